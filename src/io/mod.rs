@@ -1,0 +1,1 @@
+//! Reading beliefs from files.

@@ -1,0 +1,110 @@
+//! First-order formulas whose names have been resolved to indices.
+
+/// An argument of an atom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Term {
+    /// An index into the sentence's variables.
+    Variable(usize),
+    /// An index into the theory's constants.
+    Constant(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Atom {
+    pub relation: usize,
+    pub args: Vec<Term>,
+}
+
+/// How many of several things must hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Count {
+    Exactly(usize),
+    AtMost(usize),
+    AtLeast(usize),
+}
+
+impl Count {
+    /// The least and the greatest number allowed.
+    pub fn range(self) -> (usize, usize) {
+        match self {
+            Self::Exactly(k) => (k, k),
+            Self::AtMost(k) => (0, k),
+            Self::AtLeast(k) => (k, usize::MAX),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Quantifier {
+    Forall,
+    Exists,
+    /// Counts the tuples of all its variables together.
+    Counting(Count),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Quantified {
+    pub quantifier: Quantifier,
+    pub variables: Vec<usize>,
+    /// Free of quantifiers; reads only equality and `given` relations. `Const(true)` if none was written.
+    pub guard: Formula,
+    pub body: Formula,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Formula {
+    Const(bool),
+    Atom(Atom),
+    Equal(Term, Term),
+    Not(Box<Formula>),
+    And(Vec<Formula>),
+    Or(Vec<Formula>),
+    /// True when an odd number of the parts are.
+    Xor(Vec<Formula>),
+    Implies(Box<Formula>, Box<Formula>),
+    Iff(Box<Formula>, Box<Formula>),
+    Count(Count, Vec<Formula>),
+    /// True when the columns' values are one of the rows.
+    Table {
+        columns: Vec<Formula>,
+        rows: Vec<Vec<bool>>,
+    },
+    Quantified(Box<Quantified>),
+}
+
+impl Formula {
+    /// The direct subformulas, a quantifier's guard among them.
+    pub fn parts(&self) -> Vec<&Formula> {
+        match self {
+            Self::Const(_) | Self::Atom(_) | Self::Equal(..) => Vec::new(),
+            Self::Not(part) => vec![part],
+            Self::Implies(a, b) | Self::Iff(a, b) => vec![a, b],
+            Self::And(parts) | Self::Or(parts) | Self::Xor(parts) | Self::Count(_, parts) => parts.iter().collect(),
+            Self::Table { columns, .. } => columns.iter().collect(),
+            Self::Quantified(inner) => vec![&inner.guard, &inner.body],
+        }
+    }
+
+    /// Calls `visit` on this formula and every subformula, in the order written.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Formula)) {
+        visit(self);
+        for part in self.parts() {
+            part.walk(visit);
+        }
+    }
+
+    /// Every occurrence of an atom, in the order written.
+    pub fn atoms(&self) -> Vec<&Atom> {
+        let mut atoms = Vec::new();
+        self.walk(&mut |formula| {
+            if let Self::Atom(atom) = formula {
+                atoms.push(atom);
+            }
+        });
+        atoms
+    }
+
+    pub fn has_quantifier(&self) -> bool {
+        matches!(self, Self::Quantified(_)) || self.parts().into_iter().any(Self::has_quantifier)
+    }
+}
