@@ -1,12 +1,21 @@
 //! Congruo measures how consistent a model's beliefs are with a first-order theory.
 
 mod error;
+mod ground;
+mod instance;
 pub mod io;
+mod json;
+pub mod lint;
+mod logic;
+mod monitor;
+pub mod repair;
 mod structure;
 mod syntax;
 mod text;
 mod theory;
+pub mod weight;
 
 pub use error::{Error, ErrorKind, Result};
+pub use monitor::{Monitor, Workload};
 pub use structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};
 pub use theory::{DEFAULT_SORT, Relation, Sentence, Theory};

@@ -1,0 +1,212 @@
+//! Expands a first-order formula over finite domains.
+
+use crate::logic::{Lit, Prop, STEP_LIMIT};
+use crate::text::{printable, thousands};
+use crate::theory::{Atom, Draw, Formula, Quantified, Quantifier, Sentence, Term, Theory};
+use crate::{Error, Result};
+
+/// The most atoms that one grounding may mention once its inner quantifiers are expanded.
+pub(crate) const ATOM_LIMIT: usize = 5_000_000;
+
+/// The refusal of a sentence that cannot be compiled.
+pub(crate) fn too_large(sentence: &Sentence) -> Error {
+    Error::limit(format!(
+        "sentence `{}` passes the size limit for an exact circuit ({} atoms in one grounding, or {} steps to compile)",
+        printable(&sentence.name),
+        thousands(ATOM_LIMIT as u128),
+        thousands(STEP_LIMIT as u128),
+    ))
+    .at(&sentence.origin)
+    .help("move inner `forall`s to the front, split it into several sentences, or use fewer objects")
+}
+
+/// What makes two occurrences of a ground atom different columns under `--columns`: the leading variable, if any,
+/// that was written at each position. Empty when coinciding atoms are one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Column(pub Vec<Option<usize>>);
+
+impl Column {
+    pub fn of(atom: &Atom, sentence: &Sentence) -> Self {
+        let written = |term: &Term| match *term {
+            Term::Variable(variable) if variable < sentence.leading => Some(variable),
+            _ => None,
+        };
+        Self(atom.args.iter().map(written).collect())
+    }
+
+    /// The same without the argument that picks an outcome, so that a draw's outcomes share it.
+    pub fn of_draw(&self, theory: &Theory, relation: usize) -> Self {
+        let mut written = self.0.clone();
+        if let Some(&Draw::Argument { position, .. }) = theory.draw_of(relation).map(|draw| &theory.draws[draw])
+            && position < written.len()
+        {
+            written[position] = None;
+        }
+        Self(written)
+    }
+}
+
+/// Says what atoms stand for.
+pub(crate) trait Reader {
+    /// The formula for `atom` at `args`. `guards` are those of the inner quantifiers around it.
+    fn atom(&mut self, prop: &mut Prop, atom: &Atom, args: &[u32], guards: &[Lit]) -> Result<Lit>;
+
+    /// The objects that `variable` must range over. Those that cannot change the quantifier's value may be left out.
+    fn range(&mut self, quantified: &Quantified, variable: usize, objects: &[Option<u32>]) -> Vec<u32>;
+
+    /// A part of the quantifier's expansion that stands for the objects that [`Self::range`] left out.
+    fn remainder(&mut self, _prop: &mut Prop, _quantified: &Quantified) -> Option<Lit> {
+        None
+    }
+
+    /// Whether atoms must be read even where the formula's value is already known.
+    fn reads_all(&self) -> bool;
+}
+
+pub(crate) struct Expander<'a, R> {
+    sentence: &'a Sentence,
+    constants: &'a [u32],
+    prop: &'a mut Prop,
+    reader: &'a mut R,
+    /// The object of each variable that is bound.
+    pub objects: Vec<Option<u32>>,
+    guards: Vec<Lit>,
+    args: Vec<u32>,
+    visits: usize,
+}
+
+impl<'a, R: Reader> Expander<'a, R> {
+    pub fn new(
+        sentence: &'a Sentence,
+        leading: &[u32],
+        constants: &'a [u32],
+        prop: &'a mut Prop,
+        reader: &'a mut R,
+    ) -> Self {
+        let objects = (0..sentence.variables.len()).map(|variable| leading.get(variable).copied()).collect();
+        Self { sentence, constants, prop, reader, objects, guards: Vec::new(), args: Vec::new(), visits: 0 }
+    }
+
+    fn object(&self, term: Term) -> u32 {
+        match term {
+            Term::Variable(variable) => self.objects[variable].expect("a variable is used only where it is bound"),
+            Term::Constant(constant) => self.constants[constant],
+        }
+    }
+
+    fn visit(&mut self) -> Result<()> {
+        self.visits += 1;
+        if self.visits > 2 * ATOM_LIMIT || self.prop.vars() > ATOM_LIMIT {
+            Err(too_large(self.sentence))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn expand(&mut self, formula: &Formula) -> Result<Lit> {
+        Ok(match formula {
+            Formula::Const(truth) => Lit::from(*truth),
+            Formula::Equal(a, b) => Lit::from(self.object(*a) == self.object(*b)),
+            Formula::Atom(atom) => {
+                self.visit()?;
+                self.args.clear();
+                for &term in &atom.args {
+                    self.args.push(self.object(term));
+                }
+                self.reader.atom(self.prop, atom, &self.args, &self.guards)?
+            }
+            Formula::Not(part) => !self.expand(part)?,
+            Formula::And(parts) => self.conjoin(parts.iter().map(|part| (part, false)))?,
+            Formula::Or(parts) => !self.conjoin(parts.iter().map(|part| (part, true)))?,
+            Formula::Implies(a, b) => !self.conjoin([(&**a, false), (&**b, true)].into_iter())?,
+            Formula::Iff(a, b) => {
+                let (a, b) = (self.expand(a)?, self.expand(b)?);
+                !self.prop.xor(a, b)
+            }
+            Formula::Xor(parts) => {
+                self.each(parts)?.into_iter().rfold(Lit::FALSE, |odd, part| self.prop.xor(part, odd))
+            }
+            Formula::Count(count, parts) => {
+                let parts = self.each(parts)?;
+                self.prop.count(count.range(), parts)
+            }
+            Formula::Table { columns, rows } => {
+                let columns = self.each(columns)?;
+                let row = |row: &Vec<bool>| self.prop.and(columns.iter().zip(row).map(|(c, &v)| c.flip(!v)).collect());
+                let rows = rows.iter().map(row).collect();
+                self.prop.or(rows)
+            }
+            Formula::Quantified(quantified) => {
+                let mut parts = Vec::new();
+                self.instances(quantified, 0, &mut parts)?;
+                parts.extend(self.reader.remainder(self.prop, quantified));
+                match quantified.quantifier {
+                    Quantifier::Forall => self.prop.and(parts),
+                    Quantifier::Exists => self.prop.or(parts),
+                    Quantifier::Counting(count) => self.prop.count(count.range(), parts),
+                }
+            }
+        })
+    }
+
+    fn each(&mut self, parts: &[Formula]) -> Result<Vec<Lit>> {
+        parts.iter().map(|part| self.expand(part)).collect()
+    }
+
+    /// The conjunction of the parts, each negated if it is paired with `true`.
+    fn conjoin<'f>(&mut self, parts: impl Iterator<Item = (&'f Formula, bool)>) -> Result<Lit> {
+        let mut lits = Vec::with_capacity(parts.size_hint().0);
+        for (part, negate) in parts {
+            match self.expand(part)?.flip(negate) {
+                Lit::FALSE if !self.reader.reads_all() => return Ok(Lit::FALSE),
+                lit => lits.push(lit),
+            }
+        }
+        Ok(self.prop.and(lits))
+    }
+
+    /// One part of a quantifier's expansion, for the objects now bound.
+    pub fn instance(&mut self, quantified: &Quantified) -> Result<Lit> {
+        let universal = quantified.quantifier == Quantifier::Forall;
+        let guard = self.expand(&quantified.guard)?;
+        if guard == Lit::FALSE {
+            return Ok(Lit::from(universal));
+        }
+        self.guards.push(guard);
+        let body = self.expand(&quantified.body)?;
+        self.guards.pop();
+        Ok(if guard == Lit::TRUE { body } else { self.prop.and(vec![guard, body.flip(universal)]).flip(universal) })
+    }
+
+    fn instances(&mut self, quantified: &Quantified, depth: usize, parts: &mut Vec<Lit>) -> Result<()> {
+        let Some(&variable) = quantified.variables.get(depth) else {
+            parts.push(self.instance(quantified)?);
+            return Ok(());
+        };
+        for object in self.reader.range(quantified, variable, &self.objects) {
+            self.visit()?;
+            self.objects[variable] = Some(object);
+            self.instances(quantified, depth + 1, parts)?;
+        }
+        self.objects[variable] = None;
+        Ok(())
+    }
+}
+
+/// `roots` rewritten so that each group of variables, the outcomes of one draw, become independent coins: an outcome
+/// is true when its coin is the group's first true one.
+pub(crate) fn break_sticks(prop: &mut Prop, roots: &[Lit], groups: &[Vec<usize>]) -> Vec<Lit> {
+    if groups.iter().all(|group| group.len() < 2) {
+        return roots.to_vec();
+    }
+    let mut replacements: Vec<Lit> = (0..prop.vars()).map(|var| prop.var(var)).collect();
+    for group in groups {
+        let mut none_yet = Lit::TRUE;
+        for &var in group {
+            let coin = prop.var(var);
+            replacements[var] = prop.and(vec![none_yet, coin]);
+            none_yet = prop.and(vec![none_yet, !coin]);
+        }
+    }
+    prop.substitute(roots, &replacements)
+}

@@ -1,0 +1,1 @@
+//! Checks of a theory itself, with no data.

@@ -1,0 +1,1 @@
+//! The model weight Γ and the true ε.
