@@ -1,1 +1,110 @@
-//! Reading beliefs from files.
+//! Reading beliefs from files, as models and people save them.
+//!
+//! A format is told from a file's first bytes, and a table's layout from its header and the theory. `docs/data.md`
+//! lists them all.
+//!
+//! ```text
+//! .npy, .npz, safetensors, folder ─ tensor ─ arrays ─────────────────┬─ assemble ─ Beliefs
+//! text ─ delimited ─┬─ frame (with its layout) ─ select ─ listing ───┘
+//! JSON, Parquet ────┘
+//! ```
+
+mod archive;
+mod arrays;
+mod assemble;
+mod columns;
+mod delimited;
+mod frame;
+mod input;
+mod json;
+mod layout;
+mod listing;
+mod names;
+mod npy;
+mod number;
+mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod records;
+mod select;
+mod source;
+mod tensor;
+mod write;
+
+use std::path::Path;
+
+use columns::Context;
+pub(crate) use frame::Frame;
+pub use options::{ReadOptions, Repeats};
+use source::Loader;
+pub use write::write_atomically;
+pub(crate) use write::{Array, write_npy, write_npy_header, write_npz};
+
+use crate::{Beliefs, Result, Theory};
+
+/// Where some of a structure's beliefs come from.
+pub(crate) enum Source<'a> {
+    /// As [`read`] takes them.
+    Path(&'a str),
+    /// A table in memory, which may have any layout that a file may.
+    Frame(Frame),
+}
+
+/// Reads one soft-structure from `sources`.
+///
+/// Each source is a file, a folder of arrays, `-` for standard input, or `NAME=file` for one relation or for the names
+/// of one sort's objects. Pass the whole theory, even to score a part of it: its relations decide the domains.
+///
+/// ```no_run
+/// # fn main() -> congruo::Result<()> {
+/// # let theory: congruo::Theory = unimplemented!();
+/// use congruo::{Missing, io};
+///
+/// let mut options = io::ReadOptions::default();
+/// options.missing = Missing::Probability(0.0);
+/// let beliefs = io::read(&theory, &["predictions.tsv"], &options)?;
+/// # Ok(()) }
+/// ```
+pub fn read(theory: &Theory, sources: &[impl AsRef<str>], options: &ReadOptions) -> Result<Beliefs<'static>> {
+    let sources = sources.iter().map(|source| Source::Path(source.as_ref()));
+    Ok(read_sources(theory, sources, options, None)?.swap_remove(0).1)
+}
+
+/// Reads one soft-structure for each value of the column `by`, in the natural order of the values.
+///
+/// Each has the objects that its own rows mention. A source without that column is a part of them all.
+pub fn read_split(
+    theory: &Theory,
+    sources: &[impl AsRef<str>],
+    options: &ReadOptions,
+    by: &str,
+) -> Result<Vec<(String, Beliefs<'static>)>> {
+    read_sources(theory, sources.iter().map(|source| Source::Path(source.as_ref())), options, Some(by))
+}
+
+/// Reads names, such as [`ReadOptions::labels`]: one a line, a JSON list, an `.npy` array, or a table's column `label`.
+pub fn read_names(path: &Path) -> Result<Vec<String>> {
+    let list = input::Input::open(path, ReadOptions::default().max_inflated).and_then(source::read_list);
+    list.and_then(arrays::names_in).map_err(|error| error.at(input::origin(path)))
+}
+
+/// At least one structure; without `by`, just one, whose key is empty.
+pub(crate) fn read_sources<'a>(
+    theory: &Theory,
+    sources: impl IntoIterator<Item = Source<'a>>,
+    options: &ReadOptions,
+    by: Option<&str>,
+) -> Result<Vec<(String, Beliefs<'static>)>> {
+    let mut loader =
+        Loader { context: Context { theory, options, by }, arrays: Default::default(), tables: Vec::new() };
+    for source in sources {
+        match source {
+            Source::Path(path) => loader.add(path)?,
+            Source::Frame(frame) => {
+                let origin = frame.sheet.origin.clone();
+                loader.add_frame(frame, layout::Target::Unknown).map_err(|error| error.at(origin))?;
+            }
+        }
+    }
+    loader.finish()
+}

@@ -1,0 +1,237 @@
+//! From the rows of a table to each relation's listed atoms.
+
+use std::sync::Arc;
+
+use super::columns::Context;
+use super::frame::{Rows, Sheet};
+use super::layout::{Argument, Form, Layout, Score};
+use super::names::{EMPTY, quoted, some_of};
+use super::number::is_blank;
+use crate::{Error, Result, Scale};
+
+/// One argument of every atom of a [`Listing`].
+#[derive(Clone)]
+pub(super) enum Objects {
+    /// Each row's name, and the column that it stands in.
+    Named(Arc<Vec<u32>>, usize),
+    /// One name for all rows.
+    Same(u32),
+    /// Each row's number.
+    Rows,
+    /// One object for all rows, by its number, and how many there are.
+    Place(u32, usize),
+}
+
+/// Atoms of one relation from one table, in the order of its rows. A blank value lists no atom.
+pub(super) struct Listing<'a> {
+    pub relation: usize,
+    pub sheet: &'a Sheet,
+    pub lines: Arc<Vec<u32>>,
+    pub args: Vec<Objects>,
+    pub values: Vec<f64>,
+    pub scale: Scale,
+}
+
+/// Reads the rows of one table.
+pub(super) struct Lister<'a, 'b> {
+    pub context: Context<'b>,
+    pub sheet: &'a Sheet,
+    pub layout: &'b Layout,
+    pub notes: &'b mut Vec<String>,
+}
+
+impl<'a> Lister<'a, '_> {
+    /// `verdicts` are all those of the file, which may be more than those of `rows`.
+    pub fn list(&mut self, mut rows: Rows, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
+        let listings: Result<Vec<Listing>> = match &self.layout.form {
+            &Form::Atoms { relation, score } => self.atoms(rows, relation, score),
+            &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
+            Form::Wide(relations) => {
+                let (lines, args) = self.shared(&mut rows)?;
+                let list = |&(relation, score)| self.listing(relation, &lines, args.clone(), &mut rows, score);
+                relations.iter().map(list).collect()
+            }
+            Form::Matrix { relation, scores } => {
+                let (lines, args) = self.shared(&mut rows)?;
+                let list = |(place, &score): (usize, &Score)| {
+                    let last = match self.sheet.heads[score.column] {
+                        EMPTY if self.layout.headed => {
+                            return Err(Error::data(format!("{} has no name", self.sheet.column(score.column))));
+                        }
+                        EMPTY => Objects::Place(place as u32, scores.len()),
+                        name => Objects::Same(name),
+                    };
+                    self.listing(*relation, &lines, vec![args[0].clone(), last], &mut rows, Some(score))
+                };
+                scores.iter().enumerate().map(list).collect()
+            }
+        };
+        listings
+    }
+
+    /// Takes the lines and the arguments out of `rows`.
+    fn shared(&self, rows: &mut Rows) -> Result<(Arc<Vec<u32>>, Vec<Objects>)> {
+        let args = self.layout.args.iter().map(|&arg| self.objects(rows, arg)).collect::<Result<_>>()?;
+        Ok((Arc::new(std::mem::take(&mut rows.lines)), args))
+    }
+
+    fn objects(&self, rows: &mut Rows, arg: Argument) -> Result<Objects> {
+        let Argument::Column(column) = arg else { return Ok(Objects::Rows) };
+        let ids = std::mem::take(&mut rows.columns[column]).into_ids();
+        match ids.iter().position(|&id| id == EMPTY) {
+            Some(row) => Err(Error::data(format!("{}: the cell is empty", self.sheet.cell(rows.lines[row], column)))
+                .help("every argument needs the name of an object")),
+            None => Ok(Objects::Named(Arc::new(ids), column)),
+        }
+    }
+
+    fn listing(
+        &self,
+        relation: usize,
+        lines: &Arc<Vec<u32>>,
+        args: Vec<Objects>,
+        rows: &mut Rows,
+        score: Option<Score>,
+    ) -> Result<Listing<'a>> {
+        let listing =
+            |values, scale| Listing { relation, sheet: self.sheet, lines: lines.clone(), args, values, scale };
+        let Some(Score { column, scale }) = score else {
+            return Ok(listing(vec![1.0; lines.len()], Scale::Probability));
+        };
+        let mut values = std::mem::take(&mut rows.columns[column]).into_numbers();
+        let given = self.context.theory.relations[relation].given;
+        if given && scale == Scale::Logit {
+            values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = f64::from(*value > 0.0));
+        }
+        let (scale, needs_value) =
+            (self.context.scale(relation, scale), matches!(self.layout.form, Form::Atoms { .. }));
+        let fits = |value: f64| if given { value == 0.0 || value == 1.0 } else { scale.admits(value) };
+        let Some(row) = values.iter().position(|&value| !fits(value) && (needs_value || !is_blank(value))) else {
+            return Ok(listing(values, scale));
+        };
+        let (value, name) = (values[row], self.context.shown(relation));
+        let error = if is_blank(value) {
+            Error::data(format!("the belief in {name} is empty"))
+                .help("fill it in, or remove the row and pass --missing")
+        } else if value.is_nan() {
+            Error::data(format!("the belief in {name} is NaN"))
+                .help("a belief must be a number: look for a fault in the model")
+        } else if given {
+            Error::data(format!("{name} is {value}, but a `given` relation is 0 or 1"))
+                .help("declare it with `relation` if it holds beliefs")
+        } else {
+            Error::data(format!("the belief in {name} is {value}, but a probability lies in [0, 1]"))
+                .help("if the numbers are logits, pass --logits, or call a column `p` `logit` instead; write percentages with %")
+        };
+        Err(error.at(self.sheet.cell(lines[row], column)))
+    }
+
+    fn atoms(&mut self, rows: Rows, column: usize, score: Option<Score>) -> Result<Vec<Listing<'a>>> {
+        let (names, mut ignored) = (&self.sheet.names, Vec::new());
+        if let Some(row) = rows.columns[column].ids().iter().position(|&id| id == EMPTY) {
+            return Err(Error::data(format!(
+                "{}: the row names no relation",
+                self.sheet.cell(rows.lines[row], column)
+            )));
+        }
+        let mut relation_of = vec![u32::MAX; names.len()];
+        for id in rows.distinct(column, names) {
+            match self.context.relation(names.get(id)) {
+                Some(relation) => relation_of[id as usize] = relation as u32,
+                None => ignored.push(names.get(id)),
+            }
+        }
+        self.notes.extend(ignored_note(self.context, ignored));
+        let parts = rows.deal(column, &relation_of, self.context.theory.relations.len());
+        let list = |(relation, mut rows): (usize, Rows)| {
+            let args = self.filled_arguments(relation, &rows, score.is_some())?;
+            let args = args.into_iter().map(|arg| self.objects(&mut rows, arg)).collect::<Result<_>>()?;
+            self.listing(relation, &Arc::new(std::mem::take(&mut rows.lines)), args, &mut rows, score)
+        };
+        parts.into_iter().enumerate().filter(|(_, rows)| !rows.lines.is_empty()).map(list).collect()
+    }
+
+    /// The columns in which the rows of one relation have their arguments. The others must be empty.
+    fn filled_arguments(&self, relation: usize, rows: &Rows, scored: bool) -> Result<Vec<Argument>> {
+        let ids = |arg: &Argument| if let Argument::Column(c) = *arg { rows.columns[c].ids() } else { &[] };
+        let is_filled = |arg: &Argument, row: usize| ids(arg).get(row).is_some_and(|&id| id != EMPTY);
+        let (filled, empty): (Vec<Argument>, Vec<_>) = self.layout.args.iter().partition(|arg| is_filled(arg, 0));
+        let arity = self.context.arity(relation);
+        let stray = empty.iter().filter_map(|arg| ids(arg).iter().position(|&id| id != EMPTY)).min();
+        let Some(row) = (filled.len() != arity).then_some(0).or(stray) else { return Ok(filled) };
+        let found = self.layout.args.iter().filter(|arg| is_filled(arg, row));
+        let found: Vec<&str> = found.map(|arg| self.sheet.names.get(ids(arg)[row])).collect();
+        let what = match found.len() {
+            0 => "none".to_owned(),
+            count if count == arity => "them in other columns than the rows above".to_owned(),
+            count => format!("{count}: {}", some_of(&found)),
+        };
+        let help = match (found.len() > arity, scored) {
+            (true, false) => "call the column of beliefs `p` or `logit`, or name it with --value",
+            (true, true) => "name the columns that hold the arguments with --args",
+            (false, _) => "give each argument a column, in order",
+        };
+        let (place, name) = (self.sheet.row(rows.lines[row]), self.context.shown(relation));
+        Err(Error::data(format!("{place}: {name} takes {arity} argument(s), but the row has {what}")).help(help))
+    }
+
+    /// A verdict makes its relation true of the row's tuple, and the other outcomes false.
+    fn verdicts(&mut self, rows: Rows, column: usize, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
+        let (Context { theory, options, .. }, names) = (self.context, &self.sheet.names);
+        let (mut relation_of, mut dropped) = (vec![None; names.len()], vec![0; names.len()]);
+        for &id in verdicts {
+            relation_of[id as usize] = self.context.relation_like(names.get(id));
+            let skip = self.context.mapped(names.get(id)) == Some("skip") && relation_of[id as usize].is_none();
+            dropped[id as usize] = u32::from(id == EMPTY || skip);
+        }
+        let mapped = options.map.iter().filter_map(|(_, name)| theory.relation_named(name));
+        let mut outcomes: Vec<usize> = relation_of.iter().flatten().copied().collect();
+        if outcomes.is_empty() && !verdicts.is_empty() {
+            let verdicts: Vec<&str> = verdicts.iter().map(|&id| names.get(id)).collect();
+            return Err(Error::data(format!("--map has none of the verdicts {}", some_of(&verdicts))));
+        }
+        outcomes.extend(mapped);
+        let draws: Vec<usize> = outcomes.iter().filter_map(|&relation| theory.draw_of(relation)).collect();
+        outcomes.extend(draws.iter().flat_map(|&draw| theory.draws[draw].relations()));
+        outcomes.sort_unstable();
+        outcomes.dedup();
+
+        let before = rows.lines.len();
+        let mut rows = rows.deal(column, &dropped, 1).swap_remove(0);
+        if rows.lines.len() < before {
+            self.notes.push(format!("left out {} row(s) without a verdict", before - rows.lines.len()));
+        }
+        let mut unknown = rows.distinct(column, names);
+        unknown.retain(|&id| relation_of[id as usize].is_none());
+        let ids = std::mem::take(&mut rows.columns[column]).into_ids();
+        if let Some(row) = ids.iter().position(|&id| !draws.is_empty() && relation_of[id as usize].is_none()) {
+            let (place, verdict) = (self.sheet.cell(rows.lines[row], column), quoted(names.get(ids[row])));
+            return Err(Error::data(format!("{place}: the verdict {verdict} is none of the exclusive outcomes"))
+                .help("map it with --map VERDICT=RELATION, or leave its rows out with --map VERDICT=skip"));
+        } else if !unknown.is_empty() {
+            let mut unknown: Vec<&str> = unknown.iter().map(|&id| names.get(id)).collect();
+            unknown.sort_unstable();
+            self.notes.push(format!("the verdict(s) {} make no relation of the theory true", some_of(&unknown)));
+        }
+        let (lines, args) = self.shared(&mut rows)?;
+        let list = |relation: usize| {
+            if self.context.arity(relation) != args.len() {
+                let (name, count) = (self.context.shown(relation), args.len());
+                return Err(Error::data(format!("{name} is an outcome, but does not take {count} argument(s)")));
+            }
+            let values = ids.iter().map(|&id| f64::from(relation_of[id as usize] == Some(relation))).collect();
+            let (sheet, lines, args) = (self.sheet, lines.clone(), args.clone());
+            Ok(Listing { relation, sheet, lines, args, values, scale: Scale::Probability })
+        };
+        outcomes.into_iter().map(list).collect()
+    }
+}
+
+/// The note on what the data has and the theory does not.
+pub(super) fn ignored_note(context: Context<'_>, mut names: Vec<&str>) -> Option<String> {
+    names.sort_unstable();
+    let slip = names.iter().take(1000).find_map(|name| Some((name, context.relation_like(name)?)));
+    let slip = slip.map(|(name, relation)| format!(" ({} is not {})", quoted(name), context.shown(relation)));
+    let note = format!("ignored {}, which the theory does not have{}", some_of(&names), slip.unwrap_or_default());
+    (!names.is_empty()).then_some(note)
+}

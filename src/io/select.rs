@@ -1,0 +1,149 @@
+//! Choosing rows by `--where`, and dealing them into structures by `--by`.
+
+use std::collections::BTreeMap;
+
+use super::assemble::assemble;
+use super::columns::{Context, alike};
+use super::frame::{Column, Frame, Rows, Sheet};
+use super::layout::{Argument, Form, Layout};
+use super::listing::Lister;
+use super::names::{EMPTY, natural_order, quoted, some_of};
+use super::source::Loader;
+use crate::{Beliefs, Error, Result};
+
+/// One table's chosen rows.
+struct Chosen {
+    sheet: Sheet,
+    layout: Layout,
+    /// The verdicts of the whole file, so that every part has the same outcomes.
+    verdicts: Vec<u32>,
+}
+
+/// A table's rows by the value of the column that splits them, or for every part if it has no such column.
+enum Parts {
+    Split(BTreeMap<String, Rows>),
+    Shared(Rows),
+}
+
+impl Loader<'_> {
+    /// The structures by the value of the context's `by` column; without one, the one structure.
+    pub fn finish(self) -> Result<Vec<(String, Beliefs<'static>)>> {
+        self.check_columns_exist()?;
+        let Self { context, mut arrays, tables } = self;
+        let choose = |(frame, layout): (Frame, Layout)| {
+            let origin = frame.sheet.origin.clone();
+            choose(context, frame, layout).map_err(|error| error.at(origin))
+        };
+        let (tables, mut parts): (Vec<Chosen>, Vec<Parts>) = tables.into_iter().map(choose).collect::<Result<_>>()?;
+        let keys =
+            parts.iter().flat_map(|parts| if let Parts::Split(parts) = parts { Some(parts.keys()) } else { None });
+        let keys: Vec<&str> = keys.flatten().map(String::as_str).chain(context.by.is_none().then_some("")).collect();
+        let mut keys: Vec<String> = natural_order(&keys).iter().map(|&place| keys[place as usize].to_owned()).collect();
+        keys.dedup();
+        if keys.is_empty() {
+            return Err(Error::data("there are no rows to split"));
+        }
+        let count = keys.len();
+        let build = |(place, key): (usize, String)| {
+            let last = place + 1 == count;
+            let (mut arrays, mut listings) = (take_or_clone(&mut arrays, last), Vec::new());
+            let within = |error: Error| {
+                context.by.map_or(error.clone(), |by| error.at(format!("{} {}", quoted(by), quoted(&key))))
+            };
+            for (Chosen { sheet, layout, verdicts }, parts) in tables.iter().zip(&mut parts) {
+                let rows = match parts {
+                    Parts::Split(parts) => parts.remove(&key),
+                    Parts::Shared(rows) => Some(take_or_clone(rows, last)),
+                };
+                let (Some(rows), mut notes) = (rows, layout.notes.clone()) else { continue };
+                let listed = Lister { context, sheet, layout, notes: &mut notes }.list(rows, verdicts);
+                listings.extend(listed.map_err(|error| error.at(&sheet.origin))?);
+                arrays.notes.extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
+            }
+            // With --missing, nothing at all would pass for a perfect score.
+            if listings.is_empty() && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
+                let names: Vec<&str> = context.theory.relations.iter().map(|relation| relation.name()).collect();
+                let notes: String = arrays.notes.iter().map(|note| format!("\n  note: {note}")).collect();
+                let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)));
+                return Err(within(
+                    error.help(format!("use the theory's names, or rename with --map NAME=RELATION{notes}")),
+                ));
+            }
+            let beliefs = assemble(context, arrays, listings).map_err(within)?;
+            Ok((key, beliefs))
+        };
+        keys.into_iter().enumerate().map(build).collect()
+    }
+
+    /// A column that the user names must be in some table, though not in all.
+    fn check_columns_exist(&self) -> Result<()> {
+        let in_some = |fault: &dyn Fn(&Layout) -> Option<&Error>| match self.tables.first() {
+            Some((frame, first)) if self.tables.iter().all(|(_, layout)| fault(layout).is_some()) => {
+                fault(first).map_or(Ok(()), |error| Err(error.clone().at(&frame.sheet.origin)))
+            }
+            _ => Ok(()),
+        };
+        in_some(&|layout| layout.unmatched.as_ref())?;
+        for (place, _) in self.context.selectors().enumerate() {
+            in_some(&|layout| layout.selectors[place].as_ref().err())?;
+        }
+        let options = self.context.options;
+        let named = self.context.selectors().chain(options.args.iter().chain(&options.outcome).map(String::as_str));
+        match { named }.next().filter(|_| self.tables.is_empty()) {
+            Some(name) => Err(Error::usage(format!("there is no column {}: the data has no table", quoted(name)))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn take_or_clone<T: Clone + Default>(item: &mut T, take: bool) -> T {
+    if take { std::mem::take(item) } else { item.clone() }
+}
+
+fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<(Chosen, Parts)> {
+    let mut selectors = layout.selectors.iter().map(|column| column.as_ref().ok().copied());
+    let by = context.by.and_then(|_| selectors.next().flatten());
+    let mut filters: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
+    for (column, (_, value)) in selectors.zip(&context.options.filter) {
+        column.into_iter().for_each(|column| filters.entry(column).or_default().push(value));
+    }
+    // A row keeps the number that it has in the file.
+    if layout.args == [Argument::Row] && (by.is_some() || !filters.is_empty()) {
+        layout.args = vec![Argument::Column(frame.rows.columns.len())];
+        let mut numbers = Column::Numbers((0..frame.rows.lines.len()).map(|row| row as f64).collect());
+        numbers.make_names(&mut frame.sheet.names);
+        frame.push("row", numbers);
+    }
+    let Frame { sheet, mut rows } = frame;
+    let names = &sheet.names;
+    let verdicts =
+        if let Form::Verdicts { outcome } = layout.form { rows.distinct(outcome, names) } else { Vec::new() };
+    for (column, values) in filters {
+        let (present, mut dropped) = (rows.distinct(column, names), vec![1; names.len()]);
+        for value in values {
+            let exact = present.iter().any(|&id| names.get(id) == value);
+            let same = |id: &&u32| if exact { names.get(**id) == value } else { alike(names.get(**id), value) };
+            if present.iter().filter(same).map(|&id| dropped[id as usize] = 0).count() == 0 {
+                let mut present: Vec<&str> = present.iter().map(|&id| names.get(id)).collect();
+                present.sort_unstable();
+                return Err(Error::data(format!("no row has {} in {}", quoted(value), sheet.column(column)))
+                    .help(format!("it holds {}", some_of(&present))));
+            }
+        }
+        rows = rows.deal(column, &dropped, 1).swap_remove(0);
+    }
+    let parts = match by {
+        None => Parts::Shared(rows),
+        Some(column) => {
+            if let Some(row) = rows.columns[column].ids().iter().position(|&id| id == EMPTY) {
+                return Err(Error::data(format!("{}: the cell is empty", sheet.cell(rows.lines[row], column)))
+                    .help("every row needs a value to be split by"));
+            }
+            let (keys, mut part_of) = (rows.distinct(column, names), vec![0; names.len()]);
+            (0..).zip(&keys).for_each(|(part, &id)| part_of[id as usize] = part);
+            let parts = rows.deal(column, &part_of, keys.len());
+            Parts::Split(keys.iter().map(|&id| names.get(id).to_owned()).zip(parts).collect())
+        }
+    };
+    Ok((Chosen { sheet, layout, verdicts }, parts))
+}
