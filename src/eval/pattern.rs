@@ -1,0 +1,116 @@
+//! Patterns of equal variables.
+//!
+//! Which atoms of a grounding coincide depends only on which of its objects are equal. So the groundings fall into
+//! a few patterns, each with one formula. Only terms whose equality can matter are told apart.
+
+use petgraph::unionfind::UnionFind;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::instance::Instance;
+use crate::theory::{Atom, Formula, Sentence, Term};
+
+/// Past this many patterns, a sentence is grounded one assignment at a time.
+const PATTERN_LIMIT: usize = 25_000;
+
+/// For each leading variable, the first term that it equals: a constant, an earlier variable, or itself.
+pub(crate) type Pattern = Vec<Term>;
+
+pub(crate) struct Patterns {
+    /// For each leading variable, the constants and then the earlier variables that it must be told apart from.
+    pub rivals: Vec<Vec<Term>>,
+    /// The constants that the sentence mentions.
+    pub constants: Vec<usize>,
+    /// The first is the one in which all differ, if the domains allow that.
+    pub all: Vec<Pattern>,
+    numbers: FxHashMap<Pattern, usize>,
+}
+
+impl Patterns {
+    pub fn new(instance: &Instance<'_>, sentence: &Sentence) -> Option<Self> {
+        let (rivals, constants) = rivals(instance, sentence);
+        let mut all: Vec<Pattern> = vec![Vec::new()];
+        for (variable, rivals) in rivals.iter().enumerate() {
+            let size = instance.size(sentence.variables[variable].sort);
+            let mut longer = Vec::new();
+            for pattern in &all {
+                let is_first = |&term: &Term| !matches!(term, Term::Variable(other) if pattern[other] != term);
+                let taken: Vec<Term> = rivals.iter().copied().filter(is_first).collect();
+                let fresh = (taken.len() < size).then_some(Term::Variable(variable));
+                longer.extend(fresh.into_iter().chain(taken).map(|term| [&pattern[..], &[term]].concat()));
+                if longer.len() > PATTERN_LIMIT {
+                    return None;
+                }
+            }
+            all = longer;
+        }
+        let numbers = all.iter().cloned().zip(0..).collect();
+        Some(Self { rivals, constants, all, numbers })
+    }
+
+    /// The number of a grounding's pattern.
+    #[inline]
+    pub fn find(&self, objects: &[u32], constants: &[u32], scratch: &mut Pattern) -> usize {
+        let equal = |variable: usize| {
+            self.rivals[variable].iter().copied().find(|&term| match term {
+                Term::Variable(other) => objects[other] == objects[variable],
+                Term::Constant(constant) => constants[constant] == objects[variable],
+            })
+        };
+        if (0..objects.len()).all(|variable| equal(variable).is_none()) {
+            return 0;
+        }
+        scratch.clear();
+        scratch.extend((0..objects.len()).map(|variable| equal(variable).unwrap_or(Term::Variable(variable))));
+        self.numbers[scratch]
+    }
+}
+
+fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<usize>) {
+    let theory = instance.theory;
+    let variables = sentence.variables.len();
+    let node = |term: Term| match term {
+        Term::Variable(variable) => variable,
+        Term::Constant(constant) => variables + constant,
+    };
+    let mut classes = UnionFind::new(variables + theory.constants.len());
+    let mut terms: Vec<Term> = (0..variables).map(Term::Variable).collect();
+    // The first soft atom of each relation or draw. Any other may coincide with it, place by place.
+    let mut firsts: FxHashMap<usize, &Atom> = FxHashMap::default();
+    for formula in [&sentence.guard, &sentence.body] {
+        formula.walk(&mut |part| match part {
+            Formula::Equal(a, b) => {
+                terms.extend([a, b]);
+                classes.union(node(*a), node(*b));
+            }
+            Formula::Atom(atom) => {
+                terms.extend(&atom.args);
+                if !theory.relations[atom.relation].given {
+                    let draw = theory.draw_of(atom.relation);
+                    let first = firsts.entry(draw.map_or(atom.relation, |d| theory.draws[d].relations()[0])).or_insert(atom);
+                    for (&a, &b) in first.args.iter().zip(&atom.args) {
+                        classes.union(node(a), node(b));
+                    }
+                }
+            }
+            _ => {}
+        });
+    }
+    let mut seen = FxHashSet::default();
+    terms.retain(|&term| seen.insert(term));
+    let sort = |term: Term| match term {
+        Term::Variable(variable) => sentence.variables[variable].sort,
+        Term::Constant(constant) => theory.constants[constant].sort,
+    };
+    // An inner variable meets every object of its sort, so it matters how many of those are bound.
+    for inner in sentence.leading..variables {
+        for &term in terms.iter().filter(|&&term| sort(term) == sentence.variables[inner].sort) {
+            classes.union(inner, node(term));
+        }
+    }
+    let constants = &terms[variables..];
+    let rivals = (0..sentence.leading).map(|variable| {
+        let earlier = constants.iter().chain(&terms[..variable]).copied();
+        earlier.filter(|&term| classes.equiv(variable, node(term))).collect()
+    });
+    (rivals.collect(), constants.iter().map(|&term| node(term) - variables).collect())
+}

@@ -1,0 +1,9 @@
+//! Sparse data: the groundings that can fail are found by joins, and the rest are counted without being visited.
+
+mod condition;
+mod count;
+mod join;
+
+pub(crate) use condition::{Cube, Wanted, cubes};
+pub(crate) use count::Counter;
+pub(crate) use join::Join;

@@ -1,0 +1,91 @@
+//! Sums over groundings, and the worst of them.
+
+use std::cmp::Ordering;
+
+/// What a sentence's groundings add up to.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Totals {
+    pub groundings: u128,
+    /// Σ −ln p.
+    pub loss_sum: f64,
+    /// Σ (−ln p)², kept only for samples.
+    pub loss_squares: f64,
+    /// Σ q.
+    pub expected_violations: f64,
+    pub violations: u128,
+    /// In how many the premise holds, when beliefs of 0.5 or more count as true.
+    pub premises: u128,
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.groundings += other.groundings;
+        self.loss_sum += other.loss_sum;
+        self.loss_squares += other.loss_squares;
+        self.expected_violations += other.expected_violations;
+        self.violations += other.violations;
+        self.premises += other.premises;
+    }
+}
+
+/// The items with the largest losses above 0, worst first. The order in which lists are merged does not matter.
+#[derive(Clone, Debug)]
+pub(crate) struct Worst<T> {
+    most: usize,
+    pub items: Vec<(f64, T)>,
+}
+
+impl<T: Ord> Worst<T> {
+    pub fn new(most: usize) -> Self {
+        Self { most, items: Vec::new() }
+    }
+
+    /// The loss that a further item must pass.
+    #[inline]
+    pub fn threshold(&self) -> f64 {
+        if self.items.len() < self.most { 0.0 } else { self.items.last().map_or(f64::INFINITY, |item| item.0) }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, loss: f64, item: impl FnOnce() -> T) {
+        if loss > self.threshold() {
+            self.insert((loss, item()));
+        }
+    }
+
+    fn insert(&mut self, new: (f64, T)) {
+        let order = |old: &(f64, T)| new.0.total_cmp(&old.0).then_with(|| old.1.cmp(&new.1));
+        let place = self.items.partition_point(|old| order(old) == Ordering::Less);
+        if self.items.get(place).is_none_or(|old| old.1 != new.1) {
+            self.items.insert(place, new);
+            self.items.truncate(self.most);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.items.into_iter().for_each(|item| self.insert(item));
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    pub totals: Totals,
+    /// By the objects of the leading variables.
+    pub worst: Worst<Vec<u32>>,
+}
+
+impl Tally {
+    pub fn new(witnesses: usize) -> Self {
+        Self { totals: Totals::default(), worst: Worst::new(witnesses) }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.totals += other.totals;
+        self.worst.merge(other.worst);
+    }
+
+    /// Whether the loss is infinite and no further grounding can be a witness, so that only counts and Σ q matter.
+    pub fn is_settled(&self) -> bool {
+        self.totals.loss_sum == f64::INFINITY && self.worst.threshold() == f64::INFINITY
+    }
+}
