@@ -1,6 +1,7 @@
 //! Congruo measures how consistent a model's beliefs are with a first-order theory.
 
 mod error;
+mod eval;
 mod ground;
 mod instance;
 pub mod io;
