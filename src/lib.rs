@@ -19,4 +19,4 @@ pub mod weight;
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, Workload};
 pub use structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};
-pub use theory::{DEFAULT_SORT, Relation, Sentence, Theory};
+pub use theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};

@@ -1,1 +1,50 @@
-//! The concrete syntax of `.thy` files.
+//! The concrete syntax of `.thy` files: text in, a tree of names with their spans out.
+
+pub(crate) mod ast;
+mod diagnostic;
+mod explain;
+mod formulas;
+mod items;
+pub(crate) mod lexical;
+mod source;
+
+use pest::Parser;
+
+pub(crate) use diagnostic::Diagnostic;
+pub(crate) use source::{Source, Span, read_text};
+
+use self::grammar::{Grammar, Rule};
+
+mod grammar {
+    #[derive(pest_derive::Parser)]
+    #[grammar = "../grammar/theory.pest"]
+    pub(super) struct Grammar;
+}
+
+type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+
+/// How deep brackets and formulas may nest. Everything that walks a formula recurses.
+pub(crate) const NESTING_LIMIT: usize = 200;
+
+/// How many bytes of text a theory may have, its imports included.
+pub(crate) const TEXT_LIMIT: usize = 8 << 20;
+
+/// Parses the source numbered `file`. With `allow_bare`, the whole text may be one rule without a name.
+pub(crate) fn parse(text: &str, file: usize, allow_bare: bool) -> Result<Vec<ast::Item>, Diagnostic> {
+    let reader = items::Reader { text, file };
+    explain::check_nesting(&reader)?;
+    let mut failure = match Grammar::parse(Rule::file, text) {
+        Ok(pairs) => return reader.items(pairs.flat_map(Pair::into_inner)),
+        Err(failure) => failure,
+    };
+    if allow_bare {
+        match Grammar::parse(Rule::bare, text) {
+            Ok(pairs) => return reader.items(pairs.flat_map(Pair::into_inner)),
+            Err(other) if explain::offset(&other) >= explain::offset(&failure) && !lexical::starts_item(text) => {
+                failure = other;
+            }
+            Err(_) => {}
+        }
+    }
+    Err(explain::explain(&reader, &failure))
+}

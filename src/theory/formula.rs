@@ -73,6 +73,47 @@ pub(crate) enum Formula {
 }
 
 impl Formula {
+    /// The conjunction of any number of parts.
+    pub fn all(mut parts: Vec<Self>) -> Self {
+        if parts.len() > 1 { Self::And(parts) } else { parts.pop().unwrap_or(Self::Const(true)) }
+    }
+
+    /// Replaces every term, quantified variables included. A variable must stay one.
+    pub fn rename(&mut self, new: &impl Fn(Term) -> Term) {
+        match self {
+            Self::Const(_) => {}
+            Self::Atom(atom) => atom.args.iter_mut().for_each(|term| *term = new(*term)),
+            Self::Equal(a, b) => (*a, *b) = (new(*a), new(*b)),
+            Self::Not(part) => part.rename(new),
+            Self::Implies(a, b) | Self::Iff(a, b) => {
+                a.rename(new);
+                b.rename(new);
+            }
+            Self::And(parts)
+            | Self::Or(parts)
+            | Self::Xor(parts)
+            | Self::Count(_, parts)
+            | Self::Table { columns: parts, .. } => parts.iter_mut().for_each(|part| part.rename(new)),
+            Self::Quantified(inner) => {
+                for variable in &mut inner.variables {
+                    if let Term::Variable(renamed) = new(Term::Variable(*variable)) {
+                        *variable = renamed;
+                    }
+                }
+                inner.guard.rename(new);
+                inner.body.rename(new);
+            }
+        }
+    }
+
+    /// Moves each variable to its `place`.
+    pub fn renumber(&mut self, place: &[usize]) {
+        self.rename(&|term| match term {
+            Term::Variable(variable) => Term::Variable(place[variable]),
+            Term::Constant(_) => term,
+        });
+    }
+
     /// The direct subformulas, a quantifier's guard among them.
     pub fn parts(&self) -> Vec<&Formula> {
         match self {

@@ -1,8 +1,16 @@
 //! Theories: named first-order sentences over a signature of sorts and relations.
 
+mod dimacs;
 mod formula;
+mod load;
+mod print;
+mod resolve;
+mod select;
+mod shipped;
 
 pub(crate) use formula::{Atom, Count, Formula, Quantified, Quantifier, Term};
+pub(crate) use print::show;
+pub use shipped::ShippedTheory;
 
 /// The name of the one sort of a theory that declares none.
 pub const DEFAULT_SORT: &str = "objects";

@@ -1,0 +1,137 @@
+//! From the parser's pairs to declarations and statements.
+
+use super::ast::{Claim, Exclusive, Item, Name, Pattern, PatternBody, Shape, Signature, Statement};
+use super::{Diagnostic, Pair, Rule, Span, lexical};
+
+/// The name of a rule that was given none.
+const BARE_NAME: &str = "rule";
+
+pub(super) struct Reader<'a> {
+    pub text: &'a str,
+    pub file: usize,
+}
+
+/// The first child of `pair` that is a `rule`.
+pub(super) fn child<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
+    children(pair, rule).next()
+}
+
+pub(super) fn children<'a>(pair: &Pair<'a>, rule: Rule) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+    pair.clone().into_inner().filter(move |child| child.as_rule() == rule)
+}
+
+impl Reader<'_> {
+    pub fn span(&self, start: usize, end: usize) -> Span {
+        Span { file: self.file, start, end }
+    }
+
+    /// Up to the last token: the parser's own span takes in the blanks and comments after it.
+    pub fn span_of(&self, pair: &Pair) -> Span {
+        let mut last = pair.clone();
+        while let Some(inner) = last.clone().into_inner().next_back() {
+            last = inner;
+        }
+        self.span(pair.as_span().start(), last.as_span().end())
+    }
+
+    /// The names among the children of `pair`.
+    pub fn names(&self, pair: &Pair) -> Vec<Name> {
+        let name = |pair: Pair| {
+            let (text, quoted) = match pair.as_rule() {
+                Rule::word => (pair.as_str().to_owned(), false),
+                Rule::string => (lexical::unquote(pair.as_str()), true),
+                _ => return None,
+            };
+            Some(Name { text, quoted, span: self.span(pair.as_span().start(), pair.as_span().end()) })
+        };
+        pair.clone().into_inner().filter_map(name).collect()
+    }
+
+    /// The first name among the children of `pair`, and the second if there is one.
+    pub fn name(&self, pair: &Pair) -> (Name, Option<Name>) {
+        let mut names = self.names(pair).into_iter();
+        (names.next().expect("the grammar requires a name"), names.next())
+    }
+
+    pub fn arguments(&self, pair: &Pair) -> Vec<Name> {
+        child(pair, Rule::arguments).map_or_else(Vec::new, |arguments| self.names(&arguments))
+    }
+
+    pub fn number(&self, pair: &Pair) -> Result<usize, Diagnostic> {
+        let too_large = |_| Diagnostic::limit(self.span_of(pair), format!("a number past the limit of {}", u32::MAX));
+        Ok(pair.as_str().parse::<u32>().map_err(too_large)? as usize)
+    }
+
+    pub fn items<'a>(&self, pairs: impl Iterator<Item = Pair<'a>>) -> Result<Vec<Item>, Diagnostic> {
+        pairs.filter(|pair| !matches!(pair.as_rule(), Rule::stop | Rule::EOI)).map(|pair| self.item(&pair)).collect()
+    }
+
+    fn item(&self, pair: &Pair) -> Result<Item, Diagnostic> {
+        Ok(match pair.as_rule() {
+            Rule::theory => Item::Theory(self.name(pair).0),
+            Rule::import => Item::Import(self.names(pair)),
+            Rule::sorts => Item::Sorts(self.names(pair)),
+            Rule::relations => {
+                let given = child(pair, Rule::kw_given).is_some();
+                let signatures = children(pair, Rule::signature).map(|pair| self.signature(&pair, given));
+                Item::Relations(signatures.collect::<Result<_, _>>()?)
+            }
+            Rule::exclusive => Item::Exclusive(match (self.name(pair), child(pair, Rule::kw_in)) {
+                ((outcome, Some(relation)), Some(_)) => {
+                    Exclusive::Argument { outcome, relation, args: self.arguments(pair) }
+                }
+                _ => Exclusive::Relations(self.names(pair)),
+            }),
+            Rule::pattern => {
+                let body = match child(pair, Rule::formula) {
+                    Some(formula) => PatternBody::Formula(self.formula(formula)?),
+                    None => PatternBody::Block(self.block(pair)?),
+                };
+                Item::Pattern(Pattern { name: self.name(pair).0, parameters: self.arguments(pair), body })
+            }
+            Rule::group => Item::Group(self.name(pair).0, self.block(pair)?),
+            Rule::formula => {
+                let name = Name { text: BARE_NAME.to_owned(), quoted: false, span: self.span_of(pair) };
+                Item::Statement(self.sentence(name, pair.clone())?)
+            }
+            _ => Item::Statement(self.statement(pair)?),
+        })
+    }
+
+    fn signature(&self, pair: &Pair, given: bool) -> Result<Signature, Diagnostic> {
+        let (name, alias) = self.name(pair);
+        let shape = match child(pair, Rule::number) {
+            Some(number) => Shape::Arity(self.number(&number)?),
+            None if child(pair, Rule::arguments).is_some() => Shape::Sorts(self.arguments(pair)),
+            None => Shape::Arity(0),
+        };
+        Ok(Signature { name, alias, shape, given })
+    }
+
+    fn block(&self, owner: &Pair) -> Result<Vec<Statement>, Diagnostic> {
+        children(owner, Rule::block)
+            .flat_map(Pair::into_inner)
+            .filter(|pair| matches!(pair.as_rule(), Rule::sentence | Rule::claim))
+            .map(|pair| self.statement(&pair))
+            .collect()
+    }
+
+    fn statement(&self, pair: &Pair) -> Result<Statement, Diagnostic> {
+        if let Some(formula) = child(pair, Rule::formula) {
+            return self.sentence(self.name(pair).0, formula);
+        }
+        Ok(Statement::Claim(Claim {
+            label: self.names(pair).pop(),
+            subjects: children(pair, Rule::subjects).flat_map(|pair| self.names(&pair)).collect(),
+            properties: children(pair, Rule::property)
+                .map(|pair| (self.name(&pair).0, self.arguments(&pair)))
+                .collect(),
+        }))
+    }
+
+    fn sentence(&self, name: Name, formula: Pair) -> Result<Statement, Diagnostic> {
+        let span = self.span_of(&formula);
+        let text = lexical::one_line(&self.text[span.start..span.end]);
+        Ok(Statement::Sentence { name, formula: self.formula(formula)?, text })
+    }
+}

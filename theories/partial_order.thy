@@ -1,0 +1,7 @@
+# "Comes before", where some pairs may be unordered: dependencies, events, containment
+#
+# The order is strict. For one in which each object is related to itself, write `R is partial_order`.
+theory partial_order
+relation before/2
+
+before is asymmetric, transitive
