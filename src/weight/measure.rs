@@ -1,0 +1,133 @@
+//! Spends a budget: on an exact count if one can be had, and else on an estimate and on bounds.
+
+use std::time::Instant;
+
+use super::Estimate;
+use super::bounds::{Bounds, Sums, epsilon};
+use super::clock::Clock;
+use super::count::count;
+use super::estimate::estimate;
+use super::grounding::{Ground, ground};
+use super::network::Network;
+use super::stream::Stream;
+use super::survey::Survey;
+use super::tighten::tighten;
+use crate::Result;
+use crate::instance::Instance;
+use crate::logic::Chance;
+use crate::theory::Sentence;
+
+/// With more assignments of all variables than this, the check goes first, so that there is time for it.
+const FEW_ASSIGNMENTS: f64 = 1e5;
+
+#[derive(Clone, Copy)]
+pub(super) enum Answer {
+    Exact(Chance),
+    Bounded {
+        bounds: Bounds,
+        estimate: Option<Estimate>,
+        /// What the budget or the memory was too small for.
+        shortfall: Option<&'static str>,
+    },
+}
+
+impl Answer {
+    /// The answer, given that these bounds hold too.
+    pub fn within(self, other: Bounds) -> Self {
+        let Self::Bounded { mut bounds, estimate, shortfall } = self else { return self };
+        bounds.narrow(other);
+        if bounds.low == f64::INFINITY {
+            return Self::Exact(Chance::FALSE);
+        }
+        let clamped = |value: f64| value.max(epsilon(bounds.low)).min(epsilon(bounds.high));
+        Self::Bounded { bounds, estimate: estimate.map(|estimate| estimate.map(clamped)), shortfall }
+    }
+}
+
+const NO_CHECK: &str = "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
+const NO_GROUND: &str = "the ground theory did not fit the budget or the memory limit, so there is no estimate";
+
+/// Γ and ε, each to full relative precision. `None` if the deadline or a limit on memory passes first.
+pub(crate) fn exact(instance: &Instance<'_>, deadline: Instant) -> Result<Option<Chance>> {
+    let clock = Clock::new(deadline, None);
+    let sentences: Vec<_> = instance.theory.sentences.iter().collect();
+    if let Some(stream) = Stream::new(instance, &sentences) {
+        let (chance, whole) = stream.count(&clock);
+        return Ok(whole.then_some(chance));
+    }
+    Ok(match ground(instance, &sentences, &clock) {
+        Ground::Impossible => Some(Chance::FALSE),
+        Ground::Whole { network, .. } => count(&network, &clock).exact(),
+        Ground::Part(_) => None,
+    })
+}
+
+pub(super) fn measure(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
+    let answer = match Stream::new(instance, sentences).map(|stream| stream.count(&clock.share(0.85))) {
+        Some((chance, true)) => Answer::Exact(chance),
+        Some((part, false)) => {
+            let found = Found { bounds: Bounds::at_least(part.loss()).plus(0.0), ..Found::NOTHING };
+            found.with(&Sums::new(instance, sentences, clock)?)
+        }
+        None => through_network(instance, sentences, seed, clock)?,
+    };
+    clock.poll()?;
+    Ok(answer)
+}
+
+fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
+    let assignments = |s: &&Sentence| s.variables.iter().map(|v| instance.size(v.sort) as f64).product::<f64>();
+    let check = || Sums::new(instance, sentences, clock);
+    let early = (sentences.iter().map(assignments).sum::<f64>() > FEW_ASSIGNMENTS).then(check).transpose()?;
+    if early.as_ref().is_some_and(Sums::impossible) {
+        return Ok(Answer::Exact(Chance::FALSE));
+    }
+    let start = Instant::now();
+    let grounded = ground(instance, sentences, &clock.share(0.5));
+    // A pass over the network is not stopped halfway. The longest takes about half as long as the grounding did.
+    let clock = &clock.sooner(start.elapsed() / 2);
+    let (mut network, degree) = match grounded {
+        Ground::Impossible => return Ok(Answer::Exact(Chance::FALSE)),
+        Ground::Whole { network, degree, .. } => (network, degree),
+        Ground::Part(network) => {
+            let sums = early.map_or_else(check, Ok)?;
+            let bounds = Survey::new(&network, clock).map_or(Bounds::ANY, |survey| tighten(&survey, false, clock));
+            return Ok(Found { bounds: bounds.plus(0.0), ..Found::NOTHING }.with(&sums));
+        }
+    };
+    let counted = count(&network, &clock.share(0.7));
+    if let Some(chance) = counted.exact() {
+        return Ok(Answer::Exact(chance));
+    }
+    let sums = early.map_or_else(check, Ok)?;
+    if counted.left.len() < network.kinds.len() {
+        network = network.subset(&counted.left);
+    }
+    Ok(Found { degree: degree.into(), ..Found::beside(counted.chance, &network, seed, clock) }.with(&sums))
+}
+
+/// What is known of Γ apart from the check.
+struct Found {
+    bounds: Bounds,
+    estimate: Option<Estimate>,
+    degree: f64,
+}
+
+impl Found {
+    const NOTHING: Self = Self { bounds: Bounds::ANY, estimate: None, degree: f64::INFINITY };
+
+    /// For a network that could not be counted, beside an independent part that holds with the chance `known`.
+    fn beside(known: Chance, network: &Network, seed: u64, clock: &Clock) -> Self {
+        let Some(survey) = Survey::new(network, clock) else {
+            return Self { bounds: Bounds::ANY.plus(known.loss()), ..Self::NOTHING };
+        };
+        let estimate = estimate(&survey, seed, &clock.share(0.5));
+        let estimate = estimate.map(|estimate| estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest));
+        Self { bounds: tighten(&survey, true, clock).plus(known.loss()), estimate, ..Self::NOTHING }
+    }
+
+    fn with(self, sums: &Sums) -> Answer {
+        let shortfall = if sums.complete { self.estimate.is_none().then_some(NO_GROUND) } else { Some(NO_CHECK) };
+        Answer::Bounded { bounds: self.bounds, estimate: self.estimate, shortfall }.within(sums.bounds(self.degree))
+    }
+}

@@ -1,0 +1,113 @@
+//! The orders in which the search branches, as a rank for each coin.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashSet;
+
+use super::clock::Meter;
+use super::network::{Lists, Network};
+
+/// The most neighbours that a coin may have when it is eliminated.
+const WIDTH_LIMIT: usize = 40;
+/// The most pairs of coins that may share constraints.
+const EDGE_LIMIT: usize = 4 << 20;
+
+fn ranks_by<K: Ord>(coins: usize, key: impl Fn(usize) -> K) -> Vec<u32> {
+    let mut order: Vec<usize> = (0..coins).collect();
+    order.sort_by_cached_key(|&coin| key(coin));
+    let mut ranks = vec![0; coins];
+    order.into_iter().zip(0..).for_each(|(coin, rank)| ranks[coin] = rank);
+    ranks
+}
+
+/// One object after another. Once every atom about an object is known, what is left is the same theory on the other
+/// objects with some atoms fixed, so few different components arise. Under an order, for instance, the objects
+/// below and above fall apart as in quicksort.
+pub(super) fn by_object(network: &Network) -> Vec<u32> {
+    let mode = std::env::var("ORDER").unwrap_or_default();
+    ranks_by(network.coins(), |coin| {
+        let mut objects = network.objects[coin];
+        if mode == "row" { return objects; }
+        if mode == "cross" { let [a,b,_] = objects; return [a.min(b), u32::from(a>b), a.max(b)]; }
+        if mode == "diag" { let [a,b,_] = objects; return [u32::from(a==b), a.min(b), a.max(b)]; }
+        if mode == "max" { let [a,b,_] = objects; return [a.max(b), a.min(b), 0]; }
+        objects.sort_unstable();
+        objects
+    })
+}
+
+/// Separators first, from a tree decomposition by least degree, and that decomposition's width. `None` if the
+/// network is too dense to have a narrow one.
+pub(super) fn by_separator(network: &Network, meter: &mut Meter<'_>) -> Option<(Vec<u32>, usize)> {
+    let coins = network.coins();
+    let mut neighbours: Vec<FxHashSet<u32>> = vec![FxHashSet::default(); coins];
+    let mut edges = 0;
+    let mut connect = |neighbours: &mut [FxHashSet<u32>], clique: &[u32]| {
+        meter.spend(clique.len().pow(2)).filter(|()| clique.len() <= WIDTH_LIMIT && edges <= EDGE_LIMIT)?;
+        for &a in clique {
+            edges += clique.iter().filter(|&&b| a != b && neighbours[a as usize].insert(b)).count();
+        }
+        Some(())
+    };
+    for constraint in network.constraints() {
+        let scope = network.scopes.get(constraint).iter().copied();
+        connect(&mut neighbours, &scope.filter(|&coin| network.certain(coin).is_none()).collect::<Vec<_>>())?;
+    }
+    let mut queue: BinaryHeap<_> = (0..coins).map(|coin| Reverse((neighbours[coin].len(), coin))).collect();
+    let (mut times, mut bags) = (vec![None; coins], vec![Vec::new(); coins]);
+    let mut time = 0u32;
+    while let Some(Reverse((degree, coin))) = queue.pop() {
+        if times[coin].is_some() || degree != neighbours[coin].len() {
+            continue;
+        }
+        (times[coin], time) = (Some(time), time + 1);
+        bags[coin] = std::mem::take(&mut neighbours[coin]).into_iter().collect();
+        connect(&mut neighbours, &bags[coin])?;
+        for &other in &bags[coin] {
+            neighbours[other as usize].remove(&(coin as u32));
+            queue.push(Reverse((neighbours[other as usize].len(), other as usize)));
+        }
+    }
+    let width = bags.iter().map(Vec::len).max().unwrap_or(0);
+    // Halving keeps the search shallow, but a part then borders on several bags, which only narrow ones can afford.
+    let mut levels = vec![0; coins];
+    if width <= 6 {
+        let parent = |coin: usize| bags[coin].iter().copied().min_by_key(|&other| times[other as usize]);
+        let links = (0..coins).filter_map(|coin| Some((coin as u32, parent(coin)?)));
+        let of_bag = centroid_levels(&Lists::grouped(coins, links.flat_map(|(a, b)| [(a, b), (b, a)])));
+        levels.clone_from(&of_bag);
+        for (bag, level) in bags.iter().zip(of_bag) {
+            bag.iter().for_each(|&coin| levels[coin as usize] = level.min(levels[coin as usize]));
+        }
+    }
+    Some((ranks_by(coins, |coin| (levels[coin], Reverse(times[coin]))), width))
+}
+
+/// For each node of a forest, how many times its tree is cut at the centre before the node is that centre.
+fn centroid_levels(forest: &Lists<u32>) -> Vec<u32> {
+    const UNCUT: u32 = u32::MAX;
+    let (mut levels, mut sizes) = (vec![UNCUT; forest.len()], vec![0; forest.len()]);
+    let mut open: Vec<(u32, u32)> = (0..forest.len() as u32).map(|node| (node, 0)).collect();
+    while let Some((root, level)) = open.pop() {
+        if levels[root as usize] != UNCUT {
+            continue;
+        }
+        let mut tree = vec![(root, root)];
+        for index in 0.. {
+            let Some(&(node, parent)) = tree.get(index) else { break };
+            sizes[node as usize] = 1;
+            let children = forest.get(node).iter().filter(|&&next| next != parent && levels[next as usize] == UNCUT);
+            tree.extend(children.map(|&child| (child, node)));
+        }
+        for &(node, parent) in tree.iter().rev() {
+            if 2 * sizes[node as usize] > tree.len() {
+                levels[node as usize] = level;
+                open.extend(forest.get(node).iter().map(|&next| (next, level + 1)));
+                break;
+            }
+            sizes[parent as usize] += sizes[node as usize];
+        }
+    }
+    levels
+}
