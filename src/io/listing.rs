@@ -43,7 +43,7 @@ pub(super) struct Lister<'a, 'b> {
 impl<'a> Lister<'a, '_> {
     /// `verdicts` are all those of the file, which may be more than those of `rows`.
     pub fn list(&mut self, mut rows: Rows, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
-        let listings: Result<Vec<Listing>> = match &self.layout.form {
+        match &self.layout.form {
             &Form::Atoms { relation, score } => self.atoms(rows, relation, score),
             &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
             Form::Wide(relations) => {
@@ -65,8 +65,7 @@ impl<'a> Lister<'a, '_> {
                 };
                 scores.iter().enumerate().map(list).collect()
             }
-        };
-        listings
+        }
     }
 
     /// Takes the lines and the arguments out of `rows`.
@@ -121,7 +120,7 @@ impl<'a> Lister<'a, '_> {
                 .help("declare it with `relation` if it holds beliefs")
         } else {
             Error::data(format!("the belief in {name} is {value}, but a probability lies in [0, 1]"))
-                .help("if the numbers are logits, pass --logits, or call a column `p` `logit` instead; write percentages with %")
+                .help("for logits, pass --logits, or rename the column `p` to `logit`; a percentage needs its % sign")
         };
         Err(error.at(self.sheet.cell(lines[row], column)))
     }

@@ -114,6 +114,9 @@ fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<
         numbers.make_names(&mut frame.sheet.names);
         frame.push("row", numbers);
     }
+    if matches!(layout.form, Form::Atoms { .. }) {
+        restore_whole_numbers(&mut frame, &mut layout);
+    }
     let Frame { sheet, mut rows } = frame;
     let names = &sheet.names;
     let verdicts =
@@ -146,4 +149,26 @@ fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<
         }
     };
     Ok((Chosen { sheet, layout, verdicts }, parts))
+}
+
+/// pandas writes the object `7` as `7.0` in a column that has empty cells, and as `7` in the column beside it.
+fn restore_whole_numbers(Frame { sheet, rows }: &mut Frame, layout: &mut Layout) {
+    let columns = layout.args.iter().filter_map(|arg| if let Argument::Column(c) = arg { Some(*c) } else { None });
+    let columns: Vec<usize> = columns.collect();
+    let Some((&first, others)) = columns.split_first() else { return };
+    for &column in others {
+        let all = |column: usize, suffix: &str| {
+            let whole = |name: &str| name.strip_suffix(suffix).is_some_and(|digits| digits.parse::<i64>().is_ok());
+            rows.columns[column].ids().iter().all(|&id| id == EMPTY || whole(sheet.names.get(id)))
+        };
+        let ids = rows.columns[column].ids();
+        if all(column, ".0") && ids.contains(&EMPTY) && ids.iter().any(|&id| id != EMPTY) && all(first, "") {
+            let whole = |&id: &u32| {
+                let name = sheet.names.get(id).trim_end_matches(".0").to_owned();
+                sheet.names.add(name.as_bytes())
+            };
+            rows.columns[column] = Column::Names(ids.iter().map(whole).collect());
+            layout.notes.push(format!("read names such as 7.0 in {} as whole numbers", sheet.column(column)));
+        }
+    }
 }
