@@ -19,6 +19,7 @@ mod input;
 mod json;
 mod layout;
 mod listing;
+mod lists;
 mod names;
 mod npy;
 mod number;
@@ -82,9 +83,12 @@ pub fn read_split(
     read_sources(theory, sources.iter().map(|source| Source::Path(source.as_ref())), options, Some(by))
 }
 
-/// Reads names, such as [`ReadOptions::labels`]: one a line, a JSON list, an `.npy` array, or a table's column `label`.
+/// Reads names, such as [`ReadOptions::labels`].
+///
+/// The file has one on each line, perhaps after its number; or is a JSON list, an `.npy` array, or a table with a
+/// column `label` or `name`.
 pub fn read_names(path: &Path) -> Result<Vec<String>> {
-    let list = input::Input::open(path, ReadOptions::default().max_inflated).and_then(source::read_list);
+    let list = input::Input::open(path, ReadOptions::default().max_inflated).and_then(lists::read_list);
     list.and_then(arrays::names_in).map_err(|error| error.at(input::origin(path)))
 }
 

@@ -2,13 +2,18 @@
 
 use std::io::Read;
 
-use super::input::{PICKLE_CURE, damaged, unreadable};
+use super::input::{Input, PICKLE_CURE, damaged, unreadable};
 use super::names::quoted;
 use super::tensor::{Element, Header, Tensor, unknown_type};
 use crate::{Error, Result};
 
 /// The longest header that is read. NumPy itself refuses more than 10,000 bytes.
 const HEADER_LIMIT: u64 = 1 << 16;
+
+pub(super) fn read_input(input: Input) -> Result<Tensor> {
+    let (mut data, len) = input.seekable()?;
+    read(&mut data, len)
+}
 
 /// Reads the array in `data`, which has `len` bytes.
 pub(super) fn read(data: &mut dyn Read, len: u64) -> Result<Tensor> {

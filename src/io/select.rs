@@ -61,7 +61,8 @@ impl Loader<'_> {
                 arrays.notes.extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
             }
             // With --missing, nothing at all would pass for a perfect score.
-            if listings.is_empty() && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
+            let no_rows = listings.iter().all(|listing| listing.values.is_empty());
+            if no_rows && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
                 let names: Vec<&str> = context.theory.relations.iter().map(|relation| relation.name()).collect();
                 let notes: String = arrays.notes.iter().map(|note| format!("\n  note: {note}")).collect();
                 let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)));

@@ -1,6 +1,5 @@
 //! Sending each source to the reader of its format.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::archive::{Archive, Npz, Safetensors};
@@ -8,10 +7,11 @@ use super::arrays::{Arrays, LABELS, names_in};
 use super::columns::{Context, only};
 use super::delimited::Delimited;
 use super::frame::Frame;
-use super::input::{Format, Input, origin, unreadable};
+use super::input::{Format, Input, origin};
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
-use super::names::{clean, fold};
+use super::lists::read_list;
+use super::names::clean;
 use super::tensor::Tensor;
 use super::{json, npy};
 use crate::{Error, Result};
@@ -57,7 +57,7 @@ impl Loader<'_> {
             None => context.relation(&stem(path)).map_or(Target::Unknown, Target::Likely),
         };
         let mut archive: Box<dyn Archive> = match format {
-            Format::Npy => return self.add_array(read_npy(input)?, target, path),
+            Format::Npy => return self.add_array(npy::read_input(input)?, target, path),
             Format::Text => return self.add_text(input, target, &origin),
             Format::Json => return self.add_frame(json::read(input.text()?, &origin)?, target),
             #[cfg(feature = "parquet")]
@@ -173,34 +173,4 @@ impl Archive for Folder {
     fn read(&mut self, entry: usize) -> Result<Tensor> {
         read_list(Input::open(&self.paths[entry], self.limit)?)
     }
-}
-
-fn read_npy(input: Input) -> Result<Tensor> {
-    let (mut data, len) = input.seekable()?;
-    npy::read(&mut data, len)
-}
-
-/// An `.npy` array; or names, in a JSON list, one a line, or under a header `label` or `name` in a table.
-pub(super) fn read_list(input: Input) -> Result<Tensor> {
-    match input.format()? {
-        Format::Npy => return read_npy(input),
-        Format::Text | Format::Json => {}
-        _ => return Err(Error::data("this is not a list of names").help("write one name on each line")),
-    }
-    let mut text = Vec::new();
-    input.text()?.read_to_end(&mut text).map_err(unreadable)?;
-    if let Ok(names) = serde_json::from_slice::<Vec<String>>(&text) {
-        return Ok(Tensor::Names(names.iter().map(|name| clean(name.as_bytes()).into_owned()).collect()));
-    }
-    let lines = text.split(|byte| b"\r\n".contains(byte)).map(clean).filter(|line| !line.is_empty());
-    let lines: Vec<String> = lines.map(Into::into).collect();
-    let header = lines.first().map_or("", String::as_str);
-    let table = ['\t', ';', ','].into_iter().filter(|&delimiter| header.contains(delimiter)).find_map(|delimiter| {
-        Some((delimiter, header.split(delimiter).position(|name| ["label", "name"].contains(&&*fold(name)))?))
-    });
-    let Some((delimiter, column)) = table else { return Ok(Tensor::Names(lines)) };
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter as u8).from_reader(&text[..]);
-    let name = |record: csv::ByteRecord| clean(record.get(column).unwrap_or_default()).into_owned();
-    let names: csv::Result<Vec<String>> = reader.byte_records().map(|record| record.map(name)).collect();
-    names.map(Tensor::Names).map_err(|cause| Error::data(cause.to_string()))
 }

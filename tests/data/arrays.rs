@@ -90,7 +90,7 @@ fn a_matrix_with_labels_gives_unary_relations() {
     let values: Vec<f32> = (0..6000).map(|n| n as f32 / 8192.0).collect();
     let long = Case::new(theory).file("long.npy", floats("3000, 2", &values)).with(|o| o.labels = list("A,B"));
     let beliefs = long.read().unwrap();
-    assert!((0..6000).all(|n| beliefs.belief(["A", "B"][n % 2], &[n / 2]).probability() == values[n].into()));
+    assert!((0..6000).all(|n| beliefs.belief(["A", "B"][n % 2], &[n / 2]).probability() == f64::from(values[n])));
 }
 
 #[test]
@@ -143,4 +143,14 @@ fn a_file_is_written_whole_or_not_at_all() {
     assert!(io::write_atomically(&path, half).unwrap_err().to_string().contains("disk full"));
     assert_eq!(std::fs::read(&path).unwrap(), b"old");
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn names_come_in_many_kinds_of_list() {
+    let texts =
+        ["a b\nc\n", "2 c\n1 a b\n", "var\tlabel\n0\ta b\n1\tc\n", "label,note\na b,\"x,y\"\nc,\n", r#"["a b", "c"]"#];
+    for text in texts {
+        let case = Case::new(THEORY).file("names", text);
+        assert_eq!(io::read_names(case.sources[0].as_ref()).unwrap(), ["a b", "c"], "{text}");
+    }
 }

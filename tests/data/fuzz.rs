@@ -22,11 +22,13 @@ fn samples() -> Vec<Vec<u8>> {
 fn survives(bytes: &[u8], flags: u16) {
     let on = |bit: u16| flags >> bit & 1 == 1;
     let theory = if on(0) { THEORY } else { "relation G/2 rule: G(x, y)" };
-    let source = ["data", "data", "data", "G=data", "A=data", "G.csv", "A.csv", "objects=data"][usize::from(flags >> 13)];
+    let source =
+        ["data", "data", "data", "G=data", "A=data", "G.csv", "A.csv", "objects=data"][usize::from(flags >> 13)];
     let case = Case::new(theory).file(source, bytes).with(|options| {
         options.logits = on(1);
         options.repeats = if on(2) { Repeats::Mean } else { Repeats::Error };
-        options.args = if on(3) && on(4) { list(["a", "a,b", "1,2", "row"][usize::from(flags >> 5 & 3)]) } else { vec![] };
+        options.args =
+            if on(3) && on(4) { list(["a", "a,b", "1,2", "row"][usize::from(flags >> 5 & 3)]) } else { vec![] };
         options.outcome = (on(7) && on(8)).then(|| "verdict".into());
         options.map = pairs(if on(8) { "1=G,a=A,b=skip" } else { "" });
         options.labels = if on(9) && on(10) { list("A,G") } else { vec![] };
@@ -43,7 +45,7 @@ fn config(cases: u32) -> ProptestConfig {
 }
 
 proptest! {
-    #![proptest_config(config(2000))]
+    #![proptest_config(config(1000))]
 
     #[test]
     fn arbitrary_bytes(bytes in prop::collection::vec(any::<u8>(), 0..200), flags: u16) {

@@ -5,7 +5,8 @@ use congruo::io::{self, Repeats};
 use crate::{Case, atoms, list, pairs, table};
 
 const GRAPH: &str = "relation isa/2  rule: isa(x, y) -> !isa(y, x)";
-const JUDGE: &str = "sort Q, Answer  relation win(Q, Answer, Answer), tie(Q, Answer, Answer)  rule: win(q, a, b) -> !tie(q, b, a)";
+const JUDGE: &str =
+    "sort Q, Answer  relation win(Q, Answer, Answer), tie(Q, Answer, Answer)  rule: win(q, a, b) -> !tie(q, b, a)";
 const VERDICTS: &str = "judge,q,first,second,score\nj2,1,a,b,1\nj2,1,b,a,2\nj10,1,a,c,3\nj10,1,a,c,1\n";
 
 #[test]
@@ -101,7 +102,9 @@ fn a_file_without_the_column_is_part_of_every_split() {
 #[test]
 fn labels_in_columns() {
     let (theory, numbered) = ("cat(x) -> pet(x)", "cat(0)=0.5 cat(1)=0 pet(0)=1 pet(1)=0.25");
-    for text in ["cat,pet\n0.5,1\n0,0.25\n", ",Cat,dog,PET\n1,0,0.5,0.25\n0,0.5,0.5,1\n", "Scores\npet;cat\n1;50%\n0,25;0\n"] {
+    for text in
+        ["cat,pet\n0.5,1\n0,0.25\n", ",Cat,dog,PET\n1,0,0.5,0.25\n0,0.5,0.5,1\n", "Scores\npet;cat\n1;50%\n0,25;0\n"]
+    {
         assert_eq!(table(theory, text).atoms(), numbered, "{text}");
     }
     assert_eq!(table(theory, "1,0.5\n0.25,0\n").with(|options| options.labels = list("pet,cat")).atoms(), numbered);

@@ -14,7 +14,9 @@ fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> String {
 fn every_way_of_saving_gives_the_same_atoms() {
     let (header, body) = TABLE.split_once('\n').unwrap();
     let european = TABLE.replace(',', ";").replace('.', ",");
-    let index = |name: &'static str| move |n: usize, line: &str| format!("{},{line}", if n == 0 { name.into() } else { n.to_string() });
+    let index = |name: &'static str| {
+        move |n: usize, line: &str| format!("{},{line}", if n == 0 { name.into() } else { n.to_string() })
+    };
     let texts = [
         TABLE.trim_end().to_owned(),
         TABLE.replace(',', "\t"),
@@ -134,10 +136,12 @@ fn public_csv_files_have_their_known_cells() {
             // Taking another column for the verdict makes this one the objects.
             let case = Case::new("A(x)").file("data", std::fs::read(&path).unwrap()).with(|options| {
                 (options.args, options.outcome) = (vec![column.clone()], Some(other.clone()));
-                options.map = records.iter().map(|record| (record[other].as_str().unwrap().into(), "A".into())).collect();
+                options.map =
+                    records.iter().map(|record| (record[other].as_str().unwrap().into(), "A".into())).collect();
             });
             let mut names = case.read().unwrap().names(DEFAULT_SORT).unwrap();
-            let mut expected: Vec<&str> = records.iter().map(|record| record[column].as_str().unwrap().trim()).collect();
+            let mut expected: Vec<&str> =
+                records.iter().map(|record| record[column].as_str().unwrap().trim()).collect();
             names.sort();
             expected.sort();
             assert_eq!(names, expected, "{}", path.display());

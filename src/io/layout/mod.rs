@@ -78,7 +78,7 @@ impl Layout {
 fn looks_headed(context: Context<'_>, preview: &Preview, target: Target) -> bool {
     let (first, columns) = (&preview.first, Columns::new(preview, true));
     let word_above_numbers = |c: usize| !first[c].is_empty() && number_in(&first[c]).is_none() && columns.is_numeric(c);
-    let is_triple = first.len() >= 3 && first.iter().any(|cell| context.theory.relation_named(cell).is_some());
+    let is_triple = first.len() >= 3 && first.iter().any(|cell| context.relation(cell).is_some());
     let known = |name: &String| {
         [RELATION, HEAD, TAIL, ID, OUTCOME, &["arg1", "arg2", "arg3"]]
             .iter()
@@ -171,7 +171,8 @@ impl<'a> Detector<'a> {
             let known = self.columns.cells(column).any(|name| self.context.relation(name).is_some());
             !self.taken[column] && (known || !self.columns.is_numeric(column))
         });
-        let labels: Vec<usize> = if self.is_square() { Vec::new() } else { self.free().into_iter().filter(labelled).collect() };
+        let labels: Vec<usize> =
+            if self.is_square() { Vec::new() } else { self.free().into_iter().filter(labelled).collect() };
         let outcome = self.columns.keyword(OUTCOME).filter(|&column| !self.taken[column]);
         match (target, relation, outcome) {
             (Target::Named(relation), None, _) => self.one_relation(relation, args),

@@ -3,14 +3,18 @@
 use rustc_hash::FxHashSet;
 
 use super::{Argument, Detector, Form, Score};
-use crate::io::columns::{LOGIT, PROBABILITY, SCORE, only};
+use crate::io::columns::{Context, LOGIT, PROBABILITY, SCORE, only};
 use crate::io::names::some_of;
 use crate::theory::Draw;
 use crate::{Error, Result};
 
 impl Detector<'_> {
     /// A table of one relation: tuples with or without a belief, or a matrix.
-    pub(super) fn one_relation(&mut self, relation: usize, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+    pub(super) fn one_relation(
+        &mut self,
+        relation: usize,
+        args: Option<Vec<Argument>>,
+    ) -> Result<(Form, Vec<Argument>)> {
         let (arity, free, name) = (self.context.arity(relation), self.free(), self.context.shown(relation));
         if arity == 2 && args.is_none() && self.context.options.value.is_none() && self.is_matrix()? {
             return Ok(self.matrix(relation));
