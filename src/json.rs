@@ -1,6 +1,8 @@
 //! JSON has no infinity, so reports write it as a string.
 
-use serde::{Serialize, Serializer};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 /// The version of every report's JSON.
 pub(crate) const FORMAT: u32 = 1;
@@ -37,6 +39,21 @@ pub(crate) fn optional_interval<S: Serializer>(ends: &Option<[f64; 2]>, serializ
 }
 
 /// Pairs as an object, in their order.
-pub(crate) fn pairs<S: Serializer>(pairs: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn pairs<S: Serializer>(pairs: &[(String, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+}
+
+/// Reads what [`real`] wrote.
+pub(crate) fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) if text == "inf" => Ok(f64::INFINITY),
+        Value::String(text) if text == "-inf" => Ok(f64::NEG_INFINITY),
+        value => value.as_f64().ok_or_else(|| D::Error::custom("expected a number")),
+    }
+}
+
+/// Reads what [`pairs`] wrote.
+pub(crate) fn read_pairs<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<(String, T)>, D::Error> {
+    let pair = |(key, value)| Ok((key, serde_json::from_value(value).map_err(D::Error::custom)?));
+    Map::deserialize(deserializer)?.into_iter().map(pair).collect()
 }

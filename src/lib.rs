@@ -1,5 +1,8 @@
 //! Congruo measures how consistent a model's beliefs are with a first-order theory.
 
+mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod error;
 mod eval;
 mod ground;
@@ -16,6 +19,7 @@ mod text;
 mod theory;
 pub mod weight;
 
+pub use check::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Shard, Unavoidable, Witness, check, check_shard, merge};
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::{Monitor, Workload};
 pub use structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};

@@ -8,6 +8,7 @@
 mod compiled;
 mod fold;
 mod kernel;
+mod least;
 mod pattern;
 mod plan;
 mod route;
@@ -22,7 +23,8 @@ mod vector;
 
 use std::sync::Arc;
 
-pub(crate) use plan::Plan;
+pub(crate) use least::is_clause;
+pub(crate) use plan::{Plan, mentions, skips};
 pub(crate) use sample::{Spread, sample};
 pub(crate) use tally::{Tally, Totals};
 
@@ -35,6 +37,7 @@ use crate::{Monitor, Result};
 const STEP_SECONDS: f64 = 1e-8;
 
 /// What all the work of one run shares.
+#[derive(Clone)]
 pub(crate) struct Engine<'a> {
     pub instance: &'a Instance<'a>,
     /// Whether atoms that are written differently stay apart.
@@ -54,8 +57,8 @@ pub(crate) struct Tuning {
     pub method: Option<Method>,
     /// Whether to try single precision. By default, on all but short work.
     pub single: Option<bool>,
-    pub tiles: bool,
-    pub folds: bool,
+    /// No folds, and tiles only of one product: what the passes other than the loss can run.
+    pub plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +72,7 @@ pub(crate) enum Method {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { arch: pulp::Arch::new(), method: None, single: None, tiles: true, folds: true }
+        Self { arch: pulp::Arch::new(), method: None, single: None, plain: false }
     }
 }
 
@@ -82,6 +85,16 @@ impl Tuning {
 impl<'a> Engine<'a> {
     pub fn new(instance: &'a Instance<'a>, monitor: &Option<Arc<dyn Monitor>>) -> Self {
         Self { instance, columns: false, witnesses: 0, monitor: monitor.clone(), whole: 0.0, tuning: Tuning::default() }
+    }
+
+    /// The same, making plans that the gradient and the unavoidable violation can run.
+    pub fn plain(&self) -> Self {
+        Self { tuning: Tuning { plain: true, ..self.tuning }, ..self.clone() }
+    }
+
+    /// A plan for each sentence.
+    pub fn plans(&self) -> Result<Vec<Plan<'a>>> {
+        self.instance.theory.sentences.iter().map(|sentence| self.poll().and_then(|()| Plan::new(self, sentence))).collect()
     }
 
     pub fn grounder(&self) -> Grounder<'a> {

@@ -7,9 +7,10 @@ use super::pattern::Patterns;
 use super::route::Kernels;
 use super::sparse::{Counter, Join, Wanted, cubes};
 use super::stream::Stream;
-use super::tile::Tiling;
+use super::tile::{Shape, Tiling};
 use super::{Engine, Method, STEP_SECONDS};
 use crate::instance::Instance;
+use crate::structure::Store;
 use crate::text::printable;
 use crate::theory::{Formula, Sentence};
 use crate::{Error, Result};
@@ -88,6 +89,11 @@ pub(crate) fn skips(instance: &Instance<'_>, sentence: &Sentence) -> bool {
     sentence.atoms().iter().any(|atom| instance.tables[atom.relation].skips())
 }
 
+/// Whether the sentence reads a decoder that was not tabulated. Only the grounder can.
+pub(crate) fn is_lazy(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    sentence.atoms().iter().any(|atom| matches!(instance.tables[atom.relation].store, Store::Lazy(..)))
+}
+
 pub(crate) fn counter<'a>(instance: &'a Instance<'a>, sentence: &Sentence, wanted: Wanted) -> Option<Counter<'a>> {
     Counter::new(instance, &instance.sizes(sentence), cubes(instance, sentence, wanted)?)
 }
@@ -112,7 +118,7 @@ impl<'a> Plan<'a> {
         }
 
         let forced = engine.tuning.method;
-        let patterns = Patterns::new(instance, sentence)
+        let patterns = Patterns::new(instance, sentence).filter(|_| !is_lazy(instance, sentence))
             .filter(|patterns| forced.map_or(search.found > 2.0 * patterns.all.len() as f64, |method| method != Method::Direct));
         let folds = patterns.as_ref().and_then(|patterns| folds(engine, sentence, patterns));
         let inner = sentence.variables.get(sentence.leading).map_or(0, |variable| instance.size(variable.sort));
@@ -176,8 +182,9 @@ pub(crate) fn kernels(engine: &Engine<'_>, sentence: &Sentence, patterns: Patter
 fn dense_jobs<'a>(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job<'a>> {
     let job = |(number, compiled): (usize, &Compiled)| {
         let seconds = compiled.kernel.volume() * compiled.seconds(engine.instance);
-        let worth_trying = engine.tuning.tiles && engine.tuning.prefers_tiles(3e-4, seconds);
+        let worth_trying = engine.tuning.prefers_tiles(3e-4, seconds);
         let tiling = worth_trying.then(|| Tiling::new(engine.instance, &compiled.kernel, None)).flatten();
+        let tiling = tiling.filter(|tiling| !engine.tuning.plain || !matches!(tiling.shape, Shape::Sum { .. }));
         match tiling.filter(|tiling| engine.tuning.prefers_tiles(tiling.seconds, seconds)) {
             Some(tiling) => Job { units: tiling.blocks(), seconds: tiling.seconds, work: Work::Tile(number, Box::new(tiling)) },
             None => {
@@ -190,7 +197,7 @@ fn dense_jobs<'a>(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job<'a>> {
 }
 
 fn folds<'a>(engine: &Engine<'_>, sentence: &Sentence, patterns: &Patterns) -> Option<Vec<Job<'a>>> {
-    let quantified = foldable(engine.instance, sentence).filter(|_| engine.tuning.folds)?;
+    let quantified = foldable(engine.instance, sentence).filter(|_| !engine.tuning.plain)?;
     let job = |pattern| {
         let fold = Fold::new(engine, sentence, patterns, pattern, quantified)?;
         Some(Job { units: fold.units(), seconds: fold.seconds, work: Work::Fold(Box::new(fold)) })
@@ -199,7 +206,7 @@ fn folds<'a>(engine: &Engine<'_>, sentence: &Sentence, patterns: &Patterns) -> O
 }
 
 /// How many atoms a formula mentions once its quantifiers are expanded.
-fn mentions(instance: &Instance<'_>, sentence: &Sentence, formula: &Formula) -> f64 {
+pub(crate) fn mentions(instance: &Instance<'_>, sentence: &Sentence, formula: &Formula) -> f64 {
     let within: f64 = formula.parts().into_iter().map(|part| mentions(instance, sentence, part)).sum();
     match formula {
         Formula::Atom(_) | Formula::Equal(..) => 1.0,

@@ -29,15 +29,6 @@ pub(crate) struct Partial {
     pub worst: Worst<Vec<u32>>,
 }
 
-impl Partial {
-    pub fn finish(mut self) -> Tally {
-        self.sums.sort_by_key(|&(task, _)| task);
-        let mut totals = Totals::default();
-        self.sums.into_iter().for_each(|(_, sum)| totals += sum);
-        Tally { totals, worst: self.worst }
-    }
-}
-
 impl Job<'_> {
     pub fn tasks(&self, engine: &Engine<'_>) -> Vec<Range<u64>> {
         let wanted = if engine.tuning.method.is_some() { 3 } else { (self.seconds / TASK_SECONDS) as u64 };
@@ -53,7 +44,12 @@ impl Plan<'_> {
     }
 
     pub fn run(&self, engine: &Engine<'_>) -> Result<Tally> {
-        Ok(self.run_some(engine, |_| true)?.finish())
+        let Partial { sums, worst } = self.run_some(engine, |_| true)?;
+        Ok(Tally { totals: Totals::in_order(sums), worst })
+    }
+
+    pub fn task_count(&self, engine: &Engine<'_>) -> usize {
+        self.jobs.iter().map(|job| job.tasks(engine).len()).sum()
     }
 
     /// Runs the tasks whose numbers are `wanted`.

@@ -7,18 +7,18 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use super::pattern::Patterns;
-use super::plan::{counter, kernels, skips, volume};
+use super::plan::{counter, is_lazy, kernels, skips, volume};
 use super::route::Router;
 use super::score::Scorer;
 use super::sparse::Wanted;
 use super::tally::Tally;
 use crate::instance::Instance;
-use crate::structure::Store;
 use crate::theory::{Formula, Sentence};
-use crate::{Belief, Result};
+use crate::{Belief, Result, json};
 
 const CHUNK: u64 = 4096;
 
@@ -29,10 +29,12 @@ const PATIENCE: u64 = 1000;
 const COUNT_SECONDS: f64 = 5.0;
 
 /// The uncertainty of an estimated loss.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Spread {
+    #[serde(serialize_with = "json::real", deserialize_with = "json::read_real")]
     pub variance: f64,
     /// What one more of the worst groundings would add.
+    #[serde(serialize_with = "json::real", deserialize_with = "json::read_real")]
     pub step: f64,
 }
 
@@ -67,7 +69,7 @@ pub(crate) struct Sample {
 pub(crate) fn sample(engine: &Engine<'_>, sentence: &Sentence, size: u64, seed: [u64; 2]) -> Result<Option<Sample>> {
     let instance = engine.instance;
     let (volume, sizes, skips) = (volume(instance, sentence)?, instance.sizes(sentence), skips(instance, sentence));
-    let lazy = sentence.atoms().iter().any(|atom| matches!(instance.tables[atom.relation].store, Store::Lazy(..)));
+    let lazy = is_lazy(instance, sentence);
     if volume == 0 || sentence.leading == 0 {
         return Ok(None);
     }

@@ -2,13 +2,19 @@
 
 use std::cmp::Ordering;
 
+use serde::{Deserialize, Serialize};
+
+use crate::json;
+
 /// What a sentence's groundings add up to.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub groundings: u128,
     /// Σ −ln p.
+    #[serde(serialize_with = "json::real", deserialize_with = "json::read_real")]
     pub loss_sum: f64,
     /// Σ (−ln p)², kept only for samples.
+    #[serde(skip)]
     pub loss_squares: f64,
     /// Σ q.
     pub expected_violations: f64,
@@ -17,14 +23,24 @@ pub(crate) struct Totals {
     pub premises: u128,
 }
 
+impl Totals {
+    /// The sum of tasks' totals in the order of their numbers, which fixes the rounding.
+    pub fn in_order(mut sums: Vec<(u64, Self)>) -> Self {
+        sums.sort_by_key(|&(task, _)| task);
+        let mut totals = Self::default();
+        sums.into_iter().for_each(|(_, sum)| totals += sum);
+        totals
+    }
+}
+
 impl std::ops::AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
-        self.groundings += other.groundings;
+        self.groundings = self.groundings.saturating_add(other.groundings);
         self.loss_sum += other.loss_sum;
         self.loss_squares += other.loss_squares;
         self.expected_violations += other.expected_violations;
-        self.violations += other.violations;
-        self.premises += other.premises;
+        self.violations = self.violations.saturating_add(other.violations);
+        self.premises = self.premises.saturating_add(other.premises);
     }
 }
 

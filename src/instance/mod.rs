@@ -3,6 +3,7 @@
 mod bind;
 mod draws;
 mod index;
+mod shuffle;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;

@@ -8,11 +8,13 @@
 mod bits;
 mod lanes;
 mod pack;
+mod rows;
 mod run;
 mod split;
 mod sweep;
 
 pub(crate) use pack::Shared;
+pub(crate) use rows::Rows;
 pub(crate) use split::{Shape, Side, Tiling};
 
 /// Lanes in a strip.

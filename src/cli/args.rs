@@ -1,0 +1,43 @@
+//! Arguments that several commands share.
+
+use crate::{Result, Theory};
+
+#[derive(clap::Args)]
+pub(super) struct TheoryArgs {
+    /// A .thy or DIMACS file, the name of a shipped theory, or a rule in quotes
+    pub theory: String,
+
+    /// Use only this sentence or group (repeat it for several)
+    #[arg(long, value_name = "NAME")]
+    pub only: Vec<String>,
+}
+
+/// A theory as the user named it, and the part of it that they chose.
+pub(super) struct Theories {
+    /// Data is read against this one, so that `--only` never changes a domain.
+    pub whole: Theory,
+    pub chosen: Theory,
+}
+
+impl TheoryArgs {
+    pub fn load(&self) -> Result<Theories> {
+        let whole = Theory::resolve(&self.theory)?;
+        let chosen = if self.only.is_empty() { whole.clone() } else { whole.only(&self.only)? };
+        Ok(Theories { whole, chosen })
+    }
+}
+
+pub(super) fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
+}
+
+pub(super) fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value| value > 0.0).ok_or("give a number of seconds above 0")
+}
+
+/// A whole number, which may be written as `1e6` or `1_000_000`.
+pub(super) fn count(text: &str) -> Result<u64, &'static str> {
+    let text = text.replace('_', "");
+    let rounded = || text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..1e19).contains(value));
+    text.parse().ok().or_else(|| rounded().map(|value| value as u64)).ok_or("give a whole number")
+}
