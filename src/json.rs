@@ -53,7 +53,9 @@ pub(crate) fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f6
 }
 
 /// Reads what [`pairs`] wrote.
-pub(crate) fn read_pairs<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<(String, T)>, D::Error> {
+pub(crate) fn read_pairs<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<(String, T)>, D::Error> {
     let pair = |(key, value)| Ok((key, serde_json::from_value(value).map_err(D::Error::custom)?));
     Map::deserialize(deserializer)?.into_iter().map(pair).collect()
 }

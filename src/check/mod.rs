@@ -48,7 +48,16 @@ pub struct CheckOptions {
 
 impl Default for CheckOptions {
     fn default() -> Self {
-        Self { columns: false, sample: None, seed: 0, witnesses: 5, unavoidable: None, baseline: false, limit: 3600.0, monitor: None }
+        Self {
+            columns: false,
+            sample: None,
+            seed: 0,
+            witnesses: 5,
+            unavoidable: None,
+            baseline: false,
+            limit: 3600.0,
+            monitor: None,
+        }
     }
 }
 
@@ -68,17 +77,25 @@ pub fn check(theory: &Theory, structure: &dyn SoftStructure, options: &CheckOpti
 }
 
 /// Does part `index`, from 0, of `count` parts of a [`check`]. [`merge`] puts them together.
-pub fn check_shard(theory: &Theory, structure: &dyn SoftStructure, options: &CheckOptions, index: u64, count: u64) -> Result<Shard> {
+pub fn check_shard(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &CheckOptions,
+    index: u64,
+    count: u64,
+) -> Result<Shard> {
     if index >= count {
         return Err(Error::usage(format!("there is no shard {index} among {count}, counted from 0")));
     }
-    let instance = Instance::new(theory, structure, if options.sample.is_some() { Access::Lazy } else { Access::Tabulate })?;
+    let instance =
+        Instance::new(theory, structure, if options.sample.is_some() { Access::Lazy } else { Access::Tabulate })?;
     let mut engine = Engine::new(&instance, &options.monitor);
     (engine.columns, engine.witnesses) = (options.columns, options.witnesses);
     let mut shard = match options.sample {
         Some(0) => return Err(Error::usage("a sample of 0 groundings tells nothing").help("pass --sample 10000, say")),
         Some(_) if count > 1 || options.baseline || options.unavoidable == Some(true) => {
-            return Err(Error::usage("a sample cannot be sharded, or give a baseline or the unavoidable violation").help("leave out --sample"));
+            return Err(Error::usage("a sample cannot be sharded, or give a baseline or the unavoidable violation")
+                .help("leave out --sample"));
         }
         Some(size) => sampled(engine, options, size, structure.as_beliefs().is_some())?,
         None => exact(engine, options, index, count)?,
@@ -100,12 +117,15 @@ fn exact(mut engine: Engine<'_>, options: &CheckOptions, index: u64, count: u64)
     let seconds = |plans: &[Plan<'_>]| plans.iter().map(Plan::seconds).sum::<f64>();
     let bounds = match options.unavoidable {
         Some(true) if first => plain.plans()?,
-        None if first && seconds(&plans) < CHEAP_SECONDS => plain.plans().ok().filter(|plans| seconds(plans) < CHEAP_SECONDS).unwrap_or_default(),
+        None if first && seconds(&plans) < CHEAP_SECONDS => {
+            plain.plans().ok().filter(|plans| seconds(plans) < CHEAP_SECONDS).unwrap_or_default()
+        }
         _ => Vec::new(),
     };
     let whole = seconds(&plans) / count as f64 + seconds(&others) + seconds(&bounds);
     announce(&[&plans[..], &others, &bounds], whole, options)?;
-    [Some(&mut engine), Some(&mut plain), other.as_mut()].into_iter().flatten().for_each(|engine| engine.whole = whole);
+    (engine.whole, plain.whole) = (whole, whole);
+    other.iter_mut().for_each(|other| other.whole = whole);
 
     let tasks: Vec<usize> = plans.iter().filter(|_| count > 1).map(|plan| plan.task_count(&engine)).collect();
     let mut shard = Shard::new(instance, options, (index, count), &tasks);
@@ -118,11 +138,17 @@ fn exact(mut engine: Engine<'_>, options: &CheckOptions, index: u64, count: u64)
         part.has_premise &= plan.sees_premises;
         if let Some(bound) = bounds.get(number) {
             let draws = sentence.atoms().iter().any(|atom| instance.theory.draw_of(atom.relation).is_some());
-            part.unavoidable = Some(Unavoidable { violations: bound.unavoidable(&plain)?, exact: eval::is_clause(sentence) && !draws });
+            part.unavoidable = Some(Unavoidable {
+                violations: bound.unavoidable(&plain)?,
+                exact: eval::is_clause(sentence) && !draws,
+            });
         }
         if let Some((engine, plan)) = other.as_ref().zip(others.get(number)) {
             let totals = plan.run(engine)?.totals;
-            part.baseline = Some(Baseline { loss: totals.loss_sum / totals.groundings.max(1) as f64, violations: totals.violations });
+            part.baseline = Some(Baseline {
+                loss: totals.loss_sum / totals.groundings.max(1) as f64,
+                violations: totals.violations,
+            });
         }
         shard.parts.push(part);
     }
@@ -135,26 +161,39 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
     let groundings = size as f64 * sentences.len() as f64;
     let workload = Workload { groundings, core_seconds: groundings * if stored { 1e-7 } else { 3e-6 } };
     if workload.core_seconds > options.limit {
-        return Err(Error::limit(format!("a sample of {} groundings passes the limit on work", rough(groundings))).help("draw fewer, or raise --limit"));
+        return Err(Error::limit(format!("a sample of {} groundings passes the limit on work", rough(groundings)))
+            .help("draw fewer, or raise --limit"));
     }
     options.monitor.iter().for_each(|monitor| monitor.start(&workload));
     engine.whole = sentences.len() as f64;
     for (number, sentence) in sentences.iter().enumerate() {
-        let (Tally { totals, worst }, sample) = match eval::sample(&engine, sentence, size, [options.seed, number as u64])? {
-            Some(sample) => {
-                if !sample.groundings.1 {
-                    shard.notes.push(format!("the number of groundings of `{}` is an estimate", printable(&sentence.name)));
+        let (Tally { totals, worst }, sample) =
+            match eval::sample(&engine, sentence, size, [options.seed, number as u64])? {
+                Some(sample) => {
+                    if !sample.groundings.1 {
+                        shard.notes.push(format!(
+                            "the number of groundings of `{}` is an estimate",
+                            printable(&sentence.name)
+                        ));
+                    }
+                    (sample.tally, Some((sample.groundings.0, sample.spread)))
                 }
-                (sample.tally, Some((sample.groundings.0, sample.spread)))
-            }
-            None => {
-                let engine = Engine { whole: 0.0, ..engine.clone() };
-                let plan = Plan::new(&engine, sentence)?;
-                refuse_past(&[std::slice::from_ref(&plan)], plan.seconds(), options.limit, "its groundings are too rare to sample")?;
-                shard.notes.push(format!("`{}` has too few groundings to sample, and was scored exactly", printable(&sentence.name)));
-                (plan.run(&engine)?, None)
-            }
-        };
+                None => {
+                    let engine = Engine { whole: 0.0, ..engine.clone() };
+                    let plan = Plan::new(&engine, sentence)?;
+                    refuse_past(
+                        &[std::slice::from_ref(&plan)],
+                        plan.seconds(),
+                        options.limit,
+                        "its groundings are too rare to sample",
+                    )?;
+                    shard.notes.push(format!(
+                        "`{}` has too few groundings to sample, and was scored exactly",
+                        printable(&sentence.name)
+                    ));
+                    (plan.run(&engine)?, None)
+                }
+            };
         let mut part = part(&engine, sentence, worst.items, true)?;
         part.has_premise &= sample.is_some();
         shard.parts.push(Part { sums: vec![(0, totals)], sample, ..part });
@@ -163,7 +202,9 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
 }
 
 fn part(engine: &Engine<'_>, sentence: &Sentence, worst: Vec<(f64, Vec<u32>)>, first: bool) -> Result<Part> {
-    let found = |(rank, objects): (f64, Vec<u32>)| Ok(describe(engine, sentence, &objects)?.map(|witness| Found { rank, objects, witness }));
+    let found = |(rank, objects): (f64, Vec<u32>)| {
+        Ok(describe(engine, sentence, &objects)?.map(|witness| Found { rank, objects, witness }))
+    };
     Ok(Part {
         name: sentence.name.clone(),
         group: sentence.group.clone(),

@@ -142,10 +142,25 @@ pub struct Witness {
 }
 
 impl Check {
-    pub(super) fn new(groups: Vec<GroupCheck>, sentences: Vec<SentenceCheck>, warnings: Vec<String>, notes: Vec<String>) -> Self {
+    pub(super) fn new(
+        groups: Vec<GroupCheck>,
+        sentences: Vec<SentenceCheck>,
+        warnings: Vec<String>,
+        notes: Vec<String>,
+    ) -> Self {
         let loss = groups.iter().fold(0.0, |sum, group| sum + group.loss);
         let (proxy_weight, proxy_epsilon) = ((-loss).exp(), proxy_epsilon(loss));
-        Self { format: json::FORMAT, loss, loss_interval: None, proxy_weight, proxy_epsilon, groups, sentences, warnings, notes }
+        Self {
+            format: json::FORMAT,
+            loss,
+            loss_interval: None,
+            proxy_weight,
+            proxy_epsilon,
+            groups,
+            sentences,
+            warnings,
+            notes,
+        }
     }
 }
 

@@ -57,7 +57,12 @@ pub(super) struct Found {
 }
 
 impl Shard {
-    pub(super) fn new(instance: &Instance<'_>, options: &CheckOptions, (index, count): (u64, u64), tasks: &[usize]) -> Self {
+    pub(super) fn new(
+        instance: &Instance<'_>,
+        options: &CheckOptions,
+        (index, count): (u64, u64),
+        tasks: &[usize],
+    ) -> Self {
         Self {
             shard_format: SHARD_FORMAT,
             index,
@@ -88,14 +93,24 @@ impl Shard {
         };
         match serde_json::from_str::<Version>(text).map_err(damaged)?.shard_format {
             SHARD_FORMAT => serde_json::from_str(text).map_err(damaged),
-            later => Err(Error::data(format!("the shard has format {later}, which is newer than this Congruo")).help("upgrade Congruo")),
+            later => Err(Error::data(format!("the shard has format {later}, which is newer than this Congruo"))
+                .help("upgrade Congruo")),
         }
     }
 }
 
 fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize]) -> String {
     let mut hasher = rustc_hash::FxHasher::default();
-    (env!("CARGO_PKG_VERSION"), options.columns, options.witnesses, options.unavoidable, options.baseline, options.seed, tasks).hash(&mut hasher);
+    (
+        env!("CARGO_PKG_VERSION"),
+        options.columns,
+        options.witnesses,
+        options.unavoidable,
+        options.baseline,
+        options.seed,
+        tasks,
+    )
+        .hash(&mut hasher);
     for sentence in &instance.theory.sentences {
         (&sentence.name, &sentence.group, &sentence.guard, &sentence.body).hash(&mut hasher);
     }
@@ -124,7 +139,8 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     let count = first.count;
     shards.dedup_by_key(|shard| shard.index);
     if let Some(lost) = (0..count).find(|&index| shards.get(index as usize).is_none_or(|shard| shard.index != index)) {
-        return Err(Error::data(format!("shard {}/{count} is missing", lost + 1)).help(format!("run it with --shard {}/{count}", lost + 1)));
+        return Err(Error::data(format!("shard {}/{count} is missing", lost + 1))
+            .help(format!("run it with --shard {}/{count}", lost + 1)));
     }
     let mut whole = shards.remove(0);
     for shard in shards {
@@ -138,7 +154,8 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 
 fn report(whole: Shard) -> Check {
     let Shard { parts, mut warnings, notes, witnesses, sampled, .. } = whole;
-    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Spread>) = parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
+    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Spread>) =
+        parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
     warnings.extend(super::warnings::of_sentences(&sentences));
     let mut members: Vec<Vec<usize>> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
@@ -154,7 +171,12 @@ fn report(whole: Shard) -> Check {
         members.iter().for_each(|&member| spread.add(spreads[member], 1.0 / members.len() as f64));
         whole_spread.add(spread, 1.0);
         let name = sentences[members[0]].group.clone();
-        GroupCheck { name, loss, loss_interval: sampled.then(|| spread.interval(loss)), proxy_epsilon: proxy_epsilon(loss) }
+        GroupCheck {
+            name,
+            loss,
+            loss_interval: sampled.then(|| spread.interval(loss)),
+            proxy_epsilon: proxy_epsilon(loss),
+        }
     };
     let mut check = Check::new(members.iter().map(group).collect(), sentences, warnings, notes);
     check.loss_interval = sampled.then(|| whole_spread.interval(check.loss));

@@ -10,10 +10,15 @@ pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
     let mut read = vec![false; instance.tables.len()];
     instance.theory.sentences.iter().flat_map(|sentence| sentence.atoms()).for_each(|atom| read[atom.relation] = true);
     let mut constant = [Vec::new(), Vec::new()];
-    for (index, relation) in instance.theory.relations.iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given) {
+    for (index, relation) in
+        instance.theory.relations.iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given)
+    {
         let (table, crisp) = (&instance.tables[index], instance.crisp(index));
         let unlisted = (table.sparse().is_some() && !table.skips()).then_some(crisp.fill);
-        let mut truths = unlisted.into_iter().chain(crisp.entries().map(|(_, value)| value)).map(|value| value >= crisp.scale.threshold());
+        let mut truths = unlisted
+            .into_iter()
+            .chain(crisp.entries().map(|(_, value)| value))
+            .map(|value| value >= crisp.scale.threshold());
         if let Some(first) = truths.next().filter(|_| table.cells() > 1 && !matches!(table.store, Store::Lazy(..)))
             && truths.all(|truth| truth == first)
         {
@@ -21,22 +26,31 @@ pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
         }
     }
     let warn = |(names, truth): (&Vec<&str>, &str)| {
-        (!names.is_empty()).then(|| format!("every atom of {} counts as {truth}: a constant relation satisfies many rules for nothing", listed(names)))
+        (!names.is_empty()).then(|| {
+            format!(
+                "every atom of {} counts as {truth}: a constant relation satisfies many rules for nothing",
+                listed(names)
+            )
+        })
     };
     constant.iter().zip(["false", "true"]).filter_map(warn).collect()
 }
 
 pub(super) fn of_sentences(sentences: &[SentenceCheck]) -> Vec<String> {
-    let names = |keep: fn(&SentenceCheck) -> bool| sentences.iter().filter(|s| keep(s)).map(|s| s.name.as_str()).collect::<Vec<_>>();
+    let names = |keep: fn(&SentenceCheck) -> bool| {
+        sentences.iter().filter(|s| keep(s)).map(|s| s.name.as_str()).collect::<Vec<_>>()
+    };
     let mut warnings = Vec::new();
     for sentence in sentences.iter().filter(|sentence| sentence.groundings == 0) {
         let cause = match sentence.skipped {
             0 => String::new(),
             skipped => format!(" (all {} mention an atom that the data does not list)", thousands(skipped)),
         };
-        warnings.push(format!("`{}` has no groundings{cause}, so its loss of 0 says nothing", printable(&sentence.name)));
+        warnings
+            .push(format!("`{}` has no groundings{cause}, so its loss of 0 says nothing", printable(&sentence.name)));
     }
-    let idle = names(|s| s.groundings > 0 && s.sampled.is_none() && s.premise.is_some_and(|premise| premise.holds == 0));
+    let idle =
+        names(|s| s.groundings > 0 && s.sampled.is_none() && s.premise.is_some_and(|premise| premise.holds == 0));
     if !idle.is_empty() {
         warnings.push(format!("the premise never holds in {}, so nothing could violate it", listed(&idle)));
     }

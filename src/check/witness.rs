@@ -33,7 +33,10 @@ pub(crate) fn describe(engine: &Engine<'_>, sentence: &Sentence, objects: &[u32]
     }
     let show = |atom: GroundAtom| {
         let args = instance.args(atom);
-        (instance.show(atom.relation, &args), instance.belief(atom.relation, &args).map_or(0.0, |belief| belief.probability()))
+        (
+            instance.show(atom.relation, &args),
+            instance.belief(atom.relation, &args).map_or(0.0, |belief| belief.probability()),
+        )
     };
     let name = |(variable, &object): (&crate::theory::Variable, &u32)| {
         (variable.name.clone(), instance.domains[variable.sort].name(object as usize).into_owned())

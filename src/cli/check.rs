@@ -119,14 +119,28 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             let check = crate::check(&chosen, &beliefs, &args.scoring.options());
             parts.push((key.clone(), check.map_err(|error| error.at(format!("{by} {key}")))?));
         }
-        let text = |(key, check): &(String, Check)| format!("== {} {} ==\n{}", printable(by), printable(key), render(check, args.epsilon, args.scoring.worst.or(Some(0))));
-        args.output.emit(&Split { format: json::FORMAT, by, parts: &parts }, || parts.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+        let text = |(key, check): &(String, Check)| {
+            format!(
+                "== {} {} ==\n{}",
+                printable(by),
+                printable(key),
+                render(check, args.epsilon, args.scoring.worst.or(Some(0)))
+            )
+        };
+        args.output.emit(&Split { format: json::FORMAT, by, parts: &parts }, || {
+            parts.iter().map(text).collect::<Vec<_>>().join("\n")
+        })?;
         for (key, check) in &parts {
-            let placed = |messages: &[String]| messages.iter().map(|message| format!("{by} {key}: {message}")).collect::<Vec<_>>();
+            let placed = |messages: &[String]| {
+                messages.iter().map(|message| format!("{by} {key}: {message}")).collect::<Vec<_>>()
+            };
             warn(&placed(&check.notes), &placed(&check.warnings));
         }
         let gates: Vec<Status> = parts.iter().map(|(_, check)| gate(check, args.epsilon)).collect();
-        return Ok([Status::Failed, Status::Undecided].into_iter().find(|status| gates.contains(status)).unwrap_or(Status::Done));
+        return Ok([Status::Failed, Status::Undecided]
+            .into_iter()
+            .find(|status| gates.contains(status))
+            .unwrap_or(Status::Done));
     }
     let beliefs = args.reading.read(&whole, &args.data)?;
     if let Some((index, count)) = args.shard {
@@ -150,10 +164,18 @@ pub(super) fn gate(check: &Check, epsilon: Option<f64>) -> Status {
 
 /// The verdict, the table, and the worst groundings: `worst` of each sentence, or by default a few of a few.
 pub(super) fn render(check: &Check, epsilon: Option<f64>, worst: Option<u32>) -> String {
-    let sum = |count: fn(&SentenceCheck) -> u128| thousands(check.sentences.iter().map(count).fold(0, u128::saturating_add));
-    let (about, interval) = check.loss_interval.map_or(("", String::new()), |ends| ("about ", format!(" (95%: {})", interval(Some(ends)))));
+    let sum =
+        |count: fn(&SentenceCheck) -> u128| thousands(check.sentences.iter().map(count).fold(0, u128::saturating_add));
+    let (about, interval) =
+        check.loss_interval.map_or(("", String::new()), |ends| ("about ", format!(" (95%: {})", interval(Some(ends)))));
     let mut out = format!("loss {}{interval}, proxy ε {}\n", figure(check.loss), figure(check.proxy_epsilon));
-    _ = writeln!(out, "{about}{} violated of {} groundings scored, {} skipped", sum(|s| s.violations), sum(|s| s.groundings), sum(|s| s.skipped));
+    _ = writeln!(
+        out,
+        "{about}{} violated of {} groundings scored, {} skipped",
+        sum(|s| s.violations),
+        sum(|s| s.groundings),
+        sum(|s| s.skipped)
+    );
     if let Some(limit) = epsilon {
         let verdict = match gate(check, epsilon) {
             Status::Done => "passed: the proxy ε is at most",
@@ -163,7 +185,8 @@ pub(super) fn render(check: &Check, epsilon: Option<f64>, worst: Option<u32>) ->
         _ = writeln!(out, "{verdict} {limit}");
     }
     _ = write!(out, "\n{}", table(check));
-    let mut sentences: Vec<&SentenceCheck> = check.sentences.iter().filter(|s| !s.worst.is_empty() && worst != Some(0)).collect();
+    let mut sentences: Vec<&SentenceCheck> =
+        check.sentences.iter().filter(|s| !s.worst.is_empty() && worst != Some(0)).collect();
     if worst.is_none() {
         sentences.sort_by(|a, b| b.worst[0].loss.total_cmp(&a.worst[0].loss));
         sentences.truncate(SHOWN.0);
@@ -180,7 +203,19 @@ fn interval(ends: Option<[f64; 2]>) -> String {
 }
 
 fn table(check: &Check) -> Table {
-    let header = ["", "loss", "95% interval", "shuffled", "proxy ε", "violations", "groundings", "skipped", "premise holds", "then violated", "unavoidable"];
+    let header = [
+        "",
+        "loss",
+        "95% interval",
+        "shuffled",
+        "proxy ε",
+        "violations",
+        "groundings",
+        "skipped",
+        "premise holds",
+        "then violated",
+        "unavoidable",
+    ];
     let mut table = Table::new(&header, 1);
     let any_skipped = check.sentences.iter().any(|sentence| sentence.skipped > 0);
     let mut members: rustc_hash::FxHashMap<&str, Vec<&SentenceCheck>> = Default::default();
@@ -189,10 +224,18 @@ fn table(check: &Check) -> Table {
         let members = &members[group.name.as_str()];
         let alone = members.len() == 1 && members[0].name == group.name;
         if !alone {
-            table.row([group.name.clone(), figure(group.loss), interval(group.loss_interval), String::new(), figure(group.proxy_epsilon)]);
+            table.row([
+                group.name.clone(),
+                figure(group.loss),
+                interval(group.loss_interval),
+                String::new(),
+                figure(group.proxy_epsilon),
+            ]);
         }
         for sentence in members {
-            let unavoidable = sentence.unavoidable.map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, figure(bound.violations)));
+            let unavoidable = sentence
+                .unavoidable
+                .map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, figure(bound.violations)));
             table.row([
                 format!("{}{}", if alone { "" } else { "  " }, sentence.name),
                 figure(sentence.loss),
@@ -220,7 +263,8 @@ pub(super) fn one_line(text: &str) -> String {
 pub(super) fn witnesses(witnesses: &[Witness]) -> String {
     let mut out = String::new();
     for witness in witnesses {
-        let bindings: Vec<String> = witness.bindings.iter().map(|(variable, object)| format!("{variable} = {object}")).collect();
+        let bindings: Vec<String> =
+            witness.bindings.iter().map(|(variable, object)| format!("{variable} = {object}")).collect();
         let mut atoms: Vec<String> = witness.atoms.iter().map(|(atom, p)| format!("{atom} {}", belief(*p))).collect();
         atoms.extend((witness.more_atoms > 0).then(|| format!("and {} more", thousands(witness.more_atoms as u128))));
         let p = match witness.loss {

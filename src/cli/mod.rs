@@ -83,8 +83,10 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         }
     };
     // Formulas are walked by recursion, to the depth that the parser allows.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).stack_size(16 << 20).build();
-    let pool = pool.map_err(|error| Error::limit(format!("cannot start the threads: {error}")).help("pass a smaller --threads"));
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).stack_size(16 << 20).build();
+    let pool = pool
+        .map_err(|error| Error::limit(format!("cannot start the threads: {error}")).help("pass a smaller --threads"));
     match pool.and_then(|pool| pool.install(|| cli.command.run())) {
         Ok(status) => status as u8,
         Err(error) => {

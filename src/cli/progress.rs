@@ -27,8 +27,16 @@ impl Monitor for Progress {
         *bar = None;
         let seconds = workload.core_seconds / rayon::current_num_threads() as f64;
         if seconds >= LONG_SECONDS {
-            complain("note", &format!("{} groundings to visit, which should take about {}", rough(workload.groundings), duration(seconds)));
-            let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left").expect("the template is valid");
+            complain(
+                "note",
+                &format!(
+                    "{} groundings to visit, which should take about {}",
+                    rough(workload.groundings),
+                    duration(seconds)
+                ),
+            );
+            let style =
+                ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left").expect("the template is valid");
             *bar = Some(ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear));
         }
     }

@@ -3,7 +3,7 @@
 use super::Status;
 use super::output::{Table, print};
 use crate::text::{closest, printable};
-use crate::{Error, Result, Theory};
+use crate::{Error, Result, ShippedTheory};
 
 /// List the shipped theories, or print one
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let shipped = Theory::shipped();
+    let shipped = ShippedTheory::all();
     let Some(name) = &args.name else {
         let mut table = Table::new(&["theory", "what it says"], 2);
         shipped.iter().for_each(|theory| table.row([theory.name(), theory.summary()]));

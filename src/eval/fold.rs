@@ -54,7 +54,13 @@ enum Order {
 }
 
 impl Fold {
-    pub fn new(engine: &Engine<'_>, sentence: &Sentence, patterns: &Patterns, pattern: &Pattern, quantified: &Quantified) -> Option<Self> {
+    pub fn new(
+        engine: &Engine<'_>,
+        sentence: &Sentence,
+        patterns: &Patterns,
+        pattern: &Pattern,
+        quantified: &Quantified,
+    ) -> Option<Self> {
         let instance = engine.instance;
         let compile = |part: Part<'_>| {
             let kernel = Kernel::new(engine, sentence, patterns, pattern, part).ok()?;
@@ -64,7 +70,8 @@ impl Fold {
         let (outer, inner) = (compile(Part::Outer)?, compile(Part::Inner(quantified))?);
         let streamed = inner.kernel.volume() * inner.seconds(instance) + outer.kernel.volume() * 5e-7;
         let tiling = Tiling::new(instance, &inner.kernel, Some(outer.kernel.sizes.len()));
-        let (order, seconds) = match tiling.filter(|tiling| engine.tuning.prefers_tiles(2.0 * tiling.seconds, streamed)) {
+        let (order, seconds) = match tiling.filter(|tiling| engine.tuning.prefers_tiles(2.0 * tiling.seconds, streamed))
+        {
             Some(tiling) => {
                 let seconds = 2.0 * tiling.seconds;
                 (Order::Tiled(Box::new(tiling)), seconds)
@@ -96,17 +103,23 @@ impl Fold {
         let kernel = &self.outer.kernel;
         let mut batch = Batch::new(kernel);
         match &self.order {
-            Order::Tiled(tiling) => tiling.by_lane(engine, &mut inner, (&self.inner, z), units, |objects, losses, violated| {
-                let mut objects = objects.to_vec();
-                for (first, losses) in (0..).step_by(LANES).zip(losses.chunks(LANES)) {
-                    objects[tiling.lane] = first as u32;
-                    batch.set_run(&objects, tiling.lane, losses.len());
-                    batch.folded.clear();
-                    batch.folded.extend((first..).zip(losses).map(|(lane, &loss)| leaf(loss, violated[lane / 64] >> (lane % 64) & 1 == 1)));
-                    outer.batch(&self.outer, &batch)?;
-                }
-                Ok(())
-            })?,
+            Order::Tiled(tiling) => {
+                tiling.by_lane(engine, &mut inner, (&self.inner, z), units, |objects, losses, violated| {
+                    let mut objects = objects.to_vec();
+                    for (first, losses) in (0..).step_by(LANES).zip(losses.chunks(LANES)) {
+                        objects[tiling.lane] = first as u32;
+                        batch.set_run(&objects, tiling.lane, losses.len());
+                        batch.folded.clear();
+                        batch.folded.extend(
+                            (first..)
+                                .zip(losses)
+                                .map(|(lane, &loss)| leaf(loss, violated[lane / 64] >> (lane % 64) & 1 == 1)),
+                        );
+                        outer.batch(&self.outer, &batch)?;
+                    }
+                    Ok(())
+                })?
+            }
             Order::Streamed(stream) => stream.each(kernel, units, |plain| {
                 let (variable, size) = (kernel.sizes.len(), self.inner.kernel.sizes[kernel.sizes.len()]);
                 batch.columns.clone_from(&plain.columns);

@@ -23,7 +23,10 @@ pub(crate) enum Arg {
     Variable(usize),
     Object(u32),
     /// A stand-in for one of the objects that are not bound; see [`Batch::object`].
-    Other { sort: usize, object: u32 },
+    Other {
+        sort: usize,
+        object: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,7 +39,10 @@ pub(crate) struct Site {
 pub(crate) enum Leaf {
     Atom(Site),
     /// The stick-breaking coin of an outcome in [`Kernel::draws`].
-    Coin { draw: usize, place: usize },
+    Coin {
+        draw: usize,
+        place: usize,
+    },
     /// The atom is not skipped.
     Listed(Site),
     /// A variable equals another, or an object.
@@ -76,7 +82,13 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(engine: &Engine<'_>, sentence: &Sentence, patterns: &Patterns, pattern: &Pattern, part: Part<'_>) -> Result<Self> {
+    pub fn new(
+        engine: &Engine<'_>,
+        sentence: &Sentence,
+        patterns: &Patterns,
+        pattern: &Pattern,
+        part: Part<'_>,
+    ) -> Result<Self> {
         let instance = engine.instance;
         let mut bound = vec![Vec::new(); instance.theory.sorts.len()];
         let mut bind = |sort: usize, arg: Arg| {
@@ -86,7 +98,8 @@ impl Kernel {
         // By term: what it is, and its stand-in.
         let mut constants = vec![(Arg::Object(0), 0); instance.constants.len()];
         for &constant in &patterns.constants {
-            constants[constant] = bind(instance.theory.constants[constant].sort, Arg::Object(instance.constants[constant]));
+            constants[constant] =
+                bind(instance.theory.constants[constant].sort, Arg::Object(instance.constants[constant]));
         }
         let (mut sizes, mut leading, mut unequal) = (Vec::new(), Vec::<(Arg, u32)>::new(), Vec::new());
         for (variable, &term) in pattern.iter().enumerate() {
@@ -117,7 +130,8 @@ impl Kernel {
         let constants: Vec<u32> = constants.into_iter().map(|(_, object)| object).collect();
         let mut prop = Prop::default();
         let folded = matches!(part, Part::Outer);
-        let mut reader = Symbolic { engine, sentence, bound: &bound, folded, leaves: Leaves::default(), listed: Vec::new() };
+        let mut reader =
+            Symbolic { engine, sentence, bound: &bound, folded, leaves: Leaves::default(), listed: Vec::new() };
         let mut conditions: Vec<Lit> =
             unequal.into_iter().map(|leaf| !reader.leaves.lit(&mut prop, leaf, Column::default())).collect();
         let mut expander = Expander::new(sentence, &objects, &constants, &mut prop, &mut reader);
@@ -235,7 +249,8 @@ impl Reader for Symbolic<'_> {
             let mentioned = prop.and(guards.to_vec());
             self.listed.push(prop.implies(mentioned, listed));
         }
-        let column = if self.engine.columns && !relation.given { Column::of(atom, self.sentence) } else { Column::default() };
+        let column =
+            if self.engine.columns && !relation.given { Column::of(atom, self.sentence) } else { Column::default() };
         Ok(self.leaves.lit(prop, Leaf::Atom(site), column))
     }
 

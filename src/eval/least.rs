@@ -24,7 +24,9 @@ pub(crate) fn is_clause(sentence: &Sentence) -> bool {
         match (formula, positive) {
             (Formula::Const(_) | Formula::Atom(_) | Formula::Equal(..), _) => true,
             (Formula::Not(part), _) => disjunction(part, !positive),
-            (Formula::Or(parts), true) | (Formula::And(parts), false) => parts.iter().all(|part| disjunction(part, positive)),
+            (Formula::Or(parts), true) | (Formula::And(parts), false) => {
+                parts.iter().all(|part| disjunction(part, positive))
+            }
             (Formula::Implies(a, b), true) => disjunction(a, false) && disjunction(b, true),
             _ => false,
         }
@@ -44,7 +46,13 @@ impl Plan<'_> {
             let tasks = job.tasks(engine);
             let share = job.seconds / tasks.len() as f64;
             let run = |units: Range<u64>| {
-                let mut visitor = Least { engine, sentence: self.sentence, machine: Machine::new(engine.tuning.arch), grounder: engine.grounder(), sum: 0.0 };
+                let mut visitor = Least {
+                    engine,
+                    sentence: self.sentence,
+                    machine: Machine::new(engine.tuning.arch),
+                    grounder: engine.grounder(),
+                    sum: 0.0,
+                };
                 visitor.machine.least = true;
                 match &rows {
                     Some(rows) => visitor.sum = rows.unavoidable(units)?,
@@ -82,7 +90,9 @@ impl Visitor for Least<'_> {
         values.extend(chances.iter().flat_map(|chance| [chance.p.to_f64(), chance.q.to_f64()]));
         for gate in &circuit.gates {
             let (belief, disbelief) = (values[gate.belief as usize], values[gate.belief as usize + 1]);
-            let both = |own: f64, other: f64, branch: u32| if branch == Circuit::ONE { own } else { (values[branch as usize] - other).max(0.0) };
+            let both = |own: f64, other: f64, branch: u32| {
+                if branch == Circuit::ONE { own } else { (values[branch as usize] - other).max(0.0) }
+            };
             values.push(both(belief, disbelief, gate.high) + both(disbelief, belief, gate.low));
         }
         self.sum += values[circuit.outputs[1] as usize];

@@ -94,7 +94,12 @@ impl<'a> Engine<'a> {
 
     /// A plan for each sentence.
     pub fn plans(&self) -> Result<Vec<Plan<'a>>> {
-        self.instance.theory.sentences.iter().map(|sentence| self.poll().and_then(|()| Plan::new(self, sentence))).collect()
+        self.instance
+            .theory
+            .sentences
+            .iter()
+            .map(|sentence| self.poll().and_then(|()| Plan::new(self, sentence)))
+            .collect()
     }
 
     pub fn grounder(&self) -> Grounder<'a> {
@@ -134,7 +139,11 @@ pub(crate) fn premise(sentence: &Sentence) -> Option<&Formula> {
 }
 
 /// The sums over all of a sentence's groundings. The monitor is asked only whether to stop.
-pub(crate) fn totals(instance: &Instance<'_>, sentence: &Sentence, monitor: &Option<Arc<dyn Monitor>>) -> Result<Totals> {
+pub(crate) fn totals(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    monitor: &Option<Arc<dyn Monitor>>,
+) -> Result<Totals> {
     let engine = Engine::new(instance, monitor);
     Ok(Plan::new(&engine, sentence)?.run(&engine)?.totals)
 }

@@ -86,7 +86,8 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
                 terms.extend(&atom.args);
                 if !theory.relations[atom.relation].given {
                     let draw = theory.draw_of(atom.relation);
-                    let first = firsts.entry(draw.map_or(atom.relation, |d| theory.draws[d].relations()[0])).or_insert(atom);
+                    let first =
+                        firsts.entry(draw.map_or(atom.relation, |d| theory.draws[d].relations()[0])).or_insert(atom);
                     for (&a, &b) in first.args.iter().zip(&atom.args) {
                         classes.union(node(a), node(b));
                     }

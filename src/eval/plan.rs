@@ -77,7 +77,8 @@ pub(crate) fn joins<'a>(instance: &'a Instance<'a>, sentence: &Sentence, wanted:
 /// The number of assignments to the leading variables.
 pub(crate) fn volume(instance: &Instance<'_>, sentence: &Sentence) -> Result<u128> {
     let sizes = instance.sizes(sentence);
-    let volume = sizes.iter().try_fold(u128::from(!sizes.contains(&0)), |product, &size| product.checked_mul(size as u128));
+    let volume =
+        sizes.iter().try_fold(u128::from(!sizes.contains(&0)), |product, &size| product.checked_mul(size as u128));
     volume.ok_or_else(|| {
         Error::limit(format!("sentence `{}` passes the size limit of 2^128 groundings", printable(&sentence.name)))
             .at(&sentence.origin)
@@ -102,13 +103,16 @@ impl<'a> Plan<'a> {
     pub fn new(engine: &Engine<'a>, sentence: &'a Sentence) -> Result<Self> {
         let instance = engine.instance;
         let volume = volume(instance, sentence)? as f64;
-        let mut plan = Self { sentence, kernels: None, jobs: Vec::new(), counter: None, sees_premises: true, visits: volume };
+        let mut plan =
+            Self { sentence, kernels: None, jobs: Vec::new(), counter: None, sees_premises: true, visits: volume };
         if volume == 0.0 {
             return Ok(plan);
         }
         let sparse = sentence.atoms().iter().any(|atom| instance.tables[atom.relation].sparse().is_some());
-        let counter = (sparse && !skips(instance, sentence)).then(|| counter(instance, sentence, Wanted::Guarded)).flatten();
-        let mut search = Search::new(instance, sentence, if counter.is_some() { Wanted::Premised } else { Wanted::Listed });
+        let counter =
+            (sparse && !skips(instance, sentence)).then(|| counter(instance, sentence, Wanted::Guarded)).flatten();
+        let mut search =
+            Search::new(instance, sentence, if counter.is_some() { Wanted::Premised } else { Wanted::Listed });
         let mut sees_premises = true;
         if counter.is_some() {
             let narrow = Search::new(instance, sentence, Wanted::Fallible);
@@ -118,14 +122,16 @@ impl<'a> Plan<'a> {
         }
 
         let forced = engine.tuning.method;
-        let patterns = Patterns::new(instance, sentence).filter(|_| !is_lazy(instance, sentence))
-            .filter(|patterns| forced.map_or(search.found > 2.0 * patterns.all.len() as f64, |method| method != Method::Direct));
+        let patterns = Patterns::new(instance, sentence).filter(|_| !is_lazy(instance, sentence)).filter(|patterns| {
+            forced.map_or(search.found > 2.0 * patterns.all.len() as f64, |method| method != Method::Direct)
+        });
         let folds = patterns.as_ref().and_then(|patterns| folds(engine, sentence, patterns));
         let inner = sentence.variables.get(sentence.leading).map_or(0, |variable| instance.size(variable.sort));
         // On sparse data the grounder follows the listed atoms, where a kernel would read all the others too.
         let direct = (sparse && sentence.body.has_quantifier()).then(|| probe(engine, sentence, &search)).transpose();
         let expanded = mentions(instance, sentence, &sentence.body) * 1e-8;
-        let grounder_wins = forced.is_none() && direct.as_ref().is_ok_and(|direct| direct.is_some_and(|direct| direct < expanded));
+        let grounder_wins =
+            forced.is_none() && direct.as_ref().is_ok_and(|direct| direct.is_some_and(|direct| direct < expanded));
         if !grounder_wins && (folds.is_none() || inner < FOLD_FROM) {
             plan.kernels = patterns.and_then(|patterns| kernels(engine, sentence, patterns, search.found));
         }
@@ -133,7 +139,8 @@ impl<'a> Plan<'a> {
         let dense = [folds, plan.kernels.as_ref().map(|kernels| dense_jobs(engine, kernels))];
         let seconds = |jobs: &[Job<'_>]| jobs.iter().map(|job| job.seconds).sum::<f64>();
         let mut dense = dense.into_iter().flatten();
-        let dense = if forced.is_some() { dense.next() } else { dense.min_by(|a, b| seconds(a).total_cmp(&seconds(b))) };
+        let dense =
+            if forced.is_some() { dense.next() } else { dense.min_by(|a, b| seconds(a).total_cmp(&seconds(b))) };
         let each = match (&plan.kernels, direct) {
             (Some(kernels), _) => 1e-8 + kernels.compiled.first().map_or(0.0, |compiled| compiled.seconds(instance)),
             (None, Ok(Some(direct))) => direct,
@@ -150,14 +157,18 @@ impl<'a> Plan<'a> {
         let joined_seconds = seconds(&joined) + counter.as_ref().map_or(0.0, |counter| counter.seconds);
         match dense.filter(|dense| forced.map_or(seconds(dense) <= joined_seconds, |method| method != Method::Join)) {
             Some(dense) => plan.jobs = dense,
-            None => (plan.jobs, plan.counter, plan.sees_premises, plan.visits) = (joined, counter, sees_premises, search.found),
+            None => {
+                (plan.jobs, plan.counter, plan.sees_premises, plan.visits) =
+                    (joined, counter, sees_premises, search.found)
+            }
         }
         Ok(plan)
     }
 
     /// About how long one core takes.
     pub fn seconds(&self) -> f64 {
-        self.jobs.iter().map(|job| job.seconds).sum::<f64>() + self.counter.as_ref().map_or(0.0, |counter| counter.seconds)
+        self.jobs.iter().map(|job| job.seconds).sum::<f64>()
+            + self.counter.as_ref().map_or(0.0, |counter| counter.seconds)
     }
 
     pub fn compiled(&self, kernel: usize) -> &Compiled {
@@ -186,7 +197,9 @@ fn dense_jobs<'a>(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job<'a>> {
         let tiling = worth_trying.then(|| Tiling::new(engine.instance, &compiled.kernel, None)).flatten();
         let tiling = tiling.filter(|tiling| !engine.tuning.plain || !matches!(tiling.shape, Shape::Sum { .. }));
         match tiling.filter(|tiling| engine.tuning.prefers_tiles(tiling.seconds, seconds)) {
-            Some(tiling) => Job { units: tiling.blocks(), seconds: tiling.seconds, work: Work::Tile(number, Box::new(tiling)) },
+            Some(tiling) => {
+                Job { units: tiling.blocks(), seconds: tiling.seconds, work: Work::Tile(number, Box::new(tiling)) }
+            }
             None => {
                 let stream = Stream::new(&compiled.kernel);
                 Job { units: stream.batches(), seconds, work: Work::Stream(number, stream) }
@@ -221,12 +234,16 @@ pub(crate) fn mentions(instance: &Instance<'_>, sentence: &Sentence, formula: &F
 /// About how long the grounder takes for one grounding, from the sizes of a few. It fails if one is too large.
 fn probe(engine: &Engine<'_>, sentence: &Sentence, search: &Search<'_>) -> Result<f64> {
     const PROBES: u64 = 4;
-    let Some((join, ..)) = search.joins.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| search.found > 2.0 * PROBES as f64) else {
+    let Some((join, ..)) =
+        search.joins.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| search.found > 2.0 * PROBES as f64)
+    else {
         return Ok(1e-3);
     };
     let (mut grounder, mut size, width) = (engine.grounder(), 0, join.width());
     for start in (0..PROBES).map(|probe| width * (2 * probe + 1) / (2 * PROBES)) {
-        let Err(objects) = join.each(start..width.min(start + 64), &mut |objects| Err(objects.to_vec())) else { continue };
+        let Err(objects) = join.each(start..width.min(start + 64), &mut |objects| Err(objects.to_vec())) else {
+            continue;
+        };
         grounder.clear();
         if let Some(root) = grounder.ground(sentence, &objects)?.filter(|root| root.constant().is_none()) {
             size += grounder.circuit(sentence, root)?.0.gates.len();

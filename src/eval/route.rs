@@ -34,7 +34,9 @@ impl<'a, V: Visitor> Router<'a, V> {
         let number = patterns.find(objects, self.constants, &mut self.scratch);
         let batch = self.batches[number].get_or_insert_with(|| Batch::new(&compiled[number].kernel));
         let terms = patterns.all[number].iter().enumerate();
-        if batch.push(terms.filter(|&(variable, &term)| term == Term::Variable(variable)).map(|(variable, _)| objects[variable])) {
+        if batch.push(
+            terms.filter(|&(variable, &term)| term == Term::Variable(variable)).map(|(variable, _)| objects[variable]),
+        ) {
             self.visitor.batch(&compiled[number], batch)?;
             batch.len = 0;
         }

@@ -69,7 +69,9 @@ impl Plan<'_> {
             };
             let run = |(units, number): (Range<u64>, u64)| {
                 let tally = match &job.work {
-                    Work::Tile(kernel, tiling) => tiling.tally(engine, self.sentence, self.compiled(*kernel), &shared, units)?,
+                    Work::Tile(kernel, tiling) => {
+                        tiling.tally(engine, self.sentence, self.compiled(*kernel), &shared, units)?
+                    }
                     Work::Fold(fold) => fold.tally(engine, self.sentence, &shared, units)?,
                     Work::Stream(..) | Work::Join(_) => {
                         let mut scorer = Scorer::new(engine, self.sentence);
@@ -97,7 +99,13 @@ impl Plan<'_> {
     }
 
     /// Shows the visitor some of the groundings of a stream or a join.
-    pub fn visit(&self, engine: &Engine<'_>, job: &Job<'_>, units: Range<u64>, visitor: &mut impl Visitor) -> Result<()> {
+    pub fn visit(
+        &self,
+        engine: &Engine<'_>,
+        job: &Job<'_>,
+        units: Range<u64>,
+        visitor: &mut impl Visitor,
+    ) -> Result<()> {
         let mut calls = 0u32;
         let mut poll = |every: u32| {
             calls = calls.wrapping_add(1);

@@ -50,7 +50,11 @@ impl Spread {
         // Wilson and Hilferty's approximation to a gamma quantile.
         let quantile = |mean: f64, variance: f64, z: f64| {
             let spread = variance.sqrt() / (3.0 * mean);
-            if mean > 0.0 && mean.is_finite() { mean * (1.0 - spread * spread + z * spread).max(0.0).powi(3) } else { mean }
+            if mean > 0.0 && mean.is_finite() {
+                mean * (1.0 - spread * spread + z * spread).max(0.0).powi(3)
+            } else {
+                mean
+            }
         };
         let high = quantile(loss + self.step, self.variance + self.step * self.step, 1.96);
         [quantile(loss, self.variance, -1.96).min(loss), high.max(loss)]
@@ -99,7 +103,11 @@ pub(crate) fn sample(engine: &Engine<'_>, sentence: &Sentence, size: u64, seed: 
             grounder.clear();
             let part = if skips || looks { &sentence.body } else { &Formula::Const(true) };
             if unguarded && !skips && !looks || grounder.ground_part(sentence, part, &objects)?.is_some() {
-                let beliefs = grounder.atoms().iter().filter(|_| looks).filter_map(|&a| instance.belief(a.relation, &instance.args(a)));
+                let beliefs = grounder
+                    .atoms()
+                    .iter()
+                    .filter(|_| looks)
+                    .filter_map(|&a| instance.belief(a.relation, &instance.args(a)));
                 surprise = beliefs.map(surprisal).fold(surprise, f64::max);
                 router.push(&objects)?;
                 kept += 1;
@@ -127,7 +135,11 @@ pub(crate) fn sample(engine: &Engine<'_>, sentence: &Sentence, size: u64, seed: 
     let typical = if totals.loss_sum > 0.0 { totals.loss_squares / totals.loss_sum } else { 0.0 };
     let largest = largest.max(typical);
     let spread = Spread {
-        variance: if totals.loss_sum.is_finite() { (totals.loss_squares - totals.loss_sum.powi(2) / n).max(0.0) / (n * n) } else { 0.0 },
+        variance: if totals.loss_sum.is_finite() {
+            (totals.loss_squares - totals.loss_sum.powi(2) / n).max(0.0) / (n * n)
+        } else {
+            0.0
+        },
         // Where every belief is 0 or 1, a violation that was not drawn has infinite loss.
         step: if largest > 0.0 { largest / n } else { f64::INFINITY },
     };
@@ -148,7 +160,8 @@ fn stored_surprisal(instance: &Instance<'_>, sentence: &Sentence) -> f64 {
         let belief = |value: f64| Belief { value, scale: table.scale };
         let values = table.entries().map(|(_, value)| value).chain([table.fill]);
         let uncertain = values.filter(|&value| !value.is_nan() && belief(value).certain().is_none());
-        let ends = uncertain.fold(None, |ends: Option<[f64; 2]>, v| Some(ends.map_or([v, v], |[a, b]| [a.min(v), b.max(v)])));
+        let ends =
+            uncertain.fold(None, |ends: Option<[f64; 2]>, v| Some(ends.map_or([v, v], |[a, b]| [a.min(v), b.max(v)])));
         ends.into_iter().flatten().map(move |value| surprisal(belief(value)))
     });
     extremes.fold(0.0, f64::max)

@@ -34,11 +34,26 @@ impl<'a> Scorer<'a> {
     pub fn new(engine: &'a Engine<'a>, sentence: &'a Sentence) -> Self {
         let arch = engine.tuning.arch;
         let (singles, doubles, grounder) = (Machine::new(arch), Machine::new(arch), engine.grounder());
-        Self { tally: Tally::new(engine.witnesses), single: false, squares: false, engine, sentence, singles, doubles, grounder }
+        Self {
+            tally: Tally::new(engine.witnesses),
+            single: false,
+            squares: false,
+            engine,
+            sentence,
+            singles,
+            doubles,
+            grounder,
+        }
     }
 
     /// The totals of the assignments that differ from `objects` only in `variable`. They replace the tally's.
-    pub fn along(&mut self, compiled: &Compiled, objects: &[u32], variable: usize, range: Range<usize>) -> Result<Totals> {
+    pub fn along(
+        &mut self,
+        compiled: &Compiled,
+        objects: &[u32],
+        variable: usize,
+        range: Range<usize>,
+    ) -> Result<Totals> {
         self.tally.totals = Totals::default();
         let (mut batch, mut objects) = (Batch::new(&compiled.kernel), objects.to_vec());
         for first in range.clone().step_by(LANES) {

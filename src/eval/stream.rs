@@ -30,9 +30,12 @@ impl Stream {
         let ends = |variable: usize| sites().filter(|site| site.args.last() == Some(&Arg::Variable(variable))).count();
         let mut others: Vec<usize> = (0..kernel.sizes.len()).rev().collect();
         others.sort_by_cached_key(|&variable| std::cmp::Reverse(ends(variable)));
-        let run = others.iter().position(|&variable| kernel.sizes[variable] >= LEAST_RUN).map(|place| others.remove(place));
+        let run =
+            others.iter().position(|&variable| kernel.sizes[variable] >= LEAST_RUN).map(|place| others.remove(place));
         let rows = others.iter().fold(1u64, |rows, &variable| rows.saturating_mul(kernel.sizes[variable] as u64));
-        let transposed = run.is_some_and(|run| sites().any(|site| site.args.iter().rev().skip(1).any(|&arg| arg == Arg::Variable(run))));
+        let transposed = run.is_some_and(|run| {
+            sites().any(|site| site.args.iter().rev().skip(1).any(|&arg| arg == Arg::Variable(run)))
+        });
         let block = if transposed { TRANSPOSED_ROWS.min(rows).max(1) } else { 1 };
         Self { run, others, rows, block, chunks: run.map_or(1, |run| kernel.sizes[run].div_ceil(LANES) as u64) }
     }
@@ -44,13 +47,19 @@ impl Stream {
         }
     }
 
-    pub fn each(&self, kernel: &Kernel, batches: Range<u64>, mut visit: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+    pub fn each(
+        &self,
+        kernel: &Kernel,
+        batches: Range<u64>,
+        mut visit: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
         let mut batch = Batch::new(kernel);
         let mut objects = vec![0; kernel.sizes.len()];
         for number in batches {
             if let Some(run) = self.run {
                 let (blocks, within) = (number / self.block, number % self.block);
-                let (row, first) = (blocks / self.chunks * self.block + within, (blocks % self.chunks) as usize * LANES);
+                let (row, first) =
+                    (blocks / self.chunks * self.block + within, (blocks % self.chunks) as usize * LANES);
                 if row >= self.rows {
                     continue;
                 }

@@ -47,7 +47,13 @@ pub(crate) enum Wanted {
 
 /// Disjoint cubes that cover what is wanted. `None` if there would be too many.
 pub(crate) fn cubes(instance: &Instance<'_>, sentence: &Sentence, wanted: Wanted) -> Option<Vec<Cube>> {
-    let mut builder = Builder { instance, prop: Prop::default(), facts: Vec::new(), numbers: FxHashMap::default(), listed: Vec::new() };
+    let mut builder = Builder {
+        instance,
+        prop: Prop::default(),
+        facts: Vec::new(),
+        numbers: FxHashMap::default(),
+        listed: Vec::new(),
+    };
     let mut parts = vec![builder.possible(&sentence.guard)[1]];
     if wanted != Wanted::Guarded {
         let fails = builder.possible(&sentence.body)[0];
@@ -60,8 +66,13 @@ pub(crate) fn cubes(instance: &Instance<'_>, sentence: &Sentence, wanted: Wanted
     }
     let root = builder.prop.and(parts);
     let (bdd, edges) = compile(&builder.prop, &[root], |var| var, Effort::Any).ok()?;
-    let cube = |path: Vec<(u32, bool)>| path.into_iter().map(|(var, value)| (builder.facts[var as usize].clone(), value)).collect();
-    (builder.facts.len() <= 4 * CUBE_LIMIT).then(|| bdd.cubes(edges[0], CUBE_LIMIT)).flatten().map(|paths| paths.into_iter().map(cube).collect())
+    let cube = |path: Vec<(u32, bool)>| {
+        path.into_iter().map(|(var, value)| (builder.facts[var as usize].clone(), value)).collect()
+    };
+    (builder.facts.len() <= 4 * CUBE_LIMIT)
+        .then(|| bdd.cubes(edges[0], CUBE_LIMIT))
+        .flatten()
+        .map(|paths| paths.into_iter().map(cube).collect())
 }
 
 struct Builder<'a> {
@@ -107,7 +118,9 @@ impl Builder<'_> {
                 let (a, b) = (self.possible(a), self.possible(b));
                 negated(self.xor(a, b))
             }
-            Formula::Xor(parts) => self.each(parts).into_iter().fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part)),
+            Formula::Xor(parts) => {
+                self.each(parts).into_iter().fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part))
+            }
             Formula::Count(count, parts) => {
                 let (parts, (least, most)) = (self.each(parts), count.range());
                 let mut some = |value: usize, least: usize| {
@@ -120,7 +133,8 @@ impl Builder<'_> {
             Formula::Table { columns, rows } => {
                 let columns = self.each(columns);
                 let row = |row: &Vec<bool>| {
-                    let cells: Vec<_> = columns.iter().zip(row).map(|(&c, &value)| if value { c } else { negated(c) }).collect();
+                    let cells: Vec<_> =
+                        columns.iter().zip(row).map(|(&c, &value)| if value { c } else { negated(c) }).collect();
                     negated(self.all(&cells))
                 };
                 let rows: Vec<[Lit; 2]> = rows.iter().map(row).collect();

@@ -50,11 +50,20 @@ impl<'a> Counter<'a> {
                 open.push((negative, cube, variables));
                 continue;
             }
-            let factor = variables.iter().filter(|&&variable| !joined[variable]).map(|&variable| sizes[variable] as u128).product();
+            let factor = variables
+                .iter()
+                .filter(|&&variable| !joined[variable])
+                .map(|&variable| sizes[variable] as u128)
+                .product();
             let mut joins = Vec::new();
             let part = |fact: &Fact| fact.variables().first().map(|&variable| parts.find(variable));
             while let Some(first) = cube.first().map(|(fact, _)| part(fact)) {
-                joins.push(Join::new(instance, sizes, cube.extract_if(.., |(fact, _)| part(fact) == first).collect(), &[]));
+                joins.push(Join::new(
+                    instance,
+                    sizes,
+                    cube.extract_if(.., |(fact, _)| part(fact) == first).collect(),
+                    &[],
+                ));
             }
             terms.push(Product { negative, factor, joins });
             if terms.len() > TERM_LIMIT {
@@ -68,7 +77,8 @@ impl<'a> Counter<'a> {
     pub fn count(&self, engine: &Engine<'_>) -> Result<u128> {
         let mut total = 0u128;
         for Product { negative, factor, joins } in &self.terms {
-            let product = joins.iter().try_fold(*factor, |product, join| Ok::<_, Error>(product * size(engine, join)?))?;
+            let product =
+                joins.iter().try_fold(*factor, |product, join| Ok::<_, Error>(product * size(engine, join)?))?;
             // A partial sum may be negative, but the whole fits.
             total = if *negative { total.wrapping_sub(product) } else { total.wrapping_add(product) };
         }
@@ -95,10 +105,14 @@ fn size(engine: &Engine<'_>, join: &Join<'_>) -> Result<u128> {
 /// Replaces each variable that must equal another term by that term. False if the cube then contradicts itself.
 fn merge_equal(cube: &mut Cube, variables: &mut Vec<usize>) -> bool {
     let equation = |literal: &(Fact, bool)| match *literal {
-        (Fact::Same(Term::Variable(variable), term) | Fact::Same(term, Term::Variable(variable)), true) => Some((variable, term)),
+        (Fact::Same(Term::Variable(variable), term) | Fact::Same(term, Term::Variable(variable)), true) => {
+            Some((variable, term))
+        }
         _ => None,
     };
-    while let Some((place, (variable, term))) = cube.iter().enumerate().find_map(|(place, l)| Some((place, equation(l)?))) {
+    while let Some((place, (variable, term))) =
+        cube.iter().enumerate().find_map(|(place, l)| Some((place, equation(l)?)))
+    {
         cube.remove(place);
         if term == Term::Variable(variable) {
             continue;

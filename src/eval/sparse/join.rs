@@ -19,7 +19,11 @@ enum Step {
     /// Every object of a variable's sort.
     Range(usize),
     /// The listed tuples that match the atom, through the index on `key`. `binds` marks the arguments that are new.
-    Scan { atom: Atom, key: Option<usize>, binds: Vec<bool> },
+    Scan {
+        atom: Atom,
+        key: Option<usize>,
+        binds: Vec<bool>,
+    },
 }
 
 pub(crate) struct Join<'a> {
@@ -56,7 +60,10 @@ impl<'a> Join<'a> {
                 Some(Fact::Same(..)) => unreachable!("one side is a variable that is not bound"),
                 Some(Fact::Listed(atom)) => {
                     let shape = &instance.tables[atom.relation].shape;
-                    let key = (0..shape.len()).rev().filter(|&place| known(&atom.args[place])).max_by_key(|&place| shape[place]);
+                    let key = (0..shape.len())
+                        .rev()
+                        .filter(|&place| known(&atom.args[place]))
+                        .max_by_key(|&place| shape[place]);
                     let binds = atom.args.iter().map(|&term| match term {
                         Term::Variable(variable) => !std::mem::replace(&mut bound[variable], true),
                         Term::Constant(_) => false,
@@ -138,7 +145,11 @@ impl<'a> Join<'a> {
             if !self.take(step, tuples, choice, objects) {
                 continue;
             }
-            if depth + 1 == self.steps.len() { visit(objects)? } else { self.descend(depth + 1, 0..usize::MAX, objects, visit)? }
+            if depth + 1 == self.steps.len() {
+                visit(objects)?
+            } else {
+                self.descend(depth + 1, 0..usize::MAX, objects, visit)?
+            }
         }
         Ok(())
     }
@@ -170,12 +181,16 @@ impl<'a> Join<'a> {
     #[inline]
     fn take(&self, step: &Step, tuples: &[u32], choice: usize, objects: &mut [u32]) -> bool {
         match *step {
-            Step::Test(Fact::Same(a, b), value) => return (self.object(a, objects) == self.object(b, objects)) == value,
+            Step::Test(Fact::Same(a, b), value) => {
+                return (self.object(a, objects) == self.object(b, objects)) == value;
+            }
             Step::Test(Fact::Listed(ref atom), value) => {
                 let table = &self.instance.tables[atom.relation];
                 let args = || atom.args.iter().map(|&term| self.object(term, objects));
-                let offset = args().zip(&table.shape).fold(0, |offset, (arg, &size)| offset * size as u64 + u64::from(arg));
-                return table.sparse().and_then(|sparse| sparse.find(args().next().unwrap_or(0), offset)).is_some() == value;
+                let offset =
+                    args().zip(&table.shape).fold(0, |offset, (arg, &size)| offset * size as u64 + u64::from(arg));
+                return table.sparse().and_then(|sparse| sparse.find(args().next().unwrap_or(0), offset)).is_some()
+                    == value;
             }
             Step::Copy(variable, term) => objects[variable] = self.object(term, objects),
             Step::Range(variable) => objects[variable] = choice as u32,

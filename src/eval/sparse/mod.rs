@@ -4,6 +4,6 @@ mod condition;
 mod count;
 mod join;
 
-pub(crate) use condition::{Cube, Wanted, cubes};
+pub(crate) use condition::{Wanted, cubes};
 pub(crate) use count::Counter;
 pub(crate) use join::Join;

@@ -20,14 +20,21 @@ fn words(size: usize) -> usize {
 }
 
 /// Fills `planes` with a program's crisp outputs along a variable. Spare bits are 0.
-fn fill(walker: &mut Walker<'_, f32>, program: &Program, objects: &mut [u32], (variable, size): (usize, usize), planes: &mut [u64]) {
+fn fill(
+    walker: &mut Walker<'_, f32>,
+    program: &Program,
+    objects: &mut [u32],
+    (variable, size): (usize, usize),
+    planes: &mut [u64],
+) {
     for first in (0..size).step_by(LANES) {
         let len = walker.run(program, objects, variable, first);
         for (plane, words) in planes.chunks_mut(words(size)).enumerate() {
             // The product gathers the lowest bits of eight bytes in its top byte.
             let gather = |bytes: &[u8; 8]| (u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
             let (eights, _) = walker.machine.crisp(program, plane).as_chunks::<8>();
-            let bits = u128::from_le_bytes(std::array::from_fn(|byte| gather(&eights[byte]))) & u128::MAX >> (LANES - len);
+            let bits =
+                u128::from_le_bytes(std::array::from_fn(|byte| gather(&eights[byte]))) & u128::MAX >> (LANES - len);
             (words[first / 64], words[first / 64 + 1]) = (bits as u64, (bits >> 64) as u64);
         }
     }
@@ -46,7 +53,10 @@ impl Bits {
                 fill(&mut walker, &tiling.z.crisp, &mut objects, (tiling.lane, tiling.lanes()), planes);
             }
         });
-        Self { ones: words.chunks(width).map(|plane| plane.iter().map(|word| word.count_ones()).sum()).collect(), words }
+        Self {
+            ones: words.chunks(width).map(|plane| plane.iter().map(|word| word.count_ones()).sum()).collect(),
+            words,
+        }
     }
 }
 

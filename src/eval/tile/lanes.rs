@@ -22,7 +22,12 @@ pub(super) trait Lanes: Real {
     fn fused<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, c: Self::Vector<S>) -> Self::Vector<S>;
 
     /// `then` where `a < b`, else `otherwise`.
-    fn if_less<S: Simd>(simd: S, compared: [Self::Vector<S>; 2], then: Self::Vector<S>, otherwise: Self::Vector<S>) -> Self::Vector<S>;
+    fn if_less<S: Simd>(
+        simd: S,
+        compared: [Self::Vector<S>; 2],
+        then: Self::Vector<S>,
+        otherwise: Self::Vector<S>,
+    ) -> Self::Vector<S>;
 
     /// Moves the exponents of `product` into `exponents`, which holds whole numbers in its bits.
     fn renormalise<S: Simd>(simd: S, product: &mut Self::Vector<S>, exponents: &mut Self::Vector<S>);
@@ -42,7 +47,8 @@ pub(super) trait Lanes: Real {
 
     #[inline(always)]
     fn store<S: Simd>(values: &mut [Self], first: usize, vector: Self::Vector<S>) {
-        bytemuck::cast_slice_mut(&mut values[first..first + Self::count::<S>()]).copy_from_slice(bytemuck::bytes_of(&vector));
+        bytemuck::cast_slice_mut(&mut values[first..first + Self::count::<S>()])
+            .copy_from_slice(bytemuck::bytes_of(&vector));
     }
 }
 

@@ -35,19 +35,26 @@ impl<T: Real> Panels<T> {
         let columns = |number: usize| {
             let (mut objects, first) = (tiling.shared_objects(number / batches), number % batches * LANES);
             let strips = STRIPS.min((tiling.lanes() - first).div_ceil(WIDTH));
-            let mut columns: Vec<_> = (0..strips).map(|_| Vec::with_capacity(tiling.rows() * tiling.z.planes())).collect();
+            let mut columns: Vec<_> =
+                (0..strips).map(|_| Vec::with_capacity(tiling.rows() * tiling.z.planes())).collect();
             let mut walker = Walker::<T>::new(engine, kernel);
             for row in 0..tiling.rows() {
                 objects[tiling.row] = row as u32;
                 let len = walker.run(&tiling.z.soft, &mut objects, tiling.lane, first);
                 for (strip, column) in columns.iter_mut().enumerate() {
-                    column.extend((0..tiling.z.planes()).map(|plane| cut(walker.machine.soft(&tiling.z.soft, plane), strip, len)));
+                    column.extend(
+                        (0..tiling.z.planes()).map(|plane| cut(walker.machine.soft(&tiling.z.soft, plane), strip, len)),
+                    );
                 }
             }
             columns
         };
         let numbers = 0..tiling.assignments(&tiling.shared) as usize * batches;
-        let columns = if parallel { numbers.into_par_iter().flat_map_iter(columns).collect() } else { numbers.flat_map(columns).collect() };
+        let columns = if parallel {
+            numbers.into_par_iter().flat_map_iter(columns).collect()
+        } else {
+            numbers.flat_map(columns).collect()
+        };
         Self { columns, per_shared: tiling.lanes().div_ceil(WIDTH) }
     }
 
@@ -101,7 +108,8 @@ impl<'a, T: Real> Block<'a, T> {
             for first in (0..tiling.lanes()).step_by(LANES) {
                 let len = self.walker.run(&y.soft, &mut objects, tiling.lane, first);
                 for strip in 0..len.div_ceil(WIDTH) {
-                    self.y.extend((0..y.planes()).map(|plane| cut(self.walker.machine.soft(&y.soft, plane), strip, len)));
+                    self.y
+                        .extend((0..y.planes()).map(|plane| cut(self.walker.machine.soft(&y.soft, plane), strip, len)));
                 }
             }
         }

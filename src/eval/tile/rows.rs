@@ -68,7 +68,10 @@ impl<'a, T: Real> Rows<'a, T> {
     /// X and Y at one outer assignment.
     pub fn sides(&self, walker: &mut Walker<'_, T>, objects: &[u32]) -> (Line<T>, Line<T>) {
         let tiling = self.tiling;
-        (Line::new(walker, &tiling.x, objects, tiling.row, tiling.rows()), Line::new(walker, &tiling.y, objects, tiling.lane, tiling.lanes()))
+        (
+            Line::new(walker, &tiling.x, objects, tiling.row, tiling.rows()),
+            Line::new(walker, &tiling.y, objects, tiling.lane, tiling.lanes()),
+        )
     }
 }
 

@@ -9,10 +9,10 @@ use super::split::{Shape, Tiling};
 use super::sweep::{Cells, Summary, Sweep};
 use super::{CELL, WIDTH};
 use crate::Result;
+use crate::eval::Engine;
 use crate::eval::compiled::Compiled;
 use crate::eval::score::{SINGLE_FROM, Scorer};
 use crate::eval::tally::{Tally, Totals, Worst};
-use crate::eval::Engine;
 use crate::theory::Sentence;
 
 /// Witnesses with a larger loss are told apart by p, and the others by q.
@@ -37,7 +37,8 @@ impl Place<'_> {
     /// The objects of a cell's first row.
     fn objects(&self, tiling: &Tiling, cell: usize) -> Vec<u32> {
         let mut objects = self.assignments[cell / WIDTH].clone();
-        (objects[tiling.row], objects[tiling.lane]) = (self.rows.start as u32, (self.strip * WIDTH + cell % WIDTH) as u32);
+        (objects[tiling.row], objects[tiling.lane]) =
+            (self.rows.start as u32, (self.strip * WIDTH + cell % WIDTH) as u32);
         objects
     }
 }
@@ -95,9 +96,16 @@ impl Tiling {
     }
 
     fn places<'a>(&self, number: u64, shared: usize, assignments: &'a [Vec<u32>]) -> impl Iterator<Item = Place<'a>> {
-        let (strips, height) = (if let Shape::Tautology = self.shape { 0 } else { self.lanes().div_ceil(WIDTH) }, self.rows());
+        let (strips, height) =
+            (if let Shape::Tautology = self.shape { 0 } else { self.lanes().div_ceil(WIDTH) }, self.rows());
         (0..strips).flat_map(move |strip| {
-            (0..height).step_by(CELL).map(move |row| Place { number, shared, assignments, strip, rows: row..height.min(row + CELL) })
+            (0..height).step_by(CELL).map(move |row| Place {
+                number,
+                shared,
+                assignments,
+                strip,
+                rows: row..height.min(row + CELL),
+            })
         })
     }
 
@@ -107,10 +115,18 @@ impl Tiling {
         Ok(scorer.along(compiled, objects, self.row, first..self.rows().min(first + CELL))?.loss_sum)
     }
 
-    pub fn tally(&self, engine: &Engine<'_>, sentence: &Sentence, compiled: &Compiled, z: &Shared, blocks: Range<u64>) -> Result<Tally> {
+    pub fn tally(
+        &self,
+        engine: &Engine<'_>,
+        sentence: &Sentence,
+        compiled: &Compiled,
+        z: &Shared,
+        blocks: Range<u64>,
+    ) -> Result<Tally> {
         let kernel = &compiled.kernel;
         let mut counting = Counting::new(engine, kernel, self, z.bits.get().expect("it was prepared"));
-        let (mut singles, mut doubles) = (z.singles.get().map(|panels| (Tier::<f32>::new(engine, compiled), panels)), None);
+        let (mut singles, mut doubles) =
+            (z.singles.get().map(|panels| (Tier::<f32>::new(engine, compiled), panels)), None);
         let mut scorer = Scorer::new(engine, sentence);
         let (mut totals, mut cells, mut underflowed) = (Totals::default(), Worst::new(engine.witnesses), false);
         for number in blocks {

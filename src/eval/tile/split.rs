@@ -24,7 +24,10 @@ pub(crate) enum Shape {
     Tautology,
     /// It fails with probability x·z·y. Plane 0 of each side is the factor and plane 1 its complement.
     Product,
-    Sum { holds: Vec<Term>, fails: Vec<Term> },
+    Sum {
+        holds: Vec<Term>,
+        fails: Vec<Term>,
+    },
 }
 
 /// The factors of one side. Each output is a plane.
@@ -55,17 +58,21 @@ impl Tiling {
     /// The cheapest tiling, with `row` down the rows if one is given.
     pub fn new(instance: &Instance<'_>, kernel: &Kernel, row: Option<usize>) -> Option<Self> {
         let variables = kernel.sizes.len();
-        let reads: Vec<Vec<usize>> = kernel.leaves.iter().take(LEAF_LIMIT).map(|leaf| reads(kernel, leaf)).collect::<Option<_>>()?;
+        let reads: Vec<Vec<usize>> =
+            kernel.leaves.iter().take(LEAF_LIMIT).map(|leaf| reads(kernel, leaf)).collect::<Option<_>>()?;
         if variables < 3 || reads.len() < kernel.leaves.len() {
             return None;
         }
         let pairs = (0..variables).flat_map(|row| (0..variables).map(move |lane| (row, lane)));
         let pairs = pairs.filter(|&(r, lane)| r != lane && row.is_none_or(|row| row == r));
-        pairs.filter_map(|(row, lane)| Self::with(instance, kernel, &reads, row, lane)).min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+        pairs
+            .filter_map(|(row, lane)| Self::with(instance, kernel, &reads, row, lane))
+            .min_by(|a, b| a.seconds.total_cmp(&b.seconds))
     }
 
     fn with(instance: &Instance<'_>, kernel: &Kernel, reads: &[Vec<usize>], row: usize, lane: usize) -> Option<Self> {
-        let side = |leaf: usize| if !reads[leaf].contains(&lane) { 0 } else { 2 - usize::from(reads[leaf].contains(&row)) };
+        let side =
+            |leaf: usize| if !reads[leaf].contains(&lane) { 0 } else { 2 - usize::from(reads[leaf].contains(&row)) };
         let leaves = |wanted: usize| (0..reads.len()).filter(move |&leaf| side(leaf) == wanted);
         let (shared, outer): (Vec<usize>, Vec<usize>) = (0..kernel.sizes.len())
             .rev()
@@ -79,7 +86,8 @@ impl Tiling {
         }
 
         let order = (0..3).flat_map(leaves).map(|leaf| leaf as u32).collect();
-        let (bdd, roots) = compile_in_order(&kernel.prop, &[kernel.fails, kernel.counted, kernel.premise], order, 20_000).ok()?;
+        let (bdd, roots) =
+            compile_in_order(&kernel.prop, &[kernel.fails, kernel.counted, kernel.premise], order, 20_000).ok()?;
         let cuts = [leaves(0).count() as u32, (reads.len() - leaves(2).count()) as u32];
         let mut cutter = Cutter { bdd, cuts };
         let (mut soft, mut crisp) = (Planes::default(), Planes::default());
@@ -110,9 +118,16 @@ impl Tiling {
         let padding = kernel.sizes[lane].next_multiple_of(WIDTH) as f64 / size(lane);
         let prepare = |side: usize, along: usize| {
             // A leaf that runs across its table's rows is slower to read.
-            let across = |leaf: usize| kernel.sites(&kernel.leaves[leaf]).iter().any(|site| site.args.iter().rev().skip(1).any(|&arg| arg == Arg::Variable(along)));
-            let cost = |leaf: usize| leaf_seconds(instance, &kernel.leaves[leaf]) * if across(leaf) { 2.0 } else { 1.0 };
-            (2e-9 + leaves(side).map(cost).sum::<f64>()) * kernel.sizes[along].next_multiple_of(LANES) as f64 / size(along)
+            let across = |leaf: usize| {
+                kernel
+                    .sites(&kernel.leaves[leaf])
+                    .iter()
+                    .any(|site| site.args.iter().rev().skip(1).any(|&arg| arg == Arg::Variable(along)))
+            };
+            let cost =
+                |leaf: usize| leaf_seconds(instance, &kernel.leaves[leaf]) * if across(leaf) { 2.0 } else { 1.0 };
+            (2e-9 + leaves(side).map(cost).sum::<f64>()) * kernel.sizes[along].next_multiple_of(LANES) as f64
+                / size(along)
         };
         let sides = prepare(0, row) / size(lane) + prepare(1, lane) / reuse + (prepare(2, lane) + 2e-9) / size(row);
         let seconds = kernel.volume() * (each * padding + sides);
@@ -191,7 +206,8 @@ fn reads(kernel: &Kernel, leaf: &Leaf) -> Option<Vec<usize>> {
         Leaf::Folded => return None,
         _ => kernel.sites(leaf).iter().flat_map(|site| site.args.iter().copied()).collect(),
     };
-    let variables = args.iter().filter_map(|&arg| if let Arg::Variable(variable) = arg { Some(variable) } else { None });
+    let variables =
+        args.iter().filter_map(|&arg| if let Arg::Variable(variable) = arg { Some(variable) } else { None });
     (!args.iter().any(|arg| matches!(arg, Arg::Other { .. }))).then(|| variables.collect())
 }
 

@@ -89,18 +89,30 @@ impl<T: Lanes> Cells<T> {
         let lanes = sweep.tiling.lanes() - sweep.strip * WIDTH;
         if lanes < WIDTH {
             for first in (0..cells).step_by(WIDTH) {
-                for (plane, nothing) in [(&mut self.sum, T::ZERO), (&mut self.most, T::ZERO), (&mut self.least, T::ONE), (&mut self.floor, T::ONE)] {
+                for (plane, nothing) in [
+                    (&mut self.sum, T::ZERO),
+                    (&mut self.most, T::ZERO),
+                    (&mut self.least, T::ONE),
+                    (&mut self.floor, T::ONE),
+                ] {
                     plane.0[first + lanes..first + WIDTH].fill(nothing);
                 }
             }
         }
         let mut underflow = false;
         for cell in 0..cells {
-            let (mantissa, exponent, sum) = (self.mantissa.0[cell], self.exponent.0[cell].exponent() - bias, self.sum.0[cell]);
+            let (mantissa, exponent, sum) =
+                (self.mantissa.0[cell], self.exponent.0[cell].exponent() - bias, self.sum.0[cell]);
             let loss = T::loss::<FUSED>(mantissa, exponent, if T::SINGLE { self.some_fails.0[cell] } else { T::ONE });
             let lost = Self::underflowed(self.floor.0[cell]);
             underflow |= lost;
-            self.loss.0[cell] = if lost { T::ZERO } else if sum < T::of(LINEAR) { sum } else { loss };
+            self.loss.0[cell] = if lost {
+                T::ZERO
+            } else if sum < T::of(LINEAR) {
+                sum
+            } else {
+                loss
+            };
         }
         Summary {
             loss: reduce(&self.loss.0[..cells], |a, b| a + b).wide(),
@@ -162,7 +174,13 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(simd: S, cells: &mut Cells<T>, sw
                 if let Shape::Product = tiling.shape {
                     scales = [T::load::<S>(&y[0].0, lanes[0]), T::load::<S>(&y[0].0, lanes[1])];
                     let not_y = [T::load::<S>(&y[1].0, lanes[0]), T::load::<S>(&y[1].0, lanes[1])];
-                    let source = Product { x: &x[..rows], not_x: &x[height..][..rows], z: &z.as_chunks().0[..rows], not_y, lanes };
+                    let source = Product {
+                        x: &x[..rows],
+                        not_x: &x[height..][..rows],
+                        z: &z.as_chunks().0[..rows],
+                        not_y,
+                        lanes,
+                    };
                     descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
                 } else {
                     let source = Summed { holds: &cells.holds[..rows], fails: &cells.fails[..rows], lanes };
@@ -193,7 +211,11 @@ fn add_terms<T: Lanes, S: Simd>(
             for vector in 0..WIDTH / T::count::<S>() {
                 let lane = vector * T::count::<S>();
                 let (part, y) = (T::times(simd, x, T::load::<S>(&z.0, lane)), T::load::<S>(&y.0, lane));
-                let total = if index == 0 { T::times(simd, part, y) } else { T::fused(simd, part, y, T::load::<S>(&sum.0, lane)) };
+                let total = if index == 0 {
+                    T::times(simd, part, y)
+                } else {
+                    T::fused(simd, part, y, T::load::<S>(&sum.0, lane))
+                };
                 T::store::<S>(&mut sum.0, lane, total);
             }
         }
@@ -217,7 +239,8 @@ impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
     #[inline(always)]
     fn at(&self, simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
         let (x, not_x) = (T::splat(simd, self.x[row]), T::splat(simd, self.not_x[row]));
-        let (z, not_z) = (T::load::<S>(&self.z[row][0].0, self.lanes[side]), T::load::<S>(&self.z[row][1].0, self.lanes[side]));
+        let (z, not_z) =
+            (T::load::<S>(&self.z[row][0].0, self.lanes[side]), T::load::<S>(&self.z[row][1].0, self.lanes[side]));
         (T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x), T::times(simd, x, z))
     }
 }
@@ -236,7 +259,12 @@ impl<T: Lanes, S: Simd> Source<T, S> for Summed<'_, T> {
 }
 
 #[inline(always)]
-fn descend<T: Lanes, S: Simd, const BY_P: bool>(simd: S, runs: &mut [Run<T, S>; 2], rows: usize, source: &impl Source<T, S>) {
+fn descend<T: Lanes, S: Simd, const BY_P: bool>(
+    simd: S,
+    runs: &mut [Run<T, S>; 2],
+    rows: usize,
+    source: &impl Source<T, S>,
+) {
     let [left, right] = runs;
     let mut row = 0;
     while row < rows {
@@ -270,7 +298,14 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     fn begin(simd: S, cells: &Cells<T>, at: usize) -> Self {
         let (zero, one) = (T::splat(simd, T::ZERO), T::splat(simd, T::ONE));
         let all_hold = if T::SINGLE { one } else { T::load::<S>(&cells.mantissa.0, at) };
-        Self { all_hold, exponent: T::load::<S>(&cells.exponent.0, at), some_fails: zero, sum: zero, most: zero, least: one }
+        Self {
+            all_hold,
+            exponent: T::load::<S>(&cells.exponent.0, at),
+            some_fails: zero,
+            sum: zero,
+            most: zero,
+            least: one,
+        }
     }
 
     #[inline(always)]

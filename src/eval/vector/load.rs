@@ -122,7 +122,13 @@ impl Loader {
 
     /// Skipped atoms read as 0: a mask drops their lanes, and it could not drop a NaN.
     #[inline(always)]
-    fn doubles<'a>(&'a mut self, table: &'a Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site) -> &'a [f64; LANES] {
+    fn doubles<'a>(
+        &'a mut self,
+        table: &'a Table<'_>,
+        kernel: &Kernel,
+        batch: &Batch,
+        site: &Site,
+    ) -> &'a [f64; LANES] {
         match &table.store {
             Store::Dense(Values::F64(values)) => {
                 let line = line(table, kernel, batch, site);
@@ -217,7 +223,9 @@ pub(crate) fn offsets(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &
     for (&arg, &size) in site.args.iter().zip(&table.shape).rev() {
         let lanes = offsets.iter_mut();
         match arg {
-            Arg::Variable(v) => lanes.zip(&batch.columns[v]).for_each(|(sum, &object)| *sum += stride * u64::from(object)),
+            Arg::Variable(v) => {
+                lanes.zip(&batch.columns[v]).for_each(|(sum, &object)| *sum += stride * u64::from(object))
+            }
             _ => lanes.enumerate().for_each(|(lane, sum)| *sum += stride * u64::from(batch.object(kernel, arg, lane))),
         }
         stride *= size as u64;

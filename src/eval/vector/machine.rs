@@ -49,7 +49,13 @@ impl<T: Real> Machine<T> {
     }
 
     #[inline(always)]
-    fn interpret<const FUSED: bool>(&mut self, instance: &Instance<'_>, kernel: &Kernel, program: &Program, batch: &Batch) {
+    fn interpret<const FUSED: bool>(
+        &mut self,
+        instance: &Instance<'_>,
+        kernel: &Kernel,
+        program: &Program,
+        batch: &Batch,
+    ) {
         for &op in &program.ops {
             match op {
                 Op::Load { leaf, belief, disbelief, soft, crisp } => {

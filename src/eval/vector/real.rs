@@ -116,7 +116,8 @@ macro_rules! real {
                 // Whole numbers put in this one's lowest bits add to it, which spares a conversion.
                 const WHOLE: $float = (1u64 << SHIFT) as $float;
                 let bits = self.to_bits().wrapping_add(Self::ONE.to_bits() - ROOT);
-                let exponent = Self::from_bits(bits >> SHIFT | WHOLE.to_bits()) - (WHOLE + ($float::MAX_EXP - 1) as Self);
+                let exponent =
+                    Self::from_bits(bits >> SHIFT | WHOLE.to_bits()) - (WHOLE + ($float::MAX_EXP - 1) as Self);
                 (Self::from_bits((bits & ((1 << SHIFT) - 1)) + ROOT), exponent)
             }
 
