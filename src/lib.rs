@@ -13,6 +13,7 @@ pub mod lint;
 mod logic;
 mod monitor;
 pub mod repair;
+mod sat;
 mod structure;
 mod syntax;
 mod text;

@@ -1,0 +1,231 @@
+//! The search for the cheapest model, from both sides.
+//!
+//! Cutting planes on the whole problem raise the lower bound, and often end in a proof. Until they do, a model is
+//! built by admitting the objects one at a time, and improved by large neighbourhood search: the atoms about a few
+//! objects are solved afresh while the rest stand still. The two sides take turns, each twice as long as the last.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::branch::{Effort, Failure, TOLERANCE};
+use super::prices::Prices;
+use super::relaxation::{Cut, Relaxation, Scope};
+use super::scan::{Scanner, Seeds};
+use super::world::World;
+use crate::Result;
+use crate::instance::{GroundAtom, Instance};
+use crate::sat::Clock;
+use crate::theory::{Draw, Formula};
+
+/// The work of the first turn: about a tenth of a second.
+const FIRST_TURN: u64 = 30_000_000;
+/// The work that branching may take within one neighbourhood.
+const NEIGHBOURHOOD_WORK: u64 = 1_000_000;
+/// A theory whose groundings mention no more atoms than this in all is grounded whole.
+const EAGER_LIMIT: f64 = 100_000.0;
+
+/// A sort, and one of its objects.
+type Object = (usize, u32);
+
+/// A model, as the atoms in which it differs from the likeliest world.
+pub(super) struct Found {
+    /// Ascending.
+    pub flips: Vec<GroundAtom>,
+    /// How much cheaper a model might be; `None` if this one is proved optimal.
+    pub gap: Option<f64>,
+}
+
+struct Search<'a> {
+    prices: &'a Prices<'a>,
+    scanner: &'a Scanner<'a>,
+    clock: &'a Clock,
+    sizes: Vec<usize>,
+    /// Every object, those of small sorts first.
+    objects: Vec<Object>,
+    /// How many objects a neighbourhood has, how many have been tried, and how many in a row in vain.
+    width: usize,
+    tried: usize,
+    fruitless: usize,
+    random: ChaCha8Rng,
+}
+
+pub(super) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found, Failure>> {
+    let instance = prices.instance;
+    let scanner = Scanner::new(instance);
+    let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
+    let mut sorts: Vec<usize> = (0..sizes.len()).collect();
+    sorts.sort_by_key(|&sort| sizes[sort]);
+    let objects = sorts.iter().flat_map(|&sort| (0..sizes[sort] as u32).map(move |object| (sort, object))).collect();
+    let random = ChaCha8Rng::seed_from_u64(0);
+    Search { prices, scanner: &scanner, clock, sizes, objects, width: 1, tried: 0, fruitless: 0, random }.run()
+}
+
+/// How many atoms all the groundings mention, at most.
+pub(super) fn ground_size(instance: &Instance<'_>) -> f64 {
+    fn atoms(formula: &Formula, size: &impl Fn(usize) -> f64) -> f64 {
+        let copies = match formula {
+            Formula::Atom(_) => return 1.0,
+            Formula::Quantified(inner) => inner.variables.iter().map(|&variable| size(variable)).product(),
+            _ => 1.0,
+        };
+        copies * formula.parts().into_iter().map(|part| atoms(part, size)).sum::<f64>().max(1.0)
+    }
+    let sizes = instance.theory.sentences.iter().map(|sentence| {
+        let size = |variable: usize| instance.size(sentence.variables[variable].sort) as f64;
+        (0..sentence.leading).map(size).product::<f64>() * atoms(&sentence.body, &size)
+    });
+    sizes.sum()
+}
+
+fn keep_better<'a>(best: &mut Option<World<'a>>, model: &World<'a>) {
+    if best.as_ref().is_none_or(|best| model.cost() < best.cost()) {
+        *best = Some(model.clone());
+    }
+}
+
+impl<'a> Search<'a> {
+    fn relaxation(&self, unchecked: Seeds) -> Relaxation<'a> {
+        Relaxation::new(self.prices, self.scanner, self.clock, unchecked)
+    }
+
+    fn run(mut self) -> Result<Result<Found, Failure>> {
+        let (clock, sizes) = (self.clock, self.sizes.clone());
+        let everything = Scope { limits: &sizes, free: &|_| true };
+        let mut world = World::likeliest(self.prices.instance);
+        let mut whole = self.relaxation(Seeds::All);
+        if ground_size(self.prices.instance) <= EAGER_LIMIT {
+            whole.add_all()?;
+        }
+        let found = |world: &World<'_>, gap| Ok(Ok(Found { flips: world.flips.keys().copied().collect(), gap }));
+        let (mut best, mut turn, mut exhausted) = (None, FIRST_TURN, false);
+        loop {
+            let end = clock.spent().saturating_add(turn);
+            while !exhausted && clock.spent() < end {
+                let outcome = match whole.cut(&mut world, &everything)? {
+                    Cut::Model if whole.is_optimal() => return found(&world, None),
+                    Cut::Model => {
+                        keep_better(&mut best, &world);
+                        whole.solve(&mut world, Effort::Branch(turn))
+                    }
+                    Cut::Changed => Ok(()),
+                    Cut::Failed(failure) => Err(failure),
+                };
+                whole.journal.clear();
+                match outcome {
+                    Err(Failure::Impossible) => return Ok(Err(Failure::Impossible)),
+                    outcome => exhausted = outcome.is_err(),
+                }
+            }
+            // The relaxed world gets nearer to the optimum with every turn, and so makes a better start.
+            if !clock.expired()
+                && let Some(model) = self.admit_objects(world.clone(), best.as_ref().map(|_| turn))?
+            {
+                keep_better(&mut best, &model);
+            }
+            match &mut best {
+                Some(best) => {
+                    self.improve(best, turn)?;
+                    let gap = best.cost() - whole.bound();
+                    if gap <= TOLERANCE * best.cost() {
+                        return found(best, None);
+                    } else if clock.expired() {
+                        return found(best, Some(gap));
+                    }
+                }
+                None if exhausted => return Ok(Err(Failure::Exhausted)),
+                None => {}
+            }
+            turn = turn.saturating_mul(2);
+        }
+    }
+
+    /// Whether `atom` is free in the neighbourhood of `objects`. A draw is free or not as a whole, and an atom that
+    /// is about no object always is.
+    fn is_about(&self, atom: GroundAtom, objects: &[Object]) -> bool {
+        let theory = self.prices.instance.theory;
+        let outcome = match theory.draw_of(atom.relation).map(|draw| &theory.draws[draw]) {
+            Some(&Draw::Argument { position, .. }) => Some(position),
+            _ => None,
+        };
+        let (mut rest, mut about_none) = (atom.offset, true);
+        for (position, &sort) in theory.relations[atom.relation].sorts.iter().enumerate().rev() {
+            let object = (rest % self.sizes[sort] as u64) as u32;
+            rest /= self.sizes[sort] as u64;
+            if outcome != Some(position) {
+                if objects.contains(&(sort, object)) {
+                    return true;
+                }
+                about_none = false;
+            }
+        }
+        about_none
+    }
+
+    /// Makes a model of `world` by admitting one object at a time, and changing only the atoms about it. `None` if
+    /// that meets a dead end, or takes more than `work`.
+    fn admit_objects(&self, mut world: World<'a>, work: Option<u64>) -> Result<Option<World<'a>>> {
+        let end = work.map_or(u64::MAX, |work| self.clock.spent().saturating_add(work));
+        let mut limits = vec![0; self.sizes.len()];
+        // First come the sentences without leading variables, for which every atom is free.
+        for object in [None].into_iter().chain(self.objects.iter().copied().map(Some)) {
+            let mut relaxation = self.relaxation(object.map_or(Seeds::All, |(sort, object)| {
+                limits[sort] += 1;
+                Seeds::Object(sort, object)
+            }));
+            let free = |atom| object.is_none_or(|object| self.is_about(atom, &[object]));
+            loop {
+                match relaxation.cut(&mut world, &Scope { limits: &limits, free: &free })? {
+                    Cut::Model => break,
+                    Cut::Changed if self.clock.spent() < end => {}
+                    _ => return Ok(None),
+                }
+            }
+        }
+        Ok(Some(world))
+    }
+
+    /// Tries neighbourhoods for about `work`: each object in turn, then ever larger random sets of them.
+    fn improve(&mut self, model: &mut World<'a>, work: u64) -> Result<()> {
+        let (end, count) = (self.clock.spent().saturating_add(work), self.objects.len());
+        while count > 0 && self.clock.spent() < end && !self.clock.expired() {
+            let mut objects = vec![self.objects[self.tried % count]];
+            objects.extend((1..self.width).map(|_| self.objects[self.random.random_range(0..count)]));
+            self.tried += 1;
+            self.fruitless = if self.solve_afresh(model, &objects)? { 0 } else { self.fruitless + 1 };
+            if self.fruitless >= count {
+                self.fruitless = 0;
+                self.width = if 4 * self.width > count { 1 } else { 2 * self.width };
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes the atoms about `objects` if that gives a cheaper model, and says whether it did.
+    fn solve_afresh(&self, model: &mut World<'a>, objects: &[Object]) -> Result<bool> {
+        let free = |atom| self.is_about(atom, objects);
+        let undone: Vec<(GroundAtom, f64)> = model.flips.iter().map(|(&a, &c)| (a, c)).filter(|f| free(f.0)).collect();
+        self.clock.spend(100 + 10 * model.flips.len() as u64);
+        let target = undone.iter().map(|&(_, cost)| cost).sum::<f64>() * (1.0 - TOLERANCE);
+        if target == 0.0 {
+            return Ok(false);
+        }
+        undone.iter().for_each(|&(atom, cost)| model.toggle(atom, cost));
+        let mut relaxation = self.relaxation(Seeds::Atoms(undone.iter().map(|&(atom, _)| atom).collect()));
+        let cost = |model: &World<'_>| model.flips.iter().filter(|f| free(*f.0)).map(|f| f.1).sum::<f64>();
+        let mut branched = false;
+        while relaxation.bound() < target {
+            match relaxation.cut(model, &Scope { limits: &self.sizes, free: &free })? {
+                Cut::Model if cost(model) < target => return Ok(true),
+                Cut::Model if !std::mem::replace(&mut branched, true) => {
+                    if relaxation.solve(model, Effort::Branch(NEIGHBOURHOOD_WORK)).is_err() {
+                        break;
+                    }
+                }
+                Cut::Changed => {}
+                _ => break,
+            }
+        }
+        undone.iter().chain(&relaxation.journal).for_each(|&(atom, cost)| model.toggle(atom, cost));
+        Ok(false)
+    }
+}
