@@ -76,7 +76,8 @@ pub(super) fn even_odds(theory: &Theory, sizes: &[usize]) -> Result<Beliefs<'sta
 /// Every atom of the relations that the theory uses.
 pub(super) fn atoms(instance: &Instance<'_>) -> Vec<GroundAtom> {
     let used = instance.theory.used_relations();
-    let of = |relation: usize| (0..instance.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset });
+    let of =
+        |relation: usize| (0..instance.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset });
     (0..used.len()).filter(|&relation| used[relation]).flat_map(of).collect()
 }
 

@@ -25,6 +25,17 @@ pub(crate) fn compile<K: Ord>(
     rank: impl Fn(usize) -> K,
     effort: Effort,
 ) -> Result<(Bdd, Vec<Edge>), TooLarge> {
+    compile_within(prop, roots, rank, effort, &[STEP_LIMIT / 16, STEP_LIMIT])
+}
+
+/// As [`compile`], with the budgets of steps to try in turn.
+pub(crate) fn compile_within<K: Ord>(
+    prop: &Prop,
+    roots: &[Lit],
+    rank: impl Fn(usize) -> K,
+    effort: Effort,
+    budgets: &[usize],
+) -> Result<(Bdd, Vec<Edge>), TooLarge> {
     let nodes = prop.postorder(roots);
     let written: Vec<u32> = nodes
         .iter()
@@ -40,7 +51,7 @@ pub(crate) fn compile<K: Ord>(
         }
         order
     };
-    for budget in [STEP_LIMIT / 16, STEP_LIMIT] {
+    for &budget in budgets {
         let mut built = (0..3).filter_map(|choice| build(prop, &nodes, roots, order(choice), linear + budget).ok());
         let best = match effort {
             Effort::Smallest if budget < STEP_LIMIT && written.len() < 10_000 => {

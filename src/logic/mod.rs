@@ -10,6 +10,6 @@ mod wide;
 
 pub(crate) use bdd::{Bdd, Edge, TooLarge};
 pub(crate) use circuit::{Circuit, Gate};
-pub(crate) use compile::{Effort, STEP_LIMIT, compile, compile_in_order};
+pub(crate) use compile::{Effort, STEP_LIMIT, compile, compile_in_order, compile_within};
 pub(crate) use prop::{Lit, Node, Prop};
 pub(crate) use wide::{Chance, Wide};

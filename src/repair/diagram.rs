@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::logic::{Bdd, Edge, Lit, Prop, Wide, compile_within};
+use crate::logic::{Bdd, Edge, Effort, Lit, Prop, Wide, compile_within};
 use crate::sat::Constraints;
 
 const NODE_LIMIT: usize = 4_000_000;
@@ -29,7 +29,7 @@ impl Diagram {
             parts.push(prop.count((least, usize::MAX), literals));
         }
         let root = prop.and(parts);
-        let (bdd, edges) = compile_within(&prop, &[root], |var| var, steps).ok()?;
+        let (bdd, edges) = compile_within(&prop, &[root], |var| var, Effort::Smallest, &[steps]).ok()?;
         Self::layered(&bdd, edges[0], constraints.vars())
     }
 
@@ -65,8 +65,8 @@ impl Diagram {
         Some(Self { layers, nodes, satisfiable: root != Edge::FALSE })
     }
 
-    pub fn len(&self) -> usize {
-        self.nodes.len()
+    pub fn is_satisfiable(&self) -> bool {
+        self.satisfiable
     }
 
     /// Each node's value in a semiring, from the end of the paths up.

@@ -107,14 +107,15 @@ impl<'a> Relaxation<'a> {
         // After `add_all` the world must first satisfy what is there, or its violations would be added twice.
         if self.ground.constraints.len() == self.point.multipliers.len() {
             let known = |atom| (!(scope.free)(atom)).then(|| world.holds(atom));
-            let whole = self.scanner.violations(world, scope.limits, &self.unchecked, self.clock, &mut |index, objects| {
-                match self.ground.require(&world.instance.theory.sentences[index], objects, &known) {
-                    Ok(is_grounding) => added += usize::from(is_grounding),
-                    Err(cause) => error = Some(cause),
-                }
-                let constraints = &self.ground.constraints;
-                error.is_none() && added < room && !constraints.contradictory && !constraints.is_full()
-            });
+            let whole =
+                self.scanner.violations(world, scope.limits, &self.unchecked, self.clock, &mut |index, objects| {
+                    match self.ground.require(&world.instance.theory.sentences[index], objects, &known) {
+                        Ok(is_grounding) => added += usize::from(is_grounding),
+                        Err(cause) => error = Some(cause),
+                    }
+                    let constraints = &self.ground.constraints;
+                    error.is_none() && added < room && !constraints.contradictory && !constraints.is_full()
+                });
             self.clock.spend(added as u64 * GROUNDING_WORK);
             error.map_or(Ok(()), Err)?;
             if whole {
@@ -181,7 +182,8 @@ impl<'a> Relaxation<'a> {
     /// Makes room for the new variables and constraints.
     fn catch_up(&mut self, world: &World<'_>) {
         let (constraints, old) = (&self.ground.constraints, self.variables.len());
-        let blank = Variable { atom: None, likelier: false, cost: 0.0, flipped: false, status: Status::Optimal, bound: 0.0 };
+        let blank =
+            Variable { atom: None, likelier: false, cost: 0.0, flipped: false, status: Status::Optimal, bound: 0.0 };
         self.variables.resize(constraints.vars(), blank.clone());
         self.point.x.resize(constraints.vars(), 0.0);
         let new = self.ground.atoms.iter().rev().take_while(|&&(_, var)| var >= old);

@@ -51,7 +51,8 @@ impl Rows {
 
     /// The atom that each of the diagram's variables stands for in `row`.
     pub fn atoms(&self, row: usize) -> Vec<Option<GroundAtom>> {
-        let shift = |(atom, stride): (GroundAtom, u64)| GroundAtom { offset: atom.offset + row as u64 * stride, ..atom };
+        let shift =
+            |(atom, stride): (GroundAtom, u64)| GroundAtom { offset: atom.offset + row as u64 * stride, ..atom };
         self.atoms.iter().map(|atom| atom.map(shift)).collect()
     }
 
@@ -89,7 +90,9 @@ fn separators(instance: &Instance<'_>) -> Option<(usize, Vec<usize>, Vec<Option<
         for draw in &theory.draws {
             let mut placed = draw.relations().iter().filter_map(|&relation| positions[relation]);
             let Some(first) = placed.next() else { continue };
-            if placed.any(|other| other != first) || matches!(*draw, Draw::Argument { position, .. } if position == first) {
+            if placed.any(|other| other != first)
+                || matches!(*draw, Draw::Argument { position, .. } if position == first)
+            {
                 return None;
             }
             draw.relations().iter().for_each(|&relation| positions[relation] = Some(first));

@@ -89,9 +89,9 @@ impl<'a> Scanner<'a> {
                 let grounding = &objects[..sentence.leading];
                 !join.stopped.get() && (!violated || !seen.insert(grounding.to_vec()) || visit(index, grounding))
             };
-            self.bindings(index, &sizes, seeds).iter_mut().all(|objects| {
-                self.failures[index].iter().all(|way| join.each(&leading, way, objects, &mut check))
-            })
+            self.bindings(index, &sizes, seeds)
+                .iter_mut()
+                .all(|objects| self.failures[index].iter().all(|way| join.each(&leading, way, objects, &mut check)))
         });
         clock.spend(u64::from(steps.get()) * STEP_WORK);
         whole
@@ -144,9 +144,8 @@ fn unify(instance: &Instance<'_>, atom: &Atom, args: &[u32], sizes: &[usize], ob
 
 /// Conditions of which one is met whenever `formula` has `value`.
 fn ways(formula: &Formula, value: bool) -> Vec<Way<'_>> {
-    let differ = |a, b, differ: bool| {
-        any_of([true, false].map(|first| all_of([ways(a, first), ways(b, first != differ)])))
-    };
+    let differ =
+        |a, b, differ: bool| any_of([true, false].map(|first| all_of([ways(a, first), ways(b, first != differ)])));
     match (formula, value) {
         (Formula::Atom(atom), _) => vec![vec![(atom, value)]],
         (Formula::Not(part), _) => ways(part, !value),
@@ -245,7 +244,8 @@ impl Join<'_> {
         let lists = anchors().flat_map(|&(atom, _)| {
             let bound = atom.args.iter().map(|&term| self.object(term, objects)).enumerate();
             let bound = bound.filter(|&(_, object)| object != UNBOUND);
-            bound.filter_map(move |(position, object)| Some((atom, self.world.tuples(atom.relation, position, object)?)))
+            bound
+                .filter_map(move |(position, object)| Some((atom, self.world.tuples(atom.relation, position, object)?)))
         });
         let release = |objects: &mut [u32]| open.iter().for_each(|&variable| objects[variable] = UNBOUND);
         let whole = if let Some((atom, tuples)) = lists.min_by_key(|(_, tuples)| tuples.len()) {
@@ -294,7 +294,8 @@ impl Join<'_> {
                 let mut count = 0;
                 let way = &self.scanner.witnesses[&std::ptr::from_ref(&**inner)];
                 self.each(&inner.variables, way, objects, &mut |objects| {
-                    count += usize::from(self.holds(&inner.guard, objects) && self.holds(&inner.body, objects) == wanted);
+                    count +=
+                        usize::from(self.holds(&inner.guard, objects) && self.holds(&inner.body, objects) == wanted);
                     count < enough
                 });
                 within((least, most), count)
