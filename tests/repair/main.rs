@@ -1,0 +1,6 @@
+//! `lint` and `repair`, against brute force and on real predictions.
+
+mod brute;
+mod lint;
+mod random;
+mod repair;
