@@ -3,7 +3,7 @@
 use std::ops::Not;
 
 /// A variable with the value that makes the literal hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Literal(u32);
 
 impl Literal {
