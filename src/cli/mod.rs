@@ -3,9 +3,11 @@
 mod args;
 mod check;
 mod data;
+mod lint;
 mod merge;
 mod output;
 mod progress;
+mod repair;
 mod theories;
 
 use std::ffi::OsString;
@@ -48,6 +50,8 @@ Exit status: 0 done, 1 the gate failed, 2 bad input or usage, 3 the gate could n
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Repair(repair::Args),
+    Lint(lint::Args),
     Theories(theories::Args),
     Merge(merge::Args),
     /// Print a completion script for a shell
@@ -61,6 +65,8 @@ impl Command {
     fn run(self) -> Result<Status> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Repair(args) => repair::run(&args),
+            Self::Lint(args) => lint::run(&args),
             Self::Theories(args) => theories::run(&args),
             Self::Merge(args) => merge::run(&args),
             Self::Completions { shell } => {

@@ -30,6 +30,7 @@ use branch::Failure;
 use prices::{Prices, belief};
 use rewrite::{Unchanged, rewrite};
 use rows::Rows;
+#[cfg(feature = "cli")]
 pub(crate) use save::Format;
 use search::Found;
 

@@ -76,7 +76,8 @@ impl Formula {
                 format!("{how}({k}, {})", parts.iter().map(|part| part.text(scope)).collect::<Vec<_>>().join(", "))
             }
             Self::Quantified(how, k, guarded, body) => {
-                let how = if matches!(*how, "forall" | "exists") { how.to_string() } else { format!("exists {how} {k}") };
+                let how =
+                    if matches!(*how, "forall" | "exists") { how.to_string() } else { format!("exists {how} {k}") };
                 let guard = if *guarded { format!(" where F(x1, x{scope})") } else { String::new() };
                 format!("({how} x{scope}{guard}. {})", body.text(scope + 1))
             }
