@@ -81,7 +81,7 @@ fn total_orders_are_proved_optimal() {
     let theory = Theory::parse(TOTAL_ORDER).unwrap();
     for (seed, n) in (0..40).map(|seed| (seed, 5 + seed as usize % 10)) {
         // Equal costs take a path of their own.
-        let g: Vec<f64> = logits(seed, n * n).iter().map(|&g| if seed % 3 == 0 { g.signum() } else { g }).collect();
+        let g: Vec<f64> = logits(seed, n * n).iter().map(|&g| if seed % 3 == 0 { f64::signum(g) } else { g }).collect();
         let repaired = proved(&theory, &Beliefs::new().logits("G", &[n, n], &g[..]));
         assert_close(repaired.ln_probability, over_orders(n, &g, f64::max));
     }
