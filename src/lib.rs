@@ -5,6 +5,7 @@ mod check;
 pub mod cli;
 mod error;
 mod eval;
+mod gradient;
 mod ground;
 mod instance;
 pub mod io;
@@ -15,13 +16,20 @@ mod monitor;
 pub mod repair;
 mod sat;
 mod structure;
+mod support;
 mod syntax;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 mod text;
 mod theory;
+mod truth;
 pub mod weight;
 
 pub use check::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Shard, Unavoidable, Witness, check, check_shard, merge};
 pub use error::{Error, ErrorKind, Result};
+pub use gradient::{Gradient, GradientOptions, gradient};
+pub use support::log_support;
+pub use truth::{GroundTensor, TruthTable};
 pub use monitor::{Monitor, Workload};
 pub use structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};
 pub use theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};

@@ -8,6 +8,7 @@ mod merge;
 mod output;
 mod progress;
 mod repair;
+mod table;
 mod theories;
 
 use std::ffi::OsString;
@@ -52,6 +53,7 @@ enum Command {
     Check(check::Args),
     Repair(repair::Args),
     Lint(lint::Args),
+    Table(table::Args),
     Theories(theories::Args),
     Merge(merge::Args),
     /// Print a completion script for a shell
@@ -67,6 +69,7 @@ impl Command {
             Self::Check(args) => check::run(&args),
             Self::Repair(args) => repair::run(&args),
             Self::Lint(args) => lint::run(&args),
+            Self::Table(args) => table::run(&args),
             Self::Theories(args) => theories::run(&args),
             Self::Merge(args) => merge::run(&args),
             Self::Completions { shell } => {

@@ -7,6 +7,7 @@
 
 mod compiled;
 mod fold;
+mod gradient;
 mod kernel;
 mod least;
 mod pattern;
@@ -18,11 +19,14 @@ mod score;
 mod sparse;
 mod stream;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod vector;
 
 use std::sync::Arc;
 
+pub(crate) use gradient::Derivatives;
 pub(crate) use least::is_clause;
 pub(crate) use plan::{Plan, mentions, skips};
 pub(crate) use sample::{Spread, sample};

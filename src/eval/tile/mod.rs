@@ -14,8 +14,8 @@ mod split;
 mod sweep;
 
 pub(crate) use pack::Shared;
-pub(crate) use rows::Rows;
-pub(crate) use split::{Shape, Side, Tiling};
+pub(crate) use rows::{Line, Rows, STEP};
+pub(crate) use split::{Shape, Tiling};
 
 /// Lanes in a strip.
 const WIDTH: usize = 32;

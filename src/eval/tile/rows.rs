@@ -13,7 +13,7 @@ use crate::eval::kernel::Kernel;
 use crate::eval::vector::{LANES, Real, reduce, vectorised};
 
 /// Values that a loop takes at once.
-const STEP: usize = 16;
+pub(crate) const STEP: usize = 16;
 
 /// A side's factor and its complement along one variable, padded with lanes that cannot fail.
 pub(crate) struct Line<T> {

@@ -168,7 +168,7 @@ impl Loader {
 
 /// The first offset and the step, if the lanes' atoms are evenly spaced in the table.
 #[inline(always)]
-fn line(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site) -> Option<(usize, usize)> {
+pub(crate) fn line(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site) -> Option<(usize, usize)> {
     let run = batch.run?;
     let (mut start, mut step) = (0, 0);
     for (&arg, &size) in site.args.iter().zip(&table.shape) {

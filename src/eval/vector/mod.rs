@@ -9,6 +9,7 @@ mod real;
 
 pub(crate) use batch::{Batch, LANES};
 pub(crate) use dispatch::{FlushToZero, vectorised};
+pub(crate) use load::{line, offsets};
 pub(crate) use machine::{Machine, Row};
 pub(crate) use program::{Op, Program};
 pub(crate) use real::{Real, reduce};

@@ -1,0 +1,103 @@
+//! A program run backwards.
+
+use pulp::Arch;
+
+use super::sink::Sink;
+use crate::eval::Engine;
+use crate::eval::kernel::{Kernel, Leaf};
+use crate::eval::vector::{Batch, LANES, Machine, Op, Program, Real, Row, vectorised};
+use crate::logic::Circuit;
+
+pub(super) struct Backward<T> {
+    pub machine: Machine<T>,
+    arch: Arch,
+    /// By slot. All are 0 between runs.
+    adjoints: Vec<Row<T>>,
+}
+
+impl<T: Real> Backward<T> {
+    pub fn new(engine: &Engine<'_>) -> Self {
+        Self { machine: Machine::new(engine.tuning.arch), arch: engine.tuning.arch, adjoints: Vec::new() }
+    }
+
+    /// The program for a circuit whose first two outputs are a function and its negation.
+    pub fn program(circuit: &Circuit) -> Program {
+        Program::new(circuit, &[(true, false), (true, false), (false, false), (false, false)], false)
+    }
+
+    /// Given the derivative by the first output in each lane, passes on those by the leaves' logits. The machine must
+    /// just have run the program.
+    pub fn run(&mut self, kernel: &Kernel, program: &Program, batch: &Batch, seeds: &[T; LANES], sink: &mut Sink<'_>) {
+        self.adjoints.resize(self.adjoints.len().max(program.slots), Row([T::ZERO; LANES]));
+        let mut coins: Vec<(usize, [T; LANES])> = Vec::new();
+        vectorised!(self.arch, |FUSED| self.sweep::<FUSED>(kernel, program, batch, seeds, sink, &mut coins));
+        for lane in (0..batch.len).take_while(|_| !coins.is_empty()) {
+            let mut slopes = vec![0.0; kernel.leaves.len()];
+            coins.iter().for_each(|(leaf, values)| slopes[*leaf] = values[lane].wide());
+            sink.push_lane(kernel, batch, lane, &slopes);
+        }
+    }
+
+    #[inline(always)]
+    fn sweep<const FUSED: bool>(
+        &mut self,
+        kernel: &Kernel,
+        program: &Program,
+        batch: &Batch,
+        seeds: &[T; LANES],
+        sink: &mut Sink<'_>,
+        coins: &mut Vec<(usize, [T; LANES])>,
+    ) {
+        let (values, adjoints) = (&self.machine.soft, &mut self.adjoints);
+        let outputs = [program.outputs[0] as usize, program.outputs[1] as usize];
+        // The derivatives of the larger of the two would nearly cancel, so each lane goes back through the smaller.
+        for (output, negated) in outputs.into_iter().zip([false, true]) {
+            for lane in 0..LANES {
+                let through = (values[outputs[0]].0[lane] < T::of(0.5)) != negated;
+                adjoints[output].0[lane] = if !through {
+                    T::ZERO
+                } else if negated {
+                    -seeds[lane]
+                } else {
+                    seeds[lane]
+                };
+            }
+        }
+        for &op in program.ops.iter().rev() {
+            match op {
+                Op::Gate { out, belief, disbelief, high, low, .. } => {
+                    let adjoint = std::mem::replace(&mut adjoints[out as usize], Row([T::ZERO; LANES]));
+                    for (weight, branch) in [(belief as usize, high as usize), (disbelief as usize, low as usize)] {
+                        if branch != Circuit::ZERO as usize {
+                            accumulate::<T, FUSED>(&mut adjoints[weight].0, &adjoint.0, &values[branch].0);
+                        }
+                        if branch > Circuit::ONE as usize {
+                            accumulate::<T, FUSED>(&mut adjoints[branch].0, &adjoint.0, &values[weight].0);
+                        }
+                    }
+                }
+                Op::Load { leaf, belief, disbelief, .. } => {
+                    let (belief, disbelief) = (belief as usize, disbelief as usize);
+                    let mut slopes = std::mem::replace(&mut adjoints[belief], Row([T::ZERO; LANES]));
+                    let against = std::mem::replace(&mut adjoints[disbelief], Row([T::ZERO; LANES]));
+                    for lane in 0..LANES {
+                        slopes.0[lane] =
+                            (slopes.0[lane] - against.0[lane]) * values[belief].0[lane] * values[disbelief].0[lane];
+                    }
+                    match &kernel.leaves[leaf as usize] {
+                        Leaf::Atom(site) => sink.push_site(kernel, batch, site, &slopes.0),
+                        Leaf::Coin { .. } => coins.push((leaf as usize, slopes.0)),
+                        Leaf::Listed(_) | Leaf::Same(..) | Leaf::Folded => {}
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn accumulate<T: Real, const FUSED: bool>(sums: &mut [T; LANES], a: &[T; LANES], b: &[T; LANES]) {
+    for lane in 0..LANES {
+        sums[lane] = a[lane].madd::<FUSED>(b[lane], sums[lane]);
+    }
+}
