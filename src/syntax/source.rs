@@ -5,6 +5,8 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::TEXT_LIMIT;
 use crate::text::printable;
 use crate::{Error, Result};
@@ -29,6 +31,8 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(name: &str, text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        // The readers of data compose accents too, so names that look alike are alike.
+        let text = if text.is_ascii() { text } else { text.nfc().collect() };
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { name: printable(name), text, line_starts }
     }
