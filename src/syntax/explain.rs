@@ -55,6 +55,10 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
         return Diagnostic::new(reader.span(header, header + "theory".len()), "this is an Isabelle theory")
             .help("Congruo's .thy files are another language, with rules such as `name: G(i,j) -> !G(j,i)`");
     }
+    if is_data(text) {
+        return Diagnostic::new(reader.span(0, text.lines().next().map_or(0, str::len)), "this is data, not a theory")
+            .help("give the theory first and the data after it");
+    }
     let ErrorVariant::ParsingError { positives, .. } = &failure.variant else {
         return Diagnostic::limit(reader.span(at, at), "this formula nests too deeply for the thread's stack");
     };
@@ -63,6 +67,12 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
         at -= 1;
     }
     let rest = &text[at..];
+    if rest.starts_with(':') && positives.contains(&Rule::equal) && !positives.contains(&Rule::and) {
+        let name = last_word(&text[..at]);
+        let end = text[..at].trim_end().len();
+        return Diagnostic::new(reader.span(end - name.len(), at + 1), "expected a formula, found a sentence's name")
+            .help("the sentence before this one is unfinished");
+    }
     let habit = HABITS.iter().find_map(|(spellings, cure)| {
         let whole = |spelling: &str| prefix(Rule::word, rest).is_none_or(|word| word == spelling);
         Some((*spellings.iter().find(|spelling| rest.starts_with(**spelling) && whole(spelling))?, *cure))
@@ -87,7 +97,9 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
     if let Some((_, cure)) = habit {
         return diagnostic.help(cure);
     }
-    if let Some(open) = unclosed(&text[..at]).filter(|_| rest.is_empty() || positives.contains(&Rule::close)) {
+    if let Some(open) =
+        unclosed(&text[..at]).filter(|_| rest.is_empty() || positives.contains(&Rule::close) && token != "(")
+    {
         diagnostic = diagnostic.also(reader.span(open, open + 1), "this is still open");
     }
     match advice(&text[..at], token, positives) {
@@ -101,6 +113,20 @@ fn isabelle_header(text: &str) -> Option<usize> {
     let start = text.match_indices("theory").map(|(at, _)| at).find(|&at| at == 0 || text[..at].ends_with('\n'))?;
     let mut words = text[start..].split_whitespace().skip(2).take(200).peekable();
     (matches!(words.peek(), Some(&("imports" | "begin"))) && words.any(|word| word == "begin")).then_some(start)
+}
+
+/// Whether `text` starts as JSON does, or as a table: two lines of as many plain fields.
+fn is_data(text: &str) -> bool {
+    let lines: Vec<&str> = text.lines().take(2).collect();
+    let is_table = |separator: char| {
+        let fields = |line: &str| line.trim().matches(separator).count();
+        matches!(lines[..], [a, b] if fields(a) > 0 && fields(a) == fields(b) && !a.contains([':', '(', '#', ' ']))
+    };
+    text.starts_with(['{', '[']) || [',', ';', '\t'].into_iter().any(is_table)
+}
+
+fn last_word(text: &str) -> &str {
+    text.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or("")
 }
 
 /// The innermost bracket that `text` leaves open.
@@ -118,7 +144,9 @@ fn unclosed(text: &str) -> Option<usize> {
 
 fn expected(rules: &[Rule]) -> String {
     let has = |rule| rules.contains(&rule);
-    if has(Rule::formula) || has(Rule::atom) || has(Rule::guard) {
+    if has(Rule::binder) {
+        return "a variable".to_owned();
+    } else if has(Rule::formula) || has(Rule::atom) || has(Rule::guard) {
         return "a formula".to_owned();
     }
     let between_items = has(Rule::file) || has(Rule::EOI) || has(Rule::claim);
@@ -127,14 +155,13 @@ fn expected(rules: &[Rule]) -> String {
         (between_items, "a named sentence"),
         (has(Rule::file) || has(Rule::kw_sort), "a declaration"),
         (has(Rule::word) || has(Rule::signature), "a name"),
-        (has(Rule::binder), "a variable"),
         (has(Rule::property), "a pattern such as `transitive`"),
         (has(Rule::number), "a number"),
         (has(Rule::row), "a row such as `TFF`"),
         (has(Rule::open) && !has(Rule::equal) && !between_items, "`(`"),
         (has(Rule::comma) && !has(Rule::kw_is) && !between_items, "`,`"),
         (has(Rule::colon) && !has(Rule::dot), "`:`"),
-        (has(Rule::kw_is), "`is`"),
+        (has(Rule::kw_is) && has(Rule::comma) && !has(Rule::and) && !has(Rule::dot), "`is`"),
         (has(Rule::kw_where), "`where`"),
         (has(Rule::dot), "`.`"),
         (has(Rule::close), "`)`"),
@@ -152,17 +179,26 @@ fn expected(rules: &[Rule]) -> String {
 /// The likely cure, from the text before the fault, the token there and what was expected.
 fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
     let has = |rule| rules.contains(&rule);
-    let last_word = before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or("");
+    let last_word = last_word(before);
+    let opener = before.lines().next_back().and_then(|line| line.split_whitespace().next());
+    let quantifies = matches!(last_word, "forall" | "exists");
+    let wants_label = has(Rule::kw_is) && !quantifies && !has(Rule::and) && !has(Rule::dot);
     let is_last = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(last_word));
-    let advice = if has(Rule::kw_is) && KEYWORDS.contains(&last_word) {
+    let advice = if opener == Some("import") {
+        "a file's path goes in quotes: `import \"base.thy\"`"
+    } else if opener == Some("exclusive") {
+        "write `exclusive win, tie, lose` for relations, or `exclusive c in class(x, c)` for an argument"
+    } else if wants_label && KEYWORDS.contains(&last_word) {
         "a group holds only sentences; close it with `}` before a declaration"
-    } else if let Some(keyword) = closest(last_word, KEYWORDS).filter(|_| has(Rule::kw_is) && token != "(") {
+    } else if let Some(keyword) = closest(last_word, KEYWORDS).filter(|_| wants_label && token != "(") {
         return Some(format!("did you mean `{keyword}`?"));
-    } else if has(Rule::kw_is) && is_last(&["implies", "iff", "and", "or", "then"]) {
+    } else if wants_label && is_last(&["implies", "iff", "and", "or", "then"]) {
         "the connectives are `!`, `&`, `xor`, `|`, `->` and `<->`, or `not`, `and` and `or` in lower case"
-    } else if has(Rule::kw_is) {
+    } else if wants_label {
         "each sentence starts with its name, as in `mutual: knows(a, b) -> knows(b, a)`; or is a connective missing?"
-    } else if has(Rule::dot) {
+    } else if quantifies && has(Rule::guard) {
+        "a guard cannot have a quantifier; make it a premise"
+    } else if has(Rule::dot) || has(Rule::binder) || quantifies {
         "a quantifier lists its variables with commas and ends in a dot: `forall x, y where x != y. R(x, y)`"
     } else if token == "(" && has(Rule::close) {
         "arguments are variables or quoted constants; there are no functions"

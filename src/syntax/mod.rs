@@ -40,10 +40,13 @@ pub(crate) fn parse(text: &str, file: usize, allow_bare: bool) -> Result<Vec<ast
     if allow_bare {
         match Grammar::parse(Rule::bare, text) {
             Ok(pairs) => return reader.items(pairs.flat_map(Pair::into_inner)),
-            Err(other) if explain::offset(&other) >= explain::offset(&failure) && !lexical::starts_item(text) => {
-                failure = other;
+            Err(other) => {
+                // Report the reading that got further; on a tie, one line without a colon is a rule.
+                let reach = explain::offset(&other) + usize::from(!text.contains([':', '\n']));
+                if reach > explain::offset(&failure) && !lexical::starts_item(text) {
+                    failure = other;
+                }
             }
-            Err(_) => {}
         }
     }
     Err(explain::explain(&reader, &failure))

@@ -64,6 +64,19 @@ impl<'a> Piece<'a> {
         self.part(self.text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | ';')))
     }
 
+    /// The first number and the first other field of a table's row, such as `Ped,1,agent`.
+    fn row(self) -> Option<(usize, Self)> {
+        let separator = ['\t', ';', '|', ','].into_iter().find(|&separator| self.text.contains(separator))?;
+        let mut quoted = false;
+        let fields = self.text.split(|c| {
+            quoted ^= c == '"';
+            c == separator && !quoted
+        });
+        let fields: Vec<Self> = fields.map(|field| self.part(field).bare()).filter(|f| !f.text.is_empty()).collect();
+        let number = fields.iter().find_map(|field| field.text.parse().ok())?;
+        Some((number, *fields.iter().find(|field| field.text.parse::<usize>().is_err())?))
+    }
+
     /// The number and the name of `1 Ped`, `1,Ped` or `1: Ped`.
     fn numbered(self) -> Option<(usize, Self)> {
         let (number, name) = self.bare().text.split_once(|c: char| c.is_whitespace() || ",;:=|".contains(c))?;
@@ -131,19 +144,25 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
 
 /// The names in a labels file, by variable. It may have a header, and may count from 0.
 fn listed_names<'a>(sources: &'a [Source], cnf: &Cnf) -> Result<Vec<(usize, Piece<'a>)>, Diagnostic> {
-    let lines: Vec<Piece> = Piece::lines(sources, 1).map(Piece::bare).filter(|line| !line.text.is_empty()).collect();
-    let numbered: Vec<(usize, Piece)> = lines.iter().filter_map(|line| line.numbered()).collect();
+    let lines: Vec<Piece> = Piece::lines(sources, 1).filter(|line| !line.bare().text.is_empty()).collect();
+    let numbered: Vec<(usize, Piece)> =
+        lines.iter().filter_map(|line| line.row().or_else(|| line.numbered())).collect();
     let names: Vec<(usize, Piece)> = if numbered.len() >= cnf.variables || 2 * numbered.len() > lines.len() {
         let shift = usize::from(numbered.iter().any(|&(number, _)| number == 0));
         numbered.into_iter().map(|(number, name)| (number.saturating_add(shift), name)).collect()
     } else {
-        let is_heading = |line: &Piece| matches!(&*line.text.to_lowercase(), "label" | "labels" | "name" | "class");
+        let is_heading =
+            |line: &Piece| matches!(&*line.bare().text.to_lowercase(), "label" | "labels" | "name" | "class");
         let heading = lines.len() == cnf.variables + 1 && is_heading(&lines[0]);
-        (1..).zip(lines.into_iter().skip(usize::from(heading))).collect()
+        (1..).zip(lines.into_iter().map(Piece::bare).skip(usize::from(heading))).collect()
     };
     if names.len() != cnf.variables {
         let message = format!("{} has {} label(s) for {} variable(s)", sources[1].name, names.len(), cnf.variables);
-        return Err(Diagnostic::new(cnf.header, message).help("give each variable a line: `Car`, or `2 Car`"));
+        let cure = match (1..=cnf.variables).zip(&names).find(|(place, (number, _))| place != number) {
+            Some((place, _)) => format!("look at the line for variable {place}; write it as `{place} Car`"),
+            None => "give each variable a line: `Car`, or `2 Car`".to_owned(),
+        };
+        return Err(Diagnostic::new(cnf.header, message).help(cure));
     }
     Ok(names)
 }

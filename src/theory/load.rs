@@ -152,12 +152,12 @@ impl Loader {
         let items = syntax::parse(&self.sources[file].text, file, matches!(origin, Origin::Inline))
             .map_err(|error| error.render(&self.sources))?;
         self.open.push((origin, file));
-        for item in items {
-            match item {
-                Item::Import(names) => names.iter().try_for_each(|name| self.import(name))?,
-                item => self.items.push(item),
+        for item in &items {
+            if let Item::Import(names) = item {
+                names.iter().try_for_each(|name| self.import(name))?;
             }
         }
+        self.items.extend(items);
         self.done.extend(self.open.pop().map(|(origin, _)| origin));
         Ok(())
     }

@@ -36,6 +36,7 @@ fn labels_files_come_in_many_forms() {
         "var\tlabel\n1\tCar\n2\tBus\n3\tRed light\n",
         "\u{feff}\"3\";\"Red light\"\n\"1\";\"Car\"\n;\n\"2\";\"Bus\"\n",
         ",name\n0,Car\n1,Bus\n2,Red light\n",
+        "label,var,kind\nCar,1,agent\nBus,2,\"agent, big\"\nRed light,3,\n",
         "1: Car\n2: Bus\n3: Red light\n",
     ];
     for form in forms {
@@ -60,6 +61,7 @@ fn faults_are_placed() {
     assert_fails(load("p cnf 2 2\n1 2\n-1 -2", None), "this clause has no end");
     assert_fails(load("p cnf 2 0", None), "no sentences");
     assert_fails(load(CNF, Some("a\nb")), "2 label(s) for 3 variable(s)");
+    assert_fails(load(CNF, Some("1,a\nNA,b\n3,c")), "the line for variable 2");
     assert_fails(load(CNF, Some("a\nb\na")), "two variables are called `a`");
     assert_fails(load(CNF, Some("1 a\n2 b\n2 c")), "variable 2 is named twice");
     assert_fails(load(CNF, Some("1 a\n2 b\n4 c")), "there is no variable 4");

@@ -10,7 +10,7 @@ fn messages_match_the_snapshot() {
     let mut actual = String::new();
     for case in snapshot.split("=====\n").skip(1) {
         let text = case.split("\n-----\n").next().unwrap().trim_end();
-        let message = Theory::parse(text).map_or_else(|error| error.to_string(), |_| panic!("accepted: {text}"));
+        let message = Theory::parse(text).expect_err(text);
         actual += &format!("=====\n{text}\n-----\n{message}\n");
     }
     if std::env::var_os("BLESS").is_some() {

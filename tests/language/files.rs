@@ -70,7 +70,10 @@ fn imports_are_relative_and_read_once() {
     ]);
     let theory = Theory::load(folder.path().join("main.thy")).unwrap();
     assert_eq!(theory.name(), Some("main"));
-    assert_eq!(names(&theory), ["base", "R_looped", "same_reflexive", "same_symmetric", "same_transitive", "b", "last"]);
+    assert_eq!(
+        names(&theory),
+        ["base", "R_looped", "same_reflexive", "same_symmetric", "same_transitive", "b", "last"]
+    );
 }
 
 #[test]

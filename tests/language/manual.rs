@@ -17,7 +17,8 @@ fn examples_parse_without_warnings_and_name_what_they_say() {
         let theory = parse(text);
         assert!(theory.warnings().is_empty(), "{:?}", theory.warnings());
         assert_prints_back(&theory);
-        let comments = text.lines().filter_map(|line| line.split_once('#')).flat_map(|(_, text)| text.split([' ', ',']));
+        let comments =
+            text.lines().filter_map(|line| line.split_once('#')).flat_map(|(_, text)| text.split([' ', ',']));
         for name in comments.filter(|word| word.contains('_')) {
             assert!(names(&theory).contains(&name), "{name}");
         }

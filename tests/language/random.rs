@@ -11,10 +11,61 @@ use crate::{assert_prints_back, folder, parse};
 const SIGNATURE: &str = "sort A, B  relation P(A), R(A, B) as table, \"not\"  given K(A, A)";
 
 const PIECES: &[&str] = &[
-    "(", ")", "{", "}", ",", ".", ":", ";", "!", "&", "|", "->", "<->", "=", "\"", "\\", "#", "\n", "\r", "\t", " ", "/", "0",
-    "1", "-1", "99999999999999999999", "forall ", "exists ", " where ", " is ", " in ", " as ", "group ", "sort ", "given ",
-    "pattern ", "exclusive ", "table", "exactly", "not ", "x", "G", "TF", "∀", "é", "漢", "\u{301}", "\u{200d}", "\u{1b}",
-    "\u{feff}", "\u{2028}", "😀", "\\u{", "c ", "%",
+    "(",
+    ")",
+    "{",
+    "}",
+    ",",
+    ".",
+    ":",
+    ";",
+    "!",
+    "&",
+    "|",
+    "->",
+    "<->",
+    "=",
+    "\"",
+    "\\",
+    "#",
+    "\n",
+    "\r",
+    "\t",
+    " ",
+    "/",
+    "0",
+    "1",
+    "-1",
+    "99999999999999999999",
+    "forall ",
+    "exists ",
+    " where ",
+    " is ",
+    " in ",
+    " as ",
+    "group ",
+    "sort ",
+    "given ",
+    "pattern ",
+    "exclusive ",
+    "table",
+    "exactly",
+    "not ",
+    "x",
+    "G",
+    "TF",
+    "∀",
+    "é",
+    "漢",
+    "\u{301}",
+    "\u{200d}",
+    "\u{1b}",
+    "\u{feff}",
+    "\u{2028}",
+    "😀",
+    "\\u{",
+    "c ",
+    "%",
 ];
 
 /// Fully bracketed, so that the printer has to decide which brackets matter.
@@ -85,7 +136,7 @@ proptest! {
     #[test]
     fn mutated_theories_never_panic(rule in formula(), edits in edits()) {
         let generated = format!("{SIGNATURE} s: {rule}");
-        for text in ShippedTheory::all().iter().map(ShippedTheory::source).chain([&*generated]) {
+        for text in ShippedTheory::all().iter().map(|shipped| -> &str { shipped.source() }).chain([&*generated]) {
             assert_sound(Theory::parse(&mutated(text, &edits)));
         }
     }

@@ -14,7 +14,10 @@ fn reference_and_shipped_theories_print_back() {
     let cases = std::fs::read_dir("tests/cases").unwrap().map(|case| case.unwrap().path().join("theory.thy"));
     let cases: Vec<Theory> = cases.filter(|path| path.exists()).map(|path| Theory::load(path).unwrap()).collect();
     assert!(cases.len() > 40);
-    cases.into_iter().chain(ShippedTheory::all().iter().map(ShippedTheory::theory)).for_each(|t| assert_prints_back(&t));
+    cases
+        .into_iter()
+        .chain(ShippedTheory::all().iter().map(ShippedTheory::theory))
+        .for_each(|t| assert_prints_back(&t));
 }
 
 #[test]
@@ -44,7 +47,10 @@ fn quantifiers_reach_as_far_right_as_they_can() {
 fn leading_variables_are_the_free_ones_and_those_of_the_first_foralls() {
     assert_same("R(i, j)", "forall i, j. R(i, j)");
     assert_same("(forall i. ((forall j. R(i, j))))", "forall i, j. R(i, j)");
-    assert_same("forall i where i != k. forall j where i != j. R(i, j)", "forall i, j, k where i != k & i != j. R(i, j)");
+    assert_same(
+        "forall i where i != k. forall j where i != j. R(i, j)",
+        "forall i, j, k where i != k & i != j. R(i, j)",
+    );
     assert_same("forall x. forall x. P(x)", "forall x, x'. P(x')");
 }
 
@@ -74,7 +80,9 @@ fn keywords_may_be_names() {
 
 #[test]
 fn quoted_names_hold_any_text() {
-    let theory = parse(r#"sort "a sort" relation "a \"b\" # (\\"("a sort"), "not"  "rule 1": "a \"b\" # (\\"("\u{1b}\n") | "not""#);
+    let theory = parse(
+        r#"sort "a sort" relation "a \"b\" # (\\"("a sort"), "not"  "rule 1": "a \"b\" # (\\"("\u{1b}\n") | "not""#,
+    );
     assert_eq!(theory.relations()[0].name(), r#"a "b" # (\"#);
     assert!(theory.to_string().contains(r#"("\u{1b}\\n")"#));
     assert_prints_back(&theory);
@@ -95,7 +103,10 @@ fn sorts_are_inferred_through_equality_and_undeclared_relations() {
 
 #[test]
 fn patterns_expand_to_named_sentences() {
-    assert_same("G is transitive and asymmetric", "G_transitive: G(i,j) & G(j,k) -> G(i,k)  G_asymmetric: G(i,j) -> !G(j,i)");
+    assert_same(
+        "G is transitive and asymmetric",
+        "G_transitive: G(i,j) & G(j,k) -> G(i,k)  G_asymmetric: G(i,j) -> !G(j,i)",
+    );
     assert_same("all: G, L are reflexive", "group all { G_reflexive: G(i,i) L_reflexive: L(i,i) }");
     assert_same("one: G is reflexive", "one: G(i,i)");
     assert_same("S is inverse_of(R)", "S_inverse_of_R: S(i,j) <-> R(j,i)");
@@ -113,7 +124,11 @@ fn a_pattern_of_ones_own_leaves_the_standard_ones_whole() {
 #[test]
 fn draws_give_inferred_relations_their_arguments() {
     let theory = parse("exclusive win, tie, lose  exclusive c in class(x, c)  s: win(a, b) -> lose(b, a)");
-    assert!(theory.to_string().contains("relation tie/2\nrelation class/2\nexclusive win, tie, lose\nexclusive x in class(_, x)"));
+    assert!(
+        theory
+            .to_string()
+            .contains("relation tie/2\nrelation class/2\nexclusive win, tie, lose\nexclusive x in class(_, x)")
+    );
     assert_prints_back(&theory);
 }
 

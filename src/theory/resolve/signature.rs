@@ -52,7 +52,7 @@ impl Signature {
                 let example = format!("{}({}, {})", name.text, sorts.names[0], sorts.names[1]);
                 return Err(Diagnostic::new(name.span, message).help(format!("declare it like `{example}`")));
             }
-            &Shape::Arity(arity) => vec![sorts.open(name.span); arity.min(ARITY_LIMIT + 1)],
+            &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1)).map(|_| sorts.open(name.span)).collect(),
         };
         check_arity(name, slots.len())?;
         let names = || std::iter::once(name).chain(alias);
