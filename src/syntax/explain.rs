@@ -161,7 +161,7 @@ fn expected(rules: &[Rule]) -> String {
         (has(Rule::open) && !has(Rule::equal) && !between_items, "`(`"),
         (has(Rule::comma) && !has(Rule::kw_is) && !between_items, "`,`"),
         (has(Rule::colon) && !has(Rule::dot), "`:`"),
-        (has(Rule::kw_is) && has(Rule::comma) && !has(Rule::and) && !has(Rule::dot), "`is`"),
+        (has(Rule::kw_is) && has(Rule::colon) && !has(Rule::and) && !has(Rule::dot), "`is`"),
         (has(Rule::kw_where), "`where`"),
         (has(Rule::dot), "`.`"),
         (has(Rule::close), "`)`"),
@@ -196,7 +196,7 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
         "the connectives are `!`, `&`, `xor`, `|`, `->` and `<->`, or `not`, `and` and `or` in lower case"
     } else if wants_label {
         "each sentence starts with its name, as in `mutual: knows(a, b) -> knows(b, a)`; or is a connective missing?"
-    } else if quantifies && has(Rule::guard) {
+    } else if quantifies && before.split_whitespace().nth_back(1) == Some("where") {
         "a guard cannot have a quantifier; make it a premise"
     } else if has(Rule::dot) || has(Rule::binder) || quantifies {
         "a quantifier lists its variables with commas and ends in a dot: `forall x, y where x != y. R(x, y)`"

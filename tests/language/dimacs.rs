@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use congruo::{Relation, Result, Theory};
+use congruo::{Belief, CheckOptions, Relation, Result, Theory, check, from_fn};
 
 use crate::{assert_fails, assert_prints_back, folder, parse, structure};
 
@@ -79,5 +79,9 @@ fn road_r_reads_as_its_authors_wrote_it_out() {
     let ours = theory.sentences().iter().map(|s| s.text().replace("(x)", "").replace(" | ", " ").replace('!', "not "));
     assert_eq!(ours.collect::<Vec<_>>(), clauses);
     assert_eq!((theory.relations().len(), clauses.len()), (41, 243));
-    assert_prints_back(&theory.joint().unwrap());
+    let joint = theory.joint().unwrap();
+    assert_prints_back(&joint);
+    let coins = from_fn(1, |_, _| Belief::from_probability(0.5));
+    let share = (-check(&joint, &coins, &CheckOptions::default()).unwrap().loss).exp();
+    assert!((share * 2f64.powi(41) / 4_985_868.0 - 1.0).abs() < 1e-5, "the published number of models");
 }

@@ -1,6 +1,6 @@
 //! The examples and tables of docs/language.md.
 
-use congruo::{ShippedTheory, Theory};
+use congruo::{Beliefs, CheckOptions, ShippedTheory, Theory, check};
 
 use crate::{assert_prints_back, folder, names, parse};
 
@@ -41,5 +41,17 @@ fn every_pattern_and_shipped_theory_is_listed_as_it_is() {
     }
     for shipped in ShippedTheory::all() {
         assert!(MANUAL.contains(&format!("\n| `{}` | ", shipped.name())));
+    }
+}
+
+#[test]
+fn a_draw_has_exactly_one_outcome() {
+    let beliefs = [("win", 0.5), ("tie", 0.3), ("lose", 0.2)]
+        .into_iter()
+        .fold(Beliefs::new(), |beliefs, (name, p)| beliefs.probabilities(name, &[1, 1], vec![p; 1]));
+    for (declaration, expected) in [("", 0.47), ("exclusive win, tie, lose", 1.0)] {
+        let theory = parse(&format!("{declaration} s: exactly(1, win(a,b), tie(a,b), lose(a,b))"));
+        let probability = (-check(&theory, &beliefs, &CheckOptions::default()).unwrap().loss).exp();
+        assert!((probability - expected).abs() < 1e-6, "{probability}");
     }
 }
