@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod coherence;
 mod data;
 mod lint;
 mod merge;
@@ -10,6 +11,7 @@ mod progress;
 mod repair;
 mod table;
 mod theories;
+mod weight;
 
 use std::ffi::OsString;
 
@@ -51,6 +53,8 @@ Exit status: 0 done, 1 the gate failed, 2 bad input or usage, 3 the gate could n
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Weight(weight::Args),
+    Coherence(coherence::Args),
     Repair(repair::Args),
     Lint(lint::Args),
     Table(table::Args),
@@ -67,6 +71,8 @@ impl Command {
     fn run(self) -> Result<Status> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Weight(args) => weight::run(&args),
+            Self::Coherence(args) => coherence::run(&args),
             Self::Repair(args) => repair::run(&args),
             Self::Lint(args) => lint::run(&args),
             Self::Table(args) => table::run(&args),

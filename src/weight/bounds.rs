@@ -58,6 +58,8 @@ pub(super) struct Sums {
     /// An upper bound on −ln Γ.
     high: f64,
     pub complete: bool,
+    /// Whether the likeliest world is known to be a model.
+    pub likeliest_holds: bool,
 }
 
 impl Sums {
@@ -81,11 +83,12 @@ impl Sums {
         if complete {
             bounds.narrow(Bounds::epsilon_at_most(risk * (1.0 + TOLERANCE.0) + TOLERANCE.1));
         }
-        if let Some(loss) = (complete && violations == 0).then(|| likeliest_loss(instance, sentences, clock)).flatten() {
+        let likeliest_holds = complete && violations == 0;
+        if let Some(loss) = likeliest_holds.then(|| likeliest_loss(instance, sentences, clock)).flatten() {
             bounds.narrow(Bounds::at_most(loss).plus(0.0));
         }
         let loss = (loss * (1.0 - TOLERANCE.0) - TOLERANCE.1).max(0.0);
-        Ok(Self { loss, degree: degree(instance, &done), high: bounds.high, complete })
+        Ok(Self { loss, degree: degree(instance, &done), high: bounds.high, complete, likeliest_holds })
     }
 
     /// Whether some grounding cannot hold.

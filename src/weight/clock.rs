@@ -36,6 +36,10 @@ impl Clock {
         Self { deadline: self.deadline.checked_sub(margin).unwrap_or_else(Instant::now), ..self.clone() }
     }
 
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     pub fn expired(&self) -> bool {
         self.poll().is_err() || Instant::now() >= self.deadline
     }

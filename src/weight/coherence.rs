@@ -73,7 +73,8 @@ pub struct Coherence {
 
 impl Weakest {
     fn new(losses: Vec<f64>, weights: Vec<Weight>) -> Self {
-        let largest = |key: &dyn Fn(usize) -> f64| (0..losses.len()).fold(0, |a, b| if key(b) > key(a) { b } else { a });
+        let largest =
+            |key: &dyn Fn(usize) -> f64| (0..losses.len()).fold(0, |a, b| if key(b) > key(a) { b } else { a });
         let weakest_by_proxy = largest(&|index| losses[index]);
         // By ln Γ, which still tells structures apart when every ε rounds to 1.
         let candidate = largest(&|index| -weights[index].ln_weight_bounds[1]);
@@ -118,7 +119,7 @@ pub fn coherence(
         let clock = clock.share(1.0 / (structures.len() - index) as f64);
         let instance = Instance::new(theory, structure, Access::Tabulate).map_err(|error| named(error, name))?;
         let (whole, parts) = weigh(&instance, &groups, options.weight.seed, &clock)?;
-        overall.push(Weight::new(&whole, options.weight.epsilon));
+        overall.push(Weight::explained(&instance, &whole, options.weight.epsilon, &clock));
         by_group.iter_mut().zip(&parts).for_each(|(weights, part)| weights.push(Weight::new(part, None)));
     }
     let verdict = [Verdict::Refuted, Verdict::Undecided, Verdict::Proved]
@@ -147,7 +148,12 @@ fn named(error: Error, name: &str) -> Error {
 }
 
 /// The answers for the whole theory, which has at least half of the time, and for each group.
-fn weigh(instance: &Instance<'_>, groups: &[Vec<&Sentence>], seed: u64, clock: &Clock) -> Result<(Answer, Vec<Answer>)> {
+fn weigh(
+    instance: &Instance<'_>,
+    groups: &[Vec<&Sentence>],
+    seed: u64,
+    clock: &Clock,
+) -> Result<(Answer, Vec<Answer>)> {
     if let [only] = groups {
         let answer = measure(instance, only, seed, clock)?;
         return Ok((answer, vec![answer]));

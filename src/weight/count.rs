@@ -18,6 +18,8 @@ const QUICK_STEPS: usize = 1 << 23;
 const QUICK_CONSTRAINTS: usize = 1 << 14;
 /// Past this many open coins, only a component that is thin or falls apart at once stands a chance.
 const DENSE_COINS: usize = 512;
+/// With this many constraints on the average coin, it is not thin.
+const CROWDED: usize = 100;
 
 pub(super) struct Counted {
     /// The chance that the components that were counted all hold.
@@ -77,13 +79,17 @@ fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Cl
     if let Some(chance) = search.run(&by_object, FIRST_TURN) {
         return Some(chance);
     }
+    if network.coins() > DENSE_COINS && network.scopes.items.len() > CROWDED * network.coins() {
+        return None;
+    }
     by_separator = order::by_separator(network, &mut Meter::new(clock));
     // Each order with its weight. A decomposition that holds much of the network in one bag says little.
     let orders = match &by_separator {
         Some((ranks, width)) if 3 * width <= network.coins() => vec![(ranks, 4), (&by_object, 1)],
         _ => vec![(&by_object, 4)],
     };
-    let steps = if by_separator.is_none() && network.coins() > DENSE_COINS { steps.min(4 * QUICK_STEPS) } else { steps };
+    let steps =
+        if by_separator.is_none() && network.coins() > DENSE_COINS { steps.min(4 * QUICK_STEPS) } else { steps };
     let turns = std::iter::successors(Some(FIRST_TURN), |turn| turn.checked_mul(4));
     for turn in turns.take_while(|&turn| turn <= steps / 4) {
         for &(ranks, weight) in &orders {

@@ -43,8 +43,11 @@ impl Dimacs {
             Ground::Impossible => return Ok(Self::contradiction()),
             Ground::Part(_) => {
                 let size = MEMORY_LIMIT >> 20;
-                let message = format!("the ground theory passes the size limit: {size} MiB, and a circuit for each part");
-                return Err(Error::limit(message).help("export some of the sentences with --only, or use fewer objects"));
+                let message =
+                    format!("the ground theory passes the size limit: {size} MiB, and a circuit for each part");
+                return Err(
+                    Error::limit(message).help("export some of the sentences with --only, or use fewer objects")
+                );
             }
         };
         let names = atoms.into_iter().map(|atom| {
@@ -85,7 +88,8 @@ impl Encoding {
                     FALSE => clauses.push(clause.iter().copied()),
                     TRUE => {}
                     _ => open.extend(
-                        [1, 0].map(|value| (decision.next[value], clause.len(), Some(unless(decision.position, value)))),
+                        [1, 0]
+                            .map(|value| (decision.next[value], clause.len(), Some(unless(decision.position, value)))),
                     ),
                 }
             }
@@ -129,7 +133,12 @@ impl fmt::Display for Dimacs {
         writeln!(f, "c t wmc\np cnf {variables} {clauses}")?;
         for (variable, (name, chance)) in (1..).zip(self.names.iter().zip(&network.chances)) {
             writeln!(f, "c atom {variable} {name}")?;
-            writeln!(f, "c p weight {variable} {} 0\nc p weight -{variable} {} 0", decimal(chance.p), decimal(chance.q))?;
+            writeln!(
+                f,
+                "c p weight {variable} {} 0\nc p weight -{variable} {} 0",
+                decimal(chance.p),
+                decimal(chance.q)
+            )?;
         }
         for variable in network.coins() + 1..=variables {
             writeln!(f, "c p weight {variable} 1 0\nc p weight -{variable} 1 0")?;

@@ -8,6 +8,7 @@ use super::clock::Clock;
 use super::count::count;
 use super::estimate::estimate;
 use super::grounding::{Ground, ground};
+use super::lifted;
 use super::network::Network;
 use super::stream::Stream;
 use super::survey::Survey;
@@ -45,7 +46,7 @@ impl Answer {
 }
 
 const NO_CHECK: &str = "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
-const NO_GROUND: &str = "the ground theory did not fit the budget or the memory limit, so there is no estimate";
+const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
 
 /// Γ and ε, each to full relative precision. `None` if the deadline or a limit on memory passes first.
 pub(crate) fn exact(instance: &Instance<'_>, deadline: Instant) -> Result<Option<Chance>> {
@@ -91,8 +92,9 @@ fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, 
         Ground::Whole { network, degree, .. } => (network, degree),
         Ground::Part(network) => {
             let sums = early.map_or_else(check, Ok)?;
+            let estimate = sums.likeliest_holds.then(|| lifted::estimate(instance, sentences, seed, &clock.share(0.7)));
             let bounds = Survey::new(&network, clock).map_or(Bounds::ANY, |survey| tighten(&survey, false, clock));
-            return Ok(Found { bounds: bounds.plus(0.0), ..Found::NOTHING }.with(&sums));
+            return Ok(Found { bounds: bounds.plus(0.0), estimate: estimate.flatten(), ..Found::NOTHING }.with(&sums));
         }
     };
     let counted = count(&network, &clock.share(0.7));
@@ -121,13 +123,13 @@ impl Found {
         let Some(survey) = Survey::new(network, clock) else {
             return Self { bounds: Bounds::ANY.plus(known.loss()), ..Self::NOTHING };
         };
-        let estimate = estimate(&survey, seed, &clock.share(0.5));
+        let estimate = estimate(&survey, seed, &clock.share(0.4));
         let estimate = estimate.map(|estimate| estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest));
         Self { bounds: tighten(&survey, true, clock).plus(known.loss()), estimate, ..Self::NOTHING }
     }
 
     fn with(self, sums: &Sums) -> Answer {
-        let shortfall = if sums.complete { self.estimate.is_none().then_some(NO_GROUND) } else { Some(NO_CHECK) };
+        let shortfall = if sums.complete { self.estimate.is_none().then_some(NO_ESTIMATE) } else { Some(NO_CHECK) };
         Answer::Bounded { bounds: self.bounds, estimate: self.estimate, shortfall }.within(sums.bounds(self.degree))
     }
 }

@@ -9,7 +9,7 @@
 //! let theory = Theory::parse("transitive: G(i,j) & G(j,k) -> G(i,k)")?;
 //! let coin_flips = from_fn(3, |_, _| Belief::from_probability(0.5));
 //! let found = weight(&theory, &coin_flips, &WeightOptions::default())?;
-//! assert_eq!(found.epsilon, Some(1.0 - 171.0 / 512.0));
+//! assert_eq!(found.epsilon, Some(341.0 / 512.0));
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
@@ -17,18 +17,21 @@
 // a `network`, whose components go to `search`; what that cannot finish goes to `estimate` and `tighten`.
 mod bounds;
 mod clock;
+mod coherence;
 mod coins;
 mod count;
 mod degree;
 mod dimacs;
 mod estimate;
 mod grounding;
+mod lifted;
 mod measure;
 mod model;
 mod network;
 mod order;
 mod propagate;
 mod residual;
+mod sampling;
 mod search;
 mod shape;
 mod stream;
@@ -38,17 +41,21 @@ mod tests;
 mod tighten;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use crate::instance::{Access, Instance};
 use crate::logic::Wide;
-use crate::{Error, Monitor, Result, SoftStructure, Theory, json};
+use crate::{Error, Monitor, Result, SoftStructure, Theory, json, lint};
 use clock::Clock;
+pub use coherence::{Coherence, CoherenceOptions, GroupCoherence, Weakest, coherence};
 pub use dimacs::Dimacs;
 use measure::Answer;
 pub(crate) use measure::exact;
+
+/// The most of the budget that goes to finding whether the theory is to blame for Γ = 0.
+const BLAME_TIME: Duration = Duration::from_secs(1);
 
 /// How [`weight`] works.
 #[derive(Clone, Debug)]
@@ -137,13 +144,15 @@ pub struct Weight {
     pub ln_weight_bounds: [f64; 2],
     /// The least and the most that ε can be.
     pub epsilon_bounds: [f64; 2],
-    /// Beside bounds, if the ground theory fitted the budget and the memory limit.
+    /// Beside bounds, if the budget and the memory limit allowed one.
     pub estimate: Option<Estimate>,
     /// Whether ε is at most [`WeightOptions::epsilon`], if that was set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
-    /// What was assumed of the data, why an answer is loose, and whether the theory is to blame for Γ = 0.
+    /// Why an answer is loose, or that the theory is to blame for Γ = 0.
     pub warnings: Vec<String>,
+    /// What reading the data left out or assumed.
+    pub notes: Vec<String>,
 }
 
 impl Weight {
@@ -176,7 +185,18 @@ impl Weight {
             estimate,
             verdict: threshold.map(verdict),
             warnings: shortfall.map(str::to_owned).into_iter().collect(),
+            notes: Vec::new(),
         }
+    }
+
+    /// For a whole theory, with what the user should know of it and of the data.
+    fn explained(instance: &Instance<'_>, answer: &Answer, threshold: Option<f64>, clock: &Clock) -> Self {
+        let mut weight = Self { notes: instance.notes.clone(), ..Self::new(answer, threshold) };
+        weight.warnings.splice(0..0, instance.theory.warnings().iter().cloned());
+        if weight.ln_weight == Some(f64::NEG_INFINITY) {
+            weight.warnings.extend(lint::theory_at_fault(instance, clock.deadline().min(Instant::now() + BLAME_TIME)));
+        }
+        weight
     }
 }
 
@@ -186,7 +206,5 @@ pub fn weight(theory: &Theory, structure: &dyn SoftStructure, options: &WeightOp
     let clock = Clock::start(options.budget, &options.monitor);
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
     let answer = measure::measure(&instance, &theory.sentences.iter().collect::<Vec<_>>(), options.seed, &clock)?;
-    let mut weight = Weight::new(&answer, options.epsilon);
-    weight.warnings.splice(0..0, instance.notes.iter().cloned());
-    Ok(weight)
+    Ok(Weight::explained(&instance, &answer, options.epsilon, &clock))
 }

@@ -10,16 +10,23 @@ use super::shape::{both, lands};
 use super::survey::{Survey, World};
 use crate::logic::{Chance, Wide};
 
-/// A world in which every constraint holds. It need not be the likeliest.
-pub(super) fn find_model(survey: &Survey<'_>, clock: &Clock) -> Option<World> {
+/// A few worlds in which every constraint holds, the likeliest first. None need be the likeliest of all.
+pub(super) fn find_models(survey: &Survey<'_>, clock: &Clock) -> Vec<World> {
     let network = survey.network;
-    if survey.failing.is_empty() {
-        return Some(survey.likeliest.clone());
-    }
     let is_model = |value: &bool| !clock.expired() && network.constraints().all(|c| network.holds(c, |_| *value));
-    let possible = |value: &bool| (0..network.coins() as u32).all(|coin| network.certain(coin) != Some(!value));
-    let constant = [false, true].into_iter().filter(possible).find(is_model);
-    surest_first(survey, clock).or_else(|| constant.map(|value| World::repeat(value, network.coins())))
+    let constant = [false, true].into_iter().filter(is_model).map(|value| World::repeat(value, network.coins()));
+    let mut models: Vec<World> = constant.collect();
+    models.extend(if survey.failing.is_empty() { Some(survey.likeliest.clone()) } else { surest_first(survey, clock) });
+    models.retain(|model| loss_of(survey, model, |_| true).is_finite());
+    models.sort_by_cached_key(|model| loss_of(survey, model, |_| true).abs().to_bits());
+    models.dedup();
+    models
+}
+
+/// −ln of the chance that the chosen coins have their values in `world`.
+pub(super) fn loss_of(survey: &Survey<'_>, world: &World, chosen: impl Fn(usize) -> bool) -> f64 {
+    let coins = (0..world.len()).filter(|&coin| chosen(coin));
+    coins.map(|coin| lands(survey.network.chances[coin], world[coin]).loss()).sum()
 }
 
 /// Gives the coins their likelier values, the surest first, with all that follows; and goes back on a clash.

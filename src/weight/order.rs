@@ -25,15 +25,14 @@ fn ranks_by<K: Ord>(coins: usize, key: impl Fn(usize) -> K) -> Vec<u32> {
 /// objects with some atoms fixed, so few different components arise. Under an order, for instance, the objects
 /// below and above fall apart as in quicksort.
 pub(super) fn by_object(network: &Network) -> Vec<u32> {
-    let mode = std::env::var("ORDER").unwrap_or_default();
+    let varies =
+        |position: usize| network.objects.iter().any(|objects| objects[position] != network.objects[0][position]);
+    let varying = [0, 1, 2].map(varies);
     ranks_by(network.coins(), |coin| {
-        let mut objects = network.objects[coin];
-        if mode == "row" { return objects; }
-        if mode == "cross" { let [a,b,_] = objects; return [a.min(b), u32::from(a>b), a.max(b)]; }
-        if mode == "diag" { let [a,b,_] = objects; return [u32::from(a==b), a.min(b), a.max(b)]; }
-        if mode == "max" { let [a,b,_] = objects; return [a.max(b), a.min(b), 0]; }
+        let mut objects = [0, 1, 2].map(|at| if varying[at] { network.objects[coin][at] } else { u32::MAX });
+        let lead = (0..3).min_by_key(|&position| objects[position]);
         objects.sort_unstable();
-        objects
+        (objects[0], lead, objects)
     })
 }
 

@@ -57,7 +57,8 @@ fn splits(instance: &Instance<'_>, sentence: &Sentence) -> bool {
             Formula::Equal(a, b) => fine &= variable(a) && variable(b),
             Formula::Atom(Atom { relation, args }) => {
                 let all = (0..sentence.leading).all(|leading| args.contains(&Term::Variable(leading)));
-                let across = theory.draw_of(*relation).is_some_and(|d| matches!(theory.draws[d], Draw::Argument { .. }));
+                let across =
+                    theory.draw_of(*relation).is_some_and(|d| matches!(theory.draws[d], Draw::Argument { .. }));
                 fine &= args.iter().all(variable) && (all || theory.relations[*relation].given) && !across;
             }
             _ => {}
@@ -83,9 +84,9 @@ impl<'a> Stream<'a> {
     pub fn new(instance: &'a Instance<'a>, sentences: &[&Sentence]) -> Option<Self> {
         let sparse = |sentence: &Sentence| {
             let tables = sentence.atoms().into_iter().map(|atom| &instance.tables[atom.relation]);
-            tables.filter_map(|table| Some((table.sparse()?.offsets.len() as u64, table.cells()))).any(
-                |(listed, cells)| cells > 1 << 23 && cells / 32 > listed,
-            )
+            tables
+                .filter_map(|table| Some((table.sparse()?.offsets.len() as u64, table.cells())))
+                .any(|(listed, cells)| cells > 1 << 23 && cells / 32 > listed)
         };
         if !sentences.iter().all(|sentence| splits(instance, sentence) && !sparse(sentence)) {
             return None;

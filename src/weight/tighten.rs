@@ -7,12 +7,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use petgraph::unionfind::UnionFind;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::bounds::Bounds;
 use super::clock::{Clock, Meter};
 use super::count::count;
-use super::model::{find_model, needed_coins_bound};
+use super::model::{find_models, loss_of, needed_coins_bound};
 use super::shape::lands;
 use super::survey::{Survey, World};
 use crate::logic::Chance;
@@ -26,8 +29,8 @@ pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds
     if whole {
         bounds.narrow(Bounds::epsilon_at_most(survey.total_risk() * (1.0 + 1e-9)));
     }
-    let model = whole.then(|| find_model(survey, &clock.share(0.6))).flatten();
-    if let Some(model) = &model {
+    let mut models = if whole { find_models(survey, &clock.share(0.6)) } else { Vec::new() };
+    if let Some(model) = models.first() {
         bounds.narrow(Bounds::at_most(loss_of(survey, model, |_| true)));
         bounds.narrow(needed_coins_bound(survey, model, clock).unwrap_or(Bounds::ANY));
     }
@@ -47,16 +50,19 @@ pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds
             let kept = within_blocks(survey, &riskiest, size, &clock.share(0.7));
             count(&network.subset(&kept), clock).chance.loss()
         };
-        let (low, high) = rayon::join(above, || around(survey, model.as_ref()?, size, clock));
-        bounds.narrow(Bounds { low, high: high.unwrap_or(f64::INFINITY) });
+        let below = || {
+            let losses = models.iter().map(|model| around(survey, model, size, clock).unwrap_or(f64::INFINITY));
+            losses.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
+        };
+        let (low, best) = rayon::join(above, below);
+        bounds.narrow(Bounds::at_least(low));
+        // The model with the most weight around it need not be the likeliest. Later rounds keep to that one.
+        if let Some((index, high)) = best {
+            bounds.narrow(Bounds::at_most(high));
+            models = vec![models.swap_remove(index)];
+        }
     }
     bounds
-}
-
-/// −ln of the chance that the chosen coins have their values in `world`.
-fn loss_of(survey: &Survey<'_>, world: &World, chosen: impl Fn(usize) -> bool) -> f64 {
-    let coins = (0..world.len()).filter(|&coin| chosen(coin));
-    coins.map(|coin| lands(survey.network.chances[coin], world[coin]).loss()).sum()
 }
 
 /// The constraints that lie inside disjoint blocks of about `size` coins.
@@ -111,17 +117,22 @@ fn within_blocks(survey: &Survey<'_>, riskiest: &[u32], size: usize, clock: &Clo
 /// An upper bound on −ln Γ: the weight of the models that differ from `model` only in some freed coins.
 ///
 /// The coins likeliest to differ are freed first, as long as the constraints that could then fail tie at most `size`
-/// free coins together.
+/// free coins together. A first pass frees only those that let nothing fail, which keeps blocks from filling early.
 fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Option<f64> {
     let (network, choosing) = (survey.network, clock.share(0.7));
     let mut meter = Meter::new(&choosing);
     let mut order: Vec<usize> = (0..network.coins()).collect();
-    order.sort_by_cached_key(|&coin| Reverse(lands(network.chances[coin], model[coin]).loss().to_bits()));
+    // Ties are broken at random: in the order of grounding, one object's atoms would block all the others.
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(size as u64));
+    order.sort_by_cached_key(|&coin| Reverse(lands(network.chances[coin], model[coin]).loss().abs().to_bits()));
     let (mut blocks, mut sizes) = (UnionFind::<u32>::new(network.coins()), vec![1; network.coins()]);
     let (mut free, mut is_live) = (vec![false; network.coins()], vec![false; network.kinds.len()]);
     let (mut live, mut touched, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
-    for coin in order {
-        let (known, mut joined, mut steps) = (live.len(), 1, 1);
+    for (size, &coin) in [0, size].into_iter().flat_map(|size| order.iter().map(move |coin| (size, coin))) {
+        if free[coin] {
+            continue;
+        }
+        let (known, mut joined, mut steps) = (live.len(), 0, 1);
         free[coin] = true;
         touched.clear();
         for &(constraint, _) in survey.readers.get(coin as u32) {
@@ -134,6 +145,7 @@ fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Opt
                 }
                 live.push(constraint);
             }
+            joined = joined.max(1);
             for &other in scope.iter().filter(|&&other| free[other as usize] && other as usize != coin) {
                 let block = blocks.find_mut(other);
                 if joined <= size && !touched.contains(&block) {
@@ -153,7 +165,7 @@ fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Opt
             for &block in &touched {
                 blocks.union(block, coin as u32);
             }
-            sizes[blocks.find_mut(coin as u32) as usize] = joined;
+            sizes[blocks.find_mut(coin as u32) as usize] = joined.max(1);
         }
         if meter.spend(steps).is_none() {
             break;

@@ -64,7 +64,9 @@ fn count_dimacs(text: &str) -> f64 {
     let (mut clauses, mut weights, mut declared) = (Vec::new(), Vec::new(), 0);
     for words in text.lines().map(|line| line.split(' ').collect::<Vec<_>>()) {
         match words[..] {
-            ["p", "cnf", vars, count] => (weights, declared) = (vec![[0.0; 2]; vars.parse().unwrap()], count.parse().unwrap()),
+            ["p", "cnf", vars, count] => {
+                (weights, declared) = (vec![[0.0; 2]; vars.parse().unwrap()], count.parse().unwrap())
+            }
             ["c", "p", "weight", literal, weight, "0"] => {
                 let literal: i32 = literal.parse().unwrap();
                 weights[literal.unsigned_abs() as usize - 1][usize::from(literal < 0)] = weight.parse().unwrap();
@@ -137,6 +139,28 @@ fn intervals_cover_brute_force() {
         runs += 1;
     }
     assert!(runs > 100 && covered * 100 >= runs * 92, "{covered} of {runs}");
+}
+
+#[test]
+fn the_estimate_without_grounding_is_near_brute_force() {
+    let mut runs = 0;
+    for seed in 0..600 {
+        let (case, clock) = (case(seed), unhurried());
+        let (instance, sentences) = bind(&case);
+        if case.truth[1] < 0.3 || !Sums::new(&instance, &sentences, &clock).unwrap().likeliest_holds {
+            continue;
+        }
+        let Some(found) = lifted::estimate(&instance, &sentences, seed, &clock) else { continue };
+        assert!((found.epsilon / case.truth[1] - 1.0).abs() < 0.03, "{found:?} {:?}\n{}", case.truth, case.text);
+        runs += 1;
+    }
+    assert!(runs >= 5, "{runs}");
+    // Each flip of one atom breaks an order, unless it is between neighbours or on the diagonal.
+    let theory = Theory::parse("t: G(i,j) & G(j,k) -> G(i,k)").unwrap();
+    let order = from_fn(6, |_, pair| Belief::from_logit(if pair[0] > pair[1] { 40.0 } else { -40.0 }));
+    let instance = Instance::new(&theory, &order, Access::Tabulate).unwrap();
+    let found = lifted::estimate(&instance, &[&theory.sentences[0]], 0, &unhurried()).unwrap();
+    assert!((found.epsilon / (25.0 * (-40f64).exp()) - 1.0).abs() < 0.03, "{found:?}");
 }
 
 #[test]

@@ -195,7 +195,10 @@ pub fn case(seed: u64) -> Case {
         truth[usize::from(fails)] += weight;
     });
     let reads = |die: &Vec<(Option<Atom>, f64)>| {
-        groundings.iter().filter(|(.., read)| die.iter().any(|(atom, _)| atom.is_some_and(|a| read.contains(&a)))).count()
+        groundings
+            .iter()
+            .filter(|(.., read)| die.iter().any(|(atom, _)| atom.is_some_and(|a| read.contains(&a))))
+            .count()
     };
     let degree = dice.iter().map(reads).fold(1, usize::max) as f64;
     let finner = (each.iter().map(|[p, _]| p.ln()).sum::<f64>() / degree).exp();
