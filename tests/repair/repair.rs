@@ -69,7 +69,8 @@ fn over_orders(n: usize, g: &[f64], merge: fn(f64, f64) -> f64) -> f64 {
     let mut top = vec![(0..n).map(|i| ln_sigmoid(-g[i * n + i])).sum::<f64>()];
     for set in 1..1usize << n {
         let members = || (0..n).filter(move |i| set >> i & 1 == 1);
-        let below = |i, j| if i == j { 0.0 } else { ln_sigmoid(g[j * n + i]) + ln_sigmoid(-g[i * n + j]) };
+        let below =
+            |i: usize, j: usize| if i == j { 0.0 } else { ln_sigmoid(g[j * n + i]) + ln_sigmoid(-g[i * n + j]) };
         let least = |i: usize| top[set ^ 1 << i] + members().map(|j| below(i, j)).sum::<f64>();
         top.push(members().map(least).reduce(merge).unwrap());
     }
