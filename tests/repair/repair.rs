@@ -191,7 +191,7 @@ fn skipped_atoms_stay_out() {
 
 #[test]
 fn saved_files_read_back() {
-    let theory = "sort P, F  relation likes(P, F), rain  given fan(P)  s: fan(p) & rain -> likes(p, f)";
+    let theory = "sort P, F  relation likes(P, F), rain/0  given fan(P)  s: fan(p) & rain -> likes(p, f)";
     let theory = Theory::parse(theory).unwrap();
     let beliefs = Beliefs::new()
         .objects("P", ["a, \"b\"", "c\nd"])
