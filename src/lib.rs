@@ -3,8 +3,10 @@
 mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod compare;
 mod error;
 mod eval;
+pub mod explain;
 mod gradient;
 mod ground;
 mod instance;
@@ -13,6 +15,8 @@ mod json;
 pub mod lint;
 mod logic;
 mod monitor;
+#[cfg(feature = "cli")]
+mod page;
 pub mod repair;
 mod sat;
 mod structure;
@@ -26,6 +30,7 @@ mod truth;
 pub mod weight;
 
 pub use check::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Shard, Unavoidable, Witness, check, check_shard, merge};
+pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, ErrorKind, Result};
 pub use gradient::{Gradient, GradientOptions, gradient};
 pub use support::log_support;

@@ -3,7 +3,7 @@
 use bitvec::prelude::*;
 
 use crate::text::printable;
-use crate::theory::{Formula, Sentence, show};
+use crate::theory::{Formula, show};
 use crate::{Error, Result, Theory};
 
 /// The most columns of a truth table.
@@ -37,7 +37,13 @@ impl TruthTable {
         let sentence = theory.sentences.iter().find(|sentence| sentence.name == name);
         let sentence =
             sentence.ok_or_else(|| Error::usage(format!("the theory has no sentence `{}`", printable(name))))?;
-        let columns = columns(sentence)?;
+        let columns = columns(&[&sentence.guard, &sentence.body], COLUMN_LIMIT).ok_or_else(|| {
+            Error::limit(format!(
+                "sentence `{}` passes the size limit of {COLUMN_LIMIT} atoms for a truth table",
+                printable(name)
+            ))
+            .help("`check` still scores it exactly, through a compiled circuit")
+        })?;
         let rows = 1usize << columns.len();
         let word = |word: usize| {
             let bits = |column: usize| {
@@ -132,27 +138,22 @@ fn cell(columns: usize, row: usize, column: usize) -> bool {
     row >> (columns - 1 - column) & 1 == 1
 }
 
-fn columns(sentence: &Sentence) -> Result<Vec<&Formula>> {
-    let (mut columns, mut open) = (Vec::new(), vec![&sentence.body, &sentence.guard]);
+/// The formulas' distinct atoms, equalities and inner quantifiers, as written. `None` past `limit` of them.
+pub(crate) fn columns<'a>(formulas: &[&'a Formula], limit: usize) -> Option<Vec<&'a Formula>> {
+    let (mut columns, mut open) = (Vec::new(), formulas.iter().rev().copied().collect::<Vec<_>>());
     while let Some(formula) = open.pop() {
         match formula {
             Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) if columns.contains(&formula) => {}
+            _ if columns.len() > limit => break,
             Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) => columns.push(formula),
             _ => open.extend(formula.parts().into_iter().rev()),
         }
-        if columns.len() > COLUMN_LIMIT {
-            let name = printable(&sentence.name);
-            return Err(Error::limit(format!(
-                "sentence `{name}` passes the size limit of {COLUMN_LIMIT} atoms for a truth table"
-            ))
-            .help("`check` still scores it exactly, through a compiled circuit"));
-        }
     }
-    Ok(columns)
+    (columns.len() <= limit).then_some(columns)
 }
 
 /// The formula in 64 rows at once.
-fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) -> u64 {
+pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) -> u64 {
     let parts = || formula.parts().into_iter().map(|part| evaluate(part, columns, values));
     let all = |truth: bool| if truth { u64::MAX } else { 0 };
     match formula {

@@ -6,6 +6,7 @@ mod warnings;
 mod witness;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub(crate) use report::proxy_epsilon;
 pub use report::{Baseline, Check, GroupCheck, Premise, SentenceCheck, Unavoidable, Witness};
@@ -21,6 +22,10 @@ use crate::{Error, Monitor, Result, SoftStructure, Theory, Workload};
 
 /// Unless it is asked for, the unavoidable violation is found only if it takes no more than this, on one core.
 const CHEAP_SECONDS: f64 = 0.02;
+
+/// How long to look for a proof that an infinite loss is the theory's fault. The search is bounded in size too, and
+/// nearly always ends far sooner.
+const FAULT_TIME: Duration = Duration::from_secs(2);
 
 /// How to run a [`check`].
 #[derive(Clone, Debug)]
@@ -103,6 +108,9 @@ pub fn check_shard(
     if index == 0 {
         shard.warnings.splice(0..0, theory.warnings().iter().cloned().chain(warnings::of_relations(&instance)));
         shard.notes.splice(0..0, instance.notes.iter().cloned());
+    }
+    if shard.parts.iter().flat_map(|part| &part.sums).any(|(_, sums)| sums.loss_sum == f64::INFINITY) {
+        shard.fault = crate::lint::theory_at_fault(&instance, Instant::now() + FAULT_TIME);
     }
     Ok(shard)
 }

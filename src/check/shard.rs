@@ -25,6 +25,8 @@ pub struct Shard {
     witnesses: usize,
     sampled: bool,
     pub(super) parts: Vec<Part>,
+    /// Set if the loss is infinite and the theory has no model.
+    pub(super) fault: Option<String>,
     pub(super) warnings: Vec<String>,
     pub(super) notes: Vec<String>,
 }
@@ -71,6 +73,7 @@ impl Shard {
             witnesses: options.witnesses,
             sampled: options.sample.is_some(),
             parts: Vec::new(),
+            fault: None,
             warnings: Vec::new(),
             notes: Vec::new(),
         }
@@ -144,6 +147,7 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     }
     let mut whole = shards.remove(0);
     for shard in shards {
+        whole.fault = whole.fault.or(shard.fault);
         for (part, more) in whole.parts.iter_mut().zip(shard.parts) {
             part.sums.extend(more.sums);
             part.found.extend(more.found);
@@ -153,10 +157,10 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 }
 
 fn report(whole: Shard) -> Check {
-    let Shard { parts, mut warnings, notes, witnesses, sampled, .. } = whole;
+    let Shard { parts, fault, mut warnings, notes, witnesses, sampled, .. } = whole;
     let (sentences, spreads): (Vec<SentenceCheck>, Vec<Spread>) =
         parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
-    warnings.extend(super::warnings::of_sentences(&sentences));
+    warnings.extend(super::warnings::of_sentences(&sentences, fault));
     let mut members: Vec<Vec<usize>> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
     for (index, sentence) in sentences.iter().enumerate() {

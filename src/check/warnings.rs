@@ -36,7 +36,7 @@ pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
     constant.iter().zip(["false", "true"]).filter_map(warn).collect()
 }
 
-pub(super) fn of_sentences(sentences: &[SentenceCheck]) -> Vec<String> {
+pub(super) fn of_sentences(sentences: &[SentenceCheck], fault: Option<String>) -> Vec<String> {
     let names = |keep: fn(&SentenceCheck) -> bool| {
         sentences.iter().filter(|s| keep(s)).map(|s| s.name.as_str()).collect::<Vec<_>>()
     };
@@ -55,7 +55,9 @@ pub(super) fn of_sentences(sentences: &[SentenceCheck]) -> Vec<String> {
         warnings.push(format!("the premise never holds in {}, so nothing could violate it", listed(&idle)));
     }
     let infinite = names(|sentence| sentence.loss == f64::INFINITY);
-    if !infinite.is_empty() {
+    if let Some(fault) = fault {
+        warnings.push(fault);
+    } else if !infinite.is_empty() {
         warnings.push(format!(
             "the loss of {} is infinite, as a grounding has probability 0. Read the violations instead; if the model \
              saturates, pass its logits or --clamp 1e-7",

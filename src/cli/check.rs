@@ -1,19 +1,16 @@
 //! `congruo check`.
 
-use std::fmt::Write;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::args::{Theories, TheoryArgs, count, probability, seconds};
 use super::data::DataArgs;
-use super::output::{OutputArgs, Table, warn};
+use super::output::{OutputArgs, warn, warn_of, write};
+use super::scores::{gate, render, verdict};
 use super::{Status, progress};
-use crate::check::proxy_epsilon;
-use crate::text::{belief, figure, percent, printable, thousands};
-use crate::{Check, CheckOptions, Result, SentenceCheck, Shard, Witness, json};
-
-/// Unless `--worst` is given, the table is followed by this many groundings of this many sentences.
-const SHOWN: (usize, usize) = (3, 3);
+use crate::text::printable;
+use crate::{Beliefs, Check, CheckOptions, Result, Shard, Theory, json, page};
 
 /// Score a model's beliefs against a theory: the loss, the violations and the worst groundings
 #[derive(clap::Args)]
@@ -45,6 +42,10 @@ pub(super) struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    /// Also write a page that works offline
+    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
+    html: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -114,33 +115,7 @@ struct Split<'a> {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let Theories { whole, chosen } = args.scoring.load(&args.theory)?;
     if let Some(by) = &args.by {
-        let mut parts = Vec::new();
-        for (key, beliefs) in args.reading.read_split(&whole, &args.data, by)? {
-            let check = crate::check(&chosen, &beliefs, &args.scoring.options());
-            parts.push((key.clone(), check.map_err(|error| error.at(format!("{by} {key}")))?));
-        }
-        let text = |(key, check): &(String, Check)| {
-            format!(
-                "== {} {} ==\n{}",
-                printable(by),
-                printable(key),
-                render(check, args.epsilon, args.scoring.worst.or(Some(0)))
-            )
-        };
-        args.output.emit(&Split { format: json::FORMAT, by, parts: &parts }, || {
-            parts.iter().map(text).collect::<Vec<_>>().join("\n")
-        })?;
-        for (key, check) in &parts {
-            let placed = |messages: &[String]| {
-                messages.iter().map(|message| format!("{by} {key}: {message}")).collect::<Vec<_>>()
-            };
-            warn(&placed(&check.notes), &placed(&check.warnings));
-        }
-        let gates: Vec<Status> = parts.iter().map(|(_, check)| gate(check, args.epsilon)).collect();
-        return Ok([Status::Failed, Status::Undecided]
-            .into_iter()
-            .find(|status| gates.contains(status))
-            .unwrap_or(Status::Done));
+        return split(args, &chosen, by, args.reading.read_split(&whole, &args.data, by)?);
     }
     let beliefs = args.reading.read(&whole, &args.data)?;
     if let Some((index, count)) = args.shard {
@@ -148,135 +123,51 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         return args.output.emit(&shard, || Shard::to_json(&shard) + "\n").map(|()| Status::Done);
     }
     let check = crate::check(&chosen, &beliefs, &args.scoring.options())?;
+    let status = gate(&check, args.epsilon);
+    if let Some(path) = &args.html {
+        let pictures = page::Pictures::new(&chosen, &beliefs, &check, &args.scoring.options())?;
+        let gate = args.epsilon.map(|limit| (status.passed(), verdict(status, limit)));
+        write(path, &page::check(&args.theory.theory, &check, gate, &pictures))?;
+    }
     args.output.emit(&check, || render(&check, args.epsilon, args.scoring.worst))?;
     warn(&check.notes, &check.warnings);
-    Ok(gate(&check, args.epsilon))
+    Ok(status)
 }
 
-pub(super) fn gate(check: &Check, epsilon: Option<f64>) -> Status {
-    let [low, high] = check.loss_interval.unwrap_or([check.loss; 2]).map(proxy_epsilon);
-    match epsilon {
-        Some(epsilon) if low > epsilon => Status::Failed,
-        Some(epsilon) if high > epsilon => Status::Undecided,
-        _ => Status::Done,
+fn split(args: &Args, theory: &Theory, by: &str, structures: Vec<(String, Beliefs<'_>)>) -> Result<Status> {
+    let (mut parts, mut pictures) = (Vec::new(), Vec::new());
+    for (key, beliefs) in structures {
+        let options = args.scoring.options();
+        let check = crate::check(theory, &beliefs, &options).map_err(|error| error.at(format!("{by} {key}")))?;
+        pictures
+            .extend(args.html.as_ref().map(|_| page::Pictures::new(theory, &beliefs, &check, &options)).transpose()?);
+        parts.push((key, check));
     }
-}
-
-/// The verdict, the table, and the worst groundings: `worst` of each sentence, or by default a few of a few.
-pub(super) fn render(check: &Check, epsilon: Option<f64>, worst: Option<u32>) -> String {
-    let sum =
-        |count: fn(&SentenceCheck) -> u128| thousands(check.sentences.iter().map(count).fold(0, u128::saturating_add));
-    let (about, interval) =
-        check.loss_interval.map_or(("", String::new()), |ends| ("about ", format!(" (95%: {})", interval(Some(ends)))));
-    let mut out = format!("loss {}{interval}, proxy ε {}\n", figure(check.loss), figure(check.proxy_epsilon));
-    _ = writeln!(
-        out,
-        "{about}{} violated of {} groundings scored, {} skipped",
-        sum(|s| s.violations),
-        sum(|s| s.groundings),
-        sum(|s| s.skipped)
-    );
-    if let Some(limit) = epsilon {
-        let verdict = match gate(check, epsilon) {
-            Status::Done => "passed: the proxy ε is at most",
-            Status::Failed => "FAILED: the proxy ε is above",
-            Status::Undecided => "undecided: draw more groundings to tell whether the proxy ε is at most",
+    let gates: Vec<Status> = parts.iter().map(|(_, check)| gate(check, args.epsilon)).collect();
+    let status =
+        [Status::Failed, Status::Undecided].into_iter().find(|status| gates.contains(status)).unwrap_or(Status::Done);
+    if let Some(path) = &args.html {
+        let broken = parts.iter().filter(|(_, check)| check.sentences.iter().any(|s| s.violations > 0)).count();
+        let (good, headline) = match args.epsilon {
+            Some(limit) => (status.passed(), verdict(status, limit)),
+            None => (Some(broken == 0), format!("Rules are violated for {broken} of {} values of {by}", parts.len())),
         };
-        _ = writeln!(out, "{verdict} {limit}");
+        let shown: Vec<_> =
+            parts.iter().zip(&pictures).map(|((key, check), pictures)| (key.as_str(), check, pictures)).collect();
+        let verdict = page::Verdict { good, headline, figures: Vec::new() };
+        write(path, &page::several("check", &args.theory.theory, &verdict, &shown, [&[], &[]]))?;
     }
-    _ = write!(out, "\n{}", table(check));
-    let mut sentences: Vec<&SentenceCheck> =
-        check.sentences.iter().filter(|s| !s.worst.is_empty() && worst != Some(0)).collect();
-    if worst.is_none() {
-        sentences.sort_by(|a, b| b.worst[0].loss.total_cmp(&a.worst[0].loss));
-        sentences.truncate(SHOWN.0);
-    }
-    for sentence in sentences {
-        _ = writeln!(out, "\nworst of {}: {}", printable(&sentence.name), one_line(&sentence.text));
-        out += &witnesses(&sentence.worst[..sentence.worst.len().min(worst.map_or(SHOWN.1, |worst| worst as usize))]);
-    }
-    out
-}
-
-fn interval(ends: Option<[f64; 2]>) -> String {
-    ends.map_or(String::new(), |[low, high]| format!("{} to {}", figure(low), figure(high)))
-}
-
-fn table(check: &Check) -> Table {
-    let header = [
-        "",
-        "loss",
-        "95% interval",
-        "shuffled",
-        "proxy ε",
-        "violations",
-        "groundings",
-        "skipped",
-        "premise holds",
-        "then violated",
-        "unavoidable",
-    ];
-    let mut table = Table::new(&header, 1);
-    let any_skipped = check.sentences.iter().any(|sentence| sentence.skipped > 0);
-    let mut members: rustc_hash::FxHashMap<&str, Vec<&SentenceCheck>> = Default::default();
-    check.sentences.iter().for_each(|sentence| members.entry(&sentence.group).or_default().push(sentence));
-    for group in &check.groups {
-        let members = &members[group.name.as_str()];
-        let alone = members.len() == 1 && members[0].name == group.name;
-        if !alone {
-            table.row([
-                group.name.clone(),
-                figure(group.loss),
-                interval(group.loss_interval),
-                String::new(),
-                figure(group.proxy_epsilon),
-            ]);
-        }
-        for sentence in members {
-            let unavoidable = sentence
-                .unavoidable
-                .map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, figure(bound.violations)));
-            table.row([
-                format!("{}{}", if alone { "" } else { "  " }, sentence.name),
-                figure(sentence.loss),
-                interval(sentence.loss_interval),
-                sentence.baseline.map_or(String::new(), |baseline| figure(baseline.loss)),
-                figure(sentence.proxy_epsilon),
-                format!("{}{}", if sentence.sampled.is_some() { "~" } else { "" }, thousands(sentence.violations)),
-                thousands(sentence.groundings),
-                if any_skipped { thousands(sentence.skipped) } else { String::new() },
-                sentence.premise.map_or(String::new(), |premise| thousands(premise.holds)),
-                sentence.premise.and_then(|premise| premise.violation_rate).map_or(String::new(), percent),
-                unavoidable.unwrap_or_default(),
-            ]);
-        }
-    }
-    table
-}
-
-/// A rule on one line of bounded length.
-pub(super) fn one_line(text: &str) -> String {
-    let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
-    line.char_indices().nth(120).map_or_else(|| line.clone(), |(end, _)| format!("{} …", &line[..end]))
-}
-
-pub(super) fn witnesses(witnesses: &[Witness]) -> String {
-    let mut out = String::new();
-    for witness in witnesses {
-        let bindings: Vec<String> =
-            witness.bindings.iter().map(|(variable, object)| format!("{variable} = {object}")).collect();
-        let mut atoms: Vec<String> = witness.atoms.iter().map(|(atom, p)| format!("{atom} {}", belief(*p))).collect();
-        atoms.extend((witness.more_atoms > 0).then(|| format!("and {} more", thousands(witness.more_atoms as u128))));
-        let p = match witness.loss {
-            loss if loss > 700.0 && loss.is_finite() => format!("e^-{}", figure(loss)),
-            loss if loss < 1e-4 => format!("1 - {}", figure(loss)),
-            _ => belief(witness.probability),
-        };
-        let at = if bindings.is_empty() { String::new() } else { format!(" at {}", printable(&bindings.join(", "))) };
-        _ = writeln!(out, "  p = {p}{at}");
-        if !atoms.is_empty() {
-            _ = writeln!(out, "      {}", printable(&atoms.join("   ")));
-        }
-    }
-    out
+    let text = |(key, check): &(String, Check)| {
+        format!(
+            "== {} {} ==\n{}",
+            printable(by),
+            printable(key),
+            render(check, args.epsilon, args.scoring.worst.or(Some(0)))
+        )
+    };
+    args.output.emit(&Split { format: json::FORMAT, by, parts: &parts }, || {
+        parts.iter().map(text).collect::<Vec<_>>().join("\n")
+    })?;
+    parts.iter().for_each(|(key, check)| warn_of(&format!("{by} {key}"), check));
+    Ok(status)
 }

@@ -6,11 +6,11 @@ use super::Status;
 use super::args::{Theories, TheoryArgs};
 use super::check::ScoringArgs;
 use super::data::DataArgs;
-use super::output::{OutputArgs, Table, warn};
+use super::output::{OutputArgs, Table, warn, write};
 use super::weight::{CountingArgs, range, status, verdict};
 use crate::text::{figure, printable};
 use crate::weight::{Coherence, CoherenceOptions, Weakest, coherence};
-use crate::{Beliefs, Error, Result, SoftStructure};
+use crate::{Beliefs, Error, Result, SoftStructure, page};
 
 /// Find how consistent a model stays across domains: the proxy and the true ε of the weakest
 #[derive(clap::Args)]
@@ -37,6 +37,10 @@ pub(super) struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    /// Also write a page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<std::path::PathBuf>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
@@ -55,6 +59,13 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let check = args.scoring.options();
     let found =
         coherence(&chosen, &structures, &CoherenceOptions { weight: args.counting.options(check.seed), check })?;
+    if let Some(path) = &args.html {
+        let draw = |((_, beliefs), check): (&(String, Beliefs<'_>), _)| {
+            page::Pictures::new(&chosen, beliefs, check, &args.scoring.options())
+        };
+        let pictures = domains.iter().zip(&found.structures).map(draw).collect::<Result<Vec<_>>>()?;
+        write(path, &html(&args.theory.theory, &found, args.counting.epsilon, &pictures))?;
+    }
     args.output.emit(&found, || render(&found, args.counting.epsilon))?;
     for ((name, check), weight) in found.names.iter().zip(&found.structures).zip(&found.overall.weights) {
         let placed = |message: &String| format!("{name}: {message}");
@@ -62,6 +73,28 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         warn(&check.notes.iter().map(placed).collect::<Vec<_>>(), &warnings.map(placed).collect::<Vec<_>>());
     }
     Ok(status(found.verdict))
+}
+
+fn html(theory: &str, found: &Coherence, threshold: Option<f64>, pictures: &[page::Pictures]) -> String {
+    let Coherence { overall, names, structures, .. } = found;
+    let headline = match threshold {
+        Some(_) => verdict(found.verdict, threshold).trim_end().to_owned(),
+        None => format!("The weakest domain by the proxy is {}", names[overall.weakest_by_proxy]),
+    };
+    let mut figures = vec![
+        (figure(overall.loss), "largest loss"),
+        (figure(overall.proxy_epsilon), "proxy ε"),
+        (range(overall.epsilon_bounds), "true ε"),
+    ];
+    figures.extend(overall.weakest.map(|index| (names[index].clone(), "weakest by true ε")));
+    let parts: Vec<_> = names
+        .iter()
+        .zip(structures)
+        .zip(pictures)
+        .map(|((name, check), pictures)| (name.as_str(), check, pictures))
+        .collect();
+    let good = threshold.and_then(|_| status(found.verdict).passed());
+    page::several("coherence", theory, &page::Verdict { good, headline, figures }, &parts, [&[], &[]])
 }
 
 fn render(found: &Coherence, threshold: Option<f64>) -> String {

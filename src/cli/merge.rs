@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::args::probability;
-use super::check::{gate, render};
+use super::scores::{gate, render};
 use super::output::{OutputArgs, warn};
 use crate::{Error, Result, Shard};
 

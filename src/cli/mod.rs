@@ -3,12 +3,15 @@
 mod args;
 mod check;
 mod coherence;
+mod compare;
 mod data;
+mod explain;
 mod lint;
 mod merge;
 mod output;
 mod progress;
 mod repair;
+mod scores;
 mod table;
 mod theories;
 mod weight;
@@ -26,6 +29,13 @@ enum Status {
     /// The gate is refuted, or the theory has no model.
     Failed = 1,
     Undecided = 3,
+}
+
+impl Status {
+    /// Whether the gate was passed, if that is known.
+    fn passed(self) -> Option<bool> {
+        (self != Self::Undecided).then_some(self == Self::Done)
+    }
 }
 
 const BAD_INPUT: u8 = 2;
@@ -53,6 +63,8 @@ Exit status: 0 done, 1 the gate failed, 2 bad input or usage, 3 the gate could n
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Explain(explain::Args),
+    Compare(compare::Args),
     Weight(weight::Args),
     Coherence(coherence::Args),
     Repair(repair::Args),
@@ -71,6 +83,8 @@ impl Command {
     fn run(self) -> Result<Status> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Explain(args) => explain::run(&args),
+            Self::Compare(args) => compare::run(&args),
             Self::Weight(args) => weight::run(&args),
             Self::Coherence(args) => coherence::run(&args),
             Self::Repair(args) => repair::run(&args),

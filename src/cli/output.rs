@@ -63,6 +63,12 @@ pub(super) fn warn(notes: &[String], warnings: &[String]) {
     warnings.iter().for_each(|warning| complain("warning", warning));
 }
 
+/// The notes and warnings of one of several checks.
+pub(super) fn warn_of(name: &str, check: &crate::Check) {
+    let placed = |messages: &[String]| messages.iter().map(|message| format!("{name}: {message}")).collect::<Vec<_>>();
+    warn(&placed(&check.notes), &placed(&check.warnings));
+}
+
 /// Rows of cells in aligned columns. Columns that are empty below the header are left out.
 pub(super) struct Table {
     rows: Vec<Vec<String>>,

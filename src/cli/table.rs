@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Status;
 use super::args::TheoryArgs;
-use super::check::one_line;
+use super::scores::one_line;
 use super::output::{OutputArgs, Table};
 use crate::io::{write_atomically, write_npy_header};
 use crate::text::{printable, thousands};

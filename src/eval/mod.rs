@@ -30,7 +30,7 @@ pub(crate) use gradient::Derivatives;
 pub(crate) use least::is_clause;
 pub(crate) use plan::{Plan, mentions, skips};
 pub(crate) use sample::{Spread, sample};
-pub(crate) use tally::{Tally, Totals};
+pub(crate) use tally::{Tally, Totals, Worst};
 
 use crate::ground::Grounder;
 use crate::instance::Instance;

@@ -33,6 +33,17 @@ struct Vars {
     numbers: FxHashMap<(GroundAtom, Column), usize>,
 }
 
+impl Vars {
+    fn number(&mut self, atom: GroundAtom, column: Column, rank: impl FnOnce() -> Option<u32>) -> usize {
+        *self.numbers.entry((atom, column)).or_insert_with_key(|(_, column)| {
+            self.atoms.push(atom);
+            self.columns.push(column.clone());
+            self.ranks.push(rank());
+            self.atoms.len() - 1
+        })
+    }
+}
+
 impl<'a> Grounder<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
         let any_skips = instance.tables.iter().any(|table| table.skips());
@@ -41,6 +52,11 @@ impl<'a> Grounder<'a> {
 
     pub fn atoms(&self) -> &[GroundAtom] {
         &self.vars.atoms
+    }
+
+    /// The variable of a ground atom, whether or not a formula mentions it.
+    pub fn variable(&mut self, atom: GroundAtom) -> Lit {
+        self.prop.var(self.vars.number(atom, Column::default(), || None))
     }
 
     /// Forgets all formulas and variables.
@@ -152,15 +168,9 @@ impl Reader for Concrete<'_> {
         }
         let ground = self.instance.atom(atom.relation, args);
         let column = if self.columns { Column::of(atom, self.sentence) } else { Column::default() };
-        let Vars { atoms, columns, ranks, numbers } = self.vars;
-        let var = *numbers.entry((ground, column)).or_insert_with_key(|(_, column)| {
-            let inner = |term: &Term| matches!(*term, Term::Variable(variable) if variable >= self.sentence.leading);
-            atoms.push(ground);
-            columns.push(column.clone());
-            ranks.push(atom.args.iter().position(inner).map(|position| args[position]));
-            atoms.len() - 1
-        });
-        Ok(prop.var(var))
+        let inner = |term: &Term| matches!(*term, Term::Variable(variable) if variable >= self.sentence.leading);
+        Ok(prop
+            .var(self.vars.number(ground, column, || atom.args.iter().position(inner).map(|position| args[position]))))
     }
 
     fn range(&mut self, quantified: &Quantified, variable: usize, objects: &[Option<u32>]) -> Vec<u32> {

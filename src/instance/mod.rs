@@ -39,6 +39,19 @@ pub(crate) struct Instance<'a> {
 }
 
 impl Instance<'_> {
+    /// The same beliefs, not copied, under a theory with the same signature whose constants name these objects.
+    pub fn view<'b>(&'b self, theory: &'b Theory, constants: Vec<u32>) -> Instance<'b> {
+        Instance {
+            theory,
+            domains: self.domains.iter().map(|domain| Cow::Borrowed(domain.as_ref())).collect(),
+            tables: self.tables.iter().map(Table::borrowed).collect(),
+            likeliest: self.likeliest.iter().map(|table| table.as_ref().map(Table::borrowed)).collect(),
+            constants,
+            notes: Vec::new(),
+            indices: self.indices.iter().map(|indices| indices.iter().map(|_| OnceLock::new()).collect()).collect(),
+        }
+    }
+
     pub fn size(&self, sort: usize) -> usize {
         self.domains[sort].len()
     }

@@ -1,7 +1,6 @@
 //! The same beliefs on other atoms: a baseline for how much consistency comes from the numbers alone.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
 
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -57,14 +56,6 @@ impl Instance<'_> {
                     (moved(&self.tables[relation]), self.likeliest[relation].as_ref().map(moved));
             }
         }
-        Instance {
-            theory: self.theory,
-            domains: self.domains.iter().map(|domain| Cow::Borrowed(domain.as_ref())).collect(),
-            tables,
-            likeliest,
-            constants: self.constants.clone(),
-            notes: Vec::new(),
-            indices: self.indices.iter().map(|indices| indices.iter().map(|_| OnceLock::new()).collect()).collect(),
-        }
+        Instance { tables, likeliest, ..self.view(self.theory, self.constants.clone()) }
     }
 }
