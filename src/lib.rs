@@ -17,6 +17,7 @@ mod logic;
 mod monitor;
 #[cfg(feature = "cli")]
 mod page;
+pub mod regions;
 pub mod repair;
 mod sat;
 mod structure;

@@ -1,0 +1,3 @@
+//! Regions of latent space, and the neural backend.
+
+mod regions;
