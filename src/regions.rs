@@ -134,8 +134,9 @@ pub fn sample(embeddings: &[f64], width: usize, options: &RegionOptions) -> Resu
             .help("give at least one embedding, and the same width for all"));
     }
     if let Some(at) = embeddings.iter().position(|value| !value.is_finite()) {
-        return Err(Error::data(format!("embedding {} holds {}", at / width, embeddings[at]))
-            .help("embeddings must be finite"));
+        return Err(
+            Error::data(format!("embedding {} holds {}", at / width, embeddings[at])).help("embeddings must be finite")
+        );
     }
     if options.points == 0 {
         return Err(Error::usage("a region needs at least one point"));

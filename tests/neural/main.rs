@@ -1,3 +1,9 @@
 //! Regions of latent space, and the neural backend.
 
+#[cfg(feature = "neural")]
+mod data;
+#[cfg(feature = "neural")]
+mod decoders;
 mod regions;
+#[cfg(feature = "neural")]
+mod training;

@@ -1,0 +1,297 @@
+//! A trained model: what it reports, and what it believes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::{Device, Tensor};
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::{self, damaged};
+use super::network::Autoencoder;
+use super::relations::{self, Scorer};
+use super::stable::ln_softmax;
+use super::training::Run;
+use super::weights::{Array, Weights, tensors};
+use super::{Images, LATENT, Ordinal, RelationDecoder, Settings, decoder};
+use crate::regions::{RegionOptions, sample};
+use crate::text::printable;
+use crate::{Beliefs, DEFAULT_SORT, Error, Result, json};
+
+const KIND: &str = "model";
+const EMBEDDINGS: &str = "test.embeddings";
+
+/// A model keeps so many test images, to show how it reconstructs them.
+const SAMPLES: usize = 10;
+
+/// At this many points the five arrays of beliefs take a gigabyte.
+const MOST_POINTS: usize = 5000;
+
+/// How a model was trained, and how well it does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    format: u32,
+    /// How many steps the last attempt took.
+    pub steps: usize,
+    /// Each relation's accuracy on class-balanced pairs of test images.
+    pub accuracy: BTreeMap<Ordinal, f64>,
+    /// The mean accuracy of the relations that were not guides, if there are any.
+    pub held_out: Option<f64>,
+    /// The step whose weights were kept: the last with the best validation score.
+    pub best_step: usize,
+    /// That score: the guides' mean accuracy on the validation split.
+    pub validation: f64,
+    /// The attempts that were given up.
+    pub restarts: Vec<Abandoned>,
+    /// For a decoder with a parameter called `mask`, which axes it reads.
+    pub masks: Option<Masks>,
+    /// The name of the decoder.
+    pub decoder: String,
+    /// The height, width and channels of the images.
+    pub image: [usize; 3],
+    /// The settings of the run.
+    pub settings: Settings,
+    /// After a transfer, the settings that the decoders were learned with.
+    pub source: Option<Settings>,
+}
+
+/// An attempt that was given up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Abandoned {
+    /// How many steps it took.
+    pub steps: usize,
+    /// Its best validation score.
+    pub validation: f64,
+}
+
+/// The axes of latent space that the relations read. A guide can teach a held-out relation only on an axis they share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Masks {
+    /// The axis that each relation weighs most.
+    pub axes: BTreeMap<Ordinal, usize>,
+    /// The weight that all five masks have in common, from 0 to 1.
+    pub agreement: f64,
+}
+
+/// The run that a model comes from.
+pub(super) struct Origin {
+    pub run: Run,
+    pub source: Option<Settings>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Header {
+    report: Report,
+    /// Of the test images.
+    ranks: Vec<u32>,
+    names: Vec<String>,
+}
+
+/// An autoencoder, five relation decoders, and the embeddings of the test images.
+#[derive(Clone)]
+pub struct Model {
+    pub(super) decoder: Arc<dyn RelationDecoder>,
+    header: Header,
+    weights: Weights,
+    embeddings: Vec<f64>,
+    samples: Images,
+}
+
+impl Model {
+    pub(super) fn tested(
+        decoder: Arc<dyn RelationDecoder>,
+        weights: Weights,
+        Origin { run, source }: Origin,
+        test: &Images,
+        device: &Device,
+    ) -> Result<Self> {
+        let embeddings = embed(&weights, test, device)?;
+        let accuracy = Scorer::new(&*decoder, &weights, &embeddings)?.accuracy(&Ordinal::ALL, test.ranks())?;
+        let held_out = accuracy.iter().filter(|(relation, _)| !run.settings.guides.contains(relation));
+        let held_out: Vec<f64> = held_out.map(|(_, &accuracy)| accuracy).collect();
+        let report = Report {
+            format: json::FORMAT,
+            steps: run.step,
+            accuracy,
+            held_out: (!held_out.is_empty()).then(|| held_out.iter().sum::<f64>() / held_out.len() as f64),
+            best_step: run.best_step,
+            validation: run.best_score,
+            restarts: run.abandoned,
+            masks: masks(&weights),
+            decoder: decoder.name(),
+            image: [test.side(), test.side(), test.channels()],
+            settings: run.settings,
+            source,
+        };
+        let header = Header { report, ranks: test.ranks().to_vec(), names: test.names.clone() };
+        Ok(Self { decoder, header, weights, embeddings, samples: test.select(0..test.count().min(SAMPLES)) })
+    }
+
+    /// Whether the file at `path` claims to be a checkpoint.
+    pub fn is_checkpoint(path: &Path) -> bool {
+        checkpoint::is_one(path)
+    }
+
+    /// Reads a checkpoint whose decoder is built in.
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::read(path, None)
+    }
+
+    /// Reads a checkpoint that was trained with a decoder of your own.
+    pub fn load_with(path: &Path, decoder: Arc<dyn RelationDecoder>) -> Result<Self> {
+        Self::read(path, Some(decoder))
+    }
+
+    fn read(path: &Path, own: Option<Arc<dyn RelationDecoder>>) -> Result<Self> {
+        let (header, mut weights, pixels): (Header, _, _) = checkpoint::read(path, KIND)?;
+        let assemble = || {
+            let name = &header.report.decoder;
+            let decoder =
+                own.or_else(|| decoder(name).ok()).filter(|decoder| decoder.name() == *name).ok_or_else(|| {
+                    Error::data(format!("it needs the decoder `{}`", printable(name)))
+                        .help("give that to `Model::load_with`")
+                })?;
+            let ([side, _, channels], ranks) = (header.report.image, &header.ranks);
+            let samples = Images::new(side, channels, pixels, ranks.iter().take(SAMPLES).copied().collect())?;
+            let network = Autoencoder::new(side, channels);
+            let mut shapes = (network.arrays().map(|(name, length)| (name.to_owned(), vec![length])))
+                .chain(relations::parameters(&*decoder).map(|(name, parameter)| (name, parameter.shape)))
+                .chain([(EMBEDDINGS.to_owned(), vec![ranks.len(), LATENT])]);
+            if let Some((name, _)) = shapes.find(|(name, shape)| weights.get(name).is_none_or(|a| a.shape != *shape)) {
+                return Err(damaged(format!("{name} is missing or of the wrong shape")));
+            }
+            drop(shapes);
+            let embeddings =
+                weights.remove(EMBEDDINGS).into_iter().flat_map(|array| array.values).map(f64::from).collect();
+            Ok(Self { decoder, header, weights, embeddings, samples })
+        };
+        assemble().map_err(|error| error.at(path.display()))
+    }
+
+    /// Writes a checkpoint: a safetensors file that carries the report and a checksum.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let values = self.embeddings.iter().map(|&value| value as f32).collect();
+        let embeddings = Array { shape: vec![self.header.ranks.len(), LATENT], values };
+        let arrays = self.weights.iter().map(|(name, array)| (name.clone(), array));
+        let arrays = arrays.chain([(EMBEDDINGS.to_owned(), &embeddings)]);
+        checkpoint::write(path, KIND, &self.header, arrays, self.samples.all_pixels())
+    }
+
+    /// How it was trained, and how well it does.
+    pub fn report(&self) -> &Report {
+        &self.header.report
+    }
+
+    /// The embeddings of the test images: the means of their posteriors, [`LATENT`] numbers each.
+    pub fn embeddings(&self) -> &[f64] {
+        &self.embeddings
+    }
+
+    /// The ranks of the test images.
+    pub fn ranks(&self) -> &[u32] {
+        &self.header.ranks
+    }
+
+    /// A test image's file, or else its number.
+    pub fn name(&self, image: usize) -> String {
+        self.header.names.get(image).cloned().unwrap_or_else(|| image.to_string())
+    }
+
+    /// The first ten test images.
+    pub fn samples(&self) -> &Images {
+        &self.samples
+    }
+
+    /// What a relation learned for one of its decoder's [parameters](RelationDecoder::parameters).
+    pub fn parameter(&self, relation: Ordinal, name: &str) -> Option<&[f32]> {
+        self.weights.get(&relations::key(relation, name)).map(|array| array.values.as_slice())
+    }
+
+    pub(super) fn relation_weights(&self) -> Weights {
+        relations::parameters(&*self.decoder).map(|(name, _)| (name.clone(), self.weights[&name].clone())).collect()
+    }
+
+    /// The embeddings of other images.
+    pub fn embed(&self, images: &Images) -> Result<Vec<f64>> {
+        let [side, _, channels] = self.report().image;
+        if (images.side(), images.channels()) != (side, channels) {
+            return Err(Error::data(format!("the model takes images of {side}×{side}×{channels}, not {images:?}")));
+        }
+        Ok(embed(&self.weights, images, &Device::Cpu)?)
+    }
+
+    /// The images as they come back from their embeddings.
+    pub fn reconstruct(&self, images: &Images) -> Result<Images> {
+        let network = Autoencoder::new(images.side(), images.channels());
+        let (tensors, mut pixels) = (tensors(&self.weights, &Device::Cpu, |_| false)?, Vec::new());
+        for latent in self.embed(images)?.chunks(64 * LATENT) {
+            let latent = Tensor::from_iter(latent.iter().map(|&z| z as f32), &Device::Cpu)?.reshape(((), LATENT))?;
+            let logits = network.decode(&tensors, &latent)?.flatten_all()?.to_vec1::<f32>()?;
+            pixels.extend(logits.iter().map(|logit| (255.0 / (1.0 + (-logit).exp())).round() as u8));
+        }
+        Images::new(images.side(), images.channels(), pixels, images.ranks().to_vec())
+    }
+
+    /// The logits of a relation on every pair of `points`, which have [`LATENT`] numbers each, by first then second.
+    pub fn logits(&self, relation: Ordinal, points: &[f64]) -> Result<Vec<f64>> {
+        let count = points.len() / LATENT;
+        if !points.len().is_multiple_of(LATENT) {
+            return Err(Error::data(format!("{} numbers do not make points of width {LATENT}", points.len())));
+        }
+        if count > MOST_POINTS {
+            return Err(Error::limit(format!("{count} points make too many pairs to hold"))
+                .help(format!("ask for at most {MOST_POINTS}")));
+        }
+        let pair = |at: usize| ((at / count) as u32, (at % count) as u32);
+        Ok(Scorer::new(&*self.decoder, &self.weights, points)?.logits(relation, count * count, pair)?)
+    }
+
+    /// The soft-structure of G, E, L, S and P over a region around the test embeddings.
+    ///
+    /// In the data region an object is named after its image and rank, as in `17 (rank 3)`.
+    pub fn beliefs(&self, region: &RegionOptions) -> Result<Beliefs<'static>> {
+        let points = sample(&self.embeddings, LATENT, region)?;
+        let mut beliefs = Beliefs::new();
+        if let Some(rows) = points.rows() {
+            let name = |&row: &usize| format!("{} (rank {})", self.name(row), self.ranks()[row]);
+            beliefs = beliefs.objects(DEFAULT_SORT, rows.iter().map(name));
+        }
+        for relation in Ordinal::ALL {
+            beliefs =
+                beliefs.logits(&relation.to_string(), &[points.count(); 2], self.logits(relation, points.values())?);
+        }
+        Ok(beliefs)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("report", self.report()).finish_non_exhaustive()
+    }
+}
+
+pub(super) fn embed(weights: &Weights, images: &Images, device: &Device) -> candle_core::Result<Vec<f64>> {
+    let (network, tensors) = (Autoencoder::new(images.side(), images.channels()), tensors(weights, device, |_| false)?);
+    let mut embeddings = Vec::with_capacity(images.count() * LATENT);
+    for chosen in (0..images.count()).collect::<Vec<_>>().chunks(128) {
+        let (means, _) = network.encode(&tensors, &Autoencoder::standardise(weights, images, chosen, device)?)?;
+        embeddings.extend(means.flatten_all()?.to_vec1::<f32>()?.into_iter().map(f64::from));
+    }
+    Ok(embeddings)
+}
+
+fn masks(weights: &Weights) -> Option<Masks> {
+    let (mut axes, mut common) = (BTreeMap::new(), [1.0f32; LATENT]);
+    for relation in Ordinal::ALL {
+        let logits = weights.get(&relations::key(relation, "mask")).filter(|array| array.shape == [LATENT])?;
+        let mask: Vec<f32> =
+            logits.tensor(&Device::Cpu).and_then(|logits| ln_softmax(&logits)?.exp()?.to_vec1()).ok()?;
+        axes.insert(relation, (0..LATENT).max_by(|&a, &b| mask[a].total_cmp(&mask[b]))?);
+        common.iter_mut().zip(mask).for_each(|(common, weight)| *common = common.min(weight));
+    }
+    Some(Masks { axes, agreement: common.iter().sum::<f32>().into() })
+}

@@ -1,0 +1,232 @@
+//! The loop around the steps: validation, early stopping, restarts, and going on after a stop.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+use sha2::Digest;
+
+use super::data::hex;
+use super::model::{Origin, embed};
+use super::network::Autoencoder;
+use super::relations::{self, Scorer};
+use super::step::Learner;
+use super::weights::{Weights, split_off};
+use super::{Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint};
+use crate::monitor::poll;
+use crate::{Error, Result};
+
+/// So many steps pass between validations.
+const VALIDATE_EVERY: usize = 100;
+const SAVE_EVERY: Duration = Duration::from_secs(5);
+
+/// An attempt that scores less after its trial is on a plateau that it seldom leaves.
+const PROMISING: f64 = 0.8;
+
+/// Where a run stands after a step.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How many attempts were given up before this one.
+    pub restarts: usize,
+    /// How many steps this attempt has taken.
+    pub step: usize,
+    /// The joint loss of the step's batch.
+    pub loss: f64,
+    /// The guides' mean accuracy on the validation split, if it was measured at this step.
+    pub validation: Option<f64>,
+}
+
+/// Learns an autoencoder and all five relations on a source domain.
+pub fn train(
+    data: &Dataset,
+    decoder: Arc<dyn RelationDecoder>,
+    options: &TrainOptions,
+    mut progress: impl FnMut(&Progress),
+) -> Result<Model> {
+    if options.settings.guides.len() != Ordinal::ALL.len() {
+        return Err(Error::usage("the source domain must teach all five relations").help("choose guides in a transfer"));
+    }
+    fit(data, decoder, None, options, &mut progress)
+}
+
+/// Learns a new autoencoder on a target domain, under the frozen decoders of `source`.
+///
+/// Only the guides steer it. The other relations are first looked at when the finished model is tested.
+pub fn transfer(
+    source: &Model,
+    data: &Dataset,
+    options: &TrainOptions,
+    mut progress: impl FnMut(&Progress),
+) -> Result<Model> {
+    fit(data, source.decoder.clone(), Some(source), options, &mut progress)
+}
+
+/// The part of a run's state that is not arrays.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Run {
+    pub settings: Settings,
+    /// A digest of the images, the kind of decoder, and its frozen weights.
+    inputs: String,
+    pub abandoned: Vec<Abandoned>,
+    pub step: usize,
+    pub best_step: usize,
+    pub best_score: f64,
+    /// When the score last rose. A tie moves `best_step` but not this.
+    improved_at: usize,
+}
+
+impl Run {
+    /// Each step has a stream of its own, so a run that goes on needs no generator's state.
+    fn rng(&self) -> ChaCha8Rng {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.settings.seed);
+        rng.set_stream((self.abandoned.len() as u64) << 32 | self.step as u64);
+        rng
+    }
+
+    fn is_over(&self, images: usize) -> bool {
+        let stale = (self.step - self.improved_at) as u64 * self.settings.batch as u64;
+        let impatient =
+            self.step.is_multiple_of(VALIDATE_EVERY) && stale >= self.settings.patience as u64 * images as u64;
+        self.step >= self.settings.steps || impatient && self.settings.false_weight(self.step) == 1.0
+    }
+
+    fn is_stuck(&self) -> bool {
+        let trial = self.settings.trial.next_multiple_of(VALIDATE_EVERY);
+        self.step == trial && self.best_score < PROMISING && self.abandoned.len() < self.settings.restarts
+    }
+}
+
+struct State {
+    run: Run,
+    weights: Weights,
+    moments: Weights,
+    best: Weights,
+}
+
+impl State {
+    const KIND: &str = "unfinished state";
+
+    fn save(&self, path: &Path) -> Result<()> {
+        let parts = [("weights/", &self.weights), ("moments/", &self.moments), ("best/", &self.best)];
+        let arrays =
+            parts.iter().flat_map(|(part, all)| all.iter().map(move |(name, one)| (format!("{part}{name}"), one)));
+        checkpoint::write(path, Self::KIND, &self.run, arrays, &[])
+    }
+
+    /// Goes on from the state at `path`, which must be of the same run.
+    fn resume(&mut self, path: &Path) -> Result<()> {
+        let cure = "remove it to start afresh, or repeat the run that it is from";
+        let (run, mut arrays, _): (Run, _, _) = checkpoint::read(path, Self::KIND).map_err(|error| error.help(cure))?;
+        if (&run.settings, &run.inputs) != (&self.run.settings, &self.run.inputs) {
+            let other = if run.inputs == self.run.inputs { "settings" } else { "images or decoders" };
+            return Err(Error::usage(format!("this is an unfinished run with other {other}"))
+                .at(path.display())
+                .help(cure));
+        }
+        let [weights, moments, best] = ["weights/", "moments/", "best/"].map(|part| split_off(&mut arrays, part));
+        *self = Self { run, weights, moments, best };
+        Ok(())
+    }
+}
+
+fn fit(
+    data: &Dataset,
+    decoder: Arc<dyn RelationDecoder>,
+    source: Option<&Model>,
+    options: &TrainOptions,
+    progress: &mut dyn FnMut(&Progress),
+) -> Result<Model> {
+    let TrainOptions { settings, device, .. } = options;
+    settings.check()?;
+    keep_large_blocks();
+    let network = Autoencoder::new(data.train.side(), data.train.channels());
+    let learner =
+        Learner { network, decoder: &*decoder, images: &data.train, settings, device, target: source.is_some() };
+    let frozen = source.map(Model::relation_weights);
+    let mut inputs = data.digest().chain_update(decoder.name());
+    for array in frozen.iter().flat_map(Weights::values) {
+        inputs.update(bytemuck::cast_slice(&array.values));
+    }
+    let inputs = hex(&inputs.finalize());
+    let fresh = |abandoned| {
+        let (settings, inputs) = (settings.clone(), inputs.clone());
+        let run = Run { settings, inputs, abandoned, step: 0, best_step: 0, best_score: 0.0, improved_at: 0 };
+        let rng = &mut run.rng();
+        let mut weights = learner.network.initial(&data.train, rng);
+        weights.extend(frozen.clone().unwrap_or_else(|| relations::initial(&*decoder, rng)));
+        State { run, weights, moments: Weights::new(), best: Weights::new() }
+    };
+
+    let mut state = fresh(Vec::new());
+    if let Some(path) = options.state.as_deref().filter(|path| path.exists()) {
+        state.resume(path)?;
+    }
+    let save = |state: &State| options.state.as_deref().map_or(Ok(()), |path| state.save(path));
+    let mut saved = Instant::now();
+    while !state.run.is_over(data.train.count()) {
+        if let Err(interrupted) = poll(&options.monitor) {
+            return save(&state).and(Err(interrupted));
+        }
+        if state.run.is_stuck() {
+            state.run.abandoned.push(Abandoned { steps: state.run.step, validation: state.run.best_score });
+            state = fresh(state.run.abandoned);
+        }
+        let reached = advance(&learner, data, &mut state).inspect_err(|_| {
+            // The same run would only fail again, and its state would stand in the way of a better one.
+            options.state.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        })?;
+        if saved.elapsed() >= SAVE_EVERY {
+            save(&state)?;
+            saved = Instant::now();
+        }
+        progress(&reached);
+        if let Some(monitor) = &options.monitor {
+            monitor.advance(1.0 / settings.steps as f64);
+        }
+    }
+    let origin = Origin { run: state.run, source: source.map(|source| source.report().settings.clone()) };
+    Model::tested(decoder.clone(), state.best, origin, &data.test, device)
+}
+
+/// One step, and a validation if one is due.
+fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progress> {
+    let State { run, weights, moments, best } = state;
+    run.step += 1;
+    let diverged = |what: &str| {
+        Error::data(format!("training diverged: {what} not finite at step {}", run.step))
+            .help("lower the learning rate, beta or lambda")
+    };
+    let loss = learner.step(weights, moments, run.step, &mut run.rng())?;
+    if !loss.is_finite() {
+        return Err(diverged("the loss is"));
+    }
+    let mut validation = None;
+    if run.step.is_multiple_of(VALIDATE_EVERY) || run.step == run.settings.steps {
+        let embeddings = embed(weights, &data.validation, learner.device)?;
+        let mut numbers = weights.values().flat_map(|array| &array.values);
+        if !numbers.all(|weight| weight.is_finite()) || !embeddings.iter().all(|value| value.is_finite()) {
+            return Err(diverged("the weights or embeddings are"));
+        }
+        let guides = &run.settings.guides;
+        let accuracy = Scorer::new(learner.decoder, weights, &embeddings)?.accuracy(guides, data.validation.ranks())?;
+        let score = *validation.insert(accuracy.values().sum::<f64>() / guides.len() as f64);
+        if score > run.best_score {
+            run.improved_at = run.step;
+        }
+        if score >= run.best_score {
+            (run.best_score, run.best_step) = (score, run.step);
+            best.clone_from(weights);
+        }
+    }
+    Ok(Progress { restarts: run.abandoned.len(), step: run.step, loss, validation })
+}
+
+/// glibc hands each large block back to the system when it is freed, so every step would fault its pages in again.
+/// Once it has seen a block of nearly 32 MiB freed, it keeps those that are smaller.
+fn keep_large_blocks() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+}
