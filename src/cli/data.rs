@@ -48,11 +48,19 @@ pub(super) struct DataArgs {
     /// A file that names the columns of a matrix of labels
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
+
+    #[cfg(feature = "neural")]
+    #[command(flatten)]
+    region: super::neural::RegionArgs,
 }
 
 impl DataArgs {
     /// One soft-structure from all the sources.
     pub fn read(&self, theory: &Theory, sources: &[String]) -> Result<Beliefs<'static>> {
+        #[cfg(feature = "neural")]
+        if let Some(beliefs) = self.region.read(theory, sources)? {
+            return Ok(self.clamped(beliefs));
+        }
         Ok(self.clamped(io::read(theory, sources, &self.options()?)?))
     }
 

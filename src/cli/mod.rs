@@ -8,6 +8,8 @@ mod data;
 mod explain;
 mod lint;
 mod merge;
+#[cfg(feature = "neural")]
+mod neural;
 mod output;
 mod progress;
 mod repair;
@@ -72,6 +74,9 @@ enum Command {
     Table(table::Args),
     Theories(theories::Args),
     Merge(merge::Args),
+    #[cfg(feature = "neural")]
+    #[command(flatten)]
+    Neural(neural::Command),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will read it
@@ -92,6 +97,8 @@ impl Command {
             Self::Table(args) => table::run(&args),
             Self::Theories(args) => theories::run(&args),
             Self::Merge(args) => merge::run(&args),
+            #[cfg(feature = "neural")]
+            Self::Neural(command) => command.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "congruo", &mut script);

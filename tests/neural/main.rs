@@ -1,5 +1,7 @@
 //! Regions of latent space, and the neural backend.
 
+#[cfg(all(feature = "neural", feature = "cli"))]
+mod commands;
 #[cfg(feature = "neural")]
 mod data;
 #[cfg(feature = "neural")]

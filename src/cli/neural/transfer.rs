@@ -1,0 +1,55 @@
+//! `congruo transfer`.
+
+use std::path::PathBuf;
+
+use super::run::{RunArgs, same_file, side};
+use crate::neural::{BlockStacks, Dataset, Model, Ordinal, TrainOptions, transfer};
+use crate::{Error, Result};
+
+/// Freeze a model's relation decoders, learn a new domain from one relation, and test the others
+#[derive(clap::Args)]
+#[command(after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 --patience 120")]
+pub(in crate::cli) struct Args {
+    /// A checkpoint from `congruo train`
+    #[arg(value_name = "FILE")]
+    source: PathBuf,
+
+    /// The relations that steer the training, of G, E, L, S and P
+    #[arg(long, value_name = "RELATION,...", value_delimiter = ',', default_value = "S")]
+    guide: Vec<Ordinal>,
+
+    /// The side of the images: 64 suits a CPU, and the paper has 128
+    #[arg(long, value_name = "28|64|128", value_parser = side, default_value_t = 64, conflicts_with = "mnist")]
+    size: usize,
+
+    /// Render this many BlockStacks images
+    #[arg(long, value_name = "N", default_value_t = BlockStacks::default().count, group = "domain")]
+    count: usize,
+
+    /// In place of BlockStacks: a folder of images, with a labels.csv of `file,label`
+    #[arg(long, value_name = "DIR", group = "domain")]
+    images: Option<PathBuf>,
+
+    /// In place of BlockStacks: a folder with the four IDX files of MNIST or Fashion-MNIST
+    #[arg(long, value_name = "DIR", group = "domain")]
+    mnist: Option<PathBuf>,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let source = Model::load(&args.source)?;
+    if same_file(&args.source, &args.run.out) {
+        return Err(Error::usage("--out would overwrite the source checkpoint").help("name another file"));
+    }
+    let mut defaults = TrainOptions::target();
+    defaults.settings.guides.clone_from(&args.guide);
+    let options = args.run.options(defaults)?;
+    let data = match (&args.images, &args.mnist) {
+        (Some(folder), _) => Dataset::folder(folder, args.size)?,
+        (None, Some(folder)) => Dataset::idx(folder)?,
+        (None, None) => BlockStacks { count: args.count, ..BlockStacks::default() }.dataset(args.size)?,
+    };
+    args.run.follow(&options, |progress| transfer(&source, &data, &options, progress))
+}

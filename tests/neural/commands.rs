@@ -1,0 +1,111 @@
+//! The commands, run as a user would.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::data::{serve, write_idx};
+use crate::training::SOURCE;
+
+/// A folder with the checkpoint `source`, and bars in `idx`.
+fn workplace() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    write_idx(&folder.path().join("idx"), true);
+    SOURCE.save(&folder.path().join("source")).unwrap();
+    folder
+}
+
+/// Any download goes to a local server that has nothing.
+fn run(folder: &Path, line: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_congruo"));
+    command.env("CONGRUO_MNIST_URL", serve(1, |_| None)).env("CONGRUO_CACHE", folder.join("cache"));
+    command.current_dir(folder).args(line.split(' ')).output().unwrap()
+}
+
+fn succeed(folder: &Path, line: &str) -> String {
+    let output = run(folder, line);
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn json(folder: &Path, line: &str) -> Value {
+    serde_json::from_str(&succeed(folder, &format!("{line} --json"))).unwrap()
+}
+
+#[test]
+fn every_decoder_trains_and_reports() {
+    let folder = workplace();
+    for name in ["dc", "nn", "ntn", "transr", "hole"] {
+        let report = json(folder.path(), &format!("train --decoder {name} --mnist idx --steps 2 --batch 8 --out m"));
+        assert_eq!((&report["format"], &report["steps"], &report["decoder"]), (&1.into(), &2.into(), &name.into()));
+        assert!(report["accuracy"].as_object().unwrap().keys().eq(["G", "E", "L", "S", "P"]));
+        assert_eq!(report["masks"].is_object(), name == "dc");
+    }
+    assert!(!folder.path().join("m.partial").exists());
+}
+
+#[test]
+fn any_domain_can_be_the_source_or_the_target() {
+    let folder = workplace();
+    let (folder, brief) = (folder.path(), "--steps 1 --batch 4 --out m");
+    succeed(folder, "blockstacks --count 64 --out stacks");
+    assert_eq!(json(folder, &format!("train --images stacks {brief}"))["image"], serde_json::json!([64, 64, 3]));
+    assert_eq!(json(folder, &format!("transfer source --images stacks --size 28 {brief}"))["image"][2], 1);
+    assert_eq!(json(folder, &format!("transfer source --count 64 --size 128 {brief}"))["image"][0], 128);
+    let table = succeed(folder, &format!("transfer source --mnist idx --guide G,isEqual {brief}"));
+    assert_eq!((table.matches("guide").count(), table.matches("held out").count()), (2, 3));
+}
+
+#[test]
+fn a_checkpoint_scores_as_its_exported_beliefs_do() {
+    let folder = workplace();
+    let folder = folder.path();
+    let losses = ["data", "interpolation", "extrapolation --reach 2"].map(|region| {
+        let region = format!("--region {region} --points 12 --region-seed 4");
+        succeed(folder, &format!("export source --beliefs b.npz {region}"));
+        let loss = json(folder, &format!("check ordinality source {region}"))["loss"].clone();
+        assert_eq!(loss, json(folder, "check ordinality b.npz --logits")["loss"]);
+        loss.as_f64().unwrap()
+    });
+    assert!(losses[0] != losses[1] && losses[1] != losses[2]);
+    fs::write(folder.join("own.thy"), "sort Bar\nrelation isLess(Bar, Bar)\nnever: !isLess(a, a)").unwrap();
+    assert_eq!(json(folder, "check own.thy source")["sentences"][0]["groundings"], 40);
+
+    succeed(folder, "export source --embeddings e.npz --reconstructions r.png");
+    assert_eq!(fs::read(folder.join("r.png")).unwrap()[16..24], [0, 0, 1, 24, 0, 0, 0, 56]);
+    assert!(fs::metadata(folder.join("e.npz")).unwrap().len() > 40 * 11 * 8);
+}
+
+#[test]
+fn mistakes_are_explained() {
+    let folder = workplace();
+    let folder = folder.path();
+    fs::write(folder.join("cut"), &fs::read(folder.join("source")).unwrap()[..9000]).unwrap();
+    fs::write(folder.join("labels.csv"), "mine").unwrap();
+    for (line, message) in [
+        ("train --out m", "the download failed"),
+        ("train --mnist idx --decoder rescal --out m", "choose dc, nn"),
+        ("train --mnist idx --out absent/m", "a folder that exists"),
+        ("train --mnist idx --steps 0 --out m", "steps is 0"),
+        ("transfer source --guide Q --out m", "it has G, E, L, S and P"),
+        ("transfer source --out source", "overwrite the source"),
+        ("transfer source --count 3 --out m", "neighbouring labels"),
+        ("transfer labels.csv --out m", "not a checkpoint"),
+        ("blockstacks --out .", "already has a labels.csv"),
+        ("export source --beliefs b.csv", "ends in .npz"),
+        ("check ordinality cut", "cut: the checkpoint is damaged"),
+        ("check ordinality source source", "a whole structure"),
+        ("check ordinality source --reach 1", "only for extrapolation"),
+        ("check ordinality source --region interpolation --points 9000", "at most 5000"),
+        ("check ordinality labels.csv --region interpolation", "only a checkpoint"),
+        ("check knows(a,b) source", "knows"),
+    ] {
+        let output = run(folder, line);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && stderr.contains(message), "{line}: {stderr}");
+    }
+    assert!(!folder.join("m").exists());
+}
