@@ -92,7 +92,8 @@ fn a_monitor_that_asks_once_stops_the_work() {
     }
 
     let mut options = WeightOptions::default();
-    (options.budget, options.monitor) = (Duration::MAX, Some(Arc::new(Once::default())));
+    options.budget = Duration::MAX;
+    options.monitor = Some(Arc::new(Once::default()));
     let error = weight(&Theory::parse(TRANSITIVE).unwrap(), &uniform(12, 0.5), &options).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Interrupted);
 }
