@@ -1,5 +1,7 @@
 //! Arguments that several commands share.
 
+use std::path::PathBuf;
+
 use crate::{Result, Theory};
 
 #[derive(clap::Args)]
@@ -10,6 +12,10 @@ pub(super) struct TheoryArgs {
     /// Use only this sentence or group (repeat it for several)
     #[arg(long, value_name = "NAME")]
     pub only: Vec<String>,
+
+    /// A file that names the variables of a DIMACS theory, and the columns of a matrix of labels
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
 }
 
 /// A theory as the user named it, and the part of it that they chose.
@@ -21,7 +27,10 @@ pub(super) struct Theories {
 
 impl TheoryArgs {
     pub fn load(&self) -> Result<Theories> {
-        let whole = Theory::resolve(&self.theory)?;
+        let whole = match (Theory::resolve(&self.theory)?, &self.labels) {
+            (theory, Some(labels)) if theory.is_dimacs => Theory::load_dimacs(&self.theory, Some(labels))?,
+            (theory, _) => theory,
+        };
         let chosen = if self.only.is_empty() { whole.clone() } else { whole.only(&self.only)? };
         Ok(Theories { whole, chosen })
     }

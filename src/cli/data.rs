@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::args::probability;
+use super::args::{count, probability};
 use crate::io::{self, ReadOptions, Repeats};
 use crate::{Beliefs, Missing, Result, Theory};
 
@@ -21,7 +21,7 @@ pub(super) struct DataArgs {
     #[arg(long, value_name = "M", value_parser = probability)]
     clamp: Option<f64>,
 
-    /// The columns that hold the arguments, in order
+    /// The columns that hold the arguments, in order; `row` numbers the rows
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     args: Vec<String>,
 
@@ -38,15 +38,19 @@ pub(super) struct DataArgs {
     map: Vec<(String, String)>,
 
     /// Read only the rows that have this value in this column
-    #[arg(long, value_name = "COLUMN=VALUE", value_parser = pair)]
+    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = pair)]
     filter: Vec<(String, String)>,
 
     /// Combine rows that give one atom different beliefs
     #[arg(long, value_name = "HOW", value_parser = ["mean", "max"])]
     repeats: Option<String>,
 
-    /// A file that names the columns of a matrix of labels
-    #[arg(long, value_name = "FILE")]
+    /// Refuse a compressed file that inflates to more bytes than this
+    #[arg(long, value_name = "BYTES", value_parser = count, default_value_t = ReadOptions::default().max_inflated)]
+    max_inflated: u64,
+
+    // Declared beside the theory, which needs it too.
+    #[arg(from_global)]
     labels: Option<PathBuf>,
 
     #[cfg(feature = "neural")]
@@ -89,7 +93,7 @@ impl DataArgs {
                 None => Repeats::Error,
             },
             labels: self.labels.as_deref().map_or(Ok(Vec::new()), io::read_names)?,
-            ..ReadOptions::default()
+            max_inflated: self.max_inflated,
         })
     }
 }

@@ -84,12 +84,12 @@ impl Arrays {
                 },
             }
         }
-        let mut labels = context.options.labels.clone();
+        let mut labels = context.labels.to_vec();
         let is_list =
             |&entry: &usize| LABELS.contains(&&*names[entry]) && archive.shape(entry).is_some_and(|s| s.len() == 1);
         let lacks_unary =
             (0..context.theory.relations.len()).any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
-        if let Some(list) = others.iter().copied().find(is_list).filter(|_| labels.is_empty() && lacks_unary)
+        if let Some(list) = others.iter().copied().find(is_list).filter(|_| lacks_unary)
             && let Tensor::Names(listed) = read(archive, list)?
         {
             labels = listed;

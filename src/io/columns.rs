@@ -25,6 +25,8 @@ pub(super) struct Context<'a> {
     pub options: &'a ReadOptions,
     /// The column that the structures are split by.
     pub by: Option<&'a str>,
+    /// The columns of a matrix that does not name them.
+    pub labels: &'a [String],
 }
 
 impl<'a> Context<'a> {

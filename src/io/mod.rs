@@ -99,8 +99,10 @@ pub(crate) fn read_sources<'a>(
     options: &ReadOptions,
     by: Option<&str>,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
+    let variables: Vec<String> = theory.relations.iter().map(|relation| relation.name().to_owned()).collect();
+    let labels = if options.labels.is_empty() && theory.is_dimacs { &variables } else { &options.labels };
     let mut loader =
-        Loader { context: Context { theory, options, by }, arrays: Default::default(), tables: Vec::new() };
+        Loader { context: Context { theory, options, by, labels }, arrays: Default::default(), tables: Vec::new() };
     for source in sources {
         match source {
             Source::Path(path) => loader.add(path)?,

@@ -36,7 +36,7 @@ pub struct ReadOptions {
     pub filter: Vec<(String, String)>,
     /// What to do when rows disagree.
     pub repeats: Repeats,
-    /// The labels of the columns of a matrix that does not name them.
+    /// The labels of the columns of a matrix that does not name them. For DIMACS they default to its variables.
     pub labels: Vec<String>,
     /// The most bytes that one compressed file may inflate to: 2 GiB by default.
     pub max_inflated: u64,

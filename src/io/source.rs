@@ -92,9 +92,7 @@ impl Loader<'_> {
         match (target, context.sort(&stem(path), &[])) {
             (Target::Named(r) | Target::Likely(r), _) => self.arrays.add_relation(context, r, tensor, &origin),
             (_, Some(sort)) => self.arrays.add_objects(context, sort, tensor, &origin),
-            _ if !context.options.labels.is_empty() => {
-                self.arrays.add_labelled(context, &context.options.labels, tensor, &origin)
-            }
+            _ if !context.labels.is_empty() => self.arrays.add_labelled(context, context.labels, tensor, &origin),
             _ => Err(Error::usage("an .npy file does not say which relation it holds").help(format!(
                 "write NAME={origin}; for a matrix with a column for each label, name the columns with --labels"
             ))),

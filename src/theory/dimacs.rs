@@ -241,6 +241,7 @@ fn build(sources: &[Source]) -> Result<Theory, Diagnostic> {
         constants: Vec::new(),
         sentences: Vec::new(),
         warnings: warning.into_iter().collect(),
+        is_dimacs: true,
     };
     for (number, (literals, span)) in (1..).zip(&cnf.clauses) {
         let mut sentence = Sentence {

@@ -26,6 +26,8 @@ pub struct Theory {
     pub(crate) constants: Vec<Constant>,
     pub(crate) sentences: Vec<Sentence>,
     pub(crate) warnings: Vec<String>,
+    /// Whether it was read from DIMACS, whose variables are the columns of a matrix that does not name them.
+    pub(crate) is_dimacs: bool,
 }
 
 /// A relation of a theory's signature.

@@ -3,6 +3,8 @@
 mod arrays;
 mod fuzz;
 mod layouts;
+#[cfg(feature = "cli")]
+mod real;
 mod tables;
 
 use std::io::Write;

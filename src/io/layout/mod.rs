@@ -187,7 +187,7 @@ impl<'a> Detector<'a> {
             }
             _ if !labels.is_empty() && options.value.is_none() => self.wide(&labels, args),
             (.., Some(outcome)) => self.verdicts(outcome, args),
-            _ if !self.columns.headed && !options.labels.is_empty() => self.bare_labels(),
+            _ if !self.columns.headed && !self.context.labels.is_empty() => self.bare_labels(),
             _ => self.unnamed(args),
         }
     }

@@ -81,7 +81,7 @@ impl Detector<'_> {
 
     /// Numbers alone, whose columns the options name.
     pub(super) fn bare_labels(&mut self) -> Result<(Form, Vec<Argument>)> {
-        let (labels, free) = (&self.context.options.labels, self.free());
+        let (labels, free) = (self.context.labels, self.free());
         if labels.len() != free.len() {
             return Err(Error::data(format!(
                 "the table has {} columns, but there are {} labels",

@@ -171,6 +171,7 @@ impl Resolver<'_> {
             .into_iter()
             .map(|entry| Relation { sorts: entry.relation.sorts.into_iter().map(sort_of).collect(), ..entry.relation });
         let mut theory = Theory {
+            is_dimacs: false,
             name: title.map(|name| name.text.clone()),
             sorts: self.sorts.names,
             relations: relations.collect(),
