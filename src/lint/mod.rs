@@ -185,7 +185,7 @@ fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, found: &mut L
 
 /// At even odds, the model weight is the share of the worlds that are models.
 fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &mut Lint) -> Result<()> {
-    if let Some(share) = weight::exact(instance, clock.deadline)? {
+    if let Some(share) = weight::exact(instance, clock.deadline, &clock.monitor)? {
         let models =
             atoms.iter().fold(share.p, |count, &atom| count * Wide::new(blank::choices(instance, atom) as f64));
         found.models = (models.to_f64() < EXACT_COUNTS).then(|| models.to_f64().round() as u64);

@@ -84,7 +84,9 @@ fn by_counting(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> 
     if atoms.is_empty() {
         return Ok(Ok(Vec::new()));
     }
-    let Some(all) = weight::exact(instance, clock.deadline)? else { return Ok(Err(Failure::Exhausted)) };
+    let Some(all) = weight::exact(instance, clock.deadline, &clock.monitor)? else {
+        return Ok(Err(Failure::Exhausted));
+    };
     if all.p.is_zero() {
         return Ok(Err(Failure::Impossible));
     }
@@ -97,7 +99,11 @@ fn by_counting(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> 
         let mut changes: Vec<_> = outcomes.into_iter().map(|other| (other, 0.0)).chain([(atom, 1.0)]).collect();
         changes.sort_by_key(|&(atom, _)| atom);
         let certain = rewrite(instance, Unchanged::Precise, &changes);
-        let given = weight::exact(&Instance::new(instance.theory, &certain, Access::Tabulate)?, clock.deadline)?;
+        let given = weight::exact(
+            &Instance::new(instance.theory, &certain, Access::Tabulate)?,
+            clock.deadline,
+            &clock.monitor,
+        )?;
         let prior = instance.chance(atom.relation, &instance.args(atom)).p;
         Ok(given.map(|given| (atom, (prior * given.p / all.p).to_f64().min(1.0))).ok_or(Failure::Exhausted))
     };

@@ -15,8 +15,8 @@ use crate::Result;
 use crate::instance::GroundAtom;
 use crate::sat::{Clock, Ground, each_tuple};
 
-/// One round adds at most this many groundings, or else as many as there are constraints already.
-const BATCH: usize = 100_000;
+/// One round adds at most this many groundings of a sentence, or else as many as there are constraints already.
+const BATCH: usize = 50_000;
 /// The work that grounding once counts as.
 const GROUNDING_WORK: u64 = 200;
 
@@ -102,30 +102,39 @@ impl<'a> Relaxation<'a> {
 
     /// Adds the groundings that the world violates, and changes it to satisfy them.
     pub fn cut(&mut self, world: &mut World<'_>, scope: &Scope<'_>) -> Result<Cut> {
-        let room = BATCH.max(self.ground.constraints.len());
-        let (mut added, mut error) = (0, None);
         // After `add_all` the world must first satisfy what is there, or its violations would be added twice.
-        if self.ground.constraints.len() == self.point.multipliers.len() {
-            let known = |atom| (!(scope.free)(atom)).then(|| world.holds(atom));
-            let whole =
-                self.scanner.violations(world, scope.limits, &self.unchecked, self.clock, &mut |index, objects| {
-                    match self.ground.require(&world.instance.theory.sentences[index], objects, &known) {
-                        Ok(is_grounding) => added += usize::from(is_grounding),
-                        Err(cause) => error = Some(cause),
-                    }
-                    let constraints = &self.ground.constraints;
-                    error.is_none() && added < room && !constraints.contradictory && !constraints.is_full()
-                });
-            self.clock.spend(added as u64 * GROUNDING_WORK);
-            error.map_or(Ok(()), Err)?;
-            if whole {
-                self.unchecked = Seeds::Atoms(Vec::new());
-                if added == 0 {
-                    return Ok(Cut::Model);
-                }
-            }
+        if self.ground.constraints.len() == self.point.multipliers.len() && !self.add_violated(world, scope)? {
+            return Ok(Cut::Model);
         }
         Ok(self.solve(world, Effort::Round).map_or_else(Cut::Failed, |()| Cut::Changed))
+    }
+
+    /// Whether the world may violate any grounding.
+    fn add_violated(&mut self, world: &World<'_>, scope: &Scope<'_>) -> Result<bool> {
+        let room = BATCH.max(self.ground.constraints.len());
+        let known = |atom| (!(scope.free)(atom)).then(|| world.holds(atom));
+        let (mut any, mut whole) = (false, true);
+        for (index, sentence) in world.instance.theory.sentences.iter().enumerate() {
+            let (mut added, mut error) = (0, None);
+            whole &= self.scanner.violations(index, world, scope.limits, &self.unchecked, self.clock, &mut |objects| {
+                match self.ground.require(sentence, objects, &known) {
+                    Ok(is_grounding) => added += usize::from(is_grounding),
+                    Err(cause) => error = Some(cause),
+                }
+                let constraints = &self.ground.constraints;
+                error.is_none() && added < room && !constraints.contradictory && !constraints.is_full()
+            });
+            self.clock.spend(added as u64 * GROUNDING_WORK);
+            error.map_or(Ok(()), Err)?;
+            any |= added > 0;
+            if !whole && self.clock.expired() {
+                break;
+            }
+        }
+        if whole {
+            self.unchecked = Seeds::Atoms(Vec::new());
+        }
+        Ok(any || !whole)
     }
 
     /// Solves the components that are stale, or when branching not yet proved, and changes the world to match.

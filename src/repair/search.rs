@@ -1,14 +1,18 @@
 //! The search for the cheapest model, from both sides.
 //!
 //! Cutting planes on the whole problem raise the lower bound, and often end in a proof. Until they do, a model is
-//! built by admitting the objects one at a time, and improved by large neighbourhood search: the atoms about a few
-//! objects are solved afresh while the rest stand still. The two sides take turns, each twice as long as the last.
+//! built, by ranking the objects or by admitting them one at a time, and improved by large neighbourhood search: the
+//! atoms about a few objects are solved afresh while the rest stand still. The two sides take turns, each twice as
+//! long as the last.
+
+use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::branch::{Effort, Failure, TOLERANCE};
 use super::prices::Prices;
+use super::ranked::ranked_model;
 use super::relaxation::{Cut, Relaxation, Scope};
 use super::scan::{Scanner, Seeds};
 use super::world::World;
@@ -23,6 +27,9 @@ const FIRST_TURN: u64 = 30_000_000;
 const NEIGHBOURHOOD_WORK: u64 = 1_000_000;
 /// A theory whose groundings mention no more atoms than this in all is grounded whole.
 const EAGER_LIMIT: f64 = 100_000.0;
+
+/// How long past the deadline a first model may still be looked for, since a poor one is better than none.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// A sort, and one of its objects.
 type Object = (usize, u32);
@@ -115,6 +122,12 @@ impl<'a> Search<'a> {
                     Err(Failure::Impossible) => return Ok(Err(Failure::Impossible)),
                     outcome => exhausted = outcome.is_err(),
                 }
+            }
+            if best.is_none() && turn == FIRST_TURN {
+                best = ranked_model(
+                    self.prices,
+                    &Clock::until(clock.deadline.max(Instant::now() + GRACE), clock.monitor.clone()),
+                )?;
             }
             // The relaxed world gets nearer to the optimum with every turn, and so makes a better start.
             if !clock.expired()

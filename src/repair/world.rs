@@ -24,6 +24,8 @@ struct Truths {
     marks: Marks,
     /// By position and object, the true tuples end to end. Empty for a relation that no join would gain from.
     tuples: Vec<FxHashMap<u32, Vec<u32>>>,
+    /// In their place for a dense binary relation: by position and object, a bit for each object at the other.
+    planes: Vec<Vec<BitVec>>,
 }
 
 #[derive(Clone)]
@@ -43,13 +45,20 @@ impl<'a> World<'a> {
             let unmarked = sparse && table.fill >= threshold;
             let joins = |s: &Sentence| s.variables.len() > arity && s.atoms().iter().any(|a| a.relation == relation);
             let indexed = !unmarked && arity > 1 && (sparse || instance.theory.sentences.iter().any(joins));
+            let planes = match table.shape[..] {
+                [rows, columns] if indexed && !sparse => {
+                    vec![vec![BitVec::repeat(false, columns); rows], vec![BitVec::repeat(false, rows); columns]]
+                }
+                _ => Vec::new(),
+            };
             let mut truths = Truths {
                 unmarked,
                 marks: match table.cells() {
                     cells if sparse && cells > BITS_LIMIT => Marks::Set(FxHashSet::default()),
                     cells => Marks::Bits(BitVec::repeat(false, cells as usize)),
                 },
-                tuples: vec![FxHashMap::default(); if indexed { arity } else { 0 }],
+                tuples: vec![FxHashMap::default(); if indexed && planes.is_empty() { arity } else { 0 }],
+                planes,
             };
             for (offset, _) in table.entries().filter(|&(_, value)| (value >= threshold) != unmarked) {
                 truths.toggle(offset, || table.args(offset));
@@ -68,6 +77,11 @@ impl<'a> World<'a> {
     /// The true tuples that have `object` at `position`, end to end, if the relation is indexed.
     pub fn tuples(&self, relation: usize, position: usize, object: u32) -> Option<&[u32]> {
         Some(self.relations[relation].tuples.get(position)?.get(&object).map_or(&[], Vec::as_slice))
+    }
+
+    /// The words of bits that say with which objects the relation holds of `object` at `position`, if they are kept.
+    pub fn plane(&self, relation: usize, position: usize, object: u32) -> Option<&[usize]> {
+        Some(self.relations[relation].planes.get(position)?[object as usize].as_raw_slice())
     }
 
     /// Gives the atom its other value. `cost` is that of its less likely one.
@@ -100,10 +114,13 @@ impl Truths {
             }
             Marks::Set(set) => !set.insert(offset) && set.remove(&offset),
         };
-        if self.tuples.is_empty() {
+        if self.tuples.is_empty() && self.planes.is_empty() {
             return;
         }
         let args = args();
+        for (position, by_object) in self.planes.iter_mut().enumerate() {
+            by_object[args[position] as usize].set(args[1 - position] as usize, !was_marked);
+        }
         for (by_object, &object) in self.tuples.iter_mut().zip(&args) {
             let tuples = by_object.entry(object).or_default();
             if !was_marked {

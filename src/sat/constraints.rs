@@ -7,24 +7,29 @@ use std::ops::Not;
 pub(crate) struct Literal(u32);
 
 impl Literal {
+    #[inline]
     pub fn new(var: usize, value: bool) -> Self {
         Self((var as u32) << 1 | u32::from(value))
     }
 
+    #[inline]
     pub fn var(self) -> usize {
         (self.0 >> 1) as usize
     }
 
+    #[inline]
     pub fn value(self) -> bool {
         self.0 & 1 == 1
     }
 
     /// A dense number, below twice the number of variables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
     /// Negated if `negate`.
+    #[inline]
     pub fn flip(self, negate: bool) -> Self {
         Self(self.0 ^ u32::from(negate))
     }
@@ -33,6 +38,7 @@ impl Literal {
 impl Not for Literal {
     type Output = Self;
 
+    #[inline]
     fn not(self) -> Self {
         self.flip(true)
     }

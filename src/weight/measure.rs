@@ -49,8 +49,12 @@ const NO_CHECK: &str = "the budget or a size limit did not allow one check of ev
 const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
 
 /// Γ and ε, each to full relative precision. `None` if the deadline or a limit on memory passes first.
-pub(crate) fn exact(instance: &Instance<'_>, deadline: Instant) -> Result<Option<Chance>> {
-    let clock = Clock::new(deadline, None);
+pub(crate) fn exact(
+    instance: &Instance<'_>,
+    deadline: Instant,
+    monitor: &Option<std::sync::Arc<dyn crate::Monitor>>,
+) -> Result<Option<Chance>> {
+    let clock = Clock::new(deadline, monitor.clone());
     let sentences: Vec<_> = instance.theory.sentences.iter().collect();
     if let Some(stream) = Stream::new(instance, &sentences) {
         let (chance, whole) = stream.count(&clock);

@@ -101,10 +101,23 @@ fn total_orders_are_conditioned() {
 #[test]
 fn a_hard_problem_gets_a_model_and_a_bound() {
     let (theory, n) = (Theory::parse(TOTAL_ORDER).unwrap(), 40);
-    let repaired = repair(&theory, &Beliefs::new().logits("G", &[n, n], logits(0, n * n)), &within(4.0)).unwrap();
+    let repaired = repair(&theory, &Beliefs::new().logits("G", &[n, n], logits(0, n * n)), &within(0.5)).unwrap();
     assert_eq!(violations(&theory, repaired.world.beliefs()), 0);
     let [least, most] = repaired.ln_probability_bounds;
     assert!(least == repaired.ln_probability && least <= most && repaired.optimal == (least == most));
+}
+
+#[test]
+fn universal_theories_get_a_model_in_no_time() {
+    for name in ["total_order", "partial_order", "equivalence", "ordinality", "betweenness", "cyclic_order"] {
+        let theory = Theory::resolve(name).unwrap();
+        let beliefs = theory.relations().iter().zip(0..).fold(Beliefs::new(), |beliefs, (relation, seed)| {
+            let shape = vec![9; relation.sorts().len()];
+            beliefs.logits(relation.name(), &shape, logits(seed, shape.iter().product()))
+        });
+        let repaired = repair(&theory, &beliefs, &within(0.0)).unwrap();
+        assert!(!repaired.optimal && violations(&theory, repaired.world.beliefs()) == 0, "{name}");
+    }
 }
 
 #[test]
@@ -222,7 +235,7 @@ fn failures_say_why() {
     let run = |text: &str, options| repair(&Theory::parse(text).unwrap(), &beliefs, &options).unwrap_err();
     let clash = run(&format!("{TOTAL_ORDER}; loop: G(\"0\", \"0\")"), within(600.0));
     assert!(clash.to_string().contains("`irreflexive` and `loop` cannot hold together"), "{clash}");
-    assert_eq!(run(TOTAL_ORDER, within(0.0)).kind(), ErrorKind::Limit);
+    assert_eq!(run("s: forall a. exists exactly 1 b. G(a, b)", within(0.0)).kind(), ErrorKind::Limit);
     let mut options = within(600.0);
     options.monitor = Some(Arc::new(Stop));
     assert_eq!(run(TOTAL_ORDER, options).kind(), ErrorKind::Interrupted);
@@ -232,6 +245,8 @@ fn failures_say_why() {
 fn mnist_predictions_are_repaired() {
     let folder = Path::new("tests/cases/mnist-ordinality");
     let theory = Theory::load(folder.join("theory.thy")).unwrap();
-    let repaired = proved(&theory, &load(&theory, &folder.join("dc.npz"), Missing::Error));
-    assert!(repaired.flips > 0);
+    // The optima that HiGHS finds, in benches/repair.py.
+    for (file, optimum) in [("dc.npz", -9872.899643894), ("nn.npz", -2385.828901013)] {
+        assert_close(proved(&theory, &load(&theory, &folder.join(file), Missing::Error)).ln_probability, optimum);
+    }
 }

@@ -1,0 +1,164 @@
+//! A first model, in one pass over the atoms: rank the objects, and let each atom's value depend only on its relation
+//! and on the order of its arguments.
+//!
+//! Such a world satisfies a universal sentence if it does so on a few objects. By Ramsey's theorem, a universal theory
+//! without constants that has models of every size has one of this kind. For an order it is the Borda ranking.
+
+use rustc_hash::FxHashMap;
+
+use super::branch::{self, Effort};
+use super::linear::Point;
+use super::prices::Prices;
+use super::world::World;
+use crate::instance::{GroundAtom, Instance};
+use crate::sat::{Clock, Constraints, Ground, Literal, each_tuple};
+use crate::theory::{Draw, Formula, Term};
+use crate::{Belief, Result};
+
+const ATOM_LIMIT: f64 = 1e8;
+/// The most variables of a sentence, and arguments of a relation.
+const WIDTH_LIMIT: usize = 6;
+const BRANCH_WORK: u64 = 1_000_000;
+
+/// A relation, and for each argument how many of the others of its sort rank below it.
+type Pattern = (usize, [u8; WIDTH_LIMIT]);
+
+/// The cheapest such world for one ranking, if the theory is of the right kind and has one.
+pub(super) fn ranked_model<'a>(prices: &Prices<'a>, clock: &Clock) -> Result<Option<World<'a>>> {
+    let instance = prices.instance;
+    let used = instance.theory.used_relations();
+    let relations: Vec<usize> = (0..used.len()).filter(|&relation| used[relation]).collect();
+    let Some(width) = width(instance, &relations) else { return Ok(None) };
+    let few = |sizes: &[usize]| sizes.iter().map(|&size| size.min(width)).collect::<Vec<_>>();
+    let mut ground = Ground::new(instance, false);
+    for sentence in &instance.theory.sentences {
+        let require = |objects: &[u32]| ground.require(sentence, objects, &|_| None).map(|_| !clock.expired());
+        if !each_tuple(&few(&instance.sizes(sentence)), require)? {
+            return Ok(None);
+        }
+    }
+    // The first few objects stand for any, ranked by their numbers. Atoms of one pattern share a variable.
+    let mut patterns: FxHashMap<Pattern, usize> = FxHashMap::default();
+    let mut merged = Vec::new();
+    for &relation in &relations {
+        each_tuple(&few(&instance.tables[relation].shape), |args| {
+            let var = ground.literal(instance.atom(relation, args), &|_| None).var();
+            merged.push((var, *patterns.entry(pattern(instance, relation, args, |_, object| object)).or_insert(var)));
+            Ok(true)
+        })?;
+    }
+    let mut shared: Vec<usize> = (0..ground.constraints.vars()).collect();
+    merged.into_iter().for_each(|(var, first)| shared[var] = first);
+
+    let ranks = ranks(instance, &relations);
+    let each_atom = |visit: &mut dyn FnMut(GroundAtom, usize)| {
+        relations.iter().try_for_each(|&relation| {
+            let visit = |args: &[u32]| {
+                let pattern = pattern(instance, relation, args, |sort, object| ranks[sort][object as usize]);
+                visit(instance.atom(relation, args), patterns[&pattern]);
+                clock.poll().map(|()| true)
+            };
+            each_tuple(&instance.tables[relation].shape, visit).map(drop)
+        })
+    };
+    let mut costs = vec![[0.0; 2]; shared.len()];
+    each_atom(&mut |atom, var| {
+        let (likelier, cost) = prices.of(atom);
+        costs[var][usize::from(!likelier)] += cost;
+    })?;
+    let Some(values) = cheapest(&ground.constraints, &shared, &costs, clock) else { return Ok(None) };
+    let mut world = World::likeliest(instance);
+    each_atom(&mut |atom, var| {
+        if world.holds(atom) != values[var] {
+            world.toggle(atom, prices.of(atom).1);
+        }
+    })?;
+    Ok(Some(world))
+}
+
+/// How many objects show every pattern, if nothing in the theory tells one object from another.
+fn width(instance: &Instance<'_>, relations: &[usize]) -> Option<usize> {
+    let theory = instance.theory;
+    let mut plain = relations.iter().all(|&relation| {
+        let draw = theory.draw_of(relation).map(|draw| &theory.draws[draw]);
+        !theory.relations[relation].given
+            && !instance.tables[relation].skips()
+            && !matches!(draw, Some(Draw::Argument { .. }))
+    });
+    let variable = |term: &Term| matches!(term, Term::Variable(_));
+    for formula in theory.sentences.iter().flat_map(|sentence| [&sentence.guard, &sentence.body]) {
+        formula.walk(&mut |part| match part {
+            Formula::Atom(atom) => plain &= atom.args.iter().all(variable),
+            Formula::Equal(a, b) => plain &= variable(a) && variable(b),
+            Formula::Quantified(_) => plain = false,
+            _ => {}
+        });
+    }
+    let atoms: f64 = relations.iter().map(|&relation| instance.tables[relation].cells() as f64).sum();
+    let arities = relations.iter().map(|&relation| theory.relations[relation].sorts.len());
+    let width = theory.sentences.iter().map(|sentence| sentence.leading).chain(arities).max()?;
+    (plain && atoms <= ATOM_LIMIT && width <= WIDTH_LIMIT).then_some(width)
+}
+
+fn pattern(instance: &Instance<'_>, relation: usize, args: &[u32], rank: impl Fn(usize, u32) -> u32) -> Pattern {
+    let placed = || instance.theory.relations[relation].sorts.iter().zip(args);
+    let mut below = [0; WIDTH_LIMIT];
+    for (count, (&sort, &arg)) in below.iter_mut().zip(placed()) {
+        *count =
+            placed().filter(|&(&other, &object)| other == sort && rank(sort, object) < rank(sort, arg)).count() as u8;
+    }
+    (relation, below)
+}
+
+/// By sort, each object's rank by its expected wins less losses, in the relation that spreads the objects most.
+fn ranks(instance: &Instance<'_>, relations: &[usize]) -> Vec<Vec<u32>> {
+    let of_sort = |sort: usize| {
+        let size = instance.size(sort);
+        let scores = relations.iter().filter_map(|&relation| {
+            let (sorts, table) = (&instance.theory.relations[relation].sorts, &instance.tables[relation]);
+            let mut positions = (0..sorts.len()).filter(|&position| sorts[position] == sort);
+            let (winner, loser) = (positions.next()?, positions.next()?);
+            let mut scores = vec![0.0; size];
+            for (offset, value) in table.entries() {
+                let (args, p) = (table.args(offset), Belief { value, scale: table.scale }.probability());
+                scores[args[winner] as usize] += p;
+                scores[args[loser] as usize] -= p;
+            }
+            Some(scores)
+        });
+        let spread = |scores: &[f64]| scores.iter().map(|score| score * score).sum::<f64>();
+        let mut order: Vec<usize> = (0..size).collect();
+        if let Some(scores) = scores.max_by(|a, b| spread(a).total_cmp(&spread(b))) {
+            order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        }
+        let mut ranks = vec![0; size];
+        order.into_iter().zip(0..).for_each(|(object, rank)| ranks[object] = rank);
+        ranks
+    };
+    (0..instance.domains.len()).map(of_sort).collect()
+}
+
+/// A cheap model of `original` with each variable replaced by its `shared` one, given the cost of each one's values.
+fn cheapest(original: &Constraints, shared: &[usize], costs: &[[f64; 2]], clock: &Clock) -> Option<Vec<bool>> {
+    let cheaper = |var: usize| costs[var][1] < costs[var][0];
+    let mut constraints = Constraints::over(shared.len());
+    for (literals, least) in original.iter() {
+        let merged = literals.iter().map(|literal| (shared[literal.var()], literal.value()));
+        constraints.require(least, merged.map(|(var, value)| Literal::new(var, value != cheaper(var))));
+    }
+    let mut differences = vec![0.0; shared.len()];
+    for (var, &[no, yes]) in costs.iter().enumerate() {
+        match (no.is_finite(), yes.is_finite()) {
+            (true, true) => differences[var] = (yes - no).abs(),
+            (false, false) => return None,
+            _ => constraints.require(1, [Literal::new(var, false)]),
+        }
+    }
+    if original.contradictory {
+        return None;
+    }
+    let point = Point { x: vec![0.0; shared.len()], multipliers: vec![0.0; constraints.len()] };
+    let start = vec![false; shared.len()];
+    let solution = branch::solve(&constraints, &differences, start, point, Effort::Branch(BRANCH_WORK), clock).ok()?;
+    Some(solution.model.into_iter().enumerate().map(|(var, flipped)| flipped != cheaper(var)).collect())
+}
