@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Repeats;
 use super::arrays::Arrays;
@@ -35,11 +36,12 @@ struct Assembler<'a> {
 pub(super) fn assemble(context: Context<'_>, arrays: Arrays, listings: Vec<Listing<'_>>) -> Result<Beliefs<'static>> {
     let theory = context.theory;
     let mut assembler = Assembler { context, domains: Vec::new(), numberings: Vec::new() };
-    let Arrays { mut tables, mut objects, notes, .. } = arrays;
+    let Arrays { mut tables, mut objects, mut notes } = arrays;
     for sort in 0..theory.sorts.len() {
         let named = objects.remove(&sort).map(|(names, _)| Domain::Named(names));
         assembler.add_sort(sort, named, &tables, &listings)?;
     }
+    notes.extend(assembler.domains.iter().flatten().filter_map(lookalikes));
     let mut by_relation: BTreeMap<usize, Vec<Listing>> = BTreeMap::new();
     for listing in listings {
         if let Some(array) = tables.get(&listing.relation) {
@@ -62,6 +64,16 @@ pub(super) fn assemble(context: Context<'_>, arrays: Arrays, listings: Vec<Listi
 pub(super) fn twice(context: Context<'_>, relation: usize, first: &str, second: &str) -> Error {
     Error::data(format!("{} is given twice: in {first} and in {second}", context.shown(relation)))
         .help("keep one of the two; to compare structures, use `congruo coherence`")
+}
+
+/// A note if two objects are probably one, spelled in two ways. Larger domains are not typed by hand.
+fn lookalikes(domain: &Domain) -> Option<String> {
+    let Domain::Named(names) = domain else { return None };
+    let plain = |name: &str| name.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
+    let mut seen = FxHashMap::default();
+    let mut names = names.iter().filter(|_| domain.len() <= 10_000);
+    let (first, second) = names.find_map(|name| Some((seen.insert(plain(name), name)?, name)))?;
+    Some(format!("{} and {} look alike, but are two objects", quoted(first), quoted(second)))
 }
 
 impl<'a> Assembler<'a> {
@@ -111,7 +123,10 @@ impl<'a> Assembler<'a> {
         let (mut names, mut slots): (Vec<&str>, Vec<&mut u32>) = Default::default();
         for Numbering { sheet, objects } in &mut numberings {
             let seen = (0..).zip(objects).filter(|(_, object)| **object != UNSEEN);
-            seen.for_each(|(id, object)| (names.push(sheet.names.get(id)), slots.push(object)).0);
+            for (id, object) in seen {
+                names.push(sheet.names.get(id));
+                slots.push(object);
+            }
         }
         match &domain {
             _ if uses.is_empty() => {}
@@ -161,25 +176,32 @@ impl<'a> Assembler<'a> {
         Error::data(message).at(place.unwrap_or_default()).help(help)
     }
 
-    /// A function from a row of `listing` to the row-major offset of its atom.
-    fn offsets<'b>(&'b self, listing: &'b Listing<'_>, shape: &'b [usize]) -> impl Fn(usize) -> u64 + Sync + 'b {
-        let numbering = |&sort: &usize| {
-            let numbering = self.numberings[sort].iter().find(|known| std::ptr::eq(known.sheet, listing.sheet));
-            numbering.map_or(&[][..], |numbering| &numbering.objects)
-        };
-        let numberings: Vec<&[u32]> =
-            self.context.theory.relations[listing.relation].sorts.iter().map(numbering).collect();
-        move |row| {
-            listing.args.iter().zip(&numberings).zip(shape).fold(0, |offset, ((objects, numbering), &size)| {
-                let object = match objects {
-                    Objects::Named(ids, _) => numbering[ids[row] as usize],
-                    Objects::Same(id) => numbering[*id as usize],
-                    Objects::Rows => row as u32,
-                    Objects::Place(place, _) => *place,
-                };
-                offset * size as u64 + u64::from(object)
-            })
-        }
+    /// The row-major offset of the atom of each row.
+    fn offsets(&self, listing: &Listing<'_>, shape: &[usize]) -> Vec<u64> {
+        const BLOCK: usize = 1 << 12;
+        let sorts = &self.context.theory.relations[listing.relation].sorts;
+        let mut offsets = vec![0; listing.lines.len()];
+        // An argument at a time, in loops short enough for the cache misses to overlap.
+        offsets.par_chunks_mut(BLOCK).enumerate().for_each(|(block, offsets)| {
+            let mut objects = Vec::with_capacity(offsets.len());
+            for ((arg, &sort), &size) in listing.args.iter().zip(sorts).zip(shape) {
+                let numbering = self.numberings[sort].iter().find(|known| std::ptr::eq(known.sheet, listing.sheet));
+                let numbering = numbering.map_or(&[][..], |numbering| &numbering.objects);
+                let rows = block * BLOCK..block * BLOCK + offsets.len();
+                objects.clear();
+                match arg {
+                    Objects::Named(ids, _) => objects.extend(ids[rows].iter().map(|&id| numbering[id as usize])),
+                    Objects::Same(id) => objects.resize(rows.len(), numbering[*id as usize]),
+                    Objects::Rows => objects.extend(rows.map(|row| row as u32)),
+                    Objects::Place(place, _) => objects.resize(rows.len(), *place),
+                }
+                offsets
+                    .iter_mut()
+                    .zip(&objects)
+                    .for_each(|(offset, &object)| *offset = *offset * size as u64 + u64::from(object));
+            }
+        });
+        offsets
     }
 
     /// The table of one relation from all its listings.
@@ -207,12 +229,13 @@ impl<'a> Assembler<'a> {
         }
         let mut atoms: Vec<(u64, f64)> = Vec::with_capacity(rows);
         for listing in &listings {
-            let offset = self.offsets(listing, &shape);
             // Adding 0 turns −0 into 0, so that rows that agree are the same bits.
-            let atom = |(row, &value): (usize, &f64)| (offset(row), if is_blank(value) { value } else { value + 0.0 });
-            atoms.par_extend(listing.values.par_iter().enumerate().map(atom));
+            let atom = |(offset, &value): (u64, &f64)| (offset, if is_blank(value) { value } else { value + 0.0 });
+            atoms.par_extend(self.offsets(listing, &shape).into_par_iter().zip(&listing.values).map(atom));
         }
-        atoms.retain(|atom| !is_blank(atom.1));
+        if listings.iter().any(|listing| listing.values.iter().any(|&value| is_blank(value))) {
+            atoms.retain(|atom| !is_blank(atom.1));
+        }
         atoms.par_sort_unstable_by_key(|atom| atom.0);
         let (mut offsets, mut values) = (Vec::with_capacity(atoms.len()), Vec::with_capacity(atoms.len()));
         for repeats in atoms.chunk_by_mut(|a, b| a.0 == b.0) {
@@ -231,14 +254,16 @@ impl<'a> Assembler<'a> {
             return None;
         }
         if let [listing] = listings
-            && (0..cells).map(self.offsets(listing, shape)).eq(0..cells as u64)
+            && matches!(listing.args[..], [Objects::Rows])
         {
             return Some(std::mem::take(&mut listing.values));
         }
         let mut values = vec![BLANK; cells];
         for listing in &*listings {
-            let offset = self.offsets(listing, shape);
-            listing.values.iter().enumerate().for_each(|(row, &value)| values[offset(row) as usize] = value);
+            self.offsets(listing, shape)
+                .into_iter()
+                .zip(&listing.values)
+                .for_each(|(offset, &value)| values[offset as usize] = value);
         }
         // As many rows as atoms: if one was listed twice, another is still blank.
         (!values.iter().any(|&value| is_blank(value))).then_some(values)
@@ -250,7 +275,7 @@ impl<'a> Assembler<'a> {
         for listing in listings {
             let offsets = self.offsets(listing, shape);
             let same =
-                (0..listing.values.len()).filter(|&row| offsets(row) == offset && !is_blank(listing.values[row]));
+                (0..listing.values.len()).filter(|&row| offsets[row] == offset && !is_blank(listing.values[row]));
             rows.extend(same.map(|row| (listing.sheet, listing.lines[row], listing.values[row])));
         }
         let (first, other) = (rows[0], *rows.iter().find(|row| row.2 != rows[0].2).unwrap_or(&rows[0]));

@@ -10,7 +10,7 @@ use super::frame::{Column, Frame, Kind, Preview, Rows, SAMPLE, Sheet};
 use super::input::{Stream, unreadable};
 use super::names::{Names, clean};
 use super::number::{Notation, has_decimal_comma, number_in};
-use super::records::{Cell, Dialect, PIECE, Pieces, Records, last_boundary};
+use super::records::{Cell, Dialect, PIECE, Pieces, Records, count, last_boundary};
 use crate::{Error, Result};
 
 /// How many rows of title may stand above a header.
@@ -99,13 +99,21 @@ impl Delimited {
         let parser = Parser { sheet: &sheet, kinds, dialect: self.pieces.dialect, comma, headed };
         let (mut rows, spans, pools) = parser.parse_all(self.pieces)?;
 
-        let mut merge = |pool: Names| (0..pool.len() as u32).map(|id| sheet.names.add_text(pool.bytes(id))).collect();
-        let merged: Vec<Vec<u32>> = pools.into_iter().map(&mut merge).collect();
+        // The largest pool is kept if it can be, and the others and the header join it.
+        let mut pools: Vec<Option<Names>> = pools.into_iter().map(Some).collect();
+        let largest = pools.iter_mut().max_by_key(|pool| pool.as_ref().map(Names::len));
+        if let Some(names) = largest.and_then(|pool| pool.take_if(|pool| pool.is_clean())) {
+            sheet.set_names(names);
+        }
+        let merged: Vec<Option<Vec<u32>>> = pools.into_iter().map(|pool| Some(sheet.names.merge(&pool?))).collect();
         rows.columns.par_iter_mut().for_each(|column| {
             let Column::Names(ids) = column else { return };
-            let mut ids = ids.iter_mut();
+            let mut start = 0;
             for &(thread, count) in &spans {
-                ids.by_ref().take(count).for_each(|id| *id = merged[thread][*id as usize]);
+                if let Some(merged) = &merged[thread] {
+                    ids[start..start + count].iter_mut().for_each(|id| *id = merged[*id as usize]);
+                }
+                start += count;
             }
         });
         Ok(Frame { sheet, rows })
@@ -115,12 +123,12 @@ impl Delimited {
 /// The first records, and where the next would start.
 fn first_rows(text: &[u8], dialect: Dialect) -> (Vec<Row>, Result<(usize, u64)>) {
     let (mut records, mut rows) = (Records::new(text, dialect, 1), Vec::new());
-    let (mut cells, mut scratch) = (Vec::new(), Vec::new());
+    let mut cells = Vec::new();
     loop {
         let from = (records.at, records.line);
         match records.next(&mut cells) {
             Ok(Some(line)) if rows.len() < SAMPLE => {
-                let cells = cells.iter().map(|cell| clean(cell.bytes(text, &mut scratch)).into_owned()).collect();
+                let cells = cells.iter().map(|cell| clean(&cell.bytes(text)).into_owned()).collect();
                 rows.push(Row { cells, from, line });
             }
             result => return (rows, result.map(|_| from)),
@@ -211,14 +219,14 @@ impl Parser<'_> {
     }
 
     fn parse(&self, text: &[u8], line: u64, names: &mut Names) -> Result<Rows> {
-        let expected = memchr::memchr_iter(self.dialect.newline, text).count().min(text.len() / self.kinds.len()) + 1;
+        let expected = count(text, self.dialect.newline).min(text.len() / self.kinds.len()) + 1;
         let mut rows = Rows::new(self.kinds, expected);
-        let (mut records, mut cells, mut scratch) = (Records::new(text, self.dialect, line), Vec::new(), Vec::new());
-        // Names are looked up afterwards, in a loop short enough for the cache misses to overlap.
-        let mut named: Vec<Vec<Option<Cell>>> = vec![Vec::new(); self.kinds.len()];
+        let (mut records, mut cells) = (Records::new(text, self.dialect, line), Vec::new());
+        let room = |kind: &Kind| Vec::with_capacity(if matches!(kind, Kind::Names) { expected } else { 0 });
+        let mut named: Vec<Vec<Cell>> = self.kinds.iter().map(room).collect();
         let first_name = self.sheet.header.iter().position(|name| !name.is_empty()).filter(|_| self.headed);
         while let Some(line) = records.next(&mut cells)? {
-            if first_name.is_some_and(|column| self.repeats_header(text, &cells, column, &mut scratch)) {
+            if first_name.is_some_and(|column| self.repeats_header(text, &cells, column)) {
                 continue;
             } else if cells.len() != self.kinds.len() {
                 self.check_width(&cells, line)?;
@@ -226,11 +234,10 @@ impl Parser<'_> {
             for (column, (kind, values)) in self.kinds.iter().zip(&mut rows.columns).enumerate() {
                 match (kind, values) {
                     (&Kind::Numbers(scale), Column::Numbers(values)) => {
-                        let number =
-                            Notation { scale, comma: self.comma }.parse(cells[column].bytes(text, &mut scratch));
+                        let number = Notation { scale, comma: self.comma }.parse(&cells[column].bytes(text));
                         values.push(number.map_err(|error| error.at(self.sheet.cell(line as u32, column)))?);
                     }
-                    (Kind::Names, _) => named[column].push(cells.get(column).copied()),
+                    (Kind::Names, _) => named[column].push(cells.get(column).copied().unwrap_or_default()),
                     _ => {}
                 }
             }
@@ -238,7 +245,7 @@ impl Parser<'_> {
         }
         for (cells, column) in named.iter().zip(&mut rows.columns) {
             if let Column::Names(ids) = column {
-                ids.extend(cells.iter().map(|cell| names.add(cell.map_or(&[], |cell| cell.bytes(text, &mut scratch)))));
+                names.add_all(cells.iter().map(|cell| cell.bytes(text)), ids);
             }
         }
         Ok(rows)
@@ -246,8 +253,8 @@ impl Parser<'_> {
 
     /// Files that were joined with `cat` have their header more than once.
     #[inline]
-    fn repeats_header(&self, text: &[u8], cells: &[Cell], first_name: usize, scratch: &mut Vec<u8>) -> bool {
-        let mut same = |(cell, name): (&Cell, &String)| cell.bytes(text, scratch) == name.as_bytes();
+    fn repeats_header(&self, text: &[u8], cells: &[Cell], first_name: usize) -> bool {
+        let same = |(cell, name): (&Cell, &String)| cell.bytes(text) == name.as_bytes();
         let header = &self.sheet.header;
         cells.len() == header.len()
             && same((&cells[first_name], &header[first_name]))

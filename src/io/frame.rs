@@ -61,9 +61,14 @@ pub(crate) struct Frame {
 
 impl Sheet {
     pub fn new(origin: &str, unit: &'static str, header: Vec<String>) -> Self {
-        let mut names = Names::new();
-        let heads = header.iter().map(|name| names.add_text(name.as_bytes())).collect();
-        Self { origin: origin.to_owned(), unit, header, heads, names }
+        let mut sheet = Self { origin: origin.to_owned(), unit, header, heads: Vec::new(), names: Names::new() };
+        sheet.set_names(Names::new());
+        sheet
+    }
+
+    pub fn set_names(&mut self, mut names: Names) {
+        self.heads = self.header.iter().map(|name| names.add_text(name.as_bytes())).collect();
+        self.names = names;
     }
 
     pub fn row(&self, line: u32) -> String {

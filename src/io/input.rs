@@ -132,7 +132,7 @@ impl Input {
             head => {
                 let wide = wide_encoding(head);
                 if wide.is_none() && head.contains(&0) {
-                    return refuse("neither text nor a known format of arrays", export);
+                    return refuse("no known format of arrays, and has a NUL byte, so it is not text", export);
                 }
                 let mut marks = head.iter().filter(|byte| byte.is_ascii_graphic());
                 Ok(match (marks.next(), marks.next()) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::columns::Context;
 use super::frame::{Rows, Sheet};
 use super::layout::{Argument, Form, Layout, Score};
-use super::names::{EMPTY, quoted, some_of};
+use super::names::{EMPTY, fold, quoted, some_of};
 use super::number::is_blank;
 use crate::{Error, Result, Scale};
 
@@ -181,7 +181,10 @@ impl<'a> Lister<'a, '_> {
         for &id in verdicts {
             relation_of[id as usize] = self.context.relation_like(names.get(id));
             let skip = self.context.mapped(names.get(id)) == Some("skip") && relation_of[id as usize].is_none();
-            dropped[id as usize] = u32::from(id == EMPTY || skip);
+            let name = names.get(id);
+            // `none` may be a verdict: that neither is better.
+            let absent = ["", "na", "n/a", "#n/a", "nan", "null"].contains(&&*fold(name));
+            dropped[id as usize] = u32::from(skip || absent && relation_of[id as usize].is_none());
         }
         let mapped = options.map.iter().filter_map(|(_, name)| theory.relation_named(name));
         let mut outcomes: Vec<usize> = relation_of.iter().flatten().copied().collect();

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
-use hashbrown::HashTable;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use unicode_normalization::UnicodeNormalization;
@@ -14,7 +14,7 @@ use crate::text::printable;
 pub(super) const EMPTY: u32 = 0;
 
 /// A name of up to eight bytes is its own `key`, so that finding it touches nothing but the slot.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Slot {
     key: u64,
     len: u32,
@@ -22,15 +22,19 @@ struct Slot {
 }
 
 /// Byte strings, numbered in order of arrival.
+///
+/// Reading a graph is mostly waiting for this table's cache misses. It is open-addressed so that a name costs one, and
+/// so that those of many names can overlap, which a library's table gives no way to ask for.
 pub(super) struct Names {
     bytes: Vec<u8>,
     bounds: Vec<usize>,
-    slots: HashTable<Slot>,
+    /// A power of two of them, at most half of which are taken. A free one has the empty name.
+    slots: Vec<Slot>,
 }
 
 impl Names {
     pub fn new() -> Self {
-        Self { bytes: Vec::new(), bounds: vec![0, 0], slots: HashTable::new() }
+        Self { bytes: Vec::new(), bounds: vec![0, 0], slots: vec![Slot::default(); 64] }
     }
 
     pub fn len(&self) -> usize {
@@ -51,32 +55,96 @@ impl Names {
         self.add(clean(name).as_bytes())
     }
 
-    #[inline]
     pub fn add(&mut self, name: &[u8]) -> u32 {
-        let len = name.len();
-        let word = |at: usize| u64::from(u32::from_le_bytes([name[at], name[at + 1], name[at + 2], name[at + 3]]));
-        let key = match len {
-            0 => return EMPTY,
-            1..4 => u64::from(name[0]) | u64::from(name[len / 2]) << 8 | u64::from(name[len - 1]) << 16,
-            4..=8 => word(0) | word(len - 4) << 32,
-            _ => FxBuildHasher.hash_one(name),
-        };
-        let same = |slot: &Slot| slot.key == key && slot.len == len as u32 && (len <= 8 || self.bytes(slot.id) == name);
-        if let Some(slot) = self.slots.find(spread(key), same) {
-            return slot.id;
+        self.add_keyed(name, key(name))
+    }
+
+    /// Appends the number of each name to `ids`, faster than [`Self::add`] would give them.
+    pub fn add_all(&mut self, mut names: impl Iterator<Item = impl AsRef<[u8]>>, ids: &mut Vec<u32>) {
+        const BATCH: usize = 128;
+        let mut batch = Vec::with_capacity(BATCH);
+        loop {
+            batch.extend(names.by_ref().take(BATCH).map(|name| (key(name.as_ref()), name)));
+            if batch.is_empty() {
+                return;
+            }
+            // Nothing in these loops waits for a load, so the whole batch is fetched at once.
+            let slots = batch.iter().map(|(key, _)| self.slots[self.home(*key)]);
+            black_box(slots.clone().fold(0, |sum, slot| sum ^ slot.id));
+            if batch[0].1.as_ref().len() > 8 {
+                black_box(slots.fold(0, |sum, slot| sum ^ self.bytes.get(self.bounds[slot.id as usize]).unwrap_or(&0)));
+            }
+            ids.extend(batch.drain(..).map(|(key, name)| self.add_keyed(name.as_ref(), key)));
         }
+    }
+
+    #[inline]
+    fn home(&self, key: u64) -> usize {
+        let product = u128::from(key ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+        let mixed = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed >> (64 - self.slots.len().trailing_zeros())) as usize
+    }
+
+    #[inline]
+    fn add_keyed(&mut self, name: &[u8], key: u64) -> u32 {
+        let (len, mut place) = (name.len() as u32, self.home(key));
+        while len > 0 {
+            let slot = self.slots[place];
+            if slot.key == key && slot.len == len && (len <= 8 || self.bytes(slot.id) == name) {
+                return slot.id;
+            } else if slot.id == EMPTY {
+                return self.insert(name, key, place);
+            }
+            place = (place + 1) & (self.slots.len() - 1);
+        }
+        EMPTY
+    }
+
+    fn insert(&mut self, name: &[u8], key: u64, place: usize) -> u32 {
         let id = self.len() as u32;
         self.bytes.extend_from_slice(name);
         self.bounds.push(self.bytes.len());
-        self.slots.insert_unique(spread(key), Slot { key, len: len as u32, id }, |slot| spread(slot.key));
+        self.slots[place] = Slot { key, len: name.len() as u32, id };
+        if 2 * self.len() > self.slots.len() {
+            let larger = vec![Slot::default(); 2 * self.slots.len()];
+            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.id != EMPTY) {
+                let mut place = self.home(slot.key);
+                while self.slots[place].id != EMPTY {
+                    place = (place + 1) & (self.slots.len() - 1);
+                }
+                self.slots[place] = slot;
+            }
+        }
         id
+    }
+
+    /// Whether every name is already as [`clean`] would leave it.
+    pub fn is_clean(&self) -> bool {
+        let is_trimmed = |name: &[u8]| [name.first(), name.last()].iter().flatten().all(|byte| byte.is_ascii_graphic());
+        self.bytes.is_ascii() && (0..self.len() as u32).all(|id| is_trimmed(self.bytes(id)))
+    }
+
+    /// Adds the names of `other`, cleaned, and gives the number here of each.
+    pub fn merge(&mut self, other: &Self) -> Vec<u32> {
+        let (names, mut ids) = ((0..other.len() as u32).map(|id| other.bytes(id)), Vec::with_capacity(other.len()));
+        match other.is_clean() {
+            true => self.add_all(names, &mut ids),
+            false => self.add_all(names.map(|name| clean(name).into_owned()), &mut ids),
+        }
+        ids
     }
 }
 
 #[inline]
-fn spread(key: u64) -> u64 {
-    let product = u128::from(key ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
+fn key(name: &[u8]) -> u64 {
+    match (name.len(), name.first_chunk().zip(name.last_chunk())) {
+        (0, _) => 0,
+        (len, None) => u64::from(name[0]) | u64::from(name[len / 2]) << 8 | u64::from(name[len - 1]) << 16,
+        (..=8, Some((&first, &last))) => {
+            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << 32
+        }
+        _ => FxBuildHasher.hash_one(name),
+    }
 }
 
 /// UTF-8, or else Windows-1252, which is what spreadsheets save in.

@@ -2,9 +2,10 @@
 //!
 //! A quote counts only at the start of a cell, as in every CSV reader. Spaces around a cell do not count.
 
+use std::borrow::Cow;
 use std::io::Read;
 
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 
 use super::input::{Stream, unreadable};
 use crate::{Error, Result};
@@ -22,10 +23,10 @@ pub(super) struct Dialect {
 }
 
 /// Where a cell lies in the text, without its quotes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Cell {
-    start: usize,
-    end: usize,
+    start: u32,
+    end: u32,
     /// Whether it has doubled quotes in it.
     escaped: bool,
 }
@@ -37,19 +38,19 @@ impl Cell {
     }
 
     #[inline]
-    pub fn bytes<'a>(self, text: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        let raw = &text[self.start..self.end];
-        if !self.escaped {
-            return raw;
-        }
-        let mut second = true;
-        scratch.clear();
-        scratch.extend(raw.iter().filter(|&&byte| {
-            second ^= byte == b'"';
-            byte != b'"' || second
-        }));
-        scratch
+    pub fn bytes(self, text: &[u8]) -> Cow<'_, [u8]> {
+        let raw = &text[self.start as usize..self.end as usize];
+        if self.escaped { unescaped(raw).into() } else { raw.into() }
     }
+}
+
+fn unescaped(raw: &[u8]) -> Vec<u8> {
+    let mut second = true;
+    let keep = |&byte: &u8| {
+        second ^= byte == b'"';
+        byte != b'"' || second
+    };
+    raw.iter().copied().filter(keep).collect()
 }
 
 /// The place of the quote that closes the one at `open`.
@@ -109,11 +110,11 @@ impl<'a> Records<'a> {
         }
         cells.push(match close {
             Some(close) if close + 1 == end => {
-                Cell { start: start + 1, end: close, escaped: text[start + 1..close].contains(&b'"') }
+                Cell { start: start as u32 + 1, end: close as u32, escaped: text[start + 1..close].contains(&b'"') }
             }
             // Such as `"Weird Al" Yankovic`: the quotes are part of the name.
             Some(close) if text[start..close].contains(&newline) => return Err(self.unclosed(start, close)),
-            _ => Cell { start, end, escaped: false },
+            _ => Cell { start: start as u32, end: end as u32, escaped: false },
         });
         self.at = (stop + 1).min(text.len());
         Ok(text.get(stop) == Some(&delimiter))
@@ -121,16 +122,22 @@ impl<'a> Records<'a> {
 
     fn quoted(&mut self, open: usize) -> Result<usize> {
         let close = closing_quote(self.text, open).ok_or_else(|| self.unclosed(open, open))?;
-        self.line += self.text[open..close].iter().filter(|&&byte| byte == self.dialect.newline).count() as u64;
+        self.line += count(&self.text[open..close], self.dialect.newline) as u64;
         Ok(close)
     }
 
     /// The error for the quote at `open`, when the lines up to `counted` have been counted.
     fn unclosed(&self, open: usize, counted: usize) -> Error {
-        let line = self.line - memchr_iter(self.dialect.newline, &self.text[open..counted]).count() as u64;
+        let line = self.line - count(&self.text[open..counted], self.dialect.newline) as u64;
         Error::data(format!("line {line}: a quote is opened and not closed"))
             .help("close it; to put a quote in a name, double it and put the name in quotes")
     }
+}
+
+/// How often `byte` occurs. Sums of single bytes are vectorised.
+#[inline]
+pub(super) fn count(text: &[u8], byte: u8) -> usize {
+    text.chunks(192).map(|run| usize::from(run.iter().fold(0u8, |sum, &b| sum.wrapping_add(u8::from(b == byte))))).sum()
 }
 
 /// The first place from `at` that holds `a` or `b`, or else the end. Cells are too short for `memchr2` to pay.
@@ -177,7 +184,7 @@ impl Pieces {
         };
         self.pending.extend(piece.drain(end..));
         let line = self.line;
-        self.line += memchr_iter(self.dialect.newline, piece).count() as u64;
+        self.line += count(piece, self.dialect.newline) as u64;
         if self.line >= u32::MAX.into() {
             return Err(Error::limit("the table passes the size limit of 2^32 lines"));
         }

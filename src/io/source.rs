@@ -46,7 +46,10 @@ impl Loader<'_> {
     fn add_file(&mut self, name: Option<&str>, path: &Path) -> Result<()> {
         let (context, origin, limit) = (self.context, origin(path), self.context.options.max_inflated);
         let input = Input::open(path, limit)?;
-        let format = input.format()?;
+        let called_json =
+            path.extension().is_some_and(|end| ["json", "jsonl", "ndjson"].iter().any(|&json| end == json));
+        let format =
+            input.format().map(|format| if format == Format::Text && called_json { Format::Json } else { format })?;
         let target = match name.map(|name| (name, context.relation(name), context.sort(name, &[]))) {
             Some((_, Some(relation), _)) => Target::Named(relation),
             Some((_, _, Some(sort))) => return self.arrays.add_objects(context, sort, read_list(input)?, &origin),

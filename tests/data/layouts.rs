@@ -81,12 +81,21 @@ fn verdicts_are_split_filtered_and_counted() {
 
 #[test]
 fn verdicts_may_be_the_relations_names_or_a_probability_each() {
-    let named = "q,a,b,verdict\n1,a,b,Win\n1,b,a,tie\n1,a,a,\n";
+    let named = "q,a,b,verdict\n1,a,b,Win\n1,b,a,tie\n1,a,a,\n1,b,b,N/A\n";
     let expected = "win(1,a,b)=1 win(1,b,a)=0 tie(1,a,b)=0 tie(1,b,a)=1";
     assert_eq!(table(JUDGE, named).atoms(), expected);
     assert_eq!(table(JUDGE, "q,a,b,win,tie,lose\n1,a,b,1,0,0.0\n1,b,a,0,1,0.0\n").atoms(), expected);
     let mapped = table(JUDGE, "q,a,b,p_a,p_tie\n1,a,b,1,0\n1,b,a,0,1\n").with(|o| o.map = pairs("p_a=win,p_tie=tie"));
     assert_eq!(mapped.atoms(), expected);
+}
+
+#[test]
+fn exclusive_outcomes_admit_no_other_verdict() {
+    let theory = "relation win/2, lose/2  exclusive win, lose  rule: win(a, b) -> lose(b, a)";
+    assert_eq!(table(theory, "a,b,verdict\nx,y,win\n").atoms(), "win(x,y)=1 lose(x,y)=0");
+    table(theory, "a,b,verdict\nx,y,win\ny,x,error\n").fails(&["line 3, column `verdict`", "`error`", "=skip"]);
+    let softmax = "sort X, C  relation class(X, C)  exclusive c in class(x, c)  rule: exists c. class(x, c)";
+    assert_eq!(table(softmax, "id,cat,dog\nx,0.25,0.75\n").atoms(), "class(x,cat)=0.25 class(x,dog)=0.75");
 }
 
 #[test]

@@ -41,6 +41,7 @@ fn every_way_of_saving_gives_the_same_atoms() {
         each_line(TABLE, index("Unnamed: 0")),
         each_line(TABLE, index("index")),
         each_line(TABLE, |_, line| line.rsplit_once(',').map(|(rest, p)| format!("{p},{rest}")).unwrap()),
+        each_line(TABLE, |n, line| if n == 0 { "relation,arg1,arg2,p,note".into() } else { format!("{line},fine") }),
         european,
     ];
     let utf16 = |order: fn(u16) -> [u8; 2]| format!("\u{feff}{TABLE}").encode_utf16().flat_map(order).collect();
@@ -105,6 +106,12 @@ fn objects_are_in_natural_order_and_only_declared_relations_add_them() {
     let beliefs = table(THEORY, format!("relation,x,p\n{rows}")).read().unwrap();
     assert_eq!(beliefs.names(DEFAULT_SORT).unwrap(), names);
     assert!(beliefs.notes()[0].contains("ignored `other`"));
+}
+
+#[test]
+fn objects_that_look_alike_are_noted() {
+    let beliefs = table(THEORY, TABLE.replace("A,ann", "A,Ann.")).read().unwrap();
+    assert_eq!(beliefs.notes(), ["`Ann.` and `ann` look alike, but are two objects"]);
 }
 
 #[test]

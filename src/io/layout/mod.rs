@@ -92,6 +92,7 @@ fn looks_headed(context: Context<'_>, preview: &Preview, target: Target) -> bool
         || !is_triple
             && (columns.folded.iter().all(known) || columns.keyword(&["relation", "verdict", "outcome"]).is_some())
         || all_relations
+        || columns.header.iter().filter(|name| context.relation(name).is_some()).count() > 1 && preview.rows.is_empty()
         || preview.rows.is_empty() && !is_triple && matches!(target, Target::Unknown)
 }
 
@@ -258,6 +259,9 @@ impl<'a> Detector<'a> {
             free = vec![head, tail];
         }
         let number = |&column: &usize| self.columns.folded[column].strip_prefix("arg")?.parse::<u32>().ok();
+        if free.iter().filter_map(number).count() >= most.max(1) && score.is_some() {
+            free.retain(|column| number(column).is_some());
+        }
         if free.iter().map(number).collect::<Option<Vec<_>>>().is_some_and(|numbers| !numbers.is_sorted()) {
             return Err(Error::data(format!("the columns {} are out of order", self.columns.listed(&free)))
                 .help("arguments are read from left to right: give their order with --args"));

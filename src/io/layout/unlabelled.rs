@@ -123,8 +123,9 @@ impl Detector<'_> {
         let softmax = |r: usize| theory.draws.contains(&Draw::Argument { relation: r, position: 1 });
         let has_score =
             options.value.is_some() || [PROBABILITY, LOGIT, SCORE].iter().any(|w| columns.keyword(w).is_some());
+        let has_edge = free.len() > 1 && columns.is_index(0) && !columns.is_numeric(0);
         match only(beliefs) {
-            Some(relation) if columns.headed && (self.is_square() || softmax(relation) || has_score) => {
+            Some(relation) if columns.headed && (self.is_square() || softmax(relation) || has_score || has_edge) => {
                 self.one_relation(relation, args)
             }
             _ => Err(self.unknown()),
