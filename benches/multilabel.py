@@ -1,0 +1,70 @@
+"""A million rows against all the ROAD-R constraints at once, beside KLay on a compiled SDD."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import ROOT, agree, best, congruo, peer
+
+ROWS = 1_000_000
+
+
+def with_klay(cnf: str, path: str) -> dict[str, Any]:
+    import klay
+    import torch
+    from pysdd.sdd import SddManager, Vtree
+
+    clauses = [[int(word) for word in line.split()[:-1]] for line in Path(cnf).read_text().splitlines() if line[:1] not in "pc"]
+    scores = torch.from_numpy(np.load(path))
+    manager = SddManager.from_vtree(Vtree(var_count=scores.shape[1]))
+    manager.auto_gc_and_minimize_on()
+    theory = manager.true()
+    for clause in clauses:
+        either = manager.false()
+        for literal in clause:
+            either |= manager.literal(literal)
+        theory &= either
+    theory.ref()
+    manager.minimize()
+    circuit = klay.Circuit()
+    circuit.add_sdd(theory)
+    module = circuit.to_torch_module(semiring="real")
+
+    def loss(batches: list[Any]) -> float:
+        with torch.no_grad():
+            return sum(float(-module(batch).log().sum()) for batch in batches) / sum(b.shape[1] for b in batches)
+
+    def cut(rows: Any, size: int) -> list[Any]:
+        return [batch.T.contiguous() for batch in rows.split(size)]
+
+    size = min((1024, 4096, 16384), key=lambda size: best(lambda: loss(cut(scores[:65536], size)), 2)[0])
+    batches = cut(scores, size)
+    seconds, value = best(lambda: loss(batches), 2)
+    return {"seconds": seconds, "loss": value}
+
+
+def run() -> list[str]:
+    cnf = next((ROOT.parent / "shared" / "data" / "road-r").glob("*dimacs*"), None)
+    if cnf is None:
+        return ["Skipped: the ROAD-R constraints are not in `../shared/data/road-r`."]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "scores.npy")
+        np.save(path, np.random.default_rng(0).uniform(0.01, 0.5, (ROWS, 41)).astype(np.float32))
+        ours, klay = congruo("check", cnf, path, "--joint"), peer(__file__, cnf, path)
+    agree("ROAD-R", ours.result["loss"], klay.result["loss"], 1e-4)
+    seconds = klay.result["seconds"]
+    return [
+        "| ROAD-R, jointly | Rows a second | MiB | Ratio |",
+        "|---|---|---|---|",
+        f"| Congruo | {ROWS / ours.seconds:,.0f} | {ours.mebibytes:.0f} | |",
+        f"| KLay | {ROWS / seconds:,.0f} | {klay.mebibytes:.0f} | {seconds / ours.seconds:.1f} |",
+    ]
+
+
+if __name__ == "__main__":
+    print(json.dumps(with_klay(*sys.argv[1:])) if len(sys.argv) == 3 else "\n".join(run()))
