@@ -27,7 +27,10 @@ fn main() -> congruo::Result<()> {
     for twist in [0.0, 1.0, 2.0, 4.0] {
         let report = check(&theory, &Comparator { embeddings: embeddings.clone(), twist }, &CheckOptions::default())?;
         let transitive = &report.sentences[0];
-        println!("twist {twist}: loss {:.4}, {} of {} triples violated", report.loss, transitive.violations, transitive.groundings);
+        println!(
+            "twist {twist}: loss {:.4}, {} of {} triples violated",
+            report.loss, transitive.violations, transitive.groundings
+        );
     }
     Ok(())
 }

@@ -80,7 +80,7 @@ pub(crate) fn listed(names: &[&str]) -> String {
 pub(crate) fn belief(probability: f64) -> String {
     match 1.0 - probability {
         _ if probability == 0.0 || probability == 1.0 => format!("{probability}"),
-        _ if probability < 1e-3 => format!("{probability:.1e}"),
+        _ if probability < 9.95e-4 => format!("{probability:.1e}"),
         doubt if doubt < 1e-5 => format!("1-{doubt:.0e}"),
         doubt if doubt < 1e-3 => format!("{probability:.5}"),
         _ => format!("{probability:.3}"),
@@ -95,4 +95,9 @@ pub(crate) fn percent(share: f64) -> String {
         value if value > 99.995 => ">99.99%".to_owned(),
         value => format!("{value:.2}%"),
     }
+}
+
+/// A sum of probabilities, written like the counts that it stands beside.
+pub(crate) fn amount(value: f64) -> String {
+    if (1e3..1e15).contains(&value) { thousands(value.round() as u128) } else { figure(value) }
 }

@@ -14,15 +14,13 @@ pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
         instance.theory.relations.iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given)
     {
         let (table, crisp) = (&instance.tables[index], instance.crisp(index));
-        let unlisted = (table.sparse().is_some() && !table.skips()).then_some(crisp.fill);
-        let mut truths = unlisted
-            .into_iter()
-            .chain(crisp.entries().map(|(_, value)| value))
-            .map(|value| value >= crisp.scale.threshold());
-        if let Some(first) = truths.next().filter(|_| table.cells() > 1 && !matches!(table.store, Store::Lazy(..)))
-            && truths.all(|truth| truth == first)
-        {
-            constant[usize::from(first)].push(relation.name());
+        let threshold = crisp.scale.threshold() as f32;
+        let unlisted = (table.sparse().is_some() && !table.skips()).then_some(crisp.fill >= crisp.scale.threshold());
+        let known = table.cells() > 1 && !matches!(table.store, Store::Lazy(..));
+        if known && unlisted != Some(true) && crisp.within(f32::NEG_INFINITY, threshold, true) {
+            constant[0].push(relation.name());
+        } else if known && unlisted != Some(false) && crisp.within(threshold, f32::INFINITY, false) {
+            constant[1].push(relation.name());
         }
     }
     let warn = |(names, truth): (&Vec<&str>, &str)| {

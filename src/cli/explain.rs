@@ -92,11 +92,7 @@ fn render(explanation: &Explanation) -> String {
     sentences.sort_by(|a, b| b.loss.total_cmp(&a.loss));
     sentences.iter().take(SENTENCES_SHOWN).for_each(|shown| out += &sentence(shown));
     if sentences.len() > SENTENCES_SHOWN {
-        _ = writeln!(
-            out,
-            "\n{} more sentences have some loss: see one with --only NAME",
-            sentences.len() - SENTENCES_SHOWN
-        );
+        _ = writeln!(out, "\nand {} more with some loss: see one with --only NAME", sentences.len() - SENTENCES_SHOWN);
     }
     out
 }

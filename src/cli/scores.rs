@@ -5,11 +5,14 @@ use std::fmt::Write;
 use super::Status;
 use super::output::Table;
 use crate::check::proxy_epsilon;
-use crate::text::{belief, figure, percent, printable, thousands};
+use crate::text::{amount, belief, figure, percent, printable, thousands};
 use crate::{Check, SentenceCheck, Witness};
 
 /// Unless `--worst` is given, the table is followed by this many groundings of this many sentences.
 const SHOWN: (usize, usize) = (3, 3);
+
+/// Lists of atoms are wrapped at about this column.
+const WIDTH: usize = 112;
 
 pub(super) fn gate(check: &Check, epsilon: Option<f64>) -> Status {
     let [low, high] = check.loss_interval.unwrap_or([check.loss; 2]).map(proxy_epsilon);
@@ -29,10 +32,10 @@ pub(super) fn render(check: &Check, epsilon: Option<f64>, worst: Option<u32>) ->
     let mut out = format!("loss {}{interval}, proxy ε {}\n", figure(check.loss), figure(check.proxy_epsilon));
     _ = writeln!(
         out,
-        "{about}{} violated of {} groundings scored, {} skipped",
-        sum(|s| s.violations),
+        "groundings: {} scored, {} skipped, {about}{} violated",
         sum(|s| s.groundings),
-        sum(|s| s.skipped)
+        sum(|s| s.skipped),
+        sum(|s| s.violations)
     );
     if let Some(limit) = epsilon {
         _ = writeln!(out, "{}", verdict(gate(check, epsilon), limit));
@@ -73,8 +76,9 @@ fn table(check: &Check) -> Table {
         "violations",
         "groundings",
         "skipped",
-        "premise holds",
-        "then violated",
+        "premises",
+        "broken",
+        "expected",
         "unavoidable",
     ];
     let mut table = Table::new(&header, 1);
@@ -96,7 +100,7 @@ fn table(check: &Check) -> Table {
         for sentence in members {
             let unavoidable = sentence
                 .unavoidable
-                .map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, figure(bound.violations)));
+                .map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, amount(bound.violations)));
             table.row([
                 format!("{}{}", if alone { "" } else { "  " }, sentence.name),
                 figure(sentence.loss),
@@ -108,6 +112,7 @@ fn table(check: &Check) -> Table {
                 if any_skipped { thousands(sentence.skipped) } else { String::new() },
                 sentence.premise.map_or(String::new(), |premise| thousands(premise.holds)),
                 sentence.premise.and_then(|premise| premise.violation_rate).map_or(String::new(), percent),
+                amount(sentence.expected_violations),
                 unavoidable.unwrap_or_default(),
             ]);
         }
@@ -135,9 +140,14 @@ pub(super) fn witnesses(witnesses: &[Witness]) -> String {
         };
         let at = if bindings.is_empty() { String::new() } else { format!(" at {}", printable(&bindings.join(", "))) };
         _ = writeln!(out, "  p = {p}{at}");
-        if !atoms.is_empty() {
-            _ = writeln!(out, "      {}", printable(&atoms.join("   ")));
+        let mut lines: Vec<String> = Vec::new();
+        for atom in atoms.iter().map(|atom| printable(atom)) {
+            match lines.last_mut().filter(|line| line.len() + atom.len() < WIDTH) {
+                Some(line) => *line += &format!("   {atom}"),
+                None => lines.push(format!("      {atom}")),
+            }
         }
+        lines.iter().for_each(|line| _ = writeln!(out, "{line}"));
     }
     out
 }

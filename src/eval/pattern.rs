@@ -22,6 +22,9 @@ pub(crate) struct Patterns {
     pub constants: Vec<usize>,
     /// The first is the one in which all differ, if the domains allow that.
     pub all: Vec<Pattern>,
+    /// The rivals that are variables, and those that are objects, each after its variable.
+    variable_pairs: Vec<(usize, usize)>,
+    object_pairs: Vec<(usize, u32)>,
     numbers: FxHashMap<Pattern, usize>,
 }
 
@@ -44,11 +47,30 @@ impl Patterns {
             all = longer;
         }
         let numbers = all.iter().cloned().zip(0..).collect();
-        Some(Self { rivals, constants, all, numbers })
+        let (mut variable_pairs, mut object_pairs) = (Vec::new(), Vec::new());
+        for (variable, rival) in rivals.iter().enumerate().flat_map(|(v, rivals)| rivals.iter().map(move |&r| (v, r))) {
+            match rival {
+                Term::Variable(other) => variable_pairs.push((variable, other)),
+                Term::Constant(constant) => object_pairs.push((variable, instance.constants[constant])),
+            }
+        }
+        Some(Self { rivals, constants, all, variable_pairs, object_pairs, numbers })
+    }
+
+    /// Whether a grounding has the first pattern, as nearly all do.
+    #[inline(always)]
+    pub fn all_differ(&self, objects: &[u32]) -> bool {
+        let mut differ = true;
+        for &(a, b) in &self.variable_pairs {
+            differ &= objects[a] != objects[b];
+        }
+        for &(variable, object) in &self.object_pairs {
+            differ &= objects[variable] != object;
+        }
+        differ
     }
 
     /// The number of a grounding's pattern.
-    #[inline]
     pub fn find(&self, objects: &[u32], constants: &[u32], scratch: &mut Pattern) -> usize {
         let equal = |variable: usize| {
             self.rivals[variable].iter().copied().find(|&term| match term {
@@ -56,9 +78,6 @@ impl Patterns {
                 Term::Constant(constant) => constants[constant] == objects[variable],
             })
         };
-        if (0..objects.len()).all(|variable| equal(variable).is_none()) {
-            return 0;
-        }
         scratch.clear();
         scratch.extend((0..objects.len()).map(|variable| equal(variable).unwrap_or(Term::Variable(variable))));
         self.numbers[scratch]

@@ -31,12 +31,16 @@ impl<'a, V: Visitor> Router<'a, V> {
     #[inline]
     pub fn push(&mut self, objects: &[u32]) -> Result<()> {
         let Some(Kernels { patterns, compiled }) = self.kernels else { return self.visitor.single(objects) };
-        let number = patterns.find(objects, self.constants, &mut self.scratch);
+        let differ = patterns.all_differ(objects);
+        let number = if differ { 0 } else { patterns.find(objects, self.constants, &mut self.scratch) };
         let batch = self.batches[number].get_or_insert_with(|| Batch::new(&compiled[number].kernel));
-        let terms = patterns.all[number].iter().enumerate();
-        if batch.push(
-            terms.filter(|&(variable, &term)| term == Term::Variable(variable)).map(|(variable, _)| objects[variable]),
-        ) {
+        let full = if differ {
+            batch.push(objects)
+        } else {
+            let is_own = |&variable: &usize| patterns.all[number][variable] == Term::Variable(variable);
+            batch.push(&(0..objects.len()).filter(is_own).map(|variable| objects[variable]).collect::<Vec<_>>())
+        };
+        if full {
             self.visitor.batch(&compiled[number], batch)?;
             batch.len = 0;
         }

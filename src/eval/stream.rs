@@ -71,7 +71,7 @@ impl Stream {
                 assign(&mut objects, &self.others, &kernel.sizes, first);
                 batch.len = 0;
                 for _ in first..self.rows.min(first + LANES as u64) {
-                    batch.push(objects.iter().copied());
+                    batch.push(&objects);
                     advance(&mut objects, &self.others, &kernel.sizes);
                 }
             }

@@ -1,26 +1,18 @@
 //! Shares the loss among atoms, objects and relations.
 
 use super::{Blame, Culprit};
+use crate::Result;
 use crate::eval::{Derivatives, Engine, Worst};
 use crate::gradient::{add_sentence, weights, zeros};
 use crate::instance::{GroundAtom, Instance};
 use crate::text::listed;
-use crate::{Beliefs, Result, SoftStructure};
 
 /// How far beliefs are kept from 0 and 1 where the loss is infinite, and so has no derivative.
 const MARGIN: f64 = 1e-6;
 
-/// The same beliefs without certainties, if the loss is infinite and they are held as arrays.
-pub(super) fn softened(structure: &dyn SoftStructure, loss: f64) -> Option<Beliefs<'_>> {
-    let beliefs = structure.as_beliefs().filter(|beliefs| loss == f64::INFINITY && beliefs.clamp.is_none())?;
-    let tables = beliefs.tables.iter().map(|(name, table)| (name.clone(), table.borrowed())).collect();
-    Some(Beliefs {
-        domains: beliefs.domains.clone(),
-        tables,
-        missing: beliefs.missing,
-        clamp: Some(MARGIN),
-        notes: Vec::new(),
-    })
+/// The same beliefs without certainties, if the loss is infinite.
+pub(super) fn softened<'a>(instance: &'a Instance<'_>, loss: f64) -> Result<Option<Instance<'a>>> {
+    (loss == f64::INFINITY).then(|| instance.clamped(MARGIN)).transpose()
 }
 
 pub(crate) struct Blames {

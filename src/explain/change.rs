@@ -21,8 +21,8 @@ const CANDIDATES: usize = 8;
 /// A candidate is dropped if its groundings mention more atoms than this.
 const MENTION_LIMIT: f64 = 3e5;
 
-/// The search stays within these logits, so that it never advises certainty.
-const REACH: f64 = 7.0;
+/// The search stays within the logits of 0.001 and 0.999, so that it never advises certainty.
+const REACH: f64 = 6.906_754;
 
 /// `groundings` is by sentence.
 pub(super) fn best(engine: &Engine<'_>, blames: &Blames, groundings: &[u128]) -> Result<Option<Change>> {
@@ -87,7 +87,7 @@ fn optimise(engine: &Engine<'_>, atom: GroundAtom, groundings: &[u128]) -> Resul
         terms.iter().map(|(weight, chances)| weight * mixed(chances).loss()).sum()
     };
     let (mut low, mut high) = (-REACH, REACH);
-    for _ in 0..24 {
+    for _ in 0..36 {
         let (left, right) = ((2.0 * low + high) / 3.0, (low + 2.0 * high) / 3.0);
         if loss(Chance::from_logit(left)) < loss(Chance::from_logit(right)) { high = right } else { low = left }
     }

@@ -168,10 +168,9 @@ pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &Explain
         });
     }
 
-    let softened = blame::softened(structure, loss);
-    let soft = softened.as_ref().map(|beliefs| Instance::new(theory, beliefs, Access::Tabulate)).transpose()?;
-    let soft = focus.instance(soft.as_ref().unwrap_or(&whole));
-    let engine = Engine { whole: engine.whole * 0.8, ..Engine::new(&soft, &options.monitor) };
+    let softened = blame::softened(&instance, loss)?;
+    let engine =
+        Engine { whole: engine.whole * 0.8, ..Engine::new(softened.as_ref().unwrap_or(&instance), &options.monitor) };
     let blames = Blames::new(&engine, softened.is_some())?;
     let groundings: Vec<u128> = sentences.iter().map(|sentence| sentence.groundings).collect();
     let best_change = change::best(&engine, &blames, &groundings)?;
@@ -190,10 +189,9 @@ pub(crate) fn with_blames<T>(
     read: impl FnOnce(&Instance<'_>, Option<&Blames>) -> T,
 ) -> Result<T> {
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
-    let softened = blame::softened(structure, loss);
-    let soft = softened.as_ref().map(|beliefs| Instance::new(theory, beliefs, Access::Tabulate)).transpose()?;
+    let softened = blame::softened(&instance, loss)?;
     let mut engine =
-        Engine { columns: options.columns, ..Engine::new(soft.as_ref().unwrap_or(&instance), &options.monitor) };
+        Engine { columns: options.columns, ..Engine::new(softened.as_ref().unwrap_or(&instance), &options.monitor) };
     let plain = engine.plain();
     let affordable = plain.plans().ok().filter(|_| options.sample.is_none()).and_then(|plans| {
         engine.whole = 4.0 * plans.iter().map(Plan::seconds).sum::<f64>();

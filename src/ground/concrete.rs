@@ -202,7 +202,7 @@ impl Reader for Concrete<'_> {
 
 /// A sparse atom about `variable` that must be listed for an object to matter to the quantifier: in the guard, or
 /// if `with_body` in the body too. One that has an argument already `bound` is preferred.
-pub(crate) fn anchor<'f>(
+fn anchor<'f>(
     instance: &Instance<'_>,
     quantified: &'f Quantified,
     variable: usize,

@@ -6,7 +6,7 @@ use crate::theory::{Atom, Draw, Formula, Quantified, Quantifier, Sentence, Term,
 use crate::{Error, Result};
 
 /// The most atoms that one grounding may mention once its inner quantifiers are expanded.
-pub(crate) const ATOM_LIMIT: usize = 5_000_000;
+const ATOM_LIMIT: usize = 5_000_000;
 
 /// The refusal of a sentence that cannot be compiled.
 pub(crate) fn too_large(sentence: &Sentence) -> Error {

@@ -3,5 +3,5 @@
 mod concrete;
 mod expand;
 
-pub(crate) use concrete::{Grounder, anchor};
-pub(crate) use expand::{ATOM_LIMIT, Column, Expander, Reader, break_sticks, too_large};
+pub(crate) use concrete::Grounder;
+pub(crate) use expand::{Column, Expander, Reader, break_sticks, too_large};

@@ -10,7 +10,7 @@ use super::Instance;
 use crate::structure::{Domain, Sparse, Store, Table, cells};
 use crate::text::{closest, printable, thousands};
 use crate::theory::{Formula, Relation, Term, Theory};
-use crate::{Belief, Beliefs, Error, Missing, Result, Scale, SoftStructure, Values};
+use crate::{Belief, Beliefs, Error, Missing, Result, Scale, SoftStructure};
 
 /// The most atoms of one relation that are asked of a decoder and kept.
 pub(super) const TABULATION_LIMIT: u64 = 1 << 29;
@@ -65,6 +65,24 @@ impl<'a> Instance<'a> {
             }
         }
         instance.constants = instance.resolve_constants()?;
+        Ok(instance)
+    }
+
+    /// The same beliefs, with those that are listed kept `margin` away from 0 and 1.
+    pub fn clamped(&self, margin: f64) -> Result<Instance<'_>> {
+        let (mut instance, theory) = (self.view(self.theory, self.constants.clone()), self.theory);
+        for (index, table) in
+            instance.tables.iter_mut().enumerate().filter(|&(index, _)| !theory.relations[index].given)
+        {
+            match theory.draw_of(index) {
+                // Back to the inputs of a softmax, to be normalised again.
+                Some(_) => renumber(table, |belief| belief.ln(true)),
+                None => clamp_table(table, margin),
+            }
+        }
+        for draw in theory.draws.iter().filter(|draw| self.likeliest[draw.relations()[0]].is_some()) {
+            instance.normalise(draw, Missing::Skip, Some(margin))?;
+        }
         Ok(instance)
     }
 
@@ -144,12 +162,7 @@ impl<'a> Instance<'a> {
             Scale::Probability => (0.0, 1.0),
             Scale::Logit => (f32::NEG_INFINITY, f32::INFINITY),
         };
-        let all_fine = match &table.store {
-            Store::Dense(Values::F32(values)) => within(values, least, most),
-            Store::Dense(Values::F64(values)) => within(values, least.into(), most.into()),
-            Store::Sparse(sparse) => within(&sparse.values, least.into(), most.into()),
-            Store::Lazy(..) => true,
-        };
+        let all_fine = table.within(least, most, false);
         let given = self.theory.relations[index].given;
         let wrong = |&(_, value): &(u64, f64)| {
             !table.scale.admits(value) || given && Belief { value, scale: table.scale }.certain().is_none()
@@ -248,11 +261,6 @@ fn empty(shape: Vec<usize>) -> Table<'static> {
     Table { fill: 0.0, ..Table::new(shape, store, Scale::Probability) }
 }
 
-fn within<T: PartialOrd + Copy + Sync>(values: &[T], least: T, most: T) -> bool {
-    // No early exit within a chunk, so that the loop is vectorised.
-    values.par_chunks(1 << 16).all(|chunk| chunk.iter().fold(true, |fine, &v| fine & (v >= least) & (v <= most)))
-}
-
 fn check_settings(missing: Missing, clamp: Option<f64>) -> Result<()> {
     match (missing, clamp) {
         (Missing::Probability(p), _) if !Scale::Probability.admits(p) => {
@@ -267,14 +275,17 @@ fn check_settings(missing: Missing, clamp: Option<f64>) -> Result<()> {
 
 /// Clamps as logits, since 1 − `margin` may round to 1.
 fn clamp_table(table: &mut Table<'_>, margin: f64) {
-    let (bound, scale) = (-Belief::from_probability(margin).logit(), table.scale);
-    let logit = |value| Belief { value, scale }.logit();
-    let values: Vec<f64> = table.entries().map(|(_, value)| logit(value).clamp(-bound, bound)).collect();
+    let (bound, fill) = (-Belief::from_probability(margin).logit(), Belief { value: table.fill, scale: table.scale });
+    renumber(table, |belief| belief.logit().clamp(-bound, bound));
+    (table.scale, table.fill) = (Scale::Logit, fill.logit());
+}
+
+fn renumber(table: &mut Table<'_>, new: impl Fn(Belief) -> f64) {
+    let values: Vec<f64> = table.entries().map(|(_, value)| new(Belief { value, scale: table.scale })).collect();
     match &mut table.store {
         Store::Sparse(sparse) => sparse.to_mut().values = values,
         store => *store = Store::Dense(values.into()),
     }
-    (table.scale, table.fill) = (Scale::Logit, logit(table.fill));
 }
 
 fn find<'a>(relation: &Relation, beliefs: &'a Beliefs<'a>) -> Result<Option<&'a Table<'a>>> {

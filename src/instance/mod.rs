@@ -97,6 +97,7 @@ impl Instance<'_> {
     }
 
     /// The listed atoms of a sparse relation, grouped by the argument at `position`.
+    #[inline]
     pub fn index(&self, relation: usize, position: usize) -> &Index {
         self.indices[relation][position].get_or_init(|| Index::new(&self.tables[relation], position))
     }

@@ -58,8 +58,8 @@ impl Header {
         let count = (available / self.width as u64) as usize;
         let values: Values = match (self.element, self.width) {
             (Element::Bytes | Element::Unicode, _) => return self.names(data, count),
-            (Element::Float, 4) => self.words(data, count, |x: f32| x)?.into(),
-            (Element::Float, 8) => self.words(data, count, |x: f64| x)?.into(),
+            (Element::Float, 4) => self.arranged(self.stored::<f32>(data, count)?).into(),
+            (Element::Float, 8) => self.arranged(self.stored::<f64>(data, count)?).into(),
             (Element::Float, 2) => self.words(data, count, |bits| f16::from_bits(bits).to_f32())?.into(),
             (Element::BrainFloat, 2) => self.words(data, count, |bits| bf16::from_bits(bits).to_f32())?.into(),
             (Element::Bool, 1) => self.words(data, count, |x: u8| f32::from(x.min(1)))?.into(),
@@ -78,15 +78,19 @@ impl Header {
 
     /// The elements in row-major order.
     fn words<T: Pod, U: Copy>(&self, data: &mut dyn Read, count: usize, convert: impl Fn(T) -> U) -> Result<Vec<U>> {
-        let words = self.stored(data, count)?.into_iter().map(convert).collect();
-        Ok(if self.fortran && self.shape.len() > 1 { row_major(words, &self.shape) } else { words })
+        Ok(self.arranged(self.stored(data, count)?.into_iter().map(convert).collect()))
+    }
+
+    fn arranged<T: Copy>(&self, words: Vec<T>) -> Vec<T> {
+        if self.fortran && self.shape.len() > 1 { row_major(words, &self.shape) } else { words }
     }
 
     fn stored<T: Pod>(&self, data: &mut dyn Read, count: usize) -> Result<Vec<T>> {
         let mut words: Vec<T> = bytemuck::allocation::try_zeroed_vec(count)
             .map_err(|()| Error::limit(format!("an array of shape {:?} does not fit in memory", self.shape)))?;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        data.read_exact(bytes).map_err(unreadable)?;
+        // In pieces, so that an archive's checksum finds each one still in the cache.
+        bytes.chunks_mut(1 << 18).try_for_each(|piece| data.read_exact(piece)).map_err(unreadable)?;
         if self.big_endian != cfg!(target_endian = "big") {
             bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
         }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{Pictures, escape};
 use crate::explain::Culprit;
-use crate::text::{belief, figure, percent, thousands};
+use crate::text::{amount, belief, figure, percent, thousands};
 use crate::{Check, Difference, SentenceCheck};
 
 /// Of a larger theory, only the rules with the most loss are listed.
@@ -80,7 +80,7 @@ fn bar(share: f64) -> String {
 
 fn rules(check: &Check) -> String {
     type Cell = fn(&SentenceCheck) -> Option<String>;
-    let columns: [(&str, Cell); 8] = [
+    let columns: [(&str, Cell); 9] = [
         ("95% interval", |s| s.loss_interval.map(|[low, high]| format!("{} to {}", figure(low), figure(high)))),
         ("Shuffled", |s| s.baseline.map(|baseline| figure(baseline.loss))),
         ("Violations", |s| Some(thousands(s.violations))),
@@ -88,8 +88,9 @@ fn rules(check: &Check) -> String {
         ("Skipped", |s| (s.skipped > 0).then(|| thousands(s.skipped))),
         ("Premise holds", |s| s.premise.map(|premise| thousands(premise.holds))),
         ("Then violated", |s| s.premise?.violation_rate.map(percent)),
+        ("Expected violations", |s| Some(amount(s.expected_violations))),
         ("Unavoidable", |s| {
-            s.unavoidable.map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, figure(bound.violations)))
+            s.unavoidable.map(|bound| format!("{}{}", if bound.exact { "" } else { "≥ " }, amount(bound.violations)))
         }),
     ];
     let mut places = ranked(check);

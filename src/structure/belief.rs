@@ -13,6 +13,7 @@ pub enum Scale {
 
 impl Scale {
     /// The least number that counts as true.
+    #[inline]
     pub(crate) fn threshold(self) -> f64 {
         match self {
             Self::Probability => 0.5,

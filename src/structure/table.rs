@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::{Belief, Scale, SoftStructure};
 
 /// Row-major numbers, owned or borrowed, in the precision that they came in.
@@ -78,7 +80,35 @@ impl Sparse {
     #[inline]
     pub fn find(&self, first: u32, offset: u64) -> Option<usize> {
         let (start, end) = (self.starts[first as usize], self.starts[first as usize + 1]);
-        self.offsets[start..end].binary_search(&offset).ok().map(|place| start + place)
+        let row = &self.offsets[start..end];
+        // Halving without branches, which would be mispredicted half the time.
+        let (mut place, mut len) = (0, row.len());
+        while len > 1 {
+            let middle = place + len / 2;
+            place = std::hint::select_unpredictable(row[middle] <= offset, middle, place);
+            len -= len / 2;
+        }
+        (row.get(place) == Some(&offset)).then_some(start + place)
+    }
+
+    /// Sets `found` to the numbers of many atoms, or to `fill`. It is quickest on the output of a join, in which
+    /// an atom is often the last one again, or the next in its row.
+    pub fn find_all(&self, firsts: &[u32], offsets: &[u64], fill: f64, found: &mut [f64]) {
+        // Reading the start of every row first lets the cache misses overlap.
+        let mut touched = 0;
+        for &first in firsts {
+            let start = self.starts[first as usize];
+            touched ^= self.offsets.get(start).map_or(0, |offset| offset ^ self.values[start].to_bits());
+        }
+        std::hint::black_box(touched);
+        let mut last = 0;
+        for (lane, &first) in firsts.iter().enumerate() {
+            let is_at = |place: usize| self.offsets.get(place) == Some(&offsets[lane]);
+            let near = last + usize::from(!is_at(last));
+            let place = if is_at(near) { Some(near) } else { self.find(first, offsets[lane]) };
+            found[lane] = place.map_or(fill, |place| self.values[place]);
+            last = place.unwrap_or(last);
+        }
     }
 }
 
@@ -170,6 +200,7 @@ impl<'a> Table<'a> {
         (!value.is_nan()).then_some(Belief { value, scale: self.scale })
     }
 
+    #[inline]
     pub fn sparse(&self) -> Option<&Sparse> {
         match &self.store {
             Store::Sparse(sparse) => Some(sparse),
@@ -185,6 +216,22 @@ impl<'a> Table<'a> {
     /// The value of every unlisted atom, if there are some and it is certain.
     pub fn certain_fill(&self) -> Option<bool> {
         self.sparse().and(Belief { value: self.fill, scale: self.scale }.certain())
+    }
+
+    /// Whether every stored number lies from `least` to `most`, and if `open`, below `most`. NaN does not.
+    pub fn within(&self, least: f32, most: f32, open: bool) -> bool {
+        fn all<T: PartialOrd + Copy + Sync>(values: &[T], least: T, most: T, open: bool) -> bool {
+            // No early exit within a chunk, so that the loop is vectorised.
+            let inside =
+                |fine: bool, &value: &T| fine & (value >= least) & ((value < most) | (!open & (value == most)));
+            values.par_chunks(1 << 15).all(|chunk| chunk.iter().fold(true, inside))
+        }
+        match &self.store {
+            Store::Dense(Values::F32(values)) => all(values, least, most, open),
+            Store::Dense(Values::F64(values)) => all(values, least.into(), most.into(), open),
+            Store::Sparse(sparse) => all(&sparse.values, least.into(), most.into(), open),
+            Store::Lazy(..) => true,
+        }
     }
 
     /// The offset and number of each atom that is stored, in ascending order.

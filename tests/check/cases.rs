@@ -6,10 +6,19 @@ use super::{root, run_in};
 
 fn assert_contains(found: &Value, expected: &Value, place: &str) {
     match (found, expected) {
-        (_, Value::Object(fields)) => fields.iter().for_each(|(key, value)| assert_contains(&found[key], value, &format!("{place}.{key}"))),
+        (_, Value::Object(fields)) => {
+            fields.iter().for_each(|(key, value)| assert_contains(&found[key], value, &format!("{place}.{key}")))
+        }
         (Value::Array(found), Value::Array(expected)) => {
-            assert!(found.len() == expected.len() || place.ends_with("worst") && found.len() > expected.len(), "{place}");
-            found.iter().zip(expected).enumerate().for_each(|(n, (a, b))| assert_contains(a, b, &format!("{place}[{n}]")));
+            assert!(
+                found.len() == expected.len() || place.ends_with("worst") && found.len() > expected.len(),
+                "{place}"
+            );
+            found
+                .iter()
+                .zip(expected)
+                .enumerate()
+                .for_each(|(n, (a, b))| assert_contains(a, b, &format!("{place}[{n}]")));
         }
         (Value::Number(a), Value::Number(b)) if b.is_f64() => {
             let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());

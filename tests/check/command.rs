@@ -9,10 +9,10 @@ fn the_table_leads_with_the_loss_and_names_the_worst_grounding() {
     let out = Desk::with(&[("g.csv", CYCLE)]).run(&["check", TRANSITIVE, "g.csv", "--missing", "skip"]);
     let expected = "\
 loss 1.306, proxy ε 0.7290
-1 violated of 1 groundings scored, 26 skipped
+groundings: 1 scored, 26 skipped, 1 violated
 
-             loss  proxy ε  violations  groundings  skipped  premise holds  then violated  unavoidable
-transitive  1.306   0.7290           1           1       26              1           100%       0.7000
+             loss  proxy ε  violations  groundings  skipped  premises  broken  expected  unavoidable
+transitive  1.306   0.7290           1           1       26         1    100%    0.7290       0.7000
 
 worst of transitive: G(i,j) & G(j,k) -> G(i,k)
   p = 0.271 at i = ann, j = bo, k = cy
@@ -25,7 +25,10 @@ worst of transitive: G(i,j) & G(j,k) -> G(i,k)
 fn the_gate_sets_the_exit_status() {
     let (desk, data) = (Desk::with(&[]), mnist("nn.npz"));
     let status = |more: &[&str]| desk.run(&[&["check", "ordinality", &data, "--logits"], more].concat()).status;
-    assert_eq!([status(&["--epsilon", "0.083"]), status(&["--epsilon", "0.082"]), status(&["--epsilon", "2"])], [0, 1, 2]);
+    assert_eq!(
+        [status(&["--epsilon", "0.083"]), status(&["--epsilon", "0.082"]), status(&["--epsilon", "2"])],
+        [0, 1, 2]
+    );
     assert_eq!(["0.5", "0.01", "0.0823"].map(|limit| status(&["--sample", "2000", "--epsilon", limit])), [0, 1, 3]);
 }
 
@@ -38,7 +41,8 @@ fn bad_input_is_refused_with_its_place_and_cure() {
     desk.run(&["check", TRANSITIVE, "absent.csv"]).refused(&["absent.csv"]);
     desk.run(&["check", TRANSITIVE, "g.csv", "--only", "transitiv"]).refused(&["transitive"]);
     desk.run(&["check", TRANSITIVE, "g.csv", "--missing", "0", "--sample", "0"]).refused(&["--sample"]);
-    desk.run(&["explain", TRANSITIVE, "g.csv", "--missing", "0", "--object", "anne"]).refused(&["did you mean \"ann\""]);
+    desk.run(&["explain", TRANSITIVE, "g.csv", "--missing", "0", "--object", "anne"])
+        .refused(&["did you mean \"ann\""]);
     desk.run(&["check", TRANSITIVE, "g.csv", "--missing", "0", "--html", "no/such/folder.html"]).refused(&["no/such"]);
 }
 
@@ -68,9 +72,22 @@ fn shards_merge_into_the_same_bytes() {
     for (part, file) in [("1/3", "a"), ("2/3", "b"), ("3/3", "c")] {
         assert_eq!(desk.run(&[&args[..], &["--shard", part, "--report", file]].concat()).status, 0);
     }
-    assert_eq!(desk.run(&["merge", "c", "a", "b", "a", "--json"]).stdout, desk.run(&[&args[..], &["--json"]].concat()).stdout);
+    assert_eq!(
+        desk.run(&["merge", "c", "a", "b", "a", "--json"]).stdout,
+        desk.run(&[&args[..], &["--json"]].concat()).stdout
+    );
     desk.run(&["merge", "a", "c"]).refused(&["2/3 is missing"]);
-    desk.run(&["check", "ordinality", &mnist("dc.npz"), "--logits", "--baseline", "--shard", "2/3", "--report", "other"]);
+    desk.run(&[
+        "check",
+        "ordinality",
+        &mnist("dc.npz"),
+        "--logits",
+        "--baseline",
+        "--shard",
+        "2/3",
+        "--report",
+        "other",
+    ]);
     desk.run(&["merge", "a", "other", "c"]).refused(&["different checks"]);
     let cut = Desk::with(&[("a", &desk.read("a")[..500])]);
     cut.run(&["merge", "a"]).refused(&["a: this is not a whole shard"]);
@@ -83,7 +100,10 @@ fn compare_fails_on_what_got_worse() {
     let worse = run(&["old.csv", "new.csv"]);
     assert_eq!((worse.status, &worse.json()["worse"][0]["sentence"]), (1, &"transitive".into()));
     assert_eq!(run(&["new.csv", "old.csv"]).json()["better"][0]["model"], 1);
-    assert_eq!([run(&["old.csv", "old.csv"]).status, run(&["old.csv", "new.csv", "--tolerance", "0.05"]).status], [0, 0]);
+    assert_eq!(
+        [run(&["old.csv", "old.csv"]).status, run(&["old.csv", "new.csv", "--tolerance", "0.05"]).status],
+        [0, 0]
+    );
     run(&["old.csv"]).refused(&["two models"]);
 }
 
@@ -92,7 +112,9 @@ fn users_text_stays_text() {
     let hostile = CYCLE.replace("ann", "<script>alert(1)</script>").replace("bo", "\u{1b}[31m");
     let desk = Desk::with(&[("<b>.csv", &hostile), ("g.csv", CYCLE)]);
     for command in [&["check"][..], &["compare", "g.csv"], &["coherence", "g.csv"]] {
-        let out = desk.run(&[&[command[0], TRANSITIVE, "<b>.csv", "--missing", "0", "--html", "page.html"], &command[1..]].concat());
+        let out = desk.run(
+            &[&[command[0], TRANSITIVE, "<b>.csv", "--missing", "0", "--html", "page.html"], &command[1..]].concat(),
+        );
         let page = desk.read("page.html");
         assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("<b>.csv"));
         assert!(!(page + &out.stdout + &out.stderr).contains('\u{1b}'));
@@ -102,7 +124,8 @@ fn users_text_stays_text() {
 #[test]
 fn the_truth_table_is_the_papers() {
     let desk = Desk::with(&[]);
-    let table = desk.run(&["table", "ordinality", "--only", "con_a", "--json", "--tensor", "t.npy", "--size", "3"]).json();
+    let table =
+        desk.run(&["table", "ordinality", "--only", "con_a", "--json", "--tensor", "t.npy", "--size", "3"]).json();
     assert_eq!(table["sentences"][0]["valid"], serde_json::json!(["TFFTF", "TFFFF", "FTFFF", "FFTFT", "FFTFF"]));
     let tensor = std::fs::read(desk.0.path().join("t.npy")).unwrap();
     let (header, cells) = tensor.split_at(tensor.len() - 9 * 32 * 6);

@@ -25,9 +25,15 @@ fn order(logits: Vec<f64>) -> Beliefs<'static> {
 
 #[test]
 fn doubt_is_not_contradiction() {
-    let unavoidable = |theory: &str, beliefs: &dyn congruo::SoftStructure| checked(theory, beliefs, |_| {}).sentences[0].unavoidable.unwrap();
+    let unavoidable = |theory: &str, beliefs: &dyn congruo::SoftStructure| {
+        checked(theory, beliefs, |_| {}).sentences[0].unavoidable.unwrap()
+    };
     assert_eq!(unavoidable(TRANSITIVE, &from_fn(5, |_, _| Belief::from_probability(0.5))).violations, 0.0);
-    let beliefs = Beliefs::new().probabilities("a", &[], vec![0.9]).probabilities("b", &[], vec![0.9]).probabilities("c", &[], vec![0.1]);
+    let beliefs = Beliefs::new().probabilities("a", &[], vec![0.9]).probabilities("b", &[], vec![0.9]).probabilities(
+        "c",
+        &[],
+        vec![0.1],
+    );
     let (clause, other) = (unavoidable("rule: a & b -> c", &beliefs), unavoidable("rule: a <-> c", &beliefs));
     assert_close(clause.violations, 0.7);
     assert_close(other.violations, 0.8);
@@ -38,7 +44,10 @@ fn doubt_is_not_contradiction() {
 fn believing_nothing_earns_warnings() {
     let report = checked(TRANSITIVE, &from_fn(4, |_, _| Belief::from_probability(0.01)), |_| {});
     assert_eq!(report.sentences[0].premise.map(|premise| (premise.holds, premise.violation_rate)), Some((0, None)));
-    assert!(report.warnings[0].contains("every atom of `G` counts as false") && report.warnings[1].contains("premise never holds"));
+    assert!(
+        report.warnings[0].contains("every atom of `G` counts as false")
+            && report.warnings[1].contains("premise never holds")
+    );
 }
 
 #[test]
@@ -67,8 +76,11 @@ fn blame_finds_the_planted_fault_and_its_change_is_worth_what_it_says() {
 #[test]
 fn hard_labels_are_blamed_too() {
     let hard = from_fn(SIZE, |_, pair| Belief::from(pair[0] > pair[1] && pair != [9, 2]));
-    let values: Vec<f64> = (0..SIZE * SIZE).map(|n| congruo::SoftStructure::belief(&hard, "G", &[n / SIZE, n % SIZE]).probability()).collect();
-    let (theory, arrays) = (Theory::parse(TRANSITIVE).unwrap(), Beliefs::new().probabilities("G", &[SIZE, SIZE], values));
+    let values: Vec<f64> = (0..SIZE * SIZE)
+        .map(|n| congruo::SoftStructure::belief(&hard, "G", &[n / SIZE, n % SIZE]).probability())
+        .collect();
+    let (theory, arrays) =
+        (Theory::parse(TRANSITIVE).unwrap(), Beliefs::new().probabilities("G", &[SIZE, SIZE], values));
     for structure in [&arrays as &dyn congruo::SoftStructure, &hard] {
         let found = explain(&theory, structure, &ExplainOptions::default()).unwrap();
         assert_eq!((found.loss, found.blame.atoms[0].name.as_str()), (f64::INFINITY, "G(9, 2)"));
@@ -91,6 +103,12 @@ fn an_object_has_its_own_groundings_and_rows_share_the_violating_mass() {
 #[test]
 fn the_support_of_a_draw_is_its_labelled_outcome() {
     let theory = Theory::parse("relation win/1, lose/1 exclusive win, lose rule: win(x) | lose(x)").unwrap();
-    let of = |win: Vec<f64>| Beliefs::new().probabilities("lose", &[2], win.iter().map(|p| 1.0 - p).collect::<Vec<_>>()).probabilities("win", &[2], win);
+    let of = |win: Vec<f64>| {
+        Beliefs::new().probabilities("lose", &[2], win.iter().map(|p| 1.0 - p).collect::<Vec<_>>()).probabilities(
+            "win",
+            &[2],
+            win,
+        )
+    };
     assert_close(log_support(&theory, &of(vec![0.7, 0.4]), &of(vec![1.0, 0.0])).unwrap(), (0.7f64 * 0.6).ln());
 }

@@ -70,7 +70,10 @@ impl Desk {
 
 #[track_caller]
 fn assert_close(found: f64, expected: f64) {
-    assert!(found == expected || (found - expected).abs() <= 1e-5 * expected.abs() + 1e-30, "{found:e} is not {expected:e}");
+    assert!(
+        found == expected || (found - expected).abs() <= 1e-5 * expected.abs() + 1e-30,
+        "{found:e} is not {expected:e}"
+    );
 }
 
 /// A number that is uniform on (0, 1), and a function of `key` alone.

@@ -28,9 +28,18 @@ fn follow(page: &str) {
         for step in format!("\n{block}").split("\n$ ").skip(1).filter(|_| info == "console") {
             let lines: Vec<&str> = step.trim_end().lines().collect();
             let script = format!("exec 2>&1; {}", lines[0]);
-            let output = Command::new("sh").args(["-c", &script]).current_dir(desk.0.path()).env("PATH", &path).output().unwrap();
+            let output = Command::new("sh")
+                .args(["-c", &script])
+                .current_dir(desk.0.path())
+                .env("PATH", &path)
+                .output()
+                .unwrap();
             let found = String::from_utf8(output.stdout).unwrap();
-            assert!(matches(&lines[1..], &found.lines().collect::<Vec<_>>()), "{page}: `{}` printed\n{found}", lines[0]);
+            assert!(
+                matches(&lines[1..], &found.lines().collect::<Vec<_>>()),
+                "{page}: `{}` printed\n{found}",
+                lines[0]
+            );
             commands += 1;
         }
     }

@@ -42,7 +42,10 @@ impl SoftStructure for Reversed<'_> {
 
     fn belief(&self, relation: &str, objects: &[usize]) -> Belief {
         let sorts = self.0.relations().iter().find(|known| known.name() == relation).unwrap().sorts();
-        self.1.belief(relation, &objects.iter().zip(sorts).map(|(object, &sort)| SIZES[sort] - 1 - object).collect::<Vec<_>>())
+        self.1.belief(
+            relation,
+            &objects.iter().zip(sorts).map(|(object, &sort)| SIZES[sort] - 1 - object).collect::<Vec<_>>(),
+        )
     }
 
     fn names(&self, sort: &str) -> Option<Vec<String>> {

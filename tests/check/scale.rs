@@ -29,7 +29,8 @@ fn rounding_does_not_build_up_where_every_belief_is_the_same() {
 #[test]
 fn a_sentence_without_a_small_circuit_is_refused_by_name() {
     let theory = Theory::parse("tangle: rain | forall i, j, k. G(i,j) & G(j,k) -> G(i,k)").unwrap();
-    let error = check(&theory, &from_fn(14, |_, _| Belief::from_probability(0.5)), &CheckOptions::default()).unwrap_err();
+    let error =
+        check(&theory, &from_fn(14, |_, _| Belief::from_probability(0.5)), &CheckOptions::default()).unwrap_err();
     assert!(error.kind() == ErrorKind::Limit && error.to_string().contains("`tangle`"), "{error}");
 }
 

@@ -12,6 +12,9 @@ use crate::theory::{Atom, Term};
 /// How many random descents estimate a join's size (Knuth, 1975).
 const PROBES: usize = 400;
 
+/// How many choices ahead the next index is read.
+const AHEAD: usize = 32;
+
 enum Step {
     /// Goes on only if the fact has this value.
     Test(Fact, bool),
@@ -141,7 +144,11 @@ impl<'a> Join<'a> {
         }
         let Some(step) = self.steps.get(depth) else { return visit(objects) };
         let (choices, tuples) = self.choices(step, objects);
-        for choice in window.start..window.end.min(choices) {
+        let window = window.start..window.end.min(choices);
+        for choice in window.clone() {
+            if (choice - window.start).is_multiple_of(AHEAD) {
+                self.touch(depth, tuples, choice..window.end.min(choice + AHEAD), objects);
+            }
             if !self.take(step, tuples, choice, objects) {
                 continue;
             }
@@ -154,7 +161,20 @@ impl<'a> Join<'a> {
         Ok(())
     }
 
-    #[inline]
+    /// Reads the start of what the next scan will read after each of some choices, so that the cache misses overlap.
+    #[inline(always)]
+    fn touch(&self, depth: usize, tuples: &[u32], choices: Range<usize>, objects: &mut [u32]) {
+        let next = self.steps[depth + 1..].iter().find(|step| matches!(step, Step::Scan { .. } | Step::Copy(..)));
+        let Some(&Step::Scan { ref atom, key: Some(key), .. }) = next else { return };
+        let (index, mut touched) = (self.instance.index(atom.relation, key), 0);
+        for choice in choices {
+            self.take(&self.steps[depth], tuples, choice, objects);
+            touched ^= index.with(self.object(atom.args[key], objects)).first().unwrap_or(&0);
+        }
+        std::hint::black_box(touched);
+    }
+
+    #[inline(always)]
     fn object(&self, term: Term, objects: &[u32]) -> u32 {
         match term {
             Term::Variable(variable) => objects[variable],
@@ -162,7 +182,7 @@ impl<'a> Join<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn choices(&self, step: &Step, objects: &[u32]) -> (usize, &'a [u32]) {
         match *step {
             Step::Test(..) | Step::Copy(..) => (1, &[]),
@@ -178,7 +198,7 @@ impl<'a> Join<'a> {
     }
 
     /// Makes one choice, and says whether it fits.
-    #[inline]
+    #[inline(always)]
     fn take(&self, step: &Step, tuples: &[u32], choice: usize, objects: &mut [u32]) -> bool {
         match *step {
             Step::Test(Fact::Same(a, b), value) => {
@@ -195,9 +215,10 @@ impl<'a> Join<'a> {
             Step::Copy(variable, term) => objects[variable] = self.object(term, objects),
             Step::Range(variable) => objects[variable] = choice as u32,
             Step::Scan { ref atom, ref binds, .. } => {
-                for ((&term, &binds), &object) in atom.args.iter().zip(binds).zip(&tuples[choice * binds.len()..]) {
+                for (place, &term) in atom.args.iter().enumerate() {
+                    let object = tuples[choice * binds.len() + place];
                     match term {
-                        Term::Variable(variable) if binds => objects[variable] = object,
+                        Term::Variable(variable) if binds[place] => objects[variable] = object,
                         _ if self.object(term, objects) != object => return false,
                         _ => {}
                     }

@@ -40,20 +40,12 @@ pub(super) trait Lanes: Real {
         size_of::<Self::Vector<S>>() / size_of::<Self>()
     }
 
-    #[inline(always)]
-    fn load<S: Simd>(values: &[Self], first: usize) -> Self::Vector<S> {
-        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[first..first + Self::count::<S>()]))
-    }
-
-    #[inline(always)]
-    fn store<S: Simd>(values: &mut [Self], first: usize, vector: Self::Vector<S>) {
-        bytemuck::cast_slice_mut(&mut values[first..first + Self::count::<S>()])
-            .copy_from_slice(bytemuck::bytes_of(&vector));
-    }
+    fn load<S: Simd>(values: &[Self], first: usize) -> Self::Vector<S>;
+    fn store<S: Simd>(values: &mut [Self], first: usize, vector: Self::Vector<S>);
 }
 
 macro_rules! lanes {
-    ($float:ident, $vector:ident: $splat:ident, $fused:ident, $less:ident, $select:ident, $and:ident, $or:ident;
+    ($float:ident, $vector:ident: $splat:ident, $fused:ident, $less:ident, $select:ident, $and:ident, $or:ident, $view:ident, $view_mut:ident;
      $($name:ident = $method:ident),*) => {
         impl Lanes for $float {
             type Vector<S: Simd> = S::$vector;
@@ -96,13 +88,23 @@ macro_rules! lanes {
             }
 
             #[inline(always)]
+            fn load<S: Simd>(values: &[Self], first: usize) -> S::$vector {
+                S::$view(&values[first..first + Self::count::<S>()]).0[0]
+            }
+
+            #[inline(always)]
+            fn store<S: Simd>(values: &mut [Self], first: usize, vector: S::$vector) {
+                S::$view_mut(&mut values[first..first + Self::count::<S>()]).0[0] = vector;
+            }
+
+            #[inline(always)]
             fn exponent(self) -> Self {
                 (self.to_bits() >> (8 * size_of::<Self>() - 32)) as i32 as Self
             }
         }
     };
 }
-lanes!(f32, f32s: splat_f32s, mul_add_e_f32s, less_than_f32s, select_f32s, and_f32s, or_f32s;
+lanes!(f32, f32s: splat_f32s, mul_add_e_f32s, less_than_f32s, select_f32s, and_f32s, or_f32s, as_simd_f32s, as_mut_simd_f32s;
     plus = add_f32s, minus = sub_f32s, times = mul_f32s, least = min_f32s, most = max_f32s);
-lanes!(f64, f64s: splat_f64s, mul_add_e_f64s, less_than_f64s, select_f64s, and_f64s, or_f64s;
+lanes!(f64, f64s: splat_f64s, mul_add_e_f64s, less_than_f64s, select_f64s, and_f64s, or_f64s, as_simd_f64s, as_mut_simd_f64s;
     plus = add_f64s, minus = sub_f64s, times = mul_f64s, least = min_f64s, most = max_f64s);

@@ -23,39 +23,44 @@ impl Batch {
     /// `len` lanes that begin at `first`, and along which `variable` counts up.
     #[inline]
     pub fn set_run(&mut self, first: &[u32], variable: usize, len: usize) {
-        for (index, (column, &object)) in self.columns.iter_mut().zip(first).enumerate() {
+        for (index, column) in self.columns.iter_mut().enumerate() {
             if index == variable {
-                column.iter_mut().zip(object..).for_each(|(lane, object)| *lane = object);
-            } else if self.run != Some(variable) || column[0] != object {
-                column.fill(object);
+                for (lane, object) in column.iter_mut().enumerate() {
+                    *object = first[index] + lane as u32;
+                }
+            } else if self.run != Some(variable) || column[0] != first[index] {
+                *column = [first[index]; LANES];
             }
         }
         (self.len, self.run) = (len, Some(variable));
     }
 
     /// Adds a lane, and says whether the batch is now full.
-    #[inline]
-    pub fn push(&mut self, objects: impl IntoIterator<Item = u32>) -> bool {
-        self.columns.iter_mut().zip(objects).for_each(|(column, object)| column[self.len] = object);
+    #[inline(always)]
+    pub fn push(&mut self, objects: &[u32]) -> bool {
+        for (variable, column) in self.columns.iter_mut().enumerate() {
+            column[self.len] = objects[variable];
+        }
         (self.len, self.run) = (self.len + 1, None);
         self.len == LANES
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn object(&self, kernel: &Kernel, arg: Arg, lane: usize) -> u32 {
         match arg {
             Arg::Variable(variable) => self.columns[variable][lane],
             Arg::Object(object) => object,
-            Arg::Other { sort, mut object } => {
-                // The kernel numbered the bound objects from 0. If this one is really bound, it takes that number.
-                let bound = &kernel.bound[sort];
-                while let Some(place) = bound.iter().position(|&arg| self.object(kernel, arg, lane) == object) {
-                    // Where a mask drops the lane the bound objects may repeat, but the first match still ends it.
-                    object = place as u32;
-                }
-                object
-            }
+            Arg::Other { sort, object } => self.unbound(kernel, sort, object, lane),
         }
+    }
+
+    /// The kernel numbered the bound objects from 0, so if its stand-in is really bound, it takes that number instead.
+    fn unbound(&self, kernel: &Kernel, sort: usize, mut object: u32, lane: usize) -> u32 {
+        // Where a mask drops the lane the bound objects may repeat, but no number is reached twice.
+        while let Some(place) = kernel.bound[sort].iter().position(|&arg| self.object(kernel, arg, lane) == object) {
+            object = place as u32;
+        }
+        object
     }
 
     pub fn args(&self, kernel: &Kernel, site: &Site, lane: usize) -> Vec<u32> {

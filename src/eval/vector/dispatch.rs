@@ -13,7 +13,8 @@ macro_rules! vectorised {
             #[allow(unreachable_patterns)]
             arch => {
                 const $fused: bool = true;
-                arch.dispatch(
+                $crate::eval::vector::once(
+                    arch,
                     #[inline(always)]
                     || $body,
                 )
@@ -22,6 +23,13 @@ macro_rules! vectorised {
     }};
 }
 pub(crate) use vectorised;
+
+/// The bound makes the closure an `FnOnce`. One of another kind is called through a shim that is not inlined, and so
+/// is compiled without the wider instructions.
+#[inline(always)]
+pub(crate) fn once<R>(arch: pulp::Arch, body: impl FnOnce() -> R) -> R {
+    arch.dispatch(body)
+}
 
 /// While it lives, results too small to be normal numbers become 0 on this thread.
 ///

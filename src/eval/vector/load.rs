@@ -154,15 +154,13 @@ impl Loader {
     fn fetch(&mut self, table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site) {
         let sparse = table.sparse().expect("kernels read only stored tables, and only sparse ones lack atoms");
         offsets(table, kernel, batch, site, &mut self.offsets);
-        let mut last = (u64::MAX, 0.0);
-        for (lane, (raw, &offset)) in self.doubles.iter_mut().zip(&self.offsets[..batch.len]).enumerate() {
-            // A join repeats its outer atoms in lane after lane.
-            if offset != last.0 {
-                let first = site.args.first().map_or(0, |&arg| batch.object(kernel, arg, lane));
-                last = (offset, sparse.find(first, offset).map_or(table.fill, |place| sparse.values[place]));
-            }
-            *raw = last.1;
+        let mut firsts = [0; LANES];
+        match site.args.first() {
+            Some(&Arg::Variable(variable)) => firsts = batch.columns[variable],
+            Some(&arg) => (0..batch.len).for_each(|lane| firsts[lane] = batch.object(kernel, arg, lane)),
+            None => {}
         }
+        sparse.find_all(&firsts[..batch.len], &self.offsets, table.fill, &mut self.doubles);
     }
 }
 

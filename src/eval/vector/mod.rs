@@ -8,7 +8,7 @@ mod program;
 mod real;
 
 pub(crate) use batch::{Batch, LANES};
-pub(crate) use dispatch::{FlushToZero, vectorised};
+pub(crate) use dispatch::{FlushToZero, once, vectorised};
 pub(crate) use load::{line, offsets};
 pub(crate) use machine::{Machine, Row};
 pub(crate) use program::{Op, Program};
