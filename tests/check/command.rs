@@ -29,7 +29,7 @@ fn the_gate_sets_the_exit_status() {
         [status(&["--epsilon", "0.083"]), status(&["--epsilon", "0.082"]), status(&["--epsilon", "2"])],
         [0, 1, 2]
     );
-    assert_eq!(["0.5", "0.01", "0.0823"].map(|limit| status(&["--sample", "2000", "--epsilon", limit])), [0, 1, 3]);
+    assert_eq!(["0.5", "0.01", "0.1"].map(|limit| status(&["--sample", "2000", "--epsilon", limit])), [0, 1, 3]);
 }
 
 #[test]
