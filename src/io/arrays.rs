@@ -162,7 +162,11 @@ pub(super) fn names_in(tensor: Tensor) -> Result<Vec<String>> {
     match tensor {
         Tensor::Names(names) => Ok(names),
         Tensor::Numbers { shape, values, .. } if shape.len() == 1 => {
-            Ok((0..values.len()).map(|place| values.get(place).to_string()).collect())
+            // A float cannot hold larger whole numbers.
+            let name = |place| Some(values.get(place)).filter(|x| x.abs() < 9e15).map(|x| x.to_string());
+            (0..values.len()).map(name).collect::<Option<_>>().ok_or_else(|| {
+                Error::data("numbers that name objects must be below 9e15").help("save them as text: names.astype(str)")
+            })
         }
         Tensor::Numbers { shape, .. } => Err(Error::data(format!("an array of names has shape {shape:?}"))
             .help("save them as np.asarray(names, dtype=str)")),

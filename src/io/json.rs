@@ -97,7 +97,8 @@ impl Builder {
         if matches!(column, Column::Names(ids) if ids.len() > row)
             || matches!(column, Column::Numbers(v) if v.len() > row)
         {
-            return Err(Error::data(format!("the record has {} twice", quoted(key))).help("rename one of the two"));
+            return Err(Error::data(format!("the record has {} twice", quoted(key)))
+                .help("write one record for each row, as pandas does with orient=\"records\", with keys that differ"));
         }
         pad(column, row);
         match (column, number) {

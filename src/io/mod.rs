@@ -39,7 +39,7 @@ pub(crate) use frame::Frame;
 pub use options::{ReadOptions, Repeats};
 use source::Loader;
 pub use write::write_atomically;
-pub(crate) use write::{Array, write_npy, write_npy_header, write_npz};
+pub(crate) use write::{Array, write_npy_header, write_npz};
 
 use crate::{Beliefs, Result, Theory};
 

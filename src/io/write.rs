@@ -58,7 +58,7 @@ pub(crate) fn write_npy_header(out: &mut dyn Write, descr: &str, shape: &[usize]
     writeln!(out, "{header:width$}", width = padded - 1)
 }
 
-pub(crate) fn write_npy(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
+fn write_npy(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };
     let mut write = |kind: &str, shape: &[usize], data: &[u8]| {
         write_npy_header(out, &format!("{order}{kind}"), shape)?;

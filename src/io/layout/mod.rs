@@ -257,6 +257,9 @@ impl<'a> Detector<'a> {
                     .help("name the column of beliefs with --value; if every row is a fact, give --args alone"));
             }
             free = vec![head, tail];
+            if tail < head {
+                self.notes.push(format!("took the arguments in the order {}", self.columns.listed(&free)));
+            }
         }
         let number = |&column: &usize| self.columns.folded[column].strip_prefix("arg")?.parse::<u32>().ok();
         if free.iter().filter_map(number).count() >= most.max(1) && score.is_some() {
