@@ -88,7 +88,10 @@ impl Names {
     #[inline]
     fn add_keyed(&mut self, name: &[u8], key: u64) -> u32 {
         let (len, mut place) = (name.len() as u32, self.home(key));
-        while len > 0 {
+        if name.is_empty() {
+            return EMPTY;
+        }
+        loop {
             let slot = self.slots[place];
             if slot.key == key && slot.len == len && (len <= 8 || self.bytes(slot.id) == name) {
                 return slot.id;
@@ -97,7 +100,6 @@ impl Names {
             }
             place = (place + 1) & (self.slots.len() - 1);
         }
-        EMPTY
     }
 
     fn insert(&mut self, name: &[u8], key: u64, place: usize) -> u32 {

@@ -11,6 +11,8 @@ use proptest::test_runner::RngSeed;
 use crate::arrays::{floats, npy};
 use crate::{Case, TABLE, THEORY, fixture, gzip, list, pairs, table};
 
+const NAME: &str = "[a-c\"][a-c0-9 ,;|\t\n\"é]{0,12}[a-c\"]";
+
 fn samples() -> Vec<Vec<u8>> {
     let files = ["deflated.npz", "labelled.npz", "bfloat16.safetensors", "none.parquet", "v2.parquet", "types.parquet"];
     let texts = [TABLE, ",a,b\na,0,1\nb,1,0.5\n", "a\tG\tb\t1\n", r#"{"relation": "G", "args": ["a", "b"], "p": 1}"#];
@@ -85,7 +87,7 @@ proptest! {
 
     #[test]
     fn what_the_csv_crate_writes_is_read_back(
-        rows in prop::collection::btree_map("[a-c\"][a-c0-9 ,;|\t\n\"é]{0,12}[a-c\"]", (0.0..1.0f64, 0..20usize), 1..8),
+        rows in prop::collection::btree_map(NAME, (0.0..1.0f64, 0..20usize), 1..8),
         delimiter in select(&b",;\t|"[..]),
     ) {
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());

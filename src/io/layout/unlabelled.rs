@@ -20,8 +20,9 @@ impl Detector<'_> {
             return Ok(self.matrix(relation));
         }
         let mut score = self.score()?;
-        let numeric = self.free().into_iter().filter(|&column| self.columns.is_numeric(column));
-        let spare = if args.is_some() { only(numeric) } else { numeric.last().filter(|&c| Some(&c) == free.last()) };
+        let mut numeric = self.free().into_iter().filter(|&column| self.columns.is_numeric(column));
+        let spare =
+            if args.is_some() { only(numeric) } else { numeric.next_back().filter(|&c| Some(&c) == free.last()) };
         let has_room =
             args.is_some() || free.len() > arity || arity == 1 && spare.is_some_and(|c| !self.columns.is_integral(c));
         if let Some(column) = spare.filter(|_| score.is_none() && has_room) {
