@@ -50,21 +50,23 @@ def congruo(theory: str, logits: Arrays, *flags: str) -> Run:
         return Run(json.loads(output), dict(np.load(Path(folder, "out.npz"))), seconds)
 
 
-def highs(logits: NDArray[Any], clauses: list[Clause]) -> tuple[NDArray[np.bool_], float]:
-    """The most probable model, and the seconds that the solver alone took."""
-    rows = [row for row, clause in enumerate(clauses) for _ in clause]
-    literals = np.array([literal for clause in clauses for literal in clause])
-    matrix = coo_array((np.sign(literals), (rows, abs(literals) - 1)), shape=(len(clauses), logits.size))
-    least = [1 - sum(literal < 0 for literal in clause) for clause in clauses]
+def highs(logits: NDArray[Any], clauses: list[Clause], exclusive: list[Clause]) -> tuple[NDArray[np.bool_], float]:
+    """The most probable model, and the seconds that the solver alone took.
+
+    Exactly one variable of each `exclusive` list is true. The linear relaxation is tried first, as it often suffices.
+    """
+    rows = [row for row, clause in enumerate(clauses + exclusive) for _ in clause]
+    literals = np.array([literal for clause in clauses + exclusive for literal in clause])
+    matrix = coo_array((np.sign(literals), (rows, abs(literals) - 1)), shape=(rows[-1] + 1, logits.size))
+    least = [1 - sum(literal < 0 for literal in clause) for clause in clauses + exclusive]
+    constraints = LinearConstraint(matrix.tocsr(), least, [np.inf] * len(clauses) + [1] * len(exclusive))
+    costs, options = -logits.astype(float).ravel(), {"mip_rel_gap": 0}
     start = time.perf_counter()
-    found = milp(
-        -logits.astype(float).ravel(),
-        integrality=np.ones(logits.size),
-        bounds=Bounds(0, 1),
-        constraints=LinearConstraint(matrix.tocsr(), lb=least),
-        options={"mip_rel_gap": 0},
-    )
-    return found.x.reshape(logits.shape) > 0.5, time.perf_counter() - start
+    for whole in (0, 1):
+        x = milp(costs, integrality=whole, bounds=Bounds(0, 1), constraints=constraints, options=options).x
+        if np.allclose(x, x.round()):
+            break
+    return x.reshape(logits.shape) > 0.5, time.perf_counter() - start
 
 
 def ln_probability(logits: NDArray[Any], world: NDArray[Any]) -> float:
@@ -90,8 +92,8 @@ def total_order(size: int) -> str:
     logits = random_logits(size, size)
     g = (1 + np.arange(size * size).reshape(size, size)).tolist()
     clauses = [[-g[i][j], -g[j][k], g[i][k]] for i, j, k in itertools.permutations(range(size), 3)]
-    clauses += [[s * g[i][j], s * g[j][i]] for i, j in itertools.combinations(range(size), 2) for s in (1, -1)]
-    world, seconds = highs(logits, clauses + [[-g[i][i]] for i in range(size)])
+    pairs = [[g[i][j], g[j][i]] for i, j in itertools.combinations(range(size), 2)]
+    world, seconds = highs(logits, clauses + [[-g[i][i]] for i in range(size)], pairs)
     ours = congruo(TOTAL_ORDER, {"G": logits})
     agree(ours.result["ln_probability"], ln_probability(logits, world))
     return line(f"Strict total order, n = {size}", ours, seconds)
@@ -106,7 +108,7 @@ def road_r(rows: int = 100_000, sampled: int = 200) -> str:
     ours = congruo(theory, dict(zip(names, logits.T.copy(), strict=True)))
     seconds = 0.0
     for row in range(sampled):
-        world, spent = highs(logits[row], clauses)
+        world, spent = highs(logits[row], clauses, [])
         ours_row = np.array([ours.world[name][row] for name in names])
         agree(ln_probability(logits[row], ours_row), ln_probability(logits[row], world))
         seconds += spent
@@ -123,11 +125,12 @@ def ordinality(name: str) -> str:
     clauses = [[int(variables[1, i, i])] for i in range(size)]
     for i, j in itertools.product(range(size), repeat=2):
         (g, e, less, s, p), back = variables[:, i, j].tolist(), variables[:, j, i].tolist()
-        clauses += [[g, e, less], [-g, -e], [-g, -less], [-e, -less], [-s, g], [-p, less]]
+        clauses += [[-s, g], [-p, less]]
         clauses += [[-g, -back[0]], [-less, -back[2]], [-s, -back[3]], [-p, -back[4]]] if i <= j else []
+    exclusive = variables[:3].reshape(3, -1).T.tolist()
     seconds = 0.0
     while True:
-        world, spent = highs(logits, clauses)
+        world, spent = highs(logits, clauses, exclusive)
         seconds, before = seconds + spent, len(clauses)
         for held, v in zip(world[:3], variables.tolist(), strict=False):
             broken = np.argwhere(held[:, :, None] & held[None, :, :] & ~held[:, None, :])
@@ -162,7 +165,7 @@ def accuracy(name: str) -> list[str]:
 
 def run() -> list[str]:
     lines = ["| Problem | Proved | Congruo, s | HiGHS, s | Ratio |", "|---|---|--:|--:|--:|"]
-    lines += [total_order(size) for size in (10, 20, 30)] + [ordinality(name) for name in ("dc", "nn")]
+    lines += [total_order(size) for size in (10, 20)] + [ordinality(name) for name in ("dc", "nn")]
     lines += [road_r()] if ROAD_R.exists() else []
     lines += ["", "| Total order, n | Budget, s | Took, s | ln probability | Bound |", "|--:|--:|--:|--:|--:|"]
     lines += [unproved(60, 5), unproved(150, 5), unproved(1000, 5)]

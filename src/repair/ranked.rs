@@ -4,6 +4,8 @@
 //! Such a world satisfies a universal sentence if it does so on a few objects. By Ramsey's theorem, a universal theory
 //! without constants that has models of every size has one of this kind. For an order it is the Borda ranking.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::branch::{self, Effort};
@@ -12,10 +14,10 @@ use super::prices::Prices;
 use super::world::World;
 use crate::instance::{GroundAtom, Instance};
 use crate::sat::{Clock, Constraints, Ground, Literal, each_tuple};
-use crate::theory::{Draw, Formula, Term};
+use crate::theory::{Draw, Formula, Sentence, Term, Theory};
 use crate::{Belief, Result};
 
-const ATOM_LIMIT: f64 = 1e8;
+const ATOM_LIMIT: f64 = 3e7;
 /// The most variables of a sentence, and arguments of a relation.
 const WIDTH_LIMIT: usize = 6;
 const BRANCH_WORK: u64 = 1_000_000;
@@ -23,15 +25,24 @@ const BRANCH_WORK: u64 = 1_000_000;
 /// A relation, and for each argument how many of the others of its sort rank below it.
 type Pattern = (usize, [u8; WIDTH_LIMIT]);
 
-/// The cheapest such world for one ranking, if the theory is of the right kind and has one.
-pub(super) fn ranked_model<'a>(prices: &Prices<'a>, clock: &Clock) -> Result<Option<World<'a>>> {
-    let instance = prices.instance;
-    let used = instance.theory.used_relations();
-    let relations: Vec<usize> = (0..used.len()).filter(|&relation| used[relation]).collect();
-    let Some(width) = width(instance, &relations) else { return Ok(None) };
+/// The cheapest such world, for one ranking, that satisfies `sentences`, which must be [plain](is_plain).
+pub(super) fn ranked_model<'a>(
+    prices: &Prices<'a>,
+    sentences: &[&Sentence],
+    clock: &Clock,
+) -> Result<Option<World<'a>>> {
+    let (instance, theory) = (prices.instance, prices.instance.theory);
+    let read = sentences.iter().flat_map(|sentence| sentence.atoms()).flat_map(|atom| with_draw(theory, atom.relation));
+    let relations: Vec<usize> = read.collect::<BTreeSet<_>>().into_iter().collect();
+    if relations.iter().map(|&relation| instance.tables[relation].cells() as f64).sum::<f64>() > ATOM_LIMIT {
+        return Ok(None);
+    }
+    // So many objects show every pattern.
+    let arities = relations.iter().map(|&relation| theory.relations[relation].sorts.len());
+    let width = sentences.iter().map(|sentence| sentence.leading).chain(arities).max().unwrap_or(0);
     let few = |sizes: &[usize]| sizes.iter().map(|&size| size.min(width)).collect::<Vec<_>>();
     let mut ground = Ground::new(instance, false);
-    for sentence in &instance.theory.sentences {
+    for sentence in sentences {
         let require = |objects: &[u32]| ground.require(sentence, objects, &|_| None).map(|_| !clock.expired());
         if !each_tuple(&few(&instance.sizes(sentence)), require)? {
             return Ok(None);
@@ -76,28 +87,35 @@ pub(super) fn ranked_model<'a>(prices: &Prices<'a>, clock: &Clock) -> Result<Opt
     Ok(Some(world))
 }
 
-/// How many objects show every pattern, if nothing in the theory tells one object from another.
-fn width(instance: &Instance<'_>, relations: &[usize]) -> Option<usize> {
+/// Whether the sentence is universal and narrow, and nothing in it tells one object from another.
+pub(super) fn is_plain(instance: &Instance<'_>, sentence: &Sentence) -> bool {
     let theory = instance.theory;
-    let mut plain = relations.iter().all(|&relation| {
-        let draw = theory.draw_of(relation).map(|draw| &theory.draws[draw]);
+    let ranks = |relation: usize| {
+        let (table, draw) = (&instance.tables[relation], theory.draw_of(relation).map(|draw| &theory.draws[draw]));
         !theory.relations[relation].given
-            && !instance.tables[relation].skips()
+            && !table.skips()
+            && table.shape.len() <= WIDTH_LIMIT
             && !matches!(draw, Some(Draw::Argument { .. }))
-    });
+    };
     let variable = |term: &Term| matches!(term, Term::Variable(_));
-    for formula in theory.sentences.iter().flat_map(|sentence| [&sentence.guard, &sentence.body]) {
+    let mut plain = sentence.leading <= WIDTH_LIMIT;
+    for formula in [&sentence.guard, &sentence.body] {
         formula.walk(&mut |part| match part {
-            Formula::Atom(atom) => plain &= atom.args.iter().all(variable),
+            Formula::Atom(atom) => {
+                plain &= atom.args.iter().all(variable) && with_draw(theory, atom.relation).all(ranks)
+            }
             Formula::Equal(a, b) => plain &= variable(a) && variable(b),
             Formula::Quantified(_) => plain = false,
             _ => {}
         });
     }
-    let atoms: f64 = relations.iter().map(|&relation| instance.tables[relation].cells() as f64).sum();
-    let arities = relations.iter().map(|&relation| theory.relations[relation].sorts.len());
-    let width = theory.sentences.iter().map(|sentence| sentence.leading).chain(arities).max()?;
-    (plain && atoms <= ATOM_LIMIT && width <= WIDTH_LIMIT).then_some(width)
+    plain
+}
+
+/// The relation, and those that share a draw with it.
+fn with_draw(theory: &Theory, relation: usize) -> impl Iterator<Item = usize> {
+    let others = theory.draw_of(relation).map_or(&[][..], |draw| theory.draws[draw].relations());
+    others.iter().copied().chain([relation])
 }
 
 fn pattern(instance: &Instance<'_>, relation: usize, args: &[u32], rank: impl Fn(usize, u32) -> u32) -> Pattern {

@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::branch::{Effort, Failure, TOLERANCE};
 use super::prices::Prices;
-use super::ranked::ranked_model;
+use super::ranked::{is_plain, ranked_model};
 use super::relaxation::{Cut, Relaxation, Scope};
 use super::scan::{Scanner, Seeds};
 use super::world::World;
@@ -23,6 +23,8 @@ use crate::theory::{Draw, Formula};
 
 /// The work of the first turn: about a tenth of a second.
 const FIRST_TURN: u64 = 30_000_000;
+/// Admitting objects is all or nothing, so its first try is longer.
+const FIRST_ADMISSION: u64 = 16 * FIRST_TURN;
 /// The work that branching may take within one neighbourhood.
 const NEIGHBOURHOOD_WORK: u64 = 1_000_000;
 /// A theory whose groundings mention no more atoms than this in all is grounded whole.
@@ -104,7 +106,7 @@ impl<'a> Search<'a> {
             whole.add_all()?;
         }
         let found = |world: &World<'_>, gap| Ok(Ok(Found { flips: world.flips.keys().copied().collect(), gap }));
-        let (mut best, mut turn, mut exhausted) = (None, FIRST_TURN, false);
+        let (mut best, mut turn, mut admitted_with, mut exhausted) = (None, FIRST_TURN, 0, false);
         loop {
             let end = clock.spent().saturating_add(turn);
             while !exhausted && clock.spent() < end {
@@ -124,16 +126,15 @@ impl<'a> Search<'a> {
                 }
             }
             if best.is_none() && turn == FIRST_TURN {
-                best = ranked_model(
-                    self.prices,
-                    &Clock::until(clock.deadline.max(Instant::now() + GRACE), clock.monitor.clone()),
-                )?;
+                best = self.rank_objects()?;
             }
             // The relaxed world gets nearer to the optimum with every turn, and so makes a better start.
-            if !clock.expired()
-                && let Some(model) = self.admit_objects(world.clone(), best.as_ref().map(|_| turn))?
-            {
-                keep_better(&mut best, &model);
+            let work = best.as_ref().map_or(u64::MAX, |_| turn.max(FIRST_ADMISSION));
+            if !clock.expired() && (best.is_none() || work > admitted_with) {
+                admitted_with = turn.max(FIRST_ADMISSION);
+                if let Some(model) = self.admit_objects(world.clone(), work)? {
+                    keep_better(&mut best, &model);
+                }
             }
             match &mut best {
                 Some(best) => {
@@ -174,24 +175,52 @@ impl<'a> Search<'a> {
         about_none
     }
 
+    /// A ranked model of the plain sentences. If there are others, such as a definition of successor from an order,
+    /// the relations that the plain ones join stand still and the rest are solved for.
+    fn rank_objects(&self) -> Result<Option<World<'a>>> {
+        let (instance, theory) = (self.prices.instance, self.prices.instance.theory);
+        let plain: Vec<_> = theory.sentences.iter().filter(|sentence| is_plain(instance, sentence)).collect();
+        let mut joined = vec![false; theory.relations.len()];
+        for sentence in &plain {
+            sentence.atoms().iter().for_each(|atom| joined[atom.relation] |= sentence.leading > atom.args.len());
+        }
+        if plain.len() == theory.sentences.len() {
+            let clock = Clock::until(self.clock.deadline.max(Instant::now() + GRACE), self.clock.monitor.clone());
+            return ranked_model(self.prices, &plain, &clock);
+        } else if !joined.contains(&true) {
+            return Ok(None);
+        }
+        let Some(mut world) = ranked_model(self.prices, &plain, self.clock)? else { return Ok(None) };
+        let scope = Scope { limits: &self.sizes, free: &|atom| !joined[atom.relation] };
+        let end = self.clock.spent().saturating_add(FIRST_ADMISSION);
+        Ok(self.settle(&mut world, Seeds::All, &scope, end)?.then_some(world))
+    }
+
+    /// Whether cutting makes `world` a model within `scope` before the work done reaches `end`.
+    fn settle(&self, world: &mut World<'a>, unchecked: Seeds, scope: &Scope<'_>, end: u64) -> Result<bool> {
+        let mut relaxation = self.relaxation(unchecked);
+        loop {
+            match relaxation.cut(world, scope)? {
+                Cut::Changed if self.clock.spent() < end => {}
+                cut => return Ok(cut == Cut::Model),
+            }
+        }
+    }
+
     /// Makes a model of `world` by admitting one object at a time, and changing only the atoms about it. `None` if
     /// that meets a dead end, or takes more than `work`.
-    fn admit_objects(&self, mut world: World<'a>, work: Option<u64>) -> Result<Option<World<'a>>> {
-        let end = work.map_or(u64::MAX, |work| self.clock.spent().saturating_add(work));
+    fn admit_objects(&self, mut world: World<'a>, work: u64) -> Result<Option<World<'a>>> {
+        let end = self.clock.spent().saturating_add(work);
         let mut limits = vec![0; self.sizes.len()];
         // First come the sentences without leading variables, for which every atom is free.
         for object in [None].into_iter().chain(self.objects.iter().copied().map(Some)) {
-            let mut relaxation = self.relaxation(object.map_or(Seeds::All, |(sort, object)| {
+            let seeds = object.map_or(Seeds::All, |(sort, object)| {
                 limits[sort] += 1;
                 Seeds::Object(sort, object)
-            }));
+            });
             let free = |atom| object.is_none_or(|object| self.is_about(atom, &[object]));
-            loop {
-                match relaxation.cut(&mut world, &Scope { limits: &limits, free: &free })? {
-                    Cut::Model => break,
-                    Cut::Changed if self.clock.spent() < end => {}
-                    _ => return Ok(None),
-                }
+            if !self.settle(&mut world, seeds, &Scope { limits: &limits, free: &free }, end)? {
+                return Ok(None);
             }
         }
         Ok(Some(world))

@@ -121,6 +121,16 @@ fn universal_theories_get_a_model_in_no_time() {
 }
 
 #[test]
+fn a_defined_relation_follows_its_order() {
+    let text = format!("{TOTAL_ORDER}; next: S(i,j) <-> G(i,j) & !(exists k. G(i,k) & G(k,j))");
+    let (theory, n) = (Theory::parse(&text).unwrap(), 30);
+    let beliefs = Beliefs::new().logits("G", &[n, n], logits(6, n * n)).logits("S", &[n, n], logits(7, n * n));
+    let world = repair(&theory, &beliefs, &within(5.0)).unwrap().world;
+    let steps: f64 = (0..n * n).map(|pair| world.beliefs().belief("S", &[pair / n, pair % n]).probability()).sum();
+    assert_eq!(steps, 29.0);
+}
+
+#[test]
 fn a_permutation_is_a_best_assignment() {
     let theory = "row: forall a. exists exactly 1 b. M(a, b);  column: forall b. exists exactly 1 a. M(a, b)";
     let (n, m) = (12, logits(2, 144));
