@@ -124,7 +124,7 @@ def ordinality(name: str) -> str:
     variables = 1 + np.arange(logits.size).reshape(logits.shape)
     clauses = [[int(variables[1, i, i])] for i in range(size)]
     for i, j in itertools.product(range(size), repeat=2):
-        (g, e, less, s, p), back = variables[:, i, j].tolist(), variables[:, j, i].tolist()
+        (g, _, less, s, p), back = variables[:, i, j].tolist(), variables[:, j, i].tolist()
         clauses += [[-s, g], [-p, less]]
         clauses += [[-g, -back[0]], [-less, -back[2]], [-s, -back[3]], [-p, -back[4]]] if i <= j else []
     exclusive = variables[:3].reshape(3, -1).T.tolist()
@@ -132,9 +132,9 @@ def ordinality(name: str) -> str:
     while True:
         world, spent = highs(logits, clauses, exclusive)
         seconds, before = seconds + spent, len(clauses)
-        for held, v in zip(world[:3], variables.tolist(), strict=False):
+        for held, v in zip(world[:3], variables[:3], strict=True):
             broken = np.argwhere(held[:, :, None] & held[None, :, :] & ~held[:, None, :])
-            clauses += [[-v[i][j], -v[j][k], v[i][k]] for i, j, k in broken]
+            clauses += [[-v[i, j], -v[j, k], v[i, k]] for i, j, k in broken]
         if len(clauses) == before:
             break
     ours = congruo("ordinality", data)
