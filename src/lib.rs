@@ -17,6 +17,8 @@ mod logic;
 mod monitor;
 #[cfg(feature = "cli")]
 mod page;
+#[cfg(feature = "python")]
+mod python;
 #[cfg(feature = "neural")]
 pub mod neural;
 pub mod regions;

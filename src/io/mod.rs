@@ -35,6 +35,7 @@ mod write;
 use std::path::Path;
 
 use columns::Context;
+#[cfg(feature = "python")]
 pub(crate) use frame::Frame;
 pub use options::{ReadOptions, Repeats};
 use source::Loader;
@@ -47,8 +48,9 @@ use crate::{Beliefs, Result, Theory};
 pub(crate) enum Source<'a> {
     /// As [`read`] takes them.
     Path(&'a str),
-    /// A table in memory, which may have any layout that a file may.
-    Frame(Frame),
+    /// A table in memory, which may have any layout that a file may, and the relation that it is said to hold.
+    #[cfg(feature = "python")]
+    Frame(Box<Frame>, Option<usize>),
 }
 
 /// Reads one soft-structure from `sources`.
@@ -106,9 +108,11 @@ pub(crate) fn read_sources<'a>(
     for source in sources {
         match source {
             Source::Path(path) => loader.add(path)?,
-            Source::Frame(frame) => {
+            #[cfg(feature = "python")]
+            Source::Frame(frame, relation) => {
                 let origin = frame.sheet.origin.clone();
-                loader.add_frame(frame, layout::Target::Unknown).map_err(|error| error.at(origin))?;
+                let target = relation.map_or(layout::Target::Unknown, layout::Target::Named);
+                loader.add_frame(*frame, target).map_err(|error| error.at(origin))?;
             }
         }
     }

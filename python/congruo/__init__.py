@@ -1,0 +1,65 @@
+"""Measure how consistent a model's beliefs are with a first-order theory.
+
+>>> import congruo, numpy
+>>> round(congruo.check("G is transitive", {"G": numpy.full((3, 3), 0.5)}).loss, 6)
+0.059347
+
+`congruo.torch`, `congruo.jax` and `congruo.dask` are imported only when they are used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from congruo import results
+from congruo._beliefs import Beliefs
+from congruo._commands import check, coherence, compare, condition, explain, lint, repair, set_threads, weight
+from congruo._decoders import REGIONS, region
+from congruo._errors import CongruoWarning, DataError, Error, FileError, LimitError, TheoryError, UsageError
+from congruo._native import VERSION
+from congruo._read import read, read_split
+from congruo._theory import Relation, Sentence, Theory
+from congruo.results import Check, Coherence, Comparison, Explanation, Lint, Repair, Weight
+
+__version__ = VERSION
+
+__all__ = [
+    "REGIONS",
+    "Beliefs",
+    "Check",
+    "Coherence",
+    "Comparison",
+    "CongruoWarning",
+    "DataError",
+    "Error",
+    "Explanation",
+    "FileError",
+    "LimitError",
+    "Lint",
+    "Relation",
+    "Repair",
+    "Sentence",
+    "Theory",
+    "TheoryError",
+    "UsageError",
+    "Weight",
+    "check",
+    "coherence",
+    "compare",
+    "condition",
+    "explain",
+    "lint",
+    "read",
+    "read_split",
+    "region",
+    "repair",
+    "results",
+    "set_threads",
+    "weight",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in ("dask", "jax", "torch"):
+            return importlib.import_module(f"congruo.{name}")
+        raise AttributeError(f"module 'congruo' has no attribute {name!r}")

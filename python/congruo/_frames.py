@@ -1,0 +1,58 @@
+"""pandas and Polars frames as the columns that the native reader takes."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from congruo._arrays import is_from
+
+Column: TypeAlias = tuple[NDArray[np.float64], NDArray[np.bool_]] | list[str | None]
+"""Numbers and which of them are empty cells, or text."""
+
+
+def is_frame(value: object) -> bool:
+    return is_from(value, "pandas", "DataFrame") or is_from(value, "polars", "DataFrame")
+
+
+def is_bare_matrix(value: Any) -> bool:
+    """Whether it is a pandas frame that only wraps an array, and names neither its rows nor its columns."""
+    return is_from(value, "pandas", "DataFrame") and all(is_from(axis, "pandas", "RangeIndex") for axis in value.axes)
+
+
+def columns(frame: Any) -> list[tuple[str, Column]]:
+    if is_from(frame, "polars", "DataFrame"):
+        return [(series.name, _polars(series)) for series in frame.iter_columns()]
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    # An unnamed index of whole numbers only counts rows.
+    index = [(level.name, level) for level in levels if level.name is not None or level.dtype.kind not in "iu"]
+    return [("" if name is None else str(name), _pandas(series)) for name, series in [*index, *frame.items()]]
+
+
+def _pandas(series: Any) -> Column:
+    numbers = series.to_numpy(dtype=float, na_value=np.nan) if series.dtype.kind in "biuf" else None
+    return _column(series, numbers, series.dtype.kind in "iu", np.asarray(series.isna()))
+
+
+def _polars(series: Any) -> Column:
+    numeric = series.dtype.is_numeric() or series.dtype.to_python() is bool
+    numbers = series.cast(float).to_numpy() if numeric else None
+    return _column(series, numbers, series.dtype.is_integer(), series.is_null().to_numpy())
+
+
+def _column(series: Any, numbers: NDArray[np.float64] | None, integers: bool, empty: NDArray[np.bool_]) -> Column:
+    # Identifiers past 2^53 would be rounded, and so confused with each other.
+    if numbers is not None and not (integers and (np.abs(numbers) >= 2**53).any()):
+        return np.require(numbers, np.float64, "CA"), np.ascontiguousarray(empty)
+    return [None if blank else text(cell) for cell, blank in zip(series.to_list(), empty.tolist(), strict=True)]
+
+
+def text(cell: object) -> str:
+    """A value as the reader names it."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, bool | np.bool_) or (isinstance(cell, float) and cell.is_integer()):
+        return str(int(cell))
+    return str(cell)

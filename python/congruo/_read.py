@@ -1,0 +1,252 @@
+"""Every kind of data, as `Beliefs`."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+
+from congruo import _frames, _native, _options
+from congruo._arrays import floats, is_from, to_numpy
+from congruo._beliefs import Beliefs, Table
+from congruo._decoders import Decoder
+from congruo._errors import DataError, UsageError
+from congruo._options import Names, Objects, Reading
+from congruo._theory import Relation, Theory, TheoryLike, choose
+
+Data: TypeAlias = Any
+"""Beliefs in any of the forms that `read` lists. Their types are those of packages that need not be installed."""
+
+_FOR_TABLES = ("args", "value", "outcome", "map", "filter", "repeats")
+_FOR_ARRAYS = ("objects", "embeddings")
+
+
+def read(theory: TheoryLike, data: Data, **options: Unpack[Reading]) -> Beliefs:
+    """Reads data once, to use many times. Every function that takes data takes these forms and keywords.
+
+    `data` is one of:
+
+    - a mapping from relations to arrays (NumPy, PyTorch, JAX) or to callables;
+    - a pandas or Polars frame, a path, a list of these, or a mapping from relations to these;
+    - one matrix with a row for each object, and a column for each of `labels`.
+
+    Keywords:
+
+    - `logits`: the numbers are logits. `given` relations and Boolean arrays are never.
+    - `missing`: the probability of atoms that a table does not list, or `"skip"`.
+    - `clamp`: keep beliefs within [clamp, 1 − clamp].
+    - `objects`: for arrays and callables, the objects' names or their number; a mapping by sort if there are several.
+    - `embeddings`: a row for each object, by sort if there are several. A callable gets one batch of rows for each
+      argument of its relation; without embeddings, of the objects' numbers. It returns one number for each atom.
+    - `batch_size`: the most atoms in one call, 4,096 by default.
+    - `args`, `value`, `outcome`, `map`, `filter`, `repeats`, `labels`: as the flags of the command line.
+    """
+    _options.accept(options, Reading)
+    return tabulated(choose(theory), data, options)
+
+
+def read_split(theory: TheoryLike, data: Data, by: str, **options: Unpack[Reading]) -> dict[str, Beliefs]:
+    """Reads frames or files into one structure for each value of the column `by`."""
+    _options.accept(options, Reading)
+    return _tables(choose(theory), data, options, by)
+
+
+def tabulated(theory: Theory, data: Data, options: Reading) -> Beliefs:
+    beliefs, decoders = gather(theory, data, options)
+    return fill_in(beliefs, decoders)
+
+
+def fill_in(beliefs: Beliefs, decoders: Sequence[Decoder]) -> Beliefs:
+    beliefs._tables.update({decoder.relation.name: decoder.tabulate() for decoder in decoders})
+    return beliefs
+
+
+def gather(theory: Theory, data: Data, options: Reading) -> tuple[Beliefs, list[Decoder]]:
+    """The beliefs that are at hand, and the decoders that have not been asked yet."""
+    if isinstance(data, Beliefs):
+        _refuse(options, sorted(Reading.__optional_keys__), "Beliefs that are already read")
+        return data, []
+    if isinstance(data, Mapping):
+        tables = [name for name, value in data.items() if _is_table(value) and not _frames.is_bare_matrix(value)]
+        if tables and len(tables) < len(data):
+            raise UsageError(
+                f"{tables[0]!r} is a table or a file, but other relations are arrays or callables"
+                "\n  help: give them all in one way, since a table puts its objects in an order of its own"
+            )
+        if not tables:
+            return _arrays(theory, data, options)
+    elif not (_is_table(data) or (isinstance(data, list | tuple) and data and all(map(_is_table, data)))):
+        return _arrays(theory, _by_label(data, options), options)
+    (beliefs,) = _tables(theory, data, options, None).values()
+    return beliefs, []
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or _frames.is_frame(value)
+
+
+def _refuse(options: Mapping[str, object], names: Sequence[str], kind: str) -> None:
+    for name in names:
+        if options.get(name) is not None and options[name] is not False:
+            raise UsageError(f"{name}= does not apply to {kind}")
+
+
+def _by_label(matrix: Any, options: Reading) -> dict[str, Any]:
+    labels = options.get("labels")
+    if labels is None or isinstance(labels, str | os.PathLike):
+        raise TypeError(
+            f"data is a {type(matrix).__name__}, which does not say what relations it holds: "
+            "pass a mapping such as {'G': array}, a data frame, a path, or a matrix with a list of labels="
+        )
+    array = to_numpy(matrix, "the matrix")
+    if array.ndim != 2 or not array.shape[1] == len(labels) == len(set(labels)):
+        raise DataError(f"the matrix has shape {array.shape}, but there are {len(set(labels))} different labels")
+    return dict(zip(labels, array.T, strict=True))
+
+
+def _tables(theory: Theory, data: Data, options: Reading, by: str | None) -> dict[str, Beliefs]:
+    _refuse(options, _FOR_ARRAYS, "frames and files, which name their own objects")
+    if isinstance(data, Mapping):
+        sources = [_source(theory, name, value) for name, value in data.items()]
+    else:
+        sources = [_source(theory, None, value) for value in (data if isinstance(data, list | tuple) else [data])]
+    if options.get("repeats") not in (None, "mean", "max"):
+        raise UsageError(f"repeats is {options['repeats']!r}\n  help: give 'mean' or 'max'")
+    args, labels = options.get("args", ()), options.get("labels", ())
+    reading = {
+        "logits": options.get("logits", False),
+        "missing": _options.missing(options),
+        "args": args.split(",") if isinstance(args, str) else list(args),
+        "value": options.get("value"),
+        "outcome": options.get("outcome"),
+        "map": [(_frames.text(name), relation) for name, relation in options.get("map", {}).items()],
+        "filter": [
+            (column, _frames.text(value))
+            for column, values in options.get("filter", {}).items()
+            for value in (values if isinstance(values, list | tuple | set) else [values])
+        ],
+        "repeats": options.get("repeats"),
+        "labels": labels if isinstance(labels, str | os.PathLike) else list(labels),
+    }
+    structures = dict(_native.read(theory._whole, sources, reading, by))
+    for beliefs in structures.values():
+        beliefs._clamp = options.get("clamp")
+        with_facts(beliefs, theory)
+    return structures
+
+
+def with_facts(beliefs: Beliefs, theory: Theory) -> Beliefs:
+    """Tells the beliefs which of their relations are `given`, and so are 0 where unlisted."""
+    beliefs._given = frozenset(name for relation in theory.relations if relation.given for name in relation.names)
+    return beliefs
+
+
+def _source(theory: Theory, name: str | None, value: Any) -> object:
+    if not _is_table(value):
+        raise TypeError(f"expected a data frame or a path, not a {type(value).__name__}")
+    if not _frames.is_frame(value):
+        return os.fspath(value) if name is None else f"{name}={os.fspath(value)}"
+    index = next((index for index, relation in enumerate(theory.relations) if name in relation.names), None)
+    if name is not None and index is None:
+        raise DataError(f"the theory has no relation {name!r}")
+    return index, len(value), _frames.columns(value)
+
+
+def by_sort(theory: Theory, value: Any, keyword: str) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if isinstance(value, Mapping) and value.keys() <= set(theory.sorts):
+        return dict(value)
+    if isinstance(value, Mapping) or len(theory.sorts) > 1:
+        raise UsageError(f"{keyword}= must be a mapping by sort\n  help: the sorts are {', '.join(theory.sorts)}")
+    return {theory.sorts[0]: value}
+
+
+def domains(theory: Theory, objects: Objects | None) -> dict[str, int | list[str]]:
+    return {sort: _domain(names) for sort, names in by_sort(theory, objects, "objects").items()}
+
+
+def _domain(names: Names) -> int | list[str]:
+    if isinstance(names, int | numbers.Integral):
+        return _options.whole("objects", int(names))
+    if isinstance(names, str | set | frozenset):
+        raise TypeError(f"the objects' names must be a sequence in order, not a {type(names).__name__}")
+    return [_frames.text(name) for name in (names.tolist() if hasattr(names, "tolist") else names)]
+
+
+def by_relation(theory: Theory, data: Mapping[str, Any]) -> list[tuple[Relation, str]]:
+    """Each relation that the data has, and its key there."""
+    found = [(relation, [name for name in relation.names if name in data]) for relation in theory.relations]
+    for relation, keys in found:
+        if len(set(keys)) > 1:
+            raise DataError(f"the data has `{relation.name}` under both its names\n  help: keep one of the two")
+    return [(relation, keys[0]) for relation, keys in found if keys]
+
+
+def table(relation: Relation, value: Any, logits: bool) -> Table:
+    what = f"`{relation.name}`"
+    array = to_numpy(value, what)
+    logits = logits and not relation.given and array.dtype != np.bool_
+    values = floats(array, what).reshape(-1)
+    if not np.ma.is_masked(value):
+        return Table(list(array.shape), values, None, logits)
+    listed = np.flatnonzero(~np.ma.getmaskarray(value))
+    return Table(list(array.shape), values[listed], listed.astype(np.uint64), logits)
+
+
+def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[Beliefs, list[Decoder]]:
+    _refuse(options, _FOR_TABLES, "arrays and callables")
+    logits, found = options.get("logits", False), by_relation(theory, data)
+    spare = data.keys() - {key for _, key in found}
+    # As in an .npz file, names may lie beside the arrays.
+    lists = {sort: sort for sort in theory.sorts if sort in spare}
+    if len(theory.sorts) == 1 and not lists and "objects" in spare:
+        lists = {theory.sorts[0]: "objects"}
+    objects = {sort: _domain(data[key]) for sort, key in lists.items()} | domains(theory, options.get("objects"))
+    ignored = sorted(map(repr, spare - set(lists.values())))
+    notes = [f"ignored what the theory does not have: {', '.join(ignored)}"] if ignored else []
+    tables = {relation.name: table(relation, data[key], logits) for relation, key in found if not callable(data[key])}
+    beliefs = with_facts(Beliefs(tables, objects, _options.missing(options), options.get("clamp"), notes), theory)
+    functions = [(relation, data[key]) for relation, key in found if callable(data[key])]
+    if not functions:
+        _refuse(options, ["embeddings"], "data without callables")
+        return beliefs, []
+
+    embeddings = {
+        sort: rows if is_from(rows, "torch", "Tensor") or is_from(rows, "jax", "Array") else np.asarray(rows)
+        for sort, rows in by_sort(theory, options.get("embeddings"), "embeddings").items()
+    }
+    sizes = _sizes(theory, beliefs, embeddings)
+    beliefs.objects = {**sizes, **objects}
+    batch_size = _options.whole("batch_size", options.get("batch_size", 4096), 1)
+    decoders = []
+    for relation, function in (pair for pair in functions if pair[0].used):
+        for sort in set(relation.sorts) - sizes.keys():
+            raise UsageError(
+                f"nothing says how many objects `{sort}` has, for the decoder of `{relation.name}`"
+                "\n  help: pass embeddings=, or objects= with their names or their number"
+            )
+        shape = [sizes[sort] for sort in relation.sorts]
+        decoders.append(Decoder(relation, function, shape, embeddings, batch_size, logits and not relation.given))
+    return beliefs, decoders
+
+
+def _sizes(theory: Theory, beliefs: Beliefs, embeddings: Mapping[str, Any]) -> dict[str, int]:
+    """Each sort's size, on which the names, the embeddings and the arrays must agree before any decoder is called."""
+    claims = [(sort, len(rows), "the embeddings") for sort, rows in embeddings.items()]
+    claims += [(sort, n if isinstance(n, int) else len(n), "objects=") for sort, n in beliefs.objects.items()]
+    for relation in (relation for relation in theory.relations if relation.name in beliefs):
+        shape = beliefs._tables[relation.name].shape
+        if len(shape) != len(relation.sorts):
+            arity = len(relation.sorts)
+            raise DataError(f"`{relation.name}` has shape {shape}, but the theory gives it {arity} argument(s)")
+        claims += [(sort, size, f"`{relation.name}`") for sort, size in zip(relation.sorts, shape, strict=True)]
+    first: dict[str, tuple[int, str]] = {}
+    for sort, size, source in claims:
+        known, known_from = first.setdefault(sort, (size, source))
+        if size != known:
+            raise DataError(f"`{sort}` has {known} objects by {known_from}, but {size} by {source}")
+    return {sort: size for sort, (size, _) in first.items()}

@@ -1,0 +1,137 @@
+"""What all results can do: load from the engine's JSON, become a data frame, and show themselves."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import html
+import json
+import types
+import typing
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+SHOWN = 30
+"""The most rows that a result shows."""
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def figure(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value)
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.4g}"
+        case tuple():
+            return " to ".join(map(figure, value))
+        case _:
+            return printable(str(value))
+
+
+@functools.cache
+def _fields(kind: Any) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def _load(kind: Any, value: Any) -> Any:
+    """A piece of JSON as the type `kind`. Infinity comes as a string."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if value is None:
+        return None
+    if kind is float:
+        return float(value)
+    if origin in (types.UnionType, typing.Union):
+        return _load(parts[0], value)
+    if origin in (list, tuple):
+        return origin(_load(parts[0], item) for item in value)
+    if origin is dict:
+        return {key: _load(parts[1], item) for key, item in value.items()}
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        return value
+    # `from` is a keyword, so its field is `from_`.
+    loaded = kind(**{name: _load(hint, value.get(name.rstrip("_"))) for name, hint in _fields(kind).items()})
+    vars(loaded)["_json"] = value
+    return loaded
+
+
+class Report(ABC):
+    """The result of a command. Its fields are those of the command's JSON."""
+
+    _json: dict[str, Any]
+
+    @classmethod
+    def _parse(cls, text: str, **others: object) -> Self:
+        report: Self = _load(cls, json.loads(text))
+        vars(report).update(others)
+        return report
+
+    @abstractmethod
+    def _headline(self) -> str: ...
+
+    @abstractmethod
+    def to_records(self) -> list[dict[str, Any]]:
+        """The result as a table: a mapping from columns to values for each row."""
+
+    def _shown_columns(self) -> list[str] | None:
+        """The columns to show, where all would be too many."""
+        return None
+
+    def _warnings(self) -> list[str]:
+        return []
+
+    def to_json(self) -> str:
+        """What the command prints with `--json`."""
+        return json.dumps(self._json, ensure_ascii=False, indent=2)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The table of `to_records`, as a pandas frame."""
+        import pandas
+
+        return pandas.DataFrame(self.to_records())
+
+    def to_polars(self) -> polars.DataFrame:
+        """The table of `to_records`, as a Polars frame."""
+        import polars
+
+        return polars.DataFrame(self.to_records(), infer_schema_length=None)
+
+    def _cells(self) -> tuple[list[list[str]], list[str]]:
+        """The table with its header, and the remarks that go below it."""
+        records = self.to_records()
+        columns = self._shown_columns() or list(records[0] if records else ())
+        columns = [column for column in columns if any(record[column] is not None for record in records)]
+        rows = [[figure(record[column]) for column in columns] for record in records[:SHOWN]]
+        remarks = [f"and {len(records) - SHOWN:,} more rows: see to_records()"] if len(records) > SHOWN else []
+        remarks += [f"note: {printable(note)}" for note in getattr(self, "notes", ())]
+        remarks += [f"warning: {printable(warning)}" for warning in self._warnings()]
+        return [columns, *rows] if rows else [], remarks
+
+    def __repr__(self) -> str:
+        rows, remarks = self._cells()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
+        return "\n".join([printable(self._headline()), *lines, *remarks])
+
+    def _repr_html_(self) -> str:
+        rows, remarks = self._cells()
+
+        def line(row: list[str], tag: str) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
+
+        body = "".join(line(row, "td") for row in rows[1:])
+        table = f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>" if rows else ""
+        below = "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
+        return f"<div><p><b>{html.escape(printable(self._headline()))}</b></p>{table}{below}</div>"

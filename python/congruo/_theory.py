@@ -1,0 +1,108 @@
+"""Theories, and their signatures."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from congruo import _native
+from congruo._errors import TheoryError
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A relation of a theory. Data may call it by any of its `names`."""
+
+    name: str
+    names: tuple[str, ...]
+    sorts: tuple[str, ...]
+    given: bool
+    used: bool
+    """Whether a sentence reads it, or reads another outcome of its draw."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A rule of a theory, as its author wrote it."""
+
+    name: str
+    group: str
+    text: str
+
+
+class Theory:
+    """A parsed theory: from a path, the name of a shipped theory, or text.
+
+    `labels` is a file that names the variables of a DIMACS file.
+    """
+
+    def __init__(self, source: Path, *, labels: Path | None = None) -> None:
+        if labels is not None or not isinstance(source, str):
+            whole, self._title = _native.Theory.load(source, labels), os.fspath(source)
+        elif "\n" in source:
+            whole, self._title = _native.Theory.parse(source), "<theory>"
+        else:
+            whole, self._title = _native.Theory.resolve(source), source
+        if not whole.sentences():
+            raise TheoryError("the theory has no sentences")
+        # Data is read against the whole, so that choosing sentences never changes a domain.
+        self._whole = self._chosen = whole
+
+    def only(self, *names: str) -> Theory:
+        """The theory with just these sentences and groups."""
+        return self._with(self._chosen.only(names))
+
+    def joint(self) -> Theory:
+        """The theory with its sentences conjoined on their variables' names into one."""
+        return self._with(self._chosen.joint())
+
+    def _with(self, chosen: _native.Theory) -> Theory:
+        theory = copy.copy(self)
+        theory._chosen = chosen
+        vars(theory).pop("relations", None)
+        return theory
+
+    @cached_property
+    def sorts(self) -> tuple[str, ...]:
+        """The sorts; `objects` alone where none is declared."""
+        return tuple(self._chosen.sorts())
+
+    @cached_property
+    def relations(self) -> tuple[Relation, ...]:
+        """The relations, in the order declared or first used."""
+        return tuple(
+            Relation(names[-1], tuple(names), tuple(self.sorts[sort] for sort in sorts), given, used)
+            for names, sorts, given, used in self._chosen.relations()
+        )
+
+    @property
+    def sentences(self) -> tuple[Sentence, ...]:
+        """The sentences, in the file's order."""
+        return tuple(Sentence(*sentence) for sentence in self._chosen.sentences())
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is legal but probably not meant."""
+        return self._chosen.warnings()
+
+    def __str__(self) -> str:
+        return str(self._chosen)
+
+    def __repr__(self) -> str:
+        return f"<Theory {self._title!r} of {len(self.sentences)} sentence(s)>"
+
+
+TheoryLike: TypeAlias = Theory | Path
+
+
+def choose(theory: TheoryLike, only: str | Iterable[str] = (), joint: bool = False) -> Theory:
+    chosen = theory if isinstance(theory, Theory) else Theory(theory)
+    if names := (only,) if isinstance(only, str) else tuple(only):
+        chosen = chosen.only(*names)
+    return chosen.joint() if joint else chosen

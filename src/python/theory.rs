@@ -1,0 +1,85 @@
+//! A parsed theory, which can be sent to another process.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use super::work::run;
+
+/// The theory as text; each sentence as its author wrote it, and where; and the warnings.
+type State = (String, Vec<(String, String)>, Vec<String>);
+
+/// A relation's names, its arguments' sorts, whether it is `given`, and whether a sentence reads it.
+type Signature = (Vec<String>, Vec<usize>, bool, bool);
+
+#[pyclass(frozen, module = "congruo._native")]
+pub(super) struct Theory(pub crate::Theory);
+
+#[pymethods]
+impl Theory {
+    /// From what `__getnewargs__` gave, which is how it is unpickled.
+    #[new]
+    fn new(py: Python<'_>, text: &str, written: Vec<(String, String)>, warnings: Vec<String>) -> PyResult<Self> {
+        let mut theory = run(py, |_| crate::Theory::parse(text))?;
+        for (sentence, (text, origin)) in theory.sentences.iter_mut().zip(written) {
+            (sentence.text, sentence.origin) = (text, origin);
+        }
+        Ok(Self(crate::Theory { warnings, ..theory }))
+    }
+
+    fn __getnewargs__(&self, py: Python<'_>) -> PyResult<State> {
+        let written = self.0.sentences.iter().map(|sentence| (sentence.text.clone(), sentence.origin.clone()));
+        Ok((self.__str__(py)?, written.collect(), self.0.warnings.clone()))
+    }
+
+    fn __str__(&self, py: Python<'_>) -> PyResult<String> {
+        run(py, |_| Ok(self.0.to_string()))
+    }
+
+    #[staticmethod]
+    fn resolve(py: Python<'_>, source: &str) -> PyResult<Self> {
+        run(py, |_| crate::Theory::resolve(source)).map(Self)
+    }
+
+    #[staticmethod]
+    fn parse(py: Python<'_>, text: &str) -> PyResult<Self> {
+        run(py, |_| crate::Theory::parse(text)).map(Self)
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf, labels: Option<PathBuf>) -> PyResult<Self> {
+        let load = |_| match &labels {
+            Some(labels) => crate::Theory::load_dimacs(&path, Some(labels)),
+            None => crate::Theory::load(&path),
+        };
+        run(py, load).map(Self)
+    }
+
+    fn only(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
+        run(py, |_| self.0.only(&names)).map(Self)
+    }
+
+    fn joint(&self, py: Python<'_>) -> PyResult<Self> {
+        run(py, |_| self.0.joint()).map(Self)
+    }
+
+    fn sorts(&self) -> Vec<String> {
+        self.0.sorts.clone()
+    }
+
+    fn relations(&self) -> Vec<Signature> {
+        let relations = self.0.relations.iter().zip(self.0.used_relations());
+        relations
+            .map(|(relation, used)| (relation.names.clone(), relation.sorts.clone(), relation.given, used))
+            .collect()
+    }
+
+    /// Each sentence's name, group and text.
+    fn sentences(&self) -> Vec<(&str, &str, &str)> {
+        self.0.sentences.iter().map(|sentence| (sentence.name(), sentence.group(), sentence.text())).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings.clone()
+    }
+}
