@@ -1,4 +1,29 @@
 //! Congruo measures how consistent a model's beliefs are with a first-order theory.
+//!
+//! A [`Theory`] is a list of named rules. A [`SoftStructure`] gives each ground atom a belief: use [`Beliefs`] for
+//! arrays, [`from_fn`] for a closure, [`io::read`] for files, or implement the trait for any decoder.
+//!
+//! ```
+//! use congruo::{Belief, CheckOptions, Theory, check, from_fn};
+//!
+//! let theory = Theory::parse("beats is transitive")?;
+//! // Rock, paper, scissors: each beats the next, with 90% confidence.
+//! let model = from_fn(3, |_, pair| Belief::from_probability(if (pair[0] + 1) % 3 == pair[1] { 0.9 } else { 0.1 }));
+//! let report = check(&theory, &model, &CheckOptions::default())?;
+//! assert_eq!(report.sentences[0].violations, 3);
+//! # Ok::<(), congruo::Error>(())
+//! ```
+//!
+//! | To learn | Call |
+//! |---|---|
+//! | The loss, the violations and the worst groundings | [`check`], or [`check_shard`] and [`merge`] |
+//! | The loss's derivatives, for training | [`gradient`] |
+//! | What carries the loss, and what got worse | [`explain::explain`], [`compare`] |
+//! | The probability of the whole theory | [`weight::weight`], [`weight::coherence`] |
+//! | The likeliest world that obeys it | [`repair::repair`] |
+//! | Facts about the theory alone | [`lint::lint`], [`TruthTable`] |
+//!
+//! Work runs on the current rayon pool. Nothing here prints: a [`Monitor`] follows long work, and may stop it.
 
 mod check;
 #[cfg(feature = "cli")]

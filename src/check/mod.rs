@@ -14,7 +14,7 @@ use shard::{Found, Part};
 pub use shard::{Shard, merge};
 pub(crate) use witness::describe;
 
-use crate::eval::{self, Engine, Plan, Tally};
+use crate::eval::{self, Engine, Plan, Sample, Tally};
 use crate::instance::{Access, Instance};
 use crate::text::{duration, printable, rough};
 use crate::theory::Sentence;
@@ -27,6 +27,14 @@ const CHEAP_SECONDS: f64 = 0.02;
 /// nearly always ends far sooner.
 const FAULT_TIME: Duration = Duration::from_secs(2);
 
+/// How many assignments may be drawn for each grounding of a sample: at first, and once an exact run is found to take
+/// longer than [`EXACT_SECONDS`].
+const PATIENCE: [u64; 2] = [30, 3000];
+const EXACT_SECONDS: f64 = 20.0;
+
+/// The most groundings of one sentence that are reported.
+const WITNESS_LIMIT: usize = 10_000;
+
 /// How to run a [`check`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,7 +46,7 @@ pub struct CheckOptions {
     pub sample: Option<u64>,
     /// Seeds the sample and the baseline.
     pub seed: u64,
-    /// How many of each sentence's worst groundings to report: 5 by default.
+    /// How many of each sentence's worst groundings to report: 5 by default, and at most 10,000.
     pub witnesses: usize,
     /// Whether to find the violation that no dependence between the atoms could avoid, which takes a second pass.
     /// By default, only if that pass is very short.
@@ -89,7 +97,10 @@ pub fn check_shard(
     index: u64,
     count: u64,
 ) -> Result<Shard> {
-    if index >= count {
+    if options.witnesses > WITNESS_LIMIT {
+        return Err(Error::limit(format!("at most {WITNESS_LIMIT} of the worst groundings can be reported"))
+            .help("ask for fewer"));
+    } else if index >= count {
         return Err(Error::usage(format!("there is no shard {index} among {count}, counted from 0")));
     }
     let instance =
@@ -175,36 +186,33 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
     options.monitor.iter().for_each(|monitor| monitor.start(&workload));
     engine.whole = sentences.len() as f64;
     for (number, sentence) in sentences.iter().enumerate() {
-        let (Tally { totals, worst }, sample) =
-            match eval::sample(&engine, sentence, size, [options.seed, number as u64])? {
-                Some(sample) => {
-                    if !sample.groundings.1 {
-                        shard.notes.push(format!(
-                            "the number of groundings of `{}` is an estimate",
-                            printable(&sentence.name)
-                        ));
-                    }
-                    (sample.tally, Some((sample.groundings.0, sample.spread)))
-                }
-                None => {
-                    let engine = Engine { whole: 0.0, ..engine.clone() };
-                    let plan = Plan::new(&engine, sentence)?;
-                    refuse_past(
-                        &[std::slice::from_ref(&plan)],
-                        plan.seconds(),
-                        options.limit,
-                        "its groundings are too rare to sample",
-                    )?;
-                    shard.notes.push(format!(
-                        "`{}` has too few groundings to sample, and was scored exactly",
-                        printable(&sentence.name)
-                    ));
-                    (plan.run(&engine)?, None)
-                }
-            };
-        let mut part = part(&engine, sentence, worst.items, true)?;
-        part.has_premise &= sample.is_some();
-        shard.parts.push(Part { sums: vec![(0, totals)], sample, ..part });
+        let draw = |patience: u64| eval::sample(&engine, sentence, size, [options.seed, number as u64], patience);
+        let (mut sample, quiet) = (draw(PATIENCE[0])?, Engine { whole: 0.0, ..engine.clone() });
+        let plan = sample.is_none().then(|| Plan::new(&quiet, sentence)).transpose()?;
+        if plan.as_ref().is_some_and(|plan| plan.seconds() > EXACT_SECONDS) {
+            sample = draw(PATIENCE[1])?;
+        }
+        let name = printable(&sentence.name);
+        let (Tally { totals, worst }, sample, has_premise) = match (sample, plan) {
+            (Some(Sample { tally, groundings: (groundings, exact), spread }), _) => {
+                shard.notes.extend((!exact).then(|| format!("the number of groundings of `{name}` is an estimate")));
+                (tally, Some((groundings, spread)), true)
+            }
+            (None, plan) => {
+                let plan = plan.expect("there is a plan where there is no sample");
+                let advice = "its groundings are too rare to sample";
+                refuse_past(&[std::slice::from_ref(&plan)], plan.seconds(), options.limit, advice)?;
+                shard.notes.push(format!("`{name}` has too few groundings to sample, and was scored exactly"));
+                (plan.run(&quiet)?, None, plan.sees_premises)
+            }
+        };
+        let part = part(&engine, sentence, worst.items, true)?;
+        shard.parts.push(Part {
+            sums: vec![(0, totals)],
+            sample,
+            has_premise: has_premise && part.has_premise,
+            ..part
+        });
     }
     Ok(shard)
 }

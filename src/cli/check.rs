@@ -68,7 +68,7 @@ pub(super) struct ScoringArgs {
     seed: u64,
 
     /// Report this many of each sentence's worst groundings [default: 5 in JSON, a few in the table]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=100_000))]
+    #[arg(long, value_name = "N")]
     worst: Option<u32>,
 
     /// Find the violation that no dependence between atoms could avoid, even if it takes long

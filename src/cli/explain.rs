@@ -32,7 +32,7 @@ pub(super) struct Args {
     object: Option<String>,
 
     /// Show this many of each kind of thing
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     top: u32,
 
     /// Conjoin the sentences on their variable names first

@@ -29,7 +29,7 @@ use std::sync::Arc;
 pub(crate) use gradient::Derivatives;
 pub(crate) use least::is_clause;
 pub(crate) use plan::{Plan, mentions, skips};
-pub(crate) use sample::{Spread, sample};
+pub(crate) use sample::{Sample, Spread, sample};
 pub(crate) use tally::{Tally, Totals, Worst};
 
 use crate::ground::Grounder;

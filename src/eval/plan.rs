@@ -1,5 +1,7 @@
 //! Chooses how to evaluate a sentence, by estimates that depend only on the sentence and the data.
 
+use std::collections::BTreeSet;
+
 use super::compiled::Compiled;
 use super::fold::{Fold, foldable};
 use super::kernel::{Kernel, Part};
@@ -9,11 +11,12 @@ use super::sparse::{Counter, Join, Wanted, cubes};
 use super::stream::Stream;
 use super::tile::{Shape, Tiling};
 use super::{Engine, Method, STEP_SECONDS};
+use crate::ground::too_large;
 use crate::instance::Instance;
 use crate::structure::Store;
 use crate::text::printable;
 use crate::theory::{Formula, Sentence};
-use crate::{Error, Result};
+use crate::{Error, Result, Scale};
 
 /// The most atoms that one kernel may mention, and that all of a sentence's may.
 const KERNEL_LIMIT: f64 = 2e5;
@@ -54,6 +57,7 @@ pub(crate) struct Plan<'a> {
 struct Search<'a> {
     joins: Vec<(Join<'a>, f64, f64)>,
     found: f64,
+    steps: f64,
 }
 
 impl<'a> Search<'a> {
@@ -63,7 +67,7 @@ impl<'a> Search<'a> {
             (join, found, steps)
         });
         let joins: Vec<_> = joins.collect();
-        Self { found: joins.iter().map(|join| join.1).sum(), joins }
+        Self { found: joins.iter().map(|join| join.1).sum(), steps: joins.iter().map(|join| join.2).sum(), joins }
     }
 }
 
@@ -122,8 +126,10 @@ impl<'a> Plan<'a> {
         }
 
         let forced = engine.tuning.method;
+        // An estimate may miss a hub, so a long search gets kernels even if it is expected to find little.
+        let uses = search.found.max(search.steps / 1e3);
         let patterns = Patterns::new(instance, sentence).filter(|_| !is_lazy(instance, sentence)).filter(|patterns| {
-            forced.map_or(search.found > 2.0 * patterns.all.len() as f64, |method| method != Method::Direct)
+            forced.map_or(uses > 2.0 * patterns.all.len() as f64, |method| method != Method::Direct)
         });
         let folds = patterns.as_ref().and_then(|patterns| folds(engine, sentence, patterns));
         let inner = sentence.variables.get(sentence.leading).map_or(0, |variable| instance.size(variable.sort));
@@ -133,7 +139,13 @@ impl<'a> Plan<'a> {
         let grounder_wins =
             forced.is_none() && direct.as_ref().is_ok_and(|direct| direct.is_some_and(|direct| direct < expanded));
         if !grounder_wins && (folds.is_none() || inner < FOLD_FROM) {
-            plan.kernels = patterns.and_then(|patterns| kernels(engine, sentence, patterns, search.found));
+            let patterns = patterns.filter(|patterns| fits(instance, sentence, patterns));
+            let tried = patterns.is_some();
+            plan.kernels = patterns.and_then(|patterns| kernels(engine, sentence, patterns, uses));
+            // Without certain atoms to fold away, the grounder would only fail at the same formula.
+            if tried && plan.kernels.is_none() && folds.is_none() && all_uncertain(instance, sentence) {
+                return Err(too_large(sentence));
+            }
         }
 
         let dense = [folds, plan.kernels.as_ref().map(|kernels| dense_jobs(engine, kernels))];
@@ -178,8 +190,7 @@ impl<'a> Plan<'a> {
 
 /// A kernel for each pattern, if they can be had within the limits. `uses` is about how many groundings they serve.
 pub(crate) fn kernels(engine: &Engine<'_>, sentence: &Sentence, patterns: Patterns, uses: f64) -> Option<Kernels> {
-    let size = mentions(engine.instance, sentence, &sentence.body);
-    if size > KERNEL_LIMIT || size * patterns.all.len() as f64 > KERNELS_LIMIT {
+    if !fits(engine.instance, sentence, &patterns) {
         return None;
     }
     let compile = |pattern| {
@@ -188,6 +199,20 @@ pub(crate) fn kernels(engine: &Engine<'_>, sentence: &Sentence, patterns: Patter
         Compiled::new(engine.instance, kernel, uses)
     };
     Some(Kernels { compiled: patterns.all.iter().map(compile).collect::<Option<_>>()?, patterns })
+}
+
+fn fits(instance: &Instance<'_>, sentence: &Sentence, patterns: &Patterns) -> bool {
+    let size = mentions(instance, sentence, &sentence.body);
+    size <= KERNEL_LIMIT && size * patterns.all.len() as f64 <= KERNELS_LIMIT
+}
+
+fn all_uncertain(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    let read: BTreeSet<usize> = sentence.atoms().iter().map(|atom| atom.relation).collect();
+    read.into_iter().map(|relation| &instance.tables[relation]).all(|table| {
+        let (least, most) =
+            if table.scale == Scale::Logit { (f32::MIN, f32::INFINITY) } else { (f32::MIN_POSITIVE, 1.0) };
+        table.sparse().is_none() && table.within(least, most, true)
+    })
 }
 
 fn dense_jobs<'a>(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job<'a>> {

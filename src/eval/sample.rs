@@ -22,9 +22,6 @@ use crate::{Belief, Result, json};
 
 const CHUNK: u64 = 4096;
 
-/// Assignments drawn for each grounding wanted, before groundings are taken to be too rare to sample.
-const PATIENCE: u64 = 1000;
-
 /// The longest that counting the groundings exactly may take; else their number is estimated too.
 const COUNT_SECONDS: f64 = 5.0;
 
@@ -69,8 +66,14 @@ pub(crate) struct Sample {
     pub spread: Spread,
 }
 
-/// Draws `size` groundings, with replacement. `None` if too few assignments are groundings.
-pub(crate) fn sample(engine: &Engine<'_>, sentence: &Sentence, size: u64, seed: [u64; 2]) -> Result<Option<Sample>> {
+/// Draws `size` groundings, with replacement. `None` if fewer than about one assignment in `patience` is one.
+pub(crate) fn sample(
+    engine: &Engine<'_>,
+    sentence: &Sentence,
+    size: u64,
+    seed: [u64; 2],
+    patience: u64,
+) -> Result<Option<Sample>> {
     let instance = engine.instance;
     let (volume, sizes, skips) = (volume(instance, sentence)?, instance.sizes(sentence), skips(instance, sentence));
     let lazy = is_lazy(instance, sentence);
@@ -92,7 +95,7 @@ pub(crate) fn sample(engine: &Engine<'_>, sentence: &Sentence, size: u64, seed: 
         let mut router = Router::new(kernels.as_ref(), &instance.constants, &mut scorer);
         let (mut objects, mut drawn, mut kept, mut surprise) = (vec![0; sizes.len()], 0u64, 0, 0f64);
         while kept < wanted {
-            if drawn > PATIENCE * (kept + 20) {
+            if drawn > patience * (kept + 20) {
                 return Ok(None);
             } else if drawn % 256 == 0 {
                 engine.poll()?;

@@ -79,7 +79,10 @@ impl<T: Ord> Worst<T> {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.items.into_iter().for_each(|item| self.insert(item));
+        self.items.extend(other.items);
+        self.items.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+        self.items.dedup_by(|a, b| a.1 == b.1);
+        self.items.truncate(self.most);
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) fn compile_within<K: Ord>(
         .iter()
         .filter_map(|&node| if let Node::Var(var) = prop.nodes()[node] { Some(var) } else { None })
         .collect();
-    let linear = 8 * nodes.iter().map(|&node| prop.nodes()[node].parts().len()).sum::<usize>();
+    let linear = 4 * nodes.iter().map(|&node| prop.nodes()[node].parts().len()).sum::<usize>();
     let order = |choice: usize| {
         let mut order = written.clone();
         match choice {
@@ -51,7 +51,8 @@ pub(crate) fn compile_within<K: Ord>(
         }
         order
     };
-    for &budget in budgets {
+    // For a long formula a small budget would cost nearly as much as the last.
+    for &budget in budgets.iter().filter(|&budget| Some(budget) == budgets.last() || linear < 4 * budget) {
         let mut built = (0..3).filter_map(|choice| build(prop, &nodes, roots, order(choice), linear + budget).ok());
         let best = match effort {
             Effort::Smallest if budget < STEP_LIMIT && written.len() < 10_000 => {

@@ -47,6 +47,21 @@ fn a_long_chain_has_its_closed_form_among_a_quadrillion_groundings() {
     }
 }
 
+#[test]
+fn a_sample_under_a_rare_guard_is_exact_and_under_a_common_one_counts_its_groundings() {
+    let desk = Desk::with(&[]);
+    let run = |guard: &str| {
+        let rule = format!("forall i, j where {guard}. G(i,j) -> !G(j,i)");
+        desk.run(&["check", &rule, &super::mnist("nn.npz"), "--logits", "--sample", "500", "--json"]).json()["sentences"][0].clone()
+    };
+    let (rare, common) = (run("i = j"), run("i != j"));
+    assert_eq!(
+        (&rare["groundings"], rare.get("sampled"), &rare["loss_interval"][0]),
+        (&150.into(), None, &rare["loss"])
+    );
+    assert_eq!((&common["groundings"], &common["sampled"]), (&(150 * 149).into(), &500.into()));
+}
+
 /// How many of 100 seeds' intervals hold the exact loss, and the widest as a share of it.
 fn coverage(rate: f64, size: u64) -> (usize, f64) {
     let logit = |cell: usize| (4.0 + 10.0 * noise(&[cell, 1])) * if noise(&[cell]) < rate { -1.0 } else { 2.0 };

@@ -9,8 +9,9 @@ use super::condition::{Cube, Fact};
 use crate::instance::Instance;
 use crate::theory::{Atom, Term};
 
-/// How many random descents estimate a join's size (Knuth, 1975).
-const PROBES: usize = 400;
+/// The fewest and the most random descents that estimate a join's size (Knuth, 1975). A wide join gets more, since a
+/// few hubs may hold most of it.
+const PROBES: [u64; 2] = [64, 4096];
 
 /// How many choices ahead the next index is read.
 const AHEAD: usize = 32;
@@ -110,7 +111,11 @@ impl<'a> Join<'a> {
     pub fn estimate(&self) -> (f64, f64) {
         let mut rng = ChaCha8Rng::seed_from_u64(0);
         let mut objects = vec![0; self.sizes.len()];
-        let probes = if self.steps.iter().all(|step| matches!(step, Step::Range(_))) { 1 } else { PROBES };
+        let probes = if self.steps.iter().all(|step| matches!(step, Step::Range(_))) {
+            1
+        } else {
+            (self.width() / 64).clamp(PROBES[0], PROBES[1])
+        };
         let (mut found, mut steps) = (0.0, 0.0);
         for _ in 0..probes {
             let mut weight = 1.0 / probes as f64;
