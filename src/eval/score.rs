@@ -156,10 +156,10 @@ impl<T: Real> Scores<T> {
         q.0[len..].fill(T::ZERO);
         let mut losses = Row([T::ZERO; LANES]);
         let mut underflow = false;
-        for lane in 0..LANES {
-            let lost = (p[lane] < T::FLOOR) & (q.0[lane] > T::ZERO);
+        for (lane, &p) in p.iter().enumerate() {
+            let lost = (p < T::FLOOR) & (q.0[lane] > T::ZERO);
             underflow |= lost;
-            let loss = T::loss::<FUSED>(p[lane], T::ZERO, q.0[lane]);
+            let loss = T::loss::<FUSED>(p, T::ZERO, q.0[lane]);
             losses.0[lane] = if lost { T::ZERO } else { loss };
         }
         let count = |output: usize| u128::from(machine.crisp(program, output)[..len].iter().sum::<u8>());

@@ -18,6 +18,8 @@ fn matches(expected: &[&str], found: &[&str]) -> bool {
 fn follow(page: &str) {
     let (text, desk) = (std::fs::read_to_string(root().join(page)).unwrap(), Desk::with(&[]));
     std::os::unix::fs::symlink(root().join("examples"), desk.0.path().join("examples")).unwrap();
+    let judgments = root().join("../shared/data/judges/judgments.csv");
+    std::os::unix::fs::symlink(&judgments, desk.0.path().join("judgments.csv")).unwrap();
     let binary = std::path::Path::new(env!("CARGO_BIN_EXE_congruo"));
     let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut commands = 0;
@@ -27,6 +29,10 @@ fn follow(page: &str) {
         }
         for step in format!("\n{block}").split("\n$ ").skip(1).filter(|_| info == "console") {
             let lines: Vec<&str> = step.trim_end().lines().collect();
+            if lines[0].contains("judgments.csv") && !judgments.exists() && std::env::var_os("CI").is_none() {
+                eprintln!("skipped: {} is missing", judgments.display());
+                continue;
+            }
             let script = format!("exec 2>&1; {}", lines[0]);
             let output = Command::new("sh")
                 .args(["-c", &script])
@@ -59,4 +65,9 @@ fn the_tutorial_is_true() {
 #[test]
 fn the_page_on_diagnosis_is_true() {
     follow("docs/diagnosis.md");
+}
+
+#[test]
+fn the_recipes_are_true() {
+    follow("docs/recipes.md");
 }

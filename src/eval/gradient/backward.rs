@@ -52,14 +52,14 @@ impl<T: Real> Backward<T> {
         let outputs = [program.outputs[0] as usize, program.outputs[1] as usize];
         // The derivatives of the larger of the two would nearly cancel, so each lane goes back through the smaller.
         for (output, negated) in outputs.into_iter().zip([false, true]) {
-            for lane in 0..LANES {
+            for (lane, &seed) in seeds.iter().enumerate() {
                 let through = (values[outputs[0]].0[lane] < T::of(0.5)) != negated;
                 adjoints[output].0[lane] = if !through {
                     T::ZERO
                 } else if negated {
-                    -seeds[lane]
+                    -seed
                 } else {
-                    seeds[lane]
+                    seed
                 };
             }
         }
