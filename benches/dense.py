@@ -67,7 +67,9 @@ def confident(path: Path) -> list[str]:
         np.savez(path, G=(signs * random.uniform(40, 200, (size, size))).astype(np.float32))
         done = congruo("check", TRANSITIVE, path, "--logits")
         violations = done.result["sentences"][0]["violations"]
-        lines.append(f"| Logits of ±40 to ±200, {title} | {violations:,} | {done.seconds:.2f} | {done.seconds / base:.1f} |")
+        lines.append(
+            f"| Logits of ±40 to ±200, {title} | {violations:,} | {done.seconds:.2f} | {done.seconds / base:.1f} |"
+        )
     return lines
 
 

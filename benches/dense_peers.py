@@ -117,4 +117,6 @@ def with_ltn(path: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     library, case, path = sys.argv[1:]
-    print(json.dumps(with_jax(case, path) if library == "jax" else {"torch": with_torch, "ltn": with_ltn}[library](path)))
+    print(
+        json.dumps(with_jax(case, path) if library == "jax" else {"torch": with_torch, "ltn": with_ltn}[library](path))
+    )

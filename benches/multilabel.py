@@ -19,7 +19,9 @@ def with_klay(cnf: str, path: str) -> dict[str, Any]:
     import torch
     from pysdd.sdd import SddManager, Vtree
 
-    clauses = [[int(word) for word in line.split()[:-1]] for line in Path(cnf).read_text().splitlines() if line[:1] not in "pc"]
+    clauses = [
+        [int(word) for word in line.split()[:-1]] for line in Path(cnf).read_text().splitlines() if line[:1] not in "pc"
+    ]
     scores = torch.from_numpy(np.load(path))
     manager = SddManager.from_vtree(Vtree(var_count=scores.shape[1]))
     manager.auto_gc_and_minimize_on()

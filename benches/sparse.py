@@ -60,7 +60,10 @@ def with_duckdb(path: str, keys: str) -> dict[str, float]:
 
 
 def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[str]:
-    lines = ["| Entities | Atoms | Groundings | Congruo, s | MiB | DuckDB, s | MiB | Ratio |", "|---|---|---|---|---|---|---|---|"]
+    lines = [
+        "| Entities | Atoms | Groundings | Congruo, s | MiB | DuckDB, s | MiB | Ratio |",
+        "|---|---|---|---|---|---|---|---|",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "triples.tsv")
         for size in sizes:
@@ -81,7 +84,9 @@ def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[str]:
         ]:
             graph(path, sizes[0], relations)
             done = congruo("check", rule, path, "--missing", missing)
-            lines.append(f"| {title} | {done.result['sentences'][0]['groundings']:,} | {done.seconds:.2f} | {done.mebibytes:.0f} |")
+            lines.append(
+                f"| {title} | {done.result['sentences'][0]['groundings']:,} | {done.seconds:.2f} | {done.mebibytes:.0f} |"
+            )
     return lines
 
 

@@ -24,6 +24,7 @@ mod names;
 mod npy;
 mod number;
 mod options;
+mod pages;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod records;

@@ -86,8 +86,8 @@ impl Header {
     }
 
     fn stored<T: Pod>(&self, data: &mut dyn Read, count: usize) -> Result<Vec<T>> {
-        let mut words: Vec<T> = bytemuck::allocation::try_zeroed_vec(count)
-            .map_err(|()| Error::limit(format!("an array of shape {:?} does not fit in memory", self.shape)))?;
+        let mut words: Vec<T> = super::pages::zeroed(count)
+            .ok_or_else(|| Error::limit(format!("an array of shape {:?} does not fit in memory", self.shape)))?;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
         // In pieces, so that an archive's checksum finds each one still in the cache.
         bytes.chunks_mut(1 << 18).try_for_each(|piece| data.read_exact(piece)).map_err(unreadable)?;
