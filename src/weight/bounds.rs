@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::clock::{Clock, Meter};
 use super::degree::degree;
-use crate::eval::totals;
+use crate::eval::{core_seconds, totals};
 use crate::instance::Instance;
+use crate::logic::{Chance, Wide};
 use crate::theory::Sentence;
 use crate::{Belief, ErrorKind, Monitor, Result};
 
@@ -60,6 +61,8 @@ pub(super) struct Sums {
     pub complete: bool,
     /// Whether the likeliest world is known to be a model.
     pub likeliest_holds: bool,
+    /// Γ, where the sums settle it: some grounding cannot hold, all beliefs are certain, or no two groundings meet.
+    pub exact: Option<Chance>,
 }
 
 impl Sums {
@@ -69,6 +72,12 @@ impl Sums {
         shortest_first.sort_by_key(|sentence| sentence.variables.len());
         let (mut loss, mut risk, mut violations, mut done) = (0.0, 0.0, 0, Vec::new());
         for sentence in shortest_first.into_iter().take_while(|_| !clock.expired()) {
+            // A check that cannot finish would take the time of the bounds that can.
+            let long = instance.sizes(sentence).into_iter().map(|size| size as f64).product::<f64>() > 1e9;
+            let affordable = 4.0 * clock.left().as_secs_f64() * rayon::current_num_threads() as f64;
+            if long && core_seconds(instance, sentence).is_ok_and(|seconds| seconds > affordable) {
+                continue;
+            }
             match totals(instance, sentence, &monitor) {
                 Ok(sums) => {
                     (loss, risk) = (loss + sums.loss_sum, risk + sums.expected_violations);
@@ -79,21 +88,23 @@ impl Sums {
                 Err(error) => return Err(error),
             }
         }
-        let (complete, mut bounds) = (done.len() == sentences.len(), Bounds::ANY);
+        let complete = done.len() == sentences.len();
+        let (degree, likeliest_holds) = (degree(instance, &done), complete && violations == 0);
+        let likeliest = likeliest_holds.then(|| likeliest_loss(instance, sentences, clock)).flatten();
+        let mut bounds = likeliest.map_or(Bounds::ANY, |loss| Bounds::at_most(loss).plus(0.0));
         if complete {
             bounds.narrow(Bounds::epsilon_at_most(risk * (1.0 + TOLERANCE.0) + TOLERANCE.1));
         }
-        let likeliest_holds = complete && violations == 0;
-        if let Some(loss) = likeliest_holds.then(|| likeliest_loss(instance, sentences, clock)).flatten() {
-            bounds.narrow(Bounds::at_most(loss).plus(0.0));
-        }
+        let independent = complete && degree == 1.0 && loss * TOLERANCE.0 > TOLERANCE.1;
+        let exact = match likeliest {
+            Some(0.0) => Some(Chance::TRUE),
+            _ if independent || loss == f64::INFINITY => {
+                Some(Chance { p: Wide::exp(-loss), q: Wide::new(epsilon(loss)) })
+            }
+            _ => None,
+        };
         let loss = (loss * (1.0 - TOLERANCE.0) - TOLERANCE.1).max(0.0);
-        Ok(Self { loss, degree: degree(instance, &done), high: bounds.high, complete, likeliest_holds })
-    }
-
-    /// Whether some grounding cannot hold.
-    pub fn impossible(&self) -> bool {
-        self.loss == f64::INFINITY
+        Ok(Self { loss, degree, high: bounds.high, complete, likeliest_holds, exact })
     }
 
     /// The bounds, given that no atom is read by more than `degree` groundings.
@@ -103,6 +114,7 @@ impl Sums {
 }
 
 /// −ln of the probability that every atom that the sentences could read has its likeliest value.
+/// It is 0 only if they are all certain.
 fn likeliest_loss(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Clock) -> Option<f64> {
     let theory = instance.theory;
     let mut read = vec![false; theory.relations.len()];
@@ -114,14 +126,15 @@ fn likeliest_loss(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cloc
     let (mut loss, mut meter) = (0.0, Meter::new(clock));
     for (relation, table) in instance.tables.iter().enumerate().filter(|&(relation, _)| read[relation]) {
         let belief = |value| Belief { value, scale: table.scale };
+        let cost = |value, truth| belief(value).certain().map_or(f64::MIN_POSITIVE - belief(value).ln(truth), |_| 0.0);
         if let Some(marks) = &instance.likeliest[relation] {
             for ((_, value), (_, mark)) in table.entries().zip(marks.entries()) {
-                loss -= if mark == 1.0 { belief(value).ln(true) } else { 0.0 };
+                loss += if mark == 1.0 { cost(value, true) } else { 0.0 };
                 meter.spend(1)?;
             }
             continue;
         }
-        let cost = |value| -belief(value).ln(belief(value).holds());
+        let cost = |value| cost(value, belief(value).holds());
         for (_, value) in table.entries() {
             loss += cost(value);
             meter.spend(1)?;

@@ -27,8 +27,7 @@ impl Clock {
 
     /// A clock that runs out after `share` of the time that is left.
     pub fn share(&self, share: f64) -> Self {
-        let now = Instant::now();
-        Self { deadline: now + self.deadline.saturating_duration_since(now).mul_f64(share), ..self.clone() }
+        Self { deadline: Instant::now() + self.left().mul_f64(share), ..self.clone() }
     }
 
     /// A clock that runs out `margin` sooner.
@@ -36,8 +35,8 @@ impl Clock {
         Self { deadline: self.deadline.checked_sub(margin).unwrap_or_else(Instant::now), ..self.clone() }
     }
 
-    pub fn deadline(&self) -> Instant {
-        self.deadline
+    pub fn left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
     }
 
     pub fn expired(&self) -> bool {

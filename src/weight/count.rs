@@ -14,7 +14,7 @@ use crate::logic::Chance;
 /// The steps that an order gets at first. Turns are counted and not timed, so the same order always finishes first.
 const FIRST_TURN: usize = 1 << 16;
 /// The steps, and the constraints, up to which components are counted side by side. Beyond, the cache needs the room.
-const QUICK_STEPS: usize = 1 << 23;
+const QUICK_STEPS: usize = 1 << 25;
 const QUICK_CONSTRAINTS: usize = 1 << 14;
 /// Past this many open coins, only a component that is thin or falls apart at once stands a chance.
 const DENSE_COINS: usize = 512;
@@ -88,8 +88,7 @@ fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Cl
         Some((ranks, width)) if 3 * width <= network.coins() => vec![(ranks, 4), (&by_object, 1)],
         _ => vec![(&by_object, 4)],
     };
-    let steps =
-        if by_separator.is_none() && network.coins() > DENSE_COINS { steps.min(4 * QUICK_STEPS) } else { steps };
+    let steps = if by_separator.is_none() && network.coins() > DENSE_COINS { steps.min(QUICK_STEPS) } else { steps };
     let turns = std::iter::successors(Some(FIRST_TURN), |turn| turn.checked_mul(4));
     for turn in turns.take_while(|&turn| turn <= steps / 4) {
         for &(ranks, weight) in &orders {

@@ -20,6 +20,8 @@ use crate::theory::Sentence;
 
 /// With more assignments of all variables than this, the check goes first, so that there is time for it.
 const FEW_ASSIGNMENTS: f64 = 1e5;
+/// With fewer sets of objects than this, a search of each is safer than one circuit for all.
+const FEW_SETS: f64 = 32.0;
 
 #[derive(Clone, Copy)]
 pub(super) enum Answer {
@@ -48,6 +50,15 @@ impl Answer {
 const NO_CHECK: &str = "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
 const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
 
+fn assignments(instance: &Instance<'_>, sentence: &Sentence) -> f64 {
+    sentence.variables.iter().map(|variable| instance.size(variable.sort) as f64).product()
+}
+
+fn stream<'a>(instance: &'a Instance<'a>, sentences: &[&Sentence]) -> Option<Stream<'a>> {
+    let repays = sentences.iter().any(|sentence| assignments(instance, sentence) >= FEW_SETS);
+    repays.then(|| Stream::new(instance, sentences)).flatten()
+}
+
 /// Γ and ε, each to full relative precision. `None` if the deadline or a limit on memory passes first.
 pub(crate) fn exact(
     instance: &Instance<'_>,
@@ -56,7 +67,7 @@ pub(crate) fn exact(
 ) -> Result<Option<Chance>> {
     let clock = Clock::new(deadline, monitor.clone());
     let sentences: Vec<_> = instance.theory.sentences.iter().collect();
-    if let Some(stream) = Stream::new(instance, &sentences) {
+    if let Some(stream) = stream(instance, &sentences) {
         let (chance, whole) = stream.count(&clock);
         return Ok(whole.then_some(chance));
     }
@@ -68,7 +79,7 @@ pub(crate) fn exact(
 }
 
 pub(super) fn measure(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
-    let answer = match Stream::new(instance, sentences).map(|stream| stream.count(&clock.share(0.85))) {
+    let answer = match stream(instance, sentences).map(|stream| stream.count(&clock.share(0.85))) {
         Some((chance, true)) => Answer::Exact(chance),
         Some((part, false)) => {
             let found = Found { bounds: Bounds::at_least(part.loss()).plus(0.0), ..Found::NOTHING };
@@ -81,11 +92,12 @@ pub(super) fn measure(instance: &Instance<'_>, sentences: &[&Sentence], seed: u6
 }
 
 fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
-    let assignments = |s: &&Sentence| s.variables.iter().map(|v| instance.size(v.sort) as f64).product::<f64>();
     let check = || Sums::new(instance, sentences, clock);
-    let early = (sentences.iter().map(assignments).sum::<f64>() > FEW_ASSIGNMENTS).then(check).transpose()?;
-    if early.as_ref().is_some_and(Sums::impossible) {
-        return Ok(Answer::Exact(Chance::FALSE));
+    let early = (sentences.iter().map(|sentence| assignments(instance, sentence)).sum::<f64>() > FEW_ASSIGNMENTS)
+        .then(check)
+        .transpose()?;
+    if let Some(chance) = early.as_ref().and_then(|sums| sums.exact) {
+        return Ok(Answer::Exact(chance));
     }
     let start = Instant::now();
     let grounded = ground(instance, sentences, &clock.share(0.5));
@@ -133,6 +145,9 @@ impl Found {
     }
 
     fn with(self, sums: &Sums) -> Answer {
+        if let Some(chance) = sums.exact {
+            return Answer::Exact(chance);
+        }
         let shortfall = if sums.complete { self.estimate.is_none().then_some(NO_ESTIMATE) } else { Some(NO_CHECK) };
         Answer::Bounded { bounds: self.bounds, estimate: self.estimate, shortfall }.within(sums.bounds(self.degree))
     }

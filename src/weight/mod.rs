@@ -194,7 +194,7 @@ impl Weight {
         let mut weight = Self { notes: instance.notes.clone(), ..Self::new(answer, threshold) };
         weight.warnings.splice(0..0, instance.theory.warnings().iter().cloned());
         if weight.ln_weight == Some(f64::NEG_INFINITY) {
-            weight.warnings.extend(lint::theory_at_fault(instance, clock.deadline().min(Instant::now() + BLAME_TIME)));
+            weight.warnings.extend(lint::theory_at_fault(instance, Instant::now() + clock.left().min(BLAME_TIME)));
         }
         weight
     }

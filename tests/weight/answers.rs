@@ -31,6 +31,28 @@ fn pairs_are_exact_at_scale() {
 }
 
 #[test]
+fn groundings_that_share_no_atom_are_exact_at_scale() {
+    let found = run("serial: forall i. exists j. G(i,j)", &uniform(400, 0.01), 60.0, None);
+    assert!((found.ln_weight.unwrap() / (400.0 * (1.0 - 0.99f64.powi(400)).ln()) - 1.0).abs() < 1e-5, "{found:?}");
+}
+
+#[test]
+fn certain_beliefs_are_exact_at_scale() {
+    let found = run(TRANSITIVE, &ordered(300, f64::INFINITY), 60.0, Some(0.0));
+    assert_eq!((found.epsilon, found.verdict), (Some(0.0), Some(Verdict::Proved)));
+}
+
+#[test]
+fn a_deep_search_stays_within_the_stack() {
+    for size in [500, 1500] {
+        let found = run("some: exists i. A(i)\nthen: A(i) -> B(i)", &uniform(size, 0.001), 2.0, None);
+        let truth = ((1.0 - 0.001 * 0.999f64).powi(size as i32) - 0.999f64.powi(size as i32)).ln();
+        let [low, high] = found.ln_weight_bounds;
+        assert!(low <= truth + 1e-7 && truth - 1e-7 <= high, "{truth} {found:?}");
+    }
+}
+
+#[test]
 fn a_tiny_epsilon_is_not_rounded_away() {
     // Each flip of one atom breaks the order, unless it is between neighbours or on the diagonal.
     let found = run(TRANSITIVE, &ordered(6, 50.0), 60.0, None);

@@ -87,17 +87,16 @@ fn road_r() {
         assert!(std::env::var_os("CI").is_none(), "{path} is missing");
         return eprintln!("skipped: {path} is missing");
     };
-    // Once as one scene's labels, and once with constants, which takes the other way to a count.
-    for argument in ["(scene)", "(\"0\")"] {
-        let literal = |word: &str| {
-            format!("{}{argument}", word.strip_prefix('-').map_or(format!("L{word}"), |w| format!("!L{w}")))
-        };
+    // One scene is searched, and many share a circuit.
+    for scenes in [1, 100] {
+        let literal =
+            |word: &str| format!("{}(scene)", word.strip_prefix('-').map_or(format!("L{word}"), |w| format!("!L{w}")));
         let clause = |(index, line): (usize, &str)| {
             let literals: Vec<String> = line.split_whitespace().filter(|&word| word != "0").map(literal).collect();
             format!("c{index}: {}\n", literals.join(" | "))
         };
         let text: String =
             dimacs.lines().skip(1).filter(|line| !line.trim().is_empty()).enumerate().map(clause).collect();
-        assert_near(ln_weight(&text, 1).exp() * 2f64.powi(41), 4_985_868.0);
+        assert_near((ln_weight(&text, scenes) / scenes as f64).exp() * 2f64.powi(41), 4_985_868.0);
     }
 }

@@ -108,6 +108,7 @@ proptest! {
         let (instance, sentences) = bind(&case);
         let sums = Sums::new(&instance, &sentences, &clock).unwrap();
         assert_contains(sums.bounds(f64::INFINITY), &case);
+        sums.exact.into_iter().for_each(|chance| assert_equal(chance, &case));
         let Some((network, degree)) = network(&instance) else { return Ok(()) };
         let bounds = sums.bounds(degree.into());
         assert_contains(bounds, &case);
