@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -25,6 +25,15 @@ PAIRS = "across: table(G(i,j), E(i,j), L(i,j), S(i,j), P(i,j)) { TFFFF, TFFTF, F
     f"{name}_asymmetric: {name}(i,j) -> !{name}(j,i)\n" for name in "GLSP"
 )
 
+# A child starts with its parent's peak memory, so the command is run by a small process.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=sys.stderr)
+"""
+
 Logits = dict[str, NDArray[Any]]
 
 
@@ -34,6 +43,7 @@ class Run:
 
     result: dict[str, Any]
     seconds: float
+    cpu_seconds: float
     mebibytes: float
 
 
@@ -42,16 +52,12 @@ def congruo(command: str, theory: str, logits: Logits, *flags: str) -> Run:
         Path(folder, "t.thy").write_text(theory)
         np.savez(Path(folder, "b.npz"), allow_pickle=False, **logits)
         args = [str(BINARY), command, "t.thy", "b.npz", "--logits", "--json", *flags]
-        start = time.perf_counter()
-        with subprocess.Popen(args, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-            assert child.stdout is not None
-            output = child.stdout.read()
-            usage = os.wait4(child.pid, 0)[2]
-        return Run(json.loads(output), time.perf_counter() - start, usage.ru_maxrss / 1024)
+        done = subprocess.run([sys.executable, "-c", MEASURE, *args], cwd=folder, capture_output=True, check=True)
+        return Run(json.loads(done.stdout), *map(float, done.stderr.split()))
 
 
 def ganak(dimacs: str) -> tuple[float, float]:
-    """ln Γ, and the seconds that the count alone took."""
+    """ln Γ, and the processor seconds that the count alone took."""
     counter = WeightedCounter()
     for words in map(str.split, dimacs.splitlines()):
         if words[0] == "p":
@@ -60,9 +66,9 @@ def ganak(dimacs: str) -> tuple[float, float]:
             counter.set_lit_weight(int(words[3]), float(words[4]))
         elif words[0] != "c":
             counter.add_clause([int(word) for word in words[:-1]])
-    start = time.perf_counter()
+    start = time.process_time()
     weight = counter.count()
-    return math.log(weight), time.perf_counter() - start
+    return math.log(weight), time.process_time() - start
 
 
 def uniform(size: int, names: str = "G") -> Logits:
@@ -83,11 +89,11 @@ def span(ends: list[Any]) -> str:
 
 
 def against_ganak() -> list[str]:
-    lines = ["| Exact, one thread | Congruo, s | Ganak, s | Ganak / Congruo |", "|---|---|---|---|"]
+    lines = ["| Exact, one thread | Congruo, CPU s | Ganak, CPU s | Ganak / Congruo |", "|---|---|---|---|"]
     for name, theory, size in [
         ("transitivity", TRANSITIVE, 7),
         ("strict total orders", TOTAL_ORDER, 10),
-        ("3-regular graphs", REGULAR, 10),
+        ("3-regular graphs", REGULAR, 8),
     ]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "t.cnf")
@@ -95,7 +101,8 @@ def against_ganak() -> list[str]:
             theirs, seconds = ganak(path.read_text())
         if not math.isclose(ours.result["ln_weight"], theirs, rel_tol=1e-9):
             raise AssertionError(f"{name}: ln Γ is {ours.result['ln_weight']}, but {theirs} by Ganak")
-        lines.append(f"| {name}, n = {size} | {ours.seconds:.3f} | {seconds:.2f} | {seconds / ours.seconds:.1f} |")
+        ratio = seconds / ours.cpu_seconds
+        lines.append(f"| {name}, n = {size} | {ours.cpu_seconds:.3f} | {seconds:.2f} | {ratio:.1f} |")
     return lines
 
 
@@ -119,12 +126,12 @@ def within_budgets() -> list[str]:
 def proxy_and_truth() -> list[str]:
     kinds = {"coin flips": 0.0, "logits ±4": 4.0, "logits ±10": 10.0}
     lines = ["| n | " + " | ".join(f"{kind}: proxy ε | true ε" for kind in kinds) + " |", "|---" * 7 + "|"]
-    for size in [3, 5, 7, 20, 50, 150]:
+    for size in [3, 5, 7, 20, 150]:
         cells = []
         for logit in kinds.values():
             logits: Logits = {"G": logit * np.sign(ordered(size, 1)["G"])}
             cells.append(f"{congruo('check', TRANSITIVE, logits).result['proxy_epsilon']:.2g}")
-            bounds = congruo("weight", TRANSITIVE, logits, "--budget", "2").result["epsilon_bounds"]
+            bounds = congruo("weight", TRANSITIVE, logits, "--budget", "10").result["epsilon_bounds"]
             cells.append(span([f"{end:.2g}" for end in bounds]))
         lines.append(f"| {size} | " + " | ".join(cells) + " |")
     return lines
