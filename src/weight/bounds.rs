@@ -56,8 +56,8 @@ pub(super) struct Sums {
     /// The least that the sum of −ln p can be.
     loss: f64,
     degree: f64,
-    /// An upper bound on −ln Γ.
-    high: f64,
+    /// Those that do not depend on the degree.
+    bounds: Bounds,
     pub complete: bool,
     /// Whether the likeliest world is known to be a model.
     pub likeliest_holds: bool,
@@ -71,6 +71,7 @@ impl Sums {
         let mut shortest_first = sentences.to_vec();
         shortest_first.sort_by_key(|sentence| sentence.variables.len());
         let (mut loss, mut risk, mut violations, mut done) = (0.0, 0.0, 0, Vec::new());
+        let mut alone = Vec::new();
         for sentence in shortest_first.into_iter().take_while(|_| !clock.expired()) {
             // A check that cannot finish would take the time of the bounds that can.
             let long = instance.sizes(sentence).into_iter().map(|size| size as f64).product::<f64>() > 1e9;
@@ -83,6 +84,7 @@ impl Sums {
                     (loss, risk) = (loss + sums.loss_sum, risk + sums.expected_violations);
                     violations += sums.violations;
                     done.push(sentence);
+                    alone.push((sums.loss_sum / degree(instance, &[sentence]), sentence));
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Limit) => {}
                 Err(error) => return Err(error),
@@ -103,14 +105,34 @@ impl Sums {
             }
             _ => None,
         };
-        let loss = (loss * (1.0 - TOLERANCE.0) - TOLERANCE.1).max(0.0);
-        Ok(Self { loss, degree, high: bounds.high, complete, likeliest_holds, exact })
+        let at_least = |loss: f64| (loss * (1.0 - TOLERANCE.0) - TOLERANCE.1).max(0.0);
+        bounds.narrow(Bounds::at_least(at_least(apart(instance, alone))));
+        Ok(Self { loss: at_least(loss), degree, bounds, complete, likeliest_holds, exact })
     }
 
     /// The bounds, given that no atom is read by more than `degree` groundings.
     pub fn bounds(&self, degree: f64) -> Bounds {
-        Bounds { low: self.loss / degree.min(self.degree).max(1.0), high: self.high }
+        Bounds { low: self.bounds.low.max(self.loss / degree.min(self.degree).max(1.0)), ..self.bounds }
     }
+}
+
+/// A lower bound on −ln Γ from those of single sentences, which add up if the sentences share no relation or draw.
+///
+/// It keeps one sentence with a large degree from diluting the others.
+fn apart(instance: &Instance<'_>, mut alone: Vec<(f64, &Sentence)>) -> f64 {
+    let theory = instance.theory;
+    alone.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut taken, mut sum) = (vec![false; theory.relations.len()], 0.0);
+    for (loss, sentence) in alone {
+        let uncertain = sentence.atoms().into_iter().map(|atom| atom.relation).filter(|&r| !theory.relations[r].given);
+        let read: Vec<usize> =
+            uncertain.map(|r| theory.draw_of(r).map_or(r, |draw| theory.draws[draw].relations()[0])).collect();
+        if !read.iter().any(|&relation| taken[relation]) {
+            read.iter().for_each(|&relation| taken[relation] = true);
+            sum += loss;
+        }
+    }
+    sum
 }
 
 /// −ln of the probability that every atom that the sentences could read has its likeliest value.

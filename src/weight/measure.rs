@@ -42,6 +42,8 @@ impl Answer {
         if bounds.low == f64::INFINITY {
             return Self::Exact(Chance::FALSE);
         }
+        // Sharp bounds need no excuse.
+        let shortfall = shortfall.filter(|_| epsilon(bounds.low) < 0.99 * epsilon(bounds.high));
         let clamped = |value: f64| value.max(epsilon(bounds.low)).min(epsilon(bounds.high));
         Self::Bounded { bounds, estimate: estimate.map(|estimate| estimate.map(clamped)), shortfall }
     }
