@@ -74,7 +74,6 @@ pub(super) fn count(network: &Network, clock: &Clock) -> Counted {
 /// Gives the orders turns of growing length over one cache, until one of them finishes.
 fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Clock) -> Option<Chance> {
     let (readers, by_object) = (network.readers(), order::by_object(network));
-    let by_separator;
     let mut search = Search::new(Propagator::new(network, &readers, residuals, Meter::new(clock))?);
     if let Some(chance) = search.run(&by_object, FIRST_TURN) {
         return Some(chance);
@@ -82,7 +81,7 @@ fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Cl
     if network.coins() > DENSE_COINS && network.scopes.items.len() > CROWDED * network.coins() {
         return None;
     }
-    by_separator = order::by_separator(network, &mut Meter::new(clock));
+    let by_separator = order::by_separator(network, &mut Meter::new(clock));
     // Each order with its weight. A decomposition that holds much of the network in one bag says little.
     let orders = match &by_separator {
         Some((ranks, width)) if 3 * width <= network.coins() => vec![(ranks, 4), (&by_object, 1)],

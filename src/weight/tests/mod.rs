@@ -91,7 +91,10 @@ proptest! {
         if let Some(stream) = Stream::new(&instance, &sentences) {
             assert_equal(stream.count(&clock).0, &case);
         }
-        let Some((network, _)) = network(&instance) else { return Ok(assert_equal(Chance::FALSE, &case)) };
+        let Some((network, _)) = network(&instance) else {
+            assert_equal(Chance::FALSE, &case);
+            return Ok(());
+        };
         assert_equal(count::count(&network, &clock).exact().unwrap(), &case);
         let (readers, mut residuals) = (network.readers(), Residuals::new());
         let (ranks, _) = order::by_separator(&network, &mut Meter::new(&clock)).unwrap();
