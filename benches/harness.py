@@ -29,7 +29,8 @@ class Run:
 def process(args: Sequence[object]) -> Run:
     # A child starts with its parent's peak memory, so a small one stands between them and reports it.
     relay = (
-        "import os, sys, time; start = time.perf_counter(); pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)\n"
+        "import os, sys, time; start = time.perf_counter()\n"
+        "pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)\n"
         "_, status, usage = os.wait4(pid, 0)\n"
         "print(f'\\n{time.perf_counter() - start} {usage.ru_maxrss}'); sys.exit(status != 0)"
     )

@@ -17,20 +17,10 @@ ROWS = 1_000_000
 def with_klay(cnf: str, path: str) -> dict[str, Any]:
     import klay
     import torch
-    from pysdd.sdd import SddManager, Vtree
+    from pysdd.sdd import SddManager
 
-    clauses = [
-        [int(word) for word in line.split()[:-1]] for line in Path(cnf).read_text().splitlines() if line[:1] not in "pc"
-    ]
     scores = torch.from_numpy(np.load(path))
-    manager = SddManager.from_vtree(Vtree(var_count=scores.shape[1]))
-    manager.auto_gc_and_minimize_on()
-    theory = manager.true()
-    for clause in clauses:
-        either = manager.false()
-        for literal in clause:
-            either |= manager.literal(literal)
-        theory &= either
+    manager, theory = SddManager.from_cnf_file(cnf.encode())
     theory.ref()
     manager.minimize()
     circuit = klay.Circuit()
@@ -39,7 +29,9 @@ def with_klay(cnf: str, path: str) -> dict[str, Any]:
 
     def loss(batches: list[Any]) -> float:
         with torch.no_grad():
-            return sum(float(-module(batch).log().sum()) for batch in batches) / sum(b.shape[1] for b in batches)
+            return sum(float(-module(batch, 1 - batch).log().sum()) for batch in batches) / sum(
+                b.shape[1] for b in batches
+            )
 
     def cut(rows: Any, size: int) -> list[Any]:
         return [batch.T.contiguous() for batch in rows.split(size)]

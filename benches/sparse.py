@@ -29,7 +29,8 @@ LOADS = {
     "names": [f"CREATE TABLE e AS SELECT h, t, p FROM {READ} WHERE r = 'isa'"],
     "numbers": [
         f"CREATE TABLE raw AS SELECT h, t, p FROM {READ} WHERE r = 'isa'",
-        "CREATE TABLE ids AS SELECT n, row_number() OVER ()::INT AS id FROM (SELECT h AS n FROM raw UNION SELECT t FROM raw)",
+        "CREATE TABLE ids AS SELECT n, row_number() OVER ()::INT AS id "
+        "FROM (SELECT h AS n FROM raw UNION SELECT t FROM raw)",
         "CREATE TABLE e AS SELECT a.id AS h, b.id AS t, p FROM raw JOIN ids a ON a.n = h JOIN ids b ON b.n = t",
     ],
 }
@@ -74,8 +75,8 @@ def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[str]:
             agree("loss", sentence["loss"] * sentence["groundings"], duck.result["loss_sum"], 1e-5)
             agree("violations", sentence["violations"], duck.result["violations"], 0)
             lines.append(
-                f"| {size:,} | {10 * size:,} | {sentence['groundings']:.0e} | {ours.seconds:.2f} | {ours.mebibytes:.0f} "
-                f"| {seconds:.2f} | {duck.mebibytes:.0f} | {seconds / ours.seconds:.1f} |"
+                f"| {size:,} | {10 * size:,} | {sentence['groundings']:.0e} | {ours.seconds:.2f} | "
+                f"{ours.mebibytes:.0f} | {seconds:.2f} | {duck.mebibytes:.0f} | {seconds / ours.seconds:.1f} |"
             )
         lines += ["", f"| At {sizes[0]:,} entities | Groundings | Seconds | MiB |", "|---|---|---|---|"]
         for title, rule, missing, relations in [
@@ -84,9 +85,8 @@ def run(sizes: tuple[int, ...] = (100_000, 1_000_000)) -> list[str]:
         ]:
             graph(path, sizes[0], relations)
             done = congruo("check", rule, path, "--missing", missing)
-            lines.append(
-                f"| {title} | {done.result['sentences'][0]['groundings']:,} | {done.seconds:.2f} | {done.mebibytes:.0f} |"
-            )
+            groundings = done.result["sentences"][0]["groundings"]
+            lines.append(f"| {title} | {groundings:,} | {done.seconds:.2f} | {done.mebibytes:.0f} |")
     return lines
 
 

@@ -48,6 +48,17 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     if args.conditioned.as_ref() == Some(&args.out) {
         return Err(Error::usage("--out and --conditioned name the same file").help("give each a file of its own"));
     }
+    let real = |path: &Path| path.canonicalize().ok();
+    let inputs =
+        args.data.iter().flat_map(|source| [source.as_str(), source.split_once('=').map_or("", |named| named.1)]);
+    let inputs: Vec<PathBuf> = inputs.filter_map(|source| real(Path::new(source))).collect();
+    if let Some(path) =
+        args.conditioned.iter().chain([&args.out]).find(|path| real(path).is_some_and(|path| inputs.contains(&path)))
+    {
+        return Err(Error::usage("the result would replace the beliefs")
+            .at(path.display())
+            .help("write it to another file"));
+    }
     let Theories { whole, chosen } = args.theory.load()?;
     let beliefs = args.reading.read(&whole, &args.data)?;
     let budget = Duration::try_from_secs_f64(args.budget).unwrap_or(Duration::MAX);

@@ -288,7 +288,10 @@ impl<'a> Assembler<'a> {
         let message = format!("{atom} is {}, but {} on {}{elsewhere}", other.2, first.2, first.0.row(first.1));
         Error::data(format!("duplicate rows disagree: {message}"))
             .at(format!("{}: {}", other.0.origin, other.0.row(other.1)))
-            .help("remove one, or combine them with --repeats mean; if a column tells them apart, use --by or --where")
+            .help(format!(
+                "remove one, or combine them with --repeats mean; if a column tells them apart, use --by or --where{}",
+                if shape.len() == 1 { "; if each row is an example of its own, pass --args row" } else { "" }
+            ))
     }
 }
 

@@ -143,3 +143,10 @@ fn theories_and_completions_are_printed() {
     desk.run(&["theories", "ordinalty"]).refused(&["`ordinality`"]);
     assert!(desk.run(&["completions", "bash"]).stdout.contains("--epsilon"));
 }
+
+#[test]
+fn repair_does_not_replace_its_input() {
+    let desk = Desk::with(&[("g.csv", CYCLE)]);
+    desk.run(&["repair", TRANSITIVE, "g.csv", "--missing", "0", "--out", "./g.csv"]).refused(&["another file"]);
+    assert_eq!(desk.read("g.csv"), CYCLE);
+}

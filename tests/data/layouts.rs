@@ -142,3 +142,28 @@ fn matrices_with_names_on_their_edges() {
     assert_eq!(classes().file("class=m", "id,cat,dog\nx,0.25,0.75\n").atoms(), "class(x,cat)=0.25 class(x,dog)=0.75");
     assert_eq!(classes().file("class=m", "cat,dog\n0.25,0.75\n").atoms(), "class(0,cat)=0.25 class(0,dog)=0.75");
 }
+
+#[test]
+fn verdicts_may_be_the_names_of_columns() {
+    let case = table(
+        "relation win/2, lose/2  rule: win(a, b) | lose(a, b)",
+        "model_a,model_b,winner\n1,2,model_a\n2,1,model_b\n",
+    );
+    let case = case.with(|options| options.map = pairs("model_a=win,model_b=lose"));
+    assert_eq!(case.atoms(), "win(1,2)=1 win(2,1)=0 lose(1,2)=0 lose(2,1)=1");
+}
+
+#[test]
+fn the_default_header_of_pandas_is_not_an_example() {
+    let read = |text: &str| table("rule: a(x) | b(x)", text).with(|options| options.labels = list("a,b")).atoms();
+    for text in ["0,1\n0.25,0.5\n", ",0,1\n0,0.25,0.5\n", "0.25,0.5\n"] {
+        assert_eq!(read(text), "a(0)=0.25 b(0)=0.5", "{text}");
+    }
+    assert_eq!(read("0,1\n1,1\n"), "a(0)=0 a(1)=1 b(0)=1 b(1)=1");
+}
+
+#[test]
+fn rows_that_a_guessed_column_merges_are_noted() {
+    let beliefs = table("rule: a(x) | b(x)", "a,b,gold\n1,0,cat\n1,0,cat\n0,1,dog\n").read().unwrap();
+    assert!(beliefs.notes().iter().any(|note| note.contains("--args row")), "{:?}", beliefs.notes());
+}

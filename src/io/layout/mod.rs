@@ -63,7 +63,9 @@ impl Layout {
         let by_number = options.columns().next().is_some()
             && options.columns().all(|name| name == "row" || name.parse::<usize>().is_ok())
             && options.columns().any(|name| name != "row");
-        let columns = Columns::new(preview, preview.headed || !by_number && looks_headed(context, preview, target));
+        let numbered = !context.labels.is_empty() && is_numbered(&preview.first, &Columns::new(preview, true));
+        let headed = preview.headed || numbered || !by_number && looks_headed(context, preview, target);
+        let columns = Columns::new(preview, headed);
         let mut named = options.columns().filter(|&name| name != "row").map(|name| columns.require(name)).peekable();
         let absent = named.peek().cloned().and_then(Result::err).filter(|_| named.all(|found| found.is_err()));
         let Some(absent) = absent else { return Detector::new(context, columns).layout(target) };
@@ -94,6 +96,13 @@ fn looks_headed(context: Context<'_>, preview: &Preview, target: Target) -> bool
         || all_relations
         || columns.header.iter().filter(|name| context.relation(name).is_some()).count() > 1 && preview.rows.is_empty()
         || preview.rows.is_empty() && !is_triple && matches!(target, Target::Unknown)
+}
+
+/// Whether the header is pandas' default, `0,1,2,…`, perhaps after an index. A mere `0,1` may be a row of hard labels.
+fn is_numbered(header: &[impl AsRef<str>], columns: &Columns<'_>) -> bool {
+    let start = usize::from(header.first().is_some_and(|name| name.as_ref().is_empty()));
+    let counts = header[start..].iter().enumerate().all(|(place, name)| name.as_ref() == place.to_string());
+    counts && (header.len() > 2 || start == 1 || (0..header.len()).any(|column| !columns.is_integral(column)))
 }
 
 struct Detector<'a> {
@@ -186,9 +195,19 @@ impl<'a> Detector<'a> {
             (Target::Likely(relation), ..) if labels.len() < 2 && !labels.iter().any(|&c| self.is_of(c, relation)) => {
                 self.one_relation(relation, args)
             }
+            // The verdicts may be the names of columns, as in `model_a,model_b,winner`.
+            (.., Some(outcome))
+                if self.columns.cells(outcome).any(|cell| options.map.iter().any(|(from, _)| from == cell)) =>
+            {
+                self.verdicts(outcome, args)
+            }
             _ if !labels.is_empty() && options.value.is_none() => self.wide(&labels, args),
             (.., Some(outcome)) => self.verdicts(outcome, args),
-            _ if !self.columns.headed && !self.context.labels.is_empty() => self.bare_labels(),
+            _ if !self.context.labels.is_empty()
+                && (!self.columns.headed || is_numbered(&self.columns.header, &self.columns)) =>
+            {
+                self.bare_labels()
+            }
             _ => self.unnamed(args),
         }
     }
@@ -312,7 +331,16 @@ impl<'a> Detector<'a> {
             let scale = self.context.scale(relation, self.context.options.scale());
             relations.push((relation, Some(Score { column: self.take(column), scale })));
         }
+        let guessed = args.is_none();
         let args = self.arguments(relations[0].0, args)?;
+        if let (true, &[Argument::Column(column)]) = (guessed, &args[..]) {
+            let mut seen = rustc_hash::FxHashSet::default();
+            if !self.columns.cells(column).all(|cell| seen.insert(cell)) && self.context.selectors().next().is_none() {
+                let name = self.columns.listed(&[column]);
+                self.notes
+                    .push(format!("rows with the same {name} are one example; to keep them apart, pass --args row"));
+            }
+        }
         Ok((Form::Wide(relations), args))
     }
 
