@@ -27,18 +27,14 @@ def with_klay(cnf: str, path: str) -> dict[str, Any]:
     circuit.add_sdd(theory)
     module = circuit.to_torch_module(semiring="real")
 
-    def loss(batches: list[Any]) -> float:
+    def loss(rows: Any, size: int) -> float:
         with torch.no_grad():
-            return sum(float(-module(batch, 1 - batch).log().sum()) for batch in batches) / sum(
-                b.shape[1] for b in batches
-            )
+            # The layers are quickest with the batch contiguous on the last axis.
+            inputs = (module.encode_input(batch, 1 - batch).contiguous() for batch in rows.split(size))
+            return sum(float(-module.layers(batch).log().sum()) for batch in inputs) / len(rows)
 
-    def cut(rows: Any, size: int) -> list[Any]:
-        return [batch.T.contiguous() for batch in rows.split(size)]
-
-    size = min((1024, 4096, 16384), key=lambda size: best(lambda: loss(cut(scores[:65536], size)), 2)[0])
-    batches = cut(scores, size)
-    seconds, value = best(lambda: loss(batches), 2)
+    size = min((1024, 4096, 16384), key=lambda size: best(lambda: loss(scores[:65536], size), 2)[0])
+    seconds, value = best(lambda: loss(scores, size), 2)
     return {"seconds": seconds, "loss": value}
 
 
