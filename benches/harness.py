@@ -39,7 +39,9 @@ def process(args: Sequence[object]) -> Run:
         raise RuntimeError(f"{args} failed:\n{done.stderr}")
     output, _, last = done.stdout.rstrip().rpartition("\n")
     seconds, kibibytes = map(float, last.split())
-    return Run(json.loads(output), seconds, kibibytes / 1024)
+    # A peer's C code may print too.
+    result, _ = json.JSONDecoder().raw_decode(output, output.index("{"))
+    return Run(result, seconds, kibibytes / 1024)
 
 
 def congruo(*args: object, repeats: int = 3) -> Run:
