@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import os
+import operator
+import resource
 import subprocess
 import sys
 import time
@@ -73,39 +75,46 @@ def beside_jax(n: int) -> str:
         return jax.lax.map(row, (p, q)).sum() / float(n) ** 3
 
     def step() -> tuple[float, np.ndarray]:
-        # JAX's formula takes atoms that coincide as independent, which matters for 2 groundings in n.
         value, slopes = by_hand(logits)
         return float(value), np.asarray(slopes)
 
+    # JAX's formula takes atoms that coincide as independent. So `columns` checks it, but the default is timed.
     logits, loss = normal(n, n), ConsistencyLoss("G is transitive", columns=True)
     (theirs, _) = race(step, torch_step(lambda x: loss({"G": x}), logits), rounds=3)
     (ours,) = race(transitivity(logits), rounds=3)
     return line(f"Transitivity, n = {n:,}", "JAX, `jit` and `grad` over rows", ours, theirs)
 
 
-def beside_klay(rows: int) -> str:
+def beside_klay(rows: int, modes: tuple[bool, ...] = (False, True)) -> str:
+    """KLay runs without and with `torch.compile`, and the faster counts."""
     import klay
     from pysdd.sdd import SddManager
 
-    _manager, sdd = SddManager.from_cnf_file(bytes(ROAD_R))
-    sdd.ref()
-    _manager.minimize()
-    circuit = klay.Circuit()
-    circuit.add_sdd(sdd)
-    module = circuit.to_torch_module(semiring="log")
     theory = congruo.Theory(ROAD_R)
     loss, labels = ConsistencyLoss(theory, joint=True), [relation.name for relation in theory.relations]
-    logits, ln = normal(len(labels), rows), torch.nn.functional.logsigmoid
-    ours, theirs = race(
-        torch_step(lambda x: loss(dict(zip(labels, x, strict=True))), logits),
-        torch_step(lambda x: -module(ln(x), ln(-x)).mean(), logits),
-    )
-    return line(f"ROAD-R jointly, {rows:,} rows", f"KLay, an SDD of size {sdd.size()}", ours, theirs)
+    manager = SddManager(len(labels))
+    sdd = manager.true()
+    for clause in ROAD_R.read_text().splitlines()[1:]:
+        sdd &= functools.reduce(operator.or_, (manager.literal(int(word)) for word in clause.split()[:-1]))
+    sdd.ref()
+    manager.minimize()
+    circuit = klay.Circuit()
+    circuit.add_sdd(sdd)
+    logits, ln = normal(rows, len(labels)), torch.nn.functional.logsigmoid
+
+    def peer(compiled: bool) -> Step:
+        module = circuit.to_torch_module(semiring="log", compile=compiled)
+        return torch_step(lambda x: -module(ln(x), ln(-x)).mean(), logits)
+
+    ours = torch_step(lambda x: loss(dict(zip(labels, x.unbind(1), strict=True))), logits)
+    seconds, *theirs = race(ours, *map(peer, modes))
+    return line(f"ROAD-R jointly, {rows:,} rows", f"KLay, an SDD of size {sdd.size()}", seconds, min(theirs))
 
 
 def ltn_seconds(n: int) -> float:
     import ltn
 
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     both, implies = ltn.Connective(ltn.fuzzy_ops.AndProd()), ltn.Connective(ltn.fuzzy_ops.ImpliesReichenbach())
     forall = ltn.Quantifier(ltn.fuzzy_ops.AggregPMeanError(p=2), quantifier="f")
     i, j, k = (ltn.Variable(name, torch.arange(n)) for name in "ijk")
@@ -118,17 +127,16 @@ def ltn_seconds(n: int) -> float:
 
 
 def beside_ltn() -> list[str]:
-    """Each size runs in a process of its own, whose peak resident memory is then known."""
+    """Each size runs in a process of its own, with a limit on its memory."""
     lines = []
-    for n in range(256, 1025, 128):
-        with subprocess.Popen([sys.executable, __file__, str(n)], stdout=subprocess.PIPE) as child:
-            assert child.stdout is not None
-            output = child.stdout.read()
-            peak = os.wait4(child.pid, 0)[2].ru_maxrss * 1024
-        peer = f"LTNtorch, in {peak / 2**30:.1f} GiB"
-        lines.append(line(f"Transitivity, n = {n}", peer, race(transitivity(normal(n, n)))[0], float(output)))
-        if peak > MEMORY:
-            return [*lines, "", f"LTNtorch passes {MEMORY >> 30} GiB between n = {n - 128} and {n}."]
+    for n in range(384, 1025, 64):
+        child = subprocess.run([sys.executable, __file__, str(n)], capture_output=True, text=True)
+        if "can't allocate memory" in child.stderr:
+            return [*lines, "", f"LTNtorch runs out of {MEMORY >> 30} GiB at n = {n}."]
+        assert child.returncode == 0, child.stderr
+        lines.append(
+            line(f"Transitivity, n = {n}", "LTNtorch", race(transitivity(normal(n, n)))[0], float(child.stdout))
+        )
     return lines
 
 

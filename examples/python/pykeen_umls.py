@@ -3,6 +3,7 @@
 pip install pykeen
 """
 
+import gc
 import logging
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from congruo.torch import ConsistencyLoss
 
 THEORY = congruo.Theory(Path(__file__).with_name("umls.thy"))
 DATA = UMLS()
-SEEDS, EPOCHS = (0, 1, 2), 100
+SEEDS, EPOCHS = (0, 1, 2), 30
+ADAM = {"lr": 0.05, "weight_decay": 5e-5}
 # The loss is a mean over all triples of entities, of which few meet a rule's premise.
 STRENGTH = 10.0
 
@@ -53,8 +55,8 @@ def train(kind: type[ComplEx], seed: int) -> ComplEx:
         relation_initializer="xavier_normal",
         random_seed=seed,
     )
-    loop = LCWATrainingLoop(model=model, triples_factory=DATA.training, optimizer_kwargs={"lr": 0.02})
-    loop.train(DATA.training, num_epochs=EPOCHS, batch_size=256, use_tqdm=False, pin_memory=False)
+    loop = LCWATrainingLoop(model=model, triples_factory=DATA.training, optimizer_kwargs=ADAM)
+    loop.train(DATA.training, num_epochs=EPOCHS, batch_size=64, use_tqdm=False)
     return model.eval()
 
 
@@ -63,11 +65,13 @@ def mrr(model: ComplEx) -> float:
     results = RankBasedEvaluator().evaluate(
         model, DATA.testing.mapped_triples, additional_filter_triples=known, batch_size=256, use_tqdm=False
     )
-    return results.get_metric("mrr")
+    return results.get_metric("tail.realistic.mrr")
 
 
 def main() -> None:
     logging.getLogger("pykeen").setLevel(logging.ERROR)
+    # PyKEEN collects garbage after every epoch, which here would take longer than the epoch.
+    gc.freeze()
     names = sorted(DATA.entity_to_id, key=DATA.entity_to_id.get)
     means = []
     for kind in (ComplEx, ConsistentComplEx):
@@ -81,7 +85,7 @@ def main() -> None:
         means.append(torch.tensor(runs).mean(0).tolist())
     (before, mrr_before), (after, mrr_after) = means
     print(
-        f"With the loss, violations go from {before:,.0f} to {after:,.0f}, and the filtered test MRR "
+        f"With the loss, violations go from {before:,.0f} to {after:,.0f}, and the filtered tail MRR "
         f"from {mrr_before:.3f} to {mrr_after:.3f} (means of {len(SEEDS)} seeds)."
     )
 

@@ -1,13 +1,13 @@
 # A small part of the UMLS Semantic Network: `isa` is a hierarchy, and links are inherited down it.
+# The data set's own triples violate none of these rules.
 theory umls
-relation isa/2, affects/2, causes/2, part_of/2, process_of/2
+relation isa/2, causes/2, location_of/2, part_of/2
 
 group hierarchy { isa is transitive, asymmetric }
 
 group inheritance {
-  causes_inherited:  isa(x, y) & causes(y, z) -> causes(x, z)
-  affects_inherited: isa(x, y) & affects(z, y) -> affects(z, x)
-  process_inherited: isa(x, y) & process_of(z, y) -> process_of(z, x)
+  causes_inherited:   isa(x, y) & causes(y, z) -> causes(x, z)
+  location_inherited: isa(x, y) & location_of(z, y) -> location_of(z, x)
 }
 
 part_of is asymmetric
