@@ -36,7 +36,7 @@ def floats(array: NDArray[Any], what: str) -> Floats:
     if array.dtype.kind not in "biufV" or not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise DataError(f"{what} holds {array.dtype}, not real numbers")
     single = array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2)
-    numbers: Floats = np.require(array, np.float32 if single else np.float64, "CA")
+    numbers: Floats = np.require(array, np.float32 if single else np.float64, ["C", "A"])
     return numbers
 
 

@@ -45,7 +45,7 @@ def _polars(series: Any) -> Column:
 def _column(series: Any, numbers: NDArray[np.float64] | None, integers: bool, empty: NDArray[np.bool_]) -> Column:
     # Identifiers past 2^53 would be rounded, and so confused with each other.
     if numbers is not None and not (integers and (np.abs(numbers) >= 2**53).any()):
-        return np.require(numbers, np.float64, "CA"), np.ascontiguousarray(empty)
+        return np.require(numbers, np.float64, ["C", "A"]), np.ascontiguousarray(empty)
     return [None if blank else text(cell) for cell, blank in zip(series.to_list(), empty.tolist(), strict=True)]
 
 
