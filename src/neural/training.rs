@@ -17,7 +17,7 @@ use super::step::Learner;
 use super::weights::{Weights, split_off};
 use super::{Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint};
 use crate::monitor::poll;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// So many steps pass between validations.
 const VALIDATE_EVERY: usize = 100;
@@ -175,9 +175,11 @@ fn fit(
             state.run.abandoned.push(Abandoned { steps: state.run.step, validation: state.run.best_score });
             state = fresh(state.run.abandoned);
         }
-        let reached = advance(&learner, data, &mut state).inspect_err(|_| {
-            // The same run would only fail again, and its state would stand in the way of a better one.
-            options.state.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        let reached = advance(&learner, data, &mut state).inspect_err(|error| {
+            // A run that diverged would only do so again, and its state would stand in the way of a better one.
+            if let (ErrorKind::Usage, Some(path)) = (error.kind(), &options.state) {
+                _ = std::fs::remove_file(path);
+            }
         })?;
         if saved.elapsed() >= SAVE_EVERY {
             save(&state)?;
@@ -197,7 +199,7 @@ fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progr
     let State { run, weights, moments, best } = state;
     run.step += 1;
     let diverged = |what: &str| {
-        Error::data(format!("training diverged: {what} not finite at step {}", run.step))
+        Error::usage(format!("training diverged: {what} not finite at step {}", run.step))
             .help("lower the learning rate, beta or lambda")
     };
     let loss = learner.step(weights, moments, run.step, &mut run.rng())?;

@@ -71,6 +71,8 @@ fn a_checkpoint_scores_as_its_exported_beliefs_do() {
         loss.as_f64().unwrap()
     });
     assert!(losses[0] != losses[1] && losses[1] != losses[2]);
+    assert_eq!(json(folder, "coherence ordinality source source --points 12 --region-seed 4")["loss"], losses[0]);
+    assert_eq!(json(folder, "weight ordinality source --points 2")["method"], "exact");
     fs::write(folder.join("own.thy"), "sort Bar\nrelation isLess(Bar, Bar)\nnever: !isLess(a, a)").unwrap();
     assert_eq!(json(folder, "check own.thy source")["sentences"][0]["groundings"], 40);
 
