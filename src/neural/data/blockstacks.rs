@@ -1,5 +1,6 @@
 //! The BlockStacks data set of Appendix B, made from a seed.
 
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use rayon::prelude::*;
 
 use super::folder::{LABELS, SPLITS, split_at};
 use super::render::{Camera, Scene};
-use super::{Dataset, Images, check_side, write_sheet};
+use super::{Dataset, Images, check_side, png};
 use crate::monitor::{Monitor, poll};
 use crate::{Error, Result, io};
 
@@ -79,13 +80,17 @@ impl BlockStacks {
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.check()?;
         for split in SPLITS.map(|split| folder.join(split)) {
-            std::fs::create_dir_all(&split).map_err(|cause| Error::io(&split, &cause))?;
+            fs::create_dir_all(&split).map_err(|cause| Error::io(&split, &cause))?;
         }
         let camera = Camera::new(FILE_SIDE);
         let write = |image| {
             let (factors, split) = (self.factors(image), SPLITS[split_at(image, self.count)]);
             let file = format!("{split}/{image:05}.png");
-            write_sheet(&[&self.render(&camera, &factors)?], FILE_SIDE, 1, &folder.join(&file))?;
+            let picture = png(&[&self.render(&camera, &factors)?], FILE_SIDE, 1)?;
+            // Waiting for the disk after each of thousands of files would take longer than rendering them.
+            let (path, draft) = (folder.join(&file), folder.join(format!("{file}.tmp")));
+            let written = fs::write(&draft, picture).and_then(|()| fs::rename(&draft, &path));
+            written.map_err(|cause| Error::io(&path, &cause))?;
             let Factors { place: [x, y], red, colours } = factors;
             let names: Vec<_> = colours.iter().map(|&colour| COLOURS[colour].0).collect();
             Ok(format!("{file},{red},{split},{},{x},{y},{}\n", names.len(), names.join(" ")))
@@ -93,7 +98,8 @@ impl BlockStacks {
         let lines: String = (0..self.count).into_par_iter().map(write).collect::<Result<_>>()?;
         let first: Vec<_> = (0..self.count.min(12)).map(|image| camera.render(&self.factors(image).scene())).collect();
         let first: Vec<_> = first.iter().map(Vec::as_slice).collect();
-        write_sheet(&first, FILE_SIDE, self.count.min(4), &folder.join("sheet.png"))?;
+        let sheet = png(&first, FILE_SIDE, self.count.min(4))?;
+        io::write_atomically(&folder.join("sheet.png"), |out| out.write_all(&sheet))?;
         io::write_atomically(&folder.join(LABELS), |out| write!(out, "file,label,split,height,x,y,colours\n{lines}"))
     }
 

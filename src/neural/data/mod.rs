@@ -103,7 +103,8 @@ impl Images {
             return Err(Error::usage("the rows of a sheet must have the same number of images, of one size"));
         };
         let images: Vec<_> = rows.iter().flat_map(|row| row.pixels.chunks(row.bytes_each())).collect();
-        write_sheet(&images, first.side, first.count(), path)
+        let sheet = png(&images, first.side, first.count())?;
+        io::write_atomically(path, |out| out.write_all(&sheet))
     }
 }
 
@@ -120,8 +121,8 @@ fn check_side(side: usize) -> Result<()> {
     Err(Error::usage(format!("there is no network for images of {side}×{side}")).help("choose 28, 64 or 128"))
 }
 
-/// Writes whole rows of `columns` square images as one PNG.
-fn write_sheet(images: &[&[u8]], side: usize, columns: usize, path: &Path) -> Result<()> {
+/// Whole rows of `columns` square images as one PNG.
+fn png(images: &[&[u8]], side: usize, columns: usize) -> Result<Vec<u8>> {
     let Some(line) = images.first().map(|image| image.len() / side) else {
         return Err(Error::usage("there are no images to write"));
     };
@@ -133,9 +134,9 @@ fn write_sheet(images: &[&[u8]], side: usize, columns: usize, path: &Path) -> Re
     }
     let colour = if line == side { ExtendedColorType::L8 } else { ExtendedColorType::Rgb8 };
     let [width, height] = [columns, images.len() / columns].map(|count| (count * side) as u32);
-    io::write_atomically(path, |out| {
-        PngEncoder::new(out).write_image(&pixels, width, height, colour).map_err(std::io::Error::other)
-    })
+    let mut file = Vec::new();
+    let written = PngEncoder::new(&mut file).write_image(&pixels, width, height, colour);
+    written.map(|()| file).map_err(|cause| Error::data(format!("cannot make a PNG: {cause}")))
 }
 
 /// The images of a domain, in three splits.
