@@ -40,12 +40,12 @@ mod json;
 pub mod lint;
 mod logic;
 mod monitor;
+#[cfg(feature = "neural")]
+pub mod neural;
 #[cfg(feature = "cli")]
 mod page;
 #[cfg(feature = "python")]
 mod python;
-#[cfg(feature = "neural")]
-pub mod neural;
 pub mod regions;
 pub mod repair;
 mod sat;
