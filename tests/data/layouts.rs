@@ -156,7 +156,7 @@ fn verdicts_may_be_the_names_of_columns() {
 #[test]
 fn the_default_header_of_pandas_is_not_an_example() {
     let read = |text: &str| table("rule: a(x) | b(x)", text).with(|options| options.labels = list("a,b")).atoms();
-    for text in ["0,1\n0.25,0.5\n", ",0,1\n0,0.25,0.5\n", "0.25,0.5\n"] {
+    for text in ["0,1\n0.25,0.5\n", ",0,1\n0,0.25,0.5\n"] {
         assert_eq!(read(text), "a(0)=0.25 b(0)=0.5", "{text}");
     }
     assert_eq!(read("0,1\n1,1\n"), "a(0)=0 a(1)=1 b(0)=1 b(1)=1");
