@@ -53,8 +53,8 @@ class Scoring(Choosing, total=False):
     limit: float
 
 
-def accept(options: Mapping[str, object], kind: type[Reading]) -> None:
-    """Refuses a keyword that `kind` does not have, as Python would."""
+def accept(options: Mapping[str, object], kind: Any) -> None:
+    """Refuses a keyword that the `TypedDict` called `kind` lacks, as Python would."""
     known = sorted(kind.__optional_keys__)
     for name in options.keys() - set(known):
         near = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))

@@ -40,7 +40,7 @@ class ConsistencyLoss(torch.nn.Module):
     def forward(self, logits: Mapping[str, torch.Tensor]) -> torch.Tensor:
         tensors = [torch.as_tensor(value) for value in self._loss.order(logits)]
         derivatives = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        losses = _Function.apply(self._loss, derivatives, *tensors)  # type: ignore[no-untyped-call]
+        losses = _Function.apply(self._loss, derivatives, *tensors)
         reduced: torch.Tensor = self._loss.reduce(losses)
         return reduced
 
