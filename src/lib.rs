@@ -59,12 +59,15 @@ mod theory;
 mod truth;
 pub mod weight;
 
-pub use check::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Shard, Unavoidable, Witness, check, check_shard, merge};
+pub use check::{
+    Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Shard, Unavoidable, Witness, check, check_shard,
+    merge,
+};
 pub use compare::{Comparison, Difference, compare};
 pub use error::{Error, ErrorKind, Result};
 pub use gradient::{Gradient, GradientOptions, gradient};
-pub use support::log_support;
-pub use truth::{GroundTensor, TruthTable};
 pub use monitor::{Monitor, Workload};
 pub use structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};
+pub use support::log_support;
 pub use theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};
+pub use truth::{GroundTensor, TruthTable};

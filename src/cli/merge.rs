@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::args::probability;
-use super::scores::{gate, render};
 use super::output::{OutputArgs, warn};
+use super::scores::{gate, render};
 use crate::{Error, Result, Shard};
 
 /// Put together the shards that `check --shard` wrote

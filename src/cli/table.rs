@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Status;
 use super::args::TheoryArgs;
-use super::scores::one_line;
 use super::output::{OutputArgs, Table};
+use super::scores::one_line;
 use crate::io::{write_atomically, write_npy_header};
 use crate::text::{printable, thousands};
 use crate::{Error, Result, Theory, TruthTable, json};

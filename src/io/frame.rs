@@ -192,6 +192,7 @@ impl Frame {
     }
 
     /// Adds a column of text. `None` is an empty cell.
+    #[cfg(any(feature = "parquet", feature = "python"))]
     pub(crate) fn push_text<T: AsRef<[u8]>>(&mut self, name: &str, cells: impl IntoIterator<Item = Option<T>>) {
         let ids = cells.into_iter().map(|cell| cell.map_or(EMPTY, |cell| self.sheet.names.add_text(cell.as_ref())));
         let column = Column::Names(ids.collect());
