@@ -16,9 +16,9 @@
 //!
 //! | To learn | Call |
 //! |---|---|
-//! | The loss, the violations and the worst groundings | [`check`], or [`check_shard`] and [`merge`] |
-//! | The loss's derivatives, for training | [`gradient`] |
-//! | What carries the loss, and what got worse | [`explain::explain`], [`compare`] |
+//! | The loss, the violations and the worst groundings | [`check()`], or [`check_shard`] and [`merge`] |
+//! | The loss's derivatives, for training | [`gradient()`] |
+//! | What carries the loss, and what got worse | [`explain::explain`], [`compare()`] |
 //! | The probability of the whole theory | [`weight::weight`], [`weight::coherence`] |
 //! | The likeliest world that obeys it | [`repair::repair`] |
 //! | Facts about the theory alone | [`lint::lint`], [`TruthTable`] |

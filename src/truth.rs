@@ -32,7 +32,7 @@ pub struct TruthTable {
 }
 
 impl TruthTable {
-    /// The table of the sentence called `name`. It fails past 24 columns; [`check`](crate::check) needs no table.
+    /// The table of the sentence called `name`. It fails past 24 columns; [`check`](crate::check()) needs no table.
     pub fn new(theory: &Theory, name: &str) -> Result<Self> {
         let sentence = theory.sentences.iter().find(|sentence| sentence.name == name);
         let sentence =

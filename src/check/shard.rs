@@ -127,7 +127,7 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
     format!("{:016x}", hasher.finish())
 }
 
-/// Puts all the shards of a check together, in any order. The result is that of [`check`](crate::check) to the last
+/// Puts all the shards of a check together, in any order. The result is that of [`check`](crate::check()) to the last
 /// bit, if the machines have the same vector instructions. A shard that comes twice counts once.
 pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     let mut shards: Vec<Shard> = shards.into_iter().collect();
