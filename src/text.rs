@@ -77,6 +77,7 @@ pub(crate) fn listed(names: &[&str]) -> String {
 }
 
 /// A probability, with enough figures to tell it from both 0 and 1.
+#[cfg(feature = "cli")]
 pub(crate) fn belief(probability: f64) -> String {
     match 1.0 - probability {
         _ if probability == 0.0 || probability == 1.0 => format!("{probability}"),
@@ -88,6 +89,7 @@ pub(crate) fn belief(probability: f64) -> String {
 }
 
 /// A share of 1 as a percentage, which is 0% or 100% only if it is exactly that.
+#[cfg(feature = "cli")]
 pub(crate) fn percent(share: f64) -> String {
     match 100.0 * share {
         value if value == 0.0 || value == 100.0 => format!("{value}%"),
@@ -98,6 +100,7 @@ pub(crate) fn percent(share: f64) -> String {
 }
 
 /// A sum of probabilities, written like the counts that it stands beside.
+#[cfg(feature = "cli")]
 pub(crate) fn amount(value: f64) -> String {
     if (1e3..1e15).contains(&value) { thousands(value.round() as u128) } else { figure(value) }
 }

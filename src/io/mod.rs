@@ -41,7 +41,9 @@ pub(crate) use frame::Frame;
 pub use options::{ReadOptions, Repeats};
 use source::Loader;
 pub use write::write_atomically;
-pub(crate) use write::{Array, write_npy_header, write_npz};
+#[cfg(feature = "cli")]
+pub(crate) use write::write_npy_header;
+pub(crate) use write::{Array, write_npz};
 
 use crate::{Beliefs, Result, Theory};
 
