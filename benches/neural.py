@@ -14,10 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from harness import BINARY
 from torch import Tensor, nn
 from torch.nn import functional
-
-BINARY = Path(__file__).resolve().parent.parent / "target" / "release" / "congruo"
 
 BATCH = 64
 LATENT = 10

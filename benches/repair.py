@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import BINARY, ROOT
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
-ROOT = Path(__file__).resolve().parent.parent
-BINARY = ROOT / "target" / "release" / "congruo"
 MNIST = ROOT / "tests" / "cases" / "mnist-ordinality"
 ROAD_R = ROOT.parent / "shared" / "data" / "road-r" / "requirements_dimacs.txt"
 TOTAL_ORDER = "t: G(i,j) & G(j,k) -> G(i,k); a: G(i,j) -> !G(j,i); c: i != j -> G(i,j) | G(j,i)"

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import BINARY
 from numpy.typing import NDArray
 from pyganak import WeightedCounter
-
-BINARY = Path(__file__).resolve().parent.parent / "target" / "release" / "congruo"
 
 TRANSITIVE = "transitive: G(i,j) & G(j,k) -> G(i,k)\n"
 TOTAL_ORDER = TRANSITIVE + "asymmetric: G(i,j) -> !G(j,i)\ntotal: i != j -> G(i,j) | G(j,i)\n"

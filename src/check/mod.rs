@@ -8,8 +8,6 @@ mod witness;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-#[cfg(feature = "cli")]
-pub(crate) use report::proxy_epsilon;
 pub use report::{Baseline, Check, GroupCheck, Premise, SentenceCheck, Unavoidable, Witness};
 use shard::{Found, Part};
 pub use shard::{Shard, merge};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::json;
+use crate::logic::epsilon;
 
 /// How consistent a soft-structure is with a theory. It serialises as `congruo check --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -149,7 +150,7 @@ impl Check {
         notes: Vec<String>,
     ) -> Self {
         let loss = groups.iter().fold(0.0, |sum, group| sum + group.loss);
-        let (proxy_weight, proxy_epsilon) = ((-loss).exp(), proxy_epsilon(loss));
+        let (proxy_weight, proxy_epsilon) = ((-loss).exp(), epsilon(loss));
         Self {
             format: json::FORMAT,
             loss,
@@ -162,8 +163,4 @@ impl Check {
             notes,
         }
     }
-}
-
-pub(crate) fn proxy_epsilon(loss: f64) -> f64 {
-    -(-loss).exp_m1() + 0.0
 }

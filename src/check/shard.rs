@@ -4,10 +4,10 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::report::proxy_epsilon;
 use super::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Unavoidable, Witness};
 use crate::eval::{Spread, Totals};
 use crate::instance::Instance;
+use crate::logic::epsilon;
 use crate::text::printable;
 use crate::{Error, Result, json};
 
@@ -175,12 +175,7 @@ fn report(whole: Shard) -> Check {
         members.iter().for_each(|&member| spread.add(spreads[member], 1.0 / members.len() as f64));
         whole_spread.add(spread, 1.0);
         let name = sentences[members[0]].group.clone();
-        GroupCheck {
-            name,
-            loss,
-            loss_interval: sampled.then(|| spread.interval(loss)),
-            proxy_epsilon: proxy_epsilon(loss),
-        }
+        GroupCheck { name, loss, loss_interval: sampled.then(|| spread.interval(loss)), proxy_epsilon: epsilon(loss) }
     };
     let mut check = Check::new(members.iter().map(group).collect(), sentences, warnings, notes);
     check.loss_interval = sampled.then(|| whole_spread.interval(check.loss));
@@ -206,7 +201,7 @@ fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, 
         sampled: part.sample.map(|_| totals.groundings as u64),
         loss,
         loss_interval: sampled.then(|| spread.interval(loss)),
-        proxy_epsilon: proxy_epsilon(loss),
+        proxy_epsilon: epsilon(loss),
         expected_violations: totals.expected_violations * if part.sample.is_some() { scale } else { 1.0 },
         violations: scaled(totals.violations),
         premise: part.has_premise.then(|| Premise { holds: scaled(totals.premises), violation_rate }),

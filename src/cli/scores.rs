@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Status;
 use super::output::Table;
-use crate::check::proxy_epsilon;
+use crate::logic;
 use crate::text::{amount, belief, figure, percent, printable, thousands};
 use crate::{Check, SentenceCheck, Witness};
 
@@ -15,7 +15,7 @@ const SHOWN: (usize, usize) = (3, 3);
 const WIDTH: usize = 112;
 
 pub(super) fn gate(check: &Check, epsilon: Option<f64>) -> Status {
-    let [low, high] = check.loss_interval.unwrap_or([check.loss; 2]).map(proxy_epsilon);
+    let [low, high] = check.loss_interval.unwrap_or([check.loss; 2]).map(logic::epsilon);
     match epsilon {
         Some(epsilon) if low > epsilon => Status::Failed,
         Some(epsilon) if high > epsilon => Status::Undecided,

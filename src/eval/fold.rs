@@ -14,10 +14,10 @@ use super::stream::Stream;
 use super::tally::{Tally, Worst};
 use super::tile::{Shared, Tiling};
 use super::vector::{Batch, LANES};
-use super::{Engine, Visitor};
+use super::{Engine, Visitor, skips};
 use crate::Result;
 use crate::instance::Instance;
-use crate::logic::{Chance, Wide};
+use crate::logic::{Chance, Wide, epsilon};
 use crate::theory::{Atom, Formula, Quantified, Quantifier, Sentence, Term};
 
 /// The sentence's one inner quantifier, if it can be folded.
@@ -34,9 +34,8 @@ pub(crate) fn foldable<'s>(instance: &Instance<'_>, sentence: &'s Sentence) -> O
         theory.relations[atom.relation].given
             || atom.args.contains(&Term::Variable(sentence.leading)) && theory.draw_of(atom.relation).is_none()
     };
-    let skips = sentence.atoms().iter().any(|atom| instance.tables[atom.relation].skips());
     let counts = matches!(quantified.quantifier, Quantifier::Counting(_));
-    (!skips && !counts && quantified.body.atoms().iter().all(independent)).then_some(quantified)
+    (!skips(instance, sentence) && !counts && quantified.body.atoms().iter().all(independent)).then_some(quantified)
 }
 
 pub(crate) struct Fold {
@@ -140,7 +139,7 @@ impl Fold {
 
 fn leaf(loss: f64, violated: bool) -> (Chance, bool) {
     let (p, q) = if loss < 0.5 {
-        let q = -(-loss).exp_m1();
+        let q = epsilon(loss);
         (1.0 - q, q)
     } else {
         let p = (-loss).exp();

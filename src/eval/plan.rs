@@ -90,6 +90,10 @@ pub(crate) fn volume(instance: &Instance<'_>, sentence: &Sentence) -> Result<u12
     })
 }
 
+pub(crate) fn is_sparse(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    sentence.atoms().iter().any(|atom| instance.tables[atom.relation].sparse().is_some())
+}
+
 pub(crate) fn skips(instance: &Instance<'_>, sentence: &Sentence) -> bool {
     sentence.atoms().iter().any(|atom| instance.tables[atom.relation].skips())
 }
@@ -112,7 +116,7 @@ impl<'a> Plan<'a> {
         if volume == 0.0 {
             return Ok(plan);
         }
-        let sparse = sentence.atoms().iter().any(|atom| instance.tables[atom.relation].sparse().is_some());
+        let sparse = is_sparse(instance, sentence);
         let counter =
             (sparse && !skips(instance, sentence)).then(|| counter(instance, sentence, Wanted::Guarded)).flatten();
         let mut search =

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use super::pattern::Patterns;
-use super::plan::{counter, is_lazy, kernels, skips, volume};
+use super::plan::{counter, is_lazy, is_sparse, kernels, skips, volume};
 use super::route::Router;
 use super::score::Scorer;
 use super::sparse::Wanted;
@@ -81,7 +81,7 @@ pub(crate) fn sample(
         return Ok(None);
     }
     let patterns = Patterns::new(instance, sentence).filter(|patterns| !lazy && size > 2 * patterns.all.len() as u64);
-    let sparse = sentence.atoms().iter().any(|atom| instance.tables[atom.relation].sparse().is_some());
+    let sparse = is_sparse(instance, sentence);
     let kernels = patterns.filter(|_| !sparse || !sentence.body.has_quantifier());
     let kernels = kernels.and_then(|patterns| self::kernels(engine, sentence, patterns, size as f64));
     let unguarded = sentence.guard == Formula::Const(true);

@@ -12,4 +12,4 @@ pub(crate) use bdd::{Bdd, Edge, TooLarge};
 pub(crate) use circuit::{Circuit, Gate};
 pub(crate) use compile::{Effort, STEP_LIMIT, compile, compile_in_order, compile_within};
 pub(crate) use prop::{Lit, Node, Prop};
-pub(crate) use wide::{Chance, Wide};
+pub(crate) use wide::{Chance, Wide, epsilon};

@@ -108,6 +108,12 @@ impl Add for Wide {
     }
 }
 
+/// The probability that an event fails, from its loss −ln p.
+#[inline]
+pub(crate) fn epsilon(loss: f64) -> f64 {
+    -(-loss).exp_m1() + 0.0
+}
+
 /// The probability `p` of an event and `q` of its complement, each to full relative precision.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Chance {

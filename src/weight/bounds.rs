@@ -6,7 +6,7 @@ use super::clock::{Clock, Meter};
 use super::degree::degree;
 use crate::eval::{core_seconds, totals};
 use crate::instance::Instance;
-use crate::logic::{Chance, Wide};
+use crate::logic::{Chance, Wide, epsilon};
 use crate::theory::Sentence;
 use crate::{Belief, ErrorKind, Monitor, Result};
 
@@ -44,11 +44,6 @@ impl Bounds {
     pub fn plus(self, loss: f64) -> Self {
         Self { low: (self.low + loss) * (1.0 - 1e-9), high: (self.high + loss) * (1.0 + 1e-9) + f64::MIN_POSITIVE }
     }
-}
-
-/// ε from −ln Γ.
-pub(super) fn epsilon(loss: f64) -> f64 {
-    -(-loss).exp_m1()
 }
 
 /// The sums of one check, over the sentences that it finished in time.

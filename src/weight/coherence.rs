@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::bounds::Bounds;
 use super::clock::Clock;
 use super::measure::{Answer, measure};
-use super::{Verdict, Weight, WeightOptions, bounds};
+use super::{Verdict, Weight, WeightOptions};
 use crate::instance::{Access, Instance};
+use crate::logic::epsilon;
 use crate::text::printable;
 use crate::{Check, CheckOptions, Error, Result, Sentence, SoftStructure, Theory, check, json};
 
@@ -82,7 +83,7 @@ impl Weakest {
         let weakest = (0..weights.len()).all(|other| other == candidate || stronger(other)).then_some(candidate);
         Self {
             loss: losses[weakest_by_proxy],
-            proxy_epsilon: bounds::epsilon(losses[weakest_by_proxy]),
+            proxy_epsilon: epsilon(losses[weakest_by_proxy]),
             weakest_by_proxy,
             epsilon: weakest.and_then(|index| weights[index].epsilon),
             epsilon_bounds: [0, 1].map(|end| weights.iter().map(|w| w.epsilon_bounds[end]).fold(0.0, f64::max)),

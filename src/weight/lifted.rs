@@ -6,12 +6,12 @@
 use rand_chacha::ChaCha8Rng;
 
 use super::Estimate;
-use super::bounds::epsilon;
 use super::clock::{Clock, Meter};
 use super::sampling::{Sampler, Scores, differing};
 use crate::Belief;
 use crate::ground::Grounder;
 use crate::instance::{GroundAtom, Instance};
+use crate::logic::epsilon;
 use crate::theory::{Atom, Sentence, Term};
 
 /// The most stored atoms, at eight bytes each.

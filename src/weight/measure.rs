@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Estimate;
-use super::bounds::{Bounds, Sums, epsilon};
+use super::bounds::{Bounds, Sums};
 use super::clock::Clock;
 use super::count::count;
 use super::estimate::estimate;
@@ -15,7 +15,7 @@ use super::survey::Survey;
 use super::tighten::tighten;
 use crate::Result;
 use crate::instance::Instance;
-use crate::logic::Chance;
+use crate::logic::{Chance, epsilon};
 use crate::theory::Sentence;
 
 /// With more assignments of all variables than this, the check goes first, so that there is time for it.

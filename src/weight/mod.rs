@@ -164,7 +164,7 @@ impl Weight {
             }
             Answer::Bounded { bounds, estimate, shortfall } => {
                 let losses = [bounds.low, bounds.high];
-                (Method::Bounded, losses, losses.map(bounds::epsilon), estimate, shortfall)
+                (Method::Bounded, losses, losses.map(crate::logic::epsilon), estimate, shortfall)
             }
         };
         // An ε that is too small for an `f64` is still not 0.

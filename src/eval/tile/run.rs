@@ -13,6 +13,7 @@ use crate::eval::Engine;
 use crate::eval::compiled::Compiled;
 use crate::eval::score::{SINGLE_FROM, Scorer};
 use crate::eval::tally::{Tally, Totals, Worst};
+use crate::logic::epsilon;
 use crate::theory::Sentence;
 
 /// Witnesses with a larger loss are told apart by p, and the others by q.
@@ -60,7 +61,7 @@ impl<'a, T: Lanes> Tier<'a, T> {
         // The margin keeps ties, which rounding would let through one after another, from being looked at.
         let bounds = |worst: &Worst<Vec<u32>>| {
             let loss = worst.threshold() * (1.0 + 1e-9);
-            (T::of((-loss).exp()), T::of(-(-loss).exp_m1()))
+            (T::of((-loss).exp()), T::of(epsilon(loss)))
         };
         let beats = |(p, q): (T, T), least: T, most: T| if by_p || most > T::of(0.999) { least < p } else { most > q };
         let mut bound = bounds(worst);
