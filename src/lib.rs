@@ -50,6 +50,8 @@ pub mod regions;
 pub mod repair;
 mod sat;
 mod structure;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod study;
 mod support;
 mod syntax;
 #[cfg(any(test, feature = "testing"))]

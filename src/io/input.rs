@@ -86,7 +86,7 @@ impl Input {
         open().and_then(|input| input.inflated(limit)).map_err(unreadable)
     }
 
-    fn new(mut rest: Stream, file: Option<File>) -> io::Result<Self> {
+    pub fn new(mut rest: Stream, file: Option<File>) -> io::Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(HEAD).read_to_end(&mut head)?;
         Ok(Self { head, rest, file })

@@ -12,6 +12,8 @@
 mod archive;
 mod arrays;
 mod assemble;
+#[cfg(all(feature = "cli", feature = "neural"))]
+pub(crate) mod cells;
 mod columns;
 mod delimited;
 mod frame;

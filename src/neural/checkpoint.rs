@@ -71,7 +71,7 @@ pub(super) fn damaged(why: impl ToString) -> Error {
         .help("copy it again, or train it again")
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8], kind: &str) -> Result<(T, Weights, Vec<u8>)> {
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], kind: &str) -> Result<(T, Weights, Vec<u8>)> {
     if !starts_like_one(bytes) {
         return Err(
             Error::data("not a checkpoint").help("give a file that `congruo train` or `congruo transfer` wrote")

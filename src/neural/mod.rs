@@ -16,6 +16,7 @@
 //! ```
 
 mod checkpoint;
+mod consistency;
 mod data;
 mod decoders;
 mod model;
@@ -25,11 +26,15 @@ mod ordinal;
 mod relations;
 mod stable;
 mod step;
+mod stored;
 mod training;
 mod weights;
 
 pub use candle_core as candle;
 
+pub use self::consistency::{Consistency, theory_loss};
+#[cfg(feature = "cli")]
+pub(crate) use self::data::png;
 pub use self::data::{BlockStacks, Dataset, Images, MNIST_URL, download_mnist};
 pub use self::decoders::{
     DynamicComparator, Feedforward, HolE, LnBeliefs, Ntn, Parameter, RelationDecoder, TransR, decoder,

@@ -2,28 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{self, damaged};
 use super::network::Autoencoder;
 use super::relations::{self, Scorer};
 use super::stable::ln_softmax;
 use super::training::Run;
-use super::weights::{Array, Weights, tensors};
-use super::{Images, LATENT, Ordinal, RelationDecoder, Settings, decoder};
+use super::weights::{Weights, tensors};
+use super::{Images, LATENT, Ordinal, RelationDecoder, Settings};
 use crate::regions::{RegionOptions, sample};
-use crate::text::printable;
 use crate::{Beliefs, DEFAULT_SORT, Error, Result, json};
 
-const KIND: &str = "model";
-const EMBEDDINGS: &str = "test.embeddings";
-
 /// A model keeps so many test images, to show how it reconstructs them.
-const SAMPLES: usize = 10;
+pub(super) const SAMPLES: usize = 10;
 
 /// At this many points the five arrays of beliefs take a gigabyte.
 const MOST_POINTS: usize = 5000;
@@ -84,21 +78,21 @@ pub(super) struct Origin {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Header {
-    report: Report,
+pub(super) struct Header {
+    pub report: Report,
     /// Of the test images.
-    ranks: Vec<u32>,
-    names: Vec<String>,
+    pub ranks: Vec<u32>,
+    pub names: Vec<String>,
 }
 
 /// An autoencoder, five relation decoders, and the embeddings of the test images.
 #[derive(Clone)]
 pub struct Model {
     pub(super) decoder: Arc<dyn RelationDecoder>,
-    header: Header,
-    weights: Weights,
-    embeddings: Vec<f64>,
-    samples: Images,
+    pub(super) header: Header,
+    pub(super) weights: Weights,
+    pub(super) embeddings: Vec<f64>,
+    pub(super) samples: Images,
 }
 
 impl Model {
@@ -131,56 +125,6 @@ impl Model {
         Ok(Self { decoder, header, weights, embeddings, samples: test.select(0..test.count().min(SAMPLES)) })
     }
 
-    /// Whether the file at `path` claims to be a checkpoint.
-    pub fn is_checkpoint(path: &Path) -> bool {
-        checkpoint::is_one(path)
-    }
-
-    /// Reads a checkpoint whose decoder is built in.
-    pub fn load(path: &Path) -> Result<Self> {
-        Self::read(path, None)
-    }
-
-    /// Reads a checkpoint that was trained with a decoder of your own.
-    pub fn load_with(path: &Path, decoder: Arc<dyn RelationDecoder>) -> Result<Self> {
-        Self::read(path, Some(decoder))
-    }
-
-    fn read(path: &Path, own: Option<Arc<dyn RelationDecoder>>) -> Result<Self> {
-        let (header, mut weights, pixels): (Header, _, _) = checkpoint::read(path, KIND)?;
-        let assemble = || {
-            let name = &header.report.decoder;
-            let decoder =
-                own.or_else(|| decoder(name).ok()).filter(|decoder| decoder.name() == *name).ok_or_else(|| {
-                    Error::data(format!("it needs the decoder `{}`", printable(name)))
-                        .help("give that to `Model::load_with`")
-                })?;
-            let ([side, _, channels], ranks) = (header.report.image, &header.ranks);
-            let samples = Images::new(side, channels, pixels, ranks.iter().take(SAMPLES).copied().collect())?;
-            let network = Autoencoder::new(side, channels);
-            let mut shapes = (network.arrays().map(|(name, length)| (name.to_owned(), vec![length])))
-                .chain(relations::parameters(&*decoder).map(|(name, parameter)| (name, parameter.shape)))
-                .chain([(EMBEDDINGS.to_owned(), vec![ranks.len(), LATENT])]);
-            if let Some((name, _)) = shapes.find(|(name, shape)| weights.get(name).is_none_or(|a| a.shape != *shape)) {
-                return Err(damaged(format!("{name} is missing or of the wrong shape")));
-            }
-            drop(shapes);
-            let embeddings =
-                weights.remove(EMBEDDINGS).into_iter().flat_map(|array| array.values).map(f64::from).collect();
-            Ok(Self { decoder, header, weights, embeddings, samples })
-        };
-        assemble().map_err(|error| error.at(path.display()))
-    }
-
-    /// Writes a checkpoint: a safetensors file that carries the report and a checksum.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let values = self.embeddings.iter().map(|&value| value as f32).collect();
-        let embeddings = Array { shape: vec![self.header.ranks.len(), LATENT], values };
-        let arrays = self.weights.iter().map(|(name, array)| (name.clone(), array));
-        let arrays = arrays.chain([(EMBEDDINGS.to_owned(), &embeddings)]);
-        checkpoint::write(path, KIND, &self.header, arrays, self.samples.all_pixels())
-    }
-
     /// How it was trained, and how well it does.
     pub fn report(&self) -> &Report {
         &self.header.report
@@ -201,7 +145,7 @@ impl Model {
         self.header.names.get(image).cloned().unwrap_or_else(|| image.to_string())
     }
 
-    /// The first ten test images.
+    /// The first ten test images, or none in a [shareable](Self::shareable) copy.
     pub fn samples(&self) -> &Images {
         &self.samples
     }
@@ -226,14 +170,20 @@ impl Model {
 
     /// The images as they come back from their embeddings.
     pub fn reconstruct(&self, images: &Images) -> Result<Images> {
-        let network = Autoencoder::new(images.side(), images.channels());
+        self.draw(&self.embed(images)?, images.ranks())
+    }
+
+    /// The image that the autoencoder makes of each embedding.
+    pub(crate) fn draw(&self, embeddings: &[f64], ranks: &[u32]) -> Result<Images> {
+        let [side, _, channels] = self.report().image;
+        let network = Autoencoder::new(side, channels);
         let (tensors, mut pixels) = (tensors(&self.weights, &Device::Cpu, |_| false)?, Vec::new());
-        for latent in self.embed(images)?.chunks(64 * LATENT) {
+        for latent in embeddings.chunks(64 * LATENT) {
             let latent = Tensor::from_iter(latent.iter().map(|&z| z as f32), &Device::Cpu)?.reshape(((), LATENT))?;
             let logits = network.decode(&tensors, &latent)?.flatten_all()?.to_vec1::<f32>()?;
             pixels.extend(logits.iter().map(|logit| (255.0 / (1.0 + (-logit).exp())).round() as u8));
         }
-        Images::new(images.side(), images.channels(), pixels, images.ranks().to_vec())
+        Images::new(side, channels, pixels, ranks.to_vec())
     }
 
     /// The logits of a relation on every pair of `points`, which have [`LATENT`] numbers each, by first then second.

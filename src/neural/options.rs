@@ -6,7 +6,7 @@ use std::sync::Arc;
 use candle_core::Device;
 use serde::{Deserialize, Serialize};
 
-use super::Ordinal;
+use super::{Consistency, Ordinal};
 use crate::{Error, Monitor, Result};
 
 /// What decides the result of a run, besides its data and decoder. A checkpoint carries it.
@@ -38,6 +38,9 @@ pub struct Settings {
     pub restarts: usize,
     /// The same seed gives the same model.
     pub seed: u64,
+    /// A theory whose loss on each batch is added to the joint loss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consistency: Option<Consistency>,
 }
 
 impl Settings {
@@ -54,7 +57,7 @@ impl Settings {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let limits = [
+        let mut limits = vec![
             ("beta", self.beta, 0.0, 1e30),
             ("lambda", self.lambda, 0.0, 1e30),
             ("the ratio", self.ratio, 1e-3, 1024.0),
@@ -65,6 +68,10 @@ impl Settings {
             ("the trial", self.trial as f64, 1.0, 1e9),
             ("the number of restarts", self.restarts as f64, 0.0, 1e3),
         ];
+        if let Some(consistency) = &self.consistency {
+            limits.push(("the theory's weight", consistency.weight, 0.0, 1e30));
+            limits.push(("the number of the theory's objects", consistency.objects as f64, 1.0, 512.0));
+        }
         if let Some((name, value, low, high)) = limits.iter().find(|(_, x, low, high)| !(low..=high).contains(&x)) {
             return Err(
                 Error::usage(format!("{name} is {value}")).help(format!("give a number from {low} to {high:e}"))
@@ -108,6 +115,7 @@ impl Default for TrainOptions {
             trial: 1000,
             restarts: 2,
             seed: 0,
+            consistency: None,
         };
         Self { settings, device: Device::Cpu, state: None, monitor: None }
     }

@@ -1,13 +1,15 @@
 //! The joint loss of Equation 11, and one step down it.
 
-use candle_core::{Device, Result, Tensor};
+use candle_core::{Device, Tensor};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
+use super::consistency::Regulariser;
 use super::network::{Autoencoder, DEVIATION, MEAN};
 use super::ordinal::pairs;
 use super::weights::{Tensors, Weights, adam, tensors};
 use super::{Images, LATENT, RelationDecoder, Settings, relations};
+use crate::Result;
 use crate::regions::normal;
 
 /// The share of the steps, at the end, over which the learning rate falls to 0.
@@ -21,6 +23,7 @@ pub(super) struct Learner<'a> {
     pub device: &'a Device,
     /// In a target domain the decoders are frozen, and the ELBO's terms are normalised (Appendix D.4).
     pub target: bool,
+    pub regulariser: Option<Regulariser>,
 }
 
 impl Learner<'_> {
@@ -65,6 +68,13 @@ impl Learner<'_> {
             let disbelief = (ln.disbelief.narrow(0, each, each)? * self.settings.false_weight(step))?;
             let likelihood = (ln.belief.narrow(0, 0, each)? + disbelief)?.sum_all()?;
             loss = (loss - (likelihood * (lambda / (kinds * each) as f64))?)?;
+        }
+        if let Some(regulariser) = &self.regulariser {
+            // A heap of equals obeys a theory of order, so the theory is a wall as the false pairs are.
+            let weight = regulariser.weight * self.settings.false_weight(step);
+            if weight > 0.0 {
+                loss = (loss + (regulariser.loss((self.decoder, tensors), &latent)? * weight)?)?;
+            }
         }
         Ok(loss)
     }

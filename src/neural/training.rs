@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
+use super::consistency::Regulariser;
 use super::data::hex;
 use super::model::{Origin, embed};
 use super::network::Autoencoder;
@@ -144,8 +145,9 @@ fn fit(
     settings.check()?;
     keep_large_blocks();
     let network = Autoencoder::new(data.train.side(), data.train.channels());
-    let learner =
-        Learner { network, decoder: &*decoder, images: &data.train, settings, device, target: source.is_some() };
+    let regulariser = settings.consistency.as_ref().map(|one| Regulariser::new(one, settings.batch)).transpose()?;
+    let target = source.is_some();
+    let learner = Learner { network, decoder: &*decoder, images: &data.train, settings, device, target, regulariser };
     let frozen = source.map(Model::relation_weights);
     let mut inputs = data.digest().chain_update(decoder.name());
     for array in frozen.iter().flat_map(Weights::values) {

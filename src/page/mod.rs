@@ -12,7 +12,7 @@ use crate::text::{figure, listed, printable, thousands};
 use crate::{Check, Comparison, Difference};
 
 /// Text as HTML.
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let lines: Vec<String> = text.lines().map(|line| printable(&line.replace('\t', "  "))).collect();
     lines
         .join("\n")
@@ -32,7 +32,7 @@ pub(crate) struct Verdict {
     pub figures: Vec<(String, &'static str)>,
 }
 
-fn document(command: &str, theory: &str, verdict: &Verdict, body: &str) -> String {
+pub(crate) fn document(command: &str, theory: &str, verdict: &Verdict, body: &str) -> String {
     let class = verdict.good.map_or("open", |good| if good { "good" } else { "bad" });
     let mut figures = String::new();
     verdict.figures.iter().for_each(|(value, label)| _ = write!(figures, "<div><b>{}</b>{label}</div>", escape(value)));

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
+use congruo::neural::Model;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -11,7 +12,7 @@ use crate::data::{serve, write_idx};
 use crate::training::SOURCE;
 
 /// A folder with the checkpoint `source`, and bars in `idx`.
-fn workplace() -> TempDir {
+pub fn workplace() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     write_idx(&folder.path().join("idx"), true);
     SOURCE.save(&folder.path().join("source")).unwrap();
@@ -19,19 +20,19 @@ fn workplace() -> TempDir {
 }
 
 /// Any download goes to a local server that has nothing.
-fn run(folder: &Path, line: &str) -> Output {
+pub fn run(folder: &Path, line: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_congruo"));
     command.env("CONGRUO_MNIST_URL", serve(1, |_| None)).env("CONGRUO_CACHE", folder.join("cache"));
     command.current_dir(folder).args(line.split(' ')).output().unwrap()
 }
 
-fn succeed(folder: &Path, line: &str) -> String {
+pub fn succeed(folder: &Path, line: &str) -> String {
     let output = run(folder, line);
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn json(folder: &Path, line: &str) -> Value {
+pub fn json(folder: &Path, line: &str) -> Value {
     serde_json::from_str(&succeed(folder, &format!("{line} --json"))).unwrap()
 }
 
@@ -82,6 +83,44 @@ fn a_checkpoint_scores_as_its_exported_beliefs_do() {
 }
 
 #[test]
+fn a_checkpoint_keeps_the_whole_theory_that_it_was_trained_with() {
+    let folder = workplace();
+    let folder = folder.path();
+    fs::write(folder.join("base.thy"), "sort Bar\nrelation isLess(Bar, Bar)\nnever: !isLess(a, a)").unwrap();
+    fs::write(folder.join("own.thy"), "import \"base.thy\"\nisLess is transitive").unwrap();
+    let line = "transfer source --mnist idx --steps 3 --batch 8 --out m --theory own.thy --theory-weight 0.5";
+    let kept = json(folder, line)["settings"]["consistency"].clone();
+    assert!(kept["theory"].as_str().unwrap().contains("!isLess(a, a)") && kept["weight"] == 0.5, "{kept}");
+    assert!(succeed(folder, line).contains("not zero-shot"));
+}
+
+#[test]
+fn a_shareable_copy_has_the_beliefs_and_no_images() {
+    let folder = workplace();
+    succeed(folder.path(), "export source --shareable copy.safetensors");
+    let copy = Model::load(&folder.path().join("copy.safetensors")).unwrap();
+    assert!(copy.samples().ranks().is_empty() && copy.ranks().is_sorted() && copy.ranks().len() == 40);
+    let losses = ["source", "copy.safetensors"].map(|name| json(folder.path(), &format!("check ordinality {name}")));
+    let [whole, copied] = losses.map(|found| found["loss"].as_f64().unwrap());
+    assert!((whole / copied - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn the_shipped_models_show_the_papers_point() {
+    let folder = workplace();
+    let rise = |model: &str| {
+        let line = |region| format!("check ordinality {model} --only con_a --region {region}");
+        let [data, beside] = ["data", "interpolation"].map(|region| json(folder.path(), &line(region))["loss"].clone());
+        beside.as_f64().unwrap() / data.as_f64().unwrap()
+    };
+    assert!(rise("digits-dc") < 1.5 && rise("digits-nn") > 3.0);
+    assert_eq!(json(folder.path(), "transfer digits-nn --mnist idx --steps 1 --batch 4 --out m")["decoder"], "nn");
+    // A file of the user's comes first.
+    fs::rename(folder.path().join("source"), folder.path().join("digits-nn")).unwrap();
+    assert_eq!(json(folder.path(), "check ordinality digits-nn --only con_i_r")["sentences"][0]["groundings"], 40);
+}
+
+#[test]
 fn mistakes_are_explained() {
     let folder = workplace();
     let folder = folder.path();
@@ -104,6 +143,15 @@ fn mistakes_are_explained() {
         ("check ordinality source --region interpolation --points 9000", "at most 5000"),
         ("check ordinality labels.csv --region interpolation", "only a checkpoint"),
         ("check knows(a,b) source", "knows"),
+        ("export digits-dc --reconstructions r.png", "holds no images"),
+        ("train --mnist idx --out m --theory-weight 2", "--theory <THEORY>"),
+        ("train --mnist idx --out m --theory ordinality --theory-weight NaN", "weight is NaN"),
+        ("train --mnist idx --out m --theory ordinality --theory-objects 0", "objects is 0"),
+        ("train --mnist idx --out m --theory knows(a,b)", "cannot learn the theory's `knows`"),
+        ("train --mnist idx --out m --theory G(a)", "each of two arguments"),
+        ("train --mnist idx --out m --theory G(a,\"3\")", "no constants"),
+        ("train --mnist idx --out m --theory G(a,b)&!G(b,a)", "no beliefs can satisfy"),
+        ("train --mnist idx --out m --theory G(a,b)&G(c,d)&G(e,f)->G(g,h)", "fewer --theory-objects"),
     ] {
         let output = run(folder, line);
         let stderr = String::from_utf8_lossy(&output.stderr);

@@ -3,9 +3,13 @@
 #[cfg(all(feature = "neural", feature = "cli"))]
 mod commands;
 #[cfg(feature = "neural")]
+mod consistency;
+#[cfg(feature = "neural")]
 mod data;
 #[cfg(feature = "neural")]
 mod decoders;
 mod regions;
+#[cfg(all(feature = "neural", feature = "cli"))]
+mod study;
 #[cfg(feature = "neural")]
 mod training;

@@ -19,11 +19,11 @@ fn split(count: usize, standing: bool) -> Images {
     Images::new(28, 1, pixels, labels.into_iter().map(u32::from).collect()).unwrap()
 }
 
-fn dataset(standing: bool) -> Dataset {
+pub fn dataset(standing: bool) -> Dataset {
     Dataset::new(split(400, standing), split(20, standing), split(40, standing)).unwrap()
 }
 
-fn tiny(mut options: TrainOptions, steps: usize, batch: usize) -> TrainOptions {
+pub fn tiny(mut options: TrainOptions, steps: usize, batch: usize) -> TrainOptions {
     (options.settings.steps, options.settings.batch) = (steps, batch);
     options
 }

@@ -12,7 +12,7 @@ use crate::{DEFAULT_SORT, Error, Result};
 /// Write a checkpoint's embeddings, beliefs or reconstructions
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A checkpoint from `congruo train` or `congruo transfer`
+    /// A checkpoint from `congruo train` or `congruo transfer`, or the shipped digits-dc or digits-nn
     #[arg(value_name = "FILE")]
     model: PathBuf,
 
@@ -37,11 +37,16 @@ struct Outputs {
     /// Write ten test images above their reconstructions
     #[arg(long, value_name = "FILE.png")]
     reconstructions: Option<PathBuf>,
+
+    /// Write a copy without the test images or their names, and with at most 100 embeddings of each rank
+    #[arg(long, value_name = "FILE.safetensors")]
+    shareable: Option<PathBuf>,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let Outputs { embeddings, beliefs, reconstructions } = &args.outputs;
-    for (path, ending) in [(embeddings, "npz"), (beliefs, "npz"), (reconstructions, "png")] {
+    let Outputs { embeddings, beliefs, reconstructions, shareable } = &args.outputs;
+    for (path, ending) in [(embeddings, "npz"), (beliefs, "npz"), (reconstructions, "png"), (shareable, "safetensors")]
+    {
         let wrong =
             |path: &&PathBuf| path.extension().is_none_or(|found| found != ending) || same_file(path, &args.model);
         if let Some(path) = path.as_ref().filter(wrong) {
@@ -49,7 +54,14 @@ pub(super) fn run(args: &Args) -> Result<()> {
                 .help(format!("give a name that ends in .{ending}, and is not the checkpoint's")));
         }
     }
-    let model = Model::load(&args.model)?;
+    let model = super::load(&args.model)?;
+    if reconstructions.is_some() && model.samples().ranks().is_empty() {
+        return Err(Error::usage(format!("{}: this checkpoint holds no images to reconstruct", args.model.display()))
+            .help("give one that `congruo train` or `congruo transfer` wrote"));
+    }
+    if let Some(path) = shareable {
+        model.shareable().save(path)?;
+    }
     if let Some(path) = beliefs {
         write_beliefs(&model, &args.region, path)?;
     }

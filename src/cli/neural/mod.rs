@@ -4,17 +4,22 @@ mod blockstacks;
 mod export;
 mod region;
 mod run;
+mod study;
 mod train;
 mod transfer;
+
+use std::path::Path;
 
 pub(super) use self::region::RegionArgs;
 use super::Status;
 use crate::Result;
+use crate::neural::Model;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     Train(train::Args),
     Transfer(transfer::Args),
+    Study(study::Args),
     Blockstacks(blockstacks::Args),
     Export(export::Args),
 }
@@ -24,9 +29,20 @@ impl Command {
         match self {
             Self::Train(args) => train::run(args),
             Self::Transfer(args) => transfer::run(args),
+            Self::Study(args) => study::run(args),
             Self::Blockstacks(args) => blockstacks::run(args),
             Self::Export(args) => export::run(args),
         }?;
         Ok(Status::Done)
     }
+}
+
+/// The shipped model that `path` names, unless there is such a file.
+fn shipped_name(path: &Path) -> Option<&str> {
+    path.to_str().filter(|name| Model::SHIPPED.contains(name) && !path.exists())
+}
+
+/// A checkpoint, or a shipped model.
+fn load(path: &Path) -> Result<Model> {
+    shipped_name(path).map_or_else(|| Model::load(path), Model::shipped)
 }

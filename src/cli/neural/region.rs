@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::{load, shipped_name};
 use crate::neural::{Model, Ordinal};
 use crate::regions::{Region, RegionOptions};
 use crate::text::printable;
@@ -43,10 +44,11 @@ impl RegionArgs {
 
     /// The beliefs of the checkpoint among `sources`, if there is one.
     pub fn read(&self, theory: &Theory, sources: &[String]) -> Result<Option<Beliefs<'static>>> {
-        let Some(path) = sources.iter().map(Path::new).find(|path| Model::is_checkpoint(path)) else {
+        let is_model = |path: &&Path| Model::is_checkpoint(path) || shipped_name(path).is_some();
+        let Some(path) = sources.iter().map(Path::new).find(is_model) else {
             if self.region.is_some_and(|region| region != Region::Data) {
                 return Err(Error::usage(format!("{}: only a checkpoint has regions", printable(&sources.join(", "))))
-                    .help("leave out --region, or give a file from `congruo train`"));
+                    .help("leave out --region, or give digits-dc, digits-nn or a file from `congruo train`"));
             }
             return Ok(None);
         };
@@ -54,7 +56,7 @@ impl RegionArgs {
             return Err(Error::usage(format!("{}: a checkpoint is a whole structure", path.display()))
                 .help("give it alone, or compare several with `congruo coherence`"));
         }
-        let mut all = Model::load(path)?.beliefs(&self.options()?)?;
+        let mut all = load(path)?.beliefs(&self.options()?)?;
         let mut beliefs = Beliefs::new();
         for relation in theory.relations() {
             let known = relation.names().iter().find_map(|name| name.parse::<Ordinal>().ok());

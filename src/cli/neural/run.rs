@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::cli::output::{OutputArgs, Table, complain};
+use crate::cli::output::{OutputArgs, Table, complain, warn};
 use crate::neural::candle::Device;
-use crate::neural::{Images, Model, Progress, Report, Settings, TrainOptions};
+use crate::neural::{Consistency, Images, Model, Progress, Report, Settings, TrainOptions};
 use crate::text::thousands;
-use crate::{Error, Result};
+use crate::{Error, Result, Theory};
 
 /// Masks with less in common than this are worth a warning.
 const AGREEING: f64 = 0.8;
@@ -22,6 +22,9 @@ pub(super) struct RunArgs {
 
     #[command(flatten)]
     settings: SettingsArgs,
+
+    #[command(flatten)]
+    consistency: ConsistencyArgs,
 
     /// Where the networks run; cuda and metal need a build with that cargo feature
     #[arg(long, value_parser = ["cpu", "cuda", "metal"], default_value = "cpu", help_heading = "Resources")]
@@ -79,6 +82,36 @@ struct SettingsArgs {
     restarts: Option<usize>,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training with a theory")]
+struct ConsistencyArgs {
+    /// Add this theory's loss on each batch, which needs no labels: a .thy file, a shipped name, or a rule in quotes
+    #[arg(long, value_name = "THEORY")]
+    theory: Option<String>,
+
+    /// The weight of that loss [default: 1]
+    #[arg(long, value_name = "W", requires = "theory")]
+    theory_weight: Option<f64>,
+
+    /// Ground the theory on at most this many images of a batch [default: 64]
+    #[arg(long, value_name = "N", requires = "theory")]
+    theory_objects: Option<usize>,
+}
+
+impl ConsistencyArgs {
+    fn load(&self) -> Result<Option<Consistency>> {
+        let Some(theory) = &self.theory else { return Ok(None) };
+        let theory = Theory::resolve(theory)?;
+        warn(&[], theory.warnings());
+        let defaults = Consistency::new(&theory);
+        Ok(Some(Consistency {
+            weight: self.theory_weight.unwrap_or(defaults.weight),
+            objects: self.theory_objects.unwrap_or(defaults.objects),
+            ..defaults
+        }))
+    }
+}
+
 impl SettingsArgs {
     fn over(&self, defaults: Settings) -> Settings {
         Settings {
@@ -101,7 +134,7 @@ impl SettingsArgs {
 impl RunArgs {
     /// Finds what faults it can before any long work.
     pub fn options(&self, defaults: TrainOptions) -> Result<TrainOptions> {
-        let settings = self.settings.over(defaults.settings);
+        let settings = Settings { consistency: self.consistency.load()?, ..self.settings.over(defaults.settings) };
         settings.check()?;
         let folder = self.out.parent().filter(|folder| !folder.as_os_str().is_empty());
         if self.out.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
@@ -178,7 +211,9 @@ fn render(report: &Report) -> String {
     }
     let mut text = format!("{table}\n");
     if let Some(mean) = report.held_out {
-        _ = writeln!(text, "held-out mean {mean:.3}");
+        let caveat =
+            report.settings.consistency.as_ref().map_or("", |_| ", trained with a theory and so not zero-shot");
+        _ = writeln!(text, "held-out mean {mean:.3}{caveat}");
     }
     if let Some(masks) = &report.masks {
         _ = writeln!(text, "mask agreement {:.2}", masks.agreement);

@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     args.run.follow(&options, |progress| train(&data, decoder, &options, progress))
 }
 
-fn cached_mnist() -> Result<PathBuf> {
+pub(super) fn cached_mnist() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let system = match env::consts::OS {
         "windows" => variable("LOCALAPPDATA"),

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use super::run::{RunArgs, same_file, side};
-use crate::neural::{BlockStacks, Dataset, Model, Ordinal, TrainOptions, transfer};
+use crate::neural::{BlockStacks, Dataset, Ordinal, TrainOptions, transfer};
 use crate::{Error, Result};
 
 /// Freeze a model's relation decoders, learn a new domain from one relation, and test the others
 #[derive(clap::Args)]
 #[command(after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 --patience 120")]
 pub(in crate::cli) struct Args {
-    /// A checkpoint from `congruo train`
+    /// A checkpoint from `congruo train`, or the shipped digits-dc or digits-nn
     #[arg(value_name = "FILE")]
     source: PathBuf,
 
@@ -39,7 +39,7 @@ pub(in crate::cli) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let source = Model::load(&args.source)?;
+    let source = super::load(&args.source)?;
     if same_file(&args.source, &args.run.out) {
         return Err(Error::usage("--out would overwrite the source checkpoint").help("name another file"));
     }

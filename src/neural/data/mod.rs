@@ -122,7 +122,7 @@ fn check_side(side: usize) -> Result<()> {
 }
 
 /// Whole rows of `columns` square images as one PNG.
-fn png(images: &[&[u8]], side: usize, columns: usize) -> Result<Vec<u8>> {
+pub(crate) fn png(images: &[&[u8]], side: usize, columns: usize) -> Result<Vec<u8>> {
     let Some(line) = images.first().map(|image| image.len() / side) else {
         return Err(Error::usage("there are no images to write"));
     };
@@ -168,6 +168,12 @@ impl Dataset {
     /// The training, validation and test images.
     pub fn splits(&self) -> [&Images; 3] {
         [&self.train, &self.validation, &self.test]
+    }
+
+    /// The start of the digest, for people to compare.
+    #[cfg(feature = "cli")]
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("sha256:{}", hex(&self.digest().finalize()[..4]))
     }
 
     /// Tells this data from any other.

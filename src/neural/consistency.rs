@@ -1,0 +1,160 @@
+//! The theory loss as a candle op, and as a term of the training loss.
+
+use std::collections::BTreeMap;
+
+use candle_core::{CpuStorage, CustomOp1, DType, Device, Layout, Shape, Tensor};
+use serde::{Deserialize, Serialize};
+
+use super::weights::Tensors;
+use super::{Ordinal, RelationDecoder, relations};
+use crate::text::printable;
+use crate::{Beliefs, CheckOptions, Error, ErrorKind, GradientOptions, Result, Theory, Values, check, gradient};
+
+/// A theory that would take one core longer than this at every step is refused.
+const MOST_SECONDS: f64 = 10.0;
+
+/// The [theory loss](crate::gradient()) of a tensor of logits for each relation, as a scalar that candle can
+/// differentiate once. The tensors share a device and a type, and have their axes in argument order.
+///
+/// ```
+/// use congruo::neural::candle::{DType, Device, Var};
+/// use congruo::neural::theory_loss;
+/// use congruo::{GradientOptions, Theory};
+///
+/// let theory = Theory::parse("reflexive: R(x, x)")?;
+/// let logits = Var::zeros((2, 2), DType::F32, &Device::Cpu)?;
+/// let loss = theory_loss(&theory, &[("R", &logits)], &GradientOptions::default())?;
+/// let slopes = loss.backward()?.get(&logits).unwrap().to_vec2::<f32>()?;
+/// assert_eq!(slopes, [[-0.25, 0.0], [0.0, -0.25]]);
+/// # Ok::<(), congruo::Error>(())
+/// ```
+pub fn theory_loss(theory: &Theory, logits: &[(&str, &Tensor)], options: &GradientOptions) -> Result<Tensor> {
+    let Some(&(_, first)) = logits.first() else {
+        return Err(Error::data("there are no logits").help("give a tensor for each of the theory's relations"));
+    };
+    let (mut beliefs, mut flat) = (Beliefs::new(), Vec::new());
+    for (at, &(name, tensor)) in logits.iter().enumerate() {
+        if logits[..at].iter().any(|(other, _)| *other == name) {
+            return Err(Error::data(format!("`{}` is given twice", printable(name))).help("give each relation once"));
+        }
+        let row = tensor.flatten_all()?.to_device(&Device::Cpu)?;
+        let values: Values = match row.dtype() {
+            DType::F64 => row.to_vec1::<f64>()?.into(),
+            _ => row.to_dtype(DType::F32)?.to_vec1::<f32>()?.into(),
+        };
+        beliefs = beliefs.logits(name, tensor.dims(), values);
+        flat.push(row.to_dtype(DType::F64)?);
+    }
+    let mut found = gradient(theory, &beliefs, options)?;
+    let mut slopes = Vec::new();
+    for &(name, tensor) in logits {
+        let own = theory.relation_named(name).and_then(|at| found.relations.remove(theory.relations()[at].name()));
+        slopes.extend(own.unwrap_or_else(|| vec![0.0; tensor.elem_count()]));
+    }
+    let op = Differentiated { loss: found.loss, slopes: Tensor::new(slopes, &Device::Cpu)? };
+    Ok(Tensor::cat(&flat, 0)?.apply_op1(op)?.to_dtype(first.dtype())?.to_device(first.device())?)
+}
+
+/// The engine finds the loss and its gradient in one call, before the op is made, so that its errors keep their kind.
+struct Differentiated {
+    loss: f64,
+    slopes: Tensor,
+}
+
+impl CustomOp1 for Differentiated {
+    fn name(&self) -> &'static str {
+        "theory-loss"
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
+        Ok((CpuStorage::F64(vec![self.loss]), Shape::from(())))
+    }
+
+    fn bwd(&self, _: &Tensor, _: &Tensor, upstream: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        Ok(Some((&self.slopes * upstream.to_scalar::<f64>()?)?))
+    }
+}
+
+/// A theory to train with. Its loss reads no label, but it does consult the decoders of held-out relations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Consistency {
+    /// The theory, with its imports written out. It speaks of G, E, L, S and P, by their short or long names.
+    pub theory: String,
+    /// The weight of its loss: 1 by default. It comes in with the false pairs, after the warm-up.
+    pub weight: f64,
+    /// It is grounded on at most so many images of each batch: 64 by default.
+    pub objects: usize,
+}
+
+impl Consistency {
+    /// The default settings for a theory.
+    pub fn new(theory: &Theory) -> Self {
+        Self { theory: theory.to_string(), weight: 1.0, objects: 64 }
+    }
+}
+
+/// A theory that is known to fit the model.
+pub(super) struct Regulariser {
+    theory: Theory,
+    relations: BTreeMap<Ordinal, Vec<String>>,
+    objects: usize,
+    pub weight: f64,
+}
+
+impl Regulariser {
+    /// Finds every fault of the theory before the first step.
+    pub fn new(settings: &Consistency, batch: usize) -> Result<Self> {
+        let (theory, objects) = (Theory::parse(&settings.theory)?, settings.objects.min(batch));
+        if let Some(constant) = theory.constants.first() {
+            return Err(Error::usage(format!("the theory names the object `{}`", printable(&constant.name)))
+                .help("its objects are the images of a random batch, so train with a theory that has no constants"));
+        }
+        let (mut relations, mut undecided) = (BTreeMap::<_, Vec<_>>::new(), Beliefs::new());
+        for (relation, _) in theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| *used) {
+            let known = relation.names().iter().find_map(|name| name.parse::<Ordinal>().ok());
+            let Some(known) = known.filter(|_| relation.sorts().len() == 2 && !relation.is_given()) else {
+                return Err(Error::usage(format!(
+                    "the model cannot learn the theory's `{}`",
+                    printable(relation.name())
+                ))
+                .help("it has G, E, L, S and P, each of two arguments, and no given facts"));
+            };
+            relations.entry(known).or_default().push(relation.name().to_owned());
+            undecided = undecided.logits(relation.name(), &[objects; 2], vec![0.0f32; objects * objects]);
+        }
+        if relations.is_empty() {
+            return Err(Error::usage("the theory speaks of no relation").help("write rules about G, E, L, S and P"));
+        }
+        let trial = check(&theory, &undecided, &CheckOptions { limit: MOST_SECONDS, ..CheckOptions::default() });
+        let trial = trial.map_err(|error| match error.kind() {
+            ErrorKind::Limit => error.help("every step would take that long: ground it on fewer --theory-objects"),
+            _ => error,
+        })?;
+        if let Some(sentence) = trial.sentences.iter().find(|sentence| sentence.loss.is_infinite()) {
+            return Err(Error::usage(format!(
+                "no beliefs can satisfy `{}` on {objects} objects",
+                printable(&sentence.name)
+            ))
+            .help("its loss is infinite: mend it, or leave it out"));
+        }
+        Ok(Self { theory, relations, objects, weight: settings.weight })
+    }
+
+    /// The theory's loss on the first rows of `latent`. It is NaN if the beliefs are not numbers.
+    pub fn loss(&self, decoder: (&dyn RelationDecoder, &Tensors), latent: &Tensor) -> Result<Tensor> {
+        let count = self.objects as u32;
+        let (firsts, seconds): (Vec<_>, Vec<_>) = (0..count * count).map(|at| (at / count, at % count)).unzip();
+        let mut logits = Vec::new();
+        for (&relation, names) in &self.relations {
+            let ln = relations::decode(decoder, relation, latent, [&firsts, &seconds])?;
+            let square = (ln.belief - ln.disbelief)?.reshape((self.objects, self.objects))?;
+            if !square.sum_all()?.to_scalar::<f32>()?.is_finite() {
+                return Ok(Tensor::new(f32::NAN, latent.device())?);
+            }
+            logits.extend(names.iter().map(|name| (name.as_str(), square.clone())));
+        }
+        let logits: Vec<_> = logits.iter().map(|(name, square)| (*name, square)).collect();
+        theory_loss(&self.theory, &logits, &GradientOptions::default())
+    }
+}

@@ -1,0 +1,190 @@
+//! Which runs a study has, and with which settings.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+use crate::neural::{Consistency, Settings, TrainOptions};
+use crate::{Result, Theory};
+
+/// The weights of the KL divergence in the source domain.
+pub const BETAS: [usize; 4] = [1, 4, 8, 12];
+
+/// The β of the arms that have only one: the best for most decoders in the paper.
+const USUAL_BETA: usize = 8;
+
+pub fn ordinality() -> Result<Theory> {
+    // By import, so that a file of this name in the current folder cannot stand in for it.
+    Theory::parse("import ordinality")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Decoder {
+    Dc,
+    Nn,
+    Ntn,
+    Hole,
+    Transr,
+}
+
+impl Decoder {
+    pub const ALL: [Self; 5] = [Self::Dc, Self::Nn, Self::Ntn, Self::Hole, Self::Transr];
+
+    /// As the paper writes it.
+    pub fn title(self) -> &'static str {
+        ["DC", "NN", "NTN", "HolE", "TransR"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Arm {
+    /// The paper's zero-shot transfer
+    Grid,
+    /// The transfer with the theory's loss added
+    Theory,
+    /// The zero-shot transfer at 128×128
+    Large,
+}
+
+impl Arm {
+    pub const ALL: [Self; 3] = [Self::Grid, Self::Theory, Self::Large];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Preset {
+    /// Two values of β, one seed and short runs: a few minutes on two cores
+    Quick,
+    /// The whole grid with three seeds, and the other two arms: about two hours on two cores
+    Cpu,
+    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, for months of one core
+    Paper,
+}
+
+macro_rules! display_as_typed {
+    ($($kind:ty),*) => {$(
+        impl fmt::Display for $kind {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.to_possible_value().map_or(Ok(()), |value| f.pad(value.get_name()))
+            }
+        }
+    )*};
+}
+display_as_typed!(Decoder, Arm, Preset);
+
+/// One transfer, and the training before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cell {
+    pub arm: Arm,
+    pub decoder: Decoder,
+    pub beta: usize,
+    pub seed: usize,
+}
+
+impl Cell {
+    /// The name of its source model, which the arms share.
+    pub fn source(&self) -> String {
+        format!("source-{}-beta{}-seed{}", self.decoder, self.beta, self.seed)
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-beta{}-seed{}", self.arm, self.decoder, self.beta, self.seed)
+    }
+}
+
+/// The settings that all the runs of a study share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Design {
+    pub preset: Preset,
+    pub source_steps: usize,
+    pub target_steps: usize,
+    /// How many BlockStacks images are rendered.
+    pub count: usize,
+    /// How many points of each region are scored.
+    pub points: usize,
+}
+
+/// The settings that are tuned for each decoder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recipe {
+    pub source_rate: f64,
+    pub target_rate: f64,
+    pub warm_up: usize,
+}
+
+impl Recipe {
+    /// The paper has no warm-up, and does not give its rates: these are Adam's usual one.
+    pub const UNTUNED: Self = Self { source_rate: 1e-3, target_rate: 1e-3, warm_up: 0 };
+}
+
+impl Preset {
+    pub fn design(self) -> Design {
+        let (source_steps, target_steps) = match self {
+            Self::Quick => (600, 400),
+            Self::Cpu => (2000, 1000),
+            Self::Paper => (300_000, 300_000),
+        };
+        Design { preset: self, source_steps, target_steps, count: 12_000, points: 300 }
+    }
+
+    pub fn arms(self) -> &'static [Arm] {
+        if self == Self::Cpu { &Arm::ALL } else { &[Arm::Grid] }
+    }
+
+    /// The decoders, values of β and seeds of an arm.
+    pub fn axes(self, arm: Arm) -> (&'static [Decoder], &'static [usize], &'static [usize]) {
+        let seeds: &[usize] = match self {
+            Self::Quick => &[0],
+            Self::Cpu => &[0, 1, 2],
+            Self::Paper => &[0, 1, 2, 3, 4],
+        };
+        match (arm, self) {
+            (Arm::Grid, Self::Quick) => (&Decoder::ALL, &[1, USUAL_BETA], seeds),
+            (Arm::Grid, _) => (&Decoder::ALL, &BETAS, seeds),
+            (Arm::Theory, _) => (&Decoder::ALL, &[USUAL_BETA], seeds),
+            (Arm::Large, _) => (&[Decoder::Dc, Decoder::Nn], &[USUAL_BETA], &[0]),
+        }
+    }
+}
+
+impl Design {
+    /// The side of the BlockStacks images.
+    pub fn size(&self, arm: Arm) -> usize {
+        if arm == Arm::Large || self.preset == Preset::Paper { 128 } else { 64 }
+    }
+
+    /// No run is restarted, as in the paper: a restart would drop a seed for the decoders that fail.
+    pub fn source(&self, cell: Cell, recipe: Recipe) -> Settings {
+        let defaults = TrainOptions::default().settings;
+        Settings {
+            beta: cell.beta as f64,
+            seed: cell.seed as u64,
+            steps: self.source_steps,
+            learning_rate: recipe.source_rate,
+            ratio: if self.preset == Preset::Paper { 1.0 } else { defaults.ratio },
+            restarts: 0,
+            ..defaults
+        }
+    }
+
+    pub fn target(&self, cell: Cell, recipe: Recipe) -> Result<Settings> {
+        let defaults = TrainOptions::target().settings;
+        let (ratio, lambda) = match self.preset {
+            // The paper's λ of 0.01 is read as the weight of a sum over the pairs.
+            Preset::Paper => (3.0, 0.01 * 3.0 * defaults.batch as f64),
+            _ => (defaults.ratio, defaults.lambda),
+        };
+        Ok(Settings {
+            seed: cell.seed as u64,
+            steps: self.target_steps,
+            learning_rate: recipe.target_rate,
+            warm_up: recipe.warm_up,
+            ratio,
+            lambda,
+            restarts: 0,
+            consistency: if cell.arm == Arm::Theory { Some(Consistency::new(&ordinality()?)) } else { None },
+            ..defaults
+        })
+    }
+}

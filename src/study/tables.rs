@@ -1,0 +1,128 @@
+//! The tables of the report.
+
+use super::design::{Arm, Cell, Decoder};
+use super::document::{Table, interval, signed};
+use super::paper;
+use super::results::Results;
+use super::row::{LOSSES, REGIONS, Row, Scores};
+use super::statistics::{contrast, deviation, mean};
+use super::tuning::{DOMAINS, Tuning, candidates};
+
+const NONE: &str = "–";
+
+/// The mean over seeds, with their standard deviation.
+fn spread(values: &[f64], places: usize) -> String {
+    match (values, deviation(values)) {
+        ([], _) => NONE.into(),
+        (_, None) => format!("{:.places$}", mean(values)),
+        (_, Some(deviation)) => format!("{:.places$} ± {deviation:.places$}", mean(values)),
+    }
+}
+
+pub fn accuracy(results: &Results) -> Table {
+    let betas = results.betas();
+    let titles = ["Decoder", "Source", "Guide", "Held out"].map(String::from);
+    let mut table = Table::new(titles.into_iter().chain(betas.iter().map(|beta| format!("at β = {beta}"))));
+    for decoder in results.decoders() {
+        let overall =
+            [Row::source_accuracy, Row::guide, Row::held_out].map(|measure| results.by_seed(decoder, measure));
+        let each = betas.iter().map(|&beta| results.values(decoder, beta, Row::held_out));
+        table.row(decoder.title(), overall.into_iter().chain(each).map(|values| spread(&values, 3)));
+    }
+    table
+}
+
+/// The paper's Table 1.
+pub fn coherence(results: &Results) -> Table {
+    let mut table = Table::new(["Decoder", "Aggregate"].into_iter().chain(LOSSES.map(|(_, title)| title)));
+    for decoder in results.decoders() {
+        let each = (0..LOSSES.len()).map(|loss| results.least(decoder, |row| row.coherence(loss)));
+        let found = [results.least(decoder, Row::aggregate)].into_iter().chain(each).flatten();
+        let cell = |((beta, values), (paper, paper_beta)): ((usize, Vec<f64>), (f64, usize))| {
+            format!("{} ({beta})\npaper {paper:.2} ({paper_beta})", spread(&values, 3))
+        };
+        table.row(decoder.title(), found.zip(paper::coherence(decoder)).map(cell));
+    }
+    table
+}
+
+/// The paper's Table 4, from the losses in one domain.
+pub fn spearman(results: &Results, domain: fn(&Row) -> &Scores, paper: Option<[[f64; 4]; 3]>) -> Table {
+    let mut table = Table::new(["Region"].into_iter().chain(LOSSES.map(|(_, title)| title)));
+    for (at, region) in REGIONS.iter().enumerate() {
+        let cell = |loss: usize| {
+            let found = results.predicts(|row| domain(row).losses[at][loss]);
+            let mut first = vec![found.map_or(NONE.into(), |found| signed(found.value, 2))];
+            first.extend(found.and_then(|found| found.interval).map(|ends| interval(ends, 2)));
+            let mut second = Vec::from_iter(paper.map(|paper| format!("paper {}", signed(paper[at][loss], 2))));
+            let seeds = found.and_then(|found| found.seeds);
+            second.extend(seeds.map(|[low, high]| format!("seeds {} to {}", signed(low, 2), signed(high, 2))));
+            format!("{}\n{}", first.join(" "), second.join("; ")).trim_end().to_owned()
+        };
+        table.row(region, (0..LOSSES.len()).map(cell));
+    }
+    table
+}
+
+/// Every run of DC, with how far its masks agree.
+pub fn masks(results: &Results) -> Table {
+    let seeds = results.seeds();
+    let mut table = Table::new(["DC at".to_owned()].into_iter().chain(seeds.iter().map(|seed| format!("Seed {seed}"))));
+    for beta in results.betas() {
+        let cell = |&seed: &usize| {
+            let row = results.get(Cell { arm: Arm::Grid, decoder: Decoder::Dc, beta, seed })?;
+            Some(format!("{:.2} → {:.3}", row.mask_agreement?, row.held_out()))
+        };
+        table.row(format!("β = {beta}"), seeds.iter().map(|seed| cell(seed).unwrap_or(NONE.into())));
+    }
+    table
+}
+
+/// An arm beside the runs of the grid that have the same source models.
+pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
+    let mut table =
+        Table::new(["Decoder", "Runs", "Guide", "Held out", "Its change", "Aggregate coherence", "Target loss"]);
+    let settings = Decoder::ALL.into_iter().flat_map(|decoder| super::BETAS.map(|beta| (decoder, beta)));
+    for (decoder, beta) in settings {
+        let own: Vec<_> = results.arm(arm).filter(|row| (row.cell.decoder, row.cell.beta) == (decoder, beta)).collect();
+        if own.is_empty() {
+            continue;
+        }
+        let plain: Option<Vec<_>> = own.iter().map(|row| results.get(Cell { arm: Arm::Grid, ..row.cell })).collect();
+        let plain = plain.unwrap_or_default();
+        let both = |measure: fn(&Row) -> f64, places| {
+            let [own, plain] = [&own, &plain].map(|rows| rows.iter().copied().map(measure).collect::<Vec<_>>());
+            format!("{}\ngrid {}", spread(&own, places), spread(&plain, places))
+        };
+        let changes: Vec<f64> = own.iter().zip(&plain).map(|(own, plain)| own.held_out() - plain.held_out()).collect();
+        let change = match contrast(&[(1.0, changes.clone())]) {
+            Some(change) => format!("{}\n{}", signed(change.value, 3), interval([change.low, change.high], 3)),
+            None => changes.first().map_or(NONE.into(), |&change| signed(change, 3)),
+        };
+        let (coherence, target) = (both(Row::aggregate, 2), both(|row| row.target.losses[0].iter().sum(), 2));
+        table.row(
+            format!("{} at β = {beta}", decoder.title()),
+            [own.len().to_string(), both(Row::guide, 3), both(Row::held_out, 3), change, coherence, target],
+        );
+    }
+    table
+}
+
+pub fn tuning(tuning: &Tuning) -> Table {
+    let tried = DOMAINS.iter().flat_map(|&domain| candidates(domain).into_iter().map(move |one| (domain, one)));
+    let tried: Vec<_> = tried.collect();
+    let title = |&(domain, (rate, warm_up)): &(&str, (f64, usize))| {
+        format!("{domain}\nrate {rate}{}", if warm_up > 0 { ", warm-up" } else { "" })
+    };
+    let mut table = Table::new(["Decoder".to_owned()].into_iter().chain(tried.iter().map(title)));
+    for decoder in Decoder::ALL {
+        let cell = |&(domain, settings): &(&str, (f64, usize))| {
+            let trial =
+                tuning.0.iter().find(|t| (t.decoder, t.domain, (t.rate, t.warm_up)) == (decoder, domain, settings))?;
+            let chosen = tuning.best(decoder, domain).is_ok_and(|best| best == trial);
+            Some(format!("{}{:.4}", if chosen { "✓ " } else { "" }, trial.validation))
+        };
+        table.row(decoder.title(), tried.iter().map(|one| cell(one).unwrap_or(NONE.into())));
+    }
+    table
+}
