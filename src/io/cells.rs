@@ -75,8 +75,10 @@ impl Cells<'_> {
     }
 
     pub fn whole(&self, column: &str) -> Result<usize> {
-        let value = self.number(column, u32::MAX.into()).ok().filter(|value| value.fract() == 0.0);
-        value.map(|value| value as usize).ok_or_else(|| self.fault(column, "a whole number"))
+        // A point may mark thousands too, as in 2.000.
+        let is_plain = Notation { scale: Scale::Logit, comma: true }.parse(self.text(column)?.as_bytes()).is_ok();
+        let value = self.number(column, u32::MAX.into()).ok().filter(|value| is_plain && value.fract() == 0.0);
+        value.map(|value| value as usize).ok_or_else(|| self.fault(column, "a whole number without separators"))
     }
 
     /// The choice whose name the cell holds.

@@ -9,7 +9,7 @@ use super::document::{interval, signed};
 use super::paper;
 use super::results::{LEAST_SEEDS, Results};
 use super::row::{LOSSES, Row};
-use super::statistics::{Correlation, Estimate, contrast, extremes, mean, permutation_test};
+use super::statistics::{Estimate, contrast, extremes, mean, permutation_test};
 
 /// A difference in held-out accuracy that matters.
 const MARGIN: f64 = 0.05;
@@ -52,21 +52,21 @@ pub struct Claim {
 type Finding = (Verdict, Vec<String>);
 
 pub fn judge(results: &Results) -> Vec<Claim> {
+    let whole = results.whole();
     let claim = |claim, find: fn(&Results) -> Option<Finding>, rule: &str| {
-        let lacking = match results.is_whole() {
-            true => "A measure is the same in every run.".to_owned(),
-            false => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
+        let lacking = match whole {
+            Some(_) => "A measure is the same in every run.".to_owned(),
+            None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
         };
-        let found = results.is_whole().then(|| find(results)).flatten();
-        let (verdict, evidence) = found.unwrap_or((Verdict::Unclear, vec![lacking]));
+        let (verdict, evidence) = whole.as_ref().and_then(find).unwrap_or((Verdict::Unclear, vec![lacking]));
         Claim { claim, verdict, evidence, rule: rule.to_owned() }
     };
     vec![
         claim(
             "DC transfers best",
             transfers_best,
-            "It holds if DC's lead in held-out accuracy, over all β, is clearly above 0 against every other decoder. \
-             It fails if one lead is clearly below 0.",
+            "It holds if DC's lead in held-out accuracy is clearly above 0 against every other decoder, where each \
+             seed gives one mean over β. It fails if one lead is clearly below 0.",
         ),
         claim(
             "DC is the most coherent",
@@ -79,21 +79,21 @@ pub fn judge(results: &Results) -> Vec<Claim> {
             alone_insensitive,
             &format!(
                 "A decoder is sensitive if β moves its mean held-out accuracy by over {MARGIN}, with p < 0.05 in a \
-                 permutation test. It is insensitive if the gap from its worst β to its best is clearly under {MARGIN}. \
+                 permutation test. It is insensitive if the gap between any two values of β is clearly under {MARGIN}. \
                  The claim fails if DC is sensitive or another is insensitive."
             ),
         ),
         claim(
             "Source accuracy does not predict transfer",
             accuracy_misleads,
-            &format!("It holds if Spearman's ρ is clearly within ±{STRONG}, and fails if it is clearly beyond."),
+            &format!("It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is clearly above."),
         ),
         claim(
-            "Consistency under interpolation predicts transfer",
+            "Consistency under interpolation predicts transfer, with ρ near −0.75",
             interpolation_predicts,
             &format!(
-                "It holds if ρ is clearly below −{STRONG} for each of the three losses that the paper singles out. It \
-                 fails if all three are clearly weaker than the paper's."
+                "It holds if, for each of the three losses that the paper singles out, ρ is clearly below −{STRONG} and \
+                 its interval reaches the paper's. It fails if all three are clearly weaker than the paper's."
             ),
         ),
     ]
@@ -107,16 +107,13 @@ fn ahead(leads: &[Estimate]) -> Verdict {
 }
 
 fn transfers_best(results: &Results) -> Option<Finding> {
-    let betas = results.betas();
-    let terms = |decoder, sign: f64| {
-        let share = sign / betas.len() as f64;
-        betas.iter().map(move |&beta| (share, results.values(decoder, beta, Row::held_out)))
-    };
-    let overall = |decoder| mean(&results.by_seed(decoder, Row::held_out));
+    // The runs of one seed start from the same weights, so they count as one.
+    let seeds = |decoder| results.by_seed(decoder, Row::held_out);
+    let overall = |decoder| mean(&seeds(decoder));
     let (mut leads, mut evidence) =
         (Vec::new(), vec![format!("DC has a mean held-out accuracy of {:.3}.", overall(Decoder::Dc))]);
     for &rival in RIVALS {
-        let lead = contrast(&terms(Decoder::Dc, 1.0).chain(terms(rival, -1.0)).collect::<Vec<_>>())?;
+        let lead = contrast(&[(1.0, seeds(Decoder::Dc)), (-1.0, seeds(rival))])?;
         let (value, ends) = (signed(lead.value, 3), interval([lead.low, lead.high], 3));
         evidence.push(format!("{} has {:.3}: DC's lead is {value} {ends}.", rival.title(), overall(rival)));
         leads.push(lead);
@@ -151,19 +148,16 @@ fn alone_insensitive(results: &Results) -> Option<Finding> {
         let p = permutation_test(&samples.iter().map(|(_, values)| values.clone()).collect::<Vec<_>>());
         samples.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
         let (worst, best) = (samples.first()?, samples.last()?);
-        let gap = contrast(&[(1.0, best.1.clone()), (-1.0, worst.1.clone())])?;
-        let (found, word) = match (gap.value > MARGIN && p < 0.05, gap.high < MARGIN) {
+        let pairs = samples.iter().enumerate().flat_map(|(at, a)| samples[..at].iter().map(move |b| (a, b)));
+        let gaps = pairs.map(|(a, b)| contrast(&[(1.0, a.1.clone()), (-1.0, b.1.clone())]));
+        let narrow = gaps.collect::<Option<Vec<_>>>()?.iter().all(|gap| gap.high < MARGIN);
+        let (found, word) = match (mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05, narrow) {
             (true, _) => (Some(true), "sensitive"),
             (_, true) => (Some(false), "insensitive"),
             _ => (None, "undecided"),
         };
         let [from, to] = [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
-        let ends = interval([gap.low, gap.high], 3);
-        evidence.push(format!(
-            "{} is {word}: from {from} to {to}, a gap of {:.3} {ends}, p = {p:.4}.",
-            decoder.title(),
-            gap.value
-        ));
+        evidence.push(format!("{} is {word}: from {from} to {to}, p = {p:.4}.", decoder.title()));
         sensitive.push(found);
     }
     let (own, others) = sensitive.split_first()?;
@@ -171,13 +165,23 @@ fn alone_insensitive(results: &Results) -> Option<Finding> {
     Some((Verdict::of(holds, *own == Some(true) || others.contains(&Some(false))), evidence))
 }
 
-fn bounded(correlation: Option<Correlation>) -> Option<(String, [f64; 2])> {
-    let ends = correlation?.interval?;
-    Some((format!("ρ = {} {}", signed(correlation?.value, 2), interval(ends, 2)), ends))
+/// How well a measure predicts the held-out accuracy: in words, and as an interval.
+fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, [f64; 2])> {
+    let found = results.predicts(&measure)?;
+    let mut text = format!("ρ = {} {}", signed(found.value, 2), interval(found.interval?, 2));
+    // Five decoders are few, and one of them may carry the whole correlation.
+    let without = |decoder| Some((decoder, results.only(|cell| cell.decoder != decoder).predicts(&measure)?.value));
+    let shift = |(_, value): &(Decoder, f64)| (value - found.value).abs();
+    if let Some((decoder, value)) =
+        Decoder::ALL.into_iter().filter_map(without).max_by(|a, b| shift(a).total_cmp(&shift(b)))
+    {
+        text += &format!(", and {} without {}, which moves it most", signed(value, 2), decoder.title());
+    }
+    Some((text, found.interval?))
 }
 
 fn accuracy_misleads(results: &Results) -> Option<Finding> {
-    let (text, [low, high]) = bounded(results.predicts(Row::source_accuracy))?;
+    let (text, [low, high]) = prediction(results, Row::source_accuracy)?;
     let range = |measure: fn(&Row) -> f64| extremes(results.arm(super::Arm::Grid).map(measure));
     let ([least, most], [worst, best]) = (range(Row::source_accuracy), range(Row::held_out));
     let evidence = vec![
@@ -186,15 +190,15 @@ fn accuracy_misleads(results: &Results) -> Option<Finding> {
             "Source accuracy runs from {least:.3} to {most:.3}, and held-out accuracy from {worst:.3} to {best:.3}."
         ),
     ];
-    Some((Verdict::of(-STRONG < low && high < STRONG, low > STRONG || high < -STRONG), evidence))
+    Some((Verdict::of(high < STRONG, low > STRONG), evidence))
 }
 
 fn interpolation_predicts(results: &Results) -> Option<Finding> {
     let (mut holds, mut fails, mut evidence) = (true, true, Vec::new());
     for (loss, paper) in paper::SPEARMAN[1].into_iter().enumerate().take(3) {
-        let (text, [low, high]) = bounded(results.predicts(|row| row.source.losses[1][loss]))?;
-        (holds, fails) = (holds && high < -STRONG, fails && low > paper);
-        evidence.push(format!("{}: {text}; the paper has {}.", LOSSES[loss].1, signed(paper, 2)));
+        let (text, [low, high]) = prediction(results, |row| row.source.losses[1][loss])?;
+        (holds, fails) = (holds && high < -STRONG && low <= paper, fails && low > paper);
+        evidence.push(format!("{}: {text}. The paper has {}.", LOSSES[loss].1, signed(paper, 2)));
     }
     Some((Verdict::of(holds, fails), evidence))
 }
@@ -249,6 +253,15 @@ mod tests {
             _ => [0.9 + 0.02 * decoder as usize as f64; 3],
         };
         assert_eq!(verdicts(3, 0.005, world), [NotReproduced; 5]);
+    }
+
+    #[test]
+    fn a_source_accuracy_that_points_the_wrong_way_does_not_predict() {
+        let world = |decoder, beta| {
+            let [held_out, _, loss] = as_in_the_paper(decoder, beta);
+            [held_out, loss, loss]
+        };
+        assert_eq!(verdicts(3, 0.005, world)[3], Reproduced);
     }
 
     #[test]

@@ -87,14 +87,14 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
     let [low, high] = extremes(domains.iter().flatten().flatten().copied()).map(|end| end.clamp(-12.0, 24.0));
     let panel = Panel::half(1, 64.0, 260.0, Scale::Linear(low.floor(), high.ceil().max(low.floor() + 1.0), 1.0));
     let across = Scale::Linear(0.0, 9.0, 1.0);
-    canvas.panel(&panel, "Where the test images lie on that axis, in the same steps");
+    canvas.panel(&panel, "The test images on that axis, in those steps");
     canvas.across(&panel, across, "the digit, or the red cube's height: medians, and the middle 90%");
     let colours = [INK, "#ad2323"];
     canvas.legend(
         [700.0, 22.0],
         ["MNIST", "BlockStacks"].iter().zip(colours).map(|(name, c)| (name.to_string(), c, 1.0)),
     );
-    for ((ranks, colour), shift) in domains.iter().zip(colours).zip([-3.0, 3.0]) {
+    for ((ranks, colour), shift) in domains.iter().zip(colours).zip([0.0, 6.0]) {
         for (rank, places) in ranks.iter().enumerate() {
             let [low, median, high] = places.map(|y| panel.at(across, [rank as f64, y])).map(|[x, y]| [x + shift, y]);
             canvas.line(&[low, high], colour, 1.5);

@@ -35,7 +35,10 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
     let pairs = pictures::examples(results, &folders)?;
     let found = |name| folders.iter().find_map(|folder| std::fs::read_to_string(folder.0.join(name)).ok());
     let comparator = pictures::comparator(&pairs)?.or_else(|| found(COMPARATOR));
-    let reconstructions = pictures::reconstructions(&pairs)?.or_else(|| found(RECONSTRUCTIONS));
+    let reconstructions = match found(RECONSTRUCTIONS) {
+        Some(fuller) if pairs.len() < results.decoders().len().max(1) => Some(fuller),
+        _ => pictures::reconstructions(&pairs)?,
+    };
 
     let claims = judge(results);
     let mut report = Report(Vec::new());
@@ -63,7 +66,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
 fn headline(results: &Results, claims: &[Claim]) -> page::Verdict {
     let count = |verdict| claims.iter().filter(|claim| claim.verdict == verdict).count();
     let mut figures = vec![(results.arm(Arm::Grid).count().to_string(), "zero-shot runs")];
-    let headline = if results.is_whole() {
+    let headline = if results.whole().is_some() {
         let counts = [Verdict::Reproduced, Verdict::NotReproduced, Verdict::Unclear].map(|one| (count(one), one));
         let parts: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, one)| format!("{count} {one}")).collect();
@@ -106,18 +109,28 @@ impl<'a> Report<'a> {
              most {source} steps. Their decoders are frozen, and a new encoder learns BlockStacks at {size}×{size} from \
              isSuccessor alone, in at most {target} steps. The other four relations are held out.",
             design.preset,
-            size = design.size(Arm::Grid),
+            size = design.size(first.cell.arm),
         ));
-        if results.is_whole() {
+        if results.whole().is_some() {
             self.section(
                 "The claims",
                 "A verdict is about these settings: the last section lists how they differ from the paper's. Brackets hold \
                  95% intervals, and a thing is clearly so if it holds throughout its interval. Those of differences are \
-                 Welch's, and take the runs to be independent.",
+                 Welch's. Those of ρ are about these five decoders, and not decoders in general.",
             );
+            let missing: Vec<_> = results.missing().iter().map(ToString::to_string).collect();
+            if !missing.is_empty() {
+                self.text(format!(
+                    "The grid lacks {}. The verdicts leave out those seeds, and the rest of the report does not.",
+                    missing.join(", ")
+                ));
+            }
             self.0.extend(claims.iter().map(Block::Claim));
         } else {
-            self.text("A verdict needs every decoder at every β, with three seeds or more: the preset cpu has those.");
+            self.text(
+                "A verdict needs every decoder at every β, with three seeds or more: the preset cpu has those. Each mean \
+                 below is over the runs that there are.",
+            );
         }
     }
 
@@ -204,7 +217,8 @@ impl<'a> Report<'a> {
             self.section(
                 "Past the paper: training with the theory",
                 "The same source models and settings, with the loss of the theory ordinality on each target batch added \
-                 at a weight of 1, which is not tuned. It reads no label, but it consults the held-out decoders. So these \
+                 at a weight of 1, which is not tuned. It comes in after the warm-up, or at once for a decoder that has \
+                 none. It reads no label, but it consults the held-out decoders. So these \
                  runs are not zero-shot, and nothing above counts them. The change is paired by seed. Coherence cannot \
                  fall below the source's loss, so the sum of the four losses on BlockStacks' data stands beside it.",
             );
@@ -219,14 +233,19 @@ impl<'a> Report<'a> {
                 format!(
                     "Every decoder had the same trials, at β = {} and with a seed of their own. A cell has the guides' \
                      accuracy on the validation split, and a tick marks the choice. No held-out relation and no test \
-                     image has a part in it. The trials share Congruo's other defaults, which were chosen on DC.",
-                    tuning::BETA
+                     image has a part in it.{}",
+                    tuning::BETA,
+                    if *trials == Tuning::shipped()? {
+                        " These are the published trials, from the preset cpu."
+                    } else {
+                        ""
+                    }
                 ),
             );
             self.table(tables::tuning(trials));
         }
         self.section("Departures from the paper", "Its authors' code and images were not available.");
-        let rows = paper::departures(results, first)?.into_iter().map(Vec::from).collect();
+        let rows = paper::departures(results, first)?;
         self.table(Table { rows, wordy: true, ..Table::new(["What", "The paper", "Here"]) });
         Ok(())
     }

@@ -66,10 +66,22 @@ impl Results {
         self.arm(Arm::Grid).map(|row| row.cell.seed).collect()
     }
 
-    /// Whether every decoder has every β at the same seeds, and those are enough.
-    pub fn is_whole(&self) -> bool {
-        let seeds = self.seeds().len();
-        seeds >= LEAST_SEEDS && self.arm(Arm::Grid).count() == Decoder::ALL.len() * BETAS.len() * seeds
+    /// The rows of some cells.
+    pub fn only(&self, keep: impl Fn(&Cell) -> bool) -> Self {
+        Self(self.0.iter().filter(|(cell, _)| keep(cell)).map(|(cell, row)| (*cell, row.clone())).collect())
+    }
+
+    /// The cells that the whole grid lacks, at the seeds that it has.
+    pub fn missing(&self) -> Vec<Cell> {
+        let settings = || Decoder::ALL.into_iter().flat_map(|decoder| BETAS.map(|beta| (decoder, beta)));
+        let cells = |seed| settings().map(move |(decoder, beta)| Cell { arm: Arm::Grid, decoder, beta, seed });
+        self.seeds().into_iter().flat_map(cells).filter(|&cell| self.get(cell).is_none()).collect()
+    }
+
+    /// The seeds at which the grid is whole, if they are enough to judge a claim on.
+    pub fn whole(&self) -> Option<Self> {
+        let partial: BTreeSet<usize> = self.missing().iter().map(|cell| cell.seed).collect();
+        Some(self.only(|cell| !partial.contains(&cell.seed))).filter(|whole| whole.seeds().len() >= LEAST_SEEDS)
     }
 
     fn of(&self, decoder: Decoder) -> impl Iterator<Item = &Row> {

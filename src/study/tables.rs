@@ -88,13 +88,13 @@ pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
         if own.is_empty() {
             continue;
         }
-        let plain: Option<Vec<_>> = own.iter().map(|row| results.get(Cell { arm: Arm::Grid, ..row.cell })).collect();
-        let plain = plain.unwrap_or_default();
+        let twin = |row: &Row| results.get(Cell { arm: Arm::Grid, ..row.cell });
+        let plain: Vec<_> = own.iter().filter_map(|row| twin(row)).collect();
         let both = |measure: fn(&Row) -> f64, places| {
             let [own, plain] = [&own, &plain].map(|rows| rows.iter().copied().map(measure).collect::<Vec<_>>());
             format!("{}\ngrid {}", spread(&own, places), spread(&plain, places))
         };
-        let changes: Vec<f64> = own.iter().zip(&plain).map(|(own, plain)| own.held_out() - plain.held_out()).collect();
+        let changes: Vec<f64> = own.iter().filter_map(|row| Some(row.held_out() - twin(row)?.held_out())).collect();
         let change = match contrast(&[(1.0, changes.clone())]) {
             Some(change) => format!("{}\n{}", signed(change.value, 3), interval([change.low, change.high], 3)),
             None => changes.first().map_or(NONE.into(), |&change| signed(change, 3)),

@@ -249,7 +249,8 @@ fn render(results: &Results, summary: &Summary) -> String {
     accuracy.rows.iter().for_each(|row| table.row(row));
     let mut claims = Table::new(&["Claim", "Verdict"], 2);
     summary.claims.iter().for_each(|claim| claims.row([claim.claim.to_owned(), claim.verdict.to_string()]));
-    let claims = if results.is_whole() { claims.to_string() } else { summary.claims[0].evidence.join(" ") + "\n" };
+    let claims =
+        if results.whole().is_some() { claims.to_string() } else { summary.claims[0].evidence.join(" ") + "\n" };
     format!("{}\n\n{claims}\nThe report is {}\n", table.to_string().trim_end(), printable(&summary.page))
         .trim_start()
         .into()
