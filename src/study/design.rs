@@ -54,9 +54,9 @@ impl Arm {
 pub enum Preset {
     /// Two values of β, one seed and short runs: a few minutes on two cores
     Quick,
-    /// The whole grid with three seeds, and the other two arms: about two hours on two cores
+    /// The whole grid with three seeds, and the other two arms: about 90 minutes on two cores
     Cpu,
-    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, for months of one core
+    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, and up to 30 core-hours a cell
     Paper,
 }
 

@@ -20,14 +20,10 @@ def browser():
 
 
 @pytest.fixture
-def report(browser, tmp_path):
-    """Opens a command's page, and checks what every page must do."""
+def visit(browser):
+    """Opens a page, and checks what every page must do."""
 
-    def open_page(*args, width=1160):
-        path = tmp_path / "report.html"
-        binary = os.environ.get("CONGRUO", ROOT / "target/debug/congruo")
-        assert subprocess.run([binary, *args, "--html", path], capture_output=True).returncode in (0, 1)
-        assert path.stat().st_size < 400_000
+    def open_page(path, width):
         page = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page()
         events = []
         page.on("request", lambda request: events.append(request.url))
@@ -41,6 +37,20 @@ def report(browser, tmp_path):
         return page
 
     return open_page
+
+
+@pytest.fixture
+def report(visit, tmp_path):
+    """Opens a command's page."""
+
+    def open_report(*args, width=1160):
+        path = tmp_path / "report.html"
+        binary = os.environ.get("CONGRUO", ROOT / "target/debug/congruo")
+        assert subprocess.run([binary, *args, "--html", path], capture_output=True).returncode in (0, 1)
+        assert path.stat().st_size < 400_000
+        return visit(path, width)
+
+    return open_report
 
 
 @pytest.mark.parametrize("width", [1160, 390])
@@ -87,3 +97,11 @@ def test_ten_thousand_objects_make_a_small_page(report, tmp_path):
     page = report("check", "isa is transitive", path, "--missing", "0")
     assert "10,000 × 10,000" in page.inner_text("figcaption")
     assert page.evaluate("document.images[0].naturalWidth") == 150
+
+
+@pytest.mark.parametrize("width", [1160, 390])
+def test_the_published_study_is_one_page(visit, width):
+    page = visit(ROOT / "docs/study/report.html", width)
+    assert page.inner_text("h1").startswith("The paper's five claims")
+    assert page.locator(".claim em").count() == 5
+    assert page.locator("img").count() == 6

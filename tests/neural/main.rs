@@ -8,6 +8,8 @@ mod consistency;
 mod data;
 #[cfg(feature = "neural")]
 mod decoders;
+#[cfg(all(feature = "neural", feature = "cli"))]
+mod published;
 mod regions;
 #[cfg(all(feature = "neural", feature = "cli"))]
 mod study;
