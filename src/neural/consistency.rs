@@ -81,8 +81,12 @@ impl CustomOp1 for Differentiated {
 pub struct Consistency {
     /// The theory, with its imports written out. It speaks of G, E, L, S and P, by their short or long names.
     pub theory: String,
-    /// The weight of its loss: 1 by default. It comes in with the false pairs, after the warm-up.
+    /// The weight of its loss: 1 by default.
     pub weight: f64,
+    /// It waits so many steps, but at most a quarter of all, and comes in over half as many again: 300 by default.
+    /// Calling all objects equal obeys a theory of order, and an encoder that meets the theory at once may settle
+    /// for that.
+    pub delay: usize,
     /// It is grounded on at most so many images of each batch: 64 by default.
     pub objects: usize,
 }
@@ -90,7 +94,7 @@ pub struct Consistency {
 impl Consistency {
     /// The default settings for a theory.
     pub fn new(theory: &Theory) -> Self {
-        Self { theory: theory.to_string(), weight: 1.0, objects: 64 }
+        Self { theory: theory.to_string(), weight: 1.0, delay: 300, objects: 64 }
     }
 }
 
@@ -100,6 +104,7 @@ pub(super) struct Regulariser {
     relations: BTreeMap<Ordinal, Vec<String>>,
     objects: usize,
     pub weight: f64,
+    pub delay: usize,
 }
 
 impl Regulariser {
@@ -138,7 +143,7 @@ impl Regulariser {
             ))
             .help("its loss is infinite: mend it, or leave it out"));
         }
-        Ok(Self { theory, relations, objects, weight: settings.weight })
+        Ok(Self { theory, relations, objects, weight: settings.weight, delay: settings.delay })
     }
 
     /// The theory's loss on the first rows of `latent`. It is NaN if the beliefs are not numbers.

@@ -50,9 +50,14 @@ impl Settings {
     /// that means "successor". Their loss is a wall, and a run that meets it at once stays with rank 0 set apart and
     /// the rest in a heap.
     pub(super) fn false_weight(&self, step: usize) -> f64 {
-        match self.warm_up.min(self.steps / 4) {
+        self.ramp(self.warm_up, step)
+    }
+
+    /// 0 for `delay` steps, or a quarter of all if that is fewer. It then rises to 1 over half as many again.
+    pub(super) fn ramp(&self, delay: usize, step: usize) -> f64 {
+        match delay.min(self.steps / 4) {
             0 => 1.0,
-            warm_up => (2.0 * (step as f64 / warm_up as f64 - 1.0)).clamp(0.0, 1.0),
+            delay => (2.0 * (step as f64 / delay as f64 - 1.0)).clamp(0.0, 1.0),
         }
     }
 

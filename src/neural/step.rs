@@ -70,8 +70,7 @@ impl Learner<'_> {
             loss = (loss - (likelihood * (lambda / (kinds * each) as f64))?)?;
         }
         if let Some(regulariser) = &self.regulariser {
-            // A heap of equals obeys a theory of order, so the theory is a wall as the false pairs are.
-            let weight = regulariser.weight * self.settings.false_weight(step);
+            let weight = regulariser.weight * self.settings.ramp(regulariser.delay, step);
             if weight > 0.0 {
                 loss = (loss + (regulariser.loss((self.decoder, tensors), &latent)? * weight)?)?;
             }

@@ -56,7 +56,7 @@ pub enum Preset {
     Quick,
     /// The whole grid with three seeds, and the other two arms: about 90 minutes on two cores
     Cpu,
-    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, and up to 30 core-hours a cell
+    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, or some 30 core-hours a cell
     Paper,
 }
 

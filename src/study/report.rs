@@ -217,8 +217,8 @@ impl<'a> Report<'a> {
             self.section(
                 "Past the paper: training with the theory",
                 "The same source models and settings, with the loss of the theory ordinality on each target batch added \
-                 at a weight of 1, which is not tuned. It comes in after the warm-up, or at once for a decoder that has \
-                 none. It reads no label, but it consults the held-out decoders. So these \
+                 at a weight of 1, which is not tuned. For every decoder it waits 300 steps, or a quarter of the run \
+                 if that is less. It reads no label, but it consults the held-out decoders. So these \
                  runs are not zero-shot, and nothing above counts them. The change is paired by seed. Coherence cannot \
                  fall below the source's loss, so the sum of the four losses on BlockStacks' data stands beside it.",
             );

@@ -75,6 +75,18 @@ fn a_theory_steers_the_source_and_a_weight_of_zero_does_not() {
 }
 
 #[test]
+fn a_theory_waits_for_its_delay_even_without_a_warm_up() {
+    let theory = Theory::resolve("ordinality").unwrap();
+    let [plain, steered] = [None, Some(1.0)].map(|weight| {
+        let (options, mut losses) = (with_theory(tiny(TrainOptions::default(), 8, 12), &theory, weight), Vec::new());
+        assert_eq!(options.settings.warm_up, 0);
+        train(&dataset(false), decoder("hole").unwrap(), &options, |progress| losses.push(progress.loss)).unwrap();
+        losses
+    });
+    assert!(steered[..2] == plain[..2] && steered[2] > plain[2]);
+}
+
+#[test]
 fn a_theory_reaches_the_target_encoder_through_a_held_out_decoder() {
     // The labels say otherwise, so only the theory can make everything equal.
     let theory = Theory::parse("alike: E(i, j)").unwrap();

@@ -93,6 +93,10 @@ struct ConsistencyArgs {
     #[arg(long, value_name = "W", requires = "theory")]
     theory_weight: Option<f64>,
 
+    /// Bring it in after this many steps [default: 300]
+    #[arg(long, value_name = "N", requires = "theory")]
+    theory_delay: Option<usize>,
+
     /// Ground the theory on at most this many images of a batch [default: 64]
     #[arg(long, value_name = "N", requires = "theory")]
     theory_objects: Option<usize>,
@@ -106,6 +110,7 @@ impl ConsistencyArgs {
         let defaults = Consistency::new(&theory);
         Ok(Some(Consistency {
             weight: self.theory_weight.unwrap_or(defaults.weight),
+            delay: self.theory_delay.unwrap_or(defaults.delay),
             objects: self.theory_objects.unwrap_or(defaults.objects),
             ..defaults
         }))
