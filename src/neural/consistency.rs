@@ -117,7 +117,7 @@ impl Regulariser {
         }
         let (mut relations, mut undecided) = (BTreeMap::<_, Vec<_>>::new(), Beliefs::new());
         for (relation, _) in theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| *used) {
-            let known = relation.names().iter().find_map(|name| name.parse::<Ordinal>().ok());
+            let known = Ordinal::of(relation);
             let Some(known) = known.filter(|_| relation.sorts().len() == 2 && !relation.is_given()) else {
                 return Err(Error::usage(format!(
                     "the model cannot learn the theory's `{}`",

@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::text::printable;
-use crate::{Error, Result};
+use crate::{Error, Relation, Result};
 
 /// A relation between the ranks of two images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,6 +33,11 @@ impl Ordinal {
     /// The paper's name for it.
     pub fn long_name(self) -> &'static str {
         ["isGreater", "isEqual", "isLess", "isSuccessor", "isPredecessor"][self as usize]
+    }
+
+    /// The one that a theory's relation stands for, by either of its names.
+    pub(crate) fn of(relation: &Relation) -> Option<Self> {
+        relation.names().iter().find_map(|name| name.parse().ok())
     }
 
     /// The second ranks for which the relation holds of `first`.

@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use base64::Engine;
-
-use super::escape;
 use super::order::{Order, each_pair, order};
+use super::{data_url, escape};
 use crate::explain::{Blame, Blames, with_blames};
 use crate::instance::Instance;
 use crate::text::{belief, thousands};
@@ -175,5 +173,5 @@ fn image(width: usize, shades: impl Iterator<Item = f64>, ramp: [[u8; 3]; 3]) ->
         .write_header()
         .and_then(|mut writer| writer.write_image_data(&pixels))
         .expect("the image is whole, and goes to memory");
-    format!("data:image/png;base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
+    data_url("png", &bytes)
 }

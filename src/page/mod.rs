@@ -6,6 +6,7 @@ mod sections;
 
 use std::fmt::Write;
 
+use base64::Engine;
 pub(crate) use heat::Pictures;
 
 use crate::text::{figure, listed, printable, thousands};
@@ -21,6 +22,11 @@ pub(crate) fn escape(text: &str) -> String {
         .replace('>', "&gt;")
         .replace('"', "&quot;")
         .replace('\'', "&#39;")
+}
+
+/// An image as a URL, so that the page fetches nothing.
+pub(crate) fn data_url(kind: &str, bytes: &[u8]) -> String {
+    format!("data:image/{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
 }
 
 /// What the first lines of a page say.

@@ -208,7 +208,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
     use rand_chacha::ChaCha8Rng;
 
-    use super::super::design::{Arm, BETAS, Cell, Preset, Recipe};
+    use super::super::design::{Arm, Cell, Preset, Recipe, grid};
     use super::super::row::Scores;
     use super::Verdict::{NotReproduced, Reproduced, Unclear};
     use super::*;
@@ -216,7 +216,7 @@ mod tests {
     /// The verdicts on a world that gives each cell a held-out accuracy, a source accuracy and a loss.
     fn verdicts(seeds: usize, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) -> Vec<Verdict> {
         let (mut results, mut rng) = (Results::default(), ChaCha8Rng::seed_from_u64(1));
-        for (decoder, beta) in Decoder::ALL.into_iter().flat_map(|decoder| BETAS.map(|beta| (decoder, beta))) {
+        for (decoder, beta) in grid() {
             for seed in 0..seeds {
                 let [held_out, source, loss] = world(decoder, beta as f64).map(|x| x + noise * rng.random::<f64>());
                 let scores = |accuracy| Scores { validation: 1.0, accuracy: [accuracy; 5], losses: [[loss; 4]; 3] };

@@ -13,6 +13,11 @@ pub const BETAS: [usize; 4] = [1, 4, 8, 12];
 /// The β of the arms that have only one: the best for most decoders in the paper.
 const USUAL_BETA: usize = 8;
 
+/// Every decoder with every β.
+pub fn grid() -> impl Iterator<Item = (Decoder, usize)> {
+    Decoder::ALL.into_iter().flat_map(|decoder| BETAS.map(|beta| (decoder, beta)))
+}
+
 pub fn ordinality() -> Result<Theory> {
     // By import, so that a file of this name in the current folder cannot stand in for it.
     Theory::parse("import ordinality")

@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use base64::Engine;
-
 use super::claims::{Claim, Verdict};
-use crate::page::escape;
+use crate::page::{data_url, escape};
 
 /// A table whose first column names the rows. In a cell, a second line is a lesser one.
 pub struct Table {
@@ -48,10 +46,6 @@ pub fn signed(value: f64, places: usize) -> String {
 
 pub fn interval([low, high]: [f64; 2], places: usize) -> String {
     format!("[{}, {}]", signed(low, places), signed(high, places))
-}
-
-pub fn data_url(kind: &str, bytes: &[u8]) -> String {
-    format!("data:image/{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
 }
 
 pub fn html(blocks: &[Block<'_>]) -> String {

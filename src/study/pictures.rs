@@ -2,12 +2,12 @@
 
 use super::chart::{COLOURS, Canvas, INK, Panel, Scale};
 use super::design::{Arm, Cell, Decoder};
-use super::document::data_url;
 use super::folder::Folder;
 use super::results::Results;
 use super::statistics::{extremes, mean};
-use crate::Result;
 use crate::neural::{Images, LATENT, Model, Ordinal, png};
+use crate::page::data_url;
+use crate::{Belief, Result};
 
 /// How many points a curve has on each side of 0, and how many ranks it reaches.
 const SAMPLES: usize = 120;
@@ -69,7 +69,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
     for relation in Ordinal::ALL {
         // Each point against the middle one, which is the origin.
         let logits = models[0].logits(relation, &points)?.into_iter().skip(SAMPLES).step_by(differences.len());
-        let place = |(&x, logit): (&f64, f64)| panel.at(across, [x, 1.0 / (1.0 + (-logit).exp())]);
+        let place = |(&x, logit): (&f64, f64)| panel.at(across, [x, Belief::from_logit(logit).probability()]);
         canvas.line(&differences.iter().zip(logits).map(place).collect::<Vec<_>>(), COLOURS[relation as usize], 2.0);
     }
 

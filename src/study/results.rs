@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::design::{Arm, BETAS, Cell, Decoder, Design, Recipe};
+use super::design::{Arm, BETAS, Cell, Decoder, Design, Recipe, grid};
 use super::row::Row;
 use super::statistics::{Correlation, correlation, mean};
 use crate::{Error, Result};
@@ -73,8 +73,7 @@ impl Results {
 
     /// The cells that the whole grid lacks, at the seeds that it has.
     pub fn missing(&self) -> Vec<Cell> {
-        let settings = || Decoder::ALL.into_iter().flat_map(|decoder| BETAS.map(|beta| (decoder, beta)));
-        let cells = |seed| settings().map(move |(decoder, beta)| Cell { arm: Arm::Grid, decoder, beta, seed });
+        let cells = |seed| grid().map(move |(decoder, beta)| Cell { arm: Arm::Grid, decoder, beta, seed });
         self.seeds().into_iter().flat_map(cells).filter(|&cell| self.get(cell).is_none()).collect()
     }
 

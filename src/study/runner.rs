@@ -40,7 +40,7 @@ impl<'a> Runner<'a> {
         Self { folder, design, fingerprint: digits.fingerprint(), digits, stacks, claims: Mutex::default(), listen }
     }
 
-    /// Runs the cells that are not among `done`, and gives how many failed. One failure does not stop the others.
+    /// Runs cells whose settings must fit those of `done`, and gives how many failed. A failure stops no other cell.
     pub fn run(&self, cells: &[Cell], done: &Results, search: bool) -> Result<usize> {
         done.admit(&self.design, Some(&self.fingerprint), None)?;
         // Too few images are better found out before the first source is trained.

@@ -1,6 +1,6 @@
 //! The tables of the report.
 
-use super::design::{Arm, Cell, Decoder};
+use super::design::{Arm, Cell, Decoder, grid};
 use super::document::{Table, interval, signed};
 use super::paper;
 use super::results::Results;
@@ -82,8 +82,7 @@ pub fn masks(results: &Results) -> Table {
 pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
     let mut table =
         Table::new(["Decoder", "Runs", "Guide", "Held out", "Its change", "Aggregate coherence", "Target loss"]);
-    let settings = Decoder::ALL.into_iter().flat_map(|decoder| super::BETAS.map(|beta| (decoder, beta)));
-    for (decoder, beta) in settings {
+    for (decoder, beta) in grid() {
         let own: Vec<_> = results.arm(arm).filter(|row| (row.cell.decoder, row.cell.beta) == (decoder, beta)).collect();
         if own.is_empty() {
             continue;

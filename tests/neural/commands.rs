@@ -20,7 +20,7 @@ pub fn workplace() -> TempDir {
 }
 
 /// Any download goes to a local server that has nothing.
-pub fn run(folder: &Path, line: &str) -> Output {
+fn run(folder: &Path, line: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_congruo"));
     command.env("CONGRUO_MNIST_URL", serve(1, |_| None)).env("CONGRUO_CACHE", folder.join("cache"));
     command.current_dir(folder).args(line.split(' ')).output().unwrap()
@@ -30,6 +30,12 @@ pub fn succeed(folder: &Path, line: &str) -> String {
     let output = run(folder, line);
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn refuse(folder: &Path, line: &str, message: &str) {
+    let output = run(folder, line);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && stderr.contains(message), "{line}: {stderr}");
 }
 
 pub fn json(folder: &Path, line: &str) -> Value {
@@ -153,9 +159,7 @@ fn mistakes_are_explained() {
         ("train --mnist idx --out m --theory G(a,b)&!G(b,a)", "no beliefs can satisfy"),
         ("train --mnist idx --out m --theory G(a,b)&G(c,d)&G(e,f)->G(g,h)", "fewer --theory-objects"),
     ] {
-        let output = run(folder, line);
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && stderr.contains(message), "{line}: {stderr}");
+        refuse(folder, line, message);
     }
     assert!(!folder.join("m").exists());
 }

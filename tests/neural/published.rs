@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::commands::{json, run, succeed, workplace};
+use crate::commands::{json, refuse, succeed, workplace};
 use crate::study::{Row, assert_same_files, files, number, rows};
 
 fn published() -> PathBuf {
@@ -54,9 +54,7 @@ fn mistakes_are_explained() {
         ("study --mnist idx --out done --preset cpu --seed 3", "`digits` is sha256:"),
         ("study --mnist idx --count 64 --out all", "a folder that you can write to"),
     ] {
-        let output = run(folder, line);
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && stderr.contains(message), "{line}: {stderr}");
+        refuse(folder, line, message);
     }
     assert!(!folder.join("study").exists());
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use crate::commands::{json, run, succeed, workplace};
+use crate::commands::{json, refuse, succeed, workplace};
 
 const TINY: &str = "study --mnist idx --source-steps 2 --target-steps 1 --count 64 --points 6";
 
@@ -90,8 +90,7 @@ fn parts_merge_to_the_whole_and_finished_work_is_not_repeated() {
 
     // A cell that fails does not take the others with it.
     fs::copy(folder.join("source"), folder.join("a/models/source-nn-beta1-seed0.safetensors")).unwrap();
-    let output = run(folder, &format!("{tiny} --decoder nn,ntn --out a"));
-    assert!(output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("other settings"));
+    refuse(folder, &format!("{tiny} --decoder nn,ntn --out a"), "other settings");
     assert!(rows(&folder.join("a/runs.csv")).iter().map(|row| &row["decoder"]).eq(["dc", "ntn"]));
 }
 

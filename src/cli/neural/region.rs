@@ -59,7 +59,7 @@ impl RegionArgs {
         let mut all = load(path)?.beliefs(&self.options()?)?;
         let mut beliefs = Beliefs::new();
         for relation in theory.relations() {
-            let known = relation.names().iter().find_map(|name| name.parse::<Ordinal>().ok());
+            let known = Ordinal::of(relation);
             // A relation that the model lacks is reported like one that any other data lacks.
             if let Some(table) = known.and_then(|known| all.tables.get(&known.to_string())) {
                 beliefs.tables.insert(relation.name().to_owned(), table.clone());
