@@ -129,7 +129,9 @@ impl<'a> Runner<'a> {
             let same_run = report.settings == settings
                 && report.decoder == cell.decoder.to_string()
                 && report.source.as_ref() == source.map(|source| &source.report().settings);
-            if same_run && model.ranks() == test.ranks() && model.samples().pixels(0) == test.pixels(0) {
+            // A shareable copy has no image to compare.
+            let same_image = !model.samples().ranks().is_empty() && model.samples().pixels(0) == test.pixels(0);
+            if same_run && same_image && model.ranks() == test.ranks() {
                 return Ok(model);
             }
             return Err(Error::usage(format!("{}: this model has other settings or images", path.display()))

@@ -95,6 +95,22 @@ fn parts_merge_to_the_whole_and_finished_work_is_not_repeated() {
 }
 
 #[test]
+fn a_shareable_copy_is_not_taken_for_a_cells_model() {
+    let folder = workplace();
+    let (folder, line) = (folder.path(), format!("{TINY} --decoder hole --beta 1"));
+    // With the test labels in order, the copy has the same ranks as the model.
+    let labels = folder.join("idx/t10k-labels-idx1-ubyte");
+    let mut bytes = fs::read(&labels).unwrap();
+    bytes[8..].sort_unstable();
+    fs::write(labels, bytes).unwrap();
+    succeed(folder, &line);
+    fs::create_dir_all(folder.join("other/models")).unwrap();
+    let model = "models/source-hole-beta1-seed0.safetensors";
+    succeed(folder, &format!("export study/{model} --shareable other/{model}"));
+    refuse(folder, &format!("{line} --out other"), "other settings or images");
+}
+
+#[test]
 fn every_decoder_gets_the_same_trials_and_runs_with_its_best() {
     let folder = workplace();
     succeed(folder.path(), &format!("{TINY} --tune --decoder ntn --beta 1"));
