@@ -24,7 +24,7 @@
 //! | The likeliest world that obeys it | [`repair::repair`] |
 //! | Whether a pairwise judge is consistent, and its ranking | [`audit::audit`] |
 //! | Rules from an ontology, or from facts | [`import::import`], [`suggest::suggest`] |
-//! | Facts about the theory alone | [`lint::lint`], [`TruthTable`] |
+//! | Facts about the theory alone | [`lint::lint`], [`entails::entails`], [`models::models`], [`expectations::test`], [`TruthTable`] |
 //!
 //! Work runs on the current rayon pool. Nothing here prints: a [`Monitor`] follows long work, and may stop it.
 
@@ -71,4 +71,4 @@ pub use tasks::compare::{Comparison, Difference, Paired, compare};
 pub use tasks::program::{Gradient, GradientOptions, Program, gradient};
 pub use tasks::support::log_support;
 pub use tasks::truth::{GroundTensor, TruthTable};
-pub use tasks::{audit, explain, import, lint, regions, repair, suggest, weight};
+pub use tasks::{audit, entails, expectations, explain, import, lint, models, regions, repair, suggest, weight};

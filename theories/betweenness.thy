@@ -13,3 +13,6 @@ group transitivity {
   outer: forall a, b, c, d. between(a, b, c) & between(b, c, d) -> between(a, b, d)
   inner: forall a, b, c, d. between(a, b, d) & between(b, c, d) -> between(a, b, c)
 }
+
+test "lines, read from either end" [size 5]: models 60
+test "an end is not between": entails between(a, b, c) -> !between(b, a, c)

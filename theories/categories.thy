@@ -10,3 +10,6 @@ group difference {
   different is irreflexive, symmetric
   carried_over: forall i, j, k. same(i, j) & different(j, k) -> different(i, k)
 }
+
+test partitions [size 5]: models 52
+test "differences do not carry over": not entails different(i, j) & different(j, k) -> different(i, k)

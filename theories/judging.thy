@@ -18,3 +18,6 @@ both_second: forall q, a, b where both(q, a, b). !(lose(q, a, b) & lose(q, b, a)
 
 cycles: forall q, a, b, c where pair(q, a, b) & pair(q, b, c) & pair(q, a, c).
         !(beats(q, a, b) & beats(q, b, c) & beats(q, c, a)) & !(beats(q, b, a) & beats(q, c, b) & beats(q, a, c))
+
+test "the first wins twice": breaks swaps, both_first { both(q, a, b), win(q, a, b), win(q, b, a) }
+test "the same answer wins twice": allows { both(q, a, b), win(q, a, b), lose(q, b, a) }

@@ -30,3 +30,7 @@ group chains {
   fathers_sister:  forall x, y, z. sister(x, y) & father(y, z) -> aunt(x, z)
   mothers_sister:  forall x, y, z. sister(x, y) & mother(y, z) -> aunt(x, z)
 }
+
+test "a mother and her son": allows { mother(ann, bo), son(bo, ann) }
+test "a mother without a child": breaks parent_of_child { mother(ann, bo) }
+test "nobody is their own father": entails !father(x, x)

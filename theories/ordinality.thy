@@ -13,3 +13,7 @@ group con_a {
 group con_i_t { G, E, L are transitive }
 group con_i_a { G, L, S, P are asymmetric }
 group con_i_r { E is reflexive }
+
+test "two numbers": allows { E(one, one), E(two, two), G(two, one), S(two, one), L(one, two), P(one, two) }
+test "a successor is greater": entails S(i, j) -> G(i, j)
+test "nothing ties successor to predecessor": not entails S(i, j) -> P(j, i)

@@ -12,3 +12,6 @@ group successor {
   predecessor_less:    forall i, j. P(i, j) -> L(i, j)
   predecessor_chain:   forall i, j, k. P(i, j) & L(j, k) -> L(i, k)
 }
+
+test "successor and predecessor are tied": entails S(i, j) -> P(j, i)
+test "a greater number need not be a successor": not entails G(i, j) -> S(i, j)

@@ -17,3 +17,6 @@ group transitivity {
   tie_win: forall a, b, c where a != b & b != c & a != c. tie(a, b) & win(b, c) -> win(a, c)
   tie_tie: forall a, b, c where a != b & b != c & a != c. tie(a, b) & tie(b, c) -> tie(a, c)
 }
+
+test "13 rankings, and any verdict on an answer against itself" [size 3]: models 351
+test "losing carries over": entails forall a, b, c where distinct(a, b, c). lose(a, b) & lose(b, c) -> lose(a, c)

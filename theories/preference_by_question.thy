@@ -18,3 +18,6 @@ group transitivity {
   tie_win: forall q, a, b, c where a != b & b != c & a != c. tie(q, a, b) & win(q, b, c) -> win(q, a, c)
   tie_tie: forall q, a, b, c where a != b & b != c & a != c. tie(q, a, b) & tie(q, b, c) -> tie(q, a, c)
 }
+
+test "no two beat each other" [size 3]: entails forall q, a, b where a != b. win(q, a, b) -> !win(q, b, a)
+test "questions are apart" [size 2]: not entails forall q, r, a, b where a != b. win(q, a, b) -> win(r, a, b)

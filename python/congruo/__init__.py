@@ -4,7 +4,7 @@
 >>> round(congruo.check("G is transitive", {"G": numpy.full((3, 3), 0.5)}).loss, 6)
 0.059347
 
-`congruo.torch`, `congruo.jax` and `congruo.dask` are imported only when they are used.
+`congruo.torch`, `congruo.jax`, `congruo.dask` and `congruo.hypothesis` are imported only when they are used.
 """
 
 import importlib
@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 from congruo import results
 from congruo._audit import Audit, audit
 from congruo._beliefs import Beliefs
-from congruo._commands import check, coherence, compare, condition, explain, lint, repair, set_threads, weight
+from congruo._commands import check, coherence, compare, condition, explain, repair, set_threads, weight
 from congruo._decoders import REGIONS, region
 from congruo._errors import CongruoWarning, DataError, Error, FileError, LimitError, TheoryError, UsageError
 from congruo._native import VERSION
 from congruo._needed import score_needed
 from congruo._program import Program
+from congruo._questions import Entailment, Models, Outcomes, entails, lint, models, run_tests
 from congruo._read import read, read_split
 from congruo._rules import Imported, Suggestions, import_theory, suggest
 from congruo._theory import Relation, Sentence, Theory
@@ -35,12 +36,15 @@ __all__ = [
     "Comparison",
     "CongruoWarning",
     "DataError",
+    "Entailment",
     "Error",
     "Explanation",
     "FileError",
     "Imported",
     "LimitError",
     "Lint",
+    "Models",
+    "Outcomes",
     "Program",
     "Relation",
     "Repair",
@@ -55,14 +59,17 @@ __all__ = [
     "coherence",
     "compare",
     "condition",
+    "entails",
     "explain",
     "import_theory",
     "lint",
+    "models",
     "read",
     "read_split",
     "region",
     "repair",
     "results",
+    "run_tests",
     "score_needed",
     "set_threads",
     "suggest",
@@ -72,6 +79,6 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        if name in ("dask", "jax", "torch"):
+        if name in ("dask", "hypothesis", "jax", "torch"):
             return importlib.import_module(f"congruo.{name}")
         raise AttributeError(f"module 'congruo' has no attribute {name!r}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar, Unpack
 
 from congruo import _native, _options
@@ -15,7 +15,7 @@ from congruo._options import Choosing, Gating, Reading, Scoring, seconds, whole
 from congruo._read import Data, fill_in, gather, tabulated, with_facts
 from congruo._report import Report, printable
 from congruo._theory import Path, Theory, TheoryLike, choose
-from congruo.results import Check, Coherence, Comparison, Explanation, Lint, Repair, Weight
+from congruo.results import Check, Coherence, Comparison, Explanation, Repair, Weight
 
 Warned = TypeVar("Warned", bound=Report)
 
@@ -151,23 +151,6 @@ def compare(
     scoring = _options.scoring(options, chosen._title)
     found = _native.compare(chosen._chosen, _several(chosen, models, options), scoring, tolerance, _page(html, chosen))
     return warn(Comparison._parse(found))
-
-
-def lint(
-    theory: TheoryLike,
-    *,
-    size: int = 3,
-    sizes: Mapping[str, int] | None = None,
-    budget: float = 10.0,
-    only: str | Iterable[str] = (),
-) -> Lint:
-    """Examines a theory with no data: can it hold, and does every sentence add something?
-
-    Each sort has `size` objects, unless `sizes` gives it another number.
-    """
-    others = [(sort, whole("size", count)) for sort, count in (sizes or {}).items()]
-    found = _native.lint(choose(theory, only)._chosen, whole("size", size), others, seconds("budget", budget))
-    return Lint._parse(found)
 
 
 def repair(

@@ -37,7 +37,7 @@ class Loss:
         self.program = Program(theory, only=only, joint=joint, columns=columns)
         self.theory, self.columns, self.reduction = self.program.theory, columns, reduction
         self.objects = domains(self.theory, objects)
-        self.relations = sorted((r for r in self.theory.relations if r.used), key=lambda relation: relation.given)
+        self.relations = sorted((r for r in self.theory.relations if r.used and not r.listed), key=lambda r: r.given)
         self.learned = sum(not relation.given for relation in self.relations)
         if not self.learned:
             raise UsageError("the sentences read no belief, so there is nothing to train")
@@ -72,7 +72,8 @@ class Loss:
         batch = self.batch([array.shape for array in arrays])
         numbers = [floats(array, f"`{relation.name}`") for relation, array in zip(self.relations, arrays, strict=True)]
         # One array in single precision would put the whole sum in it.
-        numbers[self.learned :] = [facts.astype(numbers[0].dtype, copy=False) for facts in numbers[self.learned :]]
+        for place, relation in enumerate(self.relations[self.learned :], self.learned):
+            numbers[place] = numbers[place].astype(np.float64 if relation.number else numbers[0].dtype, copy=False)
 
         def item(index: int) -> Beliefs:
             tables = {}

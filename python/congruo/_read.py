@@ -165,7 +165,10 @@ def sources(data: Data) -> list[object]:
 
 
 def with_facts(beliefs: Beliefs, theory: Theory) -> Beliefs:
-    """Tells the beliefs which of their relations are `given`, and so are 0 where unlisted."""
+    """Tells the beliefs which of their relations are `given`, and so are 0 where unlisted and never logits."""
+    for name in (name for relation in theory.relations if relation.number for name in relation.names):
+        if name in beliefs:
+            beliefs._tables[name] = beliefs._tables[name]._replace(logits=False)
     beliefs._given = frozenset(name for relation in theory.relations if relation.given for name in relation.names)
     return beliefs
 
@@ -264,6 +267,7 @@ def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[
 def _sizes(theory: Theory, beliefs: Beliefs, embeddings: Mapping[str, Any]) -> dict[str, int]:
     """Each sort's size, on which the names, the embeddings and the arrays must agree before any decoder is called."""
     claims = [(sort, len(rows), "the embeddings") for sort, rows in embeddings.items()]
+    claims += [(sort, len(names), "the theory") for sort, names in theory.members.items()]
     claims += [(sort, n if isinstance(n, int) else len(n), "objects=") for sort, n in beliefs.objects.items()]
     for relation in (relation for relation in theory.relations if relation.name in beliefs):
         shape = beliefs._tables[relation.name].shape

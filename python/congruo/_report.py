@@ -46,6 +46,12 @@ def _fields(kind: Any) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
+@functools.cache
+def _defaulted(kind: Any) -> set[str]:
+    absent = (dataclasses.MISSING, dataclasses.MISSING)
+    return {field.name for field in dataclasses.fields(kind) if (field.default, field.default_factory) != absent}
+
+
 def _load(kind: Any, value: Any) -> Any:
     """A piece of JSON as the type `kind`. Infinity comes as a string."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
@@ -62,7 +68,8 @@ def _load(kind: Any, value: Any) -> Any:
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         return value
     # `from` is a keyword, so its field is `from_`.
-    loaded = kind(**{name: _load(hint, value.get(name.rstrip("_"))) for name, hint in _fields(kind).items()})
+    fields = {name: _load(hint, value.get(name.rstrip("_"))) for name, hint in _fields(kind).items()}
+    loaded = kind(**{name: own for name, own in fields.items() if own is not None or name not in _defaulted(kind)})
     vars(loaded)["_json"] = value
     return loaded
 

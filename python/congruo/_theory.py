@@ -25,6 +25,10 @@ class Relation:
     given: bool
     used: bool
     """Whether a sentence reads it, or reads another outcome of its draw."""
+    number: bool = False
+    """Whether it holds known numbers. It is then `given` too."""
+    listed: bool = False
+    """Whether the theory lists its facts, so that the data must not."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Sentence:
     name: str
     group: str
     text: str
+    strength: float = 1.0
 
 
 class Theory:
@@ -74,11 +79,16 @@ class Theory:
         return tuple(self._chosen.sorts())
 
     @cached_property
+    def members(self) -> dict[str, list[str]]:
+        """The objects of the sorts that the theory lists, or gives as a range."""
+        return {sort: names for sort, names in zip(self.sorts, self._chosen.members(), strict=True) if names}
+
+    @cached_property
     def relations(self) -> tuple[Relation, ...]:
         """The relations, in the order declared or first used."""
         return tuple(
-            Relation(names[-1], tuple(names), tuple(self.sorts[sort] for sort in sorts), given, used)
-            for names, sorts, given, used in self._chosen.relations()
+            Relation(names[-1], tuple(names), tuple(self.sorts[sort] for sort in sorts), given, used, number, listed)
+            for names, sorts, given, used, number, listed in self._chosen.relations()
         )
 
     @property

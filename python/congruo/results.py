@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from congruo._beliefs import Beliefs
@@ -166,6 +166,7 @@ class GroupCheck:
     loss: float
     loss_interval: Interval | None
     proxy_epsilon: float
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -468,9 +469,12 @@ class Lint(Report):
     example: list[str] | None
     complete: bool
     warnings: list[str]
+    never_apply: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def to_records(self) -> list[dict[str, Any]]:
         findings = [(name, "is in a clash") for name in self.clash]
+        findings += [(name, "has a guard that no model meets") for name in self.never_apply]
         findings += [(name, "always holds") for name in self.tautologies]
         findings += [(rule.name, f"follows from {', '.join(rule.follows_from)}") for rule in self.redundant]
         findings += [(name, "is never read") for name in self.unused_relations]
@@ -508,6 +512,8 @@ class Repair(Report):
     flipped: list[Flip]
     notes: list[str]
     world: Beliefs
+    broken: dict[str, int] = field(default_factory=dict)
+    """The tendencies that the model breaks, and how often."""
 
     def to_records(self) -> list[dict[str, Any]]:
         return [

@@ -32,6 +32,8 @@ pub(super) const FOLD_START: f64 = 5e-7;
 pub(super) const GROUNDING: f64 = 1e-6;
 pub(super) const GROUND_NODE: f64 = 2e-7;
 
+/// An estimate from random worlds, which stops after a fixed amount of work.
+pub(super) const WORLDS: f64 = 1.0;
 /// One object of one subset, in a sum over linear orders.
 const SUBSET_STEP: f64 = 2e-8;
 

@@ -18,7 +18,9 @@ pub(crate) fn theory_at_fault(instance: &Instance<'_>, clock: &Clock) -> Option<
     let sentences = &instance.theory.sentences;
     let share = (GROUNDINGS / sentences.len() as f64).max(8.0);
 
-    let all: Vec<usize> = (0..sentences.len()).collect();
+    // Which paths can exist depends on the beliefs.
+    let is_law = |sentence: &Sentence| sentence.strength() == 1.0 && !instance.theory.has_doubtful_paths(sentence);
+    let all: Vec<usize> = (0..sentences.len()).filter(|&number| is_law(&sentences[number])).collect();
     // A handful of objects first: most clashes show there, and a refutation is far easier to find.
     [64.0, share].into_iter().find_map(|groundings| {
         let sizes = |sentence: &Sentence| first_objects(instance.sizes(sentence), groundings);

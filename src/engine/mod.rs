@@ -13,6 +13,7 @@ mod gradient;
 mod hub;
 mod kernel;
 mod least;
+mod paths;
 mod pattern;
 mod plan;
 mod questions;
@@ -34,6 +35,7 @@ pub(crate) use cost::refuse_past;
 pub(crate) use fault::theory_at_fault;
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
+pub(crate) use paths::holding_everywhere;
 pub(crate) use plan::Plan;
 pub(crate) use questions::Questions;
 pub(crate) use sample::{Sample, Spread, sample};
@@ -66,6 +68,10 @@ pub(crate) struct Engine<'a> {
     pub clock: &'a Clock,
     /// The estimated seconds that make up the whole of the monitor's progress; 0 to report none.
     pub whole: f64,
+    /// Whether a tendency is scored with its strength. If not, it is scored as a law.
+    pub strengths: bool,
+    /// Seeds the worlds from which paths are estimated.
+    pub seed: u64,
     pub tuning: Tuning,
 }
 
@@ -113,6 +119,8 @@ pub(crate) enum Method {
     Tile,
     /// An inner quantifier becomes a product over its objects; see [`fold`].
     Fold,
+    /// Paths are looked for in random worlds, and the loss is an estimate; see [`paths`].
+    Worlds,
 }
 
 impl Default for Tuning {
@@ -130,7 +138,17 @@ impl Tuning {
 
 impl<'a> Engine<'a> {
     pub fn new(instance: &'a Instance<'a>, clock: &'a Clock) -> Self {
-        Self { instance, columns: false, witnesses: 0, sums: Sums::All, clock, whole: 0.0, tuning: Tuning::default() }
+        Self {
+            instance,
+            columns: false,
+            witnesses: 0,
+            sums: Sums::All,
+            clock,
+            whole: 0.0,
+            strengths: true,
+            seed: 0,
+            tuning: Tuning::default(),
+        }
     }
 
     /// The same, making plans that the gradient and the unavoidable violation can run.
@@ -147,7 +165,8 @@ impl<'a> Engine<'a> {
 
     pub fn grounder(&self) -> Grounder<'a> {
         let mut grounder = Grounder::new(self.instance);
-        (grounder.columns, grounder.clock) = (self.columns, Some(self.clock));
+        (grounder.columns, grounder.clock, grounder.follows_paths) =
+            (self.columns, Some(self.clock), self.sums != Sums::Crisp);
         grounder.lumps_from = match self.tuning.method {
             _ if !self.tuning.lumps => usize::MAX,
             None => LUMPS_FROM,
@@ -183,6 +202,11 @@ impl<'a> Engine<'a> {
         // The conclusion is still mentioned, so that the same groundings are skipped.
         let body = Formula::Or(vec![*premise.clone(), Formula::And(vec![Formula::Const(false), *conclusion.clone()])]);
         self.crisp_totals(&Sentence { body, ..sentence.clone() }).map(|totals| totals.groundings - totals.violations)
+    }
+
+    /// How many groundings are false when a belief of 0.5 or more counts as true.
+    pub fn violations(&self, sentence: &Sentence) -> Result<u128> {
+        self.crisp_totals(sentence).map(|totals| totals.violations)
     }
 
     fn crisp_totals(&self, sentence: &Sentence) -> Result<Totals> {

@@ -10,7 +10,7 @@ use super::route::Kernels;
 use super::search::{Found, Search};
 use super::stream::Stream;
 use super::tile::{Form, Tiling};
-use super::{Engine, Method, compiled::Compiled, cost};
+use super::{Engine, Method, Sums, compiled::Compiled, cost};
 use crate::base::text::printable;
 use crate::data::instance::Instance;
 use crate::data::structure::Table;
@@ -44,7 +44,12 @@ pub(crate) struct Job {
 
 /// It serves any beliefs with the same sizes, constants, listed atoms and value for the unlisted ones.
 pub(crate) struct Plan {
+    /// As it is run: [flattened](Sentence::flattened) and [softened](Sentence::softened).
     pub sentence: Sentence,
+    /// The strength that it was softened by.
+    pub strength: f64,
+    /// Whether its paths have no small circuit. It then has no jobs, and its loss is [estimated](super::paths).
+    pub is_estimate: bool,
     pub derived: Vec<Derived>,
     pub kernels: Option<Kernels>,
     pub jobs: Vec<Job>,
@@ -59,15 +64,32 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(engine: &Engine<'_>, sentence: &Sentence) -> Result<Self> {
         let (instance, forced) = (engine.instance, engine.tuning.method);
-        let visits = volume(instance, sentence)? as f64;
-        let (sentence, derived) = (sentence.clone(), derive(instance, sentence));
-        let mut plan =
-            Self { sentence, derived, kernels: None, jobs: Vec::new(), counter: None, sees_premises: true, visits };
-        if visits == 0.0 {
+        let (mut sentence, mut strength) = (sentence.flattened(instance.theory), 1.0);
+        if sentence.strength() < 1.0 && engine.strengths && engine.sums != Sums::Crisp {
+            (strength, sentence) = (sentence.strength(), sentence.softened(instance.theory));
+        }
+        let (visits, derived) = (volume(instance, &sentence)? as f64, derive(instance, &sentence));
+        let follows_paths = engine.sums != Sums::Crisp && instance.has_open_paths(&sentence);
+        let is_estimate = follows_paths
+            && visits > 0.0
+            && (forced == Some(Method::Worlds) || !super::paths::are_cheap(engine, &sentence));
+        let mut plan = Self {
+            sentence,
+            strength,
+            is_estimate,
+            derived,
+            kernels: None,
+            jobs: Vec::new(),
+            counter: None,
+            sees_premises: true,
+            visits,
+        };
+        if visits == 0.0 || is_estimate {
             return Ok(plan);
         }
         let (sentence, catalog) = (&plan.sentence, Catalog { instance, derived: &plan.derived });
-        let patterns = Patterns::new(instance, sentence).filter(|_| !instance.reads(sentence, Table::is_lazy));
+        let patterns =
+            Patterns::new(instance, sentence).filter(|_| !follows_paths && !instance.reads(sentence, Table::is_lazy));
         let search = Search::new(engine, &catalog, sentence, patterns.as_ref())?;
         // Compiling a pattern costs as much as grounding a few times.
         let repays = |patterns: &Patterns| search.uses() * engine.tuning.runs > 2.0 * patterns.all.len() as f64;
@@ -116,7 +138,7 @@ impl Plan {
 
     /// About how long one core takes.
     pub fn seconds(&self) -> f64 {
-        seconds(&self.jobs) + counting_seconds(&self.counter)
+        if self.is_estimate { cost::WORLDS } else { seconds(&self.jobs) + counting_seconds(&self.counter) }
     }
 
     pub fn catalog<'a>(&'a self, engine: &Engine<'a>) -> Catalog<'a> {

@@ -18,6 +18,9 @@ pub(crate) struct Questions<'a> {
 }
 
 impl<'a> Questions<'a> {
+    /// The most literals that a question about a theory alone may have.
+    pub const LITERAL_LIMIT: usize = 20_000_000;
+
     /// Grounds the sentences with these `numbers`, their leading variables over `sizes`. Only `given` atoms are taken
     /// from the instance. The solver first tries true for the atoms in `start`, if there is one, and false for the others.
     /// `None` if that passes `limit` literals, or time runs out.

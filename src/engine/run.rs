@@ -63,6 +63,11 @@ impl Plan {
     /// Runs the tasks whose numbers are `wanted`.
     pub fn run_some(&self, engine: &Engine<'_>, wanted: impl Fn(u64) -> bool) -> Result<Partial> {
         let mut partial = Partial { sums: Vec::new(), tally: Tally::new(engine.witnesses) };
+        if self.is_estimate && wanted(0) {
+            let tally = super::paths::Trials::run(engine, &self.sentence, |_, _| {})?.tally;
+            engine.advance(self.seconds());
+            partial = Partial { sums: vec![(0, tally.totals)], tally: Tally { totals: Totals::default(), ..tally } };
+        }
         let mut numbers = 0..;
         let single = self.single(engine);
         for job in &self.jobs {
@@ -86,6 +91,7 @@ impl Plan {
                 partial.tally.merge(tally);
             }
         }
+        partial.sums.iter_mut().for_each(|(_, sum)| sum.expected_violations /= self.strength);
         if let Some(counter) = &self.counter {
             partial.sums.iter_mut().for_each(|(_, sum)| sum.groundings = 0);
             if wanted(numbers.start) {

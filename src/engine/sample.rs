@@ -81,9 +81,10 @@ pub(crate) fn sample(
     let (volume, sizes, skips) =
         (volume(instance, sentence)?, instance.sizes(sentence), instance.reads(sentence, Table::skips));
     let lazy = instance.reads(sentence, Table::is_lazy);
-    if volume == 0 || sentence.leading == 0 {
+    if volume == 0 || sentence.leading == 0 || instance.has_open_paths(sentence) {
         return Ok(None);
     }
+    let (strength, sentence) = (sentence.strength(), &sentence.clone().softened(instance.theory));
     let patterns = Patterns::new(instance, sentence).filter(|patterns| !lazy && size > 2 * patterns.all.len() as u64);
     let sparse = instance.reads(sentence, Table::is_sparse);
     let kernels = patterns.filter(|_| !sparse || !sentence.body.has_quantifier());
@@ -133,6 +134,7 @@ pub(crate) fn sample(
         tally.merge(part);
         (drawn, largest) = (drawn + tries, largest.max(surprise));
     }
+    tally.totals.expected_violations /= strength;
     let countable = !(lazy && !sentence.guard.atoms().is_empty() || skips && sentence.body.has_quantifier());
     let catalog = Catalog::new(instance);
     let counter = countable.then(|| counter(&catalog, sentence, Wanted::Listed)).flatten();

@@ -3,17 +3,15 @@
 //! Beliefs are first rounded to facts. A sentence without quantifiers is then two guards, one for where it applies and
 //! one for where it is violated, and the join finds exactly what passes each. Any other goes to the grounder.
 
-use std::borrow::Cow;
-
 use rayon::prelude::*;
 
 use super::{Engine, cost};
 use crate::base::text::{duration, printable};
 use crate::data::instance::Instance;
-use crate::data::structure::{Sparse, Store, Table};
+use crate::data::structure::Table;
 use crate::lang::theory::{Atom, Formula, Relation, Sentence, Theory};
 use crate::query::{Catalog, Cube, ListedJoin, Wanted, cubes};
-use crate::{Error, Result, Scale};
+use crate::{Error, Result};
 
 /// Pairs of counts: the groundings that are violated, and those in which the premise holds.
 pub(crate) struct Slices {
@@ -89,6 +87,7 @@ impl<'a> Engine<'a> {
         let size = self.instance.size(sort);
         let run = |(which, join): &(Option<usize>, ListedJoin)| {
             let (mut slices, mut grounder, mut steps, mut outcome) = (Slices::new(size), self.grounder(), 0u32, Ok(()));
+            grounder.follows_paths = false;
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });
                 (steps % (1 << 16) == 0).then(|| self.poll()).transpose()?;
@@ -123,9 +122,7 @@ fn as_facts<'a>(instance: &'a Instance<'_>, relation: usize, listed: bool) -> Ta
         }
         true => table.entries().take_while(|_| table.skips()).map(|(offset, _)| offset).collect(),
     };
-    let ones = vec![1.0; offsets.len()];
-    let store = Store::Sparse(Cow::Owned(Sparse::new(&table.shape, offsets, ones)));
-    Table { fill: 0.0, ..Table::new(table.shape.clone(), store, Scale::Probability) }
+    Table::of_facts(table.shape.clone(), offsets, 1.0)
 }
 
 /// Cubes of facts, each with which of the two counts its assignments add to. `None` if cubes cannot tell exactly.
@@ -134,7 +131,10 @@ fn guards(instance: &Instance<'_>, facts: &Instance<'_>, sentence: &Sentence) ->
     let unlisted_hold = |atom: &&Atom| {
         Some(instance.crisp(atom.relation)).is_some_and(|t| t.is_sparse() && t.fill >= t.scale.threshold())
     };
-    (!sentence.body.has_quantifier() && !atoms.iter().any(unlisted_hold)).then_some(())?;
+    (!sentence.body.has_quantifier()
+        && !instance.reads(sentence, Table::is_computed)
+        && !atoms.iter().any(unlisted_hold))
+    .then_some(())?;
     let skipping = atoms.into_iter().filter(|atom| instance.tables[atom.relation].skips());
     let listed = skipping
         .map(|atom| Formula::Atom(Atom { relation: atom.relation + instance.tables.len(), args: atom.args.clone() }));

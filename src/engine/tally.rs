@@ -98,12 +98,14 @@ pub(crate) struct Tally {
     /// By the objects of the leading variables.
     pub worst: Worst<Vec<u32>>,
     /// A bit for each method that did some of the work.
-    pub methods: u8,
+    pub methods: u16,
+    /// If Σ −ln p is an estimate, its 95% interval.
+    pub interval: Option<[f64; 2]>,
 }
 
 impl Tally {
     pub fn new(witnesses: usize) -> Self {
-        Self { totals: Totals::default(), worst: Worst::new(witnesses), methods: 0 }
+        Self { totals: Totals::default(), worst: Worst::new(witnesses), methods: 0, interval: None }
     }
 
     pub fn mark(&mut self, method: Method) {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Engine;
 use crate::Result;
 use crate::base::json;
+use crate::base::{Chance, Wide, epsilon};
 use crate::data::instance::GroundAtom;
-use crate::ground::reason;
+use crate::ground::{Grounder, Worlds, reason};
 use crate::lang::theory::Sentence;
 
 /// The most atoms that are listed.
@@ -33,7 +34,7 @@ pub struct Witness {
     pub atoms: Vec<(String, f64)>,
     /// How many further uncertain atoms it reads.
     pub more_atoms: usize,
-    /// Where a sentence with a quantifier is violated: how many of `atoms`, the first, break it, and how many more do.
+    /// Where a sentence with a quantifier or a closure is violated: how many of `atoms`, the first, break it, and how many more do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub breaking: Option<(usize, usize)>,
 }
@@ -53,19 +54,40 @@ impl Witness {
 }
 
 /// `None` if the objects are not a grounding.
-pub(crate) fn describe(engine: &Engine<'_>, sentence: &Sentence, objects: &[u32]) -> Result<Option<Witness>> {
+pub(crate) fn describe<'a>(engine: &Engine<'a>, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Witness>> {
     let instance = engine.instance;
-    let mut grounder = engine.grounder();
+    let (objects, mut grounder) = (&objects[..sentence.leading], engine.grounder());
     // Beliefs of 0 and 1 are shown too, unless there may be a great many of them.
     grounder.fold_certain = instance.mentions(sentence, &sentence.body) > 2.0 * ATOMS_SHOWN as f64;
-    let Some(root) = grounder.ground(sentence, objects)? else { return Ok(None) };
-    let violated = !grounder.holds(root);
-    let (circuit, chances) = grounder.circuit(sentence, root)?;
-    let chance = circuit.chance(|var| chances[var], &mut Vec::new());
-
+    let has_paths = sentence.atoms().iter().any(|atom| instance.paths.contains_key(&atom.relation));
+    let compile = |grounder: &mut Grounder<'a>| {
+        grounder.clear();
+        let Some(root) = grounder.ground(sentence, objects)? else { return Ok(None) };
+        Ok::<_, crate::Error>(Some((!grounder.holds(root), grounder.circuit(sentence, root)?)))
+    };
+    let (compiled, estimate) = match compile(&mut grounder) {
+        Err(_) if instance.has_open_paths(sentence) => {
+            grounder.follows_paths = false;
+            (compile(&mut grounder)?, Worlds::new(instance, engine.seed).holding(sentence, objects)?)
+        }
+        compiled => (compiled?, None),
+    };
+    let Some((violated, (circuit, chances))) = compiled else { return Ok(None) };
+    let chance = match estimate.map(|holding| super::paths::loss(&holding)) {
+        Some(loss) => Chance { p: Wide::exp(-loss), q: Wide::new(epsilon(loss)) },
+        None => circuit.chance(|var| chances[var], &mut Vec::new()),
+    };
     let mut seen = FxHashSet::default();
-    let mut vars: Vec<usize> = (0..grounder.atoms().len()).filter(|&var| seen.insert(grounder.atoms()[var])).collect();
-    let reason = (violated && sentence.body.has_quantifier())
+    let is_shown = |atom: GroundAtom| !instance.theory.relations[atom.relation].is_hidden() && seen.insert(atom);
+    let mut vars: Vec<usize> = grounder
+        .atoms()
+        .iter()
+        .copied()
+        .map(is_shown)
+        .enumerate()
+        .filter_map(|(var, shown)| shown.then_some(var))
+        .collect();
+    let reason = (violated && (sentence.body.has_quantifier() || has_paths))
         .then(|| reason(instance, sentence, objects, ATOMS_SHOWN))
         .flatten();
     let breaking = reason.as_ref().map(|reason| (reason.atoms.len(), reason.more)).filter(|&(count, _)| count > 0);
@@ -79,18 +101,18 @@ pub(crate) fn describe(engine: &Engine<'_>, sentence: &Sentence, objects: &[u32]
         vars.truncate(room);
     }
     atoms.extend(vars.into_iter().map(|var| grounder.atoms()[var]));
-    let show = |atom: GroundAtom| {
-        let args = instance.args(atom);
-        (
-            instance.show(atom.relation, &args),
-            instance.belief(atom.relation, &args).map_or(0.0, |belief| belief.probability()),
-        )
-    };
+    let show = |atom: GroundAtom| (instance.show(atom.relation, &instance.args(atom)), instance.marginal(atom));
     let name = |(variable, &object): (&crate::lang::theory::Variable, &u32)| {
         (variable.name.clone(), instance.domains[variable.sort].name(object as usize).into_owned())
     };
     Ok(Some(Witness {
-        bindings: sentence.variables.iter().zip(objects).map(name).collect(),
+        bindings: sentence
+            .variables
+            .iter()
+            .zip(objects)
+            .take(sentence.leading - sentence.determined)
+            .map(name)
+            .collect(),
         probability: chance.p.to_f64().min(1.0),
         loss: chance.loss(),
         violated,

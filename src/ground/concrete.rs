@@ -16,6 +16,9 @@ use crate::base::text::printable;
 use crate::lang::theory::{Atom, Formula, Quantified, Quantifier, Sentence, Term};
 use crate::{Error, Result};
 
+/// A formula of paths gets less effort than others, since an estimate can take its place.
+const PATH_STEPS: usize = 400_000;
+
 /// Builds ground formulas in one arena. Variable `v` of `prop` stands for `atoms()[v]`.
 pub(crate) struct Grounder<'a> {
     pub prop: Prop,
@@ -28,6 +31,8 @@ pub(crate) struct Grounder<'a> {
     pub lumps_from: usize,
     /// Can end a long compilation. None at first.
     pub clock: Option<&'a Clock>,
+    /// Whether an open closure becomes a formula over its edges, and not a variable. On at first.
+    pub follows_paths: bool,
     instance: &'a Instance<'a>,
     vars: Vars,
     joins: Joins,
@@ -73,7 +78,17 @@ impl Vars {
 impl<'a> Grounder<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
         let (prop, vars, joins) = Default::default();
-        Self { prop, fold_certain: true, columns: false, lumps_from: usize::MAX, clock: None, instance, vars, joins }
+        Self {
+            prop,
+            fold_certain: true,
+            columns: false,
+            lumps_from: usize::MAX,
+            clock: None,
+            follows_paths: true,
+            instance,
+            vars,
+            joins,
+        }
     }
 
     pub fn atoms(&self) -> &[GroundAtom] {
@@ -109,7 +124,7 @@ impl<'a> Grounder<'a> {
 
     /// As [`Self::ground`], for a part of the body that has no free inner variable.
     pub fn ground_part(&mut self, sentence: &'a Sentence, part: &Formula, objects: &[u32]) -> Result<Option<Lit>> {
-        let Self { instance, fold_certain, columns, lumps_from, .. } = *self;
+        let Self { instance, fold_certain, columns, lumps_from, follows_paths, .. } = *self;
         let mut reader = Concrete {
             instance,
             sentence,
@@ -118,6 +133,7 @@ impl<'a> Grounder<'a> {
             vars: &mut self.vars,
             joins: &mut self.joins,
             skipped: false,
+            follows_paths,
             lumps_from,
             rest: 0,
         };
@@ -161,7 +177,8 @@ impl<'a> Grounder<'a> {
     pub fn circuit(&mut self, sentence: &Sentence, root: Lit) -> Result<(Circuit, Vec<Chance>)> {
         let (roots, chances) = self.independent(&[root]);
         let rank = |var: usize| (self.vars.ranks[var], self.vars.atoms[var]);
-        let compiled = compile(&self.prop, &roots, rank, Effort { clock: self.clock, ..Effort::ANY });
+        let steps = if self.instance.has_open_paths(sentence) { PATH_STEPS } else { Effort::ANY.steps };
+        let compiled = compile(&self.prop, &roots, rank, Effort { clock: self.clock, steps, ..Effort::ANY });
         let (bdd, edges) = compiled
             .map_err(|_| self.clock.and_then(|clock| clock.in_time().err()).unwrap_or_else(|| too_large(sentence)))?;
         Ok((Circuit::new(&bdd, &edges), chances))
@@ -194,6 +211,7 @@ struct Concrete<'a> {
     vars: &'a mut Vars,
     joins: &'a mut Joins,
     skipped: bool,
+    follows_paths: bool,
     lumps_from: usize,
     /// How many instances the last one of the quantifier in hand stands for; 0 if it is only itself.
     rest: usize,
@@ -201,6 +219,13 @@ struct Concrete<'a> {
 
 impl Reader for Concrete<'_> {
     fn atom(&mut self, prop: &mut Prop, atom: &Atom, args: &[u32], _guards: &[Lit]) -> Result<Lit> {
+        let Self { instance, sentence, .. } = *self;
+        if let Some(paths) = instance.open_paths(atom.relation).filter(|_| self.follows_paths) {
+            let written = Atom { relation: paths.of, args: Vec::new() };
+            let edge = |prop: &mut Prop, ends: [u32; 2]| self.atom(prop, &written, &ends, &[]).ok();
+            return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
+                .ok_or_else(|| too_large(sentence));
+        }
         let given = self.instance.theory.relations[atom.relation].given;
         let belief = self.instance.belief(atom.relation, args).filter(|belief| !given || belief.certain().is_some());
         let Some(belief) = belief else {

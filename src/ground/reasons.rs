@@ -57,6 +57,14 @@ impl Reasoner<'_> {
             Formula::Equal(a, b) => Reason::plain(object(a) == object(b)),
             Formula::Atom(atom) => {
                 let args: Vec<u32> = atom.args.iter().map(object).collect();
+                if let Some(paths) = instance.paths.get(&atom.relation) {
+                    let edges = paths.crisp.path(args[0], args[args.len() - 1]).unwrap_or_default();
+                    let atoms: Vec<GroundAtom> =
+                        edges.iter().take(self.most).map(|ends| instance.atom(paths.of, ends)).collect();
+                    return Some(Reason { more: edges.len() - atoms.len(), atoms, ..Reason::plain(!edges.is_empty()) });
+                } else if instance.theory.relations[atom.relation].is_hidden() {
+                    return Some(Reason::plain(instance.holds(atom.relation, &args)));
+                }
                 let firmness = (instance.belief(atom.relation, &args)?.probability() - 0.5).abs();
                 let (holds, atoms) = (instance.holds(atom.relation, &args), vec![instance.atom(atom.relation, &args)]);
                 Reason { holds, firmness, atoms, more: 0 }

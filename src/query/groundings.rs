@@ -45,8 +45,9 @@ pub(crate) fn cubes(catalog: &Catalog<'_>, sentence: &Sentence, wanted: Wanted) 
     analysis.cubes(condition)
 }
 
-/// Counts what is wanted, which must be told exactly. `None` if that would take too many terms.
+/// Counts what is wanted, which must be told exactly. `None` if that would take too many terms, or the guard is not listed.
 pub(crate) fn counter(catalog: &Catalog<'_>, sentence: &Sentence, wanted: Wanted) -> Option<Counter> {
+    sentence.guard.atoms().iter().all(|atom| !catalog.instance.tables[atom.relation].is_computed()).then_some(())?;
     let variables: Vec<usize> = (0..sentence.leading).collect();
     Counter::new(catalog, &catalog.instance.sizes(sentence), cubes(catalog, sentence, wanted)?, &variables)
 }

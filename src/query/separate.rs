@@ -1,6 +1,7 @@
 //! Which groundings share no uncertain atom.
 //!
-//! A variable is a root of a formula if every uncertain atom mentions it, and not as the outcome of a draw. Then the
+//! A variable is a root of a formula if every uncertain atom mentions it, and not as the outcome of a draw or the end
+//! of a path, which may read any edge. Then the
 //! instances at two objects can share an atom only if one of the objects also stands elsewhere in it.
 
 use crate::data::instance::Instance;
@@ -14,7 +15,9 @@ fn positions<'f>(
 ) -> impl Iterator<Item = (&'f Atom, Vec<usize>)> {
     formula.atoms().into_iter().filter(|atom| !theory.relations[atom.relation].given).map(move |atom| {
         let telling = |&at: &usize| {
-            atom.args[at] == Term::Variable(variable) && theory.outcome_position(atom.relation) != Some(at)
+            atom.args[at] == Term::Variable(variable)
+                && theory.outcome_position(atom.relation) != Some(at)
+                && theory.doubtful_paths(atom.relation).is_none()
         };
         (atom, (0..atom.args.len()).filter(telling).collect())
     })

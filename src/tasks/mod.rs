@@ -3,9 +3,12 @@
 pub mod audit;
 pub(crate) mod check;
 pub(crate) mod compare;
+pub mod entails;
+pub mod expectations;
 pub mod explain;
 pub mod import;
 pub mod lint;
+pub mod models;
 pub(crate) mod program;
 pub mod regions;
 pub mod repair;

@@ -102,7 +102,7 @@ impl Program {
 
     pub(crate) fn new(theory: &Theory, options: &GradientOptions) -> Self {
         let learned = theory
-            .relations
+            .relations()
             .iter()
             .zip(theory.used_relations())
             .map(|(relation, used)| used && !relation.given)

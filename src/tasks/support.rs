@@ -33,10 +33,10 @@ pub fn log_support(theory: &Theory, structure: &dyn SoftStructure, labels: &dyn 
         }
     }
     let mut total = 0.0;
-    for relation in (0..theory.relations.len()).filter(|&relation| !theory.relations[relation].given) {
+    for relation in (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given) {
         let (table, truths) = (&soft.tables[relation], &labelled.tables[relation]);
         let term = |args: &[u32]| {
-            let truth = labelled.holds(relation, args);
+            let truth = labelled.is_true(labelled.atom(relation, args));
             let belief = table.belief(args).filter(|_| truths.belief(args).is_some());
             belief.filter(|_| truth || theory.draw_of(relation).is_none()).map_or(0.0, |belief| belief.ln(truth))
         };

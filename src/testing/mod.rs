@@ -6,4 +6,4 @@ mod plain;
 mod strategies;
 
 pub use plain::{PlainGrounding, plain_groundings};
-pub use strategies::{SIGNATURE, crisp_structures, formulas, sparse_structures, structures, theories};
+pub use strategies::{SIGNATURE, crisp_structures, formulas, models, sparse_structures, structures, theories};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::lang::theory::{Count, Draw, Formula, Quantifier, Sentence, Term};
+use crate::lang::theory::{Count, Draw, Formula, Operator, Order, Origin, Quantifier, Sentence, Term, Value};
 use crate::{Belief, Scale, SoftStructure, Theory};
 
 /// One grounding, as the definitions have it.
@@ -11,9 +11,9 @@ use crate::{Belief, Scale, SoftStructure, Theory};
 pub struct PlainGrounding {
     /// The object of each leading variable.
     pub objects: Vec<usize>,
-    /// −ln p.
+    /// −ln p, where p is 1 − S·q for a sentence of strength S.
     pub loss: f64,
-    /// 1 − p.
+    /// q, the probability that it fails.
     pub failure: f64,
     /// Whether it is false when a belief of 0.5 or more counts as true.
     pub violated: bool,
@@ -77,10 +77,15 @@ impl Plain<'_> {
         let (good, bad): (Vec<_>, Vec<_>) =
             worlds.iter().partition(|(truths, _)| self.holds(body, objects, &|atom| truths.contains(atom)));
         let failure = log_sum(bad.iter().map(|world| world.1)).exp();
+        let strength = self.sentence.strength();
         let crisply = |formula: &Formula| self.holds(formula, objects, &|atom| crisp.contains(atom));
         Some(PlainGrounding {
             objects: objects[..self.sentence.leading].to_vec(),
-            loss: if failure < 0.5 { -(-failure).ln_1p() } else { -log_sum(good.iter().map(|world| world.1)) },
+            loss: if strength * failure < 0.5 {
+                -(-strength * failure).ln_1p()
+            } else {
+                -log_sum(good.iter().map(|world| world.1).chain([(failure * (1.0 - strength)).ln()]))
+            },
             failure,
             violated: !crisply(body),
             premise: matches!(body, Formula::Implies(premise, _) if crisply(premise)),
@@ -136,7 +141,84 @@ impl Plain<'_> {
     }
 
     fn size(&self, sort: usize) -> usize {
-        self.structure.size(&self.theory.sorts[sort])
+        self.theory.members[sort]
+            .as_ref()
+            .map_or_else(|| self.structure.size(&self.theory.sorts[sort]), |members| members.len())
+    }
+
+    fn names(&self, sort: usize) -> Vec<String> {
+        let numbered = || (0..self.size(sort)).map(|object| object.to_string()).collect();
+        self.structure
+            .names(&self.theory.sorts[sort])
+            .or_else(|| Some(self.theory.members[sort].as_ref()?.names()))
+            .unwrap_or_else(numbered)
+    }
+
+    /// The value of an atom of a `number` relation, or of a `given` one as 0 or 1.
+    fn known(&self, (relation, args): &Ground) -> f64 {
+        let own = &self.theory.relations[*relation];
+        let names =
+            || args.iter().zip(&own.sorts).map(|(&arg, &sort)| self.names(sort).swap_remove(arg)).collect::<Vec<_>>();
+        match &own.origin {
+            Origin::Written(facts) => facts.iter().find(|fact| fact.0 == names()).map_or(0.0, |fact| fact.1),
+            Origin::Test(test) => {
+                let [Some(a), Some(b)] = test.sides.each_ref().map(|side| self.value(side, &own.sorts, args)) else {
+                    return 0.0;
+                };
+                f64::from(match test.order {
+                    Order::Equal => a == b,
+                    Order::Unequal => a != b,
+                    Order::Less => a < b,
+                    Order::AtMost => a <= b,
+                    Order::Greater => a > b,
+                    Order::AtLeast => a >= b,
+                })
+            }
+            &Origin::Paths(of) => f64::from(self.leads(of, args, &|edge| self.known(edge) == 1.0)),
+            _ if own.number => self.belief(&(*relation, args.clone())).value,
+            _ => f64::from(self.belief(&(*relation, args.clone())).probability() > 0.5),
+        }
+    }
+
+    fn value(&self, value: &Value, sorts: &[usize], args: &[usize]) -> Option<f64> {
+        Some(match value {
+            Value::Literal(value) => *value,
+            &Value::Object(place) => self.names(sorts[place])[args[place]].parse().ok()?,
+            Value::Absolute(part) => self.value(part, sorts, args)?.abs(),
+            Value::Read(relation, own) => {
+                let object = |(arg, &sort): (&Value, &usize)| match *arg {
+                    Value::Object(place) if sorts[place] == sort => Some(args[place]),
+                    _ => self
+                        .value(arg, sorts, args)
+                        .and_then(|value| self.names(sort).iter().position(|name| name.parse() == Ok(value))),
+                };
+                self.known(&(
+                    *relation,
+                    own.iter().zip(&self.theory.relations[*relation].sorts).map(object).collect::<Option<_>>()?,
+                ))
+            }
+            Value::Binary(operator, sides) => {
+                match (operator, self.value(&sides[0], sorts, args)?, self.value(&sides[1], sorts, args)?) {
+                    (Operator::Plus, a, b) => a + b,
+                    (Operator::Minus, a, b) => a - b,
+                    (Operator::Times, a, b) => a * b,
+                    (_, _, 0.0) => return None,
+                    (Operator::Div, a, b) => (a / b).floor(),
+                    (Operator::Mod, a, b) => a - b * (a / b).floor(),
+                }
+            }
+        })
+    }
+
+    /// Whether the edges that `hold` lead from the first of `ends` to the last.
+    fn leads(&self, edges: usize, ends: &[usize], hold: &dyn Fn(&Ground) -> bool) -> bool {
+        let (size, mut reached) = (self.size(self.theory.relations[edges].sorts[0]), BTreeSet::new());
+        for _ in 0..size {
+            reached = (0..size)
+                .filter(|&to| reached.iter().chain(&ends[..1]).any(|&from| hold(&(edges, vec![from, to]))))
+                .collect();
+        }
+        reached.contains(&ends[ends.len() - 1])
     }
 
     fn assignments(&self, objects: &[usize], variables: &[usize]) -> Vec<Vec<usize>> {
@@ -154,11 +236,10 @@ impl Plain<'_> {
             Term::Variable(variable) => objects[variable],
             Term::Constant(constant) => {
                 let constant = &self.theory.constants[constant];
-                let found = match self.structure.names(&self.theory.sorts[constant.sort]) {
-                    Some(names) => names.iter().position(|name| *name == constant.name),
-                    None => constant.name.parse().ok(),
-                };
-                found.expect("every constant names an object")
+                self.names(constant.sort)
+                    .iter()
+                    .position(|name| *name == constant.name)
+                    .expect("every constant names an object")
             }
         }
     }
@@ -166,6 +247,17 @@ impl Plain<'_> {
     fn mentioned(&self, formula: &Formula, objects: &[usize], atoms: &mut BTreeSet<Ground>) {
         match formula {
             Formula::Atom(atom) if self.theory.relations[atom.relation].given => {}
+            Formula::Atom(atom) if self.theory.doubtful_paths(atom.relation).is_some() => {
+                let (edges, size) = (
+                    self.theory.relations[atom.relation].inputs()[0],
+                    self.size(self.theory.relations[atom.relation].sorts[0]),
+                );
+                atoms.extend(
+                    (0..size * size)
+                        .map(|pair| (edges, vec![pair / size, pair % size]))
+                        .filter(|edge| !self.belief(edge).value.is_nan()),
+                );
+            }
             Formula::Atom(atom) => {
                 _ = atoms.insert((atom.relation, atom.args.iter().map(|term| self.object(term, objects)).collect()))
             }
@@ -190,11 +282,11 @@ impl Plain<'_> {
         match formula {
             Formula::Const(truth) => *truth,
             Formula::Atom(atom) => {
-                let ground = (atom.relation, atom.args.iter().map(|term| self.object(term, objects)).collect());
-                if self.theory.relations[atom.relation].given {
-                    self.belief(&ground).probability() > 0.5
-                } else {
-                    world(&ground)
+                let ground: Ground = (atom.relation, atom.args.iter().map(|term| self.object(term, objects)).collect());
+                match self.theory.doubtful_paths(atom.relation) {
+                    Some(edges) => self.leads(edges, &ground.1, world),
+                    None if self.theory.relations[atom.relation].given => self.known(&ground) == 1.0,
+                    None => world(&ground),
                 }
             }
             Formula::Equal(a, b) => self.object(a, objects) == self.object(b, objects),

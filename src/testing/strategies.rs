@@ -5,7 +5,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::data::structure::{Store, Table};
-use crate::lang::theory::Draw;
+use crate::lang::theory::{Draw, Members, Origin};
+use crate::models::ModelsOptions;
 use crate::{Beliefs, Missing, Scale, Theory};
 
 /// The declarations that [`formulas`] are written over: two sorts, arities 0 to 3, known facts and both kinds of draw.
@@ -93,7 +94,8 @@ pub fn theories(quantifiers: bool) -> impl Strategy<Value = Theory> {
     })
 }
 
-/// Beliefs for every relation of `theory`, over domains of these `sizes`, one for each sort.
+/// Beliefs for every relation of `theory`, over domains of these `sizes`, one for each sort. Those of sorts that
+/// the theory lists are not read. Numbers are halves from −1 to 3.
 ///
 /// Each structure is in one style: uniform, coin flips and certainties, logits from mild to ±10,000, or very nearly
 /// false. It is in single or in double precision.
@@ -144,16 +146,33 @@ fn build(
 ) -> BoxedStrategy<Beliefs<'static>> {
     use rand::{RngExt, SeedableRng};
 
-    let (theory, sizes) = (theory.clone(), sizes.to_vec());
+    let size = |(members, &size): (&Option<Members>, &usize)| members.as_ref().map_or(size, Members::len);
+    let (theory, sizes) = (
+        theory.clone(),
+        theory.members.iter().zip(sizes.iter().chain(std::iter::repeat(&0))).map(size).collect::<Vec<_>>(),
+    );
     let structure = move |(style, missing, single, seed): (u8, Option<Missing>, bool, u64)| {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
         let mut beliefs = Beliefs::new().missing(missing.unwrap_or_default());
-        for (sort, &size) in theory.sorts.iter().zip(&sizes) {
+        for ((sort, &size), _) in
+            theory.sorts.iter().zip(&sizes).zip(&theory.members).filter(|(_, members)| members.is_none())
+        {
             beliefs = beliefs.objects(sort, (0..size).map(|object| object.to_string()));
         }
         let used = theory.used_relations();
-        for (index, relation) in theory.relations.iter().enumerate().filter(|&(index, _)| used[index]) {
+        for (index, relation) in theory
+            .relations
+            .iter()
+            .enumerate()
+            .filter(|&(index, relation)| used[index] && relation.origin == Origin::Data)
+        {
             let shape: Vec<usize> = relation.sorts.iter().map(|&sort| sizes[sort]).collect();
+            if relation.number {
+                let halves: Vec<f64> =
+                    (0..shape.iter().product()).map(|_| f64::from(rng.random_range(-2..7)) / 2.0).collect();
+                beliefs = beliefs.numbers(relation.name(), &shape, halves);
+                continue;
+            }
             let draw = theory.draw_of(index).map(|draw| &theory.draws[draw]);
             let style = if relation.given {
                 CRISP
@@ -179,8 +198,13 @@ fn build(
                     );
                 }
                 scale = Scale::Probability;
+                // Under a parent these are the chances given it, which only logits can say.
+                if relation.parent.is_some() {
+                    (values, scale) = (values.into_iter().map(f64::ln).collect(), Scale::Logit);
+                }
             }
-            let table = if missing.is_some() && draw.is_none() && !relation.given {
+            let is_parent = theory.relations.iter().any(|other| other.parent == Some(index));
+            let table = if missing.is_some() && draw.is_none() && !relation.given && !is_parent {
                 let own =
                     [Missing::Skip, Missing::Probability(0.0), Missing::Probability(0.25)].get(rng.random_range(0..6));
                 let own = own.copied().filter(|_| seed % 4 == 0);
@@ -203,4 +227,21 @@ fn build(
         beliefs
     };
     (styles, missing, any::<bool>(), any::<u64>()).prop_map(structure).boxed()
+}
+
+/// Models of `theory` with `size` objects in each open sort, drawn with equal chances.
+///
+/// It panics if the theory has none, or if they cannot be [counted](crate::models::models).
+pub fn models(theory: &Theory, size: usize) -> BoxedStrategy<Beliefs<'static>> {
+    let theory = theory.clone();
+    let draw = move |seed: u64| {
+        let found = crate::models::models(&theory, &ModelsOptions { size, draw: 1, seed, ..ModelsOptions::default() });
+        found
+            .unwrap_or_else(|error| panic!("{error}"))
+            .drawn
+            .pop()
+            .expect("the theory has a model of this size")
+            .beliefs
+    };
+    any::<u64>().prop_map(draw).boxed()
 }

@@ -4,6 +4,7 @@ mod audit;
 mod cases;
 mod cliffs;
 mod command;
+mod constructs;
 mod diagnosis;
 mod gate;
 mod import;
@@ -13,6 +14,7 @@ mod output;
 #[cfg(feature = "testing")]
 mod program;
 mod properties;
+mod questions;
 mod scale;
 mod slices;
 mod suggest;

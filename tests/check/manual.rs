@@ -86,3 +86,9 @@ fn the_page_on_importing_is_true() {
 fn the_page_on_gates_is_true() {
     follow("docs/gates.md");
 }
+
+#[test]
+fn the_pages_on_the_theory_itself_are_true() {
+    follow("docs/questions.md");
+    follow("docs/examples.md");
+}

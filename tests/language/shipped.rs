@@ -78,7 +78,8 @@ fn true_model(theory: &str) -> (usize, Model) {
 
 #[test]
 fn true_models_pass_and_every_sentence_catches_a_broken_one() {
-    for shipped in ShippedTheory::all() {
+    // The later ones have sorts or numbers of their own, and their tests and docs/examples.md try them.
+    for shipped in ShippedTheory::all().iter().take_while(|shipped| shipped.name() != "intervals") {
         let (theory, (size, holds)) = (shipped.theory(), true_model(shipped.name()));
         assert_eq!(failing(&theory, size, holds), [""; 0], "{}", shipped.name());
         let mut caught = BTreeSet::new();
@@ -125,4 +126,13 @@ fn each_has_its_name_a_summary_and_no_warning() {
     }
     // The folder also holds the standard patterns.
     assert_eq!(std::fs::read_dir("theories").unwrap().count(), ShippedTheory::all().len() + 1);
+}
+
+#[test]
+fn each_passes_its_own_tests() {
+    for shipped in ShippedTheory::all() {
+        let found = congruo::expectations::test(&shipped.theory(), &Default::default()).unwrap();
+        assert!(found.passed == Some(true) && found.tests.len() > 1, "{}: {:#?}", shipped.name(), found.tests);
+        crate::assert_prints_back(&shipped.theory());
+    }
 }

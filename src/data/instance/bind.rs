@@ -1,14 +1,13 @@
 //! Checks a soft-structure against a theory's signature.
 
-use std::borrow::Cow;
-
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::Instance;
+use super::domains::{array_domains, decoder_domains};
 use crate::base::text::{closest, printable, thousands};
-use crate::data::structure::{Domain, Sparse, Store, Table, cells};
-use crate::lang::theory::{Relation, Term, Theory};
+use crate::data::structure::{Domain, Store, Table, cells};
+use crate::lang::theory::{Origin, Relation, Term, Theory};
 use crate::{Belief, Beliefs, Error, Missing, Result, Scale, SoftStructure};
 
 /// The most atoms of one relation that are asked of a decoder and kept.
@@ -39,6 +38,7 @@ impl<'a> Instance<'a> {
             notes: beliefs.map_or_else(Vec::new, |beliefs| beliefs.notes.clone()),
             indexes: theory.relations.iter().map(|_| Default::default()).collect(),
             any_skips: false,
+            paths: Default::default(),
         };
         instance.check_domains()?;
         beliefs.map(|beliefs| check_settings(theory, beliefs)).transpose()?;
@@ -46,36 +46,48 @@ impl<'a> Instance<'a> {
         let missing =
             |index: usize| beliefs.map_or(Missing::Error, |beliefs| beliefs.missing_of(&theory.relations[index]));
         let used = theory.used_relations();
-        for (index, relation) in theory.relations.iter().enumerate() {
+        let whole = if access == Access::Lazy { needed_whole(theory) } else { Vec::new() };
+        for (index, relation) in theory.relations().iter().enumerate() {
             let table = match beliefs {
                 _ if !used[index] => empty(instance.shape(relation)),
+                _ if relation.origin != Origin::Data => instance.written(relation, beliefs)?,
                 Some(beliefs) => instance.stored(relation, beliefs)?,
-                None => instance.asked(index, structure, access)?,
+                None => {
+                    instance.asked(index, structure, if whole.contains(&index) { Access::Tabulate } else { access })?
+                }
             };
             instance.tables.push(table);
-            if used[index] {
+            if used[index] && relation.number {
+                instance.check_values(index)?;
+            } else if used[index] {
                 instance.check_numbers(index)?;
                 instance.settle_unlisted(index, missing(index))?;
             }
         }
         for draw in theory.draws.iter().filter(|draw| used[draw.relations()[0]]) {
+            instance.condition_on_parent(draw, &missing)?;
             instance.normalise(draw, &missing, clamp)?;
         }
-        for (index, relation) in theory.relations.iter().enumerate() {
+        for (index, relation) in theory.relations().iter().enumerate() {
             if let Some(margin) = clamp.filter(|_| !relation.given && theory.draw_of(index).is_none()) {
                 clamp_table(&mut instance.tables[index], margin);
             }
         }
         instance.any_skips = instance.tables.iter().any(Table::skips);
         instance.constants = instance.resolve_constants()?;
+        instance.compute_hidden(&used)?;
         Ok(instance)
     }
 
     /// The same beliefs, with those that are listed kept `margin` away from 0 and 1.
     pub fn clamped(&self, margin: f64) -> Result<Instance<'_>> {
         let (mut instance, theory) = (self.view(self.theory, self.constants.clone()), self.theory);
-        for (index, table) in
-            instance.tables.iter_mut().enumerate().filter(|&(index, _)| !theory.relations[index].given)
+        for (index, table) in instance
+            .tables
+            .iter_mut()
+            .enumerate()
+            .take(theory.relations().len())
+            .filter(|&(index, _)| !theory.relations[index].given)
         {
             match theory.draw_of(index) {
                 // Back to the inputs of a softmax, to be normalised again.
@@ -86,14 +98,14 @@ impl<'a> Instance<'a> {
         for draw in theory.draws.iter().filter(|draw| self.likeliest[draw.relations()[0]].is_some()) {
             instance.normalise(draw, &|_| Missing::Skip, Some(margin))?;
         }
-        Ok(instance)
+        instance.retrace().map(|()| instance)
     }
 
-    fn shape(&self, relation: &Relation) -> Vec<usize> {
+    pub(super) fn shape(&self, relation: &Relation) -> Vec<usize> {
         relation.sorts.iter().map(|&sort| self.size(sort)).collect()
     }
 
-    fn check_domains(&self) -> Result<()> {
+    pub(super) fn check_domains(&self) -> Result<()> {
         for (sort, domain) in self.theory.sorts.iter().zip(&self.domains) {
             if domain.len() >= 1 << 31 {
                 return Err(Error::limit(format!("sort `{sort}` passes the size limit of 2^31 objects")));
@@ -118,7 +130,7 @@ impl<'a> Instance<'a> {
             return Ok(table.borrowed());
         }
         let name = shown(relation);
-        if relation.given || beliefs.missing_of(relation) != Missing::Error {
+        if !relation.number && (relation.given || beliefs.missing_of(relation) != Missing::Error) {
             self.notes
                 .extend(beliefs.set_apart(relation).is_none().then(|| format!("the data lists no atom of `{name}`")));
             return Ok(empty(self.shape(relation)));
@@ -131,10 +143,18 @@ impl<'a> Instance<'a> {
             .filter(|n| self.theory.relation_named(n).is_none());
         let mut help = match closest(relation.name(), strangers) {
             Some(near) => format!("the data has `{}`: rename one of the two", printable(near)),
+            None if relation.number => "add them, or leave out the sentences that use it with --only".to_owned(),
+            None if name == "distinct" => {
+                "to say that objects differ, put `distinct` after `where`, or declare the relations".to_owned()
+            }
             None => "add them, leave out the sentences that use it with --only, or pass --missing".to_owned(),
         };
         beliefs.notes.iter().for_each(|note| help += &format!("\n  note: {note}"));
-        Err(Error::data(format!("the data has no beliefs for `{name}`")).help(help))
+        Err(Error::data(format!(
+            "the data has no {} for `{name}`",
+            if relation.number { "numbers" } else { "beliefs" }
+        ))
+        .help(help))
     }
 
     fn asked(&self, index: usize, structure: &'a dyn SoftStructure, access: Access) -> Result<Table<'a>> {
@@ -160,7 +180,10 @@ impl<'a> Instance<'a> {
             (0..table.cells() as usize).into_par_iter().map(ask).map(|belief| (belief.value, belief.scale)).unzip();
         // A logit can stand for any probability, but not the other way round.
         table.scale = if scales.contains(&Scale::Logit) { Scale::Logit } else { Scale::Probability };
-        let values = values.into_iter().zip(scales).map(|(value, scale)| Belief { value, scale }.on(table.scale));
+        let values = values
+            .into_iter()
+            .zip(scales)
+            .map(|(value, scale)| if relation.number { value } else { Belief { value, scale }.on(table.scale) });
         table.store = Store::Dense(values.collect::<Vec<f64>>().into());
         Ok(table)
     }
@@ -198,9 +221,7 @@ impl<'a> Instance<'a> {
         if self.theory.relations[index].given && !matches!(table.store, Store::Lazy(..)) {
             let facts = table.entries().filter(|&(_, value)| value >= table.scale.threshold());
             let offsets: Vec<u64> = facts.map(|(offset, _)| offset).collect();
-            let ones = vec![1.0; offsets.len()];
-            let store = Store::Sparse(Cow::Owned(Sparse::new(&table.shape, offsets, ones)));
-            self.tables[index] = Table { fill: 0.0, ..Table::new(table.shape.clone(), store, Scale::Probability) };
+            self.tables[index] = Table::of_facts(table.shape.clone(), offsets, 1.0);
             return Ok(());
         }
         let Some(sparse) = table.sparse() else { return Ok(()) };
@@ -248,7 +269,7 @@ impl<'a> Instance<'a> {
     }
 }
 
-fn shown(relation: &Relation) -> String {
+pub(super) fn shown(relation: &Relation) -> String {
     printable(relation.name())
 }
 
@@ -257,9 +278,16 @@ pub(super) fn placed(error: Error, table: &Table<'_>) -> Error {
     if table.origin.is_empty() { error } else { error.at(&table.origin) }
 }
 
-fn empty(shape: Vec<usize>) -> Table<'static> {
-    let store = Store::Sparse(Cow::Owned(Sparse::new(&shape, Vec::new(), Vec::new())));
-    Table { fill: 0.0, ..Table::new(shape, store, Scale::Probability) }
+pub(super) fn empty(shape: Vec<usize>) -> Table<'static> {
+    Table::of_facts(shape, Vec::new(), 0.0)
+}
+
+/// The relations of which a decoder is asked for every atom, even where the others are asked for a few.
+fn needed_whole(theory: &Theory) -> Vec<usize> {
+    let own = |(index, relation): (usize, &Relation)| {
+        relation.inputs().into_iter().chain(relation.parent.into_iter().flat_map(move |parent| [parent, index]))
+    };
+    theory.relations.iter().enumerate().flat_map(own).flat_map(|relation| theory.family(relation)).collect()
 }
 
 fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
@@ -279,7 +307,13 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
             return Err(Error::usage(format!("--missing names `{}`, which the theory does not have", printable(name)))
                 .help(help));
         };
-        if theory.relations[relation].given && missing != Missing::Probability(0.0) {
+        if theory.relations[relation].number {
+            return Err(Error::usage(format!(
+                "`{}` is a `number`, so every atom of it must be listed",
+                printable(name)
+            ))
+            .help("leave it out of --missing"));
+        } else if theory.relations[relation].given && missing != Missing::Probability(0.0) {
             return Err(Error::usage(format!("`{}` is `given`, so its unlisted atoms are false", printable(name)))
                 .help(format!("to say that it may be absent, pass --missing {}=0", printable(name))));
         }
@@ -316,50 +350,4 @@ pub(super) fn find<'a>(relation: &Relation, beliefs: &'a Beliefs<'a>) -> Result<
         }
         (table, _) => Ok(table),
     }
-}
-
-/// Each sort's objects: the named ones, or as many as the arrays have. All the arrays must agree.
-fn array_domains<'a>(theory: &Theory, beliefs: &'a Beliefs<'a>) -> Result<Vec<Cow<'a, Domain>>> {
-    let named = |sort: &String| {
-        let only = || beliefs.domains.get(crate::DEFAULT_SORT).filter(|_| theory.sorts.len() == 1);
-        Some((Cow::Borrowed(beliefs.domains.get(sort).or_else(only)?), "the list of names".to_owned()))
-    };
-    let mut domains: Vec<Option<(Cow<Domain>, String)>> = theory.sorts.iter().map(named).collect();
-    for relation in &theory.relations {
-        let Some(table) = find(relation, beliefs)? else { continue };
-        let fault = |what: String, help: &str| {
-            let message = format!("`{}` has shape {:?}, but {what}", shown(relation), table.shape);
-            Err(placed(Error::data(message).help(help), table))
-        };
-        if table.shape.len() != relation.sorts.len() {
-            let what = format!("the theory gives it {} argument(s)", relation.sorts.len());
-            return fault(what, "an array has one axis for each argument, in order");
-        }
-        if let Store::Dense(values) = &table.store
-            && cells(&table.shape) != Some(values.len() as u64)
-        {
-            return fault(format!("{} numbers", values.len()), "give one number for each atom");
-        }
-        for (axis, (&sort, &size)) in relation.sorts.iter().zip(&table.shape).enumerate() {
-            let first = || (Cow::Owned(Domain::Numbered(size)), format!("axis {axis} of `{}`", shown(relation)));
-            let (domain, source) = domains[sort].get_or_insert_with(first);
-            if domain.len() != size {
-                let what = format!("{source} gives `{}` a size of {}", theory.sorts[sort], domain.len());
-                return fault(
-                    what,
-                    "axes follow the arguments; if they range over different sets, declare a sort for each",
-                );
-            }
-        }
-    }
-    Ok(domains.into_iter().map(|domain| domain.map_or(Cow::Owned(Domain::Numbered(0)), |(domain, _)| domain)).collect())
-}
-
-fn decoder_domains(theory: &Theory, structure: &dyn SoftStructure) -> Result<Vec<Cow<'static, Domain>>> {
-    let domain = |sort: &String| match (structure.size(sort), structure.names(sort)) {
-        (size, None) => Ok(Cow::Owned(Domain::Numbered(size))),
-        (size, Some(names)) if names.len() == size => Ok(Cow::Owned(Domain::Named(names))),
-        (size, Some(names)) => Err(Error::data(format!("sort `{sort}` has {size} objects but {} names", names.len()))),
-    };
-    theory.sorts.iter().map(domain).collect()
 }

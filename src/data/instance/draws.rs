@@ -13,7 +13,7 @@ use crate::lang::theory::Draw;
 use crate::{Belief, Error, Missing, Result, Scale};
 
 /// How far from 1 the probabilities of a draw may sum, since files round them.
-const SUM_TOLERANCE: f64 = 0.02;
+pub(super) const SUM_TOLERANCE: f64 = 0.02;
 
 /// Each outcome's share of a draw, as a logit, and which is the likeliest (the first, on a tie).
 ///
@@ -231,7 +231,7 @@ impl Instance<'_> {
     }
 
     /// Stores the unlisted outcomes too, since their shares differ from draw to draw.
-    fn fill_in(&mut self, relation: usize) -> Result<()> {
+    pub(super) fn fill_in(&mut self, relation: usize) -> Result<()> {
         let table = &mut self.tables[relation];
         if table.sparse().is_none() {
             return Ok(());

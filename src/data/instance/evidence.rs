@@ -22,7 +22,12 @@ impl Evidence {
     /// A decoder answers for every atom, so only stored beliefs can lack any.
     pub fn new(theory: &Theory, structure: &dyn SoftStructure) -> Self {
         let Some(beliefs) = structure.as_beliefs() else { return Self::default() };
-        let used = theory.relations.iter().zip(theory.used_relations()).filter(|(_, used)| *used).map(|(used, _)| used);
+        let used = theory
+            .relations
+            .iter()
+            .zip(theory.used_relations())
+            .filter(|(relation, used)| *used && relation.origin == crate::lang::theory::Origin::Data)
+            .map(|(used, _)| used);
         let (present, mut absent): (Vec<_>, Vec<_>) =
             used.partition(|relation| find(relation, beliefs).ok().flatten().is_some_and(|table| table.stored() > 0));
         let nothing = present.is_empty() && !absent.is_empty();

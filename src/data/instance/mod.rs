@@ -1,17 +1,26 @@
 //! A theory bound to a soft-structure: every name resolved, every shape and number checked.
 
 mod bind;
+mod blank;
+mod domains;
 mod draws;
 mod evidence;
 mod index;
+mod known;
+mod nested;
+mod paths;
+mod rewrite;
 mod shape;
 mod shuffle;
 
 use std::borrow::Cow;
 
 pub(crate) use bind::Access;
+pub(crate) use blank::Blank;
 pub(crate) use evidence::Evidence;
 pub(crate) use index::{Index, Indexes};
+pub(crate) use paths::Paths;
+pub(crate) use rewrite::{Unchanged, rewrite};
 pub(crate) use shape::Shape;
 
 use crate::base::{Chance, Wide};
@@ -33,7 +42,8 @@ pub(crate) struct Instance<'a> {
     /// By relation. A `given` relation lists just its true atoms, and an unused one nothing. An outcome of a draw
     /// has the logit of its share of the draw.
     pub tables: Vec<Table<'a>>,
-    /// For the relations of draws: 1 at each draw's likeliest outcome, else 0.
+    /// Where beliefs of 0.5 or more are not what counts as true, 1 at the atoms that are: each draw's likeliest outcome,
+    /// the paths along edges that count as true, and the coin of a strength.
     pub likeliest: Vec<Option<Table<'a>>>,
     /// The object that each constant names; meaningless for constants that no sentence uses.
     pub constants: Vec<u32>,
@@ -42,6 +52,8 @@ pub(crate) struct Instance<'a> {
     pub indexes: Vec<Indexes>,
     /// Whether any table drops the groundings that mention an unlisted atom.
     pub any_skips: bool,
+    /// By relation, for closures.
+    pub paths: rustc_hash::FxHashMap<usize, std::sync::Arc<Paths>>,
 }
 
 impl<'a> Instance<'a> {
@@ -56,6 +68,7 @@ impl<'a> Instance<'a> {
             notes: Vec::new(),
             indexes: self.tables.iter().map(|_| Indexes::default()).collect(),
             any_skips: self.any_skips,
+            paths: self.paths.clone(),
         }
     }
 
@@ -149,8 +162,7 @@ impl<'a> Instance<'a> {
 
     /// An atom as reports write it: `knows(ann, bo)`.
     pub fn show(&self, relation: usize, args: &[u32]) -> String {
-        let name = self.theory.relations[relation].name();
-        if args.is_empty() { name.to_owned() } else { format!("{name}({})", self.names(relation, args).join(", ")) }
+        self.theory.write_atom(relation, &self.names(relation, args), str::to_owned)
     }
 }
 

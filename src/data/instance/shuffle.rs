@@ -13,11 +13,11 @@ use crate::data::structure::{Sparse, Store, Table};
 impl Instance<'_> {
     /// Each relation's beliefs dealt out again among its atoms. A draw moves whole, and `given` facts and skipped
     /// atoms stay where they are. The tables must be stored.
-    pub fn shuffled(&self, seed: u64) -> Instance<'_> {
+    pub fn shuffled(&self, seed: u64) -> crate::Result<Instance<'_>> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut tables: Vec<Table<'_>> = self.tables.iter().map(Table::borrowed).collect();
-        let mut likeliest: Vec<Option<Table<'_>>> = vec![None; tables.len()];
-        for first in (0..tables.len()).filter(|&relation| !self.theory.relations[relation].given) {
+        let mut likeliest = self.likeliest.clone();
+        for first in (0..self.theory.relations().len()).filter(|&relation| !self.theory.relations[relation].given) {
             let family =
                 self.theory.draw_of(first).map_or(vec![first], |draw| self.theory.draws[draw].relations().to_vec());
             if family[0] != first {
@@ -56,6 +56,7 @@ impl Instance<'_> {
                     (moved(&self.tables[relation]), self.likeliest[relation].as_ref().map(moved));
             }
         }
-        Instance { tables, likeliest, ..self.view(self.theory, self.constants.clone()) }
+        let mut instance = Instance { tables, likeliest, ..self.view(self.theory, self.constants.clone()) };
+        instance.retrace().map(|()| instance)
     }
 }

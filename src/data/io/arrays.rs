@@ -42,7 +42,11 @@ impl Context<'_> {
     /// Among several sorts, `objects` names those of the one sort that has no other array.
     pub fn sort(&self, name: &str, others: &[String]) -> Option<usize> {
         let sorts = &self.theory.sorts;
-        let unnamed = || only((0..sorts.len()).filter(|&sort| !others.contains(&sorts[sort])));
+        let unnamed = || {
+            only((0..sorts.len()).filter(|&sort| {
+                !others.contains(&sorts[sort]) && (self.theory.members[sort].is_none() || sorts.len() == 1)
+            }))
+        };
         sorts.iter().position(|sort| sort == name).or_else(|| unnamed().filter(|_| name == DEFAULT_SORT))
     }
 }
@@ -148,7 +152,7 @@ impl Arrays {
         let is_list =
             |&entry: &usize| LABELS.contains(&&*names[entry]) && archive.shape(entry).is_some_and(|s| s.len() == 1);
         let lacks_unary =
-            (0..context.theory.relations.len()).any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
+            (0..context.theory.relations().len()).any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
         if let Some(list) = others.iter().copied().find(is_list).filter(|_| lacks_unary)
             && let Tensor::Names(listed) = read(archive, list)?
         {

@@ -73,9 +73,16 @@ impl<'a> Context<'a> {
         quoted(self.theory.relations[relation].name())
     }
 
-    /// The scale of a relation's numbers, where those of beliefs are on `scale`.
+    /// The scale of a relation's numbers, where those of beliefs are on `scale`. A `number` may be any real, as a logit may.
     pub fn scale(&self, relation: usize, scale: Scale) -> Scale {
-        if self.theory.relations[relation].given { Scale::Probability } else { scale }
+        let relation = &self.theory.relations[relation];
+        if relation.number {
+            Scale::Logit
+        } else if relation.given {
+            Scale::Probability
+        } else {
+            scale
+        }
     }
 
     /// Whether `row`, which stands above `below`, can only be a header.
@@ -101,7 +108,7 @@ impl<'a> Context<'a> {
 
     /// The outcome, or the name in the map, that a verdict looks like a misspelling of.
     pub fn misspelt(&self, verdict: &str, arity: usize) -> Option<&'a str> {
-        let relations = self.theory.relations.iter().filter(|relation| relation.sorts.len() == arity);
+        let relations = self.theory.relations().iter().filter(|relation| relation.sorts.len() == arity);
         let keys = self.options.map.iter().map(|(from, _)| from).filter(|_| self.mapped(verdict).is_none());
         let (verdict, spelling) =
             self.mapped(verdict).map_or((verdict, Spelling::of(verdict)), |to| (to, Spelling::of(to)));
@@ -119,7 +126,7 @@ impl<'a> Context<'a> {
 /// For [`Context::folded`].
 pub(super) fn folded_names(theory: &Theory) -> FxHashMap<String, Option<usize>> {
     let mut folded = FxHashMap::default();
-    for (relation, own) in theory.relations.iter().enumerate() {
+    for (relation, own) in theory.relations().iter().enumerate() {
         own.names.iter().for_each(|name| {
             _ = folded.entry(fold(name)).or_insert(Some(relation)).take_if(|known| *known != relation)
         });

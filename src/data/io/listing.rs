@@ -113,10 +113,15 @@ impl<'a> Lister<'a, '_> {
         let listing =
             |values, scale| Listing { relation, sheet: self.sheet, lines: lines.clone(), args, values, scale };
         let Some(Score { column, scale }) = score else {
+            if self.context.theory.relations[relation].number {
+                return Err(Error::data(format!("no column holds the values of {}", self.context.shown(relation)))
+                    .help("call it `value`, or name it with --value"));
+            }
             return Ok(listing(vec![1.0; lines.len()], Scale::Probability));
         };
         let mut values = std::mem::take(&mut rows.columns[column]).into_numbers();
-        let given = self.context.theory.relations[relation].given;
+        let number = self.context.theory.relations[relation].number;
+        let given = self.context.theory.relations[relation].given && !number;
         if given && scale == Scale::Logit {
             values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = f64::from(*value > 0.0));
         }
@@ -127,7 +132,9 @@ impl<'a> Lister<'a, '_> {
             return Ok(listing(values, scale));
         };
         let (value, name) = (values[row], self.context.shown(relation));
-        let error = if is_blank(value) {
+        let error = if number {
+            Error::data(format!("{name} has no value")).help("a `number` needs one for every object")
+        } else if is_blank(value) {
             Error::data(format!("the belief in {name} is empty"))
                 .help("fill it in, or remove the row and pass --missing")
         } else if value.is_nan() {

@@ -32,6 +32,7 @@ mod pages;
 mod parquet;
 pub(crate) mod rdf;
 mod records;
+mod save;
 mod select;
 mod source;
 mod sparse;
@@ -47,10 +48,14 @@ use columns::Context;
 pub(crate) use frame::Frame;
 pub(crate) use input::origin;
 pub use options::{ReadOptions, Repeats};
+#[cfg(feature = "cli")]
+pub(crate) use save::Format;
+pub use save::Revised;
 use source::Loader;
 pub use write::write_atomically;
 #[cfg(feature = "cli")]
 pub(crate) use write::write_npy_header;
+#[cfg(feature = "cli")]
 pub(crate) use write::{Array, write_npz};
 
 use crate::{Beliefs, Result, Theory};
@@ -141,7 +146,7 @@ pub(crate) fn read_sources<'a>(
     if options.votes {
         return read_votes(theory, sources, options, by);
     }
-    let variables: Vec<String> = theory.relations.iter().map(|relation| relation.name().to_owned()).collect();
+    let variables: Vec<String> = theory.relations().iter().map(|relation| relation.name().to_owned()).collect();
     let labels = if options.labels.is_empty() && theory.is_dimacs { &variables } else { &options.labels };
     options.encoding.as_deref().map(crate::base::encoding::named).transpose()?;
     let folded = &columns::folded_names(theory);

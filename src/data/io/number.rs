@@ -42,7 +42,10 @@ impl Notation {
             ("true" | "yes", Scale::Probability) => return Ok(1.0),
             ("false" | "no", Scale::Probability) => return Ok(0.0),
             (_, Scale::Logit) if percentage.is_some() => {
-                return fault("is a percentage, not a logit", "call the column `p`, or leave out --logits");
+                return fault(
+                    "is a percentage, not a logit",
+                    "call the column `p`, or leave out --logits; write a `number` without the sign",
+                );
             }
             (_, Scale::Logit) if may_be_thousands(&text, if self.comma { '.' } else { ',' }) => {
                 let help = "write it with a decimal point, and no separator of thousands";

@@ -69,7 +69,7 @@ impl Loader<'_> {
             // With --missing, nothing at all would pass for a perfect score.
             let no_rows = listings.iter().all(|listing| listing.values.is_empty());
             if no_rows && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
-                let names: Vec<&str> = context.theory.relations.iter().map(|relation| relation.name()).collect();
+                let names: Vec<&str> = context.theory.relations().iter().map(|relation| relation.name()).collect();
                 let notes: String = arrays.notes.iter().map(|note| format!("\n  note: {note}")).collect();
                 let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)));
                 return Err(within(

@@ -49,6 +49,11 @@ impl Belief {
         Self { value: logit, scale: Scale::Logit }
     }
 
+    /// The value of an atom of a `number` relation.
+    pub fn from_number(number: f64) -> Self {
+        Self::from_logit(number)
+    }
+
     /// The probability that the atom is true.
     pub fn probability(self) -> f64 {
         match self.scale {

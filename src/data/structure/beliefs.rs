@@ -7,6 +7,7 @@ use std::fmt;
 use super::table::{Store, Table, Values, cells};
 use super::{Belief, Missing, Scale, SoftStructure};
 use crate::Relation;
+use crate::lang::theory::Members;
 
 /// The objects of one sort.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +15,12 @@ pub(crate) enum Domain {
     /// Objects called `0`, `1`, ….
     Numbered(usize),
     Named(Vec<String>),
+}
+
+impl From<&Members> for Domain {
+    fn from(members: &Members) -> Self {
+        if let Members::Range(0, _) = members { Self::Numbered(members.len()) } else { Self::Named(members.names()) }
+    }
 }
 
 impl Domain {
@@ -91,6 +98,12 @@ impl<'a> Beliefs<'a> {
     #[must_use]
     pub fn logits(self, relation: &str, shape: &[usize], values: impl Into<Values<'a>>) -> Self {
         self.array(relation, shape, values.into(), Scale::Logit)
+    }
+
+    /// Sets a `number` relation from a row-major array, with one axis for each argument.
+    #[must_use]
+    pub fn numbers(self, relation: &str, shape: &[usize], values: impl Into<Values<'a>>) -> Self {
+        self.logits(relation, shape, values)
     }
 
     pub(crate) fn array(mut self, relation: &str, shape: &[usize], values: Values<'a>, scale: Scale) -> Self {

@@ -2,11 +2,13 @@
 
 mod belief;
 mod beliefs;
+mod comparison;
 mod table;
 
 pub use belief::{Belief, Missing, Scale};
 pub use beliefs::Beliefs;
 pub(crate) use beliefs::Domain;
+pub(crate) use comparison::{Comparison, Number};
 pub use table::Values;
 pub(crate) use table::{Args, Sparse, Store, Table, cells};
 

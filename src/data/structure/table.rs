@@ -129,6 +129,8 @@ pub(crate) enum Store<'a> {
     Sparse(Cow<'a, Sparse>),
     /// Asked atom by atom, and read as logits: for decoders too large to tabulate.
     Lazy(&'a dyn SoftStructure, &'a str),
+    /// Facts that are too many to list.
+    Computed(std::sync::Arc<super::Comparison>),
 }
 
 /// The beliefs of one relation. The product of `shape` fits in a `u64`.
@@ -158,6 +160,22 @@ impl<'a> Table<'a> {
         Self::new(shape, store, scale)
     }
 
+    /// A table in which the atoms at `offsets`, which must ascend strictly, have this probability, and the others 0.
+    pub fn of_facts(shape: Vec<usize>, offsets: Vec<u64>, probability: f64) -> Self {
+        let values = vec![probability; offsets.len()];
+        let store = Store::Sparse(Cow::Owned(Sparse::new(&shape, offsets, values)));
+        Self { fill: 0.0, ..Self::new(shape, store, Scale::Probability) }
+    }
+
+    /// A copy of the numbers that are stored.
+    pub fn owned(&self) -> Table<'static> {
+        let store = match self.sparse() {
+            Some(sparse) => Store::Sparse(Cow::Owned(sparse.clone())),
+            None => Store::Dense(self.entries().map(|(_, value)| value).collect::<Vec<f64>>().into()),
+        };
+        Table { shape: self.shape.clone(), store, scale: self.scale, fill: self.fill, origin: self.origin.clone() }
+    }
+
     /// The same table without a copy of its numbers.
     pub fn borrowed(&self) -> Table<'_> {
         let store = match &self.store {
@@ -165,6 +183,7 @@ impl<'a> Table<'a> {
             Store::Dense(Values::F64(values)) => Store::Dense(values.as_ref().into()),
             Store::Sparse(sparse) => Store::Sparse(Cow::Borrowed(sparse.as_ref())),
             Store::Lazy(structure, name) => Store::Lazy(*structure, name),
+            Store::Computed(comparison) => Store::Computed(comparison.clone()),
         };
         Table { shape: self.shape.clone(), store, scale: self.scale, fill: self.fill, origin: self.origin.clone() }
     }
@@ -214,6 +233,7 @@ impl<'a> Table<'a> {
                 let objects: Vec<usize> = args.iter().map(|&arg| arg as usize).collect();
                 structure.belief(name, &objects).logit()
             }
+            Store::Computed(comparison) => comparison.at::<1>(args.as_chunks().0)[0],
         }
     }
 
@@ -235,6 +255,10 @@ impl<'a> Table<'a> {
     /// Whether it is a decoder that was not tabulated. Only the grounder can read one.
     pub fn is_lazy(&self) -> bool {
         matches!(self.store, Store::Lazy(..))
+    }
+
+    pub fn is_computed(&self) -> bool {
+        matches!(self.store, Store::Computed(_))
     }
 
     pub fn is_sparse(&self) -> bool {
@@ -272,6 +296,7 @@ impl<'a> Table<'a> {
             Store::Dense(Values::F64(values)) => all(values, least.into(), most.into(), open),
             Store::Sparse(sparse) => all(&sparse.values, least.into(), most.into(), open),
             Store::Lazy(..) => true,
+            Store::Computed(_) => least <= 0.0 && (most > 1.0 || most == 1.0 && !open),
         }
     }
 
@@ -280,7 +305,7 @@ impl<'a> Table<'a> {
         match &self.store {
             Store::Dense(values) => values.len(),
             Store::Sparse(sparse) => sparse.values.len(),
-            Store::Lazy(..) => 0,
+            Store::Lazy(..) | Store::Computed(_) => 0,
         }
     }
 
@@ -289,7 +314,7 @@ impl<'a> Table<'a> {
         (0..self.stored()).map(|place| match &self.store {
             Store::Dense(values) => (place as u64, values.get(place)),
             Store::Sparse(sparse) => (sparse.offsets[place], sparse.values[place]),
-            Store::Lazy(..) => unreachable!("a lazy table stores nothing"),
+            Store::Lazy(..) | Store::Computed(_) => unreachable!("such a table stores nothing"),
         })
     }
 }

@@ -6,7 +6,7 @@ use super::network::Network;
 use super::order;
 use super::propagate::Propagator;
 use super::residual::Residuals;
-use super::search::Search;
+use super::search::{Measure, Search};
 use crate::base::Chance;
 use crate::base::{Clock, Meter};
 
@@ -44,8 +44,10 @@ pub(crate) fn count(network: &Network, clock: &Clock) -> Counted {
             _ if clock.expired() => None,
             &[only] => Some(network.chance(only, &mut Vec::new())),
             many if many.len() > QUICK_CONSTRAINTS && steps <= QUICK_STEPS => None,
-            all if all.len() == network.kinds.len() => search(network, steps, residuals, clock),
-            part => search(&network.subset(part), steps, residuals, clock),
+            all if all.len() == network.kinds.len() => {
+                search(network, steps, residuals, clock, |_, chance| Some(chance))
+            }
+            part => search(&network.subset(part), steps, residuals, clock, |_, chance| Some(chance)),
         }
     };
     let mut chances: Vec<Option<Chance>> = vec![None; components.len()];
@@ -71,12 +73,18 @@ pub(crate) fn count(network: &Network, clock: &Clock) -> Counted {
     Counted { chance, left: left.copied().collect() }
 }
 
-/// Gives the orders turns of growing length over one cache, until one of them finishes.
-fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Clock) -> Option<Chance> {
+/// Gives the orders turns of growing length over one cache, until one of them finishes. `then` has what it found.
+pub(super) fn search<M: Measure, T>(
+    network: &Network,
+    steps: usize,
+    residuals: &mut Residuals,
+    clock: &Clock,
+    then: impl FnOnce(&mut Search<'_, M>, M) -> Option<T>,
+) -> Option<T> {
     let (readers, by_object) = (network.readers(), order::by_object(network));
     let mut search = Search::new(Propagator::new(network, &readers, residuals, Meter::new(clock))?);
     if let Some(chance) = search.run(&by_object, FIRST_TURN) {
-        return Some(chance);
+        return then(&mut search, chance);
     }
     if network.coins() > DENSE_COINS && network.scopes.items.len() > CROWDED * network.coins() {
         return None;
@@ -94,7 +102,7 @@ fn search(network: &Network, steps: usize, residuals: &mut Residuals, clock: &Cl
             if clock.expired() {
                 return None;
             } else if let Some(chance) = search.run(ranks, turn * weight) {
-                return Some(chance);
+                return then(&mut search, chance);
             }
         }
     }

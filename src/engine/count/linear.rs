@@ -22,7 +22,7 @@ type State = usize;
 
 pub(crate) struct Linear<'a> {
     instance: &'a Instance<'a>,
-    size: usize,
+    pub(super) size: usize,
     relations: Vec<usize>,
     /// The relations whose atoms about a single object are not skipped.
     looped: Vec<usize>,
@@ -34,7 +34,9 @@ pub(crate) struct Linear<'a> {
 impl<'a> Linear<'a> {
     /// `None` if the sentences are not an order, or if another method is expected to be quicker.
     pub fn new(instance: &'a Instance<'a>, sentences: &[&'a Sentence], clock: &Clock) -> Option<Self> {
-        Self::recognise(instance, sentences, |size| cost::suits_subsets(size, clock.left().as_secs_f64()))
+        Self::recognise(instance, sentences, |size| {
+            size <= ORDER_LIMIT && cost::suits_subsets(size, clock.left().as_secs_f64())
+        })
     }
 
     pub fn recognise(
@@ -50,7 +52,7 @@ impl<'a> Linear<'a> {
                 && sentence.variables.iter().all(|variable| variable.sort == sort)
                 && terms.iter().all(|term| matches!(term, Term::Variable(_)))
         };
-        let fits = (3..=WIDTH_LIMIT).contains(&width) && (width..=ORDER_LIMIT).contains(&size) && suits(size);
+        let fits = (3..=WIDTH_LIMIT).contains(&width) && size >= width && suits(size);
         (fits && sentences.iter().all(is_universal)).then_some(())?;
         let read = sentences.iter().flat_map(|sentence| sentence.atoms()).flat_map(|atom| theory.family(atom.relation));
         let relations: Vec<usize> = read.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
@@ -58,6 +60,7 @@ impl<'a> Linear<'a> {
         let is_even = |&relation: &usize| {
             let signature = &theory.relations[relation];
             !signature.given
+                && !signature.is_hidden()
                 && signature.sorts == [sort, sort]
                 && theory.outcome_position(relation).is_none()
                 && (0..size).all(|a| {
@@ -123,7 +126,7 @@ impl<'a> Linear<'a> {
     }
 
     /// The atoms about one object, or those of a pair: first in its order, then in the other.
-    fn atoms(&self, a: usize, b: usize) -> Vec<GroundAtom> {
+    pub(super) fn atoms(&self, a: usize, b: usize) -> Vec<GroundAtom> {
         let atom = |a: usize, b: usize| move |&relation: &usize| self.instance.atom(relation, &[a as u32, b as u32]);
         match a == b {
             true => self.looped.iter().map(atom(a, a)).collect(),
@@ -161,12 +164,12 @@ impl<'a> Linear<'a> {
         self.states(a, b).filter(|&state| keep(state)).fold(Wide::ZERO, |sum, state| sum + of_state(state))
     }
 
-    fn cells(&self) -> impl Iterator<Item = (usize, usize)> + use<'_> {
+    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         (0..self.size).flat_map(|a| (a..self.size).map(move |b| (a, b)))
     }
 
     /// The states in which `a` is ahead of `b`, or those allowed to it alone.
-    fn leading(&self, a: usize, b: usize) -> &[State] {
+    pub(super) fn leading(&self, a: usize, b: usize) -> &[State] {
         if a == b { &self.alone } else { &self.ahead }
     }
 

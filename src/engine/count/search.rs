@@ -39,12 +39,42 @@ struct Component {
     key: Key,
 }
 
-pub(crate) struct Search<'a> {
+/// What a search adds up: a probability, or an exact share of the worlds.
+pub(crate) trait Measure: Clone {
+    fn certain(truth: bool) -> Self;
+    fn is_impossible(&self) -> bool;
+    /// That a coin has this value.
+    fn coin(coin: Chance, value: bool) -> Self;
+    /// Of two independent events.
+    fn and(self, other: &Self) -> Self;
+    /// From what it is when a coin is false, and when it is true.
+    fn either(coin: Chance, sides: [Self; 2]) -> Self;
+}
+
+impl Measure for Chance {
+    fn certain(truth: bool) -> Self {
+        Self::TRUE.of(truth)
+    }
+    fn is_impossible(&self) -> bool {
+        self.p.is_zero()
+    }
+    fn coin(coin: Chance, value: bool) -> Self {
+        coin.of(value)
+    }
+    fn and(self, other: &Self) -> Self {
+        Self::and(self, *other)
+    }
+    fn either(coin: Chance, [low, high]: [Self; 2]) -> Self {
+        coin.choose(high, low)
+    }
+}
+
+pub(crate) struct Search<'a, M = Chance> {
     world: Propagator<'a>,
     /// Each coin's place in the order of branching.
     ranks: &'a [u32],
     allowance: usize,
-    cache: FxHashMap<Key, Chance>,
+    cache: FxHashMap<Key, M>,
     lists: Vec<u32>,
     pending: Vec<Component>,
     groups: Vec<Group>,
@@ -83,7 +113,7 @@ fn find(groups: &mut [Group], mut group: u32) -> u32 {
     group
 }
 
-impl<'a> Search<'a> {
+impl<'a, M: Measure> Search<'a, M> {
     pub fn new(world: Propagator<'a>) -> Self {
         let owners = vec![0; world.network.coins()];
         let (cache, lists, pending, groups, members) = Default::default();
@@ -91,28 +121,52 @@ impl<'a> Search<'a> {
     }
 
     /// The chance that every constraint holds, if about `steps` more are enough. A later run keeps the cache.
-    pub fn run(&mut self, ranks: &'a [u32], steps: usize) -> Option<Chance> {
+    pub fn run(&mut self, ranks: &'a [u32], steps: usize) -> Option<M> {
         (self.ranks, self.allowance) = (ranks, self.world.meter.steps.saturating_add(steps));
+        if self.restart()? { self.rest(0, 0, self.lists.len(), 0) } else { Some(M::certain(false)) }
+    }
+
+    /// Whether the constraints survive what they force at the outset.
+    fn restart(&mut self) -> Option<bool> {
         self.world.undo(Mark::default());
         self.pending.clear();
         self.lists.clear();
         self.lists.extend(self.world.network.constraints());
-        if self.world.start()? { self.rest(0, 0, self.lists.len(), 0) } else { Some(Chance::FALSE) }
+        self.world.start()
+    }
+
+    /// After a run that found models: one of them, with no value for the coins that do not matter in it. `pick` chooses
+    /// a coin's value from the measure of each.
+    pub fn draw(&mut self, pick: &mut dyn FnMut(&[M; 2]) -> bool) -> Option<&[Option<bool>]> {
+        self.allowance = usize::MAX;
+        self.restart()?;
+        let mut open = vec![(0, self.lists.len())];
+        while let Some((start, end)) = open.pop() {
+            self.group(start, end);
+            self.list(false);
+            for component in std::mem::take(&mut self.pending) {
+                let coin = self.choose(component.start, component.end);
+                let value = pick(&self.sides(coin, component, 0)?);
+                self.world.assign(coin, value)?;
+                open.push((component.start, component.end));
+            }
+        }
+        Some(&self.world.values)
     }
 
     /// The chance that the coins assigned from `forced` on have their values, and the listed constraints hold.
-    fn rest(&mut self, forced: usize, start: usize, end: usize, depth: usize) -> Option<Chance> {
+    fn rest(&mut self, forced: usize, start: usize, end: usize, depth: usize) -> Option<M> {
         let (listed, waiting) = (self.lists.len(), self.pending.len());
         self.world.meter.spend(end - start)?;
         self.group(start, end);
-        let mut chance = self.list_unknown();
+        let mut chance = self.list(true);
         for &coin in &self.world.assigned[forced..] {
             let value = self.world.values[coin as usize] == Some(true);
-            chance = Chance::and(chance, Chance::of(self.world.network.chances[coin as usize], value));
+            chance = chance.and(&M::coin(self.world.network.chances[coin as usize], value));
         }
         for index in waiting..self.pending.len() {
-            if !chance.p.is_zero() {
-                chance = Chance::and(chance, self.count(self.pending[index], depth + 1)?);
+            if !chance.is_impossible() {
+                chance = chance.and(&self.count(self.pending[index], depth + 1)?);
             }
         }
         self.lists.truncate(listed);
@@ -120,24 +174,30 @@ impl<'a> Search<'a> {
         Some(chance)
     }
 
-    fn count(&mut self, Component { start, end, key }: Component, depth: usize) -> Option<Chance> {
+    fn count(&mut self, component: Component, depth: usize) -> Option<M> {
         if self.world.meter.steps > self.allowance || depth > DEPTH_LIMIT || self.lists.len() > LIST_LIMIT {
             return None;
         }
-        let (coin, mark) = (self.choose(start, end), self.world.mark());
-        let mut sides = [Chance::FALSE; 2];
+        let coin = self.choose(component.start, component.end);
+        let chance = M::either(self.world.network.chances[coin as usize], self.sides(coin, component, depth)?);
+        if self.cache.len() >= CACHE_LIMIT {
+            self.thin_cache();
+        }
+        self.cache.insert(component.key, chance.clone());
+        Some(chance)
+    }
+
+    /// The measure of a component if the coin is false, and if it is true.
+    #[inline]
+    fn sides(&mut self, coin: u32, Component { start, end, .. }: Component, depth: usize) -> Option<[M; 2]> {
+        let (mark, mut sides) = (self.world.mark(), [false; 2].map(M::certain));
         for value in [false, true] {
             if self.world.assign(coin, value)? {
                 sides[usize::from(value)] = self.rest(mark.assigned + 1, start, end, depth)?;
             }
             self.world.undo(mark);
         }
-        let chance = Chance::choose(self.world.network.chances[coin as usize], sides[1], sides[0]);
-        if self.cache.len() >= CACHE_LIMIT {
-            self.thin_cache();
-        }
-        self.cache.insert(key, chance);
-        Some(chance)
+        Some(sides)
     }
 
     fn choose(&self, start: usize, end: usize) -> u32 {
@@ -188,13 +248,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The chance of the groups that are in the cache. The others are listed and become pending.
-    fn list_unknown(&mut self) -> Chance {
-        let (mut chance, mut end) = (Chance::TRUE, self.lists.len());
+    /// The chance of the groups that are in the cache, if that is to be used. The others are listed and become pending.
+    fn list(&mut self, cached: bool) -> M {
+        let (mut chance, mut end) = (M::certain(true), self.lists.len());
         for (group, _) in self.groups.iter_mut().zip(0..).filter(|(group, index)| group.parent == *index) {
             let key = [group.hash[0] & !SIZE_BITS | u64::from(group.len.ilog2()), group.hash[1]];
-            if let Some(&known) = self.cache.get(&key) {
-                chance = Chance::and(chance, known);
+            if let Some(known) = self.cache.get(&key).filter(|_| cached) {
+                chance = chance.and(known);
             } else {
                 self.pending.push(Component { start: end, end: end + group.len as usize, key });
                 group.cursor = Some(end as u32);

@@ -14,7 +14,7 @@ use crate::base::{Chance, Wide};
 use crate::base::{Clock, Meter};
 use crate::data::instance::Instance;
 use crate::ground::{Expander, Reader, break_sticks};
-use crate::lang::theory::{Atom, Sentence};
+use crate::lang::theory::{Atom, Origin, Sentence};
 use crate::logic::{Circuit, Effort, Lit, Prop, compile};
 use crate::query::separate::splits_by_sets;
 use crate::{Belief, Scale};
@@ -68,7 +68,11 @@ impl<'a> Sets<'a> {
     /// Compiling may take a quarter of the time that is left.
     pub fn new(instance: &'a Instance<'a>, sentences: &[&Sentence], clock: &Clock) -> Option<Self> {
         let sparse = |sentence: &Sentence| {
-            let tables = sentence.atoms().into_iter().map(|atom| &instance.tables[atom.relation]);
+            let tables = sentence
+                .atoms()
+                .into_iter()
+                .filter(|atom| !matches!(instance.theory.relations[atom.relation].origin, Origin::Coin(_)))
+                .map(|atom| &instance.tables[atom.relation]);
             tables
                 .filter_map(|table| Some((table.sparse()?.offsets.len() as u64, table.cells())))
                 .any(|(listed, cells)| cells > 1 << 23 && cells / 32 > listed)

@@ -4,6 +4,7 @@
 //! of threads, and memory stays the size of the data.
 
 mod backward;
+mod estimated;
 mod sink;
 mod tiled;
 
@@ -49,9 +50,13 @@ impl Plan {
     /// Gives the sentence's mean loss, and adds `weight` times its derivatives. For an outcome of a draw they are by the
     /// input of the softmax. The plan must have been made by [`Engine::plain`].
     pub fn differentiate(&self, engine: &Engine<'_>, weight: f64, sums: &mut Derivatives) -> Result<f64> {
+        if self.is_estimate {
+            return estimated::differentiate(engine, &self.sentence, weight, sums);
+        }
         // The worst grounding says which precision the pass back needs.
         let tally = self.run(&Engine { witnesses: 1, sums: Sums::Soft, ..engine.clone() })?;
         self.go_back(engine, &tally, weight / tally.totals.groundings.max(1) as f64, sums)?;
+        sums[engine.instance.theory.relations().len()..].iter_mut().for_each(|hidden| hidden.fill(0.0));
         Ok(tally.totals.loss())
     }
 

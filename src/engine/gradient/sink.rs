@@ -38,7 +38,7 @@ impl<'a> Sink<'a> {
     }
 
     /// An atom that its table does not list takes nothing.
-    fn push(&mut self, GroundAtom { relation, offset }: GroundAtom, slope: f64) {
+    pub fn push(&mut self, GroundAtom { relation, offset }: GroundAtom, slope: f64) {
         let table = &self.instance.tables[relation];
         let place = match table.sparse() {
             Some(sparse) => sparse

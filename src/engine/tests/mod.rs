@@ -1,5 +1,6 @@
 //! Every method, instruction set and precision against the plain interpreter.
 
+mod constructs;
 mod long;
 
 use std::cell::Cell;

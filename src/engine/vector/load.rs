@@ -182,6 +182,13 @@ impl Loader {
                 let line = line(table, kernel, batch, site);
                 gather(values, line, &mut self.offsets, (table, kernel, batch, site), &mut self.doubles, f64::from);
             }
+            Store::Computed(comparison) => {
+                let column = |&arg: &Arg| match arg {
+                    Arg::Variable(variable) => batch.columns[variable],
+                    _ => std::array::from_fn(|lane| batch.object(kernel, arg, lane.min(batch.len.saturating_sub(1)))),
+                };
+                self.doubles = comparison.at(&site.args.iter().map(column).collect::<smallvec::SmallVec<[_; 3]>>());
+            }
             _ => {
                 self.fetch(
                     table,

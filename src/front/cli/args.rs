@@ -60,3 +60,23 @@ pub(super) fn count(text: &str) -> Result<u64, &'static str> {
     let rounded = || text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..1e19).contains(value));
     text.parse().ok().or_else(|| rounded().map(|value| value as u64)).ok_or("give a whole number")
 }
+
+pub(super) fn duration(seconds: f64) -> std::time::Duration {
+    std::time::Duration::try_from_secs_f64(seconds).unwrap_or(std::time::Duration::MAX)
+}
+
+/// `N` or `SORT=N`.
+pub(super) type Size = (Option<String>, usize);
+
+pub(super) fn size(text: &str) -> Result<Size, &'static str> {
+    let (sort, size) = text.rsplit_once('=').map_or((None, text), |(sort, size)| (Some(sort.to_owned()), size));
+    size.parse().ok().filter(|&size| size > 0).map(|size| (sort, size)).ok_or("give N or SORT=N, with N from 1 up")
+}
+
+/// The size of every sort, if one was given, and those of single sorts.
+pub(super) fn sizes(all: &[Size]) -> (Option<usize>, Vec<(String, usize)>) {
+    (
+        all.iter().rfind(|size| size.0.is_none()).map(|size| size.1),
+        all.iter().filter_map(|(sort, size)| Some((sort.clone()?, *size))).collect(),
+    )
+}

@@ -76,6 +76,25 @@ pub(super) struct FileArgs {
     max_inflated: u64,
 }
 
+/// The known facts of the commands that ask about a theory alone.
+#[derive(clap::Args)]
+pub(super) struct GivenArgs {
+    /// Fix the `given` and `number` relations that this data has, and the objects of their sorts (repeat it for several)
+    #[arg(long, value_name = "DATA")]
+    given: Vec<String>,
+    #[command(flatten)]
+    files: FileArgs,
+}
+
+impl GivenArgs {
+    pub fn read(&self, theory: &crate::Theory) -> Result<Option<Beliefs<'static>>> {
+        let facts =
+            (!self.given.is_empty()).then(|| io::read(theory, &self.given, &self.files.options())).transpose()?;
+        facts.iter().for_each(|facts| super::output::warn(facts.notes(), &[]));
+        Ok(facts)
+    }
+}
+
 impl FileArgs {
     pub fn options(&self) -> ReadOptions {
         ReadOptions { encoding: self.encoding.clone(), max_inflated: self.max_inflated, ..Default::default() }

@@ -1,9 +1,8 @@
 //! `congruo lint`.
 
-use std::time::Duration;
-
 use super::Status;
-use super::args::{TheoryArgs, seconds};
+use super::args::{Size, TheoryArgs, duration, seconds, size, sizes};
+use super::data::GivenArgs;
 use super::output::{OutputArgs, warn};
 use crate::Result;
 use crate::base::text::{printable, thousands};
@@ -11,7 +10,7 @@ use crate::gate::Limits;
 use crate::tasks::lint::{Lint, LintOptions, lint};
 
 /// The most items of one list that are printed, except in JSON.
-const SHOWN: usize = 60;
+const SHOWN: usize = 20;
 
 /// Examine a theory with no data: whether it can hold, which sentences add nothing, and how many models it has
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ pub(super) struct Args {
 
     /// Give every sort N objects, or with SORT=N one sort (repeat it for several) [default: 3]
     #[arg(long, value_name = "[SORT=]N", value_parser = size)]
-    size: Vec<(Option<String>, usize)>,
+    size: Vec<Size>,
 
     /// Stop after this long, and report what is known
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = LintOptions::default().budget.as_secs_f64())]
@@ -34,42 +33,37 @@ pub(super) struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    given: GivenArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
-fn size(text: &str) -> Result<(Option<String>, usize), &'static str> {
-    let (sort, size) = text.rsplit_once('=').map_or((None, text), |(sort, size)| (Some(sort.to_owned()), size));
-    size.parse().ok().filter(|&size| size > 0).map(|size| (sort, size)).ok_or("give N or SORT=N, with N from 1 up")
-}
-
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let budget = Duration::try_from_secs_f64(args.budget).unwrap_or(Duration::MAX);
-    let mut options = LintOptions { budget, ..LintOptions::default() };
-    for (sort, size) in &args.size {
-        match sort {
-            Some(sort) => options.sizes.push((sort.clone(), *size)),
-            None => options.size = *size,
-        }
-    }
-    let found = lint(&args.theory.load()?.chosen, &options)?;
+    let (theories, (size, sizes)) = (args.theory.load()?, sizes(&args.size));
+    let (size, facts) = (size.unwrap_or(LintOptions::default().size), args.given.read(&theories.whole)?);
+    let found =
+        lint(&theories.chosen, &LintOptions { size, sizes, facts, budget: duration(args.budget), monitor: None })?;
     Limits { strict: args.strict, ..Limits::default() }.allow(&found.warnings)?;
-    warn(&[], &found.warnings);
+    warn(&found.notes, &found.warnings);
     args.output.emit(&found, || {
         lines(&found, if args.all { usize::MAX } else { SHOWN }).iter().map(|line| printable(line) + "\n").collect()
     })?;
-    Ok(match found.satisfiable {
-        Some(true) => Status::Done,
-        Some(false) => Status::Failed,
-        None => Status::Undecided,
-    })
+    Ok(found.satisfiable.into())
+}
+
+/// The domains, in words.
+pub(super) fn domains(sizes: &[(String, usize)]) -> String {
+    match sizes {
+        [(_, 1)] => "1 object".to_owned(),
+        [(_, size)] => format!("{size} objects"),
+        sizes => {
+            sizes.iter().map(|(sort, size)| format!("{size} of {}", printable(sort))).collect::<Vec<_>>().join(", ")
+        }
+    }
 }
 
 fn lines(found: &Lint, most: usize) -> Vec<String> {
-    let sizes = match &found.sizes[..] {
-        [(_, 1)] => "1 object".to_owned(),
-        [(_, size)] => format!("{size} objects"),
-        sizes => sizes.iter().map(|(sort, size)| format!("{size} of {sort}")).collect::<Vec<_>>().join(", "),
-    };
+    let sizes = domains(&found.sizes);
     let mut lines = vec![match found.satisfiable {
         Some(true) => format!("Satisfiable on {sizes}, {}.", models(found)),
         Some(false) => format!("Unsatisfiable on {sizes}."),
@@ -87,6 +81,7 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
     };
     list(if found.clash.len() == 1 { "cannot hold" } else { "cannot hold together" }, &found.clash);
     list("sizes that have a model", &found.satisfiable_at.iter().map(usize::to_string).collect::<Vec<_>>());
+    list("no model meets the guard of", &found.never_apply);
     list("always true", &found.tautologies);
     for redundant in found.redundant.iter().take(most) {
         list(&format!("{} follows from", redundant.name), &redundant.follows_from);
@@ -116,6 +111,6 @@ fn models(found: &Lint) -> String {
             let digits = ln / std::f64::consts::LN_10;
             format!("with about {:.3}e{} models", 10f64.powf(digits.fract()), digits.trunc())
         }
-        (None, None) => "but the models could not be counted within the budget".to_owned(),
+        (None, None) => "but the models were not counted".to_owned(),
     }
 }

@@ -6,11 +6,13 @@ mod check;
 mod coherence;
 mod compare;
 mod data;
+mod entails;
 mod explain;
 mod gate;
 mod import;
 mod lint;
 mod merge;
+mod models;
 #[cfg(feature = "neural")]
 mod neural;
 mod output;
@@ -20,6 +22,7 @@ mod scores;
 mod slices;
 mod suggest;
 mod table;
+mod test;
 mod theories;
 mod weight;
 
@@ -37,6 +40,12 @@ enum Status {
     /// The gate is refuted, or the theory has no model.
     Failed = 1,
     Undecided = 3,
+}
+
+impl From<Option<bool>> for Status {
+    fn from(verdict: Option<bool>) -> Self {
+        verdict.map_or(Self::Undecided, |good| if good { Self::Done } else { Self::Failed })
+    }
 }
 
 const BAD_INPUT: u8 = 2;
@@ -73,6 +82,9 @@ enum Command {
     Import(import::Args),
     Suggest(suggest::Args),
     Lint(lint::Args),
+    Entails(entails::Args),
+    Models(models::Args),
+    Test(test::Args),
     Table(table::Args),
     Theories(theories::Args),
     Tptp(import::TptpArgs),
@@ -101,6 +113,9 @@ impl Command {
             Self::Suggest(args) => suggest::run(&args),
             Self::Tptp(args) => import::tptp(&args),
             Self::Lint(args) => lint::run(&args),
+            Self::Entails(args) => entails::run(&args),
+            Self::Models(args) => models::run(&args),
+            Self::Test(args) => test::run(&args),
             Self::Table(args) => table::run(&args),
             Self::Theories(args) => theories::run(&args),
             Self::Merge(args) => merge::run(&args),

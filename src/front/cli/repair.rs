@@ -1,7 +1,7 @@
 //! `congruo repair`.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -11,7 +11,8 @@ use super::output::{OutputArgs, Table, complain, warn};
 use super::{Status, progress};
 use crate::base::json;
 use crate::base::text::{belief, printable, thousands};
-use crate::tasks::repair::{Flip, Format, Repair, RepairOptions, Revised, condition, repair_listing};
+use crate::data::io::Format;
+use crate::tasks::repair::{Flip, Repair, RepairOptions, Revised, condition, repair_listing};
 use crate::{Beliefs, Error, Missing, Result, Theory};
 
 /// The most flips that are printed, except in JSON.
@@ -70,7 +71,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         return split(args, &theories.chosen, by, &args.reading.read_split(&theories, &args.data, by)?);
     }
     let (beliefs, chosen) = (args.reading.read(&theories, &args.data)?, theories.chosen);
-    let budget = Duration::try_from_secs_f64(args.budget).unwrap_or(Duration::MAX);
+    let budget = super::args::duration(args.budget);
     let options = RepairOptions { budget, monitor: progress::monitor() };
     let repaired = repair_listing(&chosen, &beliefs, &options, if args.output.json { usize::MAX } else { SHOWN })?;
     warn(&repaired.notes, chosen.warnings());
@@ -147,7 +148,7 @@ fn each<T>(
     structures: &[(String, Beliefs<'_>)],
     work: impl Fn(&Beliefs<'_>, &RepairOptions) -> Result<T>,
 ) -> Result<Vec<(String, T)>> {
-    let (start, budget) = (Instant::now(), Duration::try_from_secs_f64(args.budget).unwrap_or(Duration::MAX));
+    let (start, budget) = (Instant::now(), super::args::duration(args.budget));
     let one = |(done, (key, beliefs)): (usize, &(String, Beliefs<'_>))| {
         let budget = budget.saturating_sub(start.elapsed()) / (structures.len() - done) as u32;
         let found = work(beliefs, &RepairOptions { budget, monitor: None });
@@ -196,6 +197,15 @@ fn text(repaired: &Repair, out: &Path) -> String {
     };
     let out = printable(&out.display().to_string());
     let mut text = format!("Flipped {flips}, and wrote the model to {out}.\nln probability {least:.4}: {verdict}.\n");
+    if !repaired.broken.is_empty() {
+        let (names, times): (Vec<&str>, Vec<u128>) =
+            repaired.broken.iter().map(|(name, times)| (name.as_str(), times)).unzip();
+        text += &format!(
+            "It leaves {} grounding(s) of tendencies broken, in {}.\n",
+            thousands(times.iter().sum()),
+            crate::base::text::listed(&names)
+        );
+    }
     let mut surest: Vec<&Flip> = repaired.flipped.iter().collect();
     surest.sort_by(|a, b| (b.belief - 0.5).abs().total_cmp(&(a.belief - 0.5).abs()));
     let mut table = Table::new(&["atom", "now", "belief"], 2);

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::Status;
 use super::args::{TheoryArgs, probability, seconds};
@@ -60,7 +59,7 @@ pub(super) struct CountingArgs {
 
 impl CountingArgs {
     pub fn options(&self, seed: u64, limits: Limits) -> WeightOptions {
-        let budget = Duration::try_from_secs_f64(self.budget).unwrap_or(Duration::MAX);
+        let budget = super::args::duration(self.budget);
         WeightOptions { budget, epsilon: self.epsilon, limits, seed, monitor: None }
     }
 }

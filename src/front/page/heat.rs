@@ -40,7 +40,11 @@ impl Pictures {
             let used = theory.used_relations();
             let drawn = |&relation: &usize| {
                 let table = &instance.tables[relation];
-                used[relation] && !theory.relations[relation].given && table.shape.len() >= 2 && table.cells() > 0
+                used[relation]
+                    && !theory.relations[relation].given
+                    && !theory.relations[relation].is_hidden()
+                    && table.shape.len() >= 2
+                    && table.cells() > 0
             };
             let mut relations: Vec<usize> = (0..used.len()).filter(drawn).collect();
             let orders: Vec<Order> = (0..theory.sorts.len()).map(|sort| order(instance, &relations, sort)).collect();

@@ -72,7 +72,8 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
     let broken = check.sentences.iter().filter(|sentence| sentence.violations > 0).count();
     let sum =
         |count: fn(&crate::SentenceCheck) -> u128| check.sentences.iter().map(count).fold(0, u128::saturating_add);
-    let (groundings, skipped, sampled) = (sum(|s| s.groundings), sum(|s| s.skipped), check.loss_interval.is_some());
+    let (groundings, skipped, sampled) =
+        (sum(|s| s.groundings), sum(|s| s.skipped), check.sentences.iter().any(|s| s.sampled.is_some()));
     let gate = check.gate.as_ref().map(|gate| (gate.outcome.passed(), gate.headline()));
     let (good, headline) = gate.unwrap_or_else(|| match (broken, check.sentences.len()) {
         _ if groundings == 0 => (None, "There was nothing to check".into()),

@@ -121,7 +121,7 @@ pub(super) fn export<'py>(py: Python<'py>, beliefs: Beliefs<'_>) -> PyResult<Bou
                 let Sparse { offsets, values, .. } = sparse.into_owned();
                 (values.into_pyarray(py).into_any(), Some(offsets.into_pyarray(py)))
             }
-            Store::Lazy(..) => unreachable!("only an instance has lazy tables"),
+            Store::Lazy(..) | Store::Computed(_) => unreachable!("only an instance has such tables"),
         };
         tables.insert(name, module.call_method1("Table", (shape, values, offsets, scale == Scale::Logit, origin))?);
     }

@@ -12,9 +12,10 @@ use super::work::{duration, json, run};
 use crate::SoftStructure;
 use crate::front::ci::Findings;
 use crate::tasks::explain::ExplainOptions;
-use crate::tasks::lint::LintOptions;
+
+use crate::data::io::Format;
 use crate::tasks::regions::{self, RegionOptions};
-use crate::tasks::repair::{Format, RepairOptions};
+use crate::tasks::repair::RepairOptions;
 use crate::tasks::weight::{CoherenceOptions, WeightOptions};
 
 #[pyfunction]
@@ -76,18 +77,6 @@ pub(super) fn coherence(
                 .report(found, |found| Findings::of_several(found.gate.as_ref(), &found.names, &found.structures))?,
         ))
     })
-}
-
-#[pyfunction]
-pub(super) fn lint(
-    py: Python<'_>,
-    theory: &Theory,
-    size: usize,
-    sizes: Vec<(String, usize)>,
-    budget: f64,
-) -> PyResult<String> {
-    let budget = duration(budget);
-    run(py, |monitor| Ok(json(&crate::tasks::lint::lint(&theory.0, &LintOptions { size, sizes, budget, monitor })?)))
 }
 
 /// The report, and the repaired world.

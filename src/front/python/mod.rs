@@ -10,6 +10,7 @@ mod commands;
 mod lazy;
 mod loss;
 mod needed;
+mod questions;
 mod read;
 mod rules;
 mod theory;
@@ -44,7 +45,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(commands::explain, module)?)?;
     module.add_function(wrap_pyfunction!(commands::weight, module)?)?;
     module.add_function(wrap_pyfunction!(commands::coherence, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::lint, module)?)?;
+    module.add_function(wrap_pyfunction!(questions::lint, module)?)?;
+    module.add_function(wrap_pyfunction!(questions::entails, module)?)?;
+    module.add_function(wrap_pyfunction!(questions::models, module)?)?;
+    module.add_function(wrap_pyfunction!(questions::test, module)?)?;
+
     module.add_function(wrap_pyfunction!(commands::repair, module)?)?;
     module.add_function(wrap_pyfunction!(commands::condition, module)?)?;
     module.add_function(wrap_pyfunction!(commands::region, module)?)?;

@@ -9,8 +9,9 @@ use super::work::run;
 /// The theory as text; each sentence as its author wrote it, and where; and the warnings.
 type State = (String, Vec<(String, String)>, Vec<String>);
 
-/// A relation's names, its arguments' sorts, whether it is `given`, and whether a sentence reads it.
-type Signature = (Vec<String>, Vec<usize>, bool, bool);
+/// A relation's names, its arguments' sorts, whether it is `given`, whether a sentence reads it, whether it is of
+/// numbers, and whether the theory lists it.
+type Signature = (Vec<String>, Vec<usize>, bool, bool, bool, bool);
 
 #[pyclass(frozen, module = "congruo._native")]
 pub(super) struct Theory(pub crate::Theory);
@@ -59,6 +60,10 @@ impl Theory {
         run(py, |_| self.0.only(&names)).map(Self)
     }
 
+    fn claim(&self, py: Python<'_>, claim: &str) -> PyResult<Self> {
+        run(py, |_| self.0.claim(claim)).map(Self)
+    }
+
     fn joint(&self, py: Python<'_>) -> PyResult<Self> {
         run(py, |_| self.0.joint()).map(Self)
     }
@@ -71,10 +76,24 @@ impl Theory {
         self.0.sorts.clone()
     }
 
+    /// By sort, its objects if the theory gives them.
+    fn members(&self) -> Vec<Option<Vec<String>>> {
+        self.0.members.iter().map(|members| members.as_ref().map(|members| members.names())).collect()
+    }
+
     fn relations(&self) -> Vec<Signature> {
-        let relations = self.0.relations.iter().zip(self.0.used_relations());
+        let relations = self.0.relations().iter().zip(self.0.used_relations());
         relations
-            .map(|(relation, used)| (relation.names.clone(), relation.sorts.clone(), relation.given, used))
+            .map(|(relation, used)| {
+                (
+                    relation.names.clone(),
+                    relation.sorts.clone(),
+                    relation.given,
+                    used,
+                    relation.number,
+                    relation.origin != crate::lang::theory::Origin::Data,
+                )
+            })
             .collect()
     }
 

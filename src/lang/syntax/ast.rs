@@ -14,9 +14,12 @@ pub(crate) struct Name {
 pub(crate) enum Item {
     Theory(Name),
     Import(Vec<Name>),
-    Sorts(Vec<Name>),
+    Sorts(Vec<(Name, Option<Extent>)>),
     Relations(Vec<Signature>),
-    Exclusive(Exclusive),
+    /// A draw, and the relation that it stands under.
+    Exclusive(Exclusive, Option<Name>),
+    Definition(Definition),
+    Expectation(Expectation),
     /// A relation and its mirror, which may be itself.
     Mirror(Name, Option<Name>),
     Pattern(Pattern),
@@ -30,6 +33,49 @@ pub(crate) struct Signature {
     pub alias: Option<Name>,
     pub shape: Shape,
     pub given: bool,
+    pub number: bool,
+    /// The atoms that are written out, each with its number if it has one.
+    pub facts: Option<Vec<Fact>>,
+}
+
+/// The objects of a sort that needs no data.
+#[derive(Debug)]
+pub(crate) enum Extent {
+    Range(i64, i64),
+    Listed(Vec<Name>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Fact {
+    pub objects: Vec<Name>,
+    pub value: Option<f64>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub name: Name,
+    /// Each with its sort, if one is written.
+    pub parameters: Vec<(Name, Option<Name>)>,
+    pub body: Expr,
+    pub text: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Expectation {
+    pub name: Name,
+    pub size: Option<usize>,
+    pub expected: Expected,
+}
+
+#[derive(Debug)]
+pub(crate) enum Expected {
+    /// A world, and the rules that it must break. With none, it must be a model.
+    World(Vec<(Name, Fact)>, Vec<Name>),
+    /// Whether the formula at this place follows.
+    Entails(bool, Span),
+    /// The number of models, in digits.
+    Models(String),
 }
 
 #[derive(Debug)]
@@ -49,6 +95,7 @@ pub(crate) struct Pattern {
     pub name: Name,
     pub parameters: Vec<Name>,
     pub body: PatternBody,
+    pub text: String,
 }
 
 #[derive(Debug)]
@@ -76,14 +123,92 @@ pub(crate) struct Claim {
 #[derive(Debug)]
 pub(crate) enum Expr {
     Const(bool),
-    Atom(Name, Vec<Name>),
-    Equal(Box<[Name; 2]>),
+    Atom(Name, Vec<Operand>),
+    /// `R+(a, b)`.
+    Closure(Name, Vec<Operand>),
+    Compare(Order, Box<[Operand; 2]>),
     Not(Box<Expr>),
     /// Two operands for `->` and `<->`, two or more for the others.
     Join(Connective, Vec<Expr>),
     Count(Count, Vec<Expr>),
     Table(Vec<Expr>, Vec<Vec<bool>>),
     Quantified(Box<Binding>),
+}
+
+impl Expr {
+    /// Calls `visit` on the name of every atom.
+    pub fn each_name<'a>(&'a self, visit: &mut impl FnMut(&'a Name)) {
+        match self {
+            Self::Const(_) | Self::Compare(..) => {}
+            Self::Atom(name, _) | Self::Closure(name, _) => visit(name),
+            Self::Not(part) => part.each_name(visit),
+            Self::Join(_, parts) | Self::Count(_, parts) | Self::Table(parts, _) => {
+                parts.iter().for_each(|part| part.each_name(visit))
+            }
+            Self::Quantified(binding) => {
+                [&binding.guard, &binding.body].into_iter().for_each(|part| part.each_name(visit))
+            }
+        }
+    }
+}
+
+/// An argument, or a side of a comparison.
+#[derive(Debug)]
+pub(crate) struct Operand {
+    pub form: Form,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum Form {
+    Name(Name),
+    Literal(f64),
+    Call(Name, Vec<Operand>),
+    Binary(Operator, Box<[Operand; 2]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Plus,
+    Minus,
+    Times,
+    Div,
+    Mod,
+}
+
+impl Operator {
+    pub const ALL: [Self; 5] = [Self::Plus, Self::Minus, Self::Times, Self::Div, Self::Mod];
+
+    pub fn symbol(self) -> &'static str {
+        ["+", "-", "*", "div", "mod"][self as usize]
+    }
+
+    pub fn is_tight(self) -> bool {
+        !matches!(self, Self::Plus | Self::Minus)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Order {
+    pub const ALL: [Self; 6] = [Self::Equal, Self::Unequal, Self::Less, Self::AtMost, Self::Greater, Self::AtLeast];
+
+    pub fn symbol(self) -> &'static str {
+        ["=", "!=", "<", "<=", ">", ">="][self as usize]
+    }
+
+    /// Whether it holds where the left side is below the right, equal to it, and above it.
+    pub fn allows(self) -> [bool; 3] {
+        ['<', '=', '>'].map(|sign| if self == Self::Unequal { sign != '=' } else { self.symbol().contains(sign) })
+    }
 }
 
 /// From the loosest to the tightest.

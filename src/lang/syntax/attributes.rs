@@ -7,13 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::items::{Reader, child, children};
 use super::{Diagnostic, Pair, Rule};
 
-/// The limits that a gate holds one sentence to.
+/// How much one sentence counts, and the limits that a gate holds it to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Attributes {
     pub max_violations: Option<f64>,
     pub max_broken: Option<f64>,
     pub max_epsilon: Option<f64>,
     pub min_coverage: Option<f64>,
+    /// Among the sentences of its group.
+    pub weight: Option<f64>,
+    /// The chance that a grounding is enforced.
+    pub strength: Option<f64>,
+    /// Of its group, in the theory loss. It is written as the group's `weight`.
+    pub group_weight: Option<f64>,
 }
 
 /// Which numbers an attribute takes, as a test and in words.
@@ -22,9 +28,14 @@ type Range = (fn(f64) -> bool, &'static str);
 const COUNT: Range = (|value| value >= 0.0 && value.fract() == 0.0, "a whole number of 0 or more");
 const SHARE: Range = (|value| (0.0..=1.0).contains(&value), "a share from 0 to 1, such as 0.05 or 5%");
 
+const WEIGHT: Range = (|value| (1e-100..=1e100).contains(&value), "a number above 0, such as 2 or 0.5");
+const STRENGTH: Range = (|value| (1e-100..=1.0).contains(&value), "a number above 0 and at most 1, such as 0.9 or 90%");
+
 impl Attributes {
-    fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 4] {
+    fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 6] {
         [
+            ("weight", WEIGHT, &mut self.weight),
+            ("strength", STRENGTH, &mut self.strength),
             ("max_violations", COUNT, &mut self.max_violations),
             ("max_broken", SHARE, &mut self.max_broken),
             ("max_epsilon", SHARE, &mut self.max_epsilon),
@@ -40,6 +51,11 @@ impl Attributes {
 
     pub fn is_empty(self) -> bool {
         self == Self::default()
+    }
+
+    /// Whether it sets any limit.
+    pub fn has_limits(self) -> bool {
+        !Self { weight: None, strength: None, group_weight: None, ..self }.is_empty()
     }
 }
 

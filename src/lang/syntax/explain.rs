@@ -24,7 +24,8 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["“", "”", "„", "‘", "’", "«", "'", "`"], "quote names with straight double quotes: \"ann\""),
     (&["–", "—", "−"], "this is a typographic dash; write `->` with a plain hyphen"),
     (&["[", "]"], "use round brackets; square ones follow the name of a sentence, as in `name [max_violations 0]: …`"),
-    (&["<", ">", "≤", "≥"], "objects have no built-in order; use a `given` relation"),
+    (&["<", ">", "≤", "≥"], "a comparison has one number on each side; write `a < b & b < c`"),
+    (&["/"], "divide with `div`, which rounds down, or multiply the other side"),
     (&["-"], "negation is `!`; a name with a hyphen goes in double quotes"),
 ];
 
@@ -158,9 +159,20 @@ fn expected(rules: &[Rule]) -> String {
         (has(Rule::and) && has(Rule::or), "a connective"),
         (between_items, "a named sentence"),
         (has(Rule::file) || has(Rule::kw_sort), "a declaration"),
-        (has(Rule::word) || has(Rule::signature), "a name"),
+        (
+            has(Rule::word)
+                || has(Rule::signature)
+                || has(Rule::sort)
+                || has(Rule::term)
+                || has(Rule::fact)
+                || has(Rule::literal),
+            "a name",
+        ),
         (has(Rule::property), "a pattern such as `transitive`"),
-        (has(Rule::number), "a number"),
+        (has(Rule::number) || has(Rule::signed), "a number"),
+        (has(Rule::range), "a range such as `0..9`"),
+        (has(Rule::to), "`..`"),
+        (has(Rule::kw_allows), "`allows`, `breaks`, `entails` or `models`"),
         (has(Rule::row), "a row such as `TFF`"),
         (has(Rule::open) && !has(Rule::equal) && !between_items, "`(`"),
         (has(Rule::comma) && !has(Rule::kw_is) && !between_items, "`,`"),
@@ -169,7 +181,7 @@ fn expected(rules: &[Rule]) -> String {
         (has(Rule::kw_where), "`where`"),
         (has(Rule::dot), "`.`"),
         (has(Rule::close), "`)`"),
-        (has(Rule::open_brace), "`{`"),
+        (has(Rule::open_brace) || has(Rule::facts) || has(Rule::world), "`{`"),
         (has(Rule::close_brace), "`}`"),
     ];
     let wanted: Vec<&str> = choices.iter().filter(|(wanted, _)| *wanted).map(|(_, words)| *words).collect();
@@ -204,9 +216,9 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
         "a guard cannot have a quantifier; make it a premise"
     } else if has(Rule::dot) || has(Rule::binder) || quantifies {
         "a quantifier lists its variables with commas and ends in a dot: `forall x, y where x != y. R(x, y)`"
-    } else if token == "(" && has(Rule::close) {
-        "arguments are variables or quoted constants; there are no functions"
-    } else if token.starts_with(|c: char| c.is_ascii_digit()) && (has(Rule::word) || has(Rule::file)) {
+    } else if token.starts_with(|c: char| c.is_ascii_digit())
+        && (has(Rule::word) || has(Rule::file) || has(Rule::sort) || has(Rule::term))
+    {
         return Some(format!("a name that starts with a digit goes in quotes: \"{token}\""));
     } else if matches!(token, "=" | "!") && has(Rule::and) {
         "`=` and `!=` compare objects; between formulas write `<->` or `xor`"

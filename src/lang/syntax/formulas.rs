@@ -9,7 +9,7 @@ use super::ast::{Count, Quantifier};
 use super::items::{Reader, child, children};
 use super::{Diagnostic, NESTING_LIMIT, Pair, Rule, Span};
 
-type Tokens<'a> = Peekable<Pairs<'a, Rule>>;
+pub(super) type Tokens<'a> = Peekable<Pairs<'a, Rule>>;
 
 /// A formula, and how many operators deep it is.
 type Tree = Result<(Expr, usize), Diagnostic>;
@@ -41,7 +41,7 @@ impl Reader<'_> {
     }
 
     /// One more than `levels`, if the operator `at` may go that deep.
-    fn deeper(&self, levels: usize, at: &Pair) -> Result<usize, Diagnostic> {
+    pub fn deeper(&self, levels: usize, at: &Pair) -> Result<usize, Diagnostic> {
         if levels < NESTING_LIMIT { Ok(levels + 1) } else { Err(too_deep(self.span_of(at))) }
     }
 
@@ -76,18 +76,8 @@ impl Reader<'_> {
             Rule::bracket => self.nested(child(&token, Rule::formula).expect("a bracket has a formula"), depth),
             Rule::quantifier => self.quantified(&token, tokens, depth),
             Rule::count | Rule::table => self.list(&token, depth),
-            _ => Ok((self.leaf(&token), 0)),
-        }
-    }
-
-    fn leaf(&self, token: &Pair) -> Expr {
-        if token.as_rule() == Rule::truth {
-            return Expr::Const(matches!(token.as_str(), "true" | "⊤"));
-        }
-        match self.name(token) {
-            (relation, None) => Expr::Atom(relation, self.arguments(token)),
-            (a, Some(b)) if child(token, Rule::equal).is_some() => Expr::Equal(Box::new([a, b])),
-            (a, Some(b)) => Expr::Not(Box::new(Expr::Equal(Box::new([a, b])))),
+            Rule::truth => Ok((Expr::Const(matches!(token.as_str(), "true" | "⊤")), 0)),
+            _ => Ok((self.leaf(&token)?, 0)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! From the parser's pairs to declarations and statements.
 
-use super::ast::{Claim, Exclusive, Item, Name, Pattern, PatternBody, Shape, Signature, Statement};
+use super::ast::{Claim, Definition, Exclusive, Item, Name, Pattern, PatternBody, Shape, Signature, Statement};
 use super::{Attributes, Diagnostic, Pair, Rule, Span, lexical};
 
 /// The name of a rule that was given none.
@@ -36,15 +36,23 @@ impl Reader<'_> {
 
     /// The names among the children of `pair`.
     pub fn names(&self, pair: &Pair) -> Vec<Name> {
-        let name = |pair: Pair| {
-            let (text, quoted) = match pair.as_rule() {
-                Rule::word => (pair.as_str().to_owned(), false),
-                Rule::string => (lexical::unquote(pair.as_str()), true),
-                _ => return None,
-            };
-            Some(Name { text, quoted, span: self.span(pair.as_span().start(), pair.as_span().end()) })
+        pair.clone().into_inner().filter_map(|child| self.name_of(&child)).collect()
+    }
+
+    /// The name that `pair` is, if it is one. Among objects, a whole number is a name.
+    pub fn name_of(&self, pair: &Pair) -> Option<Name> {
+        let (text, quoted) = match pair.as_rule() {
+            Rule::word | Rule::whole => (pair.as_str().to_owned(), false),
+            Rule::string => (lexical::unquote(pair.as_str()), true),
+            _ => return None,
         };
-        pair.clone().into_inner().filter_map(name).collect()
+        Some(Name { text, quoted, span: self.span(pair.as_span().start(), pair.as_span().end()) })
+    }
+
+    /// The text of `pair` on one line, without comments.
+    fn written(&self, pair: &Pair) -> String {
+        let span = self.span_of(pair);
+        lexical::one_line(&self.text[span.start..span.end])
     }
 
     /// The first name among the children of `pair`, and the second if there is one.
@@ -70,25 +78,43 @@ impl Reader<'_> {
         Ok(match pair.as_rule() {
             Rule::theory => Item::Theory(self.name(pair).0),
             Rule::import => Item::Import(self.names(pair)),
-            Rule::sorts => Item::Sorts(self.names(pair)),
+            Rule::sorts => {
+                Item::Sorts(children(pair, Rule::sort).map(|sort| self.sort(&sort)).collect::<Result<_, _>>()?)
+            }
             Rule::relations => {
-                let given = child(pair, Rule::kw_given).is_some();
-                let signatures = children(pair, Rule::signature).map(|pair| self.signature(&pair, given));
+                let (given, number) =
+                    (child(pair, Rule::kw_relation).is_none(), child(pair, Rule::kw_number).is_some());
+                let signatures = children(pair, Rule::signature).map(|pair| self.signature(&pair, given, number));
                 Item::Relations(signatures.collect::<Result<_, _>>()?)
             }
-            Rule::exclusive => Item::Exclusive(match (self.name(pair), child(pair, Rule::kw_in)) {
-                ((outcome, Some(relation)), Some(_)) => {
-                    Exclusive::Argument { outcome, relation, args: self.arguments(pair) }
-                }
-                _ => Exclusive::Relations(self.names(pair)),
+            Rule::exclusive => Item::Exclusive(
+                match (self.name(pair), child(pair, Rule::kw_in)) {
+                    ((outcome, Some(relation)), Some(_)) => {
+                        Exclusive::Argument { outcome, relation, args: self.arguments(pair) }
+                    }
+                    _ => Exclusive::Relations(self.names(pair)),
+                },
+                child(pair, Rule::parent).map(|parent| self.name(&parent).0),
+            ),
+            Rule::definition => Item::Definition(Definition {
+                name: self.name(pair).0,
+                parameters: children(pair, Rule::binder).map(|binder| self.name(&binder)).collect(),
+                body: self.formula(child(pair, Rule::formula).expect("the grammar requires a body"))?,
+                text: self.written(pair),
             }),
+            Rule::expectation => Item::Expectation(self.expectation(pair)?),
             Rule::mirror => Item::Mirror(self.name(pair).0, self.name(pair).1),
             Rule::pattern => {
                 let body = match child(pair, Rule::formula) {
                     Some(formula) => PatternBody::Formula(self.formula(formula)?),
                     None => PatternBody::Block(self.block(pair)?),
                 };
-                Item::Pattern(Pattern { name: self.name(pair).0, parameters: self.arguments(pair), body })
+                Item::Pattern(Pattern {
+                    name: self.name(pair).0,
+                    parameters: self.arguments(pair),
+                    body,
+                    text: self.written(pair),
+                })
             }
             Rule::group => Item::Group(self.name(pair).0, self.attributes(pair)?, self.block(pair)?),
             Rule::formula => {
@@ -99,14 +125,17 @@ impl Reader<'_> {
         })
     }
 
-    fn signature(&self, pair: &Pair, given: bool) -> Result<Signature, Diagnostic> {
+    fn signature(&self, pair: &Pair, given: bool, number: bool) -> Result<Signature, Diagnostic> {
         let (name, alias) = self.name(pair);
         let shape = match child(pair, Rule::number) {
             Some(number) => Shape::Arity(self.number(&number)?),
             None if child(pair, Rule::arguments).is_some() => Shape::Sorts(self.arguments(pair)),
             None => Shape::Arity(0),
         };
-        Ok(Signature { name, alias, shape, given })
+        let facts = child(pair, Rule::facts)
+            .map(|facts| children(&facts, Rule::fact).map(|fact| self.fact(&fact)).collect())
+            .transpose()?;
+        Ok(Signature { name, alias, shape, given, number, facts })
     }
 
     fn block(&self, owner: &Pair) -> Result<Vec<Statement>, Diagnostic> {
@@ -132,8 +161,7 @@ impl Reader<'_> {
     }
 
     fn sentence(&self, name: Name, attributes: Attributes, formula: Pair) -> Result<Statement, Diagnostic> {
-        let span = self.span_of(&formula);
-        let text = lexical::one_line(&self.text[span.start..span.end]);
+        let text = self.written(&formula);
         Ok(Statement::Sentence { name, attributes, formula: self.formula(formula)?, text })
     }
 }

@@ -8,8 +8,8 @@ use pest::Parser;
 use super::{Grammar, Rule};
 
 /// The words that begin a declaration.
-pub(super) const KEYWORDS: [&str; 8] =
-    ["theory", "import", "sort", "relation", "given", "exclusive", "pattern", "group"];
+pub(super) const KEYWORDS: [&str; 11] =
+    ["theory", "import", "sort", "relation", "given", "number", "exclusive", "pattern", "define", "group", "test"];
 
 /// The start of `text` that `rule` matches.
 pub(super) fn prefix(rule: Rule, text: &str) -> Option<&str> {
@@ -23,7 +23,10 @@ pub(super) fn starts_item(text: &str) -> bool {
     let start = code(text).find(|(_, c)| !c.is_whitespace()).map_or(0, |(at, _)| at);
     let text = &text[start..];
     let second = text.split_whitespace().nth(1);
-    prefix(Rule::label, text).is_some() || prefix(Rule::keyword, text).is_some() || matches!(second, Some("is" | "are"))
+    [Rule::label, Rule::keyword, Rule::kw_number, Rule::kw_define, Rule::kw_test]
+        .into_iter()
+        .any(|rule| prefix(rule, text).is_some())
+        || matches!(second, Some("is" | "are"))
 }
 
 /// The characters of `text` outside comments, with their offsets, and whether each is inside quotes.

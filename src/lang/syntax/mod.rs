@@ -8,6 +8,8 @@ mod formulas;
 mod items;
 pub(crate) mod lexical;
 mod source;
+mod terms;
+mod worlds;
 
 use pest::Parser;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{Atom, DEFAULT_SORT, Formula, Relation, Sentence, Term, Theory, Variable, show};
+use super::{Atom, Formula, Relation, Sentence, Term, Theory, Variable, show};
 use crate::Result;
 use crate::base::json;
 use crate::base::text::{may_head_list, thousands};
@@ -258,17 +258,9 @@ fn build(sources: &[Source]) -> Result<Theory, Diagnostic> {
         Some(format!("{}: {kind}", sources[0].place(first.span.start)))
     });
     let mut theory = Theory {
-        name: None,
-        sorts: vec![DEFAULT_SORT.to_owned()],
-        relations: names.into_iter().map(|name| Relation { names: vec![name], sorts: vec![0], given: false }).collect(),
-        draws: Vec::new(),
-        mirrors: Vec::new(),
-        constants: Vec::new(),
-        sentences: Vec::new(),
         warnings: warning.into_iter().chain(ignored).collect(),
-        words: Vec::new(),
         is_dimacs: true,
-        by_name: Default::default(),
+        ..Theory::over(names.into_iter().map(|name| Relation::new(name, vec![0])).collect())
     };
     for (number, (literals, span)) in (1..).zip(&cnf.clauses) {
         let mut sentence = Sentence {
@@ -276,6 +268,7 @@ fn build(sources: &[Source]) -> Result<Theory, Diagnostic> {
             group: format!("clause_{number}"),
             variables: vec![Variable { name: "x".to_owned(), sort: 0 }],
             leading: 1,
+            determined: 0,
 
             attributes: Default::default(),
             guard: Formula::Const(true),

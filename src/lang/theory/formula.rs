@@ -93,29 +93,58 @@ impl Formula {
 
     /// Replaces every term, quantified variables included. A variable must stay one.
     pub fn rename(&mut self, new: &impl Fn(Term) -> Term) {
-        match self {
-            Self::Const(_) => {}
+        self.transform(&mut |part| match part {
             Self::Atom(atom) => atom.args.iter_mut().for_each(|term| *term = new(*term)),
             Self::Equal(a, b) => (*a, *b) = (new(*a), new(*b)),
-            Self::Not(part) => part.rename(new),
-            Self::Implies(a, b) | Self::Iff(a, b) => {
-                a.rename(new);
-                b.rename(new);
-            }
+            Self::Quantified(inner) => inner
+                .variables
+                .iter_mut()
+                .for_each(|variable| *variable = new(Term::Variable(*variable)).variable().unwrap_or(*variable)),
+            _ => {}
+        });
+    }
+
+    /// Calls `change` on every subformula and then on this one. What it puts in is not visited.
+    pub fn transform(&mut self, change: &mut impl FnMut(&mut Self)) {
+        match self {
+            Self::Const(_) | Self::Atom(_) | Self::Equal(..) => {}
+            Self::Not(part) => part.transform(change),
+            Self::Implies(a, b) | Self::Iff(a, b) => [a, b].into_iter().for_each(|part| part.transform(change)),
             Self::And(parts)
             | Self::Or(parts)
             | Self::Xor(parts)
             | Self::Count(_, parts)
-            | Self::Table { columns: parts, .. } => parts.iter_mut().for_each(|part| part.rename(new)),
+            | Self::Table { columns: parts, .. } => parts.iter_mut().for_each(|part| part.transform(change)),
             Self::Quantified(inner) => {
-                for variable in &mut inner.variables {
-                    if let Term::Variable(renamed) = new(Term::Variable(*variable)) {
-                        *variable = renamed;
-                    }
-                }
-                inner.guard.rename(new);
-                inner.body.rename(new);
+                [&mut inner.guard, &mut inner.body].into_iter().for_each(|part| part.transform(change))
             }
+        }
+        change(self);
+    }
+
+    /// Takes the formula out, and leaves `true`.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Const(true))
+    }
+
+    /// Calls `visit` on this formula and every subformula, with whether its truth can only help the whole to hold
+    /// (`Some(true)`), can only harm it, or may do either. This one's is `sign`.
+    pub fn walk_signed<'a>(&'a self, sign: Option<bool>, visit: &mut impl FnMut(&'a Self, Option<bool>)) {
+        visit(self, sign);
+        let opposite = sign.map(|sign| !sign);
+        let counted =
+            |(least, most): (usize, usize)| if most == usize::MAX { sign } else { opposite.filter(|_| least == 0) };
+        for (place, part) in self.parts().into_iter().enumerate() {
+            let own = match self {
+                Self::Not(_) => opposite,
+                Self::And(_) | Self::Or(_) => sign,
+                Self::Implies(..) => [opposite, sign][place],
+                Self::Count(count, _) => counted(count.range()),
+                Self::Quantified(inner) if inner.quantifier == Quantifier::Forall => [opposite, sign][place],
+                Self::Quantified(inner) => counted(inner.quantifier.range()),
+                _ => None,
+            };
+            part.walk_signed(own, visit);
         }
     }
 

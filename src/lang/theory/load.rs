@@ -30,27 +30,43 @@ impl Theory {
 
     /// Reads a `.thy` file, or a DIMACS CNF file as [`load_dimacs`](Self::load_dimacs) does.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::load_beside(path.as_ref(), None)
+    }
+
+    fn load_beside(path: &Path, beside: Option<&Self>) -> Result<Self> {
         let source = Source::new(&path.to_string_lossy(), &read_text(path)?);
         if dimacs::is_dimacs(path, &source.text) {
             return dimacs::read(source, None);
         }
         let name = source.name.clone();
-        Loader::run(source, Origin::file(path))?.with_sentences(&name)
+        Loader::run_beside(source, Origin::file(path), beside)?.with_sentences(&name)
     }
 
     /// Reads what a command line calls a theory: a path, or else a shipped theory's name, or else a rule.
     pub fn resolve(theory: &str) -> Result<Self> {
+        Self::find(theory, None)
+    }
+
+    /// Reads a claim about this theory, for [`entails`](crate::entails::entails): a path, a shipped theory's name, or a rule.
+    ///
+    /// The claim need not declare again this theory's sorts, relations, definitions and patterns.
+    pub fn claim(&self, claim: &str) -> Result<Self> {
+        // Its own declarations may differ in form, as by a second name.
+        Self::find(claim, Some(self))
+            .or_else(|error| Self::resolve(claim).ok().filter(|own| own.is_declared).ok_or(error))
+    }
+
+    fn find(theory: &str, beside: Option<&Self>) -> Result<Self> {
         let path = Path::new(theory);
         if path.exists() && !path.is_dir() {
-            Self::load(path)
+            Self::load_beside(path, beside)
         } else if let Some(shipped) = ShippedTheory::named(theory) {
             Ok(shipped.theory())
         } else if path.is_dir() {
             Err(Error::usage(format!("{} is a folder, not a theory", printable(theory)))
                 .help("give the theory first and the data after it"))
         } else if is_rule(theory) {
-            Loader::run(Source::new("<rule>", theory), Origin::Inline)?.with_sentences("<rule>")
+            Loader::run_beside(Source::new("<rule>", theory), Origin::Inline, beside)?.with_sentences("<rule>")
         } else {
             Err(not_found(theory))
         }
@@ -73,8 +89,10 @@ fn is_rule(text: &str) -> bool {
     // In a theory a slash comes only before an arity, or in `/\` and `\/` written by mistake.
     let has_folder = (code.split(['/', '\\']).skip(1)).any(|after| after.starts_with(char::is_alphabetic));
     let is_keyword = |word| matches!(word, "is" | "are" | "and" | "or" | "not" | "xor" | "import");
-    let has_logic = code.contains(|c| "(:&|!>=¬∧∨⊕⊻→⇒↔⇔∀∃≠".contains(c)) || code.split_whitespace().any(is_keyword);
-    has_logic && !has_folder && !matches!(&*extension, "thy" | "cnf" | "dimacs" | "txt" | "csv" | "npy" | "npz")
+    let has_logic = code.contains(|c| "(:&|!<>=≤≥¬∧∨⊕⊻→⇒↔⇔∀∃≠".contains(c)) || code.split_whitespace().any(is_keyword);
+    has_logic
+        && !has_folder
+        && !matches!(&*extension, "thy" | "congruo" | "cnf" | "dimacs" | "txt" | "csv" | "npy" | "npz")
 }
 
 /// The file beside `path` whose name is most like it.
@@ -85,7 +103,8 @@ fn similar_file(path: &Path) -> Option<PathBuf> {
     names.sort_unstable();
     let wanted = path.file_name()?.to_str()?;
     let near = |wanted: &str| closest(wanted, names.iter().map(String::as_str));
-    let completed = names.iter().map(String::as_str).find(|name| name.strip_suffix(".thy") == Some(wanted));
+    let completed =
+        names.iter().map(String::as_str).find(|name| matches!(name.strip_prefix(wanted), Some(".thy" | ".congruo")));
     Some(path.with_file_name(completed.or_else(|| near(wanted))?))
 }
 
@@ -137,9 +156,18 @@ pub(super) struct Loader {
 
 impl Loader {
     pub fn run(main: Source, origin: Origin) -> Result<Theory> {
+        Self::run_beside(main, origin, None)
+    }
+
+    /// With the declarations of another theory, as if they were imported.
+    pub fn run_beside(main: Source, origin: Origin, beside: Option<&Theory>) -> Result<Theory> {
         let sources = vec![main, Source::new("<patterns>", PATTERNS)];
         let mut loader = Self { sources, items: Vec::new(), open: Vec::new(), done: Vec::new() };
         loader.read(STANDARD, Origin::Inline)?;
+        if let Some(theory) = beside {
+            loader.sources.push(Source::new("<declarations>", &theory.prelude()));
+            loader.read(loader.sources.len() - 1, Origin::Inline)?;
+        }
         loader.read(0, origin)?;
         resolve(&loader.items, &loader.sources).map_err(|error| error.render(&loader.sources))
     }

@@ -2,22 +2,28 @@
 
 pub(crate) mod columns;
 mod dimacs;
+mod expectation;
 mod formula;
 mod load;
+mod merge;
 pub(crate) mod naming;
 mod print;
 mod resolve;
+mod rewrite;
 mod select;
 mod shipped;
 mod tptp;
+mod value;
 
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use expectation::{Expectation, Expected, WorldAtom};
 pub(crate) use formula::{Atom, Count, Formula, Quantified, Quantifier, Term};
 pub(crate) use print::{Notation, show};
 pub use shipped::ShippedTheory;
+pub(crate) use value::{Operator, Order, Test, Value};
 
 pub(crate) use super::syntax::Attributes;
 
@@ -30,9 +36,13 @@ pub struct Theory {
     pub(crate) name: Option<String>,
     /// Never empty: [`DEFAULT_SORT`] alone where none is declared.
     pub(crate) sorts: Vec<String>,
+    /// By sort, its objects if the theory gives them.
+    pub(crate) members: Vec<Option<Members>>,
+    /// Those that have names, and then the [hidden](Relation::is_hidden) ones.
     pub(crate) relations: Vec<Relation>,
     /// Each relation by each of its names, once one is looked for.
     pub(crate) by_name: Arc<OnceLock<FxHashMap<String, usize>>>,
+    /// A draw comes after that of its parent.
     pub(crate) draws: Vec<Draw>,
     /// Pairs of relations, each of which is the other with its last two arguments swapped.
     pub(crate) mirrors: Vec<[usize; 2]>,
@@ -43,7 +53,39 @@ pub struct Theory {
     pub(crate) words: Vec<(String, Variable)>,
     /// Whether it was read from DIMACS, whose variables are the columns of a matrix that does not name them.
     pub(crate) is_dimacs: bool,
+    /// Whether its relations were declared, and not inferred from their use.
+    pub(crate) is_declared: bool,
+    /// Its own patterns and definitions as written, which a claim about it may use.
+    pub(crate) library: String,
+    pub(crate) expectations: Vec<Expectation>,
 }
+
+/// The objects of a sort that needs no data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Members {
+    /// Whole numbers, both ends included.
+    Range(i64, i64),
+    Listed(Vec<String>),
+}
+
+/// Where a relation's atoms come from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Origin {
+    Data,
+    /// The theory lists them, with their numbers.
+    Written(Vec<(Vec<String>, f64)>),
+    /// A comparison of numbers.
+    Test(Test),
+    /// The closure of another relation. With one argument, it says that a path leads from that object to itself.
+    Paths(usize),
+    /// Every atom has this logit.
+    Coin(f64),
+    /// One atom with this probability, which counts as true whatever that is: that a grounding is enforced.
+    Enforced(f64),
+}
+
+// The numbers of a theory are never NaN.
+impl Eq for Origin {}
 
 /// A relation of a theory's signature.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +93,12 @@ pub struct Relation {
     /// The declared name, then the one after `as`, if any.
     pub(crate) names: Vec<String>,
     pub(crate) sorts: Vec<usize>,
+    /// Whether its atoms are known, as numbers are too.
     pub(crate) given: bool,
+    pub(crate) number: bool,
+    pub(crate) origin: Origin,
+    /// For an outcome of a draw that stands under another relation. Its table is then of chances given that one.
+    pub(crate) parent: Option<usize>,
 }
 
 /// Atoms of which exactly one is true: the outcomes of a softmax. No relation is in two draws.
@@ -84,6 +131,8 @@ pub struct Sentence {
     pub(crate) variables: Vec<Variable>,
     /// How many variables a grounding assigns: the free ones and those of leading `forall`s.
     pub(crate) leading: usize,
+    /// How many of those, the last, are fixed by the others and so are not shown; see [`Self::flattened`].
+    pub(crate) determined: usize,
 
     pub(crate) attributes: Attributes,
     /// The leading guards, conjoined.
@@ -96,6 +145,30 @@ pub struct Sentence {
 }
 
 impl Theory {
+    /// A theory over one sort that says nothing yet.
+    pub(crate) fn over(relations: Vec<Relation>) -> Self {
+        let (name, by_name, draws, mirrors, constants, sentences, warnings, words, library, expectations) =
+            Default::default();
+        let (sorts, members) = (vec![DEFAULT_SORT.to_owned()], vec![None]);
+        Self {
+            name,
+            sorts,
+            members,
+            relations,
+            by_name,
+            draws,
+            mirrors,
+            constants,
+            sentences,
+            warnings,
+            words,
+            is_dimacs: false,
+            is_declared: true,
+            library,
+            expectations,
+        }
+    }
+
     /// The name after `theory`, if there is one.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
@@ -108,7 +181,7 @@ impl Theory {
 
     /// The relations, in the order declared or first used.
     pub fn relations(&self) -> &[Relation] {
-        &self.relations
+        &self.relations[..self.relations.partition_point(|relation| !relation.is_hidden())]
     }
 
     /// The sentences, in the file's order.
@@ -124,7 +197,7 @@ impl Theory {
     /// The index of the relation that goes by `name`.
     pub(crate) fn relation_named(&self, name: &str) -> Option<usize> {
         let names = || {
-            self.relations
+            self.relations()
                 .iter()
                 .enumerate()
                 .flat_map(|(place, own)| own.names.iter().map(move |name| (name.clone(), place)))
@@ -147,18 +220,64 @@ impl Theory {
         if let Draw::Argument { position, .. } = self.draws[self.draw_of(relation)?] { Some(position) } else { None }
     }
 
-    /// Each sentence's weight in the theory loss: one over the size of its group.
+    /// Each sentence's weight in the theory loss: its share of its group's.
     pub(crate) fn weights(&self) -> Vec<f64> {
-        let mut sizes: FxHashMap<&str, f64> = Default::default();
-        self.sentences.iter().for_each(|sentence| *sizes.entry(&sentence.group).or_default() += 1.0);
-        self.sentences.iter().map(|sentence| 1.0 / sizes[sentence.group.as_str()]).collect()
+        let own = |sentence: &Sentence| sentence.attributes.weight.unwrap_or(1.0);
+        let mut sums: FxHashMap<&str, f64> = Default::default();
+        self.sentences.iter().for_each(|sentence| *sums.entry(&sentence.group).or_default() += own(sentence));
+        let share = |sentence: &Sentence| own(sentence) / sums[sentence.group.as_str()];
+        self.sentences
+            .iter()
+            .map(|sentence| share(sentence) * sentence.attributes.group_weight.unwrap_or(1.0))
+            .collect()
     }
 
-    /// Whether each relation is read by a sentence, or shares a draw with one that is.
+    /// By sort, the objects that constants and listed facts name.
+    pub(crate) fn named_objects(&self) -> Vec<Vec<String>> {
+        let facts = self.relations.iter().flat_map(|relation| {
+            let facts = if let Origin::Written(facts) = &relation.origin { &facts[..] } else { &[] };
+            facts.iter().flat_map(|(objects, _)| relation.sorts.iter().copied().zip(objects))
+        });
+        let (mut named, mut seen) = (vec![Vec::new(); self.sorts.len()], rustc_hash::FxHashSet::default());
+        let all = self.constants.iter().map(|constant| (constant.sort, &constant.name)).chain(facts);
+        all.filter(|&object| seen.insert(object)).for_each(|(sort, name)| named[sort].push(name.clone()));
+        named
+    }
+
+    /// The whole numbers that a sort consists of, if it does.
+    pub(crate) fn range(&self, sort: usize) -> Option<(i64, i64)> {
+        if let Some(Members::Range(low, high)) = self.members[sort] { Some((low, high)) } else { None }
+    }
+
+    /// The relation that an atom is a path of, if that holds beliefs.
+    pub(crate) fn doubtful_paths(&self, relation: usize) -> Option<usize> {
+        match self.relations[relation] {
+            Relation { origin: Origin::Paths(of), given: false, .. } => Some(of),
+            _ => None,
+        }
+    }
+
+    /// Whether the sentence reads the closure of a relation that holds beliefs.
+    pub(crate) fn has_doubtful_paths(&self, sentence: &Sentence) -> bool {
+        sentence.atoms().iter().any(|atom| self.doubtful_paths(atom.relation).is_some())
+    }
+
+    /// The arguments of the atom that an outcome with these `args` stands under.
+    pub(crate) fn parent_args<T: Copy>(&self, relation: usize, args: &[T]) -> Vec<T> {
+        let outcome = self.outcome_position(relation);
+        args.iter().enumerate().filter(|&(place, _)| Some(place) != outcome).map(|(_, &arg)| arg).collect()
+    }
+
+    /// Whether each relation is read by a sentence, or by a hidden relation that is, or shares a draw with such a one.
     pub(crate) fn used_relations(&self) -> Vec<bool> {
         let mut used = vec![false; self.relations.len()];
         for atom in self.sentences.iter().flat_map(Sentence::atoms) {
             used[atom.relation] = true;
+        }
+        for (index, relation) in self.relations.iter().enumerate().skip(self.relations().len()).rev() {
+            if used[index] {
+                relation.inputs().into_iter().for_each(|input| used[input] = true);
+            }
         }
         for draw in &self.draws {
             if draw.relations().iter().any(|&relation| used[relation]) {
@@ -185,9 +304,58 @@ impl Relation {
         &self.sorts
     }
 
-    /// Whether it holds known facts and not beliefs.
+    /// Whether it holds known facts, or numbers, and not beliefs.
     pub fn is_given(&self) -> bool {
         self.given
+    }
+
+    /// Whether it was declared with `number`.
+    pub fn is_number(&self) -> bool {
+        self.number
+    }
+
+    /// A relation of beliefs that the data gives.
+    pub(crate) fn new(name: String, sorts: Vec<usize>) -> Self {
+        Self { names: vec![name], sorts, given: false, number: false, origin: Origin::Data, parent: None }
+    }
+
+    /// Whether it stands for a part of a formula, and was not named by the theory's author.
+    pub(crate) fn is_hidden(&self) -> bool {
+        !matches!(self.origin, Origin::Data | Origin::Written(_))
+    }
+
+    /// The relations that it is computed from.
+    pub(crate) fn inputs(&self) -> Vec<usize> {
+        match &self.origin {
+            Origin::Test(test) => test.reads(),
+            &Origin::Paths(of) => vec![of],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Members {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Range(low, high) => (high - low + 1) as usize,
+            Self::Listed(names) => names.len(),
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Range(low, high) => (*low..=*high).map(|number| number.to_string()).collect(),
+            Self::Listed(names) => names.clone(),
+        }
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        match self {
+            Self::Range(low, high) => {
+                name.parse().is_ok_and(|number: i64| (*low..=*high).contains(&number) && number.to_string() == name)
+            }
+            Self::Listed(names) => names.iter().any(|known| known == name),
+        }
     }
 }
 
@@ -214,6 +382,30 @@ impl Sentence {
     /// The rule as written.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The chance that a grounding is enforced: 1 for a law, and less for a tendency.
+    pub fn strength(&self) -> f64 {
+        self.attributes.strength.unwrap_or(1.0)
+    }
+
+    /// A sentence that no author wrote, whose `variables` are all leading but the last `inner`.
+    pub(crate) fn made(name: String, sorts: &[usize], inner: usize, body: Formula) -> Self {
+        let variables =
+            sorts.iter().zip(1..).map(|(&sort, number)| Variable { name: format!("x{number}"), sort }).collect();
+        let (attributes, text, origin) = Default::default();
+        Self {
+            group: name.clone(),
+            name,
+            variables,
+            leading: sorts.len() - inner,
+            determined: 0,
+            attributes,
+            guard: Formula::Const(true),
+            body,
+            text,
+            origin,
+        }
     }
 
     /// The left side of a sentence that is an implication.

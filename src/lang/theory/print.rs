@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Count, DEFAULT_SORT, Draw, Formula, Quantifier, Relation, Sentence, Term, Theory};
+use super::{
+    Attributes, Count, DEFAULT_SORT, Draw, Formula, Members, Origin, Quantifier, Relation, Sentence, Term, Theory,
+    Value,
+};
 use crate::lang::syntax::ast::Connective;
 use crate::lang::syntax::lexical::{quote, spell};
 
@@ -12,8 +15,8 @@ const OPERAND: u8 = Connective::And as u8 + 2;
 /// What the numbers in a formula are called.
 #[derive(Clone, Copy)]
 pub(crate) struct Notation<'a, 'b> {
-    /// As it is to be written.
-    pub relation: &'a dyn Fn(usize) -> String,
+    /// A relation with its arguments, as it is to be written.
+    pub atom: &'a dyn Fn(usize, &[String]) -> String,
     pub variable: &'a dyn Fn(usize) -> String,
     /// A variable's sort, where it must be said.
     pub sort: &'a dyn Fn(usize) -> Option<&'b str>,
@@ -21,6 +24,10 @@ pub(crate) struct Notation<'a, 'b> {
 }
 
 impl Notation<'_, '_> {
+    pub fn applied(name: &str, args: &[String]) -> String {
+        if args.is_empty() { name.to_owned() } else { format!("{name}({})", args.join(", ")) }
+    }
+
     pub fn show(self, formula: &Formula) -> String {
         let mut printer = Printer { names: self, out: String::new() };
         printer.formula(formula, 0);
@@ -30,7 +37,7 @@ impl Notation<'_, '_> {
 
 fn printed(theory: &Theory, sentence: &Sentence, print: impl FnOnce(&mut Printer<'_, '_>)) -> String {
     let names = Notation {
-        relation: &|relation| spell(theory.relations[relation].name()).into_owned(),
+        atom: &|relation, args| theory.write_atom(relation, args, |name| spell(name).into_owned()),
         variable: &|variable| sentence.variables[variable].name.clone(),
         sort: &|variable| (theory.sorts.len() > 1).then(|| &*theory.sorts[sentence.variables[variable].sort]),
         constant: &|constant| &theory.constants[constant].name,
@@ -147,10 +154,10 @@ impl Printer<'_, '_> {
         match formula {
             Formula::Const(value) => self.out += &value.to_string(),
             Formula::Atom(atom) => {
-                self.out += &(self.names.relation)(atom.relation);
-                if !atom.args.is_empty() {
-                    self.out += &format!("({})", listed(atom.args.iter().map(|&term| self.term(term))));
-                }
+                self.out += &(self.names.atom)(
+                    atom.relation,
+                    &atom.args.iter().map(|&term| self.term(term)).collect::<Vec<_>>(),
+                )
             }
             Formula::Equal(a, b) => self.out += &format!("{} = {}", self.term(*a), self.term(*b)),
             Formula::Not(part) => match **part {
@@ -176,37 +183,81 @@ impl Printer<'_, '_> {
 }
 
 impl Theory {
+    /// An atom of any relation, a hidden one too. `spelt` says how to write a relation's name.
+    pub(crate) fn write_atom(&self, relation: usize, args: &[String], spelt: fn(&str) -> String) -> String {
+        match &self.relations[relation].origin {
+            Origin::Test(test) => {
+                let [left, right] = test.write(args, &|relation, args| self.write_atom(relation, args, spelt));
+                match test.sides[0] {
+                    Value::Read(read, _) if !self.relations[read].number => left,
+                    _ => format!("{left} {} {right}", test.order.symbol()),
+                }
+            }
+            &Origin::Paths(of) => {
+                format!("{}+({}, {})", spelt(self.relations[of].name()), args[0], args[args.len() - 1])
+            }
+            _ => Notation::applied(&spelt(self.relations[relation].name()), args),
+        }
+    }
+
+    /// What a claim about the theory is read after. A draw is left out, since it says something of the world.
+    pub(super) fn prelude(&self) -> String {
+        self.signature(self.is_declared) + &self.library
+    }
+
+    fn signature(&self, with_relations: bool) -> String {
+        let sort = |(name, members): (&String, &Option<Members>)| match members {
+            None => spell(name).into_owned(),
+            Some(Members::Range(low, high)) => format!("{} = {low}..{high}", spell(name)),
+            Some(Members::Listed(names)) => {
+                format!("{} = {{{}}}", spell(name), listed(names.iter().map(|name| spell(name))))
+            }
+        };
+        let has_sorts = self.sorts != [DEFAULT_SORT] || self.members[0].is_some();
+        let sorts = has_sorts.then(|| format!("sort {}", listed(self.sorts.iter().zip(&self.members).map(sort))));
+        let relations = self.relations().iter().filter(|_| with_relations).map(|relation| self.declaration(relation));
+        sorts.into_iter().chain(relations).map(|line| line + "\n").collect()
+    }
+
     fn declaration(&self, relation: &Relation) -> String {
         let shape = match self.sorts == [DEFAULT_SORT] || relation.sorts.is_empty() {
             true => format!("/{}", relation.sorts.len()),
             false => format!("({})", listed(relation.sorts.iter().map(|&sort| spell(&self.sorts[sort])))),
         };
         let alias = relation.names.get(1).map(|alias| format!(" as {}", spell(alias))).unwrap_or_default();
-        format!("{} {}{shape}{alias}", if relation.given { "given" } else { "relation" }, spell(&relation.names[0]))
+        let fact = |(objects, value): &(Vec<String>, f64)| {
+            let objects = format!("({})", listed(objects.iter().map(|name| spell(name))));
+            if relation.number { format!("{objects}: {value}") } else { objects }
+        };
+        let facts = match &relation.origin {
+            Origin::Written(facts) => format!(" = {{{}}}", listed(facts.iter().map(fact))),
+            _ => String::new(),
+        };
+        let keyword = ["relation", "given", "number"][usize::from(relation.given) + usize::from(relation.number)];
+        format!("{keyword} {}{shape}{alias}{facts}", spell(&relation.names[0]))
     }
 
     fn outcomes(&self, draw: &Draw) -> String {
         let names = listed(draw.relations().iter().map(|&relation| spell(self.relations[relation].name())));
+        let parent = self.relations[draw.relations()[0]].parent;
+        let under = parent.map(|parent| format!(" under {}", spell(self.relations[parent].name()))).unwrap_or_default();
         match *draw {
-            Draw::Relations(_) => names,
+            Draw::Relations(_) => names + &under,
             Draw::Argument { relation, position } => {
                 let args = (0..self.relations[relation].sorts.len()).map(|arg| if arg == position { "x" } else { "_" });
-                format!("x in {names}({})", listed(args))
+                format!("x in {names}({}){under}", listed(args))
             }
         }
     }
 }
 
-/// A `.thy` file that states the same theory, with imports and patterns written out.
+/// A `.thy` file that states the same theory, with imports, patterns and definitions written out, and without its tests.
 impl Display for Theory {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(name) = &self.name {
             writeln!(f, "theory {}", spell(name))?;
         }
-        if self.sorts != [DEFAULT_SORT] {
-            writeln!(f, "sort {}", listed(self.sorts.iter().map(|sort| spell(sort))))?;
-        }
-        self.relations.iter().try_for_each(|relation| writeln!(f, "{}", self.declaration(relation)))?;
+        f.write_str(&self.signature(true))?;
         self.draws.iter().try_for_each(|draw| writeln!(f, "exclusive {}", self.outcomes(draw)))?;
         for mirror in &self.mirrors {
             let [one, other] = mirror.map(|relation| spell(self.relations[relation].name()));
@@ -218,9 +269,12 @@ impl Display for Theory {
                 format!("{}{}: {}", spell(&sentence.name), sentence.attributes, rule(self, sentence))
             };
             match group {
-                [alone] if alone.name == alone.group => writeln!(f, "{}", line(alone))?,
+                [alone] if alone.name == alone.group && alone.attributes.weight == alone.attributes.group_weight => {
+                    writeln!(f, "{}", line(alone))?
+                }
                 _ => {
-                    writeln!(f, "group {} {{", spell(&group[0].group))?;
+                    let attributes = Attributes { weight: group[0].attributes.group_weight, ..Attributes::default() };
+                    writeln!(f, "group {}{attributes} {{", spell(&group[0].group))?;
                     group.iter().try_for_each(|sentence| writeln!(f, "  {}", line(sentence)))?;
                     writeln!(f, "}}")?;
                 }

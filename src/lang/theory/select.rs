@@ -25,7 +25,7 @@ impl Theory {
             return Err(Error::usage(message).help(printable(&help)));
         }
         let wanted: FxHashSet<&str> = if names.is_empty() { all } else { names.iter().map(AsRef::as_ref).collect() };
-        let mut theory = self.clone();
+        let mut theory = Self { expectations: Vec::new(), ..self.clone() };
         theory.sentences.retain(|sentence| wanted.contains(sentence.name()) || wanted.contains(sentence.group()));
         Ok(theory)
     }
@@ -54,6 +54,7 @@ impl Theory {
             group: "joint".to_owned(),
             variables,
             leading,
+            determined: 0,
 
             attributes: Default::default(),
             guard: Formula::Const(true),

@@ -38,6 +38,12 @@ impl ShippedTheory {
             "cyclic_order",
             "betweenness",
             "categories",
+            "intervals",
+            "sudoku",
+            "mini_sudoku",
+            "addition",
+            "monotonicity",
+            "causal_graph",
         ]
     }
 

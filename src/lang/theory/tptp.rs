@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::naming::Taken;
-use super::{Count, Draw, Formula, Quantifier, Term, Theory};
+use super::{Count, Formula, Members, Origin, Quantifier, Term, Theory};
 use crate::{Error, Result};
 
 /// TPTP cannot count, and writing a count out takes space that grows quickly.
@@ -185,28 +185,24 @@ impl Writer<'_> {
             },
         })
     }
-
-    /// One outcome of the draw holds.
-    fn draw(&mut self, draw: &Draw) -> Result<String> {
-        let sorts = &self.theory.relations[draw.relations()[0]].sorts;
-        self.variables = sorts.iter().map(|&sort| (sort, String::new())).collect();
-        let atom = |&relation: &usize| Formula::atom(relation, 0..sorts.len());
-        let (mut outer, one) = (Vec::from_iter(0..sorts.len()), Count::Exactly(1));
-        let body = match draw {
-            Draw::Relations(relations) => Formula::Count(one, relations.iter().map(atom).collect()),
-            Draw::Argument { relation, position } => {
-                Formula::quantified(Quantifier::Counting(one), vec![outer.remove(*position)], atom(relation))
-            }
-        };
-        self.forall(&outer, &Formula::Const(true), &body)
-    }
 }
 
 impl Theory {
     /// The theory as TPTP axioms, for a prover. A prover's domains may be infinite, and Congruo's are not.
     ///
-    /// Counts are written out, each draw becomes an axiom, and several sorts become predicates.
+    /// Counts are written out, each draw becomes an axiom, and several sorts become predicates. Tendencies are left out,
+    /// and arithmetic or a closure is an error: first-order logic can state neither.
     pub fn to_tptp(&self) -> Result<String> {
+        let laws = self.laws();
+        if let Some(sentence) =
+            laws.sentences.iter().find(|s| s.atoms().iter().any(|atom| self.relations[atom.relation].is_hidden()))
+        {
+            let message = format!(
+                "`{}` has arithmetic or a closure, which TPTP's first-order form cannot state",
+                crate::base::text::printable(&sentence.name)
+            );
+            return Err(Error::theory(message).at(&sentence.origin).help("leave it out with --only"));
+        }
         let (mut predicates, mut names, mut out) = (Taken::default(), Taken::default(), String::new());
         self.relations.iter().for_each(|relation| _ = predicates.claim(relation.name()));
         let several = self.sorts.iter().filter(|_| self.sorts.len() > 1);
@@ -214,14 +210,41 @@ impl Theory {
         let mut writer = Writer { theory: self, sorts, variables: Vec::new(), bound: 0 };
         let mut axiom =
             |name: &str, text: String| _ = writeln!(out, "fof({}, axiom, {text}).", spell(&names.fresh(name), '\''));
-        for sentence in &self.sentences {
+        for sentence in &laws.without_draws(|_| true).sentences {
             writer.variables = sentence.variables.iter().map(|variable| (variable.sort, String::new())).collect();
             writer.bound = 0;
             let text = writer.forall(&Vec::from_iter(0..sentence.leading), &sentence.guard, &sentence.body);
             axiom(&sentence.name, text.map_err(|error| error.at(&sentence.origin))?);
         }
-        for draw in &self.draws {
-            axiom("draw", writer.draw(draw)?);
+        for (sort, members) in self.members.iter().enumerate() {
+            let Some(names) = members.as_ref().map(Members::names) else { continue };
+            let is_one = any(names.iter().map(|name| format!("X = {}", spell(name, '"'))).collect());
+            axiom(
+                "sort",
+                sized(
+                    writer
+                        .sorts
+                        .get(sort)
+                        .map_or(format!("! [X] : {is_one}"), |sort| format!("! [X] : ({sort}(X) <=> {is_one})")),
+                )?,
+            );
+        }
+        for relation in self.relations().iter().filter(|relation| !relation.number) {
+            let Origin::Written(facts) = &relation.origin else { continue };
+            let variables: Vec<String> = (1..=relation.sorts.len()).map(|number| format!("X{number}")).collect();
+            let is = |objects: &[String]| {
+                all(variables
+                    .iter()
+                    .zip(objects)
+                    .map(|(variable, name)| format!("{variable} = {}", spell(name, '"')))
+                    .collect())
+            };
+            let text = format!(
+                "({} <=> {})",
+                super::Notation::applied(&spell(relation.name(), '\''), &variables),
+                any(facts.iter().map(|fact| is(&fact.0)).collect())
+            );
+            axiom("facts", if variables.is_empty() { text } else { format!("! [{}] : {text}", variables.join(", ")) });
         }
         writer.sorts.iter().for_each(|sort| axiom("sort", format!("? [X] : {sort}(X)")));
         for constant in self.constants.iter().filter(|_| self.sorts.len() > 1) {

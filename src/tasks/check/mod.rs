@@ -50,7 +50,7 @@ pub struct CheckOptions {
     pub columns: bool,
     /// Draw this many groundings of each sentence, and give intervals.
     pub sample: Option<u64>,
-    /// Seeds the sample and the baseline.
+    /// Seeds the sample, the baseline, and the worlds in which paths are looked for.
     pub seed: u64,
     /// How many of each sentence's worst groundings to report: 5 by default, and at most 10,000.
     pub witnesses: usize,
@@ -132,7 +132,7 @@ pub fn check_shard(
         Instance::new(theory, structure, if options.sample.is_some() { Access::Lazy } else { Access::Tabulate })?;
     let clock = Clock::new(&options.monitor);
     let mut engine = Engine::new(&instance, &clock);
-    (engine.columns, engine.witnesses) = (options.columns, options.witnesses);
+    (engine.columns, engine.witnesses, engine.seed) = (options.columns, options.witnesses, options.seed);
     let mut shard = match options.sample {
         Some(0) => return Err(Error::usage("a sample of 0 groundings tells nothing").help("pass --sample 10000, say")),
         Some(_) if count > 1 || options.baseline || options.unavoidable == Some(true) => {
@@ -155,10 +155,10 @@ pub fn check_shard(
 
 fn exact(mut engine: Engine<'_>, options: &CheckOptions, index: u64, count: u64) -> Result<Shard> {
     let (instance, first) = (engine.instance, index == 0);
-    let shuffled = (first && options.baseline).then(|| instance.shuffled(options.seed));
+    let shuffled = (first && options.baseline).then(|| instance.shuffled(options.seed)).transpose()?;
     let mut other = shuffled.as_ref().map(|instance| Engine { instance, witnesses: 0, ..engine.clone() });
     let mut plain = engine.plain();
-    plain.tuning.lumps = false;
+    (plain.tuning.lumps, plain.strengths) = (false, false);
     let plans = engine.plans()?;
     let others = other.as_ref().map_or(Ok(Vec::new()), Engine::plans)?;
     let seconds = |plans: &[Plan]| plans.iter().map(Plan::seconds).sum::<f64>();
@@ -181,12 +181,15 @@ fn exact(mut engine: Engine<'_>, options: &CheckOptions, index: u64, count: u64)
         // Each sentence starts on another shard, so that sentences with one task do not all fall to the first.
         let partial = plan.run_some(&engine, |task| (task + number as u64) % count == index)?;
         let mut part = part(&engine, sentence, partial.tally.worst.items, first)?;
-        part.sums = partial.sums;
+        (part.sums, part.interval) = (partial.sums, partial.tally.interval);
+        shard.notes.extend((first && plan.is_estimate).then(|| estimated(sentence)));
         count_premises(&engine, plan, options, first, &mut part)?;
-        if let Some(bound) = bounds.get(number) {
+        if let Some(bound) = bounds.get(number).filter(|bound| !bound.is_estimate) {
             let draws = sentence.atoms().iter().any(|atom| instance.theory.draw_of(atom.relation).is_some());
-            part.unavoidable =
-                Some(Unavoidable { violations: bound.unavoidable(&plain)?, exact: is_clause(sentence) && !draws });
+            part.unavoidable = Some(Unavoidable {
+                violations: bound.unavoidable(&plain)?,
+                exact: is_clause(&bound.sentence) && !draws && !instance.has_open_paths(sentence),
+            });
         }
         if let Some((engine, plan)) = other.as_ref().zip(others.get(number)) {
             let totals = plan.run(engine)?.totals;
@@ -216,7 +219,7 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
             sample = draw(PATIENCE[1])?;
         }
         let name = printable(&sentence.name);
-        let (Tally { totals, worst, .. }, sample, estimated) = match (sample, &plan) {
+        let (Tally { totals, worst, interval, .. }, sample, is_estimate) = match (sample, &plan) {
             (Some(Sample { tally, groundings: (groundings, exact), spread }), _) => {
                 shard.notes.extend((!exact).then(|| format!("the number of groundings of `{name}` is an estimate")));
                 (tally, Some((groundings, spread)), !exact)
@@ -225,18 +228,31 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
                 let plan = plan.as_ref().expect("there is a plan where there is no sample");
                 let advice = "its groundings are too rare to sample";
                 refuse_past(&[std::slice::from_ref(plan)], plan.seconds(), options.limit, advice)?;
-                shard.notes.push(format!("`{name}` has too few groundings to sample, and was scored exactly"));
+                shard.notes.push(if plan.is_estimate {
+                    estimated(sentence)
+                } else {
+                    format!("`{name}` has too few groundings to sample, and was scored exactly")
+                });
                 (plan.run(&quiet)?, None, false)
             }
         };
-        let mut part = Part { sums: vec![(0, totals)], sample, ..part(&engine, sentence, worst.items, true)? };
-        part.basis.estimated = estimated;
+        let softened = sentence.clone().softened(engine.instance.theory);
+        let mut part =
+            Part { sums: vec![(0, totals)], sample, interval, ..part(&engine, &softened, worst.items, true)? };
+        part.basis.estimated = is_estimate;
         if let Some(plan) = plan.filter(|_| sample.is_none()) {
             count_premises(&quiet, &plan, options, true, &mut part)?;
         }
         shard.parts.push(part);
     }
     Ok(shard)
+}
+
+fn estimated(sentence: &Sentence) -> String {
+    format!(
+        "the loss of `{}` is an estimate from random worlds, as its paths have no small circuit; its violations are exact",
+        printable(&sentence.name)
+    )
 }
 
 /// Where the plan does not meet every grounding whose premise holds, they are counted apart if a limit needs them.

@@ -14,10 +14,10 @@ use crate::lang::theory::Attributes;
 #[non_exhaustive]
 pub struct Check {
     format: u32,
-    /// The sum of the groups' losses.
+    /// The weighted sum of the groups' losses.
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
-    /// Its 95% interval, if groundings were sampled.
+    /// Its 95% interval, if groundings or paths were sampled.
     #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
     pub loss_interval: Option<[f64; 2]>,
     /// exp(−loss).
@@ -40,16 +40,23 @@ pub struct Check {
     pub notes: Vec<String>,
 }
 
+fn is_one(weight: &f64) -> bool {
+    *weight == 1.0
+}
+
 /// One group of a [`Check`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct GroupCheck {
     /// The group's name.
     pub name: String,
-    /// The mean of its sentences' losses.
+    /// How much its loss counts in the theory's. The JSON leaves out a weight of 1.
+    #[serde(skip_serializing_if = "is_one")]
+    pub weight: f64,
+    /// The weighted mean of its sentences' losses.
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
-    /// Its 95% interval, if groundings were sampled.
+    /// Its 95% interval, if groundings or paths were sampled.
     #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
     pub loss_interval: Option<[f64; 2]>,
     /// 1 − exp(−loss).
@@ -77,7 +84,7 @@ pub struct SentenceCheck {
     /// The mean of −ln p.
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
-    /// Its 95% interval, if the check was sampled.
+    /// Its 95% interval, if groundings or paths were sampled.
     #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
     pub loss_interval: Option<[f64; 2]>,
     /// 1 − exp(−loss).
@@ -160,7 +167,7 @@ impl Check {
         warnings: Vec<String>,
         notes: Vec<String>,
     ) -> Self {
-        let loss = groups.iter().fold(0.0, |sum, group| sum + group.loss);
+        let loss = groups.iter().fold(0.0, |sum, group| sum + group.weight * group.loss);
         let (proxy_weight, proxy_epsilon) = ((-loss).exp(), epsilon(loss));
         Self {
             format: json::FORMAT,

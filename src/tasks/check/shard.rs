@@ -58,6 +58,20 @@ pub(super) struct Part {
     /// In how many groundings the premise holds, where the sums do not tell.
     #[serde(default)]
     pub premises: Option<u128>,
+    /// The 95% interval of the sum of the losses, if paths were estimated.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "json::optional_interval",
+        deserialize_with = "read_interval"
+    )]
+    pub interval: Option<[f64; 2]>,
+}
+
+fn read_interval<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<[f64; 2]>, D::Error> {
+    #[derive(Deserialize)]
+    struct End(#[serde(deserialize_with = "json::read_real")] f64);
+    Ok(Some(<[End; 2]>::deserialize(deserializer)?.map(|end| end.0)))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,6 +143,8 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
     for sentence in &instance.theory.sentences {
         (&sentence.name, &sentence.group, &sentence.guard, &sentence.body).hash(&mut hasher);
     }
+    let attributes: Vec<_> = instance.theory.sentences.iter().map(|sentence| sentence.attributes).collect();
+    format!("{attributes:?} {:?}", &instance.theory.relations[instance.theory.relations().len()..]).hash(&mut hasher);
     for domain in &instance.domains {
         (0..domain.len()).for_each(|object| domain.name(object).hash(&mut hasher));
     }
@@ -167,6 +183,7 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
         whole.fault = whole.fault.or(shard.fault);
         for (part, more) in whole.parts.iter_mut().zip(shard.parts) {
             part.sums.extend(more.sums);
+            part.interval = part.interval.or(more.interval);
             part.found.extend(more.found);
         }
     }
@@ -175,7 +192,7 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 
 fn report(whole: Shard) -> Check {
     let Shard { parts, fault, evidence, mut warnings, notes, witnesses, sampled, .. } = whole;
-    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Spread>) =
+    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Doubt>) =
         parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
     warnings.extend(super::warnings::of_sentences(&sentences, fault));
     let mut members: Vec<Vec<usize>> = Vec::new();
@@ -185,28 +202,66 @@ fn report(whole: Shard) -> Check {
         members.resize(members.len().max(place + 1), Vec::new());
         members[place].push(index);
     }
-    let mut whole_spread = Spread::default();
+    let mut whole = Doubt::default();
     let group = |members: &Vec<usize>| {
-        let loss = members.iter().map(|&member| sentences[member].loss).sum::<f64>() / members.len() as f64;
-        let mut spread = Spread::default();
-        members.iter().for_each(|&member| spread.add(spreads[member], 1.0 / members.len() as f64));
-        whole_spread.add(spread, 1.0);
-        let name = sentences[members[0]].group.clone();
-        GroupCheck { name, loss, loss_interval: sampled.then(|| spread.interval(loss)), proxy_epsilon: epsilon(loss) }
+        let own = |&member: &usize| sentences[member].basis.attributes.weight.unwrap_or(1.0);
+        let (total, first, mut doubt) =
+            (members.iter().map(own).sum::<f64>(), &sentences[members[0]], Doubt::default());
+        let loss = members.iter().map(|member| own(member) * sentences[*member].loss).sum::<f64>() / total;
+        members.iter().for_each(|member| doubt.add(spreads[*member], own(member) / total));
+        let weight = first.basis.attributes.group_weight.unwrap_or(1.0);
+        whole.add(doubt, weight);
+        GroupCheck {
+            name: first.group.clone(),
+            weight,
+            loss,
+            loss_interval: doubt.interval(loss),
+            proxy_epsilon: epsilon(loss),
+        }
     };
     let mut check = Check::new(members.iter().map(group).collect(), sentences, warnings, notes);
-    check.evidence = evidence;
-    check.loss_interval = sampled.then(|| whole_spread.interval(check.loss));
+    (check.evidence, check.loss_interval) = (evidence, whole.interval(check.loss));
     check
 }
 
-fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Spread) {
+/// How unsure a loss is.
+#[derive(Clone, Copy, Default)]
+struct Doubt {
+    /// From a sample of groundings.
+    spread: Option<Spread>,
+    /// From random worlds: how far the loss may be below its estimate, and above.
+    margins: Option<[f64; 2]>,
+}
+
+impl Doubt {
+    fn add(&mut self, other: Self, weight: f64) {
+        other.spread.into_iter().for_each(|spread| self.spread.get_or_insert_default().add(spread, weight));
+        other.margins.into_iter().for_each(|margins| {
+            self.margins
+                .get_or_insert_default()
+                .iter_mut()
+                .zip(margins)
+                .for_each(|(sum, margin)| *sum += weight * margin)
+        });
+    }
+
+    fn interval(self, loss: f64) -> Option<[f64; 2]> {
+        let [low, high] = self.spread.map(|spread| spread.interval(loss)).or(self.margins.map(|_| [loss; 2]))?;
+        let [below, above] = self.margins.unwrap_or_default();
+        Some([(low - below).max(0.0), high + above])
+    }
+}
+
+fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doubt) {
     let mut totals = Totals::in_order(part.sums);
     totals.premises = part.premises.unwrap_or(totals.premises);
     let (groundings, spread) = part.sample.unwrap_or((totals.groundings, Spread::default()));
     let scale = groundings as f64 / totals.groundings.max(1) as f64;
     let scaled = |count: u128| if part.sample.is_some() { (count as f64 * scale).round() as u128 } else { count };
     let loss = totals.loss_sum / totals.groundings.max(1) as f64;
+    let margins =
+        part.interval.map(|ends| ends.map(|end| (end - totals.loss_sum).abs() / totals.groundings.max(1) as f64));
+    let doubt = Doubt { spread: sampled.then_some(spread), margins };
     part.found.sort_by(|a, b| b.rank.total_cmp(&a.rank).then_with(|| a.objects.cmp(&b.objects)));
     part.found.truncate(witnesses);
     part.found.sort_by(|a, b| b.witness.loss.total_cmp(&a.witness.loss).then_with(|| a.objects.cmp(&b.objects)));
@@ -219,7 +274,7 @@ fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, 
         skipped: part.guarded.map_or(0, |guarded| guarded.saturating_sub(groundings)),
         sampled: part.sample.map(|_| totals.groundings as u64),
         loss,
-        loss_interval: sampled.then(|| spread.interval(loss)),
+        loss_interval: doubt.interval(loss),
         proxy_epsilon: epsilon(loss),
         expected_violations: totals.expected_violations * if part.sample.is_some() { scale } else { 1.0 },
         violations: scaled(totals.violations),
@@ -234,5 +289,5 @@ fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, 
         sliced: None,
         worst: part.found.into_iter().map(|found| found.witness).collect(),
     };
-    (sentence, spread)
+    (sentence, doubt)
 }

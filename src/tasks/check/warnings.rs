@@ -13,7 +13,7 @@ pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
     instance.theory.sentences.iter().flat_map(|sentence| sentence.atoms()).for_each(|atom| read[atom.relation] = true);
     let mut constant = [Vec::new(), Vec::new()];
     for (index, relation) in
-        instance.theory.relations.iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given)
+        instance.theory.relations().iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given)
     {
         let (table, crisp) = (&instance.tables[index], instance.crisp(index));
         let threshold = crisp.scale.threshold() as f32;

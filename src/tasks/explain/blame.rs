@@ -33,7 +33,11 @@ impl Blames {
             let loss = weight * plan.differentiate(&engine, weight, &mut slopes)?;
             let mut read = vec![false; slopes.len()];
             for atom in plan.sentence.atoms() {
-                instance.theory.family(atom.relation).iter().for_each(|&relation| read[relation] = true);
+                instance
+                    .theory
+                    .family(instance.theory.doubtful_paths(atom.relation).unwrap_or(atom.relation))
+                    .iter()
+                    .for_each(|&relation| read[relation] = true);
             }
             let read: Vec<usize> = (0..read.len()).filter(|&relation| read[relation]).collect();
             let size: f64 = read.iter().flat_map(|&relation| &slopes[relation]).map(|slope| slope.abs()).sum();

@@ -51,7 +51,12 @@ pub(super) fn best(engine: &Engine<'_>, blames: &Blames, groundings: &[u128]) ->
 }
 
 fn optimise(engine: &Engine<'_>, atom: GroundAtom, groundings: &[u128]) -> Result<Option<Change>> {
-    let focus = Focus::on_atom(engine.instance, atom);
+    let mut focus = Focus::on_atom(engine.instance, atom);
+    focus
+        .theory
+        .sentences
+        .iter_mut()
+        .for_each(|sentence| *sentence = sentence.clone().softened(engine.instance.theory));
     let instance = focus.instance(engine.instance);
     let args = instance.args(atom);
     let mut grounder = Grounder::new(&instance);

@@ -59,7 +59,7 @@ impl Focus {
         // Changing one outcome of a draw changes the others.
         let draw = theory.draw_of(atom.relation).map(|draw| &theory.draws[draw]);
         let free = |place: usize| matches!(draw, Some(&crate::lang::theory::Draw::Argument { position, .. }) if position == place);
-        for sentence in &mut focus.theory.sentences {
+        for sentence in focus.theory.sentences.iter_mut().filter(|sentence| !instance.has_open_paths(sentence)) {
             let reads = sentence
                 .atoms()
                 .into_iter()

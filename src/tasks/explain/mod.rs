@@ -147,10 +147,10 @@ pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &Explain
     engine.announce(&[&plans], engine.whole, options.limit)?;
 
     let (mut loss, mut sentences) = (0.0, Vec::new());
-    for (plan, weight) in plans.iter().zip(instance.theory.weights()) {
+    for ((plan, written), weight) in plans.iter().zip(&instance.theory.sentences).zip(instance.theory.weights()) {
         let (sentence, tally) = (&plan.sentence, plan.run(&engine)?);
         let worst = tally.worst.items.iter().take(options.top).map(|(_, objects)| describe(&engine, sentence, objects));
-        let (columns, mut rows) = rows::failing(&engine, plan, &tally)?;
+        let (columns, mut rows) = rows::failing(&engine, written, plan, &tally)?;
         rows.truncate(options.top);
         let mean = tally.totals.loss();
         loss += weight * mean;
@@ -170,8 +170,11 @@ pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &Explain
     let engine = Engine { whole: engine.whole * 0.8, ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock) };
     let blames = Blames::new(&engine, softened.is_some())?;
     let groundings: Vec<u128> = sentences.iter().map(|sentence| sentence.groundings).collect();
-    let best_change = change::best(&engine, &blames, &groundings)?;
-    let notes = whole.notes.iter().chain(&blames.notes).cloned().collect();
+    let is_estimate = plans.iter().any(|plan| plan.is_estimate);
+    let best_change = if is_estimate { None } else { change::best(&engine, &blames, &groundings)? };
+    let estimated =
+        is_estimate.then(|| "the figures of rules with a closure are estimates from random worlds".to_owned());
+    let notes = whole.notes.iter().chain(&blames.notes).chain(&estimated).cloned().collect();
     let blame = blames.summary(&instance, options.top);
     Ok(Explanation { format: json::FORMAT, object: options.object.clone(), loss, blame, best_change, sentences, notes })
 }

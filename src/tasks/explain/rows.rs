@@ -17,8 +17,13 @@ const LARGE: usize = 64;
 const SECONDS: f64 = 10.0;
 
 /// The columns, and some invalid rows, those with the most probability first.
-pub(super) fn failing(engine: &Engine<'_>, plan: &Plan, tally: &Tally) -> Result<(Vec<String>, Vec<FailingRow>)> {
-    let (sentence, total) = (&plan.sentence, tally.totals.expected_violations);
+pub(super) fn failing(
+    engine: &Engine<'_>,
+    sentence: &Sentence,
+    plan: &Plan,
+    tally: &Tally,
+) -> Result<(Vec<String>, Vec<FailingRow>)> {
+    let total = tally.totals.expected_violations;
     let Some(columns) = columns(&[&sentence.body], LARGE).filter(|_| total > 0.0) else {
         return Ok(Default::default());
     };
@@ -32,10 +37,13 @@ pub(super) fn failing(engine: &Engine<'_>, plan: &Plan, tally: &Tally) -> Result
     if !only && (columns.len() > SMALL || plan.seconds() * rows.len() as f64 > SECONDS) {
         let mut grounder = engine.grounder();
         rows.clear();
+        grounder.follows_paths = false;
         for (_, objects) in &tally.worst.items {
             grounder.clear();
             let mut holds = |column: &Formula| {
-                Ok(grounder.ground_part(sentence, column, objects)?.is_some_and(|root| grounder.holds(root)))
+                Ok(grounder
+                    .ground_part(sentence, column, &objects[..sentence.leading])?
+                    .is_some_and(|root| grounder.holds(root)))
             };
             let row = columns.iter().map(|column| holds(column)).collect::<Result<Vec<bool>>>()?;
             if fails(&row) && !rows.contains(&row) && plan.seconds() * rows.len() as f64 <= SECONDS {

@@ -30,7 +30,8 @@ pub(super) enum Title {
 pub(super) struct Rule {
     pub title: Title,
     pub body: Formula,
-    pub remark: Option<String>,
+    /// A mined rule's confidence.
+    pub strength: Option<f64>,
 }
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl Draft {
     }
 
     pub fn add(&mut self, title: Title, body: Formula) {
-        self.rules.push(Rule { title, body, remark: None });
+        self.rules.push(Rule { title, body, strength: None });
     }
 
     pub fn skip(&mut self, kind: &str, what: String) {

@@ -76,7 +76,7 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
                 Title::Of(_, kind) => Title::Of(first, kind),
                 Title::Pattern(..) => Title::Of(first, "rule"),
             };
-            draft.rules.push(Rule { title, body, remark: rule.remark.clone() });
+            draft.rules.push(Rule { title, body, strength: rule.strength });
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The rule files of AMIE and AnyBURL.
 
 use super::draft::{Draft, Rule, Title};
-use crate::base::text::percent;
 use crate::data::io::rdf::short;
 use crate::lang::theory::{Atom, Formula, Term};
 use crate::{Error, Result};
@@ -78,7 +77,10 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
         };
         let Mined { body, head, confidence, is_variable } =
             mined.filter(|mined| mined.body.len() < 30).ok_or_else(malformed)?;
-        if body.is_empty() || confidence.is_some_and(|confidence| confidence < least) {
+        if confidence.is_some_and(|confidence| !(0.0..=1.0).contains(&confidence)) {
+            return Err(Error::data(format!("{place}: the confidence is not between 0 and 1"))
+                .help("keep the miner's own columns, in their order"));
+        } else if body.is_empty() || confidence.is_some_and(|confidence| confidence < least || confidence == 0.0) {
             draft.skip(if body.is_empty() { "rule without a body" } else { "rule below the least confidence" }, place);
             continue;
         }
@@ -106,8 +108,7 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
             Title::Of(head.relation, "rule"),
             Formula::all(body.into_iter().map(&mut atom).map(Formula::Atom).collect()),
         );
-        let remark = confidence.map(|confidence| format!("confidence {}", percent(confidence)));
-        draft.rules.push(Rule { title, body: body.implies(Formula::Atom(head)), remark });
+        draft.rules.push(Rule { title, body: body.implies(Formula::Atom(head)), strength: confidence });
     }
     Ok(())
 }

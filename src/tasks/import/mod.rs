@@ -35,7 +35,7 @@ use draft::Draft;
 
 const CLOSED: &str =
     "The axioms are read over a closed, finite domain: the objects are those of the data, each with one name.";
-const LAWS: &str = "Each rule is stated as a law, whatever its confidence.";
+const STRENGTHS: &str = "Each rule has its confidence as its strength.";
 
 /// How to [`import`] a file.
 #[derive(Clone, Debug, Default)]
@@ -177,7 +177,7 @@ fn read(path: &Path, text: &str, options: &ImportOptions, draft: &mut Draft) -> 
         draft.preamble.push(CLOSED);
         return not_hierarchy().and_then(|()| tptp::read(text, draft)).map(|()| false);
     } else if is_mined {
-        draft.preamble.push(LAWS);
+        draft.preamble.push(STRENGTHS);
         return not_hierarchy().and_then(|()| mined::read(text, options.min_confidence, draft)).map(|()| false);
     } else {
         let links = match text.trim_start().starts_with(['{', '[']) {

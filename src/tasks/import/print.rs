@@ -16,7 +16,7 @@ const GLOSSED: usize = 5000;
 /// Drops the rules that always hold, and those that are there twice.
 pub(super) fn tidy(draft: &mut Draft) {
     let mut seen = FxHashSet::default();
-    for Rule { title, body, remark } in std::mem::take(&mut draft.rules) {
+    for Rule { title, body, strength } in std::mem::take(&mut draft.rules) {
         let body = body.simplified();
         // A chain stays a chain, even where it says what a pattern does.
         let kind = if let Title::Of(_, "chain") = title { "chain" } else { "" };
@@ -27,7 +27,7 @@ pub(super) fn tidy(draft: &mut Draft) {
             };
             draft.skip("axiom that always holds", about);
         } else if seen.insert((kind, body.clone())) {
-            draft.rules.push(Rule { title, body, remark });
+            draft.rules.push(Rule { title, body, strength });
         }
     }
 }
@@ -88,8 +88,13 @@ pub(super) fn text(draft: &Draft, source: &str, sorted: bool) -> String {
         ["x", "y", "z", "u", "v", "w"].get(variable).map_or(format!("x{}", variable + 1), |name| (*name).to_owned())
     };
     let show = |body: &Formula, relation: &dyn Fn(usize) -> String| {
-        Notation { relation, variable: &variable, sort: &|_| None, constant: &|constant| &draft.constants[constant] }
-            .show(body)
+        Notation {
+            atom: &|number, args| Notation::applied(&relation(number), args),
+            variable: &variable,
+            sort: &|_| None,
+            constant: &|constant| &draft.constants[constant],
+        }
+        .show(body)
     };
     let pattern = |rule: &Rule, name: &dyn Fn(usize) -> String| match rule.title {
         Title::Pattern(subject, kind, other) => Some(format!(
@@ -121,8 +126,14 @@ pub(super) fn text(draft: &Draft, source: &str, sorted: bool) -> String {
         let has_labels =
             draft.rules.len() <= GLOSSED && rule.body.atoms().iter().any(|atom| label(atom.relation).is_some());
         let words = has_labels.then(|| pattern(rule, &gloss).unwrap_or_else(|| show(&rule.body, &gloss)));
-        let line = claim.unwrap_or_else(|| format!("{}: {formula}", taken.fresh(&title)));
-        _ = writeln!(out, "{line}{}", comment(rule.remark.clone().or(words)));
+        let strength = rule
+            .strength
+            .filter(|&strength| strength < 1.0)
+            .map(|strength| format!(" [strength {strength}]"))
+            .unwrap_or_default();
+        let line =
+            claim.map_or_else(|| format!("{}{strength}: {formula}", taken.fresh(&title)), |claim| claim + &strength);
+        _ = writeln!(out, "{line}{}", comment(words));
     }
     out
 }

@@ -2,7 +2,6 @@
 //!
 //! Each finding is a fact about domains of the size tried, and may not hold for others.
 
-mod blank;
 mod nearby;
 
 use std::collections::BTreeSet;
@@ -16,14 +15,14 @@ use nearby::{Answer, Nearby};
 use crate::base::Clock;
 use crate::base::Wide;
 use crate::base::json;
-use crate::base::text::{closest, printable};
-use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::base::text::printable;
+use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::Questions;
 use crate::engine::count::exact;
-use crate::{Error, Monitor, Result, Theory};
+use crate::lang::theory::{Formula, Sentence};
+use crate::{Beliefs, Error, Monitor, Result, Theory};
 
-/// The most literals that the ground theory may have.
-const LITERAL_LIMIT: usize = 20_000_000;
+const LITERAL_LIMIT: usize = Questions::LITERAL_LIMIT;
 /// Counts are made in floating point. Below this, rounding them gives the exact number.
 const EXACT_COUNTS: f64 = 1e12;
 /// With more sentences than this, a question about one is first put to those near it.
@@ -39,6 +38,8 @@ pub struct LintOptions {
     pub size: usize,
     /// Sorts that have another size, by name.
     pub sizes: Vec<(String, usize)>,
+    /// Fixes the `given` and `number` relations that it has, and the objects of their sorts.
+    pub facts: Option<Beliefs<'static>>,
     /// How long to try; ten seconds by default.
     pub budget: Duration,
     /// Can stop the work.
@@ -47,17 +48,17 @@ pub struct LintOptions {
 
 impl Default for LintOptions {
     fn default() -> Self {
-        Self { size: 3, sizes: Vec::new(), budget: Duration::from_secs(10), monitor: None }
+        Self { size: 3, sizes: Vec::new(), facts: None, budget: Duration::from_secs(10), monitor: None }
     }
 }
 
-/// What [`lint`] found. Constants name distinct objects, and `given` relations may hold any facts.
+/// What [`lint`] found. Constants name distinct objects, and `given` relations that are not fixed may hold any facts.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Lint {
     format: u32,
     /// Each sort, and how many objects it had.
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "json::pairs")]
     pub sizes: Vec<(String, usize)>,
     /// Whether some world satisfies every sentence; `None` if the budget ran out first.
     pub satisfiable: Option<bool>,
@@ -69,6 +70,8 @@ pub struct Lint {
     pub tautologies: Vec<String>,
     /// The other sentences that follow from the rest. Any one of them can go, but maybe not all.
     pub redundant: Vec<Redundant>,
+    /// The sentences whose guards no model can meet: one `given` fact that passes would leave the theory without a model.
+    pub never_apply: Vec<String>,
     /// The relations that no sentence reads.
     pub unused_relations: Vec<String>,
     /// How many models there are over the relations in use, if they were counted and are fewer than 10^12.
@@ -82,6 +85,8 @@ pub struct Lint {
     pub complete: bool,
     /// The theory's own [warnings](Theory::warnings).
     pub warnings: Vec<String>,
+    /// What was left out or assumed.
+    pub notes: Vec<String>,
 }
 
 /// A sentence that adds nothing to the others.
@@ -92,10 +97,6 @@ pub struct Redundant {
     pub name: String,
     /// A minimal set of other sentences that imply it.
     pub follows_from: Vec<String>,
-}
-
-fn as_map<S: serde::Serializer>(sizes: &[(String, usize)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(sizes.iter().map(|(sort, size)| (sort, size)))
 }
 
 /// Examines `theory` on small domains.
@@ -110,19 +111,21 @@ fn as_map<S: serde::Serializer>(sizes: &[(String, usize)], serializer: S) -> Res
 /// ```
 pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let theory = blank::without_facts(theory);
-    let beliefs = blank::even_odds(&theory, &sizes(&theory, options)?)?;
-    let instance = Instance::new(&theory, &beliefs, Access::Tabulate)?;
-    let unused = theory.relations.iter().zip(theory.used_relations()).filter(|(_, used)| !used);
+    let laws = theory.laws().without_nested_draws().into_owned();
+    let blank = Blank::new(&laws, options.facts.as_ref())?;
+    let beliefs = blank.beliefs(&blank.sizes(options.size, &options.sizes)?, &laws.used_relations())?;
+    let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
+    let unused = theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| !used);
+    let loose = blank.is_loose().then(|| "comparisons of numbers that nothing fixes were taken as free facts, so more may clash or follow: fix them with --given".to_owned());
     let mut found = Lint {
         format: json::FORMAT,
         sizes: theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect(),
         unused_relations: unused.map(|(relation, _)| relation.name().to_owned()).collect(),
         warnings: theory.warnings.clone(),
+        notes: loose.into_iter().chain(theory.note_on_tendencies()).collect(),
         ..Lint::default()
     };
-    let atoms = blank::atoms(&instance);
-    let all: Vec<usize> = (0..theory.sentences.len()).collect();
+    let (atoms, all) = (instance.open_atoms(), Vec::from_iter(0..laws.sentences.len()));
     // A large theory is examined from a model with few true atoms, which a change seldom disturbs far.
     let start = (all.len() > FEW_SENTENCES).then_some(&[][..]);
     match Questions::new(&instance, &all, |sentence| instance.sizes(sentence), (&atoms, start), LITERAL_LIMIT, &clock)?
@@ -133,10 +136,23 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     }
     clock.poll()?;
     match found.satisfiable {
-        Some(true) => count(&instance, &atoms, &clock, &mut found),
+        Some(true) => {
+            let idle = never_applying(&laws, &instance, &clock)?;
+            found.complete &= idle.is_some();
+            found.never_apply = idle.unwrap_or_default();
+            found.warnings.extend(
+                found
+                    .never_apply
+                    .iter()
+                    .map(|name| format!("`{}` can hold only if no fact meets its guard", printable(name))),
+            );
+            if !blank.is_loose() {
+                count(&instance, &atoms, &clock, &mut found);
+            }
+        }
         Some(false) => {
             (found.models, found.ln_models) = (Some(0), Some(f64::NEG_INFINITY));
-            found.satisfiable_at = OTHER_SIZES.filter(|&size| has_model(&theory, size, &clock) == Some(true)).collect();
+            found.satisfiable_at = OTHER_SIZES.filter(|&size| has_model(&blank, size, &clock) == Some(true)).collect();
         }
         None => {}
     }
@@ -144,22 +160,34 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     Ok(found)
 }
 
-fn sizes(theory: &Theory, options: &LintOptions) -> Result<Vec<usize>> {
-    let mut sizes = vec![options.size; theory.sorts.len()];
-    for (name, size) in &options.sizes {
-        let Some(sort) = theory.sorts.iter().position(|sort| sort == name) else {
-            let help = match closest(name, theory.sorts.iter().map(String::as_str)) {
-                Some(near) => format!("did you mean `{}`?", printable(near)),
-                None => format!("its sorts are: {}", printable(&theory.sorts.join(", "))),
-            };
-            return Err(Error::usage(format!("the theory has no sort `{}`", printable(name))).help(help));
+/// The sentences whose guards read open facts and can be met, but not in a model. `None` if the time runs out.
+fn never_applying(written: &Theory, instance: &Instance<'_>, clock: &Clock) -> Result<Option<Vec<String>>> {
+    let (mut theory, count) = (instance.theory.clone(), written.sentences.len());
+    let opened = written
+        .sentences
+        .iter()
+        .zip(&instance.theory.sentences)
+        .filter(|(written, opened)| written.guard != opened.guard);
+    theory.sentences.extend(
+        opened.map(|(written, opened)| Sentence { body: Formula::negated(written.guard.clone()), ..opened.clone() }),
+    );
+    let (view, all) = (instance.view(&theory, instance.constants.clone()), Vec::from_iter(0..theory.sentences.len()));
+    if all.len() == count {
+        return Ok(Some(Vec::new()));
+    }
+    let questions = Questions::new(&view, &all, |sentence| view.sizes(sentence), (&[], None), LITERAL_LIMIT, clock)?;
+    Ok(questions.and_then(|mut questions| {
+        let mut never = |unmet: usize| {
+            Some(
+                (!questions.possible(&all[..count], Some(unmet))? && questions.possible(&[], Some(unmet))?)
+                    .then(|| theory.sentences[unmet].name.clone()),
+            )
         };
-        sizes[sort] = *size;
-    }
-    if sizes.contains(&0) {
-        return Err(Error::usage("--size is 0").help("give every sort at least one object"));
-    }
-    Ok(sizes)
+        (count..all.len())
+            .map(&mut never)
+            .collect::<Option<Vec<_>>>()
+            .map(|names| names.into_iter().flatten().collect())
+    }))
 }
 
 /// Fills in what the SAT solver can tell. Anything but `Some(true)` means that time ran out.
@@ -171,7 +199,14 @@ fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, clock: &Clock
     let mut minimal = true;
     if satisfiable {
         let show = |atom: GroundAtom| instance.show(atom.relation, &instance.args(atom));
-        found.example = Some(questions.world().into_iter().map(show).collect());
+        found.example = Some(
+            questions
+                .world()
+                .into_iter()
+                .filter(|&atom| !instance.theory.relations[atom.relation].is_hidden())
+                .map(show)
+                .collect(),
+        );
     } else {
         let clash;
         (clash, minimal) = questions.shrink(&all, None);
@@ -206,19 +241,23 @@ fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, clock: &Clock
 
 /// At even odds, the model weight is the share of the worlds that are models.
 fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &mut Lint) {
+    // A draw counts once, at its first outcome.
+    let choices = |atom: GroundAtom| {
+        instance.draw_key(atom).map_or(2, |key| if key == atom { instance.outcome_count(atom.relation) } else { 1 })
+    };
     if let Some(share) = exact(instance, clock) {
-        let models =
-            atoms.iter().fold(share.p, |count, &atom| count * Wide::new(blank::choices(instance, atom) as f64));
+        let models = atoms.iter().fold(share.p, |count, &atom| count * Wide::new(choices(atom) as f64));
         found.models = (models.to_f64() < EXACT_COUNTS).then(|| models.to_f64().round() as u64);
         found.ln_models = Some(found.models.map_or(models.ln(), |models| (models as f64).ln()));
     }
 }
 
-fn has_model(theory: &Theory, size: usize, clock: &Clock) -> Option<bool> {
-    let beliefs = blank::even_odds(theory, &vec![size; theory.sorts.len()]).ok()?;
+fn has_model(blank: &Blank<'_>, size: usize, clock: &Clock) -> Option<bool> {
+    let theory = &blank.theory;
+    let beliefs = blank.beliefs(&blank.sizes(size, &[]).ok()?, &theory.used_relations()).ok()?;
     let instance = Instance::new(theory, &beliefs, Access::Tabulate).ok()?;
     // Constants may have made every sort larger than was asked.
-    instance.domains.iter().find(|domain| domain.len() == size)?;
+    blank.open_sorts().into_iter().find(|&sort| instance.size(sort) == size)?;
     let sizes = |sentence: &_| instance.sizes(sentence);
     let all: Vec<usize> = (0..theory.sentences.len()).collect();
     Questions::new(&instance, &all, sizes, (&[], None), LITERAL_LIMIT / 20, clock).ok()??.possible(&all, None)

@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 
 use super::branch::Failure;
 use super::components::Components;
-use super::rewrite::{Unchanged, rewrite};
+
 use super::rows::Rows;
 use super::search::ground_size;
 use crate::Result;
 use crate::base::Clock;
 use crate::base::{Chance, Wide};
-use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::engine::count::{Linear, exact};
 use crate::ground::Clauses;
 use crate::logic::Circuit;
@@ -62,7 +62,9 @@ pub(super) fn posteriors(instance: &Instance<'_>, clock: &Clock) -> Result<Poste
                 failed => return Ok(failed),
             },
             None if clock.expired() => return Ok(Err(Failure::Exhausted)),
-            None => left.extend(atoms.into_iter().flatten()),
+            None => left.extend(
+                atoms.into_iter().flatten().filter(|atom| !instance.theory.relations[atom.relation].is_hidden()),
+            ),
         }
     }
     Ok(by_counting(instance, &left, clock)?.map(|counted| [found, counted].concat()))

@@ -14,15 +14,14 @@ mod prices;
 mod propagate;
 mod ranked;
 mod relaxation;
-mod rewrite;
+
 mod rows;
-mod save;
+
 mod scan;
 mod search;
 mod uniform;
 mod world;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,20 +31,19 @@ use serde::Serialize;
 
 use branch::Failure;
 use prices::{Prices, belief};
-use rewrite::{Unchanged, rewrite};
+
+pub use crate::data::io::Revised;
 use rows::Rows;
-#[cfg(feature = "cli")]
-pub(crate) use save::Format;
 use search::Found;
 use uniform::uniform_model;
 
 use crate::base::Clock;
 use crate::base::json;
 use crate::base::text::printable;
-use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::engine::count::Linear;
-use crate::engine::{Engine, Plan, Sums, Worst, theory_at_fault};
-use crate::{Belief, Beliefs, Error, ErrorKind, Missing, Monitor, Result, SoftStructure, Theory};
+use crate::engine::{Engine, Worst, theory_at_fault};
+use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
 /// How long a uniform model may be looked for once the search has failed. It nearly always takes a moment.
 const LAST_RESORT: Duration = Duration::from_secs(5);
@@ -85,6 +83,9 @@ pub struct Repair {
     pub ln_probability_bounds: [f64; 2],
     /// Those atoms, by relation and then by objects.
     pub flipped: Vec<Flip>,
+    /// The tendencies that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`.
+    #[serde(serialize_with = "json::pairs", skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<(String, u128)>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The model: every belief is 0 or 1.
@@ -104,46 +105,6 @@ pub struct Flip {
     pub value: bool,
     /// The belief that it is true.
     pub belief: f64,
-}
-
-/// New beliefs for the relations that a theory uses.
-#[derive(Clone, Debug)]
-pub struct Revised {
-    theory: Theory,
-    beliefs: Beliefs<'static>,
-}
-
-impl Revised {
-    /// The beliefs, to read or to check.
-    pub fn beliefs(&self) -> &Beliefs<'static> {
-        &self.beliefs
-    }
-
-    /// Writes them as an atom table or as arrays, as `path` ends in `.csv` or `.npz`.
-    ///
-    /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it does unless the
-    /// relations are large and sparse, or have skipped atoms.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<Missing> {
-        let partial = save::save(&self.theory, &self.beliefs, path.as_ref())?;
-        Ok(if partial { self.beliefs.missing } else { Missing::Error })
-    }
-
-    /// Writes several as one `.csv` table, with their keys in a column called `by`, for [`read_split`](crate::io::read_split).
-    ///
-    /// Returns what [`Self::save`] does, for the first that leaves atoms out.
-    pub fn save_split(parts: &[(&str, &Self)], by: &str, path: impl AsRef<Path>) -> Result<Missing> {
-        let partial = save::save_split(parts, by, path.as_ref())?;
-        Ok(parts
-            .iter()
-            .zip(partial)
-            .find(|(_, partial)| *partial)
-            .map_or(Missing::Error, |((_, part), _)| part.beliefs.missing))
-    }
-
-    /// The relations whose unlisted atoms stand for something other than what [`Self::save`] returns.
-    pub fn missing_for(&self) -> impl Iterator<Item = (&str, Missing)> {
-        self.beliefs.missing_for.iter().map(|(name, &missing)| (name.as_str(), missing))
-    }
 }
 
 /// Finds the most probable world that satisfies `theory`, or the best that it can within the budget.
@@ -176,12 +137,21 @@ pub(crate) fn repair_listing(
     listed: usize,
 ) -> Result<Repair> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let instance = Instance::new(theory, structure, Access::Tabulate)?;
-    let mut notes = instance.notes.clone();
+    let original = Instance::new(theory, structure, Access::Tabulate)?;
+    let plain = as_laws(&original);
+    let instance = original.under(&plain)?;
+    if plain.sentences[theory.sentences.len()..]
+        .iter()
+        .any(|added| added.body.has_quantifier() && instance.reads(added, crate::data::structure::Table::skips))
+    {
+        return Err(Error::usage("a rule that asks for a path cannot be repaired where edges are skipped")
+            .help("pass --missing 0"));
+    }
+    let mut notes = original.notes.clone();
     let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
     let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
     let rows = Rows::new(&instance, &clock.share(0.5))?;
-    let linear = Linear::new(&instance, &theory.sentences.iter().collect::<Vec<_>>(), &clock);
+    let linear = Linear::new(&instance, &plain.sentences.iter().collect::<Vec<_>>(), &clock);
     let solve = |prices: &Prices<'_>| match &rows {
         Some(rows) => Ok(rows.repair(prices, &clock)),
         None => match linear.as_ref().and_then(|linear| linear.cheapest(|atom| prices.of(atom), &clock.share(0.5))) {
@@ -212,32 +182,30 @@ pub(crate) fn repair_listing(
         Failure::Impossible => no_model(&instance, &clock, "no world on these objects satisfies the theory"),
         Failure::Exhausted => exhausted("no model of the theory was found", &clock),
     })?;
-    let flip = |&atom: &GroundAtom| {
-        let args = instance.args(atom);
-        Flip {
-            relation: theory.relations[atom.relation].name().to_owned(),
-            objects: instance.names(atom.relation, &args),
-            value: !instance.holds(atom.relation, &args),
-            belief: belief(&instance, atom).probability(),
-        }
-    };
-    let mut shown = without_ties(&instance, &flips);
-    let count = shown.len();
-    if listed < count {
-        let mut firmest = Worst::new(listed);
-        shown
-            .iter()
-            .for_each(|&atom| firmest.offer(0.5 + (belief(&instance, atom).probability() - 0.5).abs(), || atom));
-        shown = firmest.items.into_iter().map(|(_, atom)| atom).collect();
-    }
-    let flipped: Vec<Flip> = shown.par_iter().map(flip).collect();
     let change = |&atom: &GroundAtom| (atom, u8::from(!instance.holds(atom.relation, &instance.args(atom))).into());
     let changes: Vec<_> = flips.par_iter().map(change).collect();
     let world = Revised { theory: theory.clone(), beliefs: rewrite(&instance, Unchanged::Rounded, &changes) };
     let model = Instance::new(theory, &world.beliefs, Access::Tabulate)?;
-    let (verified, ln_probability) =
-        rayon::join(|| verify(&model, &clock.lasting(Duration::MAX)), || ln_probability(&instance, &model));
-    verified?;
+    let (broken, ln_probability) =
+        rayon::join(|| verify(&model, &clock.lasting(Duration::MAX)), || ln_probability(&original, &model));
+    let broken = broken?;
+    let ln_probability = ln_probability
+        + broken.iter().map(|(sentence, count)| *count as f64 * (-sentence.strength()).ln_1p()).sum::<f64>();
+    let broken = broken.into_iter().map(|(sentence, count)| (sentence.name.clone(), count)).collect();
+    let mut shown = without_ties(&original, &differing(&original, &model, flips));
+    let count = shown.len();
+    if listed < count {
+        let mut firmest = Worst::new(listed);
+        shown.iter().for_each(|&atom| firmest.offer(0.5 + (original.marginal(atom) - 0.5).abs(), || atom));
+        shown = firmest.items.into_iter().map(|(_, atom)| atom).collect();
+    }
+    let flip = |&atom: &GroundAtom| Flip {
+        relation: theory.relations[atom.relation].name().to_owned(),
+        objects: original.names(atom.relation, &original.args(atom)),
+        value: !original.is_true(atom),
+        belief: original.marginal(atom),
+    };
+    let flipped: Vec<Flip> = shown.par_iter().map(flip).collect();
     let most = match gap {
         _ if overruled => f64::NEG_INFINITY,
         // A uniform model may have probability 0 where another has more.
@@ -251,9 +219,30 @@ pub(crate) fn repair_listing(
         optimal: gap.is_none(),
         ln_probability_bounds: [ln_probability, most],
         flipped,
+        broken,
         notes,
         world,
     })
+}
+
+/// A theory with the same best world that has no tendency, no closure of beliefs, and no draw under a parent.
+fn as_laws(instance: &Instance<'_>) -> Theory {
+    let (theory, sizes) = (instance.theory, Vec::from_iter(instance.domains.iter().map(|domain| domain.len())));
+    // A waiver's odds are what a broken grounding multiplies the probability by.
+    let waived = theory.with_waivers(|strength| (-strength).ln_1p());
+    waived.without_paths(&sizes).without_nested_draws().into_owned()
+}
+
+/// The atoms of the theory's own relations that the model changes. `flips` are those that the search changed.
+fn differing(instance: &Instance<'_>, model: &Instance<'_>, mut flips: Vec<GroundAtom>) -> Vec<GroundAtom> {
+    let relations = instance.theory.relations();
+    flips.retain(|atom| relations.get(atom.relation).is_some_and(|relation| relation.parent.is_none()));
+    for relation in (0..relations.len()).filter(|&relation| relations[relation].parent.is_some()) {
+        let atoms = instance.tables[relation].entries().map(|(offset, _)| GroundAtom { relation, offset });
+        flips.extend(atoms.filter(|&atom| instance.is_true(atom) != model.is_true(atom)));
+    }
+    flips.par_sort_unstable();
+    flips
 }
 
 /// The changes that cost something. The search breaks ties one way, but the other is no flip.
@@ -287,7 +276,9 @@ fn without_ties(instance: &Instance<'_>, changes: &[GroundAtom]) -> Vec<GroundAt
 /// ```
 pub fn condition(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Revised> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let instance = Instance::new(theory, structure, Access::Tabulate)?;
+    let (original, weighed) = (Instance::new(theory, structure, Access::Tabulate)?, theory.weighed());
+    let plain = weighed.without_nested_draws();
+    let instance = original.under(&plain)?;
     let posteriors = condition::posteriors(&instance, &clock)?;
     clock.poll()?;
     let mut posteriors = posteriors.map_err(|failure| match failure {
@@ -317,16 +308,20 @@ fn exhausted(what: &str, clock: &Clock) -> Error {
     }
 }
 
-/// Counts the violations as `check` does, with code that the search does not use.
-fn verify(model: &Instance<'_>, clock: &Clock) -> Result<()> {
-    let engine = Engine { sums: Sums::Crisp, ..Engine::new(model, clock) };
+/// Counts the violations as `check` does, with code that the search does not use. Gives those of the tendencies.
+fn verify<'a>(model: &Instance<'a>, clock: &Clock) -> Result<Vec<(&'a crate::Sentence, u128)>> {
+    let (engine, mut broken) = (Engine::new(model, clock), Vec::new());
     for sentence in &model.theory.sentences {
-        if Plan::new(&engine, sentence)?.run(&engine)?.totals.violations > 0 {
-            let message = format!("the repaired world still violates `{}`", printable(&sentence.name));
-            return Err(Error::new(ErrorKind::Data, message).help("this is a bug in Congruo: please report it"));
+        match engine.violations(sentence)? {
+            0 => {}
+            violations if sentence.strength() < 1.0 => broken.push((sentence, violations)),
+            _ => {
+                let message = format!("the repaired world still violates `{}`", printable(&sentence.name));
+                return Err(Error::new(ErrorKind::Data, message).help("this is a bug in Congruo: please report it"));
+            }
         }
     }
-    Ok(())
+    Ok(broken)
 }
 
 /// The logarithm of the probability that `instance` gives to `model`, which lists every atom that it does.
@@ -342,7 +337,14 @@ fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
         let (mut listed, mut sum, mut known) = (0, 0.0, beliefs.entries().peekable());
         for (offset, truth) in values.entries() {
             let value = known.next_if(|&(other, _)| other == offset).map_or(beliefs.fill, |(_, value)| value);
-            (listed, sum) = (listed + 1, sum + ln(value, truth == 1.0));
+            (listed, sum) = (
+                listed + 1,
+                sum + ln(
+                    value,
+                    truth == 1.0
+                        && model.parent(GroundAtom { relation, offset }).is_none_or(|parent| model.is_true(parent)),
+                ),
+            );
         }
         match values.cells() - listed {
             0 => sum,
@@ -350,5 +352,5 @@ fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
         }
     };
     let used = theory.used_relations();
-    (0..used.len()).filter(|&relation| used[relation] && !theory.relations[relation].given).map(of).sum()
+    (0..theory.relations().len()).filter(|&relation| used[relation] && !theory.relations[relation].given).map(of).sum()
 }

@@ -115,7 +115,7 @@ impl<'a> World<'a> {
                 return truths;
             }
             _ = each_tuple(&table.shape, |args| {
-                let (offset, value) = entries.next().unwrap_or_default();
+                let (offset, value) = entries.next().unwrap_or_else(|| (table.offset(args), table.raw(args)));
                 if (value >= threshold) != rest.next_if_eq(&GroundAtom { relation, offset }).is_some() {
                     truths.toggle(table, offset, args);
                 }

@@ -119,6 +119,7 @@ pub fn coherence(
     let judged: Vec<Gate> = judged
         .map(|(check, (name, _))| check.judge(limits).map_err(|error| named(error, name)))
         .collect::<Result<_>>()?;
+    let theory = &*theory.weighed();
     let mut groups: Vec<Vec<&Sentence>> = Vec::new();
     for sentence in &theory.sentences {
         match groups.iter_mut().rfind(|group| group[0].group == sentence.group) {

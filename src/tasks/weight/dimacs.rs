@@ -33,6 +33,7 @@ struct Encoding {
 impl Dimacs {
     /// Grounds the theory. Fails if that takes more than 256 MiB, or if `monitor` asks to stop.
     pub fn new(theory: &Theory, structure: &dyn SoftStructure, monitor: Option<Arc<dyn Monitor>>) -> Result<Self> {
+        let theory = &*theory.weighed();
         let instance = Instance::new(theory, structure, Access::Tabulate)?;
         let clock = Clock::new(&monitor);
         let grounded = ground(&instance, &theory.sentences.iter().collect::<Vec<_>>(), &clock);

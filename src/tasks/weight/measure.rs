@@ -10,9 +10,11 @@ use super::survey::Survey;
 use super::tighten::tighten;
 use crate::Result;
 use crate::base::Clock;
+use crate::base::statistics::wilson;
 use crate::base::{Chance, epsilon};
 use crate::data::instance::Instance;
 use crate::engine::count::{Grounded, Linear, Network, Sets, count, ground};
+use crate::engine::holding_everywhere;
 use crate::lang::theory::Sentence;
 
 /// With more assignments of all variables than this, the check goes first, so that there is time for it.
@@ -81,8 +83,17 @@ fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, 
         Grounded::Part(network) => {
             let sums = early.map_or_else(check, Ok)?;
             let estimate = sums.likeliest_holds.then(|| lifted::estimate(instance, sentences, seed, &clock.share(0.7)));
+            let estimate = estimate.flatten().or_else(|| {
+                sentences.iter().any(|sentence| instance.has_open_paths(sentence)).then_some(())?;
+                let [held, worlds] = holding_everywhere(instance, sentences, seed, &clock.share(0.7))?;
+                Some(Estimate {
+                    epsilon: 1.0 - held / worlds,
+                    interval: wilson(worlds - held, worlds),
+                    samples: worlds as u64,
+                })
+            });
             let bounds = Survey::new(&network, clock).map_or(Bounds::ANY, |survey| tighten(&survey, false, clock));
-            return Ok(Found { bounds: bounds.plus(0.0), estimate: estimate.flatten(), ..Found::NOTHING }.with(&sums));
+            return Ok(Found { bounds: bounds.plus(0.0), estimate, ..Found::NOTHING }.with(&sums));
         }
     };
     let counted = count(&network, &clock.share(0.7));

@@ -200,6 +200,7 @@ pub fn weight(theory: &Theory, structure: &dyn SoftStructure, options: &WeightOp
     options.validate()?;
     let checked = gating::checked(theory, structure, options)?;
     let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let theory = &*theory.weighed();
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
     let gate = checked.map_or_else(|| gating::counted(&instance, structure, options, &clock), |gate| Ok(Some(gate)))?;
     let answer = measure::measure(&instance, &theory.sentences.iter().collect::<Vec<_>>(), options.seed, &clock)?;

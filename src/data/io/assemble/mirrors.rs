@@ -26,7 +26,7 @@ pub(in crate::data::io) fn fill_by_name(
     theory: &Theory,
     named: &mut BTreeMap<String, Table<'static>>,
 ) -> Option<String> {
-    let relations = theory.relations.iter().enumerate();
+    let relations = theory.relations().iter().enumerate();
     let mut tables = relations.filter_map(|(index, relation)| Some((index, named.remove(relation.name())?))).collect();
     let note = fill(theory, &mut tables);
     named.extend(tables.into_iter().map(|(index, table)| (theory.relations[index].name().to_owned(), table)));

@@ -30,7 +30,7 @@ pub(super) struct Sort<'a> {
 type Use<'l, 'a> = (&'l Listing<'a>, &'l Objects);
 
 impl<'a> Sort<'a> {
-    /// A sort's objects are the `named` ones; or as many as the arrays have; or else those that the tables mention,
+    /// A sort's objects are the `named` ones; or the theory's; or as many as the arrays have; or else those that the tables mention,
     /// and `more`.
     pub fn new(
         context: Context<'_>,
@@ -66,7 +66,7 @@ impl<'a> Sort<'a> {
         let header = named.as_mut().filter(has_header).map(|list| list.remove(0));
         let note =
             header.map(|header| format!("took {} for the header of the names of {}", quoted(&header), quoted(name)));
-        let named = named.map(Domain::Named);
+        let named = named.map(Domain::Named).or_else(|| context.theory.members[sort].as_ref().map(Domain::from));
         if uses.is_empty() && more.is_empty() {
             return Ok(Self {
                 is_open: named.is_none() && axis.is_none(),
@@ -78,9 +78,14 @@ impl<'a> Sort<'a> {
         let domain = with_unnamed(name, named.or(axis.map(Domain::Numbered)), &uses)?;
         let is_open = domain.is_none();
         names.extend(more);
+        // A column of whole numbers that has passed through floating point.
+        names
+            .iter_mut()
+            .filter(|_| context.theory.range(sort).is_some())
+            .for_each(|name| *name = name.strip_suffix(".0").unwrap_or(name));
         let domain = match domain {
             Some(domain) => look_up(&domain, &names, slots)
-                .map_err(|unknown| stranger(name, &domain, unknown, &uses))
+                .map_err(|unknown| stranger(name, &domain, unknown, &uses, context.theory.members[sort].is_some()))
                 .and(Ok(domain))?,
             None => gather(&names, slots),
         };
@@ -180,7 +185,7 @@ fn gather(names: &[&str], mut slots: Vec<&mut u32>) -> Domain {
 }
 
 /// The error for a name in a table that is not among the objects that the arrays have.
-fn stranger(sort: &str, domain: &Domain, name: &str, uses: &[Use<'_, '_>]) -> Error {
+fn stranger(sort: &str, domain: &Domain, name: &str, uses: &[Use<'_, '_>], is_declared: bool) -> Error {
     let place = uses.iter().find_map(|&(Listing { sheet, lines, .. }, objects)| match objects {
         Objects::Named(ids, column) => {
             let row = ids.iter().position(|&id| sheet.names.get(id) == name)?;
@@ -191,8 +196,13 @@ fn stranger(sort: &str, domain: &Domain, name: &str, uses: &[Use<'_, '_>]) -> Er
     });
     let sort = printable(sort);
     let help = match domain {
-        Domain::Named(names) => closest(name, names.iter().map(String::as_str))
-            .map_or("add it to the list of names".to_owned(), |near| format!("did you mean {}?", quoted(near))),
+        Domain::Named(names) => closest(name, names.iter().map(String::as_str)).map_or(
+            format!("add it to the {}", if is_declared { "sort in the theory" } else { "list of names" }),
+            |near| format!("did you mean {}?", quoted(near)),
+        ),
+        Domain::Numbered(size) if is_declared => {
+            format!("the theory gives it the whole numbers from 0 to {}", size - 1)
+        }
         Domain::Numbered(_) => format!("the other data numbers its objects from 0: name them with {sort}=FILE"),
     };
     let message = format!("{} is not one of the {} objects of `{sort}`", quoted(name), domain.len());

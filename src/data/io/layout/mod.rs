@@ -84,7 +84,7 @@ impl Layout {
             // A column called `index` is an argument after all if the table needs one more.
             let columns = Columns::new(preview, headed);
             let may_count = columns.may_count_rows()
-                && (columns.width() > 2 || context.theory.relations.iter().all(|r| r.sorts.len() < 2));
+                && (columns.width() > 2 || context.theory.relations().iter().all(|r| r.sorts.len() < 2));
             may_count
                 .then(|| read(true).ok().filter(|layout| layout.is_whole))
                 .flatten()
@@ -326,7 +326,7 @@ impl<'a> Detector<'a> {
             return Ok((form(score), args));
         }
         let mut free = self.free();
-        let most = self.context.theory.relations.iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
+        let most = self.context.theory.relations().iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
         // What `reset_index` leaves.
         if free.len() > most && self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0) {
             free.retain(|&column| column != 0);
@@ -357,7 +357,7 @@ impl<'a> Detector<'a> {
             let mut verdicts: Vec<&str> = self.columns.cells(outcome).collect();
             verdicts.sort_unstable();
             verdicts.dedup();
-            let names: Vec<&str> = theory.relations.iter().map(|relation| relation.name()).collect();
+            let names: Vec<&str> = theory.relations().iter().map(|relation| relation.name()).collect();
             let (verdicts, names) = (some_of(&verdicts), some_of(&names));
             return Err(Error::data(format!("none of the verdicts {verdicts} stands for a relation of the theory"))
                 .help(format!("say which does with --map VERDICT=RELATION; the theory has {names}")));
@@ -367,7 +367,7 @@ impl<'a> Detector<'a> {
 
     fn wide(&mut self, labels: &[usize], args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
         let mut relations: Vec<(usize, Option<Score>)> = Vec::new();
-        let mut column_of = vec![None; self.context.theory.relations.len()];
+        let mut column_of = vec![None; self.context.theory.relations().len()];
         for &column in labels {
             let name = self.columns.header[column];
             let Some(relation) = self.context.relation_like(name) else { continue };

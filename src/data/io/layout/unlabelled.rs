@@ -165,7 +165,7 @@ impl Detector<'_> {
         if let Some(relation) = keyed {
             self.take(relation);
             let last = self.free().last().copied().filter(|&last| self.columns.is_numeric(last));
-            let most = theory.relations.iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
+            let most = theory.relations().iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
             let scored = |&last: &usize| {
                 args.is_some() || free.len() > most + 1 && free.len() > 3 || !self.columns.is_integral(last)
             };
@@ -174,7 +174,7 @@ impl Detector<'_> {
             let args = args.unwrap_or_else(|| self.free().into_iter().map(Argument::Column).collect());
             return Ok((Form::Atoms { relation, score }, args));
         }
-        let beliefs = (0..theory.relations.len()).filter(|&relation| !theory.relations[relation].given);
+        let beliefs = (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given);
         let softmax = |r: usize| theory.draws.contains(&Draw::Argument { relation: r, position: 1 });
         let has_score =
             options.value.is_some() || [PROBABILITY, LOGIT, SCORE].iter().any(|w| columns.keyword(w).is_some());
@@ -202,12 +202,12 @@ impl Detector<'_> {
             return false;
         };
         relations.all(|relation| family.contains(&relation))
-            && (self.columns.headed || family.len() == theory.relations.len())
+            && (self.columns.headed || family.len() == theory.relations().len())
     }
 
     fn unknown(&self) -> Error {
         let all: Vec<usize> = (0..self.columns.width()).collect();
-        let names: Vec<&str> = self.context.theory.relations.iter().map(|relation| relation.name()).collect();
+        let names: Vec<&str> = self.context.theory.relations().iter().map(|relation| relation.name()).collect();
         let columns = match self.columns.headed {
             true => format!("its columns are {}", self.columns.listed(&all)),
             false => format!("it has no header, and starts with {}", some_of(self.columns.rows[0])),

@@ -24,7 +24,12 @@ impl Log {
         let (mut beliefs, used) = (Beliefs::new(), theory.used_relations());
         let domain =
             |names: &[String]| if named { Domain::Named(names.to_vec()) } else { Domain::Numbered(names.len()) };
-        for (relation, _) in theory.relations.iter().zip(used).filter(|(_, used)| *used) {
+        for (relation, _) in theory
+            .relations()
+            .iter()
+            .zip(used)
+            .filter(|(relation, used)| *used && relation.origin == crate::lang::theory::Origin::Data)
+        {
             let is_called = |name: &str| relation.names.iter().any(|own| own == name);
             let sorts: Vec<&String> = relation.sorts.iter().map(|&sort| &theory.sorts[sort]).collect();
             let misfit = |wanted: &str| {

@@ -7,13 +7,16 @@ use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Exclusive, Item, Name};
 use crate::lang::theory::Draw;
 
+/// How many draws may stand one under another.
+const DEPTH_LIMIT: usize = 64;
+
 impl Resolver<'_> {
     /// Runs after the sentences, which give inferred relations their arity.
     pub(super) fn draws(&mut self, items: &[Item]) -> Result<Vec<Draw>> {
         let mut draws = Vec::new();
         let mut drawn = FxHashMap::default();
         for item in items {
-            let Item::Exclusive(exclusive) = item else { continue };
+            let Item::Exclusive(exclusive, parent) = item else { continue };
             let (draw, names) = match exclusive {
                 Exclusive::Relations(names) => (self.among(names)?, &names[..]),
                 Exclusive::Argument { outcome, relation, args } => {
@@ -31,9 +34,41 @@ impl Resolver<'_> {
                         .help("a relation belongs to one draw; state other exclusions as sentences"));
                 }
             }
+            parent.as_ref().map(|parent| self.stand_under(&draw, parent)).transpose()?;
             draws.push(draw);
         }
+        let parent = |&relation: &usize| self.signature.entries[relation].relation.parent;
+        let ancestors = |relation: usize| std::iter::successors(parent(&relation), parent).take(DEPTH_LIMIT);
+        if let Some(first) =
+            draws.iter().map(|draw| draw.relations()[0]).find(|&first| ancestors(first).count() == DEPTH_LIMIT)
+        {
+            let message =
+                format!("this draw stands under itself, or under more than the limit of {} others", DEPTH_LIMIT - 1);
+            return Err(Diagnostic::new(drawn[&first], message).help("the relations after `under` must form a tree"));
+        }
+        if let Some(&(_, span)) = self.closures.iter().find(|(relation, _)| parent(relation).is_some()) {
+            return Err(Diagnostic::new(
+                span,
+                "an outcome of a draw that stands under another relation has no closure",
+            ));
+        }
+        draws.sort_by_key(|draw| ancestors(draw.relations()[0]).count());
         Ok(draws)
+    }
+
+    fn stand_under(&mut self, draw: &Draw, name: &Name) -> Result<()> {
+        let mut slots = self.signature.entries[draw.relations()[0]].relation.sorts.clone();
+        if let Draw::Argument { position, .. } = *draw {
+            slots.remove(position);
+        }
+        let parent = self.signature.apply(name, slots.len(), &mut self.sorts)?;
+        let own = &self.signature.entries[parent].relation;
+        if own.number || own.sorts.iter().zip(&slots).any(|(&a, &b)| self.sorts.unify(name, a, b).is_err()) {
+            return Err(Diagnostic::new(name.span, format!("this draw cannot stand under `{}`", name.text))
+                .help("the parent is a relation with the arguments of the outcomes, but for one that is drawn"));
+        }
+        draw.relations().iter().for_each(|&outcome| self.signature.entries[outcome].relation.parent = Some(parent));
+        Ok(())
     }
 
     fn among(&mut self, names: &[Name]) -> Result<Draw> {

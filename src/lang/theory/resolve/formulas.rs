@@ -1,10 +1,12 @@
-//! One sentence: its variables and their scopes, its guards, and its atoms.
+//! One sentence: its variables and their scopes, its guards, and its connectives.
 
+use super::atoms::Mention;
+use super::definitions::Frame;
 use super::sorts::Slot;
 use super::{Resolver, Result, distinct};
 use crate::lang::syntax::ast::{Binding, Connective, Expr, Name};
-use crate::lang::syntax::{Diagnostic, Span};
-use crate::lang::theory::{Atom, Constant, Formula, Quantified, Quantifier, Sentence, Term, Variable};
+use crate::lang::syntax::{Diagnostic, NESTING_LIMIT, Span};
+use crate::lang::theory::{Formula, Quantified, Quantifier, Sentence, Term, Variable};
 
 /// How many variables may have a value at once. Grounding recurses once for each.
 pub(in crate::lang::theory) const VARIABLE_LIMIT: usize = 64;
@@ -16,29 +18,48 @@ pub(super) fn substitute<'a>(substitution: &'a Substitution, name: &'a Name) -> 
     substitution.iter().find(|(parameter, _)| *parameter == name.text).map_or(name, |(_, relation)| relation)
 }
 
-struct Local<'a> {
-    name: &'a Name,
-    slot: Slot,
-    used: bool,
+pub(super) struct Local {
+    pub name: Name,
+    pub slot: Slot,
+    pub used: bool,
+    /// Whether it comes from a definition or a computed argument, and so must give way to another of its name.
+    made: bool,
 }
 
-struct Scope<'a, 'r> {
-    resolver: &'a mut Resolver<'r>,
-    substitution: &'a Substitution<'a>,
+pub(super) struct Scope<'a, 'r: 'a> {
+    pub resolver: &'a mut Resolver<'r>,
+    pub substitution: &'a Substitution<'a>,
     /// Where to report a fault that has no place of its own.
-    span: Span,
-    locals: Vec<Local<'a>>,
+    pub span: Span,
+    pub locals: Vec<Local>,
     /// The quantified variables in scope, innermost last.
-    bound: Vec<usize>,
-    free: Vec<usize>,
-    in_guard: bool,
+    pub bound: Vec<usize>,
+    pub free: Vec<usize>,
+    pub in_guard: bool,
+    pub mentions: Vec<Mention>,
+    /// Pairs of mentions whose sorts must still be matched.
+    pub equalities: Vec<[usize; 2]>,
+    pub frame: Option<Frame<'a>>,
+    depth: usize,
 }
 
 impl Resolver<'_> {
     /// The sentence that `expr` states, still without name, group or text.
     pub(super) fn sentence(&mut self, name: &Name, mut expr: &Expr, substitution: &Substitution) -> Result<Sentence> {
-        let (locals, bound, free) = Default::default();
-        let mut scope = Scope { resolver: self, substitution, span: name.span, locals, bound, free, in_guard: false };
+        let (locals, bound, free, mentions, equalities, frame, depth) = Default::default();
+        let mut scope = Scope {
+            resolver: self,
+            substitution,
+            span: name.span,
+            locals,
+            bound,
+            free,
+            in_guard: false,
+            mentions,
+            equalities,
+            frame,
+            depth,
+        };
         let mut guards = Vec::new();
         while let Expr::Quantified(binding) = expr
             && binding.quantifier == Quantifier::Forall
@@ -46,13 +67,23 @@ impl Resolver<'_> {
             guards.push(scope.enter(binding)?.1);
             expr = &binding.body;
         }
+        let (mut body, mut unfolded) = (scope.formula(expr)?, Vec::new());
+        // A definition may begin with `forall`.
+        while let Formula::Quantified(inner) = &mut body
+            && inner.quantifier == Quantifier::Forall
+        {
+            unfolded.append(&mut inner.variables);
+            guards.push(inner.guard.take());
+            body = inner.body.take();
+        }
         guards.retain(|guard| *guard != Formula::Const(true));
-        let (mut guard, mut body) = (Formula::all(guards), scope.formula(expr)?);
+        let mut guard = Formula::all(guards);
+        std::mem::take(&mut scope.equalities).into_iter().try_for_each(|pair| scope.equate(pair))?;
         scope.warn(name);
         scope.warn_of_negation(name, &guard, &body);
 
         let Scope { locals, bound, free, resolver, .. } = scope;
-        for &Local { name, slot, .. } in free.iter().map(|&variable| &locals[variable]) {
+        for &Local { ref name, slot, .. } in free.iter().map(|&variable| &locals[variable]) {
             // `x` and `y2` are variables, whatever the objects are called.
             if name.text.chars().filter(|c| c.is_alphabetic()).count() > 1 || name.text.starts_with(char::is_uppercase)
             {
@@ -62,7 +93,7 @@ impl Resolver<'_> {
                 ));
             }
         }
-        let mut order = [bound, free].concat();
+        let mut order = [bound, free, unfolded].concat();
         let leading = order.len();
         let inner: Vec<usize> = (0..locals.len()).filter(|local| !order.contains(local)).collect();
         order.extend(inner);
@@ -72,19 +103,24 @@ impl Resolver<'_> {
         body.renumber(&place);
         let variable = |&old: &usize| Variable { name: locals[old].name.text.clone(), sort: locals[old].slot };
         let mut variables: Vec<Variable> = order.iter().map(variable).collect();
-        // Reports tell the leading variables apart by name.
-        for index in 0..leading {
-            if variables[..index].iter().any(|other| other.name == variables[index].name) {
-                let mut fresh = variables[index].name.clone();
-                while variables.iter().any(|other| other.name == fresh) {
-                    fresh.push('\'');
-                }
-                variables[index].name = fresh;
+        // Reports tell the leading variables apart by name, and in print no variable may capture another.
+        let mut taken: rustc_hash::FxHashSet<String> =
+            locals.iter().filter(|local| !local.made).map(|local| local.name.text.clone()).collect();
+        for (index, &old) in order.iter().enumerate() {
+            if locals[old].made
+                || index < leading && variables[..index].iter().any(|other| other.name == variables[index].name)
+            {
+                let name = &locals[old].name.text;
+                let mut names = (0..4)
+                    .map(|primes| name.clone() + &"'".repeat(primes))
+                    .chain((index..).map(|number| format!("{name}{number}")));
+                variables[index].name =
+                    names.find(|name| taken.insert(name.clone())).expect("there is no end to the numbers");
             }
         }
         let origin = self.sources[name.span.file].place(name.span.start);
         let (name, group, text, attributes) = Default::default();
-        Ok(Sentence { name, group, variables, leading, attributes, guard, body, text, origin })
+        Ok(Sentence { name, group, variables, leading, determined: 0, attributes, guard, body, text, origin })
     }
 }
 
@@ -95,7 +131,8 @@ impl<'a> Scope<'a, '_> {
                 "is never used, but still ranges over its domain"
             } else if self.free.contains(&index) && !self.bound.is_empty() {
                 "is not listed after `forall`, and is taken as universal too; a constant needs quotes"
-            } else if self.free.contains(&index) && self.locals.iter().filter(|l| l.name.text == name.text).count() > 1
+            } else if self.free.contains(&index)
+                && self.locals.iter().filter(|l| !l.made && l.name.text == name.text).count() > 1
             {
                 "is also used outside its quantifier, where it is another, universal variable"
             } else {
@@ -127,14 +164,14 @@ impl<'a> Scope<'a, '_> {
             }
             _ => return,
         };
-        if let Some(Name { text, span, .. }) = variable.map(|variable| self.locals[variable].name) {
+        if let Some(Name { text, span, .. }) = variable.map(|variable| &self.locals[variable].name) {
             let sentence: String = sentence.text.chars().take(80).collect();
             let fault = format!("`!` stands over the free variable `{text}`, which is still universal outside it");
             self.resolver.warn(*span, &format!("in `{sentence}`, {fault}; {cure} {text}. …`"));
         }
     }
 
-    fn declare(&mut self, name: &'a Name, sort: Option<&Name>) -> Result<usize> {
+    pub(super) fn declare(&mut self, name: &Name, sort: Option<&Name>) -> Result<usize> {
         if self.bound.len() + self.free.len() >= VARIABLE_LIMIT {
             return Err(Diagnostic::limit(name.span, format!("more than the limit of {VARIABLE_LIMIT} variables")));
         }
@@ -143,8 +180,15 @@ impl<'a> Scope<'a, '_> {
             Some(sort) => self.resolver.sorts.named(sort)?,
             None => self.resolver.sorts.open(name.span),
         };
-        self.locals.push(Local { name, slot, used: false });
+        self.locals.push(Local { name: name.clone(), slot, used: false, made: self.frame.is_some() });
         Ok(self.locals.len() - 1)
+    }
+
+    /// A variable that no formula names, of the sort of `slot`; and its own slot.
+    pub(super) fn make_variable(&mut self, name: &Name, slot: Slot) -> Result<(usize, Slot)> {
+        let slot = self.resolver.sorts.alike(name, slot)?;
+        self.locals.push(Local { name: name.clone(), slot, used: true, made: true });
+        Ok((self.locals.len() - 1, slot))
     }
 
     /// Brings a quantifier's variables into scope, and gives them and its guard.
@@ -163,51 +207,6 @@ impl<'a> Scope<'a, '_> {
         let guard = self.formula(&binding.guard)?;
         self.in_guard = false;
         Ok((self.bound[outer..].to_vec(), guard))
-    }
-
-    fn term(&mut self, name: &'a Name) -> Result<(Term, Slot)> {
-        self.resolver.grow(1 + name.text.len() / 16, self.span)?;
-        if name.quoted {
-            let slot = self.resolver.sorts.open(name.span);
-            self.resolver.constants.push(Constant { name: name.text.clone(), sort: slot });
-            return Ok((Term::Constant(self.resolver.constants.len() - 1), slot));
-        }
-        let mut visible = self.bound.iter().rev().chain(&self.free).copied();
-        let variable = match visible.find(|&variable| self.locals[variable].name.text == name.text) {
-            Some(variable) => variable,
-            None => {
-                let variable = self.declare(name, None)?;
-                self.free.push(variable);
-                variable
-            }
-        };
-        self.locals[variable].used = true;
-        Ok((Term::Variable(variable), self.locals[variable].slot))
-    }
-
-    fn atom(&mut self, name: &'a Name, written: &'a [Name]) -> Result<Formula> {
-        let name = substitute(self.substitution, name);
-        let relation = self.resolver.signature.apply(name, written.len(), &mut self.resolver.sorts)?;
-        if self.in_guard && !self.resolver.signature.entries[relation].relation.given {
-            return Err(Diagnostic::new(name.span, format!("a guard cannot read the beliefs of `{}`", name.text))
-                .label("not a `given` relation")
-                .help("declare it with `given` if it holds known facts, or move it after the dot as a premise"));
-        }
-        self.resolver.grow(name.text.len() / 16, self.span)?;
-        let mut args = Vec::with_capacity(written.len());
-        for (position, arg) in written.iter().enumerate() {
-            let (term, slot) = self.term(arg)?;
-            let wanted = self.resolver.signature.entries[relation].relation.sorts[position];
-            self.resolver.sorts.unify(arg, slot, wanted)?;
-            args.push(term);
-        }
-        Ok(Formula::Atom(Atom { relation, args }))
-    }
-
-    fn equality(&mut self, [a, b]: &'a [Name; 2]) -> Result<Formula> {
-        let ((left, left_slot), (right, right_slot)) = (self.term(a)?, self.term(b)?);
-        self.resolver.sorts.unify(b, right_slot, left_slot)?;
-        Ok(Formula::Equal(left, right))
     }
 
     fn quantified(&mut self, binding: &'a Binding) -> Result<Formula> {
@@ -239,12 +238,20 @@ impl<'a> Scope<'a, '_> {
         self.formula(expr).map(Box::new)
     }
 
-    fn formula(&mut self, expr: &'a Expr) -> Result<Formula> {
+    pub(super) fn formula(&mut self, expr: &'a Expr) -> Result<Formula> {
         self.resolver.grow(1, self.span)?;
-        match expr {
+        if self.frame.is_some() && self.depth > NESTING_LIMIT {
+            return Err(Diagnostic::limit(
+                self.span,
+                format!("with its definitions put in, this passes the nesting limit of {NESTING_LIMIT} levels"),
+            ));
+        }
+        self.depth += 1;
+        let formula = match expr {
             Expr::Const(value) => Ok(Formula::Const(*value)),
-            Expr::Atom(name, args) => self.atom(name, args),
-            Expr::Equal(terms) => self.equality(terms),
+            Expr::Atom(name, args) => self.atom(name, args, false),
+            Expr::Closure(name, args) => self.atom(name, args, true),
+            Expr::Compare(order, sides) => self.compare(*order, sides),
             Expr::Not(part) => self.boxed(part).map(Formula::Not),
             Expr::Join(connective, parts) => self.join(*connective, parts),
             Expr::Count(count, parts) => self.each(parts).map(|parts| Formula::Count(*count, parts)),
@@ -253,6 +260,8 @@ impl<'a> Scope<'a, '_> {
                 self.each(columns).map(|columns| Formula::Table { columns, rows: rows.clone() })
             }
             Expr::Quantified(binding) => self.quantified(binding),
-        }
+        };
+        self.depth -= 1;
+        formula
     }
 }

@@ -21,7 +21,7 @@ impl Resolver<'_> {
             let [a, b] = pair.map(|relation| self.signature.entries[relation].relation.clone());
             let swapped = |place: usize| if place + 2 >= arity { 2 * arity - 3 - place } else { place };
             let fits = |place: usize| self.sorts.unify(one, a.sorts[place], b.sorts[swapped(place)]).is_ok();
-            if arity < 2 || a.given != b.given || !(0..arity).all(fits) {
+            if arity < 2 || (a.given, a.number) != (b.given, b.number) || !(0..arity).all(fits) {
                 return Err(Diagnostic::new(
                     names[1].span,
                     format!("`{}` cannot be the mirror of `{}`", names[1].text, one.text),

@@ -2,7 +2,11 @@
 //!
 //! Declarations are read first, so their place in a file does not matter.
 
+mod atoms;
+mod definitions;
 mod draws;
+mod facts;
+mod finish;
 mod formulas;
 mod mirrors;
 mod patterns;
@@ -11,10 +15,11 @@ mod sorts;
 
 use rustc_hash::FxHashMap;
 
+use self::definitions::Definitions;
 use self::patterns::Patterns;
 use self::signature::Signature;
 use self::sorts::{Slot, Sorts};
-use super::{Attributes, Constant, Formula, Relation, Sentence, Term, Theory, Variable, print};
+use super::{Attributes, Constant, Relation, Sentence, Theory, Variable};
 use crate::base::text::{printable, thousands};
 use crate::lang::syntax::ast::{Item, Name, Statement};
 use crate::lang::syntax::{Diagnostic, Source, Span};
@@ -27,14 +32,23 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 /// How many names, atoms, operators and table cells a theory may have once its patterns are expanded.
 const SIZE_LIMIT: usize = 5_000_000;
 
+/// Until the end, when all the others are known, hidden relations are numbered from here.
+const HIDDEN: usize = usize::MAX / 2;
+
 /// Until [`Resolver::finish`], the `sort` of each variable and constant is a [`Slot`].
 struct Resolver<'a> {
     sources: &'a [Source],
     sorts: Sorts,
     signature: Signature,
     patterns: Patterns<'a>,
-    /// One for each occurrence.
-    constants: Vec<Constant>,
+    definitions: Definitions<'a>,
+    /// One for each occurrence, as with the next three.
+    constants: Vec<(Constant, Span)>,
+    hidden: Vec<Relation>,
+    /// The slots that must be of whole numbers, with whether each is that of a relation's argument.
+    numbers: Vec<(Slot, Span, bool)>,
+    /// The relations whose closures are read.
+    closures: Vec<(usize, Span)>,
     sentences: Vec<Sentence>,
     sentence_names: FxHashMap<String, Span>,
     group_names: FxHashMap<String, Span>,
@@ -46,9 +60,14 @@ struct Resolver<'a> {
 /// `items` are those of every file, imported ones first; source 0 is the main file.
 pub(super) fn resolve(items: &[Item], sources: &[Source]) -> Result<Theory> {
     let mut sorts = Sorts::declare(items)?;
+    let signature = Signature::declare(items, &mut sorts)?;
     let mut resolver = Resolver {
         sources,
-        signature: Signature::declare(items, &mut sorts)?,
+        definitions: definitions::declare(items, &signature)?,
+        signature,
+        hidden: Vec::new(),
+        numbers: Vec::new(),
+        closures: Vec::new(),
         sorts,
         patterns: Patterns::declare(items)?,
         constants: Vec::new(),
@@ -122,9 +141,12 @@ impl Resolver<'_> {
         }
         let first = self.sentences.len();
         statements.iter().try_for_each(|statement| self.statement(statement, Some(name)))?;
-        self.sentences[first..]
-            .iter_mut()
-            .for_each(|sentence| sentence.attributes = sentence.attributes.or(attributes));
+        for sentence in &mut self.sentences[first..] {
+            sentence.attributes = Attributes {
+                group_weight: attributes.weight,
+                ..sentence.attributes.or(Attributes { weight: None, ..attributes })
+            };
+        }
         Ok(())
     }
 
@@ -138,70 +160,17 @@ impl Resolver<'_> {
         }
     }
 
-    fn add(&mut self, sentence: Sentence, name: &Name, group: Option<&Name>) -> Result<()> {
+    fn add(&mut self, mut sentence: Sentence, name: &Name, group: Option<&Name>) -> Result<()> {
         let namesake = self.group_names.get(&name.text).filter(|_| group.is_none_or(|group| group.text != name.text));
         if let Some(first) = self.sentence_names.insert(name.text.clone(), name.span).or(namesake.copied()) {
             return Err(twice("name", name, first));
+        }
+        if group.is_none() {
+            sentence.attributes.group_weight = sentence.attributes.weight;
         }
         let group = group.unwrap_or(name).text.clone();
         self.grow(group.len() / 16, name.span)?;
         self.sentences.push(Sentence { name: name.text.clone(), group, ..sentence });
         Ok(())
-    }
-
-    /// Settles every sort, and merges the occurrences of each constant.
-    fn finish(mut self, title: Option<&Name>, items: &[Item]) -> Result<Theory> {
-        let draws = self.draws(items)?;
-        let mirrors = self.mirrors(items)?;
-        let settled = self.sorts.settle()?;
-        let sort_of = |slot: Slot| settled[slot];
-        let mut constants = Vec::new();
-        let mut known = FxHashMap::default();
-        let merged: Vec<usize> = (self.constants.iter())
-            .map(|Constant { name, sort }| {
-                *known.entry((name, sort_of(*sort))).or_insert_with(|| {
-                    constants.push(Constant { name: name.clone(), sort: sort_of(*sort) });
-                    constants.len() - 1
-                })
-            })
-            .collect();
-        for sentence in &mut self.sentences {
-            sentence.variables.iter_mut().for_each(|variable| variable.sort = sort_of(variable.sort));
-            for formula in [&mut sentence.guard, &mut sentence.body] {
-                Formula::rename(formula, &|term| match term {
-                    Term::Constant(occurrence) => Term::Constant(merged[occurrence]),
-                    Term::Variable(_) => term,
-                });
-            }
-        }
-        let relations = self
-            .signature
-            .entries
-            .into_iter()
-            .map(|entry| Relation { sorts: entry.relation.sorts.into_iter().map(sort_of).collect(), ..entry.relation });
-        let mut theory = Theory {
-            is_dimacs: false,
-            by_name: Default::default(),
-            name: title.map(|name| name.text.clone()),
-            sorts: self.sorts.names,
-            relations: relations.collect(),
-            draws,
-            mirrors,
-            constants,
-            sentences: self.sentences,
-            warnings: self.warnings,
-            words: self
-                .words
-                .into_iter()
-                .map(|(place, word)| (place, Variable { sort: sort_of(word.sort), ..word }))
-                .collect(),
-        };
-        // What a pattern made has no text of its own.
-        for index in 0..theory.sentences.len() {
-            if theory.sentences[index].text.is_empty() {
-                theory.sentences[index].text = print::rule(&theory, &theory.sentences[index]);
-            }
-        }
-        Ok(theory)
     }
 }

@@ -31,7 +31,11 @@ impl<'a> Patterns<'a> {
                 return Err(Diagnostic::new(name.span, format!("a pattern takes from 1 to {PATTERN_LIMIT} relations")));
             }
             let known = if name.span.file == STANDARD { &mut patterns.standard } else { &mut patterns.own };
-            if let Some(first) = known.insert(&name.text, pattern) {
+            // Two files may define a pattern alike.
+            if let Some(first) = known
+                .insert(&name.text, pattern)
+                .filter(|first| first.name.span.file == name.span.file || first.text != pattern.text)
+            {
                 return Err(twice("pattern", name, first.name.span));
             }
         }
@@ -64,6 +68,7 @@ impl Resolver<'_> {
             }
             (Some(label), _, None) => {
                 self.open_group(label)?;
+                made.iter_mut().for_each(|(_, sentence)| sentence.attributes.group_weight = claim.attributes.weight);
                 Some(label)
             }
             (Some(label), _, Some(_)) => {
@@ -93,7 +98,7 @@ impl Resolver<'_> {
     }
 
     fn apply(&mut self, property: &Name, relations: Vec<Name>, made: &mut Vec<(Name, Sentence)>) -> Result<()> {
-        let Pattern { name, parameters, body } = self.patterns.find(property)?;
+        let Pattern { name, parameters, body, .. } = self.patterns.find(property)?;
         if parameters.len() != relations.len() {
             let others = parameters[1..].iter().map(|name| &*name.text).collect::<Vec<_>>().join(", ");
             let others = if others.is_empty() { others } else { format!("({others})") };

@@ -7,6 +7,7 @@ use super::{Result, twice};
 use crate::Relation;
 use crate::lang::syntax::ast::{self, Item, Name, Shape};
 use crate::lang::syntax::{Diagnostic, Span};
+use crate::lang::theory::Origin;
 
 /// How many arguments a relation may have.
 const ARITY_LIMIT: usize = 32;
@@ -23,7 +24,7 @@ pub(super) struct Signature {
     pub entries: Vec<Entry>,
     index: FxHashMap<String, usize>,
     /// Whether any relation is declared, so that all must be.
-    closed: bool,
+    pub closed: bool,
 }
 
 fn check_arity(name: &Name, arity: usize) -> Result<()> {
@@ -44,7 +45,7 @@ impl Signature {
     }
 
     fn add(&mut self, declaration: &ast::Signature, sorts: &mut Sorts) -> Result<()> {
-        let ast::Signature { name, alias, shape, given } = declaration;
+        let ast::Signature { name, alias, shape, given, number, facts } = declaration;
         let slots: Vec<usize> = match shape {
             Shape::Sorts(names) => names.iter().map(|sort| sorts.named(sort)).collect::<Result<_>>()?,
             Shape::Arity(1..) if sorts.names.len() > 1 => {
@@ -56,11 +57,34 @@ impl Signature {
         };
         check_arity(name, slots.len())?;
         let names = || std::iter::once(name).chain(alias);
-        let relation = Relation { names: names().map(|name| name.text.clone()).collect(), sorts: slots, given: *given };
+        let mut relation = Relation {
+            names: names().map(|name| name.text.clone()).collect(),
+            given: *given,
+            number: *number,
+            ..Relation::new(String::new(), slots)
+        };
+        if let Some(facts) = facts {
+            if !given {
+                return Err(Diagnostic::new(
+                    name.span,
+                    format!("`{}` holds beliefs, which the data must give", name.text),
+                )
+                .help("declare it with `given` to list its facts here"));
+            }
+            let mut written =
+                facts.iter().map(|fact| super::facts::read(&relation, fact, sorts)).collect::<Result<Vec<_>>>()?;
+            super::facts::agree(
+                facts.iter().zip(&written).map(|(fact, (objects, value))| (objects, *value, fact.span)),
+            )?;
+            written.retain(|&(_, value)| *number || value == 1.0);
+            relation.origin = Origin::Written(written);
+        }
         // Two files may declare a relation alike.
         if let Some(first) = self.find(name).map(|index| &self.entries[index]) {
             let sorts_of = |of: &Relation| of.sorts.iter().map(|&slot| sorts.sort(slot)).collect::<Vec<_>>();
-            let alike = first.relation.given == *given && sorts_of(&first.relation) == sorts_of(&relation);
+            let alike = (first.relation.given, first.relation.number, &first.relation.origin)
+                == (*given, *number, &relation.origin)
+                && sorts_of(&first.relation) == sorts_of(&relation);
             let named_alike = relation.names.iter().all(|name| first.relation.names.contains(name));
             if alike && named_alike && first.span.file != name.span.file {
                 return Ok(());
@@ -92,7 +116,7 @@ impl Signature {
             }
             check_arity(name, arity)?;
             let slots = (0..arity).map(|_| sorts.open(name.span)).collect();
-            let relation = Relation { names: vec![name.text.clone()], sorts: slots, given: false };
+            let relation = Relation::new(name.text.clone(), slots);
             self.index.insert(name.text.clone(), self.entries.len());
             self.entries.push(Entry { relation, span: name.span });
             return Ok(self.entries.len() - 1);

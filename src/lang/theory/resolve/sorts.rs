@@ -3,15 +3,37 @@
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::{Result, twice};
+use super::{Result, distinct, twice};
 use crate::DEFAULT_SORT;
-use crate::lang::syntax::ast::{Item, Name};
+use crate::base::text::thousands;
+use crate::lang::syntax::ast::{Extent, Item, Name};
 use crate::lang::syntax::{Diagnostic, Span};
+use crate::lang::theory::Members;
 
 pub(super) type Slot = usize;
 
+/// The most whole numbers in a sort.
+const RANGE_LIMIT: i64 = 1_000_000;
+
+fn members(sort: &Name, extent: &Extent) -> Result<Members> {
+    match *extent {
+        Extent::Range(low, high) if high - low >= RANGE_LIMIT => {
+            let message =
+                format!("`{}` passes the limit of {} whole numbers", sort.text, thousands(RANGE_LIMIT as u128));
+            Err(Diagnostic::limit(sort.span, message).help("for large or real values, declare a `number` relation"))
+        }
+        Extent::Range(low, high) if low <= high => Ok(Members::Range(low, high)),
+        Extent::Listed(ref names) if !names.is_empty() => {
+            distinct("object", names).map(|()| Members::Listed(names.iter().map(|name| name.text.clone()).collect()))
+        }
+        _ => Err(Diagnostic::new(sort.span, format!("the sort `{}` is empty", sort.text))
+            .help("write `0..9` with the smaller end first, or `{red, green}`")),
+    }
+}
+
 pub(super) struct Sorts {
     pub names: Vec<String>,
+    pub members: Vec<Option<Members>>,
     index: FxHashMap<String, (usize, Span)>,
     classes: UnionFind<Slot>,
     /// For the representative of each class: its sort, and the place that decided it.
@@ -24,13 +46,20 @@ impl Sorts {
     /// Two files may declare the same sort.
     pub fn declare(items: &[Item]) -> Result<Self> {
         let (mut names, mut index) = (Vec::new(), FxHashMap::<String, (usize, Span)>::default());
+        let mut all: Vec<Option<Members>> = Vec::new();
         for item in items {
             let Item::Sorts(declared) = item else { continue };
-            for name in declared {
+            for (name, extent) in declared {
+                let own = extent.as_ref().map(|extent| members(name, extent)).transpose()?;
                 match index.get(&name.text) {
                     Some(&(_, first)) if first.file == name.span.file => return Err(twice("sort", name, first)),
+                    Some(&(sort, _)) if all[sort].is_none() => all[sort] = own,
+                    Some(&(sort, first)) if own.is_some() && all[sort] != own => {
+                        return Err(twice("sort", name, first));
+                    }
                     Some(_) => {}
                     None => {
+                        all.push(own);
                         index.insert(name.text.clone(), (names.len(), name.span));
                         names.push(name.text.clone());
                     }
@@ -39,8 +68,9 @@ impl Sorts {
         }
         if names.is_empty() {
             names.push(DEFAULT_SORT.to_owned());
+            all.push(None);
         }
-        Ok(Self { names, index, classes: UnionFind::new_empty(), known: Vec::new(), spans: Vec::new() })
+        Ok(Self { names, members: all, index, classes: UnionFind::new_empty(), known: Vec::new(), spans: Vec::new() })
     }
 
     /// A slot for the thing at `span`, whose sort is still open.
@@ -69,6 +99,42 @@ impl Sorts {
     pub fn sort(&self, slot: Slot) -> Option<usize> {
         let only = (self.names.len() == 1).then_some(0);
         self.known[self.classes.find(slot)].map(|(sort, _)| sort).or(only)
+    }
+
+    /// The objects of the slot's sort, if that is known by now and the theory gives them.
+    pub fn members_of(&self, slot: Slot) -> Option<&Members> {
+        self.members[self.sort(slot)?].as_ref()
+    }
+
+    pub fn is_whole(&self, slot: Slot) -> bool {
+        matches!(self.members_of(slot), Some(Members::Range(..)))
+    }
+
+    /// Whether the two are different sorts of whole numbers, whose objects are matched by value.
+    pub fn differ_as_numbers(&self, a: Slot, b: Slot) -> bool {
+        self.is_whole(a) && self.is_whole(b) && self.sort(a) != self.sort(b)
+    }
+
+    /// A new slot that has the sort of `slot`.
+    pub fn alike(&mut self, name: &Name, slot: Slot) -> Result<Slot> {
+        let new = self.open(name.span);
+        self.unify(name, new, slot).map(|()| new)
+    }
+
+    /// Refuses an object that the slot's sort is known not to have.
+    pub fn admit(&self, name: &str, span: Span, slot: Slot) -> Result<()> {
+        let Some((members, sort)) =
+            self.members_of(slot).filter(|members| !members.contains(name)).zip(self.sort(slot))
+        else {
+            return Ok(());
+        };
+        let error = Diagnostic::new(span, format!("the sort `{}` has no object `{name}`", self.names[sort]));
+        Err(match members {
+            Members::Range(low, high) => error.help(format!("it has the whole numbers from {low} to {high}")),
+            Members::Listed(names) => {
+                error.help("add it to the sort's list").suggest(name, names.iter().map(String::as_str))
+            }
+        })
     }
 
     /// Records that `name`, whose slot is `slot`, is used where the sort of `wanted` is needed.

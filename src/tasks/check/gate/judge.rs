@@ -15,7 +15,7 @@ impl Check {
     pub fn gated(mut self, limits: &Limits) -> Result<Self> {
         limits.validate()?;
         let is_gate = limits.epsilon.is_some()
-            || self.sentences.iter().any(|s| !s.basis.attributes.or(limits.for_sentences()).is_empty());
+            || self.sentences.iter().any(|s| s.basis.attributes.or(limits.for_sentences()).has_limits());
         let gate = (is_gate || limits.strict).then(|| self.judge(limits)).transpose()?;
         self.gate = gate.filter(|_| is_gate);
         Ok(self)

@@ -51,7 +51,7 @@ impl Limits {
 
     /// Whether a check of `theory` has any limit to keep.
     pub(crate) fn bear_on(&self, theory: &Theory) -> bool {
-        self.epsilon.is_some() || theory.sentences.iter().any(|s| !s.attributes.or(self.for_sentences()).is_empty())
+        self.epsilon.is_some() || theory.sentences.iter().any(|s| s.attributes.or(self.for_sentences()).has_limits())
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

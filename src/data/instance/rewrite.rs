@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use crate::data::instance::{GroundAtom, Instance};
+use super::{GroundAtom, Instance};
 use crate::data::structure::{Store, Table};
+use crate::lang::theory::Origin;
 use crate::{Belief, Beliefs, Missing, Scale};
 
 /// What the atoms that are not changed get.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unchanged {
+pub(crate) enum Unchanged {
     /// Their likelier value, as 0 or 1.
     Rounded,
     /// Their belief, as a probability.
@@ -18,13 +19,24 @@ pub(super) enum Unchanged {
 }
 
 /// The relations that the theory uses, with `changes`, which must ascend, in place of those atoms' beliefs.
-pub(super) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(GroundAtom, f64)]) -> Beliefs<'static> {
+pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(GroundAtom, f64)]) -> Beliefs<'static> {
     let theory = instance.theory;
     let mut beliefs = Beliefs::new();
     beliefs.domains = theory.sorts.iter().cloned().zip(instance.domains.iter().map(Cow::as_ref).cloned()).collect();
-    for (index, _) in theory.used_relations().into_iter().enumerate().filter(|&(_, used)| used) {
+    for (index, _) in theory
+        .used_relations()
+        .into_iter()
+        .enumerate()
+        .filter(|&(index, used)| used && theory.relations[index].origin == Origin::Data)
+    {
         let (relation, stored) = (&theory.relations[index], &instance.tables[index]);
-        let rest = if relation.given { Unchanged::Rounded } else { rest };
+        let rest = if relation.number {
+            Unchanged::Precise
+        } else if relation.given {
+            Unchanged::Rounded
+        } else {
+            rest
+        };
         let (old, scale) = match rest {
             Unchanged::Rounded => (instance.crisp(index), Scale::Probability),
             // The logits of a draw's shares are not the inputs of its softmax.

@@ -1,13 +1,12 @@
-//! Writes a repaired world, or conditioned beliefs, as data that `check` reads.
+//! Writes a world, or revised beliefs, as data that `check` reads.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::Revised;
+use super::write::{Array, write_atomically, write_npz};
 use crate::base::text::{printable, thousands};
-use crate::data::io::{Array, write_atomically, write_npz};
 use crate::data::structure::{Domain, Table};
-use crate::{Beliefs, Error, Relation, Result, Theory};
+use crate::{Beliefs, Error, Missing, Relation, Result, Theory};
 
 /// Up to this many atoms in all, a CSV file lists the ones that the input left out too.
 const WHOLE_CSV: u64 = 1_000_000;
@@ -32,10 +31,50 @@ impl Format {
     }
 }
 
+/// New beliefs for the relations that a theory uses.
+#[derive(Clone, Debug)]
+pub struct Revised {
+    pub(crate) theory: Theory,
+    pub(crate) beliefs: Beliefs<'static>,
+}
+
+impl Revised {
+    /// The beliefs, to read or to check.
+    pub fn beliefs(&self) -> &Beliefs<'static> {
+        &self.beliefs
+    }
+
+    /// Writes them as an atom table or as arrays, as `path` ends in `.csv` or `.npz`.
+    ///
+    /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it does unless the
+    /// relations are large and sparse, or have skipped atoms.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<Missing> {
+        let partial = save(&self.theory, &self.beliefs, path.as_ref())?;
+        Ok(if partial { self.beliefs.missing } else { Missing::Error })
+    }
+
+    /// Writes several as one `.csv` table, with their keys in a column called `by`, for [`read_split`](crate::io::read_split).
+    ///
+    /// Returns what [`Self::save`] does, for the first that leaves atoms out.
+    pub fn save_split(parts: &[(&str, &Self)], by: &str, path: impl AsRef<Path>) -> Result<Missing> {
+        let partial = save_split(parts, by, path.as_ref())?;
+        Ok(parts
+            .iter()
+            .zip(partial)
+            .find(|(_, partial)| *partial)
+            .map_or(Missing::Error, |((_, part), _)| part.beliefs.missing))
+    }
+
+    /// The relations whose unlisted atoms stand for something other than what [`Self::save`] returns.
+    pub fn missing_for(&self) -> impl Iterator<Item = (&str, Missing)> {
+        self.beliefs.missing_for.iter().map(|(name, &missing)| (name.as_str(), missing))
+    }
+}
+
 type Tables<'a> = Vec<(&'a Relation, &'a Table<'a>)>;
 
 fn contents<'a>(theory: &'a Theory, beliefs: &'a Beliefs<'_>) -> (Tables<'a>, Vec<&'a Domain>) {
-    let tables = theory.relations.iter().filter_map(|r| Some((r, beliefs.tables.get(r.name())?))).collect();
+    let tables = theory.relations().iter().filter_map(|r| Some((r, beliefs.tables.get(r.name())?))).collect();
     (tables, theory.sorts.iter().map(|sort| &beliefs.domains[sort]).collect())
 }
 
@@ -50,7 +89,7 @@ fn spelled_out(tables: &Tables<'_>) -> u64 {
 /// Writes several structures as one table, with their keys in a first column called `by`.
 ///
 /// Returns, for each, whether some of its atoms are left out.
-pub(super) fn save_split(parts: &[(&str, &Revised)], by: &str, path: &Path) -> Result<Vec<bool>> {
+fn save_split(parts: &[(&str, &Revised)], by: &str, path: &Path) -> Result<Vec<bool>> {
     if matches!(Format::of(path)?, Format::Npz) {
         return Err(Error::usage("arrays cannot hold several structures").at(path.display()).help("write a .csv file"));
     }
@@ -71,7 +110,7 @@ fn is_partial(tables: &Tables<'_>, whole: bool) -> bool {
 }
 
 /// Returns whether the file leaves out some atoms, so that it must be read with `--missing`.
-pub(super) fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
+fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
     let (tables, domains) = contents(theory, beliefs);
 
     let spelled_out = spelled_out(&tables);

@@ -1,0 +1,174 @@
+//! A theory with no beliefs: small domains on which every world is equally likely.
+
+use std::borrow::Cow;
+
+use super::bind::find;
+use super::domains::array_domains;
+use super::{GroundAtom, Instance};
+use crate::base::text::{closest, printable, thousands};
+use crate::data::structure::{Domain, Store, Table, cells};
+use crate::lang::theory::{Origin, Relation};
+use crate::{Beliefs, Error, Result, Scale, Theory};
+
+/// The most atoms that the domains may give a theory.
+const ATOM_LIMIT: u64 = 1_000_000;
+
+pub(crate) struct Blank<'a> {
+    /// With the `given` relations that nothing fixes [left open](Theory::opened).
+    pub theory: Theory,
+    /// By sort, its objects if the theory or the facts fix them.
+    domains: Vec<Option<Domain>>,
+    /// By sort, the objects that the theory names.
+    named: Vec<Vec<String>>,
+    facts: Vec<Option<&'a Table<'a>>>,
+}
+
+impl<'a> Blank<'a> {
+    /// `facts` fix the `given` and `number` relations that they have, and the sorts of those.
+    pub fn new(theory: &Theory, facts: Option<&'a Beliefs<'a>>) -> Result<Self> {
+        let table =
+            |relation: &Relation| facts.filter(|_| relation.given).map_or(Ok(None), |facts| find(relation, facts));
+        let tables: Vec<Option<&Table<'_>>> = theory.relations().iter().map(table).collect::<Result<_>>()?;
+        let mut domains: Vec<Option<Domain>> =
+            theory.members.iter().map(|members| members.as_ref().map(Domain::from)).collect();
+        if let Some(facts) = facts {
+            if tables.iter().all(Option::is_none) {
+                return Err(Error::data("the data has no `given` or `number` relation of the theory")
+                    .help("it serves to fix those; for beliefs, use `check`"));
+            }
+            let found: Vec<Cow<'_, Domain>> = array_domains(theory, facts)?;
+            for &sort in theory
+                .relations
+                .iter()
+                .zip(&tables)
+                .filter(|(_, table)| table.is_some())
+                .flat_map(|(relation, _)| &relation.sorts)
+            {
+                domains[sort] = Some(found[sort].as_ref().clone());
+            }
+        }
+        let named = theory.named_objects();
+        Ok(Self { theory: theory.opened(|relation| tables[relation].is_some()), domains, named, facts: tables })
+    }
+
+    /// The sorts whose size is still to be chosen.
+    pub fn open_sorts(&self) -> Vec<usize> {
+        (0..self.domains.len()).filter(|&sort| self.domains[sort].is_none()).collect()
+    }
+
+    /// The fewest objects that a sort can have.
+    pub fn least(&self, sort: usize) -> usize {
+        self.domains[sort].as_ref().map_or(self.named[sort].len().max(1), Domain::len)
+    }
+
+    /// By sort: `size`, or what `others` say by name, where it is open and has no more named objects than that.
+    pub fn sizes(&self, size: usize, others: &[(String, usize)]) -> Result<Vec<usize>> {
+        let (sorts, mut sizes) = (&self.theory.sorts, vec![size; self.domains.len()]);
+        for (name, size) in others {
+            let Some(sort) = sorts.iter().position(|sort| sort == name) else {
+                let help = match closest(name, sorts.iter().map(String::as_str)) {
+                    Some(near) => format!("did you mean `{}`?", printable(near)),
+                    None => format!("its sorts are: {}", printable(&sorts.join(", "))),
+                };
+                return Err(Error::usage(format!("the theory has no sort `{}`", printable(name))).help(help));
+            };
+            if self.domains[sort].is_some() && *size != self.least(sort) {
+                return Err(Error::usage(format!(
+                    "`{}` has its {} objects already",
+                    printable(name),
+                    self.least(sort)
+                ))
+                .help("leave it out of --size"));
+            }
+            sizes[sort] = *size;
+        }
+        if sizes.contains(&0) {
+            return Err(Error::usage("--size is 0").help("give every sort at least one object"));
+        }
+        Ok((0..sizes.len())
+            .map(|sort| self.least(sort).max(if self.domains[sort].is_none() { sizes[sort] } else { 0 }))
+            .collect())
+    }
+
+    /// The `number` relations that nothing gives values to.
+    pub fn open_numbers(&self) -> impl Iterator<Item = usize> {
+        (0..self.facts.len()).filter(|&index| {
+            self.facts[index].is_none()
+                && self.theory.relations[index].number
+                && self.theory.relations[index].origin == Origin::Data
+        })
+    }
+
+    /// Whether some comparison is a free atom, so that a world of [`Self::theory`] may be none of the original.
+    pub fn is_loose(&self) -> bool {
+        self.theory
+            .relations
+            .iter()
+            .zip(self.theory.used_relations())
+            .any(|(relation, used)| used && relation.origin == Origin::Coin(0.0))
+    }
+
+    /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are open are 0.
+    pub fn beliefs(&self, sizes: &[usize], wanted: &[bool]) -> Result<Beliefs<'a>> {
+        let relations = || {
+            self.theory
+                .relations()
+                .iter()
+                .zip(&self.facts)
+                .zip(wanted)
+                .filter(|((relation, _), wanted)| **wanted && relation.origin == Origin::Data)
+                .map(|pair| pair.0)
+        };
+        let shape = |sorts: &[usize]| sorts.iter().map(|&sort| sizes[sort]).collect::<Vec<_>>();
+        let atoms = relations()
+            .filter(|(_, facts)| facts.is_none())
+            .try_fold(0u64, |sum, (relation, _)| sum.checked_add(cells(&shape(&relation.sorts))?));
+        if atoms.is_none_or(|atoms| atoms > ATOM_LIMIT) || sizes.iter().any(|&size| size as u64 > ATOM_LIMIT) {
+            let message = format!("these domains pass the limit of {} atoms", thousands(ATOM_LIMIT.into()));
+            return Err(Error::limit(message).help("give a smaller --size"));
+        }
+        let mut beliefs = Beliefs::new();
+        for (sort, name) in self.theory.sorts.iter().enumerate() {
+            let numbers =
+                (0usize..).map(|number| number.to_string()).filter(|number| !self.named[sort].contains(number));
+            let names = || Domain::Named(self.named[sort].iter().cloned().chain(numbers).take(sizes[sort]).collect());
+            beliefs.domains.insert(name.clone(), self.domains[sort].clone().unwrap_or_else(names));
+        }
+        for (relation, facts) in relations() {
+            let shape = shape(&relation.sorts);
+            let even =
+                || Table::new(shape.clone(), Store::Dense(vec![0f32; shape.iter().product()].into()), Scale::Logit);
+            beliefs.tables.insert(relation.name().to_owned(), facts.map_or_else(even, Table::borrowed));
+        }
+        Ok(beliefs)
+    }
+
+    /// The world of these `beliefs` in which just the `true_atoms` hold, among those that are open.
+    pub fn world(&self, beliefs: &Beliefs<'_>, true_atoms: &[GroundAtom]) -> Beliefs<'static> {
+        let mut world = Beliefs { domains: beliefs.domains.clone(), ..Beliefs::new() };
+        for (index, relation) in self.theory.relations().iter().enumerate() {
+            let Some(table) = beliefs.tables.get(relation.name()) else { continue };
+            let mut table = Table { fill: 0.0, ..table.owned() };
+            if !relation.given {
+                let mut values = vec![0f32; table.cells() as usize];
+                true_atoms
+                    .iter()
+                    .filter(|atom| atom.relation == index)
+                    .for_each(|atom| values[atom.offset as usize] = 1.0);
+                (table.store, table.scale) = (Store::Dense(values.into()), Scale::Probability);
+            }
+            world.tables.insert(relation.name().to_owned(), table);
+        }
+        world
+    }
+}
+
+impl Instance<'_> {
+    /// Every atom of the relations of beliefs that the theory uses.
+    pub fn open_atoms(&self) -> Vec<GroundAtom> {
+        let (used, relations) = (self.theory.used_relations(), self.theory.relations());
+        let of =
+            |relation: usize| (0..self.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset });
+        (0..relations.len()).filter(|&relation| used[relation] && !relations[relation].given).flat_map(of).collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! Which sizes of the domains to try, and when they settle all the others.
+
+use crate::data::instance::Blank;
+use crate::lang::theory::{Formula, Quantifier, Sentence};
+use crate::query::each_tuple;
+
+/// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts are taken away.
+fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool) -> bool {
+    let (theory, mut survives) = (&blank.theory, true);
+    sentence.body.walk_signed(Some(truth), &mut |part, sign| {
+        survives &= match part {
+            Formula::Quantified(inner)
+                if inner.variables.iter().any(|&variable| open.contains(&sentence.variables[variable].sort)) =>
+            {
+                let (least, most) = inner.quantifier.range();
+                sign == Some(true) && least == 0
+                    || sign == Some(false) && most == usize::MAX && inner.quantifier != Quantifier::Forall
+            }
+            Formula::Atom(atom) if theory.doubtful_paths(atom.relation).is_some() => {
+                sign == Some(false) || !open.contains(&theory.relations[atom.relation].sorts[0])
+            }
+            _ => true,
+        }
+    });
+    survives
+}
+
+/// By sort, a size that the smallest counterexample does not pass, if one is known.
+///
+/// If the premises and the failure of a goal survive the loss of objects, as universal sentences do, then the objects
+/// that break the goal, with those that have names, are a counterexample by themselves (Bernays and Schönfinkel).
+pub(super) fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Option<Vec<usize>> {
+    let (open, named) = (blank.open_sorts(), blank.theory.named_objects());
+    let all =
+        |sentences: &[Sentence], truth: bool| sentences.iter().all(|sentence| survives(blank, &open, sentence, truth));
+    (all(premises, true) && all(goals, false)).then_some(())?;
+    let bound = |sort: usize| {
+        goals
+            .iter()
+            .map(|goal| goal.variables[..goal.leading].iter().filter(|variable| variable.sort == sort).count())
+            .max()
+            .unwrap_or(0)
+    };
+    Some(
+        (0..named.len())
+            .map(|sort| blank.least(sort).max(if open.contains(&sort) { named[sort].len() + bound(sort) } else { 0 }))
+            .collect(),
+    )
+}
+
+/// The sizes from `least` to `most` that are allowed with `level` objects at most and were not with one fewer, the
+/// smallest in all first. `None` if they are too many to try.
+pub(super) fn at_level(least: &[usize], most: &[usize], level: usize) -> Option<Vec<Vec<usize>>> {
+    const LIMIT: usize = 1 << 20;
+    let top = |level: usize| least.iter().zip(most).map(move |(&least, &most)| most.min(level).max(least));
+    let (widths, mut all): (Vec<usize>, Vec<Vec<usize>>) =
+        (top(level).zip(least).map(|(top, least)| top - least + 1).collect(), Vec::new());
+    _ = each_tuple(&widths, |steps| {
+        let sizes: Vec<usize> = steps.iter().zip(least).map(|(&step, least)| least + step as usize).collect();
+        if level == 1 || sizes.iter().zip(top(level - 1)).any(|(&size, top)| size > top) {
+            all.push(sizes);
+        }
+        Ok(all.len() < LIMIT)
+    });
+    all.sort_by_key(|sizes| sizes.iter().sum::<usize>());
+    (all.len() < LIMIT).then_some(all)
+}
