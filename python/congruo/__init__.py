@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from congruo import results
 from congruo._audit import Audit, audit
 from congruo._beliefs import Beliefs
+from congruo._coherent import Posterior, Projection, posterior, project
 from congruo._commands import check, coherence, compare, condition, explain, repair, set_threads, weight
 from congruo._decoders import REGIONS, region
 from congruo._errors import CongruoWarning, DataError, Error, FileError, LimitError, TheoryError, UsageError
@@ -45,7 +46,9 @@ __all__ = [
     "Lint",
     "Models",
     "Outcomes",
+    "Posterior",
     "Program",
+    "Projection",
     "Relation",
     "Repair",
     "Sentence",
@@ -64,6 +67,8 @@ __all__ = [
     "import_theory",
     "lint",
     "models",
+    "posterior",
+    "project",
     "read",
     "read_split",
     "region",

@@ -158,7 +158,7 @@ def repair(
 ) -> Repair:
     """The most probable world that satisfies the theory, or the best found in `budget` seconds.
 
-    `out` names a .csv or .npz file to write it to.
+    `out` names a .csv, .parquet or .npz file to write it to.
     """
     chosen, beliefs = _one(theory, data, options)
     found, world = _native.repair(chosen._chosen, beliefs, seconds("budget", budget), out)

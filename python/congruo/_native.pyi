@@ -11,9 +11,11 @@ _Path: TypeAlias = str | PathLike[str]
 _Options: TypeAlias = Mapping[str, object]
 _Sizes: TypeAlias = tuple[int, Sequence[tuple[str, int]]]
 _Doubles: TypeAlias = NDArray[np.float64]
+_Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
 
 __all__ = [
     "VERSION",
+    "Circuit",
     "Program",
     "Theory",
     "audit",
@@ -29,6 +31,8 @@ __all__ = [
     "lint",
     "merge",
     "models",
+    "posterior",
+    "project",
     "read",
     "region",
     "repair",
@@ -102,8 +106,18 @@ def models(
 def test(theory: Theory, filter: str, budget: float) -> str: ...
 def repair(theory: Theory, data: Beliefs, budget: float, out: _Path | None) -> tuple[str, Beliefs]: ...
 def condition(theory: Theory, data: Beliefs, budget: float) -> Beliefs: ...
+def project(
+    theory: Theory, data: Beliefs, budget: float, pinned: list[str], out: _Path | None
+) -> tuple[str, Beliefs]: ...
+def posterior(theory: Theory, data: Beliefs, budget: float, seed: int) -> tuple[str, Beliefs]: ...
 def region(embeddings: _Doubles, width: int, name: str, points: int, reach: float, seed: int) -> _Doubles: ...
 
 class Program:
-    def __init__(self, theory: Theory, columns: bool) -> None: ...
+    def __init__(self, theory: Theory, columns: bool, exact: bool) -> None: ...
     def run(self, batch: Sequence[Beliefs], derivatives: bool) -> list[tuple[float, dict[str, _Doubles]]]: ...
+
+@final
+class Circuit:
+    def __new__(cls, theory: Theory, example: Beliefs) -> Self: ...
+    def run(self, logits: _Doubles, items: int, derivatives: bool) -> tuple[_Doubles, _Doubles]: ...
+    def export(self) -> tuple[list[float], list[list[int]], list[tuple[int, list[int], _Layers]]]: ...

@@ -12,14 +12,14 @@ from congruo import _native, _options
 from congruo._beliefs import Beliefs
 from congruo._options import Reading
 from congruo._read import Data, tabulated
-from congruo._theory import TheoryLike, choose
+from congruo._theory import Theory, TheoryLike, choose
 
 
 class Program:
     """The theory loss and its gradient, without the counts and witnesses of `check`.
 
     It compiles the theory when it first meets data of some shape, and keeps the last eight shapes. `only`, `joint` and
-    `columns` are as for `check`, and data is as for `congruo.read`.
+    `columns` are as for `check`, and data is as for `congruo.read`. With `exact`, the loss is −ln Γ and not the proxy.
 
     >>> import congruo, numpy
     >>> program = congruo.Program("G is transitive")
@@ -28,18 +28,24 @@ class Program:
     """
 
     def __init__(
-        self, theory: TheoryLike, *, only: str | Iterable[str] = (), joint: bool = False, columns: bool = False
+        self,
+        theory: TheoryLike,
+        *,
+        only: str | Iterable[str] = (),
+        joint: bool = False,
+        columns: bool = False,
+        exact: bool = False,
     ) -> None:
-        self.theory, self._columns = choose(theory, only, joint), columns
-        self._native = _native.Program(self.theory._chosen, columns)
+        self.__setstate__((choose(theory, only, joint), columns, exact))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.theory, self._columns
+        return self.theory, self._columns, self._exact
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        """A copy compiles for itself."""
-        self.theory, self._columns = state
-        self._native = _native.Program(self.theory._chosen, self._columns)
+        """A copy compiles for itself. A program that an earlier release pickled has no `exact`."""
+        self.theory: Theory = state[0]
+        self._columns, self._exact = state[1], any(state[2:])
+        self._native = _native.Program(self.theory._chosen, self._columns, self._exact)
 
     def loss(self, data: Data, **options: Unpack[Reading]) -> float:
         """The theory loss."""

@@ -1,18 +1,20 @@
-"""The theory loss as a PyTorch module."""
+"""The losses and the conditioning layer as PyTorch modules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from congruo._arrays import to_numpy
-from congruo._loss import Loss, Reduction
+from congruo._exact import Call, Compiled, Exact
+from congruo._layered import Index, Operations
+from congruo._loss import Evaluator, Loss, Reduction
 from congruo._options import Objects
 from congruo._theory import TheoryLike
 
-__all__ = ["ConsistencyLoss"]
+__all__ = ["Conditioning", "ConsistencyLoss", "ExactLoss"]
 
 
 class ConsistencyLoss(torch.nn.Module):
@@ -37,30 +39,157 @@ class ConsistencyLoss(torch.nn.Module):
         super().__init__()
         self._loss = Loss(theory, only, joint, columns, objects, reduction)
 
-    def forward(self, logits: Mapping[str, torch.Tensor]) -> torch.Tensor:
-        tensors = [torch.as_tensor(value) for value in self._loss.order(logits)]
-        derivatives = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        losses = _Function.apply(self._loss, derivatives, *tensors)
-        reduced: torch.Tensor = self._loss.reduce(losses)
+    def forward(self, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None = None) -> torch.Tensor:
+        """`mask` is false at the atoms that are padding or unknown. A grounding that reads one is left out."""
+        reduced: torch.Tensor = _proxy(self._loss, logits, mask)
         return reduced
+
+    def by_rule(
+        self, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None = None
+    ) -> dict[str, torch.Tensor]:
+        """The loss of each sentence by itself."""
+        return {name: _proxy(rule, logits, rule.own(mask)) for name, rule in self._loss.rules().items()}
 
     def extra_repr(self) -> str:
         return f"{self._loss.theory!r}, reduction={self._loss.reduction!r}"
 
 
+class ExactLoss(torch.nn.Module):
+    """Maps logits to −ln Γ, where Γ is the probability that a random world satisfies the whole theory.
+
+    This is the semantic loss of Xu and others (2018). It needs a small circuit, and raises `LimitError` otherwise.
+    Input, `mask` and `reduction` are as for `ConsistencyLoss`. With `labels`, the names of the columns, the input and
+    the mask are tables with a row for each example. With `native=False` the circuit runs as PyTorch's own operations,
+    which stay on the device of the logits and have derivatives of every order.
+    """
+
+    def __init__(
+        self,
+        theory: TheoryLike,
+        *,
+        only: str | Iterable[str] = (),
+        objects: Objects | None = None,
+        labels: Sequence[str] | None = None,
+        reduction: Reduction = "mean",
+        native: bool = True,
+    ) -> None:
+        super().__init__()
+        self._exact, self._native = Exact(theory, only, objects, labels, reduction), native
+
+    def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None) -> torch.Tensor:
+        call, groups = _prepare(self._exact, logits, mask, self._native)
+        losses = _run(call, call.arrays) if self._native else call.in_framework(groups, _OPERATIONS, False)
+        reduced: torch.Tensor = self._exact.reduce(losses)
+        return reduced
+
+
+class Conditioning(torch.nn.Module):
+    """Maps logits to each atom's probability given that the theory holds, so its output is always coherent.
+
+    The output has the form of the input, which is as for `ExactLoss`, less the relations that are `given` or unused. It
+    runs as PyTorch's own operations, and is differentiable.
+    """
+
+    def __init__(
+        self,
+        theory: TheoryLike,
+        *,
+        only: str | Iterable[str] = (),
+        objects: Objects | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__()
+        self._exact = Exact(theory, only, objects, labels, "none")
+
+    def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor) -> Any:
+        call, groups = _prepare(self._exact, logits, None, False)
+        return self._exact.unpack(logits, call, call.in_framework(groups, _OPERATIONS, True), _OPERATIONS)
+
+
+def _take(tensor: torch.Tensor, index: Index, copies: dict[object, Any]) -> torch.Tensor:
+    key = id(index), tensor.device
+    if key not in copies:
+        # A tensor made in inference mode could never serve in training.
+        with torch.inference_mode(False):
+            copies[key] = torch.from_numpy(index).to(tensor.device)
+    return tensor.index_select(0, copies[key])
+
+
+_OPERATIONS = Operations(
+    xp=torch,
+    array=torch.as_tensor,
+    widen=lambda tensor, double: tensor.to(torch.float64 if double else torch.float32),
+    constant=lambda numbers, model: torch.as_tensor(numbers, dtype=model.dtype, device=model.device),
+    take=_take,
+    ln_sigmoid=torch.nn.functional.logsigmoid,
+    ln_softmax=lambda tensor: tensor.log_softmax(1),
+    fixed=lambda tensor: tensor.detach(),
+    grad=torch.func.grad,
+)
+
+
+@torch.compiler.disable
+def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, list[tuple[Compiled, Any]]]:
+    call = exact.call(logits, mask, _OPERATIONS)
+    # Inside `torch.func`, a tensor has no memory for NumPy to share.
+    known = [] if native else [to_numpy(tensor.tolist(), "a tensor") for tensor in call.arrays[1:]]
+    return call, [] if native else list(call.groups(known))
+
+
+@torch.compiler.disable
+def _proxy(loss: Loss, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None) -> Any:
+    tensors = [torch.as_tensor(value) for value in loss.order(logits)]
+    return loss.reduce(_run(loss, tensors + loss.masks(mask, tensors, torch)))
+
+
+@torch.compiler.disable
+def _run(loss: Evaluator, tensors: Sequence[torch.Tensor]) -> Any:
+    return _Function.apply(loss, _is_tracked(tensors), *tensors)[0]
+
+
+def _is_tracked(tensors: Sequence[torch.Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
 class _Function(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, loss: Loss, derivatives: bool, *tensors: torch.Tensor) -> torch.Tensor:
-        losses, gradients = loss.evaluate([to_numpy(tensor, "a tensor") for tensor in tensors], derivatives)
-        # They stay in single precision at least: a mean over many groundings has slopes too small for half.
-        ctx.save_for_backward(*(torch.from_numpy(g).to(t.device) for g, t in zip(gradients, tensors, strict=False)))
-        ctx.facts = len(tensors) - loss.learned
-        return torch.from_numpy(losses).to(tensors[0].device, torch.promote_types(tensors[0].dtype, torch.float32))
+    """Gives the losses, and then their slopes if these are asked for."""
 
     @staticmethod
-    def backward(ctx: Any, *by_losses: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("ConsistencyLoss has no second derivative: leave out create_graph=True")
-        (seed,) = by_losses
-        slopes = [g * seed.to(g.device).reshape(seed.shape + (1,) * (g.ndim - seed.ndim)) for g in ctx.saved_tensors]
-        return None, None, *slopes, *[None] * ctx.facts
+    def forward(loss: Evaluator, derivatives: bool, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        losses, gradients = loss.evaluate([to_numpy(tensor, "a tensor") for tensor in tensors], derivatives)
+        # They stay in single precision at least: a mean over many groundings has slopes too small for half.
+        slopes = [torch.from_numpy(g).to(t.device) for g, t in zip(gradients, tensors, strict=False)]
+        dtype = torch.promote_types(tensors[0].dtype, torch.float32)
+        return torch.from_numpy(losses).to(tensors[0].device, dtype), *slopes
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*output[1:])
+        ctx.others = len(inputs) - 1 - len(output)
+
+    @staticmethod
+    def backward(ctx: Any, *seeds: Any) -> tuple[torch.Tensor | None, ...]:
+        seed, *by_slopes = seeds
+        if any(own is not None for own in by_slopes):
+            raise RuntimeError("this loss has no second derivative: ExactLoss has one with native=False")
+        slopes = [
+            None if seed is None else g * seed.to(g.device).reshape(seed.shape + (1,) * (g.ndim - seed.ndim))
+            for g in ctx.saved_tensors
+        ]
+        return None, None, *slopes, *[None] * ctx.others
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], *args: Any) -> tuple[tuple[torch.Tensor, ...], tuple[int, ...]]:
+        """Folds the mapped axis into the batch axis."""
+        loss, derivatives, *tensors = args
+        mapped = [t[None] if dim is None else t.movedim(dim, 0) for t, dim in zip(tensors, in_dims[2:], strict=True)]
+        batch = (info.batch_size, *loss.batch([tensor.shape[1:] for tensor in mapped]))
+
+        def folded(tensor: torch.Tensor, rank: int) -> torch.Tensor:
+            tensor = tensor[:, None] if tensor.ndim - rank < len(batch) else tensor
+            return tensor.expand(*batch, *[-1] * rank).flatten(0, len(batch) - 1)
+
+        flat = [folded(tensor, rank) for tensor, rank in zip(mapped, loss.ranks(), strict=False)]
+        found = _Function.apply(loss, derivatives or _is_tracked(tensors), *flat)
+        return tuple(tensor.unflatten(0, batch) for tensor in found), (0,) * len(found)

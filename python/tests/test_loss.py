@@ -91,8 +91,9 @@ def test_bad_input(module):
 
 def test_a_second_derivative_is_refused():
     x = torch.zeros(2, 2, requires_grad=True)
+    (slopes,) = torch.autograd.grad(ConsistencyLoss("G is symmetric")({"G": x}), x, create_graph=True)
     with pytest.raises(RuntimeError, match="second derivative"):
-        torch.autograd.grad(ConsistencyLoss("G is symmetric")({"G": x}), x, create_graph=True)
+        slopes.square().sum().backward()
 
 
 @pytest.mark.parametrize("theory", THEORIES)

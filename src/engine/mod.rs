@@ -7,12 +7,14 @@
 mod compiled;
 mod cost;
 pub(crate) mod count;
+mod exact;
 mod fault;
 mod fold;
 mod gradient;
 mod hub;
 mod kernel;
 mod least;
+mod parts;
 mod paths;
 mod pattern;
 mod plan;
@@ -32,9 +34,11 @@ mod vector;
 mod witness;
 
 pub(crate) use cost::refuse_past;
+pub(crate) use exact::Exact;
 pub(crate) use fault::theory_at_fault;
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
+pub(crate) use parts::{Form, Parts};
 pub(crate) use paths::holding_everywhere;
 pub(crate) use plan::Plan;
 pub(crate) use questions::Questions;

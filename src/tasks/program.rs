@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance, Shape};
 use crate::data::structure::Store;
-use crate::engine::{Engine, Plan, Sums};
+use crate::engine::{Engine, Exact, Plan, Sums};
 use crate::{Monitor, Result, SoftStructure, Theory, Values};
 
 /// How many shapes a program keeps its plans for.
@@ -20,6 +20,8 @@ const RUNS: f64 = 1e5;
 pub struct GradientOptions {
     /// As [`CheckOptions::columns`](crate::CheckOptions::columns).
     pub columns: bool,
+    /// Take the exact loss −ln Γ in place of the proxy L. It needs a small circuit for each part of the ground theory.
+    pub exact: bool,
     /// May stop the work.
     pub monitor: Option<Arc<dyn Monitor>>,
 }
@@ -28,7 +30,7 @@ pub struct GradientOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gradient {
-    /// The sum of the groups' losses.
+    /// The weighted sum of the groups' losses, or −ln Γ if the loss is [exact](GradientOptions::exact).
     pub loss: f64,
     /// By [`Relation::name`](crate::Relation::name), ∂L/∂logit for each stored atom in row-major order. For the
     /// outcomes of a draw it is by the inputs of the softmax. `given` and unused relations are left out.
@@ -84,6 +86,7 @@ struct Plans {
     shape: Shape,
     /// A plan for each sentence: for the loss alone, and for the gradient, which has fewer methods to choose from.
     made: [OnceLock<Vec<Plan>>; 2],
+    exact: OnceLock<Exact>,
 }
 
 impl std::fmt::Debug for Program {
@@ -96,7 +99,11 @@ impl Program {
     /// Compiles the loss of `theory` for beliefs shaped like `example`. The gradient is compiled at its first call.
     pub fn compile(theory: &Theory, example: &dyn SoftStructure, options: &GradientOptions) -> Result<Self> {
         let program = Self::new(theory, options);
-        program.run(example, &options.monitor, false, |_, _| Ok(()))?;
+        if options.exact {
+            program.loss(example).map(drop)
+        } else {
+            program.run(example, &options.monitor, false, |_, _| Ok(()))
+        }?;
         Ok(program)
     }
 
@@ -134,19 +141,46 @@ impl Program {
         monitor: &Option<Arc<dyn Monitor>>,
         derivatives: bool,
     ) -> Result<Gradient> {
-        let (loss, sums) = self.run(structure, monitor, derivatives, |engine, plans| {
+        let proxy = |engine: &Engine<'_>, plans: &[Plan]| {
             if derivatives {
                 return engine.differentiate(plans, &self.weights);
             }
             let losses =
                 plans.iter().zip(&self.weights).map(|(plan, weight)| Ok(weight * plan.run(engine)?.totals.loss()));
             Ok((losses.sum::<Result<f64>>()? + 0.0, Vec::new()))
-        })?;
+        };
+        let (loss, sums) = if self.options.exact {
+            self.exact(structure, monitor, derivatives)
+        } else {
+            self.run(structure, monitor, derivatives, proxy)
+        }?;
         let relations = self.theory.relations.iter().zip(sums).zip(&self.learned).filter(|(_, learned)| **learned);
         Ok(Gradient {
             loss,
             relations: relations.map(|((relation, slopes), _)| (relation.name().to_owned(), slopes)).collect(),
         })
+    }
+
+    fn exact(
+        &self,
+        structure: &dyn SoftStructure,
+        monitor: &Option<Arc<dyn Monitor>>,
+        derivatives: bool,
+    ) -> Result<(f64, Vec<Vec<f64>>)> {
+        if self.options.columns {
+            return Err(crate::Error::usage("the exact loss has no form by columns").help("leave out one of the two"));
+        }
+        let instance = Instance::new(&self.theory, structure, Access::Tabulate)?;
+        let plans = self.plans_for(&instance);
+        if plans.exact.get().is_none() {
+            _ = plans.exact.set(Exact::new(&instance, &Clock::new(monitor))?);
+        }
+        let exact = plans.exact.wait();
+        let (losses, slopes) = exact.evaluate(&exact.logits(&instance), 1, derivatives);
+        Ok((
+            losses[0],
+            exact.starts.windows(2).filter(|_| derivatives).map(|ends| slopes[ends[0]..ends[1]].to_vec()).collect(),
+        ))
     }
 
     fn run<T>(
@@ -176,7 +210,7 @@ impl Program {
         let mut shapes = self.shapes.lock().unwrap_or_else(PoisonError::into_inner);
         let plans = match shapes.iter().rposition(|plans| plans.shape.fits(instance)) {
             Some(place) => shapes.remove(place),
-            None => Arc::new(Plans { shape: Shape::of(instance), made: Default::default() }),
+            None => Arc::new(Plans { shape: Shape::of(instance), made: Default::default(), exact: OnceLock::new() }),
         };
         let surplus = (shapes.len() + 1).saturating_sub(SHAPES);
         shapes.drain(..surplus);

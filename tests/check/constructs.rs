@@ -122,10 +122,8 @@ fn a_cycle_has_the_product_of_its_edges_and_is_shown() {
     let found = &run("check")["sentences"][0];
     assert_close(found["loss"].as_f64().unwrap(), -(1.0f64 - 0.504).ln());
     assert_eq!((found["violations"].as_u64(), found.get("loss_interval")), (Some(3), None));
-    assert_eq!(
-        Vec::from_iter(found["worst"][0]["atoms"].as_object().unwrap().keys()),
-        ["R(a, b)", "R(b, c)", "R(c, a)"]
-    );
+    let from_a = found["worst"].as_array().unwrap().iter().find(|worst| worst["bindings"]["i"] == "a").unwrap();
+    assert_eq!(Vec::from_iter(from_a["atoms"].as_object().unwrap().keys()), ["R(a, b)", "R(b, c)", "R(c, a)"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod questions;
 mod scale;
 mod slices;
 mod suggest;
+mod wide;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

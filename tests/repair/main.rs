@@ -5,4 +5,5 @@ mod lint;
 mod orders;
 mod random;
 mod repair;
+mod soft;
 mod stopping;

@@ -38,6 +38,7 @@ impl<'a> Instance<'a> {
             notes: beliefs.map_or_else(Vec::new, |beliefs| beliefs.notes.clone()),
             indexes: theory.relations.iter().map(|_| Default::default()).collect(),
             any_skips: false,
+            form: beliefs.and_then(|beliefs| beliefs.form.clone()),
             paths: Default::default(),
         };
         instance.check_domains()?;

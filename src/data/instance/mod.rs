@@ -52,6 +52,8 @@ pub(crate) struct Instance<'a> {
     pub indexes: Vec<Indexes>,
     /// Whether any table drops the groundings that mention an unlisted atom.
     pub any_skips: bool,
+    /// See [`Beliefs::form`](crate::Beliefs::form).
+    pub form: Option<std::sync::Arc<crate::data::io::WideTable>>,
     /// By relation, for closures.
     pub paths: rustc_hash::FxHashMap<usize, std::sync::Arc<Paths>>,
 }
@@ -68,6 +70,7 @@ impl<'a> Instance<'a> {
             notes: Vec::new(),
             indexes: self.tables.iter().map(|_| Indexes::default()).collect(),
             any_skips: self.any_skips,
+            form: self.form.clone(),
             paths: self.paths.clone(),
         }
     }
@@ -140,6 +143,15 @@ impl<'a> Instance<'a> {
             }
             _ => within,
         }
+    }
+
+    /// How many atoms all the groundings mention, at most.
+    pub fn ground_size(&self) -> f64 {
+        let size = |sentence| {
+            self.sizes(sentence).into_iter().map(|size| size as f64).product::<f64>()
+                * self.mentions(sentence, &sentence.body)
+        };
+        self.theory.sentences.iter().map(size).sum()
     }
 
     /// The theory's warnings, and one for each free variable that has an object's name and so may be meant as it.

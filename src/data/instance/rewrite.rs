@@ -21,7 +21,7 @@ pub(crate) enum Unchanged {
 /// The relations that the theory uses, with `changes`, which must ascend, in place of those atoms' beliefs.
 pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(GroundAtom, f64)]) -> Beliefs<'static> {
     let theory = instance.theory;
-    let mut beliefs = Beliefs::new();
+    let mut beliefs = Beliefs { form: instance.form.clone(), ..Beliefs::new() };
     beliefs.domains = theory.sorts.iter().cloned().zip(instance.domains.iter().map(Cow::as_ref).cloned()).collect();
     for (index, _) in theory
         .used_relations()
@@ -77,4 +77,25 @@ pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(Grou
         beliefs.tables.insert(relation.name().to_owned(), table);
     }
     beliefs
+}
+
+impl Instance<'_> {
+    /// The probabilities of its atoms, with `changes`, in any order, in their place.
+    pub fn revised(&self, mut changes: Vec<(GroundAtom, f64)>) -> Beliefs<'static> {
+        use rayon::prelude::*;
+        // The table of an outcome under a parent holds other numbers. The sort is stable, so a change comes first.
+        for (relation, table) in
+            self.tables.iter().enumerate().filter(|&(relation, _)| self.theory.relations[relation].parent.is_some())
+        {
+            changes.extend(
+                table
+                    .entries()
+                    .map(|(offset, _)| GroundAtom { relation, offset })
+                    .map(|atom| (atom, self.marginal(atom))),
+            );
+        }
+        changes.par_sort_by_key(|&(atom, _)| atom);
+        changes.dedup_by_key(|&mut (atom, _)| atom);
+        rewrite(self, Unchanged::Kept, &changes)
+    }
 }

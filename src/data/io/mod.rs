@@ -39,6 +39,7 @@ mod sparse;
 mod tensor;
 mod verdicts;
 pub(crate) mod votes;
+mod wide;
 mod write;
 
 use std::path::Path;
@@ -52,10 +53,11 @@ pub use options::{ReadOptions, Repeats};
 pub(crate) use save::Format;
 pub use save::Revised;
 use source::Loader;
+pub(crate) use wide::WideTable;
 pub use write::write_atomically;
 #[cfg(feature = "cli")]
 pub(crate) use write::write_npy_header;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", feature = "neural"))]
 pub(crate) use write::{Array, write_npz};
 
 use crate::{Beliefs, Result, Theory};
@@ -154,6 +156,7 @@ pub(crate) fn read_sources<'a>(
         context: Context { theory, options, by, labels, folded },
         arrays: Default::default(),
         tables: Vec::new(),
+        wide: None,
     };
     for source in sources {
         match source {

@@ -50,6 +50,9 @@ pub struct ReadOptions {
     pub votes: bool,
     /// In such a log, the column that names the question.
     pub question: Option<String>,
+    /// If the data is one table with a column for each label, keep it, so that [revised](super::Revised) beliefs are saved
+    /// in its form, with its other columns.
+    pub keep_wide: bool,
 }
 
 impl Default for ReadOptions {
@@ -70,6 +73,7 @@ impl Default for ReadOptions {
             encoding: None,
             votes: false,
             question: None,
+            keep_wide: false,
         }
     }
 }

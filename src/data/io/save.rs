@@ -17,6 +17,8 @@ const WHOLE_ARRAYS: u64 = 1 << 27;
 pub(crate) enum Format {
     Csv,
     Npz,
+    #[cfg(feature = "parquet")]
+    Parquet,
 }
 
 impl Format {
@@ -24,9 +26,11 @@ impl Format {
         match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "csv" => Ok(Self::Csv),
             Some(extension) if extension == "npz" => Ok(Self::Npz),
+            #[cfg(feature = "parquet")]
+            Some(extension) if extension == "parquet" => Ok(Self::Parquet),
             _ => Err(Error::usage("the name does not say what format to write")
                 .at(printable(&path.display().to_string()))
-                .help("end it in .csv or .npz")),
+                .help("end it in .csv or .npz, or in .parquet")),
         }
     }
 }
@@ -44,7 +48,8 @@ impl Revised {
         &self.beliefs
     }
 
-    /// Writes them as an atom table or as arrays, as `path` ends in `.csv` or `.npz`.
+    /// Writes them as a table or as arrays, as `path` ends in `.csv`, `.parquet` or `.npz`. The table is one of atoms,
+    /// unless the beliefs came from a wide one that was [kept](super::ReadOptions::keep_wide).
     ///
     /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it does unless the
     /// relations are large and sparse, or have skipped atoms.
@@ -53,7 +58,7 @@ impl Revised {
         Ok(if partial { self.beliefs.missing } else { Missing::Error })
     }
 
-    /// Writes several as one `.csv` table, with their keys in a column called `by`, for [`read_split`](crate::io::read_split).
+    /// Writes several as one table, with their keys in a column called `by`, for [`read_split`](crate::io::read_split).
     ///
     /// Returns what [`Self::save`] does, for the first that leaves atoms out.
     pub fn save_split(parts: &[(&str, &Self)], by: &str, path: impl AsRef<Path>) -> Result<Missing> {
@@ -95,13 +100,12 @@ fn save_split(parts: &[(&str, &Revised)], by: &str, path: &Path) -> Result<Vec<b
     }
     let contents: Vec<_> = parts.iter().map(|(_, part)| contents(&part.theory, &part.beliefs)).collect();
     let whole = contents.iter().fold(0u64, |sum, (tables, _)| sum.saturating_add(spelled_out(tables))) <= WHOLE_CSV;
-    write_atomically(path, |out| {
-        let mut writer = begin_csv(out, Some(by), contents.first().map_or(&Vec::new(), |(tables, _)| tables))?;
-        for ((key, _), (tables, domains)) in parts.iter().zip(&contents) {
-            write_rows(&mut writer, Some(key), tables, domains, whole)?;
-        }
-        writer.flush()
-    })?;
+    let mut listing = Listing::new(Some(by), contents.first().map_or(&Vec::new(), |(tables, _)| tables));
+    parts
+        .iter()
+        .zip(&contents)
+        .for_each(|((key, _), (tables, domains))| listing.add(Some(key), tables, domains, whole));
+    listing.write(path)?;
     Ok(contents.iter().map(|(tables, _)| is_partial(tables, whole)).collect())
 }
 
@@ -117,14 +121,6 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
     let skips = tables.iter().any(|(_, table)| table.skips());
     let refuse = |why: String| Err(Error::usage(why).at(path.display()).help("write a .csv file"));
     match Format::of(path)? {
-        Format::Csv => {
-            let whole = spelled_out <= WHOLE_CSV;
-            write_atomically(path, |out| {
-                let mut writer = begin_csv(out, None, &tables)?;
-                write_rows(&mut writer, None, &tables, &domains, whole).and_then(|()| writer.flush())
-            })?;
-            Ok(is_partial(&tables, whole))
-        }
         Format::Npz if skips => refuse("an array cannot leave out the atoms that --missing skip drops".to_owned()),
         Format::Npz if spelled_out > WHOLE_ARRAYS => {
             refuse(format!("as arrays, these sparse relations would take {} numbers", thousands(spelled_out.into())))
@@ -139,6 +135,21 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
             write_atomically(path, |out| write_npz(out, &arrays))?;
             Ok(false)
         }
+        _ => match beliefs.form.as_ref().and_then(|form| Some((form, form.filled(theory, beliefs)?))) {
+            Some((form, columns)) => {
+                write_table(path, form.header.as_deref(), &columns)?;
+                let rows = columns.iter().map(Cells::len).max().unwrap_or(0) as u64;
+                Ok(skips
+                    || tables
+                        .iter()
+                        .any(|(relation, table)| !relation.given && table.is_sparse() && table.cells() > rows))
+            }
+            None => {
+                let (whole, mut listing) = (spelled_out <= WHOLE_CSV, Listing::new(None, &tables));
+                listing.add(None, &tables, &domains, whole);
+                listing.write(path).map(|()| is_partial(&tables, whole))
+            }
+        },
     }
 }
 
@@ -157,63 +168,139 @@ fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
     }
 }
 
-type Writer<'a> = csv::Writer<&'a mut dyn Write>;
-
-fn width(tables: &Tables<'_>) -> usize {
-    tables.iter().map(|(relation, _)| relation.sorts.len()).max().unwrap_or(0)
+/// A column to write. An empty cell is empty text, or NaN.
+#[derive(Clone)]
+pub(super) enum Cells {
+    Text(Vec<String>),
+    Numbers(Vec<f64>),
+    /// Each cell as its place among a few names.
+    Coded(Vec<String>, Vec<u32>),
 }
 
-fn begin_csv<'a>(out: &'a mut dyn Write, by: Option<&str>, tables: &Tables<'_>) -> io::Result<Writer<'a>> {
-    let (mut writer, columns) =
-        (csv::Writer::from_writer(out), (1..=width(tables)).map(|position| format!("arg{position}")));
-    writer
-        .write_record(by.into_iter().chain(["relation"]).map(str::to_owned).chain(columns).chain(["p".to_owned()]))?;
-    Ok(writer)
-}
-
-fn write_rows(
-    writer: &mut Writer<'_>,
-    key: Option<&str>,
-    tables: &Tables<'_>,
-    domains: &[&Domain],
-    whole: bool,
-) -> io::Result<()> {
-    let width = width(tables);
-    let mut row = |relation: &Relation, args: &[u32], value: f64| {
-        key.map(|key| writer.write_field(key)).transpose()?;
-        writer.write_field(relation.name())?;
-        for position in 0..width {
-            let name = args.get(position).map(|&arg| domains[relation.sorts[position]].name(arg as usize));
-            writer.write_field(name.as_deref().unwrap_or(""))?;
-        }
-        match value {
-            0.0 => writer.write_record(["0"]),
-            1.0 => writer.write_record(["1"]),
-            _ => writer.write_record([format!("{value:?}")]),
-        }
-    };
-    let mut seen: Vec<Vec<bool>> = domains.iter().map(|domain| vec![false; domain.len()]).collect();
-    for &(relation, table) in tables {
-        let offsets: Box<dyn Iterator<Item = u64>> = match table.sparse() {
-            Some(sparse) if !whole || table.skips() => Box::new(sparse.offsets.iter().copied()),
-            _ => Box::new(0..table.cells()),
-        };
-        for args in offsets.map(|offset| table.args(offset)) {
-            relation.sorts.iter().zip(&args).for_each(|(&sort, &arg)| seen[sort][arg as usize] = true);
-            row(relation, &args, table.raw(&args))?;
+impl Cells {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Text(cells) => cells.len(),
+            Self::Numbers(values) => values.len(),
+            Self::Coded(_, codes) => codes.len(),
         }
     }
-    // A table's domain is the objects that it mentions, so each must have a row.
-    for &(relation, table) in tables.iter().filter(|(_, table)| !table.skips() && table.cells() > 0) {
-        for (position, &sort) in relation.sorts.iter().enumerate() {
-            for object in 0..seen[sort].len() {
-                if !std::mem::replace(&mut seen[sort][object], true) {
-                    let mut args = vec![0; relation.sorts.len()];
-                    args[position] = object as u32;
-                    row(relation, &args, table.raw(&args))?;
+
+    /// The cell, if the column is of text.
+    pub fn text(&self, row: usize) -> &str {
+        match self {
+            Self::Text(cells) => cells.get(row).map_or("", String::as_str),
+            Self::Coded(names, codes) => &names[codes[row] as usize],
+            Self::Numbers(_) => "",
+        }
+    }
+}
+
+fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Result<()> {
+    use rayon::prelude::*;
+    #[cfg(feature = "parquet")]
+    if let Format::Parquet = Format::of(path)? {
+        let names: Vec<String> =
+            header.map_or_else(|| (0..columns.len()).map(|place| place.to_string()).collect(), <[_]>::to_vec);
+        return write_atomically(path, |out| {
+            out.write_all(&super::parquet::write::encode(&names, columns).map_err(io::Error::other)?)
+        });
+    }
+    let (rows, each) =
+        (columns.iter().map(Cells::len).max().unwrap_or(0), (1usize << 16).div_ceil(columns.len().max(1)));
+    let lines = |first: &usize| {
+        let (mut writer, mut number) = (csv::Writer::from_writer(Vec::new()), Vec::new());
+        for row in *first..rows.min(first + each) {
+            for cells in columns {
+                number.clear();
+                match cells {
+                    Cells::Numbers(values) if values[row].fract() == 0.0 => write!(number, "{}", values[row])?,
+                    Cells::Numbers(values) if !values[row].is_nan() => write!(number, "{:?}", values[row])?,
+                    cells => number.extend(cells.text(row).bytes()),
+                }
+                writer.write_field(&number)?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    };
+    write_atomically(path, |out| {
+        header.map(|header| csv::Writer::from_writer(&mut *out).write_record(header)).transpose()?;
+        for firsts in Vec::from_iter((0..rows).step_by(each)).chunks(64) {
+            firsts
+                .par_iter()
+                .map(lines)
+                .collect::<io::Result<Vec<_>>>()?
+                .iter()
+                .try_for_each(|text| out.write_all(text))?;
+        }
+        Ok(())
+    })
+}
+
+/// A table of atoms, column by column.
+struct Listing {
+    header: Vec<String>,
+    names: Vec<String>,
+    codes: Vec<Vec<u32>>,
+    values: Vec<f64>,
+}
+
+impl Listing {
+    fn new(by: Option<&str>, tables: &Tables<'_>) -> Self {
+        let args = (1..=tables.iter().map(|(relation, _)| relation.sorts.len()).max().unwrap_or(0))
+            .map(|position| format!("arg{position}"));
+        let header: Vec<String> =
+            by.into_iter().chain(["relation"]).map(str::to_owned).chain(args).chain(["p".to_owned()]).collect();
+        Self { codes: vec![Vec::new(); header.len() - 1], header, names: vec![String::new()], values: Vec::new() }
+    }
+
+    fn write(self, path: &Path) -> Result<()> {
+        let columns = self.codes.into_iter().map(|codes| Cells::Coded(self.names.clone(), codes));
+        write_table(path, Some(&self.header), &columns.chain([Cells::Numbers(self.values)]).collect::<Vec<_>>())
+    }
+
+    fn add(&mut self, key: Option<&str>, tables: &Tables<'_>, domains: &[&Domain], whole: bool) {
+        let mut code = |name: &str| {
+            self.names.push(name.to_owned());
+            self.names.len() as u32 - 1
+        };
+        let objects: Vec<Vec<u32>> =
+            domains.iter().map(|domain| (0..domain.len()).map(|object| code(&domain.name(object))).collect()).collect();
+        let (key, relations) =
+            (key.map(&mut code), Vec::from_iter(tables.iter().map(|(relation, _)| code(relation.name()))));
+        let mut row = |place: usize, args: &[u32], value: f64| {
+            let args = args.iter().zip(&tables[place].0.sorts).map(|(&arg, &sort)| objects[sort][arg as usize]);
+            self.codes
+                .iter_mut()
+                .zip(key.into_iter().chain([relations[place]]).chain(args).chain(std::iter::repeat(0)))
+                .for_each(|(column, code)| column.push(code));
+            self.values.push(value);
+        };
+        let mut seen: Vec<Vec<bool>> = domains.iter().map(|domain| vec![false; domain.len()]).collect();
+        for (place, &(relation, table)) in tables.iter().enumerate() {
+            let offsets: Box<dyn Iterator<Item = u64>> = match table.sparse() {
+                Some(sparse) if !whole || table.skips() => Box::new(sparse.offsets.iter().copied()),
+                _ => Box::new(0..table.cells()),
+            };
+            for args in offsets.map(|offset| table.args(offset)) {
+                relation.sorts.iter().zip(&args).for_each(|(&sort, &arg)| seen[sort][arg as usize] = true);
+                row(place, &args, table.raw(&args));
+            }
+        }
+        // A table's domain is the objects that it mentions, so each must have a row.
+        for (place, &(relation, table)) in
+            tables.iter().enumerate().filter(|(_, (_, table))| !table.skips() && table.cells() > 0)
+        {
+            for (position, &sort) in relation.sorts.iter().enumerate() {
+                for object in 0..seen[sort].len() {
+                    if !std::mem::replace(&mut seen[sort][object], true) {
+                        let mut args = vec![0; relation.sorts.len()];
+                        args[position] = object as u32;
+                        row(place, &args, table.raw(&args));
+                    }
                 }
             }
         }
     }
-    Ok(())
 }

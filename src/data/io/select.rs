@@ -31,7 +31,8 @@ impl Loader<'_> {
     pub fn finish(mut self) -> Result<Vec<(String, Beliefs<'static>)>> {
         self.check_columns_exist()?;
         let (unused, unmapped) = self.unused_names();
-        let Self { context, mut arrays, tables } = self;
+        let Self { context, mut arrays, tables, wide } = self;
+        let form = wide.filter(|_| tables.len() == 1 && arrays.tables.is_empty()).map(std::sync::Arc::new);
         if !context.options.labels.is_empty() && !arrays.labelled && !tables.iter().any(|(_, layout)| layout.labelled) {
             arrays.notes.push("the labels were not used: the data has no matrix whose columns lack names".to_owned());
         }
@@ -77,7 +78,7 @@ impl Loader<'_> {
                 ));
             }
             let beliefs = assemble(context, arrays, listings, &strays).map_err(within)?;
-            Ok((key, Beliefs { unused: unused.clone(), unmapped: unmapped.clone(), ..beliefs }))
+            Ok((key, Beliefs { unused: unused.clone(), unmapped: unmapped.clone(), form: form.clone(), ..beliefs }))
         };
         keys.into_iter().enumerate().map(build).collect()
     }

@@ -3,11 +3,13 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::WideTable;
 use super::archive::{Archive, Npz, Safetensors};
 use super::arrays::{Arrays, LABELS, names_in};
 use super::columns::{Context, only};
 use super::delimited::Delimited;
 use super::frame::Frame;
+use super::frame::Kind;
 use super::input::{Format, Input, origin, unreadable};
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
@@ -23,6 +25,8 @@ pub(super) struct Loader<'a> {
     pub context: Context<'a>,
     pub arrays: Arrays,
     pub tables: Vec<(Frame, Layout)>,
+    /// The last wide table, whole, if it is to be kept.
+    pub wide: Option<WideTable>,
 }
 
 /// A file's name without any of its extensions that tell a format.
@@ -143,7 +147,15 @@ impl Loader<'_> {
         if table.title > 0 {
             layout.notes.push(format!("took what stands above line {} for a title", table.preview.line));
         }
-        self.tables.push((table.load(origin, layout.headed, &layout.kinds)?, layout));
+        let keeps = WideTable::is_wanted(self.context, &layout);
+        let kinds: Vec<Kind> = layout
+            .kinds
+            .iter()
+            .map(|&kind| if keeps && matches!(kind, Kind::Unread) { Kind::Names } else { kind })
+            .collect();
+        let frame = table.load(origin, layout.headed, &kinds)?;
+        self.wide = keeps.then(|| WideTable::new(self.context, &frame, &layout));
+        self.tables.push((frame, layout));
         Ok(())
     }
 
@@ -198,7 +210,18 @@ impl Loader<'_> {
         }
         let mut layout = layout?;
         layout.notes.extend((!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")));
+        let whole = WideTable::is_wanted(self.context, &layout).then(|| frame.rows.columns.clone());
         frame.convert(&layout.kinds)?;
+        if let Some(whole) = whole {
+            frame
+                .rows
+                .columns
+                .iter_mut()
+                .zip(whole)
+                .filter(|(column, _)| matches!(column, super::frame::Column::Unread))
+                .for_each(|(column, was)| *column = was);
+            self.wide = Some(WideTable::new(self.context, &frame, &layout));
+        }
         self.tables.push((frame, layout));
         Ok(())
     }

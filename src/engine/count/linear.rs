@@ -189,6 +189,15 @@ impl<'a> Linear<'a> {
         )
     }
 
+    /// Every atom that the order speaks of, ascending.
+    pub fn all_atoms(&self) -> Vec<GroundAtom> {
+        self.cells()
+            .flat_map(|(a, b)| self.atoms(a, b))
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
     /// Γ and ε. `None` if the time runs out, as with the other answers.
     pub fn chance(&self, clock: &Clock) -> Option<Chance> {
         let (allowed, tournament) = self.split();

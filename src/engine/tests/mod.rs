@@ -209,7 +209,8 @@ fn agrees_under(theory: &Theory, beliefs: &Beliefs<'_>, tunings: Vec<Tuning>) {
         assert_close(totals.loss_sum, plain.iter().map(|grounding| grounding.loss).sum(), tuning);
         assert_close(totals.expected_violations, plain.iter().map(|grounding| grounding.failure).sum(), tuning);
         for (rank, expected) in plain.iter().take(WITNESSES).enumerate().filter(|(_, expected)| expected.loss > 1e-30) {
-            let objects: Vec<usize> = worst.items[rank].1.iter().map(|&object| object as usize).collect();
+            let objects: Vec<usize> =
+                worst.items[rank].1.iter().take(theory.sentences[0].leading).map(|&object| object as usize).collect();
             assert_close(
                 plain.iter().find(|grounding| grounding.objects == objects).unwrap().loss,
                 expected.loss,
@@ -293,6 +294,9 @@ fn gradient_agrees_with_differences(theory: &Theory, beliefs: &Beliefs<'_>) {
         let mut moved = beliefs.clone();
         for (name, table) in &mut moved.tables {
             let relation = theory.relation_named(name).unwrap();
+            if theory.relations[relation].number {
+                continue;
+            }
             let shift = |(place, (_, value)): (usize, (u64, f64))| {
                 let logit = crate::Belief { value, scale: table.scale }.logit() + step * direction(relation, place);
                 crate::Belief::from_logit(logit).on(table.scale)

@@ -59,6 +59,8 @@ pub(super) struct DataArgs {
     /// The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    #[arg(skip)]
+    pub keep_wide: bool,
     #[cfg(feature = "neural")]
     #[command(flatten)]
     region: super::neural::RegionArgs,
@@ -153,6 +155,7 @@ impl DataArgs {
             encoding: self.encoding.clone(),
             votes: self.votes,
             question: self.question.clone(),
+            keep_wide: self.keep_wide,
         };
         let labels = theories.labels.as_deref().map_or(Ok(Vec::new()), |path| io::read_list(path, &options))?;
         Ok(ReadOptions { labels, ..options })

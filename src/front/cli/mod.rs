@@ -20,6 +20,7 @@ mod progress;
 mod repair;
 mod scores;
 mod slices;
+mod soft;
 mod suggest;
 mod table;
 mod test;
@@ -108,7 +109,7 @@ impl Command {
             Self::Compare(args) => compare::run(&args),
             Self::Weight(args) => weight::run(&args),
             Self::Coherence(args) => coherence::run(&args),
-            Self::Repair(args) => repair::run(&args),
+            Self::Repair(args) => repair::run(args),
             Self::Import(args) => import::run(&args),
             Self::Suggest(args) => suggest::run(&args),
             Self::Tptp(args) => import::tptp(&args),

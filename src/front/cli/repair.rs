@@ -8,17 +8,17 @@ use serde::Serialize;
 use super::args::{TheoryArgs, seconds};
 use super::data::DataArgs;
 use super::output::{OutputArgs, Table, complain, warn};
-use super::{Status, progress};
+use super::{Status, progress, soft};
 use crate::base::json;
 use crate::base::text::{belief, printable, thousands};
 use crate::data::io::Format;
-use crate::tasks::repair::{Flip, Repair, RepairOptions, Revised, condition, repair_listing};
-use crate::{Beliefs, Error, Missing, Result, Theory};
+use crate::tasks::repair::{Flip, Repair, RepairOptions, Revised, posterior, project, repair_listing};
+use crate::{Beliefs, Error, Missing, Result};
 
 /// The most flips that are printed, except in JSON.
 const SHOWN: usize = 20;
 
-/// Find the most probable world that satisfies the theory, and the atoms that must flip to reach it
+/// Find the most probable world that satisfies the theory; or the nearest coherent beliefs, or the conditioned ones
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -28,11 +28,23 @@ pub(super) struct Args {
     #[arg(required = true)]
     data: Vec<String>,
 
-    /// Write the repaired world to this .csv or .npz file
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    /// Write the result to this .csv, .parquet or .npz file
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["conditioned", "soft"])]
+    out: Option<PathBuf>,
+    /// Give the nearest coherent probabilities and their divergence, and not a world of 0 and 1
+    #[arg(long)]
+    soft: bool,
+    /// With --soft, keep the beliefs of this relation, or of an atom such as 'likes(ann, bo)' (repeat it for several)
+    #[arg(long, value_name = "NAME", requires = "soft")]
+    pin: Vec<String>,
+    /// Write a row for each atom, even if the data has a column for each label
+    #[arg(long)]
+    long: bool,
+    /// Seed the estimates of --conditioned
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
 
-    /// Also write each atom's probability given the theory, which takes an exact count, to this .csv or .npz file
+    /// Write each atom's probability given the theory to this file: exact where that can be counted, and else estimated
     #[arg(long, value_name = "FILE")]
     conditioned: Option<PathBuf>,
 
@@ -50,9 +62,11 @@ pub(super) struct Args {
     output: OutputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<Status> {
-    args.conditioned.iter().chain([&args.out]).try_for_each(|path| writable(path))?;
-    if args.conditioned.as_ref() == Some(&args.out) {
+pub(super) fn run(mut args: Args) -> Result<Status> {
+    args.reading.keep_wide = !args.long;
+    let args = &args;
+    args.conditioned.iter().chain(&args.out).try_for_each(|path| writable(path))?;
+    if args.out.is_some() && args.conditioned == args.out {
         return Err(Error::usage("--out and --conditioned name the same file").help("give each a file of its own"));
     }
     let real = |path: &Path| path.canonicalize().ok();
@@ -60,27 +74,60 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         args.data.iter().flat_map(|source| [source.as_str(), source.split_once('=').map_or("", |named| named.1)]);
     let inputs: Vec<PathBuf> = inputs.filter_map(|source| real(Path::new(source))).collect();
     if let Some(path) =
-        args.conditioned.iter().chain([&args.out]).find(|path| real(path).is_some_and(|path| inputs.contains(&path)))
+        args.conditioned.iter().chain(&args.out).find(|path| real(path).is_some_and(|path| inputs.contains(&path)))
     {
         return Err(Error::usage("the result would replace the beliefs")
             .at(path.display())
             .help("write it to another file"));
     }
     let theories = args.theory.load()?;
-    if let Some(by) = &args.by {
-        return split(args, &theories.chosen, by, &args.reading.read_split(&theories, &args.data, by)?);
+    let (theory, is_plain) = (&theories.chosen, !args.soft && args.out.is_some());
+    let structures = match &args.by {
+        Some(by) => args.reading.read_split(&theories, &args.data, by)?,
+        None => vec![(String::new(), args.reading.read(&theories, &args.data)?)],
+    };
+    warn(&[], theory.warnings());
+    if args.soft {
+        let parts = each(args, &structures, |beliefs, options| project(theory, beliefs, options))?;
+        deliver(args, &parts, args.out.as_deref(), |part| (&part.revised, &part.notes))?;
+        soft::emit(&args.output, args.by.as_deref(), &parts)?;
+    } else if let Some(out) = &args.out {
+        let listed = if args.output.json { usize::MAX } else { SHOWN * usize::from(args.by.is_none()) };
+        let parts = each(args, &structures, |beliefs, options| repair_listing(theory, beliefs, options, listed))?;
+        deliver(args, &parts, Some(out), |part| (&part.world, &part.notes))?;
+        match &args.by {
+            Some(by) => summarise(args, by, &parts, out)?,
+            None => args.output.emit(&parts[0].1, || text(&parts[0].1, out))?,
+        }
     }
-    let (beliefs, chosen) = (args.reading.read(&theories, &args.data)?, theories.chosen);
-    let budget = super::args::duration(args.budget);
-    let options = RepairOptions { budget, monitor: progress::monitor() };
-    let repaired = repair_listing(&chosen, &beliefs, &options, if args.output.json { usize::MAX } else { SHOWN })?;
-    warn(&repaired.notes, chosen.warnings());
-    save(&repaired.world, &args.out)?;
-    args.output.emit(&repaired, || text(&repaired, &args.out))?;
     if let Some(path) = &args.conditioned {
-        save(&condition(&chosen, &beliefs, &options).map_err(|error| error.at("--conditioned"))?, path)?;
+        let parts = each(args, &structures, |beliefs, options| posterior(theory, beliefs, options))
+            .map_err(|error| error.at("--conditioned"))?;
+        deliver(args, &parts, Some(path), |part| (&part.revised, &part.notes))?;
+        soft::emit_posterior((!is_plain && !args.soft).then_some(&args.output), args.by.as_deref(), &parts, path)?;
     }
     Ok(Status::Done)
+}
+
+/// Gives the notes of the results, and writes their beliefs.
+fn deliver<T>(
+    args: &Args,
+    parts: &[(String, T)],
+    path: Option<&Path>,
+    open: impl Fn(&T) -> (&Revised, &Vec<String>),
+) -> Result<()> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    warn(
+        &parts.iter().flat_map(|(_, part)| open(part).1).filter(|note| seen.insert(*note)).cloned().collect::<Vec<_>>(),
+        &[],
+    );
+    let (Some(path), parts) = (path, Vec::from_iter(parts.iter().map(|(key, part)| (key.as_str(), open(part).0))))
+    else {
+        return Ok(());
+    };
+    let missing = args.by.as_ref().map_or_else(|| parts[0].1.save(path), |by| Revised::save_split(&parts, by, path))?;
+    advise(parts[0].1, missing, path);
+    Ok(())
 }
 
 /// The JSON of `--by`, with the sums over its parts.
@@ -96,23 +143,13 @@ struct Split<'a> {
     parts: &'a [(String, Repair)],
 }
 
-fn split(args: &Args, theory: &Theory, by: &str, structures: &[(String, Beliefs<'_>)]) -> Result<Status> {
-    let listed = if args.output.json { usize::MAX } else { 0 };
-    let parts = each(args, by, structures, |beliefs, options| repair_listing(theory, beliefs, options, listed))?;
-    let save = |parts: Vec<(&str, &Revised)>, path: &Path| {
-        Revised::save_split(&parts, by, path).map(|missing| advise(parts[0].1, missing, path))
-    };
-    let mut notes: Vec<String> = parts.iter().flat_map(|(_, part)| part.notes.clone()).collect();
-    notes.sort_unstable();
-    notes.dedup();
-    warn(&notes, theory.warnings());
-    save(parts.iter().map(|(key, part)| (key.as_str(), &part.world)).collect(), &args.out)?;
+fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> Result<()> {
     let (flips, ln_probability) =
         parts.iter().fold((0, 0.0), |sum, (_, part)| (sum.0 + part.flips, sum.1 + part.ln_probability));
     let optimal = parts.iter().all(|(_, part)| part.optimal);
-    args.output.emit(&Split { format: json::FORMAT, by, flips, ln_probability, optimal, parts: &parts }, || {
+    args.output.emit(&Split { format: json::FORMAT, by, flips, ln_probability, optimal, parts }, || {
         let (mut table, mut worst) =
-            (Table::new(&[by, "flips", "ln probability", "optimal"], 1), Vec::from_iter(&parts));
+            (Table::new(&[by, "flips", "ln probability", "optimal"], 1), Vec::from_iter(parts));
         worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
         for (key, part) in worst.into_iter().take(SHOWN) {
             table.row([
@@ -130,29 +167,33 @@ fn split(args: &Args, theory: &Theory, by: &str, structures: &[(String, Beliefs<
         };
         format!(
             "Flipped {flips} atom(s) in {count} structure(s), and wrote the models to {}.\n\n{table}{rest}",
-            printable(&args.out.display().to_string())
+            printable(&out.display().to_string())
         )
-    })?;
-    if let Some(path) = &args.conditioned {
-        let parts = each(args, by, structures, |beliefs, options| condition(theory, beliefs, options))
-            .map_err(|error| error.at("--conditioned"))?;
-        save(parts.iter().map(|(key, part)| (key.as_str(), part)).collect(), path)?;
-    }
-    Ok(Status::Done)
+    })
 }
 
 /// Gives each structure an even share of the budget that is left.
 fn each<T>(
     args: &Args,
-    by: &str,
     structures: &[(String, Beliefs<'_>)],
     work: impl Fn(&Beliefs<'_>, &RepairOptions) -> Result<T>,
 ) -> Result<Vec<(String, T)>> {
     let (start, budget) = (Instant::now(), super::args::duration(args.budget));
     let one = |(done, (key, beliefs)): (usize, &(String, Beliefs<'_>))| {
         let budget = budget.saturating_sub(start.elapsed()) / (structures.len() - done) as u32;
-        let found = work(beliefs, &RepairOptions { budget, monitor: None });
-        Ok((key.clone(), found.map_err(|error| error.at(format!("{by} {key}")))?))
+        let found = work(
+            beliefs,
+            &RepairOptions {
+                budget,
+                pinned: args.pin.clone(),
+                seed: args.seed,
+                monitor: args.by.is_none().then(progress::monitor).flatten(),
+            },
+        );
+        Ok((
+            key.clone(),
+            found.map_err(|error| args.by.iter().fold(error, |error, by| error.at(format!("{by} {key}"))))?,
+        ))
     };
     structures.iter().enumerate().map(one).collect()
 }
@@ -164,10 +205,6 @@ fn writable(path: &Path) -> Result<()> {
         Some(folder) => Err(Error::usage(format!("there is no folder {}", folder.display())).at(path.display())),
         None => Ok(()),
     }
-}
-
-fn save(revised: &Revised, path: &Path) -> Result<()> {
-    revised.save(path).map(|missing| advise(revised, missing, path))
 }
 
 /// Says how to read a file that leaves atoms out.

@@ -105,6 +105,7 @@ impl Held<'_> {
             unmapped: self.unmapped.clone(),
             clamp: self.clamp,
             notes: self.notes.clone(),
+            form: None,
         })
     }
 }

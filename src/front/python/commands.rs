@@ -91,8 +91,11 @@ pub(super) fn repair<'py>(
     let beliefs = data.beliefs()?;
     let repaired = run(py, |monitor| {
         out.as_deref().map(Format::of).transpose()?;
-        let repaired =
-            crate::tasks::repair::repair(&theory.0, &beliefs, &RepairOptions { budget: duration(budget), monitor })?;
+        let repaired = crate::tasks::repair::repair(
+            &theory.0,
+            &beliefs,
+            &RepairOptions { budget: duration(budget), monitor, ..RepairOptions::default() },
+        )?;
         out.as_ref().map(|path| repaired.world.save(path)).transpose()?;
         Ok(repaired)
     })?;
@@ -107,9 +110,49 @@ pub(super) fn condition<'py>(
     budget: f64,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (beliefs, budget) = (data.beliefs()?, duration(budget));
-    let revised =
-        run(py, |monitor| crate::tasks::repair::condition(&theory.0, &beliefs, &RepairOptions { budget, monitor }))?;
+    let revised = run(py, |monitor| {
+        crate::tasks::repair::condition(
+            &theory.0,
+            &beliefs,
+            &RepairOptions { budget, monitor, ..RepairOptions::default() },
+        )
+    })?;
     export(py, revised.beliefs().clone())
+}
+
+/// The report, and the coherent beliefs.
+#[pyfunction]
+pub(super) fn project<'py>(
+    py: Python<'py>,
+    theory: &Theory,
+    data: Held<'py>,
+    budget: f64,
+    pinned: Vec<String>,
+    out: Option<PathBuf>,
+) -> PyResult<(String, Bound<'py, PyAny>)> {
+    let (beliefs, budget) = (data.beliefs()?, duration(budget));
+    let found = run(py, |monitor| {
+        out.as_deref().map(Format::of).transpose()?;
+        let found = crate::repair::project(&theory.0, &beliefs, &RepairOptions { budget, pinned, seed: 0, monitor })?;
+        out.as_ref().map(|path| found.revised.save(path)).transpose().map(|_| found)
+    })?;
+    Ok((json(&found), export(py, found.revised.beliefs)?))
+}
+
+/// The report, and the conditioned beliefs.
+#[pyfunction]
+pub(super) fn posterior<'py>(
+    py: Python<'py>,
+    theory: &Theory,
+    data: Held<'py>,
+    budget: f64,
+    seed: u64,
+) -> PyResult<(String, Bound<'py, PyAny>)> {
+    let (beliefs, budget) = (data.beliefs()?, duration(budget));
+    let found = run(py, |monitor| {
+        crate::repair::posterior(&theory.0, &beliefs, &RepairOptions { budget, pinned: Vec::new(), seed, monitor })
+    })?;
+    Ok((json(&found), export(py, found.revised.beliefs)?))
 }
 
 /// The points, one after another.

@@ -20,8 +20,8 @@ pub(super) struct Program(crate::Program);
 #[pymethods]
 impl Program {
     #[new]
-    fn new(theory: &Theory, columns: bool) -> Self {
-        Self(crate::Program::new(&theory.0, &GradientOptions { columns, monitor: None }))
+    fn new(theory: &Theory, columns: bool, exact: bool) -> Self {
+        Self(crate::Program::new(&theory.0, &GradientOptions { columns, exact, monitor: None }))
     }
 
     fn run<'py>(&self, py: Python<'py>, batch: Vec<Held<'py>>, derivatives: bool) -> PyResult<Vec<Found<'py>>> {

@@ -6,6 +6,7 @@
 mod audit;
 mod beliefs;
 mod check;
+mod circuit;
 mod commands;
 mod lazy;
 mod loss;
@@ -30,6 +31,9 @@ fn command_line(py: Python<'_>, args: Vec<OsString>) -> u8 {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<theory::Theory>()?;
+    module.add_class::<circuit::Circuit>()?;
+    module.add_function(wrap_pyfunction!(commands::project, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::posterior, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)?;
     module.add_function(wrap_pyfunction!(work::set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(read::read, module)?)?;

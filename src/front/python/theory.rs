@@ -97,9 +97,28 @@ impl Theory {
             .collect()
     }
 
-    /// Each sentence's name, group and text.
-    fn sentences(&self) -> Vec<(&str, &str, &str)> {
-        self.0.sentences.iter().map(|sentence| (sentence.name(), sentence.group(), sentence.text())).collect()
+    /// Each sentence's name, group, text and strength.
+    fn sentences(&self) -> Vec<(&str, &str, &str, f64)> {
+        self.0
+            .sentences
+            .iter()
+            .map(|sentence| (sentence.name(), sentence.group(), sentence.text(), sentence.strength()))
+            .collect()
+    }
+
+    /// The outcomes of an atom's draw, if it has one. `shape` is that of its relation.
+    fn rivals(&self, relation: &str, shape: Vec<usize>, args: Vec<usize>) -> Vec<(&str, Vec<usize>)> {
+        let Some(relation) = self.0.relation_named(relation).filter(|&relation| self.0.draw_of(relation).is_some())
+        else {
+            return Vec::new();
+        };
+        let name = |relation: usize| self.0.relations[relation].name();
+        match self.0.outcome_position(relation).filter(|&position| position < shape.len().min(args.len())) {
+            Some(position) => (0..shape[position])
+                .map(|outcome| (name(relation), [&args[..position], &[outcome], &args[position + 1..]].concat()))
+                .collect(),
+            None => self.0.family(relation).into_iter().map(|other| (name(other), args.clone())).collect(),
+        }
     }
 
     fn warnings(&self) -> Vec<String> {

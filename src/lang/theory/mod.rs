@@ -262,6 +262,17 @@ impl Theory {
         sentence.atoms().iter().any(|atom| self.doubtful_paths(atom.relation).is_some())
     }
 
+    /// What an outcome under a parent means: that it is drawn, and that the parent is true.
+    pub(crate) fn with_ancestors(&self, atom: &Atom) -> Formula {
+        let parent = |atom: &Atom| {
+            Some(Atom {
+                relation: self.relations[atom.relation].parent?,
+                args: self.parent_args(atom.relation, &atom.args),
+            })
+        };
+        Formula::And(std::iter::successors(Some(atom.clone()), parent).map(Formula::Atom).collect())
+    }
+
     /// The arguments of the atom that an outcome with these `args` stands under.
     pub(crate) fn parent_args<T: Copy>(&self, relation: usize, args: &[T]) -> Vec<T> {
         let outcome = self.outcome_position(relation);

@@ -47,9 +47,23 @@ fn printed(theory: &Theory, sentence: &Sentence, print: impl FnOnce(&mut Printer
     printer.out
 }
 
+/// With each outcome [under a parent](Theory::with_ancestors) as the one atom that it was.
+fn as_written(theory: &Theory, formula: &Formula) -> Formula {
+    let mut formula = formula.clone();
+    formula.transform(&mut |part| {
+        if let Formula::And(parts) = &*part
+            && let [Formula::Atom(atom), _, ..] = &parts[..]
+            && *part == theory.with_ancestors(atom)
+        {
+            *part = Formula::Atom(atom.clone());
+        }
+    });
+    formula
+}
+
 /// A formula of `sentence`, as a theory would write it.
 pub(crate) fn show(theory: &Theory, sentence: &Sentence, formula: &Formula) -> String {
-    printed(theory, sentence, |printer| printer.formula(formula, 0))
+    printed(theory, sentence, |printer| printer.formula(&as_written(theory, formula), 0))
 }
 
 /// The whole sentence without its name, its leading variables after a `forall`.
@@ -58,7 +72,7 @@ pub(super) fn rule(theory: &Theory, sentence: &Sentence) -> String {
         if sentence.leading > 0 {
             printer.head(Quantifier::Forall, 0..sentence.leading, &sentence.guard);
         }
-        printer.formula(&sentence.body, 0);
+        printer.formula(&as_written(theory, &sentence.body), 0);
     })
 }
 

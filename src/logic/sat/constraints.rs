@@ -178,8 +178,9 @@ impl Constraints {
 }
 
 impl Constraints {
-    /// A circuit of their models in which every path tests every variable. `None` if that takes more than about `steps`.
-    pub fn circuit(&self, steps: usize, clock: &Clock) -> Option<Circuit> {
+    /// A circuit of their models; and one in which every path tests every variable, if that is not too large. `None` if
+    /// it takes more than about `steps`.
+    pub fn circuits(&self, steps: usize, clock: &Clock) -> Option<(Circuit, Option<Circuit>)> {
         const NODE_LIMIT: usize = 4_000_000;
         let (mut prop, mut parts) = (Prop::default(), vec![Lit::from(!self.contradictory)]);
         for (literals, least) in self.iter() {
@@ -189,6 +190,6 @@ impl Constraints {
         let root = prop.and(parts);
         let (bdd, edges) =
             compile(&prop, &[root], |var| var, Effort { smallest: true, steps, clock: Some(clock) }).ok()?;
-        Circuit::smooth(&bdd, edges[0], self.vars(), NODE_LIMIT)
+        Some((Circuit::new(&bdd, &edges), Circuit::smooth(&bdd, edges[0], self.vars(), NODE_LIMIT)))
     }
 }

@@ -1,85 +1,178 @@
 //! Each atom's probability given that the theory holds.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use serde::Serialize;
 
 use super::branch::Failure;
-use super::components::Components;
-
-use super::rows::Rows;
-use super::search::ground_size;
-use crate::Result;
-use crate::base::Clock;
-use crate::base::{Chance, Wide};
+use super::{RepairOptions, Revised, exhausted, no_model, sampled};
+use crate::base::text::listed;
+use crate::base::{Chance, Clock, Wide, json};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
+use crate::engine::Parts;
 use crate::engine::count::{Linear, exact};
-use crate::ground::Clauses;
 use crate::logic::Circuit;
-use crate::logic::sat::Literal;
-use crate::query::each_tuple;
+use crate::{Result, SoftStructure, Theory};
 
-/// The most atoms that the groundings may mention in all, and the most steps to compile one component.
-const GROUND_LIMIT: f64 = 1e8;
-const STEP_LIMIT: usize = 250_000;
-
-type Posteriors = Result<Vec<(GroundAtom, f64)>, Failure>;
-
-/// The atoms that the theory constrains, in any order, with their probabilities.
-pub(super) fn posteriors(instance: &Instance<'_>, clock: &Clock) -> Result<Posteriors> {
-    if let Some(rows) = Rows::new(instance, clock)? {
-        let row = |row: usize| marginals(instance, &rows.circuit, &rows.atoms(row), clock);
-        return Ok((0..rows.count).into_par_iter().map(row).collect::<Result<Vec<_>, _>>().map(|rows| rows.concat()));
-    } else if let Some(linear) = Linear::new(instance, &instance.theory.sentences.iter().collect::<Vec<_>>(), clock) {
-        let marginals = linear.marginals(clock).ok_or(Failure::Exhausted);
-        return Ok(marginals.and_then(|found| if found.is_empty() { Err(Failure::Impossible) } else { Ok(found) }));
-    } else if ground_size(instance) > GROUND_LIMIT {
-        return Ok(Err(Failure::Exhausted));
-    }
-    let mut ground = Clauses::new(instance, true);
-    for sentence in &instance.theory.sentences {
-        let whole = each_tuple(&instance.sizes(sentence), |objects| {
-            ground.require(sentence, objects, &|_| None)?;
-            Ok(!ground.constraints.is_full() && !clock.expired())
-        })?;
-        if ground.constraints.contradictory {
-            return Ok(Err(Failure::Impossible));
-        } else if !whole {
-            return Ok(Err(Failure::Exhausted));
-        }
-    }
-    let mut atom_of = vec![None; ground.constraints.vars()];
-    ground.atoms.iter().for_each(|&(atom, var)| atom_of[var] = Some(atom));
-    let components = Components::new(&ground.constraints, |_| true);
-    let mut circuits: FxHashMap<Vec<(Vec<Literal>, usize)>, Option<Circuit>> = FxHashMap::default();
-    let (mut found, mut left) = (Vec::new(), Vec::new());
-    for component in &components.list {
-        let local = components.extract(component, &ground.constraints, |_| false);
-        let shape = local.iter().map(|(literals, least)| (literals.to_vec(), least)).collect();
-        let atoms: Vec<_> = component.vars.iter().map(|&var| atom_of[var as usize]).collect();
-        match circuits.entry(shape).or_insert_with(|| local.circuit(STEP_LIMIT, clock)) {
-            Some(circuit) => match marginals(instance, circuit, &atoms, clock) {
-                Ok(marginals) => found.extend(marginals),
-                failed => return Ok(failed),
-            },
-            None if clock.expired() => return Ok(Err(Failure::Exhausted)),
-            None => left.extend(
-                atoms.into_iter().flatten().filter(|atom| !instance.theory.relations[atom.relation].is_hidden()),
-            ),
-        }
-    }
-    Ok(by_counting(instance, &left, clock)?.map(|counted| [found, counted].concat()))
+/// Beliefs conditioned on a theory, part by part.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Posterior {
+    format: u32,
+    /// The rows to which the beliefs leave no model, and which are left as they were. A part that is no row goes by one
+    /// of its atoms.
+    pub impossible: Vec<String>,
+    /// The atoms whose probabilities are estimates. The others are exact.
+    pub estimated: Vec<Estimated>,
+    /// What was left out or assumed.
+    pub notes: Vec<String>,
+    /// The new beliefs.
+    #[serde(skip)]
+    pub revised: Revised,
 }
 
-/// `atoms` has the atom of each of the circuit's variables that is one.
-fn marginals(instance: &Instance<'_>, circuit: &Circuit, atoms: &[Option<GroundAtom>], clock: &Clock) -> Posteriors {
-    if clock.expired() {
-        return Err(Failure::Exhausted);
-    }
-    let weights = |atom: GroundAtom| {
-        let Chance { p, q } = instance.chance(atom.relation, &instance.args(atom));
-        [if instance.draw_key(atom).is_some() { Wide::ONE } else { q }, p]
+/// An atom's probability given the theory, by sampling.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Estimated {
+    /// As reports write it.
+    pub atom: String,
+    /// The estimate.
+    pub probability: f64,
+    /// Its 95% interval.
+    pub interval: [f64; 2],
+}
+
+type Marginals = Result<Vec<(GroundAtom, f64)>, Failure>;
+
+/// Each atom's probability given that `theory` holds.
+///
+/// This takes exact counting, so it is an error of kind [`ErrorKind::Limit`] where that does not fit the budget.
+///
+/// ```
+/// use congruo::repair::{RepairOptions, condition};
+/// use congruo::{Belief, SoftStructure, Theory, from_fn};
+///
+/// let theory = Theory::parse("asymmetric: beats(a, b) -> !beats(b, a)")?;
+/// let coins = from_fn(2, |_, _| Belief::from_probability(0.5));
+/// let given = condition(&theory, &coins, &RepairOptions::default())?;
+/// assert_eq!(given.beliefs().belief("beats", &[0, 1]).probability(), 1.0 / 3.0);
+/// # Ok::<(), congruo::Error>(())
+/// ```
+pub fn condition(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Revised> {
+    Ok(conditioned(theory, structure, options, false)?.revised)
+}
+
+/// As [`condition`], but it samples where it cannot count, and leaves alone a row that has no model.
+pub fn posterior(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Posterior> {
+    conditioned(theory, structure, options, true)
+}
+
+fn conditioned(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &RepairOptions,
+    lenient: bool,
+) -> Result<Posterior> {
+    let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let (original, weighed) = (Instance::new(theory, structure, Access::Tabulate)?, theory.weighed());
+    let plain = weighed.without_nested_draws();
+    let instance = original.under(&plain)?;
+    let refuse = |failure: Failure| {
+        clock.poll().err().unwrap_or_else(|| match failure {
+            Failure::Impossible => {
+                no_model(&instance, &clock, "the beliefs give the theory probability 0: no conditioning on it")
+            }
+            Failure::Exhausted => {
+                exhausted("conditioning takes an exact count of the models, which did not end", &clock)
+            }
+        })
     };
-    let weights: Vec<[Wide; 2]> = atoms.iter().map(|atom| atom.map_or([Wide::ONE; 2], weights)).collect();
+    let (mut found, mut impossible, mut estimated) = (Vec::new(), Vec::new(), Vec::new());
+    if let Some(linear) = Linear::new(&instance, &Vec::from_iter(&plain.sentences), &clock) {
+        found = linear
+            .marginals(&clock)
+            .ok_or(Failure::Exhausted)
+            .and_then(|found| if found.is_empty() { Err(Failure::Impossible) } else { Ok(found) })
+            .map_err(refuse)?;
+    } else {
+        let parts = Parts::new(&instance, true, &clock)?.ok_or_else(|| refuse(Failure::Exhausted))?;
+        let counting = clock.share(if lenient { 0.6 } else { 1.0 });
+        parts.forms.iter().for_each(|form| _ = form.smooth(&counting));
+        let of_part = |part: usize| {
+            let (form, atoms) = parts.get(part);
+            marginals(
+                &instance,
+                parts.forms[form].smooth(&counting).filter(|_| !clock.expired()).ok_or(Failure::Exhausted)?,
+                &atoms,
+            )
+        };
+        let mut left = Vec::new();
+        for (part, outcome) in (0..parts.len()).into_par_iter().map(of_part).collect::<Vec<_>>().into_iter().enumerate()
+        {
+            match outcome {
+                Ok(marginals) => found.extend(marginals),
+                Err(Failure::Impossible) => impossible.push(parts.name(&instance, part)),
+                Err(Failure::Exhausted) => left.push(part),
+            }
+        }
+        if parts.contradictory || !impossible.is_empty() && (!lenient || impossible.len() == parts.len()) {
+            return Err(refuse(Failure::Impossible));
+        }
+        let is_shown = |atom: &GroundAtom| !plain.relations[atom.relation].is_hidden();
+        let atoms: Vec<GroundAtom> =
+            left.iter().flat_map(|&part| parts.get(part).1).flatten().filter(is_shown).collect();
+        match by_counting(&instance, &atoms, &counting)? {
+            Ok(counted) => found.extend(counted),
+            Err(failure) if !lenient || impossible.is_empty() && failure == Failure::Impossible => {
+                return Err(refuse(failure));
+            }
+            Err(_) => {
+                for (done, &part) in left.iter().enumerate() {
+                    let (form, atoms) = parts.get(part);
+                    let share = clock.share(1.0 / (left.len() - done) as f64);
+                    let estimates = sampled::marginals(
+                        &parts.forms[form].constraints,
+                        &weights(&instance, &atoms),
+                        options.seed,
+                        &share,
+                    );
+                    for (atom, (probability, interval)) in
+                        atoms.into_iter().zip(estimates.ok_or_else(|| refuse(Failure::Exhausted))?)
+                    {
+                        let Some(atom) = atom.filter(is_shown) else { continue };
+                        found.push((atom, probability));
+                        estimated.push(Estimated {
+                            atom: instance.show(atom.relation, &instance.args(atom)),
+                            probability,
+                            interval,
+                        });
+                    }
+                }
+            }
+        }
+    }
+    clock.poll()?;
+    impossible.dedup();
+    let names: Vec<&str> = impossible.iter().map(String::as_str).collect();
+    let kept = (!names.is_empty()).then(|| {
+        format!("beliefs of exactly 0 or 1 contradict the theory at {}, which stay as they were", listed(&names))
+    });
+    let notes = original.notes.iter().cloned().chain(kept).collect();
+    let revised = Revised { theory: theory.clone(), beliefs: original.revised(found) };
+    Ok(Posterior { format: json::FORMAT, impossible, estimated, notes, revised })
+}
+
+/// Each variable's weight when false and when true. `atoms` has the atom of each that is one.
+fn weights(instance: &Instance<'_>, atoms: &[Option<GroundAtom>]) -> Vec<[Wide; 2]> {
+    let of = |atom: GroundAtom| {
+        let Chance { p, q } = instance.chance(atom.relation, &instance.args(atom));
+        [if instance.theory.draw_of(atom.relation).is_some() { Wide::ONE } else { q }, p]
+    };
+    atoms.iter().map(|atom| atom.map_or([Wide::ONE; 2], of)).collect()
+}
+
+fn marginals(instance: &Instance<'_>, circuit: &Circuit, atoms: &[Option<GroundAtom>]) -> Marginals {
+    let weights = weights(instance, atoms);
     let marginals = circuit.flows(true, weights.len(), |var| weights[var]);
     if circuit.root() == Circuit::FALSE || marginals.iter().any(|&[no, yes]| (no + yes).is_zero()) {
         return Err(Failure::Impossible);
@@ -89,7 +182,7 @@ fn marginals(instance: &Instance<'_>, circuit: &Circuit, atoms: &[Option<GroundA
 }
 
 /// By Bayes' rule, with one model count for each atom: slower, but it reaches theories that have no small circuit.
-fn by_counting(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> Result<Posteriors> {
+fn by_counting(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> Result<Marginals> {
     if atoms.is_empty() {
         return Ok(Ok(Vec::new()));
     }

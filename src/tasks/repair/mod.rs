@@ -1,4 +1,4 @@
-//! The most probable world that satisfies a theory, and beliefs conditioned on it.
+//! The most probable world that satisfies a theory, the nearest coherent beliefs, and beliefs conditioned on it.
 //!
 //! Repair is weighted MaxSAT: flipping an atom from its likelier value costs the size of its logit. A theory that
 //! constrains each row of a table by itself is compiled once and solved exactly, and so is an order on a few
@@ -6,7 +6,7 @@
 //! by cutting planes for a bound and by neighbourhoods of objects for a model.
 
 mod branch;
-mod components;
+
 mod condition;
 
 mod linear;
@@ -17,8 +17,10 @@ mod relaxation;
 
 mod rows;
 
+mod sampled;
 mod scan;
 mod search;
+mod soft;
 mod uniform;
 mod world;
 
@@ -30,7 +32,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use branch::Failure;
+pub use condition::{Estimated, Posterior, condition, posterior};
 use prices::{Prices, belief};
+pub use soft::{Divergence, Move, Projection, project};
 
 pub use crate::data::io::Revised;
 use rows::Rows;
@@ -50,19 +54,23 @@ const LAST_RESORT: Duration = Duration::from_secs(5);
 /// For each stored atom, about how long it takes to make a first model of it, and to rewrite and check the last.
 const FINISHING: Duration = Duration::from_nanos(200);
 
-/// How [`repair`] and [`condition`] work.
+/// How [`repair`], [`project`] and [`condition`] work.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RepairOptions {
     /// How long to search; thirty seconds by default. A proof ends the search sooner.
     pub budget: Duration,
+    /// For [`project`], the beliefs that must not move: relations, or atoms as reports write them, such as `likes(ann, bo)`.
+    pub pinned: Vec<String>,
+    /// For [`posterior`], seeds the estimates.
+    pub seed: u64,
     /// Can stop the work.
     pub monitor: Option<Arc<dyn Monitor>>,
 }
 
 impl Default for RepairOptions {
     fn default() -> Self {
-        Self { budget: Duration::from_secs(30), monitor: None }
+        Self { budget: Duration::from_secs(30), pinned: Vec::new(), seed: 0, monitor: None }
     }
 }
 
@@ -258,37 +266,6 @@ fn without_ties(instance: &Instance<'_>, changes: &[GroundAtom]) -> Vec<GroundAt
         None => logit(atom) == 0.0,
     };
     changes.par_iter().copied().filter(|&atom| !is_tie(atom)).collect()
-}
-
-/// Each atom's probability given that `theory` holds.
-///
-/// This takes exact counting, so it is an error of kind [`ErrorKind::Limit`] where that does not fit the budget.
-///
-/// ```
-/// use congruo::repair::{RepairOptions, condition};
-/// use congruo::{Belief, SoftStructure, Theory, from_fn};
-///
-/// let theory = Theory::parse("asymmetric: beats(a, b) -> !beats(b, a)")?;
-/// let coins = from_fn(2, |_, _| Belief::from_probability(0.5));
-/// let given = condition(&theory, &coins, &RepairOptions::default())?;
-/// assert_eq!(given.beliefs().belief("beats", &[0, 1]).probability(), 1.0 / 3.0);
-/// # Ok::<(), congruo::Error>(())
-/// ```
-pub fn condition(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Revised> {
-    let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let (original, weighed) = (Instance::new(theory, structure, Access::Tabulate)?, theory.weighed());
-    let plain = weighed.without_nested_draws();
-    let instance = original.under(&plain)?;
-    let posteriors = condition::posteriors(&instance, &clock)?;
-    clock.poll()?;
-    let mut posteriors = posteriors.map_err(|failure| match failure {
-        Failure::Impossible => {
-            no_model(&instance, &clock, "the beliefs give the theory probability 0: no conditioning on it")
-        }
-        Failure::Exhausted => exhausted("conditioning takes an exact count of the models, which did not end", &clock),
-    })?;
-    posteriors.par_sort_unstable_by_key(|&(atom, _)| atom);
-    Ok(Revised { theory: theory.clone(), beliefs: rewrite(&instance, Unchanged::Kept, &posteriors) })
 }
 
 fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {

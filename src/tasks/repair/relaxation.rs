@@ -6,7 +6,6 @@
 use rayon::prelude::*;
 
 use super::branch::{self, Effort, Failure, Solution};
-use super::components::{Component, Components};
 use super::linear::Point;
 use super::prices::Prices;
 use super::scan::{Scanner, Seeds};
@@ -15,6 +14,7 @@ use crate::Result;
 use crate::base::Clock;
 use crate::data::instance::GroundAtom;
 use crate::ground::Clauses;
+use crate::logic::sat::{Component, Components};
 use crate::query::each_tuple;
 
 /// One round adds at most this many groundings of a sentence, or else as many as there are constraints already.

@@ -19,7 +19,7 @@ use super::scan::{Scanner, Seeds};
 use super::world::{Layout, World};
 use crate::Result;
 use crate::base::Clock;
-use crate::data::instance::{GroundAtom, Instance};
+use crate::data::instance::GroundAtom;
 
 /// The work of the first turn: about a tenth of a second.
 const FIRST_TURN: u64 = 30_000_000;
@@ -75,15 +75,6 @@ pub(super) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found,
     Search { prices, scanner: &scanner, clock, sizes, objects, width: 1, tried: 0, fruitless: 0, random }.run()
 }
 
-/// How many atoms all the groundings mention, at most.
-pub(super) fn ground_size(instance: &Instance<'_>) -> f64 {
-    let size = |sentence| {
-        instance.sizes(sentence).into_iter().map(|size| size as f64).product::<f64>()
-            * instance.mentions(sentence, &sentence.body)
-    };
-    instance.theory.sentences.iter().map(size).sum()
-}
-
 fn keep_better<'a>(best: &mut Option<World<'a>>, model: &World<'a>) {
     if best.as_ref().is_none_or(|best| model.cost() < best.cost()) {
         *best = Some(model.clone());
@@ -100,7 +91,7 @@ impl<'a> Search<'a> {
         let everything = Scope { limits: &sizes, free: &|_| true };
         let mut world = World::new(&self.scanner.layout, Vec::new());
         let mut whole = self.relaxation(Seeds::All);
-        if ground_size(self.prices.instance) <= EAGER_LIMIT {
+        if self.prices.instance.ground_size() <= EAGER_LIMIT {
             whole.add_all()?;
         }
         let found = |world: &World<'_>, gap| Ok(Ok(Found::new(world, gap)));

@@ -3,6 +3,7 @@
 mod file;
 mod pandas;
 mod values;
+pub(super) mod write;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

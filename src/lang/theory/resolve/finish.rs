@@ -95,7 +95,7 @@ impl Resolver<'_> {
                         atom.relation = place(&places, atom.relation)
                     }
                     Formula::Atom(ref atom) if theory.relations[atom.relation].parent.is_some() => {
-                        *part = with_ancestors(&theory, atom)
+                        *part = theory.with_ancestors(atom)
                     }
                     Formula::Equal(a, b) if sort(a) != sort(b) => {
                         let origin =
@@ -139,15 +139,4 @@ impl Resolver<'_> {
                 .help("use a `number` relation of it, or a sort such as `sort Digit = 0..9`; a name with a hyphen goes in double quotes")
         })
     }
-}
-
-/// An outcome under a parent is true when it is drawn and the parent is true.
-fn with_ancestors(theory: &Theory, atom: &Atom) -> Formula {
-    let parent = |atom: &Atom| {
-        Some(Atom {
-            relation: theory.relations[atom.relation].parent?,
-            args: theory.parent_args(atom.relation, &atom.args),
-        })
-    };
-    Formula::And(std::iter::successors(Some(atom.clone()), parent).map(Formula::Atom).collect())
 }

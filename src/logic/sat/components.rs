@@ -2,16 +2,16 @@
 
 use petgraph::unionfind::UnionFind;
 
-use crate::logic::sat::{Constraints, Literal};
+use super::{Constraints, Literal};
 
 #[derive(Default)]
-pub(super) struct Component {
+pub(crate) struct Component {
     /// Ascending.
     pub vars: Vec<u32>,
     pub constraints: Vec<u32>,
 }
 
-pub(super) struct Components {
+pub(crate) struct Components {
     pub list: Vec<Component>,
     /// Each variable's place in its component.
     places: Vec<u32>,

@@ -1,0 +1,175 @@
+"""The exact loss and the conditioning layer, for any framework: which circuit serves which items of a batch."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from congruo import _native
+from congruo._arrays import Floats, floats
+from congruo._errors import DataError, UsageError
+from congruo._layered import Layered, Operations
+from congruo._loss import Inputs, Reduction, Shape, spread
+from congruo._options import Objects
+from congruo._theory import TheoryLike, choose
+
+KEPT = 256
+"""How many circuits are kept: one for each set of shapes, given facts and masks."""
+
+
+class Compiled:
+    """The circuit for one item's shapes, facts and mask."""
+
+    def __init__(self, exact: Exact, shapes: Sequence[Shape], facts: Sequence[Floats], kept: NDArray[np.bool_]) -> None:
+        self.exact, self.shapes, self.size = exact, shapes, len(kept)
+        self.starts = [0, *itertools.accumulate(math.prod(shape) for shape in shapes)]
+        self.kept = None if kept.all() else np.flatnonzero(kept)
+        masks = [] if self.kept is None else np.split(kept, self.starts[1:-1])
+        example = exact.beliefs([*(np.zeros(shape) for shape in shapes), *facts], masks)
+        self.circuit = _native.Circuit(exact.theory._chosen, example)
+
+    @functools.cached_property
+    def layered(self) -> Layered:
+        return Layered(self.circuit, self.size if self.kept is None else len(self.kept), self._draws())
+
+    def _draws(self) -> list[list[int]]:
+        """Every softmax among the inputs, also those that no sentence reads."""
+        names = [relation.name for relation in self.exact.relations[: len(self.shapes)]]
+        starts, draws = dict(zip(names, self.starts, strict=False)), set()
+        rivals = self.exact.theory._chosen.rivals
+        for name, shape in zip(names, self.shapes, strict=True):
+            for args in np.ndindex(shape) if rivals(name, list(shape), [0] * len(shape)) else ():
+                outcomes = rivals(name, list(shape), list(args))
+                draws.add(
+                    tuple(starts[own] + int(np.ravel_multi_index(at, shape) if at else 0) for own, at in outcomes)
+                )
+        places = {int(at): place for place, at in enumerate(range(self.size) if self.kept is None else self.kept)}
+        return [own for draw in sorted(draws) if (own := [places[at] for at in draw if at in places])]
+
+
+class Exact(Inputs):
+    """A theory, with its circuits."""
+
+    def __init__(
+        self,
+        theory: TheoryLike,
+        only: str | Iterable[str],
+        objects: Objects | None,
+        labels: Sequence[str] | None,
+        reduction: Reduction,
+    ) -> None:
+        super().__init__(choose(theory, only), objects, reduction)
+        self.compiled: dict[object, Compiled] = {}
+        self.labels = None if labels is None else list(labels)
+        if self.labels is not None:
+            if any(relation.given or len(relation.sorts) > 1 for relation in self.relations):
+                raise UsageError("`labels` is for theories of labels alone\n  help: pass a mapping, without `labels`")
+            if len(set(self.labels)) < len(self.labels):
+                raise UsageError("`labels` has a name twice")
+            self.columns = np.array(self.order({label: column for column, label in enumerate(self.labels)}))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy compiles for itself."""
+        return vars(self) | {"compiled": {}}
+
+    def call(self, logits: Any, mask: Any, ops: Operations) -> Call:
+        """Lays the logits of each item in a row."""
+        if self.labels is not None:
+            table = ops.array(logits)
+            if table.ndim not in (1, 2) or table.shape[-1] != len(self.labels) or not table.shape[0]:
+                raise DataError(f"the logits have shape {list(table.shape)}, but there are {len(self.labels)} labels")
+            masks = [] if mask is None else [spread(mask, tuple(table.shape), "the table", ops.xp)]
+            in_order = np.array_equal(self.columns, np.arange(len(self.labels)))
+            rows = [own if in_order else own[..., self.columns] for own in (ops.real(table), *masks)]
+            return Call(self, [(1,) * len(relation.sorts) for relation in self.relations], rows[0], [], rows[1:])
+        arrays = [ops.array(value) for value in self.order(logits)]
+        batch, learned = self.batch([array.shape for array in arrays]), arrays[: self.learned]
+
+        def joined(parts: Sequence[Any]) -> Any:
+            return ops.xp.concatenate([part.reshape(*batch, -1) for part in parts], -1)
+
+        masks, shapes = self.masks(mask, learned, ops.xp), [tuple(array.shape[len(batch) :]) for array in learned]
+        row = joined([ops.real(array, learned) for array in learned])
+        return Call(self, shapes, row, arrays[self.learned :], masks and [joined(masks)])
+
+    def unpack(self, logits: Any, call: Call, beliefs: Any, ops: Operations) -> Any:
+        """Rows of probabilities, in the form that the logits had."""
+        if self.labels is not None:
+            # A label that no rule reads keeps its probability.
+            source = np.arange(len(self.labels)) + len(self.columns)
+            source[self.columns] = np.arange(len(self.columns))
+            return ops.xp.concatenate([beliefs, ops.xp.exp(ops.ln_sigmoid(ops.real(ops.array(logits))))], -1)[
+                ..., source
+            ]
+        keys, ends = self.keys(logits), list(itertools.accumulate(math.prod(shape) for shape in call.shapes))
+        return {
+            keys[relation.name]: beliefs[..., end - math.prod(shape) : end].reshape((*beliefs.shape[:-1], *shape))
+            for relation, shape, end in zip(self.relations, call.shapes, ends, strict=False)
+        }
+
+
+class Call:
+    """One call's arrays: the rows of logits, the given facts, and the rows of the mask if there is one."""
+
+    learned = 1
+
+    def __init__(self, exact: Exact, shapes: list[Shape], rows: Any, facts: list[Any], masks: list[Any]) -> None:
+        self.exact, self.shapes, self.arrays = exact, shapes, [rows, *facts, *masks]
+
+    def ranks(self) -> list[int]:
+        return [1, *(len(relation.sorts) for relation in self.exact.relations[self.exact.learned :]), 1]
+
+    def batch(self, shapes: Sequence[Sequence[int]]) -> Shape:
+        return tuple(shapes[0][:-1])
+
+    def groups(self, known: Sequence[NDArray[Any]]) -> Iterator[tuple[Compiled, Any]]:
+        """Each circuit, and the items that it serves. `known` are the arrays after the logits."""
+        ranks, given = self.ranks()[1:], self.exact.relations[self.exact.learned :]
+        varying = [array for array, rank in zip(known, ranks, strict=False) if array.ndim > rank]
+        items: dict[bytes, list[int]] = {}
+        for item in range(len(varying[0]) if varying else 1):
+            items.setdefault(b"".join(array[item].tobytes() for array in varying), []).append(item)
+        for served in items.values():
+            own = [
+                array[served[0], ...] if array.ndim > rank else array for array, rank in zip(known, ranks, strict=False)
+            ]
+            key = (*self.shapes, *((array.shape, array.dtype, array.tobytes()) for array in own))
+            compiled = self.exact.compiled.pop(key, None)
+            if compiled is None:
+                facts = [floats(array, f"`{relation.name}`") for relation, array in zip(given, own, strict=False)]
+                kept = own[-1] if len(own) > len(given) else np.ones(sum(map(math.prod, self.shapes)))
+                compiled = Compiled(self.exact, self.shapes, facts, kept.astype(bool))
+            self.exact.compiled[key] = compiled
+            if len(self.exact.compiled) > KEPT:
+                del self.exact.compiled[next(iter(self.exact.compiled))]
+            yield compiled, slice(None) if len(items) == 1 else np.array(served)
+
+    def evaluate(self, arrays: Sequence[NDArray[Any]], derivatives: bool) -> tuple[NDArray[np.float64], list[Floats]]:
+        logits = floats(arrays[0], "the logits")
+        rows = logits.reshape(-1, logits.shape[-1])
+        losses, slopes = np.empty(len(rows)), np.zeros_like(rows)
+        for compiled, items in self.groups(arrays[1:]):
+            own = rows[items] if compiled.kept is None else rows[items][:, compiled.kept]
+            losses[items], found = compiled.circuit.run(own.astype(np.float64).reshape(-1), len(own), derivatives)
+            if derivatives and compiled.kept is None:
+                slopes[items] = found.reshape(own.shape)
+            elif derivatives:
+                slopes[np.arange(len(rows))[items, None], compiled.kept] = found.reshape(own.shape)
+        return losses.reshape(logits.shape[:-1]), [slopes.reshape(logits.shape)] * derivatives
+
+    def in_framework(self, groups: Sequence[tuple[Compiled, Any]], ops: Operations, conditioned: bool) -> Any:
+        """The losses, or else the rows of conditioned probabilities, by the framework's own operations."""
+        logits = self.arrays[0]
+        rows, found = logits.reshape(-1, logits.shape[-1]), []
+        for compiled, items in groups:
+            own = (rows[items] if compiled.kept is None else rows[items][:, compiled.kept]).T
+            found.append(compiled.layered.marginals(own, ops).T if conditioned else compiled.layered.losses(own, ops))
+        if len(found) > 1:
+            found = [ops.xp.concatenate(found)[np.argsort(np.concatenate([items for _, items in groups]))]]
+        return found[0].reshape(logits.shape if conditioned else logits.shape[:-1])

@@ -1,0 +1,99 @@
+"""A circuit as gathers and sums of whole layers, so that a framework can run it on any device and differentiate it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from congruo import _native
+
+NEVER = -1e30
+"""The logarithm of 0. Minus infinity would make derivatives NaN."""
+
+Index = NDArray[np.int64]
+
+
+class Operations(NamedTuple):
+    """What differs between frameworks. `xp` is the module with the rest."""
+
+    xp: Any
+    array: Callable[[Any], Any]
+    widen: Callable[[Any, bool], Any]
+    """In double precision if the flag is set, and else in single."""
+    constant: Callable[[NDArray[np.float64], Any], Any]
+    """The numbers in the precision and on the device of an array."""
+    take: Callable[[Any, Index, dict[object, Any]], Any]
+    """Rows of an array. The mapping is a place to keep copies of the index."""
+    ln_sigmoid: Callable[[Any], Any]
+    ln_softmax: Callable[[Any], Any]
+    """Along the second axis."""
+    fixed: Callable[[Any], Any]
+    """Without a gradient."""
+    grad: Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
+
+    def real(self, array: Any, others: Sequence[Any] = ()) -> Any:
+        return self.widen(array, any(own.dtype == self.xp.float64 for own in (array, *others)))
+
+
+class Layered:
+    """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
+
+    def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
+        constants, _, blocks = circuit.export()
+        logits = np.array(constants)
+        # The first constant stands for the variables that are no atoms, which weigh 1 either way.
+        self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
+        self.constants[0][0] = self.constants[1][0] = 0
+        self.draws = [np.array([draw for draw in draws if len(draw) == size]) for size in sorted(set(map(len, draws)))]
+        self.outcomes = [draw.reshape(-1) for draw in self.draws]
+        # The weights are those of the inputs as coins, of the constants, and of the outcomes of draws.
+        source = np.arange(inputs + len(constants))
+        outcomes = np.concatenate([np.zeros(0, np.int64), *self.outcomes])
+        source[outcomes] = len(source) + np.arange(len(outcomes))
+        self.source, self.blocks = source[:inputs], []
+        free = np.ones(len(source) + len(outcomes))
+        for count, slots, layers in blocks:
+            free[source[slots]] = 0
+            by_var = source[np.reshape(slots, (-1, count)).T]
+            self.blocks.append([(by_var[var].copy(), np.array(low), np.array(high)) for var, low, high in layers])
+        self.free = free[self.source, None]
+        self.copies: dict[object, Any] = {}
+
+    def _weights(self, logits: Any, ops: Operations) -> tuple[Any, Any]:
+        """When false, and when true."""
+        xp, logits = ops.xp, ops.xp.clip(logits, NEVER, -NEVER)
+        low, high = (ops.constant(own, logits) + xp.zeros_like(logits.sum(0)) for own in self.constants)
+        shares = [
+            ops.ln_softmax(ops.take(logits, flat, self.copies).reshape(*draw.shape, -1)).reshape(draw.size, -1)
+            for draw, flat in zip(self.draws, self.outcomes, strict=True)
+        ]
+        return (
+            xp.concatenate([ops.ln_sigmoid(-logits), low, *map(xp.zeros_like, shares)]),
+            xp.concatenate([ops.ln_sigmoid(logits), high, *shares]),
+        )
+
+    def _ln_chance(self, low: Any, high: Any, ops: Operations) -> Any:
+        xp, total = ops.xp, low[0] * 0
+        for layers in self.blocks:
+            nodes = ops.constant(np.array([NEVER, 0]).reshape(2, 1, 1), low)
+            for slots, when_false, when_true in layers:
+                a = ops.take(nodes, when_false, self.copies) + ops.take(low, slots, self.copies)
+                b = ops.take(nodes, when_true, self.copies) + ops.take(high, slots, self.copies)
+                # The second derivative of `logaddexp` is NaN where one side is far the smaller.
+                top = ops.fixed(xp.maximum(a, b))
+                nodes = top + xp.log(xp.exp(a - top) + xp.exp(b - top))
+            total = total + nodes[1].sum(0)
+        return total
+
+    def losses(self, logits: Any, ops: Operations) -> Any:
+        return -self._ln_chance(*self._weights(logits, ops), ops)
+
+    def marginals(self, logits: Any, ops: Operations) -> Any:
+        """Every path tests every variable, so the slope of ln Γ by a true side's weight is that side's probability."""
+        low, high = self._weights(logits, ops)
+        slopes = ops.grad(lambda high: self._ln_chance(low, high, ops).sum())(high)
+        own, tested = (ops.take(array, self.source, self.copies) for array in (high, slopes))
+        return ops.xp.clip(tested + ops.constant(self.free, own) * ops.xp.exp(own), 0, 1)

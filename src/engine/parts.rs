@@ -1,0 +1,169 @@
+//! The ground theory in parts that share no atom, with each form of part kept, and compiled, once.
+//!
+//! If every sentence has a [separator](Separator), as rules over an image's labels have, just one row is grounded.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::base::Clock;
+use crate::data::instance::{GroundAtom, Instance};
+use crate::ground::Clauses;
+use crate::logic::Circuit;
+use crate::logic::sat::{Components, Constraints, Literal};
+use crate::query::separate::Separator;
+use crate::query::{each_candidate, each_tuple};
+
+/// The most steps that compiling one form may take.
+const STEP_LIMIT: usize = 500_000;
+/// The most atoms that the groundings of dense data may mention in all.
+const GROUND_LIMIT: f64 = 1e8;
+
+/// The constraints of some parts. A variable that is no atom has its value fixed by the atoms.
+pub(crate) struct Form {
+    pub constraints: Constraints,
+    circuits: OnceLock<Option<(Circuit, Option<Circuit>)>>,
+}
+
+impl Form {
+    fn circuits(&self, clock: &Clock) -> Option<&(Circuit, Option<Circuit>)> {
+        // Not under the cell's lock: compiling may wait for the pool, whose threads may be waiting to get here.
+        if self.circuits.get().is_none() {
+            _ = self.circuits.set(self.constraints.circuits(STEP_LIMIT, clock));
+        }
+        self.circuits.wait().as_ref()
+    }
+
+    /// `None` if there is no small one.
+    pub fn circuit(&self, clock: &Clock) -> Option<&Circuit> {
+        self.circuits(clock).map(|both| &both.0)
+    }
+
+    /// A circuit in which every path tests every variable.
+    pub fn smooth(&self, clock: &Clock) -> Option<&Circuit> {
+        self.circuits(clock)?.1.as_ref()
+    }
+}
+
+/// For each variable of a form that is an atom: the first row's, and how far apart two rows' atoms are.
+type Placing = Vec<Option<(GroundAtom, u64)>>;
+
+pub(crate) struct Parts {
+    pub forms: Vec<Form>,
+    /// The parts of one row, each with its form.
+    pieces: Vec<(usize, Placing)>,
+    /// The sort whose objects are the rows, if there is one. If not, all is one row.
+    pub sort: Option<usize>,
+    pub rows: usize,
+    /// Whether some grounding cannot hold.
+    pub contradictory: bool,
+}
+
+impl Parts {
+    /// `None` if the time or the memory runs out. With `keep_certain`, a belief of 0 or 1 may be taken as a fact.
+    pub fn new(instance: &Instance<'_>, keep_certain: bool, clock: &Clock) -> Result<Option<Self>> {
+        if let Some(rows) = Self::of_rows(instance, GROUND_LIMIT, clock)? {
+            return Ok(Some(rows));
+        }
+        let is_sparse = instance.theory.sentences.iter().any(|sentence| {
+            instance.reads(sentence, |table| table.is_sparse() && (table.skips() || table.certain_fill().is_some()))
+        });
+        if !is_sparse && instance.ground_size() > GROUND_LIMIT {
+            return Ok(None);
+        }
+        let (mut ground, mut outcome) = (Clauses::new(instance, keep_certain), Ok(true));
+        for sentence in &instance.theory.sentences {
+            each_candidate(instance, sentence, &mut |objects| {
+                outcome = ground
+                    .require(sentence, objects, &|_| None)
+                    .map(|_| !ground.constraints.is_full() && !clock.expired());
+                matches!(outcome, Ok(true))
+            });
+            match outcome {
+                Ok(true) => {}
+                Err(error) if error.kind() != crate::ErrorKind::Limit => return Err(error),
+                _ => return Ok(None),
+            }
+        }
+        // Without those facts, the part that is at fault can be told from the rest.
+        if ground.constraints.contradictory && keep_certain && !is_sparse {
+            return Self::new(instance, false, clock);
+        }
+        Ok(Some(Self::split(&ground, |_| 0, None, 1)))
+    }
+
+    /// `None` unless the theory has a separator, and the groundings of a row mention at most `limit` atoms.
+    pub fn of_rows(instance: &Instance<'_>, limit: f64, clock: &Clock) -> Result<Option<Self>> {
+        let Some(Separator { sort, variables, positions }) = Separator::find(instance) else { return Ok(None) };
+        let (rows, mut ground) = (instance.size(sort), Clauses::new(instance, false));
+        if rows == 0 || instance.ground_size() > limit * rows as f64 {
+            return Ok(None);
+        }
+        for (sentence, separator) in instance.theory.sentences.iter().zip(variables) {
+            let mut sizes = instance.sizes(sentence);
+            sizes[separator] = 1;
+            let require = |objects: &[u32]| {
+                ground.require(sentence, objects, &|_| None).map(|_| !ground.constraints.is_full() && !clock.expired())
+            };
+            if !each_tuple(&sizes, require)? {
+                return Ok(None);
+            }
+        }
+        let later =
+            |relation: usize| positions[relation].map_or(&[][..], |at| &instance.tables[relation].shape[at + 1..]);
+        Ok(Some(Self::split(
+            &ground,
+            |relation| later(relation).iter().map(|&size| size as u64).product(),
+            Some(sort),
+            rows,
+        )))
+    }
+
+    fn split(ground: &Clauses<'_>, stride: impl Fn(usize) -> u64, sort: Option<usize>, rows: usize) -> Self {
+        let (all, mut atoms) = (&ground.constraints, vec![None; ground.constraints.vars()]);
+        ground.atoms.iter().for_each(|&(atom, var)| atoms[var] = Some((atom, stride(atom.relation))));
+        let (components, mut forms, mut pieces) = (Components::new(all, |_| true), Vec::new(), Vec::new());
+        let mut numbers: FxHashMap<Vec<(Vec<Literal>, usize)>, usize> = FxHashMap::default();
+        for component in components.list.iter().filter(|component| !component.constraints.is_empty()) {
+            let constraints = components.extract(component, all, |_| false);
+            let form = *numbers
+                .entry(constraints.iter().map(|(literals, least)| (literals.to_vec(), least)).collect())
+                .or_insert_with(|| {
+                    forms.push(Form { constraints, circuits: OnceLock::new() });
+                    forms.len() - 1
+                });
+            pieces.push((form, component.vars.iter().map(|&var| atoms[var as usize]).collect()));
+        }
+        Self { forms, pieces, sort, rows, contradictory: all.contradictory }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows * self.pieces.len()
+    }
+
+    pub fn row(&self, part: usize) -> usize {
+        part / self.pieces.len()
+    }
+
+    /// The number of a part's form, and the atom, if any, that each of its variables stands for.
+    pub fn get(&self, part: usize) -> (usize, Vec<Option<GroundAtom>>) {
+        let (form, placing) = &self.pieces[part % self.pieces.len()];
+        let shift = |(atom, stride): (GroundAtom, u64)| GroundAtom {
+            offset: atom.offset + self.row(part) as u64 * stride,
+            ..atom
+        };
+        (*form, placing.iter().map(|placed| placed.map(shift)).collect())
+    }
+
+    /// What to call a part: by its row, or else by its first atom.
+    pub fn name(&self, instance: &Instance<'_>, part: usize) -> String {
+        let first = || {
+            self.get(part).1.into_iter().flatten().min().map(|atom| instance.show(atom.relation, &instance.args(atom)))
+        };
+        self.sort
+            .map(|sort| instance.domains[sort].name(self.row(part)).into_owned())
+            .or_else(first)
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,333 @@
+//! The nearest coherent beliefs: the marginals of some distribution over the theory's models.
+
+mod corral;
+mod isotonic;
+mod newton;
+mod oracles;
+mod term;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::branch::Failure;
+use super::{RepairOptions, Revised, exhausted, no_model};
+use crate::base::text::{closest, listed, printable};
+use crate::base::{Clock, json};
+use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::engine::count::Linear;
+use crate::engine::{Parts, Worst};
+use crate::{Belief, Error, Result, SoftStructure, Theory};
+use isotonic::Implications;
+use term::{Nearest, PINNED, Term};
+
+/// How many of the beliefs that moved furthest are reported.
+const MOVES: usize = 20;
+/// How far a pinned belief may be from coherent ones, and still count as one of them.
+const PIN_TOLERANCE: f64 = 1e-6;
+/// The most atoms of a theory that cannot be grounded.
+const ATOM_LIMIT: usize = 30_000_000;
+
+/// Coherent beliefs, and how far they are from the given ones.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Projection {
+    format: u32,
+    /// The Kullback–Leibler divergence of the new beliefs from the old, summed over the atoms.
+    pub divergence: f64,
+    /// The least divergence is certainly no more than this below.
+    pub gap: f64,
+    /// How many beliefs moved.
+    pub moved: usize,
+    /// Those that moved furthest.
+    pub moves: Vec<Move>,
+    /// If the theory constrains each object of a sort by itself: those whose beliefs moved, the most divergent first.
+    pub rows: Vec<Divergence>,
+    /// The same for the sets of atoms that the rules tie together. Each goes by its first atom.
+    pub components: Vec<Divergence>,
+    /// The rows, or else components, that facts, or certain or pinned beliefs, leave without coherent ones. They are as they were,
+    /// and are no part of the divergence.
+    pub impossible: Vec<String>,
+    /// What was left out or assumed.
+    pub notes: Vec<String>,
+    /// The new beliefs.
+    #[serde(skip)]
+    pub revised: Revised,
+}
+
+/// The divergence of some of the atoms.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// A row's object, or a component's first atom.
+    pub name: String,
+    /// Their part of [`Projection::divergence`].
+    pub divergence: f64,
+    /// Their part of [`Projection::gap`].
+    pub gap: f64,
+}
+
+/// A belief that moved. As a bet, it wins ln(to / from) if the atom is true, and ln((1 − to) / (1 − from)) if not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Move {
+    /// As reports write it.
+    pub atom: String,
+    /// The old belief.
+    pub from: f64,
+    /// The new one.
+    pub to: f64,
+    /// Whether it is an outcome of a draw, whose bet is settled only if it is true.
+    pub is_outcome: bool,
+}
+
+/// What became of one component.
+struct Moved {
+    first: Option<GroundAtom>,
+    divergence: f64,
+    gap: f64,
+    changes: Vec<(GroundAtom, f64)>,
+}
+
+struct Projector<'a> {
+    original: &'a Instance<'a>,
+    /// By relation, whether it is pinned and whether it is in a draw; and the single atoms that are pinned, ascending.
+    relations: Vec<(bool, bool)>,
+    pinned: Vec<GroundAtom>,
+}
+
+/// The coherent beliefs that are nearest to those of `structure`, or the best that it can find within the budget.
+///
+/// ```
+/// use congruo::repair::{RepairOptions, project};
+/// use congruo::{Beliefs, SoftStructure, Theory};
+///
+/// let beliefs = Beliefs::new().probabilities("dog", &[], vec![0.8]).probabilities("animal", &[], vec![0.2]);
+/// let found = project(&Theory::parse("dog -> animal")?, &beliefs, &RepairOptions::default())?;
+/// assert!((found.revised.beliefs().belief("dog", &[]).probability() - 0.5).abs() < 1e-9);
+/// # Ok::<(), congruo::Error>(())
+/// ```
+pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Projection> {
+    let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let original = Instance::new(theory, structure, Access::Tabulate)?;
+    let (projector, sizes) = (
+        Projector::new(&original, &options.pinned)?,
+        Vec::from_iter(original.domains.iter().map(|domain| domain.len())),
+    );
+    let plain = theory.laws().without_paths(&sizes).without_nested_draws().into_owned();
+    let instance = original.under(&plain)?;
+    let linear = Linear::new(&instance, &Vec::from_iter(&plain.sentences), &clock.share(0.002));
+    let parts = if linear.is_some() { None } else { Parts::new(&instance, true, &clock.share(0.3))? };
+    let outcomes: Vec<Result<Moved, Failure>> = match (&linear, &parts) {
+        (Some(linear), _) => {
+            vec![projector.whole(linear.all_atoms(), |atoms, terms| oracles::of_order(linear, atoms, terms, &clock))]
+        }
+        (_, Some(parts)) if parts.contradictory => vec![Err(Failure::Impossible)],
+        (_, Some(parts)) => projector.each(parts, &clock),
+        _ => vec![
+            projector.whole(open_atoms(&instance)?, |atoms, terms| oracles::by_search(&instance, atoms, terms, &clock)),
+        ],
+    };
+    clock.poll()?;
+    if outcomes.iter().any(|outcome| matches!(outcome, Err(Failure::Exhausted))) {
+        return Err(exhausted("no model of the theory was found", &clock));
+    } else if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
+        return Err(no_model(
+            &instance,
+            &clock,
+            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; --clamp frees the second kind",
+        ));
+    }
+    let (mut rows, mut components, mut impossible, mut changes) =
+        (Vec::<Divergence>::new(), Vec::new(), Vec::new(), Vec::new());
+    let show = |atom: GroundAtom| original.show(atom.relation, &original.args(atom));
+    for (part, outcome) in outcomes.into_iter().enumerate() {
+        let name = || parts.as_ref().map(|parts| parts.name(&instance, part)).unwrap_or_default();
+        let Ok(Moved { first, divergence, gap, changes: own }) = outcome else {
+            impossible.push(name());
+            continue;
+        };
+        let Some(first) = first.filter(|_| !own.is_empty()) else { continue };
+        components.push(Divergence { name: show(first), divergence, gap });
+        changes.extend(own);
+        match parts.as_ref().and_then(|parts| parts.sort).map(|_| name()) {
+            Some(name) if rows.last().is_none_or(|row| row.name != name) => {
+                rows.push(Divergence { name, divergence, gap })
+            }
+            _ => rows
+                .last_mut()
+                .into_iter()
+                .for_each(|row| (row.divergence, row.gap) = (row.divergence + divergence, row.gap + gap)),
+        }
+    }
+    impossible.dedup();
+    let (divergence, gap) = components.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.divergence, sum.1 + own.gap));
+    [&mut rows, &mut components]
+        .into_iter()
+        .for_each(|list| list.sort_by(|a, b| b.divergence.total_cmp(&a.divergence)));
+    let mut furthest = Worst::new(MOVES);
+    changes
+        .iter()
+        .enumerate()
+        .for_each(|(place, &(atom, to))| furthest.offer((to - original.marginal(atom)).abs(), || place));
+    let moves = furthest
+        .items
+        .iter()
+        .map(|&(_, place)| changes[place])
+        .map(|(atom, to)| Move {
+            atom: show(atom),
+            from: original.marginal(atom),
+            to,
+            is_outcome: projector.relations[atom.relation].1,
+        })
+        .collect();
+    let names: Vec<&str> = impossible.iter().map(String::as_str).collect();
+    let kept = (!names.is_empty()).then(|| {
+        format!(
+            "the theory has no model at {} that keeps the facts and the pinned or certain beliefs, so nothing moved there",
+            listed(&names)
+        )
+    });
+    let notes = original.notes.iter().cloned().chain(kept).chain(theory.note_on_tendencies()).collect();
+    let (moved, revised) = (changes.len(), Revised { theory: theory.clone(), beliefs: original.revised(changes) });
+    Ok(Projection { format: json::FORMAT, divergence, gap, moved, moves, rows, components, impossible, notes, revised })
+}
+
+/// The atoms of the relations in use, but for unlisted ones that are skipped or certain.
+fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
+    let (used, relations) = (instance.theory.used_relations(), instance.theory.relations());
+    let of = |relation: usize| {
+        let table = &instance.tables[relation];
+        let listed =
+            table.sparse().filter(|_| table.skips() || table.certain_fill().is_some()).map(|sparse| &sparse.offsets);
+        (0..listed.map_or(table.cells(), |offsets| offsets.len() as u64))
+            .map(move |place| GroundAtom { relation, offset: listed.map_or(place, |offsets| offsets[place as usize]) })
+    };
+    let atoms: Vec<GroundAtom> = (0..relations.len())
+        .filter(|&relation| used[relation] && !relations[relation].given)
+        .flat_map(of)
+        .take(ATOM_LIMIT + 1)
+        .collect();
+    if atoms.len() > ATOM_LIMIT {
+        Err(Error::limit("more than the limit of 30,000,000 beliefs might move")
+            .help("pass --missing 0, or give fewer objects"))
+    } else {
+        Ok(atoms)
+    }
+}
+
+impl<'a> Projector<'a> {
+    fn new(original: &'a Instance<'a>, pins: &[String]) -> Result<Self> {
+        let theory = original.theory;
+        let (mut relations, mut pinned) = (vec![(false, false); theory.relations().len()], Vec::new());
+        theory.draws.iter().flat_map(|draw| draw.relations()).for_each(|&relation| relations[relation].1 = true);
+        for pin in pins {
+            let written = pin
+                .strip_suffix(')')
+                .and_then(|atom| atom.split_once('('))
+                .filter(|_| theory.relation_named(pin).is_none());
+            let (name, refuse) = (written.map_or(&**pin, |atom| atom.0).trim(), |help: String| {
+                Error::usage(format!("cannot pin `{}`", printable(pin))).help(printable(&help))
+            });
+            let near = || {
+                closest(name, theory.relations().iter().map(|relation| relation.name()))
+                    .map_or("name a relation, or an atom such as `likes(ann, bo)`".to_owned(), |near| {
+                        format!("did you mean `{near}`?")
+                    })
+            };
+            let relation = theory.relation_named(name).ok_or_else(|| refuse(near()))?;
+            let (Some((_, names)), sorts) = (written, &theory.relations[relation].sorts) else {
+                relations[relation].0 = true;
+                continue;
+            };
+            let object = |(name, &sort): (&str, &usize)| {
+                original.domains[sort].find(name.trim().trim_matches('"')).map(|object| object as u32)
+            };
+            let args: Option<Vec<u32>> = names.splitn(sorts.len(), ',').zip(sorts).map(object).collect();
+            let args = args.filter(|args| args.len() == sorts.len()).ok_or_else(|| {
+                refuse(format!("`{name}` takes {} object(s) of the data, with commas between them", sorts.len()))
+            })?;
+            pinned.push(original.atom(relation, &args));
+        }
+        pinned.sort_unstable();
+        Ok(Self { original, relations, pinned })
+    }
+
+    /// `None` for an atom of a hidden relation, which has no belief to stay near.
+    fn term(&self, atom: GroundAtom) -> Option<Term> {
+        let (&(is_pinned, is_outcome), original) = (self.relations.get(atom.relation)?, self.original);
+        let belief = match original.theory.relations[atom.relation].parent {
+            Some(_) => Belief::from_probability(original.marginal(atom)),
+            None => original.belief(atom.relation, &original.args(atom))?,
+        };
+        let weight = if is_pinned || self.pinned.binary_search(&atom).is_ok() { PINNED } else { 1.0 };
+        Some(Term {
+            prior: if is_outcome { belief.ln(true) } else { belief.logit() },
+            belief: belief.probability(),
+            is_outcome,
+            weight,
+        })
+    }
+
+    fn whole(
+        &self,
+        atoms: Vec<GroundAtom>,
+        solve: impl FnOnce(&[GroundAtom], &[Option<Term>]) -> Result<Nearest, Failure>,
+    ) -> Result<Moved, Failure> {
+        self.part(&atoms.iter().copied().map(Some).collect::<Vec<_>>(), |terms| solve(&atoms, terms))
+    }
+
+    fn each(&self, parts: &Parts, clock: &Clock) -> Vec<Result<Moved, Failure>> {
+        let (implications, compiling): (Vec<_>, _) =
+            (parts.forms.iter().map(|form| Implications::new(&form.constraints)).collect(), clock.share(0.3));
+        parts
+            .forms
+            .iter()
+            .zip(&implications)
+            .filter(|(_, found)| found.is_none())
+            .for_each(|(form, _)| _ = form.circuit(&compiling));
+        let (left, threads) = (AtomicUsize::new(parts.len()), rayon::current_num_threads() as f64);
+        let part = |part: usize| {
+            // Most parts are quick and hand their time on, so each may take more than an even share.
+            let own = clock
+                .share((4.0 * threads / (left.fetch_sub(1, Ordering::Relaxed) as f64 + 4.0 * threads - 1.0)).min(1.0));
+            let (form, atoms) = parts.get(part);
+            self.part(&atoms, |terms| oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own))
+        };
+        (0..parts.len()).into_par_iter().map(part).collect()
+    }
+
+    fn part(
+        &self,
+        atoms: &[Option<GroundAtom>],
+        solve: impl FnOnce(&[Option<Term>]) -> Result<Nearest, Failure>,
+    ) -> Result<Moved, Failure> {
+        let terms: Vec<Option<Term>> = atoms.iter().map(|atom| self.term((*atom)?)).collect();
+        let Nearest { beliefs, bound } = solve(&terms)?;
+        let mut moved = Moved { first: None, divergence: 0.0, gap: 0.0, changes: Vec::new() };
+        for (atom, term, m) in
+            atoms.iter().zip(terms).zip(beliefs).filter_map(|((atom, term), m)| Some(((*atom)?, term?, m)))
+        {
+            moved.first = Some(moved.first.map_or(atom, |first| first.min(atom)));
+            if m == term.belief && (m % 1.0 != 0.0 || term.certain().is_some() || term.prior.abs() > 30.0) {
+                continue;
+            }
+            if term.weight == PINNED || term.certain().is_some() {
+                // A bound that large shows that the pins are at fault, and not the time.
+                let tolerance = if term.certain().is_some() { 0.0 } else { PIN_TOLERANCE };
+                if (m - term.belief).abs() > tolerance {
+                    return Err(if term.certain().is_some() || bound > PINNED * tolerance * tolerance {
+                        Failure::Impossible
+                    } else {
+                        Failure::Exhausted
+                    });
+                }
+            } else {
+                moved.divergence += term.divergence(m);
+                moved.changes.push((atom, m));
+            }
+        }
+        Ok(Moved { gap: (moved.divergence - bound).max(0.0), ..moved })
+    }
+}
