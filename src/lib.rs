@@ -43,6 +43,9 @@ mod ground;
 
 mod engine;
 
+#[cfg(feature = "onnx")]
+pub mod onnx;
+
 mod tasks;
 
 #[cfg(feature = "neural")]
@@ -69,6 +72,8 @@ pub use tasks::check::{
 };
 pub use tasks::compare::{Comparison, Difference, Paired, compare};
 pub use tasks::program::{Gradient, GradientOptions, Program, gradient};
+#[cfg(feature = "onnx")]
+pub use tasks::prove;
 pub use tasks::support::log_support;
 pub use tasks::truth::{GroundTensor, TruthTable};
 pub use tasks::{audit, entails, expectations, explain, import, lint, models, regions, repair, suggest, weight};

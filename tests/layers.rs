@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 10] = ["base", "logic", "lang", "data", "query", "ground", "engine", "tasks", "neural", "front"];
+const LAYERS: [&str; 11] =
+    ["base", "logic", "lang", "data", "query", "ground", "engine", "onnx", "tasks", "neural", "front"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {

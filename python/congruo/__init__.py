@@ -20,6 +20,7 @@ from congruo._errors import CongruoWarning, DataError, Error, FileError, LimitEr
 from congruo._native import VERSION
 from congruo._needed import score_needed
 from congruo._program import Program
+from congruo._prove import Proof, prove
 from congruo._questions import Entailment, Models, Outcomes, entails, lint, models, run_tests
 from congruo._read import read, read_split
 from congruo._rules import Imported, Suggestions, import_theory, suggest
@@ -49,6 +50,7 @@ __all__ = [
     "Posterior",
     "Program",
     "Projection",
+    "Proof",
     "Relation",
     "Repair",
     "Sentence",
@@ -69,6 +71,7 @@ __all__ = [
     "models",
     "posterior",
     "project",
+    "prove",
     "read",
     "read_split",
     "region",

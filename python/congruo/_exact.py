@@ -49,7 +49,7 @@ class Compiled:
                 draws.add(
                     tuple(starts[own] + int(np.ravel_multi_index(at, shape) if at else 0) for own, at in outcomes)
                 )
-        places = {int(at): place for place, at in enumerate(range(self.size) if self.kept is None else self.kept)}
+        places = {at: place for place, at in enumerate(range(self.size) if self.kept is None else self.kept.tolist())}
         return [own for draw in sorted(draws) if (own := [places[at] for at in draw if at in places])]
 
 

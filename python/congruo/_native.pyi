@@ -11,11 +11,13 @@ _Path: TypeAlias = str | PathLike[str]
 _Options: TypeAlias = Mapping[str, object]
 _Sizes: TypeAlias = tuple[int, Sequence[tuple[str, int]]]
 _Doubles: TypeAlias = NDArray[np.float64]
+_Singles: TypeAlias = NDArray[np.float32]
 _Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
 
 __all__ = [
     "VERSION",
     "Circuit",
+    "Onnx",
     "Program",
     "Theory",
     "audit",
@@ -121,3 +123,17 @@ class Circuit:
     def __new__(cls, theory: Theory, example: Beliefs) -> Self: ...
     def run(self, logits: _Doubles, items: int, derivatives: bool) -> tuple[_Doubles, _Doubles]: ...
     def export(self) -> tuple[list[float], list[list[int]], list[tuple[int, list[int], _Layers]]]: ...
+
+@final
+class Onnx:
+    def __new__(cls, files: Sequence[tuple[str | None, _Path]]) -> Self: ...
+    def outputs(self) -> list[str]: ...
+    def run(self, theory: Theory, relation: int, arguments: Sequence[_Singles], count: int) -> _Singles: ...
+    def prove(
+        self,
+        theory: Theory,
+        region: tuple[tuple[float, float] | None, Sequence[tuple[str, _Singles, int]], float, float | None],
+        epsilon: float,
+        logits: bool,
+        budget: float,
+    ) -> str: ...

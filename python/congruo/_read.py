@@ -14,6 +14,7 @@ from congruo._arrays import floats, is_from, to_numpy
 from congruo._beliefs import Beliefs, Table
 from congruo._decoders import Decoder
 from congruo._errors import DataError, UsageError
+from congruo._onnx import as_callables
 from congruo._options import Names, Objects, Reading
 from congruo._theory import Relation, Theory, TheoryLike, choose
 
@@ -72,6 +73,7 @@ def gather(theory: Theory, data: Data, options: Reading) -> tuple[Beliefs, list[
     if isinstance(data, Beliefs):
         _refuse(options, sorted(Reading.__optional_keys__), "Beliefs that are already read")
         return data, []
+    data = as_callables(theory, data)
     if isinstance(data, Mapping):
         tables = [name for name, value in data.items() if _is_table(value) and not _frames.is_bare_matrix(value)]
         if tables and len(tables) < len(data):

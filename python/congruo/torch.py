@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -15,6 +15,8 @@ from congruo._options import Objects
 from congruo._theory import TheoryLike
 
 __all__ = ["Conditioning", "ConsistencyLoss", "ExactLoss"]
+
+_Callable = TypeVar("_Callable")
 
 
 class ConsistencyLoss(torch.nn.Module):
@@ -106,6 +108,11 @@ class Conditioning(torch.nn.Module):
         return self._exact.unpack(logits, call, call.in_framework(groups, _OPERATIONS, True), _OPERATIONS)
 
 
+def _eager(function: _Callable) -> _Callable:
+    """Keeps `torch.compile` from tracing the work on NumPy arrays."""
+    return cast(_Callable, torch.compiler.disable(function))
+
+
 def _take(tensor: torch.Tensor, index: Index, copies: dict[object, Any]) -> torch.Tensor:
     key = id(index), tensor.device
     if key not in copies:
@@ -128,7 +135,7 @@ _OPERATIONS = Operations(
 )
 
 
-@torch.compiler.disable
+@_eager
 def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, list[tuple[Compiled, Any]]]:
     call = exact.call(logits, mask, _OPERATIONS)
     # Inside `torch.func`, a tensor has no memory for NumPy to share.
@@ -136,13 +143,13 @@ def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, 
     return call, [] if native else list(call.groups(known))
 
 
-@torch.compiler.disable
+@_eager
 def _proxy(loss: Loss, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None) -> Any:
     tensors = [torch.as_tensor(value) for value in loss.order(logits)]
     return loss.reduce(_run(loss, tensors + loss.masks(mask, tensors, torch)))
 
 
-@torch.compiler.disable
+@_eager
 def _run(loss: Evaluator, tensors: Sequence[torch.Tensor]) -> Any:
     return _Function.apply(loss, _is_tracked(tensors), *tensors)[0]
 

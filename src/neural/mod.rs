@@ -19,6 +19,7 @@ mod checkpoint;
 mod consistency;
 mod data;
 mod decoders;
+mod export;
 mod model;
 mod network;
 mod options;

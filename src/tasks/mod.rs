@@ -10,6 +10,8 @@ pub mod import;
 pub mod lint;
 pub mod models;
 pub(crate) mod program;
+#[cfg(feature = "onnx")]
+pub mod prove;
 pub mod regions;
 pub mod repair;
 pub mod suggest;

@@ -3,12 +3,16 @@
 mod belief;
 mod beliefs;
 mod comparison;
+#[cfg(feature = "onnx")]
+mod recorder;
 mod table;
 
 pub use belief::{Belief, Missing, Scale};
 pub use beliefs::Beliefs;
 pub(crate) use beliefs::Domain;
 pub(crate) use comparison::{Comparison, Number};
+#[cfg(feature = "onnx")]
+pub(crate) use recorder::Recorder;
 pub use table::Values;
 pub(crate) use table::{Args, Sparse, Store, Table, cells};
 

@@ -27,7 +27,7 @@ pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
 
-    /// The beliefs: arrays, tables, a folder, NAME=file for one relation, or - for standard input
+    /// The beliefs: arrays, tables, a folder, an ONNX decoder, NAME=file for one relation, or - for standard input
     #[arg(required = true)]
     data: Vec<String>,
 
@@ -151,7 +151,18 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         let theories = args.scoring.load(&args.theory)?;
         match &args.by {
             Some(by) => split(args, &theories.chosen, by, args.reading.read_split(&theories, &args.data, by)?, reports),
-            None => whole(args, &theories.chosen, &args.reading.read(&theories, &args.data)?, reports),
+            None => {
+                let (theory, is_lazy) = (&theories.chosen, args.scoring.sample.is_some() && args.html.is_none());
+                let Some((decoder, embeddings, options)) =
+                    is_lazy.then(|| args.reading.decoder(&theories, &args.data)).transpose()?.flatten()
+                else {
+                    return whole(args, theory, &args.reading.read(&theories, &args.data)?, reports);
+                };
+                let check = decoder
+                    .sampled(theory, &embeddings, &options, |atoms| Check::ungated(theory, atoms, &args.options()))?;
+                warn(options.facts.notes(), &[]);
+                report(args, check, reports, |_| Ok(()))
+            }
         }
     })
 }
@@ -161,15 +172,19 @@ fn whole(args: &Args, theory: &Theory, beliefs: &Beliefs<'_>, reports: &Reports)
         let shard = crate::check_shard(theory, beliefs, &args.options(), index - 1, count)?;
         return args.output.emit(&shard, || Shard::to_json(&shard) + "\n").map(|()| Status::Done);
     }
-    let check = Check::ungated(theory, beliefs, &args.options())?;
+    report(args, Check::ungated(theory, beliefs, &args.options())?, reports, |check| {
+        let Some(path) = &args.html else { return Ok(()) };
+        let pictures = page::Pictures::new(theory, beliefs, check, &args.options())?;
+        write(path, &page::check(&args.theory.theory, check, &pictures))
+    })
+}
+
+fn report(args: &Args, check: Check, reports: &Reports, draw: impl FnOnce(&Check) -> Result<()>) -> Result<Status> {
     // The notes on reading often tell why a gate has no evidence.
     let notes = check.notes.clone();
     let check = check.gated(&args.gate.limits(args.epsilon)).inspect_err(|_| warn(&notes, &[]))?;
     reports.write(&args.theory.theory, &Findings::of(check.gate.as_ref(), [("", &check)]))?;
-    if let Some(path) = &args.html {
-        let pictures = page::Pictures::new(theory, beliefs, &check, &args.options())?;
-        write(path, &page::check(&args.theory.theory, &check, &pictures))?;
-    }
+    draw(&check)?;
     args.output.emit(&check, || render(&check, args.scoring.worst, args.gate.all))?;
     warn(&check.notes, &check.warnings);
     Ok(check.gate.as_ref().into())

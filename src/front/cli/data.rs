@@ -1,7 +1,11 @@
 //! The flags that say how to read data.
 
 use super::args::{Theories, count, probability};
+use super::decoder::{self, RegionArgs};
+use crate::base::text::printable;
 use crate::data::io::{self, ReadOptions, Repeats};
+use crate::data::structure::Domain;
+use crate::onnx::{DecodeOptions, Decoder, Embeddings};
 use crate::{Beliefs, Error, Missing, Result};
 
 #[derive(clap::Args)]
@@ -61,9 +65,11 @@ pub(super) struct DataArgs {
     encoding: Option<String>,
     #[arg(skip)]
     pub keep_wide: bool,
-    #[cfg(feature = "neural")]
+    /// The points that an ONNX decoder reads: an .npy matrix with a row for each object (with SORT=, repeat it for each)
+    #[arg(long, value_name = "[SORT=]FILE")]
+    embeddings: Vec<String>,
     #[command(flatten)]
-    region: super::neural::RegionArgs,
+    region: RegionArgs,
 }
 
 /// The flags of the commands that read files without a theory.
@@ -106,11 +112,65 @@ impl FileArgs {
 impl DataArgs {
     /// One soft-structure from all the sources.
     pub fn read(&self, theories: &Theories, sources: &[String]) -> Result<Beliefs<'static>> {
+        if let Some((decoder, embeddings, options)) = self.decoder(theories, sources)? {
+            return decoder.beliefs(&theories.chosen, &embeddings, &options);
+        }
         #[cfg(feature = "neural")]
         if let Some(beliefs) = self.region.read(&theories.whole, sources)? {
             return Ok(self.clamped(beliefs));
         }
+        if self.region.leaves_data() {
+            return Err(Error::usage(format!(
+                "{}: only a checkpoint has regions, or an ONNX decoder",
+                printable(&sources.join(", "))
+            ))
+            .help("leave out --region, or give digits-dc, digits-nn, a file from `congruo train`, or a MODEL.onnx"));
+        }
         Ok(self.clamped(io::read(&theories.whole, sources, &self.options(theories)?)?))
+    }
+
+    /// The ONNX decoders among the sources, if there are any, with all that they need.
+    pub fn decoder(
+        &self,
+        theories: &Theories,
+        sources: &[String],
+    ) -> Result<Option<(Decoder, Embeddings, DecodeOptions<'static>)>> {
+        let (models, others): (Vec<&String>, Vec<&String>) =
+            sources.iter().partition(|source| decoder::is_onnx(source));
+        let Some(first) = models.first() else { return Ok(None) };
+        if self.embeddings.is_empty() {
+            return Err(Error::usage("a decoder needs the points of its objects")
+                .help("add --embeddings FILE.npy")
+                .at(first));
+        } else if self.region.draws() && !others.is_empty() {
+            return Err(Error::usage("the other data says nothing of points that are drawn")
+                .help("leave out --region and --points, or that data"));
+        }
+        let embeddings = self.region.draw(decoder::embeddings(&self.embeddings, theories.whole.sorts())?)?;
+        let facts = if others.is_empty() {
+            Beliefs::new()
+        } else {
+            io::read(&theories.whole, &others, &self.options(theories)?)?
+        };
+        // A table puts its objects in an order of its own, unless a list of names is given.
+        for (sort, objects) in facts.domains.iter().filter(|(_, objects)| matches!(objects, Domain::Named(_))) {
+            let is_listed = others.iter().any(|source| {
+                source.split_once('=').is_some_and(|(name, _)| name == sort || name == crate::DEFAULT_SORT)
+            });
+            let differs =
+                |own: &Domain| own.len() != objects.len() || (0..own.len()).any(|at| own.name(at) != objects.name(at));
+            if embeddings
+                .of(sort)
+                .is_ok_and(|rows| differs(&rows.objects) && (!is_listed || matches!(rows.objects, Domain::Named(_))))
+            {
+                let sort = printable(sort);
+                return Err(Error::data(format!("nothing says which embedding belongs to which object of `{sort}`"))
+                    .help(format!("add {sort}=names.txt, with the names in the order of the embeddings")));
+            }
+        }
+        let options =
+            DecodeOptions { logits: self.logits, facts: self.clamped(facts), monitor: super::progress::monitor() };
+        Ok(Some((decoder::load(models.into_iter())?, embeddings, options)))
     }
 
     /// One soft-structure for each value of a column.

@@ -6,6 +6,7 @@ mod check;
 mod coherence;
 mod compare;
 mod data;
+mod decoder;
 mod entails;
 mod explain;
 mod gate;
@@ -17,6 +18,7 @@ mod models;
 mod neural;
 mod output;
 mod progress;
+mod prove;
 mod repair;
 mod scores;
 mod slices;
@@ -80,6 +82,7 @@ enum Command {
     Weight(weight::Args),
     Coherence(coherence::Args),
     Repair(repair::Args),
+    Prove(prove::Args),
     Import(import::Args),
     Suggest(suggest::Args),
     Lint(lint::Args),
@@ -110,6 +113,7 @@ impl Command {
             Self::Weight(args) => weight::run(&args),
             Self::Coherence(args) => coherence::run(&args),
             Self::Repair(args) => repair::run(args),
+            Self::Prove(args) => prove::run(&args),
             Self::Import(args) => import::run(&args),
             Self::Suggest(args) => suggest::run(&args),
             Self::Tptp(args) => import::tptp(&args),

@@ -3,6 +3,7 @@
 mod audit;
 mod heat;
 mod order;
+pub(crate) mod proof;
 mod sections;
 
 pub(crate) use audit::audit;

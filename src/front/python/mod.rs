@@ -11,6 +11,7 @@ mod commands;
 mod lazy;
 mod loss;
 mod needed;
+mod onnx;
 mod questions;
 mod read;
 mod rules;
@@ -32,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<theory::Theory>()?;
     module.add_class::<circuit::Circuit>()?;
+    module.add_class::<onnx::Onnx>()?;
     module.add_function(wrap_pyfunction!(commands::project, module)?)?;
     module.add_function(wrap_pyfunction!(commands::posterior, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)?;

@@ -14,6 +14,7 @@ use self::layer::{Grid, Layer};
 use self::stack::Stack;
 use super::weights::{Array, Tensors, Weights};
 use super::{Images, LATENT};
+use crate::onnx::write::Writer;
 
 /// The names of the four stacks' parameters.
 const STACKS: [&str; 4] = ["encoder.convolutions", "encoder.dense", "decoder.dense", "decoder.convolutions"];
@@ -91,6 +92,41 @@ impl Autoencoder {
     pub fn encode(&self, tensors: &Tensors, standardised: &Tensor) -> Result<(Tensor, Tensor)> {
         let both = self.apply(1, tensors, &self.apply(0, tensors, standardised)?)?;
         Ok((both.narrow(1, 0, LATENT)?.contiguous()?, both.narrow(1, LATENT, LATENT)?.contiguous()?))
+    }
+
+    /// From pixels to the means of their posteriors.
+    pub fn encoder(&self, weights: &Weights) -> Writer {
+        let (w, shape) = (Writer::default(), [self.image.side, self.image.side, self.image.channels]);
+        let centred = w.apply("Sub", &[&w.input("pixels", &shape), &w.floats(&shape, &weights[MEAN].values)]);
+        let standard = w.apply("Div", &[&centred, &w.floats(&[], &weights[DEVIATION].values)]);
+        let mut x = w.apply_with("Transpose", &[&standard], &[("perm", &[0, 3, 1, 2])]);
+        for (layer, span) in self.stacks[0].spans() {
+            let (kernels, biases) = weights[STACKS[0]].values[span].split_at(layer.weights());
+            let kernels = w.floats(&[layer.kernel, layer.kernel, layer.fine.channels, layer.coarse.channels], kernels);
+            let inputs = [
+                &x,
+                &w.apply_with("Transpose", &[&kernels], &[("perm", &[3, 2, 0, 1])]),
+                &w.floats(&[biases.len()], biases),
+            ];
+            let window: [(&str, &[i64]); 3] = [
+                ("kernel_shape", &[layer.kernel as i64; 2]),
+                ("pads", &[layer.padding as i64; 4]),
+                ("strides", &[Layer::STRIDE as i64; 2]),
+            ];
+            x = w.apply("Relu", &[&w.apply_with("Conv", &inputs.map(String::as_str), &window)]);
+        }
+        x = w.apply("Flatten", &[&w.apply_with("Transpose", &[&x], &[("perm", &[0, 2, 3, 1])])]);
+        for (layer, span) in self.stacks[1].spans() {
+            let (matrix, biases) = weights[STACKS[1]].values[span].split_at(layer.weights());
+            x = w.apply(
+                "Gemm",
+                &[&x, &w.floats(&[layer.fine.channels, biases.len()], matrix), &w.floats(&[biases.len()], biases)],
+            );
+            x = if layer.relu { w.apply("Relu", &[&x]) } else { x };
+        }
+        let means = w.apply("Slice", &[&x, &w.integers(&[0]), &w.integers(&[LATENT as i64]), &w.integers(&[1])]);
+        w.output("embeddings", &[LATENT], &means);
+        w
     }
 
     /// The logits of the pixels.

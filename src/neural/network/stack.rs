@@ -73,7 +73,7 @@ impl Stack {
     }
 
     /// Each layer, with the place of its parameters.
-    fn spans(&self) -> Vec<(&Layer, Range<usize>)> {
+    pub fn spans(&self) -> Vec<(&Layer, Range<usize>)> {
         let mut end = 0;
         let span = |layer| {
             let start = end;

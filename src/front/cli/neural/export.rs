@@ -9,7 +9,7 @@ use crate::neural::{Images, LATENT, Model, Ordinal};
 use crate::tasks::regions::sample;
 use crate::{DEFAULT_SORT, Error, Result};
 
-/// Write a checkpoint's embeddings, beliefs or reconstructions
+/// Write a checkpoint's embeddings, beliefs or reconstructions, or its networks as ONNX
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// A checkpoint from `congruo train` or `congruo transfer`, or the shipped digits-dc or digits-nn
@@ -41,12 +41,26 @@ struct Outputs {
     /// Write a copy without the test images or their names, and with at most 100 embeddings of each rank
     #[arg(long, value_name = "FILE.safetensors")]
     shareable: Option<PathBuf>,
+
+    /// Write the five decoders, which give logits
+    #[arg(long, value_name = "FILE.onnx")]
+    decoders: Option<PathBuf>,
+
+    /// Write the encoder, from pixels to embeddings
+    #[arg(long, value_name = "FILE.onnx")]
+    encoder: Option<PathBuf>,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let Outputs { embeddings, beliefs, reconstructions, shareable } = &args.outputs;
-    for (path, ending) in [(embeddings, "npz"), (beliefs, "npz"), (reconstructions, "png"), (shareable, "safetensors")]
-    {
+    let Outputs { embeddings, beliefs, reconstructions, shareable, decoders, encoder } = &args.outputs;
+    for (path, ending) in [
+        (embeddings, "npz"),
+        (beliefs, "npz"),
+        (reconstructions, "png"),
+        (shareable, "safetensors"),
+        (decoders, "onnx"),
+        (encoder, "onnx"),
+    ] {
         let wrong =
             |path: &&PathBuf| path.extension().is_none_or(|found| found != ending) || same_file(path, &args.model);
         if let Some(path) = path.as_ref().filter(wrong) {
@@ -61,6 +75,12 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
     if let Some(path) = shareable {
         model.shareable().save(path)?;
+    }
+    for (path, graph) in [(decoders, Model::decoders_as_onnx as fn(&Model) -> _), (encoder, Model::encoder_as_onnx)] {
+        if let Some(path) = path {
+            let bytes = graph(&model)?;
+            write_atomically(path, |out| out.write_all(&bytes))?;
+        }
     }
     if let Some(path) = beliefs {
         write_beliefs(&model, &args.region, path)?;

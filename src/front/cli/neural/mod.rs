@@ -10,8 +10,8 @@ mod transfer;
 
 use std::path::Path;
 
-pub(super) use self::region::RegionArgs;
 use super::Status;
+use super::decoder::RegionArgs;
 use crate::Result;
 use crate::neural::Model;
 
@@ -42,7 +42,11 @@ fn shipped_name(path: &Path) -> Option<&str> {
     path.to_str().filter(|name| Model::SHIPPED.contains(name) && !path.exists())
 }
 
+pub(super) fn is_checkpoint(path: &Path) -> bool {
+    Model::is_checkpoint(path) || shipped_name(path).is_some()
+}
+
 /// A checkpoint, or a shipped model.
-fn load(path: &Path) -> Result<Model> {
+pub(super) fn load(path: &Path) -> Result<Model> {
     shipped_name(path).map_or_else(|| Model::load(path), Model::shipped)
 }

@@ -1,0 +1,102 @@
+//! The region of a proof: a union of boxes, kept as a tree so that the search can halve it.
+
+use super::bounds::width;
+use super::curves::Range;
+use crate::base::text::printable;
+use crate::onnx::Embeddings;
+use crate::{Error, Result};
+
+/// Where the points may lie.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Space {
+    /// From the first number to the second, on every axis.
+    Box(f64, f64),
+    /// The bounding box of the embeddings, with each face moved out by this share of its width.
+    Around(Embeddings, f64),
+    /// Within this distance of some embedding, on every axis.
+    Balls(Embeddings, f64),
+}
+
+/// A box, and the two parts that hold all of the region within it, unless it is all region.
+pub(super) struct Tree {
+    pub sides: Vec<Range>,
+    pub boxes: usize,
+    pub halves: Option<Box<[Tree; 2]>>,
+}
+
+fn bounding(rows: &[&[f32]]) -> Vec<Range> {
+    let ends = |axis: usize| {
+        rows.iter()
+            .fold([f64::MAX, f64::MIN], |[low, high], row| [low.min(row[axis].into()), high.max(row[axis].into())])
+    };
+    (0..rows[0].len()).map(ends).collect()
+}
+
+fn grown(sides: Vec<Range>, by: impl Fn(Range) -> f64) -> Vec<Range> {
+    let grow = |side: Range| {
+        if by(side) == 0.0 { side } else { [(side[0] - by(side)).next_down(), (side[1] + by(side)).next_up()] }
+    };
+    sides.into_iter().map(grow).collect()
+}
+
+impl Space {
+    /// `fixed` is the width that the model asks for, if it says.
+    pub(super) fn tree(&self, sort: &str, fixed: Option<usize>) -> Result<Tree> {
+        let tree = match self {
+            &Self::Box(low, high) => {
+                let width = fixed.filter(|&width| width <= 1 << 16).ok_or_else(|| {
+                    Error::data(format!("the model does not fix the width of `{}`", printable(sort)))
+                        .help("export it with inputs of shape [batch, d], or give --embeddings")
+                })?;
+                Tree { sides: vec![[low, high]; width], boxes: 1, halves: None }
+            }
+            Self::Around(_, margin) | Self::Balls(_, margin) if *margin < 0.0 => {
+                return Err(Error::usage(format!("the region's margin is {margin}")).help("give 0 or more"));
+            }
+            Self::Around(embeddings, margin) | Self::Balls(embeddings, margin) => {
+                let all = embeddings.of(sort)?;
+                let mut rows: Vec<&[f32]> = all.values.chunks(all.width).collect();
+                match self {
+                    Self::Balls(..) => Tree::of(&mut rows, *margin),
+                    _ => Tree { sides: grown(bounding(&rows), |side| margin * width(side)), boxes: 1, halves: None },
+                }
+            }
+        };
+        match tree.sides.iter().find(|[low, high]| !(low <= high && low.abs().max(high.abs()) < 1e30)) {
+            Some([low, high]) => Err(Error::usage(format!("the region runs from {low} to {high}"))
+                .help("give the lower end first, and keep both within ±1e30")),
+            None => Ok(tree),
+        }
+    }
+}
+
+impl Tree {
+    fn of(rows: &mut [&[f32]], radius: f64) -> Self {
+        let (sides, boxes) = (bounding(rows), rows.len());
+        let widest = (0..sides.len())
+            .max_by(|&a, &b| width(sides[a]).total_cmp(&width(sides[b])))
+            .filter(|&axis| width(sides[axis]) > 0.0);
+        let halves = widest.map(|axis| {
+            rows.select_nth_unstable_by(boxes / 2, |a, b| a[axis].total_cmp(&b[axis]));
+            Box::new(<[_; 2]>::from(rows.split_at_mut(boxes / 2)).map(|half| Self::of(half, radius)))
+        });
+        Self { sides: grown(sides, |_| radius), boxes, halves }
+    }
+
+    fn distance(&self, point: &[f64]) -> f64 {
+        self.sides.iter().zip(point).map(|([low, high], x)| (low - x).max(x - high).max(0.0).powi(2)).sum()
+    }
+
+    /// A box of the region that is near the point.
+    pub fn near(&self, point: &[f64]) -> &Self {
+        self.halves
+            .as_deref()
+            .map_or(self, |[a, b]| if a.distance(point) <= b.distance(point) { a } else { b }.near(point))
+    }
+
+    /// The box that the bits of `choice` lead to.
+    pub fn pick(&self, choice: u64) -> &Self {
+        self.halves.as_ref().map_or(self, |halves| halves[(choice & 1) as usize].pick(choice >> 1))
+    }
+}
