@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import hypothesis
 import numpy as np
@@ -96,7 +96,7 @@ def assert_consistent(
             arrays[key] = np.array(values, dtype=float).reshape([len(axis) for axis in axes])
         return _broken(chosen, read(chosen, arrays, objects={sort: len(own) for sort, own in picked.items()}))
 
-    lists = {sort: strategies.lists(drawn[sort], min_size=1, max_size=max_size) for sort in open_sorts}
+    lists = {sort: strategies.lists(cast(Any, drawn[sort]), min_size=1, max_size=max_size) for sort in open_sorts}
     settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=True)
     try:
         picked = hypothesis.find(strategies.fixed_dictionaries(lists), lambda own: bool(broken(own)), settings=settings)

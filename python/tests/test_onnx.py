@@ -77,8 +77,10 @@ def agrees(path):
         assert found.verdict == verdict and found.sentences[0].worst_q_bounds[1] > worst * 0.9999
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("dynamo", [False, True])
+# PyKEEN hashes its shapes, so the newer exporter cannot leave its batch size open.
+@pytest.mark.parametrize(
+    ("name", "dynamo"), [(name, False) for name in MODELS] + [(name, True) for name in [*MODELS][:4]]
+)
 def test_pytorch_and_pykeen(name, dynamo, tmp_path):
     torch.manual_seed(0)
     agrees(export(MODELS[name](), tmp_path / "model.onnx", dynamo))

@@ -1,17 +1,17 @@
 //! The theory loss as a candle op, and as a term of the training loss.
 
-use std::collections::BTreeMap;
-
 use candle_core::{CpuStorage, CustomOp1, DType, Device, Layout, Shape, Tensor};
 use serde::{Deserialize, Serialize};
 
+use super::relations::{Head, head_of};
 use super::weights::Tensors;
-use super::{Ordinal, RelationDecoder, relations};
 use crate::base::text::printable;
+use crate::lang::theory::Origin;
 use crate::{Beliefs, CheckOptions, Error, ErrorKind, GradientOptions, Result, Theory, Values, check, gradient};
 
 /// A theory that would take one core longer than this at every step is refused.
 const MOST_SECONDS: f64 = 10.0;
+const MOST_TUPLES: usize = 1 << 20;
 
 /// The [theory loss](crate::gradient()) of a tensor of logits for each relation, as a scalar that candle can
 /// differentiate once. The tensors share a device and a type, and have their axes in argument order.
@@ -79,7 +79,7 @@ impl CustomOp1 for Differentiated {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Consistency {
-    /// The theory, with its imports written out. It speaks of G, E, L, S and P, by their short or long names.
+    /// The theory, with its imports written out. It speaks of the model's relations.
     pub theory: String,
     /// The weight of its loss: 1 by default.
     pub weight: f64,
@@ -87,21 +87,23 @@ pub struct Consistency {
     /// Calling all objects equal obeys a theory of order, and an encoder that meets the theory at once may settle
     /// for that.
     pub delay: usize,
-    /// It is grounded on at most so many images of each batch: 64 by default.
+    /// It is grounded on at most so many images of each batch: 64 by default, or 12 if a relation has three arguments.
     pub objects: usize,
 }
 
 impl Consistency {
     /// The default settings for a theory.
     pub fn new(theory: &Theory) -> Self {
-        Self { theory: theory.to_string(), weight: 1.0, delay: 300, objects: 64 }
+        let objects = if theory.relations().iter().any(|relation| relation.sorts().len() > 2) { 12 } else { 64 };
+        Self { theory: theory.to_string(), weight: 1.0, delay: 300, objects }
     }
 }
 
 /// A theory that is known to fit the model.
 pub(super) struct Regulariser {
     theory: Theory,
-    relations: BTreeMap<Ordinal, Vec<String>>,
+    /// By the theory's name for each.
+    relations: Vec<(String, Head)>,
     objects: usize,
     pub weight: f64,
     pub delay: usize,
@@ -109,28 +111,45 @@ pub(super) struct Regulariser {
 
 impl Regulariser {
     /// Finds every fault of the theory before the first step.
-    pub fn new(settings: &Consistency, batch: usize) -> Result<Self> {
+    pub fn new(settings: &Consistency, heads: &[Head], batch: usize) -> Result<Self> {
         let (theory, objects) = (Theory::parse(&settings.theory)?, settings.objects.min(batch));
         if let Some(constant) = theory.constants.first() {
             return Err(Error::usage(format!("the theory names the object `{}`", printable(&constant.name)))
                 .help("its objects are the images of a random batch, so train with a theory that has no constants"));
         }
-        let (mut relations, mut undecided) = (BTreeMap::<_, Vec<_>>::new(), Beliefs::new());
-        for (relation, _) in theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| *used) {
-            let known = Ordinal::of(relation);
-            let Some(known) = known.filter(|_| relation.sorts().len() == 2 && !relation.is_given()) else {
+        let (mut relations, mut undecided) = (Vec::new(), Beliefs::new());
+        let names = printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
+        let arities = if heads.iter().all(|head| head.arity == 2) {
+            "each of two arguments"
+        } else {
+            "as its own theory declares them"
+        };
+        let used = theory.relations().iter().zip(theory.used_relations());
+        for (relation, _) in used.filter(|(relation, used)| *used && relation.origin == Origin::Data) {
+            let Some(head) =
+                head_of(heads, relation).filter(|head| relation.sorts().len() == head.arity && !relation.is_given())
+            else {
                 return Err(Error::usage(format!(
                     "the model cannot learn the theory's `{}`",
                     printable(relation.name())
                 ))
-                .help("it has G, E, L, S and P, each of two arguments, and no given facts"));
+                .help(format!(
+                    "it has {names}, {arities}, and no given facts; for other relations, train with --facts"
+                )));
             };
-            relations.entry(known).or_default().push(relation.name().to_owned());
-            undecided = undecided.logits(relation.name(), &[objects; 2], vec![0.0f32; objects * objects]);
+            relations.push((relation.name().to_owned(), head.clone()));
+            let count = objects.pow(head.arity as u32);
+            if count > MOST_TUPLES {
+                return Err(Error::limit(format!("every step would decode {count} tuples"))
+                    .help("ground the theory on fewer --theory-objects"));
+            }
+            undecided = undecided.logits(relation.name(), &vec![objects; head.arity], vec![0.0f32; count]);
         }
         if relations.is_empty() {
-            return Err(Error::usage("the theory speaks of no relation").help("write rules about G, E, L, S and P"));
+            return Err(Error::usage("the theory speaks of no relation").help(format!("write rules about {names}")));
         }
+        // The order of the decoders in the graph decides how their gradients are rounded.
+        relations.sort_by_key(|(_, own)| heads.iter().position(|head| head.name == own.name));
         let trial = check(&theory, &undecided, &CheckOptions { limit: MOST_SECONDS, ..CheckOptions::default() });
         let trial = trial.map_err(|error| match error.kind() {
             ErrorKind::Limit => error.help("every step would take that long: ground it on fewer --theory-objects"),
@@ -147,17 +166,15 @@ impl Regulariser {
     }
 
     /// The theory's loss on the first rows of `latent`. It is NaN if the beliefs are not numbers.
-    pub fn loss(&self, decoder: (&dyn RelationDecoder, &Tensors), latent: &Tensor) -> Result<Tensor> {
-        let count = self.objects as u32;
-        let (firsts, seconds): (Vec<_>, Vec<_>) = (0..count * count).map(|at| (at / count, at % count)).unzip();
+    pub fn loss(&self, tensors: &Tensors, latent: &Tensor) -> Result<Tensor> {
         let mut logits = Vec::new();
-        for (&relation, names) in &self.relations {
-            let ln = relations::decode(decoder, relation, latent, [&firsts, &seconds])?;
-            let square = (ln.belief - ln.disbelief)?.reshape((self.objects, self.objects))?;
+        for (name, head) in &self.relations {
+            let ln = head.decode(tensors, latent, self.objects.pow(head.arity as u32), head.every(self.objects))?;
+            let square = (ln.belief - ln.disbelief)?.reshape(vec![self.objects; head.arity])?;
             if !square.sum_all()?.to_scalar::<f32>()?.is_finite() {
                 return Ok(Tensor::new(f32::NAN, latent.device())?);
             }
-            logits.extend(names.iter().map(|name| (name.as_str(), square.clone())));
+            logits.push((name.as_str(), square));
         }
         let logits: Vec<_> = logits.iter().map(|(name, square)| (*name, square)).collect();
         theory_loss(&self.theory, &logits, &GradientOptions::default())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use candle_core::{Result, Tensor, bail};
 
+use super::forms::{Derived, Shape, Shaped};
 use super::stable::{ln_add, ln_one_minus_decay, ln_sigmoids, ln_softmax};
 use crate::Error;
 use crate::base::text::printable;
@@ -43,6 +44,11 @@ pub trait RelationDecoder: Debug + Send + Sync {
     ///
     /// The tensors are all `f32` in training, and all `f64` when a model is scored.
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs>;
+
+    /// The form of the same family for relations of 1 or 3 arguments, if it has one. This one serves those of 2.
+    fn for_arity(&self, _arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        None
+    }
 }
 
 /// The shape and first values of one of a decoder's parameters.
@@ -88,7 +94,7 @@ impl LnBeliefs {
     }
 }
 
-/// The built-in decoder called `dc`, `nn`, `ntn`, `transr` or `hole`. `ntn:K` is an NTN with K slices.
+/// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `cycle` or `partition`. `ntn:K` is an NTN with K slices.
 pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
     let slices = name.strip_prefix("ntn:").and_then(|slices| slices.parse().ok()).filter(|k| (1..=1024).contains(k));
     Ok(match (name, slices) {
@@ -96,15 +102,17 @@ pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
         ("nn", _) => Arc::new(Feedforward),
         ("transr", _) => Arc::new(TransR),
         ("hole", _) => Arc::new(HolE),
+        ("cycle", _) => Arc::new(Shaped { shape: Shape::Cycle, arity: 2 }),
+        ("partition", _) => Arc::new(Shaped { shape: Shape::Partition, arity: 2 }),
         ("ntn", _) | (_, Some(_)) => Arc::new(Ntn::new(2, slices.unwrap_or(1))),
         _ => {
             return Err(Error::usage(format!("there is no decoder called `{}`", printable(name)))
-                .help("choose dc, nn, ntn, transr or hole; ntn:K has K slices, from 1 to 1024"));
+                .help("choose dc, nn, ntn, transr, hole, cycle or partition; ntn:K has K slices, from 1 to 1024"));
         }
     })
 }
 
-fn exactly<const N: usize>(tensors: &[Tensor]) -> Result<&[Tensor; N]> {
+pub(super) fn exactly<const N: usize>(tensors: &[Tensor]) -> Result<&[Tensor; N]> {
     match tensors.try_into() {
         Ok(tensors) => Ok(tensors),
         Err(_) => bail!("the decoder takes {N} tensors here, not {}", tensors.len()),
@@ -123,6 +131,10 @@ pub struct DynamicComparator;
 impl RelationDecoder for DynamicComparator {
     fn name(&self) -> String {
         "dc".into()
+    }
+
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -168,6 +180,10 @@ impl RelationDecoder for TransR {
         "transr".into()
     }
 
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
+    }
+
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         vec![linear("projection", &[latent, latent], latent), linear("translation", &[latent], latent)]
     }
@@ -198,6 +214,10 @@ impl RelationDecoder for Ntn {
         if self.slices == 1 { "ntn".into() } else { format!("ntn:{}", self.slices) }
     }
 
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Self { arity, ..*self }))
+    }
+
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         let (width, slices) = (self.arity * latent, self.slices);
         vec![
@@ -226,6 +246,10 @@ impl RelationDecoder for HolE {
         "hole".into()
     }
 
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
+    }
+
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         vec![linear("relation", &[latent], latent)]
     }
@@ -249,6 +273,28 @@ impl RelationDecoder for Feedforward {
         "nn".into()
     }
 
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Layers(arity)))
+    }
+
+    fn parameters(&self, latent: usize) -> Vec<Parameter> {
+        Layers(2).parameters(latent)
+    }
+
+    fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        Layers(2).decode(parameters, arguments)
+    }
+}
+
+/// [`Feedforward`] for so many arguments.
+#[derive(Debug)]
+struct Layers(usize);
+
+impl RelationDecoder for Layers {
+    fn name(&self) -> String {
+        Feedforward.name()
+    }
+
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         let layer = |(at, (inputs, outputs))| {
             [
@@ -256,7 +302,7 @@ impl RelationDecoder for Feedforward {
                 linear(&format!("biases{at}"), &[outputs], inputs),
             ]
         };
-        (1..).zip([(2 * latent, 2 * latent), (2 * latent, latent), (latent, 1)]).flat_map(layer).collect()
+        (1..).zip([(self.0 * latent, 2 * latent), (2 * latent, latent), (latent, 1)]).flat_map(layer).collect()
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {

@@ -2,9 +2,10 @@
 
 use rten_onnx::onnx::ModelProto;
 
+use super::forms::{CORE, LINKS, SHARPNESS};
 use super::network::Autoencoder;
 use super::relations::key;
-use super::{LATENT, Model, Ordinal};
+use super::{LATENT, Model};
 use crate::base::text::printable;
 use crate::onnx::write::Writer;
 use crate::onnx::{Decoder, File};
@@ -15,7 +16,7 @@ fn bytes(proto: &ModelProto) -> Result<Vec<u8>> {
 }
 
 impl Model {
-    /// The five decoders as one ONNX model, with a logit for each relation. Only built-in decoders have this form.
+    /// The decoders as one ONNX model, with a logit for each relation. Only built-in decoders have this form.
     pub fn decoders_as_onnx(&self) -> Result<Vec<u8>> {
         bytes(&self.graph(true)?)
     }
@@ -30,79 +31,131 @@ impl Model {
     pub fn decoder(&self, theory: &Theory) -> Result<Decoder> {
         let mut decoder = Decoder::of(File::new(&self.graph(false)?, "the checkpoint".to_owned())?);
         for relation in theory.relations() {
-            if let Some(known) = Ordinal::of(relation) {
-                relation.name().clone_into(&mut decoder.outputs[known as usize].relation);
+            if let Some(place) = self.relations().position(|(name, _)| self.name_of(relation) == Some(name)) {
+                relation.name().clone_into(&mut decoder.outputs[place].relation);
             }
         }
         Ok(decoder)
     }
 
     fn graph(&self, logits: bool) -> Result<ModelProto> {
-        let (w, kind) = (Writer::default(), self.decoder.name());
-        let (a, b) = (w.input("first", &[LATENT]), w.input("second", &[LATENT]));
-        let (joined, gap) = (w.apply_with("Concat", &[&a, &b], &[("axis", &[1])]), w.apply("Sub", &[&a, &b]));
-        let total = |x: &str| w.apply("ReduceSum", &[x, &w.integers(&[-1])]);
-        let (square, number) = (|x: &str| w.apply("Mul", &[x, x]), |value| w.floats(&[], &[value]));
-        for relation in Ordinal::ALL {
-            let array = |name: &str| &self.weights[&key(relation, name)];
-            let own = |name: &str| w.floats(&array(name).shape, &array(name).values);
-            let dense = |x: &str, weights: &str, biases: &str| w.apply("Gemm", &[x, &own(weights), &own(biases)]);
-            let logit = match kind.split(':').next().unwrap_or_default() {
-                "dc" => {
-                    let (mask, modes) = (w.apply("Softmax", &[&own("mask")]), w.apply("Softmax", &[&own("modes")]));
-                    let masked = |offset: &str| w.apply("Mul", &[&w.apply("Add", &[&gap, &own(offset)]), &mask]);
-                    let norm = w.apply(
-                        "Sqrt",
-                        &[&w.apply("Add", &[&total(&square(&masked("distance_offset"))), &number(1e-24)])],
-                    );
-                    let distance = w.apply("Mul", &[&norm, &w.apply("Exp", &[&own("ln_distance_scale")])]);
-                    let step = w.apply("Mul", &[&total(&masked("step_offset")), &own("step_scale")]);
-                    let mixed = |near: &str, step: &str| {
-                        let both = w.apply_with("Concat", &[near, &w.apply("Sigmoid", &[step])], &[("axis", &[1])]);
-                        total(&w.apply("Mul", &[&both, &modes]))
-                    };
-                    let near = w.apply("Exp", &[&w.apply("Neg", &[&distance])]);
-                    let mut belief = w.apply("Min", &[&mixed(&near, &step), &number(1.0)]);
-                    if logits {
-                        // 1 − exp(−d), in a form that keeps its digits at a small distance.
-                        let half = w.apply("Tanh", &[&w.apply("Mul", &[&distance, &number(0.5)])]);
-                        let far = w.apply("Mul", &[&half, &w.apply("Add", &[&near, &number(1.0)])]);
-                        let [yes, no] = [belief, mixed(&far, &w.apply("Neg", &[&step]))]
-                            .map(|side| w.apply("Log", &[&w.apply("Max", &[&side, &number(1e-37)])]));
-                        belief = w.apply("Sub", &[&yes, &no]);
-                    }
-                    w.output(&relation.to_string(), &[1], &belief);
-                    continue;
+        let (w, most) = (Writer::default(), self.relations().map(|(_, arity)| arity).max().unwrap_or(0));
+        let points: Vec<String> =
+            ["point.1", "point.2", "point.3"][..most].iter().map(|name| w.input(name, &[LATENT])).collect();
+        for (name, arity) in self.relations() {
+            let found = match (self.form(&w, &key(name, ""), &points[..arity])?, logits) {
+                (Output::Logit(logit), true) => logit,
+                (Output::Sides(sides), true) => {
+                    let [yes, no] =
+                        sides.map(|side| w.apply("Log", &[&w.apply("Max", &[&side, &w.floats(&[], &[1e-37])])]));
+                    w.apply("Sub", &[&yes, &no])
                 }
-                "nn" => {
-                    let hidden = w.apply("Relu", &[&dense(&joined, "weights1", "biases1")]);
-                    dense(&w.apply("Relu", &[&dense(&hidden, "weights2", "biases2")]), "weights3", "biases3")
-                }
-                "transr" => {
-                    let moved =
-                        w.apply_with("Gemm", &[&gap, &own("projection"), &own("translation")], &[("transB", &[1])]);
-                    w.apply("Sub", &[&number(10.0), &total(&square(&moved))])
-                }
-                "hole" => {
-                    let shifted = |at: usize| array("relation").values[(at % LATENT + LATENT - at / LATENT) % LATENT];
-                    let circulant = w.floats(&[LATENT; 2], &Vec::from_iter((0..LATENT * LATENT).map(shifted)));
-                    total(&w.apply("Mul", &[&w.apply("MatMul", &[&a, &circulant]), &b]))
-                }
-                "ntn" => {
-                    let (values, width) = (&array("bilinear").values, 2 * LATENT);
-                    let halves = w.apply("MatMul", &[&joined, &w.floats(&[width, values.len() / width], values)]);
-                    let halves = w.apply("Reshape", &[&halves, &w.integers(&[0, -1, width as i64])]);
-                    let forms = w.apply("MatMul", &[&halves, &w.apply("Unsqueeze", &[&joined, &w.integers(&[2])])]);
-                    let sums = w.apply("Add", &[&w.apply("Flatten", &[&forms]), &dense(&joined, "linear", "bias")]);
-                    w.apply("MatMul", &[&w.apply("Tanh", &[&sums]), &own("output")])
-                }
-                _ => {
-                    return Err(Error::usage(format!("the decoder `{}` has no ONNX form", printable(&kind)))
-                        .help("only the built-in decoders have one"));
-                }
+                (output, false) => output.sides(&w)[0].clone(),
             };
-            w.output(&relation.to_string(), &[1], &if logits { logit } else { w.apply("Sigmoid", &[&logit]) });
+            w.output(name, &[1], &found);
         }
         Ok(w.finish())
+    }
+
+    /// The decoder whose weights' names start with `prefix`.
+    fn form(&self, w: &Writer, prefix: &str, points: &[String]) -> Result<Output> {
+        let (name, array) = (self.decoder.name(), |name: &str| &self.weights[&format!("{prefix}{name}")]);
+        let own = |name: &str| w.floats(&array(name).shape, &array(name).values);
+        let dense = |x: &str, weights: &str, biases: &str| w.apply("Gemm", &[x, &own(weights), &own(biases)]);
+        let (total, number) =
+            (|x: &str| w.apply("ReduceSum", &[x, &w.integers(&[-1])]), |value| w.floats(&[], &[value]));
+        let [add, subtract, times] = ["Add", "Sub", "Mul"].map(|kind| move |a: &str, b: &str| w.apply(kind, &[a, b]));
+        let join = |parts: &[String]| {
+            w.apply_with("Concat", &Vec::from_iter(parts.iter().map(String::as_str)), &[("axis", &[1])])
+        };
+        let kind = name.split(':').next().unwrap_or_default();
+        Ok(Output::Logit(match (kind, points) {
+            ("dc" | "transr" | "hole", [a]) => {
+                return self.form(w, prefix, &[a.clone(), add(&subtract(a, a), &own("anchor"))]);
+            }
+            ("dc" | "transr" | "hole", [_, _, _]) => {
+                let link = |at: usize| {
+                    self.form(w, &format!("{prefix}{}", LINKS[at]), &points[at..at + 2]).map(|own| own.sides(w))
+                };
+                let ([first, not_first], [second, not_second]) = (link(0)?, link(1)?);
+                return Ok(Output::Sides([times(&first, &second), add(&not_first, &times(&first, &not_second))]));
+            }
+            ("dc", [a, b]) => {
+                let (mask, modes) = (w.apply("Softmax", &[&own("mask")]), w.apply("Softmax", &[&own("modes")]));
+                let [off, ahead] =
+                    ["distance_offset", "step_offset"].map(|offset| times(&add(&subtract(a, b), &own(offset)), &mask));
+                let norm = w.apply("Sqrt", &[&add(&total(&times(&off, &off)), &number(1e-24))]);
+                let distance = times(&norm, &w.apply("Exp", &[&own("ln_distance_scale")]));
+                let [beyond, short] = Output::Logit(times(&total(&ahead), &own("step_scale"))).sides(w);
+                let near = w.apply("Exp", &[&w.apply("Neg", &[&distance])]);
+                // 1 − exp(−d), in a form that keeps its digits at a small distance.
+                let far = times(&w.apply("Tanh", &[&times(&distance, &number(0.5))]), &add(&near, &number(1.0)));
+                let mixed = |both: [String; 2]| w.apply("Min", &[&total(&times(&join(&both), &modes)), &number(1.0)]);
+                return Ok(Output::Sides([[near, beyond], [far, short]].map(mixed)));
+            }
+            ("nn", _) => {
+                let hidden = w.apply("Relu", &[&dense(&join(points), "weights1", "biases1")]);
+                dense(&w.apply("Relu", &[&dense(&hidden, "weights2", "biases2")]), "weights3", "biases3")
+            }
+            ("transr", [a, b]) => {
+                let moved = w.apply_with(
+                    "Gemm",
+                    &[&subtract(a, b), &own("projection"), &own("translation")],
+                    &[("transB", &[1])],
+                );
+                subtract(&number(10.0), &total(&times(&moved, &moved)))
+            }
+            ("hole", [a, b]) => {
+                let shifted = |at: usize| array("relation").values[(at % LATENT + LATENT - at / LATENT) % LATENT];
+                let circulant = w.floats(&[LATENT; 2], &Vec::from_iter((0..LATENT * LATENT).map(shifted)));
+                total(&times(&w.apply("MatMul", &[a, &circulant]), b))
+            }
+            ("ntn", _) => {
+                let (values, width, joined) = (&array("bilinear").values, points.len() * LATENT, join(points));
+                let halves = w.apply("MatMul", &[&joined, &w.floats(&[width, values.len() / width], values)]);
+                let halves = w.apply("Reshape", &[&halves, &w.integers(&[0, -1, width as i64])]);
+                let forms = w.apply("MatMul", &[&halves, &w.apply("Unsqueeze", &[&joined, &w.integers(&[2])])]);
+                let sums = add(&w.apply("Flatten", &[&forms]), &dense(&joined, "linear", "bias"));
+                w.apply("MatMul", &[&w.apply("Tanh", &[&sums]), &own("output")])
+            }
+            ("cycle" | "partition", _) => {
+                let read = |point: &String| {
+                    if kind == "partition" {
+                        return w.apply("Softmax", &[&times(point, &number(SHARPNESS))]);
+                    }
+                    let plane = w.apply("Slice", &[point, &w.integers(&[0]), &w.integers(&[2]), &w.integers(&[1])]);
+                    w.apply("Div", &[&plane, &w.apply("Sqrt", &[&add(&total(&times(&plane, &plane)), &number(CORE))])])
+                };
+                let sine = |a: &str, b: &str| {
+                    total(&times(&w.apply("MatMul", &[a, &w.floats(&[2, 2], &[0.0, 1.0, -1.0, 0.0])]), b))
+                };
+                let features = match (kind, &Vec::from_iter(points.iter().map(read))[..]) {
+                    (_, [point]) => point.clone(),
+                    ("cycle", [a, b]) => join(&[total(&times(a, b)), sine(a, b)]),
+                    ("cycle", [a, b, c]) => sine(&subtract(b, a), &subtract(c, a)),
+                    (_, all) => total(&all[1..].iter().fold(all[0].clone(), |product, point| times(&product, point))),
+                };
+                times(&dense(&features, "weights", "bias"), &w.apply("Exp", &[&own("ln_scale")]))
+            }
+            _ => {
+                return Err(Error::usage(format!("the decoder `{}` has no ONNX form", printable(&name)))
+                    .help("only the built-in decoders have one"));
+            }
+        }))
+    }
+}
+
+enum Output {
+    Logit(String),
+    /// The belief, and 1 less it.
+    Sides([String; 2]),
+}
+
+impl Output {
+    fn sides(self, w: &Writer) -> [String; 2] {
+        match self {
+            Self::Logit(logit) => [logit.clone(), w.apply("Neg", &[&logit])].map(|own| w.apply("Sigmoid", &[&own])),
+            Self::Sides(sides) => sides,
+        }
     }
 }

@@ -20,6 +20,8 @@ mod consistency;
 mod data;
 mod decoders;
 mod export;
+mod facts;
+mod forms;
 mod model;
 mod network;
 mod options;
@@ -28,6 +30,7 @@ mod relations;
 mod stable;
 mod step;
 mod stored;
+mod supervision;
 mod training;
 mod weights;
 
@@ -40,7 +43,8 @@ pub use self::data::{BlockStacks, Dataset, Images, MNIST_URL, download_mnist};
 pub use self::decoders::{
     DynamicComparator, Feedforward, HolE, LnBeliefs, Ntn, Parameter, RelationDecoder, TransR, decoder,
 };
-pub use self::model::{Abandoned, Masks, Model, Report};
+pub use self::facts::{Facts, Signature};
+pub use self::model::{Abandoned, Learned, Masks, Model, Report};
 pub use self::options::{Settings, TrainOptions};
 pub use self::ordinal::Ordinal;
 pub use self::training::{Progress, train, transfer};

@@ -8,20 +8,21 @@ use candle_core::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 use super::network::Autoencoder;
-use super::relations::{self, Scorer};
+use super::relations::{self, Head, Scorer, head_of};
 use super::stable::ln_softmax;
+use super::step::Learner;
 use super::training::Run;
 use super::weights::{Weights, tensors};
 use super::{Images, LATENT, Ordinal, RelationDecoder, Settings};
 use crate::base::json;
 use crate::tasks::regions::{RegionOptions, sample};
-use crate::{Beliefs, DEFAULT_SORT, Error, Result};
+use crate::{Beliefs, DEFAULT_SORT, Error, Relation, Result, Theory};
 
 /// A model keeps so many test images, to show how it reconstructs them.
 pub(super) const SAMPLES: usize = 10;
 
-/// At this many points the five arrays of beliefs take a gigabyte.
-const MOST_POINTS: usize = 5000;
+/// By arity: at this many points, five arrays of beliefs take a gigabyte.
+const MOST_POINTS: [usize; 3] = [25_000_000, 5000, 300];
 
 /// How a model was trained, and how well it does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,8 +31,11 @@ pub struct Report {
     format: u32,
     /// How many steps the last attempt took.
     pub steps: usize,
-    /// Each relation's accuracy on class-balanced pairs of test images.
+    /// Each ordinal relation's accuracy on class-balanced pairs of test images. It is empty after a run on facts.
     pub accuracy: BTreeMap<Ordinal, f64>,
+    /// After a run on facts, the relations of its theory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relations: Vec<Learned>,
     /// The mean accuracy of the relations that were not guides, if there are any.
     pub held_out: Option<f64>,
     /// The step whose weights were kept: the last with the best validation score.
@@ -50,6 +54,18 @@ pub struct Report {
     pub settings: Settings,
     /// After a transfer, the settings that the decoders were learned with.
     pub source: Option<Settings>,
+}
+
+/// A relation of a model that learned from facts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Learned {
+    /// Its name in the theory.
+    pub name: String,
+    /// Whether its facts were trained on.
+    pub guide: bool,
+    /// The mean of its accuracies on true and on false facts about test images, if there are both.
+    pub accuracy: Option<f64>,
 }
 
 /// An attempt that was given up.
@@ -86,10 +102,11 @@ pub(super) struct Header {
     pub names: Vec<String>,
 }
 
-/// An autoencoder, five relation decoders, and the embeddings of the test images.
+/// An autoencoder, a decoder for each relation, and the embeddings of the test images.
 #[derive(Clone)]
 pub struct Model {
     pub(super) decoder: Arc<dyn RelationDecoder>,
+    pub(super) heads: Vec<Head>,
     pub(super) header: Header,
     pub(super) weights: Weights,
     pub(super) embeddings: Vec<f64>,
@@ -101,17 +118,33 @@ impl Model {
         decoder: Arc<dyn RelationDecoder>,
         weights: Weights,
         Origin { run, source }: Origin,
+        learner: &Learner<'_>,
         test: &Images,
-        device: &Device,
     ) -> Result<Self> {
-        let embeddings = embed(&weights, test, device)?;
-        let accuracy = Scorer::new(&*decoder, &weights, &embeddings)?.accuracy(&Ordinal::ALL, test.ranks())?;
-        let held_out = accuracy.iter().filter(|(relation, _)| !run.settings.guides.contains(relation));
-        let held_out: Vec<f64> = held_out.map(|(_, &accuracy)| accuracy).collect();
+        let (embeddings, heads) = (embed(&weights, test, learner.device)?, learner.heads.to_vec());
+        let (mut accuracy, mut relations) = (BTreeMap::new(), Vec::new());
+        if let (Some(facts), Some(signature)) = (&learner.supervision, &run.settings.signature) {
+            let found = facts.accuracy(2, false, &weights, learner.device)?;
+            let learned = |Head { name, .. }: &Head| Learned {
+                name: name.clone(),
+                guide: signature.guides.contains(name),
+                accuracy: found.get(name).copied(),
+            };
+            relations.extend(heads.iter().map(learned));
+        } else {
+            accuracy = Scorer::new(&weights, &embeddings)?.accuracy(&heads, &Ordinal::ALL, test.ranks())?;
+        }
+        let held_out = accuracy
+            .iter()
+            .filter(|(relation, _)| !run.settings.guides.contains(relation))
+            .map(|(_, &accuracy)| accuracy);
+        let held_out: Vec<f64> =
+            held_out.chain(relations.iter().filter(|own| !own.guide).filter_map(|own| own.accuracy)).collect();
         let report = Report {
             format: json::FORMAT,
             steps: run.step,
             accuracy,
+            relations,
             held_out: (!held_out.is_empty()).then(|| held_out.iter().sum::<f64>() / held_out.len() as f64),
             best_step: run.best_step,
             validation: run.best_score,
@@ -123,7 +156,7 @@ impl Model {
             source,
         };
         let header = Header { report, ranks: test.ranks().to_vec(), names: test.names.clone() };
-        Ok(Self { decoder, header, weights, embeddings, samples: test.select(0..test.count().min(SAMPLES)) })
+        Ok(Self { decoder, heads, header, weights, embeddings, samples: test.select(0..test.count().min(SAMPLES)) })
     }
 
     /// How it was trained, and how well it does.
@@ -157,7 +190,7 @@ impl Model {
     }
 
     pub(super) fn relation_weights(&self) -> Weights {
-        relations::parameters(&*self.decoder).map(|(name, _)| (name.clone(), self.weights[&name].clone())).collect()
+        relations::parameters(&self.heads).map(|(name, _)| (name.clone(), self.weights[&name].clone())).collect()
     }
 
     /// The embeddings of other images.
@@ -189,19 +222,45 @@ impl Model {
 
     /// The logits of a relation on every pair of `points`, which have [`LATENT`] numbers each, by first then second.
     pub fn logits(&self, relation: Ordinal, points: &[f64]) -> Result<Vec<f64>> {
-        let count = points.len() / LATENT;
+        self.logits_of(&relation.to_string(), points)
+    }
+
+    /// The name and arity of each relation.
+    pub fn relations(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.heads.iter().map(|head| (head.name.as_str(), head.arity))
+    }
+
+    /// The theory that declares its relations.
+    pub fn theory(&self) -> Result<Theory> {
+        let ordinal = || Theory::parse(crate::ShippedTheory::named("ordinality").map_or("", |own| own.source()));
+        self.report().settings.signature.as_ref().map_or_else(ordinal, |own| Theory::parse(&own.theory))
+    }
+
+    /// Its own name for a relation of a theory.
+    pub(crate) fn name_of(&self, relation: &Relation) -> Option<&str> {
+        head_of(&self.heads, relation).map(|head| head.name.as_str())
+    }
+
+    /// As [`Self::logits`], for a relation of any arity by its name: on every tuple of `points`, in row-major order.
+    pub fn logits_of(&self, relation: &str, points: &[f64]) -> Result<Vec<f64>> {
+        let Some(head) = self.heads.iter().find(|head| head.name == relation) else {
+            return Err(Error::usage(format!(
+                "the model has no relation `{}`",
+                crate::base::text::printable(relation)
+            )));
+        };
+        let (count, most) = (points.len() / LATENT, MOST_POINTS[head.arity - 1]);
         if !points.len().is_multiple_of(LATENT) {
             return Err(Error::data(format!("{} numbers do not make points of width {LATENT}", points.len())));
         }
-        if count > MOST_POINTS {
-            return Err(Error::limit(format!("{count} points make too many pairs to hold"))
-                .help(format!("ask for at most {MOST_POINTS}")));
+        if count > most {
+            return Err(Error::limit(format!("{count} points make too many tuples to hold"))
+                .help(format!("ask for at most {most}")));
         }
-        let pair = |at: usize| ((at / count) as u32, (at % count) as u32);
-        Ok(Scorer::new(&*self.decoder, &self.weights, points)?.logits(relation, count * count, pair)?)
+        Ok(Scorer::new(&self.weights, points)?.logits(head, count.pow(head.arity as u32), head.every(count))?)
     }
 
-    /// The soft-structure of G, E, L, S and P over a region around the test embeddings.
+    /// The soft-structure of its relations over a region around the test embeddings.
     ///
     /// In the data region an object is named after its image and rank, as in `17 (rank 3)`.
     pub fn beliefs(&self, region: &RegionOptions) -> Result<Beliefs<'static>> {
@@ -211,9 +270,8 @@ impl Model {
             let name = |&row: &usize| format!("{} (rank {})", self.name(row), self.ranks()[row]);
             beliefs = beliefs.objects(DEFAULT_SORT, rows.iter().map(name));
         }
-        for relation in Ordinal::ALL {
-            beliefs =
-                beliefs.logits(&relation.to_string(), &[points.count(); 2], self.logits(relation, points.values())?);
+        for (name, arity) in self.relations() {
+            beliefs = beliefs.logits(name, &vec![points.count(); arity], self.logits_of(name, points.values())?);
         }
         Ok(beliefs)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use candle_core::Device;
 use serde::{Deserialize, Serialize};
 
-use super::{Consistency, Ordinal};
+use super::{Consistency, Facts, Ordinal, Signature};
 use crate::{Error, Monitor, Result};
 
 /// What decides the result of a run, besides its data and decoder. A checkpoint carries it.
@@ -41,6 +41,9 @@ pub struct Settings {
     /// A theory whose loss on each batch is added to the joint loss.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consistency: Option<Consistency>,
+    /// The relations, in a run on [`TrainOptions::facts`], which sets this and leaves `guides` empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
 }
 
 impl Settings {
@@ -82,7 +85,11 @@ impl Settings {
                 Error::usage(format!("{name} is {value}")).help(format!("give a number from {low} to {high:e}"))
             );
         }
-        if self.guides.is_empty() || (1..self.guides.len()).any(|at| self.guides[..at].contains(&self.guides[at])) {
+        let guides = self
+            .signature
+            .as_ref()
+            .map_or_else(|| self.guides.iter().map(Ordinal::to_string).collect(), |own| own.guides.clone());
+        if guides.is_empty() || (1..guides.len()).any(|at| guides[..at].contains(&guides[at])) {
             return Err(Error::usage("the guides must be one or more relations, each named once"));
         }
         Ok(())
@@ -95,6 +102,8 @@ impl Settings {
 pub struct TrainOptions {
     /// What decides the result.
     pub settings: Settings,
+    /// What is known of a theory's relations. Without it, the relations are G, E, L, S and P on the images' ranks.
+    pub facts: Option<Facts>,
     /// Where the networks run.
     pub device: Device,
     /// A file that the run's state is saved to as it goes. If it is there already, the run goes on from it, to the
@@ -121,8 +130,9 @@ impl Default for TrainOptions {
             restarts: 2,
             seed: 0,
             consistency: None,
+            signature: None,
         };
-        Self { settings, device: Device::Cpu, state: None, monitor: None }
+        Self { settings, facts: None, device: Device::Cpu, state: None, monitor: None }
     }
 }
 

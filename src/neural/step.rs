@@ -7,8 +7,10 @@ use rand_chacha::ChaCha8Rng;
 use super::consistency::Regulariser;
 use super::network::{Autoencoder, DEVIATION, MEAN};
 use super::ordinal::pairs;
+use super::relations::{self, Head};
+use super::supervision::Supervision;
 use super::weights::{Tensors, Weights, adam, tensors};
-use super::{Images, LATENT, RelationDecoder, Settings, relations};
+use super::{Images, LATENT, Settings};
 use crate::Result;
 use crate::tasks::regions::normal;
 
@@ -17,7 +19,9 @@ const COOLING: f64 = 0.3;
 
 pub(super) struct Learner<'a> {
     pub network: Autoencoder,
-    pub decoder: &'a dyn RelationDecoder,
+    pub heads: &'a [Head],
+    /// Without it, the relations are the five ordinal ones, and the ranks settle them.
+    pub supervision: Option<Supervision<'a>>,
     pub images: &'a Images,
     pub settings: &'a Settings,
     pub device: &'a Device,
@@ -42,7 +46,11 @@ impl Learner<'_> {
 
     fn loss(&self, weights: &Weights, tensors: &Tensors, step: usize, rng: &mut ChaCha8Rng) -> Result<Tensor> {
         let Settings { batch, beta, lambda, .. } = *self.settings;
-        let chosen: Vec<_> = (0..batch).map(|_| rng.random_range(0..self.images.count())).collect();
+        let (chosen, known) = match &self.supervision {
+            Some(facts) => facts.batch(batch, self.settings.ratio * batch as f64, rng),
+            None => ((0..batch).map(|_| rng.random_range(0..self.images.count())).collect(), Vec::new()),
+        };
+        let batch = chosen.len();
         let input = Autoencoder::standardise(weights, self.images, &chosen, self.device)?;
         let (mean, ln_variance) = self.network.encode(tensors, &input)?;
         let noise = (0..batch * LATENT).map(|_| normal(rng) as f32).collect();
@@ -63,16 +71,28 @@ impl Learner<'_> {
                 // This batch cannot be balanced.
                 continue;
             }
-            let [firsts, seconds] = [0, 1].map(|place| [holding[place].as_slice(), &failing[place]].concat());
-            let ln = relations::decode((self.decoder, tensors), relation, &latent, [&firsts, &seconds])?;
+            let rows = [0, 1].map(|place| [holding[place].as_slice(), &failing[place]].concat());
+            let ln = self.heads[relation as usize].decode(tensors, &latent, 2 * each, |at, place| rows[place][at])?;
             let disbelief = (ln.disbelief.narrow(0, each, each)? * self.settings.false_weight(step))?;
             let likelihood = (ln.belief.narrow(0, 0, each)? + disbelief)?.sum_all()?;
             loss = (loss - (likelihood * (lambda / (kinds * each) as f64))?)?;
         }
+        for (head, tuples) in &known {
+            for (truth, rows) in [true, false].into_iter().zip(tuples).filter(|(_, rows)| !rows.is_empty()) {
+                let ln =
+                    head.decode(tensors, &latent, rows.len() / head.arity, |at, place| rows[at * head.arity + place])?;
+                let likelihood = if truth {
+                    ln.belief.mean_all()?
+                } else {
+                    (ln.disbelief.mean_all()? * self.settings.false_weight(step))?
+                };
+                loss = (loss - (likelihood * (lambda / (2 * known.len()) as f64))?)?;
+            }
+        }
         if let Some(regulariser) = &self.regulariser {
             let weight = regulariser.weight * self.settings.ramp(regulariser.delay, step);
             if weight > 0.0 {
-                loss = (loss + (regulariser.loss((self.decoder, tensors), &latent)? * weight)?)?;
+                loss = (loss + (regulariser.loss(tensors, &latent)? * weight)?)?;
             }
         }
         Ok(loss)

@@ -61,16 +61,17 @@ impl Model {
         let ([side, _, channels], ranks) = (header.report.image, &header.ranks);
         let kept = if pixels.is_empty() { 0 } else { SAMPLES };
         let samples = Images::new(side, channels, pixels, ranks.iter().take(kept).copied().collect())?;
-        let network = Autoencoder::new(side, channels);
+        let (network, heads) =
+            (Autoencoder::new(side, channels), relations::heads(&decoder, header.report.settings.signature.as_ref())?);
         let mut shapes = (network.arrays().map(|(name, length)| (name.to_owned(), vec![length])))
-            .chain(relations::parameters(&*decoder).map(|(name, parameter)| (name, parameter.shape)))
+            .chain(relations::parameters(&heads).map(|(name, parameter)| (name, parameter.shape)))
             .chain([(EMBEDDINGS.to_owned(), vec![ranks.len(), LATENT])]);
         if let Some((name, _)) = shapes.find(|(name, shape)| weights.get(name).is_none_or(|a| a.shape != *shape)) {
             return Err(damaged(format!("{name} is missing or of the wrong shape")));
         }
         drop(shapes);
         let embeddings = weights.remove(EMBEDDINGS).into_iter().flat_map(|array| array.values).map(f64::from).collect();
-        Ok(Self { decoder, header, weights, embeddings, samples })
+        Ok(Self { decoder, heads, header, weights, embeddings, samples })
     }
 
     /// Writes a checkpoint: a safetensors file that carries the report and a checksum.

@@ -13,8 +13,9 @@ use super::consistency::Regulariser;
 use super::data::hex;
 use super::model::{Origin, embed};
 use super::network::Autoencoder;
-use super::relations::{self, Scorer};
+use super::relations::{self, Head, Scorer};
 use super::step::Learner;
+use super::supervision::Supervision;
 use super::weights::{Weights, split_off};
 use super::{Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint};
 use crate::base::Clock;
@@ -41,14 +42,14 @@ pub struct Progress {
     pub validation: Option<f64>,
 }
 
-/// Learns an autoencoder and all five relations on a source domain.
+/// Learns an autoencoder on a source domain, with all five ordinal relations or with those of [`TrainOptions::facts`].
 pub fn train(
     data: &Dataset,
     decoder: Arc<dyn RelationDecoder>,
     options: &TrainOptions,
     mut progress: impl FnMut(&Progress),
 ) -> Result<Model> {
-    if options.settings.guides.len() != Ordinal::ALL.len() {
+    if options.facts.is_none() && options.settings.guides.len() != Ordinal::ALL.len() {
         return Err(Error::usage("the source domain must teach all five relations").help("choose guides in a transfer"));
     }
     fit(data, decoder, None, options, &mut progress)
@@ -63,6 +64,10 @@ pub fn transfer(
     options: &TrainOptions,
     mut progress: impl FnMut(&Progress),
 ) -> Result<Model> {
+    if options.facts.is_none() && source.report().settings.signature.is_some() {
+        return Err(Error::usage("this model's relations are not settled by the ranks of labels")
+            .help("add --facts FILE, and choose --guide among its relations"));
+    }
     fit(data, source.decoder.clone(), Some(source), options, &mut progress)
 }
 
@@ -141,15 +146,33 @@ fn fit(
     options: &TrainOptions,
     progress: &mut dyn FnMut(&Progress),
 ) -> Result<Model> {
-    let TrainOptions { settings, device, .. } = options;
+    let TrainOptions { facts, device, .. } = options;
+    let guides = if facts.is_some() { Vec::new() } else { options.settings.guides.clone() };
+    let settings = &Settings {
+        guides,
+        signature: facts.as_ref().map(|facts| facts.signature.clone()),
+        ..options.settings.clone()
+    };
     settings.check()?;
     keep_large_blocks();
+    let heads = &relations::heads(&decoder, settings.signature.as_ref())?;
+    let names = |heads: &[Head]| {
+        std::collections::BTreeSet::from_iter(heads.iter().map(|head| (head.name.clone(), head.arity)))
+    };
+    if source.is_some_and(|source| names(&source.heads) != names(heads)) {
+        return Err(Error::usage("the facts are about other relations than the model has")
+            .help("read them under the model's own theory"));
+    }
+    let supervision = facts.as_ref().map(|facts| Supervision::new(facts, heads, data)).transpose()?;
+    facts.as_ref().map_or_else(|| data.check_ranks(), |_| Ok(()))?;
     let network = Autoencoder::new(data.train.side(), data.train.channels());
-    let regulariser = settings.consistency.as_ref().map(|one| Regulariser::new(one, settings.batch)).transpose()?;
+    let consistency = settings.consistency.as_ref().filter(|one| facts.is_none() || one.weight > 0.0);
+    let regulariser = consistency.map(|one| Regulariser::new(one, heads, settings.batch)).transpose()?;
     let target = source.is_some();
-    let learner = Learner { network, decoder: &*decoder, images: &data.train, settings, device, target, regulariser };
+    let learner = Learner { network, heads, supervision, images: &data.train, settings, device, target, regulariser };
     let frozen = source.map(Model::relation_weights);
     let mut inputs = data.digest().chain_update(decoder.name());
+    facts.iter().for_each(|facts| inputs.update(format!("{:?}{:?}{:?}", data.labels, facts.objects, facts.relations)));
     for array in frozen.iter().flat_map(Weights::values) {
         inputs.update(bytemuck::cast_slice(&array.values));
     }
@@ -159,7 +182,7 @@ fn fit(
         let run = Run { settings, inputs, abandoned, step: 0, best_step: 0, best_score: 0.0, improved_at: 0 };
         let rng = &mut run.rng();
         let mut weights = learner.network.initial(&data.train, rng);
-        weights.extend(frozen.clone().unwrap_or_else(|| relations::initial(&*decoder, rng)));
+        weights.extend(frozen.clone().unwrap_or_else(|| relations::initial(heads, rng)));
         State { run, weights, moments: Weights::new(), best: Weights::new() }
     };
 
@@ -193,7 +216,7 @@ fn fit(
         }
     }
     let origin = Origin { run: state.run, source: source.map(|source| source.report().settings.clone()) };
-    Model::tested(decoder.clone(), state.best, origin, &data.test, device)
+    Model::tested(decoder.clone(), state.best, origin, &learner, &data.test)
 }
 
 /// One step, and a validation if one is due.
@@ -210,14 +233,20 @@ fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progr
     }
     let mut validation = None;
     if run.step.is_multiple_of(VALIDATE_EVERY) || run.step == run.settings.steps {
-        let embeddings = embed(weights, &data.validation, learner.device)?;
+        let embeddings =
+            if learner.supervision.is_some() { Vec::new() } else { embed(weights, &data.validation, learner.device)? };
         let mut numbers = weights.values().flat_map(|array| &array.values);
         if !numbers.all(|weight| weight.is_finite()) || !embeddings.iter().all(|value| value.is_finite()) {
             return Err(diverged("the weights or embeddings are"));
         }
-        let guides = &run.settings.guides;
-        let accuracy = Scorer::new(learner.decoder, weights, &embeddings)?.accuracy(guides, data.validation.ranks())?;
-        let score = *validation.insert(accuracy.values().sum::<f64>() / guides.len() as f64);
+        let accuracy: Vec<f64> = match &learner.supervision {
+            Some(facts) => facts.accuracy(1, true, weights, learner.device)?.into_values().collect(),
+            None => Scorer::new(weights, &embeddings)?
+                .accuracy(learner.heads, &run.settings.guides, data.validation.ranks())?
+                .into_values()
+                .collect(),
+        };
+        let score = *validation.insert(accuracy.iter().sum::<f64>() / accuracy.len() as f64);
         if score > run.best_score {
             run.improved_at = run.step;
         }

@@ -39,7 +39,7 @@ impl Writer {
 
     fn tensor(&self, shape: &[usize], kind: DataType, bytes: Vec<u8>) -> String {
         let tensors = &mut self.0.borrow_mut().initializer;
-        let (name, dims) = (format!("constant{}", tensors.len()), shape.iter().map(|&size| size as i64).collect());
+        let (name, dims) = (format!("constant.{}", tensors.len()), shape.iter().map(|&size| size as i64).collect());
         tensors.push(TensorProto {
             name: Some(name.clone()),
             dims,
@@ -79,7 +79,7 @@ impl Writer {
             },
         };
         let nodes = &mut self.0.borrow_mut().node;
-        let name = format!("{kind}{}", nodes.len());
+        let name = format!("{kind}.{}", nodes.len());
         nodes.push(NodeProto {
             op_type: Some(kind.to_owned()),
             input: inputs.iter().map(|&input| input.to_owned()).collect(),

@@ -9,6 +9,8 @@ mod data;
 #[cfg(feature = "neural")]
 mod decoders;
 #[cfg(all(feature = "neural", feature = "cli"))]
+mod facts;
+#[cfg(all(feature = "neural", feature = "cli"))]
 mod published;
 mod regions;
 #[cfg(all(feature = "neural", feature = "cli"))]

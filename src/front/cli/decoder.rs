@@ -14,9 +14,9 @@ pub(super) struct RegionArgs {
     #[arg(long, value_name = "REGION")]
     region: Option<Region>,
 
-    /// How many objects to draw [default: 300, or all the embeddings of an ONNX decoder]
+    /// How many objects to draw [default: 300; 60 for a checkpoint's triples; an ONNX decoder's data has them all]
     #[arg(long, value_name = "N")]
-    points: Option<usize>,
+    pub points: Option<usize>,
 
     /// How far extrapolation goes past the embeddings' bounding box, in widths of the box [default: 0.5]
     #[arg(long, value_name = "WIDTHS")]

@@ -23,7 +23,7 @@ pub(super) fn split_at(place: usize, count: usize) -> usize {
 
 struct Row {
     file: String,
-    label: f64,
+    label: String,
     split: Option<usize>,
 }
 
@@ -34,19 +34,34 @@ impl Dataset {
     /// among the distinct labels. An optional column `split` says `train`, `validation` or `test`; without it a
     /// fixed shuffle divides the images 6 to 1 to 1.
     pub fn folder(folder: &Path, side: usize) -> Result<Self> {
+        let data = Self::of_rows(folder, side, listed(folder, true)?)?;
+        data.check_ranks().map(|()| data).map_err(|error| error.at(folder.join(LABELS).display()))
+    }
+
+    /// As [`Self::folder`], for training on [`Facts`](crate::neural::Facts): a label may be any text, or none.
+    ///
+    /// Without a `labels.csv` it takes the images of the folder and of its subfolders, whose names are the labels.
+    pub fn any_folder(folder: &Path, side: usize) -> Result<Self> {
+        let rows = if folder.join(LABELS).exists() { listed(folder, false)? } else { found(folder, "")? };
+        if rows.is_empty() {
+            return Err(Error::data("there are no images here")
+                .help("name a folder of PNG or JPEG files")
+                .at(folder.display()));
+        }
+        Self::of_rows(folder, side, rows)
+    }
+
+    fn of_rows(folder: &Path, side: usize, mut rows: Vec<Row>) -> Result<Self> {
         check_side(side)?;
-        let table = folder.join(LABELS);
-        let text = std::fs::read(&table).map_err(|cause| {
-            Error::io(&table, &cause).help("a folder of images needs a labels.csv with the columns `file` and `label`")
-        })?;
-        let mut rows = rows(&text).map_err(|error| error.at(table.display()))?;
         let mut shuffled: Vec<_> = (0..rows.len()).collect();
         shuffled.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
         for (place, &row) in shuffled.iter().enumerate() {
             rows[row].split.get_or_insert(split_at(place, shuffled.len()));
         }
-        let mut labels: Vec<f64> = rows.iter().map(|row| row.label).collect();
-        labels.sort_by(f64::total_cmp);
+        let number = |label: &str| label.parse().unwrap_or(f64::INFINITY);
+        let order = |a: &String, b: &String| number(a).total_cmp(&number(b)).then_with(|| a.cmp(b));
+        let mut labels: Vec<String> = rows.iter().map(|row| row.label.clone()).collect();
+        labels.sort_by(order);
         labels.dedup();
 
         let channels = if side == 28 { 1 } else { 3 };
@@ -61,15 +76,48 @@ impl Dataset {
                         .help("labels.csv must name PNG or JPEG files, by their paths from its folder")
                 })?);
             }
-            let ranks = rows.iter().map(|row| labels.partition_point(|&label| label < row.label) as u32).collect();
+            let ranks = rows
+                .iter()
+                .map(|row| labels.partition_point(|label| order(label, &row.label).is_lt()) as u32)
+                .collect();
             let names = rows.iter().map(|row| row.file.clone()).collect();
             Ok(Images { names, ..Images::new(side, channels, pixels, ranks)? })
         };
-        Self::new(split(0)?, split(1)?, split(2)?).map_err(|error| error.at(table.display()))
+        let data = Self::unordered(split(0)?, split(1)?, split(2)?)?;
+        Ok(Self { labels, ..data })
     }
 }
 
-fn rows(text: &[u8]) -> Result<Vec<Row>> {
+fn listed(folder: &Path, numbered: bool) -> Result<Vec<Row>> {
+    let table = folder.join(LABELS);
+    let text = std::fs::read(&table).map_err(|cause| {
+        Error::io(&table, &cause).help("a folder of images needs a labels.csv with the columns `file` and `label`")
+    })?;
+    rows(&text, numbered).map_err(|error| error.at(table.display()))
+}
+
+/// The images in the subfolder `label`; or for no label, in the folder and in each of its subfolders.
+fn found(folder: &Path, label: &str) -> Result<Vec<Row>> {
+    let names = std::fs::read_dir(folder.join(label))
+        .and_then(|entries| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect());
+    let (mut names, mut rows): (Vec<String>, _) =
+        (names.map_err(|cause| Error::io(&folder.join(label), &cause))?, Vec::new());
+    names.sort();
+    for name in names.into_iter().filter(|name| !name.starts_with('.')) {
+        if label.is_empty() && folder.join(&name).is_dir() {
+            rows.extend(found(folder, &name)?);
+        } else if image::ImageFormat::from_path(&name).is_ok() {
+            rows.push(Row {
+                file: if label.is_empty() { name } else { format!("{label}/{name}") },
+                label: label.to_owned(),
+                split: None,
+            });
+        }
+    }
+    Ok(rows)
+}
+
+fn rows(text: &[u8], numbered: bool) -> Result<Vec<Row>> {
     let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text);
     let malformed = |cause: csv::Error| Error::data(cause.to_string()).help("save it as UTF-8, with commas");
     let header = reader.headers().map_err(malformed)?.clone();
@@ -95,7 +143,15 @@ fn rows(text: &[u8]) -> Result<Vec<Row>> {
         };
         Ok(Row {
             file: record[file].to_owned(),
-            label: number.ok_or_else(|| fault(label, "is not a number").help("number the labels in their order"))?,
+            label: match number {
+                Some(number) => (number + 0.0).to_string(),
+                None if numbered => {
+                    return Err(
+                        fault(label, "is not a number").help("number the labels in their order, or train with --facts")
+                    );
+                }
+                None => record[label].to_owned(),
+            },
             split: split.map(known).transpose()?,
         })
     };

@@ -145,15 +145,33 @@ pub struct Dataset {
     pub(super) train: Images,
     pub(super) validation: Images,
     pub(super) test: Images,
+    /// By rank. Empty where a label is its own rank.
+    pub(super) labels: Vec<String>,
 }
 
 impl Dataset {
     /// Joins splits of one size of image. Each needs two neighbouring ranks, so that every relation holds somewhere.
     pub fn new(train: Images, validation: Images, test: Images) -> Result<Self> {
+        let data = Self::unordered(train, validation, test)?;
+        data.check_ranks().map(|()| data)
+    }
+
+    /// Joins splits for training on [`Facts`](super::Facts), to which a rank is just the name of a class.
+    pub fn unordered(train: Images, validation: Images, test: Images) -> Result<Self> {
         for (name, split) in [("training", &train), ("validation", &validation), ("test", &test)] {
             if (split.side, split.channels) != (train.side, train.channels) {
                 return Err(Error::data(format!("the {name} split has {split:?}, but the training split {train:?}")));
             }
+        }
+        Ok(Self { train, validation, test, labels: Vec::new() })
+    }
+
+    pub(super) fn label(&self, rank: u32) -> String {
+        self.labels.get(rank as usize).cloned().unwrap_or_else(|| rank.to_string())
+    }
+
+    pub(super) fn check_ranks(&self) -> Result<()> {
+        for (name, split) in ["training", "validation", "test"].into_iter().zip(self.splits()) {
             let mut ranks = split.ranks.clone();
             ranks.sort_unstable();
             if !ranks.windows(2).any(|pair| pair[1] - pair[0] == 1) {
@@ -162,7 +180,7 @@ impl Dataset {
                     .help("isSuccessor must hold somewhere in each split: use more images, or fewer distinct labels"));
             }
         }
-        Ok(Self { train, validation, test })
+        Ok(())
     }
 
     /// The training, validation and test images.

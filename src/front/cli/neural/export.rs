@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::RegionArgs;
 use super::run::same_file;
 use crate::data::io::{Array, write_atomically, write_npz};
-use crate::neural::{Images, LATENT, Model, Ordinal};
+use crate::neural::{Images, LATENT, Model};
 use crate::tasks::regions::sample;
 use crate::{DEFAULT_SORT, Error, Result};
 
@@ -30,7 +30,7 @@ struct Outputs {
     #[arg(long, value_name = "FILE.npz")]
     embeddings: Option<PathBuf>,
 
-    /// Write the logits of G, E, L, S and P over the region, and its `points`
+    /// Write the logits of each relation over the region, and its `points`
     #[arg(long, value_name = "FILE.npz")]
     beliefs: Option<PathBuf>,
 
@@ -42,7 +42,7 @@ struct Outputs {
     #[arg(long, value_name = "FILE.safetensors")]
     shareable: Option<PathBuf>,
 
-    /// Write the five decoders, which give logits
+    /// Write the decoders, which give logits
     #[arg(long, value_name = "FILE.onnx")]
     decoders: Option<PathBuf>,
 
@@ -103,12 +103,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 fn write_beliefs(model: &Model, region: &RegionArgs, path: &Path) -> Result<()> {
-    let points = sample(model.embeddings(), LATENT, &region.options()?)?;
-    let (square, listing) = ([points.count(); 2], [points.count(), LATENT]);
-    let relations = Ordinal::ALL.map(|relation| relation.to_string());
+    let points = sample(model.embeddings(), LATENT, &region.options_for(model)?)?;
+    let (cube, listing) = ([points.count(); 3], [points.count(), LATENT]);
     let mut arrays = vec![("points", Array::Numbers(&listing, points.values().into()))];
-    for (name, relation) in relations.iter().zip(Ordinal::ALL) {
-        arrays.push((name, Array::Numbers(&square, model.logits(relation, points.values())?.into())));
+    for (name, arity) in model.relations() {
+        arrays.push((name, Array::Numbers(&cube[..arity], model.logits_of(name, points.values())?.into())));
     }
     let names: Option<Vec<_>> = points.rows().map(|rows| rows.iter().map(|&row| model.name(row)).collect());
     arrays.extend(names.as_deref().map(|names| (DEFAULT_SORT, Array::Names(names))));

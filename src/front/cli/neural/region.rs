@@ -3,10 +3,17 @@
 use std::path::Path;
 
 use super::{RegionArgs, is_checkpoint, load};
-use crate::neural::Ordinal;
+use crate::neural::Model;
+use crate::regions::RegionOptions;
 use crate::{Beliefs, DEFAULT_SORT, Error, Result, Theory};
 
 impl RegionArgs {
+    /// Relations of three arguments get fewer points, unless the user says how many.
+    pub(super) fn options_for(&self, model: &Model) -> Result<RegionOptions> {
+        let (options, has_triples) = (self.options()?, model.relations().any(|(_, arity)| arity > 2));
+        Ok(RegionOptions { points: if has_triples && self.points.is_none() { 60 } else { options.points }, ..options })
+    }
+
     /// The beliefs of the checkpoint among `sources`, if there is one.
     pub fn read(&self, theory: &Theory, sources: &[String]) -> Result<Option<Beliefs<'static>>> {
         let Some(path) = sources.iter().map(Path::new).find(|path| is_checkpoint(path)) else { return Ok(None) };
@@ -14,12 +21,12 @@ impl RegionArgs {
             return Err(Error::usage(format!("{}: a checkpoint is a whole structure", path.display()))
                 .help("give it alone, or compare several with `congruo coherence`"));
         }
-        let mut all = load(path)?.beliefs(&self.options()?)?;
+        let model = load(path)?;
+        let mut all = model.beliefs(&self.options_for(&model)?)?;
         let mut beliefs = Beliefs::new();
         for relation in theory.relations() {
-            let known = Ordinal::of(relation);
             // A relation that the model lacks is reported like one that any other data lacks.
-            if let Some(table) = known.and_then(|known| all.tables.get(&known.to_string())) {
+            if let Some(table) = model.name_of(relation).and_then(|name| all.tables.get(name)) {
                 beliefs.tables.insert(relation.name().to_owned(), table.clone());
             }
         }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::base::text::thousands;
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
 use crate::neural::candle::Device;
-use crate::neural::{Consistency, Images, Model, Progress, Report, Settings, TrainOptions};
+use crate::neural::{Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions};
 use crate::{Error, Result, Theory};
 
 /// Masks with less in common than this are worth a warning.
@@ -19,6 +19,10 @@ pub(super) struct RunArgs {
     /// Write the checkpoint here. A run that was stopped goes on from FILE.partial
     #[arg(long, value_name = "FILE")]
     pub out: PathBuf,
+
+    /// Learn a theory's own relations from this table of atoms about the images' labels or files (repeat it for several)
+    #[arg(long, value_name = "FILE")]
+    facts: Vec<String>,
 
     #[command(flatten)]
     settings: SettingsArgs,
@@ -97,7 +101,7 @@ struct ConsistencyArgs {
     #[arg(long, value_name = "N", requires = "theory")]
     theory_delay: Option<usize>,
 
-    /// Ground the theory on at most this many images of a batch [default: 64]
+    /// Ground the theory on at most this many images of a batch [default: 64, or 12 with triples]
     #[arg(long, value_name = "N", requires = "theory")]
     theory_objects: Option<usize>,
 }
@@ -159,7 +163,22 @@ impl RunArgs {
         state.push(".partial");
         // There is no place for a file beside a device such as /dev/null.
         let state = (self.out.is_file() || !self.out.exists()).then(|| state.into());
-        Ok(TrainOptions { settings, device, state, monitor: None })
+        Ok(TrainOptions { settings, facts: None, device, state, monitor: None })
+    }
+
+    /// The facts, if there are any, about the relations of `source` or else of `--theory`.
+    pub fn facts(&self, source: Option<&Model>) -> Result<Option<Facts>> {
+        let theory = match (source, &self.consistency.theory) {
+            _ if self.facts.is_empty() => return Ok(None),
+            (Some(source), _) => source.theory()?,
+            (None, Some(theory)) => Theory::resolve(theory)?,
+            (None, None) => {
+                return Err(
+                    Error::usage("--facts needs the theory that declares their relations").help("add --theory THEORY")
+                );
+            }
+        };
+        Facts::read(&theory, &self.facts).inspect(|facts| warn(facts.notes(), &[])).map(Some)
     }
 
     /// Shows the progress of `fit`, saves its model and prints the report.
@@ -198,12 +217,21 @@ impl RunArgs {
             let cure = "more steps or a larger --beta in `congruo train` bring them together";
             complain("warning", &format!("the relations read different axes, so some may not transfer: {cure}"));
         }
-        self.output.emit(report, || render(report))
+        if report.relations.is_empty() {
+            return self.output.emit(report, || render(report));
+        }
+        let mut json = serde_json::json!(report);
+        json["accuracy"] = report.relations.iter().map(|own| (own.name.clone(), own.accuracy)).collect();
+        self.output.emit(&json, || render(report))
     }
 }
 
 fn render(report: &Report) -> String {
     let mut table = Table::new(&["relation", "role", "accuracy", "axis"], 2);
+    for own in &report.relations {
+        let accuracy = own.accuracy.map_or("no test facts".to_owned(), |accuracy| format!("{accuracy:.3}"));
+        table.row([own.name.as_str(), if own.guide { "guide" } else { "held out" }, &accuracy]);
+    }
     for (relation, accuracy) in &report.accuracy {
         let role = match (report.held_out, report.settings.guides.contains(relation)) {
             (None, _) => "",
@@ -240,6 +268,10 @@ fn render(report: &Report) -> String {
         report.validation
     );
     text
+}
+
+pub(super) fn folder(path: &Path, side: usize, options: &TrainOptions) -> Result<Dataset> {
+    if options.facts.is_some() { Dataset::any_folder(path, side) } else { Dataset::folder(path, side) }
 }
 
 pub(super) fn side(text: &str) -> Result<usize, &'static str> {

@@ -8,7 +8,7 @@ use crate::front::cli::output::complain;
 use crate::neural::{Dataset, MNIST_URL, TrainOptions, decoder, download_mnist, train};
 use crate::{Error, Result};
 
-/// Learn an autoencoder and five ordinal relations on MNIST, or on images of your own
+/// Learn an autoencoder and five ordinal relations, or with --facts a theory's own, on MNIST or on images of your own
 #[derive(clap::Args)]
 #[command(after_help = "\
 Defaults: --steps 4000 --beta 12 --lambda 1000 --ratio 10 --warm-up 0 --patience 30
@@ -16,7 +16,7 @@ Defaults: --steps 4000 --beta 12 --lambda 1000 --ratio 10 --warm-up 0 --patience
 Without --mnist or --images, MNIST is downloaded once into your cache. CONGRUO_CACHE names another cache, and \
 CONGRUO_MNIST_URL another mirror.")]
 pub(in crate::cli) struct Args {
-    /// The relation decoder: dc, nn, ntn, transr or hole (ntn:K has K slices)
+    /// The relation decoder: dc, nn, ntn, transr, hole, cycle or partition (ntn:K has K slices)
     #[arg(long, value_name = "NAME", default_value = "dc")]
     decoder: String,
 
@@ -38,8 +38,9 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let (decoder, options) = (decoder(&args.decoder)?, args.run.options(TrainOptions::default())?);
+    let options = TrainOptions { facts: args.run.facts(None)?, ..options };
     let data = match (&args.images, &args.mnist) {
-        (Some(folder), _) => Dataset::folder(folder, args.size.unwrap_or(64))?,
+        (Some(folder), _) => super::run::folder(folder, args.size.unwrap_or(64), &options)?,
         (None, Some(folder)) => Dataset::idx(folder)?,
         (None, None) => Dataset::idx(&cached_mnist()?)?,
     };

@@ -8,15 +8,17 @@ use crate::{Error, Result};
 
 /// Freeze a model's relation decoders, learn a new domain from one relation, and test the others
 #[derive(clap::Args)]
-#[command(after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 --patience 120")]
+#[command(
+    after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 (0 with --facts) --patience 120"
+)]
 pub(in crate::cli) struct Args {
     /// A checkpoint from `congruo train`, or the shipped digits-dc or digits-nn
     #[arg(value_name = "FILE")]
     source: PathBuf,
 
-    /// The relations that steer the training, of G, E, L, S and P
-    #[arg(long, value_name = "RELATION,...", value_delimiter = ',', default_value = "S")]
-    guide: Vec<Ordinal>,
+    /// The relations that steer the training: of G, E, L, S and P, or of --facts [default: S, or all that have facts]
+    #[arg(long, value_name = "RELATION,...", value_delimiter = ',')]
+    guide: Vec<String>,
 
     /// The side of the images: 64 suits a CPU, and the paper has 128
     #[arg(long, value_name = "28|64|128", value_parser = side, default_value_t = 64, conflicts_with = "mnist")]
@@ -43,11 +45,21 @@ pub(super) fn run(args: &Args) -> Result<()> {
     if same_file(&args.source, &args.run.out) {
         return Err(Error::usage("--out would overwrite the source checkpoint").help("name another file"));
     }
-    let mut defaults = TrainOptions::target();
-    defaults.settings.guides.clone_from(&args.guide);
-    let options = args.run.options(defaults)?;
+    let (mut defaults, mut facts) = (TrainOptions::target(), args.run.facts(Some(&source))?);
+    if facts.is_some() {
+        // The warm-up serves isSuccessor. True pairs alone would make one heap of categories.
+        defaults.settings.warm_up = 0;
+    }
+    match facts.take() {
+        Some(own) => facts = Some(if args.guide.is_empty() { own } else { own.guided_by(&args.guide)? }),
+        None if args.guide.is_empty() || source.report().settings.signature.is_some() => {}
+        None => {
+            defaults.settings.guides = args.guide.iter().map(|name| name.parse::<Ordinal>()).collect::<Result<_>>()?
+        }
+    }
+    let options = TrainOptions { facts, ..args.run.options(defaults)? };
     let data = match (&args.images, &args.mnist) {
-        (Some(folder), _) => Dataset::folder(folder, args.size)?,
+        (Some(folder), _) => super::run::folder(folder, args.size, &options)?,
         (None, Some(folder)) => Dataset::idx(folder)?,
         (None, None) => BlockStacks { count: args.count, ..BlockStacks::default() }.dataset(args.size)?,
     };
