@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 import congruo
-from congruo.torch import ConsistencyLoss
+from congruo.torch import ConsistencyLoss, ExactLoss
 
 ROAD_R = Path(__file__).resolve().parents[2] / "shared" / "data" / "road-r" / "requirements_dimacs.txt"
 MEMORY = 8 << 30
@@ -91,7 +91,7 @@ def beside_klay(rows: int, modes: tuple[bool, ...] = (False, True)) -> str:
     from pysdd.sdd import SddManager
 
     theory = congruo.Theory(ROAD_R)
-    loss, labels = ConsistencyLoss(theory, joint=True), [relation.name for relation in theory.relations]
+    labels = [relation.name for relation in theory.relations]
     manager = SddManager(len(labels))
     sdd = manager.true()
     for clause in ROAD_R.read_text().splitlines()[1:]:
@@ -106,9 +106,12 @@ def beside_klay(rows: int, modes: tuple[bool, ...] = (False, True)) -> str:
         module = circuit.to_torch_module(semiring="log", compile=compiled)
         return torch_step(lambda x: -module(ln(x), ln(-x)).mean(), logits)
 
-    ours = torch_step(lambda x: loss(dict(zip(labels, x.unbind(1), strict=True))), logits)
-    seconds, *theirs = race(ours, *map(peer, modes))
-    return line(f"ROAD-R jointly, {rows:,} rows", f"KLay, an SDD of size {sdd.size()}", seconds, min(theirs))
+    ours = [torch_step(ExactLoss(theory, labels=labels, native=native), logits) for native in (True, False)]
+    native, as_tensors, *theirs = race(*ours, *map(peer, modes))
+    return "\n".join(
+        line(f"ROAD-R, exact{how}, {rows:,} rows", f"KLay, an SDD of size {sdd.size()}", seconds, min(theirs))
+        for how, seconds in (("", native), (" as tensors", as_tensors))
+    )
 
 
 def ltn_seconds(n: int) -> float:

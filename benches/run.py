@@ -5,7 +5,20 @@ from __future__ import annotations
 import importlib
 import sys
 
-ALL = ["dense", "sparse", "cliffs", "multilabel", "weight", "repair", "audit", "rules", "gradient", "neural"]
+ALL = [
+    "dense",
+    "sparse",
+    "cliffs",
+    "language",
+    "multilabel",
+    "weight",
+    "repair",
+    "soft",
+    "audit",
+    "rules",
+    "gradient",
+    "neural",
+]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ALL:
