@@ -41,7 +41,7 @@ MODELS = {
     "plain": lambda: stack(nn.Linear(8, 64), nn.ReLU(), nn.Dropout(), nn.Linear(64, 1)),
     "norms": lambda: stack(nn.Linear(8, 5), nn.LayerNorm(5), nn.Tanh(), nn.BatchNorm1d(5), nn.PReLU(), nn.Linear(5, 1)),
     "pieces": lambda: Pair(
-        lambda a, b: (a[:, 1:3] * b.chunk(2, 1)[1]).softmax(-1)[:, 0] / 0.3 - a.mean(1).clamp(0, 0.2)
+        lambda a, b: (a[:, 1:3] * b.chunk(2, 1)[1]).softmax(-1)[:, 0] / 0.3 - a.mean(1).clamp(0.0, 0.2)
     ),
     "bilinear": lambda: Pair(lambda a, b, f: (f(a).unsqueeze(1) @ b.unsqueeze(2)).view(-1), nn.Linear(4, 4)),
     "transe": lambda: interaction(("transe", {"p": 2})),

@@ -12,7 +12,10 @@ use crate::onnx::{Decoder, File};
 use crate::{Error, Result, Theory};
 
 fn bytes(proto: &ModelProto) -> Result<Vec<u8>> {
-    proto.write_buf().map_err(|cause| Error::data(format!("cannot make the ONNX model: {cause}")))
+    // ONNX's checker wants the graph to have a name, which the writer has no field for. Protobuf merges the two graphs.
+    const NAMED_GRAPH: &[u8] = b"\x3a\x09\x12\x07congruo";
+    let rest = proto.write_buf().map_err(|cause| Error::data(format!("cannot make the ONNX model: {cause}")))?;
+    Ok([NAMED_GRAPH, &rest].concat())
 }
 
 impl Model {
