@@ -42,7 +42,7 @@ class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
     def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, _, blocks = circuit.export()
+        constants, blocks = circuit.export()
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]

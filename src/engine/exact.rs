@@ -35,7 +35,7 @@ pub(crate) struct Exact {
     /// The first is the 0 of the variables that are no atoms, and so have a weight of 1 either way.
     pub constants: Vec<f64>,
     /// The inputs of each softmax that matters.
-    pub draws: Vec<Vec<u32>>,
+    draws: Vec<Vec<u32>>,
     pub blocks: Vec<Block>,
     /// How many variables are no atoms.
     auxiliary: usize,

@@ -15,8 +15,8 @@ type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the layer before.
 /// A layer's place 0 is false, and the first layer is false and true.
 type Layers = Vec<(u32, Vec<u32>, Vec<u32>)>;
-/// The constants, the draws, and for each block how many variables it has, their slots and its layers.
-type Exported = (Vec<f64>, Vec<Vec<u32>>, Vec<(usize, Vec<u32>, Layers)>);
+/// The constants, and for each block how many variables it has, their slots and its layers.
+type Exported = (Vec<f64>, Vec<(usize, Vec<u32>, Layers)>);
 
 #[pyclass(frozen, module = "congruo._native")]
 pub(super) struct Circuit(Exact);
@@ -65,6 +65,6 @@ impl Circuit {
         let blocks = blocks.collect::<Option<_>>().ok_or_else(|| {
             raise(Error::limit("the circuit is too large to run as tensors").help("use the native loss"))
         })?;
-        Ok((self.0.constants.clone(), self.0.draws.clone(), blocks))
+        Ok((self.0.constants.clone(), blocks))
     }
 }
