@@ -1,5 +1,6 @@
 """The `congruo` command."""
 
+import os
 import signal
 import sys
 
@@ -10,6 +11,7 @@ def main() -> None:
     # Python's handler would only set a flag that nothing reads until the command ends.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.update(_native.environment(sys.argv))
     sys.exit(_native.command_line(sys.argv))
 
 

@@ -1,6 +1,7 @@
 //! The joint loss of Equation 11, and one step down it.
 
-use candle_core::{Device, Tensor};
+use candle_core::backprop::GradStore;
+use candle_core::{Device, Tensor, Var};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
@@ -36,16 +37,23 @@ impl Learner<'_> {
         let frozen =
             |name: &str| [MEAN, DEVIATION].contains(&name) || self.target && name.starts_with(relations::PREFIX);
         let tensors = tensors(weights, self.device, |name| !frozen(name))?;
-        let loss = self.loss(weights, &tensors, step, rng)?;
+        let (loss, gradients) = self.gradients(weights, &tensors, step, rng)?;
         let left = (self.settings.steps + 1 - step) as f64 / self.settings.steps as f64;
         let rate = self.settings.learning_rate * (left / COOLING).min(1.0);
         let rate = |name: &str| if name.starts_with(relations::PREFIX) { 10.0 * rate } else { rate };
-        adam((weights, moments), (&tensors, &loss.backward()?), step, rate)?;
-        Ok(loss.to_scalar::<f32>()?.into())
+        adam((weights, moments), (&tensors, &gradients), step, rate)?;
+        Ok(loss)
     }
 
-    fn loss(&self, weights: &Weights, tensors: &Tensors, step: usize, rng: &mut ChaCha8Rng) -> Result<Tensor> {
-        let Settings { batch, beta, lambda, .. } = *self.settings;
+    /// The loss, and stores of gradients that have no weight in common.
+    fn gradients(
+        &self,
+        weights: &Weights,
+        tensors: &Tensors,
+        step: usize,
+        rng: &mut ChaCha8Rng,
+    ) -> Result<(f64, [GradStore; 3])> {
+        let Settings { batch, beta, .. } = *self.settings;
         let (chosen, known) = match &self.supervision {
             Some(facts) => facts.batch(batch, self.settings.ratio * batch as f64, rng),
             None => ((0..batch).map(|_| rng.random_range(0..self.images.count())).collect(), Vec::new()),
@@ -57,11 +65,41 @@ impl Learner<'_> {
         let noise = Tensor::from_vec(noise, (batch, LATENT), self.device)?;
         let latent = (&mean + ((&ln_variance * 0.5)?.exp()? * noise)?)?;
 
-        let error = self.network.error(tensors, &latent, self.images, &chosen)?;
-        let divergence = ((mean.sqr()? + ln_variance.exp()?)? - ln_variance)?.affine(0.5, -0.5)?.sum_all()?;
         let (pixels, axes) = if self.target { (input.dim(1)?, LATENT) } else { (1, 1) };
-        let mut loss = (((error / (pixels as f64).sqrt())? + (divergence * (beta / axes as f64))?)? / batch as f64)?;
+        let divergence = ((mean.sqr()? + ln_variance.exp()?)? - ln_variance)?.affine(0.5, -0.5)?.sum_all()?;
+        let divergence = (divergence * (beta / (axes * batch) as f64))?;
 
+        // The relations' many small ops use one thread, so they run beside the reconstruction, on a copy of the points.
+        let points = Var::from_tensor(&latent.detach())?;
+        let descend = |loss: Tensor| -> Result<_> { Ok((f64::from(loss.to_scalar::<f32>()?), loss.backward()?)) };
+        let (relations, error) = rayon::join(
+            || descend(self.relation_loss(tensors, &points, (&chosen, &known), step, rng)?),
+            || {
+                descend(
+                    (self.network.error(tensors, &points, self.images, &chosen)?
+                        / ((pixels as f64).sqrt() * batch as f64))?,
+                )
+            },
+        );
+        let ((relations, of_relations), (error, of_decoder)) = (relations?, error?);
+        let loss = f64::from(divergence.to_scalar::<f32>()?) + error + relations;
+        let mut onward = divergence;
+        for slopes in [&of_decoder, &of_relations].into_iter().filter_map(|store| store.get(&points)) {
+            onward = (onward + (&latent * slopes.detach())?.sum_all()?)?;
+        }
+        Ok((loss, [onward.backward()?, of_decoder, of_relations]))
+    }
+
+    /// The terms of the labels and of the theory, on the points of the `chosen` images.
+    fn relation_loss(
+        &self,
+        tensors: &Tensors,
+        latent: &Tensor,
+        (chosen, known): (&[usize], &[(&Head, [Vec<u32>; 2])]),
+        step: usize,
+        rng: &mut ChaCha8Rng,
+    ) -> Result<Tensor> {
+        let (batch, lambda, mut loss) = (chosen.len(), self.settings.lambda, Tensor::new(0f32, self.device)?);
         let ranks: Vec<_> = chosen.iter().map(|&image| self.images.ranks()[image]).collect();
         let kinds = 2 * self.settings.guides.len();
         let each = (self.settings.ratio * batch as f64 / kinds as f64).ceil() as usize;
@@ -72,15 +110,15 @@ impl Learner<'_> {
                 continue;
             }
             let rows = [0, 1].map(|place| [holding[place].as_slice(), &failing[place]].concat());
-            let ln = self.heads[relation as usize].decode(tensors, &latent, 2 * each, |at, place| rows[place][at])?;
+            let ln = self.heads[relation as usize].decode(tensors, latent, 2 * each, |at, place| rows[place][at])?;
             let disbelief = (ln.disbelief.narrow(0, each, each)? * self.settings.false_weight(step))?;
             let likelihood = (ln.belief.narrow(0, 0, each)? + disbelief)?.sum_all()?;
             loss = (loss - (likelihood * (lambda / (kinds * each) as f64))?)?;
         }
-        for (head, tuples) in &known {
+        for (head, tuples) in known {
             for (truth, rows) in [true, false].into_iter().zip(tuples).filter(|(_, rows)| !rows.is_empty()) {
                 let ln =
-                    head.decode(tensors, &latent, rows.len() / head.arity, |at, place| rows[at * head.arity + place])?;
+                    head.decode(tensors, latent, rows.len() / head.arity, |at, place| rows[at * head.arity + place])?;
                 let likelihood = if truth {
                     ln.belief.mean_all()?
                 } else {
@@ -92,9 +130,58 @@ impl Learner<'_> {
         if let Some(regulariser) = &self.regulariser {
             let weight = regulariser.weight * self.settings.ramp(regulariser.delay, step);
             if weight > 0.0 {
-                loss = (loss + (regulariser.loss(tensors, &latent)? * weight)?)?;
+                loss = (loss + (regulariser.loss(tensors, latent)? * weight)?)?;
             }
         }
         Ok(loss)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::neural::{TrainOptions, decoder};
+
+    #[test]
+    fn the_three_backward_passes_give_the_slope_of_the_whole_loss() {
+        let rng = || ChaCha8Rng::seed_from_u64(1);
+        let images = Images::new(28, 1, rng().random_iter().take(8 * 784).collect(), [0, 1, 2, 3].repeat(2)).unwrap();
+        let heads = &relations::heads(&decoder("hole").unwrap(), None).unwrap();
+        let settings = &Settings { batch: 8, lambda: 30.0, ..TrainOptions::default().settings };
+        let (network, device) = (Autoencoder::new(28, 1), &Device::Cpu);
+        let mut weights = network.initial(&images, &mut rng());
+        weights.extend(relations::initial(heads, &mut rng()));
+        let learner = Learner {
+            network,
+            heads,
+            supervision: None,
+            images: &images,
+            settings,
+            device,
+            target: false,
+            regulariser: None,
+        };
+        let learns = |name: &str| ![MEAN, DEVIATION].contains(&name);
+        let at = |weights: &Weights| {
+            let tensors = tensors(weights, device, learns).unwrap();
+            (learner.gradients(weights, &tensors, 1, &mut rng()).unwrap(), tensors)
+        };
+        let ((_, stores), tensors) = at(&weights);
+        for name in weights.keys().filter(|name| learns(name)) {
+            let found = Vec::from_iter(stores.iter().filter_map(|store| store.get(&tensors[name])));
+            assert_eq!(found.len(), 1, "{name}");
+            let gradient = found[0].flatten_all().unwrap().to_vec1::<f32>().unwrap();
+            let length = gradient.iter().map(|x| x * x).sum::<f32>().sqrt();
+            // Along the gradient, the slope is its length. The loss is an f32 of some hundreds, so it must move by 0.01.
+            let reach = 0.01 / length;
+            let [below, above] = [-reach, reach].map(|by| {
+                let mut moved = weights.clone();
+                moved.get_mut(name).unwrap().values.iter_mut().zip(&gradient).for_each(|(x, g)| *x += by * g / length);
+                at(&moved).0.0
+            });
+            assert!(((above - below) / 0.02 - 1.0).abs() < 0.05, "{name}: {below} to {above}");
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use candle_core::backprop::GradStore;
 use candle_core::{Device, Result, Tensor, Var};
+use rayon::prelude::*;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Array {
@@ -45,25 +46,35 @@ pub(super) fn split_off(weights: &mut Weights, prefix: &str) -> Weights {
 /// `moments` holds the running means of each gradient, then those of its square.
 pub(super) fn adam(
     (weights, moments): (&mut Weights, &mut Weights),
-    (tensors, gradients): (&Tensors, &GradStore),
+    (tensors, gradients): (&Tensors, &[GradStore]),
     step: usize,
     rate: impl Fn(&str) -> f64,
 ) -> Result<()> {
     const DECAYS: [f32; 2] = [0.9, 0.999];
+    const PIECE: usize = 1 << 14;
     let [first_bias, second_bias] = DECAYS.map(|decay| 1.0 - decay.powf(step as f32));
     // The moments of a dead unit would decay into denormals, which are slow.
     let flush = |value: f32| if value.abs() < 1e-30 { 0.0 } else { value };
     for (name, array) in weights {
-        let Some(gradient) = gradients.get(&tensors[name]).filter(|_| tensors[name].is_variable()) else { continue };
+        let found = gradients.iter().find_map(|store| store.get(&tensors[name]));
+        let Some(gradient) = found.filter(|_| tensors[name].is_variable()) else { continue };
         let (gradient, count) = (gradient.flatten_all()?.to_vec1::<f32>()?, array.values.len());
         let zeros = || Array { shape: vec![2, count], values: vec![0.0; 2 * count] };
         let (means, squares) = moments.entry(name.clone()).or_insert_with(zeros).values.split_at_mut(count);
         let rate = rate(name) as f32 * second_bias.sqrt() / first_bias;
-        for (((weight, gradient), mean), square) in array.values.iter_mut().zip(gradient).zip(means).zip(squares) {
-            *mean = flush(DECAYS[0] * *mean + (1.0 - DECAYS[0]) * gradient);
-            *square = flush(DECAYS[1] * *square + (1.0 - DECAYS[1]) * gradient * gradient);
-            *weight -= rate * *mean / (square.sqrt() + 1e-8);
-        }
+        let arrays = (
+            array.values.par_chunks_mut(PIECE),
+            gradient.par_chunks(PIECE),
+            means.par_chunks_mut(PIECE),
+            squares.par_chunks_mut(PIECE),
+        );
+        arrays.into_par_iter().for_each(|(weights, gradient, means, squares)| {
+            for (((weight, gradient), mean), square) in weights.iter_mut().zip(gradient).zip(means).zip(squares) {
+                *mean = flush(DECAYS[0] * *mean + (1.0 - DECAYS[0]) * gradient);
+                *square = flush(DECAYS[1] * *square + (1.0 - DECAYS[1]) * gradient * gradient);
+                *weight -= rate * *mean / (square.sqrt() + 1e-8);
+            }
+        });
     }
     Ok(())
 }

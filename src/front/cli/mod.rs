@@ -136,11 +136,19 @@ impl Command {
     }
 }
 
-/// Whether the command line is that of a study, whose cells run side by side and need candle kept to one thread.
+/// The variables that a command which trains should be started with, and that are not set.
+///
+/// Only the environment reaches candle's threads. Its pool spins, and the cells of a study would queue for it. Without a
+/// count for rayon, which is given its own default here, candle reads /proc/cpuinfo at every matrix product.
 #[doc(hidden)]
-#[doc(hidden)]
-pub fn is_study(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> bool {
-    Cli::command().try_get_matches_from(args).is_ok_and(|matches| matches.subcommand_name() == Some("study"))
+pub fn environment(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Vec<(&'static str, String)> {
+    let trains = |matches: clap::ArgMatches| matches!(matches.subcommand_name(), Some("study" | "train" | "transfer"));
+    if !Cli::command().try_get_matches_from(args).is_ok_and(trains) {
+        return Vec::new();
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let wanted = [("CANDLE_NUM_THREADS", 1), ("RAYON_NUM_THREADS", cores)].into_iter();
+    wanted.filter(|(name, _)| std::env::var_os(name).is_none()).map(|(name, count)| (name, count.to_string())).collect()
 }
 
 /// Runs the command line, whose first item is the program's name, and gives its exit status.

@@ -28,6 +28,12 @@ fn command_line(py: Python<'_>, args: Vec<OsString>) -> u8 {
     py.detach(|| crate::front::cli::run(args))
 }
 
+/// The variables to set before that.
+#[pyfunction]
+fn environment(args: Vec<OsString>) -> Vec<(&'static str, String)> {
+    crate::front::cli::environment(args)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
@@ -37,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(commands::project, module)?)?;
     module.add_function(wrap_pyfunction!(commands::posterior, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)?;
+    module.add_function(wrap_pyfunction!(environment, module)?)?;
     module.add_function(wrap_pyfunction!(work::set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(read::read, module)?)?;
     module.add_function(wrap_pyfunction!(audit::audit, module)?)?;

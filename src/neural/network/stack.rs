@@ -87,7 +87,7 @@ impl Stack {
         let flip = |(layer, span): (&Layer, Range<usize>)| {
             if layer.transposed == transposed { layer.flip(&parameters[span]) } else { Vec::new() }
         };
-        self.spans().into_iter().map(flip).collect()
+        self.spans().into_par_iter().map(flip).collect()
     }
 
     fn inputs(&self) -> usize {
