@@ -17,6 +17,7 @@ ALL = [
     "audit",
     "rules",
     "gradient",
+    "proofs",
     "neural",
 ]
 

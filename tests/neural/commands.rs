@@ -163,3 +163,26 @@ fn mistakes_are_explained() {
     }
     assert!(!folder.join("m").exists());
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_saves_the_run_and_it_goes_on_to_the_same_bytes() {
+    use std::io::{BufRead, BufReader, Read};
+
+    let folder = workplace();
+    let (folder, line) = (folder.path(), "train --mnist idx --steps 200 --batch 2 --ratio 1 --decoder hole --out");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_congruo"));
+    command.current_dir(folder).args(line.split(' ')).arg("broken").stderr(std::process::Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (mut notes, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+    notes.read_line(&mut said).unwrap();
+    assert!(said.contains("step 100 of 200"), "{said}");
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    notes.read_to_string(&mut said).unwrap();
+    assert!(child.wait().unwrap().code() == Some(130) && said.contains("saved in broken.partial"), "{said}");
+
+    let again = run(folder, &format!("{line} broken"));
+    assert!(String::from_utf8_lossy(&again.stderr).contains("going on from step 1"));
+    succeed(folder, &format!("{line} whole"));
+    assert!(fs::read(folder.join("broken")).unwrap() == fs::read(folder.join("whole")).unwrap());
+}

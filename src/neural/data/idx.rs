@@ -11,8 +11,8 @@ use super::{Dataset, Images, hex};
 use crate::base::text::printable;
 use crate::{Error, ErrorKind, Result, io};
 
-/// A public mirror of MNIST. Plain HTTP is enough, since the content is checked, and it needs no C compiler.
-pub const MNIST_URL: &str = "http://ossci-datasets.s3.amazonaws.com/mnist";
+/// A public mirror of MNIST.
+pub const MNIST_URL: &str = "https://ossci-datasets.s3.amazonaws.com/mnist";
 
 /// Each file, with the SHA-256 of MNIST's content once unpacked.
 const FILES: [(&str, &str); 4] = [

@@ -2,14 +2,18 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
-use crate::base::text::thousands;
+use crate::base::text::{printable, thousands};
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
 use crate::neural::candle::Device;
 use crate::neural::{Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions};
-use crate::{Error, Result, Theory};
+use crate::{Error, ErrorKind, Monitor, Result, Theory};
 
 /// Masks with less in common than this are worth a warning.
 const AGREEING: f64 = 0.8;
@@ -184,15 +188,16 @@ impl RunArgs {
     /// Shows the progress of `fit`, saves its model and prints the report.
     pub fn follow(
         &self,
-        options: &TrainOptions,
-        fit: impl FnOnce(&mut dyn FnMut(&Progress)) -> Result<Model>,
+        options: TrainOptions,
+        fit: impl FnOnce(&TrainOptions, &mut dyn FnMut(&Progress)) -> Result<Model>,
     ) -> Result<()> {
+        let options = TrainOptions { monitor: Some(Arc::new(CtrlC::listen())), ..options };
         let steps = options.settings.steps;
         let style = ProgressStyle::with_template("{wide_bar} step {pos} of {len}, {eta} left{msg}");
         let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
         let (bar, mut restarts) = (bar.with_finish(ProgressFinish::AndClear), None);
         let note = |text: String| bar.suspend(|| complain("note", &text));
-        let model = fit(&mut |progress| {
+        let model = fit(&options, &mut |progress| {
             bar.set_position(progress.step as u64);
             match restarts.replace(progress.restarts) {
                 None if progress.step > 1 => note(format!("going on from step {}", progress.step - 1)),
@@ -206,8 +211,14 @@ impl RunArgs {
                 }
                 bar.set_message(scores);
             }
-        })?;
+        });
         drop(bar);
+        let model = model.map_err(|error| match (error.kind(), &options.state) {
+            (ErrorKind::Interrupted, Some(state)) => {
+                error.help(printable(&format!("the run is saved in {}: repeat the command to go on", state.display())))
+            }
+            _ => error,
+        })?;
         model.save(&self.out)?;
         if let Some(state) = options.state.as_ref().filter(|state| state.exists()) {
             std::fs::remove_file(state).map_err(|cause| Error::io(state, &cause))?;
@@ -223,6 +234,26 @@ impl RunArgs {
         let mut json = serde_json::json!(report);
         json["accuracy"] = report.relations.iter().map(|own| (own.name.clone(), own.accuracy)).collect();
         self.output.emit(&json, || render(report))
+    }
+}
+
+/// The first Ctrl-C lets the step end and the run be saved. A second ends the process at once.
+#[derive(Debug)]
+struct CtrlC(Arc<AtomicBool>);
+
+impl CtrlC {
+    fn listen() -> Self {
+        let heard = Arc::new(AtomicBool::new(false));
+        // Without the handlers, Ctrl-C only loses the last few seconds.
+        _ = flag::register_conditional_default(SIGINT, heard.clone())
+            .and_then(|_| flag::register(SIGINT, heard.clone()));
+        Self(heard)
+    }
+}
+
+impl Monitor for CtrlC {
+    fn interrupted(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 }
 

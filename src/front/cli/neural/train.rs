@@ -16,7 +16,7 @@ Defaults: --steps 4000 --beta 12 --lambda 1000 --ratio 10 --warm-up 0 --patience
 Without --mnist or --images, MNIST is downloaded once into your cache. CONGRUO_CACHE names another cache, and \
 CONGRUO_MNIST_URL another mirror.")]
 pub(in crate::cli) struct Args {
-    /// The relation decoder: dc, nn, ntn, transr, hole, cycle or partition (ntn:K has K slices)
+    /// The relation decoder: dc, nn, ntn, transr, hole, rotation, cycle or partition (ntn:K has K slices)
     #[arg(long, value_name = "NAME", default_value = "dc")]
     decoder: String,
 
@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         (None, Some(folder)) => Dataset::idx(folder)?,
         (None, None) => Dataset::idx(&cached_mnist()?)?,
     };
-    args.run.follow(&options, |progress| train(&data, decoder, &options, progress))
+    args.run.follow(options, |options, progress| train(&data, decoder, options, progress))
 }
 
 pub(super) fn cached_mnist() -> Result<PathBuf> {

@@ -50,11 +50,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
         // The warm-up serves isSuccessor. True pairs alone would make one heap of categories.
         defaults.settings.warm_up = 0;
     }
-    match facts.take() {
-        Some(own) => facts = Some(if args.guide.is_empty() { own } else { own.guided_by(&args.guide)? }),
-        None if args.guide.is_empty() || source.report().settings.signature.is_some() => {}
-        None => {
-            defaults.settings.guides = args.guide.iter().map(|name| name.parse::<Ordinal>()).collect::<Result<_>>()?
+    if !args.guide.is_empty() {
+        facts = facts.map(|facts| facts.guided_by(&args.guide)).transpose()?;
+        if facts.is_none() && source.report().settings.signature.is_none() {
+            defaults.settings.guides = args.guide.iter().map(|name| name.parse::<Ordinal>()).collect::<Result<_>>()?;
         }
     }
     let options = TrainOptions { facts, ..args.run.options(defaults)? };
@@ -63,5 +62,5 @@ pub(super) fn run(args: &Args) -> Result<()> {
         (None, Some(folder)) => Dataset::idx(folder)?,
         (None, None) => BlockStacks { count: args.count, ..BlockStacks::default() }.dataset(args.size)?,
     };
-    args.run.follow(&options, |progress| transfer(&source, &data, &options, progress))
+    args.run.follow(options, |options, progress| transfer(&source, &data, options, progress))
 }
