@@ -135,10 +135,28 @@ fn the_presets_have_their_cells() {
         ("--preset quick", 10),
         ("--preset cpu", 60 + 15 + 2),
         ("--preset paper", 100),
+        ("--preset cpu --arm confirm,switched", 26 + 10),
+        ("--preset cpu --arm confirm --decoder dc --beta 8", 2),
         ("--preset cpu --decoder hole --seed 0", 4 + 1),
         ("--preset cpu --beta 1 --seed 9", 5),
         ("--preset cpu --arm large --decoder hole --beta 1,4", 2),
     ] {
         assert_eq!(json(folder.path(), &format!("study --list {flags}"))["cells"].as_array().unwrap().len(), count);
     }
+}
+
+#[test]
+fn a_switched_cell_differs_from_its_twin_in_the_warm_up_alone() {
+    let folder = workplace();
+    succeed(folder.path(), &format!("{TINY} --arm confirm,switched --decoder nn,hole --seed 3"));
+    for (decoder, tuned) in [("nn", 300), ("hole", 0)] {
+        let [mut twin, switched] = ["confirm", "switched"].map(|arm| {
+            let path = folder.path().join(format!("study/models/{arm}-{decoder}-beta1-seed3.safetensors"));
+            congruo::neural::Model::load(&path).unwrap().report().settings.clone()
+        });
+        assert_eq!(twin.warm_up, tuned);
+        twin.warm_up = 300 - tuned;
+        assert_eq!(twin, switched);
+    }
+    assert!(files(&folder.path().join("study"))["report.md"].contains("| HolE | 1 |"));
 }

@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::confirmation::{BEST_DC, BEST_NN, Confirmation, WORST_DC};
 use super::design::Decoder;
-use super::document::{interval, signed};
+use super::document::{estimate, interval, signed};
 use super::paper;
 use super::results::{LEAST_SEEDS, Results};
 use super::row::{LOSSES, Row};
-use super::statistics::{Estimate, contrast, extremes, mean, permutation_test};
+use super::statistics::{Estimate, contrast, extremes, mean, permutation_test, spearman};
 
 /// A difference in held-out accuracy that matters.
 const MARGIN: f64 = 0.05;
@@ -44,103 +45,161 @@ impl fmt::Display for Verdict {
 #[derive(Debug, Serialize)]
 pub struct Claim {
     pub claim: &'static str,
+    /// The claim for a reader who does not know the paper.
+    #[serde(skip)]
+    pub plainly: &'static str,
     pub verdict: Verdict,
+    /// The effect that decides the verdict, with its interval.
+    pub effect: String,
     pub evidence: Vec<String>,
     pub rule: String,
 }
 
-type Finding = (Verdict, Vec<String>);
+struct Finding {
+    verdict: Verdict,
+    effect: String,
+    evidence: Vec<String>,
+}
+
+type Second<'a> = Option<Confirmation<'a>>;
 
 pub fn judge(results: &Results) -> Vec<Claim> {
-    let whole = results.whole();
-    let claim = |claim, find: fn(&Results) -> Option<Finding>, rule: &str| {
-        let lacking = match whole {
-            Some(_) => "A measure is the same in every run.".to_owned(),
-            None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
+    let (whole, second) = (results.whole(), Confirmation::of(results));
+    let claim =
+        |[claim, plainly]: [&'static str; 2], find: fn(&Results, Second<'_>) -> Option<Finding>, rule: &str, later| {
+            let lacking = match whole {
+                Some(_) => "A measure is the same in every run.".to_owned(),
+                None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
+            };
+            let unclear = Finding { verdict: Verdict::Unclear, effect: lacking.clone(), evidence: vec![lacking] };
+            let Finding { verdict, effect, evidence } =
+                whole.as_ref().and_then(|grid| find(grid, second)).unwrap_or(unclear);
+            let rule = format!("{rule} {}", second.map_or("", |_| later)).trim_end().to_owned();
+            Claim { claim, plainly, verdict, effect, evidence, rule }
         };
-        let (verdict, evidence) = whole.as_ref().and_then(find).unwrap_or((Verdict::Unclear, vec![lacking]));
-        Claim { claim, verdict, evidence, rule: rule.to_owned() }
-    };
     vec![
         claim(
-            "DC transfers best",
+            ["DC transfers best", "DC is the most accurate on the four relations that are never taught on the blocks"],
             transfers_best,
             "It holds if DC's lead in held-out accuracy is clearly above 0 against every other decoder, where each \
              seed gives one mean over β. It fails if one lead is clearly below 0.",
+            "Against NN, the second round decides, with each at the β that was its best in the grid.",
         ),
         claim(
-            "DC is the most coherent",
+            ["DC is the most coherent", "DC's beliefs break the rules of order least, in the worse of the two domains"],
             most_coherent,
             "It holds if every other decoder's aggregate loss is clearly above DC's, each at its best β and by the ratio \
              of geometric means. It fails if one is clearly below.",
+            "Against NN, the second round decides, and the claim also fails if NN's ratio is clearly below the paper's \
+             and not clearly above 1.",
         ),
         claim(
-            "DC alone is insensitive to β",
+            [
+                "DC alone is insensitive to β",
+                "DC, and no other decoder, does equally well however hard the embeddings of digits are compressed (β)",
+            ],
             alone_insensitive,
             &format!(
                 "A decoder is sensitive if β moves its mean held-out accuracy by over {MARGIN}, with p < 0.05 in a \
                  permutation test. It is insensitive if the gap between any two values of β is clearly under {MARGIN}. \
                  The claim fails if DC is sensitive or another is insensitive."
             ),
+            "It also fails if, in the second round, DC is clearly better at β = 8 than at β = 1.",
         ),
         claim(
-            "Source accuracy does not predict transfer",
+            [
+                "Source accuracy does not predict transfer",
+                "Accuracy on the digits does not tell which model will do well on the blocks",
+            ],
             accuracy_misleads,
             &format!("It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is clearly above."),
+            "The interval over seeds decides. That rule came with the second round, after these runs had been seen.",
         ),
         claim(
-            "Consistency under interpolation predicts transfer, with ρ near −0.75",
+            [
+                "Consistency under interpolation predicts transfer, with ρ near −0.75",
+                "How far a model breaks the rules at points between the digits' embeddings does tell, and strongly",
+            ],
             interpolation_predicts,
             &format!(
                 "It holds if, for each of the three losses that the paper singles out, ρ is clearly below −{STRONG} and \
                  its interval reaches the paper's. It fails if all three are clearly weaker than the paper's."
             ),
+            "The grid decides.",
         ),
     ]
 }
 
 const RIVALS: &[Decoder] = Decoder::ALL.split_at(1).1;
 
-/// The verdict on DC's being ahead of every rival.
-fn ahead(leads: &[Estimate]) -> Verdict {
-    Verdict::of(leads.iter().all(|lead| lead.low > 0.0), leads.iter().any(|lead| lead.high < 0.0))
+/// The verdict on DC's being ahead of every rival, where `level` is a tie. Also the rival that may be nearest.
+fn ahead(leads: &[Estimate], level: f64) -> Option<(Verdict, Decoder, Estimate)> {
+    let (&rival, &least) = RIVALS.iter().zip(leads).min_by(|a, b| a.1.low.total_cmp(&b.1.low))?;
+    Some((Verdict::of(least.low > level, leads.iter().any(|lead| lead.high < level)), rival, least))
 }
 
-fn transfers_best(results: &Results) -> Option<Finding> {
+fn difference(first: Vec<f64>, second: Vec<f64>) -> Option<Estimate> {
+    contrast(&[(1.0, first), (-1.0, second)])
+}
+
+fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
     // The runs of one seed start from the same weights, so they count as one.
     let seeds = |decoder| results.by_seed(decoder, Row::held_out);
     let overall = |decoder| mean(&seeds(decoder));
     let (mut leads, mut evidence) =
         (Vec::new(), vec![format!("DC has a mean held-out accuracy of {:.3}.", overall(Decoder::Dc))]);
     for &rival in RIVALS {
-        let lead = contrast(&[(1.0, seeds(Decoder::Dc)), (-1.0, seeds(rival))])?;
-        let (value, ends) = (signed(lead.value, 3), interval([lead.low, lead.high], 3));
-        evidence.push(format!("{} has {:.3}: DC's lead is {value} {ends}.", rival.title(), overall(rival)));
+        let mut lead = difference(seeds(Decoder::Dc), seeds(rival))?;
+        evidence.push(format!("{} has {:.3}: DC's lead is {}.", rival.title(), overall(rival), estimate(lead, 3)));
+        if let (Decoder::Nn, Some(second)) = (rival, second) {
+            let [own, theirs] = [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::held_out));
+            let means = format!("DC has {:.3} at β = 8, and NN {:.3} at β = 12", mean(&own), mean(&theirs));
+            lead = difference(own, theirs)?;
+            evidence.push(format!("In the second round {means}: DC's lead is {}.", estimate(lead, 3)));
+        }
         leads.push(lead);
     }
-    Some((ahead(&leads), evidence))
+    let (verdict, rival, lead) = ahead(&leads, 0.0)?;
+    let effect = format!("DC's least certain lead is {}, over {}.", estimate(lead, 3), rival.title());
+    Some(Finding { verdict, effect, evidence })
 }
 
-fn most_coherent(results: &Results) -> Option<Finding> {
+fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
     let logs = |losses: &[f64]| losses.iter().map(|loss| loss.max(f64::MIN_POSITIVE).ln()).collect();
+    let times = |theirs: &[f64], own: &[f64]| Some(difference(logs(theirs), logs(own))?.map(f64::exp));
+    let in_paper = |rival| paper::coherence(rival)[0].0 / paper::coherence(Decoder::Dc)[0].0;
     let (beta, own) = results.least(Decoder::Dc, Row::aggregate)?;
-    let (mut leads, mut evidence) =
-        (Vec::new(), vec![format!("DC has an aggregate loss of {:.2} at β = {beta}.", mean(&own))]);
+    let (mut ratios, mut falls_short) = (Vec::new(), false);
+    let mut evidence = vec![format!("DC has an aggregate loss of {:.2} at β = {beta}.", mean(&own))];
     for &rival in RIVALS {
         let (beta, losses) = results.least(rival, Row::aggregate)?;
-        let lead = contrast(&[(1.0, logs(&losses)), (-1.0, logs(&own))])?;
-        let (ratio, ends) = (lead.value.exp(), interval([lead.low.exp(), lead.high.exp()], 2));
+        let mut ratio = times(&losses, &own)?;
         evidence.push(format!(
-            "{} has {:.2} at β = {beta}: {ratio:.2} times DC's {ends}.",
+            "{} has {:.2} at β = {beta}: {} times DC's.",
             rival.title(),
-            mean(&losses)
+            mean(&losses),
+            estimate(ratio, 2)
         ));
-        leads.push(lead);
+        if let (Decoder::Nn, Some(second)) = (rival, second) {
+            let [own, losses] = [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::aggregate));
+            ratio = times(&losses, &own)?;
+            falls_short = ratio.low <= 1.0 && ratio.high < in_paper(rival);
+            evidence.push(format!(
+                "In the second round DC has {:.2} at β = 8, and NN {:.2} at β = 12: {} times DC's.",
+                mean(&own),
+                mean(&losses),
+                estimate(ratio, 2)
+            ));
+        }
+        ratios.push(ratio);
     }
-    Some((ahead(&leads), evidence))
+    let (verdict, rival, ratio) = ahead(&ratios, 1.0)?;
+    let effect =
+        format!("{}'s loss is {} times DC's. The paper has {:.1}.", rival.title(), estimate(ratio, 2), in_paper(rival));
+    Some(Finding { verdict: if falls_short { Verdict::NotReproduced } else { verdict }, effect, evidence })
 }
 
-fn alone_insensitive(results: &Results) -> Option<Finding> {
+fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
     let (mut sensitive, mut evidence) = (Vec::new(), Vec::new());
     for decoder in Decoder::ALL {
         let mut samples: Vec<_> =
@@ -149,7 +208,7 @@ fn alone_insensitive(results: &Results) -> Option<Finding> {
         samples.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
         let (worst, best) = (samples.first()?, samples.last()?);
         let pairs = samples.iter().enumerate().flat_map(|(at, a)| samples[..at].iter().map(move |b| (a, b)));
-        let gaps = pairs.map(|(a, b)| contrast(&[(1.0, a.1.clone()), (-1.0, b.1.clone())]));
+        let gaps = pairs.map(|(a, b)| difference(a.1.clone(), b.1.clone()));
         let narrow = gaps.collect::<Option<Vec<_>>>()?.iter().all(|gap| gap.high < MARGIN);
         let (found, word) = match (mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05, narrow) {
             (true, _) => (Some(true), "sensitive"),
@@ -160,15 +219,25 @@ fn alone_insensitive(results: &Results) -> Option<Finding> {
         evidence.push(format!("{} is {word}: from {from} to {to}, p = {p:.4}.", decoder.title()));
         sensitive.push(found);
     }
+    let [low, high] = [WORST_DC, BEST_DC].map(|setting @ (decoder, beta)| match second {
+        Some(second) => second.values(setting, Row::held_out),
+        None => results.values(decoder, beta, Row::held_out),
+    });
+    let means = format!("from {:.3} at β = 1 to {:.3} at β = 8", mean(&low), mean(&high));
+    let gain = difference(high, low)?;
+    evidence.extend(second.map(|_| format!("In the second round DC goes {means}: a gain of {}.", estimate(gain, 3))));
     let (own, others) = sensitive.split_first()?;
-    let holds = *own == Some(false) && others.iter().all(|other| *other == Some(true));
-    Some((Verdict::of(holds, *own == Some(true) || others.contains(&Some(false))), evidence))
+    let fails = *own == Some(true) || others.contains(&Some(false)) || second.is_some() && gain.low > 0.0;
+    let holds = !fails && *own == Some(false) && others.iter().all(|other| *other == Some(true));
+    let effect = format!("From β = 1 to β = 8, DC's accuracy gains {}.", estimate(gain, 3));
+    Some(Finding { verdict: Verdict::of(holds, fails), effect, evidence })
 }
 
-/// How well a measure predicts the held-out accuracy: in words, and as an interval.
-fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, [f64; 2])> {
+/// How well a measure predicts the held-out accuracy: in words, and as an estimate.
+fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, Estimate)> {
     let found = results.predicts(&measure)?;
-    let mut text = format!("ρ = {} {}", signed(found.value, 2), interval(found.interval?, 2));
+    let [low, high] = found.interval?;
+    let mut text = format!("ρ = {} {}", signed(found.value, 2), interval([low, high], 2));
     // Five decoders are few, and one of them may carry the whole correlation.
     let without = |decoder| Some((decoder, results.only(|cell| cell.decoder != decoder).predicts(&measure)?.value));
     let shift = |(_, value): &(Decoder, f64)| (value - found.value).abs();
@@ -177,97 +246,53 @@ fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(Strin
     {
         text += &format!(", and {} without {}, which moves it most", signed(value, 2), decoder.title());
     }
-    Some((text, found.interval?))
+    Some((text, Estimate { value: found.value, low, high }))
 }
 
-fn accuracy_misleads(results: &Results) -> Option<Finding> {
-    let (text, [low, high]) = prediction(results, Row::source_accuracy)?;
+/// The same for these settings alone: each seed gives one ρ, and they are averaged by Fisher's z.
+fn repeated(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, Estimate)> {
+    let within = |seed| {
+        spearman(
+            results.arm(super::Arm::Grid).filter(|row| row.cell.seed == seed).map(|row| [measure(row), row.held_out()]),
+        )
+    };
+    let each: Vec<f64> = results.seeds().into_iter().map(within).collect::<Option<_>>()?;
+    // A perfect correlation has no finite z.
+    let found = contrast(&[(1.0, each.iter().map(|rho| rho.clamp(-0.9999, 0.9999).atanh()).collect())])?.map(f64::tanh);
+    let each = Vec::from_iter(each.into_iter().map(|rho| signed(rho, 2))).join(", ");
+    Some((format!("Within single seeds ρ is {each}, which makes {}.", estimate(found, 2)), found))
+}
+
+fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
+    let (text, mut rho) = prediction(results, Row::source_accuracy)?;
     let range = |measure: fn(&Row) -> f64| extremes(results.arm(super::Arm::Grid).map(measure));
     let ([least, most], [worst, best]) = (range(Row::source_accuracy), range(Row::held_out));
-    let evidence = vec![
+    let mut evidence = vec![
         format!("Source accuracy against held-out accuracy: {text}."),
         format!(
             "Source accuracy runs from {least:.3} to {most:.3}, and held-out accuracy from {worst:.3} to {best:.3}."
         ),
     ];
-    Some((Verdict::of(high < STRONG, low > STRONG), evidence))
+    if let Some((text, found)) = second.and_then(|_| repeated(results, Row::source_accuracy)) {
+        evidence.push(text);
+        rho = found;
+    }
+    let effect = format!("The rank correlation is {}.", estimate(rho, 2));
+    Some(Finding { verdict: Verdict::of(rho.high < STRONG, rho.low > STRONG), effect, evidence })
 }
 
-fn interpolation_predicts(results: &Results) -> Option<Finding> {
-    let (mut holds, mut fails, mut evidence) = (true, true, Vec::new());
+fn interpolation_predicts(results: &Results, _: Second<'_>) -> Option<Finding> {
+    let (mut holds, mut fails, mut evidence, mut effect) = (true, true, Vec::new(), None);
     for (loss, paper) in paper::SPEARMAN[1].into_iter().enumerate().take(3) {
-        let (text, [low, high]) = prediction(results, |row| row.source.losses[1][loss])?;
-        (holds, fails) = (holds && high < -STRONG && low <= paper, fails && low > paper);
-        evidence.push(format!("{}: {text}. The paper has {}.", LOSSES[loss].1, signed(paper, 2)));
+        let measure = |row: &Row| row.source.losses[1][loss];
+        let ((text, rho), in_paper) = (prediction(results, measure)?, format!("The paper has {}.", signed(paper, 2)));
+        (holds, fails) = (holds && rho.high < -STRONG && rho.low <= paper, fails && rho.low > paper);
+
+        evidence.push(format!("{}: {text}. {in_paper}", LOSSES[loss].1));
+        effect.get_or_insert(format!("The rank correlation is {}. {in_paper}", estimate(rho, 2)));
     }
-    Some((Verdict::of(holds, fails), evidence))
+    Some(Finding { verdict: Verdict::of(holds, fails), effect: effect?, evidence })
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::{RngExt, SeedableRng};
-    use rand_chacha::ChaCha8Rng;
-
-    use super::super::design::{Arm, Cell, Preset, Recipe, grid};
-    use super::super::row::Scores;
-    use super::Verdict::{NotReproduced, Reproduced, Unclear};
-    use super::*;
-
-    /// The verdicts on a world that gives each cell a held-out accuracy, a source accuracy and a loss.
-    fn verdicts(seeds: usize, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) -> Vec<Verdict> {
-        let (mut results, mut rng) = (Results::default(), ChaCha8Rng::seed_from_u64(1));
-        for (decoder, beta) in grid() {
-            for seed in 0..seeds {
-                let [held_out, source, loss] = world(decoder, beta as f64).map(|x| x + noise * rng.random::<f64>());
-                let scores = |accuracy| Scores { validation: 1.0, accuracy: [accuracy; 5], losses: [[loss; 4]; 3] };
-                let row = Row {
-                    cell: Cell { arm: Arm::Grid, decoder, beta, seed },
-                    design: Preset::Cpu.design(),
-                    recipe: Recipe::UNTUNED,
-                    digits: String::new(),
-                    mask_agreement: None,
-                    source: scores(source),
-                    target: scores(held_out),
-                };
-                results.add(row, "").unwrap();
-            }
-        }
-        judge(&results).iter().map(|claim| claim.verdict).collect()
-    }
-
-    fn as_in_the_paper(decoder: Decoder, beta: f64) -> [f64; 3] {
-        let held_out = if decoder == Decoder::Dc { 0.98 } else { 0.5 + 0.02 * beta + 0.03 * decoder as usize as f64 };
-        [held_out, 0.9, 1.0 - held_out]
-    }
-
-    #[test]
-    fn the_papers_world_is_reproduced() {
-        assert_eq!(verdicts(5, 0.005, as_in_the_paper), [Reproduced; 5]);
-    }
-
-    #[test]
-    fn the_opposite_world_is_not() {
-        let world = |decoder, beta: f64| match decoder {
-            Decoder::Dc => [0.5 + 0.02 * beta, 0.5 + 0.02 * beta, 0.5],
-            Decoder::Nn => [0.8, 0.8, 0.1],
-            _ => [0.9 + 0.02 * decoder as usize as f64; 3],
-        };
-        assert_eq!(verdicts(3, 0.005, world), [NotReproduced; 5]);
-    }
-
-    #[test]
-    fn a_source_accuracy_that_points_the_wrong_way_does_not_predict() {
-        let world = |decoder, beta| {
-            let [held_out, _, loss] = as_in_the_paper(decoder, beta);
-            [held_out, loss, loss]
-        };
-        assert_eq!(verdicts(3, 0.005, world)[3], Reproduced);
-    }
-
-    #[test]
-    fn noise_and_too_few_seeds_decide_nothing() {
-        assert_eq!(verdicts(3, 0.4, |_, _| [0.5; 3])[..3], [Unclear; 3]);
-        assert_eq!(verdicts(3, 0.0, |_, _| [0.5; 3])[3..], [Unclear; 2]);
-        assert_eq!(verdicts(2, 0.005, as_in_the_paper), [Unclear; 5]);
-    }
-}
+mod tests;

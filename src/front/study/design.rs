@@ -4,6 +4,7 @@ use std::fmt;
 
 use clap::ValueEnum;
 
+use super::confirmation;
 use crate::neural::{Consistency, Settings, TrainOptions};
 use crate::{Result, Theory};
 
@@ -49,17 +50,30 @@ pub enum Arm {
     Theory,
     /// The zero-shot transfer at 128×128
     Large,
+    /// The second round: the zero-shot transfer at fresh seeds, for the claims that the grid leaves unclear
+    Confirm,
+    /// A part of that round, with the warm-up off where tuning chose it, and on where it did not
+    Switched,
 }
 
 impl Arm {
-    pub const ALL: [Self; 3] = [Self::Grid, Self::Theory, Self::Large];
+    pub const ALL: [Self; 5] = [Self::Grid, Self::Theory, Self::Large, Self::Confirm, Self::Switched];
+
+    /// Its cells, if they are fixed in advance.
+    pub fn planned(self) -> Option<Vec<Cell>> {
+        match self {
+            Self::Confirm => Some(confirmation::cells()),
+            Self::Switched => Some(confirmation::survey(self)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Preset {
     /// Two values of β, one seed and short runs: a few minutes on two cores
     Quick,
-    /// The whole grid with three seeds, and the other two arms: about 90 minutes on two cores
+    /// The whole grid with three seeds, and the arms theory and large: about 90 minutes on two cores
     Cpu,
     /// The paper's settings with five seeds: up to 300,000 steps at 128×128, or some 30 core-hours a cell
     Paper,
@@ -134,7 +148,7 @@ impl Preset {
     }
 
     pub fn arms(self) -> &'static [Arm] {
-        if self == Self::Cpu { &Arm::ALL } else { &[Arm::Grid] }
+        if self == Self::Cpu { &[Arm::Grid, Arm::Theory, Arm::Large] } else { &[Arm::Grid] }
     }
 
     /// The decoders, values of β and seeds of an arm.
@@ -146,7 +160,7 @@ impl Preset {
         };
         match (arm, self) {
             (Arm::Grid, Self::Quick) => (&Decoder::ALL, &[1, USUAL_BETA], seeds),
-            (Arm::Grid, _) => (&Decoder::ALL, &BETAS, seeds),
+            (Arm::Grid | Arm::Confirm | Arm::Switched, _) => (&Decoder::ALL, &BETAS, seeds),
             (Arm::Theory, _) => (&Decoder::ALL, &[USUAL_BETA], seeds),
             (Arm::Large, _) => (&[Decoder::Dc, Decoder::Nn], &[USUAL_BETA], &[0]),
         }
@@ -184,7 +198,11 @@ impl Design {
             seed: cell.seed as u64,
             steps: self.target_steps,
             learning_rate: recipe.target_rate,
-            warm_up: recipe.warm_up,
+            warm_up: match (cell.arm, recipe.warm_up) {
+                (Arm::Switched, 0) => defaults.warm_up,
+                (Arm::Switched, _) => 0,
+                (_, tuned) => tuned,
+            },
             ratio,
             lambda,
             restarts: 0,

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::claims::{Claim, Verdict};
+use super::statistics::Estimate;
 use crate::front::page::data_url;
 
 /// A table whose first column names the rows. In a cell, a second line is a lesser one.
@@ -48,6 +49,10 @@ pub fn interval([low, high]: [f64; 2], places: usize) -> String {
     format!("[{}, {}]", signed(low, places), signed(high, places))
 }
 
+pub fn estimate(Estimate { value, low, high }: Estimate, places: usize) -> String {
+    format!("{} {}", signed(value, places), interval([low, high], places))
+}
+
 pub fn html(blocks: &[Block<'_>]) -> Markup {
     let cell = |text: &str| match text.split_once('\n') {
         Some((first, second)) => html! { (first) br; small { (second) } },
@@ -63,7 +68,7 @@ pub fn html(blocks: &[Block<'_>]) -> Markup {
             @match block {
                 Block::Heading(text) => h2 { (text) },
                 Block::Text(text) => p.prose { (text) },
-                Block::Claim(Claim { claim, verdict, evidence, rule }) => section.claim.prose {
+                Block::Claim(Claim { claim, verdict, evidence, rule, .. }) => section.claim.prose {
                     h3 { (claim) " " em class=(class(verdict)) { (verdict.to_string()) } }
                     ul { @for line in evidence { li { (line) } } }
                     p.hint { (rule) }
@@ -91,7 +96,7 @@ pub fn markdown(title: &str, blocks: &[Block<'_>]) -> String {
         out += &match block {
             Block::Heading(text) => format!("## {text}\n"),
             Block::Text(text) => format!("{text}\n"),
-            Block::Claim(Claim { claim, verdict, evidence, rule }) => {
+            Block::Claim(Claim { claim, verdict, evidence, rule, .. }) => {
                 format!("### {claim}: {verdict}\n\n- {}\n\n*{rule}*\n", evidence.join("\n- "))
             }
             Block::Table(Table { header, rows, .. }) => {

@@ -16,7 +16,7 @@ const MODELS: &str = "models";
 const TUNING: &str = "tuning.csv";
 
 /// By [`Arm`]. The zero-shot grid has a table to itself.
-const TABLES: [&str; 3] = ["runs.csv", "with-theory.csv", "large.csv"];
+const TABLES: [&str; 5] = ["runs.csv", "with-theory.csv", "large.csv", "confirm.csv", "switched.csv"];
 
 #[derive(Clone)]
 pub struct Folder(pub PathBuf);

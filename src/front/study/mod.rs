@@ -7,6 +7,7 @@
 
 mod chart;
 mod claims;
+mod confirmation;
 mod design;
 mod document;
 mod figures;

@@ -37,7 +37,8 @@ pub fn departures(results: &Results, first: &Row) -> Result<Vec<Vec<String>>> {
     let rates = each(&|recipe| Some(format!("{} and {}", recipe.source_rate, recipe.target_rate)));
     let warm_ups =
         each(&|one| (one.warm_up > 0).then(|| format!("{} steps", one.warm_up.min(design.target_steps / 4))));
-    let seeds: BTreeSet<_> = results.rows().map(|row| row.cell.seed).collect();
+    let first_round = results.rows().filter(|row| row.cell.arm.planned().is_none());
+    let seeds: BTreeSet<_> = first_round.map(|row| row.cell.seed).collect();
     let (steps, is_adapted) = ([design.source_steps, design.target_steps], design.preset != Preset::Paper);
 
     let mut rows = Vec::new();
@@ -75,6 +76,6 @@ pub fn departures(results: &Results, first: &Row) -> Result<Vec<Vec<String>>> {
     let here = format!("{} points each; extrapolation goes {reach} box widths past each face", count(design.points));
     add(true, "Regions", "the test set, and draws whose number and reach are not given", &here);
     add(true, "Table 4", "over decoders and β; whether over seeds is not said", "over single runs");
-    add(true, "Seeds", "not given", &format!("{}, with no restarts", seeds.len()));
+    add(!seeds.is_empty(), "Seeds", "not given", &format!("{}, with no restarts", seeds.len()));
     Ok(rows)
 }

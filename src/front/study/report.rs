@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::claims::{Claim, Verdict, judge};
+use super::confirmation::Confirmation;
 use super::design::{Arm, Decoder};
 use super::document::{self, Block, Figure, Table};
 use super::folder::Folder;
@@ -44,6 +45,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
     let claims = judge(results);
     let mut report = Report(Vec::new());
     report.claims(results, first, &claims);
+    report.warm_up(results);
     if !results.decoders().is_empty() {
         report.grid(results);
     }
@@ -67,6 +69,9 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
 fn headline(results: &Results, claims: &[Claim]) -> page::Verdict {
     let count = |verdict| claims.iter().filter(|claim| claim.verdict == verdict).count();
     let mut figures = vec![(results.arm(Arm::Grid).count().to_string(), "zero-shot runs")];
+    if Confirmation::of(results).is_some() {
+        figures.push((results.arm(Arm::Confirm).count().to_string(), "more in a second round"));
+    }
     let headline = if results.whole().is_some() {
         let counts = [Verdict::Reproduced, Verdict::NotReproduced, Verdict::Unclear].map(|one| (count(one), one));
         let parts: Vec<_> =
@@ -104,6 +109,17 @@ impl<'a> Report<'a> {
     fn claims(&mut self, results: &Results, first: &Row, claims: &'a [Claim]) {
         let design = first.design;
         let [source, target] = [design.source_steps, design.target_steps].map(|steps| thousands(steps as u128));
+        if results.whole().is_some() {
+            self.text(
+                "A model learns five relations between handwritten digits: greater, equal, less, one more and one less. \
+                 The part that judges a pair, its decoder, is then frozen and used on pictures of stacked blocks, where \
+                 only \"one more\" is taught. Five kinds of decoder are compared. DC is built to compare along one axis, \
+                 NN is a small neural network, and NTN, HolE and TransR come from knowledge graphs. Accuracy runs from \
+                 0.5 for chance to 1, and brackets hold 95% intervals.",
+            );
+            self.table(tables::verdicts(claims));
+            self.0.push(Block::Heading("The experiment"));
+        }
         self.text(format!(
             "The experiment of \"Formalizing Consistency and Coherence of Representation Learning\" (Strömfelt, Dickens, \
              d'Avila Garcez and Russo, NeurIPS 2022), at the preset {}. Five ordinal relations are learned on MNIST, in at \
@@ -119,6 +135,12 @@ impl<'a> Report<'a> {
                  95% intervals, and a thing is clearly so if it holds throughout its interval. Those of differences are \
                  Welch's. Those of ρ are about these five decoders, and not decoders in general.",
             );
+            if Confirmation::of(results).is_some() {
+                self.text(
+                    "A second round, at fresh seeds, tests what three seeds of the grid left unclear. Its cells and tests \
+                     were fixed before it ran. Figures are the grid's unless they name that round.",
+                );
+            }
             let missing: Vec<_> = results.missing().iter().map(ToString::to_string).collect();
             if !missing.is_empty() {
                 self.text(format!(
@@ -132,6 +154,18 @@ impl<'a> Report<'a> {
                 "A verdict needs every decoder at every β, with three seeds or more: the preset cpu has those. Each mean \
                  below is over the runs that there are.",
             );
+        }
+    }
+
+    fn warm_up(&mut self, results: &Results) {
+        if let Some(table) = tables::warm_up(results) {
+            self.section(
+                "With and without the warm-up",
+                "In a warm-up, which the paper lacks, the transfer first learns from true pairs alone. Here each decoder's \
+                 sources at β = 1 and 8 are transferred both ways, at its tuned rate. A cell has the held-out \
+                 accuracy with its standard deviation over runs, and the guide's beneath. The change is paired.",
+            );
+            self.table(table);
         }
     }
 

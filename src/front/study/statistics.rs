@@ -37,6 +37,13 @@ pub struct Estimate {
     pub high: f64,
 }
 
+impl Estimate {
+    /// On another scale, by a rising function.
+    pub fn map(self, rise: fn(f64) -> f64) -> Self {
+        Self { value: rise(self.value), low: rise(self.low), high: rise(self.high) }
+    }
+}
+
 /// A weighted sum of the means of independent samples, with Welch and Satterthwaite's interval. Each sample needs two
 /// values.
 pub fn contrast(terms: &[(f64, Vec<f64>)]) -> Option<Estimate> {
@@ -78,7 +85,7 @@ fn ranks(values: &[f64]) -> Vec<f64> {
 }
 
 /// Spearman's ρ: the correlation of the ranks. There is none if either side is constant.
-fn spearman(pairs: impl Iterator<Item = [f64; 2]>) -> Option<f64> {
+pub fn spearman(pairs: impl Iterator<Item = [f64; 2]>) -> Option<f64> {
     let (firsts, seconds): (Vec<f64>, Vec<f64>) = pairs.map(<(f64, f64)>::from).unzip();
     let (middle, mut sums) = ((firsts.len() + 1) as f64 / 2.0, [0.0; 3]);
     for (a, b) in ranks(&firsts).into_iter().zip(ranks(&seconds)) {

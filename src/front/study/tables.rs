@@ -1,7 +1,8 @@
 //! The tables of the report.
 
+use super::claims::Claim;
 use super::design::{Arm, Cell, Decoder, grid};
-use super::document::{Table, interval, signed};
+use super::document::{Table, estimate, interval, signed};
 use super::paper;
 use super::results::Results;
 use super::row::{LOSSES, REGIONS, Row, Scores};
@@ -17,6 +18,37 @@ fn spread(values: &[f64], places: usize) -> String {
         (_, None) => format!("{:.places$}", mean(values)),
         (_, Some(deviation)) => format!("{:.places$} ± {deviation:.places$}", mean(values)),
     }
+}
+
+pub fn verdicts(claims: &[Claim]) -> Table {
+    let mut table = Table { wordy: true, ..Table::new(["The paper claims that", "Verdict", "What we measure"]) };
+    claims.iter().for_each(|claim| table.row(claim.plainly, [claim.verdict.to_string(), claim.effect.clone()]));
+    table
+}
+
+/// The transfers that were made both with and without the warm-up, if there are any.
+pub fn warm_up<'a>(results: &'a Results) -> Option<Table> {
+    let mut table = Table::new(["Decoder", "Runs", "Without", "With", "Change"]);
+    for decoder in Decoder::ALL {
+        let pair = |switched: &'a Row| {
+            let tuned = results.get(Cell { arm: Arm::Confirm, ..switched.cell })?;
+            Some(if tuned.recipe.warm_up > 0 { [switched, tuned] } else { [tuned, switched] })
+        };
+        let pairs: Vec<[&Row; 2]> =
+            results.arm(Arm::Switched).filter(|row| row.cell.decoder == decoder).filter_map(pair).collect();
+        let side = |at: usize| {
+            let [held_out, guide] =
+                [Row::held_out, Row::guide].map(|measure| Vec::from_iter(pairs.iter().map(|pair| measure(pair[at]))));
+            format!("{}\nguide {}", spread(&held_out, 3), spread(&guide, 3))
+        };
+        let change =
+            contrast(&[(1.0, pairs.iter().map(|[without, with]| with.held_out() - without.held_out()).collect())]);
+        if !pairs.is_empty() {
+            let change = change.map_or(NONE.into(), |change| estimate(change, 3));
+            table.row(decoder.title(), [pairs.len().to_string(), side(0), side(1), change]);
+        }
+    }
+    (!table.rows.is_empty()).then_some(table)
 }
 
 pub fn accuracy(results: &Results) -> Table {

@@ -25,6 +25,7 @@ Examples:
   congruo study --out first-look
   congruo study --preset cpu --out study
   congruo study --preset cpu --arm grid --decoder dc --beta 8 --seed 1 --out part
+  congruo study --preset cpu --arm confirm,switched --out study
   congruo study --merge part other-part --out study
 
 Cells run side by side, one for each thread. Repeat a command that was stopped, and it goes on.")]
@@ -125,6 +126,15 @@ impl RunArgs {
         }
         let mut cells = Vec::new();
         for arm in chosen(&self.arm, self.preset.arms()) {
+            if let Some(planned) = arm.planned() {
+                let allows = |asked: &[usize], own| asked.is_empty() || asked.contains(&own);
+                cells.extend(planned.into_iter().filter(|cell| {
+                    chosen(&self.decoder, &Decoder::ALL).contains(&cell.decoder)
+                        && allows(&self.beta, cell.beta)
+                        && allows(&self.seed, cell.seed)
+                }));
+                continue;
+            }
             let (decoders, betas, seeds) = self.preset.axes(arm);
             // Unless an arm is named, the choices narrow the other arms and never widen them.
             let widens = arm == Arm::Grid || !self.arm.is_empty();
