@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use candle_core::{Result, Tensor, bail};
 
-use super::forms::{Derived, Shape, Shaped};
+use super::forms::{Derived, Rotation, Shape, Shaped};
 use super::stable::{ln_add, ln_one_minus_decay, ln_sigmoids, ln_softmax};
 use crate::Error;
 use crate::base::text::printable;
@@ -94,7 +94,7 @@ impl LnBeliefs {
     }
 }
 
-/// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `cycle` or `partition`. `ntn:K` is an NTN with K slices.
+/// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `rotation`, `cycle` or `partition`. `ntn:K` is an NTN with K slices.
 pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
     let slices = name.strip_prefix("ntn:").and_then(|slices| slices.parse().ok()).filter(|k| (1..=1024).contains(k));
     Ok(match (name, slices) {
@@ -102,12 +102,14 @@ pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
         ("nn", _) => Arc::new(Feedforward),
         ("transr", _) => Arc::new(TransR),
         ("hole", _) => Arc::new(HolE),
+        ("rotation", _) => Arc::new(Rotation),
         ("cycle", _) => Arc::new(Shaped { shape: Shape::Cycle, arity: 2 }),
         ("partition", _) => Arc::new(Shaped { shape: Shape::Partition, arity: 2 }),
         ("ntn", _) | (_, Some(_)) => Arc::new(Ntn::new(2, slices.unwrap_or(1))),
         _ => {
-            return Err(Error::usage(format!("there is no decoder called `{}`", printable(name)))
-                .help("choose dc, nn, ntn, transr, hole, cycle or partition; ntn:K has K slices, from 1 to 1024"));
+            return Err(Error::usage(format!("there is no decoder called `{}`", printable(name))).help(
+                "choose dc, nn, ntn, transr, hole, rotation, cycle or partition; ntn:K has K slices, from 1 to 1024",
+            ));
         }
     })
 }

@@ -2,7 +2,7 @@
 
 use rten_onnx::onnx::ModelProto;
 
-use super::forms::{CORE, LINKS, SHARPNESS};
+use super::forms::{CORE, LINKS, ROUNDING, SHARPNESS};
 use super::network::Autoencoder;
 use super::relations::key;
 use super::{LATENT, Model};
@@ -71,6 +71,7 @@ impl Model {
         let join = |parts: &[String]| {
             w.apply_with("Concat", &Vec::from_iter(parts.iter().map(String::as_str)), &[("axis", &[1])])
         };
+        let plane = |point: &str| w.apply("Slice", &[point, &w.integers(&[0]), &w.integers(&[2]), &w.integers(&[1])]);
         let kind = name.split(':').next().unwrap_or_default();
         Ok(Output::Logit(match (kind, points) {
             ("dc" | "transr" | "hole", [a]) => {
@@ -121,12 +122,19 @@ impl Model {
                 let sums = add(&w.apply("Flatten", &[&forms]), &dense(&joined, "linear", "bias"));
                 w.apply("MatMul", &[&w.apply("Tanh", &[&sums]), &own("output")])
             }
-            ("cycle" | "partition", _) => {
+            ("rotation", [a, b]) => {
+                let (sine, cosine) = array("angle").values[0].sin_cos();
+                let turned = w.apply("MatMul", &[&plane(a), &w.floats(&[2, 2], &[cosine, sine, -sine, cosine])]);
+                let off = subtract(&turned, &plane(b));
+                let distance = w.apply("Sqrt", &[&add(&total(&times(&off, &off)), &number(ROUNDING))]);
+                times(&subtract(&own("radius"), &distance), &w.apply("Exp", &[&own("ln_scale")]))
+            }
+            ("rotation" | "cycle" | "partition", _) => {
                 let read = |point: &String| {
                     if kind == "partition" {
                         return w.apply("Softmax", &[&times(point, &number(SHARPNESS))]);
                     }
-                    let plane = w.apply("Slice", &[point, &w.integers(&[0]), &w.integers(&[2]), &w.integers(&[1])]);
+                    let plane = plane(point);
                     w.apply("Div", &[&plane, &w.apply("Sqrt", &[&add(&total(&times(&plane, &plane)), &number(CORE))])])
                 };
                 let sine = |a: &str, b: &str| {
@@ -135,7 +143,7 @@ impl Model {
                 let features = match (kind, &Vec::from_iter(points.iter().map(read))[..]) {
                     (_, [point]) => point.clone(),
                     ("cycle", [a, b]) => join(&[total(&times(a, b)), sine(a, b)]),
-                    ("cycle", [a, b, c]) => sine(&subtract(b, a), &subtract(c, a)),
+                    ("rotation" | "cycle", [a, b, c]) => sine(&subtract(b, a), &subtract(c, a)),
                     (_, all) => total(&all[1..].iter().fold(all[0].clone(), |product, point| times(&product, point))),
                 };
                 times(&dense(&features, "weights", "bias"), &w.apply("Exp", &[&own("ln_scale")]))

@@ -10,6 +10,8 @@ use super::{LnBeliefs, Parameter, RelationDecoder};
 
 /// Added to a squared length, so that a point near the centre of the circle has a direction with a finite slope.
 pub(super) const CORE: f32 = 1e-2;
+/// Added to a squared distance, so that its root has a finite slope at 0.
+pub(super) const ROUNDING: f32 = 1e-6;
 /// Points are multiplied by this before their softmax, so that the prior's spread is enough to choose a part.
 pub(super) const SHARPNESS: f32 = 2.0;
 /// What the names of the parameters of a chain's two links start with.
@@ -92,18 +94,15 @@ impl RelationDecoder for Shaped {
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
         let [weights, bias, ln_scale] = exactly(parameters)?;
-        // Sums across a tensor are slow in candle, so they are products with ones.
-        let total = |x: Tensor| x.matmul(&Tensor::ones((x.dim(1)?, 1), x.dtype(), x.device())?);
         let read = |point: &Tensor| match self.shape {
             Shape::Cycle => {
-                let plane = point.narrow(1, 0, 2)?.contiguous()?;
+                let plane = plane(point)?;
                 plane.broadcast_div(&(total(plane.sqr()?)? + f64::from(CORE))?.sqrt()?)
             }
             Shape::Partition => ln_softmax(&(point * f64::from(SHARPNESS))?)?.exp(),
         };
         let points = arguments.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let turn = Tensor::new(&[[0f32, 1.0], [-1.0, 0.0]], weights.device())?.to_dtype(weights.dtype())?;
-        let sine = |a: &Tensor, b: &Tensor| total((a.matmul(&turn)? * b)?);
+        let sine = |a: &Tensor, b: &Tensor| total((quarter_turn(a)? * b)?);
         let features = match (self.shape, &points[..]) {
             (_, [point]) => point.clone(),
             (Shape::Cycle, [a, b]) => Tensor::cat(&[total((a * b)?)?, sine(a, b)?], 1)?,
@@ -112,4 +111,51 @@ impl RelationDecoder for Shaped {
         };
         LnBeliefs::from_logits(&features.matmul(weights)?.broadcast_add(bias)?.broadcast_mul(&ln_scale.exp()?)?)
     }
+}
+
+/// A relation of pairs is a turn of the plane of the first two axes, as in RotatE (Sun et al., 2019).
+///
+/// Its belief falls with the distance of the second point from where the turn puts the first. That tells neighbours on a
+/// circle apart, where a cosine is flat.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rotation;
+
+impl RelationDecoder for Rotation {
+    fn name(&self) -> String {
+        "rotation".into()
+    }
+
+    fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
+        Some(Arc::new(Shaped { shape: Shape::Cycle, arity }))
+    }
+
+    fn parameters(&self, _latent: usize) -> Vec<Parameter> {
+        vec![
+            // From a small angle the cycle goes round once. From a large one it winds, and loses its order.
+            Parameter::constant("angle", &[1], 0.0),
+            Parameter::constant("radius", &[1], 0.5),
+            Parameter::constant("ln_scale", &[1], 0.0),
+        ]
+    }
+
+    fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        let ([angle, radius, ln_scale], [a, b]) = (exactly(parameters)?, exactly(arguments)?);
+        let a = plane(a)?;
+        let turned = (a.broadcast_mul(&angle.cos()?)? + quarter_turn(&a)?.broadcast_mul(&angle.sin()?)?)?;
+        let distance = (total((turned - plane(b)?)?.sqr()?)? + f64::from(ROUNDING))?.sqrt()?;
+        LnBeliefs::from_logits(&radius.broadcast_sub(&distance)?.broadcast_mul(&ln_scale.exp()?)?)
+    }
+}
+
+fn plane(points: &Tensor) -> Result<Tensor> {
+    points.narrow(1, 0, 2)?.contiguous()
+}
+
+fn quarter_turn(points: &Tensor) -> Result<Tensor> {
+    points.matmul(&Tensor::new(&[[0f32, 1.0], [-1.0, 0.0]], points.device())?.to_dtype(points.dtype())?)
+}
+
+/// The sum of each row. Sums across a tensor are slow in candle, so it is a product with ones.
+fn total(rows: Tensor) -> Result<Tensor> {
+    rows.matmul(&Tensor::ones((rows.dim(1)?, 1), rows.dtype(), rows.device())?)
 }

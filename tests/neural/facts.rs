@@ -40,7 +40,7 @@ fn every_decoder_learns_every_arity_and_is_the_same_as_onnx() {
     let folder = workplace();
     let folder = folder.path();
     write_facts(folder, &classes());
-    for name in ["dc", "nn", "ntn:2", "transr", "hole", "cycle", "partition"] {
+    for name in ["dc", "nn", "ntn:2", "transr", "hole", "rotation", "cycle", "partition"] {
         let report = json(
             folder,
             &format!(
