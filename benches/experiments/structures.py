@@ -1,20 +1,24 @@
 """Transfers a cyclic order from digits to clock faces, and categories from digits to shapes.
 
-python other_structures.py FOLDER MNIST [SEED ...] draws the images and writes the facts in FOLDER. It needs Pillow, and
-`congruo` with its neural backend on the path. Runs that are done are kept, so it may be stopped and started again.
+python structures.py FOLDER MNIST draws the images and writes the facts in FOLDER, and runs every decoder on both.
 """
 
+from __future__ import annotations
+
 import itertools
-import json
 import math
 import random
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from statistics import mean
 
+from common import Row, congruo, learn, resampled, rho, save, show, spread
 from PIL import Image, ImageDraw
+
+SETTINGS = "--batch 32 --ratio 24 --steps 600 --trial 300"
+OTHERS = ["nn", "ntn", "hole", "transr", "dc"]
+# For the other decoders, and for the one that fits. Tuning had the seeds from 100.
+SEEDS = [range(11, 13), range(11, 16)]
 
 CYCLE = """relation next/2, same/2, cyclic/3
 one_way:  next(a, b) -> !next(b, a) & !same(a, b)
@@ -81,29 +85,46 @@ def prepare(folder: Path, task: str) -> None:
     (folder / "rules.thy").write_text(theory)
 
 
-def congruo(folder: Path, name: str, line: str, *more: object) -> dict:
-    report = folder / f"{name}.json"
-    if not report.exists():
-        args = ["congruo", *line.split(), *map(str, more), "--out", f"{name}.safetensors", "--json"]
-        report.write_bytes(subprocess.run(args, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
-    return json.loads(report.read_text())
+def measure(folder: Path, mnist: Path, task: str, decoder: str, seed: int) -> Row:
+    name, shared = f"{decoder}-{seed}", f"--seed {seed} {SETTINGS}"
+    facts = "--theory rules.thy --theory-weight 0 --facts source.csv"
+    source = learn(folder, name, f"train --decoder {decoder}", facts, shared, "--mnist", mnist)
+    images = f"--images images --size 28 --facts target.csv --guide {TASKS[task][1][0]}"
+    target = learn(folder, f"{name}-target", f"transfer {name}.safetensors", images, shared)
+
+    def loss(model: str, region: str) -> float:
+        return congruo(folder, f"check rules.thy {model}.safetensors --points 40 --region {region}")["loss"]
+
+    return {
+        "task": task,
+        "decoder": decoder,
+        "seed": seed,
+        "source": sum(source["accuracy"].values()) / len(source["accuracy"]),
+        "guide": target["accuracy"][TASKS[task][1][0]],
+        "held_out": target["held_out"],
+        "restarts": len(source["restarts"]) + len(target["restarts"]),
+        "source_interpolation_loss": loss(name, "interpolation"),
+        "source_extrapolation_loss": loss(name, "extrapolation"),
+        "target_data_loss": loss(f"{name}-target", "data"),
+    }
 
 
-def main(root: Path, mnist: Path, seeds: list[str]) -> None:
-    for task, (_, (guide, *_), _, _, fitting) in TASKS.items():
-        folder = root / task
+def main(root: Path, mnist: Path) -> None:
+    rows = []
+    for task, (*_, fitting) in TASKS.items():
+        folder, found = root / task, []
         if not (folder / "rules.thy").exists():
             prepare(folder, task)
-        for decoder in (fitting, "nn"):
-            found = []
-            for seed in seeds:
-                name, brief = f"{decoder}-{seed}", f"--seed {seed} --steps 600 --trial 300"
-                source = f"train --decoder {decoder} --theory rules.thy --theory-weight 0 --facts source.csv {brief}"
-                congruo(folder, name, source, "--mnist", mnist.resolve())
-                target = f"transfer {name}.safetensors --images images --size 28 --facts target.csv --guide {guide}"
-                found.append(congruo(folder, f"{name}-target", f"{target} {brief}")["held_out"])
-            print(f"{task}, {decoder}: held-out accuracy {mean(found):.3f} ({min(found):.3f} to {max(found):.3f})")
+        for decoder in (fitting, *OTHERS):
+            own = [measure(folder, mnist, task, decoder, seed) for seed in SEEDS[decoder == fitting]]
+            show(task, decoder, len(own), *(spread(row[key] for row in own) for key in ("source", "guide", "held_out")))
+            found += own
+        held_out = [row["held_out"] for row in found]
+        for key in ("source", "source_interpolation_loss", "source_extrapolation_loss", "target_data_loss"):
+            show(task, key, resampled(rho, [row[key] for row in found], held_out))
+        rows += found
+    save(root / "structures.csv", rows)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or list("12345"))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
