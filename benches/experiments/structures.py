@@ -15,7 +15,7 @@ from pathlib import Path
 from common import Row, congruo, learn, resampled, rho, save, show, spread
 from PIL import Image, ImageDraw
 
-SETTINGS = "--batch 32 --ratio 24 --steps 600 --trial 300"
+SETTINGS, SOURCE, TARGET = "--batch 32 --ratio 24 --restarts 0", "--steps 1200", "--steps 600 --warm-up 0"
 OTHERS = ["nn", "ntn", "hole", "transr", "dc"]
 # For the other decoders, and for the one that fits. Tuning had the seeds from 100.
 SEEDS = [range(11, 13), range(11, 16)]
@@ -52,8 +52,8 @@ def shape(draw: ImageDraw.ImageDraw, label: int, x: float, y: float, radius: flo
 
 
 TASKS = {
-    "clocks": (CYCLE, ["next", "same", "cyclic"], clock, 10, "cycle"),
-    "shapes": (KINDS, ["same", "different", "alike"], shape, 6, "partition"),
+    "clocks": (CYCLE, ["next", "same", "cyclic"], clock, 10, ["rotation", "cycle"]),
+    "shapes": (KINDS, ["same", "different", "alike"], shape, 6, ["partition"]),
 }
 
 
@@ -88,9 +88,9 @@ def prepare(folder: Path, task: str) -> None:
 def measure(folder: Path, mnist: Path, task: str, decoder: str, seed: int) -> Row:
     name, shared = f"{decoder}-{seed}", f"--seed {seed} {SETTINGS}"
     facts = "--theory rules.thy --theory-weight 0 --facts source.csv"
-    source = learn(folder, name, f"train --decoder {decoder}", facts, shared, "--mnist", mnist)
+    source = learn(folder, name, f"train --decoder {decoder}", facts, shared, SOURCE, "--mnist", mnist)
     images = f"--images images --size 28 --facts target.csv --guide {TASKS[task][1][0]}"
-    target = learn(folder, f"{name}-target", f"transfer {name}.safetensors", images, shared)
+    target = learn(folder, f"{name}-target", f"transfer {name}.safetensors", images, shared, TARGET)
 
     def loss(model: str, region: str) -> float:
         return congruo(folder, f"check rules.thy {model}.safetensors --points 40 --region {region}")["loss"]
@@ -102,7 +102,6 @@ def measure(folder: Path, mnist: Path, task: str, decoder: str, seed: int) -> Ro
         "source": sum(source["accuracy"].values()) / len(source["accuracy"]),
         "guide": target["accuracy"][TASKS[task][1][0]],
         "held_out": target["held_out"],
-        "restarts": len(source["restarts"]) + len(target["restarts"]),
         "source_interpolation_loss": loss(name, "interpolation"),
         "source_extrapolation_loss": loss(name, "extrapolation"),
         "target_data_loss": loss(f"{name}-target", "data"),
@@ -111,12 +110,12 @@ def measure(folder: Path, mnist: Path, task: str, decoder: str, seed: int) -> Ro
 
 def main(root: Path, mnist: Path) -> None:
     rows = []
-    for task, (*_, fitting) in TASKS.items():
+    for task, (*_, shaped) in TASKS.items():
         folder, found = root / task, []
         if not (folder / "rules.thy").exists():
             prepare(folder, task)
-        for decoder in (fitting, *OTHERS):
-            own = [measure(folder, mnist, task, decoder, seed) for seed in SEEDS[decoder == fitting]]
+        for decoder in (*shaped, *OTHERS):
+            own = [measure(folder, mnist, task, decoder, seed) for seed in SEEDS[decoder == shaped[0]]]
             show(task, decoder, len(own), *(spread(row[key] for row in own) for key in ("source", "guide", "held_out")))
             found += own
         held_out = [row["held_out"] for row in found]

@@ -102,7 +102,7 @@ pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
         ("nn", _) => Arc::new(Feedforward),
         ("transr", _) => Arc::new(TransR),
         ("hole", _) => Arc::new(HolE),
-        ("rotation", _) => Arc::new(Rotation),
+        ("rotation", _) => Arc::new(Rotation { arity: 2 }),
         ("cycle", _) => Arc::new(Shaped { shape: Shape::Cycle, arity: 2 }),
         ("partition", _) => Arc::new(Shaped { shape: Shape::Partition, arity: 2 }),
         ("ntn", _) | (_, Some(_)) => Arc::new(Ntn::new(2, slices.unwrap_or(1))),

@@ -118,7 +118,16 @@ impl RelationDecoder for Shaped {
 /// Its belief falls with the distance of the second point from where the turn puts the first. That tells neighbours on a
 /// circle apart, where a cosine is flat.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rotation;
+pub(super) struct Rotation {
+    pub arity: usize,
+}
+
+impl Rotation {
+    /// One object, or three, are read as directions.
+    fn directions(self) -> Option<Shaped> {
+        (self.arity != 2).then_some(Shaped { shape: Shape::Cycle, arity: self.arity })
+    }
+}
 
 impl RelationDecoder for Rotation {
     fn name(&self) -> String {
@@ -126,10 +135,15 @@ impl RelationDecoder for Rotation {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Shaped { shape: Shape::Cycle, arity }))
+        Some(Arc::new(Self { arity }))
     }
 
-    fn parameters(&self, _latent: usize) -> Vec<Parameter> {
+    fn parameters(&self, latent: usize) -> Vec<Parameter> {
+        if let Some(mut own) = self.directions().map(|form| form.parameters(latent)) {
+            // Triples that have an orientation from the first step keep the cycle from winding twice.
+            own[0].centre = if self.arity == 3 { 2.0 } else { 0.0 };
+            return own;
+        }
         vec![
             // From a small angle the cycle goes round once. From a large one it winds, and loses its order.
             Parameter::constant("angle", &[1], 0.0),
@@ -139,6 +153,9 @@ impl RelationDecoder for Rotation {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        if let Some(form) = self.directions() {
+            return form.decode(parameters, arguments);
+        }
         let ([angle, radius, ln_scale], [a, b]) = (exactly(parameters)?, exactly(arguments)?);
         let a = plane(a)?;
         let turned = (a.broadcast_mul(&angle.cos()?)? + quarter_turn(&a)?.broadcast_mul(&angle.sin()?)?)?;
