@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256};
+use ureq::tls::TlsConfig;
 
 use super::{Dataset, Images, hex};
 use crate::base::text::printable;
@@ -82,7 +83,9 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
         .timeout_connect(Some(Duration::from_secs(20)))
         .timeout_recv_response(Some(Duration::from_secs(60)))
         .timeout_global(Some(Duration::from_secs(900)));
-    let agent = timeouts.build().new_agent();
+    // ureq's own choice of cryptography takes several times as long to compile as ring.
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+    let agent = timeouts.tls_config(tls.build()).build().new_agent();
     for (name, sum) in FILES {
         let path = folder.join(format!("{name}.gz"));
         let genuine = |bytes| unpack(bytes).is_ok_and(|content| hex(&Sha256::digest(content)) == sum);
