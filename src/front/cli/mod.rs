@@ -136,14 +136,23 @@ impl Command {
     }
 }
 
+fn command_name(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Option<String> {
+    Some(Cli::command().try_get_matches_from(args).ok()?.subcommand_name()?.to_owned())
+}
+
+/// Whether the command line is that of a study.
+#[doc(hidden)]
+pub fn is_study(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> bool {
+    command_name(args).is_some_and(|name| name == "study")
+}
+
 /// The variables that a command which trains should be started with, and that are not set.
 ///
 /// Only the environment reaches candle's threads. Its pool spins, and the cells of a study would queue for it. Without a
 /// count for rayon, which is given its own default here, candle reads /proc/cpuinfo at every matrix product.
 #[doc(hidden)]
 pub fn environment(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Vec<(&'static str, String)> {
-    let trains = |matches: clap::ArgMatches| matches!(matches.subcommand_name(), Some("study" | "train" | "transfer"));
-    if !Cli::command().try_get_matches_from(args).is_ok_and(trains) {
+    if !matches!(command_name(args).as_deref(), Some("study" | "train" | "transfer")) {
         return Vec::new();
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -83,7 +83,8 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
         .timeout_connect(Some(Duration::from_secs(20)))
         .timeout_recv_response(Some(Duration::from_secs(60)))
         .timeout_global(Some(Duration::from_secs(900)));
-    // ureq's own choice of cryptography takes several times as long to compile as ring.
+    // ureq's default cryptography takes minutes to compile. ring lacks post-quantum secrecy, which public files do not need.
+    #[allow(deprecated)]
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let agent = timeouts.tls_config(tls.build()).build().new_agent();
     for (name, sum) in FILES {

@@ -82,7 +82,7 @@ fn noise_and_too_few_seeds_decide_nothing() {
 #[test]
 fn only_a_complete_second_round_overrules_the_grid() {
     let otherwise = |decoder, beta: f64| match decoder {
-        Decoder::Dc => [0.9 + 0.002 * beta, 0.9, 0.02],
+        Decoder::Dc => [0.9 + 0.008 * beta, 0.9, 0.02],
         Decoder::Nn => [0.99, 0.9, 0.02],
         _ => as_in_the_paper(decoder, beta),
     };
