@@ -16,14 +16,18 @@ from scipy import stats
 Row = dict[str, Any]
 
 
-def congruo(folder: Path, *words: object) -> Row:
-    """The JSON of a command. A word that is not a path is split at its spaces."""
+def run(folder: Path, *words: object) -> str:
+    """What a command prints. A word that is not a path is split at its spaces."""
     args = [part for word in words for part in ([str(word.resolve())] if isinstance(word, Path) else str(word).split())]
-    done = subprocess.run(["congruo", *args, "--json"], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(["congruo", *args], cwd=folder, capture_output=True, text=True)
     # 1 and 3 are verdicts.
     if done.returncode not in (0, 1, 3):
         raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
+    return done.stdout
+
+
+def congruo(folder: Path, *words: object) -> Row:
+    return json.loads(run(folder, *words, "--json"))
 
 
 def learn(folder: Path, name: str, *words: object) -> Row:

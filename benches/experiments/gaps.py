@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import Row, congruo, learn, read, resampled, rho, save, show
+from common import Row, congruo, learn, read, resampled, rho, run, save, show
 from safetensors.numpy import load_file
 from scipy.special import log_expit, logsumexp
 
@@ -29,7 +29,7 @@ def con_a(weights: Row, points: np.ndarray, floor: float = -np.inf) -> float:
 
 
 def measure(folder: Path, model: Path) -> Row:
-    congruo(folder, "export", model, "--beliefs drawn.npz")
+    run(folder, "export", model, "--beliefs drawn.npz")
     points, weights = np.load(folder / "drawn.npz")["points"], load_file(model)
     return {
         "spread": float(np.sqrt(points.var(0).sum())),
@@ -49,7 +49,9 @@ def transr(study: Path) -> list[Row]:
         runs = [("source", cell["beta"], source, cell["source_accuracy_S"], own)]
         runs.append(("target", 0.0001, target, cell["target_accuracy_S"], cell["held_out"]))
         for prior in PRIORS:
-            report = learn(folder, f"{name}-{prior}", "transfer", source, STUDY, f"--seed {cell['seed']} --beta {prior}")
+            report = learn(
+                folder, f"{name}-{prior}", "transfer", source, STUDY, f"--seed {cell['seed']} --beta {prior}"
+            )
             again = folder / f"{name}-{prior}.safetensors"
             runs.append(("target", prior, again, report["accuracy"]["S"], report["held_out"]))
         for domain, beta, model, guide, held_out in runs:

@@ -6,12 +6,11 @@ python predictors.py STUDY reads the source models of the study's second round.
 from __future__ import annotations
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import Row, congruo, read, resampled, rho, save, show
+from common import Row, congruo, read, resampled, rho, run, save, show
 
 # The true ε is exact only on a few points, so every measure but the bound is a mean over the same small structures.
 STRUCTURES, POINTS = 20, 4
@@ -21,8 +20,7 @@ MEASURES = ["proxy", "minus_ln_weight", "divergence", "bound"]
 def measure(study: Path, name: str) -> Row:
     model, folder, found = study / "models" / f"{name}.safetensors", study / "predictors", []
     drawn = folder / "points.npz"
-    export = f"--beliefs {drawn.name} --region interpolation --points {STRUCTURES * POINTS}"
-    subprocess.run(["congruo", "export", model.resolve(), *export.split()], cwd=folder, check=True, capture_output=True)
+    run(folder, "export", model, f"--beliefs {drawn.name} --region interpolation --points {STRUCTURES * POINTS}")
     logits = dict(np.load(drawn))
     for start in range(0, STRUCTURES * POINTS, POINTS):
         own = slice(start, start + POINTS)
@@ -33,7 +31,11 @@ def measure(study: Path, name: str) -> Row:
         found.append([proxy["loss"], -weight["ln_weight"], nearest["divergence"], nearest["gap"]])
     proof = congruo(folder, "prove ordinality", model, "--epsilon 0.5 --budget 4")
     means = dict(zip(MEASURES[:3], np.mean(found, 0)[:3], strict=True))
-    return {**means, "bound": np.mean([one["worst_q_bounds"][1] for one in proof["sentences"]]), "gap": np.max(found, 0)[3]}
+    return {
+        **means,
+        "bound": np.mean([one["worst_q_bounds"][1] for one in proof["sentences"]]),
+        "gap": np.max(found, 0)[3],
+    }
 
 
 def main(study: Path) -> None:

@@ -73,7 +73,7 @@ impl Learner<'_> {
         let points = Var::from_tensor(&latent.detach())?;
         let descend = |loss: Tensor| -> Result<_> { Ok((f64::from(loss.to_scalar::<f32>()?), loss.backward()?)) };
         let (relations, error) = rayon::join(
-            || descend(self.relation_loss(tensors, &points, (&chosen, &known), step, rng)?),
+            || descend(self.relation_loss(tensors, &points, &chosen, &known, step, rng)?),
             || {
                 descend(
                     (self.network.error(tensors, &points, self.images, &chosen)?
@@ -95,7 +95,8 @@ impl Learner<'_> {
         &self,
         tensors: &Tensors,
         latent: &Tensor,
-        (chosen, known): (&[usize], &[(&Head, [Vec<u32>; 2])]),
+        chosen: &[usize],
+        known: &[(&Head, [Vec<u32>; 2])],
         step: usize,
         rng: &mut ChaCha8Rng,
     ) -> Result<Tensor> {
