@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw
 SETTINGS, SOURCE, TARGET = "--batch 32 --ratio 24 --restarts 0", "--steps 1200", "--steps 600 --warm-up 0"
 OTHERS = ["nn", "ntn", "hole", "transr", "dc"]
 # For the other decoders, and for the one that fits. Tuning had the seeds from 100.
-SEEDS = [range(11, 13), range(11, 16)]
+SEEDS = [range(11, 12), range(11, 16)]
 
 CYCLE = """relation next/2, same/2, cyclic/3
 one_way:  next(a, b) -> !next(b, a) & !same(a, b)
