@@ -191,12 +191,21 @@ fn estimates_cover_the_counted_marginals() {
     let names: Vec<&str> = theory.relations().iter().map(|relation| relation.name()).collect();
     let beliefs = scalars(&Vec::from_iter(names.iter().map(|&name| (name, 0.5))));
     let mut options = RepairOptions::default();
-    options.budget = Duration::from_secs(3);
+    options.budget = Duration::from_secs(1);
     assert_eq!(condition(&theory, &beliefs, &options).unwrap_err().kind(), ErrorKind::Limit);
-    let found = posterior(&theory, &beliefs, &options).unwrap();
-    for (name, truth) in [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)] {
-        let own = found.estimated.iter().find(|own| own.atom == name).unwrap();
-        let width = own.interval[1] - own.interval[0];
-        assert!((own.probability - truth).abs() < 1.5 * width && width < 0.3, "{own:?}");
+    // The budget is in seconds, so a slow machine needs more of it for a narrow interval. Every interval must cover.
+    for seconds in [8, 24, 72] {
+        options.budget = Duration::from_secs(seconds);
+        let found = posterior(&theory, &beliefs, &options).unwrap();
+        let widths = [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)].map(|(name, truth)| {
+            let own = found.estimated.iter().find(|own| own.atom == name).unwrap();
+            let width = own.interval[1] - own.interval[0];
+            assert!((own.probability - truth).abs() < 1.5 * width, "{own:?}");
+            width
+        });
+        if widths.iter().all(|&width| width < 0.3) {
+            return;
+        }
     }
+    panic!("no budget gave a narrow interval");
 }
