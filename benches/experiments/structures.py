@@ -17,8 +17,8 @@ from PIL import Image, ImageDraw
 
 SETTINGS, SOURCE, TARGET = "--batch 32 --ratio 24 --restarts 0", "--steps 1200", "--steps 600 --warm-up 0"
 OTHERS = ["nn", "ntn", "hole", "transr", "dc"]
-# For the other decoders, and for the one that fits. Tuning had the seeds from 100.
-SEEDS = [range(11, 12), range(11, 16)]
+# Tuning had the seeds from 100.
+SEEDS = range(11, 16)
 
 CYCLE = """relation next/2, same/2, cyclic/3
 one_way:  next(a, b) -> !next(b, a) & !same(a, b)
@@ -115,7 +115,7 @@ def main(root: Path, mnist: Path) -> None:
         if not (folder / "rules.thy").exists():
             prepare(folder, task)
         for decoder in (*shaped, *OTHERS):
-            own = [measure(folder, mnist, task, decoder, seed) for seed in SEEDS[decoder == shaped[0]]]
+            own = [measure(folder, mnist, task, decoder, seed) for seed in SEEDS]
             show(task, decoder, len(own), *(spread(row[key] for row in own) for key in ("source", "guide", "held_out")))
             found += own
         held_out = [row["held_out"] for row in found]
