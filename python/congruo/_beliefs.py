@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -52,10 +53,9 @@ class Beliefs(Mapping[str, Floats]):
         self._missing_for: dict[str, float] = {}
         self._unused: list[str] = []
         self._unmapped: list[str] = []
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        """Beliefs that an earlier release pickled lack some fields."""
-        vars(self).update({"_missing_for": {}, "_unused": [], "_unmapped": []} | state)
+        self._mirrored: dict[str, NDArray[np.uint64]] = {}
+        self._states_scale = False
+        self._files: list[Path] = []
 
     def _fill(self, relation: str) -> float:
         """The probability of the relation's unlisted atoms, or NaN."""

@@ -62,6 +62,11 @@ impl Clock {
         self.lasting(Duration::try_from_secs_f64(self.left().as_secs_f64() * share).unwrap_or(Duration::MAX))
     }
 
+    /// A clock that runs out when this one does, or after `least` if that is later.
+    pub fn at_least(&self, least: Duration) -> Self {
+        self.lasting(self.left().max(least))
+    }
+
     /// A clock that runs out `margin` sooner.
     pub fn sooner(&self, margin: Duration) -> Self {
         self.lasting(self.left().saturating_sub(margin))

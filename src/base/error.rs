@@ -29,11 +29,12 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    notes: Vec<String>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), help: None }
+        Self { kind, message: message.into(), help: None, notes: Vec::new() }
     }
 
     pub(crate) fn theory(message: impl Into<String>) -> Self {
@@ -72,6 +73,17 @@ impl Error {
         self
     }
 
+    /// Adds the notes on how the data was read, which often tell the cause.
+    pub(crate) fn noting(mut self, notes: &[String]) -> Self {
+        const MOST_NOTES: usize = 20;
+        for note in notes {
+            if self.notes.len() < MOST_NOTES && !self.notes.contains(note) {
+                self.notes.push(note.clone());
+            }
+        }
+        self
+    }
+
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -81,10 +93,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        match &self.help {
-            Some(help) => write!(f, "\n  help: {help}"),
-            None => Ok(()),
+        if let Some(help) = &self.help {
+            write!(f, "\n  help: {help}")?;
         }
+        self.notes.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
     }
 }
 

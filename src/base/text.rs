@@ -93,6 +93,12 @@ pub(crate) fn thousands(count: u128) -> String {
     out
 }
 
+/// A count with its noun, which must have a regular plural: `1 atom`, `3,000 atoms`.
+pub(crate) fn counted(count: impl TryInto<u128>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
 /// A large number to two figures: `8.0e9`. Smaller ones are given whole.
 pub(crate) fn rough(count: f64) -> String {
     if count < 1e7 { thousands(count as u128) } else { format!("{count:.1e}") }

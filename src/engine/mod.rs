@@ -9,11 +9,13 @@ mod cost;
 pub(crate) mod count;
 mod exact;
 mod fault;
+mod finder;
 mod fold;
 mod gradient;
 mod hub;
 mod kernel;
 mod least;
+mod numbers;
 mod parts;
 mod paths;
 mod pattern;
@@ -29,13 +31,15 @@ mod stream;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 mod tile;
 mod vector;
 mod witness;
 
 pub(crate) use cost::refuse_past;
 pub(crate) use exact::Exact;
-pub(crate) use fault::theory_at_fault;
+pub(crate) use fault::{Fault, find_fault};
+pub(crate) use finder::{Query, Search, find_world};
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
 pub(crate) use parts::{Form, Parts};
@@ -178,6 +182,11 @@ impl<'a> Engine<'a> {
             Some(_) => usize::MAX,
         };
         grounder
+    }
+
+    /// A mirror is written differently, so it stays apart where such atoms do.
+    pub fn resolve_aliases(&self, sentence: Sentence) -> Sentence {
+        if self.columns { sentence } else { self.instance.resolve_aliases(sentence) }
     }
 
     fn poll(&self) -> Result<()> {

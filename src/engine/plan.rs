@@ -64,7 +64,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(engine: &Engine<'_>, sentence: &Sentence) -> Result<Self> {
         let (instance, forced) = (engine.instance, engine.tuning.method);
-        let (mut sentence, mut strength) = (sentence.flattened(instance.theory), 1.0);
+        let (mut sentence, mut strength) = (engine.resolve_aliases(sentence.flattened(instance.theory)), 1.0);
         if sentence.strength() < 1.0 && engine.strengths && engine.sums != Sums::Crisp {
             (strength, sentence) = (sentence.strength(), sentence.softened(instance.theory));
         }

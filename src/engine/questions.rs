@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::thresholds::relate_thresholds;
 use crate::Result;
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
@@ -49,6 +50,8 @@ impl<'a> Questions<'a> {
             }
             sentences.insert(number, ground.constraints.and(&groundings));
         }
+        relate_thresholds(instance, &mut ground);
+
         let mut phases = Vec::new();
         if let Some(start) = start {
             phases.resize(ground.constraints.vars(), false);

@@ -84,7 +84,8 @@ pub(crate) fn sample(
     if volume == 0 || sentence.leading == 0 || instance.has_open_paths(sentence) {
         return Ok(None);
     }
-    let (strength, sentence) = (sentence.strength(), &sentence.clone().softened(instance.theory));
+    let (strength, sentence) =
+        (sentence.strength(), &engine.resolve_aliases(sentence.clone().softened(instance.theory)));
     let patterns = Patterns::new(instance, sentence).filter(|patterns| !lazy && size > 2 * patterns.all.len() as u64);
     let sparse = instance.reads(sentence, Table::is_sparse);
     let kernels = patterns.filter(|_| !sparse || !sentence.body.has_quantifier());

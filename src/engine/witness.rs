@@ -32,6 +32,10 @@ pub struct Witness {
     /// Atoms and their beliefs, as written. Of a long list, only those that break the sentence or sway the loss most.
     #[serde(serialize_with = "json::pairs", deserialize_with = "json::read_pairs")]
     pub atoms: Vec<(String, f64)>,
+    /// The atoms of `number` relations that it compares, and their values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(serialize_with = "json::pairs", deserialize_with = "json::read_pairs")]
+    pub numbers: Vec<(String, f64)>,
     /// How many further uncertain atoms it reads.
     pub more_atoms: usize,
     /// Where a sentence with a quantifier or a closure is violated: how many of `atoms`, the first, break it, and how many more do.
@@ -39,9 +43,14 @@ pub struct Witness {
     pub breaking: Option<(usize, usize)>,
 }
 
-#[cfg(feature = "cli")]
 impl Witness {
+    /// The numbers, each as `income(ann) = 30`.
+    pub(crate) fn values(&self) -> impl Iterator<Item = String> {
+        self.numbers.iter().map(|(atom, value)| format!("{atom} = {value}"))
+    }
+
     /// The atoms that a reader needs, and how many more there are of their kind.
+    #[cfg(feature = "cli")]
     pub(crate) fn shown(&self) -> (&[(String, f64)], usize) {
         let (count, more) = self.breaking.unwrap_or((self.atoms.len(), self.more_atoms));
         (&self.atoms[..count.min(self.atoms.len())], more)
@@ -117,7 +126,26 @@ pub(crate) fn describe<'a>(engine: &Engine<'a>, sentence: &'a Sentence, objects:
         loss: chance.loss(),
         violated,
         atoms: atoms.into_iter().map(show).collect(),
+        numbers: numbers_read(engine, sentence, objects),
         more_atoms,
         breaking,
     }))
+}
+
+/// The numbers of the comparisons whose objects the grounding fixes.
+fn numbers_read(engine: &Engine<'_>, sentence: &Sentence, objects: &[u32]) -> Vec<(String, f64)> {
+    let instance = engine.instance;
+    let mut numbers = Vec::new();
+    for atom in sentence.atoms() {
+        if atom.args.iter().filter_map(|term| term.variable()).any(|variable| variable >= objects.len()) {
+            continue;
+        }
+        let args: Vec<u32> = atom.args.iter().map(|term| term.object(objects, &instance.constants)).collect();
+        for number in instance.numbers_read(atom.relation, &args) {
+            if numbers.len() < ATOMS_SHOWN && !numbers.contains(&number) {
+                numbers.push(number);
+            }
+        }
+    }
+    numbers
 }

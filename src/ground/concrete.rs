@@ -226,6 +226,13 @@ impl Reader for Concrete<'_> {
             return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
                 .ok_or_else(|| too_large(sentence));
         }
+        if let Some((relation, args)) = instance.alias_of(atom.relation, args).filter(|_| !self.columns) {
+            let mut mirror = Atom { relation, ..atom.clone() };
+            if let [.., a, b] = &mut mirror.args[..] {
+                std::mem::swap(a, b);
+            }
+            return self.atom(prop, &mirror, &args, &[]);
+        }
         let given = self.instance.theory.relations[atom.relation].given;
         let belief = self.instance.belief(atom.relation, args).filter(|belief| !given || belief.certain().is_some());
         let Some(belief) = belief else {

@@ -53,7 +53,9 @@ impl<'a> Worlds<'a> {
 
     /// The worlds in which an atom that is no closure's is true.
     pub fn draw(&self, atom: GroundAtom) -> Vec<u64> {
-        let (instance, key) = (self.instance, self.instance.draw_key(atom).unwrap_or(atom));
+        let instance = self.instance;
+        let atom = instance.canonical(atom);
+        let key = instance.draw_key(atom).unwrap_or(atom);
         let chance = |atom: GroundAtom| instance.chance(atom.relation, &instance.args(atom)).p.to_f64();
         let low: f64 = instance.outcomes(atom).into_iter().take_while(|&outcome| outcome != atom).map(chance).sum();
         let range = (low * 2f64.powi(32)) as u64..((low + chance(atom)) * 2f64.powi(32)) as u64;

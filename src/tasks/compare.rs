@@ -93,13 +93,20 @@ impl Paired {
 
 /// Compares each later check with the first.
 ///
-/// A sentence is worse if its loss grew by more than the share `tolerance`; for samples, if the intervals are that far
-/// apart. Between two infinite losses the share of violated groundings decides. A sentence that has lost all its
-/// groundings is worse too, since it is no longer checked. A comparison is a [gate](crate::gate), so a
-/// model that gives no evidence is an error.
+/// A sentence is worse if its loss grew by more than the share `tolerance`; for samples, if the
+/// intervals are that far apart. There are three exceptions:
 ///
-/// Checks that were [clustered](crate::CheckOptions::cluster) are judged by their broken shares instead. A sentence is
-/// then worse only if its [`Paired::p_value`] is below 0.05.
+/// - Where either loss is infinite, the share of violated groundings decides.
+/// - A model whose violations did not rise and whose unavoidable violation fell is less sure, and
+///   not worse. The verdict is undecided if that matters and the checks do not have the
+///   [unavoidable violation](crate::CheckOptions::unavoidable).
+/// - A model that lacks some of the reference's atoms, or all a sentence's groundings, is worse,
+///   since what it lacks was not checked.
+///
+/// Checks that were [clustered](crate::CheckOptions::cluster) are judged by their broken shares,
+/// and not by their losses. A sentence is then worse only if its [`Paired::p_value`] is below 0.05.
+///
+/// A comparison is a [gate](crate::gate), so a model that gives no evidence is an error.
 pub fn compare(checks: Vec<(String, Check)>, tolerance: f64) -> Result<Comparison> {
     Comparison::new(checks, tolerance, &Limits::default())
 }
@@ -133,35 +140,29 @@ impl Comparison {
                 );
             }
             let mut own = check.judge(limits).map_err(|error| error.at(printable(&models[model])))?;
+            let scopes = reference.scope.as_ref().zip(check.scope.as_ref());
+            let shares = scopes.map(|(reference, later)| reference.shares_in(later));
             for (old, new) in reference.sentences.iter().zip(&check.sentences) {
-                let difference = Difference { model, sentence: new.name.clone(), from: old.loss, to: new.loss };
                 let sides = old.sliced.as_ref().zip(new.sliced.as_ref());
                 let test = sides.map(|sides| Paired::new(model, &new.name, sides.into(), tolerance, tests));
-                let (figure, from, to, [is_worse, is_better]) = match &test {
-                    Some(test) => (
-                        Figure::Change,
-                        test.from,
-                        test.to,
-                        [test.to > test.from, test.to < test.from].map(|way| way && test.p_value < 0.05),
-                    ),
-                    None => {
-                        (Figure::Loss, old.loss, new.loss, [exceeds(new, old, tolerance), exceeds(old, new, tolerance)])
-                    }
+                let (mut trial, is_better) = match &test {
+                    Some(test) => test.judge(),
+                    None => judge(old, new, tolerance),
                 };
-                let is_worse = is_worse || old.groundings > 0 && new.groundings == 0;
-                own.push(Trial::new(
-                    Some(&new.name),
-                    figure,
-                    from,
-                    to,
-                    if is_worse { Outcome::Failed } else { Outcome::Passed },
-                ));
-                paired.extend(test);
-                if is_worse {
+                if old.groundings > 0 && new.groundings == 0 {
+                    trial.outcome = Outcome::Failed;
+                }
+                let overlap = judge_overlap(old, new, shares.as_deref(), limits);
+
+                let difference = Difference { model, sentence: new.name.clone(), from: old.loss, to: new.loss };
+                if overlap.iter().chain([&trial]).any(|trial| trial.outcome == Outcome::Failed) {
                     worse.push(difference);
                 } else if is_better {
                     better.push(difference);
                 }
+                own.push(trial);
+                overlap.into_iter().for_each(|trial| own.push(trial));
+                paired.extend(test);
             }
             gate.include(&models[model], own);
         }
@@ -175,11 +176,151 @@ impl SentenceCheck {
     }
 }
 
-fn exceeds(a: &SentenceCheck, b: &SentenceCheck, tolerance: f64) -> bool {
-    let rate = |sentence: &SentenceCheck| sentence.violations as f64 / sentence.groundings.max(1) as f64;
-    if a.loss == f64::INFINITY && b.loss == f64::INFINITY {
-        return rate(a) > rate(b) * (1.0 + tolerance);
+impl Paired {
+    /// The trial, and whether the later model is better.
+    fn judge(&self) -> (Trial, bool) {
+        let is_significant = self.p_value < 0.05;
+        let outcome = failed_if(is_significant && self.to > self.from);
+        let trial = Trial::new(Some(&self.sentence), Figure::Change, self.from, self.to, outcome);
+        (trial, is_significant && self.to < self.from)
     }
-    a.loss_interval.map_or(a.loss, |ends| ends[0])
-        > b.loss_interval.map_or(b.loss, |ends| ends[1]) * (1.0 + tolerance.max(ACCURACY))
+}
+
+fn failed_if(is_worse: bool) -> Outcome {
+    if is_worse { Outcome::Failed } else { Outcome::Passed }
+}
+
+/// The trial of one sentence, and whether the later model is better.
+fn judge(old: &SentenceCheck, new: &SentenceCheck, tolerance: f64) -> (Trial, bool) {
+    let name = Some(new.name.as_str());
+    if old.loss.is_infinite() || new.loss.is_infinite() {
+        let exceeds =
+            |a: &SentenceCheck, b: &SentenceCheck| a.violated_share()[0] > b.violated_share()[1] * (1.0 + tolerance);
+        let trial = Trial::new(name, Figure::Violated, violated(old), violated(new), failed_if(exceeds(new, old)));
+        return (trial, exceeds(old, new));
+    }
+
+    let outcome = match loss_exceeds(new, old, tolerance).then(|| is_only_less_sure(old, new)) {
+        None | Some(Some(true)) => Outcome::Passed,
+        Some(Some(false)) => Outcome::Failed,
+        Some(None) => Outcome::Undecided,
+    };
+    let is_better = loss_exceeds(old, new, tolerance);
+    (Trial::new(name, Figure::Loss, old.loss, new.loss, outcome), is_better)
+}
+
+/// The share of the sentence's groundings that are violated, or its estimate.
+fn violated(sentence: &SentenceCheck) -> f64 {
+    sentence.violations as f64 / sentence.groundings.max(1) as f64
+}
+
+fn loss_exceeds(a: &SentenceCheck, b: &SentenceCheck, tolerance: f64) -> bool {
+    let least = a.loss_interval.map_or(a.loss, |[low, _]| low);
+    let most = b.loss_interval.map_or(b.loss, |[_, high]| high);
+    least > most * (1.0 + tolerance.max(ACCURACY))
+}
+
+/// Whether the violations did not rise and the unavoidable violation fell, if that is known.
+fn is_only_less_sure(old: &SentenceCheck, new: &SentenceCheck) -> Option<bool> {
+    if violated(new) > violated(old) {
+        return Some(false);
+    }
+
+    // What beliefs in single precision round by is no fall.
+    let noise = |sentence: &SentenceCheck| 1e-6 * sentence.expected_violations / sentence.groundings.max(1) as f64;
+    let mean = |sentence: &SentenceCheck| Some(sentence.unavoidable?.violations / sentence.groundings.max(1) as f64);
+    let before = mean(old)?;
+    Some(before > noise(old) && mean(new)? < before * (1.0 - ACCURACY) - noise(old))
+}
+
+/// A trial of how much of what the reference was checked on is left, unless all of it is.
+///
+/// `shares` are by relation. Checks that were merged from stored shards have only their counts.
+fn judge_overlap(old: &SentenceCheck, new: &SentenceCheck, shares: Option<&[f64]>, limits: &Limits) -> Option<Trial> {
+    let overlap = match shares {
+        Some(shares) => {
+            old.relations().iter().filter_map(|&relation| shares.get(relation).copied()).fold(1.0, f64::min)
+        }
+        None => new.groundings as f64 / old.groundings as f64,
+    };
+    let least = new.min_coverage(limits).unwrap_or(1.0);
+    (overlap < 1.0).then(|| Trial::new(Some(&new.name), Figure::Overlap, least, overlap, failed_if(overlap < least)))
+}
+
+/// Scores the models of a comparison one after another, the reference first.
+#[cfg(feature = "cli")]
+pub(crate) struct Contest<'a> {
+    theory: &'a crate::Theory,
+    options: &'a crate::CheckOptions,
+    tolerance: f64,
+    /// Kept in case a later model calls for its unavoidable violation.
+    reference: Option<crate::Beliefs<'a>>,
+    checks: Vec<(String, Check)>,
+}
+
+#[cfg(feature = "cli")]
+impl<'a> Contest<'a> {
+    pub fn new(theory: &'a crate::Theory, options: &'a crate::CheckOptions, tolerance: f64) -> Self {
+        Self { theory, options, tolerance, reference: None, checks: Vec::new() }
+    }
+
+    /// Scores a model, and lets `inspect` see it with its check.
+    pub fn enter(
+        &mut self,
+        name: String,
+        beliefs: crate::Beliefs<'a>,
+        inspect: impl FnOnce(&crate::Beliefs<'a>, &Check) -> Result<()>,
+    ) -> Result<()> {
+        let mut check =
+            Check::ungated(self.theory, &beliefs, self.options).map_err(|error| error.at(printable(&name)))?;
+        if let Some(reference) = &self.reference
+            && self.options.sample.is_none()
+            && self.options.cluster.is_none()
+        {
+            let pairs = self.checks[0].1.sentences.iter_mut().zip(&mut check.sentences);
+            for (place, (old, new)) in pairs.enumerate() {
+                // That takes a second pass, so it is found only where the verdict turns on it.
+                for side in 0..2 {
+                    if judge(old, new, self.tolerance).0.outcome == Outcome::Undecided {
+                        let (sentence, beliefs) =
+                            if side == 0 { (&mut *old, reference) } else { (&mut *new, &beliefs) };
+                        find_unavoidable(self.theory, place, beliefs, self.options, sentence)?;
+                    }
+                }
+            }
+        }
+
+        inspect(&beliefs, &check)?;
+        self.checks.push((name, check));
+        self.reference.get_or_insert(beliefs);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Comparison> {
+        Comparison::new(self.checks, self.tolerance, &self.options.limits)
+    }
+}
+
+/// Adds the unavoidable violation to the check of the sentence at `place`, if it has none.
+#[cfg(feature = "cli")]
+fn find_unavoidable(
+    theory: &crate::Theory,
+    place: usize,
+    beliefs: &crate::Beliefs<'_>,
+    options: &crate::CheckOptions,
+    sentence: &mut SentenceCheck,
+) -> Result<()> {
+    if sentence.unavoidable.is_some() {
+        return Ok(());
+    }
+
+    let alone = crate::Theory { sentences: vec![theory.sentences[place].clone()], ..theory.clone() };
+    let options = crate::CheckOptions { unavoidable: Some(true), witnesses: 0, baseline: false, ..options.clone() };
+    match Check::ungated(&alone, beliefs, &options) {
+        Ok(check) => sentence.unavoidable = check.sentences[0].unavoidable,
+        // The verdict then stays undecided.
+        Err(error) if error.kind() == crate::ErrorKind::Limit => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
 }

@@ -173,7 +173,8 @@ impl Program {
         let instance = Instance::new(&self.theory, structure, Access::Tabulate)?;
         let plans = self.plans_for(&instance);
         if plans.exact.get().is_none() {
-            _ = plans.exact.set(Exact::new(&instance, &Clock::new(monitor))?);
+            let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(&self.theory));
+            _ = plans.exact.set(Exact::new(&instance.under(&resolved)?, &Clock::new(monitor))?);
         }
         let exact = plans.exact.wait();
         let (losses, slopes) = exact.evaluate(&exact.logits(&instance), 1, derivatives);

@@ -152,13 +152,6 @@ fn repair_does_not_replace_its_input() {
 }
 
 #[test]
-fn only_the_study_command_counts_as_one() {
-    assert!(!congruo::cli::is_study(["congruo", "check", "G is transitive", "study"]));
-    assert!(!congruo::cli::is_study(["congruo", "lint", "study"]));
-    assert_eq!(congruo::cli::is_study(["congruo", "--threads", "1", "study"]), cfg!(feature = "neural"));
-}
-
-#[test]
 fn a_command_that_does_not_train_needs_no_environment() {
     assert!(congruo::cli::environment(["congruo", "lint", "train"]).is_empty());
 }

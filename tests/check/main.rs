@@ -6,6 +6,7 @@ mod cliffs;
 mod command;
 mod constructs;
 mod diagnosis;
+mod files;
 mod gate;
 mod import;
 #[cfg(unix)]
@@ -18,6 +19,7 @@ mod questions;
 mod scale;
 mod slices;
 mod suggest;
+mod verdicts;
 mod wide;
 
 use std::path::{Path, PathBuf};

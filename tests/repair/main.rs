@@ -2,6 +2,7 @@
 
 mod brute;
 mod lint;
+mod mirrors;
 mod orders;
 mod random;
 mod repair;

@@ -24,6 +24,11 @@ pub(crate) enum Access {
 
 impl<'a> Instance<'a> {
     pub fn new(theory: &'a Theory, structure: &'a dyn SoftStructure, access: Access) -> Result<Self> {
+        let notes = structure.as_beliefs().map_or(&[][..], Beliefs::notes);
+        Self::bind(theory, structure, access).map_err(|error| error.noting(notes))
+    }
+
+    fn bind(theory: &'a Theory, structure: &'a dyn SoftStructure, access: Access) -> Result<Self> {
         let beliefs = structure.as_beliefs();
         let domains = match beliefs {
             Some(beliefs) => array_domains(theory, beliefs)?,
@@ -39,6 +44,8 @@ impl<'a> Instance<'a> {
             indexes: theory.relations.iter().map(|_| Default::default()).collect(),
             any_skips: false,
             form: beliefs.and_then(|beliefs| beliefs.form.clone()),
+            files: beliefs.map_or(&[], |beliefs| &beliefs.files),
+            aliased: Vec::new(),
             paths: Default::default(),
         };
         instance.check_domains()?;
@@ -77,6 +84,9 @@ impl<'a> Instance<'a> {
         instance.any_skips = instance.tables.iter().any(Table::skips);
         instance.constants = instance.resolve_constants()?;
         instance.compute_hidden(&used)?;
+        if let Some(beliefs) = beliefs {
+            instance.mark_aliases(beliefs, &used)?;
+        }
         Ok(instance)
     }
 
@@ -142,7 +152,7 @@ impl<'a> Instance<'a> {
             .chain(&beliefs.unused)
             .map(String::as_str)
             .filter(|n| self.theory.relation_named(n).is_none());
-        let mut help = match closest(relation.name(), strangers) {
+        let help = match closest(relation.name(), strangers) {
             Some(near) => format!("the data has `{}`: rename one of the two", printable(near)),
             None if relation.number => "add them, or leave out the sentences that use it with --only".to_owned(),
             None if name == "distinct" => {
@@ -150,7 +160,7 @@ impl<'a> Instance<'a> {
             }
             None => "add them, leave out the sentences that use it with --only, or pass --missing".to_owned(),
         };
-        beliefs.notes.iter().for_each(|note| help += &format!("\n  note: {note}"));
+
         Err(Error::data(format!(
             "the data has no {} for `{name}`",
             if relation.number { "numbers" } else { "beliefs" }
@@ -236,10 +246,13 @@ impl<'a> Instance<'a> {
                     0 => String::new(),
                     more => format!(", and so are {} more atoms", thousands(more.into())),
                 };
-                let error = Error::data(format!("{atom} is missing{others}")).help(
+                let help = if self.is_nested(index) {
+                    "pass --missing 0 if they are impossible; atoms of a nested `exclusive` cannot be skipped"
+                } else {
                     "pass --missing 0 (or any probability) to give them a belief, \
-                     or --missing skip to drop the groundings that mention them",
-                );
+                     or --missing skip to drop the groundings that mention them"
+                };
+                let error = Error::data(format!("{atom} is missing{others}")).help(help);
                 return Err(placed(error, table));
             }
             Missing::Error | Missing::Skip => f64::NAN,

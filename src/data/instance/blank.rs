@@ -105,7 +105,7 @@ impl<'a> Blank<'a> {
             .relations
             .iter()
             .zip(self.theory.used_relations())
-            .any(|(relation, used)| used && relation.origin == Origin::Coin(0.0))
+            .any(|(relation, used)| used && matches!(relation.origin, Origin::OpenTest(_)))
     }
 
     /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are open are 0.

@@ -236,10 +236,15 @@ impl Instance<'_> {
         if table.sparse().is_none() {
             return Ok(());
         }
-        if table.scale == Scale::Logit || table.cells() > TABULATION_LIMIT / 8 {
-            let name = printable(self.theory.relations[relation].name());
+        let name = printable(self.theory.relations[relation].name());
+        if table.cells() > TABULATION_LIMIT / 8 {
+            let error = Error::limit(format!("`{name}` has too many unlisted outcomes to give each a share"));
+            return Err(placed(error.help("give fewer objects"), table));
+        }
+        // Among the inputs of a softmax, only a probability of 0 has a meaning.
+        if table.scale == Scale::Logit && table.fill != f64::NEG_INFINITY {
             let error = Error::data(format!("the unlisted outcomes of `{name}` cannot be given this probability"));
-            return Err(placed(error.help("pass --missing 0 or --missing skip"), table));
+            return Err(placed(error.help(format!("pass --missing {name}=0")), table));
         }
         let mut values = vec![table.fill; table.cells() as usize];
         table.entries().for_each(|(offset, value)| values[offset as usize] = value);
@@ -260,7 +265,9 @@ impl Instance<'_> {
     fn bad_sum(&self, draw: &Draw, key: u64, sum: f64) -> Error {
         let relation = draw.relations()[0];
         let atom = printable(&self.show(relation, &self.tables[relation].args(key)));
-        let help = if sum == 0.0 {
+        let help = if sum == 0.0 && draw.relations().iter().any(|&relation| self.is_nested(relation)) {
+            "one outcome must be possible: list at least one"
+        } else if sum == 0.0 {
             "one outcome must be possible; pass --missing skip to drop the draws that were never made"
         } else {
             "pass --logits if they are the inputs of a softmax; if they are independent, do not declare them exclusive"

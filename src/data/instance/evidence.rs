@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::bind::find;
 use crate::base::text::{Spelling, listed, printable};
-use crate::{Error, Result, SoftStructure, Theory};
+use crate::data::structure::Table;
+use crate::{Beliefs, Error, Relation, Result, Scale, SoftStructure, Theory};
+
+/// From this many numbers, one relation tells its scale whatever the others hold.
+const TELLING_COUNT: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Evidence {
@@ -14,6 +18,9 @@ pub(crate) struct Evidence {
     absent: Vec<String>,
     /// One of those, and a name in the data that looks like it.
     misspelt: Option<(String, String)>,
+    /// Those whose numbers were to be read as logits, but are plainly probabilities.
+    #[serde(default)]
+    not_logits: Vec<String>,
     /// What was to be renamed, and is not in the data.
     pub unmapped: Vec<String>,
 }
@@ -44,7 +51,8 @@ impl Evidence {
             others.iter().find(|(_, other)| other.resembles(&spelling)).map(|&(other, _)| (name.clone(), other.clone()))
         });
         let absent = absent.iter().map(|relation| relation.name().to_owned()).collect();
-        Self { no_atoms: nothing || no_beliefs, absent, misspelt, unmapped: beliefs.unmapped.clone() }
+        let not_logits = probabilities_as_logits(&present, beliefs);
+        Self { no_atoms: nothing || no_beliefs, absent, misspelt, not_logits, unmapped: beliefs.unmapped.clone() }
     }
 
     /// Fails, with the cause, if a gate would rest on nothing.
@@ -66,6 +74,13 @@ impl Evidence {
         } else if self.no_atoms {
             let fault = "the data has no atom of the relations that the rules read, so there is no evidence to pass on";
             (fault.to_owned(), "use the theory's names, or rename with --map NAME=RELATION".to_owned())
+        } else if !self.not_logits.is_empty() {
+            let fault = format!(
+                "every number of {} lies from 0 to 1, as probabilities do; as logits, all would count as true",
+                shown(&self.not_logits)
+            );
+            let cure = "leave out --logits; if they are logits, call their column `logit`, or give their sigmoids";
+            (fault, cure.to_owned())
         } else if let Some(first) = self.absent.first().filter(|_| strict) {
             let fault = format!("the data has no atom of {}, and --strict is set", shown(&self.absent));
             (fault, format!("add them, or say that it may be absent with --missing {}=0", printable(first)))
@@ -74,4 +89,23 @@ impl Evidence {
         };
         Err(Error::data(fault).help(cure))
     }
+}
+
+/// The names of the relations that hold probabilities, though they were said to hold logits.
+fn probabilities_as_logits(relations: &[&Relation], beliefs: &Beliefs<'_>) -> Vec<String> {
+    let with_table = |relation: &&Relation| Some((relation.name().to_owned(), find(relation, beliefs).ok()??));
+    let logits: Vec<(String, &Table<'_>)> = relations
+        .iter()
+        .filter(|relation| !relation.given && !beliefs.states_scale)
+        .filter_map(with_table)
+        .filter(|(_, table)| table.scale == Scale::Logit)
+        .collect();
+
+    let in_unit_range = |table: &Table<'_>| table.within(0.0, 1.0, false);
+    let all_in_range = logits.iter().all(|(_, table)| in_unit_range(table));
+    // Logits that are all 0 are even odds, as an untrained model gives.
+    let is_suspect = |table: &Table<'_>| {
+        (all_in_range || table.stored() >= TELLING_COUNT && in_unit_range(table)) && !table.within(0.0, 0.0, false)
+    };
+    logits.into_iter().filter(|(_, table)| is_suspect(table)).map(|(name, _)| name).collect()
 }

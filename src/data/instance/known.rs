@@ -137,6 +137,10 @@ impl Instance<'_> {
                     Table::listed(shape, vec![0], vec![strength], Scale::Probability)
                 }
                 &Origin::Coin(logit) if used[index] => Table { fill: logit, scale: Scale::Logit, ..empty(shape) },
+                Origin::OpenTest(_) if used[index] => Table { fill: 0.0, scale: Scale::Logit, ..empty(shape) },
+                &Origin::Listed(of) => {
+                    Table::of_facts(shape, self.tables[of].entries().map(|(offset, _)| offset).collect(), 1.0)
+                }
                 Origin::Test(test) if used[index] => {
                     let comparison = self.comparison(test, &relation.sorts);
                     match few_facts(test, &comparison, &shape) {
@@ -168,6 +172,33 @@ impl Instance<'_> {
 
     pub fn comparison(&self, test: &Test, sorts: &[usize]) -> Comparison {
         Comparison { allows: test.order.allows(), sides: test.sides.each_ref().map(|side| self.number(side, sorts)) }
+    }
+
+    /// The atoms of `number` relations that a comparison reads at these objects, with their values.
+    pub fn numbers_read(&self, comparison: usize, objects: &[u32]) -> Vec<(String, f64)> {
+        let Relation { origin: Origin::Test(test), sorts, .. } = &self.theory.relations[comparison] else {
+            return Vec::new();
+        };
+        let object = |(arg, &sort): (&Value, &usize)| match *arg {
+            Value::Object(place) if sorts[place] == sort => Some(objects[place]),
+            _ => {
+                let [object] = self.object(arg, sorts, sort).at::<1>(objects.as_chunks().0);
+                (object >= 0.0).then_some(object as u32)
+            }
+        };
+
+        let mut found = Vec::new();
+        for side in &test.sides {
+            side.walk(&mut |part| {
+                if let Value::Read(relation, ref args) = *part
+                    && let Relation { number: true, sorts: wanted, .. } = &self.theory.relations[relation]
+                    && let Some(args) = args.iter().zip(wanted).map(object).collect::<Option<Vec<u32>>>()
+                {
+                    found.push((self.show(relation, &args), self.tables[relation].raw(&args)));
+                }
+            });
+        }
+        found
     }
 
     /// By object, the whole number that it is.

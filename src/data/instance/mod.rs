@@ -7,9 +7,11 @@ mod draws;
 mod evidence;
 mod index;
 mod known;
+mod mirrors;
 mod nested;
 mod paths;
 mod rewrite;
+mod scope;
 mod shape;
 mod shuffle;
 
@@ -21,6 +23,7 @@ pub(crate) use evidence::Evidence;
 pub(crate) use index::{Index, Indexes};
 pub(crate) use paths::Paths;
 pub(crate) use rewrite::{Unchanged, rewrite};
+pub(crate) use scope::Scope;
 pub(crate) use shape::Shape;
 
 use crate::base::{Chance, Wide};
@@ -54,6 +57,10 @@ pub(crate) struct Instance<'a> {
     pub any_skips: bool,
     /// See [`Beliefs::form`](crate::Beliefs::form).
     pub form: Option<std::sync::Arc<crate::data::io::WideTable>>,
+    /// See [`Beliefs::files`](crate::Beliefs::files).
+    pub files: &'a [std::path::PathBuf],
+    /// By relation, if some of its atoms are [aliases](mirrors). Empty if no relation has any.
+    aliased: Vec<Option<mirrors::Aliased>>,
     /// By relation, for closures.
     pub paths: rustc_hash::FxHashMap<usize, std::sync::Arc<Paths>>,
 }
@@ -71,6 +78,8 @@ impl<'a> Instance<'a> {
             indexes: self.tables.iter().map(|_| Indexes::default()).collect(),
             any_skips: self.any_skips,
             form: self.form.clone(),
+            files: self.files,
+            aliased: self.aliased.clone(),
             paths: self.paths.clone(),
         }
     }
@@ -164,6 +173,12 @@ impl<'a> Instance<'a> {
             }
         }
         warnings
+    }
+
+    /// The reading notes, and the warnings that depend on the data, for reports that have one list.
+    pub fn remarks(&self) -> Vec<String> {
+        let warnings = self.warnings().split_off(self.theory.warnings.len());
+        [self.notes.clone(), warnings].concat()
     }
 
     /// The names of an atom's arguments.

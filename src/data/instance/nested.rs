@@ -18,6 +18,12 @@ impl Instance<'_> {
         Some(self.atom(parent, &self.theory.parent_args(atom.relation, &self.args(atom))))
     }
 
+    /// Whether the relation is an outcome under a parent, or the parent of one.
+    pub(super) fn is_nested(&self, relation: usize) -> bool {
+        let relations = self.theory.relations();
+        relations[relation].parent.is_some() || relations.iter().any(|child| child.parent == Some(relation))
+    }
+
     fn lineage(&self, atom: GroundAtom) -> impl Iterator<Item = GroundAtom> {
         std::iter::successors(Some(atom), |&atom| self.parent(atom))
     }
@@ -51,7 +57,7 @@ impl Instance<'_> {
         }
         relations.iter().try_for_each(|&relation| self.fill_in(relation))?;
         if relations.iter().any(|&relation| self.tables[relation].scale == Scale::Logit) {
-            return Ok(());
+            return self.settle_impossible_softmaxes(draw);
         }
         let mut logits = vec![vec![0.0; self.tables[first].cells() as usize]; relations.len()];
         for key in (0..self.tables[first].cells())
@@ -68,7 +74,13 @@ impl Instance<'_> {
                 let error = Error::data(format!(
                     "{atom} and the outcomes that exclude it sum to {sum:.4}, but {above} is {wanted:.4}"
                 ));
-                return Err(placed(error.help("multiply chances that are given the parent by its belief, or pass the inputs of each softmax with --logits"), &self.tables[first]));
+                let help = if sum == 0.0 {
+                    "list the outcomes under each parent that is possible"
+                } else {
+                    "multiply chances that are given the parent by its belief, \
+                     or pass the inputs of each softmax with --logits"
+                };
+                return Err(placed(error.help(help), &self.tables[first]));
             }
             for atom in outcomes.iter().filter(|_| sum > 0.0) {
                 logits[relations.iter().position(|&own| own == atom.relation).unwrap_or(0)][atom.offset as usize] =
@@ -77,6 +89,42 @@ impl Instance<'_> {
         }
         for (&relation, logits) in relations.iter().zip(logits) {
             (self.tables[relation].store, self.tables[relation].scale) = (Store::Dense(logits.into()), Scale::Logit);
+        }
+        Ok(())
+    }
+
+    /// A softmax of which no outcome is listed is an error, unless its parent is all but impossible.
+    /// Its outcomes then get even shares, as they do among probabilities.
+    fn settle_impossible_softmaxes(&mut self, draw: &Draw) -> Result<()> {
+        let first = draw.relations()[0];
+        let is_impossible = |atom: &GroundAtom| {
+            self.belief(atom.relation, &self.args(*atom)).is_some_and(|belief| belief.certain() == Some(false))
+        };
+        let keys = (0..self.tables[first].cells())
+            .map(|offset| GroundAtom { relation: first, offset })
+            .filter(|atom| is_impossible(atom) && self.draw_key(*atom) == Some(*atom));
+        let unlisted: Vec<GroundAtom> = keys.filter(|&key| self.outcomes(key).iter().all(is_impossible)).collect();
+
+        for &key in &unlisted {
+            let parent = self.parent(key).expect("the draw has a parent");
+            let belief = self.marginal(parent);
+            if belief > SUM_TOLERANCE {
+                let [atom, parent] = [key, parent].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
+                let message =
+                    format!("{atom} and the outcomes that exclude it are all impossible, but {parent} is {belief:.4}");
+                let error = Error::data(message).help("list the outcomes under each parent that is possible");
+                return Err(placed(error, &self.tables[first]));
+            }
+        }
+
+        let outcomes: Vec<GroundAtom> = unlisted.into_iter().flat_map(|key| self.outcomes(key)).collect();
+        for &relation in draw.relations().iter().filter(|_| !outcomes.is_empty()) {
+            let table = &mut self.tables[relation];
+            let mut values: Vec<f64> = table.entries().map(|(_, value)| value).collect();
+            for atom in outcomes.iter().filter(|atom| atom.relation == relation) {
+                values[atom.offset as usize] = if table.scale == Scale::Logit { 0.0 } else { 1.0 };
+            }
+            table.store = Store::Dense(values.into());
         }
         Ok(())
     }

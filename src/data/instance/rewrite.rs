@@ -1,6 +1,7 @@
 //! An instance's beliefs, with some changed, as a structure of their own.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::{GroundAtom, Instance};
 use crate::data::structure::{Store, Table};
@@ -21,7 +22,8 @@ pub(crate) enum Unchanged {
 /// The relations that the theory uses, with `changes`, which must ascend, in place of those atoms' beliefs.
 pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(GroundAtom, f64)]) -> Beliefs<'static> {
     let theory = instance.theory;
-    let mut beliefs = Beliefs { form: instance.form.clone(), ..Beliefs::new() };
+    let changes = &*with_aliases(instance, rest, changes);
+    let mut beliefs = Beliefs { form: instance.form.clone(), files: instance.files.to_vec(), ..Beliefs::new() };
     beliefs.domains = theory.sorts.iter().cloned().zip(instance.domains.iter().map(Cow::as_ref).cloned()).collect();
     for (index, _) in theory
         .used_relations()
@@ -76,7 +78,38 @@ pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(Grou
         }
         beliefs.tables.insert(relation.name().to_owned(), table);
     }
+    instance.record_aliases(&mut beliefs);
     beliefs
+}
+
+/// `changes`, with those that give every alias the new belief of its mirror.
+fn with_aliases<'c>(
+    instance: &Instance<'_>,
+    rest: Unchanged,
+    changes: &'c [(GroundAtom, f64)],
+) -> Cow<'c, [(GroundAtom, f64)]> {
+    if instance.aliased.is_empty() {
+        return changes.into();
+    }
+
+    let mut all = BTreeMap::new();
+    // An unchanged alias needs one too: a tie among outcomes is broken by the relations' order.
+    for (relation, table) in instance.tables.iter().enumerate() {
+        for alias in instance.aliases_in(relation, table) {
+            let atom = instance.canonical(alias);
+            let args = instance.args(atom);
+            let belief = match rest {
+                Unchanged::Rounded => f64::from(instance.holds(atom.relation, &args)),
+                Unchanged::Kept | Unchanged::Precise => instance.marginal(atom),
+            };
+            all.insert(alias, belief);
+        }
+    }
+    for &(atom, belief) in changes.iter().filter(|(atom, _)| !instance.is_alias(*atom)) {
+        all.insert(atom, belief);
+        all.extend(instance.alias(atom).map(|alias| (alias, belief)));
+    }
+    all.into_iter().collect::<Vec<_>>().into()
 }
 
 impl Instance<'_> {

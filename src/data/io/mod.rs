@@ -16,7 +16,10 @@ mod assemble;
 pub(crate) mod cells;
 mod columns;
 mod delimited;
+#[cfg(feature = "cli")]
+mod destination;
 pub(crate) mod facts;
+mod formula;
 mod frame;
 mod input;
 mod json;
@@ -30,6 +33,7 @@ mod options;
 mod pages;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod provenance;
 pub(crate) mod rdf;
 mod records;
 mod save;
@@ -45,11 +49,16 @@ mod write;
 use std::path::Path;
 
 use columns::Context;
+#[cfg(feature = "cli")]
+pub(crate) use destination::{Content, Destination, check_destinations};
 #[cfg(feature = "python")]
 pub(crate) use frame::Frame;
 pub(crate) use input::origin;
 pub use options::{ReadOptions, Repeats};
+use provenance::source_files;
 #[cfg(feature = "cli")]
+pub(crate) use provenance::{refuse_input, source_paths};
+#[cfg(feature = "python")]
 pub(crate) use save::Format;
 pub use save::Revised;
 use source::Loader;
@@ -145,9 +154,27 @@ pub(crate) fn read_sources<'a>(
     options: &ReadOptions,
     by: Option<&str>,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
-    if options.votes {
-        return read_votes(theory, sources, options, by);
+    let sources: Vec<Source<'a>> = sources.into_iter().collect();
+    let files: Vec<_> = sources.iter().filter_map(Source::path).flat_map(|path| source_files(theory, path)).collect();
+    let mut structures = match options.votes {
+        true => read_votes(theory, sources, options, by)?,
+        false => read_tables_and_arrays(theory, sources, options, by)?,
+    };
+
+    for (_, beliefs) in &mut structures {
+        assemble::mirrors::fill(theory, beliefs);
+        beliefs.states_scale = !options.logits;
+        beliefs.files.clone_from(&files);
     }
+    Ok(structures)
+}
+
+fn read_tables_and_arrays<'a>(
+    theory: &Theory,
+    sources: impl IntoIterator<Item = Source<'a>>,
+    options: &ReadOptions,
+    by: Option<&str>,
+) -> Result<Vec<(String, Beliefs<'static>)>> {
     let variables: Vec<String> = theory.relations().iter().map(|relation| relation.name().to_owned()).collect();
     let labels = if options.labels.is_empty() && theory.is_dimacs { &variables } else { &options.labels };
     options.encoding.as_deref().map(crate::base::encoding::named).transpose()?;
@@ -188,7 +215,7 @@ fn read_votes<'a>(
                 .cloned()
                 .chain((judge.failed > 0).then(|| format!("left out {} failed verdict(s)", judge.failed))),
         );
-        beliefs.notes.extend(assemble::mirrors::fill_by_name(theory, &mut beliefs.tables));
+
         Ok((by.map_or(String::new(), |_| judge.name.clone()), beliefs))
     };
     log.judges.iter().map(structure).collect()

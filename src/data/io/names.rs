@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use unicode_normalization::UnicodeNormalization;
 
+use super::formula::text_of;
 use crate::base::text::printable;
 
 /// The number of the empty name.
@@ -123,7 +124,8 @@ impl Names {
     /// Whether every name is already as [`clean`] would leave it.
     pub fn is_clean(&self) -> bool {
         let is_trimmed = |name: &[u8]| [name.first(), name.last()].iter().flatten().all(|byte| byte.is_ascii_graphic());
-        self.bytes.is_ascii() && (0..self.len() as u32).all(|id| is_trimmed(self.bytes(id)))
+        self.bytes.is_ascii()
+            && (0..self.len() as u32).map(|id| self.bytes(id)).all(|name| is_trimmed(name) && !name.starts_with(b"'"))
     }
 
     /// Adds the names of `other`, cleaned, and gives the number here of each.
@@ -155,11 +157,13 @@ pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(spelt).collect(), Cow::Borrowed)
 }
 
-/// Text without the differences that cannot be seen: spaces around it, and how its accents are encoded.
+/// Text without the differences that a spreadsheet does not show: spaces around it, how its accents
+/// are encoded, and the apostrophe that keeps it from being a formula.
 pub(super) fn clean(bytes: &[u8]) -> Cow<'_, str> {
+    let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
     match decode(bytes) {
-        Cow::Borrowed(text) if text.is_ascii() => text.trim().into(),
-        text => text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}')).nfc().collect(),
+        Cow::Borrowed(text) if text.is_ascii() => text_of(text.trim()).into(),
+        text => text_of(text.trim_matches(is_blank)).nfc().collect(),
     }
 }
 

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::formula::as_text;
+use super::provenance::refuse_input;
 use super::write::{Array, write_atomically, write_npz};
 use crate::base::text::{printable, thousands};
 use crate::data::structure::{Domain, Table};
@@ -54,6 +56,7 @@ impl Revised {
     /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it does unless the
     /// relations are large and sparse, or have skipped atoms.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<Missing> {
+        refuse_input(path.as_ref(), &self.beliefs.files)?;
         let partial = save(&self.theory, &self.beliefs, path.as_ref())?;
         Ok(if partial { self.beliefs.missing } else { Missing::Error })
     }
@@ -62,12 +65,19 @@ impl Revised {
     ///
     /// Returns what [`Self::save`] does, for the first that leaves atoms out.
     pub fn save_split(parts: &[(&str, &Self)], by: &str, path: impl AsRef<Path>) -> Result<Missing> {
+        parts.iter().try_for_each(|(_, part)| refuse_input(path.as_ref(), &part.beliefs.files))?;
         let partial = save_split(parts, by, path.as_ref())?;
         Ok(parts
             .iter()
             .zip(partial)
             .find(|(_, partial)| *partial)
             .map_or(Missing::Error, |((_, part), _)| part.beliefs.missing))
+    }
+
+    /// What the user should know of the wide table that they are saved in.
+    #[cfg(feature = "cli")]
+    pub(crate) fn note_on_form(&self) -> Option<String> {
+        self.beliefs.form.as_ref()?.note()
     }
 
     /// The relations whose unlisted atoms stand for something other than what [`Self::save`] returns.
@@ -137,6 +147,7 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
         }
         _ => match beliefs.form.as_ref().and_then(|form| Some((form, form.filled(theory, beliefs)?))) {
             Some((form, columns)) => {
+                form.check_scales().map_err(|error| error.at(path.display()))?;
                 write_table(path, form.header.as_deref(), &columns)?;
                 let rows = columns.iter().map(Cells::len).max().unwrap_or(0) as u64;
                 Ok(skips
@@ -216,7 +227,7 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
                 match cells {
                     Cells::Numbers(values) if values[row].fract() == 0.0 => write!(number, "{}", values[row])?,
                     Cells::Numbers(values) if !values[row].is_nan() => write!(number, "{:?}", values[row])?,
-                    cells => number.extend(cells.text(row).bytes()),
+                    cells => number.extend(as_text(cells.text(row)).bytes()),
                 }
                 writer.write_field(&number)?;
             }
@@ -225,7 +236,9 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
         writer.into_inner().map_err(csv::IntoInnerError::into_error)
     };
     write_atomically(path, |out| {
-        header.map(|header| csv::Writer::from_writer(&mut *out).write_record(header)).transpose()?;
+        if let Some(header) = header {
+            csv::Writer::from_writer(&mut *out).write_record(header.iter().map(|name| as_text(name).into_owned()))?;
+        }
         for firsts in Vec::from_iter((0..rows).step_by(each)).chunks(64) {
             firsts
                 .par_iter()

@@ -7,8 +7,9 @@ use super::frame::{Column, Frame, Kind};
 use super::layout::{Argument, Form, Layout};
 use super::names::EMPTY;
 use super::save::Cells;
+use crate::base::text::{listed, printable};
 use crate::data::structure::Domain;
-use crate::{Belief, Beliefs, Scale, Theory};
+use crate::{Belief, Beliefs, Error, Result, Scale, Theory};
 
 /// The object at the last argument of a matrix's column.
 #[derive(Clone)]
@@ -27,6 +28,40 @@ pub(crate) struct WideTable {
     labels: Vec<Option<(usize, Last)>>,
     /// By argument, the names in its column. `None` where the rows are the objects.
     args: Vec<Option<Vec<String>>>,
+    /// The columns outside the theory that were taken for logits, and are now probabilities.
+    converted: Vec<String>,
+    /// Those that may or may not be logits.
+    doubtful: Vec<String>,
+}
+
+/// What a column outside the theory holds, in a table of logits.
+enum Spare {
+    /// Text, or counts and codes.
+    Other,
+    Logits(Vec<f64>),
+    Doubtful,
+}
+
+impl Spare {
+    /// `whole_logits` says that the theory's own logits are whole numbers, so that these may be too.
+    fn of(cells: &Cells, whole_logits: bool) -> Self {
+        let number = |row: usize| match cells {
+            Cells::Numbers(values) => Some(values[row]),
+            _ if cells.text(row).is_empty() => Some(f64::NAN),
+            _ => cells.text(row).replace(',', ".").parse().ok(),
+        };
+        let Some(values) = (0..cells.len()).map(number).collect::<Option<Vec<f64>>>() else { return Self::Other };
+
+        let known = || values.iter().filter(|value| !value.is_nan());
+        let may_be_logits = whole_logits || known().any(|value| value.fract() != 0.0);
+        if may_be_logits && known().any(|&value| value < 0.0) {
+            Self::Logits(values)
+        } else if may_be_logits && known().any(|&value| value > 1.0) {
+            Self::Doubtful
+        } else {
+            Self::Other
+        }
+    }
 }
 
 impl WideTable {
@@ -77,12 +112,58 @@ impl WideTable {
             ),
         };
         let columns: Vec<Cells> = rows.columns.iter().zip(&layout.kinds).zip(&labels).map(cells).collect();
-        Self {
-            header: layout.headed.then(|| sheet.header.iter().take(columns.len()).cloned().collect()),
-            columns,
-            labels,
-            args,
+        let header = layout.headed.then(|| sheet.header.iter().take(columns.len()).cloned().collect());
+        let mut table = Self { header, columns, labels, args, converted: Vec::new(), doubtful: Vec::new() };
+        if context.options.logits {
+            table.convert_spare_logits(&rows.columns, layout);
         }
+        table
+    }
+
+    /// Labels that the theory does not have are logits too, and must not stay beside probabilities.
+    fn convert_spare_logits(&mut self, read: &[Column], layout: &Layout) {
+        let is_whole = |column: &Column| match column {
+            Column::Numbers(values) => values.iter().all(|value| !value.is_finite() || value.fract() == 0.0),
+            _ => true,
+        };
+        let whole_logits = read.iter().zip(&self.labels).all(|(column, label)| label.is_none() || is_whole(column));
+
+        for place in (0..self.columns.len()).filter(|&place| matches!(layout.kinds[place], Kind::Unread)) {
+            let name = self.header.as_ref().map_or((place + 1).to_string(), |header| header[place].clone());
+            match Spare::of(&self.columns[place], whole_logits) {
+                Spare::Other => {}
+                Spare::Doubtful => self.doubtful.push(name),
+                Spare::Logits(logits) => {
+                    let beliefs = logits.into_iter().map(|logit| Belief::from_logit(logit).probability());
+                    self.columns[place] = Cells::Numbers(beliefs.collect());
+                    self.converted.push(name);
+                }
+            }
+        }
+    }
+
+    /// Fails if the table might be written with logits beside its probabilities.
+    pub(super) fn check_scales(&self) -> Result<()> {
+        let Some(first) = self.doubtful.first().map(|name| printable(name)) else { return Ok(()) };
+        let names = listed(&self.doubtful.iter().map(String::as_str).collect::<Vec<_>>());
+        Err(Error::data(format!(
+            "the beliefs are written as probabilities, but nothing says whether {names} should be"
+        ))
+        .help(format!(
+            "declare `{first}` with `relation` if it holds logits, or with `number` if not; \
+                 or pass --long to write the theory's atoms alone"
+        )))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn note(&self) -> Option<String> {
+        let names: Vec<&str> = self.converted.iter().map(String::as_str).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "took {} for logits too, and wrote probabilities; a column that is declared a `number` is kept",
+                listed(&names)
+            )
+        })
     }
 
     /// Its columns, with these beliefs. `None` if they have a relation or an atom that it has no place for.

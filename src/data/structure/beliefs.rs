@@ -70,6 +70,12 @@ pub struct Beliefs<'a> {
     pub(crate) unused: Vec<String>,
     /// What the reader was told to rename, and did not meet.
     pub(crate) unmapped: Vec<String>,
+    /// By mirrored relation, the ascending offsets of the atoms that stand for their mirrors.
+    pub(crate) mirrored: BTreeMap<String, Vec<u64>>,
+    /// Whether the data itself says which of its numbers are logits, and not an option.
+    pub(crate) states_scale: bool,
+    /// The files that they were read from. Revised beliefs are never saved over one.
+    pub(crate) files: Vec<std::path::PathBuf>,
     pub(crate) clamp: Option<f64>,
     /// What reading left out or assumed.
     pub(crate) notes: Vec<String>,

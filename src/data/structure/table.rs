@@ -252,6 +252,11 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Whether the atom at `offset` has a number of its own.
+    pub fn lists(&self, offset: u64) -> bool {
+        self.sparse().is_none_or(|sparse| sparse.offsets.binary_search(&offset).is_ok())
+    }
+
     /// Whether it is a decoder that was not tabulated. Only the grounder can read one.
     pub fn is_lazy(&self) -> bool {
         matches!(self.store, Store::Lazy(..))

@@ -37,7 +37,8 @@ pub(super) fn differentiate(
         atoms.extend(worlds.last_atoms().iter().filter(|atom| !instance.theory.relations[atom.relation].is_hidden()));
     })?;
     for paths in sentence.atoms().iter().filter_map(|atom| instance.open_paths(atom.relation)).filter(|_| even > 0.0) {
-        let row = |a: u32| paths.possible.next(a).iter().map(move |&b| instance.atom(paths.of, &[a, b]));
+        let row =
+            |a: u32| paths.possible.next(a).iter().map(move |&b| instance.canonical(instance.atom(paths.of, &[a, b])));
         atoms.extend((0..paths.possible.component.len() as u32).flat_map(row));
     }
     atoms.extend(atoms.iter().flat_map(|&atom| instance.outcomes(atom)).collect::<Vec<_>>());

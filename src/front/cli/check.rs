@@ -1,7 +1,5 @@
 //! `congruo check`.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use super::args::{Theories, TheoryArgs, count, probability, seconds};
@@ -13,6 +11,7 @@ use super::slices::summary;
 use super::{Status, progress};
 use crate::base::json;
 use crate::base::text::printable;
+use crate::data::io::{Content, Destination};
 use crate::front::ci::{Findings, Reports};
 use crate::front::page;
 use crate::gate::{Gate, Limits};
@@ -56,8 +55,8 @@ pub(super) struct Args {
     output: OutputArgs,
 
     /// Also write a page that works offline
-    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
-    html: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", conflicts_with = "shard", value_parser = Content::Page)]
+    html: Option<Destination>,
 }
 
 #[derive(clap::Args)]
@@ -180,9 +179,7 @@ fn whole(args: &Args, theory: &Theory, beliefs: &Beliefs<'_>, reports: &Reports)
 }
 
 fn report(args: &Args, check: Check, reports: &Reports, draw: impl FnOnce(&Check) -> Result<()>) -> Result<Status> {
-    // The notes on reading often tell why a gate has no evidence.
-    let notes = check.notes.clone();
-    let check = check.gated(&args.gate.limits(args.epsilon)).inspect_err(|_| warn(&notes, &[]))?;
+    let check = check.gated(&args.gate.limits(args.epsilon))?;
     reports.write(&args.theory.theory, &Findings::of(check.gate.as_ref(), [("", &check)]))?;
     draw(&check)?;
     args.output.emit(&check, || render(&check, args.scoring.worst, args.gate.all))?;

@@ -11,6 +11,7 @@ use super::output::{OutputArgs, Table, warn, write};
 use super::scores::ROWS;
 use super::weight::{CountingArgs, verdict};
 use crate::base::text::{figure, printable, range, thousands};
+use crate::data::io::{Content, Destination};
 use crate::front::ci::{Findings, Reports};
 use crate::front::page;
 use crate::gate::{Figure, Limits};
@@ -46,8 +47,8 @@ pub(super) struct Args {
     output: OutputArgs,
 
     /// Also write a page that works offline
-    #[arg(long, value_name = "FILE")]
-    html: Option<std::path::PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Page)]
+    html: Option<Destination>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {

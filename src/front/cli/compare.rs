@@ -1,7 +1,6 @@
 //! `congruo compare`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use super::Status;
 use super::args::TheoryArgs;
@@ -11,10 +10,12 @@ use super::gate::{GateArgs, further};
 use super::output::{OutputArgs, Table, warn_of, write};
 use super::scores::ROWS;
 use crate::base::text::{figure, listed, printable, thousands};
+use crate::data::io::{Content, Destination};
 use crate::front::ci::{Findings, Reports};
 use crate::front::page;
-use crate::gate::Figure;
-use crate::{Check, Comparison, Difference, Result};
+use crate::gate::{Figure, Outcome};
+use crate::tasks::compare::Contest;
+use crate::{Comparison, Difference, Result};
 
 /// Compare models on one theory, sentence by sentence; exit with 1 if any got worse than the first
 #[derive(clap::Args)]
@@ -46,8 +47,8 @@ pub(super) struct Args {
     output: OutputArgs,
 
     /// Also write a page that works offline
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Page)]
+    html: Option<Destination>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
@@ -56,15 +57,16 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
 fn compare(args: &Args, reports: &Reports) -> Result<Status> {
     let theories = args.scoring.load(&args.theory)?;
-    let (chosen, limits) = (&theories.chosen, args.gate.limits(None));
-    let (mut checks, mut pictures) = (Vec::new(), Vec::new());
-    let mut score = |name: String, beliefs: crate::Beliefs<'_>| {
-        let options = args.scoring.options(limits);
-        let check = Check::ungated(chosen, &beliefs, &options)?;
-        pictures
-            .extend(args.html.as_ref().map(|_| page::Pictures::new(chosen, &beliefs, &check, &options)).transpose()?);
-        checks.push((name, check));
-        Result::<()>::Ok(())
+    let options = args.scoring.options(args.gate.limits(None));
+    let mut contest = Contest::new(&theories.chosen, &options, args.tolerance);
+    let mut pictures = Vec::new();
+    let mut score = |name: String, beliefs: crate::Beliefs<'static>| {
+        contest.enter(name, beliefs, |beliefs, check| {
+            if args.html.is_some() {
+                pictures.push(page::Pictures::new(&theories.chosen, beliefs, check, &options)?);
+            }
+            Ok(())
+        })
     };
     match &args.by {
         Some(by) => args
@@ -76,7 +78,7 @@ fn compare(args: &Args, reports: &Reports) -> Result<Status> {
             score(source.clone(), args.reading.read(&theories, std::slice::from_ref(source))?)
         })?,
     }
-    let comparison = Comparison::new(checks, args.tolerance, &limits)?;
+    let comparison = contest.finish()?;
     let gate = Some(&comparison.gate);
     reports.write(&args.theory.theory, &Findings::of_several(gate, &comparison.models, &comparison.checks))?;
     if let Some(path) = &args.html {
@@ -89,6 +91,10 @@ fn compare(args: &Args, reports: &Reports) -> Result<Status> {
 
 fn render(comparison: &Comparison, all: bool) -> String {
     let Comparison { models, checks, worse, better, .. } = comparison;
+    let is_undecided = |name: &String| {
+        let mut trials = comparison.gate.trials.iter();
+        trials.any(|trial| trial.outcome == Outcome::Undecided && trial.structure.as_ref() == Some(name))
+    };
     let mut out = String::new();
     for (model, name) in models.iter().enumerate().skip(1) {
         let names = |list: &[Difference]| {
@@ -96,6 +102,7 @@ fn render(comparison: &Comparison, all: bool) -> String {
         };
         let (worse, better) = (names(worse), names(better));
         let verdict = match worse.len() {
+            0 if is_undecided(name) => "may be worse".to_owned(),
             0 => "is nowhere worse".to_owned(),
             _ => format!("is WORSE in {}", listed(&worse.iter().map(String::as_str).collect::<Vec<_>>())),
         };

@@ -95,6 +95,9 @@ pub(super) struct GivenArgs {
 }
 
 impl GivenArgs {
+    pub fn paths(&self) -> Vec<std::path::PathBuf> {
+        self.given.iter().flat_map(|source| io::source_paths(source)).collect()
+    }
     pub fn read(&self, theory: &crate::Theory) -> Result<Option<Beliefs<'static>>> {
         let facts =
             (!self.given.is_empty()).then(|| io::read(theory, &self.given, &self.files.options())).transpose()?;

@@ -1,7 +1,6 @@
 //! `congruo entails`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use super::Status;
 use super::args::{TheoryArgs, duration, seconds};
@@ -10,7 +9,8 @@ use super::lint::domains;
 use super::output::{OutputArgs, warn};
 use crate::Result;
 use crate::base::text::printable;
-use crate::data::io::Format;
+use crate::data::io::{Content, Destination};
+
 use crate::entails::{Entailment, EntailsOptions, entails};
 
 /// The most atoms of a counterexample that are printed, except in JSON.
@@ -30,8 +30,8 @@ pub(super) struct Args {
     #[arg(long)]
     equivalent: bool,
     /// Write the counterexample to this .csv or .npz file, which `check` reads
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Beliefs)]
+    out: Option<Destination>,
     /// Give up after this long, with exit status 3
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = EntailsOptions::default().budget.as_secs_f64())]
     budget: f64,
@@ -42,7 +42,6 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    args.out.as_deref().map(Format::of).transpose()?;
     let theories = args.theory.load()?;
     let (claim, facts) = (theories.whole.claim(&args.claim)?, args.given.read(&theories.whole)?);
     let options = EntailsOptions {

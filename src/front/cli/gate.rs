@@ -1,10 +1,9 @@
 //! The flags of a gate, which `check`, `weight`, `coherence`, `compare` and `merge` share.
 
-use std::path::PathBuf;
-
 use super::Status;
 use super::args::{count, share};
 use crate::Result;
+use crate::data::io::{Content, Destination};
 use crate::front::ci::Reports;
 use crate::gate::{Figure, Gate, Limits, Outcome};
 
@@ -24,11 +23,11 @@ pub(super) struct GateArgs {
     #[arg(long)]
     strict: bool,
     /// Also write the verdict as JUnit XML, with a test for each limit
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    junit: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = Content::Junit)]
+    junit: Option<Destination>,
     /// Also write a summary in Markdown
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    markdown: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = Content::Markdown)]
+    markdown: Option<Destination>,
     /// Print every sentence of a large theory, and not only the worst
     #[arg(long, help_heading = "Output")]
     pub all: bool,
@@ -43,7 +42,8 @@ impl GateArgs {
 
     /// Runs a command, which writes its reports. If it fails they say so.
     pub fn run(&self, title: &str, command: impl FnOnce(&Reports) -> Result<Status>) -> Result<Status> {
-        let reports = Reports { junit: self.junit.clone(), markdown: self.markdown.clone() };
+        let path = |destination: &Option<Destination>| destination.as_ref().map(|own| own.path.clone());
+        let reports = Reports { junit: path(&self.junit), markdown: path(&self.markdown) };
         reports.noting(title, command(&reports))
     }
 }
@@ -65,7 +65,10 @@ pub(super) fn verdict(gate: Option<&Gate>, all: bool) -> String {
 /// For a command that has already said how its `own` limit came out: the verdict, if there are others.
 pub(super) fn further(gate: Option<&Gate>, own: Figure, all: bool) -> String {
     match gate {
-        Some(gate) if gate.trials.iter().all(|trial| trial.figure == own) => {
+        Some(gate)
+            if gate.trials.iter().all(|trial| trial.figure == own)
+                && (own != Figure::Loss || gate.outcome != Outcome::Undecided) =>
+        {
             gate.left_untested(if all { usize::MAX } else { 10 }).iter().map(|line| format!("  {line}\n")).collect()
         }
         gate => verdict(gate, all),

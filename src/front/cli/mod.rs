@@ -9,6 +9,7 @@ mod data;
 mod decoder;
 mod entails;
 mod explain;
+mod files;
 mod gate;
 mod import;
 mod lint;
@@ -31,7 +32,7 @@ mod weight;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::thread_pool;
 use crate::{ErrorKind, Result};
@@ -140,12 +141,6 @@ fn command_name(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     Some(Cli::command().try_get_matches_from(args).ok()?.subcommand_name()?.to_owned())
 }
 
-/// Whether the command line is that of a study.
-#[doc(hidden)]
-pub fn is_study(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> bool {
-    command_name(args).is_some_and(|name| name == "study")
-}
-
 /// The variables that a command which trains should be started with, and that are not set.
 ///
 /// Only the environment reaches candle's threads. Its pool spins, and the cells of a study would queue for it. Without a
@@ -162,15 +157,23 @@ pub fn environment(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
 
 /// Runs the command line, whose first item is the program's name, and gives its exit status.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
-        Ok(cli) => cli,
+    let mut definition = Cli::command();
+    let parsed =
+        definition.try_get_matches_from_mut(args).and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
         Err(error) => {
             _ = error.print();
             return if error.use_stderr() { BAD_INPUT } else { 0 };
         }
     };
-    let pool = thread_pool(cli.threads.map_or(0, usize::from));
-    match pool.and_then(|pool| pool.install(|| cli.command.run())) {
+
+    let (name, matches) = matches.subcommand().expect("a subcommand is required");
+    let definition = definition.find_subcommand(name).expect("the subcommand has just been parsed");
+    let outcome = files::check(definition, matches)
+        .and_then(|()| thread_pool(cli.threads.map_or(0, usize::from)))
+        .and_then(|pool| pool.install(|| cli.command.run()));
+    match outcome {
         Ok(status) => status as u8,
         Err(error) => {
             output::complain("error", &error.to_string());

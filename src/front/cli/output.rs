@@ -1,13 +1,14 @@
 //! Results to standard output and files; warnings and errors to standard error.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::{printable, thousands};
 use crate::data::io::write_atomically;
+use crate::data::io::{Content, Destination};
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
@@ -18,8 +19,8 @@ pub(super) struct OutputArgs {
     pub json: bool,
 
     /// Also write the JSON to a file
-    #[arg(long, value_name = "FILE")]
-    pub report: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Json)]
+    pub report: Option<Destination>,
 }
 
 impl OutputArgs {
@@ -37,8 +38,8 @@ impl OutputArgs {
 #[derive(clap::Args)]
 pub(super) struct TheoryOutputArgs {
     /// Write the theory to this file, and do not print it
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    out: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = Content::Theory)]
+    out: Option<Destination>,
     #[command(flatten)]
     output: OutputArgs,
 }

@@ -1,7 +1,6 @@
 //! `congruo repair`.
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -11,9 +10,12 @@ use super::output::{OutputArgs, Table, complain, warn};
 use super::{Status, progress, soft};
 use crate::base::json;
 use crate::base::text::{belief, printable, thousands};
-use crate::data::io::Format;
-use crate::tasks::repair::{Flip, Repair, RepairOptions, Revised, posterior, project, repair_listing};
-use crate::{Beliefs, Error, Missing, Result};
+use crate::data::io::{Content, Destination};
+
+use crate::tasks::repair::{
+    Anytime, Flip, Repair, RepairOptions, Revised, posterior, project, repair_listing, share_budget,
+};
+use crate::{Beliefs, Missing, Result};
 
 /// The most flips that are printed, except in JSON.
 const SHOWN: usize = 20;
@@ -29,8 +31,8 @@ pub(super) struct Args {
     data: Vec<String>,
 
     /// Write the result to this .csv, .parquet or .npz file
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["conditioned", "soft"])]
-    out: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["conditioned", "soft"], value_parser = Content::Beliefs)]
+    out: Option<Destination>,
     /// Give the nearest coherent probabilities and their divergence, and not a world of 0 and 1
     #[arg(long)]
     soft: bool,
@@ -45,8 +47,8 @@ pub(super) struct Args {
     seed: u64,
 
     /// Write each atom's probability given the theory to this file: exact where that can be counted, and else estimated
-    #[arg(long, value_name = "FILE")]
-    conditioned: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Beliefs)]
+    conditioned: Option<Destination>,
 
     /// Repair apart for each value of this column, and write them all to one table. They share the budget
     #[arg(long, value_name = "COLUMN")]
@@ -65,21 +67,6 @@ pub(super) struct Args {
 pub(super) fn run(mut args: Args) -> Result<Status> {
     args.reading.keep_wide = !args.long;
     let args = &args;
-    args.conditioned.iter().chain(&args.out).try_for_each(|path| writable(path))?;
-    if args.out.is_some() && args.conditioned == args.out {
-        return Err(Error::usage("--out and --conditioned name the same file").help("give each a file of its own"));
-    }
-    let real = |path: &Path| path.canonicalize().ok();
-    let inputs =
-        args.data.iter().flat_map(|source| [source.as_str(), source.split_once('=').map_or("", |named| named.1)]);
-    let inputs: Vec<PathBuf> = inputs.filter_map(|source| real(Path::new(source))).collect();
-    if let Some(path) =
-        args.conditioned.iter().chain(&args.out).find(|path| real(path).is_some_and(|path| inputs.contains(&path)))
-    {
-        return Err(Error::usage("the result would replace the beliefs")
-            .at(path.display())
-            .help("write it to another file"));
-    }
     let theories = args.theory.load()?;
     let (theory, is_plain) = (&theories.chosen, !args.soft && args.out.is_some());
     let structures = match &args.by {
@@ -87,10 +74,12 @@ pub(super) fn run(mut args: Args) -> Result<Status> {
         None => vec![(String::new(), args.reading.read(&theories, &args.data)?)],
     };
     warn(&[], theory.warnings());
+    let mut left_incoherent = false;
     if args.soft {
         let parts = each(args, &structures, |beliefs, options| project(theory, beliefs, options))?;
         deliver(args, &parts, args.out.as_deref(), |part| (&part.revised, &part.notes))?;
         soft::emit(&args.output, args.by.as_deref(), &parts)?;
+        left_incoherent |= parts.iter().any(|(_, part)| !part.impossible.is_empty());
     } else if let Some(out) = &args.out {
         let listed = if args.output.json { usize::MAX } else { SHOWN * usize::from(args.by.is_none()) };
         let parts = each(args, &structures, |beliefs, options| repair_listing(theory, beliefs, options, listed))?;
@@ -105,8 +94,9 @@ pub(super) fn run(mut args: Args) -> Result<Status> {
             .map_err(|error| error.at("--conditioned"))?;
         deliver(args, &parts, Some(path), |part| (&part.revised, &part.notes))?;
         soft::emit_posterior((!is_plain && !args.soft).then_some(&args.output), args.by.as_deref(), &parts, path)?;
+        left_incoherent |= parts.iter().any(|(_, part)| !part.impossible.is_empty());
     }
-    Ok(Status::Done)
+    Ok(if left_incoherent { Status::Failed } else { Status::Done })
 }
 
 /// Gives the notes of the results, and writes their beliefs.
@@ -116,16 +106,27 @@ fn deliver<T>(
     path: Option<&Path>,
     open: impl Fn(&T) -> (&Revised, &Vec<String>),
 ) -> Result<()> {
-    let mut seen = rustc_hash::FxHashSet::default();
-    warn(
-        &parts.iter().flat_map(|(_, part)| open(part).1).filter(|note| seen.insert(*note)).cloned().collect::<Vec<_>>(),
-        &[],
-    );
+    // A note that every part has is given once, and any other with the name of its part.
+    let mut counts = rustc_hash::FxHashMap::<&String, usize>::default();
+    parts.iter().flat_map(|(_, part)| open(part).1).for_each(|note| *counts.entry(note).or_default() += 1);
+    let mut notes = Vec::new();
+    for (place, (key, part)) in parts.iter().enumerate() {
+        for note in open(part).1 {
+            match &args.by {
+                Some(by) if counts[note] < parts.len() => notes.push(format!("{by} {key}: {note}")),
+                _ if place == 0 => notes.push(note.clone()),
+                _ => {}
+            }
+        }
+    }
+    warn(&notes, &[]);
+
     let (Some(path), parts) = (path, Vec::from_iter(parts.iter().map(|(key, part)| (key.as_str(), open(part).0))))
     else {
         return Ok(());
     };
     let missing = args.by.as_ref().map_or_else(|| parts[0].1.save(path), |by| Revised::save_split(&parts, by, path))?;
+    warn(&Vec::from_iter(parts[0].1.note_on_form().filter(|_| args.by.is_none())), &[]);
     advise(parts[0].1, missing, path);
     Ok(())
 }
@@ -172,39 +173,27 @@ fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> R
     })
 }
 
-/// Gives each structure an even share of the budget that is left.
-fn each<T>(
+/// Works on every structure within one budget.
+fn each<T: Anytime>(
     args: &Args,
     structures: &[(String, Beliefs<'_>)],
     work: impl Fn(&Beliefs<'_>, &RepairOptions) -> Result<T>,
 ) -> Result<Vec<(String, T)>> {
-    let (start, budget) = (Instant::now(), super::args::duration(args.budget));
-    let one = |(done, (key, beliefs)): (usize, &(String, Beliefs<'_>))| {
-        let budget = budget.saturating_sub(start.elapsed()) / (structures.len() - done) as u32;
-        let found = work(
-            beliefs,
-            &RepairOptions {
-                budget,
-                pinned: args.pin.clone(),
-                seed: args.seed,
-                monitor: args.by.is_none().then(progress::monitor).flatten(),
-            },
-        );
-        Ok((
-            key.clone(),
-            found.map_err(|error| args.by.iter().fold(error, |error, by| error.at(format!("{by} {key}"))))?,
-        ))
+    let options = RepairOptions {
+        budget: super::args::duration(args.budget),
+        pinned: args.pin.clone(),
+        seed: args.seed,
+        monitor: args.by.is_none().then(progress::monitor).flatten(),
     };
-    structures.iter().enumerate().map(one).collect()
-}
-
-/// Catches a slip in a file's name before the search, and not after it.
-fn writable(path: &Path) -> Result<()> {
-    Format::of(path)?;
-    match path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
-        Some(folder) => Err(Error::usage(format!("there is no folder {}", folder.display())).at(path.display())),
-        None => Ok(()),
-    }
+    let solve = |index: usize, options: &RepairOptions| {
+        let (key, beliefs) = &structures[index];
+        work(beliefs, options).map_err(|error| match &args.by {
+            Some(by) => error.at(format!("{by} {key}")),
+            None => error,
+        })
+    };
+    let found = share_budget(structures.len(), &options, solve)?;
+    Ok(structures.iter().map(|(key, _)| key.clone()).zip(found).collect())
 }
 
 /// Says how to read a file that leaves atoms out.

@@ -131,6 +131,7 @@ pub(super) fn witnesses(witnesses: &[Witness]) -> String {
     for witness in witnesses {
         let (atoms, more) = witness.shown();
         let mut atoms: Vec<String> = atoms.iter().map(|(atom, p)| format!("{atom} {}", belief(*p))).collect();
+        atoms.splice(0..0, witness.values());
         atoms.extend((more > 0).then(|| format!("and {} more", thousands(more as u128))));
         let p = match witness.loss {
             loss if loss > 700.0 && loss.is_finite() => format!("e^-{}", figure(loss)),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::output::{OutputArgs, Table, complain};
 use crate::Result;
 use crate::base::json;
-use crate::base::text::{belief, figure, printable, thousands};
+use crate::base::text::{belief, counted, figure, listed, printable, thousands};
 use crate::repair::{Divergence, Posterior, Projection};
 
 /// The most rows of a table that are printed.
@@ -30,8 +30,8 @@ fn headline(divergence: f64, gap: f64, moved: usize) -> String {
     match moved {
         0 => "No belief moved: divergence 0.\n".to_owned(),
         _ => format!(
-            "Moved {} belief(s): divergence {}, {}.\n",
-            thousands(moved as u128),
+            "Moved {}: divergence {}, {}.\n",
+            counted(moved, "belief"),
             figure(divergence),
             if gap <= 1e-6 {
                 "within 1e-6 of the least".to_owned()
@@ -40,6 +40,13 @@ fn headline(divergence: f64, gap: f64, moved: usize) -> String {
             }
         ),
     }
+}
+
+/// What is not as it was asked for.
+fn shortfall(impossible: &[&str], unfinished: &[&str]) -> String {
+    let lines = [("Failed: left incoherent", impossible), ("Not finished", unfinished)];
+    let lines = lines.into_iter().filter(|(_, names)| !names.is_empty());
+    lines.map(|(what, names)| format!("{what}: {}.\n", listed(names))).collect()
 }
 
 fn ranking<'a>(title: &str, list: impl ExactSizeIterator<Item = (&'a str, f64)>) -> String {
@@ -61,14 +68,21 @@ pub(super) fn emit(output: &OutputArgs, by: Option<&str>, parts: &[(String, Proj
     output.emit(&Split { format: json::FORMAT, by, divergence: Some(divergence), gap: Some(gap), parts }, || {
         let mut worst: Vec<(&str, f64)> = parts.iter().map(|(key, part)| (key.as_str(), part.divergence)).collect();
         worst.sort_by(|a, b| b.1.total_cmp(&a.1));
-        headline(divergence, gap, moved) + &ranking(by, worst.into_iter())
+        let with = |has: fn(&Projection) -> bool| {
+            parts.iter().filter(|(_, part)| has(part)).map(|(key, _)| key.as_str()).collect::<Vec<_>>()
+        };
+        let left = shortfall(&with(|part| !part.impossible.is_empty()), &with(|part| !part.unfinished.is_empty()));
+        headline(divergence, gap, moved) + &left + &ranking(by, worst.into_iter())
     })
 }
 
 fn text(found: &Projection) -> String {
     let (title, list): (_, &[Divergence]) =
         if found.rows.is_empty() { ("component of", &found.components) } else { ("row", &found.rows) };
+    let [impossible, unfinished] =
+        [&found.impossible, &found.unfinished].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
     let mut text = headline(found.divergence, found.gap, found.moved)
+        + &shortfall(&impossible, &unfinished)
         + &ranking(title, list.iter().map(|own| (own.name.as_str(), own.divergence)));
     let has_bets = (1..=SHOWN).contains(&found.moved) && found.gap <= 1e-6;
     let mut table = Table::new(&["atom", "was", "now", "wins if true", "if false"], 1);

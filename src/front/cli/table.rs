@@ -1,7 +1,7 @@
 //! `congruo table`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -11,6 +11,7 @@ use super::output::{OutputArgs, Table};
 use super::scores::one_line;
 use crate::base::json;
 use crate::base::text::{printable, thousands};
+use crate::data::io::{Content, Destination};
 use crate::data::io::{write_atomically, write_npy_header};
 use crate::{Error, Result, Theory, TruthTable};
 
@@ -33,8 +34,8 @@ pub(super) struct Args {
     joint: bool,
 
     /// Write one sentence's ground tensor, K x 2^l x (l + 1), as a Boolean .npy file
-    #[arg(long, value_name = "FILE", requires = "size")]
-    tensor: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", requires = "size", value_parser = Content::Tensor)]
+    tensor: Option<Destination>,
 
     /// The number of objects in each sort, for the tensor
     #[arg(long, value_name = "N", requires = "tensor")]

@@ -1,7 +1,6 @@
 //! `congruo weight`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use super::Status;
 use super::args::{TheoryArgs, probability, seconds};
@@ -11,6 +10,7 @@ use super::output::{OutputArgs, warn};
 use crate::Result;
 use crate::base::text::{figure, range, thousands};
 use crate::data::io::write_atomically;
+use crate::data::io::{Content, Destination};
 use crate::front::ci::{Findings, Reports};
 use crate::gate::{Figure, Limits};
 use crate::tasks::weight::{Dimacs, Method, Verdict, Weight, WeightOptions, weight};
@@ -33,8 +33,8 @@ pub(super) struct Args {
     seed: u64,
 
     /// Also write the ground theory and its weights to a file, as weighted DIMACS
-    #[arg(long, value_name = "FILE")]
-    dimacs: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = Content::Dimacs)]
+    dimacs: Option<Destination>,
 
     #[command(flatten)]
     gate: GateArgs,

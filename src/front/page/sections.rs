@@ -125,6 +125,9 @@ fn worst(sentence: &SentenceCheck, open: bool) -> Markup {
                     td {
                         (visible(&witness.place()))
                         div {
+                            @for value in witness.values() {
+                                span { (visible(&value)) }
+                            }
                             @for (atom, p) in atoms {
                                 span class=(if *p >= 0.5 { "yes" } else { "no" }) { (visible(atom)) " " b { (belief(*p)) } }
                             }

@@ -57,6 +57,12 @@ pub(super) struct Held<'py> {
     unused: Vec<String>,
     #[pyo3(attribute("_unmapped"))]
     unmapped: Vec<String>,
+    #[pyo3(attribute("_mirrored"))]
+    mirrored: BTreeMap<String, PyReadonlyArray1<'py, u64>>,
+    #[pyo3(attribute("_states_scale"))]
+    states_scale: bool,
+    #[pyo3(attribute("_files"))]
+    files: Vec<std::path::PathBuf>,
     #[pyo3(attribute("_clamp"))]
     clamp: Option<f64>,
     notes: Vec<String>,
@@ -103,6 +109,9 @@ impl Held<'_> {
             missing_for: self.missing_for.iter().map(|(name, &code)| (name.clone(), missing(Some(code)))).collect(),
             unused: self.unused.clone(),
             unmapped: self.unmapped.clone(),
+            mirrored: self.mirrored.iter().map(|(name, copies)| (name.clone(), copies.as_array().to_vec())).collect(),
+            states_scale: self.states_scale,
+            files: self.files.clone(),
             clamp: self.clamp,
             notes: self.notes.clone(),
             form: None,
@@ -143,6 +152,11 @@ pub(super) fn export<'py>(py: Python<'py>, beliefs: Beliefs<'_>) -> PyResult<Bou
         (tables, objects.into_bound_py_any(py)?, code(beliefs.missing), beliefs.clamp, beliefs.notes),
     )?;
     exported.setattr("_missing_for", missing_for)?;
+    let mirrored: BTreeMap<_, _> =
+        beliefs.mirrored.into_iter().map(|(name, copies)| (name, copies.into_pyarray(py))).collect();
+    exported.setattr("_mirrored", mirrored)?;
+    exported.setattr("_states_scale", beliefs.states_scale)?;
+    exported.setattr("_files", beliefs.files)?;
     exported.setattr("_unused", beliefs.unused)?;
     exported.setattr("_unmapped", beliefs.unmapped)?;
     Ok(exported)

@@ -11,7 +11,8 @@ use crate::data::io::write_atomically;
 use crate::front::ci::{Findings, Reports};
 use crate::front::page::{self, Pictures};
 use crate::gate::Limits;
-use crate::{Check, CheckOptions, Comparison, Result, Shard};
+use crate::tasks::compare::Contest;
+use crate::{Check, CheckOptions, Result, Shard};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -129,17 +130,20 @@ pub(super) fn compare(
 ) -> PyResult<String> {
     let models = models.iter().map(|(name, held)| Ok((name, held.beliefs()?))).collect::<PyResult<Vec<_>>>()?;
     run(py, |monitor| {
-        let (options, mut checks, mut pictures) = (scoring.options(monitor), Vec::new(), Vec::new());
-        for (name, beliefs) in &models {
-            let check = Check::ungated(&theory.0, beliefs, &options).map_err(|error| error.at(name))?;
-            if html.is_some() {
-                pictures.push(Pictures::new(&theory.0, beliefs, &check, &options)?);
-            }
-            checks.push(((*name).clone(), check));
+        let options = scoring.options(monitor);
+        let mut contest = Contest::new(&theory.0, &options, tolerance);
+        let mut pictures = Vec::new();
+        for (name, beliefs) in models {
+            contest.enter(name.clone(), beliefs, |beliefs, check| {
+                if html.is_some() {
+                    pictures.push(Pictures::new(&theory.0, beliefs, check, &options)?);
+                }
+                Ok(())
+            })?;
         }
-        let comparison = scoring.gate.report(Comparison::new(checks, tolerance, &options.limits), |found| {
-            Findings::of_several(Some(&found.gate), &found.models, &found.checks)
-        })?;
+        let comparison = scoring
+            .gate
+            .report(contest.finish(), |found| Findings::of_several(Some(&found.gate), &found.models, &found.checks))?;
         if let Some((path, title)) = &html {
             write(path, &page::comparison(title, &comparison, &pictures))?;
         }

@@ -76,6 +76,12 @@ pub(crate) enum Origin {
     Written(Vec<(Vec<String>, f64)>),
     /// A comparison of numbers.
     Test(Test),
+    /// A comparison of numbers that nothing fixes, and so an atom at even odds.
+    OpenTest(Test),
+    /// The atoms of this relation that are one variable with their mirrors.
+    Aliases(usize),
+    /// The atoms that the data lists for this relation.
+    Listed(usize),
     /// The closure of another relation. With one argument, it says that a path leads from that object to itself.
     Paths(usize),
     /// Every atom has this logit.
@@ -215,6 +221,35 @@ impl Theory {
         self.draw_of(relation).map_or_else(|| vec![relation], |draw| self.draws[draw].relations().to_vec())
     }
 
+    /// Each mirrored relation, once, with its mirror.
+    pub(crate) fn mirror_directions(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let both_ways = self.mirrors.iter().flat_map(|&[a, b]| [[a, b], [b, a]]);
+        both_ways.collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+
+    /// The relations of beliefs that a sentence reads, those of its closures' edges included.
+    pub(crate) fn beliefs_read(&self, sentence: &Sentence) -> Vec<usize> {
+        let read = |atom: &&Atom| self.doubtful_paths(atom.relation).unwrap_or(atom.relation);
+        let holds_beliefs =
+            |&relation: &usize| !self.relations[relation].given && !self.relations[relation].is_hidden();
+        let mut relations: Vec<usize> = sentence.atoms().iter().map(read).filter(holds_beliefs).collect();
+        relations.sort_unstable();
+        relations.dedup();
+        relations
+    }
+
+    /// Whether a sentence reads facts or numbers that come from the data.
+    pub(crate) fn reads_known_data(&self, sentence: &Sentence) -> bool {
+        let mut relations: Vec<usize> = sentence.atoms().iter().map(|atom| atom.relation).collect();
+        while let Some(relation) = relations.pop().map(|index| &self.relations[index]) {
+            if relation.given && relation.origin == Origin::Data {
+                return true;
+            }
+            relations.extend(relation.inputs());
+        }
+        false
+    }
+
     /// The argument that picks an outcome, if the relation is a draw over one.
     pub(crate) fn outcome_position(&self, relation: usize) -> Option<usize> {
         if let Draw::Argument { position, .. } = self.draws[self.draw_of(relation)?] { Some(position) } else { None }
@@ -339,7 +374,7 @@ impl Relation {
     pub(crate) fn inputs(&self) -> Vec<usize> {
         match &self.origin {
             Origin::Test(test) => test.reads(),
-            &Origin::Paths(of) => vec![of],
+            &Origin::Paths(of) | &Origin::Listed(of) => vec![of],
             _ => Vec::new(),
         }
     }

@@ -167,8 +167,9 @@ impl Theory {
     /// The same models on domains of these `sizes`, with auxiliary relations in place of the closures of beliefs.
     ///
     /// Where a path can only break a rule, any transitive relation that holds of the edges will do. Elsewhere the paths
-    /// of at most 1, 2, 4, … steps are defined in turn.
-    pub(crate) fn without_paths(&self, sizes: &[usize]) -> Cow<'_, Self> {
+    /// of at most 1, 2, 4, … steps are defined in turn. `skips` tells the relations whose unlisted
+    /// atoms are skipped, and so are no edges.
+    pub(crate) fn without_paths(&self, sizes: &[usize], skips: impl Fn(usize) -> bool) -> Cow<'_, Self> {
         let mut may_help = std::collections::BTreeMap::<usize, bool>::new();
         for sentence in &self.sentences {
             sentence.body.walk_signed(Some(true), &mut |part, sign| {
@@ -185,6 +186,9 @@ impl Theory {
                 (theory.to_mut(), self.relations[edges].sorts[0], format!("{}+", self.relations[edges].name()));
             let (pair, mut paths, mut laws) =
                 (|relation: usize, a: usize, b: usize| Formula::atom(relation, [a, b]), edges, Vec::new());
+            if may_help && skips(edges) {
+                paths = theory.add_listed_edges(edges);
+            }
             for _ in 0..if may_help { sizes[sort].next_power_of_two().ilog2() } else { 1 } {
                 let longer = theory.add_coin(name.clone(), vec![sort; 2], NEARLY_EVEN);
                 let halves = if may_help { paths } else { longer };
@@ -216,6 +220,25 @@ impl Theory {
         theory
     }
 
+    /// Adds a relation that equals `edges` where the data lists it, and is false elsewhere. A rule
+    /// that mentioned a skipped edge itself would be dropped, and leave the paths undefined.
+    fn add_listed_edges(&mut self, edges: usize) -> usize {
+        let sorts = self.relations[edges].sorts.clone();
+        let name = format!("{}+", self.relations[edges].name());
+        let listed =
+            Relation { given: true, origin: Origin::Listed(edges), ..Relation::new(name.clone(), sorts.clone()) };
+        self.relations.push(listed);
+
+        let is_listed = Formula::atom(self.relations.len() - 1, [0, 1]);
+        let present = self.add_coin(name.clone(), sorts.clone(), NEARLY_EVEN);
+        let is_present = Formula::atom(present, [0, 1]);
+        let agrees = Formula::Iff(Box::new(Formula::atom(edges, [0, 1])), Box::new(is_present.clone()));
+
+        self.sentences.push(Sentence { guard: is_listed.clone(), ..Sentence::made(name.clone(), &sorts, 0, agrees) });
+        self.sentences.push(Sentence::made(name, &sorts, 0, is_present.implies(is_listed)));
+        present
+    }
+
     /// The same theory with the `given` relations that are not `fixed` left open, so with its guards as premises.
     ///
     /// A comparison that reads such a relation becomes a free atom. Numbers might not bear out every way to set those.
@@ -231,8 +254,8 @@ impl Theory {
                     },
             );
             relation.given &= !open[index] || relation.number;
-            if open[index] && matches!(relation.origin, Origin::Test(_)) {
-                relation.origin = Origin::Coin(0.0);
+            if let (true, Origin::Test(test)) = (open[index], &relation.origin) {
+                relation.origin = Origin::OpenTest(test.clone());
             }
         }
         let open_guard = |guard: &mut Formula, body: &mut Formula, quantifier: Quantifier| {

@@ -20,9 +20,9 @@ pub use slices::{Rate, Slice, Sliced};
 
 use crate::base::Clock;
 use crate::base::text::{printable, rough};
-use crate::data::instance::{Access, Evidence, Instance};
+use crate::data::instance::{Access, Evidence, Instance, Scope};
 use crate::data::structure::Table;
-use crate::engine::{Engine, Plan, Sample, Tally, describe, is_clause, refuse_past, sample, theory_at_fault};
+use crate::engine::{Engine, Fault, Plan, Sample, Tally, describe, find_fault, is_clause, refuse_past, sample};
 use crate::lang::theory::Sentence;
 use crate::{Error, Monitor, Result, SoftStructure, Theory, Workload};
 
@@ -144,11 +144,13 @@ pub fn check_shard(
     };
     if index == 0 {
         shard.evidence = Evidence::new(theory, structure);
+        shard.scope = Some(Arc::new(Scope::of(&instance)));
         shard.warnings.splice(0..0, instance.warnings().into_iter().chain(warnings::of_relations(&instance)));
         shard.notes.splice(0..0, instance.notes.iter().cloned());
     }
     if shard.parts.iter().flat_map(|part| &part.sums).any(|(_, sums)| sums.loss_sum == f64::INFINITY) {
-        shard.fault = warnings::of_facts(theory).or_else(|| theory_at_fault(&instance, &clock.lasting(FAULT_TIME)));
+        shard.fault = warnings::of_facts(theory)
+            .or_else(|| find_fault(&instance, &clock.lasting(FAULT_TIME)).map(Fault::into_message));
     }
     clock.poll().map(|()| shard)
 }
@@ -236,7 +238,7 @@ fn sampled(mut engine: Engine<'_>, options: &CheckOptions, size: u64, stored: bo
                 (plan.run(&quiet)?, None, false)
             }
         };
-        let softened = sentence.clone().softened(engine.instance.theory);
+        let softened = engine.resolve_aliases(sentence.clone().softened(engine.instance.theory));
         let mut part =
             Part { sums: vec![(0, totals)], sample, interval, ..part(&engine, &softened, worst.items, true)? };
         part.basis.estimated = is_estimate;
@@ -285,7 +287,21 @@ fn part(engine: &Engine<'_>, sentence: &Sentence, worst: Vec<(f64, Vec<u32>)>, f
         found: worst.into_par_iter().map(found).filter_map(Result::transpose).collect::<Result<_>>()?,
         has_premise: sentence.premise().is_some(),
         guarded,
-        basis: Basis { attributes, unconditional, uncounted: skips && guarded.is_none(), ..Basis::default() },
+        basis: Basis {
+            attributes,
+            unconditional,
+            uncounted: skips && guarded.is_none(),
+            listed_edges: listed_edges(engine.instance, sentence),
+            relations: engine.instance.theory.beliefs_read(sentence),
+            ..Basis::default()
+        },
         ..Part::default()
     })
+}
+
+/// The least share of edges that the data lists, among the closures whose other edges are skipped.
+fn listed_edges(instance: &Instance<'_>, sentence: &Sentence) -> Option<f64> {
+    let edges = sentence.atoms().into_iter().filter_map(|atom| instance.theory.doubtful_paths(atom.relation));
+    let skipping = edges.map(|relation| &instance.tables[relation]).filter(|table| table.skips());
+    skipping.map(|table| table.stored() as f64 / table.cells() as f64).reduce(f64::min)
 }

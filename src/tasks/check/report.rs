@@ -6,7 +6,7 @@ use super::gate::Gate;
 use crate::Witness;
 use crate::base::epsilon;
 use crate::base::json;
-use crate::data::instance::Evidence;
+use crate::data::instance::{Evidence, Scope};
 use crate::lang::theory::Attributes;
 
 /// How consistent a soft-structure is with a theory. It serialises as `congruo check --json` prints it.
@@ -34,6 +34,9 @@ pub struct Check {
     pub gate: Option<Gate>,
     #[serde(skip)]
     pub(super) evidence: Evidence,
+    /// `None` if it was merged from stored shards.
+    #[serde(skip)]
+    pub(crate) scope: Option<std::sync::Arc<Scope>>,
     /// Reasons not to take the numbers at face value.
     pub warnings: Vec<String>,
     /// What reading the data left out or assumed.
@@ -112,7 +115,7 @@ pub struct SentenceCheck {
 }
 
 /// What a gate must know of a sentence beyond its figures.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Basis {
     pub attributes: Attributes,
@@ -122,6 +125,12 @@ pub(super) struct Basis {
     pub uncounted: bool,
     /// Whether the number of its groundings is an estimate.
     pub estimated: bool,
+    /// The share of a closure's edges that are listed, if the others are skipped. A skipped edge
+    /// drops no grounding, so the counts do not show it.
+    pub listed_edges: Option<f64>,
+    /// The relations of beliefs that it reads.
+    #[serde(skip)]
+    pub relations: Vec<usize>,
     /// Of the groundings that were scored or drawn, how many are violated, and in how many the premise holds.
     #[serde(skip)]
     pub violated: u128,
@@ -179,6 +188,7 @@ impl Check {
             sentences,
             gate: None,
             evidence: Evidence::default(),
+            scope: None,
             warnings,
             notes,
         }
@@ -206,5 +216,25 @@ impl SentenceCheck {
         let Unavoidable { violations, exact } = self.unavoidable?;
         let shown = if violations < 1e-6 * self.expected_violations { 0.0 } else { violations };
         Some(format!("{}{}", if exact { "" } else { "≥ " }, crate::base::text::amount(shown)))
+    }
+}
+
+impl SentenceCheck {
+    /// The share of its groundings that are violated: a 95% interval, if it was sampled.
+    pub(crate) fn violated_share(&self) -> [f64; 2] {
+        match self.sampled {
+            Some(drawn) => crate::base::statistics::wilson(self.basis.violated as f64, drawn as f64),
+            None => [self.violations as f64 / self.groundings.max(1) as f64; 2],
+        }
+    }
+
+    /// The relations of beliefs that it reads.
+    pub(crate) fn relations(&self) -> &[usize] {
+        &self.basis.relations
+    }
+
+    /// Its own least coverage, or else that of the run.
+    pub(crate) fn min_coverage(&self, limits: &super::gate::Limits) -> Option<f64> {
+        self.basis.attributes.min_coverage.or(limits.min_coverage)
     }
 }

@@ -33,6 +33,8 @@ pub struct Shard {
     pub(super) fault: Option<String>,
     #[serde(default)]
     pub(super) evidence: Evidence,
+    #[serde(skip)]
+    pub(super) scope: Option<std::sync::Arc<crate::data::instance::Scope>>,
     pub(super) warnings: Vec<String>,
     pub(super) notes: Vec<String>,
 }
@@ -100,6 +102,7 @@ impl Shard {
             parts: Vec::new(),
             fault: None,
             evidence: Evidence::default(),
+            scope: None,
             warnings: Vec::new(),
             notes: Vec::new(),
         }
@@ -191,7 +194,7 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 }
 
 fn report(whole: Shard) -> Check {
-    let Shard { parts, fault, evidence, mut warnings, notes, witnesses, sampled, .. } = whole;
+    let Shard { parts, fault, evidence, scope, mut warnings, notes, witnesses, sampled, .. } = whole;
     let (sentences, spreads): (Vec<SentenceCheck>, Vec<Doubt>) =
         parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
     warnings.extend(super::warnings::of_sentences(&sentences, fault));
@@ -220,7 +223,9 @@ fn report(whole: Shard) -> Check {
         }
     };
     let mut check = Check::new(members.iter().map(group).collect(), sentences, warnings, notes);
-    (check.evidence, check.loss_interval) = (evidence, whole.interval(check.loss));
+    check.loss_interval = whole.interval(check.loss);
+    check.evidence = evidence;
+    check.scope = scope;
     check
 }
 

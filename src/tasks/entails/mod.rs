@@ -1,19 +1,19 @@
 //! Whether a claim follows from a theory, on domains up to a size.
 
-mod numbers;
 mod sizes;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use sizes::Sizes;
+
 use crate::base::{Clock, json};
 use crate::data::instance::{Access, Blank, Instance};
-use crate::engine::{Engine, Questions};
+use crate::engine::{Query, Search, find_world};
 use crate::io::Revised;
-use crate::{Belief, Beliefs, Error, ErrorKind, Monitor, Result, Theory};
+use crate::{Belief, Beliefs, Error, Monitor, Result, Theory};
 
 /// How [`entails`] works.
 #[derive(Clone, Debug)]
@@ -97,27 +97,28 @@ impl std::fmt::Display for Fact {
     }
 }
 
-/// The sentences that are assumed, and those that should follow.
-type Direction = [Range<usize>; 2];
-
-enum Outcome {
-    Holds,
-    Fails(Box<Counterexample>),
-    /// The solver has a counterexample, but no numbers were found that bear it out.
-    Unfounded,
-    /// The time or the memory ran out.
-    Unknown,
-}
-
 /// The theory and the claim as one, and the questions about its sentences.
 struct Inquiry<'a> {
     whole: &'a Theory,
-    directions: &'a [Direction],
-    open: Vec<usize>,
+    blank: &'a Blank<'a>,
+    /// How many of the sentences, the first, are the theory's.
+    premises: usize,
+    /// One for each sentence that should follow.
+    queries: Vec<Query>,
     clock: &'a Clock,
 }
 
+/// What is known so far of the theory's own models.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Models {
+    None,
+    Unconfirmed,
+    Some,
+}
+
 /// Whether every model of the laws of `theory` is one of `claim`, which [`Theory::claim`] reads.
+///
+/// It is an error if the theory has no model at any size that is tried, as everything would follow.
 ///
 /// ```
 /// use congruo::Theory;
@@ -136,157 +137,129 @@ pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Res
     } else if claim.laws().sentences.is_empty() {
         return Err(Error::theory("the claim has no law, so there is nothing to ask").help("remove its strengths"));
     }
+
     let (whole, [premises, goals]) = theory.laws().merged(&claim.laws())?;
-    let (own, claimed) = (0..premises.len(), premises.len()..premises.len() + goals.len());
+    let own = 0..premises.len();
+    let claimed = premises.len()..premises.len() + goals.len();
     let whole = Theory { sentences: [premises, goals].concat(), ..whole };
-    let directions = &[[own.clone(), claimed.clone()], [claimed, own]][..1 + usize::from(options.equivalent)];
     let blank = Blank::new(&whole, options.facts.as_ref())?;
-    let (sentences, inquiry) =
-        (&blank.theory.sentences, Inquiry { whole: &whole, directions, open: blank.open_sorts(), clock: &clock });
-    let enough: Option<Vec<Vec<usize>>> = directions
+
+    let mut directions = vec![[own.clone(), claimed.clone()]];
+    if options.equivalent {
+        directions.push([claimed, own.clone()]);
+    }
+    let queries = directions
         .iter()
-        .map(|[premises, goals]| sizes::enough(&blank, &sentences[premises.clone()], &sentences[goals.clone()]))
-        .collect();
-    let least: Vec<usize> = (0..whole.sorts.len()).map(|sort| blank.least(sort)).collect();
-    let most = |sort: usize| match &enough {
-        Some(enough) => enough.iter().map(|sizes| sizes[sort]).max().unwrap_or(0),
-        None if inquiry.open.contains(&sort)
-            && sentences.iter().flat_map(|sentence| &sentence.variables).any(|variable| variable.sort == sort) =>
-        {
-            usize::MAX
-        }
-        None => least[sort],
-    };
-    let most: Vec<usize> = (0..least.len()).map(most).collect();
-    let settling =
-        inquiry.open.iter().map(|&sort| if most[sort] > least[sort] { most[sort] } else { 1 }).max().unwrap_or(1);
-    let notes = [theory, claim].into_iter().filter_map(Theory::note_on_tendencies).collect();
-    let mut found =
-        Entailment { format: json::FORMAT, holds: Some(true), counterexample: None, size: 0, every_size: false, notes };
-    for level in 1..=options.size.min(settling) {
-        let all = sizes::at_level(&least, &most, level);
-        let outcomes = all
-            .iter()
-            .flatten()
-            .map(|sizes| inquiry.at(&blank, sizes))
-            .chain(all.is_none().then_some(Ok(Outcome::Unknown)));
-        for outcome in outcomes {
-            match clock.poll().and(outcome)? {
-                Outcome::Holds => {}
-                Outcome::Fails(example) => return Ok(Entailment { holds: Some(false), counterexample: Some(*example), ..found }),
-                Outcome::Unfounded if found.holds.take().is_none() => {}
-                Outcome::Unfounded => found.notes.push(format!("at size {level}, no numbers were found for a counterexample, and none were ruled out: fix them with --given")),
-                Outcome::Unknown => {
-                    found.notes.push(format!("size {level} {}", if clock.expired() { "needs a larger --budget" } else { "is too large to try" }));
-                    return Ok(Entailment { holds: None, ..found });
-                }
-            }
-        }
-        found.size += usize::from(found.holds.is_some());
-    }
-    if found.holds.is_some() {
-        (found.size, found.every_size) = (options.size, settling <= options.size);
-    }
+        .flat_map(|[held, goals]| goals.clone().map(|goal| Query { held: held.clone(), broken: Some(goal) }));
+    let inquiry =
+        Inquiry { whole: &whole, blank: &blank, premises: own.end, queries: queries.collect(), clock: &clock };
+
+    let mut found = inquiry.run(&Sizes::new(&blank, &directions), options.size)?;
+    found.notes.splice(0..0, [theory, claim].into_iter().filter_map(Theory::note_on_tendencies));
     Ok(found)
 }
 
 impl Inquiry<'_> {
-    fn at(&self, blank: &Blank<'_>, sizes: &[usize]) -> Result<Outcome> {
-        let beliefs = match blank.beliefs(sizes, &self.whole.used_relations()) {
-            Err(error) if error.kind() == ErrorKind::Limit => return Ok(Outcome::Unknown),
-            beliefs => beliefs?,
+    /// Tries ever larger domains, with up to `most` objects in each open sort.
+    fn run(&self, sizes: &Sizes, most: usize) -> Result<Entailment> {
+        let mut found = Entailment {
+            format: json::FORMAT,
+            holds: Some(true),
+            counterexample: None,
+            size: 0,
+            every_size: false,
+            notes: Vec::new(),
         };
-        let outcome = self.solve(blank, &beliefs)?;
-        let has_numbers =
-            blank.open_numbers().any(|relation| beliefs.tables.contains_key(self.whole.relations[relation].name()));
-        for attempt in (0..numbers::TRIES).take_while(|_| has_numbers && matches!(outcome, Outcome::Unfounded)) {
-            let facts = numbers::drawn(self.whole, blank, &beliefs, attempt);
-            let fixed = Blank::new(self.whole, Some(&facts))?;
-            if let found @ (Outcome::Fails(_) | Outcome::Unknown) =
-                self.solve(&fixed, &fixed.beliefs(sizes, &self.whole.used_relations())?)?
-            {
-                return Ok(found);
-            }
-        }
-        Ok(outcome)
-    }
+        let mut models = Models::None;
 
-    fn solve(&self, blank: &Blank<'_>, beliefs: &Beliefs<'_>) -> Result<Outcome> {
-        let (instance, all) =
-            (Instance::new(&blank.theory, beliefs, Access::Tabulate)?, Vec::from_iter(0..blank.theory.sentences.len()));
-        let questions = match Questions::new(
-            &instance,
-            &all,
-            |sentence| instance.sizes(sentence),
-            (&[], Some(&[])),
-            Questions::LITERAL_LIMIT,
-            self.clock,
-        ) {
-            Err(error) if error.kind() == ErrorKind::Limit => None,
-            questions => questions?,
-        };
-        let (Some(mut questions), mut outcome) = (questions, Outcome::Holds) else { return Ok(Outcome::Unknown) };
-        for (reversed, [premises, goals]) in [false, true].into_iter().zip(self.directions) {
-            for goal in goals.clone() {
-                match questions.possible(&all[premises.clone()], Some(goal)) {
-                    None => return Ok(Outcome::Unknown),
-                    Some(false) => {}
-                    Some(true) => match self.confirmed(
-                        blank.world(beliefs, &questions.world()),
-                        premises.clone(),
-                        goal,
-                        reversed,
-                    )? {
-                        Some(example) => return Ok(Outcome::Fails(Box::new(example))),
-                        None => outcome = Outcome::Unfounded,
-                    },
+        for level in 1..=most.min(sizes.settling) {
+            let Some(all) = sizes.at_level(level) else { return Ok(self.given_up(found, level)) };
+            for sizes in &all {
+                match self.search(sizes, &self.queries)? {
+                    Search::NoWorld => {}
+                    Search::Found(example) => {
+                        let example = self.counterexample(example.world, &self.queries[example.query])?;
+                        return Ok(Entailment { holds: Some(false), counterexample: Some(example), ..found });
+                    }
+                    Search::Unconfirmed if found.holds.take().is_none() => {}
+                    Search::Unconfirmed => found.notes.push(format!(
+                        "at size {level}, no numbers were found for a counterexample, \
+                         and none were ruled out: fix them with --given"
+                    )),
+                    Search::OutOfResources => return Ok(self.given_up(found, level)),
+                }
+
+                if models != Models::Some && found.holds.is_some() {
+                    match self.search(sizes, &[Query { held: 0..self.premises, broken: None }])? {
+                        Search::NoWorld => {}
+                        Search::Found(_) => models = Models::Some,
+                        Search::Unconfirmed => models = Models::Unconfirmed,
+                        Search::OutOfResources => return Ok(self.given_up(found, level)),
+                    }
                 }
             }
+            found.size += usize::from(found.holds.is_some());
         }
-        Ok(outcome)
-    }
 
-    /// The world as a counterexample, if the evaluator agrees with the solver that it is one.
-    fn confirmed(
-        &self,
-        world: Beliefs<'static>,
-        premises: Range<usize>,
-        goal: usize,
-        reversed: bool,
-    ) -> Result<Option<Counterexample>> {
-        let (theory, clock) = (self.whole, self.clock.lasting(Duration::MAX));
-        let instance = Instance::new(theory, &world, Access::Tabulate)?;
-        for number in premises.chain([goal]) {
-            if (Engine::new(&instance, &clock).violations(&theory.sentences[number])? > 0) != (number == goal) {
-                return Ok(None);
+        match models {
+            _ if found.holds.is_none() => {}
+            Models::Some => {
+                found.size = most;
+                found.every_size = sizes.settling <= most;
+            }
+            Models::Unconfirmed => {
+                found.holds = None;
+                let doubt = "no numbers were found that satisfy the theory, and from one without a model \
+                             everything follows: fix them with --given";
+                found.notes.push(doubt.to_owned());
+            }
+            Models::None => {
+                let message = format!("the theory has no model up to size {most}, so every claim would follow");
+                return Err(Error::theory(message)
+                    .help("`congruo lint` names the sentences that clash; if it needs more objects, raise --size"));
             }
         }
+        Ok(found)
+    }
+
+    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<Search> {
+        let search = find_world(self.whole, self.blank, sizes, queries, self.clock);
+        self.clock.poll().and(search)
+    }
+
+    fn given_up(&self, mut found: Entailment, level: usize) -> Entailment {
+        let reason = if self.clock.expired() { "needs a larger --budget" } else { "is too large to try" };
+        found.notes.push(format!("size {level} {reason}"));
+        Entailment { holds: None, ..found }
+    }
+
+    fn counterexample(&self, world: Beliefs<'static>, query: &Query) -> Result<Counterexample> {
+        let theory = self.whole;
+        let instance = Instance::new(theory, &world, Access::Tabulate)?;
+
         let mut facts = Vec::new();
-        for (index, relation) in
-            theory.relations().iter().enumerate().filter(|(_, relation)| world.tables.contains_key(relation.name()))
-        {
+        for (index, relation) in theory.relations().iter().enumerate() {
             let table = &instance.tables[index];
-            let entries =
-                table.entries().filter(|&(_, value)| relation.number || Belief { value, scale: table.scale }.holds());
-            facts.extend(entries.map(|(offset, value)| Fact {
-                relation: relation.name().to_owned(),
-                args: instance.names(index, &table.args(offset)),
-                value: relation.number.then_some(value),
-            }));
+            let is_shown = |value: f64| relation.number || Belief { value, scale: table.scale }.holds();
+            if world.tables.contains_key(relation.name()) {
+                facts.extend(table.entries().filter(|&(_, value)| is_shown(value)).map(|(offset, value)| Fact {
+                    relation: relation.name().to_owned(),
+                    args: instance.names(index, &table.args(offset)),
+                    value: relation.number.then_some(value),
+                }));
+            }
         }
         let (numbers, true_atoms) = facts.into_iter().partition(|fact| fact.value.is_some());
-        let sizes: Vec<(String, usize)> =
-            theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect();
-        let size = self.open.iter().map(|&sort| sizes[sort].1).max().unwrap_or(0);
-        let breaks = theory.sentences[goal].name.clone();
-        Ok(Some(Counterexample {
-            size,
-            sizes,
-            breaks,
-            reversed,
+
+        let goal = query.broken.expect("every query of an inquiry has a goal");
+        Ok(Counterexample {
+            size: self.blank.open_sorts().into_iter().map(|sort| instance.size(sort)).max().unwrap_or(0),
+            sizes: theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect(),
+            breaks: theory.sentences[goal].name.clone(),
+            reversed: goal < self.premises,
             true_atoms,
             numbers,
             world: Revised { theory: theory.clone(), beliefs: world.clone() },
-        }))
+        })
     }
 }

@@ -1,8 +1,50 @@
 //! Which sizes of the domains to try, and when they settle all the others.
 
+use std::ops::Range;
+
 use crate::data::instance::Blank;
 use crate::lang::theory::{Formula, Quantifier, Sentence};
 use crate::query::each_tuple;
+
+/// By sort, the fewest and the most objects that are worth trying.
+pub(super) struct Sizes {
+    least: Vec<usize>,
+    most: Vec<usize>,
+    /// The level that settles every larger one; `usize::MAX` if none is known to.
+    pub settling: usize,
+}
+
+impl Sizes {
+    /// Each direction has the numbers of the sentences that are assumed, and of its goals.
+    pub fn new(blank: &Blank<'_>, directions: &[[Range<usize>; 2]]) -> Self {
+        let sentences = &blank.theory.sentences;
+        let open = blank.open_sorts();
+        let least: Vec<usize> = (0..blank.theory.sorts.len()).map(|sort| blank.least(sort)).collect();
+
+        let bounds: Option<Vec<Vec<usize>>> = directions
+            .iter()
+            .map(|[premises, goals]| enough(blank, &sentences[premises.clone()], &sentences[goals.clone()]))
+            .collect();
+        let is_quantified = |sort: usize| {
+            sentences.iter().flat_map(|sentence| &sentence.variables).any(|variable| variable.sort == sort)
+        };
+        let most = |sort: usize| match &bounds {
+            Some(bounds) => bounds.iter().map(|sizes| sizes[sort]).max().unwrap_or(0),
+            None if open.contains(&sort) && is_quantified(sort) => usize::MAX,
+            None => least[sort],
+        };
+        let most: Vec<usize> = (0..least.len()).map(most).collect();
+
+        let growing = open.iter().filter(|&&sort| most[sort] > least[sort]);
+        let settling = growing.map(|&sort| most[sort]).max().unwrap_or(1);
+        Self { least, most, settling }
+    }
+
+    /// See [`at_level`].
+    pub fn at_level(&self, level: usize) -> Option<Vec<Vec<usize>>> {
+        at_level(&self.least, &self.most, level)
+    }
+}
 
 /// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts are taken away.
 fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool) -> bool {
@@ -29,7 +71,7 @@ fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool)
 ///
 /// If the premises and the failure of a goal survive the loss of objects, as universal sentences do, then the objects
 /// that break the goal, with those that have names, are a counterexample by themselves (Bernays and Schönfinkel).
-pub(super) fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Option<Vec<usize>> {
+fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Option<Vec<usize>> {
     let (open, named) = (blank.open_sorts(), blank.theory.named_objects());
     let all =
         |sentences: &[Sentence], truth: bool| sentences.iter().all(|sentence| survives(blank, &open, sentence, truth));
@@ -50,7 +92,7 @@ pub(super) fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence
 
 /// The sizes from `least` to `most` that are allowed with `level` objects at most and were not with one fewer, the
 /// smallest in all first. `None` if they are too many to try.
-pub(super) fn at_level(least: &[usize], most: &[usize], level: usize) -> Option<Vec<Vec<usize>>> {
+fn at_level(least: &[usize], most: &[usize], level: usize) -> Option<Vec<Vec<usize>>> {
     const LIMIT: usize = 1 << 20;
     let top = |level: usize| least.iter().zip(most).map(move |(&least, &most)| most.min(level).max(least));
     let (widths, mut all): (Vec<usize>, Vec<Vec<usize>>) =

@@ -171,10 +171,13 @@ pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &Explain
     let blames = Blames::new(&engine, softened.is_some())?;
     let groundings: Vec<u128> = sentences.iter().map(|sentence| sentence.groundings).collect();
     let is_estimate = plans.iter().any(|plan| plan.is_estimate);
+    let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(instance.theory));
+    let resolved = engine.instance.view(&resolved, instance.constants.clone());
+    let engine = Engine { instance: &resolved, ..engine };
     let best_change = if is_estimate { None } else { change::best(&engine, &blames, &groundings)? };
     let estimated =
         is_estimate.then(|| "the figures of rules with a closure are estimates from random worlds".to_owned());
-    let notes = whole.notes.iter().chain(&blames.notes).chain(&estimated).cloned().collect();
+    let notes = whole.remarks().iter().chain(&blames.notes).chain(&estimated).cloned().collect();
     let blame = blames.summary(&instance, options.top);
     Ok(Explanation { format: json::FORMAT, object: options.object.clone(), loss, blame, best_change, sentences, notes })
 }

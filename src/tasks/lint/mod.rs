@@ -17,9 +17,9 @@ use crate::base::Wide;
 use crate::base::json;
 use crate::base::text::printable;
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
-use crate::engine::Questions;
 use crate::engine::count::exact;
-use crate::lang::theory::{Formula, Sentence};
+use crate::engine::{Query, Questions, Search, find_world};
+use crate::lang::theory::{Formula, Origin, Sentence};
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
 const LITERAL_LIMIT: usize = Questions::LITERAL_LIMIT;
@@ -60,7 +60,8 @@ pub struct Lint {
     /// Each sort, and how many objects it had.
     #[serde(serialize_with = "json::pairs")]
     pub sizes: Vec<(String, usize)>,
-    /// Whether some world satisfies every sentence; `None` if the budget ran out first.
+    /// Whether some world satisfies every sentence; `None` if the budget ran out first, or if no
+    /// numbers were found that do and none were ruled out.
     pub satisfiable: Option<bool>,
     /// If none does: sentences that cannot hold together, though they can without any one of them.
     pub clash: Vec<String>,
@@ -113,10 +114,15 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let laws = theory.laws().without_nested_draws().into_owned();
     let blank = Blank::new(&laws, options.facts.as_ref())?;
-    let beliefs = blank.beliefs(&blank.sizes(options.size, &options.sizes)?, &laws.used_relations())?;
+    let sizes = blank.sizes(options.size, &options.sizes)?;
+    let beliefs = blank.beliefs(&sizes, &laws.used_relations())?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
     let unused = theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| !used);
-    let loose = blank.is_loose().then(|| "comparisons of numbers that nothing fixes were taken as free facts, so more may clash or follow: fix them with --given".to_owned());
+    let loose = blank.is_loose().then(|| {
+        "of numbers that nothing fixes, only comparisons with constants are understood, \
+         so more may clash or follow: fix them with --given"
+            .to_owned()
+    });
     let mut found = Lint {
         format: json::FORMAT,
         sizes: theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect(),
@@ -133,6 +139,9 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
         Some(mut questions) => found.complete = examine(&instance, &mut questions, &clock, &mut found) == Some(true),
         None if clock.expired() => {}
         None => return Err(Error::limit("the theory is too large to lint at this size").help("give a smaller --size")),
+    }
+    if blank.is_loose() && found.satisfiable == Some(true) {
+        confirm_with_numbers(&laws, &blank, &sizes, &clock, &mut found)?;
     }
     clock.poll()?;
     match found.satisfiable {
@@ -152,7 +161,7 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
         }
         Some(false) => {
             (found.models, found.ln_models) = (Some(0), Some(f64::NEG_INFINITY));
-            found.satisfiable_at = OTHER_SIZES.filter(|&size| has_model(&blank, size, &clock) == Some(true)).collect();
+            found.satisfiable_at = OTHER_SIZES.filter(|&size| has_model(&laws, &blank, size, &clock)).collect();
         }
         None => {}
     }
@@ -252,13 +261,45 @@ fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &m
     }
 }
 
-fn has_model(blank: &Blank<'_>, size: usize, clock: &Clock) -> Option<bool> {
-    let theory = &blank.theory;
-    let beliefs = blank.beliefs(&blank.sizes(size, &[]).ok()?, &theory.used_relations()).ok()?;
-    let instance = Instance::new(theory, &beliefs, Access::Tabulate).ok()?;
+/// The solver's model takes comparisons as free atoms. It stands only if some numbers bear it out.
+fn confirm_with_numbers(
+    theory: &Theory,
+    blank: &Blank<'_>,
+    sizes: &[usize],
+    clock: &Clock,
+    found: &mut Lint,
+) -> Result<()> {
+    let query = Query { held: 0..theory.sentences.len(), broken: None };
+    let Search::Found(model) = find_world(theory, blank, sizes, &[query], clock)? else {
+        found.satisfiable = None;
+        found.example = None;
+        found.complete &= !clock.expired();
+        found.notes.push("no numbers were found that satisfy the theory, and none were ruled out".to_owned());
+        return Ok(());
+    };
+
+    let instance = Instance::new(theory, &model.world, Access::Tabulate)?;
+    let mut example = Vec::new();
+    for (index, relation) in theory.relations().iter().enumerate() {
+        let table = &instance.tables[index];
+        for (offset, value) in table.entries().filter(|_| relation.origin == Origin::Data) {
+            let args = table.args(offset);
+            if relation.number {
+                example.push(format!("{} = {value}", instance.show(index, &args)));
+            } else if instance.holds(index, &args) {
+                example.push(instance.show(index, &args));
+            }
+        }
+    }
+    found.example = Some(example);
+    Ok(())
+}
+
+/// Whether a model was found with `size` objects in every open sort.
+fn has_model(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) -> bool {
+    let Ok(sizes) = blank.sizes(size, &[]) else { return false };
     // Constants may have made every sort larger than was asked.
-    blank.open_sorts().into_iter().find(|&sort| instance.size(sort) == size)?;
-    let sizes = |sentence: &_| instance.sizes(sentence);
-    let all: Vec<usize> = (0..theory.sentences.len()).collect();
-    Questions::new(&instance, &all, sizes, (&[], None), LITERAL_LIMIT / 20, clock).ok()??.possible(&all, None)
+    let is_as_asked = blank.open_sorts().into_iter().any(|sort| sizes[sort] == size);
+    let query = Query { held: 0..theory.sentences.len(), broken: None };
+    is_as_asked && matches!(find_world(theory, blank, &sizes, &[query], clock), Ok(Search::Found(_)))
 }

@@ -43,7 +43,9 @@ pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
     let of_relation = |relation: usize| {
         let own = &theory.relations[relation];
         match own.origin {
-            Origin::Coin(_) | Origin::Enforced(_) => None,
+            Origin::Coin(_) | Origin::Enforced(_) | Origin::OpenTest(_) | Origin::Aliases(_) | Origin::Listed(_) => {
+                None
+            }
             Origin::Paths(_) => Some("its closure has no bound over all domains".to_owned()),
             Origin::Test(_) => Some("it compares numbers, which are not points of the region".to_owned()),
             _ if own.given => {

@@ -74,13 +74,15 @@ fn conditioned(
     lenient: bool,
 ) -> Result<Posterior> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let (original, weighed) = (Instance::new(theory, structure, Access::Tabulate)?, theory.weighed());
-    let plain = weighed.without_nested_draws();
+    let original = super::bind(theory, structure, &clock)?;
+    let weighed = theory.weighed();
+    let plain = original.with_aliases_resolved(weighed.without_nested_draws());
     let instance = original.under(&plain)?;
     let refuse = |failure: Failure| {
         clock.poll().err().unwrap_or_else(|| match failure {
             Failure::Impossible => {
                 no_model(&instance, &clock, "the beliefs give the theory probability 0: no conditioning on it")
+                    .noting(&original.notes)
             }
             Failure::Exhausted => {
                 exhausted("conditioning takes an exact count of the models, which did not end", &clock)
@@ -157,7 +159,7 @@ fn conditioned(
     let kept = (!names.is_empty()).then(|| {
         format!("beliefs of exactly 0 or 1 contradict the theory at {}, which stay as they were", listed(&names))
     });
-    let notes = original.notes.iter().cloned().chain(kept).collect();
+    let notes = original.remarks().into_iter().chain(kept).collect();
     let revised = Revised { theory: theory.clone(), beliefs: original.revised(found) };
     Ok(Posterior { format: json::FORMAT, impossible, estimated, notes, revised })
 }

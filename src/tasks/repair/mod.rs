@@ -6,10 +6,13 @@
 //! by cutting planes for a bound and by neighbourhoods of objects for a model.
 
 mod branch;
+#[cfg(feature = "cli")]
+mod budget;
 
 mod condition;
 
 mod linear;
+mod one_way;
 mod prices;
 mod propagate;
 mod ranked;
@@ -32,6 +35,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use branch::Failure;
+#[cfg(feature = "cli")]
+pub(crate) use budget::{Anytime, share_budget};
 pub use condition::{Estimated, Posterior, condition, posterior};
 use prices::{Prices, belief};
 pub use soft::{Divergence, Move, Projection, project};
@@ -46,7 +51,7 @@ use crate::base::json;
 use crate::base::text::printable;
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::engine::count::Linear;
-use crate::engine::{Engine, Worst, theory_at_fault};
+use crate::engine::{Engine, Fault, Worst, find_fault};
 use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
 /// How long a uniform model may be looked for once the search has failed. It nearly always takes a moment.
@@ -145,17 +150,10 @@ pub(crate) fn repair_listing(
     listed: usize,
 ) -> Result<Repair> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let original = Instance::new(theory, structure, Access::Tabulate)?;
+    let original = bind(theory, structure, &clock)?;
     let plain = as_laws(&original);
     let instance = original.under(&plain)?;
-    if plain.sentences[theory.sentences.len()..]
-        .iter()
-        .any(|added| added.body.has_quantifier() && instance.reads(added, crate::data::structure::Table::skips))
-    {
-        return Err(Error::usage("a rule that asks for a path cannot be repaired where edges are skipped")
-            .help("pass --missing 0"));
-    }
-    let mut notes = original.notes.clone();
+    let mut notes = original.remarks();
     let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
     let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
     let rows = Rows::new(&instance, &clock.share(0.5))?;
@@ -187,7 +185,10 @@ pub(crate) fn repair_listing(
     }
     clock.poll()?;
     let Found { flips, gap } = found.map_err(|failure| match failure {
-        Failure::Impossible => no_model(&instance, &clock, "no world on these objects satisfies the theory"),
+        Failure::Impossible => {
+            no_model(&instance, &clock, "no world on these objects and known values satisfies the theory")
+                .noting(&notes)
+        }
         Failure::Exhausted => exhausted("no model of the theory was found", &clock),
     })?;
     let change = |&atom: &GroundAtom| (atom, u8::from(!instance.holds(atom.relation, &instance.args(atom))).into());
@@ -233,12 +234,24 @@ pub(crate) fn repair_listing(
     })
 }
 
-/// A theory with the same best world that has no tendency, no closure of beliefs, and no draw under a parent.
+/// The instance that every kind of repair starts from.
+fn bind<'a>(theory: &'a Theory, structure: &'a dyn SoftStructure, clock: &Clock) -> Result<Instance<'a>> {
+    let instance = Instance::new(theory, structure, Access::Tabulate)?;
+    one_way::refuse_one_way_tables(&instance, clock).map_err(|error| error.noting(&instance.notes))?;
+    Ok(instance)
+}
+
+/// A theory with the same best world that has no tendency, and is [plain](as_plain).
 fn as_laws(instance: &Instance<'_>) -> Theory {
-    let (theory, sizes) = (instance.theory, Vec::from_iter(instance.domains.iter().map(|domain| domain.len())));
     // A waiver's odds are what a broken grounding multiplies the probability by.
-    let waived = theory.with_waivers(|strength| (-strength).ln_1p());
-    waived.without_paths(&sizes).without_nested_draws().into_owned()
+    as_plain(instance, &instance.theory.with_waivers(|strength| (-strength).ln_1p()))
+}
+
+/// The same models, with no closure of beliefs, no draw under a parent, and no alias.
+fn as_plain(instance: &Instance<'_>, theory: &Theory) -> Theory {
+    let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
+    let without_paths = theory.without_paths(&sizes, |relation| instance.tables[relation].skips());
+    instance.with_aliases_resolved(without_paths.without_nested_draws()).into_owned()
 }
 
 /// The atoms of the theory's own relations that the model changes. `flips` are those that the search changed.
@@ -249,6 +262,7 @@ fn differing(instance: &Instance<'_>, model: &Instance<'_>, mut flips: Vec<Groun
         let atoms = instance.tables[relation].entries().map(|(offset, _)| GroundAtom { relation, offset });
         flips.extend(atoms.filter(|&atom| instance.is_true(atom) != model.is_true(atom)));
     }
+    flips.retain(|&atom| !instance.is_alias(atom));
     flips.par_sort_unstable();
     flips
 }
@@ -269,12 +283,11 @@ fn without_ties(instance: &Instance<'_>, changes: &[GroundAtom]) -> Vec<GroundAt
 }
 
 fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {
-    let message = theory_at_fault(instance, &clock.lasting(Duration::from_millis(500)));
+    let fault = find_fault(instance, &clock.lasting(Duration::from_secs(2)));
     if let Err(stopped) = clock.poll() {
         return stopped;
     }
-    Error::theory(message.unwrap_or_else(|| otherwise.to_owned()))
-        .help("`congruo lint` examines a theory by itself, and --only leaves sentences out")
+    fault.unwrap_or_else(|| Fault::Theory(otherwise.to_owned())).into()
 }
 
 fn exhausted(what: &str, clock: &Clock) -> Error {
@@ -311,21 +324,19 @@ fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
             _ if value.is_nan() || is_draw && !truth => 0.0,
             belief => belief.ln(truth),
         };
-        let (mut listed, mut sum, mut known) = (0, 0.0, beliefs.entries().peekable());
+
+        let mut sum = 0.0;
+        let mut known = beliefs.entries().peekable();
         for (offset, truth) in values.entries() {
+            let atom = GroundAtom { relation, offset };
             let value = known.next_if(|&(other, _)| other == offset).map_or(beliefs.fill, |(_, value)| value);
-            (listed, sum) = (
-                listed + 1,
-                sum + ln(
-                    value,
-                    truth == 1.0
-                        && model.parent(GroundAtom { relation, offset }).is_none_or(|parent| model.is_true(parent)),
-                ),
-            );
+            if !instance.is_alias(atom) {
+                sum += ln(value, truth == 1.0 && model.parent(atom).is_none_or(|parent| model.is_true(parent)));
+            }
         }
-        match values.cells() - listed {
-            0 => sum,
-            unlisted => sum + unlisted as f64 * ln(beliefs.fill, values.fill == 1.0),
+        match instance.unlisted_variables(relation, values) {
+            0.0 => sum,
+            unlisted => sum + unlisted * ln(beliefs.fill, values.fill == 1.0),
         }
     };
     let used = theory.used_relations();

@@ -47,6 +47,9 @@ impl Indexer for Layout<'_> {
 
     fn index(&self, relation: usize, keys: &[usize], target: usize) -> Option<Self::Index> {
         let table = self.instance.crisp(relation);
+        if is_computed_when_read(table) {
+            return None;
+        }
         // A bit must stand for one atom, and one row of all a relation's atoms would be slow to change.
         if table.is_sparse() { !unlisted(table) && !keys.is_empty() } else { keys.len() + 1 == table.shape.len() }
             .then_some(())?;
@@ -71,6 +74,12 @@ pub(super) fn unlisted(table: &Table<'_>) -> bool {
 enum Marks {
     Bits(BitVec),
     Set(FxHashSet<u64>),
+    /// Facts that are too many to list, and are computed when they are read.
+    Computed,
+}
+
+fn is_computed_when_read(table: &Table<'_>) -> bool {
+    table.is_computed() && table.cells() > BITS_LIMIT
 }
 
 /// By the row-major number of an index's keys, the targets of the true atoms.
@@ -105,6 +114,9 @@ impl<'a> World<'a> {
         let truths = |relation: usize| {
             let table = instance.crisp(relation);
             let mut truths = Truths::new(table, &wanted[relation]);
+            if is_computed_when_read(table) {
+                return truths;
+            }
             let (threshold, mut entries) = (table.scale.threshold(), table.entries());
             if table.is_sparse() {
                 let marked =
@@ -137,6 +149,7 @@ impl<'a> World<'a> {
             != match &truths.marks {
                 Marks::Bits(bits) => bits[atom.offset as usize],
                 Marks::Set(set) => set.contains(&atom.offset),
+                Marks::Computed => self.instance.holds(atom.relation, &self.instance.args(atom)),
             }
     }
 
@@ -182,6 +195,7 @@ impl Truths {
             )
         };
         let marks = match table.cells() {
+            _ if is_computed_when_read(table) => Marks::Computed,
             cells if table.is_sparse() && cells > BITS_LIMIT => Marks::Set(FxHashSet::default()),
             cells => Marks::Bits(BitVec::repeat(false, cells as usize)),
         };
@@ -196,6 +210,7 @@ impl Truths {
                 bits.replace(offset as usize, !marked)
             }
             Marks::Set(set) => !set.insert(offset) && set.remove(&offset),
+            Marks::Computed => unreachable!("a known fact never changes"),
         };
         for (positions, rows) in &mut self.indexes {
             let (keys, target) = (&positions[..positions.len() - 1], args[positions[positions.len() - 1]]);

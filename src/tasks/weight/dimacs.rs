@@ -36,7 +36,8 @@ impl Dimacs {
         let theory = &*theory.weighed();
         let instance = Instance::new(theory, structure, Access::Tabulate)?;
         let clock = Clock::new(&monitor);
-        let grounded = ground(&instance, &theory.sentences.iter().collect::<Vec<_>>(), &clock);
+        let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(theory));
+        let grounded = ground(&instance, &resolved.sentences.iter().collect::<Vec<_>>(), &clock);
         clock.poll()?;
         let (network, atoms) = match grounded {
             Grounded::Whole { network, atoms, .. } => (network, atoms),

@@ -30,7 +30,9 @@ pub(super) fn counted(
     if options.epsilon.is_none() && !options.limits.strict {
         return Ok(None);
     }
-    Evidence::new(instance.theory, structure).suffices(options.limits.strict)?;
+    Evidence::new(instance.theory, structure)
+        .suffices(options.limits.strict)
+        .map_err(|error| error.noting(&instance.notes))?;
     let (clock, sentences) = (clock.lasting(Duration::MAX), &instance.theory.sentences);
     let (engine, mut gate, mut skipped) = (Engine::new(instance, &clock), Gate::default(), false);
     for sentence in sentences {

@@ -49,6 +49,10 @@ const NO_CHECK: &str = "the budget or a size limit did not allow one check of ev
 const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
 
 pub(super) fn measure(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
+    let resolved: Vec<Sentence> =
+        sentences.iter().map(|&sentence| instance.resolve_aliases(sentence.clone())).collect();
+    let sentences = &resolved.iter().collect::<Vec<_>>();
+
     let answer = match Sets::new(instance, sentences, clock).map(|sets| sets.count(&clock.share(0.85))) {
         Some((chance, true)) => Answer::Exact(chance),
         Some((part, false)) => {

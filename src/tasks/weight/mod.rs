@@ -38,7 +38,7 @@ use crate::base::Clock;
 use crate::base::Wide;
 use crate::base::json;
 use crate::data::instance::{Access, Instance};
-use crate::engine::theory_at_fault;
+use crate::engine::{Fault, find_fault};
 use crate::gate::{Gate, Limits};
 use crate::{Monitor, Result, SoftStructure, Theory};
 pub use coherence::{Coherence, CoherenceOptions, GroupCoherence, Weakest, coherence};
@@ -189,7 +189,8 @@ impl Weight {
         let mut weight = Self { notes: instance.notes.clone(), ..Self::new(answer, threshold) };
         weight.warnings.splice(0..0, instance.warnings());
         if weight.ln_weight == Some(f64::NEG_INFINITY) {
-            weight.warnings.extend(theory_at_fault(instance, &clock.lasting(clock.left().min(BLAME_TIME))));
+            let fault = find_fault(instance, &clock.lasting(clock.left().min(BLAME_TIME)));
+            weight.warnings.extend(fault.map(Fault::into_message));
         }
         weight
     }

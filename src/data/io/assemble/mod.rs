@@ -50,7 +50,7 @@ pub(super) fn assemble(
     }
     let built: Vec<_> = by_relation.into_par_iter().map(|(r, listings)| Ok((r, assembler.table(listings)?))).collect();
     tables.extend(built.into_iter().collect::<Result<Vec<_>>>()?);
-    notes.extend(mirrors::fill(theory, &mut tables));
+
     let domains = theory.sorts.iter().zip(assembler.sorts.into_iter().map(|sort| sort.domain));
     let zeros = sparse.into_iter().filter(|&relation| context.missing(relation) == Missing::Error);
     let zeros = zeros.map(|relation| (theory.relations[relation].name().to_owned(), Missing::Probability(0.0)));

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::RegionArgs;
-use super::run::same_file;
+
 use crate::data::io::{Array, write_atomically, write_npz};
+use crate::data::io::{Content, Destination};
 use crate::neural::{Images, LATENT, Model};
 use crate::tasks::regions::sample;
 use crate::{DEFAULT_SORT, Error, Result};
@@ -27,47 +28,32 @@ pub(in crate::cli) struct Args {
 #[group(required = true)]
 struct Outputs {
     /// Write the `embeddings`, `ranks` and `objects` of all the test images
-    #[arg(long, value_name = "FILE.npz")]
-    embeddings: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.npz", value_parser = Content::Export("npz"))]
+    embeddings: Option<Destination>,
 
     /// Write the logits of each relation over the region, and its `points`
-    #[arg(long, value_name = "FILE.npz")]
-    beliefs: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.npz", value_parser = Content::Export("npz"))]
+    beliefs: Option<Destination>,
 
     /// Write ten test images above their reconstructions
-    #[arg(long, value_name = "FILE.png")]
-    reconstructions: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.png", value_parser = Content::Export("png"))]
+    reconstructions: Option<Destination>,
 
     /// Write a copy without the test images or their names, and with at most 100 embeddings of each rank
-    #[arg(long, value_name = "FILE.safetensors")]
-    shareable: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.safetensors", value_parser = Content::Export("safetensors"))]
+    shareable: Option<Destination>,
 
     /// Write the decoders, which give logits
-    #[arg(long, value_name = "FILE.onnx")]
-    decoders: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.onnx", value_parser = Content::Export("onnx"))]
+    decoders: Option<Destination>,
 
     /// Write the encoder, from pixels to embeddings
-    #[arg(long, value_name = "FILE.onnx")]
-    encoder: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.onnx", value_parser = Content::Export("onnx"))]
+    encoder: Option<Destination>,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let Outputs { embeddings, beliefs, reconstructions, shareable, decoders, encoder } = &args.outputs;
-    for (path, ending) in [
-        (embeddings, "npz"),
-        (beliefs, "npz"),
-        (reconstructions, "png"),
-        (shareable, "safetensors"),
-        (decoders, "onnx"),
-        (encoder, "onnx"),
-    ] {
-        let wrong =
-            |path: &&PathBuf| path.extension().is_none_or(|found| found != ending) || same_file(path, &args.model);
-        if let Some(path) = path.as_ref().filter(wrong) {
-            return Err(Error::usage(format!("{}: cannot export to this file", path.display()))
-                .help(format!("give a name that ends in .{ending}, and is not the checkpoint's")));
-        }
-    }
     let model = super::load(&args.model)?;
     if reconstructions.is_some() && model.samples().ranks().is_empty() {
         return Err(Error::usage(format!("{}: this checkpoint holds no images to reconstruct", args.model.display()))

@@ -1,7 +1,7 @@
 //! What `train` and `transfer` share: their settings, their progress and their report.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,6 +10,7 @@ use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use crate::base::text::{printable, thousands};
+use crate::data::io::{Content, Destination};
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
 use crate::neural::candle::Device;
 use crate::neural::{Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions};
@@ -21,8 +22,8 @@ const AGREEING: f64 = 0.8;
 #[derive(clap::Args)]
 pub(super) struct RunArgs {
     /// Write the checkpoint here. A run that was stopped goes on from FILE.partial
-    #[arg(long, value_name = "FILE")]
-    pub out: PathBuf,
+    #[arg(long, value_name = "FILE", value_parser = Content::Checkpoint)]
+    pub out: Destination,
 
     /// Learn a theory's own relations from this table of atoms about the images' labels or files (repeat it for several)
     #[arg(long, value_name = "FILE")]
@@ -163,7 +164,7 @@ impl RunArgs {
             Error::usage(format!("cannot use {}: {}", self.device, cause.to_string().lines().next().unwrap_or("")))
                 .help(format!("it needs such a device, and a build with `--features {}`", self.device))
         })?;
-        let mut state = self.out.clone().into_os_string();
+        let mut state = self.out.path.clone().into_os_string();
         state.push(".partial");
         // There is no place for a file beside a device such as /dev/null.
         let state = (self.out.is_file() || !self.out.exists()).then(|| state.into());
@@ -307,8 +308,4 @@ pub(super) fn folder(path: &Path, side: usize, options: &TrainOptions) -> Result
 
 pub(super) fn side(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|side| Images::SIDES.contains(side)).ok_or("choose 28, 64 or 128")
-}
-
-pub(super) fn same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

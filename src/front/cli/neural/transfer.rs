@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::run::{RunArgs, same_file, side};
+use super::run::{RunArgs, side};
+use crate::Result;
 use crate::neural::{BlockStacks, Dataset, Ordinal, TrainOptions, transfer};
-use crate::{Error, Result};
 
 /// Freeze a model's relation decoders, learn a new domain from one relation, and test the others
 #[derive(clap::Args)]
@@ -42,9 +42,6 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     let source = super::load(&args.source)?;
-    if same_file(&args.source, &args.run.out) {
-        return Err(Error::usage("--out would overwrite the source checkpoint").help("name another file"));
-    }
     let (mut defaults, mut facts) = (TrainOptions::target(), args.run.facts(Some(&source))?);
     if facts.is_some() {
         // The warm-up serves isSuccessor. True pairs alone would make one heap of categories.

@@ -5,7 +5,7 @@
 
 use super::formulas::{Scope, substitute};
 use super::sorts::Slot;
-use super::{HIDDEN, Result};
+use super::{BareName, HIDDEN, Result};
 use crate::lang::syntax::ast::{Form, Name, Operand};
 use crate::lang::syntax::{Diagnostic, NESTING_LIMIT, Span};
 use crate::lang::theory::{
@@ -58,6 +58,12 @@ impl<'a> Scope<'a, '_> {
                 return self.resolver.grow(size, self.span).map(|()| value);
             }
             _ if is_scalar => return self.call(name, &[]),
+            (.., Some(_)) if self.resolver.sorts.any_lists(&name.text) => {
+                let object = self.constant(name.clone());
+                let slot = self.mentions[self.mentions.len() - 1].slot;
+                self.resolver.bare_names.push(BareName { name: name.clone(), slot, is_object: true });
+                return Ok(object);
+            }
             (.., Some(frame)) => {
                 let message = format!("`{}` is not a parameter of `{}`", name.text, frame.name.text);
                 return Err(Diagnostic::new(name.span, message)

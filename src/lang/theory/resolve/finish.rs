@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{HIDDEN, Resolver, Result};
+use super::{BareName, HIDDEN, Resolver, Result};
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::theory::{
@@ -31,6 +31,7 @@ impl Resolver<'_> {
         let (draws, mirrors) = (self.draws(items)?, self.mirrors(items)?);
         let settled = self.sorts.settle()?;
         self.check_numbers(&settled)?;
+        self.check_bare_names()?;
         let expectations = self.expectations(items)?;
         let (mut constants, mut known, mut merged) = (Vec::new(), FxHashMap::default(), Vec::new());
         for (Constant { name, sort }, span) in &self.constants {
@@ -117,6 +118,10 @@ impl Resolver<'_> {
                 });
             }
         }
+        for [mirrored, _] in theory.mirror_directions().filter(|pair| !theory.relations[pair[0]].given) {
+            let marker = Relation::new("an alias".to_owned(), theory.relations[mirrored].sorts.clone());
+            hidden.number(Relation { given: true, origin: Origin::Aliases(mirrored), ..marker });
+        }
         theory.relations.extend(hidden.relations);
         // What a pattern made has no text of its own.
         self.sentences
@@ -124,6 +129,27 @@ impl Resolver<'_> {
             .filter(|sentence| sentence.text.is_empty())
             .for_each(|sentence| sentence.text = print::rule(&theory, sentence));
         Ok(Theory { sentences: self.sentences, ..theory })
+    }
+
+    /// A bare name is read as an object or a variable before its sort is sure to be known.
+    fn check_bare_names(&self) -> Result<()> {
+        for BareName { name, slot, is_object } in &self.bare_names {
+            match (is_object, self.sorts.lists(*slot, &name.text)) {
+                (true, false) => {
+                    let message =
+                        format!("`{}` is neither a parameter nor an object of this argument's sort", name.text);
+                    return Err(Diagnostic::new(name.span, message)
+                        .help("add it to the parameters, or quantify it; a constant needs quotes"));
+                }
+                (false, true) => {
+                    let message = format!("`{}` may be a variable, or the object of that name", name.text);
+                    return Err(Diagnostic::new(name.span, message)
+                        .help("put an object in quotes, or bind a variable with `forall`"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     fn check_numbers(&self, settled: &[usize]) -> Result<()> {

@@ -3,10 +3,10 @@
 use super::atoms::Mention;
 use super::definitions::Frame;
 use super::sorts::Slot;
-use super::{Resolver, Result, distinct};
+use super::{BareName, Resolver, Result, distinct};
 use crate::lang::syntax::ast::{Binding, Connective, Expr, Name};
 use crate::lang::syntax::{Diagnostic, NESTING_LIMIT, Span};
-use crate::lang::theory::{Formula, Quantified, Quantifier, Sentence, Term, Variable};
+use crate::lang::theory::{Constant, Formula, Quantified, Quantifier, Sentence, Term, Variable};
 
 /// How many variables may have a value at once. Grounding recurses once for each.
 pub(in crate::lang::theory) const VARIABLE_LIMIT: usize = 64;
@@ -79,6 +79,7 @@ impl Resolver<'_> {
         guards.retain(|guard| *guard != Formula::Const(true));
         let mut guard = Formula::all(guards);
         std::mem::take(&mut scope.equalities).into_iter().try_for_each(|pair| scope.equate(pair))?;
+        let objects = scope.read_objects([&mut guard, &mut body]);
         scope.warn(name);
         scope.warn_of_negation(name, &guard, &body);
 
@@ -95,9 +96,10 @@ impl Resolver<'_> {
         }
         let mut order = [bound, free, unfolded].concat();
         let leading = order.len();
-        let inner: Vec<usize> = (0..locals.len()).filter(|local| !order.contains(local)).collect();
+        let inner: Vec<usize> =
+            (0..locals.len()).filter(|local| !order.contains(local) && !objects.contains(local)).collect();
         order.extend(inner);
-        let mut place = vec![0; order.len()];
+        let mut place = vec![0; locals.len()];
         order.iter().enumerate().for_each(|(new, &old)| place[old] = new);
         guard.renumber(&place);
         body.renumber(&place);
@@ -125,6 +127,27 @@ impl Resolver<'_> {
 }
 
 impl<'a> Scope<'a, '_> {
+    /// Turns each free variable into the object of its name, if its sort lists one. Gives those.
+    fn read_objects(&mut self, mut formulas: [&mut Formula; 2]) -> Vec<usize> {
+        let mut objects = Vec::new();
+        for &variable in &self.free {
+            let Local { name, slot, .. } = &self.locals[variable];
+            if !self.resolver.sorts.lists(*slot, &name.text) {
+                self.resolver.bare_names.push(BareName { name: name.clone(), slot: *slot, is_object: false });
+                continue;
+            }
+
+            let object = Term::Constant(self.resolver.constants.len());
+            self.resolver.constants.push((Constant { name: name.text.clone(), sort: *slot }, name.span));
+            for formula in &mut formulas {
+                formula.rename(&|term| if term == Term::Variable(variable) { object } else { term });
+            }
+            objects.push(variable);
+        }
+        self.free.retain(|variable| !objects.contains(variable));
+        objects
+    }
+
     fn warn(&mut self, sentence: &Name) {
         for (index, Local { name, used, .. }) in self.locals.iter().enumerate() {
             let fault = if !used {

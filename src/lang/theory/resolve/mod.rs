@@ -35,6 +35,13 @@ const SIZE_LIMIT: usize = 5_000_000;
 /// Until the end, when all the others are known, hidden relations are numbered from here.
 const HIDDEN: usize = usize::MAX / 2;
 
+/// A name without quotes that no quantifier binds, and how it was read.
+struct BareName {
+    name: Name,
+    slot: Slot,
+    is_object: bool,
+}
+
 /// Until [`Resolver::finish`], the `sort` of each variable and constant is a [`Slot`].
 struct Resolver<'a> {
     sources: &'a [Source],
@@ -54,6 +61,7 @@ struct Resolver<'a> {
     group_names: FxHashMap<String, Span>,
     warnings: Vec<String>,
     words: Vec<(String, Variable)>,
+    bare_names: Vec<BareName>,
     size: usize,
 }
 
@@ -76,6 +84,7 @@ pub(super) fn resolve(items: &[Item], sources: &[Source]) -> Result<Theory> {
         group_names: FxHashMap::default(),
         warnings: Vec::new(),
         words: Vec::new(),
+        bare_names: Vec::new(),
         size: 0,
     };
     let mut title: Option<&Name> = None;

@@ -106,6 +106,15 @@ impl Sorts {
         self.members[self.sort(slot)?].as_ref()
     }
 
+    /// Whether the slot's sort is known to list an object of this name.
+    pub fn lists(&self, slot: Slot, name: &str) -> bool {
+        matches!(self.members_of(slot), Some(members @ Members::Listed(_)) if members.contains(name))
+    }
+
+    pub fn any_lists(&self, name: &str) -> bool {
+        self.members.iter().flatten().any(|members| matches!(members, Members::Listed(_)) && members.contains(name))
+    }
+
     pub fn is_whole(&self, slot: Slot) -> bool {
         matches!(self.members_of(slot), Some(Members::Range(..)))
     }

@@ -40,6 +40,11 @@ impl Check {
 
     /// Fails if a gate cannot rest on this check.
     pub(crate) fn admit(&self, limits: &Limits) -> Result<()> {
+        // The notes on reading often tell why a gate has no evidence.
+        self.check_evidence(limits).map_err(|error| error.noting(&self.notes))
+    }
+
+    fn check_evidence(&self, limits: &Limits) -> Result<()> {
         self.evidence.suffices(limits.strict)?;
         let lost = |sentence: &SentenceCheck| sentence.skipped > 0 || sentence.basis.uncounted;
         if self.sentences.iter().all(|sentence| sentence.groundings == 0) && self.sentences.iter().any(lost) {
@@ -97,6 +102,7 @@ impl SentenceCheck {
             }
             let found = if self.skipped == 0 { 1.0 } else { groundings / (groundings + skipped) };
             let [low, high] = if self.basis.estimated { share(scored, (scored / found).round()) } else { [found; 2] };
+            let [found, low, high] = [found, low, high].map(|share| share.min(self.basis.listed_edges.unwrap_or(1.0)));
             record(Figure::Coverage, least, found, Outcome::at_most([-high, -low], -least));
         }
         Ok(())

@@ -122,6 +122,12 @@ pub enum Figure {
     Loss,
     /// A sentence's broken share, whose limit is its share in the reference of a paired comparison, and the noise.
     Change,
+    /// The share of a sentence's groundings that are violated, whose limit is that share in the
+    /// reference of a comparison. It stands in for the loss where one is infinite.
+    Violated,
+    /// Of the atoms that a sentence reads in the reference of a comparison, the share that a later
+    /// model has beliefs in. Its limit is a least one.
+    Overlap,
     /// How far from a half the share of a judge's wins for the first position is.
     Bias,
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Figure, Gate, Outcome, Trial};
-use crate::base::text::{figure, listed, percent, printable, thousands};
+use crate::base::text::{counted, figure, listed, percent, printable, thousands};
 
 impl Trial {
     /// The limit, such as "the proxy ε is at most 0.01" or "`swap` has at most 3 violations".
@@ -14,10 +14,11 @@ impl Trial {
         match self.figure {
             Figure::ProxyEpsilon => format!("the proxy ε{of} is at most {limit}"),
             Figure::Epsilon => format!("the true ε is at most {limit}"),
-            Figure::Violations => format!("{name} has at most {} violation(s)", thousands(limit as u128)),
+            Figure::Violations => format!("{name} has at most {}", counted(limit as u128, "violation")),
             Figure::Broken => format!("{name} is broken in at most {share} of the cases where it applies"),
             Figure::Coverage => format!("at least {share} of the groundings{of} are scored"),
-            Figure::Loss | Figure::Change => format!("{name} is no worse than in the reference"),
+            Figure::Overlap => format!("{name} has beliefs in at least {share} of the reference's atoms"),
+            Figure::Loss | Figure::Change | Figure::Violated => format!("{name} is no worse than in the reference"),
             Figure::Bias => format!("the first position's share of the wins is within {share} of a half"),
         }
     }
@@ -28,14 +29,21 @@ impl Trial {
         let finding = match (self.outcome, self.figure) {
             (Outcome::Passed, _) => claim,
             (Outcome::Undecided, Figure::Epsilon) => format!("a larger --budget may tell whether {claim}"),
+            (Outcome::Undecided, Figure::Loss) => {
+                format!("it takes the unavoidable violation, from all the groundings, to tell whether {claim}")
+            }
             (Outcome::Undecided, _) => format!("draw more groundings to tell whether {claim}"),
             (_, Figure::ProxyEpsilon | Figure::Epsilon) => self.above(),
-            (_, Figure::Violations) => self.beside_limit(format!("has {} violation(s)", thousands(found as u128))),
+            (_, Figure::Violations) => self.beside_limit(format!("has {}", counted(found as u128, "violation"))),
             (_, Figure::Broken) => {
                 self.beside_limit(format!("is broken in {} of the cases where it applies", percent(found)))
             }
             (_, Figure::Coverage) => self.beside_limit(format!("has only {} of its groundings scored", percent(found))),
-            (_, Figure::Change) => {
+            (_, Figure::Overlap) => {
+                let finding = format!("has beliefs in only {} of the reference's atoms", percent(found));
+                format!("{}, unless --min-coverage sets another", self.beside_limit(finding))
+            }
+            (_, Figure::Change | Figure::Violated) => {
                 format!("{} got worse, from {} broken to {}", self.subject(), percent(self.limit), percent(found))
             }
             (_, Figure::Bias) => format!(

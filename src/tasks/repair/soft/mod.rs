@@ -12,20 +12,23 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::branch::Failure;
-use super::{RepairOptions, Revised, exhausted, no_model};
+use super::{RepairOptions, Revised, as_plain, bind, exhausted, no_model};
 use crate::base::text::{closest, listed, printable};
 use crate::base::{Clock, json};
-use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::count::Linear;
 use crate::engine::{Parts, Worst};
 use crate::{Belief, Error, Result, SoftStructure, Theory};
 use isotonic::Implications;
+use newton::GRACE;
 use term::{Nearest, PINNED, Term};
 
 /// How many of the beliefs that moved furthest are reported.
 const MOVES: usize = 20;
 /// How far a pinned belief may be from coherent ones, and still count as one of them.
 const PIN_TOLERANCE: f64 = 1e-6;
+/// The gap, relative to 1 and the divergence, below which a component counts as finished.
+const FINISHED_GAP: f64 = 1e-6;
 /// The most atoms of a theory that cannot be grounded.
 const ATOM_LIMIT: usize = 30_000_000;
 
@@ -49,6 +52,9 @@ pub struct Projection {
     /// The rows, or else components, that facts, or certain or pinned beliefs, leave without coherent ones. They are as they were,
     /// and are no part of the divergence.
     pub impossible: Vec<String>,
+    /// The rows, or else components, whose search ended early. Their beliefs are coherent, but
+    /// nearer ones may exist.
+    pub unfinished: Vec<String>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The new beliefs.
@@ -90,6 +96,12 @@ struct Moved {
     changes: Vec<(GroundAtom, f64)>,
 }
 
+impl Moved {
+    fn is_finished(&self) -> bool {
+        self.gap <= FINISHED_GAP * (1.0 + self.divergence)
+    }
+}
+
 struct Projector<'a> {
     original: &'a Instance<'a>,
     /// By relation, whether it is pinned and whether it is in a draw; and the single atoms that are pinned, ascending.
@@ -110,15 +122,16 @@ struct Projector<'a> {
 /// ```
 pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Projection> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let original = Instance::new(theory, structure, Access::Tabulate)?;
-    let (projector, sizes) = (
-        Projector::new(&original, &options.pinned)?,
-        Vec::from_iter(original.domains.iter().map(|domain| domain.len())),
-    );
-    let plain = theory.laws().without_paths(&sizes).without_nested_draws().into_owned();
+    let original = bind(theory, structure, &clock)?;
+    let projector = Projector::new(&original, &options.pinned)?;
+    let plain = as_plain(&original, &theory.laws());
     let instance = original.under(&plain)?;
-    let linear = Linear::new(&instance, &Vec::from_iter(&plain.sentences), &clock.share(0.002));
-    let parts = if linear.is_some() { None } else { Parts::new(&instance, true, &clock.share(0.3))? };
+
+    // A small problem gets its structure found however short the budget, since every good answer
+    // rests on that.
+    let sentences = Vec::from_iter(&plain.sentences);
+    let linear = Linear::new(&instance, &sentences, &clock.share(0.002).at_least(GRACE / 10));
+    let parts = if linear.is_some() { None } else { Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))? };
     let outcomes: Vec<Result<Moved, Failure>> = match (&linear, &parts) {
         (Some(linear), _) => {
             vec![projector.whole(linear.all_atoms(), |atoms, terms| oracles::of_order(linear, atoms, terms, &clock))]
@@ -136,19 +149,26 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
         return Err(no_model(
             &instance,
             &clock,
-            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; --clamp frees the second kind",
-        ));
+            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; \
+             --clamp frees the listed ones, and a --missing between 0 and 1 the others",
+        )
+        .noting(&original.notes));
     }
     let (mut rows, mut components, mut impossible, mut changes) =
         (Vec::<Divergence>::new(), Vec::new(), Vec::new(), Vec::new());
     let show = |atom: GroundAtom| original.show(atom.relation, &original.args(atom));
+    let mut unfinished = Vec::new();
     for (part, outcome) in outcomes.into_iter().enumerate() {
+        let is_finished = outcome.as_ref().is_ok_and(Moved::is_finished);
         let name = || parts.as_ref().map(|parts| parts.name(&instance, part)).unwrap_or_default();
         let Ok(Moved { first, divergence, gap, changes: own }) = outcome else {
             impossible.push(name());
             continue;
         };
         let Some(first) = first.filter(|_| !own.is_empty()) else { continue };
+        if !is_finished {
+            unfinished.push(Some(name()).filter(|name| !name.is_empty()).unwrap_or_else(|| show(first)));
+        }
         components.push(Divergence { name: show(first), divergence, gap });
         changes.extend(own);
         match parts.as_ref().and_then(|parts| parts.sort).map(|_| name()) {
@@ -162,6 +182,7 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
         }
     }
     impossible.dedup();
+    unfinished.dedup();
     let (divergence, gap) = components.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.divergence, sum.1 + own.gap));
     [&mut rows, &mut components]
         .into_iter()
@@ -189,9 +210,26 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
             listed(&names)
         )
     });
-    let notes = original.notes.iter().cloned().chain(kept).chain(theory.note_on_tendencies()).collect();
+    let cut_short = (!unfinished.is_empty()).then(|| {
+        let names = listed(&unfinished.iter().map(String::as_str).collect::<Vec<_>>());
+        format!("the search did not finish at {names}: those beliefs are coherent, but a larger --budget may find nearer ones")
+    });
+    let notes =
+        original.remarks().into_iter().chain(kept).chain(cut_short).chain(theory.note_on_tendencies()).collect();
     let (moved, revised) = (changes.len(), Revised { theory: theory.clone(), beliefs: original.revised(changes) });
-    Ok(Projection { format: json::FORMAT, divergence, gap, moved, moves, rows, components, impossible, notes, revised })
+    Ok(Projection {
+        format: json::FORMAT,
+        divergence,
+        gap,
+        moved,
+        moves,
+        rows,
+        components,
+        impossible,
+        unfinished,
+        notes,
+        revised,
+    })
 }
 
 /// The atoms of the relations in use, but for unlisted ones that are skipped or certain.
@@ -254,14 +292,18 @@ impl<'a> Projector<'a> {
         Ok(Self { original, relations, pinned })
     }
 
-    /// `None` for an atom of a hidden relation, which has no belief to stay near.
+    /// `None` for an alias or an atom of a hidden relation, which has no belief of its own.
     fn term(&self, atom: GroundAtom) -> Option<Term> {
-        let (&(is_pinned, is_outcome), original) = (self.relations.get(atom.relation)?, self.original);
+        let (&(_, is_outcome), original) = (self.relations.get(atom.relation)?, self.original);
+        if original.is_alias(atom) {
+            return None;
+        }
         let belief = match original.theory.relations[atom.relation].parent {
             Some(_) => Belief::from_probability(original.marginal(atom)),
             None => original.belief(atom.relation, &original.args(atom))?,
         };
-        let weight = if is_pinned || self.pinned.binary_search(&atom).is_ok() { PINNED } else { 1.0 };
+        let has_pin = |atom: GroundAtom| self.relations[atom.relation].0 || self.pinned.binary_search(&atom).is_ok();
+        let weight = if has_pin(atom) || original.alias(atom).is_some_and(has_pin) { PINNED } else { 1.0 };
         Some(Term {
             prior: if is_outcome { belief.ln(true) } else { belief.logit() },
             belief: belief.probability(),
@@ -279,23 +321,42 @@ impl<'a> Projector<'a> {
     }
 
     fn each(&self, parts: &Parts, clock: &Clock) -> Vec<Result<Moved, Failure>> {
-        let (implications, compiling): (Vec<_>, _) =
-            (parts.forms.iter().map(|form| Implications::new(&form.constraints)).collect(), clock.share(0.3));
-        parts
-            .forms
-            .iter()
-            .zip(&implications)
-            .filter(|(_, found)| found.is_none())
-            .for_each(|(form, _)| _ = form.circuit(&compiling));
-        let (left, threads) = (AtomicUsize::new(parts.len()), rayon::current_num_threads() as f64);
-        let part = |part: usize| {
+        let implications: Vec<_> = parts.forms.iter().map(|form| Implications::new(&form.constraints)).collect();
+        let compiling = clock.share(0.3).at_least(GRACE);
+        for (form, _) in parts.forms.iter().zip(&implications).filter(|(_, found)| found.is_none()) {
+            form.circuit(&compiling);
+        }
+
+        // Each outcome comes with whether its time ran out.
+        let round = |numbers: &[usize]| -> Vec<(Result<Moved, Failure>, bool)> {
+            let left = AtomicUsize::new(numbers.len());
             // Most parts are quick and hand their time on, so each may take more than an even share.
-            let own = clock
-                .share((4.0 * threads / (left.fetch_sub(1, Ordering::Relaxed) as f64 + 4.0 * threads - 1.0)).min(1.0));
-            let (form, atoms) = parts.get(part);
-            self.part(&atoms, |terms| oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own))
+            let ahead = 4.0 * rayon::current_num_threads() as f64;
+            let solve = |&part: &usize| {
+                let own = clock.share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
+                let (form, atoms) = parts.get(part);
+                let nearest =
+                    |terms: &[_]| oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own);
+                let outcome = self.part(&atoms, nearest);
+                let is_cut_short = own.expired() && !outcome.as_ref().is_ok_and(Moved::is_finished);
+                (outcome, is_cut_short)
+            };
+            numbers.par_iter().map(solve).collect()
         };
-        (0..parts.len()).into_par_iter().map(part).collect()
+
+        let all: Vec<usize> = (0..parts.len()).collect();
+        let (mut outcomes, cut_short): (Vec<_>, Vec<_>) = round(&all).into_iter().unzip();
+
+        // Those that were cut short start again with the time that the others left.
+        let again: Vec<usize> = all.into_iter().filter(|&part| cut_short[part] && !clock.expired()).collect();
+        for (&part, (outcome, _)) in again.iter().zip(round(&again)) {
+            let divergence =
+                |outcome: &Result<Moved, Failure>| outcome.as_ref().map_or(f64::INFINITY, |own| own.divergence);
+            if divergence(&outcome) <= divergence(&outcomes[part]) {
+                outcomes[part] = outcome;
+            }
+        }
+        outcomes
     }
 
     fn part(

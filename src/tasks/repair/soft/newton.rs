@@ -4,6 +4,8 @@
 //! corral's point is a mixture of models, so it is coherent. Its gradient is a set of stakes, on which the cheapest
 //! model gives a lower bound.
 
+use std::time::Duration;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -22,6 +24,13 @@ const CORRAL_NUMBERS: usize = 16 << 20;
 /// With more atoms than this, the corral may not fill in time, so a rough answer is found first.
 pub(super) const MANY: usize = 400;
 
+/// How long past the deadline the work may go on that an answer cannot do without: one model, since
+/// without it nothing is coherent, and a mixture of a few, since a single model is all 0s and 1s.
+pub(super) const GRACE: Duration = Duration::from_millis(500);
+/// How many thresholds that mixture has, and how many there may be while there is time.
+const FEW_THRESHOLDS: u32 = 15;
+const MANY_THRESHOLDS: u32 = 1023;
+
 /// A model of low cost, given the cost of each atom's truth, and a cost that no model is below.
 pub(super) type Oracle<'a> = dyn FnMut(&[f64]) -> Result<(Vec<bool>, f64), Failure> + 'a;
 
@@ -35,8 +44,9 @@ pub(super) fn nearest(
     let (mut linked, mut corral) = (Vec::from_iter(terms.iter().map(|term| term.prior)), Corral::default());
     let first = oracle(&linked.iter().map(|prior| -prior).collect::<Vec<_>>())?.0;
     let mut best = Nearest { beliefs: first.iter().map(|&value| f64::from(value)).collect(), bound: 0.0 };
-    let start =
-        start.or_else(|| (terms.len() > MANY).then(|| by_thresholds(terms, oracle, &clock.share(0.5))).flatten());
+    let start = start.or_else(|| {
+        (terms.len() > MANY).then(|| by_thresholds(terms, oracle, MANY_THRESHOLDS, &clock.share(0.5))).flatten()
+    });
     let mut divergence = total(terms, &best.beliefs);
     if let Some(start) = start {
         best.bound = start.bound;
@@ -91,7 +101,27 @@ pub(super) fn nearest(
                 .for_each(|((linked, term), &m)| *linked = term.link(m));
         }
     }
+    if clock.expired()
+        && !best.is_final(terms)
+        && let Some(rough) = by_thresholds(terms, oracle, FEW_THRESHOLDS, &clock.lasting(GRACE))
+    {
+        best.improve(terms, rough.beliefs);
+    }
     Ok(best)
+}
+
+impl Nearest {
+    /// Whether no coherent beliefs can be appreciably nearer.
+    pub fn is_final(&self, terms: &[Term]) -> bool {
+        let divergence = total(terms, &self.beliefs);
+        divergence - self.bound <= TOLERANCE * (1.0 + divergence)
+    }
+
+    /// Moves to the `other` coherent beliefs, or towards them, if that comes nearer.
+    pub fn improve(&mut self, terms: &[Term], other: Vec<f64>) {
+        let mut divergence = total(terms, &self.beliefs);
+        mix(terms, &mut self.beliefs, &mut divergence, other);
+    }
 }
 
 /// Takes `other` in place of `beliefs` if it is nearer, or else the nearest of a few mixtures of the two.
@@ -107,9 +137,9 @@ fn mix(terms: &[Term], beliefs: &mut Vec<f64>, divergence: &mut f64, mut other: 
 }
 
 /// The mean of the best models under thresholds that are spread evenly from 0 to 1, or for a draw under Gumbel's noise.
-fn by_thresholds(terms: &[Term], oracle: &mut Oracle<'_>, clock: &Clock) -> Option<Nearest> {
+fn by_thresholds(terms: &[Term], oracle: &mut Oracle<'_>, most: u32, clock: &Clock) -> Option<Nearest> {
     let (mut sums, mut count, mut random) = (vec![0.0; terms.len()], 0.0, ChaCha8Rng::seed_from_u64(0));
-    for number in (1..1024u32).take_while(|_| !clock.expired()) {
+    for number in (1..=most).take_while(|_| !clock.expired()) {
         let threshold = f64::from(number.reverse_bits()) / 2f64.powi(32);
         let cost = |term: &Term| if term.is_outcome { (-random.random_range(1e-12..1.0f64).ln()).ln() } else { term.link(threshold) } - term.prior;
         let Ok((model, _)) = oracle(&terms.iter().map(cost).collect::<Vec<_>>()) else { break };

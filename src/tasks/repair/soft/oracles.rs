@@ -1,9 +1,7 @@
 //! The nearest coherent beliefs of one part, by whichever way there is to find its cheapest model.
 
-use std::time::Duration;
-
 use super::isotonic::Implications;
-use super::newton::{self, MANY};
+use super::newton::{self, GRACE, MANY};
 use super::term::{Nearest, Term};
 use crate::Scale;
 use crate::base::{Clock, Wide};
@@ -11,6 +9,7 @@ use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::data::structure::Table;
 use crate::engine::Form;
 use crate::engine::count::Linear;
+use crate::logic::Circuit;
 use crate::logic::sat::Literal;
 use crate::tasks::repair::branch::{self, Effort, Failure};
 use crate::tasks::repair::linear::Point;
@@ -18,8 +17,6 @@ use crate::tasks::repair::prices::Prices;
 use crate::tasks::repair::propagate::Assignment;
 use crate::tasks::repair::search::search;
 
-/// How long past the deadline one model may still be looked for, since without one nothing is coherent.
-const GRACE: Duration = Duration::from_millis(500);
 const BRANCH_WORK: u64 = 3_000_000;
 
 /// The variables of a part. Some have values that are known, some are no atoms, and the rest are open.
@@ -62,6 +59,20 @@ impl Variables {
         }
     }
 
+    /// The open variables' marginals, where each multiplies a model's weight by the exponential of
+    /// its entry in `logs` if it is true.
+    fn marginals(&self, smooth: &Circuit, logs: &[f64]) -> Vec<f64> {
+        let allowed = |known: Option<bool>, value: bool| if known == Some(!value) { Wide::ZERO } else { Wide::ONE };
+        let mut weights: Vec<[Wide; 2]> =
+            self.known.iter().map(|&known| [allowed(known, false), allowed(known, true)]).collect();
+        for (&var, &log) in self.open.iter().zip(logs) {
+            weights[var] = [Wide::exp(-log.max(0.0)), Wide::exp(log.min(0.0))];
+        }
+
+        let flows = smooth.flows(true, weights.len(), |var| weights[var]);
+        self.open.iter().map(|&var| (flows[var][1] / (flows[var][0] + flows[var][1])).to_f64()).collect()
+    }
+
     /// From the open variables to all.
     fn whole(&self, terms: &[Option<Term>], found: Nearest) -> Nearest {
         let mut beliefs: Vec<f64> = self.known.iter().map(|&known| f64::from(known == Some(true))).collect();
@@ -77,10 +88,16 @@ impl Variables {
     fn nearest(
         terms: &[Option<Term>],
         flips: impl FnMut(&[(bool, f64)]) -> Result<(Vec<usize>, f64), Failure>,
+        conditioned: impl FnOnce() -> Option<Vec<f64>>,
         clock: &Clock,
     ) -> Result<Nearest, Failure> {
         let own = Self::new(terms, terms.iter().map(|term| term.and_then(|term| term.certain())).collect());
-        let found = newton::nearest(&own.terms, &mut own.oracle(flips), None, clock)?;
+        let mut found = newton::nearest(&own.terms, &mut own.oracle(flips), None, clock)?;
+        if !found.is_final(&own.terms)
+            && let Some(marginals) = conditioned()
+        {
+            found.improve(&own.terms, own.open.iter().map(|&var| marginals[var]).collect());
+        }
         Ok(own.whole(terms, found))
     }
 }
@@ -121,36 +138,28 @@ pub(super) fn of_form(
             vec![false; costs.len()],
             point,
             Effort::Branch(BRANCH_WORK),
-            &clock.lasting(clock.left().max(GRACE)),
+            &clock.at_least(GRACE),
         )?;
         let flips: Vec<usize> = (0..costs.len()).filter(|&var| solution.model[var]).collect();
         let gap = flips.iter().map(|&var| costs[var]).sum::<f64>() - solution.bound;
         Ok((flips, gap.max(0.0)))
     };
     let mut oracle = own.oracle(flips);
-    let found =
-        match form.smooth(clock).filter(|_| own.open.len() > MANY && own.terms.iter().all(|term| term.weight == 1.0)) {
-            None => newton::nearest(&own.terms, &mut oracle, None, clock)?,
-            Some(smooth) => {
-                let marginals = |logs: &[f64]| {
-                    let mut weights: Vec<[Wide; 2]> = own
-                        .known
-                        .iter()
-                        .map(|&known| {
-                            [true, false].map(|barred| if known == Some(barred) { Wide::ZERO } else { Wide::ONE })
-                        })
-                        .collect();
-                    own.open
-                        .iter()
-                        .zip(logs)
-                        .for_each(|(&var, &log)| weights[var] = [Wide::exp(-log.max(0.0)), Wide::exp(log.min(0.0))]);
-                    let flows = smooth.flows(true, weights.len(), |var| weights[var]);
-                    own.open.iter().map(|&var| (flows[var][1] / (flows[var][0] + flows[var][1])).to_f64()).collect()
-                };
-                let start = newton::by_descent(&own.terms, marginals, &mut oracle, &clock.share(0.6))?;
-                newton::nearest(&own.terms, &mut oracle, Some(start), clock)?
-            }
-        };
+    let smooth = form.smooth(clock);
+    let start = match smooth.filter(|_| own.open.len() > MANY && own.terms.iter().all(|term| term.weight == 1.0)) {
+        Some(smooth) => {
+            let marginals = |logs: &[f64]| own.marginals(smooth, logs);
+            Some(newton::by_descent(&own.terms, marginals, &mut oracle, &clock.share(0.6))?)
+        }
+        None => None,
+    };
+    let mut found = newton::nearest(&own.terms, &mut oracle, start, clock)?;
+
+    // The beliefs given the theory are coherent too, and take one pass.
+    if let Some(smooth) = smooth.filter(|_| !found.is_final(&own.terms)) {
+        let priors: Vec<f64> = own.terms.iter().map(|term| term.prior).collect();
+        found.improve(&own.terms, own.marginals(smooth, &priors));
+    }
     Ok(own.whole(terms, found))
 }
 
@@ -163,13 +172,19 @@ pub(super) fn of_order(
 ) -> Result<Nearest, Failure> {
     let var = |atom: GroundAtom| atoms.binary_search(&atom).expect("the order has no other atom");
     let flips = |prices: &[(bool, f64)]| match linear
-        .cheapest(|atom| prices[var(atom)], &clock.lasting(clock.left().max(GRACE)))
+        .cheapest(|atom| prices[var(atom)], &clock.at_least(GRACE))
         .ok_or(Failure::Exhausted)?
     {
         (_, f64::INFINITY) => Err(Failure::Impossible),
         (flips, _) => Ok((flips.into_iter().map(var).collect(), 0.0)),
     };
-    Variables::nearest(terms, flips, clock)
+    let conditioned = || {
+        let found = linear.marginals(&clock.at_least(GRACE)).filter(|found| found.len() == atoms.len())?;
+        let mut marginals = vec![0.0; atoms.len()];
+        found.into_iter().for_each(|(atom, marginal)| marginals[var(atom)] = marginal);
+        Some(marginals)
+    };
+    Variables::nearest(terms, flips, conditioned, clock)
 }
 
 /// For a theory that is too large to ground. `atoms` are all that are not sure to stay as they are, ascending.
@@ -192,6 +207,7 @@ pub(super) fn by_search(
                 Table::listed(instance.tables[relation].shape.clone(), offsets, values, Scale::Logit),
             );
         }
+        instance.record_aliases(&mut beliefs);
         let priced = Instance::new(theory, &beliefs, Access::Tabulate).map_err(|_| Failure::Exhausted)?;
         let found = search(&Prices::new(&priced), &clock.lasting(slice)).map_err(|_| Failure::Exhausted)??;
         let value = |atom: GroundAtom| {
@@ -199,5 +215,5 @@ pub(super) fn by_search(
         };
         Ok(((0..atoms.len()).filter(|&var| value(atoms[var]) != prices[var].0).collect(), found.gap.unwrap_or(0.0)))
     };
-    Variables::nearest(terms, flips, clock)
+    Variables::nearest(terms, flips, || None, clock)
 }
