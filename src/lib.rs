@@ -58,7 +58,7 @@ mod front;
 pub mod testing;
 
 pub use base::error::{Error, ErrorKind, Result};
-pub use base::{Monitor, Workload};
+pub use base::{Monitor, NamedOption, Workload};
 pub use data::io;
 pub use data::structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values, from_fn};
 pub use engine::Witness;

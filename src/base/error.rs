@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::option::{NamedOption, spelled};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -88,15 +90,33 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// The options that it names, in order.
+    pub fn options(&self) -> Vec<NamedOption> {
+        let mut options = Vec::new();
+        self.spelled(|option| {
+            options.push(option.clone());
+            String::new()
+        });
+        options
+    }
+
+    /// The whole message, with each option as `spell` writes it. `Display` writes them as flags.
+    pub fn spelled(&self, mut spell: impl FnMut(&NamedOption) -> String) -> String {
+        let mut text = self.message.clone();
+        if let Some(help) = &self.help {
+            text += &format!("\n  help: {help}");
+        }
+        for note in &self.notes {
+            text += &format!("\n  note: {note}");
+        }
+        spelled(&text, &mut spell)
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        if let Some(help) = &self.help {
-            write!(f, "\n  help: {help}")?;
-        }
-        self.notes.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
+        f.write_str(&self.spelled(NamedOption::flag))
     }
 }
 

@@ -4,6 +4,7 @@ mod clock;
 pub(crate) mod encoding;
 pub(crate) mod error;
 pub(crate) mod json;
+mod option;
 pub(crate) mod statistics;
 pub(crate) mod text;
 #[cfg(feature = "cli")]
@@ -12,6 +13,8 @@ mod wide;
 
 pub(crate) use clock::{Clock, Meter};
 pub use clock::{Monitor, Workload};
+pub use option::NamedOption;
+pub(crate) use option::option;
 #[cfg(feature = "cli")]
 pub(crate) use threads::thread_pool;
 pub(crate) use wide::{Chance, Wide, epsilon};
