@@ -1,6 +1,7 @@
 """Files that other tools really export, against ONNX Runtime; and proofs about them."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -44,13 +45,18 @@ MODELS = {
         lambda a, b: (a[:, 1:3] * b.chunk(2, 1)[1]).softmax(-1)[:, 0] / 0.3 - a.mean(1).clamp(0.0, 0.2)
     ),
     "bilinear": lambda: Pair(lambda a, b, f: (f(a).unsqueeze(1) @ b.unsqueeze(2)).view(-1), nn.Linear(4, 4)),
+    "squeezed": lambda: Pair(lambda a, b, f: f(a * b.abs()).squeeze(), nn.Linear(4, 1)),
+    "regrouped": lambda: Pair(
+        lambda a, b: (torch.stack([a, b], 1).reshape(-1, 2).tanh().view(a.size(0), -1)).sum(1)
+    ),
     "transe": lambda: interaction(("transe", {"p": 2})),
     "distmult": lambda: interaction(("distmult",)),
 }
 
 
-def export(module, path, dynamo=False, batch=True):
-    pair, names = (torch.ones(3, 4), torch.zeros(3, 4)), {"input_names": ["a", "b"], "output_names": ["G"]}
+def export(module, path, dynamo=False, batch=True, **options):
+    pair = torch.ones(3, 4), torch.zeros(3, 4)
+    names = {"input_names": ["a", "b"], "output_names": ["G"], **options}
     axes = {"dynamic_shapes": [{0: "n"}] * 2} if dynamo else {"dynamic_axes": {name: {0: "n"} for name in "abG"}}
     torch.onnx.export(module.eval(), pair, path, dynamo=dynamo, verbose=False, **names, **(axes if batch else {}))
     return path
@@ -79,7 +85,7 @@ def agrees(path):
 
 # PyKEEN hashes its shapes, so the newer exporter cannot leave its batch size open.
 @pytest.mark.parametrize(
-    ("name", "dynamo"), [(name, False) for name in MODELS] + [(name, True) for name in [*MODELS][:4]]
+    ("name", "dynamo"), [(name, False) for name in MODELS] + [(name, True) for name in [*MODELS][:6]]
 )
 def test_pytorch_and_pykeen(name, dynamo, tmp_path):
     torch.manual_seed(0)
@@ -114,14 +120,21 @@ def test_external_data_stays_in_its_folder(tmp_path):
     path = export(MODELS["plain"](), tmp_path / "model" / "model.onnx")
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights.bin", size_threshold=0)
     agrees(path)
-    weights, outside = path.with_name("weights.bin"), tmp_path / "weights.bin"
-    weights.rename(outside)
-    weights.symlink_to(outside)
-    for location in ("weights.bin", "../weights.bin", str(outside)):
+
+    def relocate(location):
         model = onnx.load(path, load_external_data=False)
         for tensor in model.graph.initializer:
             tensor.external_data[0].value = location
         path.write_bytes(model.SerializeToString())
+
+    relocate("./weights.bin")
+    agrees(path)
+
+    weights, outside = path.with_name("weights.bin"), tmp_path / "weights.bin"
+    weights.rename(outside)
+    weights.symlink_to(outside)
+    for location in ("weights.bin", "../weights.bin", str(outside)):
+        relocate(location)
         with pytest.raises(congruo.DataError, match="not a file in the model's folder"):
             congruo.check(RULE, path, embeddings=Z, logits=True)
 
@@ -156,6 +169,9 @@ def test_the_commands(tmp_path):
         (lambda: Pair(lambda a, b: (a - b).sum(1)), True, 4, "pass --logits"),
         (lambda: Pair(lambda a, b: (a - b).sigmoid()), True, 4, "one float for each tuple"),
         (lambda: Pair(lambda a, b: (a - b).sum(1).softmax(0)), True, 4, "for a tuple alone"),
+        (lambda: Pair(lambda a, b: ((a - a[0]) * (b - b[0])).sum(-1).sigmoid()), True, 4, "for a tuple alone"),
+        (lambda: Pair(lambda a, b: 0.04 - ((a - b) ** 2).sum(-1)), True, 4, "pass --logits"),
+        (lambda: Pair(lambda a, b: (a - b).sum(1).sqrt().relu().tanh()), True, 4, "output `G` is NaN for G("),
     ],
 )
 def test_bad_models(module, batch, width, message, tmp_path):
@@ -175,3 +191,125 @@ def test_a_module_is_exported():
     assert order.training and found.verdict == "refuted" and found.worst_q_bounds[0] == pytest.approx(q, rel=1e-3)
     with pytest.raises(congruo.DataError, match="Sin"):
         congruo.prove(RULE, Pair(lambda a, b: (a - b).sum(1).sin()), epsilon=0.5, box=(0, 1), width=4, logits=True)
+
+
+def written(path, body, width=1, batch="n", opset=17):
+    """A decoder in ONNX's text form, in which a name such as `k0_5` is the constant 0.5."""
+    numbers = set(re.findall(r"\bk([\d_]+)\b", body))
+    weights = ", ".join(f"float k{number} = {{{float(number.replace('_', '.'))}}}" for number in numbers)
+    shape = f"float[{batch}, {width}]"
+    head = f'<ir_version: 9, opset_import: ["": {opset}]> g ({shape} a, {shape} b) => (float[{batch}, 1] G)'
+    onnx.save(onnx.parser.parse_model(f"{head} {weights and f'<{weights}>'} {{ {body} }}"), path)
+    return path
+
+
+def prove_asymmetric(path, epsilon=0.5, logits=True, box=(-1, 1)):
+    return congruo.prove("G is asymmetric", path, epsilon=epsilon, box=box, logits=logits, budget=600)
+
+
+def spike(x):
+    """1 at the point 0.3, and 0 outside a millionth of a millionth of the box."""
+    return (1 - 1e3 * (x - 0.3).abs().sum(-1)).relu()
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda a: spike(a[0]),
+        lambda a: spike(a).sum(),
+        lambda a: spike(a).softmax(0) * spike(a),
+        lambda a: spike(a.reshape(4, -1).T),
+        lambda a: spike(a.T.reshape(-1, 4)),
+        lambda a: spike(a) * a.size(0),
+        lambda a: (spike(a)[:, None] * spike(a)[None]).sum(1),
+        lambda a: spike(a) @ spike(a),
+    ],
+)
+def test_no_proof_reads_across_the_batch_even_where_no_sample_shows_it(leak, tmp_path):
+    path = export(Pair(lambda a, b: (a - b).sum(-1) + 20 * leak(a)), tmp_path / "model.onnx")
+    with pytest.raises(congruo.DataError, match="depend on the rest of its batch"):
+        prove_asymmetric(path)
+
+
+def test_check_finds_one_tuple_that_reads_its_neighbour(tmp_path):
+    module = Pair(lambda a, b: 20 * spike(a) * spike(torch.cat([b[1:], b[:1]])))
+    points = np.random.default_rng(0).uniform(-1, 1, (100, 4)).astype(np.float32)
+    points[37] = 0.3
+    path = export(module, tmp_path / "model.onnx")
+    np.save(tmp_path / "z.npy", points)
+
+    done = command("check", RULE, path, "--embeddings", tmp_path / "z.npy", "--logits")
+    assert done.returncode == 2 and "in one batch" in done.stderr
+    with pytest.raises(congruo.DataError, match="in one batch"):
+        congruo.check(RULE, path, embeddings=points, logits=True)
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_batch_normalisation_in_training_mode_is_refused(opset, tmp_path):
+    module = stack(nn.Linear(8, 3), nn.BatchNorm1d(3), nn.Linear(3, 1))
+    training = {"training": torch.onnx.TrainingMode.TRAINING, "do_constant_folding": False}
+    path = export(module, tmp_path / "model.onnx", opset_version=opset, **training)
+    with pytest.raises(congruo.DataError, match="training mode"):
+        prove_asymmetric(path)
+    with pytest.raises(congruo.DataError, match="training mode"):
+        congruo.check(RULE, path, embeddings=Z, logits=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "logits", "message"),
+    [
+        (lambda a, b: 0.1 - spike(a), False, "gives logits"),
+        (lambda a, b: 0.1 + spike(a), False, "gives logits"),
+        (lambda a, b: (0.5 - spike(a)).sqrt() * 0 - 5, True, "is NaN"),
+    ],
+)
+def test_no_proof_passes_over_an_output_that_is_no_belief(function, logits, message, tmp_path):
+    path = export(Pair(lambda a, b: function(a, b) + 0 * b[:, 0]), tmp_path / "model.onnx")
+    # At ε = 1 no bound on q is needed, so only the outputs' range can stand in the way.
+    with pytest.raises(congruo.DataError, match=message):
+        prove_asymmetric(path, 1.0, logits)
+
+
+def test_probabilities_that_reach_0_and_1_are_proved(tmp_path):
+    path = export(Pair(lambda a, b: (a - b).sum(-1).clamp(0.0, 1.0)), tmp_path / "model.onnx")
+    assert prove_asymmetric(path, 0.3, logits=False)
+
+
+def test_integer_arithmetic_is_not_taken_for_real(tmp_path):
+    # The power is 2, so every belief is near 1. Over the reals it is 2.83, and they are near 0.
+    body = """eight = Constant<value_int = 8>() power = Pow(eight, k0_5) real = Cast<to=1>(power)
+        gap = Sub(k2_4, real) shift = Mul(gap, k20) d = Sub(a, b) G = Add(d, shift)"""
+    with pytest.raises(congruo.DataError, match="cannot pass through the Pow node"):
+        prove_asymmetric(written(tmp_path / "model.onnx", body))
+
+
+def test_a_model_that_single_precision_changes_is_not_proved(tmp_path):
+    # Over the reals the logit is −5 everywhere. In single precision, the large number absorbs a.
+    body = "big = Add(a, k100000000) back = Sub(big, k100000000) lost = Sub(a, back) x = Mul(lost, k20) G = Sub(x, k5)"
+    with pytest.raises(congruo.DataError, match="in real arithmetic"):
+        prove_asymmetric(written(tmp_path / "model.onnx", body))
+
+
+def test_a_witness_above_the_bound_is_not_hidden(tmp_path):
+    # The same loss of digits, but only on a spike that the samples miss and the search finds.
+    body = """off = Sub(a, k0_25) far = Abs(off) steep = Mul(far, k1000000) near = Sub(k1, steep) spike = Relu(near)
+        big = Add(spike, k100000000) back = Sub(big, k100000000) lost = Sub(spike, back) x = Mul(lost, k4)
+        seen = Add(x, spike) G = Sub(seen, k5)"""
+    path = written(tmp_path / "model.onnx", body)
+    # Over the reals, q is at most σ(−4) = 0.018. At the tip of the spike the runtime gives σ(0).
+    found = prove_asymmetric(path, 0.019, box=(0.25, 0.75)).sentences[0]
+    assert found.verdict == "refuted" and found.worst_q_bounds[0] == pytest.approx(0.5)
+
+
+def test_a_fixed_batch_of_one_row(tmp_path):
+    path = written(tmp_path / "model.onnx", "G = Sub(a, b)", batch=1)
+    # The worst case is G(x, x), which is σ(0).
+    assert [prove_asymmetric(path, epsilon).verdict for epsilon in (0.6, 0.4)] == ["proved", "refuted"]
+    beliefs = congruo.read(RULE, path, embeddings=Z[:, :1], logits=True)["G"]
+    np.testing.assert_allclose(beliefs, 1 / (1 + np.exp(Z[:, 0] - Z[:, :1])), atol=1e-6)
+
+
+def test_dropout_in_evaluation_mode(tmp_path):
+    body = """off = Constant<value = bool {0}>() d = Sub(a, b) kept, mask = Dropout(d, k0_5, off)
+        w = Constant<value = float[4, 1] {1, 2, 3, -4}>() G = MatMul(kept, w)"""
+    agrees(written(tmp_path / "model.onnx", body, width=4))

@@ -32,7 +32,7 @@ impl Model {
 
     /// The decoders for [`prove`](crate::prove::prove). They give probabilities, under the names that `theory` uses.
     pub fn decoder(&self, theory: &Theory) -> Result<Decoder> {
-        let mut decoder = Decoder::of(File::new(&self.graph(false)?, "the checkpoint".to_owned())?);
+        let mut decoder = Decoder::of(File::new(self.graph(false)?, "the checkpoint".to_owned())?);
         for relation in theory.relations() {
             if let Some(place) = self.relations().position(|(name, _)| self.name_of(relation) == Some(name)) {
                 relation.name().clone_into(&mut decoder.outputs[place].relation);

@@ -3,9 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use rten::ThreadPool;
+
 use super::embeddings::Rows;
 use super::file::lone_thread;
-use super::{Decoder, Embeddings, Output};
+use super::{Decoder, Embeddings, Output, Runner, Tuples};
 use crate::base::Clock;
 use crate::base::text::{printable, thousands};
 use crate::data::structure::{Recorder, cells};
@@ -13,7 +15,7 @@ use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Relation, Result, Scale, SoftStructure, Theory, Workload};
 
 /// So many tuples keep a layer's numbers in the cache.
-const BATCH: usize = 1024;
+const BATCH_SIZE: usize = 1024;
 /// The most atoms of one relation that are computed.
 const MOST_ATOMS: u64 = 1 << 29;
 
@@ -41,101 +43,103 @@ struct Pass<'a> {
     rows: Vec<&'a Rows>,
 }
 
-impl Output {
-    /// Refuses a number that is no belief. `atom` names its place.
-    pub(crate) fn accept(&self, value: f32, logits: bool, atom: impl FnOnce() -> String) -> Result<()> {
-        let help = match value {
-            _ if value.is_nan() => {
-                "look in the model for a division by zero, or a root or logarithm of a negative number"
-            }
-            _ if !logits && !(0.0..=1.0).contains(&value) => "if the model gives logits, pass --logits",
-            _ => return Ok(()),
-        };
-        let what = format!("output `{}` is {value} for {}", self.file.outputs[self.place], atom());
-        Err(Error::data(printable(&what)).help(help).at(&self.file.origin))
-    }
-}
+/// The place of a batch's first atom, and by relation where its numbers go.
+type Batch<'a> = (usize, Vec<&'a mut [f32]>);
 
 impl Pass<'_> {
     fn shape(&self) -> Vec<usize> {
         self.rows.iter().map(|rows| rows.objects.len()).collect()
     }
 
-    fn arguments(&self, offsets: impl ExactSizeIterator<Item = u64>, arguments: &mut Vec<Vec<f32>>) {
-        arguments.resize(self.rows.len(), Vec::new());
-        arguments.iter_mut().for_each(Vec::clear);
+    /// The points of the atoms at these row-major offsets.
+    fn tuples(&self, offsets: impl ExactSizeIterator<Item = u64>) -> Tuples {
+        let count = offsets.len();
+        let mut matrices: Vec<Vec<f32>> = self.rows.iter().map(|rows| Vec::with_capacity(count * rows.width)).collect();
         for mut offset in offsets {
-            for (rows, own) in self.rows.iter().zip(arguments.iter_mut()).rev() {
+            for (rows, matrix) in self.rows.iter().zip(&mut matrices).rev() {
                 let size = rows.objects.len() as u64;
-                own.extend_from_slice(rows.row((offset % size) as usize));
+                matrix.extend_from_slice(rows.row((offset % size) as usize));
                 offset /= size;
             }
         }
+        Tuples::new(matrices, count)
     }
 
-    fn show(&self, relation: &Relation, mut offset: u64) -> String {
+    fn show_atom(&self, relation: &Relation, mut offset: u64) -> String {
         let mut names = Vec::new();
         for rows in self.rows.iter().rev() {
-            names.insert(0, rows.objects.name((offset % rows.objects.len() as u64) as usize));
-            offset /= rows.objects.len() as u64;
+            let size = rows.objects.len() as u64;
+            names.insert(0, rows.objects.name((offset % size) as usize));
+            offset /= size;
         }
         format!("{}({})", relation.name(), names.join(", "))
     }
 
-    /// By relation, the numbers of `count` atoms.
+    /// By relation, the numbers of `count` atoms. `offset` says which atom comes at each place.
     fn run(
         &self,
         count: usize,
         offset: impl Fn(usize) -> u64 + Sync,
         options: &DecodeOptions<'_>,
     ) -> Result<Vec<Vec<f32>>> {
-        let (file, clock, mut sample) = (&self.relations[0].1.file, Clock::new(&options.monitor), Vec::new());
         let places: Vec<usize> = self.relations.iter().map(|(_, output)| output.place).collect();
-        let probed = count.min(BATCH / 4);
-        self.arguments((0..probed).map(|at| offset(at * (count / probed))), &mut sample);
-        places.iter().try_for_each(|&place| file.probe(place, &sample, probed))?;
-        let (pool, start) = (lone_thread(), Instant::now());
-        file.run(&places, &sample, probed, &pool)?;
-        let core_seconds = start.elapsed().as_secs_f64() * count as f64 / probed as f64;
+        let sample = self.tuples(Runner::sample_places(count).map(&offset));
+        let runner = Runner::new(&self.relations[0].1.file, &places, sample)?;
+
+        // A short trial tells the monitor how long the whole will take.
+        let trial = self.tuples((0..count.min(BATCH_SIZE / 4)).map(&offset));
+        let pool = lone_thread();
+        let start = Instant::now();
+        runner.run(&trial, &pool)?;
+        let core_seconds = start.elapsed().as_secs_f64() * count as f64 / trial.len() as f64;
+        let clock = Clock::new(&options.monitor);
         clock.announce(Workload { groundings: count as f64, core_seconds });
 
-        let mut found = vec![vec![0.0; count]; places.len()];
-        let mut pieces: Vec<_> = found.iter_mut().map(|values| values.chunks_mut(BATCH)).collect();
-        let batches =
-            (0..count).step_by(BATCH).map(|first| (first, Vec::from_iter(pieces.iter_mut().flat_map(Iterator::next))));
-        let queue = Mutex::new(Some(batches));
-        let take = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let work = || {
-            let (pool, mut arguments) = (lone_thread(), Vec::new());
-            // Within the runtime's own thread, a batch costs no handover.
-            pool.run(|| {
-                while let Some((first, pieces)) = { take().as_mut().and_then(Iterator::next) } {
-                    let len = pieces[0].len();
-                    clock.poll()?;
-                    self.arguments((first..first + len).map(&offset), &mut arguments);
-                    for ((piece, values), (relation, output)) in
-                        pieces.into_iter().zip(file.run(&places, &arguments, len, &pool)?).zip(&self.relations)
-                    {
-                        (first..).zip(&values).try_for_each(|(at, &value)| {
-                            output.accept(value, options.logits, || self.show(relation, offset(at)))
-                        })?;
-                        piece.copy_from_slice(&values);
-                    }
-                    clock.advance(len as f64 / count as f64);
+        let mut columns = vec![vec![0.0; count]; places.len()];
+        fill_in_parallel(&mut columns, |(first, pieces), pool| {
+            clock.poll()?;
+            let tuples = self.tuples((first..first + pieces[0].len()).map(&offset));
+            let results = runner.run(&tuples, pool)?;
+
+            for ((piece, numbers), (relation, output)) in pieces.into_iter().zip(results).zip(&self.relations) {
+                for (at, &number) in (first..).zip(&numbers) {
+                    output.accept(number, options.logits, || self.show_atom(relation, offset(at)))?;
                 }
-                Ok(())
-            })
-            .inspect_err(|_| *take() = None)
-        };
-        std::thread::scope(|scope| {
-            let workers: Vec<_> =
-                (0..rayon::current_num_threads().min(count.div_ceil(BATCH))).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| -> Result<()> {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
+                piece.copy_from_slice(&numbers);
+            }
+            clock.advance(tuples.len() as f64 / count as f64);
+            Ok(())
         })?;
-        Ok(found)
+        Ok(columns)
     }
+}
+
+/// Hands batches of `columns` to workers, each with a runtime thread of its own. An error stops all.
+fn fill_in_parallel(
+    columns: &mut [Vec<f32>],
+    fill: impl Fn(Batch<'_>, &Arc<ThreadPool>) -> Result<()> + Sync,
+) -> Result<()> {
+    let count = columns[0].len();
+    let mut pieces: Vec<_> = columns.iter_mut().map(|column| column.chunks_mut(BATCH_SIZE)).collect();
+    let batches =
+        (0..count).step_by(BATCH_SIZE).map(|first| (first, Vec::from_iter(pieces.iter_mut().flat_map(Iterator::next))));
+    let queue = Mutex::new(Some(batches));
+    let lock_queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    let next_batch = || lock_queue().as_mut()?.next();
+
+    let work = || {
+        let pool = lone_thread();
+        // Within the runtime's own thread, a batch costs no handover.
+        let outcome = pool.run(|| std::iter::from_fn(next_batch).try_for_each(|batch| fill(batch, &pool)));
+        outcome.inspect_err(|_| *lock_queue() = None)
+    };
+    std::thread::scope(|scope| {
+        let threads = rayon::current_num_threads().min(count.div_ceil(BATCH_SIZE));
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 impl Decoder {
@@ -184,9 +188,10 @@ impl Decoder {
         let shapes = alone.iter().map(|pass| (pass.relations[0].0.name().to_owned(), pass.shape())).collect();
         let mut recorder = Recorder::new(theory, stored, shapes, options.scale())?;
         loop {
-            let (found, wanted) = (work(&recorder)?, recorder.wanted()?);
+            let outcome = work(&recorder)?;
+            let wanted = recorder.wanted()?;
             if wanted.is_empty() {
-                return Ok(found);
+                return Ok(outcome);
             }
             for (name, offsets) in wanted {
                 for pass in alone.iter().filter(|pass| pass.relations[0].0.name() == name) {
@@ -204,38 +209,17 @@ impl Decoder {
         embeddings: &'a Embeddings,
         options: &DecodeOptions<'b>,
     ) -> Result<(Vec<Pass<'a>>, Beliefs<'b>)> {
-        let (mut passes, mut beliefs, used) = (Vec::<Pass<'_>>::new(), options.facts.clone(), theory.used_relations());
-        for relation in theory
-            .relations()
-            .iter()
-            .zip(used)
-            .filter(|&(relation, used)| used && relation.origin == Origin::Data)
-            .map(|pair| pair.0)
-        {
-            let is_stored = relation.names.iter().any(|name| options.facts.tables.contains_key(name));
-            if is_stored && (relation.given || !self.has(relation)) {
+        let mut passes = Vec::<Pass<'_>>::new();
+        let mut beliefs = options.facts.clone();
+
+        for (relation, is_used) in theory.relations().iter().zip(theory.used_relations()) {
+            if !is_used || relation.origin != Origin::Data || !self.decodes(relation, &options.facts)? {
                 continue;
-            } else if is_stored || relation.given {
-                let what =
-                    if is_stored { "is both in the data and in the model" } else { "is `given`, and no data has it" };
-                return Err(Error::data(format!("`{}` {what}", printable(relation.name())))
-                    .help("give each relation once: facts as data, and beliefs as data or as a model"));
             }
-            let (output, mut rows) = (self.output(relation)?, Vec::new());
-            for sort in relation.sorts.iter().map(|&sort| &theory.sorts[sort]) {
-                let own = embeddings.of(sort)?;
-                let known = beliefs.domains.entry(sort.clone()).or_insert_with(|| own.objects.clone());
-                if known.len() != own.objects.len() {
-                    return Err(Error::data(format!(
-                        "`{}` has {} objects, but there are {} embeddings",
-                        printable(sort),
-                        known.len(),
-                        own.objects.len()
-                    ))
-                    .help("give a row for each object"));
-                }
-                rows.push(own);
-            }
+            let output = self.output(relation)?;
+            let rows = relation.sorts.iter().map(|&sort| add_objects(&mut beliefs, &theory.sorts[sort], embeddings));
+            let rows = rows.collect::<Result<_>>()?;
+
             let is_like = |pass: &&mut Pass<'_>| {
                 Arc::ptr_eq(&pass.relations[0].1.file, &output.file) && pass.relations[0].0.sorts == relation.sorts
             };
@@ -246,4 +230,33 @@ impl Decoder {
         }
         Ok((passes, beliefs))
     }
+
+    /// Whether a relation comes from the decoder, and not from the facts.
+    fn decodes(&self, relation: &Relation, facts: &Beliefs<'_>) -> Result<bool> {
+        let is_stored = relation.names.iter().any(|name| facts.tables.contains_key(name));
+        let fault = match (is_stored, relation.given) {
+            (false, false) => return Ok(true),
+            (false, true) => "is `given`, and no data has it",
+            (true, false) if self.has(relation) => "is both in the data and in the model",
+            (true, _) => return Ok(false),
+        };
+        Err(Error::data(format!("`{}` {fault}", printable(relation.name())))
+            .help("give each relation once: facts as data, and beliefs as data or as a model"))
+    }
+}
+
+/// The embeddings of a sort, whose objects become those of `beliefs` unless the facts name them.
+fn add_objects<'a>(beliefs: &mut Beliefs<'_>, sort: &str, embeddings: &'a Embeddings) -> Result<&'a Rows> {
+    let rows = embeddings.of(sort)?;
+    let objects = beliefs.domains.entry(sort.to_owned()).or_insert_with(|| rows.objects.clone());
+    if objects.len() != rows.objects.len() {
+        return Err(Error::data(format!(
+            "`{}` has {} objects, but there are {} embeddings",
+            printable(sort),
+            objects.len(),
+            rows.objects.len()
+        ))
+        .help("give a row for each object"));
+    }
+    Ok(rows)
 }

@@ -1,7 +1,7 @@
 //! Relation decoders in ONNX files, as soft-structures over embeddings.
 //!
-//! A graph has one `float` input of shape [batch, d] for each argument, in order, and an output of shape [batch] or
-//! [batch, 1] named after each relation.
+//! A graph has one `float` input of shape [batch, d] for each argument, in order, and an output
+//! of shape [batch] or [batch, 1] named after each relation.
 //!
 //! ```no_run
 //! use congruo::onnx::{Decoder, DecodeOptions, Embeddings};
@@ -13,12 +13,16 @@
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
+mod conform;
 mod decode;
 mod embeddings;
+mod external;
 mod file;
 pub(crate) mod network;
-mod shapes;
+mod proto;
+mod runner;
 pub(crate) mod trace;
+mod tuples;
 #[cfg(any(test, feature = "neural"))]
 pub(crate) mod write;
 
@@ -30,6 +34,8 @@ pub use embeddings::Embeddings;
 #[cfg(feature = "cli")]
 pub(crate) use embeddings::Rows;
 pub(crate) use file::{File, lone_thread};
+pub(crate) use runner::Runner;
+pub(crate) use tuples::Tuples;
 
 use crate::base::text::{listed, printable};
 use crate::{Error, Relation, Result};
@@ -46,6 +52,21 @@ pub(crate) struct Output {
     pub file: Arc<File>,
     /// Its place among the file's outputs.
     pub place: usize,
+}
+
+impl Output {
+    /// Refuses a number that is no belief. `atom` names its place.
+    pub(crate) fn accept(&self, value: f32, logits: bool, atom: impl FnOnce() -> String) -> Result<()> {
+        let help = if value.is_nan() {
+            "look in the model for a division by zero, or a root or logarithm of a negative number"
+        } else if !logits && !(0.0..=1.0).contains(&value) {
+            "if the model gives logits, pass --logits"
+        } else {
+            return Ok(());
+        };
+        let what = format!("output `{}` is {value} for {}", self.file.outputs[self.place], atom());
+        Err(Error::data(printable(&what)).help(help).at(&self.file.origin))
+    }
 }
 
 impl Decoder {
@@ -88,7 +109,8 @@ impl Decoder {
     }
 
     pub(crate) fn output(&self, relation: &Relation) -> Result<&Output> {
-        let (name, arity) = (printable(relation.name()), relation.sorts.len());
+        let name = printable(relation.name());
+        let arity = relation.sorts.len();
         match Vec::from_iter(self.outputs.iter().filter(|output| relation.names.contains(&output.relation)))[..] {
             [output] if output.file.arity(output.place) == arity && arity > 0 => Ok(output),
             [output] => Err(Error::data(format!(

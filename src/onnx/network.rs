@@ -1,19 +1,24 @@
-//! A network over the reals, one number at a time: linear forms, and the curves and products between them.
+//! A network over the reals, one number at a time: affine expressions, and the unary operators
+//! and products between them.
 //!
-//! Nothing here is rounded. Where merging two linear steps would round a coefficient, they stay apart. Equal nodes are
-//! made once, so atoms that read the same point share what they compute from it.
+//! Nothing here is rounded. Where merging two linear steps would round a coefficient, they stay
+//! apart. Equal nodes are made once (hash-consing), so atoms that read the same point share what
+//! they compute from it.
+
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
 /// A constant plus multiples of nodes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Form {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct AffineExpr {
+    /// Each node with its coefficient.
     pub terms: Vec<(u32, f64)>,
     pub constant: f64,
 }
 
-impl Form {
-    pub fn of(constant: f64) -> Self {
+impl AffineExpr {
+    pub fn constant(constant: f64) -> Self {
         Self { terms: Vec::new(), constant }
     }
 
@@ -21,18 +26,28 @@ impl Form {
         Self { terms: vec![(node, 1.0)], constant: 0.0 }
     }
 
-    pub fn known(&self) -> Option<f64> {
+    pub fn as_constant(&self) -> Option<f64> {
         self.terms.is_empty().then_some(self.constant)
     }
 
-    pub fn negated(&self) -> Self {
-        Self { terms: self.terms.iter().map(|&(node, factor)| (node, -factor)).collect(), constant: -self.constant }
+    fn as_node(&self) -> Option<u32> {
+        match self.terms[..] {
+            [(node, 1.0)] if self.constant == 0.0 => Some(node),
+            _ => None,
+        }
     }
 
+    pub fn negated(&self) -> Self {
+        let terms = self.terms.iter().map(|&(node, factor)| (node, -factor)).collect();
+        Self { terms, constant: -self.constant }
+    }
+
+    /// Its value, given that of each node.
     pub fn at(&self, values: &[f64]) -> f64 {
         self.terms.iter().fold(self.constant, |sum, &(node, factor)| sum + factor * values[node as usize])
     }
 
+    /// A key for hashing and ordering. Adding 0 makes the two signs of zero one.
     fn bits(&self) -> impl Iterator<Item = u64> {
         let terms = self.terms.iter().flat_map(|&(node, factor)| [node.into(), factor.to_bits()]);
         [self.terms.len() as u64, (self.constant + 0.0).to_bits()].into_iter().chain(terms)
@@ -41,9 +56,8 @@ impl Form {
 
 /// A function of one number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Curve {
-    /// The number divided by this one.
-    Over(f64),
+pub(crate) enum UnaryOp {
+    DivideBy(f64),
     Relu,
     Abs,
     Square,
@@ -58,22 +72,31 @@ pub(crate) enum Curve {
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
     Input,
-    Curve(Curve, [Form; 1]),
-    Product([Form; 2]),
+    Unary(UnaryOp, [AffineExpr; 1]),
+    Product([AffineExpr; 2]),
 }
 
+/// What equal nodes have in common: the operator's name, and the bits of the arguments.
+type NodeKey = (String, Vec<u64>);
+
 impl Node {
-    pub fn args(&self) -> &[Form] {
+    pub fn args(&self) -> &[AffineExpr] {
         match self {
             Self::Input => &[],
-            Self::Curve(_, args) => args,
+            Self::Unary(_, args) => args,
             Self::Product(args) => args,
         }
     }
 
-    fn key(&self) -> (String, Vec<u64>) {
-        let kind = if let Self::Curve(curve, _) = self { format!("{curve:?}") } else { String::new() };
-        (kind, self.args().iter().flat_map(Form::bits).collect())
+    /// Whether some real argument leaves it undefined.
+    pub fn is_partial(&self) -> bool {
+        use UnaryOp::{DivideBy, Ln, Reciprocal, Sqrt};
+        matches!(self, Self::Unary(Sqrt | Reciprocal | Ln | DivideBy(0.0), _))
+    }
+
+    fn key(&self) -> NodeKey {
+        let operator = if let Self::Unary(op, _) = self { format!("{op:?}") } else { String::new() };
+        (operator, self.args().iter().flat_map(AffineExpr::bits).collect())
     }
 }
 
@@ -83,12 +106,17 @@ pub(crate) struct Network {
     pub nodes: Vec<Node>,
     /// How many terms the nodes have in all.
     pub terms: usize,
-    made: FxHashMap<(String, Vec<u64>), u32>,
+    /// The nodes that dropped out of a sum, as in x − x. Where one is undefined, the runtime still
+    /// gives NaN.
+    pub cancelled: BTreeSet<u32>,
+    by_key: FxHashMap<NodeKey, u32>,
 }
 
 fn exact_product(a: f64, b: f64) -> Option<f64> {
     let product = a * b;
-    (a == 0.0 || b == 0.0 || product.abs() > 1e-200 && a.mul_add(b, -product) == 0.0).then_some(product)
+    // Near underflow, the fused remainder could itself round to 0.
+    let is_exact = a == 0.0 || b == 0.0 || product.abs() > 1e-200 && a.mul_add(b, -product) == 0.0;
+    is_exact.then_some(product)
 }
 
 fn exact_sum(a: f64, b: f64) -> Option<f64> {
@@ -96,111 +124,138 @@ fn exact_sum(a: f64, b: f64) -> Option<f64> {
     (sum - a == b && sum - b == a).then_some(sum)
 }
 
-fn merged(parts: &[(f64, &Form)]) -> Option<Form> {
-    let (mut all, mut form) = (Vec::new(), Form::default());
+/// A weighted sum as one expression, unless that would round. Coefficients may be 0.
+fn merge_exactly(parts: &[(f64, &AffineExpr)]) -> Option<AffineExpr> {
+    let mut merged = AffineExpr::default();
+    let mut terms = Vec::new();
     for &(scale, part) in parts {
-        form.constant = exact_sum(form.constant, exact_product(scale, part.constant)?)?;
+        merged.constant = exact_sum(merged.constant, exact_product(scale, part.constant)?)?;
         for &(node, factor) in &part.terms {
-            all.push((node, exact_product(scale, factor)?));
+            terms.push((node, exact_product(scale, factor)?));
         }
     }
-    all.sort_by_key(|term| term.0);
-    for same in all.chunk_by(|a, b| a.0 == b.0) {
-        let factor = same.iter().try_fold(0.0, |sum, term| exact_sum(sum, term.1))?;
-        form.terms.extend((factor != 0.0).then_some((same[0].0, factor)));
+
+    terms.sort_by_key(|term| term.0);
+    for same_node in terms.chunk_by(|a, b| a.0 == b.0) {
+        let factor = same_node.iter().try_fold(0.0, |sum, term| exact_sum(sum, term.1))?;
+        merged.terms.push((same_node[0].0, factor));
     }
-    Some(form)
+    Some(merged)
 }
 
 impl Network {
-    pub fn input(&mut self) -> Form {
-        self.nodes.push(Node::Input);
-        Form::node(self.nodes.len() as u32 - 1)
+    /// A point of `width` new inputs.
+    pub fn inputs(&mut self, width: usize) -> Vec<AffineExpr> {
+        let first = self.nodes.len();
+        self.nodes.resize(first + width, Node::Input);
+        (first..first + width).map(|node| AffineExpr::node(node as u32)).collect()
     }
 
-    fn add(&mut self, node: Node) -> u32 {
-        *self.made.entry(node.key()).or_insert_with(|| {
+    fn intern(&mut self, node: Node) -> u32 {
+        *self.by_key.entry(node.key()).or_insert_with(|| {
             self.terms += node.args().iter().map(|arg| arg.terms.len()).sum::<usize>();
             self.nodes.push(node);
             self.nodes.len() as u32 - 1
         })
     }
 
-    pub fn combine(&mut self, parts: &[(f64, &Form)]) -> Form {
-        merged(parts).unwrap_or_else(|| {
-            let term = |&(scale, part): &(f64, &Form)| match part.terms[..] {
-                [(node, 1.0)] if part.constant == 0.0 => (node, scale),
-                _ => (self.add(Node::Curve(Curve::Over(1.0), [part.clone()])), scale),
-            };
-            Form { terms: parts.iter().map(term).collect(), constant: 0.0 }
-        })
+    /// The sum of the parts, each times its scale.
+    pub fn combine(&mut self, parts: &[(f64, &AffineExpr)]) -> AffineExpr {
+        if let Some(mut merged) = merge_exactly(parts) {
+            self.cancelled.extend(merged.terms.extract_if(.., |term| term.1 == 0.0).map(|term| term.0));
+            return merged;
+        }
+
+        // Each part gets a node of its own, whose coefficient is then just the scale.
+        let terms = parts.iter().map(|&(scale, part)| {
+            let copy = || Node::Unary(UnaryOp::DivideBy(1.0), [part.clone()]);
+            (part.as_node().unwrap_or_else(|| self.intern(copy())), scale)
+        });
+        AffineExpr { terms: terms.collect(), constant: 0.0 }
     }
 
-    pub fn plus(&mut self, a: &Form, b: &Form) -> Form {
+    pub fn plus(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
         self.combine(&[(1.0, a), (1.0, b)])
     }
 
-    pub fn minus(&mut self, a: &Form, b: &Form) -> Form {
+    pub fn minus(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
         self.combine(&[(1.0, a), (-1.0, b)])
     }
 
-    pub fn sum(&mut self, parts: &[Form]) -> Form {
+    pub fn sum(&mut self, parts: &[AffineExpr]) -> AffineExpr {
         self.combine(&Vec::from_iter(parts.iter().map(|part| (1.0, part))))
     }
 
-    pub fn times(&mut self, a: &Form, b: &Form) -> Form {
-        match (a.known(), b.known()) {
-            (Some(scale), _) => self.combine(&[(scale, b)]),
-            (_, Some(scale)) => self.combine(&[(scale, a)]),
-            _ if a.bits().eq(b.bits()) => self.curve(Curve::Square, a),
-            _ if a.bits().lt(b.bits()) => Form::node(self.add(Node::Product([a.clone(), b.clone()]))),
-            _ => Form::node(self.add(Node::Product([b.clone(), a.clone()]))),
-        }
+    pub fn times(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        // The factors are ordered, so that ab and ba are one node.
+        let factors = match (a.as_constant(), b.as_constant(), a.bits().cmp(b.bits())) {
+            (Some(scale), ..) => return self.combine(&[(scale, b)]),
+            (_, Some(scale), _) => return self.combine(&[(scale, a)]),
+            (.., std::cmp::Ordering::Equal) => return self.unary(UnaryOp::Square, a),
+            (.., std::cmp::Ordering::Less) => [a.clone(), b.clone()],
+            (.., std::cmp::Ordering::Greater) => [b.clone(), a.clone()],
+        };
+        AffineExpr::node(self.intern(Node::Product(factors)))
     }
 
-    pub fn over(&mut self, a: &Form, b: &Form) -> Form {
-        match b.known() {
+    pub fn divide(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        match b.as_constant() {
             Some(divisor) if exact_product(divisor, divisor.recip()) == Some(1.0) => {
                 self.combine(&[(divisor.recip(), a)])
             }
-            Some(divisor) => self.curve(Curve::Over(divisor), a),
+            Some(divisor) => self.unary(UnaryOp::DivideBy(divisor), a),
             None => {
-                let reciprocal = self.curve(Curve::Reciprocal, b);
+                let reciprocal = self.unary(UnaryOp::Reciprocal, b);
                 self.times(a, &reciprocal)
             }
         }
     }
 
-    pub fn curve(&mut self, curve: Curve, arg: &Form) -> Form {
-        let mirrored = self.made.get(&Node::Curve(curve, [arg.negated()]).key()).map(|&node| Form::node(node));
-        match (curve, arg.known(), mirrored) {
-            (Curve::Relu, Some(value), _) => Form::of(value.max(0.0)),
-            (Curve::Abs, Some(value), _) => Form::of(value.abs()),
-            (Curve::Abs | Curve::Square, _, Some(same)) => same,
-            (Curve::Relu, _, Some(other)) => self.plus(&other, arg),
-            _ => Form::node(self.add(Node::Curve(curve, [arg.clone()]))),
+    pub fn unary(&mut self, op: UnaryOp, arg: &AffineExpr) -> AffineExpr {
+        // G(x, y) and G(y, x) often meet opposite arguments. One node for both keeps the relaxation
+        // from choosing their values independently.
+        let mirror_key = Node::Unary(op, [arg.negated()]).key();
+        let mirror = self.by_key.get(&mirror_key).map(|&node| AffineExpr::node(node));
+
+        match (op, arg.as_constant(), mirror) {
+            (UnaryOp::Relu, Some(value), _) => AffineExpr::constant(value.max(0.0)),
+            (UnaryOp::Abs, Some(value), _) => AffineExpr::constant(value.abs()),
+            (UnaryOp::Abs | UnaryOp::Square, _, Some(mirror)) => mirror,
+            (UnaryOp::Relu, _, Some(mirror)) => self.plus(&mirror, arg),
+            _ => AffineExpr::node(self.intern(Node::Unary(op, [arg.clone()]))),
         }
     }
 
-    pub fn max(&mut self, a: &Form, b: &Form) -> Form {
-        self.soft(Curve::Relu, a, b)
+    pub fn max(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        self.plus_excess(UnaryOp::Relu, a, b)
+    }
+
+    pub fn min(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        self.max(&a.negated(), &b.negated()).negated()
     }
 
     /// ln(exp(a) + exp(b)).
-    pub fn ln_add(&mut self, a: &Form, b: &Form) -> Form {
-        self.soft(Curve::Softplus, a, b)
+    pub fn ln_add(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        self.plus_excess(UnaryOp::Softplus, a, b)
     }
 
-    fn soft(&mut self, curve: Curve, a: &Form, b: &Form) -> Form {
+    /// b + op(a − b).
+    fn plus_excess(&mut self, op: UnaryOp, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
         let gap = self.minus(a, b);
-        let excess = self.curve(curve, &gap);
+        let excess = self.unary(op, &gap);
         self.plus(b, &excess)
     }
 
-    /// The argument of `form`, if that is just a sigmoid.
-    pub fn logit(&self, form: &Form) -> Option<Form> {
-        let [(node, 1.0)] = form.terms[..] else { return None };
-        let Node::Curve(Curve::Sigmoid, [logit]) = &self.nodes[node as usize] else { return None };
-        (form.constant == 0.0).then(|| logit.clone())
+    /// ln σ(x).
+    pub fn ln_sigmoid(&mut self, x: &AffineExpr) -> AffineExpr {
+        self.unary(UnaryOp::Softplus, &x.negated()).negated()
+    }
+
+    /// The argument of `expr`, if that is just a sigmoid.
+    pub fn logit(&self, expr: &AffineExpr) -> Option<AffineExpr> {
+        match &self.nodes[expr.as_node()? as usize] {
+            Node::Unary(UnaryOp::Sigmoid, [logit]) => Some(logit.clone()),
+            _ => None,
+        }
     }
 }

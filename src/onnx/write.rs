@@ -5,7 +5,9 @@ use rten_onnx::onnx::{
     TensorProto, TensorShapeProto, TypeProto, TypeProtoTensor, ValueInfoProto,
 };
 
-/// Values go by name.
+use super::proto::integer_attribute;
+
+/// Each method adds to the graph, and gives the name of the value that it made.
 #[derive(Default)]
 pub(crate) struct Writer(std::cell::RefCell<GraphProto>);
 
@@ -65,12 +67,7 @@ impl Writer {
     /// An attribute with one number is a number, and any other a list.
     pub fn apply_with(&self, kind: &str, inputs: &[&str], attributes: &[(&str, &[i64])]) -> String {
         let attribute = |&(name, numbers): &(&str, &[i64])| match *numbers {
-            [number] => AttributeProto {
-                name: Some(name.to_owned()),
-                i: Some(number),
-                r#type: Some(AttributeType::INT),
-                ..Default::default()
-            },
+            [number] => integer_attribute(name, number),
             _ => AttributeProto {
                 name: Some(name.to_owned()),
                 ints: numbers.to_vec(),

@@ -128,7 +128,7 @@ fn text(found: &Proof) -> String {
         .for_each(|own| table.row([own.name.clone(), own.verdict.to_string()].into_iter().chain(bounds(own))));
     let mut text = format!("{}.\n\n{table}", headline(found));
     for (own, obstacle) in found.sentences.iter().filter_map(|own| Some((own, own.obstacle.as_ref()?))) {
-        text += &format!("`{}` was not examined: {obstacle}.\n", printable(&own.name));
+        text += &format!("`{}` is left unknown: {obstacle}.\n", printable(&own.name));
     }
     for own in found.sentences.iter().filter(|own| own.verdict == Verdict::Refuted).take(SHOWN[0]) {
         let same = own.coinciding.iter().map(|names| names.join(" = "));

@@ -78,7 +78,7 @@ pub(crate) fn page(theory: &str, proof: &Proof, draw: &Drawn) -> Result<String> 
         div.scroll { table {
             thead { tr { th { "Sentence" } th { "Verdict" } th { "Worst q is at least" } th { "and at most" } } }
             tbody { @for own in &proof.sentences { tr {
-                th { (visible(&own.name)) code { (visible(&own.text)) } @if let Some(why) = &own.obstacle { small { "Not examined: " (visible(why)) "." } } }
+                th { (visible(&own.name)) code { (visible(&own.text)) } @if let Some(why) = &own.obstacle { small { "Left unknown: " (visible(why)) "." } } }
                 td { em class=(["good", "open", "bad"][own.verdict as usize]) { (own.verdict) } }
                 @for bound in bounds(own) { td { (bound) } }
             } } }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::theory::Theory;
 use super::work::{duration, json, raise, run};
-use crate::onnx::{Decoder, Embeddings, lone_thread};
+use crate::onnx::{Decoder, Embeddings, Runner, Tuples, lone_thread};
 use crate::prove::{ProveOptions, Space, prove};
 
 type Floats<'py> = PyReadonlyArray1<'py, f32>;
@@ -41,26 +41,16 @@ impl Onnx {
         py: Python<'py>,
     ) -> PyResult<Bound<'py, PyArray1<f32>>> {
         let output = self.0.output(&theory.0.relations()[relation]).map_err(raise)?;
-        let arguments = arguments.iter().map(|rows| rows.as_slice()).collect::<Result<Vec<_>, _>>()?;
-        let part = |from: usize, len: usize| {
-            Vec::from_iter(
-                arguments.iter().map(|rows| rows[rows.len() / count * from..][..rows.len() / count * len].to_vec()),
-            )
-        };
-        let found = run(py, |_| {
-            output.file.probe(output.place, &part(0, count.min(8)), count.min(8))?;
-            let each = count.div_ceil(rayon::current_num_threads());
-            let piece = |first: usize| {
-                output.file.run(
-                    &[output.place],
-                    &part(first, each.min(count - first)),
-                    each.min(count - first),
-                    &lone_thread(),
-                )
-            };
-            (0..count).into_par_iter().step_by(each).map(piece).collect::<crate::Result<Vec<_>>>()
+        let matrices = arguments.iter().map(|rows| rows.as_slice().map(<[f32]>::to_vec)).collect::<Result<_, _>>()?;
+        let tuples = Tuples::new(matrices, count);
+
+        let pieces = run(py, |_| {
+            let runner = Runner::new(&output.file, &[output.place], tuples.select(Runner::sample_places(count)))?;
+            let share = count.div_ceil(rayon::current_num_threads());
+            let piece = |first: usize| runner.run(&tuples.select(first..count.min(first + share)), &lone_thread());
+            (0..count).into_par_iter().step_by(share).map(piece).collect::<crate::Result<Vec<_>>>()
         })?;
-        Ok(found.concat().concat().into_pyarray(py))
+        Ok(pieces.concat().concat().into_pyarray(py))
     }
 
     /// `region` is the box, the embeddings by sort with their widths, the reach and the radius.

@@ -11,7 +11,8 @@
 //! ```
 
 mod bounds;
-mod curves;
+mod decoder;
+mod frontier;
 mod objective;
 mod search;
 mod sentence;
@@ -19,21 +20,22 @@ mod simplex;
 mod space;
 #[cfg(test)]
 mod tests;
+mod unary;
+mod validity;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::base::{Clock, json};
-use crate::lang::theory::Origin;
-use crate::onnx::trace::Tracer;
-use crate::onnx::{Decoder, lone_thread};
+use crate::onnx::Decoder;
 use crate::{Error, Monitor, Result, Sentence, Theory};
-use sentence::{Prover, Setting, obstacle};
+use decoder::Setting;
+use sentence::{Prover, obstacle};
 pub use space::Space;
+use validity::ValidityCheck;
 
 /// What [`prove`] asks, and for how long.
 #[derive(Clone, Debug)]
@@ -100,7 +102,7 @@ pub struct SentenceProof {
     pub beliefs: Vec<AtomBelief>,
     /// How many parts of the region were bounded.
     pub cells: u64,
-    /// Why the sentence was not examined, if it was not.
+    /// Why the sentence is left unknown, unless it is only for want of time.
     pub obstacle: Option<String>,
 }
 
@@ -116,17 +118,15 @@ pub struct AtomBelief {
 
 impl SentenceProof {
     fn open(sentence: &Sentence, obstacle: Option<String>) -> Self {
-        let (name, text, (witness, coinciding, beliefs, cells)) =
-            (sentence.name.clone(), sentence.text.clone(), Default::default());
         Self {
-            name,
-            text,
+            name: sentence.name.clone(),
+            text: sentence.text.clone(),
             verdict: Verdict::Unknown,
             worst_q_bounds: [0.0, 1.0],
-            witness,
-            coinciding,
-            beliefs,
-            cells,
+            witness: None,
+            coinciding: Vec::new(),
+            beliefs: Vec::new(),
+            cells: 0,
             obstacle,
         }
     }
@@ -147,61 +147,55 @@ pub fn prove(theory: &Theory, decoder: &Decoder, space: &Space, options: &ProveO
     }
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let mut sentences: Vec<SentenceProof> =
-        theory.sentences.iter().map(|own| SentenceProof::open(own, obstacle(theory, own))).collect();
+        theory.sentences.iter().map(|sentence| SentenceProof::open(sentence, obstacle(theory, sentence))).collect();
     let examined = Vec::from_iter((0..sentences.len()).filter(|&at| sentences[at].obstacle.is_none()));
-    let alone: Vec<Theory> =
+    let single_sentences: Vec<Theory> =
         examined.iter().map(|&at| Theory { sentences: vec![theory.sentences[at].clone()], ..theory.clone() }).collect();
-    let setting = setting(&alone, decoder, space, options)?;
+    let setting = Setting::new(&single_sentences, decoder, space, options, &clock)?;
+
+    // Each search has one round at once, however small the budget.
+    let first_round = || clock.share(1.0 / examined.len() as f64);
+    let mut checks = Vec::new();
+    for decoder in setting.decoders.values() {
+        let mut check = ValidityCheck::new(&setting, decoder, &clock)?;
+        check.advance(&first_round())?;
+        checks.push(check);
+    }
     let mut provers = Vec::new();
-    for theory in &alone {
-        provers.push((Duration::ZERO, Prover::new(&setting, theory, &clock)?));
-        provers.last_mut().map(|(_, prover)| prover.advance(&clock.share(1.0 / alone.len() as f64))).transpose()?;
+    for theory in &single_sentences {
+        let mut prover = Prover::new(&setting, theory, &clock)?;
+        prover.advance(&first_round())?;
+        provers.push(prover);
     }
-    while let Some((spent, prover)) =
-        provers.iter_mut().filter(|(_, prover)| !prover.is_done() && !clock.expired()).min_by_key(|(spent, _)| *spent)
-    {
-        let start = Instant::now();
-        prover.advance(&clock)?;
-        *spent += start.elapsed();
+    share_budget(&mut provers, &mut checks, &clock)?;
+
+    for (at, prover) in examined.iter().zip(provers) {
+        let doubt = checks.iter().filter(|check| prover.reads(check.relation())).find_map(ValidityCheck::doubt);
+        sentences[*at] = prover.finish(doubt);
     }
-    clock.poll()?;
-    examined.into_iter().zip(provers).for_each(|(at, (_, prover))| sentences[at] = prover.finish());
-    let verdict = sentences.iter().map(|own| own.verdict).max().unwrap_or(Verdict::Unknown);
+    let verdict = sentences.iter().map(|sentence| sentence.verdict).max().unwrap_or(Verdict::Unknown);
     Ok(Proof { format: json::FORMAT, verdict, epsilon: options.epsilon, sentences })
 }
 
-fn setting<'a>(
-    theories: &[Theory],
-    decoder: &'a Decoder,
-    space: &Space,
-    options: &'a ProveOptions,
-) -> Result<Setting<'a>> {
-    let (mut tracers, mut trees) = (FxHashMap::default(), FxHashMap::default());
-    for theory in theories {
-        let used = theory.used_relations();
-        for (at, relation) in theory.relations().iter().enumerate() {
-            if !used[at] || relation.origin != Origin::Data || tracers.contains_key(&at) {
-                continue;
-            }
-            let (output, mut arguments) = (decoder.output(relation)?, Vec::new());
-            for (place, (&sort, (_, width))) in relation.sorts.iter().zip(&output.file.inputs).enumerate() {
-                if let std::collections::hash_map::Entry::Vacant(entry) = trees.entry(sort) {
-                    entry.insert(space.tree(&theory.sorts[sort], *width)?);
-                }
-                let sides = &trees[&sort].sides;
-                let spread = |at: usize| {
-                    sides[at % sides.len()][0]
-                        + bounds::width(sides[at % sides.len()]) * ((at * 3 + place + 1) as f64 * 0.618).fract()
-                };
-                arguments.push(Vec::from_iter((0..4 * sides.len()).map(|at| spread(at) as f32)));
-            }
-            output.file.probe(output.place, &arguments, 4)?;
-            tracers.insert(at, Tracer::new(output)?);
+/// Keeps advancing whichever unfinished search has had the least time.
+fn share_budget(provers: &mut [Prover<'_>], checks: &mut [ValidityCheck<'_>], clock: &Clock) -> Result<()> {
+    let mut spent = vec![Duration::ZERO; provers.len() + checks.len()];
+    while !clock.expired() {
+        // A witness stands whatever the decoder does elsewhere.
+        let is_needed = |check: &ValidityCheck<'_>| {
+            provers.iter().any(|prover| !prover.is_refuted() && prover.reads(check.relation()))
+        };
+        let open_provers = provers.iter().map(|prover| !prover.is_done());
+        let open_checks = checks.iter().map(|check| !check.is_done() && is_needed(check));
+        let open = open_provers.chain(open_checks).enumerate().filter_map(|(at, is_open)| is_open.then_some(at));
+        let Some(next) = open.min_by_key(|&at| spent[at]) else { break };
+
+        let start = Instant::now();
+        match next.checked_sub(provers.len()) {
+            None => provers[next].advance(clock)?,
+            Some(check) => checks[check].advance(clock)?,
         }
+        spent[next] += start.elapsed();
     }
-    // A variable that no atom reads has a point of no width.
-    for variable in theories.iter().flat_map(|theory| &theory.sentences[0].variables) {
-        trees.entry(variable.sort).or_insert(space::Tree { sides: Vec::new(), boxes: 1, halves: None });
-    }
-    Ok(Setting { options, tracers, trees, runtime: lone_thread() })
+    clock.poll()
 }

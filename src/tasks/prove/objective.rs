@@ -1,146 +1,201 @@
-//! The logarithm of a grounding's q, as a function of its points.
+//! What a search maximises: above all the logarithm of a grounding's q, as a function of its points.
 
-use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 
-use super::curves;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::unary;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::Grounder;
 use crate::lang::theory::Origin;
-use crate::logic::Circuit;
-use crate::onnx::network::{Curve, Form, Network, Node};
-use crate::{Belief, Result, Sentence};
+use crate::logic::{Circuit, Lit};
+use crate::onnx::network::{AffineExpr, Network, Node, UnaryOp};
+use crate::{Belief, Result};
 
 /// Added to a probability that may be 0 before its logarithm is taken. It can only raise q.
 const FLOOR: f64 = 1.0 / (1u64 << 34) as f64;
+
+/// A Bernoulli variable, as ln(1 − p) and ln p. `None` stands for the logarithm of 0.
+type LnBernoulli = [Option<AffineExpr>; 2];
+
+fn from_logit(network: &mut Network, logit: &AffineExpr) -> LnBernoulli {
+    [logit.negated(), logit.clone()].map(|lead| Some(network.ln_sigmoid(&lead)))
+}
+
+/// The ReLU changes no probability, but keeps a loose lower bound from being negative.
+fn ln(network: &mut Network, probability: &AffineExpr, floor: f64) -> AffineExpr {
+    let positive = network.unary(UnaryOp::Relu, probability);
+    let raised = network.plus(&positive, &AffineExpr::constant(floor));
+    network.unary(UnaryOp::Ln, &raised)
+}
+
+fn from_probability(network: &mut Network, probability: &AffineExpr) -> LnBernoulli {
+    if let Some(logit) = network.logit(probability) {
+        return from_logit(network, &logit);
+    }
+    let complement = network.minus(&AffineExpr::constant(1.0), probability);
+    [&complement, probability].map(|side| Some(ln(network, side, FLOOR)))
+}
+
+/// The logarithm of an outcome's weight in its categorical variable.
+fn ln_weight(network: &mut Network, output: &AffineExpr, logits: bool) -> AffineExpr {
+    match network.logit(output) {
+        _ if logits => output.clone(),
+        Some(logit) => network.ln_sigmoid(&logit),
+        None => ln(network, output, 0.0),
+    }
+}
+
+/// The atoms whose beliefs a ground formula depends on: its own, and their rivals in draws.
+pub(super) fn atoms_read(instance: &Instance<'_>, grounder: &Grounder<'_>) -> Vec<GroundAtom> {
+    let with_rivals = |&atom: &GroundAtom| instance.draw_key(atom).map_or(vec![atom], |_| instance.outcomes(atom));
+    let mut seen = FxHashSet::default();
+    let atoms = grounder.atoms().iter().flat_map(with_rivals);
+    atoms.filter(|atom| instance.theory.relations[atom.relation].origin == Origin::Data && seen.insert(*atom)).collect()
+}
+
+/// The variables of a grounding's circuit, in the order of the grounder's atoms.
+fn circuit_variables(
+    network: &mut Network,
+    outputs: &FxHashMap<GroundAtom, AffineExpr>,
+    logits: bool,
+    instance: &Instance<'_>,
+    grounder: &mut Grounder<'_>,
+) -> Vec<LnBernoulli> {
+    let atoms = grounder.atoms().to_vec();
+    let variable = |atom: &GroundAtom| match outputs.get(atom) {
+        Some(output) if logits => from_logit(network, output),
+        Some(output) => from_probability(network, output),
+        // The strength of a soft rule has no decoder.
+        None => {
+            let logit = instance.belief(atom.relation, &instance.args(*atom)).map_or(0.0, Belief::logit);
+            from_logit(network, &AffineExpr::constant(logit))
+        }
+    };
+    let mut variables: Vec<LnBernoulli> = atoms.iter().map(variable).collect();
+
+    // Stick-breaking, as in the circuit: an outcome's variable is its chance against the outcomes
+    // that come after it.
+    for draw in grounder.draws() {
+        let outcomes = instance.outcomes(atoms[draw[0]]).into_iter();
+        let mut weights: FxHashMap<_, _> =
+            outcomes.map(|atom| (atom, ln_weight(network, &outputs[&atom], logits))).collect();
+        let mentioned: Vec<AffineExpr> = draw.iter().flat_map(|&variable| weights.remove(&atoms[variable])).collect();
+
+        let mut later = weights.into_values().reduce(|a, b| network.ln_add(&a, &b));
+        for (&variable, weight) in draw.iter().zip(mentioned).rev() {
+            let lead = later.as_ref().map(|later| network.minus(&weight, later));
+            variables[variable] = lead.map_or([None, Some(AffineExpr::default())], |lead| from_logit(network, &lead));
+            later = Some(later.map_or_else(|| weight.clone(), |later| network.ln_add(&weight, &later)));
+        }
+    }
+    variables
+}
+
+/// ln q of a grounding of the instance's only sentence. `None` if the formula always holds.
+///
+/// `outputs` has the decoder's output for each of [`atoms_read`].
+pub(super) fn ln_violation(
+    network: &mut Network,
+    outputs: &FxHashMap<GroundAtom, AffineExpr>,
+    logits: bool,
+    instance: &Instance<'_>,
+    grounder: &mut Grounder<'_>,
+    formula: Lit,
+) -> Result<Option<AffineExpr>> {
+    let variables = circuit_variables(network, outputs, logits, instance, grounder);
+    let (circuit, _) = grounder.circuit(&instance.theory.sentences[0], formula)?;
+
+    // By node of the circuit, the logarithm of the chance of reaching false. Two are the leaves.
+    let mut ln_failure = vec![None; 2];
+    ln_failure[Circuit::FALSE as usize] = Some(AffineExpr::default());
+    for node in &circuit.nodes[2..] {
+        let through = |side: usize| {
+            let ln_chance = variables[node.var as usize][side].as_ref()?;
+            Some(network.plus(ln_chance, ln_failure[node.next[side] as usize].as_ref()?))
+        };
+        ln_failure.push([0, 1].map(through).into_iter().flatten().reduce(|a, b| network.ln_add(&a, &b)));
+    }
+    Ok(ln_failure.swap_remove(circuit.root() as usize))
+}
 
 /// The inputs, and then the nodes that `root` reads, the furthest from it first.
 pub(super) struct Objective {
     pub nodes: Vec<Node>,
     pub inputs: usize,
-    pub root: Form,
+    pub root: AffineExpr,
     /// Where each distance from the root begins, the nearest first.
     pub levels: Vec<usize>,
     /// More than the relative rounding of any sum over these nodes.
     pub rounding: f64,
 }
 
-/// ln(1 − p) and ln p. `None` stands for the logarithm of 0.
-type Sides = [Option<Form>; 2];
-
-fn sides(network: &mut Network, logit: &Form) -> Sides {
-    [logit.clone(), logit.negated()].map(|against| Some(network.curve(Curve::Softplus, &against).negated()))
+/// By node, the length of its longest path to the root. `None` if the root does not read it.
+fn depths(nodes: &[Node], root: &AffineExpr) -> Vec<Option<usize>> {
+    let mut depths = vec![None; nodes.len()];
+    for &(node, _) in &root.terms {
+        depths[node as usize] = Some(1);
+    }
+    for (at, node) in nodes.iter().enumerate().rev() {
+        let Some(depth) = depths[at] else { continue };
+        for &(read, _) in node.args().iter().flat_map(|arg| &arg.terms) {
+            depths[read as usize] = depths[read as usize].max(Some(depth + 1));
+        }
+    }
+    depths
 }
 
-fn ln(network: &mut Network, probability: &Form, floor: f64) -> Form {
-    let positive = network.curve(Curve::Relu, probability);
-    let raised = network.plus(&positive, &Form::of(floor));
-    network.curve(Curve::Ln, &raised)
-}
-
-/// The atoms whose beliefs a ground formula depends on: its own, and their rivals in draws.
-pub(super) fn read(instance: &Instance<'_>, grounder: &Grounder<'_>) -> Vec<GroundAtom> {
-    let with_rivals = |&atom: &GroundAtom| instance.draw_key(atom).map_or(vec![atom], |_| instance.outcomes(atom));
-    let mut seen = rustc_hash::FxHashSet::default();
-    let atoms = grounder.atoms().iter().flat_map(with_rivals);
-    atoms.filter(|atom| instance.theory.relations[atom.relation].origin == Origin::Data && seen.insert(*atom)).collect()
+/// No sum has more parts than an expression has terms, or than a node has readers, or than three
+/// for each node.
+fn relative_rounding(nodes: &[Node], root: &AffineExpr) -> f64 {
+    let exprs = nodes.iter().flat_map(Node::args).chain([root]);
+    let mut readers = vec![0; nodes.len()];
+    for &(node, _) in exprs.clone().flat_map(|expr| &expr.terms) {
+        readers[node as usize] += 1;
+    }
+    let longest = exprs.map(|expr| expr.terms.len()).chain(readers).max().unwrap_or(0);
+    (3 * nodes.len() + longest + 8) as f64 * f64::EPSILON
 }
 
 impl Objective {
-    /// `outputs` has the decoder's output for each atom that is [`read`]. `None` if the formula always holds.
-    pub fn new(
-        mut network: Network,
-        outputs: &FxHashMap<GroundAtom, Form>,
-        logits: bool,
-        instance: &Instance<'_>,
-        (grounder, sentence, root): (&mut Grounder<'_>, &Sentence, crate::logic::Lit),
-    ) -> Result<Option<Self>> {
-        let (net, atoms) = (&mut network, grounder.atoms().to_vec());
-        let coin = |atom: &GroundAtom| match outputs.get(atom) {
-            Some(output) if logits => sides(net, output),
-            Some(output) => match net.logit(output) {
-                Some(logit) => sides(net, &logit),
-                None => [net.minus(&Form::of(1.0), output), output.clone()].map(|own| Some(ln(net, &own, FLOOR))),
-            },
-            None => {
-                sides(net, &Form::of(instance.belief(atom.relation, &instance.args(*atom)).map_or(0.0, Belief::logit)))
-            }
-        };
-        let mut coins: Vec<Sides> = atoms.iter().map(coin).collect();
-        for vars in grounder.draws() {
-            let mut weights = FxHashMap::default();
-            for atom in instance.outcomes(atoms[vars[0]]) {
-                let weight = match net.logit(&outputs[&atom]) {
-                    _ if logits => outputs[&atom].clone(),
-                    Some(logit) => net.curve(Curve::Softplus, &logit.negated()).negated(),
-                    None => ln(net, &outputs[&atom], 0.0),
-                };
-                weights.insert(atom, weight);
-            }
-            let own: Vec<Form> = vars.iter().flat_map(|&var| weights.remove(&atoms[var])).collect();
-            // As in the circuit, an outcome's coin is its chance against the outcomes that come after it.
-            let mut rest = weights.into_values().reduce(|a, b| net.ln_add(&a, &b));
-            for (&var, weight) in vars.iter().zip(own).rev() {
-                let lead = rest.as_ref().map(|rest| net.minus(&weight, rest));
-                coins[var] = lead.map_or([None, Some(Form::default())], |lead| sides(net, &lead));
-                rest = Some(rest.map_or_else(|| weight.clone(), |rest| net.ln_add(&weight, &rest)));
-            }
-        }
-        let (circuit, _) = grounder.circuit(sentence, root)?;
-        let mut failing = vec![None; 2];
-        failing[Circuit::FALSE as usize] = Some(Form::default());
-        for node in &circuit.nodes[2..] {
-            let way = |side: usize| {
-                Some(net.plus(coins[node.var as usize][side].as_ref()?, failing[node.next[side] as usize].as_ref()?))
-            };
-            failing.push([0, 1].map(way).into_iter().flatten().reduce(|a, b| net.ln_add(&a, &b)));
-        }
-        Ok(failing.swap_remove(circuit.root() as usize).map(|root| Self::of(network.nodes, root)))
-    }
+    pub fn new(network: &Network, root: &AffineExpr) -> Self {
+        let inputs = network.nodes.iter().take_while(|node| matches!(node, Node::Input)).count();
+        let mut depths = depths(&network.nodes, root);
+        // The inputs stay first and in order, whether or not they are read.
+        depths[..inputs].fill(Some(usize::MAX));
 
-    fn of(nodes: Vec<Node>, root: Form) -> Self {
-        let (inputs, mut depths) =
-            (nodes.iter().take_while(|node| matches!(node, Node::Input)).count(), vec![0; nodes.len()]);
-        root.terms.iter().for_each(|term| depths[term.0 as usize] = 1);
-        for at in (0..nodes.len()).rev() {
-            for term in nodes[at].args().iter().flat_map(|arg| &arg.terms).filter({
-                let is_read = depths[at] > 0;
-                move |_| is_read
-            }) {
-                depths[term.0 as usize] = depths[term.0 as usize].max(depths[at] + 1);
-            }
+        let mut order = Vec::from_iter((0..depths.len()).filter(|&at| depths[at].is_some()));
+        order.sort_by_key(|&at| Reverse(depths[at]));
+        let starts_level = |&place: &usize| place == 0 || depths[order[place]] != depths[order[place - 1]];
+        let levels = (0..order.len()).rev().filter(starts_level).collect();
+
+        let mut new_places = vec![0; depths.len()];
+        for (&at, place) in order.iter().zip(0..) {
+            new_places[at] = place;
         }
-        depths[..inputs].fill(usize::MAX);
-        let (mut order, mut places) =
-            (Vec::from_iter((0..nodes.len()).filter(|&at| depths[at] > 0)), vec![0; nodes.len()]);
-        order.sort_by_key(|&at| std::cmp::Reverse(depths[at]));
-        order.iter().zip(0..).for_each(|(&at, place)| places[at] = place);
-        let moved = |form: &Form| Form {
-            terms: form.terms.iter().map(|&(node, factor)| (places[node as usize], factor)).collect(),
-            ..*form
+        let renumber = |expr: &AffineExpr| AffineExpr {
+            terms: expr.terms.iter().map(|&(node, factor)| (new_places[node as usize], factor)).collect(),
+            constant: expr.constant,
         };
-        let node = |&at: &usize| match &nodes[at] {
+        let nodes = Vec::from_iter(order.iter().map(|&at| match &network.nodes[at] {
             Node::Input => Node::Input,
-            Node::Curve(curve, args) => Node::Curve(*curve, args.each_ref().map(moved)),
-            Node::Product(args) => Node::Product(args.each_ref().map(moved)),
-        };
-        let levels = (0..order.len())
-            .rev()
-            .filter(|&place| place == 0 || depths[order[place]] != depths[order[place - 1]])
-            .collect();
-        let (nodes, root) = (Vec::from_iter(order.iter().map(node)), moved(&root));
-        // No sum has more parts than a form has terms, or than a node has readers, or than three for each node.
-        let (mut readers, forms) = (vec![0; nodes.len()], nodes.iter().flat_map(Node::args).chain([&root]));
-        forms.clone().flat_map(|form| &form.terms).for_each(|term| readers[term.0 as usize] += 1);
-        let longest = forms.map(|form| form.terms.len()).chain(readers).max().unwrap_or(0);
-        Self { rounding: (3 * nodes.len() + longest + 8) as f64 * f64::EPSILON, nodes, inputs, root, levels }
+            Node::Unary(op, args) => Node::Unary(*op, args.each_ref().map(renumber)),
+            Node::Product(args) => Node::Product(args.each_ref().map(renumber)),
+        }));
+        let root = renumber(root);
+
+        Self { rounding: relative_rounding(&nodes, &root), nodes, inputs, root, levels }
     }
 
     /// Each node's value at a point.
     pub fn values(&self, point: &[f64]) -> Vec<f64> {
         let mut values = point.to_vec();
-        for node in &self.nodes[self.inputs..] {
-            let product = node.args().iter().map(|arg| arg.at(&values)).product();
-            values.push(if let Node::Curve(curve, _) = node { curves::value(*curve, product) } else { product });
+        for node in &self.nodes {
+            match node {
+                Node::Input => {}
+                Node::Unary(op, [x]) => values.push(unary::value(*op, x.at(&values))),
+                Node::Product([a, b]) => values.push(a.at(&values) * b.at(&values)),
+            }
         }
         values
     }
@@ -149,25 +204,63 @@ impl Objective {
         self.root.at(&self.values(point))
     }
 
+    /// By reverse-mode differentiation.
     pub fn gradient(&self, point: &[f64]) -> Vec<f64> {
-        let (values, mut slopes) = (self.values(point), vec![0.0; self.nodes.len()]);
-        let spread = |slopes: &mut [f64], form: &Form, slope: f64| {
-            form.terms.iter().for_each(|&(node, factor)| slopes[node as usize] += slope * factor)
+        let values = self.values(point);
+        let mut adjoints = vec![0.0; self.nodes.len()];
+        let spread = |adjoints: &mut [f64], expr: &AffineExpr, adjoint: f64| {
+            for &(node, factor) in &expr.terms {
+                adjoints[node as usize] += adjoint * factor;
+            }
         };
-        spread(&mut slopes, &self.root, 1.0);
+
+        spread(&mut adjoints, &self.root, 1.0);
         for (at, node) in self.nodes.iter().enumerate().rev() {
-            let own = slopes[at];
+            let adjoint = adjoints[at];
             match node {
-                Node::Curve(curve, [x]) if own != 0.0 => {
-                    spread(&mut slopes, x, own * curves::slope(*curve, x.at(&values)))
+                Node::Unary(op, [x]) if adjoint != 0.0 => {
+                    spread(&mut adjoints, x, adjoint * unary::slope(*op, x.at(&values)));
                 }
                 Node::Product([a, b]) => {
-                    [(a, b), (b, a)].into_iter().for_each(|(x, other)| spread(&mut slopes, x, own * other.at(&values)))
+                    spread(&mut adjoints, a, adjoint * b.at(&values));
+                    spread(&mut adjoints, b, adjoint * a.at(&values));
                 }
                 _ => {}
             }
         }
-        slopes.truncate(self.inputs);
-        slopes
+        adjoints.truncate(self.inputs);
+        adjoints
+    }
+
+    /// An estimate of how far single precision can move the value at a point, by running error
+    /// analysis. It is infinite or NaN where that could overflow, or leave an operator's domain.
+    pub fn single_precision_error(&self, point: &[f64]) -> f64 {
+        let rounding = |size: f64| match size {
+            _ if size > f32::MAX.into() => f64::INFINITY,
+            _ => 4.0 * f64::from(f32::EPSILON) * size + f64::from(f32::MIN_POSITIVE),
+        };
+        let values = self.values(point);
+        let error_of = |expr: &AffineExpr, errors: &[f64]| {
+            let terms = expr.terms.iter().map(|&(node, factor)| factor.abs() * errors[node as usize]);
+            terms.sum::<f64>() + rounding(expr.constant.abs())
+        };
+
+        let mut errors = Vec::new();
+        for (node, &value) in self.nodes.iter().zip(&values) {
+            let inherited = match node {
+                Node::Input => 0.0,
+                Node::Unary(op, [x]) => {
+                    let error = error_of(x, &errors);
+                    let moved = |step: f64| (unary::value(*op, x.at(&values) + step) - value).abs();
+                    moved(error) + moved(-error)
+                }
+                Node::Product([a, b]) => {
+                    let [error_a, error_b] = [a, b].map(|factor| error_of(factor, &errors));
+                    a.at(&values).abs() * error_b + b.at(&values).abs() * error_a + error_a * error_b
+                }
+            };
+            errors.push(inherited + rounding(value.abs()));
+        }
+        error_of(&self.root, &errors)
     }
 }

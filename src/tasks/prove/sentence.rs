@@ -1,62 +1,46 @@
 //! The proof of one sentence: a search for each way in which its variables can coincide.
 
-use std::collections::BinaryHeap;
-use std::sync::Arc;
-
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::objective::{Objective, read};
-use super::search::{Candidate, Cell, Search};
-use super::space::Tree;
-use super::{AtomBelief, ProveOptions, SentenceProof, Verdict};
+use super::decoder::Setting;
+use super::frontier::Frontier;
+use super::objective::{Objective, atoms_read, ln_violation};
+use super::search::{Candidate, Search};
+use super::{AtomBelief, SentenceProof, Verdict};
 use crate::base::Clock;
-use crate::base::text::{printable, thousands};
+use crate::base::text::{belief, printable, thousands};
 use crate::data::instance::{Access, Instance};
 use crate::ground::Grounder;
 use crate::lang::theory::Origin;
-use crate::onnx::network::{Form, Network};
-use crate::onnx::trace::Tracer;
+use crate::onnx::network::{AffineExpr, Network};
 use crate::{Belief, Error, Result, Sentence, Theory, from_fn};
 
 /// Six variables can coincide in 203 ways, and seven in 877.
 const MOST_VARIABLES: usize = 6;
 /// The most terms in all the networks of one sentence.
 const MOST_TERMS: usize = 20_000_000;
-/// The most numbers that the open cells of one sentence hold.
-const MOST_HELD: usize = 20_000_000;
-
-/// What all sentences share.
-pub(super) struct Setting<'a> {
-    pub options: &'a ProveOptions,
-    /// By relation and by sort, for those that are read.
-    pub tracers: FxHashMap<usize, Tracer<'a>>,
-    pub trees: FxHashMap<usize, Tree>,
-    pub runtime: Arc<rten::ThreadPool>,
-}
 
 /// Why a sentence's worst case is not one of finitely many functions of points; if so.
 pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
     let formulas = [&sentence.guard, &sentence.body];
     let of_relation = |relation: usize| {
-        let own = &theory.relations[relation];
-        match own.origin {
+        let declared = &theory.relations[relation];
+        match declared.origin {
             Origin::Coin(_) | Origin::Enforced(_) | Origin::OpenTest(_) | Origin::Aliases(_) | Origin::Listed(_) => {
                 None
             }
             Origin::Paths(_) => Some("its closure has no bound over all domains".to_owned()),
             Origin::Test(_) => Some("it compares numbers, which are not points of the region".to_owned()),
-            _ if own.given => {
-                Some(format!("it reads the facts of `{}`, which the points do not settle", printable(own.name())))
+            _ if declared.given => {
+                Some(format!("it reads the facts of `{}`, which the points do not settle", printable(declared.name())))
             }
-            _ if own.parent.is_some() || theory.outcome_position(relation).is_some() => {
-                Some(format!("the draw of `{}` is over objects, or under another relation", printable(own.name())))
+            _ if declared.parent.is_some() || theory.outcome_position(relation).is_some() => {
+                Some(format!("the draw of `{}` is over objects, or under another relation", printable(declared.name())))
             }
             _ => None,
         }
     };
+
     if formulas.iter().any(|formula| formula.has_quantifier()) {
         Some("its inner quantifier has no bound over all domains".to_owned())
     } else if sentence.variables.len() > MOST_VARIABLES {
@@ -70,229 +54,255 @@ pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
     }
 }
 
-/// Each way to give the variables objects, up to renaming.
+/// Each way to give the variables objects, up to renaming: the partitions that keep sorts apart.
 fn patterns(sentence: &Sentence) -> Vec<Vec<u32>> {
     sentence.variables.iter().fold(vec![Vec::new()], |patterns, variable| {
-        let grow = |pattern: Vec<u32>| {
-            let new = pattern.iter().max().map_or(0, |last| last + 1);
-            let fits = |object: &u32| {
-                pattern.iter().zip(&sentence.variables).all(|(own, other)| own != object || other.sort == variable.sort)
+        let extend = |pattern: Vec<u32>| {
+            let new_object = pattern.iter().max().map_or(0, |last| last + 1);
+            let has_the_sort = |object: &u32| {
+                let mut earlier = pattern.iter().zip(&sentence.variables);
+                earlier.all(|(taken, other)| taken != object || other.sort == variable.sort)
             };
-            Vec::from_iter((0..=new).rev().filter(fits).map(|object| [&pattern[..], &[object]].concat()))
+            let choices = (0..=new_object).rev().filter(has_the_sort);
+            Vec::from_iter(choices.map(|object| [&pattern[..], &[object]].concat()))
         };
-        patterns.into_iter().flat_map(grow).collect()
+        patterns.into_iter().flat_map(extend).collect()
     })
 }
 
-struct Case<'a> {
+/// One way in which the variables coincide.
+struct Case {
     /// By variable.
     objects: Vec<u32>,
     /// The atoms that the decoder is asked for.
-    atoms: Vec<(usize, Vec<usize>)>,
-    search: Search<'a>,
+    atoms: Vec<Atom>,
 }
 
-struct Open<'a>(usize, Cell<'a>);
-
-impl Ord for Open<'_> {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.1.bound.total_cmp(&other.1.bound).then(self.1.depth.cmp(&other.1.depth))
-    }
+struct Atom {
+    relation: usize,
+    objects: Vec<usize>,
 }
-
-impl PartialOrd for Open<'_> {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Open<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Open<'_> {}
 
 pub(super) struct Prover<'a> {
     setting: &'a Setting<'a>,
     /// With this sentence alone.
     theory: &'a Theory,
-    cases: Vec<Case<'a>>,
-    open: BinaryHeap<Open<'a>>,
-    /// The largest bound of a cell that is done with, or that cannot be split.
-    closed: f64,
-    /// The largest ln q of a point that the real model has been run on.
-    height: f64,
-    rounds: u64,
+    /// One for each of the frontier's searches.
+    cases: Vec<Case>,
+    frontier: Frontier<'a>,
+    /// The largest ln q in real arithmetic of a point that the runtime has been run on.
+    best_height: f64,
     proof: SentenceProof,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(setting: &'a Setting<'a>, theory: &'a Theory, clock: &Clock) -> Result<Self> {
-        let (sentence, options) = (&theory.sentences[0], setting.options);
+        let sentence = &theory.sentences[0];
         let blank = from_fn(sentence.variables.len().max(1), |_, _| Belief::from_logit(0.0));
-        let (instance, mut cases, mut terms) = (Instance::new(theory, &blank, Access::Tabulate)?, Vec::new(), 0);
+        let instance = Instance::new(theory, &blank, Access::Tabulate)?;
+
+        let mut cases = Vec::new();
+        let mut searches = Vec::new();
+        let mut terms_left = MOST_TERMS;
         for objects in patterns(sentence) {
-            let (mut grounder, mut network, mut trees) = (Grounder::new(&instance), Network::default(), Vec::new());
-            let Some(root) = grounder.ground(sentence, &objects)? else { continue };
-            for (&object, variable) in objects.iter().zip(&sentence.variables) {
-                trees.extend((object as usize == trees.len()).then(|| &setting.trees[&variable.sort]));
-            }
-            let points: Vec<Vec<Form>> =
-                trees.iter().map(|tree| tree.sides.iter().map(|_| network.input()).collect()).collect();
-            let (mut outputs, mut atoms) = (FxHashMap::default(), Vec::new());
-            for atom in read(&instance, &grounder) {
-                let args: Vec<usize> = instance.args(atom).iter().map(|&object| object as usize).collect();
-                let arguments: Vec<&[Form]> = args.iter().map(|&object| &points[object][..]).collect();
-                outputs.insert(atom, setting.tracers[&atom.relation].trace(&mut network, &arguments, clock)?);
-                atoms.push((atom.relation, args));
-                if terms + network.terms > MOST_TERMS {
-                    return Err(Error::limit(format!(
-                        "`{}` has more than the limit of {} terms for a proof",
-                        printable(&sentence.name),
-                        thousands(MOST_TERMS as u128)
-                    ))
-                    .help("leave it out with --only, or sample the region with `check --region`"));
-                }
-            }
-            terms += network.terms;
-            if let Some(objective) =
-                Objective::new(network, &outputs, options.logits, &instance, (&mut grounder, sentence, root))?
-            {
-                // The margin covers the rounding of this logarithm, and of the exponential that undoes it.
-                cases.push(Case {
-                    objects,
-                    atoms,
-                    search: Search { objective, trees, enough: options.epsilon.ln() - 1e-11 },
-                });
+            if let Some((case, search)) = trace_case(setting, &instance, objects, &mut terms_left, clock)? {
+                cases.push(case);
+                searches.push(search);
             }
         }
-        let (proof, none) = (SentenceProof::open(sentence, None), f64::NEG_INFINITY);
-        Ok(Self { setting, theory, cases, open: BinaryHeap::new(), closed: none, height: none, rounds: 0, proof })
+
+        let proof = SentenceProof::open(sentence, None);
+        Ok(Self { setting, theory, cases, frontier: Frontier::new(searches), best_height: f64::NEG_INFINITY, proof })
     }
 
-    fn is_refuted(&self) -> bool {
+    pub fn reads(&self, relation: usize) -> bool {
+        self.cases.iter().flat_map(|case| &case.atoms).any(|atom| atom.relation == relation)
+    }
+
+    pub fn is_refuted(&self) -> bool {
         self.proof.worst_q_bounds[0] > self.setting.options.epsilon
     }
 
     pub fn is_done(&self) -> bool {
-        let held = self.open.peek().map(|Open(case, cell)| {
-            self.open.len() * (self.cases[*case].search.objective.inputs + 2 * cell.depth + 16)
-        });
-        self.rounds > 0 && (self.is_refuted() || held.is_none_or(|held| held > MOST_HELD))
+        self.is_refuted() || self.frontier.is_exhausted()
     }
 
     /// Climbs from new points, and splits the cells with the largest bounds.
     pub fn advance(&mut self, clock: &Clock) -> Result<()> {
-        let (cases, rounds) = (&self.cases, self.rounds);
-        let restart = |number: usize| {
-            let (case, mut random) = (number % cases.len(), ChaCha8Rng::seed_from_u64(rounds << 32 | number as u64));
-            (number < cases.len() || !clock.expired()).then(|| (case, cases[case].search.restart(&mut random)))
-        };
-        let mut found: Vec<_> =
-            (0..cases.len() * if rounds == 0 { 8 } else { 1 }).into_par_iter().filter_map(restart).collect();
-        found.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
-        found.into_iter().try_for_each(|(case, candidate)| self.offer(case, candidate))?;
+        for (case, candidate) in self.frontier.restart(clock) {
+            self.offer(case, candidate)?;
+        }
+
         // Once the sentence is refuted, its upper bound gets only a moment.
-        let clock = &if self.is_refuted() { clock.share(0.002) } else { clock.share(1.0) };
-        let done: Vec<_> = if rounds == 0 {
-            let whole = |(number, case): (usize, &Case<'a>)| {
-                let (cell, found) = case.search.whole(clock);
-                (number, Ok(vec![cell]), found)
-            };
-            self.cases.par_iter().enumerate().map(whole).collect()
-        } else {
-            let batch: Vec<Open<'a>> =
-                std::iter::from_fn(|| self.open.pop()).take(16 * rayon::current_num_threads()).collect();
-            let split = |Open(case, cell): Open<'a>| {
-                let (halves, found) = self.cases[case].search.split(&cell, clock);
-                (case, halves.ok_or(cell.bound), found)
-            };
-            batch.into_par_iter().with_max_len(1).map(split).collect()
-        };
-        self.rounds += 1;
-        for (number, (case, cells, found)) in done.into_iter().enumerate() {
-            self.closed = self.closed.max(*cells.as_ref().err().unwrap_or(&f64::NEG_INFINITY));
-            let search = &self.cases[case].search;
-            for cell in cells.unwrap_or_default() {
-                self.proof.cells += 1;
-                if cell.bound > search.enough {
-                    self.open.push(Open(case, cell))
-                } else {
-                    self.closed = self.closed.max(cell.bound)
-                }
+        let clock = clock.share(if self.is_refuted() { 0.002 } else { 1.0 });
+        for (number, (case, candidate)) in self.frontier.branch(&clock).into_iter().enumerate() {
+            // The first cell has the largest bound, so its point is worth a climb even if it is low.
+            if let Some(candidate) = candidate.filter(|candidate| number == 0 || candidate.height > self.best_height) {
+                self.offer(case, self.frontier.searches[case].improve(candidate))?;
             }
-            let Some((height, point)) = found.filter(|found| number == 0 || found.0 > self.height) else { continue };
-            let climbed =
-                if height.is_finite() { search.candidate(&point, &search.trees, 60) } else { (height, Vec::new()) };
-            self.offer(case, if climbed.0 > height { climbed } else { (height, point) })?;
         }
         Ok(())
     }
 
-    /// Runs a point that beats the best so far through the real model, and scores it as `check` would.
-    fn offer(&mut self, case: usize, (height, point): Candidate) -> Result<()> {
-        if height <= self.height && self.proof.witness.is_some() {
+    /// Runs a point that beats the best so far through the runtime, and scores it as `check` would.
+    fn offer(&mut self, case: usize, candidate: Candidate) -> Result<()> {
+        if candidate.height <= self.best_height && self.proof.witness.is_some() {
             return Ok(());
         }
-        let (Case { objects, atoms, search }, sentence, logits) =
-            (&self.cases[case], &self.theory.sentences[0], self.setting.options.logits);
-        let (mut rest, mut numbers) = (&point[..], FxHashMap::default());
-        let points: Vec<&[f64]> = search.trees.iter().flat_map(|tree| rest.split_off(..tree.sides.len())).collect();
-        let show = |relation: usize, args: &[usize]| {
-            let name = |&object: &usize| {
-                objects.iter().position(|&own| own as usize == object).map_or("", |at| &sentence.variables[at].name)
-            };
-            format!("{}({})", self.theory.relations[relation].name(), Vec::from_iter(args.iter().map(name)).join(", "))
-        };
-        for (relation, args) in atoms {
-            let output = self.setting.tracers[relation].output;
-            let arguments: Vec<Vec<f32>> =
-                args.iter().map(|&object| points[object].iter().map(|&x| x as f32).collect()).collect();
-            let number = output.file.run(&[output.place], &arguments, 1, &self.setting.runtime)?[0][0];
-            output.accept(number, logits, || format!("{} at {arguments:?}", show(*relation, args)))?;
-            let belief = match f64::from(number) {
-                number if logits => Belief::from_logit(number),
-                number if self.theory.draw_of(*relation).is_some() => Belief::from_logit(number.ln()),
-                number => Belief::from_probability(number),
-            };
-            numbers.insert((self.theory.relations[*relation].name(), &args[..]), belief);
+        if candidate.height < f64::INFINITY {
+            self.best_height = candidate.height;
         }
-        let structure =
-            from_fn(objects.len(), |name, args| numbers.get(&(name, args)).copied().unwrap_or(Belief::from_logit(0.0)));
-        let instance = Instance::new(self.theory, &structure, Access::Tabulate)?;
-        let mut grounder = Grounder::new(&instance);
-        let Some(root) = grounder.ground(sentence, objects)? else { return Ok(()) };
-        // It counts only as far as the model over the reals agrees, since the upper bound speaks of that.
-        let q = grounder.chance(sentence, root)?.q.to_f64().min(height.exp());
-        self.height = if height == f64::INFINITY { self.height } else { height };
-        if height < f64::INFINITY && (q > self.proof.worst_q_bounds[0] || self.proof.witness.is_none()) {
-            let belief = |(relation, args): &(usize, Vec<usize>)| {
-                let own = instance.belief(*relation, &Vec::from_iter(args.iter().map(|&object| object as u32)));
-                AtomBelief { atom: show(*relation, args), belief: own.map_or(0.5, Belief::probability) }
-            };
-            let named = sentence.variables.iter().map(|variable| variable.name.clone()).zip(objects);
-            let names_of =
-                |object: usize| Vec::from_iter(named.clone().filter(|own| *own.1 as usize == object).map(|own| own.0));
-            self.proof.worst_q_bounds[0] = q;
-            self.proof.beliefs = atoms.iter().map(belief).collect();
-            self.proof.coinciding = (0..points.len()).map(names_of).filter(|names| names.len() > 1).collect();
-            self.proof.witness = Some(named.map(|(name, &object)| (name, points[object as usize].to_vec())).collect());
+
+        let points = self.frontier.searches[case].points(&candidate.point);
+        if let Some(proof) = self.try_witness(&self.cases[case], &points)? {
+            self.proof = proof;
         }
         Ok(())
     }
 
-    pub fn finish(self) -> SentenceProof {
-        let bound = self.open.peek().map_or(self.closed, |open| open.1.bound.max(self.closed));
-        let high =
-            if bound == f64::NEG_INFINITY { 0.0 } else { (bound.exp() * (1.0 + 1e-12)).clamp(f64::MIN_POSITIVE, 1.0) };
-        let verdict = match self.is_refuted() {
-            true => Verdict::Refuted,
-            false if high <= self.setting.options.epsilon => Verdict::Proved,
-            false => Verdict::Unknown,
-        };
-        let low = self.proof.worst_q_bounds[0];
-        SentenceProof { verdict, worst_q_bounds: [low, high.max(low)], ..self.proof }
+    /// The proof with these points as its witness, if they break the sentence worse than its own.
+    fn try_witness(&self, case: &Case, points: &[&[f64]]) -> Result<Option<SentenceProof>> {
+        let beliefs = self.decode(case, points)?;
+        let structure = from_fn(case.objects.len(), |name, objects| {
+            beliefs.get(&(name, objects)).copied().unwrap_or(Belief::from_logit(0.0))
+        });
+        let instance = Instance::new(self.theory, &structure, Access::Tabulate)?;
+
+        let sentence = &self.theory.sentences[0];
+        let mut grounder = Grounder::new(&instance);
+        let Some(root) = grounder.ground(sentence, &case.objects)? else { return Ok(None) };
+        let q = grounder.chance(sentence, root)?.q.to_f64();
+        let is_worse = q > self.proof.worst_q_bounds[0] || self.proof.witness.is_none();
+        Ok(is_worse.then(|| self.with_witness(q, case, points, &instance)))
     }
+
+    /// What the runtime believes of each atom, by the name of its relation and by its objects.
+    fn decode<'b>(&'b self, case: &'b Case, points: &[&[f64]]) -> Result<FxHashMap<(&'b str, &'b [usize]), Belief>> {
+        let mut beliefs = FxHashMap::default();
+        for atom in &case.atoms {
+            let arguments: Vec<&[f64]> = atom.objects.iter().map(|&object| points[object]).collect();
+            let decoder = &self.setting.decoders[&atom.relation];
+            let number = self.setting.run(decoder, &arguments, || self.show_atom(case, atom))?;
+
+            let belief = if self.setting.options.logits {
+                Belief::from_logit(number)
+            } else if self.theory.draw_of(atom.relation).is_some() {
+                // The outcomes of a draw are normalised by a softmax of their logits.
+                Belief::from_logit(number.ln())
+            } else {
+                Belief::from_probability(number)
+            };
+            beliefs.insert((decoder.relation.name(), &atom.objects[..]), belief);
+        }
+        Ok(beliefs)
+    }
+
+    /// The names of the variables that stand for an object.
+    fn variables_of(&self, case: &Case, object: usize) -> Vec<String> {
+        let variables = self.theory.sentences[0].variables.iter().zip(&case.objects);
+        variables.filter(|&(_, &own)| own as usize == object).map(|(variable, _)| variable.name.clone()).collect()
+    }
+
+    fn show_atom(&self, case: &Case, atom: &Atom) -> String {
+        let names = atom.objects.iter().filter_map(|&object| self.variables_of(case, object).into_iter().next());
+        format!("{}({})", self.theory.relations[atom.relation].name(), Vec::from_iter(names).join(", "))
+    }
+
+    fn with_witness(&self, q: f64, case: &Case, points: &[&[f64]], instance: &Instance<'_>) -> SentenceProof {
+        let sentence = &self.theory.sentences[0];
+        let witness = sentence.variables.iter().zip(&case.objects);
+        let witness = witness.map(|(variable, &object)| (variable.name.clone(), points[object as usize].to_vec()));
+        let groups = (0..points.len()).map(|object| self.variables_of(case, object));
+        let beliefs = case.atoms.iter().map(|atom| {
+            let objects = Vec::from_iter(atom.objects.iter().map(|&object| object as u32));
+            let belief = instance.belief(atom.relation, &objects).map_or(0.5, Belief::probability);
+            AtomBelief { atom: self.show_atom(case, atom), belief }
+        });
+
+        SentenceProof {
+            worst_q_bounds: [q, 1.0],
+            witness: Some(witness.collect()),
+            coinciding: groups.filter(|names| names.len() > 1).collect(),
+            beliefs: beliefs.collect(),
+            ..SentenceProof::open(sentence, None)
+        }
+    }
+
+    /// `doubt` says why a decoder that the sentence reads may give no belief somewhere.
+    pub fn finish(self, doubt: Option<String>) -> SentenceProof {
+        let low = self.proof.worst_q_bounds[0];
+        let bound = match self.frontier.upper_bound() {
+            f64::NEG_INFINITY => 0.0,
+            ln_bound => (ln_bound.exp() * (1.0 + 1e-12)).clamp(f64::MIN_POSITIVE, 1.0),
+        };
+
+        // The bound is for real arithmetic. If the runtime passes it by more than its last digits,
+        // the bound does not describe the model that is really run.
+        let excess = (low > 1.01 * bound + 1e-6).then(|| {
+            let [low, bound] = [low, bound].map(belief);
+            format!("in single precision its witness has a q of {low}, above the bound of {bound} in real arithmetic")
+        });
+        let obstacle = excess.or(doubt);
+        let high = if obstacle.is_some() { 1.0 } else { bound.max(low) };
+
+        let verdict = if self.is_refuted() {
+            Verdict::Refuted
+        } else if obstacle.is_none() && high <= self.setting.options.epsilon {
+            Verdict::Proved
+        } else {
+            Verdict::Unknown
+        };
+        let obstacle = obstacle.filter(|_| verdict == Verdict::Unknown);
+        SentenceProof { verdict, worst_q_bounds: [low, high], cells: self.frontier.cells, obstacle, ..self.proof }
+    }
+}
+
+/// The case in which the variables stand for `objects`, and its search. `None` if it cannot fail.
+fn trace_case<'a>(
+    setting: &'a Setting<'a>,
+    instance: &Instance<'_>,
+    objects: Vec<u32>,
+    terms_left: &mut usize,
+    clock: &Clock,
+) -> Result<Option<(Case, Search<'a>)>> {
+    let sentence = &instance.theory.sentences[0];
+    let mut grounder = Grounder::new(instance);
+    let Some(root) = grounder.ground(sentence, &objects)? else { return Ok(None) };
+
+    // Objects are numbered in the order of their first variables.
+    let mut regions = Vec::new();
+    for (&object, variable) in objects.iter().zip(&sentence.variables) {
+        if object as usize == regions.len() {
+            regions.push(&setting.regions[&variable.sort]);
+        }
+    }
+    let mut network = Network::default();
+    let points: Vec<Vec<AffineExpr>> = regions.iter().map(|region| network.inputs(region.sides.len())).collect();
+
+    let mut outputs = FxHashMap::default();
+    let mut atoms = Vec::new();
+    for atom in atoms_read(instance, &grounder) {
+        let objects: Vec<usize> = instance.args(atom).iter().map(|&object| object as usize).collect();
+        let arguments: Vec<&[AffineExpr]> = objects.iter().map(|&object| &points[object][..]).collect();
+        outputs.insert(atom, setting.decoders[&atom.relation].trace(&mut network, &arguments, clock)?);
+        atoms.push(Atom { relation: atom.relation, objects });
+
+        if network.terms > *terms_left {
+            return Err(Error::limit(format!(
+                "`{}` has more than the limit of {} terms for a proof",
+                printable(&sentence.name),
+                thousands(MOST_TERMS as u128)
+            ))
+            .help("leave it out with --only, or sample the region with `check --region`"));
+        }
+    }
+    *terms_left -= network.terms;
+
+    let ln_q = ln_violation(&mut network, &outputs, setting.options.logits, instance, &mut grounder, root)?;
+    Ok(ln_q.map(|ln_q| {
+        // The margin covers the rounding of this logarithm, and of the exponential that undoes it.
+        let target = setting.options.epsilon.ln() - 1e-11;
+        let search = Search { objective: Objective::new(&network, &ln_q), regions, target, ceiling: 0.0 };
+        (Case { objects, atoms }, search)
+    }))
 }

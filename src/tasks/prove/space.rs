@@ -1,7 +1,10 @@
 //! The region of a proof: a union of boxes, kept as a tree so that the search can halve it.
 
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+
 use super::bounds::width;
-use super::curves::Range;
+use super::unary::Range;
 use crate::base::text::printable;
 use crate::onnx::Embeddings;
 use crate::{Error, Result};
@@ -19,8 +22,10 @@ pub enum Space {
 }
 
 /// A box, and the two parts that hold all of the region within it, unless it is all region.
+/// This is a k-d tree of the boxes.
 pub(super) struct Tree {
     pub sides: Vec<Range>,
+    /// How many boxes of the region it holds.
     pub boxes: usize,
     pub halves: Option<Box<[Tree; 2]>>,
 }
@@ -33,6 +38,7 @@ fn bounding(rows: &[&[f32]]) -> Vec<Range> {
     (0..rows[0].len()).map(ends).collect()
 }
 
+/// Moves each face out, and rounds outwards so that the box is never too small.
 fn grown(sides: Vec<Range>, by: impl Fn(Range) -> f64) -> Vec<Range> {
     let grow = |side: Range| {
         if by(side) == 0.0 { side } else { [(side[0] - by(side)).next_down(), (side[1] + by(side)).next_up()] }
@@ -49,7 +55,7 @@ impl Space {
                     Error::data(format!("the model does not fix the width of `{}`", printable(sort)))
                         .help("export it with inputs of shape [batch, d], or give --embeddings")
                 })?;
-                Tree { sides: vec![[low, high]; width], boxes: 1, halves: None }
+                Tree::leaf(vec![[low, high]; width])
             }
             Self::Around(_, margin) | Self::Balls(_, margin) if *margin < 0.0 => {
                 return Err(Error::usage(format!("the region's margin is {margin}")).help("give 0 or more"));
@@ -58,11 +64,12 @@ impl Space {
                 let all = embeddings.of(sort)?;
                 let mut rows: Vec<&[f32]> = all.values.chunks(all.width).collect();
                 match self {
-                    Self::Balls(..) => Tree::of(&mut rows, *margin),
-                    _ => Tree { sides: grown(bounding(&rows), |side| margin * width(side)), boxes: 1, halves: None },
+                    Self::Balls(..) => Tree::of_balls(&mut rows, *margin),
+                    _ => Tree::leaf(grown(bounding(&rows), |side| margin * width(side))),
                 }
             }
         };
+
         match tree.sides.iter().find(|[low, high]| !(low <= high && low.abs().max(high.abs()) < 1e30)) {
             Some([low, high]) => Err(Error::usage(format!("the region runs from {low} to {high}"))
                 .help("give the lower end first, and keep both within ±1e30")),
@@ -72,14 +79,19 @@ impl Space {
 }
 
 impl Tree {
-    fn of(rows: &mut [&[f32]], radius: f64) -> Self {
-        let (sides, boxes) = (bounding(rows), rows.len());
+    pub fn leaf(sides: Vec<Range>) -> Self {
+        Self { sides, boxes: 1, halves: None }
+    }
+
+    fn of_balls(rows: &mut [&[f32]], radius: f64) -> Self {
+        let sides = bounding(rows);
+        let boxes = rows.len();
         let widest = (0..sides.len())
             .max_by(|&a, &b| width(sides[a]).total_cmp(&width(sides[b])))
             .filter(|&axis| width(sides[axis]) > 0.0);
         let halves = widest.map(|axis| {
             rows.select_nth_unstable_by(boxes / 2, |a, b| a[axis].total_cmp(&b[axis]));
-            Box::new(<[_; 2]>::from(rows.split_at_mut(boxes / 2)).map(|half| Self::of(half, radius)))
+            Box::new(<[_; 2]>::from(rows.split_at_mut(boxes / 2)).map(|half| Self::of_balls(half, radius)))
         });
         Self { sides: grown(sides, |_| radius), boxes, halves }
     }
@@ -93,6 +105,11 @@ impl Tree {
         self.halves
             .as_deref()
             .map_or(self, |[a, b]| if a.distance(point) <= b.distance(point) { a } else { b }.near(point))
+    }
+
+    /// A point that is uniform in the box.
+    pub fn sample(&self, random: &mut ChaCha8Rng) -> Vec<f64> {
+        self.sides.iter().map(|&side| side[0] + random.random::<f64>() * width(side)).collect()
     }
 
     /// The box that the bits of `choice` lead to.

@@ -5,16 +5,16 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::bounds::Confined;
+use super::bounds::Constraint;
 use super::objective::Objective;
-use super::{Proof, ProveOptions, Space, Verdict, curves, prove};
+use super::{Proof, ProveOptions, Space, Verdict, prove, unary};
 use crate::Theory;
-use crate::onnx::network::Curve;
+use crate::onnx::network::UnaryOp;
 use crate::onnx::write::Writer;
-use crate::onnx::{Decoder, Embeddings, File, lone_thread};
+use crate::onnx::{Decoder, Embeddings, File, Tuples, lone_thread};
 
 /// Every cell that any test makes is sampled, at its corners and within, since a wrong bound may hide behind a right verdict.
-pub fn audit(objective: &Objective, inputs: &[[f64; 2]], confined: &[Confined], bound: f64) {
+pub fn audit(objective: &Objective, inputs: &[[f64; 2]], constraints: &[Constraint], bound: f64) {
     let mut random = ChaCha8Rng::seed_from_u64(bound.to_bits());
     for _ in 0..40 {
         let point: Vec<f64> = inputs
@@ -22,10 +22,10 @@ pub fn audit(objective: &Objective, inputs: &[[f64; 2]], confined: &[Confined], 
             .map(|[low, high]| (low + (high - low) * random.random_range(-0.3..1.3)).clamp(*low, *high))
             .collect();
         let values = objective.values(&point);
-        let is_met = |own: &Confined| {
+        let is_met = |own: &Constraint| {
             (own.range[0]..=own.range[1]).contains(&objective.nodes[own.node].args()[own.slot].at(&values))
         };
-        assert!(!confined.iter().all(is_met) || objective.root.at(&values) <= bound, "{point:?} passes {bound}");
+        assert!(!constraints.iter().all(is_met) || objective.root.at(&values) <= bound, "{point:?} passes {bound}");
     }
 }
 
@@ -33,7 +33,7 @@ fn decoder(width: usize, outputs: impl FnOnce(&Writer, &str, &str) -> Vec<String
     let w = Writer::default();
     let values = outputs(&w, &w.input("a", &[width]), &w.input("b", &[width]));
     ["G", "H", "K"].into_iter().zip(values).for_each(|(name, value)| w.output(name, &[1], &value));
-    Decoder::of(File::new(&w.finish(), "test".to_owned()).unwrap())
+    Decoder::of(File::new(w.finish(), "test".to_owned()).unwrap())
 }
 
 fn run(theory: &str, decoder: &Decoder, space: &Space, epsilon: f64, logits: bool, seconds: f64) -> Proof {
@@ -43,20 +43,20 @@ fn run(theory: &str, decoder: &Decoder, space: &Space, epsilon: f64, logits: boo
 
 #[test]
 fn a_line_of_any_slope_stays_on_its_side() {
-    use Curve::*;
+    use UnaryOp::*;
     let mut random = ChaCha8Rng::seed_from_u64(0);
-    for curve in [Over(3.0), Relu, Abs, Square, Sqrt, Reciprocal, Exp, Ln, Sigmoid, Softplus].repeat(400) {
+    for curve in [DivideBy(3.0), Relu, Abs, Square, Sqrt, Reciprocal, Exp, Ln, Sigmoid, Softplus].repeat(400) {
         let low = random.random_range(-1.0..1.0) * 10f64.powf(random.random_range(-2.0..2.0));
         let range = [low, low + 10f64.powf(random.random_range(-6.0..2.0))];
-        let Some(image) = curves::image(curve, range) else {
+        let Some(image) = unary::image(curve, range) else {
             assert!(matches!(curve, Sqrt | Reciprocal | Ln) && low < 0.0);
             continue;
         };
         let mut inside = || random.random_range(range[0]..=range[1]);
-        let slope = curves::slope(curve, inside());
-        let [below, above] = [-1.0, 1.0].map(|side| curves::offset(curve, range, slope, side));
+        let slope = unary::slope(curve, inside());
+        let [below, above] = [-1.0, 1.0].map(|side| unary::offset(curve, range, slope, side));
         for x in (0..200).map(|_| inside()).chain(range) {
-            let y = curves::value(curve, x);
+            let y = unary::value(curve, x);
             assert!(
                 (below..=above).contains(&(y - slope * x)) && (image[0]..=image[1]).contains(&y),
                 "{curve:?} at {x}"
@@ -134,7 +134,7 @@ fn attack(decoder: &Decoder, width: usize, (_, q): Rule, logits: bool, random: &
         };
         let found = decoder.outputs[0]
             .file
-            .run(&[0, 1, 2], &[side(|pair| pair / 3), side(|pair| pair % 3)], 2700, &pool)
+            .run(&[0, 1, 2], &Tuples::new(vec![side(|pair| pair / 3), side(|pair| pair % 3)], 2700), &pool)
             .unwrap();
         for (at, triple) in triples.into_iter().enumerate() {
             let number = |output: usize, a: usize, b: usize| f64::from(found[output][9 * at + 3 * a + b]);

@@ -1,0 +1,226 @@
+"""Each operator gives what ONNX says, in `check` and in a proof, or else is refused."""
+
+import functools
+import itertools
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import congruo
+from congruo._onnx import as_callables
+from congruo._theory import choose
+
+RULE = "r: !G(x)"
+FLOAT = TensorProto.FLOAT
+
+# Some node test of each of these must be accepted, so that refusing everything cannot pass.
+TRACED = """Abs Add BatchNormalization Clip Concat Div Dropout Exp Expand Flatten Gather Gemm Identity
+    LayerNormalization LeakyRelu Log LogSoftmax LpNormalization MatMul Max Min Mul Neg PRelu Pow Reciprocal ReduceL1
+    ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu Reshape Shape Sigmoid Slice
+    Softmax Softplus Split Sqrt Squeeze Sub Sum Tanh Transpose Unsqueeze Where"""
+RUN = TRACED + " ArgMax ArgMin Cast Conv CumSum Einsum Elu Erf Gelu Greater If LSTM MaxPool Pad Sign Sin Tile TopK"
+
+
+@functools.cache
+def node_tests():
+    """ONNX's own cases, as (name, model, inputs, outputs), where all the values are arrays of plain numbers."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases(None)
+
+    def arrays(values):
+        return [numpy_helper.to_array(value) if isinstance(value, TensorProto) else value for value in values]
+
+    def is_plain(value):
+        return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
+
+    cases = [(case.name, case.model, *map(arrays, case.data_sets[0])) for case in cases]
+    return [case for case in cases if all(map(is_plain, case[2] + case[3]))]
+
+
+class Wrapper:
+    """Builds a decoder of one argument, `point`, around the graph of a test."""
+
+    def __init__(self, model):
+        self.model, self.nodes, self.weights = model, [], list(model.graph.initializer)
+
+    def constant(self, value, name=None):
+        name = name or f"constant{len(self.weights)}"
+        self.weights.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def apply(self, operator, *inputs, output=None, **attributes):
+        output = output or f"value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def flat_outputs(self):
+        """Runs the graph, and gives the shape and the numbers of each output as one vector."""
+        self.nodes.extend(self.model.graph.node)
+        parts = []
+        for output in self.model.graph.output:
+            parts += [self.apply("Shape", output.name), self.apply("Reshape", output.name, self.constant([-1]))]
+        return self.apply("Concat", *(self.apply("Cast", part, to=FLOAT) for part in parts), axis=0)
+
+    def save(self, path, point_shape):
+        point = helper.make_tensor_value_info("point", FLOAT, point_shape)
+        graph = helper.make_graph(self.nodes, "g", [point], [helper.make_tensor_value_info("G", FLOAT, None)])
+        graph.initializer.extend(self.weights)
+        onnx.save(helper.make_model(graph, opset_imports=self.model.opset_import), path)
+        return path
+
+
+def flat(outputs):
+    return np.concatenate([part for output in outputs for part in (np.shape(output), np.ravel(output))], dtype=float)
+
+
+def run(model, inputs, count, path):
+    """The first `count` numbers of the flat outputs, from a decoder that looks its point up among them."""
+    wrapper = Wrapper(model)
+    for info, value in zip(model.graph.input, inputs, strict=True):
+        wrapper.constant(value, info.name)
+    # With the padding, an output that is too short is wrong and not refused.
+    padded = wrapper.apply("Concat", wrapper.flat_outputs(), wrapper.constant(np.zeros(count, np.float32)), axis=0)
+    wrapper.apply("Gather", padded, wrapper.apply("Cast", "point", to=TensorProto.INT64), output="G")
+
+    decoder = as_callables(choose(RULE, ()), wrapper.save(path, ["n", 1]))["G"]
+    return decoder(np.arange(count, dtype=np.float32)[:, None])
+
+
+def operator(model):
+    return model.graph.node[0].op_type if len(model.graph.node) == 1 else "several"
+
+
+def test_node_tests_in_the_runtime(tmp_path):
+    accepted, wrong = set(), []
+    for name, model, inputs, outputs in node_tests():
+        expected = flat(outputs)
+        try:
+            found = run(model, inputs, len(expected), tmp_path / "model.onnx")
+        except congruo.DataError:
+            continue
+        accepted.add(operator(model))
+        if not np.allclose(found, expected, rtol=2e-3, atol=1e-5, equal_nan=True):
+            wrong.append(name)
+    assert not wrong
+    assert accepted >= set(RUN.split())
+
+
+def proved_logit(model, inputs, weights, path):
+    """The bounds that a proof gives on a weighted sum of the outputs, at the point that holds the float inputs."""
+    wrapper = Wrapper(model)
+    point = np.concatenate([np.ravel(value) for value in inputs if value.dtype == np.float32])
+    row, start = wrapper.apply("Reshape", "point", wrapper.constant([-1])), 0
+    for info, value in zip(model.graph.input, inputs, strict=True):
+        # An exponent has to be a constant.
+        if value.dtype == np.float32 and not (operator(model) == "Pow" and start):
+            places = start + np.arange(value.size).reshape(value.shape)
+            wrapper.apply("Gather", row, wrapper.constant(places), output=info.name)
+            start += value.size
+        else:
+            wrapper.constant(value, info.name)
+    wrapper.apply("MatMul", wrapper.flat_outputs(), wrapper.constant(weights[:, None]), output="G")
+
+    wrapper.save(path, [1, len(point)])
+    proof = congruo.prove(RULE, path, epsilon=0.0, embeddings=point[None], radius=0, logits=True, budget=600)
+    return [np.log(q) - np.log1p(-q) for q in proof.sentences[0].worst_q_bounds]
+
+
+def test_node_tests_in_a_proof(tmp_path):
+    accepted, wrong, random = set(), [], np.random.default_rng(0)
+    for name, model, inputs, outputs in node_tests():
+        expected = flat(outputs)
+        has_floats = any(value.dtype == np.float32 and value.size for value in inputs)
+        if operator(model) == "several" or not has_floats or len(expected) > 400 or not np.isfinite(expected).all():
+            continue
+        # Each output counts for about as much as the others, and the sum does not saturate.
+        weights = (random.normal(size=len(expected)) / (1 + abs(expected)) / len(expected) ** 0.5).astype(np.float32)
+        try:
+            bounds = proved_logit(model, inputs, weights, tmp_path / "model.onnx")
+        except congruo.DataError as error:
+            if "in real arithmetic" in str(error):
+                wrong.append(name)
+            continue
+        accepted.add(operator(model))
+        if not np.allclose(bounds, expected @ weights, atol=1e-4):
+            wrong.append(name)
+    assert not wrong
+    assert accepted >= set(TRACED.split())
+
+
+EDGES = np.array([0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 3, 30, -30, 100, -100, 1e4], np.float32)
+TIES = np.array([[[1, 1, 0], [0, 2, 2]], [[1, 0, 0], [0, 2, 0]]], np.float32)
+WHOLE = np.array([0, 1, -1, 2, -3, 7, -8])
+
+
+def edge_cases():
+    """What the node tests leave out: zeros, ties, large numbers, NaN and old opsets. Each is (opset, graph, inputs)."""
+    unary = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu
+        Log Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh"""
+    for name in unary.split():
+        yield 20, f"y = {name}(a)", [EDGES]
+        yield 20, f"root = Sqrt(a) y = {name}(root)", [EDGES]
+    for name in ["Div", "Max", "Min", "Pow", "PRelu", "Mod<fmod=1>"]:
+        yield 20, f"y = {name}(a, b)", np.meshgrid(EDGES, EDGES)
+    for name in ["Div", "Mod", "Mod<fmod=1>", "Max"]:
+        yield 20, f"y = {name}(a, b)", np.meshgrid(WHOLE, WHOLE[1:])
+    for values in (EDGES, WHOLE):
+        yield 20, "y = Sign(a)", [values]
+        yield 20, "y = Cast<to=9>(a)", [values]
+        yield 20, "y = Cast<to=7>(a)", [values]
+        yield 20, "like = Greater(a, a) y = CastLike(a, like)", [values]
+    yield 20, "root = Sqrt(a) y = Clip(root, b, c)", [EDGES, np.float32(0), np.float32(1)]
+    for axis in (0, 1, -1):
+        for name, last, keep in itertools.product(["ArgMax", "ArgMin"], (0, 1), (0, 1)):
+            yield 13, f"y = {name}<axis={axis}, select_last_index={last}, keepdims={keep}>(a)", [TIES]
+        for largest in (0, 1):
+            yield 13, f"values, y = TopK<axis={axis}, largest={largest}>(a, b)", [TIES, np.array([2])]
+        for name, opset in itertools.product(["Softmax", "LogSoftmax"], (11, 13)):
+            yield opset, f"y = {name}<axis={axis}>(a)", [TIES]
+            yield opset, f"y = {name}<axis={axis}>(a)", [100 * TIES]
+        yield 13, f"y = LpNormalization<axis={axis}>(a)", [TIES]
+    yield 11, "y = Softmax(a)", [TIES]
+    yield 11, "y, mask = Dropout(a)", [TIES]
+    for bias in (np.float32(2), np.float32([2]), np.float32([[[[2]]]])):
+        yield 13, "product = MatMul(a, b) y = Add(product, c)", [TIES, TIES[0].T, bias]
+    yield 13, "y = Mul(a, b)", [EDGES, np.float32([[1]])]
+    scales = np.float32([0.5, 0.25])
+    yield 13, "y = QuantizeLinear(a, b, c)", [TIES[:, :, :2], scales, np.uint8([0, 1])]
+
+
+def test_edge_cases_against_onnx_runtime(tmp_path):
+    wrong = defaultdict(list)
+    for opset, body, inputs in edge_cases():
+        feed = {name: np.array(value) for name, value in zip("abc", inputs, strict=False)}
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> g () => (y) {{ {body} }}')
+        for name, value in feed.items():
+            kind = helper.np_dtype_to_tensor_dtype(value.dtype)
+            model.graph.input.append(helper.make_tensor_value_info(name, kind, value.shape))
+
+        expected = flat(onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed))
+        found = run(model, feed.values(), len(expected), tmp_path / "model.onnx")
+        for at in np.flatnonzero(~np.isclose(found, expected, rtol=1e-4, atol=1e-5, equal_nan=True)):
+            wrong[opset, body].append((int(at), float(found[at]), float(expected[at])))
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "message"),
+    [
+        (13, "wide = Cast<to=11>(a) y = Cast<to=1>(wide)", "half or double precision"),
+        (13, "half = Cast<to=10>(a) y = Cast<to=1>(half)", "half or double precision"),
+        (13, "on = Constant<value = bool {1}>() y = Dropout(a, , on)", "training mode"),
+        (6, "y = Abs(a)", "too old"),
+    ],
+)
+def test_what_the_runtime_would_get_wrong_is_refused(opset, body, message, tmp_path):
+    text = f'<ir_version: 9, opset_import: ["": {opset}]> g (float[n, 1] a) => (float[n, 1] y) {{ {body} }}'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    with pytest.raises(congruo.DataError, match=message):
+        congruo.check(RULE, {"G": tmp_path / "model.onnx"}, embeddings=np.zeros((2, 1)))

@@ -1,0 +1,228 @@
+//! Runs an ONNX graph on one tuple of unknown points, which gives its [`Network`].
+//!
+//! The tuple stands for any row of a batch of any size. Each tensor knows its batch axis, and a
+//! node that would read across that axis is refused, as is any node with no exact model here.
+
+mod elementwise;
+mod layout;
+mod matmul;
+mod reduce;
+mod step;
+mod tensor;
+
+use rten_onnx::onnx::{GraphProto, NodeProto};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::file::File;
+use super::network::{AffineExpr, Network};
+use super::proto::{self, NodeExt};
+use crate::base::Clock;
+use crate::base::text::{printable, thousands};
+use crate::{Error, Result};
+use step::Step;
+use tensor::{Element, Layout, OrUnsupported, Refusal, Tensor, Traced};
+
+/// The most weights of a model that is traced.
+const MOST_WEIGHTS: usize = 2_000_000;
+
+/// The nodes that some outputs need, and their constants.
+pub(crate) struct Tracer<'a> {
+    file: &'a File,
+    nodes: Vec<NodeProto>,
+    constants: FxHashMap<String, Tensor>,
+    opset: i64,
+}
+
+/// By name, the tensors that a trace has met so far.
+type Values<'a> = FxHashMap<&'a str, Tensor>;
+
+/// Whether it is certain that each tuple's outputs depend on that tuple alone.
+pub(super) fn keeps_rows_apart(file: &File, outputs: &[usize], widths: &[usize]) -> bool {
+    Tracer::new(file, outputs).is_ok_and(|tracer| tracer.trace_layouts(outputs, widths).is_ok())
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(file: &'a File, outputs: &[usize]) -> Result<Self> {
+        let model = file.proto()?;
+        let opset = proto::opset(&model).unwrap_or(i64::MAX);
+        let GraphProto { node: all_nodes, initializer: mut weights, .. } = model.graph.unwrap_or_default();
+
+        let mut needed: FxHashSet<String> = outputs.iter().map(|&output| file.outputs[output].clone()).collect();
+        let mut nodes = Vec::new();
+        for node in all_nodes.into_iter().rev() {
+            if node.output.iter().any(|name| needed.contains(name)) {
+                needed.extend(node.input.iter().filter(|name| !name.is_empty()).cloned());
+                nodes.push(node);
+            }
+        }
+        nodes.reverse();
+
+        weights.retain(|tensor| tensor.name.as_ref().is_some_and(|name| needed.contains(name)));
+        let size: f64 = weights.iter().map(|tensor| tensor.dims.iter().map(|&size| size as f64).product::<f64>()).sum();
+        if size > MOST_WEIGHTS as f64 {
+            let limit = thousands(MOST_WEIGHTS as u128);
+            return Err(Error::limit(format!("the decoder has more than the limit of {limit} weights for a proof"))
+                .help("sample its region with `check --region`")
+                .at(&file.origin));
+        }
+
+        // A weight of another type is left out, so that the node which reads it is refused.
+        let constants = weights.iter().filter_map(|tensor| Some((tensor.name.clone()?, Tensor::read(tensor).ok()?)));
+        Ok(Self { file, nodes, constants: constants.collect(), opset })
+    }
+
+    /// An output's number for one tuple, given the point of each argument.
+    pub fn trace(
+        &self,
+        output: usize,
+        network: &mut Network,
+        arguments: &[&[AffineExpr]],
+        clock: &Clock,
+    ) -> Result<AffineExpr> {
+        if self.file.takes_one_row() {
+            return self.trace_with(None, output, network, arguments, clock);
+        }
+        let in_batch = self.trace_with(Some(0), output, network, arguments, clock)?;
+
+        // This one node treats a batch of one row differently: it drops the batch axis too.
+        let drops_batch_axis = self.nodes.iter().find(|node| {
+            node.operator() == Some("Squeeze")
+                && node.attribute.is_empty()
+                && node.input.get(1).is_none_or(String::is_empty)
+        });
+        match drops_batch_axis {
+            Some(node) if self.trace_with(None, output, network, arguments, clock)? != in_batch => {
+                Err(self.explain(Refusal::MixesRows, &node.label()))
+            }
+            _ => Ok(in_batch),
+        }
+    }
+
+    /// `batch_axis` is that of the inputs, or `None` if the batch is known to have one row.
+    fn trace_with(
+        &self,
+        batch_axis: Option<usize>,
+        output: usize,
+        network: &mut Network,
+        arguments: &[&[AffineExpr]],
+        clock: &Clock,
+    ) -> Result<AffineExpr> {
+        let mut values = self.inputs(arguments, batch_axis);
+        for node in &self.nodes {
+            clock.poll()?;
+            let outputs = self.step(node, &values).and_then(|step| apply(&step, network));
+            let outputs = outputs.map_err(|refusal| self.explain(refusal, &node.label()))?;
+            values.extend(node.output.iter().map(String::as_str).zip(outputs));
+        }
+
+        self.result(output, &values, batch_axis)
+            .map_err(|refusal| self.explain(refusal, &format!("output `{}`", printable(&self.file.outputs[output]))))
+    }
+
+    /// Follows only the shapes and batch axes, with 0 for every real number. That is quick, and
+    /// passes through more operators than a proof does.
+    fn trace_layouts(&self, outputs: &[usize], widths: &[usize]) -> Traced<()> {
+        let points: Vec<_> = widths.iter().map(|&width| vec![AffineExpr::default(); width]).collect();
+        let mut values = self.inputs(&Vec::from_iter(points.iter().map(Vec::as_slice)), Some(0));
+
+        for node in &self.nodes {
+            let results = apply_to_layouts(&self.step(node, &values)?)?;
+            values.extend(node.output.iter().map(String::as_str).zip(results));
+        }
+        outputs.iter().try_for_each(|&output| self.result(output, &values, Some(0)).map(drop))
+    }
+
+    fn inputs(&self, arguments: &[&[AffineExpr]], batch_axis: Option<usize>) -> Values<'_> {
+        let row = |point: &[AffineExpr]| {
+            let elements = ndarray::Array2::from_shape_fn([1, point.len()], |(_, at)| Element::Real(point[at].clone()));
+            Tensor { elements: elements.into_dyn(), batch_axis }
+        };
+        self.file.inputs.iter().zip(arguments).map(|(input, point)| (input.name.as_str(), row(point))).collect()
+    }
+
+    fn value<'b>(&'b self, name: &str, values: &'b Values<'_>) -> Traced<&'b Tensor> {
+        values.get(name).or_else(|| self.constants.get(name)).or_unsupported()
+    }
+
+    fn step<'b>(&'b self, node: &'b NodeProto, values: &'b Values<'_>) -> Traced<Step<'b>> {
+        let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.value(name, values)).transpose());
+        let inputs = inputs.collect::<Traced<_>>()?;
+        Ok(Step { node, operator: node.operator().or_unsupported()?, inputs, opset: self.opset })
+    }
+
+    fn result(&self, output: usize, values: &Values<'_>, batch_axis: Option<usize>) -> Traced<AffineExpr> {
+        let tensor = self.value(&self.file.outputs[output], values)?;
+        if tensor.batch_axis != batch_axis {
+            return Err(Refusal::MixesRows);
+        }
+        tensor.elements.first().filter(|_| tensor.elements.len() == 1).or_unsupported()?.as_real().cloned()
+    }
+
+    fn explain(&self, refusal: Refusal, place: &str) -> Error {
+        let error = match refusal {
+            Refusal::Unsupported => Error::data(format!("a proof cannot pass through {place}")).help(
+                "it takes linear layers, ReLU, sigmoid, tanh, softmax, products, sums and norms, \
+                 with finite weights in single precision",
+            ),
+            Refusal::MixesRows => {
+                Error::data(format!("{place} may make a tuple's belief depend on the rest of its batch"))
+                    .help("export a decoder that treats each row by itself, and does not use the batch size")
+            }
+            Refusal::TooLarge => Error::limit(format!("{place} is too large for a proof"))
+                .help("sample the decoder's region with `check --region`"),
+        };
+        error.at(&self.file.origin)
+    }
+}
+
+/// The outputs of one node.
+fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Vec<Tensor>> {
+    let output = match step.operator {
+        // A file with dropout in training mode does not load.
+        "Identity" | "Dropout" => step.input(0)?.clone(),
+        "Constant" => layout::constant(step)?,
+        "ConstantOfShape" => layout::constant_of_shape(step)?,
+        "Shape" => layout::shape(step)?,
+        "Expand" => layout::expand(step.input(0)?, step.input(1)?)?,
+        "Reshape" => layout::reshape(step)?,
+        "Flatten" => layout::flatten(step)?,
+        "Squeeze" => layout::squeeze(step)?,
+        "Unsqueeze" => layout::unsqueeze(step.input(0)?, &step.list("axes", 1)?)?,
+        "Transpose" => layout::transpose(step)?,
+        "Concat" => layout::concat(step)?,
+        "Gather" => layout::gather(step)?,
+        "Slice" => layout::slice(step)?,
+        "Split" => return layout::split(step),
+        "Where" => layout::choose(step)?,
+        "MatMul" => matmul::matmul(network, step.input(0)?, step.input(1)?)?,
+        "Gemm" => matmul::gemm(step, network)?,
+        "Softmax" | "LogSoftmax" => reduce::softmax(step, network)?,
+        "LpNormalization" => reduce::lp_normalization(step, network)?,
+        "LayerNormalization" => reduce::layer_normalization(step, network)?,
+        "BatchNormalization" => reduce::batch_normalization(step, network)?,
+        operator if operator.starts_with("Reduce") => reduce::reduce(step, network)?,
+        operator if operator == "CastLike" || elementwise::OPERATORS.contains(&operator) => {
+            elementwise::apply(step, network)?
+        }
+        _ => return Err(Refusal::Unsupported),
+    };
+    Ok(vec![output])
+}
+
+/// The outputs of one node, with 0 for every number that is not a known integer.
+fn apply_to_layouts(step: &Step<'_>) -> Traced<Vec<Tensor>> {
+    let inputs = || step.inputs.iter().flatten();
+    if elementwise::OPERATORS.contains(&step.operator) && inputs().any(|input| input.is_real()) {
+        if inputs().flat_map(|input| &input.elements).any(|element| matches!(element, Element::PerRow(_))) {
+            return Err(Refusal::MixesRows);
+        }
+        let layout = Layout::broadcast(&Vec::from_iter(inputs().map(|input| input.layout())))?;
+        return Ok(vec![Tensor::new(&layout.shape, vec![Element::real(0.0); layout.len()], layout.batch_axis)?]);
+    }
+
+    let mut outputs = apply(step, &mut Network::default())?;
+    for output in outputs.iter_mut().filter(|output| output.is_real()) {
+        output.elements.fill(Element::real(0.0));
+    }
+    Ok(outputs)
+}
