@@ -292,13 +292,14 @@ def test_a_model_that_single_precision_changes_is_not_proved(tmp_path):
 
 def test_a_witness_above_the_bound_is_not_hidden(tmp_path):
     # The same loss of digits, but only on a spike that the samples miss and the search finds.
-    body = """off = Sub(a, k0_25) far = Abs(off) steep = Mul(far, k1000000) near = Sub(k1, steep) spike = Relu(near)
+    body = """off = Sub(a, k0_25) far = Abs(off) steep = Mul(far, k10000) near = Sub(k1, steep) spike = Relu(near)
         big = Add(spike, k100000000) back = Sub(big, k100000000) lost = Sub(spike, back) x = Mul(lost, k4)
-        seen = Add(x, spike) G = Sub(seen, k5)"""
+        sloped = Sub(x, far) G = Sub(sloped, k5)"""
     path = written(tmp_path / "model.onnx", body)
-    # Over the reals, q is at most σ(−4) = 0.018. At the tip of the spike the runtime gives σ(0).
-    found = prove_asymmetric(path, 0.019, box=(0.25, 0.75)).sentences[0]
-    assert found.verdict == "refuted" and found.worst_q_bounds[0] == pytest.approx(0.5)
+    # Over the reals, q is at most σ(−5) = 0.0067. At the tip of the spike the runtime gives σ(−1).
+    refuted, unknown = (prove_asymmetric(path, epsilon).sentences[0] for epsilon in (0.01, 0.9))
+    assert refuted.verdict == "refuted" and refuted.worst_q_bounds[0] == pytest.approx(0.269, abs=0.01)
+    assert unknown.verdict == "unknown" and "above the bound" in unknown.obstacle
 
 
 def test_a_fixed_batch_of_one_row(tmp_path):

@@ -1,5 +1,6 @@
 """Each operator gives what ONNX says, in `check` and in a proof, or else is refused."""
 
+import copy
 import functools
 import itertools
 import warnings
@@ -28,7 +29,7 @@ RUN = TRACED + " ArgMax ArgMin Cast Conv CumSum Einsum Elu Erf Gelu Greater If L
 
 @functools.cache
 def node_tests():
-    """ONNX's own cases, as (name, model, inputs, outputs), where all the values are arrays of plain numbers."""
+    """ONNX's own cases of one node, as (name, model, inputs, outputs), where all values are arrays of numbers."""
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"):
@@ -40,8 +41,17 @@ def node_tests():
     def is_plain(value):
         return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub"
 
-    cases = [(case.name, case.model, *map(arrays, case.data_sets[0])) for case in cases]
-    return [case for case in cases if all(map(is_plain, case[2] + case[3]))]
+    tests = []
+    for case in cases:
+        inputs, outputs = map(arrays, case.data_sets[0])
+        if len(case.model.graph.node) == 1 and all(map(is_plain, inputs + outputs)):
+            tests.append((case.name, case.model, inputs, outputs))
+            # A node may be refused only for an optional output, so it is also tried with its first.
+            if len(outputs) > 1:
+                model = copy.deepcopy(case.model)
+                del model.graph.output[1:]
+                tests.append((case.name, model, inputs, outputs[:1]))
+    return tests
 
 
 class Wrapper:
@@ -51,12 +61,12 @@ class Wrapper:
         self.model, self.nodes, self.weights = model, [], list(model.graph.initializer)
 
     def constant(self, value, name=None):
-        name = name or f"constant{len(self.weights)}"
+        name = name or f"wrapper.constant{len(self.weights)}"
         self.weights.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def apply(self, operator, *inputs, output=None, **attributes):
-        output = output or f"value{len(self.nodes)}"
+        output = output or f"wrapper.value{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
@@ -94,7 +104,7 @@ def run(model, inputs, count, path):
 
 
 def operator(model):
-    return model.graph.node[0].op_type if len(model.graph.node) == 1 else "several"
+    return model.graph.node[0].op_type
 
 
 def test_node_tests_in_the_runtime(tmp_path):
@@ -129,26 +139,30 @@ def proved_logit(model, inputs, weights, path):
 
     wrapper.save(path, [1, len(point)])
     proof = congruo.prove(RULE, path, epsilon=0.0, embeddings=point[None], radius=0, logits=True, budget=600)
-    return [np.log(q) - np.log1p(-q) for q in proof.sentences[0].worst_q_bounds]
+    return [np.log(q / (1 - q)) if q < 1 else np.inf for q in proof.sentences[0].worst_q_bounds]
 
 
 def test_node_tests_in_a_proof(tmp_path):
     accepted, wrong, random = set(), [], np.random.default_rng(0)
     for name, model, inputs, outputs in node_tests():
         expected = flat(outputs)
+        # Some operators have tests only in double precision.
+        inputs = [value.astype(np.float32) if value.dtype == np.float64 else value for value in inputs]
         has_floats = any(value.dtype == np.float32 and value.size for value in inputs)
-        if operator(model) == "several" or not has_floats or len(expected) > 400 or not np.isfinite(expected).all():
+        if not has_floats or len(expected) > 400 or not np.isfinite(expected).all():
             continue
         # Each output counts for about as much as the others, and the sum does not saturate.
         weights = (random.normal(size=len(expected)) / (1 + abs(expected)) / len(expected) ** 0.5).astype(np.float32)
         try:
-            bounds = proved_logit(model, inputs, weights, tmp_path / "model.onnx")
+            low, high = proved_logit(model, inputs, weights, tmp_path / "model.onnx")
         except congruo.DataError as error:
             if "in real arithmetic" in str(error):
                 wrong.append(name)
             continue
-        accepted.add(operator(model))
-        if not np.allclose(bounds, expected @ weights, atol=1e-4):
+        # Where a node divides by zero there is no upper bound, which claims nothing.
+        if high < np.inf:
+            accepted.add(operator(model))
+        if not np.allclose([low, high if high < np.inf else low], expected @ weights, atol=1e-4):
             wrong.append(name)
     assert not wrong
     assert accepted >= set(TRACED.split())
@@ -189,6 +203,9 @@ def edge_cases():
     yield 11, "y, mask = Dropout(a)", [TIES]
     for bias in (np.float32(2), np.float32([2]), np.float32([[[[2]]]])):
         yield 13, "product = MatMul(a, b) y = Add(product, c)", [TIES, TIES[0].T, bias]
+    vector = TIES[0, 0]
+    for pair in [(TIES, vector), (vector, vector), (vector, TIES.transpose(0, 2, 1))]:
+        yield 13, "computed = Neg(b) y = MatMul(a, computed)", pair
     yield 13, "y = Mul(a, b)", [EDGES, np.float32([[1]])]
     scales = np.float32([0.5, 0.25])
     yield 13, "y = QuantizeLinear(a, b, c)", [TIES[:, :, :2], scales, np.uint8([0, 1])]

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use candle_core::{Result, Tensor, bail};
 
+use super::batch::{Batch, Formula};
 use super::forms::{Derived, Rotation, Shape, Shaped};
-use super::stable::{ln_add, ln_one_minus_decay, ln_sigmoids, ln_softmax};
+use super::stable::{ln_sigmoids, ln_softmax};
+use super::symbol::{Symbol, SymbolicBeliefs};
 use crate::Error;
 use crate::base::text::printable;
 
@@ -48,6 +50,12 @@ pub trait RelationDecoder: Debug + Send + Sync {
     /// The form of the same family for relations of 1 or 3 arguments, if it has one. This one serves those of 2.
     fn for_arity(&self, _arity: usize) -> Option<Arc<dyn RelationDecoder>> {
         None
+    }
+
+    /// Writes the same formula into an ONNX graph. Only the built-in decoders can.
+    #[doc(hidden)]
+    fn to_onnx<'a>(&self, _parameters: &[Tensor], _arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        bail!("only the built-in decoders have one")
     }
 }
 
@@ -114,7 +122,7 @@ pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
     })
 }
 
-pub(super) fn exactly<const N: usize>(tensors: &[Tensor]) -> Result<&[Tensor; N]> {
+pub(super) fn exactly<T, const N: usize>(tensors: &[T]) -> Result<&[T; N]> {
     match tensors.try_into() {
         Ok(tensors) => Ok(tensors),
         Err(_) => bail!("the decoder takes {N} tensors here, not {}", tensors.len()),
@@ -136,7 +144,7 @@ impl RelationDecoder for DynamicComparator {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
+        Some(Arc::new(Derived { pairs: *self, arity }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -152,24 +160,28 @@ impl RelationDecoder for DynamicComparator {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for DynamicComparator {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         let [mask, modes, distance_offset, ln_distance_scale, step_offset, step_scale] = exactly(parameters)?;
         let [first, second] = exactly(arguments)?;
         let mask = ln_softmax(mask)?.exp()?.unsqueeze(1)?;
-        let difference = (first - second)?;
-        // Sums across a tensor are slow in candle, in both directions, so offsets are spread by a product.
-        let ones = Tensor::ones((first.dim(0)?, 1), first.dtype(), first.device())?;
-        let spread = |row: &Tensor| ones.matmul(&row.unsqueeze(0)?);
-        let squares = (&difference + spread(distance_offset)?)?.sqr()?.matmul(&mask.sqr()?)?;
+        let difference = first.minus(second)?;
+
+        let squares = difference.plus_offset(distance_offset)?.square()?.times_matrix(&mask.sqr()?)?;
         // The norm has no gradient at 0.
-        let distance = (squares + 1e-24)?.sqrt()?.matmul(&ln_distance_scale.exp()?.unsqueeze(0)?)?;
-        let step = (difference + spread(step_offset)?)?.matmul(&mask.broadcast_mul(step_scale)?)?;
-        let (step_belief, step_disbelief) = ln_sigmoids(&step)?;
-        let modes = ln_softmax(modes)?;
-        let (near, beyond) = (spread(&modes.narrow(0, 0, 1)?)?, spread(&modes.narrow(0, 1, 1)?)?);
-        Ok(LnBeliefs {
-            belief: ln_add(&(&near - &distance)?, &(&beyond + step_belief)?)?.flatten_all()?,
-            disbelief: ln_add(&(near + ln_one_minus_decay(&distance)?)?, &(beyond + step_disbelief)?)?.flatten_all()?,
-        })
+        let norm = squares.affine(1.0, 1e-24)?.sqrt()?;
+        let distance = norm.times_matrix(&ln_distance_scale.exp()?.unsqueeze(0)?)?;
+
+        let step = difference.plus_offset(step_offset)?.times_matrix(&mask.broadcast_mul(step_scale)?)?;
+        B::mixture(&ln_softmax(modes)?, [distance.exp_neg()?, step.sigmoid()?])
     }
 }
 
@@ -183,7 +195,7 @@ impl RelationDecoder for TransR {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
+        Some(Arc::new(Derived { pairs: *self, arity }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -191,9 +203,20 @@ impl RelationDecoder for TransR {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
-        let ([projection, translation], [first, second]) = (exactly(parameters)?, exactly(arguments)?);
-        let gap = (first - second)?.matmul(&projection.t()?)?.broadcast_add(translation)?;
-        LnBeliefs::from_logits(&gap.sqr()?.sum(1)?.affine(-1.0, 10.0)?)
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for TransR {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
+        let [projection, translation] = exactly(parameters)?;
+        let [first, second] = exactly(arguments)?;
+        let gap = first.minus(second)?.times_matrix(&projection.t()?)?.plus_row(translation)?;
+        gap.square()?.sum_last()?.affine(-1.0, 10.0)?.sigmoid()
     }
 }
 
@@ -231,11 +254,25 @@ impl RelationDecoder for Ntn {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for Ntn {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         let [bilinear, linear, bias, output] = exactly(parameters)?;
-        let joined = Tensor::cat(arguments, 1)?;
-        let halves = joined.matmul(&bilinear.flatten_from(1)?)?.reshape((joined.dim(0)?, self.slices, ()))?;
-        let forms = halves.broadcast_mul(&joined.unsqueeze(1)?)?.sum(2)?;
-        LnBeliefs::from_logits(&(forms + joined.matmul(linear)?)?.broadcast_add(bias)?.tanh()?.matmul(output)?)
+        let joined = B::concat(arguments)?;
+
+        // zᵀM for each slice, and then its product with z.
+        let halves = joined.times_matrix(&bilinear.flatten_from(1)?)?.split_rows(self.slices)?;
+        let forms = halves.times(&joined.split_rows(1)?)?.sum_last()?;
+
+        let hidden = forms.plus(&joined.times_matrix(linear)?)?.plus_row(bias)?.tanh()?;
+        hidden.times_matrix(output)?.sigmoid()
     }
 }
 
@@ -249,7 +286,7 @@ impl RelationDecoder for HolE {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: Arc::new(*self), arity }))
+        Some(Arc::new(Derived { pairs: *self, arity }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -257,12 +294,24 @@ impl RelationDecoder for HolE {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
-        let ([relation], [first, second]) = (exactly(parameters)?, exactly(arguments)?);
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for HolE {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
+        let [relation] = exactly(parameters)?;
+        let [first, second] = exactly(arguments)?;
+
         // The score is a bilinear form whose matrix is the circulant of r.
         let width = relation.dim(0)? as u32;
         let shifts = (0..width * width).map(|at| (at % width + width - at / width) % width);
         let circulant = relation.index_select(&Tensor::from_iter(shifts, relation.device())?, 0)?;
-        LnBeliefs::from_logits(&(first.matmul(&circulant.reshape((width as usize, ()))?)? * second)?.sum(1)?)
+        first.times_matrix(&circulant.reshape((width as usize, ()))?)?.times(second)?.sum_last()?.sigmoid()
     }
 }
 
@@ -284,7 +333,20 @@ impl RelationDecoder for Feedforward {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
-        Layers(2).decode(parameters, arguments)
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for Feedforward {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
+        let [w1, b1, w2, b2, w3, b3] = exactly(parameters)?;
+        let hidden = B::concat(arguments)?.times_matrix(w1)?.plus_row(b1)?.relu()?;
+        let hidden = hidden.times_matrix(w2)?.plus_row(b2)?.relu()?;
+        hidden.times_matrix(w3)?.plus_row(b3)?.sigmoid()
     }
 }
 
@@ -308,9 +370,10 @@ impl RelationDecoder for Layers {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
-        let [w1, b1, w2, b2, w3, b3] = exactly(parameters)?;
-        let hidden = Tensor::cat(arguments, 1)?.matmul(w1)?.broadcast_add(b1)?.relu()?;
-        let hidden = hidden.matmul(w2)?.broadcast_add(b2)?.relu()?;
-        LnBeliefs::from_logits(&hidden.matmul(w3)?.broadcast_add(b3)?)
+        Feedforward.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        Feedforward.beliefs(parameters, arguments)
     }
 }

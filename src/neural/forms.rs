@@ -2,29 +2,30 @@
 
 use std::sync::Arc;
 
-use candle_core::{Result, Tensor};
+use candle_core::{Device, Result, Tensor};
 
+use super::batch::{Batch, Formula};
 use super::decoders::exactly;
-use super::stable::{ln_add, ln_softmax};
+use super::symbol::{Symbol, SymbolicBeliefs};
 use super::{LnBeliefs, Parameter, RelationDecoder};
 
 /// Added to a squared length, so that a point near the centre of the circle has a direction with a finite slope.
-pub(super) const CORE: f32 = 1e-2;
+const CORE: f32 = 1e-2;
 /// Added to a squared distance, so that its root has a finite slope at 0.
-pub(super) const ROUNDING: f32 = 1e-6;
+const ROUNDING: f32 = 1e-6;
 /// Points are multiplied by this before their softmax, so that the prior's spread is enough to choose a part.
-pub(super) const SHARPNESS: f32 = 2.0;
+const SHARPNESS: f32 = 2.0;
 /// What the names of the parameters of a chain's two links start with.
-pub(super) const LINKS: [&str; 2] = ["first.", "second."];
+const LINKS: [&str; 2] = ["first.", "second."];
 
 /// A decoder of pairs at another arity. One object is paired with a learned anchor, and three are two links of a chain.
 #[derive(Debug)]
-pub(super) struct Derived {
-    pub pairs: Arc<dyn RelationDecoder>,
+pub(super) struct Derived<F> {
+    pub pairs: F,
     pub arity: usize,
 }
 
-impl RelationDecoder for Derived {
+impl<F: Formula + RelationDecoder> RelationDecoder for Derived<F> {
     fn name(&self) -> String {
         self.pairs.name()
     }
@@ -43,14 +44,23 @@ impl RelationDecoder for Derived {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl<F: Formula> Formula for Derived<F> {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         if let [point] = arguments {
-            return self
-                .pairs
-                .decode(&parameters[1..], &[point.clone(), point.zeros_like()?.broadcast_add(&parameters[0])?]);
+            let anchor = point.zeros_like()?.plus_row(&parameters[0])?;
+            return self.pairs.beliefs(&parameters[1..], &[point.clone(), anchor]);
         }
-        let ((first, second), points) = (parameters.split_at(parameters.len() / 2), exactly::<3>(arguments)?);
-        let (a, b) = (self.pairs.decode(first, &points[..2])?, self.pairs.decode(second, &points[1..])?);
-        Ok(LnBeliefs { disbelief: ln_add(&a.disbelief, &(&a.belief + b.disbelief)?)?, belief: (a.belief + b.belief)? })
+        let points: &[B; 3] = exactly(arguments)?;
+        let (first, second) = parameters.split_at(parameters.len() / 2);
+        B::both(self.pairs.beliefs(first, &points[..2])?, self.pairs.beliefs(second, &points[1..])?)
     }
 }
 
@@ -93,23 +103,34 @@ impl RelationDecoder for Shaped {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
+    }
+}
+
+impl Formula for Shaped {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         let [weights, bias, ln_scale] = exactly(parameters)?;
-        let read = |point: &Tensor| match self.shape {
+        let read = |point: &B| match self.shape {
             Shape::Cycle => {
                 let plane = plane(point)?;
-                plane.broadcast_div(&(total(plane.sqr()?)? + f64::from(CORE))?.sqrt()?)
+                plane.over(&smooth_norm(&plane, CORE)?)
             }
-            Shape::Partition => ln_softmax(&(point * f64::from(SHARPNESS))?)?.exp(),
+            Shape::Partition => point.affine(SHARPNESS.into(), 0.0)?.softmax(),
         };
         let points = arguments.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let sine = |a: &Tensor, b: &Tensor| total((quarter_turn(a)? * b)?);
+
+        let sine = |a: &B, b: &B| quarter_turn(a)?.times(b)?.row_totals();
         let features = match (self.shape, &points[..]) {
             (_, [point]) => point.clone(),
-            (Shape::Cycle, [a, b]) => Tensor::cat(&[total((a * b)?)?, sine(a, b)?], 1)?,
-            (Shape::Cycle, [a, b, c]) => sine(&(b - a)?, &(c - a)?)?,
-            _ => total(points[1..].iter().try_fold(points[0].clone(), |all, point| all * point)?)?,
+            (Shape::Cycle, [a, b]) => B::concat(&[a.times(b)?.row_totals()?, sine(a, b)?])?,
+            (Shape::Cycle, [a, b, c]) => sine(&b.minus(a)?, &c.minus(a)?)?,
+            _ => points[1..].iter().try_fold(points[0].clone(), |all, point| all.times(point))?.row_totals()?,
         };
-        LnBeliefs::from_logits(&features.matmul(weights)?.broadcast_add(bias)?.broadcast_mul(&ln_scale.exp()?)?)
+        features.times_matrix(weights)?.plus_row(bias)?.times_row(&ln_scale.exp()?)?.sigmoid()
     }
 }
 
@@ -153,26 +174,38 @@ impl RelationDecoder for Rotation {
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
-        if let Some(form) = self.directions() {
-            return form.decode(parameters, arguments);
-        }
-        let ([angle, radius, ln_scale], [a, b]) = (exactly(parameters)?, exactly(arguments)?);
-        let a = plane(a)?;
-        let turned = (a.broadcast_mul(&angle.cos()?)? + quarter_turn(&a)?.broadcast_mul(&angle.sin()?)?)?;
-        let distance = (total((turned - plane(b)?)?.sqr()?)? + f64::from(ROUNDING))?.sqrt()?;
-        LnBeliefs::from_logits(&radius.broadcast_sub(&distance)?.broadcast_mul(&ln_scale.exp()?)?)
+        self.beliefs(parameters, arguments)
+    }
+
+    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+        self.beliefs(parameters, arguments)
     }
 }
 
-fn plane(points: &Tensor) -> Result<Tensor> {
-    points.narrow(1, 0, 2)?.contiguous()
+impl Formula for Rotation {
+    fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
+        if let Some(form) = self.directions() {
+            return form.beliefs(parameters, arguments);
+        }
+        let [angle, radius, ln_scale] = exactly(parameters)?;
+        let [a, b] = exactly(arguments)?;
+
+        let a = plane(a)?;
+        let turned = a.times_row(&angle.cos()?)?.plus(&quarter_turn(&a)?.times_row(&angle.sin()?)?)?;
+        let distance = smooth_norm(&turned.minus(&plane(b)?)?, ROUNDING)?;
+        distance.affine(-1.0, 0.0)?.plus_row(radius)?.times_row(&ln_scale.exp()?)?.sigmoid()
+    }
 }
 
-fn quarter_turn(points: &Tensor) -> Result<Tensor> {
-    points.matmul(&Tensor::new(&[[0f32, 1.0], [-1.0, 0.0]], points.device())?.to_dtype(points.dtype())?)
+fn plane<B: Batch>(points: &B) -> Result<B> {
+    points.first_columns(2)
 }
 
-/// The sum of each row. Sums across a tensor are slow in candle, so it is a product with ones.
-fn total(rows: Tensor) -> Result<Tensor> {
-    rows.matmul(&Tensor::ones((rows.dim(1)?, 1), rows.dtype(), rows.device())?)
+fn quarter_turn<B: Batch>(points: &B) -> Result<B> {
+    points.times_matrix(&Tensor::new(&[[0f32, 1.0], [-1.0, 0.0]], &Device::Cpu)?)
+}
+
+/// √(‖x‖² + `floor`) for each row.
+fn smooth_norm<B: Batch>(rows: &B, floor: f32) -> Result<B> {
+    rows.square()?.row_totals()?.affine(1.0, floor.into())?.sqrt()
 }

@@ -15,6 +15,7 @@
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
+mod batch;
 mod checkpoint;
 mod consistency;
 mod data;
@@ -31,6 +32,7 @@ mod stable;
 mod step;
 mod stored;
 mod supervision;
+mod symbol;
 mod training;
 mod weights;
 

@@ -41,6 +41,11 @@ fn in_training_mode(node: &NodeProto) -> Error {
         .help("export the model in evaluation mode: in PyTorch, call model.eval() first")
 }
 
+fn unsupported(node: &NodeProto, usage: &str) -> Error {
+    Error::data(format!("{} is not supported{usage}", node.label()))
+        .help("export the model without it, or compute the beliefs with another runtime and give them as an array")
+}
+
 fn remove_attribute(node: &mut NodeProto, name: &str) {
     node.attribute.retain(|attribute| attribute.name.as_deref() != Some(name));
 }
@@ -95,6 +100,7 @@ impl Rewriter {
 
         let has_input = |place: usize| node.input.get(place).is_some_and(|name| !name.is_empty());
         let is_zero = |place| self.values.input(node, place).is_zero;
+        let has_text = |name, text| node.attribute(name).is_some_and(|attribute| attribute.s.as_deref() == Some(text));
         match node.operator() {
             // Before opset 14, the only sign of training is that the running statistics come out.
             Some("BatchNormalization")
@@ -104,10 +110,9 @@ impl Rewriter {
             }
             // Its inputs after the data are the share to drop, and whether it is training.
             Some("Dropout") if has_input(2) && !is_zero(1) && !is_zero(2) => Err(in_training_mode(node)),
-            _ if node.attribute("auto_pad").is_some_and(|padding| padding.s.as_deref() == Some("SAME_LOWER")) => {
-                Err(Error::data(format!("{} has auto_pad=SAME_LOWER, which is not supported", node.label()))
-                    .help("export it with explicit pads"))
-            }
+            Some("BitCast" | "DynamicQuantizeLinear" | "NonMaxSuppression") => Err(unsupported(node, "")),
+            Some("Resize") if has_text("mode", "cubic") => Err(unsupported(node, " in cubic mode")),
+            _ if has_text("auto_pad", "SAME_LOWER") => Err(unsupported(node, " with auto_pad=SAME_LOWER")),
             _ => Ok(()),
         }
     }
@@ -118,6 +123,7 @@ impl Rewriter {
             return self.nodes.push(node);
         };
         let result = self.values.get(output);
+        let second = self.values.input(&node, 1);
 
         let replacement = match node.operator().unwrap_or_default() {
             "Dropout" => x,
@@ -128,6 +134,24 @@ impl Rewriter {
             "Relu" | "Clip" if result.may_be_nan && result.data_type == Some(DataType::FLOAT) => {
                 self.keeping_nan(node, &x)
             }
+            "MatMul" | "MatMulInteger" if node.input.len() > 1 && second.rank.is_none_or(|rank| rank == 1) => {
+                self.product_with_vector(node)
+            }
+            // The runtime raises a real number only to a real power.
+            "Pow"
+                if result.data_type == Some(DataType::FLOAT)
+                    && second.data_type.is_some_and(|kind| kind != DataType::FLOAT) =>
+            {
+                node.input[1] = self.cast_to_float(&node.input[1]);
+                self.add_node(node)
+            }
+            // The runtime's extremes of no Booleans are the smallest and the largest integer.
+            "ReduceMax" | "ReduceMin" if result.data_type == Some(DataType::BOOL) => {
+                let extreme = self.add_node(node);
+                let zero = self.constant(&[], 0);
+                self.add("Greater", &[&extreme, &zero], [])
+            }
+            // The runtime's default is the last axis.
             "QuantizeLinear" if node.attribute("axis").is_none() => {
                 set_integer(&mut node, "axis", 1);
                 self.add_node(node)
@@ -152,8 +176,7 @@ impl Rewriter {
     /// The runtime keeps Booleans as integers, so its cast would truncate 0.5 and leave 2 alone.
     fn is_nonzero(&mut self, x: &str) -> String {
         let zero = self.constant(&[], 0);
-        let to_float = || [integer_attribute("to", DataType::FLOAT.0.into())];
-        let [x, zero] = [x, &zero].map(|value| self.add("Cast", &[value], to_float()));
+        let [x, zero] = [x, &zero].map(|value| self.cast_to_float(value));
         let is_zero = self.add("Equal", &[&x, &zero], []);
         self.add("Not", &[&is_zero], [])
     }
@@ -194,6 +217,27 @@ impl Rewriter {
         let clamped = self.add_node(node);
         let is_nan = self.add("IsNaN", &[x], []);
         self.add("Where", &[&is_nan, x, &clamped], [])
+    }
+
+    /// The runtime leaves an axis of size 1 after the product of a stack of matrices with a vector.
+    fn product_with_vector(&mut self, node: NodeProto) -> String {
+        let [left_rank, right_rank] = [0, 1].map(|place| {
+            let shape = self.add("Shape", &[&node.input[place]], []);
+            self.add("Shape", &[&shape], [])
+        });
+        let [zero, one, all] = [0, 1, i32::MAX.into()].map(|value| self.constant(&[1], value));
+        let is_vector = self.add("Equal", &[&right_rank, &one], []);
+        let one_fewer = self.add("Sub", &[&left_rank, &one], []);
+        let kept_axes = self.add("Where", &[&is_vector, &one_fewer, &all], []);
+
+        let product = self.add_node(node);
+        let shape = self.add("Shape", &[&product], []);
+        let shape = self.add("Slice", &[&shape, &zero, &kept_axes], []);
+        self.add("Reshape", &[&product, &shape], [])
+    }
+
+    fn cast_to_float(&mut self, x: &str) -> String {
+        self.add("Cast", &[x], [integer_attribute("to", DataType::FLOAT.0.into())])
     }
 
     /// An integer, in a tensor whose `shape` has one element.

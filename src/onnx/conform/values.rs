@@ -11,6 +11,8 @@ const PARTIAL: [&str; 11] = ["Acos", "Acosh", "Asin", "Atanh", "Div", "Exp", "Lo
 #[derive(Clone, Copy, Default)]
 pub(super) struct Value {
     pub data_type: Option<DataType>,
+    /// Known only for a constant.
+    pub rank: Option<usize>,
     pub depends_on_inputs: bool,
     pub may_be_nan: bool,
     /// Whether it is a constant scalar that is 0 or false.
@@ -21,7 +23,7 @@ impl Value {
     fn of_constant(tensor: &TensorProto) -> Self {
         let is_zero = tensor.dims.iter().all(|&size| size == 1)
             && (proto::integers(tensor) == Some(vec![0]) || proto::floats(tensor) == Some(vec![0.0]));
-        Self { data_type: tensor.data_type, is_zero, ..Self::default() }
+        Self { data_type: tensor.data_type, rank: Some(tensor.dims.len()), is_zero, ..Self::default() }
     }
 }
 
@@ -62,6 +64,7 @@ impl Values {
             ("Identity", _) => self.input(node, 0),
             _ => Value {
                 data_type: None,
+                rank: None,
                 depends_on_inputs: has_subgraph || inputs().any(|input| input.depends_on_inputs),
                 may_be_nan: has_subgraph || PARTIAL.contains(&operator) || inputs().any(|input| input.may_be_nan),
                 is_zero: false,
@@ -76,11 +79,10 @@ impl Values {
     fn output_type(&self, node: &NodeProto, place: usize) -> Option<DataType> {
         let input_type = |place| self.input(node, place).data_type;
         match (node.operator()?, place) {
-            ("Cast" | "BitCast", _) => node.target_type(),
+            ("Cast", _) => node.target_type(),
             ("CastLike" | "Where" | "DequantizeLinear", _) => input_type(1),
             ("OneHot", _) => input_type(2),
             ("QuantizeLinear", _) => input_type(2).or(Some(DataType::UINT8)),
-            ("DynamicQuantizeLinear", 0 | 2) => Some(DataType::UINT8),
             ("MatMulInteger" | "ConvInteger", _) => Some(DataType::INT32),
             ("Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "IsNaN" | "IsInf", _) => {
                 Some(DataType::BOOL)

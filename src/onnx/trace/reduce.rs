@@ -1,6 +1,6 @@
 //! The operators that work along axes: reductions, softmax and normalisations.
 
-use super::layout::without_axes;
+use super::layout::{unsqueeze, without_axes};
 use super::step::Step;
 use super::tensor::{Element, OrUnsupported, Refusal, Tensor, Traced, resolve_index};
 use crate::onnx::network::{AffineExpr, Network, UnaryOp};
@@ -122,10 +122,10 @@ fn standardise(step: &Step<'_>, network: &mut Network, centred: &AffineExpr, var
     network.divide(centred, &deviation)
 }
 
-/// The last step of a normalisation, with the node's second and third inputs.
-fn scale_and_shift(step: &Step<'_>, network: &mut Network, x: &Tensor) -> Traced<Tensor> {
-    let scaled = x.zip_reals(step.input(1)?, |x, scale| network.times(x, scale))?;
-    match step.optional_input(2) {
+/// The last step of a normalisation.
+fn scale_and_shift(network: &mut Network, x: &Tensor, scale: &Tensor, bias: Option<&Tensor>) -> Traced<Tensor> {
+    let scaled = x.zip_reals(scale, |x, scale| network.times(x, scale))?;
+    match bias {
         Some(bias) => scaled.zip_reals(bias, |x, bias| network.plus(x, bias)),
         None => Ok(scaled),
     }
@@ -141,14 +141,17 @@ pub(super) fn layer_normalization(step: &Step<'_>, network: &mut Network) -> Tra
         let variance = network.divide(&squares, &AffineExpr::constant(block.len() as f64));
         centred.iter().map(|x| standardise(step, network, x, &variance)).collect()
     })?;
-    scale_and_shift(step, network, &standard)
+    scale_and_shift(network, &standard, step.input(1)?, step.optional_input(2))
 }
 
 /// In evaluation mode, since a file in training mode does not load.
 pub(super) fn batch_normalization(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
-    // Only in a matrix are the channels the last axis, which is the one that broadcasts.
-    let x = Some(step.input(0)?).filter(|x| x.rank() == 2).or_unsupported()?;
-    let centred = x.zip_reals(step.input(3)?, |x, mean| network.minus(x, mean))?;
-    let standard = centred.zip_reals(step.input(4)?, |x, variance| standardise(step, network, x, variance))?;
-    scale_and_shift(step, network, &standard)
+    let x = step.input(0)?;
+    // The channels are the second axis, so each parameter needs an axis of 1 for each later one.
+    let later_axes = Vec::from_iter(1..x.rank() as i64 - 1);
+    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|place| unsqueeze(step.input(place)?, &later_axes));
+
+    let centred = x.zip_reals(&mean?, |x, mean| network.minus(x, mean))?;
+    let standard = centred.zip_reals(&variance?, |x, variance| standardise(step, network, x, variance))?;
+    scale_and_shift(network, &standard, &scale?, Some(&bias?))
 }
