@@ -55,13 +55,20 @@ fn archives_are_read_plain_and_gzipped() {
 #[cfg(feature = "parquet")]
 #[test]
 fn parquet_is_read_in_its_usual_codecs_and_types() {
-    for name in ["none", "snappy", "zstd", "gzip", "v2"] {
+    for name in ["none", "snappy", "zstd", "gzip", "brotli", "lz4", "v2", "attrs"] {
         assert_eq!(Case::new(THEORY).file("data", fixture(&format!("{name}.parquet"))).atoms(), ATOMS, "{name}");
     }
-    Case::new(THEORY).file("data", fixture("brotli.parquet")).fails(&["BROTLI", "snappy"]);
     let atoms = Case::new("A(x) | B(x) | C(x) | D(x)").file("data", fixture("types.parquet")).atoms();
     let expected = "A(_77)=0.5 A(_78)=0.25 B(_77)=1 B(_78)=0 C(_77)=0.125 D(_77)=0.75 D(_78)=1";
     assert_eq!(atoms, expected.replace('_', "11529215046068469"));
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn parquets_widest_decimals_keep_their_values() {
+    let atoms = Case::new("A(x)").file("data", fixture("decimals.parquet")).atoms();
+    let [first, second] = [(1u128 << 100).to_string(), "340282366920938463463374607431768211457".to_owned()];
+    assert_eq!(atoms, format!("A({first})=0.5 A({second})=0.1"));
 }
 
 #[test]

@@ -13,8 +13,12 @@ use parquet::errors::{ParquetError, Result as Decoded};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::lz4;
 use crate::data::io::input::{damaged, too_inflated};
 use crate::{Error, Result};
+
+/// How many packed bytes the Brotli decoder takes at a time.
+const BROTLI_BUFFER: usize = 1 << 12;
 
 fn failed(cause: ParquetError) -> Error {
     match cause {
@@ -113,6 +117,14 @@ impl Inflater {
             Compression::UNCOMPRESSED => return Ok(()),
             Compression::GZIP(_) => drain(&mut flate2::read::MultiGzDecoder::new(packed))?,
             Compression::ZSTD(_) => drain(&mut ruzstd::decoding::StreamingDecoder::new(packed).map_err(damaged)?)?,
+            Compression::BROTLI(_) => drain(&mut brotli_decompressor::Decompressor::new(packed, BROTLI_BUFFER))?,
+            Compression::LZ4 | Compression::LZ4_RAW => {
+                let decode = if self.codec == Compression::LZ4 { lz4::legacy } else { lz4::raw };
+                let inflated = decode(packed, room.try_into().unwrap_or(usize::MAX))?;
+                let inflated = inflated.ok_or_else(|| too_inflated(self.limit))?;
+                out.extend_from_slice(&inflated);
+                inflated.len()
+            }
             Compression::SNAPPY => {
                 let size = snap::raw::decompress_len(packed).map_err(damaged)?;
                 // Snappy cannot pack more than 64 bytes into two.

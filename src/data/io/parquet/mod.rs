@@ -1,6 +1,8 @@
 //! Parquet files as tables. A struct is a column for each field, and a list, if it is wanted, one for each item.
 
+mod decimal;
 mod file;
+mod lz4;
 mod pandas;
 mod values;
 pub(super) mod write;

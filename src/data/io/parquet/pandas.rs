@@ -32,11 +32,31 @@ struct Field {
     field_name: Option<String>,
 }
 
+/// Python writes `NaN` and `Infinity`, which JSON lacks. They become `null`.
+fn strict_json(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut in_string = false;
+
+    for piece in text.split_inclusive('"') {
+        if in_string {
+            out += piece;
+        } else {
+            out += &piece.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null");
+        }
+        // A quote after an odd number of backslashes does not end its string.
+        let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
+        in_string = !in_string || backslashes % 2 == 1;
+    }
+    out
+}
+
 impl Footer {
     pub fn read(metadata: &ParquetMetaData) -> Result<Self> {
         let mut pairs = metadata.file_metadata().key_value_metadata().into_iter().flatten();
         let text = pairs.find(|pair| pair.key == "pandas").and_then(|pair| pair.value.as_deref());
-        let read = |text| serde_json::from_str(text).map_err(|cause| damaged(format!("the footer of pandas: {cause}")));
+        let read = |text| {
+            serde_json::from_str(&strict_json(text)).map_err(|cause| damaged(format!("the footer of pandas: {cause}")))
+        };
         text.map_or_else(|| Ok(Self::default()), read)
     }
 

@@ -3,10 +3,11 @@
 use chrono::DateTime;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::data_type::{
-    BoolType, ByteArrayType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96Type,
+    BoolType, ByteArrayType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96, Int96Type,
 };
 use parquet::schema::types::ColumnDescriptor;
 
+use super::decimal;
 use super::file::File;
 use crate::Result;
 use crate::data::io::frame::Column;
@@ -22,21 +23,18 @@ pub(super) fn read(file: &File, place: usize, starts: &mut Vec<usize>, names: &m
     let numbers =
         |cells: Vec<Option<f64>>| Column::Numbers(cells.into_iter().map(|cell| cell.unwrap_or(BLANK)).collect());
     let ids = |cells: Vec<Option<u32>>| Column::Names(cells.into_iter().map(Option::unwrap_or_default).collect());
-    let is_decimal = column.converted_type() == ConvertedType::DECIMAL;
     Ok(Some(match (column.physical_type(), column.logical_type_ref()) {
-        (kind, _) if is_decimal || matches!(kind, Type::INT32 | Type::INT64 | Type::INT96) => {
+        _ if column.converted_type() == ConvertedType::DECIMAL => decimal::read(file, place, starts, names)?,
+        (Type::INT32 | Type::INT64 | Type::INT96, _) => {
             let cells = integers(file, place, starts, column)?;
-            let scale = if is_decimal { 10f64.powi(column.type_scale()) } else { 1.0 };
             let mut named = |text: &dyn Fn(i128) -> String| {
                 ids(cells.iter().map(|cell| cell.map(|x| names.add(text(x).as_bytes()))).collect())
             };
             match Moment::of(column, &cells) {
                 Some(moment) => named(&|x| moment.text(x)),
                 // A float cannot hold every whole number that may name an object.
-                None if scale == 1.0 && cells.iter().flatten().any(|x| x.unsigned_abs() >= 1 << 53) => {
-                    named(&|x| x.to_string())
-                }
-                None => numbers(cells.iter().map(|cell| cell.map(|x| x as f64 / scale)).collect()),
+                None if cells.iter().flatten().any(|x| x.unsigned_abs() >= 1 << 53) => named(&|x| x.to_string()),
+                None => numbers(cells.iter().map(|cell| cell.map(|x| x as f64)).collect()),
             }
         }
         (Type::BOOLEAN, _) => {
@@ -69,10 +67,6 @@ fn integers(
     column: &ColumnDescriptor,
 ) -> Result<Vec<Option<i128>>> {
     let unsigned = matches!(column.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
-    let big_endian = |bytes: &[u8]| {
-        let sign = -i128::from(bytes.first().is_some_and(|&byte| byte >= 128));
-        bytes.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte))
-    };
     match column.physical_type() {
         Type::INT32 => {
             file.cells::<Int32Type, _>(place, starts, |&x| if unsigned { (x as u32).into() } else { x.into() })
@@ -80,10 +74,16 @@ fn integers(
         Type::INT64 => {
             file.cells::<Int64Type, _>(place, starts, |&x| if unsigned { (x as u64).into() } else { x.into() })
         }
-        Type::INT96 => file.cells::<Int96Type, _>(place, starts, |x| x.to_nanos().into()),
-        Type::BYTE_ARRAY => file.cells::<ByteArrayType, _>(place, starts, |x| big_endian(x.data())),
-        _ => file.cells::<FixedLenByteArrayType, _>(place, starts, |x| big_endian(x.data())),
+        _ => file.cells::<Int96Type, _>(place, starts, nanoseconds),
     }
+}
+
+/// The time since 1970 of a Julian day and a time of day. It may not fit 64 bits.
+fn nanoseconds(moment: &Int96) -> i128 {
+    const JULIAN_1970: i128 = 2_440_588;
+    let words = moment.data();
+    let days = i128::from(words[2] as i32) - JULIAN_1970;
+    days * DAY + (i128::from(words[1] as i32) << 32) + i128::from(words[0])
 }
 
 /// How the integers of a column stand for dates or times.
