@@ -2,6 +2,7 @@
 //!
 //! The rules are Horn clauses, so the chase decides it: take just the facts that would break the rule, and apply the kept
 //! rules until nothing new comes. It follows if that gives its conclusion, or breaks one of them.
+//! A functional rule makes two objects one, and each then has the facts of both.
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +14,10 @@ type Matrix = [u8; 4];
 
 fn both(a: Matrix, b: Matrix) -> Matrix {
     [0, 1, 2, 3].map(|x| a[x] & b[x])
+}
+
+fn either(a: Matrix, b: Matrix) -> Matrix {
+    [0, 1, 2, 3].map(|x| a[x] | b[x])
 }
 
 fn then(a: Matrix, b: Matrix) -> Matrix {
@@ -30,23 +35,52 @@ pub(super) struct Kept {
 }
 
 /// The facts so far, and the relations whose rules must be tried again.
-#[derive(Default)]
 struct World {
     facts: FxHashMap<Link, Matrix>,
+    /// Which objects are known to be one. It is an equivalence.
+    same: Matrix,
     open: Vec<Link>,
 }
 
 impl World {
+    fn new() -> Self {
+        Self { facts: FxHashMap::default(), same: [1, 2, 4, 8], open: Vec::new() }
+    }
+
     fn get(&self, link: Link) -> Matrix {
         self.facts.get(&link).copied().unwrap_or_default()
     }
 
     fn add(&mut self, link: Link, more: Matrix) {
         let old = self.get(link);
-        let new = [0, 1, 2, 3].map(|x| old[x] | more[x]);
+        let new = either(old, then(self.same, then(more, self.same)));
         if new != old {
             self.facts.extend([(link, new), (link ^ 1, turned(new))]);
             self.open.push(link / 2);
+        }
+    }
+
+    /// Makes one of the objects that `link` leads to from any one object.
+    fn merge_targets(&mut self, link: Link) {
+        let targets = self.get(link);
+        let joined = either(self.same, then(turned(targets), targets));
+        if joined == self.same {
+            return;
+        }
+
+        // Among four objects, no chain of equalities needs more than three steps.
+        self.same = then(joined, then(joined, joined));
+        for (link, facts) in self.facts.clone() {
+            self.add(link, facts);
+        }
+    }
+
+    /// Whether the conclusion of a claim holds of the objects that its premise was assumed of.
+    fn concludes(&self, claim: &Claim) -> bool {
+        match claim {
+            Claim::Horn(_, head) => self.get(*head)[0] >> 1 & 1 == 1,
+            Claim::Functional(_) => self.same[1] >> 2 & 1 == 1,
+            Claim::Exclusion(..) => false,
         }
     }
 
@@ -67,7 +101,7 @@ impl Kept {
     }
 
     pub fn imply(&self, claim: &Claim) -> bool {
-        let mut world = World::default();
+        let mut world = World::new();
         match claim {
             Claim::Horn(body, _) => body.atoms().for_each(|(link, ends)| world.assume(link, ends)),
             &Claim::Functional(link) => [1, 2].into_iter().for_each(|y| world.assume(link, [0, y])),
@@ -84,16 +118,11 @@ impl Kept {
                         );
                     }
                     &Claim::Exclusion(a, b) if both(world.get(a), world.get(b)) != [0; 4] => return true,
-                    // That two objects are one is the conclusion of a functional rule, and breaks no other.
-                    &Claim::Functional(link)
-                        if matches!(claim, Claim::Functional(_)) && world.get(link).iter().any(|row| row & 6 == 6) =>
-                    {
-                        return true;
-                    }
-                    _ => {}
+                    &Claim::Functional(link) => world.merge_targets(link),
+                    Claim::Exclusion(..) => {}
                 }
             }
-            if matches!(claim, Claim::Horn(_, head) if world.get(*head)[0] & 2 != 0) {
+            if world.concludes(claim) {
                 return true;
             }
         }
