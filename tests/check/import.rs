@@ -1,5 +1,10 @@
 //! `congruo import` and `congruo tptp`. The Python tests hold OWL's meaning against a reasoner.
 
+mod for_data;
+mod hierarchies;
+mod miners;
+mod ontologies;
+
 use std::collections::BTreeSet;
 
 use congruo::{Belief, CheckOptions, Theory, check, from_fn};
@@ -184,15 +189,6 @@ fn the_data_may_be_a_list_of_labels_or_arrays() {
         Vec::from_iter(rules(&desk, &["zoo.ttl", "--for", "labels.txt", "--for", &super::mnist("nn.npz")])),
         ["A(x) -> C(x)", "S(x, y) -> G(x, y)"]
     );
-}
-
-#[test]
-fn the_miners_rules_are_read() {
-    let amie = "Loading files...\nRule\tHead Coverage\tStd Confidence\n?b  <has-child>  ?f  ?f  p  <Rome>   => ?a  r  ?b\t0.1\t0,9\n?a p ?b => ?a r ?b\t0.1\t0.2\n";
-    assert_eq!(of("a.tsv", amie, &["--min-confidence", "50%"]), [r#"has_child(y, z) & p(z, "<Rome>") -> r(x, y)"#]);
-    let anyburl =
-        "9\t7\t0.77\tr(X,Y) <= p(X,A), q(Y,A)\n9\t7\t0.7\tr(X,Paris,_(Texas)) <= p(X,A)\n9\t1\t0.1\tr(X,c) <= \n";
-    assert_eq!(of("a.txt", anyburl, &[]), ["p(x, y) -> r(x, \"Paris,_(Texas)\")", "p(x, z) & q(y, z) -> r(x, y)"]);
 }
 
 #[test]

@@ -134,6 +134,34 @@ fn rules_that_follow_are_left_out_and_the_rest_hold() {
 }
 
 #[test]
+fn a_chain_that_follows_from_a_functional_rule_is_left_out() {
+    let file: String = (1..=12).map(|n| format!("land{n}\tcapital\ttown{n}\n")).collect();
+    let desk = Desk::with(&[("facts.tsv", &file)]);
+
+    let expected = ["capital(x, y) & capital(x, z) -> y = z", "capital(y, x) & capital(z, x) -> y = z"];
+    assert_eq!(texts(&desk, &["facts.tsv", "--max-atoms", "4"]), expected);
+    assert_eq!(texts(&desk, &["facts.tsv", "--max-atoms", "4", "--all"]).len(), 3);
+}
+
+#[test]
+fn facts_are_the_same_in_every_layout() {
+    let suggested = |header: &str, row: &dyn Fn(usize) -> String| {
+        let rows: String = (0..20).map(row).collect();
+        texts(&Desk::with(&[("facts", &format!("{header}{rows}"))]), &["facts"])
+    };
+
+    let plain = suggested("", &|n| format!("p{n}\tweds\tp{}\n", n ^ 1));
+    assert!(plain.contains(&"weds(y, x) -> weds(x, y)".to_owned()));
+    assert_eq!(suggested("", &|n| format!("{n}\tp{n}\tweds\tp{}\n", n ^ 1)), plain);
+    assert_eq!(suggested("", &|n| format!("{n}\t{n}\tweds\t{}\n", n ^ 1)), plain);
+    assert_eq!(suggested("", &|n| format!("<p{n}>\tweds\t<p{}> .\n", n ^ 1)), plain);
+    assert_eq!(suggested("id,head,relation,tail\n", &|n| format!("{n},p{n},weds,p{}\n", n ^ 1)), plain);
+
+    let scored = suggested("", &|n| format!("a{n}\tdog\t0.9\na{n}\tpet\t0.8\nb{n}\tdog\t0.1\nb{n}\tpet\t0.2\n"));
+    assert_eq!(scored, ["dog(x) -> pet(x)", "pet(x) -> dog(x)"]);
+}
+
+#[test]
 fn labels_give_their_hierarchy_and_no_exclusion_by_chance() {
     let mut file = "Labels of my images\nimage,dog,cat,mammal,bird,animal,rare,scarce,size\n".to_owned();
     for row in 0..2000 {
@@ -173,7 +201,9 @@ fn bad_input_is_refused() {
         ("pairs.csv", "a,b\nc,d\n"),
         ("scores.csv", "head,relation,tail,score\na,r,b,0.5\na,r,c,7\n"),
         ("gap.csv", "a,r,b\nc,r,\n"),
+        ("weights.csv", "My graph\nhead,relation,tail,weight\na,r,b,0.1\n"),
     ]);
+    desk.run(&["suggest", "weights.csv"]).refused(&["`weight`", "for a title"]);
     desk.run(&["suggest", "pairs.csv"]).refused(&["pairs.csv", "no header"]);
     desk.run(&["suggest", "scores.csv"]).refused(&["scores.csv", "line 3", "--logits"]);
     let slip =

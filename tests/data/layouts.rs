@@ -163,7 +163,65 @@ fn the_default_header_of_pandas_is_not_an_example() {
 }
 
 #[test]
-fn rows_that_a_guessed_column_merges_are_noted() {
-    let beliefs = table("rule: a(x) | b(x)", "a,b,gold\n1,0,cat\n1,0,cat\n0,1,dog\n").read().unwrap();
+fn a_column_of_classes_does_not_name_the_examples() {
+    let case = |column: &str| table("rule: a(x) | b(x)", format!("a,b,{column}\n1,0,cat\n1,0,cat\n0,1,dog\n"));
+    assert_eq!(case("gold").atoms(), "a(0)=1 a(1)=1 a(2)=0 b(0)=0 b(1)=0 b(2)=1");
+
+    let beliefs = case("image").read().unwrap();
     assert!(beliefs.notes().iter().any(|note| note.contains("--args row")), "{:?}", beliefs.notes());
+}
+
+#[test]
+fn triples_after_a_number_or_before_a_full_stop() {
+    let facts = [
+        "1\ta\tisa\tb\n2\tb\tisa\tc\n",
+        "<id_1>\ta\tisa\tb\n\tb\tisa\tc\n",
+        "7,a,isa,b,1.0\n3,b,isa,c,1\n",
+        "id,head,relation,tail\n1,a,isa,b\n2,b,isa,c\n",
+        "row,relation,x,y,p\n1,isa,a,b,1\n2,isa,b,c,1\n",
+        "a isa b .\nb isa c .\n",
+        "a\tisa\tb.\nb\tisa\tc.\n",
+        "1\ta\tisa\tb .\n2\tb\tisa\tc .\n",
+    ];
+    for text in facts {
+        assert_eq!(table(GRAPH, text).atoms(), "isa(a,b)=1 isa(b,c)=1", "{text}");
+    }
+
+    assert_eq!(table(GRAPH, "0,7,isa,8\n1,8,isa,9\n").atoms(), "isa(7,8)=1 isa(8,9)=1");
+    assert_eq!(table(GRAPH, "0,7,isa,1\n1,8,isa,0\n").atoms(), "isa(0,7)=1 isa(1,8)=0");
+    assert_eq!(table(GRAPH, "a\tisa\tAcme Inc.\n").atoms(), "isa(a,Acme Inc.)=1");
+}
+
+#[test]
+fn a_short_first_row_may_be_an_atom() {
+    let case = table(crate::THEORY, "ann\tA\t\nann\tG\tbo\nbo\tG\tann\n");
+    assert_eq!(case.atoms(), "G(ann,bo)=1 G(bo,ann)=1 A(ann)=1");
+}
+
+#[test]
+fn the_header_of_a_list_of_edges_is_no_edge() {
+    assert_eq!(Case::new(GRAPH).file("isa.csv", "Source,Target\na,b\n").atoms(), "isa(a,b)=1");
+    assert_eq!(Case::new(GRAPH).file("isa.csv", "left,right\nright,up\n").atoms(), "isa(left,right)=1 isa(right,up)=1");
+}
+
+#[test]
+fn names_may_stand_before_their_numbers() {
+    let names = |text: &str| {
+        let case = Case::new(GRAPH).file("names.txt", text);
+        io::read_names(case.sources[0].as_ref()).map_err(|error| error.to_string())
+    };
+    let lists = [
+        "dog\t1\nParis, Texas\t0\n",
+        "2\nParis, Texas\t0\ndog\t1\n",
+        "name\tid\ndog\t2\nParis, Texas\t1\n",
+        "dog,1\n\"Paris, Texas\",0\n",
+        "0\tParis, Texas\n1\tdog\n",
+    ];
+    for text in lists {
+        assert_eq!(names(text).unwrap(), ["Paris, Texas", "dog"], "{text}");
+    }
+
+    assert_eq!(names("0042\t1\n0077\t0\n").unwrap(), ["0077", "0042"]);
+    assert_eq!(names("Apollo 1\nGemini 2\n").unwrap(), ["Apollo 1", "Gemini 2"]);
+    assert!(names("dog\t0\ncat\t5\n").unwrap_err().contains("no number left out"));
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod fuzz;
 mod layouts;
+mod notes;
 #[cfg(feature = "cli")]
 mod real;
 mod tables;

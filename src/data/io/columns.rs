@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ReadOptions;
 use super::frame::Preview;
@@ -21,6 +21,9 @@ pub(super) const LOGIT: &[&str] = &["logit", "logits"];
 pub(super) const SCORE: &[&str] = &["score", "confidence", "value"];
 pub(super) const OUTCOME: &[&str] = &["outcome", "verdict", "winner"];
 pub(super) const ID: &[&str] = &["id", "example", "object", "name"];
+const ROW_NUMBER: &[&str] = &["index", "id", "row", "n", "no", "nr", "#", "fact_id", "factid", "triple_id"];
+/// Columns that tell an example's class or part of the data, and so do not name it.
+const CLASS: &[&str] = &["gold", "label", "class", "category", "target", "truth", "y", "y_true", "split", "fold"];
 
 /// What the user has said of the data.
 #[derive(Clone, Copy)]
@@ -99,6 +102,13 @@ impl<'a> Context<'a> {
             || has(RELATION) && (has_value || has(HEAD) && has(TAIL) || has(&["arg1"]))
             || row.iter().zip(below).any(above_number)
             || folded.iter().zip(row).zip(below).any(|((folded, name), cell)| self.heads_verdicts(folded, name, cell))
+    }
+
+    /// Whether `row` has a relation's name and just as many other cells as it has arguments.
+    pub fn is_atom(&self, row: &[String]) -> bool {
+        let filled = row.iter().filter(|cell| !cell.is_empty()).count();
+        let mut relations = row.iter().filter_map(|cell| self.relation(cell));
+        relations.any(|relation| self.arity(relation) + 1 == filled)
     }
 
     /// Whether a cell is a word for verdicts and stands above one.
@@ -204,6 +214,56 @@ impl<'a> Columns<'a> {
         let numbers: Option<Vec<u64>> = self.cells(0).map(|cell| cell.parse().ok()).collect();
         ["index", "row_nr", "level_0"].contains(&&*self.folded[0])
             && numbers.is_some_and(|numbers| numbers.is_sorted_by(|a, b| a < b))
+    }
+
+    /// Whether the column comes first, and its name and cells say that it numbers the rows.
+    pub fn is_row_number(&self, column: usize) -> bool {
+        column == 0 && ROW_NUMBER.contains(&&*self.folded[0]) && self.is_integral(0) && !self.has_repeats(0)
+    }
+
+    /// Whether these columns can be a row's identifier, a triple and perhaps its belief.
+    pub fn may_start_with_id(&self, columns: &[usize], logits: bool) -> bool {
+        let may_be_beliefs =
+            |column: usize| self.is_numeric(column) && (logits || !self.is_integral(column) || self.is_binary(column));
+        match *columns {
+            [id, _, _, tail] => {
+                !self.has_repeats(id)
+                    && (!may_be_beliefs(tail) || self.counts_up(id) && self.is_integral(tail) && !self.is_binary(tail))
+            }
+            [id, _, _, _, belief] => !self.has_repeats(id) && self.is_numeric(belief),
+            _ => false,
+        }
+    }
+
+    /// Whether they also look so where no relation's name is known: relations are the fewer.
+    pub fn seems_to_start_with_id(&self, columns: &[usize], logits: bool) -> bool {
+        self.may_start_with_id(columns, logits)
+            && !self.is_numeric(columns[2])
+            && self.count_distinct(columns[2]) <= self.count_distinct(columns[1])
+    }
+
+    /// Whether the column holds several whole numbers, each one more than the last.
+    fn counts_up(&self, column: usize) -> bool {
+        let numbers: Option<Vec<u64>> = self.cells(column).map(|cell| cell.parse().ok()).collect();
+        numbers.is_some_and(|numbers| numbers.len() > 2 && numbers.is_sorted_by(|a, b| b.checked_sub(*a) == Some(1)))
+    }
+
+    fn count_distinct(&self, column: usize) -> usize {
+        self.cells(column).collect::<FxHashSet<_>>().len()
+    }
+
+    pub fn has_repeats(&self, column: usize) -> bool {
+        self.count_distinct(column) < self.cells(column).count()
+    }
+
+    /// Whether the column tells the classes of examples, and so is not their names.
+    pub fn is_class(&self, column: usize) -> bool {
+        CLASS.contains(&&*self.folded[column]) && self.has_repeats(column)
+    }
+
+    /// Whether every cell is 0 or 1.
+    pub fn is_binary(&self, column: usize) -> bool {
+        self.cells(column).all(|cell| cell == "0" || cell == "1")
     }
 
     /// The longest run of columns whose names only count them, such as `column_0`, `column_1`, …, and what they start with.

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::frame::{Column, Frame, Kind, Preview, Rows, SAMPLE, Sheet};
+use super::framing::{self, CAFA_END, Framing};
 use super::input::unreadable;
 use super::names::{Names, clean};
 use super::number::{Notation, has_decimal_comma, number_in};
@@ -31,6 +32,7 @@ pub(super) struct Delimited<'a> {
     pub preview: Preview,
     /// How many rows stand above the table.
     pub title: usize,
+    framing: Framing,
     pieces: Pieces<'a>,
     /// Where the first and the second row start, and on which lines.
     starts: [(usize, u64); 2],
@@ -39,13 +41,26 @@ pub(super) struct Delimited<'a> {
 impl<'a> Delimited<'a> {
     /// `is_header` tells from a row and the one below it whether it surely names the columns.
     pub fn open(stream: &'a mut (dyn Read + Send), is_header: &dyn Fn(&[String], &[String]) -> bool) -> Result<Self> {
+        Self::open_mixed(stream, is_header, &|_| false)
+    }
+
+    /// As [`Self::open`], for rows of several lengths. One that `is_data` is no title, though short.
+    pub fn open_mixed(
+        stream: &'a mut (dyn Read + Send),
+        is_header: &dyn Fn(&[String], &[String]) -> bool,
+        is_data: &dyn Fn(&[String]) -> bool,
+    ) -> Result<Self> {
         let mut text = Vec::new();
         let whole = Read::take(&mut *stream, PIECE as u64).read_to_end(&mut text).map_err(unreadable)? < PIECE;
+        let preamble = framing::blank_cafa_preamble(&mut text);
+        let is_submission = preamble > 0;
+
         let newline = if text.contains(&b'\r') && !text.contains(&b'\n') { b'\r' } else { b'\n' };
         let mut readings = b"\t;|, ".map(|delimiter| {
             let dialect = Dialect { delimiter, newline };
             let end = if whole { None } else { last_boundary(&text, dialect) };
-            let (rows, after) = first_rows(&text[..end.unwrap_or(text.len())], dialect);
+            let (mut rows, after) = first_rows(&text[..end.unwrap_or(text.len())], dialect);
+            rows.retain(|row| !(is_submission && row.cells.concat() == CAFA_END));
             let (width, count) = usual_width(&rows);
             // Spaces split titles and names too, so they separate only where nothing else does.
             let fit = if width < 2 { 0 } else { 2 * count + if delimiter == b' ' { 0 } else { rows.len() } };
@@ -61,7 +76,7 @@ impl<'a> Delimited<'a> {
         };
         let found = readings.iter().enumerate().find_map(|(which, reading)| Some((which, header_in(&reading.2)?)));
         let (_, dialect, rows, after) = &mut readings[found.map_or(0, |found| found.0)];
-        let title = found.map_or_else(|| first_full(rows), |found| found.1);
+        let title = found.map_or_else(|| first_full(rows, is_data), |found| found.1);
         let mut rows = rows.drain(title..);
         let Some(mut first) = rows.next() else {
             after.clone()?;
@@ -81,9 +96,23 @@ impl<'a> Delimited<'a> {
         if is_words && !rows.is_empty() && rows.iter().all(named_row) && dialect.delimiter != b',' {
             first.cells.insert(0, String::new());
         }
-        let rows = rows.into_iter().map(|row| row.cells).collect();
-        let preview = Preview { first: first.cells, rows, line: first.line, headed: found.is_some() };
-        Ok(Self { preview, title, pieces: Pieces { stream, dialect: *dialect, pending: text, line: 1 }, starts })
+
+        let mut rows: Vec<Vec<String>> = rows.into_iter().map(|row| row.cells).collect();
+        let mut all_rows: Vec<&mut Vec<String>> = [&mut first.cells].into_iter().chain(&mut rows).collect();
+        let has_full_stops = framing::strip_full_stops(&mut all_rows);
+
+        Ok(Self {
+            preview: Preview { first: first.cells, rows, line: first.line, headed: found.is_some() },
+            title: preamble + title,
+            framing: Framing { is_submission, has_full_stops },
+            pieces: Pieces { stream, dialect: *dialect, pending: text, line: 1 },
+            starts,
+        })
+    }
+
+    /// What to say if rows above the table were left out.
+    pub fn title_note(&self) -> Option<String> {
+        (self.title > 0).then(|| format!("took what stands above line {} for a title", self.preview.line))
     }
 
     /// Reads every row. `kinds` has an entry for each column.
@@ -96,7 +125,8 @@ impl<'a> Delimited<'a> {
         let is_number = |column: usize| matches!(kinds.get(column), Some(Kind::Numbers(_)));
         let mut cells = self.preview.rows.iter().chain([&self.preview.first]).flat_map(|row| row.iter().enumerate());
         let comma = cells.any(|(column, cell)| is_number(column) && has_decimal_comma(cell));
-        let parser = Parser { sheet: &sheet, kinds, dialect: self.pieces.dialect, comma, headed };
+        let parser =
+            Parser { sheet: &sheet, kinds, dialect: self.pieces.dialect, framing: self.framing, comma, headed };
         let (mut rows, spans, pools) = parser.parse_all(self.pieces)?;
 
         // The largest pool is kept if it can be, and the others and the header join it.
@@ -144,13 +174,13 @@ fn usual_width(rows: &[Row]) -> (usize, usize) {
 }
 
 /// The first row that is not a title or a comment.
-fn first_full(rows: &[Row]) -> usize {
+fn first_full(rows: &[Row], is_data: &dyn Fn(&[String]) -> bool) -> usize {
     let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
     let (width, most) = (usual_width(rows).0, rows.iter().map(filled).max().unwrap_or(0));
     let is_full = |row: &Row| {
         let corner = usize::from(row.cells[0].is_empty());
         let comment = row.cells[0].starts_with('#') && row.cells.len() != width;
-        filled(row) + corner >= most.min(width).min(3) && !comment
+        (filled(row) + corner >= most.min(width).min(3) || is_data(&row.cells)) && !comment
     };
     rows.iter().take(TITLE_ROWS).position(is_full).unwrap_or(0)
 }
@@ -159,6 +189,7 @@ struct Parser<'a> {
     sheet: &'a Sheet,
     kinds: &'a [Kind],
     dialect: Dialect,
+    framing: Framing,
     comma: bool,
     headed: bool,
 }
@@ -226,7 +257,12 @@ impl Parser<'_> {
         let mut named: Vec<Vec<Cell>> = self.kinds.iter().map(room).collect();
         let first_name = self.sheet.header.iter().position(|name| !name.is_empty()).filter(|_| self.headed);
         while let Some(line) = records.next(&mut cells)? {
-            if first_name.is_some_and(|column| self.repeats_header(text, &cells, column)) {
+            if self.framing.has_full_stops
+                && let Some(last) = cells.iter_mut().rfind(|cell| !cell.is_empty())
+            {
+                last.strip_full_stop(text);
+            }
+            if self.is_end(text, &cells) || first_name.is_some_and(|column| self.repeats_header(text, &cells, column)) {
                 continue;
             } else if cells.len() != self.kinds.len() {
                 self.check_width(&cells, line)?;
@@ -249,6 +285,14 @@ impl Parser<'_> {
             }
         }
         Ok(rows)
+    }
+
+    /// Whether this is the line that ends a CAFA submission.
+    #[inline]
+    fn is_end(&self, text: &[u8], cells: &[Cell]) -> bool {
+        self.framing.is_submission
+            && cells[0].bytes(text) == CAFA_END.as_bytes()
+            && cells[1..].iter().all(|cell| cell.is_empty())
     }
 
     /// Files that were joined with `cat` have their header more than once.

@@ -135,6 +135,11 @@ impl Builder<'_> {
         let (number, text) = match value {
             Value::Object(_) => return self.add_within(key, value),
             Value::Array(items) => {
+                let is_nested = items.iter().any(|item| item.is_array() || item.is_object());
+                let unread = &mut self.frame.unread;
+                if is_nested && unread.len() < COLUMN_LIMIT && !unread.iter().any(|known| known == key) {
+                    unread.push(key.to_owned());
+                }
                 let mut scalars = (1..).zip(items).filter(|(_, item)| !item.is_array() && !item.is_object());
                 return scalars.try_for_each(|(place, item)| self.add(&format!("{key}{place}"), item));
             }

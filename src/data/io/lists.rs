@@ -6,7 +6,7 @@ use std::io::Read;
 use serde_json::Value;
 
 use super::input::{Format, Input, unreadable};
-use super::names::{clean, fold};
+use super::names::{clean, fold, quoted};
 use super::npy;
 use super::tensor::Tensor;
 use crate::base::json;
@@ -34,18 +34,26 @@ pub(super) fn read_list(input: Input) -> Result<Tensor> {
     }
     let lines = text.split(|byte| b"\r\n".contains(byte)).map(clean).filter(|line| !line.is_empty());
     let lines: Vec<String> = lines.map(Into::into).collect();
-    if let Some(names) = numbered(&lines).filter(|_| lines.len() > 1) {
+    if let Some(names) = numbered(&lines) {
         return Ok(Tensor::Names(names));
     }
     let header = lines.first().map_or("", String::as_str);
     let table = ['\t', ';', ','].into_iter().filter(|&delimiter| header.contains(delimiter)).find_map(|delimiter| {
         Some((delimiter, header.split(delimiter).position(|name| NAMES.contains(&&*fold(name.trim_matches('"'))))?))
     });
-    let Some((delimiter, column)) = table else { return Ok(Tensor::Names(lines.into_iter().map(unquoted).collect())) };
+    let Some((delimiter, column)) = table else { return one_on_each_line(lines) };
     let mut reader = csv::ReaderBuilder::new().delimiter(delimiter as u8).from_reader(&text[..]);
     let name = |record: csv::ByteRecord| clean(record.get(column).unwrap_or_default()).into_owned();
     let names: csv::Result<Vec<String>> = reader.byte_records().map(|record| record.map(name)).collect();
     names.map(Tensor::Names).map_err(|cause| Error::data(cause.to_string()))
+}
+
+fn one_on_each_line(lines: Vec<String>) -> Result<Tensor> {
+    if let Some(line) = lines.iter().find(|line| line.contains('\t')) {
+        return Err(Error::data(format!("{} has several columns, and none is known to hold the names", quoted(line)))
+            .help("number distinct names from 0 or 1 with no number left out, or add a header that has `name`"));
+    }
+    Ok(Tensor::Names(lines.into_iter().map(unquoted).collect()))
 }
 
 /// A line of a CSV file that has one column.
@@ -68,18 +76,68 @@ pub(super) fn fitted(labels: &[String], width: usize) -> &[String] {
     }
 }
 
-/// The names of lines such as `2 Car`, by their numbers, if those count up from 0 or 1. There may be a header.
+/// Where the lines of a list have their numbers.
+#[derive(Clone, Copy)]
+enum Numbering {
+    Before(char),
+    After(char),
+}
+
+impl Numbering {
+    /// A number after a space is part of a name, as in `Apollo 1`.
+    const ALL: [Self; 7] = [
+        Self::Before('\t'),
+        Self::Before(','),
+        Self::Before(';'),
+        Self::Before(' '),
+        Self::After('\t'),
+        Self::After(','),
+        Self::After(';'),
+    ];
+
+    fn separator(self) -> char {
+        let (Self::Before(separator) | Self::After(separator)) = self;
+        separator
+    }
+
+    /// The number and the name of a line that has just these.
+    fn split(self, line: &str) -> Option<(usize, String)> {
+        let separator = self.separator();
+        let line = line.trim_end_matches(separator);
+        let (number, name) = match self {
+            Self::Before(_) => line.split_once(separator)?,
+            Self::After(_) => line.rsplit_once(separator).map(|(name, number)| (number, name))?,
+        };
+
+        let name = name.trim();
+        let bare = unquoted(name.to_owned());
+        let has_more_columns = match separator {
+            ' ' => name.contains(['\t', ',', ';', '"']),
+            _ => bare == name && name.contains(separator),
+        };
+        let number = number.trim().trim_matches('"').parse().ok()?;
+        (!has_more_columns).then_some((number, bare))
+    }
+
+    /// The names by their numbers, if those count up from 0 or 1.
+    fn names(self, lines: &[String]) -> Option<Vec<String>> {
+        let (first, rest) = lines.split_first()?;
+        let is_header = first.contains(self.separator()) && self.split(first).is_none();
+        // OpenKE starts a list with its length.
+        let is_length = first.parse() == Ok(rest.len());
+        let lines = if is_header || is_length { rest } else { lines };
+
+        let names: BTreeMap<usize, String> = lines.iter().map(|line| self.split(line)).collect::<Option<_>>()?;
+        let lowest = *names.first_key_value()?.0;
+        let highest = *names.last_key_value()?.0;
+        let distinct = names.values().collect::<BTreeSet<_>>().len() == lines.len();
+        (lowest <= 1 && highest - lowest == lines.len() - 1 && distinct).then(|| names.into_values().collect())
+    }
+}
+
+/// The names of lines such as `2 Car` or `Car,2`, in the order of their numbers.
 fn numbered(lines: &[String]) -> Option<Vec<String>> {
-    const SEPARATORS: [char; 4] = ['\t', ',', ';', ' '];
-    let parts = |line: &String| {
-        let (number, name) = line.split_once(SEPARATORS)?;
-        let plain = !name.contains(['\t', ',', ';', '"']);
-        Some((number.parse::<usize>().ok().filter(|_| plain)?, name.trim().to_owned()))
-    };
-    let has_header = lines.first().is_some_and(|line| line.contains(SEPARATORS) && parts(line).is_none());
-    let lines = &lines[usize::from(has_header)..];
-    let names: BTreeMap<usize, String> = lines.iter().map(parts).collect::<Option<_>>()?;
-    let (first, last) = (*names.first_key_value()?.0, *names.last_key_value()?.0);
-    let distinct = names.values().collect::<BTreeSet<_>>().len() == lines.len();
-    (first <= 1 && last - first == lines.len() - 1 && distinct).then(|| names.into_values().collect())
+    // One line shows no pattern, unless it has a tab.
+    let may_apply = |numbering: &Numbering| lines.len() > 1 || numbering.separator() == '\t';
+    Numbering::ALL.into_iter().filter(may_apply).find_map(|numbering| numbering.names(lines))
 }

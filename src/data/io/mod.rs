@@ -18,12 +18,14 @@ mod columns;
 mod delimited;
 pub(crate) mod facts;
 mod frame;
+mod framing;
 mod input;
 mod json;
 mod layout;
 mod listing;
 mod lists;
 mod names;
+mod notes;
 mod npy;
 mod number;
 mod options;
@@ -48,6 +50,7 @@ use columns::Context;
 #[cfg(feature = "python")]
 pub(crate) use frame::Frame;
 pub(crate) use input::origin;
+pub(crate) use notes::with_notes;
 pub use options::{ReadOptions, Repeats};
 #[cfg(feature = "cli")]
 pub(crate) use save::Format;
@@ -115,7 +118,7 @@ pub fn read_split(
 
 /// Reads names, such as [`ReadOptions::labels`].
 ///
-/// The file has one on each line, perhaps after its number; or is JSON, an `.npy` array, or a table with a column `label`
+/// The file has one on each line, perhaps beside its number; or is JSON, an `.npy` array, or a table with a column `label`
 /// or `name`. A first line that may be a header is kept: the readers drop it where there is one name too many.
 pub fn read_names(path: &Path) -> Result<Vec<String>> {
     read_list(path, &ReadOptions::default())
@@ -127,11 +130,13 @@ pub(crate) fn read_list(path: &Path, options: &ReadOptions) -> Result<Vec<String
 }
 
 /// The whole of a text file, which may be gzipped.
-pub(crate) fn read_text(path: &Path, options: &ReadOptions) -> Result<String> {
+pub(crate) fn read_text(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<String> {
     let input = input::Input::open(path, options)?;
     match input.format()? {
         input::Format::Text | input::Format::Json => {
-            let text = std::io::read_to_string(input.text()).map_err(input::unreadable)?;
+            let mut stream = input.text();
+            let text = std::io::read_to_string(&mut stream).map_err(input::unreadable)?;
+            notes.extend(notes::placed(&origin(path), &stream.note(options.encoding.is_some())));
             Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
         }
         _ => Err(crate::Error::data("this is not a text file").help("save it as text")),
@@ -159,15 +164,7 @@ pub(crate) fn read_sources<'a>(
         wide: None,
     };
     for source in sources {
-        match source {
-            Source::Path(path) => loader.add(path)?,
-            #[cfg(feature = "python")]
-            Source::Frame(frame, relation) => {
-                let origin = frame.sheet.origin.clone();
-                let target = relation.map_or(layout::Target::Unknown, layout::Target::Named);
-                loader.add_frame(*frame, target).map_err(|error| error.at(origin))?;
-            }
-        }
+        loader.add_source(source).map_err(|error| with_notes(error, &loader.notes()))?;
     }
     loader.finish()
 }
@@ -180,7 +177,8 @@ fn read_votes<'a>(
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
     let log = votes::Log::read(sources, options, by.map_or(votes::Judges::Pooled, votes::Judges::By))?;
     let structure = |judge: &votes::Judge| {
-        let mut beliefs = log.beliefs(judge, theory, true)?.missing(options.missing);
+        let mut beliefs =
+            log.beliefs(judge, theory, true).map_err(|error| with_notes(error, &log.notes))?.missing(options.missing);
         beliefs.missing_for.extend(options.missing_for.iter().cloned());
         beliefs.notes.extend(
             log.notes

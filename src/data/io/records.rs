@@ -37,6 +37,13 @@ impl Cell {
         self.start == self.end
     }
 
+    /// Leaves out a full stop at its end, and the spaces before that.
+    pub fn strip_full_stop(&mut self, text: &[u8]) {
+        if let Some(rest) = text[self.start as usize..self.end as usize].strip_suffix(b".") {
+            self.end = self.start + rest.trim_ascii_end().len() as u32;
+        }
+    }
+
     #[inline]
     pub fn bytes(self, text: &[u8]) -> Cow<'_, [u8]> {
         let raw = &text[self.start as usize..self.end as usize];

@@ -9,6 +9,7 @@ use super::frame::{Column, Frame, Kind, Rows, Sheet};
 use super::layout::{Argument, Form, Layout};
 use super::listing::Lister;
 use super::names::{EMPTY, natural_order, quoted, some_of};
+use super::notes::{placed, with_notes};
 use super::source::Loader;
 use crate::{Beliefs, Error, Result};
 
@@ -29,7 +30,9 @@ enum Parts {
 impl Loader<'_> {
     /// The structures by the value of the context's `by` column; without one, the one structure.
     pub fn finish(mut self) -> Result<Vec<(String, Beliefs<'static>)>> {
-        self.check_columns_exist()?;
+        let notes_so_far = self.notes();
+        let noted = |error: Error| with_notes(error, &notes_so_far);
+        self.check_columns_exist().map_err(noted)?;
         let (unused, unmapped) = self.unused_names();
         let Self { context, mut arrays, tables, wide } = self;
         let form = wide.filter(|_| tables.len() == 1 && arrays.tables.is_empty()).map(std::sync::Arc::new);
@@ -38,7 +41,7 @@ impl Loader<'_> {
         }
         let choose = |(frame, layout): (Frame, Layout)| {
             let origin = frame.sheet.origin.clone();
-            choose(context, frame, layout).map_err(|error| error.at(origin))
+            choose(context, frame, layout).map_err(|error| noted(error.at(origin)))
         };
         let (tables, mut parts): (Vec<Chosen>, Vec<Parts>) = tables.into_iter().map(choose).collect::<Result<_>>()?;
         let keys =
@@ -47,7 +50,7 @@ impl Loader<'_> {
         let mut keys: Vec<String> = natural_order(&keys).iter().map(|&place| keys[place as usize].to_owned()).collect();
         keys.dedup();
         if keys.is_empty() {
-            return Err(Error::data("there are no rows to split"));
+            return Err(noted(Error::data("there are no rows to split")));
         }
         let count = keys.len();
         let build = |(place, key): (usize, String)| {
@@ -64,18 +67,16 @@ impl Loader<'_> {
                 let (Some(rows), mut notes) = (rows, layout.notes.clone()) else { continue };
                 let listed =
                     Lister { context, sheet, layout, notes: &mut notes, strays: &mut strays }.list(rows, verdicts);
-                listings.extend(listed.map_err(|error| error.at(&sheet.origin))?);
-                arrays.notes.extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
+                arrays.notes.extend(placed(&sheet.origin, &notes));
+                listings.extend(listed.map_err(|error| with_notes(error.at(&sheet.origin), &arrays.notes))?);
             }
             // With --missing, nothing at all would pass for a perfect score.
             let no_rows = listings.iter().all(|listing| listing.values.is_empty());
             if no_rows && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
                 let names: Vec<&str> = context.theory.relations().iter().map(|relation| relation.name()).collect();
-                let notes: String = arrays.notes.iter().map(|note| format!("\n  note: {note}")).collect();
-                let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)));
-                return Err(within(
-                    error.help(format!("use the theory's names, or rename with --map NAME=RELATION{notes}")),
-                ));
+                let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)))
+                    .help("use the theory's names, or rename with --map NAME=RELATION");
+                return Err(with_notes(within(error), &arrays.notes));
             }
             let beliefs = assemble(context, arrays, listings, &strays).map_err(within)?;
             Ok((key, Beliefs { unused: unused.clone(), unmapped: unmapped.clone(), form: form.clone(), ..beliefs }))

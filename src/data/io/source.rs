@@ -15,9 +15,10 @@ use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
 use super::names::{clean, quoted, some_of};
+use super::notes::{placed, with_notes};
 use super::rdf::{Syntax, Triples};
 use super::tensor::Tensor;
-use super::{ReadOptions, json, npy, sparse};
+use super::{ReadOptions, Source, json, npy, sparse};
 use crate::{Error, Result};
 
 /// The sources read so far.
@@ -36,6 +37,14 @@ pub(super) fn stem(path: &Path) -> String {
     name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned()
 }
 
+/// The two parts of `NAME=path`; or just the path, if there is no name or a file is called so.
+pub(super) fn split_source(source: &str) -> (Option<&str>, &Path) {
+    match source.split_once('=') {
+        Some((name, path)) if !Path::new(source).exists() && !path.is_empty() => (Some(name), Path::new(path)),
+        _ => (None, Path::new(source)),
+    }
+}
+
 fn unnamed(kind: &str, origin: &str) -> Error {
     Error::usage(format!("{kind} does not say which relation it holds"))
         .help(format!("write NAME={origin}; for a matrix with a column for each label, name the columns with --labels"))
@@ -47,12 +56,27 @@ fn no_arguments(name: &str) -> Error {
 }
 
 impl Loader<'_> {
+    pub fn add_source(&mut self, source: Source<'_>) -> Result<()> {
+        match source {
+            Source::Path(path) => self.add_path(path),
+            #[cfg(feature = "python")]
+            Source::Frame(frame, relation) => {
+                let origin = frame.sheet.origin.clone();
+                let target = relation.map_or(Target::Unknown, Target::Named);
+                self.add_frame(*frame, target).map_err(|error| error.at(origin))
+            }
+        }
+    }
+
+    /// How the sources so far were read.
+    pub fn notes(&self) -> Vec<String> {
+        let of_tables = self.tables.iter().flat_map(|(frame, layout)| placed(&frame.sheet.origin, &layout.notes));
+        self.arrays.notes.iter().cloned().chain(of_tables).collect()
+    }
+
     /// Reads a path, `-`, or `NAME=path`.
-    pub fn add(&mut self, source: &str) -> Result<()> {
-        let (name, path) = match source.split_once('=') {
-            Some((name, path)) if !Path::new(source).exists() && !path.is_empty() => (Some(name), Path::new(path)),
-            _ => (None, Path::new(source)),
-        };
+    fn add_path(&mut self, source: &str) -> Result<()> {
+        let (name, path) = split_source(source);
         match name {
             None if path.is_dir() => self.add_folder(path),
             _ => self.add_file(name, path).map_err(|error| error.at(origin(path))),
@@ -79,7 +103,10 @@ impl Loader<'_> {
             None => context.relation(&stem(path)).map_or(Target::Unknown, Target::Likely),
         };
         if let Some(syntax) = Syntax::of_name(path).filter(|_| format == Format::Text) {
-            let graph = Triples::parse(&std::io::read_to_string(input.text()).map_err(unreadable)?, syntax)?;
+            let mut stream = input.text();
+            let text = std::io::read_to_string(&mut stream).map_err(unreadable)?;
+            self.arrays.notes.extend(placed(&origin, &stream.note(context.options.encoding.is_some())));
+            let graph = Triples::parse(&text, syntax)?;
             return self.add_frame(graph.frame(&origin, |name| context.relation(name).is_some())?, target);
         }
         let mut archive: Box<dyn Archive> = match format {
@@ -131,29 +158,32 @@ impl Loader<'_> {
 
     fn add_text(&mut self, input: Input, format: Format, target: Target, origin: &str) -> Result<()> {
         let mut text = input.text();
-        match format {
-            Format::Json => self.add_frame(json::read(&mut text, origin, None)?, target)?,
-            _ => self.add_delimited(&mut text, target, origin)?,
-        }
-        self.arrays
-            .notes
-            .extend(text.note(self.context.options.encoding.is_some()).map(|note| format!("{origin}: {note}")));
-        Ok(())
+        let added = match format {
+            Format::Json => json::read(&mut text, origin, None).and_then(|frame| self.add_frame(frame, target)),
+            _ => self.add_delimited(&mut text, target, origin),
+        };
+        self.arrays.notes.extend(placed(origin, &text.note(self.context.options.encoding.is_some())));
+        added
     }
 
     fn add_delimited(&mut self, text: &mut (dyn Read + Send), target: Target, origin: &str) -> Result<()> {
-        let table = Delimited::open(text, &|row, below| self.context.is_header(row, below))?;
-        let mut layout = Layout::detect(self.context, &table.preview, target)?;
-        if table.title > 0 {
-            layout.notes.push(format!("took what stands above line {} for a title", table.preview.line));
-        }
+        let context = self.context;
+        let table =
+            Delimited::open_mixed(text, &|row, below| context.is_header(row, below), &|row| context.is_atom(row))?;
+        let title = table.title_note();
+        let mut layout = Layout::detect(context, &table.preview, target)
+            .map_err(|error| with_notes(error, &placed(origin, &title)))?;
+        layout.notes.extend(title);
+
         let keeps = WideTable::is_wanted(self.context, &layout);
         let kinds: Vec<Kind> = layout
             .kinds
             .iter()
             .map(|&kind| if keeps && matches!(kind, Kind::Unread) { Kind::Names } else { kind })
             .collect();
-        let frame = table.load(origin, layout.headed, &kinds)?;
+        let frame = table
+            .load(origin, layout.headed, &kinds)
+            .map_err(|error| with_notes(error, &placed(origin, &layout.notes)))?;
         self.wide = keeps.then(|| WideTable::new(self.context, &frame, &layout));
         self.tables.push((frame, layout));
         Ok(())
@@ -197,7 +227,7 @@ impl Loader<'_> {
         Layout::detect(Context { options: &options, ..self.context }, &frame.preview(), target)
     }
 
-    pub fn add_frame(&mut self, mut frame: Frame, target: Target) -> Result<()> {
+    fn add_frame(&mut self, mut frame: Frame, target: Target) -> Result<()> {
         let layout = self.layout_of(&frame, target);
         let unread = some_of(&frame.unread);
         if !frame.unread.is_empty() && !layout.as_ref().is_ok_and(|layout| layout.is_whole) {
@@ -211,7 +241,7 @@ impl Loader<'_> {
         let mut layout = layout?;
         layout.notes.extend((!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")));
         let whole = WideTable::is_wanted(self.context, &layout).then(|| frame.rows.columns.clone());
-        frame.convert(&layout.kinds)?;
+        frame.convert(&layout.kinds).map_err(|error| with_notes(error, &placed(&frame.sheet.origin, &layout.notes)))?;
         if let Some(whole) = whole {
             frame
                 .rows

@@ -16,6 +16,12 @@ pub(super) struct Symbol {
     pub label: Option<String>,
 }
 
+/// An object that a rule names. Its fields are as a [`Symbol`]'s.
+pub(super) struct Constant {
+    pub name: String,
+    pub whole: String,
+}
+
 /// What a sentence is called.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Title {
@@ -38,7 +44,7 @@ pub(super) struct Rule {
 pub(super) struct Draft {
     pub symbols: Vec<Symbol>,
     places: FxHashMap<(String, usize), usize>,
-    pub constants: Vec<String>,
+    pub constants: Vec<Constant>,
     constant_places: FxHashMap<String, usize>,
     pub rules: Vec<Rule>,
     /// By kind, what was not translated.
@@ -46,6 +52,8 @@ pub(super) struct Draft {
     /// What the reader of the theory should know.
     pub preamble: Vec<&'static str>,
     pub warnings: Vec<String>,
+    /// How the source was read, and what was assumed.
+    pub notes: Vec<String>,
 }
 
 impl Draft {
@@ -56,9 +64,9 @@ impl Draft {
         })
     }
 
-    pub fn constant(&mut self, name: &str) -> Term {
-        Term::Constant(*self.constant_places.entry(name.to_owned()).or_insert_with(|| {
-            self.constants.push(name.to_owned());
+    pub fn constant(&mut self, whole: &str, name: &str) -> Term {
+        Term::Constant(*self.constant_places.entry(whole.to_owned()).or_insert_with(|| {
+            self.constants.push(Constant { name: name.to_owned(), whole: whole.to_owned() });
             self.constants.len() - 1
         }))
     }

@@ -51,13 +51,17 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
         neighbours: [vec![Vec::new(); kept.len()], vec![Vec::new(); kept.len()]],
         nearest: FxHashMap::default(),
     };
-    for [below, above] in draft.rules.iter().flat_map(|rule| implications(&rule.body)) {
+    // A mined rule holds only so often, and that tells nothing of the rules made from it.
+    let is_certain = |rule: &Rule| rule.strength.is_none_or(|strength| strength == 1.0);
+    for [below, above] in draft.rules.iter().filter(|rule| is_certain(rule)).flat_map(|rule| implications(&rule.body)) {
         focus.neighbours[0][above].push(below);
         focus.neighbours[1][below].push(above);
     }
     for rule in std::mem::take(&mut draft.rules) {
         if rule.body.atoms().iter().all(|atom| kept[atom.relation]) {
             draft.rules.push(rule);
+            continue;
+        } else if !is_certain(&rule) {
             continue;
         }
         let ways = match &rule.body {

@@ -1,6 +1,7 @@
 //! OWL 2 and RDFS, from the triples that the W3C's mapping gives their axioms.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::axioms::{CHARACTERISTICS, Class, Role};
 use super::draft::Draft;
@@ -43,6 +44,8 @@ const DECLARATIONS: [&str; 15] = [
     "DeprecatedClass",
     "DeprecatedProperty",
 ];
+/// Predicates that make a class of other classes, or of individuals.
+const CONSTRUCTORS: [&str; 4] = ["intersectionOf", "unionOf", "complementOf", "oneOf"];
 /// Predicates that belong to an expression or a list. The axiom that uses it answers for them.
 const PARTS: [&str; 22] = [
     "first",
@@ -79,11 +82,14 @@ const SIZE_LIMIT: usize = 20_000;
 type Outcome<T> = Result<T, &'static str>;
 const MALFORMED: &str = "malformed or oversized axiom";
 const ANNOTATION: &str = "annotation";
+const INDIVIDUAL: &str = "axiom that names an individual or a value";
+
+type Objects = SmallVec<[u32; 2]>;
 
 struct Ontology<'a> {
     graph: &'a Triples,
-    /// By subject and a predicate of the vocabularies, the first object.
-    values: FxHashMap<(u32, &'a str), u32>,
+    /// By subject and a predicate of the vocabularies, the objects.
+    values: FxHashMap<(u32, &'a str), Objects>,
     /// Each subject with its types of the vocabularies.
     types: FxHashSet<(u32, &'a str)>,
     draft: &'a mut Draft,
@@ -97,8 +103,14 @@ fn word(graph: &Triples, term: u32) -> Option<&str> {
 }
 
 pub(super) fn read(graph: &Triples, draft: &mut Draft) {
-    let (mut values, mut types, mut labels) = (FxHashMap::default(), FxHashSet::default(), FxHashMap::default());
-    for &[subject, predicate, object] in &graph.all {
+    // A graph is a set, so a triple that is written twice counts once.
+    let mut seen = FxHashSet::default();
+    let triples: Vec<[u32; 3]> = graph.all.iter().copied().filter(|&triple| seen.insert(triple)).collect();
+
+    let mut values = FxHashMap::<_, Objects>::default();
+    let mut types = FxHashSet::default();
+    let mut labels = FxHashMap::default();
+    for &[subject, predicate, object] in &triples {
         match (word(graph, predicate), graph.literal(object)) {
             (Some("type"), _) => types.extend(word(graph, object).map(|kind| (subject, kind))),
             (Some("label"), Some((text, language))) => {
@@ -106,12 +118,13 @@ pub(super) fn read(graph: &Triples, draft: &mut Draft) {
                 let best = labels.entry(graph.get(subject)).or_insert_with(|| label.clone());
                 *best = label.min(best.clone());
             }
-            (Some(predicate), _) => _ = values.entry((subject, predicate)).or_insert(object),
+            (Some(predicate), _) => values.entry((subject, predicate)).or_default().push(object),
             _ => {}
         }
     }
+
     let mut ontology = Ontology { graph, values, types, draft, room: 0 };
-    for &triple in &graph.all {
+    for triple in triples {
         ontology.room = SIZE_LIMIT;
         if let Err(kind) = ontology.statement(triple) {
             let shown = triple.map(|term| {
@@ -130,8 +143,22 @@ pub(super) fn read(graph: &Triples, draft: &mut Draft) {
 }
 
 impl Ontology<'_> {
+    fn values(&self, subject: u32, predicate: &'static str) -> Objects {
+        self.values.get(&(subject, predicate)).cloned().unwrap_or_default()
+    }
+
+    /// The object, if there is just one.
     fn value(&self, subject: u32, predicate: &'static str) -> Option<u32> {
-        self.values.get(&(subject, predicate)).copied()
+        match self.values.get(&(subject, predicate))?[..] {
+            [object] => Some(object),
+            _ => None,
+        }
+    }
+
+    /// Counts one more part of the present axiom.
+    fn spend(&mut self) -> Outcome<()> {
+        self.room = self.room.checked_sub(1).ok_or(MALFORMED)?;
+        Ok(())
     }
 
     fn symbol(&mut self, term: u32, arity: usize) -> Outcome<usize> {
@@ -142,7 +169,7 @@ impl Ontology<'_> {
     fn list<T>(&mut self, mut node: u32, mut item: impl FnMut(&mut Self, u32) -> Outcome<T>) -> Outcome<Vec<T>> {
         let mut items = Vec::new();
         while word(self.graph, node) != Some("nil") {
-            self.room = self.room.checked_sub(1).ok_or(MALFORMED)?;
+            self.spend()?;
             items.push(item(self, self.value(node, "first").ok_or(MALFORMED)?)?);
             node = self.value(node, "rest").ok_or(MALFORMED)?;
         }
@@ -182,44 +209,92 @@ impl Ontology<'_> {
         }
     }
 
+    /// A blank node may have several descriptions, as both a least and a greatest count. All hold.
     fn expression(&mut self, term: u32, depth: usize) -> Outcome<Class> {
-        self.room = self.room.checked_sub(1).filter(|_| depth < DEPTH_LIMIT).ok_or(MALFORMED)?;
+        if depth >= DEPTH_LIMIT {
+            return Err(MALFORMED);
+        } else if !self.values(term, "hasValue").is_empty() {
+            return Err(INDIVIDUAL);
+        }
+
+        let mut parts = Vec::new();
+        for constructor in CONSTRUCTORS {
+            for object in self.values(term, constructor) {
+                parts.push(self.constructed(constructor, object, depth)?);
+            }
+        }
+        for property in self.values(term, "onProperty") {
+            let role = self.role(property)?;
+            parts.extend(self.restrictions(term, role, depth)?);
+        }
+
+        match parts.len() {
+            0 => Err(MALFORMED),
+            1 => Ok(parts.remove(0)),
+            _ => Ok(Class::And(parts)),
+        }
+    }
+
+    /// The class that one of the [`CONSTRUCTORS`] makes of its object.
+    fn constructed(&mut self, constructor: &str, object: u32, depth: usize) -> Outcome<Class> {
+        self.spend()?;
         let inner = |own: &mut Self, term: u32| own.nested(term, depth + 1);
-        if let Some(list) = self.value(term, "intersectionOf") {
-            return self.list(list, inner).map(Class::And);
-        } else if let Some(list) = self.value(term, "unionOf") {
-            return self.list(list, inner).map(Class::Or);
-        } else if let Some(other) = self.value(term, "complementOf") {
-            return Ok(Class::Not(Box::new(inner(self, other)?)));
-        } else if self.value(term, "oneOf").or(self.value(term, "hasValue")).is_some() {
-            return Err("axiom that names an individual or a value");
+        match constructor {
+            "intersectionOf" => self.list(object, inner).map(Class::And),
+            "unionOf" => self.list(object, inner).map(Class::Or),
+            "complementOf" => Ok(Class::Not(Box::new(inner(self, object)?))),
+            _ => Err(INDIVIDUAL),
         }
-        let role = self.role(self.value(term, "onProperty").ok_or(MALFORMED)?)?;
-        if self.value(term, "hasSelf").is_some() {
-            return Ok(Class::Loop(role));
+    }
+
+    /// All that the node `term` says of `role`.
+    fn restrictions(&mut self, term: u32, role: Role, depth: usize) -> Outcome<Vec<Class>> {
+        let mut bounds: Vec<(Quantifier, Option<u32>)> = Vec::new();
+        for (predicate, quantifier) in [("someValuesFrom", Quantifier::Exists), ("allValuesFrom", Quantifier::Forall)] {
+            bounds.extend(self.values(term, predicate).into_iter().map(|filler| (quantifier, Some(filler))));
         }
-        let number = |names: [&'static str; 2]| {
-            let literal = names.into_iter().find_map(|name| self.value(term, name))?;
-            self.graph.literal(literal)?.0.trim().parse::<u32>().ok().map(|k| k as usize)
+        bounds.extend(self.cardinalities(term)?);
+
+        let mut parts = Vec::new();
+        for (quantifier, filler) in bounds {
+            self.spend()?;
+            let filler = filler.map_or(Ok(Class::Const(true)), |filler| self.nested(filler, depth + 1))?;
+            parts.push(Class::Restriction(quantifier, role, Box::new(filler)));
+        }
+        for flag in self.values(term, "hasSelf") {
+            let is_true = self.graph.literal(flag).is_some_and(|(text, _)| ["true", "1"].contains(&text.trim()));
+            parts.push(is_true.then_some(Class::Loop(role)).ok_or(MALFORMED)?);
+        }
+
+        if parts.is_empty() { Err(MALFORMED) } else { Ok(parts) }
+    }
+
+    /// Each count of the node `term`, with the class of what it counts if there is one.
+    fn cardinalities(&self, term: u32) -> Outcome<Vec<(Quantifier, Option<u32>)>> {
+        let filler = match [self.values(term, "onClass"), self.values(term, "onDataRange")].concat()[..] {
+            [] => None,
+            [filler] => Some(filler),
+            _ => return Err(MALFORMED),
         };
-        let count = number(["cardinality", "qualifiedCardinality"])
-            .map(Count::Exactly)
-            .or(number(["minCardinality", "minQualifiedCardinality"]).map(Count::AtLeast))
-            .or(number(["maxCardinality", "maxQualifiedCardinality"]).map(Count::AtMost));
-        let (quantifier, filler) = match (self.value(term, "someValuesFrom"), self.value(term, "allValuesFrom"), count)
-        {
-            (Some(filler), ..) => (Quantifier::Exists, Some(filler)),
-            (_, Some(filler), _) => (Quantifier::Forall, Some(filler)),
-            (.., count) => (
-                Quantifier::Counting(count.ok_or(MALFORMED)?),
-                self.value(term, "onClass").or(self.value(term, "onDataRange")),
-            ),
-        };
-        Ok(Class::Restriction(
-            quantifier,
-            role,
-            Box::new(filler.map_or(Ok(Class::Const(true)), |filler| inner(self, filler))?),
-        ))
+        let kinds = [
+            ("cardinality", "qualifiedCardinality", Count::Exactly as fn(usize) -> Count),
+            ("minCardinality", "minQualifiedCardinality", Count::AtLeast),
+            ("maxCardinality", "maxQualifiedCardinality", Count::AtMost),
+        ];
+        // Drafts of OWL 2 had no qualified counts, and put `onClass` beside the plain ones.
+        let has_qualified = kinds.iter().any(|(_, qualified, _)| !self.values(term, qualified).is_empty());
+        let plain_filler = filler.filter(|_| !has_qualified);
+
+        let mut bounds = Vec::new();
+        for (plain, qualified, count) in kinds {
+            for (predicate, filler) in [(plain, plain_filler), (qualified, filler)] {
+                for literal in self.values(term, predicate) {
+                    let number = self.graph.literal(literal).and_then(|(text, _)| text.trim().parse::<u32>().ok());
+                    bounds.push((Quantifier::Counting(count(number.ok_or(MALFORMED)? as usize)), filler));
+                }
+            }
+        }
+        Ok(bounds)
     }
 
     fn statement(&mut self, [subject, predicate, object]: [u32; 3]) -> Outcome<()> {
@@ -243,11 +318,12 @@ impl Ontology<'_> {
                     }
                 }
             }
-            "inverseOf" | "intersectionOf" | "unionOf" | "complementOf" | "oneOf" | "datatypeComplementOf"
-                if is_blank => {}
+            "inverseOf" if is_blank => _ = self.value(subject, "inverseOf").ok_or(MALFORMED)?,
+            _ if is_blank && (CONSTRUCTORS.contains(&name) || name == "datatypeComplementOf") => {}
             // OWL 1 put an expression straight on a named class.
-            "intersectionOf" | "unionOf" | "complementOf" | "oneOf" => {
-                let (named, meaning) = (self.class(subject)?, self.expression(subject, 0)?);
+            _ if CONSTRUCTORS.contains(&name) => {
+                let named = self.class(subject)?;
+                let meaning = self.constructed(name, object, 0)?;
                 self.draft.equivalent(&named, &meaning);
             }
             "disjointUnionOf" => {

@@ -20,14 +20,17 @@ pub(super) fn tidy(draft: &mut Draft) {
         let body = body.simplified();
         // A chain stays a chain, even where it says what a pattern does.
         let kind = if let Title::Of(_, "chain") = title { "chain" } else { "" };
+        let about = match &title {
+            Title::Of(symbol, _) | Title::Pattern(symbol, ..) => draft.symbols[*symbol].name.clone(),
+            Title::Own(name) => name.clone(),
+        };
         if body == Formula::Const(true) {
-            let about = match title {
-                Title::Of(symbol, _) | Title::Pattern(symbol, ..) => draft.symbols[symbol].name.clone(),
-                Title::Own(name) => name,
-            };
             draft.skip("axiom that always holds", about);
         } else if seen.insert((kind, body.clone())) {
             draft.rules.push(Rule { title, body, strength });
+        } else if strength.is_some() {
+            // A repeated axiom says nothing new, but a mined rule may come with another confidence.
+            draft.skip("repeated rule", about);
         }
     }
 }
@@ -92,7 +95,7 @@ pub(super) fn text(draft: &Draft, source: &str, sorted: bool) -> String {
             atom: &|number, args| Notation::applied(&relation(number), args),
             variable: &variable,
             sort: &|_| None,
-            constant: &|constant| &draft.constants[constant],
+            constant: &|constant| &draft.constants[constant].name,
         }
         .show(body)
     };

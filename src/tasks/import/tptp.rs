@@ -224,7 +224,8 @@ impl<'a> Parser<'a, '_> {
         if self.peek() == "(" {
             return Err(Stop::Untranslated("formula with a function"));
         } else if !name.starts_with(|c: char| c.is_uppercase()) {
-            return Ok(self.draft.constant(&unquoted(name)));
+            let name = unquoted(name);
+            return Ok(self.draft.constant(&name, &name));
         } else if let Some(&(_, variable)) = self.scope.iter().rfind(|known| known.0 == name) {
             return Ok(Term::Variable(variable));
         }

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::arrays::Arrays;
 use super::columns::Context;
 use super::listing::{Listing, Strays};
+use super::notes::with_notes;
 
 use crate::{Beliefs, Error, Missing, Result};
 use atoms::Assembler;
@@ -19,12 +20,26 @@ use objects::Sort;
 
 pub(super) fn assemble(
     context: Context<'_>,
-    arrays: Arrays,
+    mut arrays: Arrays,
     listings: Vec<Listing<'_>>,
     strays: &[Strays<'_>],
 ) -> Result<Beliefs<'static>> {
+    let mut notes = std::mem::take(&mut arrays.notes);
+    match build(context, arrays, listings, strays, &mut notes) {
+        Ok(beliefs) => Ok(Beliefs { notes, ..beliefs }),
+        Err(error) => Err(with_notes(error, &notes)),
+    }
+}
+
+fn build(
+    context: Context<'_>,
+    arrays: Arrays,
+    listings: Vec<Listing<'_>>,
+    strays: &[Strays<'_>],
+    notes: &mut Vec<String>,
+) -> Result<Beliefs<'static>> {
     let theory = context.theory;
-    let Arrays { mut tables, mut objects, mut notes, sparse, .. } = arrays;
+    let Arrays { mut tables, mut objects, sparse, .. } = arrays;
     let mut sort =
         |sort: usize| Sort::new(context, sort, objects.remove(&sort).map(|(names, _)| names), &tables, &listings, &[]);
     let mut sorts: Vec<Sort> = (0..theory.sorts.len()).map(&mut sort).collect::<Result<_>>()?;
@@ -59,7 +74,6 @@ pub(super) fn assemble(
         tables: tables.into_iter().map(|(r, table)| (theory.relations[r].name().to_owned(), table)).collect(),
         missing: context.options.missing,
         missing_for: zeros.chain(context.options.missing_for.iter().cloned()).collect(),
-        notes,
         ..Beliefs::new()
     })
 }

@@ -7,6 +7,19 @@ use crate::data::io::frame::Preview;
 use crate::data::io::names::fold;
 use crate::data::io::number::number_in;
 
+/// What lists of edges call their two columns, in either order.
+const ENDS: [[&str; 2]; 9] = [
+    ["source", "target"],
+    ["src", "dst"],
+    ["from", "to"],
+    ["parent", "child"],
+    ["left", "right"],
+    ["first", "second"],
+    ["id1", "id2"],
+    ["node1", "node2"],
+    ["entity1", "entity2"],
+];
+
 pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target) -> bool {
     let (first, columns) = (&preview.first, Columns::new(preview, true));
     let word_above_numbers = |c: usize| !first[c].is_empty() && number_in(&first[c]).is_none() && columns.is_numeric(c);
@@ -24,6 +37,7 @@ pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target)
         || !is_triple
             && (columns.folded.iter().all(known) || columns.keyword(&["relation", "verdict", "outcome"]).is_some())
         || all_relations
+        || heads_edges(&columns)
         || matches!(target, Target::Unknown) && heads_verdicts(context, &columns)
         || columns.folded[0] == "level_0"
         || columns.may_count_rows() && columns.width() > 1
@@ -32,6 +46,13 @@ pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target)
             && (0..columns.width()).all(|c| columns.is_numeric(c))
         || columns.header.iter().filter(|name| context.relation(name).is_some()).count() > 1 && preview.rows.is_empty()
         || preview.rows.is_empty() && !is_triple && matches!(target, Target::Unknown)
+}
+
+/// Whether the first row has the usual words for an edge's ends, and no other row has either.
+fn heads_edges(columns: &Columns<'_>) -> bool {
+    let [first, second] = &columns.folded[..] else { return false };
+    let recurs = |column: usize| columns.cells(column).any(|cell| columns.header.contains(&cell));
+    ENDS.iter().any(|ends| *ends == [first, second] || *ends == [second, first]) && !recurs(0) && !recurs(1)
 }
 
 /// Whether the header is pandas' default, `0,1,2,…`, perhaps after an index. A mere `0,1` may be a row of hard labels.

@@ -328,7 +328,8 @@ impl<'a> Detector<'a> {
         let mut free = self.free();
         let most = self.context.theory.relations().iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
         // What `reset_index` leaves.
-        if free.len() > most && self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0) {
+        let was_index = self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0);
+        if free.len() > most && (was_index || self.columns.is_row_number(0)) {
             free.retain(|&column| column != 0);
         }
         if let (Some(head), Some(tail), 0..=2) = (self.columns.end(HEAD), self.columns.end(TAIL), most) {
@@ -391,13 +392,12 @@ impl<'a> Detector<'a> {
         }
         let guessed = args.is_none();
         let args = self.arguments(relations[0].0, args)?;
-        if let (true, &[Argument::Column(column)]) = (guessed, &args[..]) {
-            let mut seen = rustc_hash::FxHashSet::default();
-            if !self.columns.cells(column).all(|cell| seen.insert(cell)) && self.context.selectors().next().is_none() {
-                let name = self.columns.listed(&[column]);
-                self.notes
-                    .push(format!("rows with the same {name} are one example; to keep them apart, pass --args row"));
-            }
+        if let (true, &[Argument::Column(column)]) = (guessed, &args[..])
+            && self.columns.has_repeats(column)
+            && self.context.selectors().next().is_none()
+        {
+            let name = self.columns.listed(&[column]);
+            self.notes.push(format!("rows with the same {name} are one example; to keep them apart, pass --args row"));
         }
         Ok((Form::Wide(relations), args))
     }
@@ -422,13 +422,12 @@ impl<'a> Detector<'a> {
         let called =
             |&c: &usize| ID.contains(&&*columns.folded[c]) || sorts.iter().any(|s| fold(s) == columns.folded[c]);
         let id = only(free.iter().copied().filter(called)).filter(|_| arity == 1);
-        // A column of noughts and ones is a label that the theory does not have.
+        // Noughts and ones are a label that the theory does not have, and classes name no example.
+        let has_names = free.iter().any(|&c| columns.is_nominal(c) && !columns.is_binary(c) && !columns.is_class(c));
         let is_label = |c: usize| {
             let repeats = self.context.options.repeats != Repeats::Error || self.context.selectors().next().is_some();
-            arity == 1
-                && !repeats
-                && columns.cells(c).count() > 2
-                && columns.cells(c).all(|cell| cell == "0" || cell == "1")
+            let is_hard = columns.is_binary(c) && (columns.cells(c).count() > 2 || has_names);
+            arity == 1 && !repeats && (is_hard || columns.is_class(c))
         };
         free.retain(|&column| id.map_or(columns.is_nominal(column) && !is_label(column), |id| id == column));
         let index = (0..columns.width()).filter(|&column| !self.taken[column] && columns.is_index(column));

@@ -33,7 +33,7 @@ impl Detector<'_> {
             self.guessed |= args.is_none();
             score = Some(self.scored(column));
         }
-        let is_hard = |column: usize| self.columns.cells(column).all(|cell| cell == "0" || cell == "1");
+        let is_hard = |column: usize| self.columns.is_binary(column);
         if score.is_none() && !self.columns.headed && args.is_none() && arity == 1 && spare.is_some_and(is_hard) {
             return Err(Error::data(format!("it is unclear whether the numbers are objects or beliefs of {name}"))
                 .help("add the header `id` for objects, or `p` for beliefs"));
@@ -150,11 +150,18 @@ impl Detector<'_> {
 
     /// A table whose header, if it has one, names no relation: triples, or the beliefs of the theory's only relation.
     pub(super) fn unnamed(&mut self, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+        let has_id = args.is_none() && self.starts_with_id();
+        if has_id {
+            let id = self.take(self.free()[0]);
+            self.notes.push(format!("took column {} for the identifiers of the rows", id + 1));
+        }
+
         let (Context { theory, options, .. }, columns, free) = (self.context, &self.columns, self.free());
         let known = |column: usize| columns.cells(column).filter(|name| self.context.relation(name).is_some()).count();
         // The middle column wins a tie, and stands in where the first rows have none of the theory's relations.
-        let keyed = free.iter().copied().max_by_key(|&column| (known(column), column == 1)).filter(|&column| {
-            let words = free.len() > 2 && column == 1 && !columns.is_numeric(1);
+        let middle = if has_id { free[1] } else { 1 };
+        let keyed = free.iter().copied().max_by_key(|&column| (known(column), column == middle)).filter(|&column| {
+            let words = free.len() > 2 && column == middle && !columns.is_numeric(middle);
             known(column) > 0 || words && !columns.headed && free.len() <= 4
         });
         self.guessed = keyed.is_some() || self.is_bare_matrix();
@@ -167,7 +174,10 @@ impl Detector<'_> {
             let last = self.free().last().copied().filter(|&last| self.columns.is_numeric(last));
             let most = theory.relations().iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
             let scored = |&last: &usize| {
-                args.is_some() || free.len() > most + 1 && free.len() > 3 || !self.columns.is_integral(last)
+                args.is_some()
+                    || free.len() > most + 1 && free.len() > 3
+                    || !self.columns.is_integral(last)
+                    || self.has_spare_cell(relation, &free)
             };
             let last = last.filter(scored);
             let score = self.score()?.or_else(|| last.map(|last| self.scored(last)));
@@ -192,6 +202,34 @@ impl Detector<'_> {
             }
             _ => Err(self.unknown()),
         }
+    }
+
+    /// Whether each row is a triple after an identifier, such as its number.
+    fn starts_with_id(&self) -> bool {
+        let free = self.free();
+        let logits = self.context.options.logits;
+        if !self.columns.may_start_with_id(&free, logits) {
+            return false;
+        }
+
+        let relations = |column: usize| self.columns.cells(column).filter_map(|name| self.context.relation(name));
+        match free.iter().copied().max_by_key(|&column| (relations(column).count(), column == free[2])) {
+            Some(column) if relations(column).next().is_some() => {
+                column == free[2] && relations(column).map(|relation| self.context.arity(relation)).max() == Some(2)
+            }
+            _ => !self.columns.headed && self.columns.seems_to_start_with_id(&free, logits),
+        }
+    }
+
+    /// Whether the rows of the theory's relations all have one cell more than their arguments need.
+    fn has_spare_cell(&self, relation_column: usize, free: &[usize]) -> bool {
+        let is_spare = |row: &&[String]| {
+            let relation = self.context.relation(row.get(relation_column)?)?;
+            let filled = free.iter().filter(|&&column| row.get(column).is_some_and(|cell| !cell.is_empty())).count();
+            Some(filled == self.context.arity(relation) + 2)
+        };
+        let rows: Vec<bool> = self.columns.rows.iter().filter_map(is_spare).collect();
+        !rows.is_empty() && !rows.contains(&false)
     }
 
     /// Whether a column tells which outcome of a draw came true, and so that the others did not.

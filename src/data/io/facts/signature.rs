@@ -1,0 +1,260 @@
+//! Which relations some data holds, for a theory that is yet to be written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::table::{self, AtomColumns};
+use crate::data::io::archive::{Archive, Npz, Safetensors};
+use crate::data::io::arrays::{LABELS, names_in};
+use crate::data::io::columns::{Columns, ID};
+use crate::data::io::frame::{Frame, Kind};
+use crate::data::io::input::{Format, Input, origin};
+use crate::data::io::names::EMPTY;
+use crate::data::io::rdf::short;
+use crate::data::io::source::{split_source, stem};
+use crate::data::io::{ReadOptions, Source, npy, read_list};
+use crate::{DEFAULT_SORT, Error, Result};
+
+/// The names that the theory may use. They tell how a table is laid out, as a theory's do.
+pub(crate) trait Vocabulary {
+    fn has_relation(&self, name: &str, arity: usize) -> bool;
+    /// Whether it fits a relation, and not several.
+    fn names_one_relation(&self, name: &str) -> bool;
+    fn has_object(&self, name: &str) -> bool;
+}
+
+/// A relation or label of the data.
+pub(crate) struct Held {
+    pub name: String,
+    pub arity: usize,
+    /// Those of its objects that the vocabulary has. `None` where the data does not name them.
+    pub objects: Option<BTreeSet<String>>,
+}
+
+/// Finds the relations of any source that `check` reads, or of a list of labels.
+pub(crate) struct Signature<'a> {
+    pub vocabulary: &'a dyn Vocabulary,
+    pub options: &'a ReadOptions,
+    pub notes: &'a mut Vec<String>,
+}
+
+impl Signature<'_> {
+    pub fn read(&mut self, source: Source<'_>) -> Result<Vec<Held>> {
+        match source {
+            Source::Path(source) => {
+                let (name, path) = split_source(source);
+                let held = match name {
+                    Some(DEFAULT_SORT) => Ok(Vec::new()),
+                    None if path.is_dir() => self.of_folder(path),
+                    _ => self.of_file(name, path),
+                };
+                held.map_err(|error| error.at(origin(path)))
+            }
+            #[cfg(feature = "python")]
+            Source::Frame(frame, _) => self.of_table(*frame, None),
+        }
+    }
+
+    fn of_folder(&mut self, path: &Path) -> Result<Vec<Held>> {
+        let files = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let files: BTreeSet<std::path::PathBuf> = files.map_err(|cause| Error::io(path, &cause))?;
+
+        let mut held = Vec::new();
+        for file in files.iter().filter(|file| file.is_file()) {
+            let name = stem(file);
+            if LABELS.contains(&name.as_str()) {
+                held.extend(labels(read_list(file, self.options)?));
+            } else if self.arity(&name).is_some() {
+                held.extend(self.of_file(None, file).map_err(|error| error.at(origin(file)))?);
+            }
+        }
+        Ok(held)
+    }
+
+    /// `name` is the one in `NAME=FILE`.
+    fn of_file(&mut self, name: Option<&str>, path: &Path) -> Result<Vec<Held>> {
+        if let Some(name) = name {
+            return Ok(vec![self.whole_file(name, None)]);
+        }
+
+        // A pipe can be read only once, so it is taken for a table.
+        if path.is_file() {
+            let input = Input::open(path, self.options)?;
+            match input.format()? {
+                Format::Npy => return self.of_array(input, path),
+                Format::Npz => {
+                    let (data, len) = input.seekable()?;
+                    return self.of_archive(&mut Npz::open(data, len, self.options.max_inflated)?, path);
+                }
+                Format::Safetensors => {
+                    let (data, len) = input.seekable()?;
+                    return self.of_archive(&mut Safetensors::open(data, len)?, path);
+                }
+                Format::Text | Format::Json | Format::Parquet => {}
+            }
+        }
+        self.of_table_or_list(path)
+    }
+
+    fn of_array(&self, input: Input, path: &Path) -> Result<Vec<Held>> {
+        if self.arity(&stem(path)).is_some() {
+            return Ok(vec![self.whole_file(&stem(path), None)]);
+        }
+        Ok(labels(names_in(npy::read_input(input)?)?))
+    }
+
+    fn of_archive(&self, archive: &mut dyn Archive, path: &Path) -> Result<Vec<Held>> {
+        let names = archive.names();
+        let objects = match names.iter().position(|name| name == DEFAULT_SORT) {
+            Some(entry) => Some(self.known_objects(names_in(archive.read(entry)?)?.iter().map(String::as_str))),
+            None => None,
+        };
+
+        let mut held = Vec::new();
+        for (entry, name) in names.iter().enumerate().filter(|(_, name)| *name != DEFAULT_SORT) {
+            let Some(shape) = archive.shape(entry) else { continue };
+            if LABELS.contains(&name.as_str()) && shape.len() == 1 {
+                held.extend(labels(names_in(archive.read(entry)?)?));
+            } else {
+                // A network with one output leaves an axis of length 1.
+                let has_spare_axis = shape.last() == Some(&1) && !self.vocabulary.has_relation(name, shape.len());
+                let arity = shape.len() - usize::from(has_spare_axis);
+                held.push(Held { name: name.clone(), arity, objects: objects.clone() });
+            }
+        }
+
+        // The arrays of a sparse matrix are its parts, and the file's name tells its relation.
+        let is_one_relation = self.count_known(&held) == 0 && self.arity(&stem(path)).is_some();
+        Ok(if is_one_relation { vec![self.whole_file(&stem(path), objects)] } else { held })
+    }
+
+    /// A list of names may look like a narrow table. The reading that finds more of them wins.
+    fn of_table_or_list(&mut self, path: &Path) -> Result<Vec<Held>> {
+        // An IRI is needed whole where its end fits several relations.
+        let wanted_whole =
+            |iri: &str| self.vocabulary.names_one_relation(iri) && !self.vocabulary.names_one_relation(&short(iri));
+        let mut notes = Vec::new();
+        let frame = table::open(path, self.options, wanted_whole, &mut notes);
+        let is_narrow = frame.as_ref().is_ok_and(|frame| frame.rows.columns.len() < 3);
+        let in_table = frame.and_then(|frame| self.of_table(frame, Some(&stem(path))));
+        let found = in_table.as_ref().map_or(0, |held| self.count_known(held));
+
+        if path.is_file()
+            && (is_narrow || found == 0)
+            && let Ok(in_list) = read_list(path, self.options).map(labels)
+            && self.count_known(&in_list) >= found.max(1)
+        {
+            return Ok(in_list);
+        }
+        self.notes.extend(notes);
+        in_table
+    }
+
+    fn of_table(&self, mut frame: Frame, file_name: Option<&str>) -> Result<Vec<Held>> {
+        frame.convert(&vec![Kind::Names; frame.rows.columns.len()])?;
+        let preview = frame.preview();
+        let columns = table::columns_of(&preview);
+        if let Some(atoms) = AtomColumns::by_header(&columns) {
+            return Ok(self.of_atoms(&frame, &atoms));
+        }
+
+        let in_header = self.of_header(&frame, &columns);
+        let file_name = file_name.filter(|name| self.arity(name).is_some());
+        if let Some(name) = file_name.filter(|_| self.count_known(&in_header) < 2) {
+            let names = (0..frame.sheet.names.len() as u32).map(|id| frame.sheet.names.get(id));
+            return Ok(vec![self.whole_file(name, Some(self.known_objects(names)))]);
+        }
+        if self.count_known(&in_header) > 0 {
+            return Ok(in_header);
+        }
+
+        // Only the names matter, so any number will do for a belief.
+        let by_place = AtomColumns::by_place(&columns, true).filter(|_| !columns.headed);
+        Ok(match self.best_known(&columns).or(by_place) {
+            Some(atoms) => self.of_atoms(&frame, &atoms),
+            None if columns.headed => in_header,
+            None => labels(
+                frame
+                    .rows
+                    .columns
+                    .iter()
+                    .take(1)
+                    .flat_map(|column| column.ids())
+                    .map(|&id| frame.sheet.names.get(id).to_owned()),
+            ),
+        })
+    }
+
+    /// The layout under which most of the first rows are atoms of the vocabulary, if any are.
+    fn best_known(&self, columns: &Columns<'_>) -> Option<AtomColumns> {
+        let count = |atoms: &AtomColumns| {
+            let is_known = |row: &&&[String]| {
+                let arity = atoms.args.iter().filter(|&&column| !row[column].is_empty()).count();
+                self.vocabulary.has_relation(&row[atoms.relation], arity)
+            };
+            columns.rows.iter().filter(is_known).count()
+        };
+        let layouts = table::filled(columns).into_iter().map(|column| AtomColumns::around(column, columns, true));
+        layouts.filter(|atoms| count(atoms) > 0).max_by_key(|atoms| (count(atoms), atoms.relation == 1))
+    }
+
+    fn of_atoms(&self, frame: &Frame, atoms: &AtomColumns) -> Vec<Held> {
+        let names = &frame.sheet.names;
+        let is_known: Vec<bool> = (0..names.len() as u32).map(|id| self.vocabulary.has_object(names.get(id))).collect();
+
+        let mut objects_of: BTreeMap<(u32, usize), BTreeSet<u32>> = BTreeMap::new();
+        for (row, &relation) in frame.rows.columns[atoms.relation].ids().iter().enumerate() {
+            let args = atoms.args.iter().map(|&column| frame.rows.columns[column].ids()[row]).filter(|&id| id != EMPTY);
+            let objects = objects_of.entry((relation, args.clone().count())).or_default();
+            objects.extend(args.filter(|&id| is_known[id as usize]));
+        }
+
+        let mut held: Vec<Held> = Vec::new();
+        for ((relation, arity), ids) in objects_of {
+            let objects = ids.into_iter().map(|id| names.get(id).to_owned()).collect();
+            held.push(Held { name: names.get(relation).to_owned(), arity, objects: Some(objects) });
+        }
+        held.sort_by(|a, b| a.name.cmp(&b.name));
+        held
+    }
+
+    /// The relations of a table that has a column for each. They all take the same arguments.
+    fn of_header(&self, frame: &Frame, columns: &Columns<'_>) -> Vec<Held> {
+        let is_label = |&column: &usize| {
+            columns.headed && columns.is_numeric(column) && !ID.contains(&columns.folded[column].as_str())
+        };
+        let labels: Vec<usize> = table::filled(columns).into_iter().filter(is_label).collect();
+        let known = |arity: usize| {
+            labels.iter().filter(|&&column| self.vocabulary.has_relation(columns.header[column], arity)).count()
+        };
+        let arity = if known(2) > known(1) { 2 } else { 1 };
+
+        let nominal = (0..columns.width()).filter(|&column| columns.is_nominal(column) && !columns.is_binary(column));
+        let cells = nominal.flat_map(|column| frame.rows.columns[column].ids());
+        let objects = self.known_objects(cells.map(|&id| frame.sheet.names.get(id)));
+        let held =
+            |&column: &usize| Held { name: columns.header[column].to_owned(), arity, objects: Some(objects.clone()) };
+        labels.iter().map(held).collect()
+    }
+
+    /// The one relation that a file holds.
+    fn whole_file(&self, name: &str, objects: Option<BTreeSet<String>>) -> Held {
+        Held { name: name.to_owned(), arity: self.arity(name).unwrap_or(2), objects }
+    }
+
+    fn arity(&self, name: &str) -> Option<usize> {
+        [2, 1].into_iter().find(|&arity| self.vocabulary.has_relation(name, arity))
+    }
+
+    fn count_known(&self, held: &[Held]) -> usize {
+        held.iter().filter(|held| self.vocabulary.has_relation(&held.name, held.arity)).count()
+    }
+
+    fn known_objects<'n>(&self, names: impl Iterator<Item = &'n str>) -> BTreeSet<String> {
+        names.filter(|name| self.vocabulary.has_object(name)).map(str::to_owned).collect()
+    }
+}
+
+fn labels(names: impl IntoIterator<Item = String>) -> Vec<Held> {
+    names.into_iter().map(|name| Held { name, arity: 1, objects: None }).collect()
+}
