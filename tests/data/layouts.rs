@@ -176,6 +176,7 @@ fn triples_after_a_number_or_before_a_full_stop() {
     let facts = [
         "1\ta\tisa\tb\n2\tb\tisa\tc\n",
         "<id_1>\ta\tisa\tb\n\tb\tisa\tc\n",
+        "\ta\tisa\tb\n<id_2>\tb\tisa\tc\n",
         "7,a,isa,b,1.0\n3,b,isa,c,1\n",
         "id,head,relation,tail\n1,a,isa,b\n2,b,isa,c\n",
         "row,relation,x,y,p\n1,isa,a,b,1\n2,isa,b,c,1\n",

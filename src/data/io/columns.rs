@@ -223,13 +223,13 @@ impl<'a> Columns<'a> {
 
     /// Whether these columns can be a row's identifier, a triple and perhaps its belief.
     pub fn may_start_with_id(&self, columns: &[usize], logits: bool) -> bool {
-        let may_be_beliefs =
-            |column: usize| self.is_numeric(column) && (logits || !self.is_integral(column) || self.is_binary(column));
+        let is_tail = |id: usize, last: usize| {
+            let is_whole = self.is_integral(last) && !self.is_binary(last);
+            // Whole numbers may be logits too, but then the first column would not count the rows.
+            !self.is_numeric(last) || is_whole && (!logits || self.counts_up(id))
+        };
         match *columns {
-            [id, _, _, tail] => {
-                !self.has_repeats(id)
-                    && (!may_be_beliefs(tail) || self.counts_up(id) && self.is_integral(tail) && !self.is_binary(tail))
-            }
+            [id, _, _, last] => !self.has_repeats(id) && is_tail(id, last),
             [id, _, _, _, belief] => !self.has_repeats(id) && self.is_numeric(belief),
             _ => false,
         }

@@ -44,7 +44,7 @@ impl<'a> Delimited<'a> {
         Self::open_mixed(stream, is_header, &|_| false)
     }
 
-    /// As [`Self::open`], for rows of several lengths. One that `is_data` is no title, though short.
+    /// As [`Self::open`], for rows of several lengths. A short one that `is_data` is no title.
     pub fn open_mixed(
         stream: &'a mut (dyn Read + Send),
         is_header: &dyn Fn(&[String], &[String]) -> bool,

@@ -115,7 +115,7 @@ impl Numbering {
             ' ' => name.contains(['\t', ',', ';', '"']),
             _ => bare == name && name.contains(separator),
         };
-        let number = number.trim().trim_matches('"').parse().ok()?;
+        let number = number.trim().trim_matches('"').trim_end_matches(".0").parse().ok()?;
         (!has_more_columns).then_some((number, bare))
     }
 

@@ -118,8 +118,9 @@ pub fn read_split(
 
 /// Reads names, such as [`ReadOptions::labels`].
 ///
-/// The file has one on each line, perhaps beside its number; or is JSON, an `.npy` array, or a table with a column `label`
-/// or `name`. A first line that may be a header is kept: the readers drop it where there is one name too many.
+/// The file has one on each line, perhaps beside its number; or is JSON, an `.npy` array, or a
+/// table with a column `label` or `name`. A first line that may be a header is kept: the readers
+/// drop it where there is one name too many.
 pub fn read_names(path: &Path) -> Result<Vec<String>> {
     read_list(path, &ReadOptions::default())
 }

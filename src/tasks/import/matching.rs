@@ -110,7 +110,9 @@ pub(super) fn restrict(draft: &mut Draft, data: Vec<Source<'_>>, options: &ReadO
     drop_absent_objects(draft, &matches);
 
     let strangers = held.iter().filter(|held| !index.has_relation(&held.name, held.arity));
-    let strangers: Vec<&str> = strangers.map(|held| held.name.as_str()).collect();
+    let mut strangers: Vec<&str> = strangers.map(|held| held.name.as_str()).collect();
+    strangers.sort_unstable();
+    strangers.dedup();
     if !strangers.is_empty() {
         draft.notes.push(format!("the source does not have {}", listed(&strangers)));
     }
@@ -185,7 +187,7 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
     }
 }
 
-/// The objects of the relations that the rules use. `None` if some of the data does not name its own.
+/// The objects of the relations that the rules use. `None` if some data names none.
 fn objects_of_rules<'a>(draft: &Draft, matches: &Matches<'a>) -> Option<FxHashSet<&'a str>> {
     let used: FxHashSet<usize> =
         draft.rules.iter().flat_map(|rule| rule.body.atoms()).map(|atom| atom.relation).collect();

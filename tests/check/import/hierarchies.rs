@@ -106,3 +106,17 @@ fn json_of_another_kind_gives_no_rules() {
     refused("a.json", r#"{"version":"2","animal":["dog"]}"#, &["`version`", "unclear"]);
     refused("a.json", r#"[{"id":1,"name":"a","parent":5}]"#, &["5", "not a label"]);
 }
+
+#[test]
+fn other_text_with_slashes_is_not_paths() {
+    let texts = [
+        "// My labels\n[{\"id\": \"/m/a\"}]\n",
+        "dog -> animal\n",
+        "<labels><dog/></labels>\n",
+        "term,broader\nhttp://e.org/dog,http://e.org/animal\n",
+        "Abba\nAC/DC\nBlur\nCream\nDevo\n",
+    ];
+    for text in texts {
+        refused("a.txt", text, &["no ontology, hierarchy"]);
+    }
+}

@@ -1,4 +1,5 @@
-//! Tables read without a theory: the facts that rules are found in, and the names that rules may be about.
+//! Tables read without a theory: the facts that rules are found in, and the names that rules may
+//! be about.
 
 mod signature;
 mod table;
@@ -85,7 +86,8 @@ impl Known {
     }
 }
 
-/// Whether each cell of a column is true. An empty one is not, and sets `blank`. An error gives the row that is neither.
+/// Whether each cell of a column is true. An empty one is not, and sets `blank`.
+/// An error gives the row that is neither.
 fn truths(frame: &Frame, column: usize, scale: Scale, blank: &mut bool) -> Result<Vec<bool>, usize> {
     let mut seen = FxHashMap::default();
     let mut truth = |id: u32| {
@@ -172,9 +174,9 @@ impl Reader {
         atoms: AtomColumns,
         options: &ReadOptions,
     ) -> Result<()> {
-        let AtomColumns { relation, args: free, belief: score, .. } = atoms;
+        let AtomColumns { relation, args: arg_columns, belief, .. } = atoms;
         let at = |row: usize, column: usize| frame.sheet.cell(frame.rows.lines[row], column);
-        let holds = score.map(|column| {
+        let holds = belief.map(|column| {
             truths(frame, column, columns.scale(column, options), &mut self.blank).map_err(|row| {
                 Error::data(format!("{}: this is not a probability", at(row, column))).help("for logits, pass --logits")
             })
@@ -183,12 +185,13 @@ impl Reader {
         let (cell, mut facts) =
             (|column: usize, row: usize| frame.rows.columns[column].ids()[row], FxHashMap::<u32, Vec<_>>::default());
         for row in 0..frame.rows.lines.len() {
-            if let Some(empty) = [relation, free[0]].into_iter().find(|&column| cell(column, row) == EMPTY) {
+            if let Some(empty) = [relation, arg_columns[0]].into_iter().find(|&column| cell(column, row) == EMPTY) {
                 return Err(
                     Error::data(format!("{}: the cell is empty", at(row, empty))).help("fill it in, or remove the row")
                 );
             }
-            let args = [0, 1].map(|place| free.get(place).map_or(EMPTY, |&column| objects[cell(column, row) as usize]));
+            let args =
+                [0, 1].map(|place| arg_columns.get(place).map_or(EMPTY, |&column| objects[cell(column, row) as usize]));
             self.examples.extend((args[1] == EMPTY).then_some(args[0]));
             facts
                 .entry(cell(relation, row))
@@ -225,7 +228,8 @@ impl Reader {
                     let facts = rows.iter().zip(holds).filter(|(_, holds)| *holds).map(|(&row, _)| [row, EMPTY]);
                     self.atoms.entry(name.to_owned()).or_default().extend(facts);
                 }
-                // A column of mostly other numbers, such as sizes, is no label. In a label, one such number is a slip.
+                // A column of mostly other numbers, such as sizes, is no label.
+                // In a label, one such number is a slip.
                 Err(row)
                     if is_label
                         && 2 * columns

@@ -7,7 +7,7 @@ use super::table::{self, AtomColumns};
 use crate::data::io::archive::{Archive, Npz, Safetensors};
 use crate::data::io::arrays::{LABELS, names_in};
 use crate::data::io::columns::{Columns, ID};
-use crate::data::io::frame::{Frame, Kind};
+use crate::data::io::frame::{Column, Frame, Kind};
 use crate::data::io::input::{Format, Input, origin};
 use crate::data::io::names::EMPTY;
 use crate::data::io::rdf::short;
@@ -173,15 +173,11 @@ impl Signature<'_> {
         Ok(match self.best_known(&columns).or(by_place) {
             Some(atoms) => self.of_atoms(&frame, &atoms),
             None if columns.headed => in_header,
-            None => labels(
-                frame
-                    .rows
-                    .columns
-                    .iter()
-                    .take(1)
-                    .flat_map(|column| column.ids())
-                    .map(|&id| frame.sheet.names.get(id).to_owned()),
-            ),
+            // A list of labels that came through a pipe.
+            None => {
+                let cells = frame.rows.columns.first().map_or(&[][..], Column::ids);
+                labels(cells.iter().map(|&id| frame.sheet.names.get(id).to_owned()))
+            }
         })
     }
 

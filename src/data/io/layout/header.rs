@@ -31,7 +31,10 @@ pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target)
             || context.theory.sorts.iter().any(|sort| fold(sort) == *name)
     };
     let all_relations = columns.header.iter().all(|name| context.relation_like(name).is_some());
-    first[0].is_empty() && !columns.is_void(0)
+    // Where triples follow their identifiers, as in YAGO, some have none.
+    let lacks_id =
+        first.len() == 4 && context.relation(&first[2]).is_some() && columns.is_nominal(2) && !columns.is_numeric(2);
+    first[0].is_empty() && !columns.is_void(0) && !lacks_id
         || context.options.columns().chain(context.selectors()).any(|name| columns.find(name).is_some())
         || !(is_triple && matches!(target, Target::Unknown)) && (0..columns.width()).any(word_above_numbers)
         || !is_triple

@@ -13,7 +13,8 @@ const NAME: [&str; 4] = ["name", "label", "id", "LabelName"];
 const BELOW: [&str; 4] = ["children", "subclasses", "Subcategory", "child_ids"];
 const ABOVE: [&str; 5] = ["parent", "parents", "parent_id", "parent_ids", "supercategory"];
 
-const FORMS: &str = r#"nest the labels as in {"animal": {"dog": {}, "bird": ["owl"]}}, or give just a list of nodes, each with a "name" and its "children""#;
+const FORMS: &str = "nest the labels as in {\"animal\": {\"dog\": {}, \"bird\": [\"owl\"]}}, \
+                     or give just a list of nodes, each with a `name` and its `children`";
 
 type Fields = Map<String, Value>;
 
@@ -34,7 +35,7 @@ pub(super) fn read(text: &str, draft: &mut Draft) -> Result<Vec<Edge>> {
 /// A name or an identifier, which may be a whole number.
 fn scalar(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.trim().to_owned()),
+        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
         Value::Number(number) if !number.is_f64() => Some(number.to_string()),
         _ => None,
     }
@@ -52,6 +53,25 @@ fn id_of(fields: &Fields) -> Option<String> {
 /// The items of a list, or else the value alone.
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Refuses a key that may be no label, as those of settings and of wrappers are not.
+fn check_key(key: &str, below: &Value) -> Result<()> {
+    let key = printable(key);
+    if below.is_string() {
+        let message = format!("it is unclear whether {below} is a child of `{key}`, its parent, or a remark");
+        return Err(Error::data(message).help(
+            "put children in lists, as in {\"animal\": [\"dog\"]}, \
+             or give a table with the header parent,child",
+        ));
+    }
+
+    let holds_nodes = items(below).iter().filter_map(Value::as_object).any(|fields| name_of(fields).is_some());
+    if holds_nodes {
+        let message = format!("it is unclear whether `{key}` is a label, or only holds the nodes");
+        return Err(Error::data(message).help(FORMS));
+    }
+    Ok(())
 }
 
 struct Reader<'a> {
@@ -108,22 +128,7 @@ impl Reader<'_> {
     /// Reads an object whose keys are labels.
     fn keys(&mut self, fields: &Fields, parent: Option<usize>) -> Result<()> {
         for (name, below) in fields {
-            let shown = printable(name);
-            if below.is_string() {
-                return Err(Error::data(format!(
-                    "it is unclear whether {below} is a child of `{shown}`, its parent, or a remark"
-                ))
-                .help(
-                    r#"put children in lists, as in {"animal": ["dog"]}, or give a table with the header parent,child"#,
-                ));
-            }
-            if items(below).iter().filter_map(Value::as_object).any(|fields| name_of(fields).is_some()) {
-                return Err(Error::data(format!(
-                    "it is unclear whether `{shown}` is a label, or only holds the nodes"
-                ))
-                .help(FORMS));
-            }
-
+            check_key(name, below)?;
             let child = self.draft.symbol(name, name, 1);
             self.link(child, parent);
             self.labels(below, Some(child))?;
@@ -132,7 +137,7 @@ impl Reader<'_> {
     }
 
     fn node(&mut self, name: &str, fields: &Fields, parent: Option<usize>) -> Result<()> {
-        // Some files number the children of each label afresh, and such a number identifies nothing.
+        // Some files number the children of each label afresh. Such a number identifies nothing.
         let id = id_of(fields).filter(|id| self.names_of.get(id).is_some_and(|names| names.len() == 1));
         let own = self.draft.symbol(id.as_deref().unwrap_or(name), name, 1);
         self.link(own, parent);

@@ -47,8 +47,7 @@ fn edges(text: &str, draft: &mut Draft) -> Result<Vec<Edge>> {
         return Ok(edges);
     }
 
-    let has = |marks: &[char]| text.lines().take(2000).any(|line| line.trim().contains(marks));
-    if has(&['/', '>']) && !has(&['\t']) {
+    if paths::is_likely(text) {
         return Ok(paths::read(text, draft));
     }
     Err(Error::data("this is no ontology, hierarchy or file of rules that can be told").help(

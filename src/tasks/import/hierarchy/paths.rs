@@ -11,14 +11,32 @@ use crate::tasks::import::draft::Draft;
 /// The starts of names for what is left over at a level, which differs from level to level.
 const LEFTOVERS: [&str; 6] = ["other", "misc", "general", "unknown", "unspecified", "unclassified"];
 
+/// Signs of other formats that have a `/` or a `>`: tables, JSON, XML, IRIs and arrows.
+const FOREIGN: [&str; 8] = ["\t", "{", "\":", "</", "/>", "://", "->", "=>"];
+
 /// The labels from a root down.
 type Path<'a> = [&'a str];
 
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Whether the text is paths. A flat list has a separator in few of its names, as in `AC/DC`.
+pub(super) fn is_likely(text: &str) -> bool {
+    let with_separator = lines(text).filter(|line| line.contains(['/', '>'])).count();
+    let is_foreign = lines(text).any(|line| FOREIGN.iter().any(|sign| line.contains(sign)));
+    with_separator > 0 && 4 * with_separator >= lines(text).count() && !is_foreign
+}
+
 pub(super) fn read(text: &str, draft: &mut Draft) -> Vec<Edge> {
-    let joint = if text.contains(" > ") || !text.contains('/') { " > " } else { "/" };
-    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-    let paths: Vec<Vec<&str>> =
-        lines.map(|line| line.split(joint.trim()).map(str::trim).filter(|name| !name.is_empty()).collect()).collect();
+    let joint = if lines(text).any(|line| line.contains(" > ")) || !lines(text).any(|line| line.contains('/')) {
+        " > "
+    } else {
+        "/"
+    };
+    let paths: Vec<Vec<&str>> = lines(text)
+        .map(|line| line.split(joint.trim()).map(str::trim).filter(|name| !name.is_empty()).collect())
+        .collect();
 
     let is_edge_list = joint != "/" && is_edge_list(&paths);
     let shortcuts = if is_edge_list { FxHashMap::default() } else { shortcuts(&paths) };

@@ -77,10 +77,10 @@ fn null_words(children: &[String], parents: &[String]) -> Result<Vec<&'static st
     let is_child: FxHashSet<&str> = children.iter().map(String::as_str).collect();
     let is_parent: FxHashSet<&str> = parents.iter().map(String::as_str).collect();
     let unclear = |null: &str| {
-        Error::data(format!("it is unclear whether `{null}` is a label or an empty cell")).help(format!(
-            "if it means nothing, empty the cell; if it is a label, give it just one row as a child, \
-             with its parent or an empty cell, or write the hierarchy as JSON"
-        ))
+        Error::data(format!("it is unclear whether `{null}` is a label or an empty cell")).help(
+            "if it means nothing, empty the cell; if it is a label, give it one row as a child, \
+             with its parent or an empty cell, or write the hierarchy as JSON",
+        )
     };
 
     // Under several parents and above none, it may only say that those have no children.

@@ -162,7 +162,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// The lines of one `tag` define the term together, so without one of them the rest say too much.
+    /// The lines of one `tag` define the term together. Without one, the rest say too much.
     fn define(&mut self, stanza: &Stanza<'_>, tag: &str, join: fn(Vec<Class>) -> Class) -> Result<()> {
         let lines: Vec<&Line<'_>> = stanza.lines.iter().filter(|line| line.tag == tag).collect();
 
