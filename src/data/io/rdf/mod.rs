@@ -1,14 +1,19 @@
 //! RDF, as Turtle, N-Triples or RDF/XML. Nothing that a file refers to is fetched.
 
+mod literal;
+mod xml;
+
+use std::borrow::Cow;
 use std::path::Path;
 
 use oxrdfio::{RdfFormat, RdfParser};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::{Column, Frame};
 use super::names::{EMPTY, Names};
 use crate::base::text::printable;
 use crate::{Error, Result};
+use literal::Value;
 
 pub(crate) const TYPE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type";
 
@@ -62,12 +67,12 @@ pub(crate) fn short(iri: &str) -> String {
 impl Triples {
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self> {
         let (format, text) = match Syntax::of_text(text).unwrap_or(syntax) {
-            Syntax::Turtle => (RdfFormat::Turtle, text),
-            Syntax::Xml => (RdfFormat::RdfXml, tame(text)?),
+            Syntax::Turtle => (RdfFormat::Turtle, Cow::Borrowed(text)),
+            Syntax::Xml => (RdfFormat::RdfXml, Cow::Owned(xml::prepare(text)?)),
         };
         let parser = RdfParser::from_format(format).lenient().with_base_iri("file:///").expect("it is an IRI");
         let mut graph = Self { terms: Names::new(), all: Vec::new() };
-        for quad in parser.for_slice(text) {
+        for quad in parser.for_slice(text.as_bytes()) {
             let quad = quad.map_err(|cause| {
                 let after =
                     graph.all.last().map(|last| format!(", after a statement about {}", printable(graph.get(last[0]))));
@@ -103,24 +108,46 @@ impl Triples {
         Some((serde_json::from_str(&format!("\"{text}\"")).unwrap_or_else(|_| text.to_owned()), tail))
     }
 
-    /// A name for each of `terms`: the end of its IRI, or all of it if two end alike or it is `wanted` whole.
+    /// A name for each of `terms`. Two have the same name only if they stand for the same thing.
     fn names(&self, terms: impl Iterator<Item = u32>, wanted: impl Fn(&str) -> bool) -> FxHashMap<u32, String> {
-        let (mut names, mut uses) = (FxHashMap::default(), FxHashMap::<String, usize>::default());
-        for term in terms {
-            names.entry(term).or_insert_with(|| match self.literal(term) {
-                Some((text, _)) => format!("\"{text}\""),
-                None if wanted(self.get(term)) => self.get(term).to_owned(),
-                None => {
-                    let name = short(self.get(term));
-                    *uses.entry(name.clone()).or_default() += 1;
-                    name
-                }
-            });
+        let distinct: FxHashSet<u32> = terms.collect();
+        let (literals, resources): (Vec<u32>, Vec<u32>) =
+            distinct.into_iter().partition(|&term| self.get(term).starts_with('"'));
+
+        let mut names = self.resource_names(&resources, wanted);
+        names.extend(self.literal_names(&literals));
+        names
+    }
+
+    /// The end of each IRI, or all of it if two end alike or it is `wanted` whole.
+    fn resource_names(&self, terms: &[u32], wanted: impl Fn(&str) -> bool) -> FxHashMap<u32, String> {
+        let name = |iri: &str| if wanted(iri) { iri.to_owned() } else { short(iri) };
+        let mut names: FxHashMap<u32, String> = terms.iter().map(|&term| (term, name(self.get(term)))).collect();
+
+        let mut uses = FxHashMap::<String, usize>::default();
+        for name in names.values() {
+            *uses.entry(name.clone()).or_default() += 1;
         }
-        for (&term, name) in names.iter_mut().filter(|(_, name)| uses.get(*name).is_some_and(|&uses| uses > 1)) {
+        for (&term, name) in names.iter_mut().filter(|(_, name)| uses[*name] > 1) {
             self.get(term).clone_into(name);
         }
         names
+    }
+
+    /// Each literal's value, with its datatype if a value of another type is written alike.
+    fn literal_names(&self, terms: &[u32]) -> Vec<(u32, String)> {
+        let value = |&term: &u32| self.literal(term).map(|(text, suffix)| (term, Value::new(&text, suffix)));
+        let values: Vec<(u32, Value)> = terms.iter().filter_map(value).collect();
+
+        let mut datatypes = FxHashMap::<&str, FxHashSet<&str>>::default();
+        for (_, value) in &values {
+            datatypes.entry(&value.name).or_default().insert(&value.datatype);
+        }
+        let name = |Value { name, datatype }: &Value| match datatypes[name.as_str()].len() {
+            1 => name.clone(),
+            _ => format!("{name}{datatype}"),
+        };
+        values.iter().map(|(term, value)| (*term, name(value))).collect()
     }
 
     /// A table of atoms. `a rdf:type C` is `C(a)`, unless the types are wanted as a relation of their own.
@@ -150,18 +177,4 @@ impl Triples {
         }
         Ok(frame)
     }
-}
-
-/// Refuses entities that could expand without end. It also drops the declaration, whose encoding no longer holds.
-fn tame(xml: &str) -> Result<&str> {
-    let references = |text: &str| text.matches('&').count() as f64;
-    let declarations = xml.split('<').filter(|tag| tag.starts_with("!ENTITY"));
-    let longest =
-        declarations.fold(0.0, |longest: f64, tag| longest.max(tag.len() as f64 + references(tag) * longest).min(1e30));
-    if longest * references(xml) > 100.0 * xml.len() as f64 + 1e6 {
-        return Err(Error::limit("its XML entities could expand past the size limit of 100 times the file")
-            .help("if you trust the file, write the entities out, or save it as Turtle"));
-    }
-    let xml = xml.trim_start();
-    Ok(xml.strip_prefix("<?xml").and_then(|rest| rest.split_once("?>")).map_or(xml, |(_, rest)| rest))
 }
