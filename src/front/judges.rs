@@ -2,7 +2,7 @@
 
 use crate::Rate;
 use crate::audit::{Audit, JudgeAudit, Ranked};
-use crate::base::text::{percent, thousands};
+use crate::base::text::{counted, percent, thousands};
 
 /// A header, and then the rows.
 pub(crate) type Rows = Vec<Vec<String>>;
@@ -21,14 +21,16 @@ fn out_of(rate: &Rate) -> String {
 
 /// Which position a judge clearly prefers.
 fn favoured(judge: &JudgeAudit) -> Option<&'static str> {
-    let [low, high] = judge.first_wins.interval;
+    let [low, high] = judge.position_bias.interval;
     (low > 0.5).then_some("first").or((high < 0.5).then_some("second"))
 }
 
 /// Whether nothing is wrong; none if too little was asked to tell.
 pub(crate) fn is_sound(audit: &Audit) -> Option<bool> {
     let is_flawed = |judge: &JudgeAudit| judge.swaps.count + judge.circles.questions.count > 0;
-    let is_tested = |judge: &JudgeAudit| judge.swaps.of > 0 && judge.cycles.of > 0 && favoured(judge).is_none();
+    let is_tested = |judge: &JudgeAudit| {
+        [judge.position_bias, judge.swaps, judge.cycles].iter().all(|rate| rate.of > 0) && favoured(judge).is_none()
+    };
     if audit.judges.iter().any(is_flawed) { Some(false) } else { audit.judges.iter().all(is_tested).then_some(true) }
 }
 
@@ -51,7 +53,8 @@ pub(crate) fn headline(audit: &Audit) -> String {
     let (biased, swapping) = (how_many(|judge| favoured(judge).is_some()), how_many(|judge| judge.swaps.count > 0));
     let circling = how_many(|judge| judge.circles.questions.count > 0);
     format!(
-        "Among {} judges there is position bias in {biased}, verdicts change with the order in {swapping}, and there are cycles in {circling}",
+        "Among {} judges there is position bias in {biased}, verdicts change with the \
+         order in {swapping}, and there are cycles in {circling}",
         audit.judges.len()
     )
 }
@@ -60,7 +63,7 @@ pub(crate) fn headline(audit: &Audit) -> String {
 pub(crate) fn overview(audit: &Audit, most: usize) -> Rows {
     let mut rows = header(&["judge", "verdicts", "failed", "first wins", "swaps", "cycles", "best"]);
     for judge in audit.judges.iter().take(most) {
-        let rates = [&judge.first_wins, &judge.swaps, &judge.cycles].map(out_of);
+        let rates = [&judge.position_bias, &judge.swaps, &judge.cycles].map(out_of);
         let best = judge.ranking.first().map_or(String::new(), |best| best.name.clone());
         rows.push(
             [judge.name.clone(), count(judge.verdicts), count(judge.failed)]
@@ -74,18 +77,26 @@ pub(crate) fn overview(audit: &Audit, most: usize) -> Rows {
 }
 
 pub(crate) fn counts(judge: &JudgeAudit) -> String {
-    let [verdicts, ties, failed, questions] =
-        [judge.verdicts, judge.ties, judge.failed, judge.questions as u64].map(count);
-    format!("{verdicts} verdict(s) on {questions} question(s), {ties} of them ties; {failed} more failed")
+    format!(
+        "{} on {}, with {}; {} more failed",
+        counted(judge.verdicts, "verdict"),
+        counted(judge.questions, "question"),
+        counted(judge.ties, "tie"),
+        count(judge.failed)
+    )
 }
 
 pub(crate) fn rates(judge: &JudgeAudit) -> Rows {
-    let first = favoured(judge).map_or(String::new(), |side| format!(" (it favours the {side})"));
+    let first = match favoured(judge) {
+        Some(side) => format!(" (it favours the {side})"),
+        None if judge.position_bias.of == 0 => " (the log cannot show this)".to_owned(),
+        None => String::new(),
+    };
     let mut rows = header(&["", "count", "of", "share", "95% interval"]);
     let mut add = |title: &str, rate: &Rate| {
         rows.push([title.to_owned(), count(rate.count), count(rate.of)].into_iter().chain(rate.cells()).collect())
     };
-    add(&format!("Wins for the first position{first}"), &judge.first_wins);
+    add(&format!("Wins for the first position{first}"), &judge.position_bias);
     add("Pairs that change with the order", &judge.swaps);
     if judge.swaps.count > 0 {
         add("  the first wins both times", &judge.directions.first);
@@ -132,7 +143,8 @@ pub(crate) fn ranking(judge: &JudgeAudit, most: usize) -> Rows {
 
 /// What follows a ranking of at `most` so many places.
 pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
-    let (order, mut lines) = (&judge.order, Vec::new());
+    let order = &judge.order;
+    let mut lines = Vec::new();
     lines.extend(
         (judge.ranking.len() > most)
             .then(|| format!("These are the first {most} of {}.", count(judge.ranking.len() as u64))),
@@ -141,8 +153,9 @@ pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
         let moved =
             (1..).zip(&judge.ranking).filter(|(place, ranked)| ranked.place_if_consistent != Some(*place)).count();
         lines.push(format!(
-            "Dropping the {} inconsistent verdict(s) changes {moved} place(s).",
-            count(judge.inconsistent)
+            "Dropping the {} changes {}.",
+            counted(judge.inconsistent, "inconsistent verdict"),
+            counted(moved, "place")
         ));
     }
     if order.overturned.of > 0 {

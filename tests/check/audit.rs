@@ -226,6 +226,122 @@ fn limits_gate_an_audit_and_need_evidence() {
 }
 
 #[test]
+fn arena_hard_has_the_baseline_first_and_then_second() {
+    let rows = [
+        json!({"uid": "q1", "judge": "j", "model": "new", "baseline": "base", "games": [{"score": "A>B"}, {"score": "A>>B"}]}),
+        json!({"uid": "q2", "judge": "j", "model": "new", "baseline": "base", "games": [{"score": "B>A"}, {"score": "A>B"}]}),
+        json!({"uid": "q3", "judge": "j", "model": "new", "baseline": "base", "games": [null, {"score": null}]}),
+    ];
+    let lines = rows.each_ref().map(Value::to_string).join("\n");
+    for log in [lines.clone(), format!("{:#}", json!(rows))] {
+        let judge = audit(&log);
+        assert_eq!(counts(&judge), [[3, 4], [1, 2], [0, 0]]);
+        assert_eq!(json!([judge["ranking"][0]["name"], judge["failed"]]), json!(["new", 2]));
+    }
+    Desk::with(&[("log", &format!("{lines}\n{{\"games\": ["))]).run(&["audit", "log"]).refused(&["line 4"]);
+}
+
+#[test]
+fn gold_labels_are_not_audited_in_silence() {
+    let judge_bench = ["A>B", "B>A"].map(|label| {
+        let judgments = json!([{"decision": "A>B"}, {"decision": "A>B"}]);
+        json!({"question": label, "response_A": "x", "response_B": "y", "label": label, "judgments": judgments}).to_string()
+    });
+    let desk = Desk::with(&[
+        ("bench.jsonl", &judge_bench.join("\n")),
+        ("both.csv", "left,right,label,prediction\nx,y,left,left\ny,x,right,left\n"),
+        ("label.csv", "left,right,label\nx,y,left\ny,x,right\n"),
+    ]);
+
+    // The judge always picks the first, whatever the label.
+    assert_eq!(counts(&desk.run(&["audit", "bench.jsonl", "--json"]).json()["judges"][0]), [[4, 4], [2, 2], [0, 0]]);
+    assert_eq!(desk.run(&["audit", "bench.jsonl", "--args", "response_A,response_B", "--max-bias", "0.1"]).status, 1);
+
+    desk.run(&["audit", "both.csv"]).refused(&["`label`", "`prediction`", "--outcome"]);
+    assert_eq!(desk.run(&["audit", "both.csv", "--outcome", "prediction", "--max-swaps", "0"]).status, 1);
+    assert!(desk.run(&["audit", "label.csv"]).stderr.contains("took `label` for the judge's verdicts"));
+}
+
+#[test]
+fn a_verdict_that_may_be_a_name_or_a_position_is_not_guessed() {
+    for (first, second) in [("A", "B"), ("1", "2"), ("model_a", "model_b")] {
+        let log = format!("left,right,winner\n{first},{second},{first}\n{second},{first},{first}\n");
+        let desk = Desk::with(&[("log", &log)]);
+        let [as_position, as_name] = ["win", "name"].map(|meaning| format!("{first}={meaning}"));
+
+        desk.run(&["audit", "log", "--max-swaps", "0"]).refused(&["line 3", &as_position, &as_name]);
+        let status = |map: &String| desk.run(&["audit", "log", "--max-swaps", "0", "--map", map]).status;
+        assert_eq!([&as_position, &as_name].map(status), [1, 0]);
+    }
+
+    // A winner that is no position, or a position that is no answer of its row, settles it.
+    assert_eq!(counts(&audit("left,right,winner\nA,B,A\nB,A,A\nA,D,D\n"))[1], [0, 1]);
+    assert_eq!(counts(&audit("left,right,winner\nA,B,A\nB,A,A\nB,D,A\n"))[1], [1, 1]);
+}
+
+#[test]
+fn position_bias_needs_a_known_order_that_varied() {
+    let rows = |row: &dyn Fn(usize) -> String| (0..60).map(|n| format!("{n},{}\n", row(n))).collect::<String>();
+    let header = "question,model_a,model_b,winner\n";
+    let baseline_first = header.to_owned() + &rows(&|n| format!("base,m{},model_a", n % 3));
+    let alphabetical = header.to_owned() + &rows(&|n| format!("m{n},m{},model_a", n + 1));
+    let shuffled_unseen =
+        "instruction,generator_1,generator_2,preference\n".to_owned() + &rows(&|n| ["x,y,1", "y,x,1"][n % 2].to_owned());
+
+    for log in [baseline_first, alphabetical, shuffled_unseen] {
+        let judge = audit(&log);
+        assert_eq!(json!([judge["first_wins"]["count"], judge["position_bias"]["of"]]), json!([60, 0]));
+
+        let desk = Desk::with(&[("a", &log), ("b", &log)]);
+        let shown = desk.run(&["audit", "a", "b"]).stdout;
+        assert!(shown.contains("position bias in 0") && !shown.contains("favours"), "{shown}");
+        desk.run(&["audit", "a", "--max-bias", "0.5"]).refused(&["no evidence"]);
+    }
+}
+
+#[test]
+fn an_answer_that_is_mostly_first_neither_makes_nor_hides_a_bias() {
+    // The baseline is first in 200 rows of 250.
+    let gate = |first_wins: &dyn Fn(usize) -> bool| {
+        let vote = |n: usize| (n, usize::from(n >= 200), usize::from(n < 200), if first_wins(n) { 1 } else { -1 });
+        let log = csv(&(0..250).map(vote).collect::<Vec<_>>());
+        let status = Desk::with(&[("log", &log)]).run(&["audit", "log", "--max-bias", "0.05"]).status;
+        let bias = audit(&log)["position_bias"].take();
+        json!([bias["count"], bias["of"], status])
+    };
+    assert_eq!(gate(&|n| (n % 10 > 0) == (n < 200)), json!([50, 100, 0]));
+    assert_eq!(gate(&|n| n % 10 < 4 || n >= 200), json!([70, 100, 1]));
+}
+
+#[test]
+fn a_shuffled_log_shows_its_bias_though_few_pairs_repeat() {
+    let votes: Vec<Vote> = random_votes(1, (50, 100, 500)).into_iter().map(|(q, a, b, _)| (q, a, b, 1)).collect();
+    let judge = audit(&csv(&votes));
+    assert_eq!(json!([judge["position_bias"]["count"], judge["position_bias"]["of"]]), json!([500, 500]));
+}
+
+#[test]
+fn no_single_move_improves_an_order_that_was_searched_for() {
+    let votes = random_votes(2, (1, 40, 300));
+    let found = audit(&csv(&votes))["order"].take();
+    let number = |name: &Value| name.as_str().unwrap()[1..].parse::<usize>().unwrap();
+    let order: Vec<usize> = found["answers"].as_array().unwrap().iter().map(number).collect();
+    let overturned = |order: &[usize]| {
+        let place = |answer| order.iter().position(|&own| own == answer);
+        votes.iter().filter(|&&(_, a, b, v)| v != 0 && (v > 0) != (place(a) < place(b))).count()
+    };
+
+    let fewest = overturned(&order);
+    assert_eq!(json!([found["overturned"]["count"], found["optimal"]]), json!([fewest, false]));
+    for (from, to) in (0..40).flat_map(|from| (0..40).map(move |to| (from, to))) {
+        let mut moved = order.clone();
+        let answer = moved.remove(from);
+        moved.insert(to, answer);
+        assert!(overturned(&moved) >= fewest);
+    }
+}
+
+#[test]
 fn the_published_verdicts_are_the_same_at_any_number_of_threads() {
     let log = root().join("../shared/data/judges/judgments.csv");
     if !log.exists() && std::env::var_os("CI").is_none() {

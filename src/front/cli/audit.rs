@@ -22,7 +22,7 @@ const SHOWN: (usize, usize) = (8, 25);
 /// Audit pairwise judges: position bias, cycles, the ranking that they imply, and their agreement
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Logs of verdicts: Chatbot Arena, MT-Bench, AlpacaEval, or any table with columns such as left,right,winner
+    /// Logs of verdicts: Chatbot Arena, MT-Bench, AlpacaEval, Arena-Hard, JudgeBench, or any table with columns such as left,right,winner
     #[arg(required = true)]
     files: Vec<String>,
     /// The column that names the judges [default: `judge` or `annotator`, or else each file is one]
@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Take the scores' intervals from N resamples of the questions, and not from the sandwich estimator
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     bootstrap: usize,
-    /// Seed the resamples
+    /// Seed the resamples, and the estimate of the intervals past 2,000 answers
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
     /// The columns of the answer shown first and of the other
@@ -43,7 +43,7 @@ pub(super) struct Args {
     /// The column that holds the verdict
     #[arg(long, value_name = "COLUMN", help_heading = "Reading the files")]
     outcome: Option<String>,
-    /// What a verdict means for the first answer: win, tie, lose, failed or skip
+    /// What a verdict means for the first answer: win, tie, lose, failed or skip; or `name`, if it is the winner's name
     #[arg(long, value_name = "VERDICT=MEANING,...", value_delimiter = ',', value_parser = pair, help_heading = "Reading the files")]
     map: Vec<(String, String)>,
     /// Read only the rows that have this value in this column

@@ -17,7 +17,7 @@ pub(crate) fn audit(title: &str, audit: &Audit) -> String {
     let sum = |count: fn(&JudgeAudit) -> u64| thousands(audit.judges.iter().map(count).sum::<u64>().into());
     let mut figures = vec![(sum(|judge| judge.verdicts), "verdicts"), (sum(|judge| judge.failed), "failed")];
     if let [judge] = &audit.judges[..] {
-        figures.extend(judge.first_wins.share().map(|share| (percent(share), "won by the first position")));
+        figures.extend(judge.position_bias.share().map(|share| (percent(share), "won by the first position")));
         figures.extend(judge.ranking.first().map(|best| (best.name.clone(), "ranked first")));
     }
     let (good, headline) = match &audit.gate {

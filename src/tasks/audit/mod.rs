@@ -10,16 +10,23 @@
 //! ```
 
 mod agreement;
+mod bootstrap;
+mod bradley_terry;
+mod cholesky;
+mod components;
 mod cycles;
 mod gating;
+mod graph;
+mod laplacian;
 mod next;
 mod order;
+mod position;
 mod ranking;
+mod rates;
 mod report;
-mod strengths;
+mod sandwich;
 #[cfg(test)]
 mod tests;
-mod uncertainty;
 
 use std::sync::Arc;
 
@@ -31,15 +38,15 @@ use crate::data::io::votes::{Judge, Judges, Log, Pair};
 use crate::data::io::{ReadOptions, Source};
 use crate::engine::{Engine, Slices};
 use crate::gate::Limits;
-use crate::{CheckOptions, Error, Monitor, Rate, Result, Theory};
-use ranking::Ranking;
+use crate::{CheckOptions, Monitor, Rate, Result, ShippedTheory, Theory};
+use ranking::{Intervals, Ranking};
+use rates::{Share, capped_rate};
 pub use report::{
     Agreement, Audit, Circles, Commands, ConsistentOrder, Directions, JudgeAudit, Next, Question, Ranked,
 };
 
-/// The sentences of `judging` that are about pairs and triangles.
+/// The sentences of `judging` that are about pairs and triangles, in the theory's order.
 const RULES: [&str; 4] = ["swaps", "both_first", "both_second", "cycles"];
-const BOOTSTRAP_LIMIT: usize = 100_000;
 
 /// How to run an [`audit`].
 #[derive(Clone, Debug, Default)]
@@ -51,7 +58,7 @@ pub struct AuditOptions {
     pub by: Option<String>,
     /// Take the scores' intervals from so many resamples of the questions, and not from the sandwich estimator.
     pub bootstrap: usize,
-    /// Seeds the resamples.
+    /// Seeds the resamples, and the estimate of the intervals past 2,000 answers.
     pub seed: u64,
     /// The most share of the pairs asked in both orders whose verdict may change.
     pub max_swaps: Option<f64>,
@@ -73,36 +80,35 @@ pub fn audit(files: &[impl AsRef<str>], options: &AuditOptions) -> Result<Audit>
 impl Audit {
     pub(crate) fn new(sources: Vec<Source<'_>>, options: &AuditOptions) -> Result<Self> {
         options.validate()?;
-        if options.bootstrap > BOOTSTRAP_LIMIT || (1..100).contains(&options.bootstrap) {
-            return Err(
-                Error::usage(format!("--bootstrap is {}", options.bootstrap)).help("give from 100 to 100,000 rounds")
-            );
-        }
         let files: Vec<Option<String>> = sources.iter().map(|source| source.path().map(str::to_owned)).collect();
-        let log = Log::read(sources, &options.reading, options.by.as_deref().map_or(Judges::Found, Judges::By))?;
+        let judges = options.by.as_deref().map_or(Judges::Found, Judges::By);
+        let log = Log::read(sources, &options.reading, judges)?;
         Self::of(&log, &files, options)
     }
 
     fn of(log: &Log, files: &[Option<String>], options: &AuditOptions) -> Result<Self> {
-        let (clock, theory) = (Clock::new(&options.monitor), judging().only(&RULES)?);
-        let one = |judge| Auditor { log, judge, options, clock: &clock }.run(&theory, files);
-        let judges: Vec<JudgeAudit> = log.judges.par_iter().map(one).collect::<Result<_>>()?;
-        let (mut notes, mut warnings) = (log.notes.clone(), Vec::new());
-        if log.clusters.first() == log.clusters.last() {
-            notes.push("there is one question, so the intervals take its verdicts to be independent; --question names a column".to_owned());
+        let clock = Clock::new(&options.monitor);
+        let theory = ShippedTheory::named("judging").expect("it is shipped").theory().only(&RULES)?;
+        let audit_one = |judge| Auditor { log, judge, options, clock: &clock }.run(&theory, files);
+        let judges: Vec<JudgeAudit> = log.judges.par_iter().map(audit_one).collect::<Result<_>>()?;
+
+        let mut notes = log.notes.clone();
+        if log.has_one_cluster() {
+            let note = "there is one question, so the intervals take its verdicts to be \
+                        independent; --question names a column";
+            notes.push(note.to_owned());
         }
-        judges.iter().for_each(|judge| {
-            warnings.extend(judge.warnings.iter().map(|warning| format!("{}: {warning}", judge.name)))
-        });
         let agreement = agreement::between(log, &mut notes);
+
+        let mut warnings = Vec::new();
+        for judge in &judges {
+            warnings.extend(judge.warnings.iter().map(|warning| format!("{}: {warning}", judge.name)));
+        }
+
         let gate = gating::gate(&judges, options)?;
         options.limits.allow(&warnings)?;
         Ok(Self { format: json::FORMAT, judges, agreement, gate, warnings, notes })
     }
-}
-
-fn judging() -> Theory {
-    crate::ShippedTheory::named("judging").expect("it is shipped").theory()
 }
 
 /// The audit of one judge.
@@ -117,69 +123,77 @@ struct Auditor<'a> {
 impl Auditor<'_> {
     fn run(self, theory: &Theory, files: &[Option<String>]) -> Result<JudgeAudit> {
         let Self { log, judge, .. } = self;
-        let counted = || {
-            // An arena asks most questions once, and those have no swap and no triangle.
-            let questions = judge.pairs.chunk_by(|a, b| a.question == b.question);
-            let telling = questions.filter(|pairs| pairs.len() >= 3 || pairs.iter().any(Pair::has_both_orders));
-            let pairs = telling.flatten().copied().collect();
-            let telling = Judge { name: judge.name.clone(), pairs, failed: 0, column: None, sources: Vec::new() };
-            let beliefs = log.beliefs(&telling, theory, false)?;
-            let instance = Instance::new(theory, &beliefs, Access::Tabulate)?;
-            Engine::new(&instance, self.clock).slices(0, CheckOptions::default().limit)
-        };
-        let (slices, ranking) = rayon::join(counted, || Ranking::new(self, &judge.pairs, true));
-        let (slices, ranking): (Vec<Slices>, _) = (slices?, ranking?);
-        let pairs = judge.pairs.iter().filter(|pair| pair.is_proper()).count() as u64;
-        // The triangles of one question share their pairs, and can be worth no more trials than those.
-        let [swaps, first, second, cycles] =
-            [0, 1, 2, 3].map(|rule| rate(log, (0..).zip(slices[rule].by_object.iter().copied()), pairs));
-        let first_wins = judge
-            .pairs
-            .iter()
-            .flat_map(|pair| pair.counts.map(|[won, _, lost]| (pair.question, [won, won + lost].map(u64::from))));
-        let (circles, tangled) = cycles::find(self, &slices[3].by_object);
-        let is_sound = |(pair, tangled): &(&Pair, bool)| {
-            !tangled && (!pair.has_both_orders() || pair.lead(0).signum() == -pair.lead(1).signum())
-        };
-        let sound: Vec<Pair> = judge.pairs.iter().zip(tangled).filter(is_sound).map(|(pair, _)| *pair).collect();
-        let without = (sound.len() < judge.pairs.len()).then(|| Ranking::new(self, &sound, false)).transpose()?;
-        let count =
-            |pairs: &[Pair]| pairs.iter().map(|pair| u64::from(pair.verdicts(0) + pair.verdicts(1))).sum::<u64>();
+        let (violations, ranking) =
+            rayon::join(|| self.count_violations(theory), || Ranking::new(self, &judge.pairs, Intervals::Wanted));
+        let [swaps, both_first, both_second, triangles] = violations?;
+        let ranking = ranking?;
+
+        let swaps = self.broken_share(&swaps);
+        let first = self.broken_share(&both_first);
+        let second = self.broken_share(&both_second);
+        let cycles = cycles::find(self, &triangles.by_object);
+
+        let consistent = consistent_pairs(&judge.pairs, &cycles.on_cycle);
+        let consistent_ranking = (consistent.len() < judge.pairs.len())
+            .then(|| Ranking::new(self, &consistent, Intervals::Skipped))
+            .transpose()?;
+
         let mut warnings = ranking.warnings(log);
-        warnings.extend(judge.pairs.is_empty().then(|| "every verdict failed".to_owned()));
+        if judge.pairs.is_empty() {
+            warnings.push("every verdict failed".to_owned());
+        }
+
         let audit = JudgeAudit {
             name: judge.name.clone(),
-            verdicts: count(&judge.pairs),
-            ties: judge.pairs.iter().map(|pair| u64::from(pair.counts[0][1] + pair.counts[1][1])).sum(),
+            verdicts: verdict_count(&judge.pairs),
+            ties: judge.pairs.iter().map(|pair| u64::from(pair.ties())).sum(),
             failed: judge.failed,
-            questions: judge.pairs.chunk_by(|a, b| a.question == b.question).count(),
-            first_wins: rate(log, first_wins, u64::MAX),
+            questions: judge.questions().count(),
+            first_wins: position::first_wins(log, judge),
+            position_bias: position::bias(log, judge),
             swaps,
             directions: Directions { first, second, with_tie: swaps.count - first.count - second.count },
-            cycles,
-            circles,
-            ranking: ranking.report(log, without.as_ref().unwrap_or(&ranking)),
-            inconsistent: count(&judge.pairs) - count(&sound),
+            cycles: self.broken_share(&triangles),
+            circles: cycles.report,
+            ranking: ranking.report(self, consistent_ranking.as_ref().unwrap_or(&ranking)),
+            inconsistent: verdict_count(&judge.pairs) - verdict_count(&consistent),
             order: order::fewest_overturned(self, &ranking),
             next: next::comparisons(self, &ranking),
             commands: Commands::new(judge, files, &self.options.reading),
             warnings,
         };
-        self.clock.poll().map(|()| audit)
+        // A search that was told to stop returns what it has, which must not pass for a result.
+        self.clock.poll()?;
+        Ok(audit)
+    }
+
+    /// The engine's counts by question, for each of [`RULES`].
+    fn count_violations(self, theory: &Theory) -> Result<[Slices; 4]> {
+        // An arena asks most questions once, and those have no swap and no triangle.
+        let can_violate = |pairs: &&[Pair]| pairs.len() >= 3 || pairs.iter().any(Pair::has_both_orders);
+        let pairs = self.judge.questions().filter(can_violate).flatten().copied().collect();
+        let judge = Judge { pairs, ..Judge::new(self.judge.name.clone()) };
+
+        let beliefs = self.log.beliefs(&judge, theory, false)?;
+        let instance = Instance::new(theory, &beliefs, Access::Tabulate)?;
+        let slices = Engine::new(&instance, self.clock).slices(0, CheckOptions::default().limit)?;
+        Ok(slices.try_into().ok().expect("the theory has just those rules"))
+    }
+
+    fn broken_share(self, slices: &Slices) -> Rate {
+        // The triangles of one question share their pairs, and can be worth no more trials than those.
+        let pairs = self.judge.pairs.iter().filter(|pair| pair.is_proper()).count();
+        let shares = (0..).zip(&slices.by_object).map(|(question, &[count, of])| Share { question, count, of });
+        capped_rate(self.log, shares, pairs as u64)
     }
 }
 
-/// A rate from counts and denominators by question, ascending. Within a single question it is worth at `most` so many
-/// independent trials.
-fn rate(log: &Log, counts: impl Iterator<Item = (u32, [u64; 2])>, most: u64) -> Rate {
-    let (mut clusters, mut last, mut total) = (Vec::<[u64; 2]>::new(), None, [0; 2]);
-    for (question, [count, of]) in counts.filter(|(_, counts)| counts[1] > 0) {
-        let cluster = Some(log.clusters[question as usize]);
-        clusters.extend((std::mem::replace(&mut last, cluster) != cluster).then_some([0; 2]));
-        clusters.last_mut().into_iter().chain([&mut total]).for_each(|sum| *sum = [sum[0] + count, sum[1] + of]);
-    }
-    match log.clusters.first() == log.clusters.last() {
-        true => Rate::independent(total, total[1].min(most)),
-        false => Rate::clustered(total, clusters.into_iter()),
-    }
+/// The pairs that neither change with their order nor lie on a cycle.
+fn consistent_pairs(pairs: &[Pair], on_cycle: &[bool]) -> Vec<Pair> {
+    let kept = pairs.iter().zip(on_cycle).filter(|&(pair, &on_cycle)| !on_cycle && !pair.changes_with_order());
+    kept.map(|(pair, _)| *pair).collect()
+}
+
+fn verdict_count(pairs: &[Pair]) -> u64 {
+    pairs.iter().map(|pair| u64::from(pair.verdicts())).sum()
 }

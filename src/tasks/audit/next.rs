@@ -1,50 +1,82 @@
-//! Which comparisons are worth asking next: those that join the graph, then those that settle the closest places.
+//! Which comparisons are worth asking next: those that join the graph, then those that settle the
+//! closest places.
 
+use super::components::Tier;
 use super::ranking::{Ranking, Standing};
 use super::{Auditor, Next};
 use crate::base::statistics::student;
+use crate::data::io::votes::Pair;
 
 const SHOWN: usize = 5;
 
-pub(super) fn comparisons(Auditor { log, judge, .. }: Auditor<'_>, ranking: &Ranking) -> Vec<Next> {
-    let standings = &ranking.standings;
-    let leaders = standings.chunk_by(|a, b| a.piece == b.piece).skip(1);
-    let bridges = leaders.map(|piece| (&standings[0], &piece[0], "no chain of comparisons joins them"));
-    let neighbours = || standings.windows(2).map(|two| (&two[0], &two[1])).filter(|(a, b)| a.piece == b.piece);
-    let is_finite = |standing: &Standing| standing.score.is_some_and(f64::is_finite);
-    let unplaced = neighbours()
-        .filter(|(a, b)| !is_finite(a) || !is_finite(b))
-        .map(|(a, b)| (a, b, "one of them has no finite score"));
-    let certainty = |(a, b): (&Standing, &Standing)| {
-        Some((a.score? - b.score?) / a.error_of_lead?).filter(|&t| t < student(f64::INFINITY))
-    };
-    let mut close: Vec<_> = neighbours().filter_map(|(a, b)| Some((certainty((a, b))?, a, b))).collect();
-    close.sort_by(|x, y| x.0.total_cmp(&y.0));
-    let close = close.into_iter().map(|(_, a, b)| (a, b, "their order is within the noise"));
-    let one_sided = !judge.pairs.iter().any(|pair| pair.has_both_orders());
-    let reversed =
-        neighbours().take(one_sided.into()).map(|(a, b)| (a, b, "no question has had a pair in both orders"));
+struct Candidate {
+    /// The higher in the ranking, and the lower.
+    answers: [u32; 2],
+    reason: &'static str,
+}
 
-    let mut chosen: Vec<(&Standing, &Standing, &str)> = bridges.chain(unplaced).chain(close).take(SHOWN).collect();
-    if let Some(reversed) = { reversed }.next().filter(|own| chosen.iter().all(|other| other.0.answer != own.0.answer))
+impl Candidate {
+    fn new([higher, lower]: [&Standing; 2], reason: &'static str) -> Self {
+        Self { answers: [higher.answer, lower.answer], reason }
+    }
+}
+
+pub(super) fn comparisons(auditor: Auditor<'_>, Ranking { standings }: &Ranking) -> Vec<Next> {
+    let candidates = bridges(standings).chain(unplaced(standings)).chain(close(standings));
+    let mut chosen: Vec<Candidate> = candidates.take(SHOWN).collect();
+
+    let is_one_sided = !auditor.judge.pairs.iter().any(Pair::has_both_orders);
+    if is_one_sided
+        && let Some(top) = neighbours(standings).next()
+        && chosen.iter().all(|candidate| candidate.answers[0] != top[0].answer)
     {
         chosen.truncate(SHOWN - 1);
-        chosen.push(reversed);
+        chosen.push(Candidate::new(top, "no question has had a pair in both orders"));
     }
-    let next = |(a, b, reason): (&Standing, &Standing, &str)| {
-        // The order that has been asked less goes first.
-        let answers = [a.answer.min(b.answer), a.answer.max(b.answer)];
-        let asked = |first: usize| {
-            judge
-                .pairs
-                .iter()
-                .filter(|pair| pair.answers == answers)
-                .map(|pair| u64::from(pair.verdicts(first)))
-                .sum::<u64>()
-        };
-        let first = usize::from(asked(1) < asked(0));
-        let [first, second] = [first, 1 - first].map(|side| log.answers[answers[side] as usize].clone());
-        Next { first, second, reason: reason.to_owned() }
+    chosen.iter().map(|candidate| in_rarer_order(auditor, candidate)).collect()
+}
+
+/// The best answer of all, with the best of each other piece.
+fn bridges(standings: &[Standing]) -> impl Iterator<Item = Candidate> {
+    let other_pieces = standings.chunk_by(|a, b| a.piece == b.piece).skip(1);
+    other_pieces.map(|piece| Candidate::new([&standings[0], &piece[0]], "no chain of comparisons joins them"))
+}
+
+fn unplaced(standings: &[Standing]) -> impl Iterator<Item = Candidate> {
+    neighbours(standings)
+        .filter(|two| two.iter().any(|standing| standing.tier != Tier::Main))
+        .map(|two| Candidate::new(two, "one of them has no finite score"))
+}
+
+/// The neighbours whose gap is not significant, the least certain first.
+fn close(standings: &[Standing]) -> impl Iterator<Item = Candidate> {
+    let critical = student(f64::INFINITY);
+    let mut close = Vec::new();
+    for [higher, lower] in neighbours(standings) {
+        let Some(error) = higher.error_of_lead else { continue };
+        let z = (higher.score - lower.score) / error;
+        if z < critical {
+            close.push((z, Candidate::new([higher, lower], "their order is within the noise")));
+        }
+    }
+    close.sort_by(|a, b| a.0.total_cmp(&b.0));
+    close.into_iter().map(|(_, candidate)| candidate)
+}
+
+fn neighbours(standings: &[Standing]) -> impl Iterator<Item = [&Standing; 2]> {
+    standings.windows(2).map(|two| [&two[0], &two[1]]).filter(|[a, b]| a.piece == b.piece)
+}
+
+/// Asks for the order that has had fewer verdicts.
+fn in_rarer_order(Auditor { log, judge, .. }: Auditor<'_>, candidate: &Candidate) -> Next {
+    let mut answers = candidate.answers;
+    answers.sort_unstable();
+
+    let asked = |first: usize| {
+        let pairs = judge.pairs.iter().filter(|pair| pair.answers == answers);
+        pairs.map(|pair| u64::from(pair.orders[first].total())).sum::<u64>()
     };
-    chosen.into_iter().map(next).collect()
+    let first = usize::from(asked(1) < asked(0));
+    let [first, second] = [first, 1 - first].map(|side| log.answers[answers[side] as usize].clone());
+    Next { first, second, reason: candidate.reason.to_owned() }
 }

@@ -1,115 +1,184 @@
 //! The order that overturns the fewest verdicts (Kemeny's).
 //!
-//! Only answers whose majorities make a cycle need a search. A few are ordered exactly, and more by moving one at a time.
+//! Only answers whose majorities make a cycle need a search. A few are ordered exactly, and more
+//! by insertion moves. Answers go by their places in the ranking, which is where the search starts.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
+use super::graph::{membership, strong_components};
 use super::ranking::Ranking;
-use super::{Auditor, ConsistentOrder, rate};
+use super::rates::{Share, rate};
+use super::{Auditor, ConsistentOrder};
 use crate::base::Clock;
+use crate::data::io::votes::Pair;
 use crate::logic::orders::cheapest_order;
 
-/// The most answers that are ordered exactly, and the most that are searched at all.
+/// The most answers that are ordered exactly.
 const EXACT_LIMIT: usize = 20;
-const SEARCH_LIMIT: usize = 3000;
 
-pub(super) fn fewest_overturned(Auditor { log, judge, clock, .. }: Auditor<'_>, ranking: &Ranking) -> ConsistentOrder {
-    let (size, mut places) = (ranking.standings.len(), vec![0; log.answers.len()]);
-    (0u32..).zip(&ranking.standings).for_each(|(place, standing)| places[standing.answer as usize] = place);
-    // By two places in the ranking, ascending: by how many verdicts the first leads.
-    let mut leads: FxHashMap<[u32; 2], i64> = FxHashMap::default();
-    let pairs = || judge.pairs.iter().filter(|pair| pair.is_proper());
-    for pair in pairs() {
-        let ([a, b], lead) =
-            (pair.answers.map(|answer| places[answer as usize]), i64::from(pair.wins(0)) - i64::from(pair.wins(1)));
-        *leads.entry([a.min(b), a.max(b)]).or_default() += if a < b { lead } else { -lead };
-    }
-    let lead = |a: usize, b: usize| {
-        leads.get(&[a.min(b) as u32, a.max(b) as u32]).map_or(0, |lead| if a < b { *lead } else { -lead })
-    };
-    let mut majorities = DiGraph::<(), ()>::new();
-    (0..size).for_each(|_| _ = majorities.add_node(()));
-    majorities.extend_with_edges(
-        leads.iter().filter(|(_, lead)| **lead != 0).map(|(&[a, b], &lead)| if lead > 0 { (a, b) } else { (b, a) }),
-    );
-
-    let (mut order, mut optimal) = (Vec::new(), true);
-    for knot in knots(&majorities) {
-        let exact = (knot.len() <= EXACT_LIMIT)
-            .then(|| cheapest_order(knot.len(), |a, b| lead(knot[b], knot[a]).max(0) as f64, clock))
-            .flatten();
-        optimal &= exact.is_some();
-        order.extend(
-            exact
-                .map_or_else(|| searched(knot.len(), |a, b| lead(knot[a], knot[b]), clock), |(order, _)| order)
-                .into_iter()
-                .map(|member| knot[member]),
-        );
-    }
-    let answers: Vec<u32> = order.into_iter().map(|place| ranking.standings[place].answer).collect();
-    (0..).zip(&answers).for_each(|(place, &answer)| places[answer as usize] = place);
-    let overturned = pairs().map(|pair| {
-        let lower = usize::from(places[pair.answers[0] as usize] < places[pair.answers[1] as usize]);
-        (pair.question, [pair.wins(lower), pair.wins(0) + pair.wins(1)].map(u64::from))
-    });
-    let answers = answers.into_iter().map(|answer| log.answers[answer as usize].clone()).collect();
-    ConsistentOrder { answers, overturned: rate(log, overturned, u64::MAX), optimal }
+/// By how many verdicts an answer leads a rival. It is negative if the rival leads, and never 0.
+#[derive(Clone, Copy)]
+struct Margin {
+    rival: usize,
+    lead: i64,
 }
 
-/// The strongly connected components, each ascending and before those that it beats. The lowest number breaks a tie.
-fn knots(graph: &DiGraph<(), ()>) -> Vec<Vec<usize>> {
-    let mut knots: Vec<Vec<usize>> =
-        kosaraju_scc(graph).into_iter().map(|nodes| nodes.into_iter().map(|node| node.index()).collect()).collect();
-    let (mut knot_of, mut waits) = (vec![0; graph.node_count()], vec![0; knots.len()]);
-    for (number, knot) in knots.iter_mut().enumerate() {
-        knot.sort_unstable();
-        knot.iter().for_each(|&node| knot_of[node] = number);
+pub(super) fn fewest_overturned(Auditor { log, judge, clock, .. }: Auditor<'_>, ranking: &Ranking) -> ConsistentOrder {
+    let ranked: Vec<u32> = ranking.standings.iter().map(|standing| standing.answer).collect();
+    let margins = margins(&judge.pairs, &places(&ranked, log.answers.len()), ranked.len());
+
+    let mut answers = Vec::with_capacity(ranked.len());
+    let mut optimal = true;
+    for members in components_in_order(&margins) {
+        let inner = margins_within(&members, &margins);
+        let exact = exact_order(&inner, clock);
+        optimal &= exact.is_some();
+
+        let order = exact.unwrap_or_else(|| insertion_search(&inner, clock));
+        answers.extend(order.into_iter().map(|member| ranked[members[member] as usize]));
     }
-    let beaten = |knot: usize| {
-        let losers = knots[knot].iter().flat_map(|&node| graph.neighbors((node as u32).into()));
-        losers.map(|loser| knot_of[loser.index()]).filter(move |&other| other != knot)
-    };
-    (0..knots.len()).flat_map(beaten).for_each(|knot| waits[knot] += 1);
-    let mut ready: BinaryHeap<_> =
-        (0..knots.len()).filter(|&knot| waits[knot] == 0).map(|knot| Reverse((knots[knot][0], knot))).collect();
-    let mut sorted = Vec::new();
-    while let Some(Reverse((_, knot))) = ready.pop() {
-        sorted.push(knots[knot].clone());
-        for other in beaten(knot) {
-            waits[other] -= 1;
-            ready.extend((waits[other] == 0).then(|| Reverse((knots[other][0], other))));
+
+    let places = places(&answers, log.answers.len());
+    let overturned = judge.pairs.iter().filter(|pair| pair.is_proper()).map(|pair| {
+        let [a, b] = pair.answers.map(|answer| places[answer as usize]);
+        let lower = usize::from(a < b);
+        Share { question: pair.question, count: pair.wins(lower).into(), of: (pair.wins(0) + pair.wins(1)).into() }
+    });
+    let answers = answers.into_iter().map(|answer| log.answers[answer as usize].clone()).collect();
+    ConsistentOrder { answers, overturned: rate(log, overturned), optimal }
+}
+
+/// By answer, its place in the order.
+fn places(order: &[u32], answer_count: usize) -> Vec<usize> {
+    let mut places = vec![0; answer_count];
+    for (place, &answer) in order.iter().enumerate() {
+        places[answer as usize] = place;
+    }
+    places
+}
+
+/// By place, the margins over all the questions.
+fn margins(pairs: &[Pair], places: &[usize], size: usize) -> Vec<Vec<Margin>> {
+    let mut leads: FxHashMap<[u32; 2], i64> = FxHashMap::default();
+    for pair in pairs.iter().filter(|pair| pair.is_proper()) {
+        *leads.entry(pair.answers).or_default() += i64::from(pair.wins(0)) - i64::from(pair.wins(1));
+    }
+
+    let mut margins = vec![Vec::new(); size];
+    for (answers, lead) in leads.into_iter().filter(|&(_, lead)| lead != 0) {
+        let [a, b] = answers.map(|answer| places[answer as usize]);
+        margins[a].push(Margin { rival: b, lead });
+        margins[b].push(Margin { rival: a, lead: -lead });
+    }
+    margins
+}
+
+/// The margins among `members`, which are ascending, with each numbered by its place among them.
+fn margins_within(members: &[u32], margins: &[Vec<Margin>]) -> Vec<Vec<Margin>> {
+    let renumber = |margin: &Margin| Some(Margin { rival: members.binary_search(&(margin.rival as u32)).ok()?, ..*margin });
+    members.iter().map(|&member| margins[member as usize].iter().filter_map(renumber).collect()).collect()
+}
+
+/// The strongly connected components of the majorities, each before those that it beats. Where
+/// that leaves a choice, the ranking decides.
+fn components_in_order(margins: &[Vec<Margin>]) -> Vec<Vec<u32>> {
+    let mut majorities = Vec::new();
+    for (winner, own) in (0..).zip(margins) {
+        majorities.extend(own.iter().filter(|margin| margin.lead > 0).map(|margin| [winner, margin.rival as u32]));
+    }
+    let mut components = strong_components(margins.len(), majorities.iter().copied());
+    let component_of = membership(&components);
+
+    let mut successors = vec![Vec::new(); components.len()];
+    let mut in_degrees = vec![0; components.len()];
+    for majority in majorities {
+        let [winner, loser] = majority.map(|place| component_of[place as usize]);
+        if winner != loser {
+            successors[winner].push(loser);
+            in_degrees[loser] += 1;
+        }
+    }
+
+    // Kahn's topological sort. A component waits in the heap as its best place.
+    let sources = (0..components.len()).filter(|&component| in_degrees[component] == 0);
+    let mut ready: BinaryHeap<_> = sources.map(|component| Reverse(components[component][0])).collect();
+    let mut sorted = Vec::with_capacity(components.len());
+    while let Some(Reverse(place)) = ready.pop() {
+        let component = component_of[place as usize];
+        sorted.push(std::mem::take(&mut components[component]));
+        for &successor in &successors[component] {
+            in_degrees[successor] -= 1;
+            if in_degrees[successor] == 0 {
+                ready.push(Reverse(components[successor][0]));
+            }
         }
     }
     sorted
 }
 
-/// From the order of the numbers, moves each to its best place until none gains by it.
-fn searched(size: usize, lead: impl Fn(usize, usize) -> i64, clock: &Clock) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..size);
-    if size > SEARCH_LIMIT {
-        return order;
+/// `None` if there are too many answers, or the work was stopped.
+fn exact_order(margins: &[Vec<Margin>], clock: &Clock) -> Option<Vec<usize>> {
+    if margins.len() > EXACT_LIMIT {
+        return None;
     }
-    let (leads, mut moved): (Vec<i64>, _) =
-        ((0..size * size).map(|pair| lead(pair / size, pair % size)).collect(), true);
-    while std::mem::take(&mut moved) && !clock.expired() {
-        for place in 0..size {
-            let (member, mut gain) = (order.remove(place), 0);
-            // What it gains by standing at each place, against standing first.
-            let gains: Vec<i64> = std::iter::once(0)
-                .chain(order.iter().map(|&other| {
-                    gain -= leads[member * size + other];
-                    gain
-                }))
-                .collect();
-            let best = (0..size).fold(place, |best, other| if gains[other] > gains[best] { other } else { best });
-            order.insert(best, member);
-            moved |= best != place;
+    let cost_of_before = |earlier: usize, later: usize| {
+        let margin = margins[later].iter().find(|margin| margin.rival == earlier);
+        margin.map_or(0.0, |margin| margin.lead.max(0) as f64)
+    };
+    cheapest_order(margins.len(), cost_of_before, clock).map(|(order, _)| order)
+}
+
+/// Moves each answer to its best place until none gains by it.
+///
+/// Positions are real numbers, so that a move shifts nobody else and costs only a sort of the
+/// answer's rivals. They are made whole again after each pass.
+fn insertion_search(margins: &[Vec<Margin>], clock: &Clock) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..margins.len());
+    let mut positions = vec![0.0; margins.len()];
+
+    while !clock.expired() {
+        for (place, &answer) in order.iter().enumerate() {
+            positions[answer] = place as f64;
         }
+        let mut moved = false;
+        for &answer in &order {
+            if let Some(position) = better_position(positions[answer], &margins[answer], &positions) {
+                positions[answer] = position;
+                moved = true;
+            }
+        }
+        if !moved {
+            break;
+        }
+        order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));
     }
     order
+}
+
+/// The best position between two of an answer's rivals, if it overturns fewer than the present one.
+fn better_position(present: f64, margins: &[Margin], positions: &[f64]) -> Option<f64> {
+    let mut rivals: Vec<(f64, i64)> = margins.iter().map(|margin| (positions[margin.rival], margin.lead)).collect();
+    rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+    // A position's cost, against standing first, is the answer's lead over the rivals before it.
+    let mut least: i64 = rivals.iter().filter(|&&(position, _)| position < present).map(|(_, lead)| lead).sum();
+    let mut best = None;
+    let mut cost = 0;
+    let mut previous = rivals.first()?.0 - 2.0;
+    let end = rivals.last()?.0 + 2.0;
+
+    for (position, lead) in rivals.into_iter().chain([(end, 0)]) {
+        let between = previous.midpoint(position);
+        // Two rivals may share a position, and then there is no room between them.
+        if cost < least && previous < between && between < position {
+            least = cost;
+            best = Some(between);
+        }
+        cost += lead;
+        previous = position;
+    }
+    best
 }

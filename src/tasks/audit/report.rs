@@ -40,8 +40,13 @@ pub struct JudgeAudit {
     pub failed: u64,
     /// On how many questions it gave any.
     pub questions: usize,
-    /// The verdicts won by the answer shown first, among those that are not ties.
+    /// The verdicts won by the answer shown first, among those that are not ties. It
+    /// depends on which answers were put first, as well as on the judge.
     pub first_wins: Rate,
+    /// The first position's share of the wins where the log shows the order and this varied, so
+    /// that a fair judge has a half. It is `first_wins` if the order looks shuffled. Otherwise the
+    /// two orders of each pair have equal weight. It is out of 0 if the log cannot show a bias.
+    pub position_bias: Rate,
     /// The pairs whose verdict changes with their order, among those judged in both.
     pub swaps: Rate,
     /// Which way those go.
@@ -173,27 +178,46 @@ pub struct Commands {
 
 impl Commands {
     pub(super) fn new(judge: &Judge, files: &[Option<String>], reading: &ReadOptions) -> Option<Self> {
-        let files: Vec<&str> =
-            judge.sources.iter().map(|&source| files.get(source)?.as_deref()).collect::<Option<_>>()?;
-        let joined = |pairs: &(String, String)| format!("{}={}", pairs.0, pairs.1);
-        let own = judge.column.as_ref().map(|column| (column.clone(), judge.name.clone()));
-        let is_other =
-            |filter: &&(String, String)| own.as_ref().is_none_or(|own| !own.0.eq_ignore_ascii_case(&filter.0));
-        let mut flags: Vec<(&str, String)> =
-            reading.filter.iter().filter(is_other).chain(&own).map(|pair| ("--where", joined(pair))).collect();
-        flags.extend(reading.map.iter().map(|pair| ("--map", joined(pair))));
-        flags.extend((!reading.args.is_empty()).then(|| ("--args", reading.args.join(","))));
-        let single =
-            [("--question", &reading.question), ("--outcome", &reading.outcome), ("--encoding", &reading.encoding)];
-        flags.extend(single.into_iter().filter_map(|(flag, value)| Some((flag, value.clone()?))));
-        let flags = flags.iter().map(|(flag, value)| {
-            format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, for_shell(value))
-        });
-        let words: Vec<String> = files.into_iter().map(for_shell).chain(["--votes".to_owned()]).chain(flags).collect();
+        let mut words = Vec::new();
+        for &source in &judge.sources {
+            words.push(for_shell(files.get(source)?.as_deref()?));
+        }
+        words.push("--votes".to_owned());
+        for (flag, value) in reading_flags(judge, reading) {
+            // After a space, such a value would be taken for a flag.
+            let separator = if value.starts_with('-') { '=' } else { ' ' };
+            words.push(format!("{flag}{separator}{}", for_shell(&value)));
+        }
+
         let all = format!("congruo check judging {}", words.join(" "));
         let [first_wins, swaps, cycles] = ["first_wins", "swaps", "cycles"].map(|rule| format!("{all} --only {rule}"));
         Some(Self { all, first_wins, swaps, cycles })
     }
+}
+
+/// The flags, with their values, under which `check` reads just this judge's verdicts.
+fn reading_flags(judge: &Judge, reading: &ReadOptions) -> Vec<(&'static str, String)> {
+    let mut flags = Vec::new();
+    for (column, value) in &reading.filter {
+        // Filters on one column are alternatives, and would let other judges in.
+        if !judge.column.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(column)) {
+            flags.push(("--where", format!("{column}={value}")));
+        }
+    }
+    if let Some(column) = &judge.column {
+        flags.push(("--where", format!("{column}={}", judge.name)));
+    }
+
+    flags.extend(reading.map.iter().map(|(verdict, meaning)| ("--map", format!("{verdict}={meaning}"))));
+    if !reading.args.is_empty() {
+        flags.push(("--args", reading.args.join(",")));
+    }
+    for (flag, value) in
+        [("--question", &reading.question), ("--outcome", &reading.outcome), ("--encoding", &reading.encoding)]
+    {
+        flags.extend(value.clone().map(|value| (flag, value)));
+    }
+    flags
 }
 
 fn for_shell(word: &str) -> String {

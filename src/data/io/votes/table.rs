@@ -2,19 +2,25 @@
 
 use std::path::Path;
 
-use super::columns::{Meaning, Numbers, Roles, Verdicts, mapped, may_have_role, meaning};
-use super::{Judges, Vote, Votes, is_crowd, pooled_note};
+use super::columns::{Roles, Verdicts, may_have_role};
+use super::games::Flattened;
+use super::meaning::{LOSES, Meaning, TIES, VerdictColumn, WINS, is_verdict};
+use super::{Judges, Origin, Vote, Votes};
+use crate::base::text::counted;
 use crate::data::io::columns::alike;
 use crate::data::io::delimited::Delimited;
 use crate::data::io::frame::{Frame, Kind};
 use crate::data::io::input::{Format, Input, origin};
-use crate::data::io::names::{EMPTY, fold, quoted, some_of};
+use crate::data::io::names::{EMPTY, quoted, some_of};
 use crate::data::io::number::number_in;
 use crate::data::io::source::stem;
 use crate::data::io::{ReadOptions, Source, json};
 use crate::{Error, Result};
 
-pub(super) struct Sheet {
+/// A judge column with more names than this is one of voters, each with too few votes to be audited.
+const JUDGE_LIMIT: usize = 50;
+
+pub(super) struct VoteTable {
     frame: Frame,
     roles: Roles,
     /// What the judge is called if no column says.
@@ -22,7 +28,15 @@ pub(super) struct Sheet {
     notes: Vec<String>,
 }
 
-impl Sheet {
+/// The verdicts that the rows have for one order of their answers.
+struct Game {
+    /// The columns of the answer shown first, and of the other.
+    sides: [usize; 2],
+    /// For the answer shown first, by chosen row.
+    meanings: Vec<Meaning>,
+}
+
+impl VoteTable {
     pub fn origin(&self) -> &str {
         &self.frame.sheet.origin
     }
@@ -30,7 +44,8 @@ impl Sheet {
     pub fn open(source: Source<'_>, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
         match source {
             Source::Path(path) => {
-                Self::read(Path::new(path), options, judges).map_err(|error| error.at(origin(Path::new(path))))
+                let path = Path::new(path);
+                Self::read(path, options, judges).map_err(|error| error.at(origin(path)))
             }
             #[cfg(feature = "python")]
             Source::Frame(frame, _) => {
@@ -40,42 +55,53 @@ impl Sheet {
     }
 
     fn read(path: &Path, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
-        let (input, origin, name) = (Input::open(path, options)?, origin(path), stem(path));
+        let input = Input::open(path, options)?;
+        let origin = origin(path);
+        let name = stem(path);
+
         let frame = match input.format()? {
-            Format::Json => json::read(&mut input.text(), &origin, Some(&|key| may_have_role(key, options, judges)))?,
+            Format::Json => {
+                let is_wanted = |key: &str| may_have_role(key, options, judges);
+                json::read(&mut Flattened::new(input.text()), &origin, Some(&is_wanted))?
+            }
             #[cfg(feature = "parquet")]
             Format::Parquet => crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
                 .frame(&origin, &["judge".to_owned()])?,
             Format::Text => return Self::of_text(input, &origin, name, options, judges),
             _ => {
-                return Err(
-                    Error::data("this is not a table of verdicts").help("give CSV, JSON, JSON Lines or Parquet")
-                );
+                let error = Error::data("this is not a table of verdicts");
+                return Err(error.help("give CSV, JSON, JSON Lines or Parquet"));
             }
         };
         Self::of_frame(frame, &name, options, judges)
     }
 
     fn of_frame(mut frame: Frame, name: &str, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
-        let roles = Roles::find(&frame.sheet.header, options, judges)?;
+        let roles = Roles::find(&frame.sheet.header, &frame.unread, options, judges)?;
         frame.convert(&kinds(&roles, frame.sheet.header.len()))?;
         Ok(Self { frame, roles, name: name.to_owned(), notes: Vec::new() })
     }
 
     fn of_text(input: Input, origin: &str, name: String, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
         let mut text = input.text();
-        let table = Delimited::open(&mut text, &|row, _| Roles::find(row, options, judges).is_ok())?;
-        let (first, headed, mut notes) = (&table.preview.first, table.preview.headed, Vec::new());
+        let table = Delimited::open(&mut text, &|row, _| Roles::find(row, &[], options, judges).is_ok())?;
+        let first_row = &table.preview.first;
+        let headed = table.preview.headed;
+        let mut notes = Vec::new();
+
         // Three columns that end in a verdict need no header.
-        let is_bare = !headed
-            && first.len() == 3
-            && (meaning(&first[2], Numbers::Places, [""; 2]).is_some() || first[..2].contains(&first[2]));
-        notes.extend(
-            is_bare.then(|| "read without a header, as the first answer, the second and the verdict".to_owned()),
-        );
-        let bare = ["first", "second", "winner"].map(str::to_owned);
-        let roles = Roles::find(if is_bare { &bare } else { first }, options, judges)?;
-        let kinds = kinds(&roles, first.len());
+        let is_bare = match &first_row[..] {
+            [first, second, verdict] if !headed => is_verdict(verdict) || verdict == first || verdict == second,
+            _ => false,
+        };
+        let roles = if is_bare {
+            notes.push("read without a header, as the first answer, the second and the verdict".to_owned());
+            Roles::find(&["first", "second", "winner"].map(str::to_owned), &[], options, judges)?
+        } else {
+            Roles::find(first_row, &[], options, judges)?
+        };
+
+        let kinds = kinds(&roles, first_row.len());
         let frame = table.load(origin, headed, &kinds)?;
         notes.extend(text.note(options.encoding.is_some()));
         Ok(Self { frame, roles, name, notes })
@@ -85,143 +111,153 @@ impl Sheet {
         self.frame.rows.columns[column].ids()
     }
 
-    fn distinct(&self, column: usize) -> Vec<(u32, &str)> {
-        let names = &self.frame.sheet.names;
-        self.frame.rows.distinct(column, names).into_iter().map(|id| (id, names.get(id))).collect()
-    }
+    pub fn add_to(&self, all: &mut Votes, options: &ReadOptions, judges: Judges<'_>) -> Result<Origin> {
+        let Self { frame: Frame { sheet, .. }, roles, .. } = self;
+        let mut notes = [&self.notes[..], &roles.notes].concat();
 
-    /// Adds its votes, and gives the column that names their judges, if one does.
-    pub fn add_to(&self, all: &mut Votes, options: &ReadOptions, judges: Judges<'_>) -> Result<Option<String>> {
-        let (Frame { sheet, rows, .. }, roles, mut notes) = (&self.frame, &self.roles, self.notes.clone());
-        let chosen = self.chosen(options)?;
-        let mut judge = roles.judge;
-        if let Some(column) = judge.filter(|_| !matches!(judges, Judges::By(_))) {
-            let mut ids: Vec<u32> = chosen.iter().map(|&row| self.ids(column)[row]).collect();
-            ids.sort_unstable();
-            ids.dedup();
-            let names: Vec<&str> = ids.into_iter().map(|id| sheet.names.get(id)).collect();
-            if matches!(judges, Judges::Pooled) || is_crowd(&names) {
-                notes.extend((names.len() > 1).then(|| pooled_note(&sheet.header[column], &names)));
-                judge = None;
-            }
-        }
+        let rows = self.chosen_rows(options)?;
+        let judge = self.judge_column(&rows, judges, &mut notes);
         for column in roles.sides.into_iter().chain(roles.question).chain(judge) {
-            if let Some(&row) = chosen.iter().find(|&&row| self.ids(column)[row] == EMPTY) {
-                return Err(Error::data(format!("{}: the cell is empty", sheet.cell(rows.lines[row], column)))
-                    .help("fill it in, or remove the row"));
-            }
+            self.check_filled(column, &rows)?;
         }
-        let games = self.games(options, &chosen, &mut notes)?;
-        let (ids, own) = (
-            all.names.merge(&sheet.names),
-            all.names.add_text(if matches!(judges, Judges::Pooled) { b"all" } else { self.name.as_bytes() }),
-        );
-        let id = |column: Option<usize>, row: usize| column.map(|column| ids[self.ids(column)[row] as usize]);
-        for (swapped, meanings) in games.into_iter().enumerate() {
-            for (&row, meaning) in chosen.iter().zip(meanings).filter(|(_, meaning)| *meaning != Meaning::Skipped) {
-                let outcome = [Meaning::Wins, Meaning::Ties, Meaning::Loses].iter().position(|known| *known == meaning);
+        let games = self.games(options, &rows, &mut notes)?;
+
+        let pooled_ids = all.names.merge(&sheet.names);
+        let id = |column: usize, row: usize| pooled_ids[self.ids(column)[row] as usize];
+        let sole_judge = all.names.add_text(if matches!(judges, Judges::Pooled) { "all" } else { &self.name }.as_bytes());
+        // A turn means nothing without its conversation.
+        let turn = roles.question.and(roles.turn);
+
+        let start = all.votes.len();
+        let mut skipped = 0;
+        for Game { sides, meanings } in games {
+            for (&row, meaning) in rows.iter().zip(meanings) {
+                let outcome = match meaning {
+                    Meaning::Given(outcome) => Some(outcome),
+                    Meaning::Failed => None,
+                    Meaning::Skipped => {
+                        skipped += 1_usize;
+                        continue;
+                    }
+                };
                 all.votes.push(Vote {
-                    judge: id(judge, row).unwrap_or(own),
-                    question: [roles.question, roles.question.and(roles.turn)]
-                        .map(|column| id(column, row).unwrap_or(EMPTY)),
-                    answers: [swapped, 1 - swapped].map(|side| ids[self.ids(roles.sides[side])[row] as usize]),
-                    outcome: outcome.map(|outcome| if swapped == 1 { 2 - outcome } else { outcome } as u8),
+                    judge: judge.map_or(sole_judge, |column| id(column, row)),
+                    question: roles.question.map_or(EMPTY, |column| id(column, row)),
+                    turn: turn.map_or(EMPTY, |column| id(column, row)),
+                    answers: sides.map(|column| id(column, row)),
+                    outcome,
                 });
             }
         }
-        if fold(&sheet.header[roles.sides[0]]) == "generator_1" {
-            notes.push("AlpacaEval shuffles each pair before its judge sees it, so a win for the first answer says nothing of position".to_owned());
+
+        if skipped > 0 {
+            notes.push(format!("left out {} mapped to skip", counted(skipped, "verdict")));
         }
         all.notes.extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
-        Ok(judge.map(|column| sheet.header[column].clone()))
+        Ok(Origin {
+            votes: start..all.votes.len(),
+            judge_column: judge.map(|column| sheet.header[column].clone()),
+            order_is_logged: roles.order_is_logged,
+        })
     }
 
     /// The rows that pass `--where`. Values for one column are alternatives.
-    fn chosen(&self, options: &ReadOptions) -> Result<Vec<usize>> {
-        let (sheet, mut chosen) = (&self.frame.sheet, Vec::from_iter(0..self.frame.rows.lines.len()));
+    fn chosen_rows(&self, options: &ReadOptions) -> Result<Vec<usize>> {
+        let mut rows = Vec::from_iter(0..self.frame.rows.lines.len());
         for &column in &self.roles.filters {
-            let (present, mut wanted) = (self.distinct(column), vec![false; sheet.names.len()]);
-            for (_, (_, value)) in self.roles.filters.iter().zip(&options.filter).filter(|(own, _)| **own == column) {
-                let exact = present.iter().any(|(_, name)| name == value);
-                let same = present.iter().filter(|(_, name)| name == value || !exact && alike(name, value));
-                if same.map(|&(id, _)| wanted[id as usize] = true).count() == 0 {
-                    let present: Vec<&str> = present.iter().map(|&(_, name)| name).collect();
-                    return Err(Error::data(format!("no row has {} in {}", quoted(value), sheet.column(column)))
-                        .help(format!("it holds {}", some_of(&present))));
+            let mut is_wanted = vec![false; self.frame.sheet.names.len()];
+            let filters = self.roles.filters.iter().zip(&options.filter);
+            for (_, (_, value)) in filters.filter(|&(&own, _)| own == column) {
+                for id in self.cells_like(value, column)? {
+                    is_wanted[id as usize] = true;
                 }
             }
-            chosen.retain(|&row| wanted[self.ids(column)[row] as usize]);
+            rows.retain(|&row| is_wanted[self.ids(column)[row] as usize]);
         }
-        Ok(chosen)
+        Ok(rows)
     }
 
-    /// The verdict of each chosen row; and if the rows have both orders, those of the other order.
-    fn games(&self, options: &ReadOptions, chosen: &[usize], notes: &mut Vec<String>) -> Result<Vec<Vec<Meaning>>> {
-        match self.roles.verdicts {
-            Verdicts::One(column) => Ok(vec![self.meanings(column, options, chosen, notes)?]),
-            Verdicts::BothOrders(columns) => {
-                columns.iter().map(|&column| self.meanings(column, options, chosen, notes)).collect()
+    /// The cell that is `value`, or else those that differ from it only in how they are written.
+    fn cells_like(&self, value: &str, column: usize) -> Result<Vec<u32>> {
+        let Frame { sheet, rows, .. } = &self.frame;
+        let present = rows.distinct(column, &sheet.names);
+        if let Some(&exact) = present.iter().find(|&&id| sheet.names.get(id) == value) {
+            return Ok(vec![exact]);
+        }
+
+        let similar: Vec<u32> = present.iter().copied().filter(|&id| alike(sheet.names.get(id), value)).collect();
+        if similar.is_empty() {
+            let present: Vec<&str> = present.iter().map(|&id| sheet.names.get(id)).collect();
+            let error = Error::data(format!("no row has {} in {}", quoted(value), sheet.column(column)));
+            return Err(error.help(format!("it holds {}", some_of(&present))));
+        }
+        Ok(similar)
+    }
+
+    /// The column that tells the judges apart. There is none if they count as one.
+    fn judge_column(&self, rows: &[usize], judges: Judges<'_>, notes: &mut Vec<String>) -> Option<usize> {
+        let column = self.roles.judge?;
+        if let Judges::By(_) = judges {
+            return Some(column);
+        }
+
+        let sheet = &self.frame.sheet;
+        let mut ids: Vec<u32> = rows.iter().map(|&row| self.ids(column)[row]).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let names: Vec<&str> = ids.into_iter().map(|id| sheet.names.get(id)).collect();
+
+        let is_crowd = names.len() > JUDGE_LIMIT || names.iter().all(|name| name.starts_with("arena_user"));
+        if matches!(judges, Judges::Found) && !is_crowd {
+            return Some(column);
+        }
+        if names.len() > 1 {
+            notes.push(format!(
+                "took the {} names in {} ({}) as one judge; --by keeps them apart",
+                names.len(),
+                quoted(&sheet.header[column]),
+                some_of(&names[..2])
+            ));
+        }
+        None
+    }
+
+    fn check_filled(&self, column: usize, rows: &[usize]) -> Result<()> {
+        let Some(&row) = rows.iter().find(|&&row| self.ids(column)[row] == EMPTY) else { return Ok(()) };
+        let place = self.frame.sheet.cell(self.frame.rows.lines[row], column);
+        Err(Error::data(format!("{place}: the cell is empty")).help("fill it in, or remove the row"))
+    }
+
+    fn games(&self, options: &ReadOptions, rows: &[usize], notes: &mut Vec<String>) -> Result<Vec<Game>> {
+        let sides = self.roles.sides;
+        let swapped = [sides[1], sides[0]];
+        let open = |column: usize, sides| VerdictColumn::new(&self.frame, column, sides, options);
+
+        match &self.roles.verdicts {
+            &Verdicts::One(column) => Ok(vec![Game { sides, meanings: open(column, sides)?.read(rows, notes)? }]),
+            &Verdicts::BothOrders([first, second]) => {
+                let first = open(first, sides)?.read(rows, notes)?;
+                let second = open(second, sides)?.read(rows, notes)?.into_iter().map(Meaning::reversed).collect();
+                Ok(vec![Game { sides, meanings: first }, Game { sides: swapped, meanings: second }])
             }
-            Verdicts::OneHot(columns) => {
-                let is_set = |column: usize, row: usize| {
-                    number_in(self.frame.sheet.names.get(self.ids(column)[row])) == Some(1.0)
-                };
-                let of_row = |&row: &usize| match columns.map(|column| is_set(column, row)) {
-                    [true, false, false] => Meaning::Wins,
-                    [false, true, false] => Meaning::Ties,
-                    [false, false, true] => Meaning::Loses,
-                    _ => Meaning::Failed,
-                };
-                Ok(vec![chosen.iter().map(of_row).collect()])
+            Verdicts::Games(columns) => {
+                let game = |(&column, sides)| Ok(Game { sides, meanings: open(column, sides)?.read_as_sides(rows)? });
+                columns.iter().zip([sides, swapped]).map(game).collect()
+            }
+            &Verdicts::OneHot(columns) => {
+                Ok(vec![Game { sides, meanings: rows.iter().map(|&row| self.one_hot(columns, row)).collect() }])
             }
         }
     }
 
-    fn meanings(
-        &self,
-        column: usize,
-        options: &ReadOptions,
-        chosen: &[usize],
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<Meaning>> {
-        let (Frame { sheet, rows, .. }, present, cells) = (&self.frame, self.distinct(column), self.ids(column));
-        let numbers = match fold(&sheet.header[column]).as_str() {
-            "preference" => Numbers::Preference,
-            _ if present.iter().any(|(_, cell)| number_in(cell) == Some(-1.0)) => Numbers::Signed,
-            _ => Numbers::Places,
-        };
-        let (mut told, mut known) = (vec![None; sheet.names.len()], vec![None; sheet.names.len()]);
-        for (id, cell) in present {
-            told[id as usize] = mapped(cell, options)?;
-            known[id as usize] = meaning(cell, numbers, self.roles.sides.map(|side| sheet.header[side].as_str()));
+    fn one_hot(&self, columns: [usize; 3], row: usize) -> Meaning {
+        let is_set = |column: usize| number_in(self.frame.sheet.names.get(self.ids(column)[row])) == Some(1.0);
+        match columns.map(is_set) {
+            [true, false, false] => WINS,
+            [false, true, false] => TIES,
+            [false, false, true] => LOSES,
+            _ => Meaning::Failed,
         }
-        // The winner may be given by its own name, which may be `a` or `1` too. Then all the winners are.
-        let by_name = |row: usize| {
-            self.roles
-                .sides
-                .iter()
-                .position(|&side| self.ids(side)[row] == cells[row])
-                .map(|side| [Meaning::Wins, Meaning::Loses][side])
-        };
-        let fits_names = |row: usize| {
-            by_name(row).is_some() || !matches!(known[cells[row] as usize], Some(Meaning::Wins | Meaning::Loses))
-        };
-        let are_names = (0..cells.len()).all(fits_names) && fold(&sheet.header[column]) != "score";
-        let differs =
-            |&row: &usize| known[cells[row] as usize].is_some_and(|known| by_name(row).is_some_and(|own| own != known));
-        notes.extend(
-            (are_names && chosen.iter().any(differs))
-                .then(|| format!("took {} to name the winning answer, and not its place", sheet.column(column))),
-        );
-        let of_row = |&row: &usize| {
-            let id = cells[row] as usize;
-            told[id].or(by_name(row).filter(|_| are_names)).or(known[id]).ok_or_else(|| {
-                let cell = quoted(sheet.names.get(cells[row]));
-                Error::data(format!("{}: it is unclear what the verdict {cell} means", sheet.cell(rows.lines[row], column)))
-                    .help("say what each means for the first answer, as in --map 1=win,0=lose,0.5=tie; or map it to failed or skip")
-            })
-        };
-        chosen.iter().map(of_row).collect()
     }
 }
 

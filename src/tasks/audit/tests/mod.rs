@@ -1,9 +1,12 @@
 //! The intervals cover, on simulated judges whose verdicts depend on each other within a question.
 
+mod dense;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
+use crate::data::io::votes::{Outcome, Tally};
 use crate::regions::normal;
 
 const SCORES: [f64; 4] = [0.9, 0.2, -0.3, -0.8];
@@ -15,20 +18,23 @@ fn simulate(questions: usize, spread: f64, seed: u64) -> Log {
         let (scores, bias) =
             (SCORES.map(|score| score + spread * normal(&mut random)), 0.4 + spread * normal(&mut random));
         for answers in (0..4).flat_map(|a| (a + 1..4).map(move |b| [a, b])) {
-            let counts = [0, 1].map(|first| {
+            let orders = [0, 1].map(|first| {
                 let lead = scores[answers[first] as usize] - scores[answers[1 - first] as usize] + bias;
-                let outcome = if random.random_bool(0.1) {
-                    1
+                let mut tally = Tally::default();
+                tally.add(if random.random_bool(0.1) {
+                    Outcome::Tie
+                } else if random.random_bool(1.0 / (1.0 + lead.exp())) {
+                    Outcome::Loss
                 } else {
-                    2 * usize::from(random.random_bool(1.0 / (1.0 + lead.exp())))
-                };
-                [0, 1, 2].map(|own| u32::from(own == outcome))
+                    Outcome::Win
+                });
+                tally
             });
-            pairs.push(Pair { question, answers, counts });
+            pairs.push(Pair { question, answers, orders });
         }
     }
     let names = |count: usize| (0..count).map(|name| name.to_string()).collect();
-    let judge = Judge { name: String::new(), pairs, failed: 0, column: None, sources: Vec::new() };
+    let judge = Judge { pairs, ..Judge::new(String::new()) };
     Log {
         judges: vec![judge],
         answers: names(4),
