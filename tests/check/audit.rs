@@ -245,7 +245,8 @@ fn arena_hard_has_the_baseline_first_and_then_second() {
 fn gold_labels_are_not_audited_in_silence() {
     let judge_bench = ["A>B", "B>A"].map(|label| {
         let judgments = json!([{"decision": "A>B"}, {"decision": "A>B"}]);
-        json!({"question": label, "response_A": "x", "response_B": "y", "label": label, "judgments": judgments}).to_string()
+        json!({"question": label, "response_A": "x", "response_B": "y", "label": label, "judgments": judgments})
+            .to_string()
     });
     let desk = Desk::with(&[
         ("bench.jsonl", &judge_bench.join("\n")),
@@ -285,8 +286,8 @@ fn position_bias_needs_a_known_order_that_varied() {
     let header = "question,model_a,model_b,winner\n";
     let baseline_first = header.to_owned() + &rows(&|n| format!("base,m{},model_a", n % 3));
     let alphabetical = header.to_owned() + &rows(&|n| format!("m{n},m{},model_a", n + 1));
-    let shuffled_unseen =
-        "instruction,generator_1,generator_2,preference\n".to_owned() + &rows(&|n| ["x,y,1", "y,x,1"][n % 2].to_owned());
+    let shuffled_unseen = "instruction,generator_1,generator_2,preference\n".to_owned()
+        + &rows(&|n| ["x,y,1", "y,x,1"][n % 2].to_owned());
 
     for log in [baseline_first, alphabetical, shuffled_unseen] {
         let judge = audit(&log);

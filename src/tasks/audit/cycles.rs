@@ -122,7 +122,8 @@ impl Graph {
 
     fn edges_on_cycles(&self) -> Vec<bool> {
         let component = membership(&strong_components(self.answers.len(), self.wins()));
-        let is_on_cycle = |&Edge { ends: [a, b], has_winner }: &Edge| has_winner && component[a as usize] == component[b as usize];
+        let is_on_cycle =
+            |&Edge { ends: [a, b], has_winner }: &Edge| has_winner && component[a as usize] == component[b as usize];
         self.edges.iter().map(is_on_cycle).collect()
     }
 

@@ -109,5 +109,6 @@ fn at_most(rule: Option<&str>, figure: Figure, limit: f64, found: f64) -> Trial 
 }
 
 fn no_evidence(why: &str) -> Error {
-    Error::data(format!("{why}, so there is no evidence to pass on")).help("ask for those verdicts, or leave out the limit")
+    Error::data(format!("{why}, so there is no evidence to pass on"))
+        .help("ask for those verdicts, or leave out the limit")
 }

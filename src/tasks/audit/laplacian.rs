@@ -133,7 +133,12 @@ impl Laplacian {
         }
     }
 
-    fn precondition<const N: usize>(&self, preconditioner: &Preconditioner, residual: &[[f64; N]], out: &mut [[f64; N]]) {
+    fn precondition<const N: usize>(
+        &self,
+        preconditioner: &Preconditioner,
+        residual: &[[f64; N]],
+        out: &mut [[f64; N]],
+    ) {
         match preconditioner {
             Preconditioner::Jacobi => {
                 for ((row, values), degree) in out.iter_mut().zip(residual).zip(&self.diagonal) {

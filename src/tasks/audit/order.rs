@@ -78,7 +78,8 @@ fn margins(pairs: &[Pair], places: &[usize], size: usize) -> Vec<Vec<Margin>> {
 
 /// The margins among `members`, which are ascending, with each numbered by its place among them.
 fn margins_within(members: &[u32], margins: &[Vec<Margin>]) -> Vec<Vec<Margin>> {
-    let renumber = |margin: &Margin| Some(Margin { rival: members.binary_search(&(margin.rival as u32)).ok()?, ..*margin });
+    let renumber =
+        |margin: &Margin| Some(Margin { rival: members.binary_search(&(margin.rival as u32)).ok()?, ..*margin });
     members.iter().map(|&member| margins[member as usize].iter().filter_map(renumber).collect()).collect()
 }
 

@@ -151,7 +151,8 @@ fn rank_component(
     }
 
     if options.bootstrap > 0 {
-        let resampled = Bootstrap::new(matches, observations).intervals(&scores, options.bootstrap, options.seed, clock)?;
+        let resampled =
+            Bootstrap::new(matches, observations).intervals(&scores, options.bootstrap, options.seed, clock)?;
         for (standing, &player) in standings.iter_mut().zip(&order) {
             standing.interval = resampled[player];
         }

@@ -126,7 +126,9 @@ impl<'a> Sandwich<'a> {
         let uncertainty = |place: usize| {
             let half_width = match self.cluster_counts[self.order[place]] {
                 ..2 => f64::INFINITY,
-                count => *quantiles.entry(count).or_insert_with(|| student((count - 1) as f64)) * variance(place).sqrt(),
+                count => {
+                    *quantiles.entry(count).or_insert_with(|| student((count - 1) as f64)) * variance(place).sqrt()
+                }
             };
             let error_of_lead = (place + 1 < self.order.len()).then(|| {
                 let of_gap = variance(place) + variance(place + 1) - 2.0 * robust[place].covariance_with_next;

@@ -161,7 +161,9 @@ impl Header<'_> {
 
     fn check_unique(&self, column: usize) -> Result<()> {
         if self.folded.iter().filter(|&name| *name == self.folded[column]).count() > 1 {
-            return Err(Error::data(format!("two columns are called {}", quoted(&self.names[column]))).help("rename one"));
+            return Err(
+                Error::data(format!("two columns are called {}", quoted(&self.names[column]))).help("rename one")
+            );
         }
         Ok(())
     }
@@ -176,7 +178,10 @@ impl Header<'_> {
                     self.lacks("columns for the two answers", cure)
                 })
             }
-            _ => Err(Error::usage("--args must name the two answers' columns").help("give the question's with --question")),
+            _ => {
+                Err(Error::usage("--args must name the two answers' columns")
+                    .help("give the question's with --question"))
+            }
         }
     }
 

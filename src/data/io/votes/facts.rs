@@ -107,10 +107,12 @@ fn add_domain(beliefs: &mut Beliefs<'_>, sort: &str, names: &[String], named: bo
 }
 
 fn misfit(relation: &str, arguments: &str) -> Error {
-    Error::data(format!("in a judge's log, {} takes {arguments}", quoted(relation))).help("see the shipped theory `judging`")
+    Error::data(format!("in a judge's log, {} takes {arguments}", quoted(relation)))
+        .help("see the shipped theory `judging`")
 }
 
 fn unknown(relation: &str) -> Error {
     let known: Vec<&str> = OF_PAIRS.iter().map(|known| known.0).chain(OF_VERDICTS.map(|known| known.0)).collect();
-    Error::data(format!("a judge's log has no relation {}", quoted(relation))).help(format!("it has {}", some_of(&known)))
+    Error::data(format!("a judge's log has no relation {}", quoted(relation)))
+        .help(format!("it has {}", some_of(&known)))
 }

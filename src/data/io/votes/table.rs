@@ -124,7 +124,8 @@ impl VoteTable {
 
         let pooled_ids = all.names.merge(&sheet.names);
         let id = |column: usize, row: usize| pooled_ids[self.ids(column)[row] as usize];
-        let sole_judge = all.names.add_text(if matches!(judges, Judges::Pooled) { "all" } else { &self.name }.as_bytes());
+        let sole_judge =
+            all.names.add_text(if matches!(judges, Judges::Pooled) { "all" } else { &self.name }.as_bytes());
         // A turn means nothing without its conversation.
         let turn = roles.question.and(roles.turn);
 

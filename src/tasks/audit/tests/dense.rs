@@ -112,7 +112,9 @@ impl Tournament {
     fn errors(&self, method: Method) -> [Vec<f64>; 2] {
         let scores = self.sparse_scores();
         let mut errors = [Vec::new(), Vec::new()];
-        for (found, expected) in self.sparse_uncertainties(&scores, method).iter().zip(self.dense_uncertainties(&scores)) {
+        for (found, expected) in
+            self.sparse_uncertainties(&scores, method).iter().zip(self.dense_uncertainties(&scores))
+        {
             for (which, found) in [found.half_width, found.error_of_lead.unwrap()].into_iter().enumerate() {
                 errors[which].push(if found == expected[which] { 0.0 } else { (found / expected[which] - 1.0).abs() });
             }
@@ -143,7 +145,8 @@ fn inverse(mut matrix: Matrix) -> Matrix {
 
 #[test]
 fn the_exact_method_is_the_dense_sandwich() {
-    for (size, reach, cluster_size) in [(3, 2, 1), (16, 15, 4), (31, 30, 25), (120, 119, 1), (120, 119, 7), (200, 2, 3)] {
+    for (size, reach, cluster_size) in [(3, 2, 1), (16, 15, 4), (31, 30, 25), (120, 119, 1), (120, 119, 7), (200, 2, 3)]
+    {
         let errors = Tournament::new(size, reach, cluster_size).errors(Method::Exact).concat();
         assert!(errors.iter().all(|&error| error < 1e-6), "{size} players: {errors:?}");
     }
