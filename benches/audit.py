@@ -1,4 +1,4 @@
-"""`audit` on a million verdicts, beside Evalica's Bradley–Terry scores and bootstrap; and exact orders."""
+"""`audit` on a million verdicts beside Evalica, and on many answers; and exact orders."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 from harness import best
 from harness import congruo as command
+from scipy import sparse, stats
 
 ROUNDS = 1000
 # Evalica's time is linear in the rounds, and a thousand of them on a million verdicts would take many minutes.
 PEER_ROUNDS = 10
+# The most answers whose intervals are also found with dense matrices.
+DENSE_LIMIT = 4000
 
 
 def log(questions: int, models: int, size: int, random: np.random.Generator) -> pd.DataFrame:
@@ -66,6 +69,57 @@ def audits(folder: Path) -> list[str]:
     return lines
 
 
+def sparse_log(answers: int, reach: int, random: np.random.Generator) -> pd.DataFrame:
+    """Ten verdicts for each answer, against the next `reach` answers round a ring, and each on its own question."""
+    own = np.repeat(np.arange(answers), 10)
+    rival = (own + random.integers(1, reach + 1, len(own))) % answers
+    first, second = np.where(random.random(len(own)) < 0.5, [own, rival], [rival, own])
+    scores = random.normal(size=answers) / 2
+    lead = scores[first] - scores[second] + random.logistic(size=len(own))
+    winner = np.where(abs(lead) < 0.3, "tie", np.where(lead > 0, "left", "right"))
+    return pd.DataFrame({"question": range(len(own)), "left": first, "right": second, "winner": winner})
+
+
+def width_errors(frame: pd.DataFrame, ranking: list[dict]) -> np.ndarray:
+    """The relative error in each interval's width, against the sandwich estimator on dense matrices."""
+    ranking = [own for own in ranking if own["piece"] == 0 and isinstance(own["score"], float)]
+    places = {int(own["name"]): place for place, own in enumerate(ranking)}
+    frame = frame[frame.left.isin(places) & frame.right.isin(places)]
+    unit = sparse.eye_array(len(places), format="csr")
+    design = unit[frame.left.map(places).to_numpy()] - unit[frame.right.map(places).to_numpy()]
+
+    chances = 1 / (1 + np.exp(-(design @ np.array([own["score"] for own in ranking]))))
+    residuals = frame.winner.map({"left": 1, "tie": 0.5, "right": 0}).to_numpy() - chances
+    information = design.T @ sparse.diags_array(chances * (1 - chances)) @ design
+    bread = np.linalg.inv(information.toarray() + 1 / len(places)) - 1 / len(places)
+    meat = design.T @ sparse.diags_array(residuals**2) @ design
+
+    counts = abs(design).sum(axis=0)
+    robust = ((meat @ bread) * bread).sum(axis=0) * counts / (counts - 1)
+    variances = np.maximum(robust, np.where(counts < 30, bread.diagonal(), 0))
+    expected = 2 * stats.t.ppf(0.975, counts - 1) * np.sqrt(variances)
+    return abs(np.array([own["interval"][1] - own["interval"][0] for own in ranking]) / expected - 1)
+
+
+def many_answers(folder: Path) -> list[str]:
+    lines = [
+        "| Answers | Rivals | Verdicts | Audit, s | Mean error in an interval's width | Largest |",
+        "|--:|---|--:|--:|--:|--:|",
+    ]
+    for answers in [1000, 2000, 4000, 16_000, 64_000]:
+        for rivals, reach in [("Any", answers - 1), ("Neighbours", 10)]:
+            frame = sparse_log(answers, reach, np.random.default_rng(0))
+            frame.to_csv(folder / "log.csv", index=False)
+            run = command("audit", folder / "log.csv")
+
+            cells = [f"{answers:,}", rivals, f"{len(frame):,}", f"{run.seconds:.2f}", "", ""]
+            if answers <= DENSE_LIMIT:
+                errors = width_errors(frame, run.result["judges"][0]["ranking"])
+                cells[-2:] = f"{errors.mean():.0e}", f"{errors.max():.0e}"
+            lines.append(f"| {' | '.join(cells)} |")
+    return lines
+
+
 def orders(folder: Path) -> list[str]:
     lines = ["| Objects | Beliefs | `weight`, s | `repair`, s | `repair --conditioned`, s |", "|--:|---|--:|--:|--:|"]
     for size, kind in [(16, "Uniform"), (20, "Uniform"), (20, "Confident"), (22, "Uniform")]:
@@ -84,4 +138,4 @@ def orders(folder: Path) -> list[str]:
 
 def run() -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        return [*audits(Path(folder)), "", *orders(Path(folder))]
+        return [*audits(Path(folder)), "", *many_answers(Path(folder)), "", *orders(Path(folder))]

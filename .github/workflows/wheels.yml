@@ -28,7 +28,8 @@ jobs:
       - name: Test the wheel
         shell: bash
         run: |
-          python -m pip install dist/congruo-*.whl torch jax pandas polars 'dask[distributed]' pytest
+          python -m pip install 'pip>=25.1'
+          python -m pip install dist/congruo-*.whl --group test
           python -m pytest python/tests
       - uses: actions/upload-artifact@v4
         with:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from congruo import _frames, _native, _options
 from congruo._commands import warn
 from congruo._read import Data, reading, sources
+from congruo._report import counted
 from congruo._theory import Path
 from congruo.results import Gate, Interval, Rate, _Gated
 
@@ -91,6 +92,8 @@ class JudgeAudit:
     failed: int
     questions: int
     first_wins: Rate
+    position_bias: Rate
+    """The first position's wins where the order is known and varied. Out of 0 if the log cannot show a bias."""
     swaps: Rate
     directions: Directions
     cycles: Rate
@@ -135,6 +138,7 @@ class Audit(_Gated):
         return [
             {"name": judge.name, "verdicts": judge.verdicts, "failed": judge.failed}
             | columns("first_wins", judge.first_wins)
+            | columns("position_bias", judge.position_bias)
             | columns("swaps", judge.swaps)
             | columns("cycles", judge.cycles)
             | {"best": judge.ranking[0].name if judge.ranking else None}
@@ -142,10 +146,11 @@ class Audit(_Gated):
         ]
 
     def _headline(self) -> str:
-        return f"{sum(judge.verdicts for judge in self.judges):,} verdicts of {len(self.judges)} judge(s)"
+        verdicts = sum(judge.verdicts for judge in self.judges)
+        return f"{counted(verdicts, 'verdict')} of {counted(len(self.judges), 'judge')}"
 
     def _shown_columns(self) -> list[str]:
-        return ["name", "verdicts", "failed", "first_wins", "swaps", "swaps_of", "cycles", "cycles_of", "best"]
+        return ["name", "verdicts", "failed", "position_bias", "swaps", "swaps_of", "cycles", "cycles_of", "best"]
 
     def _warnings(self) -> list[str]:
         return self.warnings

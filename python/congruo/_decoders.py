@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, cast
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from congruo import _native
-from congruo._arrays import Floats, floats, like, to_numpy
+from congruo._arrays import Floats, floats, is_from, like, to_numpy
 from congruo._beliefs import MOST_ATOMS, Table
 from congruo._errors import DataError, LimitError
 from congruo._options import whole
@@ -85,8 +85,7 @@ class Decoder:
             offsets, places = np.divmod(offsets, np.uint64(size))
             ids = places.astype(np.int64)
             arguments.insert(0, self.embeddings[sort][ids] if sort in self.embeddings else ids)
-        torch = sys.modules.get("torch")
-        with torch.no_grad() if torch else contextlib.nullcontext():
+        with _inference(self.function):
             answer = self.function(*arguments)
         what = f"the answer of the decoder of `{self.relation.name}`"
         array = to_numpy(answer, what)
@@ -95,3 +94,24 @@ class Decoder:
         if array.dtype == np.bool_ and self.logits:
             array = np.where(array, np.inf, -np.inf)
         return floats(array, what).reshape(-1)
+
+
+@contextlib.contextmanager
+def _inference(function: Callable[..., Any]) -> Iterator[None]:
+    """Turns off PyTorch's gradients, and the training mode of a module or of a method's module.
+
+    In training mode dropout would make the beliefs random, and batch normalisation would make them
+    depend on the batch and change the module's running statistics.
+    """
+    torch = sys.modules.get("torch")
+    owner: Any = getattr(function, "__self__", function)
+    parts = owner.modules() if is_from(owner, "torch.nn", "Module") else ()
+    training = [part for part in parts if part.training]
+    try:
+        for part in training:
+            part.training = False
+        with torch.no_grad() if torch else contextlib.nullcontext():
+            yield
+    finally:
+        for part in training:
+            part.training = True

@@ -14,6 +14,9 @@ from congruo._arrays import is_from
 Column: TypeAlias = tuple[NDArray[np.float64], NDArray[np.bool_]] | list[str | None]
 """Numbers and which of them are empty cells, or text."""
 
+GAME_LISTS = {"games": "score", "judgments": "decision"}
+"""The lists in which Arena-Hard and JudgeBench keep a record for each order, and the key of its verdict."""
+
 
 def is_frame(value: object) -> bool:
     return is_from(value, "pandas", "DataFrame") or is_from(value, "polars", "DataFrame")
@@ -35,7 +38,7 @@ def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, Column]]:
         rows = series.to_list() if name in lists else []
         if any(isinstance(row, list | tuple | np.ndarray) for row in rows):
             items = itertools.zip_longest(*(row if isinstance(row, list | tuple | np.ndarray) else () for row in rows))
-            found += [(f"{name}{place}", _items(cells)) for place, cells in enumerate(items, 1)]
+            found += [(f"{name}{place}", _items(cells, name)) for place, cells in enumerate(items, 1)]
         else:
             found.append((name, convert(series)))
     return found
@@ -53,7 +56,9 @@ def _index(frame: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _items(cells: Sequence[object]) -> Column:
+def _items(cells: Sequence[object], name: str) -> Column:
+    if name in GAME_LISTS:
+        cells = [cell.get(GAME_LISTS[name]) if isinstance(cell, dict) else cell for cell in cells]
     return [None if cell is None else text(cell) for cell in cells]
 
 

@@ -21,6 +21,8 @@ Reduction: TypeAlias = Literal["mean", "sum", "none"]
 Shape: TypeAlias = tuple[int, ...]
 Value = TypeVar("Value")
 
+NO_SECOND_DERIVATIVE = "this loss has no second derivative: ExactLoss has one with native=False"
+
 
 class Evaluator(Protocol):
     """What a framework differentiates. The first `learned` arrays are logits, and the others have no gradient."""
@@ -62,13 +64,18 @@ class Inputs:
             raise DataError(f"the input has nothing for {', '.join(absent)}\n  help: it has {list(inputs)}")
         return [inputs[keys[relation.name]] for relation in self.relations]
 
+    def mask_keys(self, mask: Mapping[str, object]) -> dict[str, str]:
+        """As `keys`, but a name that masks nothing is an error."""
+        keys = self.keys(mask)
+        if len(keys) < len(mask) or any(r.name in keys for r in self.relations[self.learned :]):
+            raise DataError(f"the mask has {list(mask)}\n  help: name only relations that have logits")
+        return keys
+
     def masks(self, mask: Mapping[str, Any] | None, logits: Sequence[Any], xp: Any) -> list[Any]:
         """No arrays without a mask, and else one of each learned relation's shape. `xp` is torch or jax.numpy."""
         if mask is None:
             return []
-        keys = self.keys(mask)
-        if len(keys) < len(mask) or any(r.name in keys for r in self.relations[self.learned :]):
-            raise DataError(f"the mask has {list(mask)}\n  help: name only relations that have logits")
+        keys = self.mask_keys(mask)
         masks = []
         for relation, own in zip(self.relations[: self.learned], logits, strict=False):
             kept = mask[keys[relation.name]] if relation.name in keys else True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,13 +38,12 @@ class Program:
     ) -> None:
         self.__setstate__((choose(theory, only, joint), columns, exact))
 
-    def __getstate__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Theory, bool, bool]:
         return self.theory, self._columns, self._exact
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        """A copy compiles for itself. A program that an earlier release pickled has no `exact`."""
-        self.theory: Theory = state[0]
-        self._columns, self._exact = state[1], any(state[2:])
+    def __setstate__(self, state: tuple[Theory, bool, bool]) -> None:
+        """A copy compiles for itself."""
+        self.theory, self._columns, self._exact = state
         self._native = _native.Program(self.theory._chosen, self._columns, self._exact)
 
     def loss(self, data: Data, **options: Unpack[Reading]) -> float:

@@ -49,6 +49,10 @@ class Entailment(Report):
     notes: list[str]
     world: Beliefs | None
 
+    def __bool__(self) -> bool:
+        """Whether the claim is known to hold."""
+        return self.holds is True
+
     def to_records(self) -> list[dict[str, Any]]:
         facts = [*self.counterexample.numbers, *self.counterexample.true_atoms] if self.counterexample else []
         return [{"atom": f"{fact.relation}({', '.join(fact.args)})", "value": fact.value} for fact in facts]
@@ -74,7 +78,7 @@ class Models(Report):
         return [{"sort": sort, "size": size} for sort, size in self.sizes.items()]
 
     def _headline(self) -> str:
-        return f"{self._json['count']} model(s)"
+        return f"{self._json['count']} {'model' if self.count == 1 else 'models'}"
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,9 @@ class Outcome:
     passed: bool | None
     found: str
 
+    def __bool__(self) -> bool:
+        return self.passed is True
+
 
 @dataclass(frozen=True, repr=False)
 class Outcomes(Report):
@@ -94,6 +101,10 @@ class Outcomes(Report):
     format: int
     passed: bool | None
     tests: list[Outcome]
+
+    def __bool__(self) -> bool:
+        """Whether every test is known to pass."""
+        return self.passed is True
 
     def to_records(self) -> list[dict[str, Any]]:
         return [{"name": test.name, "passed": test.passed, "found": test.found} for test in self.tests]

@@ -21,6 +21,9 @@ from congruo._theory import Relation, Theory, TheoryLike, choose
 Data: TypeAlias = Any
 """Beliefs in any of the forms that `read` lists. Their types are those of packages that need not be installed."""
 
+_LOG_LISTS = ("judge", *_frames.GAME_LISTS)
+"""The columns of a judge's log that may hold lists."""
+
 _FOR_TABLES = ("args", "value", "outcome", "map", "filter", "repeats", "encoding", "votes", "question")
 _FOR_ARRAYS = ("objects", "embeddings")
 
@@ -115,7 +118,7 @@ def _by_label(matrix: Any, options: Reading) -> dict[str, Any]:
 def _tables(theory: Theory, data: Data, options: Reading, by: str | None) -> dict[str, Beliefs]:
     _refuse(options, _FOR_ARRAYS, "frames and files, which name their own objects")
     native = reading(options)
-    lists = {"args", "judge" if native["votes"] else "args", *native["args"], native["value"] or "args"}
+    lists = {"args", *(_LOG_LISTS if native["votes"] else ()), *native["args"], native["value"] or "args"}
     if isinstance(data, Mapping):
         sources = [_source(theory, name, value, lists) for name, value in data.items()]
     else:
@@ -160,7 +163,7 @@ def reading(options: Reading) -> dict[str, Any]:
 def sources(data: Data) -> list[object]:
     """Paths and frames, as the native readers take them without a theory."""
     tables = data if isinstance(data, list | tuple) else [data]
-    lists = {"args", "judge"}
+    lists = {"args", *_LOG_LISTS}
     return [
         (None, len(own), _frames.columns(own, lists)) if _frames.is_frame(own) else os.fspath(own) for own in tables
     ]

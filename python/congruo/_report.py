@@ -11,6 +11,8 @@ import typing
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
+from congruo._errors import UsageError
+
 if TYPE_CHECKING:
     import pandas
     import polars
@@ -22,6 +24,11 @@ SHOWN = 30
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, which must have a regular plural."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(value: object) -> str:
@@ -84,6 +91,13 @@ class Report(ABC):
         report: Self = _load(cls, json.loads(text))
         vars(report).update(others)
         return report
+
+    def __bool__(self) -> bool:
+        """The verdict. An object is true by default, so without this `assert` would pass any result."""
+        raise UsageError(
+            f"a result of type {type(self).__name__} has no verdict, so it is neither true nor false"
+            "\n  help: test one of its fields, or write `is not None`"
+        )
 
     @abstractmethod
     def _headline(self) -> str: ...

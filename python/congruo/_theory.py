@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from congruo import _native
 from congruo._errors import TheoryError
+from congruo._report import counted
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -109,7 +110,7 @@ class Theory:
         return str(self._chosen)
 
     def __repr__(self) -> str:
-        return f"<Theory {self._title!r} of {len(self.sentences)} sentence(s)>"
+        return f"<Theory {self._title!r} of {counted(len(self.sentences), 'sentence')}>"
 
 
 TheoryLike: TypeAlias = Theory | Path

@@ -78,7 +78,8 @@ def assert_consistent(
 
     There is a function for each relation. It takes objects, and returns a truth value, a probability or, for a
     `number` relation, a number. `objects` draws one object; with several open sorts it is a mapping by sort. The
-    objects of a listed sort are its names, and those of a range are integers.
+    objects of a listed sort are its names, and those of a range are integers. Values that are equal
+    are one object.
     """
     chosen = choose(theory, only)
     open_sorts = [sort for sort in chosen.sorts if sort not in chosen.members]
@@ -96,7 +97,10 @@ def assert_consistent(
             arrays[key] = np.array(values, dtype=float).reshape([len(axis) for axis in axes])
         return _broken(chosen, read(chosen, arrays, objects={sort: len(own) for sort, own in picked.items()}))
 
-    lists = {sort: strategies.lists(cast(Any, drawn[sort]), min_size=1, max_size=max_size) for sort in open_sorts}
+    lists = {
+        sort: strategies.lists(cast(Any, drawn[sort]), min_size=1, max_size=max_size).map(_distinct)
+        for sort in open_sorts
+    }
     settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=True)
     try:
         picked = hypothesis.find(strategies.fixed_dictionaries(lists), lambda own: bool(broken(own)), settings=settings)
@@ -109,6 +113,28 @@ def assert_consistent(
         lines.append("  at " + ", ".join(f"{variable} = {name}" for variable, name in worst.bindings.items()))
         lines.append("  where " + ", ".join(f"{atom} is {belief:g}" for atom, belief in worst.atoms.items()))
     raise AssertionError("\n".join(lines))
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    """The first of each set of equal values. They need not be hashable."""
+    kept: list[Any] = []
+    for value in values:
+        if not any(_equal(value, other) for other in kept):
+            kept.append(value)
+    return kept
+
+
+def _equal(a: Any, b: Any) -> bool:
+    """As a list's `in` has it, but arrays are compared whole, also inside containers."""
+    if a is b:
+        return True
+    if hasattr(a, "__array__") and hasattr(b, "__array__"):
+        return np.array_equal(a, b)
+    if type(a) is type(b) and type(a) in (list, tuple):
+        return len(a) == len(b) and all(map(_equal, a, b))
+    if type(a) is type(b) is dict:
+        return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
+    return bool(a == b)
 
 
 def _member(name: str) -> int | str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from congruo._errors import UsageError
 from congruo._exact import Call, Exact
 from congruo._layered import Operations
-from congruo._loss import Evaluator, Loss, Reduction
+from congruo._loss import NO_SECOND_DERIVATIVE, Evaluator, Loss, Reduction
 from congruo._options import Objects
 from congruo._theory import TheoryLike
 
@@ -50,6 +50,7 @@ class ConsistencyLoss:
         self, logits: Mapping[str, ArrayLike], mask: Mapping[str, ArrayLike] | None = None
     ) -> dict[str, jax.Array]:
         """The loss of each sentence by itself."""
+        self._loss.mask_keys(mask or {})
         return {name: _proxy(rule, logits, rule.own(mask)) for name, rule in self._loss.rules().items()}
 
 
@@ -161,8 +162,18 @@ def _differentiable(loss: Evaluator, arrays: list[jax.Array]) -> jax.Array:
     return _evaluate(loss, arrays, False)[0]
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _gradients(loss: Evaluator, arrays: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
+    return _evaluate(loss, arrays, True)
+
+
+@_gradients.defjvp
+def _refuse(loss: Evaluator, primals: Any, tangents: Any) -> NoReturn:
+    raise RuntimeError(NO_SECOND_DERIVATIVE)
+
+
 @_differentiable.defjvp
 def _forward(loss: Evaluator, primals: Any, tangents: Any) -> tuple[jax.Array, Any]:
-    losses, gradients = _evaluate(loss, primals[0], True)
+    losses, gradients = _gradients(loss, primals[0])
     pairs = zip(gradients, tangents[0], strict=False)
     return losses, sum((gradient * tangent).reshape(*losses.shape, -1).sum(-1) for gradient, tangent in pairs)

@@ -25,6 +25,9 @@ class Trial:
     found: float
     outcome: Outcome
 
+    def __bool__(self) -> bool:
+        return self.outcome == "passed"
+
 
 @dataclass(frozen=True)
 class Untested:
@@ -56,6 +59,9 @@ class _Gated(Report):
         if self.gate is None:
             raise UsageError("the run has no limit to pass\n  help: give one, such as max_violations=0")
         return bool(self.gate)
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def _remarks(self) -> list[str]:
         if self.gate is None:
@@ -471,6 +477,10 @@ class Lint(Report):
     warnings: list[str]
     never_apply: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        """Whether the theory is known to be satisfiable."""
+        return self.satisfiable is True
 
     def to_records(self) -> list[dict[str, Any]]:
         findings = [(name, "is in a clash") for name in self.clash]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar, cast
 
 import torch
 
 from congruo._arrays import to_numpy
 from congruo._exact import Call, Compiled, Exact
 from congruo._layered import Index, Operations
-from congruo._loss import Evaluator, Loss, Reduction
+from congruo._loss import NO_SECOND_DERIVATIVE, Evaluator, Loss, Reduction
 from congruo._options import Objects
 from congruo._theory import TheoryLike
 
@@ -50,6 +50,7 @@ class ConsistencyLoss(torch.nn.Module):
         self, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None = None
     ) -> dict[str, torch.Tensor]:
         """The loss of each sentence by itself."""
+        self._loss.mask_keys(mask or {})
         return {name: _proxy(rule, logits, rule.own(mask)) for name, rule in self._loss.rules().items()}
 
     def extra_repr(self) -> str:
@@ -122,6 +123,18 @@ def _take(tensor: torch.Tensor, index: Index, copies: dict[object, Any]) -> torc
     return tensor.index_select(0, copies[key])
 
 
+def _grad(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[torch.Tensor], Any]:
+    """`torch.func.grad`, which by itself gives zeros in inference mode in PyTorch 2.6."""
+
+    def gradient(tensor: torch.Tensor) -> Any:
+        if not torch.is_inference_mode_enabled():
+            return torch.func.grad(function)(tensor)
+        with torch.inference_mode(False):
+            return torch.func.grad(function)(tensor.clone())
+
+    return gradient
+
+
 _OPERATIONS = Operations(
     xp=torch,
     array=torch.as_tensor,
@@ -131,7 +144,7 @@ _OPERATIONS = Operations(
     ln_sigmoid=torch.nn.functional.logsigmoid,
     ln_softmax=lambda tensor: tensor.log_softmax(1),
     fixed=lambda tensor: tensor.detach(),
-    grad=torch.func.grad,
+    grad=_grad,
 )
 
 
@@ -172,19 +185,30 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*output[1:])
-        ctx.others = len(inputs) - 1 - len(output)
+        ctx.loss, _, *tensors = inputs
+        ctx.unlearned = len(tensors) - ctx.loss.learned
+        # Under nested transformations a tensor can hide that an outer one tracks it, and then the
+        # slopes were not asked for. The inputs are kept in their place.
+        ctx.has_slopes = len(output) > 1
+        ctx.save_for_backward(*(output[1:] if ctx.has_slopes else tensors))
 
     @staticmethod
     def backward(ctx: Any, *seeds: Any) -> tuple[torch.Tensor | None, ...]:
         seed, *by_slopes = seeds
         if any(own is not None for own in by_slopes):
-            raise RuntimeError("this loss has no second derivative: ExactLoss has one with native=False")
-        slopes = [
+            raise RuntimeError(NO_SECOND_DERIVATIVE)
+        slopes = ctx.saved_tensors if ctx.has_slopes else _Function.apply(ctx.loss, True, *ctx.saved_tensors)[1:]
+        gradients = [
             None if seed is None else g * seed.to(g.device).reshape(seed.shape + (1,) * (g.ndim - seed.ndim))
-            for g in ctx.saved_tensors
+            for g in slopes
         ]
-        return None, None, *slopes, *[None] * ctx.others
+        return None, None, *gradients, *[None] * ctx.unlearned
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        raise NotImplementedError(
+            "this loss has no forward mode and no second derivative: ExactLoss has both with native=False"
+        )
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[Any, ...], *args: Any) -> tuple[tuple[torch.Tensor, ...], tuple[int, ...]]:

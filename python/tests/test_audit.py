@@ -47,7 +47,7 @@ def test_the_scores_are_those_of_a_general_optimiser():
 
 def test_limits_and_a_page(tmp_path):
     assert congruo.audit(LOG, max_bias=0.1, html=tmp_path / "page.html").passed
-    assert not congruo.audit(LOG, max_swaps=0.01).passed and "<h1>Passed" in (tmp_path / "page.html").read_text()
+    assert not congruo.audit(LOG, max_swaps=0.01) and "<h1>Passed" in (tmp_path / "page.html").read_text()
 
 
 def test_judges_are_compared_question_by_question():
@@ -56,3 +56,14 @@ def test_judges_are_compared_question_by_question():
     audit = congruo.audit(LOG)
     assert found.passed and found.paired[0].to == audit.judge("two").swaps.share
     assert found.checks[0].sentence("cycles").sliced.broken == audit.judge("one").cycles
+
+
+def test_a_frame_of_games_has_both_orders():
+    verdicts = {"q1": ["A>B", "A>>B"], "q2": ["B>A", "A>B"]}
+    rows = [
+        {"uid": uid, "model": "new", "baseline": "base", "games": [{"score": score} for score in scores]}
+        for uid, scores in verdicts.items()
+    ]
+    for frame in [pd.DataFrame(rows), pl.DataFrame(rows)]:
+        (judge,) = congruo.audit(frame).judges
+        assert (judge.swaps.share, judge.position_bias.share, judge.ranking[0].name) == (0.5, 0.75, "new")

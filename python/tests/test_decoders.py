@@ -118,3 +118,22 @@ def test_a_faulty_decoder(sample):
         check(lambda a, b: a + 2.0)
     with pytest.raises(congruo.UsageError, match="how many objects"):
         check(broken, None)
+
+
+def test_a_module_is_checked_in_evaluation_mode_and_left_as_it_was():
+    class Decoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout(), torch.nn.Linear(3, 1))
+
+        def forward(self, a, b):
+            return self.layers(a - 2 * b)
+
+    module, embeddings = Decoder(), torch.tensor(X[:8, :3], dtype=torch.float32)
+
+    def loss(decoder):
+        return congruo.check(RULE, {"G": decoder}, embeddings=embeddings, logits=True).loss
+
+    found = [loss(module), loss(module.forward)]
+    assert all(part.training for part in module.modules()) and not module.layers[0].running_mean.any()
+    assert found == [loss(module.eval())] * 2

@@ -1,11 +1,13 @@
 """Gates from Python, and the workflow that the manual gives for CI."""
 
+import importlib.metadata
 import os
 import pickle
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -46,6 +48,7 @@ def test_no_gate_passes_on_nothing(gate):
 @pytest.mark.parametrize("gate", GATES)
 def test_limits_and_reports(gate, tmp_path):
     assert gate(BAD, max_violations=1, max_broken=0.5).passed
+    assert gate(BAD, max_violations=1) and not gate(BAD, max_violations=0)
     report = gate(BAD, max_broken=0.4, junit=tmp_path / "j.xml", markdown=tmp_path / "s.md")
     assert not report.passed and not report.gate and "broken 0.5, limit 0.4" in repr(report)
     assert "broken in 50.00%" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").get("message")
@@ -57,6 +60,36 @@ def test_a_run_without_a_limit_has_not_passed():
         _ = congruo.check(RULE, GOOD).passed
     theory = pickle.loads(pickle.dumps(congruo.Theory(f"r [max_violations 0]: {RULE}")))
     assert [congruo.check(theory, data).passed for data in (GOOD, BAD)] == [True, False]
+
+
+def test_a_result_is_true_only_if_its_verdict_is_good():
+    assert congruo.check(RULE, GOOD, max_violations=0) and not congruo.check(RULE, BAD, max_violations=0)
+    assert not all(congruo.check(RULE, BAD, max_violations=0).gate.trials)
+    assert congruo.compare(RULE, [BAD, BAD]) and not congruo.compare(RULE, [BAD, BAD | {"animal": np.full(3, 0.1)}])
+    assert congruo.lint(RULE) and not congruo.lint("P & !P")
+    assert congruo.entails("total_order", "!before(x, x)") and not congruo.entails("total_order", "before(x, x)")
+
+    outcomes = congruo.run_tests(f'r: {RULE}\ntest "right": allows {{ animal(a) }}\ntest "wrong": allows {{ dog(a) }}')
+    assert not outcomes and [bool(test) for test in outcomes.tests] == [True, False]
+    assert congruo.run_tests("total_order")
+
+
+@pytest.mark.parametrize("task", [congruo.check, congruo.weight, congruo.explain, congruo.repair])
+def test_a_result_without_a_verdict_is_neither_true_nor_false(task):
+    with pytest.raises(congruo.UsageError, match=r"no limit|no verdict"):
+        bool(task(RULE, BAD))
+
+
+def test_the_wheels_workflow_installs_what_the_tests_import():
+    imported = set()
+    for path in Path(__file__).parent.glob("*.py"):
+        imported.update(re.findall(r"^ *(?:import (\w+)|from (\w+)[\w.]* import)", path.read_text("utf-8"), re.M))
+    modules = {plain or package for plain, package in imported} - sys.stdlib_module_names - {"congruo"}
+
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["dependency-groups"]["test"]
+    providers = importlib.metadata.packages_distributions()
+    assert [module for module in modules if not {name.lower() for name in providers[module]} & set(listed)] == []
+    assert "--group test" in (ROOT / ".github" / "workflows" / "wheels.yml").read_text()
 
 
 def test_a_sampled_decoder_is_judged_on_its_answers():

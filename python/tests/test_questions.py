@@ -53,3 +53,22 @@ def test_a_planted_bug_in_a_comparison_is_shown_in_three_objects():
     with pytest.raises(AssertionError, match="`before_transitive` is broken") as raised:
         congruo.hypothesis.assert_consistent("partial_order", {"before": newer}, versions)
     assert str(raised.value).count("  objects ") == 3
+
+
+@pytest.mark.parametrize(
+    ("objects", "before"),
+    [
+        (strategies.integers(), lambda a, b: a < b),
+        (strategies.sampled_from([0, 0.0, -0.0, 1, True]), lambda a, b: a < b),
+        (strategies.lists(strategies.booleans(), max_size=2), lambda a, b: a < b),
+        (strategies.integers(0, 3).map(lambda n: (np.array([n, 0]),)), lambda a, b: a[0][0] < b[0][0]),
+    ],
+)
+def test_equal_values_are_one_object(objects, before):
+    congruo.hypothesis.assert_consistent("total_order", {"before": before}, objects, examples=40)
+
+
+def test_unequal_values_that_tie_break_a_total_order():
+    with pytest.raises(AssertionError, match="is broken"):
+        by_size = {"before": lambda a, b: abs(a) < abs(b)}
+        congruo.hypothesis.assert_consistent("total_order", by_size, strategies.integers(-2, 2))

@@ -11,6 +11,7 @@ import torch
 
 import congruo
 import congruo.jax
+import congruo.torch
 from congruo.torch import Conditioning, ConsistencyLoss, ExactLoss
 
 GUARDED = "given near/2\nrelation G/2, H/2\nr: forall a, b where near(a, b). G(a, b) -> H(b, a)"
@@ -89,6 +90,12 @@ def test_padding_changes_nothing(kind):
             loss({"G": x}, mask)
 
 
+@pytest.mark.parametrize("module", [congruo.torch, congruo.jax])
+def test_a_misspelt_mask_is_refused_rule_by_rule(module):
+    with pytest.raises(congruo.DataError, match="mask"):
+        module.ConsistencyLoss("G is transitive").by_rule({"G": X[0]}, {"F": False})
+
+
 def test_masks_and_rules_in_jax():
     theory, kept = "t: G(a, b) & G(b, c) -> G(a, c)\ns: H(a, b) -> H(b, a)", X[0] > -1
     expected = ConsistencyLoss(theory).by_rule(data(torch.tensor(X)), {"G": kept})
@@ -119,6 +126,48 @@ def test_transformations(kind):
         value = whole(x @ torch.eye(3))
     assert value.dtype == torch.float32
     torch.testing.assert_close(torch.autograd.grad(value, x)[0], slopes, atol=0.02, rtol=0.02)
+
+
+def scalar_functions(module):
+    """Each loss and layer as a function from a matrix to a number, and whether it has a second derivative."""
+    theory = "G is symmetric"
+    proxy, exact, layer = module.ConsistencyLoss(theory), module.ExactLoss(theory), module.Conditioning(theory)
+    in_framework = module.ExactLoss(theory, native=False)
+    return [
+        (lambda x: proxy({"G": x}), False),
+        (lambda x: exact({"G": x}), False),
+        (lambda x: in_framework({"G": x}), True),
+        (lambda x: (layer({"G": x})["G"] ** 2).sum(), True),
+    ]
+
+
+@pytest.mark.parametrize("which", range(4))
+@pytest.mark.parametrize(
+    ("module", "transforms", "array"), [(congruo.torch, torch.func, torch.tensor), (congruo.jax, jax, jnp.asarray)]
+)
+def test_nested_derivatives_are_right_or_refused(module, transforms, array, which):
+    function, has_second = scalar_functions(module)[which]
+    grad = transforms.grad
+    x = array([[0.0, 1.0], [0.0, -0.5]])
+    direction = array([[1.0, 0.5], [-2.0, 1.0]])
+
+    # The inner derivative is by a weight, so it hides that the outer one tracks the logits.
+    for hidden in [lambda x: function(1 * x), lambda x: transforms.vmap(function)(1 * x[None]).sum()]:
+        nested = grad(lambda x, hidden=hidden: grad(lambda weight: weight * hidden(x))(array(1.0)))
+        np.testing.assert_allclose(nested(x), grad(function)(x), atol=1e-6)
+
+    step = 0.01
+    expected = (grad(function)(x + step * direction) - grad(function)(x - step * direction)) / (2 * step)
+    for hessian_product in [
+        grad(lambda x: (grad(function)(x) * direction).sum()),
+        lambda x: (transforms.hessian(function)(x) * direction).sum((2, 3)),
+        lambda x: (transforms.jacrev(grad(function))(x) * direction).sum((2, 3)),
+    ]:
+        if has_second:
+            np.testing.assert_allclose(hessian_product(x), expected, atol=1e-3)
+        else:
+            with pytest.raises(RuntimeError, match="no second derivative"):
+                hessian_product(x)
 
 
 def test_projection():
