@@ -86,17 +86,25 @@ pub(crate) fn counts(judge: &JudgeAudit) -> String {
     )
 }
 
+fn position_title(judge: &JudgeAudit) -> String {
+    let mut title = "Wins for the first position".to_owned();
+    if judge.position_bias.of == 0 {
+        title += " (the log cannot show a bias)";
+    } else if judge.position_bias.of < judge.first_wins.of {
+        title += ", with the orders weighted equally";
+    }
+    if let Some(side) = favoured(judge) {
+        title += &format!(" (it favours the {side})");
+    }
+    title
+}
+
 pub(crate) fn rates(judge: &JudgeAudit) -> Rows {
-    let first = match favoured(judge) {
-        Some(side) => format!(" (it favours the {side})"),
-        None if judge.position_bias.of == 0 => " (the log cannot show this)".to_owned(),
-        None => String::new(),
-    };
     let mut rows = header(&["", "count", "of", "share", "95% interval"]);
     let mut add = |title: &str, rate: &Rate| {
         rows.push([title.to_owned(), count(rate.count), count(rate.of)].into_iter().chain(rate.cells()).collect())
     };
-    add(&format!("Wins for the first position{first}"), &judge.position_bias);
+    add(&position_title(judge), &judge.position_bias);
     add("Pairs that change with the order", &judge.swaps);
     if judge.swaps.count > 0 {
         add("  the first wins both times", &judge.directions.first);

@@ -1,4 +1,5 @@
-//! An audit of pairwise judges: whether the order matters, whether they go round in circles, and what they rank first.
+//! An audit of pairwise judges: whether the order matters, whether they go round in circles, and
+//! what they rank first.
 //!
 //! ```no_run
 //! use congruo::audit::{AuditOptions, audit};
@@ -52,11 +53,14 @@ const RULES: [&str; 4] = ["swaps", "both_first", "both_second", "cycles"];
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AuditOptions {
-    /// Of these, `question`, `args`, `outcome`, `map`, `filter`, `encoding` and `max_inflated` apply.
+    /// Of these, `question`, `args`, `outcome`, `map`, `filter`, `encoding` and `max_inflated`
+    /// apply.
     pub reading: ReadOptions,
-    /// The column that names the judges. Without it, one such as `judge` is looked for, or else each file is a judge.
+    /// The column that names the judges. Without it, one such as `judge` is looked for, or else
+    /// each file is a judge.
     pub by: Option<String>,
-    /// Take the scores' intervals from so many resamples of the questions, and not from the sandwich estimator.
+    /// Take the scores' intervals from so many resamples of the questions, and not from the
+    /// sandwich estimator.
     pub bootstrap: usize,
     /// Seeds the resamples, and the estimate of the intervals past 2,000 answers.
     pub seed: u64,
@@ -181,7 +185,8 @@ impl Auditor<'_> {
     }
 
     fn broken_share(self, slices: &Slices) -> Rate {
-        // The triangles of one question share their pairs, and can be worth no more trials than those.
+        // The triangles of one question share their pairs, and can be worth no more trials than
+        // those.
         let pairs = self.judge.pairs.iter().filter(|pair| pair.is_proper()).count();
         let shares = (0..).zip(&slices.by_object).map(|(question, &[count, of])| Share { question, count, of });
         capped_rate(self.log, shares, pairs as u64)

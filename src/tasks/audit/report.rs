@@ -26,7 +26,8 @@ pub struct Audit {
     pub notes: Vec<String>,
 }
 
-/// One judge of an [`Audit`]. Every interval is at 95%, and takes the verdicts on one question to be dependent.
+/// One judge of an [`Audit`]. Every interval is at 95%, and takes the verdicts on one question to
+/// be dependent.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct JudgeAudit {
@@ -63,13 +64,15 @@ pub struct JudgeAudit {
     pub order: ConsistentOrder,
     /// The comparisons that would tell most.
     pub next: Vec<Next>,
-    /// The commands whose `violations` and `groundings` are the counts above; none for a data frame.
+    /// The commands whose `violations` and `groundings` are the counts above; none for a data
+    /// frame.
     pub commands: Option<Commands>,
     /// Why some scores are not finite.
     pub warnings: Vec<String>,
 }
 
-/// The pairs that change with their order, by direction. Both rates are of all the pairs judged in both orders.
+/// The pairs that change with their order, by direction. Both rates are of all the pairs judged in
+/// both orders.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Directions {
@@ -111,18 +114,21 @@ pub struct Question {
 pub struct Ranked {
     /// Its name.
     pub name: String,
-    /// The Bradley–Terry score, in natural logarithms with mean 0. It is infinite for an answer that is never beaten by
-    /// the others or never beats them, and none if the verdicts do not place it.
+    /// The Bradley–Terry score, in natural logarithms with mean 0. It is infinite for an answer
+    /// that is never beaten by the others or never beats them, and none if the verdicts do not
+    /// place it.
     #[serde(serialize_with = "json::optional_real")]
     pub score: Option<f64>,
     /// The score's interval.
     #[serde(serialize_with = "json::interval")]
     pub interval: [f64; 2],
-    /// Which piece of the graph of comparisons it is in, from 0. Scores of different pieces cannot be compared.
+    /// Which piece of the graph of comparisons it is in, from 0. Scores of different pieces cannot
+    /// be compared.
     pub piece: usize,
     /// How many verdicts it took part in.
     pub verdicts: u64,
-    /// Its place, from 1, once the inconsistent verdicts are dropped; none if it is then in no verdict.
+    /// Its place, from 1, once the inconsistent verdicts are dropped; none if it is then in no
+    /// verdict.
     pub place_if_consistent: Option<usize>,
 }
 
@@ -156,7 +162,8 @@ pub struct Next {
 pub struct Agreement {
     /// Their names.
     pub judges: [String; 2],
-    /// The pairs of answers to one question on which they agree, among those that both judged. A tie agrees with a tie.
+    /// The pairs of answers to one question on which they agree, among those that both judged. A
+    /// tie agrees with a tie.
     pub pairs: Rate,
     /// The same, among the pairs that neither finds even.
     pub without_ties: Rate,

@@ -173,7 +173,8 @@ impl<'a> Sandwich<'a> {
         Ok(moments.into_iter().zip(modelled).collect())
     }
 
-    /// Estimates the diagonal of H⁺. It is a sandwich too, since H = B Bᵀ with a column for each edge.
+    /// Estimates the diagonal of H⁺. It is a sandwich too, since H = B Bᵀ with a column for each
+    /// edge.
     fn sketch_modelled(&self, seed: u64) -> Result<Vec<f64>> {
         let mut edges = Columns::default();
         for edge in self.information.edges() {

@@ -42,7 +42,8 @@ pub(super) enum Verdicts {
     One(usize),
     /// In the row's order, and then in the other. Both name the winner by its place in the row.
     BothOrders([usize; 2]),
-    /// In the row's order, and then perhaps in the other. Each names the winner by where it was shown.
+    /// In the row's order, and then perhaps in the other. Each names the winner by where it was
+    /// shown.
     Games(Vec<usize>),
     /// Whether the first wins, they tie, and the second wins.
     OneHot([usize; 3]),

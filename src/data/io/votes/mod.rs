@@ -36,7 +36,8 @@ pub(crate) struct Log {
     pub judges: Vec<Judge>,
     pub answers: Vec<String>,
     pub questions: Vec<String>,
-    /// By question, ascending. The turns of one conversation are separate questions, but one cluster.
+    /// By question, ascending. The turns of one conversation are separate questions, but one
+    /// cluster.
     pub clusters: Vec<u32>,
     pub notes: Vec<String>,
 }

@@ -17,7 +17,8 @@ use crate::data::io::source::stem;
 use crate::data::io::{ReadOptions, Source, json};
 use crate::{Error, Result};
 
-/// A judge column with more names than this is one of voters, each with too few votes to be audited.
+/// A judge column with more names than this is one of voters, each with too few votes to be
+/// audited.
 const JUDGE_LIMIT: usize = 50;
 
 pub(super) struct VoteTable {

@@ -11,7 +11,8 @@ use crate::regions::normal;
 
 const SCORES: [f64; 4] = [0.9, 0.2, -0.3, -0.8];
 
-/// Each question has its own liking for each answer and for the first position, both with this `spread`.
+/// Each question has its own liking for each answer and for the first position, both with this
+/// `spread`.
 fn simulate(questions: usize, spread: f64, seed: u64) -> Log {
     let (mut random, mut pairs) = (ChaCha8Rng::seed_from_u64(seed), Vec::new());
     for question in 0..questions as u32 {
