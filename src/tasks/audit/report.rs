@@ -26,7 +26,8 @@ pub struct Audit {
     pub notes: Vec<String>,
 }
 
-/// One judge of an [`Audit`]. Every interval is at 95%, and takes the verdicts on one question to be dependent.
+/// One judge of an [`Audit`]. Every interval is at 95%, and takes the verdicts on one question to
+/// be dependent.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct JudgeAudit {
@@ -40,8 +41,13 @@ pub struct JudgeAudit {
     pub failed: u64,
     /// On how many questions it gave any.
     pub questions: usize,
-    /// The verdicts won by the answer shown first, among those that are not ties.
+    /// The verdicts won by the answer shown first, among those that are not ties. It
+    /// depends on which answers were put first, as well as on the judge.
     pub first_wins: Rate,
+    /// The first position's share of the wins where the log shows the order and this varied, so
+    /// that a fair judge has a half. It is `first_wins` if the order looks shuffled. Otherwise the
+    /// two orders of each pair have equal weight. It is out of 0 if the log cannot show a bias.
+    pub position_bias: Rate,
     /// The pairs whose verdict changes with their order, among those judged in both.
     pub swaps: Rate,
     /// Which way those go.
@@ -58,13 +64,15 @@ pub struct JudgeAudit {
     pub order: ConsistentOrder,
     /// The comparisons that would tell most.
     pub next: Vec<Next>,
-    /// The commands whose `violations` and `groundings` are the counts above; none for a data frame.
+    /// The commands whose `violations` and `groundings` are the counts above; none for a data
+    /// frame.
     pub commands: Option<Commands>,
     /// Why some scores are not finite.
     pub warnings: Vec<String>,
 }
 
-/// The pairs that change with their order, by direction. Both rates are of all the pairs judged in both orders.
+/// The pairs that change with their order, by direction. Both rates are of all the pairs judged in
+/// both orders.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Directions {
@@ -106,18 +114,21 @@ pub struct Question {
 pub struct Ranked {
     /// Its name.
     pub name: String,
-    /// The Bradley–Terry score, in natural logarithms with mean 0. It is infinite for an answer that is never beaten by
-    /// the others or never beats them, and none if the verdicts do not place it.
+    /// The Bradley–Terry score, in natural logarithms with mean 0. It is infinite for an answer
+    /// that is never beaten by the others or never beats them, and none if the verdicts do not
+    /// place it.
     #[serde(serialize_with = "json::optional_real")]
     pub score: Option<f64>,
     /// The score's interval.
     #[serde(serialize_with = "json::interval")]
     pub interval: [f64; 2],
-    /// Which piece of the graph of comparisons it is in, from 0. Scores of different pieces cannot be compared.
+    /// Which piece of the graph of comparisons it is in, from 0. Scores of different pieces cannot
+    /// be compared.
     pub piece: usize,
     /// How many verdicts it took part in.
     pub verdicts: u64,
-    /// Its place, from 1, once the inconsistent verdicts are dropped; none if it is then in no verdict.
+    /// Its place, from 1, once the inconsistent verdicts are dropped; none if it is then in no
+    /// verdict.
     pub place_if_consistent: Option<usize>,
 }
 
@@ -151,7 +162,8 @@ pub struct Next {
 pub struct Agreement {
     /// Their names.
     pub judges: [String; 2],
-    /// The pairs of answers to one question on which they agree, among those that both judged. A tie agrees with a tie.
+    /// The pairs of answers to one question on which they agree, among those that both judged. A
+    /// tie agrees with a tie.
     pub pairs: Rate,
     /// The same, among the pairs that neither finds even.
     pub without_ties: Rate,
@@ -173,27 +185,46 @@ pub struct Commands {
 
 impl Commands {
     pub(super) fn new(judge: &Judge, files: &[Option<String>], reading: &ReadOptions) -> Option<Self> {
-        let files: Vec<&str> =
-            judge.sources.iter().map(|&source| files.get(source)?.as_deref()).collect::<Option<_>>()?;
-        let joined = |pairs: &(String, String)| format!("{}={}", pairs.0, pairs.1);
-        let own = judge.column.as_ref().map(|column| (column.clone(), judge.name.clone()));
-        let is_other =
-            |filter: &&(String, String)| own.as_ref().is_none_or(|own| !own.0.eq_ignore_ascii_case(&filter.0));
-        let mut flags: Vec<(&str, String)> =
-            reading.filter.iter().filter(is_other).chain(&own).map(|pair| ("--where", joined(pair))).collect();
-        flags.extend(reading.map.iter().map(|pair| ("--map", joined(pair))));
-        flags.extend((!reading.args.is_empty()).then(|| ("--args", reading.args.join(","))));
-        let single =
-            [("--question", &reading.question), ("--outcome", &reading.outcome), ("--encoding", &reading.encoding)];
-        flags.extend(single.into_iter().filter_map(|(flag, value)| Some((flag, value.clone()?))));
-        let flags = flags.iter().map(|(flag, value)| {
-            format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, for_shell(value))
-        });
-        let words: Vec<String> = files.into_iter().map(for_shell).chain(["--votes".to_owned()]).chain(flags).collect();
+        let mut words = Vec::new();
+        for &source in &judge.sources {
+            words.push(for_shell(files.get(source)?.as_deref()?));
+        }
+        words.push("--votes".to_owned());
+        for (flag, value) in reading_flags(judge, reading) {
+            // After a space, such a value would be taken for a flag.
+            let separator = if value.starts_with('-') { '=' } else { ' ' };
+            words.push(format!("{flag}{separator}{}", for_shell(&value)));
+        }
+
         let all = format!("congruo check judging {}", words.join(" "));
         let [first_wins, swaps, cycles] = ["first_wins", "swaps", "cycles"].map(|rule| format!("{all} --only {rule}"));
         Some(Self { all, first_wins, swaps, cycles })
     }
+}
+
+/// The flags, with their values, under which `check` reads just this judge's verdicts.
+fn reading_flags(judge: &Judge, reading: &ReadOptions) -> Vec<(&'static str, String)> {
+    let mut flags = Vec::new();
+    for (column, value) in &reading.filter {
+        // Filters on one column are alternatives, and would let other judges in.
+        if !judge.column.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(column)) {
+            flags.push(("--where", format!("{column}={value}")));
+        }
+    }
+    if let Some(column) = &judge.column {
+        flags.push(("--where", format!("{column}={}", judge.name)));
+    }
+
+    flags.extend(reading.map.iter().map(|(verdict, meaning)| ("--map", format!("{verdict}={meaning}"))));
+    if !reading.args.is_empty() {
+        flags.push(("--args", reading.args.join(",")));
+    }
+    for (flag, value) in
+        [("--question", &reading.question), ("--outcome", &reading.outcome), ("--encoding", &reading.encoding)]
+    {
+        flags.extend(value.clone().map(|value| (flag, value)));
+    }
+    flags
 }
 
 fn for_shell(word: &str) -> String {
