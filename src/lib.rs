@@ -76,4 +76,6 @@ pub use tasks::program::{Gradient, GradientOptions, Program, gradient};
 pub use tasks::prove;
 pub use tasks::support::log_support;
 pub use tasks::truth::{GroundTensor, TruthTable};
-pub use tasks::{audit, entails, expectations, explain, import, lint, models, regions, repair, suggest, weight};
+pub use tasks::{
+    audit, entails, expectations, explain, import, lint, models, needed, regions, repair, suggest, weight,
+};

@@ -11,21 +11,37 @@ import importlib
 from typing import TYPE_CHECKING
 
 from congruo import results
-from congruo._audit import Audit, audit
 from congruo._beliefs import Beliefs
-from congruo._coherent import Posterior, Projection, posterior, project
-from congruo._commands import check, coherence, compare, condition, explain, repair, set_threads, weight
+from congruo._commands import check, coherence, compare, explain, set_threads, weight
 from congruo._decoders import REGIONS, region
 from congruo._errors import CongruoWarning, DataError, Error, FileError, LimitError, TheoryError, UsageError
 from congruo._native import VERSION
 from congruo._needed import score_needed
 from congruo._program import Program
-from congruo._prove import Proof, prove
-from congruo._questions import Entailment, Models, Outcomes, entails, lint, models, run_tests
+from congruo._prove import prove
+from congruo._questions import entails, lint, models, run_tests
 from congruo._read import read, read_split
-from congruo._rules import Imported, Suggestions, import_theory, suggest
+from congruo._repair import condition, posterior, project, repair
 from congruo._theory import Relation, Sentence, Theory
-from congruo.results import Check, Coherence, Comparison, Explanation, Lint, Repair, Weight
+from congruo._without_theory import audit, import_theory, suggest
+from congruo.results import (
+    Audit,
+    Check,
+    Coherence,
+    Comparison,
+    Entailment,
+    Explanation,
+    Imported,
+    Lint,
+    Models,
+    Outcomes,
+    Posterior,
+    Projection,
+    Proof,
+    Repair,
+    Suggestions,
+    Weight,
+)
 
 __version__ = VERSION
 

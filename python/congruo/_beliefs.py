@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from congruo._arrays import Floats
 from congruo._errors import LimitError
+from congruo._native import WideForm
 
 MOST_ATOMS = 2**29
 """The most atoms of one relation that are spelled out."""
@@ -56,6 +57,7 @@ class Beliefs(Mapping[str, Floats]):
         self._mirrored: dict[str, NDArray[np.uint64]] = {}
         self._states_scale = False
         self._files: list[Path] = []
+        self._form: WideForm | None = None
 
     def _fill(self, relation: str) -> float:
         """The probability of the relation's unlisted atoms, or NaN."""

@@ -16,7 +16,7 @@ from congruo import _native
 from congruo._arrays import Floats, floats, is_from, like, to_numpy
 from congruo._beliefs import MOST_ATOMS, Table
 from congruo._errors import DataError, LimitError
-from congruo._options import whole
+from congruo._request import request
 from congruo._theory import Relation
 
 Array = TypeVar("Array")
@@ -32,12 +32,18 @@ def region(embeddings: Array, name: Region, *, points: int = 300, reach: float =
     `data` gives at most `points` of the embeddings themselves. `interpolation` draws from a Gaussian with their mean
     and variance on each axis. `extrapolation` draws from a shell outside their bounding box, `reach` widths deep.
     """
+    reaching = {"reach": reach} if name == "extrapolation" else {}
+    return draw_points(embeddings, {"region": name, "points": points, "region_seed": seed, **reaching})
+
+
+def draw_points(embeddings: Array, options: Mapping[str, Any]) -> Array:
+    """As `region`, from the keywords of `congruo.read`."""
     array = floats(to_numpy(embeddings, "embeddings"), "embeddings")
     if array.ndim == 0:
         raise DataError("the embeddings are one number\n  help: give a row for each object")
     row = array.shape[1:]
     flat = array.astype(np.float64, copy=False).reshape(-1)
-    drawn = _native.region(flat, math.prod(row), name, whole("points", points, 1), reach, whole("seed", seed))
+    drawn = _native.region(request("read", options), flat, math.prod(row))
     return cast(Array, like(drawn.reshape(-1, *row), embeddings))
 
 

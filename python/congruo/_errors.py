@@ -1,16 +1,8 @@
-"""Exceptions, whose messages are those of the command line."""
-
-import re
+"""Exceptions. Their messages are those of the command line, with keywords in place of flags."""
 
 
 class Error(Exception):
     """Anything that Congruo refuses."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        if flag := re.search(r"help: .*?--([a-z]+(?:-[a-z]+)*)", message):
-            keyword = flag[1].replace("-", "_")
-            self.add_note(f"  note: in Python, a flag such as --{flag[1]} is the keyword argument {keyword}=")
 
 
 class TheoryError(Error, ValueError):

@@ -1,12 +1,12 @@
-"""The keyword arguments that several functions share, with their defaults and checks."""
+"""The keywords of each function: those of its request, and those that are about data in memory."""
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from congruo import _generated
 from congruo._errors import UsageError
 from congruo._theory import Path
 
@@ -15,73 +15,85 @@ Objects: TypeAlias = Names | Mapping[str, Names]
 
 Missing: TypeAlias = float | Literal["skip"]
 
-LIMIT = 3600.0
 
-
-class Reading(TypedDict, total=False):
+class Reading(_generated.ReadKeywords, total=False):
     """How to read data. See `congruo.read`."""
 
-    logits: bool
-    missing: Missing | Mapping[str, Missing] | None
     missing_for: Mapping[str, Missing]
-    domain: Literal["theory", "all"]
-    encoding: str | None
-    votes: bool
-    question: str | None
-    clamp: float | None
     objects: Objects | None
     embeddings: Any
     batch_size: int
-    args: str | Sequence[str]
-    value: str | None
-    outcome: str | None
-    map: Mapping[Any, str]
-    filter: Mapping[str, Any]
-    repeats: Literal["mean", "max"] | None
     labels: Sequence[str] | Path
 
 
-class Choosing(Reading, total=False):
+class Selecting(TypedDict, total=False):
+    only: str | Iterable[str]
+    """The sentences and groups to use."""
+
+
+class Choosing(Reading, Selecting, total=False):
     """Which sentences to use, and how to read data."""
 
-    only: str | Iterable[str]
+
+class Checking(_generated.CheckKeywords, Choosing, total=False):
+    """The keywords of `congruo.check`."""
 
 
-class Limiting(TypedDict, total=False):
-    """The limits of a gate, and its reports. See `congruo.check`."""
-
-    max_violations: int | None
-    max_broken: float | None
-    min_coverage: float | None
-    strict: bool
-    junit: Path | None
-    markdown: Path | None
+class Explaining(_generated.ExplainKeywords, Choosing, total=False):
+    """The keywords of `congruo.explain`."""
 
 
-class Gating(Choosing, Limiting, total=False):
-    """A gate on some sentences and data."""
+class Comparing(_generated.CompareKeywords, Choosing, total=False):
+    """The keywords of `congruo.compare`."""
 
 
-class Scoring(Gating, total=False):
-    """How to score. See `congruo.check`."""
-
-    joint: bool
-    columns: bool
-    sample: float | None
-    seed: int
-    worst: int
-    unavoidable: bool | None
-    baseline: bool
-    cluster: str | None
-    limit: float
+class Weighing(_generated.WeightKeywords, Choosing, total=False):
+    """The keywords of `congruo.weight`."""
 
 
-def accept(options: Mapping[str, object], kind: Any) -> None:
-    """Refuses a keyword that the `TypedDict` called `kind` lacks, as Python would."""
-    known = sorted(kind.__optional_keys__)
-    for name in options.keys() - set(known):
-        near = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"unexpected keyword argument {name!r}{near}")
+class Cohering(_generated.CoherenceKeywords, Choosing, total=False):
+    """The keywords of `congruo.coherence`."""
+
+
+class Repairing(_generated.RepairKeywords, Choosing, total=False):
+    """The keywords of `congruo.repair` and `congruo.condition`."""
+
+
+class Projecting(_generated.ProjectKeywords, Choosing, total=False):
+    """The keywords of `congruo.project`."""
+
+
+class Conditioning(_generated.PosteriorKeywords, Choosing, total=False):
+    """The keywords of `congruo.posterior`."""
+
+
+class Asking(Selecting, total=False):
+    """What every question about a theory alone takes."""
+
+    given: Any
+    """Data that fixes the `given` and `number` relations that it has, and the objects of their sorts."""
+    encoding: str | None
+    max_inflated: float | None
+
+
+class Linting(_generated.LintKeywords, Asking, total=False):
+    """The keywords of `congruo.lint`."""
+
+    sizes: Mapping[str, int] | None
+
+
+class Entailing(_generated.EntailsKeywords, Asking, total=False):
+    """The keywords of `congruo.entails`."""
+
+
+class Counting(_generated.ModelsKeywords, Asking, total=False):
+    """The keywords of `congruo.models`."""
+
+    sizes: Mapping[str, int] | None
+
+
+class Proving(_generated.ProveKeywords, Selecting, total=False):
+    """The keywords of `congruo.prove`."""
 
 
 def whole(name: str, value: float, least: int = 0, most: int = 2**63) -> int:
@@ -92,14 +104,8 @@ def whole(name: str, value: float, least: int = 0, most: int = 2**63) -> int:
     return int(value)
 
 
-def seconds(name: str, value: float) -> float:
-    if not value > 0:
-        raise UsageError(f"{name} is {value!r}\n  help: give a number of seconds above 0")
-    return value
-
-
 def missing(options: Reading) -> float | None:
-    """The belief of an unlisted atom: None if there must be none, and NaN if its groundings are skipped."""
+    """The belief of an unlisted atom of an array: None if there must be none, and NaN if it is skipped."""
     value = options.get("missing")
     return None if value is None or isinstance(value, Mapping) else _code(value)
 
@@ -117,30 +123,3 @@ def _code(value: Missing) -> float:
     if isinstance(value, str) or not 0 <= value <= 1:
         raise UsageError(f"missing is {value!r}\n  help: give a probability from 0 to 1, or 'skip'")
     return value
-
-
-def gating(options: Gating, title: str, epsilon: float | None = None) -> dict[str, Any]:
-    """`epsilon` is the limit on the proxy ε, and `title` what reports call the theory."""
-    violations = options.get("max_violations")
-    return {
-        "epsilon": epsilon,
-        "max_violations": None if violations is None else whole("max_violations", violations),
-        "strict": options.get("strict", False),
-        "title": title,
-    } | {name: options.get(name) for name in ("max_broken", "min_coverage", "junit", "markdown")}
-
-
-def scoring(options: Scoring, title: str, epsilon: float | None = None) -> dict[str, Any]:
-    accept(options, Scoring)
-    sample = options.get("sample")
-    return {
-        "columns": options.get("columns", False),
-        "sample": None if sample is None else whole("sample", sample, 1),
-        "seed": whole("seed", options.get("seed", 0)),
-        "worst": whole("worst", options.get("worst", 5), 0, 100_000),
-        "unavoidable": options.get("unavoidable"),
-        "baseline": options.get("baseline", False),
-        "limit": seconds("limit", options.get("limit", LIMIT)),
-        "cluster": options.get("cluster"),
-        "gate": gating(options, title, epsilon),
-    }

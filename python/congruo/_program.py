@@ -8,10 +8,11 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from congruo import _native, _options
+from congruo import _native
 from congruo._beliefs import Beliefs
 from congruo._options import Reading
 from congruo._read import Data, tabulated
+from congruo._request import accept
 from congruo._theory import Theory, TheoryLike, choose
 
 
@@ -64,7 +65,7 @@ class Program:
         return loss, slopes
 
     def _read(self, data: Data, options: Reading) -> Beliefs:
-        _options.accept(options, Reading)
+        accept(options, Reading)
         return tabulated(self.theory, data, options)
 
     def _run(self, batch: Sequence[Beliefs], derivatives: bool) -> list[tuple[float, dict[str, NDArray[np.float64]]]]:

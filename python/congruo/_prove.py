@@ -6,115 +6,69 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Unpack
 
-from congruo import _native
+from congruo import _native, _options
 from congruo._arrays import is_from
 from congruo._errors import UsageError
 from congruo._onnx import singles
-from congruo._options import seconds
 from congruo._read import by_relation, by_sort
-from congruo._report import Report
-from congruo._theory import TheoryLike, choose
-
-Verdict = Literal["proved", "refuted", "unknown"]
-
-
-@dataclass(frozen=True)
-class AtomBelief:
-    """What the model believes at a witness."""
-
-    atom: str
-    belief: float
-
-
-@dataclass(frozen=True)
-class SentenceProof:
-    """The q of the `witness`, which has a point for each variable, and a q that no grounding passes."""
-
-    name: str
-    text: str
-    verdict: Verdict
-    worst_q_bounds: tuple[float, float]
-    witness: dict[str, list[float]] | None
-    coinciding: list[list[str]]
-    beliefs: list[AtomBelief]
-    cells: int
-    obstacle: str | None
-
-
-@dataclass(frozen=True, repr=False)
-class Proof(Report):
-    """What `prove` finds. It is true only if every sentence is proved. As a table it has a row for each."""
-
-    format: int
-    verdict: Verdict
-    epsilon: float
-    sentences: list[SentenceProof]
-
-    def __bool__(self) -> bool:
-        return self.verdict == "proved"
-
-    def to_records(self) -> list[dict[str, Any]]:
-        return [
-            {"sentence": own.name, "verdict": own.verdict, "worst q": own.worst_q_bounds, "obstacle": own.obstacle}
-            for own in self.sentences
-        ]
-
-    def _headline(self) -> str:
-        return f"{self.verdict} at ε = {self.epsilon:g}"
+from congruo._request import accept, running
+from congruo._theory import Theory, TheoryLike, choose, title_of
+from congruo.results import Proof
 
 
 def prove(
     theory: TheoryLike,
     model: Any,
     *,
-    epsilon: float,
-    box: tuple[float, float] | None = None,
     embeddings: Any = None,
-    reach: float = 0.0,
-    radius: float | None = None,
     width: int | None = None,
-    logits: bool = False,
-    budget: float = 30.0,
-    only: str | Iterable[str] = (),
+    **options: Unpack[_options.Proving],
 ) -> Proof:
     """Bounds each sentence's worst violation over all the points of a region, within `budget` seconds.
 
-    `model` is an ONNX file, or maps relations to such files or to PyTorch modules. A module is exported in evaluation
-    mode, which needs the packages onnx and onnxscript; with `box`, `width` says how many numbers its arguments have.
+    The result is true only if every bound is at most `epsilon`, which must be given.
+
+    `model` is an ONNX file or a checkpoint, or maps relations to ONNX files or to PyTorch modules. A module is exported
+    in evaluation mode, which needs the packages onnx and onnxscript; with `box`, `width` says how many numbers its
+    arguments have.
 
     The region is `box` on every axis; or the box round `embeddings`, with each face moved out by `reach` widths; or the
-    points within `radius` of some embedding on every axis.
+    points within `radius` of some embedding on every axis. A checkpoint has embeddings of its own.
     """
-    chosen = choose(theory, only)
-    if (
-        (box is None) == (embeddings is None)
-        or (reach and radius is not None)
-        or (box and (reach or radius is not None))
+    accept(options, _options.Proving)
+    # A reach of 0 moves nothing, and so goes with any region.
+    keywords = {**options, "reach": options.get("reach") or None}
+    with (
+        running("prove", keywords, title_of(theory), theory, model) as request,
+        tempfile.TemporaryDirectory() as folder,
     ):
-        raise UsageError(
-            "a proof needs one region\n  help: give box=, or embeddings= with at most one of reach= and radius="
-        )
-    sorts = [(sort, *singles(rows)) for sort, rows in by_sort(chosen, embeddings, "embeddings").items()]
-    widths, used = {sort: own for sort, _, own in sorts}, [r.name for r in chosen.relations if r.used and not r.given]
+        chosen = choose(theory, options.get("only", ()))
+        sorts = [(sort, *singles(rows)) for sort, rows in by_sort(chosen, embeddings, "embeddings").items()]
+        widths = dict.fromkeys(chosen.sorts, width) | {sort: own for sort, _, own in sorts}
+        return Proof._parse(_native.prove(request, chosen._chosen, _files(chosen, model, widths, folder), sorts))
+
+
+def _files(theory: Theory, model: Any, widths: Mapping[str, int | None], folder: str) -> list[tuple[str | None, Any]]:
+    """Each file, with the relation that it decodes if its outputs do not say. Modules are exported into `folder`."""
     if is_from(model, "torch.nn", "Module"):
+        used = [relation.name for relation in theory.relations if relation.used and not relation.given]
         if len(used) != 1:
             raise UsageError("a module decodes one relation\n  help: pass a mapping from relations to modules")
         model = {used[0]: model}
-    with tempfile.TemporaryDirectory() as folder:
-        files: list[tuple[str | None, Any]] = [] if isinstance(model, Mapping) else [(None, model)]
-        for relation, key in by_relation(chosen, model) if isinstance(model, Mapping) else ():
-            path = model[key]
-            if is_from(path, "torch.nn", "Module"):
-                path = os.path.join(folder, f"{len(files)}.onnx")
-                _export(model[key], [widths.get(sort, width) for sort in relation.sorts], path)
-            files.append((relation.name, path))
-        decoder = _native.Onnx(files)
-    region = None if box is None else (box[0], box[1]), sorts, reach, radius
-    return Proof._parse(decoder.prove(chosen._chosen, region, epsilon, logits, seconds("budget", budget)))
+    if not isinstance(model, Mapping):
+        return [(None, model)]
+
+    files: list[tuple[str | None, Any]] = []
+    for relation, key in by_relation(theory, model):
+        path = model[key]
+        if is_from(path, "torch.nn", "Module"):
+            path = os.path.join(folder, f"{len(files)}.onnx")
+            _export(model[key], [widths[sort] for sort in relation.sorts], path)
+        files.append((relation.name, path))
+    return files
 
 
 def _export(module: Any, widths: list[int | None], path: str) -> None:

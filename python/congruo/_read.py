@@ -12,10 +12,11 @@ import numpy as np
 from congruo import _frames, _native, _options
 from congruo._arrays import floats, is_from, to_numpy
 from congruo._beliefs import Beliefs, Table
-from congruo._decoders import Decoder
+from congruo._decoders import Decoder, draw_points
 from congruo._errors import DataError, UsageError
 from congruo._onnx import as_callables
 from congruo._options import Names, Objects, Reading
+from congruo._request import accept, keywords, request
 from congruo._theory import Relation, Theory, TheoryLike, choose
 
 Data: TypeAlias = Any
@@ -26,6 +27,7 @@ _LOG_LISTS = ("judge", *_frames.GAME_LISTS)
 
 _FOR_TABLES = ("args", "value", "outcome", "map", "filter", "repeats", "encoding", "votes", "question")
 _FOR_ARRAYS = ("objects", "embeddings")
+_FOR_REGIONS = ("region", "points", "reach", "region_seed")
 
 
 def read(theory: TheoryLike, data: Data, **options: Unpack[Reading]) -> Beliefs:
@@ -47,22 +49,23 @@ def read(theory: TheoryLike, data: Data, **options: Unpack[Reading]) -> Beliefs:
     - `objects`: for arrays and callables, the objects' names or their number; a mapping by sort if there are several.
     - `embeddings`: a row for each object, by sort if there are several. A callable gets one batch of rows for each
       argument of its relation; without embeddings, of the objects' numbers. It returns one number for each atom.
+    - `region`, `points`, `reach`, `region_seed`: try callables or a checkpoint on points that `congruo.region` draws.
     - `batch_size`: the most atoms in one call, 4,096 by default.
     - `votes`, `question`: the tables are a pairwise judge's log, as `congruo.audit` reads it.
     - `args`, `value`, `outcome`, `map`, `filter`, `repeats`, `labels`, `encoding`: as the flags of the command line.
     """
-    _options.accept(options, Reading)
+    accept(options, Reading)
     return tabulated(choose(theory), data, options)
 
 
 def read_split(theory: TheoryLike, data: Data, by: str, **options: Unpack[Reading]) -> dict[str, Beliefs]:
     """Reads frames or files into one structure for each value of the column `by`."""
-    _options.accept(options, Reading)
-    return _tables(choose(theory), data, options, by)
+    accept(options, Reading)
+    return read_tables(choose(theory), data, options, by=by)
 
 
-def tabulated(theory: Theory, data: Data, options: Reading) -> Beliefs:
-    beliefs, decoders = gather(theory, data, options)
+def tabulated(theory: Theory, data: Data, options: Reading, *, keep_wide: bool = False) -> Beliefs:
+    beliefs, decoders = gather(theory, data, options, keep_wide=keep_wide)
     return fill_in(beliefs, decoders)
 
 
@@ -71,7 +74,7 @@ def fill_in(beliefs: Beliefs, decoders: Sequence[Decoder]) -> Beliefs:
     return beliefs
 
 
-def gather(theory: Theory, data: Data, options: Reading) -> tuple[Beliefs, list[Decoder]]:
+def gather(theory: Theory, data: Data, options: Reading, *, keep_wide: bool = False) -> tuple[Beliefs, list[Decoder]]:
     """The beliefs that are at hand, and the decoders that have not been asked yet."""
     if isinstance(data, Beliefs):
         _refuse(options, sorted(Reading.__optional_keys__), "Beliefs that are already read")
@@ -88,7 +91,7 @@ def gather(theory: Theory, data: Data, options: Reading) -> tuple[Beliefs, list[
             return _arrays(theory, data, options)
     elif not (_is_table(data) or (isinstance(data, list | tuple) and data and all(map(_is_table, data)))):
         return _arrays(theory, _by_label(data, options), options)
-    (beliefs,) = _tables(theory, data, options, None).values()
+    (beliefs,) = read_tables(theory, data, options, keep_wide=keep_wide).values()
     return beliefs, []
 
 
@@ -115,49 +118,26 @@ def _by_label(matrix: Any, options: Reading) -> dict[str, Any]:
     return dict(zip(labels, array.T, strict=True))
 
 
-def _tables(theory: Theory, data: Data, options: Reading, by: str | None) -> dict[str, Beliefs]:
+def read_tables(
+    theory: Theory, data: Data, options: Reading, *, by: str | None = None, keep_wide: bool = False
+) -> dict[str, Beliefs]:
+    """From frames, files or a checkpoint: one structure, or one for each value of the column `by`."""
     _refuse(options, _FOR_ARRAYS, "frames and files, which name their own objects")
-    native = reading(options)
-    lists = {"args", *(_LOG_LISTS if native["votes"] else ()), *native["args"], native["value"] or "args"}
+    reading = request("read", {**options, "missing": [options.get("missing"), options.get("missing_for")]})
+
+    # Columns of lists are read only where an option names them, or they have a name that is expected to.
+    named = keywords("read", {"args": options.get("args"), "value": options.get("value")})
+    lists = {"args", *named["args"], *named["value"], *(["judge"] if options.get("votes") else [])}
     if isinstance(data, Mapping):
         sources = [_source(theory, name, value, lists) for name, value in data.items()]
     else:
         tables = data if isinstance(data, list | tuple) else [data]
         sources = [_source(theory, None, value, lists) for value in tables]
-    structures = dict(_native.read(theory._whole, sources, native, by))
-    for beliefs in structures.values():
-        beliefs._clamp = options.get("clamp")
-        with_facts(beliefs, theory)
-    return structures
 
-
-def reading(options: Reading) -> dict[str, Any]:
-    """The keywords for tables, as the native reader takes them."""
-    args, labels = options.get("args", ()), options.get("labels", ())
-    if options.get("repeats") not in (None, "mean", "max"):
-        raise UsageError(f"repeats is {options['repeats']!r}\n  help: give 'mean' or 'max'")
-    if options.get("domain", "theory") not in ("theory", "all"):
-        raise UsageError(f"domain is {options['domain']!r}\n  help: give 'theory' or 'all'")
-    return {
-        "logits": options.get("logits", False),
-        "missing": _options.missing(options),
-        "missing_for": list(_options.missing_for(options).items()),
-        "all_objects": options.get("domain") == "all",
-        "encoding": options.get("encoding"),
-        "args": args.split(",") if isinstance(args, str) else list(args),
-        "votes": options.get("votes", False),
-        "question": options.get("question"),
-        "value": options.get("value"),
-        "outcome": options.get("outcome"),
-        "map": [(_frames.text(name), relation) for name, relation in options.get("map", {}).items()],
-        "filter": [
-            (column, _frames.text(value))
-            for column, values in options.get("filter", {}).items()
-            for value in (values if isinstance(values, list | tuple | set) else [values])
-        ],
-        "repeats": options.get("repeats"),
-        "labels": labels if isinstance(labels, str | os.PathLike) else list(labels),
-    }
+    labels = options.get("labels", ())
+    labels = labels if isinstance(labels, str | os.PathLike) else list(labels)
+    structures = _native.read(reading, theory._whole, sources, labels, by, keep_wide)
+    return {key: with_facts(beliefs, theory) for key, beliefs in structures}
 
 
 def sources(data: Data) -> list[object]:
@@ -233,7 +213,7 @@ def table(relation: Relation, value: Any, logits: bool) -> Table:
 
 def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[Beliefs, list[Decoder]]:
     _refuse(options, _FOR_TABLES, "arrays and callables")
-    logits, found = options.get("logits", False), by_relation(theory, data)
+    logits, found = bool(options.get("logits")), by_relation(theory, data)
     spare = data.keys() - {key for _, key in found}
     # As in an .npz file, names may lie beside the arrays.
     lists = {sort: sort for sort in theory.sorts if sort in spare}
@@ -247,13 +227,20 @@ def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[
     beliefs._unused, beliefs._missing_for = sorted(map(str, spare)), _options.missing_for(options)
     functions = [(relation, data[key]) for relation, key in found if callable(data[key])]
     if not functions:
-        _refuse(options, ["embeddings"], "data without callables")
+        _refuse(options, ["embeddings", *_FOR_REGIONS], "data without callables")
         return beliefs, []
 
     embeddings = {
         sort: rows if is_from(rows, "torch", "Tensor") or is_from(rows, "jax", "Array") else np.asarray(rows)
         for sort, rows in by_sort(theory, options.get("embeddings"), "embeddings").items()
     }
+    if options.get("region") not in (None, "data") or options.get("points") is not None:
+        if not embeddings or tables or objects:
+            raise UsageError(
+                "region= and points= draw new objects from embeddings=, and no array or name can describe those"
+                "\n  help: give callables and embeddings= alone"
+            )
+        embeddings = {sort: draw_points(rows, options) for sort, rows in embeddings.items()}
     sizes = _sizes(theory, beliefs, embeddings)
     beliefs.objects = {**sizes, **objects}
     batch_size = _options.whole("batch_size", options.get("batch_size", 4096), 1)

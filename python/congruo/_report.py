@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import html
 import json
+import sys
 import types
 import typing
 from abc import ABC, abstractmethod
@@ -49,23 +50,20 @@ def figure(value: object) -> str:
 
 @functools.cache
 def _fields(kind: Any) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind)
+    # The generated fields name the classes that are built on them.
+    hints = typing.get_type_hints(kind, localns={"results": sys.modules["congruo.results"]})
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
-@functools.cache
-def _defaulted(kind: Any) -> set[str]:
-    absent = (dataclasses.MISSING, dataclasses.MISSING)
-    return {field.name for field in dataclasses.fields(kind) if (field.default, field.default_factory) != absent}
-
-
 def _load(kind: Any, value: Any) -> Any:
-    """A piece of JSON as the type `kind`. Infinity comes as a string."""
+    """A piece of JSON as the type `kind`. Infinity comes as a string, and so may a large count."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if value is None:
         return None
     if kind is float:
         return float(value)
+    if kind is int and isinstance(value, str):
+        return _integer(value)
     if origin in (types.UnionType, typing.Union):
         return _load(parts[0], value)
     if origin in (list, tuple):
@@ -74,11 +72,27 @@ def _load(kind: Any, value: Any) -> Any:
         return {key: _load(parts[1], item) for key, item in value.items()}
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         return value
-    # `from` is a keyword, so its field is `from_`.
-    fields = {name: _load(hint, value.get(name.rstrip("_"))) for name, hint in _fields(kind).items()}
-    loaded = kind(**{name: own for name, own in fields.items() if own is not None or name not in _defaulted(kind)})
+
+    # `from` is a keyword, so its field is `from_`. A field that is missing or unknown raises an error.
+    hints = _fields(kind)
+    names = {key: key if key in hints else f"{key}_" for key in value}
+    loaded = kind(**{name: _load(hints[name], value[key]) for key, name in names.items()})
     vars(loaded)["_json"] = value
     return loaded
+
+
+def _integer(digits: str) -> int:
+    """`int` refuses more than 4,300 digits at once."""
+    half = len(digits) // 2
+    return int(digits) if half < 300 else _integer(digits[:-half]) * pow(10, half) + _integer(digits[-half:])
+
+
+class Record:
+    """A part of a result that has methods. It shows its fields, as a dataclass does."""
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if name != "_json")
+        return f"{type(self).__name__}({fields})"
 
 
 class Report(ABC):

@@ -50,11 +50,13 @@ class Theory:
 
     def __init__(self, source: Path, *, labels: Path | None = None) -> None:
         if labels is not None or not isinstance(source, str):
-            whole, self._title = _native.Theory.load(source, labels), os.fspath(source)
+            whole = _native.Theory.load(source, labels)
         elif "\n" in source:
-            whole, self._title = _native.Theory.parse(source), "<theory>"
+            whole = _native.Theory.parse(source)
         else:
-            whole, self._title = _native.Theory.resolve(source), source
+            whole = _native.Theory.resolve(source)
+        self._title = title_of(source)
+        self._files = [os.path.abspath(path) for path in (source, labels) if path and os.path.isfile(path)]
         if not whole.sentences():
             raise TheoryError("the theory has no sentences")
         # Data is read against the whole, so that choosing sentences never changes a domain.
@@ -114,6 +116,14 @@ class Theory:
 
 
 TheoryLike: TypeAlias = Theory | Path
+
+
+def title_of(theory: TheoryLike) -> str:
+    """What pages and CI reports call it."""
+    if isinstance(theory, Theory):
+        return theory._title
+    text = os.fspath(theory)
+    return "<theory>" if "\n" in text else text
 
 
 def choose(theory: TheoryLike, only: str | Iterable[str] = (), joint: bool = False) -> Theory:

@@ -1,49 +1,31 @@
-"""The types of results. Their fields are those of the command line's JSON, with `from_` for `from`."""
+"""The types of results. Their fields are those of the command line's JSON, with `from_` for `from`.
+
+The fields are generated from the Rust source. This file adds the methods.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
 
+from congruo import _generated
 from congruo._beliefs import Beliefs
 from congruo._errors import UsageError
-from congruo._report import SHOWN, Report, figure
-
-Interval: TypeAlias = tuple[float, float]
-Verdict: TypeAlias = Literal["proved", "refuted", "undecided"]
-Outcome: TypeAlias = Literal["passed", "failed", "undecided"]
+from congruo._generated import *  # noqa: F403
+from congruo._report import SHOWN, Record, Report, counted, figure
+from congruo._theory import Theory
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(_generated.TrialFields, Record):
     """One limit on a `figure` of a sentence, or of the whole theory, and what was found."""
-
-    structure: str | None
-    sentence: str | None
-    figure: str
-    limit: float
-    found: float
-    outcome: Outcome
 
     def __bool__(self) -> bool:
         return self.outcome == "passed"
 
 
-@dataclass(frozen=True)
-class Untested:
-    """A sentence that had no groundings, or whose premise never held."""
-
-    structure: str | None
-    sentence: str
-
-
-@dataclass(frozen=True)
-class Gate:
+class Gate(_generated.GateFields, Record):
     """The verdict of a run that has limits."""
-
-    outcome: Outcome
-    trials: list[Trial]
-    untested: list[Untested]
 
     def __bool__(self) -> bool:
         """So that `assert report.gate` fails unless the gate passed."""
@@ -75,127 +57,23 @@ class _Gated(Report):
         return [*lines, f"  nothing tested {names}"] if names else lines
 
 
-@dataclass(frozen=True)
-class Witness:
-    """One grounding, the probability that the sentence holds there, and the beliefs that it reads."""
-
-    bindings: dict[str, str]
-    probability: float
-    loss: float
-    violated: bool
-    atoms: dict[str, float]
-    more_atoms: int
-    breaking: tuple[int, int] | None = None
-
-
-@dataclass(frozen=True)
-class Premise:
-    """In how many groundings an implication's premise holds, and the share of those that are violated."""
-
-    holds: int
-    violation_rate: float | None
-
-
-@dataclass(frozen=True)
-class Unavoidable:
-    """The expected violations that are left under the kindest dependence between atoms."""
-
-    violations: float
-    exact: bool
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """A sentence's figures when each relation's beliefs are shuffled among its atoms."""
-
-    loss: float
-    violations: int
-
-
-@dataclass(frozen=True)
-class Rate:
+class Rate(_generated.RateFields, Record):
     """A count, what it is out of, and a 95% interval for their ratio."""
-
-    count: int
-    of: int
-    interval: Interval
 
     @property
     def share(self) -> float | None:
         return self.count / self.of if self.of else None
 
 
-@dataclass(frozen=True)
-class Slice:
-    """The groundings that bind one object: how many are violated, and in how many the sentence applies."""
-
-    object: str
-    violations: int
-    applies: int
-
-
-@dataclass(frozen=True)
-class Sliced:
-    """A sentence's violations by the objects of one sort."""
-
-    broken: Rate
-    slices: list[Slice]
-
-
-@dataclass(frozen=True)
-class SentenceCheck:
-    """One sentence's figures. If it was sampled, counts and sums are estimates for all its groundings."""
-
-    name: str
-    group: str
-    text: str
-    groundings: int
-    skipped: int
-    sampled: int | None
-    loss: float
-    loss_interval: Interval | None
-    proxy_epsilon: float
-    expected_violations: float
-    violations: int
-    premise: Premise | None
-    unavoidable: Unavoidable | None
-    baseline: Baseline | None
-    worst: list[Witness]
-    sliced: Sliced | None = None
-
-
-@dataclass(frozen=True)
-class GroupCheck:
-    """The mean of a group's sentences' losses."""
-
-    name: str
-    loss: float
-    loss_interval: Interval | None
-    proxy_epsilon: float
-    weight: float = 1.0
-
-
-@dataclass(frozen=True, repr=False)
-class Check(_Gated):
+class Check(_generated.CheckFields, _Gated):
     """What `check` finds. As a table it has a row for each sentence."""
-
-    format: int
-    loss: float
-    loss_interval: Interval | None
-    proxy_weight: float
-    proxy_epsilon: float
-    groups: list[GroupCheck]
-    sentences: list[SentenceCheck]
-    warnings: list[str]
-    notes: list[str]
-    gate: Gate | None = None
 
     @property
     def violations(self) -> int:
         """How many groundings of all sentences are false when a belief of 0.5 or more counts as true."""
         return sum(sentence.violations for sentence in self.sentences)
 
-    def sentence(self, name: str) -> SentenceCheck:
+    def sentence(self, name: str) -> _generated.SentenceCheck:
         """The sentence of this name."""
         return {sentence.name: sentence for sentence in self.sentences}[name]
 
@@ -234,39 +112,8 @@ class Check(_Gated):
         return self.warnings
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A sentence whose loss in the model of this index differs from that in the first."""
-
-    model: int
-    sentence: str
-    from_: float
-    to: float
-
-
-@dataclass(frozen=True)
-class Paired:
-    """The change in a sentence's broken share from the reference to a later model, and its paired test."""
-
-    model: int
-    sentence: str
-    from_: float
-    to: float
-    interval: Interval
-    p_value: float
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison(_Gated):
+class Comparison(_generated.ComparisonFields, _Gated):
     """What `compare` finds. As a table it has a row for each model and sentence."""
-
-    format: int
-    models: list[str]
-    worse: list[Difference]
-    better: list[Difference]
-    checks: list[Check]
-    gate: Gate | None = None
-    paired: list[Paired] | None = None
 
     def to_records(self) -> list[dict[str, Any]]:
         changes = {(change.model, change.sentence): "worse" for change in self.worse}
@@ -287,68 +134,8 @@ class Comparison(_Gated):
         return _placed(self.models, [check.warnings for check in self.checks])
 
 
-@dataclass(frozen=True)
-class Culprit:
-    """A relation, object or atom, and its share of the blame."""
-
-    name: str
-    share: float
-    belief: float | None
-
-
-@dataclass(frozen=True)
-class Blame:
-    """What carries the loss, largest first."""
-
-    relations: list[Culprit]
-    objects: list[Culprit]
-    atoms: list[Culprit]
-
-
-@dataclass(frozen=True)
-class Change:
-    """A change to one belief, and by how much the loss would fall."""
-
-    atom: str
-    from_: float
-    to: float
-    gain: float
-
-
-@dataclass(frozen=True)
-class FailingRow:
-    """An invalid row of a truth table, and the probability that it holds over all groundings."""
-
-    values: str
-    expected_violations: float
-    share: float
-
-
-@dataclass(frozen=True)
-class SentenceExplanation:
-    """How one sentence fails."""
-
-    name: str
-    text: str
-    groundings: int
-    loss: float
-    violations: int
-    columns: list[str]
-    rows: list[FailingRow]
-    worst: list[Witness]
-
-
-@dataclass(frozen=True, repr=False)
-class Explanation(Report):
+class Explanation(_generated.ExplanationFields, Report):
     """What `explain` finds. As a table it has a row for each relation, object and atom that is blamed."""
-
-    format: int
-    object: str | None
-    loss: float
-    blame: Blame
-    best_change: Change | None
-    sentences: list[SentenceExplanation]
-    notes: list[str]
 
     def to_records(self) -> list[dict[str, Any]]:
         kinds = {"relation": self.blame.relations, "object": self.blame.objects, "atom": self.blame.atoms}
@@ -364,30 +151,8 @@ class Explanation(Report):
         return f"loss {figure(self.loss)}{advice}"
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """ε by sampling worlds, with its 95% interval."""
-
-    epsilon: float
-    interval: Interval
-    samples: int
-
-
-@dataclass(frozen=True, repr=False)
-class Weight(_Gated):
+class Weight(_generated.WeightFields, _Gated):
     """What `weight` finds. `ln_weight` and `epsilon` are None unless exact; the bounds are certain. It is one row."""
-
-    format: int
-    method: Literal["exact", "bounded"]
-    ln_weight: float | None
-    epsilon: float | None
-    ln_weight_bounds: Interval
-    epsilon_bounds: Interval
-    estimate: Estimate | None
-    verdict: Verdict | None
-    warnings: list[str]
-    notes: list[str]
-    gate: Gate | None = None
 
     def to_records(self) -> list[dict[str, Any]]:
         record = {"method": self.method, "epsilon": self.epsilon, "ln_weight": self.ln_weight}
@@ -402,34 +167,8 @@ class Weight(_Gated):
         return self.warnings
 
 
-@dataclass(frozen=True, repr=False)
-class _Weakest:
-    loss: float
-    proxy_epsilon: float
-    weakest_by_proxy: int
-    epsilon: float | None
-    epsilon_bounds: Interval
-    weakest: int | None
-    weights: list[Weight]
-
-
-@dataclass(frozen=True)
-class GroupCoherence(_Weakest):
-    """The coherence under one group. Structures go by their index."""
-
-    name: str
-
-
-@dataclass(frozen=True, repr=False)
-class Coherence(_Weakest, _Gated):
+class Coherence(_generated.CoherenceFields, _Gated):
     """What `coherence` finds. Structures go by their index in `names`. As a table it has a row for each."""
-
-    format: int
-    names: list[str]
-    verdict: Verdict | None
-    groups: list[GroupCoherence]
-    structures: list[Check]
-    gate: Gate | None = None
 
     def to_records(self) -> list[dict[str, Any]]:
         return [
@@ -450,33 +189,8 @@ class Coherence(_Weakest, _Gated):
         return _placed(self.names, [list(dict.fromkeys(check.warnings + weight.warnings)) for check, weight in pairs])
 
 
-@dataclass(frozen=True)
-class Redundant:
-    """A sentence, and a minimal set of others that imply it."""
-
-    name: str
-    follows_from: list[str]
-
-
-@dataclass(frozen=True, repr=False)
-class Lint(Report):
+class Lint(_generated.LintFields, Report):
     """What `lint` finds, for domains of these `sizes`. As a table it has a row for each finding."""
-
-    format: int
-    sizes: dict[str, int]
-    satisfiable: bool | None
-    clash: list[str]
-    satisfiable_at: list[int]
-    tautologies: list[str]
-    redundant: list[Redundant]
-    unused_relations: list[str]
-    models: int | None
-    ln_models: float | None
-    example: list[str] | None
-    complete: bool
-    warnings: list[str]
-    never_apply: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         """Whether the theory is known to be satisfiable."""
@@ -500,30 +214,10 @@ class Lint(Report):
         return self.warnings
 
 
-@dataclass(frozen=True)
-class Flip:
-    """An atom whose `value` in the repaired world is not the likelier one under its `belief`."""
-
-    relation: str
-    objects: list[str]
-    value: bool
-    belief: float
-
-
-@dataclass(frozen=True, repr=False)
-class Repair(Report):
+class Repair(_generated.RepairFields, Report):
     """What `repair` finds. `world` is the model, as beliefs of 0 and 1. As a table it has a row for each flip."""
 
-    format: int
-    flips: int
-    ln_probability: float
-    optimal: bool
-    ln_probability_bounds: Interval
-    flipped: list[Flip]
-    notes: list[str]
     world: Beliefs
-    broken: dict[str, int] = field(default_factory=dict)
-    """The tendencies that the model breaks, and how often."""
 
     def to_records(self) -> list[dict[str, Any]]:
         return [
@@ -536,5 +230,185 @@ class Repair(Report):
         return f"{self.flips:,} flipped, ln probability {figure(self.ln_probability)}: {proof}"
 
 
+class Audit(_generated.AuditFields, _Gated):
+    """What `audit` finds. As a table it has a row for each judge."""
+
+    def judge(self, name: str) -> _generated.JudgeAudit:
+        """The judge of this name."""
+        return {judge.name: judge for judge in self.judges}[name]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        def columns(name: str, rate: Rate) -> dict[str, Any]:
+            low, high = rate.interval
+            return {name: rate.share, f"{name}_of": rate.of, f"{name}_low": low, f"{name}_high": high}
+
+        return [
+            {"name": judge.name, "verdicts": judge.verdicts, "failed": judge.failed}
+            | columns("first_wins", judge.first_wins)
+            | columns("position_bias", judge.position_bias)
+            | columns("swaps", judge.swaps)
+            | columns("cycles", judge.cycles)
+            | {"best": judge.ranking[0].name if judge.ranking else None}
+            for judge in self.judges
+        ]
+
+    def _headline(self) -> str:
+        verdicts = sum(judge.verdicts for judge in self.judges)
+        return f"{counted(verdicts, 'verdict')} of {counted(len(self.judges), 'judge')}"
+
+    def _shown_columns(self) -> list[str]:
+        return ["name", "verdicts", "failed", "position_bias", "swaps", "swaps_of", "cycles", "cycles_of", "best"]
+
+    def _warnings(self) -> list[str]:
+        return self.warnings
+
+
+class _Written(Report):
+    text: str
+
+    @cached_property
+    def theory(self) -> Theory:
+        """The text, parsed."""
+        return Theory(self.text)
+
+
+class Imported(_generated.ImportedFields, _Written):
+    """A theory made from another format. As a table it has a row for each kind of statement that was left out."""
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"not translated": own.kind, "count": len(own.items)} for own in self.skipped]
+
+    def _headline(self) -> str:
+        return f"{counted(self.rules, 'rule')}, in .text and .theory"
+
+    def _warnings(self) -> list[str]:
+        return self.warnings
+
+
+class Suggestions(_generated.SuggestionsFields, _Written):
+    """The rules that some facts obey, the most confident first."""
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [asdict(rule) | {"holdout": rule.holdout and rule.holdout.confidence} for rule in self.rules]
+
+    def _headline(self) -> str:
+        return f"{counted(len(self.rules), 'rule')}, in .text and .theory"
+
+    def _shown_columns(self) -> list[str]:
+        return ["text", "premises", "support", "confidence", "holdout"]
+
+
+class Projection(_generated.ProjectionFields, Report):
+    """What `project` finds. As a table it has the rows that moved, or else the components, the most divergent first."""
+
+    beliefs: Beliefs
+
+    def __bool__(self) -> bool:
+        """Whether every row was made coherent."""
+        return not self.impossible
+
+    def _warnings(self) -> list[str]:
+        return _left_incoherent(self.impossible)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [asdict(own) for own in self.rows or self.components]
+
+    def _headline(self) -> str:
+        left = f", {len(self.impossible):,} left incoherent" if self.impossible else ""
+        return f"{self.moved:,} moved, divergence {figure(self.divergence)} with a gap of {figure(self.gap)}{left}"
+
+
+class Posterior(_generated.PosteriorFields, Report):
+    """What `posterior` finds. As a table it has the atoms whose probabilities are estimates."""
+
+    beliefs: Beliefs
+
+    def __bool__(self) -> bool:
+        """Whether every row was made coherent."""
+        return not self.impossible
+
+    def _warnings(self) -> list[str]:
+        return _left_incoherent(self.impossible)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [asdict(own) for own in self.estimated]
+
+    def _headline(self) -> str:
+        return f"{len(self.estimated):,} estimated, {len(self.impossible):,} left as they were"
+
+
+class Proof(_generated.ProofFields, Report):
+    """What `prove` finds. It is true only if every sentence is proved. As a table it has a row for each."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [
+            {"sentence": own.name, "verdict": own.verdict, "worst q": own.worst_q_bounds, "obstacle": own.obstacle}
+            for own in self.sentences
+        ]
+
+    def _headline(self) -> str:
+        return f"{self.verdict} at ε = {self.epsilon:g}"
+
+
+class Entailment(_generated.EntailmentFields, Report):
+    """What `entails` finds. `world` is the counterexample as data. As a table it has a row for each of its atoms."""
+
+    world: Beliefs | None
+
+    def __bool__(self) -> bool:
+        """Whether the claim is known to hold."""
+        return self.holds is True
+
+    def to_records(self) -> list[dict[str, Any]]:
+        facts = [*self.counterexample.numbers, *self.counterexample.true_atoms] if self.counterexample else []
+        return [{"atom": f"{fact.relation}({', '.join(fact.args)})", "value": fact.value} for fact in facts]
+
+    def _headline(self) -> str:
+        if self.counterexample:
+            return f"does not hold: `{self.counterexample.breaks}` fails at size {self.counterexample.size}"
+        reach = "at every size" if self.every_size else f"up to size {self.size}"
+        return f"holds {reach}" if self.holds else f"undecided, with no counterexample {reach}"
+
+
+class Models(_generated.ModelsFields, Report):
+    """What `models` finds. As a table it has a row for each sort."""
+
+    drawn: list[Beliefs]
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"sort": sort, "size": size} for sort, size in self.sizes.items()]
+
+    def _headline(self) -> str:
+        return f"{self._json['count']} {'model' if self.count == 1 else 'models'}"
+
+
+class Outcome(_generated.OutcomeFields, Record):
+    """How one test came out. `passed` is `None` if it could not be decided."""
+
+    def __bool__(self) -> bool:
+        return self.passed is True
+
+
+class Outcomes(_generated.OutcomesFields, Report):
+    """What `run_tests` finds. As a table it has a row for each test."""
+
+    def __bool__(self) -> bool:
+        """Whether every test is known to pass."""
+        return self.passed is True
+
+    def to_records(self) -> list[dict[str, Any]]:
+        return [{"name": test.name, "passed": test.passed, "found": test.found} for test in self.tests]
+
+    def _headline(self) -> str:
+        return f"{sum(test.passed is True for test in self.tests)} of {len(self.tests)} passed"
+
+
 def _placed(names: list[str], messages: list[list[str]]) -> list[str]:
     return [f"{name}: {message}" for name, own in zip(names, messages, strict=True) for message in own]
+
+
+def _left_incoherent(rows: list[str]) -> list[str]:
+    return [f"{counted(len(rows), 'row')} could not be made coherent, such as {rows[0]}"] if rows else []

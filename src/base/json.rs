@@ -82,3 +82,7 @@ pub(crate) fn names(value: &Value) -> Option<Vec<String>> {
     let first = pairs.first()?.0.min(1);
     pairs.into_iter().zip(first..).map(|((number, name), place)| (number == place).then_some(name)).collect()
 }
+
+/// What [`pairs`] writes, for a schema.
+#[cfg(feature = "python")]
+pub(crate) type Object<T> = std::collections::BTreeMap<String, T>;

@@ -93,7 +93,10 @@ mod tests {
         let error = Error::data(format!("`--a` needs {}", option("logits"))).help(cure);
 
         assert_eq!(error.to_string(), "`--a` needs --logits\n  help: pass --map --a=b or --missing 0");
-        assert_eq!(error.spelled(|option| option.name.to_uppercase()), "`--a` needs LOGITS\n  help: pass MAP or MISSING");
+        assert_eq!(
+            error.spelled(|option| option.name.to_uppercase()),
+            "`--a` needs LOGITS\n  help: pass MAP or MISSING"
+        );
         assert_eq!(error.options()[1].key.as_deref(), Some("--a"));
     }
 }

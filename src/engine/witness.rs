@@ -17,10 +17,12 @@ const ATOMS_SHOWN: usize = 12;
 
 /// One grounding, and the beliefs that it reads.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Witness {
     /// Each leading variable and its object.
     #[serde(serialize_with = "json::pairs", deserialize_with = "json::read_pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<String>"))]
     pub bindings: Vec<(String, String)>,
     /// The probability p that the sentence holds here.
     pub probability: f64,
@@ -31,10 +33,12 @@ pub struct Witness {
     pub violated: bool,
     /// Atoms and their beliefs, as written. Of a long list, only those that break the sentence or sway the loss most.
     #[serde(serialize_with = "json::pairs", deserialize_with = "json::read_pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<f64>"))]
     pub atoms: Vec<(String, f64)>,
     /// The atoms of `number` relations that it compares, and their values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[serde(serialize_with = "json::pairs", deserialize_with = "json::read_pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<f64>"))]
     pub numbers: Vec<(String, f64)>,
     /// How many further uncertain atoms it reads.
     pub more_atoms: usize,

@@ -1,12 +1,13 @@
 //! A gate's verdict for CI systems: JUnit XML, and a summary in Markdown.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::Path;
 
 use maud::{PreEscaped, html};
 
 use super::judges;
 use super::page::visible;
+use crate::base::option;
 use crate::base::text::{figure, percent, printable, range, thousands};
 use crate::data::io::write_atomically;
 use crate::gate::{Gate, Outcome, Trial};
@@ -17,10 +18,9 @@ use crate::{Check, Error, Result};
 const SHOWN: usize = 20;
 
 /// Where the reports go.
-#[derive(Clone, Default)]
-pub(crate) struct Reports {
-    pub junit: Option<PathBuf>,
-    pub markdown: Option<PathBuf>,
+pub(crate) struct Reports<'a> {
+    pub junit: Option<&'a Path>,
+    pub markdown: Option<&'a Path>,
 }
 
 /// What a run found.
@@ -56,36 +56,39 @@ impl<'a> Findings<'a> {
     }
 }
 
-impl Reports {
+impl Reports<'_> {
     pub fn write(&self, title: &str, findings: &Findings<'_>) -> Result<()> {
         if self.junit.is_some() && findings.gate.is_none() {
-            return Err(Error::usage("a JUnit report needs a limit to pass or fail")
-                .help("give one, such as --max-violations 0 or --epsilon 0.01"));
+            let examples = [option("max-violations").of(0), option("epsilon").of(0.01)];
+            let cure = format!("give one, such as {} or {}", examples[0], examples[1]);
+            return Err(Error::usage("a JUnit report needs a limit to pass or fail").help(cure));
         }
         let cases = || findings.gate.map_or(Vec::new(), |gate| cases(title, gate));
         self.save(|| junit(title, &cases()), || markdown(title, findings))
     }
 
-    /// Passes a result on. An error is written down first, so that no report of an earlier run stands for this one.
-    pub fn noting<T>(&self, title: &str, result: Result<T>) -> Result<T> {
-        result.inspect_err(|error| {
-            let message = visible(&error.to_string());
-            let case = Case {
-                class: printable(title),
-                name: "the run gives a verdict".to_owned(),
-                end: End::Error(message.clone()),
-            };
-            let summary = || {
-                format!("### Congruo: {}\n\n**No verdict**\n\n    {}\n", text(title), message.replace('\n', "\n    "))
-            };
-            _ = self.save(|| junit(title, &[case]), summary);
-        })
+    /// For a run that gave no verdict. Its own error matters more than one in writing this.
+    pub fn write_error(&self, title: &str, message: &str) {
+        let message = visible(message);
+        let case = Case {
+            class: printable(title),
+            name: "the run gives a verdict".to_owned(),
+            end: End::Error(message.clone()),
+        };
+        let summary =
+            || format!("### Congruo: {}\n\n**No verdict**\n\n    {}\n", text(title), message.replace('\n', "\n    "));
+        _ = self.save(|| junit(title, &[case]), summary);
     }
 
     fn save(&self, junit: impl FnOnce() -> String, markdown: impl FnOnce() -> String) -> Result<()> {
-        let save = |path: &PathBuf, text: String| write_atomically(path, |file| file.write_all(text.as_bytes()));
-        self.junit.as_ref().map(|path| save(path, junit())).transpose()?;
-        self.markdown.as_ref().map(|path| save(path, markdown())).transpose().map(drop)
+        let save = |path: &Path, text: String| write_atomically(path, |file| file.write_all(text.as_bytes()));
+        if let Some(path) = self.junit {
+            save(path, junit())?;
+        }
+        if let Some(path) = self.markdown {
+            save(path, markdown())?;
+        }
+        Ok(())
     }
 }
 

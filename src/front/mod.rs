@@ -6,5 +6,6 @@ mod judges;
 mod page;
 #[cfg(feature = "python")]
 mod python;
+mod request;
 #[cfg(feature = "neural")]
 mod study;

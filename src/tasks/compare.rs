@@ -15,6 +15,7 @@ const ACCURACY: f64 = 2e-5;
 
 /// What [`compare`] finds. It serialises as `congruo compare --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Comparison {
     format: u32,
@@ -35,6 +36,7 @@ pub struct Comparison {
 
 /// One sentence in which a model differs from the reference.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Difference {
     /// The model's place in [`Comparison::models`].
@@ -51,6 +53,7 @@ pub struct Difference {
 
 /// The change in the share of a sentence's groundings that are broken, from the reference to a later model.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Paired {
     /// The model's place in [`Comparison::models`].

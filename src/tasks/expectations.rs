@@ -36,6 +36,8 @@ impl Default for TestOptions {
 
 /// How a theory's tests came out.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "python", schemars(rename = "Outcomes"))]
 #[non_exhaustive]
 pub struct Tests {
     format: u32,
@@ -47,6 +49,8 @@ pub struct Tests {
 
 /// How one test came out.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "python", schemars(rename = "Outcome"))]
 #[non_exhaustive]
 pub struct Test {
     /// Its name.

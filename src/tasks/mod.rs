@@ -9,6 +9,7 @@ pub mod explain;
 pub mod import;
 pub mod lint;
 pub mod models;
+pub mod needed;
 pub(crate) mod program;
 #[cfg(feature = "onnx")]
 pub mod prove;

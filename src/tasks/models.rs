@@ -52,13 +52,16 @@ impl Default for ModelsOptions {
 
 /// What [`models`] found.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Models {
     format: u32,
     /// The exact number of models, in decimal digits.
+    #[cfg_attr(feature = "python", schemars(with = "u128"))]
     pub count: String,
     /// Each sort, and how many objects it had.
     #[serde(serialize_with = "json::pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<usize>"))]
     pub sizes: Vec<(String, usize)>,
     /// The models that were drawn; none if there is none.
     #[serde(skip)]

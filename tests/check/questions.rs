@@ -73,8 +73,9 @@ fn holding_is_up_to_a_size_unless_that_settles_all() {
     let guarded = "given K/1 relation P/1 s: forall x where K(x). P(x)";
     assert_eq!(ask(&[guarded, "P(x)"]), (Some(false), false));
     assert_eq!(ask(&[guarded, "P(x)", "--given", "k.csv"]), (Some(true), true));
+    assert_eq!(ask(&["number n/1 relation P/1 s: n(x) > 1 -> P(x)", "n(x) > 2 -> P(x)"]), (Some(true), true));
     // It follows, but only by arithmetic that the solver does not know.
-    assert_eq!(ask(&["number n/1 relation P/1 s: n(x) > 1 -> P(x)", "n(x) > 2 -> P(x)"]), (None, false));
+    assert_eq!(ask(&["number n/1 relation P/1 s: n(x) > 1 -> P(x)", "2 * n(x) > 4 -> P(x)"]), (None, false));
     assert_eq!(ask(&["number n/1 relation P/1 s: n(x) > 20 -> P(x)", "n(x) > 10 -> P(x)"]), (Some(false), false));
 }
 

@@ -12,7 +12,7 @@ fn columns_and_their_order_are_kept() {
     let desk = Desk::with(&FILES);
     for (flags, rex) in [(&["--soft", "--out"][..], 0.5), (&["--conditioned"], 0.2 / 0.36)] {
         let done = desk.run(&[&["repair", "pets.thy", "pets.csv", "--json"], flags, &["out.csv"]].concat());
-        assert_eq!((done.status, &done.json()["impossible"][0]), (0, &"odd".into()));
+        assert_eq!((done.status, &done.json()["impossible"][0]), (1, &"odd".into()));
         let text = desk.read("out.csv");
         let lines: Vec<&str> = text.lines().collect();
         let animal: f64 =

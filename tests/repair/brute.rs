@@ -126,3 +126,9 @@ pub fn theory_text(sentences: &[Formula]) -> String {
     let all = "all: R(x, x) | A(\"0\") | F(x, x) | rain | !rain";
     format!("relation R/2, A/1, rain/0\ngiven F/2\n{}{all}", rules.collect::<String>())
 }
+
+/// Whether an error says that no world satisfies the theory. The known facts may be to blame.
+pub fn says_unsatisfiable(error: &congruo::Error) -> bool {
+    let blames_facts = error.kind() == congruo::ErrorKind::Data && error.to_string().contains("known facts");
+    blames_facts || error.kind() == congruo::ErrorKind::Theory
+}

@@ -1,7 +1,7 @@
 //! Repair and conditioning of random theories, against a visit to every world.
 
 use congruo::repair::{RepairOptions, condition, repair};
-use congruo::{Beliefs, ErrorKind, SoftStructure, Theory};
+use congruo::{Beliefs, SoftStructure, Theory};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -32,7 +32,7 @@ fn compare(n: usize, sentences: &[Formula], p: &[f64], facts: u64, padded: bool)
     let models: Vec<(u64, f64)> = (0..1 << soft).filter(is_model).map(|world| (world, ln(world))).collect();
     let repaired = repair(&theory, &beliefs, &RepairOptions::default());
     let Some(best) = models.iter().map(|&(_, ln)| ln).reduce(f64::max) else {
-        prop_assert_eq!(repaired.unwrap_err().kind(), ErrorKind::Theory);
+        prop_assert!(crate::brute::says_unsatisfiable(&repaired.unwrap_err()));
         return Ok(());
     };
     let repaired = repaired.unwrap();

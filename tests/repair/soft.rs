@@ -65,7 +65,7 @@ fn compare(sentences: &[Formula], p: &[f64], facts: u64, padded: bool) {
     let found = project(&theory, &beliefs, &RepairOptions::default());
     if models.is_empty() {
         return assert!(
-            found.map_or_else(|error| error.kind() == ErrorKind::Theory, |found| !found.impossible.is_empty())
+            found.map_or_else(|error| crate::brute::says_unsatisfiable(&error), |found| !found.impossible.is_empty())
         );
     }
     let (found, used) = (found.unwrap(), |name: &str| {

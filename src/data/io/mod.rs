@@ -61,8 +61,7 @@ pub use options::{ReadOptions, Repeats};
 use provenance::source_files;
 #[cfg(feature = "cli")]
 pub(crate) use provenance::{refuse_input, source_paths};
-#[cfg(feature = "python")]
-pub(crate) use save::Format;
+
 pub use save::Revised;
 use source::Loader;
 pub(crate) use wide::WideTable;

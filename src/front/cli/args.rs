@@ -1,4 +1,4 @@
-//! Arguments that several commands share.
+//! The arguments that name a theory.
 
 use std::path::PathBuf;
 
@@ -39,44 +39,4 @@ impl TheoryArgs {
         let chosen = if self.only.is_empty() { whole.clone() } else { whole.only(&self.only)? };
         Ok(Theories { labels: self.labels.clone().filter(|_| !whole.is_dimacs), whole, chosen })
     }
-}
-
-pub(super) fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
-}
-
-/// A probability, or a percentage with its sign.
-pub(super) fn share(text: &str) -> Result<f64, &'static str> {
-    probability(&text.replace('%', "e-2")).map_err(|_| "give a share from 0 to 1, such as 0.05 or 5%")
-}
-
-pub(super) fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&value| value > 0.0).ok_or("give a number of seconds above 0")
-}
-
-/// A whole number, which may be written as `1e6` or `1_000_000`.
-pub(super) fn count(text: &str) -> Result<u64, &'static str> {
-    let text = text.replace('_', "");
-    let rounded = || text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..1e19).contains(value));
-    text.parse().ok().or_else(|| rounded().map(|value| value as u64)).ok_or("give a whole number")
-}
-
-pub(super) fn duration(seconds: f64) -> std::time::Duration {
-    std::time::Duration::try_from_secs_f64(seconds).unwrap_or(std::time::Duration::MAX)
-}
-
-/// `N` or `SORT=N`.
-pub(super) type Size = (Option<String>, usize);
-
-pub(super) fn size(text: &str) -> Result<Size, &'static str> {
-    let (sort, size) = text.rsplit_once('=').map_or((None, text), |(sort, size)| (Some(sort.to_owned()), size));
-    size.parse().ok().filter(|&size| size > 0).map(|size| (sort, size)).ok_or("give N or SORT=N, with N from 1 up")
-}
-
-/// The size of every sort, if one was given, and those of single sorts.
-pub(super) fn sizes(all: &[Size]) -> (Option<usize>, Vec<(String, usize)>) {
-    (
-        all.iter().rfind(|size| size.0.is_none()).map(|size| size.1),
-        all.iter().filter_map(|(sort, size)| Some((sort.clone()?, *size))).collect(),
-    )
 }

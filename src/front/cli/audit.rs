@@ -1,20 +1,16 @@
 //! `congruo audit`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use super::Status;
-use super::args::share;
-use super::data::{FileArgs, pair};
-use super::gate::{GateArgs, verdict};
-use super::output::{OutputArgs, Table, warn, write};
-use super::progress;
+use super::data::sources;
+use super::gate::{reporting_errors, verdict};
+use super::output::{LongOutputArgs, Table, warn};
+use super::{Status, context};
 use crate::Result;
-use crate::audit::{Audit, AuditOptions, JudgeAudit, audit};
+use crate::audit::{Audit, JudgeAudit};
 use crate::base::text::printable;
-use crate::data::io::ReadOptions;
-use crate::front::ci::Findings;
-use crate::front::{judges, page};
+use crate::front::judges;
+use crate::front::request::audit::AuditRequest;
 
 /// Unless all are asked for, so many judges are shown in full, and so many places of a ranking.
 const SHOWN: (usize, usize) = (8, 25);
@@ -22,79 +18,23 @@ const SHOWN: (usize, usize) = (8, 25);
 /// Audit pairwise judges: position bias, cycles, the ranking that they imply, and their agreement
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Logs of verdicts: Chatbot Arena, MT-Bench, AlpacaEval, Arena-Hard, JudgeBench, or any table with columns such as left,right,winner
+    /// Logs of verdicts: Chatbot Arena, MT-Bench, AlpacaEval, Arena-Hard, JudgeBench, or any table
+    /// with columns such as left,right,winner
     #[arg(required = true)]
     files: Vec<String>,
-    /// The column that names the judges [default: `judge` or `annotator`, or else each file is one]
-    #[arg(long, value_name = "COLUMN")]
-    by: Option<String>,
-    /// The column that names the question [default: `question_id`, `instruction` or the like]
-    #[arg(long, value_name = "COLUMN")]
-    question: Option<String>,
-    /// Take the scores' intervals from N resamples of the questions, and not from the sandwich estimator
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    bootstrap: usize,
-    /// Seed the resamples, and the estimate of the intervals past 2,000 answers
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
-    /// The columns of the answer shown first and of the other
-    #[arg(long, value_name = "FIRST,SECOND", value_delimiter = ',', help_heading = "Reading the files")]
-    args: Vec<String>,
-    /// The column that holds the verdict
-    #[arg(long, value_name = "COLUMN", help_heading = "Reading the files")]
-    outcome: Option<String>,
-    /// What a verdict means for the first answer: win, tie, lose, failed or skip; or `name`, if it is the winner's name
-    #[arg(long, value_name = "VERDICT=MEANING,...", value_delimiter = ',', value_parser = pair, help_heading = "Reading the files")]
-    map: Vec<(String, String)>,
-    /// Read only the rows that have this value in this column
-    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = pair, help_heading = "Reading the files")]
-    filter: Vec<(String, String)>,
-    #[command(flatten)]
-    reading: FileArgs,
-    /// Exit with 1 if more than this share of the pairs change their verdict with their order
-    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Limits")]
-    max_swaps: Option<f64>,
-    /// Exit with 1 if more than this share of the triangles are cycles
-    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Limits")]
-    max_cycles: Option<f64>,
-    /// Exit with 1 if the first position's share of the wins is further than this from a half
-    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Limits")]
-    max_bias: Option<f64>,
-    #[command(flatten)]
-    gate: GateArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-    /// Also write a page that works offline
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    html: Option<PathBuf>,
-}
 
-impl Args {
-    fn options(&self) -> AuditOptions {
-        let Self { bootstrap, seed, max_swaps, max_cycles, max_bias, .. } = *self;
+    #[command(flatten)]
+    request: AuditRequest,
 
-        let reading = ReadOptions {
-            question: self.question.clone(),
-            args: self.args.clone(),
-            outcome: self.outcome.clone(),
-            map: self.map.clone(),
-            filter: self.filter.clone(),
-            ..self.reading.options()
-        };
-        let (by, limits, monitor) = (self.by.clone(), self.gate.limits(None), progress::monitor());
-        AuditOptions { reading, by, bootstrap, seed, max_swaps, max_cycles, max_bias, limits, monitor }
-    }
+    #[command(flatten)]
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let title = args.files.join(", ");
-    args.gate.run(&title, |reports| {
-        let found = audit(&args.files, &args.options())?;
-        reports.write(&title, &Findings::of_audit(&found))?;
-        if let Some(path) = &args.html {
-            write(path, &page::audit(&title, &found))?;
-        }
-        args.output.emit(&found, || render(&found, args.gate.all))?;
+    reporting_errors(&args.request.gate, &title, || {
+        let found = args.request.run(sources(&args.files), &context(&title))?;
+        args.output.emit(&found, || render(&found, args.output.all))?;
         warn(&found.notes, &found.warnings);
         Ok(found.gate.as_ref().into())
     })

@@ -1,21 +1,16 @@
 //! `congruo check`.
 
-use serde::Serialize;
-
-use super::args::{Theories, TheoryArgs, count, probability, seconds};
-use super::data::DataArgs;
-use super::gate::{GateArgs, verdict};
-use super::output::{OutputArgs, warn, write};
+use super::args::{Theories, TheoryArgs};
+use super::data::{DataArgs, Decoding};
+use super::gate::{reporting_errors, verdict};
+use super::output::{LongOutputArgs, warn};
 use super::scores::render;
 use super::slices::summary;
-use super::{Status, progress};
-use crate::base::json;
+use super::{Status, context};
 use crate::base::text::printable;
-use crate::data::io::{Content, Destination};
-use crate::front::ci::{Findings, Reports};
-use crate::front::page;
-use crate::gate::{Gate, Limits};
-use crate::{Beliefs, Check, CheckOptions, Result, Shard, Theory};
+use crate::front::request::check::{CheckRequest, SplitCheck};
+use crate::front::request::reading::Layout;
+use crate::{Check, Result};
 
 /// With more parts than this, `--by` prints only its summary.
 const PARTS_SHOWN: usize = 12;
@@ -26,101 +21,28 @@ pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
 
-    /// The beliefs: arrays, tables, a folder, an ONNX decoder, NAME=file for one relation, or - for standard input
+    /// The beliefs: arrays, tables, a folder, an ONNX decoder, NAME=file for one relation, or - for
+    /// standard input
     #[arg(required = true)]
     data: Vec<String>,
-
-    /// Exit with 1 unless the proxy ε is at most this (with 3 if a sample cannot tell)
-    #[arg(long, value_name = "E", value_parser = probability)]
-    epsilon: Option<f64>,
 
     /// Report apart for each value of this column, such as each judge
     #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
 
     /// Do part I of N and print it as JSON, for `congruo merge`
-    #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with_all = ["by", "sample", "epsilon"])]
+    #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with_all = ["by", "sample", "epsilon", "html"])]
     #[arg(conflicts_with_all = ["max_violations", "max_broken", "min_coverage", "strict", "junit", "markdown"])]
     shard: Option<(u64, u64)>,
 
     #[command(flatten)]
-    gate: GateArgs,
-    #[command(flatten)]
-    scoring: ScoringArgs,
+    request: CheckRequest,
 
     #[command(flatten)]
     reading: DataArgs,
 
     #[command(flatten)]
-    output: OutputArgs,
-
-    /// Also write a page that works offline
-    #[arg(long, value_name = "FILE", conflicts_with = "shard", value_parser = Content::Page)]
-    html: Option<Destination>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Scoring")]
-pub(super) struct ScoringArgs {
-    /// Treat atoms that are written differently as independent, as the paper's equations do
-    #[arg(long)]
-    columns: bool,
-
-    /// Conjoin the sentences on their variable names, and score that one sentence
-    #[arg(long)]
-    joint: bool,
-
-    /// Estimate from N random groundings of each sentence, with 95% intervals
-    #[arg(long, value_name = "N", value_parser = count)]
-    sample: Option<u64>,
-
-    /// Seed the sample and the baseline
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
-
-    /// Report this many of each sentence's worst groundings [default: 5 in JSON, a few in the table]
-    #[arg(long, value_name = "N")]
-    worst: Option<u32>,
-
-    /// Find the violation that no dependence between atoms could avoid, even if it takes long
-    #[arg(long, conflicts_with = "sample")]
-    unavoidable: bool,
-
-    /// Also score the same beliefs, shuffled among their atoms
-    #[arg(long, conflicts_with = "sample")]
-    baseline: bool,
-
-    /// Count violations by the objects of this sort, with intervals; `compare` then tests broken shares, paired on them
-    #[arg(long, value_name = "SORT", conflicts_with = "sample")]
-    cluster: Option<String>,
-    /// Refuse work that is expected to take one core longer than this
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = CheckOptions::default().limit)]
-    limit: f64,
-}
-
-impl ScoringArgs {
-    pub fn load(&self, theory: &TheoryArgs) -> Result<Theories> {
-        let theories = theory.load()?;
-        Ok(if self.joint { Theories { chosen: theories.chosen.joint()?, ..theories } } else { theories })
-    }
-
-    pub fn options(&self, limits: Limits) -> CheckOptions {
-        let Self { columns, sample, seed, baseline, limit, .. } = *self;
-        let witnesses = self.worst.map_or(CheckOptions::default().witnesses, |worst| worst as usize);
-        let unavoidable = self.unavoidable.then_some(true);
-        CheckOptions {
-            columns,
-            sample,
-            seed,
-            witnesses,
-            unavoidable,
-            baseline,
-            limit,
-            cluster: self.cluster.clone(),
-            limits,
-            monitor: progress::monitor(),
-        }
-    }
+    output: LongOutputArgs,
 }
 
 fn shard(text: &str) -> Result<(u64, u64), &'static str> {
@@ -128,114 +50,71 @@ fn shard(text: &str) -> Result<(u64, u64), &'static str> {
     parts.filter(|&(index, count)| (1..=count).contains(&index)).ok_or("give I/N, with I from 1 to N")
 }
 
-/// The JSON of `--by`.
-#[derive(Serialize)]
-struct Split<'a> {
-    format: u32,
-    by: &'a str,
-    #[serde(serialize_with = "json::pairs")]
-    parts: &'a [(String, Check)],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gate: Option<&'a Gate>,
-}
-
-impl Args {
-    fn options(&self) -> CheckOptions {
-        self.scoring.options(self.gate.limits(self.epsilon))
-    }
-}
-
 pub(super) fn run(args: &Args) -> Result<Status> {
-    args.gate.run(&args.theory.theory, |reports| {
-        let theories = args.scoring.load(&args.theory)?;
-        match &args.by {
-            Some(by) => split(args, &theories.chosen, by, args.reading.read_split(&theories, &args.data, by)?, reports),
-            None => {
-                let (theory, is_lazy) = (&theories.chosen, args.scoring.sample.is_some() && args.html.is_none());
-                let Some((decoder, embeddings, options)) =
-                    is_lazy.then(|| args.reading.decoder(&theories, &args.data)).transpose()?.flatten()
-                else {
-                    return whole(args, theory, &args.reading.read(&theories, &args.data)?, reports);
-                };
-                let check = decoder
-                    .sampled(theory, &embeddings, &options, |atoms| Check::ungated(theory, atoms, &args.options()))?;
-                warn(options.facts.notes(), &[]);
-                report(args, check, reports, |_| Ok(()))
-            }
+    reporting_errors(&args.request.gate, &args.theory.theory, || {
+        let theories = args.theory.load()?;
+        match (&args.by, args.shard) {
+            (Some(by), _) => run_split(args, &theories, by),
+            (None, Some((number, count))) => run_shard(args, &theories, number, count),
+            (None, None) => run_whole(args, &theories),
         }
     })
 }
 
-fn whole(args: &Args, theory: &Theory, beliefs: &Beliefs<'_>, reports: &Reports) -> Result<Status> {
-    if let Some((index, count)) = args.shard {
-        let shard = crate::check_shard(theory, beliefs, &args.options(), index - 1, count)?;
-        return args.output.emit(&shard, || Shard::to_json(&shard) + "\n").map(|()| Status::Done);
-    }
-    report(args, Check::ungated(theory, beliefs, &args.options())?, reports, |check| {
-        let Some(path) = &args.html else { return Ok(()) };
-        let pictures = page::Pictures::new(theory, beliefs, check, &args.options())?;
-        write(path, &page::check(&args.theory.theory, check, &pictures))
-    })
-}
-
-fn report(args: &Args, check: Check, reports: &Reports, draw: impl FnOnce(&Check) -> Result<()>) -> Result<Status> {
-    let check = check.gated(&args.gate.limits(args.epsilon))?;
-    reports.write(&args.theory.theory, &Findings::of(check.gate.as_ref(), [("", &check)]))?;
-    draw(&check)?;
-    args.output.emit(&check, || render(&check, args.scoring.worst, args.gate.all))?;
+fn run_whole(args: &Args, theories: &Theories) -> Result<Status> {
+    let check = score(args, theories)?;
+    args.output.emit(&check, || render(&check, args.request.scoring.worst, args.output.all))?;
     warn(&check.notes, &check.warnings);
     Ok(check.gate.as_ref().into())
 }
 
-fn split(
-    args: &Args,
-    theory: &Theory,
-    by: &str,
-    structures: Vec<(String, Beliefs<'_>)>,
-    reports: &Reports,
-) -> Result<Status> {
-    let (mut parts, mut pictures, mut gate) = (Vec::new(), Vec::new(), None::<Gate>);
-    for (key, beliefs) in structures {
-        let (options, name) = (args.options(), format!("{by} {key}"));
-        let check = crate::check(theory, &beliefs, &options).map_err(|error| error.at(&name))?;
-        pictures
-            .extend(args.html.as_ref().map(|_| page::Pictures::new(theory, &beliefs, &check, &options)).transpose()?);
-        check.gate.iter().for_each(|own| gate.get_or_insert_default().include(&name, own.clone()));
-        parts.push((key, check));
+fn score(args: &Args, theories: &Theories) -> Result<Check> {
+    let context = context(&args.theory.theory);
+    let theory = &theories.chosen;
+    if args.request.lazy_sample().is_some()
+        && let Some(Decoding { decoder, embeddings, options }) = args.reading.decoding(theories, &args.data)?
+    {
+        let mut check =
+            decoder.sampled(theory, &embeddings, &options, |atoms| args.request.score(theory, atoms, &context))?;
+        check.notes.extend_from_slice(options.facts.notes());
+        return args.request.conclude(check, &context);
     }
-    let gate = gate.as_ref();
-    reports.write(&args.theory.theory, &Findings::of(gate, parts.iter().map(|(key, check)| (key.as_str(), check))))?;
-    if let Some(path) = &args.html {
-        let broken = parts.iter().filter(|(_, check)| check.sentences.iter().any(|s| s.violations > 0)).count();
-        let (good, headline) = match gate {
-            Some(gate) => (gate.outcome.passed(), gate.headline()),
-            None => (Some(broken == 0), format!("Rules are violated for {broken} of {} values of {by}", parts.len())),
-        };
-        let shown: Vec<_> =
-            parts.iter().zip(&pictures).map(|((key, check), pictures)| (key.as_str(), check, pictures)).collect();
-        let verdict = page::Verdict { good, headline, figures: Vec::new() };
-        write(path, &page::several("check", &args.theory.theory, &verdict, gate, &shown, [&[], &[]]))?;
-    }
-    let text = |(key, check): &(String, Check)| {
-        format!(
-            "== {} {} ==\n{}",
-            printable(by),
-            printable(key),
-            render(check, args.scoring.worst.or(Some(0)), args.gate.all)
-        )
-    };
-    args.output.emit(&Split { format: json::FORMAT, by, parts: &parts, gate }, || {
-        let overall = gate.map(|_| format!("== all ==\n{}", verdict(gate, args.gate.all)));
-        let is_long = parts.len() > PARTS_SHOWN && !args.gate.all;
-        let reports = parts.iter().filter(|_| !is_long).map(text);
-        reports.chain([summary(by, &parts, args.gate.all)]).chain(overall).collect::<Vec<_>>().join("\n")
-    })?;
+    args.request.run(theory, &args.reading.read(theories, &args.data)?, &context)
+}
+
+fn run_shard(args: &Args, theories: &Theories, number: u64, count: u64) -> Result<Status> {
+    let beliefs = args.reading.read(theories, &args.data)?;
+    let shard = args.request.shard(&theories.chosen, &beliefs, number - 1, count, &context(&args.theory.theory))?;
+    args.output.emit(&shard, || shard.to_json() + "\n")?;
+    Ok(Status::Done)
+}
+
+fn run_split(args: &Args, theories: &Theories, by: &str) -> Result<Status> {
+    let structures = args.reading.read_as(theories, &args.data, Layout { by: Some(by), ..Layout::default() })?;
+    let split = args.request.run_split(&theories.chosen, by, structures, &context(&args.theory.theory))?;
+    args.output.emit(&split, || render_split(&split, args.request.scoring.worst, args.output.all))?;
+
     let placed = |pick: fn(&Check) -> &[String]| -> Vec<String> {
-        parts
-            .iter()
-            .flat_map(|(key, check)| pick(check).iter().map(move |message| format!("{by} {key}: {message}")))
-            .collect()
+        let messages =
+            split.parts.iter().flat_map(|(key, check)| pick(check).iter().map(move |message| (key, message)));
+        messages.map(|(key, message)| format!("{by} {key}: {message}")).collect()
     };
     warn(&placed(|check| &check.notes), &placed(|check| &check.warnings));
-    Ok(gate.into())
+    Ok(split.gate.as_ref().into())
+}
+
+fn render_split(split: &SplitCheck, worst: Option<u32>, all: bool) -> String {
+    let mut sections = Vec::new();
+    if all || split.parts.len() <= PARTS_SHOWN {
+        for (key, check) in &split.parts {
+            let report = render(check, worst.or(Some(0)), all);
+            sections.push(format!("== {} {} ==\n{report}", printable(&split.by), printable(key)));
+        }
+    }
+
+    sections.push(summary(&split.by, &split.parts, all));
+    if let Some(gate) = &split.gate {
+        sections.push(format!("== all ==\n{}", verdict(Some(gate), all)));
+    }
+    sections.join("\n")
 }

@@ -2,21 +2,18 @@
 
 use std::fmt::Write;
 
-use super::Status;
 use super::args::TheoryArgs;
-use super::check::ScoringArgs;
 use super::data::DataArgs;
-use super::gate::{GateArgs, further};
-use super::output::{OutputArgs, Table, warn, write};
+use super::gate::{further, reporting_errors};
+use super::output::{LongOutputArgs, Table, warn};
 use super::scores::ROWS;
-use super::weight::{CountingArgs, verdict};
+use super::weight::verdict;
+use super::{Status, context};
+use crate::Result;
 use crate::base::text::{figure, printable, range, thousands};
-use crate::data::io::{Content, Destination};
-use crate::front::ci::{Findings, Reports};
-use crate::front::page;
-use crate::gate::{Figure, Limits};
-use crate::tasks::weight::{Coherence, CoherenceOptions, Weakest, coherence};
-use crate::{Beliefs, Error, Result, SoftStructure};
+use crate::front::request::weight::CoherenceRequest;
+use crate::gate::Figure;
+use crate::weight::{Coherence, Weakest};
 
 /// Find how consistent a model stays across domains: the proxy and the true ε of the weakest
 #[derive(clap::Args)]
@@ -28,97 +25,36 @@ pub(super) struct Args {
     #[arg(required = true)]
     data: Vec<String>,
 
-    /// Take one domain for each value of this column, and not for each file
-    #[arg(long, value_name = "COLUMN")]
-    by: Option<String>,
-
     #[command(flatten)]
-    counting: CountingArgs,
-
-    #[command(flatten)]
-    gate: GateArgs,
-    #[command(flatten)]
-    scoring: ScoringArgs,
+    request: CoherenceRequest,
 
     #[command(flatten)]
     reading: DataArgs,
 
     #[command(flatten)]
-    output: OutputArgs,
-
-    /// Also write a page that works offline
-    #[arg(long, value_name = "FILE", value_parser = Content::Page)]
-    html: Option<Destination>,
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    args.gate.run(&args.theory.theory, |reports| weigh(args, reports))
+    reporting_errors(&args.request.gate, &args.theory.theory, || {
+        let theories = args.theory.load()?;
+        let domains = args.reading.read_each(&theories, &args.data, args.request.by.as_deref())?;
+        let domains: Vec<_> = domains.collect::<Result<_>>()?;
+        let found = args.request.run(&theories.chosen, &domains, &context(&args.theory.theory))?;
+
+        args.output.emit(&found, || render(&found, args.request.counting.epsilon, args.output.all))?;
+        warn_of_domains(&found);
+        Ok(found.gate.as_ref().into())
+    })
 }
 
-fn weigh(args: &Args, reports: &Reports) -> Result<Status> {
-    let theories = args.scoring.load(&args.theory)?;
-    let (chosen, limits) = (&theories.chosen, args.gate.limits(None));
-    let read = |source: &String| Ok((source.clone(), args.reading.read(&theories, std::slice::from_ref(source))?));
-    let domains: Vec<(String, Beliefs<'_>)> = match &args.by {
-        Some(column) => args.reading.read_split(&theories, &args.data, column)?,
-        None if args.data.len() < 2 => {
-            return Err(Error::usage("coherence needs two or more structures")
-                .help("give one DATA for each domain, or split a table with --by COLUMN"));
-        }
-        None => args.data.iter().map(read).collect::<Result<_>>()?,
-    };
-    let structures: Vec<_> =
-        domains.iter().map(|(name, beliefs)| (name.as_str(), beliefs as &dyn SoftStructure)).collect();
-    let check = args.scoring.options(limits);
-    let found = coherence(
-        chosen,
-        &structures,
-        &CoherenceOptions { weight: args.counting.options(check.seed, Limits::default()), check },
-    )?;
-    reports.write(&args.theory.theory, &Findings::of_several(found.gate.as_ref(), &found.names, &found.structures))?;
-    if let Some(path) = &args.html {
-        let draw = |((_, beliefs), check): (&(String, Beliefs<'_>), _)| {
-            page::Pictures::new(chosen, beliefs, check, &args.scoring.options(limits))
-        };
-        let pictures = domains.iter().zip(&found.structures).map(draw).collect::<Result<Vec<_>>>()?;
-        write(path, &html(&args.theory.theory, &found, &pictures))?;
-    }
-    args.output.emit(&found, || render(&found, args.counting.epsilon, args.gate.all))?;
+fn warn_of_domains(found: &Coherence) {
     for ((name, check), weight) in found.names.iter().zip(&found.structures).zip(&found.overall.weights) {
         let placed = |message: &String| format!("{name}: {message}");
-        let warnings = check.warnings.iter().chain(weight.warnings.iter().filter(|own| !check.warnings.contains(own)));
-        warn(&check.notes.iter().map(placed).collect::<Vec<_>>(), &warnings.map(placed).collect::<Vec<_>>());
+        let further = weight.warnings.iter().filter(|warning| !check.warnings.contains(warning));
+        let warnings: Vec<String> = check.warnings.iter().chain(further).map(placed).collect();
+        warn(&check.notes.iter().map(placed).collect::<Vec<_>>(), &warnings);
     }
-    Ok(found.gate.as_ref().into())
-}
-
-fn html(theory: &str, found: &Coherence, pictures: &[page::Pictures]) -> String {
-    let Coherence { overall, names, structures, .. } = found;
-    let headline = match &found.gate {
-        Some(gate) => gate.headline(),
-        None => format!("The weakest domain by the proxy is {}", names[overall.weakest_by_proxy]),
-    };
-    let mut figures = vec![
-        (figure(overall.loss), "largest loss"),
-        (figure(overall.proxy_epsilon), "proxy ε"),
-        (range(overall.epsilon_bounds), "true ε"),
-    ];
-    figures.extend(overall.weakest.map(|index| (names[index].clone(), "weakest by true ε")));
-    let parts: Vec<_> = names
-        .iter()
-        .zip(structures)
-        .zip(pictures)
-        .map(|((name, check), pictures)| (name.as_str(), check, pictures))
-        .collect();
-    let good = found.gate.as_ref().and_then(|gate| gate.outcome.passed());
-    page::several(
-        "coherence",
-        theory,
-        &page::Verdict { good, headline, figures },
-        found.gate.as_ref(),
-        &parts,
-        [&[], &[]],
-    )
 }
 
 fn render(found: &Coherence, threshold: Option<f64>, all: bool) -> String {

@@ -2,22 +2,18 @@
 
 use std::fmt::Write;
 
-use super::Status;
 use super::args::TheoryArgs;
-use super::check::ScoringArgs;
 use super::data::DataArgs;
-use super::gate::{GateArgs, further};
-use super::output::{OutputArgs, Table, warn_of, write};
+use super::gate::{further, reporting_errors};
+use super::output::{LongOutputArgs, Table, warn_of};
 use super::scores::ROWS;
+use super::{Status, context};
 use crate::base::text::{figure, listed, printable, thousands};
-use crate::data::io::{Content, Destination};
-use crate::front::ci::{Findings, Reports};
-use crate::front::page;
+use crate::front::request::compare::CompareRequest;
 use crate::gate::{Figure, Outcome};
-use crate::tasks::compare::Contest;
 use crate::{Comparison, Difference, Result};
 
-/// Compare models on one theory, sentence by sentence; exit with 1 if any got worse than the first
+/// Compare models on one theory, sentence by sentence, and fail if any got worse than the first
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -27,66 +23,28 @@ pub(super) struct Args {
     #[arg(required = true)]
     data: Vec<String>,
 
-    /// Take the models from the values of this column of one table
-    #[arg(long, value_name = "COLUMN")]
-    by: Option<String>,
-
-    /// Let a sentence's loss grow by this share, such as 0.05, before it counts as worse
-    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
-    tolerance: f64,
-
     #[command(flatten)]
-    gate: GateArgs,
-    #[command(flatten)]
-    scoring: ScoringArgs,
+    request: CompareRequest,
 
     #[command(flatten)]
     reading: DataArgs,
 
     #[command(flatten)]
-    output: OutputArgs,
-
-    /// Also write a page that works offline
-    #[arg(long, value_name = "FILE", value_parser = Content::Page)]
-    html: Option<Destination>,
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    args.gate.run(&args.theory.theory, |reports| compare(args, reports))
-}
+    reporting_errors(&args.request.gate, &args.theory.theory, || {
+        let theories = args.theory.load()?;
+        let models = args.reading.read_each(&theories, &args.data, args.request.by.as_deref())?;
+        let found = args.request.run(&theories.chosen, models, &context(&args.theory.theory))?;
 
-fn compare(args: &Args, reports: &Reports) -> Result<Status> {
-    let theories = args.scoring.load(&args.theory)?;
-    let options = args.scoring.options(args.gate.limits(None));
-    let mut contest = Contest::new(&theories.chosen, &options, args.tolerance);
-    let mut pictures = Vec::new();
-    let mut score = |name: String, beliefs: crate::Beliefs<'static>| {
-        contest.enter(name, beliefs, |beliefs, check| {
-            if args.html.is_some() {
-                pictures.push(page::Pictures::new(&theories.chosen, beliefs, check, &options)?);
-            }
-            Ok(())
-        })
-    };
-    match &args.by {
-        Some(by) => args
-            .reading
-            .read_split(&theories, &args.data, by)?
-            .into_iter()
-            .try_for_each(|(name, beliefs)| score(name, beliefs))?,
-        None => args.data.iter().try_for_each(|source| {
-            score(source.clone(), args.reading.read(&theories, std::slice::from_ref(source))?)
-        })?,
-    }
-    let comparison = contest.finish()?;
-    let gate = Some(&comparison.gate);
-    reports.write(&args.theory.theory, &Findings::of_several(gate, &comparison.models, &comparison.checks))?;
-    if let Some(path) = &args.html {
-        write(path, &page::comparison(&args.theory.theory, &comparison, &pictures))?;
-    }
-    args.output.emit(&comparison, || render(&comparison, args.gate.all))?;
-    comparison.models.iter().zip(&comparison.checks).for_each(|(name, check)| warn_of(name, check));
-    Ok(gate.into())
+        args.output.emit(&found, || render(&found, args.output.all))?;
+        for (name, check) in found.models.iter().zip(&found.checks) {
+            warn_of(name, check);
+        }
+        Ok(Some(&found.gate).into())
+    })
 }
 
 fn render(comparison: &Comparison, all: bool) -> String {

@@ -2,16 +2,15 @@
 
 use std::fmt::Write;
 
-use super::Status;
-use super::args::{TheoryArgs, duration, seconds};
+use super::args::TheoryArgs;
 use super::data::GivenArgs;
 use super::lint::domains;
 use super::output::{OutputArgs, warn};
+use super::{Status, context};
 use crate::Result;
 use crate::base::text::printable;
-use crate::data::io::{Content, Destination};
-
-use crate::entails::{Entailment, EntailsOptions, entails};
+use crate::entails::Entailment;
+use crate::front::request::questions::EntailsRequest;
 
 /// The most atoms of a counterexample that are printed, except in JSON.
 const SHOWN: usize = 60;
@@ -21,39 +20,27 @@ const SHOWN: usize = 60;
 pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
+
     /// Another theory, or a rule in quotes. It may use the first one's declarations
     claim: String,
-    /// Try up to this many objects in each sort that the theory leaves open
-    #[arg(long, value_name = "N", default_value_t = EntailsOptions::default().size)]
-    size: usize,
-    /// Also ask whether the theory follows from the claim
-    #[arg(long)]
-    equivalent: bool,
-    /// Write the counterexample to this .csv or .npz file, which `check` reads
-    #[arg(long, value_name = "FILE", value_parser = Content::Beliefs)]
-    out: Option<Destination>,
-    /// Give up after this long, with exit status 3
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = EntailsOptions::default().budget.as_secs_f64())]
-    budget: f64,
+
+    #[command(flatten)]
+    request: EntailsRequest,
+
     #[command(flatten)]
     given: GivenArgs,
+
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theories = args.theory.load()?;
-    let (claim, facts) = (theories.whole.claim(&args.claim)?, args.given.read(&theories.whole)?);
-    let options = EntailsOptions {
-        size: args.size,
-        equivalent: args.equivalent,
-        facts,
-        budget: duration(args.budget),
-        monitor: None,
-    };
-    let found = entails(&theories.chosen, &claim, &options)?;
-    found.counterexample.as_ref().zip(args.out.as_ref()).map(|(example, path)| example.world.save(path)).transpose()?;
-    args.output.emit(&found, || text(&found, args.equivalent))?;
+    let claim = theories.whole.claim(&args.claim)?;
+    let facts = args.given.read(&theories.whole)?;
+    let found = args.request.run(&theories.chosen, &claim, facts, &context(&args.theory.theory))?;
+
+    args.output.emit(&found, || text(&found, args.request.equivalent))?;
     warn(&found.notes, &[theories.chosen.warnings(), claim.warnings()].concat());
     Ok(found.holds.into())
 }

@@ -2,14 +2,15 @@
 
 use std::fmt::Write;
 
-use super::args::{TheoryArgs, seconds};
+use super::args::TheoryArgs;
 use super::data::DataArgs;
 use super::output::{OutputArgs, Table, warn};
 use super::scores::{one_line, witnesses};
-use super::{Status, progress};
+use super::{Status, context};
 use crate::Result;
 use crate::base::text::{belief, figure, percent, printable, thousands};
-use crate::tasks::explain::{Culprit, ExplainOptions, Explanation, SentenceExplanation, explain};
+use crate::explain::{Culprit, Explanation, SentenceExplanation};
+use crate::front::request::check::ExplainRequest;
 
 /// Of a whole theory, this many sentences are shown in full.
 const SENTENCES_SHOWN: usize = 3;
@@ -27,21 +28,8 @@ pub(super) struct Args {
     #[arg(required = true)]
     data: Vec<String>,
 
-    /// Look only at the groundings that bind this object
-    #[arg(long, value_name = "NAME")]
-    object: Option<String>,
-
-    /// Show this many of each kind of thing
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
-    top: u32,
-
-    /// Conjoin the sentences on their variable names first
-    #[arg(long)]
-    joint: bool,
-
-    /// Refuse work that is expected to take one core longer than this
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = ExplainOptions::default().limit)]
-    limit: f64,
+    #[command(flatten)]
+    request: ExplainRequest,
 
     #[command(flatten)]
     reading: DataArgs,
@@ -52,17 +40,11 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theories = args.theory.load()?;
-    let chosen = if args.joint { theories.chosen.joint()? } else { theories.chosen.clone() };
-    let options = ExplainOptions {
-        object: args.object.clone(),
-        top: args.top as usize,
-        limit: args.limit,
-        monitor: progress::monitor(),
-    };
-    let explanation = explain(&chosen, &args.reading.read(&theories, &args.data)?, &options)?;
-    drop(options);
+    let beliefs = args.reading.read(&theories, &args.data)?;
+    let explanation = args.request.run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
+
     args.output.emit(&explanation, || render(&explanation))?;
-    warn(&explanation.notes, chosen.warnings());
+    warn(&explanation.notes, theories.chosen.warnings());
     Ok(Status::Done)
 }
 

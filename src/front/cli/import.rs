@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::Status;
-use super::args::{TheoryArgs, share};
-use super::data::FileArgs;
-use super::output::{TheoryOutputArgs, complain, print, warn};
+use super::args::TheoryArgs;
+use super::data::sources;
+use super::output::{OutputArgs, complain, print, warn};
 use crate::Result;
 use crate::base::text::thousands;
-use crate::import::{ImportOptions, import};
+use crate::front::request::rules::ImportRequest;
 
 /// Print a theory made from an ontology, a hierarchy of labels, a miner's rules or TPTP
 #[derive(clap::Args)]
@@ -18,19 +18,15 @@ pub(super) struct Args {
     /// Keep only what it says about the relations and labels of this table, .npz file or list (repeat it for several)
     #[arg(long = "for", value_name = "DATA")]
     for_data: Vec<String>,
-    /// In a hierarchy, let at most one of a label's children hold, and at most one root
-    #[arg(long, alias = "exclusive")]
-    exclusive_siblings: bool,
-    /// Leave out the mined rules of a lower confidence
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    min_confidence: Option<f64>,
     /// List each statement that has no translation, and do not only count them
     #[arg(long)]
     list_skipped: bool,
+
     #[command(flatten)]
-    files: FileArgs,
+    request: ImportRequest,
+
     #[command(flatten)]
-    output: TheoryOutputArgs,
+    output: OutputArgs,
 }
 
 /// Print a theory as TPTP axioms, for a prover
@@ -41,15 +37,9 @@ pub(super) struct TptpArgs {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let (min_confidence, exclusive_siblings) = (args.min_confidence.unwrap_or(0.0), args.exclusive_siblings);
-    let options = ImportOptions {
-        for_data: args.for_data.clone(),
-        exclusive_siblings,
-        min_confidence,
-        reading: args.files.options(),
-    };
-    let found = import(&args.file, &options)?;
-    args.output.emit(&found, &found.text)?;
+    let found = args.request.run(&args.file, sources(&args.for_data))?;
+    args.output.emit(&found, || if args.request.out.is_some() { String::new() } else { found.text.clone() })?;
+
     let counts: Vec<String> =
         found.skipped.iter().map(|own| format!("{} ({})", own.kind, thousands(own.items.len() as u128))).collect();
     if args.list_skipped {

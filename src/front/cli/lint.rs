@@ -1,53 +1,41 @@
 //! `congruo lint`.
 
-use super::Status;
-use super::args::{Size, TheoryArgs, duration, seconds, size, sizes};
+use super::args::TheoryArgs;
 use super::data::GivenArgs;
-use super::output::{OutputArgs, warn};
+use super::output::{LongOutputArgs, warn};
+use super::{Status, context};
 use crate::Result;
 use crate::base::text::{printable, thousands};
-use crate::gate::Limits;
-use crate::tasks::lint::{Lint, LintOptions, lint};
+use crate::front::request::questions::LintRequest;
+use crate::lint::Lint;
 
 /// The most items of one list that are printed, except in JSON.
 const SHOWN: usize = 20;
 
-/// Examine a theory with no data: whether it can hold, which sentences add nothing, and how many models it has
+/// Examine a theory with no data: whether it can hold, and which sentences add nothing
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
 
-    /// Give every sort N objects, or with SORT=N one sort (repeat it for several) [default: 3]
-    #[arg(long, value_name = "[SORT=]N", value_parser = size)]
-    size: Vec<Size>,
+    #[command(flatten)]
+    request: LintRequest,
 
-    /// Stop after this long, and report what is known
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = LintOptions::default().budget.as_secs_f64())]
-    budget: f64,
-
-    /// Exit with 2 on any warning
-    #[arg(long)]
-    strict: bool,
-    /// List everything that is found, however large the theory
-    #[arg(long)]
-    all: bool,
     #[command(flatten)]
     given: GivenArgs,
+
     #[command(flatten)]
-    output: OutputArgs,
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let (theories, (size, sizes)) = (args.theory.load()?, sizes(&args.size));
-    let (size, facts) = (size.unwrap_or(LintOptions::default().size), args.given.read(&theories.whole)?);
-    let found =
-        lint(&theories.chosen, &LintOptions { size, sizes, facts, budget: duration(args.budget), monitor: None })?;
-    Limits { strict: args.strict, ..Limits::default() }.allow(&found.warnings)?;
+    let theories = args.theory.load()?;
+    let facts = args.given.read(&theories.whole)?;
+    let found = args.request.run(&theories.chosen, facts, &context(&args.theory.theory))?;
+
     warn(&found.notes, &found.warnings);
-    args.output.emit(&found, || {
-        lines(&found, if args.all { usize::MAX } else { SHOWN }).iter().map(|line| printable(line) + "\n").collect()
-    })?;
+    let most = if args.output.all { usize::MAX } else { SHOWN };
+    args.output.emit(&found, || lines(&found, most).iter().map(|line| printable(line) + "\n").collect())?;
     Ok(found.satisfiable.into())
 }
 

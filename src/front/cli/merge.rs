@@ -1,14 +1,17 @@
 //! `congruo merge`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Status;
-use super::args::probability;
-use super::gate::GateArgs;
-use super::output::{OutputArgs, warn};
+use super::gate::reporting_errors;
+use super::output::{LongOutputArgs, warn};
 use super::scores::render;
+use super::{Status, context};
 use crate::front::ci::Findings;
+use crate::front::request::gate::GateArgs;
+use crate::front::request::values::probability;
 use crate::{Error, Result, Shard};
+
+const TITLE: &str = "merge";
 
 /// Put together the shards that `check --shard` wrote
 #[derive(clap::Args)]
@@ -17,27 +20,30 @@ pub(super) struct Args {
     #[arg(required = true)]
     shards: Vec<PathBuf>,
 
-    /// Exit with 1 unless the proxy ε is at most this
+    /// Fail unless the proxy ε is at most this
     #[arg(long, value_name = "E", value_parser = probability)]
     epsilon: Option<f64>,
 
     #[command(flatten)]
     gate: GateArgs,
+
     #[command(flatten)]
-    output: OutputArgs,
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let read = |path: &PathBuf| {
-        let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
-        Shard::from_json(&String::from_utf8_lossy(&bytes)).map_err(|error| error.at(path.display()))
-    };
-    args.gate.run("merge", |reports| {
-        let check = crate::merge(args.shards.iter().map(read).collect::<Result<Vec<_>>>()?)?
-            .gated(&args.gate.limits(args.epsilon))?;
-        reports.write("merge", &Findings::of(check.gate.as_ref(), [("", &check)]))?;
-        args.output.emit(&check, || render(&check, None, args.gate.all))?;
+    reporting_errors(&args.gate, TITLE, || {
+        let shards: Vec<Shard> = args.shards.iter().map(|path| read(path)).collect::<Result<_>>()?;
+        let check = crate::merge(shards)?.gated(&args.gate.limits(args.epsilon))?;
+        args.gate.report(&context(TITLE), &Findings::of(check.gate.as_ref(), [("", &check)]))?;
+
+        args.output.emit(&check, || render(&check, None, args.output.all))?;
         warn(&check.notes, &check.warnings);
         Ok(check.gate.as_ref().into())
     })
+}
+
+fn read(path: &Path) -> Result<Shard> {
+    let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
+    Shard::from_json(&String::from_utf8_lossy(&bytes)).map_err(|error| error.at(path.display()))
 }

@@ -6,10 +6,10 @@ mod check;
 mod coherence;
 mod compare;
 mod data;
-mod decoder;
+
 mod entails;
 mod explain;
-mod files;
+
 mod gate;
 mod import;
 mod lint;
@@ -35,6 +35,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::thread_pool;
+use crate::front::request::{Context, files};
 use crate::{ErrorKind, Result};
 
 /// How a command that ran to its end came out.
@@ -113,7 +114,7 @@ impl Command {
             Self::Compare(args) => compare::run(&args),
             Self::Weight(args) => weight::run(&args),
             Self::Coherence(args) => coherence::run(&args),
-            Self::Repair(args) => repair::run(args),
+            Self::Repair(args) => repair::run(&args),
             Self::Prove(args) => prove::run(&args),
             Self::Import(args) => import::run(&args),
             Self::Suggest(args) => suggest::run(&args),
@@ -137,6 +138,16 @@ impl Command {
     }
 }
 
+/// Its progress bar is cleared when it is dropped, which must come before anything is printed.
+fn context(title: &str) -> Context {
+    Context { title: title.to_owned(), monitor: progress::monitor() }
+}
+
+/// Every command with its options.
+pub(super) fn definition() -> clap::Command {
+    Cli::command()
+}
+
 fn command_name(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Option<String> {
     Some(Cli::command().try_get_matches_from(args).ok()?.subcommand_name()?.to_owned())
 }
@@ -157,7 +168,7 @@ pub fn environment(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
 
 /// Runs the command line, whose first item is the program's name, and gives its exit status.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let mut definition = Cli::command();
+    let mut definition = definition();
     let parsed =
         definition.try_get_matches_from_mut(args).and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
@@ -170,7 +181,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
 
     let (name, matches) = matches.subcommand().expect("a subcommand is required");
     let definition = definition.find_subcommand(name).expect("the subcommand has just been parsed");
-    let outcome = files::check(definition, matches)
+    let outcome = files::check(definition, matches, Vec::new())
         .and_then(|()| thread_pool(cli.threads.map_or(0, usize::from)))
         .and_then(|pool| pool.install(|| cli.command.run()));
     match outcome {

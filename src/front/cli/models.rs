@@ -1,109 +1,42 @@
 //! `congruo models`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use super::Status;
-use super::args::{Size, TheoryArgs, duration, seconds, size, sizes};
+use super::args::TheoryArgs;
 use super::data::GivenArgs;
 use super::output::{OutputArgs, complain, warn};
-use crate::data::io::{Revised, origin, refuse_input};
-use crate::models::{ModelsOptions, models};
+use super::{Status, context};
+use crate::front::request::questions::ModelsRequest;
 use crate::{Error, Result};
 
-/// Count a theory's models exactly, and draw some with equal chances as test data
+/// Count a theory's solutions exactly, and draw some at random as test data
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
-    /// Give every open sort N objects, or with SORT=N one sort (repeat it for several) [default: 3]
-    #[arg(long, value_name = "[SORT=]N", value_parser = size)]
-    size: Vec<Size>,
-    /// Draw this many models, with replacement
-    #[arg(long, value_name = "K", requires = "out")]
-    draw: Option<usize>,
-    /// Write each to a file in this folder: model-1.csv, model-2.csv and so on. They replace those of an earlier run
-    #[arg(long, value_name = "FOLDER", requires = "draw")]
-    out: Option<PathBuf>,
-    /// Seed the draws
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
-    /// Give up after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = ModelsOptions::default().budget.as_secs_f64())]
-    budget: f64,
+
+    #[command(flatten)]
+    request: ModelsRequest,
+
     #[command(flatten)]
     given: GivenArgs,
+
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let (theories, (size, sizes), draw) = (args.theory.load()?, sizes(&args.size), args.draw.unwrap_or(0));
-    let (size, facts) = (size.unwrap_or(ModelsOptions::default().size), args.given.read(&theories.whole)?);
-    let options =
-        ModelsOptions { size, sizes, facts, draw, seed: args.seed, budget: duration(args.budget), monitor: None };
-    let found = models(&theories.chosen, &options)?;
-    if let Some(folder) = args.out.as_ref().filter(|_| !found.drawn.is_empty()) {
-        write_models(&found.drawn, folder, &args.given.paths())?;
+    if args.request.draw.is_some() && args.request.out.is_none() {
+        return Err(Error::usage("--draw needs a folder to write to").help("add --out FOLDER"));
     }
+
+    let theories = args.theory.load()?;
+    let facts = args.given.read(&theories.whole)?;
+    let found = args.request.run(&theories.chosen, facts, &context(&args.theory.theory))?;
+
     args.output.emit(&found, || format!("{}\n", found.count))?;
     warn(&found.notes, theories.chosen.warnings());
-    if found.drawn.len() < draw {
-        complain("warning", "there is no model to draw, so nothing was written");
+    if found.drawn.len() < args.request.draw.unwrap_or(0) {
+        complain("warning", "there is no solution to draw, so nothing was written");
         return Ok(Status::Failed);
     }
     Ok(Status::Done)
-}
-
-/// Leaves the folder with these models, and none of an earlier run.
-fn write_models(models: &[Revised], folder: &Path, inputs: &[PathBuf]) -> Result<()> {
-    fs::create_dir_all(folder).map_err(|cause| Error::io(folder, &cause))?;
-    let earlier = earlier_models(folder)?;
-    for path in &earlier {
-        refuse_input(path, inputs)?;
-    }
-
-    let width = models.len().to_string().len();
-    let path = |number: usize| folder.join(format!("model-{number:0width$}.csv"));
-    let written: Vec<PathBuf> = (1..=models.len()).map(path).collect();
-    for (model, path) in models.iter().zip(&written) {
-        model.save(path)?;
-    }
-
-    for stale in earlier.iter().filter(|path| written.binary_search(path).is_err()) {
-        fs::remove_file(stale).map_err(|cause| Error::io(stale, &cause))?;
-    }
-    Ok(())
-}
-
-/// The files of the folder that are named like a model. It is an error if one holds something else.
-fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).map_err(|cause| Error::io(folder, &cause))? {
-        let path = entry.map_err(|cause| Error::io(folder, &cause))?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let number = name.strip_prefix("model-").and_then(|rest| rest.strip_suffix(".csv"));
-        if !number.is_some_and(|number| number.parse::<u64>().is_ok()) {
-            continue;
-        }
-
-        if !fs::read(&path).is_ok_and(|bytes| is_drawn_model(&bytes)) {
-            let error = Error::usage("this file is not a drawn model, so it is not replaced").at(origin(&path));
-            return Err(error.help("name another folder, or move the file"));
-        }
-        found.push(path);
-    }
-    Ok(found)
-}
-
-/// Whether the text is a table of atoms as Congruo writes it, with no belief between 0 and 1.
-fn is_drawn_model(text: &[u8]) -> bool {
-    let mut table = csv::Reader::from_reader(text);
-    let is_own_column = |name: &str| matches!(name, "relation" | "p") || name.starts_with("arg");
-    let has_own_header = table.headers().is_ok_and(|header| header.iter().all(is_own_column));
-
-    // A `number` relation may have any value.
-    let is_doubt = |cell: &str| cell.parse().is_ok_and(|belief: f64| 0.0 < belief && belief < 1.0);
-    let is_certain = |row: csv::StringRecord| !row.iter().next_back().is_some_and(is_doubt);
-    has_own_header && table.records().all(|row| row.is_ok_and(is_certain))
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::{printable, thousands};
-use crate::data::io::write_atomically;
 use crate::data::io::{Content, Destination};
+use crate::front::request::write_text;
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
@@ -28,31 +28,27 @@ impl OutputArgs {
     pub fn emit(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         let json = || serde_json::to_string_pretty(result).expect("results have only string keys") + "\n";
         if let Some(path) = &self.report {
-            write(path, &json())?;
+            write_text(path, &json())?;
         }
         print(&if self.json { json() } else { text() })
     }
 }
 
-/// Where a command that makes a theory sends it.
+/// For a command that shortens long tables.
 #[derive(clap::Args)]
-pub(super) struct TheoryOutputArgs {
-    /// Write the theory to this file, and do not print it
-    #[arg(long, value_name = "FILE", help_heading = "Output", value_parser = Content::Theory)]
-    out: Option<Destination>,
+pub(super) struct LongOutputArgs {
     #[command(flatten)]
     output: OutputArgs,
+
+    /// Print everything, and not only the first rows of a long list
+    #[arg(long, help_heading = "Output")]
+    pub all: bool,
 }
 
-impl TheoryOutputArgs {
-    pub fn emit(&self, result: &impl Serialize, theory: &str) -> Result<()> {
-        self.out.as_ref().map(|path| write(path, theory)).transpose()?;
-        self.output.emit(result, || if self.out.is_some() { String::new() } else { theory.to_owned() })
+impl LongOutputArgs {
+    pub fn emit(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        self.output.emit(result, text)
     }
-}
-
-pub(super) fn write(path: &Path, text: &str) -> Result<()> {
-    write_atomically(path, |file| file.write_all(text.as_bytes()))
 }
 
 /// Writes to standard output. A reader that has stopped reading is no error.

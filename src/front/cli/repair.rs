@@ -2,60 +2,58 @@
 
 use std::path::Path;
 
+use clap::ArgGroup;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::args::{TheoryArgs, seconds};
+use super::args::TheoryArgs;
 use super::data::DataArgs;
 use super::output::{OutputArgs, Table, complain, warn};
-use super::{Status, progress, soft};
+use super::{Status, context, soft};
 use crate::base::json;
-use crate::base::text::{belief, printable, thousands};
+use crate::base::text::{belief, counted, printable, thousands};
 use crate::data::io::{Content, Destination};
-
-use crate::tasks::repair::{
-    Anytime, Flip, Repair, RepairOptions, Revised, posterior, project, repair_listing, share_budget,
-};
-use crate::{Beliefs, Missing, Result};
+use crate::front::request::reading::Layout;
+use crate::front::request::repair::{ConditioningArgs, ProjectionArgs, RepairRequest, Revises, Revision, Structures};
+use crate::repair::{Flip, Repair, Revised};
+use crate::{Error, Missing, Result, Theory};
 
 /// The most flips that are printed, except in JSON.
 const SHOWN: usize = 20;
 
-/// Find the most probable world that satisfies the theory; or the nearest coherent beliefs, or the conditioned ones
+/// Find the likeliest answers that obey the theory, or the nearest probabilities that do
 #[derive(clap::Args)]
+#[command(group = ArgGroup::new("result").args(["out", "soft", "conditioned"]).required(true).multiple(true))]
 pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
 
-    /// The beliefs: arrays, tables, a folder, NAME=file for one relation, or - for standard input
+    /// The beliefs, as for `check`
     #[arg(required = true)]
     data: Vec<String>,
 
-    /// Write the result to this .csv, .parquet or .npz file
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["conditioned", "soft"], value_parser = Content::Beliefs)]
-    out: Option<Destination>,
-    /// Give the nearest coherent probabilities and their divergence, and not a world of 0 and 1
+    #[command(flatten)]
+    request: RepairRequest,
+
+    /// Give the nearest coherent probabilities and their divergence, and not answers of 0 and 1
     #[arg(long)]
     soft: bool,
-    /// With --soft, keep the beliefs of this relation, or of an atom such as 'likes(ann, bo)' (repeat it for several)
-    #[arg(long, value_name = "NAME", requires = "soft")]
-    pin: Vec<String>,
-    /// Write a row for each atom, even if the data has a column for each label
-    #[arg(long)]
-    long: bool,
-    /// Seed the estimates of --conditioned
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
 
-    /// Write each atom's probability given the theory to this file: exact where that can be counted, and else estimated
+    #[command(flatten)]
+    projection: ProjectionArgs,
+
+    /// Write each atom's probability given the theory to this file: exact where that can be
+    /// counted, and else estimated
     #[arg(long, value_name = "FILE", value_parser = Content::Beliefs)]
     conditioned: Option<Destination>,
 
-    /// Repair apart for each value of this column, and write them all to one table. They share the budget
+    #[command(flatten)]
+    conditioning: ConditioningArgs,
+
+    /// Repair apart for each value of this column, and write them all to one table. They share the
+    /// budget
     #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
-    /// Search this long at most, then give the best model found
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = RepairOptions::default().budget.as_secs_f64())]
-    budget: f64,
 
     #[command(flatten)]
     reading: DataArgs,
@@ -64,56 +62,78 @@ pub(super) struct Args {
     output: OutputArgs,
 }
 
-pub(super) fn run(mut args: Args) -> Result<Status> {
-    args.reading.keep_wide = !args.long;
-    let args = &args;
+pub(super) fn run(args: &Args) -> Result<Status> {
+    if !args.soft && !args.projection.pin.is_empty() {
+        return Err(Error::usage("--pin is only for the nearest coherent beliefs").help("add --soft"));
+    }
+
     let theories = args.theory.load()?;
-    let (theory, is_plain) = (&theories.chosen, !args.soft && args.out.is_some());
-    let structures = match &args.by {
-        Some(by) => args.reading.read_split(&theories, &args.data, by)?,
-        None => vec![(String::new(), args.reading.read(&theories, &args.data)?)],
-    };
-    warn(&[], theory.warnings());
-    let mut left_incoherent = false;
+    let layout = Layout { by: args.by.as_deref(), keep_wide: !args.request.long, ..Layout::default() };
+    let parts = args.reading.read_as(&theories, &args.data, layout)?;
+    let data = Structures { by: args.by.as_deref(), parts: &parts };
+    warn(&[], theories.chosen.warnings());
+
+    let mut status = Status::Done;
     if args.soft {
-        let parts = each(args, &structures, |beliefs, options| project(theory, beliefs, options))?;
-        deliver(args, &parts, args.out.as_deref(), |part| (&part.revised, &part.notes))?;
-        soft::emit(&args.output, args.by.as_deref(), &parts)?;
-        left_incoherent |= parts.iter().any(|(_, part)| !part.impossible.is_empty());
-    } else if let Some(out) = &args.out {
-        let listed = if args.output.json { usize::MAX } else { SHOWN * usize::from(args.by.is_none()) };
-        let parts = each(args, &structures, |beliefs, options| repair_listing(theory, beliefs, options, listed))?;
-        deliver(args, &parts, Some(out), |part| (&part.world, &part.notes))?;
-        match &args.by {
-            Some(by) => summarise(args, by, &parts, out)?,
-            None => args.output.emit(&parts[0].1, || text(&parts[0].1, out))?,
-        }
+        status = project(args, &theories.chosen, &data)?;
+    } else if let Some(out) = &args.request.out {
+        repair(args, &theories.chosen, &data, out)?;
     }
     if let Some(path) = &args.conditioned {
-        let parts = each(args, &structures, |beliefs, options| posterior(theory, beliefs, options))
-            .map_err(|error| error.at("--conditioned"))?;
-        deliver(args, &parts, Some(path), |part| (&part.revised, &part.notes))?;
-        soft::emit_posterior((!is_plain && !args.soft).then_some(&args.output), args.by.as_deref(), &parts, path)?;
-        left_incoherent |= parts.iter().any(|(_, part)| !part.impossible.is_empty());
+        status = status.max(condition(args, &theories.chosen, &data, path)?);
     }
-    Ok(if left_incoherent { Status::Failed } else { Status::Done })
+    Ok(status)
 }
 
-/// Gives the notes of the results, and writes their beliefs.
-fn deliver<T>(
-    args: &Args,
-    parts: &[(String, T)],
-    path: Option<&Path>,
-    open: impl Fn(&T) -> (&Revised, &Vec<String>),
-) -> Result<()> {
-    // A note that every part has is given once, and any other with the name of its part.
-    let mut counts = rustc_hash::FxHashMap::<&String, usize>::default();
-    parts.iter().flat_map(|(_, part)| open(part).1).for_each(|note| *counts.entry(note).or_default() += 1);
+fn repair(args: &Args, theory: &Theory, data: &Structures<'_>, out: &Path) -> Result<()> {
+    let listed = match data.by {
+        _ if args.output.json || args.output.report.is_some() => usize::MAX,
+        Some(_) => 0,
+        None => SHOWN,
+    };
+    let mut found = args.request.repair(theory, data, listed, &context(&args.theory.theory))?;
+    give_notes(&mut found, data.by, Some(out));
+
+    match data.by {
+        Some(by) => summarise(args, by, &found.parts, out),
+        None => args.output.emit(&found.parts[0].1, || text(&found.parts[0].1, out)),
+    }
+}
+
+fn project(args: &Args, theory: &Theory, data: &Structures<'_>) -> Result<Status> {
+    let mut found = args.request.project(theory, data, &args.projection, &context(&args.theory.theory))?;
+    give_notes(&mut found, data.by, args.request.out.as_deref());
+
+    soft::emit(&args.output, data.by, &found.parts)?;
+    Ok(Some(found.parts.iter().all(|(_, part)| part.impossible.is_empty())).into())
+}
+
+fn condition(args: &Args, theory: &Theory, data: &Structures<'_>, path: &Path) -> Result<Status> {
+    let mut found = args
+        .request
+        .condition(theory, data, &args.conditioning, Some(path), &context(&args.theory.theory))
+        .map_err(|error| error.at("--conditioned"))?;
+    give_notes(&mut found, data.by, Some(path));
+
+    // Standard output has one report, and another kind of repair comes first.
+    let is_alone = !args.soft && args.request.out.is_none();
+    soft::emit_posterior(is_alone.then_some(&args.output), data.by, &found.parts, path)?;
+    Ok(Some(found.parts.iter().all(|(_, part)| part.impossible.is_empty())).into())
+}
+
+/// A note that every part has is given once, and any other with the name of its part.
+fn give_notes<T: Revises>(found: &mut Revision<T>, by: Option<&str>, written: Option<&Path>) {
+    let mut counts = FxHashMap::<String, usize>::default();
+    for note in found.parts.iter_mut().flat_map(|(_, part)| part.notes().clone()) {
+        *counts.entry(note).or_default() += 1;
+    }
+
+    let parts = found.parts.len();
     let mut notes = Vec::new();
-    for (place, (key, part)) in parts.iter().enumerate() {
-        for note in open(part).1 {
-            match &args.by {
-                Some(by) if counts[note] < parts.len() => notes.push(format!("{by} {key}: {note}")),
+    for (place, (key, part)) in found.parts.iter_mut().enumerate() {
+        for note in part.notes() {
+            match by {
+                Some(by) if counts[note] < parts => notes.push(format!("{by} {key}: {note}")),
                 _ if place == 0 => notes.push(note.clone()),
                 _ => {}
             }
@@ -121,14 +141,9 @@ fn deliver<T>(
     }
     warn(&notes, &[]);
 
-    let (Some(path), parts) = (path, Vec::from_iter(parts.iter().map(|(key, part)| (key.as_str(), open(part).0))))
-    else {
-        return Ok(());
-    };
-    let missing = args.by.as_ref().map_or_else(|| parts[0].1.save(path), |by| Revised::save_split(&parts, by, path))?;
-    warn(&Vec::from_iter(parts[0].1.note_on_form().filter(|_| args.by.is_none())), &[]);
-    advise(parts[0].1, missing, path);
-    Ok(())
+    if let Some(path) = written {
+        advise(found.parts[0].1.revised(), found.missing, path);
+    }
 }
 
 /// The JSON of `--by`, with the sums over its parts.
@@ -160,40 +175,18 @@ fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> R
                 part.optimal.to_string(),
             ]);
         }
-        let [flips, count] = [flips, parts.len()].map(|count| thousands(count as u128));
+        let flips = counted(flips, "atom");
+        let count = counted(parts.len(), "part");
         let rest = if parts.len() > SHOWN {
             format!("These are the {SHOWN} with the most flips; --json lists all.\n")
         } else {
             String::new()
         };
         format!(
-            "Flipped {flips} atom(s) in {count} structure(s), and wrote the models to {}.\n\n{table}{rest}",
+            "Flipped {flips} in {count}, and wrote the solutions to {}.\n\n{table}{rest}",
             printable(&out.display().to_string())
         )
     })
-}
-
-/// Works on every structure within one budget.
-fn each<T: Anytime>(
-    args: &Args,
-    structures: &[(String, Beliefs<'_>)],
-    work: impl Fn(&Beliefs<'_>, &RepairOptions) -> Result<T>,
-) -> Result<Vec<(String, T)>> {
-    let options = RepairOptions {
-        budget: super::args::duration(args.budget),
-        pinned: args.pin.clone(),
-        seed: args.seed,
-        monitor: args.by.is_none().then(progress::monitor).flatten(),
-    };
-    let solve = |index: usize, options: &RepairOptions| {
-        let (key, beliefs) = &structures[index];
-        work(beliefs, options).map_err(|error| match &args.by {
-            Some(by) => error.at(format!("{by} {key}")),
-            None => error,
-        })
-    };
-    let found = share_budget(structures.len(), &options, solve)?;
-    Ok(structures.iter().map(|(key, _)| key.clone()).zip(found).collect())
 }
 
 /// Says how to read a file that leaves atoms out.
@@ -217,18 +210,15 @@ fn text(repaired: &Repair, out: &Path) -> String {
         false if most.is_finite() => format!("not proved optimal; no model is above {most:.4}"),
         false => "not proved optimal".to_owned(),
     };
-    let flips = match repaired.flips {
-        1 => "1 atom".to_owned(),
-        flips => format!("{} atoms", thousands(flips as u128)),
-    };
+    let flips = counted(repaired.flips, "atom");
     let out = printable(&out.display().to_string());
     let mut text = format!("Flipped {flips}, and wrote the model to {out}.\nln probability {least:.4}: {verdict}.\n");
     if !repaired.broken.is_empty() {
         let (names, times): (Vec<&str>, Vec<u128>) =
             repaired.broken.iter().map(|(name, times)| (name.as_str(), times)).unzip();
         text += &format!(
-            "It leaves {} grounding(s) of tendencies broken, in {}.\n",
-            thousands(times.iter().sum()),
+            "It leaves {} of soft rules broken, in {}.\n",
+            counted(times.iter().sum::<u128>(), "grounding"),
             crate::base::text::listed(&names)
         );
     }

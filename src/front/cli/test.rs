@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::Status;
-use super::args::{duration, seconds};
 use super::output::{OutputArgs, warn};
+use super::{Status, context};
 use crate::base::text::printable;
-use crate::expectations::{TestOptions, Tests, test};
+use crate::expectations::Tests;
+use crate::front::request::questions::TestRequest;
 use crate::{Result, Theory};
 
 /// Run the tests that are written beside a theory's rules
@@ -14,21 +14,17 @@ use crate::{Result, Theory};
 pub(super) struct Args {
     /// A .thy file, or the name of a shipped theory
     theory: String,
-    /// Run just the tests whose names contain this
-    filter: Option<String>,
-    /// Give up on a test after this long. The exit status is then 3, unless another fails
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = TestOptions::default().budget.as_secs_f64())]
-    budget: f64,
+
+    #[command(flatten)]
+    request: TestRequest,
+
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theory = Theory::resolve(&args.theory)?;
-    let found = test(
-        &theory,
-        &TestOptions { filter: args.filter.clone().unwrap_or_default(), budget: duration(args.budget), monitor: None },
-    )?;
+    let found = args.request.run(&theory, &context(&args.theory))?;
     args.output.emit(&found, || text(&found))?;
     warn(&[], theory.warnings());
     Ok(found.passed.into())

@@ -2,18 +2,16 @@
 
 use std::fmt::Write;
 
-use super::Status;
-use super::args::{TheoryArgs, probability, seconds};
+use super::args::TheoryArgs;
 use super::data::DataArgs;
-use super::gate::{GateArgs, further};
-use super::output::{OutputArgs, warn};
+use super::gate::{further, reporting_errors};
+use super::output::{LongOutputArgs, warn};
+use super::{Status, context};
 use crate::Result;
 use crate::base::text::{figure, range, thousands};
-use crate::data::io::write_atomically;
-use crate::data::io::{Content, Destination};
-use crate::front::ci::{Findings, Reports};
-use crate::gate::{Figure, Limits};
-use crate::tasks::weight::{Dimacs, Method, Verdict, Weight, WeightOptions, weight};
+use crate::front::request::weight::WeightRequest;
+use crate::gate::Figure;
+use crate::weight::{Method, Verdict, Weight};
 
 /// Find the true ε: the probability that a world drawn from the beliefs breaks the theory anywhere
 #[derive(clap::Args)]
@@ -21,68 +19,33 @@ pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
 
-    /// The beliefs: arrays, tables, a folder, NAME=file for one relation, or - for standard input
+    /// The beliefs, as for `check`
     #[arg(required = true)]
     data: Vec<String>,
 
     #[command(flatten)]
-    counting: CountingArgs,
+    request: WeightRequest,
 
-    /// Seed the estimate
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
-
-    /// Also write the ground theory and its weights to a file, as weighted DIMACS
-    #[arg(long, value_name = "FILE", value_parser = Content::Dimacs)]
-    dimacs: Option<Destination>,
-
-    #[command(flatten)]
-    gate: GateArgs,
     #[command(flatten)]
     reading: DataArgs,
 
     #[command(flatten)]
-    output: OutputArgs,
-}
-
-#[derive(clap::Args)]
-pub(super) struct CountingArgs {
-    /// Exit with 1 if the true ε is above this, and with 3 if the budget cannot tell
-    #[arg(long, value_name = "E", value_parser = probability)]
-    pub epsilon: Option<f64>,
-
-    /// Settle for bounds on the true ε if it cannot be counted in this time
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    #[arg(default_value_t = WeightOptions::default().budget.as_secs_f64())]
-    budget: f64,
-}
-
-impl CountingArgs {
-    pub fn options(&self, seed: u64, limits: Limits) -> WeightOptions {
-        let budget = super::args::duration(self.budget);
-        WeightOptions { budget, epsilon: self.epsilon, limits, seed, monitor: None }
-    }
+    output: LongOutputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    args.gate.run(&args.theory.theory, |reports| weigh(args, reports))
-}
+    reporting_errors(&args.request.gate, &args.theory.theory, || {
+        let theories = args.theory.load()?;
+        let beliefs = args.reading.read(&theories, &args.data)?;
+        let found = args.request.run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
 
-fn weigh(args: &Args, reports: &Reports) -> Result<Status> {
-    let theories = args.theory.load()?;
-    let (beliefs, chosen) = (args.reading.read(&theories, &args.data)?, theories.chosen);
-    if let Some(path) = &args.dimacs {
-        let dimacs = Dimacs::new(&chosen, &beliefs, None)?;
-        write_atomically(path, |file| write!(file, "{dimacs}"))?;
-    }
-    let found = weight(&chosen, &beliefs, &args.counting.options(args.seed, args.gate.limits(None)))?;
-    let gate = found.gate.as_ref();
-    reports.write(&args.theory.theory, &Findings::of_weight(&found))?;
-    args.output.emit(&found, || {
-        render(&found) + &verdict(found.verdict, args.counting.epsilon) + &further(gate, Figure::Epsilon, args.gate.all)
-    })?;
-    warn(&found.notes, &found.warnings);
-    Ok(gate.into())
+        args.output.emit(&found, || {
+            let other_limits = further(found.gate.as_ref(), Figure::Epsilon, args.output.all);
+            render(&found) + &verdict(found.verdict, args.request.counting.epsilon) + &other_limits
+        })?;
+        warn(&found.notes, &found.warnings);
+        Ok(found.gate.as_ref().into())
+    })
 }
 
 /// The gate's line, if there is a gate.

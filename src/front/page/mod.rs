@@ -1,6 +1,7 @@
 //! Reports as single HTML pages: no script, nothing fetched, and every name escaped.
 
 mod audit;
+mod coherence;
 mod heat;
 mod order;
 pub(crate) mod proof;
@@ -8,6 +9,7 @@ mod sections;
 
 pub(crate) use audit::audit;
 use base64::Engine;
+pub(crate) use coherence::coherence;
 pub(crate) use heat::Pictures;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, exceptions::PyValueError};
 
+use crate::data::io::WideTable;
 use crate::data::structure::{Domain, Sparse, Store, Table, cells};
 use crate::{Beliefs, Missing, Scale, Values};
 
@@ -42,6 +44,10 @@ struct HeldTable<'py> {
     origin: String,
 }
 
+/// The wide table that some beliefs were read from, kept for a repair to write again.
+#[pyclass(frozen, module = "congruo._native")]
+pub(super) struct WideForm(pub Arc<WideTable>);
+
 /// A `congruo.Beliefs`, whose arrays stay borrowed for as long as this lives.
 #[derive(FromPyObject)]
 pub(super) struct Held<'py> {
@@ -63,12 +69,14 @@ pub(super) struct Held<'py> {
     states_scale: bool,
     #[pyo3(attribute("_files"))]
     files: Vec<std::path::PathBuf>,
+    #[pyo3(attribute("_form"))]
+    form: Option<Bound<'py, WideForm>>,
     #[pyo3(attribute("_clamp"))]
     clamp: Option<f64>,
     notes: Vec<String>,
 }
 
-pub(super) fn missing(code: Option<f64>) -> Missing {
+fn missing(code: Option<f64>) -> Missing {
     code.map_or(Missing::Error, |p| if p.is_nan() { Missing::Skip } else { Missing::Probability(p) })
 }
 
@@ -114,7 +122,7 @@ impl Held<'_> {
             files: self.files.clone(),
             clamp: self.clamp,
             notes: self.notes.clone(),
-            form: None,
+            form: self.form.as_ref().map(|form| form.get().0.clone()),
         })
     }
 }

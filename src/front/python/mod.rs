@@ -1,20 +1,18 @@
 //! `congruo._native`, the thin layer under the Python package.
 //!
-//! Arrays come in without a copy and reports go out as JSON. Defaults, conversions and the public names are in
-//! `python/congruo`, whose `_native.pyi` gives the types of all that is here.
+//! Keywords become a [request](crate::front::request), arrays come in without a copy, and reports go
+//! out as JSON. `python/congruo/_native.pyi` gives the types of all that is here.
 
-mod audit;
 mod beliefs;
-mod check;
+mod callables;
 mod circuit;
-mod commands;
-mod lazy;
+mod describe;
+mod keyword;
 mod loss;
-mod needed;
 mod onnx;
-mod questions;
 mod read;
-mod rules;
+mod request;
+mod tasks;
 mod theory;
 mod work;
 
@@ -35,36 +33,27 @@ fn environment(args: Vec<OsString>) -> Vec<(&'static str, String)> {
 }
 
 #[pymodule]
-fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<theory::Theory>()?;
-    module.add_class::<circuit::Circuit>()?;
-    module.add_class::<onnx::Onnx>()?;
-    module.add_function(wrap_pyfunction!(commands::project, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::posterior, module)?)?;
-    module.add_function(wrap_pyfunction!(command_line, module)?)?;
-    module.add_function(wrap_pyfunction!(environment, module)?)?;
-    module.add_function(wrap_pyfunction!(work::set_threads, module)?)?;
-    module.add_function(wrap_pyfunction!(read::read, module)?)?;
-    module.add_function(wrap_pyfunction!(audit::audit, module)?)?;
-    module.add_function(wrap_pyfunction!(rules::import_theory, module)?)?;
-    module.add_function(wrap_pyfunction!(rules::suggest, module)?)?;
-    module.add_function(wrap_pyfunction!(needed::denied, module)?)?;
-    module.add_function(wrap_pyfunction!(check::check, module)?)?;
-    module.add_function(wrap_pyfunction!(check::check_shard, module)?)?;
-    module.add_function(wrap_pyfunction!(check::merge, module)?)?;
-    module.add_function(wrap_pyfunction!(check::compare, module)?)?;
-    module.add_function(wrap_pyfunction!(lazy::check_lazily, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::explain, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::weight, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::coherence, module)?)?;
-    module.add_function(wrap_pyfunction!(questions::lint, module)?)?;
-    module.add_function(wrap_pyfunction!(questions::entails, module)?)?;
-    module.add_function(wrap_pyfunction!(questions::models, module)?)?;
-    module.add_function(wrap_pyfunction!(questions::test, module)?)?;
+mod _native {
+    #[pymodule_export]
+    use super::{
+        beliefs::WideForm,
+        callables::{check_lazily, lazy_sample, score_needed},
+        circuit::Circuit,
+        command_line,
+        describe::describe,
+        environment,
+        loss::Program,
+        onnx::{Onnx, region},
+        read::read,
+        request::Request,
+        tasks::{
+            audit, check, check_shard, coherence, compare, condition, entails, explain, import_theory, lint, merge,
+            models, posterior, project, prove, repair, suggest, test, weight,
+        },
+        theory::Theory,
+        work::set_threads,
+    };
 
-    module.add_function(wrap_pyfunction!(commands::repair, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::condition, module)?)?;
-    module.add_function(wrap_pyfunction!(commands::region, module)?)?;
-    module.add_class::<loss::Program>()
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

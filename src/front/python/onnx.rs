@@ -1,4 +1,4 @@
-//! ONNX decoders, and proofs about them.
+//! ONNX decoders, and the points that decoders are tried on.
 
 use std::path::PathBuf;
 
@@ -6,10 +6,12 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
+use super::request::Request;
 use super::theory::Theory;
-use super::work::{duration, json, raise, run};
-use crate::onnx::{Decoder, Embeddings, Runner, Tuples, lone_thread};
-use crate::prove::{ProveOptions, Space, prove};
+use super::work::{raise, run};
+use crate::front::request::decoder::{self, DecoderFile, RegionArgs};
+use crate::onnx::{Decoder, Runner, Tuples, lone_thread};
+use crate::regions;
 
 type Floats<'py> = PyReadonlyArray1<'py, f32>;
 
@@ -21,10 +23,8 @@ impl Onnx {
     /// Each file, with the relation that its only output stands for unless its outputs are named.
     #[new]
     fn new(py: Python<'_>, files: Vec<(Option<String>, PathBuf)>) -> PyResult<Self> {
-        let load = |(name, path): &(Option<String>, PathBuf)| {
-            name.as_ref().map_or_else(|| Decoder::load(path), |name| Decoder::load_as(name, path))
-        };
-        run(py, |_| files.iter().try_fold(Decoder::default(), |all, file| Ok(all.and(load(file)?)))).map(Self)
+        let files: Vec<_> = files.into_iter().map(|(relation, path)| DecoderFile { relation, path }).collect();
+        run(py, |_| decoder::load(&files)).map(Self)
     }
 
     fn outputs(&self) -> Vec<String> {
@@ -52,36 +52,17 @@ impl Onnx {
         })?;
         Ok(pieces.concat().concat().into_pyarray(py))
     }
+}
 
-    /// `region` is the box, the embeddings by sort with their widths, the reach and the radius.
-    #[expect(clippy::type_complexity)]
-    fn prove(
-        &self,
-        py: Python<'_>,
-        theory: &Theory,
-        region: (Option<(f64, f64)>, Vec<(String, Floats<'_>, usize)>, f64, Option<f64>),
-        epsilon: f64,
-        logits: bool,
-        budget: f64,
-    ) -> PyResult<String> {
-        let (range, sorts, reach, radius) = region;
-        let mut embeddings = Embeddings::default();
-        for (sort, values, width) in sorts {
-            embeddings =
-                embeddings.with_sort(&sort, Embeddings::new(values.as_slice()?.to_vec(), width).map_err(raise)?);
-        }
-        let space = match (range, radius) {
-            (Some((low, high)), _) => Space::Box(low, high),
-            (_, Some(radius)) => Space::Balls(embeddings, radius),
-            _ => Space::Around(embeddings, reach),
-        };
-        run(py, |monitor| {
-            Ok(json(&prove(
-                &theory.0,
-                &self.0,
-                &space,
-                &ProveOptions { epsilon, logits, budget: duration(budget), monitor },
-            )?))
-        })
-    }
+/// Points of a region of latent space, one after another.
+#[pyfunction]
+pub(super) fn region<'py>(
+    request: &Request,
+    embeddings: PyReadonlyArray1<'py, f64>,
+    width: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let py = embeddings.py();
+    let values = embeddings.as_slice()?;
+    let drawn = request.run(py, |own: RegionArgs, _| regions::sample(values, width, &own.options()?))?;
+    Ok(PyArray1::from_slice(py, drawn.values()))
 }

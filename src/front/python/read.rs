@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use super::beliefs::{export, missing};
+use super::beliefs::{WideForm, export};
+use super::request::Request;
 use super::theory::Theory;
-use super::work::run;
-use crate::data::io::{self, Frame, ReadOptions, Repeats, Source};
+
+use crate::data::io::{self, Frame, Source};
+use crate::front::request::Named;
+use crate::front::request::reading::{Layout, ReadRequest};
 
 #[derive(FromPyObject)]
 pub(super) enum Column<'py> {
@@ -28,59 +31,6 @@ pub(super) enum Given<'py> {
 pub(super) enum Labels {
     File(PathBuf),
     Names(Vec<String>),
-}
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub(super) struct Reading {
-    logits: bool,
-    missing: Option<f64>,
-    missing_for: Vec<(String, f64)>,
-    all_objects: bool,
-    votes: bool,
-    question: Option<String>,
-    encoding: Option<String>,
-    args: Vec<String>,
-    value: Option<String>,
-    outcome: Option<String>,
-    map: Vec<(String, String)>,
-    filter: Vec<(String, String)>,
-    repeats: Option<String>,
-    labels: Labels,
-}
-
-impl Reading {
-    pub fn options(self) -> crate::Result<ReadOptions> {
-        let Self { logits, args, value, outcome, map, filter, all_objects, encoding, votes, question, .. } = self;
-        let repeats = match self.repeats.as_deref() {
-            Some("mean") => Repeats::Mean,
-            Some(_) => Repeats::Max,
-            None => Repeats::Error,
-        };
-        let missing_for = self.missing_for.into_iter().map(|(name, code)| (name, missing(Some(code)))).collect();
-        let missing = missing(self.missing);
-        let mut options = ReadOptions {
-            logits,
-            missing,
-            missing_for,
-            all_objects,
-            args,
-            value,
-            outcome,
-            map,
-            filter,
-            repeats,
-            encoding,
-            votes,
-            question,
-            ..Default::default()
-        };
-        options.labels = match self.labels {
-            Labels::File(path) => io::read_list(&path, &options)?,
-            Labels::Names(names) => names,
-        };
-        Ok(options)
-    }
 }
 
 impl Given<'_> {
@@ -107,12 +57,27 @@ impl Given<'_> {
 #[pyfunction]
 pub(super) fn read<'py>(
     py: Python<'py>,
+    request: &Request,
     theory: &Theory,
     sources: Vec<Given<'py>>,
-    reading: Reading,
+    labels: Labels,
     by: Option<&str>,
+    keep_wide: bool,
 ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
     let sources = sources.iter().map(Given::source).collect::<PyResult<Vec<_>>>()?;
-    let structures = run(py, |_| io::read_sources(&theory.0, sources, &reading.options()?, by))?;
-    structures.into_iter().map(|(key, beliefs)| Ok((key, export(py, beliefs)?))).collect()
+    let structures = request.run(py, |own: ReadRequest, _| {
+        let labels = match labels {
+            Labels::File(path) => io::read_list(&path, &own.options()?)?,
+            Labels::Names(names) => names,
+        };
+        own.run(&theory.0, sources, Layout { labels, by, keep_wide })
+    })?;
+
+    let exported = |(key, beliefs): Named<'_>| {
+        let form = beliefs.form.clone().map(WideForm);
+        let exported = export(py, beliefs)?;
+        exported.setattr("_form", form)?;
+        Ok((key, exported))
+    };
+    structures.into_iter().map(exported).collect()
 }

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use rayon::ThreadPool;
 use serde::Serialize;
 
+use super::keyword::as_keyword;
 use crate::base::thread_pool;
 use crate::{Error, ErrorKind, Monitor, Result};
 
@@ -86,7 +87,7 @@ pub(super) fn run<T: Send>(py: Python<'_>, work: impl FnOnce(Watcher) -> Result<
 }
 
 pub(super) fn raise(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = error.spelled(as_keyword);
     match error.kind() {
         ErrorKind::Theory => TheoryError::new_err(message),
         ErrorKind::Data => DataError::new_err(message),
@@ -99,8 +100,4 @@ pub(super) fn raise(error: Error) -> PyErr {
 
 pub(super) fn json(report: &impl Serialize) -> String {
     serde_json::to_string(report).expect("reports have only string keys")
-}
-
-pub(super) fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
 }

@@ -10,6 +10,7 @@ use crate::gate::Gate;
 
 /// The audit of every judge in a log. It serialises as `congruo audit --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Audit {
     pub(super) format: u32,
@@ -29,6 +30,7 @@ pub struct Audit {
 /// One judge of an [`Audit`]. Every interval is at 95%, and takes the verdicts on one question to
 /// be dependent.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct JudgeAudit {
     /// The judge's name.
@@ -66,6 +68,7 @@ pub struct JudgeAudit {
     pub next: Vec<Next>,
     /// The commands whose `violations` and `groundings` are the counts above; none for a data
     /// frame.
+    #[cfg_attr(feature = "python", schemars(with = "Option<json::Object<String>>"))]
     pub commands: Option<Commands>,
     /// Why some scores are not finite.
     pub warnings: Vec<String>,
@@ -74,6 +77,7 @@ pub struct JudgeAudit {
 /// The pairs that change with their order, by direction. Both rates are of all the pairs judged in
 /// both orders.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Directions {
     /// Whichever answer is shown first wins.
@@ -86,6 +90,7 @@ pub struct Directions {
 
 /// The questions on which a judge goes round in a circle.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Circles {
     /// Those that have a cycle of any length, among those whose judged pairs could make one.
@@ -98,6 +103,7 @@ pub struct Circles {
 
 /// A question that has a cycle.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Question {
     /// Its name, which is empty in a log without questions.
@@ -110,6 +116,7 @@ pub struct Question {
 
 /// One answer, or the model that gave it, in a ranking.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Ranked {
     /// Its name.
@@ -134,6 +141,7 @@ pub struct Ranked {
 
 /// The order of the answers that overturns the fewest verdicts, over all the questions.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ConsistentOrder {
     /// Best first.
@@ -146,6 +154,7 @@ pub struct ConsistentOrder {
 
 /// A comparison that is worth asking.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Next {
     /// The answer to show first.
@@ -158,6 +167,7 @@ pub struct Next {
 
 /// How often two judges prefer the same answer.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Agreement {
     /// Their names.

@@ -11,6 +11,7 @@ use crate::lang::theory::Attributes;
 
 /// How consistent a soft-structure is with a theory. It serialises as `congruo check --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Check {
     format: u32,
@@ -49,12 +50,14 @@ fn is_one(weight: &f64) -> bool {
 
 /// One group of a [`Check`].
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GroupCheck {
     /// The group's name.
     pub name: String,
     /// How much its loss counts in the theory's. The JSON leaves out a weight of 1.
     #[serde(skip_serializing_if = "is_one")]
+    #[cfg_attr(feature = "python", schemars(extend("default" = 1.0)))]
     pub weight: f64,
     /// The weighted mean of its sentences' losses.
     #[serde(serialize_with = "json::real")]
@@ -69,6 +72,7 @@ pub struct GroupCheck {
 
 /// One sentence of a [`Check`]. If it was sampled, its counts and sums are estimates for all its groundings.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SentenceCheck {
     /// The sentence's name.
@@ -140,6 +144,7 @@ pub(super) struct Basis {
 
 /// How often an implication applies, when a belief of 0.5 or more counts as true.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Premise {
     /// In how many groundings the premise holds.
@@ -150,6 +155,7 @@ pub struct Premise {
 
 /// The expected violations that are left under the kindest dependence between atoms: contradiction, without doubt.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unavoidable {
     /// Summed over the groundings. It is a lower bound on the expected violations of any joint distribution.
@@ -160,6 +166,7 @@ pub struct Unavoidable {
 
 /// A sentence's figures when each relation's beliefs are shuffled among its atoms.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Baseline {
     /// The mean of −ln p.

@@ -11,6 +11,7 @@ use crate::{Check, CheckOptions, Error, Result, SoftStructure, Theory};
 
 /// A count, what it is out of, and a 95% interval for their ratio.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Rate {
     /// The numerator.
@@ -41,6 +42,7 @@ impl Rate {
 
 /// The groundings of a sentence that bind one object.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Slice {
     /// The object's name.
@@ -53,6 +55,7 @@ pub struct Slice {
 
 /// A sentence's violations, by the objects of [`CheckOptions::cluster`].
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Sliced {
     /// The violations among the groundings where it applies. The interval takes those that share an object as dependent.

@@ -39,6 +39,7 @@ impl Default for EntailsOptions {
 
 /// What [`entails`] found.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Entailment {
     format: u32,
@@ -56,12 +57,14 @@ pub struct Entailment {
 
 /// A world that shows that a claim does not follow.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Counterexample {
     /// The most objects that an open sort has in it.
     pub size: usize,
     /// Each sort, and how many objects it has.
     #[serde(serialize_with = "json::pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<usize>"))]
     pub sizes: Vec<(String, usize)>,
     /// A sentence that it breaks.
     pub breaks: String,
@@ -79,6 +82,7 @@ pub struct Counterexample {
 
 /// An atom of a [`Counterexample`]. It displays as a theory's test would write it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Fact {
     /// The relation's name.

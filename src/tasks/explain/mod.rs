@@ -39,6 +39,7 @@ impl Default for ExplainOptions {
 
 /// What [`explain`] finds. It serialises as `congruo explain --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Explanation {
     format: u32,
@@ -59,6 +60,7 @@ pub struct Explanation {
 
 /// Each sentence's part of the loss, shared among atoms by the size of its derivative by their logits.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Blame {
     /// A relation has the blame of its atoms. Largest first, as in the other lists.
@@ -71,6 +73,7 @@ pub struct Blame {
 
 /// A relation, object or atom, and its blame.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Culprit {
     /// As reports write it.
@@ -84,6 +87,7 @@ pub struct Culprit {
 
 /// A change to one belief, with all others kept.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Change {
     /// The atom.
@@ -98,6 +102,7 @@ pub struct Change {
 
 /// How one sentence fails.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SentenceExplanation {
     /// The sentence's name.
@@ -121,6 +126,7 @@ pub struct SentenceExplanation {
 
 /// An invalid row of a truth table.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FailingRow {
     /// A `T` or an `F` for each column.

@@ -52,6 +52,7 @@ pub struct ImportOptions {
 
 /// A theory made from another format. It serialises as `congruo import --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Imported {
     format: u32,
@@ -69,6 +70,7 @@ pub struct Imported {
 
 /// The statements of one kind that were not translated.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Skipped {
     /// Such as `SWRL rule`.

@@ -54,11 +54,13 @@ impl Default for LintOptions {
 
 /// What [`lint`] found. Constants name distinct objects, and `given` relations that are not fixed may hold any facts.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Lint {
     format: u32,
     /// Each sort, and how many objects it had.
     #[serde(serialize_with = "json::pairs")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<usize>"))]
     pub sizes: Vec<(String, usize)>,
     /// Whether some world satisfies every sentence; `None` if the budget ran out first, or if no
     /// numbers were found that do and none were ruled out.
@@ -92,6 +94,7 @@ pub struct Lint {
 
 /// A sentence that adds nothing to the others.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Redundant {
     /// Its name.

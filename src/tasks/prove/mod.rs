@@ -59,6 +59,8 @@ impl Default for ProveOptions {
 
 /// How a sentence, or the theory, stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "python", schemars(rename = "ProofVerdict"))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// No grounding in the region has a q above ε.
@@ -71,6 +73,7 @@ pub enum Verdict {
 
 /// What [`prove`] finds.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Proof {
     format: u32,
@@ -84,6 +87,7 @@ pub struct Proof {
 
 /// The bounds of one sentence.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SentenceProof {
     /// The sentence's name.
@@ -108,6 +112,7 @@ pub struct SentenceProof {
 
 /// A belief at a witness.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AtomBelief {
     /// With variables for its objects.

@@ -15,6 +15,7 @@ use crate::{Result, SoftStructure, Theory};
 
 /// Beliefs conditioned on a theory, part by part.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Posterior {
     format: u32,
@@ -32,6 +33,7 @@ pub struct Posterior {
 
 /// An atom's probability given the theory, by sampling.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Estimated {
     /// As reports write it.

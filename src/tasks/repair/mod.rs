@@ -81,6 +81,7 @@ impl Default for RepairOptions {
 
 /// A model of the theory, and how near it is to the beliefs.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Repair {
     format: u32,
@@ -98,6 +99,7 @@ pub struct Repair {
     pub flipped: Vec<Flip>,
     /// The tendencies that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`.
     #[serde(serialize_with = "json::pairs", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "python", schemars(with = "json::Object<u128>"))]
     pub broken: Vec<(String, u128)>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
@@ -108,6 +110,7 @@ pub struct Repair {
 
 /// An atom whose value in the model is not its likelier one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Flip {
     /// The relation's name.

@@ -14,6 +14,7 @@ use crate::{Result, Theory};
 
 /// The rules that some facts obey. It serialises as `congruo suggest --json` prints it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Suggestions {
     pub(super) format: u32,
@@ -27,6 +28,7 @@ pub struct Suggestions {
 
 /// One rule, with its counts on the objects that were not held out.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Suggestion {
     /// The name of its sentence.
@@ -49,6 +51,7 @@ pub struct Suggestion {
 
 /// A rule's counts on objects that played no part in choosing it.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Holdout {
     /// As [`Suggestion::premises`].

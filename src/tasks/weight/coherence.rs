@@ -25,6 +25,7 @@ pub struct CoherenceOptions {
 
 /// The coherence under one group of sentences, or under the whole theory. Structures go by their index.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Weakest {
     /// The largest of the structures' losses.
@@ -46,6 +47,7 @@ pub struct Weakest {
 
 /// The coherence under one group.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GroupCoherence {
     /// The group's name.
@@ -57,6 +59,7 @@ pub struct GroupCoherence {
 
 /// How coherent several structures are with one theory.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Coherence {
     format: u32,

@@ -79,6 +79,7 @@ impl WeightOptions {
 
 /// Which kind of answer a [`Weight`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
@@ -90,6 +91,7 @@ pub enum Method {
 
 /// Whether ε is at most a threshold. It rests on the certain bounds, never on the estimate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// It is.
@@ -102,6 +104,7 @@ pub enum Verdict {
 
 /// ε by sampling.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Estimate {
     /// The estimate.
@@ -120,6 +123,7 @@ impl Estimate {
 
 /// What is known of Γ and ε.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Weight {
     format: u32,

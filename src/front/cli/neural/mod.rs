@@ -2,18 +2,15 @@
 
 mod blockstacks;
 mod export;
-mod region;
 mod run;
 mod study;
 mod train;
 mod transfer;
 
-use std::path::Path;
-
 use super::Status;
-use super::decoder::RegionArgs;
 use crate::Result;
-use crate::neural::Model;
+use crate::front::request::checkpoint::load;
+use crate::front::request::decoder::RegionArgs;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -35,18 +32,4 @@ impl Command {
         }?;
         Ok(Status::Done)
     }
-}
-
-/// The shipped model that `path` names, unless there is such a file.
-fn shipped_name(path: &Path) -> Option<&str> {
-    path.to_str().filter(|name| Model::SHIPPED.contains(name) && !path.exists())
-}
-
-pub(super) fn is_checkpoint(path: &Path) -> bool {
-    Model::is_checkpoint(path) || shipped_name(path).is_some()
-}
-
-/// A checkpoint, or a shipped model.
-pub(super) fn load(path: &Path) -> Result<Model> {
-    shipped_name(path).map_or_else(|| Model::load(path), Model::shipped)
 }

@@ -76,6 +76,8 @@ impl Limits {
 
 /// How a limit, or a whole gate, came out. A gate has the greatest of its limits' outcomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "python", schemars(rename = "GateOutcome"))]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// The limit is kept.
@@ -105,6 +107,7 @@ impl Outcome {
 
 /// What a limit is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Figure {
@@ -134,6 +137,7 @@ pub enum Figure {
 
 /// One limit, and what was found.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Trial {
     /// Which structure, if there are several.
@@ -160,6 +164,7 @@ impl Trial {
 
 /// A sentence that had no groundings, or whose premise never held.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Untested {
     /// Which structure, if there are several.
@@ -170,6 +175,7 @@ pub struct Untested {
 
 /// The verdict of a run that has limits.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gate {
     /// The worst of the trials' outcomes.

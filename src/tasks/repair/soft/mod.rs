@@ -34,6 +34,7 @@ const ATOM_LIMIT: usize = 30_000_000;
 
 /// Coherent beliefs, and how far they are from the given ones.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Projection {
     format: u32,
@@ -64,6 +65,7 @@ pub struct Projection {
 
 /// The divergence of some of the atoms.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Divergence {
     /// A row's object, or a component's first atom.
@@ -76,6 +78,7 @@ pub struct Divergence {
 
 /// A belief that moved. As a bet, it wins ln(to / from) if the atom is true, and ln((1 − to) / (1 − from)) if not.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Move {
     /// As reports write it.

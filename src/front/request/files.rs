@@ -1,4 +1,4 @@
-//! Finds the files that a command line reads and writes, so that no command need list its own.
+//! Finds the files that a request reads and writes, so that none need list its own.
 //!
 //! An option is an output if its `value_parser` is a [`Content`]. An argument may be an input if
 //! it is positional, or the name of its value says that it is a path.
@@ -23,10 +23,11 @@ impl TypedValueParser for Content {
     }
 }
 
-/// Refuses a command line that would write over one of its inputs, or over an unrelated file.
-pub(super) fn check(command: &Command, matches: &ArgMatches) -> Result<()> {
+/// Refuses a request that would write over one of its inputs, or over an unrelated file.
+///
+/// `inputs` are those that are not among its arguments.
+pub(crate) fn check(command: &Command, matches: &ArgMatches, mut inputs: Vec<PathBuf>) -> Result<()> {
     let mut destinations = Vec::new();
-    let mut inputs = Vec::new();
     for arg in command.get_arguments() {
         let id = arg.get_id().as_str();
         if let Ok(Some(values)) = matches.try_get_many::<Destination>(id) {

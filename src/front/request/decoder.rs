@@ -1,15 +1,16 @@
-//! Decoders as data: ONNX files among the sources, their embeddings, and the region of latent space.
+//! Decoders as data: their ONNX files, and the region of latent space that they are asked about.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use crate::base::option;
 use crate::data::structure::Domain;
 use crate::onnx::{Decoder, Embeddings, Rows};
-use crate::tasks::regions::{Region, RegionOptions, sample};
+use crate::regions::{Region, RegionOptions, sample};
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading a checkpoint or an ONNX decoder")]
-pub(super) struct RegionArgs {
+pub(crate) struct RegionArgs {
     /// Where the objects come from: data (the embeddings, or test images), interpolation or extrapolation [default: data]
     #[arg(long, value_name = "REGION")]
     region: Option<Region>,
@@ -30,7 +31,8 @@ pub(super) struct RegionArgs {
 impl RegionArgs {
     pub fn options(&self) -> Result<RegionOptions> {
         if self.reach.is_some() && self.region != Some(Region::Extrapolation) {
-            return Err(Error::usage("--reach is only for extrapolation").help("add --region extrapolation"));
+            let error = Error::usage(format!("{} is only for extrapolation", option("reach")));
+            return Err(error.help(format!("add {}", option("region").of("extrapolation"))));
         }
         let defaults = RegionOptions::default();
         Ok(RegionOptions {
@@ -65,32 +67,23 @@ impl RegionArgs {
     }
 }
 
-/// The name before `=`, unless the whole is a file's own name.
-fn named(source: &str) -> Option<(&str, &str)> {
-    source.split_once('=').filter(|_| !Path::new(source).exists())
+/// A decoder's file, with the relation that its only output stands for unless its outputs are named.
+pub(crate) struct DecoderFile {
+    pub relation: Option<String>,
+    pub path: PathBuf,
 }
 
-pub(super) fn is_onnx(source: &str) -> bool {
-    Path::new(source).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx"))
+pub(crate) fn is_onnx(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx"))
 }
 
-pub(super) fn load<'a>(mut sources: impl Iterator<Item = &'a String>) -> Result<Decoder> {
-    sources.try_fold(Decoder::default(), |all, source| {
-        Ok(all.and(named(source).map_or_else(|| Decoder::load(source), |(name, path)| Decoder::load_as(name, path))?))
-    })
-}
-
-pub(super) fn embeddings(sources: &[String], sorts: &[String]) -> Result<Embeddings> {
-    sources.iter().try_fold(Embeddings::default(), |all, source| {
-        let (sort, path) = named(source).unwrap_or((crate::DEFAULT_SORT, source));
-        if all.sorts.contains_key(sort) || sort != crate::DEFAULT_SORT && !sorts.iter().any(|own| own == sort) {
-            return Err(Error::usage("these embeddings are for no sort, or for one that has others")
-                .help(format!(
-                    "give one file for all, or SORT=FILE for each of {}",
-                    crate::base::text::printable(&sorts.join(", "))
-                ))
-                .at(path));
-        }
-        Ok(all.with_sort(sort, Embeddings::read(path)?))
-    })
+pub(crate) fn load(files: &[DecoderFile]) -> Result<Decoder> {
+    let mut all = Decoder::default();
+    for DecoderFile { relation, path } in files {
+        all = all.and(match relation {
+            Some(relation) => Decoder::load_as(relation, path)?,
+            None => Decoder::load(path)?,
+        });
+    }
+    Ok(all)
 }

@@ -1,0 +1,68 @@
+"""Beliefs that no longer contradict the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar, Unpack
+
+from congruo import _native, _options
+from congruo._beliefs import Beliefs
+from congruo._commands import warn
+from congruo._read import Data, tabulated, with_facts
+from congruo._request import accept, running
+from congruo._theory import Theory, TheoryLike, choose, title_of
+from congruo.results import Posterior, Projection, Repair
+
+Found = TypeVar("Found")
+
+
+def repair(theory: TheoryLike, data: Data, **options: Unpack[_options.Repairing]) -> Repair:
+    """The most probable world that satisfies the theory, or the best found in `budget` seconds.
+
+    `out` names a .csv, .parquet or .npz file to write it to. A table with a column for each label is written in the
+    same form, unless `long` is true.
+    """
+    accept(options, _options.Repairing)
+    chosen, (found, world) = _revise("repair", _native.repair, theory, data, options)
+    return Repair._parse(found, world=with_facts(world, chosen))
+
+
+def project(theory: TheoryLike, data: Data, **options: Unpack[_options.Projecting]) -> Projection:
+    """The nearest coherent beliefs, or the best found in `budget` seconds, with their divergence and a certain gap.
+
+    `pin` names relations, or atoms such as `likes(ann, bo)`, that must not move. `out` is as for `repair`.
+
+    >>> import congruo
+    >>> round(float(congruo.project("dog -> animal", {"dog": 0.8, "animal": 0.2}).beliefs["dog"]), 6)
+    0.5
+    """
+    accept(options, _options.Projecting)
+    chosen, (found, moved) = _revise("project", _native.project, theory, data, options)
+    return warn(Projection._parse(found, beliefs=with_facts(moved, chosen)))
+
+
+def condition(theory: TheoryLike, data: Data, **options: Unpack[_options.Repairing]) -> Beliefs:
+    """Each atom's probability given that the theory holds. It takes an exact count within `budget` seconds."""
+    accept(options, _options.Repairing)
+    chosen, given = _revise("repair", _native.condition, theory, data, options)
+    return with_facts(given, chosen)
+
+
+def posterior(theory: TheoryLike, data: Data, **options: Unpack[_options.Conditioning]) -> Posterior:
+    """As `condition`, but it samples where it cannot count, and leaves alone a row that has no solution."""
+    accept(options, _options.Conditioning)
+    chosen, (found, given) = _revise("posterior", _native.posterior, theory, data, options)
+    return warn(Posterior._parse(found, beliefs=with_facts(given, chosen)))
+
+
+def _revise(
+    task: str,
+    work: Callable[[_native.Request, _native.Theory, Beliefs], Found],
+    theory: TheoryLike,
+    data: Data,
+    options: _options.Repairing,
+) -> tuple[Theory, Found]:
+    with running(task, options, title_of(theory), theory, data) as request:
+        chosen = choose(theory, options.get("only", ()))
+        keep_wide = request.writes() and not options.get("long")
+        return chosen, work(request, chosen._chosen, tabulated(chosen, data, options, keep_wide=keep_wide))
