@@ -69,6 +69,15 @@ fn no_rule_is_derived_from_uncertain_ones() {
 }
 
 #[test]
+fn a_matrix_of_labels_is_no_relation() {
+    let data = crate::root().join("tests/data/fixtures/labelled.npz").display().to_string();
+    let desk = Desk::with(&[("a.csv", "parent,child\nB,A\n")]);
+
+    assert_eq!(violations(&desk, "a.csv", &data), [0]);
+    assert!(desk.run(&["import", "a.csv", "--for", &data]).stderr.contains("does not have `other`\n"));
+}
+
+#[test]
 fn signs_tell_labels_apart() {
     let desk = Desk::with(&[("a.csv", "parent,child\ncode,C\n"), ("labels.txt", "C#\ncode\n")]);
     desk.run(&["import", "a.csv", "--for", "labels.txt"]).refused(&["no rule", "does not have `C#`"]);

@@ -110,11 +110,15 @@ impl Signature<'_> {
             None => None,
         };
 
+        let has_labels = names.iter().any(|name| LABELS.contains(&name.as_str()));
         let mut held = Vec::new();
         for (entry, name) in names.iter().enumerate().filter(|(_, name)| *name != DEFAULT_SORT) {
             let Some(shape) = archive.shape(entry) else { continue };
             if LABELS.contains(&name.as_str()) && shape.len() == 1 {
                 held.extend(labels(names_in(archive.read(entry)?)?));
+            } else if has_labels && shape.len() == 2 && self.arity(name).is_none() {
+                // It is the labels' matrix, and no relation of its own.
+                continue;
             } else {
                 // A network with one output leaves an axis of length 1.
                 let has_spare_axis = shape.last() == Some(&1) && !self.vocabulary.has_relation(name, shape.len());
