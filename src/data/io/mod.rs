@@ -56,7 +56,6 @@ pub(crate) use destination::{Content, Destination, check_destinations};
 #[cfg(feature = "python")]
 pub(crate) use frame::Frame;
 pub(crate) use input::origin;
-pub(crate) use notes::with_notes;
 pub use options::{ReadOptions, Repeats};
 use provenance::source_files;
 #[cfg(feature = "cli")]
@@ -192,7 +191,7 @@ fn read_tables_and_arrays<'a>(
         wide: None,
     };
     for source in sources {
-        loader.add_source(source).map_err(|error| with_notes(error, &loader.notes()))?;
+        loader.add_source(source).map_err(|error| error.noting(&loader.notes()))?;
     }
     loader.finish()
 }
@@ -206,7 +205,7 @@ fn read_votes<'a>(
     let log = votes::Log::read(sources, options, by.map_or(votes::Judges::Pooled, votes::Judges::By))?;
     let structure = |judge: &votes::Judge| {
         let mut beliefs =
-            log.beliefs(judge, theory, true).map_err(|error| with_notes(error, &log.notes))?.missing(options.missing);
+            log.beliefs(judge, theory, true).map_err(|error| error.noting(&log.notes))?.missing(options.missing);
         beliefs.missing_for.extend(options.missing_for.iter().cloned());
         beliefs.notes.extend(
             log.notes

@@ -9,7 +9,7 @@ use super::frame::{Column, Frame, Kind, Rows, Sheet};
 use super::layout::{Argument, Form, Layout};
 use super::listing::Lister;
 use super::names::{EMPTY, natural_order, quoted, some_of};
-use super::notes::{placed, with_notes};
+use super::notes::placed;
 use super::source::Loader;
 use crate::{Beliefs, Error, Result};
 
@@ -31,7 +31,7 @@ impl Loader<'_> {
     /// The structures by the value of the context's `by` column; without one, the one structure.
     pub fn finish(mut self) -> Result<Vec<(String, Beliefs<'static>)>> {
         let notes_so_far = self.notes();
-        let noted = |error: Error| with_notes(error, &notes_so_far);
+        let noted = |error: Error| error.noting(&notes_so_far);
         self.check_columns_exist().map_err(noted)?;
         let (unused, unmapped) = self.unused_names();
         let Self { context, mut arrays, tables, wide } = self;
@@ -68,7 +68,7 @@ impl Loader<'_> {
                 let listed =
                     Lister { context, sheet, layout, notes: &mut notes, strays: &mut strays }.list(rows, verdicts);
                 arrays.notes.extend(placed(&sheet.origin, &notes));
-                listings.extend(listed.map_err(|error| with_notes(error.at(&sheet.origin), &arrays.notes))?);
+                listings.extend(listed.map_err(|error| error.at(&sheet.origin).noting(&arrays.notes))?);
             }
             // With --missing, nothing at all would pass for a perfect score.
             let no_rows = listings.iter().all(|listing| listing.values.is_empty());
@@ -76,7 +76,7 @@ impl Loader<'_> {
                 let names: Vec<&str> = context.theory.relations().iter().map(|relation| relation.name()).collect();
                 let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)))
                     .help("use the theory's names, or rename with --map NAME=RELATION");
-                return Err(with_notes(within(error), &arrays.notes));
+                return Err(within(error).noting(&arrays.notes));
             }
             let beliefs = assemble(context, arrays, listings, &strays).map_err(within)?;
             Ok((key, Beliefs { unused: unused.clone(), unmapped: unmapped.clone(), form: form.clone(), ..beliefs }))

@@ -15,7 +15,7 @@ use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
 use super::names::{clean, quoted, some_of};
-use super::notes::{placed, with_notes};
+use super::notes::placed;
 use super::rdf::{Syntax, Triples};
 use super::tensor::Tensor;
 use super::{ReadOptions, Source, json, npy, sparse};
@@ -171,8 +171,8 @@ impl Loader<'_> {
         let table =
             Delimited::open_mixed(text, &|row, below| context.is_header(row, below), &|row| context.is_atom(row))?;
         let title = table.title_note();
-        let mut layout = Layout::detect(context, &table.preview, target)
-            .map_err(|error| with_notes(error, &placed(origin, &title)))?;
+        let mut layout =
+            Layout::detect(context, &table.preview, target).map_err(|error| error.noting(&placed(origin, &title)))?;
         layout.notes.extend(title);
 
         let keeps = WideTable::is_wanted(self.context, &layout);
@@ -181,9 +181,8 @@ impl Loader<'_> {
             .iter()
             .map(|&kind| if keeps && matches!(kind, Kind::Unread) { Kind::Names } else { kind })
             .collect();
-        let frame = table
-            .load(origin, layout.headed, &kinds)
-            .map_err(|error| with_notes(error, &placed(origin, &layout.notes)))?;
+        let frame =
+            table.load(origin, layout.headed, &kinds).map_err(|error| error.noting(&placed(origin, &layout.notes)))?;
         self.wide = keeps.then(|| WideTable::new(self.context, &frame, &layout));
         self.tables.push((frame, layout));
         Ok(())
@@ -241,7 +240,7 @@ impl Loader<'_> {
         let mut layout = layout?;
         layout.notes.extend((!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")));
         let whole = WideTable::is_wanted(self.context, &layout).then(|| frame.rows.columns.clone());
-        frame.convert(&layout.kinds).map_err(|error| with_notes(error, &placed(&frame.sheet.origin, &layout.notes)))?;
+        frame.convert(&layout.kinds).map_err(|error| error.noting(&placed(&frame.sheet.origin, &layout.notes)))?;
         if let Some(whole) = whole {
             frame
                 .rows

@@ -97,7 +97,7 @@ impl Imported {
 
         let mut draft = Draft::default();
         let format = translate(path, data, options, &mut draft)
-            .map_err(|error| io::with_notes(error, &[&draft.notes[..], &draft.warnings].concat()))?;
+            .map_err(|error| error.noting(&[&draft.notes[..], &draft.warnings].concat()))?;
 
         let file_name = path.file_name().filter(|name| *name != "-");
         let source = file_name.map_or(io::origin(path), |name| name.to_string_lossy().into_owned());

@@ -12,7 +12,6 @@ use rayon::prelude::*;
 use super::arrays::Arrays;
 use super::columns::Context;
 use super::listing::{Listing, Strays};
-use super::notes::with_notes;
 
 use crate::{Beliefs, Error, Missing, Result};
 use atoms::Assembler;
@@ -27,7 +26,7 @@ pub(super) fn assemble(
     let mut notes = std::mem::take(&mut arrays.notes);
     match build(context, arrays, listings, strays, &mut notes) {
         Ok(beliefs) => Ok(Beliefs { notes, ..beliefs }),
-        Err(error) => Err(with_notes(error, &notes)),
+        Err(error) => Err(error.noting(&notes)),
     }
 }
 

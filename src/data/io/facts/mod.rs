@@ -13,7 +13,6 @@ use super::columns::{Columns, ID};
 use super::frame::{Frame, Kind};
 use super::input::origin;
 use super::names::{EMPTY, Names, quoted, some_of};
-use super::notes::with_notes;
 use super::number::{Notation, is_blank, number_in};
 use super::{ReadOptions, Source};
 use crate::{Error, Result, Scale};
@@ -52,7 +51,7 @@ impl Known {
             notes: Vec::new(),
         };
         for source in sources {
-            reader.add_source(source, options).map_err(|error| with_notes(error, &reader.notes))?;
+            reader.add_source(source, options).map_err(|error| error.noting(&reader.notes))?;
         }
         let Reader { objects, mut examples, atoms, blank, mut notes } = reader;
         notes.extend(blank.then(|| "took the empty cells to be false".to_owned()));
@@ -69,7 +68,7 @@ impl Known {
                 0 => known.relations.push((name, facts)),
                 _ => {
                     let message = format!("{} has one argument in some rows, and two in others", quoted(&name));
-                    return Err(with_notes(Error::data(message).help("fill in the empty cells"), &known.notes));
+                    return Err(Error::data(message).help("fill in the empty cells").noting(&known.notes));
                 }
             }
         }
