@@ -46,9 +46,7 @@ MODELS = {
     ),
     "bilinear": lambda: Pair(lambda a, b, f: (f(a).unsqueeze(1) @ b.unsqueeze(2)).view(-1), nn.Linear(4, 4)),
     "squeezed": lambda: Pair(lambda a, b, f: f(a * b.abs()).squeeze(), nn.Linear(4, 1)),
-    "regrouped": lambda: Pair(
-        lambda a, b: (torch.stack([a, b], 1).reshape(-1, 2).tanh().view(a.size(0), -1)).sum(1)
-    ),
+    "regrouped": lambda: Pair(lambda a, b: (torch.stack([a, b], 1).reshape(-1, 2).tanh().view(a.size(0), -1)).sum(1)),
     "transe": lambda: interaction(("transe", {"p": 2})),
     "distmult": lambda: interaction(("distmult",)),
 }

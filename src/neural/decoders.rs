@@ -1,4 +1,5 @@
-//! Relation decoders: from the embeddings of a tuple to a belief (Section 5 and Appendix D.2 of the paper).
+//! Relation decoders: from the embeddings of a tuple to a belief (Section 5 and Appendix D.2 of the
+//! paper).
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -42,12 +43,14 @@ pub trait RelationDecoder: Debug + Send + Sync {
     /// What one relation learns, for embeddings of `latent` numbers.
     fn parameters(&self, latent: usize) -> Vec<Parameter>;
 
-    /// The beliefs in a batch of tuples. `arguments` has a matrix for each place, with a row for each tuple.
+    /// The beliefs in a batch of tuples. `arguments` has a matrix for each place, with a row for
+    /// each tuple.
     ///
     /// The tensors are all `f32` in training, and all `f64` when a model is scored.
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs>;
 
-    /// The form of the same family for relations of 1 or 3 arguments, if it has one. This one serves those of 2.
+    /// The form of the same family for relations of 1 or 3 arguments, if it has one. This one
+    /// serves those of 2.
     fn for_arity(&self, _arity: usize) -> Option<Arc<dyn RelationDecoder>> {
         None
     }
@@ -102,7 +105,8 @@ impl LnBeliefs {
     }
 }
 
-/// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `rotation`, `cycle` or `partition`. `ntn:K` is an NTN with K slices.
+/// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `rotation`, `cycle` or
+/// `partition`. `ntn:K` is an NTN with K slices.
 pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
     let slices = name.strip_prefix("ntn:").and_then(|slices| slices.parse().ok()).filter(|k| (1..=1024).contains(k));
     Ok(match (name, slices) {
@@ -134,7 +138,8 @@ fn linear(name: &str, shape: &[usize], inputs: usize) -> Parameter {
     Parameter::uniform(name, shape, (inputs as f32).sqrt().recip())
 }
 
-/// A mixture of a distance mode and a step mode, on the axes that a mask selects (Equations 12 to 14).
+/// A mixture of a distance mode and a step mode, on the axes that a mask selects (Equations 12 to
+/// 14).
 #[derive(Clone, Copy, Debug)]
 pub struct DynamicComparator;
 
@@ -220,7 +225,8 @@ impl Formula for TransR {
     }
 }
 
-/// The neural tensor network σ(uᵀ tanh(zᵀ M z + V z + b)), where z joins the arguments (Equation 16).
+/// The neural tensor network σ(uᵀ tanh(zᵀ M z + V z + b)), where z joins the arguments (Equation
+/// 16).
 #[derive(Clone, Copy, Debug)]
 pub struct Ntn {
     arity: usize,

@@ -13,25 +13,29 @@ use crate::onnx::{Decoder, File};
 use crate::{Error, Result, Scale, Theory};
 
 fn bytes(proto: &ModelProto) -> Result<Vec<u8>> {
-    // ONNX's checker wants the graph to have a name, which the writer has no field for. Protobuf merges the two graphs.
+    // ONNX's checker wants the graph to have a name, which the writer has no field for. Protobuf
+    // merges the two graphs.
     const NAMED_GRAPH: &[u8] = b"\x3a\x09\x12\x07congruo";
     let rest = proto.write_buf().map_err(|cause| Error::data(format!("cannot make the ONNX model: {cause}")))?;
     Ok([NAMED_GRAPH, &rest].concat())
 }
 
 impl Model {
-    /// The decoders as one ONNX model, with a logit for each relation. Only built-in decoders have this form.
+    /// The decoders as one ONNX model, with a logit for each relation. Only built-in decoders have
+    /// this form.
     pub fn decoders_as_onnx(&self) -> Result<Vec<u8>> {
         bytes(&self.graph(Scale::Logit)?)
     }
 
-    /// The encoder as an ONNX model, from `pixels` in [0, 1] of shape [batch, side, side, channels] to `embeddings`.
+    /// The encoder as an ONNX model, from `pixels` in [0, 1] of shape [batch, side, side, channels]
+    /// to `embeddings`.
     pub fn encoder_as_onnx(&self) -> Result<Vec<u8>> {
         let [side, _, channels] = self.report().image;
         bytes(&Autoencoder::new(side, channels).encoder(&self.weights).finish())
     }
 
-    /// The decoders for [`prove`](crate::prove::prove). They give probabilities, under the names that `theory` uses.
+    /// The decoders for [`prove`](crate::prove::prove). They give probabilities, under the names
+    /// that `theory` uses.
     pub fn decoder(&self, theory: &Theory) -> Result<Decoder> {
         let mut decoder = Decoder::of(File::new(self.graph(Scale::Probability)?, "the checkpoint".to_owned())?);
         for relation in theory.relations() {

@@ -1,4 +1,5 @@
-//! Decoders beyond the paper's: other arities of its families, and the shapes of a cycle and of a partition.
+//! Decoders beyond the paper's: other arities of its families, and the shapes of a cycle and of a
+//! partition.
 
 use std::sync::Arc;
 
@@ -9,16 +10,19 @@ use super::decoders::exactly;
 use super::symbol::{Symbol, SymbolicBeliefs};
 use super::{LnBeliefs, Parameter, RelationDecoder};
 
-/// Added to a squared length, so that a point near the centre of the circle has a direction with a finite slope.
+/// Added to a squared length, so that a point near the centre of the circle has a direction with a
+/// finite slope.
 const CORE: f32 = 1e-2;
 /// Added to a squared distance, so that its root has a finite slope at 0.
 const ROUNDING: f32 = 1e-6;
-/// Points are multiplied by this before their softmax, so that the prior's spread is enough to choose a part.
+/// Points are multiplied by this before their softmax, so that the prior's spread is enough to
+/// choose a part.
 const SHARPNESS: f32 = 2.0;
 /// What the names of the parameters of a chain's two links start with.
 const LINKS: [&str; 2] = ["first.", "second."];
 
-/// A decoder of pairs at another arity. One object is paired with a learned anchor, and three are two links of a chain.
+/// A decoder of pairs at another arity. One object is paired with a learned anchor, and three are
+/// two links of a chain.
 #[derive(Debug)]
 pub(super) struct Derived<F> {
     pub pairs: F,
@@ -66,14 +70,16 @@ impl<F: Formula> Formula for Derived<F> {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shape {
-    /// A point is its direction on the first two axes. A pair has the cosine and sine of its angle, and three points the
-    /// signed area of their triangle.
+    /// A point is its direction on the first two axes. A pair has the cosine and sine of its angle,
+    /// and three points the signed area of their triangle.
     Cycle,
-    /// A point is a softmax over its axes. Several points have the chance that they all choose the same.
+    /// A point is a softmax over its axes. Several points have the chance that they all choose the
+    /// same.
     Partition,
 }
 
-/// A linear function of a few features. These have no parameters, so all relations agree on what a point means.
+/// A linear function of a few features. These have no parameters, so all relations agree on what a
+/// point means.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shaped {
     pub shape: Shape,
@@ -134,10 +140,11 @@ impl Formula for Shaped {
     }
 }
 
-/// A relation of pairs is a turn of the plane of the first two axes, as in RotatE (Sun et al., 2019).
+/// A relation of pairs is a turn of the plane of the first two axes, as in RotatE (Sun et al.,
+/// 2019).
 ///
-/// Its belief falls with the distance of the second point from where the turn puts the first. That tells neighbours on a
-/// circle apart, where a cosine is flat.
+/// Its belief falls with the distance of the second point from where the turn puts the first. That
+/// tells neighbours on a circle apart, where a cosine is flat.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rotation {
     pub arity: usize,
@@ -161,12 +168,14 @@ impl RelationDecoder for Rotation {
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         if let Some(mut own) = self.directions().map(|form| form.parameters(latent)) {
-            // Triples that have an orientation from the first step keep the cycle from winding twice.
+            // Triples that have an orientation from the first step keep the cycle from winding
+            // twice.
             own[0].centre = if self.arity == 3 { 2.0 } else { 0.0 };
             return own;
         }
         vec![
-            // From a small angle the cycle goes round once. From a large one it winds, and loses its order.
+            // From a small angle the cycle goes round once. From a large one it winds, and loses
+            // its order.
             Parameter::constant("angle", &[1], 0.0),
             Parameter::constant("radius", &[1], 0.5),
             Parameter::constant("ln_scale", &[1], 0.0),

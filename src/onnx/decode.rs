@@ -25,7 +25,8 @@ const MOST_ATOMS: u64 = 1 << 29;
 pub struct DecodeOptions<'a> {
     /// Whether they are logits, and not probabilities.
     pub logits: bool,
-    /// The relations that have no decoder, such as `given` ones. Its objects are in the order of the embeddings.
+    /// The relations that have no decoder, such as `given` ones. Its objects are in the order of
+    /// the embeddings.
     pub facts: Beliefs<'a>,
     /// Hears of progress, and may stop the work.
     pub monitor: Option<Arc<dyn Monitor>>,
@@ -114,7 +115,8 @@ impl Pass<'_> {
     }
 }
 
-/// Hands batches of `columns` to workers, each with a runtime thread of its own. An error stops all.
+/// Hands batches of `columns` to workers, each with a runtime thread of its own. An error stops
+/// all.
 fn fill_in_parallel(
     columns: &mut [Vec<f32>],
     fill: impl Fn(Batch<'_>, &Arc<ThreadPool>) -> Result<()> + Sync,
@@ -170,9 +172,11 @@ impl Decoder {
         Ok(beliefs)
     }
 
-    /// Does sampled work, such as a [`check`](crate::check) with a `sample`, and computes only the atoms that it reads.
+    /// Does sampled work, such as a [`check`](crate::check) with a `sample`, and computes only the
+    /// atoms that it reads.
     ///
-    /// `work` is called until it has met no new atom, so it must draw the same groundings each time.
+    /// `work` is called until it has met no new atom, so it must draw the same groundings each
+    /// time.
     pub fn sampled<T>(
         &self,
         theory: &Theory,

@@ -44,25 +44,30 @@ impl Embeddings {
         Ok(Self { sorts: [(DEFAULT_SORT.to_owned(), Rows::new(values, width)?)].into() })
     }
 
-    /// Reads an `.npy` matrix; or an `.npz` file with the matrix `embeddings`, and perhaps the names `objects`.
+    /// Reads an `.npy` matrix; or an `.npz` file with the matrix `embeddings`, and perhaps the
+    /// names `objects`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, shown) = (path.as_ref(), path.as_ref().display());
+        let path = path.as_ref();
+        let shown = path.display();
         let fault = || {
             Error::data("these are no embeddings")
                 .help("give an .npy matrix with a row for each object, or an .npz file with one called `embeddings`")
                 .at(&shown)
         };
+
         let source = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
             Some(ending) if ending == "npy" => format!("embeddings={shown}"),
             Some(ending) if ending == "npz" => shown.to_string(),
             _ => return Err(fault()),
         };
+
         // The readers of arrays serve a theory, so the matrix is read as a relation.
         let theory = Theory::parse("relation embeddings/2\nany: embeddings(object, axis)")?;
         let mut read = io::read(&theory, &[source], &io::ReadOptions { logits: true, ..Default::default() })?;
         let table = read.tables.remove("embeddings").filter(|table| table.shape.len() == 2).ok_or_else(fault)?;
         let mut rows = Rows::new(table.entries().map(|(_, value)| value as f32).collect(), table.shape[1])
             .map_err(|error| error.at(&shown))?;
+
         if let Some(names @ Domain::Named(_)) = read.domains.remove(DEFAULT_SORT) {
             if names.len() != rows.objects.len() {
                 return Err(Error::data(format!(

@@ -7,7 +7,8 @@
 //! use congruo::onnx::{Decoder, DecodeOptions, Embeddings};
 //!
 //! let theory = congruo::Theory::parse("G is transitive")?;
-//! let (decoder, embeddings) = (Decoder::load("model.onnx")?, Embeddings::read("z.npy")?);
+//! let decoder = Decoder::load("model.onnx")?;
+//! let embeddings = Embeddings::read("z.npy")?;
 //! let beliefs = decoder.beliefs(&theory, &embeddings, &DecodeOptions::default())?;
 //! println!("{}", congruo::check(&theory, &beliefs, &Default::default())?.loss);
 //! # Ok::<(), congruo::Error>(())

@@ -41,10 +41,10 @@ impl Writer {
 
     fn tensor(&self, shape: &[usize], kind: DataType, bytes: Vec<u8>) -> String {
         let tensors = &mut self.0.borrow_mut().initializer;
-        let (name, dims) = (format!("constant.{}", tensors.len()), shape.iter().map(|&size| size as i64).collect());
+        let name = format!("constant.{}", tensors.len());
         tensors.push(TensorProto {
             name: Some(name.clone()),
-            dims,
+            dims: shape.iter().map(|&size| size as i64).collect(),
             data_type: Some(kind),
             raw_data: Some(bytes.into()),
             ..Default::default()

@@ -11,8 +11,10 @@ use crate::onnx::{Decoder, Embeddings};
 use crate::prove::{Proof, ProveOptions, Space, Verdict, prove};
 use crate::{Error, Result, Theory};
 
-/// The witnesses of so many refuted sentences are printed, each with so many numbers of a point.
-const SHOWN: [usize; 2] = [3, 10];
+/// The witnesses of so many refuted sentences are printed.
+const SHOWN_WITNESSES: usize = 3;
+/// So many numbers of each point are printed.
+const SHOWN_AXES: usize = 10;
 
 /// Prove that a decoder keeps the rules at every point of a region, or find points where it does not
 #[derive(clap::Args)]
@@ -130,7 +132,7 @@ fn text(found: &Proof) -> String {
     for (own, obstacle) in found.sentences.iter().filter_map(|own| Some((own, own.obstacle.as_ref()?))) {
         text += &format!("`{}` is left unknown: {obstacle}.\n", printable(&own.name));
     }
-    for own in found.sentences.iter().filter(|own| own.verdict == Verdict::Refuted).take(SHOWN[0]) {
+    for own in found.sentences.iter().filter(|own| own.verdict == Verdict::Refuted).take(SHOWN_WITNESSES) {
         let same = own.coinciding.iter().map(|names| names.join(" = "));
         let beliefs = own.beliefs.iter().map(|own| format!("{} {}", own.atom, belief(own.belief)));
         text += &format!(
@@ -140,9 +142,9 @@ fn text(found: &Proof) -> String {
         for (name, point) in own.witness.iter().flatten() {
             let numbers = point
                 .iter()
-                .take(SHOWN[1])
+                .take(SHOWN_AXES)
                 .map(|x| format!("{x:.4}"))
-                .chain((point.len() > SHOWN[1]).then(|| "…".to_owned()));
+                .chain((point.len() > SHOWN_AXES).then(|| "…".to_owned()));
             text += &format!("  {} = [{}]\n", printable(name), Vec::from_iter(numbers).join(", "));
         }
     }

@@ -31,7 +31,8 @@ impl Onnx {
         self.0.outputs.iter().map(|output| output.relation.clone()).collect()
     }
 
-    /// The numbers of `count` atoms of the relation at this place in the theory. Each argument is flat, a row to an atom.
+    /// The numbers of `count` atoms of the relation at this place in the theory. Each argument is
+    /// flat, a row to an atom.
     fn run<'py>(
         &self,
         theory: &Theory,

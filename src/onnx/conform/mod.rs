@@ -42,8 +42,10 @@ fn in_training_mode(node: &NodeProto) -> Error {
 }
 
 fn unsupported(node: &NodeProto, usage: &str) -> Error {
-    Error::data(format!("{} is not supported{usage}", node.label()))
-        .help("export the model without it, or compute the beliefs with another runtime and give them as an array")
+    Error::data(format!("{} is not supported{usage}", node.label())).help(
+        "export the model without it, or compute the beliefs with another \
+               runtime and give them as an array",
+    )
 }
 
 fn remove_attribute(node: &mut NodeProto, name: &str) {

@@ -2,7 +2,7 @@
 
 use super::layout::{unsqueeze, without_axes};
 use super::step::Step;
-use super::tensor::{Element, OrUnsupported, Refusal, Tensor, Traced, resolve_index};
+use super::tensor::{Element, Refusal, Tensor, Traced, resolve_index};
 use crate::onnx::network::{AffineExpr, Network, UnaryOp};
 use crate::onnx::proto::NodeExt;
 

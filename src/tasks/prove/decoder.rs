@@ -129,7 +129,10 @@ impl<'a> Setting<'a> {
             if (f64::from(number) - exact).abs() > tolerance {
                 let what = format!("the model gives {number} for {}, but {exact} in real arithmetic", atom(row));
                 return Err(Error::data(printable(&what))
-                    .help("a proof would not describe this model; look for large numbers that cancel, or use `check --region`")
+                    .help(
+                        "a proof would not describe this model; look for large numbers \
+                         that cancel, or use `check --region`",
+                    )
                     .at(&output.file.origin));
             }
         }

@@ -1,12 +1,15 @@
-//! Bounds on how badly a decoder can break each sentence, over every finite set of points in a region.
+//! Bounds on how badly a decoder can break each sentence, over every finite set of points in a
+//! region.
 //!
 //! ```no_run
 //! use congruo::prove::{ProveOptions, Space, Verdict, prove};
 //!
-//! let (theory, decoder) = (congruo::Theory::parse("G is transitive")?, congruo::onnx::Decoder::load("model.onnx")?);
+//! let theory = congruo::Theory::parse("G is transitive")?;
+//! let decoder = congruo::onnx::Decoder::load("model.onnx")?;
 //! let mut options = ProveOptions::default();
 //! options.epsilon = 0.05;
-//! assert_eq!(prove(&theory, &decoder, &Space::Box(-1.0, 1.0), &options)?.verdict, Verdict::Proved);
+//! let proof = prove(&theory, &decoder, &Space::Box(-1.0, 1.0), &options)?;
+//! assert_eq!(proof.verdict, Verdict::Proved);
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
@@ -41,7 +44,8 @@ use validity::ValidityCheck;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ProveOptions {
-    /// The most that the probability q of breaking a sentence may be, at any grounding; 0.05 by default.
+    /// The most that the probability q of breaking a sentence may be, at any grounding; 0.05 by
+    /// default.
     pub epsilon: f64,
     /// Whether the decoder gives logits, and not probabilities.
     pub logits: bool,
@@ -96,7 +100,8 @@ pub struct SentenceProof {
     pub worst_q_bounds: [f64; 2],
     /// Each variable's point, at the worst grounding that was found.
     pub witness: Option<BTreeMap<String, Vec<f64>>>,
-    /// The variables that are one object there. Others are different objects, even at the same point.
+    /// The variables that are one object there. Others are different objects, even at the same
+    /// point.
     pub coinciding: Vec<Vec<String>>,
     /// What the real model believes there.
     pub beliefs: Vec<AtomBelief>,
@@ -140,7 +145,8 @@ impl std::fmt::Display for Verdict {
 
 /// Bounds each sentence's largest q over every grounding of every finite set of points in `space`.
 ///
-/// The upper bounds are certain for the network in real arithmetic. A witness has been run through the real model.
+/// The upper bounds are certain for the network in real arithmetic. A witness has been run through
+/// the real model.
 pub fn prove(theory: &Theory, decoder: &Decoder, space: &Space, options: &ProveOptions) -> Result<Proof> {
     if !(0.0..=1.0).contains(&options.epsilon) {
         return Err(Error::usage(format!("epsilon is {}", options.epsilon)).help("give a probability from 0 to 1"));

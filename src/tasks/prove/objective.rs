@@ -1,4 +1,5 @@
-//! What a search maximises: above all the logarithm of a grounding's q, as a function of its points.
+//! What a search maximises: above all the logarithm of a grounding's q, as a function of its
+//! points.
 
 use std::cmp::Reverse;
 

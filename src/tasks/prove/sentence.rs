@@ -136,7 +136,8 @@ impl<'a> Prover<'a> {
         // Once the sentence is refuted, its upper bound gets only a moment.
         let clock = clock.share(if self.is_refuted() { 0.002 } else { 1.0 });
         for (number, (case, candidate)) in self.frontier.branch(&clock).into_iter().enumerate() {
-            // The first cell has the largest bound, so its point is worth a climb even if it is low.
+            // The first cell has the largest bound, so its point is worth a climb even if it is
+            // low.
             if let Some(candidate) = candidate.filter(|candidate| number == 0 || candidate.height > self.best_height) {
                 self.offer(case, self.frontier.searches[case].improve(candidate))?;
             }

@@ -1,4 +1,5 @@
-//! Every bound is attacked by samples and by climbing, through the real runtime and a formula written out by hand.
+//! Every bound is attacked by samples and by climbing, through the real runtime and a formula
+//! written out by hand.
 
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use crate::onnx::network::UnaryOp;
 use crate::onnx::write::Writer;
 use crate::onnx::{Decoder, Embeddings, File, Tuples, lone_thread};
 
-/// Every cell that any test makes is sampled, at its corners and within, since a wrong bound may hide behind a right verdict.
+/// Every cell that any test makes is sampled, at its corners and within, since a wrong bound may
+/// hide behind a right verdict.
 pub fn audit(objective: &Objective, inputs: &[[f64; 2]], constraints: &[Constraint], bound: f64) {
     let mut random = ChaCha8Rng::seed_from_u64(bound.to_bits());
     for _ in 0..40 {
@@ -104,7 +106,8 @@ fn network(w: &Writer, x: &str, width: usize, random: &mut ChaCha8Rng) -> String
     layer(w, &x, [3, 1], random)
 }
 
-/// A theory, and its q from the probabilities of `[G, H, K]` for a pair of variables and whether these are one object.
+/// A theory, and its q from the probabilities of `[G, H, K]` for a pair of variables and whether
+/// these are one object.
 type Rule = (&'static str, fn(&dyn Fn(usize, usize) -> [f64; 3], bool) -> f64);
 
 const RULES: [Rule; 5] = [
