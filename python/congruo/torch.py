@@ -114,12 +114,21 @@ def _eager(function: _Callable) -> _Callable:
     return cast(_Callable, torch.compiler.disable(function))
 
 
+@_eager
+def _lasting(index: Index, device: torch.device) -> torch.Tensor:
+    """A tensor that later calls can use too.
+
+    One made in inference mode could never serve in training, and one made inside a transformation of
+    `torch.func` dies with it. PyTorch has no public way to step outside those.
+    """
+    with torch.inference_mode(False), torch._C._DisableFuncTorch():
+        return torch.from_numpy(index).to(device)
+
+
 def _take(tensor: torch.Tensor, index: Index, copies: dict[object, Any]) -> torch.Tensor:
     key = id(index), tensor.device
     if key not in copies:
-        # A tensor made in inference mode could never serve in training.
-        with torch.inference_mode(False):
-            copies[key] = torch.from_numpy(index).to(tensor.device)
+        copies[key] = _lasting(index, tensor.device)
     return tensor.index_select(0, copies[key])
 
 
