@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar, cast
 import torch
 
 from congruo._arrays import to_numpy
+from congruo._errors import UsageError
 from congruo._exact import Call, Compiled, Exact
 from congruo._layered import Index, Operations
 from congruo._loss import NO_SECOND_DERIVATIVE, Evaluator, Loss, Reduction
@@ -160,9 +161,32 @@ _OPERATIONS = Operations(
 @_eager
 def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, list[tuple[Compiled, Any]]]:
     call = exact.call(logits, mask, _OPERATIONS)
-    # Inside `torch.func`, a tensor has no memory for NumPy to share.
-    known = [] if native else [to_numpy(tensor.tolist(), "a tensor") for tensor in call.arrays[1:]]
-    return call, [] if native else list(call.groups(known))
+    if native:
+        return call, []
+    known: list[Any] = []
+    for tensor in call.arrays[1:]:
+        _Constant.apply(known.append, tensor.detach())
+    return call, list(call.groups(known))
+
+
+class _Constant(torch.autograd.Function):
+    """Hands a tensor's numbers to a callback. Inside `torch.func`, only a `forward` can read them."""
+
+    @staticmethod
+    def forward(receive: Callable[[Any], None], tensor: torch.Tensor) -> torch.Tensor:
+        receive(to_numpy(tensor, "a tensor"))
+        return torch.zeros(())
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.mark_non_differentiable(output)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], *args: Any) -> NoReturn:
+        raise UsageError(
+            "the circuit depends on the facts and the mask, so they cannot be mapped"
+            "\n  help: give them a batch axis, or use the native ExactLoss"
+        )
 
 
 @_eager
