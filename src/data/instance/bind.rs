@@ -358,10 +358,8 @@ fn renumber(table: &mut Table<'_>, new: impl Fn(Belief) -> f64) {
 pub(super) fn find<'a>(relation: &Relation, beliefs: &'a Beliefs<'a>) -> Result<Option<&'a Table<'a>>> {
     let mut found = relation.names.iter().filter_map(|name| beliefs.tables.get(name));
     match (found.next(), found.next()) {
-        (Some(_), Some(_)) => {
-            Err(Error::data(format!("the data has `{}` under both its names", shown(relation)))
-                .help("keep one of the two"))
-        }
+        (Some(_), Some(_)) => Err(Error::data(format!("the data has `{}` under two of its names", shown(relation)))
+            .help("keep one of the two")),
         (table, _) => Ok(table),
     }
 }

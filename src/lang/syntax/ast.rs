@@ -30,7 +30,7 @@ pub(crate) enum Item {
 #[derive(Debug)]
 pub(crate) struct Signature {
     pub name: Name,
-    pub alias: Option<Name>,
+    pub aliases: Vec<Name>,
     pub shape: Shape,
     pub given: bool,
     pub number: bool,

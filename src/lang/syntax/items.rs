@@ -126,7 +126,8 @@ impl Reader<'_> {
     }
 
     fn signature(&self, pair: &Pair, given: bool, number: bool) -> Result<Signature, Diagnostic> {
-        let (name, alias) = self.name(pair);
+        let mut aliases = self.names(pair);
+        let name = aliases.remove(0);
         let shape = match child(pair, Rule::number) {
             Some(number) => Shape::Arity(self.number(&number)?),
             None if child(pair, Rule::arguments).is_some() => Shape::Sorts(self.arguments(pair)),
@@ -135,7 +136,7 @@ impl Reader<'_> {
         let facts = child(pair, Rule::facts)
             .map(|facts| children(&facts, Rule::fact).map(|fact| self.fact(&fact)).collect())
             .transpose()?;
-        Ok(Signature { name, alias, shape, given, number, facts })
+        Ok(Signature { name, aliases, shape, given, number, facts })
     }
 
     fn block(&self, owner: &Pair) -> Result<Vec<Statement>, Diagnostic> {

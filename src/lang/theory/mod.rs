@@ -96,7 +96,7 @@ impl Eq for Origin {}
 /// A relation of a theory's signature.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relation {
-    /// The declared name, then the one after `as`, if any.
+    /// The declared name, then each one after `as`.
     pub(crate) names: Vec<String>,
     pub(crate) sorts: Vec<usize>,
     /// Whether its atoms are known, as numbers are too.
@@ -335,7 +335,7 @@ impl Theory {
 }
 
 impl Relation {
-    /// The name that reports use: the one after `as`, or else the declared one.
+    /// The name that reports use: the last after `as`, or else the declared one.
     pub fn name(&self) -> &str {
         &self.names[self.names.len() - 1]
     }

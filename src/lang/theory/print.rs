@@ -238,7 +238,7 @@ impl Theory {
             true => format!("/{}", relation.sorts.len()),
             false => format!("({})", listed(relation.sorts.iter().map(|&sort| spell(&self.sorts[sort])))),
         };
-        let alias = relation.names.get(1).map(|alias| format!(" as {}", spell(alias))).unwrap_or_default();
+        let aliases: String = relation.names[1..].iter().map(|alias| format!(" as {}", spell(alias))).collect();
         let fact = |(objects, value): &(Vec<String>, f64)| {
             let objects = format!("({})", listed(objects.iter().map(|name| spell(name))));
             if relation.number { format!("{objects}: {value}") } else { objects }
@@ -248,7 +248,7 @@ impl Theory {
             _ => String::new(),
         };
         let keyword = ["relation", "given", "number"][usize::from(relation.given) + usize::from(relation.number)];
-        format!("{keyword} {}{shape}{alias}{facts}", spell(&relation.names[0]))
+        format!("{keyword} {}{shape}{aliases}{facts}", spell(&relation.names[0]))
     }
 
     fn outcomes(&self, draw: &Draw) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lang::theory::{Formula, Term};
 
@@ -14,6 +14,8 @@ pub(super) struct Symbol {
     pub whole: String,
     pub arity: usize,
     pub label: Option<String>,
+    /// What else data may call it, such as the identifiers of terms that were merged into it.
+    pub aliases: Vec<String>,
 }
 
 /// An object that a rule names. Its fields are as a [`Symbol`]'s.
@@ -59,7 +61,13 @@ pub(super) struct Draft {
 impl Draft {
     pub fn symbol(&mut self, whole: &str, name: &str, arity: usize) -> usize {
         *self.places.entry((whole.to_owned(), arity)).or_insert_with(|| {
-            self.symbols.push(Symbol { name: name.to_owned(), whole: whole.to_owned(), arity, label: None });
+            self.symbols.push(Symbol {
+                name: name.to_owned(),
+                whole: whole.to_owned(),
+                arity,
+                label: None,
+                aliases: Vec::new(),
+            });
             self.symbols.len() - 1
         })
     }
@@ -73,6 +81,41 @@ impl Draft {
 
     pub fn add(&mut self, title: Title, body: Formula) {
         self.rules.push(Rule { title, body, strength: None });
+    }
+
+    pub fn alias(&mut self, symbol: usize, alias: &str) {
+        let symbol = &mut self.symbols[symbol];
+        if symbol.name != alias && !symbol.aliases.iter().any(|known| known == alias) {
+            symbol.aliases.push(alias.to_owned());
+        }
+    }
+
+    /// The symbols that the rules mention.
+    pub fn used(&self) -> FxHashSet<usize> {
+        self.rules.iter().flat_map(|rule| rule.body.atoms()).map(|atom| atom.relation).collect()
+    }
+
+    /// Leaves out each alias that could also mean another symbol of the rules.
+    pub fn drop_ambiguous_aliases(&mut self) {
+        let mut used = Vec::from_iter(self.used());
+        used.sort_unstable();
+
+        let mut owners = FxHashMap::<String, usize>::default();
+        for symbol in used.iter().map(|&symbol| &self.symbols[symbol]) {
+            for name in symbol.aliases.iter().chain([&symbol.name]) {
+                *owners.entry(name.clone()).or_default() += 1;
+            }
+        }
+
+        for symbol in used {
+            let aliases = std::mem::take(&mut self.symbols[symbol].aliases);
+            for alias in aliases {
+                match owners[&alias] {
+                    1 => self.symbols[symbol].aliases.push(alias),
+                    _ => self.skip("identifier of several terms", alias),
+                }
+            }
+        }
     }
 
     pub fn skip(&mut self, kind: &str, what: String) {

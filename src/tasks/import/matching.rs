@@ -18,6 +18,8 @@ enum Way {
     Name,
     LooseName,
     Label,
+    /// As sure as a name, but it leaves the symbol its own.
+    Alias,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +56,7 @@ impl Index {
                 (Way::LooseName, loose(&symbol.name)),
             ];
             keys.extend(symbol.label.as_deref().map(|label| (Way::Label, loose(label))));
+            keys.extend(symbol.aliases.iter().map(|alias| (Way::Alias, alias.clone())));
 
             for (way, key) in keys {
                 symbols
@@ -69,6 +72,7 @@ impl Index {
         let keys = [
             (Way::Whole, name.to_owned()),
             (Way::Name, name.to_owned()),
+            (Way::Alias, name.to_owned()),
             (Way::LooseName, loose(name)),
             (Way::Label, loose(name)),
         ];
@@ -134,8 +138,9 @@ fn adopt_names<'a>(draft: &mut Draft, index: &Index, held: &'a [Held]) -> Matche
     fits.sort_by_key(|(fit, _)| *fit);
 
     let mut matches = Matches::default();
-    for ((_, fit), held) in fits {
+    for ((way, fit), held) in fits {
         match fit {
+            Fit::One(place) if way == Way::Alias => matches.entry(place).or_default().push(held),
             Fit::One(place) if !matches.contains_key(&place) => {
                 let symbol = &mut draft.symbols[place];
                 let old = std::mem::replace(&mut symbol.name, held.name.clone());
@@ -189,11 +194,8 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
 
 /// The objects of the relations that the rules use. `None` if some data names none.
 fn objects_of_rules<'a>(draft: &Draft, matches: &Matches<'a>) -> Option<FxHashSet<&'a str>> {
-    let used: FxHashSet<usize> =
-        draft.rules.iter().flat_map(|rule| rule.body.atoms()).map(|atom| atom.relation).collect();
-
     let mut objects = FxHashSet::default();
-    for &held in used.iter().filter_map(|symbol| matches.get(symbol)).flatten() {
+    for &held in draft.used().iter().filter_map(|symbol| matches.get(symbol)).flatten() {
         objects.extend(held.objects.as_ref()?.iter().map(String::as_str));
     }
     Some(objects)

@@ -140,6 +140,7 @@ fn read(path: &Path, options: &ImportOptions, draft: &mut Draft) -> Result<Forma
         Format::Hierarchy => hierarchy::read(&text, options.exclusive_siblings, draft)?,
     }
     print::tidy(draft);
+    draft.drop_ambiguous_aliases();
 
     if draft.rules.is_empty() {
         let kinds: Vec<&str> = draft.skipped.keys().map(String::as_str).collect();

@@ -15,6 +15,7 @@ const VOCABULARIES: [&str; 3] = [
 ];
 const DATATYPES: &str = "http://www.w3.org/2001/XMLSchema#";
 const SWRL: &str = "http://www.w3.org/2003/11/swrl#";
+const ALTERNATIVE_ID: &str = "http://www.geneontology.org/formats/oboInOwl#hasAlternativeId";
 
 /// In the order of the [`CHARACTERISTICS`].
 const KINDS: [&str; 7] = [
@@ -298,6 +299,13 @@ impl Ontology<'_> {
     }
 
     fn statement(&mut self, [subject, predicate, object]: [u32; 3]) -> Outcome<()> {
+        if self.graph.get(predicate) == ALTERNATIVE_ID && self.types.contains(&(subject, "Class")) {
+            let (id, _) = self.graph.literal(object).ok_or(ANNOTATION)?;
+            let class = self.symbol(subject, 1)?;
+            self.draft.alias(class, &id);
+            return Ok(());
+        }
+
         let is_blank = self.graph.is_blank(subject);
         let Some(name) = word(self.graph, predicate) else {
             let is_fact =

@@ -53,9 +53,7 @@ fn names(draft: &Draft, used: &[usize]) -> FxHashMap<usize, [String; 2]> {
 
 /// `sorted` puts the rules in the order of their names, for sources that have no order of their own.
 pub(super) fn text(draft: &Draft, source: &str, sorted: bool) -> String {
-    let mut used = Vec::from_iter(
-        draft.rules.iter().flat_map(|rule| rule.body.atoms()).map(|atom| atom.relation).collect::<FxHashSet<_>>(),
-    );
+    let mut used = Vec::from_iter(draft.used());
     used.sort_by_key(|&symbol| {
         (draft.symbols[symbol].arity, &draft.symbols[symbol].name, &draft.symbols[symbol].whole)
     });
@@ -72,13 +70,19 @@ pub(super) fn text(draft: &Draft, source: &str, sorted: bool) -> String {
     };
     let comment = |text: Option<String>| text.map(|text| format!("  # {}", printable(&text))).unwrap_or_default();
     out.push('\n');
+    let own_names: FxHashSet<&String> = names.values().flatten().collect();
     for &symbol in &used {
+        // Reports use the last name.
         let [outer, inner] = &names[&symbol];
-        let alias = if outer == inner { String::new() } else { format!(" as {inner}") };
+        let aliases = draft.symbols[symbol].aliases.iter().filter(|alias| !own_names.contains(alias));
+        let mut all: Vec<&String> =
+            Some(outer).filter(|&outer| outer != inner).into_iter().chain(aliases).chain([inner]).collect();
+        let first = all.remove(0);
+        let alias: String = all.iter().map(|name| format!(" as {}", spell(name))).collect();
         _ = writeln!(
             out,
             "relation {}/{}{alias}{}",
-            spell(outer),
+            spell(first),
             draft.symbols[symbol].arity,
             comment(label(symbol).map(str::to_owned))
         );

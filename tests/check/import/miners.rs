@@ -77,3 +77,17 @@ fn entities_that_end_alike_stay_apart() {
     let text = "?a  p  <http://a.org/x>   => ?a  q  <http://b.org/x>\t0.5\t0.8\n";
     assert_eq!(of("a.tsv", text, &[]), [r#"p(x, "http://a.org/x") -> q(x, "http://b.org/x")"#]);
 }
+
+#[test]
+fn relations_with_iris_fit_the_miners_own_triples() {
+    let desk = Desk::with(&[
+        ("rules.tsv", "?b  <http://e.org/p>  ?a   => ?a  <http://e.org/p>  ?b\t0.5\t0.8\n"),
+        ("facts.tsv", "<http://e.org/a>\t<http://e.org/p>\t<http://e.org/b> .\n"),
+        ("facts.nt", "<http://e.org/a> <http://e.org/p> <http://e.org/b> .\n"),
+    ]);
+    desk.run(&["import", "rules.tsv", "--out", "t.thy"]);
+    for facts in ["facts.tsv", "facts.nt"] {
+        let found = desk.run(&["check", "t.thy", facts, "--missing", "0", "--json"]).json();
+        assert_eq!(found["sentences"][0]["violations"], 1);
+    }
+}

@@ -123,3 +123,30 @@ fn a_cafa_submission_is_read() {
         assert_eq!([&found["sentences"][0]["groundings"], &found["sentences"][0]["violations"]], [1, 1]);
     }
 }
+
+#[test]
+fn a_term_goes_by_its_alternative_identifiers_too() {
+    let owl = format!(
+        "{PREFIXES}@prefix obo: <http://purl.obolibrary.org/obo/> .
+         obo:GO_0000002 a owl:Class ; rdfs:subClassOf obo:GO_0000001 ;
+             <http://www.geneontology.org/formats/oboInOwl#hasAlternativeId> \"GO:0000092\" ."
+    );
+    let scores = "p1\tGO:0000092\t0.9\np1\tGO:0000001\t0.2\np2\tGO:0000002\t0.8\np2\tGO:0000001\t0.9\n";
+    let desk = Desk::with(&[("go.obo", GO), ("go.ttl", &owl), ("pred.tsv", scores)]);
+
+    for source in [&["go.obo"][..], &["go.ttl"], &["go.obo", "--for", "pred.tsv"]] {
+        desk.run(&[&["import", "--out", "t.thy"], source].concat());
+        let found = desk.run(&["check", "t.thy", "pred.tsv", "--json"]).json();
+        assert_eq!([&found["sentences"][0]["groundings"], &found["sentences"][0]["violations"]], [2, 1]);
+    }
+
+    let printed = congruo::Theory::parse(&desk.read("t.thy")).unwrap().to_string();
+    assert!(printed.contains(r#""GO:0000002"/1 as "GO:0000092" as GO_0000002"#), "{printed}");
+}
+
+#[test]
+fn an_identifier_of_two_terms_is_neithers() {
+    let text = format!("{GO}\n[Term]\nid: GO:0000003\nalt_id: GO:0000092\nalt_id: GO:0000001\nis_a: GO:0000001\n");
+    let theory = Desk::with(&[("go.obo", &text)]).run(&["import", "go.obo"]).stdout;
+    assert!(theory.contains("identifier of several terms (3)") && !theory.contains("GO:0000092"), "{theory}");
+}

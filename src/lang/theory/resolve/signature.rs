@@ -45,7 +45,7 @@ impl Signature {
     }
 
     fn add(&mut self, declaration: &ast::Signature, sorts: &mut Sorts) -> Result<()> {
-        let ast::Signature { name, alias, shape, given, number, facts } = declaration;
+        let ast::Signature { name, aliases, shape, given, number, facts } = declaration;
         let slots: Vec<usize> = match shape {
             Shape::Sorts(names) => names.iter().map(|sort| sorts.named(sort)).collect::<Result<_>>()?,
             Shape::Arity(1..) if sorts.names.len() > 1 => {
@@ -56,7 +56,7 @@ impl Signature {
             &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1)).map(|_| sorts.open(name.span)).collect(),
         };
         check_arity(name, slots.len())?;
-        let names = || std::iter::once(name).chain(alias);
+        let names = || std::iter::once(name).chain(aliases);
         let mut relation = Relation {
             names: names().map(|name| name.text.clone()).collect(),
             given: *given,

@@ -210,7 +210,12 @@ impl<'a> Writer<'a, '_> {
 
     fn atom(&mut self, Triple { relation, args }: Triple<'a>) -> Atom {
         let relation = match iri(relation) {
-            Some(iri) => self.draft.symbol(iri, &short(iri), 2),
+            Some(iri) => {
+                // RDF data has the IRI's end, and the miner's own triples have it as it is written.
+                let symbol = self.draft.symbol(iri, &short(iri), 2);
+                self.draft.alias(symbol, relation);
+                symbol
+            }
             None => self.draft.symbol(relation, relation, 2),
         };
         Atom { relation, args: args.map(|argument| self.term(argument)).to_vec() }

@@ -21,14 +21,13 @@ const FLAGS: [&str; 7] = [
     "is_functional",
     "is_inverse_functional",
 ];
-const ANNOTATIONS: [&str; 16] = [
+const ANNOTATIONS: [&str; 15] = [
     "def",
     "comment",
     "synonym",
     "xref",
     "subset",
     "namespace",
-    "alt_id",
     "property_value",
     "created_by",
     "creation_date",
@@ -110,6 +109,7 @@ impl<'a> Translator<'a, '_> {
         for line in &stanza.lines {
             match line.tag {
                 "id" => {}
+                "alt_id" => self.draft.alias(own, line.words().first().ok_or_else(|| line.malformed())?),
                 "name" => self.draft.symbols[own].label = Some(line.text.to_owned()),
                 tag if ANNOTATIONS.contains(&tag) || self.metadata.contains(stanza.id) => {
                     self.skip(ANNOTATION, stanza, line)
