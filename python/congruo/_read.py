@@ -196,7 +196,7 @@ def by_relation(theory: Theory, data: Mapping[str, Any]) -> list[tuple[Relation,
     found = [(relation, [name for name in relation.names if name in data]) for relation in theory.relations]
     for relation, keys in found:
         if len(set(keys)) > 1:
-            raise DataError(f"the data has `{relation.name}` under both its names\n  help: keep one of the two")
+            raise DataError(f"the data has `{relation.name}` under two of its names\n  help: keep one of the two")
     return [(relation, keys[0]) for relation, keys in found if keys]
 
 
