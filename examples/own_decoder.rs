@@ -1,7 +1,8 @@
 //! Scores a decoder of one's own: `cargo run --example own_decoder`.
 //!
-//! The decoder says that one object is greater than another from their embeddings. A term that turns with the pair
-//! makes it cyclic, and the check shows how much of that term the order can bear.
+//! The decoder says that one object is greater than another from their embeddings. A term that
+//! turns with the pair makes it cyclic, and the check shows how much of that term the order can
+//! bear.
 
 use congruo::{Belief, CheckOptions, SoftStructure, Theory, check};
 
@@ -23,9 +24,19 @@ impl SoftStructure for Comparator {
 
 fn main() -> congruo::Result<()> {
     let theory = Theory::parse("relation greater/2  greater is transitive, asymmetric")?;
-    let embeddings: Vec<[f64; 2]> = (0..300).map(f64::from).map(|n| [n.sin(), (1.7 * n).cos()]).collect();
+    let embeddings: Vec<[f64; 2]> = (0..300)
+        .map(f64::from)
+        .map(|n| [n.sin(), (1.7 * n).cos()])
+        .collect();
     for twist in [0.0, 1.0, 2.0, 4.0] {
-        let report = check(&theory, &Comparator { embeddings: embeddings.clone(), twist }, &CheckOptions::default())?;
+        let report = check(
+            &theory,
+            &Comparator {
+                embeddings: embeddings.clone(),
+                twist,
+            },
+            &CheckOptions::default(),
+        )?;
         let transitive = &report.sentences[0];
         println!(
             "twist {twist}: loss {:.4}, {} of {} triples violated",

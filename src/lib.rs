@@ -1,7 +1,8 @@
 //! Congruo measures how consistent a model's beliefs are with a first-order theory.
 //!
-//! A [`Theory`] is a list of named rules. A [`SoftStructure`] gives each ground atom a belief: use [`Beliefs`] for
-//! arrays, [`from_fn`] for a closure, [`io::read`] for files, or implement the trait for any decoder.
+//! A [`Theory`] is a list of named rules. A [`SoftStructure`] gives each ground atom a belief: use
+//! [`Beliefs`] for arrays, [`from_fn`] for a closure, [`io::read`] for files, or implement the
+//! trait for any decoder.
 //!
 //! ```
 //! use congruo::{Belief, CheckOptions, Theory, check, from_fn};
@@ -26,9 +27,11 @@
 //! | Rules from an ontology, or from facts | [`import::import`], [`suggest::suggest`] |
 //! | Facts about the theory alone | [`lint::lint`], [`entails::entails`], [`models::models`], [`expectations::test`], [`TruthTable`] |
 //!
-//! Work runs on the current rayon pool. Nothing here prints: a [`Monitor`] follows long work, and may stop it.
+//! Work runs on the current rayon pool. Nothing here prints: a [`Monitor`] follows long work, and
+//! may stop it.
 
-// The layers, from the bottom. Each imports only from those before it, and `tests/layers.rs` holds them to that.
+// The layers, from the bottom. Each imports only from those before it, and `tests/layers.rs` holds
+// them to that.
 mod base;
 
 mod logic;
@@ -67,8 +70,8 @@ pub use front::cli;
 pub use lang::theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};
 pub use tasks::check::gate;
 pub use tasks::check::{
-    Baseline, Check, CheckOptions, GroupCheck, Premise, Rate, SentenceCheck, Shard, Slice, Sliced, Unavoidable, check,
-    check_shard, merge,
+    Baseline, Check, CheckOptions, GroupCheck, Premise, Rate, SentenceCheck, Shard, Slice, Sliced,
+    Unavoidable, check, check_shard, merge,
 };
 pub use tasks::compare::{Comparison, Difference, Paired, compare};
 pub use tasks::program::{Gradient, GradientOptions, Program, gradient};
@@ -77,5 +80,6 @@ pub use tasks::prove;
 pub use tasks::support::log_support;
 pub use tasks::truth::{GroundTensor, TruthTable};
 pub use tasks::{
-    audit, entails, expectations, explain, import, lint, models, needed, regions, repair, suggest, weight,
+    audit, entails, expectations, explain, import, lint, models, needed, regions, repair, suggest,
+    weight,
 };

@@ -18,6 +18,9 @@ fn complete_the_environment() {
         && let Ok(program) = env::current_exe()
     {
         // If this fails, training is only slower.
-        _ = std::process::Command::new(program).args(env::args_os().skip(1)).envs(variables).exec();
+        _ = std::process::Command::new(program)
+            .args(env::args_os().skip(1))
+            .envs(variables)
+            .exec();
     }
 }

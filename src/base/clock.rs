@@ -1,4 +1,5 @@
-//! The one clock: a budget, a count of the work done, and the monitor that follows the work and may stop it.
+//! The one clock: a budget, a count of the work done, and the monitor that follows the work and may
+//! stop it.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -25,7 +26,8 @@ pub trait Monitor: Debug + Send + Sync {
     /// Called when a further `share` of the work, out of 1, is done.
     fn advance(&self, _share: f64) {}
 
-    /// Return `true` to end the work with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    /// Return `true` to end the work with
+    /// [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
     fn interrupted(&self) -> bool {
         false
     }
@@ -49,17 +51,28 @@ struct Run {
 impl Clock {
     /// A clock with no deadline.
     pub fn new(monitor: &Option<Arc<dyn Monitor>>) -> Self {
-        Self { deadline: None, run: Arc::new(Run { monitor: monitor.clone(), ..Run::default() }) }
+        Self {
+            deadline: None,
+            run: Arc::new(Run {
+                monitor: monitor.clone(),
+                ..Run::default()
+            }),
+        }
     }
 
     /// A clock that runs out `budget` from now, whenever this one does.
     pub fn lasting(&self, budget: Duration) -> Self {
-        Self { deadline: Instant::now().checked_add(budget), run: self.run.clone() }
+        Self {
+            deadline: Instant::now().checked_add(budget),
+            run: self.run.clone(),
+        }
     }
 
     /// A clock that runs out after `share` of the time that is left.
     pub fn share(&self, share: f64) -> Self {
-        self.lasting(Duration::try_from_secs_f64(self.left().as_secs_f64() * share).unwrap_or(Duration::MAX))
+        self.lasting(
+            Duration::try_from_secs_f64(self.left().as_secs_f64() * share).unwrap_or(Duration::MAX),
+        )
     }
 
     /// A clock that runs out when this one does, or after `least` if that is later.
@@ -73,7 +86,9 @@ impl Clock {
     }
 
     pub fn left(&self) -> Duration {
-        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+        self.deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        })
     }
 
     /// Whether the time is up, or the monitor has asked to stop.
@@ -83,19 +98,32 @@ impl Clock {
 
     /// An error if the monitor has ever asked to stop.
     pub fn poll(&self) -> Result<()> {
-        if self.run.monitor.as_ref().is_some_and(|monitor| monitor.interrupted()) {
+        if self
+            .run
+            .monitor
+            .as_ref()
+            .is_some_and(|monitor| monitor.interrupted())
+        {
             self.run.stopped.store(true, Ordering::Relaxed);
         }
-        if self.run.stopped.load(Ordering::Relaxed) { Err(Error::interrupted()) } else { Ok(()) }
+        if self.run.stopped.load(Ordering::Relaxed) {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     /// An error if the clock has [expired](Self::expired), for work that has no partial answer.
     pub fn in_time(&self) -> Result<()> {
-        if self.expired() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.expired() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
-    /// Records work, in units of about one visit to a literal. Searches divide their effort by this count, which
-    /// unlike the time is the same on every run.
+    /// Records work, in units of about one visit to a literal. Searches divide their effort by this
+    /// count, which unlike the time is the same on every run.
     pub fn spend(&self, work: u64) {
         self.run.work.fetch_add(work, Ordering::Relaxed);
     }
@@ -105,11 +133,17 @@ impl Clock {
     }
 
     pub fn announce(&self, workload: Workload) {
-        self.run.monitor.iter().for_each(|monitor| monitor.start(&workload));
+        self.run
+            .monitor
+            .iter()
+            .for_each(|monitor| monitor.start(&workload));
     }
 
     pub fn advance(&self, share: f64) {
-        self.run.monitor.iter().for_each(|monitor| monitor.advance(share));
+        self.run
+            .monitor
+            .iter()
+            .for_each(|monitor| monitor.advance(share));
     }
 }
 
@@ -124,7 +158,11 @@ impl<'a> Meter<'a> {
     const STRIDE: usize = 1 << 14;
 
     pub fn new(clock: &'a Clock) -> Self {
-        Self { clock, next_look: Self::STRIDE, steps: 0 }
+        Self {
+            clock,
+            next_look: Self::STRIDE,
+            steps: 0,
+        }
     }
 
     /// `None` if the clock has run out.

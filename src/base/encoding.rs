@@ -9,13 +9,19 @@ use crate::{Error, Result};
 /// The encoding that a label such as `latin1` or `shift_jis` names.
 pub(crate) fn named(label: &str) -> Result<&'static Encoding> {
     let find = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
-    find(label).or_else(|| find(&label.replace(['-', '_'], ""))).ok_or_else(|| {
-        Error::usage(format!("no encoding is called `{}`", super::text::printable(label)))
+    find(label)
+        .or_else(|| find(&label.replace(['-', '_'], "")))
+        .ok_or_else(|| {
+            Error::usage(format!(
+                "no encoding is called `{}`",
+                super::text::printable(label)
+            ))
             .help("give a name such as utf-8, utf-16le, windows-1250, shift_jis or gbk")
-    })
+        })
 }
 
-/// The encoding that a file's first bytes show: by a byte-order mark, or by the zeros that UTF-16 puts beside ASCII.
+/// The encoding that a file's first bytes show: by a byte-order mark, or by the zeros that UTF-16
+/// puts beside ASCII.
 pub(crate) fn shown(head: &[u8]) -> Option<&'static Encoding> {
     match head {
         [9..=126, 0, 9..=126, 0, ..] => Some(UTF_16LE),
@@ -26,8 +32,8 @@ pub(crate) fn shown(head: &[u8]) -> Option<&'static Encoding> {
 
 /// A stream as UTF-8. Bytes that are not text in its encoding are an error.
 ///
-/// Where the encoding is not known, the first character beyond ASCII tells UTF-8 from Windows-1252, in which
-/// spreadsheets save. A pipe cannot be read twice, so the choice waits until then.
+/// Where the encoding is not known, the first character beyond ASCII tells UTF-8 from Windows-1252,
+/// in which spreadsheets save. A pipe cannot be read twice, so the choice waits until then.
 pub(crate) struct Text<R> {
     source: R,
     decoder: Option<Decoder>,
@@ -40,32 +46,64 @@ pub(crate) struct Text<R> {
 impl<R: Read> Text<R> {
     pub fn new(source: R, encoding: Option<&'static Encoding>) -> Self {
         let decoder = encoding.map(Encoding::new_decoder_with_bom_removal);
-        Self { source, decoder, ready: Default::default(), line: 1, ended: false }
+        Self {
+            source,
+            decoder,
+            ready: Default::default(),
+            line: 1,
+            ended: false,
+        }
     }
 
     /// What to say if the encoding was a guess.
     pub fn note(&self, declared: bool) -> Option<String> {
-        let is_legacy = self.decoder.as_ref().is_some_and(|decoder| decoder.encoding() == WINDOWS_1252);
-        (is_legacy && !declared)
-            .then(|| "read as Windows-1252, since it is not UTF-8; --encoding names another".to_owned())
+        let is_legacy = self
+            .decoder
+            .as_ref()
+            .is_some_and(|decoder| decoder.encoding() == WINDOWS_1252);
+        (is_legacy && !declared).then(|| {
+            "read as Windows-1252, since it is not UTF-8; --encoding names another".to_owned()
+        })
     }
 
     fn refill(&mut self) -> io::Result<()> {
         const PIECE: usize = 1 << 16;
         let mut bytes = Vec::with_capacity(PIECE + 3);
-        self.ended = self.source.by_ref().take(PIECE as u64).read_to_end(&mut bytes)? < PIECE;
-        let plain = if self.decoder.is_none() { Encoding::ascii_valid_up_to(&bytes) } else { bytes.len() };
+        self.ended = self
+            .source
+            .by_ref()
+            .take(PIECE as u64)
+            .read_to_end(&mut bytes)?
+            < PIECE;
+        let plain = if self.decoder.is_none() {
+            Encoding::ascii_valid_up_to(&bytes)
+        } else {
+            bytes.len()
+        };
         if plain < bytes.len() {
             self.source.by_ref().take(3).read_to_end(&mut bytes)?;
-            let encoding = if Encoding::utf8_valid_up_to(&bytes[plain..]) > 0 { UTF_8 } else { WINDOWS_1252 };
+            let encoding = if Encoding::utf8_valid_up_to(&bytes[plain..]) > 0 {
+                UTF_8
+            } else {
+                WINDOWS_1252
+            };
             self.decoder = Some(encoding.new_decoder_without_bom_handling());
         }
         let mut fault = None;
         if let Some(decoder) = &mut self.decoder {
-            let mut text = vec![0; decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0)];
-            let (result, _, written) = decoder.decode_to_utf8_without_replacement(&bytes, &mut text, self.ended);
+            let mut text = vec![
+                0;
+                decoder
+                    .max_utf8_buffer_length_without_replacement(bytes.len())
+                    .unwrap_or(0)
+            ];
+            let (result, _, written) =
+                decoder.decode_to_utf8_without_replacement(&bytes, &mut text, self.ended);
             text.truncate(written);
-            (bytes, fault) = (text, (result != DecoderResult::InputEmpty).then(|| decoder.encoding().name()));
+            (bytes, fault) = (
+                text,
+                (result != DecoderResult::InputEmpty).then(|| decoder.encoding().name()),
+            );
         }
         self.line += memchr::memchr_iter(b'\n', &bytes).count();
         self.ready = io::Cursor::new(bytes);

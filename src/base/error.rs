@@ -36,7 +36,12 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), help: None, notes: Vec::new() }
+        Self {
+            kind,
+            message: message.into(),
+            help: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(crate) fn theory(message: impl Into<String>) -> Self {

@@ -26,7 +26,10 @@ pub(crate) fn real<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S
     Real(*value).serialize(serializer)
 }
 
-pub(crate) fn optional_real<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn optional_real<S: Serializer>(
+    value: &Option<f64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     value.map(Real).serialize(serializer)
 }
 
@@ -34,12 +37,18 @@ pub(crate) fn interval<S: Serializer>(ends: &[f64; 2], serializer: S) -> Result<
     ends.map(Real).serialize(serializer)
 }
 
-pub(crate) fn optional_interval<S: Serializer>(ends: &Option<[f64; 2]>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn optional_interval<S: Serializer>(
+    ends: &Option<[f64; 2]>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     ends.map(|ends| ends.map(Real)).serialize(serializer)
 }
 
 /// Pairs as an object, in their order.
-pub(crate) fn pairs<S: Serializer>(pairs: &[(String, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn pairs<S: Serializer>(
+    pairs: &[(String, impl Serialize)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }
 
@@ -48,7 +57,9 @@ pub(crate) fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f6
     match Value::deserialize(deserializer)? {
         Value::String(text) if text == "inf" => Ok(f64::INFINITY),
         Value::String(text) if text == "-inf" => Ok(f64::NEG_INFINITY),
-        value => value.as_f64().ok_or_else(|| D::Error::custom("expected a number")),
+        value => value
+            .as_f64()
+            .ok_or_else(|| D::Error::custom("expected a number")),
     }
 }
 
@@ -56,20 +67,34 @@ pub(crate) fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f6
 pub(crate) fn read_pairs<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Vec<(String, T)>, D::Error> {
-    let pair = |(key, value)| Ok((key, serde_json::from_value(value).map_err(D::Error::custom)?));
-    Map::deserialize(deserializer)?.into_iter().map(pair).collect()
+    let pair = |(key, value)| {
+        Ok((
+            key,
+            serde_json::from_value(value).map_err(D::Error::custom)?,
+        ))
+    };
+    Map::deserialize(deserializer)?
+        .into_iter()
+        .map(pair)
+        .collect()
 }
 
-/// The names in a JSON list, in an object from their numbers or to them, or under `id2label` as in a model's
-/// configuration. The numbers must count up from 0 or 1.
+/// The names in a JSON list, in an object from their numbers or to them, or under `id2label` as in
+/// a model's configuration. The numbers must count up from 0 or 1.
 pub(crate) fn names(value: &Value) -> Option<Vec<String>> {
-    let name = |value: &Value| value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));
+    let name = |value: &Value| {
+        value
+            .as_str()
+            .map(str::to_owned)
+            .or_else(|| value.as_number().map(ToString::to_string))
+    };
     let fields = match value {
         Value::Array(items) => return items.iter().map(name).collect(),
         value => value.as_object()?,
     };
-    if let Some(inner) =
-        ["id2label", "label2id", "labels", "names", "classes"].iter().find_map(|key| names(fields.get(*key)?))
+    if let Some(inner) = ["id2label", "label2id", "labels", "names", "classes"]
+        .iter()
+        .find_map(|key| names(fields.get(*key)?))
     {
         return Some(inner);
     }
@@ -80,7 +105,11 @@ pub(crate) fn names(value: &Value) -> Option<Vec<String>> {
     let mut pairs: Vec<(u64, String)> = fields.iter().map(numbered).collect::<Option<_>>()?;
     pairs.sort_unstable();
     let first = pairs.first()?.0.min(1);
-    pairs.into_iter().zip(first..).map(|((number, name), place)| (number == place).then_some(name)).collect()
+    pairs
+        .into_iter()
+        .zip(first..)
+        .map(|((number, name), place)| (number == place).then_some(name))
+        .collect()
 }
 
 /// What [`pairs`] writes, for a schema.

@@ -1,4 +1,5 @@
-//! What every layer needs: the error, the clock, numbers that cannot underflow, and text for messages.
+//! What every layer needs: the error, the clock, numbers that cannot underflow, and text for
+//! messages.
 
 mod clock;
 pub(crate) mod encoding;

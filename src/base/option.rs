@@ -26,18 +26,28 @@ pub struct NamedOption {
 pub(crate) struct Mention(NamedOption);
 
 pub(crate) fn option(name: &str) -> Mention {
-    Mention(NamedOption { name: name.to_owned(), key: None, value: None })
+    Mention(NamedOption {
+        name: name.to_owned(),
+        key: None,
+        value: None,
+    })
 }
 
 impl Mention {
     /// With a value, as in `--missing 0`.
     pub fn of(self, value: impl fmt::Display) -> Self {
-        Self(NamedOption { value: Some(value.to_string()), ..self.0 })
+        Self(NamedOption {
+            value: Some(value.to_string()),
+            ..self.0
+        })
     }
 
     /// With a value for one key, as in `--missing tie=0`.
     pub fn pair(self, key: impl fmt::Display, value: impl fmt::Display) -> Self {
-        Self(NamedOption { key: Some(key.to_string()), ..self.of(value).0 })
+        Self(NamedOption {
+            key: Some(key.to_string()),
+            ..self.of(value).0
+        })
     }
 }
 
@@ -89,10 +99,17 @@ mod tests {
 
     #[test]
     fn an_error_spells_its_options_and_leaves_users_text_alone() {
-        let cure = format!("pass {} or {}", option("map").pair("--a", "b"), option("missing").of(0));
+        let cure = format!(
+            "pass {} or {}",
+            option("map").pair("--a", "b"),
+            option("missing").of(0)
+        );
         let error = Error::data(format!("`--a` needs {}", option("logits"))).help(cure);
 
-        assert_eq!(error.to_string(), "`--a` needs --logits\n  help: pass --map --a=b or --missing 0");
+        assert_eq!(
+            error.to_string(),
+            "`--a` needs --logits\n  help: pass --map --a=b or --missing 0"
+        );
         assert_eq!(
             error.spelled(|option| option.name.to_uppercase()),
             "`--a` needs LOGITS\n  help: pass MAP or MISSING"

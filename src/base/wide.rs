@@ -3,7 +3,8 @@
 use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul};
 
-/// A number ≥ 0 with the precision of an `f64` and an exponent that is itself an `f64`, so e^-20000 is ordinary.
+/// A number ≥ 0 with the precision of an `f64` and an exponent that is itself an `f64`, so e^-20000
+/// is ordinary.
 ///
 /// The fields are in the order that makes the derived comparison right.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -20,8 +21,14 @@ fn power_of_two(exponent: i64) -> f64 {
 }
 
 impl Wide {
-    pub const ZERO: Self = Self { exponent: f64::NEG_INFINITY, mantissa: 0.0 };
-    pub const ONE: Self = Self { exponent: 0.0, mantissa: 1.0 };
+    pub const ZERO: Self = Self {
+        exponent: f64::NEG_INFINITY,
+        mantissa: 0.0,
+    };
+    pub const ONE: Self = Self {
+        exponent: 0.0,
+        mantissa: 1.0,
+    };
 
     /// `value` × 2^`exponent`, for a `value` that is zero or normal.
     #[inline]
@@ -31,13 +38,20 @@ impl Wide {
         }
         let bits = value.to_bits();
         let mantissa = f64::from_bits(bits & ((1 << 52) - 1) | 1f64.to_bits());
-        Self { exponent: exponent + ((bits >> 52) as i64 - 1023) as f64, mantissa }
+        Self {
+            exponent: exponent + ((bits >> 52) as i64 - 1023) as f64,
+            mantissa,
+        }
     }
 
     /// From a finite number ≥ 0.
     #[inline]
     pub fn new(value: f64) -> Self {
-        if value < f64::MIN_POSITIVE { Self::scaled(value * power_of_two(64), -64.0) } else { Self::scaled(value, 0.0) }
+        if value < f64::MIN_POSITIVE {
+            Self::scaled(value * power_of_two(64), -64.0)
+        } else {
+            Self::scaled(value, 0.0)
+        }
     }
 
     /// e^`power`.
@@ -53,7 +67,11 @@ impl Wide {
     }
 
     pub fn ln(self) -> f64 {
-        if self.exponent.abs() < 1000.0 { self.to_f64().ln() } else { self.mantissa.ln() + self.exponent * LN_2 }
+        if self.exponent.abs() < 1000.0 {
+            self.to_f64().ln()
+        } else {
+            self.mantissa.ln() + self.exponent * LN_2
+        }
     }
 
     /// The nearest `f64`; 0 below the normal numbers.
@@ -78,7 +96,10 @@ impl Mul for Wide {
 
     #[inline]
     fn mul(self, other: Self) -> Self {
-        Self::scaled(self.mantissa * other.mantissa, self.exponent + other.exponent)
+        Self::scaled(
+            self.mantissa * other.mantissa,
+            self.exponent + other.exponent,
+        )
     }
 }
 
@@ -88,7 +109,10 @@ impl Div for Wide {
     /// The divisor must not be zero.
     #[inline]
     fn div(self, other: Self) -> Self {
-        Self::scaled(self.mantissa / other.mantissa, self.exponent - other.exponent)
+        Self::scaled(
+            self.mantissa / other.mantissa,
+            self.exponent - other.exponent,
+        )
     }
 }
 
@@ -97,11 +121,18 @@ impl Add for Wide {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        let (large, small) = if self.exponent >= other.exponent { (self, other) } else { (other, self) };
+        let (large, small) = if self.exponent >= other.exponent {
+            (self, other)
+        } else {
+            (other, self)
+        };
         let gap = small.exponent - large.exponent;
         // The gap between two zeros is NaN, which also takes the second branch.
         if gap > -64.0 {
-            Self::scaled(large.mantissa + small.mantissa * power_of_two(gap as i64), large.exponent)
+            Self::scaled(
+                large.mantissa + small.mantissa * power_of_two(gap as i64),
+                large.exponent,
+            )
         } else {
             large
         }
@@ -122,30 +153,53 @@ pub(crate) struct Chance {
 }
 
 impl Chance {
-    pub const TRUE: Self = Self { p: Wide::ONE, q: Wide::ZERO };
-    pub const FALSE: Self = Self { p: Wide::ZERO, q: Wide::ONE };
+    pub const TRUE: Self = Self {
+        p: Wide::ONE,
+        q: Wide::ZERO,
+    };
+    pub const FALSE: Self = Self {
+        p: Wide::ZERO,
+        q: Wide::ONE,
+    };
 
     /// From odds of `p` to `q`. Odds of nothing to nothing give [`Self::FALSE`].
     pub fn from_odds(p: Wide, q: Wide) -> Self {
         let total = p + q;
-        if total.is_zero() { Self::FALSE } else { Self { p: p / total, q: q / total } }
+        if total.is_zero() {
+            Self::FALSE
+        } else {
+            Self {
+                p: p / total,
+                q: q / total,
+            }
+        }
     }
 
     pub fn from_logit(logit: f64) -> Self {
         let odds = Wide::exp(-logit.abs());
-        if logit >= 0.0 { Self::from_odds(Wide::ONE, odds) } else { Self::from_odds(odds, Wide::ONE) }
+        if logit >= 0.0 {
+            Self::from_odds(Wide::ONE, odds)
+        } else {
+            Self::from_odds(odds, Wide::ONE)
+        }
     }
 
     /// The chance that this and an independent event both happen.
     #[inline]
     pub fn and(self, other: Self) -> Self {
-        Self { p: self.p * other.p, q: self.q + self.p * other.q }
+        Self {
+            p: self.p * other.p,
+            q: self.q + self.p * other.q,
+        }
     }
 
     /// The chance of `high` where this event happens, and of `low` where it does not.
     #[inline]
     pub fn choose(self, high: Self, low: Self) -> Self {
-        Self { p: self.p * high.p + self.q * low.p, q: self.p * high.q + self.q * low.q }
+        Self {
+            p: self.p * high.p + self.q * low.p,
+            q: self.p * high.q + self.q * low.q,
+        }
     }
 
     /// The chance that the event has `value`.
@@ -156,7 +210,11 @@ impl Chance {
 
     /// −ln p, from whichever of the two is the more precise.
     pub fn loss(self) -> f64 {
-        if self.q < self.p { -(-self.q.to_f64()).ln_1p() } else { -self.p.ln() }
+        if self.q < self.p {
+            -(-self.q.to_f64()).ln_1p()
+        } else {
+            -self.p.ln()
+        }
     }
 }
 
@@ -164,6 +222,9 @@ impl std::ops::Not for Chance {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { p: self.q, q: self.p }
+        Self {
+            p: self.q,
+            q: self.p,
+        }
     }
 }

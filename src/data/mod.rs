@@ -1,4 +1,5 @@
-//! Beliefs: structures that hold them, readers for files, and the instance that binds them to a theory.
+//! Beliefs: structures that hold them, readers for files, and the instance that binds them to a
+//! theory.
 
 pub(crate) mod instance;
 pub mod io;

@@ -14,7 +14,8 @@ pub(crate) const FAILS: usize = 1;
 pub(crate) const COUNTED: usize = 2;
 pub(crate) const PREMISE: usize = 3;
 
-/// The most uncertain leaves whose rounding errors in single precision stay within the promised accuracy.
+/// The most uncertain leaves whose rounding errors in single precision stay within the promised
+/// accuracy.
 const SINGLE_DEPTH: usize = 48;
 
 pub(crate) struct Compiled {
@@ -28,22 +29,44 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    /// `None` if no variable order gives a circuit within the limit. `uses` is about how often it will run.
+    /// `None` if no variable order gives a circuit within the limit. `uses` is about how often it
+    /// will run.
     pub fn new(engine: &Engine<'_>, kernel: Kernel, uses: f64) -> Option<Self> {
         let roots = [!kernel.fails, kernel.fails, kernel.counted, kernel.premise];
         // Atoms about one unbound object stay together.
         let rank = |var: usize| {
             let site = match kernel.leaves[var] {
-                Leaf::Coin { draw, place } => Some(&kernel.draws[draw][place]),
+                Leaf::Coin { categorical, place } => Some(&kernel.categoricals[categorical][place]),
                 ref leaf => kernel.sites(leaf).first(),
             };
-            (site.and_then(|site| site.args.iter().find(|arg| matches!(arg, Arg::Other { .. }))), site)
+            (
+                site.and_then(|site| {
+                    site.args
+                        .iter()
+                        .find(|arg| matches!(arg, Arg::Other { .. }))
+                }),
+                site,
+            )
         };
-        let effort = Effort { smallest: uses * engine.tuning.runs > 3e4, clock: Some(engine.clock), ..Effort::ANY };
+        let effort = Effort {
+            smallest: uses * engine.tuning.runs > 3e4,
+            clock: Some(engine.clock),
+            ..Effort::ANY
+        };
         let (bdd, edges) = compile(&kernel.prop, &roots, rank, effort).ok()?;
         let circuit = Circuit::new(&bdd, &edges);
-        let tape = Tape::new(&circuit, &[(true, false), (true, true), (false, true), (false, true)], true);
-        Some(Self { shallow: is_shallow(engine.instance, &kernel), kernel, circuit, tape, backward: OnceLock::new() })
+        let tape = Tape::new(
+            &circuit,
+            &[(true, false), (true, true), (false, true), (false, true)],
+            true,
+        );
+        Some(Self {
+            shallow: is_shallow(engine.instance, &kernel),
+            kernel,
+            circuit,
+            tape,
+            backward: OnceLock::new(),
+        })
     }
 
     /// About how long one assignment takes.

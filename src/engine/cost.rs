@@ -1,6 +1,7 @@
 //! The one cost model: about how many seconds one core takes for each kind of step.
 //!
-//! Plans depend on these figures and never on a timing, so that a result is the same on every machine.
+//! Plans depend on these figures and never on a timing, so that a result is the same on every
+//! machine.
 
 use super::kernel::{Kernel, Leaf};
 use super::vector::{Op, Tape};
@@ -20,7 +21,8 @@ pub(super) const HUB_SPOKE: f64 = 3e-7;
 /// The logarithm and the sums of one lane, and one gate in one lane.
 pub(super) const LANE: f64 = 1e-9;
 const GATE: f64 = 1e-10;
-/// In a tile: a grounding that fails in one way, one further term of a sum, and a grounding that is only counted.
+/// In a tile: a grounding that fails in one way, one further term of a sum, and a grounding that is
+/// only counted.
 pub(super) const TILE_PRODUCT: f64 = 1.5e-10;
 pub(super) const TILE_TERM: f64 = 6e-11;
 pub(super) const TILE_BIT: f64 = 1e-11;
@@ -37,8 +39,8 @@ pub(super) const WORLDS: f64 = 1.0;
 /// One object of one subset, in a sum over linear orders.
 const SUBSET_STEP: f64 = 2e-8;
 
-/// Whether to go through the subsets of so many objects, with so many seconds to spend. Below six, a search is as quick
-/// as recognising the order.
+/// Whether to go through the subsets of so many objects, with so many seconds to spend. Below six,
+/// a search is as quick as recognising the order.
 pub(super) fn suits_subsets(size: usize, seconds: f64) -> bool {
     size >= 6 && (size as f64 - 1.0).exp2() * size as f64 * SUBSET_STEP <= seconds
 }
@@ -66,20 +68,40 @@ pub(super) fn of_leaf(instance: &Instance<'_>, leaf: &Leaf) -> f64 {
 impl Engine<'_> {
     /// Refuses work of more than `limit` seconds, and tells the monitor of any other.
     pub fn announce(&self, plans: &[&[Plan]], core_seconds: f64, limit: f64) -> Result<()> {
-        refuse_past(plans, core_seconds, limit, "estimate the loss with --sample 1000000")?;
-        let groundings = plans.iter().copied().flatten().map(|plan| plan.visits).sum();
-        self.clock.announce(Workload { groundings, core_seconds });
+        refuse_past(
+            plans,
+            core_seconds,
+            limit,
+            "estimate the loss with --sample 1000000",
+        )?;
+        let groundings = plans
+            .iter()
+            .copied()
+            .flatten()
+            .map(|plan| plan.visits)
+            .sum();
+        self.clock.announce(Workload {
+            groundings,
+            core_seconds,
+        });
         Ok(())
     }
 }
 
 /// An error that names the longest of the plans, if `seconds` pass `limit`.
 pub(crate) fn refuse_past(plans: &[&[Plan]], seconds: f64, limit: f64, advice: &str) -> Result<()> {
-    let longest = plans.iter().copied().flatten().max_by(|a, b| a.seconds().total_cmp(&b.seconds()));
-    let Some(plan) = longest.filter(|_| seconds > limit) else { return Ok(()) };
+    let longest = plans
+        .iter()
+        .copied()
+        .flatten()
+        .max_by(|a, b| a.seconds().total_cmp(&b.seconds()));
+    let Some(plan) = longest.filter(|_| seconds > limit) else {
+        return Ok(());
+    };
     let (name, visits) = (printable(&plan.sentence.name), rough(plan.visits));
     Err(Error::limit(format!(
-        "`{name}` has {visits} groundings to visit: the work would take one core about {}, past the limit of {}",
+        "`{name}` has {visits} groundings to visit: the work would take one core about {}, past \
+         the limit of {}",
         duration(seconds),
         duration(limit)
     ))

@@ -32,8 +32,9 @@ impl Fault {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Theory(message) => Self::theory(message)
-                .help("`congruo lint` examines a theory by itself, and --only leaves sentences out"),
+            Fault::Theory(message) => Self::theory(message).help(
+                "`congruo lint` examines a theory by itself, and --only leaves sentences out",
+            ),
             Fault::Data(message) => Self::data(message).help(
                 "only beliefs can change: correct the data, or leave the rule out with --only; \
                  `congruo check` lists the violations",
@@ -46,7 +47,9 @@ impl From<Fault> for Error {
 pub(crate) fn find_fault(instance: &Instance<'_>, clock: &Clock) -> Option<Fault> {
     let theory = instance.theory;
     let is_about_data = |sentence: &&Sentence| {
-        sentence.strength() == 1.0 && theory.beliefs_read(sentence).is_empty() && theory.reads_known_data(sentence)
+        sentence.strength() == 1.0
+            && theory.beliefs_read(sentence).is_empty()
+            && theory.reads_known_data(sentence)
     };
     let mut about_data = theory.sentences.iter().filter(is_about_data);
     if let Some((sentence, violation)) =
@@ -56,25 +59,41 @@ pub(crate) fn find_fault(instance: &Instance<'_>, clock: &Clock) -> Option<Fault
         return Some(Fault::Data(violation));
     }
 
-    let sentences: Vec<Sentence> =
-        find_clash(instance, clock)?.into_iter().map(|number| theory.sentences[number].clone()).collect();
-    let names: Vec<String> = sentences.iter().map(|sentence| format!("`{}`", printable(&sentence.name))).collect();
+    let sentences: Vec<Sentence> = find_clash(instance, clock)?
+        .into_iter()
+        .map(|number| theory.sentences[number].clone())
+        .collect();
+    let names: Vec<String> = sentences
+        .iter()
+        .map(|sentence| format!("`{}`", printable(&sentence.name)))
+        .collect();
     let clash = match names.split_last()? {
         (last, []) => format!("{last} cannot hold"),
         (last, others) => format!("{} and {last} cannot hold together", others.join(", ")),
     };
     Some(if clash_on_any_data(instance, &sentences, clock) {
-        Fault::Theory(format!("the theory is at fault, not the model: on these objects, {clash}, whatever the beliefs"))
+        Fault::Theory(format!(
+            "the theory is at fault, not the model: on these objects, {clash}, whatever the \
+             beliefs"
+        ))
     } else {
-        Fault::Data(format!("with the data's known facts and numbers, {clash}, whatever the beliefs"))
+        Fault::Data(format!(
+            "with the data's known facts and numbers, {clash}, whatever the beliefs"
+        ))
     })
 }
 
 /// In words, for a sentence that reads no beliefs.
 fn first_violation(instance: &Instance<'_>, sentence: &Sentence, clock: &Clock) -> Option<String> {
-    let engine = Engine { witnesses: 1, ..Engine::new(instance, clock) };
+    let engine = Engine {
+        witnesses: 1,
+        ..Engine::new(instance, clock)
+    };
     let plan = Plan::new(&engine, sentence).ok()?;
-    let tally = plan.run(&engine).ok().filter(|tally| tally.totals.violations > 0)?;
+    let tally = plan
+        .run(&engine)
+        .ok()
+        .filter(|tally| tally.totals.violations > 0)?;
     let witness = describe(&engine, &plan.sentence, &tally.worst.items.first()?.1).ok()??;
 
     let mut message = format!(
@@ -86,23 +105,40 @@ fn first_violation(instance: &Instance<'_>, sentence: &Sentence, clock: &Clock) 
         message += &format!(", such as {}", witness.place());
     }
     if !witness.numbers.is_empty() {
-        message += &format!(", where {}", witness.values().collect::<Vec<_>>().join(", "));
+        message += &format!(
+            ", where {}",
+            witness.values().collect::<Vec<_>>().join(", ")
+        );
     }
     Some(printable(&message))
 }
 
 /// Whether sentences that cannot hold on the instance are known not to hold on other data either.
 fn clash_on_any_data(instance: &Instance<'_>, sentences: &[Sentence], clock: &Clock) -> bool {
-    if !sentences.iter().any(|sentence| instance.theory.reads_known_data(sentence)) {
+    if !sentences
+        .iter()
+        .any(|sentence| instance.theory.reads_known_data(sentence))
+    {
         return true;
     }
 
-    let theory = Theory { sentences: sentences.to_vec(), ..instance.theory.clone() };
-    let Ok(blank) = Blank::new(&theory, None) else { return false };
+    let theory = Theory {
+        sentences: sentences.to_vec(),
+        ..instance.theory.clone()
+    };
+    let Ok(blank) = Blank::new(&theory, None) else {
+        return false;
+    };
     let size = |sort: usize| instance.size(sort).min(FEW_OBJECTS).max(blank.least(sort));
     let sizes: Vec<usize> = (0..theory.sorts.len()).map(size).collect();
-    let query = Query { held: 0..sentences.len(), broken: None };
-    matches!(find_world(&theory, &blank, &sizes, &[query], clock), Ok(Search::NoWorld))
+    let query = Query {
+        held: 0..sentences.len(),
+        broken: None,
+    };
+    matches!(
+        find_world(&theory, &blank, &sizes, &[query], clock),
+        Ok(Search::NoWorld)
+    )
 }
 
 /// The numbers of a few hard rules that cannot hold together on the instance.
@@ -114,12 +150,17 @@ fn find_clash(instance: &Instance<'_>, clock: &Clock) -> Option<Vec<usize>> {
     let share = (GROUNDINGS / sentences.len() as f64).max(8.0);
 
     // Which paths can exist depends on the beliefs.
-    let is_law = |sentence: &Sentence| sentence.strength() == 1.0 && !instance.theory.has_doubtful_paths(sentence);
-    let all: Vec<usize> = (0..sentences.len()).filter(|&number| is_law(&sentences[number])).collect();
+    let is_law = |sentence: &Sentence| {
+        sentence.strength() == 1.0 && !instance.theory.has_doubtful_paths(sentence)
+    };
+    let all: Vec<usize> = (0..sentences.len())
+        .filter(|&number| is_law(&sentences[number]))
+        .collect();
     // A handful of objects first: most clashes show there, and a refutation is far easier to find.
     [64.0, share].into_iter().find_map(|groundings| {
         let sizes = |sentence: &Sentence| first_objects(instance.sizes(sentence), groundings);
-        let mut questions = Questions::new(instance, &all, sizes, (&[], None), LITERALS, clock).ok()??;
+        let mut questions =
+            Questions::new(instance, &all, sizes, (&[], None), LITERALS, clock).ok()??;
 
         if questions.possible(&all, None)? {
             return None;

@@ -48,14 +48,22 @@ pub(crate) fn find_world(
     };
 
     let search = solve(theory, blank, &beliefs, queries, clock)?;
-    if !matches!(search, Search::Unconfirmed) || !blank.open_numbers().any(|relation| used[relation]) {
+    if !matches!(search, Search::Unconfirmed)
+        || !blank.open_numbers().any(|relation| used[relation])
+    {
         return Ok(search);
     }
 
     for attempt in 0..numbers::TRIES {
         let facts = numbers::drawn(theory, blank, &beliefs, attempt);
         let fixed = Blank::new(theory, Some(&facts))?;
-        let search = solve(theory, &fixed, &fixed.beliefs(sizes, &used)?, queries, clock)?;
+        let search = solve(
+            theory,
+            &fixed,
+            &fixed.beliefs(sizes, &used)?,
+            queries,
+            clock,
+        )?;
         if matches!(search, Search::Found(_) | Search::OutOfResources) {
             return Ok(search);
         }
@@ -73,8 +81,14 @@ fn solve(
     let instance = Instance::new(&blank.theory, beliefs, Access::Tabulate)?;
     let all: Vec<usize> = (0..blank.theory.sentences.len()).collect();
     let sizes = |sentence: &_| instance.sizes(sentence);
-    let mut questions = match Questions::new(&instance, &all, sizes, (&[], Some(&[])), Questions::LITERAL_LIMIT, clock)
-    {
+    let mut questions = match Questions::new(
+        &instance,
+        &all,
+        sizes,
+        (&[], Some(&[])),
+        Questions::LITERAL_LIMIT,
+        clock,
+    ) {
         Ok(Some(questions)) => questions,
         Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
         _ => return Ok(Search::OutOfResources),
@@ -90,7 +104,10 @@ fn solve(
 
         let world = blank.world(beliefs, &questions.world());
         if answers(theory, &world, query, clock)? {
-            return Ok(Search::Found(Box::new(FoundWorld { query: place, world })));
+            return Ok(Search::Found(Box::new(FoundWorld {
+                query: place,
+                world,
+            })));
         }
         search = Search::Unconfirmed;
     }

@@ -1,8 +1,9 @@
 //! An inner `forall` or `exists` whose instances are independent, taken as one leaf.
 //!
-//! If every uncertain atom under the quantifier mentions its variable, then the instances at objects that are not
-//! bound share no atom with each other or with the rest. The chance that none of them changes the quantifier's value
-//! is a product, whose logarithm is just the loss of a sentence with one more variable.
+//! If every uncertain atom under the quantifier mentions its variable, then the instances at
+//! objects that are not bound share no atom with each other or with the rest. The chance that none
+//! of them changes the quantifier's value is a product, whose logarithm is just the loss of a
+//! sentence with one more variable.
 
 use std::ops::Range;
 
@@ -48,20 +49,27 @@ impl Fold {
             Compiled::new(engine, kernel, uses)
         };
         let (outer, inner) = (compile(Part::Outer)?, compile(Part::Inner(quantified))?);
-        let streamed = inner.kernel.volume() * inner.seconds(instance) + outer.kernel.volume() * cost::FOLD_START;
+        let streamed = inner.kernel.volume() * inner.seconds(instance)
+            + outer.kernel.volume() * cost::FOLD_START;
         let tiling = Tiling::new(instance, &inner.kernel, Some(outer.kernel.sizes.len()));
         // Where a fold is forced, its tiles are too, unless the instructions are scalar.
-        let forced =
-            (engine.tuning.method == Some(Method::Fold)).then_some(!matches!(engine.tuning.arch, pulp::Arch::Scalar));
-        let (order, seconds) = match tiling.filter(|tiling| forced.unwrap_or(2.0 * tiling.seconds < streamed)) {
-            Some(tiling) => {
-                let seconds = 2.0 * tiling.seconds;
-                (Order::Tiled(Box::new(tiling)), seconds)
-            }
-            None => (Order::Streamed(Stream::new(&outer.kernel)), streamed),
-        };
+        let forced = (engine.tuning.method == Some(Method::Fold))
+            .then_some(!matches!(engine.tuning.arch, pulp::Arch::Scalar));
+        let (order, seconds) =
+            match tiling.filter(|tiling| forced.unwrap_or(2.0 * tiling.seconds < streamed)) {
+                Some(tiling) => {
+                    let seconds = 2.0 * tiling.seconds;
+                    (Order::Tiled(Box::new(tiling)), seconds)
+                }
+                None => (Order::Streamed(Stream::new(&outer.kernel)), streamed),
+            };
         let seconds = seconds + outer.kernel.volume() * outer.seconds(instance);
-        Some(Self { outer, inner, order, seconds })
+        Some(Self {
+            outer,
+            inner,
+            order,
+            seconds,
+        })
     }
 
     pub fn units(&self) -> u64 {
@@ -78,38 +86,57 @@ impl Fold {
         }
     }
 
-    /// The inner loss becomes an exponent, so its absolute error counts. Only a tiling tries it in single precision.
-    pub fn tally(&self, engine: &Engine<'_>, sentence: &Sentence, z: &Shared, units: Range<u64>) -> Result<Tally> {
+    /// The inner loss becomes an exponent, so its absolute error counts. Only a tiling tries it in
+    /// single precision.
+    pub fn tally(
+        &self,
+        engine: &Engine<'_>,
+        sentence: &Sentence,
+        z: &Shared,
+        units: Range<u64>,
+    ) -> Result<Tally> {
         let (mut outer, mut inner) = (Scorer::new(engine, sentence), Scorer::new(engine, sentence));
         inner.tally.worst = Worst::new(0);
         let kernel = &self.outer.kernel;
         let mut batch = Batch::new(kernel);
         match &self.order {
-            Order::Tiled(tiling) => {
-                tiling.by_lane(engine, &mut inner, (&self.inner, z), units, |objects, losses, violated| {
+            Order::Tiled(tiling) => tiling.by_lane(
+                engine,
+                &mut inner,
+                (&self.inner, z),
+                units,
+                |objects, losses, violated| {
                     let mut objects = objects.to_vec();
                     for (first, losses) in (0..).step_by(LANES).zip(losses.chunks(LANES)) {
                         objects[tiling.lane] = first as u32;
                         batch.set_run(&objects, tiling.lane, losses.len());
                         batch.folded.clear();
-                        batch.folded.extend(
-                            (first..)
-                                .zip(losses)
-                                .map(|(lane, &loss)| (loss, violated[lane / 64] >> (lane % 64) & 1 == 0)),
-                        );
+                        batch
+                            .folded
+                            .extend((first..).zip(losses).map(|(lane, &loss)| {
+                                (loss, violated[lane / 64] >> (lane % 64) & 1 == 0)
+                            }));
                         outer.batch(&self.outer, &batch)?;
                     }
                     Ok(())
-                })?
-            }
+                },
+            )?,
             Order::Streamed(stream) => stream.each(kernel, units, |plain| {
-                let (variable, size) = (kernel.sizes.len(), self.inner.kernel.sizes[kernel.sizes.len()]);
+                let (variable, size) = (
+                    kernel.sizes.len(),
+                    self.inner.kernel.sizes[kernel.sizes.len()],
+                );
                 batch.columns.clone_from(&plain.columns);
                 (batch.len, batch.run) = (plain.len, plain.run);
                 batch.folded.clear();
                 for lane in 0..batch.len {
                     engine.poll()?;
-                    let objects: Vec<u32> = batch.columns.iter().map(|column| column[lane]).chain([0]).collect();
+                    let objects: Vec<u32> = batch
+                        .columns
+                        .iter()
+                        .map(|column| column[lane])
+                        .chain([0])
+                        .collect();
                     let totals = inner.along(&self.inner, &objects, variable, 0..size)?;
                     batch.folded.push((totals.loss_sum, totals.violations == 0));
                 }

@@ -1,10 +1,11 @@
 //! Sums the long rows of a join without visiting them.
 //!
-//! Where many paths meet in one object, the join's last variable goes through the same long row again and again. Its
-//! objects are the hub's spokes. A grounding's probability is then (1 − y)·A + y·B, where y depends only on the spoke,
-//! and A and B only on the path. Spokes whose y lie within a factor of two share a bucket, and the sum of −ln p over a
-//! bucket is a short series in the moments of y. The few spokes that an atom or an equality ties to the path itself
-//! are taken out of their buckets and visited.
+//! Where many paths meet in one object, the join's last variable goes through the same long row
+//! again and again. Its objects are the hub's spokes. A grounding's probability is then (1 − y)·A +
+//! y·B, where y depends only on the spoke, and A and B only on the path. Spokes whose y lie within
+//! a factor of two share a bucket, and the sum of −ln p over a bucket is a short series in the
+//! moments of y. The few spokes that an atom or an equality ties to the path itself are taken out
+//! of their buckets and visited.
 
 use std::f64::consts::LN_2;
 use std::ops::Range;
@@ -36,7 +37,8 @@ pub(crate) struct Hub {
     spokes: ListedJoin,
     /// Each finds the objects that one atom or equality ties to a path.
     ties: Vec<ListedJoin>,
-    /// Of the groundings that fail, are counted, and have their premise hold. The path's leaves come last.
+    /// Of the groundings that fail, are counted, and have their premise hold. The path's leaves
+    /// come last.
     circuit: Circuit,
     roles: Vec<Role>,
     /// The shortest row that is summed.
@@ -52,7 +54,8 @@ enum Role {
     Path,
 }
 
-/// The rows that have been sorted into buckets, by the objects of the keys. All the tasks of a job share them.
+/// The rows that have been sorted into buckets, by the objects of the keys. All the tasks of a job
+/// share them.
 #[derive(Default)]
 pub(crate) struct Hubs(Mutex<FxHashMap<Vec<u32>, Arc<OnceLock<Spokes>>>>);
 
@@ -85,7 +88,8 @@ struct Bucket {
 }
 
 impl Hub {
-    /// `None` unless every leaf that reads both the last variable and the path is unlisted or false nearly always.
+    /// `None` unless every leaf that reads both the last variable and the path is unlisted or false
+    /// nearly always.
     pub fn new(
         engine: &Engine<'_>,
         catalog: &Catalog<'_>,
@@ -93,43 +97,85 @@ impl Hub {
         kernels: &Kernels,
         found: &Found,
     ) -> Option<Self> {
-        let (kernel, sizes, tail) = (&kernels.compiled[0].kernel, &found.join.sizes, *found.join.join.order().last()?);
+        let (kernel, sizes, tail) = (
+            &kernels.compiled[0].kernel,
+            &found.join.sizes,
+            *found.join.join.order().last()?,
+        );
         let has_tail = |fact: &Fact| fact.variables().contains(&tail);
-        let held = found.cube.iter().filter(|(fact, value)| *value && has_tail(fact));
+        let held = found
+            .cube
+            .iter()
+            .filter(|(fact, value)| *value && has_tail(fact));
         let mut near: Vec<usize> = held.flat_map(|(fact, _)| fact.variables()).collect();
         near.sort_unstable();
         near.dedup();
-        let equates = found.cube.iter().any(|(fact, value)| *value && matches!(fact, Fact::Same(..)));
-        let is_general = kernel.sizes.len() == sentence.leading && kernel.draws.is_empty();
-        (is_general && !equates && !sentence.body.has_quantifier() && (1..sentence.leading).contains(&near.len()))
-            .then_some(())?;
+        let equates = found
+            .cube
+            .iter()
+            .any(|(fact, value)| *value && matches!(fact, Fact::Same(..)));
+        let is_general = kernel.sizes.len() == sentence.leading && kernel.categoricals.is_empty();
+        (is_general
+            && !equates
+            && !sentence.body.has_quantifier()
+            && (1..sentence.leading).contains(&near.len()))
+        .then_some(())?;
 
-        let roles: Vec<Role> =
-            kernel.leaves.iter().map(|leaf| role(engine, kernel, leaf, tail, &near)).collect::<Option<_>>()?;
+        let roles: Vec<Role> = kernel
+            .leaves
+            .iter()
+            .map(|leaf| role(engine, kernel, leaf, tail, &near))
+            .collect::<Option<_>>()?;
         let mut order: Vec<u32> = (0..roles.len() as u32).collect();
         order.sort_by_key(|&leaf| roles[leaf as usize] == Role::Path);
-        let (bdd, roots) =
-            compile_in_order(&kernel.prop, &[kernel.fails, kernel.counted, kernel.premise], order, STEP_LIMIT).ok()?;
+        let (bdd, roots) = compile_in_order(
+            &kernel.prop,
+            &[kernel.fails, kernel.counted, kernel.premise],
+            order,
+            STEP_LIMIT,
+        )
+        .ok()?;
 
-        let own = found.cube.iter().filter(|(fact, _)| has_tail(fact) && fact.is_within(&near)).cloned().collect();
-        let atoms =
-            [sentence.guard.leaves(), sentence.body.leaves()].concat().into_iter().filter_map(|leaf| match leaf {
-                Formula::Atom(atom) => Some(Fact::Holds(atom.clone())).filter(|fact| !fact.is_within(&near)),
+        let own = found
+            .cube
+            .iter()
+            .filter(|(fact, _)| has_tail(fact) && fact.is_within(&near))
+            .cloned()
+            .collect();
+        let atoms = [sentence.guard.leaves(), sentence.body.leaves()]
+            .concat()
+            .into_iter()
+            .filter_map(|leaf| match leaf {
+                Formula::Atom(atom) => {
+                    Some(Fact::Holds(atom.clone())).filter(|fact| !fact.is_within(&near))
+                }
                 _ => None,
             });
-        let equalities = kernels.patterns.pairs().into_iter().map(|(a, b)| Fact::Same(a, b));
+        let equalities = kernels
+            .patterns
+            .pairs()
+            .into_iter()
+            .map(|(a, b)| Fact::Same(a, b));
         let ties = atoms
             .chain(equalities)
             .filter(has_tail)
             .map(|fact| ListedJoin::new(catalog, sizes, vec![(fact, true)], &[tail]));
         Some(Self {
             tail,
-            keys: near.iter().copied().filter(|&variable| variable != tail).collect(),
+            keys: near
+                .iter()
+                .copied()
+                .filter(|&variable| variable != tail)
+                .collect(),
             spokes: ListedJoin::new(catalog, sizes, own, &[tail]),
             ties: ties.collect(),
             circuit: Circuit::new(&bdd, &roots),
             roles,
-            least: if engine.tuning.method.is_some() { 1 } else { Estimate::LONG },
+            least: if engine.tuning.method.is_some() {
+                1
+            } else {
+                Estimate::LONG
+            },
         })
     }
 
@@ -144,23 +190,61 @@ impl Hub {
     ) {
         let kernels = router.kernels.expect("a hub is planned from the kernels");
         let (kernel, last, mut tied) = (&kernels.compiled[0].kernel, join.depth() - 1, Vec::new());
-        let mut reader = Reader { hub: self, catalog, kernel, batch: Batch::new(kernel), leaves: Vec::new() };
+        let mut reader = Reader {
+            hub: self,
+            catalog,
+            kernel,
+            batch: Batch::new(kernel),
+            leaves: Vec::new(),
+        };
         let is_tail = |&(a, b): &(Term, Term)| [a, b].contains(&Term::Variable(self.tail));
-        let rivals: Vec<_> = kernels.patterns.pairs().into_iter().filter(|pair| !is_tail(pair)).collect();
+        let rivals: Vec<_> = kernels
+            .patterns
+            .pairs()
+            .into_iter()
+            .filter(|pair| !is_tail(pair))
+            .collect();
         join.each_prefix(catalog, last, units, |objects| {
-            let (row, constants) = (self.spokes.reach(catalog, 0, objects), &catalog.instance.constants);
-            let differ = |&(a, b): &(Term, Term)| a.object(objects, constants) != b.object(objects, constants);
+            let (row, constants) = (
+                self.spokes.reach(catalog, 0, objects),
+                &catalog.instance.constants,
+            );
+            let differ = |&(a, b): &(Term, Term)| {
+                a.object(objects, constants) != b.object(objects, constants)
+            };
             let few_ties = || {
-                self.least == 1 || 4 * self.ties.iter().map(|tie| tie.reach(catalog, 0, objects)).sum::<usize>() < row
+                self.least == 1
+                    || 4 * self
+                        .ties
+                        .iter()
+                        .map(|tie| tie.reach(catalog, 0, objects))
+                        .sum::<usize>()
+                        < row
             };
             if row < self.least || !rivals.iter().all(differ) || !few_ties() {
-                return join.each_run(catalog, last, 0..usize::MAX, objects, &mut |objects, run| match run {
-                    Some((variable, row)) => router.push_run(objects, variable, row),
-                    None => router.push(objects, None),
-                });
+                return join.each_run(
+                    catalog,
+                    last,
+                    0..usize::MAX,
+                    objects,
+                    &mut |objects, run| match run {
+                        Some((variable, row)) => router.push_run(objects, variable, row),
+                        None => router.push(objects, None),
+                    },
+                );
             }
-            let key = self.keys.iter().map(|&variable| objects[variable]).collect();
-            let cell = hubs.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+            let key = self
+                .keys
+                .iter()
+                .map(|&variable| objects[variable])
+                .collect();
+            let cell = hubs
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(key)
+                .or_default()
+                .clone();
             let spokes = cell.get_or_init(|| reader.spokes(objects));
             tied.clone_from(&spokes.others);
             for tie in &self.ties {
@@ -178,15 +262,29 @@ impl Hub {
     }
 }
 
-fn role(engine: &Engine<'_>, kernel: &Kernel, leaf: &Leaf, tail: usize, near: &[usize]) -> Option<Role> {
+fn role(
+    engine: &Engine<'_>,
+    kernel: &Kernel,
+    leaf: &Leaf,
+    tail: usize,
+    near: &[usize],
+) -> Option<Role> {
     let reads = kernel.reads(leaf)?;
     match leaf {
         _ if !reads.contains(&tail) => Some(Role::Path),
         Leaf::Same(..) => Some(Role::Tie(Chance::FALSE, false)),
         _ if reads.iter().all(|variable| near.contains(variable)) => Some(Role::Spoke),
         Leaf::Atom(site) | Leaf::Listed(site) => {
-            let table = Some(&engine.instance.tables[site.relation]).filter(|table| table.is_sparse())?;
-            let fill = if table.skips() { false.into() } else { Belief { value: table.fill, scale: table.scale } };
+            let table =
+                Some(&engine.instance.tables[site.relation]).filter(|table| table.is_sparse())?;
+            let fill = if table.skips() {
+                false.into()
+            } else {
+                Belief {
+                    value: table.fill,
+                    scale: table.scale,
+                }
+            };
             Some(Role::Tie(fill.into(), fill.holds()))
         }
         Leaf::Coin { .. } | Leaf::Folded => None,
@@ -209,16 +307,24 @@ impl Reader<'_> {
         self.batch.clear();
         self.batch.push(objects);
         self.leaves.clear();
-        self.leaves.extend(kernel.leaves.iter().zip(&self.hub.roles).map(|(leaf, &role)| match role {
-            Role::Tie(chance, holds) => (chance, holds),
-            _ if role != side => (Chance::FALSE, false),
-            _ => kernel.read(instance, leaf, &self.batch, 0),
-        }));
+        self.leaves
+            .extend(
+                kernel
+                    .leaves
+                    .iter()
+                    .zip(&self.hub.roles)
+                    .map(|(leaf, &role)| match role {
+                        Role::Tie(chance, holds) => (chance, holds),
+                        _ if role != side => (Chance::FALSE, false),
+                        _ => kernel.read(instance, leaf, &self.batch, 0),
+                    }),
+            );
     }
 
     /// Whether the node tests a leaf that is not the path's.
     fn is_above(&self, node: u32) -> bool {
-        node > Circuit::TRUE && self.hub.roles[self.hub.circuit.nodes[node as usize].var as usize] != Role::Path
+        node > Circuit::TRUE
+            && self.hub.roles[self.hub.circuit.nodes[node as usize].var as usize] != Role::Path
     }
 
     /// The spoke's kind and δ. `None` if it leads to more than two nodes of the path's.
@@ -228,19 +334,25 @@ impl Reader<'_> {
         let crisp = [0, 1, 2].map(|root| {
             let mut node = roots[root];
             while self.is_above(node) {
-                node = nodes[node as usize].next[usize::from(self.leaves[nodes[node as usize].var as usize].1)];
+                node = nodes[node as usize].next
+                    [usize::from(self.leaves[nodes[node as usize].var as usize].1)];
             }
             node
         });
         let mut reached = vec![(roots[0], Wide::ONE)];
         // Parents have the larger numbers, so all that reaches a node has arrived when it is taken.
-        while let Some(place) =
-            (0..reached.len()).filter(|&at| self.is_above(reached[at].0)).max_by_key(|&at| reached[at].0)
+        while let Some(place) = (0..reached.len())
+            .filter(|&at| self.is_above(reached[at].0))
+            .max_by_key(|&at| reached[at].0)
         {
             let (node, weight) = reached.swap_remove(place);
             let Decision { var, next } = nodes[node as usize];
             let Chance { p, q } = self.leaves[var as usize].0;
-            for (child, share) in next.into_iter().zip([q, p]).filter(|(_, share)| !share.is_zero()) {
+            for (child, share) in next
+                .into_iter()
+                .zip([q, p])
+                .filter(|(_, share)| !share.is_zero())
+            {
                 match reached.iter_mut().find(|known| known.0 == child) {
                     Some(known) => known.1 = known.1 + weight * share,
                     None => reached.push((child, weight * share)),
@@ -248,11 +360,30 @@ impl Reader<'_> {
             }
         }
         match reached[..] {
-            [(only, _)] => Some((Kind { soft: [only; 2], crisp, exponent: None }, 0.0)),
+            [(only, _)] => Some((
+                Kind {
+                    soft: [only; 2],
+                    crisp,
+                    exponent: None,
+                },
+                0.0,
+            )),
             [one, other] => {
-                let ((a, _), (b, y)) = if one.1 > other.1 { (one, other) } else { (other, one) };
-                let exponent = Some((y.ln() / LN_2).floor().min(-2.0)).filter(|&exponent| exponent > -1e6)? as i64;
-                Some((Kind { soft: [a, b], crisp, exponent: Some(exponent) }, (y / centre(exponent)).to_f64() - 1.0))
+                let ((a, _), (b, y)) = if one.1 > other.1 {
+                    (one, other)
+                } else {
+                    (other, one)
+                };
+                let exponent = Some((y.ln() / LN_2).floor().min(-2.0))
+                    .filter(|&exponent| exponent > -1e6)? as i64;
+                Some((
+                    Kind {
+                        soft: [a, b],
+                        crisp,
+                        exponent: Some(exponent),
+                    },
+                    (y / centre(exponent)).to_f64() - 1.0,
+                ))
             }
             _ => None,
         }
@@ -268,7 +399,12 @@ impl Reader<'_> {
             };
             let number = *numbers.entry(kind).or_insert_with(|| {
                 let centre = kind.exponent.map_or(Wide::ZERO, centre);
-                spokes.buckets.push(Bucket { kind, centre, moments: [0.0; TERMS + 1], members: Vec::new() });
+                spokes.buckets.push(Bucket {
+                    kind,
+                    centre,
+                    moments: [0.0; TERMS + 1],
+                    members: Vec::new(),
+                });
                 spokes.buckets.len() - 1
             });
             add_powers(&mut spokes.buckets[number].moments, offset, 1.0);
@@ -276,7 +412,10 @@ impl Reader<'_> {
             spokes.places.push((object, number as u32, offset));
             true
         });
-        spokes.buckets.iter_mut().for_each(|bucket| bucket.members.sort_by(|a, b| a.0.total_cmp(&b.0)));
+        spokes
+            .buckets
+            .iter_mut()
+            .for_each(|bucket| bucket.members.sort_by(|a, b| a.0.total_cmp(&b.0)));
         spokes
     }
 
@@ -285,12 +424,24 @@ impl Reader<'_> {
         self.read(Role::Path, objects);
         let step = |var: usize, [low, high]: [(Chance, bool); 2]| {
             let (coin, holds) = self.leaves[var];
-            (coin.choose(high.0, low.0), if holds { high.1 } else { low.1 })
+            (
+                coin.choose(high.0, low.0),
+                if holds { high.1 } else { low.1 },
+            )
         };
         let mut values = Vec::new();
-        self.hub.circuit.walk([(Chance::FALSE, false), (Chance::TRUE, true)], &mut values, step);
-        let place =
-            |object: &u32| spokes.places.binary_search_by_key(object, |place| place.0).ok().map(|at| spokes.places[at]);
+        self.hub.circuit.walk(
+            [(Chance::FALSE, false), (Chance::TRUE, true)],
+            &mut values,
+            step,
+        );
+        let place = |object: &u32| {
+            spokes
+                .places
+                .binary_search_by_key(object, |place| place.0)
+                .ok()
+                .map(|at| spokes.places[at])
+        };
         let mut taken: Vec<_> = tied.iter().filter_map(place).collect();
         taken.sort_by_key(|&(_, bucket, _)| std::cmp::Reverse(bucket));
         for (bucket, number) in spokes.buckets.iter().zip(0..) {
@@ -304,24 +455,51 @@ impl Reader<'_> {
             let [a, b] = bucket.kind.soft.map(|node| !values[node as usize].0);
             let at = |offset: f64| {
                 let y = bucket.centre * Wide::new(1.0 + offset);
-                Chance { p: y, q: Wide::new(1.0 - y.to_f64()) }.choose(b, a)
+                Chance {
+                    p: y,
+                    q: Wide::new(1.0 - y.to_f64()),
+                }
+                .choose(b, a)
             };
             let (middle, totals) = (at(0.0), &mut tally.totals);
-            // p is middle.p × (1 + slope × δ). The difference is taken on the side where it does not cancel.
-            let share = |part: Wide| if middle.p.is_zero() { 0.0 } else { (part * bucket.centre / middle.p).to_f64() };
-            let slope = if middle.q < middle.p { share(a.q) - share(b.q) } else { share(b.p) - share(a.p) };
-            let series = (1..=TERMS).rev().fold(0.0, |rest, k| -slope * (moments[k] / k as f64 + rest));
+            // p is middle.p × (1 + slope × δ). The difference is taken on the side where it does
+            // not cancel.
+            let share = |part: Wide| {
+                if middle.p.is_zero() {
+                    0.0
+                } else {
+                    (part * bucket.centre / middle.p).to_f64()
+                }
+            };
+            let slope = if middle.q < middle.p {
+                share(a.q) - share(b.q)
+            } else {
+                share(b.p) - share(a.p)
+            };
+            let series = (1..=TERMS)
+                .rev()
+                .fold(0.0, |rest, k| -slope * (moments[k] / k as f64 + rest));
             totals.loss_sum += moments[0] * middle.loss() + series;
-            totals.expected_violations += moments[0] * middle.q.to_f64() - slope * middle.p.to_f64() * moments[1];
-            let [violations, groundings, premises] =
-                bucket.kind.crisp.map(|node| u128::from(values[node as usize].1) * moments[0] as u128);
-            (totals.violations, totals.groundings) = (totals.violations + violations, totals.groundings + groundings);
+            totals.expected_violations +=
+                moments[0] * middle.q.to_f64() - slope * middle.p.to_f64() * moments[1];
+            let [violations, groundings, premises] = bucket
+                .kind
+                .crisp
+                .map(|node| u128::from(values[node as usize].1) * moments[0] as u128);
+            (totals.violations, totals.groundings) = (
+                totals.violations + violations,
+                totals.groundings + groundings,
+            );
             totals.premises += premises;
             tally.mark(Method::Hub);
 
             let members = &bucket.members;
             for rank in 0..members.len() {
-                let (offset, object) = members[if slope < 0.0 { members.len() - 1 - rank } else { rank }];
+                let (offset, object) = members[if slope < 0.0 {
+                    members.len() - 1 - rank
+                } else {
+                    rank
+                }];
                 let loss = at(offset).loss();
                 if loss <= tally.worst.threshold() {
                     break;

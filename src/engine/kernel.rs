@@ -1,8 +1,9 @@
 //! A sentence expanded once for all the groundings of one pattern.
 //!
-//! The expansion runs on stand-in objects: those that are bound come first in each sort, and the rest follow. Guards,
-//! skipped atoms and the pattern's own inequalities become leaves that are 0 or 1, so one formula covers a whole box
-//! of assignments, and holds for certain at those that are not its groundings.
+//! The expansion runs on stand-in objects: those that are bound come first in each sort, and the
+//! rest follow. Guards, skipped atoms and the pattern's own inequalities become leaves that are 0
+//! or 1, so one formula covers a whole box of assignments, and holds for certain at those that are
+//! not its groundings.
 
 use std::collections::BTreeMap;
 
@@ -39,9 +40,9 @@ pub(crate) struct Site {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Leaf {
     Atom(Site),
-    /// The stick-breaking coin of an outcome in [`Kernel::draws`].
+    /// The stick-breaking coin of an outcome in [`Kernel::categorical variables`].
     Coin {
-        draw: usize,
+        categorical: usize,
         place: usize,
     },
     /// The atom is not skipped.
@@ -58,7 +59,8 @@ pub(crate) enum Part<'a> {
     Whole,
     /// The whole, with [`Leaf::Folded`] for the unbound objects of its one inner quantifier.
     Outer,
-    /// That quantifier at one unbound object, the kernel's last variable. It fails if the object changes the value.
+    /// That quantifier at one unbound object, the kernel's last variable. It fails if the object
+    /// changes the value.
     Inner(&'a Quantified),
 }
 
@@ -71,8 +73,8 @@ pub(crate) struct Kernel {
     pub bound: Vec<Vec<Arg>>,
     /// By variable of `prop`.
     pub leaves: Vec<Leaf>,
-    /// The outcomes of each draw of which several are mentioned.
-    pub draws: Vec<Vec<Site>>,
+    /// The outcomes of each categorical variable of which several are mentioned.
+    pub categoricals: Vec<Vec<Site>>,
     pub prop: Prop,
     /// The assignment is a grounding of this pattern, and the sentence fails there.
     pub fails: Lit,
@@ -99,10 +101,13 @@ impl Kernel {
         // By term: what it is, and its stand-in.
         let mut constants = vec![(Arg::Object(0), 0); instance.constants.len()];
         for &constant in &patterns.constants {
-            constants[constant] =
-                bind(instance.theory.constants[constant].sort, Arg::Object(instance.constants[constant]));
+            constants[constant] = bind(
+                instance.theory.constants[constant].sort,
+                Arg::Object(instance.constants[constant]),
+            );
         }
-        let (mut sizes, mut leading, mut unequal) = (Vec::new(), Vec::<(Arg, u32)>::new(), Vec::new());
+        let (mut sizes, mut leading, mut unequal) =
+            (Vec::new(), Vec::<(Arg, u32)>::new(), Vec::new());
         for (variable, &term) in pattern.iter().enumerate() {
             let known = |term: Term| match term {
                 Term::Variable(other) => leading[other],
@@ -110,7 +115,11 @@ impl Kernel {
             };
             let sort = sentence.variables[variable].sort;
             let meaning = if term == Term::Variable(variable) {
-                unequal.extend(patterns.rivals[variable].iter().map(|&rival| Leaf::Same(sizes.len(), known(rival).0)));
+                unequal.extend(
+                    patterns.rivals[variable]
+                        .iter()
+                        .map(|&rival| Leaf::Same(sizes.len(), known(rival).0)),
+                );
                 sizes.push(instance.size(sort));
                 bind(sort, Arg::Variable(sizes.len() - 1))
             } else {
@@ -121,7 +130,10 @@ impl Kernel {
         let mut inner = None;
         if let Part::Inner(quantified) = part {
             let sort = sentence.variables[quantified.variables[0]].sort;
-            unequal = bound[sort].iter().map(|&arg| Leaf::Same(sizes.len(), arg)).collect();
+            unequal = bound[sort]
+                .iter()
+                .map(|&arg| Leaf::Same(sizes.len(), arg))
+                .collect();
             inner = Some((quantified, bound[sort].len() as u32));
             bound[sort].push(Arg::Variable(sizes.len()));
             sizes.push(instance.size(sort));
@@ -131,26 +143,58 @@ impl Kernel {
         let constants: Vec<u32> = constants.into_iter().map(|(_, object)| object).collect();
         let mut prop = Prop::default();
         let folded = matches!(part, Part::Outer);
-        let mut reader =
-            Symbolic { engine, sentence, bound: &bound, folded, leaves: Leaves::default(), listed: Vec::new() };
-        let mut conditions: Vec<Lit> =
-            unequal.into_iter().map(|leaf| !reader.leaves.lit(&mut prop, leaf, Column::default())).collect();
+        let mut reader = Symbolic {
+            engine,
+            sentence,
+            bound: &bound,
+            folded,
+            leaves: Leaves::default(),
+            listed: Vec::new(),
+        };
+        let mut conditions: Vec<Lit> = unequal
+            .into_iter()
+            .map(|leaf| !reader.leaves.lit(&mut prop, leaf, Column::default()))
+            .collect();
         let mut expander = Expander::new(sentence, &objects, &constants, &mut prop, &mut reader);
         let (body, premise) = if let Some((quantified, object)) = inner {
             expander.objects[quantified.variables[0]] = Some(object);
-            (expander.instance(quantified)?.flip(quantified.quantifier == Quantifier::Exists), Lit::FALSE)
+            (
+                expander
+                    .instance(quantified)?
+                    .flip(quantified.quantifier == Quantifier::Exists),
+                Lit::FALSE,
+            )
         } else {
             conditions.push(expander.expand(&sentence.guard)?);
             let body = expander.expand(&sentence.body)?;
-            (body, sentence.premise().map_or(Ok(Lit::FALSE), |premise| expander.expand(premise))?)
+            (
+                body,
+                sentence
+                    .premise()
+                    .map_or(Ok(Lit::FALSE), |premise| expander.expand(premise))?,
+            )
         };
         conditions.extend(reader.listed);
         let counted = prop.and(conditions);
-        let roots = [prop.and(vec![counted, !body]), counted, prop.and(vec![counted, premise])];
+        let roots = [
+            prop.and(vec![counted, !body]),
+            counted,
+            prop.and(vec![counted, premise]),
+        ];
         let (mut leaves, columns): (Vec<Leaf>, Vec<Column>) = reader.leaves.all.into_iter().unzip();
-        let (groups, draws) = take_draws(instance, &mut leaves, &columns);
+        let (groups, categoricals) = take_categoricals(instance, &mut leaves, &columns);
         let roots = break_sticks(&mut prop, &roots, &groups);
-        Ok(Self { sizes, leading, bound, leaves, draws, prop, fails: roots[0], counted: roots[1], premise: roots[2] })
+        Ok(Self {
+            sizes,
+            leading,
+            bound,
+            leaves,
+            categoricals,
+            prop,
+            fails: roots[0],
+            counted: roots[1],
+            premise: roots[2],
+        })
     }
 
     /// The number of assignments to its variables.
@@ -162,38 +206,63 @@ impl Kernel {
     pub fn sites<'a>(&'a self, leaf: &'a Leaf) -> &'a [Site] {
         match leaf {
             Leaf::Atom(site) | Leaf::Listed(site) => std::slice::from_ref(site),
-            Leaf::Coin { draw, .. } => &self.draws[*draw],
+            Leaf::Coin { categorical, .. } => &self.categoricals[*categorical],
             Leaf::Same(..) | Leaf::Folded => &[],
         }
     }
 
-    pub fn outcomes(&self, instance: &Instance<'_>, draw: usize, batch: &Batch, lane: usize) -> Vec<GroundAtom> {
-        self.draws[draw].iter().map(|site| instance.atom(site.relation, &batch.args(self, site, lane))).collect()
+    pub fn outcomes(
+        &self,
+        instance: &Instance<'_>,
+        categorical: usize,
+        batch: &Batch,
+        lane: usize,
+    ) -> Vec<GroundAtom> {
+        self.categoricals[categorical]
+            .iter()
+            .map(|site| instance.atom(site.relation, &batch.args(self, site, lane)))
+            .collect()
     }
 
     /// Every leaf's chance in one lane, with no underflow.
     pub fn chances(&self, instance: &Instance<'_>, batch: &Batch, lane: usize) -> Vec<Chance> {
-        let coins: Vec<Vec<Chance>> =
-            (0..self.draws.len()).map(|draw| instance.sticks(&self.outcomes(instance, draw, batch, lane))).collect();
+        let coins: Vec<Vec<Chance>> = (0..self.categoricals.len())
+            .map(|categorical| instance.sticks(&self.outcomes(instance, categorical, batch, lane)))
+            .collect();
         let chance = |leaf: &Leaf| match *leaf {
-            Leaf::Coin { draw, place } => coins[draw][place],
+            Leaf::Coin { categorical, place } => coins[categorical][place],
             _ => self.read(instance, leaf, batch, lane).0,
         };
         self.leaves.iter().map(chance).collect()
     }
 
     /// A leaf's chance and crisp value in one lane. For a coin they are those of its outcome.
-    pub fn read(&self, instance: &Instance<'_>, leaf: &Leaf, batch: &Batch, lane: usize) -> (Chance, bool) {
+    pub fn read(
+        &self,
+        instance: &Instance<'_>,
+        leaf: &Leaf,
+        batch: &Batch,
+        lane: usize,
+    ) -> (Chance, bool) {
         let certain = |truth: bool| (Chance::TRUE.of(truth), truth);
         let atom = |site: &Site| {
             let args = batch.args(self, site, lane);
-            (instance.chance(site.relation, &args), instance.holds(site.relation, &args))
+            (
+                instance.chance(site.relation, &args),
+                instance.holds(site.relation, &args),
+            )
         };
         match *leaf {
             Leaf::Atom(ref site) => atom(site),
-            Leaf::Coin { draw, place } => atom(&self.draws[draw][place]),
-            Leaf::Listed(ref site) => certain(instance.belief(site.relation, &batch.args(self, site, lane)).is_some()),
-            Leaf::Same(variable, other) => certain(batch.columns[variable][lane] == batch.object(self, other, lane)),
+            Leaf::Coin { categorical, place } => atom(&self.categoricals[categorical][place]),
+            Leaf::Listed(ref site) => certain(
+                instance
+                    .belief(site.relation, &batch.args(self, site, lane))
+                    .is_some(),
+            ),
+            Leaf::Same(variable, other) => {
+                certain(batch.columns[variable][lane] == batch.object(self, other, lane))
+            }
             Leaf::Folded => unreachable!("a fold leaves the lanes that underflow to the grounder"),
         }
     }
@@ -203,39 +272,62 @@ impl Kernel {
         let args: Vec<Arg> = match *leaf {
             Leaf::Same(variable, other) => vec![Arg::Variable(variable), other],
             Leaf::Folded => return None,
-            _ => self.sites(leaf).iter().flat_map(|site| site.args.iter().copied()).collect(),
+            _ => self
+                .sites(leaf)
+                .iter()
+                .flat_map(|site| site.args.iter().copied())
+                .collect(),
         };
-        let variables =
-            args.iter().filter_map(|&arg| if let Arg::Variable(variable) = arg { Some(variable) } else { None });
+        let variables = args.iter().filter_map(|&arg| {
+            if let Arg::Variable(variable) = arg {
+                Some(variable)
+            } else {
+                None
+            }
+        });
         (!args.iter().any(|arg| matches!(arg, Arg::Other { .. }))).then(|| variables.collect())
     }
 }
 
-/// Turns outcomes of one draw into coins. Gives each such draw's leaves, and its atoms.
-fn take_draws(instance: &Instance<'_>, leaves: &mut [Leaf], columns: &[Column]) -> (Vec<Vec<usize>>, Vec<Vec<Site>>) {
+/// Turns outcomes of one categorical variable into coins. Gives each such categorical variable's
+/// leaves, and its atoms.
+fn take_categoricals(
+    instance: &Instance<'_>,
+    leaves: &mut [Leaf],
+    columns: &[Column],
+) -> (Vec<Vec<usize>>, Vec<Vec<Site>>) {
     let theory = instance.theory;
-    let mut draws: BTreeMap<_, Vec<(usize, Site)>> = BTreeMap::new();
+    let mut categoricals: BTreeMap<_, Vec<(usize, Site)>> = BTreeMap::new();
     let mut seen = rustc_hash::FxHashSet::default();
     for (var, leaf) in leaves.iter().enumerate() {
         let Leaf::Atom(site) = leaf else { continue };
-        let Some(draw) = theory.draw_of(site.relation) else { continue };
+        let Some(categorical) = theory.categorical_of(site.relation) else {
+            continue;
+        };
         let mut args = site.args.clone();
         if let Some(position) = theory.outcome_position(site.relation) {
             args.remove(position);
         }
-        let column = columns[var].of_draw(theory, site.relation);
-        // Under `--columns` one outcome may stand in several columns. They are independent of the first.
+        let column = columns[var].of_categorical(theory, site.relation);
+        // Under `--columns` one outcome may stand in several columns. They are independent of the
+        // first.
         if seen.insert((site, column.clone())) {
-            draws.entry((draw, args, column)).or_default().push((var, site.clone()));
+            categoricals
+                .entry((categorical, args, column))
+                .or_default()
+                .push((var, site.clone()));
         }
     }
-    let (groups, sites): (Vec<Vec<usize>>, Vec<Vec<Site>>) = draws
+    let (groups, sites): (Vec<Vec<usize>>, Vec<Vec<Site>>) = categoricals
         .into_values()
         .filter(|outcomes| outcomes.len() > 1)
         .map(|outcomes| outcomes.into_iter().rev().unzip())
         .unzip();
-    for (draw, group) in groups.iter().enumerate() {
-        group.iter().enumerate().for_each(|(place, &var)| leaves[var] = Leaf::Coin { draw, place });
+    for (categorical, group) in groups.iter().enumerate() {
+        group
+            .iter()
+            .enumerate()
+            .for_each(|(place, &var)| leaves[var] = Leaf::Coin { categorical, place });
     }
     (groups, sites)
 }
@@ -248,10 +340,15 @@ struct Leaves {
 
 impl Leaves {
     fn lit(&mut self, prop: &mut Prop, leaf: Leaf, column: Column) -> Lit {
-        prop.var(*self.numbers.entry((leaf, column)).or_insert_with_key(|key| {
-            self.all.push(key.clone());
-            self.all.len() - 1
-        }))
+        prop.var(
+            *self
+                .numbers
+                .entry((leaf, column))
+                .or_insert_with_key(|key| {
+                    self.all.push(key.clone());
+                    self.all.len() - 1
+                }),
+        )
     }
 }
 
@@ -269,26 +366,50 @@ impl Reader for Symbolic<'_> {
     fn atom(&mut self, prop: &mut Prop, atom: &Atom, args: &[u32], guards: &[Lit]) -> Result<Lit> {
         let relation = &self.engine.instance.theory.relations[atom.relation];
         let arg = |(&sort, &object): (&usize, &u32)| {
-            self.bound[sort].get(object as usize).copied().unwrap_or(Arg::Other { sort, object })
+            self.bound[sort]
+                .get(object as usize)
+                .copied()
+                .unwrap_or(Arg::Other { sort, object })
         };
-        let site = Site { relation: atom.relation, args: relation.sorts.iter().zip(args).map(arg).collect() };
+        let site = Site {
+            relation: atom.relation,
+            args: relation.sorts.iter().zip(args).map(arg).collect(),
+        };
         if self.engine.instance.tables[atom.relation].skips() {
-            let listed = self.leaves.lit(prop, Leaf::Listed(site.clone()), Column::default());
+            let listed = self
+                .leaves
+                .lit(prop, Leaf::Listed(site.clone()), Column::default());
             let mentioned = prop.and(guards.to_vec());
             self.listed.push(prop.implies(mentioned, listed));
         }
-        let column =
-            if self.engine.columns && !relation.given { Column::of(atom, self.sentence) } else { Column::default() };
+        let column = if self.engine.columns && !relation.given {
+            Column::of(atom, self.sentence)
+        } else {
+            Column::default()
+        };
         Ok(self.leaves.lit(prop, Leaf::Atom(site), column))
     }
 
     fn size(&self, sort: usize) -> usize {
-        if self.folded { self.bound[sort].len() } else { self.engine.instance.size(sort) }
+        if self.folded {
+            self.bound[sort].len()
+        } else {
+            self.engine.instance.size(sort)
+        }
     }
 
-    fn complete(&mut self, prop: &mut Prop, quantified: &Quantified, parts: &mut Vec<Lit>) -> Result<()> {
+    fn complete(
+        &mut self,
+        prop: &mut Prop,
+        quantified: &Quantified,
+        parts: &mut Vec<Lit>,
+    ) -> Result<()> {
         let negate = quantified.quantifier == Quantifier::Exists;
-        parts.extend(self.folded.then(|| self.leaves.lit(prop, Leaf::Folded, Column::default()).flip(negate)));
+        parts.extend(self.folded.then(|| {
+            self.leaves
+                .lit(prop, Leaf::Folded, Column::default())
+                .flip(negate)
+        }));
         Ok(())
     }
 

@@ -1,8 +1,9 @@
 //! The violation that no dependence between the atoms could avoid.
 //!
-//! Whatever the joint distribution, `a & b` has probability at least P(a) + P(b) − 1 (Fréchet). Applied gate by gate
-//! to the circuit for "the grounding fails", whose paths are disjoint, this bounds q from below. For a clause the
-//! bound is max(0, 1 − the sum of its literals' beliefs), and some distribution attains it.
+//! Whatever the joint distribution, `a & b` has probability at least P(a) + P(b) − 1 (Fréchet).
+//! Applied gate by gate to the circuit for "the grounding fails", whose paths are disjoint, this
+//! bounds q from below. For a clause the bound is max(0, 1 − the sum of its literals' beliefs), and
+//! some distribution attains it.
 
 use std::ops::Range;
 
@@ -40,7 +41,12 @@ impl Plan {
         let mut total = 0.0;
         for job in &self.jobs {
             let rows = match &job.work {
-                Work::Tile(kernel, tiling) => Some(Rows::new(engine, &self.compiled(*kernel).kernel, tiling, true)),
+                Work::Tile(kernel, tiling) => Some(Rows::new(
+                    engine,
+                    &self.compiled(*kernel).kernel,
+                    tiling,
+                    true,
+                )),
                 _ => None,
             };
             let tasks = job.tasks(engine);
@@ -61,7 +67,12 @@ impl Plan {
                 engine.advance(share);
                 Ok(visitor.sum)
             };
-            total += tasks.into_par_iter().map(run).collect::<Result<Vec<f64>>>()?.into_iter().sum::<f64>();
+            total += tasks
+                .into_par_iter()
+                .map(run)
+                .collect::<Result<Vec<f64>>>()?
+                .into_iter()
+                .sum::<f64>();
         }
         Ok(total)
     }
@@ -79,15 +90,25 @@ impl Visitor for Least<'_> {
     fn batch(&mut self, Compiled { kernel, tape, .. }: &Compiled, batch: &Batch) -> Result<()> {
         self.machine.run(self.engine.instance, kernel, tape, batch);
         let bounds = self.machine.soft(tape, FAILS);
-        self.sum += (0..batch.len).map(|lane| bounds[lane] * batch.weight(lane)).sum::<f64>();
+        self.sum += (0..batch.len)
+            .map(|lane| bounds[lane] * batch.weight(lane))
+            .sum::<f64>();
         Ok(())
     }
 
     fn single(&mut self, objects: &[u32], weight: u128) -> Result<()> {
         self.grounder.clear();
-        let Some(root) = self.grounder.ground(self.sentence, objects)? else { return Ok(()) };
+        let Some(root) = self.grounder.ground(self.sentence, objects)? else {
+            return Ok(());
+        };
         let (circuit, chances) = self.grounder.circuit(self.sentence, !root)?;
-        let both = |own: f64, other: f64, branch: f64| if branch == 1.0 { own } else { (branch - other).max(0.0) };
+        let both = |own: f64, other: f64, branch: f64| {
+            if branch == 1.0 {
+                own
+            } else {
+                (branch - other).max(0.0)
+            }
+        };
         let step = |var: usize, [low, high]: [f64; 2]| {
             let (p, q) = (chances[var].p.to_f64(), chances[var].q.to_f64());
             both(p, q, high) + both(q, p, low)

@@ -1,8 +1,9 @@
 //! The evaluator: sums over a sentence's groundings, and the probability of a whole theory.
 //!
-//! A sentence is expanded once for each [pattern](pattern) of equal variables into a [kernel](kernel). Each [`Method`]
-//! of running the kernels gives its [cost](cost), and a [plan](plan) takes the cheapest. A plan holds no beliefs, so
-//! it can be run again on others of the same shape. What has no kernel goes to the grounder.
+//! A sentence is expanded once for each [pattern](pattern) of equal variables into a
+//! [kernel](kernel). Each [`Method`] of running the kernels gives its [cost](cost), and a
+//! [plan](plan) takes the cheapest. A plan holds no beliefs, so it can be run again on others of
+//! the same shape. What has no kernel goes to the grounder.
 
 mod compiled;
 mod cost;
@@ -76,14 +77,15 @@ pub(crate) struct Engine<'a> {
     pub clock: &'a Clock,
     /// The estimated seconds that make up the whole of the monitor's progress; 0 to report none.
     pub whole: f64,
-    /// Whether a tendency is scored with its strength. If not, it is scored as a law.
+    /// Whether a soft rule is scored with its strength. If not, it is scored as a hard rule.
     pub strengths: bool,
     /// Seeds the worlds from which paths are estimated.
     pub seed: u64,
     pub tuning: Tuning,
 }
 
-/// Which [`Totals`] the caller will read, besides the number of groundings. A method may leave the others out.
+/// Which [`Totals`] the caller will read, besides the number of groundings. A method may leave the
+/// others out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sums {
     All,
@@ -101,9 +103,11 @@ pub(crate) struct Tuning {
     pub method: Option<Method>,
     /// Whether to try single precision. By default, on all but short work.
     pub single: Option<bool>,
-    /// No folds or hubs, and tiles only of one product: what the gradient and the unavoidable violation can run.
+    /// No folds or hubs, and tiles only of one product: what the gradient and the unavoidable
+    /// violation can run.
     pub plain: bool,
-    /// Whether [`Method::Background`] may be used. It takes atoms to be independent, as the unavoidable violation must not.
+    /// Whether [`Method::Background`] may be used. It takes atoms to be independent, as the
+    /// unavoidable violation must not.
     pub lumps: bool,
     /// About how often a plan will be run, which says how much compiling is worth.
     pub runs: f64,
@@ -133,14 +137,22 @@ pub(crate) enum Method {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { arch: pulp::Arch::new(), method: None, single: None, plain: false, lumps: true, runs: 1.0 }
+        Self {
+            arch: pulp::Arch::new(),
+            method: None,
+            single: None,
+            plain: false,
+            lumps: true,
+            runs: 1.0,
+        }
     }
 }
 
 impl Tuning {
     /// Whether to take `method`, which costs `seconds`, in place of one that costs `otherwise`.
     fn prefers(self, method: Method, seconds: f64, otherwise: f64) -> bool {
-        self.method.map_or(seconds < otherwise, |forced| forced == method)
+        self.method
+            .map_or(seconds < otherwise, |forced| forced == method)
     }
 }
 
@@ -161,7 +173,13 @@ impl<'a> Engine<'a> {
 
     /// The same, making plans that the gradient and the unavoidable violation can run.
     pub fn plain(&self) -> Self {
-        Self { tuning: Tuning { plain: true, ..self.tuning }, ..self.clone() }
+        Self {
+            tuning: Tuning {
+                plain: true,
+                ..self.tuning
+            },
+            ..self.clone()
+        }
     }
 
     /// A plan for each sentence.
@@ -186,7 +204,11 @@ impl<'a> Engine<'a> {
 
     /// A mirror is written differently, so it stays apart where such atoms do.
     pub fn resolve_aliases(&self, sentence: Sentence) -> Sentence {
-        if self.columns { sentence } else { self.instance.resolve_aliases(sentence) }
+        if self.columns {
+            sentence
+        } else {
+            self.instance.resolve_aliases(sentence)
+        }
     }
 
     fn poll(&self) -> Result<()> {
@@ -202,19 +224,33 @@ impl<'a> Engine<'a> {
     /// How many groundings are not skipped.
     pub fn groundings(&self, sentence: &Sentence) -> Result<u128> {
         let catalog = Catalog::new(self.instance);
-        let countable = !(sentence.body.has_quantifier() && self.instance.reads(sentence, Table::skips));
-        match countable.then(|| counter(&catalog, sentence, Wanted::Listed)).flatten() {
+        let countable =
+            !(sentence.body.has_quantifier() && self.instance.reads(sentence, Table::skips));
+        match countable
+            .then(|| counter(&catalog, sentence, Wanted::Listed))
+            .flatten()
+        {
             Some(counter) => counter.count(&catalog, self.clock),
             None => self.crisp_totals(sentence).map(|totals| totals.groundings),
         }
     }
 
-    /// In how many groundings of an implication the premise holds, found from those in which it fails.
+    /// In how many groundings of an implication the premise holds, found from those in which it
+    /// fails.
     pub fn premises(&self, sentence: &Sentence) -> Result<u128> {
-        let Formula::Implies(premise, conclusion) = &sentence.body else { return self.groundings(sentence) };
+        let Formula::Implies(premise, conclusion) = &sentence.body else {
+            return self.groundings(sentence);
+        };
         // The conclusion is still mentioned, so that the same groundings are skipped.
-        let body = Formula::Or(vec![*premise.clone(), Formula::And(vec![Formula::Const(false), *conclusion.clone()])]);
-        self.crisp_totals(&Sentence { body, ..sentence.clone() }).map(|totals| totals.groundings - totals.violations)
+        let body = Formula::Or(vec![
+            *premise.clone(),
+            Formula::And(vec![Formula::Const(false), *conclusion.clone()]),
+        ]);
+        self.crisp_totals(&Sentence {
+            body,
+            ..sentence.clone()
+        })
+        .map(|totals| totals.groundings - totals.violations)
     }
 
     /// How many groundings are false when a belief of 0.5 or more counts as true.
@@ -223,14 +259,21 @@ impl<'a> Engine<'a> {
     }
 
     fn crisp_totals(&self, sentence: &Sentence) -> Result<Totals> {
-        let engine = Self { sums: Sums::Crisp, witnesses: 0, whole: 0.0, ..self.clone() };
+        let engine = Self {
+            sums: Sums::Crisp,
+            witnesses: 0,
+            whole: 0.0,
+            ..self.clone()
+        };
         Ok(Plan::new(&engine, sentence)?.run(&engine)?.totals)
     }
 
     /// How many assignments pass the guard, if they can be counted.
     pub fn guarded(&self, sentence: &Sentence) -> Result<Option<u128>> {
         let catalog = Catalog::new(self.instance);
-        counter(&catalog, sentence, Wanted::Guarded).map(|counter| counter.count(&catalog, self.clock)).transpose()
+        counter(&catalog, sentence, Wanted::Guarded)
+            .map(|counter| counter.count(&catalog, self.clock))
+            .transpose()
     }
 }
 

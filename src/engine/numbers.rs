@@ -1,7 +1,8 @@
 //! Values for the `number` relations that nothing fixes.
 //!
-//! The solver takes each comparison as a free atom. A world that it finds may need numbers that do not exist, so numbers
-//! are drawn, from those that the rules mention and their neighbours, and the solver is asked again.
+//! The solver takes each comparison as a free atom. A world that it finds may need numbers that do
+//! not exist, so numbers are drawn, from those that the rules mention and their neighbours, and the
+//! solver is asked again.
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -15,8 +16,17 @@ use crate::{Beliefs, Theory};
 pub(super) const TRIES: u64 = 200;
 
 /// The relations of `beliefs` that are fixed, with the numbers of one try among them.
-pub(super) fn drawn<'a>(theory: &Theory, blank: &Blank<'_>, beliefs: &Beliefs<'a>, attempt: u64) -> Beliefs<'a> {
-    let (mut pool, mut random, mut facts) = (vec![0.0], ChaCha8Rng::seed_from_u64(attempt), beliefs.clone());
+pub(super) fn drawn<'a>(
+    theory: &Theory,
+    blank: &Blank<'_>,
+    beliefs: &Beliefs<'a>,
+    attempt: u64,
+) -> Beliefs<'a> {
+    let (mut pool, mut random, mut facts) = (
+        vec![0.0],
+        ChaCha8Rng::seed_from_u64(attempt),
+        beliefs.clone(),
+    );
     for relation in &theory.relations {
         if let Origin::Test(test) = &relation.origin {
             test.sides.iter().for_each(|side| {
@@ -29,17 +39,29 @@ pub(super) fn drawn<'a>(theory: &Theory, blank: &Blank<'_>, beliefs: &Beliefs<'a
         }
     }
     facts.tables.retain(|name, _| {
-        blank.theory.relation_named(name).is_some_and(|relation| blank.theory.relations[relation].given)
+        blank
+            .theory
+            .relation_named(name)
+            .is_some_and(|relation| blank.theory.relations[relation].given)
     });
     // The first tries have the plainest numbers.
     let (steps, terms) = ([0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -0.5], 1 + attempt / 50);
     for relation in blank.open_numbers() {
-        let Some(table) = facts.tables.get_mut(theory.relations[relation].name()) else { continue };
+        let Some(table) = facts.tables.get_mut(theory.relations[relation].name()) else {
+            continue;
+        };
         let mut value = || {
-            (0..terms).filter_map(|_| pool.choose(&mut random)).sum::<f64>()
+            (0..terms)
+                .filter_map(|_| pool.choose(&mut random))
+                .sum::<f64>()
                 + steps[random.random_range(0..(2 + attempt as usize / 10).min(steps.len()))]
         };
-        table.store = Store::Dense((0..table.cells()).map(|_| value()).collect::<Vec<f64>>().into());
+        table.store = Store::Dense(
+            (0..table.cells())
+                .map(|_| value())
+                .collect::<Vec<f64>>()
+                .into(),
+        );
     }
     facts
 }

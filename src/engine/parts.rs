@@ -1,6 +1,7 @@
 //! The ground theory in parts that share no atom, with each form of part kept, and compiled, once.
 //!
-//! If every sentence has a [separator](Separator), as rules over an image's labels have, just one row is grounded.
+//! If every sentence has a [separator](Separator), as rules over an image's labels have, just one
+//! row is grounded.
 
 use std::sync::OnceLock;
 
@@ -28,9 +29,12 @@ pub(crate) struct Form {
 
 impl Form {
     fn circuits(&self, clock: &Clock) -> Option<&(Circuit, Option<Circuit>)> {
-        // Not under the cell's lock: compiling may wait for the pool, whose threads may be waiting to get here.
+        // Not under the cell's lock: compiling may wait for the pool, whose threads may be waiting
+        // to get here.
         if self.circuits.get().is_none() {
-            _ = self.circuits.set(self.constraints.circuits(STEP_LIMIT, clock));
+            _ = self
+                .circuits
+                .set(self.constraints.circuits(STEP_LIMIT, clock));
         }
         self.circuits.wait().as_ref()
     }
@@ -46,7 +50,8 @@ impl Form {
     }
 }
 
-/// For each variable of a form that is an atom: the first row's, and how far apart two rows' atoms are.
+/// For each variable of a form that is an atom: the first row's, and how far apart two rows' atoms
+/// are.
 type Placing = Vec<Option<(GroundAtom, u64)>>;
 
 pub(crate) struct Parts {
@@ -61,13 +66,16 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    /// `None` if the time or the memory runs out. With `keep_certain`, a belief of 0 or 1 may be taken as a fact.
+    /// `None` if the time or the memory runs out. With `keep_certain`, a belief of 0 or 1 may be
+    /// taken as a fact.
     pub fn new(instance: &Instance<'_>, keep_certain: bool, clock: &Clock) -> Result<Option<Self>> {
         if let Some(rows) = Self::of_rows(instance, GROUND_LIMIT, clock)? {
             return Ok(Some(rows));
         }
         let is_sparse = instance.theory.sentences.iter().any(|sentence| {
-            instance.reads(sentence, |table| table.is_sparse() && (table.skips() || table.certain_fill().is_some()))
+            instance.reads(sentence, |table| {
+                table.is_sparse() && (table.skips() || table.certain_fill().is_some())
+            })
         });
         if !is_sparse && instance.ground_size() > GROUND_LIMIT {
             return Ok(None);
@@ -93,9 +101,17 @@ impl Parts {
         Ok(Some(Self::split(&ground, |_| 0, None, 1)))
     }
 
-    /// `None` unless the theory has a separator, and the groundings of a row mention at most `limit` atoms.
+    /// `None` unless the theory has a separator, and the groundings of a row mention at most
+    /// `limit` atoms.
     pub fn of_rows(instance: &Instance<'_>, limit: f64, clock: &Clock) -> Result<Option<Self>> {
-        let Some(Separator { sort, variables, positions }) = Separator::find(instance) else { return Ok(None) };
+        let Some(Separator {
+            sort,
+            variables,
+            positions,
+        }) = Separator::find(instance)
+        else {
+            return Ok(None);
+        };
         let (rows, mut ground) = (instance.size(sort), Clauses::new(instance, false));
         if rows == 0 || instance.ground_size() > limit * rows as f64 {
             return Ok(None);
@@ -104,14 +120,17 @@ impl Parts {
             let mut sizes = instance.sizes(sentence);
             sizes[separator] = 1;
             let require = |objects: &[u32]| {
-                ground.require(sentence, objects, &|_| None).map(|_| !ground.constraints.is_full() && !clock.expired())
+                ground
+                    .require(sentence, objects, &|_| None)
+                    .map(|_| !ground.constraints.is_full() && !clock.expired())
             };
             if !each_tuple(&sizes, require)? {
                 return Ok(None);
             }
         }
-        let later =
-            |relation: usize| positions[relation].map_or(&[][..], |at| &instance.tables[relation].shape[at + 1..]);
+        let later = |relation: usize| {
+            positions[relation].map_or(&[][..], |at| &instance.tables[relation].shape[at + 1..])
+        };
         Ok(Some(Self::split(
             &ground,
             |relation| later(relation).iter().map(|&size| size as u64).product(),
@@ -120,22 +139,56 @@ impl Parts {
         )))
     }
 
-    fn split(ground: &Clauses<'_>, stride: impl Fn(usize) -> u64, sort: Option<usize>, rows: usize) -> Self {
+    fn split(
+        ground: &Clauses<'_>,
+        stride: impl Fn(usize) -> u64,
+        sort: Option<usize>,
+        rows: usize,
+    ) -> Self {
         let (all, mut atoms) = (&ground.constraints, vec![None; ground.constraints.vars()]);
-        ground.atoms.iter().for_each(|&(atom, var)| atoms[var] = Some((atom, stride(atom.relation))));
-        let (components, mut forms, mut pieces) = (Components::new(all, |_| true), Vec::new(), Vec::new());
+        ground
+            .atoms
+            .iter()
+            .for_each(|&(atom, var)| atoms[var] = Some((atom, stride(atom.relation))));
+        let (components, mut forms, mut pieces) =
+            (Components::new(all, |_| true), Vec::new(), Vec::new());
         let mut numbers: FxHashMap<Vec<(Vec<Literal>, usize)>, usize> = FxHashMap::default();
-        for component in components.list.iter().filter(|component| !component.constraints.is_empty()) {
+        for component in components
+            .list
+            .iter()
+            .filter(|component| !component.constraints.is_empty())
+        {
             let constraints = components.extract(component, all, |_| false);
             let form = *numbers
-                .entry(constraints.iter().map(|(literals, least)| (literals.to_vec(), least)).collect())
+                .entry(
+                    constraints
+                        .iter()
+                        .map(|(literals, least)| (literals.to_vec(), least))
+                        .collect(),
+                )
                 .or_insert_with(|| {
-                    forms.push(Form { constraints, circuits: OnceLock::new() });
+                    forms.push(Form {
+                        constraints,
+                        circuits: OnceLock::new(),
+                    });
                     forms.len() - 1
                 });
-            pieces.push((form, component.vars.iter().map(|&var| atoms[var as usize]).collect()));
+            pieces.push((
+                form,
+                component
+                    .vars
+                    .iter()
+                    .map(|&var| atoms[var as usize])
+                    .collect(),
+            ));
         }
-        Self { forms, pieces, sort, rows, contradictory: all.contradictory }
+        Self {
+            forms,
+            pieces,
+            sort,
+            rows,
+            contradictory: all.contradictory,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -153,13 +206,21 @@ impl Parts {
             offset: atom.offset + self.row(part) as u64 * stride,
             ..atom
         };
-        (*form, placing.iter().map(|placed| placed.map(shift)).collect())
+        (
+            *form,
+            placing.iter().map(|placed| placed.map(shift)).collect(),
+        )
     }
 
     /// What to call a part: by its row, or else by its first atom.
     pub fn name(&self, instance: &Instance<'_>, part: usize) -> String {
         let first = || {
-            self.get(part).1.into_iter().flatten().min().map(|atom| instance.show(atom.relation, &instance.args(atom)))
+            self.get(part)
+                .1
+                .into_iter()
+                .flatten()
+                .min()
+                .map(|atom| instance.show(atom.relation, &instance.args(atom)))
         };
         self.sort
             .map(|sort| instance.domains[sort].name(self.row(part)).into_owned())

@@ -1,7 +1,8 @@
 //! Patterns of equal variables.
 //!
-//! Which atoms of a grounding coincide depends only on which of its objects are equal. So the groundings fall into
-//! a few patterns, each with one formula. Only terms whose equality can matter are told apart.
+//! Which atoms of a grounding coincide depends only on which of its objects are equal. So the
+//! groundings fall into a few patterns, each with one formula. Only terms whose equality can matter
+//! are told apart.
 
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,11 +13,13 @@ use crate::lang::theory::{Atom, Formula, Sentence, Term};
 /// Past this many patterns, a sentence is grounded one assignment at a time.
 const PATTERN_LIMIT: usize = 25_000;
 
-/// For each leading variable, the first term that it equals: a constant, an earlier variable, or itself.
+/// For each leading variable, the first term that it equals: a constant, an earlier variable, or
+/// itself.
 pub(crate) type Pattern = Vec<Term>;
 
 pub(crate) struct Patterns {
-    /// For each leading variable, the constants and then the earlier variables that it must be told apart from.
+    /// For each leading variable, the constants and then the earlier variables that it must be told
+    /// apart from.
     pub rivals: Vec<Vec<Term>>,
     /// The constants that the sentence mentions.
     pub constants: Vec<usize>,
@@ -36,10 +39,16 @@ impl Patterns {
             let size = instance.size(sentence.variables[variable].sort);
             let mut longer = Vec::new();
             for pattern in &all {
-                let is_first = |&term: &Term| !matches!(term, Term::Variable(other) if pattern[other] != term);
+                let is_first =
+                    |&term: &Term| !matches!(term, Term::Variable(other) if pattern[other] != term);
                 let taken: Vec<Term> = rivals.iter().copied().filter(is_first).collect();
                 let fresh = (taken.len() < size).then_some(Term::Variable(variable));
-                longer.extend(fresh.into_iter().chain(taken).map(|term| [&pattern[..], &[term]].concat()));
+                longer.extend(
+                    fresh
+                        .into_iter()
+                        .chain(taken)
+                        .map(|term| [&pattern[..], &[term]].concat()),
+                );
                 if longer.len() > PATTERN_LIMIT {
                     return None;
                 }
@@ -48,13 +57,26 @@ impl Patterns {
         }
         let numbers = all.iter().cloned().zip(0..).collect();
         let (mut variable_pairs, mut object_pairs) = (Vec::new(), Vec::new());
-        for (variable, rival) in rivals.iter().enumerate().flat_map(|(v, rivals)| rivals.iter().map(move |&r| (v, r))) {
+        for (variable, rival) in rivals
+            .iter()
+            .enumerate()
+            .flat_map(|(v, rivals)| rivals.iter().map(move |&r| (v, r)))
+        {
             match rival {
                 Term::Variable(other) => variable_pairs.push((variable, other)),
-                Term::Constant(constant) => object_pairs.push((variable, instance.constants[constant])),
+                Term::Constant(constant) => {
+                    object_pairs.push((variable, instance.constants[constant]))
+                }
             }
         }
-        Some(Self { rivals, constants, all, variable_pairs, object_pairs, numbers })
+        Some(Self {
+            rivals,
+            constants,
+            all,
+            variable_pairs,
+            object_pairs,
+            numbers,
+        })
     }
 
     /// Whether a grounding has the first pattern, as nearly all do.
@@ -70,22 +92,35 @@ impl Patterns {
         differ
     }
 
-    /// How many objects from the start of `row` give a grounding of the first pattern as `variable`, if the first does.
+    /// How many objects from the start of `row` give a grounding of the first pattern as
+    /// `variable`, if the first does.
     #[inline]
     pub fn differing(&self, objects: &[u32], variable: usize, row: &[u32]) -> usize {
         let mut len = row.len();
-        let mut avoid = |object: u32| len = row[..len].iter().position(|&other| other == object).unwrap_or(len);
+        let mut avoid = |object: u32| {
+            len = row[..len]
+                .iter()
+                .position(|&other| other == object)
+                .unwrap_or(len)
+        };
         self.variable_pairs
             .iter()
             .filter(|&&(a, b)| a == variable || b == variable)
             .for_each(|&(a, b)| avoid(objects[a + b - variable]));
-        self.object_pairs.iter().filter(|&&(own, _)| own == variable).for_each(|&(_, object)| avoid(object));
+        self.object_pairs
+            .iter()
+            .filter(|&&(own, _)| own == variable)
+            .for_each(|&(_, object)| avoid(object));
         len
     }
 
     /// The pairs of terms that are told apart.
     pub fn pairs(&self) -> Vec<(Term, Term)> {
-        let of = |variable: usize| self.rivals[variable].iter().map(move |&rival| (Term::Variable(variable), rival));
+        let of = |variable: usize| {
+            self.rivals[variable]
+                .iter()
+                .map(move |&rival| (Term::Variable(variable), rival))
+        };
         (0..self.rivals.len()).flat_map(of).collect()
     }
 
@@ -94,10 +129,16 @@ impl Patterns {
     pub fn find(&self, objects: &[u32], constants: &[u32], scratch: &mut Pattern) -> usize {
         scratch.clear();
         for (variable, rivals) in self.rivals.iter().enumerate() {
-            let equal = rivals.iter().find(|term| term.object(objects, constants) == objects[variable]);
+            let equal = rivals
+                .iter()
+                .find(|term| term.object(objects, constants) == objects[variable]);
             scratch.push(equal.copied().unwrap_or(Term::Variable(variable)));
         }
-        let among_few = self.all.iter().take(8).position(|pattern| pattern == scratch);
+        let among_few = self
+            .all
+            .iter()
+            .take(8)
+            .position(|pattern| pattern == scratch);
         among_few.unwrap_or_else(|| self.numbers[scratch])
     }
 }
@@ -122,7 +163,9 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
             Formula::Atom(atom) => {
                 terms.extend(&atom.args);
                 if !theory.relations[atom.relation].given {
-                    let first = firsts.entry(theory.family(atom.relation)[0]).or_insert(atom);
+                    let first = firsts
+                        .entry(theory.family(atom.relation)[0])
+                        .or_insert(atom);
                     for (&a, &b) in first.args.iter().zip(&atom.args) {
                         classes.union(node(a), node(b));
                     }
@@ -139,14 +182,25 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
     };
     // An inner variable meets every object of its sort, so it matters how many of those are bound.
     for inner in sentence.leading..variables {
-        for &term in terms.iter().filter(|&&term| sort(term) == sentence.variables[inner].sort) {
+        for &term in terms
+            .iter()
+            .filter(|&&term| sort(term) == sentence.variables[inner].sort)
+        {
             classes.union(inner, node(term));
         }
     }
     let constants = &terms[variables..];
     let rivals = (0..sentence.leading).map(|variable| {
         let earlier = constants.iter().chain(&terms[..variable]).copied();
-        earlier.filter(|&term| classes.equiv(variable, node(term))).collect()
+        earlier
+            .filter(|&term| classes.equiv(variable, node(term)))
+            .collect()
     });
-    (rivals.collect(), constants.iter().map(|&term| node(term) - variables).collect())
+    (
+        rivals.collect(),
+        constants
+            .iter()
+            .map(|&term| node(term) - variables)
+            .collect(),
+    )
 }

@@ -1,7 +1,8 @@
 //! Chooses how to evaluate a sentence.
 //!
-//! There are three ways to cover its groundings: fold its quantifier, sweep every assignment, or search for those that
-//! can fail. Each is laid out as jobs with a [cost](super::cost), and [`Plan::new`] takes the cheapest.
+//! There are three ways to cover its groundings: fold its quantifier, sweep every assignment, or
+//! search for those that can fail. Each is laid out as jobs with a [cost](super::cost), and
+//! [`Plan::new`] takes the cheapest.
 
 use super::fold::Fold;
 use super::kernel::{Kernel, Part};
@@ -42,13 +43,15 @@ pub(crate) struct Job {
     pub seconds: f64,
 }
 
-/// It serves any beliefs with the same sizes, constants, listed atoms and value for the unlisted ones.
+/// It serves any beliefs with the same sizes, constants, listed atoms and value for the unlisted
+/// ones.
 pub(crate) struct Plan {
     /// As it is run: [flattened](Sentence::flattened) and [softened](Sentence::softened).
     pub sentence: Sentence,
     /// The strength that it was softened by.
     pub strength: f64,
-    /// Whether its paths have no small circuit. It then has no jobs, and its loss is [estimated](super::paths).
+    /// Whether its paths have no small circuit. It then has no jobs, and its loss is
+    /// [estimated](super::paths).
     pub is_estimate: bool,
     pub derived: Vec<Derived>,
     pub kernels: Option<Kernels>,
@@ -64,11 +67,17 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(engine: &Engine<'_>, sentence: &Sentence) -> Result<Self> {
         let (instance, forced) = (engine.instance, engine.tuning.method);
-        let (mut sentence, mut strength) = (engine.resolve_aliases(sentence.flattened(instance.theory)), 1.0);
+        let (mut sentence, mut strength) = (
+            engine.resolve_aliases(sentence.flattened(instance.theory)),
+            1.0,
+        );
         if sentence.strength() < 1.0 && engine.strengths && engine.sums != Sums::Crisp {
             (strength, sentence) = (sentence.strength(), sentence.softened(instance.theory));
         }
-        let (visits, derived) = (volume(instance, &sentence)? as f64, derive(instance, &sentence));
+        let (visits, derived) = (
+            volume(instance, &sentence)? as f64,
+            derive(instance, &sentence),
+        );
         let follows_paths = engine.sums != Sums::Crisp && instance.has_open_paths(&sentence);
         let is_estimate = follows_paths
             && visits > 0.0
@@ -87,23 +96,41 @@ impl Plan {
         if visits == 0.0 || is_estimate {
             return Ok(plan);
         }
-        let (sentence, catalog) = (&plan.sentence, Catalog { instance, derived: &plan.derived });
-        let patterns =
-            Patterns::new(instance, sentence).filter(|_| !follows_paths && !instance.reads(sentence, Table::is_lazy));
+        let (sentence, catalog) = (
+            &plan.sentence,
+            Catalog {
+                instance,
+                derived: &plan.derived,
+            },
+        );
+        let patterns = Patterns::new(instance, sentence)
+            .filter(|_| !follows_paths && !instance.reads(sentence, Table::is_lazy));
         let search = Search::new(engine, &catalog, sentence, patterns.as_ref())?;
         // Compiling a pattern costs as much as grounding a few times.
-        let repays = |patterns: &Patterns| search.uses() * engine.tuning.runs > 2.0 * patterns.all.len() as f64;
+        let repays = |patterns: &Patterns| {
+            search.uses() * engine.tuning.runs > 2.0 * patterns.all.len() as f64
+        };
         let patterns = patterns.filter(|patterns| {
-            forced.map_or(repays(patterns), |method| !matches!(method, Method::Direct | Method::Background))
+            forced.map_or(repays(patterns), |method| {
+                !matches!(method, Method::Direct | Method::Background)
+            })
         });
 
-        let folded = patterns.as_ref().and_then(|patterns| fold(engine, sentence, patterns));
+        let folded = patterns
+            .as_ref()
+            .and_then(|patterns| fold(engine, sentence, patterns));
         if folded.is_none() && is_hopeless(instance, sentence) {
             return Err(too_large(sentence));
         }
-        // On sparse data the grounder follows the listed atoms, where a kernel would read all the others too.
-        let follows = forced.is_none() && sentence.body.has_quantifier() && instance.reads(sentence, Table::is_sparse);
-        let direct = match follows.then(|| search.probe(engine, &catalog, sentence)).transpose() {
+        // On sparse data the grounder follows the listed atoms, where a kernel would read all the
+        // others too.
+        let follows = forced.is_none()
+            && sentence.body.has_quantifier()
+            && instance.reads(sentence, Table::is_sparse);
+        let direct = match follows
+            .then(|| search.probe(engine, &catalog, sentence))
+            .transpose()
+        {
             Err(_) if folded.is_some() => Some(f64::MAX),
             direct => direct?,
         };
@@ -113,9 +140,19 @@ impl Plan {
             None => None,
         };
         let swept = kernels.as_ref().map(|kernels| sweep(engine, kernels));
-        let dense = [folded, swept].into_iter().flatten().reduce(|folded, swept| {
-            if engine.tuning.prefers(Method::Fold, seconds(&folded), seconds(&swept)) { folded } else { swept }
-        });
+        let dense = [folded, swept]
+            .into_iter()
+            .flatten()
+            .reduce(|folded, swept| {
+                if engine
+                    .tuning
+                    .prefers(Method::Fold, seconds(&folded), seconds(&swept))
+                {
+                    folded
+                } else {
+                    swept
+                }
+            });
         let each = match (&kernels, direct) {
             (Some(kernels), _) => cost::ROUTE + kernels.compiled[0].seconds(instance),
             (None, Some(direct)) => direct,
@@ -123,13 +160,16 @@ impl Plan {
             (None, None) => search.probe(engine, &catalog, sentence)?,
         };
         let (found, sees_premises) = (search.found(), search.sees_premises);
-        let (joined, counter) = search.into_jobs(engine, &catalog, sentence, kernels.as_ref(), each);
-        let is_cheaper = |dense: &Vec<Job>| seconds(dense) <= seconds(&joined) + counting_seconds(&counter);
+        let (joined, counter) =
+            search.into_jobs(engine, &catalog, sentence, kernels.as_ref(), each);
+        let is_cheaper =
+            |dense: &Vec<Job>| seconds(dense) <= seconds(&joined) + counting_seconds(&counter);
         let is_dense = |method| matches!(method, Method::Stream | Method::Tile | Method::Fold);
         match dense.filter(|dense| forced.map_or(is_cheaper(dense), is_dense)) {
             Some(dense) => plan.jobs = dense,
             None => {
-                (plan.jobs, plan.counter, plan.sees_premises, plan.visits) = (joined, counter, sees_premises, found)
+                (plan.jobs, plan.counter, plan.sees_premises, plan.visits) =
+                    (joined, counter, sees_premises, found)
             }
         }
         plan.kernels = kernels;
@@ -138,15 +178,26 @@ impl Plan {
 
     /// About how long one core takes.
     pub fn seconds(&self) -> f64 {
-        if self.is_estimate { cost::WORLDS } else { seconds(&self.jobs) + counting_seconds(&self.counter) }
+        if self.is_estimate {
+            cost::WORLDS
+        } else {
+            seconds(&self.jobs) + counting_seconds(&self.counter)
+        }
     }
 
     pub fn catalog<'a>(&'a self, engine: &Engine<'a>) -> Catalog<'a> {
-        Catalog { instance: engine.instance, derived: &self.derived }
+        Catalog {
+            instance: engine.instance,
+            derived: &self.derived,
+        }
     }
 
     pub fn compiled(&self, kernel: usize) -> &Compiled {
-        &self.kernels.as_ref().expect("a job that names a kernel is planned from the kernels").compiled[kernel]
+        &self
+            .kernels
+            .as_ref()
+            .expect("a job that names a kernel is planned from the kernels")
+            .compiled[kernel]
     }
 }
 
@@ -155,33 +206,51 @@ fn seconds(jobs: &[Job]) -> f64 {
 }
 
 pub(super) fn counting_seconds(counter: &Option<Counter>) -> f64 {
-    counter.as_ref().map_or(0.0, |counter| counter.steps * cost::JOIN_STEP)
+    counter
+        .as_ref()
+        .map_or(0.0, |counter| counter.steps * cost::JOIN_STEP)
 }
 
 /// The number of assignments to the leading variables.
 pub(super) fn volume(instance: &Instance<'_>, sentence: &Sentence) -> Result<u128> {
     let sizes = instance.sizes(sentence);
-    let volume =
-        sizes.iter().try_fold(u128::from(!sizes.contains(&0)), |product, &size| product.checked_mul(size as u128));
+    let volume = sizes
+        .iter()
+        .try_fold(u128::from(!sizes.contains(&0)), |product, &size| {
+            product.checked_mul(size as u128)
+        });
     volume.ok_or_else(|| {
-        Error::limit(format!("sentence `{}` passes the size limit of 2^128 groundings", printable(&sentence.name)))
-            .at(&sentence.origin)
-            .help("use fewer variables")
+        Error::limit(format!(
+            "sentence `{}` passes the size limit of 2^128 groundings",
+            printable(&sentence.name)
+        ))
+        .at(&sentence.origin)
+        .help("use fewer variables")
     })
 }
 
 /// A job for each pattern, if the sentence has a quantifier that can be folded.
 fn fold(engine: &Engine<'_>, sentence: &Sentence, patterns: &Patterns) -> Option<Vec<Job>> {
-    let Formula::Quantified(quantified) = sentence.body.leaves().into_iter().find(|leaf| leaf.has_quantifier())? else {
+    let Formula::Quantified(quantified) = sentence
+        .body
+        .leaves()
+        .into_iter()
+        .find(|leaf| leaf.has_quantifier())?
+    else {
         return None;
     };
     let allowed = !engine.tuning.plain
         && !matches!(quantified.quantifier, Quantifier::Counting(_))
         && !engine.instance.reads(sentence, Table::skips);
-    (allowed && has_independent_instances(engine.instance.theory, sentence, quantified)).then_some(())?;
+    (allowed && has_independent_instances(engine.instance.theory, sentence, quantified))
+        .then_some(())?;
     let job = |pattern| {
         let fold = Fold::new(engine, sentence, patterns, pattern, quantified)?;
-        Some(Job { units: fold.units(), seconds: fold.seconds, work: Work::Fold(Box::new(fold)) })
+        Some(Job {
+            units: fold.units(),
+            seconds: fold.seconds,
+            work: Work::Fold(Box::new(fold)),
+        })
     };
     patterns.all.iter().map(job).collect()
 }
@@ -208,15 +277,24 @@ fn expand(
     }
 }
 
-/// A kernel for each pattern, if they can be had within the limits. `uses` is about how many groundings they serve.
-pub(super) fn kernels(engine: &Engine<'_>, sentence: &Sentence, patterns: Patterns, uses: f64) -> Option<Kernels> {
+/// A kernel for each pattern, if they can be had within the limits. `uses` is about how many
+/// groundings they serve.
+pub(super) fn kernels(
+    engine: &Engine<'_>,
+    sentence: &Sentence,
+    patterns: Patterns,
+    uses: f64,
+) -> Option<Kernels> {
     fits(engine.instance, sentence, &patterns).then_some(())?;
     let compile = |pattern| {
         let kernel = Kernel::new(engine, sentence, &patterns, pattern, Part::Whole).ok()?;
         let uses = uses.min(kernel.volume());
         Compiled::new(engine, kernel, uses)
     };
-    Some(Kernels { compiled: patterns.all.iter().map(compile).collect::<Option<_>>()?, patterns })
+    Some(Kernels {
+        compiled: patterns.all.iter().map(compile).collect::<Option<_>>()?,
+        patterns,
+    })
 }
 
 fn fits(instance: &Instance<'_>, sentence: &Sentence, patterns: &Patterns) -> bool {
@@ -227,13 +305,23 @@ fn fits(instance: &Instance<'_>, sentence: &Sentence, patterns: &Patterns) -> bo
 /// Whether the grounder is sure to pass its limit, since nothing lets it leave an atom out.
 fn is_hopeless(instance: &Instance<'_>, sentence: &Sentence) -> bool {
     let mut narrows = false;
-    sentence.body.walk(&mut |part| narrows |= matches!(part, Formula::Equal(..) | Formula::Const(false)));
+    sentence
+        .body
+        .walk(&mut |part| narrows |= matches!(part, Formula::Equal(..) | Formula::Const(false)));
     let is_long = instance.mentions(sentence, &sentence.body) > 2.0 * ATOM_LIMIT as f64;
-    is_long && !narrows && !instance.reads(sentence, |table| table.is_lazy() || has_certain_atoms(table))
+    is_long
+        && !narrows
+        && !instance.reads(sentence, |table| {
+            table.is_lazy() || has_certain_atoms(table)
+        })
 }
 
 fn has_certain_atoms(table: &Table<'_>) -> bool {
-    let (least, most) = if table.scale == Scale::Logit { (f32::MIN, f32::INFINITY) } else { (f32::MIN_POSITIVE, 1.0) };
+    let (least, most) = if table.scale == Scale::Logit {
+        (f32::MIN, f32::INFINITY)
+    } else {
+        (f32::MIN_POSITIVE, 1.0)
+    };
     table.is_sparse() || !table.within(least, most, true)
 }
 
@@ -242,12 +330,17 @@ fn sweep(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job> {
     let job = |(number, compiled): (usize, &Compiled)| {
         let seconds = compiled.kernel.volume() * compiled.seconds(engine.instance);
         let prefers = |tiled: f64| engine.tuning.prefers(Method::Tile, tiled, seconds);
-        let tiling = prefers(cost::TILING).then(|| Tiling::new(engine.instance, &compiled.kernel, None)).flatten();
-        let allowed = |tiling: &Tiling| !engine.tuning.plain || !matches!(tiling.form, Form::Sum { .. });
+        let tiling = prefers(cost::TILING)
+            .then(|| Tiling::new(engine.instance, &compiled.kernel, None))
+            .flatten();
+        let allowed =
+            |tiling: &Tiling| !engine.tuning.plain || !matches!(tiling.form, Form::Sum { .. });
         match tiling.filter(|tiling| allowed(tiling) && prefers(tiling.seconds)) {
-            Some(tiling) => {
-                Job { units: tiling.blocks(), seconds: tiling.seconds, work: Work::Tile(number, Box::new(tiling)) }
-            }
+            Some(tiling) => Job {
+                units: tiling.blocks(),
+                seconds: tiling.seconds,
+                work: Work::Tile(number, Box::new(tiling)),
+            },
             None => Job::streamed(number, &compiled.kernel, seconds),
         }
     };
@@ -257,6 +350,10 @@ fn sweep(engine: &Engine<'_>, kernels: &Kernels) -> Vec<Job> {
 impl Job {
     pub fn streamed(number: usize, kernel: &Kernel, seconds: f64) -> Self {
         let stream = Stream::new(kernel);
-        Self { units: stream.batches(), seconds, work: Work::Stream(number, stream) }
+        Self {
+            units: stream.batches(),
+            seconds,
+            work: Work::Stream(number, stream),
+        }
     }
 }

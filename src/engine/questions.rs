@@ -13,7 +13,8 @@ use crate::query::each_tuple;
 
 pub(crate) struct Questions<'a> {
     solver: Solver<'a>,
-    /// By the number of each sentence, a variable of its own that is true just when the sentence is.
+    /// By the number of each sentence, a variable of its own that is true just when the sentence
+    /// is.
     sentences: FxHashMap<usize, Literal>,
     atoms: Vec<(GroundAtom, usize)>,
 }
@@ -22,9 +23,10 @@ impl<'a> Questions<'a> {
     /// The most literals that a question about a theory alone may have.
     pub const LITERAL_LIMIT: usize = 20_000_000;
 
-    /// Grounds the sentences with these `numbers`, their leading variables over `sizes`. Only `given` atoms are taken
-    /// from the instance. The solver first tries true for the atoms in `start`, if there is one, and false for the others.
-    /// `None` if that passes `limit` literals, or time runs out.
+    /// Grounds the sentences with these `numbers`, their leading variables over `sizes`. Only
+    /// `given` atoms are taken from the instance. The solver first tries true for the atoms in
+    /// `start`, if there is one, and false for the others. `None` if that passes `limit` literals,
+    /// or time runs out.
     pub fn new(
         instance: &Instance<'_>,
         numbers: &[usize],
@@ -55,25 +57,39 @@ impl<'a> Questions<'a> {
         let mut phases = Vec::new();
         if let Some(start) = start {
             phases.resize(ground.constraints.vars(), false);
-            ground.atoms.iter().for_each(|(atom, var)| phases[*var] = start.binary_search(atom).is_ok());
+            ground
+                .atoms
+                .iter()
+                .for_each(|(atom, var)| phases[*var] = start.binary_search(atom).is_ok());
         }
-        Ok(Solver::new(&ground.constraints, &phases, clock).map(|solver| Self {
-            solver,
-            sentences,
-            atoms: ground.atoms,
-        }))
+        Ok(
+            Solver::new(&ground.constraints, &phases, clock).map(|solver| Self {
+                solver,
+                sentences,
+                atoms: ground.atoms,
+            }),
+        )
     }
 
-    /// Whether some world satisfies the sentences `held` and falsifies `failed`; `None` if time runs out.
+    /// Whether some world satisfies the sentences `held` and falsifies `failed`; `None` if time
+    /// runs out.
     pub fn possible(&mut self, held: &[usize], failed: Option<usize>) -> Option<bool> {
         let failed = failed.map(|sentence| !self.sentences[&sentence]);
-        let assumptions: Vec<Literal> = failed.into_iter().chain(held.iter().map(|&s| self.sentences[&s])).collect();
+        let assumptions: Vec<Literal> = failed
+            .into_iter()
+            .chain(held.iter().map(|&s| self.sentences[&s]))
+            .collect();
         self.solver.solve(&assumptions)
     }
 
     /// The true atoms of the world that [`Self::possible`] just found, in order.
     pub fn world(&self) -> Vec<GroundAtom> {
-        let mut atoms: Vec<_> = self.atoms.iter().filter(|(_, var)| self.solver.value(*var)).map(|a| a.0).collect();
+        let mut atoms: Vec<_> = self
+            .atoms
+            .iter()
+            .filter(|(_, var)| self.solver.value(*var))
+            .map(|a| a.0)
+            .collect();
         atoms.sort_unstable();
         atoms
     }
@@ -83,12 +99,16 @@ impl<'a> Questions<'a> {
         self.atoms.iter().map(|&(atom, _)| atom)
     }
 
-    /// After [`Self::possible`] said no: a subset of `held` for which it still would, and whether that is minimal,
-    /// as it is unless time runs out.
+    /// After [`Self::possible`] said no: a subset of `held` for which it still would, and whether
+    /// that is minimal, as it is unless time runs out.
     pub fn shrink(&mut self, held: &[usize], failed: Option<usize>) -> (Vec<usize>, bool) {
         let mut core = self.used(held);
         for candidate in core.clone().into_iter().rev() {
-            let rest: Vec<usize> = core.iter().copied().filter(|&sentence| sentence != candidate).collect();
+            let rest: Vec<usize> = core
+                .iter()
+                .copied()
+                .filter(|&sentence| sentence != candidate)
+                .collect();
             if rest.len() < core.len() {
                 match self.possible(&rest, failed) {
                     Some(true) => {}
@@ -101,6 +121,9 @@ impl<'a> Questions<'a> {
     }
 
     fn used(&self, held: &[usize]) -> Vec<usize> {
-        held.iter().copied().filter(|&sentence| self.solver.used(self.sentences[&sentence])).collect()
+        held.iter()
+            .copied()
+            .filter(|&sentence| self.solver.used(self.sentences[&sentence]))
+            .collect()
     }
 }

@@ -33,8 +33,19 @@ pub(crate) struct Router<'a, V> {
 
 impl<'a, V: Visitor> Router<'a, V> {
     pub fn new(engine: &'a Engine<'a>, kernels: Option<&'a Kernels>, visitor: &'a mut V) -> Self {
-        let batches = (0..kernels.map_or(0, |kernels| kernels.compiled.len())).map(|_| None).collect();
-        Self { kernels, visitor, engine, batches, scratch: Vec::new(), own: Vec::new(), credit: 0, error: None }
+        let batches = (0..kernels.map_or(0, |kernels| kernels.compiled.len()))
+            .map(|_| None)
+            .collect();
+        Self {
+            kernels,
+            visitor,
+            engine,
+            batches,
+            scratch: Vec::new(),
+            own: Vec::new(),
+            credit: 0,
+            error: None,
+        }
     }
 
     /// Records as much work as `lanes` take.
@@ -57,9 +68,13 @@ impl<'a, V: Visitor> Router<'a, V> {
             return self.keep(outcome) && self.tick(STRIDE / 16);
         };
         let differ = patterns.all_differ(objects);
-        let number =
-            if differ { 0 } else { patterns.find(objects, &self.engine.instance.constants, &mut self.scratch) };
-        let batch = self.batches[number].get_or_insert_with(|| Batch::new(&compiled[number].kernel));
+        let number = if differ {
+            0
+        } else {
+            patterns.find(objects, &self.engine.instance.constants, &mut self.scratch)
+        };
+        let batch =
+            self.batches[number].get_or_insert_with(|| Batch::new(&compiled[number].kernel));
         batch.weights.extend(weight);
         if differ {
             batch.push(objects);
@@ -80,13 +95,23 @@ impl<'a, V: Visitor> Router<'a, V> {
     pub fn push_run(&mut self, objects: &mut [u32], variable: usize, mut row: &[u32]) -> bool {
         while let Some(&next) = row.first() {
             objects[variable] = next;
-            let (patterns, batch) =
-                (self.kernels.map(|kernels| &kernels.patterns), self.batches.first_mut().and_then(Option::as_mut));
-            let Some((patterns, batch)) = patterns.filter(|patterns| patterns.all_differ(objects)).zip(batch) else {
+            let (patterns, batch) = (
+                self.kernels.map(|kernels| &kernels.patterns),
+                self.batches.first_mut().and_then(Option::as_mut),
+            );
+            let Some((patterns, batch)) = patterns
+                .filter(|patterns| patterns.all_differ(objects))
+                .zip(batch)
+            else {
                 row = &row[1..];
-                if self.push(objects, None) { continue } else { return false }
+                if self.push(objects, None) {
+                    continue;
+                } else {
+                    return false;
+                }
             };
-            let taken = patterns.differing(objects, variable, &row[..row.len().min(LANES - batch.len)]);
+            let taken =
+                patterns.differing(objects, variable, &row[..row.len().min(LANES - batch.len)]);
             batch.extend(objects, variable, &row[..taken]);
             row = &row[taken..];
             if batch.len == LANES && !self.flush(0) {
@@ -97,12 +122,16 @@ impl<'a, V: Visitor> Router<'a, V> {
     }
 
     fn flush(&mut self, number: usize) -> bool {
-        let Some((kernels, batch)) = self.kernels.zip(self.batches[number].as_mut().filter(|batch| batch.len > 0))
+        let Some((kernels, batch)) = self
+            .kernels
+            .zip(self.batches[number].as_mut().filter(|batch| batch.len > 0))
         else {
             return true;
         };
-        let (outcome, size) =
-            (self.visitor.batch(&kernels.compiled[number], batch), kernels.compiled[number].tape.ops.len());
+        let (outcome, size) = (
+            self.visitor.batch(&kernels.compiled[number], batch),
+            kernels.compiled[number].tape.ops.len(),
+        );
         batch.clear();
         self.keep(outcome) && self.tick(LANES + size)
     }

@@ -1,7 +1,8 @@
 //! Adds groundings to a tally, each in the cheapest arithmetic that is accurate for it.
 //!
-//! Single precision is used once the sums are large enough to dwarf its underflow, and given up at the first p that
-//! underflows. Where double precision underflows too, the lane is evaluated alone with an unbounded exponent.
+//! Single precision is used once the sums are large enough to dwarf its underflow, and given up at
+//! the first p that underflows. Where double precision underflows too, the lane is evaluated alone
+//! with an unbounded exponent.
 
 use std::ops::Range;
 
@@ -33,7 +34,8 @@ pub(crate) struct Scorer<'a> {
 impl<'a> Scorer<'a> {
     pub fn new(engine: &'a Engine<'a>, sentence: &'a Sentence) -> Self {
         let arch = engine.tuning.arch;
-        let (singles, doubles, grounder) = (Machine::new(arch), Machine::new(arch), engine.grounder());
+        let (singles, doubles, grounder) =
+            (Machine::new(arch), Machine::new(arch), engine.grounder());
         Self {
             tally: Tally::new(engine.witnesses),
             single: false,
@@ -46,7 +48,8 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    /// The totals of the assignments that differ from `objects` only in `variable`. They replace the tally's.
+    /// The totals of the assignments that differ from `objects` only in `variable`. They replace
+    /// the tally's.
     pub fn along(
         &mut self,
         compiled: &Compiled,
@@ -66,26 +69,35 @@ impl<'a> Scorer<'a> {
 
     /// The loss of a lane whose p underflowed.
     fn exact_loss(&mut self, compiled: &Compiled, batch: &Batch, lane: usize) -> Result<f64> {
-        let Compiled { kernel, circuit, .. } = compiled;
+        let Compiled {
+            kernel, circuit, ..
+        } = compiled;
         if !kernel.leaves.contains(&Leaf::Folded) {
             let chances = kernel.chances(self.engine.instance, batch, lane);
             return Ok(circuit.chance(|leaf| chances[leaf], &mut Vec::new()).loss());
         }
         // The folded leaf may itself have underflowed.
         self.grounder.clear();
-        let root = self.grounder.ground(self.sentence, &batch.grounding(kernel, lane))?;
-        root.map_or(Ok(0.0), |root| Ok(self.grounder.chance(self.sentence, root)?.loss()))
+        let root = self
+            .grounder
+            .ground(self.sentence, &batch.grounding(kernel, lane))?;
+        root.map_or(Ok(0.0), |root| {
+            Ok(self.grounder.chance(self.sentence, root)?.loss())
+        })
     }
 
     fn add<T: Real>(&mut self, scores: &Scores<T>, compiled: &Compiled, batch: &Batch) {
         self.tally.totals += scores.totals;
         let losses = &scores.losses.0[..batch.len];
         if self.squares {
-            self.tally.totals.loss_squares += losses.iter().map(|loss| loss.wide().powi(2)).sum::<f64>();
+            self.tally.totals.loss_squares +=
+                losses.iter().map(|loss| loss.wide().powi(2)).sum::<f64>();
         }
         if scores.largest.wide() > self.tally.worst.threshold() {
             for (lane, loss) in losses.iter().enumerate() {
-                self.tally.worst.offer(loss.wide(), || batch.grounding(&compiled.kernel, lane));
+                self.tally
+                    .worst
+                    .offer(loss.wide(), || batch.grounding(&compiled.kernel, lane));
             }
         }
     }
@@ -107,8 +119,14 @@ impl Visitor for Scorer<'_> {
             && batch.weights.is_empty()
             && self.tally.totals.expected_violations > SINGLE_FROM
         {
-            let Some(scores) = Scores::new(engine, &mut self.singles, compiled, batch, bar, &mut self.tally.totals)
-            else {
+            let Some(scores) = Scores::new(
+                engine,
+                &mut self.singles,
+                compiled,
+                batch,
+                bar,
+                &mut self.tally.totals,
+            ) else {
                 return Ok(());
             };
             if !scores.underflow || self.tally.is_settled() {
@@ -117,14 +135,25 @@ impl Visitor for Scorer<'_> {
             }
             self.single = false;
         }
-        let Some(scores) = Scores::new(engine, &mut self.doubles, compiled, batch, bar, &mut self.tally.totals) else {
+        let Some(scores) = Scores::new(
+            engine,
+            &mut self.doubles,
+            compiled,
+            batch,
+            bar,
+            &mut self.tally.totals,
+        ) else {
             return Ok(());
         };
         self.add(&scores, compiled, batch);
         for lane in (0..batch.len).take_while(|_| scores.underflow) {
-            if self.doubles.soft(&compiled.tape, HOLDS)[lane] < f64::FLOOR && !self.tally.is_settled() {
+            if self.doubles.soft(&compiled.tape, HOLDS)[lane] < f64::FLOOR
+                && !self.tally.is_settled()
+            {
                 let loss = self.exact_loss(compiled, batch, lane)?;
-                self.add_one(loss, batch.weight(lane), || batch.grounding(&compiled.kernel, lane));
+                self.add_one(loss, batch.weight(lane), || {
+                    batch.grounding(&compiled.kernel, lane)
+                });
             }
         }
         Ok(())
@@ -133,7 +162,9 @@ impl Visitor for Scorer<'_> {
     fn single(&mut self, objects: &[u32], weight: u128) -> Result<()> {
         let (grounder, sentence) = (&mut self.grounder, self.sentence);
         grounder.clear();
-        let Some(root) = grounder.ground(sentence, objects)? else { return Ok(()) };
+        let Some(root) = grounder.ground(sentence, objects)? else {
+            return Ok(());
+        };
         if grounder.lumped() > 0 {
             self.tally.mark(Method::Background);
         }
@@ -142,7 +173,8 @@ impl Visitor for Scorer<'_> {
         totals.violations += weight * u128::from(!grounder.holds(root));
         if let Some(premise) = sentence.premise() {
             let premise = grounder.ground_part(sentence, premise, objects)?;
-            totals.premises += weight * u128::from(premise.is_some_and(|premise| grounder.holds(premise)));
+            totals.premises +=
+                weight * u128::from(premise.is_some_and(|premise| grounder.holds(premise)));
         }
         let chance = grounder.chance(sentence, root)?;
         totals.expected_violations += weight as f64 * chance.q.to_f64();
@@ -160,7 +192,8 @@ struct Scores<T> {
 }
 
 impl<T: Real> Scores<T> {
-    /// `None` if nothing underflowed and no loss passes `bar`: the batch has then been added to `totals`.
+    /// `None` if nothing underflowed and no loss passes `bar`: the batch has then been added to
+    /// `totals`.
     fn new(
         engine: &Engine<'_>,
         machine: &mut Machine<T>,
@@ -171,13 +204,19 @@ impl<T: Real> Scores<T> {
     ) -> Option<Self> {
         machine.run(engine.instance, &compiled.kernel, &compiled.tape, batch);
         if let Some(bar) = bar
-            && let Some(sums) =
-                vectorised!(engine.tuning.arch, |FUSED| Self::sum::<FUSED>(machine, &compiled.tape, batch.len, bar))
+            && let Some(sums) = vectorised!(engine.tuning.arch, |FUSED| Self::sum::<FUSED>(
+                machine,
+                &compiled.tape,
+                batch.len,
+                bar
+            ))
         {
             *totals += sums;
             return None;
         }
-        let mut scores = vectorised!(engine.tuning.arch, |FUSED| Self::read::<FUSED>(machine, compiled, batch.len));
+        let mut scores = vectorised!(engine.tuning.arch, |FUSED| Self::read::<FUSED>(
+            machine, compiled, batch.len
+        ));
         if !batch.weights.is_empty() {
             let sum = |values: &[T]| {
                 values[..batch.len]
@@ -194,26 +233,45 @@ impl<T: Real> Scores<T> {
                     .map(|(&bit, weight)| u128::from(bit) * weight)
                     .sum()
             };
-            let (loss_sum, expected_violations) = (sum(&scores.losses.0), sum(machine.soft(&compiled.tape, FAILS)));
+            let (loss_sum, expected_violations) = (
+                sum(&scores.losses.0),
+                sum(machine.soft(&compiled.tape, FAILS)),
+            );
             let [groundings, violations, premises] = [COUNTED, FAILS, PREMISE].map(count);
-            scores.totals =
-                Totals { groundings, loss_sum, loss_squares: 0.0, expected_violations, violations, premises };
+            scores.totals = Totals {
+                groundings,
+                loss_sum,
+                loss_squares: 0.0,
+                expected_violations,
+                violations,
+                premises,
+            };
         }
         Some(scores)
     }
 
     /// The totals with one logarithm for several lanes, as in a tile.
     #[inline(always)]
-    fn sum<const FUSED: bool>(machine: &Machine<T>, tape: &Tape, len: usize, bar: f64) -> Option<Totals> {
+    fn sum<const FUSED: bool>(
+        machine: &Machine<T>,
+        tape: &Tape,
+        len: usize,
+        bar: f64,
+    ) -> Option<Totals> {
         const STEP: usize = 16;
         (len == LANES).then_some(())?;
-        let (p, q) = (machine.soft(tape, HOLDS).as_chunks::<STEP>().0, machine.soft(tape, FAILS).as_chunks::<STEP>().0);
-        let (mut all_hold, mut some_fails, mut least, mut most, mut sum) = (p[0], q[0], p[0], q[0], q[0]);
+        let (p, q) = (
+            machine.soft(tape, HOLDS).as_chunks::<STEP>().0,
+            machine.soft(tape, FAILS).as_chunks::<STEP>().0,
+        );
+        let (mut all_hold, mut some_fails, mut least, mut most, mut sum) =
+            (p[0], q[0], p[0], q[0], q[0]);
         for (p, q) in p[1..].iter().zip(&q[1..]) {
             for lane in 0..STEP {
                 some_fails[lane] = all_hold[lane].madd::<FUSED>(q[lane], some_fails[lane]);
                 (all_hold[lane], sum[lane]) = (all_hold[lane] * p[lane], sum[lane] + q[lane]);
-                (least[lane], most[lane]) = (least[lane].smaller(p[lane]), most[lane].larger(q[lane]));
+                (least[lane], most[lane]) =
+                    (least[lane].smaller(p[lane]), most[lane].larger(q[lane]));
             }
         }
         let (mut losses, mut doubtful) = ([T::ZERO; STEP], false);
@@ -224,18 +282,35 @@ impl<T: Real> Scores<T> {
         for lane in (0..STEP).take(if bar < f64::INFINITY { STEP } else { 0 }) {
             doubtful |= T::loss::<FUSED>(least[lane], T::ZERO, most[lane]) > T::of(bar);
         }
-        let (loss_sum, expected_violations) = (reduce(&losses, |a, b| a + b).wide(), reduce(&sum, |a, b| a + b).wide());
-        (!doubtful).then_some(Totals { loss_sum, expected_violations, ..Self::counts(machine, tape, LANES) })
+        let (loss_sum, expected_violations) = (
+            reduce(&losses, |a, b| a + b).wide(),
+            reduce(&sum, |a, b| a + b).wide(),
+        );
+        (!doubtful).then_some(Totals {
+            loss_sum,
+            expected_violations,
+            ..Self::counts(machine, tape, LANES)
+        })
     }
 
     #[inline(always)]
     fn counts(machine: &Machine<T>, tape: &Tape, len: usize) -> Totals {
-        let count = |output: usize| u128::from(machine.crisp(tape, output)[..len].iter().sum::<u8>());
-        Totals { groundings: count(COUNTED), violations: count(FAILS), premises: count(PREMISE), ..Totals::default() }
+        let count =
+            |output: usize| u128::from(machine.crisp(tape, output)[..len].iter().sum::<u8>());
+        Totals {
+            groundings: count(COUNTED),
+            violations: count(FAILS),
+            premises: count(PREMISE),
+            ..Totals::default()
+        }
     }
 
     #[inline(always)]
-    fn read<const FUSED: bool>(machine: &Machine<T>, Compiled { tape, .. }: &Compiled, len: usize) -> Self {
+    fn read<const FUSED: bool>(
+        machine: &Machine<T>,
+        Compiled { tape, .. }: &Compiled,
+        len: usize,
+    ) -> Self {
         let (p, mut q) = (machine.soft(tape, HOLDS), Row(*machine.soft(tape, FAILS)));
         q.0[len..].fill(T::ZERO);
         let mut losses = Row([T::ZERO; LANES]);
@@ -246,9 +321,20 @@ impl<T: Real> Scores<T> {
             let loss = T::loss::<FUSED>(p, T::ZERO, q.0[lane]);
             losses.0[lane] = if lost { T::ZERO } else { loss };
         }
-        let (loss_sum, expected_violations) =
-            (reduce(&losses.0, |a, b| a + b).wide(), reduce(&q.0, |a, b| a + b).wide());
-        let totals = Totals { loss_sum, expected_violations, ..Self::counts(machine, tape, len) };
-        Self { largest: reduce(&losses.0, T::larger), losses, underflow, totals }
+        let (loss_sum, expected_violations) = (
+            reduce(&losses.0, |a, b| a + b).wide(),
+            reduce(&q.0, |a, b| a + b).wide(),
+        );
+        let totals = Totals {
+            loss_sum,
+            expected_violations,
+            ..Self::counts(machine, tape, len)
+        };
+        Self {
+            largest: reduce(&losses.0, T::larger),
+            losses,
+            underflow,
+            totals,
+        }
     }
 }

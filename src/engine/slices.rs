@@ -1,7 +1,8 @@
 //! How often a sentence applies and is violated, by the objects of one sort.
 //!
-//! Beliefs are first rounded to facts. A sentence without quantifiers is then two guards, one for where it applies and
-//! one for where it is violated, and the join finds exactly what passes each. Any other goes to the grounder.
+//! Beliefs are first rounded to facts. A sentence without quantifiers is then two guards, one for
+//! where it applies and one for where it is violated, and the join finds exactly what passes each.
+//! Any other goes to the grounder.
 
 use rayon::prelude::*;
 
@@ -22,21 +23,29 @@ pub(crate) struct Slices {
 
 impl Slices {
     fn new(size: usize) -> Self {
-        Self { total: [0; 2], by_object: vec![[0; 2]; size] }
+        Self {
+            total: [0; 2],
+            by_object: vec![[0; 2]; size],
+        }
     }
 
     #[inline]
     fn add(&mut self, which: usize, variables: &[usize], objects: &[u32]) {
         self.total[which] += 1;
         for (place, &variable) in variables.iter().enumerate() {
-            let is_new = variables[..place].iter().all(|&earlier| objects[earlier] != objects[variable]);
+            let is_new = variables[..place]
+                .iter()
+                .all(|&earlier| objects[earlier] != objects[variable]);
             self.by_object[objects[variable] as usize][which] += u64::from(is_new);
         }
     }
 
     fn merge(mut self, other: Self) -> Self {
-        let pairs =
-            self.by_object.iter_mut().chain([&mut self.total]).zip(other.by_object.iter().chain([&other.total]));
+        let pairs = self
+            .by_object
+            .iter_mut()
+            .chain([&mut self.total])
+            .zip(other.by_object.iter().chain([&other.total]));
         pairs.for_each(|(sum, more)| *sum = [sum[0] + more[0], sum[1] + more[1]]);
         self
     }
@@ -51,28 +60,58 @@ impl<'a> Engine<'a> {
             .relations
             .iter()
             .chain(&theory.relations)
-            .map(|relation| Relation { given: true, ..relation.clone() });
-        let rounded = Theory { relations: relations.collect(), draws: Vec::new(), ..theory.clone() };
+            .map(|relation| Relation {
+                given: true,
+                ..relation.clone()
+            });
+        let rounded = Theory {
+            relations: relations.collect(),
+            categoricals: Vec::new(),
+            ..theory.clone()
+        };
         let mut facts = instance.view(&rounded, instance.constants.clone());
         let count = theory.relations.len();
-        facts.tables = (0..2 * count).map(|relation| as_facts(instance, relation % count, relation >= count)).collect();
+        facts.tables = (0..2 * count)
+            .map(|relation| as_facts(instance, relation % count, relation >= count))
+            .collect();
         (facts.likeliest, facts.any_skips) = (vec![None; 2 * count], false);
         facts.indexes.resize_with(2 * count, Default::default);
-        theory.sentences.par_iter().map(|sentence| self.slice(&facts, sentence, sort, limit)).collect()
+        theory
+            .sentences
+            .par_iter()
+            .map(|sentence| self.slice(&facts, sentence, sort, limit))
+            .collect()
     }
 
-    fn slice(&self, facts: &Instance<'_>, sentence: &'a Sentence, sort: usize, limit: f64) -> Result<Slices> {
+    fn slice(
+        &self,
+        facts: &Instance<'_>,
+        sentence: &'a Sentence,
+        sort: usize,
+        limit: f64,
+    ) -> Result<Slices> {
         let exact = guards(self.instance, facts, sentence);
-        let catalog = Catalog::new(if exact.is_some() { facts } else { self.instance });
-        let candidates = || cubes(&catalog, sentence, Wanted::Listed).unwrap_or_else(|| vec![Vec::new()]);
-        let cubes = exact.unwrap_or_else(|| candidates().into_iter().map(|cube| (None, cube)).collect());
-        let (sizes, mut variables) = (self.instance.sizes(sentence), (0..sentence.leading).collect::<Vec<_>>());
+        let catalog = Catalog::new(if exact.is_some() {
+            facts
+        } else {
+            self.instance
+        });
+        let candidates =
+            || cubes(&catalog, sentence, Wanted::Listed).unwrap_or_else(|| vec![Vec::new()]);
+        let cubes =
+            exact.unwrap_or_else(|| candidates().into_iter().map(|cube| (None, cube)).collect());
+        let (sizes, mut variables) = (
+            self.instance.sizes(sentence),
+            (0..sentence.leading).collect::<Vec<_>>(),
+        );
         let join = |(which, cube)| (which, ListedJoin::new(&catalog, &sizes, cube, &variables));
         let joins: Vec<(Option<usize>, ListedJoin)> = cubes.into_iter().map(join).collect();
-        let grounding = cost::GROUNDING + self.instance.mentions(sentence, &sentence.body) * cost::GROUND_NODE;
+        let grounding =
+            cost::GROUNDING + self.instance.mentions(sentence, &sentence.body) * cost::GROUND_NODE;
         let estimate = |(which, join): &(Option<usize>, ListedJoin)| {
             let estimate = join.estimate(&catalog);
-            estimate.steps * cost::JOIN_STEP + estimate.found * which.map_or(grounding, |_| cost::ROUTE)
+            estimate.steps * cost::JOIN_STEP
+                + estimate.found * which.map_or(grounding, |_| cost::ROUTE)
         };
         let seconds: f64 = joins.iter().map(estimate).sum();
         if seconds > limit {
@@ -86,7 +125,8 @@ impl<'a> Engine<'a> {
         variables.retain(|&variable| sentence.variables[variable].sort == sort);
         let size = self.instance.size(sort);
         let run = |(which, join): &(Option<usize>, ListedJoin)| {
-            let (mut slices, mut grounder, mut steps, mut outcome) = (Slices::new(size), self.grounder(), 0u32, Ok(()));
+            let (mut slices, mut grounder, mut steps, mut outcome) =
+                (Slices::new(size), self.grounder(), 0u32, Ok(()));
             grounder.follows_paths = false;
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });
@@ -96,11 +136,22 @@ impl<'a> Engine<'a> {
                     return Ok(());
                 }
                 grounder.clear();
-                let Some(body) = grounder.ground(sentence, objects)? else { return Ok(()) };
-                let premise =
-                    sentence.premise().map(|premise| grounder.ground_part(sentence, premise, objects)).transpose()?;
-                let counts = [!grounder.holds(body), premise.flatten().is_none_or(|premise| grounder.holds(premise))];
-                (0..2).filter(|&which| counts[which]).for_each(|which| slices.add(which, &variables, objects));
+                let Some(body) = grounder.ground(sentence, objects)? else {
+                    return Ok(());
+                };
+                let premise = sentence
+                    .premise()
+                    .map(|premise| grounder.ground_part(sentence, premise, objects))
+                    .transpose()?;
+                let counts = [
+                    !grounder.holds(body),
+                    premise
+                        .flatten()
+                        .is_none_or(|premise| grounder.holds(premise)),
+                ];
+                (0..2)
+                    .filter(|&which| counts[which])
+                    .for_each(|which| slices.add(which, &variables, objects));
                 Ok(())
             };
             join.each(&catalog, &mut vec![0; sizes.len()], |objects| {
@@ -108,42 +159,75 @@ impl<'a> Engine<'a> {
             });
             outcome.map(|()| slices)
         };
-        joins.par_iter().map(run).try_reduce_with(|a, b| Ok(a.merge(b))).unwrap_or_else(|| Ok(Slices::new(size)))
+        joins
+            .par_iter()
+            .map(run)
+            .try_reduce_with(|a, b| Ok(a.merge(b)))
+            .unwrap_or_else(|| Ok(Slices::new(size)))
     }
 }
 
-/// The atoms of a relation that count as true, or those that are `listed` where the others are skipped.
+/// The atoms of a relation that count as true, or those that are `listed` where the others are
+/// skipped.
 fn as_facts<'a>(instance: &'a Instance<'_>, relation: usize, listed: bool) -> Table<'a> {
     let (table, crisp) = (&instance.tables[relation], instance.crisp(relation));
     let offsets: Vec<u64> = match listed {
         false if instance.theory.relations[relation].given => return table.borrowed(),
-        false => {
-            crisp.entries().filter(|&(_, value)| value >= crisp.scale.threshold()).map(|(offset, _)| offset).collect()
-        }
-        true => table.entries().take_while(|_| table.skips()).map(|(offset, _)| offset).collect(),
+        false => crisp
+            .entries()
+            .filter(|&(_, value)| value >= crisp.scale.threshold())
+            .map(|(offset, _)| offset)
+            .collect(),
+        true => table
+            .entries()
+            .take_while(|_| table.skips())
+            .map(|(offset, _)| offset)
+            .collect(),
     };
     Table::of_facts(table.shape.clone(), offsets, 1.0)
 }
 
-/// Cubes of facts, each with which of the two counts its assignments add to. `None` if cubes cannot tell exactly.
-fn guards(instance: &Instance<'_>, facts: &Instance<'_>, sentence: &Sentence) -> Option<Vec<(Option<usize>, Cube)>> {
+/// Cubes of facts, each with which of the two counts its assignments add to. `None` if cubes cannot
+/// tell exactly.
+fn guards(
+    instance: &Instance<'_>,
+    facts: &Instance<'_>,
+    sentence: &Sentence,
+) -> Option<Vec<(Option<usize>, Cube)>> {
     let atoms = sentence.body.atoms();
     let unlisted_hold = |atom: &&Atom| {
-        Some(instance.crisp(atom.relation)).is_some_and(|t| t.is_sparse() && t.fill >= t.scale.threshold())
+        Some(instance.crisp(atom.relation))
+            .is_some_and(|t| t.is_sparse() && t.fill >= t.scale.threshold())
     };
     (!sentence.body.has_quantifier()
         && !instance.reads(sentence, Table::is_computed)
         && !atoms.iter().any(unlisted_hold))
     .then_some(())?;
-    let skipping = atoms.into_iter().filter(|atom| instance.tables[atom.relation].skips());
-    let listed = skipping
-        .map(|atom| Formula::Atom(Atom { relation: atom.relation + instance.tables.len(), args: atom.args.clone() }));
+    let skipping = atoms
+        .into_iter()
+        .filter(|atom| instance.tables[atom.relation].skips());
+    let listed = skipping.map(|atom| {
+        Formula::Atom(Atom {
+            relation: atom.relation + instance.tables.len(),
+            args: atom.args.clone(),
+        })
+    });
     let scored: Vec<Formula> = listed.chain([sentence.guard.clone()]).collect();
-    let conditions = [sentence.body.clone().negated(), sentence.premise().cloned().unwrap_or(Formula::Const(true))];
+    let conditions = [
+        sentence.body.clone().negated(),
+        sentence.premise().cloned().unwrap_or(Formula::Const(true)),
+    ];
     let mut all = Vec::new();
     for (which, condition) in conditions.into_iter().enumerate() {
-        let guarded = Sentence { guard: Formula::And([&scored[..], &[condition]].concat()), ..sentence.clone() };
-        all.extend(cubes(&Catalog::new(facts), &guarded, Wanted::Guarded)?.into_iter().map(|cube| (Some(which), cube)));
+        let guarded = Sentence {
+            guard: Formula::And([&scored[..], &[condition]].concat()),
+            ..sentence.clone()
+        };
+        all.extend(
+            cubes(&Catalog::new(facts), &guarded, Wanted::Guarded)?
+                .into_iter()
+                .map(|cube| (Some(which), cube)),
+        );
     }
     Some(all)
 }

@@ -26,23 +26,55 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(kernel: &Kernel) -> Self {
-        let sites = || kernel.leaves.iter().flat_map(|leaf| kernel.sites(leaf).first());
-        let ends = |variable: usize| sites().filter(|site| site.args.last() == Some(&Arg::Variable(variable))).count();
+        let sites = || {
+            kernel
+                .leaves
+                .iter()
+                .flat_map(|leaf| kernel.sites(leaf).first())
+        };
+        let ends = |variable: usize| {
+            sites()
+                .filter(|site| site.args.last() == Some(&Arg::Variable(variable)))
+                .count()
+        };
         let mut others: Vec<usize> = (0..kernel.sizes.len()).rev().collect();
         others.sort_by_cached_key(|&variable| std::cmp::Reverse(ends(variable)));
-        let run =
-            others.iter().position(|&variable| kernel.sizes[variable] >= LEAST_RUN).map(|place| others.remove(place));
-        let rows = others.iter().fold(1u64, |rows, &variable| rows.saturating_mul(kernel.sizes[variable] as u64));
-        let transposed = run.is_some_and(|run| {
-            sites().any(|site| site.args.iter().rev().skip(1).any(|&arg| arg == Arg::Variable(run)))
+        let run = others
+            .iter()
+            .position(|&variable| kernel.sizes[variable] >= LEAST_RUN)
+            .map(|place| others.remove(place));
+        let rows = others.iter().fold(1u64, |rows, &variable| {
+            rows.saturating_mul(kernel.sizes[variable] as u64)
         });
-        let block = if transposed { TRANSPOSED_ROWS.min(rows).max(1) } else { 1 };
-        Self { run, others, rows, block, chunks: run.map_or(1, |run| kernel.sizes[run].div_ceil(LANES) as u64) }
+        let transposed = run.is_some_and(|run| {
+            sites().any(|site| {
+                site.args
+                    .iter()
+                    .rev()
+                    .skip(1)
+                    .any(|&arg| arg == Arg::Variable(run))
+            })
+        });
+        let block = if transposed {
+            TRANSPOSED_ROWS.min(rows).max(1)
+        } else {
+            1
+        };
+        Self {
+            run,
+            others,
+            rows,
+            block,
+            chunks: run.map_or(1, |run| kernel.sizes[run].div_ceil(LANES) as u64),
+        }
     }
 
     pub fn batches(&self) -> u64 {
         match self.run {
-            Some(_) => self.rows.div_ceil(self.block).saturating_mul(self.block * self.chunks),
+            Some(_) => self
+                .rows
+                .div_ceil(self.block)
+                .saturating_mul(self.block * self.chunks),
             None => self.rows.div_ceil(LANES as u64),
         }
     }
@@ -58,8 +90,10 @@ impl Stream {
         for number in batches {
             if let Some(run) = self.run {
                 let (blocks, within) = (number / self.block, number % self.block);
-                let (row, first) =
-                    (blocks / self.chunks * self.block + within, (blocks % self.chunks) as usize * LANES);
+                let (row, first) = (
+                    blocks / self.chunks * self.block + within,
+                    (blocks % self.chunks) as usize * LANES,
+                );
                 if row >= self.rows {
                     continue;
                 }

@@ -50,7 +50,8 @@ impl std::ops::AddAssign for Totals {
     }
 }
 
-/// The items with the largest losses above 0, worst first. The order in which lists are merged does not matter.
+/// The items with the largest losses above 0, worst first. The order in which lists are merged does
+/// not matter.
 #[derive(Clone, Debug)]
 pub(crate) struct Worst<T> {
     most: usize,
@@ -59,13 +60,20 @@ pub(crate) struct Worst<T> {
 
 impl<T: Ord> Worst<T> {
     pub fn new(most: usize) -> Self {
-        Self { most, items: Vec::new() }
+        Self {
+            most,
+            items: Vec::new(),
+        }
     }
 
     /// The loss that a further item must pass.
     #[inline]
     pub fn threshold(&self) -> f64 {
-        if self.items.len() < self.most { 0.0 } else { self.items.last().map_or(f64::INFINITY, |item| item.0) }
+        if self.items.len() < self.most {
+            0.0
+        } else {
+            self.items.last().map_or(f64::INFINITY, |item| item.0)
+        }
     }
 
     #[inline]
@@ -77,7 +85,9 @@ impl<T: Ord> Worst<T> {
 
     fn insert(&mut self, new: (f64, T)) {
         let order = |old: &(f64, T)| new.0.total_cmp(&old.0).then_with(|| old.1.cmp(&new.1));
-        let place = self.items.partition_point(|old| order(old) == Ordering::Less);
+        let place = self
+            .items
+            .partition_point(|old| order(old) == Ordering::Less);
         if self.items.get(place).is_none_or(|old| old.1 != new.1) {
             self.items.insert(place, new);
             self.items.truncate(self.most);
@@ -86,7 +96,8 @@ impl<T: Ord> Worst<T> {
 
     pub fn merge(&mut self, other: Self) {
         self.items.extend(other.items);
-        self.items.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+        self.items
+            .sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
         self.items.dedup_by(|a, b| a.1 == b.1);
         self.items.truncate(self.most);
     }
@@ -105,7 +116,12 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub fn new(witnesses: usize) -> Self {
-        Self { totals: Totals::default(), worst: Worst::new(witnesses), methods: 0, interval: None }
+        Self {
+            totals: Totals::default(),
+            worst: Worst::new(witnesses),
+            methods: 0,
+            interval: None,
+        }
     }
 
     pub fn mark(&mut self, method: Method) {
@@ -118,7 +134,8 @@ impl Tally {
         self.worst.merge(other.worst);
     }
 
-    /// Whether the loss is infinite and no further grounding can be a witness, so that only counts and Σ q matter.
+    /// Whether the loss is infinite and no further grounding can be a witness, so that only counts
+    /// and Σ q matter.
     pub fn is_settled(&self) -> bool {
         self.totals.loss_sum == f64::INFINITY && self.worst.threshold() == f64::INFINITY
     }

@@ -33,7 +33,14 @@ impl Threshold {
             }
             _ => return None,
         };
-        Some((term, Self { literal, constant, allows }))
+        Some((
+            term,
+            Self {
+                literal,
+                constant,
+                allows,
+            },
+        ))
     }
 
     /// Whether it holds just below `point` (side 0), at it (1), or just above it (2).
@@ -52,12 +59,20 @@ pub(super) fn relate_thresholds(instance: &Instance<'_>, ground: &mut Clauses<'_
     let mut by_term: BTreeMap<_, (bool, Vec<Threshold>)> = BTreeMap::new();
     for &(atom, var) in &ground.atoms {
         let relation = &instance.theory.relations[atom.relation];
-        let Origin::OpenTest(test) = &relation.origin else { continue };
-        let Some((term, threshold)) = Threshold::of(test, Literal::new(var, true)) else { continue };
+        let Origin::OpenTest(test) = &relation.origin else {
+            continue;
+        };
+        let Some((term, threshold)) = Threshold::of(test, Literal::new(var, true)) else {
+            continue;
+        };
 
         let key = (format!("{term:?}"), &relation.sorts, atom.offset);
-        let group =
-            by_term.entry(key).or_insert_with(|| (always_has_value(instance, term, &relation.sorts), Vec::new()));
+        let group = by_term.entry(key).or_insert_with(|| {
+            (
+                always_has_value(instance, term, &relation.sorts),
+                Vec::new(),
+            )
+        });
         group.1.push(threshold);
     }
 
@@ -65,18 +80,27 @@ pub(super) fn relate_thresholds(instance: &Instance<'_>, ground: &mut Clauses<'_
         for (place, a) in thresholds.iter().enumerate().take(MOST_THRESHOLDS) {
             for b in &thresholds[..place] {
                 for [a_holds, b_holds] in impossible_pairs(a, b, *has_value) {
-                    ground.constraints.require(1, [a.literal.flip(a_holds), b.literal.flip(b_holds)]);
+                    ground
+                        .constraints
+                        .require(1, [a.literal.flip(a_holds), b.literal.flip(b_holds)]);
                 }
             }
         }
     }
 }
 
-fn impossible_pairs(a: &Threshold, b: &Threshold, has_value: bool) -> impl Iterator<Item = [bool; 2]> {
+fn impossible_pairs(
+    a: &Threshold,
+    b: &Threshold,
+    has_value: bool,
+) -> impl Iterator<Item = [bool; 2]> {
     // Neither changes its truth except at one of the two constants.
-    let places = [a.constant, b.constant].into_iter().flat_map(|point| (0..3).map(move |side| (point, side)));
-    let mut possible: Vec<[bool; 2]> =
-        places.map(|(point, side)| [a.holds_near(point, side), b.holds_near(point, side)]).collect();
+    let places = [a.constant, b.constant]
+        .into_iter()
+        .flat_map(|point| (0..3).map(move |side| (point, side)));
+    let mut possible: Vec<[bool; 2]> = places
+        .map(|(point, side)| [a.holds_near(point, side), b.holds_near(point, side)])
+        .collect();
     if !has_value {
         // Every comparison of a term without a value is false.
         possible.push([false, false]);
@@ -88,7 +112,11 @@ fn impossible_pairs(a: &Threshold, b: &Threshold, has_value: bool) -> impl Itera
 
 /// A division may be by 0, and a computed argument may lie outside its sort.
 fn always_has_value(instance: &Instance<'_>, term: &Value, sorts: &[usize]) -> bool {
-    let Value::Read(relation, args) = term else { return false };
+    let Value::Read(relation, args) = term else {
+        return false;
+    };
     let wanted = &instance.theory.relations[*relation].sorts;
-    args.iter().zip(wanted).all(|(arg, &sort)| matches!(*arg, Value::Object(place) if sorts[place] == sort))
+    args.iter()
+        .zip(wanted)
+        .all(|(arg, &sort)| matches!(*arg, Value::Object(place) if sorts[place] == sort))
 }

@@ -36,19 +36,43 @@ pub(crate) struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn of(gate: Option<&'a Gate>, checks: impl IntoIterator<Item = (&'a str, &'a Check)>) -> Self {
-        Self { gate, figures: None, checks: checks.into_iter().collect(), table: Vec::new(), warnings: &[] }
+    pub fn of(
+        gate: Option<&'a Gate>,
+        checks: impl IntoIterator<Item = (&'a str, &'a Check)>,
+    ) -> Self {
+        Self {
+            gate,
+            figures: None,
+            checks: checks.into_iter().collect(),
+            table: Vec::new(),
+            warnings: &[],
+        }
     }
 
     pub fn of_weight(weight: &'a Weight) -> Self {
-        let figures =
-            format!("The true ε is {}, and ln Γ is {}.", range(weight.epsilon_bounds), range(weight.ln_weight_bounds));
-        Self { figures: Some(figures), warnings: &weight.warnings, ..Self::of(weight.gate.as_ref(), []) }
+        let figures = format!(
+            "The true ε is {}, and ln Γ is {}.",
+            range(weight.epsilon_bounds),
+            range(weight.ln_weight_bounds)
+        );
+        Self {
+            figures: Some(figures),
+            warnings: &weight.warnings,
+            ..Self::of(weight.gate.as_ref(), [])
+        }
     }
 
     pub fn of_audit(audit: &'a crate::audit::Audit) -> Self {
-        let (figures, table) = (Some(judges::headline(audit)), judges::overview(audit, SHOWN));
-        Self { figures, table, warnings: &audit.warnings, ..Self::of(audit.gate.as_ref(), []) }
+        let (figures, table) = (
+            Some(judges::headline(audit)),
+            judges::overview(audit, SHOWN),
+        );
+        Self {
+            figures,
+            table,
+            warnings: &audit.warnings,
+            ..Self::of(audit.gate.as_ref(), [])
+        }
     }
 
     pub fn of_several(gate: Option<&'a Gate>, names: &'a [String], checks: &'a [Check]) -> Self {
@@ -75,13 +99,24 @@ impl Reports<'_> {
             name: "the run gives a verdict".to_owned(),
             end: End::Error(message.clone()),
         };
-        let summary =
-            || format!("### Congruo: {}\n\n**No verdict**\n\n    {}\n", text(title), message.replace('\n', "\n    "));
+        let summary = || {
+            format!(
+                "### Congruo: {}\n\n**No verdict**\n\n    {}\n",
+                text(title),
+                message.replace('\n', "\n    ")
+            )
+        };
         _ = self.save(|| junit(title, &[case]), summary);
     }
 
-    fn save(&self, junit: impl FnOnce() -> String, markdown: impl FnOnce() -> String) -> Result<()> {
-        let save = |path: &Path, text: String| write_atomically(path, |file| file.write_all(text.as_bytes()));
+    fn save(
+        &self,
+        junit: impl FnOnce() -> String,
+        markdown: impl FnOnce() -> String,
+    ) -> Result<()> {
+        let save = |path: &Path, text: String| {
+            write_atomically(path, |file| file.write_all(text.as_bytes()))
+        };
         if let Some(path) = self.junit {
             save(path, junit())?;
         }
@@ -109,30 +144,54 @@ enum End {
 fn cases(title: &str, gate: &Gate) -> Vec<Case> {
     let class = |structure: &Option<String>| printable(structure.as_deref().unwrap_or(title));
     let key = |structure: &Option<String>, sentence: &str| (structure.clone(), sentence.to_owned());
-    let untested: rustc_hash::FxHashSet<_> = gate.untested.iter().map(|u| key(&u.structure, &u.sentence)).collect();
+    let untested: rustc_hash::FxHashSet<_> = gate
+        .untested
+        .iter()
+        .map(|u| key(&u.structure, &u.sentence))
+        .collect();
     let mut limited = rustc_hash::FxHashSet::default();
     let case = |trial: &Trial| {
-        let key = trial.sentence.as_ref().map(|sentence| key(&trial.structure, sentence));
+        let key = trial
+            .sentence
+            .as_ref()
+            .map(|sentence| key(&trial.structure, sentence));
         let end = match trial.outcome {
             Outcome::Failed => End::Failure(trial.finding()),
             Outcome::Undecided => End::Error(trial.finding()),
-            Outcome::Passed if key.as_ref().is_some_and(|key| untested.contains(key)) => End::Skipped,
+            Outcome::Passed if key.as_ref().is_some_and(|key| untested.contains(key)) => {
+                End::Skipped
+            }
             Outcome::Passed => End::Passed,
         };
         limited.extend(key);
-        Case { class: class(&trial.structure), name: trial.claim(), end }
+        Case {
+            class: class(&trial.structure),
+            name: trial.claim(),
+            end,
+        }
     };
     let mut cases: Vec<Case> = gate.trials.iter().map(case).collect();
-    for untested in gate.untested.iter().filter(|u| !limited.contains(&key(&u.structure, &u.sentence))) {
+    for untested in gate
+        .untested
+        .iter()
+        .filter(|u| !limited.contains(&key(&u.structure, &u.sentence)))
+    {
         let name = format!("`{}` is tested", printable(&untested.sentence));
-        cases.push(Case { class: class(&untested.structure), name, end: End::Skipped });
+        cases.push(Case {
+            class: class(&untested.structure),
+            name,
+            end: End::Skipped,
+        });
     }
     cases
 }
 
 fn junit(title: &str, cases: &[Case]) -> String {
     let count = |kind: fn(&End) -> bool| cases.iter().filter(|case| kind(&case.end)).count();
-    let (failures, errors) = (count(|end| matches!(end, End::Failure(_))), count(|end| matches!(end, End::Error(_))));
+    let (failures, errors) = (
+        count(|end| matches!(end, End::Failure(_))),
+        count(|end| matches!(end, End::Error(_))),
+    );
     let skipped = count(|end| matches!(end, End::Skipped));
     let document = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
@@ -164,35 +223,61 @@ fn text(text: &str) -> String {
             '<' => out += "&lt;",
             '>' => out += "&gt;",
             '&' => out += "&amp;",
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' | '!' => out.extend(['\\', c]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' | '!' => {
+                out.extend(['\\', c])
+            }
             _ => out.push(c),
         }
     }
     // Backticks in messages only quote names, and an address must not become a link.
-    out.replace("\\`", "'").replace("://", "\\://").replace("www.", "www\\.")
+    out.replace("\\`", "'")
+        .replace("://", "\\://")
+        .replace("www.", "www\\.")
 }
 
-fn markdown(title: &str, Findings { gate, figures, checks, table, warnings }: &Findings<'_>) -> String {
+fn markdown(
+    title: &str,
+    Findings {
+        gate,
+        figures,
+        checks,
+        table,
+        warnings,
+    }: &Findings<'_>,
+) -> String {
     let mut out = format!("### Congruo: {}\n", text(title));
     let list = |out: &mut String, lines: Vec<String>| {
         out.extend((!lines.is_empty()).then_some("\n"));
-        lines.iter().for_each(|line| _ = writeln!(out, "- {}", text(line)));
+        lines
+            .iter()
+            .for_each(|line| _ = writeln!(out, "- {}", text(line)));
     };
     if let Some(gate) = gate {
         _ = writeln!(out, "\n**{}**", text(&gate.headline()));
         list(&mut out, gate.details(SHOWN));
     }
-    figures.iter().for_each(|line| _ = writeln!(out, "\n{}", text(line)));
+    figures
+        .iter()
+        .for_each(|line| _ = writeln!(out, "\n{}", text(line)));
     for (place, row) in table.iter().enumerate() {
-        let line = row.iter().map(|cell| text(cell)).collect::<Vec<_>>().join(" | ");
+        let line = row
+            .iter()
+            .map(|cell| text(cell))
+            .collect::<Vec<_>>()
+            .join(" | ");
         out += &if place == 0 {
             format!("\n| {line} |\n|---|{}\n", "--:|".repeat(row.len() - 1))
         } else {
             format!("| {line} |\n")
         };
     }
-    let warned =
-        |warnings: &[String]| warnings.iter().take(SHOWN).map(|warning| format!("Warning: {warning}")).collect();
+    let warned = |warnings: &[String]| {
+        warnings
+            .iter()
+            .take(SHOWN)
+            .map(|warning| format!("Warning: {warning}"))
+            .collect()
+    };
     for (name, check) in checks.iter().take(SHOWN) {
         out.extend((!name.is_empty()).then(|| format!("\n#### {}\n", text(name))));
         _ = writeln!(
@@ -201,10 +286,21 @@ fn markdown(title: &str, Findings { gate, figures, checks, table, warnings }: &F
             figure(check.loss),
             text(&figure(check.proxy_epsilon))
         );
-        out += "| Rule | Loss | Violations | Groundings | Skipped | Broken where it applies |\n|---|--:|--:|--:|--:|--:|\n";
-        for sentence in check.ranked().into_iter().take(SHOWN).map(|place| &check.sentences[place]) {
-            let counts = [sentence.violations, sentence.groundings, sentence.skipped].map(thousands).join(" | ");
-            let broken = sentence.premise.and_then(|premise| premise.violation_rate).map_or(String::new(), percent);
+        out += "| Rule | Loss | Violations | Groundings | Skipped | Broken where it applies \
+                |\n|---|--:|--:|--:|--:|--:|\n";
+        for sentence in check
+            .ranked()
+            .into_iter()
+            .take(SHOWN)
+            .map(|place| &check.sentences[place])
+        {
+            let counts = [sentence.violations, sentence.groundings, sentence.skipped]
+                .map(thousands)
+                .join(" | ");
+            let broken = sentence
+                .premise
+                .and_then(|premise| premise.violation_rate)
+                .map_or(String::new(), percent);
             _ = writeln!(
                 out,
                 "| {} | {} | {counts} | {} |",
@@ -214,11 +310,18 @@ fn markdown(title: &str, Findings { gate, figures, checks, table, warnings }: &F
             );
         }
         if check.sentences.len() > SHOWN {
-            _ = writeln!(out, "\nThese are the worst {SHOWN} of {} rules.", thousands(check.sentences.len() as u128));
+            _ = writeln!(
+                out,
+                "\nThese are the worst {SHOWN} of {} rules.",
+                thousands(check.sentences.len() as u128)
+            );
         }
         list(&mut out, warned(&check.warnings));
     }
-    out.extend((checks.len() > SHOWN).then(|| format!("\n{} more are in the JSON report.\n", checks.len() - SHOWN)));
+    out.extend(
+        (checks.len() > SHOWN)
+            .then(|| format!("\n{} more are in the JSON report.\n", checks.len() - SHOWN)),
+    );
     list(&mut out, warned(warnings));
     out
 }

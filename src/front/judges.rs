@@ -16,22 +16,33 @@ fn count(number: u64) -> String {
 }
 
 fn out_of(rate: &Rate) -> String {
-    rate.share().map_or("not tested".to_owned(), |share| format!("{} of {}", percent(share), count(rate.of)))
+    rate.share().map_or("not tested".to_owned(), |share| {
+        format!("{} of {}", percent(share), count(rate.of))
+    })
 }
 
 /// Which position a judge clearly prefers.
 fn favoured(judge: &JudgeAudit) -> Option<&'static str> {
     let [low, high] = judge.position_bias.interval;
-    (low > 0.5).then_some("first").or((high < 0.5).then_some("second"))
+    (low > 0.5)
+        .then_some("first")
+        .or((high < 0.5).then_some("second"))
 }
 
 /// Whether nothing is wrong; none if too little was asked to tell.
 pub(crate) fn is_sound(audit: &Audit) -> Option<bool> {
     let is_flawed = |judge: &JudgeAudit| judge.swaps.count + judge.circles.questions.count > 0;
     let is_tested = |judge: &JudgeAudit| {
-        [judge.position_bias, judge.swaps, judge.cycles].iter().all(|rate| rate.of > 0) && favoured(judge).is_none()
+        [judge.position_bias, judge.swaps, judge.cycles]
+            .iter()
+            .all(|rate| rate.of > 0)
+            && favoured(judge).is_none()
     };
-    if audit.judges.iter().any(is_flawed) { Some(false) } else { audit.judges.iter().all(is_tested).then_some(true) }
+    if audit.judges.iter().any(is_flawed) {
+        Some(false)
+    } else {
+        audit.judges.iter().all(is_tested).then_some(true)
+    }
 }
 
 pub(crate) fn headline(audit: &Audit) -> String {
@@ -49,28 +60,47 @@ pub(crate) fn headline(audit: &Audit) -> String {
         };
         return format!("{swaps}, and {cycles}");
     }
-    let how_many = |test: fn(&JudgeAudit) -> bool| audit.judges.iter().filter(|judge| test(judge)).count();
-    let (biased, swapping) = (how_many(|judge| favoured(judge).is_some()), how_many(|judge| judge.swaps.count > 0));
+    let how_many =
+        |test: fn(&JudgeAudit) -> bool| audit.judges.iter().filter(|judge| test(judge)).count();
+    let (biased, swapping) = (
+        how_many(|judge| favoured(judge).is_some()),
+        how_many(|judge| judge.swaps.count > 0),
+    );
     let circling = how_many(|judge| judge.circles.questions.count > 0);
     format!(
-        "Among {} judges there is position bias in {biased}, verdicts change with the \
-         order in {swapping}, and there are cycles in {circling}",
+        "Among {} judges there is position bias in {biased}, verdicts change with the order in \
+         {swapping}, and there are cycles in {circling}",
         audit.judges.len()
     )
 }
 
 /// The first `most` judges side by side.
 pub(crate) fn overview(audit: &Audit, most: usize) -> Rows {
-    let mut rows = header(&["judge", "verdicts", "failed", "first wins", "swaps", "cycles", "best"]);
+    let mut rows = header(&[
+        "judge",
+        "verdicts",
+        "failed",
+        "first wins",
+        "swaps",
+        "cycles",
+        "best",
+    ]);
     for judge in audit.judges.iter().take(most) {
         let rates = [&judge.position_bias, &judge.swaps, &judge.cycles].map(out_of);
-        let best = judge.ranking.first().map_or(String::new(), |best| best.name.clone());
+        let best = judge
+            .ranking
+            .first()
+            .map_or(String::new(), |best| best.name.clone());
         rows.push(
-            [judge.name.clone(), count(judge.verdicts), count(judge.failed)]
-                .into_iter()
-                .chain(rates)
-                .chain([best])
-                .collect(),
+            [
+                judge.name.clone(),
+                count(judge.verdicts),
+                count(judge.failed),
+            ]
+            .into_iter()
+            .chain(rates)
+            .chain([best])
+            .collect(),
         );
     }
     rows
@@ -102,7 +132,12 @@ fn position_title(judge: &JudgeAudit) -> String {
 pub(crate) fn rates(judge: &JudgeAudit) -> Rows {
     let mut rows = header(&["", "count", "of", "share", "95% interval"]);
     let mut add = |title: &str, rate: &Rate| {
-        rows.push([title.to_owned(), count(rate.count), count(rate.of)].into_iter().chain(rate.cells()).collect())
+        rows.push(
+            [title.to_owned(), count(rate.count), count(rate.of)]
+                .into_iter()
+                .chain(rate.cells())
+                .collect(),
+        )
     };
     add(&position_title(judge), &judge.position_bias);
     add("Pairs that change with the order", &judge.swaps);
@@ -111,7 +146,10 @@ pub(crate) fn rates(judge: &JudgeAudit) -> Rows {
         add("  the second wins both times", &judge.directions.second);
     }
     add("Triangles that are cycles", &judge.cycles);
-    add("Questions with a cycle of any length", &judge.circles.questions);
+    add(
+        "Questions with a cycle of any length",
+        &judge.circles.questions,
+    );
     rows
 }
 
@@ -119,31 +157,74 @@ pub(crate) fn rates(judge: &JudgeAudit) -> Rows {
 pub(crate) fn circles(judge: &JudgeAudit) -> Vec<String> {
     let line = |worst: &crate::audit::Question| {
         let name: String = worst.question.chars().take(60).collect();
-        let place = if name.is_empty() { String::new() } else { format!("question {name}: ") };
-        let more =
-            if worst.cycles > 1 { format!(" ({} cyclic triangles)", count(worst.cycles)) } else { String::new() };
-        format!("{place}{} > {}{more}", worst.cycle.join(" > "), worst.cycle[0])
+        let place = if name.is_empty() {
+            String::new()
+        } else {
+            format!("question {name}: ")
+        };
+        let more = if worst.cycles > 1 {
+            format!(" ({} cyclic triangles)", count(worst.cycles))
+        } else {
+            String::new()
+        };
+        format!(
+            "{place}{} > {}{more}",
+            worst.cycle.join(" > "),
+            worst.cycle[0]
+        )
     };
     judge.circles.worst.iter().take(3).map(line).collect()
 }
 
 fn score(value: f64) -> String {
-    if value.is_finite() { format!("{:+.3}", (value * 1e3).round() / 1e3 + 0.0) } else { format!("{value:+}") }
+    if value.is_finite() {
+        format!("{:+.3}", (value * 1e3).round() / 1e3 + 0.0)
+    } else {
+        format!("{value:+}")
+    }
 }
 
 pub(crate) fn ranking(judge: &JudgeAudit, most: usize) -> Rows {
-    let mut rows = header(&["ranking", "score", "95% interval", "verdicts", "piece", "place if consistent"]);
+    let mut rows = header(&[
+        "ranking",
+        "score",
+        "95% interval",
+        "verdicts",
+        "piece",
+        "place if consistent",
+    ]);
     let has_pieces = judge.ranking.last().is_some_and(|last| last.piece > 0);
-    for (place, ranked @ Ranked { name, interval: [low, high], piece, .. }) in (1..).zip(&judge.ranking).take(most) {
+    for (
+        place,
+        ranked @ Ranked {
+            name,
+            interval: [low, high],
+            piece,
+            ..
+        },
+    ) in (1..).zip(&judge.ranking).take(most)
+    {
         rows.push(vec![
             format!("{place}. {name}"),
             ranked.score.map_or("none".to_owned(), score),
-            if high.is_finite() { format!("{} to {}", score(*low), score(*high)) } else { String::new() },
+            if high.is_finite() {
+                format!("{} to {}", score(*low), score(*high))
+            } else {
+                String::new()
+            },
             count(ranked.verdicts),
-            if has_pieces { (piece + 1).to_string() } else { String::new() },
-            ranked
-                .place_if_consistent
-                .map_or("none".to_owned(), |own| if own == place { String::new() } else { own.to_string() }),
+            if has_pieces {
+                (piece + 1).to_string()
+            } else {
+                String::new()
+            },
+            ranked.place_if_consistent.map_or("none".to_owned(), |own| {
+                if own == place {
+                    String::new()
+                } else {
+                    own.to_string()
+                }
+            }),
         ]);
     }
     rows
@@ -153,13 +234,17 @@ pub(crate) fn ranking(judge: &JudgeAudit, most: usize) -> Rows {
 pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
     let order = &judge.order;
     let mut lines = Vec::new();
-    lines.extend(
-        (judge.ranking.len() > most)
-            .then(|| format!("These are the first {most} of {}.", count(judge.ranking.len() as u64))),
-    );
+    lines.extend((judge.ranking.len() > most).then(|| {
+        format!(
+            "These are the first {most} of {}.",
+            count(judge.ranking.len() as u64)
+        )
+    }));
     if judge.inconsistent > 0 {
-        let moved =
-            (1..).zip(&judge.ranking).filter(|(place, ranked)| ranked.place_if_consistent != Some(*place)).count();
+        let moved = (1..)
+            .zip(&judge.ranking)
+            .filter(|(place, ranked)| ranked.place_if_consistent != Some(*place))
+            .count();
         lines.push(format!(
             "Dropping the {} changes {}.",
             counted(judge.inconsistent, "inconsistent verdict"),
@@ -172,11 +257,19 @@ pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
         } else {
             "The best order that was found"
         };
-        let answers = match order.answers.iter().eq(judge.ranking.iter().map(|ranked| &ranked.name)) {
+        let answers = match order
+            .answers
+            .iter()
+            .eq(judge.ranking.iter().map(|ranked| &ranked.name))
+        {
             true => "this ranking".to_owned(),
             false => {
                 order.answers[..order.answers.len().min(most)].join(" > ")
-                    + if order.answers.len() > most { " > …" } else { "" }
+                    + if order.answers.len() > most {
+                        " > …"
+                    } else {
+                        ""
+                    }
             }
         };
         lines.push(format!(
@@ -185,21 +278,29 @@ pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
             count(order.overturned.of)
         ));
     }
-    lines.extend(
-        judge
-            .next
-            .iter()
-            .map(|next| format!("Ask next: {} before {}, since {}.", next.first, next.second, next.reason)),
-    );
+    lines.extend(judge.next.iter().map(|next| {
+        format!(
+            "Ask next: {} before {}, since {}.",
+            next.first, next.second, next.reason
+        )
+    }));
     lines
 }
 
 /// The first `most` couples of judges.
 pub(crate) fn agreement(audit: &Audit, most: usize) -> Rows {
-    let mut rows = header(&["judge", "with", "agree", "95% interval", "without ties", "95% interval"]);
+    let mut rows = header(&[
+        "judge",
+        "with",
+        "agree",
+        "95% interval",
+        "without ties",
+        "95% interval",
+    ]);
     for couple in audit.agreement.iter().take(most) {
-        let rates =
-            [&couple.pairs, &couple.without_ties].into_iter().flat_map(|rate| [out_of(rate), rate.cells()[1].clone()]);
+        let rates = [&couple.pairs, &couple.without_ties]
+            .into_iter()
+            .flat_map(|rate| [out_of(rate), rate.cells()[1].clone()]);
         rows.push(couple.judges.iter().cloned().chain(rates).collect());
     }
     rows

@@ -13,7 +13,8 @@ pub(crate) type Known<'k> = &'k dyn Fn(GroundAtom) -> Option<bool>;
 
 pub(crate) struct Clauses<'a> {
     pub constraints: Constraints,
-    /// Each atom that has a variable, with that variable, oldest first. Other variables stand for subformulas.
+    /// Each atom that has a variable, with that variable, oldest first. Other variables stand for
+    /// subformulas.
     pub atoms: Vec<(GroundAtom, usize)>,
     instance: &'a Instance<'a>,
     grounder: Grounder<'a>,
@@ -29,24 +30,52 @@ impl<'a> Clauses<'a> {
         let mut grounder = Grounder::new(instance);
         grounder.fold_certain = keep_certain;
         let (constraints, encoder, literals) = Default::default();
-        Self { constraints, atoms: Vec::new(), instance, grounder, encoder, literals, local: Vec::new() }
+        Self {
+            constraints,
+            atoms: Vec::new(),
+            instance,
+            grounder,
+            encoder,
+            literals,
+            local: Vec::new(),
+        }
     }
 
     /// Requires `sentence` to hold of `objects`. False if they are not one of its groundings.
-    pub fn require(&mut self, sentence: &'a Sentence, objects: &[u32], known: Known<'_>) -> Result<bool> {
+    pub fn require(
+        &mut self,
+        sentence: &'a Sentence,
+        objects: &[u32],
+        known: Known<'_>,
+    ) -> Result<bool> {
         self.grounder.clear();
-        let Some(root) = self.grounder.ground(sentence, objects)? else { return Ok(false) };
+        let Some(root) = self.grounder.ground(sentence, objects)? else {
+            return Ok(false);
+        };
         self.number_atoms(known);
-        self.encoder.require(&self.grounder.prop, root, &self.local, &mut self.constraints);
+        self.encoder.require(
+            &self.grounder.prop,
+            root,
+            &self.local,
+            &mut self.constraints,
+        );
         Ok(true)
     }
 
-    /// A literal that holds just when `sentence` does of `objects`, if they are one of its groundings.
+    /// A literal that holds just when `sentence` does of `objects`, if they are one of its
+    /// groundings.
     pub fn define(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Literal>> {
         self.grounder.clear();
-        let Some(root) = self.grounder.ground(sentence, objects)? else { return Ok(None) };
+        let Some(root) = self.grounder.ground(sentence, objects)? else {
+            return Ok(None);
+        };
         self.number_atoms(&|_| None);
-        Ok(Some(self.encoder.define(&self.grounder.prop, root, &self.local, &mut self.constraints)))
+        Ok(Some(self.encoder.define(
+            &self.grounder.prop,
+            root,
+            &self.local,
+            &mut self.constraints,
+        )))
     }
 
     fn number_atoms(&mut self, known: Known<'_>) {
@@ -57,7 +86,8 @@ impl<'a> Clauses<'a> {
         }
     }
 
-    /// The atom's literal. The first outcome of a draw to be met brings the others with it.
+    /// The atom's literal. The first outcome of a categorical variable to be met brings the others
+    /// with it.
     pub fn literal(&mut self, atom: GroundAtom, known: Known<'_>) -> Literal {
         if let Some(&literal) = self.literals.get(&atom) {
             return literal;
@@ -66,7 +96,10 @@ impl<'a> Clauses<'a> {
         if outcomes.is_empty() {
             return self.fresh(atom, known);
         }
-        let outcomes: Vec<Literal> = outcomes.into_iter().map(|outcome| self.fresh(outcome, known)).collect();
+        let outcomes: Vec<Literal> = outcomes
+            .into_iter()
+            .map(|outcome| self.fresh(outcome, known))
+            .collect();
         self.constraints.require_between(1, 1, &outcomes);
         self.literals[&atom]
     }
@@ -79,8 +112,13 @@ impl<'a> Clauses<'a> {
     }
 }
 
-/// The outcomes of `atom`'s draw, without the skipped ones, nor with `keep_certain` those of belief 0.
-fn possible_outcomes(instance: &Instance<'_>, atom: GroundAtom, keep_certain: bool) -> Vec<GroundAtom> {
+/// The outcomes of `atom`'s categorical variable, without the skipped ones, nor with `keep_certain`
+/// those of belief 0.
+fn possible_outcomes(
+    instance: &Instance<'_>,
+    atom: GroundAtom,
+    keep_certain: bool,
+) -> Vec<GroundAtom> {
     let mut outcomes = instance.outcomes(atom);
     outcomes.retain(|&outcome| {
         let belief = instance.belief(outcome.relation, &instance.args(outcome));

@@ -26,8 +26,8 @@ pub(crate) struct Grounder<'a> {
     pub fold_certain: bool,
     /// Whether atoms that are written differently stay apart. Off at first.
     pub columns: bool,
-    /// From how many instances of a quantifier that read only unlisted atoms, they become a few variables that are no
-    /// atoms. Never, at first.
+    /// From how many instances of a quantifier that read only unlisted atoms, they become a few
+    /// variables that are no atoms. Never, at first.
     pub lumps_from: usize,
     /// Can end a long compilation. None at first.
     pub clock: Option<&'a Clock>,
@@ -38,40 +38,57 @@ pub(crate) struct Grounder<'a> {
     joins: Joins,
 }
 
-/// By the address of a sentence, a quantifier's first variable, and whether its body rules instances out.
+/// By the address of a sentence, a quantifier's first variable, and whether its body rules
+/// instances out.
 type Joins = FxHashMap<(usize, usize, bool), (Option<Instances>, Option<Background>)>;
 
 #[derive(Default)]
 struct Vars {
     atoms: Vec<GroundAtom>,
     columns: Vec<Column>,
-    /// The object of the first inner variable in each atom, which keeps atoms about one object together.
+    /// The object of the first inner variable in each atom, which keeps atoms about one object
+    /// together.
     ranks: Vec<Option<u32>>,
     numbers: FxHashMap<(GroundAtom, Column), usize>,
-    /// The chance and the crisp value of each variable that stands for many unlisted atoms. In `atoms` it has one of them.
+    /// The chance and the crisp value of each variable that stands for many unlisted atoms. In
+    /// `atoms` it has one of them.
     lumps: FxHashMap<usize, (Chance, bool)>,
     /// How many atoms those stand for, beyond the ones that have variables.
     lumped: usize,
 }
 
 impl Vars {
-    fn number(&mut self, atom: GroundAtom, column: Column, rank: impl FnOnce() -> Option<u32>) -> usize {
-        *self.numbers.entry((atom, column)).or_insert_with_key(|(_, column)| {
-            self.atoms.push(atom);
-            self.columns.push(column.clone());
-            self.ranks.push(rank());
-            self.atoms.len() - 1
-        })
+    fn number(
+        &mut self,
+        atom: GroundAtom,
+        column: Column,
+        rank: impl FnOnce() -> Option<u32>,
+    ) -> usize {
+        *self
+            .numbers
+            .entry((atom, column))
+            .or_insert_with_key(|(_, column)| {
+                self.atoms.push(atom);
+                self.columns.push(column.clone());
+                self.ranks.push(rank());
+                self.atoms.len() - 1
+            })
     }
 
     fn chance(&self, instance: &Instance<'_>, var: usize) -> Chance {
         let atom = self.atoms[var];
-        self.lumps.get(&var).map_or_else(|| instance.chance(atom.relation, &instance.args(atom)), |lump| lump.0)
+        self.lumps.get(&var).map_or_else(
+            || instance.chance(atom.relation, &instance.args(atom)),
+            |lump| lump.0,
+        )
     }
 
     fn holds(&self, instance: &Instance<'_>, var: usize) -> bool {
         let atom = self.atoms[var];
-        self.lumps.get(&var).map_or_else(|| instance.holds(atom.relation, &instance.args(atom)), |lump| lump.1)
+        self.lumps.get(&var).map_or_else(
+            || instance.holds(atom.relation, &instance.args(atom)),
+            |lump| lump.1,
+        )
     }
 }
 
@@ -97,7 +114,8 @@ impl<'a> Grounder<'a> {
 
     /// The variable of a ground atom, whether or not a formula mentions it.
     pub fn variable(&mut self, atom: GroundAtom) -> Lit {
-        self.prop.var(self.vars.number(atom, Column::default(), || None))
+        self.prop
+            .var(self.vars.number(atom, Column::default(), || None))
     }
 
     /// Forgets all formulas and variables.
@@ -116,15 +134,28 @@ impl<'a> Grounder<'a> {
         self.vars.lumped
     }
 
-    /// The body under `objects`, one for each leading variable. `None` if that is not a grounding: the guard fails,
-    /// or a skipped atom is mentioned. The outcomes of a draw are plain variables here.
+    /// The body under `objects`, one for each leading variable. `None` if that is not a grounding:
+    /// the guard fails, or a skipped atom is mentioned. The outcomes of a categorical variable are
+    /// plain variables here.
     pub fn ground(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Lit>> {
         self.ground_part(sentence, &sentence.body, objects)
     }
 
     /// As [`Self::ground`], for a part of the body that has no free inner variable.
-    pub fn ground_part(&mut self, sentence: &'a Sentence, part: &Formula, objects: &[u32]) -> Result<Option<Lit>> {
-        let Self { instance, fold_certain, columns, lumps_from, follows_paths, .. } = *self;
+    pub fn ground_part(
+        &mut self,
+        sentence: &'a Sentence,
+        part: &Formula,
+        objects: &[u32],
+    ) -> Result<Option<Lit>> {
+        let Self {
+            instance,
+            fold_certain,
+            columns,
+            lumps_from,
+            follows_paths,
+            ..
+        } = *self;
         let mut reader = Concrete {
             instance,
             sentence,
@@ -137,7 +168,13 @@ impl<'a> Grounder<'a> {
             lumps_from,
             rest: 0,
         };
-        let mut expander = Expander::new(sentence, objects, &instance.constants, &mut self.prop, &mut reader);
+        let mut expander = Expander::new(
+            sentence,
+            objects,
+            &instance.constants,
+            &mut self.prop,
+            &mut reader,
+        );
         if expander.expand(&sentence.guard)? != Lit::TRUE {
             return Ok(None);
         }
@@ -145,61 +182,96 @@ impl<'a> Grounder<'a> {
         Ok((!reader.skipped).then_some(body))
     }
 
-    /// The variables that are outcomes of draws, one list for each draw, in the order of their coins.
-    pub fn draws(&self) -> Vec<Vec<usize>> {
-        let mut draws: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    /// The variables that are outcomes of categorical variables, one list for each categorical
+    /// variable, in the order of their coins.
+    pub fn categoricals(&self) -> Vec<Vec<usize>> {
+        let mut categoricals: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (var, &atom) in self.vars.atoms.iter().enumerate() {
-            if let Some(key) = self.instance.draw_key(atom) {
-                let column = self.vars.columns[var].of_draw(self.instance.theory, atom.relation);
-                draws.entry((key, column)).or_default().push(var);
+            if let Some(key) = self.instance.categorical_key(atom) {
+                let column =
+                    self.vars.columns[var].of_categorical(self.instance.theory, atom.relation);
+                categoricals.entry((key, column)).or_default().push(var);
             }
         }
-        // Under `--columns` one outcome may stand in several columns. They are independent of the first.
-        for vars in draws.values_mut().filter(|_| self.columns) {
+        // Under `--columns` one outcome may stand in several columns. They are independent of the
+        // first.
+        for vars in categoricals.values_mut().filter(|_| self.columns) {
             let mut seen = rustc_hash::FxHashSet::default();
             vars.retain(|&var| seen.insert(self.vars.atoms[var]));
         }
-        draws.into_values().map(|vars| vars.into_iter().rev().collect()).collect()
+        categoricals
+            .into_values()
+            .map(|vars| vars.into_iter().rev().collect())
+            .collect()
     }
 
-    /// `roots` over independent coins, and each variable's chance. Call it once, when all formulas are grounded.
+    /// `roots` over independent coins, and each variable's chance. Call it once, when all formulas
+    /// are grounded.
     fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
-        let (instance, atoms, draws) = (self.instance, &self.vars.atoms, self.draws());
-        let mut chances: Vec<Chance> = (0..atoms.len()).map(|var| self.vars.chance(instance, var)).collect();
-        for vars in &draws {
+        let (instance, atoms, categoricals) =
+            (self.instance, &self.vars.atoms, self.categoricals());
+        let mut chances: Vec<Chance> = (0..atoms.len())
+            .map(|var| self.vars.chance(instance, var))
+            .collect();
+        for vars in &categoricals {
             let outcomes: Vec<GroundAtom> = vars.iter().map(|&var| atoms[var]).collect();
-            vars.iter().zip(instance.sticks(&outcomes)).for_each(|(&var, coin)| chances[var] = coin);
+            vars.iter()
+                .zip(instance.sticks(&outcomes))
+                .for_each(|(&var, coin)| chances[var] = coin);
         }
-        (break_sticks(&mut self.prop, roots, &draws), chances)
+        (break_sticks(&mut self.prop, roots, &categoricals), chances)
     }
 
     /// The circuit of `root`, and the chances of its variables.
     pub fn circuit(&mut self, sentence: &Sentence, root: Lit) -> Result<(Circuit, Vec<Chance>)> {
         let (roots, chances) = self.independent(&[root]);
         let rank = |var: usize| (self.vars.ranks[var], self.vars.atoms[var]);
-        let steps = if self.instance.has_open_paths(sentence) { PATH_STEPS } else { Effort::ANY.steps };
-        let compiled = compile(&self.prop, &roots, rank, Effort { clock: self.clock, steps, ..Effort::ANY });
-        let (bdd, edges) = compiled
-            .map_err(|_| self.clock.and_then(|clock| clock.in_time().err()).unwrap_or_else(|| too_large(sentence)))?;
+        let steps = if self.instance.has_open_paths(sentence) {
+            PATH_STEPS
+        } else {
+            Effort::ANY.steps
+        };
+        let compiled = compile(
+            &self.prop,
+            &roots,
+            rank,
+            Effort {
+                clock: self.clock,
+                steps,
+                ..Effort::ANY
+            },
+        );
+        let (bdd, edges) = compiled.map_err(|_| {
+            self.clock
+                .and_then(|clock| clock.in_time().err())
+                .unwrap_or_else(|| too_large(sentence))
+        })?;
         Ok((Circuit::new(&bdd, &edges), chances))
     }
 
     /// The chance that `root` holds.
     pub fn chance(&mut self, sentence: &Sentence, root: Lit) -> Result<Chance> {
         let (instance, atoms) = (self.instance, &self.vars.atoms);
-        let independent =
-            root.constant().is_some() || atoms.iter().all(|atom| instance.theory.draw_of(atom.relation).is_none());
+        let independent = root.constant().is_some()
+            || atoms
+                .iter()
+                .all(|atom| instance.theory.categorical_of(atom.relation).is_none());
         let coin = |var: usize| self.vars.chance(instance, var);
-        if let Some(chance) = independent.then(|| self.prop.read_once(root, coin)).flatten() {
+        if let Some(chance) = independent
+            .then(|| self.prop.read_once(root, coin))
+            .flatten()
+        {
             return Ok(chance);
         }
         let (circuit, chances) = self.circuit(sentence, root)?;
         Ok(circuit.chance(|var| chances[var], &mut Vec::new()))
     }
 
-    /// Whether `root`, as [`Self::ground`] gave it, holds when beliefs of 0.5 or more count as true.
+    /// Whether `root`, as [`Self::ground`] gave it, holds when beliefs of 0.5 or more count as
+    /// true.
     pub fn holds(&self, root: Lit) -> bool {
-        self.prop.evaluate(root, |var| self.vars.holds(self.instance, var))
+        self.prop
+            .evaluate(root, |var| self.vars.holds(self.instance, var))
     }
 }
 
@@ -213,34 +285,55 @@ struct Concrete<'a> {
     skipped: bool,
     follows_paths: bool,
     lumps_from: usize,
-    /// How many instances the last one of the quantifier in hand stands for; 0 if it is only itself.
+    /// How many instances the last one of the quantifier in hand stands for; 0 if it is only
+    /// itself.
     rest: usize,
 }
 
 impl Reader for Concrete<'_> {
     fn atom(&mut self, prop: &mut Prop, atom: &Atom, args: &[u32], _guards: &[Lit]) -> Result<Lit> {
-        let Self { instance, sentence, .. } = *self;
-        if let Some(paths) = instance.open_paths(atom.relation).filter(|_| self.follows_paths) {
-            let written = Atom { relation: paths.of, args: Vec::new() };
+        let Self {
+            instance, sentence, ..
+        } = *self;
+        if let Some(paths) = instance
+            .open_paths(atom.relation)
+            .filter(|_| self.follows_paths)
+        {
+            let written = Atom {
+                relation: paths.of,
+                args: Vec::new(),
+            };
             let edge = |prop: &mut Prop, ends: [u32; 2]| self.atom(prop, &written, &ends, &[]).ok();
             return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
                 .ok_or_else(|| too_large(sentence));
         }
-        if let Some((relation, args)) = instance.alias_of(atom.relation, args).filter(|_| !self.columns) {
-            let mut mirror = Atom { relation, ..atom.clone() };
+        if let Some((relation, args)) = instance
+            .alias_of(atom.relation, args)
+            .filter(|_| !self.columns)
+        {
+            let mut mirror = Atom {
+                relation,
+                ..atom.clone()
+            };
             if let [.., a, b] = &mut mirror.args[..] {
                 std::mem::swap(a, b);
             }
             return self.atom(prop, &mirror, &args, &[]);
         }
         let given = self.instance.theory.relations[atom.relation].given;
-        let belief = self.instance.belief(atom.relation, args).filter(|belief| !given || belief.certain().is_some());
+        let belief = self
+            .instance
+            .belief(atom.relation, args)
+            .filter(|belief| !given || belief.certain().is_some());
         let Some(belief) = belief else {
             if self.instance.tables[atom.relation].is_lazy() {
                 let atom = printable(&self.instance.show(atom.relation, args));
-                return Err(Error::data(format!("the decoder's belief in {atom} is not valid")).help(
-                    "give a logit or a probability in [0, 1]; a `given` atom is 0 or 1, and a draw's outcomes sum to 1",
-                ));
+                return Err(
+                    Error::data(format!("the decoder's belief in {atom} is not valid")).help(
+                        "give a logit or a probability in [0, 1]; a `given` atom is 0 or 1, and a \
+                         draw's outcomes sum to 1",
+                    ),
+                );
             }
             self.skipped = true;
             return Ok(Lit::FALSE);
@@ -249,47 +342,92 @@ impl Reader for Concrete<'_> {
             return Ok(Lit::from(truth));
         }
         let ground = self.instance.atom(atom.relation, args);
-        let column = if self.columns { Column::of(atom, self.sentence) } else { Column::default() };
+        let column = if self.columns {
+            Column::of(atom, self.sentence)
+        } else {
+            Column::default()
+        };
         let inner = |term: &Term| matches!(*term, Term::Variable(variable) if variable >= self.sentence.leading);
-        Ok(prop
-            .var(self.vars.number(ground, column, || atom.args.iter().position(inner).map(|position| args[position]))))
+        Ok(prop.var(self.vars.number(ground, column, || {
+            atom.args
+                .iter()
+                .position(inner)
+                .map(|position| args[position])
+        })))
     }
 
-    fn instances(&mut self, quantified: &Quantified, objects: &[Option<u32>]) -> Result<Option<Vec<u32>>> {
-        let Self { instance, sentence, .. } = *self;
+    fn instances(
+        &mut self,
+        quantified: &Quantified,
+        objects: &[Option<u32>],
+    ) -> Result<Option<Vec<u32>>> {
+        let Self {
+            instance, sentence, ..
+        } = *self;
         let with_body = !self.reads_all();
         let plan = || {
-            let instances =
-                Instances::new(instance, sentence, quantified, with_body, |variable| objects[variable].is_some());
-            let background =
-                (with_body && instances.is_none()).then(|| Background::new(instance, sentence, quantified));
+            let instances = Instances::new(instance, sentence, quantified, with_body, |variable| {
+                objects[variable].is_some()
+            });
+            let background = (with_body && instances.is_none())
+                .then(|| Background::new(instance, sentence, quantified));
             (instances, background.flatten())
         };
-        let key = (std::ptr::from_ref(sentence).addr(), quantified.variables[0], with_body);
-        let bound = || objects.iter().map(|object| object.unwrap_or(0)).collect::<Vec<u32>>();
+        let key = (
+            std::ptr::from_ref(sentence).addr(),
+            quantified.variables[0],
+            with_body,
+        );
+        let bound = || {
+            objects
+                .iter()
+                .map(|object| object.unwrap_or(0))
+                .collect::<Vec<u32>>()
+        };
         match self.joins.entry(key).or_insert_with(plan) {
             (Some(instances), _) => instances
-                .find(instance, &quantified.variables, &mut bound(), 2 * ATOM_LIMIT)
+                .find(
+                    instance,
+                    &quantified.variables,
+                    &mut bound(),
+                    2 * ATOM_LIMIT,
+                )
                 .map(Some)
                 .ok_or_else(|| too_large(sentence)),
-            (_, Some(background)) if self.lumps_from < usize::MAX => {
-                Ok(background.split(instance, &mut bound(), self.lumps_from).map(|(objects, rest)| {
+            (_, Some(background)) if self.lumps_from < usize::MAX => Ok(background
+                .split(instance, &mut bound(), self.lumps_from)
+                .map(|(objects, rest)| {
                     self.rest = rest;
                     objects
-                }))
-            }
+                })),
             _ => Ok(None),
         }
     }
 
-    fn complete(&mut self, prop: &mut Prop, quantified: &Quantified, parts: &mut Vec<Lit>) -> Result<()> {
-        let (trials, universal) = (std::mem::take(&mut self.rest), quantified.quantifier == Quantifier::Forall);
-        let Some(event) = parts.pop_if(|_| trials > 0).map(|part| part.flip(universal)) else { return Ok(()) };
+    fn complete(
+        &mut self,
+        prop: &mut Prop,
+        quantified: &Quantified,
+        parts: &mut Vec<Lit>,
+    ) -> Result<()> {
+        let (trials, universal) = (
+            std::mem::take(&mut self.rest),
+            quantified.quantifier == Quantifier::Forall,
+        );
+        let Some(event) = parts
+            .pop_if(|_| trials > 0)
+            .map(|part| part.flip(universal))
+        else {
+            return Ok(());
+        };
         let (least, most) = quantified.quantifier.range();
         let coins = trials.min(if most == usize::MAX { least } else { most + 1 });
         let (instance, vars) = (self.instance, &mut *self.vars);
-        let read: Vec<usize> =
-            prop.postorder(&[event]).into_iter().filter_map(|node| prop.nodes()[node].var()).collect();
+        let read: Vec<usize> = prop
+            .postorder(&[event])
+            .into_iter()
+            .filter_map(|node| prop.nodes()[node].var())
+            .collect();
         let Some(&first) = read.first() else {
             parts.extend(vec![event.flip(universal); coins]);
             return Ok(());
@@ -300,12 +438,25 @@ impl Reader for Concrete<'_> {
                 .ok()
                 .map(|(bdd, edges)| Circuit::new(&bdd, &edges).chance(coin, &mut Vec::new()))
         };
-        let chance = prop.read_once(event, coin).or_else(compiled).ok_or_else(|| too_large(self.sentence))?;
-        let (holds, mut so_many) = (prop.evaluate(event, |var| vars.holds(instance, var)), Lit::TRUE);
+        let chance = prop
+            .read_once(event, coin)
+            .or_else(compiled)
+            .ok_or_else(|| too_large(self.sentence))?;
+        let (holds, mut so_many) = (
+            prop.evaluate(event, |var| vars.holds(instance, var)),
+            Lit::TRUE,
+        );
         // The premise is grounded after the whole, and its instances are the same ones again.
         vars.lumped = vars.lumped.max((trials - 1) * read.len());
-        for (k, coin) in binomial_coins(chance, trials, coins).into_iter().enumerate() {
-            let var = vars.number(vars.atoms[first], Column(vec![Some(usize::MAX - k)]), || None);
+        for (k, coin) in binomial_coins(chance, trials, coins)
+            .into_iter()
+            .enumerate()
+        {
+            let var = vars.number(
+                vars.atoms[first],
+                Column(vec![Some(usize::MAX - k)]),
+                || None,
+            );
             vars.lumps.insert(var, (coin, holds));
             let more = prop.var(var);
             so_many = prop.and(vec![so_many, more]);

@@ -12,17 +12,20 @@ pub(crate) const ATOM_LIMIT: usize = 5_000_000;
 /// The refusal of a sentence that cannot be compiled.
 pub(crate) fn too_large(sentence: &Sentence) -> Error {
     Error::limit(format!(
-        "sentence `{}` passes the size limit for an exact circuit ({} atoms in one grounding, or {} steps to compile)",
+        "sentence `{}` passes the size limit for an exact circuit ({} atoms in one grounding, or \
+         {} steps to compile)",
         printable(&sentence.name),
         thousands(ATOM_LIMIT as u128),
         thousands(STEP_LIMIT as u128),
     ))
     .at(&sentence.origin)
-    .help("move inner `forall`s to the front, split it into several sentences, or use fewer objects")
+    .help(
+        "move inner `forall`s to the front, split it into several sentences, or use fewer objects",
+    )
 }
 
-/// What makes two occurrences of a ground atom different columns under `--columns`: the leading variable, if any,
-/// that was written at each position. Empty when coinciding atoms are one.
+/// What makes two occurrences of a ground atom different columns under `--columns`: the leading
+/// variable, if any, that was written at each position. Empty when coinciding atoms are one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Column(pub Vec<Option<usize>>);
 
@@ -35,10 +38,14 @@ impl Column {
         Self(atom.args.iter().map(written).collect())
     }
 
-    /// The same without the argument that picks an outcome, so that a draw's outcomes share it.
-    pub fn of_draw(&self, theory: &Theory, relation: usize) -> Self {
+    /// The same without the argument that picks an outcome, so that a categorical variable's
+    /// outcomes share it.
+    pub fn of_categorical(&self, theory: &Theory, relation: usize) -> Self {
         let mut written = self.0.clone();
-        if let Some(position) = theory.outcome_position(relation).filter(|&position| position < written.len()) {
+        if let Some(position) = theory
+            .outcome_position(relation)
+            .filter(|&position| position < written.len())
+        {
             written[position] = None;
         }
         Self(written)
@@ -50,17 +57,27 @@ pub(crate) trait Reader {
     /// The formula for `atom` at `args`. `guards` are those of the inner quantifiers around it.
     fn atom(&mut self, prop: &mut Prop, atom: &Atom, args: &[u32], guards: &[Lit]) -> Result<Lit>;
 
-    /// The instances that the quantifier must range over, end to end. Those that cannot change its value may be left
-    /// out. `None` for all of them.
-    fn instances(&mut self, _quantified: &Quantified, _objects: &[Option<u32>]) -> Result<Option<Vec<u32>>> {
+    /// The instances that the quantifier must range over, end to end. Those that cannot change its
+    /// value may be left out. `None` for all of them.
+    fn instances(
+        &mut self,
+        _quantified: &Quantified,
+        _objects: &[Option<u32>],
+    ) -> Result<Option<Vec<u32>>> {
         Ok(None)
     }
 
     /// How many objects a variable of this sort ranges over.
     fn size(&self, sort: usize) -> usize;
 
-    /// Makes the parts of a quantifier's expansion stand also for the instances that were left out, if they do not yet.
-    fn complete(&mut self, _prop: &mut Prop, _quantified: &Quantified, _parts: &mut Vec<Lit>) -> Result<()> {
+    /// Makes the parts of a quantifier's expansion stand also for the instances that were left out,
+    /// if they do not yet.
+    fn complete(
+        &mut self,
+        _prop: &mut Prop,
+        _quantified: &Quantified,
+        _parts: &mut Vec<Lit>,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -88,13 +105,26 @@ impl<'a, R: Reader> Expander<'a, R> {
         prop: &'a mut Prop,
         reader: &'a mut R,
     ) -> Self {
-        let objects = (0..sentence.variables.len()).map(|variable| leading.get(variable).copied()).collect();
-        Self { sentence, constants, prop, reader, objects, guards: Vec::new(), args: Vec::new(), visits: 0 }
+        let objects = (0..sentence.variables.len())
+            .map(|variable| leading.get(variable).copied())
+            .collect();
+        Self {
+            sentence,
+            constants,
+            prop,
+            reader,
+            objects,
+            guards: Vec::new(),
+            args: Vec::new(),
+            visits: 0,
+        }
     }
 
     fn object(&self, term: Term) -> u32 {
         match term {
-            Term::Variable(variable) => self.objects[variable].expect("a variable is used only where it is bound"),
+            Term::Variable(variable) => {
+                self.objects[variable].expect("a variable is used only where it is bound")
+            }
             Term::Constant(constant) => self.constants[constant],
         }
     }
@@ -118,7 +148,8 @@ impl<'a, R: Reader> Expander<'a, R> {
                 for &term in &atom.args {
                     self.args.push(self.object(term));
                 }
-                self.reader.atom(self.prop, atom, &self.args, &self.guards)?
+                self.reader
+                    .atom(self.prop, atom, &self.args, &self.guards)?
             }
             Formula::Not(part) => !self.expand(part)?,
             Formula::And(parts) => self.conjoin(parts.iter().map(|part| (part, false)))?,
@@ -128,16 +159,20 @@ impl<'a, R: Reader> Expander<'a, R> {
                 let (a, b) = (self.expand(a)?, self.expand(b)?);
                 !self.prop.xor(a, b)
             }
-            Formula::Xor(parts) => {
-                self.each(parts)?.into_iter().rfold(Lit::FALSE, |odd, part| self.prop.xor(part, odd))
-            }
+            Formula::Xor(parts) => self
+                .each(parts)?
+                .into_iter()
+                .rfold(Lit::FALSE, |odd, part| self.prop.xor(part, odd)),
             Formula::Count(count, parts) => {
                 let parts = self.each(parts)?;
                 self.prop.count(count.range(), parts)
             }
             Formula::Table { columns, rows } => {
                 let columns = self.each(columns)?;
-                let row = |row: &Vec<bool>| self.prop.and(columns.iter().zip(row).map(|(c, &v)| c.flip(!v)).collect());
+                let row = |row: &Vec<bool>| {
+                    self.prop
+                        .and(columns.iter().zip(row).map(|(c, &v)| c.flip(!v)).collect())
+                };
                 let rows = rows.iter().map(row).collect();
                 self.prop.or(rows)
             }
@@ -179,35 +214,53 @@ impl<'a, R: Reader> Expander<'a, R> {
         self.guards.push(guard);
         let body = self.expand(&quantified.body)?;
         self.guards.pop();
-        Ok(if guard == Lit::TRUE { body } else { self.prop.and(vec![guard, body.flip(universal)]).flip(universal) })
+        Ok(if guard == Lit::TRUE {
+            body
+        } else {
+            self.prop
+                .and(vec![guard, body.flip(universal)])
+                .flip(universal)
+        })
     }
 
     fn instances(&mut self, quantified: &Quantified) -> Result<Vec<Lit>> {
         let (variables, mut parts) = (&quantified.variables, Vec::new());
         let listed = self.reader.instances(quantified, &self.objects)?;
-        let sizes = listed
-            .is_none()
-            .then(|| variables.iter().map(|&v| self.reader.size(self.sentence.variables[v].sort)).collect::<Vec<_>>());
+        let sizes = listed.is_none().then(|| {
+            variables
+                .iter()
+                .map(|&v| self.reader.size(self.sentence.variables[v].sort))
+                .collect::<Vec<_>>()
+        });
         let mut add = |tuple: &[u32]| {
             self.visit()?;
-            variables.iter().zip(tuple).for_each(|(&variable, &object)| self.objects[variable] = Some(object));
+            variables
+                .iter()
+                .zip(tuple)
+                .for_each(|(&variable, &object)| self.objects[variable] = Some(object));
             parts.push(self.instance(quantified)?);
             Ok(true)
         };
         match sizes {
             Some(sizes) => _ = each_tuple(&sizes, add)?,
-            None => listed.unwrap_or_default().chunks(variables.len()).try_for_each(|tuple| add(tuple).map(drop))?,
+            None => listed
+                .unwrap_or_default()
+                .chunks(variables.len())
+                .try_for_each(|tuple| add(tuple).map(drop))?,
         }
-        variables.iter().for_each(|&variable| self.objects[variable] = None);
+        variables
+            .iter()
+            .for_each(|&variable| self.objects[variable] = None);
         Ok(parts)
     }
 }
 
-/// `roots` rewritten so that each group of variables, the outcomes of one draw, become independent coins: an outcome
-/// is true when its coin is the group's first true one.
+/// `roots` rewritten so that each group of variables, the outcomes of one categorical variable,
+/// become independent coins: an outcome is true when its coin is the group's first true one.
 ///
-/// A group should list its outcomes from the last that a diagram tests to the first. Each outcome is then one node on
-/// top of those before it, and a quantifier over a draw compiles in linear time.
+/// A group should list its outcomes from the last that a diagram tests to the first. Each outcome
+/// is then one node on top of those before it, and a quantifier over a categorical variable
+/// compiles in linear time.
 pub(crate) fn break_sticks(prop: &mut Prop, roots: &[Lit], groups: &[Vec<usize>]) -> Vec<Lit> {
     if groups.iter().all(|group| group.len() < 2) {
         return roots.to_vec();

@@ -1,4 +1,5 @@
-//! Grounding: from a sentence and an assignment of objects to a propositional formula, a circuit or clauses.
+//! Grounding: from a sentence and an assignment of objects to a propositional formula, a circuit or
+//! clauses.
 
 mod background;
 mod clauses;

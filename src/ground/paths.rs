@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::data::instance::Paths;
 use crate::logic::{Lit, Prop};
 
-/// The most edges that are looked at, and the most objects and steps in the formula, whose readers recurse.
+/// The most edges that are looked at, and the most objects and steps in the formula, whose readers
+/// recurse.
 const EDGE_LIMIT: usize = 200_000;
 const OBJECT_LIMIT: usize = 400;
 const STEP_LIMIT: usize = 200_000;
@@ -17,29 +18,28 @@ pub(super) fn path(
     [from, to]: [u32; 2],
     mut edge: impl FnMut(&mut Prop, [u32; 2]) -> Option<Lit>,
 ) -> Option<Lit> {
-    let (graph, component) = (&paths.possible, |object: u32| paths.possible.component[object as usize]);
+    let (graph, component) = (&paths.possible, |object: u32| {
+        paths.possible.component[object as usize]
+    });
     // A shortest path neither returns to its start nor goes on from its end.
     let (mut into, mut open, mut edges) = (FxHashMap::<u32, Vec<u32>>::default(), vec![from], 0);
     while let Some(object) = open.pop() {
         edges = Some(edges + graph.next(object).len()).filter(|&edges| edges <= EDGE_LIMIT)?;
-        for &next in graph
-            .next(object)
-            .iter()
-            .filter(|&&next| component(next) >= component(to) && (next == to || next != from && next != object))
-        {
+        for &next in graph.next(object).iter().filter(|&&next| {
+            component(next) >= component(to) && (next == to || next != from && next != object)
+        }) {
             open.extend(Some(next).filter(|next| *next != to && !into.contains_key(next)));
             into.entry(next).or_default().push(object);
         }
     }
     let (mut between, mut reached) = (vec![to], FxHashMap::from_iter([(from, Lit::TRUE)]));
     for place in 0.. {
-        let Some(object) = between.get(place).filter(|_| place <= OBJECT_LIMIT) else { break };
-        between.extend(
-            into.get(object)
-                .into_iter()
-                .flatten()
-                .filter(|&&before| !reached.contains_key(&before) && reached.insert(before, Lit::FALSE).is_none()),
-        );
+        let Some(object) = between.get(place).filter(|_| place <= OBJECT_LIMIT) else {
+            break;
+        };
+        between.extend(into.get(object).into_iter().flatten().filter(|&&before| {
+            !reached.contains_key(&before) && reached.insert(before, Lit::FALSE).is_none()
+        }));
     }
     (between.len() <= OBJECT_LIMIT).then_some(())?;
     between[1..].sort_by_key(|&object| (std::cmp::Reverse(component(object)), object));
@@ -56,7 +56,10 @@ pub(super) fn path(
     // Bellman and Ford's rounds, within one strongly connected component after another.
     for objects in between[1..].chunk_by(|&a, &b| component(a) == component(b)) {
         for _ in objects {
-            let round: Vec<Lit> = objects.iter().map(|&object| arrives(object, &reached)).collect::<Option<_>>()?;
+            let round: Vec<Lit> = objects
+                .iter()
+                .map(|&object| arrives(object, &reached))
+                .collect::<Option<_>>()?;
             reached.extend(objects.iter().copied().zip(round));
         }
     }

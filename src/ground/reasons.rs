@@ -1,7 +1,8 @@
 //! The few atoms that decide a formula, when beliefs of 0.5 or more count as true.
 //!
-//! One false part decides a conjunction, and one instance an `exists`. Where several would do, the one that is believed
-//! most firmly is taken. Where all are needed, those that come nearest to deciding otherwise are first.
+//! One false part decides a conjunction, and one instance an `exists`. Where several would do, the
+//! one that is believed most firmly is taken. Where all are needed, those that come nearest to
+//! deciding otherwise are first.
 
 use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::{Formula, Quantified, Quantifier, Sentence};
@@ -21,19 +22,45 @@ pub(crate) struct Reason {
 
 impl Reason {
     fn plain(holds: bool) -> Self {
-        Self { holds, firmness: 0.5, atoms: Vec::new(), more: 0 }
+        Self {
+            holds,
+            firmness: 0.5,
+            atoms: Vec::new(),
+            more: 0,
+        }
     }
 
     fn flip(self, negate: bool) -> Self {
-        Self { holds: self.holds != negate, ..self }
+        Self {
+            holds: self.holds != negate,
+            ..self
+        }
     }
 }
 
-/// Why the body has its value under `objects`, with at most `most` atoms. `None` if that would take long.
-pub(crate) fn reason(instance: &Instance<'_>, sentence: &Sentence, objects: &[u32], most: usize) -> Option<Reason> {
-    let objects = (0..sentence.variables.len()).map(|variable| objects.get(variable).copied().unwrap_or(0)).collect();
-    let bound = (0..sentence.variables.len()).map(|variable| variable < sentence.leading).collect();
-    Reasoner { instance, sentence, objects, bound, most, left: INSTANCE_LIMIT }.of(&sentence.body)
+/// Why the body has its value under `objects`, with at most `most` atoms. `None` if that would take
+/// long.
+pub(crate) fn reason(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    objects: &[u32],
+    most: usize,
+) -> Option<Reason> {
+    let objects = (0..sentence.variables.len())
+        .map(|variable| objects.get(variable).copied().unwrap_or(0))
+        .collect();
+    let bound = (0..sentence.variables.len())
+        .map(|variable| variable < sentence.leading)
+        .collect();
+    Reasoner {
+        instance,
+        sentence,
+        objects,
+        bound,
+        most,
+        left: INSTANCE_LIMIT,
+    }
+    .of(&sentence.body)
 }
 
 struct Reasoner<'a> {
@@ -48,29 +75,54 @@ struct Reasoner<'a> {
 impl Reasoner<'_> {
     fn of(&mut self, formula: &Formula) -> Option<Reason> {
         let Self { instance, .. } = *self;
-        let parts = formula.parts().into_iter().filter(|_| !matches!(formula, Formula::Quantified(_)));
+        let parts = formula
+            .parts()
+            .into_iter()
+            .filter(|_| !matches!(formula, Formula::Quantified(_)));
         let mut parts: Vec<Reason> = parts.map(|part| self.of(part)).collect::<Option<_>>()?;
         let values: Vec<bool> = parts.iter().map(|part| part.holds).collect();
-        let object = |term: &crate::lang::theory::Term| term.object(&self.objects, &instance.constants);
+        let object =
+            |term: &crate::lang::theory::Term| term.object(&self.objects, &instance.constants);
         Some(match formula {
             Formula::Const(truth) => Reason::plain(*truth),
             Formula::Equal(a, b) => Reason::plain(object(a) == object(b)),
             Formula::Atom(atom) => {
                 let args: Vec<u32> = atom.args.iter().map(object).collect();
                 if let Some(paths) = instance.paths.get(&atom.relation) {
-                    let edges = paths.crisp.path(args[0], args[args.len() - 1]).unwrap_or_default();
-                    let atoms: Vec<GroundAtom> =
-                        edges.iter().take(self.most).map(|ends| instance.atom(paths.of, ends)).collect();
-                    return Some(Reason { more: edges.len() - atoms.len(), atoms, ..Reason::plain(!edges.is_empty()) });
+                    let edges = paths
+                        .crisp
+                        .path(args[0], args[args.len() - 1])
+                        .unwrap_or_default();
+                    let atoms: Vec<GroundAtom> = edges
+                        .iter()
+                        .take(self.most)
+                        .map(|ends| instance.atom(paths.of, ends))
+                        .collect();
+                    return Some(Reason {
+                        more: edges.len() - atoms.len(),
+                        atoms,
+                        ..Reason::plain(!edges.is_empty())
+                    });
                 } else if instance.theory.relations[atom.relation].is_hidden() {
                     return Some(Reason::plain(instance.holds(atom.relation, &args)));
                 }
                 let firmness = (instance.belief(atom.relation, &args)?.probability() - 0.5).abs();
-                let (holds, atoms) = (instance.holds(atom.relation, &args), vec![instance.atom(atom.relation, &args)]);
-                Reason { holds, firmness, atoms, more: 0 }
+                let (holds, atoms) = (
+                    instance.holds(atom.relation, &args),
+                    vec![instance.atom(atom.relation, &args)],
+                );
+                Reason {
+                    holds,
+                    firmness,
+                    atoms,
+                    more: 0,
+                }
             }
             Formula::Not(_) => parts.pop()?.flip(true),
-            Formula::And(_) => self.count((0, 0), parts.into_iter().map(|part| part.flip(true)).collect()),
+            Formula::And(_) => self.count(
+                (0, 0),
+                parts.into_iter().map(|part| part.flip(true)).collect(),
+            ),
             Formula::Or(_) => self.count((1, usize::MAX), parts),
             Formula::Implies(..) => {
                 parts[0].holds ^= true;
@@ -90,8 +142,13 @@ impl Reasoner<'_> {
     /// Each instance, true if it is one that the quantifier counts.
     fn instances(&mut self, quantified: &Quantified) -> Option<Vec<Reason>> {
         let (instance, variables) = (self.instance, &quantified.variables);
-        let sizes: Vec<usize> = variables.iter().map(|&v| instance.size(self.sentence.variables[v].sort)).collect();
-        let joins = Instances::new(instance, self.sentence, quantified, true, |variable| self.bound[variable]);
+        let sizes: Vec<usize> = variables
+            .iter()
+            .map(|&v| instance.size(self.sentence.variables[v].sort))
+            .collect();
+        let joins = Instances::new(instance, self.sentence, quantified, true, |variable| {
+            self.bound[variable]
+        });
         let mut tuples = match &joins {
             Some(joins) => joins.find(instance, variables, &mut self.objects.clone(), self.left)?,
             None => Vec::new(),
@@ -106,20 +163,31 @@ impl Reasoner<'_> {
         }
         self.left = self.left.checked_sub(tuples.len() / variables.len())?;
         let mut parts = Vec::new();
-        variables.iter().for_each(|&variable| self.bound[variable] = true);
+        variables
+            .iter()
+            .for_each(|&variable| self.bound[variable] = true);
         for tuple in tuples.chunks(variables.len()) {
-            variables.iter().zip(tuple).for_each(|(&variable, &object)| self.objects[variable] = object);
+            variables
+                .iter()
+                .zip(tuple)
+                .for_each(|(&variable, &object)| self.objects[variable] = object);
             if self.of(&quantified.guard)?.holds {
-                parts.push(self.of(&quantified.body)?.flip(quantified.quantifier == Quantifier::Forall));
+                parts.push(
+                    self.of(&quantified.body)?
+                        .flip(quantified.quantifier == Quantifier::Forall),
+                );
             }
         }
-        variables.iter().for_each(|&variable| self.bound[variable] = false);
+        variables
+            .iter()
+            .for_each(|&variable| self.bound[variable] = false);
         Some(parts)
     }
 
     /// Why the number of true parts is within the range, or is not.
     fn count(&self, (least, most): (usize, usize), parts: Vec<Reason>) -> Reason {
-        let (mut yes, mut no): (Vec<Reason>, Vec<Reason>) = parts.into_iter().partition(|part| part.holds);
+        let (mut yes, mut no): (Vec<Reason>, Vec<Reason>) =
+            parts.into_iter().partition(|part| part.holds);
         let (count, is_long) = (yes.len(), yes.len() + no.len() > self.most);
         let needed = match () {
             () if count > most => Some(most + 1),
@@ -136,13 +204,15 @@ impl Reasoner<'_> {
         self.all((least..=most).contains(&count), yes)
     }
 
-    /// A reason that needs every part. Each has some of the room, so that a long one hides no other.
+    /// A reason that needs every part. Each has some of the room, so that a long one hides no
+    /// other.
     fn all(&self, holds: bool, parts: Vec<Reason>) -> Reason {
         let (mut whole, mut others) = (Reason::plain(holds), parts.len().min(self.most));
         for part in parts {
             others = others.saturating_sub(1);
             let room = self.most - others;
-            (whole.firmness, whole.more) = (whole.firmness.min(part.firmness), whole.more + part.more);
+            (whole.firmness, whole.more) =
+                (whole.firmness.min(part.firmness), whole.more + part.more);
             for atom in part.atoms {
                 match whole.atoms.contains(&atom) {
                     false if whole.atoms.len() < room => whole.atoms.push(atom),

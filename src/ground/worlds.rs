@@ -1,6 +1,7 @@
 //! Random worlds, 64 to a word, for the sentences whose paths have no small circuit.
 //!
-//! An atom's values depend only on the seed and on the atom, so every grounding sees the same worlds.
+//! An atom's values depend only on the seed and on the atom, so every grounding sees the same
+//! worlds.
 
 use std::collections::VecDeque;
 
@@ -14,7 +15,8 @@ use crate::data::instance::{GroundAtom, Instance, Paths};
 use crate::lang::theory::Sentence;
 use crate::logic::{Lit, Node};
 
-/// The fewest and the most words of worlds, and how many words all the edges may take where there is a choice.
+/// The fewest and the most words of worlds, and how many words all the edges may take where there
+/// is a choice.
 const WORDS: [usize; 2] = [4, 64];
 const EDGE_WORDS: usize = 1 << 20;
 /// The most words that are kept of atoms, and of the ends of paths.
@@ -34,12 +36,26 @@ pub(crate) struct Worlds<'a> {
 
 impl<'a> Worlds<'a> {
     pub fn new(instance: &'a Instance<'a>, seed: u64) -> Self {
-        let edges =
-            instance.paths.values().filter(|paths| paths.is_open).map(|paths| paths.possible.targets.len()).max();
-        let (words, mut grounder) =
-            ((EDGE_WORDS / edges.unwrap_or(1).max(1)).clamp(WORDS[0], WORDS[1]), Grounder::new(instance));
+        let edges = instance
+            .paths
+            .values()
+            .filter(|paths| paths.is_open)
+            .map(|paths| paths.possible.targets.len())
+            .max();
+        let (words, mut grounder) = (
+            (EDGE_WORDS / edges.unwrap_or(1).max(1)).clamp(WORDS[0], WORDS[1]),
+            Grounder::new(instance),
+        );
         grounder.follows_paths = false;
-        Self { instance, grounder, seed, words, edges: FxHashMap::default(), atoms: FxHashMap::default(), work: 0 }
+        Self {
+            instance,
+            grounder,
+            seed,
+            words,
+            edges: FxHashMap::default(),
+            atoms: FxHashMap::default(),
+            work: 0,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -55,42 +71,81 @@ impl<'a> Worlds<'a> {
     pub fn draw(&self, atom: GroundAtom) -> Vec<u64> {
         let instance = self.instance;
         let atom = instance.canonical(atom);
-        let key = instance.draw_key(atom).unwrap_or(atom);
-        let chance = |atom: GroundAtom| instance.chance(atom.relation, &instance.args(atom)).p.to_f64();
-        let low: f64 = instance.outcomes(atom).into_iter().take_while(|&outcome| outcome != atom).map(chance).sum();
+        let key = instance.categorical_key(atom).unwrap_or(atom);
+        let chance = |atom: GroundAtom| {
+            instance
+                .chance(atom.relation, &instance.args(atom))
+                .p
+                .to_f64()
+        };
+        let low: f64 = instance
+            .outcomes(atom)
+            .into_iter()
+            .take_while(|&outcome| outcome != atom)
+            .map(chance)
+            .sum();
         let range = (low * 2f64.powi(32)) as u64..((low + chance(atom)) * 2f64.powi(32)) as u64;
         let mut seed = [0; 32];
-        seed.copy_from_slice([self.seed, key.relation as u64, key.offset, 0].map(u64::to_le_bytes).as_flattened());
+        seed.copy_from_slice(
+            [self.seed, key.relation as u64, key.offset, 0]
+                .map(u64::to_le_bytes)
+                .as_flattened(),
+        );
         let mut random = ChaCha8Rng::from_seed(seed);
         (0..self.words)
             .map(|_| {
-                (0..64).fold(0, |word, bit| word | u64::from(range.contains(&random.random::<u32>().into())) << bit)
+                (0..64).fold(0, |word, bit| {
+                    word | u64::from(range.contains(&random.random::<u32>().into())) << bit
+                })
             })
             .collect()
     }
 
-    /// By object, the worlds in which a path leads to it from `from`. For `cycles`, only within its component.
+    /// By object, the worlds in which a path leads to it from `from`. For `cycles`, only within its
+    /// component.
     fn reach(&mut self, paths: &Paths, from: u32, cycles: bool) -> FxHashMap<u32, Vec<u64>> {
         let (graph, words) = (&paths.possible, self.words);
         if !self.edges.contains_key(&paths.of) {
             use rayon::prelude::*;
             let (instance, worlds) = (self.instance, &*self);
-            let row = |a: u32| graph.next(a).iter().flat_map(move |&b| worlds.draw(instance.atom(paths.of, &[a, b])));
-            let edges = (0..graph.component.len() as u32).into_par_iter().flat_map_iter(row).collect();
+            let row = |a: u32| {
+                graph
+                    .next(a)
+                    .iter()
+                    .flat_map(move |&b| worlds.draw(instance.atom(paths.of, &[a, b])))
+            };
+            let edges = (0..graph.component.len() as u32)
+                .into_par_iter()
+                .flat_map_iter(row)
+                .collect();
             self.edges.insert(paths.of, edges);
         }
-        let (edges, mut reached) = (&self.edges[&paths.of], FxHashMap::<u32, Vec<u64>>::default());
-        // The worlds in which each waiting object has been reached since its edges were last followed.
-        let (mut queue, mut news) = (VecDeque::from([from]), FxHashMap::from_iter([(from, vec![u64::MAX; words])]));
-        while let Some((object, fresh)) = queue.pop_front().and_then(|object| news.remove_entry(&object)) {
+        let (edges, mut reached) = (
+            &self.edges[&paths.of],
+            FxHashMap::<u32, Vec<u64>>::default(),
+        );
+        // The worlds in which each waiting object has been reached since its edges were last
+        // followed.
+        let (mut queue, mut news) = (
+            VecDeque::from([from]),
+            FxHashMap::from_iter([(from, vec![u64::MAX; words])]),
+        );
+        while let Some((object, fresh)) = queue
+            .pop_front()
+            .and_then(|object| news.remove_entry(&object))
+        {
             self.work += graph.edges(object).len() * (words + 32);
             for (edge, next) in graph
                 .edges(object)
                 .map(|edge| (edge, graph.targets[edge]))
-                .filter(|&(_, next)| !cycles || graph.component[next as usize] == graph.component[from as usize])
+                .filter(|&(_, next)| {
+                    !cycles || graph.component[next as usize] == graph.component[from as usize]
+                })
             {
-                let (known, present) =
-                    (reached.entry(next).or_insert_with(|| vec![0; words]), &edges[edge * words..][..words]);
+                let (known, present) = (
+                    reached.entry(next).or_insert_with(|| vec![0; words]),
+                    &edges[edge * words..][..words],
+                );
                 if (0..words).any(|word| fresh[word] & present[word] & !known[word] != 0) {
                     let waiting = news.entry(next).or_insert_with(|| {
                         queue.push_back(next);
@@ -122,7 +177,9 @@ impl<'a> Worlds<'a> {
             Some(paths) => {
                 let reached = self.reach(paths, args[0], false);
                 self.atoms.extend(
-                    reached.into_iter().map(|(to, values)| (instance.atom(atom.relation, &[args[0], to]), values)),
+                    reached
+                        .into_iter()
+                        .map(|(to, values)| (instance.atom(atom.relation, &[args[0], to]), values)),
                 );
             }
             None => {
@@ -130,21 +187,33 @@ impl<'a> Worlds<'a> {
                 self.atoms.insert(atom, self.draw(atom));
             }
         }
-        self.atoms.entry(atom).or_insert_with(|| vec![0; self.words]).clone()
+        self.atoms
+            .entry(atom)
+            .or_insert_with(|| vec![0; self.words])
+            .clone()
     }
 
-    /// The worlds in which the sentence holds of `objects`; `None` if they are not one of its groundings.
+    /// The worlds in which the sentence holds of `objects`; `None` if they are not one of its
+    /// groundings.
     pub fn holding(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Vec<u64>>> {
         self.grounder.clear();
-        let Some(root) = self.grounder.ground(sentence, objects)? else { return Ok(None) };
-        let atoms: Vec<Vec<u64>> =
-            (0..self.grounder.atoms().len()).map(|var| self.values(self.grounder.atoms()[var])).collect();
+        let Some(root) = self.grounder.ground(sentence, objects)? else {
+            return Ok(None);
+        };
+        let atoms: Vec<Vec<u64>> = (0..self.grounder.atoms().len())
+            .map(|var| self.values(self.grounder.atoms()[var]))
+            .collect();
         let nodes = &self.grounder.prop.nodes()[..=root.node()];
         self.work += self.words * nodes.len() * 4 + 1000;
         let mut values = Vec::with_capacity(nodes.len());
         let in_word = |word: usize| {
-            let signed =
-                |values: &[u64], lit: &Lit| if lit.is_negated() { !values[lit.node()] } else { values[lit.node()] };
+            let signed = |values: &[u64], lit: &Lit| {
+                if lit.is_negated() {
+                    !values[lit.node()]
+                } else {
+                    values[lit.node()]
+                }
+            };
             values.clear();
             for node in nodes {
                 let parts = || node.parts().iter().map(|part| signed(&values, part));
@@ -153,7 +222,10 @@ impl<'a> Worlds<'a> {
                     Node::True | Node::And(_) => parts().fold(u64::MAX, |all, part| all & part),
                     Node::Xor(_) => parts().fold(0, |odd, part| odd ^ part),
                     Node::Count { least, most, .. } => (0..64)
-                        .filter(|bit| (least..=most).contains(&parts().filter(|part| part >> bit & 1 == 1).count()))
+                        .filter(|bit| {
+                            (least..=most)
+                                .contains(&parts().filter(|part| part >> bit & 1 == 1).count())
+                        })
                         .fold(0, |word, bit| word | 1 << bit),
                 });
             }

@@ -1,7 +1,8 @@
 //! Reduced ordered binary decision diagrams with complement edges (Brace, Rudell and Bryant, 1990).
 //!
-//! The diagrams here live for microseconds or span a million variables, and must give up at a fixed cost. So there
-//! is no garbage collection and no recursion, and every step is counted against a budget.
+//! The diagrams here live for microseconds or span a million variables, and must give up at a fixed
+//! cost. So there is no garbage collection and no recursion, and every step is counted against a
+//! budget.
 
 use std::hash::BuildHasher;
 
@@ -53,7 +54,8 @@ const FREE_STEPS: usize = 4;
 /// The most calls that are remembered. More would miss the processor's cache at every step.
 const COMPUTED_LIMIT: usize = 1 << 19;
 
-/// A level, and the functions where its variable is true and false. The first of them is never negated.
+/// A level, and the functions where its variable is true and false. The first of them is never
+/// negated.
 type Decision = (u32, Edge, Edge);
 
 /// No call that is looked up has a constant condition.
@@ -69,11 +71,13 @@ pub(crate) struct Bdd {
     order: Vec<u32>,
     nodes: Vec<Decision>,
     unique: HashTable<u32>,
-    /// Recent calls and their results, each in the one place that its hash names. The length is a power of two.
+    /// Recent calls and their results, each in the one place that its hash names. The length is a
+    /// power of two.
     computed: Vec<([Edge; 3], Edge)>,
     taken: usize,
     budget: usize,
-    /// A second budget, for the steps beyond a few in each call. It ends a blow-up early in a long formula.
+    /// A second budget, for the steps beyond a few in each call. It ends a blow-up early in a long
+    /// formula.
     pub surplus: usize,
     calls: usize,
     free: usize,
@@ -134,7 +138,9 @@ impl Bdd {
         let decision = (level, high.flip(negate), low.flip(negate));
         let (nodes, hash) = (&self.nodes, FxBuildHasher.hash_one(decision));
         let rehash = |&node: &u32| FxBuildHasher.hash_one(nodes[node as usize]);
-        let entry = self.unique.entry(hash, |&node| nodes[node as usize] == decision, rehash);
+        let entry = self
+            .unique
+            .entry(hash, |&node| nodes[node as usize] == decision, rehash);
         let index = *entry.or_insert(nodes.len() as u32).get();
         if index as usize == self.nodes.len() {
             self.nodes.push(decision);
@@ -144,7 +150,9 @@ impl Bdd {
 
     fn branches(&self, f: Edge, level: u32) -> (Edge, Edge) {
         match self.nodes[f.index() >> 1] {
-            (top, high, low) if top == level => (high.flip(f.is_negated()), low.flip(f.is_negated())),
+            (top, high, low) if top == level => {
+                (high.flip(f.is_negated()), low.flip(f.is_negated()))
+            }
             _ => (f, f),
         }
     }
@@ -164,11 +172,15 @@ impl Bdd {
                     (same, known) if same == call => known,
                     _ => {
                         self.take_step()?;
-                        let level = self.level(call[0]).min(self.level(call[1])).min(self.level(call[2]));
+                        let level = self
+                            .level(call[0])
+                            .min(self.level(call[1]))
+                            .min(self.level(call[2]));
                         let branches = call.map(|part| self.branches(part, level));
                         self.steps.push(Step::Combine(call, level));
                         self.steps.push(Step::Expand(branches.map(|(_, low)| low)));
-                        self.steps.push(Step::Expand(branches.map(|(high, _)| high)));
+                        self.steps
+                            .push(Step::Expand(branches.map(|(high, _)| high)));
                         continue;
                     }
                 },
@@ -205,15 +217,23 @@ impl Bdd {
                 .into_iter()
                 .for_each(|(call, result)| self.remember(call, result));
         }
-        let late = self.taken.is_multiple_of(1 << 14) && self.clock.as_ref().is_some_and(Clock::expired);
-        if late || self.taken > self.budget || self.surplus == 0 { Err(TooLarge(self.calls)) } else { Ok(()) }
+        let late =
+            self.taken.is_multiple_of(1 << 14) && self.clock.as_ref().is_some_and(Clock::expired);
+        if late || self.taken > self.budget || self.surplus == 0 {
+            Err(TooLarge(self.calls))
+        } else {
+            Ok(())
+        }
     }
 
     fn pop(&mut self) -> Edge {
-        self.results.pop().expect("every expansion leaves one result")
+        self.results
+            .pop()
+            .expect("every expansion leaves one result")
     }
 
-    /// The paths from `f` to true as lists of `(variable, value)`. They are disjoint. `None` past `limit` paths.
+    /// The paths from `f` to true as lists of `(variable, value)`. They are disjoint. `None` past
+    /// `limit` paths.
     pub fn cubes(&self, f: Edge, limit: usize) -> Option<Vec<Vec<(u32, bool)>>> {
         let mut cubes = Vec::new();
         let mut open = vec![(f, Vec::new())];

@@ -1,8 +1,9 @@
 //! The one circuit: a decision diagram laid out flat, children first.
 //!
-//! A node is `weight(false) × low + weight(true) × high` in some [`Semiring`], so one pass gives a probability, the
-//! cost of the best model, or whether any model is left, and a pass back gives marginals and gradients. Nothing is
-//! subtracted, so a result keeps its relative precision however small it is.
+//! A node is `weight(false) × low + weight(true) × high` in some [`Semiring`], so one pass gives a
+//! probability, the cost of the best model, or whether any model is left, and a pass back gives
+//! marginals and gradients. Nothing is subtracted, so a result keeps its relative precision however
+//! small it is.
 
 use rustc_hash::FxHashMap;
 
@@ -63,8 +64,16 @@ pub(crate) struct Circuit {
 impl Circuit {
     pub const FALSE: u32 = 0;
     pub const TRUE: u32 = 1;
-    pub const ENDS: [Decision; 2] =
-        [Decision { var: u32::MAX, next: [Self::FALSE; 2] }, Decision { var: u32::MAX, next: [Self::TRUE; 2] }];
+    pub const ENDS: [Decision; 2] = [
+        Decision {
+            var: u32::MAX,
+            next: [Self::FALSE; 2],
+        },
+        Decision {
+            var: u32::MAX,
+            next: [Self::TRUE; 2],
+        },
+    ];
 
     pub fn new(bdd: &Bdd, roots: &[Edge]) -> Self {
         Self::labelled(bdd, roots, |_, var| var)
@@ -75,19 +84,30 @@ impl Circuit {
         let mut numbers = vec![UNUSED; 2 * bdd.len()];
         roots.iter().for_each(|root| numbers[root.index()] = 0);
         for index in (2..numbers.len()).rev() {
-            if let Some((_, high, low)) = bdd.split(Edge::from_index(index)).filter(|_| numbers[index] != UNUSED) {
+            if let Some((_, high, low)) = bdd
+                .split(Edge::from_index(index))
+                .filter(|_| numbers[index] != UNUSED)
+            {
                 (numbers[high.index()], numbers[low.index()]) = (0, 0);
             }
         }
         (numbers[Edge::FALSE.index()], numbers[Edge::TRUE.index()]) = (Self::FALSE, Self::TRUE);
         let mut nodes = Self::ENDS.to_vec();
         for edge in (2..numbers.len()).map(Edge::from_index) {
-            if let Some((var, high, low)) = bdd.split(edge).filter(|_| numbers[edge.index()] != UNUSED) {
-                nodes.push(Decision { var: label(edge, var), next: [low, high].map(|next| numbers[next.index()]) });
+            if let Some((var, high, low)) =
+                bdd.split(edge).filter(|_| numbers[edge.index()] != UNUSED)
+            {
+                nodes.push(Decision {
+                    var: label(edge, var),
+                    next: [low, high].map(|next| numbers[next.index()]),
+                });
                 numbers[edge.index()] = nodes.len() as u32 - 1;
             }
         }
-        Self { nodes, roots: roots.iter().map(|root| numbers[root.index()]).collect() }
+        Self {
+            nodes,
+            roots: roots.iter().map(|root| numbers[root.index()]).collect(),
+        }
     }
 
     /// With the variables that matter numbered from the top, and the original number of each.
@@ -105,42 +125,66 @@ impl Circuit {
         (circuit, levels.into_iter().map(|(_, var)| var).collect())
     }
 
-    /// With every path testing each of `vars` variables, as [`Self::flows`] needs to give marginals. `None` past
-    /// `limit` nodes.
+    /// With every path testing each of `vars` variables, as [`Self::flows`] needs to give
+    /// marginals. `None` past `limit` nodes.
     pub fn smooth(bdd: &Bdd, root: Edge, vars: usize, limit: usize) -> Option<Self> {
         let mut untested = vec![true; vars];
-        bdd.order().iter().for_each(|&var| untested[var as usize] = false);
-        let order = bdd.order().iter().copied().chain((0..vars as u32).filter(|&var| untested[var as usize]));
+        bdd.order()
+            .iter()
+            .for_each(|&var| untested[var as usize] = false);
+        let order = bdd
+            .order()
+            .iter()
+            .copied()
+            .chain((0..vars as u32).filter(|&var| untested[var as usize]));
         // Layers are numbered from the top, and turned over at the end.
-        let (mut nodes, mut layer) = (Vec::new(), Vec::from_iter(Some(root).filter(|&root| root != Edge::FALSE)));
+        let (mut nodes, mut layer) = (
+            Vec::new(),
+            Vec::from_iter(Some(root).filter(|&root| root != Edge::FALSE)),
+        );
         for var in order {
             let (end, mut numbers) = (nodes.len() + layer.len(), FxHashMap::default());
             for edge in std::mem::take(&mut layer) {
                 let split = bdd.split(edge).filter(|&(tested, ..)| tested == var);
-                let next = split.map_or([edge; 2], |(_, high, low)| [low, high]).map(|child| {
-                    let add = || {
-                        layer.push(child);
-                        end + layer.len() - 1
-                    };
-                    (child != Edge::FALSE).then(|| *numbers.entry(child).or_insert_with(add))
-                });
+                let next = split
+                    .map_or([edge; 2], |(_, high, low)| [low, high])
+                    .map(|child| {
+                        let add = || {
+                            layer.push(child);
+                            end + layer.len() - 1
+                        };
+                        (child != Edge::FALSE).then(|| *numbers.entry(child).or_insert_with(add))
+                    });
                 nodes.push((var, next));
             }
             (end < limit).then_some(())?;
         }
-        let number = |node: Option<usize>| node.map_or(Self::FALSE, |node| (nodes.len() + 1 - node) as u32);
-        let turned = nodes.iter().rev().map(|&(var, next)| Decision { var, next: next.map(number) });
+        let number =
+            |node: Option<usize>| node.map_or(Self::FALSE, |node| (nodes.len() + 1 - node) as u32);
+        let turned = nodes.iter().rev().map(|&(var, next)| Decision {
+            var,
+            next: next.map(number),
+        });
         let root = number((root != Edge::FALSE).then_some(0));
-        Some(Self { nodes: Self::ENDS.into_iter().chain(turned).collect(), roots: vec![root] })
+        Some(Self {
+            nodes: Self::ENDS.into_iter().chain(turned).collect(),
+            roots: vec![root],
+        })
     }
 
     pub fn root(&self) -> u32 {
         self.roots[0]
     }
 
-    /// Sets `values` to every node's, from those of false and true by `step(var, [low, high])`. Gives the first root's.
+    /// Sets `values` to every node's, from those of false and true by `step(var, [low, high])`.
+    /// Gives the first root's.
     #[inline]
-    pub fn walk<T: Copy>(&self, ends: [T; 2], values: &mut Vec<T>, step: impl Fn(usize, [T; 2]) -> T) -> T {
+    pub fn walk<T: Copy>(
+        &self,
+        ends: [T; 2],
+        values: &mut Vec<T>,
+        step: impl Fn(usize, [T; 2]) -> T,
+    ) -> T {
         values.clear();
         values.extend(ends);
         for &Decision { var, next } in &self.nodes[2..] {
@@ -151,20 +195,47 @@ impl Circuit {
 
     /// The weight of the paths that end in `end`, given each variable's when false and when true.
     #[inline]
-    pub fn fold<S: Semiring>(&self, end: bool, weights: impl Fn(usize) -> [S; 2], values: &mut Vec<S>) -> S {
-        self.walk(if end { [S::ZERO, S::ONE] } else { [S::ONE, S::ZERO] }, values, |var, [low, high]| {
-            let [no, yes] = weights(var);
-            no.times(low).plus(yes.times(high))
-        })
+    pub fn fold<S: Semiring>(
+        &self,
+        end: bool,
+        weights: impl Fn(usize) -> [S; 2],
+        values: &mut Vec<S>,
+    ) -> S {
+        self.walk(
+            if end {
+                [S::ZERO, S::ONE]
+            } else {
+                [S::ONE, S::ZERO]
+            },
+            values,
+            |var, [low, high]| {
+                let [no, yes] = weights(var);
+                no.times(low).plus(yes.times(high))
+            },
+        )
     }
 
-    /// For each of `vars` variables, the weight of the paths to `end` on which it is false and on which it is true.
-    pub fn flows<S: Semiring>(&self, end: bool, vars: usize, weights: impl Fn(usize) -> [S; 2]) -> Vec<[S; 2]> {
-        let (mut below, mut above, mut flows) = (Vec::new(), vec![S::ZERO; self.nodes.len()], vec![[S::ZERO; 2]; vars]);
+    /// For each of `vars` variables, the weight of the paths to `end` on which it is false and on
+    /// which it is true.
+    pub fn flows<S: Semiring>(
+        &self,
+        end: bool,
+        vars: usize,
+        weights: impl Fn(usize) -> [S; 2],
+    ) -> Vec<[S; 2]> {
+        let (mut below, mut above, mut flows) = (
+            Vec::new(),
+            vec![S::ZERO; self.nodes.len()],
+            vec![[S::ZERO; 2]; vars],
+        );
         self.fold(end, &weights, &mut below);
         above[self.root() as usize] = S::ONE;
         for (node, &Decision { var, next }) in self.nodes.iter().enumerate().skip(2).rev() {
-            for ((flow, weight), child) in flows[var as usize].iter_mut().zip(weights(var as usize)).zip(next) {
+            for ((flow, weight), child) in flows[var as usize]
+                .iter_mut()
+                .zip(weights(var as usize))
+                .zip(next)
+            {
                 let arriving = above[node].times(weight);
                 above[child as usize] = above[child as usize].plus(arriving);
                 *flow = flow.plus(arriving.times(below[child as usize]));
@@ -175,7 +246,9 @@ impl Circuit {
 
     /// Both folds at once, with no underflow.
     pub fn chance(&self, coin: impl Fn(usize) -> Chance, values: &mut Vec<Chance>) -> Chance {
-        self.walk([Chance::FALSE, Chance::TRUE], values, |var, [low, high]| coin(var).choose(high, low))
+        self.walk([Chance::FALSE, Chance::TRUE], values, |var, [low, high]| {
+            coin(var).choose(high, low)
+        })
     }
 
     #[inline]
@@ -190,24 +263,42 @@ impl Circuit {
 
     /// The derivative of −ln p by each coin's logit; zero where p is.
     ///
-    /// It goes back through the smaller of p and q, since the derivatives of the larger nearly cancel.
+    /// It goes back through the smaller of p and q, since the derivatives of the larger nearly
+    /// cancel.
     pub fn gradient(&self, coins: &[Chance]) -> Vec<f64> {
         let Chance { p, q } = self.chance(|var| coins[var], &mut Vec::new());
         if p.is_zero() {
             return vec![0.0; coins.len()];
         }
         let flows = self.flows(p < q, coins.len(), |var| [coins[var].q, coins[var].p]);
-        let slope = |([no, yes], coin): ([Wide; 2], &Chance)| (yes * coin.q / p).to_f64() - (no * coin.p / p).to_f64();
-        flows.into_iter().zip(coins).map(slope).map(|slope| if p < q { -slope } else { slope }).collect()
+        let slope = |([no, yes], coin): ([Wide; 2], &Chance)| {
+            (yes * coin.q / p).to_f64() - (no * coin.p / p).to_f64()
+        };
+        flows
+            .into_iter()
+            .zip(coins)
+            .map(slope)
+            .map(|slope| if p < q { -slope } else { slope })
+            .collect()
     }
 
-    /// The variables that the cheapest model flips, given each one's free value and the cost of the other. `None` if
-    /// every model costs infinitely much.
+    /// The variables that the cheapest model flips, given each one's free value and the cost of the
+    /// other. `None` if every model costs infinitely much.
     pub fn cheapest(&self, prices: &[(bool, f64)]) -> Option<Vec<usize>> {
-        let costs =
-            |var: usize| [false, true].map(|value| Cost(if value == prices[var].0 { 0.0 } else { prices[var].1 }));
+        let costs = |var: usize| {
+            [false, true].map(|value| {
+                Cost(if value == prices[var].0 {
+                    0.0
+                } else {
+                    prices[var].1
+                })
+            })
+        };
         let (mut rest, mut node, mut flips) = (Vec::new(), self.root(), Vec::new());
-        self.fold(true, costs, &mut rest).0.is_finite().then_some(())?;
+        self.fold(true, costs, &mut rest)
+            .0
+            .is_finite()
+            .then_some(())?;
         while node > Self::TRUE {
             let Decision { var, next } = self.nodes[node as usize];
             let (free, cost) = prices[var as usize];

@@ -1,8 +1,9 @@
 //! From a formula to a decision diagram, under whichever variable order works.
 //!
-//! A diagram's size depends on the order, exponentially. Four are tried with a small budget, and the two that got
-//! furthest then have the whole. They are the order of writing, which is linear for formulas that read each atom once; the caller's, which keeps
-//! atoms about one object together; and the two of [`order`](super::order).
+//! A diagram's size depends on the order, exponentially. Four are tried with a small budget, and
+//! the two that got furthest then have the whole. They are the order of writing, which is linear
+//! for formulas that read each atom once; the caller's, which keeps atoms about one object
+//! together; and the two of [`order`](super::order).
 
 use rayon::prelude::*;
 
@@ -15,14 +16,19 @@ pub(crate) const STEP_LIMIT: usize = 2_000_000;
 /// How hard to look for a small diagram.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort<'a> {
-    /// Whether to compare the orders, as is worth it for a circuit that will be evaluated many times.
+    /// Whether to compare the orders, as is worth it for a circuit that will be evaluated many
+    /// times.
     pub smallest: bool,
     pub steps: usize,
     pub clock: Option<&'a Clock>,
 }
 
 impl Effort<'_> {
-    pub const ANY: Self = Self { smallest: false, steps: STEP_LIMIT, clock: None };
+    pub const ANY: Self = Self {
+        smallest: false,
+        steps: STEP_LIMIT,
+        clock: None,
+    };
 }
 
 /// Diagrams for `roots`. Variables with a smaller `rank` are suggested to come first.
@@ -34,7 +40,10 @@ pub(crate) fn compile<K: Ord>(
 ) -> Result<(Bdd, Vec<Edge>), TooLarge> {
     let nodes = prop.postorder(roots);
     let written = order::vars(prop, &nodes);
-    let linear = 4 * nodes.iter().map(|&node| prop.nodes()[node].parts().len()).sum::<usize>();
+    let linear = 4 * nodes
+        .iter()
+        .map(|&node| prop.nodes()[node].parts().len())
+        .sum::<usize>();
     let propose = |choice: usize| match choice {
         0 => Some(written.clone()),
         1 => {
@@ -50,13 +59,17 @@ pub(crate) fn compile<K: Ord>(
         (bdd.surplus, bdd.clock) = (steps, effort.clock.cloned());
         build(prop, &nodes, roots, bdd)
     };
-    let (small, late) = (effort.steps.min(STEP_LIMIT / 16), || effort.clock.is_some_and(Clock::expired));
+    let (small, late) = (effort.steps.min(STEP_LIMIT / 16), || {
+        effort.clock.is_some_and(Clock::expired)
+    });
     let (mut built, mut tried) = (Vec::new(), Vec::<(usize, Vec<u32>)>::new());
     for choice in 0..4 {
         let wants_more = built.is_empty() || effort.smallest && written.len() < 10_000;
         if !wants_more || choice > 0 && late() {
             break;
-        } else if let Some(order) = propose(choice).filter(|order| tried.iter().all(|(_, earlier)| earlier != order)) {
+        } else if let Some(order) =
+            propose(choice).filter(|order| tried.iter().all(|(_, earlier)| earlier != order))
+        {
             match attempt(&order, small) {
                 Ok(diagram) => {
                     built.push(diagram);
@@ -70,7 +83,11 @@ pub(crate) fn compile<K: Ord>(
         built.sort_by_cached_key(|(bdd, edges)| Circuit::new(bdd, edges).nodes.len());
     } else if built.is_empty() && small < effort.steps && !late() {
         tried.sort_by_key(|&(calls, _)| std::cmp::Reverse(calls));
-        built = tried.par_iter().take(2).filter_map(|(_, order)| attempt(order, effort.steps).ok()).collect();
+        built = tried
+            .par_iter()
+            .take(2)
+            .filter_map(|(_, order)| attempt(order, effort.steps).ok())
+            .collect();
     }
     built.into_iter().next().ok_or(TooLarge(0))
 }
@@ -85,7 +102,12 @@ pub(crate) fn compile_in_order(
     build(prop, &prop.postorder(roots), roots, Bdd::new(order, budget))
 }
 
-fn build(prop: &Prop, nodes: &[usize], roots: &[Lit], mut bdd: Bdd) -> Result<(Bdd, Vec<Edge>), TooLarge> {
+fn build(
+    prop: &Prop,
+    nodes: &[usize],
+    roots: &[Lit],
+    mut bdd: Bdd,
+) -> Result<(Bdd, Vec<Edge>), TooLarge> {
     let mut levels = vec![0; prop.vars()];
     for (level, &var) in bdd.order().iter().enumerate() {
         levels[var as usize] = level as u32;
@@ -95,7 +117,11 @@ fn build(prop: &Prop, nodes: &[usize], roots: &[Lit], mut bdd: Bdd) -> Result<(B
     for &index in nodes {
         let node = &prop.nodes()[index];
         parts.clear();
-        parts.extend(node.parts().iter().map(|part| built[part.node()].flip(part.is_negated())));
+        parts.extend(
+            node.parts()
+                .iter()
+                .map(|part| built[part.node()].flip(part.is_negated())),
+        );
         // Deepest first: each further part then goes on top, and what is below is not copied.
         parts.sort_by_key(|&part| std::cmp::Reverse(bdd.level(part)));
         built[index] = match *node {
@@ -106,26 +132,41 @@ fn build(prop: &Prop, nodes: &[usize], roots: &[Lit], mut bdd: Bdd) -> Result<(B
             Node::Count { least, most, .. } => count(&mut bdd, &parts, least, most)?,
         };
     }
-    Ok((bdd, roots.iter().map(|root| built[root.node()].flip(root.is_negated())).collect()))
+    Ok((
+        bdd,
+        roots
+            .iter()
+            .map(|root| built[root.node()].flip(root.is_negated()))
+            .collect(),
+    ))
 }
 
-/// Parts that begin at one level are conjoined first, so that the diagram below them is gone through only once.
+/// Parts that begin at one level are conjoined first, so that the diagram below them is gone
+/// through only once.
 fn conjoin(bdd: &mut Bdd, parts: &[Edge]) -> Result<Edge, TooLarge> {
     let (mut all, mut alike) = (Edge::TRUE, Edge::TRUE);
     for (place, &part) in parts.iter().enumerate() {
         alike = bdd.ite(part, alike, Edge::FALSE)?;
-        // A long run of such parts may blow up by itself, where the parts below would have kept it small.
-        if place % 16 == 15 || parts.get(place + 1).is_none_or(|&next| bdd.level(next) != bdd.level(part)) {
+        // A long run of such parts may blow up by itself, where the parts below would have kept it
+        // small.
+        if place % 16 == 15
+            || parts
+                .get(place + 1)
+                .is_none_or(|&next| bdd.level(next) != bdd.level(part))
+        {
             (all, alike) = (bdd.ite(alike, all, Edge::FALSE)?, Edge::TRUE);
         }
     }
     Ok(all)
 }
 
-/// A sequential counter: `rest[held]` says whether the parts taken so far bring `held` earlier ones into range.
+/// A sequential counter: `rest[held]` says whether the parts taken so far bring `held` earlier ones
+/// into range.
 fn count(bdd: &mut Bdd, parts: &[Edge], least: usize, most: usize) -> Result<Edge, TooLarge> {
     let settled = if most == parts.len() { least } else { most + 1 };
-    let mut rest: Vec<Edge> = (0..=settled).map(|held| Edge::FALSE.flip((least..=most).contains(&held))).collect();
+    let mut rest: Vec<Edge> = (0..=settled)
+        .map(|held| Edge::FALSE.flip((least..=most).contains(&held)))
+        .collect();
     for (taken, &part) in parts.iter().enumerate() {
         for held in least.saturating_sub(taken + 1)..settled.min(parts.len() - taken) {
             rest[held] = bdd.ite(part, rest[held + 1], rest[held])?;

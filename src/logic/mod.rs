@@ -1,4 +1,5 @@
-//! Propositional logic: formulas, the circuit that they compile to, and a SAT solver. Nothing here knows of theories.
+//! Propositional logic: formulas, the circuit that they compile to, and a SAT solver. Nothing here
+//! knows of theories.
 
 mod bdd;
 mod circuit;

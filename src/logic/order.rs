@@ -15,7 +15,8 @@ const EDGE_LIMIT: usize = 4 << 20;
 /// Past this width a decomposition promises a diagram nothing, and takes long to find.
 const NARROW: usize = 16;
 
-/// A tree decomposition, found by eliminating a vertex of least degree again and again (Markowitz, 1957).
+/// A tree decomposition, found by eliminating a vertex of least degree again and again (Markowitz,
+/// 1957).
 pub(crate) struct Decomposition {
     /// By vertex: when it was eliminated, and its neighbours then.
     pub times: Vec<u32>,
@@ -23,8 +24,13 @@ pub(crate) struct Decomposition {
 }
 
 impl Decomposition {
-    /// Of the graph in which each of `cliques` is one. `None` if it is not narrow, or time runs out.
-    pub fn new(vertices: usize, cliques: impl Iterator<Item = Vec<u32>>, meter: &mut Meter<'_>) -> Option<Self> {
+    /// Of the graph in which each of `cliques` is one. `None` if it is not narrow, or time runs
+    /// out.
+    pub fn new(
+        vertices: usize,
+        cliques: impl Iterator<Item = Vec<u32>>,
+        meter: &mut Meter<'_>,
+    ) -> Option<Self> {
         Self::within(vertices, cliques, WIDTH_LIMIT, meter)
     }
 
@@ -38,24 +44,32 @@ impl Decomposition {
         let mut neighbours: Vec<FxHashSet<u32>> = vec![FxHashSet::default(); vertices];
         let mut edges = 0;
         let mut connect = |neighbours: &mut [FxHashSet<u32>], clique: &[u32]| {
-            meter.spend(clique.len().pow(2)).filter(|()| clique.len() <= width && edges <= EDGE_LIMIT)?;
+            meter
+                .spend(clique.len().pow(2))
+                .filter(|()| clique.len() <= width && edges <= EDGE_LIMIT)?;
             for &a in clique {
-                edges += clique.iter().filter(|&&b| a != b && neighbours[a as usize].insert(b)).count();
+                edges += clique
+                    .iter()
+                    .filter(|&&b| a != b && neighbours[a as usize].insert(b))
+                    .count();
             }
             Some(())
         };
         for clique in cliques {
             connect(&mut neighbours, &clique)?;
         }
-        let mut queue: BinaryHeap<_> =
-            (0..vertices).map(|vertex| Reverse((neighbours[vertex].len(), vertex))).collect();
+        let mut queue: BinaryHeap<_> = (0..vertices)
+            .map(|vertex| Reverse((neighbours[vertex].len(), vertex)))
+            .collect();
         let (mut times, mut bags, mut time) = (vec![LEFT; vertices], vec![Vec::new(); vertices], 0);
         while let Some(Reverse((degree, vertex))) = queue.pop() {
             if times[vertex] != LEFT || degree != neighbours[vertex].len() {
                 continue;
             }
             (times[vertex], time) = (time, time + 1);
-            bags[vertex] = std::mem::take(&mut neighbours[vertex]).into_iter().collect();
+            bags[vertex] = std::mem::take(&mut neighbours[vertex])
+                .into_iter()
+                .collect();
             connect(&mut neighbours, &bags[vertex])?;
             for &other in &bags[vertex] {
                 neighbours[other as usize].remove(&(vertex as u32));
@@ -67,31 +81,58 @@ impl Decomposition {
 
     /// The neighbour that was eliminated next.
     pub fn parent(&self, vertex: usize) -> Option<u32> {
-        self.bags[vertex].iter().copied().min_by_key(|&other| self.times[other as usize])
+        self.bags[vertex]
+            .iter()
+            .copied()
+            .min_by_key(|&other| self.times[other as usize])
     }
 }
 
 /// The variables among `nodes`, in their order.
 pub(super) fn vars(prop: &Prop, nodes: &[usize]) -> Vec<u32> {
-    nodes.iter().filter_map(|&node| if let Node::Var(var) = prop.nodes()[node] { Some(var) } else { None }).collect()
+    nodes
+        .iter()
+        .filter_map(|&node| {
+            if let Node::Var(var) = prop.nodes()[node] {
+                Some(var)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
-/// Depth first through a tree decomposition of the formula's graph, the largest branch last. Then no more than
-/// log n bags are open at any level, which suits hierarchies however they are written.
+/// Depth first through a tree decomposition of the formula's graph, the largest branch last. Then
+/// no more than log n bags are open at any level, which suits hierarchies however they are written.
 pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>> {
     if nodes.len() > EDGE_LIMIT / 16 {
         return None;
     }
     let mut places = vec![0; prop.nodes().len()];
-    nodes.iter().zip(0..).for_each(|(&node, place)| places[node] = place);
-    let places = &places;
-    let edges = nodes
+    nodes
         .iter()
-        .flat_map(|&node| prop.nodes()[node].parts().iter().map(move |part| vec![places[node], places[part.node()]]));
-    let tree = Decomposition::within(nodes.len(), edges, NARROW, &mut Meter::new(&Clock::default()))?;
+        .zip(0..)
+        .for_each(|(&node, place)| places[node] = place);
+    let places = &places;
+    let edges = nodes.iter().flat_map(|&node| {
+        prop.nodes()[node]
+            .parts()
+            .iter()
+            .map(move |part| vec![places[node], places[part.node()]])
+    });
+    let tree = Decomposition::within(
+        nodes.len(),
+        edges,
+        NARROW,
+        &mut Meter::new(&Clock::default()),
+    )?;
     let mut upwards: Vec<usize> = (0..nodes.len()).collect();
     upwards.sort_unstable_by_key(|&vertex| tree.times[vertex]);
-    let (mut sizes, mut children, mut open) = (vec![1; nodes.len()], vec![Vec::new(); nodes.len()], Vec::new());
+    let (mut sizes, mut children, mut open) = (
+        vec![1; nodes.len()],
+        vec![Vec::new(); nodes.len()],
+        Vec::new(),
+    );
     for vertex in upwards {
         match tree.parent(vertex) {
             Some(parent) => {
@@ -110,13 +151,16 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
     Some(vars(prop, &sorted))
 }
 
-/// FORCE (Aloul, Markov and Sakallah, 2003), which suits sets of clauses: each node moves towards the centres of the
-/// connectives that it takes part in, a few times over.
+/// FORCE (Aloul, Markov and Sakallah, 2003), which suits sets of clauses: each node moves towards
+/// the centres of the connectives that it takes part in, a few times over.
 pub(super) fn by_force(prop: &Prop, nodes: &[usize]) -> Vec<u32> {
     let mut place = vec![0.0; prop.nodes().len()];
     let mut sorted = nodes.to_vec();
     for _ in 0..(2_000_000 / nodes.len().max(1)).clamp(1, 30) {
-        sorted.iter().enumerate().for_each(|(position, &node)| place[node] = position as f64);
+        sorted
+            .iter()
+            .enumerate()
+            .for_each(|(position, &node)| place[node] = position as f64);
         let mut pull = vec![(0.0, 0.0); place.len()];
         for &node in nodes {
             let parts = prop.nodes()[node].parts();

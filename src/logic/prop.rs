@@ -61,7 +61,11 @@ pub(crate) enum Node {
 
 impl Node {
     pub fn var(&self) -> Option<usize> {
-        if let Self::Var(var) = *self { Some(var as usize) } else { None }
+        if let Self::Var(var) = *self {
+            Some(var as usize)
+        } else {
+            None
+        }
     }
 
     pub fn parts(&self) -> &[Lit] {
@@ -82,7 +86,10 @@ pub(crate) struct Prop {
 
 impl Default for Prop {
     fn default() -> Self {
-        Self { nodes: vec![Node::True], vars: Vec::new() }
+        Self {
+            nodes: vec![Node::True],
+            vars: Vec::new(),
+        }
     }
 }
 
@@ -147,28 +154,45 @@ impl Prop {
     pub fn count(&mut self, (least, most): (usize, usize), mut parts: Vec<Lit>) -> Lit {
         let held = parts.iter().filter(|&&part| part == Lit::TRUE).count();
         parts.retain(|part| part.constant().is_none());
-        let Some(most) = most.checked_sub(held) else { return Lit::FALSE };
+        let Some(most) = most.checked_sub(held) else {
+            return Lit::FALSE;
+        };
         match (least.saturating_sub(held), most.min(parts.len())) {
             (least, most) if least > most => Lit::FALSE,
             (0, most) if most == parts.len() => Lit::TRUE,
             (0, 0) => !self.or(parts),
             (1, most) if most == parts.len() => self.or(parts),
             (least, _) if least == parts.len() => self.and(parts),
-            (least, most) => self.push(Node::Count { least, most, parts: parts.into() }),
+            (least, most) => self.push(Node::Count {
+                least,
+                most,
+                parts: parts.into(),
+            }),
         }
     }
 
-    /// The nodes that `roots` depend on, each after its parts, in the order that a reader meets them.
+    /// The nodes that `roots` depend on, each after its parts, in the order that a reader meets
+    /// them.
     pub fn postorder(&self, roots: &[Lit]) -> Vec<usize> {
         let mut seen = vec![false; self.nodes.len()];
         let mut order = Vec::new();
-        let mut stack: Vec<(usize, bool)> = roots.iter().rev().map(|root| (root.node(), false)).collect();
+        let mut stack: Vec<(usize, bool)> = roots
+            .iter()
+            .rev()
+            .map(|root| (root.node(), false))
+            .collect();
         while let Some((node, finished)) = stack.pop() {
             if finished {
                 order.push(node);
             } else if !std::mem::replace(&mut seen[node], true) {
                 stack.push((node, true));
-                stack.extend(self.nodes[node].parts().iter().rev().map(|part| (part.node(), false)));
+                stack.extend(
+                    self.nodes[node]
+                        .parts()
+                        .iter()
+                        .rev()
+                        .map(|part| (part.node(), false)),
+                );
             }
         }
         order
@@ -179,7 +203,11 @@ impl Prop {
         let mut built = vec![Lit::TRUE; self.nodes.len()];
         for index in self.postorder(roots) {
             let node = &self.nodes[index];
-            let parts: Vec<Lit> = node.parts().iter().map(|part| built[part.node()].flip(part.is_negated())).collect();
+            let parts: Vec<Lit> = node
+                .parts()
+                .iter()
+                .map(|part| built[part.node()].flip(part.is_negated()))
+                .collect();
             built[index] = match *node {
                 Node::True => Lit::TRUE,
                 Node::Var(var) => replacements[var as usize],
@@ -188,21 +216,33 @@ impl Prop {
                 Node::Count { least, most, .. } => self.count((least, most), parts),
             };
         }
-        roots.iter().map(|root| built[root.node()].flip(root.is_negated())).collect()
+        roots
+            .iter()
+            .map(|root| built[root.node()].flip(root.is_negated()))
+            .collect()
     }
 
-    /// The chance of `root`, if it has no count and reads no variable twice. Its parts are then independent, and it
-    /// needs no circuit.
+    /// The chance of `root`, if it has no count and reads no variable twice. Its parts are then
+    /// independent, and it needs no circuit.
     pub fn read_once(&self, root: Lit, coin: impl Fn(usize) -> Chance) -> Option<Chance> {
         let mut chances: Vec<Option<Chance>> = vec![None; root.node() + 1];
         chances[root.node()] = Some(Chance::TRUE);
         for index in (0..=root.node()).rev() {
-            for part in if chances[index].is_some() { self.nodes[index].parts() } else { &[] } {
-                chances[part.node()].replace(Chance::TRUE).is_none().then_some(())?;
+            for part in if chances[index].is_some() {
+                self.nodes[index].parts()
+            } else {
+                &[]
+            } {
+                chances[part.node()]
+                    .replace(Chance::TRUE)
+                    .is_none()
+                    .then_some(())?;
             }
         }
         for index in 0..=root.node() {
-            let of = |part: &Lit| chances[part.node()].map_or(Chance::TRUE, |chance| chance.of(!part.is_negated()));
+            let of = |part: &Lit| {
+                chances[part.node()].map_or(Chance::TRUE, |chance| chance.of(!part.is_negated()))
+            };
             chances[index] = Some(match &self.nodes[index] {
                 _ if chances[index].is_none() => continue,
                 Node::True => Chance::TRUE,
@@ -219,7 +259,11 @@ impl Prop {
     pub fn evaluate(&self, root: Lit, truth: impl Fn(usize) -> bool) -> bool {
         let mut values = Vec::with_capacity(root.node() + 1);
         for node in &self.nodes[..=root.node()] {
-            let held = node.parts().iter().filter(|part| values[part.node()] != part.is_negated()).count();
+            let held = node
+                .parts()
+                .iter()
+                .filter(|part| values[part.node()] != part.is_negated())
+                .count();
             values.push(match node {
                 Node::True => true,
                 Node::Var(var) => truth(*var as usize),

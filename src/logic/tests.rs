@@ -2,28 +2,55 @@ use super::*;
 use crate::base::{Chance, Wide};
 
 fn chance_of(prop: &Prop, root: Lit, chances: &[Chance]) -> Chance {
-    let (bdd, edges) = compile(prop, &[root], |var| var, Effort { smallest: true, ..Effort::ANY }).unwrap();
+    let (bdd, edges) = compile(
+        prop,
+        &[root],
+        |var| var,
+        Effort {
+            smallest: true,
+            ..Effort::ANY
+        },
+    )
+    .unwrap();
     Circuit::new(&bdd, &edges).chance(|var| chances[var], &mut Vec::new())
 }
 
 fn assert_close(found: f64, expected: f64) {
-    assert!((found - expected).abs() <= 1e-11 * expected.abs(), "{found} is not {expected}");
+    assert!(
+        (found - expected).abs() <= 1e-11 * expected.abs(),
+        "{found} is not {expected}"
+    );
 }
 
 #[test]
 fn every_function_of_three_variables_has_the_weight_of_its_rows() {
     let beliefs = [0.2, 0.7, 0.9];
-    let chances = beliefs.map(|p| Chance { p: Wide::new(p), q: Wide::new(1.0 - p) });
+    let chances = beliefs.map(|p| Chance {
+        p: Wide::new(p),
+        q: Wide::new(1.0 - p),
+    });
     for function in 0..256 {
         let mut prop = Prop::default();
         let vars = [0, 1, 2].map(|var| prop.var(var));
         let rows = || (0..8).filter(move |row| function >> row & 1 == 1);
-        let terms = rows().map(|row| prop.and((0..3).map(|v| vars[v].flip(row >> v & 1 == 0)).collect())).collect();
+        let terms = rows()
+            .map(|row| prop.and((0..3).map(|v| vars[v].flip(row >> v & 1 == 0)).collect()))
+            .collect();
         let root = prop.or(terms);
-        let weight = |row: usize| (0..3).map(|v| [1.0 - beliefs[v], beliefs[v]][row >> v & 1]).product::<f64>();
-        assert_close(chance_of(&prop, root, &chances).p.to_f64(), rows().map(weight).sum());
+        let weight = |row: usize| {
+            (0..3)
+                .map(|v| [1.0 - beliefs[v], beliefs[v]][row >> v & 1])
+                .product::<f64>()
+        };
+        assert_close(
+            chance_of(&prop, root, &chances).p.to_f64(),
+            rows().map(weight).sum(),
+        );
         for row in 0..8 {
-            assert_eq!(prop.evaluate(root, |var| row >> var & 1 == 1), function >> row & 1 == 1);
+            assert_eq!(
+                prop.evaluate(root, |var| row >> var & 1 == 1),
+                function >> row & 1 == 1
+            );
         }
     }
 }
@@ -37,7 +64,13 @@ fn counts_of_fair_coins_are_binomial() {
             let vars = (0..6).map(|var| prop.var(var)).collect();
             let root = prop.count((least, most), vars);
             let expected: f64 = ways.iter().take(most + 1).skip(least).sum();
-            assert_close(chance_of(&prop, root, &[Chance::from_logit(0.0); 6]).p.to_f64() * 64.0, expected);
+            assert_close(
+                chance_of(&prop, root, &[Chance::from_logit(0.0); 6])
+                    .p
+                    .to_f64()
+                    * 64.0,
+                expected,
+            );
         }
     }
 }
@@ -46,9 +79,15 @@ fn counts_of_fair_coins_are_binomial() {
 fn long_formulas_neither_underflow_nor_overflow_the_stack() {
     let mut prop = Prop::default();
     let vars: Vec<Lit> = (0..100_000).map(|var| prop.var(var)).collect();
-    let (first, second) = (prop.and(vars[..50_000].to_vec()), prop.and(vars[50_000..].to_vec()));
+    let (first, second) = (
+        prop.and(vars[..50_000].to_vec()),
+        prop.and(vars[50_000..].to_vec()),
+    );
     let root = prop.and(vec![first, second]);
-    assert_close(chance_of(&prop, root, &vec![Chance::from_logit(-10_000.0); 100_000]).loss(), 1e9);
+    assert_close(
+        chance_of(&prop, root, &vec![Chance::from_logit(-10_000.0); 100_000]).loss(),
+        1e9,
+    );
 }
 
 #[test]
@@ -62,21 +101,36 @@ fn a_loss_keeps_its_precision_at_both_ends() {
 
 #[test]
 fn every_function_of_three_variables_has_the_marginals_and_the_cheapest_model_of_its_rows() {
-    let (weights, prices) = ([[2.0, 3.0], [5.0, 7.0], [11.0, 13.0]], [(true, 1.0), (false, 2.0), (true, 4.0)]);
+    let (weights, prices) = (
+        [[2.0, 3.0], [5.0, 7.0], [11.0, 13.0]],
+        [(true, 1.0), (false, 2.0), (true, 4.0)],
+    );
     for function in 0..256 {
         let mut prop = Prop::default();
         let vars = [0, 1, 2].map(|var| prop.var(var));
         let rows = || (0..8usize).filter(move |row| function >> row & 1 == 1);
-        let terms = rows().map(|row| prop.and((0..3).map(|v| vars[v].flip(row >> v & 1 == 0)).collect())).collect();
+        let terms = rows()
+            .map(|row| prop.and((0..3).map(|v| vars[v].flip(row >> v & 1 == 0)).collect()))
+            .collect();
         let root = prop.or(terms);
         let (bdd, edges) = compile(&prop, &[root], |var| var, Effort::ANY).unwrap();
-        let flows = Circuit::smooth(&bdd, edges[0], 3, 100).unwrap().flows(true, 3, |var| weights[var]);
+        let flows = Circuit::smooth(&bdd, edges[0], 3, 100)
+            .unwrap()
+            .flows(true, 3, |var| weights[var]);
         let weight = |row: usize| (0..3).map(|v| weights[v][row >> v & 1]).product::<f64>();
         for (var, value) in (0..3).flat_map(|var| [(var, 0), (var, 1)]) {
-            assert_eq!(flows[var][value], rows().filter(|row| row >> var & 1 == value).map(weight).sum::<f64>());
+            assert_eq!(
+                flows[var][value],
+                rows()
+                    .filter(|row| row >> var & 1 == value)
+                    .map(weight)
+                    .sum::<f64>()
+            );
         }
         // The prices are powers of two, so the set of flips read as bits is its cost.
-        let flips = Circuit::new(&bdd, &edges).cheapest(&prices).map(|flips| flips.iter().map(|var| 1 << var).sum());
+        let flips = Circuit::new(&bdd, &edges)
+            .cheapest(&prices)
+            .map(|flips| flips.iter().map(|var| 1 << var).sum());
         assert_eq!(flips, rows().map(|row| row ^ 0b101).min());
     }
 }
@@ -85,14 +139,20 @@ fn every_function_of_three_variables_has_the_marginals_and_the_cheapest_model_of
 fn a_hierarchy_written_level_by_level_has_a_small_circuit() {
     let mut prop = Prop::default();
     let labels: Vec<Lit> = (0..3000).map(|var| prop.var(var)).collect();
-    let rules = (1..3000).map(|child| prop.implies(labels[child], labels[(child - 1) / 3])).collect();
+    let rules = (1..3000)
+        .map(|child| prop.implies(labels[child], labels[(child - 1) / 3]))
+        .collect();
     let root = prop.and(rules);
     // The closed sets under a label are none, or it with any choice under each child.
     let mut closed = vec![Wide::ONE; 3000];
     for label in (0..3000).rev() {
-        closed[label] = Wide::ONE + (3 * label + 1..3000.min(3 * label + 4)).fold(Wide::ONE, |all, c| all * closed[c]);
+        closed[label] = Wide::ONE
+            + (3 * label + 1..3000.min(3 * label + 4)).fold(Wide::ONE, |all, c| all * closed[c]);
     }
-    assert_close(chance_of(&prop, root, &[Chance::from_logit(0.0); 3000]).loss(), 3000.0 * 2f64.ln() - closed[0].ln());
+    assert_close(
+        chance_of(&prop, root, &[Chance::from_logit(0.0); 3000]).loss(),
+        3000.0 * 2f64.ln() - closed[0].ln(),
+    );
 }
 
 #[test]
@@ -102,6 +162,9 @@ fn only_a_formula_that_reads_each_variable_once_goes_without_a_circuit() {
     let odd = prop.xor(a, !b);
     let once = prop.implies(odd, c);
     let twice = prop.and(vec![once, a]);
-    assert_close(prop.read_once(once, |var| chances[var]).unwrap().loss(), chance_of(&prop, once, &chances).loss());
+    assert_close(
+        prop.read_once(once, |var| chances[var]).unwrap().loss(),
+        chance_of(&prop, once, &chances).loss(),
+    );
     assert_eq!(prop.read_once(twice, |var| chances[var]), None);
 }

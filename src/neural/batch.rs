@@ -145,7 +145,11 @@ impl Batch for Tensor {
 
     fn row_totals(&self) -> Result<Self> {
         // A product with ones is quicker than a sum.
-        self.matmul(&Tensor::ones((self.dim(1)?, 1), self.dtype(), self.device())?)
+        self.matmul(&Tensor::ones(
+            (self.dim(1)?, 1),
+            self.dtype(),
+            self.device(),
+        )?)
     }
 
     fn plus_offset(&self, offset: &Tensor) -> Result<Self> {
@@ -158,11 +162,15 @@ impl Batch for Tensor {
 
     fn exp_neg(&self) -> Result<LnBeliefs> {
         let x = self.flatten_all()?;
-        Ok(LnBeliefs { belief: x.neg()?, disbelief: ln_one_minus_decay(&x)? })
+        Ok(LnBeliefs {
+            belief: x.neg()?,
+            disbelief: ln_one_minus_decay(&x)?,
+        })
     }
 
     fn mixture(ln_weights: &Tensor, [first, second]: [LnBeliefs; 2]) -> Result<LnBeliefs> {
-        let ln_weight = |part| repeat_row(&ln_weights.narrow(0, part, 1)?, first.belief.dim(0)?)?.flatten_all();
+        let ln_weight =
+            |part| repeat_row(&ln_weights.narrow(0, part, 1)?, first.belief.dim(0)?)?.flatten_all();
         let ln_weights = [ln_weight(0)?, ln_weight(1)?];
         let mix = |a: &Tensor, b: &Tensor| ln_add(&(&ln_weights[0] + a)?, &(&ln_weights[1] + b)?);
         Ok(LnBeliefs {
@@ -173,6 +181,9 @@ impl Batch for Tensor {
 
     fn both(first: LnBeliefs, second: LnBeliefs) -> Result<LnBeliefs> {
         let disbelief = ln_add(&first.disbelief, &(&first.belief + second.disbelief)?)?;
-        Ok(LnBeliefs { belief: (first.belief + second.belief)?, disbelief })
+        Ok(LnBeliefs {
+            belief: (first.belief + second.belief)?,
+            disbelief,
+        })
     }
 }

@@ -1,5 +1,6 @@
-//! The checkpoint format: a safetensors file whose metadata has one entry, a JSON object with the format's version,
-//! the kind of file and its header. A tensor holds the SHA-256 of that text and of all the other tensors.
+//! The checkpoint format: a safetensors file whose metadata has one entry, a JSON object with the
+//! format's version, the kind of file and its header. A tensor holds the SHA-256 of that text and
+//! of all the other tensors.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -45,19 +46,45 @@ pub(super) fn write<'a>(
     arrays: impl Iterator<Item = (String, &'a Array)>,
     pixels: &[u8],
 ) -> Result<()> {
-    let encode = |array: &Array| array.values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
-    let arrays: Vec<_> = arrays.map(|(name, array)| (name, &array.shape, encode(array))).collect();
+    let encode = |array: &Array| {
+        array
+            .values
+            .iter()
+            .flat_map(|value| value.to_le_bytes())
+            .collect::<Vec<_>>()
+    };
+    let arrays: Vec<_> = arrays
+        .map(|(name, array)| (name, &array.shape, encode(array)))
+        .collect();
     let file = || -> std::result::Result<_, Box<dyn std::error::Error + Send + Sync>> {
-        let text = serde_json::to_string(&Envelope { format: FORMAT, kind: kind.to_owned(), header })?;
-        let mut views = Views::from([(PIXELS.into(), TensorView::new(Dtype::U8, vec![pixels.len()], pixels)?)]);
+        let text = serde_json::to_string(&Envelope {
+            format: FORMAT,
+            kind: kind.to_owned(),
+            header,
+        })?;
+        let mut views = Views::from([(
+            PIXELS.into(),
+            TensorView::new(Dtype::U8, vec![pixels.len()], pixels)?,
+        )]);
         for (name, shape, bytes) in &arrays {
-            views.insert(name.clone(), TensorView::new(Dtype::F32, shape.to_vec(), bytes)?);
+            views.insert(
+                name.clone(),
+                TensorView::new(Dtype::F32, shape.to_vec(), bytes)?,
+            );
         }
         let sum = checksum(&text, &views);
-        views.insert(CHECKSUM.into(), TensorView::new(Dtype::U8, vec![sum.len()], &sum)?);
-        Ok(safetensors::serialize(views, Some(HashMap::from([(ENTRY.into(), text)])))?)
+        views.insert(
+            CHECKSUM.into(),
+            TensorView::new(Dtype::U8, vec![sum.len()], &sum)?,
+        );
+        Ok(safetensors::serialize(
+            views,
+            Some(HashMap::from([(ENTRY.into(), text)])),
+        )?)
     };
-    io::write_atomically(path, |out| out.write_all(&file().map_err(std::io::Error::other)?))
+    io::write_atomically(path, |out| {
+        out.write_all(&file().map_err(std::io::Error::other)?)
+    })
 }
 
 /// The header, the arrays and the pixels.
@@ -67,53 +94,100 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<(T, W
 }
 
 pub(super) fn damaged(why: impl ToString) -> Error {
-    Error::data(format!("the checkpoint is damaged ({})", printable(&why.to_string())))
-        .help("copy it again, or train it again")
+    Error::data(format!(
+        "the checkpoint is damaged ({})",
+        printable(&why.to_string())
+    ))
+    .help("copy it again, or train it again")
 }
 
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], kind: &str) -> Result<(T, Weights, Vec<u8>)> {
+pub(super) fn parse<T: DeserializeOwned>(
+    bytes: &[u8],
+    kind: &str,
+) -> Result<(T, Weights, Vec<u8>)> {
     if !starts_like_one(bytes) {
-        return Err(
-            Error::data("not a checkpoint").help("give a file that `congruo train` or `congruo transfer` wrote")
-        );
+        return Err(Error::data("not a checkpoint")
+            .help("give a file that `congruo train` or `congruo transfer` wrote"));
     }
     let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
-    let text =
-        metadata.metadata().as_ref().and_then(|entries| entries.get(ENTRY)).ok_or_else(|| damaged("no header"))?;
+    let text = metadata
+        .metadata()
+        .as_ref()
+        .and_then(|entries| entries.get(ENTRY))
+        .ok_or_else(|| damaged("no header"))?;
     let envelope: Envelope<serde_json::Value> = serde_json::from_str(text).map_err(damaged)?;
     if envelope.format != FORMAT {
-        return Err(Error::data(format!("the checkpoint is in format {}, not {FORMAT}", envelope.format))
-            .help("read it with the version of Congruo that wrote it"));
+        return Err(Error::data(format!(
+            "the checkpoint is in format {}, not {FORMAT}",
+            envelope.format
+        ))
+        .help("read it with the version of Congruo that wrote it"));
     }
-    let mut views: Views = SafeTensors::deserialize(bytes).map_err(damaged)?.tensors().into_iter().collect();
-    if views.remove(CHECKSUM).is_none_or(|sum| sum.data() != checksum(text, &views)) {
+    let mut views: Views = SafeTensors::deserialize(bytes)
+        .map_err(damaged)?
+        .tensors()
+        .into_iter()
+        .collect();
+    if views
+        .remove(CHECKSUM)
+        .is_none_or(|sum| sum.data() != checksum(text, &views))
+    {
         return Err(damaged("its checksum differs"));
     }
     if envelope.kind != kind {
-        return Err(Error::data(format!("this file holds a run's {}, not its {kind}", printable(&envelope.kind)))
-            .help("repeat the command that was stopped, and it will finish the model"));
+        return Err(Error::data(format!(
+            "this file holds a run's {}, not its {kind}",
+            printable(&envelope.kind)
+        ))
+        .help("repeat the command that was stopped, and it will finish the model"));
     }
-    let pixels = views.remove(PIXELS).map_or(Vec::new(), |view| view.data().to_vec());
+    let pixels = views
+        .remove(PIXELS)
+        .map_or(Vec::new(), |view| view.data().to_vec());
     let array = |(name, view): (String, TensorView)| {
-        let values = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-        let array = Array { shape: view.shape().to_vec(), values };
-        if view.dtype() == Dtype::F32 { Ok((name, array)) } else { Err(damaged(format!("{name} is not float32"))) }
+        let values = view
+            .data()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f32::from_le_bytes(bytes))
+            .collect();
+        let array = Array {
+            shape: view.shape().to_vec(),
+            values,
+        };
+        if view.dtype() == Dtype::F32 {
+            Ok((name, array))
+        } else {
+            Err(damaged(format!("{name} is not float32")))
+        }
     };
     let weights = views.into_iter().map(array).collect::<Result<_>>()?;
-    Ok((serde_json::from_value(envelope.header).map_err(damaged)?, weights, pixels))
+    Ok((
+        serde_json::from_value(envelope.header).map_err(damaged)?,
+        weights,
+        pixels,
+    ))
 }
 
-/// How many of a file's first bytes hold the name of the entry, which safetensors writes before the tensors.
+/// How many of a file's first bytes hold the name of the entry, which safetensors writes before the
+/// tensors.
 const OPENING: usize = 64;
 
 fn starts_like_one(bytes: &[u8]) -> bool {
-    memchr::memmem::find(&bytes[..bytes.len().min(OPENING)], format!("\"{ENTRY}\":").as_bytes()).is_some()
+    memchr::memmem::find(
+        &bytes[..bytes.len().min(OPENING)],
+        format!("\"{ENTRY}\":").as_bytes(),
+    )
+    .is_some()
 }
 
 /// Whether `path` is a plain file that starts as a checkpoint does. A pipe is left unread.
 pub(super) fn is_one(path: &Path) -> bool {
     let mut opening = Vec::new();
     path.is_file()
-        && std::fs::File::open(path).and_then(|file| file.take(OPENING as u64).read_to_end(&mut opening)).is_ok()
+        && std::fs::File::open(path)
+            .and_then(|file| file.take(OPENING as u64).read_to_end(&mut opening))
+            .is_ok()
         && starts_like_one(&opening)
 }

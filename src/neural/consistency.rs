@@ -7,14 +7,18 @@ use super::relations::{Head, head_of};
 use super::weights::Tensors;
 use crate::base::text::printable;
 use crate::lang::theory::Origin;
-use crate::{Beliefs, CheckOptions, Error, ErrorKind, GradientOptions, Result, Theory, Values, check, gradient};
+use crate::{
+    Beliefs, CheckOptions, Error, ErrorKind, GradientOptions, Result, Theory, Values, check,
+    gradient,
+};
 
 /// A theory that would take one core longer than this at every step is refused.
 const MOST_SECONDS: f64 = 10.0;
 const MOST_TUPLES: usize = 1 << 20;
 
-/// The [theory loss](crate::gradient()) of a tensor of logits for each relation, as a scalar that candle can
-/// differentiate once. The tensors share a device and a type, and have their axes in argument order.
+/// The [theory loss](crate::gradient()) of a tensor of logits for each relation, as a scalar that
+/// candle can differentiate once. The tensors share a device and a type, and have their axes in
+/// argument order.
 ///
 /// ```
 /// use congruo::neural::candle::{DType, Device, Var};
@@ -28,14 +32,20 @@ const MOST_TUPLES: usize = 1 << 20;
 /// assert_eq!(slopes, [[-0.25, 0.0], [0.0, -0.25]]);
 /// # Ok::<(), congruo::Error>(())
 /// ```
-pub fn theory_loss(theory: &Theory, logits: &[(&str, &Tensor)], options: &GradientOptions) -> Result<Tensor> {
+pub fn theory_loss(
+    theory: &Theory,
+    logits: &[(&str, &Tensor)],
+    options: &GradientOptions,
+) -> Result<Tensor> {
     let Some(&(_, first)) = logits.first() else {
-        return Err(Error::data("there are no logits").help("give a tensor for each of the theory's relations"));
+        return Err(Error::data("there are no logits")
+            .help("give a tensor for each of the theory's relations"));
     };
     let (mut beliefs, mut flat) = (Beliefs::new(), Vec::new());
     for (at, &(name, tensor)) in logits.iter().enumerate() {
         if logits[..at].iter().any(|(other, _)| *other == name) {
-            return Err(Error::data(format!("`{}` is given twice", printable(name))).help("give each relation once"));
+            return Err(Error::data(format!("`{}` is given twice", printable(name)))
+                .help("give each relation once"));
         }
         let row = tensor.flatten_all()?.to_device(&Device::Cpu)?;
         let values: Values = match row.dtype() {
@@ -48,14 +58,23 @@ pub fn theory_loss(theory: &Theory, logits: &[(&str, &Tensor)], options: &Gradie
     let mut found = gradient(theory, &beliefs, options)?;
     let mut slopes = Vec::new();
     for &(name, tensor) in logits {
-        let own = theory.relation_named(name).and_then(|at| found.relations.remove(theory.relations()[at].name()));
+        let own = theory
+            .relation_named(name)
+            .and_then(|at| found.relations.remove(theory.relations()[at].name()));
         slopes.extend(own.unwrap_or_else(|| vec![0.0; tensor.elem_count()]));
     }
-    let op = Differentiated { loss: found.loss, slopes: Tensor::new(slopes, &Device::Cpu)? };
-    Ok(Tensor::cat(&flat, 0)?.apply_op1(op)?.to_dtype(first.dtype())?.to_device(first.device())?)
+    let op = Differentiated {
+        loss: found.loss,
+        slopes: Tensor::new(slopes, &Device::Cpu)?,
+    };
+    Ok(Tensor::cat(&flat, 0)?
+        .apply_op1(op)?
+        .to_dtype(first.dtype())?
+        .to_device(first.device())?)
 }
 
-/// The engine finds the loss and its gradient in one call, before the op is made, so that its errors keep their kind.
+/// The engine finds the loss and its gradient in one call, before the op is made, so that its
+/// errors keep their kind.
 struct Differentiated {
     loss: f64,
     slopes: Tensor,
@@ -70,12 +89,18 @@ impl CustomOp1 for Differentiated {
         Ok((CpuStorage::F64(vec![self.loss]), Shape::from(())))
     }
 
-    fn bwd(&self, _: &Tensor, _: &Tensor, upstream: &Tensor) -> candle_core::Result<Option<Tensor>> {
+    fn bwd(
+        &self,
+        _: &Tensor,
+        _: &Tensor,
+        upstream: &Tensor,
+    ) -> candle_core::Result<Option<Tensor>> {
         Ok(Some((&self.slopes * upstream.to_scalar::<f64>()?)?))
     }
 }
 
-/// A theory to train with. Its loss reads no label, but it does consult the decoders of held-out relations.
+/// A theory to train with. Its loss reads no label, but it does consult the decoders of held-out
+/// relations.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Consistency {
@@ -83,19 +108,33 @@ pub struct Consistency {
     pub theory: String,
     /// The weight of its loss: 1 by default.
     pub weight: f64,
-    /// It waits so many steps, but at most a quarter of all, and comes in over half as many again: 300 by default.
-    /// Calling all objects equal obeys a theory of order, and an encoder that meets the theory at once may settle
-    /// for that.
+    /// It waits so many steps, but at most a quarter of all, and comes in over half as many again:
+    /// 300 by default. Calling all objects equal obeys a theory of order, and an encoder that meets
+    /// the theory at once may settle for that.
     pub delay: usize,
-    /// It is grounded on at most so many images of each batch: 64 by default, or 12 if a relation has three arguments.
+    /// It is grounded on at most so many images of each batch: 64 by default, or 12 if a relation
+    /// has three arguments.
     pub objects: usize,
 }
 
 impl Consistency {
     /// The default settings for a theory.
     pub fn new(theory: &Theory) -> Self {
-        let objects = if theory.relations().iter().any(|relation| relation.sorts().len() > 2) { 12 } else { 64 };
-        Self { theory: theory.to_string(), weight: 1.0, delay: 300, objects }
+        let objects = if theory
+            .relations()
+            .iter()
+            .any(|relation| relation.sorts().len() > 2)
+        {
+            12
+        } else {
+            64
+        };
+        Self {
+            theory: theory.to_string(),
+            weight: 1.0,
+            delay: 300,
+            objects,
+        }
     }
 }
 
@@ -112,71 +151,118 @@ pub(super) struct Regulariser {
 impl Regulariser {
     /// Finds every fault of the theory before the first step.
     pub fn new(settings: &Consistency, heads: &[Head], batch: usize) -> Result<Self> {
-        let (theory, objects) = (Theory::parse(&settings.theory)?, settings.objects.min(batch));
+        let (theory, objects) = (
+            Theory::parse(&settings.theory)?,
+            settings.objects.min(batch),
+        );
         if let Some(constant) = theory.constants.first() {
-            return Err(Error::usage(format!("the theory names the object `{}`", printable(&constant.name)))
-                .help("its objects are the images of a random batch, so train with a theory that has no constants"));
+            return Err(Error::usage(format!(
+                "the theory names the object `{}`",
+                printable(&constant.name)
+            ))
+            .help(
+                "its objects are the images of a random batch, so train with a theory that has no \
+                 constants",
+            ));
         }
         let (mut relations, mut undecided) = (Vec::new(), Beliefs::new());
-        let names = printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
+        let names =
+            printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
         let arities = if heads.iter().all(|head| head.arity == 2) {
             "each of two arguments"
         } else {
             "as its own theory declares them"
         };
         let used = theory.relations().iter().zip(theory.used_relations());
-        for (relation, _) in used.filter(|(relation, used)| *used && relation.origin == Origin::Data) {
-            let Some(head) =
-                head_of(heads, relation).filter(|head| relation.sorts().len() == head.arity && !relation.is_given())
+        for (relation, _) in
+            used.filter(|(relation, used)| *used && relation.origin == Origin::Data)
+        {
+            let Some(head) = head_of(heads, relation)
+                .filter(|head| relation.sorts().len() == head.arity && !relation.is_given())
             else {
                 return Err(Error::usage(format!(
                     "the model cannot learn the theory's `{}`",
                     printable(relation.name())
                 ))
                 .help(format!(
-                    "it has {names}, {arities}, and no given facts; for other relations, train with --facts"
+                    "it has {names}, {arities}, and no given facts; for other relations, train \
+                     with --facts"
                 )));
             };
             relations.push((relation.name().to_owned(), head.clone()));
             let count = objects.pow(head.arity as u32);
             if count > MOST_TUPLES {
-                return Err(Error::limit(format!("every step would decode {count} tuples"))
-                    .help("ground the theory on fewer --theory-objects"));
+                return Err(
+                    Error::limit(format!("every step would decode {count} tuples"))
+                        .help("ground the theory on fewer --theory-objects"),
+                );
             }
-            undecided = undecided.logits(relation.name(), &vec![objects; head.arity], vec![0.0f32; count]);
+            undecided = undecided.logits(
+                relation.name(),
+                &vec![objects; head.arity],
+                vec![0.0f32; count],
+            );
         }
         if relations.is_empty() {
-            return Err(Error::usage("the theory speaks of no relation").help(format!("write rules about {names}")));
+            return Err(Error::usage("the theory speaks of no relation")
+                .help(format!("write rules about {names}")));
         }
         // The order of the decoders in the graph decides how their gradients are rounded.
         relations.sort_by_key(|(_, own)| heads.iter().position(|head| head.name == own.name));
-        let trial = check(&theory, &undecided, &CheckOptions { limit: MOST_SECONDS, ..CheckOptions::default() });
+        let trial = check(
+            &theory,
+            &undecided,
+            &CheckOptions {
+                limit: MOST_SECONDS,
+                ..CheckOptions::default()
+            },
+        );
         let trial = trial.map_err(|error| match error.kind() {
-            ErrorKind::Limit => error.help("every step would take that long: ground it on fewer --theory-objects"),
+            ErrorKind::Limit => {
+                error.help("every step would take that long: ground it on fewer --theory-objects")
+            }
             _ => error,
         })?;
-        if let Some(sentence) = trial.sentences.iter().find(|sentence| sentence.loss.is_infinite()) {
+        if let Some(sentence) = trial
+            .sentences
+            .iter()
+            .find(|sentence| sentence.loss.is_infinite())
+        {
             return Err(Error::usage(format!(
                 "no beliefs can satisfy `{}` on {objects} objects",
                 printable(&sentence.name)
             ))
             .help("its loss is infinite: mend it, or leave it out"));
         }
-        Ok(Self { theory, relations, objects, weight: settings.weight, delay: settings.delay })
+        Ok(Self {
+            theory,
+            relations,
+            objects,
+            weight: settings.weight,
+            delay: settings.delay,
+        })
     }
 
     /// The theory's loss on the first rows of `latent`. It is NaN if the beliefs are not numbers.
     pub fn loss(&self, tensors: &Tensors, latent: &Tensor) -> Result<Tensor> {
         let mut logits = Vec::new();
         for (name, head) in &self.relations {
-            let ln = head.decode(tensors, latent, self.objects.pow(head.arity as u32), head.every(self.objects))?;
+            let ln = head.decode(
+                tensors,
+                latent,
+                self.objects.pow(head.arity as u32),
+                head.every(self.objects),
+            )?;
             let square = (ln.belief - ln.disbelief)?.reshape(vec![self.objects; head.arity])?;
             if !square.sum_all()?.to_scalar::<f32>()?.is_finite() {
                 return Ok(Tensor::new(f32::NAN, latent.device())?);
             }
             logits.push((name.as_str(), square));
         }
-        let logits: Vec<_> = logits.iter().map(|(name, square)| (*name, square)).collect();
+        let logits: Vec<_> = logits
+            .iter()
+            .map(|(name, square)| (*name, square))
+            .collect();
         theory_loss(&self.theory, &logits, &GradientOptions::default())
     }
 }

@@ -57,7 +57,11 @@ pub trait RelationDecoder: Debug + Send + Sync {
 
     /// Writes the same formula into an ONNX graph. Only the built-in decoders can.
     #[doc(hidden)]
-    fn to_onnx<'a>(&self, _parameters: &[Tensor], _arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        _parameters: &[Tensor],
+        _arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         bail!("only the built-in decoders have one")
     }
 }
@@ -79,12 +83,20 @@ pub struct Parameter {
 impl Parameter {
     /// A parameter that starts uniform in ±`spread`.
     pub fn uniform(name: &str, shape: &[usize], spread: f32) -> Self {
-        Self { name: name.to_owned(), shape: shape.to_vec(), centre: 0.0, spread }
+        Self {
+            name: name.to_owned(),
+            shape: shape.to_vec(),
+            centre: 0.0,
+            spread,
+        }
     }
 
     /// A parameter that starts at `value`.
     pub fn constant(name: &str, shape: &[usize], value: f32) -> Self {
-        Self { centre: value, ..Self::uniform(name, shape, 0.0) }
+        Self {
+            centre: value,
+            ..Self::uniform(name, shape, 0.0)
+        }
     }
 }
 
@@ -108,20 +120,32 @@ impl LnBeliefs {
 /// The built-in decoder called `dc`, `nn`, `ntn`, `transr`, `hole`, `rotation`, `cycle` or
 /// `partition`. `ntn:K` is an NTN with K slices.
 pub fn decoder(name: &str) -> crate::Result<Arc<dyn RelationDecoder>> {
-    let slices = name.strip_prefix("ntn:").and_then(|slices| slices.parse().ok()).filter(|k| (1..=1024).contains(k));
+    let slices = name
+        .strip_prefix("ntn:")
+        .and_then(|slices| slices.parse().ok())
+        .filter(|k| (1..=1024).contains(k));
     Ok(match (name, slices) {
         ("dc", _) => Arc::new(DynamicComparator),
         ("nn", _) => Arc::new(Feedforward),
         ("transr", _) => Arc::new(TransR),
         ("hole", _) => Arc::new(HolE),
         ("rotation", _) => Arc::new(Rotation { arity: 2 }),
-        ("cycle", _) => Arc::new(Shaped { shape: Shape::Cycle, arity: 2 }),
-        ("partition", _) => Arc::new(Shaped { shape: Shape::Partition, arity: 2 }),
+        ("cycle", _) => Arc::new(Shaped {
+            shape: Shape::Cycle,
+            arity: 2,
+        }),
+        ("partition", _) => Arc::new(Shaped {
+            shape: Shape::Partition,
+            arity: 2,
+        }),
         ("ntn", _) | (_, Some(_)) => Arc::new(Ntn::new(2, slices.unwrap_or(1))),
         _ => {
-            return Err(Error::usage(format!("there is no decoder called `{}`", printable(name))).help(
-                "choose dc, nn, ntn, transr, hole, rotation, cycle or partition; ntn:K has K slices, from 1 to 1024",
-            ));
+            return Err(
+                Error::usage(format!("there is no decoder called `{}`", printable(name))).help(
+                    "choose dc, nn, ntn, transr, hole, rotation, cycle or partition; ntn:K has K \
+                     slices, from 1 to 1024",
+                ),
+            );
         }
     })
 }
@@ -149,7 +173,10 @@ impl RelationDecoder for DynamicComparator {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: *self, arity }))
+        Some(Arc::new(Derived {
+            pairs: *self,
+            arity,
+        }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -168,24 +195,40 @@ impl RelationDecoder for DynamicComparator {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
 
 impl Formula for DynamicComparator {
     fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
-        let [mask, modes, distance_offset, ln_distance_scale, step_offset, step_scale] = exactly(parameters)?;
+        let [
+            mask,
+            modes,
+            distance_offset,
+            ln_distance_scale,
+            step_offset,
+            step_scale,
+        ] = exactly(parameters)?;
         let [first, second] = exactly(arguments)?;
         let mask = ln_softmax(mask)?.exp()?.unsqueeze(1)?;
         let difference = first.minus(second)?;
 
-        let squares = difference.plus_offset(distance_offset)?.square()?.times_matrix(&mask.sqr()?)?;
+        let squares = difference
+            .plus_offset(distance_offset)?
+            .square()?
+            .times_matrix(&mask.sqr()?)?;
         // The norm has no gradient at 0.
         let norm = squares.affine(1.0, 1e-24)?.sqrt()?;
         let distance = norm.times_matrix(&ln_distance_scale.exp()?.unsqueeze(0)?)?;
 
-        let step = difference.plus_offset(step_offset)?.times_matrix(&mask.broadcast_mul(step_scale)?)?;
+        let step = difference
+            .plus_offset(step_offset)?
+            .times_matrix(&mask.broadcast_mul(step_scale)?)?;
         B::mixture(&ln_softmax(modes)?, [distance.exp_neg()?, step.sigmoid()?])
     }
 }
@@ -200,18 +243,28 @@ impl RelationDecoder for TransR {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: *self, arity }))
+        Some(Arc::new(Derived {
+            pairs: *self,
+            arity,
+        }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
-        vec![linear("projection", &[latent, latent], latent), linear("translation", &[latent], latent)]
+        vec![
+            linear("projection", &[latent, latent], latent),
+            linear("translation", &[latent], latent),
+        ]
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -220,7 +273,10 @@ impl Formula for TransR {
     fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         let [projection, translation] = exactly(parameters)?;
         let [first, second] = exactly(arguments)?;
-        let gap = first.minus(second)?.times_matrix(&projection.t()?)?.plus_row(translation)?;
+        let gap = first
+            .minus(second)?
+            .times_matrix(&projection.t()?)?
+            .plus_row(translation)?;
         gap.square()?.sum_last()?.affine(-1.0, 10.0)?.sigmoid()
     }
 }
@@ -242,7 +298,11 @@ impl Ntn {
 
 impl RelationDecoder for Ntn {
     fn name(&self) -> String {
-        if self.slices == 1 { "ntn".into() } else { format!("ntn:{}", self.slices) }
+        if self.slices == 1 {
+            "ntn".into()
+        } else {
+            format!("ntn:{}", self.slices)
+        }
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
@@ -263,7 +323,11 @@ impl RelationDecoder for Ntn {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -274,10 +338,15 @@ impl Formula for Ntn {
         let joined = B::concat(arguments)?;
 
         // zᵀM for each slice, and then its product with z.
-        let halves = joined.times_matrix(&bilinear.flatten_from(1)?)?.split_rows(self.slices)?;
+        let halves = joined
+            .times_matrix(&bilinear.flatten_from(1)?)?
+            .split_rows(self.slices)?;
         let forms = halves.times(&joined.split_rows(1)?)?.sum_last()?;
 
-        let hidden = forms.plus(&joined.times_matrix(linear)?)?.plus_row(bias)?.tanh()?;
+        let hidden = forms
+            .plus(&joined.times_matrix(linear)?)?
+            .plus_row(bias)?
+            .tanh()?;
         hidden.times_matrix(output)?.sigmoid()
     }
 }
@@ -292,7 +361,10 @@ impl RelationDecoder for HolE {
     }
 
     fn for_arity(&self, arity: usize) -> Option<Arc<dyn RelationDecoder>> {
-        Some(Arc::new(Derived { pairs: *self, arity }))
+        Some(Arc::new(Derived {
+            pairs: *self,
+            arity,
+        }))
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
@@ -303,7 +375,11 @@ impl RelationDecoder for HolE {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -317,7 +393,11 @@ impl Formula for HolE {
         let width = relation.dim(0)? as u32;
         let shifts = (0..width * width).map(|at| (at % width + width - at / width) % width);
         let circulant = relation.index_select(&Tensor::from_iter(shifts, relation.device())?, 0)?;
-        first.times_matrix(&circulant.reshape((width as usize, ()))?)?.times(second)?.sum_last()?.sigmoid()
+        first
+            .times_matrix(&circulant.reshape((width as usize, ()))?)?
+            .times(second)?
+            .sum_last()?
+            .sigmoid()
     }
 }
 
@@ -342,7 +422,11 @@ impl RelationDecoder for Feedforward {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -350,7 +434,10 @@ impl RelationDecoder for Feedforward {
 impl Formula for Feedforward {
     fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         let [w1, b1, w2, b2, w3, b3] = exactly(parameters)?;
-        let hidden = B::concat(arguments)?.times_matrix(w1)?.plus_row(b1)?.relu()?;
+        let hidden = B::concat(arguments)?
+            .times_matrix(w1)?
+            .plus_row(b1)?
+            .relu()?;
         let hidden = hidden.times_matrix(w2)?.plus_row(b2)?.relu()?;
         hidden.times_matrix(w3)?.plus_row(b3)?.sigmoid()
     }
@@ -372,14 +459,25 @@ impl RelationDecoder for Layers {
                 linear(&format!("biases{at}"), &[outputs], inputs),
             ]
         };
-        (1..).zip([(self.0 * latent, 2 * latent), (2 * latent, latent), (latent, 1)]).flat_map(layer).collect()
+        (1..)
+            .zip([
+                (self.0 * latent, 2 * latent),
+                (2 * latent, latent),
+                (latent, 1),
+            ])
+            .flat_map(layer)
+            .collect()
     }
 
     fn decode(&self, parameters: &[Tensor], arguments: &[Tensor]) -> Result<LnBeliefs> {
         Feedforward.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         Feedforward.beliefs(parameters, arguments)
     }
 }

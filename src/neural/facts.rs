@@ -20,7 +20,8 @@ pub struct Signature {
     pub guides: Vec<String>,
 }
 
-/// Atoms that are known to be true or false. An object is a label, which stands for all its images, or an image's file.
+/// Atoms that are known to be true or false. An object is a label, which stands for all its images,
+/// or an image's file.
 #[derive(Clone, Debug)]
 pub struct Facts {
     pub(super) signature: Signature,
@@ -33,70 +34,125 @@ pub struct Facts {
 
 /// The name and arity of each relation that a model of `theory` learns.
 pub(super) fn learned(theory: &Theory) -> Result<Vec<(String, usize)>> {
-    let relations = theory.relations().iter().filter(|relation| relation.origin == Origin::Data && !relation.given);
+    let relations = theory
+        .relations()
+        .iter()
+        .filter(|relation| relation.origin == Origin::Data && !relation.given);
     if theory.sorts().len() > 1 || theory.members.iter().any(Option::is_some) {
-        return Err(Error::usage("the theory's objects must all be images").help("leave out its sorts"));
-    } else if let Some(relation) = relations.clone().find(|relation| !(1..=3).contains(&relation.sorts.len())) {
-        return Err(Error::usage(format!("`{}` has {} arguments", printable(relation.name()), relation.sorts.len()))
-            .help("a decoder takes one to three"));
+        return Err(
+            Error::usage("the theory's objects must all be images").help("leave out its sorts")
+        );
+    } else if let Some(relation) = relations
+        .clone()
+        .find(|relation| !(1..=3).contains(&relation.sorts.len()))
+    {
+        return Err(Error::usage(format!(
+            "`{}` has {} arguments",
+            printable(relation.name()),
+            relation.sorts.len()
+        ))
+        .help("a decoder takes one to three"));
     }
-    Ok(relations.map(|relation| (relation.name().to_owned(), relation.sorts.len())).collect())
+    Ok(relations
+        .map(|relation| (relation.name().to_owned(), relation.sorts.len()))
+        .collect())
 }
 
 impl Facts {
-    /// Reads tables in any layout of [`io::read`]. What they do not list is unknown, except that a relation with no
-    /// false atom at all is false wherever it is not listed. Every relation that has facts is a guide.
+    /// Reads tables in any layout of [`io::read`]. What they do not list is unknown, except that a
+    /// relation with no false atom at all is false wherever it is not listed. Every relation that
+    /// has facts is a guide.
     pub fn read(theory: &Theory, sources: &[impl AsRef<str>]) -> Result<Self> {
         let names = learned(theory)?;
-        let read = io::read(theory, sources, &io::ReadOptions { missing: Missing::Skip, ..Default::default() })?;
+        let read = io::read(
+            theory,
+            sources,
+            &io::ReadOptions {
+                missing: Missing::Skip,
+                ..Default::default()
+            },
+        )?;
         let (mut relations, mut notes, mut size) = (Vec::new(), read.notes.clone(), 0);
         let origin = listed(&Vec::from_iter(sources.iter().map(AsRef::as_ref)));
         for (name, arity) in names {
             let relation = theory.relation_named(&name).map(|at| &theory.relations[at]);
-            let Some(table) = relation.into_iter().flat_map(|own| &own.names).find_map(|name| read.tables.get(name))
+            let Some(table) = relation
+                .into_iter()
+                .flat_map(|own| &own.names)
+                .find_map(|name| read.tables.get(name))
             else {
                 continue;
             };
             let (mut offsets, shown) = ([Vec::new(), Vec::new()], printable(&name));
             for (offset, value) in table.entries() {
                 if value != 0.0 && value != 1.0 || table.shape.len() != arity {
-                    return Err(Error::data(format!("`{shown}` has {value} for {} object(s)", table.shape.len()))
-                        .help(format!("a fact about it is 0 or 1, for {arity}"))
-                        .at(&origin));
+                    return Err(Error::data(format!(
+                        "`{shown}` has {value} for {} object(s)",
+                        table.shape.len()
+                    ))
+                    .help(format!("a fact about it is 0 or 1, for {arity}"))
+                    .at(&origin));
                 }
                 offsets[usize::from(value == 0.0)].push(offset);
             }
             if offsets[1].is_empty() && !offsets[0].is_empty() {
                 if table.cells() > MOST_UNLISTED {
                     return Err(Error::limit(format!(
-                        "`{shown}` has no false fact, and too many atoms to take all others as false"
+                        "`{shown}` has no false fact, and too many atoms to take all others as \
+                         false"
                     ))
                     .help("list some false ones, with 0")
                     .at(&origin));
                 }
-                offsets[1] = (0..table.cells()).filter(|offset| offsets[0].binary_search(offset).is_err()).collect();
-                notes.push(format!("no fact of `{shown}` is false, so it is taken as false wherever it is not listed"));
+                offsets[1] = (0..table.cells())
+                    .filter(|offset| offsets[0].binary_search(offset).is_err())
+                    .collect();
+                notes.push(format!(
+                    "no fact of `{shown}` is false, so it is taken as false wherever it is not \
+                     listed"
+                ));
             }
             size = table.shape.iter().copied().fold(size, usize::max);
             relations.push((
                 name,
-                offsets.map(|own| own.into_iter().flat_map(|offset| table.args(offset)).collect::<Vec<u32>>()),
+                offsets.map(|own| {
+                    own.into_iter()
+                        .flat_map(|offset| table.args(offset))
+                        .collect::<Vec<u32>>()
+                }),
             ));
         }
         relations.retain(|(_, tuples)| tuples.iter().any(|own| !own.is_empty()));
         if relations.is_empty() {
-            return Err(Error::data("there is no fact about a relation of the theory")
-                .help("write rows such as `next,3,4,1`")
-                .at(&origin));
+            return Err(
+                Error::data("there is no fact about a relation of the theory")
+                    .help("write rows such as `next,3,4,1`")
+                    .at(&origin),
+            );
         }
-        let domain = read.domains.into_values().next().unwrap_or(Domain::Numbered(size));
-        let objects = (0..domain.len()).map(|object| domain.name(object).into_owned()).collect();
-        let signature =
-            Signature { theory: theory.to_string(), guides: relations.iter().map(|(name, _)| name.clone()).collect() };
-        Ok(Self { signature, objects, relations, theory: theory.clone(), notes })
+        let domain = read
+            .domains
+            .into_values()
+            .next()
+            .unwrap_or(Domain::Numbered(size));
+        let objects = (0..domain.len())
+            .map(|object| domain.name(object).into_owned())
+            .collect();
+        let signature = Signature {
+            theory: theory.to_string(),
+            guides: relations.iter().map(|(name, _)| name.clone()).collect(),
+        };
+        Ok(Self {
+            signature,
+            objects,
+            relations,
+            theory: theory.clone(),
+            notes,
+        })
     }
 
-    /// Trains on these relations alone. The facts of the others are first looked at when the model is tested.
+    /// Trains on these relations alone. The facts of the others are first looked at when the model
+    /// is tested.
     pub fn guided_by(mut self, guides: &[impl AsRef<str>]) -> Result<Self> {
         let known = Vec::from_iter(self.relations.iter().map(|(name, _)| name.as_str()));
         let guide = |name: &str| {
@@ -106,11 +162,17 @@ impl Facts {
                 .map(|at| self.theory.relations[at].name())
                 .filter(|own| known.contains(own));
             own.map(str::to_owned).ok_or_else(|| {
-                Error::usage(format!("`{}` has no facts, so it cannot guide", printable(name)))
-                    .help(format!("choose among {}", listed(&known)))
+                Error::usage(format!(
+                    "`{}` has no facts, so it cannot guide",
+                    printable(name)
+                ))
+                .help(format!("choose among {}", listed(&known)))
             })
         };
-        self.signature.guides = guides.iter().map(|name| guide(name.as_ref())).collect::<Result<_>>()?;
+        self.signature.guides = guides
+            .iter()
+            .map(|name| guide(name.as_ref()))
+            .collect::<Result<_>>()?;
         Ok(self)
     }
 

@@ -37,12 +37,18 @@ impl<F: Formula + RelationDecoder> RelationDecoder for Derived<F> {
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
         let own = self.pairs.parameters(latent);
         if self.arity == 1 {
-            return [Parameter::uniform("anchor", &[1, latent], 1.0)].into_iter().chain(own).collect();
+            return [Parameter::uniform("anchor", &[1, latent], 1.0)]
+                .into_iter()
+                .chain(own)
+                .collect();
         }
         LINKS
             .iter()
             .flat_map(|link| {
-                own.iter().map(move |one| Parameter { name: format!("{link}{}", one.name), ..one.clone() })
+                own.iter().map(move |one| Parameter {
+                    name: format!("{link}{}", one.name),
+                    ..one.clone()
+                })
             })
             .collect()
     }
@@ -51,7 +57,11 @@ impl<F: Formula + RelationDecoder> RelationDecoder for Derived<F> {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -60,11 +70,16 @@ impl<F: Formula> Formula for Derived<F> {
     fn beliefs<B: Batch>(&self, parameters: &[Tensor], arguments: &[B]) -> Result<B::Beliefs> {
         if let [point] = arguments {
             let anchor = point.zeros_like()?.plus_row(&parameters[0])?;
-            return self.pairs.beliefs(&parameters[1..], &[point.clone(), anchor]);
+            return self
+                .pairs
+                .beliefs(&parameters[1..], &[point.clone(), anchor]);
         }
         let points: &[B; 3] = exactly(arguments)?;
         let (first, second) = parameters.split_at(parameters.len() / 2);
-        B::both(self.pairs.beliefs(first, &points[..2])?, self.pairs.beliefs(second, &points[1..])?)
+        B::both(
+            self.pairs.beliefs(first, &points[..2])?,
+            self.pairs.beliefs(second, &points[1..])?,
+        )
     }
 }
 
@@ -112,7 +127,11 @@ impl RelationDecoder for Shaped {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -134,9 +153,16 @@ impl Formula for Shaped {
             (_, [point]) => point.clone(),
             (Shape::Cycle, [a, b]) => B::concat(&[a.times(b)?.row_totals()?, sine(a, b)?])?,
             (Shape::Cycle, [a, b, c]) => sine(&b.minus(a)?, &c.minus(a)?)?,
-            _ => points[1..].iter().try_fold(points[0].clone(), |all, point| all.times(point))?.row_totals()?,
+            _ => points[1..]
+                .iter()
+                .try_fold(points[0].clone(), |all, point| all.times(point))?
+                .row_totals()?,
         };
-        features.times_matrix(weights)?.plus_row(bias)?.times_row(&ln_scale.exp()?)?.sigmoid()
+        features
+            .times_matrix(weights)?
+            .plus_row(bias)?
+            .times_row(&ln_scale.exp()?)?
+            .sigmoid()
     }
 }
 
@@ -153,7 +179,10 @@ pub(super) struct Rotation {
 impl Rotation {
     /// One object, or three, are read as directions.
     fn directions(self) -> Option<Shaped> {
-        (self.arity != 2).then_some(Shaped { shape: Shape::Cycle, arity: self.arity })
+        (self.arity != 2).then_some(Shaped {
+            shape: Shape::Cycle,
+            arity: self.arity,
+        })
     }
 }
 
@@ -186,7 +215,11 @@ impl RelationDecoder for Rotation {
         self.beliefs(parameters, arguments)
     }
 
-    fn to_onnx<'a>(&self, parameters: &[Tensor], arguments: &[Symbol<'a>]) -> Result<SymbolicBeliefs<'a>> {
+    fn to_onnx<'a>(
+        &self,
+        parameters: &[Tensor],
+        arguments: &[Symbol<'a>],
+    ) -> Result<SymbolicBeliefs<'a>> {
         self.beliefs(parameters, arguments)
     }
 }
@@ -200,9 +233,15 @@ impl Formula for Rotation {
         let [a, b] = exactly(arguments)?;
 
         let a = plane(a)?;
-        let turned = a.times_row(&angle.cos()?)?.plus(&quarter_turn(&a)?.times_row(&angle.sin()?)?)?;
+        let turned = a
+            .times_row(&angle.cos()?)?
+            .plus(&quarter_turn(&a)?.times_row(&angle.sin()?)?)?;
         let distance = smooth_norm(&turned.minus(&plane(b)?)?, ROUNDING)?;
-        distance.affine(-1.0, 0.0)?.plus_row(radius)?.times_row(&ln_scale.exp()?)?.sigmoid()
+        distance
+            .affine(-1.0, 0.0)?
+            .plus_row(radius)?
+            .times_row(&ln_scale.exp()?)?
+            .sigmoid()
     }
 }
 
@@ -216,5 +255,8 @@ fn quarter_turn<B: Batch>(points: &B) -> Result<B> {
 
 /// √(‖x‖² + `floor`) for each row.
 fn smooth_norm<B: Batch>(rows: &B, floor: f32) -> Result<B> {
-    rows.square()?.row_totals()?.affine(1.0, floor.into())?.sqrt()
+    rows.square()?
+        .row_totals()?
+        .affine(1.0, floor.into())?
+        .sqrt()
 }

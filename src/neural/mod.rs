@@ -1,8 +1,9 @@
 //! The paper's model on candle: a β-VAE whose embeddings feed a decoder for each ordinal relation.
 //!
-//! [`train`] learns an autoencoder and the decoders on a source domain. [`transfer`] freezes the decoders and learns a
-//! new autoencoder on a target domain. Either gives a [`Model`], whose [`beliefs`](Model::beliefs) over a
-//! [region](crate::regions) of latent space are a soft-structure like any other.
+//! [`train`] learns an autoencoder and the decoders on a source domain. [`transfer`] freezes the
+//! decoders and learns a new autoencoder on a target domain. Either gives a [`Model`], whose
+//! [`beliefs`](Model::beliefs) over a [region](crate::regions) of latent space are a soft-structure
+//! like any other.
 //!
 //! ```no_run
 //! use congruo::neural::{BlockStacks, Dataset, TrainOptions, decoder, train, transfer};
@@ -43,7 +44,8 @@ pub use self::consistency::{Consistency, theory_loss};
 pub(crate) use self::data::png;
 pub use self::data::{BlockStacks, Dataset, Images, MNIST_URL, download_mnist};
 pub use self::decoders::{
-    DynamicComparator, Feedforward, HolE, LnBeliefs, Ntn, Parameter, RelationDecoder, TransR, decoder,
+    DynamicComparator, Feedforward, HolE, LnBeliefs, Ntn, Parameter, RelationDecoder, TransR,
+    decoder,
 };
 pub use self::facts::{Facts, Signature};
 pub use self::model::{Abandoned, Learned, Masks, Model, Report};

@@ -31,7 +31,8 @@ pub struct Report {
     format: u32,
     /// How many steps the last attempt took.
     pub steps: usize,
-    /// Each ordinal relation's accuracy on class-balanced pairs of test images. It is empty after a run on facts.
+    /// Each ordinal relation's accuracy on class-balanced pairs of test images. It is empty after a
+    /// run on facts.
     pub accuracy: BTreeMap<Ordinal, f64>,
     /// After a run on facts, the relations of its theory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -78,7 +79,8 @@ pub struct Abandoned {
     pub validation: f64,
 }
 
-/// The axes of latent space that the relations read. A guide can teach a held-out relation only on an axis they share.
+/// The axes of latent space that the relations read. A guide can teach a held-out relation only on
+/// an axis they share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Masks {
@@ -121,7 +123,10 @@ impl Model {
         learner: &Learner<'_>,
         test: &Images,
     ) -> Result<Self> {
-        let (embeddings, heads) = (embed(&weights, test, learner.device)?, learner.heads.to_vec());
+        let (embeddings, heads) = (
+            embed(&weights, test, learner.device)?,
+            learner.heads.to_vec(),
+        );
         let (mut accuracy, mut relations) = (BTreeMap::new(), Vec::new());
         if let (Some(facts), Some(signature)) = (&learner.supervision, &run.settings.signature) {
             let found = facts.accuracy(2, false, &weights, learner.device)?;
@@ -132,20 +137,31 @@ impl Model {
             };
             relations.extend(heads.iter().map(learned));
         } else {
-            accuracy = Scorer::new(&weights, &embeddings)?.accuracy(&heads, &Ordinal::ALL, test.ranks())?;
+            accuracy = Scorer::new(&weights, &embeddings)?.accuracy(
+                &heads,
+                &Ordinal::ALL,
+                test.ranks(),
+            )?;
         }
         let held_out = accuracy
             .iter()
             .filter(|(relation, _)| !run.settings.guides.contains(relation))
             .map(|(_, &accuracy)| accuracy);
-        let held_out: Vec<f64> =
-            held_out.chain(relations.iter().filter(|own| !own.guide).filter_map(|own| own.accuracy)).collect();
+        let held_out: Vec<f64> = held_out
+            .chain(
+                relations
+                    .iter()
+                    .filter(|own| !own.guide)
+                    .filter_map(|own| own.accuracy),
+            )
+            .collect();
         let report = Report {
             format: json::FORMAT,
             steps: run.step,
             accuracy,
             relations,
-            held_out: (!held_out.is_empty()).then(|| held_out.iter().sum::<f64>() / held_out.len() as f64),
+            held_out: (!held_out.is_empty())
+                .then(|| held_out.iter().sum::<f64>() / held_out.len() as f64),
             best_step: run.best_step,
             validation: run.best_score,
             restarts: run.abandoned,
@@ -155,8 +171,19 @@ impl Model {
             settings: run.settings,
             source,
         };
-        let header = Header { report, ranks: test.ranks().to_vec(), names: test.names.clone() };
-        Ok(Self { decoder, heads, header, weights, embeddings, samples: test.select(0..test.count().min(SAMPLES)) })
+        let header = Header {
+            report,
+            ranks: test.ranks().to_vec(),
+            names: test.names.clone(),
+        };
+        Ok(Self {
+            decoder,
+            heads,
+            header,
+            weights,
+            embeddings,
+            samples: test.select(0..test.count().min(SAMPLES)),
+        })
     }
 
     /// How it was trained, and how well it does.
@@ -176,7 +203,11 @@ impl Model {
 
     /// A test image's file, or else its number.
     pub fn name(&self, image: usize) -> String {
-        self.header.names.get(image).cloned().unwrap_or_else(|| image.to_string())
+        self.header
+            .names
+            .get(image)
+            .cloned()
+            .unwrap_or_else(|| image.to_string())
     }
 
     /// The first ten test images, or none in a [shareable](Self::shareable) copy.
@@ -186,18 +217,24 @@ impl Model {
 
     /// What a relation learned for one of its decoder's [parameters](RelationDecoder::parameters).
     pub fn parameter(&self, relation: Ordinal, name: &str) -> Option<&[f32]> {
-        self.weights.get(&relations::key(relation, name)).map(|array| array.values.as_slice())
+        self.weights
+            .get(&relations::key(relation, name))
+            .map(|array| array.values.as_slice())
     }
 
     pub(super) fn relation_weights(&self) -> Weights {
-        relations::parameters(&self.heads).map(|(name, _)| (name.clone(), self.weights[&name].clone())).collect()
+        relations::parameters(&self.heads)
+            .map(|(name, _)| (name.clone(), self.weights[&name].clone()))
+            .collect()
     }
 
     /// The embeddings of other images.
     pub fn embed(&self, images: &Images) -> Result<Vec<f64>> {
         let [side, _, channels] = self.report().image;
         if (images.side(), images.channels()) != (side, channels) {
-            return Err(Error::data(format!("the model takes images of {side}×{side}×{channels}, not {images:?}")));
+            return Err(Error::data(format!(
+                "the model takes images of {side}×{side}×{channels}, not {images:?}"
+            )));
         }
         Ok(embed(&self.weights, images, &Device::Cpu)?)
     }
@@ -213,27 +250,44 @@ impl Model {
         let network = Autoencoder::new(side, channels);
         let (tensors, mut pixels) = (tensors(&self.weights, &Device::Cpu, |_| false)?, Vec::new());
         for latent in embeddings.chunks(64 * LATENT) {
-            let latent = Tensor::from_iter(latent.iter().map(|&z| z as f32), &Device::Cpu)?.reshape(((), LATENT))?;
-            let logits = network.decode(&tensors, &latent)?.flatten_all()?.to_vec1::<f32>()?;
-            pixels.extend(logits.iter().map(|logit| (255.0 / (1.0 + (-logit).exp())).round() as u8));
+            let latent = Tensor::from_iter(latent.iter().map(|&z| z as f32), &Device::Cpu)?
+                .reshape(((), LATENT))?;
+            let logits = network
+                .decode(&tensors, &latent)?
+                .flatten_all()?
+                .to_vec1::<f32>()?;
+            pixels.extend(
+                logits
+                    .iter()
+                    .map(|logit| (255.0 / (1.0 + (-logit).exp())).round() as u8),
+            );
         }
         Images::new(side, channels, pixels, ranks.to_vec())
     }
 
-    /// The logits of a relation on every pair of `points`, which have [`LATENT`] numbers each, by first then second.
+    /// The logits of a relation on every pair of `points`, which have [`LATENT`] numbers each, by
+    /// first then second.
     pub fn logits(&self, relation: Ordinal, points: &[f64]) -> Result<Vec<f64>> {
         self.logits_of(&relation.to_string(), points)
     }
 
     /// The name and arity of each relation.
     pub fn relations(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.heads.iter().map(|head| (head.name.as_str(), head.arity))
+        self.heads
+            .iter()
+            .map(|head| (head.name.as_str(), head.arity))
     }
 
     /// The theory that declares its relations.
     pub fn theory(&self) -> Result<Theory> {
-        let ordinal = || Theory::parse(crate::ShippedTheory::named("ordinality").map_or("", |own| own.source()));
-        self.report().settings.signature.as_ref().map_or_else(ordinal, |own| Theory::parse(&own.theory))
+        let ordinal = || {
+            Theory::parse(crate::ShippedTheory::named("ordinality").map_or("", |own| own.source()))
+        };
+        self.report()
+            .settings
+            .signature
+            .as_ref()
+            .map_or_else(ordinal, |own| Theory::parse(&own.theory))
     }
 
     /// Its own name for a relation of a theory.
@@ -241,7 +295,8 @@ impl Model {
         head_of(&self.heads, relation).map(|head| head.name.as_str())
     }
 
-    /// As [`Self::logits`], for a relation of any arity by its name: on every tuple of `points`, in row-major order.
+    /// As [`Self::logits`], for a relation of any arity by its name: on every tuple of `points`, in
+    /// row-major order.
     pub fn logits_of(&self, relation: &str, points: &[f64]) -> Result<Vec<f64>> {
         let Some(head) = self.heads.iter().find(|head| head.name == relation) else {
             return Err(Error::usage(format!(
@@ -251,13 +306,22 @@ impl Model {
         };
         let (count, most) = (points.len() / LATENT, MOST_POINTS[head.arity - 1]);
         if !points.len().is_multiple_of(LATENT) {
-            return Err(Error::data(format!("{} numbers do not make points of width {LATENT}", points.len())));
+            return Err(Error::data(format!(
+                "{} numbers do not make points of width {LATENT}",
+                points.len()
+            )));
         }
         if count > most {
-            return Err(Error::limit(format!("{count} points make too many tuples to hold"))
-                .help(format!("ask for at most {most}")));
+            return Err(
+                Error::limit(format!("{count} points make too many tuples to hold"))
+                    .help(format!("ask for at most {most}")),
+            );
         }
-        Ok(Scorer::new(&self.weights, points)?.logits(head, count.pow(head.arity as u32), head.every(count))?)
+        Ok(Scorer::new(&self.weights, points)?.logits(
+            head,
+            count.pow(head.arity as u32),
+            head.every(count),
+        )?)
     }
 
     /// The soft-structure of its relations over a region around the test embeddings.
@@ -271,7 +335,11 @@ impl Model {
             beliefs = beliefs.objects(DEFAULT_SORT, rows.iter().map(name));
         }
         for (name, arity) in self.relations() {
-            beliefs = beliefs.logits(name, &vec![points.count(); arity], self.logits_of(name, points.values())?);
+            beliefs = beliefs.logits(
+                name,
+                &vec![points.count(); arity],
+                self.logits_of(name, points.values())?,
+            );
         }
         Ok(beliefs)
     }
@@ -279,16 +347,34 @@ impl Model {
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Model").field("report", self.report()).finish_non_exhaustive()
+        f.debug_struct("Model")
+            .field("report", self.report())
+            .finish_non_exhaustive()
     }
 }
 
-pub(super) fn embed(weights: &Weights, images: &Images, device: &Device) -> candle_core::Result<Vec<f64>> {
-    let (network, tensors) = (Autoencoder::new(images.side(), images.channels()), tensors(weights, device, |_| false)?);
+pub(super) fn embed(
+    weights: &Weights,
+    images: &Images,
+    device: &Device,
+) -> candle_core::Result<Vec<f64>> {
+    let (network, tensors) = (
+        Autoencoder::new(images.side(), images.channels()),
+        tensors(weights, device, |_| false)?,
+    );
     let mut embeddings = Vec::with_capacity(images.count() * LATENT);
     for chosen in (0..images.count()).collect::<Vec<_>>().chunks(128) {
-        let (means, _) = network.encode(&tensors, &Autoencoder::standardise(weights, images, chosen, device)?)?;
-        embeddings.extend(means.flatten_all()?.to_vec1::<f32>()?.into_iter().map(f64::from));
+        let (means, _) = network.encode(
+            &tensors,
+            &Autoencoder::standardise(weights, images, chosen, device)?,
+        )?;
+        embeddings.extend(
+            means
+                .flatten_all()?
+                .to_vec1::<f32>()?
+                .into_iter()
+                .map(f64::from),
+        );
     }
     Ok(embeddings)
 }
@@ -296,11 +382,24 @@ pub(super) fn embed(weights: &Weights, images: &Images, device: &Device) -> cand
 fn masks(weights: &Weights) -> Option<Masks> {
     let (mut axes, mut common) = (BTreeMap::new(), [1.0f32; LATENT]);
     for relation in Ordinal::ALL {
-        let logits = weights.get(&relations::key(relation, "mask")).filter(|array| array.shape == [LATENT])?;
-        let mask: Vec<f32> =
-            logits.tensor(&Device::Cpu).and_then(|logits| ln_softmax(&logits)?.exp()?.to_vec1()).ok()?;
-        axes.insert(relation, (0..LATENT).max_by(|&a, &b| mask[a].total_cmp(&mask[b]))?);
-        common.iter_mut().zip(mask).for_each(|(common, weight)| *common = common.min(weight));
+        let logits = weights
+            .get(&relations::key(relation, "mask"))
+            .filter(|array| array.shape == [LATENT])?;
+        let mask: Vec<f32> = logits
+            .tensor(&Device::Cpu)
+            .and_then(|logits| ln_softmax(&logits)?.exp()?.to_vec1())
+            .ok()?;
+        axes.insert(
+            relation,
+            (0..LATENT).max_by(|&a, &b| mask[a].total_cmp(&mask[b]))?,
+        );
+        common
+            .iter_mut()
+            .zip(mask)
+            .for_each(|(common, weight)| *common = common.min(weight));
     }
-    Some(Masks { axes, agreement: common.iter().sum::<f32>().into() })
+    Some(Masks {
+        axes,
+        agreement: common.iter().sum::<f32>().into(),
+    })
 }

@@ -19,12 +19,13 @@ pub struct Settings {
     pub beta: f64,
     /// The weight of the relation loss: the mean cross-entropy of a step's pairs.
     pub lambda: f64,
-    /// The paper's R: how many pairs a step draws for each image, shared evenly among the guides and truth values.
+    /// The paper's R: how many pairs a step draws for each image, shared evenly among the guides
+    /// and truth values.
     pub ratio: f64,
     /// The most steps that one attempt takes.
     pub steps: usize,
-    /// For so many steps, but at most a quarter of all, only the true pairs count. The false ones then come in over
-    /// half as many again.
+    /// For so many steps, but at most a quarter of all, only the true pairs count. The false ones
+    /// then come in over half as many again.
     pub warm_up: usize,
     /// How many images a step draws.
     pub batch: usize,
@@ -32,7 +33,8 @@ pub struct Settings {
     pub learning_rate: f64,
     /// Training ends after so many epochs without a better validation score.
     pub patience: usize,
-    /// An attempt whose validation score is still under 0.8 after so many steps is given up for a fresh one.
+    /// An attempt whose validation score is still under 0.8 after so many steps is given up for a
+    /// fresh one.
     pub trial: usize,
     /// The most attempts that may be given up.
     pub restarts: usize,
@@ -41,7 +43,8 @@ pub struct Settings {
     /// A theory whose loss on each batch is added to the joint loss.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consistency: Option<Consistency>,
-    /// The relations, in a run on [`TrainOptions::facts`], which sets this and leaves `guides` empty.
+    /// The relations, in a run on [`TrainOptions::facts`], which sets this and leaves `guides`
+    /// empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
 }
@@ -49,14 +52,15 @@ pub struct Settings {
 impl Settings {
     /// How much a false pair counts at a step.
     ///
-    /// While the ranks spread out from one point, pairs that are two or more apart must pass through the distance
-    /// that means "successor". Their loss is a wall, and a run that meets it at once stays with rank 0 set apart and
-    /// the rest in a heap.
+    /// While the ranks spread out from one point, pairs that are two or more apart must pass
+    /// through the distance that means "successor". Their loss is a wall, and a run that meets it
+    /// at once stays with rank 0 set apart and the rest in a heap.
     pub(super) fn false_weight(&self, step: usize) -> f64 {
         self.ramp(self.warm_up, step)
     }
 
-    /// 0 for `delay` steps, or a quarter of all if that is fewer. It then rises to 1 over half as many again.
+    /// 0 for `delay` steps, or a quarter of all if that is fewer. It then rises to 1 over half as
+    /// many again.
     pub(super) fn ramp(&self, delay: usize, step: usize) -> f64 {
         match delay.min(self.steps / 4) {
             0 => 1.0,
@@ -78,19 +82,28 @@ impl Settings {
         ];
         if let Some(consistency) = &self.consistency {
             limits.push(("the theory's weight", consistency.weight, 0.0, 1e30));
-            limits.push(("the number of the theory's objects", consistency.objects as f64, 1.0, 512.0));
+            limits.push((
+                "the number of the theory's objects",
+                consistency.objects as f64,
+                1.0,
+                512.0,
+            ));
         }
-        if let Some((name, value, low, high)) = limits.iter().find(|(_, x, low, high)| !(low..=high).contains(&x)) {
-            return Err(
-                Error::usage(format!("{name} is {value}")).help(format!("give a number from {low} to {high:e}"))
-            );
+        if let Some((name, value, low, high)) = limits
+            .iter()
+            .find(|(_, x, low, high)| !(low..=high).contains(&x))
+        {
+            return Err(Error::usage(format!("{name} is {value}"))
+                .help(format!("give a number from {low} to {high:e}")));
         }
-        let guides = self
-            .signature
-            .as_ref()
-            .map_or_else(|| self.guides.iter().map(Ordinal::to_string).collect(), |own| own.guides.clone());
+        let guides = self.signature.as_ref().map_or_else(
+            || self.guides.iter().map(Ordinal::to_string).collect(),
+            |own| own.guides.clone(),
+        );
         if guides.is_empty() || (1..guides.len()).any(|at| guides[..at].contains(&guides[at])) {
-            return Err(Error::usage("the guides must be one or more relations, each named once"));
+            return Err(Error::usage(
+                "the guides must be one or more relations, each named once",
+            ));
         }
         Ok(())
     }
@@ -102,12 +115,13 @@ impl Settings {
 pub struct TrainOptions {
     /// What decides the result.
     pub settings: Settings,
-    /// What is known of a theory's relations. Without it, the relations are G, E, L, S and P on the images' ranks.
+    /// What is known of a theory's relations. Without it, the relations are G, E, L, S and P on the
+    /// images' ranks.
     pub facts: Option<Facts>,
     /// Where the networks run.
     pub device: Device,
-    /// A file that the run's state is saved to as it goes. If it is there already, the run goes on from it, to the
-    /// same result as if it had never stopped. Remove it once the model is saved.
+    /// A file that the run's state is saved to as it goes. If it is there already, the run goes on
+    /// from it, to the same result as if it had never stopped. Remove it once the model is saved.
     pub state: Option<PathBuf>,
     /// Follows the steps, and may end the run.
     pub monitor: Option<Arc<dyn Monitor>>,
@@ -132,7 +146,13 @@ impl Default for TrainOptions {
             consistency: None,
             signature: None,
         };
-        Self { settings, facts: None, device: Device::Cpu, state: None, monitor: None }
+        Self {
+            settings,
+            facts: None,
+            device: Device::Cpu,
+            state: None,
+            monitor: None,
+        }
     }
 }
 

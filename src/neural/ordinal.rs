@@ -32,7 +32,13 @@ impl Ordinal {
 
     /// The paper's name for it.
     pub fn long_name(self) -> &'static str {
-        ["isGreater", "isEqual", "isLess", "isSuccessor", "isPredecessor"][self as usize]
+        [
+            "isGreater",
+            "isEqual",
+            "isLess",
+            "isSuccessor",
+            "isPredecessor",
+        ][self as usize]
     }
 
     /// The one that a theory's relation stands for, by either of its names.
@@ -65,13 +71,14 @@ impl FromStr for Ordinal {
     fn from_str(name: &str) -> Result<Self> {
         let named = |relation: &Self| relation.to_string() == name || relation.long_name() == name;
         Self::ALL.into_iter().find(named).ok_or_else(|| {
-            Error::usage(format!("the model has no relation `{}`", printable(name))).help("it has G, E, L, S and P")
+            Error::usage(format!("the model has no relation `{}`", printable(name)))
+                .help("it has G, E, L, S and P")
         })
     }
 }
 
-/// Draws `count` pairs of places in `ranks`, uniformly among those where the relation has the value `truth`.
-/// Gives the first places and the second, which are empty if there is no such pair.
+/// Draws `count` pairs of places in `ranks`, uniformly among those where the relation has the value
+/// `truth`. Gives the first places and the second, which are empty if there is no such pair.
 pub(super) fn pairs(
     ranks: &[u32],
     relation: Ordinal,
@@ -87,7 +94,11 @@ pub(super) fn pairs(
     for &rank in ranks {
         let partners = relation.partners(rank);
         let run = place(partners.start)..place(partners.end);
-        let choices = if truth { run.len() } else { ranks.len() - run.len() };
+        let choices = if truth {
+            run.len()
+        } else {
+            ranks.len() - run.len()
+        };
         runs.push((total, run));
         total += choices as u64;
     }
@@ -95,7 +106,11 @@ pub(super) fn pairs(
         let pick = rng.random_range(0..total);
         let first = runs.partition_point(|(before, _)| *before <= pick) - 1;
         let (at, run) = ((pick - runs[first].0) as usize, &runs[first].1);
-        let skip = if truth { run.start } else { usize::from(at >= run.start) * run.len() };
+        let skip = if truth {
+            run.start
+        } else {
+            usize::from(at >= run.start) * run.len()
+        };
         (first as u32, order[at + skip])
     };
     let (firsts, seconds) = (0..if total == 0 { 0 } else { count }).map(draw).unzip();
@@ -111,16 +126,26 @@ mod tests {
     #[test]
     fn pairs_are_uniform_among_those_of_their_truth() {
         let (ranks, rng) = ([3, 0, 1, 1, 4, 0], &mut ChaCha8Rng::seed_from_u64(0));
-        for (relation, truth) in Ordinal::ALL.into_iter().flat_map(|relation| [(relation, true), (relation, false)]) {
+        for (relation, truth) in Ordinal::ALL
+            .into_iter()
+            .flat_map(|relation| [(relation, true), (relation, false)])
+        {
             let fits = |at: usize| {
                 let (a, b) = (ranks[at / 6], ranks[at % 6]);
                 [a > b, a == b, a < b, a == b + 1, a + 1 == b][relation as usize] == truth
             };
             let mut counts = [0.0; 36];
             let [firsts, seconds] = pairs(&ranks, relation, truth, 20_000, rng);
-            firsts.iter().zip(seconds).for_each(|(a, b)| counts[(a * 6 + b) as usize] += 1.0);
+            firsts
+                .iter()
+                .zip(seconds)
+                .for_each(|(a, b)| counts[(a * 6 + b) as usize] += 1.0);
             let each = 20_000.0 / (0..36).filter(|&at| fits(at)).count() as f64;
-            assert!((0..36).all(|at| if fits(at) { (counts[at] / each - 1.0).abs() < 0.2 } else { counts[at] == 0.0 }));
+            assert!((0..36).all(|at| if fits(at) {
+                (counts[at] / each - 1.0).abs() < 0.2
+            } else {
+                counts[at] == 0.0
+            }));
         }
         assert!(pairs(&[0, 2], Ordinal::S, true, 5, rng)[0].is_empty());
     }

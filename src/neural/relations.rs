@@ -33,9 +33,16 @@ pub(super) struct Head {
 }
 
 /// The relations of a signature, or else G, E, L, S and P.
-pub(super) fn heads(decoder: &Arc<dyn RelationDecoder>, signature: Option<&Signature>) -> crate::Result<Vec<Head>> {
+pub(super) fn heads(
+    decoder: &Arc<dyn RelationDecoder>,
+    signature: Option<&Signature>,
+) -> crate::Result<Vec<Head>> {
     let head = |(name, arity): (String, usize)| {
-        let form = if arity == 2 { Some(decoder.clone()) } else { decoder.for_arity(arity) };
+        let form = if arity == 2 {
+            Some(decoder.clone())
+        } else {
+            decoder.for_arity(arity)
+        };
         let lacking = || {
             Error::usage(printable(&format!(
                 "the decoder `{}` has no form for `{name}`, which has {arity} argument(s)",
@@ -43,18 +50,32 @@ pub(super) fn heads(decoder: &Arc<dyn RelationDecoder>, signature: Option<&Signa
             )))
             .help("give it one in `for_arity`")
         };
-        Ok(Head { form: form.ok_or_else(lacking)?, name, arity })
+        Ok(Head {
+            form: form.ok_or_else(lacking)?,
+            name,
+            arity,
+        })
     };
     match signature {
-        Some(signature) => facts::learned(&Theory::parse(&signature.theory)?)?.into_iter().map(head).collect(),
-        None => Ordinal::ALL.into_iter().map(|relation| head((relation.to_string(), 2))).collect(),
+        Some(signature) => facts::learned(&Theory::parse(&signature.theory)?)?
+            .into_iter()
+            .map(head)
+            .collect(),
+        None => Ordinal::ALL
+            .into_iter()
+            .map(|relation| head((relation.to_string(), 2)))
+            .collect(),
     }
 }
 
 /// The head that a theory's relation stands for, by either of its names.
 pub(super) fn head_of<'a>(heads: &'a [Head], relation: &Relation) -> Option<&'a Head> {
     let named = |name: &str| heads.iter().find(|head| head.name == name);
-    relation.names().iter().find_map(|name| named(name)).or_else(|| named(&Ordinal::of(relation)?.to_string()))
+    relation
+        .names()
+        .iter()
+        .find_map(|name| named(name))
+        .or_else(|| named(&Ordinal::of(relation)?.to_string()))
 }
 
 pub(super) fn key(relation: impl Display, parameter: &str) -> String {
@@ -63,19 +84,35 @@ pub(super) fn key(relation: impl Display, parameter: &str) -> String {
 
 /// Every parameter of every relation, by the name of its weights.
 pub(super) fn parameters(heads: &[Head]) -> impl Iterator<Item = (String, Parameter)> {
-    heads.iter().flat_map(|head| head.form.parameters(LATENT).into_iter().map(|one| (key(&head.name, &one.name), one)))
+    heads.iter().flat_map(|head| {
+        head.form
+            .parameters(LATENT)
+            .into_iter()
+            .map(|one| (key(&head.name, &one.name), one))
+    })
 }
 
 pub(super) fn initial(heads: &[Head], rng: &mut ChaCha8Rng) -> Weights {
-    let array = |(name, Parameter { shape, centre, spread, .. })| {
-        let values = (0..shape.iter().product()).map(|_| centre + spread * rng.random_range(-1.0..1.0)).collect();
+    let array = |(
+        name,
+        Parameter {
+            shape,
+            centre,
+            spread,
+            ..
+        },
+    )| {
+        let values = (0..shape.iter().product())
+            .map(|_| centre + spread * rng.random_range(-1.0..1.0))
+            .collect();
         (name, Array { shape, values })
     };
     parameters(heads).map(array).collect()
 }
 
 impl Head {
-    /// The beliefs in `count` tuples of rows of `latent`. `row` gives the row of a tuple's argument.
+    /// The beliefs in `count` tuples of rows of `latent`. `row` gives the row of a tuple's
+    /// argument.
     pub fn decode(
         &self,
         tensors: &Tensors,
@@ -83,13 +120,27 @@ impl Head {
         count: usize,
         row: impl Fn(usize, usize) -> u32,
     ) -> Result<LnBeliefs> {
-        let parameters: Vec<_> =
-            parameters(std::slice::from_ref(self)).map(|(name, _)| tensors[&name].clone()).collect();
-        let argument =
-            |place| latent.index_select(&Tensor::from_iter((0..count).map(|at| row(at, place)), latent.device())?, 0);
-        let beliefs = self.form.decode(&parameters, &(0..self.arity).map(argument).collect::<Result<Vec<_>>>()?)?;
-        if [&beliefs.belief, &beliefs.disbelief].iter().any(|tensor| tensor.dims() != [count]) {
-            candle_core::bail!("the decoder {} must give vectors with one number for each tuple", self.form.name());
+        let parameters: Vec<_> = parameters(std::slice::from_ref(self))
+            .map(|(name, _)| tensors[&name].clone())
+            .collect();
+        let argument = |place| {
+            latent.index_select(
+                &Tensor::from_iter((0..count).map(|at| row(at, place)), latent.device())?,
+                0,
+            )
+        };
+        let beliefs = self.form.decode(
+            &parameters,
+            &(0..self.arity).map(argument).collect::<Result<Vec<_>>>()?,
+        )?;
+        if [&beliefs.belief, &beliefs.disbelief]
+            .iter()
+            .any(|tensor| tensor.dims() != [count])
+        {
+            candle_core::bail!(
+                "the decoder {} must give vectors with one number for each tuple",
+                self.form.name()
+            );
         }
         Ok(beliefs)
     }
@@ -108,35 +159,63 @@ pub(super) struct Scorer {
 
 impl Scorer {
     pub fn new(weights: &Weights, points: &[f64]) -> Result<Self> {
-        let widen =
-            |(name, array): (&String, &Array)| Ok((name.clone(), array.tensor(&Device::Cpu)?.to_dtype(DType::F64)?));
+        let widen = |(name, array): (&String, &Array)| {
+            Ok((
+                name.clone(),
+                array.tensor(&Device::Cpu)?.to_dtype(DType::F64)?,
+            ))
+        };
         let points = Tensor::from_slice(points, (points.len() / LATENT, LATENT), &Device::Cpu)?;
         Ok(Self {
-            tensors: weights.iter().filter(|(name, _)| name.starts_with(PREFIX)).map(widen).collect::<Result<_>>()?,
+            tensors: weights
+                .iter()
+                .filter(|(name, _)| name.starts_with(PREFIX))
+                .map(widen)
+                .collect::<Result<_>>()?,
             points,
         })
     }
 
     /// The logits of `count` tuples, where `point` gives the point of a tuple's argument.
-    pub fn logits(&self, head: &Head, count: usize, point: impl Fn(usize, usize) -> u32 + Sync) -> Result<Vec<f64>> {
+    pub fn logits(
+        &self,
+        head: &Head,
+        count: usize,
+        point: impl Fn(usize, usize) -> u32 + Sync,
+    ) -> Result<Vec<f64>> {
         let mut logits = vec![0.0; count];
-        logits.par_chunks_mut(PIECE).enumerate().try_for_each(|(piece, logits)| -> Result<()> {
-            let ln =
-                head.decode(&self.tensors, &self.points, logits.len(), |at, place| point(piece * PIECE + at, place))?;
-            logits.copy_from_slice(&(ln.belief - ln.disbelief)?.to_vec1()?);
-            Ok(())
-        })?;
+        logits
+            .par_chunks_mut(PIECE)
+            .enumerate()
+            .try_for_each(|(piece, logits)| -> Result<()> {
+                let ln = head.decode(&self.tensors, &self.points, logits.len(), |at, place| {
+                    point(piece * PIECE + at, place)
+                })?;
+                logits.copy_from_slice(&(ln.belief - ln.disbelief)?.to_vec1()?);
+                Ok(())
+            })?;
         Ok(logits)
     }
 
     /// The accuracy of each relation on class-balanced pairs, which are the same for every model.
-    pub fn accuracy(&self, heads: &[Head], relations: &[Ordinal], ranks: &[u32]) -> Result<BTreeMap<Ordinal, f64>> {
+    pub fn accuracy(
+        &self,
+        heads: &[Head],
+        relations: &[Ordinal],
+        ranks: &[u32],
+    ) -> Result<BTreeMap<Ordinal, f64>> {
         let accuracy = |&relation: &Ordinal| {
             let (rng, mut right) = (&mut ChaCha8Rng::seed_from_u64(relation as u64), 0);
             for truth in [true, false] {
                 let places = pairs(ranks, relation, truth, SCORED_PAIRS, rng);
-                let logits = self.logits(&heads[relation as usize], places[0].len(), |at, place| places[place][at])?;
-                right += logits.iter().filter(|&&logit| if truth { logit >= 0.0 } else { logit < 0.0 }).count();
+                let logits =
+                    self.logits(&heads[relation as usize], places[0].len(), |at, place| {
+                        places[place][at]
+                    })?;
+                right += logits
+                    .iter()
+                    .filter(|&&logit| if truth { logit >= 0.0 } else { logit < 0.0 })
+                    .count();
             }
             Ok((relation, right as f64 / (2 * SCORED_PAIRS) as f64))
         };

@@ -1,5 +1,5 @@
-//! Logarithms that neither saturate nor lose their gradient. candle's `abs`, `relu` and `maximum` would give these
-//! the wrong slope at exactly 0, so each picks its branch with a mask.
+//! Logarithms that neither saturate nor lose their gradient. candle's `abs`, `relu` and `maximum`
+//! would give these the wrong slope at exactly 0, so each picks its branch with a mask.
 
 use candle_core::{D, Result, Tensor};
 
@@ -9,7 +9,8 @@ const SMALL: f64 = 1e-3;
 /// ln(1 + exp(x)) for x ≤ 0.
 fn ln_1p_exp(x: &Tensor) -> Result<Tensor> {
     let e = x.exp()?;
-    e.lt(SMALL)?.where_cond(&(e.affine(-0.5, 1.0)? * &e)?, &(&e + 1.0)?.log()?)
+    e.lt(SMALL)?
+        .where_cond(&(e.affine(-0.5, 1.0)? * &e)?, &(&e + 1.0)?.log()?)
 }
 
 /// ln(exp(a) + exp(b)).
@@ -36,7 +37,12 @@ pub(super) fn ln_sigmoids(x: &Tensor) -> Result<(Tensor, Tensor)> {
 pub(super) fn ln_one_minus_decay(x: &Tensor) -> Result<Tensor> {
     let near = x.lt(SMALL)?;
     // The branch not taken must stay finite, or its gradient of 0 turns into NaN.
-    let far = near.where_cond(&x.ones_like()?, x)?.neg()?.exp()?.affine(-1.0, 1.0)?.log()?;
+    let far = near
+        .where_cond(&x.ones_like()?, x)?
+        .neg()?
+        .exp()?
+        .affine(-1.0, 1.0)?
+        .log()?;
     near.where_cond(&(x.log()? - (x * 0.5)?)?, &far)
 }
 

@@ -26,21 +26,35 @@ pub(super) struct Learner<'a> {
     pub images: &'a Images,
     pub settings: &'a Settings,
     pub device: &'a Device,
-    /// In a target domain the decoders are frozen, and the ELBO's terms are normalised (Appendix D.4).
+    /// In a target domain the decoders are frozen, and the ELBO's terms are normalised (Appendix
+    /// D.4).
     pub target: bool,
     pub regulariser: Option<Regulariser>,
 }
 
 impl Learner<'_> {
     /// Takes step number `step`, from 1, and gives the loss before it.
-    pub fn step(&self, weights: &mut Weights, moments: &mut Weights, step: usize, rng: &mut ChaCha8Rng) -> Result<f64> {
-        let frozen =
-            |name: &str| [MEAN, DEVIATION].contains(&name) || self.target && name.starts_with(relations::PREFIX);
+    pub fn step(
+        &self,
+        weights: &mut Weights,
+        moments: &mut Weights,
+        step: usize,
+        rng: &mut ChaCha8Rng,
+    ) -> Result<f64> {
+        let frozen = |name: &str| {
+            [MEAN, DEVIATION].contains(&name) || self.target && name.starts_with(relations::PREFIX)
+        };
         let tensors = tensors(weights, self.device, |name| !frozen(name))?;
         let (loss, gradients) = self.gradients(weights, &tensors, step, rng)?;
         let left = (self.settings.steps + 1 - step) as f64 / self.settings.steps as f64;
         let rate = self.settings.learning_rate * (left / COOLING).min(1.0);
-        let rate = |name: &str| if name.starts_with(relations::PREFIX) { 10.0 * rate } else { rate };
+        let rate = |name: &str| {
+            if name.starts_with(relations::PREFIX) {
+                10.0 * rate
+            } else {
+                rate
+            }
+        };
         adam((weights, moments), (&tensors, &gradients), step, rate)?;
         Ok(loss)
     }
@@ -56,7 +70,12 @@ impl Learner<'_> {
         let Settings { batch, beta, .. } = *self.settings;
         let (chosen, known) = match &self.supervision {
             Some(facts) => facts.batch(batch, self.settings.ratio * batch as f64, rng),
-            None => ((0..batch).map(|_| rng.random_range(0..self.images.count())).collect(), Vec::new()),
+            None => (
+                (0..batch)
+                    .map(|_| rng.random_range(0..self.images.count()))
+                    .collect(),
+                Vec::new(),
+            ),
         };
         let batch = chosen.len();
         let input = Autoencoder::standardise(weights, self.images, &chosen, self.device)?;
@@ -65,13 +84,22 @@ impl Learner<'_> {
         let noise = Tensor::from_vec(noise, (batch, LATENT), self.device)?;
         let latent = (&mean + ((&ln_variance * 0.5)?.exp()? * noise)?)?;
 
-        let (pixels, axes) = if self.target { (input.dim(1)?, LATENT) } else { (1, 1) };
-        let divergence = ((mean.sqr()? + ln_variance.exp()?)? - ln_variance)?.affine(0.5, -0.5)?.sum_all()?;
+        let (pixels, axes) = if self.target {
+            (input.dim(1)?, LATENT)
+        } else {
+            (1, 1)
+        };
+        let divergence = ((mean.sqr()? + ln_variance.exp()?)? - ln_variance)?
+            .affine(0.5, -0.5)?
+            .sum_all()?;
         let divergence = (divergence * (beta / (axes * batch) as f64))?;
 
-        // The relations' many small ops use one thread, so they run beside the reconstruction, on a copy of the points.
+        // The relations' many small ops use one thread, so they run beside the reconstruction, on a
+        // copy of the points.
         let points = Var::from_tensor(&latent.detach())?;
-        let descend = |loss: Tensor| -> Result<_> { Ok((f64::from(loss.to_scalar::<f32>()?), loss.backward()?)) };
+        let descend = |loss: Tensor| -> Result<_> {
+            Ok((f64::from(loss.to_scalar::<f32>()?), loss.backward()?))
+        };
         let (relations, error) = rayon::join(
             || descend(self.relation_loss(tensors, &points, &chosen, &known, step, rng)?),
             || {
@@ -84,7 +112,10 @@ impl Learner<'_> {
         let ((relations, of_relations), (error, of_decoder)) = (relations?, error?);
         let loss = f64::from(divergence.to_scalar::<f32>()?) + error + relations;
         let mut onward = divergence;
-        for slopes in [&of_decoder, &of_relations].into_iter().filter_map(|store| store.get(&points)) {
+        for slopes in [&of_decoder, &of_relations]
+            .into_iter()
+            .filter_map(|store| store.get(&points))
+        {
             onward = (onward + (&latent * slopes.detach())?.sum_all()?)?;
         }
         Ok((loss, [onward.backward()?, of_decoder, of_relations]))
@@ -100,26 +131,42 @@ impl Learner<'_> {
         step: usize,
         rng: &mut ChaCha8Rng,
     ) -> Result<Tensor> {
-        let (batch, lambda, mut loss) = (chosen.len(), self.settings.lambda, Tensor::new(0f32, self.device)?);
-        let ranks: Vec<_> = chosen.iter().map(|&image| self.images.ranks()[image]).collect();
+        let (batch, lambda, mut loss) = (
+            chosen.len(),
+            self.settings.lambda,
+            Tensor::new(0f32, self.device)?,
+        );
+        let ranks: Vec<_> = chosen
+            .iter()
+            .map(|&image| self.images.ranks()[image])
+            .collect();
         let kinds = 2 * self.settings.guides.len();
         let each = (self.settings.ratio * batch as f64 / kinds as f64).ceil() as usize;
         for &relation in &self.settings.guides {
-            let [holding, failing] = [true, false].map(|truth| pairs(&ranks, relation, truth, each, rng));
+            let [holding, failing] =
+                [true, false].map(|truth| pairs(&ranks, relation, truth, each, rng));
             if holding[0].is_empty() || failing[0].is_empty() {
                 // This batch cannot be balanced.
                 continue;
             }
             let rows = [0, 1].map(|place| [holding[place].as_slice(), &failing[place]].concat());
-            let ln = self.heads[relation as usize].decode(tensors, latent, 2 * each, |at, place| rows[place][at])?;
-            let disbelief = (ln.disbelief.narrow(0, each, each)? * self.settings.false_weight(step))?;
+            let ln =
+                self.heads[relation as usize]
+                    .decode(tensors, latent, 2 * each, |at, place| rows[place][at])?;
+            let disbelief =
+                (ln.disbelief.narrow(0, each, each)? * self.settings.false_weight(step))?;
             let likelihood = (ln.belief.narrow(0, 0, each)? + disbelief)?.sum_all()?;
             loss = (loss - (likelihood * (lambda / (kinds * each) as f64))?)?;
         }
         for (head, tuples) in known {
-            for (truth, rows) in [true, false].into_iter().zip(tuples).filter(|(_, rows)| !rows.is_empty()) {
-                let ln =
-                    head.decode(tensors, latent, rows.len() / head.arity, |at, place| rows[at * head.arity + place])?;
+            for (truth, rows) in [true, false]
+                .into_iter()
+                .zip(tuples)
+                .filter(|(_, rows)| !rows.is_empty())
+            {
+                let ln = head.decode(tensors, latent, rows.len() / head.arity, |at, place| {
+                    rows[at * head.arity + place]
+                })?;
                 let likelihood = if truth {
                     ln.belief.mean_all()?
                 } else {
@@ -148,9 +195,19 @@ mod tests {
     #[test]
     fn the_three_backward_passes_give_the_slope_of_the_whole_loss() {
         let rng = || ChaCha8Rng::seed_from_u64(1);
-        let images = Images::new(28, 1, rng().random_iter().take(8 * 784).collect(), [0, 1, 2, 3].repeat(2)).unwrap();
+        let images = Images::new(
+            28,
+            1,
+            rng().random_iter().take(8 * 784).collect(),
+            [0, 1, 2, 3].repeat(2),
+        )
+        .unwrap();
         let heads = &relations::heads(&decoder("hole").unwrap(), None).unwrap();
-        let settings = &Settings { batch: 8, lambda: 30.0, ..TrainOptions::default().settings };
+        let settings = &Settings {
+            batch: 8,
+            lambda: 30.0,
+            ..TrainOptions::default().settings
+        };
         let (network, device) = (Autoencoder::new(28, 1), &Device::Cpu);
         let mut weights = network.initial(&images, &mut rng());
         weights.extend(relations::initial(heads, &mut rng()));
@@ -167,7 +224,10 @@ mod tests {
         let learns = |name: &str| ![MEAN, DEVIATION].contains(&name);
         let at = |weights: &Weights| {
             let tensors = tensors(weights, device, learns).unwrap();
-            (learner.gradients(weights, &tensors, 1, &mut rng()).unwrap(), tensors)
+            (
+                learner.gradients(weights, &tensors, 1, &mut rng()).unwrap(),
+                tensors,
+            )
         };
         let ((_, stores), tensors) = at(&weights);
         for name in weights.keys().filter(|name| learns(name)) {
@@ -175,14 +235,24 @@ mod tests {
             assert_eq!(found.len(), 1, "{name}");
             let gradient = found[0].flatten_all().unwrap().to_vec1::<f32>().unwrap();
             let length = gradient.iter().map(|x| x * x).sum::<f32>().sqrt();
-            // Along the gradient, the slope is its length. The loss is an f32 of some hundreds, so it must move by 0.01.
+            // Along the gradient, the slope is its length. The loss is an f32 of some hundreds, so
+            // it must move by 0.01.
             let reach = 0.01 / length;
             let [below, above] = [-reach, reach].map(|by| {
                 let mut moved = weights.clone();
-                moved.get_mut(name).unwrap().values.iter_mut().zip(&gradient).for_each(|(x, g)| *x += by * g / length);
+                moved
+                    .get_mut(name)
+                    .unwrap()
+                    .values
+                    .iter_mut()
+                    .zip(&gradient)
+                    .for_each(|(x, g)| *x += by * g / length);
                 at(&moved).0.0
             });
-            assert!(((above - below) / 0.02 - 1.0).abs() < 0.05, "{name}: {below} to {above}");
+            assert!(
+                ((above - below) / 0.02 - 1.0).abs() < 0.05,
+                "{name}: {below} to {above}"
+            );
         }
     }
 }

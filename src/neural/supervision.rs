@@ -1,6 +1,7 @@
 //! Facts bound to a dataset: the tuples of a training step, and those that a split is scored on.
 //!
-//! A fact about classes holds of their images in any split. A fact about files belongs to the latest of their splits.
+//! A fact about classes holds of their images in any split. A fact about files belongs to the
+//! latest of their splits.
 
 use std::collections::BTreeMap;
 
@@ -44,17 +45,32 @@ pub(super) struct Supervision<'a> {
 impl<'a> Supervision<'a> {
     pub fn new(facts: &'a Facts, heads: &'a [Head], data: &'a Dataset) -> Result<Self> {
         // 3 and 3.0 are one label.
-        let plain = |name: &str| name.parse::<f64>().map_or_else(|_| name.to_owned(), |number| number.to_string());
-        let (mut members, mut files) = (FxHashMap::<u32, [Vec<usize>; 3]>::default(), FxHashMap::default());
+        let plain = |name: &str| {
+            name.parse::<f64>()
+                .map_or_else(|_| name.to_owned(), |number| number.to_string())
+        };
+        let (mut members, mut files) = (
+            FxHashMap::<u32, [Vec<usize>; 3]>::default(),
+            FxHashMap::default(),
+        );
         for (split, images) in data.splits().into_iter().enumerate() {
             images
                 .ranks()
                 .iter()
                 .enumerate()
                 .for_each(|(image, &rank)| members.entry(rank).or_default()[split].push(image));
-            files.extend(images.names.iter().enumerate().map(|(image, name)| (name.as_str(), (split, image))));
+            files.extend(
+                images
+                    .names
+                    .iter()
+                    .enumerate()
+                    .map(|(image, name)| (name.as_str(), (split, image))),
+            );
         }
-        let labels: FxHashMap<String, u32> = members.keys().map(|&rank| (plain(&data.label(rank)), rank)).collect();
+        let labels: FxHashMap<String, u32> = members
+            .keys()
+            .map(|&rank| (plain(&data.label(rank)), rank))
+            .collect();
         let (mut objects, mut classes) = (Vec::new(), FxHashMap::default());
         for name in &facts.objects {
             objects.push(match (labels.get(&plain(name)), files.get(name.as_str())) {
@@ -64,7 +80,11 @@ impl<'a> Supervision<'a> {
                 }
                 (None, Some(&image)) => Object::File(image),
                 (label, _) => {
-                    let what = if label.is_some() { "both a label and a file" } else { "neither a label nor a file" };
+                    let what = if label.is_some() {
+                        "both a label and a file"
+                    } else {
+                        "neither a label nor a file"
+                    };
                     return Err(Error::data(format!(
                         "the facts speak of `{}`, which is {what} of the images",
                         printable(name)
@@ -75,47 +95,67 @@ impl<'a> Supervision<'a> {
         }
         let belongs = |tuple: &[u32], split: usize| {
             let objects = tuple.iter().map(|&object| &objects[object as usize]);
-            let latest =
-                objects.clone().map(|object| if let Object::File((own, _)) = object { *own } else { split }).max();
+            let latest = objects
+                .clone()
+                .map(|object| {
+                    if let Object::File((own, _)) = object {
+                        *own
+                    } else {
+                        split
+                    }
+                })
+                .max();
             latest == Some(split)
-                && objects
-                    .into_iter()
-                    .all(|object| !matches!(object, Object::Class(images) if images[split].is_empty()))
+                && objects.into_iter().all(
+                    |object| !matches!(object, Object::Class(images) if images[split].is_empty()),
+                )
         };
         let mut relations = Vec::new();
         for (name, tuples) in &facts.relations {
             let head = heads
                 .iter()
                 .find(|head| head.name == *name)
-                .ok_or_else(|| Error::usage(format!("the model has no relation `{}`", printable(name))))?;
+                .ok_or_else(|| {
+                    Error::usage(format!("the model has no relation `{}`", printable(name)))
+                })?;
             let splits = [0, 1, 2].map(|split| {
-                tuples
-                    .each_ref()
-                    .map(|own| Vec::from_iter(own.chunks(head.arity).filter(|tuple| belongs(tuple, split))))
+                tuples.each_ref().map(|own| {
+                    Vec::from_iter(own.chunks(head.arity).filter(|tuple| belongs(tuple, split)))
+                })
             });
             relations.push((head, facts.signature.guides.contains(name), splits));
         }
         for (split, name) in ["training", "validation"].into_iter().enumerate() {
-            if !relations
-                .iter()
-                .any(|(_, is_guide, splits)| *is_guide && splits[split].iter().all(|own| !own.is_empty()))
-            {
-                return Err(Error::data(format!("no guide has both a true and a false fact about the {name} images"))
-                    .help("give more facts, or more images"));
+            if !relations.iter().any(|(_, is_guide, splits)| {
+                *is_guide && splits[split].iter().all(|own| !own.is_empty())
+            }) {
+                return Err(Error::data(format!(
+                    "no guide has both a true and a false fact about the {name} images"
+                ))
+                .help("give more facts, or more images"));
             }
         }
-        Ok(Self { data, objects, classes, relations })
+        Ok(Self {
+            data,
+            objects,
+            classes,
+            relations,
+        })
     }
 
     fn image(&self, object: u32, split: usize, rng: &mut ChaCha8Rng) -> Image {
         match &self.objects[object as usize] {
-            Object::Class(images) => (split, images[split][rng.random_range(0..images[split].len())]),
+            Object::Class(images) => (
+                split,
+                images[split][rng.random_range(0..images[split].len())],
+            ),
             &Object::File(image) => image,
         }
     }
 
-    /// The images of a step, and each guide's tuples of places among them. The first half of the images are drawn at
-    /// random, with or without facts. The rest are those that the facts need, which also ends the drawing of new ones.
+    /// The images of a step, and each guide's tuples of places among them. The first half of the
+    /// images are drawn at random, with or without facts. The rest are those that the facts need,
+    /// which also ends the drawing of new ones.
     pub fn batch(
         &self,
         size: usize,
@@ -123,7 +163,9 @@ impl<'a> Supervision<'a> {
         rng: &mut ChaCha8Rng,
     ) -> (Vec<usize>, Vec<(&'a Head, Balanced<u32>)>) {
         let (train, mut places) = (&self.data.train, FxHashMap::<u32, Vec<u32>>::default());
-        let mut chosen: Vec<usize> = (0..size / 2).map(|_| rng.random_range(0..train.count())).collect();
+        let mut chosen: Vec<usize> = (0..size / 2)
+            .map(|_| rng.random_range(0..train.count()))
+            .collect();
         for (place, &image) in chosen.iter().enumerate() {
             self.classes
                 .get(&train.ranks()[image])
@@ -133,12 +175,20 @@ impl<'a> Supervision<'a> {
         let guides = Vec::from_iter(self.relations.iter().filter(|own| own.1));
         let mut drawn = Vec::from_iter(guides.iter().map(|own| (own.0, Balanced::default())));
         for round in 0..(tuples / (2 * guides.len()) as f64).ceil() as usize {
-            for (facts, drawn) in
-                guides.iter().zip(&mut drawn).flat_map(|(own, drawn)| own.2[0].iter().zip(&mut drawn.1))
+            for (facts, drawn) in guides
+                .iter()
+                .zip(&mut drawn)
+                .flat_map(|(own, drawn)| own.2[0].iter().zip(&mut drawn.1))
             {
-                let Some(tuple) = facts.get(rng.random_range(0..facts.len().max(1))) else { continue };
+                let Some(tuple) = facts.get(rng.random_range(0..facts.len().max(1))) else {
+                    continue;
+                };
                 if round > 0
-                    && chosen.len() + tuple.iter().filter(|object| !places.contains_key(object)).count()
+                    && chosen.len()
+                        + tuple
+                            .iter()
+                            .filter(|object| !places.contains_key(object))
+                            .count()
                         > size.max(chosen.len())
                 {
                     continue;
@@ -146,7 +196,8 @@ impl<'a> Supervision<'a> {
                 for &object in *tuple {
                     let own = places.entry(object).or_default();
                     if own.is_empty()
-                        || chosen.len() < size && matches!(self.objects[object as usize], Object::Class(_))
+                        || chosen.len() < size
+                            && matches!(self.objects[object as usize], Object::Class(_))
                     {
                         own.push(chosen.len() as u32);
                         chosen.push(self.image(object, 0, rng).1);
@@ -155,11 +206,14 @@ impl<'a> Supervision<'a> {
                 }
             }
         }
-        chosen.resize_with(chosen.len().max(size), || rng.random_range(0..train.count()));
+        chosen.resize_with(chosen.len().max(size), || {
+            rng.random_range(0..train.count())
+        });
         (chosen, drawn)
     }
 
-    /// By name, the accuracy on a split of each relation that has both kinds of fact there. The tuples are always the same.
+    /// By name, the accuracy on a split of each relation that has both kinds of fact there. The
+    /// tuples are always the same.
     pub fn accuracy(
         &self,
         split: usize,
@@ -174,30 +228,58 @@ impl<'a> Supervision<'a> {
             }
             let rng = &mut ChaCha8Rng::seed_from_u64(number as u64);
             for (truth, facts) in [true, false].into_iter().zip(&splits[split]) {
-                let count = if facts.len() > SCORED { SCORED } else { SCORED.next_multiple_of(facts.len()) };
+                let count = if facts.len() > SCORED {
+                    SCORED
+                } else {
+                    SCORED.next_multiple_of(facts.len())
+                };
                 let tuples = Vec::from_iter((0..count).map(|at| {
-                    facts[if facts.len() > SCORED { rng.random_range(0..facts.len()) } else { at % facts.len() }]
+                    facts[if facts.len() > SCORED {
+                        rng.random_range(0..facts.len())
+                    } else {
+                        at % facts.len()
+                    }]
                 }));
-                let images = Vec::from_iter(tuples.concat().into_iter().map(|object| self.image(object, split, rng)));
+                let images = Vec::from_iter(
+                    tuples
+                        .concat()
+                        .into_iter()
+                        .map(|object| self.image(object, split, rng)),
+                );
                 places.extend(images.iter().map(|&image| (image, 0)));
                 asked.push((head, truth, images));
             }
         }
-        places.values_mut().zip(0..).for_each(|(place, number)| *place = number);
+        places
+            .values_mut()
+            .zip(0..)
+            .for_each(|(place, number)| *place = number);
         let mut points = Vec::new();
         for (split, images) in self.data.splits().into_iter().enumerate() {
             points.extend(embed(
                 weights,
-                &images.select(places.keys().filter(|image| image.0 == split).map(|image| image.1)),
+                &images.select(
+                    places
+                        .keys()
+                        .filter(|image| image.0 == split)
+                        .map(|image| image.1),
+                ),
                 device,
             )?);
         }
         let mut found = BTreeMap::new();
         for (head, truth, images) in asked {
-            let logits = Scorer::new(weights, &points)?
-                .logits(head, images.len() / head.arity, |at, place| places[&images[at * head.arity + place]])?;
-            let right = logits.iter().filter(|&&logit| if truth { logit >= 0.0 } else { logit < 0.0 }).count();
-            *found.entry(head.name.clone()).or_default() += 0.5 * right as f64 / logits.len() as f64;
+            let logits = Scorer::new(weights, &points)?.logits(
+                head,
+                images.len() / head.arity,
+                |at, place| places[&images[at * head.arity + place]],
+            )?;
+            let right = logits
+                .iter()
+                .filter(|&&logit| if truth { logit >= 0.0 } else { logit < 0.0 })
+                .count();
+            *found.entry(head.name.clone()).or_default() +=
+                0.5 * right as f64 / logits.len() as f64;
         }
         Ok(found)
     }

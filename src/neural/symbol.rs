@@ -17,7 +17,10 @@ pub struct Symbol<'a> {
 
 impl<'a> Symbol<'a> {
     pub(super) fn input(writer: &'a Writer, name: &str, width: usize) -> Self {
-        Self { writer, name: writer.input(name, &[width]) }
+        Self {
+            writer,
+            name: writer.input(name, &[width]),
+        }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -27,7 +30,10 @@ impl<'a> Symbol<'a> {
     /// A node whose first input is this value.
     fn apply(&self, operator: &str, others: &[&str]) -> Self {
         let inputs = [&[self.name()], others].concat();
-        Self { writer: self.writer, name: self.writer.apply(operator, &inputs) }
+        Self {
+            writer: self.writer,
+            name: self.writer.apply(operator, &inputs),
+        }
     }
 
     fn with_number(&self, operator: &str, number: f32) -> Self {
@@ -35,7 +41,12 @@ impl<'a> Symbol<'a> {
     }
 
     fn with_tensor(&self, operator: &str, tensor: &Tensor) -> Result<Self> {
-        Ok(self.apply(operator, &[&self.writer.floats(tensor.dims(), &tensor.flatten_all()?.to_vec1()?)]))
+        Ok(self.apply(
+            operator,
+            &[&self
+                .writer
+                .floats(tensor.dims(), &tensor.flatten_all()?.to_vec1()?)],
+        ))
     }
 
     fn with_integers(&self, operator: &str, integers: &[i64]) -> Self {
@@ -53,7 +64,10 @@ pub enum SymbolicBeliefs<'a> {
 impl<'a> SymbolicBeliefs<'a> {
     fn sides(self) -> [Symbol<'a>; 2] {
         match self {
-            Self::Logit(logit) => [logit.apply("Sigmoid", &[]), logit.apply("Neg", &[]).apply("Sigmoid", &[])],
+            Self::Logit(logit) => [
+                logit.apply("Sigmoid", &[]),
+                logit.apply("Neg", &[]).apply("Sigmoid", &[]),
+            ],
             Self::Sides(sides) => sides,
         }
     }
@@ -107,8 +121,16 @@ impl<'a> Batch for Symbol<'a> {
     }
 
     fn affine(&self, scale: f64, shift: f64) -> Result<Self> {
-        let scaled = if scale == 1.0 { self.clone() } else { self.with_number("Mul", scale as f32) };
-        Ok(if shift == 0.0 { scaled } else { scaled.with_number("Add", shift as f32) })
+        let scaled = if scale == 1.0 {
+            self.clone()
+        } else {
+            self.with_number("Mul", scale as f32)
+        };
+        Ok(if shift == 0.0 {
+            scaled
+        } else {
+            scaled.with_number("Add", shift as f32)
+        })
     }
 
     fn zeros_like(&self) -> Result<Self> {
@@ -138,11 +160,15 @@ impl<'a> Batch for Symbol<'a> {
     fn concat(parts: &[Self]) -> Result<Self> {
         let writer = parts[0].writer;
         let names: Vec<&str> = parts.iter().map(Self::name).collect();
-        Ok(Self { writer, name: writer.apply_with("Concat", &names, &[("axis", &[1])]) })
+        Ok(Self {
+            writer,
+            name: writer.apply_with("Concat", &names, &[("axis", &[1])]),
+        })
     }
 
     fn first_columns(&self, count: usize) -> Result<Self> {
-        let [starts, ends, axes] = [0, count as i64, 1].map(|number| self.writer.integers(&[number]));
+        let [starts, ends, axes] =
+            [0, count as i64, 1].map(|number| self.writer.integers(&[number]));
         Ok(self.apply("Slice", &[&starts, &ends, &axes]))
     }
 
@@ -159,13 +185,18 @@ impl<'a> Batch for Symbol<'a> {
     }
 
     fn sigmoid(&self) -> Result<Self::Beliefs> {
-        Ok(SymbolicBeliefs::Logit(self.with_integers("Reshape", &[-1, 1])))
+        Ok(SymbolicBeliefs::Logit(
+            self.with_integers("Reshape", &[-1, 1]),
+        ))
     }
 
     fn exp_neg(&self) -> Result<Self::Beliefs> {
         let belief = self.apply("Neg", &[]).apply("Exp", &[]);
         // 1 − exp(−x), in a form that keeps its digits where x is small.
-        let disbelief = self.affine(0.5, 0.0)?.tanh()?.times(&belief.affine(1.0, 1.0)?)?;
+        let disbelief = self
+            .affine(0.5, 0.0)?
+            .tanh()?
+            .times(&belief.affine(1.0, 1.0)?)?;
         Ok(SymbolicBeliefs::Sides([belief, disbelief]))
     }
 
@@ -173,7 +204,8 @@ impl<'a> Batch for Symbol<'a> {
         let weights = ln_weights.exp()?.unsqueeze(1)?;
         let [first, second] = parts.map(SymbolicBeliefs::sides);
         let mix = |side: usize| -> Result<Self> {
-            let mixed = Self::concat(&[first[side].clone(), second[side].clone()])?.times_matrix(&weights)?;
+            let mixed = Self::concat(&[first[side].clone(), second[side].clone()])?
+                .times_matrix(&weights)?;
             // Once they are rounded, the weights may add up to more than 1.
             Ok(mixed.with_number("Min", 1.0))
         };
@@ -183,6 +215,9 @@ impl<'a> Batch for Symbol<'a> {
     fn both(first: Self::Beliefs, second: Self::Beliefs) -> Result<Self::Beliefs> {
         let [first, not_first] = first.sides();
         let [second, not_second] = second.sides();
-        Ok(SymbolicBeliefs::Sides([first.times(&second)?, not_first.plus(&first.times(&not_second)?)?]))
+        Ok(SymbolicBeliefs::Sides([
+            first.times(&second)?,
+            not_first.plus(&first.times(&not_second)?)?,
+        ]))
     }
 }

@@ -17,7 +17,9 @@ use super::relations::{self, Head, Scorer};
 use super::step::Learner;
 use super::supervision::Supervision;
 use super::weights::{Weights, split_off};
-use super::{Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint};
+use super::{
+    Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint,
+};
 use crate::base::Clock;
 use crate::{Error, ErrorKind, Result};
 
@@ -42,7 +44,8 @@ pub struct Progress {
     pub validation: Option<f64>,
 }
 
-/// Learns an autoencoder on a source domain, with all five ordinal relations or with those of [`TrainOptions::facts`].
+/// Learns an autoencoder on a source domain, with all five ordinal relations or with those of
+/// [`TrainOptions::facts`].
 pub fn train(
     data: &Dataset,
     decoder: Arc<dyn RelationDecoder>,
@@ -50,14 +53,18 @@ pub fn train(
     mut progress: impl FnMut(&Progress),
 ) -> Result<Model> {
     if options.facts.is_none() && options.settings.guides.len() != Ordinal::ALL.len() {
-        return Err(Error::usage("the source domain must teach all five relations").help("choose guides in a transfer"));
+        return Err(
+            Error::usage("the source domain must teach all five relations")
+                .help("choose guides in a transfer"),
+        );
     }
     fit(data, decoder, None, options, &mut progress)
 }
 
 /// Learns a new autoencoder on a target domain, under the frozen decoders of `source`.
 ///
-/// Only the guides steer it. The other relations are first looked at when the finished model is tested.
+/// Only the guides steer it. The other relations are first looked at when the finished model is
+/// tested.
 pub fn transfer(
     source: &Model,
     data: &Dataset,
@@ -65,10 +72,18 @@ pub fn transfer(
     mut progress: impl FnMut(&Progress),
 ) -> Result<Model> {
     if options.facts.is_none() && source.report().settings.signature.is_some() {
-        return Err(Error::usage("this model's relations are not settled by the ranks of labels")
-            .help("add --facts FILE, and choose --guide among its relations"));
+        return Err(
+            Error::usage("this model's relations are not settled by the ranks of labels")
+                .help("add --facts FILE, and choose --guide among its relations"),
+        );
     }
-    fit(data, source.decoder.clone(), Some(source), options, &mut progress)
+    fit(
+        data,
+        source.decoder.clone(),
+        Some(source),
+        options,
+        &mut progress,
+    )
 }
 
 /// The part of a run's state that is not arrays.
@@ -95,14 +110,17 @@ impl Run {
 
     fn is_over(&self, images: usize) -> bool {
         let stale = (self.step - self.improved_at) as u64 * self.settings.batch as u64;
-        let impatient =
-            self.step.is_multiple_of(VALIDATE_EVERY) && stale >= self.settings.patience as u64 * images as u64;
-        self.step >= self.settings.steps || impatient && self.settings.false_weight(self.step) == 1.0
+        let impatient = self.step.is_multiple_of(VALIDATE_EVERY)
+            && stale >= self.settings.patience as u64 * images as u64;
+        self.step >= self.settings.steps
+            || impatient && self.settings.false_weight(self.step) == 1.0
     }
 
     fn is_stuck(&self) -> bool {
         let trial = self.settings.trial.next_multiple_of(VALIDATE_EVERY);
-        self.step == trial && self.best_score < PROMISING && self.abandoned.len() < self.settings.restarts
+        self.step == trial
+            && self.best_score < PROMISING
+            && self.abandoned.len() < self.settings.restarts
     }
 }
 
@@ -117,24 +135,43 @@ impl State {
     const KIND: &str = "unfinished state";
 
     fn save(&self, path: &Path) -> Result<()> {
-        let parts = [("weights/", &self.weights), ("moments/", &self.moments), ("best/", &self.best)];
-        let arrays =
-            parts.iter().flat_map(|(part, all)| all.iter().map(move |(name, one)| (format!("{part}{name}"), one)));
+        let parts = [
+            ("weights/", &self.weights),
+            ("moments/", &self.moments),
+            ("best/", &self.best),
+        ];
+        let arrays = parts.iter().flat_map(|(part, all)| {
+            all.iter()
+                .map(move |(name, one)| (format!("{part}{name}"), one))
+        });
         checkpoint::write(path, Self::KIND, &self.run, arrays, &[])
     }
 
     /// Goes on from the state at `path`, which must be of the same run.
     fn resume(&mut self, path: &Path) -> Result<()> {
         let cure = "remove it to start afresh, or repeat the run that it is from";
-        let (run, mut arrays, _): (Run, _, _) = checkpoint::read(path, Self::KIND).map_err(|error| error.help(cure))?;
+        let (run, mut arrays, _): (Run, _, _) =
+            checkpoint::read(path, Self::KIND).map_err(|error| error.help(cure))?;
         if (&run.settings, &run.inputs) != (&self.run.settings, &self.run.inputs) {
-            let other = if run.inputs == self.run.inputs { "settings" } else { "images or decoders" };
-            return Err(Error::usage(format!("this is an unfinished run with other {other}"))
-                .at(path.display())
-                .help(cure));
+            let other = if run.inputs == self.run.inputs {
+                "settings"
+            } else {
+                "images or decoders"
+            };
+            return Err(
+                Error::usage(format!("this is an unfinished run with other {other}"))
+                    .at(path.display())
+                    .help(cure),
+            );
         }
-        let [weights, moments, best] = ["weights/", "moments/", "best/"].map(|part| split_off(&mut arrays, part));
-        *self = Self { run, weights, moments, best };
+        let [weights, moments, best] =
+            ["weights/", "moments/", "best/"].map(|part| split_off(&mut arrays, part));
+        *self = Self {
+            run,
+            weights,
+            moments,
+            best,
+        };
         Ok(())
     }
 }
@@ -147,7 +184,11 @@ fn fit(
     progress: &mut dyn FnMut(&Progress),
 ) -> Result<Model> {
     let TrainOptions { facts, device, .. } = options;
-    let guides = if facts.is_some() { Vec::new() } else { options.settings.guides.clone() };
+    let guides = if facts.is_some() {
+        Vec::new()
+    } else {
+        options.settings.guides.clone()
+    };
     let settings = &Settings {
         guides,
         signature: facts.as_ref().map(|facts| facts.signature.clone()),
@@ -157,51 +198,105 @@ fn fit(
     keep_large_blocks();
     let heads = &relations::heads(&decoder, settings.signature.as_ref())?;
     let names = |heads: &[Head]| {
-        std::collections::BTreeSet::from_iter(heads.iter().map(|head| (head.name.clone(), head.arity)))
+        std::collections::BTreeSet::from_iter(
+            heads.iter().map(|head| (head.name.clone(), head.arity)),
+        )
     };
     if source.is_some_and(|source| names(&source.heads) != names(heads)) {
-        return Err(Error::usage("the facts are about other relations than the model has")
-            .help("read them under the model's own theory"));
+        return Err(
+            Error::usage("the facts are about other relations than the model has")
+                .help("read them under the model's own theory"),
+        );
     }
-    let supervision = facts.as_ref().map(|facts| Supervision::new(facts, heads, data)).transpose()?;
-    facts.as_ref().map_or_else(|| data.check_ranks(), |_| Ok(()))?;
+    let supervision = facts
+        .as_ref()
+        .map(|facts| Supervision::new(facts, heads, data))
+        .transpose()?;
+    facts
+        .as_ref()
+        .map_or_else(|| data.check_ranks(), |_| Ok(()))?;
     let network = Autoencoder::new(data.train.side(), data.train.channels());
-    let consistency = settings.consistency.as_ref().filter(|one| facts.is_none() || one.weight > 0.0);
-    let regulariser = consistency.map(|one| Regulariser::new(one, heads, settings.batch)).transpose()?;
+    let consistency = settings
+        .consistency
+        .as_ref()
+        .filter(|one| facts.is_none() || one.weight > 0.0);
+    let regulariser = consistency
+        .map(|one| Regulariser::new(one, heads, settings.batch))
+        .transpose()?;
     let target = source.is_some();
-    let learner = Learner { network, heads, supervision, images: &data.train, settings, device, target, regulariser };
+    let learner = Learner {
+        network,
+        heads,
+        supervision,
+        images: &data.train,
+        settings,
+        device,
+        target,
+        regulariser,
+    };
     let frozen = source.map(Model::relation_weights);
     let mut inputs = data.digest().chain_update(decoder.name());
-    facts.iter().for_each(|facts| inputs.update(format!("{:?}{:?}{:?}", data.labels, facts.objects, facts.relations)));
+    facts.iter().for_each(|facts| {
+        inputs.update(format!(
+            "{:?}{:?}{:?}",
+            data.labels, facts.objects, facts.relations
+        ))
+    });
     for array in frozen.iter().flat_map(Weights::values) {
         inputs.update(bytemuck::cast_slice(&array.values));
     }
     let inputs = hex(&inputs.finalize());
     let fresh = |abandoned| {
         let (settings, inputs) = (settings.clone(), inputs.clone());
-        let run = Run { settings, inputs, abandoned, step: 0, best_step: 0, best_score: 0.0, improved_at: 0 };
+        let run = Run {
+            settings,
+            inputs,
+            abandoned,
+            step: 0,
+            best_step: 0,
+            best_score: 0.0,
+            improved_at: 0,
+        };
         let rng = &mut run.rng();
         let mut weights = learner.network.initial(&data.train, rng);
-        weights.extend(frozen.clone().unwrap_or_else(|| relations::initial(heads, rng)));
-        State { run, weights, moments: Weights::new(), best: Weights::new() }
+        weights.extend(
+            frozen
+                .clone()
+                .unwrap_or_else(|| relations::initial(heads, rng)),
+        );
+        State {
+            run,
+            weights,
+            moments: Weights::new(),
+            best: Weights::new(),
+        }
     };
 
     let mut state = fresh(Vec::new());
     if let Some(path) = options.state.as_deref().filter(|path| path.exists()) {
         state.resume(path)?;
     }
-    let save = |state: &State| options.state.as_deref().map_or(Ok(()), |path| state.save(path));
+    let save = |state: &State| {
+        options
+            .state
+            .as_deref()
+            .map_or(Ok(()), |path| state.save(path))
+    };
     let mut saved = Instant::now();
     while !state.run.is_over(data.train.count()) {
         if let Err(interrupted) = Clock::new(&options.monitor).poll() {
             return save(&state).and(Err(interrupted));
         }
         if state.run.is_stuck() {
-            state.run.abandoned.push(Abandoned { steps: state.run.step, validation: state.run.best_score });
+            state.run.abandoned.push(Abandoned {
+                steps: state.run.step,
+                validation: state.run.best_score,
+            });
             state = fresh(state.run.abandoned);
         }
         let reached = advance(&learner, data, &mut state).inspect_err(|error| {
-            // A run that diverged would only do so again, and its state would stand in the way of a better one.
+            // A run that diverged would only do so again, and its state would stand in the way of a
+            // better one.
             if let (ErrorKind::Usage, Some(path)) = (error.kind(), &options.state) {
                 _ = std::fs::remove_file(path);
             }
@@ -215,17 +310,28 @@ fn fit(
             monitor.advance(1.0 / settings.steps as f64);
         }
     }
-    let origin = Origin { run: state.run, source: source.map(|source| source.report().settings.clone()) };
+    let origin = Origin {
+        run: state.run,
+        source: source.map(|source| source.report().settings.clone()),
+    };
     Model::tested(decoder.clone(), state.best, origin, &learner, &data.test)
 }
 
 /// One step, and a validation if one is due.
 fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progress> {
-    let State { run, weights, moments, best } = state;
+    let State {
+        run,
+        weights,
+        moments,
+        best,
+    } = state;
     run.step += 1;
     let diverged = |what: &str| {
-        Error::usage(format!("training diverged: {what} not finite at step {}", run.step))
-            .help("lower the learning rate, beta or lambda")
+        Error::usage(format!(
+            "training diverged: {what} not finite at step {}",
+            run.step
+        ))
+        .help("lower the learning rate, beta or lambda")
     };
     let loss = learner.step(weights, moments, run.step, &mut run.rng())?;
     if !loss.is_finite() {
@@ -233,14 +339,22 @@ fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progr
     }
     let mut validation = None;
     if run.step.is_multiple_of(VALIDATE_EVERY) || run.step == run.settings.steps {
-        let embeddings =
-            if learner.supervision.is_some() { Vec::new() } else { embed(weights, &data.validation, learner.device)? };
+        let embeddings = if learner.supervision.is_some() {
+            Vec::new()
+        } else {
+            embed(weights, &data.validation, learner.device)?
+        };
         let mut numbers = weights.values().flat_map(|array| &array.values);
-        if !numbers.all(|weight| weight.is_finite()) || !embeddings.iter().all(|value| value.is_finite()) {
+        if !numbers.all(|weight| weight.is_finite())
+            || !embeddings.iter().all(|value| value.is_finite())
+        {
             return Err(diverged("the weights or embeddings are"));
         }
         let accuracy: Vec<f64> = match &learner.supervision {
-            Some(facts) => facts.accuracy(1, true, weights, learner.device)?.into_values().collect(),
+            Some(facts) => facts
+                .accuracy(1, true, weights, learner.device)?
+                .into_values()
+                .collect(),
             None => Scorer::new(weights, &embeddings)?
                 .accuracy(learner.heads, &run.settings.guides, data.validation.ranks())?
                 .into_values()
@@ -255,11 +369,17 @@ fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progr
             best.clone_from(weights);
         }
     }
-    Ok(Progress { restarts: run.abandoned.len(), step: run.step, loss, validation })
+    Ok(Progress {
+        restarts: run.abandoned.len(),
+        step: run.step,
+        loss,
+        validation,
+    })
 }
 
-/// glibc hands each large block back to the system when it is freed, so every step would fault its pages in again.
-/// Once it has seen a block of nearly 32 MiB freed, it keeps those that are smaller.
+/// glibc hands each large block back to the system when it is freed, so every step would fault its
+/// pages in again. Once it has seen a block of nearly 32 MiB freed, it keeps those that are
+/// smaller.
 fn keep_large_blocks() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }

@@ -24,7 +24,11 @@ pub(super) type Weights = BTreeMap<String, Array>;
 pub(super) type Tensors = BTreeMap<String, Tensor>;
 
 /// The weights on a device. Only those that `learns` picks get a gradient.
-pub(super) fn tensors(weights: &Weights, device: &Device, learns: impl Fn(&str) -> bool) -> Result<Tensors> {
+pub(super) fn tensors(
+    weights: &Weights,
+    device: &Device,
+    learns: impl Fn(&str) -> bool,
+) -> Result<Tensors> {
     let tensor = |(name, array): (&String, &Array)| {
         let tensor = match learns(name) {
             true => Var::from_slice(&array.values, array.shape.as_slice(), device)?.into_inner(),
@@ -35,10 +39,18 @@ pub(super) fn tensors(weights: &Weights, device: &Device, learns: impl Fn(&str) 
     weights.iter().map(tensor).collect()
 }
 
-/// Takes the weights whose names start with `prefix` out of `weights`, and the prefix off their names.
+/// Takes the weights whose names start with `prefix` out of `weights`, and the prefix off their
+/// names.
 pub(super) fn split_off(weights: &mut Weights, prefix: &str) -> Weights {
-    let names: Vec<_> = weights.keys().filter(|name| name.starts_with(prefix)).cloned().collect();
-    names.iter().filter_map(|name| Some((name[prefix.len()..].to_owned(), weights.remove(name)?))).collect()
+    let names: Vec<_> = weights
+        .keys()
+        .filter(|name| name.starts_with(prefix))
+        .cloned()
+        .collect();
+    names
+        .iter()
+        .filter_map(|name| Some((name[prefix.len()..].to_owned(), weights.remove(name)?)))
+        .collect()
 }
 
 /// Step number `step`, from 1, of Kingma and Ba's Adam on every variable among `tensors`.
@@ -57,10 +69,22 @@ pub(super) fn adam(
     let flush = |value: f32| if value.abs() < 1e-30 { 0.0 } else { value };
     for (name, array) in weights {
         let found = gradients.iter().find_map(|store| store.get(&tensors[name]));
-        let Some(gradient) = found.filter(|_| tensors[name].is_variable()) else { continue };
-        let (gradient, count) = (gradient.flatten_all()?.to_vec1::<f32>()?, array.values.len());
-        let zeros = || Array { shape: vec![2, count], values: vec![0.0; 2 * count] };
-        let (means, squares) = moments.entry(name.clone()).or_insert_with(zeros).values.split_at_mut(count);
+        let Some(gradient) = found.filter(|_| tensors[name].is_variable()) else {
+            continue;
+        };
+        let (gradient, count) = (
+            gradient.flatten_all()?.to_vec1::<f32>()?,
+            array.values.len(),
+        );
+        let zeros = || Array {
+            shape: vec![2, count],
+            values: vec![0.0; 2 * count],
+        };
+        let (means, squares) = moments
+            .entry(name.clone())
+            .or_insert_with(zeros)
+            .values
+            .split_at_mut(count);
         let rate = rate(name) as f32 * second_bias.sqrt() / first_bias;
         let arrays = (
             array.values.par_chunks_mut(PIECE),
@@ -68,13 +92,17 @@ pub(super) fn adam(
             means.par_chunks_mut(PIECE),
             squares.par_chunks_mut(PIECE),
         );
-        arrays.into_par_iter().for_each(|(weights, gradient, means, squares)| {
-            for (((weight, gradient), mean), square) in weights.iter_mut().zip(gradient).zip(means).zip(squares) {
-                *mean = flush(DECAYS[0] * *mean + (1.0 - DECAYS[0]) * gradient);
-                *square = flush(DECAYS[1] * *square + (1.0 - DECAYS[1]) * gradient * gradient);
-                *weight -= rate * *mean / (square.sqrt() + 1e-8);
-            }
-        });
+        arrays
+            .into_par_iter()
+            .for_each(|(weights, gradient, means, squares)| {
+                for (((weight, gradient), mean), square) in
+                    weights.iter_mut().zip(gradient).zip(means).zip(squares)
+                {
+                    *mean = flush(DECAYS[0] * *mean + (1.0 - DECAYS[0]) * gradient);
+                    *square = flush(DECAYS[1] * *square + (1.0 - DECAYS[1]) * gradient * gradient);
+                    *weight -= rate * *mean / (square.sqrt() + 1e-8);
+                }
+            });
     }
     Ok(())
 }

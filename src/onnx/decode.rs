@@ -34,7 +34,11 @@ pub struct DecodeOptions<'a> {
 
 impl DecodeOptions<'_> {
     fn scale(&self) -> Scale {
-        if self.logits { Scale::Logit } else { Scale::Probability }
+        if self.logits {
+            Scale::Logit
+        } else {
+            Scale::Probability
+        }
     }
 }
 
@@ -55,7 +59,11 @@ impl Pass<'_> {
     /// The points of the atoms at these row-major offsets.
     fn tuples(&self, offsets: impl ExactSizeIterator<Item = u64>) -> Tuples {
         let count = offsets.len();
-        let mut matrices: Vec<Vec<f32>> = self.rows.iter().map(|rows| Vec::with_capacity(count * rows.width)).collect();
+        let mut matrices: Vec<Vec<f32>> = self
+            .rows
+            .iter()
+            .map(|rows| Vec::with_capacity(count * rows.width))
+            .collect();
         for mut offset in offsets {
             for (rows, matrix) in self.rows.iter().zip(&mut matrices).rev() {
                 let size = rows.objects.len() as u64;
@@ -83,7 +91,11 @@ impl Pass<'_> {
         offset: impl Fn(usize) -> u64 + Sync,
         options: &DecodeOptions<'_>,
     ) -> Result<Vec<Vec<f32>>> {
-        let places: Vec<usize> = self.relations.iter().map(|(_, output)| output.place).collect();
+        let places: Vec<usize> = self
+            .relations
+            .iter()
+            .map(|(_, output)| output.place)
+            .collect();
         let sample = self.tuples(Runner::sample_places(count).map(&offset));
         let runner = Runner::new(&self.relations[0].1.file, &places, sample)?;
 
@@ -94,7 +106,10 @@ impl Pass<'_> {
         runner.run(&trial, &pool)?;
         let core_seconds = start.elapsed().as_secs_f64() * count as f64 / trial.len() as f64;
         let clock = Clock::new(&options.monitor);
-        clock.announce(Workload { groundings: count as f64, core_seconds });
+        clock.announce(Workload {
+            groundings: count as f64,
+            core_seconds,
+        });
 
         let mut columns = vec![vec![0.0; count]; places.len()];
         fill_in_parallel(&mut columns, |(first, pieces), pool| {
@@ -102,9 +117,13 @@ impl Pass<'_> {
             let tuples = self.tuples((first..first + pieces[0].len()).map(&offset));
             let results = runner.run(&tuples, pool)?;
 
-            for ((piece, numbers), (relation, output)) in pieces.into_iter().zip(results).zip(&self.relations) {
+            for ((piece, numbers), (relation, output)) in
+                pieces.into_iter().zip(results).zip(&self.relations)
+            {
                 for (at, &number) in (first..).zip(&numbers) {
-                    output.accept(number, options.logits, || self.show_atom(relation, offset(at)))?;
+                    output.accept(number, options.logits, || {
+                        self.show_atom(relation, offset(at))
+                    })?;
                 }
                 piece.copy_from_slice(&numbers);
             }
@@ -122,9 +141,16 @@ fn fill_in_parallel(
     fill: impl Fn(Batch<'_>, &Arc<ThreadPool>) -> Result<()> + Sync,
 ) -> Result<()> {
     let count = columns[0].len();
-    let mut pieces: Vec<_> = columns.iter_mut().map(|column| column.chunks_mut(BATCH_SIZE)).collect();
-    let batches =
-        (0..count).step_by(BATCH_SIZE).map(|first| (first, Vec::from_iter(pieces.iter_mut().flat_map(Iterator::next))));
+    let mut pieces: Vec<_> = columns
+        .iter_mut()
+        .map(|column| column.chunks_mut(BATCH_SIZE))
+        .collect();
+    let batches = (0..count).step_by(BATCH_SIZE).map(|first| {
+        (
+            first,
+            Vec::from_iter(pieces.iter_mut().flat_map(Iterator::next)),
+        )
+    });
     let queue = Mutex::new(Some(batches));
     let lock_queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let next_batch = || lock_queue().as_mut()?.next();
@@ -132,15 +158,18 @@ fn fill_in_parallel(
     let work = || {
         let pool = lone_thread();
         // Within the runtime's own thread, a batch costs no handover.
-        let outcome = pool.run(|| std::iter::from_fn(next_batch).try_for_each(|batch| fill(batch, &pool)));
+        let outcome =
+            pool.run(|| std::iter::from_fn(next_batch).try_for_each(|batch| fill(batch, &pool)));
         outcome.inspect_err(|_| *lock_queue() = None)
     };
     std::thread::scope(|scope| {
         let threads = rayon::current_num_threads().min(count.div_ceil(BATCH_SIZE));
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        workers.into_iter().try_for_each(|worker| {
+            worker
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     })
 }
 
@@ -155,16 +184,23 @@ impl Decoder {
         let (passes, mut beliefs) = self.plan(theory, embeddings, options)?;
         for pass in passes {
             let shape = pass.shape();
-            let count = cells(&shape).filter(|&count| count <= MOST_ATOMS).ok_or_else(|| {
-                Error::limit(format!(
-                    "`{}` has more atoms than the size limit of {} for a decoder",
-                    printable(pass.relations[0].0.name()),
-                    thousands(MOST_ATOMS.into())
-                ))
-                .help("estimate the loss with `check --sample N`, or take fewer objects with --points")
-            })?;
+            let count = cells(&shape)
+                .filter(|&count| count <= MOST_ATOMS)
+                .ok_or_else(|| {
+                    Error::limit(format!(
+                        "`{}` has more atoms than the size limit of {} for a decoder",
+                        printable(pass.relations[0].0.name()),
+                        thousands(MOST_ATOMS.into())
+                    ))
+                    .help(
+                        "estimate the loss with `check --sample N`, or take fewer objects with \
+                         --points",
+                    )
+                })?;
             for ((relation, _), values) in
-                pass.relations.iter().zip(pass.run(count as usize, |at| at as u64, options)?)
+                pass.relations
+                    .iter()
+                    .zip(pass.run(count as usize, |at| at as u64, options)?)
             {
                 beliefs = beliefs.array(relation.name(), &shape, values.into(), options.scale());
             }
@@ -187,9 +223,17 @@ impl Decoder {
         let (passes, stored) = self.plan(theory, embeddings, options)?;
         let alone: Vec<Pass<'_>> = passes
             .iter()
-            .flat_map(|pass| pass.relations.iter().map(|&own| Pass { relations: vec![own], rows: pass.rows.clone() }))
+            .flat_map(|pass| {
+                pass.relations.iter().map(|&own| Pass {
+                    relations: vec![own],
+                    rows: pass.rows.clone(),
+                })
+            })
             .collect();
-        let shapes = alone.iter().map(|pass| (pass.relations[0].0.name().to_owned(), pass.shape())).collect();
+        let shapes = alone
+            .iter()
+            .map(|pass| (pass.relations[0].0.name().to_owned(), pass.shape()))
+            .collect();
         let mut recorder = Recorder::new(theory, stored, shapes, options.scale())?;
         loop {
             let outcome = work(&recorder)?;
@@ -198,9 +242,18 @@ impl Decoder {
                 return Ok(outcome);
             }
             for (name, offsets) in wanted {
-                for pass in alone.iter().filter(|pass| pass.relations[0].0.name() == name) {
+                for pass in alone
+                    .iter()
+                    .filter(|pass| pass.relations[0].0.name() == name)
+                {
                     let values = pass.run(offsets.len(), |at| offsets[at], options)?.concat();
-                    recorder.learn(&name, offsets.iter().copied().zip(values.into_iter().map(f64::from)));
+                    recorder.learn(
+                        &name,
+                        offsets
+                            .iter()
+                            .copied()
+                            .zip(values.into_iter().map(f64::from)),
+                    );
                 }
             }
         }
@@ -217,19 +270,29 @@ impl Decoder {
         let mut beliefs = options.facts.clone();
 
         for (relation, is_used) in theory.relations().iter().zip(theory.used_relations()) {
-            if !is_used || relation.origin != Origin::Data || !self.decodes(relation, &options.facts)? {
+            if !is_used
+                || relation.origin != Origin::Data
+                || !self.decodes(relation, &options.facts)?
+            {
                 continue;
             }
             let output = self.output(relation)?;
-            let rows = relation.sorts.iter().map(|&sort| add_objects(&mut beliefs, &theory.sorts[sort], embeddings));
+            let rows = relation
+                .sorts
+                .iter()
+                .map(|&sort| add_objects(&mut beliefs, &theory.sorts[sort], embeddings));
             let rows = rows.collect::<Result<_>>()?;
 
             let is_like = |pass: &&mut Pass<'_>| {
-                Arc::ptr_eq(&pass.relations[0].1.file, &output.file) && pass.relations[0].0.sorts == relation.sorts
+                Arc::ptr_eq(&pass.relations[0].1.file, &output.file)
+                    && pass.relations[0].0.sorts == relation.sorts
             };
             match passes.iter_mut().find(is_like) {
                 Some(pass) => pass.relations.push((relation, output)),
-                None => passes.push(Pass { relations: vec![(relation, output)], rows }),
+                None => passes.push(Pass {
+                    relations: vec![(relation, output)],
+                    rows,
+                }),
             }
         }
         Ok((passes, beliefs))
@@ -237,22 +300,34 @@ impl Decoder {
 
     /// Whether a relation comes from the decoder, and not from the facts.
     fn decodes(&self, relation: &Relation, facts: &Beliefs<'_>) -> Result<bool> {
-        let is_stored = relation.names.iter().any(|name| facts.tables.contains_key(name));
+        let is_stored = relation
+            .names
+            .iter()
+            .any(|name| facts.tables.contains_key(name));
         let fault = match (is_stored, relation.given) {
             (false, false) => return Ok(true),
             (false, true) => "is `given`, and no data has it",
             (true, false) if self.has(relation) => "is both in the data and in the model",
             (true, _) => return Ok(false),
         };
-        Err(Error::data(format!("`{}` {fault}", printable(relation.name())))
-            .help("give each relation once: facts as data, and beliefs as data or as a model"))
+        Err(
+            Error::data(format!("`{}` {fault}", printable(relation.name())))
+                .help("give each relation once: facts as data, and beliefs as data or as a model"),
+        )
     }
 }
 
 /// The embeddings of a sort, whose objects become those of `beliefs` unless the facts name them.
-fn add_objects<'a>(beliefs: &mut Beliefs<'_>, sort: &str, embeddings: &'a Embeddings) -> Result<&'a Rows> {
+fn add_objects<'a>(
+    beliefs: &mut Beliefs<'_>,
+    sort: &str,
+    embeddings: &'a Embeddings,
+) -> Result<&'a Rows> {
     let rows = embeddings.of(sort)?;
-    let objects = beliefs.domains.entry(sort.to_owned()).or_insert_with(|| rows.objects.clone());
+    let objects = beliefs
+        .domains
+        .entry(sort.to_owned())
+        .or_insert_with(|| rows.objects.clone());
     if objects.len() != rows.objects.len() {
         return Err(Error::data(format!(
             "`{}` has {} objects, but there are {} embeddings",

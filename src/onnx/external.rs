@@ -30,14 +30,34 @@ fn inline_tensor(tensor: &mut TensorProto, model: &Path) -> Result<()> {
         return Ok(());
     }
     let entries = std::mem::take(&mut tensor.external_data);
-    let entry = |key: &str| entries.iter().find(|entry| entry.key.as_deref() == Some(key))?.value.as_deref();
-    let number = |key| entry(key).map(str::parse::<u64>).transpose().map_err(io::Error::other);
+    let entry = |key: &str| {
+        entries
+            .iter()
+            .find(|entry| entry.key.as_deref() == Some(key))?
+            .value
+            .as_deref()
+    };
+    let number = |key| {
+        entry(key)
+            .map(str::parse::<u64>)
+            .transpose()
+            .map_err(io::Error::other)
+    };
     let location = entry("location").unwrap_or_default();
 
-    let read = || read_part(&locate(location, model)?, number("offset")?.unwrap_or(0), number("length")?);
+    let read = || {
+        read_part(
+            &locate(location, model)?,
+            number("offset")?.unwrap_or(0),
+            number("length")?,
+        )
+    };
     let bytes = read().map_err(|cause| {
-        Error::data(format!("cannot read the weights in `{}`: {cause}", printable(location)))
-            .help("keep a model's external data beside it")
+        Error::data(format!(
+            "cannot read the weights in `{}`: {cause}",
+            printable(location)
+        ))
+        .help("keep a model's external data beside it")
     })?;
     tensor.raw_data = Some(RefCell::new(bytes));
     Ok(())
@@ -47,17 +67,30 @@ fn inline_tensor(tensor: &mut TensorProto, model: &Path) -> Result<()> {
 /// folder even after links are followed.
 fn locate(location: &str, model: &Path) -> io::Result<PathBuf> {
     let outside = || io::Error::other("it is not a file in the model's folder");
-    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+    if !Path::new(location)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    {
         return Err(outside());
     }
 
-    let folder = model.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = model
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     let path = folder.join(location).canonicalize()?;
 
     // A download cache keeps both the model and its weights as links into one other folder.
-    let is_beside_target = model.canonicalize()?.parent().is_some_and(|folder| path.starts_with(folder));
+    let is_beside_target = model
+        .canonicalize()?
+        .parent()
+        .is_some_and(|folder| path.starts_with(folder));
     let is_inside = is_beside_target || path.starts_with(folder.canonicalize()?);
-    if is_inside && path.is_file() { Ok(path) } else { Err(outside()) }
+    if is_inside && path.is_file() {
+        Ok(path)
+    } else {
+        Err(outside())
+    }
 }
 
 fn read_part(path: &Path, offset: u64, length: Option<u64>) -> io::Result<Vec<u8>> {
@@ -65,7 +98,8 @@ fn read_part(path: &Path, offset: u64, length: Option<u64>) -> io::Result<Vec<u8
     file.seek(SeekFrom::Start(offset))?;
 
     let mut bytes = Vec::new();
-    file.take(length.unwrap_or(u64::MAX)).read_to_end(&mut bytes)?;
+    file.take(length.unwrap_or(u64::MAX))
+        .read_to_end(&mut bytes)?;
     if length.is_some_and(|length| (bytes.len() as u64) < length) {
         return Err(io::Error::other("the file is cut short"));
     }

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rten::{LoadError, LoadErrorKind, Model, ModelOptions, RunOptions, ThreadPool, Value, ValueView};
+use rten::{
+    LoadError, LoadErrorKind, Model, ModelOptions, RunOptions, ThreadPool, Value, ValueView,
+};
 use rten_onnx::onnx::{DataType, GraphProto, ModelProto, ValueInfoProto};
 use rustc_hash::FxHashMap;
 
@@ -36,7 +38,9 @@ pub(crate) struct Input {
 
 impl std::fmt::Debug for File {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("File").field("origin", &self.origin).finish_non_exhaustive()
+        f.debug_struct("File")
+            .field("origin", &self.origin)
+            .finish_non_exhaustive()
     }
 }
 
@@ -48,7 +52,8 @@ pub(crate) fn lone_thread() -> Arc<ThreadPool> {
 impl File {
     pub fn load(path: &Path) -> Result<Self> {
         let load = || {
-            let bytes = std::fs::read(path).map_err(|error| Error::data(format!("cannot read it: {error}")))?;
+            let bytes = std::fs::read(path)
+                .map_err(|error| Error::data(format!("cannot read it: {error}")))?;
             let mut proto = ModelProto::parse_buf(&bytes).map_err(damaged)?;
             if let Some(graph) = &mut proto.graph {
                 external::inline(graph, path)?;
@@ -59,11 +64,28 @@ impl File {
     }
 
     pub fn new(mut proto: ModelProto, origin: String) -> Result<Self> {
-        let graph = proto.graph.as_ref().ok_or_else(|| damaged("it has no graph"))?;
+        let graph = proto
+            .graph
+            .as_ref()
+            .ok_or_else(|| damaged("it has no graph"))?;
         // Older files list their weights among the inputs.
-        let is_free = |input: &&ValueInfoProto| graph.initializer.iter().all(|tensor| tensor.name != input.name);
-        let inputs = graph.input.iter().filter(is_free).map(Input::read).collect::<Result<Vec<_>>>()?;
-        let outputs: Vec<String> = graph.output.iter().map(|output| output.name.clone().unwrap_or_default()).collect();
+        let is_free = |input: &&ValueInfoProto| {
+            graph
+                .initializer
+                .iter()
+                .all(|tensor| tensor.name != input.name)
+        };
+        let inputs = graph
+            .input
+            .iter()
+            .filter(is_free)
+            .map(Input::read)
+            .collect::<Result<Vec<_>>>()?;
+        let outputs: Vec<String> = graph
+            .output
+            .iter()
+            .map(|output| output.name.clone().unwrap_or_default())
+            .collect();
         let arities = arities(graph, &inputs, &outputs);
         let bytes = proto.write_buf().map_err(damaged)?;
 
@@ -78,13 +100,24 @@ impl File {
         if model.input_ids().len() != inputs.len() || model.output_ids().len() != outputs.len() {
             return Err(damaged("its inputs or outputs repeat"));
         }
-        Ok(Self { origin, model, bytes, inputs, outputs, arities })
+        Ok(Self {
+            origin,
+            model,
+            bytes,
+            inputs,
+            outputs,
+            arities,
+        })
     }
 
     /// An output reads the inputs up to the last that it depends on. Where it is alone, it takes
     /// them all.
     pub fn arity(&self, output: usize) -> usize {
-        if self.outputs.len() == 1 { self.inputs.len() } else { self.arities[output] }
+        if self.outputs.len() == 1 {
+            self.inputs.len()
+        } else {
+            self.arities[output]
+        }
     }
 
     pub fn proto(&self) -> Result<ModelProto> {
@@ -98,7 +131,12 @@ impl File {
 
     /// By output, a number for each tuple. Nothing here checks that the tuples leave each other
     /// alone: that is the job of [`Runner`](super::Runner).
-    pub fn run(&self, outputs: &[usize], tuples: &Tuples, pool: &Arc<ThreadPool>) -> Result<Vec<Vec<f32>>> {
+    pub fn run(
+        &self,
+        outputs: &[usize],
+        tuples: &Tuples,
+        pool: &Arc<ThreadPool>,
+    ) -> Result<Vec<Vec<f32>>> {
         if self.takes_one_row() {
             self.run_singly(outputs, tuples, pool)
         } else {
@@ -107,7 +145,12 @@ impl File {
     }
 
     /// The same, with each tuple in a batch of its own.
-    pub fn run_singly(&self, outputs: &[usize], tuples: &Tuples, pool: &Arc<ThreadPool>) -> Result<Vec<Vec<f32>>> {
+    pub fn run_singly(
+        &self,
+        outputs: &[usize],
+        tuples: &Tuples,
+        pool: &Arc<ThreadPool>,
+    ) -> Result<Vec<Vec<f32>>> {
         let mut columns = vec![Vec::new(); outputs.len()];
         for row in 0..tuples.len() {
             let numbers = self.run_batch(outputs, &tuples.select([row]), pool)?;
@@ -118,27 +161,62 @@ impl File {
         Ok(columns)
     }
 
-    fn run_batch(&self, outputs: &[usize], tuples: &Tuples, pool: &Arc<ThreadPool>) -> Result<Vec<Vec<f32>>> {
-        let fault = |what: String, help: &str| Error::data(printable(&what)).help(help).at(&self.origin);
+    fn run_batch(
+        &self,
+        outputs: &[usize],
+        tuples: &Tuples,
+        pool: &Arc<ThreadPool>,
+    ) -> Result<Vec<Vec<f32>>> {
+        let fault =
+            |what: String, help: &str| Error::data(printable(&what)).help(help).at(&self.origin);
 
         let mut inputs = Vec::new();
-        for ((&id, input), (rows, width)) in self.model.input_ids().iter().zip(&self.inputs).zip(tuples.arguments()) {
+        for ((&id, input), (rows, width)) in self
+            .model
+            .input_ids()
+            .iter()
+            .zip(&self.inputs)
+            .zip(tuples.arguments())
+        {
             if let Some(fixed) = input.width.filter(|&fixed| fixed != width) {
-                let what = format!("input `{}` takes {fixed} numbers, but the embeddings have {width}", input.name);
-                return Err(fault(what, "give the embeddings that the model was trained with"));
+                let what = format!(
+                    "input `{}` takes {fixed} numbers, but the embeddings have {width}",
+                    input.name
+                );
+                return Err(fault(
+                    what,
+                    "give the embeddings that the model was trained with",
+                ));
             }
-            inputs.push((id, ValueView::from_shape([tuples.len(), width], rows).map_err(damaged)?.into()));
+            inputs.push((
+                id,
+                ValueView::from_shape([tuples.len(), width], rows)
+                    .map_err(damaged)?
+                    .into(),
+            ));
         }
 
-        let ids: Vec<_> = outputs.iter().map(|&output| self.model.output_ids()[output]).collect();
+        let ids: Vec<_> = outputs
+            .iter()
+            .map(|&output| self.model.output_ids()[output])
+            .collect();
         let options = RunOptions::default().with_thread_pool(Some(pool.clone()));
-        let values = self.model.run(inputs, &ids, Some(options)).map_err(|error| {
-            fault(error.to_string(), "check the embeddings' width, and that the export left the batch size open")
-        })?;
+        let values = self
+            .model
+            .run(inputs, &ids, Some(options))
+            .map_err(|error| {
+                fault(
+                    error.to_string(),
+                    "check the embeddings' width, and that the export left the batch size open",
+                )
+            })?;
 
         let columns = values.into_iter().zip(outputs).map(|(value, &output)| {
             column(value, tuples.len()).ok_or_else(|| {
-                let what = format!("output `{}` does not have one float for each tuple", self.outputs[output]);
+                let what = format!(
+                    "output `{}` does not have one float for each tuple",
+                    self.outputs[output]
+                );
                 fault(what, "export it with shape [batch] or [batch, 1]")
             })
         });
@@ -148,8 +226,10 @@ impl File {
 
 fn not_loaded(error: LoadError) -> Error {
     match error.kind() {
-        LoadErrorKind::OperatorInvalid => Error::data(printable(&error.to_string()))
-            .help("export the model with standard operators alone; skl2onnx does so for those in black_op="),
+        LoadErrorKind::OperatorInvalid => Error::data(printable(&error.to_string())).help(
+            "export the model with standard operators alone; skl2onnx does so for those in \
+             black_op=",
+        ),
         _ => damaged(error),
     }
 }
@@ -157,45 +237,91 @@ fn not_loaded(error: LoadError) -> Error {
 /// The numbers of an output, if it has one float for each of `count` tuples.
 fn column(value: Value, count: usize) -> Option<Vec<f32>> {
     // A final `squeeze()` takes the batch axis too from a batch of one.
-    let scalar = value.clone().into_shape_vec::<f32, 0>().map(|(_, numbers)| ([1, 1], numbers));
-    let vector = value.clone().into_shape_vec::<f32, 1>().map(|([rows], numbers)| ([rows, 1], numbers));
-    let (shape, numbers) = scalar.or(vector).or(value.into_shape_vec::<f32, 2>()).ok()?;
+    let scalar = value
+        .clone()
+        .into_shape_vec::<f32, 0>()
+        .map(|(_, numbers)| ([1, 1], numbers));
+    let vector = value
+        .clone()
+        .into_shape_vec::<f32, 1>()
+        .map(|([rows], numbers)| ([rows, 1], numbers));
+    let (shape, numbers) = scalar
+        .or(vector)
+        .or(value.into_shape_vec::<f32, 2>())
+        .ok()?;
     (shape == [count, 1]).then_some(numbers)
 }
 
 /// By output, the place of the last input that it depends on, counted from 1.
 fn arities(graph: &GraphProto, inputs: &[Input], outputs: &[String]) -> Vec<usize> {
-    let mut last_read: FxHashMap<&str, usize> = inputs.iter().map(|input| input.name.as_str()).zip(1..).collect();
+    let mut last_read: FxHashMap<&str, usize> = inputs
+        .iter()
+        .map(|input| input.name.as_str())
+        .zip(1..)
+        .collect();
     for node in &graph.node {
-        let last = node.input.iter().filter_map(|name| last_read.get(name.as_str()).copied()).max().unwrap_or(0);
-        last_read.extend(node.output.iter().filter(|name| !name.is_empty()).map(|name| (name.as_str(), last)));
+        let last = node
+            .input
+            .iter()
+            .filter_map(|name| last_read.get(name.as_str()).copied())
+            .max()
+            .unwrap_or(0);
+        last_read.extend(
+            node.output
+                .iter()
+                .filter(|name| !name.is_empty())
+                .map(|name| (name.as_str(), last)),
+        );
     }
-    outputs.iter().map(|name| last_read.get(name.as_str()).copied().unwrap_or(0)).collect()
+    outputs
+        .iter()
+        .map(|name| last_read.get(name.as_str()).copied().unwrap_or(0))
+        .collect()
 }
 
 impl Input {
     fn read(info: &ValueInfoProto) -> Result<Self> {
         let name = info.name.clone().unwrap_or_default();
-        let refuse = |what: &str, help: &str| Error::data(format!("input `{}` {what}", printable(&name))).help(help);
+        let refuse = |what: &str, help: &str| {
+            Error::data(format!("input `{}` {what}", printable(&name))).help(help)
+        };
 
-        let tensor = info.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref());
-        let tensor = tensor.filter(|tensor| tensor.elem_type == Some(DataType::FLOAT)).ok_or_else(|| {
-            refuse("is not of type float", "export a decoder that takes embeddings in single precision")
-        })?;
+        let tensor = info
+            .r#type
+            .as_ref()
+            .and_then(|kind| kind.tensor_type.as_ref());
+        let tensor = tensor
+            .filter(|tensor| tensor.elem_type == Some(DataType::FLOAT))
+            .ok_or_else(|| {
+                refuse(
+                    "is not of type float",
+                    "export a decoder that takes embeddings in single precision",
+                )
+            })?;
         let fixed_sizes: Vec<Option<i64>> = match &tensor.shape {
-            Some(shape) => shape.dim.iter().map(|dim| dim.dim_value.filter(|&size| size > 0)).collect(),
+            Some(shape) => shape
+                .dim
+                .iter()
+                .map(|dim| dim.dim_value.filter(|&size| size > 0))
+                .collect(),
             None => vec![None; 2],
         };
 
         match fixed_sizes[..] {
-            [batch @ (None | Some(1)), width] => {
-                Ok(Self { name, width: width.map(|width| width as usize), takes_one_row: batch.is_some() })
-            }
+            [batch @ (None | Some(1)), width] => Ok(Self {
+                name,
+                width: width.map(|width| width as usize),
+                takes_one_row: batch.is_some(),
+            }),
             [Some(batch), _] => Err(refuse(
                 &format!("has a fixed batch size of {batch}"),
-                "export it with the first axis open: dynamic_shapes= or dynamic_axes= in PyTorch, None in skl2onnx",
+                "export it with the first axis open: dynamic_shapes= or dynamic_axes= in PyTorch, \
+                 None in skl2onnx",
             )),
-            _ => Err(refuse(&format!("has {} axes", fixed_sizes.len()), "export it with shape [batch, d]")),
+            _ => Err(refuse(
+                &format!("has {} axes", fixed_sizes.len()),
+                "export it with shape [batch, d]",
+            )),
         }
     }
 }

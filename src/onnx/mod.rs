@@ -57,7 +57,12 @@ pub(crate) struct Output {
 
 impl Output {
     /// Refuses a number that is no belief. `atom` names its place.
-    pub(crate) fn accept(&self, value: f32, logits: bool, atom: impl FnOnce() -> String) -> Result<()> {
+    pub(crate) fn accept(
+        &self,
+        value: f32,
+        logits: bool,
+        atom: impl FnOnce() -> String,
+    ) -> Result<()> {
         let help = if value.is_nan() {
             "look in the model for a division by zero, or a root or logarithm of a negative number"
         } else if !logits && !(0.0..=1.0).contains(&value) {
@@ -65,8 +70,14 @@ impl Output {
         } else {
             return Ok(());
         };
-        let what = format!("output `{}` is {value} for {}", self.file.outputs[self.place], atom());
-        Err(Error::data(printable(&what)).help(help).at(&self.file.origin))
+        let what = format!(
+            "output `{}` is {value} for {}",
+            self.file.outputs[self.place],
+            atom()
+        );
+        Err(Error::data(printable(&what))
+            .help(help)
+            .at(&self.file.origin))
     }
 }
 
@@ -94,8 +105,14 @@ impl Decoder {
 
     pub(crate) fn of(file: File) -> Self {
         let file = Arc::new(file);
-        let output = |(place, name): (usize, &String)| Output { relation: name.clone(), file: file.clone(), place };
-        Self { outputs: file.outputs.iter().enumerate().map(output).collect() }
+        let output = |(place, name): (usize, &String)| Output {
+            relation: name.clone(),
+            file: file.clone(),
+            place,
+        };
+        Self {
+            outputs: file.outputs.iter().enumerate().map(output).collect(),
+        }
     }
 
     /// The relations of both.
@@ -106,13 +123,20 @@ impl Decoder {
     }
 
     pub(crate) fn has(&self, relation: &Relation) -> bool {
-        self.outputs.iter().any(|output| relation.names.contains(&output.relation))
+        self.outputs
+            .iter()
+            .any(|output| relation.names.contains(&output.relation))
     }
 
     pub(crate) fn output(&self, relation: &Relation) -> Result<&Output> {
         let name = printable(relation.name());
         let arity = relation.sorts.len();
-        match Vec::from_iter(self.outputs.iter().filter(|output| relation.names.contains(&output.relation)))[..] {
+        match Vec::from_iter(
+            self.outputs
+                .iter()
+                .filter(|output| relation.names.contains(&output.relation)),
+        )[..]
+        {
             [output] if output.file.arity(output.place) == arity && arity > 0 => Ok(output),
             [output] => Err(Error::data(format!(
                 "`{name}` takes {arity} argument(s), but its output reads {} input(s)",
@@ -121,9 +145,18 @@ impl Decoder {
             .help("export the decoder with one input for each argument, in order")
             .at(&output.file.origin)),
             [] => {
-                let names: Vec<&str> = self.outputs.iter().map(|output| output.relation.as_str()).collect();
-                Err(Error::data(format!("no output of the model is called `{name}`: it has {}", listed(&names)))
-                    .help(format!("export it with output_names=[\"{name}\"], or give it as {name}=FILE.onnx")))
+                let names: Vec<&str> = self
+                    .outputs
+                    .iter()
+                    .map(|output| output.relation.as_str())
+                    .collect();
+                Err(Error::data(format!(
+                    "no output of the model is called `{name}`: it has {}",
+                    listed(&names)
+                ))
+                .help(format!(
+                    "export it with output_names=[\"{name}\"], or give it as {name}=FILE.onnx"
+                )))
             }
             _ => Err(Error::usage(format!("`{name}` has two decoders")).help("keep one")),
         }

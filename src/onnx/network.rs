@@ -19,11 +19,17 @@ pub(crate) struct AffineExpr {
 
 impl AffineExpr {
     pub fn constant(constant: f64) -> Self {
-        Self { terms: Vec::new(), constant }
+        Self {
+            terms: Vec::new(),
+            constant,
+        }
     }
 
     fn node(node: u32) -> Self {
-        Self { terms: vec![(node, 1.0)], constant: 0.0 }
+        Self {
+            terms: vec![(node, 1.0)],
+            constant: 0.0,
+        }
     }
 
     pub fn as_constant(&self) -> Option<f64> {
@@ -38,19 +44,35 @@ impl AffineExpr {
     }
 
     pub fn negated(&self) -> Self {
-        let terms = self.terms.iter().map(|&(node, factor)| (node, -factor)).collect();
-        Self { terms, constant: -self.constant }
+        let terms = self
+            .terms
+            .iter()
+            .map(|&(node, factor)| (node, -factor))
+            .collect();
+        Self {
+            terms,
+            constant: -self.constant,
+        }
     }
 
     /// Its value, given that of each node.
     pub fn at(&self, values: &[f64]) -> f64 {
-        self.terms.iter().fold(self.constant, |sum, &(node, factor)| sum + factor * values[node as usize])
+        self.terms
+            .iter()
+            .fold(self.constant, |sum, &(node, factor)| {
+                sum + factor * values[node as usize]
+            })
     }
 
     /// A key for hashing and ordering. Adding 0 makes the two signs of zero one.
     fn bits(&self) -> impl Iterator<Item = u64> {
-        let terms = self.terms.iter().flat_map(|&(node, factor)| [node.into(), factor.to_bits()]);
-        [self.terms.len() as u64, (self.constant + 0.0).to_bits()].into_iter().chain(terms)
+        let terms = self
+            .terms
+            .iter()
+            .flat_map(|&(node, factor)| [node.into(), factor.to_bits()]);
+        [self.terms.len() as u64, (self.constant + 0.0).to_bits()]
+            .into_iter()
+            .chain(terms)
     }
 }
 
@@ -95,8 +117,15 @@ impl Node {
     }
 
     fn key(&self) -> NodeKey {
-        let operator = if let Self::Unary(op, _) = self { format!("{op:?}") } else { String::new() };
-        (operator, self.args().iter().flat_map(AffineExpr::bits).collect())
+        let operator = if let Self::Unary(op, _) = self {
+            format!("{op:?}")
+        } else {
+            String::new()
+        };
+        (
+            operator,
+            self.args().iter().flat_map(AffineExpr::bits).collect(),
+        )
     }
 }
 
@@ -137,7 +166,9 @@ fn merge_exactly(parts: &[(f64, &AffineExpr)]) -> Option<AffineExpr> {
 
     terms.sort_by_key(|term| term.0);
     for same_node in terms.chunk_by(|a, b| a.0 == b.0) {
-        let factor = same_node.iter().try_fold(0.0, |sum, term| exact_sum(sum, term.1))?;
+        let factor = same_node
+            .iter()
+            .try_fold(0.0, |sum, term| exact_sum(sum, term.1))?;
         merged.terms.push((same_node[0].0, factor));
     }
     Some(merged)
@@ -148,7 +179,9 @@ impl Network {
     pub fn inputs(&mut self, width: usize) -> Vec<AffineExpr> {
         let first = self.nodes.len();
         self.nodes.resize(first + width, Node::Input);
-        (first..first + width).map(|node| AffineExpr::node(node as u32)).collect()
+        (first..first + width)
+            .map(|node| AffineExpr::node(node as u32))
+            .collect()
     }
 
     fn intern(&mut self, node: Node) -> u32 {
@@ -162,7 +195,12 @@ impl Network {
     /// The sum of the parts, each times its scale.
     pub fn combine(&mut self, parts: &[(f64, &AffineExpr)]) -> AffineExpr {
         if let Some(mut merged) = merge_exactly(parts) {
-            self.cancelled.extend(merged.terms.extract_if(.., |term| term.1 == 0.0).map(|term| term.0));
+            self.cancelled.extend(
+                merged
+                    .terms
+                    .extract_if(.., |term| term.1 == 0.0)
+                    .map(|term| term.0),
+            );
             return merged;
         }
 
@@ -171,7 +209,10 @@ impl Network {
             let copy = || Node::Unary(UnaryOp::DivideBy(1.0), [part.clone()]);
             (part.as_node().unwrap_or_else(|| self.intern(copy())), scale)
         });
-        AffineExpr { terms: terms.collect(), constant: 0.0 }
+        AffineExpr {
+            terms: terms.collect(),
+            constant: 0.0,
+        }
     }
 
     pub fn plus(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
@@ -215,7 +256,10 @@ impl Network {
         // G(x, y) and G(y, x) often meet opposite arguments. One node for both keeps the relaxation
         // from choosing their values independently.
         let mirror_key = Node::Unary(op, [arg.negated()]).key();
-        let mirror = self.by_key.get(&mirror_key).map(|&node| AffineExpr::node(node));
+        let mirror = self
+            .by_key
+            .get(&mirror_key)
+            .map(|&node| AffineExpr::node(node));
 
         match (op, arg.as_constant(), mirror) {
             (UnaryOp::Relu, Some(value), _) => AffineExpr::constant(value.max(0.0)),

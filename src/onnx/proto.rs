@@ -1,12 +1,18 @@
 //! ONNX's messages: the attributes of a node, and the numbers of a constant.
 
-use rten_onnx::onnx::{AttributeProto, AttributeType, DataType, ModelProto, NodeProto, TensorProto};
+use rten_onnx::onnx::{
+    AttributeProto, AttributeType, DataType, ModelProto, NodeProto, TensorProto,
+};
 
 use crate::Error;
 use crate::base::text::printable;
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::data(format!("this is not a whole ONNX model: {}", printable(&cause.to_string()))).help("export it again")
+    Error::data(format!(
+        "this is not a whole ONNX model: {}",
+        printable(&cause.to_string())
+    ))
+    .help("export it again")
 }
 
 fn is_standard(domain: Option<&str>) -> bool {
@@ -15,7 +21,11 @@ fn is_standard(domain: Option<&str>) -> bool {
 
 /// The version of the standard operators that the model asks for.
 pub(super) fn opset(model: &ModelProto) -> Option<i64> {
-    model.opset_import.iter().find(|set| is_standard(set.domain.as_deref()))?.version
+    model
+        .opset_import
+        .iter()
+        .find(|set| is_standard(set.domain.as_deref()))?
+        .version
 }
 
 pub(super) trait NodeExt {
@@ -29,11 +39,13 @@ pub(super) trait NodeExt {
 
     /// Protobuf leaves out a number that is 0, so an attribute with no value is 0.
     fn integer(&self, name: &str) -> Option<i64> {
-        self.attribute(name).map(|attribute| attribute.i.unwrap_or(0))
+        self.attribute(name)
+            .map(|attribute| attribute.i.unwrap_or(0))
     }
 
     fn real(&self, name: &str) -> Option<f32> {
-        self.attribute(name).map(|attribute| attribute.f.unwrap_or(0.0))
+        self.attribute(name)
+            .map(|attribute| attribute.f.unwrap_or(0.0))
     }
 
     fn flag(&self, name: &str) -> bool {
@@ -48,17 +60,28 @@ pub(super) trait NodeExt {
 
 impl NodeExt for NodeProto {
     fn operator(&self) -> Option<&str> {
-        self.op_type.as_deref().filter(|_| is_standard(self.domain.as_deref()))
+        self.op_type
+            .as_deref()
+            .filter(|_| is_standard(self.domain.as_deref()))
     }
 
     fn label(&self) -> String {
-        let name = self.name.iter().chain(&self.output).find(|name| !name.is_empty());
+        let name = self
+            .name
+            .iter()
+            .chain(&self.output)
+            .find(|name| !name.is_empty());
         let operator = self.op_type.as_deref().unwrap_or_default();
-        printable(&format!("the {operator} node `{}`", name.map_or("", String::as_str)))
+        printable(&format!(
+            "the {operator} node `{}`",
+            name.map_or("", String::as_str)
+        ))
     }
 
     fn attribute(&self, name: &str) -> Option<&AttributeProto> {
-        self.attribute.iter().find(|attribute| attribute.name.as_deref() == Some(name))
+        self.attribute
+            .iter()
+            .find(|attribute| attribute.name.as_deref() == Some(name))
     }
 }
 
@@ -78,8 +101,12 @@ pub(super) fn floats(tensor: &TensorProto) -> Option<Vec<f32>> {
 pub(super) fn integers(tensor: &TensorProto) -> Option<Vec<i64>> {
     let narrow = || tensor.int32_data.iter().copied().map(i64::from).collect();
     Some(match tensor.data_type? {
-        DataType::INT64 => raw(tensor, i64::from_le_bytes).unwrap_or_else(|| tensor.int64_data.clone()),
-        DataType::INT32 => raw(tensor, |bytes| i32::from_le_bytes(bytes).into()).unwrap_or_else(narrow),
+        DataType::INT64 => {
+            raw(tensor, i64::from_le_bytes).unwrap_or_else(|| tensor.int64_data.clone())
+        }
+        DataType::INT32 => {
+            raw(tensor, |bytes| i32::from_le_bytes(bytes).into()).unwrap_or_else(narrow)
+        }
         DataType::BOOL => raw(tensor, |[byte]| i64::from(byte != 0)).unwrap_or_else(narrow),
         _ => return None,
     })
@@ -96,10 +123,20 @@ pub(super) fn integer_tensor(shape: &[usize], values: &[i64]) -> TensorProto {
 
 pub(super) fn integer_attribute(name: &str, value: i64) -> AttributeProto {
     let name = Some(name.to_owned());
-    AttributeProto { name, i: Some(value), r#type: Some(AttributeType::INT), ..Default::default() }
+    AttributeProto {
+        name,
+        i: Some(value),
+        r#type: Some(AttributeType::INT),
+        ..Default::default()
+    }
 }
 
 pub(super) fn tensor_attribute(name: &str, value: TensorProto) -> AttributeProto {
     let name = Some(name.to_owned());
-    AttributeProto { name, t: Some(value), r#type: Some(AttributeType::TENSOR), ..Default::default() }
+    AttributeProto {
+        name,
+        t: Some(value),
+        r#type: Some(AttributeType::TENSOR),
+        ..Default::default()
+    }
 }

@@ -36,7 +36,11 @@ impl Runner {
         let pool = lone_thread();
         // The runtime goes first, since it best explains a graph that cannot run at all.
         let together = file.run(outputs, &sample, &pool)?;
-        let mut runner = Self { file: file.clone(), outputs: outputs.to_vec(), companions: None };
+        let mut runner = Self {
+            file: file.clone(),
+            outputs: outputs.to_vec(),
+            companions: None,
+        };
 
         let widths: Vec<usize> = sample.arguments().map(|(_, width)| width).collect();
         if !file.takes_one_row() && !keeps_rows_apart(file, outputs, &widths) {
@@ -59,13 +63,23 @@ impl Runner {
         Ok(first)
     }
 
-    fn compare(&self, first: &[Vec<f32>], second: &[Vec<f32>], [here, there]: [&str; 2]) -> Result<()> {
+    fn compare(
+        &self,
+        first: &[Vec<f32>],
+        second: &[Vec<f32>],
+        [here, there]: [&str; 2],
+    ) -> Result<()> {
         for ((&output, first), second) in self.outputs.iter().zip(first).zip(second) {
             if let Some((a, b)) = first.iter().zip(second).find(|&(&a, &b)| !is_close(a, b)) {
                 let name = printable(&self.file.outputs[output]);
-                return Err(Error::data(format!("output `{name}` is {a} for a tuple {here}, and {b} {there}"))
-                    .help("export the model in evaluation mode, with no indexing, softmax or sum across the batch")
-                    .at(&self.file.origin));
+                return Err(Error::data(format!(
+                    "output `{name}` is {a} for a tuple {here}, and {b} {there}"
+                ))
+                .help(
+                    "export the model in evaluation mode, with no indexing, softmax or sum across \
+                     the batch",
+                )
+                .at(&self.file.origin));
             }
         }
         Ok(())

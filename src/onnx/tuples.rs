@@ -18,25 +18,33 @@ impl Tuples {
 
     /// Each argument's matrix, with its width.
     pub fn arguments(&self) -> impl Iterator<Item = (&[f32], usize)> {
-        self.matrices.iter().map(|matrix| (&matrix[..], matrix.len() / self.len))
+        self.matrices
+            .iter()
+            .map(|matrix| (&matrix[..], matrix.len() / self.len))
     }
 
     /// The points of one tuple.
     pub fn points(&self, row: usize) -> Vec<&[f32]> {
-        self.arguments().map(|(matrix, width)| &matrix[row * width..][..width]).collect()
+        self.arguments()
+            .map(|(matrix, width)| &matrix[row * width..][..width])
+            .collect()
     }
 
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let rows = Vec::from_iter(rows);
-        let matrices = self
-            .arguments()
-            .map(|(matrix, width)| Vec::from_iter(rows.iter().map(|row| &matrix[row * width..][..width])).concat());
+        let matrices = self.arguments().map(|(matrix, width)| {
+            Vec::from_iter(rows.iter().map(|row| &matrix[row * width..][..width])).concat()
+        });
         Self::new(matrices.collect(), rows.len())
     }
 
     /// These tuples, and then the others.
     pub fn followed_by(&self, others: &Self) -> Self {
-        let matrices = self.matrices.iter().zip(&others.matrices).map(|(a, b)| [&a[..], b].concat());
+        let matrices = self
+            .matrices
+            .iter()
+            .zip(&others.matrices)
+            .map(|(a, b)| [&a[..], b].concat());
         Self::new(matrices.collect(), self.len + others.len)
     }
 }

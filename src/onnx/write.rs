@@ -1,8 +1,8 @@
 //! Builds an ONNX graph, node by node.
 
 use rten_onnx::onnx::{
-    AttributeProto, AttributeType, DataType, Dimension, GraphProto, ModelProto, NodeProto, OperatorSetIdProto,
-    TensorProto, TensorShapeProto, TypeProto, TypeProtoTensor, ValueInfoProto,
+    AttributeProto, AttributeType, DataType, Dimension, GraphProto, ModelProto, NodeProto,
+    OperatorSetIdProto, TensorProto, TensorShapeProto, TypeProto, TypeProtoTensor, ValueInfoProto,
 };
 
 use super::proto::integer_attribute;
@@ -12,12 +12,27 @@ use super::proto::integer_attribute;
 pub(crate) struct Writer(std::cell::RefCell<GraphProto>);
 
 fn batch_of(name: &str, shape: &[usize]) -> ValueInfoProto {
-    let fixed = shape.iter().map(|&size| Dimension { dim_value: Some(size as i64), dim_param: None });
-    let dim = [Dimension { dim_value: None, dim_param: Some("batch".to_owned()) }].into_iter().chain(fixed).collect();
-    let tensor = TypeProtoTensor { elem_type: Some(DataType::FLOAT), shape: Some(TensorShapeProto { dim }) };
+    let fixed = shape.iter().map(|&size| Dimension {
+        dim_value: Some(size as i64),
+        dim_param: None,
+    });
+    let dim = [Dimension {
+        dim_value: None,
+        dim_param: Some("batch".to_owned()),
+    }]
+    .into_iter()
+    .chain(fixed)
+    .collect();
+    let tensor = TypeProtoTensor {
+        elem_type: Some(DataType::FLOAT),
+        shape: Some(TensorShapeProto { dim }),
+    };
     ValueInfoProto {
         name: Some(name.to_owned()),
-        r#type: Some(TypeProto { tensor_type: Some(tensor), sequence: None }),
+        r#type: Some(TypeProto {
+            tensor_type: Some(tensor),
+            sequence: None,
+        }),
     }
 }
 
@@ -53,11 +68,25 @@ impl Writer {
     }
 
     pub fn floats(&self, shape: &[usize], values: &[f32]) -> String {
-        self.tensor(shape, DataType::FLOAT, values.iter().flat_map(|value| value.to_le_bytes()).collect())
+        self.tensor(
+            shape,
+            DataType::FLOAT,
+            values
+                .iter()
+                .flat_map(|value| value.to_le_bytes())
+                .collect(),
+        )
     }
 
     pub fn integers(&self, values: &[i64]) -> String {
-        self.tensor(&[values.len()], DataType::INT64, values.iter().flat_map(|value| value.to_le_bytes()).collect())
+        self.tensor(
+            &[values.len()],
+            DataType::INT64,
+            values
+                .iter()
+                .flat_map(|value| value.to_le_bytes())
+                .collect(),
+        )
     }
 
     pub fn apply(&self, kind: &str, inputs: &[&str]) -> String {
@@ -91,7 +120,10 @@ impl Writer {
         ModelProto {
             ir_version: Some(8),
             graph: Some(self.0.into_inner()),
-            opset_import: vec![OperatorSetIdProto { domain: Some(String::new()), version: Some(17) }],
+            opset_import: vec![OperatorSetIdProto {
+                domain: Some(String::new()),
+                version: Some(17),
+            }],
             producer_name: Some("congruo".to_owned()),
             ..Default::default()
         }

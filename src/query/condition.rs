@@ -1,4 +1,5 @@
-//! The one analysis: which atoms must hold, and which objects must be equal, for a formula to have a value.
+//! The one analysis: which atoms must hold, and which objects must be equal, for a formula to have
+//! a value.
 
 use rustc_hash::FxHashMap;
 
@@ -14,7 +15,8 @@ const WAYS_LIMIT: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Fact {
-    /// The atom is in the set that is joined: the atoms that a table lists, or those that are true in a world.
+    /// The atom is in the set that is joined: the atoms that a table lists, or those that are true
+    /// in a world.
     Holds(Atom),
     Same(Term, Term),
 }
@@ -22,13 +24,19 @@ pub(crate) enum Fact {
 impl Fact {
     pub fn variables(&self) -> Vec<usize> {
         match self {
-            Self::Holds(atom) => atom.args.iter().filter_map(|term| term.variable()).collect(),
+            Self::Holds(atom) => atom
+                .args
+                .iter()
+                .filter_map(|term| term.variable())
+                .collect(),
             Self::Same(a, b) => a.variable().into_iter().chain(b.variable()).collect(),
         }
     }
 
     pub fn is_within(&self, variables: &[usize]) -> bool {
-        self.variables().iter().all(|variable| variables.contains(variable))
+        self.variables()
+            .iter()
+            .all(|variable| variables.contains(variable))
     }
 }
 
@@ -78,63 +86,110 @@ pub(crate) struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// `reading` is by relation.
     pub fn new(reading: &'a dyn Fn(usize) -> Reading, inner: Inner<'a>) -> Self {
-        Self { prop: Prop::default(), reading, inner, facts: Vec::new(), numbers: FxHashMap::default() }
+        Self {
+            prop: Prop::default(),
+            reading,
+            inner,
+            facts: Vec::new(),
+            numbers: FxHashMap::default(),
+        }
     }
 
     fn compile(&self, condition: Lit) -> Option<(Bdd, Edge)> {
         (self.facts.len() <= FACT_LIMIT).then_some(())?;
-        let (bdd, edges) =
-            compile(&self.prop, &[condition], |var| var, Effort { steps: 100_000, ..Effort::ANY }).ok()?;
+        let (bdd, edges) = compile(
+            &self.prop,
+            &[condition],
+            |var| var,
+            Effort {
+                steps: 100_000,
+                ..Effort::ANY
+            },
+        )
+        .ok()?;
         Some((bdd, edges[0]))
     }
 
     fn cube(&self, path: Vec<(u32, bool)>) -> Cube {
-        path.into_iter().map(|(var, value)| (self.facts[var as usize].clone(), value)).collect()
+        path.into_iter()
+            .map(|(var, value)| (self.facts[var as usize].clone(), value))
+            .collect()
     }
 
     /// Disjoint cubes whose union is the condition. `None` if there would be too many.
     pub fn cubes(&self, condition: Lit) -> Option<Vec<Cube>> {
         let (bdd, root) = self.compile(condition)?;
-        Some(bdd.cubes(root, CUBE_LIMIT)?.into_iter().map(|path| self.cube(path)).collect())
+        Some(
+            bdd.cubes(root, CUBE_LIMIT)?
+                .into_iter()
+                .map(|path| self.cube(path))
+                .collect(),
+        )
     }
 
     /// A few disjoint cubes that cover the condition, and perhaps more.
     pub fn ways(&self, condition: Lit) -> Vec<Cube> {
-        let Some((mut bdd, root)) = self.compile(condition) else { return vec![Vec::new()] };
+        let Some((mut bdd, root)) = self.compile(condition) else {
+            return vec![Vec::new()];
+        };
         // A way in which nothing holds visits every assignment, so splitting would gain nothing.
-        let narrow = |paths: &Vec<Vec<(u32, bool)>>| paths.iter().all(|path| path.iter().any(|&(_, value)| value));
+        let narrow = |paths: &Vec<Vec<(u32, bool)>>| {
+            paths
+                .iter()
+                .all(|path| path.iter().any(|&(_, value)| value))
+        };
         if let Some(paths) = bdd.cubes(root, WAYS_LIMIT).filter(narrow) {
             return paths.into_iter().map(|path| self.cube(path)).collect();
         }
         let mut required = Vec::new();
         for (level, var) in (0..).zip(bdd.order().to_vec()) {
             let fact = bdd.decide(level, Edge::TRUE, Edge::FALSE);
-            let mut forced = |value: &bool| matches!(bdd.ite(fact.flip(*value), root, Edge::FALSE), Ok(Edge::FALSE));
-            required.extend([true, false].into_iter().find(&mut forced).map(|value| (var, value)));
+            let mut forced = |value: &bool| {
+                matches!(
+                    bdd.ite(fact.flip(*value), root, Edge::FALSE),
+                    Ok(Edge::FALSE)
+                )
+            };
+            required.extend(
+                [true, false]
+                    .into_iter()
+                    .find(&mut forced)
+                    .map(|value| (var, value)),
+            );
         }
         vec![self.cube(required)]
     }
 
-    /// A condition for an instance to matter: to pass the guard, and to be a counterexample or a witness.
+    /// A condition for an instance to matter: to pass the guard, and to be a counterexample or a
+    /// witness.
     pub fn matters(&mut self, quantified: &Quantified) -> Lit {
         let wanted = usize::from(quantified.quantifier != Quantifier::Forall);
-        let parts = vec![self.possible(&quantified.guard)[1], self.possible(&quantified.body)[wanted]];
+        let parts = vec![
+            self.possible(&quantified.guard)[1],
+            self.possible(&quantified.body)[wanted],
+        ];
         self.prop.and(parts)
     }
 
     pub fn fact(&mut self, fact: Fact) -> Lit {
-        self.prop.var(*self.numbers.entry(fact).or_insert_with_key(|fact| {
-            self.facts.push(fact.clone());
-            self.facts.len() - 1
-        }))
+        self.prop
+            .var(*self.numbers.entry(fact).or_insert_with_key(|fact| {
+                self.facts.push(fact.clone());
+                self.facts.len() - 1
+            }))
     }
 
-    /// Conditions that must hold for the formula to have any chance of being false, and of being true.
+    /// Conditions that must hold for the formula to have any chance of being false, and of being
+    /// true.
     pub fn possible(&mut self, formula: &Formula) -> [Lit; 2] {
         match formula {
             Formula::Const(truth) => [Lit::from(!truth), Lit::from(*truth)],
             Formula::Equal(a, b) => {
-                let same = if a == b { Lit::TRUE } else { self.fact(Fact::Same(*a, *b)) };
+                let same = if a == b {
+                    Lit::TRUE
+                } else {
+                    self.fact(Fact::Same(*a, *b))
+                };
                 [!same, same]
             }
             Formula::Atom(atom) => self.atom(atom),
@@ -155,23 +210,33 @@ impl<'a> Analysis<'a> {
                 let (a, b) = (self.possible(a), self.possible(b));
                 negated(self.xor(a, b))
             }
-            Formula::Xor(parts) => {
-                self.each(parts).into_iter().fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part))
-            }
+            Formula::Xor(parts) => self
+                .each(parts)
+                .into_iter()
+                .fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part)),
             Formula::Count(count, parts) => {
                 let (parts, (least, most)) = (self.each(parts), count.range());
                 let mut some = |value: usize, least: usize| {
-                    self.prop.count((least, usize::MAX), parts.iter().map(|part| part[value]).collect())
+                    self.prop.count(
+                        (least, usize::MAX),
+                        parts.iter().map(|part| part[value]).collect(),
+                    )
                 };
-                let outside = vec![some(0, (parts.len() + 1).saturating_sub(least)), some(1, most.saturating_add(1))];
+                let outside = vec![
+                    some(0, (parts.len() + 1).saturating_sub(least)),
+                    some(1, most.saturating_add(1)),
+                ];
                 let inside = vec![some(1, least), some(0, parts.len().saturating_sub(most))];
                 [self.prop.or(outside), self.prop.and(inside)]
             }
             Formula::Table { columns, rows } => {
                 let columns = self.each(columns);
                 let row = |row: &Vec<bool>| {
-                    let cells: Vec<_> =
-                        columns.iter().zip(row).map(|(&c, &value)| if value { c } else { negated(c) }).collect();
+                    let cells: Vec<_> = columns
+                        .iter()
+                        .zip(row)
+                        .map(|(&c, &value)| if value { c } else { negated(c) })
+                        .collect();
                     negated(self.all(&cells))
                 };
                 let rows: Vec<[Lit; 2]> = rows.iter().map(row).collect();
@@ -181,9 +246,15 @@ impl<'a> Analysis<'a> {
                 let some = match self.inner {
                     Inner::Unknown => Lit::TRUE,
                     Inner::Joined => self.matters(quantified),
-                    Inner::Derived(atom) => atom(quantified).map_or(Lit::TRUE, |atom| self.fact(Fact::Holds(atom))),
+                    Inner::Derived(atom) => {
+                        atom(quantified).map_or(Lit::TRUE, |atom| self.fact(Fact::Holds(atom)))
+                    }
                 };
-                if quantified.quantifier.range().0 == 0 { [some, Lit::TRUE] } else { [Lit::TRUE, some] }
+                if quantified.quantifier.range().0 == 0 {
+                    [some, Lit::TRUE]
+                } else {
+                    [Lit::TRUE, some]
+                }
             }
         }
     }
@@ -210,7 +281,10 @@ impl<'a> Analysis<'a> {
 
     fn xor(&mut self, a: [Lit; 2], b: [Lit; 2]) -> [Lit; 2] {
         [0, 1].map(|odd| {
-            let ways = vec![self.prop.and(vec![a[0], b[odd]]), self.prop.and(vec![a[1], b[1 - odd]])];
+            let ways = vec![
+                self.prop.and(vec![a[0], b[odd]]),
+                self.prop.and(vec![a[1], b[1 - odd]]),
+            ];
             self.prop.or(ways)
         })
     }

@@ -1,7 +1,7 @@
 //! Counts the assignments that satisfy a condition, without visiting them all.
 //!
-//! Variables that no fact links are counted apart and multiplied. Negative facts are removed by inclusion and
-//! exclusion, so `a != b` and `!colleague(a, b)` cost no more than their opposites.
+//! Variables that no fact links are counted apart and multiplied. Negative facts are removed by
+//! inclusion and exclusion, so `a != b` and `!colleague(a, b)` cost no more than their opposites.
 
 use petgraph::unionfind::UnionFind;
 use rayon::prelude::*;
@@ -32,39 +32,90 @@ struct Product {
 }
 
 impl Counter {
-    /// Of the assignments to `variables`; any others in the cubes will be bound. The cubes must be disjoint, and the
-    /// product of `sizes` must fit.
-    pub fn new(catalog: &Catalog<'_>, sizes: &[usize], cubes: Vec<Cube>, variables: &[usize]) -> Option<Self> {
+    /// Of the assignments to `variables`; any others in the cubes will be bound. The cubes must be
+    /// disjoint, and the product of `sizes` must fit.
+    pub fn new(
+        catalog: &Catalog<'_>,
+        sizes: &[usize],
+        cubes: Vec<Cube>,
+        variables: &[usize],
+    ) -> Option<Self> {
         let mut terms = Vec::new();
-        let few = cubes.iter().map(|cube| 1 << cube.iter().filter(|literal| !literal.1).count().min(16)).sum::<usize>()
+        let few = cubes
+            .iter()
+            .map(|cube| 1 << cube.iter().filter(|literal| !literal.1).count().min(16))
+            .sum::<usize>()
             <= 1 << FEW_NEGATIVES;
-        let mut waiting: Vec<_> = cubes.into_iter().map(|cube| (false, cube, variables.to_vec())).collect();
+        let mut waiting: Vec<_> = cubes
+            .into_iter()
+            .map(|cube| (false, cube, variables.to_vec()))
+            .collect();
         while let Some((negative, mut cube, mut free)) = waiting.pop() {
             if !merge_equal(&mut cube, &mut free) {
                 continue;
             }
-            let links = |fact: &Fact| fact.variables().into_iter().filter(|v| free.contains(v)).collect::<Vec<_>>();
+            let links = |fact: &Fact| {
+                fact.variables()
+                    .into_iter()
+                    .filter(|v| free.contains(v))
+                    .collect::<Vec<_>>()
+            };
             let (mut parts, mut joined) = (UnionFind::new(sizes.len()), vec![false; sizes.len()]);
-            for linked in cube.iter().filter(|literal| literal.1).map(|literal| links(&literal.0)) {
-                linked.iter().for_each(|&variable| (_, joined[variable]) = (parts.union(linked[0], variable), true));
+            for linked in cube
+                .iter()
+                .filter(|literal| literal.1)
+                .map(|literal| links(&literal.0))
+            {
+                linked.iter().for_each(|&variable| {
+                    (_, joined[variable]) = (parts.union(linked[0], variable), true)
+                });
             }
-            let stays = |linked: Vec<usize>| linked.iter().all(|&v| !few && joined[v] && parts.equiv(v, linked[0]));
-            if let Some(place) = cube.iter().position(|(fact, value)| !value && !stays(links(fact))) {
+            let stays = |linked: Vec<usize>| {
+                linked
+                    .iter()
+                    .all(|&v| !few && joined[v] && parts.equiv(v, linked[0]))
+            };
+            if let Some(place) = cube
+                .iter()
+                .position(|(fact, value)| !value && !stays(links(fact)))
+            {
                 let (fact, _) = cube.remove(place);
-                waiting.push((!negative, [&cube[..], &[(fact, true)]].concat(), free.clone()));
+                waiting.push((
+                    !negative,
+                    [&cube[..], &[(fact, true)]].concat(),
+                    free.clone(),
+                ));
                 waiting.push((negative, cube, free));
                 continue;
             }
-            let factor =
-                free.iter().filter(|&&variable| !joined[variable]).map(|&variable| sizes[variable] as u128).product();
-            let mut product = Product { negative, factor, closed: Vec::new(), open: Vec::new() };
+            let factor = free
+                .iter()
+                .filter(|&&variable| !joined[variable])
+                .map(|&variable| sizes[variable] as u128)
+                .product();
+            let mut product = Product {
+                negative,
+                factor,
+                closed: Vec::new(),
+                open: Vec::new(),
+            };
             let part = |fact: &Fact| links(fact).first().map(|&variable| parts.find(variable));
             while let Some(first) = cube.first().map(|(fact, _)| part(fact)) {
-                let own: Cube = cube.extract_if(.., |(fact, _)| part(fact) == first).collect();
-                let bound: Vec<usize> = free.iter().copied().filter(|&v| Some(parts.find(v)) == first).collect();
+                let own: Cube = cube
+                    .extract_if(.., |(fact, _)| part(fact) == first)
+                    .collect();
+                let bound: Vec<usize> = free
+                    .iter()
+                    .copied()
+                    .filter(|&v| Some(parts.find(v)) == first)
+                    .collect();
                 let closed = own.iter().all(|(fact, _)| fact.is_within(&bound));
-                if closed { &mut product.closed } else { &mut product.open }
-                    .push(ListedJoin::new(catalog, sizes, own, &bound));
+                if closed {
+                    &mut product.closed
+                } else {
+                    &mut product.open
+                }
+                .push(ListedJoin::new(catalog, sizes, own, &bound));
             }
             product.open.sort_by_key(ListedJoin::depth);
             terms.push(product);
@@ -72,7 +123,11 @@ impl Counter {
                 return None;
             }
         }
-        let steps = terms.iter().flat_map(|term| &term.closed).map(|join| join.estimate(catalog).steps).sum();
+        let steps = terms
+            .iter()
+            .flat_map(|term| &term.closed)
+            .map(|join| join.estimate(catalog).steps)
+            .sum();
         Some(Self { terms, steps })
     }
 
@@ -87,26 +142,47 @@ impl Counter {
         let size = |join: &ListedJoin| -> Result<u128> {
             let chunk = |chunk: usize| {
                 let window = chunk * CHUNK..(chunk + 1) * CHUNK;
-                clock.in_time().map(|()| join.count(catalog, window, &mut vec![0; join.sizes.len()]))
+                clock
+                    .in_time()
+                    .map(|()| join.count(catalog, window, &mut vec![0; join.sizes.len()]))
             };
-            (0..(join.width(catalog) as usize).div_ceil(CHUNK)).into_par_iter().with_min_len(16).map(chunk).sum()
+            (0..(join.width(catalog) as usize).div_ceil(CHUNK))
+                .into_par_iter()
+                .with_min_len(16)
+                .map(chunk)
+                .sum()
         };
         self.terms
             .iter()
-            .map(|term| term.closed.iter().try_fold(term.factor, |product, join| Ok(product * size(join)?)))
+            .map(|term| {
+                term.closed
+                    .iter()
+                    .try_fold(term.factor, |product, join| Ok(product * size(join)?))
+            })
             .collect()
     }
 
     /// The count for these objects of the bound variables. The others are overwritten.
     pub fn count_at(&self, catalog: &Catalog<'_>, factors: &[u128], objects: &mut [u32]) -> u128 {
-        self.terms.iter().zip(factors).fold(0, |total, (term, &factor)| {
-            let times = |product: u128, join: &ListedJoin| {
-                if product == 0 { 0 } else { product * join.count(catalog, 0..usize::MAX, objects) }
-            };
-            let product = term.open.iter().fold(factor, times);
-            // A partial sum may be negative, but the whole fits.
-            if term.negative { total.wrapping_sub(product) } else { total.wrapping_add(product) }
-        })
+        self.terms
+            .iter()
+            .zip(factors)
+            .fold(0, |total, (term, &factor)| {
+                let times = |product: u128, join: &ListedJoin| {
+                    if product == 0 {
+                        0
+                    } else {
+                        product * join.count(catalog, 0..usize::MAX, objects)
+                    }
+                };
+                let product = term.open.iter().fold(factor, times);
+                // A partial sum may be negative, but the whole fits.
+                if term.negative {
+                    total.wrapping_sub(product)
+                } else {
+                    total.wrapping_add(product)
+                }
+            })
     }
 
     /// The count, where no variable is bound.
@@ -115,15 +191,22 @@ impl Counter {
     }
 }
 
-/// Replaces each of `variables` that must equal another term by that term. False if the cube then contradicts itself.
+/// Replaces each of `variables` that must equal another term by that term. False if the cube then
+/// contradicts itself.
 fn merge_equal(cube: &mut Cube, variables: &mut Vec<usize>) -> bool {
     let equation = |literal: &(Fact, bool), free: &[usize]| match *literal {
-        (Fact::Same(Term::Variable(variable), term), true) if free.contains(&variable) => Some((variable, term)),
-        (Fact::Same(term, Term::Variable(variable)), true) if free.contains(&variable) => Some((variable, term)),
+        (Fact::Same(Term::Variable(variable), term), true) if free.contains(&variable) => {
+            Some((variable, term))
+        }
+        (Fact::Same(term, Term::Variable(variable)), true) if free.contains(&variable) => {
+            Some((variable, term))
+        }
         _ => None,
     };
-    while let Some((place, (variable, term))) =
-        cube.iter().enumerate().find_map(|(place, l)| Some((place, equation(l, variables)?)))
+    while let Some((place, (variable, term))) = cube
+        .iter()
+        .enumerate()
+        .find_map(|(place, l)| Some((place, equation(l, variables)?)))
     {
         cube.remove(place);
         if term == Term::Variable(variable) {
@@ -135,8 +218,13 @@ fn merge_equal(cube: &mut Cube, variables: &mut Vec<usize>) -> bool {
                 Fact::Holds(atom) => atom.args.iter_mut().collect(),
                 Fact::Same(a, b) => vec![a, b],
             };
-            terms.into_iter().filter(|old| **old == Term::Variable(variable)).for_each(|old| *old = term);
+            terms
+                .into_iter()
+                .filter(|old| **old == Term::Variable(variable))
+                .for_each(|old| *old = term);
         }
     }
-    !cube.iter().any(|(fact, value)| !value && matches!(fact, Fact::Same(a, b) if a == b))
+    !cube
+        .iter()
+        .any(|(fact, value)| !value && matches!(fact, Fact::Same(a, b) if a == b))
 }

@@ -1,7 +1,7 @@
 //! The size of a join, from random descents (Knuth, 1975).
 //!
-//! A few hubs may hold most of a join, and a sample would miss them. So the first choices that lead to the longest rows
-//! are all taken, and the sample is of the rest.
+//! A few hubs may hold most of a join, and a sample would miss them. So the first choices that lead
+//! to the longest rows are all taken, and the sample is of the rest.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -21,7 +21,8 @@ pub(crate) struct Estimate {
     /// The choices that are tried one by one, and how many of those are in the long rows below.
     pub steps: f64,
     pub long_steps: f64,
-    /// How many of those found lie in a last row of [`Self::LONG`] choices or more, and in how many such rows.
+    /// How many of those found lie in a last row of [`Self::LONG`] choices or more, and in how many
+    /// such rows.
     pub in_long_rows: f64,
     pub long_rows: f64,
 }
@@ -33,22 +34,45 @@ impl Estimate {
 impl ListedJoin {
     /// The join must need no variable bound.
     pub fn estimate(&self, catalog: &Catalog<'_>) -> Estimate {
-        let (mut estimate, mut rng, width) = (Estimate::default(), ChaCha8Rng::seed_from_u64(0), self.width(catalog));
+        let (mut estimate, mut rng, width) = (
+            Estimate::default(),
+            ChaCha8Rng::seed_from_u64(0),
+            self.width(catalog),
+        );
         let Some(first) = self.join.levels.first().filter(|_| width > 0) else {
-            return Estimate { found: width as f64, ..estimate };
+            return Estimate {
+                found: width as f64,
+                ..estimate
+            };
         };
         let (mut objects, mut probes) = (vec![0; self.sizes.len()], Probes::new());
         let choices = first.open(catalog, self.sizes[first.variable], &objects, &mut probes);
         let hubs = self.hubs(choices);
         let others = width - hubs.len() as u64;
-        let plain = self.join.levels.iter().all(|level| level.sources.is_empty() && level.takes_all(&Probes::new()));
-        let descents = if plain { 1 } else { (width / 64).clamp(DESCENTS[0], DESCENTS[1]) }.min(others * 8);
+        let plain = self
+            .join
+            .levels
+            .iter()
+            .all(|level| level.sources.is_empty() && level.takes_all(&Probes::new()));
+        let descents = if plain {
+            1
+        } else {
+            (width / 64).clamp(DESCENTS[0], DESCENTS[1])
+        }
+        .min(others * 8);
         let sample = (0..descents).map(|descent| {
-            let rank = (((descent as f64 + rng.random::<f64>()) * others as f64 / descents as f64) as usize)
+            let rank = (((descent as f64 + rng.random::<f64>()) * others as f64 / descents as f64)
+                as usize)
                 .min(others as usize - 1);
-            (hubs.iter().fold(rank, |place, &hub| place + usize::from(hub <= place)), others as f64 / descents as f64)
+            (
+                hubs.iter()
+                    .fold(rank, |place, &hub| place + usize::from(hub <= place)),
+                others as f64 / descents as f64,
+            )
         });
-        let certain = hubs.iter().flat_map(|&hub| [(hub, 1.0 / HUB_DESCENTS as f64); HUB_DESCENTS as usize]);
+        let certain = hubs
+            .iter()
+            .flat_map(|&hub| [(hub, 1.0 / HUB_DESCENTS as f64); HUB_DESCENTS as usize]);
         for (place, weight) in sample.chain(certain).collect::<Vec<_>>() {
             estimate.steps += weight;
             if first.take(catalog, &probes, choices.get(place), &mut objects) {
@@ -63,12 +87,18 @@ impl ListedJoin {
         let sources = self.join.levels.iter().flat_map(|level| &level.sources);
         let own = [(self.join.levels[0].variable, 1)];
         let keyed = sources.filter(|source| {
-            source.wanted && source.key.parts[..] == own && source.key.of(&vec![0; self.sizes.len()]) == 0
+            source.wanted
+                && source.key.parts[..] == own
+                && source.key.of(&vec![0; self.sizes.len()]) == 0
         });
-        let mut rows: Vec<(u64, usize)> = keyed.flat_map(|source| source.index.long_rows(Estimate::LONG)).collect();
+        let mut rows: Vec<(u64, usize)> = keyed
+            .flat_map(|source| source.index.long_rows(Estimate::LONG))
+            .collect();
         rows.sort_unstable_by_key(|&(key, len)| (std::cmp::Reverse(len), key));
         let place = |&(key, _): &(u64, usize)| match choices {
-            Choices::Span(first, len) => (key as usize).checked_sub(first as usize).filter(|&place| place < len),
+            Choices::Span(first, len) => (key as usize)
+                .checked_sub(first as usize)
+                .filter(|&place| place < len),
             Choices::Listed(objects) => objects.binary_search(&(key as u32)).ok(),
         };
         let mut hubs: Vec<usize> = rows.iter().take(HUBS).filter_map(place).collect();
@@ -91,14 +121,22 @@ impl ListedJoin {
             let choices = level.open(catalog, self.sizes[level.variable], objects, &mut probes);
 
             last = choices.len();
-            let whole_row =
-                depth + 1 == self.depth() && level.takes_all(&probes) && matches!(choices, Choices::Listed(_));
+            let whole_row = depth + 1 == self.depth()
+                && level.takes_all(&probes)
+                && matches!(choices, Choices::Listed(_));
             estimate.steps += weight * if whole_row { 1 } else { last.max(1) } as f64;
             if depth + 1 == self.depth() && !whole_row && last >= Estimate::LONG {
                 estimate.long_steps += weight * last as f64;
             }
             weight *= last as f64;
-            if last == 0 || !level.take(catalog, &probes, choices.get(rng.random_range(0..last)), objects) {
+            if last == 0
+                || !level.take(
+                    catalog,
+                    &probes,
+                    choices.get(rng.random_range(0..last)),
+                    objects,
+                )
+            {
                 return;
             }
         }

@@ -1,8 +1,9 @@
 //! The one join: the assignments that satisfy a cube of facts.
 //!
-//! It is the generic join of Ngo, Ré and Rudra (2014), which is optimal in the worst case. Variables are bound one at
-//! a time. Each fact about the next one offers a row of objects; the shortest row is walked, and the others are probed.
-//! So a cyclic rule costs no more than its shorter side, however skewed the degrees are.
+//! It is the generic join of Ngo, Ré and Rudra (2014), which is optimal in the worst case.
+//! Variables are bound one at a time. Each fact about the next one offers a row of objects; the
+//! shortest row is walked, and the others are probed. So a cyclic rule costs no more than its
+//! shorter side, however skewed the degrees are.
 
 use std::ops::Range;
 
@@ -49,9 +50,9 @@ impl Row<'_> {
     fn contains(self, object: u32) -> bool {
         match self {
             // Without a branch, so that many are compared at once.
-            Self::Sorted(objects) if objects.len() <= 32 => {
-                objects.iter().fold(false, |found, &other| found | (other == object))
-            }
+            Self::Sorted(objects) if objects.len() <= 32 => objects
+                .iter()
+                .fold(false, |found, &other| found | (other == object)),
             Self::Sorted(objects) => objects.binary_search(&object).is_ok(),
             Self::Bits(words) => words[object as usize / WORD] >> (object as usize % WORD) & 1 == 1,
         }
@@ -67,7 +68,13 @@ pub(super) struct Key {
 
 impl Key {
     fn new(terms: impl DoubleEndedIterator<Item = (Term, usize)>, constants: &[u32]) -> Self {
-        let (mut key, mut stride) = (Self { base: 0, parts: SmallVec::new() }, 1u64);
+        let (mut key, mut stride) = (
+            Self {
+                base: 0,
+                parts: SmallVec::new(),
+            },
+            1u64,
+        );
         for (term, size) in terms.rev() {
             match term {
                 Term::Variable(variable) => key.parts.push((variable, stride)),
@@ -80,25 +87,43 @@ impl Key {
 
     #[inline(always)]
     pub fn of(&self, objects: &[u32]) -> u64 {
-        self.parts.iter().fold(self.base, |key, &(variable, stride)| key + u64::from(objects[variable]) * stride)
+        self.parts
+            .iter()
+            .fold(self.base, |key, &(variable, stride)| {
+                key + u64::from(objects[variable]) * stride
+            })
     }
 }
 
 /// A fact whose variables are all bound.
 enum Test {
     Same(Key, Key),
-    Holds { relation: usize, first: Key, offset: Key },
+    Holds {
+        relation: usize,
+        first: Key,
+        offset: Key,
+    },
 }
 
 impl Test {
     fn new(indexer: &impl Indexer, fact: &Fact) -> Self {
-        let term = |term: Option<&Term>| Key::new(term.map(|&term| (term, 1)).into_iter(), indexer.constants());
+        let term = |term: Option<&Term>| {
+            Key::new(term.map(|&term| (term, 1)).into_iter(), indexer.constants())
+        };
         match fact {
             Fact::Same(a, b) => Self::Same(term(Some(a)), term(Some(b))),
             &Fact::Holds(Atom { relation, ref args }) => {
-                let offset =
-                    Key::new(args.iter().copied().zip(indexer.shape(relation).iter().copied()), indexer.constants());
-                Self::Holds { relation, first: term(args.first()), offset }
+                let offset = Key::new(
+                    args.iter()
+                        .copied()
+                        .zip(indexer.shape(relation).iter().copied()),
+                    indexer.constants(),
+                );
+                Self::Holds {
+                    relation,
+                    first: term(args.first()),
+                    offset,
+                }
             }
         }
     }
@@ -110,9 +135,11 @@ fn pass<I>(tests: &[(Test, bool)], facts: &impl Facts<I>, objects: &[u32]) -> bo
         *wanted
             == match test {
                 Test::Same(a, b) => a.of(objects) == b.of(objects),
-                Test::Holds { relation, first, offset } => {
-                    facts.contains(*relation, first.of(objects) as u32, offset.of(objects))
-                }
+                Test::Holds {
+                    relation,
+                    first,
+                    offset,
+                } => facts.contains(*relation, first.of(objects) as u32, offset.of(objects)),
             }
     })
 }
@@ -169,28 +196,52 @@ impl<I> Level<I> {
         open: &[usize],
         (variable, lead): (usize, Option<usize>),
     ) -> Self {
-        let (own, mut level) =
-            (Term::Variable(variable), Self { variable, copy: None, sources: Vec::new(), tests: Vec::new() });
+        let (own, mut level) = (
+            Term::Variable(variable),
+            Self {
+                variable,
+                copy: None,
+                sources: Vec::new(),
+                tests: Vec::new(),
+            },
+        );
         let is_open = |term: Term| term.variable().is_some_and(|other| open.contains(&other));
         for (place, (fact, wanted)) in std::mem::take(cube).into_iter().enumerate() {
             let (mentioned, mut settled) = (fact.variables().contains(&variable), false);
-            let complete = !fact.variables().into_iter().any(|other| open.contains(&other));
+            let complete = !fact
+                .variables()
+                .into_iter()
+                .any(|other| open.contains(&other));
             match fact {
                 Fact::Same(a, b) if lead == Some(place) => {
-                    level.copy = Some(Key::new([(if a == own { b } else { a }, 1)].into_iter(), indexer.constants()));
+                    level.copy = Some(Key::new(
+                        [(if a == own { b } else { a }, 1)].into_iter(),
+                        indexer.constants(),
+                    ));
                     settled = true;
                 }
                 Fact::Holds(Atom { relation, ref args }) if mentioned && (complete || wanted) => {
-                    let keys: Vec<usize> =
-                        (0..args.len()).filter(|&at| args[at] != own && !is_open(args[at])).collect();
+                    let keys: Vec<usize> = (0..args.len())
+                        .filter(|&at| args[at] != own && !is_open(args[at]))
+                        .collect();
                     let target = args.iter().position(|&term| term == own).unwrap_or(0);
                     settled = keys.len() + 1 == args.len();
-                    // That an object occurs somewhere in a relation is slow to probe, and the next level finds it out.
+                    // That an object occurs somewhere in a relation is slow to probe, and the next
+                    // level finds it out.
                     let useful = settled || wanted && (!keys.is_empty() || lead == Some(place));
-                    match useful.then(|| indexer.index(relation, &keys, target)).flatten() {
+                    match useful
+                        .then(|| indexer.index(relation, &keys, target))
+                        .flatten()
+                    {
                         Some(index) => {
-                            let terms = keys.iter().map(|&at| (args[at], indexer.shape(relation)[at]));
-                            level.sources.push(Source { index, key: Key::new(terms, indexer.constants()), wanted });
+                            let terms = keys
+                                .iter()
+                                .map(|&at| (args[at], indexer.shape(relation)[at]));
+                            level.sources.push(Source {
+                                index,
+                                key: Key::new(terms, indexer.constants()),
+                                wanted,
+                            });
                         }
                         None => settled = false,
                     }
@@ -216,13 +267,20 @@ impl<I> Level<I> {
         probes: &mut Probes<'a>,
     ) -> Choices<'a> {
         let mut choices = match &self.copy {
-            Some(term) => Choices::Span(term.of(objects) as u32, usize::from(term.of(objects) < size as u64)),
+            Some(term) => Choices::Span(
+                term.of(objects) as u32,
+                usize::from(term.of(objects) < size as u64),
+            ),
             None => Choices::Span(0, size),
         };
         for Source { index, key, wanted } in &self.sources {
             match facts.row(index, key.of(objects)) {
-                Row::Sorted(row) if *wanted && self.copy.is_none() && row.len() <= choices.len() => {
-                    if let Choices::Listed(longer) = std::mem::replace(&mut choices, Choices::Listed(row)) {
+                Row::Sorted(row)
+                    if *wanted && self.copy.is_none() && row.len() <= choices.len() =>
+                {
+                    if let Choices::Listed(longer) =
+                        std::mem::replace(&mut choices, Choices::Listed(row))
+                    {
                         probes.push((Row::Sorted(longer), true));
                     }
                 }
@@ -239,9 +297,18 @@ impl<I> Level<I> {
 
     /// Binds the variable, and says whether every fact allows it.
     #[inline(always)]
-    pub fn take(&self, facts: &impl Facts<I>, probes: &Probes<'_>, object: u32, objects: &mut [u32]) -> bool {
+    pub fn take(
+        &self,
+        facts: &impl Facts<I>,
+        probes: &Probes<'_>,
+        object: u32,
+        objects: &mut [u32],
+    ) -> bool {
         objects[self.variable] = object;
-        probes.iter().all(|&(row, wanted)| row.contains(object) == wanted) && pass(&self.tests, facts, objects)
+        probes
+            .iter()
+            .all(|&(row, wanted)| row.contains(object) == wanted)
+            && pass(&self.tests, facts, objects)
     }
 
     /// Whether every choice is taken.
@@ -260,16 +327,21 @@ pub(crate) struct Join<I> {
 impl<I> Join<I> {
     /// A join that binds `variables`. Any others in the cube must be bound when it runs.
     pub fn new(indexer: &impl Indexer<Index = I>, mut cube: Cube, variables: &[usize]) -> Self {
-        let ready = cube.extract_if(.., |(fact, _)| !fact.variables().iter().any(|v| variables.contains(v)));
+        let ready = cube.extract_if(.., |(fact, _)| {
+            !fact.variables().iter().any(|v| variables.contains(v))
+        });
         let mut join = Self {
-            tests: ready.map(|(fact, wanted)| (Test::new(indexer, &fact), wanted)).collect(),
+            tests: ready
+                .map(|(fact, wanted)| (Test::new(indexer, &fact), wanted))
+                .collect(),
             levels: Vec::new(),
         };
         let mut open = variables.to_vec();
         while !open.is_empty() {
             let next = narrowest(indexer, &cube, &open);
             open.retain(|&variable| variable != next.0);
-            join.levels.push(Level::new(indexer, &mut cube, &open, next));
+            join.levels
+                .push(Level::new(indexer, &mut cube, &open, next));
         }
         join
     }
@@ -293,10 +365,19 @@ impl<I> Join<I> {
         objects: &mut [u32],
         visit: &mut impl FnMut(&mut [u32]) -> bool,
     ) -> bool {
-        !self.begins(facts, objects) || self.descend(facts, sizes, 0..self.levels.len(), 0..usize::MAX, objects, visit)
+        !self.begins(facts, objects)
+            || self.descend(
+                facts,
+                sizes,
+                0..self.levels.len(),
+                0..usize::MAX,
+                objects,
+                visit,
+            )
     }
 
-    /// As [`Self::each`], for just some `levels`, and for a `window` of the choices at the first of them.
+    /// As [`Self::each`], for just some `levels`, and for a `window` of the choices at the first of
+    /// them.
     pub fn descend(
         &self,
         facts: &impl Facts<I>,
@@ -306,13 +387,22 @@ impl<I> Join<I> {
         objects: &mut [u32],
         visit: &mut impl FnMut(&mut [u32]) -> bool,
     ) -> bool {
-        let Some(level) = self.levels[levels.clone()].first() else { return window.is_empty() || visit(objects) };
+        let Some(level) = self.levels[levels.clone()].first() else {
+            return window.is_empty() || visit(objects);
+        };
         let (mut probes, size) = (Probes::new(), sizes[level.variable]);
         let mut choices = level.open(facts, size, objects, &mut probes);
         let sifted;
-        if level.copy.is_none() && choices.len() == size && probes.iter().any(|(row, _)| matches!(row, Row::Bits(_))) {
+        if level.copy.is_none()
+            && choices.len() == size
+            && probes.iter().any(|(row, _)| matches!(row, Row::Bits(_)))
+        {
             sifted = sift(&probes, size);
-            choices = if let Choices::Span(..) = choices { Choices::Listed(&sifted) } else { choices };
+            choices = if let Choices::Span(..) = choices {
+                Choices::Listed(&sifted)
+            } else {
+                choices
+            };
         }
         let (rest, mut last) = (levels.start + 1..levels.end, None);
         let window = window.start..window.end.min(choices.len());
@@ -320,7 +410,9 @@ impl<I> Join<I> {
         for object in window.map(|place| choices.get(place)) {
             if !facts.go_on() {
                 return false;
-            } else if last.replace(object) != Some(object) && level.take(facts, &probes, object, objects) {
+            } else if last.replace(object) != Some(object)
+                && level.take(facts, &probes, object, objects)
+            {
                 let whole = if rest.is_empty() {
                     visit(objects)
                 } else {
@@ -334,7 +426,8 @@ impl<I> Join<I> {
         true
     }
 
-    /// Reads the start of the next level's rows under each of a few choices, so that the cache misses overlap.
+    /// Reads the start of the next level's rows under each of a few choices, so that the cache
+    /// misses overlap.
     #[inline(always)]
     fn touch(
         &self,
@@ -344,12 +437,23 @@ impl<I> Join<I> {
         window: Range<usize>,
         objects: &mut [u32],
     ) {
-        let Some(level) = self.levels.get(next).filter(|_| matches!(choices, Choices::Listed(_))) else { return };
+        let Some(level) = self
+            .levels
+            .get(next)
+            .filter(|_| matches!(choices, Choices::Listed(_)))
+        else {
+            return;
+        };
         let (variable, mut touched) = (self.levels[next - 1].variable, 0);
-        for source in level.sources.iter().filter(|source| source.key.parts.iter().any(|part| part.0 == variable)) {
+        for source in level
+            .sources
+            .iter()
+            .filter(|source| source.key.parts.iter().any(|part| part.0 == variable))
+        {
             for place in window.clone().take(32) {
                 objects[variable] = choices.get(place);
-                if let Row::Sorted(&[first, ..]) = facts.row(&source.index, source.key.of(objects)) {
+                if let Row::Sorted(&[first, ..]) = facts.row(&source.index, source.key.of(objects))
+                {
                     touched ^= first;
                 }
             }
@@ -359,12 +463,22 @@ impl<I> Join<I> {
 
     /// Whether the objects, which are all bound, pass the levels from `first` on.
     pub fn accepts(&self, facts: &impl Facts<I>, first: usize, objects: &[u32]) -> bool {
-        self.levels[first..].iter().all(|Level { variable, copy, sources, tests }| {
-            let object = objects[*variable];
-            copy.as_ref().is_none_or(|term| term.of(objects) == u64::from(object))
-                && sources.iter().all(|s| facts.row(&s.index, s.key.of(objects)).contains(object) == s.wanted)
-                && pass(tests, facts, objects)
-        })
+        self.levels[first..].iter().all(
+            |Level {
+                 variable,
+                 copy,
+                 sources,
+                 tests,
+             }| {
+                let object = objects[*variable];
+                copy.as_ref()
+                    .is_none_or(|term| term.of(objects) == u64::from(object))
+                    && sources.iter().all(|s| {
+                        facts.row(&s.index, s.key.of(objects)).contains(object) == s.wanted
+                    })
+                    && pass(tests, facts, objects)
+            },
+        )
     }
 }
 
@@ -372,11 +486,15 @@ impl<I> Join<I> {
 fn sift(probes: &Probes<'_>, size: usize) -> Vec<u32> {
     let mut objects = Vec::new();
     for place in 0..size.div_ceil(WORD) {
-        let mut word =
-            probes.iter().fold(usize::MAX >> ((place + 1) * WORD).saturating_sub(size), |word, probe| match *probe {
-                (Row::Bits(words), wanted) => word & if wanted { words[place] } else { !words[place] },
+        let mut word = probes.iter().fold(
+            usize::MAX >> ((place + 1) * WORD).saturating_sub(size),
+            |word, probe| match *probe {
+                (Row::Bits(words), wanted) => {
+                    word & if wanted { words[place] } else { !words[place] }
+                }
                 (Row::Sorted(_), _) => word,
-            });
+            },
+        );
         while word != 0 {
             objects.push((place * WORD) as u32 + word.trailing_zeros());
             word &= word - 1;
@@ -385,18 +503,33 @@ fn sift(probes: &Probes<'_>, size: usize) -> Vec<u32> {
     objects
 }
 
-/// The open variable that is expected to have the fewest choices, and the place of the fact that limits them.
+/// The open variable that is expected to have the fewest choices, and the place of the fact that
+/// limits them.
 fn narrowest(indexer: &impl Indexer, cube: &Cube, open: &[usize]) -> (usize, Option<usize>) {
     let unbound = |term: &Term| term.variable().filter(|variable| open.contains(variable));
     let offer = |(place, (fact, wanted)): (usize, &(Fact, bool))| match fact {
         _ if !wanted => None,
         Fact::Same(a, b) => Some((-1.0, unbound(a).xor(unbound(b))?, place)),
         Fact::Holds(atom) => {
-            let keys = atom.args.iter().zip(indexer.shape(atom.relation)).filter(|(term, _)| unbound(term).is_none());
+            let keys = atom
+                .args
+                .iter()
+                .zip(indexer.shape(atom.relation))
+                .filter(|(term, _)| unbound(term).is_none());
             let rows: f64 = keys.map(|(_, &size)| size.max(1) as f64).product();
-            Some((indexer.count(atom.relation) / rows, atom.args.iter().find_map(unbound)?, place))
+            Some((
+                indexer.count(atom.relation) / rows,
+                atom.args.iter().find_map(unbound)?,
+                place,
+            ))
         }
     };
-    let best = cube.iter().enumerate().filter_map(offer).min_by(|a, b| a.0.total_cmp(&b.0));
-    best.map_or((open[0], None), |(_, variable, place)| (variable, Some(place)))
+    let best = cube
+        .iter()
+        .enumerate()
+        .filter_map(offer)
+        .min_by(|a, b| a.0.total_cmp(&b.0));
+    best.map_or((open[0], None), |(_, variable, place)| {
+        (variable, Some(place))
+    })
 }

@@ -23,7 +23,11 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
         let mut listed: Vec<Vec<u64>> = Vec::new();
         for (arity, name) in ["Z", "A", "B", "C"].into_iter().enumerate() {
             // The last atom is never listed, so that the table stays sparse.
-            listed.push((0..size.pow(arity as u32) as u64 - 1).filter(|_| rng.random_bool(share)).collect());
+            listed.push(
+                (0..size.pow(arity as u32) as u64 - 1)
+                    .filter(|_| rng.random_bool(share))
+                    .collect(),
+            );
             let table = Table::listed(
                 vec![size; arity],
                 listed[arity].clone(),
@@ -44,39 +48,67 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
                 if relation == 4 {
                     Fact::Same(term(), term())
                 } else {
-                    Fact::Holds(Atom { relation, args: (0..relation).map(|_| term()).collect() })
+                    Fact::Holds(Atom {
+                        relation,
+                        args: (0..relation).map(|_| term()).collect(),
+                    })
                 },
                 value,
             )
         };
-        let cube: Cube = (0..rng.random_range(0..6)).map(|_| literal(&mut rng)).collect();
+        let cube: Cube = (0..rng.random_range(0..6))
+            .map(|_| literal(&mut rng))
+            .collect();
         let (bound, sizes) = (rng.random_range(0..3), [size; VARIABLES]);
-        let start: Vec<u32> = (0..VARIABLES).map(|_| rng.random_range(0..size as u32)).collect();
+        let start: Vec<u32> = (0..VARIABLES)
+            .map(|_| rng.random_range(0..size as u32))
+            .collect();
         let mut expected = Vec::new();
         each_tuple(&sizes, |objects| {
             let object = |term: &Term| u64::from(term.object(objects, &[1]));
             let holds = |fact: &Fact| match fact {
                 Fact::Same(a, b) => object(a) == object(b),
-                Fact::Holds(atom) => listed[atom.relation]
-                    .contains(&atom.args.iter().fold(0, |at, term| at * size as u64 + object(term))),
+                Fact::Holds(atom) => listed[atom.relation].contains(
+                    &atom
+                        .args
+                        .iter()
+                        .fold(0, |at, term| at * size as u64 + object(term)),
+                ),
             };
-            if objects[..bound] == start[..bound] && cube.iter().all(|(fact, value)| holds(fact) == *value) {
+            if objects[..bound] == start[..bound]
+                && cube.iter().all(|(fact, value)| holds(fact) == *value)
+            {
                 expected.push(objects.to_vec());
             }
             Ok(true)
         })
         .unwrap();
-        let (catalog, open, mut found) = (Catalog::new(&instance), (bound..VARIABLES).collect::<Vec<_>>(), Vec::new());
-        ListedJoin::new(&catalog, &sizes, cube.clone(), &open).each(&catalog, &mut start.clone(), |objects| {
-            found.push(objects.to_vec());
-            true
-        });
+        let (catalog, open, mut found) = (
+            Catalog::new(&instance),
+            (bound..VARIABLES).collect::<Vec<_>>(),
+            Vec::new(),
+        );
+        ListedJoin::new(&catalog, &sizes, cube.clone(), &open).each(
+            &catalog,
+            &mut start.clone(),
+            |objects| {
+                found.push(objects.to_vec());
+                true
+            },
+        );
         found.sort();
         assert_eq!(found, expected, "{cube:?}");
         let counter = Counter::new(&catalog, &sizes, vec![cube.clone()], &open).unwrap();
         let factors = counter.factors(&catalog, &Clock::default()).unwrap();
-        assert_eq!(counter.count_at(&catalog, &factors, &mut start.clone()), expected.len() as u128, "{cube:?}");
+        assert_eq!(
+            counter.count_at(&catalog, &factors, &mut start.clone()),
+            expected.len() as u128,
+            "{cube:?}"
+        );
         matched += usize::from(!expected.is_empty() && cube.len() > 1);
     }
-    assert!(matched > 200, "only {matched} cubes of several facts had a match");
+    assert!(
+        matched > 200,
+        "only {matched} cubes of several facts had a match"
+    );
 }

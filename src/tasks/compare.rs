@@ -25,7 +25,8 @@ pub struct Comparison {
     pub worse: Vec<Difference>,
     /// Those in which it is better.
     pub better: Vec<Difference>,
-    /// The test of each sentence in each later model, if the checks were [clustered](crate::CheckOptions::cluster).
+    /// The test of each sentence in each later model, if the checks were
+    /// [clustered](crate::CheckOptions::cluster).
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paired: Vec<Paired>,
     /// Whether no later model is worse, and each keeps its limits.
@@ -51,7 +52,8 @@ pub struct Difference {
     pub to: f64,
 }
 
-/// The change in the share of a sentence's groundings that are broken, from the reference to a later model.
+/// The change in the share of a sentence's groundings that are broken, from the reference to a
+/// later model.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -66,31 +68,53 @@ pub struct Paired {
     pub to: f64,
     /// The 95% interval of `to` − `from`, with the two models paired on each object.
     pub interval: [f64; 2],
-    /// The chance of a change so far past the tolerance if there is none, times the number of tests.
+    /// The chance of a change so far past the tolerance if there is none, times the number of
+    /// tests.
     pub p_value: f64,
 }
 
 impl Paired {
     /// Each object's pull on the difference of the two ratios gives its variance.
-    fn new(model: usize, sentence: &str, sides: [&Sliced; 2], tolerance: f64, tests: usize) -> Self {
+    fn new(
+        model: usize,
+        sentence: &str,
+        sides: [&Sliced; 2],
+        tolerance: f64,
+        tests: usize,
+    ) -> Self {
         let [from, to] = sides.map(|side| side.broken.share().unwrap_or(0.0));
         let mut pulls: BTreeMap<&str, f64> = BTreeMap::new();
         for (side, share, sign) in [(sides[0], from, -1.0), (sides[1], to, 1.0)] {
             for slice in &side.slices {
-                let pull = (slice.violations as f64 - share * slice.applies as f64) / side.broken.of as f64;
+                let pull = (slice.violations as f64 - share * slice.applies as f64)
+                    / side.broken.of as f64;
                 *pulls.entry(&slice.object).or_default() += sign * pull;
             }
         }
         let (mut interval, mut p, freedom) = ([-1.0, 1.0], 1.0, pulls.len() as f64 - 1.0);
         if sides.iter().all(|side| side.slices.len() > 1) {
-            // Objects that all pull alike do not show that there is no noise: one more violation would be some.
+            // Objects that all pull alike do not show that there is no noise: one more violation
+            // would be some.
             let least = 0.5 / sides[0].broken.of.min(sides[1].broken.of) as f64;
-            let error =
-                (pulls.values().map(|pull| pull * pull).sum::<f64>() * (freedom + 1.0) / freedom).sqrt().max(least);
-            interval = [-1.0, 1.0].map(|side| (to - from + side * student(freedom) * error).clamp(-1.0, 1.0));
-            p = p_value(((to - from).abs() - tolerance * from.min(to)).max(0.0) / error, freedom);
+            let error = (pulls.values().map(|pull| pull * pull).sum::<f64>() * (freedom + 1.0)
+                / freedom)
+                .sqrt()
+                .max(least);
+            interval = [-1.0, 1.0]
+                .map(|side| (to - from + side * student(freedom) * error).clamp(-1.0, 1.0));
+            p = p_value(
+                ((to - from).abs() - tolerance * from.min(to)).max(0.0) / error,
+                freedom,
+            );
         }
-        Self { model, sentence: sentence.to_owned(), from, to, interval, p_value: (p * tests as f64).min(1.0) }
+        Self {
+            model,
+            sentence: sentence.to_owned(),
+            from,
+            to,
+            interval,
+            p_value: (p * tests as f64).min(1.0),
+        }
     }
 }
 
@@ -120,16 +144,19 @@ impl Comparison {
         limits.validate()?;
         let (models, mut checks): (Vec<String>, Vec<Check>) = checks.into_iter().unzip();
         Check::share_map(&mut checks);
-        let Some((reference, later)) = checks.split_first().filter(|(_, later)| !later.is_empty()) else {
+        let Some((reference, later)) = checks.split_first().filter(|(_, later)| !later.is_empty())
+        else {
             return Err(Error::usage("a comparison needs two models or more"));
         };
         if !(0.0..f64::INFINITY).contains(&tolerance) {
-            return Err(
-                Error::usage(format!("the tolerance is {tolerance}")).help("give a share of 0 or more, such as 0.05")
-            );
+            return Err(Error::usage(format!("the tolerance is {tolerance}"))
+                .help("give a share of 0 or more, such as 0.05"));
         }
-        reference.admit(limits).map_err(|error| error.at(printable(&models[0])))?;
-        let (mut worse, mut better, mut paired, mut gate) = (Vec::new(), Vec::new(), Vec::new(), Gate::default());
+        reference
+            .admit(limits)
+            .map_err(|error| error.at(printable(&models[0])))?;
+        let (mut worse, mut better, mut paired, mut gate) =
+            (Vec::new(), Vec::new(), Vec::new(), Gate::default());
         let tests = later.len() * reference.sentences.len();
         for (model, check) in (1..).zip(later) {
             if !check
@@ -138,16 +165,18 @@ impl Comparison {
                 .map(SentenceCheck::identity)
                 .eq(reference.sentences.iter().map(SentenceCheck::identity))
             {
-                return Err(
-                    Error::usage("the checks are of different theories").help("check every model against the same one")
-                );
+                return Err(Error::usage("the checks are of different theories")
+                    .help("check every model against the same one"));
             }
-            let mut own = check.judge(limits).map_err(|error| error.at(printable(&models[model])))?;
+            let mut own = check
+                .judge(limits)
+                .map_err(|error| error.at(printable(&models[model])))?;
             let scopes = reference.scope.as_ref().zip(check.scope.as_ref());
             let shares = scopes.map(|(reference, later)| reference.shares_in(later));
             for (old, new) in reference.sentences.iter().zip(&check.sentences) {
                 let sides = old.sliced.as_ref().zip(new.sliced.as_ref());
-                let test = sides.map(|sides| Paired::new(model, &new.name, sides.into(), tolerance, tests));
+                let test = sides
+                    .map(|sides| Paired::new(model, &new.name, sides.into(), tolerance, tests));
                 let (mut trial, is_better) = match &test {
                     Some(test) => test.judge(),
                     None => judge(old, new, tolerance),
@@ -157,8 +186,17 @@ impl Comparison {
                 }
                 let overlap = judge_overlap(old, new, shares.as_deref(), limits);
 
-                let difference = Difference { model, sentence: new.name.clone(), from: old.loss, to: new.loss };
-                if overlap.iter().chain([&trial]).any(|trial| trial.outcome == Outcome::Failed) {
+                let difference = Difference {
+                    model,
+                    sentence: new.name.clone(),
+                    from: old.loss,
+                    to: new.loss,
+                };
+                if overlap
+                    .iter()
+                    .chain([&trial])
+                    .any(|trial| trial.outcome == Outcome::Failed)
+                {
                     worse.push(difference);
                 } else if is_better {
                     better.push(difference);
@@ -169,7 +207,15 @@ impl Comparison {
             }
             gate.include(&models[model], own);
         }
-        Ok(Self { format: json::FORMAT, models, worse, better, paired, gate, checks })
+        Ok(Self {
+            format: json::FORMAT,
+            models,
+            worse,
+            better,
+            paired,
+            gate,
+            checks,
+        })
     }
 }
 
@@ -184,22 +230,39 @@ impl Paired {
     fn judge(&self) -> (Trial, bool) {
         let is_significant = self.p_value < 0.05;
         let outcome = failed_if(is_significant && self.to > self.from);
-        let trial = Trial::new(Some(&self.sentence), Figure::Change, self.from, self.to, outcome);
+        let trial = Trial::new(
+            Some(&self.sentence),
+            Figure::Change,
+            self.from,
+            self.to,
+            outcome,
+        );
         (trial, is_significant && self.to < self.from)
     }
 }
 
 fn failed_if(is_worse: bool) -> Outcome {
-    if is_worse { Outcome::Failed } else { Outcome::Passed }
+    if is_worse {
+        Outcome::Failed
+    } else {
+        Outcome::Passed
+    }
 }
 
 /// The trial of one sentence, and whether the later model is better.
 fn judge(old: &SentenceCheck, new: &SentenceCheck, tolerance: f64) -> (Trial, bool) {
     let name = Some(new.name.as_str());
     if old.loss.is_infinite() || new.loss.is_infinite() {
-        let exceeds =
-            |a: &SentenceCheck, b: &SentenceCheck| a.violated_share()[0] > b.violated_share()[1] * (1.0 + tolerance);
-        let trial = Trial::new(name, Figure::Violated, violated(old), violated(new), failed_if(exceeds(new, old)));
+        let exceeds = |a: &SentenceCheck, b: &SentenceCheck| {
+            a.violated_share()[0] > b.violated_share()[1] * (1.0 + tolerance)
+        };
+        let trial = Trial::new(
+            name,
+            Figure::Violated,
+            violated(old),
+            violated(new),
+            failed_if(exceeds(new, old)),
+        );
         return (trial, exceeds(old, new));
     }
 
@@ -209,7 +272,10 @@ fn judge(old: &SentenceCheck, new: &SentenceCheck, tolerance: f64) -> (Trial, bo
         Some(None) => Outcome::Undecided,
     };
     let is_better = loss_exceeds(old, new, tolerance);
-    (Trial::new(name, Figure::Loss, old.loss, new.loss, outcome), is_better)
+    (
+        Trial::new(name, Figure::Loss, old.loss, new.loss, outcome),
+        is_better,
+    )
 }
 
 /// The share of the sentence's groundings that are violated, or its estimate.
@@ -230,8 +296,12 @@ fn is_only_less_sure(old: &SentenceCheck, new: &SentenceCheck) -> Option<bool> {
     }
 
     // What beliefs in single precision round by is no fall.
-    let noise = |sentence: &SentenceCheck| 1e-6 * sentence.expected_violations / sentence.groundings.max(1) as f64;
-    let mean = |sentence: &SentenceCheck| Some(sentence.unavoidable?.violations / sentence.groundings.max(1) as f64);
+    let noise = |sentence: &SentenceCheck| {
+        1e-6 * sentence.expected_violations / sentence.groundings.max(1) as f64
+    };
+    let mean = |sentence: &SentenceCheck| {
+        Some(sentence.unavoidable?.violations / sentence.groundings.max(1) as f64)
+    };
     let before = mean(old)?;
     Some(before > noise(old) && mean(new)? < before * (1.0 - ACCURACY) - noise(old))
 }
@@ -239,15 +309,30 @@ fn is_only_less_sure(old: &SentenceCheck, new: &SentenceCheck) -> Option<bool> {
 /// A trial of how much of what the reference was checked on is left, unless all of it is.
 ///
 /// `shares` are by relation. Checks that were merged from stored shards have only their counts.
-fn judge_overlap(old: &SentenceCheck, new: &SentenceCheck, shares: Option<&[f64]>, limits: &Limits) -> Option<Trial> {
+fn judge_overlap(
+    old: &SentenceCheck,
+    new: &SentenceCheck,
+    shares: Option<&[f64]>,
+    limits: &Limits,
+) -> Option<Trial> {
     let overlap = match shares {
-        Some(shares) => {
-            old.relations().iter().filter_map(|&relation| shares.get(relation).copied()).fold(1.0, f64::min)
-        }
+        Some(shares) => old
+            .relations()
+            .iter()
+            .filter_map(|&relation| shares.get(relation).copied())
+            .fold(1.0, f64::min),
         None => new.groundings as f64 / old.groundings as f64,
     };
     let least = new.min_coverage(limits).unwrap_or(1.0);
-    (overlap < 1.0).then(|| Trial::new(Some(&new.name), Figure::Overlap, least, overlap, failed_if(overlap < least)))
+    (overlap < 1.0).then(|| {
+        Trial::new(
+            Some(&new.name),
+            Figure::Overlap,
+            least,
+            overlap,
+            failed_if(overlap < least),
+        )
+    })
 }
 
 /// Scores the models of a comparison one after another, the reference first.
@@ -263,8 +348,18 @@ pub(crate) struct Contest<'a> {
 
 #[cfg(feature = "cli")]
 impl<'a> Contest<'a> {
-    pub fn new(theory: &'a crate::Theory, options: &'a crate::CheckOptions, tolerance: f64) -> Self {
-        Self { theory, options, tolerance, reference: None, checks: Vec::new() }
+    pub fn new(
+        theory: &'a crate::Theory,
+        options: &'a crate::CheckOptions,
+        tolerance: f64,
+    ) -> Self {
+        Self {
+            theory,
+            options,
+            tolerance,
+            reference: None,
+            checks: Vec::new(),
+        }
     }
 
     /// Scores a model, and lets `inspect` see it with its check.
@@ -274,19 +369,26 @@ impl<'a> Contest<'a> {
         beliefs: crate::Beliefs<'a>,
         inspect: impl FnOnce(&crate::Beliefs<'a>, &Check) -> Result<()>,
     ) -> Result<()> {
-        let mut check =
-            Check::ungated(self.theory, &beliefs, self.options).map_err(|error| error.at(printable(&name)))?;
+        let mut check = Check::ungated(self.theory, &beliefs, self.options)
+            .map_err(|error| error.at(printable(&name)))?;
         if let Some(reference) = &self.reference
             && self.options.sample.is_none()
             && self.options.cluster.is_none()
         {
-            let pairs = self.checks[0].1.sentences.iter_mut().zip(&mut check.sentences);
+            let pairs = self.checks[0]
+                .1
+                .sentences
+                .iter_mut()
+                .zip(&mut check.sentences);
             for (place, (old, new)) in pairs.enumerate() {
                 // That takes a second pass, so it is found only where the verdict turns on it.
                 for side in 0..2 {
                     if judge(old, new, self.tolerance).0.outcome == Outcome::Undecided {
-                        let (sentence, beliefs) =
-                            if side == 0 { (&mut *old, reference) } else { (&mut *new, &beliefs) };
+                        let (sentence, beliefs) = if side == 0 {
+                            (&mut *old, reference)
+                        } else {
+                            (&mut *new, &beliefs)
+                        };
                         find_unavoidable(self.theory, place, beliefs, self.options, sentence)?;
                     }
                 }
@@ -317,8 +419,16 @@ fn find_unavoidable(
         return Ok(());
     }
 
-    let alone = crate::Theory { sentences: vec![theory.sentences[place].clone()], ..theory.clone() };
-    let options = crate::CheckOptions { unavoidable: Some(true), witnesses: 0, baseline: false, ..options.clone() };
+    let alone = crate::Theory {
+        sentences: vec![theory.sentences[place].clone()],
+        ..theory.clone()
+    };
+    let options = crate::CheckOptions {
+        unavoidable: Some(true),
+        witnesses: 0,
+        baseline: false,
+        ..options.clone()
+    };
     match Check::ungated(&alone, beliefs, &options) {
         Ok(check) => sentence.unavoidable = check.sentences[0].unavoidable,
         // The verdict then stays undecided.

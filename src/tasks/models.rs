@@ -24,7 +24,8 @@ pub struct ModelsOptions {
     pub size: usize,
     /// Sorts that have another size, by name.
     pub sizes: Vec<(String, usize)>,
-    /// Fixes the `given` and `number` relations that it has. The other `given` ones range over all their values.
+    /// Fixes the `given` and `number` relations that it has. The other `given` ones range over all
+    /// their values.
     pub facts: Option<Beliefs<'static>>,
     /// How many models to draw, with replacement and with equal chances.
     pub draw: usize,
@@ -70,7 +71,8 @@ pub struct Models {
     pub notes: Vec<String>,
 }
 
-/// Counts the worlds over all the theory's relations that obey its laws. It is an error if the budget does not suffice.
+/// Counts the worlds over all the theory's relations that obey its hard rules. It is an error if
+/// the budget does not suffice.
 ///
 /// ```
 /// use congruo::Theory;
@@ -83,18 +85,33 @@ pub struct Models {
 /// ```
 pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let blank = Blank::new(&theory.laws().without_draws(|_| true), options.facts.as_ref())?;
+    let blank = Blank::new(
+        &theory.hard_rules().without_categoricals(|_| true),
+        options.facts.as_ref(),
+    )?;
     let (relations, used) = (blank.theory.relations(), blank.theory.used_relations());
     if blank.is_loose() {
-        let error = Error::usage("the rules compare values that nothing fixes, so the models cannot be counted");
-        return Err(error
-            .help("list the `number` and `given` relations that they read in the theory, or pass them with --given"));
+        let error = Error::usage(
+            "the rules compare values that nothing fixes, so the models cannot be counted",
+        );
+        return Err(error.help(
+            "list the `number` and `given` relations that they read in the theory, or pass them \
+             with --given",
+        ));
     }
     let sizes = blank.sizes(options.size, &options.sizes)?;
     let asked = |sort: usize| {
-        options.sizes.iter().rfind(|(name, _)| *name == theory.sorts[sort]).map_or(options.size, |own| own.1)
+        options
+            .sizes
+            .iter()
+            .rfind(|(name, _)| *name == theory.sorts[sort])
+            .map_or(options.size, |own| own.1)
     };
-    if let Some(sort) = blank.open_sorts().into_iter().find(|&sort| sizes[sort] > asked(sort)) {
+    if let Some(sort) = blank
+        .open_sorts()
+        .into_iter()
+        .find(|&sort| sizes[sort] > asked(sort))
+    {
         let message = format!(
             "the theory names {} objects of `{}`, which is more than the size",
             sizes[sort],
@@ -102,12 +119,16 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
         );
         return Err(Error::usage(message).help("give a larger --size"));
     }
-    let wanted: Vec<bool> = (0..relations.len()).map(|index| !blank.open_numbers().any(|open| open == index)).collect();
+    let wanted: Vec<bool> = (0..relations.len())
+        .map(|index| !blank.open_numbers().any(|open| open == index))
+        .collect();
     let beliefs = blank.beliefs(&sizes, &wanted)?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
-    let open = (0..relations.len()).filter(|&index| !relations[index].given && relations[index].origin == Origin::Data);
-    let of =
-        |relation: usize| (0..instance.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset });
+    let open = (0..relations.len())
+        .filter(|&index| !relations[index].given && relations[index].origin == Origin::Data);
+    let of = |relation: usize| {
+        (0..instance.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset })
+    };
     let atoms: Vec<GroundAtom> = open.clone().flat_map(of).collect();
     if options.draw.saturating_mul(atoms.len() + 100) > DRAWN_LIMIT {
         return Err(Error::limit(format!(
@@ -121,19 +142,33 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let (count, worlds) = found.ok_or_else(|| match clock.expired() {
         true => Error::limit("the models could not be counted within the budget")
             .help("give a smaller --size, or a larger --budget"),
-        false => Error::limit("the theory is too large to count at this size").help("give a smaller --size"),
+        false => Error::limit("the theory is too large to count at this size")
+            .help("give a smaller --size"),
     })?;
-    let unused: Vec<&str> = open.filter(|&index| !used[index]).map(|index| relations[index].name()).collect();
-    let unused =
-        (!unused.is_empty()).then(|| format!("no law reads {}, so each atom there doubles the count", listed(&unused)));
+    let unused: Vec<&str> = open
+        .filter(|&index| !used[index])
+        .map(|index| relations[index].name())
+        .collect();
+    let unused = (!unused.is_empty()).then(|| {
+        format!(
+            "no law reads {}, so each atom there doubles the count",
+            listed(&unused)
+        )
+    });
     Ok(Models {
         format: json::FORMAT,
         count: count.to_string(),
         sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
         drawn: worlds
             .iter()
-            .map(|world| Revised { theory: theory.clone(), beliefs: blank.world(&beliefs, world) })
+            .map(|world| Revised {
+                theory: theory.clone(),
+                beliefs: blank.world(&beliefs, world),
+            })
             .collect(),
-        notes: unused.into_iter().chain(theory.note_on_tendencies()).collect(),
+        notes: unused
+            .into_iter()
+            .chain(theory.note_on_soft_rules())
+            .collect(),
     })
 }

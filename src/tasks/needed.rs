@@ -30,7 +30,12 @@ pub struct NeededOptions {
 
 impl Default for NeededOptions {
     fn default() -> Self {
-        Self { also: Vec::new(), missing: 0.0, limit: 1_000_000, monitor: None }
+        Self {
+            also: Vec::new(),
+            missing: 0.0,
+            limit: 1_000_000,
+            monitor: None,
+        }
     }
 }
 
@@ -81,17 +86,32 @@ pub(crate) struct Scoring<'a> {
 
 impl<'a> Scoring<'a> {
     pub fn new(theory: &'a Theory, facts: &[Triple], options: &NeededOptions) -> Result<Self> {
-        if theory.sorts().len() > 1 || theory.relations().iter().any(|relation| relation.sorts().len() != 2) {
-            return Err(Error::usage("triples need a theory of one sort, whose relations take two arguments"));
+        if theory.sorts().len() > 1
+            || theory
+                .relations()
+                .iter()
+                .any(|relation| relation.sorts().len() != 2)
+        {
+            return Err(Error::usage(
+                "triples need a theory of one sort, whose relations take two arguments",
+            ));
         }
         if !(0.0..0.5).contains(&options.missing) {
-            let error = Error::usage(format!("{} is too high or too low", option("missing").of(options.missing)));
+            let error = Error::usage(format!(
+                "{} is too high or too low",
+                option("missing").of(options.missing)
+            ));
             return Err(error.help("give a probability below 0.5"));
         }
 
         let triples = || facts.iter().chain(&options.also);
-        let objects: BTreeSet<&String> = triples().flat_map(|(head, _, tail)| [head, tail]).collect();
-        let mut names: Vec<String> = theory.relations().iter().map(|relation| relation.names()[0].clone()).collect();
+        let objects: BTreeSet<&String> =
+            triples().flat_map(|(head, _, tail)| [head, tail]).collect();
+        let mut names: Vec<String> = theory
+            .relations()
+            .iter()
+            .map(|relation| relation.names()[0].clone())
+            .collect();
         for (_, name, _) in triples() {
             if let Some(relation) = theory.relation_named(name) {
                 names[relation].clone_from(name);
@@ -107,9 +127,17 @@ impl<'a> Scoring<'a> {
             limit: options.limit,
             scored: 0,
         };
-        scoring.beliefs = facts.iter().filter_map(|fact| Some((scoring.atom(fact)?, 1.0))).collect();
-        let guesses = options.also.iter().filter_map(|triple| scoring.atom(triple));
-        scoring.pending = guesses.filter(|atom| !scoring.beliefs.contains_key(atom)).collect();
+        scoring.beliefs = facts
+            .iter()
+            .filter_map(|fact| Some((scoring.atom(fact)?, 1.0)))
+            .collect();
+        let guesses = options
+            .also
+            .iter()
+            .filter_map(|triple| scoring.atom(triple));
+        scoring.pending = guesses
+            .filter(|atom| !scoring.beliefs.contains_key(atom))
+            .collect();
 
         if scoring.beliefs.is_empty() && scoring.pending.is_empty() {
             let error = Error::data("no triple has a relation of the theory");
@@ -119,15 +147,27 @@ impl<'a> Scoring<'a> {
     }
 
     fn atom(&self, (head, relation, tail): &Triple) -> Option<GroundAtom> {
-        let number = |name: &String| self.objects.binary_search(name).ok().map(|number| number as u64);
+        let number = |name: &String| {
+            self.objects
+                .binary_search(name)
+                .ok()
+                .map(|number| number as u64)
+        };
         let offset = number(head)? * self.objects.len() as u64 + number(tail)?;
-        Some(GroundAtom { relation: self.theory.relation_named(relation)?, offset })
+        Some(GroundAtom {
+            relation: self.theory.relation_named(relation)?,
+            offset,
+        })
     }
 
     fn triple(&self, atom: &GroundAtom) -> Triple {
         let size = self.objects.len() as u64;
         let name = |number: u64| self.objects[number as usize].clone();
-        (name(atom.offset / size), self.names[atom.relation].clone(), name(atom.offset % size))
+        (
+            name(atom.offset / size),
+            self.names[atom.relation].clone(),
+            name(atom.offset % size),
+        )
     }
 
     /// The triples to score next; `None` when the rules need no more.
@@ -136,20 +176,30 @@ impl<'a> Scoring<'a> {
             self.pending = self.concluded(&Clock::new(monitor))?;
         }
         if self.scored + self.pending.len() > self.limit {
-            let error = Error::limit(format!("the rules need more than {} triples", thousands(self.limit as u128)));
+            let error = Error::limit(format!(
+                "the rules need more than {} triples",
+                thousands(self.limit as u128)
+            ));
             return Err(error.help(format!("raise {}, or use fewer rules", option("limit"))));
         }
-        Ok((!self.pending.is_empty()).then(|| self.pending.iter().map(|atom| self.triple(atom)).collect()))
+        Ok((!self.pending.is_empty())
+            .then(|| self.pending.iter().map(|atom| self.triple(atom)).collect()))
     }
 
     /// Takes the probabilities of the triples that were last wanted.
     pub fn learn(&mut self, probabilities: &[f64]) -> Result<()> {
-        if probabilities.len() != self.pending.len() || !probabilities.iter().all(|&p| Scale::Probability.admits(p)) {
+        if probabilities.len() != self.pending.len()
+            || !probabilities.iter().all(|&p| Scale::Probability.admits(p))
+        {
             let error = Error::data("the model must give one probability for each triple");
             return Err(error.help("put logits through a sigmoid"));
         }
         self.scored += probabilities.len();
-        self.beliefs.extend(std::mem::take(&mut self.pending).into_iter().zip(probabilities.iter().copied()));
+        self.beliefs.extend(
+            std::mem::take(&mut self.pending)
+                .into_iter()
+                .zip(probabilities.iter().copied()),
+        );
         Ok(())
     }
 
@@ -162,12 +212,25 @@ impl<'a> Scoring<'a> {
 
         let mut found = BTreeSet::new();
         let mut outcome = Ok(());
-        for sentence in self.theory.sentences.iter().filter(|sentence| !sentence.body.has_quantifier()) {
+        for sentence in self
+            .theory
+            .sentences
+            .iter()
+            .filter(|sentence| !sentence.body.has_quantifier())
+        {
             each_candidate(&instance, sentence, &mut |objects| {
                 grounder.clear();
-                match clock.poll().and_then(|()| grounder.ground(sentence, objects)) {
+                match clock
+                    .poll()
+                    .and_then(|()| grounder.ground(sentence, objects))
+                {
                     Ok(Some(root)) if !grounder.holds(root) => {
-                        found.extend(grounder.atoms().iter().filter(|atom| !self.beliefs.contains_key(atom)));
+                        found.extend(
+                            grounder
+                                .atoms()
+                                .iter()
+                                .filter(|atom| !self.beliefs.contains_key(atom)),
+                        );
                     }
                     Ok(_) => {}
                     Err(error) => outcome = Err(error),
@@ -180,13 +243,22 @@ impl<'a> Scoring<'a> {
 
     /// The beliefs so far, with `missing` for every other triple.
     pub fn beliefs(&self, missing: f64) -> Beliefs<'static> {
-        let mut beliefs =
-            Beliefs::new().objects(&self.theory.sorts()[0], &self.objects).missing(Missing::Probability(missing));
+        let mut beliefs = Beliefs::new()
+            .objects(&self.theory.sorts()[0], &self.objects)
+            .missing(Missing::Probability(missing));
         for (index, relation) in self.theory.relations().iter().enumerate() {
-            let first = |relation| GroundAtom { relation, offset: 0 };
+            let first = |relation| GroundAtom {
+                relation,
+                offset: 0,
+            };
             let own = self.beliefs.range(first(index)..first(index + 1));
             let (offsets, values) = own.map(|(atom, &belief)| (atom.offset, belief)).unzip();
-            let table = Table::listed(vec![self.objects.len(); 2], offsets, values, Scale::Probability);
+            let table = Table::listed(
+                vec![self.objects.len(); 2],
+                offsets,
+                values,
+                Scale::Probability,
+            );
             beliefs.tables.insert(relation.name().to_owned(), table);
         }
         beliefs

@@ -20,7 +20,8 @@ const RUNS: f64 = 1e5;
 pub struct GradientOptions {
     /// As [`CheckOptions::columns`](crate::CheckOptions::columns).
     pub columns: bool,
-    /// Take the exact loss −ln Γ in place of the proxy L. It needs a small circuit for each part of the ground theory.
+    /// Take the exact loss −ln Γ in place of the proxy L. It needs a small circuit for each part of
+    /// the ground theory.
     pub exact: bool,
     /// May stop the work.
     pub monitor: Option<Arc<dyn Monitor>>,
@@ -30,17 +31,20 @@ pub struct GradientOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gradient {
-    /// The weighted sum of the groups' losses, or −ln Γ if the loss is [exact](GradientOptions::exact).
+    /// The weighted sum of the groups' losses, or −ln Γ if the loss is
+    /// [exact](GradientOptions::exact).
     pub loss: f64,
-    /// By [`Relation::name`](crate::Relation::name), ∂L/∂logit for each stored atom in row-major order. For the
-    /// outcomes of a draw it is by the inputs of the softmax. `given` and unused relations are left out.
+    /// By [`Relation::name`](crate::Relation::name), ∂L/∂logit for each stored atom in row-major
+    /// order. For the outcomes of a draw it is by the inputs of the softmax. `given` and unused
+    /// relations are left out.
     pub relations: BTreeMap<String, Vec<f64>>,
 }
 
 /// The theory loss and its exact gradient, in memory the size of the beliefs.
 ///
-/// It is finite for all finite logits. A grounding of probability 0 adds nothing to it. Arrays in double precision
-/// are worked on in double precision throughout, as a check by finite differences needs.
+/// It is finite for all finite logits. A grounding of probability 0 adds nothing to it. Arrays in
+/// double precision are worked on in double precision throughout, as a check by finite differences
+/// needs.
 ///
 /// ```
 /// use congruo::{Beliefs, GradientOptions, Theory, gradient};
@@ -51,15 +55,23 @@ pub struct Gradient {
 /// assert_eq!(found.relations["R"], [-0.25, 0.0, 0.0, -0.25]);
 /// # Ok::<(), congruo::Error>(())
 /// ```
-pub fn gradient(theory: &Theory, structure: &dyn SoftStructure, options: &GradientOptions) -> Result<Gradient> {
-    Program { runs: 1.0, ..Program::new(theory, options) }.gradient(structure)
+pub fn gradient(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &GradientOptions,
+) -> Result<Gradient> {
+    Program {
+        runs: 1.0,
+        ..Program::new(theory, options)
+    }
+    .gradient(structure)
 }
 
 /// A theory compiled for beliefs of one shape, to be run on many.
 ///
-/// A shape is the size of each sort, the objects that constants name, the `given` facts, and which atoms a sparse
-/// relation lists. Beliefs of another shape are no error: they are compiled for when they first come, and the last
-/// eight shapes are kept.
+/// A shape is the size of each sort, the objects that constants name, the `given` facts, and which
+/// atoms a sparse relation lists. Beliefs of another shape are no error: they are compiled for when
+/// they first come, and the last eight shapes are kept.
 ///
 /// ```
 /// use congruo::{Beliefs, GradientOptions, Program, Theory};
@@ -84,20 +96,29 @@ pub struct Program {
 
 struct Plans {
     shape: Shape,
-    /// A plan for each sentence: for the loss alone, and for the gradient, which has fewer methods to choose from.
+    /// A plan for each sentence: for the loss alone, and for the gradient, which has fewer methods
+    /// to choose from.
     made: [OnceLock<Vec<Plan>>; 2],
     exact: OnceLock<Exact>,
 }
 
 impl std::fmt::Debug for Program {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Program").field("theory", &self.theory).field("options", &self.options).finish_non_exhaustive()
+        f.debug_struct("Program")
+            .field("theory", &self.theory)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }
 
 impl Program {
-    /// Compiles the loss of `theory` for beliefs shaped like `example`. The gradient is compiled at its first call.
-    pub fn compile(theory: &Theory, example: &dyn SoftStructure, options: &GradientOptions) -> Result<Self> {
+    /// Compiles the loss of `theory` for beliefs shaped like `example`. The gradient is compiled at
+    /// its first call.
+    pub fn compile(
+        theory: &Theory,
+        example: &dyn SoftStructure,
+        options: &GradientOptions,
+    ) -> Result<Self> {
         let program = Self::new(theory, options);
         if options.exact {
             program.loss(example).map(drop)
@@ -145,8 +166,10 @@ impl Program {
             if derivatives {
                 return engine.differentiate(plans, &self.weights);
             }
-            let losses =
-                plans.iter().zip(&self.weights).map(|(plan, weight)| Ok(weight * plan.run(engine)?.totals.loss()));
+            let losses = plans
+                .iter()
+                .zip(&self.weights)
+                .map(|(plan, weight)| Ok(weight * plan.run(engine)?.totals.loss()));
             Ok((losses.sum::<Result<f64>>()? + 0.0, Vec::new()))
         };
         let (loss, sums) = if self.options.exact {
@@ -154,10 +177,18 @@ impl Program {
         } else {
             self.run(structure, monitor, derivatives, proxy)
         }?;
-        let relations = self.theory.relations.iter().zip(sums).zip(&self.learned).filter(|(_, learned)| **learned);
+        let relations = self
+            .theory
+            .relations
+            .iter()
+            .zip(sums)
+            .zip(&self.learned)
+            .filter(|(_, learned)| **learned);
         Ok(Gradient {
             loss,
-            relations: relations.map(|((relation, slopes), _)| (relation.name().to_owned(), slopes)).collect(),
+            relations: relations
+                .map(|((relation, slopes), _)| (relation.name().to_owned(), slopes))
+                .collect(),
         })
     }
 
@@ -168,19 +199,28 @@ impl Program {
         derivatives: bool,
     ) -> Result<(f64, Vec<Vec<f64>>)> {
         if self.options.columns {
-            return Err(crate::Error::usage("the exact loss has no form by columns").help("leave out one of the two"));
+            return Err(crate::Error::usage("the exact loss has no form by columns")
+                .help("leave out one of the two"));
         }
         let instance = Instance::new(&self.theory, structure, Access::Tabulate)?;
         let plans = self.plans_for(&instance);
         if plans.exact.get().is_none() {
             let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(&self.theory));
-            _ = plans.exact.set(Exact::new(&instance.under(&resolved)?, &Clock::new(monitor))?);
+            _ = plans.exact.set(Exact::new(
+                &instance.under(&resolved)?,
+                &Clock::new(monitor),
+            )?);
         }
         let exact = plans.exact.wait();
         let (losses, slopes) = exact.evaluate(&exact.logits(&instance), 1, derivatives);
         Ok((
             losses[0],
-            exact.starts.windows(2).filter(|_| derivatives).map(|ends| slopes[ends[0]..ends[1]].to_vec()).collect(),
+            exact
+                .starts
+                .windows(2)
+                .filter(|_| derivatives)
+                .map(|ends| slopes[ends[0]..ends[1]].to_vec())
+                .collect(),
         ))
     }
 
@@ -191,16 +231,27 @@ impl Program {
         derivatives: bool,
         work: impl FnOnce(&Engine<'_>, &[Plan]) -> Result<T>,
     ) -> Result<T> {
-        let (instance, clock) = (Instance::new(&self.theory, structure, Access::Tabulate)?, Clock::new(monitor));
-        let mut engine = Engine { columns: self.options.columns, sums: Sums::Soft, ..Engine::new(&instance, &clock) };
+        let (instance, clock) = (
+            Instance::new(&self.theory, structure, Access::Tabulate)?,
+            Clock::new(monitor),
+        );
+        let mut engine = Engine {
+            columns: self.options.columns,
+            sums: Sums::Soft,
+            ..Engine::new(&instance, &clock)
+        };
         (engine.tuning.plain, engine.tuning.runs) = (derivatives, self.runs);
-        let mut tables = structure.as_beliefs().into_iter().flat_map(|beliefs| beliefs.tables.values());
+        let mut tables = structure
+            .as_beliefs()
+            .into_iter()
+            .flat_map(|beliefs| beliefs.tables.values());
         if derivatives && !tables.any(|table| matches!(table.store, Store::Dense(Values::F32(_)))) {
             engine.tuning.single = Some(false);
         }
         let plans = self.plans_for(&instance);
         let made = &plans.made[usize::from(derivatives)];
-        // Not under a lock: planning may wait for the pool, whose threads may be waiting to get here.
+        // Not under a lock: planning may wait for the pool, whose threads may be waiting to get
+        // here.
         if made.get().is_none() {
             _ = made.set(engine.plans()?);
         }
@@ -211,7 +262,11 @@ impl Program {
         let mut shapes = self.shapes.lock().unwrap_or_else(PoisonError::into_inner);
         let plans = match shapes.iter().rposition(|plans| plans.shape.fits(instance)) {
             Some(place) => shapes.remove(place),
-            None => Arc::new(Plans { shape: Shape::of(instance), made: Default::default(), exact: OnceLock::new() }),
+            None => Arc::new(Plans {
+                shape: Shape::of(instance),
+                made: Default::default(),
+                exact: OnceLock::new(),
+            }),
         };
         let surplus = (shapes.len() + 1).saturating_sub(SHAPES);
         shapes.drain(..surplus);

@@ -1,7 +1,7 @@
 //! Regions of latent space, for any embeddings and any decoder.
 //!
-//! A decoder can be consistent on the embeddings of its data and inconsistent just beside them. [`sample`] draws
-//! points from a region, and [`Points::structure`] joins them to a decoder.
+//! A decoder can be consistent on the embeddings of its data and inconsistent just beside them.
+//! [`sample`] draws points from a region, and [`Points::structure`] joins them to a decoder.
 //!
 //! ```
 //! use congruo::regions::{Region, RegionOptions, sample};
@@ -62,10 +62,14 @@ impl FromStr for Region {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|region| region.to_string() == name).ok_or_else(|| {
-            Error::usage(format!("there is no region called `{}`", printable(name)))
-                .help("choose data, interpolation or extrapolation")
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|region| region.to_string() == name)
+            .ok_or_else(|| {
+                Error::usage(format!("there is no region called `{}`", printable(name)))
+                    .help("choose data, interpolation or extrapolation")
+            })
     }
 }
 
@@ -75,9 +79,11 @@ impl FromStr for Region {
 pub struct RegionOptions {
     /// Where to draw from.
     pub region: Region,
-    /// How many points to draw; 300 by default. [`Region::Data`] gives no more than there are embeddings.
+    /// How many points to draw; 300 by default. [`Region::Data`] gives no more than there are
+    /// embeddings.
     pub points: usize,
-    /// How far extrapolation goes past each face of the bounding box, in widths of the box; 0.5 by default.
+    /// How far extrapolation goes past each face of the bounding box, in widths of the box; 0.5 by
+    /// default.
     pub reach: f64,
     /// The same seed gives the same points.
     pub seed: u64,
@@ -85,7 +91,12 @@ pub struct RegionOptions {
 
 impl Default for RegionOptions {
     fn default() -> Self {
-        Self { region: Region::Data, points: 300, reach: 0.5, seed: 0 }
+        Self {
+            region: Region::Data,
+            points: 300,
+            reach: 0.5,
+            seed: 0,
+        }
     }
 }
 
@@ -118,32 +129,46 @@ impl Points {
         self.rows.as_deref()
     }
 
-    /// The soft-structure whose objects are these points. `decoder` gets a relation's name and its arguments.
-    pub fn structure(&self, decoder: impl Fn(&str, &[&[f64]]) -> Belief + Sync) -> impl SoftStructure {
+    /// The soft-structure whose objects are these points. `decoder` gets a relation's name and its
+    /// arguments.
+    pub fn structure(
+        &self,
+        decoder: impl Fn(&str, &[&[f64]]) -> Belief + Sync,
+    ) -> impl SoftStructure {
         from_fn(self.count(), move |relation, objects| {
-            let arguments: Vec<_> = objects.iter().map(|at| &self.values[at * self.width..][..self.width]).collect();
+            let arguments: Vec<_> = objects
+                .iter()
+                .map(|at| &self.values[at * self.width..][..self.width])
+                .collect();
             decoder(relation, &arguments)
         })
     }
 }
 
-/// Draws points from a region around `embeddings`, a row-major array with `width` numbers for each object.
+/// Draws points from a region around `embeddings`, a row-major array with `width` numbers for each
+/// object.
 pub fn sample(embeddings: &[f64], width: usize, options: &RegionOptions) -> Result<Points> {
     if embeddings.is_empty() || !embeddings.len().is_multiple_of(width) {
-        return Err(Error::data(format!("{} numbers do not make embeddings of width {width}", embeddings.len()))
-            .help("give at least one embedding, and the same width for all"));
+        return Err(Error::data(format!(
+            "{} numbers do not make embeddings of width {width}",
+            embeddings.len()
+        ))
+        .help("give at least one embedding, and the same width for all"));
     }
     if let Some(at) = embeddings.iter().position(|value| !value.is_finite()) {
         return Err(
-            Error::data(format!("embedding {} holds {}", at / width, embeddings[at])).help("embeddings must be finite")
+            Error::data(format!("embedding {} holds {}", at / width, embeddings[at]))
+                .help("embeddings must be finite"),
         );
     }
     if options.points == 0 {
         return Err(Error::usage("a region needs at least one point"));
     }
     if options.region != Region::Data && options.points > MOST_NUMBERS / width {
-        return Err(Error::limit(format!("{} points are too many to hold", options.points))
-            .help(format!("ask for at most {}", MOST_NUMBERS / width)));
+        return Err(
+            Error::limit(format!("{} points are too many to hold", options.points))
+                .help(format!("ask for at most {}", MOST_NUMBERS / width)),
+        );
     }
     let mut rng = ChaCha8Rng::seed_from_u64(options.seed);
     let mut rows = None;
@@ -153,15 +178,24 @@ pub fn sample(embeddings: &[f64], width: usize, options: &RegionOptions) -> Resu
             chosen.shuffle(&mut rng);
             chosen.truncate(options.points);
             chosen.sort_unstable();
-            chosen.iter().flat_map(|row| &embeddings[row * width..][..width]).copied().collect()
+            chosen
+                .iter()
+                .flat_map(|row| &embeddings[row * width..][..width])
+                .copied()
+                .collect()
         }
         Region::Interpolation => interpolate(embeddings, width, options.points, &mut rng),
         Region::Extrapolation => extrapolate(embeddings, width, options, &mut rng)?,
     };
     if values.iter().any(|value| !value.is_finite()) {
-        return Err(Error::data("the region is too wide for double precision").help("scale the embeddings down"));
+        return Err(Error::data("the region is too wide for double precision")
+            .help("scale the embeddings down"));
     }
-    Ok(Points { width, values, rows })
+    Ok(Points {
+        width,
+        values,
+        rows,
+    })
 }
 
 fn axis(embeddings: &[f64], width: usize, axis: usize) -> impl Iterator<Item = f64> {
@@ -173,26 +207,44 @@ fn interpolate(embeddings: &[f64], width: usize, points: usize, rng: &mut ChaCha
     let moments: Vec<_> = (0..width)
         .map(|at| {
             let mean = axis(embeddings, width, at).sum::<f64>() / count;
-            let variance = axis(embeddings, width, at).map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+            let variance = axis(embeddings, width, at)
+                .map(|value| (value - mean).powi(2))
+                .sum::<f64>()
+                / count;
             (mean, variance.sqrt())
         })
         .collect();
-    moments.iter().cycle().take(points * width).map(|(mean, deviation)| mean + deviation * normal(rng)).collect()
+    moments
+        .iter()
+        .cycle()
+        .take(points * width)
+        .map(|(mean, deviation)| mean + deviation * normal(rng))
+        .collect()
 }
 
-/// Draws the first axis on which a point leaves the box, then the rest given that. Rejection would take for ever at
-/// a small reach.
-fn extrapolate(embeddings: &[f64], width: usize, options: &RegionOptions, rng: &mut ChaCha8Rng) -> Result<Vec<f64>> {
+/// Draws the first axis on which a point leaves the box, then the rest given that. Rejection would
+/// take for ever at a small reach.
+fn extrapolate(
+    embeddings: &[f64],
+    width: usize,
+    options: &RegionOptions,
+    rng: &mut ChaCha8Rng,
+) -> Result<Vec<f64>> {
     let reach = options.reach;
     if !(reach > 0.0 && reach.is_finite()) {
-        return Err(Error::usage(format!("the reach is {reach}")).help("give a positive number, such as 0.5"));
+        return Err(Error::usage(format!("the reach is {reach}"))
+            .help("give a positive number, such as 0.5"));
     }
-    let ends = |at| axis(embeddings, width, at).fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
+    let ends = |at| {
+        axis(embeddings, width, at).fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)))
+    };
     let sides: Vec<_> = (0..width).map(ends).collect();
     let wide: Vec<_> = (0..width).filter(|&at| sides[at].0 < sides[at].1).collect();
     if wide.is_empty() {
-        return Err(Error::data("the embeddings are all one point, so their bounding box has no width")
-            .help("extrapolation needs two different embeddings"));
+        return Err(Error::data(
+            "the embeddings are all one point, so their bounding box has no width",
+        )
+        .help("extrapolation needs two different embeddings"));
     }
     let ln_inside = -(2.0 * reach).ln_1p();
     let some_outside = -(wide.len() as f64 * ln_inside).exp_m1();
@@ -204,7 +256,9 @@ fn extrapolate(embeddings: &[f64], width: usize, options: &RegionOptions, rng: &
             let (span, share) = (high - low, rng.random::<f64>());
             values.push(match at.cmp(&first) {
                 std::cmp::Ordering::Less => low + share * span,
-                std::cmp::Ordering::Equal if rng.random() => (high + share * reach * span).max(high.next_up()),
+                std::cmp::Ordering::Equal if rng.random() => {
+                    (high + share * reach * span).max(high.next_up())
+                }
                 std::cmp::Ordering::Equal => (low - share * reach * span).min(low.next_down()),
                 std::cmp::Ordering::Greater => low + (share * (1.0 + 2.0 * reach) - reach) * span,
             });

@@ -1,9 +1,12 @@
 //! Property tests for theories: proptest strategies, and a plain interpreter to compare with.
 //!
-//! It needs the cargo feature `testing`. `examples/property_test.rs` tests a theory of one's own with it.
+//! It needs the cargo feature `testing`. `examples/property_test.rs` tests a theory of one's own
+//! with it.
 
 mod plain;
 mod strategies;
 
 pub use plain::{PlainGrounding, plain_groundings};
-pub use strategies::{SIGNATURE, crisp_structures, formulas, models, sparse_structures, structures, theories};
+pub use strategies::{
+    SIGNATURE, crisp_structures, formulas, models, sparse_structures, structures, theories,
+};

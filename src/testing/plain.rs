@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::lang::theory::{Count, Draw, Formula, Operator, Order, Origin, Quantifier, Sentence, Term, Value};
+use crate::lang::theory::{
+    Categorical, Count, Formula, Operator, Order, Origin, Quantifier, Sentence, Term, Value,
+};
 use crate::{Belief, Scale, SoftStructure, Theory};
 
 /// One grounding, as the definitions have it.
@@ -24,12 +26,21 @@ pub struct PlainGrounding {
 /// A relation and its arguments.
 type Ground = (usize, Vec<usize>);
 
-/// Every grounding of the theory's sentence number `sentence`. Its time is exponential in the atoms of one grounding.
+/// Every grounding of the theory's sentence number `sentence`. Its time is exponential in the atoms
+/// of one grounding.
 ///
-/// The structure must fit the theory; a belief that is NaN skips the groundings that mention it. It panics on a
-/// constant that names no object.
-pub fn plain_groundings(theory: &Theory, structure: &dyn SoftStructure, sentence: usize) -> Vec<PlainGrounding> {
-    let plain = Plain { theory, structure, sentence: &theory.sentences[sentence] };
+/// The structure must fit the theory; a belief that is NaN skips the groundings that mention it. It
+/// panics on a constant that names no object.
+pub fn plain_groundings(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    sentence: usize,
+) -> Vec<PlainGrounding> {
+    let plain = Plain {
+        theory,
+        structure,
+        sentence: &theory.sentences[sentence],
+    };
     let leading: Vec<usize> = (0..plain.sentence.leading).collect();
     plain
         .assignments(&vec![0; plain.sentence.variables.len()], &leading)
@@ -55,7 +66,8 @@ impl Plain<'_> {
         if atoms.iter().any(|atom| self.belief(atom).value.is_nan()) {
             return None;
         }
-        // Each world as its true atoms and the logarithm of its probability; and the likeliest choices.
+        // Each world as its true atoms and the logarithm of its probability; and the likeliest
+        // choices.
         let (mut worlds, mut crisp) = (vec![(Vec::new(), 0.0)], Vec::new());
         for choices in atoms
             .iter()
@@ -64,7 +76,10 @@ impl Plain<'_> {
             .into_iter()
             .map(|(o, a)| self.choices(o, a))
         {
-            let best = choices.iter().fold(&choices[0], |best, next| if next.1 > best.1 { next } else { best });
+            let best = choices.iter().fold(
+                &choices[0],
+                |best, next| if next.1 > best.1 { next } else { best },
+            );
             crisp.extend(best.0.clone());
             let extend = |(truths, ln): &(Vec<Ground>, f64)| {
                 choices
@@ -74,17 +89,23 @@ impl Plain<'_> {
             };
             worlds = worlds.iter().flat_map(extend).collect();
         }
-        let (good, bad): (Vec<_>, Vec<_>) =
-            worlds.iter().partition(|(truths, _)| self.holds(body, objects, &|atom| truths.contains(atom)));
+        let (good, bad): (Vec<_>, Vec<_>) = worlds
+            .iter()
+            .partition(|(truths, _)| self.holds(body, objects, &|atom| truths.contains(atom)));
         let failure = log_sum(bad.iter().map(|world| world.1)).exp();
         let strength = self.sentence.strength();
-        let crisply = |formula: &Formula| self.holds(formula, objects, &|atom| crisp.contains(atom));
+        let crisply =
+            |formula: &Formula| self.holds(formula, objects, &|atom| crisp.contains(atom));
         Some(PlainGrounding {
             objects: objects[..self.sentence.leading].to_vec(),
             loss: if strength * failure < 0.5 {
                 -(-strength * failure).ln_1p()
             } else {
-                -log_sum(good.iter().map(|world| world.1).chain([(failure * (1.0 - strength)).ln()]))
+                -log_sum(
+                    good.iter()
+                        .map(|world| world.1)
+                        .chain([(failure * (1.0 - strength)).ln()]),
+                )
             },
             failure,
             violated: !crisply(body),
@@ -93,37 +114,79 @@ impl Plain<'_> {
     }
 
     fn belief(&self, (relation, args): &Ground) -> Belief {
-        self.structure.belief(self.theory.relations[*relation].name(), args)
+        self.structure
+            .belief(self.theory.relations[*relation].name(), args)
     }
 
     /// The outcomes of the atom's draw, or else the atom alone.
     fn outcomes(&self, atom: &Ground) -> Vec<Ground> {
-        match self.theory.draws.iter().find(|draw| draw.relations().contains(&atom.0)) {
+        match self
+            .theory
+            .categoricals
+            .iter()
+            .find(|draw| draw.relations().contains(&atom.0))
+        {
             None => vec![atom.clone()],
-            Some(Draw::Relations(relations)) => relations.iter().map(|&relation| (relation, atom.1.clone())).collect(),
-            Some(&Draw::Argument { relation, position }) => {
-                let with =
-                    |object: usize| (relation, [&atom.1[..position], &[object], &atom.1[position + 1..]].concat());
-                (0..self.size(self.theory.relations[relation].sorts[position])).map(with).collect()
+            Some(Categorical::Relations(relations)) => relations
+                .iter()
+                .map(|&relation| (relation, atom.1.clone()))
+                .collect(),
+            Some(&Categorical::Argument { relation, position }) => {
+                let with = |object: usize| {
+                    (
+                        relation,
+                        [&atom.1[..position], &[object], &atom.1[position + 1..]].concat(),
+                    )
+                };
+                (0..self.size(self.theory.relations[relation].sorts[position]))
+                    .map(with)
+                    .collect()
             }
         }
     }
 
-    /// Each way that a coin or a draw can fall: the atom that it makes true, and the logarithm of its probability.
+    /// Each way that a coin or a draw can fall: the atom that it makes true, and the logarithm of
+    /// its probability.
     fn choices(&self, outcomes: Vec<Ground>, atom: &Ground) -> Vec<(Option<Ground>, f64)> {
-        if self.theory.draws.iter().all(|draw| !draw.relations().contains(&atom.0)) {
+        if self
+            .theory
+            .categoricals
+            .iter()
+            .all(|draw| !draw.relations().contains(&atom.0))
+        {
             let Belief { value, scale } = self.belief(atom);
-            let softplus = |x: f64| if x > 0.0 { x + (-x).exp().ln_1p() } else { x.exp().ln_1p() };
+            let softplus = |x: f64| {
+                if x > 0.0 {
+                    x + (-x).exp().ln_1p()
+                } else {
+                    x.exp().ln_1p()
+                }
+            };
             let (yes, no) = if scale == Scale::Logit {
-                // A logit just below 0 counts as false, though its two logarithms round to the same.
+                // A logit just below 0 counts as false, though its two logarithms round to the
+                // same.
                 let (yes, no) = (-softplus(-value), -softplus(value));
-                (yes, if value < 0.0 { no.max(yes.next_up()) } else { no })
+                (
+                    yes,
+                    if value < 0.0 {
+                        no.max(yes.next_up())
+                    } else {
+                        no
+                    },
+                )
             } else {
                 (value.ln(), (-value).ln_1p())
             };
             return vec![
                 (Some(atom.clone()), yes),
-                (None, if value == 0.5 && scale != Scale::Logit { yes } else { no }),
+                (
+                    None,
+                    if value == 0.5 && scale != Scale::Logit {
+                        yes
+                    } else {
+                        no
+                    },
+                ),
             ];
         }
         let power = |outcome: &Ground| match self.belief(outcome) {
@@ -137,17 +200,25 @@ impl Plain<'_> {
             }
         };
         let total = log_sum(outcomes.iter().map(power));
-        outcomes.iter().map(|outcome| (Some(outcome.clone()), power(outcome) - total)).collect()
+        outcomes
+            .iter()
+            .map(|outcome| (Some(outcome.clone()), power(outcome) - total))
+            .collect()
     }
 
     fn size(&self, sort: usize) -> usize {
-        self.theory.members[sort]
-            .as_ref()
-            .map_or_else(|| self.structure.size(&self.theory.sorts[sort]), |members| members.len())
+        self.theory.members[sort].as_ref().map_or_else(
+            || self.structure.size(&self.theory.sorts[sort]),
+            |members| members.len(),
+        )
     }
 
     fn names(&self, sort: usize) -> Vec<String> {
-        let numbered = || (0..self.size(sort)).map(|object| object.to_string()).collect();
+        let numbered = || {
+            (0..self.size(sort))
+                .map(|object| object.to_string())
+                .collect()
+        };
         self.structure
             .names(&self.theory.sorts[sort])
             .or_else(|| Some(self.theory.members[sort].as_ref()?.names()))
@@ -157,12 +228,23 @@ impl Plain<'_> {
     /// The value of an atom of a `number` relation, or of a `given` one as 0 or 1.
     fn known(&self, (relation, args): &Ground) -> f64 {
         let own = &self.theory.relations[*relation];
-        let names =
-            || args.iter().zip(&own.sorts).map(|(&arg, &sort)| self.names(sort).swap_remove(arg)).collect::<Vec<_>>();
+        let names = || {
+            args.iter()
+                .zip(&own.sorts)
+                .map(|(&arg, &sort)| self.names(sort).swap_remove(arg))
+                .collect::<Vec<_>>()
+        };
         match &own.origin {
-            Origin::Written(facts) => facts.iter().find(|fact| fact.0 == names()).map_or(0.0, |fact| fact.1),
+            Origin::Written(facts) => facts
+                .iter()
+                .find(|fact| fact.0 == names())
+                .map_or(0.0, |fact| fact.1),
             Origin::Test(test) => {
-                let [Some(a), Some(b)] = test.sides.each_ref().map(|side| self.value(side, &own.sorts, args)) else {
+                let [Some(a), Some(b)] = test
+                    .sides
+                    .each_ref()
+                    .map(|side| self.value(side, &own.sorts, args))
+                else {
                     return 0.0;
                 };
                 f64::from(match test.order {
@@ -188,17 +270,26 @@ impl Plain<'_> {
             Value::Read(relation, own) => {
                 let object = |(arg, &sort): (&Value, &usize)| match *arg {
                     Value::Object(place) if sorts[place] == sort => Some(args[place]),
-                    _ => self
-                        .value(arg, sorts, args)
-                        .and_then(|value| self.names(sort).iter().position(|name| name.parse() == Ok(value))),
+                    _ => self.value(arg, sorts, args).and_then(|value| {
+                        self.names(sort)
+                            .iter()
+                            .position(|name| name.parse() == Ok(value))
+                    }),
                 };
                 self.known(&(
                     *relation,
-                    own.iter().zip(&self.theory.relations[*relation].sorts).map(object).collect::<Option<_>>()?,
+                    own.iter()
+                        .zip(&self.theory.relations[*relation].sorts)
+                        .map(object)
+                        .collect::<Option<_>>()?,
                 ))
             }
             Value::Binary(operator, sides) => {
-                match (operator, self.value(&sides[0], sorts, args)?, self.value(&sides[1], sorts, args)?) {
+                match (
+                    operator,
+                    self.value(&sides[0], sorts, args)?,
+                    self.value(&sides[1], sorts, args)?,
+                ) {
                     (Operator::Plus, a, b) => a + b,
                     (Operator::Minus, a, b) => a - b,
                     (Operator::Times, a, b) => a * b,
@@ -212,23 +303,34 @@ impl Plain<'_> {
 
     /// Whether the edges that `hold` lead from the first of `ends` to the last.
     fn leads(&self, edges: usize, ends: &[usize], hold: &dyn Fn(&Ground) -> bool) -> bool {
-        let (size, mut reached) = (self.size(self.theory.relations[edges].sorts[0]), BTreeSet::new());
+        let (size, mut reached) = (
+            self.size(self.theory.relations[edges].sorts[0]),
+            BTreeSet::new(),
+        );
         for _ in 0..size {
             reached = (0..size)
-                .filter(|&to| reached.iter().chain(&ends[..1]).any(|&from| hold(&(edges, vec![from, to]))))
+                .filter(|&to| {
+                    reached
+                        .iter()
+                        .chain(&ends[..1])
+                        .any(|&from| hold(&(edges, vec![from, to])))
+                })
                 .collect();
         }
         reached.contains(&ends[ends.len() - 1])
     }
 
     fn assignments(&self, objects: &[usize], variables: &[usize]) -> Vec<Vec<usize>> {
-        variables.iter().fold(vec![objects.to_vec()], |all, &variable| {
-            let each = |objects: Vec<usize>| {
-                (0..self.size(self.sentence.variables[variable].sort))
-                    .map(move |object| [&objects[..variable], &[object], &objects[variable + 1..]].concat())
-            };
-            all.into_iter().flat_map(each).collect()
-        })
+        variables
+            .iter()
+            .fold(vec![objects.to_vec()], |all, &variable| {
+                let each = |objects: Vec<usize>| {
+                    (0..self.size(self.sentence.variables[variable].sort)).map(move |object| {
+                        [&objects[..variable], &[object], &objects[variable + 1..]].concat()
+                    })
+                };
+                all.into_iter().flat_map(each).collect()
+            })
     }
 
     fn object(&self, term: &Term, objects: &[usize]) -> usize {
@@ -259,7 +361,13 @@ impl Plain<'_> {
                 );
             }
             Formula::Atom(atom) => {
-                _ = atoms.insert((atom.relation, atom.args.iter().map(|term| self.object(term, objects)).collect()))
+                _ = atoms.insert((
+                    atom.relation,
+                    atom.args
+                        .iter()
+                        .map(|term| self.object(term, objects))
+                        .collect(),
+                ))
             }
             Formula::Quantified(inner) => {
                 for objects in self.assignments(objects, &inner.variables) {
@@ -268,7 +376,10 @@ impl Plain<'_> {
                     }
                 }
             }
-            _ => formula.parts().into_iter().for_each(|part| self.mentioned(part, objects, atoms)),
+            _ => formula
+                .parts()
+                .into_iter()
+                .for_each(|part| self.mentioned(part, objects, atoms)),
         }
     }
 
@@ -282,10 +393,18 @@ impl Plain<'_> {
         match formula {
             Formula::Const(truth) => *truth,
             Formula::Atom(atom) => {
-                let ground: Ground = (atom.relation, atom.args.iter().map(|term| self.object(term, objects)).collect());
+                let ground: Ground = (
+                    atom.relation,
+                    atom.args
+                        .iter()
+                        .map(|term| self.object(term, objects))
+                        .collect(),
+                );
                 match self.theory.doubtful_paths(atom.relation) {
                     Some(edges) => self.leads(edges, &ground.1, world),
-                    None if self.theory.relations[atom.relation].given => self.known(&ground) == 1.0,
+                    None if self.theory.relations[atom.relation].given => {
+                        self.known(&ground) == 1.0
+                    }
                     None => world(&ground),
                 }
             }
@@ -296,12 +415,17 @@ impl Plain<'_> {
             Formula::Xor(parts) => parts.iter().filter(|part| holds(part)).count() % 2 == 1,
             Formula::Implies(a, b) => !holds(a) || holds(b),
             Formula::Iff(a, b) => holds(a) == holds(b),
-            Formula::Count(count, parts) => allows(*count, parts.iter().filter(|part| holds(part)).count()),
+            Formula::Count(count, parts) => {
+                allows(*count, parts.iter().filter(|part| holds(part)).count())
+            }
             Formula::Table { columns, rows } => rows.contains(&columns.iter().map(holds).collect()),
             Formula::Quantified(inner) => {
                 let mut range = self.assignments(objects, &inner.variables);
                 range.retain(|objects| self.holds(&inner.guard, objects, world));
-                let held = range.iter().filter(|objects| self.holds(&inner.body, objects, world)).count();
+                let held = range
+                    .iter()
+                    .filter(|objects| self.holds(&inner.body, objects, world))
+                    .count();
                 match inner.quantifier {
                     Quantifier::Forall => held == range.len(),
                     Quantifier::Exists => held > 0,
@@ -318,7 +442,11 @@ fn log_sum(powers: impl Iterator<Item = f64>) -> f64 {
     powers.sort_by(f64::total_cmp);
     match powers.pop() {
         Some(top) if top > f64::NEG_INFINITY => {
-            top + powers.iter().map(|power| (power - top).exp()).sum::<f64>().ln_1p()
+            top + powers
+                .iter()
+                .map(|power| (power - top).exp())
+                .sum::<f64>()
+                .ln_1p()
         }
         _ => f64::NEG_INFINITY,
     }

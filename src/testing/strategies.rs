@@ -5,14 +5,16 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::data::structure::{Store, Table};
-use crate::lang::theory::{Draw, Members, Origin};
+use crate::lang::theory::{Categorical, Members, Origin};
 use crate::models::ModelsOptions;
 use crate::{Beliefs, Missing, Scale, Theory};
 
-/// The declarations that [`formulas`] are written over: two sorts, arities 0 to 3, known facts and both kinds of draw.
+/// The declarations that [`formulas`] are written over: two sorts, arities 0 to 3, known facts and
+/// both kinds of draw.
 pub const SIGNATURE: &str = "\
 sort A, B
-relation rain(), U(A), R(A, A), S(A, A), M(A, B), T(A, B, A), win(A, A), tie(A, A), lose(A, A), class(A, B)
+relation rain(), U(A), R(A, A), S(A, A), M(A, B), T(A, B, A), win(A, A), tie(A, A), lose(A, A), \
+                             class(A, B)
 given K(A, A), J(A, B)
 exclusive win, tie, lose
 exclusive c in class(x, c)
@@ -46,7 +48,8 @@ fn guard(variable: &'static str) -> impl Strategy<Value = String> {
     atom(forms).prop_map(move |guard| guard.replace("$0", variable))
 }
 
-/// The text of a formula over [`SIGNATURE`], with every connective. Its free variables are among `x`, `y`, `z` and `u`.
+/// The text of a formula over [`SIGNATURE`], with every connective. Its free variables are among
+/// `x`, `y`, `z` and `u`.
 pub fn formulas(quantifiers: bool) -> BoxedStrategy<String> {
     let forms = &[
         "R($1, $2)",
@@ -67,7 +70,9 @@ pub fn formulas(quantifiers: bool) -> BoxedStrategy<String> {
         "(U(x) & x = $1)",
     ];
     let grow = move |part: BoxedStrategy<String>| {
-        let joined = |separator: &'static str| vec(part.clone(), 2..4).prop_map(move |parts| parts.join(separator));
+        let joined = |separator: &'static str| {
+            vec(part.clone(), 2..4).prop_map(move |parts| parts.join(separator))
+        };
         let (counts, connectives) = (
             || (select(&["exactly", "atmost", "atleast"][..]), 0..3usize),
             &["&", "&", "|", "->", "->", "<->", "xor"][..],
@@ -86,19 +91,21 @@ pub fn formulas(quantifiers: bool) -> BoxedStrategy<String> {
 
 /// A theory over [`SIGNATURE`] of one sentence, which may have a guard.
 pub fn theories(quantifiers: bool) -> impl Strategy<Value = Theory> {
-    let leading =
-        prop_oneof![Just(String::new()), guard("x").prop_map(|guard| format!("forall x: A, y: A, z: A{guard}. "))];
+    let leading = prop_oneof![
+        Just(String::new()),
+        guard("x").prop_map(|guard| format!("forall x: A, y: A, z: A{guard}. "))
+    ];
     (leading, formulas(quantifiers)).prop_map(|(leading, body)| {
         Theory::parse(&format!("{SIGNATURE}rule: {leading}{body}"))
             .unwrap_or_else(|error| panic!("a random theory must parse: {error}"))
     })
 }
 
-/// Beliefs for every relation of `theory`, over domains of these `sizes`, one for each sort. Those of sorts that
-/// the theory lists are not read. Numbers are halves from −1 to 3.
+/// Beliefs for every relation of `theory`, over domains of these `sizes`, one for each sort. Those
+/// of sorts that the theory lists are not read. Numbers are halves from −1 to 3.
 ///
-/// Each structure is in one style: uniform, coin flips and certainties, logits from mild to ±10,000, or very nearly
-/// false. It is in single or in double precision.
+/// Each structure is in one style: uniform, coin flips and certainties, logits from mild to
+/// ±10,000, or very nearly false. It is in single or in double precision.
 pub fn structures(theory: &Theory, sizes: &[usize]) -> BoxedStrategy<Beliefs<'static>> {
     build(theory, sizes, (0..8u8).boxed(), Just(None).boxed())
 }
@@ -108,7 +115,8 @@ pub fn crisp_structures(theory: &Theory, sizes: &[usize]) -> BoxedStrategy<Belie
     build(theory, sizes, Just(CRISP).boxed(), Just(None).boxed())
 }
 
-/// As [`structures`], with some atoms unlisted: skipped, false, true, or at 0.25. In some, relations differ in this.
+/// As [`structures`], with some atoms unlisted: skipped, false, true, or at 0.25. In some,
+/// relations differ in this.
 pub fn sparse_structures(theory: &Theory, sizes: &[usize]) -> BoxedStrategy<Beliefs<'static>> {
     let missing = [
         Missing::Skip,
@@ -118,7 +126,12 @@ pub fn sparse_structures(theory: &Theory, sizes: &[usize]) -> BoxedStrategy<Beli
         Missing::Probability(1.0),
         Missing::Probability(0.25),
     ];
-    build(theory, sizes, (0..8u8).boxed(), select(missing.to_vec()).prop_map(Some).boxed())
+    build(
+        theory,
+        sizes,
+        (0..8u8).boxed(),
+        select(missing.to_vec()).prop_map(Some).boxed(),
+    )
 }
 
 const CRISP: u8 = 8;
@@ -128,7 +141,10 @@ fn styled(style: u8, uniform: f64) -> (f64, Scale) {
     let signed = 2.0 * uniform - 1.0;
     match style {
         0 | 1 => (uniform, Scale::Probability),
-        2 => ([0.0, 0.5, 0.5, 0.75, 1.0][(uniform * 5.0) as usize], Scale::Probability),
+        2 => (
+            [0.0, 0.5, 0.5, 0.75, 1.0][(uniform * 5.0) as usize],
+            Scale::Probability,
+        ),
         3 => (6.0 * signed, Scale::Logit),
         4 => (25.0 * signed, Scale::Logit),
         5 => (40.0 * signed.signum() + 160.0 * signed, Scale::Logit),
@@ -146,16 +162,26 @@ fn build(
 ) -> BoxedStrategy<Beliefs<'static>> {
     use rand::{RngExt, SeedableRng};
 
-    let size = |(members, &size): (&Option<Members>, &usize)| members.as_ref().map_or(size, Members::len);
+    let size =
+        |(members, &size): (&Option<Members>, &usize)| members.as_ref().map_or(size, Members::len);
     let (theory, sizes) = (
         theory.clone(),
-        theory.members.iter().zip(sizes.iter().chain(std::iter::repeat(&0))).map(size).collect::<Vec<_>>(),
+        theory
+            .members
+            .iter()
+            .zip(sizes.iter().chain(std::iter::repeat(&0)))
+            .map(size)
+            .collect::<Vec<_>>(),
     );
     let structure = move |(style, missing, single, seed): (u8, Option<Missing>, bool, u64)| {
         let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
         let mut beliefs = Beliefs::new().missing(missing.unwrap_or_default());
-        for ((sort, &size), _) in
-            theory.sorts.iter().zip(&sizes).zip(&theory.members).filter(|(_, members)| members.is_none())
+        for ((sort, &size), _) in theory
+            .sorts
+            .iter()
+            .zip(&sizes)
+            .zip(&theory.members)
+            .filter(|(_, members)| members.is_none())
         {
             beliefs = beliefs.objects(sort, (0..size).map(|object| object.to_string()));
         }
@@ -168,12 +194,15 @@ fn build(
         {
             let shape: Vec<usize> = relation.sorts.iter().map(|&sort| sizes[sort]).collect();
             if relation.number {
-                let halves: Vec<f64> =
-                    (0..shape.iter().product()).map(|_| f64::from(rng.random_range(-2..7)) / 2.0).collect();
+                let halves: Vec<f64> = (0..shape.iter().product())
+                    .map(|_| f64::from(rng.random_range(-2..7)) / 2.0)
+                    .collect();
                 beliefs = beliefs.numbers(relation.name(), &shape, halves);
                 continue;
             }
-            let draw = theory.draw_of(index).map(|draw| &theory.draws[draw]);
+            let draw = theory
+                .categorical_of(index)
+                .map(|draw| &theory.categoricals[draw]);
             let style = if relation.given {
                 CRISP
             } else if draw.is_some() && style < 3 {
@@ -181,19 +210,32 @@ fn build(
             } else {
                 style
             };
-            let mut values: Vec<f64> = (0..shape.iter().product()).map(|_| styled(style, rng.random()).0).collect();
+            let mut values: Vec<f64> = (0..shape.iter().product())
+                .map(|_| styled(style, rng.random()).0)
+                .collect();
             let mut scale = styled(style, 0.0).1;
             if let (Some(draw), CRISP) = (draw, style) {
                 // The outcome is a function of the seed and the draw's other arguments.
                 let (stride, outcomes, own) = match *draw {
-                    Draw::Relations(ref all) => (1, all.len(), all.iter().position(|&other| other == index)),
-                    Draw::Argument { position, .. } => (shape[position + 1..].iter().product(), shape[position], None),
+                    Categorical::Relations(ref all) => {
+                        (1, all.len(), all.iter().position(|&other| other == index))
+                    }
+                    Categorical::Argument { position, .. } => (
+                        shape[position + 1..].iter().product(),
+                        shape[position],
+                        None,
+                    ),
                 };
                 for (offset, value) in values.iter_mut().enumerate() {
                     let own_outcome = own.unwrap_or(offset / stride % outcomes);
-                    let key = if own.is_some() { offset } else { offset - own_outcome * stride };
+                    let key = if own.is_some() {
+                        offset
+                    } else {
+                        offset - own_outcome * stride
+                    };
                     *value = f64::from(
-                        rand_chacha::ChaCha8Rng::seed_from_u64(seed ^ key as u64).random_range(0..outcomes)
+                        rand_chacha::ChaCha8Rng::seed_from_u64(seed ^ key as u64)
+                            .random_range(0..outcomes)
                             == own_outcome,
                     );
                 }
@@ -203,20 +245,40 @@ fn build(
                     (values, scale) = (values.into_iter().map(f64::ln).collect(), Scale::Logit);
                 }
             }
-            let is_parent = theory.relations.iter().any(|other| other.parent == Some(index));
+            let is_parent = theory
+                .relations
+                .iter()
+                .any(|other| other.parent == Some(index));
             let table = if missing.is_some() && draw.is_none() && !relation.given && !is_parent {
-                let own =
-                    [Missing::Skip, Missing::Probability(0.0), Missing::Probability(0.25)].get(rng.random_range(0..6));
+                let own = [
+                    Missing::Skip,
+                    Missing::Probability(0.0),
+                    Missing::Probability(0.25),
+                ]
+                .get(rng.random_range(0..6));
                 let own = own.copied().filter(|_| seed % 4 == 0);
-                beliefs.missing_for.extend(own.map(|own| (relation.name().to_owned(), own)));
+                beliefs
+                    .missing_for
+                    .extend(own.map(|own| (relation.name().to_owned(), own)));
                 let missing = own.or(missing);
-                let share = if missing == Some(Missing::Skip) { 0.85 } else { 0.4 };
-                let (offsets, values) = (0..).zip(values).filter(|_| rng.random_bool(share)).unzip();
+                let share = if missing == Some(Missing::Skip) {
+                    0.85
+                } else {
+                    0.4
+                };
+                let (offsets, values) =
+                    (0..).zip(values).filter(|_| rng.random_bool(share)).unzip();
                 Table::listed(shape, offsets, values, scale)
             } else if single {
                 Table::new(
                     shape,
-                    Store::Dense(values.iter().map(|&value| value as f32).collect::<Vec<f32>>().into()),
+                    Store::Dense(
+                        values
+                            .iter()
+                            .map(|&value| value as f32)
+                            .collect::<Vec<f32>>()
+                            .into(),
+                    ),
                     scale,
                 )
             } else {
@@ -226,7 +288,9 @@ fn build(
         }
         beliefs
     };
-    (styles, missing, any::<bool>(), any::<u64>()).prop_map(structure).boxed()
+    (styles, missing, any::<bool>(), any::<u64>())
+        .prop_map(structure)
+        .boxed()
 }
 
 /// Models of `theory` with `size` objects in each open sort, drawn with equal chances.
@@ -235,7 +299,15 @@ fn build(
 pub fn models(theory: &Theory, size: usize) -> BoxedStrategy<Beliefs<'static>> {
     let theory = theory.clone();
     let draw = move |seed: u64| {
-        let found = crate::models::models(&theory, &ModelsOptions { size, draw: 1, seed, ..ModelsOptions::default() });
+        let found = crate::models::models(
+            &theory,
+            &ModelsOptions {
+                size,
+                draw: 1,
+                seed,
+                ..ModelsOptions::default()
+            },
+        );
         found
             .unwrap_or_else(|error| panic!("{error}"))
             .drawn

@@ -8,22 +8,34 @@ const PETS: &str = "image,dog,animal\na,0.9,0.2\nb,0.1,0.8\n";
 const FILES: [(&str, &str); 9] = [
     ("pets.csv", PETS),
     ("other.csv", PETS),
-    ("pets.json", r#"[{"image": "a", "dog": 0.9, "animal": 0.2}]"#),
+    (
+        "pets.json",
+        r#"[{"image": "a", "dog": 0.9, "animal": 0.2}]"#,
+    ),
     ("facts.tsv", "a\tlikes\tb\nb\tlikes\ta\n"),
     ("tree.csv", "parent,child\nanimal,dog\n"),
     ("rules.thy", "dogs: dog(x) -> animal(x)\n"),
     ("whole.thy", "import \"rules.thy\"\n"),
     ("clauses.cnf", "c t wmc\np cnf 2 1\n-1 2 0\n"),
-    ("log.csv", "model_a,model_b,winner\nx,y,model_a\ny,x,model_b\n"),
+    (
+        "log.csv",
+        "model_a,model_b,winner\nx,y,model_a\ny,x,model_b\n",
+    ),
 ];
 
-/// Runs a command line, with RULE for the rule, and requires a refusal that leaves every file whole.
+/// Runs a command line, with RULE for the rule, and requires a refusal that leaves every file
+/// whole.
 #[track_caller]
 fn refused(line: &str, cause: &str) {
     let desk = Desk::with(&FILES);
-    let args: Vec<&str> = line.split(' ').map(|word| if word == "RULE" { RULE } else { word }).collect();
+    let args: Vec<&str> = line
+        .split(' ')
+        .map(|word| if word == "RULE" { RULE } else { word })
+        .collect();
     desk.run(&args).refused(&[cause]);
-    FILES.iter().for_each(|(name, text)| assert_eq!(desk.read(name), *text, "{line}"));
+    FILES
+        .iter()
+        .for_each(|(name, text)| assert_eq!(desk.read(name), *text, "{line}"));
 }
 
 #[test]
@@ -70,8 +82,14 @@ fn a_forgotten_value_does_not_take_the_data_for_the_output() {
 
 #[test]
 fn two_outputs_cannot_name_one_file() {
-    refused("check RULE pets.csv --html new.txt --report ./new.txt", "two outputs name the same file");
-    refused("repair RULE pets.csv --out new.csv --conditioned new.csv", "two outputs name the same file");
+    refused(
+        "check RULE pets.csv --html new.txt --report ./new.txt",
+        "two outputs name the same file",
+    );
+    refused(
+        "repair RULE pets.csv --out new.csv --conditioned new.csv",
+        "two outputs name the same file",
+    );
 }
 
 #[test]
@@ -80,15 +98,21 @@ fn an_input_is_known_through_a_link_and_in_a_folder() {
     let desk = Desk::with(&[("pets.csv", PETS)]);
     let path = |name: &str| desk.0.path().join(name);
     std::os::unix::fs::symlink("pets.csv", path("link.csv")).unwrap();
-    desk.run(&["repair", RULE, "pets.csv", "--out", "link.csv"]).refused(&["would replace this input"]);
+    desk.run(&["repair", RULE, "pets.csv", "--out", "link.csv"])
+        .refused(&["would replace this input"]);
 
     std::fs::create_dir(path("all")).unwrap();
     for name in ["all/dog.csv", "all/animal.csv"] {
         std::fs::write(path(name), "image,p\na,0.9\n").unwrap();
     }
-    desk.run(&["repair", RULE, "all", "--out", "all/dog.csv"]).refused(&["would replace this input"]);
+    desk.run(&["repair", RULE, "all", "--out", "all/dog.csv"])
+        .refused(&["would replace this input"]);
     for _ in 0..2 {
-        assert_eq!(desk.run(&["repair", RULE, "all", "--out", "all/fixed.csv"]).status, 0);
+        assert_eq!(
+            desk.run(&["repair", RULE, "all", "--out", "all/fixed.csv"])
+                .status,
+            0
+        );
     }
 }
 
@@ -115,8 +139,12 @@ fn a_run_replaces_its_own_earlier_outputs_whatever_their_names() {
 #[test]
 fn drawn_models_replace_those_of_an_earlier_run_and_nothing_else() {
     let desk = Desk::with(&[("model-7.csv", PETS)]);
-    let draw = |count: &str, folder: &str| desk.run(&["models", RULE, "--draw", count, "--out", folder]);
-    assert_eq!([draw("12", "drawn").status, draw("2", "drawn").status], [0, 0]);
+    let draw =
+        |count: &str, folder: &str| desk.run(&["models", RULE, "--draw", count, "--out", folder]);
+    assert_eq!(
+        [draw("12", "drawn").status, draw("2", "drawn").status],
+        [0, 0]
+    );
 
     let entries = std::fs::read_dir(desk.0.path().join("drawn")).unwrap();
     let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
@@ -129,14 +157,34 @@ fn drawn_models_replace_those_of_an_earlier_run_and_nothing_else() {
 
 #[test]
 fn a_name_like_a_formula_is_written_as_text_and_reads_back() {
-    let desk = Desk::with(&[("pets.csv", "image,dog,animal,=note\n=1+1,0.9,0.2,@x\n-1,0.1,0.8,y\n")]);
-    assert_eq!(desk.run(&["repair", RULE, "pets.csv", "--args", "image", "--out", "wide.csv"]).status, 0);
-    assert_eq!(desk.read("wide.csv"), "image,dog,animal,'=note\n'=1+1,1,1,'@x\n-1,0,1,y\n");
+    let desk = Desk::with(&[(
+        "pets.csv",
+        "image,dog,animal,=note\n=1+1,0.9,0.2,@x\n-1,0.1,0.8,y\n",
+    )]);
+    assert_eq!(
+        desk.run(&[
+            "repair", RULE, "pets.csv", "--args", "image", "--out", "wide.csv"
+        ])
+        .status,
+        0
+    );
+    assert_eq!(
+        desk.read("wide.csv"),
+        "image,dog,animal,'=note\n'=1+1,1,1,'@x\n-1,0,1,y\n"
+    );
 
-    assert_eq!(desk.run(&["repair", RULE, "pets.csv", "--args", "image", "--long", "--out", "long.csv"]).status, 0);
+    assert_eq!(
+        desk.run(&[
+            "repair", RULE, "pets.csv", "--args", "image", "--long", "--out", "long.csv"
+        ])
+        .status,
+        0
+    );
     assert!(desk.read("long.csv").contains("dog,'=1+1,1\n"));
     for data in [&["wide.csv", "--args", "image"][..], &["long.csv"]] {
-        let report = desk.run(&[&["check", "!dog(x)", "--json"], data].concat()).json();
+        let report = desk
+            .run(&[&["check", "!dog(x)", "--json"], data].concat())
+            .json();
         assert_eq!(report["sentences"][0]["worst"][0]["bindings"]["x"], "=1+1");
     }
 }

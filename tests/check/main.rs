@@ -34,7 +34,11 @@ fn root() -> PathBuf {
 }
 
 fn mnist(file: &str) -> String {
-    root().join("examples/mnist").join(file).display().to_string()
+    root()
+        .join("examples/mnist")
+        .join(file)
+        .display()
+        .to_string()
 }
 
 struct Output {
@@ -46,20 +50,38 @@ struct Output {
 impl Output {
     #[track_caller]
     fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("status {}: {}", self.status, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("status {}: {}", self.status, self.stderr))
     }
 
     #[track_caller]
     fn refused(&self, parts: &[&str]) {
-        assert_eq!((self.status, self.stdout.as_str()), (2, ""), "{}", self.stderr);
-        assert!(parts.iter().all(|part| self.stderr.contains(part)), "{parts:?} are not all in: {}", self.stderr);
+        assert_eq!(
+            (self.status, self.stdout.as_str()),
+            (2, ""),
+            "{}",
+            self.stderr
+        );
+        assert!(
+            parts.iter().all(|part| self.stderr.contains(part)),
+            "{parts:?} are not all in: {}",
+            self.stderr
+        );
     }
 }
 
 fn run_in(folder: &Path, args: &[&str]) -> Output {
-    let output = Command::new(env!("CARGO_BIN_EXE_congruo")).current_dir(folder).args(args).output().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_congruo"))
+        .current_dir(folder)
+        .args(args)
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Output {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 /// A scratch folder to run commands in.
@@ -68,7 +90,9 @@ struct Desk(tempfile::TempDir);
 impl Desk {
     fn with(files: &[(&str, &str)]) -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| std::fs::write(desk.0.path().join(name), text).unwrap());
+        files
+            .iter()
+            .for_each(|(name, text)| std::fs::write(desk.0.path().join(name), text).unwrap());
         desk
     }
 
@@ -93,7 +117,9 @@ fn assert_close(found: f64, expected: f64) {
 fn noise(key: &[usize]) -> f64 {
     let mix = |state: u64, &part: &usize| {
         let state = (state ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (state ^ state >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(31)
+        (state ^ state >> 29)
+            .wrapping_mul(0xbf58_476d_1ce4_e5b9)
+            .rotate_left(31)
     };
     ((key.iter().chain(&[1]).fold(7, mix) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
 }

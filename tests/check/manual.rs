@@ -1,7 +1,8 @@
 //! The commands that the README and the manual show print what they say.
 //!
-//! In a `console` block, a line that starts with `$ ` is run, and the lines after it must be its output, where `…`
-//! stands for any number of lines. A block marked `file=NAME` is saved under that name.
+//! In a `console` block, a line that starts with `$ ` is run, and the lines after it must be its
+//! output, where `…` stands for any number of lines. A block marked `file=NAME` is saved under that
+//! name.
 
 use std::process::Command;
 
@@ -16,20 +17,39 @@ fn matches(expected: &[&str], found: &[&str]) -> bool {
 }
 
 fn follow(page: &str) {
-    let (text, desk) = (std::fs::read_to_string(root().join(page)).unwrap(), Desk::with(&[]));
+    let (text, desk) = (
+        std::fs::read_to_string(root().join(page)).unwrap(),
+        Desk::with(&[]),
+    );
     std::os::unix::fs::symlink(root().join("examples"), desk.0.path().join("examples")).unwrap();
     let judgments = root().join("../shared/data/judges/judgments.csv");
     std::os::unix::fs::symlink(&judgments, desk.0.path().join("judgments.csv")).unwrap();
     let binary = std::path::Path::new(env!("CARGO_BIN_EXE_congruo"));
-    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        binary.parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut commands = 0;
-    for (info, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
+    for (info, block) in text
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.split_once('\n'))
+    {
         if let Some((_, name)) = info.split_once(" file=") {
             std::fs::write(desk.0.path().join(name), block).unwrap();
         }
-        for step in format!("\n{block}").split("\n$ ").skip(1).filter(|_| info == "console") {
+        for step in format!("\n{block}")
+            .split("\n$ ")
+            .skip(1)
+            .filter(|_| info == "console")
+        {
             let lines: Vec<&str> = step.trim_end().lines().collect();
-            if lines[0].contains("judgments.csv") && !judgments.exists() && std::env::var_os("CI").is_none() {
+            if lines[0].contains("judgments.csv")
+                && !judgments.exists()
+                && std::env::var_os("CI").is_none()
+            {
                 eprintln!("skipped: {} is missing", judgments.display());
                 continue;
             }

@@ -10,7 +10,10 @@ use super::assert_close;
 const SIZES: [usize; 2] = [3, 2];
 
 fn theory(body: &str) -> Theory {
-    Theory::parse(&format!("{SIGNATURE}rule: forall x: A, y: A, z: A, u: B. true & ({body})")).unwrap()
+    Theory::parse(&format!(
+        "{SIGNATURE}rule: forall x: A, y: A, z: A, u: B. true & ({body})"
+    ))
+    .unwrap()
 }
 
 fn figures(theory: &Theory, structure: &dyn SoftStructure) -> (f64, u128) {
@@ -25,10 +28,21 @@ fn assert_same(found: (f64, u128), expected: (f64, u128)) {
 }
 
 /// Two formulas, and beliefs for the relations of both.
-fn pairs(quantifiers: bool, crisp: bool) -> impl Strategy<Value = (String, String, Beliefs<'static>)> {
+fn pairs(
+    quantifiers: bool,
+    crisp: bool,
+) -> impl Strategy<Value = (String, String, Beliefs<'static>)> {
     (formulas(quantifiers), formulas(false)).prop_flat_map(move |(a, b)| {
         let both = theory(&format!("{a} & {b}"));
-        (Just(a), Just(b), if crisp { crisp_structures(&both, &SIZES) } else { structures(&both, &SIZES) })
+        (
+            Just(a),
+            Just(b),
+            if crisp {
+                crisp_structures(&both, &SIZES)
+            } else {
+                structures(&both, &SIZES)
+            },
+        )
     })
 }
 
@@ -41,15 +55,27 @@ impl SoftStructure for Reversed<'_> {
     }
 
     fn belief(&self, relation: &str, objects: &[usize]) -> Belief {
-        let sorts = self.0.relations().iter().find(|known| known.name() == relation).unwrap().sorts();
+        let sorts = self
+            .0
+            .relations()
+            .iter()
+            .find(|known| known.name() == relation)
+            .unwrap()
+            .sorts();
         self.1.belief(
             relation,
-            &objects.iter().zip(sorts).map(|(object, &sort)| SIZES[sort] - 1 - object).collect::<Vec<_>>(),
+            &objects
+                .iter()
+                .zip(sorts)
+                .map(|(object, &sort)| SIZES[sort] - 1 - object)
+                .collect::<Vec<_>>(),
         )
     }
 
     fn names(&self, sort: &str) -> Option<Vec<String>> {
-        self.1.names(sort).map(|names| names.into_iter().rev().collect())
+        self.1
+            .names(sort)
+            .map(|names| names.into_iter().rev().collect())
     }
 }
 

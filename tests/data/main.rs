@@ -16,14 +16,21 @@ use congruo::{Beliefs, SoftStructure, Theory};
 
 const THEORY: &str = "relation G/2, A/1  rule: G(x, y) -> A(x)";
 /// What the fixtures and most tables here hold, as [`atoms`] writes it.
-const ATOMS: &str = "G(ann,ann)=0.5 G(ann,zoë)=0.25 G(zoë,ann)=1 G(zoë,zoë)=0.125 A(ann)=0.75 A(zoë)=0";
-const TABLE: &str =
-    "relation,x,y,p\nG,ann,ann,0.5\nG,ann,zoë,0.25\nG,zoë,ann,1\nG,zoë,zoë,0.125\nA,ann,,0.75\nA,zoë,,0\n";
+const ATOMS: &str =
+    "G(ann,ann)=0.5 G(ann,zoë)=0.25 G(zoë,ann)=1 G(zoë,zoë)=0.125 A(ann)=0.75 A(zoë)=0";
+const TABLE: &str = "relation,x,y,p\nG,ann,ann,0.5\nG,ann,zoë,0.25\nG,zoë,ann,1\nG,zoë,zoë,0.125\\
+                     nA,ann,,0.75\nA,zoë,,0\n";
 
 /// A folder of real data, which only CI must have.
 fn shared(folder: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(folder);
-    assert!(path.exists() || std::env::var_os("CI").is_none(), "{} is missing", path.display());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../shared/data")
+        .join(folder);
+    assert!(
+        path.exists() || std::env::var_os("CI").is_none(),
+        "{} is missing",
+        path.display()
+    );
     if !path.exists() {
         eprintln!("skipped: {} is missing", path.display());
     }
@@ -31,7 +38,12 @@ fn shared(folder: &str) -> Option<PathBuf> {
 }
 
 fn fixture(name: &str) -> Vec<u8> {
-    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/fixtures").join(name)).unwrap()
+    std::fs::read(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/data/fixtures")
+            .join(name),
+    )
+    .unwrap()
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -47,10 +59,15 @@ fn atoms(theory: &Theory, beliefs: &Beliefs<'_>) -> String {
         let mut tuples = vec![(Vec::new(), Vec::new())];
         for &sort in relation.sorts() {
             let sort = &theory.sorts()[sort];
-            let names = beliefs.names(sort).unwrap_or_else(|| (0..beliefs.size(sort)).map(|n| n.to_string()).collect());
+            let names = beliefs
+                .names(sort)
+                .unwrap_or_else(|| (0..beliefs.size(sort)).map(|n| n.to_string()).collect());
             let longer = |(objects, shown): &(Vec<usize>, Vec<String>)| {
                 let with = |(object, name): (usize, &String)| {
-                    ([&objects[..], &[object]].concat(), [&shown[..], std::slice::from_ref(name)].concat())
+                    (
+                        [&objects[..], &[object]].concat(),
+                        [&shown[..], std::slice::from_ref(name)].concat(),
+                    )
                 };
                 names.iter().enumerate().map(with).collect::<Vec<_>>()
             };
@@ -59,7 +76,11 @@ fn atoms(theory: &Theory, beliefs: &Beliefs<'_>) -> String {
         for (objects, names) in tuples {
             let probability = beliefs.belief(relation.name(), &objects).probability();
             if !probability.is_nan() {
-                out.push(format!("{}({})={probability}", relation.name(), names.join(",")));
+                out.push(format!(
+                    "{}({})={probability}",
+                    relation.name(),
+                    names.join(",")
+                ));
             }
         }
     }
@@ -77,7 +98,12 @@ struct Case {
 impl Case {
     fn new(theory: &str) -> Self {
         let (folder, theory) = (tempfile::tempdir().unwrap(), Theory::parse(theory).unwrap());
-        Self { folder, theory, sources: Vec::new(), options: ReadOptions::default() }
+        Self {
+            folder,
+            theory,
+            sources: Vec::new(),
+            options: ReadOptions::default(),
+        }
     }
 
     /// Adds a source, which is a file's name or `NAME=` before one.
@@ -100,13 +126,19 @@ impl Case {
 
     /// The atoms, or else the error.
     fn atoms(&self) -> String {
-        self.read().map_or_else(|error| error.to_string(), |beliefs| atoms(&self.theory, &beliefs))
+        self.read().map_or_else(
+            |error| error.to_string(),
+            |beliefs| atoms(&self.theory, &beliefs),
+        )
     }
 
     #[track_caller]
     fn fails(&self, parts: &[&str]) {
         let error = self.read().expect_err("it should be refused").to_string();
-        assert!(parts.iter().all(|part| error.contains(part)), "{parts:?} are not all in: {error}");
+        assert!(
+            parts.iter().all(|part| error.contains(part)),
+            "{parts:?} are not all in: {error}"
+        );
     }
 }
 
@@ -119,5 +151,9 @@ fn list(items: &str) -> Vec<String> {
 }
 
 fn pairs(items: &str) -> Vec<(String, String)> {
-    items.split(',').filter_map(|item| item.split_once('=')).map(|(a, b)| (a.to_owned(), b.to_owned())).collect()
+    items
+        .split(',')
+        .filter_map(|item| item.split_once('='))
+        .map(|(a, b)| (a.to_owned(), b.to_owned()))
+        .collect()
 }

@@ -7,7 +7,9 @@ use crate::{assert_fails, folder, names, parse, structure};
 #[test]
 fn encodings_and_line_ends_make_no_difference() {
     let text = "# é\ns: ∀x. P(x) # note\nt: größer(x, \"é\")\n";
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
     let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let forms = [
         marked.clone().into_bytes(),
@@ -20,7 +22,10 @@ fn encodings_and_line_ends_make_no_difference() {
     ];
     for bytes in forms {
         let folder = folder(&[("t.thy", bytes)]);
-        assert_eq!(structure(&Theory::load(folder.path().join("t.thy")).unwrap()), structure(&parse(text)));
+        assert_eq!(
+            structure(&Theory::load(folder.path().join("t.thy")).unwrap()),
+            structure(&parse(text))
+        );
     }
 }
 
@@ -34,7 +39,10 @@ fn files_that_hold_no_theory_are_explained() {
         (b"G(i,j) -> !G(j,i)", "each sentence starts with its name"),
     ];
     for (bytes, words) in files {
-        assert_fails(Theory::load(folder(&[("t", bytes)]).path().join("t")), words);
+        assert_fails(
+            Theory::load(folder(&[("t", bytes)]).path().join("t")),
+            words,
+        );
     }
 }
 
@@ -46,33 +54,71 @@ fn resolve_takes_a_path_a_name_or_a_rule() {
     assert_fails(inside("rules (odl).thy"), "rules (old).thy`?");
     assert_fails(inside("rules (old)"), "rules (old).thy`?");
     assert_fails(inside(""), "is a folder");
-    assert_eq!(Theory::resolve("taxonomy").unwrap().name(), Some("taxonomy"));
+    assert_eq!(
+        Theory::resolve("taxonomy").unwrap().name(),
+        Some("taxonomy")
+    );
     assert_fails(Theory::resolve("ordinalty"), "did you mean `ordinality`?");
-    assert_fails(Theory::resolve("ordinality.thy"), "did you mean `ordinality`?");
-    assert_fails(Theory::resolve("partial-order"), "did you mean `partial_order`?");
+    assert_fails(
+        Theory::resolve("ordinality.thy"),
+        "did you mean `ordinality`?",
+    );
+    assert_fails(
+        Theory::resolve("partial-order"),
+        "did you mean `partial_order`?",
+    );
     for name in ["zzzzzz", "", "C:\\work\\rules", "this and that.thy"] {
         assert_fails(Theory::resolve(name), "no file or shipped theory");
     }
-    for rule in ["G(i,j) -> !G(j,i)", "a | b", "not a", "\"/film/sequel\"(f, f)", "relation G/2 rule: G(i, i)"] {
+    for rule in [
+        "G(i,j) -> !G(j,i)",
+        "a | b",
+        "not a",
+        "\"/film/sequel\"(f, f)",
+        "relation G/2 rule: G(i, i)",
+    ] {
         assert_eq!(names(&Theory::resolve(rule).unwrap()), ["rule"]);
     }
-    assert_eq!(names(&Theory::resolve("G is transitive").unwrap()), ["G_transitive"]);
+    assert_eq!(
+        names(&Theory::resolve("G is transitive").unwrap()),
+        ["G_transitive"]
+    );
     assert_fails(Theory::resolve("G(i,j) ->"), "<rule>:1:10");
 }
 
 #[test]
 fn imports_are_relative_and_read_once() {
     let folder = folder(&[
-        ("main.thy", "theory main  last: R(x, x)  import \"lib/a.thy\", \"lib/b.thy\", equivalence"),
-        ("lib/a.thy", "import \"base.thy\"  relation R/2  R is looped"),
-        ("lib/b.thy", "import \"../lib/base.thy\", equivalence  b: R(x, y)"),
-        ("lib/base.thy", "theory base  relation R/2  pattern looped(S): S(x, x)  base: true"),
+        (
+            "main.thy",
+            "theory main  last: R(x, x)  import \"lib/a.thy\", \"lib/b.thy\", equivalence",
+        ),
+        (
+            "lib/a.thy",
+            "import \"base.thy\"  relation R/2  R is looped",
+        ),
+        (
+            "lib/b.thy",
+            "import \"../lib/base.thy\", equivalence  b: R(x, y)",
+        ),
+        (
+            "lib/base.thy",
+            "theory base  relation R/2  pattern looped(S): S(x, x)  base: true",
+        ),
     ]);
     let theory = Theory::load(folder.path().join("main.thy")).unwrap();
     assert_eq!(theory.name(), Some("main"));
     assert_eq!(
         names(&theory),
-        ["base", "R_looped", "same_reflexive", "same_symmetric", "same_transitive", "b", "last"]
+        [
+            "base",
+            "R_looped",
+            "same_reflexive",
+            "same_symmetric",
+            "same_transitive",
+            "b",
+            "last"
+        ]
     );
 }
 

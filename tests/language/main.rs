@@ -26,13 +26,22 @@ fn names(theory: &Theory) -> Vec<&str> {
 /// Everything in a theory but how and where it was written.
 fn structure(theory: &Theory) -> Vec<String> {
     let all = format!("{theory:#?}");
-    let lines = all.lines().map(str::trim).take_while(|line| !line.starts_with("warnings:"));
-    lines.filter(|line| !line.starts_with("text:") && !line.starts_with("origin:")).map(str::to_owned).collect()
+    let lines = all
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with("warnings:"));
+    lines
+        .filter(|line| !line.starts_with("text:") && !line.starts_with("origin:"))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[track_caller]
 fn assert_prints_back(theory: &Theory) {
-    assert!(structure(&parse(&theory.to_string())) == structure(theory), "{theory}");
+    assert!(
+        structure(&parse(&theory.to_string())) == structure(theory),
+        "{theory}"
+    );
 }
 
 #[track_caller]

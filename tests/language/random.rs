@@ -70,18 +70,40 @@ const PIECES: &[&str] = &[
 
 /// Fully bracketed, so that the printer has to decide which brackets matter.
 fn formula() -> impl Strategy<Value = String> {
-    let leaves = &["P(x)", "P(y)", "R(x, b)", "table(\"o\", \"o\")", "\"not\"", "true", "false", "(K(x, y) & x != y)"];
-    select(leaves).prop_map(str::to_owned).prop_recursive(5, 24, 3, |part| {
-        let heads = &["!", "forall x: A.", "exists b: B.", "exists atleast 2 x: A, y: A where K(x, y) | x = \"o\"."];
-        prop_oneof![
-            (select(heads), part.clone()).prop_map(|(head, part)| format!("({head} {part})")),
-            (select(&[" & ", " | ", " xor ", " -> ", " <-> "]), vec(part.clone(), 2..4))
-                .prop_map(|(connective, parts)| format!("({})", parts.join(connective))),
-            (select(&["exactly", "atmost", "atleast"]), vec(part.clone(), 1..3))
-                .prop_map(|(bound, parts)| format!("{bound}(1, {})", parts.join(", "))),
-            (part.clone(), part).prop_map(|(a, b)| format!("table({a}, {b}) {{ TF, FF }}")),
-        ]
-    })
+    let leaves = &[
+        "P(x)",
+        "P(y)",
+        "R(x, b)",
+        "table(\"o\", \"o\")",
+        "\"not\"",
+        "true",
+        "false",
+        "(K(x, y) & x != y)",
+    ];
+    select(leaves)
+        .prop_map(str::to_owned)
+        .prop_recursive(5, 24, 3, |part| {
+            let heads = &[
+                "!",
+                "forall x: A.",
+                "exists b: B.",
+                "exists atleast 2 x: A, y: A where K(x, y) | x = \"o\".",
+            ];
+            prop_oneof![
+                (select(heads), part.clone()).prop_map(|(head, part)| format!("({head} {part})")),
+                (
+                    select(&[" & ", " | ", " xor ", " -> ", " <-> "]),
+                    vec(part.clone(), 2..4)
+                )
+                    .prop_map(|(connective, parts)| format!("({})", parts.join(connective))),
+                (
+                    select(&["exactly", "atmost", "atleast"]),
+                    vec(part.clone(), 1..3)
+                )
+                    .prop_map(|(bound, parts)| format!("{bound}(1, {})", parts.join(", "))),
+                (part.clone(), part).prop_map(|(a, b)| format!("table({a}, {b}) {{ TF, FF }}")),
+            ]
+        })
 }
 
 fn edits() -> impl Strategy<Value = Vec<(Index, usize, &'static str)>> {
@@ -102,12 +124,22 @@ fn mutated(text: &str, edits: &[(Index, usize, &str)]) -> String {
 fn assert_sound(result: congruo::Result<Theory>) {
     match result {
         Ok(theory) => assert_eq!(parse(&theory.to_string()).to_string(), theory.to_string()),
-        Err(error) => assert!(error.to_string().chars().all(|c| c == '\n' || !c.is_control()), "{error:?}"),
+        Err(error) => assert!(
+            error
+                .to_string()
+                .chars()
+                .all(|c| c == '\n' || !c.is_control()),
+            "{error:?}"
+        ),
     }
 }
 
 fn config() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 proptest! {

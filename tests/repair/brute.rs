@@ -5,10 +5,17 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 pub fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    }
 }
 
-/// A term is a number, taken modulo the terms in scope: the constant "0", `x1`, `x2`, then the inner variables.
+/// A term is a number, taken modulo the terms in scope: the constant "0", `x1`, `x2`, then the
+/// inner variables.
 #[derive(Clone, Debug)]
 pub enum Formula {
     Atom(&'static str, Vec<usize>),
@@ -65,20 +72,43 @@ fn counts(how: &str, k: usize, held: usize) -> bool {
 
 impl Formula {
     fn text(&self, scope: usize) -> String {
-        let term = |t: &usize| if t.is_multiple_of(scope) { "\"0\"".to_owned() } else { format!("x{}", t % scope) };
+        let term = |t: &usize| {
+            if t.is_multiple_of(scope) {
+                "\"0\"".to_owned()
+            } else {
+                format!("x{}", t % scope)
+            }
+        };
         match self {
             Self::Atom("rain", _) => "rain".to_owned(),
-            Self::Atom(name, args) => format!("{name}({})", args.iter().map(term).collect::<Vec<_>>().join(", ")),
+            Self::Atom(name, args) => format!(
+                "{name}({})",
+                args.iter().map(term).collect::<Vec<_>>().join(", ")
+            ),
             Self::Equal(a, b) => format!("({} = {})", term(a), term(b)),
             Self::Not(part) => format!("!{}", part.text(scope)),
             Self::Binary(op, a, b) => format!("({} {op} {})", a.text(scope), b.text(scope)),
             Self::Count(how, k, parts) => {
-                format!("{how}({k}, {})", parts.iter().map(|part| part.text(scope)).collect::<Vec<_>>().join(", "))
+                format!(
+                    "{how}({k}, {})",
+                    parts
+                        .iter()
+                        .map(|part| part.text(scope))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Self::Quantified(how, k, guarded, body) => {
-                let how =
-                    if matches!(*how, "forall" | "exists") { how.to_string() } else { format!("exists {how} {k}") };
-                let guard = if *guarded { format!(" where F(x1, x{scope})") } else { String::new() };
+                let how = if matches!(*how, "forall" | "exists") {
+                    how.to_string()
+                } else {
+                    format!("exists {how} {k}")
+                };
+                let guard = if *guarded {
+                    format!(" where F(x1, x{scope})")
+                } else {
+                    String::new()
+                };
                 format!("({how} x{scope}{guard}. {})", body.text(scope + 1))
             }
         }
@@ -93,24 +123,35 @@ impl Formula {
             }
             Self::Equal(a, b) => object(*a) == object(*b),
             Self::Not(part) => !part.holds(n, world, scope),
-            Self::Binary(op, a, b) => match (*op, a.holds(n, world, scope), b.holds(n, world, scope)) {
-                ("&", a, b) => a && b,
-                ("|", a, b) => a || b,
-                ("->", a, b) => !a || b,
-                ("<->", a, b) => a == b,
-                (_, a, b) => a != b,
-            },
-            Self::Count(how, k, parts) => counts(how, *k, parts.iter().filter(|p| p.holds(n, world, scope)).count()),
+            Self::Binary(op, a, b) => {
+                match (*op, a.holds(n, world, scope), b.holds(n, world, scope)) {
+                    ("&", a, b) => a && b,
+                    ("|", a, b) => a || b,
+                    ("->", a, b) => !a || b,
+                    ("<->", a, b) => a == b,
+                    (_, a, b) => a != b,
+                }
+            }
+            Self::Count(how, k, parts) => counts(
+                how,
+                *k,
+                parts.iter().filter(|p| p.holds(n, world, scope)).count(),
+            ),
             Self::Quantified(how, k, guarded, body) => {
                 let (mut range, mut held) = (0, 0);
                 for object in 0..n {
                     if !guarded || world >> place(n, "F", &[scope[1], object]) & 1 == 1 {
                         scope.push(object);
-                        (range, held) = (range + 1, held + usize::from(body.holds(n, world, scope)));
+                        (range, held) =
+                            (range + 1, held + usize::from(body.holds(n, world, scope)));
                         scope.pop();
                     }
                 }
-                if *how == "forall" { held == range } else { counts(how, *k, held) }
+                if *how == "forall" {
+                    held == range
+                } else {
+                    counts(how, *k, held)
+                }
             }
         }
     }
@@ -122,13 +163,20 @@ impl Formula {
 
 /// Sentences `s0`, `s1`, …, and then a tautology `all` that reads every relation.
 pub fn theory_text(sentences: &[Formula]) -> String {
-    let rules = sentences.iter().enumerate().map(|(index, f)| format!("s{index}: forall x1, x2. {};\n", f.text(3)));
+    let rules = sentences
+        .iter()
+        .enumerate()
+        .map(|(index, f)| format!("s{index}: forall x1, x2. {};\n", f.text(3)));
     let all = "all: R(x, x) | A(\"0\") | F(x, x) | rain | !rain";
-    format!("relation R/2, A/1, rain/0\ngiven F/2\n{}{all}", rules.collect::<String>())
+    format!(
+        "relation R/2, A/1, rain/0\ngiven F/2\n{}{all}",
+        rules.collect::<String>()
+    )
 }
 
 /// Whether an error says that no world satisfies the theory. The known facts may be to blame.
 pub fn says_unsatisfiable(error: &congruo::Error) -> bool {
-    let blames_facts = error.kind() == congruo::ErrorKind::Data && error.to_string().contains("known facts");
+    let blames_facts =
+        error.kind() == congruo::ErrorKind::Data && error.to_string().contains("known facts");
     blames_facts || error.kind() == congruo::ErrorKind::Theory
 }

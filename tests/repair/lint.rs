@@ -54,7 +54,10 @@ proptest! {
 #[test]
 fn counts_known_families() {
     let transitive = "t: G(i,j) & G(j,k) -> G(i,k)";
-    assert_eq!([1, 2, 3, 4].map(|size| linted(transitive, size).models.unwrap()), [2, 13, 171, 3994]);
+    assert_eq!(
+        [1, 2, 3, 4].map(|size| linted(transitive, size).models.unwrap()),
+        [2, 13, 171, 3994]
+    );
     assert_eq!(linted(crate::repair::TOTAL_ORDER, 5).models, Some(120));
     let free = linted("s: R(a, b) | !R(a, b)", 10);
     assert_eq!(free.models, None);
@@ -73,36 +76,63 @@ fn names_the_sizes_that_have_a_model() {
 
 #[test]
 fn sizes_go_by_sort_and_hold_the_constants() {
-    let theory = Theory::parse("sort P, F relation likes(P, F) s: likes(\"ann\", f) -> likes(\"bo\", f)").unwrap();
+    let theory =
+        Theory::parse("sort P, F relation likes(P, F) s: likes(\"ann\", f) -> likes(\"bo\", f)")
+            .unwrap();
     let mut options = LintOptions::default();
     (options.size, options.sizes) = (1, vec![("F".to_owned(), 4)]);
     let found = lint(&theory, &options).unwrap();
     assert_eq!(found.sizes, [("P".to_owned(), 2), ("F".to_owned(), 4)]);
     assert_eq!(found.models, Some(81));
     options.sizes[0].0 = "Film".to_owned();
-    assert!(lint(&theory, &options).unwrap_err().to_string().contains("no sort `Film`"));
+    assert!(
+        lint(&theory, &options)
+            .unwrap_err()
+            .to_string()
+            .contains("no sort `Film`")
+    );
     (options.size, options.sizes) = (usize::MAX, Vec::new());
-    assert!(lint(&theory, &options).unwrap_err().to_string().contains("smaller --size"));
+    assert!(
+        lint(&theory, &options)
+            .unwrap_err()
+            .to_string()
+            .contains("smaller --size")
+    );
 }
 
 #[test]
 fn no_time_gives_no_verdict() {
     let mut options = LintOptions::default();
     options.budget = Duration::ZERO;
-    let found = lint(&Theory::parse(crate::repair::TOTAL_ORDER).unwrap(), &options).unwrap();
+    let found = lint(
+        &Theory::parse(crate::repair::TOTAL_ORDER).unwrap(),
+        &options,
+    )
+    .unwrap();
     assert_eq!((found.satisfiable, found.complete), (None, false));
 }
 
 #[test]
 fn a_large_theory_has_the_findings_of_its_parts() {
-    let chain: String = (0..60).map(|link| format!("up{link}: L{link}(x) -> L{}(x)\n", link + 1)).collect();
+    let chain: String = (0..60)
+        .map(|link| format!("up{link}: L{link}(x) -> L{}(x)\n", link + 1))
+        .collect();
     let found = linted(
-        &format!("{chain}short: L3(x) -> L6(x)\nlong: L0(x) -> L50(x)\nempty: L9(x) | !L9(x)\nsome: exists x. L30(x)"),
+        &format!(
+            "{chain}short: L3(x) -> L6(x)\nlong: L0(x) -> L50(x)\nempty: L9(x) | !L9(x)\nsome: \
+             exists x. L30(x)"
+        ),
         2,
     );
-    let premises: Vec<_> =
-        found.redundant.iter().map(|found| (found.name.as_str(), found.follows_from.len())).collect();
-    assert!(premises == [("short", 3), ("long", 50)] || premises == [("short", 3), ("long", 48)], "{premises:?}");
+    let premises: Vec<_> = found
+        .redundant
+        .iter()
+        .map(|found| (found.name.as_str(), found.follows_from.len()))
+        .collect();
+    assert!(
+        premises == [("short", 3), ("long", 50)] || premises == [("short", 3), ("long", 48)],
+        "{premises:?}"
+    );
     assert_eq!(found.redundant[0].follows_from, ["up3", "up4", "up5"]);
     assert_eq!(
         (found.tautologies, found.complete, found.models),

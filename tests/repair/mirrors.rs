@@ -36,7 +36,9 @@ const CASES: [Case; 3] = [
     Case {
         theory: "mirror R  rule: R(y, x) & R(z, z) -> exists w. R(x, w) & !R(w, z)",
         relations: &["R"],
-        holds: |is, [x, y, z]| !(is(0, y, x) && is(0, z, z)) || (0..OBJECTS).any(|w| is(0, x, w) && !is(0, w, z)),
+        holds: |is, [x, y, z]| {
+            !(is(0, y, x) && is(0, z, z)) || (0..OBJECTS).any(|w| is(0, x, w) && !is(0, w, z))
+        },
     },
 ];
 
@@ -67,7 +69,9 @@ fn draw(case: &Case, seed: u64) -> Drawn {
             _ => &[],
         };
 
-        sides.iter().for_each(|&(relation, a, b)| drawn.variables[relation][a][b] = drawn.beliefs.len());
+        sides
+            .iter()
+            .for_each(|&(relation, a, b)| drawn.variables[relation][a][b] = drawn.beliefs.len());
         drawn.beliefs.extend(listed.is_empty().then_some(UNLISTED));
         for (relation, a, b) in listed.iter().map(|&side| sides[side]) {
             let belief = random.random_range(0.02..0.98);
@@ -95,14 +99,26 @@ fn read(theory: &Theory, table: &str, missing: Missing) -> Beliefs<'static> {
 
 #[track_caller]
 fn assert_close(found: f64, expected: f64, what: &str) {
-    assert!((found - expected).abs() <= 1e-6 * (1.0 + expected.abs()), "{what}: {found} is not {expected}");
+    assert!(
+        (found - expected).abs() <= 1e-6 * (1.0 + expected.abs()),
+        "{what}: {found} is not {expected}"
+    );
 }
 
 #[test]
 fn every_task_agrees_with_the_listed_worlds() {
-    for (case, seed) in CASES.iter().flat_map(|case| (0..8).map(move |seed| (case, seed))) {
-        let Drawn { table, variables, beliefs: chances } = draw(case, seed);
-        let groundings: Vec<[usize; 3]> = pairs().flat_map(|(x, y)| (0..OBJECTS).map(move |z| [x, y, z])).collect();
+    for (case, seed) in CASES
+        .iter()
+        .flat_map(|case| (0..8).map(move |seed| (case, seed)))
+    {
+        let Drawn {
+            table,
+            variables,
+            beliefs: chances,
+        } = draw(case, seed);
+        let groundings: Vec<[usize; 3]> = pairs()
+            .flat_map(|(x, y)| (0..OBJECTS).map(move |z| [x, y, z]))
+            .collect();
 
         let mut holding = vec![0.0; groundings.len()];
         let mut marginals = vec![0.0; chances.len()];
@@ -110,8 +126,14 @@ fn every_task_agrees_with_the_listed_worlds() {
         let mut best = 0f64;
         for bits in 0..1u32 << chances.len() {
             let is_true = |variable: usize| bits >> variable & 1 == 1;
-            let chance: f64 = chances.iter().enumerate().map(|(v, p)| if is_true(v) { *p } else { 1.0 - p }).product();
-            let holds = groundings.iter().map(|&objects| (case.holds)(&|r, a, b| is_true(variables[r][a][b]), objects));
+            let chance: f64 = chances
+                .iter()
+                .enumerate()
+                .map(|(v, p)| if is_true(v) { *p } else { 1.0 - p })
+                .product();
+            let holds = groundings
+                .iter()
+                .map(|&objects| (case.holds)(&|r, a, b| is_true(variables[r][a][b]), objects));
 
             let mut is_model = true;
             for (sum, holds) in holding.iter_mut().zip(holds) {
@@ -121,7 +143,10 @@ fn every_task_agrees_with_the_listed_worlds() {
             if is_model {
                 total += chance;
                 best = best.max(chance);
-                marginals.iter_mut().enumerate().for_each(|(v, sum)| *sum += chance * f64::from(is_true(v)));
+                marginals
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(v, sum)| *sum += chance * f64::from(is_true(v)));
             }
         }
 
@@ -131,7 +156,13 @@ fn every_task_agrees_with_the_listed_worlds() {
         let options = RepairOptions::default();
 
         let loss = -holding.iter().map(|p| p.ln()).sum::<f64>() / groundings.len() as f64;
-        assert_close(check(&theory, &beliefs, &CheckOptions::default()).unwrap().loss, loss, &what);
+        assert_close(
+            check(&theory, &beliefs, &CheckOptions::default())
+                .unwrap()
+                .loss,
+            loss,
+            &what,
+        );
         let weighed = weight(&theory, &beliefs, &WeightOptions::default()).unwrap();
         assert_close(weighed.ln_weight.unwrap(), total.ln(), &what);
 
@@ -147,10 +178,18 @@ fn every_task_agrees_with_the_listed_worlds() {
                 assert_close(found, marginals[variable] / total, &what);
 
                 let mirror = case.relations.len() - 1 - relation;
-                for revised in [&repaired.world, &projected].into_iter().filter(|_| variables[mirror][b][a] == variable)
+                for revised in [&repaired.world, &projected]
+                    .into_iter()
+                    .filter(|_| variables[mirror][b][a] == variable)
                 {
-                    let belief = |name, objects: [usize; 2]| revised.beliefs().belief(name, &objects).probability();
-                    assert_close(belief(name, [a, b]), belief(case.relations[mirror], [b, a]), &what);
+                    let belief = |name, objects: [usize; 2]| {
+                        revised.beliefs().belief(name, &objects).probability()
+                    };
+                    assert_close(
+                        belief(name, [a, b]),
+                        belief(case.relations[mirror], [b, a]),
+                        &what,
+                    );
                 }
             }
         }
@@ -165,14 +204,34 @@ fn a_mirrored_verdict_counts_once_and_cannot_go_both_ways() {
     )
     .unwrap();
     let mut table = "relation,a,b,p\n".to_owned();
-    for (pair, [win, tie, lose]) in [("a,b", [0.9, 0.05, 0.05]), ("b,c", [0.8, 0.1, 0.1]), ("a,c", [0.3, 0.1, 0.6])] {
-        write!(table, "win,{pair},{win}\ntie,{pair},{tie}\nlose,{pair},{lose}\n").unwrap();
+    for (pair, [win, tie, lose]) in [
+        ("a,b", [0.9, 0.05, 0.05]),
+        ("b,c", [0.8, 0.1, 0.1]),
+        ("a,c", [0.3, 0.1, 0.6]),
+    ] {
+        write!(
+            table,
+            "win,{pair},{win}\ntie,{pair},{tie}\nlose,{pair},{lose}\n"
+        )
+        .unwrap();
     }
 
-    let repaired = repair(&theory, &read(&theory, &table, Missing::Skip), &RepairOptions::default()).unwrap();
-    assert_close(repaired.ln_probability, (0.9f64 * 0.8 * 0.3).ln(), "each verdict counts once");
+    let repaired = repair(
+        &theory,
+        &read(&theory, &table, Missing::Skip),
+        &RepairOptions::default(),
+    )
+    .unwrap();
+    assert_close(
+        repaired.ln_probability,
+        (0.9f64 * 0.8 * 0.3).ln(),
+        "each verdict counts once",
+    );
     let world = repaired.world.beliefs();
-    assert_eq!([[0, 2], [2, 0]].map(|pair| world.belief("lose", &pair).probability()), [0.0, 1.0]);
+    assert_eq!(
+        [[0, 2], [2, 0]].map(|pair| world.belief("lose", &pair).probability()),
+        [0.0, 1.0]
+    );
     assert_eq!(repaired.flips, 2);
 }
 
@@ -180,8 +239,15 @@ fn a_mirrored_verdict_counts_once_and_cannot_go_both_ways() {
 fn pairs_in_one_order_under_a_symmetric_rule_are_refused_with_a_cure_that_works() {
     let table = "relation,left,right,p\nsame,a,b,0.99\nsame,b,c,0.99\nsame,a,c,0.99\n";
     let options = RepairOptions::default();
-    for missing in [Missing::Probability(0.0), Missing::Probability(0.001), Missing::Skip] {
-        for text in ["import equivalence", "same is transitive  reworded: !same(y, x) | same(x, y)"] {
+    for missing in [
+        Missing::Probability(0.0),
+        Missing::Probability(0.001),
+        Missing::Skip,
+    ] {
+        for text in [
+            "import equivalence",
+            "same is transitive  reworded: !same(y, x) | same(x, y)",
+        ] {
             let theory = Theory::parse(text).unwrap();
             let beliefs = read(&theory, table, missing);
             let errors = [
@@ -189,31 +255,64 @@ fn pairs_in_one_order_under_a_symmetric_rule_are_refused_with_a_cure_that_works(
                 project(&theory, &beliefs, &options).unwrap_err(),
                 posterior(&theory, &beliefs, &options).unwrap_err(),
             ];
-            assert!(errors.iter().all(|error| error.to_string().contains("add `mirror same`")), "{errors:?}");
-
-            let reflexive =
-                if errors[0].to_string().contains("`same is reflexive`") { "same is reflexive" } else { "" };
-            let theory = Theory::parse(&format!("{text}  mirror same  {reflexive}")).unwrap();
-            let world = repair(&theory, &read(&theory, table, missing), &options).unwrap().world;
             assert!(
-                pairs()
-                    .filter(|(a, b)| a != b)
-                    .all(|(a, b)| world.beliefs().belief("same", &[a, b]).probability() == 1.0)
+                errors
+                    .iter()
+                    .all(|error| error.to_string().contains("add `mirror same`")),
+                "{errors:?}"
+            );
+
+            let reflexive = if errors[0].to_string().contains("`same is reflexive`") {
+                "same is reflexive"
+            } else {
+                ""
+            };
+            let theory = Theory::parse(&format!("{text}  mirror same  {reflexive}")).unwrap();
+            let world = repair(&theory, &read(&theory, table, missing), &options)
+                .unwrap()
+                .world;
+            assert!(
+                pairs().filter(|(a, b)| a != b).all(|(a, b)| world
+                    .beliefs()
+                    .belief("same", &[a, b])
+                    .probability()
+                    == 1.0)
             );
         }
     }
 
     let order = Theory::parse("same is transitive, asymmetric").unwrap();
-    assert_eq!(repair(&order, &read(&order, table, Missing::Probability(0.0)), &options).unwrap().flips, 0);
+    assert_eq!(
+        repair(
+            &order,
+            &read(&order, table, Missing::Probability(0.0)),
+            &options
+        )
+        .unwrap()
+        .flips,
+        0
+    );
 }
 
 #[test]
 fn a_skipped_edge_is_absent_from_the_paths_that_a_rule_asks_for() {
     let theory = Theory::parse("R(x, y) -> R+(y, y)").unwrap();
-    let beliefs = read(&theory, "relation,a,b,p\nR,u,u,0\nR,v,u,0.4\nR,v,v,0.5\n", Missing::Skip);
+    let beliefs = read(
+        &theory,
+        "relation,a,b,p\nR,u,u,0\nR,v,u,0.4\nR,v,v,0.5\n",
+        Missing::Skip,
+    );
     let options = RepairOptions::default();
 
     // Nothing leads back to u, so R(v, u) must be false.
-    assert_close(project(&theory, &beliefs, &options).unwrap().divergence, -0.6f64.ln(), "the divergence");
-    assert_close(repair(&theory, &beliefs, &options).unwrap().ln_probability, 0.3f64.ln(), "the best world");
+    assert_close(
+        project(&theory, &beliefs, &options).unwrap().divergence,
+        -0.6f64.ln(),
+        "the divergence",
+    );
+    assert_close(
+        repair(&theory, &beliefs, &options).unwrap().ln_probability,
+        0.3f64.ln(),
+        "the best world",
+    );
 }

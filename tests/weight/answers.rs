@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use congruo::weight::{CoherenceOptions, Method, Verdict, Weight, WeightOptions, coherence, weight};
+use congruo::weight::{
+    CoherenceOptions, Method, Verdict, Weight, WeightOptions, coherence, weight,
+};
 use congruo::{Belief, ErrorKind, Monitor, SoftStructure, Theory, from_fn};
 
 use crate::{TRANSITIVE, assert_near};
@@ -21,34 +23,63 @@ fn uniform(size: usize, probability: f64) -> impl SoftStructure {
 
 /// Believes in the order of the objects' numbers.
 fn ordered(size: usize, logit: f64) -> impl SoftStructure {
-    from_fn(size, move |_, pair| Belief::from_logit(if pair[0] > pair[1] { logit } else { -logit }))
+    from_fn(size, move |_, pair| {
+        Belief::from_logit(if pair[0] > pair[1] { logit } else { -logit })
+    })
 }
 
 #[test]
 fn pairs_are_exact_at_scale() {
-    let found = run("asymmetric: G(i,j) -> !G(j,i)", &uniform(600, 0.3), 60.0, None);
-    assert_near(found.ln_weight.unwrap(), 600.0 * 0.7f64.ln() + 300.0 * 599.0 * 0.91f64.ln());
+    let found = run(
+        "asymmetric: G(i,j) -> !G(j,i)",
+        &uniform(600, 0.3),
+        60.0,
+        None,
+    );
+    assert_near(
+        found.ln_weight.unwrap(),
+        600.0 * 0.7f64.ln() + 300.0 * 599.0 * 0.91f64.ln(),
+    );
 }
 
 #[test]
 fn groundings_that_share_no_atom_are_exact_at_scale() {
-    let found = run("serial: forall i. exists j. G(i,j)", &uniform(400, 0.01), 60.0, None);
-    assert!((found.ln_weight.unwrap() / (400.0 * (1.0 - 0.99f64.powi(400)).ln()) - 1.0).abs() < 1e-5, "{found:?}");
+    let found = run(
+        "serial: forall i. exists j. G(i,j)",
+        &uniform(400, 0.01),
+        60.0,
+        None,
+    );
+    assert!(
+        (found.ln_weight.unwrap() / (400.0 * (1.0 - 0.99f64.powi(400)).ln()) - 1.0).abs() < 1e-5,
+        "{found:?}"
+    );
 }
 
 #[test]
 fn certain_beliefs_are_exact_at_scale() {
     let found = run(TRANSITIVE, &ordered(300, f64::INFINITY), 60.0, Some(0.0));
-    assert_eq!((found.epsilon, found.verdict), (Some(0.0), Some(Verdict::Proved)));
+    assert_eq!(
+        (found.epsilon, found.verdict),
+        (Some(0.0), Some(Verdict::Proved))
+    );
 }
 
 #[test]
 fn a_deep_search_stays_within_the_stack() {
     for size in [500, 1500] {
-        let found = run("some: exists i. A(i)\nthen: A(i) -> B(i)", &uniform(size, 0.001), 2.0, None);
+        let found = run(
+            "some: exists i. A(i)\nthen: A(i) -> B(i)",
+            &uniform(size, 0.001),
+            2.0,
+            None,
+        );
         let truth = ((1.0 - 0.001 * 0.999f64).powi(size as i32) - 0.999f64.powi(size as i32)).ln();
         let [low, high] = found.ln_weight_bounds;
-        assert!(low <= truth + 1e-7 && truth - 1e-7 <= high, "{truth} {found:?}");
+        assert!(
+            low <= truth + 1e-7 && truth - 1e-7 <= high,
+            "{truth} {found:?}"
+        );
     }
 }
 
@@ -58,17 +89,29 @@ fn a_tiny_epsilon_is_not_rounded_away() {
     let found = run(TRANSITIVE, &ordered(6, 50.0), 60.0, None);
     assert_near(found.epsilon.unwrap(), 25.0 * (-50f64).exp());
     let beyond_f64 = run(TRANSITIVE, &ordered(4, 10_000.0), 60.0, Some(0.0));
-    assert_eq!((beyond_f64.epsilon, beyond_f64.verdict), (Some(0.0), Some(Verdict::Refuted)));
+    assert_eq!(
+        (beyond_f64.epsilon, beyond_f64.verdict),
+        (Some(0.0), Some(Verdict::Refuted))
+    );
 }
 
 #[test]
 fn confident_beliefs_get_sharp_bounds_and_an_estimate() {
     let found = run(TRANSITIVE, &ordered(30, 25.0), 60.0, Some(1e-7));
     let first_order = 29.0 * 29.0 * (-25f64).exp();
-    assert_eq!((found.method, found.epsilon, found.verdict), (Method::Bounded, None, Some(Verdict::Proved)));
+    assert_eq!(
+        (found.method, found.epsilon, found.verdict),
+        (Method::Bounded, None, Some(Verdict::Proved))
+    );
     let [low, high] = found.epsilon_bounds.map(|end| end / first_order);
-    assert!(0.999 < low && low < 1.00001 && 0.99999 < high && high < 1.1, "{found:?}");
-    assert!((found.estimate.unwrap().epsilon / first_order - 1.0).abs() < 0.1, "{found:?}");
+    assert!(
+        0.999 < low && low < 1.00001 && 0.99999 < high && high < 1.1,
+        "{found:?}"
+    );
+    assert!(
+        (found.estimate.unwrap().epsilon / first_order - 1.0).abs() < 0.1,
+        "{found:?}"
+    );
 }
 
 #[test]
@@ -83,7 +126,9 @@ fn bounds_hold_under_any_budget() {
 
 #[test]
 fn the_gate_is_decided_by_what_is_certain() {
-    let verdict = |size, seconds, epsilon| run(TRANSITIVE, &uniform(size, 0.5), seconds, Some(epsilon)).verdict;
+    let verdict = |size, seconds, epsilon| {
+        run(TRANSITIVE, &uniform(size, 0.5), seconds, Some(epsilon)).verdict
+    };
     assert_eq!(verdict(3, 60.0, 341.0 / 512.0), Some(Verdict::Proved));
     assert_eq!(verdict(3, 60.0, 0.66), Some(Verdict::Refuted));
     assert_eq!(verdict(20, 0.0, 0.5), Some(Verdict::Undecided));
@@ -91,11 +136,18 @@ fn the_gate_is_decided_by_what_is_certain() {
 
 #[test]
 fn threads_do_not_change_the_bytes() {
-    let structure =
-        from_fn(6, |_, args| Belief::from_logit(args.iter().fold(0.3, |sum, &a| (sum * 7.1 + a as f64).sin())));
+    let structure = from_fn(6, |_, args| {
+        Belief::from_logit(
+            args.iter()
+                .fold(0.3, |sum, &a| (sum * 7.1 + a as f64).sin()),
+        )
+    });
     for text in ["t: W(q,i,j) & W(q,j,k) -> W(q,i,k)", "a: G(i,j) -> !G(j,i)"] {
         let json = |threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap();
             pool.install(|| serde_json::to_string(&run(text, &structure, 600.0, None)).unwrap())
         };
         assert_eq!(json(1), json(3));
@@ -116,22 +168,45 @@ fn a_monitor_that_asks_once_stops_the_work() {
     let mut options = WeightOptions::default();
     options.budget = Duration::MAX;
     options.monitor = Some(Arc::new(Once::default()));
-    let error = weight(&Theory::parse(TRANSITIVE).unwrap(), &uniform(12, 0.5), &options).unwrap_err();
+    let error = weight(
+        &Theory::parse(TRANSITIVE).unwrap(),
+        &uniform(12, 0.5),
+        &options,
+    )
+    .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Interrupted);
 }
 
 #[test]
 fn the_proxy_and_the_truth_can_name_different_structures() {
     let theory = Theory::parse("all: A(i)\nnone: !B(i)").unwrap();
-    let beliefs =
-        |size, a: f64| from_fn(size, move |name, _| Belief::from_probability(if name == "A" { a } else { 0.0 }));
+    let beliefs = |size, a: f64| {
+        from_fn(size, move |name, _| {
+            Belief::from_probability(if name == "A" { a } else { 0.0 })
+        })
+    };
     let (few, many) = (beliefs(2, 0.8), beliefs(20, 0.9));
-    let found = coherence(&theory, &[("few", &few), ("many", &many)], &CoherenceOptions::default()).unwrap();
-    assert_eq!((found.overall.weakest_by_proxy, found.overall.weakest), (0, Some(1)));
+    let found = coherence(
+        &theory,
+        &[("few", &few), ("many", &many)],
+        &CoherenceOptions::default(),
+    )
+    .unwrap();
+    assert_eq!(
+        (found.overall.weakest_by_proxy, found.overall.weakest),
+        (0, Some(1))
+    );
     assert!((found.overall.proxy_epsilon - 0.2).abs() < 1e-6);
     assert_near(found.overall.epsilon.unwrap(), 1.0 - 0.9f64.powi(20));
-    let groups: Vec<_> = found.groups.iter().map(|group| (group.name.as_str(), group.coherence.epsilon)).collect();
-    assert_eq!(groups, [("all", found.overall.epsilon), ("none", Some(0.0))]);
+    let groups: Vec<_> = found
+        .groups
+        .iter()
+        .map(|group| (group.name.as_str(), group.coherence.epsilon))
+        .collect();
+    assert_eq!(
+        groups,
+        [("all", found.overall.epsilon), ("none", Some(0.0))]
+    );
     let alone = coherence(&theory, &[("few", &few)], &CoherenceOptions::default());
     assert_eq!(alone.unwrap_err().kind(), ErrorKind::Usage);
 }

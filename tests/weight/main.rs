@@ -9,5 +9,8 @@ const TRANSITIVE: &str = "transitive: G(i,j) & G(j,k) -> G(i,k)\n";
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64) {
-    assert!(found == expected || (found - expected).abs() <= 1e-7 * expected.abs(), "{found} is not {expected}");
+    assert!(
+        found == expected || (found - expected).abs() <= 1e-7 * expected.abs(),
+        "{found} is not {expected}"
+    );
 }

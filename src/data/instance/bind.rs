@@ -23,7 +23,11 @@ pub(crate) enum Access {
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(theory: &'a Theory, structure: &'a dyn SoftStructure, access: Access) -> Result<Self> {
+    pub fn new(
+        theory: &'a Theory,
+        structure: &'a dyn SoftStructure,
+        access: Access,
+    ) -> Result<Self> {
         let notes = structure.as_beliefs().map_or(&[][..], Beliefs::notes);
         Self::bind(theory, structure, access).map_err(|error| error.noting(notes))
     }
@@ -41,7 +45,11 @@ impl<'a> Instance<'a> {
             likeliest: vec![None; theory.relations.len()],
             constants: Vec::new(),
             notes: beliefs.map_or_else(Vec::new, |beliefs| beliefs.notes.clone()),
-            indexes: theory.relations.iter().map(|_| Default::default()).collect(),
+            indexes: theory
+                .relations
+                .iter()
+                .map(|_| Default::default())
+                .collect(),
             any_skips: false,
             form: beliefs.and_then(|beliefs| beliefs.form.clone()),
             files: beliefs.map_or(&[], |beliefs| &beliefs.files),
@@ -49,20 +57,35 @@ impl<'a> Instance<'a> {
             paths: Default::default(),
         };
         instance.check_domains()?;
-        beliefs.map(|beliefs| check_settings(theory, beliefs)).transpose()?;
+        beliefs
+            .map(|beliefs| check_settings(theory, beliefs))
+            .transpose()?;
         let clamp = beliefs.and_then(|beliefs| beliefs.clamp);
-        let missing =
-            |index: usize| beliefs.map_or(Missing::Error, |beliefs| beliefs.missing_of(&theory.relations[index]));
+        let missing = |index: usize| {
+            beliefs.map_or(Missing::Error, |beliefs| {
+                beliefs.missing_of(&theory.relations[index])
+            })
+        };
         let used = theory.used_relations();
-        let whole = if access == Access::Lazy { needed_whole(theory) } else { Vec::new() };
+        let whole = if access == Access::Lazy {
+            needed_whole(theory)
+        } else {
+            Vec::new()
+        };
         for (index, relation) in theory.relations().iter().enumerate() {
             let table = match beliefs {
                 _ if !used[index] => empty(instance.shape(relation)),
                 _ if relation.origin != Origin::Data => instance.written(relation, beliefs)?,
                 Some(beliefs) => instance.stored(relation, beliefs)?,
-                None => {
-                    instance.asked(index, structure, if whole.contains(&index) { Access::Tabulate } else { access })?
-                }
+                None => instance.asked(
+                    index,
+                    structure,
+                    if whole.contains(&index) {
+                        Access::Tabulate
+                    } else {
+                        access
+                    },
+                )?,
             };
             instance.tables.push(table);
             if used[index] && relation.number {
@@ -72,12 +95,18 @@ impl<'a> Instance<'a> {
                 instance.settle_unlisted(index, missing(index))?;
             }
         }
-        for draw in theory.draws.iter().filter(|draw| used[draw.relations()[0]]) {
-            instance.condition_on_parent(draw, &missing)?;
-            instance.normalise(draw, &missing, clamp)?;
+        for categorical in theory
+            .categoricals
+            .iter()
+            .filter(|categorical| used[categorical.relations()[0]])
+        {
+            instance.condition_on_parent(categorical, &missing)?;
+            instance.normalise(categorical, &missing, clamp)?;
         }
         for (index, relation) in theory.relations().iter().enumerate() {
-            if let Some(margin) = clamp.filter(|_| !relation.given && theory.draw_of(index).is_none()) {
+            if let Some(margin) =
+                clamp.filter(|_| !relation.given && theory.categorical_of(index).is_none())
+            {
                 clamp_table(&mut instance.tables[index], margin);
             }
         }
@@ -100,14 +129,18 @@ impl<'a> Instance<'a> {
             .take(theory.relations().len())
             .filter(|&(index, _)| !theory.relations[index].given)
         {
-            match theory.draw_of(index) {
+            match theory.categorical_of(index) {
                 // Back to the inputs of a softmax, to be normalised again.
                 Some(_) => renumber(table, |belief| belief.ln(true)),
                 None => clamp_table(table, margin),
             }
         }
-        for draw in theory.draws.iter().filter(|draw| self.likeliest[draw.relations()[0]].is_some()) {
-            instance.normalise(draw, &|_| Missing::Skip, Some(margin))?;
+        for categorical in theory
+            .categoricals
+            .iter()
+            .filter(|categorical| self.likeliest[categorical.relations()[0]].is_some())
+        {
+            instance.normalise(categorical, &|_| Missing::Skip, Some(margin))?;
         }
         instance.retrace().map(|()| instance)
     }
@@ -119,19 +152,32 @@ impl<'a> Instance<'a> {
     pub(super) fn check_domains(&self) -> Result<()> {
         for (sort, domain) in self.theory.sorts.iter().zip(&self.domains) {
             if domain.len() >= 1 << 31 {
-                return Err(Error::limit(format!("sort `{sort}` passes the size limit of 2^31 objects")));
+                return Err(Error::limit(format!(
+                    "sort `{sort}` passes the size limit of 2^31 objects"
+                )));
             }
             if let Domain::Named(names) = domain.as_ref() {
                 let mut seen = FxHashSet::with_capacity_and_hasher(names.len(), Default::default());
                 if let Some(name) = names.iter().find(|name| !seen.insert(name.as_str())) {
-                    return Err(Error::data(format!("two objects of `{sort}` are both called `{}`", printable(name)))
-                        .help("give each object a name of its own"));
+                    return Err(Error::data(format!(
+                        "two objects of `{sort}` are both called `{}`",
+                        printable(name)
+                    ))
+                    .help("give each object a name of its own"));
                 }
             }
         }
-        match self.theory.relations.iter().find(|relation| cells(&self.shape(relation)).is_none()) {
-            Some(relation) => Err(Error::limit(format!("`{}` passes the size limit of 2^64 atoms", shown(relation)))
-                .help("give its arguments smaller sorts")),
+        match self
+            .theory
+            .relations
+            .iter()
+            .find(|relation| cells(&self.shape(relation)).is_none())
+        {
+            Some(relation) => Err(Error::limit(format!(
+                "`{}` passes the size limit of 2^64 atoms",
+                shown(relation)
+            ))
+            .help("give its arguments smaller sorts")),
             None => Ok(()),
         }
     }
@@ -142,8 +188,12 @@ impl<'a> Instance<'a> {
         }
         let name = shown(relation);
         if !relation.number && (relation.given || beliefs.missing_of(relation) != Missing::Error) {
-            self.notes
-                .extend(beliefs.set_apart(relation).is_none().then(|| format!("the data lists no atom of `{name}`")));
+            self.notes.extend(
+                beliefs
+                    .set_apart(relation)
+                    .is_none()
+                    .then(|| format!("the data lists no atom of `{name}`")),
+            );
             return Ok(empty(self.shape(relation)));
         }
         let strangers = beliefs
@@ -154,23 +204,39 @@ impl<'a> Instance<'a> {
             .filter(|n| self.theory.relation_named(n).is_none());
         let help = match closest(relation.name(), strangers) {
             Some(near) => format!("the data has `{}`: rename one of the two", printable(near)),
-            None if relation.number => "add them, or leave out the sentences that use it with --only".to_owned(),
-            None if name == "distinct" => {
-                "to say that objects differ, put `distinct` after `where`, or declare the relations".to_owned()
+            None if relation.number => {
+                "add them, or leave out the sentences that use it with --only".to_owned()
             }
-            None => "add them, leave out the sentences that use it with --only, or pass --missing".to_owned(),
+            None if name == "distinct" => "to say that objects differ, put `distinct` after \
+                                           `where`, or declare the relations"
+                .to_owned(),
+            None => "add them, leave out the sentences that use it with --only, or pass --missing"
+                .to_owned(),
         };
 
         Err(Error::data(format!(
             "the data has no {} for `{name}`",
-            if relation.number { "numbers" } else { "beliefs" }
+            if relation.number {
+                "numbers"
+            } else {
+                "beliefs"
+            }
         ))
         .help(help))
     }
 
-    fn asked(&self, index: usize, structure: &'a dyn SoftStructure, access: Access) -> Result<Table<'a>> {
+    fn asked(
+        &self,
+        index: usize,
+        structure: &'a dyn SoftStructure,
+        access: Access,
+    ) -> Result<Table<'a>> {
         let relation = &self.theory.relations[index];
-        let mut table = Table::new(self.shape(relation), Store::Lazy(structure, relation.name()), Scale::Logit);
+        let mut table = Table::new(
+            self.shape(relation),
+            Store::Lazy(structure, relation.name()),
+            Scale::Logit,
+        );
         if access == Access::Lazy {
             return Ok(table);
         }
@@ -181,20 +247,36 @@ impl<'a> Instance<'a> {
                 thousands(table.cells().into()),
                 thousands(TABULATION_LIMIT.into())
             ))
-            .help("estimate the loss with --sample N, which asks only for the atoms that it needs"));
+            .help(
+                "estimate the loss with --sample N, which asks only for the atoms that it needs",
+            ));
         }
         let ask = |offset: usize| {
-            let objects: Vec<usize> = table.args(offset as u64).into_iter().map(|arg| arg as usize).collect();
+            let objects: Vec<usize> = table
+                .args(offset as u64)
+                .into_iter()
+                .map(|arg| arg as usize)
+                .collect();
             structure.belief(relation.name(), &objects)
         };
-        let (values, scales): (Vec<f64>, Vec<Scale>) =
-            (0..table.cells() as usize).into_par_iter().map(ask).map(|belief| (belief.value, belief.scale)).unzip();
+        let (values, scales): (Vec<f64>, Vec<Scale>) = (0..table.cells() as usize)
+            .into_par_iter()
+            .map(ask)
+            .map(|belief| (belief.value, belief.scale))
+            .unzip();
         // A logit can stand for any probability, but not the other way round.
-        table.scale = if scales.contains(&Scale::Logit) { Scale::Logit } else { Scale::Probability };
-        let values = values
-            .into_iter()
-            .zip(scales)
-            .map(|(value, scale)| if relation.number { value } else { Belief { value, scale }.on(table.scale) });
+        table.scale = if scales.contains(&Scale::Logit) {
+            Scale::Logit
+        } else {
+            Scale::Probability
+        };
+        let values = values.into_iter().zip(scales).map(|(value, scale)| {
+            if relation.number {
+                value
+            } else {
+                Belief { value, scale }.on(table.scale)
+            }
+        });
         table.store = Store::Dense(values.collect::<Vec<f64>>().into());
         Ok(table)
     }
@@ -208,20 +290,35 @@ impl<'a> Instance<'a> {
         let all_fine = table.within(least, most, false);
         let given = self.theory.relations[index].given;
         let wrong = |&(_, value): &(u64, f64)| {
-            !table.scale.admits(value) || given && Belief { value, scale: table.scale }.certain().is_none()
+            !table.scale.admits(value)
+                || given
+                    && Belief {
+                        value,
+                        scale: table.scale,
+                    }
+                    .certain()
+                    .is_none()
         };
-        let Some((offset, value)) = (given || !all_fine).then(|| table.entries().find(wrong)).flatten() else {
+        let Some((offset, value)) = (given || !all_fine)
+            .then(|| table.entries().find(wrong))
+            .flatten()
+        else {
             return Ok(());
         };
         let atom = printable(&self.show(index, &table.args(offset)));
         let error = if value.is_nan() {
-            Error::data(format!("{atom} is NaN")).help("a belief must be a number: look for a fault in the model")
+            Error::data(format!("{atom} is NaN"))
+                .help("a belief must be a number: look for a fault in the model")
         } else if given {
-            Error::data(format!("{atom} is {value}, but a `given` relation is 0 or 1"))
-                .help("declare it with `relation` if it holds beliefs")
+            Error::data(format!(
+                "{atom} is {value}, but a `given` relation is 0 or 1"
+            ))
+            .help("declare it with `relation` if it holds beliefs")
         } else {
-            Error::data(format!("{atom} is {value}, but a probability lies in [0, 1]"))
-                .help("if the numbers are logits, pass --logits")
+            Error::data(format!(
+                "{atom} is {value}, but a probability lies in [0, 1]"
+            ))
+            .help("if the numbers are logits, pass --logits")
         };
         Err(placed(error, table))
     }
@@ -230,27 +327,39 @@ impl<'a> Instance<'a> {
     fn settle_unlisted(&mut self, index: usize, missing: Missing) -> Result<()> {
         let table = &self.tables[index];
         if self.theory.relations[index].given && !matches!(table.store, Store::Lazy(..)) {
-            let facts = table.entries().filter(|&(_, value)| value >= table.scale.threshold());
+            let facts = table
+                .entries()
+                .filter(|&(_, value)| value >= table.scale.threshold());
             let offsets: Vec<u64> = facts.map(|(offset, _)| offset).collect();
             self.tables[index] = Table::of_facts(table.shape.clone(), offsets, 1.0);
             return Ok(());
         }
-        let Some(sparse) = table.sparse() else { return Ok(()) };
+        let Some(sparse) = table.sparse() else {
+            return Ok(());
+        };
         let unlisted = table.cells() - sparse.offsets.len() as u64;
         self.tables[index].fill = match missing {
-            Missing::Probability(probability) => Belief::from_probability(probability).on(table.scale),
+            Missing::Probability(probability) => {
+                Belief::from_probability(probability).on(table.scale)
+            }
             Missing::Error if unlisted > 0 => {
-                let first = sparse.offsets.iter().zip(0..).take_while(|&(&offset, place)| offset == place).count();
+                let first = sparse
+                    .offsets
+                    .iter()
+                    .zip(0..)
+                    .take_while(|&(&offset, place)| offset == place)
+                    .count();
                 let atom = printable(&self.show(index, &table.args(first as u64)));
                 let others = match unlisted - 1 {
                     0 => String::new(),
                     more => format!(", and so are {} more atoms", thousands(more.into())),
                 };
                 let help = if self.is_nested(index) {
-                    "pass --missing 0 if they are impossible; atoms of a nested `exclusive` cannot be skipped"
+                    "pass --missing 0 if they are impossible; atoms of a nested `exclusive` cannot \
+                     be skipped"
                 } else {
-                    "pass --missing 0 (or any probability) to give them a belief, \
-                     or --missing skip to drop the groundings that mention them"
+                    "pass --missing 0 (or any probability) to give them a belief, or --missing \
+                     skip to drop the groundings that mention them"
                 };
                 let error = Error::data(format!("{atom} is missing{others}")).help(help);
                 return Err(placed(error, table));
@@ -262,24 +371,41 @@ impl<'a> Instance<'a> {
 
     fn resolve_constants(&self) -> Result<Vec<u32>> {
         let mut objects = vec![None; self.theory.constants.len()];
-        for sentence in self.theory.sentences.iter().filter(|_| !self.theory.constants.is_empty()) {
+        for sentence in self
+            .theory
+            .sentences
+            .iter()
+            .filter(|_| !self.theory.constants.is_empty())
+        {
             for term in [sentence.guard.terms(), sentence.body.terms()].concat() {
-                let Term::Constant(index) = term else { continue };
+                let Term::Constant(index) = term else {
+                    continue;
+                };
                 let (constant, object) = (&self.theory.constants[index], &mut objects[index]);
                 let domain = self.domains[constant.sort].as_ref();
                 *object = object.or_else(|| domain.find(&constant.name));
                 if object.is_none() {
                     let help = match domain {
-                        Domain::Named(names) => closest(&constant.name, names.iter().map(String::as_str))
-                            .map_or("add it to the data".to_owned(), |n| format!("did you mean \"{}\"?", printable(n))),
-                        Domain::Numbered(_) => "the objects are numbered: name them in an array `objects`".to_owned(),
+                        Domain::Named(names) => {
+                            closest(&constant.name, names.iter().map(String::as_str))
+                                .map_or("add it to the data".to_owned(), |n| {
+                                    format!("did you mean \"{}\"?", printable(n))
+                                })
+                        }
+                        Domain::Numbered(_) => {
+                            "the objects are numbered: name them in an array `objects`".to_owned()
+                        }
                     };
-                    let message = format!("the data has no object \"{}\"", printable(&constant.name));
+                    let message =
+                        format!("the data has no object \"{}\"", printable(&constant.name));
                     return Err(Error::data(message).at(&sentence.origin).help(help));
                 }
             }
         }
-        Ok(objects.into_iter().map(|object| object.unwrap_or(0) as u32).collect())
+        Ok(objects
+            .into_iter()
+            .map(|object| object.unwrap_or(0) as u32)
+            .collect())
     }
 }
 
@@ -289,19 +415,35 @@ pub(super) fn shown(relation: &Relation) -> String {
 
 /// The error with the table's file before it.
 pub(super) fn placed(error: Error, table: &Table<'_>) -> Error {
-    if table.origin.is_empty() { error } else { error.at(&table.origin) }
+    if table.origin.is_empty() {
+        error
+    } else {
+        error.at(&table.origin)
+    }
 }
 
 pub(super) fn empty(shape: Vec<usize>) -> Table<'static> {
     Table::of_facts(shape, Vec::new(), 0.0)
 }
 
-/// The relations of which a decoder is asked for every atom, even where the others are asked for a few.
+/// The relations of which a decoder is asked for every atom, even where the others are asked for a
+/// few.
 fn needed_whole(theory: &Theory) -> Vec<usize> {
     let own = |(index, relation): (usize, &Relation)| {
-        relation.inputs().into_iter().chain(relation.parent.into_iter().flat_map(move |parent| [parent, index]))
+        relation.inputs().into_iter().chain(
+            relation
+                .parent
+                .into_iter()
+                .flat_map(move |parent| [parent, index]),
+        )
     };
-    theory.relations.iter().enumerate().flat_map(own).flat_map(|relation| theory.family(relation)).collect()
+    theory
+        .relations
+        .iter()
+        .enumerate()
+        .flat_map(own)
+        .flat_map(|relation| theory.family(relation))
+        .collect()
 }
 
 fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
@@ -309,7 +451,8 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
         if let Missing::Probability(p) = missing
             && !Scale::Probability.admits(p)
         {
-            return Err(Error::usage(format!("--missing is {p}")).help("give a probability in [0, 1], or `skip`"));
+            return Err(Error::usage(format!("--missing is {p}"))
+                .help("give a probability in [0, 1], or `skip`"));
         }
     }
     for (name, &missing) in &beliefs.missing_for {
@@ -318,8 +461,11 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
                 .map_or("use the theory's name for it".to_owned(), |near| {
                     format!("did you mean `{}`?", printable(near))
                 });
-            return Err(Error::usage(format!("--missing names `{}`, which the theory does not have", printable(name)))
-                .help(help));
+            return Err(Error::usage(format!(
+                "--missing names `{}`, which the theory does not have",
+                printable(name)
+            ))
+            .help(help));
         };
         if theory.relations[relation].number {
             return Err(Error::usage(format!(
@@ -328,38 +474,69 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
             ))
             .help("leave it out of --missing"));
         } else if theory.relations[relation].given && missing != Missing::Probability(0.0) {
-            return Err(Error::usage(format!("`{}` is `given`, so its unlisted atoms are false", printable(name)))
-                .help(format!("to say that it may be absent, pass --missing {}=0", printable(name))));
+            return Err(Error::usage(format!(
+                "`{}` is `given`, so its unlisted atoms are false",
+                printable(name)
+            ))
+            .help(format!(
+                "to say that it may be absent, pass --missing {}=0",
+                printable(name)
+            )));
         }
     }
-    match beliefs.clamp.filter(|&margin| !(margin > 0.0 && margin < 0.5)) {
-        Some(margin) => {
-            Err(Error::usage(format!("--clamp is {margin}")).help("give a margin between 0 and 0.5, such as 1e-7"))
-        }
+    match beliefs
+        .clamp
+        .filter(|&margin| !(margin > 0.0 && margin < 0.5))
+    {
+        Some(margin) => Err(Error::usage(format!("--clamp is {margin}"))
+            .help("give a margin between 0 and 0.5, such as 1e-7")),
         None => Ok(()),
     }
 }
 
 /// Clamps as logits, since 1 − `margin` may round to 1.
 fn clamp_table(table: &mut Table<'_>, margin: f64) {
-    let (bound, fill) = (-Belief::from_probability(margin).logit(), Belief { value: table.fill, scale: table.scale });
+    let (bound, fill) = (
+        -Belief::from_probability(margin).logit(),
+        Belief {
+            value: table.fill,
+            scale: table.scale,
+        },
+    );
     renumber(table, |belief| belief.logit().clamp(-bound, bound));
     (table.scale, table.fill) = (Scale::Logit, fill.logit());
 }
 
 fn renumber(table: &mut Table<'_>, new: impl Fn(Belief) -> f64) {
-    let values: Vec<f64> = table.entries().map(|(_, value)| new(Belief { value, scale: table.scale })).collect();
+    let values: Vec<f64> = table
+        .entries()
+        .map(|(_, value)| {
+            new(Belief {
+                value,
+                scale: table.scale,
+            })
+        })
+        .collect();
     match &mut table.store {
         Store::Sparse(sparse) => sparse.to_mut().values = values,
         store => *store = Store::Dense(values.into()),
     }
 }
 
-pub(super) fn find<'a>(relation: &Relation, beliefs: &'a Beliefs<'a>) -> Result<Option<&'a Table<'a>>> {
-    let mut found = relation.names.iter().filter_map(|name| beliefs.tables.get(name));
+pub(super) fn find<'a>(
+    relation: &Relation,
+    beliefs: &'a Beliefs<'a>,
+) -> Result<Option<&'a Table<'a>>> {
+    let mut found = relation
+        .names
+        .iter()
+        .filter_map(|name| beliefs.tables.get(name));
     match (found.next(), found.next()) {
-        (Some(_), Some(_)) => Err(Error::data(format!("the data has `{}` under two of its names", shown(relation)))
-            .help("keep one of the two")),
+        (Some(_), Some(_)) => Err(Error::data(format!(
+            "the data has `{}` under two of its names",
+            shown(relation)
+        ))
+        .help("keep one of the two")),
         (table, _) => Ok(table),
     }
 }

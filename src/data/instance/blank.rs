@@ -26,15 +26,27 @@ pub(crate) struct Blank<'a> {
 impl<'a> Blank<'a> {
     /// `facts` fix the `given` and `number` relations that they have, and the sorts of those.
     pub fn new(theory: &Theory, facts: Option<&'a Beliefs<'a>>) -> Result<Self> {
-        let table =
-            |relation: &Relation| facts.filter(|_| relation.given).map_or(Ok(None), |facts| find(relation, facts));
-        let tables: Vec<Option<&Table<'_>>> = theory.relations().iter().map(table).collect::<Result<_>>()?;
-        let mut domains: Vec<Option<Domain>> =
-            theory.members.iter().map(|members| members.as_ref().map(Domain::from)).collect();
+        let table = |relation: &Relation| {
+            facts
+                .filter(|_| relation.given)
+                .map_or(Ok(None), |facts| find(relation, facts))
+        };
+        let tables: Vec<Option<&Table<'_>>> = theory
+            .relations()
+            .iter()
+            .map(table)
+            .collect::<Result<_>>()?;
+        let mut domains: Vec<Option<Domain>> = theory
+            .members
+            .iter()
+            .map(|members| members.as_ref().map(Domain::from))
+            .collect();
         if let Some(facts) = facts {
             if tables.iter().all(Option::is_none) {
-                return Err(Error::data("the data has no `given` or `number` relation of the theory")
-                    .help("it serves to fix those; for beliefs, use `check`"));
+                return Err(Error::data(
+                    "the data has no `given` or `number` relation of the theory",
+                )
+                .help("it serves to fix those; for beliefs, use `check`"));
             }
             let found: Vec<Cow<'_, Domain>> = array_domains(theory, facts)?;
             for &sort in theory
@@ -48,20 +60,30 @@ impl<'a> Blank<'a> {
             }
         }
         let named = theory.named_objects();
-        Ok(Self { theory: theory.opened(|relation| tables[relation].is_some()), domains, named, facts: tables })
+        Ok(Self {
+            theory: theory.opened(|relation| tables[relation].is_some()),
+            domains,
+            named,
+            facts: tables,
+        })
     }
 
     /// The sorts whose size is still to be chosen.
     pub fn open_sorts(&self) -> Vec<usize> {
-        (0..self.domains.len()).filter(|&sort| self.domains[sort].is_none()).collect()
+        (0..self.domains.len())
+            .filter(|&sort| self.domains[sort].is_none())
+            .collect()
     }
 
     /// The fewest objects that a sort can have.
     pub fn least(&self, sort: usize) -> usize {
-        self.domains[sort].as_ref().map_or(self.named[sort].len().max(1), Domain::len)
+        self.domains[sort]
+            .as_ref()
+            .map_or(self.named[sort].len().max(1), Domain::len)
     }
 
-    /// By sort: `size`, or what `others` say by name, where it is open and has no more named objects than that.
+    /// By sort: `size`, or what `others` say by name, where it is open and has no more named
+    /// objects than that.
     pub fn sizes(&self, size: usize, others: &[(String, usize)]) -> Result<Vec<usize>> {
         let (sorts, mut sizes) = (&self.theory.sorts, vec![size; self.domains.len()]);
         for (name, size) in others {
@@ -70,7 +92,10 @@ impl<'a> Blank<'a> {
                     Some(near) => format!("did you mean `{}`?", printable(near)),
                     None => format!("its sorts are: {}", printable(&sorts.join(", "))),
                 };
-                return Err(Error::usage(format!("the theory has no sort `{}`", printable(name))).help(help));
+                return Err(
+                    Error::usage(format!("the theory has no sort `{}`", printable(name)))
+                        .help(help),
+                );
             };
             if self.domains[sort].is_some() && *size != self.least(sort) {
                 return Err(Error::usage(format!(
@@ -86,7 +111,13 @@ impl<'a> Blank<'a> {
             return Err(Error::usage("--size is 0").help("give every sort at least one object"));
         }
         Ok((0..sizes.len())
-            .map(|sort| self.least(sort).max(if self.domains[sort].is_none() { sizes[sort] } else { 0 }))
+            .map(|sort| {
+                self.least(sort).max(if self.domains[sort].is_none() {
+                    sizes[sort]
+                } else {
+                    0
+                })
+            })
             .collect())
     }
 
@@ -99,7 +130,8 @@ impl<'a> Blank<'a> {
         })
     }
 
-    /// Whether some comparison is a free atom, so that a world of [`Self::theory`] may be none of the original.
+    /// Whether some comparison is a free atom, so that a world of [`Self::theory`] may be none of
+    /// the original.
     pub fn is_loose(&self) -> bool {
         self.theory
             .relations
@@ -108,7 +140,8 @@ impl<'a> Blank<'a> {
             .any(|(relation, used)| used && matches!(relation.origin, Origin::OpenTest(_)))
     }
 
-    /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are open are 0.
+    /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are
+    /// open are 0.
     pub fn beliefs(&self, sizes: &[usize], wanted: &[bool]) -> Result<Beliefs<'a>> {
         let relations = || {
             self.theory
@@ -122,33 +155,69 @@ impl<'a> Blank<'a> {
         let shape = |sorts: &[usize]| sorts.iter().map(|&sort| sizes[sort]).collect::<Vec<_>>();
         let atoms = relations()
             .filter(|(_, facts)| facts.is_none())
-            .try_fold(0u64, |sum, (relation, _)| sum.checked_add(cells(&shape(&relation.sorts))?));
-        if atoms.is_none_or(|atoms| atoms > ATOM_LIMIT) || sizes.iter().any(|&size| size as u64 > ATOM_LIMIT) {
-            let message = format!("these domains pass the limit of {} atoms", thousands(ATOM_LIMIT.into()));
+            .try_fold(0u64, |sum, (relation, _)| {
+                sum.checked_add(cells(&shape(&relation.sorts))?)
+            });
+        if atoms.is_none_or(|atoms| atoms > ATOM_LIMIT)
+            || sizes.iter().any(|&size| size as u64 > ATOM_LIMIT)
+        {
+            let message = format!(
+                "these domains pass the limit of {} atoms",
+                thousands(ATOM_LIMIT.into())
+            );
             return Err(Error::limit(message).help("give a smaller --size"));
         }
         let mut beliefs = Beliefs::new();
         for (sort, name) in self.theory.sorts.iter().enumerate() {
-            let numbers =
-                (0usize..).map(|number| number.to_string()).filter(|number| !self.named[sort].contains(number));
-            let names = || Domain::Named(self.named[sort].iter().cloned().chain(numbers).take(sizes[sort]).collect());
-            beliefs.domains.insert(name.clone(), self.domains[sort].clone().unwrap_or_else(names));
+            let numbers = (0usize..)
+                .map(|number| number.to_string())
+                .filter(|number| !self.named[sort].contains(number));
+            let names = || {
+                Domain::Named(
+                    self.named[sort]
+                        .iter()
+                        .cloned()
+                        .chain(numbers)
+                        .take(sizes[sort])
+                        .collect(),
+                )
+            };
+            beliefs.domains.insert(
+                name.clone(),
+                self.domains[sort].clone().unwrap_or_else(names),
+            );
         }
         for (relation, facts) in relations() {
             let shape = shape(&relation.sorts);
-            let even =
-                || Table::new(shape.clone(), Store::Dense(vec![0f32; shape.iter().product()].into()), Scale::Logit);
-            beliefs.tables.insert(relation.name().to_owned(), facts.map_or_else(even, Table::borrowed));
+            let even = || {
+                Table::new(
+                    shape.clone(),
+                    Store::Dense(vec![0f32; shape.iter().product()].into()),
+                    Scale::Logit,
+                )
+            };
+            beliefs.tables.insert(
+                relation.name().to_owned(),
+                facts.map_or_else(even, Table::borrowed),
+            );
         }
         Ok(beliefs)
     }
 
     /// The world of these `beliefs` in which just the `true_atoms` hold, among those that are open.
     pub fn world(&self, beliefs: &Beliefs<'_>, true_atoms: &[GroundAtom]) -> Beliefs<'static> {
-        let mut world = Beliefs { domains: beliefs.domains.clone(), ..Beliefs::new() };
+        let mut world = Beliefs {
+            domains: beliefs.domains.clone(),
+            ..Beliefs::new()
+        };
         for (index, relation) in self.theory.relations().iter().enumerate() {
-            let Some(table) = beliefs.tables.get(relation.name()) else { continue };
-            let mut table = Table { fill: 0.0, ..table.owned() };
+            let Some(table) = beliefs.tables.get(relation.name()) else {
+                continue;
+            };
+            let mut table = Table {
+                fill: 0.0,
+                ..table.owned()
+            };
             if !relation.given {
                 let mut values = vec![0f32; table.cells() as usize];
                 true_atoms
@@ -167,8 +236,12 @@ impl Instance<'_> {
     /// Every atom of the relations of beliefs that the theory uses.
     pub fn open_atoms(&self) -> Vec<GroundAtom> {
         let (used, relations) = (self.theory.used_relations(), self.theory.relations());
-        let of =
-            |relation: usize| (0..self.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset });
-        (0..relations.len()).filter(|&relation| used[relation] && !relations[relation].given).flat_map(of).collect()
+        let of = |relation: usize| {
+            (0..self.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset })
+        };
+        (0..relations.len())
+            .filter(|&relation| used[relation] && !relations[relation].given)
+            .flat_map(of)
+            .collect()
     }
 }

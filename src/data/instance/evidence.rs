@@ -1,4 +1,5 @@
-//! Whether the data speaks of the theory's relations at all. A gate must not pass where it does not.
+//! Whether the data speaks of the theory's relations at all. A gate must not pass where it does
+//! not.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,62 +29,114 @@ pub(crate) struct Evidence {
 impl Evidence {
     /// A decoder answers for every atom, so only stored beliefs can lack any.
     pub fn new(theory: &Theory, structure: &dyn SoftStructure) -> Self {
-        let Some(beliefs) = structure.as_beliefs() else { return Self::default() };
+        let Some(beliefs) = structure.as_beliefs() else {
+            return Self::default();
+        };
         let used = theory
             .relations
             .iter()
             .zip(theory.used_relations())
-            .filter(|(relation, used)| *used && relation.origin == crate::lang::theory::Origin::Data)
+            .filter(|(relation, used)| {
+                *used && relation.origin == crate::lang::theory::Origin::Data
+            })
             .map(|(used, _)| used);
-        let (present, mut absent): (Vec<_>, Vec<_>) =
-            used.partition(|relation| find(relation, beliefs).ok().flatten().is_some_and(|table| table.stored() > 0));
+        let (present, mut absent): (Vec<_>, Vec<_>) = used.partition(|relation| {
+            find(relation, beliefs)
+                .ok()
+                .flatten()
+                .is_some_and(|table| table.stored() > 0)
+        });
         let nothing = present.is_empty() && !absent.is_empty();
         absent.retain(|relation| beliefs.set_apart(relation).is_none());
-        let no_beliefs = present.iter().all(|relation| relation.given) && absent.iter().any(|relation| !relation.given);
+        let no_beliefs = present.iter().all(|relation| relation.given)
+            && absent.iter().any(|relation| !relation.given);
 
-        let others = beliefs.tables.keys().chain(&beliefs.unused).take_while(|_| !absent.is_empty());
+        let others = beliefs
+            .tables
+            .keys()
+            .chain(&beliefs.unused)
+            .take_while(|_| !absent.is_empty());
         let others: Vec<(&String, Spelling)> = others
             .filter(|name| theory.relation_named(name).is_none())
             .map(|name| (name, Spelling::of(name)))
             .collect();
-        let misspelt = absent.iter().flat_map(|relation| &relation.names).find_map(|name| {
-            let spelling = Spelling::of(name);
-            others.iter().find(|(_, other)| other.resembles(&spelling)).map(|&(other, _)| (name.clone(), other.clone()))
-        });
-        let absent = absent.iter().map(|relation| relation.name().to_owned()).collect();
+        let misspelt = absent
+            .iter()
+            .flat_map(|relation| &relation.names)
+            .find_map(|name| {
+                let spelling = Spelling::of(name);
+                others
+                    .iter()
+                    .find(|(_, other)| other.resembles(&spelling))
+                    .map(|&(other, _)| (name.clone(), other.clone()))
+            });
+        let absent = absent
+            .iter()
+            .map(|relation| relation.name().to_owned())
+            .collect();
         let not_logits = probabilities_as_logits(&present, beliefs);
-        Self { no_atoms: nothing || no_beliefs, absent, misspelt, not_logits, unmapped: beliefs.unmapped.clone() }
+        Self {
+            no_atoms: nothing || no_beliefs,
+            absent,
+            misspelt,
+            not_logits,
+            unmapped: beliefs.unmapped.clone(),
+        }
     }
 
     /// Fails, with the cause, if a gate would rest on nothing.
     pub fn suffices(&self, strict: bool) -> Result<()> {
-        let shown = |names: &[String]| listed(&names.iter().map(String::as_str).collect::<Vec<_>>());
+        let shown =
+            |names: &[String]| listed(&names.iter().map(String::as_str).collect::<Vec<_>>());
         let (fault, cure) = if let Some((relation, other)) = &self.misspelt {
             let (relation, other) = (printable(relation), printable(other));
             (
                 format!(
-                    "the data has no atom of `{relation}`, but has `{other}`, which looks like a misspelling of it"
+                    "the data has no atom of `{relation}`, but has `{other}`, which looks like a \
+                     misspelling of it"
                 ),
                 format!(
-                    "correct one, or pass --map {other}={relation}; if they do differ, pass --missing {relation}=0"
+                    "correct one, or pass --map {other}={relation}; if they do differ, pass \
+                     --missing {relation}=0"
                 ),
             )
         } else if !self.unmapped.is_empty() {
-            let fault = format!("--map names {}, which the data does not have", shown(&self.unmapped));
-            (fault, "correct the name, or leave it out of --map".to_owned())
+            let fault = format!(
+                "--map names {}, which the data does not have",
+                shown(&self.unmapped)
+            );
+            (
+                fault,
+                "correct the name, or leave it out of --map".to_owned(),
+            )
         } else if self.no_atoms {
-            let fault = "the data has no atom of the relations that the rules read, so there is no evidence to pass on";
-            (fault.to_owned(), "use the theory's names, or rename with --map NAME=RELATION".to_owned())
+            let fault = "the data has no atom of the relations that the rules read, so there is \
+                         no evidence to pass on";
+            (
+                fault.to_owned(),
+                "use the theory's names, or rename with --map NAME=RELATION".to_owned(),
+            )
         } else if !self.not_logits.is_empty() {
             let fault = format!(
-                "every number of {} lies from 0 to 1, as probabilities do; as logits, all would count as true",
+                "every number of {} lies from 0 to 1, as probabilities do; as logits, all would \
+                 count as true",
                 shown(&self.not_logits)
             );
-            let cure = "leave out --logits; if they are logits, call their column `logit`, or give their sigmoids";
+            let cure = "leave out --logits; if they are logits, call their column `logit`, or \
+                        give their sigmoids";
             (fault, cure.to_owned())
         } else if let Some(first) = self.absent.first().filter(|_| strict) {
-            let fault = format!("the data has no atom of {}, and --strict is set", shown(&self.absent));
-            (fault, format!("add them, or say that it may be absent with --missing {}=0", printable(first)))
+            let fault = format!(
+                "the data has no atom of {}, and --strict is set",
+                shown(&self.absent)
+            );
+            (
+                fault,
+                format!(
+                    "add them, or say that it may be absent with --missing {}=0",
+                    printable(first)
+                ),
+            )
         } else {
             return Ok(());
         };
@@ -93,7 +146,8 @@ impl Evidence {
 
 /// The names of the relations that hold probabilities, though they were said to hold logits.
 fn probabilities_as_logits(relations: &[&Relation], beliefs: &Beliefs<'_>) -> Vec<String> {
-    let with_table = |relation: &&Relation| Some((relation.name().to_owned(), find(relation, beliefs).ok()??));
+    let with_table =
+        |relation: &&Relation| Some((relation.name().to_owned(), find(relation, beliefs).ok()??));
     let logits: Vec<(String, &Table<'_>)> = relations
         .iter()
         .filter(|relation| !relation.given && !beliefs.states_scale)
@@ -105,7 +159,12 @@ fn probabilities_as_logits(relations: &[&Relation], beliefs: &Beliefs<'_>) -> Ve
     let all_in_range = logits.iter().all(|(_, table)| in_unit_range(table));
     // Logits that are all 0 are even odds, as an untrained model gives.
     let is_suspect = |table: &Table<'_>| {
-        (all_in_range || table.stored() >= TELLING_COUNT && in_unit_range(table)) && !table.within(0.0, 0.0, false)
+        (all_in_range || table.stored() >= TELLING_COUNT && in_unit_range(table))
+            && !table.within(0.0, 0.0, false)
     };
-    logits.into_iter().filter(|(_, table)| is_suspect(table)).map(|(name, _)| name).collect()
+    logits
+        .into_iter()
+        .filter(|(_, table)| is_suspect(table))
+        .map(|(name, _)| name)
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! Relations that are not read as beliefs: facts that the theory lists, numbers, and the hidden relations.
+//! Relations that are not read as beliefs: facts that the theory lists, numbers, and the hidden
+//! relations.
 
 use std::sync::Arc;
 
@@ -17,49 +18,89 @@ const SCAN_LIMIT: u64 = 1 << 24;
 const BATCH: usize = 64;
 
 /// What `of` gives for each tuple below `sizes`, in row-major order, at the places from `first` on.
-fn tabulate(sizes: &[usize], first: usize, of: impl Fn(&[[u32; BATCH]]) -> [f64; BATCH] + Sync) -> Vec<f64> {
+fn tabulate(
+    sizes: &[usize],
+    first: usize,
+    of: impl Fn(&[[u32; BATCH]]) -> [f64; BATCH] + Sync,
+) -> Vec<f64> {
     let mut values = vec![0.0; sizes.iter().product()];
-    values.par_chunks_mut(BATCH).enumerate().with_min_len(256).for_each(|(batch, values)| {
-        let (mut columns, mut rest) =
-            (vec![[0; BATCH]; first + sizes.len()], std::array::from_fn::<_, BATCH, _>(|lane| batch * BATCH + lane));
-        for (column, &size) in columns[first..].iter_mut().zip(sizes).rev() {
-            (*column, rest) = (rest.map(|number| (number % size) as u32), rest.map(|number| number / size));
-        }
-        values.copy_from_slice(&of(&columns)[..values.len()]);
-    });
+    values
+        .par_chunks_mut(BATCH)
+        .enumerate()
+        .with_min_len(256)
+        .for_each(|(batch, values)| {
+            let (mut columns, mut rest) = (
+                vec![[0; BATCH]; first + sizes.len()],
+                std::array::from_fn::<_, BATCH, _>(|lane| batch * BATCH + lane),
+            );
+            for (column, &size) in columns[first..].iter_mut().zip(sizes).rev() {
+                (*column, rest) = (
+                    rest.map(|number| (number % size) as u32),
+                    rest.map(|number| number / size),
+                );
+            }
+            values.copy_from_slice(&of(&columns)[..values.len()]);
+        });
     values
 }
 
-/// The offsets at which it holds, if they are few. A join can then follow them, and a kernel is quicker if they are not.
+/// The offsets at which it holds, if they are few. A join can then follow them, and a kernel is
+/// quicker if they are not.
 fn few_facts(test: &Test, comparison: &Comparison, shape: &[usize]) -> Option<Vec<u64>> {
     let all = cells(shape)?;
     let is_few = |count: usize, inputs: usize| {
         count <= (4 * inputs).max(1 << 12) || count as u64 <= (all / 16).min(2 * SCAN_LIMIT)
     };
-    let split = test.sides[0].places().into_iter().max().map_or(0, |last| last + 1);
+    let split = test.sides[0]
+        .places()
+        .into_iter()
+        .max()
+        .map_or(0, |last| last + 1);
     let halves = [&shape[..split], &shape[split..]];
     if test.sides[1].places().iter().any(|&place| place < split)
-        || halves.iter().any(|half| cells(half).is_none_or(|cells| cells > SCAN_LIMIT))
+        || halves
+            .iter()
+            .any(|half| cells(half).is_none_or(|cells| cells > SCAN_LIMIT))
     {
-        let values = (all <= SCAN_LIMIT).then(|| tabulate(shape, 0, |columns| comparison.at(columns)))?;
-        let offsets: Vec<u64> = (0..all).filter(|&offset| values[offset as usize] == 1.0).collect();
+        let values =
+            (all <= SCAN_LIMIT).then(|| tabulate(shape, 0, |columns| comparison.at(columns)))?;
+        let offsets: Vec<u64> = (0..all)
+            .filter(|&offset| values[offset as usize] == 1.0)
+            .collect();
         return is_few(offsets.len(), shape.iter().sum()).then_some(offsets);
     }
     // The sides share no argument, so one is sorted and the other looked up in it.
-    let [left, right] =
-        [0, 1].map(|side| tabulate(halves[side], side * split, |columns| comparison.sides[side].at(columns)));
-    let mut sorted: Vec<(f64, u64)> = right.iter().copied().zip(0..).filter(|(value, _)| !value.is_nan()).collect();
+    let [left, right] = [0, 1].map(|side| {
+        tabulate(halves[side], side * split, |columns| {
+            comparison.sides[side].at(columns)
+        })
+    });
+    let mut sorted: Vec<(f64, u64)> = right
+        .iter()
+        .copied()
+        .zip(0..)
+        .filter(|(value, _)| !value.is_nan())
+        .collect();
     sorted.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let runs = |value: f64| {
-        let (low, high) =
-            (sorted.partition_point(|other| other.0 < value), sorted.partition_point(|other| other.0 <= value));
+        let (low, high) = (
+            sorted.partition_point(|other| other.0 < value),
+            sorted.partition_point(|other| other.0 <= value),
+        );
         [&sorted[high..], &sorted[low..high], &sorted[..low]]
             .into_iter()
             .zip(comparison.allows)
             .filter(move |run| run.1 && !value.is_nan())
             .map(|run| run.0)
     };
-    is_few(left.iter().flat_map(|&value| runs(value)).map(<[_]>::len).sum(), left.len() + right.len()).then_some(())?;
+    is_few(
+        left.iter()
+            .flat_map(|&value| runs(value))
+            .map(<[_]>::len)
+            .sum(),
+        left.len() + right.len(),
+    )
+    .then_some(())?;
     let row = |(&value, row): (&f64, u64)| {
         let start = row * right.len() as u64;
         runs(value).flatten().map(move |other| start + other.1)
@@ -71,36 +112,61 @@ fn few_facts(test: &Test, comparison: &Comparison, shape: &[usize]) -> Option<Ve
 
 impl Instance<'_> {
     /// The table of a relation whose facts the theory lists.
-    pub(super) fn written(&self, relation: &Relation, beliefs: Option<&Beliefs<'_>>) -> Result<Table<'static>> {
-        let (Origin::Written(facts), table, name) = (&relation.origin, empty(self.shape(relation)), shown(relation))
-        else {
+    pub(super) fn written(
+        &self,
+        relation: &Relation,
+        beliefs: Option<&Beliefs<'_>>,
+    ) -> Result<Table<'static>> {
+        let (Origin::Written(facts), table, name) = (
+            &relation.origin,
+            empty(self.shape(relation)),
+            shown(relation),
+        ) else {
             unreachable!("the caller has looked")
         };
-        if let Some(twice) = beliefs.map(|beliefs| find(relation, beliefs)).transpose()?.flatten() {
+        if let Some(twice) = beliefs
+            .map(|beliefs| find(relation, beliefs))
+            .transpose()?
+            .flatten()
+        {
             return Err(placed(
-                Error::data(format!("the theory lists the facts of `{name}`, and so does the data"))
-                    .help("keep them in one place"),
+                Error::data(format!(
+                    "the theory lists the facts of `{name}`, and so does the data"
+                ))
+                .help("keep them in one place"),
                 twice,
             ));
         }
         let objects = |&sort: &usize| {
-            (0..self.size(sort)).map(|object| (self.domains[sort].name(object), object as u32)).collect()
+            (0..self.size(sort))
+                .map(|object| (self.domains[sort].name(object), object as u32))
+                .collect()
         };
         let objects: Vec<FxHashMap<_, u32>> = relation.sorts.iter().map(objects).collect();
         let mut entries = Vec::new();
         for (names, value) in facts {
             let lacks = |object: &str| {
-                Error::data(format!("the data has no object \"{}\", which a fact of `{name}` names", printable(object)))
-                    .help("add it to the data, or list the objects with the sort")
+                Error::data(format!(
+                    "the data has no object \"{}\", which a fact of `{name}` names",
+                    printable(object)
+                ))
+                .help("add it to the data, or list the objects with the sort")
             };
-            let args =
-                names.iter().zip(&objects).map(|(name, known)| known.get(&**name).copied().ok_or_else(|| lacks(name)));
+            let args = names
+                .iter()
+                .zip(&objects)
+                .map(|(name, known)| known.get(&**name).copied().ok_or_else(|| lacks(name)));
             entries.push((table.offset(&args.collect::<Result<Vec<u32>>>()?), *value));
         }
         entries.sort_by_key(|entry| entry.0);
         entries.dedup_by_key(|entry| entry.0);
         let (offsets, values) = entries.into_iter().unzip();
-        Ok(Table::listed(table.shape, offsets, values, Scale::Probability))
+        Ok(Table::listed(
+            table.shape,
+            offsets,
+            values,
+            Scale::Probability,
+        ))
     }
 
     /// Every atom of a `number` relation must be listed, and finite.
@@ -121,31 +187,60 @@ impl Instance<'_> {
             .map_or("missing".to_owned(), |entry| entry.1.to_string());
         let atom = printable(&self.show(relation, &table.args(sound as u64)));
         Err(placed(
-            Error::data(format!("{atom} is {value}"))
-                .help("a `number` needs a finite value for every object; --missing does not fill it in"),
+            Error::data(format!("{atom} is {value}")).help(
+                "a `number` needs a finite value for every object; --missing does not fill it in",
+            ),
             table,
         ))
     }
 
     /// Adds the tables of the hidden relations that have none yet.
     pub(super) fn compute_hidden(&mut self, used: &[bool]) -> Result<()> {
-        for (index, relation) in self.theory.relations.iter().enumerate().skip(self.tables.len()) {
+        for (index, relation) in self
+            .theory
+            .relations
+            .iter()
+            .enumerate()
+            .skip(self.tables.len())
+        {
             let shape = self.shape(relation);
             self.tables.push(match &relation.origin {
                 &Origin::Enforced(strength) => {
-                    self.likeliest[index] = Some(Table::listed(Vec::new(), vec![0], vec![1.0], Scale::Probability));
+                    self.likeliest[index] = Some(Table::listed(
+                        Vec::new(),
+                        vec![0],
+                        vec![1.0],
+                        Scale::Probability,
+                    ));
                     Table::listed(shape, vec![0], vec![strength], Scale::Probability)
                 }
-                &Origin::Coin(logit) if used[index] => Table { fill: logit, scale: Scale::Logit, ..empty(shape) },
-                Origin::OpenTest(_) if used[index] => Table { fill: 0.0, scale: Scale::Logit, ..empty(shape) },
-                &Origin::Listed(of) => {
-                    Table::of_facts(shape, self.tables[of].entries().map(|(offset, _)| offset).collect(), 1.0)
-                }
+                &Origin::Bernoulli(logit) if used[index] => Table {
+                    fill: logit,
+                    scale: Scale::Logit,
+                    ..empty(shape)
+                },
+                Origin::OpenTest(_) if used[index] => Table {
+                    fill: 0.0,
+                    scale: Scale::Logit,
+                    ..empty(shape)
+                },
+                &Origin::Listed(of) => Table::of_facts(
+                    shape,
+                    self.tables[of]
+                        .entries()
+                        .map(|(offset, _)| offset)
+                        .collect(),
+                    1.0,
+                ),
                 Origin::Test(test) if used[index] => {
                     let comparison = self.comparison(test, &relation.sorts);
                     match few_facts(test, &comparison, &shape) {
                         Some(offsets) => Table::of_facts(shape, offsets, 1.0),
-                        None => Table::new(shape, Store::Computed(Arc::new(comparison)), Scale::Probability),
+                        None => Table::new(
+                            shape,
+                            Store::Computed(Arc::new(comparison)),
+                            Scale::Probability,
+                        ),
                     }
                 }
                 _ => empty(shape),
@@ -159,24 +254,38 @@ impl Instance<'_> {
         Ok(())
     }
 
-    /// The same beliefs under a theory that was [rewritten](Theory::with_waivers) from this one.
+    /// The same beliefs under a theory that was [rewritten](Theory::with_relaxation_variables) from
+    /// this one.
     pub fn under<'b>(&'b self, theory: &'b Theory) -> Result<Instance<'b>> {
-        let (mut instance, used) = (self.view(theory, self.constants.clone()), theory.used_relations());
+        let (mut instance, used) = (
+            self.view(theory, self.constants.clone()),
+            theory.used_relations(),
+        );
         instance.check_domains()?;
         instance.likeliest.resize(theory.relations.len(), None);
-        instance.indexes.resize_with(theory.relations.len(), Default::default);
+        instance
+            .indexes
+            .resize_with(theory.relations.len(), Default::default);
         instance.paths.retain(|&relation, _| used[relation]);
         instance.separate_outcomes(self);
         instance.compute_hidden(&used).map(|()| instance)
     }
 
     pub fn comparison(&self, test: &Test, sorts: &[usize]) -> Comparison {
-        Comparison { allows: test.order.allows(), sides: test.sides.each_ref().map(|side| self.number(side, sorts)) }
+        Comparison {
+            allows: test.order.allows(),
+            sides: test.sides.each_ref().map(|side| self.number(side, sorts)),
+        }
     }
 
     /// The atoms of `number` relations that a comparison reads at these objects, with their values.
     pub fn numbers_read(&self, comparison: usize, objects: &[u32]) -> Vec<(String, f64)> {
-        let Relation { origin: Origin::Test(test), sorts, .. } = &self.theory.relations[comparison] else {
+        let Relation {
+            origin: Origin::Test(test),
+            sorts,
+            ..
+        } = &self.theory.relations[comparison]
+        else {
             return Vec::new();
         };
         let object = |(arg, &sort): (&Value, &usize)| match *arg {
@@ -191,8 +300,16 @@ impl Instance<'_> {
         for side in &test.sides {
             side.walk(&mut |part| {
                 if let Value::Read(relation, ref args) = *part
-                    && let Relation { number: true, sorts: wanted, .. } = &self.theory.relations[relation]
-                    && let Some(args) = args.iter().zip(wanted).map(object).collect::<Option<Vec<u32>>>()
+                    && let Relation {
+                        number: true,
+                        sorts: wanted,
+                        ..
+                    } = &self.theory.relations[relation]
+                    && let Some(args) = args
+                        .iter()
+                        .zip(wanted)
+                        .map(object)
+                        .collect::<Option<Vec<u32>>>()
                 {
                     found.push((self.show(relation, &args), self.tables[relation].raw(&args)));
                 }
@@ -203,7 +320,9 @@ impl Instance<'_> {
 
     /// By object, the whole number that it is.
     fn values(&self, sort: usize) -> Vec<f64> {
-        (0..self.size(sort)).map(|object| self.domains[sort].name(object).parse().unwrap_or(f64::NAN)).collect()
+        (0..self.size(sort))
+            .map(|object| self.domains[sort].name(object).parse().unwrap_or(f64::NAN))
+            .collect()
     }
 
     fn number(&self, value: &Value, sorts: &[usize]) -> Number {
@@ -211,18 +330,28 @@ impl Instance<'_> {
             Value::Literal(value) => Number::Literal(*value),
             &Value::Object(place) => Number::Of(place, self.values(sorts[place])),
             Value::Absolute(part) => Number::Absolute(Box::new(self.number(part, sorts))),
-            Value::Binary(operator, sides) => {
-                Number::Binary(*operator, Box::new(sides.each_ref().map(|side| self.number(side, sorts))))
-            }
+            Value::Binary(operator, sides) => Number::Binary(
+                *operator,
+                Box::new(sides.each_ref().map(|side| self.number(side, sorts))),
+            ),
             &Value::Read(relation, ref args) => {
-                let (table, wanted) = (&self.tables[relation], &self.theory.relations[relation].sorts);
+                let (table, wanted) = (
+                    &self.tables[relation],
+                    &self.theory.relations[relation].sorts,
+                );
                 match args[..] {
-                    [Value::Object(place)] if sorts[place] == wanted[0] => {
-                        Number::Of(place, (0..table.shape[0] as u32).map(|object| table.raw(&[object])).collect())
-                    }
+                    [Value::Object(place)] if sorts[place] == wanted[0] => Number::Of(
+                        place,
+                        (0..table.shape[0] as u32)
+                            .map(|object| table.raw(&[object]))
+                            .collect(),
+                    ),
                     _ => Number::Read(
                         table.owned(),
-                        args.iter().zip(wanted).map(|(arg, &sort)| self.object(arg, sorts, sort)).collect(),
+                        args.iter()
+                            .zip(wanted)
+                            .map(|(arg, &sort)| self.object(arg, sorts, sort))
+                            .collect(),
                     ),
                 }
             }

@@ -32,10 +32,16 @@ impl Instance<'_> {
     /// Fills in the markers of the relations whose mirrors are in use too.
     pub(super) fn mark_aliases(&mut self, beliefs: &Beliefs<'_>, used: &[bool]) -> Result<()> {
         let theory = self.theory;
-        let was_read = |relation: usize| beliefs.mirrored.contains_key(theory.relations[relation].name());
+        let was_read = |relation: usize| {
+            beliefs
+                .mirrored
+                .contains_key(theory.relations[relation].name())
+        };
         for [relation, mirror] in theory.mirror_directions() {
             let marks = |hidden: &crate::Relation| hidden.origin == Origin::Aliases(relation);
-            let Some(marker) = theory.relations.iter().position(marks) else { continue };
+            let Some(marker) = theory.relations.iter().position(marks) else {
+                continue;
+            };
             if !(used[relation] && used[mirror] && (was_read(relation) || was_read(mirror))) {
                 continue;
             }
@@ -55,27 +61,53 @@ impl Instance<'_> {
     }
 
     /// The offsets of the aliases among the atoms that have a belief of their own or a copy.
-    fn listed_aliases(&self, beliefs: &Beliefs<'_>, relation: usize, mirror: usize) -> Result<Vec<u64>> {
+    fn listed_aliases(
+        &self,
+        beliefs: &Beliefs<'_>,
+        relation: usize,
+        mirror: usize,
+    ) -> Result<Vec<u64>> {
         let theory = self.theory;
-        let copies = |relation: usize| beliefs.mirrored.get(theory.relations[relation].name()).into_iter().flatten();
+        let copies = |relation: usize| {
+            beliefs
+                .mirrored
+                .get(theory.relations[relation].name())
+                .into_iter()
+                .flatten()
+        };
         let mut aliases: Vec<u64> = copies(relation).copied().collect();
 
-        match (theory.draw_of(relation), theory.draw_of(mirror)) {
+        match (
+            theory.categorical_of(relation),
+            theory.categorical_of(mirror),
+        ) {
             // An outcome excludes its rivals, so it stays the variable even where it is the copy.
             (Some(_), None) => aliases.clear(),
             (None, Some(_)) => {
-                let mirrored = |&offset: &u64| self.mirrored(GroundAtom { relation: mirror, offset }, relation).offset;
+                let mirrored = |&offset: &u64| {
+                    self.mirrored(
+                        GroundAtom {
+                            relation: mirror,
+                            offset,
+                        },
+                        relation,
+                    )
+                    .offset
+                };
                 aliases.extend(copies(mirror).map(mirrored));
                 aliases.sort_unstable();
                 aliases.dedup();
             }
-            (Some(_), Some(_)) if !aliases.is_empty() && self.is_exclusive_over_swapped_argument(relation) => {
+            (Some(_), Some(_))
+                if !aliases.is_empty() && self.is_exclusive_over_swapped_argument(relation) =>
+            {
                 let [name, other] = [relation, mirror].map(|index| shown(&theory.relations[index]));
                 let message = format!(
-                    "`{name}` and its mirror `{other}` are exclusive over different arguments, \
-                     so an unlisted atom of one cannot be an atom of the other"
+                    "`{name}` and its mirror `{other}` are exclusive over different arguments, so \
+                     an unlisted atom of one cannot be an atom of the other"
                 );
-                return Err(Error::data(message).help("list both relations, or declare only one `exclusive`"));
+                return Err(Error::data(message)
+                    .help("list both relations, or declare only one `exclusive`"));
             }
             _ => {}
         }
@@ -84,16 +116,26 @@ impl Instance<'_> {
 
     fn is_exclusive_over_swapped_argument(&self, relation: usize) -> bool {
         let arity = self.theory.relations[relation].sorts.len();
-        self.theory.outcome_position(relation).is_some_and(|position| position + 2 >= arity)
+        self.theory
+            .outcome_position(relation)
+            .is_some_and(|position| position + 2 >= arity)
     }
 
     /// Whether some pairs are listed in neither order, and share one uncertain belief.
-    fn has_unlisted_pairs(&self, beliefs: &Beliefs<'_>, relation: usize, mirror: usize) -> Result<bool> {
+    fn has_unlisted_pairs(
+        &self,
+        beliefs: &Beliefs<'_>,
+        relation: usize,
+        mirror: usize,
+    ) -> Result<bool> {
         let theory = self.theory;
-        let [own, other] = [relation, mirror].map(|index| beliefs.missing_of(&theory.relations[index]));
-        let is_uncertain = matches!(own, Missing::Probability(belief) if 0.0 < belief && belief < 1.0);
+        let [own, other] =
+            [relation, mirror].map(|index| beliefs.missing_of(&theory.relations[index]));
+        let is_uncertain =
+            matches!(own, Missing::Probability(belief) if 0.0 < belief && belief < 1.0);
         let is_sparse = find(&theory.relations[relation], beliefs)?.is_none_or(Table::is_sparse);
-        let are_alike = theory.draw_of(relation).is_some() == theory.draw_of(mirror).is_some()
+        let are_alike = theory.categorical_of(relation).is_some()
+            == theory.categorical_of(mirror).is_some()
             && !self.is_exclusive_over_swapped_argument(relation);
         Ok(is_uncertain && own == other && is_sparse && are_alike)
     }
@@ -114,23 +156,56 @@ impl Instance<'_> {
         let mut offsets = aliases.to_vec();
         for member in theory.family(relation) {
             let table = find(&theory.relations[member], beliefs)?;
-            offsets.extend(table.into_iter().flat_map(Table::entries).map(|(offset, _)| offset));
+            offsets.extend(
+                table
+                    .into_iter()
+                    .flat_map(Table::entries)
+                    .map(|(offset, _)| offset),
+            );
         }
         offsets.sort_unstable();
         offsets.dedup();
-        let sign = |offset: &u64| if aliases.binary_search(offset).is_ok() { 1.0 } else { -1.0 };
-        let terms = offsets.iter().map(|offset| sign(offset) * f64::INFINITY).collect();
+        let sign = |offset: &u64| {
+            if aliases.binary_search(offset).is_ok() {
+                1.0
+            } else {
+                -1.0
+            }
+        };
+        let terms = offsets
+            .iter()
+            .map(|offset| sign(offset) * f64::INFINITY)
+            .collect();
 
         // On the diagonal the later relation is the alias, unless the two exclude each other.
-        let rank = |relation: usize| theory.draw_of(relation).unwrap_or(relation);
-        let fill = if rank(relation) > rank(mirror) { 0.5 } else { 0.0 };
-        let settled = Table { fill, ..Table::listed(shape.clone(), offsets, terms, Scale::Logit) };
+        let rank = |relation: usize| theory.categorical_of(relation).unwrap_or(relation);
+        let fill = if rank(relation) > rank(mirror) {
+            0.5
+        } else {
+            0.0
+        };
+        let settled = Table {
+            fill,
+            ..Table::listed(shape.clone(), offsets, terms, Scale::Logit)
+        };
 
-        let object = |place: usize| Number::Of(place, (0..shape[place]).map(|object| object as f64).collect());
+        let object = |place: usize| {
+            Number::Of(
+                place,
+                (0..shape[place]).map(|object| object as f64).collect(),
+            )
+        };
         let term = Number::Read(settled, (0..shape.len()).map(object).collect());
         let left = Number::Binary(Operator::Plus, Box::new([term, object(shape.len() - 2)]));
-        let comparison = Comparison { allows: Order::Greater.allows(), sides: [left, object(shape.len() - 1)] };
-        Ok(Table::new(shape, Store::Computed(Arc::new(comparison)), Scale::Probability))
+        let comparison = Comparison {
+            allows: Order::Greater.allows(),
+            sides: [left, object(shape.len() - 1)],
+        };
+        Ok(Table::new(
+            shape,
+            Store::Computed(Arc::new(comparison)),
+            Scale::Probability,
+        ))
     }
 
     fn aliased(&self, relation: usize) -> Option<Aliased> {
@@ -157,7 +232,9 @@ impl Instance<'_> {
 
     /// The atom itself, or the one that it is an alias of.
     pub fn canonical(&self, atom: GroundAtom) -> GroundAtom {
-        let original = self.aliased(atom.relation).and_then(|_| self.alias_of(atom.relation, &self.args(atom)));
+        let original = self
+            .aliased(atom.relation)
+            .and_then(|_| self.alias_of(atom.relation, &self.args(atom)));
         original.map_or(atom, |(relation, args)| self.atom(relation, &args))
     }
 
@@ -170,23 +247,42 @@ impl Instance<'_> {
         if self.aliased.is_empty() {
             return None;
         }
-        let [_, mirror] = self.theory.mirror_directions().find(|pair| pair[0] == atom.relation)?;
+        let [_, mirror] = self
+            .theory
+            .mirror_directions()
+            .find(|pair| pair[0] == atom.relation)?;
         self.aliased(mirror)?;
         Some(self.mirrored(atom, mirror)).filter(|&mirrored| self.is_alias(mirrored))
     }
 
     /// The aliases among the atoms that `table` lists for this relation.
-    pub fn aliases_in<'t>(&'t self, relation: usize, table: &'t Table<'_>) -> impl Iterator<Item = GroundAtom> + 't {
-        let entries = self.aliased(relation).into_iter().flat_map(|_| table.entries());
-        entries.map(move |(offset, _)| GroundAtom { relation, offset }).filter(|&atom| self.is_alias(atom))
+    pub fn aliases_in<'t>(
+        &'t self,
+        relation: usize,
+        table: &'t Table<'_>,
+    ) -> impl Iterator<Item = GroundAtom> + 't {
+        let entries = self
+            .aliased(relation)
+            .into_iter()
+            .flat_map(|_| table.entries());
+        entries
+            .map(move |(offset, _)| GroundAtom { relation, offset })
+            .filter(|&atom| self.is_alias(atom))
     }
 
     /// Records in `beliefs`, which were made from these, the atoms that are still aliases.
     pub fn record_aliases(&self, beliefs: &mut Beliefs<'_>) {
-        for relation in (0..self.aliased.len()).filter(|&relation| self.aliased(relation).is_some()) {
+        for relation in (0..self.aliased.len()).filter(|&relation| self.aliased(relation).is_some())
+        {
             let name = self.theory.relations[relation].name();
-            let aliases = beliefs.tables.get(name).into_iter().flat_map(|table| self.aliases_in(relation, table));
-            beliefs.mirrored.insert(name.to_owned(), aliases.map(|atom| atom.offset).collect());
+            let aliases = beliefs
+                .tables
+                .get(name)
+                .into_iter()
+                .flat_map(|table| self.aliases_in(relation, table));
+            beliefs
+                .mirrored
+                .insert(name.to_owned(), aliases.map(|atom| atom.offset).collect());
         }
     }
 
@@ -194,13 +290,20 @@ impl Instance<'_> {
     /// being half of one each. The table must list both or neither.
     pub fn unlisted_variables(&self, relation: usize, table: &Table<'_>) -> f64 {
         let unlisted = (table.cells() - table.stored() as u64) as f64;
-        match self.aliased(relation).filter(|aliased| self.tables[aliased.marker].is_computed()) {
+        match self
+            .aliased(relation)
+            .filter(|aliased| self.tables[aliased.marker].is_computed())
+        {
             None => unlisted,
             Some(Aliased { mirror, .. }) if mirror != relation => unlisted / 2.0,
             Some(_) => {
                 // An atom on the diagonal is its own mirror.
-                let is_diagonal = |offset: u64| matches!(table.args(offset)[..], [.., a, b] if a == b);
-                let listed = table.entries().filter(|&(offset, _)| is_diagonal(offset)).count();
+                let is_diagonal =
+                    |offset: u64| matches!(table.args(offset)[..], [.., a, b] if a == b);
+                let listed = table
+                    .entries()
+                    .filter(|&(offset, _)| is_diagonal(offset))
+                    .count();
                 let diagonal = table.cells() / table.shape[table.shape.len() - 1] as u64;
                 (unlisted + (diagonal - listed as u64) as f64) / 2.0
             }
@@ -209,23 +312,39 @@ impl Instance<'_> {
 
     /// The sentence with each atom that may be an alias as "if it is one, its mirror, else itself".
     pub fn resolve_aliases(&self, mut sentence: Sentence) -> Sentence {
-        let is_marker = |atom: &&Atom| matches!(self.theory.relations[atom.relation].origin, Origin::Aliases(_));
+        let is_marker = |atom: &&Atom| {
+            matches!(
+                self.theory.relations[atom.relation].origin,
+                Origin::Aliases(_)
+            )
+        };
         if self.aliased.is_empty() || sentence.body.atoms().iter().any(is_marker) {
             return sentence;
         }
 
         sentence.body.transform(&mut |part| {
             let Formula::Atom(atom) = part else { return };
-            let Some(Aliased { mirror, marker }) = self.aliased(atom.relation) else { return };
-            let mut mirrored = Atom { relation: mirror, ..atom.clone() };
+            let Some(Aliased { mirror, marker }) = self.aliased(atom.relation) else {
+                return;
+            };
+            let mut mirrored = Atom {
+                relation: mirror,
+                ..atom.clone()
+            };
             swap_last_two(&mut mirrored.args);
             if mirrored == *atom {
                 return;
             }
 
-            let is_alias = Formula::Atom(Atom { relation: marker, ..atom.clone() });
+            let is_alias = Formula::Atom(Atom {
+                relation: marker,
+                ..atom.clone()
+            });
             let own = Formula::And(vec![is_alias.clone().negated(), part.take()]);
-            *part = Formula::Or(vec![Formula::And(vec![is_alias, Formula::Atom(mirrored)]), own]);
+            *part = Formula::Or(vec![
+                Formula::And(vec![is_alias, Formula::Atom(mirrored)]),
+                own,
+            ]);
         });
         sentence
     }
@@ -234,7 +353,11 @@ impl Instance<'_> {
     pub fn with_aliases_resolved<'t>(&self, mut theory: Cow<'t, Theory>) -> Cow<'t, Theory> {
         if !self.aliased.is_empty() {
             let view = self.view(&theory, self.constants.clone());
-            let sentences = theory.sentences.iter().map(|sentence| view.resolve_aliases(sentence.clone())).collect();
+            let sentences = theory
+                .sentences
+                .iter()
+                .map(|sentence| view.resolve_aliases(sentence.clone()))
+                .collect();
             theory.to_mut().sentences = sentences;
         }
         theory

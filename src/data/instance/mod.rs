@@ -2,8 +2,8 @@
 
 mod bind;
 mod blank;
+mod categoricals;
 mod domains;
-mod draws;
 mod evidence;
 mod index;
 mod known;
@@ -42,11 +42,12 @@ pub(crate) struct Instance<'a> {
     pub theory: &'a Theory,
     /// By sort.
     pub domains: Vec<Cow<'a, Domain>>,
-    /// By relation. A `given` relation lists just its true atoms, and an unused one nothing. An outcome of a draw
-    /// has the logit of its share of the draw.
+    /// By relation. A `given` relation lists just its true atoms, and an unused one nothing. An
+    /// outcome of a categorical variable has the logit of its share of the categorical variable.
     pub tables: Vec<Table<'a>>,
-    /// Where beliefs of 0.5 or more are not what counts as true, 1 at the atoms that are: each draw's likeliest outcome,
-    /// the paths along edges that count as true, and the coin of a strength.
+    /// Where beliefs of 0.5 or more are not what counts as true, 1 at the atoms that are: each
+    /// categorical variable's likeliest outcome, the paths along edges that count as true, and the
+    /// coin of a strength.
     pub likeliest: Vec<Option<Table<'a>>>,
     /// The object that each constant names; meaningless for constants that no sentence uses.
     pub constants: Vec<u32>,
@@ -66,13 +67,22 @@ pub(crate) struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    /// The same beliefs, not copied, under a theory with the same signature whose constants name these objects.
+    /// The same beliefs, not copied, under a theory with the same signature whose constants name
+    /// these objects.
     pub fn view<'b>(&'b self, theory: &'b Theory, constants: Vec<u32>) -> Instance<'b> {
         Instance {
             theory,
-            domains: self.domains.iter().map(|domain| Cow::Borrowed(domain.as_ref())).collect(),
+            domains: self
+                .domains
+                .iter()
+                .map(|domain| Cow::Borrowed(domain.as_ref()))
+                .collect(),
             tables: self.tables.iter().map(Table::borrowed).collect(),
-            likeliest: self.likeliest.iter().map(|table| table.as_ref().map(Table::borrowed)).collect(),
+            likeliest: self
+                .likeliest
+                .iter()
+                .map(|table| table.as_ref().map(Table::borrowed))
+                .collect(),
             constants,
             notes: Vec::new(),
             indexes: self.tables.iter().map(|_| Indexes::default()).collect(),
@@ -90,16 +100,26 @@ impl<'a> Instance<'a> {
 
     /// The size of each leading variable's domain.
     pub fn sizes(&self, sentence: &Sentence) -> Vec<usize> {
-        sentence.variables[..sentence.leading].iter().map(|variable| self.size(variable.sort)).collect()
+        sentence.variables[..sentence.leading]
+            .iter()
+            .map(|variable| self.size(variable.sort))
+            .collect()
     }
 
     /// The number of assignments to all of a sentence's variables, inner ones included.
     pub fn assignments(&self, sentence: &Sentence) -> f64 {
-        sentence.variables.iter().map(|variable| self.size(variable.sort) as f64).product()
+        sentence
+            .variables
+            .iter()
+            .map(|variable| self.size(variable.sort) as f64)
+            .product()
     }
 
     pub fn atom(&self, relation: usize, args: &[u32]) -> GroundAtom {
-        GroundAtom { relation, offset: self.tables[relation].offset(args) }
+        GroundAtom {
+            relation,
+            offset: self.tables[relation].offset(args),
+        }
     }
 
     pub fn args(&self, atom: GroundAtom) -> Args {
@@ -125,12 +145,15 @@ impl<'a> Instance<'a> {
 
     /// The table whose beliefs of 0.5 or more are the atoms that count as true.
     pub fn crisp(&self, relation: usize) -> &Table<'_> {
-        self.likeliest[relation].as_ref().unwrap_or(&self.tables[relation])
+        self.likeliest[relation]
+            .as_ref()
+            .unwrap_or(&self.tables[relation])
     }
 
     /// The atom's chance; false if it is skipped.
     pub fn chance(&self, relation: usize, args: &[u32]) -> Chance {
-        self.belief(relation, args).map_or(Chance::FALSE, Chance::from)
+        self.belief(relation, args)
+            .map_or(Chance::FALSE, Chance::from)
     }
 
     /// Whether the sentence reads a table of some kind.
@@ -138,12 +161,19 @@ impl<'a> Instance<'a> {
         let mut relations: Vec<usize> = sentence.atoms().iter().map(|atom| atom.relation).collect();
         relations.sort_unstable();
         relations.dedup();
-        relations.into_iter().any(|relation| kind(&self.tables[relation]))
+        relations
+            .into_iter()
+            .any(|relation| kind(&self.tables[relation]))
     }
 
-    /// How many atoms and equalities a formula of the sentence mentions once its quantifiers are expanded.
+    /// How many atoms and equalities a formula of the sentence mentions once its quantifiers are
+    /// expanded.
     pub fn mentions(&self, sentence: &Sentence, formula: &Formula) -> f64 {
-        let within: f64 = formula.parts().into_iter().map(|part| self.mentions(sentence, part)).sum();
+        let within: f64 = formula
+            .parts()
+            .into_iter()
+            .map(|part| self.mentions(sentence, part))
+            .sum();
         match formula {
             Formula::Atom(_) | Formula::Equal(..) => 1.0,
             Formula::Quantified(quantified) => {
@@ -157,19 +187,29 @@ impl<'a> Instance<'a> {
     /// How many atoms all the groundings mention, at most.
     pub fn ground_size(&self) -> f64 {
         let size = |sentence| {
-            self.sizes(sentence).into_iter().map(|size| size as f64).product::<f64>()
+            self.sizes(sentence)
+                .into_iter()
+                .map(|size| size as f64)
+                .product::<f64>()
                 * self.mentions(sentence, &sentence.body)
         };
         self.theory.sentences.iter().map(size).sum()
     }
 
-    /// The theory's warnings, and one for each free variable that has an object's name and so may be meant as it.
+    /// The theory's warnings, and one for each free variable that has an object's name and so may
+    /// be meant as it.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.theory.warnings.clone();
         let mut is_object = rustc_hash::FxHashMap::default();
         for (place, Variable { name, sort }) in &self.theory.words {
-            if *is_object.entry((name, *sort)).or_insert_with(|| self.domains[*sort].find(name).is_some()) {
-                warnings.push(format!("{place}: `{name}` is a variable, and ranges over all objects; for the object of that name write \"{name}\""));
+            if *is_object
+                .entry((name, *sort))
+                .or_insert_with(|| self.domains[*sort].find(name).is_some())
+            {
+                warnings.push(format!(
+                    "{place}: `{name}` is a variable, and ranges over all objects; for the object \
+                     of that name write \"{name}\""
+                ));
             }
         }
         warnings
@@ -184,19 +224,27 @@ impl<'a> Instance<'a> {
     /// The names of an atom's arguments.
     pub fn names(&self, relation: usize, args: &[u32]) -> Vec<String> {
         let sorts = &self.theory.relations[relation].sorts;
-        sorts.iter().zip(args).map(|(&sort, &arg)| self.domains[sort].name(arg as usize).into_owned()).collect()
+        sorts
+            .iter()
+            .zip(args)
+            .map(|(&sort, &arg)| self.domains[sort].name(arg as usize).into_owned())
+            .collect()
     }
 
     /// An atom as reports write it: `knows(ann, bo)`.
     pub fn show(&self, relation: usize, args: &[u32]) -> String {
-        self.theory.write_atom(relation, &self.names(relation, args), str::to_owned)
+        self.theory
+            .write_atom(relation, &self.names(relation, args), str::to_owned)
     }
 }
 
 impl From<Belief> for Chance {
     fn from(belief: Belief) -> Self {
         match belief.scale {
-            Scale::Probability => Self { p: Wide::new(belief.value), q: Wide::new(1.0 - belief.value) },
+            Scale::Probability => Self {
+                p: Wide::new(belief.value),
+                q: Wide::new(1.0 - belief.value),
+            },
             Scale::Logit => Self::from_logit(belief.value),
         }
     }

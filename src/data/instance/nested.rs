@@ -1,27 +1,32 @@
-//! Draws that stand under a parent, as in a hierarchical softmax.
+//! Categorical variables that stand under a parent, as in a hierarchical softmax.
 //!
-//! The table of such an outcome holds its chance given the parent, and each of its atoms in a sentence stands beside the
-//! parent's in a conjunction. So the engine sees an ordinary draw.
+//! The table of such an outcome holds its chance given the parent, and each of its atoms in a
+//! sentence stands beside the parent's in a conjunction. So the engine sees an ordinary categorical
+//! variable.
 
 use super::bind::placed;
-use super::draws::SUM_TOLERANCE;
+use super::categoricals::SUM_TOLERANCE;
 use super::{GroundAtom, Instance};
 use crate::base::text::printable;
 use crate::data::structure::{Store, Table};
-use crate::lang::theory::Draw;
+use crate::lang::theory::Categorical;
 use crate::{Belief, Error, Missing, Result, Scale};
 
 impl Instance<'_> {
     /// The atom that an outcome stands under.
     pub fn parent(&self, atom: GroundAtom) -> Option<GroundAtom> {
         let parent = self.theory.relations[atom.relation].parent?;
-        Some(self.atom(parent, &self.theory.parent_args(atom.relation, &self.args(atom))))
+        Some(self.atom(
+            parent,
+            &self.theory.parent_args(atom.relation, &self.args(atom)),
+        ))
     }
 
     /// Whether the relation is an outcome under a parent, or the parent of one.
     pub(super) fn is_nested(&self, relation: usize) -> bool {
         let relations = self.theory.relations();
-        relations[relation].parent.is_some() || relations.iter().any(|child| child.parent == Some(relation))
+        relations[relation].parent.is_some()
+            || relations.iter().any(|child| child.parent == Some(relation))
     }
 
     fn lineage(&self, atom: GroundAtom) -> impl Iterator<Item = GroundAtom> {
@@ -31,19 +36,30 @@ impl Instance<'_> {
     /// The probability that the atom is true, and not only that it is drawn if its parent is.
     pub fn marginal(&self, atom: GroundAtom) -> f64 {
         self.lineage(atom)
-            .map(|atom| self.belief(atom.relation, &self.args(atom)).map_or(0.0, Belief::probability))
+            .map(|atom| {
+                self.belief(atom.relation, &self.args(atom))
+                    .map_or(0.0, Belief::probability)
+            })
             .product()
     }
 
     /// Whether the atom, and each that it stands under, counts as true.
     pub fn is_true(&self, atom: GroundAtom) -> bool {
-        self.lineage(atom).all(|atom| self.holds(atom.relation, &self.args(atom)))
+        self.lineage(atom)
+            .all(|atom| self.holds(atom.relation, &self.args(atom)))
     }
 
-    /// Turns probabilities that sum to the parent's into logits of a softmax. Logits are those already.
-    pub(super) fn condition_on_parent(&mut self, draw: &Draw, missing: &dyn Fn(usize) -> Missing) -> Result<()> {
-        let (relations, first) = (draw.relations(), draw.relations()[0]);
-        let Some(parent) = self.theory.relations[first].parent else { return Ok(()) };
+    /// Turns probabilities that sum to the parent's into logits of a softmax. Logits are those
+    /// already.
+    pub(super) fn condition_on_parent(
+        &mut self,
+        categorical: &Categorical,
+        missing: &dyn Fn(usize) -> Missing,
+    ) -> Result<()> {
+        let (relations, first) = (categorical.relations(), categorical.relations()[0]);
+        let Some(parent) = self.theory.relations[first].parent else {
+            return Ok(());
+        };
         if let Some(&skipping) = relations.iter().chain([&parent]).find(|&&relation| {
             missing(relation) == Missing::Skip
                 && self.tables[relation].is_sparse()
@@ -55,90 +71,149 @@ impl Instance<'_> {
             );
             return Err(Error::data(message).help("list them all, or pass --missing 0"));
         }
-        relations.iter().try_for_each(|&relation| self.fill_in(relation))?;
-        if relations.iter().any(|&relation| self.tables[relation].scale == Scale::Logit) {
-            return self.settle_impossible_softmaxes(draw);
+        relations
+            .iter()
+            .try_for_each(|&relation| self.fill_in(relation))?;
+        if relations
+            .iter()
+            .any(|&relation| self.tables[relation].scale == Scale::Logit)
+        {
+            return self.settle_impossible_softmaxes(categorical);
         }
         let mut logits = vec![vec![0.0; self.tables[first].cells() as usize]; relations.len()];
         for key in (0..self.tables[first].cells())
-            .map(|offset| GroundAtom { relation: first, offset })
-            .filter(|&atom| self.draw_key(atom) == Some(atom))
+            .map(|offset| GroundAtom {
+                relation: first,
+                offset,
+            })
+            .filter(|&atom| self.categorical_key(atom) == Some(atom))
         {
-            let (outcomes, raw) =
-                (self.outcomes(key), |atom: &GroundAtom| self.tables[atom.relation].raw(&self.args(*atom)));
-            let (sum, above) =
-                (outcomes.iter().map(raw).sum::<f64>(), self.parent(key).expect("the draw has a parent"));
+            let (outcomes, raw) = (self.outcomes(key), |atom: &GroundAtom| {
+                self.tables[atom.relation].raw(&self.args(*atom))
+            });
+            let (sum, above) = (
+                outcomes.iter().map(raw).sum::<f64>(),
+                self.parent(key).expect("the draw has a parent"),
+            );
             let wanted = self.marginal(above);
             if (sum - wanted).abs() > SUM_TOLERANCE {
-                let [atom, above] = [key, above].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
+                let [atom, above] =
+                    [key, above].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
                 let error = Error::data(format!(
-                    "{atom} and the outcomes that exclude it sum to {sum:.4}, but {above} is {wanted:.4}"
+                    "{atom} and the outcomes that exclude it sum to {sum:.4}, but {above} is \
+                     {wanted:.4}"
                 ));
                 let help = if sum == 0.0 {
                     "list the outcomes under each parent that is possible"
                 } else {
-                    "multiply chances that are given the parent by its belief, \
-                     or pass the inputs of each softmax with --logits"
+                    "multiply chances that are given the parent by its belief, or pass the inputs \
+                     of each softmax with --logits"
                 };
                 return Err(placed(error.help(help), &self.tables[first]));
             }
             for atom in outcomes.iter().filter(|_| sum > 0.0) {
-                logits[relations.iter().position(|&own| own == atom.relation).unwrap_or(0)][atom.offset as usize] =
-                    raw(atom).ln();
+                logits[relations
+                    .iter()
+                    .position(|&own| own == atom.relation)
+                    .unwrap_or(0)][atom.offset as usize] = raw(atom).ln();
             }
         }
         for (&relation, logits) in relations.iter().zip(logits) {
-            (self.tables[relation].store, self.tables[relation].scale) = (Store::Dense(logits.into()), Scale::Logit);
+            (self.tables[relation].store, self.tables[relation].scale) =
+                (Store::Dense(logits.into()), Scale::Logit);
         }
         Ok(())
     }
 
-    /// A softmax of which no outcome is listed is an error, unless its parent is all but impossible.
-    /// Its outcomes then get even shares, as they do among probabilities.
-    fn settle_impossible_softmaxes(&mut self, draw: &Draw) -> Result<()> {
-        let first = draw.relations()[0];
+    /// A softmax of which no outcome is listed is an error, unless its parent is all but
+    /// impossible. Its outcomes then get even shares, as they do among probabilities.
+    fn settle_impossible_softmaxes(&mut self, categorical: &Categorical) -> Result<()> {
+        let first = categorical.relations()[0];
         let is_impossible = |atom: &GroundAtom| {
-            self.belief(atom.relation, &self.args(*atom)).is_some_and(|belief| belief.certain() == Some(false))
+            self.belief(atom.relation, &self.args(*atom))
+                .is_some_and(|belief| belief.certain() == Some(false))
         };
         let keys = (0..self.tables[first].cells())
-            .map(|offset| GroundAtom { relation: first, offset })
-            .filter(|atom| is_impossible(atom) && self.draw_key(*atom) == Some(*atom));
-        let unlisted: Vec<GroundAtom> = keys.filter(|&key| self.outcomes(key).iter().all(is_impossible)).collect();
+            .map(|offset| GroundAtom {
+                relation: first,
+                offset,
+            })
+            .filter(|atom| is_impossible(atom) && self.categorical_key(*atom) == Some(*atom));
+        let unlisted: Vec<GroundAtom> = keys
+            .filter(|&key| self.outcomes(key).iter().all(is_impossible))
+            .collect();
 
         for &key in &unlisted {
             let parent = self.parent(key).expect("the draw has a parent");
             let belief = self.marginal(parent);
             if belief > SUM_TOLERANCE {
-                let [atom, parent] = [key, parent].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
-                let message =
-                    format!("{atom} and the outcomes that exclude it are all impossible, but {parent} is {belief:.4}");
-                let error = Error::data(message).help("list the outcomes under each parent that is possible");
+                let [atom, parent] = [key, parent]
+                    .map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
+                let message = format!(
+                    "{atom} and the outcomes that exclude it are all impossible, but {parent} is \
+                     {belief:.4}"
+                );
+                let error = Error::data(message)
+                    .help("list the outcomes under each parent that is possible");
                 return Err(placed(error, &self.tables[first]));
             }
         }
 
-        let outcomes: Vec<GroundAtom> = unlisted.into_iter().flat_map(|key| self.outcomes(key)).collect();
-        for &relation in draw.relations().iter().filter(|_| !outcomes.is_empty()) {
+        let outcomes: Vec<GroundAtom> = unlisted
+            .into_iter()
+            .flat_map(|key| self.outcomes(key))
+            .collect();
+        for &relation in categorical
+            .relations()
+            .iter()
+            .filter(|_| !outcomes.is_empty())
+        {
             let table = &mut self.tables[relation];
             let mut values: Vec<f64> = table.entries().map(|(_, value)| value).collect();
             for atom in outcomes.iter().filter(|atom| atom.relation == relation) {
-                values[atom.offset as usize] = if table.scale == Scale::Logit { 0.0 } else { 1.0 };
+                values[atom.offset as usize] = if table.scale == Scale::Logit {
+                    0.0
+                } else {
+                    1.0
+                };
             }
             table.store = Store::Dense(values.into());
         }
         Ok(())
     }
 
-    /// Where a sentence has taken the place of a draw of `drawn`, makes each outcome a coin whose odds are its share.
-    /// The worlds that obey the sentence then keep the ratios of their probabilities.
+    /// Where a sentence has taken the place of a categorical variable of `drawn`, makes each
+    /// outcome a coin whose odds are its share. The worlds that obey the sentence then keep the
+    /// ratios of their probabilities.
     pub(super) fn separate_outcomes(&mut self, drawn: &Instance<'_>) {
-        let gone = drawn.theory.draws.iter().filter(|draw| !self.theory.draws.contains(draw));
-        for &relation in gone.flat_map(Draw::relations).filter(|&&relation| drawn.likeliest[relation].is_some()) {
+        let gone = drawn
+            .theory
+            .categoricals
+            .iter()
+            .filter(|categorical| !self.theory.categoricals.contains(categorical));
+        for &relation in gone
+            .flat_map(Categorical::relations)
+            .filter(|&&relation| drawn.likeliest[relation].is_some())
+        {
             let table = &drawn.tables[relation];
-            let logits: Vec<f64> =
-                table.entries().map(|(_, value)| Belief { value, scale: table.scale }.ln(true)).collect();
-            (self.tables[relation], self.likeliest[relation]) =
-                (Table::new(table.shape.clone(), Store::Dense(logits.into()), Scale::Logit), None);
+            let logits: Vec<f64> = table
+                .entries()
+                .map(|(_, value)| {
+                    Belief {
+                        value,
+                        scale: table.scale,
+                    }
+                    .ln(true)
+                })
+                .collect();
+            (self.tables[relation], self.likeliest[relation]) = (
+                Table::new(
+                    table.shape.clone(),
+                    Store::Dense(logits.into()),
+                    Scale::Logit,
+                ),
+                None,
+            );
         }
     }
 }

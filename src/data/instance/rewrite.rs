@@ -19,12 +19,26 @@ pub(crate) enum Unchanged {
     Precise,
 }
 
-/// The relations that the theory uses, with `changes`, which must ascend, in place of those atoms' beliefs.
-pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(GroundAtom, f64)]) -> Beliefs<'static> {
+/// The relations that the theory uses, with `changes`, which must ascend, in place of those atoms'
+/// beliefs.
+pub(crate) fn rewrite(
+    instance: &Instance<'_>,
+    rest: Unchanged,
+    changes: &[(GroundAtom, f64)],
+) -> Beliefs<'static> {
     let theory = instance.theory;
     let changes = &*with_aliases(instance, rest, changes);
-    let mut beliefs = Beliefs { form: instance.form.clone(), files: instance.files.to_vec(), ..Beliefs::new() };
-    beliefs.domains = theory.sorts.iter().cloned().zip(instance.domains.iter().map(Cow::as_ref).cloned()).collect();
+    let mut beliefs = Beliefs {
+        form: instance.form.clone(),
+        files: instance.files.to_vec(),
+        ..Beliefs::new()
+    };
+    beliefs.domains = theory
+        .sorts
+        .iter()
+        .cloned()
+        .zip(instance.domains.iter().map(Cow::as_ref).cloned())
+        .collect();
     for (index, _) in theory
         .used_relations()
         .into_iter()
@@ -41,17 +55,21 @@ pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(Grou
         };
         let (old, scale) = match rest {
             Unchanged::Rounded => (instance.crisp(index), Scale::Probability),
-            // The logits of a draw's shares are not the inputs of its softmax.
-            Unchanged::Precise if theory.draw_of(index).is_none() => (stored, stored.scale),
+            // The logits of a categorical variable's shares are not the inputs of its softmax.
+            Unchanged::Precise if theory.categorical_of(index).is_none() => (stored, stored.scale),
             Unchanged::Kept | Unchanged::Precise => (stored, Scale::Probability),
         };
-        let number = |value: f64| match (Belief { value, scale: old.scale }) {
+        let number = |value: f64| match (Belief {
+            value,
+            scale: old.scale,
+        }) {
             belief if rest == Unchanged::Rounded => f64::from(u8::from(belief.holds())),
             belief => belief.on(scale),
         };
         let end = |relation: usize| changes.partition_point(|(atom, _)| atom.relation < relation);
         let changes = changes[end(index)..end(index + 1)].iter();
-        let changes = changes.map(|&(atom, p)| (atom.offset, Belief::from_probability(p).on(scale)));
+        let changes =
+            changes.map(|&(atom, p)| (atom.offset, Belief::from_probability(p).on(scale)));
         let entries = old.entries().map(|(offset, value)| (offset, number(value)));
         let mut table = if old.sparse().is_some() {
             // The sort is stable, so a change comes before the entry that it replaces.
@@ -68,12 +86,24 @@ pub(crate) fn rewrite(instance: &Instance<'_>, rest: Unchanged, changes: &[(Grou
         let mut missing = stored.skips().then_some(Missing::Skip);
         if !stored.skips() && old.sparse().is_some() {
             table.fill = number(old.fill);
-            let fill = Missing::Probability(Belief { value: table.fill, scale }.probability());
+            let fill = Missing::Probability(
+                Belief {
+                    value: table.fill,
+                    scale,
+                }
+                .probability(),
+            );
             missing = Some(fill).filter(|_| !relation.given && table.sparse().is_some());
         }
         match missing {
-            Some(missing) if [Missing::Error, missing].contains(&beliefs.missing) => beliefs.missing = missing,
-            Some(missing) => drop(beliefs.missing_for.insert(relation.name().to_owned(), missing)),
+            Some(missing) if [Missing::Error, missing].contains(&beliefs.missing) => {
+                beliefs.missing = missing
+            }
+            Some(missing) => drop(
+                beliefs
+                    .missing_for
+                    .insert(relation.name().to_owned(), missing),
+            ),
             None => {}
         }
         beliefs.tables.insert(relation.name().to_owned(), table);
@@ -116,9 +146,13 @@ impl Instance<'_> {
     /// The probabilities of its atoms, with `changes`, in any order, in their place.
     pub fn revised(&self, mut changes: Vec<(GroundAtom, f64)>) -> Beliefs<'static> {
         use rayon::prelude::*;
-        // The table of an outcome under a parent holds other numbers. The sort is stable, so a change comes first.
-        for (relation, table) in
-            self.tables.iter().enumerate().filter(|&(relation, _)| self.theory.relations[relation].parent.is_some())
+        // The table of an outcome under a parent holds other numbers. The sort is stable, so a
+        // change comes first.
+        for (relation, table) in self
+            .tables
+            .iter()
+            .enumerate()
+            .filter(|&(relation, _)| self.theory.relations[relation].parent.is_some())
         {
             changes.extend(
                 table

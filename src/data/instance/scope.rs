@@ -23,49 +23,97 @@ struct Atoms {
 impl Scope {
     pub fn of(instance: &Instance<'_>) -> Self {
         let theory = instance.theory;
-        let tables = theory.relations().iter().zip(&instance.tables).zip(theory.used_relations());
+        let tables = theory
+            .relations()
+            .iter()
+            .zip(&instance.tables)
+            .zip(theory.used_relations());
         let relations = tables.map(|((relation, table), is_used)| {
-            let listed = table.sparse().filter(|_| table.skips()).map(|sparse| sparse.offsets.clone());
-            (is_used && !relation.given).then(|| Atoms { sorts: relation.sorts.clone(), listed })
+            let listed = table
+                .sparse()
+                .filter(|_| table.skips())
+                .map(|sparse| sparse.offsets.clone());
+            (is_used && !relation.given).then(|| Atoms {
+                sorts: relation.sorts.clone(),
+                listed,
+            })
         });
-        let domains = instance.domains.iter().map(|domain| domain.as_ref().clone());
-        Self { domains: domains.collect(), relations: relations.collect() }
+        let domains = instance
+            .domains
+            .iter()
+            .map(|domain| domain.as_ref().clone());
+        Self {
+            domains: domains.collect(),
+            relations: relations.collect(),
+        }
     }
 
     /// By relation, the share of this structure's atoms that `other` has beliefs in too.
     pub fn shares_in(&self, other: &Self) -> Vec<f64> {
-        let objects: Vec<_> =
-            self.domains.iter().zip(&other.domains).map(|(own, theirs)| matched(own, theirs)).collect();
+        let objects: Vec<_> = self
+            .domains
+            .iter()
+            .zip(&other.domains)
+            .map(|(own, theirs)| matched(own, theirs))
+            .collect();
         let share = |pair| match pair {
             (&Some(ref own), &Some(ref theirs)) => self.share(own, other, theirs, &objects),
             _ => 1.0,
         };
-        self.relations.iter().zip(&other.relations).map(share).collect()
+        self.relations
+            .iter()
+            .zip(&other.relations)
+            .map(share)
+            .collect()
     }
 
     /// `objects` has, by sort, the number that each of this structure's objects has in `other`.
-    fn share(&self, own: &Atoms, other: &Self, theirs: &Atoms, objects: &[Vec<Option<u64>>]) -> f64 {
-        let cells: f64 = own.sorts.iter().map(|&sort| self.domains[sort].len() as f64).product();
+    fn share(
+        &self,
+        own: &Atoms,
+        other: &Self,
+        theirs: &Atoms,
+        objects: &[Vec<Option<u64>>],
+    ) -> f64 {
+        let cells: f64 = own
+            .sorts
+            .iter()
+            .map(|&sort| self.domains[sort].len() as f64)
+            .product();
         let (shared, all) = match (&own.listed, &theirs.listed) {
             (None, None) => {
-                let shared = own.sorts.iter().map(|&sort| objects[sort].iter().flatten().count() as f64);
+                let shared = own
+                    .sorts
+                    .iter()
+                    .map(|&sort| objects[sort].iter().flatten().count() as f64);
                 (shared.product(), cells)
             }
             (None, Some(listed)) => {
-                let known: Vec<FxHashSet<u64>> =
-                    objects.iter().map(|sort| sort.iter().flatten().copied().collect()).collect();
+                let known: Vec<FxHashSet<u64>> = objects
+                    .iter()
+                    .map(|sort| sort.iter().flatten().copied().collect())
+                    .collect();
                 let is_known = |&&offset: &&u64| {
-                    other.arguments(theirs, offset).all(|(sort, object)| known[sort].contains(&object))
+                    other
+                        .arguments(theirs, offset)
+                        .all(|(sort, object)| known[sort].contains(&object))
                 };
                 (listed.iter().filter(is_known).count() as f64, cells)
             }
             (Some(listed), _) => {
                 let is_shared = |&&offset: &&u64| {
                     let moved = self.offset_in(other, own, offset, objects);
-                    moved
-                        .is_some_and(|moved| theirs.listed.as_ref().is_none_or(|all| all.binary_search(&moved).is_ok()))
+                    moved.is_some_and(|moved| {
+                        theirs
+                            .listed
+                            .as_ref()
+                            .is_none_or(|all| all.binary_search(&moved).is_ok())
+                    })
                 };
-                (listed.iter().filter(is_shared).count() as f64, listed.len() as f64)
+                (
+                    listed.iter().filter(is_shared).count() as f64,
+                    listed.len() as f64,
+                )
             }
         };
         if all == 0.0 { 1.0 } else { shared / all }
@@ -82,7 +130,13 @@ impl Scope {
     }
 
     /// The offset that an atom has in `other`, if that has all its objects.
-    fn offset_in(&self, other: &Self, atoms: &Atoms, offset: u64, objects: &[Vec<Option<u64>>]) -> Option<u64> {
+    fn offset_in(
+        &self,
+        other: &Self,
+        atoms: &Atoms,
+        offset: u64,
+        objects: &[Vec<Option<u64>>],
+    ) -> Option<u64> {
         let mut moved = 0;
         let mut stride = 1;
         for (sort, object) in self.arguments(atoms, offset) {
@@ -100,5 +154,7 @@ fn matched(own: &Domain, other: &Domain) -> Vec<Option<u64>> {
         return own.iter().map(|name| numbers.get(name).copied()).collect();
     }
     // Objects without names can be matched only by their places.
-    (0..own.len()).map(|object| (object < other.len()).then_some(object as u64)).collect()
+    (0..own.len())
+        .map(|object| (object < other.len()).then_some(object as u64))
+        .collect()
 }

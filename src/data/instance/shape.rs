@@ -27,22 +27,39 @@ struct Listing {
 impl Shape {
     pub fn of(instance: &Instance<'_>) -> Self {
         let listings = instance.tables.iter().map(|table| {
-            table
-                .sparse()
-                .map(|sparse| Listing { offsets: sparse.offsets.clone(), fill: (table.fill.to_bits(), table.scale) })
+            table.sparse().map(|sparse| Listing {
+                offsets: sparse.offsets.clone(),
+                fill: (table.fill.to_bits(), table.scale),
+            })
         });
         let sizes = instance.domains.iter().map(|domain| domain.len()).collect();
-        Self { sizes, constants: instance.constants.clone(), listings: listings.collect(), open: open(instance) }
+        Self {
+            sizes,
+            constants: instance.constants.clone(),
+            listings: listings.collect(),
+            open: open(instance),
+        }
     }
 
     /// Whether an instance of the same theory has this shape.
     pub fn fits(&self, instance: &Instance<'_>) -> bool {
-        self.sizes.iter().zip(&instance.domains).all(|(&size, domain)| size == domain.len())
+        self.sizes
+            .iter()
+            .zip(&instance.domains)
+            .all(|(&size, domain)| size == domain.len())
             && self.constants == instance.constants
             && self.open == open(instance)
-            && self.listings.iter().zip(&instance.tables).all(|(listing, table)| {
-                listing.as_ref().map(|listing| (listing.fill, &listing.offsets))
-                    == table.sparse().map(|sparse| ((table.fill.to_bits(), table.scale), &sparse.offsets))
-            })
+            && self
+                .listings
+                .iter()
+                .zip(&instance.tables)
+                .all(|(listing, table)| {
+                    listing
+                        .as_ref()
+                        .map(|listing| (listing.fill, &listing.offsets))
+                        == table
+                            .sparse()
+                            .map(|sparse| ((table.fill.to_bits(), table.scale), &sparse.offsets))
+                })
     }
 }

@@ -42,19 +42,33 @@ impl Npz {
                 return Err(too_inflated(limit));
             }
             // Deflate cannot pack more than 1,032 bytes into one.
-            if entry.compressed_size() > len || entry.size() / if stored { 1 } else { 1032 } > entry.compressed_size() {
-                return Err(damaged(format!("{} promises more data than the file holds", quoted(&name))));
+            if entry.compressed_size() > len
+                || entry.size() / if stored { 1 } else { 1032 } > entry.compressed_size()
+            {
+                return Err(damaged(format!(
+                    "{} promises more data than the file holds",
+                    quoted(&name)
+                )));
             }
             if name.ends_with("data.pkl") {
-                return Err(Error::data("this is a PyTorch pickle, which can run code when it is read")
-                    .help("save plain tensors: safetensors.torch.save_file({\"G\": G}, \"beliefs.safetensors\")"));
+                return Err(Error::data(
+                    "this is a PyTorch pickle, which can run code when it is read",
+                )
+                .help(
+                    "save plain tensors: safetensors.torch.save_file({\"G\": G}, \
+                     \"beliefs.safetensors\")",
+                ));
             } else if name.starts_with("xl/") || name == "content.xml" {
                 return Err(Error::data("this is a workbook").help("save the sheet as CSV"));
             }
-            entries.extend(name.strip_suffix(".npy").map(|name| (name.to_owned(), index)));
+            entries.extend(
+                name.strip_suffix(".npy")
+                    .map(|name| (name.to_owned(), index)),
+            );
         }
         if entries.is_empty() {
-            return Err(Error::data("the archive holds no .npy array").help("unpack it, and give the files in it"));
+            return Err(Error::data("the archive holds no .npy array")
+                .help("unpack it, and give the files in it"));
         }
         Ok(Self { zip, entries })
     }
@@ -114,19 +128,34 @@ impl Safetensors {
         let mut text = vec![0; size as usize];
         data.read_exact(&mut text).map_err(unreadable)?;
         let mut entries = Vec::new();
-        for (name, value) in serde_json::from_slice::<BTreeMap<String, serde_json::Value>>(&text).map_err(damaged)? {
+        for (name, value) in
+            serde_json::from_slice::<BTreeMap<String, serde_json::Value>>(&text).map_err(damaged)?
+        {
             if name != "__metadata__" {
-                entries.push((name, Entry::Stored(serde_json::from_value(value).map_err(damaged)?)));
+                entries.push((
+                    name,
+                    Entry::Stored(serde_json::from_value(value).map_err(damaged)?),
+                ));
                 continue;
             }
             for (name, value) in value.as_object().into_iter().flatten() {
-                if let Some(names) = value.as_str().and_then(|list| serde_json::from_str::<Vec<String>>(list).ok()) {
-                    let names = names.iter().map(|name| clean(name.as_bytes()).into_owned()).collect();
+                if let Some(names) = value
+                    .as_str()
+                    .and_then(|list| serde_json::from_str::<Vec<String>>(list).ok())
+                {
+                    let names = names
+                        .iter()
+                        .map(|name| clean(name.as_bytes()).into_owned())
+                        .collect();
                     entries.push((name.clone(), Entry::Names(names)));
                 }
             }
         }
-        Ok(Self { data, body: (8 + size, len - 8 - size), entries })
+        Ok(Self {
+            data,
+            body: (8 + size, len - 8 - size),
+            entries,
+        })
     }
 }
 
@@ -143,24 +172,38 @@ impl Archive for Safetensors {
     }
 
     fn read(&mut self, entry: usize) -> Result<Tensor> {
-        let Stored { dtype, shape, data_offsets: (start, end) } = match &self.entries[entry].1 {
+        let Stored {
+            dtype,
+            shape,
+            data_offsets: (start, end),
+        } = match &self.entries[entry].1 {
             Entry::Stored(stored) => stored,
             Entry::Names(names) => return Ok(Tensor::Names(names.clone())),
         };
-        let (element, bits) =
-            match (dtype.trim_end_matches(char::is_numeric), dtype.trim_start_matches(char::is_alphabetic).parse()) {
-                ("BOOL", _) => (Element::Bool, 8),
-                ("BF", Ok(16)) => (Element::BrainFloat, 16),
-                ("F", Ok(bits @ (16 | 32 | 64))) => (Element::Float, bits),
-                ("I", Ok(bits @ (8 | 16 | 32 | 64))) => (Element::Signed, bits),
-                ("U", Ok(bits @ (8 | 16 | 32 | 64))) => (Element::Unsigned, bits),
-                _ => return Err(unknown_type(&format!("elements of type {}", quoted(dtype)))),
-            };
+        let (element, bits) = match (
+            dtype.trim_end_matches(char::is_numeric),
+            dtype.trim_start_matches(char::is_alphabetic).parse(),
+        ) {
+            ("BOOL", _) => (Element::Bool, 8),
+            ("BF", Ok(16)) => (Element::BrainFloat, 16),
+            ("F", Ok(bits @ (16 | 32 | 64))) => (Element::Float, bits),
+            ("I", Ok(bits @ (8 | 16 | 32 | 64))) => (Element::Signed, bits),
+            ("U", Ok(bits @ (8 | 16 | 32 | 64))) => (Element::Unsigned, bits),
+            _ => return Err(unknown_type(&format!("elements of type {}", quoted(dtype)))),
+        };
         if start > end || *end > self.body.1 {
             return Err(damaged("the header promises more data than the file holds"));
         }
-        self.data.seek(SeekFrom::Start(self.body.0 + start)).map_err(unreadable)?;
-        let header = Header { element, width: bits / 8, big_endian: false, fortran: false, shape: shape.clone() };
+        self.data
+            .seek(SeekFrom::Start(self.body.0 + start))
+            .map_err(unreadable)?;
+        let header = Header {
+            element,
+            width: bits / 8,
+            big_endian: false,
+            fortran: false,
+            shape: shape.clone(),
+        };
         header.read(&mut self.data, end - start)
     }
 }

@@ -27,12 +27,14 @@ pub(super) struct Arrays {
     /// By sort: the names, and where they came from.
     pub objects: BTreeMap<usize, (Vec<String>, String)>,
     pub notes: Vec<String>,
-    /// The names in the data that could have stood for relations, and the others that `--map` may name.
+    /// The names in the data that could have stood for relations, and the others that `--map` may
+    /// name.
     pub offered: Vec<String>,
     pub others: Vec<String>,
     /// Whether the options' labels have named any columns.
     pub labelled: bool,
-    /// The relations from sparse matrices, whose unlisted atoms are 0 unless the options say otherwise.
+    /// The relations from sparse matrices, whose unlisted atoms are 0 unless the options say
+    /// otherwise.
     pub sparse: Vec<usize>,
 }
 
@@ -44,60 +46,138 @@ impl Context<'_> {
         let sorts = &self.theory.sorts;
         let unnamed = || {
             only((0..sorts.len()).filter(|&sort| {
-                !others.contains(&sorts[sort]) && (self.theory.members[sort].is_none() || sorts.len() == 1)
+                !others.contains(&sorts[sort])
+                    && (self.theory.members[sort].is_none() || sorts.len() == 1)
             }))
         };
-        sorts.iter().position(|sort| sort == name).or_else(|| unnamed().filter(|_| name == DEFAULT_SORT))
+        sorts
+            .iter()
+            .position(|sort| sort == name)
+            .or_else(|| unnamed().filter(|_| name == DEFAULT_SORT))
     }
 }
 
 impl Arrays {
-    pub fn add_relation(&mut self, context: Context<'_>, relation: usize, tensor: Tensor, origin: &str) -> Result<()> {
-        let Tensor::Numbers { mut shape, values, boolean } = tensor else {
-            return Err(Error::data(format!("{} holds text, not beliefs", context.shown(relation))));
+    pub fn add_relation(
+        &mut self,
+        context: Context<'_>,
+        relation: usize,
+        tensor: Tensor,
+        origin: &str,
+    ) -> Result<()> {
+        let Tensor::Numbers {
+            mut shape,
+            values,
+            boolean,
+        } = tensor
+        else {
+            return Err(Error::data(format!(
+                "{} holds text, not beliefs",
+                context.shown(relation)
+            )));
         };
         // A network with one output leaves an axis of length 1.
         if shape.len() == context.arity(relation) + 1 && shape.last() == Some(&1) {
             shape.pop();
         }
-        let scale = if boolean { Scale::Probability } else { context.scale(relation, context.options.scale()) };
+        let scale = if boolean {
+            Scale::Probability
+        } else {
+            context.scale(relation, context.options.scale())
+        };
         let table = Table::new(shape, Store::Dense(values), scale);
         self.add_table(context, relation, table, origin)
     }
 
-    fn add_table(&mut self, context: Context<'_>, relation: usize, table: Table<'static>, origin: &str) -> Result<()> {
-        let old = self.tables.insert(relation, Table { origin: origin.to_owned(), ..table });
-        old.map_or(Ok(()), |old| Err(twice(context, relation, &old.origin, origin)))
+    fn add_table(
+        &mut self,
+        context: Context<'_>,
+        relation: usize,
+        table: Table<'static>,
+        origin: &str,
+    ) -> Result<()> {
+        let old = self.tables.insert(
+            relation,
+            Table {
+                origin: origin.to_owned(),
+                ..table
+            },
+        );
+        old.map_or(Ok(()), |old| {
+            Err(twice(context, relation, &old.origin, origin))
+        })
     }
 
-    pub fn add_sparse(&mut self, context: Context<'_>, relation: usize, stored: Stored, origin: &str) -> Result<()> {
-        let Stored { mut shape, entries, boolean } = stored;
+    pub fn add_sparse(
+        &mut self,
+        context: Context<'_>,
+        relation: usize,
+        stored: Stored,
+        origin: &str,
+    ) -> Result<()> {
+        let Stored {
+            mut shape,
+            entries,
+            boolean,
+        } = stored;
         // Older SciPy has no vectors, only single rows and columns.
         if context.arity(relation) == 1 && shape.len() == 2 && shape.contains(&1) {
             shape = vec![shape[0] * shape[1]];
         }
-        let scale = if boolean { Scale::Probability } else { context.scale(relation, context.options.scale()) };
+        let scale = if boolean {
+            Scale::Probability
+        } else {
+            context.scale(relation, context.options.scale())
+        };
         // An entry that is not stored may be meant as a logit of 0, or as false.
-        self.sparse.extend((scale == Scale::Probability).then_some(relation));
+        self.sparse
+            .extend((scale == Scale::Probability).then_some(relation));
         let (offsets, values) = entries.into_iter().unzip();
-        self.add_table(context, relation, Table::listed(shape, offsets, values, scale), origin)
+        self.add_table(
+            context,
+            relation,
+            Table::listed(shape, offsets, values, scale),
+            origin,
+        )
     }
 
     /// As [`Self::add_labelled`].
-    pub fn add_sparse_labelled(&mut self, context: Context<'_>, matrix: Stored, origin: &str) -> Result<()> {
-        let Stored { shape, entries, boolean } = matrix;
+    pub fn add_sparse_labelled(
+        &mut self,
+        context: Context<'_>,
+        matrix: Stored,
+        origin: &str,
+    ) -> Result<()> {
+        let Stored {
+            shape,
+            entries,
+            boolean,
+        } = matrix;
         let labels = fitted(context.labels, shape.last().copied().unwrap_or(0));
         if shape.len() != 2 || shape[1] != labels.len() {
             return Err(misfit(labels, &format!("the matrix has shape {shape:?}")));
         }
         let (mut columns, width) = (vec![Vec::new(); shape[1]], shape[1] as u64);
-        entries
+        entries.into_iter().for_each(|(offset, value)| {
+            columns[(offset % width) as usize].push((offset / width, value))
+        });
+        for (relation, entries) in self
+            .relations_of(context, labels, origin)
             .into_iter()
-            .for_each(|(offset, value)| columns[(offset % width) as usize].push((offset / width, value)));
-        for (relation, entries) in self.relations_of(context, labels, origin).into_iter().zip(columns) {
+            .zip(columns)
+        {
             relation
                 .map(|relation| {
-                    self.add_sparse(context, relation, Stored { shape: vec![shape[0]], entries, boolean }, origin)
+                    self.add_sparse(
+                        context,
+                        relation,
+                        Stored {
+                            shape: vec![shape[0]],
+                            entries,
+                            boolean,
+                        },
+                        origin,
+                    )
                 })
                 .transpose()?;
         }
@@ -105,35 +185,69 @@ impl Arrays {
     }
 
     /// The relation that each label names, with a note on those that name none.
-    fn relations_of(&mut self, context: Context<'_>, labels: &[String], origin: &str) -> Vec<Option<usize>> {
-        let relations: Vec<_> = labels.iter().map(|label| context.relation_like(label)).collect();
-        let ignored =
-            labels.iter().zip(&relations).filter(|(_, relation)| relation.is_none()).map(|(label, _)| label.as_str());
-        self.notes.extend(ignored_note(context, ignored.collect()).map(|note| format!("{origin}: {note}")));
+    fn relations_of(
+        &mut self,
+        context: Context<'_>,
+        labels: &[String],
+        origin: &str,
+    ) -> Vec<Option<usize>> {
+        let relations: Vec<_> = labels
+            .iter()
+            .map(|label| context.relation_like(label))
+            .collect();
+        let ignored = labels
+            .iter()
+            .zip(&relations)
+            .filter(|(_, relation)| relation.is_none())
+            .map(|(label, _)| label.as_str());
+        self.notes.extend(
+            ignored_note(context, ignored.collect()).map(|note| format!("{origin}: {note}")),
+        );
         self.offered.extend_from_slice(labels);
         self.labelled |= context.labels.ends_with(labels);
         relations
     }
 
-    pub fn add_objects(&mut self, context: Context<'_>, sort: usize, tensor: Tensor, origin: &str) -> Result<()> {
+    pub fn add_objects(
+        &mut self,
+        context: Context<'_>,
+        sort: usize,
+        tensor: Tensor,
+        origin: &str,
+    ) -> Result<()> {
         let names = names_in(tensor)?;
         match self.objects.entry(sort) {
             Entry::Vacant(entry) => drop(entry.insert((names, origin.to_owned()))),
             Entry::Occupied(entry) if entry.get().0 == names => {}
             Entry::Occupied(entry) => {
                 let (sort, other) = (quoted(&context.theory.sorts[sort]), &entry.get().1);
-                return Err(Error::data(format!("the objects of {sort} are not those of {other}"))
-                    .help("the files of one structure must list the same objects in the same order"));
+                return Err(
+                    Error::data(format!("the objects of {sort} are not those of {other}")).help(
+                        "the files of one structure must list the same objects in the same order",
+                    ),
+                );
             }
         }
         Ok(())
     }
 
-    pub fn add_archive(&mut self, context: Context<'_>, archive: &mut dyn Archive, origin: &str) -> Result<()> {
+    pub fn add_archive(
+        &mut self,
+        context: Context<'_>,
+        archive: &mut dyn Archive,
+        origin: &str,
+    ) -> Result<()> {
         let (names, mut others) = (archive.names(), Vec::new());
-        self.offered.extend(names.iter().filter(|name| context.sort(name, &names).is_none()).cloned());
+        self.offered.extend(
+            names
+                .iter()
+                .filter(|name| context.sort(name, &names).is_none())
+                .cloned(),
+        );
         let read = |archive: &mut dyn Archive, entry: usize| {
-            archive.read(entry).map_err(|error| error.at(format!("array {}", quoted(&names[entry]))))
+            archive
+                .read(entry)
+                .map_err(|error| error.at(format!("array {}", quoted(&names[entry]))))
         };
         for (entry, name) in names.iter().enumerate() {
             match (context.relation(name), context.sort(name, &names)) {
@@ -143,23 +257,29 @@ impl Arrays {
                         self.add_objects(context, sort, tensor, origin)?;
                     }
                     (tensor, relation, _) => {
-                        relation.map_or(Ok(()), |relation| self.add_relation(context, relation, tensor, origin))?;
+                        relation.map_or(Ok(()), |relation| {
+                            self.add_relation(context, relation, tensor, origin)
+                        })?;
                     }
                 },
             }
         }
         let mut labels = context.labels.to_vec();
-        let is_list =
-            |&entry: &usize| LABELS.contains(&&*names[entry]) && archive.shape(entry).is_some_and(|s| s.len() == 1);
-        let lacks_unary =
-            (0..context.theory.relations().len()).any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
+        let is_list = |&entry: &usize| {
+            LABELS.contains(&&*names[entry]) && archive.shape(entry).is_some_and(|s| s.len() == 1)
+        };
+        let lacks_unary = (0..context.theory.relations().len())
+            .any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
         if let Some(list) = others.iter().copied().find(is_list).filter(|_| lacks_unary)
             && let Tensor::Names(listed) = read(archive, list)?
         {
             labels = listed;
             others.retain(|&entry| entry != list);
         }
-        if labels.iter().any(|label| context.relation_like(label).is_some()) {
+        if labels
+            .iter()
+            .any(|label| context.relation_like(label).is_some())
+        {
             let mut matrices = others.clone();
             matrices.retain(|&entry| match &context.options.value {
                 Some(name) => *name == names[entry],
@@ -170,12 +290,19 @@ impl Arrays {
                 others.retain(|&entry| entry != matrix);
             } else if !matrices.is_empty() {
                 let matrices: Vec<&String> = matrices.iter().map(|&entry| &names[entry]).collect();
-                return Err(Error::data(format!("any of {} may hold the labels' beliefs", some_of(&matrices)))
-                    .help("choose one with --value"));
+                return Err(Error::data(format!(
+                    "any of {} may hold the labels' beliefs",
+                    some_of(&matrices)
+                ))
+                .help("choose one with --value"));
             }
         }
-        let ignored = ignored_note(context, others.iter().map(|&entry| names[entry].as_str()).collect());
-        self.notes.extend(ignored.map(|note| format!("{origin}: {note}")));
+        let ignored = ignored_note(
+            context,
+            others.iter().map(|&entry| names[entry].as_str()).collect(),
+        );
+        self.notes
+            .extend(ignored.map(|note| format!("{origin}: {note}")));
         Ok(())
     }
 
@@ -193,27 +320,49 @@ impl Arrays {
             labels
         };
         let (shape, values, boolean) = match matrix {
-            Tensor::Numbers { shape, values, boolean } if shape.len() == 2 && shape[1] == labels.len() => {
-                (shape, values, boolean)
+            Tensor::Numbers {
+                shape,
+                values,
+                boolean,
+            } if shape.len() == 2 && shape[1] == labels.len() => (shape, values, boolean),
+            Tensor::Numbers { shape, .. } => {
+                return Err(misfit(labels, &format!("the matrix has shape {shape:?}")));
             }
-            Tensor::Numbers { shape, .. } => return Err(misfit(labels, &format!("the matrix has shape {shape:?}"))),
             Tensor::Names(_) => return Err(misfit(labels, "the array holds text")),
         };
         let columns: Vec<Values> = match values {
-            Values::F32(values) => transposed(&values, labels.len()).into_iter().map(Values::from).collect(),
-            Values::F64(values) => transposed(&values, labels.len()).into_iter().map(Values::from).collect(),
+            Values::F32(values) => transposed(&values, labels.len())
+                .into_iter()
+                .map(Values::from)
+                .collect(),
+            Values::F64(values) => transposed(&values, labels.len())
+                .into_iter()
+                .map(Values::from)
+                .collect(),
         };
-        for (relation, values) in self.relations_of(context, labels, origin).into_iter().zip(columns) {
-            let tensor = Tensor::Numbers { shape: vec![shape[0]], values, boolean };
-            relation.map(|relation| self.add_relation(context, relation, tensor, origin)).transpose()?;
+        for (relation, values) in self
+            .relations_of(context, labels, origin)
+            .into_iter()
+            .zip(columns)
+        {
+            let tensor = Tensor::Numbers {
+                shape: vec![shape[0]],
+                values,
+                boolean,
+            };
+            relation
+                .map(|relation| self.add_relation(context, relation, tensor, origin))
+                .transpose()?;
         }
         Ok(())
     }
 }
 
 fn misfit(labels: &[String], what: &str) -> Error {
-    Error::data(format!("there are {} labels, but {what}", labels.len()))
-        .help("the matrix has a row for each example and a column for each label; a header over the labels is `label`")
+    Error::data(format!("there are {} labels, but {what}", labels.len())).help(
+        "the matrix has a row for each example and a column for each label; a header over the \
+         labels is `label`",
+    )
 }
 
 /// The names in an array of text, or of whole numbers.
@@ -222,27 +371,47 @@ pub(super) fn names_in(tensor: Tensor) -> Result<Vec<String>> {
         Tensor::Names(names) => Ok(names),
         Tensor::Numbers { shape, values, .. } if shape.len() == 1 => {
             // A float cannot hold larger whole numbers.
-            let name = |place| Some(values.get(place)).filter(|x| x.abs() < 9e15).map(|x| x.to_string());
-            (0..values.len()).map(name).collect::<Option<_>>().ok_or_else(|| {
-                Error::data("numbers that name objects must be below 9e15").help("save them as text: names.astype(str)")
-            })
+            let name = |place| {
+                Some(values.get(place))
+                    .filter(|x| x.abs() < 9e15)
+                    .map(|x| x.to_string())
+            };
+            (0..values.len())
+                .map(name)
+                .collect::<Option<_>>()
+                .ok_or_else(|| {
+                    Error::data("numbers that name objects must be below 9e15")
+                        .help("save them as text: names.astype(str)")
+                })
         }
-        Tensor::Numbers { shape, .. } => Err(Error::data(format!("an array of names has shape {shape:?}"))
-            .help("save them as np.asarray(names, dtype=str)")),
+        Tensor::Numbers { shape, .. } => Err(Error::data(format!(
+            "an array of names has shape {shape:?}"
+        ))
+        .help("save them as np.asarray(names, dtype=str)")),
     }
 }
 
 /// The columns of a row-major matrix, copied in blocks of rows that stay in the cache.
 fn transposed<T: Copy + Default + Send + Sync>(values: &[T], width: usize) -> Vec<Vec<T>> {
     const ROWS: usize = 1024;
-    let mut columns: Vec<Vec<T>> = (0..width).map(|_| vec![T::default(); values.len() / width]).collect();
-    let mut blocks: Vec<(&[T], Vec<&mut [T]>)> = values.chunks(ROWS * width).map(|rows| (rows, Vec::new())).collect();
+    let mut columns: Vec<Vec<T>> = (0..width)
+        .map(|_| vec![T::default(); values.len() / width])
+        .collect();
+    let mut blocks: Vec<(&[T], Vec<&mut [T]>)> = values
+        .chunks(ROWS * width)
+        .map(|rows| (rows, Vec::new()))
+        .collect();
     for column in &mut columns {
-        blocks.iter_mut().zip(column.chunks_mut(ROWS)).for_each(|(block, part)| block.1.push(part));
+        blocks
+            .iter_mut()
+            .zip(column.chunks_mut(ROWS))
+            .for_each(|(block, part)| block.1.push(part));
     }
     blocks.into_par_iter().for_each(|(rows, parts)| {
         for (column, part) in parts.into_iter().enumerate() {
-            part.iter_mut().zip(rows.chunks_exact(width)).for_each(|(cell, row)| *cell = row[column]);
+            part.iter_mut()
+                .zip(rows.chunks_exact(width))
+                .for_each(|(cell, row)| *cell = row[column]);
         }
     });
     columns

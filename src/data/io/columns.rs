@@ -12,7 +12,14 @@ use crate::base::text::{Spelling, closest};
 use crate::{Error, Missing, Result, Scale, Theory};
 
 // Folded headers that have a meaning. Within a list, the first one that a table has wins.
-pub(super) const RELATION: &[&str] = &["relation", "relation_label", "relation_name", "predicate", "rel", "r"];
+pub(super) const RELATION: &[&str] = &[
+    "relation",
+    "relation_label",
+    "relation_name",
+    "predicate",
+    "rel",
+    "r",
+];
 pub(super) const HEAD: &[&str] = &["head", "head_label", "subject", "h"];
 pub(super) const TAIL: &[&str] = &["tail", "tail_label", "object", "t"];
 pub(super) const PROBABILITY: &[&str] = &["p", "probability", "prob", "belief"];
@@ -21,9 +28,22 @@ pub(super) const LOGIT: &[&str] = &["logit", "logits"];
 pub(super) const SCORE: &[&str] = &["score", "confidence", "value"];
 pub(super) const OUTCOME: &[&str] = &["outcome", "verdict", "winner"];
 pub(super) const ID: &[&str] = &["id", "example", "object", "name"];
-const ROW_NUMBER: &[&str] = &["index", "id", "row", "n", "no", "nr", "#", "fact_id", "factid", "triple_id"];
+const ROW_NUMBER: &[&str] = &[
+    "index",
+    "id",
+    "row",
+    "n",
+    "no",
+    "nr",
+    "#",
+    "fact_id",
+    "factid",
+    "triple_id",
+];
 /// Columns that tell an example's class or part of the data, and so do not name it.
-const CLASS: &[&str] = &["gold", "label", "class", "category", "target", "truth", "y", "y_true", "split", "fold"];
+const CLASS: &[&str] = &[
+    "gold", "label", "class", "category", "target", "truth", "y", "y_true", "split", "fold",
+];
 
 /// What the user has said of the data.
 #[derive(Clone, Copy)]
@@ -41,29 +61,43 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     /// The columns that choose rows, and so are not arguments.
     pub fn selectors(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.by.into_iter().chain(self.options.filter.iter().map(|(column, _)| column.as_str()))
+        self.by.into_iter().chain(
+            self.options
+                .filter
+                .iter()
+                .map(|(column, _)| column.as_str()),
+        )
     }
 
-    /// What the map turns `name` into. `1.0` is `1`, and case counts only where it tells entries apart.
+    /// What the map turns `name` into. `1.0` is `1`, and case counts only where it tells entries
+    /// apart.
     pub fn mapped(&self, name: &str) -> Option<&'a str> {
-        let find = |same: &dyn Fn(&str) -> bool| self.options.map.iter().find(|(from, _)| same(from));
-        find(&|from| from == name).or_else(|| find(&|from| alike(from, name))).map(|(_, to)| to.as_str())
+        let find =
+            |same: &dyn Fn(&str) -> bool| self.options.map.iter().find(|(from, _)| same(from));
+        find(&|from| from == name)
+            .or_else(|| find(&|from| alike(from, name)))
+            .map(|(_, to)| to.as_str())
     }
 
     /// The relation that `name` is, or is mapped to.
     pub fn relation(&self, name: &str) -> Option<usize> {
-        self.theory.relation_named(self.mapped(name).unwrap_or(name))
+        self.theory
+            .relation_named(self.mapped(name).unwrap_or(name))
     }
 
     /// As [`Self::relation`], or else the one relation that `name` spells in another case.
     pub fn relation_like(&self, name: &str) -> Option<usize> {
-        self.relation(name).or_else(|| *self.folded.get(&fold(self.mapped(name).unwrap_or(name)))?)
+        self.relation(name)
+            .or_else(|| *self.folded.get(&fold(self.mapped(name).unwrap_or(name)))?)
     }
 
     /// What a relation's unlisted atoms stand for.
     pub fn missing(&self, relation: usize) -> Missing {
-        let own =
-            self.options.missing_for.iter().find(|(name, _)| self.theory.relations[relation].names.contains(name));
+        let own = self
+            .options
+            .missing_for
+            .iter()
+            .find(|(name, _)| self.theory.relations[relation].names.contains(name));
         own.map_or(self.options.missing, |&(_, missing)| missing)
     }
 
@@ -76,7 +110,8 @@ impl<'a> Context<'a> {
         quoted(self.theory.relations[relation].name())
     }
 
-    /// The scale of a relation's numbers, where those of beliefs are on `scale`. A `number` may be any real, as a logit may.
+    /// The scale of a relation's numbers, where those of beliefs are on `scale`. A `number` may be
+    /// any real, as a logit may.
     pub fn scale(&self, relation: usize, scale: Scale) -> Scale {
         let relation = &self.theory.relations[relation];
         if relation.number {
@@ -90,18 +125,30 @@ impl<'a> Context<'a> {
 
     /// Whether `row`, which stands above `below`, can only be a header.
     pub fn is_header(&self, row: &[String], below: &[String]) -> bool {
-        let folded: Vec<String> = row.iter().map(|cell| fold(cell.trim_start_matches("# "))).collect();
+        let folded: Vec<String> = row
+            .iter()
+            .map(|cell| fold(cell.trim_start_matches("# ")))
+            .collect();
         let has = |words: &[&str]| folded.iter().any(|cell| words.contains(&cell.as_str()));
-        let mut named =
-            self.options.columns().filter(|&name| name != "row" && name.parse::<usize>().is_err()).peekable();
+        let mut named = self
+            .options
+            .columns()
+            .filter(|&name| name != "row" && name.parse::<usize>().is_err())
+            .peekable();
         let above_number = |(name, cell): (&String, &String)| {
-            number_in(cell).is_some() && number_in(name).is_none() && self.relation_like(name).is_some()
+            number_in(cell).is_some()
+                && number_in(name).is_none()
+                && self.relation_like(name).is_some()
         };
         let has_value = has(PROBABILITY) || has(LOGIT) || has(SCORE);
         named.peek().is_some() && named.all(|name| folded.contains(&fold(name)))
             || has(RELATION) && (has_value || has(HEAD) && has(TAIL) || has(&["arg1"]))
             || row.iter().zip(below).any(above_number)
-            || folded.iter().zip(row).zip(below).any(|((folded, name), cell)| self.heads_verdicts(folded, name, cell))
+            || folded
+                .iter()
+                .zip(row)
+                .zip(below)
+                .any(|((folded, name), cell)| self.heads_verdicts(folded, name, cell))
     }
 
     /// Whether `row` has a relation's name and just as many other cells as it has arguments.
@@ -113,23 +160,44 @@ impl<'a> Context<'a> {
 
     /// Whether a cell is a word for verdicts and stands above one.
     pub fn heads_verdicts(&self, folded: &str, name: &str, below: &str) -> bool {
-        OUTCOME.contains(&folded) && self.relation_like(name).is_none() && self.relation_like(below).is_some()
+        OUTCOME.contains(&folded)
+            && self.relation_like(name).is_none()
+            && self.relation_like(below).is_some()
     }
 
     /// The outcome, or the name in the map, that a verdict looks like a misspelling of.
     pub fn misspelt(&self, verdict: &str, arity: usize) -> Option<&'a str> {
-        let relations = self.theory.relations().iter().filter(|relation| relation.sorts.len() == arity);
-        let keys = self.options.map.iter().map(|(from, _)| from).filter(|_| self.mapped(verdict).is_none());
-        let (verdict, spelling) =
-            self.mapped(verdict).map_or((verdict, Spelling::of(verdict)), |to| (to, Spelling::of(to)));
+        let relations = self
+            .theory
+            .relations()
+            .iter()
+            .filter(|relation| relation.sorts.len() == arity);
+        let keys = self
+            .options
+            .map
+            .iter()
+            .map(|(from, _)| from)
+            .filter(|_| self.mapped(verdict).is_none());
+        let (verdict, spelling) = self
+            .mapped(verdict)
+            .map_or((verdict, Spelling::of(verdict)), |to| {
+                (to, Spelling::of(to))
+            });
         // Classes such as `cat` and `car` stand side by side.
         let is_other_word = |name: &str| {
             name.len() == 3
                 && verdict.len() == 3
-                && name.bytes().zip(verdict.bytes()).filter(|(a, b)| a != b).count() == 1
+                && name
+                    .bytes()
+                    .zip(verdict.bytes())
+                    .filter(|(a, b)| a != b)
+                    .count()
+                    == 1
         };
         let mut known = relations.flat_map(|relation| &relation.names).chain(keys);
-        known.find(|name| Spelling::of(name).resembles(&spelling) && !is_other_word(name)).map(String::as_str)
+        known
+            .find(|name| Spelling::of(name).resembles(&spelling) && !is_other_word(name))
+            .map(String::as_str)
     }
 }
 
@@ -138,7 +206,10 @@ pub(super) fn folded_names(theory: &Theory) -> FxHashMap<String, Option<usize>> 
     let mut folded = FxHashMap::default();
     for (relation, own) in theory.relations().iter().enumerate() {
         own.names.iter().for_each(|name| {
-            _ = folded.entry(fold(name)).or_insert(Some(relation)).take_if(|known| *known != relation)
+            _ = folded
+                .entry(fold(name))
+                .or_insert(Some(relation))
+                .take_if(|known| *known != relation)
         });
     }
     folded
@@ -173,10 +244,24 @@ pub(super) struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     pub fn new(preview: &'a Preview, headed: bool) -> Self {
-        let header: Vec<&str> = preview.first.iter().map(|name| if headed { name } else { "" }).collect();
-        let rows = [&preview.first].into_iter().filter(|_| !headed).chain(&preview.rows).map(Vec::as_slice).collect();
-        let mut columns =
-            Self { headed, folded: header.iter().map(|name| fold(name)).collect(), header, rows, counts_rows: false };
+        let header: Vec<&str> = preview
+            .first
+            .iter()
+            .map(|name| if headed { name } else { "" })
+            .collect();
+        let rows = [&preview.first]
+            .into_iter()
+            .filter(|_| !headed)
+            .chain(&preview.rows)
+            .map(Vec::as_slice)
+            .collect();
+        let mut columns = Self {
+            headed,
+            folded: header.iter().map(|name| fold(name)).collect(),
+            header,
+            rows,
+            counts_rows: false,
+        };
         // Spreadsheets add separators at the end of every row.
         while columns.width() > 1 && columns.is_void(columns.width() - 1) {
             columns.header.pop();
@@ -191,7 +276,11 @@ impl<'a> Columns<'a> {
 
     /// The cells of a column that are not empty.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &'a str> + '_ {
-        self.rows.iter().filter_map(move |row| row.get(column)).map(String::as_str).filter(|cell| !cell.is_empty())
+        self.rows
+            .iter()
+            .filter_map(move |row| row.get(column))
+            .map(String::as_str)
+            .filter(|cell| !cell.is_empty())
     }
 
     /// Whether a column has neither a name nor cells.
@@ -201,7 +290,10 @@ impl<'a> Columns<'a> {
 
     /// Whether this is the index that pandas adds.
     pub fn is_index(&self, column: usize) -> bool {
-        let (name, leading) = (self.folded[column].as_str(), (0..column).all(|before| self.is_void(before)));
+        let (name, leading) = (
+            self.folded[column].as_str(),
+            (0..column).all(|before| self.is_void(before)),
+        );
         self.headed
             && (name.is_empty() && leading
                 || name.starts_with("unnamed:_")
@@ -218,7 +310,10 @@ impl<'a> Columns<'a> {
 
     /// Whether the column comes first, and its name and cells say that it numbers the rows.
     pub fn is_row_number(&self, column: usize) -> bool {
-        column == 0 && ROW_NUMBER.contains(&&*self.folded[0]) && self.is_integral(0) && !self.has_repeats(0)
+        column == 0
+            && ROW_NUMBER.contains(&&*self.folded[0])
+            && self.is_integral(0)
+            && !self.has_repeats(0)
     }
 
     /// Whether these columns can be a row's identifier, a triple and perhaps its belief.
@@ -245,7 +340,9 @@ impl<'a> Columns<'a> {
     /// Whether the column holds several whole numbers, each one more than the last.
     fn counts_up(&self, column: usize) -> bool {
         let numbers: Option<Vec<u64>> = self.cells(column).map(|cell| cell.parse().ok()).collect();
-        numbers.is_some_and(|numbers| numbers.len() > 2 && numbers.is_sorted_by(|a, b| b.checked_sub(*a) == Some(1)))
+        numbers.is_some_and(|numbers| {
+            numbers.len() > 2 && numbers.is_sorted_by(|a, b| b.checked_sub(*a) == Some(1))
+        })
     }
 
     fn count_distinct(&self, column: usize) -> usize {
@@ -266,7 +363,8 @@ impl<'a> Columns<'a> {
         self.cells(column).all(|cell| cell == "0" || cell == "1")
     }
 
-    /// The longest run of columns whose names only count them, such as `column_0`, `column_1`, …, and what they start with.
+    /// The longest run of columns whose names only count them, such as `column_0`, `column_1`, …,
+    /// and what they start with.
     pub fn counted(&self) -> (Range<usize>, &str) {
         let run = |start: usize| {
             let stem = self.folded[start]
@@ -277,17 +375,24 @@ impl<'a> Columns<'a> {
                 .iter()
                 .zip(numbers)
                 .take_while(|(name, number)| {
-                    name.strip_prefix(stem).is_some_and(|digits| digits.parse() == Ok(*number))
+                    name.strip_prefix(stem)
+                        .is_some_and(|digits| digits.parse() == Ok(*number))
                 })
                 .count();
             Some((start..start + count, stem))
         };
-        (0..self.width()).filter_map(run).max_by_key(|(run, _)| run.len()).unwrap_or((0..0, ""))
+        (0..self.width())
+            .filter_map(run)
+            .max_by_key(|(run, _)| run.len())
+            .unwrap_or((0..0, ""))
     }
 
     /// Whether most cells are numbers, so that one slip is reported as a slip.
     pub fn is_numeric(&self, column: usize) -> bool {
-        let numbers = self.cells(column).filter(|cell| Notation::default().parse(cell.as_bytes()).is_ok()).count();
+        let numbers = self
+            .cells(column)
+            .filter(|cell| Notation::default().parse(cell.as_bytes()).is_ok())
+            .count();
         2 * numbers > self.cells(column).count()
     }
 
@@ -297,34 +402,54 @@ impl<'a> Columns<'a> {
 
     /// Whether the cells could be names of objects: words or whole numbers.
     pub fn is_nominal(&self, column: usize) -> bool {
-        self.cells(column).next().is_some() && (self.is_integral(column) || !self.is_numeric(column))
+        self.cells(column).next().is_some()
+            && (self.is_integral(column) || !self.is_numeric(column))
     }
 
     pub fn keyword(&self, words: &[&str]) -> Option<usize> {
-        words.iter().find_map(|word| self.folded.iter().position(|name| name == word))
+        words
+            .iter()
+            .find_map(|word| self.folded.iter().position(|name| name == word))
     }
 
     /// As [`Self::keyword`], or else the one field of a struct that is called so.
     pub fn end(&self, words: &[&str]) -> Option<usize> {
-        let is_field =
-            |&column: &usize| self.folded[column].split_once('.').is_some_and(|(outer, _)| words.contains(&outer));
-        self.keyword(words).or_else(|| only((0..self.width()).filter(is_field)))
+        let is_field = |&column: &usize| {
+            self.folded[column]
+                .split_once('.')
+                .is_some_and(|(outer, _)| words.contains(&outer))
+        };
+        self.keyword(words)
+            .or_else(|| only((0..self.width()).filter(is_field)))
     }
 
     /// The column that the user calls `name`.
     pub fn find(&self, name: &str) -> Option<usize> {
         if !self.headed {
-            return name.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < self.width());
+            return name
+                .parse::<usize>()
+                .ok()?
+                .checked_sub(1)
+                .filter(|&column| column < self.width());
         }
-        self.header.iter().position(|&known| known == name).or_else(|| self.keyword(&[&fold(name)]))
+        self.header
+            .iter()
+            .position(|&known| known == name)
+            .or_else(|| self.keyword(&[&fold(name)]))
     }
 
     pub fn require(&self, name: &str) -> Result<usize> {
         self.find(name).ok_or_else(|| {
-            let help = match closest(name, self.header.iter().copied().filter(|name| !name.is_empty())) {
+            let help = match closest(
+                name,
+                self.header.iter().copied().filter(|name| !name.is_empty()),
+            ) {
                 Some(near) => format!("did you mean {}?", quoted(near)),
                 None if self.headed => format!("its columns are {}", some_of(&self.header)),
-                None => format!("it has no header, so its columns are called 1 to {}", self.width()),
+                None => format!(
+                    "it has no header, so its columns are called 1 to {}",
+                    self.width()
+                ),
             };
             Error::data(format!("the table has no column {}", quoted(name))).help(help)
         })
@@ -332,8 +457,18 @@ impl<'a> Columns<'a> {
 
     /// The names of some columns, for a message.
     pub fn listed(&self, columns: &[usize]) -> String {
-        let name = |&c: &usize| if self.header[c].is_empty() { (c + 1).to_string() } else { self.header[c].to_owned() };
-        if columns.is_empty() { "none".to_owned() } else { some_of(&columns.iter().map(name).collect::<Vec<_>>()) }
+        let name = |&c: &usize| {
+            if self.header[c].is_empty() {
+                (c + 1).to_string()
+            } else {
+                self.header[c].to_owned()
+            }
+        };
+        if columns.is_empty() {
+            "none".to_owned()
+        } else {
+            some_of(&columns.iter().map(name).collect::<Vec<_>>())
+        }
     }
 
     /// The scale that a column's name gives it.

@@ -61,11 +61,16 @@ impl Content {
         match self {
             Self::Json => head.contains("format\": 1") || head.contains("format\":1"),
             Self::Junit => head.contains("<testsuite"),
-            Self::Markdown => matches!(extension, "md" | "markdown") || head.starts_with("### Congruo"),
-            Self::Page => matches!(extension, "html" | "htm") || head.starts_with("<!DOCTYPE html>"),
+            Self::Markdown => {
+                matches!(extension, "md" | "markdown") || head.starts_with("### Congruo")
+            }
+            Self::Page => {
+                matches!(extension, "html" | "htm") || head.starts_with("<!DOCTYPE html>")
+            }
             Self::Theory => {
                 let openings = ["# Imported from", "# Rules that the facts obey"];
-                matches!(extension, "thy" | "congruo") || openings.iter().any(|opening| head.starts_with(opening))
+                matches!(extension, "thy" | "congruo")
+                    || openings.iter().any(|opening| head.starts_with(opening))
             }
             Self::Dimacs => head.lines().any(|line| line.starts_with("c t wmc")),
             Self::Tensor => extension == "npy" || head.contains("NUMPY"),
@@ -98,7 +103,11 @@ impl Content {
 
 impl Destination {
     fn extension(&self) -> String {
-        self.path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+        self.path
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_ascii_lowercase()
     }
 
     /// Catches a slip in the name before a long search, and not after it.
@@ -129,10 +138,17 @@ impl Destination {
         // A file that cannot be read is left for the write to report.
         _ = File::open(self).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
 
-        if head.is_empty() || self.content.matches(&self.extension(), &String::from_utf8_lossy(&head)) {
+        if head.is_empty()
+            || self
+                .content
+                .matches(&self.extension(), &String::from_utf8_lossy(&head))
+        {
             return Ok(());
         }
-        let message = format!("the file exists and is not {}, so it is not replaced", self.content.noun());
+        let message = format!(
+            "the file exists and is not {}, so it is not replaced",
+            self.content.noun()
+        );
         Err(Error::usage(message)
             .at(origin(self))
             .help("if it is an input, give the output a name of its own; if not, remove it first"))

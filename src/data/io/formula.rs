@@ -13,12 +13,18 @@ fn looks_like_formula(cell: &str) -> bool {
 
 /// The cell to write for this text.
 pub(super) fn as_text(text: &str) -> Cow<'_, str> {
-    if looks_like_formula(text) { format!("'{text}").into() } else { text.into() }
+    if looks_like_formula(text) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// The text of a cell that [`as_text`] may have written.
 pub(super) fn text_of(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| looks_like_formula(rest)).unwrap_or(cell)
+    cell.strip_prefix('\'')
+        .filter(|rest| looks_like_formula(rest))
+        .unwrap_or(cell)
 }
 
 #[cfg(test)]
@@ -27,9 +33,14 @@ mod tests {
 
     #[test]
     fn every_name_reads_back_and_none_is_a_formula() {
-        for name in ["=1+1", "+a", "-x", "@SUM(A1)", "'=1+1", "''@a", "'tis", "-1", "+2.5e3", "-", "", "a=b"] {
+        for name in [
+            "=1+1", "+a", "-x", "@SUM(A1)", "'=1+1", "''@a", "'tis", "-1", "+2.5e3", "-", "", "a=b",
+        ] {
             assert_eq!(text_of(&as_text(name)), name);
         }
-        assert_eq!(["=1+1", "-x", "-1", "'tis"].map(as_text), ["'=1+1", "'-x", "-1", "'tis"]);
+        assert_eq!(
+            ["=1+1", "-x", "-1", "'tis"].map(as_text),
+            ["'=1+1", "'-x", "-1", "'tis"]
+        );
     }
 }

@@ -63,13 +63,23 @@ pub(crate) struct Frame {
 
 impl Sheet {
     pub fn new(origin: &str, unit: &'static str, header: Vec<String>) -> Self {
-        let mut sheet = Self { origin: origin.to_owned(), unit, header, heads: Vec::new(), names: Names::new() };
+        let mut sheet = Self {
+            origin: origin.to_owned(),
+            unit,
+            header,
+            heads: Vec::new(),
+            names: Names::new(),
+        };
         sheet.set_names(Names::new());
         sheet
     }
 
     pub fn set_names(&mut self, mut names: Names) {
-        self.heads = self.header.iter().map(|name| names.add_text(name.as_bytes())).collect();
+        self.heads = self
+            .header
+            .iter()
+            .map(|name| names.add_text(name.as_bytes()))
+            .collect();
         self.names = names;
     }
 
@@ -114,13 +124,22 @@ impl Column {
     /// Turns numbers into names: 7.0 is the object `7`.
     pub fn make_names(&mut self, names: &mut Names) {
         if let Self::Numbers(values) = self {
-            *self = Self::Names(values.iter().map(|&value| names.add(number_text(value).as_bytes())).collect());
+            *self = Self::Names(
+                values
+                    .iter()
+                    .map(|&value| names.add(number_text(value).as_bytes()))
+                    .collect(),
+            );
         }
     }
 }
 
 fn number_text(value: f64) -> String {
-    if value.is_nan() { String::new() } else { value.to_string() }
+    if value.is_nan() {
+        String::new()
+    } else {
+        value.to_string()
+    }
 }
 
 impl Rows {
@@ -130,7 +149,10 @@ impl Rows {
             Kind::Numbers(_) => Column::Numbers(Vec::with_capacity(capacity)),
             Kind::Unread => Column::Unread,
         };
-        Self { lines: Vec::with_capacity(capacity), columns: kinds.iter().map(column).collect() }
+        Self {
+            lines: Vec::with_capacity(capacity),
+            columns: kinds.iter().map(column).collect(),
+        }
     }
 
     pub fn append(&mut self, more: Self) {
@@ -144,20 +166,41 @@ impl Rows {
         }
     }
 
-    /// Deals the rows into `count` parts by their name in `column`. `part_of` has an entry for each name; a row
-    /// whose entry is `count` or more is dropped.
+    /// Deals the rows into `count` parts by their name in `column`. `part_of` has an entry for each
+    /// name; a row whose entry is `count` or more is dropped.
     pub fn deal(self, column: usize, part_of: &[u32], count: usize) -> Vec<Self> {
-        let parts: Vec<u32> = self.columns[column].ids().iter().map(|&id| part_of[id as usize]).collect();
+        let parts: Vec<u32> = self.columns[column]
+            .ids()
+            .iter()
+            .map(|&id| part_of[id as usize])
+            .collect();
         let mut sizes = vec![0; count];
-        parts.iter().filter(|&&part| (part as usize) < count).for_each(|&part| sizes[part as usize] += 1);
-        if let Some(whole) = sizes.iter().position(|&size| size == parts.len() && size > 0) {
+        parts
+            .iter()
+            .filter(|&&part| (part as usize) < count)
+            .for_each(|&part| sizes[part as usize] += 1);
+        if let Some(whole) = sizes
+            .iter()
+            .position(|&size| size == parts.len() && size > 0)
+        {
             let empty = self.columns.iter().map(|_| Column::Unread).collect();
-            let mut dealt = vec![Self { lines: Vec::new(), columns: empty }; count];
+            let mut dealt = vec![
+                Self {
+                    lines: Vec::new(),
+                    columns: empty
+                };
+                count
+            ];
             dealt[whole] = self;
             return dealt;
         }
-        fn deal<T>(items: Vec<T>, parts: &[u32], sizes: &[usize]) -> impl Iterator<Item = Vec<T>> + use<T> {
-            let mut dealt: Vec<Vec<T>> = sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
+        fn deal<T>(
+            items: Vec<T>,
+            parts: &[u32],
+            sizes: &[usize],
+        ) -> impl Iterator<Item = Vec<T>> + use<T> {
+            let mut dealt: Vec<Vec<T>> =
+                sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
             for (item, &part) in items.into_iter().zip(parts) {
                 if let Some(part) = dealt.get_mut(part as usize) {
                     part.push(item);
@@ -165,15 +208,24 @@ impl Rows {
             }
             dealt.into_iter()
         }
-        let mut dealt: Vec<Self> =
-            deal(self.lines, &parts, &sizes).map(|lines| Self { lines, columns: Vec::new() }).collect();
+        let mut dealt: Vec<Self> = deal(self.lines, &parts, &sizes)
+            .map(|lines| Self {
+                lines,
+                columns: Vec::new(),
+            })
+            .collect();
         for column in self.columns {
             let pieces: Vec<Column> = match column {
                 Column::Names(ids) => deal(ids, &parts, &sizes).map(Column::Names).collect(),
-                Column::Numbers(values) => deal(values, &parts, &sizes).map(Column::Numbers).collect(),
+                Column::Numbers(values) => {
+                    deal(values, &parts, &sizes).map(Column::Numbers).collect()
+                }
                 Column::Unread => vec![Column::Unread; count],
             };
-            dealt.iter_mut().zip(pieces).for_each(|(rows, piece)| rows.columns.push(piece));
+            dealt
+                .iter_mut()
+                .zip(pieces)
+                .for_each(|(rows, piece)| rows.columns.push(piece));
         }
         dealt
     }
@@ -181,29 +233,59 @@ impl Rows {
     /// The names that `column` holds, each once.
     pub fn distinct(&self, column: usize, names: &Names) -> Vec<u32> {
         let mut seen = vec![false; names.len()];
-        self.columns[column].ids().iter().for_each(|&id| seen[id as usize] = true);
-        (0..names.len() as u32).filter(|&id| seen[id as usize]).collect()
+        self.columns[column]
+            .ids()
+            .iter()
+            .for_each(|&id| seen[id as usize] = true);
+        (0..names.len() as u32)
+            .filter(|&id| seen[id as usize])
+            .collect()
     }
 }
 
 impl Frame {
     /// A table of `rows` rows and no columns yet. Messages call it `origin`.
     pub(crate) fn new(origin: &str, rows: u32) -> Self {
-        let rows = Rows { lines: (1..=rows).collect(), columns: Vec::new() };
-        Self { sheet: Sheet::new(origin, "row", Vec::new()), rows, unread: Vec::new() }
+        let rows = Rows {
+            lines: (1..=rows).collect(),
+            columns: Vec::new(),
+        };
+        Self {
+            sheet: Sheet::new(origin, "row", Vec::new()),
+            rows,
+            unread: Vec::new(),
+        }
     }
 
     /// Adds a column of text. `None` is an empty cell.
     #[cfg(any(feature = "parquet", feature = "python"))]
-    pub(crate) fn push_text<T: AsRef<[u8]>>(&mut self, name: &str, cells: impl IntoIterator<Item = Option<T>>) {
-        let ids = cells.into_iter().map(|cell| cell.map_or(EMPTY, |cell| self.sheet.names.add_text(cell.as_ref())));
+    pub(crate) fn push_text<T: AsRef<[u8]>>(
+        &mut self,
+        name: &str,
+        cells: impl IntoIterator<Item = Option<T>>,
+    ) {
+        let ids = cells
+            .into_iter()
+            .map(|cell| cell.map_or(EMPTY, |cell| self.sheet.names.add_text(cell.as_ref())));
         let column = Column::Names(ids.collect());
         self.push(name, column);
     }
 
     /// Adds a column of numbers. `None` is an empty cell.
-    pub(crate) fn push_numbers(&mut self, name: &str, cells: impl IntoIterator<Item = Option<f64>>) {
-        self.push(name, Column::Numbers(cells.into_iter().map(|cell| cell.unwrap_or(BLANK)).collect()));
+    pub(crate) fn push_numbers(
+        &mut self,
+        name: &str,
+        cells: impl IntoIterator<Item = Option<f64>>,
+    ) {
+        self.push(
+            name,
+            Column::Numbers(
+                cells
+                    .into_iter()
+                    .map(|cell| cell.unwrap_or(BLANK))
+                    .collect(),
+            ),
+        );
     }
 
     /// Adds a column, with empty cells at its end if it is short.
@@ -214,20 +296,35 @@ impl Frame {
             Column::Unread => {}
         }
         self.sheet.header.push(clean(name.as_bytes()).into_owned());
-        self.sheet.heads.push(self.sheet.names.add_text(name.as_bytes()));
+        self.sheet
+            .heads
+            .push(self.sheet.names.add_text(name.as_bytes()));
         self.rows.columns.push(column);
     }
 
     pub(super) fn preview(&self) -> Preview {
         let cell = |row: usize, column: &Column| match column {
             Column::Names(ids) => self.sheet.names.get(ids[row]).to_owned(),
-            Column::Numbers(values) if values[row].is_nan() && !is_blank(values[row]) => "NaN".to_owned(),
+            Column::Numbers(values) if values[row].is_nan() && !is_blank(values[row]) => {
+                "NaN".to_owned()
+            }
             Column::Numbers(values) => number_text(values[row]),
             Column::Unread => String::new(),
         };
-        let row = |row: usize| self.rows.columns.iter().map(|column| cell(row, column)).collect();
+        let row = |row: usize| {
+            self.rows
+                .columns
+                .iter()
+                .map(|column| cell(row, column))
+                .collect()
+        };
         let rows = (0..self.rows.lines.len().min(SAMPLE)).map(row).collect();
-        Preview { first: self.sheet.header.clone(), rows, line: 0, headed: true }
+        Preview {
+            first: self.sheet.header.clone(),
+            rows,
+            line: 0,
+            headed: true,
+        }
     }
 
     /// Makes each column of the kind that is wanted.
@@ -238,10 +335,19 @@ impl Frame {
                 (Kind::Names, _) => column.make_names(&mut self.sheet.names),
                 (Kind::Numbers(scale), Column::Names(ids)) => {
                     let parse = |(&id, &line): (&u32, &u32)| {
-                        let number = Notation { scale, comma: false }.parse(self.sheet.names.bytes(id));
+                        let number = Notation {
+                            scale,
+                            comma: false,
+                        }
+                        .parse(self.sheet.names.bytes(id));
                         number.map_err(|error: Error| error.at(self.sheet.cell(line, place)))
                     };
-                    *column = Column::Numbers(ids.iter().zip(&self.rows.lines).map(parse).collect::<Result<_>>()?);
+                    *column = Column::Numbers(
+                        ids.iter()
+                            .zip(&self.rows.lines)
+                            .map(parse)
+                            .collect::<Result<_>>()?,
+                    );
                 }
                 (Kind::Numbers(_), _) => {}
             }

@@ -40,7 +40,11 @@ pub(super) struct Input {
 
 /// How messages name a path.
 pub(crate) fn origin(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".to_owned() } else { printable(&path.to_string_lossy()) }
+    if path == Path::new("-") {
+        "standard input".to_owned()
+    } else {
+        printable(&path.to_string_lossy())
+    }
 }
 
 /// A failure to read, which may be one of this crate's errors on its way through a reader.
@@ -51,19 +55,27 @@ pub(super) fn unreadable(cause: io::Error) -> Error {
             error.help("save the file as UTF-8, or name its encoding with --encoding")
         }
         Ok(error) => error,
-        Err(cause) if matches!(cause.kind(), InvalidData | InvalidInput | UnexpectedEof) => damaged(cause),
+        Err(cause) if matches!(cause.kind(), InvalidData | InvalidInput | UnexpectedEof) => {
+            damaged(cause)
+        }
         Err(cause) => Error::new(ErrorKind::Io, cause.to_string()),
     }
 }
 
 pub(super) fn damaged(cause: impl ToString) -> Error {
-    Error::data(format!("the file is damaged: {}", printable(&cause.to_string())))
-        .help("it may have been cut short: save or copy it again")
+    Error::data(format!(
+        "the file is damaged: {}",
+        printable(&cause.to_string())
+    ))
+    .help("it may have been cut short: save or copy it again")
 }
 
 pub(super) fn too_inflated(limit: u64) -> Error {
-    Error::limit(format!("it inflates past the size limit of {} bytes", thousands(limit.into())))
-        .help("if you trust the file, raise the limit with --max-inflated, or store it uncompressed")
+    Error::limit(format!(
+        "it inflates past the size limit of {} bytes",
+        thousands(limit.into())
+    ))
+    .help("if you trust the file, raise the limit with --max-inflated, or store it uncompressed")
 }
 
 /// A reader that fails, and does not just end, past a limit.
@@ -77,36 +89,56 @@ impl<R: Read> Read for Limited<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         self.read += count as u64;
-        if self.read > self.limit { Err(io::Error::other(too_inflated(self.limit))) } else { Ok(count) }
+        if self.read > self.limit {
+            Err(io::Error::other(too_inflated(self.limit)))
+        } else {
+            Ok(count)
+        }
     }
 }
 
 impl Input {
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let declared = options.encoding.as_deref().map(encoding::named).transpose()?;
+        let declared = options
+            .encoding
+            .as_deref()
+            .map(encoding::named)
+            .transpose()?;
         let open = || {
             if path == Path::new("-") {
                 return Self::new(Box::new(io::stdin()), None);
             }
             let file = File::open(path)?;
-            let seekable = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
+            let seekable = file
+                .metadata()?
+                .is_file()
+                .then(|| file.try_clone())
+                .transpose()?;
             Self::new(Box::new(file), seekable)
         };
-        let input = open().and_then(|input| input.inflated(options.max_inflated)).map_err(unreadable)?;
+        let input = open()
+            .and_then(|input| input.inflated(options.max_inflated))
+            .map_err(unreadable)?;
         Ok(Self { declared, ..input })
     }
 
     pub fn new(mut rest: Stream, file: Option<File>) -> io::Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(HEAD).read_to_end(&mut head)?;
-        Ok(Self { head, rest, file, declared: None })
+        Ok(Self {
+            head,
+            rest,
+            file,
+            declared: None,
+        })
     }
 
     fn inflated(mut self, limit: u64) -> io::Result<Self> {
         if !self.head.starts_with(b"\x1f\x8b") {
             return Ok(self);
         }
-        // The last four bytes give the size modulo 2^32, unless the file was cut: deflate's best ratio tells.
+        // The last four bytes give the size modulo 2^32, unless the file was cut: deflate's best
+        // ratio tells.
         if let Some(file) = self.file.as_mut().filter(|_| self.head.len() >= 4) {
             let (mut size, len) = ([0; 4], file.seek(SeekFrom::End(-4))?);
             file.read_exact(&mut size)?;
@@ -116,7 +148,14 @@ impl Input {
                 return Err(io::Error::other(too_inflated(limit)));
             }
         }
-        Self::new(Box::new(Limited { inner: flate2::read::MultiGzDecoder::new(self.stream()), read: 0, limit }), None)
+        Self::new(
+            Box::new(Limited {
+                inner: flate2::read::MultiGzDecoder::new(self.stream()),
+                read: 0,
+                limit,
+            }),
+            None,
+        )
     }
 
     fn stream(self) -> Stream {
@@ -124,7 +163,8 @@ impl Input {
     }
 
     pub fn format(&self) -> Result<Format> {
-        let refuse = |what: &str, help: &str| Err(Error::data(format!("this is {what}")).help(help));
+        let refuse =
+            |what: &str, help: &str| Err(Error::data(format!("this is {what}")).help(help));
         let export = "save it as CSV, Parquet or .npz";
         match self.head.as_slice() {
             [] => Err(Error::data("the file is empty").help("look at the step that wrote it")),
@@ -132,20 +172,30 @@ impl Input {
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Format::Npz),
             [b'P', b'A', b'R', b'1', 0x15, ..] => Ok(Format::Parquet),
             [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Ok(Format::Safetensors),
-            [0x80, 2..=5, ..] => refuse("a pickle, which can run code when it is read", PICKLE_CURE),
+            [0x80, 2..=5, ..] => {
+                refuse("a pickle, which can run code when it is read", PICKLE_CURE)
+            }
             [0x89, b'H', b'D', b'F', ..] => refuse("an HDF5 file", export),
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => refuse("an Arrow file", export),
             [0xd0, 0xcf, 0x11, 0xe0, ..] => refuse("an Excel workbook", "save the sheet as CSV"),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..] => {
-                refuse("compressed, but not with gzip", "inflate it into a pipe, and give `-` as the file")
-            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..]
+            | [0xfd, b'7', b'z', ..]
+            | [b'B', b'Z', b'h', _, b'1', b'A', ..] => refuse(
+                "compressed, but not with gzip",
+                "inflate it into a pipe, and give `-` as the file",
+            ),
             head => {
                 if self.encoding().is_none_or(Encoding::is_ascii_compatible) && head.contains(&0) {
-                    return refuse("no known format of arrays, and has a NUL byte, so it is not text", export);
+                    return refuse(
+                        "no known format of arrays, and has a NUL byte, so it is not text",
+                        export,
+                    );
                 }
                 let mut marks = head.iter().filter(|byte| byte.is_ascii_graphic());
                 Ok(match (marks.next(), marks.next()) {
-                    (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'[' | b']')) => Format::Json,
+                    (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'[' | b']')) => {
+                        Format::Json
+                    }
                     _ => Format::Text,
                 })
             }
@@ -155,7 +205,11 @@ impl Input {
     /// The bytes with their number, for the formats that are not read from start to end.
     pub fn seekable(mut self) -> Result<(Box<dyn Seekable>, u64)> {
         if let Some(mut file) = self.file.take() {
-            let len = file.rewind().and_then(|()| file.metadata()).map_err(unreadable)?.len();
+            let len = file
+                .rewind()
+                .and_then(|()| file.metadata())
+                .map_err(unreadable)?
+                .len();
             return Ok((Box::new(file), len));
         }
         let bytes = self.bytes()?;
@@ -180,5 +234,6 @@ impl Input {
     }
 }
 
-pub(super) const PICKLE_CURE: &str = "save plain arrays: np.savez(\"beliefs.npz\", G=np.asarray(G, dtype=float), \
-                                      objects=np.asarray(names, dtype=str))";
+pub(super) const PICKLE_CURE: &str = "save plain arrays: np.savez(\"beliefs.npz\", \
+                                      G=np.asarray(G, dtype=float), objects=np.asarray(names, \
+                                      dtype=str))";

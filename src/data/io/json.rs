@@ -1,7 +1,7 @@
 //! JSON Lines, and a JSON list of records.
 //!
-//! Each key is a column. The keys of an object within a record are columns too, and a list `args` gives the columns
-//! `args1`, `args2`, ….
+//! Each key is a column. The keys of an object within a record are columns too, and a list `args`
+//! gives the columns `args1`, `args2`, ….
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -15,7 +15,8 @@ use super::number::BLANK;
 use crate::base::text::printable;
 use crate::{Error, Result};
 
-/// Every row costs a cell in every column, so records with keys of their own must not go on for ever.
+/// Every row costs a cell in every column, so records with keys of their own must not go on for
+/// ever.
 const COLUMN_LIMIT: usize = 10_000;
 
 struct Builder<'a> {
@@ -24,7 +25,8 @@ struct Builder<'a> {
     known: FxHashMap<String, bool>,
     frame: Frame,
     places: FxHashMap<String, usize>,
-    /// The keys that the first record has in more than one of its objects. They go by their whole paths.
+    /// The keys that the first record has in more than one of its objects. They go by their whole
+    /// paths.
     shared: Vec<String>,
 }
 
@@ -50,15 +52,23 @@ pub(super) fn read(stream: &mut dyn Read, origin: &str, wanted: Wanted<'_>) -> R
         } else if builder.frame.rows.lines.is_empty() && text.trim_ascii().starts_with(b"[") {
             reader.read_to_end(&mut text).map_err(unreadable)?;
             builder.frame.sheet.unit = "record";
-            let records: Vec<Value> = serde_json::from_slice(&text).map_err(|cause| malformed(line, &cause))?;
-            (1..).zip(&records).try_for_each(|(place, record)| builder.record(place, record))?;
+            let records: Vec<Value> =
+                serde_json::from_slice(&text).map_err(|cause| malformed(line, &cause))?;
+            (1..)
+                .zip(&records)
+                .try_for_each(|(place, record)| builder.record(place, record))?;
             break;
         }
-        builder
-            .record(line, &serde_json::from_slice(text.trim_ascii_end()).map_err(|cause| malformed(line, &cause))?)?;
+        builder.record(
+            line,
+            &serde_json::from_slice(text.trim_ascii_end())
+                .map_err(|cause| malformed(line, &cause))?,
+        )?;
     }
     let Frame { sheet, rows, .. } = &mut builder.frame;
-    rows.columns.iter_mut().for_each(|column| pad(column, rows.lines.len()));
+    rows.columns
+        .iter_mut()
+        .for_each(|column| pad(column, rows.lines.len()));
     if rows.lines.is_empty() {
         return Err(Error::data(format!("the file has no {}s", sheet.unit)));
     }
@@ -66,15 +76,24 @@ pub(super) fn read(stream: &mut dyn Read, origin: &str, wanted: Wanted<'_>) -> R
 }
 
 fn malformed(first_line: u32, cause: &serde_json::Error) -> Error {
-    let (line, text) = (first_line as usize + cause.line().saturating_sub(1), cause.to_string());
-    let what = printable(text.rsplit_once(" at line ").map_or(&text, |(what, _)| what));
-    Error::data(format!("line {line}, character {}: {what}", cause.column()))
-        .help("write one JSON object on each line; JSON has no NaN or Infinity, so put `inf` in quotes")
+    let (line, text) = (
+        first_line as usize + cause.line().saturating_sub(1),
+        cause.to_string(),
+    );
+    let what = printable(
+        text.rsplit_once(" at line ")
+            .map_or(&text, |(what, _)| what),
+    );
+    Error::data(format!("line {line}, character {}: {what}", cause.column())).help(
+        "write one JSON object on each line; JSON has no NaN or Infinity, so put `inf` in quotes",
+    )
 }
 
 fn leaves<'a>(key: &'a str, value: &'a Value, keys: &mut Vec<&'a str>) {
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| leaves(key, value, keys)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, value)| leaves(key, value, keys)),
         _ => keys.push(key),
     }
 }
@@ -111,7 +130,9 @@ impl Builder<'_> {
     }
 
     fn is_wanted(&mut self, key: &str, value: &Value) -> bool {
-        let Some(wanted) = self.wanted else { return true };
+        let Some(wanted) = self.wanted else {
+            return true;
+        };
         if self.known.len() < COLUMN_LIMIT && !self.known.contains_key(key) {
             self.known.insert(key.to_owned(), wanted(key));
         }
@@ -120,28 +141,48 @@ impl Builder<'_> {
 
     /// Adds the fields of the object at `path`.
     fn add_within(&mut self, path: &str, object: &Value) -> Result<()> {
-        let whole = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-        object.as_object().into_iter().flatten().try_for_each(|(key, value)| match value {
-            _ if !self.is_wanted(key, value) => Ok(()),
-            Value::Object(_) => self.add_within(&whole(key), value),
-            _ if self.shared.binary_search(key).is_ok() => self.add(&whole(key), value),
-            _ => self.add(key, value),
-        })
+        let whole = |key: &str| {
+            if path.is_empty() {
+                key.to_owned()
+            } else {
+                format!("{path}.{key}")
+            }
+        };
+        object
+            .as_object()
+            .into_iter()
+            .flatten()
+            .try_for_each(|(key, value)| match value {
+                _ if !self.is_wanted(key, value) => Ok(()),
+                Value::Object(_) => self.add_within(&whole(key), value),
+                _ if self.shared.binary_search(key).is_ok() => self.add(&whole(key), value),
+                _ => self.add(key, value),
+            })
     }
 
     fn add(&mut self, key: &str, value: &Value) -> Result<()> {
         // A float cannot hold every whole number that may name an object.
-        let exact = |number: &serde_json::Number| number.as_f64().filter(|x| number.is_f64() || x.abs() < 9e15);
+        let exact = |number: &serde_json::Number| {
+            number
+                .as_f64()
+                .filter(|x| number.is_f64() || x.abs() < 9e15)
+        };
         let (number, text) = match value {
             Value::Object(_) => return self.add_within(key, value),
             Value::Array(items) => {
                 let is_nested = items.iter().any(|item| item.is_array() || item.is_object());
                 let unread = &mut self.frame.unread;
-                if is_nested && unread.len() < COLUMN_LIMIT && !unread.iter().any(|known| known == key) {
+                if is_nested
+                    && unread.len() < COLUMN_LIMIT
+                    && !unread.iter().any(|known| known == key)
+                {
                     unread.push(key.to_owned());
                 }
-                let mut scalars = (1..).zip(items).filter(|(_, item)| !item.is_array() && !item.is_object());
-                return scalars.try_for_each(|(place, item)| self.add(&format!("{key}{place}"), item));
+                let mut scalars = (1..)
+                    .zip(items)
+                    .filter(|(_, item)| !item.is_array() && !item.is_object());
+                return scalars
+                    .try_for_each(|(place, item)| self.add(&format!("{key}{place}"), item));
             }
             Value::Null => (Some(BLANK), None),
             Value::Number(number) => (exact(number), None),
@@ -154,8 +195,12 @@ impl Builder<'_> {
         if matches!(column, Column::Names(ids) if ids.len() > row)
             || matches!(column, Column::Numbers(v) if v.len() > row)
         {
-            return Err(Error::data(format!("the record has {} twice", quoted(key)))
-                .help("write one record for each row, as pandas does with orient=\"records\", with keys that differ"));
+            return Err(
+                Error::data(format!("the record has {} twice", quoted(key))).help(
+                    "write one record for each row, as pandas does with orient=\"records\", with \
+                     keys that differ",
+                ),
+            );
         }
         pad(column, row);
         match (column, number) {
@@ -180,8 +225,10 @@ impl Builder<'_> {
         if let Some(&place) = self.places.get(key) {
             return Ok(place);
         } else if self.places.len() == COLUMN_LIMIT {
-            return Err(Error::limit("the records pass the size limit of 10,000 different keys")
-                .help("write one record for each atom or example"));
+            return Err(
+                Error::limit("the records pass the size limit of 10,000 different keys")
+                    .help("write one record for each atom or example"),
+            );
         }
         self.places.insert(key.to_owned(), self.places.len());
         self.frame.push_numbers(key, []);

@@ -57,16 +57,31 @@ impl<'a> Lister<'a, '_> {
             &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
             Form::Wide(relations) => {
                 let (lines, args) = self.shared(&mut rows)?;
-                let list = |&(relation, score)| self.listing(relation, &lines, args.clone(), &mut rows, score);
+                let list = |&(relation, score)| {
+                    self.listing(relation, &lines, args.clone(), &mut rows, score)
+                };
                 relations.iter().map(list).collect()
             }
-            &Form::Matrix { relation, ref scores, named } => {
+            &Form::Matrix {
+                relation,
+                ref scores,
+                named,
+            } => {
                 let (lines, mut args) = self.shared(&mut rows)?;
                 // Without an index, the rows of a square matrix are the objects of its header.
                 let sorts = &self.context.theory.relations[relation].sorts;
-                if named && matches!(args[0], Objects::Rows) && sorts[0] == sorts[1] && lines.len() == scores.len() {
+                if named
+                    && matches!(args[0], Objects::Rows)
+                    && sorts[0] == sorts[1]
+                    && lines.len() == scores.len()
+                {
                     args[0] = Objects::Named(
-                        Arc::new(scores.iter().map(|score| self.sheet.heads[score.column]).collect()),
+                        Arc::new(
+                            scores
+                                .iter()
+                                .map(|score| self.sheet.heads[score.column])
+                                .collect(),
+                        ),
                         0,
                     );
                 }
@@ -74,12 +89,21 @@ impl<'a> Lister<'a, '_> {
                     let last = match self.sheet.heads[score.column] {
                         _ if !named => Objects::Place(place as u32, scores.len()),
                         EMPTY => {
-                            return Err(Error::data(format!("{} has no name", self.sheet.column(score.column))));
+                            return Err(Error::data(format!(
+                                "{} has no name",
+                                self.sheet.column(score.column)
+                            )));
                         }
 
                         name => Objects::Same(name),
                     };
-                    self.listing(relation, &lines, vec![args[0].clone(), last], &mut rows, Some(score))
+                    self.listing(
+                        relation,
+                        &lines,
+                        vec![args[0].clone(), last],
+                        &mut rows,
+                        Some(score),
+                    )
                 };
                 scores.iter().enumerate().map(list).collect()
             }
@@ -88,16 +112,26 @@ impl<'a> Lister<'a, '_> {
 
     /// Takes the lines and the arguments out of `rows`.
     pub fn shared(&self, rows: &mut Rows) -> Result<(Arc<Vec<u32>>, Vec<Objects>)> {
-        let args = self.layout.args.iter().map(|&arg| self.objects(rows, arg)).collect::<Result<_>>()?;
+        let args = self
+            .layout
+            .args
+            .iter()
+            .map(|&arg| self.objects(rows, arg))
+            .collect::<Result<_>>()?;
         Ok((Arc::new(std::mem::take(&mut rows.lines)), args))
     }
 
     fn objects(&self, rows: &mut Rows, arg: Argument) -> Result<Objects> {
-        let Argument::Column(column) = arg else { return Ok(Objects::Rows) };
+        let Argument::Column(column) = arg else {
+            return Ok(Objects::Rows);
+        };
         let ids = std::mem::take(&mut rows.columns[column]).into_ids();
         match ids.iter().position(|&id| id == EMPTY) {
-            Some(row) => Err(Error::data(format!("{}: the cell is empty", self.sheet.cell(rows.lines[row], column)))
-                .help("every argument needs the name of an object")),
+            Some(row) => Err(Error::data(format!(
+                "{}: the cell is empty",
+                self.sheet.cell(rows.lines[row], column)
+            ))
+            .help("every argument needs the name of an object")),
             None => Ok(Objects::Named(Arc::new(ids), column)),
         }
     }
@@ -110,12 +144,21 @@ impl<'a> Lister<'a, '_> {
         rows: &mut Rows,
         score: Option<Score>,
     ) -> Result<Listing<'a>> {
-        let listing =
-            |values, scale| Listing { relation, sheet: self.sheet, lines: lines.clone(), args, values, scale };
+        let listing = |values, scale| Listing {
+            relation,
+            sheet: self.sheet,
+            lines: lines.clone(),
+            args,
+            values,
+            scale,
+        };
         let Some(Score { column, scale }) = score else {
             if self.context.theory.relations[relation].number {
-                return Err(Error::data(format!("no column holds the values of {}", self.context.shown(relation)))
-                    .help("call it `value`, or name it with --value"));
+                return Err(Error::data(format!(
+                    "no column holds the values of {}",
+                    self.context.shown(relation)
+                ))
+                .help("call it `value`, or name it with --value"));
             }
             return Ok(listing(vec![1.0; lines.len()], Scale::Probability));
         };
@@ -123,17 +166,32 @@ impl<'a> Lister<'a, '_> {
         let number = self.context.theory.relations[relation].number;
         let given = self.context.theory.relations[relation].given && !number;
         if given && scale == Scale::Logit {
-            values.iter_mut().filter(|value| value.is_infinite()).for_each(|value| *value = f64::from(*value > 0.0));
+            values
+                .iter_mut()
+                .filter(|value| value.is_infinite())
+                .for_each(|value| *value = f64::from(*value > 0.0));
         }
-        let (scale, needs_value) =
-            (self.context.scale(relation, scale), matches!(self.layout.form, Form::Atoms { .. }));
-        let fits = |value: f64| if given { value == 0.0 || value == 1.0 } else { scale.admits(value) };
-        let Some(row) = values.iter().position(|&value| !fits(value) && (needs_value || !is_blank(value))) else {
+        let (scale, needs_value) = (
+            self.context.scale(relation, scale),
+            matches!(self.layout.form, Form::Atoms { .. }),
+        );
+        let fits = |value: f64| {
+            if given {
+                value == 0.0 || value == 1.0
+            } else {
+                scale.admits(value)
+            }
+        };
+        let Some(row) = values
+            .iter()
+            .position(|&value| !fits(value) && (needs_value || !is_blank(value)))
+        else {
             return Ok(listing(values, scale));
         };
         let (value, name) = (values[row], self.context.shown(relation));
         let error = if number {
-            Error::data(format!("{name} has no value")).help("a `number` needs one for every object")
+            Error::data(format!("{name} has no value"))
+                .help("a `number` needs one for every object")
         } else if is_blank(value) {
             Error::data(format!("the belief in {name} is empty"))
                 .help("fill it in, or remove the row and pass --missing")
@@ -141,18 +199,34 @@ impl<'a> Lister<'a, '_> {
             Error::data(format!("the belief in {name} is NaN"))
                 .help("a belief must be a number: look for a fault in the model")
         } else if given {
-            Error::data(format!("{name} is {value}, but a `given` relation is 0 or 1"))
-                .help("declare it with `relation` if it holds beliefs")
+            Error::data(format!(
+                "{name} is {value}, but a `given` relation is 0 or 1"
+            ))
+            .help("declare it with `relation` if it holds beliefs")
         } else {
-            Error::data(format!("the belief in {name} is {value}, but a probability lies in [0, 1]"))
-                .help("for logits, pass --logits, or rename the column `p` to `logit`; a percentage needs its % sign")
+            Error::data(format!(
+                "the belief in {name} is {value}, but a probability lies in [0, 1]"
+            ))
+            .help(
+                "for logits, pass --logits, or rename the column `p` to `logit`; a percentage \
+                 needs its % sign",
+            )
         };
         Err(error.at(self.sheet.cell(lines[row], column)))
     }
 
-    fn atoms(&mut self, rows: Rows, column: usize, score: Option<Score>) -> Result<Vec<Listing<'a>>> {
+    fn atoms(
+        &mut self,
+        rows: Rows,
+        column: usize,
+        score: Option<Score>,
+    ) -> Result<Vec<Listing<'a>>> {
         let (names, mut ignored) = (&self.sheet.names, Vec::new());
-        if let Some(row) = rows.columns[column].ids().iter().position(|&id| id == EMPTY) {
+        if let Some(row) = rows.columns[column]
+            .ids()
+            .iter()
+            .position(|&id| id == EMPTY)
+        {
             return Err(Error::data(format!(
                 "{}: the row names no relation",
                 self.sheet.cell(rows.lines[row], column)
@@ -172,21 +246,50 @@ impl<'a> Lister<'a, '_> {
         let parts = rows.deal(column, &relation_of, self.context.theory.relations.len());
         let list = |(relation, mut rows): (usize, Rows)| {
             let args = self.filled_arguments(relation, &rows, score.is_some())?;
-            let args = args.into_iter().map(|arg| self.objects(&mut rows, arg)).collect::<Result<_>>()?;
-            self.listing(relation, &Arc::new(std::mem::take(&mut rows.lines)), args, &mut rows, score)
+            let args = args
+                .into_iter()
+                .map(|arg| self.objects(&mut rows, arg))
+                .collect::<Result<_>>()?;
+            self.listing(
+                relation,
+                &Arc::new(std::mem::take(&mut rows.lines)),
+                args,
+                &mut rows,
+                score,
+            )
         };
-        parts.into_iter().enumerate().filter(|(_, rows)| !rows.lines.is_empty()).map(list).collect()
+        parts
+            .into_iter()
+            .enumerate()
+            .filter(|(_, rows)| !rows.lines.is_empty())
+            .map(list)
+            .collect()
     }
 
     pub fn argument_columns(&self) -> impl Iterator<Item = usize> + use<'_> {
-        self.layout.args.iter().filter_map(|arg| if let Argument::Column(column) = arg { Some(*column) } else { None })
+        self.layout.args.iter().filter_map(|arg| {
+            if let Argument::Column(column) = arg {
+                Some(*column)
+            } else {
+                None
+            }
+        })
     }
 
     /// Notes the objects of the rows that are left out for their name in the column `key`.
     pub fn leave_out(&mut self, rows: &Rows, key: usize, is_left_out: impl Fn(u32) -> bool) {
-        let (sheet, Context { theory, options, .. }) = (self.sheet, self.context);
+        let (
+            sheet,
+            Context {
+                theory, options, ..
+            },
+        ) = (self.sheet, self.context);
         let cells = |column: usize| {
-            let cells = rows.columns[key].ids().iter().copied().zip(rows.columns[column].ids().iter().copied());
+            let cells = rows.columns[key]
+                .ids()
+                .iter()
+                .copied()
+                .zip(rows.columns[column].ids().iter().copied());
             cells.filter(|&(key, id)| is_left_out(key) && id != EMPTY)
         };
         for column in self.argument_columns().collect::<Vec<_>>() {
@@ -200,28 +303,54 @@ impl<'a> Lister<'a, '_> {
                     relation: Some(cells[0].0),
                     ids: cells.iter().map(|cell| cell.1).collect(),
                 };
-                self.strays.extend(cells.chunk_by(|a, b| a.0 == b.0).map(strays));
+                self.strays
+                    .extend(cells.chunk_by(|a, b| a.0 == b.0).map(strays));
             } else {
                 let mut seen = vec![false; sheet.names.len()];
                 let ids = cells(column)
                     .map(|(_, id)| id)
                     .filter(|&id| !std::mem::replace(&mut seen[id as usize], true))
                     .collect();
-                self.strays.push(Strays { sheet, relation: None, ids });
+                self.strays.push(Strays {
+                    sheet,
+                    relation: None,
+                    ids,
+                });
             }
         }
     }
 
-    /// The columns in which the rows of one relation have their arguments. The others must be empty.
-    fn filled_arguments(&self, relation: usize, rows: &Rows, scored: bool) -> Result<Vec<Argument>> {
-        let ids = |arg: &Argument| if let Argument::Column(c) = *arg { rows.columns[c].ids() } else { &[] };
-        let is_filled = |arg: &Argument, row: usize| ids(arg).get(row).is_some_and(|&id| id != EMPTY);
-        let (filled, empty): (Vec<Argument>, Vec<_>) = self.layout.args.iter().partition(|arg| is_filled(arg, 0));
+    /// The columns in which the rows of one relation have their arguments. The others must be
+    /// empty.
+    fn filled_arguments(
+        &self,
+        relation: usize,
+        rows: &Rows,
+        scored: bool,
+    ) -> Result<Vec<Argument>> {
+        let ids = |arg: &Argument| {
+            if let Argument::Column(c) = *arg {
+                rows.columns[c].ids()
+            } else {
+                &[]
+            }
+        };
+        let is_filled =
+            |arg: &Argument, row: usize| ids(arg).get(row).is_some_and(|&id| id != EMPTY);
+        let (filled, empty): (Vec<Argument>, Vec<_>) =
+            self.layout.args.iter().partition(|arg| is_filled(arg, 0));
         let arity = self.context.arity(relation);
-        let stray = empty.iter().filter_map(|arg| ids(arg).iter().position(|&id| id != EMPTY)).min();
-        let Some(row) = (filled.len() != arity).then_some(0).or(stray) else { return Ok(filled) };
+        let stray = empty
+            .iter()
+            .filter_map(|arg| ids(arg).iter().position(|&id| id != EMPTY))
+            .min();
+        let Some(row) = (filled.len() != arity).then_some(0).or(stray) else {
+            return Ok(filled);
+        };
         let found = self.layout.args.iter().filter(|arg| is_filled(arg, row));
-        let found: Vec<&str> = found.map(|arg| self.sheet.names.get(ids(arg)[row])).collect();
+        let found: Vec<&str> = found
+            .map(|arg| self.sheet.names.get(ids(arg)[row]))
+            .collect();
         let what = match found.len() {
             0 => "none".to_owned(),
             count if count == arity => "them in other columns than the rows above".to_owned(),
@@ -232,16 +361,30 @@ impl<'a> Lister<'a, '_> {
             (true, true) => "name the columns that hold the arguments with --args",
             (false, _) => "give each argument a column, in order",
         };
-        let (place, name) = (self.sheet.row(rows.lines[row]), self.context.shown(relation));
-        Err(Error::data(format!("{place}: {name} takes {arity} argument(s), but the row has {what}")).help(help))
+        let (place, name) = (
+            self.sheet.row(rows.lines[row]),
+            self.context.shown(relation),
+        );
+        Err(Error::data(format!(
+            "{place}: {name} takes {arity} argument(s), but the row has {what}"
+        ))
+        .help(help))
     }
 }
 
 /// The note on what the data has and the theory does not.
 pub(super) fn ignored_note(context: Context<'_>, mut names: Vec<&str>) -> Option<String> {
     names.sort_unstable();
-    let slip = names.iter().take(1000).find_map(|name| Some((name, context.relation_like(name)?)));
-    let slip = slip.map(|(name, relation)| format!(" ({} is not {})", quoted(name), context.shown(relation)));
-    let note = format!("ignored {}, which the theory does not have{}", some_of(&names), slip.unwrap_or_default());
+    let slip = names
+        .iter()
+        .take(1000)
+        .find_map(|name| Some((name, context.relation_like(name)?)));
+    let slip = slip
+        .map(|(name, relation)| format!(" ({} is not {})", quoted(name), context.shown(relation)));
+    let note = format!(
+        "ignored {}, which the theory does not have{}",
+        some_of(&names),
+        slip.unwrap_or_default()
+    );
     (!names.is_empty()).then_some(note)
 }

@@ -14,51 +14,97 @@ use crate::base::text::may_head_list;
 use crate::{Error, Result};
 
 /// What a table may call its column of names.
-const NAMES: &[&str] = &["label", "name", "label_name", "class_name", "display_name", "category", "entity"];
+const NAMES: &[&str] = &[
+    "label",
+    "name",
+    "label_name",
+    "class_name",
+    "display_name",
+    "category",
+    "entity",
+];
 
 /// An `.npy` array; or names, in JSON, one a line, or under a header `label` or `name` in a table.
 pub(super) fn read_list(input: Input) -> Result<Tensor> {
     match input.format()? {
         Format::Npy => return npy::read_input(input),
         Format::Text | Format::Json => {}
-        _ => return Err(Error::data("this is not a list of names").help("write one name on each line")),
+        _ => {
+            return Err(
+                Error::data("this is not a list of names").help("write one name on each line")
+            );
+        }
     }
     let mut text = Vec::new();
     input.text().read_to_end(&mut text).map_err(unreadable)?;
     if let Ok(value @ (Value::Array(_) | Value::Object(_))) = serde_json::from_slice(&text) {
         let names = json::names(&value).ok_or_else(|| {
-            Error::data("the JSON is not a list of names")
-                .help(r#"write ["cat", "dog"], or {"0": "cat", "1": "dog"} with no number left out"#)
+            Error::data("the JSON is not a list of names").help(
+                r#"write ["cat", "dog"], or {"0": "cat", "1": "dog"} with no number left out"#,
+            )
         })?;
-        return Ok(Tensor::Names(names.iter().map(|name| clean(name.as_bytes()).into_owned()).collect()));
+        return Ok(Tensor::Names(
+            names
+                .iter()
+                .map(|name| clean(name.as_bytes()).into_owned())
+                .collect(),
+        ));
     }
-    let lines = text.split(|byte| b"\r\n".contains(byte)).map(clean).filter(|line| !line.is_empty());
+    let lines = text
+        .split(|byte| b"\r\n".contains(byte))
+        .map(clean)
+        .filter(|line| !line.is_empty());
     let lines: Vec<String> = lines.map(Into::into).collect();
     if let Some(names) = numbered(&lines) {
         return Ok(Tensor::Names(names));
     }
     let header = lines.first().map_or("", String::as_str);
-    let table = ['\t', ';', ','].into_iter().filter(|&delimiter| header.contains(delimiter)).find_map(|delimiter| {
-        Some((delimiter, header.split(delimiter).position(|name| NAMES.contains(&&*fold(name.trim_matches('"'))))?))
-    });
-    let Some((delimiter, column)) = table else { return one_on_each_line(lines) };
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter as u8).from_reader(&text[..]);
+    let table = ['\t', ';', ',']
+        .into_iter()
+        .filter(|&delimiter| header.contains(delimiter))
+        .find_map(|delimiter| {
+            Some((
+                delimiter,
+                header
+                    .split(delimiter)
+                    .position(|name| NAMES.contains(&&*fold(name.trim_matches('"'))))?,
+            ))
+        });
+    let Some((delimiter, column)) = table else {
+        return one_on_each_line(lines);
+    };
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter as u8)
+        .from_reader(&text[..]);
     let name = |record: csv::ByteRecord| clean(record.get(column).unwrap_or_default()).into_owned();
-    let names: csv::Result<Vec<String>> = reader.byte_records().map(|record| record.map(name)).collect();
-    names.map(Tensor::Names).map_err(|cause| Error::data(cause.to_string()))
+    let names: csv::Result<Vec<String>> = reader
+        .byte_records()
+        .map(|record| record.map(name))
+        .collect();
+    names
+        .map(Tensor::Names)
+        .map_err(|cause| Error::data(cause.to_string()))
 }
 
 fn one_on_each_line(lines: Vec<String>) -> Result<Tensor> {
     if let Some(line) = lines.iter().find(|line| line.contains('\t')) {
-        return Err(Error::data(format!("{} has several columns, and none is known to hold the names", quoted(line)))
-            .help("number distinct names from 0 or 1 with no number left out, or add a header that has `name`"));
+        return Err(Error::data(format!(
+            "{} has several columns, and none is known to hold the names",
+            quoted(line)
+        ))
+        .help(
+            "number distinct names from 0 or 1 with no number left out, or add a header that has \
+             `name`",
+        ));
     }
     Ok(Tensor::Names(lines.into_iter().map(unquoted).collect()))
 }
 
 /// A line of a CSV file that has one column.
 fn unquoted(line: String) -> String {
-    let inner = line.strip_prefix('"').and_then(|line| line.strip_suffix('"'));
+    let inner = line
+        .strip_prefix('"')
+        .and_then(|line| line.strip_suffix('"'));
     inner
         .filter(|inner| !inner.replace("\"\"", "").contains('"'))
         .map_or(line.clone(), |inner| inner.replace("\"\"", "\""))
@@ -68,7 +114,9 @@ fn unquoted(line: String) -> String {
 pub(super) fn fitted(labels: &[String], width: usize) -> &[String] {
     match labels {
         [first, rest @ ..]
-            if rest.len() == width && may_head_list(first) && rest.first().is_none_or(|next| next != "1") =>
+            if rest.len() == width
+                && may_head_list(first)
+                && rest.first().is_none_or(|next| next != "1") =>
         {
             rest
         }
@@ -106,7 +154,9 @@ impl Numbering {
         let line = line.trim_end_matches(separator);
         let (number, name) = match self {
             Self::Before(_) => line.split_once(separator)?,
-            Self::After(_) => line.rsplit_once(separator).map(|(name, number)| (number, name))?,
+            Self::After(_) => line
+                .rsplit_once(separator)
+                .map(|(name, number)| (number, name))?,
         };
 
         let name = name.trim();
@@ -115,7 +165,12 @@ impl Numbering {
             ' ' => name.contains(['\t', ',', ';', '"']),
             _ => bare == name && name.contains(separator),
         };
-        let number = number.trim().trim_matches('"').trim_end_matches(".0").parse().ok()?;
+        let number = number
+            .trim()
+            .trim_matches('"')
+            .trim_end_matches(".0")
+            .parse()
+            .ok()?;
         (!has_more_columns).then_some((number, bare))
     }
 
@@ -127,11 +182,15 @@ impl Numbering {
         let is_length = first.parse() == Ok(rest.len());
         let lines = if is_header || is_length { rest } else { lines };
 
-        let names: BTreeMap<usize, String> = lines.iter().map(|line| self.split(line)).collect::<Option<_>>()?;
+        let names: BTreeMap<usize, String> = lines
+            .iter()
+            .map(|line| self.split(line))
+            .collect::<Option<_>>()?;
         let lowest = *names.first_key_value()?.0;
         let highest = *names.last_key_value()?.0;
         let distinct = names.values().collect::<BTreeSet<_>>().len() == lines.len();
-        (lowest <= 1 && highest - lowest == lines.len() - 1 && distinct).then(|| names.into_values().collect())
+        (lowest <= 1 && highest - lowest == lines.len() - 1 && distinct)
+            .then(|| names.into_values().collect())
     }
 }
 
@@ -139,5 +198,8 @@ impl Numbering {
 fn numbered(lines: &[String]) -> Option<Vec<String>> {
     // One line shows no pattern, unless it has a tab.
     let may_apply = |numbering: &Numbering| lines.len() > 1 || numbering.separator() == '\t';
-    Numbering::ALL.into_iter().filter(may_apply).find_map(|numbering| numbering.names(lines))
+    Numbering::ALL
+        .into_iter()
+        .filter(may_apply)
+        .find_map(|numbering| numbering.names(lines))
 }

@@ -1,7 +1,7 @@
 //! Reading beliefs from files, as models and people save them.
 //!
-//! A format is told from a file's first bytes, and a table's layout from its header and the theory. `docs/data.md`
-//! lists them all.
+//! A format is told from a file's first bytes, and a table's layout from its header and the theory.
+//! `docs/data.md` lists them all.
 //!
 //! ```text
 //! .npy, .npz, safetensors, folder ─ tensor ─ arrays ─────────────────┬─ assemble ─ Beliefs
@@ -76,7 +76,8 @@ use crate::{Beliefs, Result, Theory};
 pub(crate) enum Source<'a> {
     /// As [`read`] takes them.
     Path(&'a str),
-    /// A table in memory, which may have any layout that a file may, and the relation that it is said to hold.
+    /// A table in memory, which may have any layout that a file may, and the relation that it is
+    /// said to hold.
     #[cfg(feature = "python")]
     Frame(Box<Frame>, Option<usize>),
 }
@@ -93,8 +94,9 @@ impl Source<'_> {
 
 /// Reads one soft-structure from `sources`.
 ///
-/// Each source is a file, a folder of arrays, `-` for standard input, or `NAME=file` for one relation or for the names
-/// of one sort's objects. Pass the whole theory, even to score a part of it: its relations decide the domains.
+/// Each source is a file, a folder of arrays, `-` for standard input, or `NAME=file` for one
+/// relation or for the names of one sort's objects. Pass the whole theory, even to score a part of
+/// it: its relations decide the domains.
 ///
 /// ```no_run
 /// # fn main() -> congruo::Result<()> {
@@ -106,21 +108,33 @@ impl Source<'_> {
 /// let beliefs = io::read(&theory, &["predictions.tsv"], &options)?;
 /// # Ok(()) }
 /// ```
-pub fn read(theory: &Theory, sources: &[impl AsRef<str>], options: &ReadOptions) -> Result<Beliefs<'static>> {
+pub fn read(
+    theory: &Theory,
+    sources: &[impl AsRef<str>],
+    options: &ReadOptions,
+) -> Result<Beliefs<'static>> {
     let sources = sources.iter().map(|source| Source::Path(source.as_ref()));
-    Ok(read_sources(theory, sources, options, None)?.swap_remove(0).1)
+    Ok(read_sources(theory, sources, options, None)?
+        .swap_remove(0)
+        .1)
 }
 
 /// Reads one soft-structure for each value of the column `by`, in the natural order of the values.
 ///
-/// Each has the objects that its own rows mention. A source without that column is a part of them all.
+/// Each has the objects that its own rows mention. A source without that column is a part of them
+/// all.
 pub fn read_split(
     theory: &Theory,
     sources: &[impl AsRef<str>],
     options: &ReadOptions,
     by: &str,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
-    read_sources(theory, sources.iter().map(|source| Source::Path(source.as_ref())), options, Some(by))
+    read_sources(
+        theory,
+        sources.iter().map(|source| Source::Path(source.as_ref())),
+        options,
+        Some(by),
+    )
 }
 
 /// Reads names, such as [`ReadOptions::labels`].
@@ -134,18 +148,30 @@ pub fn read_names(path: &Path) -> Result<Vec<String>> {
 
 pub(crate) fn read_list(path: &Path, options: &ReadOptions) -> Result<Vec<String>> {
     let list = input::Input::open(path, options).and_then(lists::read_list);
-    list.and_then(arrays::names_in).map_err(|error| error.at(input::origin(path)))
+    list.and_then(arrays::names_in)
+        .map_err(|error| error.at(input::origin(path)))
 }
 
 /// The whole of a text file, which may be gzipped.
-pub(crate) fn read_text(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<String> {
+pub(crate) fn read_text(
+    path: &Path,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<String> {
     let input = input::Input::open(path, options)?;
     match input.format()? {
         input::Format::Text | input::Format::Json => {
             let mut stream = input.text();
             let text = std::io::read_to_string(&mut stream).map_err(input::unreadable)?;
-            notes.extend(notes::placed(&origin(path), &stream.note(options.encoding.is_some())));
-            Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+            notes.extend(notes::placed(
+                &origin(path),
+                &stream.note(options.encoding.is_some()),
+            ));
+            Ok(if text.contains('\n') {
+                text
+            } else {
+                text.replace('\r', "\n")
+            })
         }
         _ => Err(crate::Error::data("this is not a text file").help("save it as text")),
     }
@@ -159,7 +185,11 @@ pub(crate) fn read_sources<'a>(
     by: Option<&str>,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
     let sources: Vec<Source<'a>> = sources.into_iter().collect();
-    let files: Vec<_> = sources.iter().filter_map(Source::path).flat_map(|path| source_files(theory, path)).collect();
+    let files: Vec<_> = sources
+        .iter()
+        .filter_map(Source::path)
+        .flat_map(|path| source_files(theory, path))
+        .collect();
     let mut structures = match options.votes {
         true => read_votes(theory, sources, options, by)?,
         false => read_tables_and_arrays(theory, sources, options, by)?,
@@ -179,18 +209,38 @@ fn read_tables_and_arrays<'a>(
     options: &ReadOptions,
     by: Option<&str>,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
-    let variables: Vec<String> = theory.relations().iter().map(|relation| relation.name().to_owned()).collect();
-    let labels = if options.labels.is_empty() && theory.is_dimacs { &variables } else { &options.labels };
-    options.encoding.as_deref().map(crate::base::encoding::named).transpose()?;
+    let variables: Vec<String> = theory
+        .relations()
+        .iter()
+        .map(|relation| relation.name().to_owned())
+        .collect();
+    let labels = if options.labels.is_empty() && theory.is_dimacs {
+        &variables
+    } else {
+        &options.labels
+    };
+    options
+        .encoding
+        .as_deref()
+        .map(crate::base::encoding::named)
+        .transpose()?;
     let folded = &columns::folded_names(theory);
     let mut loader = Loader {
-        context: Context { theory, options, by, labels, folded },
+        context: Context {
+            theory,
+            options,
+            by,
+            labels,
+            folded,
+        },
         arrays: Default::default(),
         tables: Vec::new(),
         wide: None,
     };
     for source in sources {
-        loader.add_source(source).map_err(|error| error.noting(&loader.notes()))?;
+        loader
+            .add_source(source)
+            .map_err(|error| error.noting(&loader.notes()))?;
     }
     loader.finish()
 }
@@ -201,17 +251,22 @@ fn read_votes<'a>(
     options: &ReadOptions,
     by: Option<&str>,
 ) -> Result<Vec<(String, Beliefs<'static>)>> {
-    let log = votes::Log::read(sources, options, by.map_or(votes::Judges::Pooled, votes::Judges::By))?;
+    let log = votes::Log::read(
+        sources,
+        options,
+        by.map_or(votes::Judges::Pooled, votes::Judges::By),
+    )?;
     let structure = |judge: &votes::Judge| {
-        let mut beliefs =
-            log.beliefs(judge, theory, true).map_err(|error| error.noting(&log.notes))?.missing(options.missing);
-        beliefs.missing_for.extend(options.missing_for.iter().cloned());
-        beliefs.notes.extend(
-            log.notes
-                .iter()
-                .cloned()
-                .chain((judge.failed > 0).then(|| format!("left out {} failed verdict(s)", judge.failed))),
-        );
+        let mut beliefs = log
+            .beliefs(judge, theory, true)
+            .map_err(|error| error.noting(&log.notes))?
+            .missing(options.missing);
+        beliefs
+            .missing_for
+            .extend(options.missing_for.iter().cloned());
+        beliefs.notes.extend(log.notes.iter().cloned().chain(
+            (judge.failed > 0).then(|| format!("left out {} failed verdict(s)", judge.failed)),
+        ));
 
         Ok((by.map_or(String::new(), |_| judge.name.clone()), beliefs))
     };

@@ -24,8 +24,9 @@ struct Slot {
 
 /// Byte strings, numbered in order of arrival.
 ///
-/// Reading a graph is mostly waiting for this table's cache misses. It is open-addressed so that a name costs one, and
-/// so that those of many names can overlap, which a library's table gives no way to ask for.
+/// Reading a graph is mostly waiting for this table's cache misses. It is open-addressed so that a
+/// name costs one, and so that those of many names can overlap, which a library's table gives no
+/// way to ask for.
 pub(super) struct Names {
     bytes: Vec<u8>,
     bounds: Vec<usize>,
@@ -35,7 +36,11 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new() -> Self {
-        Self { bytes: Vec::new(), bounds: vec![0, 0], slots: vec![Slot::default(); 64] }
+        Self {
+            bytes: Vec::new(),
+            bounds: vec![0, 0],
+            slots: vec![Slot::default(); 64],
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -61,11 +66,20 @@ impl Names {
     }
 
     /// Appends the number of each name to `ids`, faster than [`Self::add`] would give them.
-    pub fn add_all(&mut self, mut names: impl Iterator<Item = impl AsRef<[u8]>>, ids: &mut Vec<u32>) {
+    pub fn add_all(
+        &mut self,
+        mut names: impl Iterator<Item = impl AsRef<[u8]>>,
+        ids: &mut Vec<u32>,
+    ) {
         const BATCH: usize = 128;
         let mut batch = Vec::with_capacity(BATCH);
         loop {
-            batch.extend(names.by_ref().take(BATCH).map(|name| (key(name.as_ref()), name)));
+            batch.extend(
+                names
+                    .by_ref()
+                    .take(BATCH)
+                    .map(|name| (key(name.as_ref()), name)),
+            );
             if batch.is_empty() {
                 return;
             }
@@ -73,9 +87,15 @@ impl Names {
             let slots = batch.iter().map(|(key, _)| self.slots[self.home(*key)]);
             black_box(slots.clone().fold(0, |sum, slot| sum ^ slot.id));
             if batch[0].1.as_ref().len() > 8 {
-                black_box(slots.fold(0, |sum, slot| sum ^ self.bytes.get(self.bounds[slot.id as usize]).unwrap_or(&0)));
+                black_box(slots.fold(0, |sum, slot| {
+                    sum ^ self.bytes.get(self.bounds[slot.id as usize]).unwrap_or(&0)
+                }));
             }
-            ids.extend(batch.drain(..).map(|(key, name)| self.add_keyed(name.as_ref(), key)));
+            ids.extend(
+                batch
+                    .drain(..)
+                    .map(|(key, name)| self.add_keyed(name.as_ref(), key)),
+            );
         }
     }
 
@@ -107,10 +127,17 @@ impl Names {
         let id = self.len() as u32;
         self.bytes.extend_from_slice(name);
         self.bounds.push(self.bytes.len());
-        self.slots[place] = Slot { key, len: name.len() as u32, id };
+        self.slots[place] = Slot {
+            key,
+            len: name.len() as u32,
+            id,
+        };
         if 2 * self.len() > self.slots.len() {
             let larger = vec![Slot::default(); 2 * self.slots.len()];
-            for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.id != EMPTY) {
+            for slot in std::mem::replace(&mut self.slots, larger)
+                .into_iter()
+                .filter(|slot| slot.id != EMPTY)
+            {
                 let mut place = self.home(slot.key);
                 while self.slots[place].id != EMPTY {
                     place = (place + 1) & (self.slots.len() - 1);
@@ -123,14 +150,24 @@ impl Names {
 
     /// Whether every name is already as [`clean`] would leave it.
     pub fn is_clean(&self) -> bool {
-        let is_trimmed = |name: &[u8]| [name.first(), name.last()].iter().flatten().all(|byte| byte.is_ascii_graphic());
+        let is_trimmed = |name: &[u8]| {
+            [name.first(), name.last()]
+                .iter()
+                .flatten()
+                .all(|byte| byte.is_ascii_graphic())
+        };
         self.bytes.is_ascii()
-            && (0..self.len() as u32).map(|id| self.bytes(id)).all(|name| is_trimmed(name) && !name.starts_with(b"'"))
+            && (0..self.len() as u32)
+                .map(|id| self.bytes(id))
+                .all(|name| is_trimmed(name) && !name.starts_with(b"'"))
     }
 
     /// Adds the names of `other`, cleaned, and gives the number here of each.
     pub fn merge(&mut self, other: &Self) -> Vec<u32> {
-        let (names, mut ids) = ((0..other.len() as u32).map(|id| other.bytes(id)), Vec::with_capacity(other.len()));
+        let (names, mut ids) = (
+            (0..other.len() as u32).map(|id| other.bytes(id)),
+            Vec::with_capacity(other.len()),
+        );
         match other.is_clean() {
             true => self.add_all(names, &mut ids),
             false => self.add_all(names.map(|name| clean(name).into_owned()), &mut ids),
@@ -143,7 +180,9 @@ impl Names {
 fn key(name: &[u8]) -> u64 {
     match (name.len(), name.first_chunk().zip(name.last_chunk())) {
         (0, _) => 0,
-        (len, None) => u64::from(name[0]) | u64::from(name[len / 2]) << 8 | u64::from(name[len - 1]) << 16,
+        (len, None) => {
+            u64::from(name[0]) | u64::from(name[len / 2]) << 8 | u64::from(name[len - 1]) << 16
+        }
         (..=8, Some((&first, &last))) => {
             u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << 32
         }
@@ -151,9 +190,12 @@ fn key(name: &[u8]) -> u64 {
     }
 }
 
-/// Bytes from a binary format as text. Those that are not UTF-8 are spelt out, so that two names never become one.
+/// Bytes from a binary format as text. Those that are not UTF-8 are spelt out, so that two names
+/// never become one.
 pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let spelt = |chunk: std::str::Utf8Chunk<'_>| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+    let spelt = |chunk: std::str::Utf8Chunk<'_>| {
+        format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())
+    };
     str::from_utf8(bytes).map_or_else(|_| bytes.utf8_chunks().map(spelt).collect(), Cow::Borrowed)
 }
 
@@ -169,7 +211,9 @@ pub(super) fn clean(bytes: &[u8]) -> Cow<'_, str> {
 
 /// What two spellings of one header share.
 pub(super) fn fold(name: &str) -> String {
-    clean(name.as_bytes()).to_lowercase().replace(|c: char| c.is_whitespace() || c == '-', "_")
+    clean(name.as_bytes())
+        .to_lowercase()
+        .replace(|c: char| c.is_whitespace() || c == '-', "_")
 }
 
 /// A user's text for a message: in backticks, and cut short if it is long.
@@ -183,15 +227,28 @@ pub(super) fn quoted(text: &str) -> String {
 /// The first few of `items`, for a message.
 pub(super) fn some_of(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 8;
-    let shown = items.iter().take(SHOWN).map(|item| quoted(item.as_ref())).collect::<Vec<_>>().join(", ");
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    let shown = items
+        .iter()
+        .take(SHOWN)
+        .map(|item| quoted(item.as_ref()))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if items.len() > SHOWN {
+        format!("{shown} and {} more", items.len() - SHOWN)
+    } else {
+        shown
+    }
 }
 
-/// The places of `names` in natural order, in which runs of digits compare as numbers: `a2` before `a10`.
+/// The places of `names` in natural order, in which runs of digits compare as numbers: `a2` before
+/// `a10`.
 pub(super) fn natural_order(names: &[&str]) -> Vec<u32> {
     let (mut keys, mut bounds) = (Vec::new(), vec![0]);
     for name in names {
-        for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        for run in name
+            .as_bytes()
+            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+        {
             if run[0].is_ascii_digit() {
                 let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
                 keys.extend([b'0', digits.len().min(255) as u8]);
@@ -202,7 +259,12 @@ pub(super) fn natural_order(names: &[&str]) -> Vec<u32> {
         }
         bounds.push(keys.len());
     }
-    let whole = |place: u32| (&keys[bounds[place as usize]..bounds[place as usize + 1]], names[place as usize]);
+    let whole = |place: u32| {
+        (
+            &keys[bounds[place as usize]..bounds[place as usize + 1]],
+            names[place as usize],
+        )
+    };
     // Most comparisons end within the first twelve bytes, which travel with the place.
     let packed = |place: u32| {
         let (key, mut word) = (whole(place).0, [0; 16]);
@@ -210,6 +272,10 @@ pub(super) fn natural_order(names: &[&str]) -> Vec<u32> {
         u128::from_be_bytes(word) | u128::from(place)
     };
     let mut order: Vec<u128> = (0..names.len() as u32).map(packed).collect();
-    order.par_sort_unstable_by(|&a, &b| (a >> 32).cmp(&(b >> 32)).then_with(|| whole(a as u32).cmp(&whole(b as u32))));
+    order.par_sort_unstable_by(|&a, &b| {
+        (a >> 32)
+            .cmp(&(b >> 32))
+            .then_with(|| whole(a as u32).cmp(&whole(b as u32)))
+    });
     order.into_iter().map(|word| word as u32).collect()
 }

@@ -9,7 +9,8 @@ pub enum Repeats {
     /// It is an error. Rows that agree count once.
     #[default]
     Error,
-    /// Take the mean of the numbers as given. For verdicts this is each outcome's share of the votes.
+    /// Take the mean of the numbers as given. For verdicts this is each outcome's share of the
+    /// votes.
     Mean,
     /// Take the largest.
     Max,
@@ -19,13 +20,15 @@ pub enum Repeats {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// Numbers are logits, except under a header that says otherwise, such as `p`, and in `given` relations.
+    /// Numbers are logits, except under a header that says otherwise, such as `p`, and in `given`
+    /// relations.
     pub logits: bool,
     /// What the atoms that a table does not list stand for.
     pub missing: Missing,
     /// The same for single relations, which the data then need not have.
     pub missing_for: Vec<(String, Missing)>,
-    /// Take objects from every relation of a table of atoms, and not only from those that the theory has.
+    /// Take objects from every relation of a table of atoms, and not only from those that the
+    /// theory has.
     pub all_objects: bool,
     /// The columns that hold the arguments, in order. `row` stands for the row's number.
     pub args: Vec<String>,
@@ -36,22 +39,26 @@ pub struct ReadOptions {
     /// From a verdict, a column's name or a relation's name in the data, to the theory's relation.
     /// Rows whose verdict maps to `skip` are left out.
     pub map: Vec<(String, String)>,
-    /// Only the rows that have these values in these columns are read. Values for one column are alternatives.
+    /// Only the rows that have these values in these columns are read. Values for one column are
+    /// alternatives.
     pub filter: Vec<(String, String)>,
     /// What to do when rows disagree.
     pub repeats: Repeats,
-    /// The labels of the columns of a matrix that does not name them. For DIMACS they default to its variables.
+    /// The labels of the columns of a matrix that does not name them. For DIMACS they default to
+    /// its variables.
     pub labels: Vec<String>,
     /// The most bytes that one compressed file may inflate to: 2 GiB by default.
     pub max_inflated: u64,
-    /// The encoding of text files, such as `shift_jis`. Without it they are UTF-8, UTF-16 or Windows-1252.
+    /// The encoding of text files, such as `shift_jis`. Without it they are UTF-8, UTF-16 or
+    /// Windows-1252.
     pub encoding: Option<String>,
-    /// The sources are a pairwise judge's log, as [`audit`](crate::audit) reads it, and give the relations of `judging`.
+    /// The sources are a pairwise judge's log, as [`audit`](crate::audit) reads it, and give the
+    /// relations of `judging`.
     pub votes: bool,
     /// In such a log, the column that names the question.
     pub question: Option<String>,
-    /// If the data is one table with a column for each label, keep it, so that [revised](super::Revised) beliefs are saved
-    /// in its form, with its other columns.
+    /// If the data is one table with a column for each label, keep it, so that
+    /// [revised](super::Revised) beliefs are saved in its form, with its other columns.
     pub keep_wide: bool,
 }
 
@@ -81,11 +88,19 @@ impl Default for ReadOptions {
 impl ReadOptions {
     /// The scale of numbers that do not say what they are.
     pub(super) fn scale(&self) -> Scale {
-        if self.logits { Scale::Logit } else { Scale::Probability }
+        if self.logits {
+            Scale::Logit
+        } else {
+            Scale::Probability
+        }
     }
 
     /// The columns that are named as arguments, belief or verdict.
     pub(super) fn columns(&self) -> impl Iterator<Item = &str> {
-        self.args.iter().chain(&self.value).chain(&self.outcome).map(String::as_str)
+        self.args
+            .iter()
+            .chain(&self.value)
+            .chain(&self.outcome)
+            .map(String::as_str)
     }
 }

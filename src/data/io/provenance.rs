@@ -21,17 +21,24 @@ pub(crate) fn refuse_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
 pub(crate) fn source_paths(source: &str) -> Vec<PathBuf> {
     let named = source.split_once('=').map(|(_, path)| path);
     let paths = std::iter::once(source).chain(named);
-    paths.map(|path| PathBuf::from(if path == "-" { "/dev/stdin" } else { path })).collect()
+    paths
+        .map(|path| PathBuf::from(if path == "-" { "/dev/stdin" } else { path }))
+        .collect()
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// One name for each file, whether or not it exists yet.
 pub(super) fn resolved(path: &Path) -> PathBuf {
     let in_folder = || Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+    path.canonicalize()
+        .ok()
+        .or_else(in_folder)
+        .unwrap_or_else(|| path.to_owned())
 }
 
 /// The files that a source gives beliefs from, by names that outlast a change of directory.
@@ -40,17 +47,29 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
 pub(super) fn source_files(theory: &Theory, source: &str) -> Vec<PathBuf> {
     let is_read = |file: &PathBuf| {
         let name = stem(file).to_lowercase();
-        let relations = theory.relations().iter().flat_map(|relation| relation.names());
-        let mut names = relations.chain(theory.sorts()).map(String::as_str).chain(["objects", "labels"]);
-        names.any(|known| known.to_lowercase() == name) || file.extension().is_some_and(|end| end == "npy")
+        let relations = theory
+            .relations()
+            .iter()
+            .flat_map(|relation| relation.names());
+        let mut names = relations
+            .chain(theory.sorts())
+            .map(String::as_str)
+            .chain(["objects", "labels"]);
+        names.any(|known| known.to_lowercase() == name)
+            || file.extension().is_some_and(|end| end == "npy")
     };
 
     let mut files = Vec::new();
     for path in source_paths(source) {
         match path.read_dir() {
-            Ok(entries) => files.extend(entries.flatten().map(|entry| entry.path()).filter(is_read)),
+            Ok(entries) => {
+                files.extend(entries.flatten().map(|entry| entry.path()).filter(is_read))
+            }
             Err(_) => files.push(path),
         }
     }
-    files.iter().filter_map(|file| file.canonicalize().ok()).collect()
+    files
+        .iter()
+        .filter_map(|file| file.canonicalize().ok())
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! Cutting delimited text into pieces of whole records, and records into cells.
 //!
-//! A quote counts only at the start of a cell, as in every CSV reader. Spaces around a cell do not count.
+//! A quote counts only at the start of a cell, as in every CSV reader. Spaces around a cell do not
+//! count.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -47,7 +48,11 @@ impl Cell {
     #[inline]
     pub fn bytes(self, text: &[u8]) -> Cow<'_, [u8]> {
         let raw = &text[self.start as usize..self.end as usize];
-        if self.escaped { unescaped(raw).into() } else { raw.into() }
+        if self.escaped {
+            unescaped(raw).into()
+        } else {
+            raw.into()
+        }
     }
 }
 
@@ -83,7 +88,12 @@ pub(super) struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a [u8], dialect: Dialect, line: u64) -> Self {
-        Self { text, dialect, at: 0, line }
+        Self {
+            text,
+            dialect,
+            at: 0,
+            line,
+        }
     }
 
     /// Puts the cells of the next record that is not blank in `cells`, and gives its line.
@@ -109,19 +119,36 @@ impl<'a> Records<'a> {
         while text.get(start) == Some(&b' ') {
             start += 1;
         }
-        let close = if text.get(start) == Some(&b'"') { Some(self.quoted(start)?) } else { None };
-        let stop = find_either(text, close.map_or(start, |close| close + 1), delimiter, newline);
+        let close = if text.get(start) == Some(&b'"') {
+            Some(self.quoted(start)?)
+        } else {
+            None
+        };
+        let stop = find_either(
+            text,
+            close.map_or(start, |close| close + 1),
+            delimiter,
+            newline,
+        );
         let mut end = stop;
         while end > start && text[end - 1].is_ascii_whitespace() {
             end -= 1;
         }
         cells.push(match close {
-            Some(close) if close + 1 == end => {
-                Cell { start: start as u32 + 1, end: close as u32, escaped: text[start + 1..close].contains(&b'"') }
-            }
+            Some(close) if close + 1 == end => Cell {
+                start: start as u32 + 1,
+                end: close as u32,
+                escaped: text[start + 1..close].contains(&b'"'),
+            },
             // Such as `"Weird Al" Yankovic`: the quotes are part of the name.
-            Some(close) if text[start..close].contains(&newline) => return Err(self.unclosed(start, close)),
-            _ => Cell { start: start as u32, end: end as u32, escaped: false },
+            Some(close) if text[start..close].contains(&newline) => {
+                return Err(self.unclosed(start, close));
+            }
+            _ => Cell {
+                start: start as u32,
+                end: end as u32,
+                escaped: false,
+            },
         });
         self.at = (stop + 1).min(text.len());
         Ok(text.get(stop) == Some(&delimiter))
@@ -144,23 +171,35 @@ impl<'a> Records<'a> {
 /// How often `byte` occurs. Sums of single bytes are vectorised.
 #[inline]
 pub(super) fn count(text: &[u8], byte: u8) -> usize {
-    text.chunks(192).map(|run| usize::from(run.iter().fold(0u8, |sum, &b| sum.wrapping_add(u8::from(b == byte))))).sum()
+    text.chunks(192)
+        .map(|run| {
+            usize::from(
+                run.iter()
+                    .fold(0u8, |sum, &b| sum.wrapping_add(u8::from(b == byte))),
+            )
+        })
+        .sum()
 }
 
-/// The first place from `at` that holds `a` or `b`, or else the end. Cells are too short for `memchr2` to pay.
+/// The first place from `at` that holds `a` or `b`, or else the end. Cells are too short for
+/// `memchr2` to pay.
 #[inline]
 fn find_either(text: &[u8], mut at: usize, a: u8, b: u8) -> usize {
     const ONES: u64 = u64::MAX / 255;
     let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & ONES << 7;
     while let Some(&bytes) = text[at..].first_chunk() {
         let word = u64::from_le_bytes(bytes);
-        let found = zero_bytes(word ^ (ONES * u64::from(a))) | zero_bytes(word ^ (ONES * u64::from(b)));
+        let found =
+            zero_bytes(word ^ (ONES * u64::from(a))) | zero_bytes(word ^ (ONES * u64::from(b)));
         if found != 0 {
             return at + found.trailing_zeros() as usize / 8;
         }
         at += 8;
     }
-    at + text[at..].iter().take_while(|&&byte| byte != a && byte != b).count()
+    at + text[at..]
+        .iter()
+        .take_while(|&&byte| byte != a && byte != b)
+        .count()
 }
 
 /// A stream, handed out in pieces that end where a record does.
@@ -180,20 +219,29 @@ impl Pieces<'_> {
         let end = loop {
             let wanted = PIECE.max(piece.len());
             piece.reserve(wanted);
-            if Read::take(&mut *self.stream, wanted as u64).read_to_end(piece).map_err(unreadable)? < wanted {
+            if Read::take(&mut *self.stream, wanted as u64)
+                .read_to_end(piece)
+                .map_err(unreadable)?
+                < wanted
+            {
                 break piece.len();
             } else if let Some(end) = last_boundary(piece, self.dialect) {
                 break end;
             } else if piece.len() > RECORD_LIMIT {
-                return Err(Error::limit(format!("line {}: the row passes the size limit of 64 MiB", self.line))
-                    .help("look for a quote that is not closed"));
+                return Err(Error::limit(format!(
+                    "line {}: the row passes the size limit of 64 MiB",
+                    self.line
+                ))
+                .help("look for a quote that is not closed"));
             }
         };
         self.pending.extend(piece.drain(end..));
         let line = self.line;
         self.line += count(piece, self.dialect.newline) as u64;
         if self.line >= u32::MAX.into() {
-            return Err(Error::limit("the table passes the size limit of 2^32 lines"));
+            return Err(Error::limit(
+                "the table passes the size limit of 2^32 lines",
+            ));
         }
         Ok((end > 0).then_some(line))
     }
@@ -204,9 +252,14 @@ pub(super) fn last_boundary(text: &[u8], Dialect { delimiter, newline }: Dialect
     let (mut at, mut boundary) = (0, None);
     loop {
         let quote = memchr(b'"', &text[at..]).map(|place| at + place);
-        boundary = memrchr(newline, &text[at..quote.unwrap_or(text.len())]).map(|place| at + place + 1).or(boundary);
+        boundary = memrchr(newline, &text[at..quote.unwrap_or(text.len())])
+            .map(|place| at + place + 1)
+            .or(boundary);
         let Some(quote) = quote else { return boundary };
-        let before = text[..quote].iter().rev().find(|&&byte| byte != b' ' || delimiter == b' ');
+        let before = text[..quote]
+            .iter()
+            .rev()
+            .find(|&&byte| byte != b' ' || delimiter == b' ');
         at = match before.is_none_or(|&byte| byte == delimiter || byte == newline) {
             true => match closing_quote(text, quote) {
                 Some(close) => close + 1,

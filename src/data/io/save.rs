@@ -25,7 +25,10 @@ pub(crate) enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+        match path
+            .extension()
+            .map(|extension| extension.to_ascii_lowercase())
+        {
             Some(extension) if extension == "csv" => Ok(Self::Csv),
             Some(extension) if extension == "npz" => Ok(Self::Npz),
             #[cfg(feature = "parquet")]
@@ -50,22 +53,34 @@ impl Revised {
         &self.beliefs
     }
 
-    /// Writes them as a table or as arrays, as `path` ends in `.csv`, `.parquet` or `.npz`. The table is one of atoms,
-    /// unless the beliefs came from a wide one that was [kept](super::ReadOptions::keep_wide).
+    /// Writes them as a table or as arrays, as `path` ends in `.csv`, `.parquet` or `.npz`. The
+    /// table is one of atoms, unless the beliefs came from a wide one that was
+    /// [kept](super::ReadOptions::keep_wide).
     ///
-    /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it does unless the
-    /// relations are large and sparse, or have skipped atoms.
+    /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it
+    /// does unless the relations are large and sparse, or have skipped atoms.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<Missing> {
         refuse_input(path.as_ref(), &self.beliefs.files)?;
         let partial = save(&self.theory, &self.beliefs, path.as_ref())?;
-        Ok(if partial { self.beliefs.missing } else { Missing::Error })
+        Ok(if partial {
+            self.beliefs.missing
+        } else {
+            Missing::Error
+        })
     }
 
-    /// Writes several as one table, with their keys in a column called `by`, for [`read_split`](crate::io::read_split).
+    /// Writes several as one table, with their keys in a column called `by`, for
+    /// [`read_split`](crate::io::read_split).
     ///
     /// Returns what [`Self::save`] does, for the first that leaves atoms out.
-    pub fn save_split(parts: &[(&str, &Self)], by: &str, path: impl AsRef<Path>) -> Result<Missing> {
-        parts.iter().try_for_each(|(_, part)| refuse_input(path.as_ref(), &part.beliefs.files))?;
+    pub fn save_split(
+        parts: &[(&str, &Self)],
+        by: &str,
+        path: impl AsRef<Path>,
+    ) -> Result<Missing> {
+        parts
+            .iter()
+            .try_for_each(|(_, part)| refuse_input(path.as_ref(), &part.beliefs.files))?;
         let partial = save_split(parts, by, path.as_ref())?;
         Ok(parts
             .iter()
@@ -80,17 +95,32 @@ impl Revised {
         self.beliefs.form.as_ref()?.note()
     }
 
-    /// The relations whose unlisted atoms stand for something other than what [`Self::save`] returns.
+    /// The relations whose unlisted atoms stand for something other than what [`Self::save`]
+    /// returns.
     pub fn missing_for(&self) -> impl Iterator<Item = (&str, Missing)> {
-        self.beliefs.missing_for.iter().map(|(name, &missing)| (name.as_str(), missing))
+        self.beliefs
+            .missing_for
+            .iter()
+            .map(|(name, &missing)| (name.as_str(), missing))
     }
 }
 
 type Tables<'a> = Vec<(&'a Relation, &'a Table<'a>)>;
 
 fn contents<'a>(theory: &'a Theory, beliefs: &'a Beliefs<'_>) -> (Tables<'a>, Vec<&'a Domain>) {
-    let tables = theory.relations().iter().filter_map(|r| Some((r, beliefs.tables.get(r.name())?))).collect();
-    (tables, theory.sorts.iter().map(|sort| &beliefs.domains[sort]).collect())
+    let tables = theory
+        .relations()
+        .iter()
+        .filter_map(|r| Some((r, beliefs.tables.get(r.name())?)))
+        .collect();
+    (
+        tables,
+        theory
+            .sorts
+            .iter()
+            .map(|sort| &beliefs.domains[sort])
+            .collect(),
+    )
 }
 
 /// How many atoms the sparse relations have, listed or not.
@@ -106,21 +136,36 @@ fn spelled_out(tables: &Tables<'_>) -> u64 {
 /// Returns, for each, whether some of its atoms are left out.
 fn save_split(parts: &[(&str, &Revised)], by: &str, path: &Path) -> Result<Vec<bool>> {
     if matches!(Format::of(path)?, Format::Npz) {
-        return Err(Error::usage("arrays cannot hold several structures").at(path.display()).help("write a .csv file"));
+        return Err(Error::usage("arrays cannot hold several structures")
+            .at(path.display())
+            .help("write a .csv file"));
     }
-    let contents: Vec<_> = parts.iter().map(|(_, part)| contents(&part.theory, &part.beliefs)).collect();
-    let whole = contents.iter().fold(0u64, |sum, (tables, _)| sum.saturating_add(spelled_out(tables))) <= WHOLE_CSV;
-    let mut listing = Listing::new(Some(by), contents.first().map_or(&Vec::new(), |(tables, _)| tables));
+    let contents: Vec<_> = parts
+        .iter()
+        .map(|(_, part)| contents(&part.theory, &part.beliefs))
+        .collect();
+    let whole = contents.iter().fold(0u64, |sum, (tables, _)| {
+        sum.saturating_add(spelled_out(tables))
+    }) <= WHOLE_CSV;
+    let mut listing = Listing::new(
+        Some(by),
+        contents.first().map_or(&Vec::new(), |(tables, _)| tables),
+    );
     parts
         .iter()
         .zip(&contents)
         .for_each(|((key, _), (tables, domains))| listing.add(Some(key), tables, domains, whole));
     listing.write(path)?;
-    Ok(contents.iter().map(|(tables, _)| is_partial(tables, whole)).collect())
+    Ok(contents
+        .iter()
+        .map(|(tables, _)| is_partial(tables, whole))
+        .collect())
 }
 
 fn is_partial(tables: &Tables<'_>, whole: bool) -> bool {
-    tables.iter().any(|(relation, table)| table.skips() || !whole && table.sparse().is_some() && !relation.given)
+    tables.iter().any(|(relation, table)| {
+        table.skips() || !whole && table.sparse().is_some() && !relation.given
+    })
 }
 
 /// Returns whether the file leaves out some atoms, so that it must be read with `--missing`.
@@ -129,14 +174,24 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
 
     let spelled_out = spelled_out(&tables);
     let skips = tables.iter().any(|(_, table)| table.skips());
-    let refuse = |why: String| Err(Error::usage(why).at(path.display()).help("write a .csv file"));
+    let refuse = |why: String| {
+        Err(Error::usage(why)
+            .at(path.display())
+            .help("write a .csv file"))
+    };
     match Format::of(path)? {
-        Format::Npz if skips => refuse("an array cannot leave out the atoms that --missing skip drops".to_owned()),
-        Format::Npz if spelled_out > WHOLE_ARRAYS => {
-            refuse(format!("as arrays, these sparse relations would take {} numbers", thousands(spelled_out.into())))
+        Format::Npz if skips => {
+            refuse("an array cannot leave out the atoms that --missing skip drops".to_owned())
         }
+        Format::Npz if spelled_out > WHOLE_ARRAYS => refuse(format!(
+            "as arrays, these sparse relations would take {} numbers",
+            thousands(spelled_out.into())
+        )),
         Format::Npz => {
-            let mut arrays: Vec<(&str, Array)> = tables.iter().map(|&(r, table)| (r.name(), array(table))).collect();
+            let mut arrays: Vec<(&str, Array)> = tables
+                .iter()
+                .map(|&(r, table)| (r.name(), array(table)))
+                .collect();
             for (sort, domain) in theory.sorts.iter().zip(domains) {
                 if let Domain::Named(names) = domain {
                     arrays.push((sort, Array::Names(names)));
@@ -145,15 +200,20 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
             write_atomically(path, |out| write_npz(out, &arrays))?;
             Ok(false)
         }
-        _ => match beliefs.form.as_ref().and_then(|form| Some((form, form.filled(theory, beliefs)?))) {
+        _ => match beliefs
+            .form
+            .as_ref()
+            .and_then(|form| Some((form, form.filled(theory, beliefs)?)))
+        {
             Some((form, columns)) => {
-                form.check_scales().map_err(|error| error.at(path.display()))?;
+                form.check_scales()
+                    .map_err(|error| error.at(path.display()))?;
                 write_table(path, form.header.as_deref(), &columns)?;
                 let rows = columns.iter().map(Cells::len).max().unwrap_or(0) as u64;
                 Ok(skips
-                    || tables
-                        .iter()
-                        .any(|(relation, table)| !relation.given && table.is_sparse() && table.cells() > rows))
+                    || tables.iter().any(|(relation, table)| {
+                        !relation.given && table.is_sparse() && table.cells() > rows
+                    }))
             }
             None => {
                 let (whole, mut listing) = (spelled_out <= WHOLE_CSV, Listing::new(None, &tables));
@@ -168,7 +228,9 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
 fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
     fn dense<T: Clone>(table: &Table<'_>, convert: impl Fn(f64) -> T) -> Vec<T> {
         let mut values = vec![convert(table.fill); table.cells() as usize];
-        table.entries().for_each(|(offset, value)| values[offset as usize] = convert(value));
+        table
+            .entries()
+            .for_each(|(offset, value)| values[offset as usize] = convert(value));
         values
     }
     let mut numbers = table.entries().map(|(_, value)| value).chain([table.fill]);
@@ -211,22 +273,32 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
     use rayon::prelude::*;
     #[cfg(feature = "parquet")]
     if let Format::Parquet = Format::of(path)? {
-        let names: Vec<String> =
-            header.map_or_else(|| (0..columns.len()).map(|place| place.to_string()).collect(), <[_]>::to_vec);
+        let names: Vec<String> = header.map_or_else(
+            || (0..columns.len()).map(|place| place.to_string()).collect(),
+            <[_]>::to_vec,
+        );
         return write_atomically(path, |out| {
-            out.write_all(&super::parquet::write::encode(&names, columns).map_err(io::Error::other)?)
+            out.write_all(
+                &super::parquet::write::encode(&names, columns).map_err(io::Error::other)?,
+            )
         });
     }
-    let (rows, each) =
-        (columns.iter().map(Cells::len).max().unwrap_or(0), (1usize << 16).div_ceil(columns.len().max(1)));
+    let (rows, each) = (
+        columns.iter().map(Cells::len).max().unwrap_or(0),
+        (1usize << 16).div_ceil(columns.len().max(1)),
+    );
     let lines = |first: &usize| {
         let (mut writer, mut number) = (csv::Writer::from_writer(Vec::new()), Vec::new());
         for row in *first..rows.min(first + each) {
             for cells in columns {
                 number.clear();
                 match cells {
-                    Cells::Numbers(values) if values[row].fract() == 0.0 => write!(number, "{}", values[row])?,
-                    Cells::Numbers(values) if !values[row].is_nan() => write!(number, "{:?}", values[row])?,
+                    Cells::Numbers(values) if values[row].fract() == 0.0 => {
+                        write!(number, "{}", values[row])?
+                    }
+                    Cells::Numbers(values) if !values[row].is_nan() => {
+                        write!(number, "{:?}", values[row])?
+                    }
                     cells => number.extend(as_text(cells.text(row)).bytes()),
                 }
                 writer.write_field(&number)?;
@@ -237,7 +309,8 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
     };
     write_atomically(path, |out| {
         if let Some(header) = header {
-            csv::Writer::from_writer(&mut *out).write_record(header.iter().map(|name| as_text(name).into_owned()))?;
+            csv::Writer::from_writer(&mut *out)
+                .write_record(header.iter().map(|name| as_text(name).into_owned()))?;
         }
         for firsts in Vec::from_iter((0..rows).step_by(each)).chunks(64) {
             firsts
@@ -261,16 +334,39 @@ struct Listing {
 
 impl Listing {
     fn new(by: Option<&str>, tables: &Tables<'_>) -> Self {
-        let args = (1..=tables.iter().map(|(relation, _)| relation.sorts.len()).max().unwrap_or(0))
+        let args = (1..=tables
+            .iter()
+            .map(|(relation, _)| relation.sorts.len())
+            .max()
+            .unwrap_or(0))
             .map(|position| format!("arg{position}"));
-        let header: Vec<String> =
-            by.into_iter().chain(["relation"]).map(str::to_owned).chain(args).chain(["p".to_owned()]).collect();
-        Self { codes: vec![Vec::new(); header.len() - 1], header, names: vec![String::new()], values: Vec::new() }
+        let header: Vec<String> = by
+            .into_iter()
+            .chain(["relation"])
+            .map(str::to_owned)
+            .chain(args)
+            .chain(["p".to_owned()])
+            .collect();
+        Self {
+            codes: vec![Vec::new(); header.len() - 1],
+            header,
+            names: vec![String::new()],
+            values: Vec::new(),
+        }
     }
 
     fn write(self, path: &Path) -> Result<()> {
-        let columns = self.codes.into_iter().map(|codes| Cells::Coded(self.names.clone(), codes));
-        write_table(path, Some(&self.header), &columns.chain([Cells::Numbers(self.values)]).collect::<Vec<_>>())
+        let columns = self
+            .codes
+            .into_iter()
+            .map(|codes| Cells::Coded(self.names.clone(), codes));
+        write_table(
+            path,
+            Some(&self.header),
+            &columns
+                .chain([Cells::Numbers(self.values)])
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn add(&mut self, key: Option<&str>, tables: &Tables<'_>, domains: &[&Domain], whole: bool) {
@@ -278,32 +374,57 @@ impl Listing {
             self.names.push(name.to_owned());
             self.names.len() as u32 - 1
         };
-        let objects: Vec<Vec<u32>> =
-            domains.iter().map(|domain| (0..domain.len()).map(|object| code(&domain.name(object))).collect()).collect();
-        let (key, relations) =
-            (key.map(&mut code), Vec::from_iter(tables.iter().map(|(relation, _)| code(relation.name()))));
+        let objects: Vec<Vec<u32>> = domains
+            .iter()
+            .map(|domain| {
+                (0..domain.len())
+                    .map(|object| code(&domain.name(object)))
+                    .collect()
+            })
+            .collect();
+        let (key, relations) = (
+            key.map(&mut code),
+            Vec::from_iter(tables.iter().map(|(relation, _)| code(relation.name()))),
+        );
         let mut row = |place: usize, args: &[u32], value: f64| {
-            let args = args.iter().zip(&tables[place].0.sorts).map(|(&arg, &sort)| objects[sort][arg as usize]);
+            let args = args
+                .iter()
+                .zip(&tables[place].0.sorts)
+                .map(|(&arg, &sort)| objects[sort][arg as usize]);
             self.codes
                 .iter_mut()
-                .zip(key.into_iter().chain([relations[place]]).chain(args).chain(std::iter::repeat(0)))
+                .zip(
+                    key.into_iter()
+                        .chain([relations[place]])
+                        .chain(args)
+                        .chain(std::iter::repeat(0)),
+                )
                 .for_each(|(column, code)| column.push(code));
             self.values.push(value);
         };
-        let mut seen: Vec<Vec<bool>> = domains.iter().map(|domain| vec![false; domain.len()]).collect();
+        let mut seen: Vec<Vec<bool>> = domains
+            .iter()
+            .map(|domain| vec![false; domain.len()])
+            .collect();
         for (place, &(relation, table)) in tables.iter().enumerate() {
             let offsets: Box<dyn Iterator<Item = u64>> = match table.sparse() {
                 Some(sparse) if !whole || table.skips() => Box::new(sparse.offsets.iter().copied()),
                 _ => Box::new(0..table.cells()),
             };
             for args in offsets.map(|offset| table.args(offset)) {
-                relation.sorts.iter().zip(&args).for_each(|(&sort, &arg)| seen[sort][arg as usize] = true);
+                relation
+                    .sorts
+                    .iter()
+                    .zip(&args)
+                    .for_each(|(&sort, &arg)| seen[sort][arg as usize] = true);
                 row(place, &args, table.raw(&args));
             }
         }
         // A table's domain is the objects that it mentions, so each must have a row.
-        for (place, &(relation, table)) in
-            tables.iter().enumerate().filter(|(_, (_, table))| !table.skips() && table.cells() > 0)
+        for (place, &(relation, table)) in tables
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, table))| !table.skips() && table.cells() > 0)
         {
             for (position, &sort) in relation.sorts.iter().enumerate() {
                 for object in 0..seen[sort].len() {

@@ -34,25 +34,34 @@ pub(super) struct Loader<'a> {
 pub(super) fn stem(path: &Path) -> String {
     let name = clean(path.file_name().unwrap_or_default().as_encoded_bytes());
     let name = name.strip_suffix(".gz").unwrap_or(&name);
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned()
+    name.rsplit_once('.')
+        .map_or(name, |(stem, _)| stem)
+        .to_owned()
 }
 
 /// The two parts of `NAME=path`; or just the path, if there is no name or a file is called so.
 pub(super) fn split_source(source: &str) -> (Option<&str>, &Path) {
     match source.split_once('=') {
-        Some((name, path)) if !Path::new(source).exists() && !path.is_empty() => (Some(name), Path::new(path)),
+        Some((name, path)) if !Path::new(source).exists() && !path.is_empty() => {
+            (Some(name), Path::new(path))
+        }
         _ => (None, Path::new(source)),
     }
 }
 
 fn unnamed(kind: &str, origin: &str) -> Error {
-    Error::usage(format!("{kind} does not say which relation it holds"))
-        .help(format!("write NAME={origin}; for a matrix with a column for each label, name the columns with --labels"))
+    Error::usage(format!("{kind} does not say which relation it holds")).help(format!(
+        "write NAME={origin}; for a matrix with a column for each label, name the columns with \
+         --labels"
+    ))
 }
 
 fn no_arguments(name: &str) -> Error {
-    Error::usage(format!("--domain all cannot tell which columns of {} hold objects", quoted(name)))
-        .help("declare the relation in the theory; no sentence need use it")
+    Error::usage(format!(
+        "--domain all cannot tell which columns of {} hold objects",
+        quoted(name)
+    ))
+    .help("declare the relation in the theory; no sentence need use it")
 }
 
 impl Loader<'_> {
@@ -63,14 +72,18 @@ impl Loader<'_> {
             Source::Frame(frame, relation) => {
                 let origin = frame.sheet.origin.clone();
                 let target = relation.map_or(Target::Unknown, Target::Named);
-                self.add_frame(*frame, target).map_err(|error| error.at(origin))
+                self.add_frame(*frame, target)
+                    .map_err(|error| error.at(origin))
             }
         }
     }
 
     /// How the sources so far were read.
     pub fn notes(&self) -> Vec<String> {
-        let of_tables = self.tables.iter().flat_map(|(frame, layout)| placed(&frame.sheet.origin, &layout.notes));
+        let of_tables = self
+            .tables
+            .iter()
+            .flat_map(|(frame, layout)| placed(&frame.sheet.origin, &layout.notes));
         self.arrays.notes.iter().cloned().chain(of_tables).collect()
     }
 
@@ -79,35 +92,64 @@ impl Loader<'_> {
         let (name, path) = split_source(source);
         match name {
             None if path.is_dir() => self.add_folder(path),
-            _ => self.add_file(name, path).map_err(|error| error.at(origin(path))),
+            _ => self
+                .add_file(name, path)
+                .map_err(|error| error.at(origin(path))),
         }
     }
 
     fn add_file(&mut self, name: Option<&str>, path: &Path) -> Result<()> {
-        let (context, origin, limit) = (self.context, origin(path), self.context.options.max_inflated);
+        let (context, origin, limit) = (
+            self.context,
+            origin(path),
+            self.context.options.max_inflated,
+        );
         let input = Input::open(path, context.options)?;
-        let called_json =
-            path.extension().is_some_and(|end| ["json", "jsonl", "ndjson"].iter().any(|&json| end == json));
-        let format =
-            input.format().map(|format| if format == Format::Text && called_json { Format::Json } else { format })?;
+        let called_json = path
+            .extension()
+            .is_some_and(|end| ["json", "jsonl", "ndjson"].iter().any(|&json| end == json));
+        let format = input.format().map(|format| {
+            if format == Format::Text && called_json {
+                Format::Json
+            } else {
+                format
+            }
+        })?;
         self.arrays.offered.extend(name.map(str::to_owned));
         self.arrays.others.push(stem(path));
-        let target = match name.map(|name| (name, context.relation(name), context.sort(name, &[]))) {
+        let target = match name.map(|name| (name, context.relation(name), context.sort(name, &[])))
+        {
             Some((_, Some(relation), _)) => Target::Named(relation),
-            Some((_, _, Some(sort))) => return self.arrays.add_objects(context, sort, read_list(input)?, &origin),
-            Some((name, ..)) if context.options.all_objects && format != Format::Npy => return Err(no_arguments(name)),
+            Some((_, _, Some(sort))) => {
+                return self
+                    .arrays
+                    .add_objects(context, sort, read_list(input)?, &origin);
+            }
+            Some((name, ..)) if context.options.all_objects && format != Format::Npy => {
+                return Err(no_arguments(name));
+            }
             Some((name, ..)) => {
-                self.arrays.notes.extend(ignored_note(context, vec![name]).map(|note| format!("{origin}: {note}")));
+                self.arrays.notes.extend(
+                    ignored_note(context, vec![name]).map(|note| format!("{origin}: {note}")),
+                );
                 return Ok(());
             }
-            None => context.relation(&stem(path)).map_or(Target::Unknown, Target::Likely),
+            None => context
+                .relation(&stem(path))
+                .map_or(Target::Unknown, Target::Likely),
         };
         if let Some(syntax) = Syntax::of_name(path).filter(|_| format == Format::Text) {
             let mut stream = input.text();
             let text = std::io::read_to_string(&mut stream).map_err(unreadable)?;
-            self.arrays.notes.extend(placed(&origin, &stream.note(context.options.encoding.is_some())));
+            self.arrays.notes.extend(placed(
+                &origin,
+                &stream.note(context.options.encoding.is_some()),
+            ));
             let graph = Triples::parse(&text, syntax)?;
-            return self.add_frame(graph.frame(&origin, |name| context.relation(name).is_some())?, target);
+            return self.add_frame(
+                graph.frame(&origin, |name| context.relation(name).is_some())?,
+                target,
+            );
         }
         let mut archive: Box<dyn Archive> = match format {
             Format::Npy => return self.add_array(npy::read_input(input)?, target, path),
@@ -116,31 +158,56 @@ impl Loader<'_> {
             Format::Parquet => return self.add_parquet(input, target, &origin),
             #[cfg(not(feature = "parquet"))]
             Format::Parquet => {
-                return Err(Error::data("this build does not read Parquet").help("build with the feature `parquet`"));
+                return Err(Error::data("this build does not read Parquet")
+                    .help("build with the feature `parquet`"));
             }
-            Format::Npz => input.seekable().and_then(|(data, len)| Npz::open(data, len, limit)).map(Box::new)?,
-            Format::Safetensors => {
-                input.seekable().and_then(|(data, len)| Safetensors::open(data, len)).map(Box::new)?
-            }
+            Format::Npz => input
+                .seekable()
+                .and_then(|(data, len)| Npz::open(data, len, limit))
+                .map(Box::new)?,
+            Format::Safetensors => input
+                .seekable()
+                .and_then(|(data, len)| Safetensors::open(data, len))
+                .map(Box::new)?,
         };
         if let Some(stored) = sparse::read(&mut *archive)? {
             return match target {
-                Target::Named(r) | Target::Likely(r) => self.arrays.add_sparse(context, r, stored, &origin),
-                _ if !context.labels.is_empty() => self.arrays.add_sparse_labelled(context, stored, &origin),
+                Target::Named(r) | Target::Likely(r) => {
+                    self.arrays.add_sparse(context, r, stored, &origin)
+                }
+                _ if !context.labels.is_empty() => {
+                    self.arrays.add_sparse_labelled(context, stored, &origin)
+                }
                 _ => Err(unnamed("a sparse matrix", &origin)),
             };
         }
-        let Target::Named(relation) = target else { return self.arrays.add_archive(context, &mut *archive, &origin) };
+        let Target::Named(relation) = target else {
+            return self.arrays.add_archive(context, &mut *archive, &origin);
+        };
         let names = archive.names();
-        let entry = only(0..names.len()).or_else(|| names.iter().position(|n| context.relation(n) == Some(relation)));
+        let entry = only(0..names.len()).or_else(|| {
+            names
+                .iter()
+                .position(|n| context.relation(n) == Some(relation))
+        });
         let entry = entry.ok_or_else(|| {
-            Error::usage(format!("the file has {} arrays, and none is called {}", names.len(), context.shown(relation)))
-                .help("give the file without NAME=, and rename an array with --map ARRAY=RELATION")
+            Error::usage(format!(
+                "the file has {} arrays, and none is called {}",
+                names.len(),
+                context.shown(relation)
+            ))
+            .help("give the file without NAME=, and rename an array with --map ARRAY=RELATION")
         })?;
-        self.arrays.add_relation(context, relation, archive.read(entry)?, &origin)?;
-        for (entry, name) in names.iter().enumerate().filter(|&(other, _)| other != entry) {
+        self.arrays
+            .add_relation(context, relation, archive.read(entry)?, &origin)?;
+        for (entry, name) in names
+            .iter()
+            .enumerate()
+            .filter(|&(other, _)| other != entry)
+        {
             if let Some(sort) = context.sort(name, &names) {
-                self.arrays.add_objects(context, sort, archive.read(entry)?, &origin)?;
+                self.arrays
+                    .add_objects(context, sort, archive.read(entry)?, &origin)?;
             }
         }
         Ok(())
@@ -149,55 +216,91 @@ impl Loader<'_> {
     fn add_array(&mut self, tensor: Tensor, target: Target, path: &Path) -> Result<()> {
         let (context, origin) = (self.context, origin(path));
         match (target, context.sort(&stem(path), &[])) {
-            (Target::Named(r) | Target::Likely(r), _) => self.arrays.add_relation(context, r, tensor, &origin),
+            (Target::Named(r) | Target::Likely(r), _) => {
+                self.arrays.add_relation(context, r, tensor, &origin)
+            }
             (_, Some(sort)) => self.arrays.add_objects(context, sort, tensor, &origin),
-            _ if !context.labels.is_empty() => self.arrays.add_labelled(context, context.labels, tensor, &origin),
+            _ if !context.labels.is_empty() => {
+                self.arrays
+                    .add_labelled(context, context.labels, tensor, &origin)
+            }
             _ => Err(unnamed("an .npy file", &origin)),
         }
     }
 
-    fn add_text(&mut self, input: Input, format: Format, target: Target, origin: &str) -> Result<()> {
+    fn add_text(
+        &mut self,
+        input: Input,
+        format: Format,
+        target: Target,
+        origin: &str,
+    ) -> Result<()> {
         let mut text = input.text();
         let added = match format {
-            Format::Json => json::read(&mut text, origin, None).and_then(|frame| self.add_frame(frame, target)),
+            Format::Json => {
+                json::read(&mut text, origin, None).and_then(|frame| self.add_frame(frame, target))
+            }
             _ => self.add_delimited(&mut text, target, origin),
         };
-        self.arrays.notes.extend(placed(origin, &text.note(self.context.options.encoding.is_some())));
+        self.arrays.notes.extend(placed(
+            origin,
+            &text.note(self.context.options.encoding.is_some()),
+        ));
         added
     }
 
-    fn add_delimited(&mut self, text: &mut (dyn Read + Send), target: Target, origin: &str) -> Result<()> {
+    fn add_delimited(
+        &mut self,
+        text: &mut (dyn Read + Send),
+        target: Target,
+        origin: &str,
+    ) -> Result<()> {
         let context = self.context;
         let table =
-            Delimited::open_mixed(text, &|row, below| context.is_header(row, below), &|row| context.is_atom(row))?;
+            Delimited::open_mixed(text, &|row, below| context.is_header(row, below), &|row| {
+                context.is_atom(row)
+            })?;
         let title = table.title_note();
-        let mut layout =
-            Layout::detect(context, &table.preview, target).map_err(|error| error.noting(&placed(origin, &title)))?;
+        let mut layout = Layout::detect(context, &table.preview, target)
+            .map_err(|error| error.noting(&placed(origin, &title)))?;
         layout.notes.extend(title);
 
         let keeps = WideTable::is_wanted(self.context, &layout);
         let kinds: Vec<Kind> = layout
             .kinds
             .iter()
-            .map(|&kind| if keeps && matches!(kind, Kind::Unread) { Kind::Names } else { kind })
+            .map(|&kind| {
+                if keeps && matches!(kind, Kind::Unread) {
+                    Kind::Names
+                } else {
+                    kind
+                }
+            })
             .collect();
-        let frame =
-            table.load(origin, layout.headed, &kinds).map_err(|error| error.noting(&placed(origin, &layout.notes)))?;
+        let frame = table
+            .load(origin, layout.headed, &kinds)
+            .map_err(|error| error.noting(&placed(origin, &layout.notes)))?;
         self.wide = keeps.then(|| WideTable::new(self.context, &frame, &layout));
         self.tables.push((frame, layout));
         Ok(())
     }
 
-    /// Lists are read if the options name them or they are called `args`, or else if the table needs its only one.
+    /// Lists are read if the options name them or they are called `args`, or else if the table
+    /// needs its only one.
     #[cfg(feature = "parquet")]
     fn add_parquet(&mut self, input: Input, target: Target, origin: &str) -> Result<()> {
-        let file = super::parquet::Parquet::open(input.bytes()?, self.context.options.max_inflated)?;
-        let (mut named, others): (Vec<String>, Vec<String>) = file
-            .lists()
-            .into_iter()
-            .partition(|list| list == "args" || self.context.options.columns().any(|name| name == list));
+        let file =
+            super::parquet::Parquet::open(input.bytes()?, self.context.options.max_inflated)?;
+        let (mut named, others): (Vec<String>, Vec<String>) =
+            file.lists().into_iter().partition(|list| {
+                list == "args" || self.context.options.columns().any(|name| name == list)
+            });
         let frame = file.frame(origin, &named)?;
-        let lacks = || !self.layout_of(&frame, target).is_ok_and(|layout| layout.is_whole);
+        let lacks = || {
+            !self
+                .layout_of(&frame, target)
+                .is_ok_and(|layout| layout.is_whole)
+        };
         if others.len() == 1 && lacks() {
             named.extend(others);
             return self.add_frame(file.frame(origin, &named)?, target);
@@ -220,10 +323,21 @@ impl Loader<'_> {
         options.args = options
             .args
             .iter()
-            .flat_map(|name| Some(items(name)).filter(|items| !items.is_empty()).unwrap_or_else(|| vec![name.clone()]))
+            .flat_map(|name| {
+                Some(items(name))
+                    .filter(|items| !items.is_empty())
+                    .unwrap_or_else(|| vec![name.clone()])
+            })
             .collect();
         options.value.take_if(|name| !items(name).is_empty());
-        Layout::detect(Context { options: &options, ..self.context }, &frame.preview(), target)
+        Layout::detect(
+            Context {
+                options: &options,
+                ..self.context
+            },
+            &frame.preview(),
+            target,
+        )
     }
 
     fn add_frame(&mut self, mut frame: Frame, target: Target) -> Result<()> {
@@ -234,13 +348,19 @@ impl Loader<'_> {
                 |error| error.to_string().lines().take(1).collect(),
                 |_| "the table lacks arguments".to_owned(),
             );
-            return Err(Error::data(format!("{cause}; the column(s) {unread} hold lists, or a type that is not read"))
-                .help("name a list with --args or --value; cast any other column to text"));
+            return Err(Error::data(format!(
+                "{cause}; the column(s) {unread} hold lists, or a type that is not read"
+            ))
+            .help("name a list with --args or --value; cast any other column to text"));
         }
         let mut layout = layout?;
-        layout.notes.extend((!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")));
+        layout.notes.extend(
+            (!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")),
+        );
         let whole = WideTable::is_wanted(self.context, &layout).then(|| frame.rows.columns.clone());
-        frame.convert(&layout.kinds).map_err(|error| error.noting(&placed(&frame.sheet.origin, &layout.notes)))?;
+        frame
+            .convert(&layout.kinds)
+            .map_err(|error| error.noting(&placed(&frame.sheet.origin, &layout.notes)))?;
         if let Some(whole) = whole {
             frame
                 .rows
@@ -255,25 +375,42 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// A folder is an archive of its `.npy` files and lists of names, with the tables that are named after a relation.
+    /// A folder is an archive of its `.npy` files and lists of names, with the tables that are
+    /// named after a relation.
     fn add_folder(&mut self, path: &Path) -> Result<()> {
         let context = self.context;
-        let paths = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let paths = path
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = paths.map_err(|cause| Error::io(path, &cause))?;
-        paths.retain(|path| path.is_file() && !stem(path).is_empty() && !stem(path).starts_with('.'));
+        paths.retain(|path| {
+            path.is_file() && !stem(path).is_empty() && !stem(path).starts_with('.')
+        });
         paths.sort();
-        let (mut folder, tables) = (Folder { paths: Vec::new(), options: context.options }, self.tables.len());
+        let (mut folder, tables) = (
+            Folder {
+                paths: Vec::new(),
+                options: context.options,
+            },
+            self.tables.len(),
+        );
         for file in paths {
-            let is_array = file.to_string_lossy().trim_end_matches(".gz").ends_with(".npy");
+            let is_array = file
+                .to_string_lossy()
+                .trim_end_matches(".gz")
+                .ends_with(".npy");
             match stem(&file).as_str() {
                 name if !is_array && context.relation(name).is_some() => {
-                    self.add_file(None, &file).map_err(|error| error.at(origin(&file)))?;
+                    self.add_file(None, &file)
+                        .map_err(|error| error.at(origin(&file)))?;
                 }
                 name if is_array || context.sort(name, &[]).is_some() || LABELS.contains(&name) => {
                     folder.paths.push(file)
                 }
                 name if context.options.all_objects
-                    && file.extension().is_some_and(|end| end == "csv" || end == "tsv") =>
+                    && file
+                        .extension()
+                        .is_some_and(|end| end == "csv" || end == "tsv") =>
                 {
                     return Err(no_arguments(name).at(origin(&file)));
                 }
@@ -281,11 +418,15 @@ impl Loader<'_> {
             }
         }
         if folder.paths.is_empty() && self.tables.len() == tables {
-            return Err(Error::data("the folder holds no .npy array, and no table that is named after a relation")
-                .at(origin(path))
-                .help("give its files one by one"));
+            return Err(Error::data(
+                "the folder holds no .npy array, and no table that is named after a relation",
+            )
+            .at(origin(path))
+            .help("give its files one by one"));
         }
-        self.arrays.add_archive(context, &mut folder, &origin(path)).map_err(|error| error.at(origin(path)))
+        self.arrays
+            .add_archive(context, &mut folder, &origin(path))
+            .map_err(|error| error.at(origin(path)))
     }
 }
 

@@ -21,7 +21,12 @@ enum Verdict {
 
 impl<'a> Lister<'a, '_> {
     /// `verdicts` are all those of the file, which may be more than those of `rows`.
-    pub fn verdicts(&mut self, mut rows: Rows, column: usize, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
+    pub fn verdicts(
+        &mut self,
+        mut rows: Rows,
+        column: usize,
+        verdicts: &[u32],
+    ) -> Result<Vec<Listing<'a>>> {
         let (context, sheet) = (self.context, self.sheet);
         let mut meaning = vec![Verdict::Other; sheet.names.len()];
         for (&id, name) in verdicts.iter().map(|id| (id, sheet.names.get(*id))) {
@@ -35,23 +40,42 @@ impl<'a> Lister<'a, '_> {
         let outcomes = self.outcomes(verdicts, &meaning)?;
         self.check_others(&rows, column, &meaning, &outcomes)?;
 
-        // Where groundings are skipped, those of a row without a verdict count among them. So its objects must stay.
-        let skips = outcomes.iter().all(|&relation| context.missing(relation) == Missing::Skip);
+        // Where groundings are skipped, those of a row without a verdict count among them. So its
+        // objects must stay.
+        let skips = outcomes
+            .iter()
+            .all(|&relation| context.missing(relation) == Missing::Skip);
         let ids = rows.columns[column].ids();
         let absent = || (0..ids.len()).filter(|&row| meaning[ids[row] as usize] == Verdict::Absent);
-        let has_objects = |row: usize| self.argument_columns().all(|column| rows.columns[column].ids()[row] != EMPTY);
+        let has_objects = |row: usize| {
+            self.argument_columns()
+                .all(|column| rows.columns[column].ids()[row] != EMPTY)
+        };
         let stay = skips && absent().all(has_objects);
-        let skipped = ids.iter().filter(|&&id| meaning[id as usize] == Verdict::Skipped).count();
+        let skipped = ids
+            .iter()
+            .filter(|&&id| meaning[id as usize] == Verdict::Skipped)
+            .count();
         if let Some(first) = absent().next() {
             let (count, first) = (absent().count(), sheet.row(rows.lines[first]));
-            self.notes
-                .push(format!("left out {count} row(s) without a verdict, of {}; the first is {first}", ids.len()));
+            self.notes.push(format!(
+                "left out {count} row(s) without a verdict, of {}; the first is {first}",
+                ids.len()
+            ));
         }
-        self.notes.extend((skipped > 0).then(|| format!("left out {skipped} row(s) whose verdict is mapped to skip")));
-        let is_dropped = |verdict: &Verdict| *verdict == Verdict::Skipped || *verdict == Verdict::Absent && !stay;
+        self.notes.extend(
+            (skipped > 0)
+                .then(|| format!("left out {skipped} row(s) whose verdict is mapped to skip")),
+        );
+        let is_dropped = |verdict: &Verdict| {
+            *verdict == Verdict::Skipped || *verdict == Verdict::Absent && !stay
+        };
         if meaning.iter().any(is_dropped) {
             self.leave_out(&rows, column, |id| is_dropped(&meaning[id as usize]));
-            let parts: Vec<u32> = meaning.iter().map(|verdict| is_dropped(verdict).into()).collect();
+            let parts: Vec<u32> = meaning
+                .iter()
+                .map(|verdict| is_dropped(verdict).into())
+                .collect();
             rows = rows.deal(column, &parts, 1).swap_remove(0);
         }
 
@@ -60,54 +84,99 @@ impl<'a> Lister<'a, '_> {
         let list = |relation: usize| {
             if context.arity(relation) != args.len() {
                 let (name, count) = (context.shown(relation), args.len());
-                return Err(Error::data(format!("{name} is an outcome, but does not take {count} argument(s)")));
+                return Err(Error::data(format!(
+                    "{name} is an outcome, but does not take {count} argument(s)"
+                )));
             }
             let value = |&id: &u32| match meaning[id as usize] {
                 Verdict::Absent => BLANK,
                 verdict => f64::from(verdict == Verdict::Outcome(relation)),
             };
-            let (lines, args, values) = (lines.clone(), args.clone(), ids.iter().map(value).collect());
-            Ok(Listing { relation, sheet, lines, args, values, scale: Scale::Probability })
+            let (lines, args, values) =
+                (lines.clone(), args.clone(), ids.iter().map(value).collect());
+            Ok(Listing {
+                relation,
+                sheet,
+                lines,
+                args,
+                values,
+                scale: Scale::Probability,
+            })
         };
         outcomes.into_iter().map(list).collect()
     }
 
     /// The relations that the verdicts or the map name, and those that share a draw with one.
     fn outcomes(&self, verdicts: &[u32], meaning: &[Verdict]) -> Result<Vec<usize>> {
-        let Context { theory, options, .. } = self.context;
-        let outcome =
-            |&id: &u32| if let Verdict::Outcome(relation) = meaning[id as usize] { Some(relation) } else { None };
+        let Context {
+            theory, options, ..
+        } = self.context;
+        let outcome = |&id: &u32| {
+            if let Verdict::Outcome(relation) = meaning[id as usize] {
+                Some(relation)
+            } else {
+                None
+            }
+        };
         if !verdicts.is_empty() && verdicts.iter().all(|id| outcome(id).is_none()) {
-            let verdicts: Vec<&str> = verdicts.iter().map(|&id| self.sheet.names.get(id)).collect();
-            return Err(Error::data(format!("--map has none of the verdicts {}", some_of(&verdicts))));
+            let verdicts: Vec<&str> = verdicts
+                .iter()
+                .map(|&id| self.sheet.names.get(id))
+                .collect();
+            return Err(Error::data(format!(
+                "--map has none of the verdicts {}",
+                some_of(&verdicts)
+            )));
         }
-        let mapped = options.map.iter().filter_map(|(_, name)| theory.relation_named(name));
-        let mut outcomes: Vec<usize> =
-            verdicts.iter().filter_map(outcome).chain(mapped).flat_map(|r| theory.family(r)).collect();
+        let mapped = options
+            .map
+            .iter()
+            .filter_map(|(_, name)| theory.relation_named(name));
+        let mut outcomes: Vec<usize> = verdicts
+            .iter()
+            .filter_map(outcome)
+            .chain(mapped)
+            .flat_map(|r| theory.family(r))
+            .collect();
         outcomes.sort_unstable();
         outcomes.dedup();
         Ok(outcomes)
     }
 
-    /// A verdict that is no outcome is an error if it looks like a misspelt one, or if one outcome must hold.
-    fn check_others(&mut self, rows: &Rows, column: usize, meaning: &[Verdict], outcomes: &[usize]) -> Result<()> {
+    /// A verdict that is no outcome is an error if it looks like a misspelt one, or if one outcome
+    /// must hold.
+    fn check_others(
+        &mut self,
+        rows: &Rows,
+        column: usize,
+        meaning: &[Verdict],
+        outcomes: &[usize],
+    ) -> Result<()> {
         let (context, names) = (self.context, &self.sheet.names);
-        let exclusive = outcomes.iter().any(|&relation| context.theory.draw_of(relation).is_some());
+        let exclusive = outcomes
+            .iter()
+            .any(|&relation| context.theory.categorical_of(relation).is_some());
         let (mut seen, mut others) = (vec![false; names.len()], Vec::new());
         for (&id, &line) in rows.columns[column].ids().iter().zip(&rows.lines) {
-            if meaning[id as usize] != Verdict::Other || std::mem::replace(&mut seen[id as usize], true) {
+            if meaning[id as usize] != Verdict::Other
+                || std::mem::replace(&mut seen[id as usize], true)
+            {
                 continue;
             }
             let (place, verdict) = (self.sheet.cell(line, column), quoted(names.get(id)));
-            let meant =
-                (others.len() < 1000).then(|| context.misspelt(names.get(id), self.layout.args.len())).flatten();
-            let cure = "map it with --map VERDICT=RELATION, or leave its rows out with --map VERDICT=skip";
+            let meant = (others.len() < 1000)
+                .then(|| context.misspelt(names.get(id), self.layout.args.len()))
+                .flatten();
+            let cure =
+                "map it with --map VERDICT=RELATION, or leave its rows out with --map VERDICT=skip";
             match meant.map(quoted) {
                 meant if exclusive => {
                     return Err(Error::data(format!(
                         "{place}: the verdict {verdict} is none of the exclusive outcomes"
                     ))
-                    .help(meant.map_or(cure.to_owned(), |meant| format!("did you mean {meant}? If not, {cure}"))));
+                    .help(meant.map_or(cure.to_owned(), |meant| {
+                        format!("did you mean {meant}? If not, {cure}")
+                    })));
                 }
                 Some(meant) => {
                     return Err(Error::data(format!(
@@ -122,10 +191,12 @@ impl<'a> Lister<'a, '_> {
             }
         }
         others.sort_unstable();
-        self.notes.extend(
-            (!others.is_empty())
-                .then(|| format!("the verdict(s) {} make no relation of the theory true", some_of(&others))),
-        );
+        self.notes.extend((!others.is_empty()).then(|| {
+            format!(
+                "the verdict(s) {} make no relation of the theory true",
+                some_of(&others)
+            )
+        }));
         Ok(())
     }
 }

@@ -9,10 +9,14 @@ use zip::write::SimpleFileOptions;
 
 use crate::{Error, Result, Values};
 
-/// Writes a file whole or not at all: `fill` writes beside `path`, and the result then takes its place.
+/// Writes a file whole or not at all: `fill` writes beside `path`, and the result then takes its
+/// place.
 ///
 /// A device or a pipe, such as `/dev/stdout`, is written in place.
-pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn write_atomically(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     static WRITTEN: AtomicU32 = AtomicU32::new(0);
     let filled = |file: File| {
         let mut writer = BufWriter::new(file);
@@ -21,7 +25,10 @@ pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Re
     };
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return File::create(path).and_then(filled).map(drop).map_err(|cause| Error::io(path, &cause));
+        return File::create(path)
+            .and_then(filled)
+            .map(drop)
+            .map_err(|cause| Error::io(path, &cause));
     }
     // A link keeps pointing at the file.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -47,31 +54,59 @@ pub(crate) enum Array<'a> {
     Names(&'a [String]),
 }
 
-/// Writes the start of an `.npy` file. Row-major data of NumPy's type `descr`, such as `<f8`, must follow.
-pub(crate) fn write_npy_header(out: &mut dyn Write, descr: &str, shape: &[usize]) -> io::Result<()> {
+/// Writes the start of an `.npy` file. Row-major data of NumPy's type `descr`, such as `<f8`, must
+/// follow.
+pub(crate) fn write_npy_header(
+    out: &mut dyn Write,
+    descr: &str,
+    shape: &[usize],
+) -> io::Result<()> {
     let axes: String = shape.iter().map(|size| format!("{size}, ")).collect();
     let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({axes}), }}");
     // NumPy starts the data at a multiple of 64 bytes.
     let padded = (10 + header.len() + 1).next_multiple_of(64) - 10;
     out.write_all(b"\x93NUMPY\x01\x00")?;
-    out.write_all(&u16::try_from(padded).map_err(io::Error::other)?.to_le_bytes())?;
+    out.write_all(
+        &u16::try_from(padded)
+            .map_err(io::Error::other)?
+            .to_le_bytes(),
+    )?;
     writeln!(out, "{header:width$}", width = padded - 1)
 }
 
 fn write_npy(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
-    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let order = if cfg!(target_endian = "big") {
+        '>'
+    } else {
+        '<'
+    };
     let mut write = |kind: &str, shape: &[usize], data: &[u8]| {
         write_npy_header(out, &format!("{order}{kind}"), shape)?;
         out.write_all(data)
     };
     match array {
-        Array::Numbers(shape, Values::F32(values)) => write("f4", shape, bytemuck::cast_slice(values)),
-        Array::Numbers(shape, Values::F64(values)) => write("f8", shape, bytemuck::cast_slice(values)),
+        Array::Numbers(shape, Values::F32(values)) => {
+            write("f4", shape, bytemuck::cast_slice(values))
+        }
+        Array::Numbers(shape, Values::F64(values)) => {
+            write("f8", shape, bytemuck::cast_slice(values))
+        }
         Array::Names(names) => {
-            let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).max(1);
-            let padded = names.iter().flat_map(|name| name.chars().chain(std::iter::repeat('\0')).take(width));
+            let width = names
+                .iter()
+                .map(|name| name.chars().count())
+                .max()
+                .unwrap_or(0)
+                .max(1);
+            let padded = names
+                .iter()
+                .flat_map(|name| name.chars().chain(std::iter::repeat('\0')).take(width));
             let points: Vec<u32> = padded.map(u32::from).collect();
-            write(&format!("U{width}"), &[names.len()], bytemuck::cast_slice(&points))
+            write(
+                &format!("U{width}"),
+                &[names.len()],
+                bytemuck::cast_slice(&points),
+            )
         }
     }
 }
@@ -79,7 +114,9 @@ fn write_npy(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
 /// Writes an uncompressed `.npz` archive. The same arrays give the same bytes.
 pub(crate) fn write_npz(out: &mut dyn Write, arrays: &[(&str, Array<'_>)]) -> io::Result<()> {
     let mut archive = zip::ZipWriter::new_stream(out);
-    let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored).large_file(true);
+    let options = SimpleFileOptions::DEFAULT
+        .compression_method(zip::CompressionMethod::Stored)
+        .large_file(true);
     for (name, array) in arrays {
         archive.start_file(format!("{name}.npy"), options)?;
         write_npy(&mut archive, array)?;

@@ -41,12 +41,18 @@ pub struct Belief {
 impl Belief {
     /// A belief from a number in [0, 1]. Any other number is an error when the belief is read.
     pub fn from_probability(probability: f64) -> Self {
-        Self { value: probability, scale: Scale::Probability }
+        Self {
+            value: probability,
+            scale: Scale::Probability,
+        }
     }
 
     /// A belief from the input of a sigmoid.
     pub fn from_logit(logit: f64) -> Self {
-        Self { value: logit, scale: Scale::Logit }
+        Self {
+            value: logit,
+            scale: Scale::Logit,
+        }
     }
 
     /// The value of an atom of a `number` relation.

@@ -19,7 +19,11 @@ pub(crate) enum Domain {
 
 impl From<&Members> for Domain {
     fn from(members: &Members) -> Self {
-        if let Members::Range(0, _) = members { Self::Numbered(members.len()) } else { Self::Named(members.names()) }
+        if let Members::Range(0, _) = members {
+            Self::Numbered(members.len())
+        } else {
+            Self::Named(members.names())
+        }
     }
 }
 
@@ -46,7 +50,8 @@ impl Domain {
     }
 }
 
-/// Arrays of beliefs by relation name: the [`SoftStructure`] that the evaluator reads without a copy.
+/// Arrays of beliefs by relation name: the [`SoftStructure`] that the evaluator reads without a
+/// copy.
 ///
 /// Shapes and numbers are checked against the theory when it is scored.
 ///
@@ -61,12 +66,14 @@ impl Domain {
 pub struct Beliefs<'a> {
     /// By sort name. A sort without an entry takes its size from the arrays.
     pub(crate) domains: BTreeMap<String, Domain>,
-    /// By any of the relation's names. The outcomes of a draw are not yet normalised.
+    /// By any of the relation's names. The outcomes of a categorical variable are not yet
+    /// normalised.
     pub(crate) tables: BTreeMap<String, Table<'a>>,
     pub(crate) missing: Missing,
     /// The relations that are set apart from `missing`, by any of their names.
     pub(crate) missing_for: BTreeMap<String, Missing>,
-    /// The names in the data that might have stood for relations. Those of the theory's own do no harm here.
+    /// The names in the data that might have stood for relations. Those of the theory's own do no
+    /// harm here.
     pub(crate) unused: Vec<String>,
     /// What the reader was told to rename, and did not meet.
     pub(crate) unmapped: Vec<String>,
@@ -79,7 +86,8 @@ pub struct Beliefs<'a> {
     pub(crate) clamp: Option<f64>,
     /// What reading left out or assumed.
     pub(crate) notes: Vec<String>,
-    /// The wide table that they were read from, if it was [kept](crate::io::ReadOptions::keep_wide).
+    /// The wide table that they were read from, if it was
+    /// [kept](crate::io::ReadOptions::keep_wide).
     pub(crate) form: Option<std::sync::Arc<crate::data::io::WideTable>>,
 }
 
@@ -89,16 +97,29 @@ impl<'a> Beliefs<'a> {
         Self::default()
     }
 
-    /// Names the objects of a sort. A theory without sorts has one, [`DEFAULT_SORT`](crate::DEFAULT_SORT).
+    /// Names the objects of a sort. A theory without sorts has one,
+    /// [`DEFAULT_SORT`](crate::DEFAULT_SORT).
     #[must_use]
-    pub fn objects(mut self, sort: &str, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.domains.insert(sort.to_owned(), Domain::Named(names.into_iter().map(Into::into).collect()));
+    pub fn objects(
+        mut self,
+        sort: &str,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.domains.insert(
+            sort.to_owned(),
+            Domain::Named(names.into_iter().map(Into::into).collect()),
+        );
         self
     }
 
     /// Sets a relation from a row-major array of probabilities, with one axis for each argument.
     #[must_use]
-    pub fn probabilities(self, relation: &str, shape: &[usize], values: impl Into<Values<'a>>) -> Self {
+    pub fn probabilities(
+        self,
+        relation: &str,
+        shape: &[usize],
+        values: impl Into<Values<'a>>,
+    ) -> Self {
         self.array(relation, shape, values.into(), Scale::Probability)
     }
 
@@ -114,8 +135,17 @@ impl<'a> Beliefs<'a> {
         self.logits(relation, shape, values)
     }
 
-    pub(crate) fn array(mut self, relation: &str, shape: &[usize], values: Values<'a>, scale: Scale) -> Self {
-        self.tables.insert(relation.to_owned(), Table::new(shape.to_vec(), Store::Dense(values), scale));
+    pub(crate) fn array(
+        mut self,
+        relation: &str,
+        shape: &[usize],
+        values: Values<'a>,
+        scale: Scale,
+    ) -> Self {
+        self.tables.insert(
+            relation.to_owned(),
+            Table::new(shape.to_vec(), Store::Dense(values), scale),
+        );
         self
     }
 
@@ -126,7 +156,8 @@ impl<'a> Beliefs<'a> {
         self
     }
 
-    /// Sets one relation apart from [`Self::missing`], and says that the data may have no atom of it.
+    /// Sets one relation apart from [`Self::missing`], and says that the data may have no atom of
+    /// it.
     #[must_use]
     pub fn missing_for(mut self, relation: &str, missing: Missing) -> Self {
         self.missing_for.insert(relation.to_owned(), missing);
@@ -135,7 +166,10 @@ impl<'a> Beliefs<'a> {
 
     /// What was said of this relation alone.
     pub(crate) fn set_apart(&self, relation: &Relation) -> Option<Missing> {
-        relation.names.iter().find_map(|name| self.missing_for.get(name).copied())
+        relation
+            .names
+            .iter()
+            .find_map(|name| self.missing_for.get(name).copied())
     }
 
     pub(crate) fn missing_of(&self, relation: &Relation) -> Missing {
@@ -158,8 +192,16 @@ impl<'a> Beliefs<'a> {
 impl SoftStructure for Beliefs<'_> {
     /// The size of a sort whose objects are named; else the length of the arrays' first axis.
     fn size(&self, sort: &str) -> usize {
-        let first_axis = || self.tables.values().find_map(|table| table.shape.first().copied());
-        self.domains.get(sort).map(Domain::len).or_else(first_axis).unwrap_or(0)
+        let first_axis = || {
+            self.tables
+                .values()
+                .find_map(|table| table.shape.first().copied())
+        };
+        self.domains
+            .get(sort)
+            .map(Domain::len)
+            .or_else(first_axis)
+            .unwrap_or(0)
     }
 
     /// The number as it was given; NaN for an atom that there is none for.
@@ -169,14 +211,17 @@ impl SoftStructure for Beliefs<'_> {
                 Store::Dense(values) => cells(&table.shape) == Some(values.len() as u64),
                 _ => true,
             };
-            let inside = objects.len() == table.shape.len() && objects.iter().zip(&table.shape).all(|(a, n)| a < n);
+            let inside = objects.len() == table.shape.len()
+                && objects.iter().zip(&table.shape).all(|(a, n)| a < n);
             let args: Vec<u32> = objects.iter().map(|&object| object as u32).collect();
             (whole && inside).then(|| table.belief(&args)).flatten()
         });
-        listed.unwrap_or(Belief::from_probability(match *self.missing_for.get(relation).unwrap_or(&self.missing) {
-            Missing::Probability(probability) => probability,
-            Missing::Error | Missing::Skip => f64::NAN,
-        }))
+        listed.unwrap_or(Belief::from_probability(
+            match *self.missing_for.get(relation).unwrap_or(&self.missing) {
+                Missing::Probability(probability) => probability,
+                Missing::Error | Missing::Skip => f64::NAN,
+            },
+        ))
     }
 
     fn names(&self, sort: &str) -> Option<Vec<String>> {
@@ -195,7 +240,14 @@ impl fmt::Debug for Beliefs<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut map = f.debug_map();
         for (name, table) in &self.tables {
-            map.entry(name, &(&table.shape, table.scale, table.entries().take(64).collect::<Vec<_>>()));
+            map.entry(
+                name,
+                &(
+                    &table.shape,
+                    table.scale,
+                    table.entries().take(64).collect::<Vec<_>>(),
+                ),
+            );
         }
         map.finish()
     }

@@ -8,7 +8,8 @@ pub(crate) enum Number {
     Literal(f64),
     /// By the object at a place among the arguments.
     Of(usize, Vec<f64>),
-    /// The object of a sort that has this value: the least value, and the object for each from there on.
+    /// The object of a sort that has this value: the least value, and the object for each from
+    /// there on.
     Object(Box<Number>, f64, Vec<f64>),
     /// An entry of a table, at these objects.
     Read(Table<'static>, Vec<Number>),
@@ -25,24 +26,35 @@ pub(crate) struct Comparison {
 /// With the sign of the divisor, as in Python.
 fn modulo(a: f64, b: f64) -> f64 {
     let rest = a % b;
-    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) {
+        rest + b
+    } else {
+        rest
+    }
 }
 
 impl Number {
-    /// For `N` atoms at once, from a column of objects for each argument. Objects out of range do no harm.
+    /// For `N` atoms at once, from a column of objects for each argument. Objects out of range do
+    /// no harm.
     pub fn at<const N: usize>(&self, columns: &[[u32; N]]) -> [f64; N] {
         let entry = |values: &[f64], place: usize| values.get(place).copied().unwrap_or(f64::NAN);
         match self {
             Self::Literal(value) => [*value; N],
             Self::Of(place, values) => columns[*place].map(|object| entry(values, object as usize)),
             Self::Object(value, low, objects) => value.at(columns).map(|value| {
-                if value >= *low && value.fract() == 0.0 { entry(objects, (value - low) as usize) } else { f64::NAN }
+                if value >= *low && value.fract() == 0.0 {
+                    entry(objects, (value - low) as usize)
+                } else {
+                    f64::NAN
+                }
             }),
             Self::Read(table, args) => {
                 let args: Vec<[f64; N]> = args.iter().map(|arg| arg.at(columns)).collect();
                 std::array::from_fn(|lane| {
-                    let objects: Option<super::Args> =
-                        args.iter().map(|arg| (arg[lane] >= 0.0).then_some(arg[lane] as u32)).collect();
+                    let objects: Option<super::Args> = args
+                        .iter()
+                        .map(|arg| (arg[lane] >= 0.0).then_some(arg[lane] as u32))
+                        .collect();
                     objects.map_or(f64::NAN, |objects| table.raw(&objects))
                 })
             }
@@ -54,7 +66,9 @@ impl Number {
                     Operator::Plus => pairs.for_each(|(a, b)| *a += b),
                     Operator::Minus => pairs.for_each(|(a, b)| *a -= b),
                     Operator::Times => pairs.for_each(|(a, b)| *a *= b),
-                    Operator::Div => pairs.for_each(|(a, &b)| *a = ((*a - modulo(*a, b)) / b).round()),
+                    Operator::Div => {
+                        pairs.for_each(|(a, &b)| *a = ((*a - modulo(*a, b)) / b).round())
+                    }
                     Operator::Mod => pairs.for_each(|(a, &b)| *a = modulo(*a, b)),
                 }
                 left
@@ -67,10 +81,17 @@ impl Comparison {
     /// 1 where it holds and 0 elsewhere; see [`Number::at`].
     #[inline(always)]
     pub fn at<const N: usize>(&self, columns: &[[u32; N]]) -> [f64; N] {
-        let (mut left, right, [below, equal, above]) =
-            (self.sides[0].at(columns), self.sides[1].at(columns), self.allows);
+        let (mut left, right, [below, equal, above]) = (
+            self.sides[0].at(columns),
+            self.sides[1].at(columns),
+            self.allows,
+        );
         for (a, &b) in left.iter_mut().zip(&right) {
-            *a = if below & (*a < b) | equal & (*a == b) | above & (*a > b) { 1.0 } else { 0.0 };
+            *a = if below & (*a < b) | equal & (*a == b) | above & (*a > b) {
+                1.0
+            } else {
+                0.0
+            };
         }
         left
     }

@@ -20,10 +20,12 @@ pub(crate) use table::{Args, Sparse, Store, Table, cells};
 ///
 /// An exact run asks for each atom once. [`Beliefs`] and [`from_fn`] are ready-made ones.
 pub trait SoftStructure: Sync {
-    /// How many objects `sort` has. A theory without sorts has one, [`DEFAULT_SORT`](crate::DEFAULT_SORT).
+    /// How many objects `sort` has. A theory without sorts has one,
+    /// [`DEFAULT_SORT`](crate::DEFAULT_SORT).
     fn size(&self, sort: &str) -> usize;
 
-    /// The belief in `relation(objects)`. A relation with two names is asked for by the one after `as`.
+    /// The belief in `relation(objects)`. A relation with two names is asked for by the one after
+    /// `as`.
     ///
     /// For the outcomes of a draw, give their probabilities or the inputs of their softmax.
     fn belief(&self, relation: &str, objects: &[usize]) -> Belief;
@@ -47,7 +49,10 @@ pub trait SoftStructure: Sync {
 /// let height = [1.2, 0.3, 2.0];
 /// let taller = from_fn(3, |_, pair| Belief::from_logit(4.0 * (height[pair[0]] - height[pair[1]])));
 /// ```
-pub fn from_fn(size: usize, belief: impl Fn(&str, &[usize]) -> Belief + Sync) -> impl SoftStructure {
+pub fn from_fn(
+    size: usize,
+    belief: impl Fn(&str, &[usize]) -> Belief + Sync,
+) -> impl SoftStructure {
     struct Closure<F>(usize, F);
 
     impl<F: Fn(&str, &[usize]) -> Belief + Sync> SoftStructure for Closure<F> {

@@ -1,7 +1,8 @@
 //! Decoders that answer in batches, as a structure for sampled work.
 //!
-//! The seeded draws do not depend on beliefs. So the work is run with even odds for the atoms that are not yet known,
-//! which are noted and then asked all at once, until a run meets no unknown atom: as a rule, the second.
+//! The seeded categorical variables do not depend on beliefs. So the work is run with even odds for
+//! the atoms that are not yet known, which are noted and then asked all at once, until a run meets
+//! no unknown atom: as a rule, the second.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -37,24 +38,46 @@ impl<'a> Recorder<'a> {
         shapes: BTreeMap<String, Vec<usize>>,
         scale: Scale,
     ) -> Result<Self> {
-        if stored.clamp.is_some() && !theory.draws.is_empty() {
-            return Err(Error::usage("a sample of decoders cannot clamp the outcomes of a draw")
-                .help("have the decoders give logits, or clamp in them"));
+        if stored.clamp.is_some() && !theory.categoricals.is_empty() {
+            return Err(
+                Error::usage("a sample of decoders cannot clamp the outcomes of a draw")
+                    .help("have the decoders give logits, or clamp in them"),
+            );
         }
-        let answers = |(name, shape)| (name, Answers { shape, known: FxHashMap::default(), wanted: Mutex::default() });
-        Ok(Self { theory, stored, decoders: shapes.into_iter().map(answers).collect(), scale })
+        let answers = |(name, shape)| {
+            (
+                name,
+                Answers {
+                    shape,
+                    known: FxHashMap::default(),
+                    wanted: Mutex::default(),
+                },
+            )
+        };
+        Ok(Self {
+            theory,
+            stored,
+            decoders: shapes.into_iter().map(answers).collect(),
+            scale,
+        })
     }
 
     /// By relation, the offsets of the atoms that the last run met and that are not known.
     pub fn wanted(&mut self) -> Result<Vec<(String, Vec<u64>)>> {
         let mut all = Vec::new();
         for (name, answers) in &mut self.decoders {
-            let mut offsets =
-                Vec::from_iter(std::mem::take(answers.wanted.get_mut().unwrap_or_else(PoisonError::into_inner)));
+            let mut offsets = Vec::from_iter(std::mem::take(
+                answers
+                    .wanted
+                    .get_mut()
+                    .unwrap_or_else(PoisonError::into_inner),
+            ));
             if offsets.len() > MOST_ATOMS {
                 let (name, most) = (printable(name), thousands(MOST_ATOMS as u128));
-                return Err(Error::limit(format!("the sample reads more than {most} atoms of `{name}`"))
-                    .help("draw fewer groundings"));
+                return Err(Error::limit(format!(
+                    "the sample reads more than {most} atoms of `{name}`"
+                ))
+                .help("draw fewer groundings"));
             }
             offsets.sort_unstable();
             all.extend((!offsets.is_empty()).then(|| (name.clone(), offsets)));
@@ -69,20 +92,34 @@ impl<'a> Recorder<'a> {
     }
 
     fn is_given(&self, relation: &str) -> bool {
-        self.theory.relation_named(relation).is_some_and(|index| self.theory.relations[index].given)
+        self.theory
+            .relation_named(relation)
+            .is_some_and(|index| self.theory.relations[index].given)
     }
 
     fn unclamped(&self, relation: &str, objects: &[usize]) -> Belief {
         let Some(answers) = self.decoders.get(relation) else {
             let unlisted = !self.stored.tables.contains_key(relation) && self.is_given(relation);
-            return if unlisted { false.into() } else { self.stored.belief(relation, objects) };
+            return if unlisted {
+                false.into()
+            } else {
+                self.stored.belief(relation, objects)
+            };
         };
-        let offset =
-            objects.iter().zip(&answers.shape).fold(0, |offset, (&at, &size)| offset * size as u64 + at as u64);
+        let offset = objects
+            .iter()
+            .zip(&answers.shape)
+            .fold(0, |offset, (&at, &size)| offset * size as u64 + at as u64);
         if let Some(&value) = answers.known.get(&offset) {
-            return Belief { value, scale: self.scale };
+            return Belief {
+                value,
+                scale: self.scale,
+            };
         }
-        let mut wanted = answers.wanted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut wanted = answers
+            .wanted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if wanted.len() <= MOST_ATOMS {
             wanted.insert(offset);
         }

@@ -72,11 +72,18 @@ impl Sparse {
         let mut next = 0;
         let starts = (0..=rows as u64)
             .map(|row| {
-                next += offsets[next..].iter().take_while(|&&offset| offset < row * width).count();
+                next += offsets[next..]
+                    .iter()
+                    .take_while(|&&offset| offset < row * width)
+                    .count();
                 next
             })
             .collect();
-        Self { starts, offsets, values }
+        Self {
+            starts,
+            offsets,
+            values,
+        }
     }
 
     /// The place in `offsets` and `values` of the atom whose first argument is `first`.
@@ -94,14 +101,23 @@ impl Sparse {
         (row.get(place) == Some(&offset)).then_some(start + place)
     }
 
-    /// Sets `found` to the numbers of many atoms, or to `fill`. It is quickest on the output of a join, in which
-    /// an atom is often the last one again, or the next in its row.
+    /// Sets `found` to the numbers of many atoms, or to `fill`. It is quickest on the output of a
+    /// join, in which an atom is often the last one again, or the next in its row.
     pub fn find_all(&self, firsts: &[u32], offsets: &[u64], fill: f64, found: &mut [f64]) {
         // Reading both ends of every row first lets the cache misses overlap.
         let (mut touched, mut last) = (0, u32::MAX);
-        for &first in firsts.iter().filter(|&&first| std::mem::replace(&mut last, first) != first) {
-            for place in [self.starts[first as usize], self.starts[first as usize + 1].wrapping_sub(1)] {
-                touched ^= self.offsets.get(place).map_or(0, |offset| offset ^ self.values[place].to_bits());
+        for &first in firsts
+            .iter()
+            .filter(|&&first| std::mem::replace(&mut last, first) != first)
+        {
+            for place in [
+                self.starts[first as usize],
+                self.starts[first as usize + 1].wrapping_sub(1),
+            ] {
+                touched ^= self
+                    .offsets
+                    .get(place)
+                    .map_or(0, |offset| offset ^ self.values[place].to_bits());
             }
         }
         std::hint::black_box(touched);
@@ -113,10 +129,9 @@ impl Sparse {
             while offsets.get(lane) == Some(&offset) {
                 (found[lane], lane) = (found[start], lane + 1);
             }
-            while let Some(next) = place
-                .map(|place| place + 1)
-                .filter(|&next| lane < offsets.len() && self.offsets.get(next) == Some(&offsets[lane]))
-            {
+            while let Some(next) = place.map(|place| place + 1).filter(|&next| {
+                lane < offsets.len() && self.offsets.get(next) == Some(&offsets[lane])
+            }) {
                 (found[lane], lane, place) = (self.values[next], lane + 1, Some(next));
             }
         }
@@ -147,10 +162,17 @@ pub(crate) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(shape: Vec<usize>, store: Store<'a>, scale: Scale) -> Self {
-        Self { shape, store, scale, fill: f64::NAN, origin: String::new() }
+        Self {
+            shape,
+            store,
+            scale,
+            fill: f64::NAN,
+            origin: String::new(),
+        }
     }
 
-    /// A table of the atoms at `offsets`, which must ascend strictly. It is dense if they are all there.
+    /// A table of the atoms at `offsets`, which must ascend strictly. It is dense if they are all
+    /// there.
     pub fn listed(shape: Vec<usize>, offsets: Vec<u64>, values: Vec<f64>, scale: Scale) -> Self {
         let store = if cells(&shape) == Some(offsets.len() as u64) {
             Store::Dense(values.into())
@@ -160,20 +182,35 @@ impl<'a> Table<'a> {
         Self::new(shape, store, scale)
     }
 
-    /// A table in which the atoms at `offsets`, which must ascend strictly, have this probability, and the others 0.
+    /// A table in which the atoms at `offsets`, which must ascend strictly, have this probability,
+    /// and the others 0.
     pub fn of_facts(shape: Vec<usize>, offsets: Vec<u64>, probability: f64) -> Self {
         let values = vec![probability; offsets.len()];
         let store = Store::Sparse(Cow::Owned(Sparse::new(&shape, offsets, values)));
-        Self { fill: 0.0, ..Self::new(shape, store, Scale::Probability) }
+        Self {
+            fill: 0.0,
+            ..Self::new(shape, store, Scale::Probability)
+        }
     }
 
     /// A copy of the numbers that are stored.
     pub fn owned(&self) -> Table<'static> {
         let store = match self.sparse() {
             Some(sparse) => Store::Sparse(Cow::Owned(sparse.clone())),
-            None => Store::Dense(self.entries().map(|(_, value)| value).collect::<Vec<f64>>().into()),
+            None => Store::Dense(
+                self.entries()
+                    .map(|(_, value)| value)
+                    .collect::<Vec<f64>>()
+                    .into(),
+            ),
         };
-        Table { shape: self.shape.clone(), store, scale: self.scale, fill: self.fill, origin: self.origin.clone() }
+        Table {
+            shape: self.shape.clone(),
+            store,
+            scale: self.scale,
+            fill: self.fill,
+            origin: self.origin.clone(),
+        }
     }
 
     /// The same table without a copy of its numbers.
@@ -185,7 +222,13 @@ impl<'a> Table<'a> {
             Store::Lazy(structure, name) => Store::Lazy(*structure, name),
             Store::Computed(comparison) => Store::Computed(comparison.clone()),
         };
-        Table { shape: self.shape.clone(), store, scale: self.scale, fill: self.fill, origin: self.origin.clone() }
+        Table {
+            shape: self.shape.clone(),
+            store,
+            scale: self.scale,
+            fill: self.fill,
+            origin: self.origin.clone(),
+        }
     }
 
     /// The number of atoms, listed or not.
@@ -195,7 +238,11 @@ impl<'a> Table<'a> {
 
     #[inline]
     pub fn offset(&self, args: &[u32]) -> u64 {
-        args.iter().zip(&self.shape).fold(0, |offset, (&arg, &size)| offset * size as u64 + u64::from(arg))
+        args.iter()
+            .zip(&self.shape)
+            .fold(0, |offset, (&arg, &size)| {
+                offset * size as u64 + u64::from(arg)
+            })
     }
 
     /// The inverse of [`Self::offset`].
@@ -241,7 +288,10 @@ impl<'a> Table<'a> {
     #[inline]
     pub fn belief(&self, args: &[u32]) -> Option<Belief> {
         let value = self.raw(args);
-        (!value.is_nan()).then_some(Belief { value, scale: self.scale })
+        (!value.is_nan()).then_some(Belief {
+            value,
+            scale: self.scale,
+        })
     }
 
     #[inline]
@@ -254,7 +304,8 @@ impl<'a> Table<'a> {
 
     /// Whether the atom at `offset` has a number of its own.
     pub fn lists(&self, offset: u64) -> bool {
-        self.sparse().is_none_or(|sparse| sparse.offsets.binary_search(&offset).is_ok())
+        self.sparse()
+            .is_none_or(|sparse| sparse.offsets.binary_search(&offset).is_ok())
     }
 
     /// Whether it is a decoder that was not tabulated. Only the grounder can read one.
@@ -277,10 +328,17 @@ impl<'a> Table<'a> {
 
     /// The value of every unlisted atom, if there are some and it is certain.
     pub fn certain_fill(&self) -> Option<bool> {
-        self.sparse().and(Belief { value: self.fill, scale: self.scale }.certain())
+        self.sparse().and(
+            Belief {
+                value: self.fill,
+                scale: self.scale,
+            }
+            .certain(),
+        )
     }
 
-    /// Whether every stored number lies from `least` to `most`, and if `open`, below `most`. NaN does not.
+    /// Whether every stored number lies from `least` to `most`, and if `open`, below `most`. NaN
+    /// does not.
     pub fn within(&self, least: f32, most: f32, open: bool) -> bool {
         fn all<T: PartialOrd + Copy + Sync>(values: &[T], least: T, most: T, open: bool) -> bool {
             // Counted, with no early exit within a chunk, so that the loop is vectorised.
@@ -289,8 +347,14 @@ impl<'a> Table<'a> {
                 let inside = arch.dispatch(
                     #[inline(always)]
                     || match open {
-                        true => chunk.iter().map(|&value| u32::from((value >= least) & (value < most))).sum::<u32>(),
-                        false => chunk.iter().map(|&value| u32::from((value >= least) & (value <= most))).sum(),
+                        true => chunk
+                            .iter()
+                            .map(|&value| u32::from((value >= least) & (value < most)))
+                            .sum::<u32>(),
+                        false => chunk
+                            .iter()
+                            .map(|&value| u32::from((value >= least) & (value <= most)))
+                            .sum(),
                     },
                 );
                 inside as usize == chunk.len()
@@ -326,5 +390,7 @@ impl<'a> Table<'a> {
 
 /// The product of `shape`, if it fits.
 pub(crate) fn cells(shape: &[usize]) -> Option<u64> {
-    shape.iter().try_fold(1u64, |product, &size| product.checked_mul(size as u64))
+    shape
+        .iter()
+        .try_fold(1u64, |product, &size| product.checked_mul(size as u64))
 }

@@ -1,8 +1,8 @@
 //! Grounds sentences into a [`Network`].
 //!
-//! A grounding is split at its outermost conjunctions, and each form of conjunct is compiled once. Without inner
-//! quantifiers a grounding is fixed by which of its atoms coincide or are certain, so each such outline is grounded
-//! once and then copied.
+//! A grounding is split at its outermost conjunctions, and each form of conjunct is compiled once.
+//! Without inner quantifiers a grounding is fixed by which of its atoms coincide or are certain, so
+//! each such outline is grounded once and then copied.
 
 use std::sync::Arc;
 
@@ -42,7 +42,8 @@ enum Halt {
 /// A conjunct's shape and the local variable at each position, or its constant value.
 type Compiled = Result<(u32, Vec<u32>), bool>;
 
-/// A grounding's constraints: each one's shape, and its coins as an atom of the sentence and a rank in its draw.
+/// A grounding's constraints: each one's shape, and its coins as an atom of the sentence and a rank
+/// in its draw.
 type Template = Vec<(u32, Vec<(u32, u32)>)>;
 
 struct Builder<'a> {
@@ -87,10 +88,37 @@ pub(crate) fn ground(instance: &Instance<'_>, sentences: &[&Sentence], clock: &C
             break;
         }
     }
-    let Builder { coins: Coins { chances, objects, atoms, .. }, shapes, kinds, scopes, reads, .. } = builder;
-    let network = Network { shapes: Arc::new(shapes), chances, objects, kinds, scopes };
+    let Builder {
+        coins:
+            Coins {
+                chances,
+                objects,
+                atoms,
+                ..
+            },
+        shapes,
+        kinds,
+        scopes,
+        reads,
+        ..
+    } = builder;
+    let network = Network {
+        shapes: Arc::new(shapes),
+        chances,
+        objects,
+        kinds,
+        scopes,
+    };
     let degree = reads.iter().map(|&(count, _)| count).fold(1, u32::max);
-    if whole { Grounded::Whole { network, degree, atoms } } else { Grounded::Part(network) }
+    if whole {
+        Grounded::Whole {
+            network,
+            degree,
+            atoms,
+        }
+    } else {
+        Grounded::Part(network)
+    }
 }
 
 /// The conjuncts of `root`, with nested conjunctions flattened.
@@ -121,7 +149,11 @@ impl Builder<'_> {
                     if let Some(template) = templates.get(&outline.key) {
                         for (kind, slots) in template {
                             self.kinds.push(*kind);
-                            self.scopes.push(slots.iter().map(|&(atom, rank)| outline.firsts[atom as usize] + rank));
+                            self.scopes.push(
+                                slots
+                                    .iter()
+                                    .map(|&(atom, rank)| outline.firsts[atom as usize] + rank),
+                            );
                         }
                     } else {
                         self.grounding(&mut grounder, sentence, objects)?;
@@ -142,12 +174,29 @@ impl Builder<'_> {
     /// The constraints from `start` on, in terms of the outline's atoms.
     fn template(&mut self, outline: &Outline<'_>, start: u32) -> Template {
         let slot = |&coin: &u32| {
-            let firsts = outline.firsts.iter().zip(0..).filter(|&(&first, _)| first <= coin);
-            firsts.map(|(first, atom)| (atom, coin - first)).min_by_key(|&(_, rank)| rank).unwrap_or_default()
+            let firsts = outline
+                .firsts
+                .iter()
+                .zip(0..)
+                .filter(|&(&first, _)| first <= coin);
+            firsts
+                .map(|(first, atom)| (atom, coin - first))
+                .min_by_key(|&(_, rank)| rank)
+                .unwrap_or_default()
         };
-        let constraint = |c: u32| (self.kinds[c as usize], self.scopes.get(c).iter().map(slot).collect());
+        let constraint = |c: u32| {
+            (
+                self.kinds[c as usize],
+                self.scopes.get(c).iter().map(slot).collect(),
+            )
+        };
         let template: Template = (start..self.kinds.len() as u32).map(constraint).collect();
-        self.bytes += 96 + 4 * outline.key.len() + template.iter().map(|(_, s)| 48 + 8 * s.len()).sum::<usize>();
+        self.bytes += 96
+            + 4 * outline.key.len()
+            + template
+                .iter()
+                .map(|(_, s)| 48 + 8 * s.len())
+                .sum::<usize>();
         template
     }
 
@@ -166,8 +215,12 @@ impl Builder<'_> {
     }
 
     fn spend(&mut self, steps: usize) -> Result<(), Halt> {
-        let bytes = self.bytes + self.coins.bytes() + 8 * self.kinds.len() + 4 * self.scopes.items.len();
-        self.meter.spend(steps).filter(|()| bytes <= MEMORY_LIMIT).ok_or(Halt::Limit)
+        let bytes =
+            self.bytes + self.coins.bytes() + 8 * self.kinds.len() + 4 * self.scopes.items.len();
+        self.meter
+            .spend(steps)
+            .filter(|()| bytes <= MEMORY_LIMIT)
+            .ok_or(Halt::Limit)
     }
 
     fn grounding<'s>(
@@ -177,9 +230,14 @@ impl Builder<'_> {
         objects: &[u32],
     ) -> Result<(), Halt> {
         grounder.clear();
-        let root = grounder.ground(sentence, objects).map_err(|_| Halt::Limit)?.unwrap_or(Lit::TRUE);
+        let root = grounder
+            .ground(sentence, objects)
+            .map_err(|_| Halt::Limit)?
+            .unwrap_or(Lit::TRUE);
         // An inner quantifier may have read many atoms, even if all were certain.
-        let inner = sentence.variables[sentence.leading..].iter().map(|variable| self.instance.size(variable.sort));
+        let inner = sentence.variables[sentence.leading..]
+            .iter()
+            .map(|variable| self.instance.size(variable.sort));
         self.spend(inner.fold(16, usize::saturating_mul).min(1 << 20))?;
         for conjunct in conjuncts(&grounder.prop, root) {
             let mut local = Local::default();
@@ -197,7 +255,8 @@ impl Builder<'_> {
             match compiled {
                 Ok((kind, vars)) => {
                     self.kinds.push(*kind);
-                    self.scopes.push(vars.iter().map(|&var| local.coins[var as usize]));
+                    self.scopes
+                        .push(vars.iter().map(|&var| local.coins[var as usize]));
                 }
                 Err(true) => {}
                 Err(false) => return Err(Halt::Impossible),
@@ -209,11 +268,23 @@ impl Builder<'_> {
     fn compile(&mut self, local: &Local, root: Lit, leading: &[u32]) -> Result<Compiled, Halt> {
         let inner_object = |var: usize| {
             let coin = local.coins[var];
-            (self.coins.objects[coin as usize].into_iter().find(|object| !leading.contains(object)), coin)
+            (
+                self.coins.objects[coin as usize]
+                    .into_iter()
+                    .find(|object| !leading.contains(object)),
+                coin,
+            )
         };
-        let (bdd, edges) =
-            compile(&local.prop, &[root], inner_object, Effort { clock: Some(self.clock), ..Effort::ANY })
-                .map_err(|_| Halt::Limit)?;
+        let (bdd, edges) = compile(
+            &local.prop,
+            &[root],
+            inner_object,
+            Effort {
+                clock: Some(self.clock),
+                ..Effort::ANY
+            },
+        )
+        .map_err(|_| Halt::Limit)?;
         self.spend(16 * bdd.len())?;
         if bdd.split(edges[0]).is_none() {
             return Ok(Err(edges[0] == Edge::TRUE));
@@ -235,12 +306,22 @@ struct Local {
 }
 
 impl Local {
-    fn copy(&mut self, from: &Grounder<'_>, lit: Lit, instance: &Instance<'_>, coins: &mut Coins<'_>) -> Lit {
+    fn copy(
+        &mut self,
+        from: &Grounder<'_>,
+        lit: Lit,
+        instance: &Instance<'_>,
+        coins: &mut Coins<'_>,
+    ) -> Lit {
         if let Some(copy) = self.copies.get(&lit.node()) {
             return copy.flip(lit.is_negated());
         }
         let node = &from.prop.nodes()[lit.node()];
-        let parts: Vec<Lit> = node.parts().iter().map(|&part| self.copy(from, part, instance, coins)).collect();
+        let parts: Vec<Lit> = node
+            .parts()
+            .iter()
+            .map(|&part| self.copy(from, part, instance, coins))
+            .collect();
         let copy = match *node {
             Node::True => Lit::TRUE,
             Node::And(_) => self.prop.and(parts),
@@ -250,7 +331,8 @@ impl Local {
                 let atom = from.atoms()[var as usize];
                 match coins.meaning(atom.relation, &instance.args(atom)) {
                     Meaning::Outcome { first, rank, last } => {
-                        let sticks = (0..rank + u32::from(!last)).map(|t| self.coin(first + t).flip(t < rank));
+                        let sticks = (0..rank + u32::from(!last))
+                            .map(|t| self.coin(first + t).flip(t < rank));
                         let sticks = sticks.collect();
                         self.prop.and(sticks)
                     }
@@ -279,7 +361,11 @@ impl Local {
                 Node::True | Node::Var(_) => key.push(0),
                 Node::Xor(_) => key.push(1),
                 Node::And(ref parts) => key.extend([2, parts.len() as u32]),
-                Node::Count { least, most, ref parts } => key.extend([3, least, most, parts.len()].map(|n| n as u32)),
+                Node::Count {
+                    least,
+                    most,
+                    ref parts,
+                } => key.extend([3, least, most, parts.len()].map(|n| n as u32)),
             }
             key.extend(node.parts().iter().map(code));
         }
@@ -311,14 +397,24 @@ impl<'a> Outline<'a> {
         }
         // Finding the atoms that coincide is quadratic.
         let suits = !sentence.body.has_quantifier() && atoms.len() <= 256;
-        suits.then(|| Self { atoms, equalities, key: Vec::new(), firsts: Vec::new(), args: Vec::new() })
+        suits.then(|| Self {
+            atoms,
+            equalities,
+            key: Vec::new(),
+            firsts: Vec::new(),
+            args: Vec::new(),
+        })
     }
 
     fn read(&mut self, coins: &mut Coins<'_>, objects: &[u32], constants: &[u32]) {
         let object = |term: &Term| term.object(objects, constants);
         self.key.clear();
         self.firsts.clear();
-        self.key.extend(self.equalities.iter().map(|[a, b]| u32::from(object(a) == object(b))));
+        self.key.extend(
+            self.equalities
+                .iter()
+                .map(|[a, b]| u32::from(object(a) == object(b))),
+        );
         for atom in &self.atoms {
             self.args.clear();
             self.args.extend(atom.args.iter().map(object));
@@ -327,7 +423,11 @@ impl<'a> Outline<'a> {
                 Meaning::Skipped => (u32::MAX, 2),
                 Meaning::Outcome { first, rank, last } => (first, 3 + 2 * rank + u32::from(last)),
             };
-            let twin = self.firsts.iter().position(|&earlier| earlier == first).unwrap_or(self.firsts.len());
+            let twin = self
+                .firsts
+                .iter()
+                .position(|&earlier| earlier == first)
+                .unwrap_or(self.firsts.len());
             self.firsts.push(first);
             self.key.extend([code, twin as u32]);
         }

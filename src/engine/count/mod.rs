@@ -1,8 +1,8 @@
 //! The probability that a whole theory holds, exactly.
 //!
-//! A theory that falls apart by [sets](sets) of objects is compiled once and run over the sets, and a
-//! [linear order](linear) is summed over subsets. Any other is
-//! [grounded](grounding) into a [network](network), whose [components](components) go to a [search](search).
+//! A theory that falls apart by [sets](sets) of objects is compiled once and run over the sets, and
+//! a [linear order](linear) is summed over subsets. Any other is [grounded](grounding) into a
+//! [network](network), whose [components](components) go to a [search](search).
 
 mod coins;
 mod components;
@@ -32,7 +32,8 @@ pub(crate) use {order::by_object, order::by_separator, search::Search};
 use crate::base::{Chance, Clock};
 use crate::data::instance::Instance;
 
-/// Γ and ε, each to full relative precision. `None` if the clock runs out, or a limit on memory is passed, first.
+/// Γ and ε, each to full relative precision. `None` if the clock runs out, or a limit on memory is
+/// passed, first.
 pub(crate) fn exact(instance: &Instance<'_>, clock: &Clock) -> Option<Chance> {
     let sentences: Vec<_> = instance.theory.sentences.iter().collect();
     if let Some(sets) = Sets::new(instance, &sentences, clock) {

@@ -57,16 +57,28 @@ pub(crate) fn models(
     (draws, seed): (usize, u64),
     clock: &Clock,
 ) -> Option<(BigUint, Vec<Vec<GroundAtom>>)> {
-    let (sentences, mut random) = (Vec::from_iter(&instance.theory.sentences), ChaCha8Rng::seed_from_u64(seed));
+    let (sentences, mut random) = (
+        Vec::from_iter(&instance.theory.sentences),
+        ChaCha8Rng::seed_from_u64(seed),
+    );
     // Every atom is a fair coin, until a constraint says otherwise.
-    let mut worlds: Vec<Vec<bool>> = (0..draws).map(|_| atoms.iter().map(|_| random.random()).collect()).collect();
-    let place = |atom: GroundAtom| atoms.binary_search(&atom).expect("a constraint reads only open atoms");
+    let mut worlds: Vec<Vec<bool>> = (0..draws)
+        .map(|_| atoms.iter().map(|_| random.random()).collect())
+        .collect();
+    let place = |atom: GroundAtom| {
+        atoms
+            .binary_search(&atom)
+            .expect("a constraint reads only open atoms")
+    };
     let mut share = Share::certain(true);
     if let Some(linear) = Linear::recognise(instance, &sentences, |size| size >= 6) {
         let mut order: Vec<usize> = (0..linear.size).collect();
         share.0 = (1..=linear.size).product();
         for (a, b) in linear.cells() {
-            share = share.and(&Share(linear.leading(a, b).len().into(), linear.atoms(a, b).len()));
+            share = share.and(&Share(
+                linear.leading(a, b).len().into(),
+                linear.atoms(a, b).len(),
+            ));
         }
         for world in &mut worlds {
             order.shuffle(&mut random);
@@ -95,18 +107,33 @@ pub(crate) fn models(
                         .iter()
                         .flat_map(|&constraint| network.scopes.get(constraint))
                         .zip(&part.scopes.items);
-                    for (&coin, value) in coins.filter_map(|(coin, &own)| Some((coin, values[own as usize]?))) {
+                    for (&coin, value) in
+                        coins.filter_map(|(coin, &own)| Some((coin, values[own as usize]?)))
+                    {
                         world[place(named[coin as usize])] = value;
                     }
                 }
                 Some(found)
             };
-            share = share.and(&search(&part, usize::MAX, &mut residuals, clock, then).filter(|_| !clock.expired())?);
+            share = share.and(
+                &search(&part, usize::MAX, &mut residuals, clock, then)
+                    .filter(|_| !clock.expired())?,
+            );
             if share.is_impossible() {
                 return Some((BigUint::ZERO, Vec::new()));
             }
         }
     }
-    let true_atoms = |world: Vec<bool>| atoms.iter().zip(world).filter(|pair| pair.1).map(|pair| *pair.0).collect();
-    Some((share.0 << atoms.len() >> share.1, worlds.into_iter().map(true_atoms).collect()))
+    let true_atoms = |world: Vec<bool>| {
+        atoms
+            .iter()
+            .zip(world)
+            .filter(|pair| pair.1)
+            .map(|pair| *pair.0)
+            .collect()
+    };
+    Some((
+        share.0 << atoms.len() >> share.1,
+        worlds.into_iter().map(true_atoms).collect(),
+    ))
 }

@@ -20,7 +20,10 @@ pub(crate) struct Lists<T> {
 
 impl<T> Default for Lists<T> {
     fn default() -> Self {
-        Self { starts: vec![0], items: Vec::new() }
+        Self {
+            starts: vec![0],
+            items: Vec::new(),
+        }
     }
 }
 
@@ -28,7 +31,9 @@ impl<T: Copy + Default> Lists<T> {
     /// A counting sort of `(list, item)` pairs into `len` lists.
     pub fn grouped(len: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0; len + 1];
-        pairs.clone().for_each(|(list, _)| starts[list as usize + 1] += 1);
+        pairs
+            .clone()
+            .for_each(|(list, _)| starts[list as usize + 1] += 1);
         (1..=len).for_each(|list| starts[list] += starts[list - 1]);
         let (mut next, mut items) = (starts.clone(), vec![T::default(); starts[len] as usize]);
         pairs.for_each(|(list, item)| {
@@ -91,24 +96,40 @@ impl Network {
     /// The chance that one constraint holds. `values` is left with that of every node of its shape.
     pub fn chance(&self, constraint: u32, values: &mut Vec<Chance>) -> Chance {
         let scope = self.scopes.get(constraint);
-        self.shape(constraint).chance(|position| self.chances[scope[position] as usize], values)
+        self.shape(constraint)
+            .chance(|position| self.chances[scope[position] as usize], values)
     }
 
     #[inline]
     pub fn holds(&self, constraint: u32, value: impl Fn(usize) -> bool) -> bool {
         let scope = self.scopes.get(constraint);
-        self.shape(constraint).holds(|position| value(scope[position] as usize))
+        self.shape(constraint)
+            .holds(|position| value(scope[position] as usize))
     }
 
     pub fn readers(&self) -> Readers {
-        let reads = |c: u32| self.scopes.get(c).iter().zip(0..).map(move |(&coin, position)| (coin, (c, position)));
+        let reads = |c: u32| {
+            self.scopes
+                .get(c)
+                .iter()
+                .zip(0..)
+                .map(move |(&coin, position)| (coin, (c, position)))
+        };
         Lists::grouped(self.coins(), self.constraints().flat_map(reads))
     }
 
     /// The constraints, in sets that share no uncertain coin.
     pub fn components(&self) -> Lists<u32> {
-        let uncertain: Vec<bool> = (0..self.coins() as u32).map(|coin| self.certain(coin).is_none()).collect();
-        let open = |c: u32| self.scopes.get(c).iter().copied().filter(|&coin| uncertain[coin as usize]);
+        let uncertain: Vec<bool> = (0..self.coins() as u32)
+            .map(|coin| self.certain(coin).is_none())
+            .collect();
+        let open = |c: u32| {
+            self.scopes
+                .get(c)
+                .iter()
+                .copied()
+                .filter(|&coin| uncertain[coin as usize])
+        };
         let mut sets = UnionFind::<u32>::new(self.coins());
         for constraint in self.constraints() {
             open(constraint).reduce(|first, other| {
@@ -118,7 +139,9 @@ impl Network {
         }
         let (roots, mut numbers, mut count) = (sets.into_labeling(), vec![None; self.coins()], 0);
         let mut label = |constraint: u32| {
-            let coin = open(constraint).next().unwrap_or(self.scopes.get(constraint)[0]);
+            let coin = open(constraint)
+                .next()
+                .unwrap_or(self.scopes.get(constraint)[0]);
             *numbers[roots[coin as usize] as usize].get_or_insert_with(|| (count, count += 1).0)
         };
         let labels: Vec<u32> = self.constraints().map(&mut label).collect();
@@ -132,17 +155,21 @@ impl Network {
 
     /// As [`Self::subset`], with other chances for the coins.
     pub fn subset_with(&self, constraints: &[u32], chance: impl Fn(usize) -> Chance) -> Self {
-        let mut part = Self { shapes: Arc::clone(&self.shapes), ..Self::default() };
+        let mut part = Self {
+            shapes: Arc::clone(&self.shapes),
+            ..Self::default()
+        };
         let mut numbers = FxHashMap::default();
         for &constraint in constraints {
             part.kinds.push(self.kinds[constraint as usize]);
-            part.scopes.push(self.scopes.get(constraint).iter().map(|&coin| {
-                *numbers.entry(coin).or_insert_with(|| {
-                    part.chances.push(chance(coin as usize));
-                    part.objects.push(self.objects[coin as usize]);
-                    part.chances.len() as u32 - 1
-                })
-            }));
+            part.scopes
+                .push(self.scopes.get(constraint).iter().map(|&coin| {
+                    *numbers.entry(coin).or_insert_with(|| {
+                        part.chances.push(chance(coin as usize));
+                        part.objects.push(self.objects[coin as usize]);
+                        part.chances.len() as u32 - 1
+                    })
+                }));
         }
         part
     }

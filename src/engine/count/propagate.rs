@@ -35,12 +35,23 @@ impl<'a> Propagator<'a> {
         mut meter: Meter<'a>,
     ) -> Option<Self> {
         let whole = |constraint: u32| {
-            meter.spend(1).filter(|()| network.scopes.get(constraint).len() <= WIDTH_LIMIT && !residuals.is_full())?;
+            meter.spend(1).filter(|()| {
+                network.scopes.get(constraint).len() <= WIDTH_LIMIT && !residuals.is_full()
+            })?;
             Some(residuals.whole(network, constraint))
         };
         let states = network.constraints().map(whole).collect::<Option<_>>()?;
         let values = vec![None; network.coins()];
-        Some(Self { network, readers, residuals, meter, states, values, assigned: Vec::new(), changes: Vec::new() })
+        Some(Self {
+            network,
+            readers,
+            residuals,
+            meter,
+            states,
+            values,
+            assigned: Vec::new(),
+            changes: Vec::new(),
+        })
     }
 
     /// Sets the coins that are certain or forced from the start. False if they clash.
@@ -51,7 +62,9 @@ impl<'a> Propagator<'a> {
                 self.assigned.push(coin);
             }
         }
-        self.network.constraints().for_each(|constraint| self.force(constraint));
+        self.network
+            .constraints()
+            .for_each(|constraint| self.force(constraint));
         self.propagate(0)
     }
 
@@ -76,7 +89,10 @@ impl<'a> Propagator<'a> {
 
     fn propagate(&mut self, mut next: usize) -> Option<bool> {
         while let Some(&coin) = self.assigned.get(next) {
-            let (value, readers) = (self.values[coin as usize] == Some(true), self.readers.get(coin));
+            let (value, readers) = (
+                self.values[coin as usize] == Some(true),
+                self.readers.get(coin),
+            );
             self.meter.spend(readers.len())?;
             for &(constraint, position) in readers {
                 let before = self.states[constraint as usize];
@@ -85,7 +101,8 @@ impl<'a> Propagator<'a> {
                 }
                 let after = self.residuals.step(before, position, value);
                 if self.residuals.work > 1 << 14 {
-                    // This work depends on what was met before, so it must not count towards a search's allowance.
+                    // This work depends on what was met before, so it must not count towards a
+                    // search's allowance.
                     self.residuals.work = 0;
                     self.meter.look().filter(|()| !self.residuals.is_full())?;
                 }
@@ -104,12 +121,17 @@ impl<'a> Propagator<'a> {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { assigned: self.assigned.len(), changes: self.changes.len() }
+        Mark {
+            assigned: self.assigned.len(),
+            changes: self.changes.len(),
+        }
     }
 
     #[inline]
     pub fn undo(&mut self, mark: Mark) {
-        self.assigned.drain(mark.assigned..).for_each(|coin| self.values[coin as usize] = None);
+        self.assigned
+            .drain(mark.assigned..)
+            .for_each(|coin| self.values[coin as usize] = None);
         for (constraint, before) in self.changes.drain(mark.changes..).rev() {
             self.states[constraint as usize] = before;
         }

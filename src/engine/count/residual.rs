@@ -1,7 +1,8 @@
 //! What is left of a constraint once some of its coins are known.
 //!
-//! Residuals are nodes of one reduced diagram, so equal functions have equal numbers. They speak of positions and not
-//! of coins: what is worked out for one grounding of a sentence serves all the others.
+//! Residuals are nodes of one reduced diagram, so equal functions have equal numbers. They speak of
+//! positions and not of coins: what is worked out for one grounding of a sentence serves all the
+//! others.
 
 use rustc_hash::FxHashMap;
 
@@ -109,17 +110,33 @@ impl Residuals {
         if next[0] == next[1] {
             return next[0];
         }
-        *self.unique.entry(Decision { var: position, next }).or_insert_with_key(|&node| {
-            self.nodes.push(node);
-            self.facts.push(Facts::default());
-            self.nodes.len() as u32 - 1
-        })
+        *self
+            .unique
+            .entry(Decision {
+                var: position,
+                next,
+            })
+            .or_insert_with_key(|&node| {
+                self.nodes.push(node);
+                self.facts.push(Facts::default());
+                self.nodes.len() as u32 - 1
+            })
     }
 
-    fn restrict(&mut self, state: u32, position: u32, value: bool, done: &mut FxHashMap<u32, u32>) -> u32 {
+    fn restrict(
+        &mut self,
+        state: u32,
+        position: u32,
+        value: bool,
+        done: &mut FxHashMap<u32, u32>,
+    ) -> u32 {
         let node = self.nodes[state as usize];
         if node.var >= position {
-            return if node.var == position { node.next[usize::from(value)] } else { state };
+            return if node.var == position {
+                node.next[usize::from(value)]
+            } else {
+                state
+            };
         } else if let Some(&known) = done.get(&state) {
             return known;
         }
@@ -136,27 +153,41 @@ impl Residuals {
         if state <= Circuit::TRUE || self.facts[state as usize].end > 0 {
             return;
         }
-        let (mut reached, mut seen) = (vec![self.nodes[state as usize]], rustc_hash::FxHashSet::default());
+        let (mut reached, mut seen) = (
+            vec![self.nodes[state as usize]],
+            rustc_hash::FxHashSet::default(),
+        );
         for index in 0.. {
-            let Some(&Decision { next, .. }) = reached.get(index) else { break };
+            let Some(&Decision { next, .. }) = reached.get(index) else {
+                break;
+            };
             reached.extend(
-                next.into_iter().filter(|&n| n > Circuit::TRUE && seen.insert(n)).map(|n| self.nodes[n as usize]),
+                next.into_iter()
+                    .filter(|&n| n > Circuit::TRUE && seen.insert(n))
+                    .map(|n| self.nodes[n as usize]),
             );
         }
         self.work += reached.len();
         let width = reached.iter().map(|node| node.var + 1).max().unwrap_or(0);
-        // For each position, the values that can lead to true, and how far down an edge from it jumps.
+        // For each position, the values that can lead to true, and how far down an edge from it
+        // jumps.
         let mut open = vec![([false; 2], 0); width as usize];
         for node in &reached {
             let (values, jump) = &mut open[node.var as usize];
-            for (value, next) in node.next.into_iter().enumerate().filter(|&(_, next)| next != Circuit::FALSE) {
+            for (value, next) in node
+                .next
+                .into_iter()
+                .enumerate()
+                .filter(|&(_, next)| next != Circuit::FALSE)
+            {
                 values[value] = true;
                 *jump = self.nodes[next as usize].var.max(*jump);
             }
         }
         let steps = self.pool.len() as u32;
         self.pool.resize((steps + 2 * width) as usize, UNKNOWN);
-        self.pool.extend((0..width).filter(|&position| open[position as usize].0 != [false; 2]));
+        self.pool
+            .extend((0..width).filter(|&position| open[position as usize].0 != [false; 2]));
         let (forced, mut jumped) = (self.pool.len() as u32, 0);
         for (position, ([low, high], jump)) in (0..).zip(open) {
             if low != high && jumped <= position {
@@ -164,6 +195,11 @@ impl Residuals {
             }
             jumped = jumped.max(jump);
         }
-        self.facts[state as usize] = Facts { steps, support: steps + 2 * width, forced, end: self.pool.len() as u32 };
+        self.facts[state as usize] = Facts {
+            steps,
+            support: steps + 2 * width,
+            forced,
+            end: self.pool.len() as u32,
+        };
     }
 }

@@ -1,8 +1,10 @@
-//! Exact weighted model counting by search, with components solved apart and cached (Sang and others, 2004).
+//! Exact weighted model counting by search, with components solved apart and cached (Sang and
+//! others, 2004).
 //!
-//! Constraints stay whole, so a table or a counting quantifier needs no extra variables. Every branch yields the
-//! chance that the constraints hold and the chance that one fails, both as sums of products, so neither cancels.
-//! As in Ganak (Sharma and others, 2019), a component is known to the cache by a hash, here of 123 bits.
+//! Constraints stay whole, so a table or a counting quantifier needs no extra variables. Every
+//! branch yields the chance that the constraints hold and the chance that one fails, both as sums
+//! of products, so neither cancels. As in Ganak (Sharma and others, 2019), a component is known to
+//! the cache by a hash, here of 123 bits.
 
 use rustc_hash::FxHashMap;
 
@@ -91,16 +93,26 @@ fn hash(constraint: u32, state: u32) -> Key {
         let product = u128::from(a) * u128::from(b);
         product as u64 ^ (product >> 64) as u64
     };
-    let mixed = fold((u64::from(constraint) << 32 | u64::from(state)) ^ 0x243f_6a88_85a3_08d3, 0x9e37_79b9_7f4a_7c15);
-    let other = (u64::from(state) << 32 | u64::from(constraint)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    [fold(mixed, other ^ 0x1319_8a2e_0370_7344), fold(mixed ^ 0xa409_3822_299f_31d0, other ^ 0x082e_fa98_ec4e_6c89)]
+    let mixed = fold(
+        (u64::from(constraint) << 32 | u64::from(state)) ^ 0x243f_6a88_85a3_08d3,
+        0x9e37_79b9_7f4a_7c15,
+    );
+    let other =
+        (u64::from(state) << 32 | u64::from(constraint)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    [
+        fold(mixed, other ^ 0x1319_8a2e_0370_7344),
+        fold(mixed ^ 0xa409_3822_299f_31d0, other ^ 0x082e_fa98_ec4e_6c89),
+    ]
 }
 
 impl Group {
     #[inline]
     fn add(&mut self, len: u32, hash: Key) {
         self.len += len;
-        self.hash = [self.hash[0].wrapping_add(hash[0]), self.hash[1].wrapping_add(hash[1])];
+        self.hash = [
+            self.hash[0].wrapping_add(hash[0]),
+            self.hash[1].wrapping_add(hash[1]),
+        ];
     }
 }
 
@@ -117,13 +129,29 @@ impl<'a, M: Measure> Search<'a, M> {
     pub fn new(world: Propagator<'a>) -> Self {
         let owners = vec![0; world.network.coins()];
         let (cache, lists, pending, groups, members) = Default::default();
-        Self { world, ranks: &[], allowance: 0, cache, lists, pending, groups, members, owners, epoch: 1 }
+        Self {
+            world,
+            ranks: &[],
+            allowance: 0,
+            cache,
+            lists,
+            pending,
+            groups,
+            members,
+            owners,
+            epoch: 1,
+        }
     }
 
-    /// The chance that every constraint holds, if about `steps` more are enough. A later run keeps the cache.
+    /// The chance that every constraint holds, if about `steps` more are enough. A later run keeps
+    /// the cache.
     pub fn run(&mut self, ranks: &'a [u32], steps: usize) -> Option<M> {
         (self.ranks, self.allowance) = (ranks, self.world.meter.steps.saturating_add(steps));
-        if self.restart()? { self.rest(0, 0, self.lists.len(), 0) } else { Some(M::certain(false)) }
+        if self.restart()? {
+            self.rest(0, 0, self.lists.len(), 0)
+        } else {
+            Some(M::certain(false))
+        }
     }
 
     /// Whether the constraints survive what they force at the outset.
@@ -135,8 +163,8 @@ impl<'a, M: Measure> Search<'a, M> {
         self.world.start()
     }
 
-    /// After a run that found models: one of them, with no value for the coins that do not matter in it. `pick` chooses
-    /// a coin's value from the measure of each.
+    /// After a run that found models: one of them, with no value for the coins that do not matter
+    /// in it. `pick` chooses a coin's value from the measure of each.
     pub fn draw(&mut self, pick: &mut dyn FnMut(&[M; 2]) -> bool) -> Option<&[Option<bool>]> {
         self.allowance = usize::MAX;
         self.restart()?;
@@ -154,7 +182,8 @@ impl<'a, M: Measure> Search<'a, M> {
         Some(&self.world.values)
     }
 
-    /// The chance that the coins assigned from `forced` on have their values, and the listed constraints hold.
+    /// The chance that the coins assigned from `forced` on have their values, and the listed
+    /// constraints hold.
     fn rest(&mut self, forced: usize, start: usize, end: usize, depth: usize) -> Option<M> {
         let (listed, waiting) = (self.lists.len(), self.pending.len());
         self.world.meter.spend(end - start)?;
@@ -175,11 +204,17 @@ impl<'a, M: Measure> Search<'a, M> {
     }
 
     fn count(&mut self, component: Component, depth: usize) -> Option<M> {
-        if self.world.meter.steps > self.allowance || depth > DEPTH_LIMIT || self.lists.len() > LIST_LIMIT {
+        if self.world.meter.steps > self.allowance
+            || depth > DEPTH_LIMIT
+            || self.lists.len() > LIST_LIMIT
+        {
             return None;
         }
         let coin = self.choose(component.start, component.end);
-        let chance = M::either(self.world.network.chances[coin as usize], self.sides(coin, component, depth)?);
+        let chance = M::either(
+            self.world.network.chances[coin as usize],
+            self.sides(coin, component, depth)?,
+        );
         if self.cache.len() >= CACHE_LIMIT {
             self.thin_cache();
         }
@@ -189,7 +224,12 @@ impl<'a, M: Measure> Search<'a, M> {
 
     /// The measure of a component if the coin is false, and if it is true.
     #[inline]
-    fn sides(&mut self, coin: u32, Component { start, end, .. }: Component, depth: usize) -> Option<[M; 2]> {
+    fn sides(
+        &mut self,
+        coin: u32,
+        Component { start, end, .. }: Component,
+        depth: usize,
+    ) -> Option<[M; 2]> {
         let (mark, mut sides) = (self.world.mark(), [false; 2].map(M::certain));
         for value in [false, true] {
             if self.world.assign(coin, value)? {
@@ -204,9 +244,16 @@ impl<'a, M: Measure> Search<'a, M> {
         let mut best = (u32::MAX, 0);
         for &constraint in &self.lists[start..end] {
             let scope = self.world.network.scopes.get(constraint);
-            let support = self.world.residuals.support(self.world.states[constraint as usize]);
+            let support = self
+                .world
+                .residuals
+                .support(self.world.states[constraint as usize]);
             // A constraint on its own is cheapest in the order of its diagram.
-            for &position in if end - start == 1 { &support[..1] } else { support } {
+            for &position in if end - start == 1 {
+                &support[..1]
+            } else {
+                support
+            } {
                 let coin = scope[position as usize];
                 best = best.min((self.ranks[coin as usize], coin));
             }
@@ -219,17 +266,33 @@ impl<'a, M: Measure> Search<'a, M> {
         self.epoch += self.groups.len() as u64;
         self.groups.clear();
         self.members.clear();
-        let Self { world, groups, owners, epoch, .. } = self;
+        let Self {
+            world,
+            groups,
+            owners,
+            epoch,
+            ..
+        } = self;
         for &constraint in &self.lists[start..end] {
             let state = world.states[constraint as usize];
             if state == Circuit::TRUE {
                 continue;
             }
-            let (scope, support) = (world.network.scopes.get(constraint), world.residuals.support(state));
+            let (scope, support) = (
+                world.network.scopes.get(constraint),
+                world.residuals.support(state),
+            );
             let mut own = u32::MAX;
             for &position in support {
-                let Some(owner) = owners[scope[position as usize] as usize].checked_sub(*epoch) else { continue };
-                let other = if owner as u32 == own { own } else { find(groups, owner as u32) };
+                let Some(owner) = owners[scope[position as usize] as usize].checked_sub(*epoch)
+                else {
+                    continue;
+                };
+                let other = if owner as u32 == own {
+                    own
+                } else {
+                    find(groups, owner as u32)
+                };
                 if own != u32::MAX && other != own {
                     let (kept, merged) = (own.min(other), own.max(other));
                     let Group { len, hash, .. } = groups[merged as usize];
@@ -240,23 +303,43 @@ impl<'a, M: Measure> Search<'a, M> {
             }
             if own == u32::MAX {
                 own = groups.len() as u32;
-                groups.push(Group { parent: own, len: 0, hash: [0; 2], cursor: None });
+                groups.push(Group {
+                    parent: own,
+                    len: 0,
+                    hash: [0; 2],
+                    cursor: None,
+                });
             }
-            support.iter().for_each(|&position| owners[scope[position as usize] as usize] = *epoch + u64::from(own));
+            support.iter().for_each(|&position| {
+                owners[scope[position as usize] as usize] = *epoch + u64::from(own)
+            });
             groups[own as usize].add(1, hash(constraint, state));
             self.members.push((constraint, own));
         }
     }
 
-    /// The chance of the groups that are in the cache, if that is to be used. The others are listed and become pending.
+    /// The chance of the groups that are in the cache, if that is to be used. The others are listed
+    /// and become pending.
     fn list(&mut self, cached: bool) -> M {
         let (mut chance, mut end) = (M::certain(true), self.lists.len());
-        for (group, _) in self.groups.iter_mut().zip(0..).filter(|(group, index)| group.parent == *index) {
-            let key = [group.hash[0] & !SIZE_BITS | u64::from(group.len.ilog2()), group.hash[1]];
+        for (group, _) in self
+            .groups
+            .iter_mut()
+            .zip(0..)
+            .filter(|(group, index)| group.parent == *index)
+        {
+            let key = [
+                group.hash[0] & !SIZE_BITS | u64::from(group.len.ilog2()),
+                group.hash[1],
+            ];
             if let Some(known) = self.cache.get(&key).filter(|_| cached) {
                 chance = chance.and(known);
             } else {
-                self.pending.push(Component { start: end, end: end + group.len as usize, key });
+                self.pending.push(Component {
+                    start: end,
+                    end: end + group.len as usize,
+                    key,
+                });
                 group.cursor = Some(end as u32);
                 end += group.len as usize;
             }
@@ -274,14 +357,22 @@ impl<'a, M: Measure> Search<'a, M> {
         chance
     }
 
-    /// Keeps the largest components, which cost the most to count again, up to a quarter of the cache.
+    /// Keeps the largest components, which cost the most to count again, up to a quarter of the
+    /// cache.
     #[cold]
     fn thin_cache(&mut self) {
         let mut counts = [0; SIZE_BITS as usize + 1];
-        self.cache.keys().for_each(|key| counts[(key[0] & SIZE_BITS) as usize] += 1);
-        let least = (0..counts.len()).find(|&size| counts[size..].iter().sum::<usize>() <= CACHE_LIMIT / 4);
+        self.cache
+            .keys()
+            .for_each(|key| counts[(key[0] & SIZE_BITS) as usize] += 1);
+        let least =
+            (0..counts.len()).find(|&size| counts[size..].iter().sum::<usize>() <= CACHE_LIMIT / 4);
         let least = least.unwrap_or(counts.len()) as u64;
-        let kept: Vec<_> = self.cache.drain().filter(|(key, _)| key[0] & SIZE_BITS >= least).collect();
+        let kept: Vec<_> = self
+            .cache
+            .drain()
+            .filter(|(key, _)| key[0] & SIZE_BITS >= least)
+            .collect();
         self.cache.extend(kept);
     }
 }

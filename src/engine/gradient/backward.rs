@@ -19,23 +19,44 @@ pub(super) struct Backward<T> {
 
 /// The tape of a circuit whose first two outputs are a function and its negation, made once.
 pub(super) fn tape<'a>(made: &'a OnceLock<Tape>, circuit: &Circuit) -> &'a Tape {
-    made.get_or_init(|| Tape::new(circuit, &[(true, false), (true, false), (false, false), (false, false)], false))
+    made.get_or_init(|| {
+        Tape::new(
+            circuit,
+            &[(true, false), (true, false), (false, false), (false, false)],
+            false,
+        )
+    })
 }
 
 impl<T: Real> Backward<T> {
     pub fn new(engine: &Engine<'_>) -> Self {
-        Self { machine: Machine::new(engine.tuning.arch), arch: engine.tuning.arch, adjoints: Vec::new() }
+        Self {
+            machine: Machine::new(engine.tuning.arch),
+            arch: engine.tuning.arch,
+            adjoints: Vec::new(),
+        }
     }
 
-    /// Given the derivative by the first output in each lane, passes on those by the leaves' logits. The machine must
-    /// just have run the tape.
-    pub fn run(&mut self, kernel: &Kernel, tape: &Tape, batch: &Batch, seeds: &[T; LANES], sink: &mut Sink<'_>) {
-        self.adjoints.resize(self.adjoints.len().max(tape.slots), Row([T::ZERO; LANES]));
+    /// Given the derivative by the first output in each lane, passes on those by the leaves'
+    /// logits. The machine must just have run the tape.
+    pub fn run(
+        &mut self,
+        kernel: &Kernel,
+        tape: &Tape,
+        batch: &Batch,
+        seeds: &[T; LANES],
+        sink: &mut Sink<'_>,
+    ) {
+        self.adjoints
+            .resize(self.adjoints.len().max(tape.slots), Row([T::ZERO; LANES]));
         let mut coins: Vec<(usize, [T; LANES])> = Vec::new();
-        vectorised!(self.arch, |FUSED| self.sweep::<FUSED>(kernel, tape, batch, seeds, sink, &mut coins));
+        vectorised!(self.arch, |FUSED| self
+            .sweep::<FUSED>(kernel, tape, batch, seeds, sink, &mut coins));
         for lane in (0..batch.len).take_while(|_| !coins.is_empty()) {
             let mut slopes = vec![0.0; kernel.leaves.len()];
-            coins.iter().for_each(|(leaf, values)| slopes[*leaf] = values[lane].wide());
+            coins
+                .iter()
+                .for_each(|(leaf, values)| slopes[*leaf] = values[lane].wide());
             sink.push_lane(kernel, batch, lane, &slopes);
         }
     }
@@ -52,7 +73,8 @@ impl<T: Real> Backward<T> {
     ) {
         let (values, adjoints) = (&self.machine.soft, &mut self.adjoints);
         let outputs = [tape.outputs[0] as usize, tape.outputs[1] as usize];
-        // The derivatives of the larger of the two would nearly cancel, so each lane goes back through the smaller.
+        // The derivatives of the larger of the two would nearly cancel, so each lane goes back
+        // through the smaller.
         for (output, negated) in outputs.into_iter().zip([false, true]) {
             for (lane, &seed) in seeds.iter().enumerate() {
                 let through = (values[outputs[0]].0[lane] < T::of(0.5)) != negated;
@@ -67,24 +89,51 @@ impl<T: Real> Backward<T> {
         }
         for &op in tape.ops.iter().rev() {
             match op {
-                Op::Gate { out, belief, disbelief, high, low, .. } => {
-                    let adjoint = std::mem::replace(&mut adjoints[out as usize], Row([T::ZERO; LANES]));
-                    for (weight, branch) in [(belief as usize, high as usize), (disbelief as usize, low as usize)] {
+                Op::Gate {
+                    out,
+                    belief,
+                    disbelief,
+                    high,
+                    low,
+                    ..
+                } => {
+                    let adjoint =
+                        std::mem::replace(&mut adjoints[out as usize], Row([T::ZERO; LANES]));
+                    for (weight, branch) in [
+                        (belief as usize, high as usize),
+                        (disbelief as usize, low as usize),
+                    ] {
                         if branch != Circuit::FALSE as usize {
-                            accumulate::<T, FUSED>(&mut adjoints[weight].0, &adjoint.0, &values[branch].0);
+                            accumulate::<T, FUSED>(
+                                &mut adjoints[weight].0,
+                                &adjoint.0,
+                                &values[branch].0,
+                            );
                         }
                         if branch > Circuit::TRUE as usize {
-                            accumulate::<T, FUSED>(&mut adjoints[branch].0, &adjoint.0, &values[weight].0);
+                            accumulate::<T, FUSED>(
+                                &mut adjoints[branch].0,
+                                &adjoint.0,
+                                &values[weight].0,
+                            );
                         }
                     }
                 }
-                Op::Load { leaf, belief, disbelief, .. } => {
+                Op::Load {
+                    leaf,
+                    belief,
+                    disbelief,
+                    ..
+                } => {
                     let (belief, disbelief) = (belief as usize, disbelief as usize);
-                    let mut slopes = std::mem::replace(&mut adjoints[belief], Row([T::ZERO; LANES]));
-                    let against = std::mem::replace(&mut adjoints[disbelief], Row([T::ZERO; LANES]));
+                    let mut slopes =
+                        std::mem::replace(&mut adjoints[belief], Row([T::ZERO; LANES]));
+                    let against =
+                        std::mem::replace(&mut adjoints[disbelief], Row([T::ZERO; LANES]));
                     for lane in 0..LANES {
-                        slopes.0[lane] =
-                            (slopes.0[lane] - against.0[lane]) * values[belief].0[lane] * values[disbelief].0[lane];
+                        slopes.0[lane] = (slopes.0[lane] - against.0[lane])
+                            * values[belief].0[lane]
+                            * values[disbelief].0[lane];
                     }
                     match &kernel.leaves[leaf as usize] {
                         Leaf::Atom(site) => sink.push_site(kernel, batch, site, &slopes.0),

@@ -1,7 +1,7 @@
 //! The gradient of a tiling whose groundings fail with probability x·z·y.
 //!
-//! The derivative of −ln p by each factor is the product of the other two, over p. These are summed for every entry
-//! of X, Z and Y, and only then taken back through the sides' own circuits.
+//! The derivative of −ln p by each factor is the product of the other two, over p. These are summed
+//! for every entry of X, Z and Y, and only then taken back through the sides' own circuits.
 
 use rayon::prelude::*;
 
@@ -20,7 +20,9 @@ const WAVE: usize = 256;
 
 impl<T: Real> Rows<'_, T> {
     pub(super) fn differentiate(&self, weight: f64, sums: &mut Derivatives) -> Result<()> {
-        let (tiling, Some(first)) = (self.tiling, self.z.first()) else { return Ok(()) };
+        let (tiling, Some(first)) = (self.tiling, self.z.first()) else {
+            return Ok(());
+        };
         let (height, width) = (tiling.rows(), first.yes.len());
         let [x_tape, z_tape, y_tape] =
             [&tiling.x, &tiling.z, &tiling.y].map(|side| tape(&side.backward, &side.circuit));
@@ -31,16 +33,26 @@ impl<T: Real> Rows<'_, T> {
             let sides: Vec<_> = assignments
                 .par_iter()
                 .with_min_len(8)
-                .map_init(|| self.walker(), |walker, objects| self.sides(walker, objects))
+                .map_init(
+                    || self.walker(),
+                    |walker, objects| self.sides(walker, objects),
+                )
                 .collect();
             let rows = shared * height..(shared + 1) * height;
-            let chunks = self.z[rows.clone()].par_chunks(CHUNK).zip(by_z[rows].par_chunks_mut(CHUNK)).enumerate();
-            let parts: Vec<_> = chunks.map(|(chunk, (z, by_z))| self.chunk(&sides, chunk * CHUNK, z, by_z)).collect();
+            let chunks = self.z[rows.clone()]
+                .par_chunks(CHUNK)
+                .zip(by_z[rows].par_chunks_mut(CHUNK))
+                .enumerate();
+            let parts: Vec<_> = chunks
+                .map(|(chunk, (z, by_z))| self.chunk(&sides, chunk * CHUNK, z, by_z))
+                .collect();
             let outer = |backward: &mut Backward<T>, (outer, objects): (usize, &Vec<u32>)| {
                 let by_x: Vec<T> = parts.iter().flat_map(|(by_x, _)| by_x[outer]).collect();
                 let mut by_y = vec![T::ZERO; width];
                 for (_, part) in &parts {
-                    by_y.iter_mut().zip(&part[outer * width..]).for_each(|(sum, &slope)| *sum = *sum + slope);
+                    by_y.iter_mut()
+                        .zip(&part[outer * width..])
+                        .for_each(|(sum, &slope)| *sum = *sum + slope);
                 }
                 let mut sink = Sink::new(self.engine.instance);
                 self.back(backward, x_tape, objects, tiling.row, &by_x, &mut sink);
@@ -53,24 +65,36 @@ impl<T: Real> Rows<'_, T> {
                 .with_min_len(8)
                 .map_init(|| Backward::new(self.engine), outer)
                 .collect();
-            sinks.into_iter().for_each(|mut sink| sink.drain_into(weight, sums));
+            sinks
+                .into_iter()
+                .for_each(|mut sink| sink.drain_into(weight, sums));
         }
         for (wave, lines) in by_z.chunks(WAVE).enumerate() {
             let line = |backward: &mut Backward<T>, (place, seeds): (usize, &Vec<T>)| {
                 let number = wave * WAVE + place;
-                let (mut objects, mut sink) = (tiling.shared_objects(number / height), Sink::new(self.engine.instance));
+                let (mut objects, mut sink) = (
+                    tiling.shared_objects(number / height),
+                    Sink::new(self.engine.instance),
+                );
                 objects[tiling.row] = (number % height) as u32;
                 self.back(backward, z_tape, &objects, tiling.lane, seeds, &mut sink);
                 sink
             };
-            let sinks: Vec<_> =
-                lines.par_iter().enumerate().with_min_len(16).map_init(|| Backward::new(self.engine), line).collect();
-            sinks.into_iter().for_each(|mut sink| sink.drain_into(weight, sums));
+            let sinks: Vec<_> = lines
+                .par_iter()
+                .enumerate()
+                .with_min_len(16)
+                .map_init(|| Backward::new(self.engine), line)
+                .collect();
+            sinks
+                .into_iter()
+                .for_each(|mut sink| sink.drain_into(weight, sums));
         }
         Ok(())
     }
 
-    /// Adds to the derivatives by some rows of Z, and gives those by X and Y for each outer assignment.
+    /// Adds to the derivatives by some rows of Z, and gives those by X and Y for each outer
+    /// assignment.
     fn chunk(
         &self,
         sides: &[(Line<T>, Line<T>)],
@@ -79,7 +103,10 @@ impl<T: Real> Rows<'_, T> {
         by_z: &mut [Vec<T>],
     ) -> (Vec<[T; CHUNK]>, Vec<T>) {
         let width = z[0].yes.len();
-        let (mut by_x, mut by_y) = (vec![[T::ZERO; CHUNK]; sides.len()], vec![T::ZERO; sides.len() * width]);
+        let (mut by_x, mut by_y) = (
+            vec![[T::ZERO; CHUNK]; sides.len()],
+            vec![T::ZERO; sides.len() * width],
+        );
         vectorised!(self.engine.tuning.arch, |FUSED| {
             for (((x, y), by_x), by_y) in sides.iter().zip(&mut by_x).zip(by_y.chunks_mut(width)) {
                 for (row, (z, by_z)) in z.iter().zip(by_z.iter_mut()).enumerate() {
@@ -101,13 +128,19 @@ impl<T: Real> Rows<'_, T> {
         seeds: &[T],
         sink: &mut Sink<'_>,
     ) {
-        let (mut batch, mut objects, size) = (Batch::new(self.kernel), objects.to_vec(), self.tiling.sizes[variable]);
+        let (mut batch, mut objects, size) = (
+            Batch::new(self.kernel),
+            objects.to_vec(),
+            self.tiling.sizes[variable],
+        );
         for first in (0..size).step_by(LANES) {
             objects[variable] = first as u32;
             batch.set_run(&objects, variable, LANES.min(size - first));
             let mut lanes = [T::ZERO; LANES];
             lanes[..batch.len].copy_from_slice(&seeds[first..first + batch.len]);
-            backward.machine.run(self.engine.instance, self.kernel, tape, &batch);
+            backward
+                .machine
+                .run(self.engine.instance, self.kernel, tape, &batch);
             backward.run(self.kernel, tape, &batch, &lanes, sink);
         }
     }
@@ -125,15 +158,26 @@ fn along<T: Real, const FUSED: bool>(
     by_y: &mut [T],
 ) -> T {
     let steps = z.len() / STEP;
-    let [z, not_z, y, not_y] = [z, not_z, y, not_y].map(|values| &values.as_chunks::<STEP>().0[..steps]);
-    let (by_z, by_y) = (&mut by_z.as_chunks_mut::<STEP>().0[..steps], &mut by_y.as_chunks_mut::<STEP>().0[..steps]);
+    let [z, not_z, y, not_y] =
+        [z, not_z, y, not_y].map(|values| &values.as_chunks::<STEP>().0[..steps]);
+    let (by_z, by_y) = (
+        &mut by_z.as_chunks_mut::<STEP>().0[..steps],
+        &mut by_y.as_chunks_mut::<STEP>().0[..steps],
+    );
     let mut by_x = [T::ZERO; STEP];
     for step in 0..steps {
         // Copies tell the compiler that nothing read here is written here.
-        let (z, not_z, y, not_y, mut for_z, mut for_y) =
-            (z[step], not_z[step], y[step], not_y[step], by_z[step], by_y[step]);
+        let (z, not_z, y, not_y, mut for_z, mut for_y) = (
+            z[step],
+            not_z[step],
+            y[step],
+            not_y[step],
+            by_z[step],
+            by_y[step],
+        );
         for lane in 0..STEP {
-            let inverse = T::ONE / x.madd::<FUSED>(z[lane].madd::<FUSED>(not_y[lane], not_z[lane]), not_x);
+            let inverse =
+                T::ONE / x.madd::<FUSED>(z[lane].madd::<FUSED>(not_y[lane], not_z[lane]), not_x);
             let (over_y, over_z) = (y[lane] * inverse, z[lane] * inverse);
             by_x[lane] = z[lane].madd::<FUSED>(over_y, by_x[lane]);
             for_z[lane] = x.madd::<FUSED>(over_y, for_z[lane]);

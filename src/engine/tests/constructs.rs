@@ -64,14 +64,19 @@ fn cases() -> impl Strategy<Value = Case> {
     );
     let theory = parts.prop_map(|(attributes, guard, (p, one, q, two, r))| {
         let text = format!(
-            "{DECLARATIONS}rule {attributes}: forall x: A, y: A, a: D, b: D where {}. {p} {one} {q} {two} {r}",
+            "{DECLARATIONS}rule {attributes}: forall x: A, y: A, a: D, b: D where {}. {p} {one} \
+             {q} {two} {r}",
             guard.unwrap_or("true")
         );
         Theory::parse(&text).unwrap_or_else(|error| panic!("{error}"))
     });
     // The plain interpreter goes through every value of every edge of a closure.
     let sized = theory.prop_flat_map(|theory| {
-        let most = if theory.has_doubtful_paths(&theory.sentences[0]) { 2usize } else { 3 };
+        let most = if theory.has_doubtful_paths(&theory.sentences[0]) {
+            2usize
+        } else {
+            3
+        };
         (Just(theory), (1..=most).prop_map(|size| vec![size]))
     });
     with_beliefs(sized)
@@ -79,19 +84,38 @@ fn cases() -> impl Strategy<Value = Case> {
 
 #[test]
 fn they_agree_with_the_plain_interpreter() {
-    run(250, &[Method::Direct, Method::Join, Method::Stream, Method::Tile], cases(), agrees_with_plain);
+    run(
+        250,
+        &[Method::Direct, Method::Join, Method::Stream, Method::Tile],
+        cases(),
+        agrees_with_plain,
+    );
 }
 
 #[test]
 fn paths_on_three_objects_agree_with_the_plain_interpreter() {
-    let bodies = &["!R+(x, x)", "R(x, y) -> !R+(y, x)", "exists y. R+(x, y) & !R(x, y)", "R+(x, y) xor R+(y, x)"];
-    run(30, &[Method::Direct], rules("", bodies, &[&[3]]), agrees_with_plain);
+    let bodies = &[
+        "!R+(x, x)",
+        "R(x, y) -> !R+(y, x)",
+        "exists y. R+(x, y) & !R(x, y)",
+        "R+(x, y) xor R+(y, x)",
+    ];
+    run(
+        30,
+        &[Method::Direct],
+        rules("", bodies, &[&[3]]),
+        agrees_with_plain,
+    );
 }
 
 #[test]
 fn their_gradients_agree_with_finite_differences() {
-    let finite =
-        cases().prop_filter("logits", |(_, beliefs)| beliefs.tables.values().all(|table| table.sparse().is_none()));
+    let finite = cases().prop_filter("logits", |(_, beliefs)| {
+        beliefs
+            .tables
+            .values()
+            .all(|table| table.sparse().is_none())
+    });
     run(60, &[], finite, gradient_agrees_with_differences);
 }
 
@@ -100,7 +124,11 @@ fn a_comparison_that_is_computed_gives_what_one_that_is_listed_does() {
     run(120, &[], cases(), |theory, beliefs| {
         let listed = Instance::new(theory, beliefs, Access::Tabulate).unwrap();
         let mut computed = listed.view(theory, listed.constants.clone());
-        for ((table, relation), used) in computed.tables.iter_mut().zip(&theory.relations).zip(theory.used_relations())
+        for ((table, relation), used) in computed
+            .tables
+            .iter_mut()
+            .zip(&theory.relations)
+            .zip(theory.used_relations())
         {
             if let Origin::Test(test) = &relation.origin
                 && used
@@ -111,7 +139,11 @@ fn a_comparison_that_is_computed_gives_what_one_that_is_listed_does() {
         let expected = tally(&engine(&listed, Tuning::default())).0.totals;
         for tuning in tunings() {
             let found = tally(&engine(&computed, tuning)).0.totals;
-            assert_eq!((found.groundings, found.violations), (expected.groundings, expected.violations), "{tuning:?}");
+            assert_eq!(
+                (found.groundings, found.violations),
+                (expected.groundings, expected.violations),
+                "{tuning:?}"
+            );
             assert_close(found.loss_sum, expected.loss_sum, tuning);
         }
     });
@@ -119,25 +151,60 @@ fn a_comparison_that_is_computed_gives_what_one_that_is_listed_does() {
 
 #[test]
 fn estimates_of_paths_cover_the_exact_loss_and_follow_its_gradient() {
-    for rule in ["R is acyclic", "s [strength 0.8]: forall x, y where x != y. R+(x, y) -> U(y)"] {
+    for rule in [
+        "R is acyclic",
+        "s [strength 0.8]: forall x, y where x != y. R+(x, y) -> U(y)",
+    ] {
         let theory = Theory::parse(rule).unwrap();
-        let logits = |count: usize| (0..count).map(|atom| (atom * 7 % 5) as f64 * 0.6 - 2.5).collect::<Vec<_>>();
-        let beliefs = Beliefs::new().logits("R", &[4, 4], logits(16)).logits("U", &[4], logits(4));
+        let logits = |count: usize| {
+            (0..count)
+                .map(|atom| (atom * 7 % 5) as f64 * 0.6 - 2.5)
+                .collect::<Vec<_>>()
+        };
+        let beliefs = Beliefs::new()
+            .logits("R", &[4, 4], logits(16))
+            .logits("U", &[4], logits(4));
         let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
-        let engines = [None, Some(Method::Worlds)]
-            .map(|method| engine(&instance, Tuning { method, plain: true, ..Tuning::default() }));
-        let [exact, estimate] =
-            engines.each_ref().map(|engine| Plan::new(engine, &theory.sentences[0]).unwrap().run(engine).unwrap());
+        let engines = [None, Some(Method::Worlds)].map(|method| {
+            engine(
+                &instance,
+                Tuning {
+                    method,
+                    plain: true,
+                    ..Tuning::default()
+                },
+            )
+        });
+        let [exact, estimate] = engines.each_ref().map(|engine| {
+            Plan::new(engine, &theory.sentences[0])
+                .unwrap()
+                .run(engine)
+                .unwrap()
+        });
         let [low, high] = estimate.interval.unwrap();
-        assert!(exact.interval.is_none() && (low..high).contains(&exact.totals.loss_sum) && high < 1.5 * low, "{rule}");
+        assert!(
+            exact.interval.is_none()
+                && (low..high).contains(&exact.totals.loss_sum)
+                && high < 1.5 * low,
+            "{rule}"
+        );
         assert_eq!(
             (estimate.totals.violations, estimate.totals.premises),
             (exact.totals.violations, exact.totals.premises)
         );
-        let [exact, estimate] =
-            engines.map(|engine| engine.differentiate(&engine.plans().unwrap(), &[1.0]).unwrap().1.concat());
-        let (error, size) =
-            exact.iter().zip(&estimate).fold((0.0, 0.0), |sum, (a, b)| (sum.0 + (a - b).powi(2), sum.1 + a * a));
-        assert!(error < 0.03 * size, "{rule}: {estimate:?} against {exact:?}");
+        let [exact, estimate] = engines.map(|engine| {
+            engine
+                .differentiate(&engine.plans().unwrap(), &[1.0])
+                .unwrap()
+                .1
+                .concat()
+        });
+        let (error, size) = exact.iter().zip(&estimate).fold((0.0, 0.0), |sum, (a, b)| {
+            (sum.0 + (a - b).powi(2), sum.1 + a * a)
+        });
+        assert!(
+            error < 0.03 * size,
+            "{rule}: {estimate:?} against {exact:?}"
+        );
     }
 }

@@ -31,10 +31,12 @@ fn fill(
         let len = walker.run(tape, objects, variable, first);
         for (plane, words) in planes.chunks_mut(words(size)).enumerate() {
             // The product gathers the lowest bits of eight bytes in its top byte.
-            let gather = |bytes: &[u8; 8]| (u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+            let gather = |bytes: &[u8; 8]| {
+                (u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+            };
             let (eights, _) = walker.machine.crisp(tape, plane).as_chunks::<8>();
-            let bits =
-                u128::from_le_bytes(std::array::from_fn(|byte| gather(&eights[byte]))) & u128::MAX >> (LANES - len);
+            let bits = u128::from_le_bytes(std::array::from_fn(|byte| gather(&eights[byte])))
+                & u128::MAX >> (LANES - len);
             (words[first / 64], words[first / 64 + 1]) = (bits as u64, (bits >> 64) as u64);
         }
     }
@@ -44,17 +46,30 @@ impl Bits {
     pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling) -> Self {
         const ROWS: usize = 64;
         let (width, planes) = (words(tiling.lanes()), tiling.z.crisp.outputs.len());
-        let mut words = vec![0; tiling.assignments(&tiling.shared) as usize * tiling.rows() * planes * width];
-        words.par_chunks_mut((ROWS * planes * width).max(1)).enumerate().for_each(|(chunk, words)| {
-            let mut walker = Walker::new(engine, kernel);
-            for (number, planes) in (chunk * ROWS..).zip(words.chunks_mut(planes * width)) {
-                let mut objects = tiling.shared_objects(number / tiling.rows());
-                objects[tiling.row] = (number % tiling.rows()) as u32;
-                fill(&mut walker, &tiling.z.crisp, &mut objects, (tiling.lane, tiling.lanes()), planes);
-            }
-        });
+        let mut words =
+            vec![0; tiling.assignments(&tiling.shared) as usize * tiling.rows() * planes * width];
+        words
+            .par_chunks_mut((ROWS * planes * width).max(1))
+            .enumerate()
+            .for_each(|(chunk, words)| {
+                let mut walker = Walker::new(engine, kernel);
+                for (number, planes) in (chunk * ROWS..).zip(words.chunks_mut(planes * width)) {
+                    let mut objects = tiling.shared_objects(number / tiling.rows());
+                    objects[tiling.row] = (number % tiling.rows()) as u32;
+                    fill(
+                        &mut walker,
+                        &tiling.z.crisp,
+                        &mut objects,
+                        (tiling.lane, tiling.lanes()),
+                        planes,
+                    );
+                }
+            });
         Self {
-            ones: words.chunks(width).map(|plane| plane.iter().map(|word| word.count_ones()).sum()).collect(),
+            ones: words
+                .chunks(width)
+                .map(|plane| plane.iter().map(|word| word.count_ones()).sum())
+                .collect(),
             words,
         }
     }
@@ -73,16 +88,41 @@ pub(super) struct Counting<'a> {
 }
 
 impl<'a> Counting<'a> {
-    pub fn new(engine: &'a Engine<'a>, kernel: &'a Kernel, tiling: &'a Tiling, z: &'a Bits) -> Self {
+    pub fn new(
+        engine: &'a Engine<'a>,
+        kernel: &'a Kernel,
+        tiling: &'a Tiling,
+        z: &'a Bits,
+    ) -> Self {
         let x = vec![0; tiling.x.crisp.outputs.len() * words(tiling.rows())];
         let y = vec![0; tiling.y.crisp.outputs.len() * words(tiling.lanes())];
-        Self { engine, tiling, z, walker: Walker::new(engine, kernel), x, y, base: 0 }
+        Self {
+            engine,
+            tiling,
+            z,
+            walker: Walker::new(engine, kernel),
+            x,
+            y,
+            base: 0,
+        }
     }
 
     pub fn prepare(&mut self, shared: usize, objects: &[u32]) {
         let (tiling, mut objects) = (self.tiling, objects.to_vec());
-        fill(&mut self.walker, &tiling.x.crisp, &mut objects, (tiling.row, tiling.rows()), &mut self.x);
-        fill(&mut self.walker, &tiling.y.crisp, &mut objects, (tiling.lane, tiling.lanes()), &mut self.y);
+        fill(
+            &mut self.walker,
+            &tiling.x.crisp,
+            &mut objects,
+            (tiling.row, tiling.rows()),
+            &mut self.x,
+        );
+        fill(
+            &mut self.walker,
+            &tiling.y.crisp,
+            &mut objects,
+            (tiling.lane, tiling.lanes()),
+            &mut self.y,
+        );
         self.base = shared * tiling.rows() * tiling.z.crisp.outputs.len();
     }
 
@@ -114,7 +154,11 @@ impl<'a> Counting<'a> {
         let (lanes, width) = (self.tiling.lanes(), words(self.tiling.lanes()));
         let y = &self.y[term[2] * width..][..width];
         let z = |plane: usize| &self.z.words[plane * width..][..width];
-        let spare = |place: usize| u64::MAX.checked_shl(lanes.saturating_sub(place * 64).min(64) as u32).unwrap_or(0);
+        let spare = |place: usize| {
+            u64::MAX
+                .checked_shl(lanes.saturating_sub(place * 64).min(64) as u32)
+                .unwrap_or(0)
+        };
         // Where y only masks a lane or two, it is quicker to count what it takes away.
         let mut gaps = (0..width).filter(|&place| y[place] | spare(place) != u64::MAX);
         let few = [gaps.next(), gaps.next(), gaps.next()];
@@ -150,8 +194,13 @@ impl<'a> Counting<'a> {
         let mut found = vec![0; width];
         for &term in terms {
             self.each_row(term, |plane| {
-                let pairs = self.z.words[plane * width..][..width].iter().zip(&self.y[term[2] * width..]);
-                found.iter_mut().zip(pairs).for_each(|(found, (z, y))| *found |= z & y);
+                let pairs = self.z.words[plane * width..][..width]
+                    .iter()
+                    .zip(&self.y[term[2] * width..]);
+                found
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(found, (z, y))| *found |= z & y);
             });
         }
         found

@@ -1,7 +1,7 @@
 //! Writes a kernel's formulas as sums of terms x·z·y, each factor a function of one side's leaves.
 //!
-//! In a decision diagram that tests X's leaves first and Y's last, the nodes at which a side ends are all that the later
-//! sides need to know of it. So each path through the two cuts is a term.
+//! In a decision diagram that tests X's leaves first and Y's last, the nodes at which a side ends
+//! are all that the later sides need to know of it. So each path through the two cuts is a term.
 
 use std::sync::OnceLock;
 
@@ -20,7 +20,8 @@ pub(crate) type Term = [usize; 3];
 pub(crate) enum Form {
     /// It cannot fail.
     Tautology,
-    /// It fails with probability x·z·y. Plane 0 of each side is the factor and plane 1 its complement.
+    /// It fails with probability x·z·y. Plane 0 of each side is the factor and plane 1 its
+    /// complement.
     Product,
     Sum {
         holds: Vec<Term>,
@@ -53,9 +54,20 @@ impl Factors {
     /// `leaves` are those of X, Z and Y. `None` if there would be too many terms.
     pub fn new(kernel: &Kernel, leaves: &[Vec<usize>; 3]) -> Option<Self> {
         let order = leaves.iter().flatten().map(|&leaf| leaf as u32).collect();
-        let (bdd, roots) =
-            compile_in_order(&kernel.prop, &[kernel.fails, kernel.counted, kernel.premise], order, STEP_LIMIT).ok()?;
-        let mut cutter = Cutter { bdd, cuts: [leaves[0].len() as u32, (leaves[0].len() + leaves[1].len()) as u32] };
+        let (bdd, roots) = compile_in_order(
+            &kernel.prop,
+            &[kernel.fails, kernel.counted, kernel.premise],
+            order,
+            STEP_LIMIT,
+        )
+        .ok()?;
+        let mut cutter = Cutter {
+            bdd,
+            cuts: [
+                leaves[0].len() as u32,
+                (leaves[0].len() + leaves[1].len()) as u32,
+            ],
+        };
         let (mut soft, mut crisp) = (Planes::default(), Planes::default());
         let fails = cutter.terms(roots[0])?;
         let form = match fails[..] {
@@ -64,13 +76,22 @@ impl Factors {
                 soft.0 = term.map(|factor| vec![factor, !factor]);
                 Form::Product
             }
-            _ => Form::Sum { holds: soft.add(cutter.terms(!roots[0])?), fails: soft.add(fails.clone()) },
+            _ => Form::Sum {
+                holds: soft.add(cutter.terms(!roots[0])?),
+                fails: soft.add(fails.clone()),
+            },
         };
-        let counts = [crisp.add(fails), crisp.add(cutter.terms(roots[1])?), crisp.add(cutter.terms(roots[2])?)];
+        let counts = [
+            crisp.add(fails),
+            crisp.add(cutter.terms(roots[1])?),
+            crisp.add(cutter.terms(roots[2])?),
+        ];
         let sides = [0, 1, 2].map(|side| {
-            let tape =
-                |circuit: &Circuit, want: (bool, bool)| Tape::new(circuit, &vec![want; circuit.roots.len()], true);
-            let [circuit, bits] = [&soft, &crisp].map(|planes| Circuit::new(&cutter.bdd, &planes.0[side]));
+            let tape = |circuit: &Circuit, want: (bool, bool)| {
+                Tape::new(circuit, &vec![want; circuit.roots.len()], true)
+            };
+            let [circuit, bits] =
+                [&soft, &crisp].map(|planes| Circuit::new(&cutter.bdd, &planes.0[side]));
             Side {
                 soft: tape(&circuit, (true, false)),
                 crisp: tape(&bits, (false, true)),
@@ -78,7 +99,11 @@ impl Factors {
                 backward: OnceLock::new(),
             }
         });
-        Some(Self { form, sides, counts })
+        Some(Self {
+            form,
+            sides,
+            counts,
+        })
     }
 }
 
@@ -90,12 +115,18 @@ impl Planes {
     fn add(&mut self, terms: Vec<[Edge; 3]>) -> Vec<Term> {
         let mut plane = |side: usize, factor: Edge| {
             let planes = &mut self.0[side];
-            planes.iter().position(|&known| known == factor).unwrap_or_else(|| {
-                planes.push(factor);
-                planes.len() - 1
-            })
+            planes
+                .iter()
+                .position(|&known| known == factor)
+                .unwrap_or_else(|| {
+                    planes.push(factor);
+                    planes.len() - 1
+                })
         };
-        terms.into_iter().map(|term| [0, 1, 2].map(|side| plane(side, term[side]))).collect()
+        terms
+            .into_iter()
+            .map(|term| [0, 1, 2].map(|side| plane(side, term[side])))
+            .collect()
     }
 }
 
@@ -111,16 +142,26 @@ impl Cutter {
     fn terms(&mut self, f: Edge) -> Option<Vec<[Edge; 3]>> {
         let mut terms = Vec::new();
         for (x, rest) in self.cut(f, self.cuts[0])? {
-            terms.extend(self.cut(rest, self.cuts[1])?.into_iter().map(|(z, y)| [x, z, y]));
+            terms.extend(
+                self.cut(rest, self.cuts[1])?
+                    .into_iter()
+                    .map(|(z, y)| [x, z, y]),
+            );
         }
         (terms.len() <= TERM_LIMIT).then_some(terms)
     }
 
-    /// Each function other than false that `f` becomes at `level`, after the condition under which it does.
+    /// Each function other than false that `f` becomes at `level`, after the condition under which
+    /// it does.
     fn cut(&mut self, f: Edge, level: u32) -> Option<Vec<(Edge, Edge)>> {
-        let (mut open, mut seen, mut ends) = (vec![f], rustc_hash::FxHashSet::default(), Vec::new());
+        let (mut open, mut seen, mut ends) =
+            (vec![f], rustc_hash::FxHashSet::default(), Vec::new());
         while let Some(edge) = open.pop() {
-            match self.bdd.split(edge).filter(|_| self.bdd.level(edge) < level) {
+            match self
+                .bdd
+                .split(edge)
+                .filter(|_| self.bdd.level(edge) < level)
+            {
                 _ if edge == Edge::FALSE || !seen.insert(edge) => {}
                 Some((_, high, low)) => open.extend([low, high]),
                 None => ends.push(edge),
@@ -130,14 +171,23 @@ impl Cutter {
         (ends.len() <= TERM_LIMIT).then(|| ends.into_iter().map(region).collect())
     }
 
-    fn region(&mut self, f: Edge, level: u32, end: Edge, known: &mut FxHashMap<Edge, Edge>) -> Edge {
+    fn region(
+        &mut self,
+        f: Edge,
+        level: u32,
+        end: Edge,
+        known: &mut FxHashMap<Edge, Edge>,
+    ) -> Edge {
         let Some((_, high, low)) = self.bdd.split(f).filter(|_| self.bdd.level(f) < level) else {
             return Edge::FALSE.flip(f == end);
         };
         if let Some(&region) = known.get(&f) {
             return region;
         }
-        let (high, low) = (self.region(high, level, end, known), self.region(low, level, end, known));
+        let (high, low) = (
+            self.region(high, level, end, known),
+            self.region(low, level, end, known),
+        );
         let region = self.bdd.decide(self.bdd.level(f), high, low);
         known.insert(f, region);
         region

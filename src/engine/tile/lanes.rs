@@ -19,7 +19,12 @@ pub(super) trait Lanes: Real {
     fn most<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
 
     /// `a × b + c`.
-    fn fused<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>, c: Self::Vector<S>) -> Self::Vector<S>;
+    fn fused<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        c: Self::Vector<S>,
+    ) -> Self::Vector<S>;
 
     /// `then` where `a < b`, else `otherwise`.
     fn if_less<S: Simd>(
@@ -30,7 +35,11 @@ pub(super) trait Lanes: Real {
     ) -> Self::Vector<S>;
 
     /// Moves the exponents of `product` into `exponents`, which holds whole numbers in its bits.
-    fn renormalise<S: Simd>(simd: S, product: &mut Self::Vector<S>, exponents: &mut Self::Vector<S>);
+    fn renormalise<S: Simd>(
+        simd: S,
+        product: &mut Self::Vector<S>,
+        exponents: &mut Self::Vector<S>,
+    );
 
     /// The whole number in one lane of those `exponents`.
     fn exponent(self) -> Self;
@@ -75,7 +84,8 @@ macro_rules! lanes {
             #[inline(always)]
             fn renormalise<S: Simd>(simd: S, product: &mut S::$vector, exponents: &mut S::$vector) {
                 const FRACTION: u32 = $float::MANTISSA_DIGITS - 1;
-                // The sum is kept in the top 32 bits of a lane, as only lanes of that width can be shifted.
+                // The sum is kept in the top 32 bits of a lane, as only lanes of that width can be
+                // shifted.
                 if size_of::<S::$vector>() == size_of::<S::u32s>() {
                     let shifted = simd.wrapping_dyn_shr_u32s(bytemuck::cast(*product), simd.splat_u32s(FRACTION % 32));
                     *exponents = bytemuck::cast(simd.add_u32s(bytemuck::cast(*exponents), shifted));

@@ -30,14 +30,19 @@ pub(super) struct Panels<T> {
 }
 
 impl<T: Real> Panels<T> {
-    /// `parallel` must be off inside a task: a thread that waited there might steal a task that waits for this one.
+    /// `parallel` must be off inside a task: a thread that waited there might steal a task that
+    /// waits for this one.
     pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling, parallel: bool) -> Self {
         let batches = tiling.lanes().div_ceil(LANES);
         let columns = |number: usize| {
-            let (mut objects, first) = (tiling.shared_objects(number / batches), number % batches * LANES);
+            let (mut objects, first) = (
+                tiling.shared_objects(number / batches),
+                number % batches * LANES,
+            );
             let strips = STRIPS.min((tiling.lanes() - first).div_ceil(WIDTH));
-            let mut columns: Vec<_> =
-                (0..strips).map(|_| vec![Strip([T::ZERO; WIDTH]); tiling.rows() * tiling.z.planes()]).collect();
+            let mut columns: Vec<_> = (0..strips)
+                .map(|_| vec![Strip([T::ZERO; WIDTH]); tiling.rows() * tiling.z.planes()])
+                .collect();
             let mut walker = Walker::<T>::new(engine, kernel);
             for row in 0..tiling.rows() {
                 objects[tiling.row] = row as u32;
@@ -57,7 +62,10 @@ impl<T: Real> Panels<T> {
         } else {
             numbers.flat_map(columns).collect()
         };
-        Self { columns, per_shared: tiling.lanes().div_ceil(WIDTH) }
+        Self {
+            columns,
+            per_shared: tiling.lanes().div_ceil(WIDTH),
+        }
     }
 
     pub fn column(&self, shared: usize, strip: usize) -> &[Strip<T>] {
@@ -65,7 +73,8 @@ impl<T: Real> Panels<T> {
     }
 }
 
-/// One strip of a batch. Spare lanes repeat the last, so that they cannot underflow where no real lane does.
+/// One strip of a batch. Spare lanes repeat the last, so that they cannot underflow where no real
+/// lane does.
 #[inline]
 fn cut<T: Real>(values: &[T; LANES], strip: usize, len: usize) -> Strip<T> {
     let mut cut = Strip(values.as_chunks::<WIDTH>().0[strip]);
@@ -88,7 +97,13 @@ pub(super) struct Block<'a, T> {
 
 impl<'a, T: Real> Block<'a, T> {
     pub fn new(engine: &Engine<'a>, kernel: &'a Kernel) -> Self {
-        Self { x: Vec::new(), y: Vec::new(), len: 0, number: None, walker: Walker::new(engine, kernel) }
+        Self {
+            x: Vec::new(),
+            y: Vec::new(),
+            len: 0,
+            number: None,
+            walker: Walker::new(engine, kernel),
+        }
     }
 
     pub fn prepare(&mut self, tiling: &Tiling, number: u64, assignments: &[Vec<u32>]) {
@@ -104,14 +119,17 @@ impl<'a, T: Real> Block<'a, T> {
             for first in (0..rows).step_by(LANES) {
                 let len = self.walker.run(&x.soft, &mut objects, tiling.row, first);
                 for (plane, values) in planes.chunks_mut(rows).enumerate() {
-                    values[first..first + len].copy_from_slice(&self.walker.machine.soft(&x.soft, plane)[..len]);
+                    values[first..first + len]
+                        .copy_from_slice(&self.walker.machine.soft(&x.soft, plane)[..len]);
                 }
             }
             for first in (0..tiling.lanes()).step_by(LANES) {
                 let len = self.walker.run(&y.soft, &mut objects, tiling.lane, first);
                 for strip in 0..len.div_ceil(WIDTH) {
                     self.y
-                        .extend((0..y.planes()).map(|plane| cut(self.walker.machine.soft(&y.soft, plane), strip, len)));
+                        .extend((0..y.planes()).map(|plane| {
+                            cut(self.walker.machine.soft(&y.soft, plane), strip, len)
+                        }));
                 }
             }
         }
@@ -128,14 +146,30 @@ pub(crate) struct Walker<'a, T> {
 
 impl<'a, T: Real> Walker<'a, T> {
     pub fn new(engine: &Engine<'a>, kernel: &'a Kernel) -> Self {
-        Self { instance: engine.instance, kernel, machine: Machine::new(engine.tuning.arch), batch: Batch::new(kernel) }
+        Self {
+            instance: engine.instance,
+            kernel,
+            machine: Machine::new(engine.tuning.arch),
+            batch: Batch::new(kernel),
+        }
     }
 
     /// Evaluates the batch that begins at object `first` of `variable`, and gives its length.
-    pub fn run(&mut self, tape: &Tape, objects: &mut [u32], variable: usize, first: usize) -> usize {
+    pub fn run(
+        &mut self,
+        tape: &Tape,
+        objects: &mut [u32],
+        variable: usize,
+        first: usize,
+    ) -> usize {
         objects[variable] = first as u32;
-        self.batch.set_run(objects, variable, LANES.min(self.kernel.sizes[variable] - first));
-        self.machine.run(self.instance, self.kernel, tape, &self.batch);
+        self.batch.set_run(
+            objects,
+            variable,
+            LANES.min(self.kernel.sizes[variable] - first),
+        );
+        self.machine
+            .run(self.instance, self.kernel, tape, &self.batch);
         self.batch.len
     }
 }

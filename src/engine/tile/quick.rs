@@ -1,7 +1,8 @@
 //! The quickest sweep: in single precision, with each p taken as 1 − q.
 //!
-//! That halves the multiplications, but a p near 0 then loses its digits. So [`Summary::doubt`](super::sweep::Summary)
-//! bounds the error, and a strip with too much of it is swept again with care.
+//! That halves the multiplications, but a p near 0 then loses its digits. So
+//! [`Summary::doubt`](super::sweep::Summary) bounds the error, and a strip with too much of it is
+//! swept again with care.
 
 use pulp::Simd;
 
@@ -15,9 +16,15 @@ pub(super) const TERMS: usize = 4;
 /// Rows go to this many products in turn, so that no multiplication waits for the last.
 const CHAINS: usize = 4;
 
-/// Sweeps the cells, whose groundings fail with the sum of `terms`. Gives how often each product was renormalised.
+/// Sweeps the cells, whose groundings fail with the sum of `terms`. Gives how often each product
+/// was renormalised.
 #[inline(always)]
-pub(super) fn sweep<S: Simd>(simd: S, cells: &mut Cells<f32>, sweep: &Sweep<'_, f32>, terms: &[Term]) -> usize {
+pub(super) fn sweep<S: Simd>(
+    simd: S,
+    cells: &mut Cells<f32>,
+    sweep: &Sweep<'_, f32>,
+    terms: &[Term],
+) -> usize {
     match *terms {
         [a] => panels::<S, 1>(simd, cells, sweep, [a], 32),
         // A sum of terms tends to fail more often, and its products to underflow sooner.
@@ -36,8 +43,18 @@ fn panels<S: Simd, const K: usize>(
     terms: [Term; K],
     factors: usize,
 ) -> usize {
-    let Sweep { tiling, block, column, strip, .. } = *sweep;
-    let (height, strips, panel) = (tiling.rows(), tiling.lanes().div_ceil(WIDTH), CHAINS * factors);
+    let Sweep {
+        tiling,
+        block,
+        column,
+        strip,
+        ..
+    } = *sweep;
+    let (height, strips, panel) = (
+        tiling.rows(),
+        tiling.lanes().div_ceil(WIDTH),
+        CHAINS * factors,
+    );
     let (x_planes, y_planes) = (tiling.x.planes(), tiling.y.planes());
     for first in sweep.rows.clone().step_by(panel) {
         let rows = panel.min(sweep.rows.end - first);
@@ -49,7 +66,13 @@ fn panels<S: Simd, const K: usize>(
                 y[k] = &block.y[(outer * strips + strip) * y_planes + term[2]];
             }
             for vector in 0..WIDTH / f32::count::<S>() {
-                descend(simd, cells, outer * WIDTH, vector * f32::count::<S>(), (x, z, y));
+                descend(
+                    simd,
+                    cells,
+                    outer * WIDTH,
+                    vector * f32::count::<S>(),
+                    (x, z, y),
+                );
             }
         }
     }
@@ -73,47 +96,110 @@ fn descend<S: Simd, const K: usize>(
     (0..K).for_each(|k| ys[k] = f32::load::<S>(&y[k].0, lane));
     // A lone term leaves y out of its sums, and puts it in at the end.
     let scale = if K == 1 { ys[0] } else { one };
-    let mut run =
-        Run::<S> { all_hold: [one; CHAINS], some_fails: [zero; CHAINS], sums: [zero; 2], most: bytemuck::cast(zero) };
+    let mut run = Run::<S> {
+        all_hold: [one; CHAINS],
+        some_fails: [zero; CHAINS],
+        sums: [zero; 2],
+        most: bytemuck::cast(zero),
+    };
     let rows = x[0].len();
     for step in 0..rows / CHAINS {
         let (mut xs, mut zs) = (x, z);
-        (0..K)
-            .for_each(|k| (xs[k], zs[k]) = (&x[k].as_chunks::<CHAINS>().0[step], &z[k].as_chunks::<CHAINS>().0[step]));
+        (0..K).for_each(|k| {
+            (xs[k], zs[k]) = (
+                &x[k].as_chunks::<CHAINS>().0[step],
+                &z[k].as_chunks::<CHAINS>().0[step],
+            )
+        });
         for chain in 0..CHAINS {
-            run.add::<K>(simd, chain, failure::<S, K>(simd, (xs, zs, ys), chain, lane), scale);
+            run.add::<K>(
+                simd,
+                chain,
+                failure::<S, K>(simd, (xs, zs, ys), chain, lane),
+                scale,
+            );
         }
     }
     for chain in 0..CHAINS - 1 {
         if chain < rows % CHAINS {
-            run.add::<K>(simd, chain, failure::<S, K>(simd, (x, z, ys), rows / CHAINS * CHAINS + chain, lane), scale);
+            run.add::<K>(
+                simd,
+                chain,
+                failure::<S, K>(simd, (x, z, ys), rows / CHAINS * CHAINS + chain, lane),
+                scale,
+            );
         }
     }
 
-    let (mut mantissa, mut exponent) = (f32::load::<S>(&cells.mantissa.0, at), f32::load::<S>(&cells.exponent.0, at));
-    let (mut floor, mut some_fails) = (f32::load::<S>(&cells.floor.0, at), f32::load::<S>(&cells.some_fails.0, at));
+    let (mut mantissa, mut exponent) = (
+        f32::load::<S>(&cells.mantissa.0, at),
+        f32::load::<S>(&cells.exponent.0, at),
+    );
+    let (mut floor, mut some_fails) = (
+        f32::load::<S>(&cells.floor.0, at),
+        f32::load::<S>(&cells.some_fails.0, at),
+    );
     for chain in 0..CHAINS {
         let fails = simd.mul_f32s(run.some_fails[chain], scale);
-        let holds = f32::if_less(simd, [fails, simd.splat_f32s(0.5)], simd.sub_f32s(one, fails), run.all_hold[chain]);
+        let holds = f32::if_less(
+            simd,
+            [fails, simd.splat_f32s(0.5)],
+            simd.sub_f32s(one, fails),
+            run.all_hold[chain],
+        );
         (mantissa, floor) = (simd.mul_f32s(mantissa, holds), simd.min_f32s(floor, holds));
         f32::renormalise(simd, &mut mantissa, &mut exponent);
         some_fails = simd.mul_add_e_f32s(some_fails, holds, fails);
     }
-    let sum = simd.mul_add_e_f32s(simd.add_f32s(run.sums[0], run.sums[1]), scale, f32::load::<S>(&cells.sum.0, at));
-    let most = simd.max_f32s(simd.mul_f32s(bytemuck::cast(run.most), scale), f32::load::<S>(&cells.most.0, at));
-    let Cells { mantissa: a, exponent: b, floor: c, some_fails: d, sum: e, most: f, .. } = cells;
-    for (plane, value) in [(a, mantissa), (b, exponent), (c, floor), (d, some_fails), (e, sum), (f, most)] {
+    let sum = simd.mul_add_e_f32s(
+        simd.add_f32s(run.sums[0], run.sums[1]),
+        scale,
+        f32::load::<S>(&cells.sum.0, at),
+    );
+    let most = simd.max_f32s(
+        simd.mul_f32s(bytemuck::cast(run.most), scale),
+        f32::load::<S>(&cells.most.0, at),
+    );
+    let Cells {
+        mantissa: a,
+        exponent: b,
+        floor: c,
+        some_fails: d,
+        sum: e,
+        most: f,
+        ..
+    } = cells;
+    for (plane, value) in [
+        (a, mantissa),
+        (b, exponent),
+        (c, floor),
+        (d, some_fails),
+        (e, sum),
+        (f, most),
+    ] {
         f32::store::<S>(&mut plane.0, at, value);
     }
 }
 
 /// q in one row; for a lone term, without its y.
 #[inline(always)]
-fn failure<S: Simd, const K: usize>(simd: S, (x, z, y): Factors<'_, S::f32s, K>, row: usize, lane: usize) -> S::f32s {
+fn failure<S: Simd, const K: usize>(
+    simd: S,
+    (x, z, y): Factors<'_, S::f32s, K>,
+    row: usize,
+    lane: usize,
+) -> S::f32s {
     let mut sum = simd.splat_f32s(0.0);
     for k in 0..K {
-        let part = simd.mul_f32s(simd.splat_f32s(x[k][row]), f32::load::<S>(&z[k][row].0, lane));
-        sum = if K == 1 { part } else { simd.mul_add_e_f32s(part, y[k], sum) };
+        let part = simd.mul_f32s(
+            simd.splat_f32s(x[k][row]),
+            f32::load::<S>(&z[k][row].0, lane),
+        );
+        sum = if K == 1 {
+            part
+        } else {
+            simd.mul_add_e_f32s(part, y[k], sum)
+        };
     }
     sum
 }
@@ -122,7 +208,8 @@ struct Run<S: Simd> {
     all_hold: [S::f32s; CHAINS],
     some_fails: [S::f32s; CHAINS],
     sums: [S::f32s; 2],
-    /// Numbers of one sign are ordered as their bits are, and comparing those leaves the multipliers free.
+    /// Numbers of one sign are ordered as their bits are, and comparing those leaves the
+    /// multipliers free.
     most: S::i32s,
 }
 

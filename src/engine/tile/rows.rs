@@ -1,6 +1,8 @@
-//! Passes over a tiling of one product that need more than a sum: the unavoidable violation, and the gradient.
+//! Passes over a tiling of one product that need more than a sum: the unavoidable violation, and
+//! the gradient.
 //!
-//! The factors are held as whole rows here, so that each inner loop is long and has one horizontal sum.
+//! The factors are held as whole rows here, so that each inner loop is long and has one horizontal
+//! sum.
 
 use std::ops::Range;
 
@@ -23,12 +25,25 @@ pub(crate) struct Line<T> {
 }
 
 impl<T: Real> Line<T> {
-    pub fn new(walker: &mut Walker<'_, T>, side: &Side, objects: &[u32], variable: usize, size: usize) -> Self {
+    pub fn new(
+        walker: &mut Walker<'_, T>,
+        side: &Side,
+        objects: &[u32],
+        variable: usize,
+        size: usize,
+    ) -> Self {
         let padded = size.next_multiple_of(STEP);
-        let (mut line, mut objects) = (Self { yes: vec![T::ZERO; padded], no: vec![T::ONE; padded] }, objects.to_vec());
+        let (mut line, mut objects) = (
+            Self {
+                yes: vec![T::ZERO; padded],
+                no: vec![T::ONE; padded],
+            },
+            objects.to_vec(),
+        );
         for first in (0..size).step_by(LANES) {
             let len = walker.run(&side.soft, &mut objects, variable, first);
-            line.yes[first..first + len].copy_from_slice(&walker.machine.soft(&side.soft, 0)[..len]);
+            line.yes[first..first + len]
+                .copy_from_slice(&walker.machine.soft(&side.soft, 0)[..len]);
             line.no[first..first + len].copy_from_slice(&walker.machine.soft(&side.soft, 1)[..len]);
         }
         line
@@ -46,8 +61,19 @@ pub(crate) struct Rows<'a, T> {
 
 impl<'a, T: Real> Rows<'a, T> {
     /// With `least`, the factors are Fréchet's bounds. A tautology has no rows.
-    pub fn new(engine: &'a Engine<'a>, kernel: &'a Kernel, tiling: &'a Tiling, least: bool) -> Self {
-        let mut rows = Self { engine, kernel, tiling, z: Vec::new(), least };
+    pub fn new(
+        engine: &'a Engine<'a>,
+        kernel: &'a Kernel,
+        tiling: &'a Tiling,
+        least: bool,
+    ) -> Self {
+        let mut rows = Self {
+            engine,
+            kernel,
+            tiling,
+            z: Vec::new(),
+            least,
+        };
         let line = |walker: &mut Walker<'_, T>, number: usize| {
             let mut objects = tiling.shared_objects(number / tiling.rows());
             objects[tiling.row] = (number % tiling.rows()) as u32;
@@ -55,7 +81,11 @@ impl<'a, T: Real> Rows<'a, T> {
         };
         if let Form::Product = tiling.form {
             let numbers = 0..tiling.assignments(&tiling.shared) as usize * tiling.rows();
-            rows.z = numbers.into_par_iter().with_min_len(32).map_init(|| rows.walker(), line).collect();
+            rows.z = numbers
+                .into_par_iter()
+                .with_min_len(32)
+                .map_init(|| rows.walker(), line)
+                .collect();
         }
         rows
     }
@@ -82,8 +112,14 @@ impl Rows<'_, f64> {
         let (mut walker, mut total) = (self.walker(), 0.0);
         for number in blocks.take_while(|_| !self.z.is_empty()) {
             let (shared, assignments) = self.tiling.block(number);
-            let sides: Vec<_> = assignments.iter().map(|objects| self.sides(&mut walker, objects)).collect();
-            for (row, z) in self.z[shared * self.tiling.rows()..][..self.tiling.rows()].iter().enumerate() {
+            let sides: Vec<_> = assignments
+                .iter()
+                .map(|objects| self.sides(&mut walker, objects))
+                .collect();
+            for (row, z) in self.z[shared * self.tiling.rows()..][..self.tiling.rows()]
+                .iter()
+                .enumerate()
+            {
                 self.engine.poll()?;
                 total += vectorised!(self.engine.tuning.arch, |_FUSED| {
                     let mut sums = [0.0; STEP];

@@ -21,7 +21,8 @@ const BY_P_FROM: f64 = 0.1;
 
 /// Past this, q does not tell p well enough.
 const NEAR_ONE: f64 = 0.999;
-/// The most [doubt](Summary::doubt) in a quick sweep, as a multiple of the loss, that keeps the promised accuracy.
+/// The most [doubt](Summary::doubt) in a quick sweep, as a multiple of the loss, that keeps the
+/// promised accuracy.
 const DOUBT: f64 = 16.0;
 /// A lane's loss L enters a fold as e^−L. Between these, its absolute error is then what counts.
 const EXPONENTS: Range<f64> = 1.0..80.0;
@@ -45,41 +46,79 @@ impl Place<'_> {
     /// The objects of a cell's first row.
     fn objects(&self, tiling: &Tiling, cell: usize) -> Vec<u32> {
         let mut objects = self.assignments[cell / WIDTH].clone();
-        (objects[tiling.row], objects[tiling.lane]) =
-            (self.rows.start as u32, (self.strip * WIDTH + cell % WIDTH) as u32);
+        (objects[tiling.row], objects[tiling.lane]) = (
+            self.rows.start as u32,
+            (self.strip * WIDTH + cell % WIDTH) as u32,
+        );
         objects
     }
 }
 
 impl<'a, T: Lanes> Tier<'a, T> {
     fn new(engine: &Engine<'a>, compiled: &'a Compiled) -> Self {
-        Self { block: Block::new(engine, &compiled.kernel), cells: Cells::new() }
+        Self {
+            block: Block::new(engine, &compiled.kernel),
+            cells: Cells::new(),
+        }
     }
 
-    fn sweep(&mut self, engine: &Engine<'_>, tiling: &Tiling, z: &Panels<T>, place: &Place<'_>, by_p: bool) -> Summary {
+    fn sweep(
+        &mut self,
+        engine: &Engine<'_>,
+        tiling: &Tiling,
+        z: &Panels<T>,
+        place: &Place<'_>,
+        by_p: bool,
+    ) -> Summary {
         self.block.prepare(tiling, place.number, place.assignments);
         let column = z.column(place.shared, place.strip);
-        let sweep = Sweep { tiling, block: &self.block, column, strip: place.strip, rows: place.rows.clone(), by_p };
+        let sweep = Sweep {
+            tiling,
+            block: &self.block,
+            column,
+            strip: place.strip,
+            rows: place.rows.clone(),
+            by_p,
+        };
         self.cells.sweep(engine.tuning.arch, &sweep)
     }
 
     /// Offers each cell by the loss of its worst grounding.
-    fn offer(&self, summary: &Summary, by_p: bool, tiling: &Tiling, place: &Place<'_>, worst: &mut Worst<Vec<u32>>) {
-        // The margin keeps ties, which rounding would let through one after another, from being looked at.
+    fn offer(
+        &self,
+        summary: &Summary,
+        by_p: bool,
+        tiling: &Tiling,
+        place: &Place<'_>,
+        worst: &mut Worst<Vec<u32>>,
+    ) {
+        // The margin keeps ties, which rounding would let through one after another, from being
+        // looked at.
         let bounds = |worst: &Worst<Vec<u32>>| {
             let loss = worst.threshold() * (1.0 + 1e-9);
             (T::of((-loss).exp()), T::of(epsilon(loss)))
         };
-        let beats =
-            |(p, q): (T, T), least: T, most: T| if by_p || most > T::of(NEAR_ONE) { least < p } else { most > q };
+        let beats = |(p, q): (T, T), least: T, most: T| {
+            if by_p || most > T::of(NEAR_ONE) {
+                least < p
+            } else {
+                most > q
+            }
+        };
         let mut bound = bounds(worst);
-        if by_p && !beats(bound, T::of(summary.least), T::ONE) || !by_p && T::of(summary.most) <= bound.1 {
+        if by_p && !beats(bound, T::of(summary.least), T::ONE)
+            || !by_p && T::of(summary.most) <= bound.1
+        {
             return;
         }
         for cell in 0..place.assignments.len() * WIDTH {
             let (least, most) = (self.cells.least.0[cell], self.cells.most.0[cell]);
             if beats(bound, least, most) && !Cells::underflowed(self.cells.floor.0[cell]) {
-                let loss = if by_p || most > T::of(NEAR_ONE) { -least.wide().ln() } else { -(-most.wide()).ln_1p() };
+                let loss = if by_p || most > T::of(NEAR_ONE) {
+                    -least.wide().ln()
+                } else {
+                    -(-most.wide()).ln_1p()
+                };
                 worst.offer(loss, || place.objects(tiling, cell));
                 bound = bounds(worst);
             }
@@ -87,7 +126,8 @@ impl<'a, T: Lanes> Tier<'a, T> {
     }
 
     fn underflowed(&self, place: &Place<'_>) -> impl Iterator<Item = usize> {
-        (0..place.assignments.len() * WIDTH).filter(|&cell| Cells::underflowed(self.cells.floor.0[cell]))
+        (0..place.assignments.len() * WIDTH)
+            .filter(|&cell| Cells::underflowed(self.cells.floor.0[cell]))
     }
 }
 
@@ -101,18 +141,27 @@ impl Tier<'_, f32> {
         place: &Place<'_>,
     ) -> Option<Summary> {
         let terms = match &tiling.form {
-            Form::Sum { fails, .. } => Some(&fails[..]).filter(|terms| terms.len() <= quick::TERMS)?,
+            Form::Sum { fails, .. } => {
+                Some(&fails[..]).filter(|terms| terms.len() <= quick::TERMS)?
+            }
             _ => &[[0; 3]],
         };
         self.block.prepare(tiling, place.number, place.assignments);
         let column = z.column(place.shared, place.strip);
-        let sweep =
-            Sweep { tiling, block: &self.block, column, strip: place.strip, rows: place.rows.clone(), by_p: false };
+        let sweep = Sweep {
+            tiling,
+            block: &self.block,
+            column,
+            strip: place.strip,
+            rows: place.rows.clone(),
+            by_p: false,
+        };
         Some(self.cells.sweep_quickly(engine.tuning.arch, &sweep, terms))
             .filter(|summary| !summary.underflow && summary.most <= NEAR_ONE)
     }
 
-    /// Adds each lane's loss over a block's rows, unless single precision is too coarse for one of them.
+    /// Adds each lane's loss over a block's rows, unless single precision is too coarse for one of
+    /// them.
     fn fold(
         &mut self,
         engine: &Engine<'_>,
@@ -121,7 +170,10 @@ impl Tier<'_, f32> {
         places: &[Place<'_>],
         losses: &mut [f64],
     ) -> Option<()> {
-        let (width, mut doubts) = (tiling.lanes().next_multiple_of(WIDTH), vec![0.0; losses.len()]);
+        let (width, mut doubts) = (
+            tiling.lanes().next_multiple_of(WIDTH),
+            vec![0.0; losses.len()],
+        );
         for place in places {
             engine.poll().ok()?;
             self.sweep_quickly(engine, tiling, z, place)?;
@@ -132,7 +184,8 @@ impl Tier<'_, f32> {
             }
         }
         let is_sound = |(&loss, &doubt): (&f64, &f32)| {
-            loss > SINGLE_FROM && f64::from(doubt) <= DOUBT * if EXPONENTS.contains(&loss) { 1.0 } else { loss }
+            loss > SINGLE_FROM
+                && f64::from(doubt) <= DOUBT * if EXPONENTS.contains(&loss) { 1.0 } else { loss }
         };
         losses
             .chunks(width)
@@ -150,15 +203,28 @@ impl Tiling {
         match self.form {
             Form::Tautology => {}
             _ if engine.sums == Sums::Crisp => {}
-            _ if single && compiled.shallow => _ = shared.singles.set(Panels::new(engine, kernel, self, true)),
+            _ if single && compiled.shallow => {
+                _ = shared.singles.set(Panels::new(engine, kernel, self, true))
+            }
             _ => _ = shared.doubles.set(Panels::new(engine, kernel, self, true)),
         }
         shared
     }
 
-    fn places<'a>(&self, number: u64, shared: usize, assignments: &'a [Vec<u32>]) -> impl Iterator<Item = Place<'a>> {
-        let (strips, height) =
-            (if let Form::Tautology = self.form { 0 } else { self.lanes().div_ceil(WIDTH) }, self.rows());
+    fn places<'a>(
+        &self,
+        number: u64,
+        shared: usize,
+        assignments: &'a [Vec<u32>],
+    ) -> impl Iterator<Item = Place<'a>> {
+        let (strips, height) = (
+            if let Form::Tautology = self.form {
+                0
+            } else {
+                self.lanes().div_ceil(WIDTH)
+            },
+            self.rows(),
+        );
         (0..strips).flat_map(move |strip| {
             (0..height).step_by(CELL).map(move |row| Place {
                 number,
@@ -173,7 +239,14 @@ impl Tiling {
     /// Scores one cell's groundings one by one, and gives their loss.
     fn rescan(&self, scorer: &mut Scorer<'_>, compiled: &Compiled, objects: &[u32]) -> Result<f64> {
         let first = objects[self.row] as usize;
-        Ok(scorer.along(compiled, objects, self.row, first..self.rows().min(first + CELL))?.loss_sum)
+        Ok(scorer
+            .along(
+                compiled,
+                objects,
+                self.row,
+                first..self.rows().min(first + CELL),
+            )?
+            .loss_sum)
     }
 
     pub fn tally(
@@ -185,11 +258,17 @@ impl Tiling {
         blocks: Range<u64>,
     ) -> Result<Tally> {
         let kernel = &compiled.kernel;
-        let mut counting = Counting::new(engine, kernel, self, z.bits.get().expect("it was prepared"));
-        let (mut singles, mut doubles) =
-            (z.singles.get().map(|panels| (Tier::<f32>::new(engine, compiled), panels)), None);
+        let mut counting =
+            Counting::new(engine, kernel, self, z.bits.get().expect("it was prepared"));
+        let (mut singles, mut doubles) = (
+            z.singles
+                .get()
+                .map(|panels| (Tier::<f32>::new(engine, compiled), panels)),
+            None,
+        );
         let mut scorer = Scorer::new(engine, sentence);
-        let (mut totals, mut cells, mut underflowed) = (Totals::default(), Worst::new(engine.witnesses), false);
+        let (mut totals, mut cells, mut underflowed) =
+            (Totals::default(), Worst::new(engine.witnesses), false);
         // A quick sweep that fails is time lost, so only a few may.
         let mut tries = 3;
         for number in blocks {
@@ -203,22 +282,35 @@ impl Tiling {
                 }
             }
             engine.poll()?;
-            for place in self.places(number, shared, &assignments).take_while(|_| engine.sums != Sums::Crisp) {
+            for place in self
+                .places(number, shared, &assignments)
+                .take_while(|_| engine.sums != Sums::Crisp)
+            {
                 engine.poll()?;
                 let by_p = cells.threshold() > BY_P_FROM;
                 let settled = |totals: &Totals, scorer: &Scorer<'_>| {
-                    totals.loss_sum == f64::INFINITY && scorer.tally.worst.threshold() == f64::INFINITY
+                    totals.loss_sum == f64::INFINITY
+                        && scorer.tally.worst.threshold() == f64::INFINITY
                 };
                 let is_settled = settled(&totals, &scorer);
                 let too_small = doubles.is_some() && totals.expected_violations <= SINGLE_FROM;
-                if let Some((tier, panels)) = singles.as_mut().filter(|_| !underflowed && !too_small || is_settled) {
-                    let quick = (tries > 0).then(|| tier.sweep_quickly(engine, self, panels, &place)).flatten();
+                if let Some((tier, panels)) = singles
+                    .as_mut()
+                    .filter(|_| !underflowed && !too_small || is_settled)
+                {
+                    let quick = (tries > 0)
+                        .then(|| tier.sweep_quickly(engine, self, panels, &place))
+                        .flatten();
                     let quick = quick.filter(|summary| summary.doubt <= DOUBT * summary.loss);
                     let by_p = by_p && quick.is_none();
                     tries -= i32::from(quick.is_none() && tries > 0);
-                    let summary = quick.unwrap_or_else(|| tier.sweep(engine, self, panels, &place, by_p));
+                    let summary =
+                        quick.unwrap_or_else(|| tier.sweep(engine, self, panels, &place, by_p));
                     underflowed |= summary.underflow;
-                    if is_settled || !summary.underflow && totals.expected_violations + summary.sum > SINGLE_FROM {
+                    if is_settled
+                        || !summary.underflow
+                            && totals.expected_violations + summary.sum > SINGLE_FROM
+                    {
                         if !by_p && summary.most > NEAR_ONE {
                             tier.sweep(engine, self, panels, &place, true);
                         }
@@ -229,14 +321,17 @@ impl Tiling {
                     }
                 }
                 let tier = doubles.get_or_insert_with(|| Tier::<f64>::new(engine, compiled));
-                let panels = z.doubles.get_or_init(|| Panels::new(engine, kernel, self, false));
+                let panels = z
+                    .doubles
+                    .get_or_init(|| Panels::new(engine, kernel, self, false));
                 let summary = tier.sweep(engine, self, panels, &place, by_p);
                 tier.offer(&summary, by_p, self, &place, &mut cells);
                 totals.loss_sum += summary.loss;
                 totals.expected_violations += summary.sum;
                 for cell in tier.underflowed(&place).take_while(|_| summary.underflow) {
                     if !settled(&totals, &scorer) {
-                        totals.loss_sum += self.rescan(&mut scorer, compiled, &place.objects(self, cell))?;
+                        totals.loss_sum +=
+                            self.rescan(&mut scorer, compiled, &place.objects(self, cell))?;
                     }
                 }
             }
@@ -244,11 +339,14 @@ impl Tiling {
         for (_, objects) in &cells.items {
             self.rescan(&mut scorer, compiled, objects)?;
         }
-        Ok(Tally { totals, ..scorer.tally })
+        Ok(Tally {
+            totals,
+            ..scorer.tally
+        })
     }
 
-    /// For each outer assignment of some blocks, calls `visit` with each lane's loss over all rows, and with bits for
-    /// the lanes where some row is violated.
+    /// For each outer assignment of some blocks, calls `visit` with each lane's loss over all rows,
+    /// and with bits for the lanes where some row is violated.
     pub fn by_lane(
         &self,
         engine: &Engine<'_>,
@@ -257,15 +355,26 @@ impl Tiling {
         blocks: Range<u64>,
         mut visit: impl FnMut(&[u32], &[f64], &[u64]) -> Result<()>,
     ) -> Result<()> {
-        let mut counting = Counting::new(engine, &compiled.kernel, self, z.bits.get().expect("it was prepared"));
-        let (mut singles, mut doubles) =
-            (z.singles.get().map(|panels| (Tier::<f32>::new(engine, compiled), panels)), None);
+        let mut counting = Counting::new(
+            engine,
+            &compiled.kernel,
+            self,
+            z.bits.get().expect("it was prepared"),
+        );
+        let (mut singles, mut doubles) = (
+            z.singles
+                .get()
+                .map(|panels| (Tier::<f32>::new(engine, compiled), panels)),
+            None,
+        );
         let width = self.lanes().next_multiple_of(WIDTH);
         for number in blocks {
             let (shared, assignments) = self.block(number);
             let mut losses = vec![0.0; assignments.len() * width];
-            let mut places: Vec<_> =
-                self.places(number, shared, &assignments).take_while(|_| engine.sums != Sums::Crisp).collect();
+            let mut places: Vec<_> = self
+                .places(number, shared, &assignments)
+                .take_while(|_| engine.sums != Sums::Crisp)
+                .collect();
             if singles
                 .as_mut()
                 .and_then(|(tier, panels)| tier.fold(engine, self, panels, &places, &mut losses))
@@ -281,15 +390,23 @@ impl Tiling {
                 let summary = tier.sweep(
                     engine,
                     self,
-                    z.doubles.get_or_init(|| Panels::new(engine, &compiled.kernel, self, false)),
+                    z.doubles
+                        .get_or_init(|| Panels::new(engine, &compiled.kernel, self, false)),
                     &place,
                     true,
                 );
-                for (sums, cells) in losses.chunks_mut(width).zip(tier.cells.loss.0.chunks(WIDTH)) {
-                    sums[place.strip * WIDTH..].iter_mut().zip(cells).for_each(|(sum, loss)| *sum += loss);
+                for (sums, cells) in losses
+                    .chunks_mut(width)
+                    .zip(tier.cells.loss.0.chunks(WIDTH))
+                {
+                    sums[place.strip * WIDTH..]
+                        .iter_mut()
+                        .zip(cells)
+                        .for_each(|(sum, loss)| *sum += loss);
                 }
                 for cell in tier.underflowed(&place).take_while(|_| summary.underflow) {
-                    let sum = &mut losses[cell / WIDTH * width + place.strip * WIDTH + cell % WIDTH];
+                    let sum =
+                        &mut losses[cell / WIDTH * width + place.strip * WIDTH + cell % WIDTH];
                     if sum.is_finite() {
                         *sum += self.rescan(scorer, compiled, &place.objects(self, cell))?;
                     }
@@ -297,7 +414,11 @@ impl Tiling {
             }
             for (objects, losses) in assignments.iter().zip(losses.chunks(width)) {
                 counting.prepare(shared, objects);
-                visit(objects, &losses[..self.lanes()], &counting.any(&self.counts[0]))?;
+                visit(
+                    objects,
+                    &losses[..self.lanes()],
+                    &counting.any(&self.counts[0]),
+                )?;
             }
         }
         Ok(())

@@ -1,7 +1,9 @@
-//! The innermost loops: one strip of lanes, down the rows of a cell, for every outer assignment of a block.
+//! The innermost loops: one strip of lanes, down the rows of a cell, for every outer assignment of
+//! a block.
 //!
-//! A cell takes one logarithm, of the product of its p. In single precision that product cannot tell small losses
-//! from none, so the chance that some grounding fails is kept beside it: `Q += P·q; P *= p`.
+//! A cell takes one logarithm, of the product of its p. In single precision that product cannot
+//! tell small losses from none, so the chance that some grounding fails is kept beside it:
+//! `Q += P·q; P *= p`.
 
 use std::ops::Range;
 
@@ -14,14 +16,15 @@ use super::split::Tiling;
 use super::{BLOCK, PANEL, Strip, WIDTH, quick};
 use crate::engine::vector::{reduce, vectorised};
 
-/// In double precision two factors are taken between renormalisations, so each must be at least this.
+/// In double precision two factors are taken between renormalisations, so each must be at least
+/// this.
 const DOUBLE_FLOOR: f64 = 1e-150;
 
 /// In double precision, a cell whose q sum to less than this has that sum for its loss.
 const LINEAR: f64 = 1e-7;
 
-/// One number for each cell, by outer assignment and lane. Without the spare strip, planes would lie a multiple of
-/// 4 KiB apart, and a load from one would wait for a store to another.
+/// One number for each cell, by outer assignment and lane. Without the spare strip, planes would
+/// lie a multiple of 4 KiB apart, and a load from one would wait for a store to another.
 #[repr(align(64))]
 pub(super) struct Plane<T>(pub [T; (BLOCK + 1) * WIDTH]);
 
@@ -66,14 +69,42 @@ pub(super) struct Sweep<'a, T> {
 
 impl<T: Lanes> Cells<T> {
     pub fn new() -> Box<Self> {
-        let (plane, panel) = (|| Plane([T::ZERO; (BLOCK + 1) * WIDTH]), [Strip([T::ZERO; WIDTH]); PANEL]);
-        let [loss, sum, most, least, floor, mantissa, exponent, some_fails] = std::array::from_fn(|_| plane());
-        Box::new(Self { loss, sum, most, least, floor, mantissa, exponent, some_fails, holds: panel, fails: panel })
+        let (plane, panel) = (
+            || Plane([T::ZERO; (BLOCK + 1) * WIDTH]),
+            [Strip([T::ZERO; WIDTH]); PANEL],
+        );
+        let [
+            loss,
+            sum,
+            most,
+            least,
+            floor,
+            mantissa,
+            exponent,
+            some_fails,
+        ] = std::array::from_fn(|_| plane());
+        Box::new(Self {
+            loss,
+            sum,
+            most,
+            least,
+            floor,
+            mantissa,
+            exponent,
+            some_fails,
+            holds: panel,
+            fails: panel,
+        })
     }
 
     #[inline(always)]
     pub fn underflowed(floor: T) -> bool {
-        floor < if T::SINGLE { T::FLOOR } else { T::of(DOUBLE_FLOOR) }
+        floor
+            < if T::SINGLE {
+                T::FLOOR
+            } else {
+                T::of(DOUBLE_FLOOR)
+            }
     }
 
     #[inline(never)]
@@ -89,8 +120,14 @@ impl<T: Lanes> Cells<T> {
         [&mut self.sum, &mut self.exponent, &mut self.some_fails]
             .into_iter()
             .for_each(|plane| plane.0[..used].fill(T::ZERO));
-        [&mut self.mantissa, &mut self.floor].into_iter().for_each(|plane| plane.0[..used].fill(T::ONE));
-        if sweep.by_p { self.least.0[..used].fill(T::ONE) } else { self.most.0[..used].fill(T::ZERO) }
+        [&mut self.mantissa, &mut self.floor]
+            .into_iter()
+            .for_each(|plane| plane.0[..used].fill(T::ONE));
+        if sweep.by_p {
+            self.least.0[..used].fill(T::ONE)
+        } else {
+            self.most.0[..used].fill(T::ZERO)
+        }
     }
 
     /// A cell's share of [`Summary::doubt`].
@@ -100,7 +137,11 @@ impl<T: Lanes> Cells<T> {
     }
 
     #[inline(always)]
-    fn finish<const FUSED: bool>(&mut self, sweep: &Sweep<'_, T>, renormalisations: usize) -> Summary {
+    fn finish<const FUSED: bool>(
+        &mut self,
+        sweep: &Sweep<'_, T>,
+        renormalisations: usize,
+    ) -> Summary {
         let cells = sweep.block.len.min(BLOCK) * WIDTH;
         let bias = T::of((renormalisations * T::BIAS) as f64);
         let lanes = sweep.tiling.lanes() - sweep.strip * WIDTH;
@@ -118,9 +159,20 @@ impl<T: Lanes> Cells<T> {
         }
         let mut underflow = false;
         for cell in 0..cells {
-            let (mantissa, exponent, sum) =
-                (self.mantissa.0[cell], self.exponent.0[cell].exponent() - bias, self.sum.0[cell]);
-            let loss = T::loss::<FUSED>(mantissa, exponent, if T::SINGLE { self.some_fails.0[cell] } else { T::ONE });
+            let (mantissa, exponent, sum) = (
+                self.mantissa.0[cell],
+                self.exponent.0[cell].exponent() - bias,
+                self.sum.0[cell],
+            );
+            let loss = T::loss::<FUSED>(
+                mantissa,
+                exponent,
+                if T::SINGLE {
+                    self.some_fails.0[cell]
+                } else {
+                    T::ONE
+                },
+            );
             let lost = Self::underflowed(self.floor.0[cell]);
             underflow |= lost;
             self.loss.0[cell] = if lost {
@@ -190,9 +242,23 @@ impl<T: Lanes> WithSimd for Call<'_, T> {
 }
 
 #[inline(always)]
-fn panels<T: Lanes, S: Simd, const BY_P: bool>(simd: S, cells: &mut Cells<T>, sweep: &Sweep<'_, T>) {
-    let Sweep { tiling, block, column, strip, .. } = *sweep;
-    let (height, strips, count) = (tiling.rows(), tiling.lanes().div_ceil(WIDTH), T::count::<S>());
+fn panels<T: Lanes, S: Simd, const BY_P: bool>(
+    simd: S,
+    cells: &mut Cells<T>,
+    sweep: &Sweep<'_, T>,
+) {
+    let Sweep {
+        tiling,
+        block,
+        column,
+        strip,
+        ..
+    } = *sweep;
+    let (height, strips, count) = (
+        tiling.rows(),
+        tiling.lanes().div_ceil(WIDTH),
+        T::count::<S>(),
+    );
     let (x_planes, y_planes) = (tiling.x.planes(), tiling.y.planes());
     for first in sweep.rows.clone().step_by(PANEL) {
         let rows = PANEL.min(sweep.rows.end - first);
@@ -207,11 +273,20 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(simd: S, cells: &mut Cells<T>, sw
             for pair in 0..WIDTH / (2 * count) {
                 let lanes = [2 * pair * count, (2 * pair + 1) * count];
                 let at = [outer * WIDTH + lanes[0], outer * WIDTH + lanes[1]];
-                let mut runs = [Run::<T, S>::begin(simd, cells, at[0]), Run::<T, S>::begin(simd, cells, at[1])];
+                let mut runs = [
+                    Run::<T, S>::begin(simd, cells, at[0]),
+                    Run::<T, S>::begin(simd, cells, at[1]),
+                ];
                 let mut scales = [T::splat(simd, T::ONE); 2];
                 if let Form::Product = tiling.form {
-                    scales = [T::load::<S>(&y[0].0, lanes[0]), T::load::<S>(&y[0].0, lanes[1])];
-                    let not_y = [T::load::<S>(&y[1].0, lanes[0]), T::load::<S>(&y[1].0, lanes[1])];
+                    scales = [
+                        T::load::<S>(&y[0].0, lanes[0]),
+                        T::load::<S>(&y[0].0, lanes[1]),
+                    ];
+                    let not_y = [
+                        T::load::<S>(&y[1].0, lanes[0]),
+                        T::load::<S>(&y[1].0, lanes[1]),
+                    ];
                     let source = Product {
                         x: &x[..rows],
                         not_x: &x[height..][..rows],
@@ -222,7 +297,11 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(simd: S, cells: &mut Cells<T>, sw
                     };
                     descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
                 } else {
-                    let source = Summed { holds: &cells.holds[..rows], fails: &cells.fails[..rows], lanes };
+                    let source = Summed {
+                        holds: &cells.holds[..rows],
+                        fails: &cells.fails[..rows],
+                        lanes,
+                    };
                     descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
                 }
                 let [left, right] = runs;
@@ -244,11 +323,18 @@ fn add_terms<T: Lanes, S: Simd>(
 ) {
     for (index, term) in terms.iter().enumerate() {
         let y = y[term[2]];
-        for ((sum, &x), z) in sums.iter_mut().zip(&x[term[0] * height..]).zip(&z[term[1] * height..]) {
+        for ((sum, &x), z) in sums
+            .iter_mut()
+            .zip(&x[term[0] * height..])
+            .zip(&z[term[1] * height..])
+        {
             let x = T::splat(simd, x);
             for vector in 0..WIDTH / T::count::<S>() {
                 let lane = vector * T::count::<S>();
-                let (part, y) = (T::times(simd, x, T::load::<S>(&z.0, lane)), T::load::<S>(&y.0, lane));
+                let (part, y) = (
+                    T::times(simd, x, T::load::<S>(&z.0, lane)),
+                    T::load::<S>(&y.0, lane),
+                );
                 let total = if index == 0 {
                     T::times(simd, part, y)
                 } else {
@@ -278,9 +364,14 @@ impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
     #[inline(always)]
     fn at(&self, simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
         let (x, not_x) = (T::splat(simd, self.x[row]), T::splat(simd, self.not_x[row]));
-        let (z, not_z) =
-            (T::load::<S>(&self.z[row].0, self.lanes[side]), T::load::<S>(&self.not_z[row].0, self.lanes[side]));
-        (T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x), T::times(simd, x, z))
+        let (z, not_z) = (
+            T::load::<S>(&self.z[row].0, self.lanes[side]),
+            T::load::<S>(&self.not_z[row].0, self.lanes[side]),
+        );
+        (
+            T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x),
+            T::times(simd, x, z),
+        )
     }
 }
 
@@ -293,7 +384,10 @@ struct Summed<'a, T> {
 impl<T: Lanes, S: Simd> Source<T, S> for Summed<'_, T> {
     #[inline(always)]
     fn at(&self, _simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
-        (T::load::<S>(&self.holds[row].0, self.lanes[side]), T::load::<S>(&self.fails[row].0, self.lanes[side]))
+        (
+            T::load::<S>(&self.holds[row].0, self.lanes[side]),
+            T::load::<S>(&self.fails[row].0, self.lanes[side]),
+        )
     }
 }
 
@@ -336,7 +430,11 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     #[inline(always)]
     fn begin(simd: S, cells: &Cells<T>, at: usize) -> Self {
         let (zero, one) = (T::splat(simd, T::ZERO), T::splat(simd, T::ONE));
-        let all_hold = if T::SINGLE { one } else { T::load::<S>(&cells.mantissa.0, at) };
+        let all_hold = if T::SINGLE {
+            one
+        } else {
+            T::load::<S>(&cells.mantissa.0, at)
+        };
         Self {
             all_hold,
             exponent: T::load::<S>(&cells.exponent.0, at),
@@ -363,15 +461,31 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     }
 
     #[inline(always)]
-    fn end<const BY_P: bool>(mut self, simd: S, cells: &mut Cells<T>, at: usize, scale: T::Vector<S>) {
+    fn end<const BY_P: bool>(
+        mut self,
+        simd: S,
+        cells: &mut Cells<T>,
+        at: usize,
+        scale: T::Vector<S>,
+    ) {
         let mut floor = self.least;
         if T::SINGLE {
             let some_fails = T::times(simd, self.some_fails, scale);
             let none_fails = T::minus(simd, T::splat(simd, T::ONE), some_fails);
-            floor = T::if_less(simd, [some_fails, T::splat(simd, T::of(0.5))], none_fails, self.all_hold);
+            floor = T::if_less(
+                simd,
+                [some_fails, T::splat(simd, T::of(0.5))],
+                none_fails,
+                self.all_hold,
+            );
             self.all_hold = T::times(simd, T::load::<S>(&cells.mantissa.0, at), floor);
             T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
-            let some_fails = T::fused(simd, T::load::<S>(&cells.some_fails.0, at), none_fails, some_fails);
+            let some_fails = T::fused(
+                simd,
+                T::load::<S>(&cells.some_fails.0, at),
+                none_fails,
+                some_fails,
+            );
             T::store::<S>(&mut cells.some_fails.0, at, some_fails);
         }
         T::store::<S>(&mut cells.mantissa.0, at, self.all_hold);
@@ -381,7 +495,11 @@ impl<T: Lanes, S: Simd> Run<T, S> {
         let sum = T::fused(simd, self.sum, scale, T::load::<S>(&cells.sum.0, at));
         T::store::<S>(&mut cells.sum.0, at, sum);
         if !BY_P {
-            let most = T::most(simd, T::times(simd, self.most, scale), T::load::<S>(&cells.most.0, at));
+            let most = T::most(
+                simd,
+                T::times(simd, self.most, scale),
+                T::load::<S>(&cells.most.0, at),
+            );
             T::store::<S>(&mut cells.most.0, at, most);
         } else if T::SINGLE {
             let least = T::least(simd, self.least, T::load::<S>(&cells.least.0, at));

@@ -11,7 +11,8 @@ pub(crate) struct Batch {
     pub len: usize,
     /// Set if this variable counts up along the lanes and the others stand still.
     pub run: Option<usize>,
-    /// For a kernel with a folded quantifier: the loss of that leaf and its crisp value in each lane.
+    /// For a kernel with a folded quantifier: the loss of that leaf and its crisp value in each
+    /// lane.
     pub folded: Vec<(f64, bool)>,
     /// How many groundings each lane stands for; empty if each is one.
     pub weights: Vec<u128>,
@@ -84,21 +85,32 @@ impl Batch {
         }
     }
 
-    /// The kernel numbered the bound objects from 0, so if its stand-in is really bound, it takes that number instead.
+    /// The kernel numbered the bound objects from 0, so if its stand-in is really bound, it takes
+    /// that number instead.
     fn unbound(&self, kernel: &Kernel, sort: usize, mut object: u32, lane: usize) -> u32 {
         // Where a mask drops the lane the bound objects may repeat, but no number is reached twice.
-        while let Some(place) = kernel.bound[sort].iter().position(|&arg| self.object(kernel, arg, lane) == object) {
+        while let Some(place) = kernel.bound[sort]
+            .iter()
+            .position(|&arg| self.object(kernel, arg, lane) == object)
+        {
             object = place as u32;
         }
         object
     }
 
     pub fn args(&self, kernel: &Kernel, site: &Site, lane: usize) -> Args {
-        site.args.iter().map(|&arg| self.object(kernel, arg, lane)).collect()
+        site.args
+            .iter()
+            .map(|&arg| self.object(kernel, arg, lane))
+            .collect()
     }
 
     /// The objects of the sentence's leading variables.
     pub fn grounding(&self, kernel: &Kernel, lane: usize) -> Vec<u32> {
-        kernel.leading.iter().map(|&arg| self.object(kernel, arg, lane)).collect()
+        kernel
+            .leading
+            .iter()
+            .map(|&arg| self.object(kernel, arg, lane))
+            .collect()
     }
 }

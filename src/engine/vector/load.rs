@@ -18,13 +18,19 @@ pub(super) struct Loader {
     singles: [f32; LANES],
     doubles: [f64; LANES],
     offsets: [u64; LANES],
-    /// By draw: whether this batch has needed it yet, and each coin's chance and that of its complement.
+    /// By categorical variable: whether this batch has needed it yet, and each coin's chance and
+    /// that of its complement.
     coins: Vec<(bool, Vec<[[f64; LANES]; 2]>)>,
 }
 
 impl Loader {
     pub fn new() -> Self {
-        Self { singles: [0.0; LANES], doubles: [0.0; LANES], offsets: [0; LANES], coins: Vec::new() }
+        Self {
+            singles: [0.0; LANES],
+            doubles: [0.0; LANES],
+            offsets: [0; LANES],
+            coins: Vec::new(),
+        }
     }
 
     /// Call it before each batch.
@@ -49,69 +55,119 @@ impl Loader {
                         let raw = self.singles(values, table, kernel, batch, site);
                         convert::<f32, T, FUSED>(raw, table.scale, &mut target);
                     }
-                    _ => convert::<f64, T, FUSED>(self.doubles(table, kernel, batch, site), table.scale, &mut target),
+                    _ => convert::<f64, T, FUSED>(
+                        self.doubles(table, kernel, batch, site),
+                        table.scale,
+                        &mut target,
+                    ),
                 }
                 self.mark(instance, kernel, batch, site, target.holds);
             }
             Leaf::Listed(ref site) => {
-                self.fetch(&instance.tables[site.relation], kernel, batch, site, f64::NAN);
-                target.holds.iter_mut().zip(&self.doubles).for_each(|(holds, raw)| *holds = u8::from(!raw.is_nan()));
+                self.fetch(
+                    &instance.tables[site.relation],
+                    kernel,
+                    batch,
+                    site,
+                    f64::NAN,
+                );
+                target
+                    .holds
+                    .iter_mut()
+                    .zip(&self.doubles)
+                    .for_each(|(holds, raw)| *holds = u8::from(!raw.is_nan()));
                 certain(target);
             }
             Leaf::Same(variable, other) => {
                 let lanes = target.holds.iter_mut().zip(&batch.columns[variable]);
                 if let Arg::Variable(other) = other {
-                    lanes.zip(&batch.columns[other]).for_each(|((holds, a), b)| *holds = u8::from(a == b));
+                    lanes
+                        .zip(&batch.columns[other])
+                        .for_each(|((holds, a), b)| *holds = u8::from(a == b));
                 } else {
                     let object = batch.object(kernel, other, 0);
                     lanes.for_each(|(holds, &a)| *holds = u8::from(a == object));
                 }
                 certain(target);
             }
-            Leaf::Coin { draw, place } => {
-                self.coins.resize(self.coins.len().max(draw + 1), Default::default());
-                if !self.coins[draw].0 {
-                    self.coins[draw] = (true, self.break_stick::<FUSED>(instance, kernel, batch, draw));
+            Leaf::Coin { categorical, place } => {
+                self.coins
+                    .resize(self.coins.len().max(categorical + 1), Default::default());
+                if !self.coins[categorical].0 {
+                    self.coins[categorical] = (
+                        true,
+                        self.break_stick::<FUSED>(instance, kernel, batch, categorical),
+                    );
                 }
                 if let Some((belief, disbelief)) = &mut target.soft {
-                    let [p, q] = &self.coins[draw].1[place];
-                    (0..LANES).for_each(|lane| (belief[lane], disbelief[lane]) = (T::of(p[lane]), T::of(q[lane])));
+                    let [p, q] = &self.coins[categorical].1[place];
+                    (0..LANES).for_each(|lane| {
+                        (belief[lane], disbelief[lane]) = (T::of(p[lane]), T::of(q[lane]))
+                    });
                 }
-                self.mark(instance, kernel, batch, &kernel.draws[draw][place], target.holds);
+                self.mark(
+                    instance,
+                    kernel,
+                    batch,
+                    &kernel.categoricals[categorical][place],
+                    target.holds,
+                );
             }
             Leaf::Folded => {
                 for (lane, &(loss, holds)) in batch.folded.iter().enumerate() {
                     (self.doubles[lane], target.holds[lane]) = (loss, u8::from(holds));
                 }
-                let Some((belief, disbelief)) = target.soft else { return };
+                let Some((belief, disbelief)) = target.soft else {
+                    return;
+                };
                 for (lane, &loss) in self.doubles.iter().enumerate() {
-                    let p = loss.decay::<FUSED>();
-                    (belief[lane], disbelief[lane]) =
-                        (T::of(p), T::of(if loss < 1e-5 { loss - loss * loss / 2.0 } else { 1.0 - p }));
+                    let p = loss.exp_neg_abs::<FUSED>();
+                    (belief[lane], disbelief[lane]) = (
+                        T::of(p),
+                        T::of(if loss < 1e-5 {
+                            loss - loss * loss / 2.0
+                        } else {
+                            1.0 - p
+                        }),
+                    );
                 }
             }
         }
     }
 
-    /// For an outcome of a draw, sets `holds` where it is the likeliest.
+    /// For an outcome of a categorical variable, sets `holds` where it is the likeliest.
     #[inline(always)]
-    fn mark(&mut self, instance: &Instance<'_>, kernel: &Kernel, batch: &Batch, site: &Site, holds: &mut [u8; LANES]) {
+    fn mark(
+        &mut self,
+        instance: &Instance<'_>,
+        kernel: &Kernel,
+        batch: &Batch,
+        site: &Site,
+        holds: &mut [u8; LANES],
+    ) {
         if let Some(likeliest) = &instance.likeliest[site.relation] {
             let marks = self.doubles(likeliest, kernel, batch, site);
-            holds.iter_mut().zip(marks).for_each(|(holds, &mark)| *holds = u8::from(mark == 1.0));
+            holds
+                .iter_mut()
+                .zip(marks)
+                .for_each(|(holds, &mark)| *holds = u8::from(mark == 1.0));
         }
     }
 
-    /// The coins of a draw in every lane, as [`Instance::sticks`] gives them in one.
+    /// The coins of a categorical variable in every lane, as [`Instance::sticks`] gives them in
+    /// one.
     #[inline(always)]
     fn break_stick<const FUSED: bool>(
         &mut self,
         instance: &Instance<'_>,
         kernel: &Kernel,
         batch: &Batch,
-        draw: usize,
+        categorical: usize,
     ) -> Vec<[[f64; LANES]; 2]> {
-        let (sites, mut coins) = (&kernel.draws[draw], std::mem::take(&mut self.coins[draw].1));
+        let (sites, mut coins) = (
+            &kernel.categoricals[categorical],
+            std::mem::take(&mut self.coins[categorical].1),
+        );
         coins.resize(sites.len(), [[0.0; LANES]; 2]);
         // The likeliest outcome that is mentioned, its complement, and the sum of the others.
         let (mut top, mut rest, mut others) = ([0.0; LANES], [1.0; LANES], [0.0; LANES]);
@@ -125,19 +181,35 @@ impl Loader {
             }
         }
         let all = sites.len() == instance.outcome_count(sites[0].relation);
-        let cancels: Vec<usize> = (0..batch.len).filter(|&lane| !all && others[lane] > 0.999 * rest[lane]).collect();
-        (0..LANES).for_each(|lane| rest[lane] = if all { 0.0 } else { (rest[lane] - others[lane]).larger(0.0) });
+        let cancels: Vec<usize> = (0..batch.len)
+            .filter(|&lane| !all && others[lane] > 0.999 * rest[lane])
+            .collect();
+        (0..LANES).for_each(|lane| {
+            rest[lane] = if all {
+                0.0
+            } else {
+                (rest[lane] - others[lane]).larger(0.0)
+            }
+        });
         for [p, q] in coins.iter_mut().rev() {
             for lane in 0..LANES {
                 let total = rest[lane] + p[lane];
                 let unit = 1.0 / total.larger(f64::MIN_POSITIVE);
-                (p[lane], q[lane]) =
-                    if total < f64::MIN_POSITIVE { (0.0, 1.0) } else { (p[lane] * unit, rest[lane] * unit) };
+                (p[lane], q[lane]) = if total < f64::MIN_POSITIVE {
+                    (0.0, 1.0)
+                } else {
+                    (p[lane] * unit, rest[lane] * unit)
+                };
                 rest[lane] = total;
             }
         }
         for lane in cancels {
-            for ([p, q], coin) in coins.iter_mut().zip(instance.sticks(&kernel.outcomes(instance, draw, batch, lane))) {
+            for ([p, q], coin) in coins.iter_mut().zip(instance.sticks(&kernel.outcomes(
+                instance,
+                categorical,
+                batch,
+                lane,
+            ))) {
                 (p[lane], q[lane]) = (coin.p.to_f64(), coin.q.to_f64());
             }
         }
@@ -157,7 +229,14 @@ impl Loader {
         if let Some(whole) = contiguous(values, line, batch) {
             return whole;
         }
-        gather(values, line, &mut self.offsets, (table, kernel, batch, site), &mut self.singles, |value| value);
+        gather(
+            values,
+            line,
+            &mut self.offsets,
+            (table, kernel, batch, site),
+            &mut self.singles,
+            |value| value,
+        );
         &self.singles
     }
 
@@ -176,18 +255,38 @@ impl Loader {
                 if let Some(whole) = contiguous(values, line, batch) {
                     return whole;
                 }
-                gather(values, line, &mut self.offsets, (table, kernel, batch, site), &mut self.doubles, |value| value);
+                gather(
+                    values,
+                    line,
+                    &mut self.offsets,
+                    (table, kernel, batch, site),
+                    &mut self.doubles,
+                    |value| value,
+                );
             }
             Store::Dense(Values::F32(values)) => {
                 let line = line(table, kernel, batch, site);
-                gather(values, line, &mut self.offsets, (table, kernel, batch, site), &mut self.doubles, f64::from);
+                gather(
+                    values,
+                    line,
+                    &mut self.offsets,
+                    (table, kernel, batch, site),
+                    &mut self.doubles,
+                    f64::from,
+                );
             }
             Store::Computed(comparison) => {
                 let column = |&arg: &Arg| match arg {
                     Arg::Variable(variable) => batch.columns[variable],
-                    _ => std::array::from_fn(|lane| batch.object(kernel, arg, lane.min(batch.len.saturating_sub(1)))),
+                    _ => std::array::from_fn(|lane| {
+                        batch.object(kernel, arg, lane.min(batch.len.saturating_sub(1)))
+                    }),
                 };
-                self.doubles = comparison.at(&site.args.iter().map(column).collect::<smallvec::SmallVec<[_; 3]>>());
+                self.doubles = comparison.at(&site
+                    .args
+                    .iter()
+                    .map(column)
+                    .collect::<smallvec::SmallVec<[_; 3]>>());
             }
             _ => {
                 self.fetch(
@@ -195,7 +294,11 @@ impl Loader {
                     kernel,
                     batch,
                     site,
-                    if table.skips() { Belief::from(false).on(table.scale) } else { table.fill },
+                    if table.skips() {
+                        Belief::from(false).on(table.scale)
+                    } else {
+                        table.fill
+                    },
                 );
             }
         }
@@ -205,12 +308,16 @@ impl Loader {
     /// Looks up the atoms of a sparse table.
     #[inline(always)]
     fn fetch(&mut self, table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site, fill: f64) {
-        let sparse = table.sparse().expect("kernels read only stored tables, and only sparse ones lack atoms");
+        let sparse = table
+            .sparse()
+            .expect("kernels read only stored tables, and only sparse ones lack atoms");
         offsets(table, kernel, batch, site, &mut self.offsets);
         let mut firsts = [0; LANES];
         match site.args.first() {
             Some(&Arg::Variable(variable)) => firsts = batch.columns[variable],
-            Some(&arg) => (0..batch.len).for_each(|lane| firsts[lane] = batch.object(kernel, arg, lane)),
+            Some(&arg) => {
+                (0..batch.len).for_each(|lane| firsts[lane] = batch.object(kernel, arg, lane))
+            }
             None => {}
         }
         sparse.find_all(&firsts[..batch.len], &self.offsets, fill, &mut self.doubles);
@@ -219,7 +326,12 @@ impl Loader {
 
 /// The first offset and the step, if the lanes' atoms are evenly spaced in the table.
 #[inline(always)]
-pub(crate) fn line(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site) -> Option<(usize, usize)> {
+pub(crate) fn line(
+    table: &Table<'_>,
+    kernel: &Kernel,
+    batch: &Batch,
+    site: &Site,
+) -> Option<(usize, usize)> {
     let run = batch.run?;
     let (mut start, mut step) = (0, 0);
     for (&arg, &size) in site.args.iter().zip(&table.shape) {
@@ -241,8 +353,13 @@ pub(crate) fn line(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Sit
 
 /// The lanes past the batch's length then hold the table's next numbers, which are harmless.
 #[inline(always)]
-fn contiguous<'a, V>(values: &'a [V], line: Option<(usize, usize)>, batch: &Batch) -> Option<&'a [V; LANES]> {
-    line.filter(|&(_, step)| step == 1 && batch.len > 0).and_then(|(start, _)| values[start..].first_chunk())
+fn contiguous<'a, V>(
+    values: &'a [V],
+    line: Option<(usize, usize)>,
+    batch: &Batch,
+) -> Option<&'a [V; LANES]> {
+    line.filter(|&(_, step)| step == 1 && batch.len > 0)
+        .and_then(|(start, _)| values[start..].first_chunk())
 }
 
 #[inline(always)]
@@ -257,44 +374,65 @@ fn gather<V: Copy, R: Copy>(
     let lanes = raw[..batch.len].iter_mut();
     match line {
         Some((start, 0)) => raw.fill(widen(values[start])),
-        Some((start, 1)) => lanes.zip(&values[start..]).for_each(|(raw, &value)| *raw = widen(value)),
-        Some((start, step)) => lanes.enumerate().for_each(|(lane, raw)| *raw = widen(values[start + lane * step])),
+        Some((start, 1)) => lanes
+            .zip(&values[start..])
+            .for_each(|(raw, &value)| *raw = widen(value)),
+        Some((start, step)) => lanes
+            .enumerate()
+            .for_each(|(lane, raw)| *raw = widen(values[start + lane * step])),
         None => {
             offsets(table, kernel, batch, site, scratch);
-            lanes.zip(scratch.iter()).for_each(|(raw, &offset)| *raw = widen(values[offset as usize]));
+            lanes
+                .zip(scratch.iter())
+                .for_each(|(raw, &offset)| *raw = widen(values[offset as usize]));
         }
     }
 }
 
 /// Each lane's row-major offset.
 #[inline(always)]
-pub(crate) fn offsets(table: &Table<'_>, kernel: &Kernel, batch: &Batch, site: &Site, offsets: &mut [u64; LANES]) {
+pub(crate) fn offsets(
+    table: &Table<'_>,
+    kernel: &Kernel,
+    batch: &Batch,
+    site: &Site,
+    offsets: &mut [u64; LANES],
+) {
     let offsets = &mut offsets[..batch.len];
     offsets.fill(0);
     let mut stride = 1u64;
     for (&arg, &size) in site.args.iter().zip(&table.shape).rev() {
         let lanes = offsets.iter_mut();
         match arg {
-            Arg::Variable(v) => {
-                lanes.zip(&batch.columns[v]).for_each(|(sum, &object)| *sum += stride * u64::from(object))
-            }
-            _ => lanes.enumerate().for_each(|(lane, sum)| *sum += stride * u64::from(batch.object(kernel, arg, lane))),
+            Arg::Variable(v) => lanes
+                .zip(&batch.columns[v])
+                .for_each(|(sum, &object)| *sum += stride * u64::from(object)),
+            _ => lanes.enumerate().for_each(|(lane, sum)| {
+                *sum += stride * u64::from(batch.object(kernel, arg, lane))
+            }),
         }
         stride *= size as u64;
     }
 }
 
 #[inline(always)]
-fn convert<R: Real, T: Real, const FUSED: bool>(raw: &[R; LANES], scale: Scale, target: &mut Target<'_, T>) {
+fn convert<R: Real, T: Real, const FUSED: bool>(
+    raw: &[R; LANES],
+    scale: Scale,
+    target: &mut Target<'_, T>,
+) {
     let threshold = R::of(scale.threshold());
     for (holds, &raw) in target.holds.iter_mut().zip(raw) {
         *holds = u8::from(raw >= threshold);
     }
-    let Some((belief, disbelief)) = &mut target.soft else { return };
+    let Some((belief, disbelief)) = &mut target.soft else {
+        return;
+    };
     match scale {
         Scale::Probability => {
             for lane in 0..LANES {
-                (belief[lane], disbelief[lane]) = (T::of(raw[lane].wide()), T::of((R::ONE - raw[lane]).wide()));
+                (belief[lane], disbelief[lane]) =
+                    (T::of(raw[lane].wide()), T::of((R::ONE - raw[lane]).wide()));
             }
         }
         Scale::Logit => {
@@ -308,8 +446,14 @@ fn convert<R: Real, T: Real, const FUSED: bool>(raw: &[R; LANES], scale: Scale, 
 
 #[inline(always)]
 fn certain<T: Real>(target: Target<'_, T>) {
-    let Some((belief, disbelief)) = target.soft else { return };
+    let Some((belief, disbelief)) = target.soft else {
+        return;
+    };
     for lane in 0..LANES {
-        (belief[lane], disbelief[lane]) = if target.holds[lane] == 1 { (T::ONE, T::ZERO) } else { (T::ZERO, T::ONE) };
+        (belief[lane], disbelief[lane]) = if target.holds[lane] == 1 {
+            (T::ONE, T::ZERO)
+        } else {
+            (T::ZERO, T::ONE)
+        };
     }
 }

@@ -14,8 +14,8 @@ pub(crate) struct Row<T>(pub [T; LANES]);
 
 pub(crate) struct Machine<T> {
     arch: Arch,
-    /// Whether gates give the least probability that any dependence between the leaves allows (Fréchet's bound)
-    /// and not the one under independence.
+    /// Whether gates give the least probability that any dependence between the leaves allows
+    /// (Fréchet's bound) and not the one under independence.
     pub least: bool,
     /// By slot.
     pub soft: Vec<Row<T>>,
@@ -26,8 +26,17 @@ pub(crate) struct Machine<T> {
 
 impl<T: Real> Machine<T> {
     pub fn new(arch: Arch) -> Self {
-        let (soft, crisp) = (vec![Row([T::ZERO; LANES]), Row([T::ONE; LANES])], vec![Row([0; LANES]), Row([1; LANES])]);
-        Self { arch, least: false, soft, crisp, loader: Box::new(Loader::new()) }
+        let (soft, crisp) = (
+            vec![Row([T::ZERO; LANES]), Row([T::ONE; LANES])],
+            vec![Row([0; LANES]), Row([1; LANES])],
+        );
+        Self {
+            arch,
+            least: false,
+            soft,
+            crisp,
+            loader: Box::new(Loader::new()),
+        }
     }
 
     pub fn soft(&self, tape: &Tape, output: usize) -> &[T; LANES] {
@@ -45,24 +54,55 @@ impl<T: Real> Machine<T> {
             self.crisp.resize(tape.slots, Row([0; LANES]));
         }
         self.loader.forget();
-        vectorised!(self.arch, |FUSED| self.interpret::<FUSED>(instance, kernel, tape, batch));
+        vectorised!(self.arch, |FUSED| self
+            .interpret::<FUSED>(instance, kernel, tape, batch));
     }
 
     #[inline(always)]
-    fn interpret<const FUSED: bool>(&mut self, instance: &Instance<'_>, kernel: &Kernel, tape: &Tape, batch: &Batch) {
+    fn interpret<const FUSED: bool>(
+        &mut self,
+        instance: &Instance<'_>,
+        kernel: &Kernel,
+        tape: &Tape,
+        batch: &Batch,
+    ) {
         for &op in &tape.ops {
             match op {
-                Op::Load { leaf, belief, disbelief, soft, crisp } => {
+                Op::Load {
+                    leaf,
+                    belief,
+                    disbelief,
+                    soft,
+                    crisp,
+                } => {
                     let slots = [belief as usize, disbelief as usize];
-                    let [p, q] = self.soft.get_disjoint_mut(slots).expect("a leaf has two slots");
-                    let [holds, fails] = self.crisp.get_disjoint_mut(slots).expect("a leaf has two slots");
-                    let target = Target { soft: soft.then_some((&mut p.0, &mut q.0)), holds: &mut holds.0 };
-                    self.loader.load::<T, FUSED>(instance, kernel, batch, leaf as usize, target);
+                    let [p, q] = self
+                        .soft
+                        .get_disjoint_mut(slots)
+                        .expect("a leaf has two slots");
+                    let [holds, fails] = self
+                        .crisp
+                        .get_disjoint_mut(slots)
+                        .expect("a leaf has two slots");
+                    let target = Target {
+                        soft: soft.then_some((&mut p.0, &mut q.0)),
+                        holds: &mut holds.0,
+                    };
+                    self.loader
+                        .load::<T, FUSED>(instance, kernel, batch, leaf as usize, target);
                     if crisp {
                         negate(&mut fails.0, &holds.0);
                     }
                 }
-                Op::Gate { out, belief, disbelief, high, low, soft, crisp } => {
+                Op::Gate {
+                    out,
+                    belief,
+                    disbelief,
+                    high,
+                    low,
+                    soft,
+                    crisp,
+                } => {
                     let inputs = [belief, disbelief, high, low];
                     if soft {
                         let (out, [b, d, h, l]) = operands(&mut self.soft, out, inputs);
@@ -91,16 +131,37 @@ type Lanes<T> = [T; LANES];
 #[inline(always)]
 fn operands<T>(rows: &mut [Row<T>], out: u32, inputs: [u32; 4]) -> (&mut Lanes<T>, [&Lanes<T>; 4]) {
     let (before, rest) = rows.split_at_mut(out as usize);
-    let (out, after) = rest.split_first_mut().expect("the machine has the tape's slots");
+    let (out, after) = rest
+        .split_first_mut()
+        .expect("the machine has the tape's slots");
     let (before, after) = (&*before, &*after);
-    let row = |slot: u32| &before.get(slot as usize).unwrap_or_else(|| &after[slot as usize - before.len() - 1]).0;
-    (&mut out.0, [row(inputs[0]), row(inputs[1]), row(inputs[2]), row(inputs[3])])
+    let row = |slot: u32| {
+        &before
+            .get(slot as usize)
+            .unwrap_or_else(|| &after[slot as usize - before.len() - 1])
+            .0
+    };
+    (
+        &mut out.0,
+        [
+            row(inputs[0]),
+            row(inputs[1]),
+            row(inputs[2]),
+            row(inputs[3]),
+        ],
+    )
 }
 
 // These take their rows as separate arguments, which tells the compiler that they do not overlap.
 
 #[inline(always)]
-fn mix<T: Real, const FUSED: bool>(out: &mut Lanes<T>, b: &Lanes<T>, d: &Lanes<T>, high: &Lanes<T>, low: &Lanes<T>) {
+fn mix<T: Real, const FUSED: bool>(
+    out: &mut Lanes<T>,
+    b: &Lanes<T>,
+    d: &Lanes<T>,
+    high: &Lanes<T>,
+    low: &Lanes<T>,
+) {
     for lane in 0..LANES {
         out[lane] = b[lane].madd::<FUSED>(high[lane], d[lane] * low[lane]);
     }

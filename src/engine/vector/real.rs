@@ -1,4 +1,5 @@
-//! `f32` and `f64` under one name, with an exponential and a logarithm free of branches, so that loops vectorise.
+//! `f32` and `f64` under one name, with an exponential and a logarithm free of branches, so that
+//! loops vectorise.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -23,11 +24,12 @@ pub(crate) trait Real:
 
     fn wide(self) -> f64;
 
-    /// `self × factor + term`, in one step if `FUSED`. Without the instruction, fusing is a slow library call.
+    /// `self × factor + term`, in one step if `FUSED`. Without the instruction, fusing is a slow
+    /// library call.
     fn madd<const FUSED: bool>(self, factor: Self, term: Self) -> Self;
 
     /// e^−|self|; 0 where that is not a normal number.
-    fn decay<const FUSED: bool>(self) -> Self;
+    fn exp_neg_abs<const FUSED: bool>(self) -> Self;
 
     /// A positive normal number as `(m, e)`, where it is m × 2^e and m lies in [√½, √2).
     fn split(self) -> (Self, Self);
@@ -48,9 +50,13 @@ pub(crate) trait Real:
     /// The belief and the disbelief of a logit.
     #[inline(always)]
     fn sigmoid<const FUSED: bool>(self) -> (Self, Self) {
-        let odds = self.decay::<FUSED>();
+        let odds = self.exp_neg_abs::<FUSED>();
         let likely = Self::ONE / (Self::ONE + odds);
-        if self >= Self::ZERO { (likely, odds * likely) } else { (odds * likely, likely) }
+        if self >= Self::ZERO {
+            (likely, odds * likely)
+        } else {
+            (odds * likely, likely)
+        }
     }
 
     /// −ln(p × 2^`exponent`), taken from the complement `q` where that is the more precise.
@@ -58,7 +64,11 @@ pub(crate) trait Real:
     fn loss<const FUSED: bool>(p: Self, exponent: Self, q: Self) -> Self {
         let small = q < Self::of(0.5);
         let (mantissa, more) = if small { Self::ONE - q } else { p }.split();
-        let excess = if q < Self::of(0.25) { -q } else { mantissa - Self::ONE };
+        let excess = if q < Self::of(0.25) {
+            -q
+        } else {
+            mantissa - Self::ONE
+        };
         excess.surprisal::<FUSED>(more + if small { Self::ZERO } else { exponent })
     }
 }
@@ -83,11 +93,15 @@ macro_rules! real {
 
             #[inline(always)]
             fn madd<const FUSED: bool>(self, factor: Self, term: Self) -> Self {
-                if FUSED { self.mul_add(factor, term) } else { self * factor + term }
+                if FUSED {
+                    self.mul_add(factor, term)
+                } else {
+                    self * factor + term
+                }
             }
 
             #[inline(always)]
-            fn decay<const FUSED: bool>(self) -> Self {
+            fn exp_neg_abs<const FUSED: bool>(self) -> Self {
                 const SHIFT: u32 = $float::MANTISSA_DIGITS - 1;
                 const LIMIT: $float = (-$float::MIN_EXP) as $float * std::$float::consts::LN_2;
                 // Adding this leaves the nearest whole number in the lowest bits.
@@ -98,7 +112,8 @@ macro_rules! real {
                 let power = self.abs().smaller(LIMIT);
                 let rounded = power.madd::<FUSED>(std::$float::consts::LOG2_E, ROUND);
                 let halvings = rounded - ROUND;
-                let rest = halvings.madd::<FUSED>(LOW as Self, halvings.madd::<FUSED>(HIGH as Self, -power));
+                let rest = halvings
+                    .madd::<FUSED>(LOW as Self, halvings.madd::<FUSED>(HIGH as Self, -power));
                 let mut sum = INVERSE_FACTORIALS[$exp_terms] as Self;
                 let mut term = $exp_terms;
                 while term > 0 {
@@ -116,9 +131,12 @@ macro_rules! real {
                 // Whole numbers put in this one's lowest bits add to it, which spares a conversion.
                 const WHOLE: $float = (1u64 << SHIFT) as $float;
                 let bits = self.to_bits().wrapping_add(Self::ONE.to_bits() - ROOT);
-                let exponent =
-                    Self::from_bits(bits >> SHIFT | WHOLE.to_bits()) - (WHOLE + ($float::MAX_EXP - 1) as Self);
-                (Self::from_bits((bits & ((1 << SHIFT) - 1)) + ROOT), exponent)
+                let exponent = Self::from_bits(bits >> SHIFT | WHOLE.to_bits())
+                    - (WHOLE + ($float::MAX_EXP - 1) as Self);
+                (
+                    Self::from_bits((bits & ((1 << SHIFT) - 1)) + ROOT),
+                    exponent,
+                )
             }
 
             #[inline(always)]
@@ -150,7 +168,8 @@ const INVERSE_FACTORIALS: [f64; 13] = {
     terms
 };
 
-/// Combines values pairwise, in an order that suits vector registers. Their number is a multiple of 16.
+/// Combines values pairwise, in an order that suits vector registers. Their number is a multiple of
+/// 16.
 #[inline(always)]
 pub(crate) fn reduce<T: Real>(values: &[T], combine: impl Fn(T, T) -> T) -> T {
     let (chunks, _) = values.as_chunks::<16>();
@@ -176,14 +195,21 @@ mod tests {
 
     fn check<T: Real, const FUSED: bool>(tolerance: f64) {
         let close = |found: T, expected: f64| {
-            assert!((found.wide() - expected).abs() <= tolerance * expected, "{} is not {expected}", found.wide());
+            assert!(
+                (found.wide() - expected).abs() <= tolerance * expected,
+                "{} is not {expected}",
+                found.wide()
+            );
         };
         for step in -6000..6000 {
             let logit = T::of(f64::from(step) * 0.0137);
             let (belief, disbelief) = logit.sigmoid::<FUSED>();
             close(belief, 1.0 / (1.0 + (-logit.wide()).exp()));
             close(disbelief, 1.0 / (1.0 + logit.wide().exp()));
-            close(T::loss::<FUSED>(belief, T::ZERO, disbelief), (-logit.wide()).exp().ln_1p());
+            close(
+                T::loss::<FUSED>(belief, T::ZERO, disbelief),
+                (-logit.wide()).exp().ln_1p(),
+            );
         }
         assert!(T::of(f64::INFINITY).sigmoid::<FUSED>() == (T::ONE, T::ZERO));
         assert!(T::of(-1e4).sigmoid::<FUSED>() == (T::ZERO, T::ONE));

@@ -2,11 +2,26 @@
 
 use crate::logic::{Circuit, Decision};
 
-/// Fields other than `leaf` are slots. `soft` and `crisp` say which of the two values some output depends on.
+/// Fields other than `leaf` are slots. `soft` and `crisp` say which of the two values some output
+/// depends on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Op {
-    Load { leaf: u32, belief: u32, disbelief: u32, soft: bool, crisp: bool },
-    Gate { out: u32, belief: u32, disbelief: u32, high: u32, low: u32, soft: bool, crisp: bool },
+    Load {
+        leaf: u32,
+        belief: u32,
+        disbelief: u32,
+        soft: bool,
+        crisp: bool,
+    },
+    Gate {
+        out: u32,
+        belief: u32,
+        disbelief: u32,
+        high: u32,
+        low: u32,
+        soft: bool,
+        crisp: bool,
+    },
 }
 
 /// Slots 0 and 1 hold those numbers.
@@ -18,11 +33,15 @@ pub(crate) struct Tape {
 }
 
 impl Tape {
-    /// `wanted` says for each of the circuit's outputs whether its soft and its crisp value are read. Unless `reuse`,
-    /// every value keeps its slot to the end, as a backward pass needs.
+    /// `wanted` says for each of the circuit's outputs whether its soft and its crisp value are
+    /// read. Unless `reuse`, every value keeps its slot to the end, as a backward pass needs.
     pub fn new(circuit: &Circuit, wanted: &[(bool, bool)], reuse: bool) -> Self {
         const KEPT: usize = usize::MAX;
-        let Values { gates, outputs, first_gate } = Values::new(circuit);
+        let Values {
+            gates,
+            outputs,
+            first_gate,
+        } = Values::new(circuit);
         let count = first_gate + gates.len();
         let (mut needs, mut last_use) = (vec![(false, false); count], vec![None; count]);
         let either = |a: (bool, bool), b: (bool, bool)| (a.0 | b.0, a.1 | b.1);
@@ -38,8 +57,14 @@ impl Tape {
             }
         }
         let mut builder = Builder {
-            tape: Self { ops: Vec::new(), slots: 2, outputs: Vec::new() },
-            places: (0..count).map(|slot| (slot < 2).then_some(slot as u32)).collect(),
+            tape: Self {
+                ops: Vec::new(),
+                slots: 2,
+                outputs: Vec::new(),
+            },
+            places: (0..count)
+                .map(|slot| (slot < 2).then_some(slot as u32))
+                .collect(),
             free: Vec::new(),
             needs: &needs,
             first_gate,
@@ -52,7 +77,15 @@ impl Tape {
             let [belief, disbelief, high, low] = gate.map(|input| builder.place(input));
             let out = builder.take();
             builder.places[first_gate + index] = Some(out);
-            builder.tape.ops.push(Op::Gate { out, belief, disbelief, high, low, soft, crisp });
+            builder.tape.ops.push(Op::Gate {
+                out,
+                belief,
+                disbelief,
+                high,
+                low,
+                soft,
+                crisp,
+            });
             for input in gate.into_iter().filter(|&input| reuse && input >= 2) {
                 if last_use[input].take_if(|last| *last == index).is_some() {
                     builder.free.extend(builder.places[input]);
@@ -60,8 +93,15 @@ impl Tape {
             }
         }
         let outputs = outputs.iter().zip(wanted);
-        builder.tape.outputs =
-            outputs.map(|(&output, want)| if want.0 | want.1 { builder.place(output) } else { 0 }).collect();
+        builder.tape.outputs = outputs
+            .map(|(&output, want)| {
+                if want.0 | want.1 {
+                    builder.place(output)
+                } else {
+                    0
+                }
+            })
+            .collect();
         builder.tape
     }
 }
@@ -76,7 +116,11 @@ struct Values {
 
 impl Values {
     fn new(circuit: &Circuit) -> Self {
-        let first_gate = circuit.nodes[2..].iter().map(|node| 2 * node.var as usize + 4).max().unwrap_or(2);
+        let first_gate = circuit.nodes[2..]
+            .iter()
+            .map(|node| 2 * node.var as usize + 4)
+            .max()
+            .unwrap_or(2);
         let (mut gates, mut numbers) = (Vec::new(), vec![0, 1]);
         for &Decision { var, next } in &circuit.nodes[2..] {
             let belief = 2 * var as usize + 2;
@@ -89,7 +133,15 @@ impl Values {
                 }
             });
         }
-        Self { gates, outputs: circuit.roots.iter().map(|&root| numbers[root as usize]).collect(), first_gate }
+        Self {
+            gates,
+            outputs: circuit
+                .roots
+                .iter()
+                .map(|&root| numbers[root as usize])
+                .collect(),
+            first_gate,
+        }
     }
 }
 
@@ -121,7 +173,13 @@ impl Builder<'_> {
         (self.places[pair], self.places[pair + 1]) = (Some(belief), Some(disbelief));
         let (a, b) = (self.needs[pair], self.needs[pair + 1]);
         let leaf = pair as u32 / 2 - 1;
-        self.tape.ops.push(Op::Load { leaf, belief, disbelief, soft: a.0 | b.0, crisp: a.1 | b.1 });
+        self.tape.ops.push(Op::Load {
+            leaf,
+            belief,
+            disbelief,
+            soft: a.0 | b.0,
+            crisp: a.1 | b.1,
+        });
         if slot == pair { belief } else { disbelief }
     }
 }

@@ -23,20 +23,31 @@ pub(super) struct Theories {
     /// Data is read against this one, so that `--only` never changes a domain.
     pub whole: Theory,
     pub chosen: Theory,
-    /// The file that names a matrix's columns, unless a DIMACS theory has taken its variables from it.
+    /// The file that names a matrix's columns, unless a DIMACS theory has taken its variables from
+    /// it.
     pub labels: Option<PathBuf>,
 }
 
 impl TheoryArgs {
     pub fn load(&self) -> Result<Theories> {
         let whole = match (Theory::resolve(&self.theory)?, &self.labels) {
-            (theory, Some(labels)) if theory.is_dimacs => Theory::load_dimacs(&self.theory, Some(labels))?,
-            (theory, Some(labels)) => {
-                std::fs::metadata(labels).map(|_| theory).map_err(|cause| Error::io(labels, &cause))?
+            (theory, Some(labels)) if theory.is_dimacs => {
+                Theory::load_dimacs(&self.theory, Some(labels))?
             }
+            (theory, Some(labels)) => std::fs::metadata(labels)
+                .map(|_| theory)
+                .map_err(|cause| Error::io(labels, &cause))?,
             (theory, None) => theory,
         };
-        let chosen = if self.only.is_empty() { whole.clone() } else { whole.only(&self.only)? };
-        Ok(Theories { labels: self.labels.clone().filter(|_| !whole.is_dimacs), whole, chosen })
+        let chosen = if self.only.is_empty() {
+            whole.clone()
+        } else {
+            whole.only(&self.only)?
+        };
+        Ok(Theories {
+            labels: self.labels.clone().filter(|_| !whole.is_dimacs),
+            whole,
+            chosen,
+        })
     }
 }

@@ -34,14 +34,18 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let title = args.files.join(", ");
     reporting_errors(&args.request.gate, &title, || {
         let found = args.request.run(sources(&args.files), &context(&title))?;
-        args.output.emit(&found, || render(&found, args.output.all))?;
+        args.output
+            .emit(&found, || render(&found, args.output.all))?;
         warn(&found.notes, &found.warnings);
         Ok(found.gate.as_ref().into())
     })
 }
 
 fn table(rows: judges::Rows, text_columns: usize) -> Table {
-    let mut table = Table::new(&rows[0].iter().map(String::as_str).collect::<Vec<_>>(), text_columns);
+    let mut table = Table::new(
+        &rows[0].iter().map(String::as_str).collect::<Vec<_>>(),
+        text_columns,
+    );
     rows[1..].iter().for_each(|row| table.row(row));
     table
 }
@@ -50,27 +54,48 @@ fn render(audit: &Audit, all: bool) -> String {
     let (judges, places) = if all { (usize::MAX, usize::MAX) } else { SHOWN };
     let mut out = verdict(audit.gate.as_ref(), all) + &printable(&judges::headline(audit)) + "\n";
     if audit.judges.len() > 1 {
-        _ = write!(out, "\n{}", table(judges::overview(audit, places.saturating_mul(2)), 1));
+        _ = write!(
+            out,
+            "\n{}",
+            table(judges::overview(audit, places.saturating_mul(2)), 1)
+        );
     }
     if audit.judges.len() > judges {
         out += "\n--all prints each judge in full, and --where chooses one.\n";
         return out;
     }
-    audit.judges.iter().for_each(|judge| out += &one(judge, places));
+    audit
+        .judges
+        .iter()
+        .for_each(|judge| out += &one(judge, places));
     if !audit.agreement.is_empty() {
-        _ = write!(out, "\n== Agreement ==\n{}", table(judges::agreement(audit, usize::MAX), 2));
+        _ = write!(
+            out,
+            "\n== Agreement ==\n{}",
+            table(judges::agreement(audit, usize::MAX), 2)
+        );
     }
     out
 }
 
 fn one(judge: &JudgeAudit, places: usize) -> String {
-    let mut out =
-        format!("\n== {}: {} ==\n{}", printable(&judge.name), judges::counts(judge), table(judges::rates(judge), 1));
-    judges::circles(judge).iter().for_each(|line| _ = writeln!(out, "  {}", printable(line)));
+    let mut out = format!(
+        "\n== {}: {} ==\n{}",
+        printable(&judge.name),
+        judges::counts(judge),
+        table(judges::rates(judge), 1)
+    );
+    judges::circles(judge)
+        .iter()
+        .for_each(|line| _ = writeln!(out, "  {}", printable(line)));
     if !judge.ranking.is_empty() {
         _ = write!(out, "\n{}", table(judges::ranking(judge, places), 1));
     }
-    judges::remarks(judge, places).iter().for_each(|line| _ = writeln!(out, "{}", printable(line)));
-    judge.commands.iter().for_each(|commands| _ = writeln!(out, "The counts come from: {}", printable(&commands.all)));
+    judges::remarks(judge, places)
+        .iter()
+        .for_each(|line| _ = writeln!(out, "{}", printable(line)));
+    judge.commands.iter().for_each(|commands| {
+        _ = writeln!(out, "The counts come from: {}", printable(&commands.all))
+    });
     out
 }

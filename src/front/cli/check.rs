@@ -46,8 +46,12 @@ pub(super) struct Args {
 }
 
 fn shard(text: &str) -> Result<(u64, u64), &'static str> {
-    let parts = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    parts.filter(|&(index, count)| (1..=count).contains(&index)).ok_or("give I/N, with I from 1 to N")
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    parts
+        .filter(|&(index, count)| (1..=count).contains(&index))
+        .ok_or("give I/N, with I from 1 to N")
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
@@ -63,7 +67,9 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
 fn run_whole(args: &Args, theories: &Theories) -> Result<Status> {
     let check = score(args, theories)?;
-    args.output.emit(&check, || render(&check, args.request.scoring.worst, args.output.all))?;
+    args.output.emit(&check, || {
+        render(&check, args.request.scoring.worst, args.output.all)
+    })?;
     warn(&check.notes, &check.warnings);
     Ok(check.gate.as_ref().into())
 }
@@ -72,34 +78,67 @@ fn score(args: &Args, theories: &Theories) -> Result<Check> {
     let context = context(&args.theory.theory);
     let theory = &theories.chosen;
     if args.request.lazy_sample().is_some()
-        && let Some(Decoding { decoder, embeddings, options }) = args.reading.decoding(theories, &args.data)?
+        && let Some(Decoding {
+            decoder,
+            embeddings,
+            options,
+        }) = args.reading.decoding(theories, &args.data)?
     {
-        let mut check =
-            decoder.sampled(theory, &embeddings, &options, |atoms| args.request.score(theory, atoms, &context))?;
+        let mut check = decoder.sampled(theory, &embeddings, &options, |atoms| {
+            args.request.score(theory, atoms, &context)
+        })?;
         check.notes.extend_from_slice(options.facts.notes());
         return args.request.conclude(check, &context);
     }
-    args.request.run(theory, &args.reading.read(theories, &args.data)?, &context)
+    args.request
+        .run(theory, &args.reading.read(theories, &args.data)?, &context)
 }
 
 fn run_shard(args: &Args, theories: &Theories, number: u64, count: u64) -> Result<Status> {
     let beliefs = args.reading.read(theories, &args.data)?;
-    let shard = args.request.shard(&theories.chosen, &beliefs, number - 1, count, &context(&args.theory.theory))?;
+    let shard = args.request.shard(
+        &theories.chosen,
+        &beliefs,
+        number - 1,
+        count,
+        &context(&args.theory.theory),
+    )?;
     args.output.emit(&shard, || shard.to_json() + "\n")?;
     Ok(Status::Done)
 }
 
 fn run_split(args: &Args, theories: &Theories, by: &str) -> Result<Status> {
-    let structures = args.reading.read_as(theories, &args.data, Layout { by: Some(by), ..Layout::default() })?;
-    let split = args.request.run_split(&theories.chosen, by, structures, &context(&args.theory.theory))?;
-    args.output.emit(&split, || render_split(&split, args.request.scoring.worst, args.output.all))?;
+    let structures = args.reading.read_as(
+        theories,
+        &args.data,
+        Layout {
+            by: Some(by),
+            ..Layout::default()
+        },
+    )?;
+    let split = args.request.run_split(
+        &theories.chosen,
+        by,
+        structures,
+        &context(&args.theory.theory),
+    )?;
+    args.output.emit(&split, || {
+        render_split(&split, args.request.scoring.worst, args.output.all)
+    })?;
 
     let placed = |pick: fn(&Check) -> &[String]| -> Vec<String> {
-        let messages =
-            split.parts.iter().flat_map(|(key, check)| pick(check).iter().map(move |message| (key, message)));
-        messages.map(|(key, message)| format!("{by} {key}: {message}")).collect()
+        let messages = split
+            .parts
+            .iter()
+            .flat_map(|(key, check)| pick(check).iter().map(move |message| (key, message)));
+        messages
+            .map(|(key, message)| format!("{by} {key}: {message}"))
+            .collect()
     };
-    warn(&placed(|check| &check.notes), &placed(|check| &check.warnings));
+    warn(
+        &placed(|check| &check.notes),
+        &placed(|check| &check.warnings),
+    );
     Ok(split.gate.as_ref().into())
 }
 
@@ -108,7 +147,11 @@ fn render_split(split: &SplitCheck, worst: Option<u32>, all: bool) -> String {
     if all || split.parts.len() <= PARTS_SHOWN {
         for (key, check) in &split.parts {
             let report = render(check, worst.or(Some(0)), all);
-            sections.push(format!("== {} {} ==\n{report}", printable(&split.by), printable(key)));
+            sections.push(format!(
+                "== {} {} ==\n{report}",
+                printable(&split.by),
+                printable(key)
+            ));
         }
     }
 

@@ -38,35 +38,61 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let theories = args.theory.load()?;
     let claim = theories.whole.claim(&args.claim)?;
     let facts = args.given.read(&theories.whole)?;
-    let found = args.request.run(&theories.chosen, &claim, facts, &context(&args.theory.theory))?;
+    let found = args.request.run(
+        &theories.chosen,
+        &claim,
+        facts,
+        &context(&args.theory.theory),
+    )?;
 
-    args.output.emit(&found, || text(&found, args.request.equivalent))?;
-    warn(&found.notes, &[theories.chosen.warnings(), claim.warnings()].concat());
+    args.output
+        .emit(&found, || text(&found, args.request.equivalent))?;
+    warn(
+        &found.notes,
+        &[theories.chosen.warnings(), claim.warnings()].concat(),
+    );
     Ok(found.holds.into())
 }
 
 fn text(found: &Entailment, equivalent: bool) -> String {
-    let (size, verdict) = (found.size, if equivalent { "The two are equivalent" } else { "The claim holds" });
+    let (size, verdict) = (
+        found.size,
+        if equivalent {
+            "The two are equivalent"
+        } else {
+            "The claim holds"
+        },
+    );
     let Some(example) = &found.counterexample else {
         return match found.holds {
             Some(_) if found.every_size => format!(
-                "{verdict} at every finite size: a counterexample would contain one of the sizes that were tried.\n"
+                "{verdict} at every finite size: a counterexample would contain one of the sizes \
+                 that were tried.\n"
             ),
             Some(_) => {
-                format!("{verdict} up to size {size}. Larger domains were not tried, and may hold a counterexample.\n")
+                format!(
+                    "{verdict} up to size {size}. Larger domains were not tried, and may hold a \
+                     counterexample.\n"
+                )
             }
             None if size == 0 => "Undecided.\n".to_owned(),
             None => format!("Undecided. There is no counterexample up to size {size}.\n"),
         };
     };
-    let (goal, model) = if example.reversed { ("theory", "claim") } else { ("claim", "theory") };
+    let (goal, model) = if example.reversed {
+        ("theory", "claim")
+    } else {
+        ("claim", "theory")
+    };
     let mut text = format!(
         "The {goal} does not follow from the {model}. This model, on {}, breaks `{}`:\n",
         domains(&example.sizes),
         printable(&example.breaks)
     );
     let atoms = || example.numbers.iter().chain(&example.true_atoms);
-    atoms().take(SHOWN).for_each(|atom| _ = writeln!(text, "  {}", printable(&atom.to_string())));
+    atoms()
+        .take(SHOWN)
+        .for_each(|atom| _ = writeln!(text, "  {}", printable(&atom.to_string())));
     text + &match atoms().count() {
         count if count > SHOWN => format!("  and {} more; --json lists all\n", count - SHOWN),
         _ if example.true_atoms.is_empty() => "  every atom is false\n".to_owned(),

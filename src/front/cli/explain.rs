@@ -41,7 +41,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theories = args.theory.load()?;
     let beliefs = args.reading.read(&theories, &args.data)?;
-    let explanation = args.request.run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
+    let explanation =
+        args.request
+            .run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
 
     args.output.emit(&explanation, || render(&explanation))?;
     warn(&explanation.notes, theories.chosen.warnings());
@@ -49,44 +51,86 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 fn render(explanation: &Explanation) -> String {
-    let scope = explanation
-        .object
-        .as_ref()
-        .map_or(String::new(), |name| format!(" over the groundings that bind {}", printable(name)));
+    let scope = explanation.object.as_ref().map_or(String::new(), |name| {
+        format!(" over the groundings that bind {}", printable(name))
+    });
     let mut out = format!("loss {}{scope}\n", figure(explanation.loss));
     if let Some(change) = &explanation.best_change {
-        let (atom, from, to) = (printable(&change.atom), belief(change.from), belief(change.to));
-        _ = writeln!(out, "best single change: {atom} from {from} to {to} lowers it by {}", figure(change.gain));
+        let (atom, from, to) = (
+            printable(&change.atom),
+            belief(change.from),
+            belief(change.to),
+        );
+        _ = writeln!(
+            out,
+            "best single change: {atom} from {from} to {to} lowers it by {}",
+            figure(change.gain)
+        );
     }
     let blame = &explanation.blame;
-    for (title, culprits) in [("relation", &blame.relations), ("object", &blame.objects), ("atom", &blame.atoms)] {
+    for (title, culprits) in [
+        ("relation", &blame.relations),
+        ("object", &blame.objects),
+        ("atom", &blame.atoms),
+    ] {
         let mut table = Table::new(&[title, "belief", "blame"], 1);
         let row = |culprit: &Culprit| {
-            [culprit.name.clone(), culprit.belief.map_or(String::new(), belief), percent(culprit.share)]
+            [
+                culprit.name.clone(),
+                culprit.belief.map_or(String::new(), belief),
+                percent(culprit.share),
+            ]
         };
         culprits.iter().for_each(|culprit| table.row(row(culprit)));
         if !culprits.is_empty() {
             _ = write!(out, "\n{table}");
         }
     }
-    let mut sentences: Vec<&SentenceExplanation> =
-        explanation.sentences.iter().filter(|sentence| sentence.loss > 0.0).collect();
+    let mut sentences: Vec<&SentenceExplanation> = explanation
+        .sentences
+        .iter()
+        .filter(|sentence| sentence.loss > 0.0)
+        .collect();
     sentences.sort_by(|a, b| b.loss.total_cmp(&a.loss));
-    sentences.iter().take(SENTENCES_SHOWN).for_each(|shown| out += &sentence(shown));
+    sentences
+        .iter()
+        .take(SENTENCES_SHOWN)
+        .for_each(|shown| out += &sentence(shown));
     if sentences.len() > SENTENCES_SHOWN {
-        _ = writeln!(out, "\nand {} more with some loss: see one with --only NAME", sentences.len() - SENTENCES_SHOWN);
+        _ = writeln!(
+            out,
+            "\nand {} more with some loss: see one with --only NAME",
+            sentences.len() - SENTENCES_SHOWN
+        );
     }
     out
 }
 
 fn sentence(sentence: &SentenceExplanation) -> String {
-    let (violations, groundings) = (thousands(sentence.violations), thousands(sentence.groundings));
-    let mut out = format!("\n{}: {}\n", printable(&sentence.name), one_line(&sentence.text));
-    _ = writeln!(out, "loss {}, {violations} violated of {groundings} groundings", figure(sentence.loss));
+    let (violations, groundings) = (
+        thousands(sentence.violations),
+        thousands(sentence.groundings),
+    );
+    let mut out = format!(
+        "\n{}: {}\n",
+        printable(&sentence.name),
+        one_line(&sentence.text)
+    );
+    _ = writeln!(
+        out,
+        "loss {}, {violations} violated of {groundings} groundings",
+        figure(sentence.loss)
+    );
     let wide = sentence.columns.len() > COLUMNS_SHOWN;
-    let columns: Vec<&str> =
-        if wide { vec!["true, and all else false"] } else { sentence.columns.iter().map(String::as_str).collect() };
-    let mut table = Table::new(&[&columns[..], &["expected violations", "share"]].concat(), columns.len());
+    let columns: Vec<&str> = if wide {
+        vec!["true, and all else false"]
+    } else {
+        sentence.columns.iter().map(String::as_str).collect()
+    };
+    let mut table = Table::new(
+        &[&columns[..], &["expected violations", "share"]].concat(),
+        columns.len(),
+    );
     for row in &sentence.rows {
         let truths = row
             .values
@@ -99,10 +143,17 @@ fn sentence(sentence: &SentenceExplanation) -> String {
         } else {
             row.values.chars().map(String::from).collect()
         };
-        table.row(cells.into_iter().chain([figure(row.expected_violations), percent(row.share)]));
+        table.row(
+            cells
+                .into_iter()
+                .chain([figure(row.expected_violations), percent(row.share)]),
+        );
     }
     if !sentence.rows.is_empty() {
-        table.to_string().lines().for_each(|line| _ = writeln!(out, "  {line}"));
+        table
+            .to_string()
+            .lines()
+            .for_each(|line| _ = writeln!(out, "  {line}"));
     }
     out + "worst groundings:\n" + &witnesses(&sentence.worst)
 }

@@ -34,7 +34,9 @@ pub(super) fn verdict(gate: Option<&Gate>, all: bool) -> String {
 
 /// For a command that has already said how its `own` limit came out: what is left to say.
 pub(super) fn further(gate: Option<&Gate>, own: Figure, all: bool) -> String {
-    let Some(gate) = gate else { return String::new() };
+    let Some(gate) = gate else {
+        return String::new();
+    };
     // The headline of a comparison does not say why it is undecided.
     let is_explained = own != Figure::Loss || gate.outcome != Outcome::Undecided;
     if is_explained && gate.trials.iter().all(|trial| trial.figure == own) {

@@ -13,9 +13,11 @@ use crate::front::request::rules::ImportRequest;
 /// Print a theory made from an ontology, a hierarchy of labels, a miner's rules or TPTP
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// OWL or RDFS (Turtle, RDF/XML, N-Triples), OBO, a parent,child table, paths, nested JSON, AMIE, AnyBURL or TPTP
+    /// OWL or RDFS (Turtle, RDF/XML, N-Triples), OBO, a parent,child table, paths, nested JSON,
+    /// AMIE, AnyBURL or TPTP
     file: PathBuf,
-    /// Keep only what it says about the relations and labels of this table, .npz file or list (repeat it for several)
+    /// Keep only what it says about the relations and labels of this table, .npz file or list
+    /// (repeat it for several)
     #[arg(long = "for", value_name = "DATA")]
     for_data: Vec<String>,
     /// List each statement that has no translation, and do not only count them
@@ -38,16 +40,33 @@ pub(super) struct TptpArgs {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let found = args.request.run(&args.file, sources(&args.for_data))?;
-    args.output.emit(&found, || if args.request.out.is_some() { String::new() } else { found.text.clone() })?;
+    args.output.emit(&found, || {
+        if args.request.out.is_some() {
+            String::new()
+        } else {
+            found.text.clone()
+        }
+    })?;
 
-    let counts: Vec<String> =
-        found.skipped.iter().map(|own| format!("{} ({})", own.kind, thousands(own.items.len() as u128))).collect();
+    let counts: Vec<String> = found
+        .skipped
+        .iter()
+        .map(|own| format!("{} ({})", own.kind, thousands(own.items.len() as u128)))
+        .collect();
     if args.list_skipped {
         found.skipped.iter().for_each(|own| {
-            own.items.iter().for_each(|item| complain("not translated", &format!("{}: {item}", own.kind)))
+            own.items
+                .iter()
+                .for_each(|item| complain("not translated", &format!("{}: {item}", own.kind)))
         });
     } else if !counts.is_empty() {
-        complain("note", &format!("not translated: {}. --list-skipped names each", counts.join("; ")));
+        complain(
+            "note",
+            &format!(
+                "not translated: {}. --list-skipped names each",
+                counts.join("; ")
+            ),
+        );
     }
     warn(&found.notes, &found.warnings);
     Ok(Status::Done)

@@ -31,11 +31,18 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theories = args.theory.load()?;
     let facts = args.given.read(&theories.whole)?;
-    let found = args.request.run(&theories.chosen, facts, &context(&args.theory.theory))?;
+    let found = args
+        .request
+        .run(&theories.chosen, facts, &context(&args.theory.theory))?;
 
     warn(&found.notes, &found.warnings);
     let most = if args.output.all { usize::MAX } else { SHOWN };
-    args.output.emit(&found, || lines(&found, most).iter().map(|line| printable(line) + "\n").collect())?;
+    args.output.emit(&found, || {
+        lines(&found, most)
+            .iter()
+            .map(|line| printable(line) + "\n")
+            .collect()
+    })?;
     Ok(found.satisfiable.into())
 }
 
@@ -44,9 +51,11 @@ pub(super) fn domains(sizes: &[(String, usize)]) -> String {
     match sizes {
         [(_, 1)] => "1 object".to_owned(),
         [(_, size)] => format!("{size} objects"),
-        sizes => {
-            sizes.iter().map(|(sort, size)| format!("{size} of {}", printable(sort))).collect::<Vec<_>>().join(", ")
-        }
+        sizes => sizes
+            .iter()
+            .map(|(sort, size)| format!("{size} of {}", printable(sort)))
+            .collect::<Vec<_>>()
+            .join(", "),
     }
 }
 
@@ -64,19 +73,44 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
             } else {
                 String::new()
             };
-            lines.push(format!("  {title}: {}{more}", items[..items.len().min(most)].join(", ")));
+            lines.push(format!(
+                "  {title}: {}{more}",
+                items[..items.len().min(most)].join(", ")
+            ));
         }
     };
-    list(if found.clash.len() == 1 { "cannot hold" } else { "cannot hold together" }, &found.clash);
-    list("sizes that have a model", &found.satisfiable_at.iter().map(usize::to_string).collect::<Vec<_>>());
+    list(
+        if found.clash.len() == 1 {
+            "cannot hold"
+        } else {
+            "cannot hold together"
+        },
+        &found.clash,
+    );
+    list(
+        "sizes that have a model",
+        &found
+            .satisfiable_at
+            .iter()
+            .map(usize::to_string)
+            .collect::<Vec<_>>(),
+    );
     list("no model meets the guard of", &found.never_apply);
     list("always true", &found.tautologies);
     for redundant in found.redundant.iter().take(most) {
-        list(&format!("{} follows from", redundant.name), &redundant.follows_from);
+        list(
+            &format!("{} follows from", redundant.name),
+            &redundant.follows_from,
+        );
     }
     list(
         "so do, from others",
-        &found.redundant.iter().skip(most).map(|redundant| redundant.name.clone()).collect::<Vec<_>>(),
+        &found
+            .redundant
+            .iter()
+            .skip(most)
+            .map(|redundant| redundant.name.clone())
+            .collect::<Vec<_>>(),
     );
     list("unused relations", &found.unused_relations);
     match found.example.as_deref() {
@@ -85,7 +119,10 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
         Some(atoms) => list("true in one model", atoms),
     }
     if !found.complete {
-        lines.push("The budget ran out, so there may be more to find: raise --budget or lower --size.".to_owned());
+        lines.push(
+            "The budget ran out, so there may be more to find: raise --budget or lower --size."
+                .to_owned(),
+        );
     }
     lines.push("These are facts about the size tried. Try others with --size.".to_owned());
     lines
@@ -97,7 +134,11 @@ fn models(found: &Lint) -> String {
         (Some(models), _) => format!("with {} models", thousands(models.into())),
         (None, Some(ln)) => {
             let digits = ln / std::f64::consts::LN_10;
-            format!("with about {:.3}e{} models", 10f64.powf(digits.fract()), digits.trunc())
+            format!(
+                "with about {:.3}e{} models",
+                10f64.powf(digits.fract()),
+                digits.trunc()
+            )
         }
         (None, None) => "but the models were not counted".to_owned(),
     }

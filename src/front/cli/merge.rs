@@ -33,11 +33,19 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     reporting_errors(&args.gate, TITLE, || {
-        let shards: Vec<Shard> = args.shards.iter().map(|path| read(path)).collect::<Result<_>>()?;
+        let shards: Vec<Shard> = args
+            .shards
+            .iter()
+            .map(|path| read(path))
+            .collect::<Result<_>>()?;
         let check = crate::merge(shards)?.gated(&args.gate.limits(args.epsilon))?;
-        args.gate.report(&context(TITLE), &Findings::of(check.gate.as_ref(), [("", &check)]))?;
+        args.gate.report(
+            &context(TITLE),
+            &Findings::of(check.gate.as_ref(), [("", &check)]),
+        )?;
 
-        args.output.emit(&check, || render(&check, None, args.output.all))?;
+        args.output
+            .emit(&check, || render(&check, None, args.output.all))?;
         warn(&check.notes, &check.warnings);
         Ok(check.gate.as_ref().into())
     })

@@ -49,7 +49,9 @@ enum Status {
 
 impl From<Option<bool>> for Status {
     fn from(verdict: Option<bool>) -> Self {
-        verdict.map_or(Self::Undecided, |good| if good { Self::Done } else { Self::Failed })
+        verdict.map_or(Self::Undecided, |good| {
+            if good { Self::Done } else { Self::Failed }
+        })
     }
 }
 
@@ -140,7 +142,10 @@ impl Command {
 
 /// Its progress bar is cleared when it is dropped, which must come before anything is printed.
 fn context(title: &str) -> Context {
-    Context { title: title.to_owned(), monitor: progress::monitor() }
+    Context {
+        title: title.to_owned(),
+        monitor: progress::monitor(),
+    }
 }
 
 /// Every command with its options.
@@ -149,28 +154,44 @@ pub(super) fn definition() -> clap::Command {
 }
 
 fn command_name(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Option<String> {
-    Some(Cli::command().try_get_matches_from(args).ok()?.subcommand_name()?.to_owned())
+    Some(
+        Cli::command()
+            .try_get_matches_from(args)
+            .ok()?
+            .subcommand_name()?
+            .to_owned(),
+    )
 }
 
 /// The variables that a command which trains should be started with, and that are not set.
 ///
-/// Only the environment reaches candle's threads. Its pool spins, and the cells of a study would queue for it. Without a
-/// count for rayon, which is given its own default here, candle reads /proc/cpuinfo at every matrix product.
+/// Only the environment reaches candle's threads. Its pool spins, and the cells of a study would
+/// queue for it. Without a count for rayon, which is given its own default here, candle reads
+/// /proc/cpuinfo at every matrix product.
 #[doc(hidden)]
-pub fn environment(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Vec<(&'static str, String)> {
-    if !matches!(command_name(args).as_deref(), Some("study" | "train" | "transfer")) {
+pub fn environment(
+    args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+) -> Vec<(&'static str, String)> {
+    if !matches!(
+        command_name(args).as_deref(),
+        Some("study" | "train" | "transfer")
+    ) {
         return Vec::new();
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let wanted = [("CANDLE_NUM_THREADS", 1), ("RAYON_NUM_THREADS", cores)].into_iter();
-    wanted.filter(|(name, _)| std::env::var_os(name).is_none()).map(|(name, count)| (name, count.to_string())).collect()
+    wanted
+        .filter(|(name, _)| std::env::var_os(name).is_none())
+        .map(|(name, count)| (name, count.to_string()))
+        .collect()
 }
 
 /// Runs the command line, whose first item is the program's name, and gives its exit status.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let mut definition = definition();
-    let parsed =
-        definition.try_get_matches_from_mut(args).and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let parsed = definition
+        .try_get_matches_from_mut(args)
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => {
@@ -180,7 +201,9 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     };
 
     let (name, matches) = matches.subcommand().expect("a subcommand is required");
-    let definition = definition.find_subcommand(name).expect("the subcommand has just been parsed");
+    let definition = definition
+        .find_subcommand(name)
+        .expect("the subcommand has just been parsed");
     let outcome = files::check(definition, matches, Vec::new())
         .and_then(|()| thread_pool(cli.threads.map_or(0, usize::from)))
         .and_then(|pool| pool.install(|| cli.command.run()));
@@ -188,7 +211,11 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(status) => status as u8,
         Err(error) => {
             output::complain("error", &error.to_string());
-            if error.kind() == ErrorKind::Interrupted { INTERRUPTED } else { BAD_INPUT }
+            if error.kind() == ErrorKind::Interrupted {
+                INTERRUPTED
+            } else {
+                BAD_INPUT
+            }
         }
     }
 }

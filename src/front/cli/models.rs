@@ -30,12 +30,17 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
     let theories = args.theory.load()?;
     let facts = args.given.read(&theories.whole)?;
-    let found = args.request.run(&theories.chosen, facts, &context(&args.theory.theory))?;
+    let found = args
+        .request
+        .run(&theories.chosen, facts, &context(&args.theory.theory))?;
 
     args.output.emit(&found, || format!("{}\n", found.count))?;
     warn(&found.notes, theories.chosen.warnings());
     if found.drawn.len() < args.request.draw.unwrap_or(0) {
-        complain("warning", "there is no solution to draw, so nothing was written");
+        complain(
+            "warning",
+            "there is no solution to draw, so nothing was written",
+        );
         return Ok(Status::Failed);
     }
     Ok(Status::Done)

@@ -35,9 +35,13 @@ impl Monitor for Progress {
                     duration(seconds)
                 ),
             );
-            let style =
-                ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left").expect("the template is valid");
-            *bar = Some(ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear));
+            let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left")
+                .expect("the template is valid");
+            *bar = Some(
+                ProgressBar::new(STEPS as u64)
+                    .with_style(style)
+                    .with_finish(ProgressFinish::AndClear),
+            );
         }
     }
 

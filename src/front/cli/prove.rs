@@ -15,7 +15,8 @@ const SHOWN_WITNESSES: usize = 3;
 /// So many numbers of each point are printed.
 const SHOWN_AXES: usize = 10;
 
-/// Prove that a decoder keeps the rules at every point of a region, or find points where it does not
+/// Prove that a decoder keeps the rules at every point of a region, or find points where it does
+/// not
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 proved, 1 refuted, 2 bad input or usage, 3 unknown.")]
 pub(super) struct Args {
@@ -39,34 +40,59 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let theory = args.theory.load()?.chosen;
-    let files: Vec<_> = args.model.iter().map(|source| decoder_file(source)).collect();
+    let files: Vec<_> = args
+        .model
+        .iter()
+        .map(|source| decoder_file(source))
+        .collect();
     let embeddings = match &args.embeddings[..] {
         [] => None,
         sources => Some(read_embeddings(sources, theory.sorts())?),
     };
     warn(&[], theory.warnings());
 
-    let found = args.request.run(&theory, &files, embeddings, &context(&args.theory.theory))?;
+    let found = args
+        .request
+        .run(&theory, &files, embeddings, &context(&args.theory.theory))?;
     args.output.emit(&found, || text(&found))?;
     Ok(proof::is_good(found.verdict).into())
 }
 
 fn text(found: &Proof) -> String {
     let mut table = Table::new(&["sentence", "verdict", "worst q at least", "at most"], 2);
-    found
+    found.sentences.iter().for_each(|own| {
+        table.row(
+            [own.name.clone(), own.verdict.to_string()]
+                .into_iter()
+                .chain(bounds(own)),
+        )
+    });
+    let mut text = format!("{}.\n\n{table}", headline(found));
+    for (own, obstacle) in found
         .sentences
         .iter()
-        .for_each(|own| table.row([own.name.clone(), own.verdict.to_string()].into_iter().chain(bounds(own))));
-    let mut text = format!("{}.\n\n{table}", headline(found));
-    for (own, obstacle) in found.sentences.iter().filter_map(|own| Some((own, own.obstacle.as_ref()?))) {
+        .filter_map(|own| Some((own, own.obstacle.as_ref()?)))
+    {
         text += &format!("`{}` is left unknown: {obstacle}.\n", printable(&own.name));
     }
-    for own in found.sentences.iter().filter(|own| own.verdict == Verdict::Refuted).take(SHOWN_WITNESSES) {
+    for own in found
+        .sentences
+        .iter()
+        .filter(|own| own.verdict == Verdict::Refuted)
+        .take(SHOWN_WITNESSES)
+    {
         let same = own.coinciding.iter().map(|names| names.join(" = "));
-        let beliefs = own.beliefs.iter().map(|own| format!("{} {}", own.atom, belief(own.belief)));
+        let beliefs = own
+            .beliefs
+            .iter()
+            .map(|own| format!("{} {}", own.atom, belief(own.belief)));
         text += &format!(
             "\n{}\n",
-            printable(&format!("{} breaks with {}", own.name, Vec::from_iter(same.chain(beliefs)).join(", ")))
+            printable(&format!(
+                "{} breaks with {}",
+                own.name,
+                Vec::from_iter(same.chain(beliefs)).join(", ")
+            ))
         );
         for (name, point) in own.witness.iter().flatten() {
             let numbers = point
@@ -74,7 +100,11 @@ fn text(found: &Proof) -> String {
                 .take(SHOWN_AXES)
                 .map(|x| format!("{x:.4}"))
                 .chain((point.len() > SHOWN_AXES).then(|| "…".to_owned()));
-            text += &format!("  {} = [{}]\n", printable(name), Vec::from_iter(numbers).join(", "));
+            text += &format!(
+                "  {} = [{}]\n",
+                printable(name),
+                Vec::from_iter(numbers).join(", ")
+            );
         }
     }
     text

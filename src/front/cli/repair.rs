@@ -14,7 +14,9 @@ use crate::base::json;
 use crate::base::text::{belief, counted, printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::front::request::reading::Layout;
-use crate::front::request::repair::{ConditioningArgs, ProjectionArgs, RepairRequest, Revises, Revision, Structures};
+use crate::front::request::repair::{
+    ConditioningArgs, ProjectionArgs, RepairRequest, Revises, Revision, Structures,
+};
 use crate::repair::{Flip, Repair, Revised};
 use crate::{Error, Missing, Result, Theory};
 
@@ -64,13 +66,22 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     if !args.soft && !args.projection.pin.is_empty() {
-        return Err(Error::usage("--pin is only for the nearest coherent beliefs").help("add --soft"));
+        return Err(
+            Error::usage("--pin is only for the nearest coherent beliefs").help("add --soft"),
+        );
     }
 
     let theories = args.theory.load()?;
-    let layout = Layout { by: args.by.as_deref(), keep_wide: !args.request.long, ..Layout::default() };
+    let layout = Layout {
+        by: args.by.as_deref(),
+        keep_wide: !args.request.long,
+        ..Layout::default()
+    };
     let parts = args.reading.read_as(&theories, &args.data, layout)?;
-    let data = Structures { by: args.by.as_deref(), parts: &parts };
+    let data = Structures {
+        by: args.by.as_deref(),
+        parts: &parts,
+    };
     warn(&[], theories.chosen.warnings());
 
     let mut status = Status::Done;
@@ -91,40 +102,76 @@ fn repair(args: &Args, theory: &Theory, data: &Structures<'_>, out: &Path) -> Re
         Some(_) => 0,
         None => SHOWN,
     };
-    let mut found = args.request.repair(theory, data, listed, &context(&args.theory.theory))?;
+    let mut found = args
+        .request
+        .repair(theory, data, listed, &context(&args.theory.theory))?;
     give_notes(&mut found, data.by, Some(out));
 
     match data.by {
         Some(by) => summarise(args, by, &found.parts, out),
-        None => args.output.emit(&found.parts[0].1, || text(&found.parts[0].1, out)),
+        None => args
+            .output
+            .emit(&found.parts[0].1, || text(&found.parts[0].1, out)),
     }
 }
 
 fn project(args: &Args, theory: &Theory, data: &Structures<'_>) -> Result<Status> {
-    let mut found = args.request.project(theory, data, &args.projection, &context(&args.theory.theory))?;
+    let mut found = args.request.project(
+        theory,
+        data,
+        &args.projection,
+        &context(&args.theory.theory),
+    )?;
     give_notes(&mut found, data.by, args.request.out.as_deref());
 
     soft::emit(&args.output, data.by, &found.parts)?;
-    Ok(Some(found.parts.iter().all(|(_, part)| part.impossible.is_empty())).into())
+    Ok(Some(
+        found
+            .parts
+            .iter()
+            .all(|(_, part)| part.impossible.is_empty()),
+    )
+    .into())
 }
 
 fn condition(args: &Args, theory: &Theory, data: &Structures<'_>, path: &Path) -> Result<Status> {
     let mut found = args
         .request
-        .condition(theory, data, &args.conditioning, Some(path), &context(&args.theory.theory))
+        .condition(
+            theory,
+            data,
+            &args.conditioning,
+            Some(path),
+            &context(&args.theory.theory),
+        )
         .map_err(|error| error.at("--conditioned"))?;
     give_notes(&mut found, data.by, Some(path));
 
     // Standard output has one report, and another kind of repair comes first.
     let is_alone = !args.soft && args.request.out.is_none();
-    soft::emit_posterior(is_alone.then_some(&args.output), data.by, &found.parts, path)?;
-    Ok(Some(found.parts.iter().all(|(_, part)| part.impossible.is_empty())).into())
+    soft::emit_posterior(
+        is_alone.then_some(&args.output),
+        data.by,
+        &found.parts,
+        path,
+    )?;
+    Ok(Some(
+        found
+            .parts
+            .iter()
+            .all(|(_, part)| part.impossible.is_empty()),
+    )
+    .into())
 }
 
 /// A note that every part has is given once, and any other with the name of its part.
 fn give_notes<T: Revises>(found: &mut Revision<T>, by: Option<&str>, written: Option<&Path>) {
     let mut counts = FxHashMap::<String, usize>::default();
-    for note in found.parts.iter_mut().flat_map(|(_, part)| part.notes().clone()) {
+    for note in found
+        .parts
+        .iter_mut()
+        .flat_map(|(_, part)| part.notes().clone())
+    {
         *counts.entry(note).or_default() += 1;
     }
 
@@ -160,47 +207,71 @@ struct Split<'a> {
 }
 
 fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> Result<()> {
-    let (flips, ln_probability) =
-        parts.iter().fold((0, 0.0), |sum, (_, part)| (sum.0 + part.flips, sum.1 + part.ln_probability));
+    let (flips, ln_probability) = parts.iter().fold((0, 0.0), |sum, (_, part)| {
+        (sum.0 + part.flips, sum.1 + part.ln_probability)
+    });
     let optimal = parts.iter().all(|(_, part)| part.optimal);
-    args.output.emit(&Split { format: json::FORMAT, by, flips, ln_probability, optimal, parts }, || {
-        let (mut table, mut worst) =
-            (Table::new(&[by, "flips", "ln probability", "optimal"], 1), Vec::from_iter(parts));
-        worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
-        for (key, part) in worst.into_iter().take(SHOWN) {
-            table.row([
-                key.clone(),
-                thousands(part.flips as u128),
-                format!("{:.4}", part.ln_probability),
-                part.optimal.to_string(),
-            ]);
-        }
-        let flips = counted(flips, "atom");
-        let count = counted(parts.len(), "part");
-        let rest = if parts.len() > SHOWN {
-            format!("These are the {SHOWN} with the most flips; --json lists all.\n")
-        } else {
-            String::new()
-        };
-        format!(
-            "Flipped {flips} in {count}, and wrote the solutions to {}.\n\n{table}{rest}",
-            printable(&out.display().to_string())
-        )
-    })
+    args.output.emit(
+        &Split {
+            format: json::FORMAT,
+            by,
+            flips,
+            ln_probability,
+            optimal,
+            parts,
+        },
+        || {
+            let (mut table, mut worst) = (
+                Table::new(&[by, "flips", "ln probability", "optimal"], 1),
+                Vec::from_iter(parts),
+            );
+            worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
+            for (key, part) in worst.into_iter().take(SHOWN) {
+                table.row([
+                    key.clone(),
+                    thousands(part.flips as u128),
+                    format!("{:.4}", part.ln_probability),
+                    part.optimal.to_string(),
+                ]);
+            }
+            let flips = counted(flips, "atom");
+            let count = counted(parts.len(), "part");
+            let rest = if parts.len() > SHOWN {
+                format!("These are the {SHOWN} with the most flips; --json lists all.\n")
+            } else {
+                String::new()
+            };
+            format!(
+                "Flipped {flips} in {count}, and wrote the solutions to {}.\n\n{table}{rest}",
+                printable(&out.display().to_string())
+            )
+        },
+    )
 }
 
 /// Says how to read a file that leaves atoms out.
 fn advise(revised: &Revised, missing: Missing, path: &Path) {
     let word = |missing| {
-        if let Missing::Probability(probability) = missing { probability.to_string() } else { "skip".to_owned() }
+        if let Missing::Probability(probability) = missing {
+            probability.to_string()
+        } else {
+            "skip".to_owned()
+        }
     };
     let missing = match missing {
         Missing::Error => return,
         missing => word(missing),
     };
-    let missing =
-        revised.missing_for().fold(missing, |flags, (name, own)| format!("{flags} --missing {name}={}", word(own)));
-    complain("note", &format!("{} does not list every atom: read it with --missing {missing}", path.display()));
+    let missing = revised.missing_for().fold(missing, |flags, (name, own)| {
+        format!("{flags} --missing {name}={}", word(own))
+    });
+    complain(
+        "note",
+        &format!(
+            "{} does not list every atom: read it with --missing {missing}",
+            path.display()
+        ),
+    );
 }
 
 fn text(repaired: &Repair, out: &Path) -> String {
@@ -212,10 +283,15 @@ fn text(repaired: &Repair, out: &Path) -> String {
     };
     let flips = counted(repaired.flips, "atom");
     let out = printable(&out.display().to_string());
-    let mut text = format!("Flipped {flips}, and wrote the model to {out}.\nln probability {least:.4}: {verdict}.\n");
+    let mut text = format!(
+        "Flipped {flips}, and wrote the model to {out}.\nln probability {least:.4}: {verdict}.\n"
+    );
     if !repaired.broken.is_empty() {
-        let (names, times): (Vec<&str>, Vec<u128>) =
-            repaired.broken.iter().map(|(name, times)| (name.as_str(), times)).unzip();
+        let (names, times): (Vec<&str>, Vec<u128>) = repaired
+            .broken
+            .iter()
+            .map(|(name, times)| (name.as_str(), times))
+            .unzip();
         text += &format!(
             "It leaves {} of soft rules broken, in {}.\n",
             counted(times.iter().sum::<u128>(), "grounding"),
@@ -226,14 +302,23 @@ fn text(repaired: &Repair, out: &Path) -> String {
     surest.sort_by(|a, b| (b.belief - 0.5).abs().total_cmp(&(a.belief - 0.5).abs()));
     let mut table = Table::new(&["atom", "now", "belief"], 2);
     for flip in surest.iter().take(SHOWN) {
-        let objects = if flip.objects.is_empty() { String::new() } else { format!("({})", flip.objects.join(", ")) };
-        table.row([format!("{}{objects}", flip.relation), flip.value.to_string(), belief(flip.belief)]);
+        let objects = if flip.objects.is_empty() {
+            String::new()
+        } else {
+            format!("({})", flip.objects.join(", "))
+        };
+        table.row([
+            format!("{}{objects}", flip.relation),
+            flip.value.to_string(),
+            belief(flip.belief),
+        ]);
     }
     if !surest.is_empty() {
         text += &format!("\n{table}");
     }
     if repaired.flips > SHOWN {
-        text += &format!("These are the {SHOWN} that were believed most firmly; --json lists all.\n");
+        text +=
+            &format!("These are the {SHOWN} that were believed most firmly; --json lists all.\n");
     }
     text
 }

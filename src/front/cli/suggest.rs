@@ -9,7 +9,8 @@ use crate::front::request::rules::SuggestRequest;
 /// Print a theory of the rules that some facts obey, with the support and confidence of each
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Triples, tables of atoms, or tables with a column for each label. What is not listed is false
+    /// Triples, tables of atoms, or tables with a column for each label. What is not listed is
+    /// false
     #[arg(required = true)]
     data: Vec<String>,
 
@@ -21,8 +22,16 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let found = args.request.run(sources(&args.data), &context(&args.data.join(", ")))?;
-    args.output.emit(&found, || if args.request.out.is_some() { String::new() } else { found.text.clone() })?;
+    let found = args
+        .request
+        .run(sources(&args.data), &context(&args.data.join(", ")))?;
+    args.output.emit(&found, || {
+        if args.request.out.is_some() {
+            String::new()
+        } else {
+            found.text.clone()
+        }
+    })?;
     warn(&found.notes, &[]);
     Ok(Status::Done)
 }

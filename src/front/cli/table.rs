@@ -71,26 +71,61 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let mut sentences = Vec::new();
     for sentence in theory.sentences() {
         let table = TruthTable::new(&theory, sentence.name())?;
-        if if args.all { table.rows() } else { table.valid_rows().count() } > ROW_LIMIT {
+        if if args.all {
+            table.rows()
+        } else {
+            table.valid_rows().count()
+        } > ROW_LIMIT
+        {
             let (name, limit) = (printable(sentence.name()), thousands(ROW_LIMIT as u128));
-            return Err(Error::limit(format!("the table of `{name}` passes the size limit of {limit} printed rows"))
-                .help("choose other sentences with --only"));
+            return Err(Error::limit(format!(
+                "the table of `{name}` passes the size limit of {limit} printed rows"
+            ))
+            .help("choose other sentences with --only"));
         }
         let letters = |row: usize| {
-            (0..table.columns().len()).map(|column| if table.value(row, column) { 'T' } else { 'F' }).collect()
+            (0..table.columns().len())
+                .map(|column| if table.value(row, column) { 'T' } else { 'F' })
+                .collect()
         };
-        let rows =
-            |valid: bool| (0..table.rows()).rev().filter(|&row| table.is_valid(row) == valid).map(letters).collect();
+        let rows = |valid: bool| {
+            (0..table.rows())
+                .rev()
+                .filter(|&row| table.is_valid(row) == valid)
+                .map(letters)
+                .collect()
+        };
         let (name, text, columns) = (sentence.name(), sentence.text(), table.columns().to_vec());
-        sentences.push(Shown { name, text, columns, valid: rows(true), invalid: args.all.then(|| rows(false)) });
+        sentences.push(Shown {
+            name,
+            text,
+            columns,
+            valid: rows(true),
+            invalid: args.all.then(|| rows(false)),
+        });
     }
-    let tables = Tables { format: json::FORMAT, sentences };
-    args.output.emit(&tables, || tables.sentences.iter().map(render).collect::<Vec<_>>().join("\n"))?;
+    let tables = Tables {
+        format: json::FORMAT,
+        sentences,
+    };
+    args.output.emit(&tables, || {
+        tables
+            .sentences
+            .iter()
+            .map(render)
+            .collect::<Vec<_>>()
+            .join("\n")
+    })?;
     Ok(Status::Done)
 }
 
 fn render(shown: &Shown<'_>) -> String {
-    let header: Vec<&str> = shown.columns.iter().map(String::as_str).chain(["valid"]).collect();
+    let header: Vec<&str> = shown
+        .columns
+        .iter()
+        .map(String::as_str)
+        .chain(["valid"])
+        .collect();
     let mut rows: Vec<String> = shown
         .valid
         .iter()
@@ -99,21 +134,28 @@ fn render(shown: &Shown<'_>) -> String {
         .collect();
     rows.sort_by(|a, b| b.cmp(a));
     let mut table = Table::new(&header, header.len());
-    rows.iter().for_each(|row| table.row(row.chars().map(String::from)));
-    let (valid, all) = (thousands(shown.valid.len() as u128), thousands(1 << shown.columns.len()));
+    rows.iter()
+        .for_each(|row| table.row(row.chars().map(String::from)));
+    let (valid, all) = (
+        thousands(shown.valid.len() as u128),
+        thousands(1 << shown.columns.len()),
+    );
     format!(
         "{}: {}\n{valid} of {all} rows are valid\n{}",
         printable(shown.name),
         one_line(shown.text),
-        if rows.is_empty() { String::new() } else { table.to_string() }
+        if rows.is_empty() {
+            String::new()
+        } else {
+            table.to_string()
+        }
     )
 }
 
 fn export(theory: &Theory, path: &Path, size: usize) -> Result<()> {
     let [sentence] = theory.sentences() else {
-        return Err(
-            Error::usage("a ground tensor is of one sentence").help("choose it with --only NAME, or pass --joint")
-        );
+        return Err(Error::usage("a ground tensor is of one sentence")
+            .help("choose it with --only NAME, or pass --joint"));
     };
     let table = TruthTable::new(theory, sentence.name())?;
     let tensor = table.ground(&vec![size; theory.sorts().len()])?;
@@ -128,7 +170,9 @@ fn export(theory: &Theory, path: &Path, size: usize) -> Result<()> {
         write_npy_header(file, "|b1", &shape)?;
         (0..slices * rows).try_for_each(|line| {
             file.write_all(
-                &(0..columns).map(|column| u8::from(tensor.get(line / rows, line % rows, column))).collect::<Vec<u8>>(),
+                &(0..columns)
+                    .map(|column| u8::from(tensor.get(line / rows, line % rows, column)))
+                    .collect::<Vec<u8>>(),
             )
         })
     })

@@ -40,10 +40,19 @@ fn text(found: &Tests) -> String {
             None => writeln!(text, "undecided  {name} ({}): {words}", test.place),
         };
     }
-    let [passed, failed, undecided] =
-        [Some(true), Some(false), None].map(|outcome| found.tests.iter().filter(|test| test.passed == outcome).count());
+    let [passed, failed, undecided] = [Some(true), Some(false), None].map(|outcome| {
+        found
+            .tests
+            .iter()
+            .filter(|test| test.passed == outcome)
+            .count()
+    });
     text + &format!(
         "\n{passed} passed, {failed} failed{}\n",
-        if undecided > 0 { format!(", {undecided} undecided") } else { String::new() }
+        if undecided > 0 {
+            format!(", {undecided} undecided")
+        } else {
+            String::new()
+        }
     )
 }

@@ -37,7 +37,9 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     reporting_errors(&args.request.gate, &args.theory.theory, || {
         let theories = args.theory.load()?;
         let beliefs = args.reading.read(&theories, &args.data)?;
-        let found = args.request.run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
+        let found = args
+            .request
+            .run(&theories.chosen, &beliefs, &context(&args.theory.theory))?;
 
         args.output.emit(&found, || {
             let other_limits = further(found.gate.as_ref(), Figure::Epsilon, args.output.all);
@@ -50,7 +52,9 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
 /// The gate's line, if there is a gate.
 pub(super) fn verdict(verdict: Option<Verdict>, threshold: Option<f64>) -> String {
-    let Some((verdict, threshold)) = verdict.zip(threshold) else { return String::new() };
+    let Some((verdict, threshold)) = verdict.zip(threshold) else {
+        return String::new();
+    };
     let words = match verdict {
         Verdict::Proved => "proved: the true ε is at most",
         Verdict::Refuted => "REFUTED: the true ε is above",
@@ -60,8 +64,16 @@ pub(super) fn verdict(verdict: Option<Verdict>, threshold: Option<f64>) -> Strin
 }
 
 fn render(found: &Weight) -> String {
-    let kind = if found.method == Method::Exact { "exact" } else { "bounded" };
-    let mut out = format!("{kind}: true ε {}, ln Γ {}\n", range(found.epsilon_bounds), range(found.ln_weight_bounds));
+    let kind = if found.method == Method::Exact {
+        "exact"
+    } else {
+        "bounded"
+    };
+    let mut out = format!(
+        "{kind}: true ε {}, ln Γ {}\n",
+        range(found.epsilon_bounds),
+        range(found.ln_weight_bounds)
+    );
     if let Some(estimate) = found.estimate {
         let (epsilon, interval) = (figure(estimate.epsilon), range(estimate.interval));
         _ = writeln!(

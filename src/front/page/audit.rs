@@ -10,15 +10,30 @@ use crate::front::judges::{self, Rows};
 /// The most judges, places of a ranking, and couples of judges that are shown.
 const SHOWN: usize = 60;
 
-const FOOTER: &str = "Intervals are at 95%, and take the verdicts on one question to be dependent. Scores are Bradley–Terry's: \
-                      a lead of 1 is odds of e to 1.";
+const FOOTER: &str = "Intervals are at 95%, and take the verdicts on one question to be \
+                      dependent. Scores are Bradley–Terry's: a lead of 1 is odds of e to 1.";
 
 pub(crate) fn audit(title: &str, audit: &Audit) -> String {
-    let sum = |count: fn(&JudgeAudit) -> u64| thousands(audit.judges.iter().map(count).sum::<u64>().into());
-    let mut figures = vec![(sum(|judge| judge.verdicts), "verdicts"), (sum(|judge| judge.failed), "failed")];
+    let sum = |count: fn(&JudgeAudit) -> u64| {
+        thousands(audit.judges.iter().map(count).sum::<u64>().into())
+    };
+    let mut figures = vec![
+        (sum(|judge| judge.verdicts), "verdicts"),
+        (sum(|judge| judge.failed), "failed"),
+    ];
     if let [judge] = &audit.judges[..] {
-        figures.extend(judge.position_bias.share().map(|share| (percent(share), "won by the first position")));
-        figures.extend(judge.ranking.first().map(|best| (best.name.clone(), "ranked first")));
+        figures.extend(
+            judge
+                .position_bias
+                .share()
+                .map(|share| (percent(share), "won by the first position")),
+        );
+        figures.extend(
+            judge
+                .ranking
+                .first()
+                .map(|best| (best.name.clone(), "ranked first")),
+        );
     }
     let (good, headline) = match &audit.gate {
         Some(gate) => (gate.outcome.passed(), gate.headline()),
@@ -36,13 +51,24 @@ pub(crate) fn audit(title: &str, audit: &Audit) -> String {
         }
         @if !audit.agreement.is_empty() { h2 { "Agreement" } (table(&judges::agreement(audit, SHOWN), None)) }
     };
-    document("audit", title, &Verdict { good, headline, figures }, &body, FOOTER)
+    document(
+        "audit",
+        title,
+        &Verdict {
+            good,
+            headline,
+            figures,
+        },
+        &body,
+        FOOTER,
+    )
 }
 
 /// Columns that are empty below the header are left out. Each row may end in a picture.
 fn table(rows: &Rows, pictures: Option<Vec<Markup>>) -> Markup {
-    let used: Vec<usize> =
-        (1..rows[0].len()).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty())).collect();
+    let used: Vec<usize> = (1..rows[0].len())
+        .filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty()))
+        .collect();
     html! {
         div.numbers { table {
             thead { tr { th { (rows[0][0]) } @for &column in &used { th { (rows[0][column]) } } @if pictures.is_some() { th {} } } }
@@ -57,9 +83,13 @@ fn table(rows: &Rows, pictures: Option<Vec<Markup>>) -> Markup {
 
 /// Each score as a dot on its interval, all on one scale.
 fn whiskers(ranking: &[Ranked]) -> Vec<Markup> {
-    let ends =
-        ranking.iter().flat_map(|ranked| ranked.interval.into_iter().chain(ranked.score)).filter(|end| end.is_finite());
-    let [low, high] = ends.fold([-0.1f64, 0.1], |[low, high], end| [low.min(end), high.max(end)]);
+    let ends = ranking
+        .iter()
+        .flat_map(|ranked| ranked.interval.into_iter().chain(ranked.score))
+        .filter(|end| end.is_finite());
+    let [low, high] = ends.fold([-0.1f64, 0.1], |[low, high], end| {
+        [low.min(end), high.max(end)]
+    });
     let at = |value: f64| 100.0 * ((value - low) / (high - low)).clamp(0.0, 1.0);
     let draw = |ranked: &Ranked| {
         html! {

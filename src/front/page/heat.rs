@@ -1,4 +1,5 @@
-//! Heat maps of beliefs and blame. They have a bounded number of cells, whatever the number of objects.
+//! Heat maps of beliefs and blame. They have a bounded number of cells, whatever the number of
+//! objects.
 
 use maud::{Markup, html};
 
@@ -35,35 +36,57 @@ pub(crate) struct Pictures {
 
 impl Pictures {
     /// The blame takes a further pass. It is left out for a sample, and past the limit on work.
-    pub fn new(theory: &Theory, structure: &dyn SoftStructure, check: &Check, options: &CheckOptions) -> Result<Self> {
-        with_blames(theory, structure, check.loss, options, |instance, blames| {
-            let used = theory.used_relations();
-            let drawn = |&relation: &usize| {
-                let table = &instance.tables[relation];
-                used[relation]
-                    && !theory.relations[relation].given
-                    && !theory.relations[relation].is_hidden()
-                    && table.shape.len() >= 2
-                    && table.cells() > 0
-            };
-            let mut relations: Vec<usize> = (0..used.len()).filter(drawn).collect();
-            let orders: Vec<Order> = (0..theory.sorts.len()).map(|sort| order(instance, &relations, sort)).collect();
-            let mut notes = blames
-                .map_or(vec!["Blame needs an exact pass, which was not made.".to_owned()], |blames| {
-                    blames.notes.clone()
-                });
-            if relations.len() > RELATIONS {
-                notes.push(format!(
-                    "{RELATIONS} of {} relations are drawn, those with the most blame.",
-                    relations.len()
-                ));
-                let blame = |relation: usize| blames.map_or(0.0, |blames| blames.atoms[relation].iter().sum::<f64>());
-                relations.sort_by(|&a, &b| blame(b).total_cmp(&blame(a)));
-                relations.truncate(RELATIONS);
-            }
-            let maps = relations.iter().map(|&relation| figure(instance, relation, &orders, blames)).collect();
-            Self { maps, blame: blames.map(|blames| blames.summary(instance, CULPRITS)), notes }
-        })
+    pub fn new(
+        theory: &Theory,
+        structure: &dyn SoftStructure,
+        check: &Check,
+        options: &CheckOptions,
+    ) -> Result<Self> {
+        with_blames(
+            theory,
+            structure,
+            check.loss,
+            options,
+            |instance, blames| {
+                let used = theory.used_relations();
+                let drawn = |&relation: &usize| {
+                    let table = &instance.tables[relation];
+                    used[relation]
+                        && !theory.relations[relation].given
+                        && !theory.relations[relation].is_hidden()
+                        && table.shape.len() >= 2
+                        && table.cells() > 0
+                };
+                let mut relations: Vec<usize> = (0..used.len()).filter(drawn).collect();
+                let orders: Vec<Order> = (0..theory.sorts.len())
+                    .map(|sort| order(instance, &relations, sort))
+                    .collect();
+                let mut notes = blames.map_or(
+                    vec!["Blame needs an exact pass, which was not made.".to_owned()],
+                    |blames| blames.notes.clone(),
+                );
+                if relations.len() > RELATIONS {
+                    notes.push(format!(
+                        "{RELATIONS} of {} relations are drawn, those with the most blame.",
+                        relations.len()
+                    ));
+                    let blame = |relation: usize| {
+                        blames.map_or(0.0, |blames| blames.atoms[relation].iter().sum::<f64>())
+                    };
+                    relations.sort_by(|&a, &b| blame(b).total_cmp(&blame(a)));
+                    relations.truncate(RELATIONS);
+                }
+                let maps = relations
+                    .iter()
+                    .map(|&relation| figure(instance, relation, &orders, blames))
+                    .collect();
+                Self {
+                    maps,
+                    blame: blames.map(|blames| blames.summary(instance, CULPRITS)),
+                    notes,
+                }
+            },
+        )
     }
 
     pub(super) fn html(&self) -> Markup {
@@ -94,33 +117,66 @@ impl<'a> Axis<'a> {
             cell[object] = place * members.len() / size;
             members[cell[object]] += 1.0;
         }
-        Self { order, cell, members }
+        Self {
+            order,
+            cell,
+            members,
+        }
     }
 }
 
-fn figure(instance: &Instance<'_>, relation: usize, orders: &[Order], blames: Option<&Blames>) -> Markup {
-    let (table, signature) = (&instance.tables[relation], &instance.theory.relations[relation]);
+fn figure(
+    instance: &Instance<'_>,
+    relation: usize,
+    orders: &[Order],
+    blames: Option<&Blames>,
+) -> Markup {
+    let (table, signature) = (
+        &instance.tables[relation],
+        &instance.theory.relations[relation],
+    );
     let sorts = &signature.sorts[signature.sorts.len() - 2..];
     let (rows, columns) = (Axis::new(&orders[sorts[0]]), Axis::new(&orders[sorts[1]]));
     let (height, width) = (rows.members.len(), columns.members.len());
     // By cell: the sum of the stored beliefs, how many there are, and their blame.
     let mut cells = vec![[0.0; 3]; height * width];
-    let mut blame = blames.into_iter().flat_map(|blames| &blames.atoms[relation]);
-    let probability = |value: f64| Belief { value, scale: table.scale }.probability();
+    let mut blame = blames
+        .into_iter()
+        .flat_map(|blames| &blames.atoms[relation]);
+    let probability = |value: f64| {
+        Belief {
+            value,
+            scale: table.scale,
+        }
+        .probability()
+    };
     each_pair(table, |row, column, value| {
         let cell = &mut cells[rows.cell[row] * width + columns.cell[column]];
-        *cell = [cell[0] + probability(value), cell[1] + 1.0, cell[2] + blame.next().unwrap_or(&0.0)];
+        *cell = [
+            cell[0] + probability(value),
+            cell[1] + 1.0,
+            cell[2] + blame.next().unwrap_or(&0.0),
+        ];
     });
     let layers = table.cells() as f64 / (rows.cell.len() as f64 * columns.cell.len() as f64);
     let mean = |(place, &[sum, stored, _]): (usize, &[f64; 3])| {
         let all = rows.members[place / width] * columns.members[place % width] * layers;
-        if table.fill.is_nan() { sum / stored } else { (sum + (all - stored) * probability(table.fill)) / all }
+        if table.fill.is_nan() {
+            sum / stored
+        } else {
+            (sum + (all - stored) * probability(table.fill)) / all
+        }
     };
     let means: Vec<f64> = cells.iter().enumerate().map(mean).collect();
     // The means of a sparse relation are all near 0, and would draw a blank map.
-    let top = Some(means.iter().copied().fold(0.0, f64::max)).filter(|&top| top > 0.0 && top < 0.25).unwrap_or(1.0);
+    let top = Some(means.iter().copied().fold(0.0, f64::max))
+        .filter(|&top| top > 0.0 && top < 0.25)
+        .unwrap_or(1.0);
     let name = visible(signature.name());
-    let most = cells.iter().map(|cell| cell[2]).fold(f64::MIN_POSITIVE, f64::max);
+    let most = cells
+        .iter()
+        .map(|cell| cell[2])
+        .fold(f64::MIN_POSITIVE, f64::max);
     html! {
         figure {
             figcaption { b { (name) } " " small { (visible(&caption(&rows, &columns, layers, top))) } }
@@ -139,8 +195,14 @@ fn figure(instance: &Instance<'_>, relation: usize, orders: &[Order], blames: Op
 
 fn caption(rows: &Axis<'_>, columns: &Axis<'_>, layers: f64, top: f64) -> String {
     let (height, width) = (rows.cell.len(), columns.cell.len());
-    let mut parts =
-        vec![format!("{} × {}", thousands(height as u128), thousands(width as u128)), rows.order.reason.clone()];
+    let mut parts = vec![
+        format!(
+            "{} × {}",
+            thousands(height as u128),
+            thousands(width as u128)
+        ),
+        rows.order.reason.clone(),
+    ];
     parts.extend((layers > 1.0).then(|| "last two arguments, averaged over the others".to_owned()));
     parts.extend((height.max(width) > CELLS).then(|| "averaged in blocks".to_owned()));
     parts.extend((top < 1.0).then(|| format!("darkest is {}", belief(top))));
@@ -151,19 +213,35 @@ fn caption(rows: &Axis<'_>, columns: &Axis<'_>, layers: f64, top: f64) -> String
 fn image(width: usize, shades: impl Iterator<Item = f64>, ramp: [[u8; 3]; 3]) -> String {
     let last = f64::from(ABSENT - 1);
     let pixels: Vec<u8> = shades
-        .map(|shade| if shade.is_nan() { ABSENT } else { (shade.clamp(0.0, 1.0) * last).round() as u8 })
+        .map(|shade| {
+            if shade.is_nan() {
+                ABSENT
+            } else {
+                (shade.clamp(0.0, 1.0) * last).round() as u8
+            }
+        })
         .collect();
     let colour = |index: u8| {
         let place = 2.0 * f64::from(index) / last;
-        let (from, along) = if place < 1.0 { (0, place) } else { (1, place - 1.0) };
+        let (from, along) = if place < 1.0 {
+            (0, place)
+        } else {
+            (1, place - 1.0)
+        };
         [0, 1, 2].map(|channel| {
-            (f64::from(ramp[from][channel]) * (1.0 - along) + f64::from(ramp[from + 1][channel]) * along) as u8
+            (f64::from(ramp[from][channel]) * (1.0 - along)
+                + f64::from(ramp[from + 1][channel]) * along) as u8
         })
     };
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, width as u32, (pixels.len() / width) as u32);
     encoder.set_color(png::ColorType::Indexed);
-    encoder.set_palette((0..ABSENT).flat_map(colour).chain([200; 3]).collect::<Vec<u8>>());
+    encoder.set_palette(
+        (0..ABSENT)
+            .flat_map(colour)
+            .chain([200; 3])
+            .collect::<Vec<u8>>(),
+    );
     encoder
         .write_header()
         .and_then(|mut writer| writer.write_image_data(&pixels))

@@ -19,12 +19,18 @@ use crate::{Check, Comparison, Difference};
 
 /// Users' text with the characters that cannot be seen spelt out. The templates escape the rest.
 pub(crate) fn visible(text: &str) -> String {
-    text.lines().map(|line| printable(&line.replace('\t', "  "))).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| printable(&line.replace('\t', "  ")))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// An image as a URL, so that the page fetches nothing.
 pub(crate) fn data_url(kind: &str, bytes: &[u8]) -> String {
-    format!("data:image/{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
+    format!(
+        "data:image/{kind};base64,{}",
+        base64::engine::general_purpose::STANDARD.encode(bytes)
+    )
 }
 
 /// What the first lines of a page say.
@@ -37,11 +43,20 @@ pub(crate) struct Verdict {
 }
 
 /// The footer of a page about losses.
-pub(crate) const LOSS: &str = "The loss is the mean of −ln p over a rule's groundings, where p is the probability that the rule \
-    holds there. A grounding is violated if it is false when beliefs of 0.5 or more count as true.";
+pub(crate) const LOSS: &str = "The loss is the mean of −ln p over a rule's groundings, where p is \
+                               the probability that the rule holds there. A grounding is violated \
+                               if it is false when beliefs of 0.5 or more count as true.";
 
-pub(crate) fn document(command: &str, theory: &str, verdict: &Verdict, body: &Markup, footer: &str) -> String {
-    let class = verdict.good.map_or("open", |good| if good { "good" } else { "bad" });
+pub(crate) fn document(
+    command: &str,
+    theory: &str,
+    verdict: &Verdict,
+    body: &Markup,
+    footer: &str,
+) -> String {
+    let class = verdict
+        .good
+        .map_or("open", |good| if good { "good" } else { "bad" });
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -72,12 +87,27 @@ pub(crate) fn document(command: &str, theory: &str, verdict: &Verdict, body: &Ma
 
 /// The page of one check.
 pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String {
-    let broken = check.sentences.iter().filter(|sentence| sentence.violations > 0).count();
-    let sum =
-        |count: fn(&crate::SentenceCheck) -> u128| check.sentences.iter().map(count).fold(0, u128::saturating_add);
-    let (groundings, skipped, sampled) =
-        (sum(|s| s.groundings), sum(|s| s.skipped), check.sentences.iter().any(|s| s.sampled.is_some()));
-    let gate = check.gate.as_ref().map(|gate| (gate.outcome.passed(), gate.headline()));
+    let broken = check
+        .sentences
+        .iter()
+        .filter(|sentence| sentence.violations > 0)
+        .count();
+    let sum = |count: fn(&crate::SentenceCheck) -> u128| {
+        check
+            .sentences
+            .iter()
+            .map(count)
+            .fold(0, u128::saturating_add)
+    };
+    let (groundings, skipped, sampled) = (
+        sum(|s| s.groundings),
+        sum(|s| s.skipped),
+        check.sentences.iter().any(|s| s.sampled.is_some()),
+    );
+    let gate = check
+        .gate
+        .as_ref()
+        .map(|gate| (gate.outcome.passed(), gate.headline()));
     let (good, headline) = gate.unwrap_or_else(|| match (broken, check.sentences.len()) {
         _ if groundings == 0 => (None, "There was nothing to check".into()),
         (0, _) if sampled => (None, "No violation was drawn".into()),
@@ -87,15 +117,35 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
         (broken, all) => (Some(false), format!("{broken} of {all} rules are violated")),
     });
     let mut figures = vec![(figure(check.loss), "loss")];
-    figures.extend(
-        check.loss_interval.map(|[low, high]| (format!("{} to {}", figure(low), figure(high)), "95% interval")),
-    );
+    figures.extend(check.loss_interval.map(|[low, high]| {
+        (
+            format!("{} to {}", figure(low), figure(high)),
+            "95% interval",
+        )
+    }));
     figures.push((figure(check.proxy_epsilon), "proxy ε"));
-    figures.push((thousands(sum(|s| s.violations)), if sampled { "violations, estimated" } else { "violations" }));
+    figures.push((
+        thousands(sum(|s| s.violations)),
+        if sampled {
+            "violations, estimated"
+        } else {
+            "violations"
+        },
+    ));
     figures.push((thousands(groundings), "groundings"));
     figures.extend((skipped > 0).then(|| (thousands(skipped), "skipped")));
     let body = html! { (sections::limits(check.gate.as_ref())) (sections::details(check, pictures, false)) };
-    document("check", theory, &Verdict { good, headline, figures }, &body, LOSS)
+    document(
+        "check",
+        theory,
+        &Verdict {
+            good,
+            headline,
+            figures,
+        },
+        &body,
+        LOSS,
+    )
 }
 
 /// The page of several structures: a table of them side by side, then each in full.
@@ -118,15 +168,32 @@ pub(crate) fn several(
 }
 
 pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pictures]) -> String {
-    let Comparison { models, checks, worse, better, gate, .. } = comparison;
-    let mut culprits: Vec<&str> = worse.iter().map(|difference| models[difference.model].as_str()).collect();
+    let Comparison {
+        models,
+        checks,
+        worse,
+        better,
+        gate,
+        ..
+    } = comparison;
+    let mut culprits: Vec<&str> = worse
+        .iter()
+        .map(|difference| models[difference.model].as_str())
+        .collect();
     culprits.dedup();
     let headline = match culprits.len() {
         0 if gate.outcome != Outcome::Passed => gate.headline(),
         0 => format!("No rule is worse than in {}", models[0]),
-        _ => format!("Some rules are worse in {} than in {}", listed(&culprits).replace('`', ""), models[0]),
+        _ => format!(
+            "Some rules are worse in {} than in {}",
+            listed(&culprits).replace('`', ""),
+            models[0]
+        ),
     };
-    let figures = vec![(worse.len().to_string(), "worse"), (better.len().to_string(), "better")];
+    let figures = vec![
+        (worse.len().to_string(), "worse"),
+        (better.len().to_string(), "better"),
+    ];
     let parts: Vec<_> = models
         .iter()
         .zip(checks)
@@ -136,7 +203,11 @@ pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pict
     several(
         "compare",
         theory,
-        &Verdict { good: gate.outcome.passed(), headline, figures },
+        &Verdict {
+            good: gate.outcome.passed(),
+            headline,
+            figures,
+        },
         Some(gate),
         &parts,
         [worse, better],

@@ -15,16 +15,31 @@ pub(crate) fn is_good(verdict: Verdict) -> Option<bool> {
 }
 
 pub(crate) fn headline(proof: &Proof) -> String {
-    let count = |verdict| proof.sentences.iter().filter(|own| own.verdict == verdict).count();
-    let [proved, unknown, refuted] = [Verdict::Proved, Verdict::Unknown, Verdict::Refuted].map(count);
-    format!("At ε = {}: {proved} proved, {refuted} refuted, {unknown} unknown", proof.epsilon)
+    let count = |verdict| {
+        proof
+            .sentences
+            .iter()
+            .filter(|own| own.verdict == verdict)
+            .count()
+    };
+    let [proved, unknown, refuted] =
+        [Verdict::Proved, Verdict::Unknown, Verdict::Refuted].map(count);
+    format!(
+        "At ε = {}: {proved} proved, {refuted} refuted, {unknown} unknown",
+        proof.epsilon
+    )
 }
 
 /// To four digits, rounded outwards so that they are still bounds.
 pub(crate) fn bounds(sentence: &SentenceProof) -> [String; 2] {
     let [low, high] = sentence.worst_q_bounds;
     [(low, f64::floor as fn(f64) -> f64), (high, f64::ceil)].map(|(bound, round)| match bound {
-        ..1e-300 => if bound > 0.0 && bound == high { "1e-300" } else { "0" }.to_owned(),
+        ..1e-300 => if bound > 0.0 && bound == high {
+            "1e-300"
+        } else {
+            "0"
+        }
+        .to_owned(),
         1e-3.. => format!("{:.4}", round(bound * 1e4) / 1e4),
         _ => {
             let unit = 10f64.powf(bound.log10().floor() - 2.0);
@@ -49,8 +64,14 @@ fn bars(point: &[f64], largest: f64) -> Markup {
 
 fn witness(sentence: &SentenceProof, draw: &Drawn) -> Result<Markup> {
     let points = sentence.witness.iter().flatten();
-    let largest = points.clone().flat_map(|(_, point)| point).fold(1e-30, |most: f64, x| most.max(x.abs()));
-    let images = points.clone().map(|(_, point)| draw(point)).collect::<Result<Vec<_>>>()?;
+    let largest = points
+        .clone()
+        .flat_map(|(_, point)| point)
+        .fold(1e-30, |most: f64, x| most.max(x.abs()));
+    let images = points
+        .clone()
+        .map(|(_, point)| draw(point))
+        .collect::<Result<Vec<_>>>()?;
     Ok(html! {
         h2 { (visible(&sentence.name)) }
         p { code { (visible(&sentence.text)) } }
@@ -72,8 +93,13 @@ fn witness(sentence: &SentenceProof, draw: &Drawn) -> Result<Markup> {
 }
 
 pub(crate) fn page(theory: &str, proof: &Proof, draw: &Drawn) -> Result<String> {
-    let refuted = proof.sentences.iter().filter(|own| own.verdict == Verdict::Refuted);
-    let witnesses = refuted.map(|own| witness(own, draw)).collect::<Result<Vec<_>>>()?;
+    let refuted = proof
+        .sentences
+        .iter()
+        .filter(|own| own.verdict == Verdict::Refuted);
+    let witnesses = refuted
+        .map(|own| witness(own, draw))
+        .collect::<Result<Vec<_>>>()?;
     let body = html! {
         div.scroll { table {
             thead { tr { th { "Sentence" } th { "Verdict" } th { "Worst q is at least" } th { "and at most" } } }
@@ -85,12 +111,17 @@ pub(crate) fn page(theory: &str, proof: &Proof, draw: &Drawn) -> Result<String> 
         } }
         @for witness in witnesses { (witness) }
     };
-    let verdict = super::Verdict { good: is_good(proof.verdict), headline: headline(proof), figures: Vec::new() };
+    let verdict = super::Verdict {
+        good: is_good(proof.verdict),
+        headline: headline(proof),
+        figures: Vec::new(),
+    };
     Ok(document(
         "prove",
         theory,
         &verdict,
         &body,
-        "q is the probability that a rule fails at one grounding. Proved means that no grounding in the region has a q above ε.",
+        "q is the probability that a rule fails at one grounding. Proved means that no grounding \
+         in the region has a q above ε.",
     ))
 }

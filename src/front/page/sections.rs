@@ -43,8 +43,14 @@ pub(super) fn limits(gate: Option<&Gate>) -> Markup {
 /// Everything about one check, with smaller headings if it is `nested` in a page of several.
 pub(super) fn details(check: &Check, pictures: &Pictures, nested: bool) -> Markup {
     let heading = |title: &str| html! { @if nested { h3 { (title) } } @else { h2 { (title) } } };
-    let ranked = check.ranked().into_iter().map(|place| &check.sentences[place]);
-    let witnessed: Vec<_> = ranked.filter(|sentence| !sentence.worst.is_empty()).take(WITNESSED).collect();
+    let ranked = check
+        .ranked()
+        .into_iter()
+        .map(|place| &check.sentences[place]);
+    let witnessed: Vec<_> = ranked
+        .filter(|sentence| !sentence.worst.is_empty())
+        .take(WITNESSED)
+        .collect();
     html! {
         @for message in check.warnings.iter().chain(&check.notes).take(12) { p.warning { (visible(message)) } }
         (heading("Rules"))
@@ -71,24 +77,37 @@ fn bar(share: f64) -> Markup {
 fn rules(check: &Check) -> Markup {
     type Cell = fn(&SentenceCheck) -> Option<String>;
     let columns: [(&str, Cell); 9] = [
-        ("95% interval", |s| s.loss_interval.map(|[low, high]| format!("{} to {}", figure(low), figure(high)))),
-        ("Shuffled", |s| s.baseline.map(|baseline| figure(baseline.loss))),
+        ("95% interval", |s| {
+            s.loss_interval
+                .map(|[low, high]| format!("{} to {}", figure(low), figure(high)))
+        }),
+        ("Shuffled", |s| {
+            s.baseline.map(|baseline| figure(baseline.loss))
+        }),
         ("Violations", |s| Some(thousands(s.violations))),
         ("Groundings", |s| Some(thousands(s.groundings))),
         ("Skipped", |s| (s.skipped > 0).then(|| thousands(s.skipped))),
-        ("Premise holds", |s| s.premise.map(|premise| thousands(premise.holds))),
+        ("Premise holds", |s| {
+            s.premise.map(|premise| thousands(premise.holds))
+        }),
         ("Then violated", |s| s.premise?.violation_rate.map(percent)),
-        ("Expected violations", |s| Some(amount(s.expected_violations))),
+        ("Expected violations", |s| {
+            Some(amount(s.expected_violations))
+        }),
         ("Unavoidable", SentenceCheck::shown_unavoidable),
     ];
     let mut places = check.ranked();
     places.truncate(RULES_SHOWN);
     places.sort_unstable();
     let shown = || places.iter().map(|&place| &check.sentences[place]);
-    let columns: Vec<_> =
-        columns.into_iter().filter(|(_, cell)| shown().any(|sentence| cell(sentence).is_some())).collect();
-    let largest =
-        shown().map(|sentence| sentence.loss).filter(|loss| loss.is_finite()).fold(f64::MIN_POSITIVE, f64::max);
+    let columns: Vec<_> = columns
+        .into_iter()
+        .filter(|(_, cell)| shown().any(|sentence| cell(sentence).is_some()))
+        .collect();
+    let largest = shown()
+        .map(|sentence| sentence.loss)
+        .filter(|loss| loss.is_finite())
+        .fold(f64::MIN_POSITIVE, f64::max);
     html! {
         div.scroll { table {
             thead { tr { th { "Rule" } th { "Loss" } @for (title, _) in &columns { th { (title) } } } }
@@ -140,17 +159,28 @@ fn worst(sentence: &SentenceCheck, open: bool) -> Markup {
     }
 }
 
-/// Each rule's loss and violations in each structure. `marks` are the cells that are worse and better.
-pub(super) fn side_by_side(parts: &[(&str, &Check, &Pictures)], [worse, better]: [&[Difference]; 2]) -> Markup {
-    let Some((_, first, _)) = parts.first() else { return html! {} };
+/// Each rule's loss and violations in each structure. `marks` are the cells that are worse and
+/// better.
+pub(super) fn side_by_side(
+    parts: &[(&str, &Check, &Pictures)],
+    [worse, better]: [&[Difference]; 2],
+) -> Markup {
+    let Some((_, first, _)) = parts.first() else {
+        return html! {};
+    };
     let mut places = first.ranked();
     places.sort_by_cached_key(|&place| {
-        !worse.iter().any(|difference| difference.sentence == first.sentences[place].name)
+        !worse
+            .iter()
+            .any(|difference| difference.sentence == first.sentences[place].name)
     });
     places.truncate(RULES_SHOWN);
     places.sort_unstable();
     let cell = |model: usize, sentence: &SentenceCheck| {
-        let among = |list: &[Difference]| list.iter().any(|d| d.model == model && d.sentence == sentence.name);
+        let among = |list: &[Difference]| {
+            list.iter()
+                .any(|d| d.model == model && d.sentence == sentence.name)
+        };
         html! { td {
             @if among(worse) { em.bad { "worse" } " " } @else if among(better) { em.good { "better" } " " }
             (figure(sentence.loss)) br; small { (thousands(sentence.violations)) " violated" }

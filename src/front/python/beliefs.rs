@@ -77,7 +77,13 @@ pub(super) struct Held<'py> {
 }
 
 fn missing(code: Option<f64>) -> Missing {
-    code.map_or(Missing::Error, |p| if p.is_nan() { Missing::Skip } else { Missing::Probability(p) })
+    code.map_or(Missing::Error, |p| {
+        if p.is_nan() {
+            Missing::Skip
+        } else {
+            Missing::Probability(p)
+        }
+    })
 }
 
 impl HeldTable<'_> {
@@ -87,19 +93,33 @@ impl HeldTable<'_> {
             None => Store::Dense(values),
             Some(offsets) => {
                 let offsets = offsets.as_slice()?;
-                let inside = offsets.last().is_none_or(|&last| cells(&self.shape).is_some_and(|cells| last < cells));
-                if !(inside && offsets.len() == values.len() && offsets.is_sorted_by(|a, b| a < b)) {
+                let inside = offsets
+                    .last()
+                    .is_none_or(|&last| cells(&self.shape).is_some_and(|cells| last < cells));
+                if !(inside && offsets.len() == values.len() && offsets.is_sorted_by(|a, b| a < b))
+                {
                     return Err(PyValueError::new_err("the list of atoms is damaged"));
                 }
                 let values = match values {
                     Values::F64(values) => values.into_owned(),
                     Values::F32(values) => values.iter().map(|&value| value.into()).collect(),
                 };
-                Store::Sparse(Cow::Owned(Sparse::new(&self.shape, offsets.to_vec(), values)))
+                Store::Sparse(Cow::Owned(Sparse::new(
+                    &self.shape,
+                    offsets.to_vec(),
+                    values,
+                )))
             }
         };
-        let scale = if self.logits { Scale::Logit } else { Scale::Probability };
-        Ok(Table { origin: self.origin.clone(), ..Table::new(self.shape.clone(), store, scale) })
+        let scale = if self.logits {
+            Scale::Logit
+        } else {
+            Scale::Probability
+        };
+        Ok(Table {
+            origin: self.origin.clone(),
+            ..Table::new(self.shape.clone(), store, scale)
+        })
     }
 }
 
@@ -109,15 +129,30 @@ impl Held<'_> {
             Objects::Numbered(size) => Domain::Numbered(*size),
             Objects::Named(names) => Domain::Named(names.clone()),
         };
-        let tables = self.tables.iter().map(|(name, held)| Ok((name.clone(), held.table()?)));
+        let tables = self
+            .tables
+            .iter()
+            .map(|(name, held)| Ok((name.clone(), held.table()?)));
         Ok(Beliefs {
-            domains: self.objects.iter().map(|(sort, objects)| (sort.clone(), domain(objects))).collect(),
+            domains: self
+                .objects
+                .iter()
+                .map(|(sort, objects)| (sort.clone(), domain(objects)))
+                .collect(),
             tables: tables.collect::<PyResult<_>>()?,
             missing: missing(self.missing),
-            missing_for: self.missing_for.iter().map(|(name, &code)| (name.clone(), missing(Some(code)))).collect(),
+            missing_for: self
+                .missing_for
+                .iter()
+                .map(|(name, &code)| (name.clone(), missing(Some(code))))
+                .collect(),
             unused: self.unused.clone(),
             unmapped: self.unmapped.clone(),
-            mirrored: self.mirrored.iter().map(|(name, copies)| (name.clone(), copies.as_array().to_vec())).collect(),
+            mirrored: self
+                .mirrored
+                .iter()
+                .map(|(name, copies)| (name.clone(), copies.as_array().to_vec()))
+                .collect(),
             states_scale: self.states_scale,
             files: self.files.clone(),
             clamp: self.clamp,
@@ -131,17 +166,44 @@ impl Held<'_> {
 pub(super) fn export<'py>(py: Python<'py>, beliefs: Beliefs<'_>) -> PyResult<Bound<'py, PyAny>> {
     let module = py.import("congruo._beliefs")?;
     let mut tables = BTreeMap::new();
-    for (name, Table { shape, store, scale, origin, .. }) in beliefs.tables {
+    for (
+        name,
+        Table {
+            shape,
+            store,
+            scale,
+            origin,
+            ..
+        },
+    ) in beliefs.tables
+    {
         let (values, offsets) = match store {
-            Store::Dense(Values::F32(values)) => (values.into_owned().into_pyarray(py).into_any(), None),
-            Store::Dense(Values::F64(values)) => (values.into_owned().into_pyarray(py).into_any(), None),
-            Store::Sparse(sparse) => {
-                let Sparse { offsets, values, .. } = sparse.into_owned();
-                (values.into_pyarray(py).into_any(), Some(offsets.into_pyarray(py)))
+            Store::Dense(Values::F32(values)) => {
+                (values.into_owned().into_pyarray(py).into_any(), None)
             }
-            Store::Lazy(..) | Store::Computed(_) => unreachable!("only an instance has such tables"),
+            Store::Dense(Values::F64(values)) => {
+                (values.into_owned().into_pyarray(py).into_any(), None)
+            }
+            Store::Sparse(sparse) => {
+                let Sparse {
+                    offsets, values, ..
+                } = sparse.into_owned();
+                (
+                    values.into_pyarray(py).into_any(),
+                    Some(offsets.into_pyarray(py)),
+                )
+            }
+            Store::Lazy(..) | Store::Computed(_) => {
+                unreachable!("only an instance has such tables")
+            }
         };
-        tables.insert(name, module.call_method1("Table", (shape, values, offsets, scale == Scale::Logit, origin))?);
+        tables.insert(
+            name,
+            module.call_method1(
+                "Table",
+                (shape, values, offsets, scale == Scale::Logit, origin),
+            )?,
+        );
     }
     let objects = |(sort, domain)| match domain {
         Domain::Numbered(size) => (sort, Objects::Numbered(size)),
@@ -153,15 +215,27 @@ pub(super) fn export<'py>(py: Python<'py>, beliefs: Beliefs<'_>) -> PyResult<Bou
         Missing::Skip => Some(f64::NAN),
         Missing::Probability(probability) => Some(probability),
     };
-    let missing_for: BTreeMap<_, _> =
-        beliefs.missing_for.into_iter().map(|(name, missing)| (name, code(missing))).collect();
+    let missing_for: BTreeMap<_, _> = beliefs
+        .missing_for
+        .into_iter()
+        .map(|(name, missing)| (name, code(missing)))
+        .collect();
     let exported = module.call_method1(
         "Beliefs",
-        (tables, objects.into_bound_py_any(py)?, code(beliefs.missing), beliefs.clamp, beliefs.notes),
+        (
+            tables,
+            objects.into_bound_py_any(py)?,
+            code(beliefs.missing),
+            beliefs.clamp,
+            beliefs.notes,
+        ),
     )?;
     exported.setattr("_missing_for", missing_for)?;
-    let mirrored: BTreeMap<_, _> =
-        beliefs.mirrored.into_iter().map(|(name, copies)| (name, copies.into_pyarray(py))).collect();
+    let mirrored: BTreeMap<_, _> = beliefs
+        .mirrored
+        .into_iter()
+        .map(|(name, copies)| (name, copies.into_pyarray(py)))
+        .collect();
     exported.setattr("_mirrored", mirrored)?;
     exported.setattr("_states_scale", beliefs.states_scale)?;
     exported.setattr("_files", beliefs.files)?;

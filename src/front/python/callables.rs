@@ -35,21 +35,34 @@ pub(super) fn check_lazily(
     ask: &Bound<'_, PyAny>,
 ) -> PyResult<String> {
     let py = ask.py();
-    let scale = if logits { Scale::Logit } else { Scale::Probability };
+    let scale = if logits {
+        Scale::Logit
+    } else {
+        Scale::Probability
+    };
     let mut recorder = Recorder::new(&theory.0, data.beliefs()?, shapes, scale).map_err(raise)?;
 
     // Each pass records the atoms that it lacked, and the last one lacks none.
     loop {
-        let mut check = request.run(py, |own: CheckRequest, context| own.score(&theory.0, &recorder, context))?;
+        let mut check = request.run(py, |own: CheckRequest, context| {
+            own.score(&theory.0, &recorder, context)
+        })?;
         let wanted = recorder.wanted().map_err(raise)?;
         if wanted.is_empty() {
             check.notes.extend(recorder.stored.notes);
-            return request.run(py, |own: CheckRequest, context| Ok(json(&own.conclude(check, context)?)));
+            return request.run(py, |own: CheckRequest, context| {
+                Ok(json(&own.conclude(check, context)?))
+            });
         }
 
         for (name, offsets) in wanted {
-            let values: PyReadonlyArray1<'_, f64> = ask.call1((&name, offsets.clone().into_pyarray(py)))?.extract()?;
-            recorder.learn(&name, offsets.into_iter().zip(values.as_slice()?.iter().copied()));
+            let values: PyReadonlyArray1<'_, f64> = ask
+                .call1((&name, offsets.clone().into_pyarray(py)))?
+                .extract()?;
+            recorder.learn(
+                &name,
+                offsets.into_iter().zip(values.as_slice()?.iter().copied()),
+            );
         }
     }
 }
@@ -65,7 +78,12 @@ pub(super) fn score_needed<'py>(
     ask: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = ask.py();
-    let options = NeededOptions { also, missing, limit, ..NeededOptions::default() };
+    let options = NeededOptions {
+        also,
+        missing,
+        limit,
+        ..NeededOptions::default()
+    };
     let mut scoring = Scoring::new(&theory.0, &facts, &options).map_err(raise)?;
 
     while let Some(triples) = run(py, |monitor| scoring.wanted(&monitor))? {

@@ -18,13 +18,22 @@ use crate::front::request::values::{Seconds, Setting};
 pub(super) fn describe() -> String {
     let mut tasks = Map::new();
     for (name, add_options) in TASKS {
-        tasks.insert(name.to_owned(), definition(name, add_options).get_arguments().map(keyword).collect());
+        tasks.insert(
+            name.to_owned(),
+            definition(name, add_options)
+                .get_arguments()
+                .map(keyword)
+                .collect(),
+        );
     }
 
     let mut commands = Map::new();
     for command in crate::front::cli::definition().get_subcommands() {
         let options = command.get_arguments().filter(|arg| !arg.is_positional());
-        commands.insert(command.get_name().to_owned(), options.map(|arg| arg.get_id().as_str()).collect());
+        commands.insert(
+            command.get_name().to_owned(),
+            options.map(|arg| arg.get_id().as_str()).collect(),
+        );
     }
 
     json!({ "tasks": tasks, "commands": commands, "reports": reports() }).to_string()
@@ -54,14 +63,20 @@ fn python_type(arg: &Arg) -> String {
         (TypeId::of::<PathBuf>(), "str | PathLike[str]"),
         (TypeId::of::<(String, String)>(), "Mapping[Any, Any]"),
         (TypeId::of::<Setting<usize>>(), "int | Mapping[str, int]"),
-        (TypeId::of::<Setting<Missing>>(), r#"float | Literal["skip"] | Mapping[str, float | Literal["skip"]]"#),
+        (
+            TypeId::of::<Setting<Missing>>(),
+            r#"float | Literal["skip"] | Mapping[str, float | Literal["skip"]]"#,
+        ),
     ];
     if let Some((_, name)) = known.into_iter().find(|(id, _)| parsed == *id) {
         return name.to_owned();
     }
 
-    let choices: Vec<String> =
-        arg.get_possible_values().iter().map(|value| format!("{:?}", value.get_name())).collect();
+    let choices: Vec<String> = arg
+        .get_possible_values()
+        .iter()
+        .map(|value| format!("{:?}", value.get_name()))
+        .collect();
     match arg.get_action() {
         _ if !choices.is_empty() => format!("Literal[{}]", choices.join(", ")),
         ArgAction::Append => "str | Iterable[str]".to_owned(),

@@ -12,7 +12,11 @@ pub(super) fn as_keyword(option: &NamedOption) -> String {
     };
     let literal = |text: &str| {
         let is_placeholder = text.chars().all(|c| c.is_ascii_uppercase());
-        if is_placeholder || text.parse::<f64>().is_ok() { text.to_owned() } else { format!("\"{text}\"") }
+        if is_placeholder || text.parse::<f64>().is_ok() {
+            text.to_owned()
+        } else {
+            format!("\"{text}\"")
+        }
     };
 
     match (&option.key, &option.value) {

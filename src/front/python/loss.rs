@@ -21,11 +21,26 @@ pub(super) struct Program(crate::Program);
 impl Program {
     #[new]
     fn new(theory: &Theory, columns: bool, exact: bool) -> Self {
-        Self(crate::Program::new(&theory.0, &GradientOptions { columns, exact, monitor: None }))
+        Self(crate::Program::new(
+            &theory.0,
+            &GradientOptions {
+                columns,
+                exact,
+                monitor: None,
+            },
+        ))
     }
 
-    fn run<'py>(&self, py: Python<'py>, batch: Vec<Held<'py>>, derivatives: bool) -> PyResult<Vec<Found<'py>>> {
-        let batch = batch.iter().map(Held::beliefs).collect::<PyResult<Vec<_>>>()?;
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        batch: Vec<Held<'py>>,
+        derivatives: bool,
+    ) -> PyResult<Vec<Found<'py>>> {
+        let batch = batch
+            .iter()
+            .map(Held::beliefs)
+            .collect::<PyResult<Vec<_>>>()?;
         let found: Vec<Gradient> = run(py, |monitor| {
             let one = |beliefs: &Beliefs<'_>| self.0.evaluate(beliefs, &monitor, derivatives);
             let placed = |(item, beliefs)| match one(beliefs) {
@@ -35,6 +50,9 @@ impl Program {
             batch.par_iter().enumerate().map(placed).collect()
         })?;
         let array = |(name, slopes): (String, Vec<f64>)| (name, slopes.into_pyarray(py).into_any());
-        Ok(found.into_iter().map(|found| (found.loss, found.relations.into_iter().map(array).collect())).collect())
+        Ok(found
+            .into_iter()
+            .map(|found| (found.loss, found.relations.into_iter().map(array).collect()))
+            .collect())
     }
 }

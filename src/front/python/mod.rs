@@ -1,7 +1,7 @@
 //! `congruo._native`, the thin layer under the Python package.
 //!
-//! Keywords become a [request](crate::front::request), arrays come in without a copy, and reports go
-//! out as JSON. `python/congruo/_native.pyi` gives the types of all that is here.
+//! Keywords become a [request](crate::front::request), arrays come in without a copy, and reports
+//! go out as JSON. `python/congruo/_native.pyi` gives the types of all that is here.
 
 mod beliefs;
 mod callables;
@@ -47,8 +47,9 @@ mod _native {
         read::read,
         request::Request,
         tasks::{
-            audit, check, check_shard, coherence, compare, condition, entails, explain, import_theory, lint, merge,
-            models, posterior, project, prove, repair, suggest, test, weight,
+            audit, check, check_shard, coherence, compare, condition, entails, explain,
+            import_theory, lint, merge, models, posterior, project, prove, repair, suggest, test,
+            weight,
         },
         theory::Theory,
         work::set_threads,

@@ -23,12 +23,19 @@ impl Onnx {
     /// Each file, with the relation that its only output stands for unless its outputs are named.
     #[new]
     fn new(py: Python<'_>, files: Vec<(Option<String>, PathBuf)>) -> PyResult<Self> {
-        let files: Vec<_> = files.into_iter().map(|(relation, path)| DecoderFile { relation, path }).collect();
+        let files: Vec<_> = files
+            .into_iter()
+            .map(|(relation, path)| DecoderFile { relation, path })
+            .collect();
         run(py, |_| decoder::load(&files)).map(Self)
     }
 
     fn outputs(&self) -> Vec<String> {
-        self.0.outputs.iter().map(|output| output.relation.clone()).collect()
+        self.0
+            .outputs
+            .iter()
+            .map(|output| output.relation.clone())
+            .collect()
     }
 
     /// The numbers of `count` atoms of the relation at this place in the theory. Each argument is
@@ -41,15 +48,34 @@ impl Onnx {
         count: usize,
         py: Python<'py>,
     ) -> PyResult<Bound<'py, PyArray1<f32>>> {
-        let output = self.0.output(&theory.0.relations()[relation]).map_err(raise)?;
-        let matrices = arguments.iter().map(|rows| rows.as_slice().map(<[f32]>::to_vec)).collect::<Result<_, _>>()?;
+        let output = self
+            .0
+            .output(&theory.0.relations()[relation])
+            .map_err(raise)?;
+        let matrices = arguments
+            .iter()
+            .map(|rows| rows.as_slice().map(<[f32]>::to_vec))
+            .collect::<Result<_, _>>()?;
         let tuples = Tuples::new(matrices, count);
 
         let pieces = run(py, |_| {
-            let runner = Runner::new(&output.file, &[output.place], tuples.select(Runner::sample_places(count)))?;
+            let runner = Runner::new(
+                &output.file,
+                &[output.place],
+                tuples.select(Runner::sample_places(count)),
+            )?;
             let share = count.div_ceil(rayon::current_num_threads());
-            let piece = |first: usize| runner.run(&tuples.select(first..count.min(first + share)), &lone_thread());
-            (0..count).into_par_iter().step_by(share).map(piece).collect::<crate::Result<Vec<_>>>()
+            let piece = |first: usize| {
+                runner.run(
+                    &tuples.select(first..count.min(first + share)),
+                    &lone_thread(),
+                )
+            };
+            (0..count)
+                .into_par_iter()
+                .step_by(share)
+                .map(piece)
+                .collect::<crate::Result<Vec<_>>>()
         })?;
         Ok(pieces.concat().concat().into_pyarray(py))
     }
@@ -64,6 +90,8 @@ pub(super) fn region<'py>(
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let py = embeddings.py();
     let values = embeddings.as_slice()?;
-    let drawn = request.run(py, |own: RegionArgs, _| regions::sample(values, width, &own.options()?))?;
+    let drawn = request.run(py, |own: RegionArgs, _| {
+        regions::sample(values, width, &own.options()?)
+    })?;
     Ok(PyArray1::from_slice(py, drawn.values()))
 }

@@ -44,7 +44,10 @@ impl Given<'_> {
             match column {
                 Column::Numbers(values, empty) => {
                     let cells = values.as_slice()?.iter().zip(empty.as_slice()?);
-                    frame.push_numbers(name, cells.map(|(&value, &empty)| (!empty).then_some(value)));
+                    frame.push_numbers(
+                        name,
+                        cells.map(|(&value, &empty)| (!empty).then_some(value)),
+                    );
                 }
                 Column::Text(cells) => frame.push_text(name, cells.iter().map(Option::as_ref)),
             }
@@ -64,13 +67,24 @@ pub(super) fn read<'py>(
     by: Option<&str>,
     keep_wide: bool,
 ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
-    let sources = sources.iter().map(Given::source).collect::<PyResult<Vec<_>>>()?;
+    let sources = sources
+        .iter()
+        .map(Given::source)
+        .collect::<PyResult<Vec<_>>>()?;
     let structures = request.run(py, |own: ReadRequest, _| {
         let labels = match labels {
             Labels::File(path) => io::read_list(&path, &own.options()?)?,
             Labels::Names(names) => names,
         };
-        own.run(&theory.0, sources, Layout { labels, by, keep_wide })
+        own.run(
+            &theory.0,
+            sources,
+            Layout {
+                labels,
+                by,
+                keep_wide,
+            },
+        )
     })?;
 
     let exported = |(key, beliefs): Named<'_>| {

@@ -18,7 +18,9 @@ use crate::base::text::printable;
 use crate::data::io::{Destination, source_paths};
 use crate::front::request::gate::GateArgs;
 use crate::front::request::values::KEY_END;
-use crate::front::request::{Context, audit, check, compare, files, prove, questions, reading, repair, rules, weight};
+use crate::front::request::{
+    Context, audit, check, compare, files, prove, questions, reading, repair, rules, weight,
+};
 use crate::{Error, Result};
 
 type AddOptions = fn(Command) -> Command;
@@ -32,8 +34,12 @@ pub(super) const TASKS: [(&str, AddOptions); 17] = [
     ("weight", weight::WeightRequest::augment_args),
     ("coherence", weight::CoherenceRequest::augment_args),
     ("repair", repair::RepairRequest::augment_args),
-    ("project", |task| repair::ProjectionArgs::augment_args(repair::RepairRequest::augment_args(task))),
-    ("posterior", |task| repair::ConditioningArgs::augment_args(repair::RepairRequest::augment_args(task))),
+    ("project", |task| {
+        repair::ProjectionArgs::augment_args(repair::RepairRequest::augment_args(task))
+    }),
+    ("posterior", |task| {
+        repair::ConditioningArgs::augment_args(repair::RepairRequest::augment_args(task))
+    }),
     ("lint", questions::LintRequest::augment_args),
     ("entails", questions::EntailsRequest::augment_args),
     ("models", questions::ModelsRequest::augment_args),
@@ -46,7 +52,9 @@ pub(super) const TASKS: [(&str, AddOptions); 17] = [
 
 /// A task's options. Python has lists, so a comma in a value separates nothing.
 pub(super) fn definition(name: &'static str, add_options: AddOptions) -> Command {
-    let task = Command::new(name).no_binary_name(true).disable_help_flag(true);
+    let task = Command::new(name)
+        .no_binary_name(true)
+        .disable_help_flag(true);
     add_options(task).mut_args(|arg| arg.value_delimiter(None))
 }
 
@@ -70,8 +78,13 @@ impl Request {
         let mut words = Vec::new();
         let mut positional = vec![OsString::from("--")];
         for (keyword, values) in keywords {
-            let Some(arg) = definition.get_arguments().find(|arg| arg.get_id() == keyword.as_str()) else {
-                return Err(PyTypeError::new_err(format!("unexpected keyword argument {keyword:?}")));
+            let Some(arg) = definition
+                .get_arguments()
+                .find(|arg| arg.get_id() == keyword.as_str())
+            else {
+                return Err(PyTypeError::new_err(format!(
+                    "unexpected keyword argument {keyword:?}"
+                )));
             };
             match arg.get_long() {
                 Some(long) => words.extend(flags(arg, long, values)),
@@ -80,24 +93,41 @@ impl Request {
         }
 
         let matches = definition.try_get_matches_from_mut(words.into_iter().chain(positional));
-        Ok(Self { matches: matches.map_err(|error| raise(refusal(&error)))?, definition, title })
+        Ok(Self {
+            matches: matches.map_err(|error| raise(refusal(&error)))?,
+            definition,
+            title,
+        })
     }
 
     /// Whether it has an output file.
     fn writes(&self) -> bool {
-        self.matches.ids().any(|id| matches!(self.matches.try_get_one::<Destination>(id.as_str()), Ok(Some(_))))
+        self.matches.ids().any(|id| {
+            matches!(
+                self.matches.try_get_one::<Destination>(id.as_str()),
+                Ok(Some(_))
+            )
+        })
     }
 
     /// Refuses an output that is one of these sources, or a file of another kind.
     fn protect(&self, inputs: Vec<String>) -> PyResult<()> {
-        let inputs = inputs.iter().flat_map(|source| source_paths(source)).collect();
+        let inputs = inputs
+            .iter()
+            .flat_map(|source| source_paths(source))
+            .collect();
         files::check(&self.definition, &self.matches, inputs).map_err(raise)
     }
 
     /// Writes an error into the reports for CI, if the task has such reports.
     fn report_error(&self, message: &str) {
-        if self.definition.get_arguments().any(|arg| arg.get_id() == "junit") {
-            self.options::<GateArgs>().report_error(&self.title, message);
+        if self
+            .definition
+            .get_arguments()
+            .any(|arg| arg.get_id() == "junit")
+        {
+            self.options::<GateArgs>()
+                .report_error(&self.title, message);
         }
     }
 }
@@ -114,13 +144,25 @@ impl Request {
         py: Python<'_>,
         work: impl FnOnce(T, &Context) -> Result<R> + Send,
     ) -> PyResult<R> {
-        work::run(py, |monitor| work(self.options(), &Context { title: self.title.clone(), monitor }))
+        work::run(py, |monitor| {
+            work(
+                self.options(),
+                &Context {
+                    title: self.title.clone(),
+                    monitor,
+                },
+            )
+        })
     }
 }
 
 /// The words of a command line that give an option these values.
 fn flags(arg: &Arg, long: &str, values: Vec<OsString>) -> Vec<OsString> {
-    let with_value = |value: OsString| [OsString::from(format!("--{long}=")), value].into_iter().collect();
+    let with_value = |value: OsString| {
+        [OsString::from(format!("--{long}=")), value]
+            .into_iter()
+            .collect()
+    };
     match arg.get_action() {
         _ if values.is_empty() => Vec::new(),
         ArgAction::SetTrue if values == ["false"] || values == ["0"] => Vec::new(),
@@ -139,20 +181,48 @@ fn refusal(error: &clap::Error) -> Error {
         _ => Vec::new(),
     };
     // clap shows an option as its flag and then the name of its value.
-    let mention = |shown: &String| option(shown.trim_start_matches('-').split([' ', '[']).next().unwrap_or_default());
-    let options = |kind| texts(kind).iter().map(|shown| mention(shown).to_string()).collect::<Vec<_>>().join(" and ");
+    let mention = |shown: &String| {
+        option(
+            shown
+                .trim_start_matches('-')
+                .split([' ', '['])
+                .next()
+                .unwrap_or_default(),
+        )
+    };
+    let options = |kind| {
+        texts(kind)
+            .iter()
+            .map(|shown| mention(shown).to_string())
+            .collect::<Vec<_>>()
+            .join(" and ")
+    };
 
     let own = options(ContextKind::InvalidArg);
-    let value = printable(&texts(ContextKind::InvalidValue).concat().replace(KEY_END, ": "));
+    let value = printable(
+        &texts(ContextKind::InvalidValue)
+            .concat()
+            .replace(KEY_END, ": "),
+    );
     match (error.kind(), error.source()) {
-        (ErrorKind::ArgumentConflict, _) => {
-            Error::usage(format!("{own} cannot be used with {}", options(ContextKind::PriorArg))).help("leave one out")
+        (ErrorKind::ArgumentConflict, _) => Error::usage(format!(
+            "{own} cannot be used with {}",
+            options(ContextKind::PriorArg)
+        ))
+        .help("leave one out"),
+        (ErrorKind::MissingRequiredArgument, _) => {
+            Error::usage(format!("these keywords also need {own}"))
         }
-        (ErrorKind::MissingRequiredArgument, _) => Error::usage(format!("these keywords also need {own}")),
-        (_, Some(cure)) => Error::usage(format!("{own} cannot be `{value}`")).help(cure.to_string()),
+        (_, Some(cure)) => {
+            Error::usage(format!("{own} cannot be `{value}`")).help(cure.to_string())
+        }
         (_, None) => {
             let choices = texts(ContextKind::ValidValue).join(", ");
-            let cure = if choices.is_empty() { "give a value".to_owned() } else { format!("give one of {choices}") };
+            let cure = if choices.is_empty() {
+                "give a value".to_owned()
+            } else {
+                format!("give one of {choices}")
+            };
             Error::usage(format!("{own} cannot be `{value}`")).help(cure)
         }
     }

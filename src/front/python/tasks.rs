@@ -28,7 +28,9 @@ use crate::{Beliefs, Result, Shard};
 type WithBeliefs<'py> = (String, Bound<'py, PyAny>);
 
 fn named<'a>(all: &'a [(String, Held<'_>)]) -> PyResult<Vec<Named<'a>>> {
-    all.iter().map(|(name, held)| Ok((name.clone(), held.beliefs()?))).collect()
+    all.iter()
+        .map(|(name, held)| Ok((name.clone(), held.beliefs()?)))
+        .collect()
 }
 
 fn sources<'a>(given: &'a [Given<'_>]) -> PyResult<Vec<Source<'a>>> {
@@ -38,14 +40,30 @@ fn sources<'a>(given: &'a [Given<'_>]) -> PyResult<Vec<Source<'a>>> {
 fn facts(given: Option<Held<'_>>) -> PyResult<Option<Beliefs<'static>>> {
     let Some(given) = given else { return Ok(None) };
     let beliefs = given.beliefs()?;
-    let tables = beliefs.tables.iter().map(|(name, table)| (name.clone(), table.owned())).collect();
-    Ok(Some(Beliefs { tables, domains: beliefs.domains, files: beliefs.files, ..Beliefs::new() }))
+    let tables = beliefs
+        .tables
+        .iter()
+        .map(|(name, table)| (name.clone(), table.owned()))
+        .collect();
+    Ok(Some(Beliefs {
+        tables,
+        domains: beliefs.domains,
+        files: beliefs.files,
+        ..Beliefs::new()
+    }))
 }
 
 #[pyfunction]
-pub(super) fn check(py: Python<'_>, request: &Request, theory: &Theory, data: Held<'_>) -> PyResult<String> {
+pub(super) fn check(
+    py: Python<'_>,
+    request: &Request,
+    theory: &Theory,
+    data: Held<'_>,
+) -> PyResult<String> {
     let beliefs = data.beliefs()?;
-    request.run(py, |own: CheckRequest, context| Ok(json(&own.run(&theory.0, &beliefs, context)?)))
+    request.run(py, |own: CheckRequest, context| {
+        Ok(json(&own.run(&theory.0, &beliefs, context)?))
+    })
 }
 
 #[pyfunction]
@@ -58,21 +76,35 @@ pub(super) fn check_shard(
     count: u64,
 ) -> PyResult<String> {
     let beliefs = data.beliefs()?;
-    request.run(py, |own: CheckRequest, context| Ok(own.shard(&theory.0, &beliefs, index, count, context)?.to_json()))
+    request.run(py, |own: CheckRequest, context| {
+        Ok(own
+            .shard(&theory.0, &beliefs, index, count, context)?
+            .to_json())
+    })
 }
 
 #[pyfunction]
 pub(super) fn merge(py: Python<'_>, request: &Request, shards: Vec<String>) -> PyResult<String> {
     request.run(py, |own: CheckRequest, context| {
-        let shards: Vec<Shard> = shards.iter().map(|text| Shard::from_json(text)).collect::<Result<_>>()?;
+        let shards: Vec<Shard> = shards
+            .iter()
+            .map(|text| Shard::from_json(text))
+            .collect::<Result<_>>()?;
         Ok(json(&own.conclude(crate::merge(shards)?, context)?))
     })
 }
 
 #[pyfunction]
-pub(super) fn explain(py: Python<'_>, request: &Request, theory: &Theory, data: Held<'_>) -> PyResult<String> {
+pub(super) fn explain(
+    py: Python<'_>,
+    request: &Request,
+    theory: &Theory,
+    data: Held<'_>,
+) -> PyResult<String> {
     let beliefs = data.beliefs()?;
-    request.run(py, |own: ExplainRequest, context| Ok(json(&own.run(&theory.0, &beliefs, context)?)))
+    request.run(py, |own: ExplainRequest, context| {
+        Ok(json(&own.run(&theory.0, &beliefs, context)?))
+    })
 }
 
 #[pyfunction]
@@ -83,13 +115,22 @@ pub(super) fn compare(
     models: Vec<(String, Held<'_>)>,
 ) -> PyResult<String> {
     let models = named(&models)?.into_iter().map(Ok);
-    request.run(py, |own: CompareRequest, context| Ok(json(&own.run(&theory.0, models, context)?)))
+    request.run(py, |own: CompareRequest, context| {
+        Ok(json(&own.run(&theory.0, models, context)?))
+    })
 }
 
 #[pyfunction]
-pub(super) fn weight(py: Python<'_>, request: &Request, theory: &Theory, data: Held<'_>) -> PyResult<String> {
+pub(super) fn weight(
+    py: Python<'_>,
+    request: &Request,
+    theory: &Theory,
+    data: Held<'_>,
+) -> PyResult<String> {
     let beliefs = data.beliefs()?;
-    request.run(py, |own: WeightRequest, context| Ok(json(&own.run(&theory.0, &beliefs, context)?)))
+    request.run(py, |own: WeightRequest, context| {
+        Ok(json(&own.run(&theory.0, &beliefs, context)?))
+    })
 }
 
 #[pyfunction]
@@ -100,7 +141,9 @@ pub(super) fn coherence(
     domains: Vec<(String, Held<'_>)>,
 ) -> PyResult<String> {
     let domains = named(&domains)?;
-    request.run(py, |own: CoherenceRequest, context| Ok(json(&own.run(&theory.0, &domains, context)?)))
+    request.run(py, |own: CoherenceRequest, context| {
+        Ok(json(&own.run(&theory.0, &domains, context)?))
+    })
 }
 
 /// Does one kind of repair on a single structure.
@@ -111,8 +154,14 @@ fn revise<'py, T: Revises + serde::Serialize + Send>(
     work: impl FnOnce(RepairRequest, &Structures<'_>, &Context) -> Result<Revision<T>> + Send,
 ) -> PyResult<WithBeliefs<'py>> {
     let parts = [(String::new(), data.beliefs()?)];
-    let structures = Structures { by: None, parts: &parts };
-    let (_, found) = request.run(py, |own, context| work(own, &structures, context))?.parts.swap_remove(0);
+    let structures = Structures {
+        by: None,
+        parts: &parts,
+    };
+    let (_, found) = request
+        .run(py, |own, context| work(own, &structures, context))?
+        .parts
+        .swap_remove(0);
     Ok((json(&found), export(py, found.revised().beliefs().clone())?))
 }
 
@@ -123,7 +172,9 @@ pub(super) fn repair<'py>(
     theory: &Theory,
     data: Held<'py>,
 ) -> PyResult<WithBeliefs<'py>> {
-    revise(py, request, &data, |own, data, context| own.repair(&theory.0, data, usize::MAX, context))
+    revise(py, request, &data, |own, data, context| {
+        own.repair(&theory.0, data, usize::MAX, context)
+    })
 }
 
 #[pyfunction]
@@ -133,7 +184,9 @@ pub(super) fn project<'py>(
     theory: &Theory,
     data: Held<'py>,
 ) -> PyResult<WithBeliefs<'py>> {
-    revise(py, request, &data, |own, data, context| own.project(&theory.0, data, &request.options(), context))
+    revise(py, request, &data, |own, data, context| {
+        own.project(&theory.0, data, &request.options(), context)
+    })
 }
 
 #[pyfunction]
@@ -144,7 +197,13 @@ pub(super) fn posterior<'py>(
     data: Held<'py>,
 ) -> PyResult<WithBeliefs<'py>> {
     revise(py, request, &data, |own, data, context| {
-        own.condition(&theory.0, data, &request.options(), own.out.as_deref(), context)
+        own.condition(
+            &theory.0,
+            data,
+            &request.options(),
+            own.out.as_deref(),
+            context,
+        )
     })
 }
 
@@ -156,14 +215,23 @@ pub(super) fn condition<'py>(
     data: Held<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let beliefs = data.beliefs()?;
-    let revised = request.run(py, |own: RepairRequest, context| own.condition_exactly(&theory.0, &beliefs, context))?;
+    let revised = request.run(py, |own: RepairRequest, context| {
+        own.condition_exactly(&theory.0, &beliefs, context)
+    })?;
     export(py, revised.beliefs)
 }
 
 #[pyfunction]
-pub(super) fn lint(py: Python<'_>, request: &Request, theory: &Theory, given: Option<Held<'_>>) -> PyResult<String> {
+pub(super) fn lint(
+    py: Python<'_>,
+    request: &Request,
+    theory: &Theory,
+    given: Option<Held<'_>>,
+) -> PyResult<String> {
     let facts = facts(given)?;
-    request.run(py, |own: LintRequest, context| Ok(json(&own.run(&theory.0, facts, context)?)))
+    request.run(py, |own: LintRequest, context| {
+        Ok(json(&own.run(&theory.0, facts, context)?))
+    })
 }
 
 /// The report, and the counterexample if there is one.
@@ -176,8 +244,16 @@ pub(super) fn entails<'py>(
     given: Option<Held<'py>>,
 ) -> PyResult<(String, Option<Bound<'py, PyAny>>)> {
     let facts = facts(given)?;
-    let found = request.run(py, |own: EntailsRequest, context| own.run(&theory.0, &claim.0, facts, context))?;
-    Ok((json(&found), found.counterexample.map(|example| export(py, example.world.beliefs)).transpose()?))
+    let found = request.run(py, |own: EntailsRequest, context| {
+        own.run(&theory.0, &claim.0, facts, context)
+    })?;
+    Ok((
+        json(&found),
+        found
+            .counterexample
+            .map(|example| export(py, example.world.beliefs))
+            .transpose()?,
+    ))
 }
 
 /// The report, and the solutions that were drawn.
@@ -189,15 +265,22 @@ pub(super) fn models<'py>(
     given: Option<Held<'py>>,
 ) -> PyResult<(String, Vec<Bound<'py, PyAny>>)> {
     let facts = facts(given)?;
-    let found = request.run(py, |own: ModelsRequest, context| own.run(&theory.0, facts, context))?;
+    let found = request.run(py, |own: ModelsRequest, context| {
+        own.run(&theory.0, facts, context)
+    })?;
     let report = json(&found);
-    let drawn = found.drawn.into_iter().map(|Revised { beliefs, .. }| export(py, beliefs));
+    let drawn = found
+        .drawn
+        .into_iter()
+        .map(|Revised { beliefs, .. }| export(py, beliefs));
     Ok((report, drawn.collect::<PyResult<_>>()?))
 }
 
 #[pyfunction]
 pub(super) fn test(py: Python<'_>, request: &Request, theory: &Theory) -> PyResult<String> {
-    request.run(py, |own: TestRequest, context| Ok(json(&own.run(&theory.0, context)?)))
+    request.run(py, |own: TestRequest, context| {
+        Ok(json(&own.run(&theory.0, context)?))
+    })
 }
 
 /// Each file may name its relation. `sorts` has each sort's embeddings, flat, with their width.
@@ -209,19 +292,26 @@ pub(super) fn prove(
     files: Vec<(Option<String>, PathBuf)>,
     sorts: Vec<(String, PyReadonlyArray1<'_, f32>, usize)>,
 ) -> PyResult<String> {
-    let files: Vec<DecoderFile> = files.into_iter().map(|(relation, path)| DecoderFile { relation, path }).collect();
+    let files: Vec<DecoderFile> = files
+        .into_iter()
+        .map(|(relation, path)| DecoderFile { relation, path })
+        .collect();
     let mut embeddings: Option<Embeddings> = None;
     for (sort, values, width) in sorts {
         let rows = Embeddings::new(values.as_slice()?.to_vec(), width).map_err(raise)?;
         embeddings = Some(embeddings.unwrap_or_default().with_sort(&sort, rows));
     }
-    request.run(py, |own: ProveRequest, context| Ok(json(&own.run(&theory.0, &files, embeddings, context)?)))
+    request.run(py, |own: ProveRequest, context| {
+        Ok(json(&own.run(&theory.0, &files, embeddings, context)?))
+    })
 }
 
 #[pyfunction]
 pub(super) fn audit(py: Python<'_>, request: &Request, logs: Vec<Given<'_>>) -> PyResult<String> {
     let logs = sources(&logs)?;
-    request.run(py, |own: AuditRequest, context| Ok(json(&own.run(logs, context)?)))
+    request.run(py, |own: AuditRequest, context| {
+        Ok(json(&own.run(logs, context)?))
+    })
 }
 
 #[pyfunction]
@@ -236,7 +326,13 @@ pub(super) fn import_theory(
 }
 
 #[pyfunction]
-pub(super) fn suggest(py: Python<'_>, request: &Request, facts: Vec<Given<'_>>) -> PyResult<String> {
+pub(super) fn suggest(
+    py: Python<'_>,
+    request: &Request,
+    facts: Vec<Given<'_>>,
+) -> PyResult<String> {
     let facts = sources(&facts)?;
-    request.run(py, |own: SuggestRequest, context| Ok(json(&own.run(facts, context)?)))
+    request.run(py, |own: SuggestRequest, context| {
+        Ok(json(&own.run(facts, context)?))
+    })
 }

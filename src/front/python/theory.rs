@@ -9,8 +9,8 @@ use super::work::run;
 /// The theory as text; each sentence as its author wrote it, and where; and the warnings.
 type State = (String, Vec<(String, String)>, Vec<String>);
 
-/// A relation's names, its arguments' sorts, whether it is `given`, whether a sentence reads it, whether it is of
-/// numbers, and whether the theory lists it.
+/// A relation's names, its arguments' sorts, whether it is `given`, whether a sentence reads it,
+/// whether it is of numbers, and whether the theory lists it.
 type Signature = (Vec<String>, Vec<usize>, bool, bool, bool, bool);
 
 #[pyclass(frozen, module = "congruo._native")]
@@ -20,7 +20,12 @@ pub(super) struct Theory(pub crate::Theory);
 impl Theory {
     /// From what `__getnewargs__` gave, which is how it is unpickled.
     #[new]
-    fn new(py: Python<'_>, text: &str, written: Vec<(String, String)>, warnings: Vec<String>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        text: &str,
+        written: Vec<(String, String)>,
+        warnings: Vec<String>,
+    ) -> PyResult<Self> {
         let mut theory = run(py, |_| crate::Theory::parse(text))?;
         for (sentence, (text, origin)) in theory.sentences.iter_mut().zip(written) {
             (sentence.text, sentence.origin) = (text, origin);
@@ -29,8 +34,16 @@ impl Theory {
     }
 
     fn __getnewargs__(&self, py: Python<'_>) -> PyResult<State> {
-        let written = self.0.sentences.iter().map(|sentence| (sentence.text.clone(), sentence.origin.clone()));
-        Ok((self.__str__(py)?, written.collect(), self.0.warnings.clone()))
+        let written = self
+            .0
+            .sentences
+            .iter()
+            .map(|sentence| (sentence.text.clone(), sentence.origin.clone()));
+        Ok((
+            self.__str__(py)?,
+            written.collect(),
+            self.0.warnings.clone(),
+        ))
     }
 
     fn __str__(&self, py: Python<'_>) -> PyResult<String> {
@@ -78,7 +91,11 @@ impl Theory {
 
     /// By sort, its objects if the theory gives them.
     fn members(&self) -> Vec<Option<Vec<String>>> {
-        self.0.members.iter().map(|members| members.as_ref().map(|members| members.names())).collect()
+        self.0
+            .members
+            .iter()
+            .map(|members| members.as_ref().map(|members| members.names()))
+            .collect()
     }
 
     fn relations(&self) -> Vec<Signature> {
@@ -102,22 +119,52 @@ impl Theory {
         self.0
             .sentences
             .iter()
-            .map(|sentence| (sentence.name(), sentence.group(), sentence.text(), sentence.strength()))
+            .map(|sentence| {
+                (
+                    sentence.name(),
+                    sentence.group(),
+                    sentence.text(),
+                    sentence.strength(),
+                )
+            })
             .collect()
     }
 
-    /// The outcomes of an atom's draw, if it has one. `shape` is that of its relation.
-    fn rivals(&self, relation: &str, shape: Vec<usize>, args: Vec<usize>) -> Vec<(&str, Vec<usize>)> {
-        let Some(relation) = self.0.relation_named(relation).filter(|&relation| self.0.draw_of(relation).is_some())
+    /// The outcomes of an atom's categorical variable, if it has one. `shape` is that of its
+    /// relation.
+    fn rivals(
+        &self,
+        relation: &str,
+        shape: Vec<usize>,
+        args: Vec<usize>,
+    ) -> Vec<(&str, Vec<usize>)> {
+        let Some(relation) = self
+            .0
+            .relation_named(relation)
+            .filter(|&relation| self.0.categorical_of(relation).is_some())
         else {
             return Vec::new();
         };
         let name = |relation: usize| self.0.relations[relation].name();
-        match self.0.outcome_position(relation).filter(|&position| position < shape.len().min(args.len())) {
+        match self
+            .0
+            .outcome_position(relation)
+            .filter(|&position| position < shape.len().min(args.len()))
+        {
             Some(position) => (0..shape[position])
-                .map(|outcome| (name(relation), [&args[..position], &[outcome], &args[position + 1..]].concat()))
+                .map(|outcome| {
+                    (
+                        name(relation),
+                        [&args[..position], &[outcome], &args[position + 1..]].concat(),
+                    )
+                })
                 .collect(),
-            None => self.0.family(relation).into_iter().map(|other| (name(other), args.clone())).collect(),
+            None => self
+                .0
+                .family(relation)
+                .into_iter()
+                .map(|other| (name(other), args.clone()))
+                .collect(),
         }
     }
 

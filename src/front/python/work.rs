@@ -1,4 +1,5 @@
-//! Running the engine without the interpreter lock, so that other threads go on and Ctrl-C is heard.
+//! Running the engine without the interpreter lock, so that other threads go on and Ctrl-C is
+//! heard.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -55,15 +56,22 @@ fn pool(_: Python<'_>) -> Result<Arc<ThreadPool>> {
         old => {
             // A forked child has the pool's locks but none of its threads, and must not touch it.
             std::mem::forget(old.filter(|&(owner, ..)| owner != process));
-            Arc::new(thread_pool(threads).map_err(|error| error.help("ask for fewer with set_threads"))?)
+            Arc::new(
+                thread_pool(threads)
+                    .map_err(|error| error.help("ask for fewer with set_threads"))?,
+            )
         }
     };
     *slot = Some((process, threads, pool.clone()));
     Ok(pool)
 }
 
-/// Does `work` on the pool. If a signal handler raises, the work is stopped and that exception is given.
-pub(super) fn run<T: Send>(py: Python<'_>, work: impl FnOnce(Watcher) -> Result<T> + Send) -> PyResult<T> {
+/// Does `work` on the pool. If a signal handler raises, the work is stopped and that exception is
+/// given.
+pub(super) fn run<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(Watcher) -> Result<T> + Send,
+) -> PyResult<T> {
     let (pool, stop) = (pool(py).map_err(raise)?, Arc::new(Stop::default()));
     let outcome = py.detach(|| {
         pool.in_place_scope(|scope| {

@@ -68,7 +68,9 @@ impl ScoringArgs {
             columns: self.columns,
             sample: self.sample,
             seed: self.seed,
-            witnesses: self.worst.map_or(CheckOptions::default().witnesses, |worst| worst as usize),
+            witnesses: self
+                .worst
+                .map_or(CheckOptions::default().witnesses, |worst| worst as usize),
             unavoidable: self.unavoidable,
             baseline: self.baseline,
             limit: self.limit.0,
@@ -80,7 +82,11 @@ impl ScoringArgs {
 }
 
 fn conjoined_if(joint: bool, theory: &Theory) -> Result<Cow<'_, Theory>> {
-    Ok(if joint { Cow::Owned(theory.joint()?) } else { Cow::Borrowed(theory) })
+    Ok(if joint {
+        Cow::Owned(theory.joint()?)
+    } else {
+        Cow::Borrowed(theory)
+    })
 }
 
 #[derive(clap::Args)]
@@ -113,13 +119,19 @@ pub(crate) struct SplitCheck {
 
 impl CheckRequest {
     fn options(&self, context: &Context) -> CheckOptions {
-        self.scoring.options(self.gate.limits(self.epsilon), context)
+        self.scoring
+            .options(self.gate.limits(self.epsilon), context)
     }
 
     pub fn run(&self, theory: &Theory, beliefs: &Beliefs<'_>, context: &Context) -> Result<Check> {
         let check = self.conclude(self.score(theory, beliefs, context)?, context)?;
         if let Some(path) = &self.html {
-            let pictures = Pictures::new(&*self.scoring.theory(theory)?, beliefs, &check, &self.options(context))?;
+            let pictures = Pictures::new(
+                &*self.scoring.theory(theory)?,
+                beliefs,
+                &check,
+                &self.options(context),
+            )?;
             write_text(path, &page::check(&context.title, &check, &pictures))?;
         }
         Ok(check)
@@ -131,14 +143,24 @@ impl CheckRequest {
         self.scoring.sample.filter(|_| self.html.is_none())
     }
 
-    pub fn score(&self, theory: &Theory, structure: &dyn SoftStructure, context: &Context) -> Result<Check> {
-        Check::ungated(&*self.scoring.theory(theory)?, structure, &self.options(context))
+    pub fn score(
+        &self,
+        theory: &Theory,
+        structure: &dyn SoftStructure,
+        context: &Context,
+    ) -> Result<Check> {
+        Check::ungated(
+            &*self.scoring.theory(theory)?,
+            structure,
+            &self.options(context),
+        )
     }
 
     /// Decides the gate, and writes its reports.
     pub fn conclude(&self, check: Check, context: &Context) -> Result<Check> {
         let check = check.gated(&self.gate.limits(self.epsilon))?;
-        self.gate.report(context, &Findings::of(check.gate.as_ref(), [("", &check)]))?;
+        self.gate
+            .report(context, &Findings::of(check.gate.as_ref(), [("", &check)]))?;
         Ok(check)
     }
 
@@ -151,7 +173,13 @@ impl CheckRequest {
         count: u64,
         context: &Context,
     ) -> Result<Shard> {
-        crate::check_shard(&*self.scoring.theory(theory)?, beliefs, &self.options(context), index, count)
+        crate::check_shard(
+            &*self.scoring.theory(theory)?,
+            beliefs,
+            &self.options(context),
+            index,
+            count,
+        )
     }
 
     /// Checks the structure of each value of the column `by`. Each must keep the limits.
@@ -165,22 +193,32 @@ impl CheckRequest {
         let theory = &*self.scoring.theory(theory)?;
         let options = self.options(context);
 
-        let mut split = SplitCheck { format: json::FORMAT, by: by.to_owned(), parts: Vec::new(), gate: None };
+        let mut split = SplitCheck {
+            format: json::FORMAT,
+            by: by.to_owned(),
+            parts: Vec::new(),
+            gate: None,
+        };
         let mut pictures = Vec::new();
         for (key, beliefs) in structures {
             let name = format!("{by} {key}");
-            let check = crate::check(theory, &beliefs, &options).map_err(|error| error.at(&name))?;
+            let check =
+                crate::check(theory, &beliefs, &options).map_err(|error| error.at(&name))?;
             if self.html.is_some() {
                 pictures.push(Pictures::new(theory, &beliefs, &check, &options)?);
             }
             if let Some(gate) = &check.gate {
-                split.gate.get_or_insert_default().include(&name, gate.clone());
+                split
+                    .gate
+                    .get_or_insert_default()
+                    .include(&name, gate.clone());
             }
             split.parts.push((key, check));
         }
 
         let checks = split.parts.iter().map(|(key, check)| (key.as_str(), check));
-        self.gate.report(context, &Findings::of(split.gate.as_ref(), checks))?;
+        self.gate
+            .report(context, &Findings::of(split.gate.as_ref(), checks))?;
         if let Some(path) = &self.html {
             write_text(path, &split.page(&context.title, &pictures))?;
         }
@@ -190,20 +228,47 @@ impl CheckRequest {
 
 impl SplitCheck {
     fn page(&self, title: &str, pictures: &[Pictures]) -> String {
-        let is_violated = |check: &Check| check.sentences.iter().any(|sentence| sentence.violations > 0);
-        let violated = self.parts.iter().filter(|(_, check)| is_violated(check)).count();
+        let is_violated = |check: &Check| {
+            check
+                .sentences
+                .iter()
+                .any(|sentence| sentence.violations > 0)
+        };
+        let violated = self
+            .parts
+            .iter()
+            .filter(|(_, check)| is_violated(check))
+            .count();
         let (good, headline) = match &self.gate {
             Some(gate) => (gate.outcome.passed(), gate.headline()),
             None => {
-                let headline =
-                    format!("Rules are violated for {violated} of {} values of {}", self.parts.len(), self.by);
+                let headline = format!(
+                    "Rules are violated for {violated} of {} values of {}",
+                    self.parts.len(),
+                    self.by
+                );
                 (Some(violated == 0), headline)
             }
         };
 
-        let verdict = page::Verdict { good, headline, figures: Vec::new() };
-        let parts = self.parts.iter().zip(pictures).map(|((key, check), pictures)| (key.as_str(), check, pictures));
-        page::several("check", title, &verdict, self.gate.as_ref(), &parts.collect::<Vec<_>>(), [&[], &[]])
+        let verdict = page::Verdict {
+            good,
+            headline,
+            figures: Vec::new(),
+        };
+        let parts = self
+            .parts
+            .iter()
+            .zip(pictures)
+            .map(|((key, check), pictures)| (key.as_str(), check, pictures));
+        page::several(
+            "check",
+            title,
+            &verdict,
+            self.gate.as_ref(),
+            &parts.collect::<Vec<_>>(),
+            [&[], &[]],
+        )
     }
 }
 
@@ -227,7 +292,12 @@ pub(crate) struct ExplainRequest {
 }
 
 impl ExplainRequest {
-    pub fn run(&self, theory: &Theory, beliefs: &Beliefs<'_>, context: &Context) -> Result<Explanation> {
+    pub fn run(
+        &self,
+        theory: &Theory,
+        beliefs: &Beliefs<'_>,
+        context: &Context,
+    ) -> Result<Explanation> {
         let options = ExplainOptions {
             object: self.object.clone(),
             top: self.top as usize,

@@ -54,7 +54,10 @@ impl CompareRequest {
         }
         let found = contest.finish()?;
 
-        self.gate.report(context, &Findings::of_several(Some(&found.gate), &found.models, &found.checks))?;
+        self.gate.report(
+            context,
+            &Findings::of_several(Some(&found.gate), &found.models, &found.checks),
+        )?;
         if let Some(path) = &self.html {
             write_text(path, &page::comparison(&context.title, &found, &pictures))?;
         }

@@ -21,7 +21,10 @@ pub(super) fn write_models(models: &[Revised], folder: &Path, inputs: &[PathBuf]
         model.save(path)?;
     }
 
-    for stale in earlier.iter().filter(|path| written.binary_search(path).is_err()) {
+    for stale in earlier
+        .iter()
+        .filter(|path| written.binary_search(path).is_err())
+    {
         fs::remove_file(stale).map_err(|cause| Error::io(stale, &cause))?;
     }
     Ok(())
@@ -33,13 +36,16 @@ fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
     for entry in fs::read_dir(folder).map_err(|cause| Error::io(folder, &cause))? {
         let path = entry.map_err(|cause| Error::io(folder, &cause))?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let number = name.strip_prefix("model-").and_then(|rest| rest.strip_suffix(".csv"));
+        let number = name
+            .strip_prefix("model-")
+            .and_then(|rest| rest.strip_suffix(".csv"));
         if !number.is_some_and(|number| number.parse::<u64>().is_ok()) {
             continue;
         }
 
         if !fs::read(&path).is_ok_and(|bytes| is_drawn_model(&bytes)) {
-            let error = Error::usage("this file is not a drawn model, so it is not replaced").at(origin(&path));
+            let error = Error::usage("this file is not a drawn model, so it is not replaced")
+                .at(origin(&path));
             return Err(error.help("name another folder, or move the file"));
         }
         found.push(path);
@@ -51,10 +57,15 @@ fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
 fn is_drawn_model(text: &[u8]) -> bool {
     let mut table = csv::Reader::from_reader(text);
     let is_own_column = |name: &str| matches!(name, "relation" | "p") || name.starts_with("arg");
-    let has_own_header = table.headers().is_ok_and(|header| header.iter().all(is_own_column));
+    let has_own_header = table
+        .headers()
+        .is_ok_and(|header| header.iter().all(is_own_column));
 
     // A `number` relation may have any value.
-    let is_doubt = |cell: &str| cell.parse().is_ok_and(|belief: f64| 0.0 < belief && belief < 1.0);
+    let is_doubt = |cell: &str| {
+        cell.parse()
+            .is_ok_and(|belief: f64| 0.0 < belief && belief < 1.0)
+    };
     let is_certain = |row: csv::StringRecord| !row.iter().next_back().is_some_and(is_doubt);
     has_own_header && table.records().all(|row| row.is_ok_and(is_certain))
 }

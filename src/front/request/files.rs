@@ -17,16 +17,28 @@ const PATH_VALUE_NAMES: [&str; 3] = ["FILE", "DATA", "THEORY"];
 impl TypedValueParser for Content {
     type Value = Destination;
 
-    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<Destination, clap::Error> {
+    fn parse_ref(
+        &self,
+        command: &Command,
+        arg: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<Destination, clap::Error> {
         let path = PathBufValueParser::new().parse_ref(command, arg, value)?;
-        Ok(Destination { path, content: *self })
+        Ok(Destination {
+            path,
+            content: *self,
+        })
     }
 }
 
 /// Refuses a request that would write over one of its inputs, or over an unrelated file.
 ///
 /// `inputs` are those that are not among its arguments.
-pub(crate) fn check(command: &Command, matches: &ArgMatches, mut inputs: Vec<PathBuf>) -> Result<()> {
+pub(crate) fn check(
+    command: &Command,
+    matches: &ArgMatches,
+    mut inputs: Vec<PathBuf>,
+) -> Result<()> {
     let mut destinations = Vec::new();
     for arg in command.get_arguments() {
         let id = arg.get_id().as_str();
@@ -46,5 +58,7 @@ fn may_be_path(arg: &Arg) -> bool {
 }
 
 fn paths(value: &OsStr) -> Vec<PathBuf> {
-    value.to_str().map_or_else(|| vec![value.into()], source_paths)
+    value
+        .to_str()
+        .map_or_else(|| vec![value.into()], source_paths)
 }

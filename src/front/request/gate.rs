@@ -40,8 +40,20 @@ pub(crate) struct GateArgs {
 impl GateArgs {
     /// `epsilon` is the limit on the proxy ε.
     pub fn limits(&self, epsilon: Option<f64>) -> Limits {
-        let Self { max_violations, max_broken, min_coverage, strict, .. } = *self;
-        Limits { epsilon, max_violations, max_broken, min_coverage, strict }
+        let Self {
+            max_violations,
+            max_broken,
+            min_coverage,
+            strict,
+            ..
+        } = *self;
+        Limits {
+            epsilon,
+            max_violations,
+            max_broken,
+            min_coverage,
+            strict,
+        }
     }
 
     /// Writes the reports that were asked for.
@@ -56,6 +68,9 @@ impl GateArgs {
     }
 
     fn reports(&self) -> Reports<'_> {
-        Reports { junit: self.junit.as_deref(), markdown: self.markdown.as_deref() }
+        Reports {
+            junit: self.junit.as_deref(),
+            markdown: self.markdown.as_deref(),
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! One request for each task, which the command and Python both make.
 //!
 //! A request is a struct of options. Its clap attributes are the one declaration of each option's
-//! name, default, checks and help. The command parses flags into it, Python parses keywords into it,
-//! and Python's types are generated from it. Its `run` takes a theory and data that the front end
-//! has read, writes the output files, and gives the task's report. Nothing here prints.
+//! name, default, checks and help. The command parses flags into it, Python parses keywords into
+//! it, and Python's types are generated from it. Its `run` takes a theory and data that the front
+//! end has read, writes the output files, and gives the task's report. Nothing here prints.
 
 pub(super) mod audit;
 pub(super) mod check;

@@ -76,7 +76,10 @@ impl ProveRequest {
         let found = prove(theory, &subject.decoder, &space, &options)?;
 
         if let Some(path) = &self.html {
-            write_text(path, &proof::page(&context.title, &found, &*subject.picture)?)?;
+            write_text(
+                path,
+                &proof::page(&context.title, &found, &*subject.picture)?,
+            )?;
         }
         Ok(found)
     }
@@ -85,7 +88,9 @@ impl ProveRequest {
         match (self.range, embeddings, self.radius) {
             (Some((low, high)), ..) => Ok(Space::Box(low, high)),
             (None, Some(embeddings), Some(radius)) => Ok(Space::Balls(embeddings, radius)),
-            (None, Some(embeddings), None) => Ok(Space::Around(embeddings, self.reach.unwrap_or(0.0))),
+            (None, Some(embeddings), None) => {
+                Ok(Space::Around(embeddings, self.reach.unwrap_or(0.0)))
+            }
             (None, None, _) => {
                 let cure = format!("give {} or {}", option("box"), option("embeddings"));
                 Err(Error::usage("a proof needs a region").help(cure))
@@ -105,15 +110,24 @@ impl Subject {
         }
 
         if let Some(file) = files.iter().find(|file| !decoder::is_onnx(&file.path)) {
-            let error = Error::usage("a proof is about a decoder, and this is none").at(origin(&file.path));
+            let error =
+                Error::usage("a proof is about a decoder, and this is none").at(origin(&file.path));
             return Err(error.help("give files that end in .onnx, or one checkpoint"));
         }
-        Ok(Self { decoder: decoder::load(files)?, embeddings: None, picture: Box::new(|_| Ok(None)) })
+        Ok(Self {
+            decoder: decoder::load(files)?,
+            embeddings: None,
+            picture: Box::new(|_| Ok(None)),
+        })
     }
 
     #[cfg(feature = "neural")]
     fn of_checkpoint(model: crate::neural::Model, theory: &Theory) -> Result<Self> {
-        let values = model.embeddings().iter().map(|&value| value as f32).collect();
+        let values = model
+            .embeddings()
+            .iter()
+            .map(|&value| value as f32)
+            .collect();
         let embeddings = Embeddings::new(values, crate::neural::LATENT)?;
         let decoder = model.decoder(theory)?;
 
@@ -121,6 +135,10 @@ impl Subject {
             let images = model.draw(point, &[0])?;
             crate::neural::png(&[images.pixels(0)], images.side(), 1).map(Some)
         };
-        Ok(Self { decoder, embeddings: Some(embeddings), picture: Box::new(picture) })
+        Ok(Self {
+            decoder,
+            embeddings: Some(embeddings),
+            picture: Box::new(picture),
+        })
     }
 }

@@ -42,7 +42,11 @@ impl LintRequest {
             monitor: context.monitor.clone(),
         };
         let found = lint(theory, &options)?;
-        Limits { strict: self.strict, ..Limits::default() }.allow(&found.warnings)?;
+        Limits {
+            strict: self.strict,
+            ..Limits::default()
+        }
+        .allow(&found.warnings)?;
         Ok(found)
     }
 }
@@ -67,7 +71,13 @@ pub(crate) struct EntailsRequest {
 }
 
 impl EntailsRequest {
-    pub fn run(&self, theory: &Theory, claim: &Theory, facts: Facts, context: &Context) -> Result<Entailment> {
+    pub fn run(
+        &self,
+        theory: &Theory,
+        claim: &Theory,
+        facts: Facts,
+        context: &Context,
+    ) -> Result<Entailment> {
         let options = EntailsOptions {
             size: self.size,
             equivalent: self.equivalent,
@@ -109,7 +119,9 @@ pub(crate) struct ModelsRequest {
 
 impl ModelsRequest {
     pub fn run(&self, theory: &Theory, facts: Facts, context: &Context) -> Result<Models> {
-        let inputs = facts.as_ref().map_or(Vec::new(), |facts| facts.files.clone());
+        let inputs = facts
+            .as_ref()
+            .map_or(Vec::new(), |facts| facts.files.clone());
         let options = ModelsOptions {
             size: Setting::for_all(&self.size).unwrap_or(ModelsOptions::default().size),
             sizes: Setting::by_name(&self.size),

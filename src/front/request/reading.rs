@@ -22,7 +22,11 @@ pub(crate) struct FileArgs {
 
 impl FileArgs {
     pub fn options(&self) -> ReadOptions {
-        ReadOptions { encoding: self.encoding.clone(), max_inflated: self.max_inflated, ..ReadOptions::default() }
+        ReadOptions {
+            encoding: self.encoding.clone(),
+            max_inflated: self.max_inflated,
+            ..ReadOptions::default()
+        }
     }
 }
 
@@ -139,7 +143,12 @@ pub(crate) struct Layout<'a> {
 
 impl ReadRequest {
     /// At least one structure, from files, frames or a checkpoint. Without `by` there is just one.
-    pub fn run(&self, theory: &Theory, sources: Vec<Source<'_>>, layout: Layout<'_>) -> Result<Vec<Named<'static>>> {
+    pub fn run(
+        &self,
+        theory: &Theory,
+        sources: Vec<Source<'_>>,
+        layout: Layout<'_>,
+    ) -> Result<Vec<Named<'static>>> {
         #[cfg(feature = "neural")]
         if layout.by.is_none()
             && let Some(beliefs) = self.region.read_checkpoint(theory, &sources)?
@@ -148,10 +157,14 @@ impl ReadRequest {
         }
         if self.region.leaves_data() {
             let cure = format!(
-                "leave out {}, or give digits-dc, digits-nn, a file from `congruo train`, or a MODEL.onnx",
+                "leave out {}, or give digits-dc, digits-nn, a file from `congruo train`, or a \
+                 MODEL.onnx",
                 option("region")
             );
-            return Err(Error::usage("only a checkpoint has regions, or a decoder with embeddings").help(cure));
+            return Err(Error::usage(
+                "only a checkpoint has regions, or a decoder with embeddings",
+            )
+            .help(cure));
         }
         self.read_tables(theory, sources, layout)
     }
@@ -163,9 +176,16 @@ impl ReadRequest {
         sources: Vec<Source<'_>>,
         layout: Layout<'_>,
     ) -> Result<Vec<Named<'static>>> {
-        let options = ReadOptions { labels: layout.labels, keep_wide: layout.keep_wide, ..self.options()? };
+        let options = ReadOptions {
+            labels: layout.labels,
+            keep_wide: layout.keep_wide,
+            ..self.options()?
+        };
         let structures = io::read_sources(theory, sources, &options, layout.by)?;
-        Ok(structures.into_iter().map(|(key, beliefs)| (key, self.clamped(beliefs))).collect())
+        Ok(structures
+            .into_iter()
+            .map(|(key, beliefs)| (key, self.clamped(beliefs)))
+            .collect())
     }
 
     pub fn clamped(&self, beliefs: Beliefs<'static>) -> Beliefs<'static> {
@@ -177,7 +197,10 @@ impl ReadRequest {
 
     pub fn options(&self) -> Result<ReadOptions> {
         for (place, setting) in self.missing.iter().enumerate() {
-            if self.missing[..place].iter().any(|earlier| earlier.name == setting.name) {
+            if self.missing[..place]
+                .iter()
+                .any(|earlier| earlier.name == setting.name)
+            {
                 let message = format!("{} is given twice for the same atoms", option("missing"));
                 return Err(Error::usage(message).help("keep one"));
             }

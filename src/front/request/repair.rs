@@ -69,7 +69,9 @@ impl RepairRequest {
         listed: usize,
         context: &Context,
     ) -> Result<Revision<Repair>> {
-        let solve = |beliefs: &Beliefs<'_>, options: &RepairOptions| repair_listing(theory, beliefs, options, listed);
+        let solve = |beliefs: &Beliefs<'_>, options: &RepairOptions| {
+            repair_listing(theory, beliefs, options, listed)
+        };
         revise(data, &self.options(context), solve, self.out.as_deref())
     }
 
@@ -80,8 +82,16 @@ impl RepairRequest {
         projection: &ProjectionArgs,
         context: &Context,
     ) -> Result<Revision<Projection>> {
-        let options = RepairOptions { pinned: projection.pin.clone(), ..self.options(context) };
-        revise(data, &options, |beliefs, options| project(theory, beliefs, options), self.out.as_deref())
+        let options = RepairOptions {
+            pinned: projection.pin.clone(),
+            ..self.options(context)
+        };
+        revise(
+            data,
+            &options,
+            |beliefs, options| project(theory, beliefs, options),
+            self.out.as_deref(),
+        )
     }
 
     /// It writes to `out`, since the command can give this beside another kind of repair.
@@ -93,13 +103,26 @@ impl RepairRequest {
         out: Option<&Path>,
         context: &Context,
     ) -> Result<Revision<Posterior>> {
-        let options = RepairOptions { seed: conditioning.seed, ..self.options(context) };
-        revise(data, &options, |beliefs, options| posterior(theory, beliefs, options), out)
+        let options = RepairOptions {
+            seed: conditioning.seed,
+            ..self.options(context)
+        };
+        revise(
+            data,
+            &options,
+            |beliefs, options| posterior(theory, beliefs, options),
+            out,
+        )
     }
 
     /// As [`Self::condition`], but an error where the probabilities cannot be counted exactly.
     #[cfg(feature = "python")]
-    pub fn condition_exactly(&self, theory: &Theory, beliefs: &Beliefs<'_>, context: &Context) -> Result<Revised> {
+    pub fn condition_exactly(
+        &self,
+        theory: &Theory,
+        beliefs: &Beliefs<'_>,
+        context: &Context,
+    ) -> Result<Revised> {
         let revised = crate::repair::condition(theory, beliefs, &self.options(context))?;
         if let Some(path) = &self.out {
             revised.save(path)?;
@@ -108,7 +131,11 @@ impl RepairRequest {
     }
 
     fn options(&self, context: &Context) -> RepairOptions {
-        RepairOptions { budget: self.budget.duration(), monitor: context.monitor.clone(), ..RepairOptions::default() }
+        RepairOptions {
+            budget: self.budget.duration(),
+            monitor: context.monitor.clone(),
+            ..RepairOptions::default()
+        }
     }
 }
 
@@ -127,12 +154,20 @@ fn revise<T: Revises>(
         })
     };
     let found = share_budget(data.parts.len(), options, solve_part)?;
-    let mut parts: Vec<(String, T)> = data.parts.iter().map(|(key, _)| key.clone()).zip(found).collect();
+    let mut parts: Vec<(String, T)> = data
+        .parts
+        .iter()
+        .map(|(key, _)| key.clone())
+        .zip(found)
+        .collect();
 
     let missing = match (out, data.by) {
         (None, _) => Missing::Error,
         (Some(path), Some(by)) => {
-            let revised: Vec<_> = parts.iter().map(|(key, part)| (key.as_str(), part.revised())).collect();
+            let revised: Vec<_> = parts
+                .iter()
+                .map(|(key, part)| (key.as_str(), part.revised()))
+                .collect();
             Revised::save_split(&revised, by, path)?
         }
         (Some(path), None) => {

@@ -11,19 +11,30 @@ use crate::Missing;
 pub(crate) const KEY_END: char = '\0';
 
 pub(crate) fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..=1.0).contains(value))
+        .ok_or("give a number from 0 to 1")
 }
 
 /// A probability, or a percentage with its sign.
 pub(crate) fn share(text: &str) -> Result<f64, &'static str> {
-    probability(&text.replace('%', "e-2")).map_err(|_| "give a share from 0 to 1, such as 0.05 or 5%")
+    probability(&text.replace('%', "e-2"))
+        .map_err(|_| "give a share from 0 to 1, such as 0.05 or 5%")
 }
 
 /// A whole number, which may be written as `1e6` or `1_000_000`.
 pub(crate) fn count(text: &str) -> Result<u64, &'static str> {
     let text = text.replace('_', "");
-    let rounded = || text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..1e19).contains(value));
-    text.parse().ok().or_else(|| rounded().map(|value| value as u64)).ok_or("give a whole number")
+    let rounded = || {
+        text.parse::<f64>()
+            .ok()
+            .filter(|value| value.fract() == 0.0 && (0.0..1e19).contains(value))
+    };
+    text.parse()
+        .ok()
+        .or_else(|| rounded().map(|value| value as u64))
+        .ok_or("give a whole number")
 }
 
 /// A length of time above 0, which may be infinite.
@@ -46,7 +57,11 @@ impl FromStr for Seconds {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().ok().filter(|&value| value > 0.0).map(Self).ok_or("give a number of seconds above 0")
+        text.parse()
+            .ok()
+            .filter(|&value| value > 0.0)
+            .map(Self)
+            .ok_or("give a number of seconds above 0")
     }
 }
 
@@ -58,14 +73,20 @@ impl fmt::Display for Seconds {
 
 /// `KEY=VALUE`.
 pub(crate) fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once(KEY_END).or(text.split_once('=')).ok_or("join the two parts with `=`")?;
+    let (key, value) = text
+        .split_once(KEY_END)
+        .or(text.split_once('='))
+        .ok_or("join the two parts with `=`")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
 /// `LOW,HIGH`.
 pub(crate) fn range(text: &str) -> Result<(f64, f64), &'static str> {
-    let ends = text.split_once(',').and_then(|(low, high)| low.trim().parse().ok().zip(high.trim().parse().ok()));
-    ends.filter(|(low, high)| low <= high).ok_or("give two numbers, the lower first, as in -1,1")
+    let ends = text
+        .split_once(',')
+        .and_then(|(low, high)| low.trim().parse().ok().zip(high.trim().parse().ok()));
+    ends.filter(|(low, high)| low <= high)
+        .ok_or("give two numbers, the lower first, as in -1,1")
 }
 
 /// `VALUE` for every relation or sort, or `NAME=VALUE` for one.
@@ -78,24 +99,37 @@ pub(crate) struct Setting<T> {
 impl<T: Copy> Setting<T> {
     fn parse(text: &str, value: impl Fn(&str) -> Option<T>) -> Option<Self> {
         Some(match text.rsplit_once([KEY_END, '=']) {
-            Some((name, text)) => Self { name: Some(name.to_owned()), value: value(text)? },
-            None => Self { name: None, value: value(text)? },
+            Some((name, text)) => Self {
+                name: Some(name.to_owned()),
+                value: value(text)?,
+            },
+            None => Self {
+                name: None,
+                value: value(text)?,
+            },
         })
     }
 
     /// The last value that was given without a name.
     pub fn for_all(settings: &[Self]) -> Option<T> {
-        settings.iter().rfind(|setting| setting.name.is_none()).map(|setting| setting.value)
+        settings
+            .iter()
+            .rfind(|setting| setting.name.is_none())
+            .map(|setting| setting.value)
     }
 
     pub fn by_name(settings: &[Self]) -> Vec<(String, T)> {
-        settings.iter().filter_map(|setting| Some((setting.name.clone()?, setting.value))).collect()
+        settings
+            .iter()
+            .filter_map(|setting| Some((setting.name.clone()?, setting.value)))
+            .collect()
     }
 }
 
 pub(crate) fn size(text: &str) -> Result<Setting<usize>, &'static str> {
     let positive = |text: &str| text.parse().ok().filter(|&size| size > 0);
-    Setting::parse(text, positive).ok_or("give a number of objects from 1 up, for all sorts or for one")
+    Setting::parse(text, positive)
+        .ok_or("give a number of objects from 1 up, for all sorts or for one")
 }
 
 pub(crate) fn missing(text: &str) -> Result<Setting<Missing>, &'static str> {

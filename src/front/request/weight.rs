@@ -9,7 +9,9 @@ use crate::data::io::{Content, Destination, write_atomically};
 use crate::front::ci::Findings;
 use crate::front::page::{self, Pictures};
 use crate::gate::Limits;
-use crate::weight::{Coherence, CoherenceOptions, Dimacs, Weight, WeightOptions, coherence, weight};
+use crate::weight::{
+    Coherence, CoherenceOptions, Dimacs, Weight, WeightOptions, coherence, weight,
+};
 use crate::{Beliefs, Error, Result, SoftStructure, Theory};
 
 #[derive(clap::Args)]
@@ -26,7 +28,13 @@ pub(crate) struct CountingArgs {
 impl CountingArgs {
     fn options(&self, seed: u64, limits: Limits, context: &Context) -> WeightOptions {
         let monitor = context.monitor.clone();
-        WeightOptions { budget: self.budget.duration(), epsilon: self.epsilon, limits, seed, monitor }
+        WeightOptions {
+            budget: self.budget.duration(),
+            epsilon: self.epsilon,
+            limits,
+            seed,
+            monitor,
+        }
     }
 }
 
@@ -54,7 +62,13 @@ impl WeightRequest {
             write_atomically(path, |file| write!(file, "{dimacs}"))?;
         }
 
-        let found = weight(theory, beliefs, &self.counting.options(self.seed, self.gate.limits(None), context))?;
+        let found = weight(
+            theory,
+            beliefs,
+            &self
+                .counting
+                .options(self.seed, self.gate.limits(None), context),
+        )?;
         self.gate.report(context, &Findings::of_weight(&found))?;
         Ok(found)
     }
@@ -81,22 +95,37 @@ pub(crate) struct CoherenceRequest {
 }
 
 impl CoherenceRequest {
-    pub fn run(&self, theory: &Theory, domains: &[Named<'_>], context: &Context) -> Result<Coherence> {
+    pub fn run(
+        &self,
+        theory: &Theory,
+        domains: &[Named<'_>],
+        context: &Context,
+    ) -> Result<Coherence> {
         if domains.len() < 2 && self.by.is_none() {
-            let cure = format!("give the data of each, or split a table with {}", option("by").of("COLUMN"));
+            let cure = format!(
+                "give the data of each, or split a table with {}",
+                option("by").of("COLUMN")
+            );
             return Err(Error::usage("coherence needs two or more domains").help(cure));
         }
 
         let theory = &*self.scoring.theory(theory)?;
         let options = CoherenceOptions {
             check: self.scoring.options(self.gate.limits(None), context),
-            weight: self.counting.options(self.scoring.seed, Limits::default(), context),
+            weight: self
+                .counting
+                .options(self.scoring.seed, Limits::default(), context),
         };
-        let structures: Vec<(&str, &dyn SoftStructure)> =
-            domains.iter().map(|(name, beliefs)| (name.as_str(), beliefs as _)).collect();
+        let structures: Vec<(&str, &dyn SoftStructure)> = domains
+            .iter()
+            .map(|(name, beliefs)| (name.as_str(), beliefs as _))
+            .collect();
         let found = coherence(theory, &structures, &options)?;
 
-        self.gate.report(context, &Findings::of_several(found.gate.as_ref(), &found.names, &found.structures))?;
+        self.gate.report(
+            context,
+            &Findings::of_several(found.gate.as_ref(), &found.names, &found.structures),
+        )?;
         if let Some(path) = &self.html {
             let pictures: Vec<Pictures> = domains
                 .iter()

@@ -43,12 +43,26 @@ impl Scale {
     fn ticks(self) -> Vec<(f64, String)> {
         match self {
             Self::Linear(low, high, step) => {
-                let places = (0..3).find(|&places| (step * 10f64.powi(places) % 1.0).abs() < 1e-9).unwrap_or(3);
-                let tick = |at| (low + f64::from(at) * step, signed(low + f64::from(at) * step, places as usize));
-                (0..=((high - low) / step).round() as u32).map(tick).collect()
+                let places = (0..3)
+                    .find(|&places| (step * 10f64.powi(places) % 1.0).abs() < 1e-9)
+                    .unwrap_or(3);
+                let tick = |at| {
+                    (
+                        low + f64::from(at) * step,
+                        signed(low + f64::from(at) * step, places as usize),
+                    )
+                };
+                (0..=((high - low) / step).round() as u32)
+                    .map(tick)
+                    .collect()
             }
             Self::Decades(low, high) => {
-                let tick = |power| (10f64.powi(power), format!("{:.*}", (-power).max(0) as usize, 10f64.powi(power)));
+                let tick = |power| {
+                    (
+                        10f64.powi(power),
+                        format!("{:.*}", (-power).max(0) as usize, 10f64.powi(power)),
+                    )
+                };
                 (low..=high).map(tick).collect()
             }
         }
@@ -68,7 +82,13 @@ pub struct Panel {
 impl Panel {
     /// The left or right half of the figure.
     pub fn half(column: usize, top: f64, height: f64, scale: Scale) -> Self {
-        Self { left: 62.0 + column as f64 * WIDTH / 2.0, top, width: WIDTH / 2.0 - 78.0, height, scale }
+        Self {
+            left: 62.0 + column as f64 * WIDTH / 2.0,
+            top,
+            width: WIDTH / 2.0 - 78.0,
+            height,
+            scale,
+        }
     }
 
     pub fn y(&self, value: f64) -> f64 {
@@ -103,23 +123,38 @@ impl Canvas {
     }
 
     pub fn line(&mut self, points: &[Point], colour: &str, width: f64) {
-        let points: Vec<_> = points.iter().map(|[x, y]| format!("{x:.1},{y:.1}")).collect();
+        let points: Vec<_> = points
+            .iter()
+            .map(|[x, y]| format!("{x:.1},{y:.1}"))
+            .collect();
         let points = points.join(" ");
-        _ = writeln!(self.0, r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#);
+        _ = writeln!(
+            self.0,
+            r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#
+        );
     }
 
     pub fn rectangle(&mut self, [x, y]: Point, [width, height]: Point, colour: &str, opacity: f64) {
         let place = format!(r#"x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}""#);
-        _ = writeln!(self.0, r#"<rect {place} fill="{colour}" fill-opacity="{opacity:.2}"/>"#);
+        _ = writeln!(
+            self.0,
+            r#"<rect {place} fill="{colour}" fill-opacity="{opacity:.2}"/>"#
+        );
     }
 
     pub fn dot(&mut self, [x, y]: Point, radius: f64, colour: &str, opacity: f64) {
         let place = format!(r#"cx="{x:.1}" cy="{y:.1}" r="{radius}""#);
-        _ = writeln!(self.0, r#"<circle {place} fill="{colour}" fill-opacity="{opacity:.2}"/>"#);
+        _ = writeln!(
+            self.0,
+            r#"<circle {place} fill="{colour}" fill-opacity="{opacity:.2}"/>"#
+        );
     }
 
     pub fn image(&mut self, [x, y]: Point, [width, height]: Point, url: &str) {
-        _ = writeln!(self.0, r#"<image x="{x}" y="{y}" width="{width}" height="{height}" href="{url}"/>"#);
+        _ = writeln!(
+            self.0,
+            r#"<image x="{x}" y="{y}" width="{width}" height="{height}" href="{url}"/>"#
+        );
     }
 
     /// The title, the rules and their labels.
@@ -139,11 +174,19 @@ impl Canvas {
             self.line(&[[x, panel.top], [x, panel.bottom()]], RULE, 1.0);
             self.text([x, panel.bottom() + 16.0], "middle", &label);
         }
-        self.text([panel.left + panel.width / 2.0, panel.bottom() + 34.0], "middle", title);
+        self.text(
+            [panel.left + panel.width / 2.0, panel.bottom() + 34.0],
+            "middle",
+            title,
+        );
     }
 
     /// Each entry has a label, a colour and an opacity.
-    pub fn legend(&mut self, [mut x, y]: Point, entries: impl IntoIterator<Item = (String, &'static str, f64)>) {
+    pub fn legend(
+        &mut self,
+        [mut x, y]: Point,
+        entries: impl IntoIterator<Item = (String, &'static str, f64)>,
+    ) {
         for (label, colour, opacity) in entries {
             self.rectangle([x, y - 10.0], [12.0, 12.0], colour, opacity);
             self.text([x + 17.0, y], "start", &label);
@@ -154,8 +197,9 @@ impl Canvas {
     pub fn finish(self, height: f64) -> String {
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-             viewBox=\"0 0 {WIDTH} {height}\" font-family=\"system-ui, sans-serif\" font-size=\"12\" fill=\"{INK}\">\n\
-             <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
+             viewBox=\"0 0 {WIDTH} {height}\" font-family=\"system-ui, sans-serif\" \
+             font-size=\"12\" fill=\"{INK}\">\n<rect width=\"100%\" height=\"100%\" \
+             fill=\"#fff\"/>\n{}</svg>\n",
             self.0
         )
     }

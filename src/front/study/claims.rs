@@ -65,44 +65,75 @@ type Second<'a> = Option<Confirmation<'a>>;
 
 pub fn judge(results: &Results) -> Vec<Claim> {
     let (whole, second) = (results.whole(), Confirmation::of(results));
-    let claim =
-        |[claim, plainly]: [&'static str; 2], find: fn(&Results, Second<'_>) -> Option<Finding>, rule: &str, later| {
-            let lacking = match whole {
-                Some(_) => "A measure is the same in every run.".to_owned(),
-                None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
-            };
-            let unclear = Finding { verdict: Verdict::Unclear, effect: lacking.clone(), evidence: vec![lacking] };
-            let Finding { verdict, effect, evidence } =
-                whole.as_ref().and_then(|grid| find(grid, second)).unwrap_or(unclear);
-            let rule = format!("{rule} {}", second.map_or("", |_| later)).trim_end().to_owned();
-            Claim { claim, plainly, verdict, effect, evidence, rule }
+    let claim = |[claim, plainly]: [&'static str; 2],
+                 find: fn(&Results, Second<'_>) -> Option<Finding>,
+                 rule: &str,
+                 later| {
+        let lacking = match whole {
+            Some(_) => "A measure is the same in every run.".to_owned(),
+            None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
         };
+        let unclear = Finding {
+            verdict: Verdict::Unclear,
+            effect: lacking.clone(),
+            evidence: vec![lacking],
+        };
+        let Finding {
+            verdict,
+            effect,
+            evidence,
+        } = whole
+            .as_ref()
+            .and_then(|grid| find(grid, second))
+            .unwrap_or(unclear);
+        let rule = format!("{rule} {}", second.map_or("", |_| later))
+            .trim_end()
+            .to_owned();
+        Claim {
+            claim,
+            plainly,
+            verdict,
+            effect,
+            evidence,
+            rule,
+        }
+    };
     vec![
         claim(
-            ["DC transfers best", "DC is the most accurate on the four relations that are never taught on the blocks"],
+            [
+                "DC transfers best",
+                "DC is the most accurate on the four relations that are never taught on the blocks",
+            ],
             transfers_best,
-            "It holds if DC's lead in held-out accuracy is clearly above 0 against every other decoder, where each \
-             seed gives one mean over β. It fails if one lead is clearly below 0.",
-            "Against NN, the second round decides, with each at the β that was its best in the grid.",
+            "It holds if DC's lead in held-out accuracy is clearly above 0 against every other \
+             decoder, where each seed gives one mean over β. It fails if one lead is clearly \
+             below 0.",
+            "Against NN, the second round decides, with each at the β that was its best in the \
+             grid.",
         ),
         claim(
-            ["DC is the most coherent", "DC's beliefs break the rules of order least, in the worse of the two domains"],
+            [
+                "DC is the most coherent",
+                "DC's beliefs break the rules of order least, in the worse of the two domains",
+            ],
             most_coherent,
-            "It holds if every other decoder's aggregate loss is clearly above DC's, each at its best β and by the ratio \
-             of geometric means. It fails if one is clearly below.",
-            "Against NN, the second round decides, and the claim also fails if NN's ratio is clearly below the paper's \
-             and not clearly above 1.",
+            "It holds if every other decoder's aggregate loss is clearly above DC's, each at its \
+             best β and by the ratio of geometric means. It fails if one is clearly below.",
+            "Against NN, the second round decides, and the claim also fails if NN's ratio is \
+             clearly below the paper's and not clearly above 1.",
         ),
         claim(
             [
                 "DC alone is insensitive to β",
-                "DC, and no other decoder, does equally well however hard the embeddings of digits are compressed (β)",
+                "DC, and no other decoder, does equally well however hard the embeddings of \
+                 digits are compressed (β)",
             ],
             alone_insensitive,
             &format!(
-                "A decoder is sensitive if β moves its mean held-out accuracy by over {MARGIN}, with p < 0.05 in a \
-                 permutation test. It is insensitive if the gap between any two values of β is clearly under {MARGIN}. \
-                 The claim fails if DC is sensitive or another is insensitive."
+                "A decoder is sensitive if β moves its mean held-out accuracy by over {MARGIN}, \
+                 with p < 0.05 in a permutation test. It is insensitive if the gap between any \
+                 two values of β is clearly under {MARGIN}. The claim fails if DC is sensitive or \
+                 another is insensitive."
             ),
             "It also fails if, in the second round, DC is clearly better at β = 8 than at β = 1.",
         ),
@@ -112,18 +143,24 @@ pub fn judge(results: &Results) -> Vec<Claim> {
                 "Accuracy on the digits does not tell which model will do well on the blocks",
             ],
             accuracy_misleads,
-            &format!("It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is clearly above."),
-            "The interval over seeds decides. That rule came with the second round, after these runs had been seen.",
+            &format!(
+                "It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is clearly \
+                 above."
+            ),
+            "The interval over seeds decides. That rule came with the second round, after these \
+             runs had been seen.",
         ),
         claim(
             [
                 "Consistency under interpolation predicts transfer, with ρ near −0.75",
-                "How far a model breaks the rules at points between the digits' embeddings does tell, and strongly",
+                "How far a model breaks the rules at points between the digits' embeddings does \
+                 tell, and strongly",
             ],
             interpolation_predicts,
             &format!(
-                "It holds if, for each of the three losses that the paper singles out, ρ is clearly below −{STRONG} and \
-                 its interval reaches the paper's. It fails if all three are clearly weaker than the paper's."
+                "It holds if, for each of the three losses that the paper singles out, ρ is \
+                 clearly below −{STRONG} and its interval reaches the paper's. It fails if all \
+                 three are clearly weaker than the paper's."
             ),
             "The grid decides.",
         ),
@@ -132,10 +169,21 @@ pub fn judge(results: &Results) -> Vec<Claim> {
 
 const RIVALS: &[Decoder] = Decoder::ALL.split_at(1).1;
 
-/// The verdict on DC's being ahead of every rival, where `level` is a tie. Also the rival that may be nearest.
+/// The verdict on DC's being ahead of every rival, where `level` is a tie. Also the rival that may
+/// be nearest.
 fn ahead(leads: &[Estimate], level: f64) -> Option<(Verdict, Decoder, Estimate)> {
-    let (&rival, &least) = RIVALS.iter().zip(leads).min_by(|a, b| a.1.low.total_cmp(&b.1.low))?;
-    Some((Verdict::of(least.low > level, leads.iter().any(|lead| lead.high < level)), rival, least))
+    let (&rival, &least) = RIVALS
+        .iter()
+        .zip(leads)
+        .min_by(|a, b| a.1.low.total_cmp(&b.1.low))?;
+    Some((
+        Verdict::of(
+            least.low > level,
+            leads.iter().any(|lead| lead.high < level),
+        ),
+        rival,
+        least,
+    ))
 }
 
 fn difference(first: Vec<f64>, second: Vec<f64>) -> Option<Estimate> {
@@ -146,31 +194,66 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
     // The runs of one seed start from the same weights, so they count as one.
     let seeds = |decoder| results.by_seed(decoder, Row::held_out);
     let overall = |decoder| mean(&seeds(decoder));
-    let (mut leads, mut evidence) =
-        (Vec::new(), vec![format!("DC has a mean held-out accuracy of {:.3}.", overall(Decoder::Dc))]);
+    let (mut leads, mut evidence) = (
+        Vec::new(),
+        vec![format!(
+            "DC has a mean held-out accuracy of {:.3}.",
+            overall(Decoder::Dc)
+        )],
+    );
     for &rival in RIVALS {
         let mut lead = difference(seeds(Decoder::Dc), seeds(rival))?;
-        evidence.push(format!("{} has {:.3}: DC's lead is {}.", rival.title(), overall(rival), estimate(lead, 3)));
+        evidence.push(format!(
+            "{} has {:.3}: DC's lead is {}.",
+            rival.title(),
+            overall(rival),
+            estimate(lead, 3)
+        ));
         if let (Decoder::Nn, Some(second)) = (rival, second) {
-            let [own, theirs] = [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::held_out));
-            let means = format!("DC has {:.3} at β = 8, and NN {:.3} at β = 12", mean(&own), mean(&theirs));
+            let [own, theirs] =
+                [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::held_out));
+            let means = format!(
+                "DC has {:.3} at β = 8, and NN {:.3} at β = 12",
+                mean(&own),
+                mean(&theirs)
+            );
             lead = difference(own, theirs)?;
-            evidence.push(format!("In the second round {means}: DC's lead is {}.", estimate(lead, 3)));
+            evidence.push(format!(
+                "In the second round {means}: DC's lead is {}.",
+                estimate(lead, 3)
+            ));
         }
         leads.push(lead);
     }
     let (verdict, rival, lead) = ahead(&leads, 0.0)?;
-    let effect = format!("DC's least certain lead is {}, over {}.", estimate(lead, 3), rival.title());
-    Some(Finding { verdict, effect, evidence })
+    let effect = format!(
+        "DC's least certain lead is {}, over {}.",
+        estimate(lead, 3),
+        rival.title()
+    );
+    Some(Finding {
+        verdict,
+        effect,
+        evidence,
+    })
 }
 
 fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
-    let logs = |losses: &[f64]| losses.iter().map(|loss| loss.max(f64::MIN_POSITIVE).ln()).collect();
-    let times = |theirs: &[f64], own: &[f64]| Some(difference(logs(theirs), logs(own))?.map(f64::exp));
+    let logs = |losses: &[f64]| {
+        losses
+            .iter()
+            .map(|loss| loss.max(f64::MIN_POSITIVE).ln())
+            .collect()
+    };
+    let times =
+        |theirs: &[f64], own: &[f64]| Some(difference(logs(theirs), logs(own))?.map(f64::exp));
     let in_paper = |rival| paper::coherence(rival)[0].0 / paper::coherence(Decoder::Dc)[0].0;
     let (beta, own) = results.least(Decoder::Dc, Row::aggregate)?;
     let (mut ratios, mut falls_short) = (Vec::new(), false);
-    let mut evidence = vec![format!("DC has an aggregate loss of {:.2} at β = {beta}.", mean(&own))];
+    let mut evidence = vec![format!(
+        "DC has an aggregate loss of {:.2} at β = {beta}.",
+        mean(&own)
+    )];
     for &rival in RIVALS {
         let (beta, losses) = results.least(rival, Row::aggregate)?;
         let mut ratio = times(&losses, &own)?;
@@ -181,7 +264,8 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
             estimate(ratio, 2)
         ));
         if let (Decoder::Nn, Some(second)) = (rival, second) {
-            let [own, losses] = [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::aggregate));
+            let [own, losses] =
+                [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::aggregate));
             ratio = times(&losses, &own)?;
             falls_short = ratio.low <= 1.0 && ratio.high < in_paper(rival);
             evidence.push(format!(
@@ -194,73 +278,164 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
         ratios.push(ratio);
     }
     let (verdict, rival, ratio) = ahead(&ratios, 1.0)?;
-    let effect =
-        format!("{}'s loss is {} times DC's. The paper has {:.1}.", rival.title(), estimate(ratio, 2), in_paper(rival));
-    Some(Finding { verdict: if falls_short { Verdict::NotReproduced } else { verdict }, effect, evidence })
+    let effect = format!(
+        "{}'s loss is {} times DC's. The paper has {:.1}.",
+        rival.title(),
+        estimate(ratio, 2),
+        in_paper(rival)
+    );
+    Some(Finding {
+        verdict: if falls_short {
+            Verdict::NotReproduced
+        } else {
+            verdict
+        },
+        effect,
+        evidence,
+    })
 }
 
 fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
     let (mut sensitive, mut evidence) = (Vec::new(), Vec::new());
     for decoder in Decoder::ALL {
-        let mut samples: Vec<_> =
-            results.betas().iter().map(|&b| (b, results.values(decoder, b, Row::held_out))).collect();
-        let p = permutation_test(&samples.iter().map(|(_, values)| values.clone()).collect::<Vec<_>>());
+        let mut samples: Vec<_> = results
+            .betas()
+            .iter()
+            .map(|&b| (b, results.values(decoder, b, Row::held_out)))
+            .collect();
+        let p = permutation_test(
+            &samples
+                .iter()
+                .map(|(_, values)| values.clone())
+                .collect::<Vec<_>>(),
+        );
         samples.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
         let (worst, best) = (samples.first()?, samples.last()?);
-        let pairs = samples.iter().enumerate().flat_map(|(at, a)| samples[..at].iter().map(move |b| (a, b)));
+        let pairs = samples
+            .iter()
+            .enumerate()
+            .flat_map(|(at, a)| samples[..at].iter().map(move |b| (a, b)));
         let gaps = pairs.map(|(a, b)| difference(a.1.clone(), b.1.clone()));
-        let narrow = gaps.collect::<Option<Vec<_>>>()?.iter().all(|gap| gap.high < MARGIN);
+        let narrow = gaps
+            .collect::<Option<Vec<_>>>()?
+            .iter()
+            .all(|gap| gap.high < MARGIN);
         let (found, word) = match (mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05, narrow) {
             (true, _) => (Some(true), "sensitive"),
             (_, true) => (Some(false), "insensitive"),
             _ => (None, "undecided"),
         };
-        let [from, to] = [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
-        evidence.push(format!("{} is {word}: from {from} to {to}, p = {p:.4}.", decoder.title()));
+        let [from, to] =
+            [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
+        evidence.push(format!(
+            "{} is {word}: from {from} to {to}, p = {p:.4}.",
+            decoder.title()
+        ));
         sensitive.push(found);
     }
     let [low, high] = [WORST_DC, BEST_DC].map(|setting @ (decoder, beta)| match second {
         Some(second) => second.values(setting, Row::held_out),
         None => results.values(decoder, beta, Row::held_out),
     });
-    let means = format!("from {:.3} at β = 1 to {:.3} at β = 8", mean(&low), mean(&high));
+    let means = format!(
+        "from {:.3} at β = 1 to {:.3} at β = 8",
+        mean(&low),
+        mean(&high)
+    );
     let gain = difference(high, low)?;
-    evidence.extend(second.map(|_| format!("In the second round DC goes {means}: a gain of {}.", estimate(gain, 3))));
+    evidence.extend(second.map(|_| {
+        format!(
+            "In the second round DC goes {means}: a gain of {}.",
+            estimate(gain, 3)
+        )
+    }));
     let (own, others) = sensitive.split_first()?;
-    let fails = *own == Some(true) || others.contains(&Some(false)) || second.is_some() && gain.low > 0.0;
+    let fails =
+        *own == Some(true) || others.contains(&Some(false)) || second.is_some() && gain.low > 0.0;
     let holds = !fails && *own == Some(false) && others.iter().all(|other| *other == Some(true));
-    let effect = format!("From β = 1 to β = 8, DC's accuracy gains {}.", estimate(gain, 3));
-    Some(Finding { verdict: Verdict::of(holds, fails), effect, evidence })
+    let effect = format!(
+        "From β = 1 to β = 8, DC's accuracy gains {}.",
+        estimate(gain, 3)
+    );
+    Some(Finding {
+        verdict: Verdict::of(holds, fails),
+        effect,
+        evidence,
+    })
 }
 
 /// How well a measure predicts the held-out accuracy: in words, and as an estimate.
 fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, Estimate)> {
     let found = results.predicts(&measure)?;
     let [low, high] = found.interval?;
-    let mut text = format!("ρ = {} {}", signed(found.value, 2), interval([low, high], 2));
+    let mut text = format!(
+        "ρ = {} {}",
+        signed(found.value, 2),
+        interval([low, high], 2)
+    );
     // Five decoders are few, and one of them may carry the whole correlation.
-    let without = |decoder| Some((decoder, results.only(|cell| cell.decoder != decoder).predicts(&measure)?.value));
+    let without = |decoder| {
+        Some((
+            decoder,
+            results
+                .only(|cell| cell.decoder != decoder)
+                .predicts(&measure)?
+                .value,
+        ))
+    };
     let shift = |(_, value): &(Decoder, f64)| (value - found.value).abs();
-    if let Some((decoder, value)) =
-        Decoder::ALL.into_iter().filter_map(without).max_by(|a, b| shift(a).total_cmp(&shift(b)))
+    if let Some((decoder, value)) = Decoder::ALL
+        .into_iter()
+        .filter_map(without)
+        .max_by(|a, b| shift(a).total_cmp(&shift(b)))
     {
-        text += &format!(", and {} without {}, which moves it most", signed(value, 2), decoder.title());
+        text += &format!(
+            ", and {} without {}, which moves it most",
+            signed(value, 2),
+            decoder.title()
+        );
     }
-    Some((text, Estimate { value: found.value, low, high }))
+    Some((
+        text,
+        Estimate {
+            value: found.value,
+            low,
+            high,
+        },
+    ))
 }
 
 /// The same for these settings alone: each seed gives one ρ, and they are averaged by Fisher's z.
 fn repeated(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, Estimate)> {
     let within = |seed| {
         spearman(
-            results.arm(super::Arm::Grid).filter(|row| row.cell.seed == seed).map(|row| [measure(row), row.held_out()]),
+            results
+                .arm(super::Arm::Grid)
+                .filter(|row| row.cell.seed == seed)
+                .map(|row| [measure(row), row.held_out()]),
         )
     };
-    let each: Vec<f64> = results.seeds().into_iter().map(within).collect::<Option<_>>()?;
+    let each: Vec<f64> = results
+        .seeds()
+        .into_iter()
+        .map(within)
+        .collect::<Option<_>>()?;
     // A perfect correlation has no finite z.
-    let found = contrast(&[(1.0, each.iter().map(|rho| rho.clamp(-0.9999, 0.9999).atanh()).collect())])?.map(f64::tanh);
+    let found = contrast(&[(
+        1.0,
+        each.iter()
+            .map(|rho| rho.clamp(-0.9999, 0.9999).atanh())
+            .collect(),
+    )])?
+    .map(f64::tanh);
     let each = Vec::from_iter(each.into_iter().map(|rho| signed(rho, 2))).join(", ");
-    Some((format!("Within single seeds ρ is {each}, which makes {}.", estimate(found, 2)), found))
+    Some((
+        format!(
+            "Within single seeds ρ is {each}, which makes {}.",
+            estimate(found, 2)
+        ),
+        found,
+    ))
 }
 
 fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
@@ -270,7 +445,8 @@ fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
     let mut evidence = vec![
         format!("Source accuracy against held-out accuracy: {text}."),
         format!(
-            "Source accuracy runs from {least:.3} to {most:.3}, and held-out accuracy from {worst:.3} to {best:.3}."
+            "Source accuracy runs from {least:.3} to {most:.3}, and held-out accuracy from \
+             {worst:.3} to {best:.3}."
         ),
     ];
     if let Some((text, found)) = second.and_then(|_| repeated(results, Row::source_accuracy)) {
@@ -278,20 +454,37 @@ fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
         rho = found;
     }
     let effect = format!("The rank correlation is {}.", estimate(rho, 2));
-    Some(Finding { verdict: Verdict::of(rho.high < STRONG, rho.low > STRONG), effect, evidence })
+    Some(Finding {
+        verdict: Verdict::of(rho.high < STRONG, rho.low > STRONG),
+        effect,
+        evidence,
+    })
 }
 
 fn interpolation_predicts(results: &Results, _: Second<'_>) -> Option<Finding> {
     let (mut holds, mut fails, mut evidence, mut effect) = (true, true, Vec::new(), None);
     for (loss, paper) in paper::SPEARMAN[1].into_iter().enumerate().take(3) {
         let measure = |row: &Row| row.source.losses[1][loss];
-        let ((text, rho), in_paper) = (prediction(results, measure)?, format!("The paper has {}.", signed(paper, 2)));
-        (holds, fails) = (holds && rho.high < -STRONG && rho.low <= paper, fails && rho.low > paper);
+        let ((text, rho), in_paper) = (
+            prediction(results, measure)?,
+            format!("The paper has {}.", signed(paper, 2)),
+        );
+        (holds, fails) = (
+            holds && rho.high < -STRONG && rho.low <= paper,
+            fails && rho.low > paper,
+        );
 
         evidence.push(format!("{}: {text}. {in_paper}", LOSSES[loss].1));
-        effect.get_or_insert(format!("The rank correlation is {}. {in_paper}", estimate(rho, 2)));
+        effect.get_or_insert(format!(
+            "The rank correlation is {}. {in_paper}",
+            estimate(rho, 2)
+        ));
     }
-    Some(Finding { verdict: Verdict::of(holds, fails), effect: effect?, evidence })
+    Some(Finding {
+        verdict: Verdict::of(holds, fails),
+        effect: effect?,
+        evidence,
+    })
 }
 
 #[cfg(test)]

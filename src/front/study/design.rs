@@ -16,7 +16,9 @@ const USUAL_BETA: usize = 8;
 
 /// Every decoder with every β.
 pub fn grid() -> impl Iterator<Item = (Decoder, usize)> {
-    Decoder::ALL.into_iter().flat_map(|decoder| BETAS.map(|beta| (decoder, beta)))
+    Decoder::ALL
+        .into_iter()
+        .flat_map(|decoder| BETAS.map(|beta| (decoder, beta)))
 }
 
 pub fn ordinality() -> Result<Theory> {
@@ -50,14 +52,21 @@ pub enum Arm {
     Theory,
     /// The zero-shot transfer at 128×128
     Large,
-    /// The second round: the zero-shot transfer at fresh seeds, for the claims that the grid leaves unclear
+    /// The second round: the zero-shot transfer at fresh seeds, for the claims that the grid leaves
+    /// unclear
     Confirm,
     /// A part of that round, with the warm-up off where tuning chose it, and on where it did not
     Switched,
 }
 
 impl Arm {
-    pub const ALL: [Self; 5] = [Self::Grid, Self::Theory, Self::Large, Self::Confirm, Self::Switched];
+    pub const ALL: [Self; 5] = [
+        Self::Grid,
+        Self::Theory,
+        Self::Large,
+        Self::Confirm,
+        Self::Switched,
+    ];
 
     /// Its cells, if they are fixed in advance.
     pub fn planned(self) -> Option<Vec<Cell>> {
@@ -73,9 +82,11 @@ impl Arm {
 pub enum Preset {
     /// Two values of β, one seed and short runs: a few minutes on two cores
     Quick,
-    /// The whole grid with three seeds, and the arms theory and large: about 90 minutes on two cores
+    /// The whole grid with three seeds, and the arms theory and large: about 90 minutes on two
+    /// cores
     Cpu,
-    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, or some 30 core-hours a cell
+    /// The paper's settings with five seeds: up to 300,000 steps at 128×128, or some 30 core-hours
+    /// a cell
     Paper,
 }
 
@@ -102,13 +113,20 @@ pub struct Cell {
 impl Cell {
     /// The name of its source model, which the arms share.
     pub fn source(&self) -> String {
-        format!("source-{}-beta{}-seed{}", self.decoder, self.beta, self.seed)
+        format!(
+            "source-{}-beta{}-seed{}",
+            self.decoder, self.beta, self.seed
+        )
     }
 }
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}-beta{}-seed{}", self.arm, self.decoder, self.beta, self.seed)
+        write!(
+            f,
+            "{}-{}-beta{}-seed{}",
+            self.arm, self.decoder, self.beta, self.seed
+        )
     }
 }
 
@@ -134,7 +152,11 @@ pub struct Recipe {
 
 impl Recipe {
     /// The paper has no warm-up, and does not give its rates: these are Adam's usual one.
-    pub const UNTUNED: Self = Self { source_rate: 1e-3, target_rate: 1e-3, warm_up: 0 };
+    pub const UNTUNED: Self = Self {
+        source_rate: 1e-3,
+        target_rate: 1e-3,
+        warm_up: 0,
+    };
 }
 
 impl Preset {
@@ -144,11 +166,21 @@ impl Preset {
             Self::Cpu => (2000, 1000),
             Self::Paper => (300_000, 300_000),
         };
-        Design { preset: self, source_steps, target_steps, count: 12_000, points: 300 }
+        Design {
+            preset: self,
+            source_steps,
+            target_steps,
+            count: 12_000,
+            points: 300,
+        }
     }
 
     pub fn arms(self) -> &'static [Arm] {
-        if self == Self::Cpu { &[Arm::Grid, Arm::Theory, Arm::Large] } else { &[Arm::Grid] }
+        if self == Self::Cpu {
+            &[Arm::Grid, Arm::Theory, Arm::Large]
+        } else {
+            &[Arm::Grid]
+        }
     }
 
     /// The decoders, values of β and seeds of an arm.
@@ -170,10 +202,15 @@ impl Preset {
 impl Design {
     /// The side of the BlockStacks images.
     pub fn size(&self, arm: Arm) -> usize {
-        if arm == Arm::Large || self.preset == Preset::Paper { 128 } else { 64 }
+        if arm == Arm::Large || self.preset == Preset::Paper {
+            128
+        } else {
+            64
+        }
     }
 
-    /// No run is restarted, as in the paper: a restart would drop a seed for the decoders that fail.
+    /// No run is restarted, as in the paper: a restart would drop a seed for the decoders that
+    /// fail.
     pub fn source(&self, cell: Cell, recipe: Recipe) -> Settings {
         let defaults = TrainOptions::default().settings;
         Settings {
@@ -181,7 +218,11 @@ impl Design {
             seed: cell.seed as u64,
             steps: self.source_steps,
             learning_rate: recipe.source_rate,
-            ratio: if self.preset == Preset::Paper { 1.0 } else { defaults.ratio },
+            ratio: if self.preset == Preset::Paper {
+                1.0
+            } else {
+                defaults.ratio
+            },
             restarts: 0,
             ..defaults
         }
@@ -206,7 +247,11 @@ impl Design {
             ratio,
             lambda,
             restarts: 0,
-            consistency: if cell.arm == Arm::Theory { Some(Consistency::new(&ordinality()?)) } else { None },
+            consistency: if cell.arm == Arm::Theory {
+                Some(Consistency::new(&ordinality()?))
+            } else {
+                None
+            },
             ..defaults
         })
     }

@@ -16,11 +16,16 @@ pub struct Table {
 
 impl Table {
     pub fn new(header: impl IntoIterator<Item = impl ToString>) -> Self {
-        Self { header: header.into_iter().map(|title| title.to_string()).collect(), rows: Vec::new(), wordy: false }
+        Self {
+            header: header.into_iter().map(|title| title.to_string()).collect(),
+            rows: Vec::new(),
+            wordy: false,
+        }
     }
 
     pub fn row(&mut self, name: impl ToString, cells: impl IntoIterator<Item = String>) {
-        self.rows.push([name.to_string()].into_iter().chain(cells).collect());
+        self.rows
+            .push([name.to_string()].into_iter().chain(cells).collect());
     }
 }
 
@@ -42,7 +47,11 @@ pub enum Block<'a> {
 /// A number with a true minus sign, and none on a zero.
 pub fn signed(value: f64, places: usize) -> String {
     let digits = format!("{:.places$}", value.abs());
-    if value < 0.0 && digits.contains(|digit| matches!(digit, '1'..='9')) { format!("−{digits}") } else { digits }
+    if value < 0.0 && digits.contains(|digit| matches!(digit, '1'..='9')) {
+        format!("−{digits}")
+    } else {
+        digits
+    }
 }
 
 pub fn interval([low, high]: [f64; 2], places: usize) -> String {
@@ -50,7 +59,11 @@ pub fn interval([low, high]: [f64; 2], places: usize) -> String {
 }
 
 pub fn estimate(Estimate { value, low, high }: Estimate, places: usize) -> String {
-    format!("{} {}", signed(value, places), interval([low, high], places))
+    format!(
+        "{} {}",
+        signed(value, places),
+        interval([low, high], places)
+    )
 }
 
 pub fn html(blocks: &[Block<'_>]) -> Markup {
@@ -96,8 +109,17 @@ pub fn markdown(title: &str, blocks: &[Block<'_>]) -> String {
         out += &match block {
             Block::Heading(text) => format!("## {text}\n"),
             Block::Text(text) => format!("{text}\n"),
-            Block::Claim(Claim { claim, verdict, evidence, rule, .. }) => {
-                format!("### {claim}: {verdict}\n\n- {}\n\n*{rule}*\n", evidence.join("\n- "))
+            Block::Claim(Claim {
+                claim,
+                verdict,
+                evidence,
+                rule,
+                ..
+            }) => {
+                format!(
+                    "### {claim}: {verdict}\n\n- {}\n\n*{rule}*\n",
+                    evidence.join("\n- ")
+                )
             }
             Block::Table(Table { header, rows, .. }) => {
                 format!(

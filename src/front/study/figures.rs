@@ -14,7 +14,10 @@ const REGION_COLOURS: [&str; 3] = [COLOURS[0], COLOURS[2], COLOURS[4]];
 const FLOOR: i32 = -3;
 
 type Domain = fn(&Row) -> &Scores;
-const DOMAINS: [(&str, Domain); 2] = [("MNIST", |row| &row.source), ("BlockStacks", |row| &row.target)];
+const DOMAINS: [(&str, Domain); 2] = [
+    ("MNIST", |row| &row.source),
+    ("BlockStacks", |row| &row.target),
+];
 
 /// One bar: a value at each seed. It leaves a gap if there are none.
 #[derive(Default)]
@@ -33,15 +36,34 @@ fn bars(canvas: &mut Canvas, panel: &Panel, title: &str, groups: &[(String, Vec<
     canvas.panel(panel, title);
     let span = panel.width / groups.len() as f64;
     for (group, (label, bars)) in groups.iter().enumerate() {
-        let (middle, width) = (panel.left + span * (group as f64 + 0.5), (0.84 * span / bars.len() as f64).min(30.0));
+        let (middle, width) = (
+            panel.left + span * (group as f64 + 0.5),
+            (0.84 * span / bars.len() as f64).min(30.0),
+        );
         canvas.text([middle, panel.bottom() + 16.0], "middle", label);
-        for (at, bar) in bars.iter().enumerate().filter(|(_, bar)| !bar.values.is_empty()) {
-            let (x, y) = (middle + width * (at as f64 + 0.5 - bars.len() as f64 / 2.0), panel.y(mean(&bar.values)));
+        for (at, bar) in bars
+            .iter()
+            .enumerate()
+            .filter(|(_, bar)| !bar.values.is_empty())
+        {
+            let (x, y) = (
+                middle + width * (at as f64 + 0.5 - bars.len() as f64 / 2.0),
+                panel.y(mean(&bar.values)),
+            );
             // A bar at the floor still shows.
             let y = y.min(panel.bottom() - 1.5);
-            canvas.rectangle([x - 0.46 * width, y], [0.92 * width, panel.bottom() - y], bar.colour, bar.opacity);
+            canvas.rectangle(
+                [x - 0.46 * width, y],
+                [0.92 * width, panel.bottom() - y],
+                bar.colour,
+                bar.opacity,
+            );
             if bar.values.len() > 1 {
-                canvas.line(&extremes(bar.values.iter().copied()).map(|end| [x, panel.y(end)]), INK, 1.2);
+                canvas.line(
+                    &extremes(bar.values.iter().copied()).map(|end| [x, panel.y(end)]),
+                    INK,
+                    1.2,
+                );
             }
         }
     }
@@ -53,7 +75,13 @@ fn decoder_legend(canvas: &mut Canvas, results: &Results) {
 }
 
 fn beta_legend(canvas: &mut Canvas, results: &Results) {
-    canvas.legend([562.0, 22.0], results.betas().into_iter().map(|beta| (format!("β = {beta}"), INK, shade(beta))));
+    canvas.legend(
+        [562.0, 22.0],
+        results
+            .betas()
+            .into_iter()
+            .map(|beta| (format!("β = {beta}"), INK, shade(beta))),
+    );
 }
 
 /// The paper's Figure 2.
@@ -64,11 +92,23 @@ pub fn accuracy(results: &Results) -> String {
     for (column, (name, domain)) in DOMAINS.into_iter().enumerate() {
         let relation = |relation: Ordinal| {
             let bar = |decoder: Decoder| {
-                let values = results.by_seed(decoder, |row| domain(row).accuracy[relation as usize]);
-                Bar { colour: COLOURS[decoder as usize], opacity: 1.0, values }
+                let values =
+                    results.by_seed(decoder, |row| domain(row).accuracy[relation as usize]);
+                Bar {
+                    colour: COLOURS[decoder as usize],
+                    opacity: 1.0,
+                    values,
+                }
             };
-            let role = if column == 1 && relation == Ordinal::S { " (the guide)" } else { "" };
-            (format!("{relation}{role}"), results.decoders().into_iter().map(bar).collect())
+            let role = if column == 1 && relation == Ordinal::S {
+                " (the guide)"
+            } else {
+                ""
+            };
+            (
+                format!("{relation}{role}"),
+                results.decoders().into_iter().map(bar).collect(),
+            )
         };
         let groups = [Ordinal::S, Ordinal::P, Ordinal::E, Ordinal::G, Ordinal::L].map(relation);
         bars(
@@ -78,12 +118,22 @@ pub fn accuracy(results: &Results) -> String {
             &groups,
         );
 
-        let (which, measure): (_, fn(&Row) -> f64) =
-            if column == 0 { ("all five", Row::source_accuracy) } else { ("the held-out four", Row::held_out) };
+        let (which, measure): (_, fn(&Row) -> f64) = if column == 0 {
+            ("all five", Row::source_accuracy)
+        } else {
+            ("the held-out four", Row::held_out)
+        };
         let decoder = |decoder: Decoder| {
             let colour = COLOURS[decoder as usize];
-            let bar = |beta| Bar { colour, opacity: shade(beta), values: results.values(decoder, beta, measure) };
-            (decoder.title().to_owned(), results.betas().into_iter().map(bar).collect())
+            let bar = |beta| Bar {
+                colour,
+                opacity: shade(beta),
+                values: results.values(decoder, beta, measure),
+            };
+            (
+                decoder.title().to_owned(),
+                results.betas().into_iter().map(bar).collect(),
+            )
         };
         let groups: Vec<_> = results.decoders().into_iter().map(decoder).collect();
         bars(
@@ -101,11 +151,16 @@ pub fn consistency(results: &Results, losses: &[usize]) -> String {
     let mut canvas = Canvas::default();
     canvas.legend(
         [62.0, 22.0],
-        REGIONS.iter().zip(REGION_COLOURS).map(|(region, colour)| (region.to_string(), colour, 1.0)),
+        REGIONS
+            .iter()
+            .zip(REGION_COLOURS)
+            .map(|(region, colour)| (region.to_string(), colour, 1.0)),
     );
     beta_legend(&mut canvas, results);
     for (line, &loss) in losses.iter().enumerate() {
-        let all = results.arm(Arm::Grid).flat_map(|row| row.source.losses.iter().chain(&row.target.losses));
+        let all = results
+            .arm(Arm::Grid)
+            .flat_map(|row| row.source.losses.iter().chain(&row.target.losses));
         let scale = Scale::decades(extremes(all.map(|losses| losses[loss])), FLOOR);
         for (column, (name, domain)) in DOMAINS.into_iter().enumerate() {
             let decoder = |decoder: Decoder| {
@@ -114,14 +169,20 @@ pub fn consistency(results: &Results, losses: &[usize]) -> String {
                     bars.extend(results.betas().into_iter().map(|beta| Bar {
                         colour,
                         opacity: shade(beta),
-                        values: results.values(decoder, beta, |row| domain(row).losses[region][loss]),
+                        values:
+                            results.values(decoder, beta, |row| domain(row).losses[region][loss]),
                     }));
                 }
                 (decoder.title().to_owned(), bars)
             };
             let groups: Vec<_> = results.decoders().into_iter().map(decoder).collect();
             let panel = Panel::half(column, 64.0 + 256.0 * line as f64, 190.0, scale);
-            bars(&mut canvas, &panel, &format!("{name}: {}", LOSSES[loss].1), &groups);
+            bars(
+                &mut canvas,
+                &panel,
+                &format!("{name}: {}", LOSSES[loss].1),
+                &groups,
+            );
         }
     }
     canvas.finish(28.0 + 256.0 * losses.len() as f64)
@@ -139,8 +200,16 @@ pub fn predictors(results: &Results) -> String {
     };
     let interpolation: fn(&Row) -> f64 = |row| row.source.losses[1][0];
     let sides = [
-        ("source accuracy", Row::source_accuracy as fn(&Row) -> f64, tenths(Row::source_accuracy)),
-        ("Con-A under interpolation", interpolation, Scale::decades(range(interpolation), FLOOR)),
+        (
+            "source accuracy",
+            Row::source_accuracy as fn(&Row) -> f64,
+            tenths(Row::source_accuracy),
+        ),
+        (
+            "Con-A under interpolation",
+            interpolation,
+            Scale::decades(range(interpolation), FLOOR),
+        ),
     ];
     for (column, (name, measure, across)) in sides.into_iter().enumerate() {
         let panel = Panel::half(column, 64.0, 260.0, tenths(Row::held_out));
@@ -148,7 +217,12 @@ pub fn predictors(results: &Results) -> String {
         canvas.across(&panel, across, &format!("{name}, on MNIST"));
         for row in results.arm(Arm::Grid) {
             let point = panel.at(across, [measure(row), row.held_out()]);
-            canvas.dot(point, 4.5, COLOURS[row.cell.decoder as usize], shade(row.cell.beta));
+            canvas.dot(
+                point,
+                4.5,
+                COLOURS[row.cell.decoder as usize],
+                shade(row.cell.beta),
+            );
         }
     }
     canvas.finish(372.0)

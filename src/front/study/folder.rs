@@ -16,7 +16,13 @@ const MODELS: &str = "models";
 const TUNING: &str = "tuning.csv";
 
 /// By [`Arm`]. The zero-shot grid has a table to itself.
-const TABLES: [&str; 5] = ["runs.csv", "with-theory.csv", "large.csv", "confirm.csv", "switched.csv"];
+const TABLES: [&str; 5] = [
+    "runs.csv",
+    "with-theory.csv",
+    "large.csv",
+    "confirm.csv",
+    "switched.csv",
+];
 
 #[derive(Clone)]
 pub struct Folder(pub PathBuf);
@@ -28,7 +34,9 @@ impl Folder {
 
     /// Makes the folders that training writes to.
     pub fn prepare(&self) -> Result<()> {
-        [CELLS, MODELS].iter().try_for_each(|name| create(&self.0.join(name)))
+        [CELLS, MODELS]
+            .iter()
+            .try_for_each(|name| create(&self.0.join(name)))
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
@@ -42,8 +50,13 @@ impl Folder {
     }
 
     pub fn save_tables(&self, results: &Results) -> Result<()> {
-        let tables = Arm::ALL.iter().zip(TABLES).map(|(&arm, name)| (name, Row::table(results.arm(arm))));
-        tables.filter(|(_, table)| !table.is_empty()).try_for_each(|(name, table)| self.write(name, &table))
+        let tables = Arm::ALL
+            .iter()
+            .zip(TABLES)
+            .map(|(&arm, name)| (name, Row::table(results.arm(arm))));
+        tables
+            .filter(|(_, table)| !table.is_empty())
+            .try_for_each(|(name, table)| self.write(name, &table))
     }
 
     pub fn save_tuning(&self, tuning: &Tuning) -> Result<()> {
@@ -51,20 +64,35 @@ impl Folder {
     }
 
     pub fn tuning(&self) -> Result<Option<Tuning>> {
-        Some(self.0.join(TUNING)).filter(|path| path.exists()).map(|path| Tuning::read(&path)).transpose()
+        Some(self.0.join(TUNING))
+            .filter(|path| path.exists())
+            .map(|path| Tuning::read(&path))
+            .transpose()
     }
 
     /// The files that hold its rows: the tables, and the cells.
     fn files(&self) -> Result<Vec<PathBuf>> {
         let (cells, mut files) = (self.0.join(CELLS), Vec::new());
         if cells.is_dir() {
-            let listed = cells.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            let listed = cells
+                .read_dir()
+                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             files = listed.map_err(|cause| Error::io(&cells, &cause))?;
-            let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-            files.retain(|path: &PathBuf| path.extension().is_some_and(|ending| ending == "csv") && !is_hidden(path));
+            let is_hidden = |path: &Path| {
+                path.file_name()
+                    .is_some_and(|name| name.to_string_lossy().starts_with('.'))
+            };
+            files.retain(|path: &PathBuf| {
+                path.extension().is_some_and(|ending| ending == "csv") && !is_hidden(path)
+            });
             files.sort();
         }
-        files.extend(TABLES.iter().map(|name| self.0.join(name)).filter(|path| path.exists()));
+        files.extend(
+            TABLES
+                .iter()
+                .map(|name| self.0.join(name))
+                .filter(|path| path.exists()),
+        );
         Ok(files)
     }
 
@@ -72,21 +100,31 @@ impl Folder {
     pub fn results(&self, others: &[PathBuf]) -> Result<Results> {
         let (mut files, mut results) = (self.files()?, Results::default());
         for other in others {
-            let more = if other.is_dir() { Self(other.clone()).files()? } else { vec![other.clone()] };
+            let more = if other.is_dir() {
+                Self(other.clone()).files()?
+            } else {
+                vec![other.clone()]
+            };
             if more.is_empty() {
-                return Err(Error::usage(format!("{}: there is no runs.csv or {CELLS} here", other.display()))
-                    .help("give a folder that `congruo study` wrote, or a table from one"));
+                return Err(Error::usage(format!(
+                    "{}: there is no runs.csv or {CELLS} here",
+                    other.display()
+                ))
+                .help("give a folder that `congruo study` wrote, or a table from one"));
             }
             files.extend(more);
         }
         for file in files {
             let origin = printable(&file.to_string_lossy());
-            Row::read(&file)?.into_iter().try_for_each(|row| results.add(row, &origin))?;
+            Row::read(&file)?
+                .into_iter()
+                .try_for_each(|row| results.add(row, &origin))?;
         }
         Ok(results)
     }
 }
 
 fn create(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).map_err(|cause| Error::io(folder, &cause).help("name a folder that you can write to"))
+    fs::create_dir_all(folder)
+        .map_err(|cause| Error::io(folder, &cause).help("name a folder that you can write to"))
 }

@@ -1,4 +1,5 @@
-//! The paper's experiment: five decoders, four values of β and some seeds, from MNIST to BlockStacks.
+//! The paper's experiment: five decoders, four values of β and some seeds, from MNIST to
+//! BlockStacks.
 //!
 //! ```text
 //! design, tuning ─ runner ─ row ─ folder ─ results ─┬─ claims, tables ─┬─ report ─ document

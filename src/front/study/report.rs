@@ -20,22 +20,42 @@ const MARKDOWN: &str = "report.md";
 const COMPARATOR: &str = "comparator.svg";
 const RECONSTRUCTIONS: &str = "reconstructions.svg";
 
-/// Writes the tables, the figures and the report to `folder`. Models, pictures and tuning are taken from it, or else
-/// from those of `others` that are folders.
+/// Writes the tables, the figures and the report to `folder`. Models, pictures and tuning are taken
+/// from it, or else from those of `others` that are folders.
 pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result<Vec<Claim>> {
     let Some(first) = results.rows().next() else {
-        return Err(Error::usage(format!("{}: there are no results to report", folder.0.display()))
-            .help("run the study first, or give --merge the folders or tables that have its rows"));
+        return Err(Error::usage(format!(
+            "{}: there are no results to report",
+            folder.0.display()
+        ))
+        .help("run the study first, or give --merge the folders or tables that have its rows"));
     };
-    let folders: Vec<_> =
-        [&folder.0].into_iter().chain(others).filter(|path| path.is_dir()).cloned().map(Folder).collect();
-    let tunings = folders.iter().map(Folder::tuning).collect::<Result<Vec<_>>>()?;
-    let chose =
-        |tuning: &Tuning| results.rows().all(|row| tuning.recipe(row.cell.decoder).is_ok_and(|r| r == row.recipe));
+    let folders: Vec<_> = [&folder.0]
+        .into_iter()
+        .chain(others)
+        .filter(|path| path.is_dir())
+        .cloned()
+        .map(Folder)
+        .collect();
+    let tunings = folders
+        .iter()
+        .map(Folder::tuning)
+        .collect::<Result<Vec<_>>>()?;
+    let chose = |tuning: &Tuning| {
+        results.rows().all(|row| {
+            tuning
+                .recipe(row.cell.decoder)
+                .is_ok_and(|r| r == row.recipe)
+        })
+    };
     let tuning = tunings.into_iter().flatten().find(chose);
 
     let pairs = pictures::examples(results, &folders)?;
-    let found = |name| folders.iter().find_map(|folder| std::fs::read_to_string(folder.0.join(name)).ok());
+    let found = |name| {
+        folders
+            .iter()
+            .find_map(|folder| std::fs::read_to_string(folder.0.join(name)).ok())
+    };
     let comparator = pictures::comparator(&pairs)?.or_else(|| found(COMPARATOR));
     let reconstructions = match found(RECONSTRUCTIONS) {
         Some(fuller) if pairs.len() < results.decoders().len().max(1) => Some(fuller),
@@ -54,7 +74,9 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
     report.method(results, first, tuning.as_ref())?;
 
     folder.save_tables(results)?;
-    tuning.iter().try_for_each(|tuning| folder.save_tuning(tuning))?;
+    tuning
+        .iter()
+        .try_for_each(|tuning| folder.save_tuning(tuning))?;
     for block in &report.0 {
         if let Block::Figure(figure) = block {
             folder.write(figure.file, &figure.svg)?;
@@ -62,28 +84,64 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
     }
     let verdict = headline(results, &claims);
     folder.write(MARKDOWN, &document::markdown(&verdict.headline, &report.0))?;
-    folder.write(PAGE, &page::document("study", "ordinality", &verdict, &document::html(&report.0), page::LOSS))?;
+    folder.write(
+        PAGE,
+        &page::document(
+            "study",
+            "ordinality",
+            &verdict,
+            &document::html(&report.0),
+            page::LOSS,
+        ),
+    )?;
     Ok(claims)
 }
 
 fn headline(results: &Results, claims: &[Claim]) -> page::Verdict {
-    let count = |verdict| claims.iter().filter(|claim| claim.verdict == verdict).count();
+    let count = |verdict| {
+        claims
+            .iter()
+            .filter(|claim| claim.verdict == verdict)
+            .count()
+    };
     let mut figures = vec![(results.arm(Arm::Grid).count().to_string(), "zero-shot runs")];
     if Confirmation::of(results).is_some() {
-        figures.push((results.arm(Arm::Confirm).count().to_string(), "more in a second round"));
+        figures.push((
+            results.arm(Arm::Confirm).count().to_string(),
+            "more in a second round",
+        ));
     }
     let headline = if results.whole().is_some() {
-        let counts = [Verdict::Reproduced, Verdict::NotReproduced, Verdict::Unclear].map(|one| (count(one), one));
-        let parts: Vec<_> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, one)| format!("{count} {one}")).collect();
+        let counts = [
+            Verdict::Reproduced,
+            Verdict::NotReproduced,
+            Verdict::Unclear,
+        ]
+        .map(|one| (count(one), one));
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, one)| format!("{count} {one}"))
+            .collect();
         format!("The paper's five claims: {}", parts.join(", "))
     } else {
         "Too few runs to judge the paper's claims".to_owned()
     };
     figures.push((results.decoders().len().to_string(), "of 5 decoders"));
     figures.push((results.betas().len().to_string(), "of 4 values of β"));
-    figures.push((results.seeds().len().to_string(), if results.seeds().len() == 1 { "seed" } else { "seeds" }));
-    page::Verdict { good: None, headline, figures }
+    figures.push((
+        results.seeds().len().to_string(),
+        if results.seeds().len() == 1 {
+            "seed"
+        } else {
+            "seeds"
+        },
+    ));
+    page::Verdict {
+        good: None,
+        headline,
+        figures,
+    }
 }
 
 struct Report<'a>(Vec<Block<'a>>);
@@ -108,51 +166,58 @@ impl<'a> Report<'a> {
 
     fn claims(&mut self, results: &Results, first: &Row, claims: &'a [Claim]) {
         let design = first.design;
-        let [source, target] = [design.source_steps, design.target_steps].map(|steps| thousands(steps as u128));
+        let [source, target] =
+            [design.source_steps, design.target_steps].map(|steps| thousands(steps as u128));
         if results.whole().is_some() {
             self.text(
-                "A model learns five relations between handwritten digits: greater, equal, less, one more and one less. \
-                 The part that judges a pair, its decoder, is then frozen and used on pictures of stacked blocks, where \
-                 only \"one more\" is taught. Five kinds of decoder are compared. DC is built to compare along one axis, \
-                 NN is a small neural network, and NTN, HolE and TransR come from knowledge graphs. Accuracy runs from \
-                 0.5 for chance to 1, and brackets hold 95% intervals.",
+                "A model learns five relations between handwritten digits: greater, equal, less, \
+                 one more and one less. The part that judges a pair, its decoder, is then frozen \
+                 and used on pictures of stacked blocks, where only \"one more\" is taught. Five \
+                 kinds of decoder are compared. DC is built to compare along one axis, NN is a \
+                 small neural network, and NTN, HolE and TransR come from knowledge graphs. \
+                 Accuracy runs from 0.5 for chance to 1, and brackets hold 95% intervals.",
             );
             self.table(tables::verdicts(claims));
             self.0.push(Block::Heading("The experiment"));
         }
         self.text(format!(
-            "The experiment of \"Formalizing Consistency and Coherence of Representation Learning\" (Strömfelt, Dickens, \
-             d'Avila Garcez and Russo, NeurIPS 2022), at the preset {}. Five ordinal relations are learned on MNIST, in at \
-             most {source} steps. Their decoders are frozen, and a new encoder learns BlockStacks at {size}×{size} from \
-             isSuccessor alone, in at most {target} steps. The other four relations are held out.",
+            "The experiment of \"Formalizing Consistency and Coherence of Representation \
+             Learning\" (Strömfelt, Dickens, d'Avila Garcez and Russo, NeurIPS 2022), at the \
+             preset {}. Five ordinal relations are learned on MNIST, in at most {source} steps. \
+             Their decoders are frozen, and a new encoder learns BlockStacks at {size}×{size} \
+             from isSuccessor alone, in at most {target} steps. The other four relations are held \
+             out.",
             design.preset,
             size = design.size(first.cell.arm),
         ));
         if results.whole().is_some() {
             self.section(
                 "The claims",
-                "A verdict is about these settings: the last section lists how they differ from the paper's. Brackets hold \
-                 95% intervals, and a thing is clearly so if it holds throughout its interval. Those of differences are \
-                 Welch's. Those of ρ are about these five decoders, and not decoders in general.",
+                "A verdict is about these settings: the last section lists how they differ from \
+                 the paper's. Brackets hold 95% intervals, and a thing is clearly so if it holds \
+                 throughout its interval. Those of differences are Welch's. Those of ρ are about \
+                 these five decoders, and not decoders in general.",
             );
             if Confirmation::of(results).is_some() {
                 self.text(
-                    "A second round, at fresh seeds, tests what three seeds of the grid left unclear. Its cells and tests \
-                     were fixed before it ran. Figures are the grid's unless they name that round.",
+                    "A second round, at fresh seeds, tests what three seeds of the grid left \
+                     unclear. Its cells and tests were fixed before it ran. Figures are the \
+                     grid's unless they name that round.",
                 );
             }
             let missing: Vec<_> = results.missing().iter().map(ToString::to_string).collect();
             if !missing.is_empty() {
                 self.text(format!(
-                    "The grid lacks {}. The verdicts leave out those seeds, and the rest of the report does not.",
+                    "The grid lacks {}. The verdicts leave out those seeds, and the rest of the \
+                     report does not.",
                     missing.join(", ")
                 ));
             }
             self.0.extend(claims.iter().map(Block::Claim));
         } else {
             self.text(
-                "A verdict needs every decoder at every β, with three seeds or more: the preset cpu has those. Each mean \
-                 below is over the runs that there are.",
+                "A verdict needs every decoder at every β, with three seeds or more: the preset \
+                 cpu has those. Each mean below is over the runs that there are.",
             );
         }
     }
@@ -161,9 +226,10 @@ impl<'a> Report<'a> {
         if let Some(table) = tables::warm_up(results) {
             self.section(
                 "With and without the warm-up",
-                "In a warm-up, which the paper lacks, the transfer first learns from true pairs alone. Here each decoder's \
-                 sources at β = 1 and 8 are transferred both ways, at its tuned rate. A cell has the held-out \
-                 accuracy with its standard deviation over runs, and the guide's beneath. The change is paired.",
+                "In a warm-up, which the paper lacks, the transfer first learns from true pairs \
+                 alone. Here each decoder's sources at β = 1 and 8 are transferred both ways, at \
+                 its tuned rate. A cell has the held-out accuracy with its standard deviation \
+                 over runs, and the guide's beneath. The change is paired.",
             );
             self.table(table);
         }
@@ -172,9 +238,10 @@ impl<'a> Report<'a> {
     fn grid(&mut self, results: &Results) {
         self.section(
             "Accuracy (the paper's Figure 2)",
-            "On class-balanced pairs of test images, so that chance is 0.5. A bar is the mean over seeds, and its line \
-             runs from the lowest seed to the highest. In tables, ± gives the standard deviation over seeds. Where no β \
-             is named, each seed is first averaged over β.",
+            "On class-balanced pairs of test images, so that chance is 0.5. A bar is the mean \
+             over seeds, and its line runs from the lowest seed to the highest. In tables, ± \
+             gives the standard deviation over seeds. Where no β is named, each seed is first \
+             averaged over β.",
         );
         self.figure(
             "accuracy.svg",
@@ -184,43 +251,58 @@ impl<'a> Report<'a> {
         self.table(tables::accuracy(results));
         if results.decoders().contains(&Decoder::Dc) {
             self.text(
-                "DC's guide can teach a held-out relation only on an axis that both read. Each cell has the weight that \
-                 all five masks have in common, and then the held-out accuracy.",
+                "DC's guide can teach a held-out relation only on an axis that both read. Each \
+                 cell has the weight that all five masks have in common, and then the held-out \
+                 accuracy.",
             );
             self.table(tables::masks(results));
         }
 
         self.section(
             "Consistency (Figures 3 and 4)",
-            "Losses by the paper's Equations 23 and 24, in three regions of latent space. Lower is better. The scale is \
-             logarithmic, and a loss under 0.001 is drawn at 0.001. Con-A is across relations; the Con-I losses are \
-             transitivity, asymmetry and reflexivity.",
+            "Losses by the paper's Equations 23 and 24, in three regions of latent space. Lower \
+             is better. The scale is logarithmic, and a loss under 0.001 is drawn at 0.001. Con-A \
+             is across relations; the Con-I losses are transitivity, asymmetry and reflexivity.",
         );
-        self.figure("con-a.svg", "Bars of Con-A by decoder, region and β", figures::consistency(results, &[0]));
+        self.figure(
+            "con-a.svg",
+            "Bars of Con-A by decoder, region and β",
+            figures::consistency(results, &[0]),
+        );
         let individual = figures::consistency(results, &[1, 2, 3]);
-        self.figure("con-i.svg", "Bars of the three Con-I losses by decoder, region and β", individual);
+        self.figure(
+            "con-i.svg",
+            "Bars of the three Con-I losses by decoder, region and β",
+            individual,
+        );
 
         self.section(
             "Coherence (Table 1)",
-            "The larger of a run's losses on the two domains' data, at the β whose mean is lowest, which is in brackets. \
-             The aggregate is the sum of the four, at one β.",
+            "The larger of a run's losses on the two domains' data, at the β whose mean is \
+             lowest, which is in brackets. The aggregate is the sum of the four, at one β.",
         );
         self.table(tables::coherence(results));
 
         self.section(
             "What predicts transfer (Table 4)",
-            "Spearman's ρ between a loss on MNIST and the held-out accuracy on BlockStacks, over all runs. Ties share \
-             their mean rank. An interval is from a bootstrap that draws a decoder and a β with all their seeds, and \
-             \"seeds\" gives the range of ρ within single seeds.",
+            "Spearman's ρ between a loss on MNIST and the held-out accuracy on BlockStacks, over \
+             all runs. Ties share their mean rank. An interval is from a bootstrap that draws a \
+             decoder and a β with all their seeds, and \"seeds\" gives the range of ρ within \
+             single seeds.",
         );
-        self.table(tables::spearman(results, |row| &row.source, Some(paper::SPEARMAN)));
+        self.table(tables::spearman(
+            results,
+            |row| &row.source,
+            Some(paper::SPEARMAN),
+        ));
         self.figure(
             "predictors.svg",
             "Held-out accuracy against source accuracy and Con-A",
             figures::predictors(results),
         );
         self.text(
-            "The same for the losses on BlockStacks, which are known only after the transfer but need no labels.",
+            "The same for the losses on BlockStacks, which are known only after the transfer but \
+             need no labels.",
         );
         self.table(tables::spearman(results, |row| &row.target, None));
     }
@@ -229,13 +311,25 @@ impl<'a> Report<'a> {
         if let Some(svg) = comparator {
             self.section(
                 "What DC learned (Figure 6)",
-                "The belief in each relation as two points move apart along the axis that isSuccessor reads most.",
+                "The belief in each relation as two points move apart along the axis that \
+                 isSuccessor reads most.",
             );
-            self.figure(COMPARATOR, "DC's five beliefs as curves, and both domains' ranks along its axis", svg);
+            self.figure(
+                COMPARATOR,
+                "DC's five beliefs as curves, and both domains' ranks along its axis",
+                svg,
+            );
         }
         if let Some(svg) = reconstructions {
-            self.section("Reconstructions", "From the first seed of each decoder, at its largest β.");
-            self.figure(RECONSTRUCTIONS, "Reconstructed digits and stacks of blocks, for each decoder", svg);
+            self.section(
+                "Reconstructions",
+                "From the first seed of each decoder, at its largest β.",
+            );
+            self.figure(
+                RECONSTRUCTIONS,
+                "Reconstructed digits and stacks of blocks, for each decoder",
+                svg,
+            );
         }
     }
 
@@ -243,19 +337,21 @@ impl<'a> Report<'a> {
         if results.arm(Arm::Large).next().is_some() {
             self.section(
                 "At 128×128",
-                "The same source models and settings, with the paper's size of image and its five convolutions. The \
-                 target loss is the sum of the four losses on BlockStacks' data.",
+                "The same source models and settings, with the paper's size of image and its five \
+                 convolutions. The target loss is the sum of the four losses on BlockStacks' data.",
             );
             self.table(tables::against_the_grid(results, Arm::Large));
         }
         if results.arm(Arm::Theory).next().is_some() {
             self.section(
                 "Past the paper: training with the theory",
-                "The same source models and settings, with the loss of the theory ordinality on each target batch added \
-                 at a weight of 1, which is not tuned. For every decoder it waits 300 steps, or a quarter of the run \
-                 if that is less. It reads no label, but it consults the held-out decoders. So these \
-                 runs are not zero-shot, and nothing above counts them. The change is paired by seed. Coherence cannot \
-                 fall below the source's loss, so the sum of the four losses on BlockStacks' data stands beside it.",
+                "The same source models and settings, with the loss of the theory ordinality on \
+                 each target batch added at a weight of 1, which is not tuned. For every decoder \
+                 it waits 300 steps, or a quarter of the run if that is less. It reads no label, \
+                 but it consults the held-out decoders. So these runs are not zero-shot, and \
+                 nothing above counts them. The change is paired by seed. Coherence cannot fall \
+                 below the source's loss, so the sum of the four losses on BlockStacks' data \
+                 stands beside it.",
             );
             self.table(tables::against_the_grid(results, Arm::Theory));
         }
@@ -266,9 +362,9 @@ impl<'a> Report<'a> {
             self.section(
                 "Tuning",
                 format!(
-                    "Every decoder had the same trials, at β = {} and with a seed of their own. A cell has the guides' \
-                     accuracy on the validation split, and a tick marks the choice. No held-out relation and no test \
-                     image has a part in it.{}",
+                    "Every decoder had the same trials, at β = {} and with a seed of their own. A \
+                     cell has the guides' accuracy on the validation split, and a tick marks the \
+                     choice. No held-out relation and no test image has a part in it.{}",
                     tuning::BETA,
                     if *trials == Tuning::shipped()? {
                         " These are the published trials, from the preset cpu."
@@ -279,9 +375,16 @@ impl<'a> Report<'a> {
             );
             self.table(tables::tuning(trials));
         }
-        self.section("Departures from the paper", "Its authors' code and images were not available.");
+        self.section(
+            "Departures from the paper",
+            "Its authors' code and images were not available.",
+        );
         let rows = paper::departures(results, first)?;
-        self.table(Table { rows, wordy: true, ..Table::new(["What", "The paper", "Here"]) });
+        self.table(Table {
+            rows,
+            wordy: true,
+            ..Table::new(["What", "The paper", "Here"])
+        });
         Ok(())
     }
 }

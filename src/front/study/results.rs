@@ -16,27 +16,50 @@ pub struct Results(BTreeMap<Cell, (Row, String)>);
 
 impl Results {
     pub fn add(&mut self, row: Row, origin: &str) -> Result<()> {
-        self.admit(&row.design, Some(&row.digits), Some((row.cell.decoder, row.recipe))).map_err(|e| e.at(origin))?;
+        self.admit(
+            &row.design,
+            Some(&row.digits),
+            Some((row.cell.decoder, row.recipe)),
+        )
+        .map_err(|e| e.at(origin))?;
         match self.0.get(&row.cell) {
-            Some((known, other)) if *known != row => {
-                Err(Error::data(format!("{origin} and {other} give different numbers for {}", row.cell))
-                    .help("different processors train to different weights: remove one of the two rows"))
-            }
+            Some((known, other)) if *known != row => Err(Error::data(format!(
+                "{origin} and {other} give different numbers for {}",
+                row.cell
+            ))
+            .help("different processors train to different weights: remove one of the two rows")),
             _ => Ok(_ = self.0.insert(row.cell, (row, origin.to_owned()))),
         }
     }
 
     /// An error unless a run with these settings belongs with the rows so far.
-    pub fn admit(&self, design: &Design, digits: Option<&str>, recipe: Option<(Decoder, Recipe)>) -> Result<()> {
-        let kin = self.0.values().find(|(row, _)| recipe.is_some_and(|(decoder, _)| decoder == row.cell.decoder));
-        let Some((row, origin)) = kin.or(self.0.values().next()) else { return Ok(()) };
-        let new = Row::settings(design, digits.unwrap_or(&row.digits), recipe.as_ref().map(|(_, recipe)| recipe));
+    pub fn admit(
+        &self,
+        design: &Design,
+        digits: Option<&str>,
+        recipe: Option<(Decoder, Recipe)>,
+    ) -> Result<()> {
+        let kin = self
+            .0
+            .values()
+            .find(|(row, _)| recipe.is_some_and(|(decoder, _)| decoder == row.cell.decoder));
+        let Some((row, origin)) = kin.or(self.0.values().next()) else {
+            return Ok(());
+        };
+        let new = Row::settings(
+            design,
+            digits.unwrap_or(&row.digits),
+            recipe.as_ref().map(|(_, recipe)| recipe),
+        );
         let old = Row::settings(&row.design, &row.digits, kin.map(|_| &row.recipe));
         match new.iter().zip(&old).find(|(new, old)| new != old) {
-            Some(((name, new), (_, old))) => {
-                Err(Error::usage(format!("`{name}` is {new} here, but {old} for {} in {origin}", row.cell))
-                    .help("these are two studies: give them the same settings, or a folder each with --out"))
-            }
+            Some(((name, new), (_, old))) => Err(Error::usage(format!(
+                "`{name}` is {new} here, but {old} for {} in {origin}",
+                row.cell
+            ))
+            .help(
+                "these are two studies: give them the same settings, or a folder each with --out",
+            )),
             None => Ok(()),
         }
     }
@@ -68,48 +91,91 @@ impl Results {
 
     /// The rows of some cells.
     pub fn only(&self, keep: impl Fn(&Cell) -> bool) -> Self {
-        Self(self.0.iter().filter(|(cell, _)| keep(cell)).map(|(cell, row)| (*cell, row.clone())).collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|(cell, _)| keep(cell))
+                .map(|(cell, row)| (*cell, row.clone()))
+                .collect(),
+        )
     }
 
     /// The cells that the whole grid lacks, at the seeds that it has.
     pub fn missing(&self) -> Vec<Cell> {
-        let cells = |seed| grid().map(move |(decoder, beta)| Cell { arm: Arm::Grid, decoder, beta, seed });
-        self.seeds().into_iter().flat_map(cells).filter(|&cell| self.get(cell).is_none()).collect()
+        let cells = |seed| {
+            grid().map(move |(decoder, beta)| Cell {
+                arm: Arm::Grid,
+                decoder,
+                beta,
+                seed,
+            })
+        };
+        self.seeds()
+            .into_iter()
+            .flat_map(cells)
+            .filter(|&cell| self.get(cell).is_none())
+            .collect()
     }
 
     /// The seeds at which the grid is whole, if they are enough to judge a claim on.
     pub fn whole(&self) -> Option<Self> {
         let partial: BTreeSet<usize> = self.missing().iter().map(|cell| cell.seed).collect();
-        Some(self.only(|cell| !partial.contains(&cell.seed))).filter(|whole| whole.seeds().len() >= LEAST_SEEDS)
+        Some(self.only(|cell| !partial.contains(&cell.seed)))
+            .filter(|whole| whole.seeds().len() >= LEAST_SEEDS)
     }
 
     fn of(&self, decoder: Decoder) -> impl Iterator<Item = &Row> {
-        self.arm(Arm::Grid).filter(move |row| row.cell.decoder == decoder)
+        self.arm(Arm::Grid)
+            .filter(move |row| row.cell.decoder == decoder)
     }
 
     /// A measure at each seed of one setting of the grid.
     pub fn values(&self, decoder: Decoder, beta: usize, measure: impl Fn(&Row) -> f64) -> Vec<f64> {
-        self.of(decoder).filter(|row| row.cell.beta == beta).map(measure).collect()
+        self.of(decoder)
+            .filter(|row| row.cell.beta == beta)
+            .map(measure)
+            .collect()
     }
 
     /// For each seed, a measure's mean over β.
     pub fn by_seed(&self, decoder: Decoder, measure: impl Fn(&Row) -> f64) -> Vec<f64> {
-        let each = |seed| self.of(decoder).filter(|row| row.cell.seed == seed).map(&measure).collect::<Vec<_>>();
-        self.seeds().into_iter().map(each).filter(|values| !values.is_empty()).map(|values| mean(&values)).collect()
+        let each = |seed| {
+            self.of(decoder)
+                .filter(|row| row.cell.seed == seed)
+                .map(&measure)
+                .collect::<Vec<_>>()
+        };
+        self.seeds()
+            .into_iter()
+            .map(each)
+            .filter(|values| !values.is_empty())
+            .map(|values| mean(&values))
+            .collect()
     }
 
     /// The β at which a loss has its lowest mean, and its values there.
     pub fn least(&self, decoder: Decoder, loss: impl Fn(&Row) -> f64) -> Option<(usize, Vec<f64>)> {
-        let all = BETAS.into_iter().map(|beta| (beta, self.values(decoder, beta, &loss)));
-        all.filter(|(_, values)| !values.is_empty()).min_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)))
+        let all = BETAS
+            .into_iter()
+            .map(|beta| (beta, self.values(decoder, beta, &loss)));
+        all.filter(|(_, values)| !values.is_empty())
+            .min_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)))
     }
 
     /// The rank correlation over the grid of a measure with the held-out accuracy.
     pub fn predicts(&self, measure: impl Fn(&Row) -> f64) -> Option<Correlation> {
         let mut settings = BTreeMap::<_, Vec<_>>::new();
         for row in self.arm(Arm::Grid) {
-            let Cell { decoder, beta, seed, .. } = row.cell;
-            settings.entry((decoder, beta)).or_default().push((seed, [measure(row), row.held_out()]));
+            let Cell {
+                decoder,
+                beta,
+                seed,
+                ..
+            } = row.cell;
+            settings
+                .entry((decoder, beta))
+                .or_default()
+                .push((seed, [measure(row), row.held_out()]));
         }
         correlation(&settings.into_values().collect::<Vec<_>>())
     }

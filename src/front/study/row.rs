@@ -15,8 +15,12 @@ use crate::{CheckOptions, Error, Result, check};
 pub const FORMAT: usize = 1;
 
 /// The groups of the theory `ordinality`, each with the paper's name for it.
-pub const LOSSES: [(&str, &str); 4] =
-    [("con_a", "Con-A"), ("con_i_t", "Con-I-T"), ("con_i_a", "Con-I-A"), ("con_i_r", "Con-I-R")];
+pub const LOSSES: [(&str, &str); 4] = [
+    ("con_a", "Con-A"),
+    ("con_i_t", "Con-I-T"),
+    ("con_i_a", "Con-I-A"),
+    ("con_i_r", "Con-I-R"),
+];
 
 pub const REGIONS: [Region; 3] = [Region::Data, Region::Interpolation, Region::Extrapolation];
 
@@ -51,21 +55,41 @@ impl Scores {
     /// As `congruo check ordinality MODEL --columns --region REGION --region-seed SEED` finds them.
     pub fn measure(model: &Model, points: usize, seed: usize) -> Result<Self> {
         let (theory, report) = (ordinality()?, model.report());
-        let options = CheckOptions { columns: true, unavoidable: Some(false), ..CheckOptions::default() };
+        let options = CheckOptions {
+            columns: true,
+            unavoidable: Some(false),
+            ..CheckOptions::default()
+        };
         let mut losses = [[0.0; 4]; 3];
         for (losses, region) in losses.iter_mut().zip(REGIONS) {
-            let region = RegionOptions { region, points, seed: seed as u64, ..RegionOptions::default() };
+            let region = RegionOptions {
+                region,
+                points,
+                seed: seed as u64,
+                ..RegionOptions::default()
+            };
             let found = check(&theory, &model.beliefs(&region)?, &options)?;
             if !found.loss.is_finite() {
-                return Err(Error::data(format!("the loss in the {} region is infinite", region.region)));
+                return Err(Error::data(format!(
+                    "the loss in the {} region is infinite",
+                    region.region
+                )));
             }
             for (loss, (name, _)) in losses.iter_mut().zip(LOSSES) {
                 let group = found.groups.iter().find(|group| group.name == name);
-                *loss = rounded(group.expect("the shipped theory has the paper's four groups").loss);
+                *loss = rounded(
+                    group
+                        .expect("the shipped theory has the paper's four groups")
+                        .loss,
+                );
             }
         }
         let accuracy = Ordinal::ALL.map(|relation| rounded(report.accuracy[&relation]));
-        Ok(Self { validation: rounded(report.validation), accuracy, losses })
+        Ok(Self {
+            validation: rounded(report.validation),
+            accuracy,
+            losses,
+        })
     }
 
     /// Each number with its column, and the most that it can be.
@@ -102,7 +126,8 @@ impl Row {
         self.target.accuracy[Ordinal::S as usize]
     }
 
-    /// The mean accuracy there of the other four: the paper's PRT performance. It is rounded so that equal means tie.
+    /// The mean accuracy there of the other four: the paper's PRT performance. It is rounded so
+    /// that equal means tie.
     pub fn held_out(&self) -> f64 {
         rounded((self.target.accuracy.iter().sum::<f64>() - self.guide()) / 4.0)
     }
@@ -117,8 +142,13 @@ impl Row {
         (0..LOSSES.len()).map(|loss| self.coherence(loss)).sum()
     }
 
-    /// The settings that must be alike in any two rows, and then those that must be alike for one decoder.
-    pub fn settings(design: &Design, digits: &str, recipe: Option<&Recipe>) -> Vec<(&'static str, String)> {
+    /// The settings that must be alike in any two rows, and then those that must be alike for one
+    /// decoder.
+    pub fn settings(
+        design: &Design,
+        digits: &str,
+        recipe: Option<&Recipe>,
+    ) -> Vec<(&'static str, String)> {
         let mut settings = vec![
             ("preset", design.preset.to_string()),
             ("source_steps", design.source_steps.to_string()),
@@ -136,24 +166,44 @@ impl Row {
     }
 
     fn fields(&self) -> Vec<(String, String)> {
-        let Cell { arm, decoder, beta, seed } = self.cell;
+        let Cell {
+            arm,
+            decoder,
+            beta,
+            seed,
+        } = self.cell;
         let first = [
             ("decoder", decoder.to_string()),
             ("beta", beta.to_string()),
             ("seed", seed.to_string()),
             ("held_out", self.held_out().to_string()),
-            ("mask_agreement", self.mask_agreement.map_or(String::new(), |share| format!("{share:?}"))),
+            (
+                "mask_agreement",
+                self.mask_agreement
+                    .map_or(String::new(), |share| format!("{share:?}")),
+            ),
         ];
         let mut fields = Vec::from(first.map(|(name, text)| (name.to_owned(), text)));
         for (domain, scores) in [("source", &self.source), ("target", &self.target)] {
             fields.extend(
-                scores.clone().columns(domain).into_iter().map(|(name, _, value)| (name, format!("{value:?}"))),
+                scores
+                    .clone()
+                    .columns(domain)
+                    .into_iter()
+                    .map(|(name, _, value)| (name, format!("{value:?}"))),
             );
         }
-        let last = [("arm", arm.to_string()), ("size", self.design.size(arm).to_string())]
-            .into_iter()
-            .chain(Self::settings(&self.design, &self.digits, Some(&self.recipe)))
-            .chain([("format", FORMAT.to_string())]);
+        let last = [
+            ("arm", arm.to_string()),
+            ("size", self.design.size(arm).to_string()),
+        ]
+        .into_iter()
+        .chain(Self::settings(
+            &self.design,
+            &self.digits,
+            Some(&self.recipe),
+        ))
+        .chain([("format", FORMAT.to_string())]);
         fields.extend(last.map(|(name, text)| (name.to_owned(), text)));
         fields
     }
@@ -178,7 +228,10 @@ impl Row {
     fn parse(cells: &Cells<'_>) -> Result<Self> {
         check_format(cells)?;
         let digits = cells.text("digits")?.to_lowercase();
-        if !digits.strip_prefix("sha256:").is_some_and(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit())) {
+        if !digits
+            .strip_prefix("sha256:")
+            .is_some_and(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        {
             return Err(cells.fault("digits", "a fingerprint such as `sha256:0123abcd`"));
         }
         let beta = Some(cells.whole("beta")?).filter(|beta| BETAS.contains(beta));
@@ -203,7 +256,9 @@ impl Row {
                 warm_up: cells.whole("warm_up")?,
             },
             digits,
-            mask_agreement: has_masks.then(|| cells.number("mask_agreement", 1.0)).transpose()?,
+            mask_agreement: has_masks
+                .then(|| cells.number("mask_agreement", 1.0))
+                .transpose()?,
             source: Scores::read(cells, "source")?,
             target: Scores::read(cells, "target")?,
         })
@@ -214,5 +269,7 @@ pub fn check_format(cells: &Cells<'_>) -> Result<()> {
     if cells.whole("format")? == FORMAT {
         return Ok(());
     }
-    Err(cells.fault("format", &FORMAT.to_string()).help("read it with the version of Congruo that wrote it"))
+    Err(cells
+        .fault("format", &FORMAT.to_string())
+        .help("read it with the version of Congruo that wrote it"))
 }

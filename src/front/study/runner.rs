@@ -11,7 +11,9 @@ use super::results::Results;
 use super::row::{Row, Scores, rounded};
 use super::tuning::{self, DOMAINS, Trial, Tuning};
 use crate::base::thread_pool;
-use crate::neural::{BlockStacks, Dataset, Model, Progress, Settings, TrainOptions, decoder, train, transfer};
+use crate::neural::{
+    BlockStacks, Dataset, Model, Progress, Settings, TrainOptions, decoder, train, transfer,
+};
 use crate::{Error, Result};
 
 pub enum Event<'a> {
@@ -36,27 +38,53 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(folder: &'a Folder, design: Design, digits: Dataset, listen: &'a (dyn Fn(Event<'_>) + Sync)) -> Self {
-        let stacks = Arm::ALL.iter().map(|&arm| (design.size(arm), OnceLock::new())).collect();
-        Self { folder, design, fingerprint: digits.fingerprint(), digits, stacks, claims: Mutex::default(), listen }
+    pub fn new(
+        folder: &'a Folder,
+        design: Design,
+        digits: Dataset,
+        listen: &'a (dyn Fn(Event<'_>) + Sync),
+    ) -> Self {
+        let stacks = Arm::ALL
+            .iter()
+            .map(|&arm| (design.size(arm), OnceLock::new()))
+            .collect();
+        Self {
+            folder,
+            design,
+            fingerprint: digits.fingerprint(),
+            digits,
+            stacks,
+            claims: Mutex::default(),
+            listen,
+        }
     }
 
-    /// Runs cells whose settings must fit those of `done`, and gives how many failed. A failure stops no other cell.
+    /// Runs cells whose settings must fit those of `done`, and gives how many failed. A failure
+    /// stops no other cell.
     pub fn run(&self, cells: &[Cell], done: &Results, search: bool) -> Result<usize> {
         done.admit(&self.design, Some(&self.fingerprint), None)?;
         // Too few images are better found out before the first source is trained.
-        cells.first().map(|cell| self.stacks(cell.arm)).transpose()?;
+        cells
+            .first()
+            .map(|cell| self.stacks(cell.arm))
+            .transpose()?;
         self.folder.prepare()?;
         let tuning = match (search, self.design.preset) {
             (true, _) => Some(self.tune()?),
             (false, Preset::Paper) => self.folder.tuning()?,
             (false, _) => Some(self.folder.tuning()?.map_or_else(Tuning::shipped, Ok)?),
         };
-        let recipe = |decoder| tuning.as_ref().map_or(Ok(Recipe::UNTUNED), |tuning| tuning.recipe(decoder));
+        let recipe = |decoder| {
+            tuning
+                .as_ref()
+                .map_or(Ok(Recipe::UNTUNED), |tuning| tuning.recipe(decoder))
+        };
         for decoder in Decoder::ALL {
             done.admit(&self.design, None, Some((decoder, recipe(decoder)?)))?;
         }
-        tuning.iter().try_for_each(|tuning| self.folder.save_tuning(tuning))?;
+        tuning
+            .iter()
+            .try_for_each(|tuning| self.folder.save_tuning(tuning))?;
         let saved = side_by_side(cells, |&cell| {
             let start = Instant::now();
             let row = recipe(cell.decoder).and_then(|recipe| self.measure(cell, recipe));
@@ -72,34 +100,64 @@ impl<'a> Runner<'a> {
 
     fn measure(&self, cell: Cell, recipe: Recipe) -> Result<Row> {
         let source = self.model(&cell.source(), cell, self.design.source(cell, recipe), None)?;
-        let target = self.model(&cell.to_string(), cell, self.design.target(cell, recipe)?, Some(&source))?;
+        let target = self.model(
+            &cell.to_string(),
+            cell,
+            self.design.target(cell, recipe)?,
+            Some(&source),
+        )?;
         Ok(Row {
             cell,
             design: self.design,
             recipe,
             digits: self.fingerprint.clone(),
-            mask_agreement: source.report().masks.as_ref().map(|masks| rounded(masks.agreement.min(1.0))),
+            mask_agreement: source
+                .report()
+                .masks
+                .as_ref()
+                .map(|masks| rounded(masks.agreement.min(1.0))),
             source: Scores::measure(&source, self.design.points, cell.seed)?,
             target: Scores::measure(&target, self.design.points, cell.seed)?,
         })
     }
 
-    /// Tries each rate in the source domain, and then each rate and warm-up in the target under the best source.
+    /// Tries each rate in the source domain, and then each rate and warm-up in the target under the
+    /// best source.
     fn tune(&self) -> Result<Tuning> {
-        let design = Design { target_steps: self.design.target_steps.min(tuning::TARGET_STEPS), ..self.design };
+        let design = Design {
+            target_steps: self.design.target_steps.min(tuning::TARGET_STEPS),
+            ..self.design
+        };
         let search = |&decoder: &Decoder| {
-            let cell = Cell { arm: Arm::Grid, decoder, beta: tuning::BETA, seed: tuning::SEED };
+            let cell = Cell {
+                arm: Arm::Grid,
+                decoder,
+                beta: tuning::BETA,
+                seed: tuning::SEED,
+            };
             let (mut tuning, mut source) = (Tuning(Vec::new()), None);
             for domain in DOMAINS {
                 let mut best = None;
                 for (number, (rate, warm_up)) in (1..).zip(tuning::candidates(domain)) {
-                    let recipe = Recipe { source_rate: rate, target_rate: rate, warm_up };
-                    let settings =
-                        if source.is_some() { design.target(cell, recipe)? } else { design.source(cell, recipe) };
+                    let recipe = Recipe {
+                        source_rate: rate,
+                        target_rate: rate,
+                        warm_up,
+                    };
+                    let settings = if source.is_some() {
+                        design.target(cell, recipe)?
+                    } else {
+                        design.source(cell, recipe)
+                    };
                     let name = format!("tuning-{decoder}-{domain}-{number}");
                     let model = self.model(&name, cell, settings, source.as_ref())?;
-                    let trial =
-                        Trial { decoder, domain, rate, warm_up, validation: rounded(model.report().validation) };
+                    let trial = Trial {
+                        decoder,
+                        domain,
+                        rate,
+                        warm_up,
+                        validation: rounded(model.report().validation),
+                    };
                     (self.listen)(Event::Tried(&trial));
                     tuning.0.push(trial);
                     if *tuning.best(decoder, domain)? == trial {
@@ -110,20 +168,49 @@ impl<'a> Runner<'a> {
             }
             Ok(tuning.0)
         };
-        Ok(Tuning(side_by_side(&Decoder::ALL, search)?.into_iter().collect::<Result<Vec<_>>>()?.concat()))
+        Ok(Tuning(
+            side_by_side(&Decoder::ALL, search)?
+                .into_iter()
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
+        ))
     }
 
     fn stacks(&self, arm: Arm) -> Result<&Dataset> {
         let size = self.design.size(arm);
-        let render = || BlockStacks { count: self.design.count, ..BlockStacks::default() }.dataset(size);
-        self.stacks[&size].get_or_init(render).as_ref().map_err(Error::clone)
+        let render = || {
+            BlockStacks {
+                count: self.design.count,
+                ..BlockStacks::default()
+            }
+            .dataset(size)
+        };
+        self.stacks[&size]
+            .get_or_init(render)
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     /// The model called `name`: a transfer of `source`, or else a source itself.
-    fn model(&self, name: &str, cell: Cell, settings: Settings, source: Option<&Model>) -> Result<Model> {
-        let claim = self.claims.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+    fn model(
+        &self,
+        name: &str,
+        cell: Cell,
+        settings: Settings,
+        source: Option<&Model>,
+    ) -> Result<Model> {
+        let claim = self
+            .claims
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(name.into())
+            .or_default()
+            .clone();
         let _claim = claim.lock();
-        let (path, data) = (self.folder.model(name), source.map_or(Ok(&self.digits), |_| self.stacks(cell.arm))?);
+        let (path, data) = (
+            self.folder.model(name),
+            source.map_or(Ok(&self.digits), |_| self.stacks(cell.arm))?,
+        );
         if path.exists() {
             let (model, [.., test]) = (Model::load(&path)?, data.splits());
             let report = model.report();
@@ -131,19 +218,32 @@ impl<'a> Runner<'a> {
                 && report.decoder == cell.decoder.to_string()
                 && report.source.as_ref() == source.map(|source| &source.report().settings);
             // A shareable copy has no image to compare.
-            let same_image = !model.samples().ranks().is_empty() && model.samples().pixels(0) == test.pixels(0);
+            let same_image =
+                !model.samples().ranks().is_empty() && model.samples().pixels(0) == test.pixels(0);
             if same_run && same_image && model.ranks() == test.ranks() {
                 return Ok(model);
             }
-            return Err(Error::usage(format!("{}: this model has other settings or images", path.display()))
-                .help("remove it, or name another folder with --out"));
+            return Err(Error::usage(format!(
+                "{}: this model has other settings or images",
+                path.display()
+            ))
+            .help("remove it, or name another folder with --out"));
         }
         let state = path.with_extension("safetensors.partial");
-        let options = TrainOptions { settings, state: Some(state.clone()), ..TrainOptions::default() };
+        let options = TrainOptions {
+            settings,
+            state: Some(state.clone()),
+            ..TrainOptions::default()
+        };
         let progress = |_: &Progress| (self.listen)(Event::Step);
         let model = match source {
             Some(source) => transfer(source, data, &options, progress)?,
-            None => train(data, decoder(&cell.decoder.to_string())?, &options, progress)?,
+            None => train(
+                data,
+                decoder(&cell.decoder.to_string())?,
+                &options,
+                progress,
+            )?,
         };
         model.save(&path)?;
         // A short run leaves no state.
@@ -154,18 +254,32 @@ impl<'a> Runner<'a> {
 
 /// Works through the items in order, with one for each thread of the current pool at a time.
 ///
-/// Each worker has a pool of its own. In a shared one, a step that waits for its pieces could take up a whole other
-/// item, and hold its own for minutes.
-fn side_by_side<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Result<Vec<R>> {
+/// Each worker has a pool of its own. In a shared one, a step that waits for its pieces could take
+/// up a whole other item, and hold its own for minutes.
+fn side_by_side<T: Sync, R: Send + Sync>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Result<Vec<R>> {
     let (threads, next) = (rayon::current_num_threads(), AtomicUsize::new(0));
     let workers = threads.min(items.len());
-    let pools = (0..workers).map(|_| thread_pool(threads / workers)).collect::<Result<Vec<_>>>()?;
+    let pools = (0..workers)
+        .map(|_| thread_pool(threads / workers))
+        .collect::<Result<Vec<_>>>()?;
     let results: Vec<OnceLock<R>> = items.iter().map(|_| OnceLock::new()).collect();
     let drain = || {
-        while let Some(at) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < items.len()) {
+        while let Some(at) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < items.len())
+        {
             results[at].get_or_init(|| work(&items[at]));
         }
     };
-    std::thread::scope(|scope| pools.iter().for_each(|pool| _ = scope.spawn(|| pool.install(drain))));
-    Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+    std::thread::scope(|scope| {
+        pools
+            .iter()
+            .for_each(|pool| _ = scope.spawn(|| pool.install(drain)))
+    });
+    Ok(results
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect())
 }

@@ -26,7 +26,11 @@ pub fn deviation(values: &[f64]) -> Option<f64> {
 }
 
 pub fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| [low.min(x), high.max(x)])
+    values
+        .into_iter()
+        .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| {
+            [low.min(x), high.max(x)]
+        })
 }
 
 /// An estimate with its 95% interval.
@@ -40,12 +44,16 @@ pub struct Estimate {
 impl Estimate {
     /// On another scale, by a rising function.
     pub fn map(self, rise: fn(f64) -> f64) -> Self {
-        Self { value: rise(self.value), low: rise(self.low), high: rise(self.high) }
+        Self {
+            value: rise(self.value),
+            low: rise(self.low),
+            high: rise(self.high),
+        }
     }
 }
 
-/// A weighted sum of the means of independent samples, with Welch and Satterthwaite's interval. Each sample needs two
-/// values.
+/// A weighted sum of the means of independent samples, with Welch and Satterthwaite's interval.
+/// Each sample needs two values.
 pub fn contrast(terms: &[(f64, Vec<f64>)]) -> Option<Estimate> {
     let (mut value, mut variance, mut doubt) = (0.0, 0.0, 0.0);
     for (weight, sample) in terms {
@@ -55,16 +63,33 @@ pub fn contrast(terms: &[(f64, Vec<f64>)]) -> Option<Estimate> {
         variance += share;
         doubt += share * share / (count - 1.0);
     }
-    let reach = if doubt > 0.0 { student(variance * variance / doubt) * variance.sqrt() } else { 0.0 };
-    Some(Estimate { value, low: value - reach, high: value + reach })
+    let reach = if doubt > 0.0 {
+        student(variance * variance / doubt) * variance.sqrt()
+    } else {
+        0.0
+    };
+    Some(Estimate {
+        value,
+        low: value - reach,
+        high: value + reach,
+    })
 }
 
 /// The p-value of the samples' having one distribution, by permuting the values among them.
 pub fn permutation_test(samples: &[Vec<f64>]) -> f64 {
     // With the total fixed, this orders the permutations as the F statistic does.
     let between = |mut pooled: &[f64]| -> f64 {
-        let mut next = |count| pooled.split_off(..count).unwrap_or_default().iter().sum::<f64>();
-        samples.iter().map(|sample| next(sample.len()).powi(2) / sample.len() as f64).sum()
+        let mut next = |count| {
+            pooled
+                .split_off(..count)
+                .unwrap_or_default()
+                .iter()
+                .sum::<f64>()
+        };
+        samples
+            .iter()
+            .map(|sample| next(sample.len()).powi(2) / sample.len() as f64)
+            .sum()
     };
     let (mut pooled, rng) = (samples.concat(), &mut ChaCha8Rng::seed_from_u64(0));
     // A permutation within the samples changes nothing but the rounding.
@@ -80,8 +105,13 @@ pub fn permutation_test(samples: &[Vec<f64>]) -> f64 {
 fn ranks(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let rank = |value: &f64| sorted.partition_point(|x| x < value) + sorted.partition_point(|x| x <= value) + 1;
-    values.iter().map(|value| rank(value) as f64 / 2.0).collect()
+    let rank = |value: &f64| {
+        sorted.partition_point(|x| x < value) + sorted.partition_point(|x| x <= value) + 1
+    };
+    values
+        .iter()
+        .map(|value| rank(value) as f64 / 2.0)
+        .collect()
 }
 
 /// Spearman's ρ: the correlation of the ranks. There is none if either side is constant.
@@ -104,8 +134,8 @@ pub struct Correlation {
     pub seeds: Option<[f64; 2]>,
 }
 
-/// Spearman's ρ of pairs that come in clusters, each pair with its seed. The runs of one setting are alike, so the
-/// bootstrap draws whole clusters.
+/// Spearman's ρ of pairs that come in clusters, each pair with its seed. The runs of one setting
+/// are alike, so the bootstrap draws whole clusters.
 pub fn correlation(clusters: &[Vec<(usize, [f64; 2])>]) -> Option<Correlation> {
     let all = || clusters.iter().flatten();
     let value = spearman(all().map(|run| run.1))?;
@@ -114,12 +144,25 @@ pub fn correlation(clusters: &[Vec<(usize, [f64; 2])>]) -> Option<Correlation> {
     let seeds: Vec<f64> = seeds.into_iter().filter_map(within).collect();
 
     let rng = &mut ChaCha8Rng::seed_from_u64(0);
-    let resample = |_| spearman(clusters.iter().filter_map(|_| clusters.choose(rng)).flatten().map(|run| run.1));
+    let resample = |_| {
+        spearman(
+            clusters
+                .iter()
+                .filter_map(|_| clusters.choose(rng))
+                .flatten()
+                .map(|run| run.1),
+        )
+    };
     let mut drawn: Vec<f64> = (0..RESAMPLES).filter_map(resample).collect();
     drawn.sort_by(f64::total_cmp);
     let tail = drawn.len() / 40;
-    let interval = (clusters.len() >= LEAST_CLUSTERS && tail > 0).then(|| [drawn[tail], drawn[drawn.len() - 1 - tail]]);
-    Some(Correlation { value, interval, seeds: (seeds.len() > 1).then(|| extremes(seeds)) })
+    let interval = (clusters.len() >= LEAST_CLUSTERS && tail > 0)
+        .then(|| [drawn[tail], drawn[drawn.len() - 1 - tail]]);
+    Some(Correlation {
+        value,
+        interval,
+        seeds: (seeds.len() > 1).then(|| extremes(seeds)),
+    })
 }
 
 #[cfg(test)]
@@ -128,17 +171,41 @@ mod tests {
 
     #[test]
     fn student_matches_the_printed_tables() {
-        for (freedom, point) in [(1.0, 12.7062), (2.0, 4.3027), (4.0, 2.7764), (30.0, 2.0423), (1000.0, 1.9623)] {
-            assert!((student(freedom) - point).abs() < 1e-4, "{freedom}: {}", student(freedom));
+        for (freedom, point) in [
+            (1.0, 12.7062),
+            (2.0, 4.3027),
+            (4.0, 2.7764),
+            (30.0, 2.0423),
+            (1000.0, 1.9623),
+        ] {
+            assert!(
+                (student(freedom) - point).abs() < 1e-4,
+                "{freedom}: {}",
+                student(freedom)
+            );
         }
     }
 
     #[test]
     fn a_contrast_of_two_samples_is_welchs_interval() {
         // By scipy.stats.ttest_ind with equal_var=False.
-        let found = contrast(&[(1.0, vec![0.9, 0.99, 0.7]), (-1.0, vec![0.5, 0.55, 0.52, 0.61])]).unwrap();
-        assert!((found.low + 0.018616).abs() < 1e-5 && (found.high - 0.655283).abs() < 1e-5, "{found:?}");
-        assert_eq!(contrast(&[(1.0, vec![2.0, 2.0])]), Some(Estimate { value: 2.0, low: 2.0, high: 2.0 }));
+        let found = contrast(&[
+            (1.0, vec![0.9, 0.99, 0.7]),
+            (-1.0, vec![0.5, 0.55, 0.52, 0.61]),
+        ])
+        .unwrap();
+        assert!(
+            (found.low + 0.018616).abs() < 1e-5 && (found.high - 0.655283).abs() < 1e-5,
+            "{found:?}"
+        );
+        assert_eq!(
+            contrast(&[(1.0, vec![2.0, 2.0])]),
+            Some(Estimate {
+                value: 2.0,
+                low: 2.0,
+                high: 2.0
+            })
+        );
         assert_eq!(contrast(&[(1.0, vec![2.0])]), None);
     }
 
@@ -161,11 +228,19 @@ mod tests {
     #[test]
     fn copies_of_a_run_do_not_narrow_the_interval() {
         let pair = |at: usize| [at as f64, (at + at * 7 % 11) as f64];
-        let clusters = |seeds| (0..20).map(|at| (0..seeds).map(|seed| (seed, pair(at))).collect()).collect::<Vec<_>>();
+        let clusters = |seeds| {
+            (0..20)
+                .map(|at| (0..seeds).map(|seed| (seed, pair(at))).collect())
+                .collect::<Vec<_>>()
+        };
         let [single, copied] = [1, 4].map(|seeds| correlation(&clusters(seeds)).unwrap());
-        let ([low, high], [copied_low, copied_high]) = (single.interval.unwrap(), copied.interval.unwrap());
+        let ([low, high], [copied_low, copied_high]) =
+            (single.interval.unwrap(), copied.interval.unwrap());
         assert!(low < single.value && single.value < high);
         assert!((low - copied_low).abs() + (high - copied_high).abs() < 1e-12);
-        assert_eq!((single.seeds, copied.seeds), (None, Some([single.value; 2])));
+        assert_eq!(
+            (single.seeds, copied.seeds),
+            (None, Some([single.value; 2]))
+        );
     }
 }

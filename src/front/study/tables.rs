@@ -21,8 +21,16 @@ fn spread(values: &[f64], places: usize) -> String {
 }
 
 pub fn verdicts(claims: &[Claim]) -> Table {
-    let mut table = Table { wordy: true, ..Table::new(["The paper claims that", "Verdict", "What we measure"]) };
-    claims.iter().for_each(|claim| table.row(claim.plainly, [claim.verdict.to_string(), claim.effect.clone()]));
+    let mut table = Table {
+        wordy: true,
+        ..Table::new(["The paper claims that", "Verdict", "What we measure"])
+    };
+    claims.iter().for_each(|claim| {
+        table.row(
+            claim.plainly,
+            [claim.verdict.to_string(), claim.effect.clone()],
+        )
+    });
     table
 }
 
@@ -31,21 +39,39 @@ pub fn warm_up<'a>(results: &'a Results) -> Option<Table> {
     let mut table = Table::new(["Decoder", "Runs", "Without", "With", "Change"]);
     for decoder in Decoder::ALL {
         let pair = |switched: &'a Row| {
-            let tuned = results.get(Cell { arm: Arm::Confirm, ..switched.cell })?;
-            Some(if tuned.recipe.warm_up > 0 { [switched, tuned] } else { [tuned, switched] })
+            let tuned = results.get(Cell {
+                arm: Arm::Confirm,
+                ..switched.cell
+            })?;
+            Some(if tuned.recipe.warm_up > 0 {
+                [switched, tuned]
+            } else {
+                [tuned, switched]
+            })
         };
-        let pairs: Vec<[&Row; 2]> =
-            results.arm(Arm::Switched).filter(|row| row.cell.decoder == decoder).filter_map(pair).collect();
+        let pairs: Vec<[&Row; 2]> = results
+            .arm(Arm::Switched)
+            .filter(|row| row.cell.decoder == decoder)
+            .filter_map(pair)
+            .collect();
         let side = |at: usize| {
-            let [held_out, guide] =
-                [Row::held_out, Row::guide].map(|measure| Vec::from_iter(pairs.iter().map(|pair| measure(pair[at]))));
+            let [held_out, guide] = [Row::held_out, Row::guide]
+                .map(|measure| Vec::from_iter(pairs.iter().map(|pair| measure(pair[at]))));
             format!("{}\nguide {}", spread(&held_out, 3), spread(&guide, 3))
         };
-        let change =
-            contrast(&[(1.0, pairs.iter().map(|[without, with]| with.held_out() - without.held_out()).collect())]);
+        let change = contrast(&[(
+            1.0,
+            pairs
+                .iter()
+                .map(|[without, with]| with.held_out() - without.held_out())
+                .collect(),
+        )]);
         if !pairs.is_empty() {
             let change = change.map_or(NONE.into(), |change| estimate(change, 3));
-            table.row(decoder.title(), [pairs.len().to_string(), side(0), side(1), change]);
+            table.row(
+                decoder.title(),
+                [pairs.len().to_string(), side(0), side(1), change],
+            );
         }
     }
     (!table.rows.is_empty()).then_some(table)
@@ -54,42 +80,80 @@ pub fn warm_up<'a>(results: &'a Results) -> Option<Table> {
 pub fn accuracy(results: &Results) -> Table {
     let betas = results.betas();
     let titles = ["Decoder", "Source", "Guide", "Held out"].map(String::from);
-    let mut table = Table::new(titles.into_iter().chain(betas.iter().map(|beta| format!("at β = {beta}"))));
+    let mut table = Table::new(
+        titles
+            .into_iter()
+            .chain(betas.iter().map(|beta| format!("at β = {beta}"))),
+    );
     for decoder in results.decoders() {
-        let overall =
-            [Row::source_accuracy, Row::guide, Row::held_out].map(|measure| results.by_seed(decoder, measure));
-        let each = betas.iter().map(|&beta| results.values(decoder, beta, Row::held_out));
-        table.row(decoder.title(), overall.into_iter().chain(each).map(|values| spread(&values, 3)));
+        let overall = [Row::source_accuracy, Row::guide, Row::held_out]
+            .map(|measure| results.by_seed(decoder, measure));
+        let each = betas
+            .iter()
+            .map(|&beta| results.values(decoder, beta, Row::held_out));
+        table.row(
+            decoder.title(),
+            overall
+                .into_iter()
+                .chain(each)
+                .map(|values| spread(&values, 3)),
+        );
     }
     table
 }
 
 /// The paper's Table 1.
 pub fn coherence(results: &Results) -> Table {
-    let mut table = Table::new(["Decoder", "Aggregate"].into_iter().chain(LOSSES.map(|(_, title)| title)));
+    let mut table = Table::new(
+        ["Decoder", "Aggregate"]
+            .into_iter()
+            .chain(LOSSES.map(|(_, title)| title)),
+    );
     for decoder in results.decoders() {
         let each = (0..LOSSES.len()).map(|loss| results.least(decoder, |row| row.coherence(loss)));
-        let found = [results.least(decoder, Row::aggregate)].into_iter().chain(each).flatten();
+        let found = [results.least(decoder, Row::aggregate)]
+            .into_iter()
+            .chain(each)
+            .flatten();
         let cell = |((beta, values), (paper, paper_beta)): ((usize, Vec<f64>), (f64, usize))| {
-            format!("{} ({beta})\npaper {paper:.2} ({paper_beta})", spread(&values, 3))
+            format!(
+                "{} ({beta})\npaper {paper:.2} ({paper_beta})",
+                spread(&values, 3)
+            )
         };
-        table.row(decoder.title(), found.zip(paper::coherence(decoder)).map(cell));
+        table.row(
+            decoder.title(),
+            found.zip(paper::coherence(decoder)).map(cell),
+        );
     }
     table
 }
 
 /// The paper's Table 4, from the losses in one domain.
-pub fn spearman(results: &Results, domain: fn(&Row) -> &Scores, paper: Option<[[f64; 4]; 3]>) -> Table {
+pub fn spearman(
+    results: &Results,
+    domain: fn(&Row) -> &Scores,
+    paper: Option<[[f64; 4]; 3]>,
+) -> Table {
     let mut table = Table::new(["Region"].into_iter().chain(LOSSES.map(|(_, title)| title)));
     for (at, region) in REGIONS.iter().enumerate() {
         let cell = |loss: usize| {
             let found = results.predicts(|row| domain(row).losses[at][loss]);
             let mut first = vec![found.map_or(NONE.into(), |found| signed(found.value, 2))];
-            first.extend(found.and_then(|found| found.interval).map(|ends| interval(ends, 2)));
-            let mut second = Vec::from_iter(paper.map(|paper| format!("paper {}", signed(paper[at][loss], 2))));
+            first.extend(
+                found
+                    .and_then(|found| found.interval)
+                    .map(|ends| interval(ends, 2)),
+            );
+            let mut second =
+                Vec::from_iter(paper.map(|paper| format!("paper {}", signed(paper[at][loss], 2))));
             let seeds = found.and_then(|found| found.seeds);
-            second.extend(seeds.map(|[low, high]| format!("seeds {} to {}", signed(low, 2), signed(high, 2))));
-            format!("{}\n{}", first.join(" "), second.join("; ")).trim_end().to_owned()
+            second.extend(
+                seeds.map(|[low, high]| format!("seeds {} to {}", signed(low, 2), signed(high, 2))),
+            );
+            format!("{}\n{}", first.join(" "), second.join("; "))
+                .trim_end()
+                .to_owned()
         };
         table.row(region, (0..LOSSES.len()).map(cell));
     }
@@ -99,61 +163,129 @@ pub fn spearman(results: &Results, domain: fn(&Row) -> &Scores, paper: Option<[[
 /// Every run of DC, with how far its masks agree.
 pub fn masks(results: &Results) -> Table {
     let seeds = results.seeds();
-    let mut table = Table::new(["DC at".to_owned()].into_iter().chain(seeds.iter().map(|seed| format!("Seed {seed}"))));
+    let mut table = Table::new(
+        ["DC at".to_owned()]
+            .into_iter()
+            .chain(seeds.iter().map(|seed| format!("Seed {seed}"))),
+    );
     for beta in results.betas() {
         let cell = |&seed: &usize| {
-            let row = results.get(Cell { arm: Arm::Grid, decoder: Decoder::Dc, beta, seed })?;
-            Some(format!("{:.2} → {:.3}", row.mask_agreement?, row.held_out()))
+            let row = results.get(Cell {
+                arm: Arm::Grid,
+                decoder: Decoder::Dc,
+                beta,
+                seed,
+            })?;
+            Some(format!(
+                "{:.2} → {:.3}",
+                row.mask_agreement?,
+                row.held_out()
+            ))
         };
-        table.row(format!("β = {beta}"), seeds.iter().map(|seed| cell(seed).unwrap_or(NONE.into())));
+        table.row(
+            format!("β = {beta}"),
+            seeds.iter().map(|seed| cell(seed).unwrap_or(NONE.into())),
+        );
     }
     table
 }
 
 /// An arm beside the runs of the grid that have the same source models.
 pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
-    let mut table =
-        Table::new(["Decoder", "Runs", "Guide", "Held out", "Its change", "Aggregate coherence", "Target loss"]);
+    let mut table = Table::new([
+        "Decoder",
+        "Runs",
+        "Guide",
+        "Held out",
+        "Its change",
+        "Aggregate coherence",
+        "Target loss",
+    ]);
     for (decoder, beta) in grid() {
-        let own: Vec<_> = results.arm(arm).filter(|row| (row.cell.decoder, row.cell.beta) == (decoder, beta)).collect();
+        let own: Vec<_> = results
+            .arm(arm)
+            .filter(|row| (row.cell.decoder, row.cell.beta) == (decoder, beta))
+            .collect();
         if own.is_empty() {
             continue;
         }
-        let twin = |row: &Row| results.get(Cell { arm: Arm::Grid, ..row.cell });
+        let twin = |row: &Row| {
+            results.get(Cell {
+                arm: Arm::Grid,
+                ..row.cell
+            })
+        };
         let plain: Vec<_> = own.iter().filter_map(|row| twin(row)).collect();
         let both = |measure: fn(&Row) -> f64, places| {
-            let [own, plain] = [&own, &plain].map(|rows| rows.iter().copied().map(measure).collect::<Vec<_>>());
+            let [own, plain] =
+                [&own, &plain].map(|rows| rows.iter().copied().map(measure).collect::<Vec<_>>());
             format!("{}\ngrid {}", spread(&own, places), spread(&plain, places))
         };
-        let changes: Vec<f64> = own.iter().filter_map(|row| Some(row.held_out() - twin(row)?.held_out())).collect();
+        let changes: Vec<f64> = own
+            .iter()
+            .filter_map(|row| Some(row.held_out() - twin(row)?.held_out()))
+            .collect();
         let change = match contrast(&[(1.0, changes.clone())]) {
-            Some(change) => format!("{}\n{}", signed(change.value, 3), interval([change.low, change.high], 3)),
-            None => changes.first().map_or(NONE.into(), |&change| signed(change, 3)),
+            Some(change) => format!(
+                "{}\n{}",
+                signed(change.value, 3),
+                interval([change.low, change.high], 3)
+            ),
+            None => changes
+                .first()
+                .map_or(NONE.into(), |&change| signed(change, 3)),
         };
-        let (coherence, target) = (both(Row::aggregate, 2), both(|row| row.target.losses[0].iter().sum(), 2));
+        let (coherence, target) = (
+            both(Row::aggregate, 2),
+            both(|row| row.target.losses[0].iter().sum(), 2),
+        );
         table.row(
             format!("{} at β = {beta}", decoder.title()),
-            [own.len().to_string(), both(Row::guide, 3), both(Row::held_out, 3), change, coherence, target],
+            [
+                own.len().to_string(),
+                both(Row::guide, 3),
+                both(Row::held_out, 3),
+                change,
+                coherence,
+                target,
+            ],
         );
     }
     table
 }
 
 pub fn tuning(tuning: &Tuning) -> Table {
-    let tried = DOMAINS.iter().flat_map(|&domain| candidates(domain).into_iter().map(move |one| (domain, one)));
+    let tried = DOMAINS
+        .iter()
+        .flat_map(|&domain| candidates(domain).into_iter().map(move |one| (domain, one)));
     let tried: Vec<_> = tried.collect();
     let title = |&(domain, (rate, warm_up)): &(&str, (f64, usize))| {
-        format!("{domain}\nrate {rate}{}", if warm_up > 0 { ", warm-up" } else { "" })
+        format!(
+            "{domain}\nrate {rate}{}",
+            if warm_up > 0 { ", warm-up" } else { "" }
+        )
     };
-    let mut table = Table::new(["Decoder".to_owned()].into_iter().chain(tried.iter().map(title)));
+    let mut table = Table::new(
+        ["Decoder".to_owned()]
+            .into_iter()
+            .chain(tried.iter().map(title)),
+    );
     for decoder in Decoder::ALL {
         let cell = |&(domain, settings): &(&str, (f64, usize))| {
-            let trial =
-                tuning.0.iter().find(|t| (t.decoder, t.domain, (t.rate, t.warm_up)) == (decoder, domain, settings))?;
+            let trial = tuning.0.iter().find(|t| {
+                (t.decoder, t.domain, (t.rate, t.warm_up)) == (decoder, domain, settings)
+            })?;
             let chosen = tuning.best(decoder, domain).is_ok_and(|best| best == trial);
-            Some(format!("{}{:.4}", if chosen { "✓ " } else { "" }, trial.validation))
+            Some(format!(
+                "{}{:.4}",
+                if chosen { "✓ " } else { "" },
+                trial.validation
+            ))
         };
-        table.row(decoder.title(), tried.iter().map(|one| cell(one).unwrap_or(NONE.into())));
+        table.row(
+            decoder.title(),
+            tried.iter().map(|one| cell(one).unwrap_or(NONE.into())),
+        );
     }
     table
 }

@@ -1,4 +1,5 @@
-//! The search for each decoder's recipe. All get the same trials, which are judged on the guides' validation accuracy.
+//! The search for each decoder's recipe. All get the same trials, which are judged on the guides'
+//! validation accuracy.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -31,8 +32,15 @@ pub struct Trial {
 
 /// The rates and warm-ups that are tried in a domain.
 pub fn candidates(domain: &str) -> Vec<(f64, usize)> {
-    let warm_ups = if domain == "source" { &WARM_UPS[..1] } else { &WARM_UPS };
-    RATES.iter().flat_map(|&rate| warm_ups.iter().map(move |&warm_up| (rate, warm_up))).collect()
+    let warm_ups = if domain == "source" {
+        &WARM_UPS[..1]
+    } else {
+        &WARM_UPS
+    };
+    RATES
+        .iter()
+        .flat_map(|&rate| warm_ups.iter().map(move |&warm_up| (rate, warm_up)))
+        .collect()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +49,12 @@ pub struct Tuning(pub Vec<Trial>);
 impl Tuning {
     /// The search of the published study.
     pub fn shipped() -> Result<Self> {
-        cells::read_text(include_str!("../../../docs/study/tuning.csv"), "decoder", parse).map(Self)
+        cells::read_text(
+            include_str!("../../../docs/study/tuning.csv"),
+            "decoder",
+            parse,
+        )
+        .map(Self)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -55,22 +68,47 @@ impl Tuning {
 
     /// The best trial, or the first of several that tie.
     pub fn best(&self, decoder: Decoder, domain: &str) -> Result<&Trial> {
-        let trials = self.0.iter().filter(|trial| (trial.decoder, trial.domain) == (decoder, domain));
-        trials.reduce(|best, trial| if trial.validation > best.validation { trial } else { best }).ok_or_else(|| {
-            Error::data(format!("{decoder} has no trial in the {domain} domain"))
-                .help("remove the file, or pass --tune")
-        })
+        let trials = self
+            .0
+            .iter()
+            .filter(|trial| (trial.decoder, trial.domain) == (decoder, domain));
+        trials
+            .reduce(|best, trial| {
+                if trial.validation > best.validation {
+                    trial
+                } else {
+                    best
+                }
+            })
+            .ok_or_else(|| {
+                Error::data(format!("{decoder} has no trial in the {domain} domain"))
+                    .help("remove the file, or pass --tune")
+            })
     }
 
     pub fn recipe(&self, decoder: Decoder) -> Result<Recipe> {
         let (source, target) = (self.best(decoder, "source")?, self.best(decoder, "target")?);
-        Ok(Recipe { source_rate: source.rate, target_rate: target.rate, warm_up: target.warm_up })
+        Ok(Recipe {
+            source_rate: source.rate,
+            target_rate: target.rate,
+            warm_up: target.warm_up,
+        })
     }
 
     pub fn table(&self) -> String {
         let mut text = "decoder,domain,learning_rate,warm_up,validation,format\n".to_owned();
-        for Trial { decoder, domain, rate, warm_up, validation } in &self.0 {
-            _ = writeln!(text, "{decoder},{domain},{rate},{warm_up},{validation},{FORMAT}");
+        for Trial {
+            decoder,
+            domain,
+            rate,
+            warm_up,
+            validation,
+        } in &self.0
+        {
+            _ = writeln!(
+                text,
+                "{decoder},{domain},{rate},{warm_up},{validation},{FORMAT}"
+            );
         }
         text
     }

@@ -87,7 +87,11 @@ pub(crate) enum Shape {
 #[derive(Debug)]
 pub(crate) enum Exclusive {
     Relations(Vec<Name>),
-    Argument { outcome: Name, relation: Name, args: Vec<Name> },
+    Argument {
+        outcome: Name,
+        relation: Name,
+        args: Vec<Name>,
+    },
 }
 
 #[derive(Debug)]
@@ -106,7 +110,12 @@ pub(crate) enum PatternBody {
 
 #[derive(Debug)]
 pub(crate) enum Statement {
-    Sentence { name: Name, attributes: Attributes, formula: Expr, text: String },
+    Sentence {
+        name: Name,
+        attributes: Attributes,
+        formula: Expr,
+        text: String,
+    },
     Claim(Claim),
 }
 
@@ -145,9 +154,9 @@ impl Expr {
             Self::Join(_, parts) | Self::Count(_, parts) | Self::Table(parts, _) => {
                 parts.iter().for_each(|part| part.each_name(visit))
             }
-            Self::Quantified(binding) => {
-                [&binding.guard, &binding.body].into_iter().for_each(|part| part.each_name(visit))
-            }
+            Self::Quantified(binding) => [&binding.guard, &binding.body]
+                .into_iter()
+                .for_each(|part| part.each_name(visit)),
         }
     }
 }
@@ -199,7 +208,14 @@ pub(crate) enum Order {
 }
 
 impl Order {
-    pub const ALL: [Self; 6] = [Self::Equal, Self::Unequal, Self::Less, Self::AtMost, Self::Greater, Self::AtLeast];
+    pub const ALL: [Self; 6] = [
+        Self::Equal,
+        Self::Unequal,
+        Self::Less,
+        Self::AtMost,
+        Self::Greater,
+        Self::AtLeast,
+    ];
 
     pub fn symbol(self) -> &'static str {
         ["=", "!=", "<", "<=", ">", ">="][self as usize]
@@ -207,7 +223,13 @@ impl Order {
 
     /// Whether it holds where the left side is below the right, equal to it, and above it.
     pub fn allows(self) -> [bool; 3] {
-        ['<', '=', '>'].map(|sign| if self == Self::Unequal { sign != '=' } else { self.symbol().contains(sign) })
+        ['<', '=', '>'].map(|sign| {
+            if self == Self::Unequal {
+                sign != '='
+            } else {
+                self.symbol().contains(sign)
+            }
+        })
     }
 }
 
@@ -259,7 +281,8 @@ pub(crate) enum Quantifier {
 }
 
 impl Quantifier {
-    /// How few and how many of its instances may matter. For a `forall` those are its counterexamples.
+    /// How few and how many of its instances may matter. For a `forall` those are its
+    /// counterexamples.
     pub fn range(self) -> (usize, usize) {
         match self {
             Self::Forall => (0, 0),

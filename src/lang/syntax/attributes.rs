@@ -25,11 +25,23 @@ pub(crate) struct Attributes {
 /// Which numbers an attribute takes, as a test and in words.
 type Range = (fn(f64) -> bool, &'static str);
 
-const COUNT: Range = (|value| value >= 0.0 && value.fract() == 0.0, "a whole number of 0 or more");
-const SHARE: Range = (|value| (0.0..=1.0).contains(&value), "a share from 0 to 1, such as 0.05 or 5%");
+const COUNT: Range = (
+    |value| value >= 0.0 && value.fract() == 0.0,
+    "a whole number of 0 or more",
+);
+const SHARE: Range = (
+    |value| (0.0..=1.0).contains(&value),
+    "a share from 0 to 1, such as 0.05 or 5%",
+);
 
-const WEIGHT: Range = (|value| (1e-100..=1e100).contains(&value), "a number above 0, such as 2 or 0.5");
-const STRENGTH: Range = (|value| (1e-100..=1.0).contains(&value), "a number above 0 and at most 1, such as 0.9 or 90%");
+const WEIGHT: Range = (
+    |value| (1e-100..=1e100).contains(&value),
+    "a number above 0, such as 2 or 0.5",
+);
+const STRENGTH: Range = (
+    |value| (1e-100..=1.0).contains(&value),
+    "a number above 0 and at most 1, such as 0.9 or 90%",
+);
 
 impl Attributes {
     fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 6] {
@@ -45,7 +57,10 @@ impl Attributes {
 
     /// These, and those of `outer` where these say nothing.
     pub fn or(mut self, mut outer: Self) -> Self {
-        self.slots().into_iter().zip(outer.slots()).for_each(|((.., own), (.., outer))| *own = own.or(*outer));
+        self.slots()
+            .into_iter()
+            .zip(outer.slots())
+            .for_each(|((.., own), (.., outer))| *own = own.or(*outer));
         self
     }
 
@@ -55,35 +70,71 @@ impl Attributes {
 
     /// Whether it sets any limit.
     pub fn has_limits(self) -> bool {
-        !Self { weight: None, strength: None, group_weight: None, ..self }.is_empty()
+        !Self {
+            weight: None,
+            strength: None,
+            group_weight: None,
+            ..self
+        }
+        .is_empty()
     }
 }
 
 /// With a space before the bracket, or nothing if there are none.
 impl fmt::Display for Attributes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let written = |(name, _, value): (_, _, &mut Option<f64>)| Some(format!("{name} {}", (*value)?));
+        let written =
+            |(name, _, value): (_, _, &mut Option<f64>)| Some(format!("{name} {}", (*value)?));
         let written: Vec<String> = { *self }.slots().into_iter().filter_map(written).collect();
-        if written.is_empty() { Ok(()) } else { write!(f, " [{}]", written.join(", ")) }
+        if written.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " [{}]", written.join(", "))
+        }
     }
 }
 
 impl Reader<'_> {
     pub fn attributes(&self, owner: &Pair) -> Result<Attributes, Diagnostic> {
         let mut attributes = Attributes::default();
-        for pair in children(owner, Rule::attributes).flat_map(|list| children(&list, Rule::attribute)) {
-            let (name, amount) = (self.name(&pair).0, child(&pair, Rule::amount).expect("the grammar requires it"));
+        for pair in
+            children(owner, Rule::attributes).flat_map(|list| children(&list, Rule::attribute))
+        {
+            let (name, amount) = (
+                self.name(&pair).0,
+                child(&pair, Rule::amount).expect("the grammar requires it"),
+            );
             let known = attributes.slots().map(|slot| slot.0);
-            let Some((_, (fits, range), slot)) = attributes.slots().into_iter().find(|slot| slot.0 == name.text) else {
-                return Err(Diagnostic::new(name.span, format!("unknown attribute `{}`", name.text))
-                    .help(format!("there are {}", known.join(", ")))
-                    .suggest(&name.text, known));
+            let Some((_, (fits, range), slot)) = attributes
+                .slots()
+                .into_iter()
+                .find(|slot| slot.0 == name.text)
+            else {
+                return Err(Diagnostic::new(
+                    name.span,
+                    format!("unknown attribute `{}`", name.text),
+                )
+                .help(format!("there are {}", known.join(", ")))
+                .suggest(&name.text, known));
             };
-            let value = amount.as_str().replace('_', "").replace('%', "e-2").parse().ok().filter(|&value| fits(value));
-            let value = value
-                .ok_or_else(|| Diagnostic::new(self.span_of(&amount), format!("`{}` takes {range}", name.text)))?;
+            let value = amount
+                .as_str()
+                .replace('_', "")
+                .replace('%', "e-2")
+                .parse()
+                .ok()
+                .filter(|&value| fits(value));
+            let value = value.ok_or_else(|| {
+                Diagnostic::new(
+                    self.span_of(&amount),
+                    format!("`{}` takes {range}", name.text),
+                )
+            })?;
             if slot.replace(value).is_some() {
-                return Err(Diagnostic::new(name.span, format!("`{}` is given twice", name.text)).help("keep one"));
+                return Err(
+                    Diagnostic::new(name.span, format!("`{}` is given twice", name.text))
+                        .help("keep one"),
+                );
             }
         }
         Ok(attributes)

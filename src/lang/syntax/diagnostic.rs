@@ -23,11 +23,19 @@ pub(crate) struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Theory, message: message.into(), labels: vec![(span, String::new())], help: None }
+        Self {
+            kind: ErrorKind::Theory,
+            message: message.into(),
+            labels: vec![(span, String::new())],
+            help: None,
+        }
     }
 
     pub fn limit(span: Span, message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Limit, ..Self::new(span, message) }
+        Self {
+            kind: ErrorKind::Limit,
+            ..Self::new(span, message)
+        }
     }
 
     /// Writes `label` under the fault.
@@ -58,26 +66,42 @@ impl Diagnostic {
     }
 
     pub fn render(self, sources: &[Source]) -> Error {
-        let mut report = Group::with_title(Level::ERROR.no_name().primary_title(tidy(&self.message)));
+        let mut report =
+            Group::with_title(Level::ERROR.no_name().primary_title(tidy(&self.message)));
         let mut pending: Vec<_> = self.labels.iter().collect();
         while let Some(&&(lead, _)) = pending.first() {
             let source = &sources[lead.file];
             let number = source.line_of(lead.start);
             let line = source.line(number);
-            let boundary = |at: usize| (0..=at).rfind(|&at| source.text.is_char_boundary(at)).unwrap_or(0);
+            let boundary = |at: usize| {
+                (0..=at)
+                    .rfind(|&at| source.text.is_char_boundary(at))
+                    .unwrap_or(0)
+            };
             let from = boundary(lead.start.saturating_sub(CONTEXT).max(line.start));
             let to = boundary((lead.start + CONTEXT).min(line.end));
-            // Blanks stand for what is cut, so that the column stays right; the renderer trims them.
+            // Blanks stand for what is cut, so that the column stays right; the renderer trims
+            // them.
             let indent = " ".repeat(source.text[line.start..from].chars().count());
             let quoted = |end: usize| indent.clone() + &harmless(&source.text[from..end.min(to)]);
-            let mut snippet = Snippet::source(quoted(to) + "\n").path(&source.name).line_start(number);
-            let (here, elsewhere) =
-                pending.iter().partition(|(span, _)| span.file == lead.file && (from..=to).contains(&span.start));
+            let mut snippet = Snippet::source(quoted(to) + "\n")
+                .path(&source.name)
+                .line_start(number);
+            let (here, elsewhere) = pending
+                .iter()
+                .partition(|(span, _)| span.file == lead.file && (from..=to).contains(&span.start));
             pending = elsewhere;
             for (span, label) in Vec::<&(Span, String)>::into_iter(here) {
-                let kind = if *span == self.labels[0].0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+                let kind = if *span == self.labels[0].0 {
+                    AnnotationKind::Primary
+                } else {
+                    AnnotationKind::Context
+                };
                 let label = Some(tidy(label)).filter(|label| !label.is_empty());
-                snippet = snippet.annotation(kind.span(quoted(span.start).len()..quoted(span.end).len()).label(label));
+                snippet = snippet.annotation(
+                    kind.span(quoted(span.start).len()..quoted(span.end).len())
+                        .label(label),
+                );
             }
             report = report.element(snippet);
         }
@@ -92,7 +116,15 @@ impl Diagnostic {
 /// `text` with one visible character in the place of each that would steer a terminal.
 fn harmless(text: &str) -> String {
     let steers = |c: char| c != '\t' && printable(c.encode_utf8(&mut [0; 4])).len() != c.len_utf8();
-    text.chars().map(|c| if steers(c) { char::REPLACEMENT_CHARACTER } else { c }).collect()
+    text.chars()
+        .map(|c| {
+            if steers(c) {
+                char::REPLACEMENT_CHARACTER
+            } else {
+                c
+            }
+        })
+        .collect()
 }
 
 fn tidy(message: &str) -> String {

@@ -16,17 +16,45 @@ const HABITS: &[(&[&str], &str)] = &[
     (&["=>", "==>", "-->", "implies"], "write `->`"),
     (&["&&", "/\\", "AND"], "write `&` or `and`"),
     (&["||", "\\/", "OR"], "write `|` or `or`"),
-    (&["^"], "write `&` for \"and\", or `xor` for \"exclusive or\""),
-    (&["=="], "write `=` between objects, or `<->` between formulas"),
+    (
+        &["^"],
+        "write `&` for \"and\", or `xor` for \"exclusive or\"",
+    ),
+    (
+        &["=="],
+        "write `=` between objects, or `<->` between formulas",
+    ),
     (&["<>", "/="], "write `!=`"),
-    (&[":-", "<-", "←"], "write the premise first: `premise -> conclusion`"),
+    (
+        &[":-", "<-", "←"],
+        "write the premise first: `premise -> conclusion`",
+    ),
     (&["//", "/*", "(*", "--", "%"], "a comment starts with `#`"),
-    (&["“", "”", "„", "‘", "’", "«", "'", "`"], "quote names with straight double quotes: \"ann\""),
-    (&["–", "—", "−"], "this is a typographic dash; write `->` with a plain hyphen"),
-    (&["[", "]"], "use round brackets; square ones follow the name of a sentence, as in `name [max_violations 0]: …`"),
-    (&["<", ">", "≤", "≥"], "a comparison has one number on each side; write `a < b & b < c`"),
-    (&["/"], "divide with `div`, which rounds down, or multiply the other side"),
-    (&["-"], "negation is `!`; a name with a hyphen goes in double quotes"),
+    (
+        &["“", "”", "„", "‘", "’", "«", "'", "`"],
+        "quote names with straight double quotes: \"ann\"",
+    ),
+    (
+        &["–", "—", "−"],
+        "this is a typographic dash; write `->` with a plain hyphen",
+    ),
+    (
+        &["[", "]"],
+        "use round brackets; square ones follow the name of a sentence, as in `name \
+         [max_violations 0]: …`",
+    ),
+    (
+        &["<", ">", "≤", "≥"],
+        "a comparison has one number on each side; write `a < b & b < c`",
+    ),
+    (
+        &["/"],
+        "divide with `div`, which rounds down, or multiply the other side",
+    ),
+    (
+        &["-"],
+        "negation is `!`; a name with a hyphen goes in double quotes",
+    ),
 ];
 
 pub(super) fn offset(failure: &Failure) -> usize {
@@ -53,43 +81,86 @@ pub(super) fn check_nesting(reader: &Reader) -> Result<(), Diagnostic> {
 pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
     let (text, mut at) = (reader.text, offset(failure));
     if let Some(header) = isabelle_header(text) {
-        return Diagnostic::new(reader.span(header, header + "theory".len()), "this is an Isabelle theory")
-            .help("Congruo's .thy files are another language, with rules such as `name: G(i,j) -> !G(j,i)`");
+        return Diagnostic::new(
+            reader.span(header, header + "theory".len()),
+            "this is an Isabelle theory",
+        )
+        .help(
+            "Congruo's .thy files are another language, with rules such as `name: G(i,j) -> \
+             !G(j,i)`",
+        );
     }
     if is_data(text) {
-        return Diagnostic::new(reader.span(0, text.lines().next().map_or(0, str::len)), "this is data, not a theory")
-            .help("give the theory first and the data after it");
+        return Diagnostic::new(
+            reader.span(0, text.lines().next().map_or(0, str::len)),
+            "this is data, not a theory",
+        )
+        .help("give the theory first and the data after it");
     }
     let ErrorVariant::ParsingError { positives, .. } = &failure.variant else {
-        return Diagnostic::limit(reader.span(at, at), "this formula nests too deeply for the thread's stack");
+        return Diagnostic::limit(
+            reader.span(at, at),
+            "this formula nests too deeply for the thread's stack",
+        );
     };
     // The first half of `&&` or `||` was read as a connective.
-    if ["&", "|"].iter().any(|half| text[..at].ends_with(half) && text[at..].starts_with(half)) {
+    if ["&", "|"]
+        .iter()
+        .any(|half| text[..at].ends_with(half) && text[at..].starts_with(half))
+    {
         at -= 1;
     }
     let rest = &text[at..];
-    if rest.starts_with(':') && positives.contains(&Rule::equal) && !positives.contains(&Rule::and) {
+    if rest.starts_with(':') && positives.contains(&Rule::equal) && !positives.contains(&Rule::and)
+    {
         let name = last_word(&text[..at]);
         let end = text[..at].trim_end().len();
-        return Diagnostic::new(reader.span(end - name.len(), at + 1), "expected a formula, found a sentence's name")
-            .help("the sentence before this one is unfinished");
+        return Diagnostic::new(
+            reader.span(end - name.len(), at + 1),
+            "expected a formula, found a sentence's name",
+        )
+        .help("the sentence before this one is unfinished");
     }
-    if [Rule::attribute, Rule::amount, Rule::close_square].iter().any(|rule| positives.contains(rule)) {
-        return Diagnostic::new(reader.span(at, at), "expected an attribute with its number, or `]`")
-            .help("write `name [max_violations 0, max_broken 5%]: …`; arguments go in round brackets");
+    if [Rule::attribute, Rule::amount, Rule::close_square]
+        .iter()
+        .any(|rule| positives.contains(rule))
+    {
+        return Diagnostic::new(
+            reader.span(at, at),
+            "expected an attribute with its number, or `]`",
+        )
+        .help("write `name [max_violations 0, max_broken 5%]: …`; arguments go in round brackets");
     }
     let habit = HABITS.iter().find_map(|(spellings, cure)| {
         let whole = |spelling: &str| prefix(Rule::word, rest).is_none_or(|word| word == spelling);
-        Some((*spellings.iter().find(|spelling| rest.starts_with(**spelling) && whole(spelling))?, *cure))
+        Some((
+            *spellings
+                .iter()
+                .find(|spelling| rest.starts_with(**spelling) && whole(spelling))?,
+            *cure,
+        ))
     });
     let token = (habit.map(|(spelling, _)| spelling))
-        .or_else(|| [Rule::string, Rule::row, Rule::implies].into_iter().find_map(|rule| prefix(rule, rest)))
+        .or_else(|| {
+            [Rule::string, Rule::row, Rule::implies]
+                .into_iter()
+                .find_map(|rule| prefix(rule, rest))
+        })
         .unwrap_or_else(|| &rest[..rest.chars().next().map_or(0, char::len_utf8)]);
-    let end_of_code = || code(text).filter(|(_, c)| !c.is_whitespace()).last().map_or(0, |(at, c)| at + c.len_utf8());
-    let span =
-        if rest.is_empty() { reader.span(end_of_code(), end_of_code()) } else { reader.span(at, at + token.len()) };
+    let end_of_code = || {
+        code(text)
+            .filter(|(_, c)| !c.is_whitespace())
+            .last()
+            .map_or(0, |(at, c)| at + c.len_utf8())
+    };
+    let span = if rest.is_empty() {
+        reader.span(end_of_code(), end_of_code())
+    } else {
+        reader.span(at, at + token.len())
+    };
     if token == "\"" {
-        return Diagnostic::new(span, "this quote is never closed").help("end the name with `\"` on the same line");
+        return Diagnostic::new(span, "this quote is never closed")
+            .help("end the name with `\"` on the same line");
     }
     let found = match token.chars().next() {
         None => "the end of the text".to_owned(),
@@ -98,12 +169,15 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
         }
         Some(_) => format!("`{token}`"),
     };
-    let mut diagnostic = Diagnostic::new(span, format!("expected {}, found {found}", expected(positives)));
+    let mut diagnostic = Diagnostic::new(
+        span,
+        format!("expected {}, found {found}", expected(positives)),
+    );
     if let Some((_, cure)) = habit {
         return diagnostic.help(cure);
     }
-    if let Some(open) =
-        unclosed(&text[..at]).filter(|_| rest.is_empty() || positives.contains(&Rule::close) && token != "(")
+    if let Some(open) = unclosed(&text[..at])
+        .filter(|_| rest.is_empty() || positives.contains(&Rule::close) && token != "(")
     {
         diagnostic = diagnostic.also(reader.span(open, open + 1), "this is still open");
     }
@@ -115,9 +189,17 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
 
 /// Where `theory Name imports ... begin` starts.
 fn isabelle_header(text: &str) -> Option<usize> {
-    let start = text.match_indices("theory").map(|(at, _)| at).find(|&at| at == 0 || text[..at].ends_with('\n'))?;
-    let mut words = text[start..].split_whitespace().skip(2).take(200).peekable();
-    (matches!(words.peek(), Some(&("imports" | "begin"))) && words.any(|word| word == "begin")).then_some(start)
+    let start = text
+        .match_indices("theory")
+        .map(|(at, _)| at)
+        .find(|&at| at == 0 || text[..at].ends_with('\n'))?;
+    let mut words = text[start..]
+        .split_whitespace()
+        .skip(2)
+        .take(200)
+        .peekable();
+    (matches!(words.peek(), Some(&("imports" | "begin"))) && words.any(|word| word == "begin"))
+        .then_some(start)
 }
 
 /// Whether `text` starts as JSON does, or as a table: two lines of as many plain fields.
@@ -131,7 +213,10 @@ fn is_data(text: &str) -> bool {
 }
 
 fn last_word(text: &str) -> &str {
-    text.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or("")
+    text.trim_end()
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+        .next()
+        .unwrap_or("")
 }
 
 /// The innermost bracket that `text` leaves open.
@@ -172,19 +257,38 @@ fn expected(rules: &[Rule]) -> String {
         (has(Rule::number) || has(Rule::signed), "a number"),
         (has(Rule::range), "a range such as `0..9`"),
         (has(Rule::to), "`..`"),
-        (has(Rule::kw_allows), "`allows`, `breaks`, `entails` or `models`"),
+        (
+            has(Rule::kw_allows),
+            "`allows`, `breaks`, `entails` or `models`",
+        ),
         (has(Rule::row), "a row such as `TFF`"),
-        (has(Rule::open) && !has(Rule::equal) && !between_items, "`(`"),
-        (has(Rule::comma) && !has(Rule::kw_is) && !between_items, "`,`"),
+        (
+            has(Rule::open) && !has(Rule::equal) && !between_items,
+            "`(`",
+        ),
+        (
+            has(Rule::comma) && !has(Rule::kw_is) && !between_items,
+            "`,`",
+        ),
         (has(Rule::colon) && !has(Rule::dot), "`:`"),
-        (has(Rule::kw_is) && has(Rule::colon) && !has(Rule::and) && !has(Rule::dot), "`is`"),
+        (
+            has(Rule::kw_is) && has(Rule::colon) && !has(Rule::and) && !has(Rule::dot),
+            "`is`",
+        ),
         (has(Rule::kw_where), "`where`"),
         (has(Rule::dot), "`.`"),
         (has(Rule::close), "`)`"),
-        (has(Rule::open_brace) || has(Rule::facts) || has(Rule::world), "`{`"),
+        (
+            has(Rule::open_brace) || has(Rule::facts) || has(Rule::world),
+            "`{`",
+        ),
         (has(Rule::close_brace), "`}`"),
     ];
-    let wanted: Vec<&str> = choices.iter().filter(|(wanted, _)| *wanted).map(|(_, words)| *words).collect();
+    let wanted: Vec<&str> = choices
+        .iter()
+        .filter(|(wanted, _)| *wanted)
+        .map(|(_, words)| *words)
+        .collect();
     match wanted.split_last() {
         None => "a formula".to_owned(),
         Some((only, [])) => (*only).to_owned(),
@@ -196,30 +300,45 @@ fn expected(rules: &[Rule]) -> String {
 fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
     let has = |rule| rules.contains(&rule);
     let last_word = last_word(before);
-    let opener = before.lines().next_back().and_then(|line| line.split_whitespace().next());
+    let opener = before
+        .lines()
+        .next_back()
+        .and_then(|line| line.split_whitespace().next());
     let quantifies = matches!(last_word, "forall" | "exists");
     let wants_label = has(Rule::kw_is) && !quantifies && !has(Rule::and) && !has(Rule::dot);
-    let is_last = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(last_word));
+    let is_last = |words: &[&str]| {
+        words
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(last_word))
+    };
     let advice = if opener == Some("import") {
         "a file's path goes in quotes: `import \"base.thy\"`"
     } else if opener == Some("exclusive") {
-        "write `exclusive win, tie, lose` for relations, or `exclusive c in class(x, c)` for an argument"
+        "write `exclusive win, tie, lose` for relations, or `exclusive c in class(x, c)` for an \
+         argument"
     } else if wants_label && KEYWORDS.contains(&last_word) {
         "a group holds only sentences; close it with `}` before a declaration"
-    } else if let Some(keyword) = closest(last_word, KEYWORDS).filter(|_| wants_label && token != "(") {
+    } else if let Some(keyword) =
+        closest(last_word, KEYWORDS).filter(|_| wants_label && token != "(")
+    {
         return Some(format!("did you mean `{keyword}`?"));
     } else if wants_label && is_last(&["implies", "iff", "and", "or", "then"]) {
-        "the connectives are `!`, `&`, `xor`, `|`, `->` and `<->`, or `not`, `and` and `or` in lower case"
+        "the connectives are `!`, `&`, `xor`, `|`, `->` and `<->`, or `not`, `and` and `or` in \
+         lower case"
     } else if wants_label {
-        "each sentence starts with its name, as in `mutual: knows(a, b) -> knows(b, a)`; or is a connective missing?"
+        "each sentence starts with its name, as in `mutual: knows(a, b) -> knows(b, a)`; or is a \
+         connective missing?"
     } else if quantifies && before.split_whitespace().nth_back(1) == Some("where") {
         "a guard cannot have a quantifier; make it a premise"
     } else if has(Rule::dot) || has(Rule::binder) || quantifies {
-        "a quantifier lists its variables with commas and ends in a dot: `forall x, y where x != y. R(x, y)`"
+        "a quantifier lists its variables with commas and ends in a dot: `forall x, y where x != \
+         y. R(x, y)`"
     } else if token.starts_with(|c: char| c.is_ascii_digit())
         && (has(Rule::word) || has(Rule::file) || has(Rule::sort) || has(Rule::term))
     {
-        return Some(format!("a name that starts with a digit goes in quotes: \"{token}\""));
+        return Some(format!(
+            "a name that starts with a digit goes in quotes: \"{token}\""
+        ));
     } else if matches!(token, "=" | "!") && has(Rule::and) {
         "`=` and `!=` compare objects; between formulas write `<->` or `xor`"
     } else if token == "," && has(Rule::and) {

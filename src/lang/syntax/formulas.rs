@@ -15,8 +15,11 @@ pub(super) type Tokens<'a> = Peekable<Pairs<'a, Rule>>;
 type Tree = Result<(Expr, usize), Diagnostic>;
 
 pub(super) fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::limit(span, format!("this formula passes the nesting limit of {NESTING_LIMIT} levels"))
-        .help("split it into several sentences; a flat chain of `&`, `|` or `xor` may have any length")
+    Diagnostic::limit(
+        span,
+        format!("this formula passes the nesting limit of {NESTING_LIMIT} levels"),
+    )
+    .help("split it into several sentences; a flat chain of `&`, `|` or `xor` may have any length")
 }
 
 fn connective(pair: &Pair) -> Option<Connective> {
@@ -42,18 +45,27 @@ impl Reader<'_> {
 
     /// One more than `levels`, if the operator `at` may go that deep.
     pub fn deeper(&self, levels: usize, at: &Pair) -> Result<usize, Diagnostic> {
-        if levels < NESTING_LIMIT { Ok(levels + 1) } else { Err(too_deep(self.span_of(at))) }
+        if levels < NESTING_LIMIT {
+            Ok(levels + 1)
+        } else {
+            Err(too_deep(self.span_of(at)))
+        }
     }
 
     /// Reads operands for as long as their connectives bind at least as tightly as `least`.
     fn climb(&self, tokens: &mut Tokens, least: u8, depth: usize) -> Tree {
         let (mut left, mut height) = self.operand(tokens, depth)?;
-        while let Some(op) = tokens.peek().and_then(connective).filter(|&op| op as u8 >= least) {
+        while let Some(op) = tokens
+            .peek()
+            .and_then(connective)
+            .filter(|&op| op as u8 >= least)
+        {
             let mut parts = vec![left];
             let mut below = height;
             while let Some(token) = tokens.next_if(|token| connective(token) == Some(op)) {
                 let tighter = op as u8 + u8::from(op != Connective::Implies);
-                let (right, right_height) = self.climb(tokens, tighter, self.deeper(depth, &token)?)?;
+                let (right, right_height) =
+                    self.climb(tokens, tighter, self.deeper(depth, &token)?)?;
                 parts.push(right);
                 below = below.max(right_height);
                 height = self.deeper(below, &token)?;
@@ -73,7 +85,10 @@ impl Reader<'_> {
                 let (part, height) = self.operand(tokens, self.deeper(depth, &token)?)?;
                 Ok((Expr::Not(Box::new(part)), self.deeper(height, &token)?))
             }
-            Rule::bracket => self.nested(child(&token, Rule::formula).expect("a bracket has a formula"), depth),
+            Rule::bracket => self.nested(
+                child(&token, Rule::formula).expect("a bracket has a formula"),
+                depth,
+            ),
             Rule::quantifier => self.quantified(&token, tokens, depth),
             Rule::count | Rule::table => self.list(&token, depth),
             Rule::truth => Ok((Expr::Const(matches!(token.as_str(), "true" | "⊤")), 0)),
@@ -82,7 +97,8 @@ impl Reader<'_> {
     }
 
     fn count(&self, token: &Pair) -> Result<Option<Count>, Diagnostic> {
-        let (Some(bound), Some(number)) = (child(token, Rule::bound), child(token, Rule::number)) else {
+        let (Some(bound), Some(number)) = (child(token, Rule::bound), child(token, Rule::number))
+        else {
             return Ok(None);
         };
         let k = self.number(&number)?;
@@ -94,10 +110,16 @@ impl Reader<'_> {
     }
 
     fn quantified(&self, head: &Pair, tokens: &mut Tokens, depth: usize) -> Tree {
-        let keyword = head.clone().into_inner().next().expect("a quantifier has a keyword");
+        let keyword = head
+            .clone()
+            .into_inner()
+            .next()
+            .expect("a quantifier has a keyword");
         let quantifier = match keyword.as_rule() {
             Rule::forall => Quantifier::Forall,
-            _ => self.count(head)?.map_or(Quantifier::Exists, Quantifier::Counting),
+            _ => self
+                .count(head)?
+                .map_or(Quantifier::Exists, Quantifier::Counting),
         };
         let depth = self.deeper(depth, &keyword)?;
         let (guard, guard_height) = match child(head, Rule::guard) {
@@ -105,9 +127,20 @@ impl Reader<'_> {
             None => (Expr::Const(true), 0),
         };
         let (body, height) = self.climb(tokens, 0, depth)?;
-        let binders = children(head, Rule::binder).map(|binder| self.name(&binder)).collect();
-        let binding = Binding { quantifier, keyword: self.span_of(&keyword), binders, guard, body };
-        Ok((Expr::Quantified(Box::new(binding)), self.deeper(height.max(guard_height), &keyword)?))
+        let binders = children(head, Rule::binder)
+            .map(|binder| self.name(&binder))
+            .collect();
+        let binding = Binding {
+            quantifier,
+            keyword: self.span_of(&keyword),
+            binders,
+            guard,
+            body,
+        };
+        Ok((
+            Expr::Quantified(Box::new(binding)),
+            self.deeper(height.max(guard_height), &keyword)?,
+        ))
     }
 
     /// A count or a table.
@@ -134,10 +167,14 @@ impl Reader<'_> {
         let fault = if !letters.bytes().all(|letter| matches!(letter, b'T' | b'F')) {
             "a row of a table has only the letters T and F".to_owned()
         } else if letters.len() != columns {
-            format!("this row has {} value(s), but the table has {columns} column(s)", letters.len())
+            format!(
+                "this row has {} value(s), but the table has {columns} column(s)",
+                letters.len()
+            )
         } else {
             return Ok(letters.bytes().map(|letter| letter == b'T').collect());
         };
-        Err(Diagnostic::new(self.span_of(row), fault).help("write one letter per column, without spaces: `TFF, FTF`"))
+        Err(Diagnostic::new(self.span_of(row), fault)
+            .help("write one letter per column, without spaces: `TFF, FTF`"))
     }
 }

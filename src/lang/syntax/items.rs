@@ -1,6 +1,8 @@
 //! From the parser's pairs to declarations and statements.
 
-use super::ast::{Claim, Definition, Exclusive, Item, Name, Pattern, PatternBody, Shape, Signature, Statement};
+use super::ast::{
+    Claim, Definition, Exclusive, Item, Name, Pattern, PatternBody, Shape, Signature, Statement,
+};
 use super::{Attributes, Diagnostic, Pair, Rule, Span, lexical};
 
 /// The name of a rule that was given none.
@@ -16,13 +18,22 @@ pub(super) fn child<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
     children(pair, rule).next()
 }
 
-pub(super) fn children<'a>(pair: &Pair<'a>, rule: Rule) -> impl Iterator<Item = Pair<'a>> + use<'a> {
-    pair.clone().into_inner().filter(move |child| child.as_rule() == rule)
+pub(super) fn children<'a>(
+    pair: &Pair<'a>,
+    rule: Rule,
+) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+    pair.clone()
+        .into_inner()
+        .filter(move |child| child.as_rule() == rule)
 }
 
 impl Reader<'_> {
     pub fn span(&self, start: usize, end: usize) -> Span {
-        Span { file: self.file, start, end }
+        Span {
+            file: self.file,
+            start,
+            end,
+        }
     }
 
     /// Up to the last token: the parser's own span takes in the blanks and comments after it.
@@ -36,7 +47,10 @@ impl Reader<'_> {
 
     /// The names among the children of `pair`.
     pub fn names(&self, pair: &Pair) -> Vec<Name> {
-        pair.clone().into_inner().filter_map(|child| self.name_of(&child)).collect()
+        pair.clone()
+            .into_inner()
+            .filter_map(|child| self.name_of(&child))
+            .collect()
     }
 
     /// The name that `pair` is, if it is one. Among objects, a whole number is a name.
@@ -46,7 +60,11 @@ impl Reader<'_> {
             Rule::string => (lexical::unquote(pair.as_str()), true),
             _ => return None,
         };
-        Some(Name { text, quoted, span: self.span(pair.as_span().start(), pair.as_span().end()) })
+        Some(Name {
+            text,
+            quoted,
+            span: self.span(pair.as_span().start(), pair.as_span().end()),
+        })
     }
 
     /// The text of `pair` on one line, without comments.
@@ -58,7 +76,10 @@ impl Reader<'_> {
     /// The first name among the children of `pair`, and the second if there is one.
     pub fn name(&self, pair: &Pair) -> (Name, Option<Name>) {
         let mut names = self.names(pair).into_iter();
-        (names.next().expect("the grammar requires a name"), names.next())
+        (
+            names.next().expect("the grammar requires a name"),
+            names.next(),
+        )
     }
 
     pub fn arguments(&self, pair: &Pair) -> Vec<Name> {
@@ -66,40 +87,61 @@ impl Reader<'_> {
     }
 
     pub fn number(&self, pair: &Pair) -> Result<usize, Diagnostic> {
-        let too_large = |_| Diagnostic::limit(self.span_of(pair), format!("a number past the limit of {}", u32::MAX));
+        let too_large = |_| {
+            Diagnostic::limit(
+                self.span_of(pair),
+                format!("a number past the limit of {}", u32::MAX),
+            )
+        };
         Ok(pair.as_str().parse::<u32>().map_err(too_large)? as usize)
     }
 
-    pub fn items<'a>(&self, pairs: impl Iterator<Item = Pair<'a>>) -> Result<Vec<Item>, Diagnostic> {
-        pairs.filter(|pair| !matches!(pair.as_rule(), Rule::stop | Rule::EOI)).map(|pair| self.item(&pair)).collect()
+    pub fn items<'a>(
+        &self,
+        pairs: impl Iterator<Item = Pair<'a>>,
+    ) -> Result<Vec<Item>, Diagnostic> {
+        pairs
+            .filter(|pair| !matches!(pair.as_rule(), Rule::stop | Rule::EOI))
+            .map(|pair| self.item(&pair))
+            .collect()
     }
 
     fn item(&self, pair: &Pair) -> Result<Item, Diagnostic> {
         Ok(match pair.as_rule() {
             Rule::theory => Item::Theory(self.name(pair).0),
             Rule::import => Item::Import(self.names(pair)),
-            Rule::sorts => {
-                Item::Sorts(children(pair, Rule::sort).map(|sort| self.sort(&sort)).collect::<Result<_, _>>()?)
-            }
+            Rule::sorts => Item::Sorts(
+                children(pair, Rule::sort)
+                    .map(|sort| self.sort(&sort))
+                    .collect::<Result<_, _>>()?,
+            ),
             Rule::relations => {
-                let (given, number) =
-                    (child(pair, Rule::kw_relation).is_none(), child(pair, Rule::kw_number).is_some());
-                let signatures = children(pair, Rule::signature).map(|pair| self.signature(&pair, given, number));
+                let (given, number) = (
+                    child(pair, Rule::kw_relation).is_none(),
+                    child(pair, Rule::kw_number).is_some(),
+                );
+                let signatures = children(pair, Rule::signature)
+                    .map(|pair| self.signature(&pair, given, number));
                 Item::Relations(signatures.collect::<Result<_, _>>()?)
             }
             Rule::exclusive => Item::Exclusive(
                 match (self.name(pair), child(pair, Rule::kw_in)) {
-                    ((outcome, Some(relation)), Some(_)) => {
-                        Exclusive::Argument { outcome, relation, args: self.arguments(pair) }
-                    }
+                    ((outcome, Some(relation)), Some(_)) => Exclusive::Argument {
+                        outcome,
+                        relation,
+                        args: self.arguments(pair),
+                    },
                     _ => Exclusive::Relations(self.names(pair)),
                 },
                 child(pair, Rule::parent).map(|parent| self.name(&parent).0),
             ),
             Rule::definition => Item::Definition(Definition {
                 name: self.name(pair).0,
-                parameters: children(pair, Rule::binder).map(|binder| self.name(&binder)).collect(),
-                body: self.formula(child(pair, Rule::formula).expect("the grammar requires a body"))?,
+                parameters: children(pair, Rule::binder)
+                    .map(|binder| self.name(&binder))
+                    .collect(),
+                body: self
+                    .formula(child(pair, Rule::formula).expect("the grammar requires a body"))?,
                 text: self.written(pair),
             }),
             Rule::expectation => Item::Expectation(self.expectation(pair)?),
@@ -116,9 +158,15 @@ impl Reader<'_> {
                     text: self.written(pair),
                 })
             }
-            Rule::group => Item::Group(self.name(pair).0, self.attributes(pair)?, self.block(pair)?),
+            Rule::group => {
+                Item::Group(self.name(pair).0, self.attributes(pair)?, self.block(pair)?)
+            }
             Rule::formula => {
-                let name = Name { text: BARE_NAME.to_owned(), quoted: false, span: self.span_of(pair) };
+                let name = Name {
+                    text: BARE_NAME.to_owned(),
+                    quoted: false,
+                    span: self.span_of(pair),
+                };
                 Item::Statement(self.sentence(name, Attributes::default(), pair.clone())?)
             }
             _ => Item::Statement(self.statement(pair)?),
@@ -134,9 +182,20 @@ impl Reader<'_> {
             None => Shape::Arity(0),
         };
         let facts = child(pair, Rule::facts)
-            .map(|facts| children(&facts, Rule::fact).map(|fact| self.fact(&fact)).collect())
+            .map(|facts| {
+                children(&facts, Rule::fact)
+                    .map(|fact| self.fact(&fact))
+                    .collect()
+            })
             .transpose()?;
-        Ok(Signature { name, aliases, shape, given, number, facts })
+        Ok(Signature {
+            name,
+            aliases,
+            shape,
+            given,
+            number,
+            facts,
+        })
     }
 
     fn block(&self, owner: &Pair) -> Result<Vec<Statement>, Diagnostic> {
@@ -154,15 +213,27 @@ impl Reader<'_> {
         Ok(Statement::Claim(Claim {
             label: self.names(pair).pop(),
             attributes: self.attributes(pair)?,
-            subjects: children(pair, Rule::subjects).flat_map(|pair| self.names(&pair)).collect(),
+            subjects: children(pair, Rule::subjects)
+                .flat_map(|pair| self.names(&pair))
+                .collect(),
             properties: children(pair, Rule::property)
                 .map(|pair| (self.name(&pair).0, self.arguments(&pair)))
                 .collect(),
         }))
     }
 
-    fn sentence(&self, name: Name, attributes: Attributes, formula: Pair) -> Result<Statement, Diagnostic> {
+    fn sentence(
+        &self,
+        name: Name,
+        attributes: Attributes,
+        formula: Pair,
+    ) -> Result<Statement, Diagnostic> {
         let text = self.written(&formula);
-        Ok(Statement::Sentence { name, attributes, formula: self.formula(formula)?, text })
+        Ok(Statement::Sentence {
+            name,
+            attributes,
+            formula: self.formula(formula)?,
+            text,
+        })
     }
 }

@@ -8,28 +8,51 @@ use pest::Parser;
 use super::{Grammar, Rule};
 
 /// The words that begin a declaration.
-pub(super) const KEYWORDS: [&str; 11] =
-    ["theory", "import", "sort", "relation", "given", "number", "exclusive", "pattern", "define", "group", "test"];
+pub(super) const KEYWORDS: [&str; 11] = [
+    "theory",
+    "import",
+    "sort",
+    "relation",
+    "given",
+    "number",
+    "exclusive",
+    "pattern",
+    "define",
+    "group",
+    "test",
+];
 
 /// The start of `text` that `rule` matches.
 pub(super) fn prefix(rule: Rule, text: &str) -> Option<&str> {
     // On failure pest copies the line, which may be very long.
-    let end = text.char_indices().nth(4096).map_or(text.len(), |(end, _)| end);
+    let end = text
+        .char_indices()
+        .nth(4096)
+        .map_or(text.len(), |(end, _)| end);
     Some(Grammar::parse(rule, &text[..end]).ok()?.next()?.as_str())
 }
 
 /// Whether `text` begins as a file does, and not as a rule without a name.
 pub(super) fn starts_item(text: &str) -> bool {
-    let start = code(text).find(|(_, c)| !c.is_whitespace()).map_or(0, |(at, _)| at);
+    let start = code(text)
+        .find(|(_, c)| !c.is_whitespace())
+        .map_or(0, |(at, _)| at);
     let text = &text[start..];
     let second = text.split_whitespace().nth(1);
-    [Rule::label, Rule::keyword, Rule::kw_number, Rule::kw_define, Rule::kw_test]
-        .into_iter()
-        .any(|rule| prefix(rule, text).is_some())
+    [
+        Rule::label,
+        Rule::keyword,
+        Rule::kw_number,
+        Rule::kw_define,
+        Rule::kw_test,
+    ]
+    .into_iter()
+    .any(|rule| prefix(rule, text).is_some())
         || matches!(second, Some("is" | "are"))
 }
 
-/// The characters of `text` outside comments, with their offsets, and whether each is inside quotes.
+/// The characters of `text` outside comments, with their offsets, and whether each is inside
+/// quotes.
 fn scan(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
     let (mut comment, mut quoted, mut escaped) = (false, false, false);
     text.char_indices().filter_map(move |(at, c)| {
@@ -47,7 +70,9 @@ fn scan(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
 
 /// The characters of `text` outside comments and quotes, with their offsets.
 pub(crate) fn code(text: &str) -> impl Iterator<Item = (usize, char)> {
-    scan(text).filter(|&(.., quoted)| !quoted).map(|(at, c, _)| (at, c))
+    scan(text)
+        .filter(|&(.., quoted)| !quoted)
+        .map(|(at, c, _)| (at, c))
 }
 
 /// `text` without comments, and with single spaces between its tokens.
@@ -63,7 +88,8 @@ pub(super) fn one_line(text: &str) -> String {
     line
 }
 
-/// The name that a string token spells. A backslash that starts no escape stands for itself, as in a Windows path.
+/// The name that a string token spells. A backslash that starts no escape stands for itself, as in
+/// a Windows path.
 pub(super) fn unquote(token: &str) -> String {
     let mut rest = &token[1..token.len() - 1];
     let mut name = String::new();
@@ -71,7 +97,10 @@ pub(super) fn unquote(token: &str) -> String {
         let numbered = || {
             let digits = after.strip_prefix("u{")?;
             let end = digits.bytes().take(7).position(|byte| byte == b'}')?;
-            Some((char::from_u32(u32::from_str_radix(&digits[..end], 16).ok()?)?, end + 3))
+            Some((
+                char::from_u32(u32::from_str_radix(&digits[..end], 16).ok()?)?,
+                end + 3,
+            ))
         };
         let (c, length) = match after.chars().next() {
             Some(c @ ('"' | '\\')) => (c, 1),
@@ -90,7 +119,9 @@ pub(crate) fn quote(name: &str) -> String {
     for c in name.chars() {
         match c {
             '"' | '\\' => token.extend(['\\', c]),
-            _ if c.is_control() => write!(token, "{}", c.escape_unicode()).expect("writing to a string"),
+            _ if c.is_control() => {
+                write!(token, "{}", c.escape_unicode()).expect("writing to a string")
+            }
             _ => token.push(c),
         }
     }
@@ -100,8 +131,17 @@ pub(crate) fn quote(name: &str) -> String {
 /// `name` as a theory has to write it: in quotes unless it is a word that cannot be misread.
 pub(crate) fn spell(name: &str) -> Cow<'_, str> {
     let mut chars = name.chars();
-    let is_word = chars.next().is_some_and(|c| c == '_' || pest::unicode::XID_START(c))
+    let is_word = chars
+        .next()
+        .is_some_and(|c| c == '_' || pest::unicode::XID_START(c))
         && chars.all(|c| c == '\'' || pest::unicode::XID_CONTINUE(c));
-    let special = matches!(name, "not" | "true" | "false" | "forall" | "exists" | "is" | "are");
-    if is_word && !special { name.into() } else { quote(name).into() }
+    let special = matches!(
+        name,
+        "not" | "true" | "false" | "forall" | "exists" | "is" | "are"
+    );
+    if is_word && !special {
+        name.into()
+    } else {
+        quote(name).into()
+    }
 }

@@ -33,8 +33,13 @@ pub(crate) const NESTING_LIMIT: usize = 200;
 /// How many bytes of text a theory may have, its imports included.
 pub(crate) const TEXT_LIMIT: usize = 8 << 20;
 
-/// Parses the source numbered `file`. With `allow_bare`, the whole text may be one rule without a name.
-pub(crate) fn parse(text: &str, file: usize, allow_bare: bool) -> Result<Vec<ast::Item>, Diagnostic> {
+/// Parses the source numbered `file`. With `allow_bare`, the whole text may be one rule without a
+/// name.
+pub(crate) fn parse(
+    text: &str,
+    file: usize,
+    allow_bare: bool,
+) -> Result<Vec<ast::Item>, Diagnostic> {
     let reader = items::Reader { text, file };
     explain::check_nesting(&reader)?;
     let mut failure = match Grammar::parse(Rule::file, text) {
@@ -45,7 +50,8 @@ pub(crate) fn parse(text: &str, file: usize, allow_bare: bool) -> Result<Vec<ast
         match Grammar::parse(Rule::bare, text) {
             Ok(pairs) => return reader.items(pairs.flat_map(Pair::into_inner)),
             Err(other) => {
-                // Report the reading that got further; on a tie, one line without a colon is a rule.
+                // Report the reading that got further; on a tie, one line without a colon is a
+                // rule.
                 let reach = explain::offset(&other) + usize::from(!text.contains([':', '\n']));
                 if reach > explain::offset(&failure) && !lexical::starts_item(text) {
                     failure = other;

@@ -31,11 +31,24 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn new(name: &str, text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         // The readers of data compose accents too, so names that look alike are alike.
-        let text = if text.is_ascii() { text } else { text.nfc().collect() };
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { name: printable(name), text, line_starts }
+        let text = if text.is_ascii() {
+            text
+        } else {
+            text.nfc().collect()
+        };
+        let line_starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        Self {
+            name: printable(name),
+            text,
+            line_starts,
+        }
     }
 
     /// The number, from 1, of the line that holds `offset`.
@@ -45,7 +58,11 @@ impl Source {
 
     /// The bytes of a line, without its end.
     pub fn line(&self, number: usize) -> Range<usize> {
-        self.line_starts[number - 1]..self.line_starts.get(number).map_or(self.text.len(), |next| next - 1)
+        self.line_starts[number - 1]
+            ..self
+                .line_starts
+                .get(number)
+                .map_or(self.text.len(), |next| next - 1)
     }
 
     /// `file:line`.
@@ -62,8 +79,12 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         .map_err(|cause| Error::io(path, &cause))?;
     let name = printable(&path.to_string_lossy());
     if bytes.len() > TEXT_LIMIT {
-        let message = format!("{name}: larger than the size limit of {} MiB for a theory", TEXT_LIMIT >> 20);
-        return Err(Error::limit(message).help("if this is data, give the theory first and the data after it"));
+        let message = format!(
+            "{name}: larger than the size limit of {} MiB for a theory",
+            TEXT_LIMIT >> 20
+        );
+        return Err(Error::limit(message)
+            .help("if this is data, give the theory first and the data after it"));
     }
     decode(bytes).map_err(|error| error.at(name))
 }
@@ -73,6 +94,7 @@ fn decode(bytes: Vec<u8>) -> Result<String> {
     match std::io::read_to_string(encoding::Text::new(&bytes[..], Some(encoding))) {
         Ok(text) if !text.contains('\0') => Ok(text),
         Err(cause) if !bytes.contains(&0) => Err(Error::theory(cause.to_string())),
-        _ => Err(Error::theory("not a text file").help("if this is data, give the theory first and the data after it")),
+        _ => Err(Error::theory("not a text file")
+            .help("if this is data, give the theory first and the data after it")),
     }
 }

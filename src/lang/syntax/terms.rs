@@ -8,8 +8,14 @@ use super::{Diagnostic, Pair, Rule, Span};
 type Tree = Result<(Operand, usize), Diagnostic>;
 
 fn joined(operator: Operator, left: Operand, right: Operand) -> Operand {
-    let span = Span { end: right.span.end, ..left.span };
-    Operand { form: Form::Binary(operator, Box::new([left, right])), span }
+    let span = Span {
+        end: right.span.end,
+        ..left.span
+    };
+    Operand {
+        form: Form::Binary(operator, Box::new([left, right])),
+        span,
+    }
 }
 
 impl Reader<'_> {
@@ -21,14 +27,22 @@ impl Reader<'_> {
                 .replace('≤', "<=")
                 .replace('≥', ">=")
                 .replace('≠', "!=");
-            let order =
-                Order::ALL.into_iter().find(|order| order.symbol() == symbol).expect("the grammar has these alone");
-            let sides = self.operands(token)?.0.try_into().expect("a comparison has two sides");
+            let order = Order::ALL
+                .into_iter()
+                .find(|order| order.symbol() == symbol)
+                .expect("the grammar has these alone");
+            let sides = self
+                .operands(token)?
+                .0
+                .try_into()
+                .expect("a comparison has two sides");
             return Ok(Expr::Compare(order, sides));
         }
         Ok(match self.name(token) {
             (relation, None) => {
-                let args = child(token, Rule::terms).map_or(Ok((Vec::new(), 0)), |terms| self.operands(&terms))?.0;
+                let args = child(token, Rule::terms)
+                    .map_or(Ok((Vec::new(), 0)), |terms| self.operands(&terms))?
+                    .0;
                 if child(token, Rule::closure).is_some() {
                     Expr::Closure(relation, args)
                 } else {
@@ -36,19 +50,40 @@ impl Reader<'_> {
                 }
             }
             (a, Some(b)) => {
-                let order = if child(token, Rule::equal).is_some() { Order::Equal } else { Order::Unequal };
-                Expr::Compare(order, Box::new([a, b].map(|name| Operand { span: name.span, form: Form::Name(name) })))
+                let order = if child(token, Rule::equal).is_some() {
+                    Order::Equal
+                } else {
+                    Order::Unequal
+                };
+                Expr::Compare(
+                    order,
+                    Box::new([a, b].map(|name| Operand {
+                        span: name.span,
+                        form: Form::Name(name),
+                    })),
+                )
             }
         })
     }
 
     pub fn decimal(&self, pair: &Pair) -> Result<f64, Diagnostic> {
-        let value = pair.as_str().parse().ok().filter(|value: &f64| value.is_finite());
-        value.ok_or_else(|| Diagnostic::limit(self.span_of(pair), "this number is too large for double precision"))
+        let value = pair
+            .as_str()
+            .parse()
+            .ok()
+            .filter(|value: &f64| value.is_finite());
+        value.ok_or_else(|| {
+            Diagnostic::limit(
+                self.span_of(pair),
+                "this number is too large for double precision",
+            )
+        })
     }
 
     fn operands(&self, owner: &Pair) -> Result<(Vec<Operand>, usize), Diagnostic> {
-        let trees = children(owner, Rule::term).map(|term| self.term(&term)).collect::<Result<Vec<_>, _>>()?;
+        let trees = children(owner, Rule::term)
+            .map(|term| self.term(&term))
+            .collect::<Result<Vec<_>, _>>()?;
         let height = trees.iter().map(|tree| tree.1).max().unwrap_or(0);
         Ok((trees.into_iter().map(|tree| tree.0).collect(), height))
     }
@@ -61,9 +96,11 @@ impl Reader<'_> {
         };
         let (mut sum, mut product) = (None, self.factor(&mut tokens)?);
         loop {
-            let operator = tokens
-                .next()
-                .and_then(|token| Operator::ALL.into_iter().find(|operator| operator.symbol() == token.as_str()));
+            let operator = tokens.next().and_then(|token| {
+                Operator::ALL
+                    .into_iter()
+                    .find(|operator| operator.symbol() == token.as_str())
+            });
             if let Some(tight) = operator.filter(|operator| operator.is_tight()) {
                 product = join(tight, product, self.factor(&mut tokens)?)?;
                 continue;
@@ -72,13 +109,16 @@ impl Reader<'_> {
                 Some((left, pending)) => join(pending, left, product)?,
                 None => product,
             };
-            let Some(operator) = operator else { return Ok(so_far) };
+            let Some(operator) = operator else {
+                return Ok(so_far);
+            };
             (sum, product) = (Some((so_far, operator)), self.factor(&mut tokens)?);
         }
     }
 
     fn factor(&self, tokens: &mut super::formulas::Tokens) -> Tree {
-        let signs: Vec<Pair> = std::iter::from_fn(|| tokens.next_if(|token| token.as_rule() == Rule::minus)).collect();
+        let signs: Vec<Pair> =
+            std::iter::from_fn(|| tokens.next_if(|token| token.as_rule() == Rule::minus)).collect();
         let token = tokens.next().expect("the grammar requires a factor");
         let mut span = self.span_of(&token);
         let (form, height) = match self.name_of(&token) {
@@ -93,7 +133,9 @@ impl Reader<'_> {
             None if token.as_rule() == Rule::decimal => (Form::Literal(self.decimal(&token)?), 0),
             None => {
                 let (inner, height) = self.term(&tokens.next().expect("a bracket holds a term"))?;
-                span.end = tokens.next().map_or(span.end, |close| self.span_of(&close).end);
+                span.end = tokens
+                    .next()
+                    .map_or(span.end, |close| self.span_of(&close).end);
                 (inner.form, height)
             }
         };
@@ -102,11 +144,25 @@ impl Reader<'_> {
         };
         let sign = self.span_of(first);
         Ok(match form {
-            Form::Literal(value) => {
-                (Operand { form: Form::Literal(0.0 - value), span: Span { end: span.end, ..sign } }, 0)
-            }
+            Form::Literal(value) => (
+                Operand {
+                    form: Form::Literal(0.0 - value),
+                    span: Span {
+                        end: span.end,
+                        ..sign
+                    },
+                },
+                0,
+            ),
             form => (
-                joined(Operator::Times, Operand { form: Form::Literal(-1.0), span: sign }, Operand { form, span }),
+                joined(
+                    Operator::Times,
+                    Operand {
+                        form: Form::Literal(-1.0),
+                        span: sign,
+                    },
+                    Operand { form, span },
+                ),
                 self.deeper(height, first)?,
             ),
         })

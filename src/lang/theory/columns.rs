@@ -2,12 +2,17 @@
 
 use super::Formula;
 
-/// The formulas' distinct atoms, equalities and inner quantifiers, as written. `None` past `limit` of them.
+/// The formulas' distinct atoms, equalities and inner quantifiers, as written. `None` past `limit`
+/// of them.
 pub(crate) fn columns<'a>(formulas: &[&'a Formula], limit: usize) -> Option<Vec<&'a Formula>> {
-    let (mut columns, mut open) = (Vec::new(), formulas.iter().rev().copied().collect::<Vec<_>>());
+    let (mut columns, mut open) = (
+        Vec::new(),
+        formulas.iter().rev().copied().collect::<Vec<_>>(),
+    );
     while let Some(formula) = open.pop() {
         match formula {
-            Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) if columns.contains(&formula) => {}
+            Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_)
+                if columns.contains(&formula) => {}
             _ if columns.len() > limit => break,
             Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) => columns.push(formula),
             _ => open.extend(formula.parts().into_iter().rev()),
@@ -18,12 +23,20 @@ pub(crate) fn columns<'a>(formulas: &[&'a Formula], limit: usize) -> Option<Vec<
 
 /// The formula in 64 rows at once.
 pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) -> u64 {
-    let parts = || formula.parts().into_iter().map(|part| evaluate(part, columns, values));
+    let parts = || {
+        formula
+            .parts()
+            .into_iter()
+            .map(|part| evaluate(part, columns, values))
+    };
     let all = |truth: bool| if truth { u64::MAX } else { 0 };
     match formula {
         Formula::Const(truth) => all(*truth),
         Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) => {
-            values[columns.iter().position(|&column| column == formula).expect("every atom has a column")]
+            values[columns
+                .iter()
+                .position(|&column| column == formula)
+                .expect("every atom has a column")]
         }
         Formula::Not(part) => !evaluate(part, columns, values),
         Formula::And(_) => parts().fold(u64::MAX, |a, b| a & b),
@@ -34,12 +47,19 @@ pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) 
         Formula::Count(count, _) => {
             let (parts, (least, most)) = (parts().collect::<Vec<u64>>(), count.range());
             let held = |row: usize| parts.iter().filter(|&&part| part >> row & 1 == 1).count();
-            (0..64).fold(0, |bits, row| bits | u64::from((least..=most).contains(&held(row))) << row)
+            (0..64).fold(0, |bits, row| {
+                bits | u64::from((least..=most).contains(&held(row))) << row
+            })
         }
         Formula::Table { rows, .. } => {
             let parts: Vec<u64> = parts().collect();
             rows.iter()
-                .map(|row| parts.iter().zip(row).fold(u64::MAX, |bits, (part, &value)| bits & !(part ^ all(value))))
+                .map(|row| {
+                    parts
+                        .iter()
+                        .zip(row)
+                        .fold(u64::MAX, |bits, (part, &value)| bits & !(part ^ all(value)))
+                })
                 .fold(0, |a, b| a | b)
         }
     }

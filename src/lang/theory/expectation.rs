@@ -24,10 +24,12 @@ pub(crate) enum Expected {
     Models(String),
 }
 
-/// A relation, the names of its arguments, and its number: 0 or 1 unless the relation is of numbers.
+/// A relation, the names of its arguments, and its number: 0 or 1 unless the relation is of
+/// numbers.
 pub(crate) type WorldAtom = (usize, Vec<String>, f64);
 
-/// A formula that is resolved only when its test runs, so that it adds no relation or constant to the theory.
+/// A formula that is resolved only when its test runs, so that it adds no relation or constant to
+/// the theory.
 #[derive(Clone, Debug)]
 pub(crate) struct Excerpt {
     file: String,
@@ -41,11 +43,20 @@ impl Excerpt {
     pub(super) fn new(source: &Source, start: usize, end: usize) -> Self {
         let line = source.line_of(start);
         let columns = source.text[source.line(line).start..start].chars().count();
-        Self { file: source.name.clone(), lines: line - 1, columns, text: source.text[start..end].to_owned() }
+        Self {
+            file: source.name.clone(),
+            lines: line - 1,
+            columns,
+            text: source.text[start..end].to_owned(),
+        }
     }
 
     pub fn claim(&self, theory: &Theory) -> Result<Theory> {
         let text = "\n".repeat(self.lines) + &" ".repeat(self.columns) + &self.text;
-        Loader::run_beside(Source::new(&self.file, &text), super::load::Origin::Inline, Some(theory))
+        Loader::run_beside(
+            Source::new(&self.file, &text),
+            super::load::Origin::Inline,
+            Some(theory),
+        )
     }
 }

@@ -13,7 +13,11 @@ pub(crate) enum Term {
 
 impl Term {
     pub fn variable(self) -> Option<usize> {
-        if let Self::Variable(variable) = self { Some(variable) } else { None }
+        if let Self::Variable(variable) = self {
+            Some(variable)
+        } else {
+            None
+        }
     }
 
     /// The object that it stands for, given those of the variables and of the constants.
@@ -36,7 +40,8 @@ pub(crate) struct Atom {
 pub(crate) struct Quantified {
     pub quantifier: Quantifier,
     pub variables: Vec<usize>,
-    /// Free of quantifiers; reads only equality and `given` relations. `Const(true)` if none was written.
+    /// Free of quantifiers; reads only equality and `given` relations. `Const(true)` if none was
+    /// written.
     pub guard: Formula,
     pub body: Formula,
 }
@@ -65,17 +70,28 @@ pub(crate) enum Formula {
 impl Formula {
     /// The conjunction of any number of parts.
     pub fn all(mut parts: Vec<Self>) -> Self {
-        if parts.len() > 1 { Self::And(parts) } else { parts.pop().unwrap_or(Self::Const(true)) }
+        if parts.len() > 1 {
+            Self::And(parts)
+        } else {
+            parts.pop().unwrap_or(Self::Const(true))
+        }
     }
 
     /// The disjunction of any number of parts.
     pub fn any(mut parts: Vec<Self>) -> Self {
-        if parts.len() > 1 { Self::Or(parts) } else { parts.pop().unwrap_or(Self::Const(false)) }
+        if parts.len() > 1 {
+            Self::Or(parts)
+        } else {
+            parts.pop().unwrap_or(Self::Const(false))
+        }
     }
 
     /// A relation of these variables.
     pub fn atom(relation: usize, variables: impl IntoIterator<Item = usize>) -> Self {
-        Self::Atom(Atom { relation, args: variables.into_iter().map(Term::Variable).collect() })
+        Self::Atom(Atom {
+            relation,
+            args: variables.into_iter().map(Term::Variable).collect(),
+        })
     }
 
     pub fn negated(self) -> Self {
@@ -88,7 +104,12 @@ impl Formula {
 
     /// A quantifier without a guard.
     pub fn quantified(quantifier: Quantifier, variables: Vec<usize>, body: Self) -> Self {
-        Self::Quantified(Box::new(Quantified { quantifier, variables, guard: Self::Const(true), body }))
+        Self::Quantified(Box::new(Quantified {
+            quantifier,
+            variables,
+            guard: Self::Const(true),
+            body,
+        }))
     }
 
     /// Replaces every term, quantified variables included. A variable must stay one.
@@ -96,10 +117,11 @@ impl Formula {
         self.transform(&mut |part| match part {
             Self::Atom(atom) => atom.args.iter_mut().for_each(|term| *term = new(*term)),
             Self::Equal(a, b) => (*a, *b) = (new(*a), new(*b)),
-            Self::Quantified(inner) => inner
-                .variables
-                .iter_mut()
-                .for_each(|variable| *variable = new(Term::Variable(*variable)).variable().unwrap_or(*variable)),
+            Self::Quantified(inner) => inner.variables.iter_mut().for_each(|variable| {
+                *variable = new(Term::Variable(*variable))
+                    .variable()
+                    .unwrap_or(*variable)
+            }),
             _ => {}
         });
     }
@@ -109,15 +131,19 @@ impl Formula {
         match self {
             Self::Const(_) | Self::Atom(_) | Self::Equal(..) => {}
             Self::Not(part) => part.transform(change),
-            Self::Implies(a, b) | Self::Iff(a, b) => [a, b].into_iter().for_each(|part| part.transform(change)),
+            Self::Implies(a, b) | Self::Iff(a, b) => {
+                [a, b].into_iter().for_each(|part| part.transform(change))
+            }
             Self::And(parts)
             | Self::Or(parts)
             | Self::Xor(parts)
             | Self::Count(_, parts)
-            | Self::Table { columns: parts, .. } => parts.iter_mut().for_each(|part| part.transform(change)),
-            Self::Quantified(inner) => {
-                [&mut inner.guard, &mut inner.body].into_iter().for_each(|part| part.transform(change))
+            | Self::Table { columns: parts, .. } => {
+                parts.iter_mut().for_each(|part| part.transform(change))
             }
+            Self::Quantified(inner) => [&mut inner.guard, &mut inner.body]
+                .into_iter()
+                .for_each(|part| part.transform(change)),
         }
         change(self);
     }
@@ -127,20 +153,31 @@ impl Formula {
         std::mem::replace(self, Self::Const(true))
     }
 
-    /// Calls `visit` on this formula and every subformula, with whether its truth can only help the whole to hold
-    /// (`Some(true)`), can only harm it, or may do either. This one's is `sign`.
-    pub fn walk_signed<'a>(&'a self, sign: Option<bool>, visit: &mut impl FnMut(&'a Self, Option<bool>)) {
+    /// Calls `visit` on this formula and every subformula, with whether its truth can only help the
+    /// whole to hold (`Some(true)`), can only harm it, or may do either. This one's is `sign`.
+    pub fn walk_signed<'a>(
+        &'a self,
+        sign: Option<bool>,
+        visit: &mut impl FnMut(&'a Self, Option<bool>),
+    ) {
         visit(self, sign);
         let opposite = sign.map(|sign| !sign);
-        let counted =
-            |(least, most): (usize, usize)| if most == usize::MAX { sign } else { opposite.filter(|_| least == 0) };
+        let counted = |(least, most): (usize, usize)| {
+            if most == usize::MAX {
+                sign
+            } else {
+                opposite.filter(|_| least == 0)
+            }
+        };
         for (place, part) in self.parts().into_iter().enumerate() {
             let own = match self {
                 Self::Not(_) => opposite,
                 Self::And(_) | Self::Or(_) => sign,
                 Self::Implies(..) => [opposite, sign][place],
                 Self::Count(count, _) => counted(count.range()),
-                Self::Quantified(inner) if inner.quantifier == Quantifier::Forall => [opposite, sign][place],
+                Self::Quantified(inner) if inner.quantifier == Quantifier::Forall => {
+                    [opposite, sign][place]
+                }
                 Self::Quantified(inner) => counted(inner.quantifier.range()),
                 _ => None,
             };
@@ -162,7 +199,9 @@ impl Formula {
             Self::Const(_) | Self::Atom(_) | Self::Equal(..) => Vec::new(),
             Self::Not(part) => vec![part],
             Self::Implies(a, b) | Self::Iff(a, b) => vec![a, b],
-            Self::And(parts) | Self::Or(parts) | Self::Xor(parts) | Self::Count(_, parts) => parts.iter().collect(),
+            Self::And(parts) | Self::Or(parts) | Self::Xor(parts) | Self::Count(_, parts) => {
+                parts.iter().collect()
+            }
             Self::Table { columns, .. } => columns.iter().collect(),
             Self::Quantified(inner) => vec![&inner.guard, &inner.body],
         }
@@ -198,7 +237,8 @@ impl Formula {
         terms
     }
 
-    /// The atoms, equalities and quantifiers that stand outside any quantifier, as often as they are written.
+    /// The atoms, equalities and quantifiers that stand outside any quantifier, as often as they
+    /// are written.
     pub fn leaves(&self) -> Vec<&Formula> {
         match self {
             Self::Atom(_) | Self::Equal(..) | Self::Quantified(_) => vec![self],

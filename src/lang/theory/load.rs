@@ -42,18 +42,24 @@ impl Theory {
         Loader::run_beside(source, Origin::file(path), beside)?.with_sentences(&name)
     }
 
-    /// Reads what a command line calls a theory: a path, or else a shipped theory's name, or else a rule.
+    /// Reads what a command line calls a theory: a path, or else a shipped theory's name, or else a
+    /// rule.
     pub fn resolve(theory: &str) -> Result<Self> {
         Self::find(theory, None)
     }
 
-    /// Reads a claim about this theory, for [`entails`](crate::entails::entails): a path, a shipped theory's name, or a rule.
+    /// Reads a claim about this theory, for [`entails`](crate::entails::entails): a path, a shipped
+    /// theory's name, or a rule.
     ///
     /// The claim need not declare again this theory's sorts, relations, definitions and patterns.
     pub fn claim(&self, claim: &str) -> Result<Self> {
         // Its own declarations may differ in form, as by a second name.
-        Self::find(claim, Some(self))
-            .or_else(|error| Self::resolve(claim).ok().filter(|own| own.is_declared).ok_or(error))
+        Self::find(claim, Some(self)).or_else(|error| {
+            Self::resolve(claim)
+                .ok()
+                .filter(|own| own.is_declared)
+                .ok_or(error)
+        })
     }
 
     fn find(theory: &str, beside: Option<&Self>) -> Result<Self> {
@@ -63,10 +69,13 @@ impl Theory {
         } else if let Some(shipped) = ShippedTheory::named(theory) {
             Ok(shipped.theory())
         } else if path.is_dir() {
-            Err(Error::usage(format!("{} is a folder, not a theory", printable(theory)))
-                .help("give the theory first and the data after it"))
+            Err(
+                Error::usage(format!("{} is a folder, not a theory", printable(theory)))
+                    .help("give the theory first and the data after it"),
+            )
         } else if is_rule(theory) {
-            Loader::run_beside(Source::new("<rule>", theory), Origin::Inline, beside)?.with_sentences("<rule>")
+            Loader::run_beside(Source::new("<rule>", theory), Origin::Inline, beside)?
+                .with_sentences("<rule>")
         } else {
             Err(not_found(theory))
         }
@@ -75,8 +84,10 @@ impl Theory {
     /// An empty theory would pass every check.
     pub(super) fn with_sentences(self, source: &str) -> Result<Self> {
         if self.sentences.is_empty() {
-            return Err(Error::theory(format!("{source}: the theory has no sentences"))
-                .help("a sentence is a name and a rule: `asymmetric: G(i, j) -> !G(j, i)`"));
+            return Err(
+                Error::theory(format!("{source}: the theory has no sentences"))
+                    .help("a sentence is a name and a rule: `asymmetric: G(i, j) -> !G(j, i)`"),
+            );
         }
         Ok(self)
     }
@@ -84,27 +95,42 @@ impl Theory {
 
 /// Whether `text` is meant as logic, and not as a path or a name.
 fn is_rule(text: &str) -> bool {
-    let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase();
+    let extension = text
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
+        .to_ascii_lowercase();
     let code: String = lexical::code(text).map(|(_, c)| c).collect();
     // In a theory a slash comes only before an arity, or in `/\` and `\/` written by mistake.
-    let has_folder = (code.split(['/', '\\']).skip(1)).any(|after| after.starts_with(char::is_alphabetic));
+    let has_folder =
+        (code.split(['/', '\\']).skip(1)).any(|after| after.starts_with(char::is_alphabetic));
     let is_keyword = |word| matches!(word, "is" | "are" | "and" | "or" | "not" | "xor" | "import");
-    let has_logic = code.contains(|c| "(:&|!<>=≤≥¬∧∨⊕⊻→⇒↔⇔∀∃≠".contains(c)) || code.split_whitespace().any(is_keyword);
+    let has_logic = code.contains(|c| "(:&|!<>=≤≥¬∧∨⊕⊻→⇒↔⇔∀∃≠".contains(c))
+        || code.split_whitespace().any(is_keyword);
     has_logic
         && !has_folder
-        && !matches!(&*extension, "thy" | "congruo" | "cnf" | "dimacs" | "txt" | "csv" | "npy" | "npz")
+        && !matches!(
+            &*extension,
+            "thy" | "congruo" | "cnf" | "dimacs" | "txt" | "csv" | "npy" | "npz"
+        )
 }
 
 /// The file beside `path` whose name is most like it.
 fn similar_file(path: &Path) -> Option<PathBuf> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     let entries = std::fs::read_dir(folder).ok()?.flatten().take(10_000);
-    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<String> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.sort_unstable();
     let wanted = path.file_name()?.to_str()?;
     let near = |wanted: &str| closest(wanted, names.iter().map(String::as_str));
-    let completed =
-        names.iter().map(String::as_str).find(|name| matches!(name.strip_prefix(wanted), Some(".thy" | ".congruo")));
+    let completed = names
+        .iter()
+        .map(String::as_str)
+        .find(|name| matches!(name.strip_prefix(wanted), Some(".thy" | ".congruo")));
     Some(path.with_file_name(completed.or_else(|| near(wanted))?))
 }
 
@@ -122,7 +148,14 @@ fn not_found(theory: &str) -> Error {
             shipped_names().collect::<Vec<_>>().join(", ")
         ),
     };
-    Error::new(ErrorKind::Io, format!("no file or shipped theory is called `{}`", printable(theory))).help(help)
+    Error::new(
+        ErrorKind::Io,
+        format!(
+            "no file or shipped theory is called `{}`",
+            printable(theory)
+        ),
+    )
+    .help(help)
 }
 
 #[derive(Clone)]
@@ -134,7 +167,10 @@ pub(super) enum Origin {
 
 impl Origin {
     fn file(path: &Path) -> Self {
-        Self::File { path: path.to_owned(), canonical: path.canonicalize().unwrap_or_else(|_| path.to_owned()) }
+        Self::File {
+            path: path.to_owned(),
+            canonical: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+        }
     }
 
     fn is(&self, other: &Self) -> bool {
@@ -162,10 +198,17 @@ impl Loader {
     /// With the declarations of another theory, as if they were imported.
     pub fn run_beside(main: Source, origin: Origin, beside: Option<&Theory>) -> Result<Theory> {
         let sources = vec![main, Source::new("<patterns>", PATTERNS)];
-        let mut loader = Self { sources, items: Vec::new(), open: Vec::new(), done: Vec::new() };
+        let mut loader = Self {
+            sources,
+            items: Vec::new(),
+            open: Vec::new(),
+            done: Vec::new(),
+        };
         loader.read(STANDARD, Origin::Inline)?;
         if let Some(theory) = beside {
-            loader.sources.push(Source::new("<declarations>", &theory.prelude()));
+            loader
+                .sources
+                .push(Source::new("<declarations>", &theory.prelude()));
             loader.read(loader.sources.len() - 1, Origin::Inline)?;
         }
         loader.read(0, origin)?;
@@ -173,12 +216,25 @@ impl Loader {
     }
 
     fn read(&mut self, file: usize, origin: Origin) -> Result<()> {
-        if self.sources.iter().map(|source| source.text.len()).sum::<usize>() > TEXT_LIMIT + PATTERNS.len() {
-            let message = format!("the theory passes the size limit of {} MiB", TEXT_LIMIT >> 20);
+        if self
+            .sources
+            .iter()
+            .map(|source| source.text.len())
+            .sum::<usize>()
+            > TEXT_LIMIT + PATTERNS.len()
+        {
+            let message = format!(
+                "the theory passes the size limit of {} MiB",
+                TEXT_LIMIT >> 20
+            );
             return Err(Error::limit(message).at(&self.sources[file].name));
         }
-        let items = syntax::parse(&self.sources[file].text, file, matches!(origin, Origin::Inline))
-            .map_err(|error| error.render(&self.sources))?;
+        let items = syntax::parse(
+            &self.sources[file].text,
+            file,
+            matches!(origin, Origin::Inline),
+        )
+        .map_err(|error| error.render(&self.sources))?;
         self.open.push((origin, file));
         for item in &items {
             if let Item::Import(names) = item {
@@ -191,13 +247,17 @@ impl Loader {
     }
 
     fn import(&mut self, name: &Name) -> Result<()> {
-        let origin = self.locate(name).map_err(|error| error.render(&self.sources))?;
+        let origin = self
+            .locate(name)
+            .map_err(|error| error.render(&self.sources))?;
         if self.done.iter().any(|done| done.is(&origin)) {
             return Ok(());
         }
         self.sources.push(match &origin {
             Origin::File { path, .. } => Source::new(&path.to_string_lossy(), &read_text(path)?),
-            _ => ShippedTheory::named(&name.text).expect("it was just located").text(),
+            _ => ShippedTheory::named(&name.text)
+                .expect("it was just located")
+                .text(),
         });
         self.read(self.sources.len() - 1, origin)
     }
@@ -212,25 +272,42 @@ impl Loader {
             _ if name.quoted && path.is_file() => Origin::file(&path),
             Some(shipped) => Origin::Shipped(shipped.name()),
             None if name.quoted => {
-                let error = Diagnostic::new(name.span, format!("there is no file {}", path.display()));
-                return Err(match similar_file(&path).as_deref().and_then(Path::file_name) {
-                    Some(meant) => error.help(format!("did you mean `{}`?", meant.display())),
-                    None => error.help("a path starts from the folder of the file that imports it"),
-                });
+                let error =
+                    Diagnostic::new(name.span, format!("there is no file {}", path.display()));
+                return Err(
+                    match similar_file(&path).as_deref().and_then(Path::file_name) {
+                        Some(meant) => error.help(format!("did you mean `{}`?", meant.display())),
+                        None => {
+                            error.help("a path starts from the folder of the file that imports it")
+                        }
+                    },
+                );
             }
             None => {
-                return Err(Diagnostic::new(name.span, format!("no shipped theory is called `{}`", name.text))
-                    .help(format!("to import a file, quote its path: `import \"{}.thy\"`", name.text))
-                    .suggest(&name.text, shipped_names()));
+                return Err(Diagnostic::new(
+                    name.span,
+                    format!("no shipped theory is called `{}`", name.text),
+                )
+                .help(format!(
+                    "to import a file, quote its path: `import \"{}.thy\"`",
+                    name.text
+                ))
+                .suggest(&name.text, shipped_names()));
             }
         };
         if let Some(start) = self.open.iter().position(|(open, _)| open.is(&origin)) {
             let chain = self.open[start..].iter().chain([&self.open[start]]);
             let chain: Vec<&str> = chain.map(|&(_, file)| &*self.sources[file].name).collect();
-            return Err(Diagnostic::new(name.span, format!("the imports form a cycle: {}", chain.join(" -> ")))
-                .help("move what the files share into one that imports neither"));
+            return Err(Diagnostic::new(
+                name.span,
+                format!("the imports form a cycle: {}", chain.join(" -> ")),
+            )
+            .help("move what the files share into one that imports neither"));
         } else if self.open.len() > IMPORT_LIMIT {
-            return Err(Diagnostic::limit(name.span, format!("imports pass the nesting limit of {IMPORT_LIMIT}")));
+            return Err(Diagnostic::limit(
+                name.span,
+                format!("imports pass the nesting limit of {IMPORT_LIMIT}"),
+            ));
         }
         Ok(origin)
     }

@@ -42,16 +42,18 @@ pub struct Theory {
     pub(crate) relations: Vec<Relation>,
     /// Each relation by each of its names, once one is looked for.
     pub(crate) by_name: Arc<OnceLock<FxHashMap<String, usize>>>,
-    /// A draw comes after that of its parent.
-    pub(crate) draws: Vec<Draw>,
+    /// A categorical variable comes after that of its parent.
+    pub(crate) categoricals: Vec<Categorical>,
     /// Pairs of relations, each of which is the other with its last two arguments swapped.
     pub(crate) mirrors: Vec<[usize; 2]>,
     pub(crate) constants: Vec<Constant>,
     pub(crate) sentences: Vec<Sentence>,
     pub(crate) warnings: Vec<String>,
-    /// The free variables whose names are words, each with its place. The data may show that an object was meant.
+    /// The free variables whose names are words, each with its place. The data may show that an
+    /// object was meant.
     pub(crate) words: Vec<(String, Variable)>,
-    /// Whether it was read from DIMACS, whose variables are the columns of a matrix that does not name them.
+    /// Whether it was read from DIMACS, whose variables are the columns of a matrix that does not
+    /// name them.
     pub(crate) is_dimacs: bool,
     /// Whether its relations were declared, and not inferred from their use.
     pub(crate) is_declared: bool,
@@ -82,11 +84,13 @@ pub(crate) enum Origin {
     Aliases(usize),
     /// The atoms that the data lists for this relation.
     Listed(usize),
-    /// The closure of another relation. With one argument, it says that a path leads from that object to itself.
+    /// The closure of another relation. With one argument, it says that a path leads from that
+    /// object to itself.
     Paths(usize),
     /// Every atom has this logit.
-    Coin(f64),
-    /// One atom with this probability, which counts as true whatever that is: that a grounding is enforced.
+    Bernoulli(f64),
+    /// One atom with this probability, which counts as true whatever that is: that a grounding is
+    /// enforced.
     Enforced(f64),
 }
 
@@ -103,13 +107,15 @@ pub struct Relation {
     pub(crate) given: bool,
     pub(crate) number: bool,
     pub(crate) origin: Origin,
-    /// For an outcome of a draw that stands under another relation. Its table is then of chances given that one.
+    /// For an outcome of a categorical variable that stands under another relation. Its table is
+    /// then of chances given that one.
     pub(crate) parent: Option<usize>,
 }
 
-/// Atoms of which exactly one is true: the outcomes of a softmax. No relation is in two draws.
+/// Atoms of which exactly one is true: the outcomes of a softmax. No relation is in two categorical
+/// variables.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Draw {
+pub(crate) enum Categorical {
     /// For each tuple, one of these relations holds. They have the same sorts.
     Relations(Vec<usize>),
     /// For each choice of the other arguments, one object at `position` makes the relation hold.
@@ -137,7 +143,8 @@ pub struct Sentence {
     pub(crate) variables: Vec<Variable>,
     /// How many variables a grounding assigns: the free ones and those of leading `forall`s.
     pub(crate) leading: usize,
-    /// How many of those, the last, are fixed by the others and so are not shown; see [`Self::flattened`].
+    /// How many of those, the last, are fixed by the others and so are not shown; see
+    /// [`Self::flattened`].
     pub(crate) determined: usize,
 
     pub(crate) attributes: Attributes,
@@ -153,8 +160,18 @@ pub struct Sentence {
 impl Theory {
     /// A theory over one sort that says nothing yet.
     pub(crate) fn over(relations: Vec<Relation>) -> Self {
-        let (name, by_name, draws, mirrors, constants, sentences, warnings, words, library, expectations) =
-            Default::default();
+        let (
+            name,
+            by_name,
+            categoricals,
+            mirrors,
+            constants,
+            sentences,
+            warnings,
+            words,
+            library,
+            expectations,
+        ) = Default::default();
         let (sorts, members) = (vec![DEFAULT_SORT.to_owned()], vec![None]);
         Self {
             name,
@@ -162,7 +179,7 @@ impl Theory {
             members,
             relations,
             by_name,
-            draws,
+            categoricals,
             mirrors,
             constants,
             sentences,
@@ -187,7 +204,9 @@ impl Theory {
 
     /// The relations, in the order declared or first used.
     pub fn relations(&self) -> &[Relation] {
-        &self.relations[..self.relations.partition_point(|relation| !relation.is_hidden())]
+        &self.relations[..self
+            .relations
+            .partition_point(|relation| !relation.is_hidden())]
     }
 
     /// The sentences, in the file's order.
@@ -208,31 +227,48 @@ impl Theory {
                 .enumerate()
                 .flat_map(|(place, own)| own.names.iter().map(move |name| (name.clone(), place)))
         };
-        self.by_name.get_or_init(|| names().collect()).get(name).copied()
+        self.by_name
+            .get_or_init(|| names().collect())
+            .get(name)
+            .copied()
     }
 
-    /// The index of the draw that has `relation`'s atoms among its outcomes.
-    pub(crate) fn draw_of(&self, relation: usize) -> Option<usize> {
-        self.draws.iter().position(|draw| draw.relations().contains(&relation))
+    /// The index of the categorical variable that has `relation`'s atoms among its outcomes.
+    pub(crate) fn categorical_of(&self, relation: usize) -> Option<usize> {
+        self.categoricals
+            .iter()
+            .position(|categorical| categorical.relations().contains(&relation))
     }
 
-    /// The relations that share a draw with `relation`, itself among them, or else it alone.
+    /// The relations that share a categorical variable with `relation`, itself among them, or else
+    /// it alone.
     pub(crate) fn family(&self, relation: usize) -> Vec<usize> {
-        self.draw_of(relation).map_or_else(|| vec![relation], |draw| self.draws[draw].relations().to_vec())
+        self.categorical_of(relation).map_or_else(
+            || vec![relation],
+            |categorical| self.categoricals[categorical].relations().to_vec(),
+        )
     }
 
     /// Each mirrored relation, once, with its mirror.
     pub(crate) fn mirror_directions(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
         let both_ways = self.mirrors.iter().flat_map(|&[a, b]| [[a, b], [b, a]]);
-        both_ways.collect::<std::collections::BTreeSet<_>>().into_iter()
+        both_ways
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
     }
 
     /// The relations of beliefs that a sentence reads, those of its closures' edges included.
     pub(crate) fn beliefs_read(&self, sentence: &Sentence) -> Vec<usize> {
         let read = |atom: &&Atom| self.doubtful_paths(atom.relation).unwrap_or(atom.relation);
-        let holds_beliefs =
-            |&relation: &usize| !self.relations[relation].given && !self.relations[relation].is_hidden();
-        let mut relations: Vec<usize> = sentence.atoms().iter().map(read).filter(holds_beliefs).collect();
+        let holds_beliefs = |&relation: &usize| {
+            !self.relations[relation].given && !self.relations[relation].is_hidden()
+        };
+        let mut relations: Vec<usize> = sentence
+            .atoms()
+            .iter()
+            .map(read)
+            .filter(holds_beliefs)
+            .collect();
         relations.sort_unstable();
         relations.dedup();
         relations
@@ -250,16 +286,24 @@ impl Theory {
         false
     }
 
-    /// The argument that picks an outcome, if the relation is a draw over one.
+    /// The argument that picks an outcome, if the relation is a categorical variable over one.
     pub(crate) fn outcome_position(&self, relation: usize) -> Option<usize> {
-        if let Draw::Argument { position, .. } = self.draws[self.draw_of(relation)?] { Some(position) } else { None }
+        if let Categorical::Argument { position, .. } =
+            self.categoricals[self.categorical_of(relation)?]
+        {
+            Some(position)
+        } else {
+            None
+        }
     }
 
     /// Each sentence's weight in the theory loss: its share of its group's.
     pub(crate) fn weights(&self) -> Vec<f64> {
         let own = |sentence: &Sentence| sentence.attributes.weight.unwrap_or(1.0);
         let mut sums: FxHashMap<&str, f64> = Default::default();
-        self.sentences.iter().for_each(|sentence| *sums.entry(&sentence.group).or_default() += own(sentence));
+        self.sentences
+            .iter()
+            .for_each(|sentence| *sums.entry(&sentence.group).or_default() += own(sentence));
         let share = |sentence: &Sentence| own(sentence) / sums[sentence.group.as_str()];
         self.sentences
             .iter()
@@ -270,31 +314,56 @@ impl Theory {
     /// By sort, the objects that constants and listed facts name.
     pub(crate) fn named_objects(&self) -> Vec<Vec<String>> {
         let facts = self.relations.iter().flat_map(|relation| {
-            let facts = if let Origin::Written(facts) = &relation.origin { &facts[..] } else { &[] };
-            facts.iter().flat_map(|(objects, _)| relation.sorts.iter().copied().zip(objects))
+            let facts = if let Origin::Written(facts) = &relation.origin {
+                &facts[..]
+            } else {
+                &[]
+            };
+            facts
+                .iter()
+                .flat_map(|(objects, _)| relation.sorts.iter().copied().zip(objects))
         });
-        let (mut named, mut seen) = (vec![Vec::new(); self.sorts.len()], rustc_hash::FxHashSet::default());
-        let all = self.constants.iter().map(|constant| (constant.sort, &constant.name)).chain(facts);
-        all.filter(|&object| seen.insert(object)).for_each(|(sort, name)| named[sort].push(name.clone()));
+        let (mut named, mut seen) = (
+            vec![Vec::new(); self.sorts.len()],
+            rustc_hash::FxHashSet::default(),
+        );
+        let all = self
+            .constants
+            .iter()
+            .map(|constant| (constant.sort, &constant.name))
+            .chain(facts);
+        all.filter(|&object| seen.insert(object))
+            .for_each(|(sort, name)| named[sort].push(name.clone()));
         named
     }
 
     /// The whole numbers that a sort consists of, if it does.
     pub(crate) fn range(&self, sort: usize) -> Option<(i64, i64)> {
-        if let Some(Members::Range(low, high)) = self.members[sort] { Some((low, high)) } else { None }
+        if let Some(Members::Range(low, high)) = self.members[sort] {
+            Some((low, high))
+        } else {
+            None
+        }
     }
 
     /// The relation that an atom is a path of, if that holds beliefs.
     pub(crate) fn doubtful_paths(&self, relation: usize) -> Option<usize> {
         match self.relations[relation] {
-            Relation { origin: Origin::Paths(of), given: false, .. } => Some(of),
+            Relation {
+                origin: Origin::Paths(of),
+                given: false,
+                ..
+            } => Some(of),
             _ => None,
         }
     }
 
     /// Whether the sentence reads the closure of a relation that holds beliefs.
     pub(crate) fn has_doubtful_paths(&self, sentence: &Sentence) -> bool {
-        sentence.atoms().iter().any(|atom| self.doubtful_paths(atom.relation).is_some())
+        sentence
+            .atoms()
+            .iter()
+            .any(|atom| self.doubtful_paths(atom.relation).is_some())
     }
 
     /// What an outcome under a parent means: that it is drawn, and that the parent is true.
@@ -305,29 +374,54 @@ impl Theory {
                 args: self.parent_args(atom.relation, &atom.args),
             })
         };
-        Formula::And(std::iter::successors(Some(atom.clone()), parent).map(Formula::Atom).collect())
+        Formula::And(
+            std::iter::successors(Some(atom.clone()), parent)
+                .map(Formula::Atom)
+                .collect(),
+        )
     }
 
     /// The arguments of the atom that an outcome with these `args` stands under.
     pub(crate) fn parent_args<T: Copy>(&self, relation: usize, args: &[T]) -> Vec<T> {
         let outcome = self.outcome_position(relation);
-        args.iter().enumerate().filter(|&(place, _)| Some(place) != outcome).map(|(_, &arg)| arg).collect()
+        args.iter()
+            .enumerate()
+            .filter(|&(place, _)| Some(place) != outcome)
+            .map(|(_, &arg)| arg)
+            .collect()
     }
 
-    /// Whether each relation is read by a sentence, or by a hidden relation that is, or shares a draw with such a one.
+    /// Whether each relation is read by a sentence, or by a hidden relation that is, or shares a
+    /// categorical variable with such a one.
     pub(crate) fn used_relations(&self) -> Vec<bool> {
         let mut used = vec![false; self.relations.len()];
         for atom in self.sentences.iter().flat_map(Sentence::atoms) {
             used[atom.relation] = true;
         }
-        for (index, relation) in self.relations.iter().enumerate().skip(self.relations().len()).rev() {
+        for (index, relation) in self
+            .relations
+            .iter()
+            .enumerate()
+            .skip(self.relations().len())
+            .rev()
+        {
             if used[index] {
-                relation.inputs().into_iter().for_each(|input| used[input] = true);
+                relation
+                    .inputs()
+                    .into_iter()
+                    .for_each(|input| used[input] = true);
             }
         }
-        for draw in &self.draws {
-            if draw.relations().iter().any(|&relation| used[relation]) {
-                draw.relations().iter().for_each(|&relation| used[relation] = true);
+        for categorical in &self.categoricals {
+            if categorical
+                .relations()
+                .iter()
+                .any(|&relation| used[relation])
+            {
+                categorical
+                    .relations()
+                    .iter()
+                    .for_each(|&relation| used[relation] = true);
             }
         }
         used
@@ -362,7 +456,14 @@ impl Relation {
 
     /// A relation of beliefs that the data gives.
     pub(crate) fn new(name: String, sorts: Vec<usize>) -> Self {
-        Self { names: vec![name], sorts, given: false, number: false, origin: Origin::Data, parent: None }
+        Self {
+            names: vec![name],
+            sorts,
+            given: false,
+            number: false,
+            origin: Origin::Data,
+            parent: None,
+        }
     }
 
     /// Whether it stands for a part of a formula, and was not named by the theory's author.
@@ -397,15 +498,15 @@ impl Members {
 
     pub fn contains(&self, name: &str) -> bool {
         match self {
-            Self::Range(low, high) => {
-                name.parse().is_ok_and(|number: i64| (*low..=*high).contains(&number) && number.to_string() == name)
-            }
+            Self::Range(low, high) => name.parse().is_ok_and(|number: i64| {
+                (*low..=*high).contains(&number) && number.to_string() == name
+            }),
             Self::Listed(names) => names.iter().any(|known| known == name),
         }
     }
 }
 
-impl Draw {
+impl Categorical {
     pub fn relations(&self) -> &[usize] {
         match self {
             Self::Relations(relations) => relations,
@@ -430,15 +531,21 @@ impl Sentence {
         &self.text
     }
 
-    /// The chance that a grounding is enforced: 1 for a law, and less for a tendency.
+    /// The chance that a grounding is enforced: 1 for a hard rule, and less for a soft rule.
     pub fn strength(&self) -> f64 {
         self.attributes.strength.unwrap_or(1.0)
     }
 
     /// A sentence that no author wrote, whose `variables` are all leading but the last `inner`.
     pub(crate) fn made(name: String, sorts: &[usize], inner: usize, body: Formula) -> Self {
-        let variables =
-            sorts.iter().zip(1..).map(|(&sort, number)| Variable { name: format!("x{number}"), sort }).collect();
+        let variables = sorts
+            .iter()
+            .zip(1..)
+            .map(|(&sort, number)| Variable {
+                name: format!("x{number}"),
+                sort,
+            })
+            .collect();
         let (attributes, text, origin) = Default::default();
         Self {
             group: name.clone(),
@@ -456,7 +563,11 @@ impl Sentence {
 
     /// The left side of a sentence that is an implication.
     pub(crate) fn premise(&self) -> Option<&Formula> {
-        if let Formula::Implies(premise, _) = &self.body { Some(premise) } else { None }
+        if let Formula::Implies(premise, _) = &self.body {
+            Some(premise)
+        } else {
+            None
+        }
     }
 
     /// Every occurrence of an atom in the guard and the body.

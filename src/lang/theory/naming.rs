@@ -4,12 +4,19 @@ use rustc_hash::FxHashMap;
 
 /// `text` as a word that needs no quotes.
 pub(crate) fn word(text: &str) -> String {
-    let parts: Vec<&str> =
-        text.split(|c: char| !pest::unicode::XID_CONTINUE(c)).filter(|part| !part.is_empty()).collect();
+    let parts: Vec<&str> = text
+        .split(|c: char| !pest::unicode::XID_CONTINUE(c))
+        .filter(|part| !part.is_empty())
+        .collect();
     let word = parts.join("_");
     // At the start of a line, a connective would continue the rule above.
-    let reserved = ["not", "and", "or", "xor", "true", "false", "forall", "exists", "is", "are", "as", "in", "where"];
-    match word.starts_with(|c| c == '_' || pest::unicode::XID_START(c)) && !reserved.contains(&&*word) {
+    let reserved = [
+        "not", "and", "or", "xor", "true", "false", "forall", "exists", "is", "are", "as", "in",
+        "where",
+    ];
+    match word.starts_with(|c| c == '_' || pest::unicode::XID_START(c))
+        && !reserved.contains(&&*word)
+    {
         true => word,
         false => format!("_{word}"),
     }

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    Attributes, Count, DEFAULT_SORT, Draw, Formula, Members, Origin, Quantifier, Relation, Sentence, Term, Theory,
-    Value,
+    Attributes, Categorical, Count, DEFAULT_SORT, Formula, Members, Origin, Quantifier, Relation,
+    Sentence, Term, Theory, Value,
 };
 use crate::lang::syntax::ast::Connective;
 use crate::lang::syntax::lexical::{quote, spell};
@@ -25,24 +25,40 @@ pub(crate) struct Notation<'a, 'b> {
 
 impl Notation<'_, '_> {
     pub fn applied(name: &str, args: &[String]) -> String {
-        if args.is_empty() { name.to_owned() } else { format!("{name}({})", args.join(", ")) }
+        if args.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{name}({})", args.join(", "))
+        }
     }
 
     pub fn show(self, formula: &Formula) -> String {
-        let mut printer = Printer { names: self, out: String::new() };
+        let mut printer = Printer {
+            names: self,
+            out: String::new(),
+        };
         printer.formula(formula, 0);
         printer.out
     }
 }
 
-fn printed(theory: &Theory, sentence: &Sentence, print: impl FnOnce(&mut Printer<'_, '_>)) -> String {
+fn printed(
+    theory: &Theory,
+    sentence: &Sentence,
+    print: impl FnOnce(&mut Printer<'_, '_>),
+) -> String {
     let names = Notation {
         atom: &|relation, args| theory.write_atom(relation, args, |name| spell(name).into_owned()),
         variable: &|variable| sentence.variables[variable].name.clone(),
-        sort: &|variable| (theory.sorts.len() > 1).then(|| &*theory.sorts[sentence.variables[variable].sort]),
+        sort: &|variable| {
+            (theory.sorts.len() > 1).then(|| &*theory.sorts[sentence.variables[variable].sort])
+        },
         constant: &|constant| &theory.constants[constant].name,
     };
-    let mut printer = Printer { names, out: String::new() };
+    let mut printer = Printer {
+        names,
+        out: String::new(),
+    };
     print(&mut printer);
     printer.out
 }
@@ -63,7 +79,9 @@ fn as_written(theory: &Theory, formula: &Formula) -> Formula {
 
 /// A formula of `sentence`, as a theory would write it.
 pub(crate) fn show(theory: &Theory, sentence: &Sentence, formula: &Formula) -> String {
-    printed(theory, sentence, |printer| printer.formula(&as_written(theory, formula), 0))
+    printed(theory, sentence, |printer| {
+        printer.formula(&as_written(theory, formula), 0)
+    })
 }
 
 /// The whole sentence without its name, its leading variables after a `forall`.
@@ -85,7 +103,11 @@ fn words(count: Count) -> (&'static str, usize) {
 }
 
 fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The connective at the top of `formula`, and its symbol.
@@ -113,17 +135,23 @@ impl Printer<'_, '_> {
         }
     }
 
-    fn head(&mut self, quantifier: Quantifier, variables: impl Iterator<Item = usize>, guard: &Formula) {
+    fn head(
+        &mut self,
+        quantifier: Quantifier,
+        variables: impl Iterator<Item = usize>,
+        guard: &Formula,
+    ) {
         self.out += &match quantifier {
             Quantifier::Forall => "forall ".to_owned(),
             Quantifier::Exists => "exists ".to_owned(),
             Quantifier::Counting(count) => format!("exists {} {} ", words(count).0, words(count).1),
         };
-        self.out +=
-            &listed(variables.map(|variable| match ((self.names.variable)(variable), (self.names.sort)(variable)) {
+        self.out += &listed(variables.map(|variable| {
+            match ((self.names.variable)(variable), (self.names.sort)(variable)) {
                 (name, None) => name,
                 (name, Some(sort)) => format!("{name}: {}", spell(sort)),
-            }));
+            }
+        }));
         if *guard != Formula::Const(true) {
             self.out += " where ";
             self.formula(guard, 0);
@@ -131,7 +159,8 @@ impl Printer<'_, '_> {
         self.out += ". ";
     }
 
-    /// Writes `formula`, in brackets if it binds less tightly than `least`. A quantifier binds at 0.
+    /// Writes `formula`, in brackets if it binds less tightly than `least`. A quantifier binds at
+    /// 0.
     fn formula(&mut self, formula: &Formula, least: u8) {
         let level = match connective(formula) {
             Some((connective, _)) => connective as u8 + 1,
@@ -170,25 +199,41 @@ impl Printer<'_, '_> {
             Formula::Atom(atom) => {
                 self.out += &(self.names.atom)(
                     atom.relation,
-                    &atom.args.iter().map(|&term| self.term(term)).collect::<Vec<_>>(),
+                    &atom
+                        .args
+                        .iter()
+                        .map(|&term| self.term(term))
+                        .collect::<Vec<_>>(),
                 )
             }
             Formula::Equal(a, b) => self.out += &format!("{} = {}", self.term(*a), self.term(*b)),
             Formula::Not(part) => match **part {
-                Formula::Equal(a, b) => self.out += &format!("{} != {}", self.term(a), self.term(b)),
+                Formula::Equal(a, b) => {
+                    self.out += &format!("{} != {}", self.term(a), self.term(b))
+                }
                 _ => {
                     self.out.push('!');
                     self.formula(part, OPERAND);
                 }
             },
-            Formula::Count(count, parts) => self.list(&format!("{}({}, ", words(*count).0, words(*count).1), parts),
+            Formula::Count(count, parts) => {
+                self.list(&format!("{}({}, ", words(*count).0, words(*count).1), parts)
+            }
             Formula::Table { columns, rows } => {
                 self.list("table(", columns);
-                let letters = |row: &Vec<bool>| row.iter().map(|&v| if v { 'T' } else { 'F' }).collect::<String>();
+                let letters = |row: &Vec<bool>| {
+                    row.iter()
+                        .map(|&v| if v { 'T' } else { 'F' })
+                        .collect::<String>()
+                };
                 self.out += &format!(" {{ {} }}", listed(rows.iter().map(letters)));
             }
             Formula::Quantified(inner) => {
-                self.head(inner.quantifier, inner.variables.iter().copied(), &inner.guard);
+                self.head(
+                    inner.quantifier,
+                    inner.variables.iter().copied(),
+                    &inner.guard,
+                );
                 self.formula(&inner.body, 0);
             }
             _ => self.formula(formula, 0),
@@ -198,23 +243,36 @@ impl Printer<'_, '_> {
 
 impl Theory {
     /// An atom of any relation, a hidden one too. `spelt` says how to write a relation's name.
-    pub(crate) fn write_atom(&self, relation: usize, args: &[String], spelt: fn(&str) -> String) -> String {
+    pub(crate) fn write_atom(
+        &self,
+        relation: usize,
+        args: &[String],
+        spelt: fn(&str) -> String,
+    ) -> String {
         match &self.relations[relation].origin {
             Origin::Test(test) => {
-                let [left, right] = test.write(args, &|relation, args| self.write_atom(relation, args, spelt));
+                let [left, right] = test.write(args, &|relation, args| {
+                    self.write_atom(relation, args, spelt)
+                });
                 match test.sides[0] {
                     Value::Read(read, _) if !self.relations[read].number => left,
                     _ => format!("{left} {} {right}", test.order.symbol()),
                 }
             }
             &Origin::Paths(of) => {
-                format!("{}+({}, {})", spelt(self.relations[of].name()), args[0], args[args.len() - 1])
+                format!(
+                    "{}+({}, {})",
+                    spelt(self.relations[of].name()),
+                    args[0],
+                    args[args.len() - 1]
+                )
             }
             _ => Notation::applied(&spelt(self.relations[relation].name()), args),
         }
     }
 
-    /// What a claim about the theory is read after. A draw is left out, since it says something of the world.
+    /// What a claim about the theory is read after. A categorical variable is left out, since it
+    /// says something of the world.
     pub(super) fn prelude(&self) -> String {
         self.signature(self.is_declared) + &self.library
     }
@@ -224,55 +282,97 @@ impl Theory {
             None => spell(name).into_owned(),
             Some(Members::Range(low, high)) => format!("{} = {low}..{high}", spell(name)),
             Some(Members::Listed(names)) => {
-                format!("{} = {{{}}}", spell(name), listed(names.iter().map(|name| spell(name))))
+                format!(
+                    "{} = {{{}}}",
+                    spell(name),
+                    listed(names.iter().map(|name| spell(name)))
+                )
             }
         };
         let has_sorts = self.sorts != [DEFAULT_SORT] || self.members[0].is_some();
-        let sorts = has_sorts.then(|| format!("sort {}", listed(self.sorts.iter().zip(&self.members).map(sort))));
-        let relations = self.relations().iter().filter(|_| with_relations).map(|relation| self.declaration(relation));
-        sorts.into_iter().chain(relations).map(|line| line + "\n").collect()
+        let sorts = has_sorts.then(|| {
+            format!(
+                "sort {}",
+                listed(self.sorts.iter().zip(&self.members).map(sort))
+            )
+        });
+        let relations = self
+            .relations()
+            .iter()
+            .filter(|_| with_relations)
+            .map(|relation| self.declaration(relation));
+        sorts
+            .into_iter()
+            .chain(relations)
+            .map(|line| line + "\n")
+            .collect()
     }
 
     fn declaration(&self, relation: &Relation) -> String {
         let shape = match self.sorts == [DEFAULT_SORT] || relation.sorts.is_empty() {
             true => format!("/{}", relation.sorts.len()),
-            false => format!("({})", listed(relation.sorts.iter().map(|&sort| spell(&self.sorts[sort])))),
+            false => format!(
+                "({})",
+                listed(relation.sorts.iter().map(|&sort| spell(&self.sorts[sort])))
+            ),
         };
-        let aliases: String = relation.names[1..].iter().map(|alias| format!(" as {}", spell(alias))).collect();
+        let aliases: String = relation.names[1..]
+            .iter()
+            .map(|alias| format!(" as {}", spell(alias)))
+            .collect();
         let fact = |(objects, value): &(Vec<String>, f64)| {
             let objects = format!("({})", listed(objects.iter().map(|name| spell(name))));
-            if relation.number { format!("{objects}: {value}") } else { objects }
+            if relation.number {
+                format!("{objects}: {value}")
+            } else {
+                objects
+            }
         };
         let facts = match &relation.origin {
             Origin::Written(facts) => format!(" = {{{}}}", listed(facts.iter().map(fact))),
             _ => String::new(),
         };
-        let keyword = ["relation", "given", "number"][usize::from(relation.given) + usize::from(relation.number)];
-        format!("{keyword} {}{shape}{aliases}{facts}", spell(&relation.names[0]))
+        let keyword = ["relation", "given", "number"]
+            [usize::from(relation.given) + usize::from(relation.number)];
+        format!(
+            "{keyword} {}{shape}{aliases}{facts}",
+            spell(&relation.names[0])
+        )
     }
 
-    fn outcomes(&self, draw: &Draw) -> String {
-        let names = listed(draw.relations().iter().map(|&relation| spell(self.relations[relation].name())));
-        let parent = self.relations[draw.relations()[0]].parent;
-        let under = parent.map(|parent| format!(" under {}", spell(self.relations[parent].name()))).unwrap_or_default();
-        match *draw {
-            Draw::Relations(_) => names + &under,
-            Draw::Argument { relation, position } => {
-                let args = (0..self.relations[relation].sorts.len()).map(|arg| if arg == position { "x" } else { "_" });
+    fn outcomes(&self, categorical: &Categorical) -> String {
+        let names = listed(
+            categorical
+                .relations()
+                .iter()
+                .map(|&relation| spell(self.relations[relation].name())),
+        );
+        let parent = self.relations[categorical.relations()[0]].parent;
+        let under = parent
+            .map(|parent| format!(" under {}", spell(self.relations[parent].name())))
+            .unwrap_or_default();
+        match *categorical {
+            Categorical::Relations(_) => names + &under,
+            Categorical::Argument { relation, position } => {
+                let args = (0..self.relations[relation].sorts.len())
+                    .map(|arg| if arg == position { "x" } else { "_" });
                 format!("x in {names}({}){under}", listed(args))
             }
         }
     }
 }
 
-/// A `.thy` file that states the same theory, with imports, patterns and definitions written out, and without its tests.
+/// A `.thy` file that states the same theory, with imports, patterns and definitions written out,
+/// and without its tests.
 impl Display for Theory {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(name) = &self.name {
             writeln!(f, "theory {}", spell(name))?;
         }
         f.write_str(&self.signature(true))?;
-        self.draws.iter().try_for_each(|draw| writeln!(f, "exclusive {}", self.outcomes(draw)))?;
+        self.categoricals
+            .iter()
+            .try_for_each(|categorical| writeln!(f, "exclusive {}", self.outcomes(categorical)))?;
         for mirror in &self.mirrors {
             let [one, other] = mirror.map(|relation| spell(self.relations[relation].name()));
             writeln!(f, "mirror {one}, {other}")?;
@@ -280,16 +380,29 @@ impl Display for Theory {
         writeln!(f)?;
         for group in self.sentences.chunk_by(|a, b| a.group == b.group) {
             let line = |sentence: &Sentence| {
-                format!("{}{}: {}", spell(&sentence.name), sentence.attributes, rule(self, sentence))
+                format!(
+                    "{}{}: {}",
+                    spell(&sentence.name),
+                    sentence.attributes,
+                    rule(self, sentence)
+                )
             };
             match group {
-                [alone] if alone.name == alone.group && alone.attributes.weight == alone.attributes.group_weight => {
+                [alone]
+                    if alone.name == alone.group
+                        && alone.attributes.weight == alone.attributes.group_weight =>
+                {
                     writeln!(f, "{}", line(alone))?
                 }
                 _ => {
-                    let attributes = Attributes { weight: group[0].attributes.group_weight, ..Attributes::default() };
+                    let attributes = Attributes {
+                        weight: group[0].attributes.group_weight,
+                        ..Attributes::default()
+                    };
                     writeln!(f, "group {}{attributes} {{", spell(&group[0].group))?;
-                    group.iter().try_for_each(|sentence| writeln!(f, "  {}", line(sentence)))?;
+                    group
+                        .iter()
+                        .try_for_each(|sentence| writeln!(f, "  {}", line(sentence)))?;
                     writeln!(f, "}}")?;
                 }
             }

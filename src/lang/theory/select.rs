@@ -8,25 +8,49 @@ use crate::base::text::{closest, printable};
 use crate::{Error, Result};
 
 impl Theory {
-    /// The theory with just the sentences and groups called `names`, in its own order; all of it if there are none.
+    /// The theory with just the sentences and groups called `names`, in its own order; all of it if
+    /// there are none.
     ///
     /// The sorts and relations stay, so the domains that data gives them do too.
     pub fn only(&self, names: &[impl AsRef<str>]) -> Result<Self> {
-        let known = || self.sentences.iter().flat_map(|sentence| [sentence.group(), sentence.name()]);
+        let known = || {
+            self.sentences
+                .iter()
+                .flat_map(|sentence| [sentence.group(), sentence.name()])
+        };
         let all: FxHashSet<&str> = known().collect();
-        if let Some(name) = names.iter().map(AsRef::as_ref).find(|name| !all.contains(name)) {
-            let help = closest(name, known()).map(|meant| format!("did you mean `{meant}`?")).unwrap_or_else(|| {
-                let mut groups: Vec<&str> = self.sentences.iter().map(Sentence::group).collect();
-                groups.dedup();
-                let more = if groups.len() > 12 { ", …" } else { "" };
-                format!("it has {}{more}", groups[..groups.len().min(12)].join(", "))
-            });
-            let message = format!("the theory has no sentence or group called `{}`", printable(name));
+        if let Some(name) = names
+            .iter()
+            .map(AsRef::as_ref)
+            .find(|name| !all.contains(name))
+        {
+            let help = closest(name, known())
+                .map(|meant| format!("did you mean `{meant}`?"))
+                .unwrap_or_else(|| {
+                    let mut groups: Vec<&str> =
+                        self.sentences.iter().map(Sentence::group).collect();
+                    groups.dedup();
+                    let more = if groups.len() > 12 { ", …" } else { "" };
+                    format!("it has {}{more}", groups[..groups.len().min(12)].join(", "))
+                });
+            let message = format!(
+                "the theory has no sentence or group called `{}`",
+                printable(name)
+            );
             return Err(Error::usage(message).help(printable(&help)));
         }
-        let wanted: FxHashSet<&str> = if names.is_empty() { all } else { names.iter().map(AsRef::as_ref).collect() };
-        let mut theory = Self { expectations: Vec::new(), ..self.clone() };
-        theory.sentences.retain(|sentence| wanted.contains(sentence.name()) || wanted.contains(sentence.group()));
+        let wanted: FxHashSet<&str> = if names.is_empty() {
+            all
+        } else {
+            names.iter().map(AsRef::as_ref).collect()
+        };
+        let mut theory = Self {
+            expectations: Vec::new(),
+            ..self.clone()
+        };
+        theory.sentences.retain(|sentence| {
+            wanted.contains(sentence.name()) || wanted.contains(sentence.group())
+        });
         Ok(theory)
     }
 
@@ -39,8 +63,12 @@ impl Theory {
         let mut parts = Vec::new();
         for sentence in &self.sentences {
             let (outer, inner) = sentence.variables.split_at(sentence.leading);
-            let shared = outer.iter().filter_map(|own| variables[..leading].iter().position(|shared| shared == own));
-            let place: Vec<usize> = shared.chain(variables.len()..variables.len() + inner.len()).collect();
+            let shared = outer
+                .iter()
+                .filter_map(|own| variables[..leading].iter().position(|shared| shared == own));
+            let place: Vec<usize> = shared
+                .chain(variables.len()..variables.len() + inner.len())
+                .collect();
             variables.extend_from_slice(inner);
             let mut part = match &sentence.guard {
                 Formula::Const(true) => sentence.body.clone(),
@@ -60,14 +88,30 @@ impl Theory {
             guard: Formula::Const(true),
             body: Formula::all(parts),
             text: String::new(),
-            origin: self.sentences.first().map(|first| first.origin.clone()).unwrap_or_default(),
+            origin: self
+                .sentences
+                .first()
+                .map(|first| first.origin.clone())
+                .unwrap_or_default(),
         };
         joint.text = print::rule(self, &joint);
-        if let Some(limited) = self.sentences.iter().find(|sentence| !sentence.attributes.is_empty()) {
-            let message = format!("`{}` has attributes of its own, which joining would lose", printable(&limited.name));
-            return Err(Error::usage(message).at(&limited.origin).help("leave out --joint, or remove them"));
+        if let Some(limited) = self
+            .sentences
+            .iter()
+            .find(|sentence| !sentence.attributes.is_empty())
+        {
+            let message = format!(
+                "`{}` has attributes of its own, which joining would lose",
+                printable(&limited.name)
+            );
+            return Err(Error::usage(message)
+                .at(&limited.origin)
+                .help("leave out --joint, or remove them"));
         }
-        Ok(Self { sentences: vec![joint], ..self.clone() })
+        Ok(Self {
+            sentences: vec![joint],
+            ..self.clone()
+        })
     }
 
     /// The leading variables of all sentences, each name once.
@@ -78,21 +122,37 @@ impl Theory {
                 match shared.iter().find(|(known, _)| known.name == variable.name) {
                     Some(&(known, first)) if known.sort != variable.sort => {
                         let usage = |variable: &Variable, within: &Sentence| {
-                            format!("`{}` in `{}` ({})", self.sorts[variable.sort], within.name, within.origin)
+                            format!(
+                                "`{}` in `{}` ({})",
+                                self.sorts[variable.sort], within.name, within.origin
+                            )
                         };
-                        let (name, one, other) = (&variable.name, usage(known, first), usage(variable, sentence));
-                        let message = format!("cannot join the sentences: `{name}` has the sort {one} but {other}");
-                        return Err(Error::theory(printable(&message)).help("rename the variable in one of them"));
+                        let (name, one, other) = (
+                            &variable.name,
+                            usage(known, first),
+                            usage(variable, sentence),
+                        );
+                        let message = format!(
+                            "cannot join the sentences: `{name}` has the sort {one} but {other}"
+                        );
+                        return Err(Error::theory(printable(&message))
+                            .help("rename the variable in one of them"));
                     }
                     Some(_) => {}
                     None if shared.len() == VARIABLE_LIMIT => {
-                        let message = format!("joined, the sentences pass the limit of {VARIABLE_LIMIT} variables");
-                        return Err(Error::limit(message).help("use the same variable names in each sentence"));
+                        let message = format!(
+                            "joined, the sentences pass the limit of {VARIABLE_LIMIT} variables"
+                        );
+                        return Err(Error::limit(message)
+                            .help("use the same variable names in each sentence"));
                     }
                     None => shared.push((variable, sentence)),
                 }
             }
         }
-        Ok(shared.into_iter().map(|(variable, _)| variable.clone()).collect())
+        Ok(shared
+            .into_iter()
+            .map(|(variable, _)| variable.clone())
+            .collect())
     }
 }

@@ -49,7 +49,10 @@ impl ShippedTheory {
 
     /// The one called `name`, if there is one.
     pub fn named(name: &str) -> Option<Self> {
-        Self::all().iter().find(|shipped| shipped.name == name).copied()
+        Self::all()
+            .iter()
+            .find(|shipped| shipped.name == name)
+            .copied()
     }
 
     /// The name by which commands and `import` know it.
@@ -59,7 +62,11 @@ impl ShippedTheory {
 
     /// What it is for, in one line.
     pub fn summary(&self) -> &'static str {
-        self.source.lines().next().unwrap_or("").trim_start_matches("# ")
+        self.source
+            .lines()
+            .next()
+            .unwrap_or("")
+            .trim_start_matches("# ")
     }
 
     /// The text of its `.thy` file.
@@ -69,7 +76,8 @@ impl ShippedTheory {
 
     /// The theory itself.
     pub fn theory(&self) -> Theory {
-        Loader::run(self.text(), Origin::Shipped(self.name)).expect("shipped theories are well formed")
+        Loader::run(self.text(), Origin::Shipped(self.name))
+            .expect("shipped theories are well formed")
     }
 
     pub(super) fn text(&self) -> Source {

@@ -42,8 +42,10 @@ fn any(parts: Vec<String>) -> String {
 
 fn sized(text: String) -> Result<String> {
     match text.len() > SIZE_LIMIT {
-        true => Err(Error::limit("in TPTP, which cannot count, it passes the size limit of 16 MiB")
-            .help("leave it out with --only")),
+        true => Err(Error::limit(
+            "in TPTP, which cannot count, it passes the size limit of 16 MiB",
+        )
+        .help("leave it out with --only")),
         false => Ok(text),
     }
 }
@@ -68,8 +70,12 @@ fn at_least(k: usize, parts: &[String]) -> Result<String> {
         _ => {
             let (mut ways, mut size) = (Vec::new(), 0);
             for some in k.saturating_sub(right.len())..=k.min(left.len()) {
-                let sides = [(some, left), (k - some, right)].into_iter().filter(|side| side.0 > 0);
-                ways.push(all(sides.map(|(k, parts)| at_least(k, parts)).collect::<Result<_>>()?));
+                let sides = [(some, left), (k - some, right)]
+                    .into_iter()
+                    .filter(|side| side.0 > 0);
+                ways.push(all(sides
+                    .map(|(k, parts)| at_least(k, parts))
+                    .collect::<Result<_>>()?));
                 size += ways[ways.len() - 1].len();
                 if size > SIZE_LIMIT {
                     break;
@@ -111,31 +117,61 @@ impl Writer<'_> {
         (names, guards)
     }
 
-    fn guarded(&mut self, variables: &[usize], guard: &Formula) -> Result<(Vec<String>, Vec<String>)> {
+    fn guarded(
+        &mut self,
+        variables: &[usize],
+        guard: &Formula,
+    ) -> Result<(Vec<String>, Vec<String>)> {
         let (names, mut guards) = self.bind(variables);
-        guards.extend((*guard != Formula::Const(true)).then(|| self.formula(guard)).transpose()?);
+        guards.extend(
+            (*guard != Formula::Const(true))
+                .then(|| self.formula(guard))
+                .transpose()?,
+        );
         Ok((names, guards))
     }
 
     fn forall(&mut self, variables: &[usize], guard: &Formula, body: &Formula) -> Result<String> {
         let ((names, guards), body) = (self.guarded(variables, guard)?, self.formula(body)?);
-        let body = if guards.is_empty() { body } else { format!("({} => {body})", all(guards)) };
-        Ok(if names.is_empty() { body } else { format!("! [{}] : {body}", names.join(", ")) })
+        let body = if guards.is_empty() {
+            body
+        } else {
+            format!("({} => {body})", all(guards))
+        };
+        Ok(if names.is_empty() {
+            body
+        } else {
+            format!("! [{}] : {body}", names.join(", "))
+        })
     }
 
     /// There are `k` different tuples.
-    fn exist(&mut self, k: usize, variables: &[usize], guard: &Formula, body: &Formula) -> Result<String> {
+    fn exist(
+        &mut self,
+        k: usize,
+        variables: &[usize],
+        guard: &Formula,
+        body: &Formula,
+    ) -> Result<String> {
         let (mut tuples, mut parts, mut size) = (Vec::<Vec<String>>::new(), Vec::new(), 0);
         while tuples.len() < k && size <= SIZE_LIMIT {
             let ((names, guards), start) = (self.guarded(variables, guard)?, parts.len());
-            parts.extend(
-                tuples.iter().map(|other| any(other.iter().zip(&names).map(|(a, b)| format!("{a} != {b}")).collect())),
-            );
+            parts.extend(tuples.iter().map(|other| {
+                any(other
+                    .iter()
+                    .zip(&names)
+                    .map(|(a, b)| format!("{a} != {b}"))
+                    .collect())
+            }));
             parts.extend(guards.into_iter().chain([self.formula(body)?]));
             size += parts[start..].iter().map(String::len).sum::<usize>();
             tuples.push(names);
         }
-        sized(if k == 0 { all(parts) } else { format!("? [{}] : {}", tuples.concat().join(", "), all(parts)) })
+        sized(if k == 0 {
+            all(parts)
+        } else {
+            format!("? [{}] : {}", tuples.concat().join(", "), all(parts))
+        })
     }
 
     fn each(&mut self, parts: &[Formula]) -> Result<Vec<String>> {
@@ -151,7 +187,11 @@ impl Writer<'_> {
                     spell(self.theory.relations[atom.relation].name(), '\''),
                     atom.args.iter().map(|&term| self.term(term)),
                 );
-                if atom.args.is_empty() { name } else { format!("{name}({})", Vec::from_iter(args).join(", ")) }
+                if atom.args.is_empty() {
+                    name
+                } else {
+                    format!("{name}({})", Vec::from_iter(args).join(", "))
+                }
             }
             Formula::Equal(a, b) => format!("({} = {})", self.term(*a), self.term(*b)),
             Formula::Not(part) => format!("~ {}", self.formula(part)?),
@@ -160,7 +200,10 @@ impl Writer<'_> {
             Formula::Xor(parts) => {
                 let mut parts = self.each(parts)?;
                 while parts.len() > 1 {
-                    parts = parts.chunks(2).map(|two| joined(two.to_vec(), " <~> ", "")).collect();
+                    parts = parts
+                        .chunks(2)
+                        .map(|two| joined(two.to_vec(), " <~> ", ""))
+                        .collect();
                 }
                 any(parts)
             }
@@ -172,66 +215,117 @@ impl Writer<'_> {
             }
             Formula::Table { columns, rows } => {
                 let columns = self.each(columns)?;
-                let cell =
-                    |(column, &holds): (&String, &bool)| if holds { column.clone() } else { format!("~ {column}") };
-                any(rows.iter().map(|row| all(columns.iter().zip(row).map(cell).collect())).collect())
+                let cell = |(column, &holds): (&String, &bool)| {
+                    if holds {
+                        column.clone()
+                    } else {
+                        format!("~ {column}")
+                    }
+                };
+                any(rows
+                    .iter()
+                    .map(|row| all(columns.iter().zip(row).map(cell).collect()))
+                    .collect())
             }
             Formula::Quantified(inner) => match inner.quantifier {
                 Quantifier::Forall => self.forall(&inner.variables, &inner.guard, &inner.body)?,
                 Quantifier::Exists => self.exist(1, &inner.variables, &inner.guard, &inner.body)?,
-                Quantifier::Counting(count) => {
-                    counted(count, |k| self.exist(k, &inner.variables, &inner.guard, &inner.body))?
-                }
+                Quantifier::Counting(count) => counted(count, |k| {
+                    self.exist(k, &inner.variables, &inner.guard, &inner.body)
+                })?,
             },
         })
     }
 }
 
 impl Theory {
-    /// The theory as TPTP axioms, for a prover. A prover's domains may be infinite, and Congruo's are not.
+    /// The theory as TPTP axioms, for a prover. A prover's domains may be infinite, and Congruo's
+    /// are not.
     ///
-    /// Counts are written out, each draw becomes an axiom, and several sorts become predicates. Tendencies are left out,
-    /// and arithmetic or a closure is an error: first-order logic can state neither.
+    /// Counts are written out, each draw becomes an axiom, and several sorts become predicates.
+    /// Tendencies are left out, and arithmetic or a closure is an error: first-order logic can
+    /// state neither.
     pub fn to_tptp(&self) -> Result<String> {
-        let laws = self.laws();
-        if let Some(sentence) =
-            laws.sentences.iter().find(|s| s.atoms().iter().any(|atom| self.relations[atom.relation].is_hidden()))
-        {
+        let laws = self.hard_rules();
+        if let Some(sentence) = laws.sentences.iter().find(|s| {
+            s.atoms()
+                .iter()
+                .any(|atom| self.relations[atom.relation].is_hidden())
+        }) {
             let message = format!(
                 "`{}` has arithmetic or a closure, which TPTP's first-order form cannot state",
                 crate::base::text::printable(&sentence.name)
             );
-            return Err(Error::theory(message).at(&sentence.origin).help("leave it out with --only"));
+            return Err(Error::theory(message)
+                .at(&sentence.origin)
+                .help("leave it out with --only"));
         }
-        let (mut predicates, mut names, mut out) = (Taken::default(), Taken::default(), String::new());
-        self.relations.iter().for_each(|relation| _ = predicates.claim(relation.name()));
+        let (mut predicates, mut names, mut out) =
+            (Taken::default(), Taken::default(), String::new());
+        self.relations
+            .iter()
+            .for_each(|relation| _ = predicates.claim(relation.name()));
         let several = self.sorts.iter().filter(|_| self.sorts.len() > 1);
-        let sorts = several.map(|sort| spell(&predicates.fresh(sort), '\'')).collect();
-        let mut writer = Writer { theory: self, sorts, variables: Vec::new(), bound: 0 };
-        let mut axiom =
-            |name: &str, text: String| _ = writeln!(out, "fof({}, axiom, {text}).", spell(&names.fresh(name), '\''));
-        for sentence in &laws.without_draws(|_| true).sentences {
-            writer.variables = sentence.variables.iter().map(|variable| (variable.sort, String::new())).collect();
+        let sorts = several
+            .map(|sort| spell(&predicates.fresh(sort), '\''))
+            .collect();
+        let mut writer = Writer {
+            theory: self,
+            sorts,
+            variables: Vec::new(),
+            bound: 0,
+        };
+        let mut axiom = |name: &str, text: String| {
+            _ = writeln!(
+                out,
+                "fof({}, axiom, {text}).",
+                spell(&names.fresh(name), '\'')
+            )
+        };
+        for sentence in &laws.without_categoricals(|_| true).sentences {
+            writer.variables = sentence
+                .variables
+                .iter()
+                .map(|variable| (variable.sort, String::new()))
+                .collect();
             writer.bound = 0;
-            let text = writer.forall(&Vec::from_iter(0..sentence.leading), &sentence.guard, &sentence.body);
-            axiom(&sentence.name, text.map_err(|error| error.at(&sentence.origin))?);
+            let text = writer.forall(
+                &Vec::from_iter(0..sentence.leading),
+                &sentence.guard,
+                &sentence.body,
+            );
+            axiom(
+                &sentence.name,
+                text.map_err(|error| error.at(&sentence.origin))?,
+            );
         }
         for (sort, members) in self.members.iter().enumerate() {
-            let Some(names) = members.as_ref().map(Members::names) else { continue };
-            let is_one = any(names.iter().map(|name| format!("X = {}", spell(name, '"'))).collect());
+            let Some(names) = members.as_ref().map(Members::names) else {
+                continue;
+            };
+            let is_one = any(names
+                .iter()
+                .map(|name| format!("X = {}", spell(name, '"')))
+                .collect());
             axiom(
                 "sort",
                 sized(
                     writer
                         .sorts
                         .get(sort)
-                        .map_or(format!("! [X] : {is_one}"), |sort| format!("! [X] : ({sort}(X) <=> {is_one})")),
+                        .map_or(format!("! [X] : {is_one}"), |sort| {
+                            format!("! [X] : ({sort}(X) <=> {is_one})")
+                        }),
                 )?,
             );
         }
         for relation in self.relations().iter().filter(|relation| !relation.number) {
-            let Origin::Written(facts) = &relation.origin else { continue };
-            let variables: Vec<String> = (1..=relation.sorts.len()).map(|number| format!("X{number}")).collect();
+            let Origin::Written(facts) = &relation.origin else {
+                continue;
+            };
+            let variables: Vec<String> = (1..=relation.sorts.len())
+                .map(|number| format!("X{number}"))
+                .collect();
             let is = |objects: &[String]| {
                 all(variables
                     .iter()
@@ -244,11 +338,28 @@ impl Theory {
                 super::Notation::applied(&spell(relation.name(), '\''), &variables),
                 any(facts.iter().map(|fact| is(&fact.0)).collect())
             );
-            axiom("facts", if variables.is_empty() { text } else { format!("! [{}] : {text}", variables.join(", ")) });
+            axiom(
+                "facts",
+                if variables.is_empty() {
+                    text
+                } else {
+                    format!("! [{}] : {text}", variables.join(", "))
+                },
+            );
         }
-        writer.sorts.iter().for_each(|sort| axiom("sort", format!("? [X] : {sort}(X)")));
+        writer
+            .sorts
+            .iter()
+            .for_each(|sort| axiom("sort", format!("? [X] : {sort}(X)")));
         for constant in self.constants.iter().filter(|_| self.sorts.len() > 1) {
-            axiom("sort", format!("{}({})", writer.sorts[constant.sort], spell(&constant.name, '"')));
+            axiom(
+                "sort",
+                format!(
+                    "{}({})",
+                    writer.sorts[constant.sort],
+                    spell(&constant.name, '"')
+                ),
+            );
         }
         Ok(out)
     }

@@ -1,4 +1,5 @@
-//! Arithmetic. Each comparison in a theory becomes a hidden `given` relation, of the objects that it speaks of.
+//! Arithmetic. Each comparison in a theory becomes a hidden `given` relation, of the objects that
+//! it speaks of.
 
 pub(crate) use crate::lang::syntax::ast::{Operator, Order};
 
@@ -65,10 +66,14 @@ impl Value {
     pub fn bounds(&self, range: &impl Fn(usize) -> Option<(i64, i64)>) -> Option<(i64, i64)> {
         const EXACT: i64 = 1 << 53;
         let (low, high) = match self {
-            Self::Literal(value) => (value.fract() == 0.0).then_some((*value as i64, *value as i64))?,
+            Self::Literal(value) => {
+                (value.fract() == 0.0).then_some((*value as i64, *value as i64))?
+            }
             Self::Object(place) => range(*place)?,
             Self::Read(..) => return None,
-            Self::Absolute(part) => part.bounds(range).map(|(low, high)| (low.max(-high).max(0), high.max(-low)))?,
+            Self::Absolute(part) => part
+                .bounds(range)
+                .map(|(low, high)| (low.max(-high).max(0), high.max(-low)))?,
             Self::Binary(operator, sides) => {
                 let ((a, b), (c, d)) = (sides[0].bounds(range)?, sides[1].bounds(range)?);
                 let corners = |of: fn(i64, i64) -> i64| {
@@ -88,14 +93,23 @@ impl Value {
         (low > -EXACT && high < EXACT).then_some((low, high))
     }
 
-    /// As a theory writes it, in brackets if it binds less tightly than `least`: 0 for a sum, and 1 for a product.
-    fn write(&self, least: u8, args: &[String], atom: &dyn Fn(usize, &[String]) -> String) -> String {
+    /// As a theory writes it, in brackets if it binds less tightly than `least`: 0 for a sum, and 1
+    /// for a product.
+    fn write(
+        &self,
+        least: u8,
+        args: &[String],
+        atom: &dyn Fn(usize, &[String]) -> String,
+    ) -> String {
         match self {
             Self::Literal(value) => value.to_string(),
             Self::Object(place) => args[*place].clone(),
-            Self::Read(relation, own) => {
-                atom(*relation, &own.iter().map(|arg| arg.write(0, args, atom)).collect::<Vec<_>>())
-            }
+            Self::Read(relation, own) => atom(
+                *relation,
+                &own.iter()
+                    .map(|arg| arg.write(0, args, atom))
+                    .collect::<Vec<_>>(),
+            ),
             Self::Absolute(part) => format!("abs({})", part.write(0, args, atom)),
             Self::Binary(operator, sides) => {
                 let level = u8::from(operator.is_tight());
@@ -105,7 +119,11 @@ impl Value {
                     operator.symbol(),
                     sides[1].write(level + 1, args, atom)
                 );
-                if level < least { format!("({text})") } else { text }
+                if level < least {
+                    format!("({text})")
+                } else {
+                    text
+                }
             }
         }
     }

@@ -50,10 +50,17 @@ impl Components {
         Self { list, places }
     }
 
-    /// A component's constraints over variables of its own, each negated if `negate` says so of the original.
-    pub fn extract(&self, component: &Component, from: &Constraints, negate: impl Fn(usize) -> bool) -> Constraints {
+    /// A component's constraints over variables of its own, each negated if `negate` says so of the
+    /// original.
+    pub fn extract(
+        &self,
+        component: &Component,
+        from: &Constraints,
+        negate: impl Fn(usize) -> bool,
+    ) -> Constraints {
         let local = |literal: &Literal| {
-            Literal::new(self.places[literal.var()] as usize, literal.value()).flip(negate(literal.var()))
+            Literal::new(self.places[literal.var()] as usize, literal.value())
+                .flip(negate(literal.var()))
         };
         let mut constraints = Constraints::over(component.vars.len());
         for &index in &component.constraints {

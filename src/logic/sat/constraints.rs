@@ -55,7 +55,8 @@ struct Span {
 
 #[derive(Clone, Default)]
 pub(crate) struct Constraints {
-    /// For each variable, its value if that was known when it was made. No constraint mentions such a variable.
+    /// For each variable, its value if that was known when it was made. No constraint mentions such
+    /// a variable.
     known: Vec<Option<bool>>,
     literals: Vec<Literal>,
     spans: Vec<Span>,
@@ -68,7 +69,10 @@ impl Constraints {
     pub const LIMIT: usize = 40_000_000;
 
     pub fn over(vars: usize) -> Self {
-        Self { known: vec![None; vars], ..Self::default() }
+        Self {
+            known: vec![None; vars],
+            ..Self::default()
+        }
     }
 
     pub fn vars(&self) -> usize {
@@ -123,14 +127,21 @@ impl Constraints {
             self.contradictory |= least > 0;
             self.literals.truncate(start);
         } else {
-            self.spans.push(Span { start: start as u32, end: end as u32, least: least as u32 });
+            self.spans.push(Span {
+                start: start as u32,
+                end: end as u32,
+                least: least as u32,
+            });
         }
     }
 
     /// Requires between `least` and `most` of `literals` to hold.
     pub fn require_between(&mut self, least: usize, most: usize, literals: &[Literal]) {
         self.require(least, literals.iter().copied());
-        self.require(literals.len().saturating_sub(most), literals.iter().map(|&literal| !literal));
+        self.require(
+            literals.len().saturating_sub(most),
+            literals.iter().map(|&literal| !literal),
+        );
     }
 
     /// A literal that holds just when all of `parts` do.
@@ -152,12 +163,15 @@ impl Constraints {
         odd
     }
 
-    /// A literal that holds just when `least` of `parts` do, for `least` from 1 to their number: Sinz's sequential
-    /// counter, made of clauses. Meaningless if it leaves the constraints full.
+    /// A literal that holds just when `least` of `parts` do, for `least` from 1 to their number:
+    /// Sinz's sequential counter, made of clauses. Meaningless if it leaves the constraints full.
     pub fn at_least(&mut self, least: usize, parts: &[Literal]) -> Literal {
         let failures = parts.len() - least + 1;
         if failures < least {
-            return !self.at_least(failures, &parts.iter().map(|&part| !part).collect::<Vec<_>>());
+            return !self.at_least(
+                failures,
+                &parts.iter().map(|&part| !part).collect::<Vec<_>>(),
+            );
         }
         // `more[k]` holds when more than k of the parts so far do.
         let mut more: Vec<Literal> = Vec::new();
@@ -166,7 +180,11 @@ impl Constraints {
                 return part;
             }
             for k in (0..least.min(more.len() + 1)).rev() {
-                let reached = if k == 0 { part } else { self.and(&[more[k - 1], part]) };
+                let reached = if k == 0 {
+                    part
+                } else {
+                    self.and(&[more[k - 1], part])
+                };
                 match more.get(k) {
                     Some(&already) => more[k] = !self.and(&[!already, !reached]),
                     None => more.push(reached),
@@ -178,18 +196,33 @@ impl Constraints {
 }
 
 impl Constraints {
-    /// A circuit of their models; and one in which every path tests every variable, if that is not too large. `None` if
-    /// it takes more than about `steps`.
+    /// A circuit of their models; and one in which every path tests every variable, if that is not
+    /// too large. `None` if it takes more than about `steps`.
     pub fn circuits(&self, steps: usize, clock: &Clock) -> Option<(Circuit, Option<Circuit>)> {
         const NODE_LIMIT: usize = 4_000_000;
         let (mut prop, mut parts) = (Prop::default(), vec![Lit::from(!self.contradictory)]);
         for (literals, least) in self.iter() {
-            let literals = literals.iter().map(|literal| prop.var(literal.var()).flip(!literal.value())).collect();
+            let literals = literals
+                .iter()
+                .map(|literal| prop.var(literal.var()).flip(!literal.value()))
+                .collect();
             parts.push(prop.count((least, usize::MAX), literals));
         }
         let root = prop.and(parts);
-        let (bdd, edges) =
-            compile(&prop, &[root], |var| var, Effort { smallest: true, steps, clock: Some(clock) }).ok()?;
-        Some((Circuit::new(&bdd, &edges), Circuit::smooth(&bdd, edges[0], self.vars(), NODE_LIMIT)))
+        let (bdd, edges) = compile(
+            &prop,
+            &[root],
+            |var| var,
+            Effort {
+                smallest: true,
+                steps,
+                clock: Some(clock),
+            },
+        )
+        .ok()?;
+        Some((
+            Circuit::new(&bdd, &edges),
+            Circuit::smooth(&bdd, edges[0], self.vars(), NODE_LIMIT),
+        ))
     }
 }

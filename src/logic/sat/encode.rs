@@ -1,7 +1,8 @@
 //! From a propositional formula to constraints.
 //!
-//! A formula of few variables becomes its prime implicates, with mutual exclusions merged into "at most one". These
-//! need no new variables, propagate fully, and have a tight linear relaxation. Larger formulas get Tseitin's encoding.
+//! A formula of few variables becomes its prime implicates, with mutual exclusions merged into "at
+//! most one". These need no new variables, propagate fully, and have a tight linear relaxation.
+//! Larger formulas get Tseitin's encoding.
 
 use rustc_hash::FxHashMap;
 
@@ -33,15 +34,29 @@ impl Encoder {
             return self.assert(prop, root, vars, out);
         }
         let table = self.truth_table(prop, root);
-        let pattern = self.by_table.entry(table).or_insert_with(|| implicates(table));
+        let pattern = self
+            .by_table
+            .entry(table)
+            .or_insert_with(|| implicates(table));
         out.contradictory |= pattern.contradictory;
         for (literals, least) in pattern.iter() {
-            out.require(least, literals.iter().map(|literal| vars[literal.var()].flip(!literal.value())));
+            out.require(
+                least,
+                literals
+                    .iter()
+                    .map(|literal| vars[literal.var()].flip(!literal.value())),
+            );
         }
     }
 
     /// A literal that holds just when `root` does.
-    pub fn define(&mut self, prop: &Prop, root: Lit, vars: &[Literal], out: &mut Constraints) -> Literal {
+    pub fn define(
+        &mut self,
+        prop: &Prop,
+        root: Lit,
+        vars: &[Literal],
+        out: &mut Constraints,
+    ) -> Literal {
         self.forget(prop);
         self.literal(prop, root, vars, out)
     }
@@ -55,14 +70,21 @@ impl Encoder {
         self.tables.clear();
         let signed = |table: u64, lit: Lit| if lit.is_negated() { !table } else { table };
         for node in &prop.nodes()[..=root.node()] {
-            let parts = || node.parts().iter().map(|&part| signed(self.tables[part.node()], part));
+            let parts = || {
+                node.parts()
+                    .iter()
+                    .map(|&part| signed(self.tables[part.node()], part))
+            };
             self.tables.push(match *node {
                 Node::True => u64::MAX,
                 Node::Var(var) => COLUMNS[var as usize],
                 Node::And(_) => parts().fold(u64::MAX, |all, part| all & part),
                 Node::Xor(_) => parts().fold(0, |odd, part| odd ^ part),
                 Node::Count { least, most, .. } => (0..64)
-                    .filter(|row| (least..=most).contains(&parts().filter(|part| part >> row & 1 == 1).count()))
+                    .filter(|row| {
+                        (least..=most)
+                            .contains(&parts().filter(|part| part >> row & 1 == 1).count())
+                    })
                     .fold(0, |table, row| table | 1 << row),
             });
         }
@@ -72,7 +94,9 @@ impl Encoder {
     fn assert(&mut self, prop: &Prop, root: Lit, vars: &[Literal], out: &mut Constraints) {
         match (&prop.nodes()[root.node()], root.is_negated()) {
             (Node::True, negated) => out.contradictory |= negated,
-            (Node::And(parts), false) => parts.iter().for_each(|&part| self.assert(prop, part, vars, out)),
+            (Node::And(parts), false) => parts
+                .iter()
+                .for_each(|&part| self.assert(prop, part, vars, out)),
             (Node::Count { least, most, parts }, false) => {
                 let parts = self.literals(prop, parts, vars, out);
                 out.require_between(*least, *most, &parts);
@@ -81,7 +105,9 @@ impl Encoder {
                 let (mut clause, mut open) = (Vec::new(), vec![root]);
                 while let Some(lit) = open.pop() {
                     match &prop.nodes()[lit.node()] {
-                        Node::And(parts) if lit.is_negated() => open.extend(parts.iter().map(|&part| !part)),
+                        Node::And(parts) if lit.is_negated() => {
+                            open.extend(parts.iter().map(|&part| !part))
+                        }
                         _ => clause.push(self.literal(prop, lit, vars, out)),
                     }
                 }
@@ -94,11 +120,26 @@ impl Encoder {
         }
     }
 
-    fn literals(&mut self, prop: &Prop, parts: &[Lit], vars: &[Literal], out: &mut Constraints) -> Vec<Literal> {
-        parts.iter().map(|&part| self.literal(prop, part, vars, out)).collect()
+    fn literals(
+        &mut self,
+        prop: &Prop,
+        parts: &[Lit],
+        vars: &[Literal],
+        out: &mut Constraints,
+    ) -> Vec<Literal> {
+        parts
+            .iter()
+            .map(|&part| self.literal(prop, part, vars, out))
+            .collect()
     }
 
-    fn literal(&mut self, prop: &Prop, lit: Lit, vars: &[Literal], out: &mut Constraints) -> Literal {
+    fn literal(
+        &mut self,
+        prop: &Prop,
+        lit: Lit,
+        vars: &[Literal],
+        out: &mut Constraints,
+    ) -> Literal {
         if let Some(literal) = self.defined[lit.node()] {
             return literal.flip(lit.is_negated());
         }
@@ -121,30 +162,51 @@ impl Encoder {
 
 /// Constraints over six variables that have the truth table `table`.
 fn implicates(table: u64) -> Constraints {
-    let rows = |literal: Literal| if literal.value() { COLUMNS[literal.var()] } else { !COLUMNS[literal.var()] };
+    let rows = |literal: Literal| {
+        if literal.value() {
+            COLUMNS[literal.var()]
+        } else {
+            !COLUMNS[literal.var()]
+        }
+    };
     let mut clauses: Vec<Vec<Literal>> = vec![Vec::new()];
     for var in 0..COLUMNS.len() {
         for index in 0..clauses.len() {
-            let longer = [false, true].map(|value| [&clauses[index][..], &[Literal::new(var, value)]].concat());
+            let longer = [false, true]
+                .map(|value| [&clauses[index][..], &[Literal::new(var, value)]].concat());
             clauses.extend(longer);
         }
     }
     let follows = |clause: &[Literal], without: Option<Literal>| {
-        clause.iter().filter(|&&literal| Some(literal) != without).fold(table, |left, &l| left & !rows(l)) == 0
+        clause
+            .iter()
+            .filter(|&&literal| Some(literal) != without)
+            .fold(table, |left, &l| left & !rows(l))
+            == 0
     };
-    clauses.retain(|clause| follows(clause, None) && !clause.iter().any(|&literal| follows(clause, Some(literal))));
-    let (pairs, others): (Vec<_>, Vec<_>) = clauses.into_iter().partition(|clause| clause.len() == 2);
+    clauses.retain(|clause| {
+        follows(clause, None) && !clause.iter().any(|&literal| follows(clause, Some(literal)))
+    });
+    let (pairs, others): (Vec<_>, Vec<_>) =
+        clauses.into_iter().partition(|clause| clause.len() == 2);
     let mut out = Constraints::over(COLUMNS.len());
     others.into_iter().for_each(|clause| out.require(1, clause));
     // If every two of some literals form a clause, then at most one of them fails.
     let mut cliques: Vec<Vec<Literal>> = Vec::new();
     for pair in &pairs {
-        if cliques.iter().any(|clique| pair.iter().all(|literal| clique.contains(literal))) {
+        if cliques
+            .iter()
+            .any(|clique| pair.iter().all(|literal| clique.contains(literal)))
+        {
             continue;
         }
         let mut clique = pair.clone();
         for &next in pairs.iter().flatten() {
-            if clique.iter().all(|&member| pairs.iter().any(|pair| *pair == [member.min(next), member.max(next)])) {
+            if clique.iter().all(|&member| {
+                pairs
+                    .iter()
+                    .any(|pair| *pair == [member.min(next), member.max(next)])
+            }) {
                 clique.push(next);
             }
         }

@@ -16,7 +16,8 @@ impl Callbacks for Stop<'_> {
 pub(crate) struct Solver<'a>(batsat::Solver<Stop<'a>>);
 
 impl<'a> Solver<'a> {
-    /// Each variable is first tried at its value in `phases`, where it has one. `None` if time or memory runs out.
+    /// Each variable is first tried at its value in `phases`, where it has one. `None` if time or
+    /// memory runs out.
     pub fn new(constraints: &Constraints, phases: &[bool], clock: &'a Clock) -> Option<Self> {
         let mut clauses = Constraints::over(constraints.vars());
         for (literals, least) in constraints.iter() {
@@ -32,7 +33,12 @@ impl<'a> Solver<'a> {
         }
         let mut solver = batsat::Solver::new(SolverOpts::default(), Stop(clock));
         for var in 0..clauses.vars() {
-            solver.new_var(phases.get(var).map_or(lbool::UNDEF, |&phase| lbool::new(phase)), true);
+            solver.new_var(
+                phases
+                    .get(var)
+                    .map_or(lbool::UNDEF, |&phase| lbool::new(phase)),
+                true,
+            );
         }
         let mut clause = Vec::new();
         if constraints.contradictory {
@@ -51,7 +57,9 @@ impl<'a> Solver<'a> {
 
     /// Whether there is a model in which `assumptions` hold; `None` if time runs out.
     pub fn solve(&mut self, assumptions: &[Literal]) -> Option<bool> {
-        let answer = self.0.solve_limited(&assumptions.iter().copied().map(native).collect::<Vec<_>>());
+        let answer = self
+            .0
+            .solve_limited(&assumptions.iter().copied().map(native).collect::<Vec<_>>());
         (answer != lbool::UNDEF).then(|| answer == lbool::TRUE)
     }
 
@@ -62,7 +70,10 @@ impl<'a> Solver<'a> {
 
     /// Whether the refutation just found used this assumption.
     pub fn used(&self, assumption: Literal) -> bool {
-        self.0.unsat_core().iter().any(|literal| literal.var() == native(assumption).var())
+        self.0
+            .unsat_core()
+            .iter()
+            .any(|literal| literal.var() == native(assumption).var())
     }
 }
 

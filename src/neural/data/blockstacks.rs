@@ -30,7 +30,8 @@ const COLOURS: [(&str, [u8; 3]); 8] = [
 const FILE_SIDE: usize = 200;
 const MOST_IMAGES: usize = 200_000;
 
-/// Pictures of a stack of one to ten cubes, of which one is red. An image's rank is the height of its red cube.
+/// Pictures of a stack of one to ten cubes, of which one is red. An image's rank is the height of
+/// its red cube.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BlockStacks {
@@ -44,7 +45,11 @@ pub struct BlockStacks {
 
 impl Default for BlockStacks {
     fn default() -> Self {
-        Self { count: 12_000, seed: 0, monitor: None }
+        Self {
+            count: 12_000,
+            seed: 0,
+            monitor: None,
+        }
     }
 }
 
@@ -68,15 +73,22 @@ impl BlockStacks {
             let mut pixels = vec![0; factors.len() * side * side * 3];
             let images = pixels.par_chunks_mut(side * side * 3).zip(&factors);
             images.try_for_each(|(pixels, factors)| {
-                self.render(&camera, factors).map(|image| pixels.copy_from_slice(&image))
+                self.render(&camera, factors)
+                    .map(|image| pixels.copy_from_slice(&image))
             })?;
-            Images::new(side, 3, pixels, factors.iter().map(|factors| factors.red as u32).collect())
+            Images::new(
+                side,
+                3,
+                pixels,
+                factors.iter().map(|factors| factors.red as u32).collect(),
+            )
         };
         Dataset::new(split(0)?, split(1)?, split(2)?)
     }
 
-    /// Writes the images as PNGs of 200×200, then a `labels.csv` with their splits and all their generating factors,
-    /// and a `sheet.png` of the first few. [`Dataset::folder`] reads the result.
+    /// Writes the images as PNGs of 200×200, then a `labels.csv` with their splits and all their
+    /// generating factors, and a `sheet.png` of the first few. [`Dataset::folder`] reads the
+    /// result.
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.check()?;
         for split in SPLITS.map(|split| folder.join(split)) {
@@ -87,27 +99,44 @@ impl BlockStacks {
             let (factors, split) = (self.factors(image), SPLITS[split_at(image, self.count)]);
             let file = format!("{split}/{image:05}.png");
             let picture = png(&[&self.render(&camera, &factors)?], FILE_SIDE, 1)?;
-            // Waiting for the disk after each of thousands of files would take longer than rendering them.
+            // Waiting for the disk after each of thousands of files would take longer than
+            // rendering them.
             let (path, draft) = (folder.join(&file), folder.join(format!("{file}.tmp")));
             let written = fs::write(&draft, picture).and_then(|()| fs::rename(&draft, &path));
             written.map_err(|cause| Error::io(&path, &cause))?;
-            let Factors { place: [x, y], red, colours } = factors;
+            let Factors {
+                place: [x, y],
+                red,
+                colours,
+            } = factors;
             let names: Vec<_> = colours.iter().map(|&colour| COLOURS[colour].0).collect();
-            Ok(format!("{file},{red},{split},{},{x},{y},{}\n", names.len(), names.join(" ")))
+            Ok(format!(
+                "{file},{red},{split},{},{x},{y},{}\n",
+                names.len(),
+                names.join(" ")
+            ))
         };
-        let lines: String = (0..self.count).into_par_iter().map(write).collect::<Result<_>>()?;
-        let first: Vec<_> = (0..self.count.min(12)).map(|image| camera.render(&self.factors(image).scene())).collect();
+        let lines: String = (0..self.count)
+            .into_par_iter()
+            .map(write)
+            .collect::<Result<_>>()?;
+        let first: Vec<_> = (0..self.count.min(12))
+            .map(|image| camera.render(&self.factors(image).scene()))
+            .collect();
         let first: Vec<_> = first.iter().map(Vec::as_slice).collect();
         let sheet = png(&first, FILE_SIDE, self.count.min(4))?;
         io::write_atomically(&folder.join("sheet.png"), |out| out.write_all(&sheet))?;
-        io::write_atomically(&folder.join(LABELS), |out| write!(out, "file,label,split,height,x,y,colours\n{lines}"))
+        io::write_atomically(&folder.join(LABELS), |out| {
+            write!(out, "file,label,split,height,x,y,colours\n{lines}")
+        })
     }
 
     fn check(&self) -> Result<()> {
         if (1..=MOST_IMAGES).contains(&self.count) {
             return Ok(());
         }
-        Err(Error::usage(format!("cannot make {} images", self.count)).help(format!("ask for 1 to {MOST_IMAGES}")))
+        Err(Error::usage(format!("cannot make {} images", self.count))
+            .help(format!("ask for 1 to {MOST_IMAGES}")))
     }
 
     fn factors(&self, image: usize) -> Factors {
@@ -115,8 +144,20 @@ impl BlockStacks {
         rng.set_stream(image as u64);
         let height = rng.random_range(1..=Scene::TALLEST);
         let red = rng.random_range(0..height);
-        let colours = (0..height).map(|at| if at == red { 0 } else { rng.random_range(1..COLOURS.len()) }).collect();
-        Factors { place: [(); 2].map(|()| rng.random_range(-Scene::REACH..Scene::REACH)), red, colours }
+        let colours = (0..height)
+            .map(|at| {
+                if at == red {
+                    0
+                } else {
+                    rng.random_range(1..COLOURS.len())
+                }
+            })
+            .collect();
+        Factors {
+            place: [(); 2].map(|()| rng.random_range(-Scene::REACH..Scene::REACH)),
+            red,
+            colours,
+        }
     }
 
     fn render(&self, camera: &Camera, factors: &Factors) -> Result<Vec<u8>> {
@@ -130,6 +171,13 @@ impl BlockStacks {
 
 impl Factors {
     fn scene(&self) -> Scene {
-        Scene { place: self.place, colours: self.colours.iter().map(|&colour| COLOURS[colour].1).collect() }
+        Scene {
+            place: self.place,
+            colours: self
+                .colours
+                .iter()
+                .map(|&colour| COLOURS[colour].1)
+                .collect(),
+        }
     }
 }

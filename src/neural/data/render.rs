@@ -1,7 +1,7 @@
 //! A ray tracer for one stack of cubes on a grey floor, in the look of CLEVR.
 //!
-//! The stack is a single box, so a ray costs one slab test and its shadow another. Only the pixels near the stack and
-//! its shadow are traced; the rest are copied from a picture of the empty floor.
+//! The stack is a single box, so a ray costs one slab test and its shadow another. Only the pixels
+//! near the stack and its shadow are traced; the rest are copied from a picture of the empty floor.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -11,7 +11,8 @@ type Vector = [f32; 3];
 /// The edge of CLEVR's large cube.
 const EDGE: f32 = 1.4;
 
-/// CLEVR's bearing, but further back and lower, so that every stack is in view and every cube has its face showing.
+/// CLEVR's bearing, but further back and lower, so that every stack is in view and every cube has
+/// its face showing.
 const EYE: Vector = [33.0, -28.5, 23.0];
 const CENTRE: Vector = [0.0, 0.0, 6.7];
 /// The tangent of half the field of view.
@@ -40,16 +41,26 @@ impl Scene {
 
     /// The corners of the stack, grown sideways by `margin`.
     fn corners(&self, margin: f32) -> [Vector; 8] {
-        let side =
-            |corner: usize, axis: usize| self.place[axis] + (EDGE / 2.0 + margin) * [-1.0, 1.0][corner >> axis & 1];
-        from_fn(|corner| [side(corner, 0), side(corner, 1), self.height() * (corner >> 2) as f32])
+        let side = |corner: usize, axis: usize| {
+            self.place[axis] + (EDGE / 2.0 + margin) * [-1.0, 1.0][corner >> axis & 1]
+        };
+        from_fn(|corner| {
+            [
+                side(corner, 0),
+                side(corner, 1),
+                self.height() * (corner >> 2) as f32,
+            ]
+        })
     }
 
-    /// How far along a line it enters the stack and leaves it, and the axis of the face that it enters by.
-    /// It misses if it leaves first.
+    /// How far along a line it enters the stack and leaves it, and the axis of the face that it
+    /// enters by. It misses if it leaves first.
     fn slabs(&self, from: Vector, inverse: Vector) -> (f32, f32, usize) {
         let [x, y] = self.place;
-        let (low, high) = ([x - EDGE / 2.0, y - EDGE / 2.0, 0.0], [x + EDGE / 2.0, y + EDGE / 2.0, self.height()]);
+        let (low, high) = (
+            [x - EDGE / 2.0, y - EDGE / 2.0, 0.0],
+            [x + EDGE / 2.0, y + EDGE / 2.0, self.height()],
+        );
         let (mut enter, mut leave, mut face) = (f32::MIN, f32::MAX, 0);
         for axis in 0..3 {
             let [a, b] = [low, high].map(|end| (end[axis] - from[axis]) * inverse[axis]);
@@ -68,13 +79,18 @@ impl Scene {
     fn trace(&self, ray: &Ray) -> Vector {
         let (enter, leave, face) = self.slabs(EYE, ray.inverse);
         if enter < leave {
-            return self.cube(from_fn(|axis| EYE[axis] + enter * ray.direction[axis]), face);
+            return self.cube(
+                from_fn(|axis| EYE[axis] + enter * ray.direction[axis]),
+                face,
+            );
         }
         let (enter, leave, _) = self.slabs(ray.floor, KEY.map(f32::recip));
-        // How much of the way to the light is inside the stack stands in for how much of the light is hidden.
-        let shadow =
-            smooth((leave - enter.max(0.0)) / (0.8 + 0.1 * enter.clamp(0.0, 12.0)) + 0.4) * smooth(4.0 * leave);
-        let gap = [0, 1].map(|axis| ((ray.floor[axis] - self.place[axis]).abs() - EDGE / 2.0).max(0.0));
+        // How much of the way to the light is inside the stack stands in for how much of the light
+        // is hidden.
+        let shadow = smooth((leave - enter.max(0.0)) / (0.8 + 0.1 * enter.clamp(0.0, 12.0)) + 0.4)
+            * smooth(4.0 * leave);
+        let gap =
+            [0, 1].map(|axis| ((ray.floor[axis] - self.place[axis]).abs() - EDGE / 2.0).max(0.0));
         let open = smooth((gap[0] * gap[0] + gap[1] * gap[1]).sqrt() / PENUMBRA);
         [ray.grey * (1.0 - 0.5 * shadow) * (0.65 + 0.35 * open); 3]
     }
@@ -85,7 +101,11 @@ impl Scene {
         // The edges are bevelled, which tells two cubes of one colour apart.
         let normal = unit(from_fn(|axis| {
             let offset = (point[axis] - middle[axis]) / (EDGE / 2.0);
-            if axis == face { offset } else { offset.signum() * smooth((offset.abs() - 0.82) / 0.18) }
+            if axis == face {
+                offset
+            } else {
+                offset.signum() * smooth((offset.abs() - 0.82) / 0.18)
+            }
         }));
         let light = 0.22 + 0.75 * dot(normal, KEY).max(0.0) + 0.55 * dot(normal, FILL).max(0.0);
         self.colours[level].map(|channel| light * (0.01 + (f32::from(channel) / 255.0).powi(2)))
@@ -115,18 +135,41 @@ impl Camera {
         let right = unit(cross(forward, [0.0, 0.0, 1.0]));
         let (down, fine) = (cross(forward, right), 192usize.div_ceil(side).max(2));
         let ray = |x: usize, y: usize| {
-            let [x, y] = [x, y].map(|at| FIELD * ((2 * at + 1) as f32 / (side * fine) as f32 - 1.0));
-            let direction = unit(from_fn(|axis| forward[axis] + x * right[axis] + y * down[axis]));
+            let [x, y] =
+                [x, y].map(|at| FIELD * ((2 * at + 1) as f32 / (side * fine) as f32 - 1.0));
+            let direction = unit(from_fn(|axis| {
+                forward[axis] + x * right[axis] + y * down[axis]
+            }));
             let floor: Vector = from_fn(|axis| EYE[axis] - EYE[2] / direction[2] * direction[axis]);
             let grey = 0.14 + 0.13 / (1.0 + dot(floor, floor) / 900.0);
-            Ray { direction, inverse: direction.map(f32::recip), floor, grey }
+            Ray {
+                direction,
+                inverse: direction.map(f32::recip),
+                floor,
+                grey,
+            }
         };
         let pixel = |at: usize| {
-            (0..fine * fine).map(|part| ray(at % side * fine + part % fine, at / side * fine + part / fine)).collect()
+            (0..fine * fine)
+                .map(|part| {
+                    ray(
+                        at % side * fine + part % fine,
+                        at / side * fine + part / fine,
+                    )
+                })
+                .collect()
         };
         let rays: Vec<Vec<Ray>> = (0..side * side).map(pixel).collect();
-        let empty = rays.iter().flat_map(|rays| expose(rays, |ray| [ray.grey; 3])).collect();
-        Self { side, axes: [right, down, forward], rays, empty }
+        let empty = rays
+            .iter()
+            .flat_map(|rays| expose(rays, |ray| [ray.grey; 3]))
+            .collect();
+        Self {
+            side,
+            axes: [right, down, forward],
+            rays,
+            empty,
+        }
     }
 
     /// The picture's bytes, by row, column and channel.
@@ -137,7 +180,8 @@ impl Camera {
         for points in [scene.corners(0.0), shadow] {
             let [columns, rows] = self.window(points);
             for at in rows.flat_map(|y| columns.clone().map(move |x| y * self.side + x)) {
-                pixels[3 * at..][..3].copy_from_slice(&expose(&self.rays[at], |ray| scene.trace(ray)));
+                pixels[3 * at..][..3]
+                    .copy_from_slice(&expose(&self.rays[at], |ray| scene.trace(ray)));
             }
         }
         pixels
@@ -145,7 +189,9 @@ impl Camera {
 
     /// Where a point is seen, from 0 to 1 across and down.
     fn project(&self, point: Vector) -> [f32; 2] {
-        let [x, y, depth] = self.axes.map(|direction| dot(direction, from_fn(|axis| point[axis] - EYE[axis])));
+        let [x, y, depth] = self
+            .axes
+            .map(|direction| dot(direction, from_fn(|axis| point[axis] - EYE[axis])));
         [x, y].map(|at| (at / (depth * FIELD) + 1.0) / 2.0)
     }
 
@@ -153,7 +199,10 @@ impl Camera {
     fn window(&self, points: [Vector; 8]) -> [Range<usize>; 2] {
         [0, 1].map(|axis| {
             let seen = points.map(|point| self.project(point)[axis] * self.side as f32);
-            let (low, high) = (seen.into_iter().fold(f32::MAX, f32::min), seen.into_iter().fold(0.0, f32::max));
+            let (low, high) = (
+                seen.into_iter().fold(f32::MAX, f32::min),
+                seen.into_iter().fold(0.0, f32::max),
+            );
             low as usize..(high as usize + 1).min(self.side)
         })
     }
@@ -161,7 +210,10 @@ impl Camera {
 
 /// The mean light of a pixel's rays, with a gamma of 2.
 fn expose(rays: &[Ray], light: impl Fn(&Ray) -> Vector) -> [u8; 3] {
-    let total = rays.iter().map(light).fold([0.0; 3], |total, light| from_fn(|at| total[at] + light[at]));
+    let total = rays
+        .iter()
+        .map(light)
+        .fold([0.0; 3], |total, light| from_fn(|at| total[at] + light[at]));
     total.map(|total: f32| (255.0 * (total / rays.len() as f32).sqrt() + 0.5) as u8)
 }
 
@@ -197,7 +249,10 @@ mod tests {
     #[test]
     fn every_stack_is_fully_in_view() {
         let camera = Camera::new(28);
-        for seen in extremes().flat_map(|scene| scene.corners(0.0)).flat_map(|corner| camera.project(corner)) {
+        for seen in extremes()
+            .flat_map(|scene| scene.corners(0.0))
+            .flat_map(|corner| camera.project(corner))
+        {
             assert!((0.01..0.99).contains(&seen), "{seen}");
         }
     }
@@ -206,8 +261,15 @@ mod tests {
     fn the_windows_leave_nothing_out() {
         let camera = Camera::new(64);
         for scene in extremes() {
-            let whole = camera.rays.iter().flat_map(|rays| expose(rays, |ray| scene.trace(ray)));
-            assert!(whole.zip(camera.render(&scene)).all(|(whole, quick)| whole.abs_diff(quick) <= 1));
+            let whole = camera
+                .rays
+                .iter()
+                .flat_map(|rays| expose(rays, |ray| scene.trace(ray)));
+            assert!(
+                whole
+                    .zip(camera.render(&scene))
+                    .all(|(whole, quick)| whole.abs_diff(quick) <= 1)
+            );
         }
     }
 }

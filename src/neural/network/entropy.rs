@@ -1,4 +1,5 @@
-//! The cross-entropy of pixels against logits, as one candle op. candle's own is NaN from a logit of 16.7.
+//! The cross-entropy of pixels against logits, as one candle op. candle's own is NaN from a logit
+//! of 16.7.
 
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
 use pulp::Arch;
@@ -17,7 +18,9 @@ const FACTORS: usize = 64;
 /// The sum of the binary cross-entropies of `pixels`, in [0, 1], under the sigmoids of `logits`.
 pub(super) fn cross_entropy(logits: &Tensor, pixels: &Tensor) -> Result<Tensor> {
     if logits.device().is_cpu() {
-        logits.contiguous()?.apply_op2(&pixels.contiguous()?, CrossEntropy)
+        logits
+            .contiguous()?
+            .apply_op2(&pixels.contiguous()?, CrossEntropy)
     } else {
         cross_entropy_portably(logits, pixels)
     }
@@ -28,25 +31,33 @@ pub(super) fn cross_entropy_portably(logits: &Tensor, pixels: &Tensor) -> Result
     (softplus(logits)? - (logits * pixels)?)?.sum_all()
 }
 
-/// exp(−|x|) to six digits, in a form that vectorises. It stops at exp(−30), far above the denormals.
+/// exp(−|x|) to six digits, in a form that vectorises. It stops at exp(−30), far above the
+/// denormals.
 #[inline(always)]
-fn decay(x: f32) -> f32 {
+fn exp_neg_abs(x: f32) -> f32 {
     // Adding this rounds to a whole number, and leaves that number in the low bits.
     const ROUND: f32 = 12_582_912.0;
     let x = if x.abs() > 30.0 { -30.0 } else { -x.abs() };
     let shifted = x * std::f32::consts::LOG2_E + ROUND;
     let r = x - (shifted - ROUND) * std::f32::consts::LN_2;
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r / 720.0)))));
+    let series = 1.0
+        + r * (1.0
+            + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r / 720.0)))));
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
 #[inline(always)]
 fn total(logits: &[f32], pixels: &[f32]) -> f64 {
     let mut total = 0.0;
-    for (logits, pixels) in logits.chunks(LANES * FACTORS).zip(pixels.chunks(LANES * FACTORS)) {
+    for (logits, pixels) in logits
+        .chunks(LANES * FACTORS)
+        .zip(pixels.chunks(LANES * FACTORS))
+    {
         let (mut terms, mut factors) = ([0.0; LANES * FACTORS], [1.0; LANES * FACTORS]);
-        for (((term, factor), &x), pixel) in terms.iter_mut().zip(&mut factors).zip(logits).zip(pixels) {
-            (*term, *factor) = (x.max(0.0) - x * pixel, 1.0 + decay(x));
+        for (((term, factor), &x), pixel) in
+            terms.iter_mut().zip(&mut factors).zip(logits).zip(pixels)
+        {
+            (*term, *factor) = (x.max(0.0) - x * pixel, 1.0 + exp_neg_abs(x));
         }
         let (mut sums, mut products) = ([0.0f32; LANES], [1.0f32; LANES]);
         for at in 0..FACTORS {
@@ -55,7 +66,11 @@ fn total(logits: &[f32], pixels: &[f32]) -> f64 {
                 products[lane] *= factors[at * LANES + lane];
             }
         }
-        total += sums.iter().zip(products).map(|(sum, product)| f64::from(sum + product.ln())).sum::<f64>();
+        total += sums
+            .iter()
+            .zip(products)
+            .map(|(sum, product)| f64::from(sum + product.ln()))
+            .sum::<f64>();
     }
     total
 }
@@ -67,8 +82,16 @@ impl CustomOp2 for CrossEntropy {
         "cross-entropy"
     }
 
-    fn cpu_fwd(&self, s1: &CpuStorage, l1: &Layout, s2: &CpuStorage, l2: &Layout) -> Result<(CpuStorage, Shape)> {
-        let pieces = floats(s1, l1)?.par_chunks(PIECE).zip(floats(s2, l2)?.par_chunks(PIECE));
+    fn cpu_fwd(
+        &self,
+        s1: &CpuStorage,
+        l1: &Layout,
+        s2: &CpuStorage,
+        l2: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
+        let pieces = floats(s1, l1)?
+            .par_chunks(PIECE)
+            .zip(floats(s2, l2)?.par_chunks(PIECE));
         let piece = |(logits, pixels)| {
             Arch::new().dispatch(
                 #[inline(always)]
@@ -76,25 +99,46 @@ impl CustomOp2 for CrossEntropy {
             )
         };
         let totals: Vec<f64> = pieces.map(piece).collect();
-        Ok((CpuStorage::F32(vec![totals.iter().sum::<f64>() as f32]), ().into()))
+        Ok((
+            CpuStorage::F32(vec![totals.iter().sum::<f64>() as f32]),
+            ().into(),
+        ))
     }
 
-    fn bwd(&self, x: &Tensor, pixels: &Tensor, _: &Tensor, dy: &Tensor) -> Result<(Option<Tensor>, Option<Tensor>)> {
+    fn bwd(
+        &self,
+        x: &Tensor,
+        pixels: &Tensor,
+        _: &Tensor,
+        dy: &Tensor,
+    ) -> Result<(Option<Tensor>, Option<Tensor>)> {
         let (scale, mut gradient) = (dy.to_scalar::<f32>()?, vec![0.0; x.elem_count()]);
         with_floats([x, pixels], |[logits, pixels]| {
-            let pieces = (gradient.par_chunks_mut(PIECE), logits.par_chunks(PIECE), pixels.par_chunks(PIECE));
-            pieces.into_par_iter().for_each(|(gradient, logits, pixels)| {
-                Arch::new().dispatch(
-                    #[inline(always)]
-                    move || {
-                        for ((gradient, &x), pixel) in gradient.iter_mut().zip(logits).zip(pixels) {
-                            let small = decay(x);
-                            *gradient = scale * (if x < 0.0 { small } else { 1.0 } / (1.0 + small) - pixel);
-                        }
-                    },
-                );
-            });
+            let pieces = (
+                gradient.par_chunks_mut(PIECE),
+                logits.par_chunks(PIECE),
+                pixels.par_chunks(PIECE),
+            );
+            pieces
+                .into_par_iter()
+                .for_each(|(gradient, logits, pixels)| {
+                    Arch::new().dispatch(
+                        #[inline(always)]
+                        move || {
+                            for ((gradient, &x), pixel) in
+                                gradient.iter_mut().zip(logits).zip(pixels)
+                            {
+                                let small = exp_neg_abs(x);
+                                *gradient = scale
+                                    * (if x < 0.0 { small } else { 1.0 } / (1.0 + small) - pixel);
+                            }
+                        },
+                    );
+                });
         })?;
-        Ok((Some(Tensor::from_vec(gradient, x.shape(), x.device())?), None))
+        Ok((
+            Some(Tensor::from_vec(gradient, x.shape(), x.device())?),
+            None,
+        ))
     }
 }

@@ -1,7 +1,8 @@
 //! One layer on the CPU, forward and backward, on images stored with their channels last.
 //!
-//! A layer joins a fine grid to a coarse one. A convolution goes from fine to coarse and its transpose goes back, so
-//! each is the other's backward pass. A dense layer is a convolution of an image of one pixel.
+//! A layer joins a fine grid to a coarse one. A convolution goes from fine to coarse and its
+//! transpose goes back, so each is the other's backward pass. A dense layer is a convolution of an
+//! image of one pixel.
 
 use super::product::Product;
 
@@ -21,7 +22,8 @@ impl Grid {
     }
 }
 
-/// Its parameters are the weights, by window row, window column, fine channel and coarse channel; then the biases.
+/// Its parameters are the weights, by window row, window column, fine channel and coarse channel;
+/// then the biases.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layer {
     pub fine: Grid,
@@ -36,21 +38,46 @@ impl Layer {
     pub const STRIDE: usize = 2;
 
     pub fn convolution(fine: Grid, channels: usize, kernel: usize) -> Self {
-        let coarse = Grid { side: (fine.side + 2 - kernel) / Self::STRIDE + 1, channels };
-        Self { fine, coarse, kernel, padding: 1, transposed: false, relu: true }
+        let coarse = Grid {
+            side: (fine.side + 2 - kernel) / Self::STRIDE + 1,
+            channels,
+        };
+        Self {
+            fine,
+            coarse,
+            kernel,
+            padding: 1,
+            transposed: false,
+            relu: true,
+        }
     }
 
     pub fn dense(inputs: usize, outputs: usize, relu: bool) -> Self {
         let [fine, coarse] = [inputs, outputs].map(|channels| Grid { side: 1, channels });
-        Self { fine, coarse, kernel: 1, padding: 0, transposed: false, relu }
+        Self {
+            fine,
+            coarse,
+            kernel: 1,
+            padding: 0,
+            transposed: false,
+            relu,
+        }
     }
 
     pub fn input(&self) -> Grid {
-        if self.transposed { self.coarse } else { self.fine }
+        if self.transposed {
+            self.coarse
+        } else {
+            self.fine
+        }
     }
 
     pub fn output(&self) -> Grid {
-        if self.transposed { self.fine } else { self.coarse }
+        if self.transposed {
+            self.fine
+        } else {
+            self.coarse
+        }
     }
 
     pub fn weights(&self) -> usize {
@@ -64,10 +91,15 @@ impl Layer {
     /// How many inputs an output sums, on average.
     pub fn fan_in(&self) -> usize {
         let window = self.kernel * self.kernel * self.input().channels;
-        if self.transposed { window / Self::STRIDE.pow(2) } else { window }
+        if self.transposed {
+            window / Self::STRIDE.pow(2)
+        } else {
+            window
+        }
     }
 
-    /// The weights as [`Self::scatter`] reads them: by window row, coarse channel, and place in the row.
+    /// The weights as [`Self::scatter`] reads them: by window row, coarse channel, and place in the
+    /// row.
     pub fn flip(&self, parameters: &[f32]) -> Vec<f32> {
         let (run, channels) = (self.window_row(), self.coarse.channels);
         let mut flipped = Vec::with_capacity(self.weights());
@@ -82,14 +114,21 @@ impl Layer {
     /// `flipped` is read only by a transposed layer.
     pub fn forward(&self, parameters: &[f32], flipped: &[f32], input: &[f32]) -> Vec<f32> {
         let (weights, biases) = parameters.split_at(self.weights());
-        let mut output =
-            if self.transposed { self.scatter(flipped, input) } else { self.gather(weights, &self.pad(input)) };
+        let mut output = if self.transposed {
+            self.scatter(flipped, input)
+        } else {
+            self.gather(weights, &self.pad(input))
+        };
         let floor = if self.relu { 0.0 } else { f32::NEG_INFINITY };
         let biases = biases.repeat(self.output().side);
         for row in output.chunks_exact_mut(biases.len()) {
             for (value, bias) in row.iter_mut().zip(&biases) {
                 // Unlike `max`, this lets a NaN through to the loss.
-                *value = if *value + bias < floor { floor } else { *value + bias };
+                *value = if *value + bias < floor {
+                    floor
+                } else {
+                    *value + bias
+                };
             }
         }
         output
@@ -118,12 +157,27 @@ impl Layer {
         add_rows(&mut row_sums, gradient);
         add_rows(bias_sums, &row_sums);
 
-        let (fine, coarse) = if self.transposed { (gradient, input) } else { (input, gradient) };
+        let (fine, coarse) = if self.transposed {
+            (gradient, input)
+        } else {
+            (input, gradient)
+        };
         let (padded, width) = (self.pad(fine), self.coarse.channels);
-        let (places, corners) = (self.places(), self.corners(coarse.len() / self.coarse.len()));
+        let (places, corners) = (
+            self.places(),
+            self.corners(coarse.len() / self.coarse.len()),
+        );
         let targets = &multiples(places.len(), width);
-        Product { left: &padded, rows: &places, depth: &corners, right: coarse, width, out: weight_sums, targets }
-            .run();
+        Product {
+            left: &padded,
+            rows: &places,
+            depth: &corners,
+            right: coarse,
+            width,
+            out: weight_sums,
+            targets,
+        }
+        .run();
         match (onward, self.transposed) {
             (false, _) => Vec::new(),
             (true, true) => self.gather(parameters, &padded),
@@ -136,7 +190,10 @@ impl Layer {
     }
 
     fn padded(&self) -> Grid {
-        Grid { side: self.fine.side + 2 * self.padding, channels: self.fine.channels }
+        Grid {
+            side: self.fine.side + 2 * self.padding,
+            channels: self.fine.channels,
+        }
     }
 
     fn padded_row(&self) -> usize {
@@ -147,14 +204,18 @@ impl Layer {
     fn padded_rows(&self, images: usize) -> impl Iterator<Item = usize> {
         let corner = self.padding * (self.padded_row() + self.fine.channels);
         (0..images).flat_map(move |image| {
-            (0..self.fine.side).map(move |y| image * self.padded().len() + corner + y * self.padded_row())
+            (0..self.fine.side)
+                .map(move |y| image * self.padded().len() + corner + y * self.padded_row())
         })
     }
 
     fn pad(&self, fine: &[f32]) -> Vec<f32> {
         let images = fine.len() / self.fine.len();
         let mut padded = Vec::with_capacity(images * self.padded().len());
-        for (start, row) in self.padded_rows(images).zip(fine.chunks(self.fine.side * self.fine.channels)) {
+        for (start, row) in self
+            .padded_rows(images)
+            .zip(fine.chunks(self.fine.side * self.fine.channels))
+        {
             padded.resize(start, 0.0);
             padded.extend_from_slice(row);
         }
@@ -168,7 +229,9 @@ impl Layer {
         for image in 0..images {
             for y in 0..self.coarse.side {
                 let start = image * self.padded().len() + y * Self::STRIDE * self.padded_row();
-                corners.extend((0..self.coarse.side).map(|x| start + x * Self::STRIDE * self.fine.channels));
+                corners.extend(
+                    (0..self.coarse.side).map(|x| start + x * Self::STRIDE * self.fine.channels),
+                );
             }
         }
         corners
@@ -176,27 +239,56 @@ impl Layer {
 
     /// Where each number of a window lies, from its corner.
     fn places(&self) -> Vec<usize> {
-        (0..self.kernel).flat_map(|y| (0..self.window_row()).map(move |at| y * self.padded_row() + at)).collect()
+        (0..self.kernel)
+            .flat_map(|y| (0..self.window_row()).map(move |at| y * self.padded_row() + at))
+            .collect()
     }
 
     /// From padded fine images to coarse ones.
     fn gather(&self, weights: &[f32], padded: &[f32]) -> Vec<f32> {
-        let (rows, width) = (&self.corners(padded.len() / self.padded().len()), self.coarse.channels);
+        let (rows, width) = (
+            &self.corners(padded.len() / self.padded().len()),
+            self.coarse.channels,
+        );
         let (mut coarse, targets) = (vec![0.0; rows.len() * width], &multiples(rows.len(), width));
-        Product { left: padded, rows, depth: &self.places(), right: weights, width, out: &mut coarse, targets }.run();
+        Product {
+            left: padded,
+            rows,
+            depth: &self.places(),
+            right: weights,
+            width,
+            out: &mut coarse,
+            targets,
+        }
+        .run();
         coarse
     }
 
     /// From coarse images to fine ones.
     fn scatter(&self, flipped: &[f32], coarse: &[f32]) -> Vec<f32> {
-        let (images, channels, width) = (coarse.len() / self.coarse.len(), self.coarse.channels, self.window_row());
+        let (images, channels, width) = (
+            coarse.len() / self.coarse.len(),
+            self.coarse.channels,
+            self.window_row(),
+        );
         let (corners, depth) = (self.corners(images), &multiples(channels, 1));
         let mut padded = vec![0.0; images * self.padded().len()];
-        for (rows, targets) in multiples(corners.len(), channels).chunks(WINDOW_BLOCK).zip(corners.chunks(WINDOW_BLOCK))
+        for (rows, targets) in multiples(corners.len(), channels)
+            .chunks(WINDOW_BLOCK)
+            .zip(corners.chunks(WINDOW_BLOCK))
         {
             for (y, right) in flipped.chunks(channels * width).enumerate() {
                 let out = &mut padded[y * self.padded_row()..];
-                Product { left: coarse, rows, depth, right, width, out, targets }.run();
+                Product {
+                    left: coarse,
+                    rows,
+                    depth,
+                    right,
+                    width,
+                    out,
+                    targets,
+                }
+                .run();
             }
         }
         let row = self.fine.side * self.fine.channels;
@@ -215,6 +307,8 @@ fn multiples(count: usize, step: usize) -> Vec<usize> {
 /// Adds each row of `rows` to `sums`.
 pub(super) fn add_rows(sums: &mut [f32], rows: &[f32]) {
     for row in rows.chunks_exact(sums.len()) {
-        sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+        sums.iter_mut()
+            .zip(row)
+            .for_each(|(sum, value)| *sum += value);
     }
 }

@@ -1,15 +1,18 @@
-//! The one kernel under every layer: a matrix product whose left operand is reached through tables of offsets.
+//! The one kernel under every layer: a matrix product whose left operand is reached through tables
+//! of offsets.
 //!
-//! An element of the left operand lies at the offset of its row plus the offset of its column. With the corners of
-//! the windows as rows and the places within a window as columns, that is a convolution with no im2col copy; with
-//! the two swapped, it is the gradient of the weights (after Dukhan, "The indirect convolution algorithm", 2019).
+//! An element of the left operand lies at the offset of its row plus the offset of its column. With
+//! the corners of the windows as rows and the places within a window as columns, that is a
+//! convolution with no im2col copy; with the two swapped, it is the gradient of the weights (after
+//! Dukhan, "The indirect convolution algorithm", 2019).
 
 use pulp::{Arch, Simd, WithSimd};
 
 /// So many rows of the right operand stay in L1 while the rows of the left pass by.
 const DEPTH_BLOCK: usize = 128;
 
-/// A loop of up to eight turns, unrolled. One index that is not a constant would move the sums out of the registers.
+/// A loop of up to eight turns, unrolled. One index that is not a constant would move the sums out
+/// of the registers.
 macro_rules! unrolled {
     ($index:ident < $count:ident => $body:block) => {
         unrolled!($index, $count, $body, 0 1 2 3 4 5 6 7)
@@ -22,7 +25,8 @@ macro_rules! unrolled {
     };
 }
 
-/// `out[targets[r] + j] += Σ_d left[rows[r] + depth[d]] · right[d · width + j]` for each `j < width`.
+/// `out[targets[r] + j] += Σ_d left[rows[r] + depth[d]] · right[d · width + j]` for each `j <
+/// width`.
 ///
 /// Targets may overlap.
 pub(super) struct Product<'a> {
@@ -40,9 +44,13 @@ impl Product<'_> {
         Arch::new().dispatch(self);
     }
 
-    /// Every row, for the `VECTORS` vectors of columns from `column`. The rows of `right` are `stride` apart.
+    /// Every row, for the `VECTORS` vectors of columns from `column`. The rows of `right` are
+    /// `stride` apart.
     #[inline(always)]
-    #[allow(unsafe_code, reason = "a bounds check for each load would halve the speed")]
+    #[allow(
+        unsafe_code,
+        reason = "a bounds check for each load would halve the speed"
+    )]
     fn strip<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
@@ -51,7 +59,11 @@ impl Product<'_> {
         column: usize,
     ) {
         let lanes = S::F32_LANES;
-        for (depth, right) in self.depth.chunks(DEPTH_BLOCK).zip(right.chunks(DEPTH_BLOCK * stride)) {
+        for (depth, right) in self
+            .depth
+            .chunks(DEPTH_BLOCK)
+            .zip(right.chunks(DEPTH_BLOCK * stride))
+        {
             assert!((depth.len() - 1) * stride + column + VECTORS * lanes <= right.len());
             for (rows, targets) in self.rows.chunks(ROWS).zip(self.targets.chunks(ROWS)) {
                 // A short tile repeats its last row, and drops the repeats.
@@ -59,13 +71,19 @@ impl Product<'_> {
                 for (row, start) in starts.iter_mut().enumerate() {
                     *start = &self.left[rows[row.min(rows.len() - 1)]..];
                 }
-                // Opaque, so that the compiler keeps a pointer for each row and does no arithmetic in the loop.
+                // Opaque, so that the compiler keeps a pointer for each row and does no arithmetic
+                // in the loop.
                 let starts = std::hint::black_box(starts);
                 let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
                 for (step, &offset) in depth.iter().enumerate() {
-                    // SAFETY: the assertion above covers the last step's columns, and any bits are a vector.
+                    // SAFETY: the assertion above covers the last step's columns, and any bits are
+                    // a vector.
                     let factors: [S::f32s; VECTORS] = unsafe {
-                        right.as_ptr().add(step * stride + column).cast::<[S::f32s; VECTORS]>().read_unaligned()
+                        right
+                            .as_ptr()
+                            .add(step * stride + column)
+                            .cast::<[S::f32s; VECTORS]>()
+                            .read_unaligned()
                     };
                     unrolled!(row < ROWS => {
                         // SAFETY: `with_simd` checked the largest row plus the largest offset.
@@ -92,7 +110,10 @@ impl Product<'_> {
             self.right
         } else {
             widened.resize(self.depth.len() * stride, 0.0);
-            for (wide, row) in widened.chunks_mut(stride).zip(self.right.chunks(self.width)) {
+            for (wide, row) in widened
+                .chunks_mut(stride)
+                .zip(self.right.chunks(self.width))
+            {
                 wide[..self.width].copy_from_slice(row);
             }
             &widened
@@ -107,7 +128,8 @@ impl Product<'_> {
     }
 }
 
-/// Adds whole vectors where there is room. Past the product's width they hold zeros, which change nothing.
+/// Adds whole vectors where there is room. Past the product's width they hold zeros, which change
+/// nothing.
 #[inline(always)]
 fn add<S: Simd, const VECTORS: usize>(simd: S, out: &mut [f32], sums: [S::f32s; VECTORS]) {
     let Some(out) = out.get_mut(..VECTORS * S::F32_LANES) else {
@@ -130,10 +152,18 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let largest = |offsets: &[usize]| offsets.iter().fold(0, |largest, &offset| offset.max(largest));
+        let largest = |offsets: &[usize]| {
+            offsets
+                .iter()
+                .fold(0, |largest, &offset| offset.max(largest))
+        };
         assert!(largest(self.rows) + largest(self.depth) < self.left.len());
         assert!(self.depth.len() * self.width <= self.right.len());
         // The sums must fit in the registers.
-        if S::REGISTER_COUNT >= 32 { self.strips::<S, 8>(simd) } else { self.strips::<S, 6>(simd) }
+        if S::REGISTER_COUNT >= 32 {
+            self.strips::<S, 8>(simd)
+        } else {
+            self.strips::<S, 6>(simd)
+        }
     }
 }

@@ -19,37 +19,61 @@ pub(super) fn conform(model: &mut ModelProto) -> Result<()> {
     // A model of other operators alone need name no version, and the runtime will refuse those.
     let opset = proto::opset(model).unwrap_or(i64::MAX);
     if opset < OLDEST_OPSET {
-        return Err(Error::data(format!("the model has opset {opset}, which is too old"))
-            .help(format!("export it with opset {OLDEST_OPSET} or later")));
+        return Err(
+            Error::data(format!("the model has opset {opset}, which is too old"))
+                .help(format!("export it with opset {OLDEST_OPSET} or later")),
+        );
     }
-    let graph = model.graph.as_mut().ok_or_else(|| damaged("it has no graph"))?;
-    Rewriter { opset, values: Values::default(), nodes: Vec::new(), prefix: "congruo".to_owned() }.rewrite(graph)
+    let graph = model
+        .graph
+        .as_mut()
+        .ok_or_else(|| damaged("it has no graph"))?;
+    Rewriter {
+        opset,
+        values: Values::default(),
+        nodes: Vec::new(),
+        prefix: "congruo".to_owned(),
+    }
+    .rewrite(graph)
 }
 
 /// The names that a graph or any of its subgraphs reads.
 fn names_read(graph: &GraphProto) -> FxHashSet<String> {
-    let mut names: FxHashSet<String> = graph.output.iter().filter_map(|output| output.name.clone()).collect();
+    let mut names: FxHashSet<String> = graph
+        .output
+        .iter()
+        .filter_map(|output| output.name.clone())
+        .collect();
     for node in &graph.node {
         names.extend(node.input.iter().cloned());
-        names.extend(node.attribute.iter().filter_map(|attribute| attribute.g.as_ref()).flat_map(names_read));
+        names.extend(
+            node.attribute
+                .iter()
+                .filter_map(|attribute| attribute.g.as_ref())
+                .flat_map(names_read),
+        );
     }
     names
 }
 
 fn in_training_mode(node: &NodeProto) -> Error {
-    Error::data(format!("{} is in training mode, so a tuple has no belief of its own", node.label()))
-        .help("export the model in evaluation mode: in PyTorch, call model.eval() first")
+    Error::data(format!(
+        "{} is in training mode, so a tuple has no belief of its own",
+        node.label()
+    ))
+    .help("export the model in evaluation mode: in PyTorch, call model.eval() first")
 }
 
 fn unsupported(node: &NodeProto, usage: &str) -> Error {
     Error::data(format!("{} is not supported{usage}", node.label())).help(
-        "export the model without it, or compute the beliefs with another \
-               runtime and give them as an array",
+        "export the model without it, or compute the beliefs with another runtime and give them \
+         as an array",
     )
 }
 
 fn remove_attribute(node: &mut NodeProto, name: &str) {
-    node.attribute.retain(|attribute| attribute.name.as_deref() != Some(name));
+    node.attribute
+        .retain(|attribute| attribute.name.as_deref() != Some(name));
 }
 
 fn set_integer(node: &mut NodeProto, name: &str, value: i64) {
@@ -72,16 +96,35 @@ impl Rewriter {
         self.values.enter(graph);
 
         for mut node in std::mem::take(&mut graph.node) {
-            for subgraph in node.attribute.iter_mut().filter_map(|attribute| attribute.g.as_mut()) {
+            for subgraph in node
+                .attribute
+                .iter_mut()
+                .filter_map(|attribute| attribute.g.as_mut())
+            {
                 let prefix = format!("{}.{}", self.prefix, self.nodes.len());
-                Self { opset: self.opset, values: self.values.clone(), nodes: Vec::new(), prefix }.rewrite(subgraph)?;
+                Self {
+                    opset: self.opset,
+                    values: self.values.clone(),
+                    nodes: Vec::new(),
+                    prefix,
+                }
+                .rewrite(subgraph)?;
             }
             self.values.record(&node);
             self.refuse_if_unsupported(&node)?;
 
             // The runtime lacks these operators' optional outputs, even where nothing reads them.
-            let has_extras = matches!(node.operator(), Some("Dropout" | "LayerNormalization" | "MaxPool"));
-            if has_extras && !node.output.iter().skip(1).any(|name| !name.is_empty() && read.contains(name)) {
+            let has_extras = matches!(
+                node.operator(),
+                Some("Dropout" | "LayerNormalization" | "MaxPool")
+            );
+            if has_extras
+                && !node
+                    .output
+                    .iter()
+                    .skip(1)
+                    .any(|name| !name.is_empty() && read.contains(name))
+            {
                 node.output.truncate(1);
             }
             self.replace(node);
@@ -94,27 +137,42 @@ impl Rewriter {
     fn refuse_if_unsupported(&self, node: &NodeProto) -> Result<()> {
         for value in node.output.iter().map(|name| self.values.get(name)) {
             // The runtime would compute in single precision, and say nothing.
-            if value.depends_on_inputs && matches!(value.data_type, Some(DataType::DOUBLE | DataType::FLOAT16)) {
-                return Err(Error::data(format!("{} computes in half or double precision", node.label()))
-                    .help("export a model that computes in single precision (float32) throughout"));
+            if value.depends_on_inputs
+                && matches!(value.data_type, Some(DataType::DOUBLE | DataType::FLOAT16))
+            {
+                return Err(Error::data(format!(
+                    "{} computes in half or double precision",
+                    node.label()
+                ))
+                .help("export a model that computes in single precision (float32) throughout"));
             }
         }
 
         let has_input = |place: usize| node.input.get(place).is_some_and(|name| !name.is_empty());
         let is_zero = |place| self.values.input(node, place).is_zero;
-        let has_text = |name, text| node.attribute(name).is_some_and(|attribute| attribute.s.as_deref() == Some(text));
+        let has_text = |name, text| {
+            node.attribute(name)
+                .is_some_and(|attribute| attribute.s.as_deref() == Some(text))
+        };
         match node.operator() {
             // Before opset 14, the only sign of training is that the running statistics come out.
             Some("BatchNormalization")
-                if node.flag("training_mode") || node.output.iter().skip(1).any(|name| !name.is_empty()) =>
+                if node.flag("training_mode")
+                    || node.output.iter().skip(1).any(|name| !name.is_empty()) =>
             {
                 Err(in_training_mode(node))
             }
             // Its inputs after the data are the share to drop, and whether it is training.
-            Some("Dropout") if has_input(2) && !is_zero(1) && !is_zero(2) => Err(in_training_mode(node)),
-            Some("BitCast" | "DynamicQuantizeLinear" | "NonMaxSuppression") => Err(unsupported(node, "")),
+            Some("Dropout") if has_input(2) && !is_zero(1) && !is_zero(2) => {
+                Err(in_training_mode(node))
+            }
+            Some("BitCast" | "DynamicQuantizeLinear" | "NonMaxSuppression") => {
+                Err(unsupported(node, ""))
+            }
             Some("Resize") if has_text("mode", "cubic") => Err(unsupported(node, " in cubic mode")),
-            _ if has_text("auto_pad", "SAME_LOWER") => Err(unsupported(node, " with auto_pad=SAME_LOWER")),
+            _ if has_text("auto_pad", "SAME_LOWER") => {
+                Err(unsupported(node, " with auto_pad=SAME_LOWER"))
+            }
             _ => Ok(()),
         }
     }
@@ -136,7 +194,9 @@ impl Rewriter {
             "Relu" | "Clip" if result.may_be_nan && result.data_type == Some(DataType::FLOAT) => {
                 self.keeping_nan(node, &x)
             }
-            "MatMul" | "MatMulInteger" if node.input.len() > 1 && second.rank.is_none_or(|rank| rank == 1) => {
+            "MatMul" | "MatMulInteger"
+                if node.input.len() > 1 && second.rank.is_none_or(|rank| rank == 1) =>
+            {
                 self.product_with_vector(node)
             }
             // The runtime raises a real number only to a real power.
@@ -192,8 +252,13 @@ impl Rewriter {
         }
 
         let axis = node.integer("axis").unwrap_or(0);
-        let [minus_one, past_first, axes] = [-1, i32::MIN.into(), axis].map(|value| self.constant(&[1], value));
-        node.input[0] = self.add("Slice", &[x, &minus_one, &past_first, &axes, &minus_one], []);
+        let [minus_one, past_first, axes] =
+            [-1, i32::MIN.into(), axis].map(|value| self.constant(&[1], value));
+        node.input[0] = self.add(
+            "Slice",
+            &[x, &minus_one, &past_first, &axes, &minus_one],
+            [],
+        );
         let from_end = self.add_node(node);
 
         let [axis, one] = [axis, 1].map(|value| self.constant(&[], value));
@@ -239,15 +304,28 @@ impl Rewriter {
     }
 
     fn cast_to_float(&mut self, x: &str) -> String {
-        self.add("Cast", &[x], [integer_attribute("to", DataType::FLOAT.0.into())])
+        self.add(
+            "Cast",
+            &[x],
+            [integer_attribute("to", DataType::FLOAT.0.into())],
+        )
     }
 
     /// An integer, in a tensor whose `shape` has one element.
     fn constant(&mut self, shape: &[usize], value: i64) -> String {
-        self.add("Constant", &[], [tensor_attribute("value", integer_tensor(shape, &[value]))])
+        self.add(
+            "Constant",
+            &[],
+            [tensor_attribute("value", integer_tensor(shape, &[value]))],
+        )
     }
 
-    fn add<const N: usize>(&mut self, operator: &str, inputs: &[&str], attributes: [AttributeProto; N]) -> String {
+    fn add<const N: usize>(
+        &mut self,
+        operator: &str,
+        inputs: &[&str],
+        attributes: [AttributeProto; N],
+    ) -> String {
         self.add_node(NodeProto {
             op_type: Some(operator.to_owned()),
             input: inputs.iter().map(|&input| input.to_owned()).collect(),
@@ -259,7 +337,10 @@ impl Rewriter {
     /// Adds a node under a new name for its output, and gives that name.
     fn add_node(&mut self, node: NodeProto) -> String {
         let name = format!("{}:{}", self.prefix, self.nodes.len());
-        self.nodes.push(NodeProto { output: vec![name.clone()], ..node });
+        self.nodes.push(NodeProto {
+            output: vec![name.clone()],
+            ..node
+        });
         name
     }
 }

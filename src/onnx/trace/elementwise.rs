@@ -25,12 +25,17 @@ pub(super) fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
             let target = step.node.target_type().or_unsupported()?;
             Tensor::zip([x], |[element]| cast(element, target))
         }
-        "CastLike" if step.input(1)?.is_real() => Tensor::zip([x], |[element]| cast(element, DataType::FLOAT)),
+        "CastLike" if step.input(1)?.is_real() => {
+            Tensor::zip([x], |[element]| cast(element, DataType::FLOAT))
+        }
         "Clip" => clip(step, network),
-        "Add" | "Sub" | "Mul" | "Div" | "Pow" | "PRelu" | "Equal" | "Sum" | "Max" | "Min" => (1..step.inputs.len())
-            .try_fold(x.clone(), |left, place| {
-                Tensor::zip([&left, step.input(place)?], |[a, b]| binary(step.operator, network, a, b))
-            }),
+        "Add" | "Sub" | "Mul" | "Div" | "Pow" | "PRelu" | "Equal" | "Sum" | "Max" | "Min" => {
+            (1..step.inputs.len()).try_fold(x.clone(), |left, place| {
+                Tensor::zip([&left, step.input(place)?], |[a, b]| {
+                    binary(step.operator, network, a, b)
+                })
+            })
+        }
         _ => Tensor::zip([x], |[element]| match (step.operator, element) {
             ("Abs", Element::PerRow(_)) => Ok(element.clone()),
             ("Abs", &Element::Integer(value)) => small_integer(value.checked_abs()),
@@ -42,7 +47,10 @@ pub(super) fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
 
 /// The runtime computes with integers of 32 bits, so no other result is certain to be the same.
 fn small_integer(value: Option<i64>) -> Traced<Element> {
-    value.filter(|&value| i32::try_from(value).is_ok()).map(Element::Integer).or_unsupported()
+    value
+        .filter(|&value| i32::try_from(value).is_ok())
+        .map(Element::Integer)
+        .or_unsupported()
 }
 
 fn cast(element: &Element, target: DataType) -> Traced<Element> {
@@ -68,7 +76,11 @@ fn unary(step: &Step<'_>, network: &mut Network, x: &AffineExpr) -> Traced<Affin
         "Log" => network.unary(UnaryOp::Ln, x),
         "Sigmoid" => network.unary(UnaryOp::Sigmoid, x),
         "Softplus" => network.unary(UnaryOp::Softplus, x),
-        "LeakyRelu" => leaky_relu(network, x, Element::real(step.node.real("alpha").unwrap_or(0.01)).as_real()?),
+        "LeakyRelu" => leaky_relu(
+            network,
+            x,
+            Element::real(step.node.real("alpha").unwrap_or(0.01)).as_real()?,
+        ),
         "Tanh" => {
             // tanh x = 2σ(2x) − 1.
             let double = network.combine(&[(2.0, x)]);
@@ -89,7 +101,11 @@ fn leaky_relu(network: &mut Network, x: &AffineExpr, slope: &AffineExpr) -> Affi
 fn clip(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     // The limits are attributes before opset 11.
     let limit = |name, place| {
-        let attribute = || step.node.real(name).map(|value| Tensor::scalar(Element::real(value)));
+        let attribute = || {
+            step.node
+                .real(name)
+                .map(|value| Tensor::scalar(Element::real(value)))
+        };
         step.optional_input(place).cloned().or_else(attribute)
     };
 
@@ -108,7 +124,11 @@ fn binary(operator: &str, network: &mut Network, a: &Element, b: &Element) -> Tr
         return integer_binary(operator, a, b);
     }
     // An exponent may be an integer, though its base is real.
-    let b = if operator == "Pow" { &cast(b, DataType::FLOAT)? } else { b };
+    let b = if operator == "Pow" {
+        &cast(b, DataType::FLOAT)?
+    } else {
+        b
+    };
     let [a, b] = [a.as_real()?, b.as_real()?];
 
     Ok(Element::Real(match operator {
@@ -142,11 +162,14 @@ fn power(network: &mut Network, base: &AffineExpr, exponent: f64) -> Traced<Affi
 fn integer_binary(operator: &str, a: &Element, b: &Element) -> Traced<Element> {
     use Element::{Integer, PerRow};
     match (operator, a, b) {
-        ("Mul", &PerRow(size), &Integer(factor @ 1..)) | ("Mul", &Integer(factor @ 1..), &PerRow(size)) => {
+        ("Mul", &PerRow(size), &Integer(factor @ 1..))
+        | ("Mul", &Integer(factor @ 1..), &PerRow(size)) => {
             return size.checked_mul(factor).map(PerRow).or_unsupported();
         }
         // An `expand` is exported with a test of each size against −1.
-        ("Equal", PerRow(_), Integer(..=0)) | ("Equal", Integer(..=0), PerRow(_)) => return Ok(Integer(0)),
+        ("Equal", PerRow(_), Integer(..=0)) | ("Equal", Integer(..=0), PerRow(_)) => {
+            return Ok(Integer(0));
+        }
         _ => {}
     }
 

@@ -8,7 +8,11 @@ use crate::onnx::proto::NodeExt;
 
 /// A place from either end, kept within `0..=size`.
 fn clamp_index(index: i64, size: usize) -> usize {
-    let index = if index < 0 { index.saturating_add(size as i64) } else { index };
+    let index = if index < 0 {
+        index.saturating_add(size as i64)
+    } else {
+        index
+    };
     index.clamp(0, size as i64) as usize
 }
 
@@ -18,8 +22,16 @@ pub(super) fn constant(step: &Step<'_>) -> Traced<Tensor> {
         "value" => Tensor::read(value.t.as_ref().or_unsupported()?),
         "value_float" => Ok(Tensor::scalar(Element::real(value.f.unwrap_or(0.0)))),
         "value_int" => Ok(Tensor::scalar(Element::Integer(value.i.unwrap_or(0)))),
-        "value_floats" => Tensor::new(&[value.floats.len()], value.floats.iter().copied().map(Element::real), None),
-        "value_ints" => Tensor::new(&[value.ints.len()], value.ints.iter().copied().map(Element::Integer), None),
+        "value_floats" => Tensor::new(
+            &[value.floats.len()],
+            value.floats.iter().copied().map(Element::real),
+            None,
+        ),
+        "value_ints" => Tensor::new(
+            &[value.ints.len()],
+            value.ints.iter().copied().map(Element::Integer),
+            None,
+        ),
         _ => Err(Refusal::Unsupported),
     }
 }
@@ -30,14 +42,22 @@ pub(super) fn shape(step: &Step<'_>) -> Traced<Tensor> {
     let end = clamp_index(step.integer("end", i64::MAX), x.rank());
     let sizes = (start..end).map(|axis| {
         let size = x.shape()[axis] as i64;
-        if Some(axis) == x.batch_axis { Element::PerRow(size) } else { Element::Integer(size) }
+        if Some(axis) == x.batch_axis {
+            Element::PerRow(size)
+        } else {
+            Element::Integer(size)
+        }
     });
     Tensor::new(&[sizes.len()], sizes, None)
 }
 
 pub(super) fn constant_of_shape(step: &Step<'_>) -> Traced<Tensor> {
     let fill = match step.node.attribute("value") {
-        Some(value) => Tensor::read(value.t.as_ref().or_unsupported()?)?.elements.first().cloned().or_unsupported()?,
+        Some(value) => Tensor::read(value.t.as_ref().or_unsupported()?)?
+            .elements
+            .first()
+            .cloned()
+            .or_unsupported()?,
         None => Element::real(0.0),
     };
     expand(&Tensor::scalar(fill), step.input(0)?)
@@ -45,13 +65,24 @@ pub(super) fn constant_of_shape(step: &Step<'_>) -> Traced<Tensor> {
 
 pub(super) fn expand(x: &Tensor, sizes: &Tensor) -> Traced<Tensor> {
     let layout = Layout::broadcast(&[x.layout(), Layout::from_sizes(sizes)?])?;
-    let elements = x.elements.broadcast(layout.shape).or_unsupported()?.to_owned();
-    Ok(Tensor { elements, batch_axis: layout.batch_axis })
+    let elements = x
+        .elements
+        .broadcast(layout.shape)
+        .or_unsupported()?
+        .to_owned();
+    Ok(Tensor {
+        elements,
+        batch_axis: layout.batch_axis,
+    })
 }
 
 /// Each tuple keeps its own elements only if as many blocks come before the batch axis as before.
 fn regroup(x: &Tensor, layout: &Layout) -> Traced<Tensor> {
-    let blocks = |layout: &Layout| layout.batch_axis.map(|axis| layout.shape[..axis].iter().product::<usize>());
+    let blocks = |layout: &Layout| {
+        layout
+            .batch_axis
+            .map(|axis| layout.shape[..axis].iter().product::<usize>())
+    };
     if blocks(&x.layout()) != blocks(layout) {
         return Err(Refusal::MixesRows);
     }
@@ -68,7 +99,11 @@ pub(super) fn reshape(step: &Step<'_>) -> Traced<Tensor> {
         match size {
             Element::Integer(0) if !step.node.flag("allowzero") => {
                 let copied = *x.shape().get(axis).or_unsupported()? as i64;
-                *size = if Some(axis) == x.batch_axis { Element::PerRow(copied) } else { Element::Integer(copied) };
+                *size = if Some(axis) == x.batch_axis {
+                    Element::PerRow(copied)
+                } else {
+                    Element::Integer(copied)
+                };
             }
             Element::Integer(-1) => {
                 inferred_axis = Some(axis);
@@ -80,7 +115,11 @@ pub(super) fn reshape(step: &Step<'_>) -> Traced<Tensor> {
 
     let mut layout = Layout::from_sizes(&sizes)?;
     if let Some(axis) = inferred_axis {
-        layout.shape[axis] = x.elements.len().checked_div(layout.len()).or_unsupported()?;
+        layout.shape[axis] = x
+            .elements
+            .len()
+            .checked_div(layout.len())
+            .or_unsupported()?;
         layout.batch_axis = layout.batch_axis.or(x.batch_axis.and(inferred_axis));
     }
     regroup(x, &layout)
@@ -91,21 +130,36 @@ pub(super) fn flatten(step: &Step<'_>) -> Traced<Tensor> {
     let split = clamp_index(step.integer("axis", 1), x.rank());
     let (before, after) = x.shape().split_at(split);
     let shape = vec![before.iter().product(), after.iter().product()];
-    regroup(x, &Layout { shape, batch_axis: x.batch_axis.map(|axis| usize::from(axis >= split)) })
+    regroup(
+        x,
+        &Layout {
+            shape,
+            batch_axis: x.batch_axis.map(|axis| usize::from(axis >= split)),
+        },
+    )
 }
 
 /// Drops some axes of size 1.
 pub(super) fn without_axes(x: &Tensor, axes: &[usize]) -> Traced<Tensor> {
     let kept: Vec<usize> = (0..x.rank()).filter(|axis| !axes.contains(axis)).collect();
     let shape: Vec<usize> = kept.iter().map(|&axis| x.shape()[axis]).collect();
-    x.reshaped(&shape, kept.iter().position(|&axis| Some(axis) == x.batch_axis))
+    x.reshaped(
+        &shape,
+        kept.iter().position(|&axis| Some(axis) == x.batch_axis),
+    )
 }
 
 pub(super) fn squeeze(step: &Step<'_>) -> Traced<Tensor> {
     let x = step.input(0)?;
-    let mut axes = step.list("axes", 1)?.into_iter().map(|axis| x.inner_axis(axis)).collect::<Traced<Vec<_>>>()?;
+    let mut axes = step
+        .list("axes", 1)?
+        .into_iter()
+        .map(|axis| x.inner_axis(axis))
+        .collect::<Traced<Vec<_>>>()?;
     if axes.is_empty() {
-        axes.extend((0..x.rank()).filter(|&axis| x.shape()[axis] == 1 && Some(axis) != x.batch_axis));
+        axes.extend(
+            (0..x.rank()).filter(|&axis| x.shape()[axis] == 1 && Some(axis) != x.batch_axis),
+        );
     }
     without_axes(x, &axes)
 }
@@ -113,7 +167,10 @@ pub(super) fn squeeze(step: &Step<'_>) -> Traced<Tensor> {
 /// Adds axes of size 1, at these places of the result.
 pub(super) fn unsqueeze(x: &Tensor, axes: &[i64]) -> Traced<Tensor> {
     let rank = x.rank() + axes.len();
-    let added = axes.iter().map(|&axis| resolve_index(axis, rank)).collect::<Traced<Vec<_>>>()?;
+    let added = axes
+        .iter()
+        .map(|&axis| resolve_index(axis, rank))
+        .collect::<Traced<Vec<_>>>()?;
     let kept: Vec<usize> = (0..rank).filter(|axis| !added.contains(axis)).collect();
 
     let mut shape = vec![1; rank];
@@ -126,7 +183,11 @@ pub(super) fn unsqueeze(x: &Tensor, axes: &[i64]) -> Traced<Tensor> {
 pub(super) fn transpose(step: &Step<'_>) -> Traced<Tensor> {
     let x = step.input(0)?;
     let order: Vec<usize> = match step.node.attribute("perm") {
-        Some(order) => order.ints.iter().map(|&axis| resolve_index(axis, x.rank())).collect::<Traced<_>>()?,
+        Some(order) => order
+            .ints
+            .iter()
+            .map(|&axis| resolve_index(axis, x.rank()))
+            .collect::<Traced<_>>()?,
         None => (0..x.rank()).rev().collect(),
     };
     let is_permutation = order.len() == x.rank() && (0..x.rank()).all(|axis| order.contains(&axis));
@@ -144,20 +205,36 @@ pub(super) fn concat(step: &Step<'_>) -> Traced<Tensor> {
         }
         parts.push(part.elements.view());
     }
-    let elements = ndarray::concatenate(Axis(axis), &parts).ok().or_unsupported()?;
-    Ok(Tensor { elements, batch_axis: first.batch_axis })
+    let elements = ndarray::concatenate(Axis(axis), &parts)
+        .ok()
+        .or_unsupported()?;
+    Ok(Tensor {
+        elements,
+        batch_axis: first.batch_axis,
+    })
 }
 
 pub(super) fn gather(step: &Step<'_>) -> Traced<Tensor> {
     let x = step.input(0)?;
     let indices = step.input(1)?;
     let axis = x.inner_axis(step.integer("axis", 0))?;
-    let taken = indices.integers()?.into_iter().map(|index| resolve_index(index, x.shape()[axis]));
-    let elements = x.elements.select(Axis(axis), &taken.collect::<Traced<Vec<_>>>()?);
+    let taken = indices
+        .integers()?
+        .into_iter()
+        .map(|index| resolve_index(index, x.shape()[axis]));
+    let elements = x
+        .elements
+        .select(Axis(axis), &taken.collect::<Traced<Vec<_>>>()?);
 
     // The axes of the indices take the place of the axis that they index.
     let shape = [&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat();
-    let batch_axis = x.batch_axis.map(|batch| if batch > axis { batch + indices.rank() - 1 } else { batch });
+    let batch_axis = x.batch_axis.map(|batch| {
+        if batch > axis {
+            batch + indices.rank() - 1
+        } else {
+            batch
+        }
+    });
     Tensor::new(&shape, elements, batch_axis)
 }
 
@@ -167,7 +244,12 @@ pub(super) fn slice(step: &Step<'_>) -> Traced<Tensor> {
     let strides = step.list("steps", 4)?;
 
     let mut view = x.elements.view();
-    for (at, (start, end)) in step.list("starts", 1)?.into_iter().zip(step.list("ends", 2)?).enumerate() {
+    for (at, (start, end)) in step
+        .list("starts", 1)?
+        .into_iter()
+        .zip(step.list("ends", 2)?)
+        .enumerate()
+    {
         let stride = strides.get(at).copied().unwrap_or(1);
         // Exporters write `x[:, 0]` with such a slice of the whole batch.
         if start == 0 && end >= i32::MAX.into() && stride == 1 {
@@ -176,9 +258,15 @@ pub(super) fn slice(step: &Step<'_>) -> Traced<Tensor> {
         let axis = x.inner_axis(axes.get(at).copied().unwrap_or(at as i64))?;
         let stride = (stride > 0).then_some(stride as isize).or_unsupported()?;
         let [start, end] = [start, end].map(|index| clamp_index(index, view.shape()[axis]));
-        view.slice_axis_inplace(Axis(axis), Slice::from(start..end.max(start)).step_by(stride));
+        view.slice_axis_inplace(
+            Axis(axis),
+            Slice::from(start..end.max(start)).step_by(stride),
+        );
     }
-    Ok(Tensor { elements: view.to_owned(), batch_axis: x.batch_axis })
+    Ok(Tensor {
+        elements: view.to_owned(),
+        batch_axis: x.batch_axis,
+    })
 }
 
 pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
@@ -196,8 +284,14 @@ pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
     let mut parts = Vec::new();
     for length in lengths {
         let end = start.saturating_add(length as usize).min(size);
-        let elements = x.elements.slice_axis(Axis(axis), (start..end).into()).to_owned();
-        parts.push(Tensor { elements, batch_axis: x.batch_axis });
+        let elements = x
+            .elements
+            .slice_axis(Axis(axis), (start..end).into())
+            .to_owned();
+        parts.push(Tensor {
+            elements,
+            batch_axis: x.batch_axis,
+        });
         start = end;
     }
     Ok(parts)
@@ -205,7 +299,15 @@ pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
 
 /// `Where`, with a condition that does not depend on the points.
 pub(super) fn choose(step: &Step<'_>) -> Traced<Tensor> {
-    Tensor::zip([step.input(0)?, step.input(1)?, step.input(2)?], |[condition, yes, no]| {
-        Ok(if condition.as_integer()? == 0 { no } else { yes }.clone())
-    })
+    Tensor::zip(
+        [step.input(0)?, step.input(1)?, step.input(2)?],
+        |[condition, yes, no]| {
+            Ok(if condition.as_integer()? == 0 {
+                no
+            } else {
+                yes
+            }
+            .clone())
+        },
+    )
 }

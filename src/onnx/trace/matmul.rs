@@ -14,8 +14,14 @@ const MOST_MULTIPLICATIONS: usize = 20_000_000;
 /// α·A·B + β·C, where A and B may be transposed first.
 pub(super) fn gemm(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     let matrix = |place, transposed| {
-        let matrix = Some(step.input(place)?).filter(|matrix| matrix.rank() == 2).or_unsupported()?;
-        Ok(matrix.permuted(if step.node.flag(transposed) { &[1, 0] } else { &[0, 1] }))
+        let matrix = Some(step.input(place)?)
+            .filter(|matrix| matrix.rank() == 2)
+            .or_unsupported()?;
+        Ok(matrix.permuted(if step.node.flag(transposed) {
+            &[1, 0]
+        } else {
+            &[0, 1]
+        }))
     };
     let product = matmul(network, &matrix(0, "transA")?, &matrix(1, "transB")?)?;
 
@@ -25,7 +31,9 @@ pub(super) fn gemm(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     }
     let zero = Tensor::scalar(Element::real(0.0));
     let bias = step.optional_input(2).unwrap_or(&zero);
-    product.zip_reals(bias, |product, bias| network.combine(&[(alpha, product), (beta, bias)]))
+    product.zip_reals(bias, |product, bias| {
+        network.combine(&[(alpha, product), (beta, bias)])
+    })
 }
 
 /// As in NumPy, a vector stands for a row on the left and for a column on the right.
@@ -55,7 +63,11 @@ fn stacked_product(network: &mut Network, a: &Tensor, b: &Tensor) -> Traced<Tens
         return Err(Refusal::TooLarge);
     }
 
-    let (stack, &[rows, columns]) = result.shape.split_last_chunk().filter(|_| inner > 0).or_unsupported()?;
+    let (stack, &[rows, columns]) = result
+        .shape
+        .split_last_chunk()
+        .filter(|_| inner > 0)
+        .or_unsupported()?;
     let left = reals(a, &[stack, &[rows, inner]].concat())?;
     let right = reals(b, &[stack, &[inner, columns]].concat())?;
 
@@ -72,7 +84,13 @@ fn stacked_product(network: &mut Network, a: &Tensor, b: &Tensor) -> Traced<Tens
 
 /// The elements of a tensor that is broadcast to `shape`, in row-major order.
 fn reals<'a>(tensor: &'a Tensor, shape: &[usize]) -> Traced<Vec<&'a AffineExpr>> {
-    tensor.elements.broadcast(IxDyn(shape)).or_unsupported()?.into_iter().map(Element::as_real).collect()
+    tensor
+        .elements
+        .broadcast(IxDyn(shape))
+        .or_unsupported()?
+        .into_iter()
+        .map(Element::as_real)
+        .collect()
 }
 
 fn dot<'a>(network: &mut Network, pairs: impl Iterator<Item = [&'a AffineExpr; 2]>) -> AffineExpr {

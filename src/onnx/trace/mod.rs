@@ -45,9 +45,16 @@ impl<'a> Tracer<'a> {
     pub fn new(file: &'a File, outputs: &[usize]) -> Result<Self> {
         let model = file.proto()?;
         let opset = proto::opset(&model).unwrap_or(i64::MAX);
-        let GraphProto { node: all_nodes, initializer: mut weights, .. } = model.graph.unwrap_or_default();
+        let GraphProto {
+            node: all_nodes,
+            initializer: mut weights,
+            ..
+        } = model.graph.unwrap_or_default();
 
-        let mut needed: FxHashSet<String> = outputs.iter().map(|&output| file.outputs[output].clone()).collect();
+        let mut needed: FxHashSet<String> = outputs
+            .iter()
+            .map(|&output| file.outputs[output].clone())
+            .collect();
         let mut nodes = Vec::new();
         for node in all_nodes.into_iter().rev() {
             if node.output.iter().any(|name| needed.contains(name)) {
@@ -57,18 +64,35 @@ impl<'a> Tracer<'a> {
         }
         nodes.reverse();
 
-        weights.retain(|tensor| tensor.name.as_ref().is_some_and(|name| needed.contains(name)));
-        let size: f64 = weights.iter().map(|tensor| tensor.dims.iter().map(|&size| size as f64).product::<f64>()).sum();
+        weights.retain(|tensor| {
+            tensor
+                .name
+                .as_ref()
+                .is_some_and(|name| needed.contains(name))
+        });
+        let size: f64 = weights
+            .iter()
+            .map(|tensor| tensor.dims.iter().map(|&size| size as f64).product::<f64>())
+            .sum();
         if size > MOST_WEIGHTS as f64 {
             let limit = thousands(MOST_WEIGHTS as u128);
-            return Err(Error::limit(format!("the decoder has more than the limit of {limit} weights for a proof"))
-                .help("sample its region with `check --region`")
-                .at(&file.origin));
+            return Err(Error::limit(format!(
+                "the decoder has more than the limit of {limit} weights for a proof"
+            ))
+            .help("sample its region with `check --region`")
+            .at(&file.origin));
         }
 
         // A weight of another type is left out, so that the node which reads it is refused.
-        let constants = weights.iter().filter_map(|tensor| Some((tensor.name.clone()?, Tensor::read(tensor).ok()?)));
-        Ok(Self { file, nodes, constants: constants.collect(), opset })
+        let constants = weights
+            .iter()
+            .filter_map(|tensor| Some((tensor.name.clone()?, Tensor::read(tensor).ok()?)));
+        Ok(Self {
+            file,
+            nodes,
+            constants: constants.collect(),
+            opset,
+        })
     }
 
     /// An output's number for one tuple, given the point of each argument.
@@ -110,64 +134,111 @@ impl<'a> Tracer<'a> {
         let mut values = self.inputs(arguments, batch_axis);
         for node in &self.nodes {
             clock.poll()?;
-            let outputs = self.step(node, &values).and_then(|step| apply(&step, network));
+            let outputs = self
+                .step(node, &values)
+                .and_then(|step| apply(&step, network));
             let outputs = outputs.map_err(|refusal| self.explain(refusal, &node.label()))?;
             values.extend(node.output.iter().map(String::as_str).zip(outputs));
         }
 
-        self.result(output, &values, batch_axis)
-            .map_err(|refusal| self.explain(refusal, &format!("output `{}`", printable(&self.file.outputs[output]))))
+        self.result(output, &values, batch_axis).map_err(|refusal| {
+            self.explain(
+                refusal,
+                &format!("output `{}`", printable(&self.file.outputs[output])),
+            )
+        })
     }
 
     /// Follows only the shapes and batch axes, with 0 for every real number. That is quick, and
     /// passes through more operators than a proof does.
     fn trace_layouts(&self, outputs: &[usize], widths: &[usize]) -> Traced<()> {
-        let points: Vec<_> = widths.iter().map(|&width| vec![AffineExpr::default(); width]).collect();
+        let points: Vec<_> = widths
+            .iter()
+            .map(|&width| vec![AffineExpr::default(); width])
+            .collect();
         let mut values = self.inputs(&Vec::from_iter(points.iter().map(Vec::as_slice)), Some(0));
 
         for node in &self.nodes {
             let results = apply_to_layouts(&self.step(node, &values)?)?;
             values.extend(node.output.iter().map(String::as_str).zip(results));
         }
-        outputs.iter().try_for_each(|&output| self.result(output, &values, Some(0)).map(drop))
+        outputs
+            .iter()
+            .try_for_each(|&output| self.result(output, &values, Some(0)).map(drop))
     }
 
     fn inputs(&self, arguments: &[&[AffineExpr]], batch_axis: Option<usize>) -> Values<'_> {
         let row = |point: &[AffineExpr]| {
-            let elements = ndarray::Array2::from_shape_fn([1, point.len()], |(_, at)| Element::Real(point[at].clone()));
-            Tensor { elements: elements.into_dyn(), batch_axis }
+            let elements = ndarray::Array2::from_shape_fn([1, point.len()], |(_, at)| {
+                Element::Real(point[at].clone())
+            });
+            Tensor {
+                elements: elements.into_dyn(),
+                batch_axis,
+            }
         };
-        self.file.inputs.iter().zip(arguments).map(|(input, point)| (input.name.as_str(), row(point))).collect()
+        self.file
+            .inputs
+            .iter()
+            .zip(arguments)
+            .map(|(input, point)| (input.name.as_str(), row(point)))
+            .collect()
     }
 
     fn value<'b>(&'b self, name: &str, values: &'b Values<'_>) -> Traced<&'b Tensor> {
-        values.get(name).or_else(|| self.constants.get(name)).or_unsupported()
+        values
+            .get(name)
+            .or_else(|| self.constants.get(name))
+            .or_unsupported()
     }
 
     fn step<'b>(&'b self, node: &'b NodeProto, values: &'b Values<'_>) -> Traced<Step<'b>> {
-        let inputs = node.input.iter().map(|name| (!name.is_empty()).then(|| self.value(name, values)).transpose());
+        let inputs = node.input.iter().map(|name| {
+            (!name.is_empty())
+                .then(|| self.value(name, values))
+                .transpose()
+        });
         let inputs = inputs.collect::<Traced<_>>()?;
-        Ok(Step { node, operator: node.operator().or_unsupported()?, inputs, opset: self.opset })
+        Ok(Step {
+            node,
+            operator: node.operator().or_unsupported()?,
+            inputs,
+            opset: self.opset,
+        })
     }
 
-    fn result(&self, output: usize, values: &Values<'_>, batch_axis: Option<usize>) -> Traced<AffineExpr> {
+    fn result(
+        &self,
+        output: usize,
+        values: &Values<'_>,
+        batch_axis: Option<usize>,
+    ) -> Traced<AffineExpr> {
         let tensor = self.value(&self.file.outputs[output], values)?;
         if tensor.batch_axis != batch_axis {
             return Err(Refusal::MixesRows);
         }
-        tensor.elements.first().filter(|_| tensor.elements.len() == 1).or_unsupported()?.as_real().cloned()
+        tensor
+            .elements
+            .first()
+            .filter(|_| tensor.elements.len() == 1)
+            .or_unsupported()?
+            .as_real()
+            .cloned()
     }
 
     fn explain(&self, refusal: Refusal, place: &str) -> Error {
         let error = match refusal {
-            Refusal::Unsupported => Error::data(format!("a proof cannot pass through {place}")).help(
-                "it takes linear layers, ReLU, sigmoid, tanh, softmax, products, sums and norms, \
-                 with finite weights in single precision",
+            Refusal::Unsupported => Error::data(format!("a proof cannot pass through {place}"))
+                .help(
+                    "it takes linear layers, ReLU, sigmoid, tanh, softmax, products, sums and \
+                     norms, with finite weights in single precision",
+                ),
+            Refusal::MixesRows => Error::data(format!(
+                "{place} may make a tuple's belief depend on the rest of its batch"
+            ))
+            .help(
+                "export a decoder that treats each row by itself, and does not use the batch size",
             ),
-            Refusal::MixesRows => {
-                Error::data(format!("{place} may make a tuple's belief depend on the rest of its batch"))
-                    .help("export a decoder that treats each row by itself, and does not use the batch size")
-            }
             Refusal::TooLarge => Error::limit(format!("{place} is too large for a proof"))
                 .help("sample the decoder's region with `check --region`"),
         };
@@ -213,11 +284,18 @@ fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Vec<Tensor>> {
 fn apply_to_layouts(step: &Step<'_>) -> Traced<Vec<Tensor>> {
     let inputs = || step.inputs.iter().flatten();
     if elementwise::OPERATORS.contains(&step.operator) && inputs().any(|input| input.is_real()) {
-        if inputs().flat_map(|input| &input.elements).any(|element| matches!(element, Element::PerRow(_))) {
+        if inputs()
+            .flat_map(|input| &input.elements)
+            .any(|element| matches!(element, Element::PerRow(_)))
+        {
             return Err(Refusal::MixesRows);
         }
         let layout = Layout::broadcast(&Vec::from_iter(inputs().map(|input| input.layout())))?;
-        return Ok(vec![Tensor::new(&layout.shape, vec![Element::real(0.0); layout.len()], layout.batch_axis)?]);
+        return Ok(vec![Tensor::new(
+            &layout.shape,
+            vec![Element::real(0.0); layout.len()],
+            layout.batch_axis,
+        )?]);
     }
 
     let mut outputs = apply(step, &mut Network::default())?;

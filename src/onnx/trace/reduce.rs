@@ -7,18 +7,29 @@ use crate::onnx::network::{AffineExpr, Network, UnaryOp};
 use crate::onnx::proto::NodeExt;
 
 /// Replaces each block of `axes` by what `map` makes of it: as many numbers, or one.
-fn map_blocks(x: &Tensor, axes: &[usize], map: impl FnMut(&[AffineExpr]) -> Vec<AffineExpr>) -> Traced<Tensor> {
+fn map_blocks(
+    x: &Tensor,
+    axes: &[usize],
+    map: impl FnMut(&[AffineExpr]) -> Vec<AffineExpr>,
+) -> Traced<Tensor> {
     if x.batch_axis.is_some_and(|axis| axes.contains(&axis)) {
         return Err(Refusal::MixesRows);
     }
 
     // With these axes last, each block is one run of elements.
-    let order: Vec<usize> = (0..x.rank()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect();
+    let order: Vec<usize> = (0..x.rank())
+        .filter(|axis| !axes.contains(axis))
+        .chain(axes.iter().copied())
+        .collect();
     if order.len() != x.rank() || x.elements.is_empty() {
         return Err(Refusal::Unsupported);
     }
     let moved = x.permuted(&order);
-    let reals = moved.elements.iter().map(|element| element.as_real().cloned()).collect::<Traced<Vec<_>>>()?;
+    let reals = moved
+        .elements
+        .iter()
+        .map(|element| element.as_real().cloned())
+        .collect::<Traced<Vec<_>>>()?;
     let block_size = axes.iter().map(|&axis| x.shape()[axis]).product();
     let mapped: Vec<AffineExpr> = reals.chunks(block_size).flat_map(map).collect();
 
@@ -26,8 +37,15 @@ fn map_blocks(x: &Tensor, axes: &[usize], map: impl FnMut(&[AffineExpr]) -> Vec<
     if mapped.len() < reals.len() {
         shape[x.rank() - axes.len()..].fill(1);
     }
-    let back: Vec<usize> = (0..x.rank()).filter_map(|axis| order.iter().position(|&other| other == axis)).collect();
-    Ok(Tensor::new(&shape, mapped.into_iter().map(Element::Real), moved.batch_axis)?.permuted(&back))
+    let back: Vec<usize> = (0..x.rank())
+        .filter_map(|axis| order.iter().position(|&other| other == axis))
+        .collect();
+    Ok(Tensor::new(
+        &shape,
+        mapped.into_iter().map(Element::Real),
+        moved.batch_axis,
+    )?
+    .permuted(&back))
 }
 
 fn sum_of(op: UnaryOp, network: &mut Network, block: &[AffineExpr]) -> AffineExpr {
@@ -50,8 +68,13 @@ fn mean(network: &mut Network, block: &[AffineExpr]) -> AffineExpr {
 }
 
 /// Folds a block that is not empty.
-fn fold(block: &[AffineExpr], mut combine: impl FnMut(&AffineExpr, &AffineExpr) -> AffineExpr) -> AffineExpr {
-    block[1..].iter().fold(block[0].clone(), |so_far, next| combine(&so_far, next))
+fn fold(
+    block: &[AffineExpr],
+    mut combine: impl FnMut(&AffineExpr, &AffineExpr) -> AffineExpr,
+) -> AffineExpr {
+    block[1..]
+        .iter()
+        .fold(block[0].clone(), |so_far, next| combine(&so_far, next))
 }
 
 pub(super) fn reduce(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
@@ -68,13 +91,21 @@ pub(super) fn reduce(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     };
 
     let x = step.input(0)?;
-    let mut axes = step.list("axes", 1)?.into_iter().map(|axis| x.inner_axis(axis)).collect::<Traced<Vec<_>>>()?;
+    let mut axes = step
+        .list("axes", 1)?
+        .into_iter()
+        .map(|axis| x.inner_axis(axis))
+        .collect::<Traced<Vec<_>>>()?;
     if axes.is_empty() && !step.node.flag("noop_with_empty_axes") {
         axes.extend(0..x.rank());
     }
 
     let reduced = map_blocks(x, &axes, |block| vec![reduction(network, block)])?;
-    if step.integer("keepdims", 1) == 0 { without_axes(&reduced, &axes) } else { Ok(reduced) }
+    if step.integer("keepdims", 1) == 0 {
+        without_axes(&reduced, &axes)
+    } else {
+        Ok(reduced)
+    }
 }
 
 /// `Softmax` and `LogSoftmax`.
@@ -97,9 +128,15 @@ pub(super) fn softmax(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> 
         }
         let others = fold(&others, |a, b| network.ln_add(a, b));
         let lead = network.minus(&block[at], &others);
-        if is_log { network.ln_sigmoid(&lead) } else { network.unary(UnaryOp::Sigmoid, &lead) }
+        if is_log {
+            network.ln_sigmoid(&lead)
+        } else {
+            network.unary(UnaryOp::Sigmoid, &lead)
+        }
     };
-    map_blocks(x, &axes, |block| (0..block.len()).map(|at| share(block, at)).collect())
+    map_blocks(x, &axes, |block| {
+        (0..block.len()).map(|at| share(block, at)).collect()
+    })
 }
 
 pub(super) fn lp_normalization(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
@@ -116,14 +153,24 @@ pub(super) fn lp_normalization(step: &Step<'_>, network: &mut Network) -> Traced
 }
 
 /// centred / √(variance + ε).
-fn standardise(step: &Step<'_>, network: &mut Network, centred: &AffineExpr, variance: &AffineExpr) -> AffineExpr {
+fn standardise(
+    step: &Step<'_>,
+    network: &mut Network,
+    centred: &AffineExpr,
+    variance: &AffineExpr,
+) -> AffineExpr {
     let raised = network.plus(variance, &AffineExpr::constant(step.real("epsilon", 1e-5)));
     let deviation = network.unary(UnaryOp::Sqrt, &raised);
     network.divide(centred, &deviation)
 }
 
 /// The last step of a normalisation.
-fn scale_and_shift(network: &mut Network, x: &Tensor, scale: &Tensor, bias: Option<&Tensor>) -> Traced<Tensor> {
+fn scale_and_shift(
+    network: &mut Network,
+    x: &Tensor,
+    scale: &Tensor,
+    bias: Option<&Tensor>,
+) -> Traced<Tensor> {
     let scaled = x.zip_reals(scale, |x, scale| network.times(x, scale))?;
     match bias {
         Some(bias) => scaled.zip_reals(bias, |x, bias| network.plus(x, bias)),
@@ -139,7 +186,10 @@ pub(super) fn layer_normalization(step: &Step<'_>, network: &mut Network) -> Tra
         let centred: Vec<AffineExpr> = block.iter().map(|x| network.minus(x, &mean)).collect();
         let squares = sum_of(UnaryOp::Square, network, &centred);
         let variance = network.divide(&squares, &AffineExpr::constant(block.len() as f64));
-        centred.iter().map(|x| standardise(step, network, x, &variance)).collect()
+        centred
+            .iter()
+            .map(|x| standardise(step, network, x, &variance))
+            .collect()
     })?;
     scale_and_shift(network, &standard, step.input(1)?, step.optional_input(2))
 }
@@ -149,9 +199,12 @@ pub(super) fn batch_normalization(step: &Step<'_>, network: &mut Network) -> Tra
     let x = step.input(0)?;
     // The channels are the second axis, so each parameter needs an axis of 1 for each later one.
     let later_axes = Vec::from_iter(1..x.rank() as i64 - 1);
-    let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|place| unsqueeze(step.input(place)?, &later_axes));
+    let [scale, bias, mean, variance] =
+        [1, 2, 3, 4].map(|place| unsqueeze(step.input(place)?, &later_axes));
 
     let centred = x.zip_reals(&mean?, |x, mean| network.minus(x, mean))?;
-    let standard = centred.zip_reals(&variance?, |x, variance| standardise(step, network, x, variance))?;
+    let standard = centred.zip_reals(&variance?, |x, variance| {
+        standardise(step, network, x, variance)
+    })?;
     scale_and_shift(network, &standard, &scale?, Some(&bias?))
 }

@@ -35,7 +35,11 @@ impl<'a> Step<'a> {
     pub fn list(&self, name: &str, place: usize) -> Traced<Vec<i64>> {
         match self.optional_input(place) {
             Some(input) => input.integers(),
-            None => Ok(self.node.attribute(name).map(|list| list.ints.clone()).unwrap_or_default()),
+            None => Ok(self
+                .node
+                .attribute(name)
+                .map(|list| list.ints.clone())
+                .unwrap_or_default()),
         }
     }
 }

@@ -75,21 +75,34 @@ impl Tensor {
         elements: impl IntoIterator<Item = Element>,
         batch_axis: Option<usize>,
     ) -> Traced<Self> {
-        let elements = ArrayD::from_shape_vec(shape, elements.into_iter().collect()).ok().or_unsupported()?;
-        Ok(Self { elements, batch_axis })
+        let elements = ArrayD::from_shape_vec(shape, elements.into_iter().collect())
+            .ok()
+            .or_unsupported()?;
+        Ok(Self {
+            elements,
+            batch_axis,
+        })
     }
 
     pub fn scalar(element: Element) -> Self {
-        Self { elements: ndarray::arr0(element).into_dyn(), batch_axis: None }
+        Self {
+            elements: ndarray::arr0(element).into_dyn(),
+            batch_axis: None,
+        }
     }
 
     pub fn read(tensor: &TensorProto) -> Traced<Self> {
         let shape = Vec::from_iter(tensor.dims.iter().map(|&size| size as usize));
         match proto::floats(tensor) {
             Some(floats) => Self::new(&shape, floats.into_iter().map(Element::real), None),
-            None => {
-                Self::new(&shape, proto::integers(tensor).or_unsupported()?.into_iter().map(Element::Integer), None)
-            }
+            None => Self::new(
+                &shape,
+                proto::integers(tensor)
+                    .or_unsupported()?
+                    .into_iter()
+                    .map(Element::Integer),
+                None,
+            ),
         }
     }
 
@@ -120,17 +133,27 @@ impl Tensor {
     /// `order` must list each axis once.
     pub fn permuted(&self, order: &[usize]) -> Self {
         let batch_axis = order.iter().position(|&axis| Some(axis) == self.batch_axis);
-        Self { elements: self.elements.clone().permuted_axes(order), batch_axis }
+        Self {
+            elements: self.elements.clone().permuted_axes(order),
+            batch_axis,
+        }
     }
 
     /// An axis, counted from either end, that an operator may work along.
     pub fn inner_axis(&self, axis: i64) -> Traced<usize> {
         let axis = resolve_index(axis, self.rank())?;
-        if Some(axis) == self.batch_axis { Err(Refusal::MixesRows) } else { Ok(axis) }
+        if Some(axis) == self.batch_axis {
+            Err(Refusal::MixesRows)
+        } else {
+            Ok(axis)
+        }
     }
 
     pub fn layout(&self) -> Layout {
-        Layout { shape: self.shape().to_vec(), batch_axis: self.batch_axis }
+        Layout {
+            shape: self.shape().to_vec(),
+            batch_axis: self.batch_axis,
+        }
     }
 
     /// Combines the elements that meet when the tensors are broadcast together.
@@ -141,11 +164,21 @@ impl Tensor {
         let layout = Layout::broadcast(&tensors.map(Self::layout))?;
         let mut columns = Vec::new();
         for tensor in tensors {
-            columns.push(Vec::from_iter(tensor.elements.broadcast(IxDyn(&layout.shape)).or_unsupported()?));
+            columns.push(Vec::from_iter(
+                tensor
+                    .elements
+                    .broadcast(IxDyn(&layout.shape))
+                    .or_unsupported()?,
+            ));
         }
 
-        let combined = (0..layout.len()).map(|at| combine(std::array::from_fn(|tensor| columns[tensor][at])));
-        Self::new(&layout.shape, combined.collect::<Traced<Vec<_>>>()?, layout.batch_axis)
+        let combined =
+            (0..layout.len()).map(|at| combine(std::array::from_fn(|tensor| columns[tensor][at])));
+        Self::new(
+            &layout.shape,
+            combined.collect::<Traced<Vec<_>>>()?,
+            layout.batch_axis,
+        )
     }
 
     /// The same, for tensors of reals.
@@ -154,7 +187,9 @@ impl Tensor {
         other: &Self,
         mut combine: impl FnMut(&AffineExpr, &AffineExpr) -> AffineExpr,
     ) -> Traced<Self> {
-        Self::zip([self, other], |[a, b]| Ok(Element::Real(combine(a.as_real()?, b.as_real()?))))
+        Self::zip([self, other], |[a, b]| {
+            Ok(Element::Real(combine(a.as_real()?, b.as_real()?)))
+        })
     }
 }
 
@@ -172,7 +207,10 @@ impl Layout {
 
     /// Reads the sizes that an operator such as `Expand` is given.
     pub fn from_sizes(sizes: &Tensor) -> Traced<Self> {
-        let mut layout = Self { shape: Vec::new(), batch_axis: None };
+        let mut layout = Self {
+            shape: Vec::new(),
+            batch_axis: None,
+        };
         for (axis, size) in sizes.elements.iter().enumerate() {
             let size = match *size {
                 Element::PerRow(size) if layout.batch_axis.is_none() => {
@@ -181,15 +219,28 @@ impl Layout {
                 }
                 _ => size.as_integer()?,
             };
-            layout.shape.push(usize::try_from(size).ok().or_unsupported()?);
+            layout
+                .shape
+                .push(usize::try_from(size).ok().or_unsupported()?);
         }
-        if sizes.batch_axis.is_some() { Err(Refusal::MixesRows) } else { Ok(layout) }
+        if sizes.batch_axis.is_some() {
+            Err(Refusal::MixesRows)
+        } else {
+            Ok(layout)
+        }
     }
 
     /// NumPy's rule, in which a batch axis may meet only its like, or an axis that is really 1.
     pub fn broadcast(layouts: &[Self]) -> Traced<Self> {
-        let rank = layouts.iter().map(|layout| layout.shape.len()).max().unwrap_or(0);
-        let mut joint = Self { shape: vec![1; rank], batch_axis: None };
+        let rank = layouts
+            .iter()
+            .map(|layout| layout.shape.len())
+            .max()
+            .unwrap_or(0);
+        let mut joint = Self {
+            shape: vec![1; rank],
+            batch_axis: None,
+        };
 
         for layout in layouts {
             let offset = rank - layout.shape.len();
@@ -198,7 +249,9 @@ impl Layout {
                 let meets_batch = joint.batch_axis == Some(axis);
                 match (is_batch, meets_batch) {
                     (false, _) if size == 1 => {}
-                    (false, false) if [1, size].contains(&joint.shape[axis]) => joint.shape[axis] = size,
+                    (false, false) if [1, size].contains(&joint.shape[axis]) => {
+                        joint.shape[axis] = size
+                    }
                     (false, false) => return Err(Refusal::Unsupported),
                     (true, true) if joint.shape[axis] == size => {}
                     (true, false) if joint.shape[axis] == 1 && joint.batch_axis.is_none() => {
@@ -215,6 +268,13 @@ impl Layout {
 
 /// A place among `size`, counted from the end if it is negative.
 pub(super) fn resolve_index(index: i64, size: usize) -> Traced<usize> {
-    let index = if index < 0 { index + size as i64 } else { index };
-    usize::try_from(index).ok().filter(|&index| index < size).or_unsupported()
+    let index = if index < 0 {
+        index + size as i64
+    } else {
+        index
+    };
+    usize::try_from(index)
+        .ok()
+        .filter(|&index| index < size)
+        .or_unsupported()
 }

@@ -14,7 +14,9 @@ const JUDGE_LIMIT: usize = 50;
 pub(super) fn between(log: &Log, notes: &mut Vec<String>) -> Vec<Agreement> {
     let mut chosen = Vec::from_iter(0..log.judges.len());
     if chosen.len() > JUDGE_LIMIT {
-        notes.push(format!("agreement is given among the {JUDGE_LIMIT} judges with the most pairs"));
+        notes.push(format!(
+            "agreement is given among the {JUDGE_LIMIT} judges with the most pairs"
+        ));
         chosen.sort_by_key(|&judge| Reverse(log.judges[judge].pairs.len()));
         chosen.truncate(JUDGE_LIMIT);
         chosen.sort_unstable();
@@ -22,9 +24,16 @@ pub(super) fn between(log: &Log, notes: &mut Vec<String>) -> Vec<Agreement> {
 
     let mut couples = Vec::new();
     for (place, &one) in chosen.iter().enumerate() {
-        couples.extend(chosen[place + 1..].iter().map(|&other| [&log.judges[one], &log.judges[other]]));
+        couples.extend(
+            chosen[place + 1..]
+                .iter()
+                .map(|&other| [&log.judges[one], &log.judges[other]]),
+        );
     }
-    couples.into_par_iter().filter_map(|judges| of_two(log, judges)).collect()
+    couples
+        .into_par_iter()
+        .filter_map(|judges| of_two(log, judges))
+        .collect()
 }
 
 fn of_two(log: &Log, judges: [&Judge; 2]) -> Option<Agreement> {
@@ -35,9 +44,15 @@ fn of_two(log: &Log, judges: [&Judge; 2]) -> Option<Agreement> {
 
     let share = |[one, other]: &[&Pair; 2]| {
         let agree = one.winner() == other.winner();
-        Share { question: one.question, count: agree.into(), of: 1 }
+        Share {
+            question: one.question,
+            count: agree.into(),
+            of: 1,
+        }
     };
-    let decided = shared.iter().filter(|pairs| pairs.iter().all(|pair| pair.winner().is_some()));
+    let decided = shared
+        .iter()
+        .filter(|pairs| pairs.iter().all(|pair| pair.winner().is_some()));
     Some(Agreement {
         judges: judges.map(|judge| judge.name.clone()),
         pairs: rate(log, shared.iter().map(share)),

@@ -25,14 +25,27 @@ impl<'a> Bootstrap<'a> {
         let mut renumbered = Vec::with_capacity(observations.len());
         let mut clusters = 0;
         for members in observations.chunk_by(|a, b| a.cluster == b.cluster) {
-            renumbered.extend(members.iter().map(|&member| Observation { cluster: clusters, ..member }));
+            renumbered.extend(members.iter().map(|&member| Observation {
+                cluster: clusters,
+                ..member
+            }));
             clusters += 1;
         }
-        Self { matches, observations: renumbered, clusters }
+        Self {
+            matches,
+            observations: renumbered,
+            clusters,
+        }
     }
 
     /// Each score's 95% percentile interval.
-    pub fn intervals(&self, scores: &[f64], rounds: usize, seed: u64, clock: &Clock) -> Result<Vec<[f64; 2]>> {
+    pub fn intervals(
+        &self,
+        scores: &[f64],
+        rounds: usize,
+        seed: u64,
+        clock: &Clock,
+    ) -> Result<Vec<[f64; 2]>> {
         let refit = |round: usize| {
             clock.poll()?;
             // A stream for each round keeps the result the same at any number of threads.
@@ -43,7 +56,10 @@ impl<'a> Bootstrap<'a> {
             fit(&self.resample(&mut random), &mut scores, RIDGE, TOLERANCE);
             Ok(scores)
         };
-        let fits: Vec<Vec<f64>> = (0..rounds).into_par_iter().map(refit).collect::<Result<_>>()?;
+        let fits: Vec<Vec<f64>> = (0..rounds)
+            .into_par_iter()
+            .map(refit)
+            .collect::<Result<_>>()?;
 
         let tail = rounds / 40;
         let interval = |player: usize| {
@@ -58,11 +74,19 @@ impl<'a> Bootstrap<'a> {
         // Bytes keep the counts of a million clusters in the cache.
         let mut times_drawn = vec![0u8; self.clusters as usize];
         for _ in 0..self.clusters {
-            let cluster = ((u64::from(random.random::<u32>()) * u64::from(self.clusters)) >> 32) as usize;
+            let cluster =
+                ((u64::from(random.random::<u32>()) * u64::from(self.clusters)) >> 32) as usize;
             times_drawn[cluster] = times_drawn[cluster].saturating_add(1);
         }
 
-        let mut matches: Vec<Match> = self.matches.iter().map(|&game| Match { wins: [0.0; 2], ..game }).collect();
+        let mut matches: Vec<Match> = self
+            .matches
+            .iter()
+            .map(|&game| Match {
+                wins: [0.0; 2],
+                ..game
+            })
+            .collect();
         for observation in &self.observations {
             let times = f64::from(times_drawn[observation.cluster as usize]);
             let wins = &mut matches[observation.game as usize].wins;

@@ -53,13 +53,21 @@ pub(super) fn fit(matches: &[Match], scores: &mut [f64], ridge: f64, tolerance: 
 
     for _ in 0..MOST_STEPS {
         let (gradient, information) = derivatives(matches, scores, ridge);
-        let overshot = gradient.iter().zip(&step).map(|(slope, step)| slope * step).sum::<f64>() < 0.0;
+        let overshot = gradient
+            .iter()
+            .zip(&step)
+            .map(|(slope, step)| slope * step)
+            .sum::<f64>()
+            < 0.0;
         if overshot && trust_radius > 0.1 {
             trust_radius *= 0.8;
         }
 
         step = information.solve_one(&gradient, STEP_TOLERANCE);
-        let largest_move = matches.iter().map(|game| game.gap(&step).abs()).fold(0.0, f64::max);
+        let largest_move = matches
+            .iter()
+            .map(|game| game.gap(&step).abs())
+            .fold(0.0, f64::max);
         let share = (trust_radius / largest_move).min(1.0);
         for (score, step) in scores.iter_mut().zip(&step) {
             *score += share * step;
@@ -83,7 +91,10 @@ pub(super) fn derivatives(matches: &[Match], scores: &[f64], ridge: f64) -> (Vec
         gradient[game.players[1] as usize] -= residual;
 
         let variance = (chance * (1.0 - chance)).max(LEAST_VARIANCE);
-        edges.push(Edge { ends: game.players, weight: game.games() * variance });
+        edges.push(Edge {
+            ends: game.players,
+            weight: game.games() * variance,
+        });
     }
     (gradient, Laplacian::new(scores.len(), edges, ridge))
 }

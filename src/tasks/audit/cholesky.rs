@@ -45,9 +45,17 @@ impl ApproximateCholesky {
             let neighbours = graph.remove(vertex);
             graph.join_by_tree(&neighbours, &mut random);
 
-            let pivot = ridge + neighbours.iter().map(|neighbour| neighbour.weight).sum::<f64>();
+            let pivot = ridge
+                + neighbours
+                    .iter()
+                    .map(|neighbour| neighbour.weight)
+                    .sum::<f64>();
             let inverse_pivot = if pivot > 0.0 { pivot.recip() } else { 0.0 };
-            columns.push(Column { vertex, inverse_pivot, neighbours });
+            columns.push(Column {
+                vertex,
+                inverse_pivot,
+                neighbours,
+            });
         }
         Self { columns }
     }
@@ -64,7 +72,11 @@ impl ApproximateCholesky {
         for column in self.columns.iter().rev() {
             let mut row = vectors[column.vertex];
             for neighbour in &column.neighbours {
-                add_scaled(&mut row, neighbour.weight * column.inverse_pivot, &vectors[neighbour.vertex]);
+                add_scaled(
+                    &mut row,
+                    neighbour.weight * column.inverse_pivot,
+                    &vectors[neighbour.vertex],
+                );
             }
             vectors[column.vertex] = row;
         }
@@ -98,7 +110,9 @@ impl Remaining {
         for edge in edges {
             graph.connect(edge.ends.map(|end| end as usize), edge.weight);
         }
-        graph.queue = (0..size).map(|vertex| Reverse((graph.degrees[vertex], vertex))).collect();
+        graph.queue = (0..size)
+            .map(|vertex| Reverse((graph.degrees[vertex], vertex)))
+            .collect();
         graph
     }
 
@@ -131,7 +145,10 @@ impl Remaining {
         for parallel in edges.chunk_by(|a, b| a.vertex == b.vertex) {
             let vertex = parallel[0].vertex;
             self.degrees[vertex] -= parallel.len();
-            neighbours.push(Neighbour { vertex, weight: parallel.iter().map(|edge| edge.weight).sum() });
+            neighbours.push(Neighbour {
+                vertex,
+                weight: parallel.iter().map(|edge| edge.weight).sum(),
+            });
         }
         neighbours.sort_by(|a, b| a.weight.total_cmp(&b.weight));
         neighbours
@@ -151,11 +168,15 @@ impl Remaining {
             let later = total - cumulative[place];
             let point = cumulative[place] + later * random.random::<f64>();
             let drawn = cumulative.partition_point(|&sum| sum <= point).min(last);
-            self.connect([neighbour.vertex, neighbours[drawn].vertex], neighbour.weight * later / total);
+            self.connect(
+                [neighbour.vertex, neighbours[drawn].vertex],
+                neighbour.weight * later / total,
+            );
         }
 
         for neighbour in neighbours {
-            self.queue.push(Reverse((self.degrees[neighbour.vertex], neighbour.vertex)));
+            self.queue
+                .push(Reverse((self.degrees[neighbour.vertex], neighbour.vertex)));
         }
     }
 }

@@ -60,7 +60,10 @@ impl Components {
                 component_of[answer as usize] = all.len();
                 player_of[answer as usize] = player;
             }
-            all.push(Component { answers, ..Component::default() });
+            all.push(Component {
+                answers,
+                ..Component::default()
+            });
         }
 
         let mut homes = FxHashMap::default();
@@ -80,19 +83,33 @@ impl Components {
     /// Gives each component its verdicts cluster by cluster, which intervals need.
     pub fn observe(&mut self, log: &Log, pairs: &[Pair]) {
         for pair in pairs {
-            let Some(&(component, game)) = self.homes.get(&pair.answers) else { continue };
+            let Some(&(component, game)) = self.homes.get(&pair.answers) else {
+                continue;
+            };
             let observations = &mut self.all[component].observations;
 
             if log.has_one_cluster() {
                 // Nothing shows how verdicts depend on each other, so each stands alone.
-                let kinds = [(pair.wins(0), [1.0, 0.0]), (pair.ties(), [0.5, 0.5]), (pair.wins(1), [0.0, 1.0])];
+                let kinds = [
+                    (pair.wins(0), [1.0, 0.0]),
+                    (pair.ties(), [0.5, 0.5]),
+                    (pair.wins(1), [0.0, 1.0]),
+                ];
                 for (count, wins) in kinds {
                     let start = observations.len() as u32;
-                    observations.extend((start..start + count).map(|cluster| Observation { cluster, game, wins }));
+                    observations.extend((start..start + count).map(|cluster| Observation {
+                        cluster,
+                        game,
+                        wins,
+                    }));
                 }
             } else {
                 let cluster = log.clusters[pair.question as usize];
-                observations.push(Observation { cluster, game, wins: points(pair).map(|wins| wins as f32) });
+                observations.push(Observation {
+                    cluster,
+                    game,
+                    wins: points(pair).map(|wins| wins as f32),
+                });
             }
         }
     }
@@ -108,12 +125,24 @@ impl Components {
         }
         let mut by_root: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
         for index in 0..self.all.len() {
-            by_root.entry(joined.find_mut(index)).or_default().push(index);
+            by_root
+                .entry(joined.find_mut(index))
+                .or_default()
+                .push(index);
         }
 
-        let size = |piece: &[usize]| piece.iter().map(|&index| self.all[index].answers.len()).sum::<usize>();
-        let least_answer = |piece: &[usize]| piece.iter().map(|&index| self.all[index].answers[0]).min();
-        let mut pieces: Vec<Vec<usize>> = by_root.into_values().filter(|piece| size(piece) > 1).collect();
+        let size = |piece: &[usize]| {
+            piece
+                .iter()
+                .map(|&index| self.all[index].answers.len())
+                .sum::<usize>()
+        };
+        let least_answer =
+            |piece: &[usize]| piece.iter().map(|&index| self.all[index].answers[0]).min();
+        let mut pieces: Vec<Vec<usize>> = by_root
+            .into_values()
+            .filter(|piece| size(piece) > 1)
+            .collect();
         pieces.sort_by_cached_key(|piece| (Reverse(size(piece)), least_answer(piece)));
         pieces
     }
@@ -130,7 +159,11 @@ impl Components {
         for &beaten in self.all.iter().flat_map(|component| &component.beats) {
             is_beaten[beaten] = true;
         }
-        for (index, tier) in tiers.iter_mut().enumerate().filter(|(_, tier)| **tier == Tier::Unplaced) {
+        for (index, tier) in tiers
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, tier)| **tier == Tier::Unplaced)
+        {
             if !is_beaten[index] {
                 *tier = Tier::Above;
             } else if self.all[index].beats.is_empty() {
@@ -142,8 +175,13 @@ impl Components {
 
     fn place_round_main(&self, piece: &[usize], tiers: &mut [Tier]) {
         let size = |index: usize| self.all[index].answers.len();
-        let largest = piece.iter().copied().min_by_key(|&index| Reverse(size(index)));
-        let Some(main) = largest.filter(|&index| size(index) > 1) else { return };
+        let largest = piece
+            .iter()
+            .copied()
+            .min_by_key(|&index| Reverse(size(index)));
+        let Some(main) = largest.filter(|&index| size(index) > 1) else {
+            return;
+        };
         tiers[main] = Tier::Main;
 
         let (earlier, from_main) = piece.split_at(piece.partition_point(|&index| index < main));
@@ -155,7 +193,11 @@ impl Components {
             }
         }
         for &index in earlier.iter().rev() {
-            if self.all[index].beats.iter().any(|&beaten| tiers[beaten] <= Tier::Main) {
+            if self.all[index]
+                .beats
+                .iter()
+                .any(|&beaten| tiers[beaten] <= Tier::Main)
+            {
                 tiers[index] = Tier::Above;
             }
         }
@@ -168,7 +210,10 @@ fn matches(pairs: &[Pair]) -> Vec<Match> {
     let mut indices = FxHashMap::default();
     for pair in pairs.iter().filter(|pair| pair.is_proper()) {
         let index = *indices.entry(pair.answers).or_insert_with(|| {
-            matches.push(Match { players: pair.answers, wins: [0.0; 2] });
+            matches.push(Match {
+                players: pair.answers,
+                wins: [0.0; 2],
+            });
             matches.len() - 1
         });
         for (sum, points) in matches[index].wins.iter_mut().zip(points(pair)) {

@@ -33,7 +33,10 @@ struct Cyclic<'a> {
 /// `triangles` has, by question, the number of cyclic triangles and of all triangles.
 pub(super) fn find(Auditor { log, judge, .. }: Auditor<'_>, triangles: &[[u64; 2]]) -> Cycles {
     let questions: Vec<&[Pair]> = judge.questions().collect();
-    let examined: Vec<Option<Vec<bool>>> = questions.par_iter().map(|pairs| pairs_on_cycles(pairs)).collect();
+    let examined: Vec<Option<Vec<bool>>> = questions
+        .par_iter()
+        .map(|pairs| pairs_on_cycles(pairs))
+        .collect();
 
     let mut on_cycle = Vec::with_capacity(judge.pairs.len());
     let mut shares = Vec::new();
@@ -45,9 +48,17 @@ pub(super) fn find(Auditor { log, judge, .. }: Auditor<'_>, triangles: &[[u64; 2
         };
         let question = pairs[0].question;
         let pairs_on_cycles = flags.iter().filter(|&&flag| flag).count();
-        shares.push(Share { question, count: (pairs_on_cycles > 0).into(), of: 1 });
+        shares.push(Share {
+            question,
+            count: (pairs_on_cycles > 0).into(),
+            of: 1,
+        });
         if pairs_on_cycles > 0 {
-            cyclic.push(Cyclic { pairs, cyclic_triangles: triangles[question as usize][0], pairs_on_cycles });
+            cyclic.push(Cyclic {
+                pairs,
+                cyclic_triangles: triangles[question as usize][0],
+                pairs_on_cycles,
+            });
         }
         on_cycle.extend(flags);
     }
@@ -55,8 +66,15 @@ pub(super) fn find(Auditor { log, judge, .. }: Auditor<'_>, triangles: &[[u64; 2
     cyclic.sort_by_key(|question| Reverse((question.cyclic_triangles, question.pairs_on_cycles)));
     let report = Circles {
         questions: rate(log, shares.into_iter()),
-        longer: cyclic.iter().filter(|question| question.cyclic_triangles == 0).count() as u64,
-        worst: cyclic.iter().take(WORST).map(|question| question.report(log)).collect(),
+        longer: cyclic
+            .iter()
+            .filter(|question| question.cyclic_triangles == 0)
+            .count() as u64,
+        worst: cyclic
+            .iter()
+            .take(WORST)
+            .map(|question| question.report(log))
+            .collect(),
     };
     Cycles { report, on_cycle }
 }
@@ -67,7 +85,10 @@ impl Cyclic<'_> {
         Question {
             question: log.questions[self.pairs[0].question as usize].clone(),
             cycles: self.cyclic_triangles,
-            cycle: cycle.into_iter().map(|answer| log.answers[answer as usize].clone()).collect(),
+            cycle: cycle
+                .into_iter()
+                .map(|answer| log.answers[answer as usize].clone())
+                .collect(),
         }
     }
 }
@@ -102,10 +123,15 @@ impl Graph {
         answers.dedup();
 
         let edge = |pair: &Pair| {
-            let mut ends = pair.answers.map(|answer| answers.partition_point(|&other| other < answer) as u32);
+            let mut ends = pair
+                .answers
+                .map(|answer| answers.partition_point(|&other| other < answer) as u32);
             let winner = pair.winner().filter(|_| pair.is_proper());
             ends.swap(0, winner.unwrap_or(0));
-            Edge { ends, has_winner: winner.is_some() }
+            Edge {
+                ends,
+                has_winner: winner.is_some(),
+            }
         };
         let edges = pairs.iter().map(edge).collect();
         Self { answers, edges }
@@ -113,17 +139,25 @@ impl Graph {
 
     fn is_forest(&self) -> bool {
         let mut trees = UnionFind::new(self.answers.len());
-        self.edges.iter().all(|&Edge { ends: [a, b], .. }| a == b || trees.union(a, b))
+        self.edges
+            .iter()
+            .all(|&Edge { ends: [a, b], .. }| a == b || trees.union(a, b))
     }
 
     fn wins(&self) -> impl DoubleEndedIterator<Item = [u32; 2]> {
-        self.edges.iter().filter(|edge| edge.has_winner).map(|edge| edge.ends)
+        self.edges
+            .iter()
+            .filter(|edge| edge.has_winner)
+            .map(|edge| edge.ends)
     }
 
     fn edges_on_cycles(&self) -> Vec<bool> {
         let component = membership(&strong_components(self.answers.len(), self.wins()));
         let is_on_cycle =
-            |&Edge { ends: [a, b], has_winner }: &Edge| has_winner && component[a as usize] == component[b as usize];
+            |&Edge {
+                 ends: [a, b],
+                 has_winner,
+             }: &Edge| has_winner && component[a as usize] == component[b as usize];
         self.edges.iter().map(is_on_cycle).collect()
     }
 
@@ -135,12 +169,22 @@ impl Graph {
         }
 
         let components = strong_components(self.answers.len(), self.wins());
-        let mut starts: Vec<u32> = components.into_iter().filter(|members| members.len() > 1).flatten().collect();
+        let mut starts: Vec<u32> = components
+            .into_iter()
+            .filter(|members| members.len() > 1)
+            .flatten()
+            .collect();
         starts.sort_unstable();
 
-        let cycles = starts.into_iter().take(STARTS).filter_map(|start| cycle_through(start as usize, &beaten_by));
+        let cycles = starts
+            .into_iter()
+            .take(STARTS)
+            .filter_map(|start| cycle_through(start as usize, &beaten_by));
         let shortest = cycles.min_by_key(Vec::len).unwrap_or_default();
-        shortest.into_iter().map(|vertex| self.answers[vertex]).collect()
+        shortest
+            .into_iter()
+            .map(|vertex| self.answers[vertex])
+            .collect()
     }
 }
 
@@ -157,5 +201,10 @@ fn cycle_through(start: usize, beaten_by: &[Vec<usize>]) -> Option<Vec<usize>> {
             }
         }
     }
-    Some(std::iter::successors(Some(start), |&vertex| next[vertex].filter(|&vertex| vertex != start)).collect())
+    Some(
+        std::iter::successors(Some(start), |&vertex| {
+            next[vertex].filter(|&vertex| vertex != start)
+        })
+        .collect(),
+    )
 }

@@ -10,10 +10,16 @@ const BOOTSTRAP_ROUNDS: std::ops::RangeInclusive<usize> = 100..=100_000;
 
 impl AuditOptions {
     pub(super) fn validate(&self) -> Result<()> {
-        let shares = [("max-swaps", self.max_swaps), ("max-cycles", self.max_cycles), ("max-bias", self.max_bias)];
+        let shares = [
+            ("max-swaps", self.max_swaps),
+            ("max-cycles", self.max_cycles),
+            ("max-bias", self.max_bias),
+        ];
         for (flag, share) in shares {
             if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-                return Err(Error::usage(format!("--{flag} is no share")).help("give a number in [0, 1]"));
+                return Err(
+                    Error::usage(format!("--{flag} is no share")).help("give a number in [0, 1]")
+                );
             }
         }
         if self.limits.epsilon.is_some() {
@@ -65,7 +71,13 @@ fn of_judge(judge: &JudgeAudit, options: &AuditOptions) -> Result<Gate> {
     // A limit on both rules can pass on the evidence of one, unless the gate is strict.
     let needs_both = limits.strict || judge.swaps.of + judge.cycles.of == 0;
 
-    for Rule { name, broken, own_limit, why_untested } in [swaps, cycles] {
+    for Rule {
+        name,
+        broken,
+        own_limit,
+        why_untested,
+    } in [swaps, cycles]
+    {
         if broken.of == 0 {
             if own_limit.is_some() || has_shared_limit && needs_both {
                 return Err(no_evidence(why_untested));
@@ -74,10 +86,20 @@ fn of_judge(judge: &JudgeAudit, options: &AuditOptions) -> Result<Gate> {
             }
         }
         if let Some(most) = limits.max_violations {
-            gate.push(at_most(Some(name), Figure::Violations, most as f64, broken.count as f64));
+            gate.push(at_most(
+                Some(name),
+                Figure::Violations,
+                most as f64,
+                broken.count as f64,
+            ));
         }
         if let Some(most) = own_limit.or(limits.max_broken) {
-            gate.push(at_most(Some(name), Figure::Broken, most, broken.share().unwrap_or(0.0)));
+            gate.push(at_most(
+                Some(name),
+                Figure::Broken,
+                most,
+                broken.share().unwrap_or(0.0),
+            ));
         }
     }
 
@@ -86,7 +108,13 @@ fn of_judge(judge: &JudgeAudit, options: &AuditOptions) -> Result<Gate> {
     }
     if let Some(least) = limits.min_coverage {
         let found = judge.verdicts as f64 / (judge.verdicts + judge.failed) as f64;
-        gate.push(Trial::new(Some("verdicts"), Figure::Coverage, least, found, Outcome::at_most([-found; 2], -least)));
+        gate.push(Trial::new(
+            Some("verdicts"),
+            Figure::Coverage,
+            least,
+            found,
+            Outcome::at_most([-found; 2], -least),
+        ));
     }
     Ok(gate)
 }
@@ -97,7 +125,9 @@ fn bias(judge: &JudgeAudit) -> Result<f64> {
     if judge.first_wins.of == 0 {
         Err(no_evidence("no verdict has a winner"))
     } else if of == 0 {
-        Err(no_evidence("the log does not show a winner with the answers in varied orders"))
+        Err(no_evidence(
+            "the log does not show a winner with the answers in varied orders",
+        ))
     } else {
         // One division of whole numbers, so that a bias just at the limit passes.
         Ok((2 * count).abs_diff(of) as f64 / (2 * of) as f64)
@@ -105,7 +135,13 @@ fn bias(judge: &JudgeAudit) -> Result<f64> {
 }
 
 fn at_most(rule: Option<&str>, figure: Figure, limit: f64, found: f64) -> Trial {
-    Trial::new(rule, figure, limit, found, Outcome::at_most([found; 2], limit))
+    Trial::new(
+        rule,
+        figure,
+        limit,
+        found,
+        Outcome::at_most([found; 2], limit),
+    )
 }
 
 fn no_evidence(why: &str) -> Error {

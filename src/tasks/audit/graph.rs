@@ -4,7 +4,10 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
 /// Each component is ascending, and comes before those that its edges lead to.
-pub(super) fn strong_components(size: usize, edges: impl IntoIterator<Item = [u32; 2]>) -> Vec<Vec<u32>> {
+pub(super) fn strong_components(
+    size: usize,
+    edges: impl IntoIterator<Item = [u32; 2]>,
+) -> Vec<Vec<u32>> {
     let mut graph = DiGraph::<(), ()>::with_capacity(size, 0);
     for _ in 0..size {
         graph.add_node(());

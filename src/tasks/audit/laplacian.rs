@@ -45,7 +45,11 @@ impl Laplacian {
                 diagonal[end as usize] += edge.weight;
             }
         }
-        Self { edges, diagonal, ridge }
+        Self {
+            edges,
+            diagonal,
+            ridge,
+        }
     }
 
     pub fn edges(&self) -> &[Edge] {
@@ -70,11 +74,19 @@ impl Laplacian {
     pub fn preconditioner(&self) -> Preconditioner {
         let mut random = ChaCha8Rng::seed_from_u64(0);
         let trial: Vec<[f64; 1]> = self.diagonal.iter().map(|_| [random.random()]).collect();
-        if self.solve(&Preconditioner::Jacobi, &trial, 1e-9).converged { Preconditioner::Jacobi } else { self.factor() }
+        if self.solve(&Preconditioner::Jacobi, &trial, 1e-9).converged {
+            Preconditioner::Jacobi
+        } else {
+            self.factor()
+        }
     }
 
     fn factor(&self) -> Preconditioner {
-        Preconditioner::Cholesky(ApproximateCholesky::new(self.diagonal.len(), &self.edges, self.ridge))
+        Preconditioner::Cholesky(ApproximateCholesky::new(
+            self.diagonal.len(),
+            &self.edges,
+            self.ridge,
+        ))
     }
 
     /// Iterates until each residual has shrunk by the factor `tolerance`. The mean of a right side
@@ -98,7 +110,8 @@ impl Laplacian {
         let mut direction = scratch.clone();
         let mut norms = dots(&residual, &direction);
         let targets = norms.map(|norm| norm * tolerance * tolerance);
-        let unsolved = |norms: &[f64; N]| -> [bool; N] { from_fn(|system| norms[system] > targets[system]) };
+        let unsolved =
+            |norms: &[f64; N]| -> [bool; N] { from_fn(|system| norms[system] > targets[system]) };
 
         for _ in 0..iterations {
             let active = unsolved(&norms);
@@ -118,7 +131,10 @@ impl Laplacian {
         }
 
         centre(&mut values);
-        Solutions { values, converged: !unsolved(&norms).contains(&true) }
+        Solutions {
+            values,
+            converged: !unsolved(&norms).contains(&true),
+        }
     }
 
     fn multiply<const N: usize>(&self, vectors: &[[f64; N]], product: &mut [[f64; N]]) {
@@ -127,7 +143,8 @@ impl Laplacian {
         }
         for edge in &self.edges {
             let [a, b] = edge.ends.map(|end| end as usize);
-            let flow: [f64; N] = from_fn(|system| edge.weight * (vectors[a][system] - vectors[b][system]));
+            let flow: [f64; N] =
+                from_fn(|system| edge.weight * (vectors[a][system] - vectors[b][system]));
             add_scaled(&mut product[a], 1.0, &flow);
             add_scaled(&mut product[b], -1.0, &flow);
         }
@@ -156,7 +173,13 @@ impl Laplacian {
 
 /// A system that is solved gets 0, and so stays as it is.
 fn ratios<const N: usize>(active: [bool; N], above: [f64; N], below: [f64; N]) -> [f64; N] {
-    from_fn(|system| if active[system] && below[system] > 0.0 { above[system] / below[system] } else { 0.0 })
+    from_fn(|system| {
+        if active[system] && below[system] > 0.0 {
+            above[system] / below[system]
+        } else {
+            0.0
+        }
+    })
 }
 
 fn dots<const N: usize>(left: &[[f64; N]], right: &[[f64; N]]) -> [f64; N] {

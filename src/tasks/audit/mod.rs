@@ -43,7 +43,8 @@ use crate::{CheckOptions, Monitor, Rate, Result, ShippedTheory, Theory};
 use ranking::{Intervals, Ranking};
 use rates::{Share, capped_rate};
 pub use report::{
-    Agreement, Audit, Circles, Commands, ConsistentOrder, Directions, JudgeAudit, Next, Question, Ranked,
+    Agreement, Audit, Circles, Commands, ConsistentOrder, Directions, JudgeAudit, Next, Question,
+    Ranked,
 };
 
 /// The sentences of `judging` that are about pairs and triangles, in the theory's order.
@@ -78,13 +79,22 @@ pub struct AuditOptions {
 
 /// Audits each judge in the files.
 pub fn audit(files: &[impl AsRef<str>], options: &AuditOptions) -> Result<Audit> {
-    Audit::new(files.iter().map(|file| Source::Path(file.as_ref())).collect(), options)
+    Audit::new(
+        files
+            .iter()
+            .map(|file| Source::Path(file.as_ref()))
+            .collect(),
+        options,
+    )
 }
 
 impl Audit {
     pub(crate) fn new(sources: Vec<Source<'_>>, options: &AuditOptions) -> Result<Self> {
         options.validate()?;
-        let files: Vec<Option<String>> = sources.iter().map(|source| source.path().map(str::to_owned)).collect();
+        let files: Vec<Option<String>> = sources
+            .iter()
+            .map(|source| source.path().map(str::to_owned))
+            .collect();
         let judges = options.by.as_deref().map_or(Judges::Found, Judges::By);
         let log = Log::read(sources, &options.reading, judges)?;
         Self::of(&log, &files, options)
@@ -92,9 +102,24 @@ impl Audit {
 
     fn of(log: &Log, files: &[Option<String>], options: &AuditOptions) -> Result<Self> {
         let clock = Clock::new(&options.monitor);
-        let theory = ShippedTheory::named("judging").expect("it is shipped").theory().only(&RULES)?;
-        let audit_one = |judge| Auditor { log, judge, options, clock: &clock }.run(&theory, files);
-        let judges: Vec<JudgeAudit> = log.judges.par_iter().map(audit_one).collect::<Result<_>>()?;
+        let theory = ShippedTheory::named("judging")
+            .expect("it is shipped")
+            .theory()
+            .only(&RULES)?;
+        let audit_one = |judge| {
+            Auditor {
+                log,
+                judge,
+                options,
+                clock: &clock,
+            }
+            .run(&theory, files)
+        };
+        let judges: Vec<JudgeAudit> = log
+            .judges
+            .par_iter()
+            .map(audit_one)
+            .collect::<Result<_>>()?;
 
         let mut notes = log.notes.clone();
         if log.has_one_cluster() {
@@ -106,12 +131,24 @@ impl Audit {
 
         let mut warnings = Vec::new();
         for judge in &judges {
-            warnings.extend(judge.warnings.iter().map(|warning| format!("{}: {warning}", judge.name)));
+            warnings.extend(
+                judge
+                    .warnings
+                    .iter()
+                    .map(|warning| format!("{}: {warning}", judge.name)),
+            );
         }
 
         let gate = gating::gate(&judges, options)?;
         options.limits.allow(&warnings)?;
-        Ok(Self { format: json::FORMAT, judges, agreement, gate, warnings, notes })
+        Ok(Self {
+            format: json::FORMAT,
+            judges,
+            agreement,
+            gate,
+            warnings,
+            notes,
+        })
     }
 }
 
@@ -127,8 +164,10 @@ struct Auditor<'a> {
 impl Auditor<'_> {
     fn run(self, theory: &Theory, files: &[Option<String>]) -> Result<JudgeAudit> {
         let Self { log, judge, .. } = self;
-        let (violations, ranking) =
-            rayon::join(|| self.count_violations(theory), || Ranking::new(self, &judge.pairs, Intervals::Wanted));
+        let (violations, ranking) = rayon::join(
+            || self.count_violations(theory),
+            || Ranking::new(self, &judge.pairs, Intervals::Wanted),
+        );
         let [swaps, both_first, both_second, triangles] = violations?;
         let ranking = ranking?;
 
@@ -156,7 +195,11 @@ impl Auditor<'_> {
             first_wins: position::first_wins(log, judge),
             position_bias: position::bias(log, judge),
             swaps,
-            directions: Directions { first, second, with_tie: swaps.count - first.count - second.count },
+            directions: Directions {
+                first,
+                second,
+                with_tie: swaps.count - first.count - second.count,
+            },
             cycles: self.broken_share(&triangles),
             circles: cycles.report,
             ranking: ranking.report(self, consistent_ranking.as_ref().unwrap_or(&ranking)),
@@ -174,28 +217,55 @@ impl Auditor<'_> {
     /// The engine's counts by question, for each of [`RULES`].
     fn count_violations(self, theory: &Theory) -> Result<[Slices; 4]> {
         // An arena asks most questions once, and those have no swap and no triangle.
-        let can_violate = |pairs: &&[Pair]| pairs.len() >= 3 || pairs.iter().any(Pair::has_both_orders);
-        let pairs = self.judge.questions().filter(can_violate).flatten().copied().collect();
-        let judge = Judge { pairs, ..Judge::new(self.judge.name.clone()) };
+        let can_violate =
+            |pairs: &&[Pair]| pairs.len() >= 3 || pairs.iter().any(Pair::has_both_orders);
+        let pairs = self
+            .judge
+            .questions()
+            .filter(can_violate)
+            .flatten()
+            .copied()
+            .collect();
+        let judge = Judge {
+            pairs,
+            ..Judge::new(self.judge.name.clone())
+        };
 
         let beliefs = self.log.beliefs(&judge, theory, false)?;
         let instance = Instance::new(theory, &beliefs, Access::Tabulate)?;
         let slices = Engine::new(&instance, self.clock).slices(0, CheckOptions::default().limit)?;
-        Ok(slices.try_into().ok().expect("the theory has just those rules"))
+        Ok(slices
+            .try_into()
+            .ok()
+            .expect("the theory has just those rules"))
     }
 
     fn broken_share(self, slices: &Slices) -> Rate {
         // The triangles of one question share their pairs, and can be worth no more trials than
         // those.
-        let pairs = self.judge.pairs.iter().filter(|pair| pair.is_proper()).count();
-        let shares = (0..).zip(&slices.by_object).map(|(question, &[count, of])| Share { question, count, of });
+        let pairs = self
+            .judge
+            .pairs
+            .iter()
+            .filter(|pair| pair.is_proper())
+            .count();
+        let shares = (0..)
+            .zip(&slices.by_object)
+            .map(|(question, &[count, of])| Share {
+                question,
+                count,
+                of,
+            });
         capped_rate(self.log, shares, pairs as u64)
     }
 }
 
 /// The pairs that neither change with their order nor lie on a cycle.
 fn consistent_pairs(pairs: &[Pair], on_cycle: &[bool]) -> Vec<Pair> {
-    let kept = pairs.iter().zip(on_cycle).filter(|&(pair, &on_cycle)| !on_cycle && !pair.changes_with_order());
+    let kept = pairs
+        .iter()
+        .zip(on_cycle)
+        .filter(|&(pair, &on_cycle)| !on_cycle && !pair.changes_with_order());
     kept.map(|(pair, _)| *pair).collect()
 }
 

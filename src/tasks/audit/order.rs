@@ -26,9 +26,22 @@ struct Margin {
     lead: i64,
 }
 
-pub(super) fn fewest_overturned(Auditor { log, judge, clock, .. }: Auditor<'_>, ranking: &Ranking) -> ConsistentOrder {
-    let ranked: Vec<u32> = ranking.standings.iter().map(|standing| standing.answer).collect();
-    let margins = margins(&judge.pairs, &places(&ranked, log.answers.len()), ranked.len());
+pub(super) fn fewest_overturned(
+    Auditor {
+        log, judge, clock, ..
+    }: Auditor<'_>,
+    ranking: &Ranking,
+) -> ConsistentOrder {
+    let ranked: Vec<u32> = ranking
+        .standings
+        .iter()
+        .map(|standing| standing.answer)
+        .collect();
+    let margins = margins(
+        &judge.pairs,
+        &places(&ranked, log.answers.len()),
+        ranked.len(),
+    );
 
     let mut answers = Vec::with_capacity(ranked.len());
     let mut optimal = true;
@@ -38,17 +51,36 @@ pub(super) fn fewest_overturned(Auditor { log, judge, clock, .. }: Auditor<'_>, 
         optimal &= exact.is_some();
 
         let order = exact.unwrap_or_else(|| insertion_search(&inner, clock));
-        answers.extend(order.into_iter().map(|member| ranked[members[member] as usize]));
+        answers.extend(
+            order
+                .into_iter()
+                .map(|member| ranked[members[member] as usize]),
+        );
     }
 
     let places = places(&answers, log.answers.len());
-    let overturned = judge.pairs.iter().filter(|pair| pair.is_proper()).map(|pair| {
-        let [a, b] = pair.answers.map(|answer| places[answer as usize]);
-        let lower = usize::from(a < b);
-        Share { question: pair.question, count: pair.wins(lower).into(), of: (pair.wins(0) + pair.wins(1)).into() }
-    });
-    let answers = answers.into_iter().map(|answer| log.answers[answer as usize].clone()).collect();
-    ConsistentOrder { answers, overturned: rate(log, overturned), optimal }
+    let overturned = judge
+        .pairs
+        .iter()
+        .filter(|pair| pair.is_proper())
+        .map(|pair| {
+            let [a, b] = pair.answers.map(|answer| places[answer as usize]);
+            let lower = usize::from(a < b);
+            Share {
+                question: pair.question,
+                count: pair.wins(lower).into(),
+                of: (pair.wins(0) + pair.wins(1)).into(),
+            }
+        });
+    let answers = answers
+        .into_iter()
+        .map(|answer| log.answers[answer as usize].clone())
+        .collect();
+    ConsistentOrder {
+        answers,
+        overturned: rate(log, overturned),
+        optimal,
+    }
 }
 
 /// By answer, its place in the order.
@@ -64,23 +96,39 @@ fn places(order: &[u32], answer_count: usize) -> Vec<usize> {
 fn margins(pairs: &[Pair], places: &[usize], size: usize) -> Vec<Vec<Margin>> {
     let mut leads: FxHashMap<[u32; 2], i64> = FxHashMap::default();
     for pair in pairs.iter().filter(|pair| pair.is_proper()) {
-        *leads.entry(pair.answers).or_default() += i64::from(pair.wins(0)) - i64::from(pair.wins(1));
+        *leads.entry(pair.answers).or_default() +=
+            i64::from(pair.wins(0)) - i64::from(pair.wins(1));
     }
 
     let mut margins = vec![Vec::new(); size];
     for (answers, lead) in leads.into_iter().filter(|&(_, lead)| lead != 0) {
         let [a, b] = answers.map(|answer| places[answer as usize]);
         margins[a].push(Margin { rival: b, lead });
-        margins[b].push(Margin { rival: a, lead: -lead });
+        margins[b].push(Margin {
+            rival: a,
+            lead: -lead,
+        });
     }
     margins
 }
 
 /// The margins among `members`, which are ascending, with each numbered by its place among them.
 fn margins_within(members: &[u32], margins: &[Vec<Margin>]) -> Vec<Vec<Margin>> {
-    let renumber =
-        |margin: &Margin| Some(Margin { rival: members.binary_search(&(margin.rival as u32)).ok()?, ..*margin });
-    members.iter().map(|&member| margins[member as usize].iter().filter_map(renumber).collect()).collect()
+    let renumber = |margin: &Margin| {
+        Some(Margin {
+            rival: members.binary_search(&(margin.rival as u32)).ok()?,
+            ..*margin
+        })
+    };
+    members
+        .iter()
+        .map(|&member| {
+            margins[member as usize]
+                .iter()
+                .filter_map(renumber)
+                .collect()
+        })
+        .collect()
 }
 
 /// The strongly connected components of the majorities, each before those that it beats. Where
@@ -88,7 +136,11 @@ fn margins_within(members: &[u32], margins: &[Vec<Margin>]) -> Vec<Vec<Margin>> 
 fn components_in_order(margins: &[Vec<Margin>]) -> Vec<Vec<u32>> {
     let mut majorities = Vec::new();
     for (winner, own) in (0..).zip(margins) {
-        majorities.extend(own.iter().filter(|margin| margin.lead > 0).map(|margin| [winner, margin.rival as u32]));
+        majorities.extend(
+            own.iter()
+                .filter(|margin| margin.lead > 0)
+                .map(|margin| [winner, margin.rival as u32]),
+        );
     }
     let mut components = strong_components(margins.len(), majorities.iter().copied());
     let component_of = membership(&components);
@@ -105,7 +157,9 @@ fn components_in_order(margins: &[Vec<Margin>]) -> Vec<Vec<u32>> {
 
     // Kahn's topological sort. A component waits in the heap as its best place.
     let sources = (0..components.len()).filter(|&component| in_degrees[component] == 0);
-    let mut ready: BinaryHeap<_> = sources.map(|component| Reverse(components[component][0])).collect();
+    let mut ready: BinaryHeap<_> = sources
+        .map(|component| Reverse(components[component][0]))
+        .collect();
     let mut sorted = Vec::with_capacity(components.len());
     while let Some(Reverse(place)) = ready.pop() {
         let component = component_of[place as usize];
@@ -146,7 +200,8 @@ fn insertion_search(margins: &[Vec<Margin>], clock: &Clock) -> Vec<usize> {
         }
         let mut moved = false;
         for &answer in &order {
-            if let Some(position) = better_position(positions[answer], &margins[answer], &positions) {
+            if let Some(position) = better_position(positions[answer], &margins[answer], &positions)
+            {
                 positions[answer] = position;
                 moved = true;
             }
@@ -161,11 +216,18 @@ fn insertion_search(margins: &[Vec<Margin>], clock: &Clock) -> Vec<usize> {
 
 /// The best position between two of an answer's rivals, if it overturns fewer than the present one.
 fn better_position(present: f64, margins: &[Margin], positions: &[f64]) -> Option<f64> {
-    let mut rivals: Vec<(f64, i64)> = margins.iter().map(|margin| (positions[margin.rival], margin.lead)).collect();
+    let mut rivals: Vec<(f64, i64)> = margins
+        .iter()
+        .map(|margin| (positions[margin.rival], margin.lead))
+        .collect();
     rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
 
     // A position's cost, against standing first, is the answer's lead over the rivals before it.
-    let mut least: i64 = rivals.iter().filter(|&&(position, _)| position < present).map(|(_, lead)| lead).sum();
+    let mut least: i64 = rivals
+        .iter()
+        .filter(|&&(position, _)| position < present)
+        .map(|(_, lead)| lead)
+        .sum();
     let mut best = None;
     let mut cost = 0;
     let mut previous = rivals.first()?.0 - 2.0;

@@ -24,7 +24,11 @@ type Showings = FxHashMap<[u32; 2], [u64; 2]>;
 pub(super) fn first_wins(log: &Log, judge: &Judge) -> Rate {
     let of_pair = |pair: &Pair| {
         let question = pair.question;
-        pair.orders.map(|Tally { won, lost, .. }| Share { question, count: won.into(), of: (won + lost).into() })
+        pair.orders.map(|Tally { won, lost, .. }| Share {
+            question,
+            count: won.into(),
+            of: (won + lost).into(),
+        })
     };
     rate(log, judge.pairs.iter().flat_map(of_pair))
 }
@@ -55,7 +59,9 @@ pub(super) fn bias(log: &Log, judge: &Judge) -> Rate {
 /// come in one fixed order, such as the alphabet's.
 fn mostly_varies(showings: &Showings, answer_count: usize) -> bool {
     let shown_before = showings.iter().flat_map(|(answers, counts)| {
-        (0..2).filter(|&first| counts[first] > 0).map(|first| [answers[first], answers[1 - first]])
+        (0..2)
+            .filter(|&first| counts[first] > 0)
+            .map(|first| [answers[first], answers[1 - first]])
     });
     let component = membership(&strong_components(answer_count, shown_before));
 
@@ -100,12 +106,20 @@ fn reweighted(log: &Log, judge: &Judge, showings: &Showings) -> Rate {
     for pair in &judge.pairs {
         let counts = showings[&pair.answers];
         // An answer that meets itself has only one order, and nothing but position to go on.
-        let rarer = if pair.is_proper() { counts[0].min(counts[1]) } else { counts[0] };
+        let rarer = if pair.is_proper() {
+            counts[0].min(counts[1])
+        } else {
+            counts[0]
+        };
         for (tally, count) in pair.orders.into_iter().zip(counts) {
             let weight = rarer as f64 / count.max(1) as f64;
             let won = wins.add(weight * f64::from(tally.won));
             let lost = losses.add(weight * f64::from(tally.lost));
-            shares.push(Share { question: pair.question, count: won, of: won + lost });
+            shares.push(Share {
+                question: pair.question,
+                count: won,
+                of: won + lost,
+            });
         }
     }
     rate(log, shares.into_iter())

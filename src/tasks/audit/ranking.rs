@@ -59,7 +59,13 @@ impl Ranking {
         let mut standings = Vec::new();
         for (piece, members) in pieces.iter().enumerate() {
             for &member in members {
-                standings.extend(rank_component(auditor, &components.all[member], piece, tiers[member], intervals)?);
+                standings.extend(rank_component(
+                    auditor,
+                    &components.all[member],
+                    piece,
+                    tiers[member],
+                    intervals,
+                )?);
             }
         }
         standings.sort_by_key(|standing| (standing.piece, standing.tier));
@@ -67,15 +73,23 @@ impl Ranking {
     }
 
     /// `consistent` is the ranking without the inconsistent verdicts.
-    pub fn report(&self, Auditor { log, judge, .. }: Auditor<'_>, consistent: &Self) -> Vec<Ranked> {
+    pub fn report(
+        &self,
+        Auditor { log, judge, .. }: Auditor<'_>,
+        consistent: &Self,
+    ) -> Vec<Ranked> {
         let mut verdicts = vec![0; log.answers.len()];
         for pair in judge.pairs.iter().filter(|pair| pair.is_proper()) {
             for answer in pair.answers {
                 verdicts[answer as usize] += u64::from(pair.verdicts());
             }
         }
-        let consistent_places: FxHashMap<u32, usize> =
-            consistent.standings.iter().map(|standing| standing.answer).zip(1..).collect();
+        let consistent_places: FxHashMap<u32, usize> = consistent
+            .standings
+            .iter()
+            .map(|standing| standing.answer)
+            .zip(1..)
+            .collect();
 
         let ranked = |standing: &Standing| Ranked {
             name: log.answers[standing.answer as usize].clone(),
@@ -93,16 +107,29 @@ impl Ranking {
         let pieces = self.standings.last().map_or(0, |last| last.piece + 1);
         if pieces > 1 {
             let pieces = thousands(pieces as u128);
-            warnings.push(format!("the comparisons fall into {pieces} pieces, whose scores cannot be compared"));
+            warnings.push(format!(
+                "the comparisons fall into {pieces} pieces, whose scores cannot be compared"
+            ));
         }
 
         for (tier, reason) in [
             (Tier::Above, "unbeaten by the rest, so no finite score fits"),
-            (Tier::Below, "without a win over the rest, so no finite score fits"),
-            (Tier::Unplaced, "not placed by the verdicts, so there is no score"),
+            (
+                Tier::Below,
+                "without a win over the rest, so no finite score fits",
+            ),
+            (
+                Tier::Unplaced,
+                "not placed by the verdicts, so there is no score",
+            ),
         ] {
-            let members = self.standings.iter().filter(|standing| standing.tier == tier);
-            let names: Vec<&str> = members.map(|standing| log.answers[standing.answer as usize].as_str()).collect();
+            let members = self
+                .standings
+                .iter()
+                .filter(|standing| standing.tier == tier);
+            let names: Vec<&str> = members
+                .map(|standing| log.answers[standing.answer as usize].as_str())
+                .collect();
             if !names.is_empty() {
                 let verb = if names.len() == 1 { "is" } else { "are" };
                 warnings.push(format!("{} {verb} {reason}", listed(&names)));
@@ -121,7 +148,12 @@ fn rank_component(
     intervals: Intervals,
 ) -> Result<Vec<Standing>> {
     clock.poll()?;
-    let Component { answers, matches, observations, .. } = component;
+    let Component {
+        answers,
+        matches,
+        observations,
+        ..
+    } = component;
     let mut scores = vec![0.0; answers.len()];
     if answers.len() > 1 {
         fit(matches, &mut scores, 0.0, TOLERANCE);
@@ -143,16 +175,28 @@ fn rank_component(
         return Ok(standings);
     }
 
-    let method = if answers.len() <= EXACT_LIMIT { Method::Exact } else { Method::Sketch { seed: options.seed } };
-    let uncertainties = Sandwich::new(matches, observations, &scores, &order, clock).uncertainties(method)?;
+    let method = if answers.len() <= EXACT_LIMIT {
+        Method::Exact
+    } else {
+        Method::Sketch { seed: options.seed }
+    };
+    let uncertainties =
+        Sandwich::new(matches, observations, &scores, &order, clock).uncertainties(method)?;
     for (standing, uncertainty) in standings.iter_mut().zip(uncertainties) {
-        standing.interval = [standing.score - uncertainty.half_width, standing.score + uncertainty.half_width];
+        standing.interval = [
+            standing.score - uncertainty.half_width,
+            standing.score + uncertainty.half_width,
+        ];
         standing.error_of_lead = uncertainty.error_of_lead;
     }
 
     if options.bootstrap > 0 {
-        let resampled =
-            Bootstrap::new(matches, observations).intervals(&scores, options.bootstrap, options.seed, clock)?;
+        let resampled = Bootstrap::new(matches, observations).intervals(
+            &scores,
+            options.bootstrap,
+            options.seed,
+            clock,
+        )?;
         for (standing, &player) in standings.iter_mut().zip(&order) {
             standing.interval = resampled[player];
         }

@@ -17,7 +17,11 @@ pub(super) fn rate(log: &Log, shares: impl Iterator<Item = Share>) -> Rate {
 }
 
 /// As [`rate`], but a log of one question is worth no more than `most_trials` independent trials.
-pub(super) fn capped_rate(log: &Log, shares: impl Iterator<Item = Share>, most_trials: u64) -> Rate {
+pub(super) fn capped_rate(
+    log: &Log,
+    shares: impl Iterator<Item = Share>,
+    most_trials: u64,
+) -> Rate {
     let mut clusters: Vec<[u64; 2]> = Vec::new();
     let mut current = None;
     for share in shares.filter(|share| share.of > 0) {

@@ -194,7 +194,11 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub(super) fn new(judge: &Judge, files: &[Option<String>], reading: &ReadOptions) -> Option<Self> {
+    pub(super) fn new(
+        judge: &Judge,
+        files: &[Option<String>],
+        reading: &ReadOptions,
+    ) -> Option<Self> {
         let mut words = Vec::new();
         for &source in &judge.sources {
             words.push(for_shell(files.get(source)?.as_deref()?));
@@ -207,8 +211,14 @@ impl Commands {
         }
 
         let all = format!("congruo check judging {}", words.join(" "));
-        let [first_wins, swaps, cycles] = ["first_wins", "swaps", "cycles"].map(|rule| format!("{all} --only {rule}"));
-        Some(Self { all, first_wins, swaps, cycles })
+        let [first_wins, swaps, cycles] =
+            ["first_wins", "swaps", "cycles"].map(|rule| format!("{all} --only {rule}"));
+        Some(Self {
+            all,
+            first_wins,
+            swaps,
+            cycles,
+        })
     }
 }
 
@@ -217,7 +227,11 @@ fn reading_flags(judge: &Judge, reading: &ReadOptions) -> Vec<(&'static str, Str
     let mut flags = Vec::new();
     for (column, value) in &reading.filter {
         // Filters on one column are alternatives, and would let other judges in.
-        if !judge.column.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(column)) {
+        if !judge
+            .column
+            .as_ref()
+            .is_some_and(|own| own.eq_ignore_ascii_case(column))
+        {
             flags.push(("--where", format!("{column}={value}")));
         }
     }
@@ -225,19 +239,32 @@ fn reading_flags(judge: &Judge, reading: &ReadOptions) -> Vec<(&'static str, Str
         flags.push(("--where", format!("{column}={}", judge.name)));
     }
 
-    flags.extend(reading.map.iter().map(|(verdict, meaning)| ("--map", format!("{verdict}={meaning}"))));
+    flags.extend(
+        reading
+            .map
+            .iter()
+            .map(|(verdict, meaning)| ("--map", format!("{verdict}={meaning}"))),
+    );
     if !reading.args.is_empty() {
         flags.push(("--args", reading.args.join(",")));
     }
-    for (flag, value) in
-        [("--question", &reading.question), ("--outcome", &reading.outcome), ("--encoding", &reading.encoding)]
-    {
+    for (flag, value) in [
+        ("--question", &reading.question),
+        ("--outcome", &reading.outcome),
+        ("--encoding", &reading.encoding),
+    ] {
         flags.extend(value.clone().map(|value| (flag, value)));
     }
     flags
 }
 
 fn for_shell(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-+=.,/:@".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-+=.,/:@".contains(c));
+    if is_plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

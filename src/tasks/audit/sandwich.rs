@@ -78,7 +78,9 @@ impl Columns {
     }
 
     fn column(&self, index: usize) -> &[(u32, f64)] {
-        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let start = index
+            .checked_sub(1)
+            .map_or(0, |previous| self.ends[previous]);
         &self.entries[start..self.ends[index]]
     }
 }
@@ -107,19 +109,33 @@ impl<'a> Sandwich<'a> {
         let (_, information) = derivatives(matches, scores, 0.0);
         let preconditioner = information.preconditioner();
         let (gradients, cluster_counts) = cluster_gradients(matches, observations, scores);
-        Self { information, preconditioner, gradients, cluster_counts, order, clock }
+        Self {
+            information,
+            preconditioner,
+            gradients,
+            cluster_counts,
+            order,
+            clock,
+        }
     }
 
     pub fn uncertainties(&self, method: Method) -> Result<Vec<Uncertainty>> {
         let (robust, modelled) = match method {
             Method::Exact => self.exact()?,
-            Method::Sketch { seed } => (self.sketch(&self.gradients, seed)?, self.sketch_modelled(seed)?),
+            Method::Sketch { seed } => (
+                self.sketch(&self.gradients, seed)?,
+                self.sketch_modelled(seed)?,
+            ),
         };
 
         let variance = |place: usize| {
             let clusters = self.cluster_counts[self.order[place]];
             let corrected = robust[place].variance * clusters as f64 / (clusters - 1).max(1) as f64;
-            if clusters < FEW_CLUSTERS { corrected.max(modelled[place]) } else { corrected }
+            if clusters < FEW_CLUSTERS {
+                corrected.max(modelled[place])
+            } else {
+                corrected
+            }
         };
         // A quantile is slow to find, and many players have the same number of clusters.
         let mut quantiles = FxHashMap::default();
@@ -127,14 +143,21 @@ impl<'a> Sandwich<'a> {
             let half_width = match self.cluster_counts[self.order[place]] {
                 ..2 => f64::INFINITY,
                 count => {
-                    *quantiles.entry(count).or_insert_with(|| student((count - 1) as f64)) * variance(place).sqrt()
+                    *quantiles
+                        .entry(count)
+                        .or_insert_with(|| student((count - 1) as f64))
+                        * variance(place).sqrt()
                 }
             };
             let error_of_lead = (place + 1 < self.order.len()).then(|| {
-                let of_gap = variance(place) + variance(place + 1) - 2.0 * robust[place].covariance_with_next;
+                let of_gap = variance(place) + variance(place + 1)
+                    - 2.0 * robust[place].covariance_with_next;
                 of_gap.max(0.0).sqrt()
             });
-            Uncertainty { half_width, error_of_lead }
+            Uncertainty {
+                half_width,
+                error_of_lead,
+            }
         };
         Ok((0..self.order.len()).map(uncertainty).collect())
     }
@@ -143,7 +166,10 @@ impl<'a> Sandwich<'a> {
     fn exact(&self) -> Result<(Vec<Moments>, Vec<f64>)> {
         // Blocks overlap by one player, so that each player shares a block with the next.
         let starts: Vec<usize> = (0..self.order.len()).step_by(BLOCK - 1).collect();
-        let blocks: Vec<_> = starts.into_par_iter().map(|start| self.exact_block(start)).collect::<Result<_>>()?;
+        let blocks: Vec<_> = starts
+            .into_par_iter()
+            .map(|start| self.exact_block(start))
+            .collect::<Result<_>>()?;
         Ok(blocks.into_iter().flatten().unzip())
     }
 
@@ -154,7 +180,10 @@ impl<'a> Sandwich<'a> {
         for (system, &player) in players.iter().enumerate() {
             units[player][system] = 1.0;
         }
-        let inverse = self.information.solve(&self.preconditioner, &units, EXACT_TOLERANCE).values;
+        let inverse = self
+            .information
+            .solve(&self.preconditioner, &units, EXACT_TOLERANCE)
+            .values;
 
         let mut moments = [Moments::default(); BLOCK - 1];
         for cluster in 0..self.gradients.len() {
@@ -169,7 +198,10 @@ impl<'a> Sandwich<'a> {
             }
         }
 
-        let modelled = players.iter().enumerate().map(|(system, &player)| inverse[player][system]);
+        let modelled = players
+            .iter()
+            .enumerate()
+            .map(|(system, &player)| inverse[player][system]);
         Ok(moments.into_iter().zip(modelled).collect())
     }
 
@@ -180,7 +212,11 @@ impl<'a> Sandwich<'a> {
         for edge in self.information.edges() {
             edges.push_gap(edge.ends, edge.weight);
         }
-        Ok(self.sketch(&edges, seed)?.iter().map(|moments| moments.variance).collect())
+        Ok(self
+            .sketch(&edges, seed)?
+            .iter()
+            .map(|moments| moments.variance)
+            .collect())
     }
 
     /// Estimates the moments in H⁺ C Cᵀ H⁺, for the matrix C of these columns.
@@ -194,12 +230,17 @@ impl<'a> Sandwich<'a> {
         }
         let control = |&player: &usize| {
             let variance = own_squares[player] / self.information.diagonal()[player].powi(2);
-            Moments { variance, covariance_with_next: 0.0 }
+            Moments {
+                variance,
+                covariance_with_next: 0.0,
+            }
         };
         let mut sums: Vec<Moments> = self.order.iter().map(control).collect();
 
         // Adding the blocks in order keeps the result the same at any number of threads.
-        let blocks = (0..SKETCH_COLUMNS / BLOCK).into_par_iter().map(|block| self.sketch_block(columns, block, seed));
+        let blocks = (0..SKETCH_COLUMNS / BLOCK)
+            .into_par_iter()
+            .map(|block| self.sketch_block(columns, block, seed));
         for block in blocks.collect::<Result<Vec<_>>>()? {
             for (sum, part) in sums.iter_mut().zip(block) {
                 sum.variance += part.variance;
@@ -228,14 +269,19 @@ impl<'a> Sandwich<'a> {
                 }
             }
         }
-        let influence = self.information.solve(&self.preconditioner, &sketched, SKETCH_TOLERANCE).values;
+        let influence = self
+            .information
+            .solve(&self.preconditioner, &sketched, SKETCH_TOLERANCE)
+            .values;
 
         let moments = |(place, &player): (usize, &usize)| {
-            let control = dot(&sketched[player], &sketched[player]) / self.information.diagonal()[player].powi(2);
+            let control = dot(&sketched[player], &sketched[player])
+                / self.information.diagonal()[player].powi(2);
             let next = self.order.get(place + 1);
             Moments {
                 variance: dot(&influence[player], &influence[player]) - control,
-                covariance_with_next: next.map_or(0.0, |&next| dot(&influence[player], &influence[next])),
+                covariance_with_next: next
+                    .map_or(0.0, |&next| dot(&influence[player], &influence[next])),
             }
         };
         Ok(self.order.iter().enumerate().map(moments).collect())
@@ -247,7 +293,11 @@ fn dot(a: &[f64; BLOCK], b: &[f64; BLOCK]) -> f64 {
 }
 
 /// Each cluster's part of the gradient, and by player the number of clusters that it is in.
-fn cluster_gradients(matches: &[Match], observations: &[Observation], scores: &[f64]) -> (Columns, Vec<usize>) {
+fn cluster_gradients(
+    matches: &[Match],
+    observations: &[Observation],
+    scores: &[f64],
+) -> (Columns, Vec<usize>) {
     let chances: Vec<f64> = matches.iter().map(|game| game.chance(scores)).collect();
     let residual = |observation: &Observation| {
         let [won, lost] = observation.wins.map(f64::from);
@@ -270,7 +320,11 @@ fn cluster_gradients(matches: &[Match], observations: &[Observation], scores: &[
             continue;
         }
         for observation in cluster {
-            for (player, sign) in matches[observation.game as usize].players.into_iter().zip([1.0, -1.0]) {
+            for (player, sign) in matches[observation.game as usize]
+                .players
+                .into_iter()
+                .zip([1.0, -1.0])
+            {
                 let slope = slopes[player as usize].get_or_insert_with(|| {
                     players.push(player);
                     cluster_counts[player as usize] += 1;
@@ -279,7 +333,11 @@ fn cluster_gradients(matches: &[Match], observations: &[Observation], scores: &[
                 *slope += sign * residual(observation);
             }
         }
-        gradients.push(players.drain(..).filter_map(|player| Some((player, slopes[player as usize].take()?))));
+        gradients.push(
+            players
+                .drain(..)
+                .filter_map(|player| Some((player, slopes[player as usize].take()?))),
+        );
     }
 
     for (game, squares) in matches.iter().zip(lone_squares) {

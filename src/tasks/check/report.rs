@@ -9,7 +9,8 @@ use crate::base::json;
 use crate::data::instance::{Evidence, Scope};
 use crate::lang::theory::Attributes;
 
-/// How consistent a soft-structure is with a theory. It serialises as `congruo check --json` prints it.
+/// How consistent a soft-structure is with a theory. It serialises as `congruo check --json` prints
+/// it.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -19,7 +20,10 @@ pub struct Check {
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
     /// Its 95% interval, if groundings or paths were sampled.
-    #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        serialize_with = "json::optional_interval",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub loss_interval: Option<[f64; 2]>,
     /// exp(−loss).
     pub proxy_weight: f64,
@@ -63,14 +67,18 @@ pub struct GroupCheck {
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
     /// Its 95% interval, if groundings or paths were sampled.
-    #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        serialize_with = "json::optional_interval",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub loss_interval: Option<[f64; 2]>,
     /// 1 − exp(−loss).
     #[serde(serialize_with = "json::real")]
     pub proxy_epsilon: f64,
 }
 
-/// One sentence of a [`Check`]. If it was sampled, its counts and sums are estimates for all its groundings.
+/// One sentence of a [`Check`]. If it was sampled, its counts and sums are estimates for all its
+/// groundings.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -92,7 +100,10 @@ pub struct SentenceCheck {
     #[serde(serialize_with = "json::real")]
     pub loss: f64,
     /// Its 95% interval, if groundings or paths were sampled.
-    #[serde(serialize_with = "json::optional_interval", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        serialize_with = "json::optional_interval",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub loss_interval: Option<[f64; 2]>,
     /// 1 − exp(−loss).
     #[serde(serialize_with = "json::real")]
@@ -135,7 +146,8 @@ pub(super) struct Basis {
     /// The relations of beliefs that it reads.
     #[serde(skip)]
     pub relations: Vec<usize>,
-    /// Of the groundings that were scored or drawn, how many are violated, and in how many the premise holds.
+    /// Of the groundings that were scored or drawn, how many are violated, and in how many the
+    /// premise holds.
     #[serde(skip)]
     pub violated: u128,
     #[serde(skip)]
@@ -153,14 +165,17 @@ pub struct Premise {
     pub violation_rate: Option<f64>,
 }
 
-/// The expected violations that are left under the kindest dependence between atoms: contradiction, without doubt.
+/// The expected violations that are left under the kindest dependence between atoms: contradiction,
+/// without doubt.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unavoidable {
-    /// Summed over the groundings. It is a lower bound on the expected violations of any joint distribution.
+    /// Summed over the groundings. It is a lower bound on the expected violations of any joint
+    /// distribution.
     pub violations: f64,
-    /// Whether each grounding's term is the least possible, as it is for a clause, and not only a lower bound.
+    /// Whether each grounding's term is the least possible, as it is for a clause, and not only a
+    /// lower bound.
     pub exact: bool,
 }
 
@@ -183,7 +198,9 @@ impl Check {
         warnings: Vec<String>,
         notes: Vec<String>,
     ) -> Self {
-        let loss = groups.iter().fold(0.0, |sum, group| sum + group.weight * group.loss);
+        let loss = groups
+            .iter()
+            .fold(0.0, |sum, group| sum + group.weight * group.loss);
         let (proxy_weight, proxy_epsilon) = ((-loss).exp(), epsilon(loss));
         Self {
             format: json::FORMAT,
@@ -201,7 +218,8 @@ impl Check {
         }
     }
 
-    /// The places of the sentences, the worst first: those with violations, and among them the greatest loss.
+    /// The places of the sentences, the worst first: those with violations, and among them the
+    /// greatest loss.
     #[cfg(feature = "cli")]
     pub(crate) fn ranked(&self) -> Vec<usize> {
         let mut places: Vec<usize> = (0..self.sentences.len()).collect();
@@ -218,11 +236,20 @@ impl Check {
 
 #[cfg(feature = "cli")]
 impl SentenceCheck {
-    /// The unavoidable violation for a reader. What beliefs in single precision round by is not worth reading.
+    /// The unavoidable violation for a reader. What beliefs in single precision round by is not
+    /// worth reading.
     pub(crate) fn shown_unavoidable(&self) -> Option<String> {
         let Unavoidable { violations, exact } = self.unavoidable?;
-        let shown = if violations < 1e-6 * self.expected_violations { 0.0 } else { violations };
-        Some(format!("{}{}", if exact { "" } else { "≥ " }, crate::base::text::amount(shown)))
+        let shown = if violations < 1e-6 * self.expected_violations {
+            0.0
+        } else {
+            violations
+        };
+        Some(format!(
+            "{}{}",
+            if exact { "" } else { "≥ " },
+            crate::base::text::amount(shown)
+        ))
     }
 }
 
@@ -230,7 +257,9 @@ impl SentenceCheck {
     /// The share of its groundings that are violated: a 95% interval, if it was sampled.
     pub(crate) fn violated_share(&self) -> [f64; 2] {
         match self.sampled {
-            Some(drawn) => crate::base::statistics::wilson(self.basis.violated as f64, drawn as f64),
+            Some(drawn) => {
+                crate::base::statistics::wilson(self.basis.violated as f64, drawn as f64)
+            }
             None => [self.violations as f64 / self.groundings.max(1) as f64; 2],
         }
     }

@@ -70,10 +70,14 @@ pub(super) struct Part {
     pub interval: Option<[f64; 2]>,
 }
 
-fn read_interval<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<[f64; 2]>, D::Error> {
+fn read_interval<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<[f64; 2]>, D::Error> {
     #[derive(Deserialize)]
     struct End(#[serde(deserialize_with = "json::read_real")] f64);
-    Ok(Some(<[End; 2]>::deserialize(deserializer)?.map(|end| end.0)))
+    Ok(Some(
+        <[End; 2]>::deserialize(deserializer)?.map(|end| end.0),
+    ))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -96,7 +100,11 @@ impl Shard {
             shard_format: SHARD_FORMAT,
             index,
             count,
-            fingerprint: if count > 1 { fingerprint(instance, options, tasks) } else { String::new() },
+            fingerprint: if count > 1 {
+                fingerprint(instance, options, tasks)
+            } else {
+                String::new()
+            },
             witnesses: options.witnesses,
             sampled: options.sample.is_some(),
             parts: Vec::new(),
@@ -120,13 +128,21 @@ impl Shard {
             shard_format: u32,
         }
         let damaged = |error: serde_json::Error| {
-            Error::data(format!("this is not a whole shard: {}", printable(&error.to_string())))
-                .help("make it again with `congruo check --shard I/N`")
+            Error::data(format!(
+                "this is not a whole shard: {}",
+                printable(&error.to_string())
+            ))
+            .help("make it again with `congruo check --shard I/N`")
         };
-        match serde_json::from_str::<Version>(text).map_err(damaged)?.shard_format {
+        match serde_json::from_str::<Version>(text)
+            .map_err(damaged)?
+            .shard_format
+        {
             SHARD_FORMAT => serde_json::from_str(text).map_err(damaged),
-            later => Err(Error::data(format!("the shard has format {later}, which is newer than this Congruo"))
-                .help("upgrade Congruo")),
+            later => Err(Error::data(format!(
+                "the shard has format {later}, which is newer than this Congruo"
+            ))
+            .help("upgrade Congruo")),
         }
     }
 }
@@ -144,22 +160,40 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
     )
         .hash(&mut hasher);
     for sentence in &instance.theory.sentences {
-        (&sentence.name, &sentence.group, &sentence.guard, &sentence.body).hash(&mut hasher);
+        (
+            &sentence.name,
+            &sentence.group,
+            &sentence.guard,
+            &sentence.body,
+        )
+            .hash(&mut hasher);
     }
-    let attributes: Vec<_> = instance.theory.sentences.iter().map(|sentence| sentence.attributes).collect();
-    format!("{attributes:?} {:?}", &instance.theory.relations[instance.theory.relations().len()..]).hash(&mut hasher);
+    let attributes: Vec<_> = instance
+        .theory
+        .sentences
+        .iter()
+        .map(|sentence| sentence.attributes)
+        .collect();
+    format!(
+        "{attributes:?} {:?}",
+        &instance.theory.relations[instance.theory.relations().len()..]
+    )
+    .hash(&mut hasher);
     for domain in &instance.domains {
         (0..domain.len()).for_each(|object| domain.name(object).hash(&mut hasher));
     }
     for table in &instance.tables {
         (table.fill.to_bits(), table.scale.threshold().to_bits()).hash(&mut hasher);
-        table.entries().for_each(|(offset, value)| (offset, value.to_bits()).hash(&mut hasher));
+        table
+            .entries()
+            .for_each(|(offset, value)| (offset, value.to_bits()).hash(&mut hasher));
     }
     format!("{:016x}", hasher.finish())
 }
 
-/// Puts all the shards of a check together, in any order. The result is that of [`check`](crate::check()) to the last
-/// bit, if the machines have the same vector instructions. A shard that comes twice counts once.
+/// Puts all the shards of a check together, in any order. The result is that of
+/// [`check`](crate::check()) to the last bit, if the machines have the same vector instructions. A
+/// shard that comes twice counts once.
 pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     merged(shards)?.gated(&Limits::default())
 }
@@ -168,18 +202,32 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     let mut shards: Vec<Shard> = shards.into_iter().collect();
     shards.sort_by_key(|shard| shard.index);
-    let Some(first) = shards.first() else { return Err(Error::usage("there are no shards to merge")) };
+    let Some(first) = shards.first() else {
+        return Err(Error::usage("there are no shards to merge"));
+    };
     let identity = |shard: &Shard| (shard.count, shard.fingerprint.clone(), shard.parts.len());
-    if let Some(other) = shards.iter().find(|shard| identity(shard) != identity(first) || shard.index >= shard.count) {
+    if let Some(other) = shards
+        .iter()
+        .find(|shard| identity(shard) != identity(first) || shard.index >= shard.count)
+    {
         let (a, b) = (first.index.saturating_add(1), other.index.saturating_add(1));
-        return Err(Error::data(format!("shards {a}/{} and {b}/{} are of different checks", first.count, other.count))
-            .help("run every shard with the same theory, data, options and version of Congruo"));
+        return Err(Error::data(format!(
+            "shards {a}/{} and {b}/{} are of different checks",
+            first.count, other.count
+        ))
+        .help("run every shard with the same theory, data, options and version of Congruo"));
     }
     let count = first.count;
     shards.dedup_by_key(|shard| shard.index);
-    if let Some(lost) = (0..count).find(|&index| shards.get(index as usize).is_none_or(|shard| shard.index != index)) {
-        return Err(Error::data(format!("shard {}/{count} is missing", lost + 1))
-            .help(format!("run it with --shard {}/{count}", lost + 1)));
+    if let Some(lost) = (0..count).find(|&index| {
+        shards
+            .get(index as usize)
+            .is_none_or(|shard| shard.index != index)
+    }) {
+        return Err(
+            Error::data(format!("shard {}/{count} is missing", lost + 1))
+                .help(format!("run it with --shard {}/{count}", lost + 1)),
+        );
     }
     let mut whole = shards.remove(0);
     for shard in shards {
@@ -194,9 +242,21 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 }
 
 fn report(whole: Shard) -> Check {
-    let Shard { parts, fault, evidence, scope, mut warnings, notes, witnesses, sampled, .. } = whole;
-    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Doubt>) =
-        parts.into_iter().map(|part| sentence(part, witnesses, sampled)).unzip();
+    let Shard {
+        parts,
+        fault,
+        evidence,
+        scope,
+        mut warnings,
+        notes,
+        witnesses,
+        sampled,
+        ..
+    } = whole;
+    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Doubt>) = parts
+        .into_iter()
+        .map(|part| sentence(part, witnesses, sampled))
+        .unzip();
     warnings.extend(super::warnings::of_sentences(&sentences, fault));
     let mut members: Vec<Vec<usize>> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
@@ -208,10 +268,19 @@ fn report(whole: Shard) -> Check {
     let mut whole = Doubt::default();
     let group = |members: &Vec<usize>| {
         let own = |&member: &usize| sentences[member].basis.attributes.weight.unwrap_or(1.0);
-        let (total, first, mut doubt) =
-            (members.iter().map(own).sum::<f64>(), &sentences[members[0]], Doubt::default());
-        let loss = members.iter().map(|member| own(member) * sentences[*member].loss).sum::<f64>() / total;
-        members.iter().for_each(|member| doubt.add(spreads[*member], own(member) / total));
+        let (total, first, mut doubt) = (
+            members.iter().map(own).sum::<f64>(),
+            &sentences[members[0]],
+            Doubt::default(),
+        );
+        let loss = members
+            .iter()
+            .map(|member| own(member) * sentences[*member].loss)
+            .sum::<f64>()
+            / total;
+        members
+            .iter()
+            .for_each(|member| doubt.add(spreads[*member], own(member) / total));
         let weight = first.basis.attributes.group_weight.unwrap_or(1.0);
         whole.add(doubt, weight);
         GroupCheck {
@@ -222,7 +291,12 @@ fn report(whole: Shard) -> Check {
             proxy_epsilon: epsilon(loss),
         }
     };
-    let mut check = Check::new(members.iter().map(group).collect(), sentences, warnings, notes);
+    let mut check = Check::new(
+        members.iter().map(group).collect(),
+        sentences,
+        warnings,
+        notes,
+    );
     check.loss_interval = whole.interval(check.loss);
     check.evidence = evidence;
     check.scope = scope;
@@ -240,7 +314,10 @@ struct Doubt {
 
 impl Doubt {
     fn add(&mut self, other: Self, weight: f64) {
-        other.spread.into_iter().for_each(|spread| self.spread.get_or_insert_default().add(spread, weight));
+        other
+            .spread
+            .into_iter()
+            .for_each(|spread| self.spread.get_or_insert_default().add(spread, weight));
         other.margins.into_iter().for_each(|margins| {
             self.margins
                 .get_or_insert_default()
@@ -251,7 +328,10 @@ impl Doubt {
     }
 
     fn interval(self, loss: f64) -> Option<[f64; 2]> {
-        let [low, high] = self.spread.map(|spread| spread.interval(loss)).or(self.margins.map(|_| [loss; 2]))?;
+        let [low, high] = self
+            .spread
+            .map(|spread| spread.interval(loss))
+            .or(self.margins.map(|_| [loss; 2]))?;
         let [below, above] = self.margins.unwrap_or_default();
         Some([(low - below).max(0.0), high + above])
     }
@@ -260,36 +340,73 @@ impl Doubt {
 fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doubt) {
     let mut totals = Totals::in_order(part.sums);
     totals.premises = part.premises.unwrap_or(totals.premises);
-    let (groundings, spread) = part.sample.unwrap_or((totals.groundings, Spread::default()));
+    let (groundings, spread) = part
+        .sample
+        .unwrap_or((totals.groundings, Spread::default()));
     let scale = groundings as f64 / totals.groundings.max(1) as f64;
-    let scaled = |count: u128| if part.sample.is_some() { (count as f64 * scale).round() as u128 } else { count };
+    let scaled = |count: u128| {
+        if part.sample.is_some() {
+            (count as f64 * scale).round() as u128
+        } else {
+            count
+        }
+    };
     let loss = totals.loss_sum / totals.groundings.max(1) as f64;
-    let margins =
-        part.interval.map(|ends| ends.map(|end| (end - totals.loss_sum).abs() / totals.groundings.max(1) as f64));
-    let doubt = Doubt { spread: sampled.then_some(spread), margins };
-    part.found.sort_by(|a, b| b.rank.total_cmp(&a.rank).then_with(|| a.objects.cmp(&b.objects)));
+    let margins = part.interval.map(|ends| {
+        ends.map(|end| (end - totals.loss_sum).abs() / totals.groundings.max(1) as f64)
+    });
+    let doubt = Doubt {
+        spread: sampled.then_some(spread),
+        margins,
+    };
+    part.found.sort_by(|a, b| {
+        b.rank
+            .total_cmp(&a.rank)
+            .then_with(|| a.objects.cmp(&b.objects))
+    });
     part.found.truncate(witnesses);
-    part.found.sort_by(|a, b| b.witness.loss.total_cmp(&a.witness.loss).then_with(|| a.objects.cmp(&b.objects)));
-    let violation_rate = (totals.premises > 0).then(|| totals.violations as f64 / totals.premises as f64);
+    part.found.sort_by(|a, b| {
+        b.witness
+            .loss
+            .total_cmp(&a.witness.loss)
+            .then_with(|| a.objects.cmp(&b.objects))
+    });
+    let violation_rate =
+        (totals.premises > 0).then(|| totals.violations as f64 / totals.premises as f64);
     let sentence = SentenceCheck {
         name: part.name,
         group: part.group,
         text: part.text,
         groundings,
-        skipped: part.guarded.map_or(0, |guarded| guarded.saturating_sub(groundings)),
+        skipped: part
+            .guarded
+            .map_or(0, |guarded| guarded.saturating_sub(groundings)),
         sampled: part.sample.map(|_| totals.groundings as u64),
         loss,
         loss_interval: doubt.interval(loss),
         proxy_epsilon: epsilon(loss),
-        expected_violations: totals.expected_violations * if part.sample.is_some() { scale } else { 1.0 },
+        expected_violations: totals.expected_violations
+            * if part.sample.is_some() { scale } else { 1.0 },
         violations: scaled(totals.violations),
-        premise: part.has_premise.then(|| Premise { holds: scaled(totals.premises), violation_rate }),
-        // The bound is a difference, and leaves a rounding error where beliefs such as 0.7 and 0.3 just meet.
+        premise: part.has_premise.then(|| Premise {
+            holds: scaled(totals.premises),
+            violation_rate,
+        }),
+        // The bound is a difference, and leaves a rounding error where beliefs such as 0.7 and 0.3
+        // just meet.
         unavoidable: part.unavoidable.map(|bound| Unavoidable {
-            violations: if bound.violations < 1e-12 * totals.expected_violations { 0.0 } else { bound.violations },
+            violations: if bound.violations < 1e-12 * totals.expected_violations {
+                0.0
+            } else {
+                bound.violations
+            },
             ..bound
         }),
-        basis: Basis { violated: totals.violations, applied: totals.premises, ..part.basis },
+        basis: Basis {
+            violated: totals.violations,
+            applied: totals.premises,
+            ..part.basis
+        },
         baseline: part.baseline,
         sliced: None,
         worst: part.found.into_iter().map(|found| found.witness).collect(),

@@ -25,13 +25,24 @@ pub struct Rate {
 impl Rate {
     /// From the count and the denominator of the whole, and of each cluster.
     pub(crate) fn clustered(total: [u64; 2], clusters: impl Iterator<Item = [u64; 2]>) -> Self {
-        Self { count: total[0], of: total[1], interval: clustered(total, clusters) }
+        Self {
+            count: total[0],
+            of: total[1],
+            interval: clustered(total, clusters),
+        }
     }
 
     /// For a count that is worth so many independent trials.
     pub(crate) fn independent([count, of]: [u64; 2], trials: u64) -> Self {
-        let interval = crate::base::statistics::wilson(count as f64 / of.max(1) as f64 * trials as f64, trials as f64);
-        Self { count, of, interval }
+        let interval = crate::base::statistics::wilson(
+            count as f64 / of.max(1) as f64 * trials as f64,
+            trials as f64,
+        );
+        Self {
+            count,
+            of,
+            interval,
+        }
     }
 
     /// The count over the denominator, unless that is 0.
@@ -58,7 +69,8 @@ pub struct Slice {
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Sliced {
-    /// The violations among the groundings where it applies. The interval takes those that share an object as dependent.
+    /// The violations among the groundings where it applies. The interval takes those that share an
+    /// object as dependent.
     pub broken: Rate,
     /// The objects at which it applies.
     pub slices: Vec<Slice>,
@@ -72,23 +84,37 @@ impl Check {
         name: &str,
         options: &CheckOptions,
     ) -> Result<()> {
-        let sort = theory.sorts.iter().position(|sort| sort.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let sorts: Vec<&str> = theory.sorts.iter().map(String::as_str).collect();
-            Error::usage(format!("the theory has no sort `{}`", printable(name)))
-                .help(format!("it has {}", listed(&sorts)))
-        })?;
-        if let Some(other) =
-            theory.sentences.iter().find(|s| s.variables[..s.leading].iter().all(|variable| variable.sort != sort))
-        {
+        let sort = theory
+            .sorts
+            .iter()
+            .position(|sort| sort.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let sorts: Vec<&str> = theory.sorts.iter().map(String::as_str).collect();
+                Error::usage(format!("the theory has no sort `{}`", printable(name)))
+                    .help(format!("it has {}", listed(&sorts)))
+            })?;
+        if let Some(other) = theory.sentences.iter().find(|s| {
+            s.variables[..s.leading]
+                .iter()
+                .all(|variable| variable.sort != sort)
+        }) {
             let (sentence, name) = (printable(&other.name), printable(name));
-            return Err(Error::usage(format!("`{sentence}` has no leading variable of the sort `{name}`"))
-                .help("choose the other sentences with --only"));
+            return Err(Error::usage(format!(
+                "`{sentence}` has no leading variable of the sort `{name}`"
+            ))
+            .help("choose the other sentences with --only"));
         } else if options.sample.is_some() {
-            return Err(Error::usage("a sample cannot be counted object by object").help("leave out --sample"));
+            return Err(Error::usage("a sample cannot be counted object by object")
+                .help("leave out --sample"));
         }
-        let (instance, clock) = (Instance::new(theory, structure, Access::Tabulate)?, Clock::new(&options.monitor));
-        for (sentence, Slices { total, by_object }) in
-            self.sentences.iter_mut().zip(Engine::new(&instance, &clock).slices(sort, options.limit)?)
+        let (instance, clock) = (
+            Instance::new(theory, structure, Access::Tabulate)?,
+            Clock::new(&options.monitor),
+        );
+        for (sentence, Slices { total, by_object }) in self
+            .sentences
+            .iter_mut()
+            .zip(Engine::new(&instance, &clock).slices(sort, options.limit)?)
         {
             let slice = |(object, &[violations, applies]): (usize, &[u64; 2])| {
                 (applies > 0).then(|| Slice {
@@ -98,7 +124,10 @@ impl Check {
                 })
             };
             let slices = by_object.iter().enumerate().filter_map(slice).collect();
-            sentence.sliced = Some(Sliced { broken: Rate::clustered(total, by_object.into_iter()), slices });
+            sentence.sliced = Some(Sliced {
+                broken: Rate::clustered(total, by_object.into_iter()),
+                slices,
+            });
         }
         Ok(())
     }

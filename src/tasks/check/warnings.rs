@@ -10,73 +10,111 @@ const APART: usize = 8;
 /// Relations whose atoms all count as true, or all as false.
 pub(super) fn of_relations(instance: &Instance<'_>) -> Vec<String> {
     let mut read = vec![false; instance.tables.len()];
-    instance.theory.sentences.iter().flat_map(|sentence| sentence.atoms()).for_each(|atom| read[atom.relation] = true);
+    instance
+        .theory
+        .sentences
+        .iter()
+        .flat_map(|sentence| sentence.atoms())
+        .for_each(|atom| read[atom.relation] = true);
     let mut constant = [Vec::new(), Vec::new()];
-    for (index, relation) in
-        instance.theory.relations().iter().enumerate().filter(|&(index, relation)| read[index] && !relation.given)
+    for (index, relation) in instance
+        .theory
+        .relations()
+        .iter()
+        .enumerate()
+        .filter(|&(index, relation)| read[index] && !relation.given)
     {
         let (table, crisp) = (&instance.tables[index], instance.crisp(index));
         let threshold = crisp.scale.threshold() as f32;
-        let unlisted = (table.sparse().is_some() && !table.skips()).then_some(crisp.fill >= crisp.scale.threshold());
+        let unlisted = (table.sparse().is_some() && !table.skips())
+            .then_some(crisp.fill >= crisp.scale.threshold());
         let known = table.cells() > 1 && table.stored() > 0;
         if known && unlisted != Some(true) && crisp.within(f32::NEG_INFINITY, threshold, true) {
             constant[0].push(relation.name());
-        } else if known && unlisted != Some(false) && crisp.within(threshold, f32::INFINITY, false) {
+        } else if known && unlisted != Some(false) && crisp.within(threshold, f32::INFINITY, false)
+        {
             constant[1].push(relation.name());
         }
     }
     let warn = |(names, truth): (&Vec<&str>, &str)| {
         (!names.is_empty()).then(|| {
             format!(
-                "every atom of {} counts as {truth}: a constant relation satisfies many rules for nothing",
+                "every atom of {} counts as {truth}: a constant relation satisfies many rules for \
+                 nothing",
                 listed(names)
             )
         })
     };
-    constant.iter().zip(["false", "true"]).filter_map(warn).collect()
+    constant
+        .iter()
+        .zip(["false", "true"])
+        .filter_map(warn)
+        .collect()
 }
 
-/// What to say of an infinite loss where the rules are about `given` facts alone, so that no model can be to blame.
+/// What to say of an infinite loss where the rules are about `given` facts alone, so that no model
+/// can be to blame.
 pub(super) fn of_facts(theory: &crate::Theory) -> Option<String> {
     let is_known = |sentence: &crate::Sentence| {
-        Some(sentence.body.atoms())
-            .is_some_and(|atoms| !atoms.is_empty() && atoms.iter().all(|atom| theory.relations[atom.relation].given))
+        Some(sentence.body.atoms()).is_some_and(|atoms| {
+            !atoms.is_empty()
+                && atoms
+                    .iter()
+                    .all(|atom| theory.relations[atom.relation].given)
+        })
     };
-    theory
-        .sentences
-        .iter()
-        .all(is_known)
-        .then(|| "the rules read only given facts, so one violation makes a loss infinite: read the counts".to_owned())
+    theory.sentences.iter().all(is_known).then(|| {
+        "the rules read only given facts, so one violation makes a loss infinite: read the counts"
+            .to_owned()
+    })
 }
 
 pub(super) fn of_sentences(sentences: &[SentenceCheck], fault: Option<String>) -> Vec<String> {
     let names = |keep: fn(&SentenceCheck) -> bool| {
-        sentences.iter().filter(|s| keep(s)).map(|s| s.name.as_str()).collect::<Vec<_>>()
+        sentences
+            .iter()
+            .filter(|s| keep(s))
+            .map(|s| s.name.as_str())
+            .collect::<Vec<_>>()
     };
     let mut warnings = Vec::new();
     let empty = names(|sentence| sentence.groundings == 0);
     if empty.len() > APART {
-        warnings.push(format!("{} have no groundings, so their loss of 0 says nothing", listed(&empty)));
+        warnings.push(format!(
+            "{} have no groundings, so their loss of 0 says nothing",
+            listed(&empty)
+        ));
     }
-    for sentence in sentences.iter().filter(|sentence| sentence.groundings == 0 && empty.len() <= APART) {
+    for sentence in sentences
+        .iter()
+        .filter(|sentence| sentence.groundings == 0 && empty.len() <= APART)
+    {
         let cause = match sentence.skipped {
             0 => String::new(),
-            skipped => format!(" (all {} mention an atom that the data does not list)", thousands(skipped)),
+            skipped => format!(
+                " (all {} mention an atom that the data does not list)",
+                thousands(skipped)
+            ),
         };
-        warnings
-            .push(format!("`{}` has no groundings{cause}, so its loss of 0 says nothing", printable(&sentence.name)));
+        warnings.push(format!(
+            "`{}` has no groundings{cause}, so its loss of 0 says nothing",
+            printable(&sentence.name)
+        ));
     }
     let idle = names(SentenceCheck::is_idle);
     if !idle.is_empty() {
-        warnings.push(format!("the premise never holds in {}, so nothing could violate it", listed(&idle)));
+        warnings.push(format!(
+            "the premise never holds in {}, so nothing could violate it",
+            listed(&idle)
+        ));
     }
     let infinite = names(|sentence| sentence.loss == f64::INFINITY);
     if let Some(fault) = fault {
         warnings.push(fault);
     } else if !infinite.is_empty() {
         warnings.push(format!(
-            "the loss of {} is infinite, as a grounding has probability 0. Read the violations instead; if the model \
-             saturates, pass its logits or --clamp 1e-7",
+            "the loss of {} is infinite, as a grounding has probability 0. Read the violations \
+             instead; if the model saturates, pass its logits or --clamp 1e-7",
             listed(&infinite)
         ));
     }

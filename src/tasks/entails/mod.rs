@@ -23,7 +23,8 @@ pub struct EntailsOptions {
     pub size: usize,
     /// Also ask whether the theory follows from the claim.
     pub equivalent: bool,
-    /// Fixes the `given` and `number` relations that it has. The others range over all their values.
+    /// Fixes the `given` and `number` relations that it has. The others range over all their
+    /// values.
     pub facts: Option<Beliefs<'static>>,
     /// How long to try; a minute by default.
     pub budget: Duration,
@@ -33,7 +34,13 @@ pub struct EntailsOptions {
 
 impl Default for EntailsOptions {
     fn default() -> Self {
-        Self { size: 6, equivalent: false, facts: None, budget: Duration::from_secs(60), monitor: None }
+        Self {
+            size: 6,
+            equivalent: false,
+            facts: None,
+            budget: Duration::from_secs(60),
+            monitor: None,
+        }
     }
 }
 
@@ -43,13 +50,15 @@ impl Default for EntailsOptions {
 #[non_exhaustive]
 pub struct Entailment {
     format: u32,
-    /// Whether the claim holds in every model up to the size that was asked; `None` if that could not be told.
+    /// Whether the claim holds in every model up to the size that was asked; `None` if that could
+    /// not be told.
     pub holds: Option<bool>,
     /// A smallest model of the theory that breaks the claim.
     pub counterexample: Option<Counterexample>,
     /// There is no counterexample with at most this many objects in each open sort.
     pub size: usize,
-    /// Whether it holds on finite domains of every size, because a larger counterexample would contain a small one.
+    /// Whether it holds on finite domains of every size, because a larger counterexample would
+    /// contain a small one.
     pub every_size: bool,
     /// What was left out or assumed, and why there is no answer if there is none.
     pub notes: Vec<String>,
@@ -68,7 +77,8 @@ pub struct Counterexample {
     pub sizes: Vec<(String, usize)>,
     /// A sentence that it breaks.
     pub breaks: String,
-    /// Whether it is instead a model of the claim that breaks the theory; see [`EntailsOptions::equivalent`].
+    /// Whether it is instead a model of the claim that breaks the theory; see
+    /// [`EntailsOptions::equivalent`].
     pub reversed: bool,
     /// All its other atoms are false.
     pub true_atoms: Vec<Fact>,
@@ -96,7 +106,10 @@ pub struct Fact {
 
 impl std::fmt::Display for Fact {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&crate::lang::theory::Notation::applied(&self.relation, &self.args))?;
+        f.write_str(&crate::lang::theory::Notation::applied(
+            &self.relation,
+            &self.args,
+        ))?;
         self.value.map_or(Ok(()), |value| write!(f, " = {value}"))
     }
 }
@@ -120,7 +133,8 @@ enum Models {
     Some,
 }
 
-/// Whether every model of the laws of `theory` is one of `claim`, which [`Theory::claim`] reads.
+/// Whether every model of the hard rules of `theory` is one of `claim`, which [`Theory::claim`]
+/// reads.
 ///
 /// It is an error if the theory has no model at any size that is tried, as everything would follow.
 ///
@@ -138,28 +152,47 @@ pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Res
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     if options.size == 0 {
         return Err(Error::usage("--size is 0").help("give every sort at least one object"));
-    } else if claim.laws().sentences.is_empty() {
-        return Err(Error::theory("the claim has no law, so there is nothing to ask").help("remove its strengths"));
+    } else if claim.hard_rules().sentences.is_empty() {
+        return Err(
+            Error::theory("the claim has no law, so there is nothing to ask")
+                .help("remove its strengths"),
+        );
     }
 
-    let (whole, [premises, goals]) = theory.laws().merged(&claim.laws())?;
+    let (whole, [premises, goals]) = theory.hard_rules().merged(&claim.hard_rules())?;
     let own = 0..premises.len();
     let claimed = premises.len()..premises.len() + goals.len();
-    let whole = Theory { sentences: [premises, goals].concat(), ..whole };
+    let whole = Theory {
+        sentences: [premises, goals].concat(),
+        ..whole
+    };
     let blank = Blank::new(&whole, options.facts.as_ref())?;
 
     let mut directions = vec![[own.clone(), claimed.clone()]];
     if options.equivalent {
         directions.push([claimed, own.clone()]);
     }
-    let queries = directions
-        .iter()
-        .flat_map(|[held, goals]| goals.clone().map(|goal| Query { held: held.clone(), broken: Some(goal) }));
-    let inquiry =
-        Inquiry { whole: &whole, blank: &blank, premises: own.end, queries: queries.collect(), clock: &clock };
+    let queries = directions.iter().flat_map(|[held, goals]| {
+        goals.clone().map(|goal| Query {
+            held: held.clone(),
+            broken: Some(goal),
+        })
+    });
+    let inquiry = Inquiry {
+        whole: &whole,
+        blank: &blank,
+        premises: own.end,
+        queries: queries.collect(),
+        clock: &clock,
+    };
 
     let mut found = inquiry.run(&Sizes::new(&blank, &directions), options.size)?;
-    found.notes.splice(0..0, [theory, claim].into_iter().filter_map(Theory::note_on_tendencies));
+    found.notes.splice(
+        0..0,
+        [theory, claim]
+            .into_iter()
+            .filter_map(Theory::note_on_soft_rules),
+    );
     Ok(found)
 }
 
@@ -177,24 +210,37 @@ impl Inquiry<'_> {
         let mut models = Models::None;
 
         for level in 1..=most.min(sizes.settling) {
-            let Some(all) = sizes.at_level(level) else { return Ok(self.given_up(found, level)) };
+            let Some(all) = sizes.at_level(level) else {
+                return Ok(self.given_up(found, level));
+            };
             for sizes in &all {
                 match self.search(sizes, &self.queries)? {
                     Search::NoWorld => {}
                     Search::Found(example) => {
-                        let example = self.counterexample(example.world, &self.queries[example.query])?;
-                        return Ok(Entailment { holds: Some(false), counterexample: Some(example), ..found });
+                        let example =
+                            self.counterexample(example.world, &self.queries[example.query])?;
+                        return Ok(Entailment {
+                            holds: Some(false),
+                            counterexample: Some(example),
+                            ..found
+                        });
                     }
                     Search::Unconfirmed if found.holds.take().is_none() => {}
                     Search::Unconfirmed => found.notes.push(format!(
-                        "at size {level}, no numbers were found for a counterexample, \
-                         and none were ruled out: fix them with --given"
+                        "at size {level}, no numbers were found for a counterexample, and none \
+                         were ruled out: fix them with --given"
                     )),
                     Search::OutOfResources => return Ok(self.given_up(found, level)),
                 }
 
                 if models != Models::Some && found.holds.is_some() {
-                    match self.search(sizes, &[Query { held: 0..self.premises, broken: None }])? {
+                    match self.search(
+                        sizes,
+                        &[Query {
+                            held: 0..self.premises,
+                            broken: None,
+                        }],
+                    )? {
                         Search::NoWorld => {}
                         Search::Found(_) => models = Models::Some,
                         Search::Unconfirmed => models = Models::Unconfirmed,
@@ -213,14 +259,18 @@ impl Inquiry<'_> {
             }
             Models::Unconfirmed => {
                 found.holds = None;
-                let doubt = "no numbers were found that satisfy the theory, and from one without a model \
-                             everything follows: fix them with --given";
+                let doubt = "no numbers were found that satisfy the theory, and from one without \
+                             a model everything follows: fix them with --given";
                 found.notes.push(doubt.to_owned());
             }
             Models::None => {
-                let message = format!("the theory has no model up to size {most}, so every claim would follow");
-                return Err(Error::theory(message)
-                    .help("`congruo lint` names the sentences that clash; if it needs more objects, raise --size"));
+                let message = format!(
+                    "the theory has no model up to size {most}, so every claim would follow"
+                );
+                return Err(Error::theory(message).help(
+                    "`congruo lint` names the sentences that clash; if it needs more objects, \
+                     raise --size",
+                ));
             }
         }
         Ok(found)
@@ -232,9 +282,16 @@ impl Inquiry<'_> {
     }
 
     fn given_up(&self, mut found: Entailment, level: usize) -> Entailment {
-        let reason = if self.clock.expired() { "needs a larger --budget" } else { "is too large to try" };
+        let reason = if self.clock.expired() {
+            "needs a larger --budget"
+        } else {
+            "is too large to try"
+        };
         found.notes.push(format!("size {level} {reason}"));
-        Entailment { holds: None, ..found }
+        Entailment {
+            holds: None,
+            ..found
+        }
     }
 
     fn counterexample(&self, world: Beliefs<'static>, query: &Query) -> Result<Counterexample> {
@@ -244,26 +301,49 @@ impl Inquiry<'_> {
         let mut facts = Vec::new();
         for (index, relation) in theory.relations().iter().enumerate() {
             let table = &instance.tables[index];
-            let is_shown = |value: f64| relation.number || Belief { value, scale: table.scale }.holds();
+            let is_shown = |value: f64| {
+                relation.number
+                    || Belief {
+                        value,
+                        scale: table.scale,
+                    }
+                    .holds()
+            };
             if world.tables.contains_key(relation.name()) {
-                facts.extend(table.entries().filter(|&(_, value)| is_shown(value)).map(|(offset, value)| Fact {
-                    relation: relation.name().to_owned(),
-                    args: instance.names(index, &table.args(offset)),
-                    value: relation.number.then_some(value),
-                }));
+                facts.extend(table.entries().filter(|&(_, value)| is_shown(value)).map(
+                    |(offset, value)| Fact {
+                        relation: relation.name().to_owned(),
+                        args: instance.names(index, &table.args(offset)),
+                        value: relation.number.then_some(value),
+                    },
+                ));
             }
         }
         let (numbers, true_atoms) = facts.into_iter().partition(|fact| fact.value.is_some());
 
         let goal = query.broken.expect("every query of an inquiry has a goal");
         Ok(Counterexample {
-            size: self.blank.open_sorts().into_iter().map(|sort| instance.size(sort)).max().unwrap_or(0),
-            sizes: theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect(),
+            size: self
+                .blank
+                .open_sorts()
+                .into_iter()
+                .map(|sort| instance.size(sort))
+                .max()
+                .unwrap_or(0),
+            sizes: theory
+                .sorts
+                .iter()
+                .cloned()
+                .zip(instance.domains.iter().map(|domain| domain.len()))
+                .collect(),
             breaks: theory.sentences[goal].name.clone(),
             reversed: goal < self.premises,
             true_atoms,
             numbers,
-            world: Revised { theory: theory.clone(), beliefs: world.clone() },
+            world: Revised {
+                theory: theory.clone(),
+                beliefs: world.clone(),
+            },
         })
     }
 }

@@ -19,14 +19,25 @@ impl Sizes {
     pub fn new(blank: &Blank<'_>, directions: &[[Range<usize>; 2]]) -> Self {
         let sentences = &blank.theory.sentences;
         let open = blank.open_sorts();
-        let least: Vec<usize> = (0..blank.theory.sorts.len()).map(|sort| blank.least(sort)).collect();
+        let least: Vec<usize> = (0..blank.theory.sorts.len())
+            .map(|sort| blank.least(sort))
+            .collect();
 
         let bounds: Option<Vec<Vec<usize>>> = directions
             .iter()
-            .map(|[premises, goals]| enough(blank, &sentences[premises.clone()], &sentences[goals.clone()]))
+            .map(|[premises, goals]| {
+                enough(
+                    blank,
+                    &sentences[premises.clone()],
+                    &sentences[goals.clone()],
+                )
+            })
             .collect();
         let is_quantified = |sort: usize| {
-            sentences.iter().flat_map(|sentence| &sentence.variables).any(|variable| variable.sort == sort)
+            sentences
+                .iter()
+                .flat_map(|sentence| &sentence.variables)
+                .any(|variable| variable.sort == sort)
         };
         let most = |sort: usize| match &bounds {
             Some(bounds) => bounds.iter().map(|sizes| sizes[sort]).max().unwrap_or(0),
@@ -37,7 +48,11 @@ impl Sizes {
 
         let growing = open.iter().filter(|&&sort| most[sort] > least[sort]);
         let settling = growing.map(|&sort| most[sort]).max().unwrap_or(1);
-        Self { least, most, settling }
+        Self {
+            least,
+            most,
+            settling,
+        }
     }
 
     /// See [`at_level`].
@@ -46,17 +61,23 @@ impl Sizes {
     }
 }
 
-/// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts are taken away.
+/// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts
+/// are taken away.
 fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool) -> bool {
     let (theory, mut survives) = (&blank.theory, true);
     sentence.body.walk_signed(Some(truth), &mut |part, sign| {
         survives &= match part {
             Formula::Quantified(inner)
-                if inner.variables.iter().any(|&variable| open.contains(&sentence.variables[variable].sort)) =>
+                if inner
+                    .variables
+                    .iter()
+                    .any(|&variable| open.contains(&sentence.variables[variable].sort)) =>
             {
                 let (least, most) = inner.quantifier.range();
                 sign == Some(true) && least == 0
-                    || sign == Some(false) && most == usize::MAX && inner.quantifier != Quantifier::Forall
+                    || sign == Some(false)
+                        && most == usize::MAX
+                        && inner.quantifier != Quantifier::Forall
             }
             Formula::Atom(atom) if theory.doubtful_paths(atom.relation).is_some() => {
                 sign == Some(false) || !open.contains(&theory.relations[atom.relation].sorts[0])
@@ -69,37 +90,71 @@ fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool)
 
 /// By sort, a size that the smallest counterexample does not pass, if one is known.
 ///
-/// If the premises and the failure of a goal survive the loss of objects, as universal sentences do, then the objects
-/// that break the goal, with those that have names, are a counterexample by themselves (Bernays and Schönfinkel).
+/// If the premises and the failure of a goal survive the loss of objects, as universal sentences
+/// do, then the objects that break the goal, with those that have names, are a counterexample by
+/// themselves (Bernays and Schönfinkel).
 fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Option<Vec<usize>> {
     let (open, named) = (blank.open_sorts(), blank.theory.named_objects());
-    let all =
-        |sentences: &[Sentence], truth: bool| sentences.iter().all(|sentence| survives(blank, &open, sentence, truth));
+    let all = |sentences: &[Sentence], truth: bool| {
+        sentences
+            .iter()
+            .all(|sentence| survives(blank, &open, sentence, truth))
+    };
     (all(premises, true) && all(goals, false)).then_some(())?;
     let bound = |sort: usize| {
         goals
             .iter()
-            .map(|goal| goal.variables[..goal.leading].iter().filter(|variable| variable.sort == sort).count())
+            .map(|goal| {
+                goal.variables[..goal.leading]
+                    .iter()
+                    .filter(|variable| variable.sort == sort)
+                    .count()
+            })
             .max()
             .unwrap_or(0)
     };
     Some(
         (0..named.len())
-            .map(|sort| blank.least(sort).max(if open.contains(&sort) { named[sort].len() + bound(sort) } else { 0 }))
+            .map(|sort| {
+                blank.least(sort).max(if open.contains(&sort) {
+                    named[sort].len() + bound(sort)
+                } else {
+                    0
+                })
+            })
             .collect(),
     )
 }
 
-/// The sizes from `least` to `most` that are allowed with `level` objects at most and were not with one fewer, the
-/// smallest in all first. `None` if they are too many to try.
+/// The sizes from `least` to `most` that are allowed with `level` objects at most and were not with
+/// one fewer, the smallest in all first. `None` if they are too many to try.
 fn at_level(least: &[usize], most: &[usize], level: usize) -> Option<Vec<Vec<usize>>> {
     const LIMIT: usize = 1 << 20;
-    let top = |level: usize| least.iter().zip(most).map(move |(&least, &most)| most.min(level).max(least));
-    let (widths, mut all): (Vec<usize>, Vec<Vec<usize>>) =
-        (top(level).zip(least).map(|(top, least)| top - least + 1).collect(), Vec::new());
+    let top = |level: usize| {
+        least
+            .iter()
+            .zip(most)
+            .map(move |(&least, &most)| most.min(level).max(least))
+    };
+    let (widths, mut all): (Vec<usize>, Vec<Vec<usize>>) = (
+        top(level)
+            .zip(least)
+            .map(|(top, least)| top - least + 1)
+            .collect(),
+        Vec::new(),
+    );
     _ = each_tuple(&widths, |steps| {
-        let sizes: Vec<usize> = steps.iter().zip(least).map(|(&step, least)| least + step as usize).collect();
-        if level == 1 || sizes.iter().zip(top(level - 1)).any(|(&size, top)| size > top) {
+        let sizes: Vec<usize> = steps
+            .iter()
+            .zip(least)
+            .map(|(&step, least)| least + step as usize)
+            .collect();
+        if level == 1
+            || sizes
+                .iter()
+                .zip(top(level - 1))
+                .any(|(&size, top)| size > top)
+        {
             all.push(sizes);
         }
         Ok(all.len() < LIMIT)

@@ -33,7 +33,12 @@ pub struct ExplainOptions {
 
 impl Default for ExplainOptions {
     fn default() -> Self {
-        Self { object: None, top: 5, limit: CheckOptions::default().limit, monitor: None }
+        Self {
+            object: None,
+            top: 5,
+            limit: CheckOptions::default().limit,
+            monitor: None,
+        }
     }
 }
 
@@ -58,7 +63,8 @@ pub struct Explanation {
     pub notes: Vec<String>,
 }
 
-/// Each sentence's part of the loss, shared among atoms by the size of its derivative by their logits.
+/// Each sentence's part of the loss, shared among atoms by the size of its derivative by their
+/// logits.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -138,24 +144,40 @@ pub struct FailingRow {
 }
 
 /// Explains a theory's loss on a soft-structure. For one sentence, pass [`Theory::only`] that one.
-pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &ExplainOptions) -> Result<Explanation> {
+pub fn explain(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &ExplainOptions,
+) -> Result<Explanation> {
     let whole = Instance::new(theory, structure, Access::Tabulate)?;
-    let focus = options
-        .object
-        .as_deref()
-        .map_or_else(|| Ok(focus::Focus::all(&whole)), |name| focus::Focus::on_object(&whole, name))?;
+    let focus = options.object.as_deref().map_or_else(
+        || Ok(focus::Focus::all(&whole)),
+        |name| focus::Focus::on_object(&whole, name),
+    )?;
     let instance = focus.instance(&whole);
     let clock = Clock::new(&options.monitor);
-    let mut engine = Engine { witnesses: options.top.max(rows::WITNESSES), ..Engine::new(&instance, &clock) };
+    let mut engine = Engine {
+        witnesses: options.top.max(rows::WITNESSES),
+        ..Engine::new(&instance, &clock)
+    };
     let plans = engine.plans()?;
     // The blame takes a pass forwards and a slower one backwards.
     engine.whole = 5.0 * plans.iter().map(Plan::seconds).sum::<f64>();
     engine.announce(&[&plans], engine.whole, options.limit)?;
 
     let (mut loss, mut sentences) = (0.0, Vec::new());
-    for ((plan, written), weight) in plans.iter().zip(&instance.theory.sentences).zip(instance.theory.weights()) {
+    for ((plan, written), weight) in plans
+        .iter()
+        .zip(&instance.theory.sentences)
+        .zip(instance.theory.weights())
+    {
         let (sentence, tally) = (&plan.sentence, plan.run(&engine)?);
-        let worst = tally.worst.items.iter().take(options.top).map(|(_, objects)| describe(&engine, sentence, objects));
+        let worst = tally
+            .worst
+            .items
+            .iter()
+            .take(options.top)
+            .map(|(_, objects)| describe(&engine, sentence, objects));
         let (columns, mut rows) = rows::failing(&engine, written, plan, &tally)?;
         rows.truncate(options.top);
         let mean = tally.totals.loss();
@@ -173,22 +195,50 @@ pub fn explain(theory: &Theory, structure: &dyn SoftStructure, options: &Explain
     }
 
     let softened = blame::softened(&instance, loss)?;
-    let engine = Engine { whole: engine.whole * 0.8, ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock) };
+    let engine = Engine {
+        whole: engine.whole * 0.8,
+        ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock)
+    };
     let blames = Blames::new(&engine, softened.is_some())?;
-    let groundings: Vec<u128> = sentences.iter().map(|sentence| sentence.groundings).collect();
+    let groundings: Vec<u128> = sentences
+        .iter()
+        .map(|sentence| sentence.groundings)
+        .collect();
     let is_estimate = plans.iter().any(|plan| plan.is_estimate);
     let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(instance.theory));
     let resolved = engine.instance.view(&resolved, instance.constants.clone());
-    let engine = Engine { instance: &resolved, ..engine };
-    let best_change = if is_estimate { None } else { change::best(&engine, &blames, &groundings)? };
-    let estimated =
-        is_estimate.then(|| "the figures of rules with a closure are estimates from random worlds".to_owned());
-    let notes = whole.remarks().iter().chain(&blames.notes).chain(&estimated).cloned().collect();
+    let engine = Engine {
+        instance: &resolved,
+        ..engine
+    };
+    let best_change = if is_estimate {
+        None
+    } else {
+        change::best(&engine, &blames, &groundings)?
+    };
+    let estimated = is_estimate
+        .then(|| "the figures of rules with a closure are estimates from random worlds".to_owned());
+    let notes = whole
+        .remarks()
+        .iter()
+        .chain(&blames.notes)
+        .chain(&estimated)
+        .cloned()
+        .collect();
     let blame = blames.summary(&instance, options.top);
-    Ok(Explanation { format: json::FORMAT, object: options.object.clone(), loss, blame, best_change, sentences, notes })
+    Ok(Explanation {
+        format: json::FORMAT,
+        object: options.object.clone(),
+        loss,
+        blame,
+        best_change,
+        sentences,
+        notes,
+    })
 }
 
-/// The blame of every stored atom, and the instance that they are of, for a theory whose loss is known.
+/// The blame of every stored atom, and the instance that they are of, for a theory whose loss is
+/// known.
 #[cfg(feature = "cli")]
 pub(crate) fn with_blames<T>(
     theory: &Theory,
@@ -200,12 +250,21 @@ pub(crate) fn with_blames<T>(
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
     let softened = blame::softened(&instance, loss)?;
     let clock = Clock::new(&options.monitor);
-    let mut engine = Engine { columns: options.columns, ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock) };
+    let mut engine = Engine {
+        columns: options.columns,
+        ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock)
+    };
     let plain = engine.plain();
-    let affordable = plain.plans().ok().filter(|_| options.sample.is_none()).and_then(|plans| {
-        engine.whole = 4.0 * plans.iter().map(Plan::seconds).sum::<f64>();
-        engine.announce(&[&plans], engine.whole, options.limit).ok()
-    });
-    let blames = affordable.map(|()| Blames::new(&engine, softened.is_some())).transpose()?;
+    let affordable = plain
+        .plans()
+        .ok()
+        .filter(|_| options.sample.is_none())
+        .and_then(|plans| {
+            engine.whole = 4.0 * plans.iter().map(Plan::seconds).sum::<f64>();
+            engine.announce(&[&plans], engine.whole, options.limit).ok()
+        });
+    let blames = affordable
+        .map(|()| Blames::new(&engine, softened.is_some()))
+        .transpose()?;
     Ok(read(&instance, blames.as_ref()))
 }

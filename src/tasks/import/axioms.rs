@@ -1,4 +1,5 @@
-//! The axioms of description logic, as first-order rules. OWL, OBO and hierarchies all come through here.
+//! The axioms of description logic, as first-order rules. OWL, OBO and hierarchies all come through
+//! here.
 
 use super::draft::{Draft, Title};
 use crate::lang::theory::{Count, Formula, Quantifier, Term};
@@ -25,16 +26,29 @@ pub(super) enum Class {
 }
 
 /// The properties of a role, by the names of their patterns.
-pub(super) const CHARACTERISTICS: [&str; 7] =
-    ["transitive", "symmetric", "asymmetric", "reflexive", "irreflexive", "functional", "injective"];
+pub(super) const CHARACTERISTICS: [&str; 7] = [
+    "transitive",
+    "symmetric",
+    "asymmetric",
+    "reflexive",
+    "irreflexive",
+    "functional",
+    "injective",
+];
 
 impl Role {
     pub fn named(symbol: usize) -> Self {
-        Self { symbol, inverse: false }
+        Self {
+            symbol,
+            inverse: false,
+        }
     }
 
     pub fn inverted(self) -> Self {
-        Self { inverse: !self.inverse, ..self }
+        Self {
+            inverse: !self.inverse,
+            ..self
+        }
     }
 
     fn of(self, x: usize, y: usize) -> Formula {
@@ -53,8 +67,12 @@ impl Class {
             Self::Named(symbol) => Formula::atom(*symbol, [x]),
             Self::Const(value) => Formula::Const(*value),
             Self::Not(class) => class.within(x, next).negated(),
-            Self::And(classes) => Formula::all(classes.iter().map(|class| class.within(x, next)).collect()),
-            Self::Or(classes) => Formula::any(classes.iter().map(|class| class.within(x, next)).collect()),
+            Self::And(classes) => {
+                Formula::all(classes.iter().map(|class| class.within(x, next)).collect())
+            }
+            Self::Or(classes) => {
+                Formula::any(classes.iter().map(|class| class.within(x, next)).collect())
+            }
             Self::Restriction(quantifier, role, class) => {
                 let (link, filler) = (role.of(x, next), class.of(next));
                 let body = if *quantifier == Quantifier::Forall {
@@ -71,7 +89,10 @@ impl Class {
 
 /// Named after the first relation that it mentions.
 fn titled(body: &Formula, kind: &'static str) -> Title {
-    body.atoms().first().map_or_else(|| Title::Own(kind.to_owned()), |atom| Title::Of(atom.relation, kind))
+    body.atoms().first().map_or_else(
+        || Title::Own(kind.to_owned()),
+        |atom| Title::Of(atom.relation, kind),
+    )
 }
 
 impl Draft {
@@ -87,16 +108,30 @@ impl Draft {
             }
             _ => class.of(0).implies(above.of(0)),
         };
-        self.state(if matches!(above, Class::Named(_)) { "is_a" } else { "needs" }, body);
+        self.state(
+            if matches!(above, Class::Named(_)) {
+                "is_a"
+            } else {
+                "needs"
+            },
+            body,
+        );
     }
 
     pub fn equivalent(&mut self, a: &Class, b: &Class) {
-        self.state("defined", Formula::Iff(Box::new(a.of(0)), Box::new(b.of(0))));
+        self.state(
+            "defined",
+            Formula::Iff(Box::new(a.of(0)), Box::new(b.of(0))),
+        );
     }
 
     fn exclusive(&mut self, mut parts: Vec<Formula>) {
         // However they were listed, it is one rule.
-        parts.sort_by_cached_key(|part| part.atoms().first().map(|atom| self.symbols[atom.relation].name.clone()));
+        parts.sort_by_cached_key(|part| {
+            part.atoms()
+                .first()
+                .map(|atom| self.symbols[atom.relation].name.clone())
+        });
         match &parts[..] {
             [] | [_] => {}
             [a, b] => self.state("disjoint", a.clone().implies(b.clone().negated())),
@@ -122,9 +157,17 @@ impl Draft {
 
     /// A path along `chain` is an instance of `above`.
     pub fn subrole(&mut self, chain: &[Role], above: Role) {
-        let path = Formula::all(chain.iter().enumerate().map(|(x, role)| role.of(x, x + 1)).collect());
+        let path = Formula::all(
+            chain
+                .iter()
+                .enumerate()
+                .map(|(x, role)| role.of(x, x + 1))
+                .collect(),
+        );
         let title = match chain {
-            [role] if role.inverse == above.inverse => Title::Pattern(role.symbol, "subset_of", Some(above.symbol)),
+            [role] if role.inverse == above.inverse => {
+                Title::Pattern(role.symbol, "subset_of", Some(above.symbol))
+            }
             [role] => Title::Of(role.symbol, "is_a"),
             _ => Title::Of(above.symbol, "chain"),
         };
@@ -136,7 +179,13 @@ impl Draft {
         symbols.sort_by_key(|&symbol| &self.symbols[symbol].name);
         let body = Formula::Iff(
             Box::new(Role::named(symbols[0]).of(0, 1)),
-            Box::new(Role { symbol: symbols[1], inverse }.of(0, 1)),
+            Box::new(
+                Role {
+                    symbol: symbols[1],
+                    inverse,
+                }
+                .of(0, 1),
+            ),
         );
         self.add(
             if inverse {

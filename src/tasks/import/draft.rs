@@ -60,27 +60,42 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn symbol(&mut self, whole: &str, name: &str, arity: usize) -> usize {
-        *self.places.entry((whole.to_owned(), arity)).or_insert_with(|| {
-            self.symbols.push(Symbol {
-                name: name.to_owned(),
-                whole: whole.to_owned(),
-                arity,
-                label: None,
-                aliases: Vec::new(),
-            });
-            self.symbols.len() - 1
-        })
+        *self
+            .places
+            .entry((whole.to_owned(), arity))
+            .or_insert_with(|| {
+                self.symbols.push(Symbol {
+                    name: name.to_owned(),
+                    whole: whole.to_owned(),
+                    arity,
+                    label: None,
+                    aliases: Vec::new(),
+                });
+                self.symbols.len() - 1
+            })
     }
 
     pub fn constant(&mut self, whole: &str, name: &str) -> Term {
-        Term::Constant(*self.constant_places.entry(whole.to_owned()).or_insert_with(|| {
-            self.constants.push(Constant { name: name.to_owned(), whole: whole.to_owned() });
-            self.constants.len() - 1
-        }))
+        Term::Constant(
+            *self
+                .constant_places
+                .entry(whole.to_owned())
+                .or_insert_with(|| {
+                    self.constants.push(Constant {
+                        name: name.to_owned(),
+                        whole: whole.to_owned(),
+                    });
+                    self.constants.len() - 1
+                }),
+        )
     }
 
     pub fn add(&mut self, title: Title, body: Formula) {
-        self.rules.push(Rule { title, body, strength: None });
+        self.rules.push(Rule {
+            title,
+            body,
+            strength: None,
+        });
     }
 
     pub fn alias(&mut self, symbol: usize, alias: &str) {
@@ -92,7 +107,11 @@ impl Draft {
 
     /// The symbols that the rules mention.
     pub fn used(&self) -> FxHashSet<usize> {
-        self.rules.iter().flat_map(|rule| rule.body.atoms()).map(|atom| atom.relation).collect()
+        self.rules
+            .iter()
+            .flat_map(|rule| rule.body.atoms())
+            .map(|atom| atom.relation)
+            .collect()
     }
 
     /// Leaves out each alias that could also mean another symbol of the rules.

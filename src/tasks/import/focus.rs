@@ -1,7 +1,8 @@
 //! Keeping only what a theory says about some of its symbols.
 //!
-//! An atom that is left out is replaced by what the kept symbols tell of it. Where it is a premise, that is any kept
-//! symbol below it; where it is a conclusion, every kept symbol above it. So each new rule follows from the old ones.
+//! An atom that is left out is replaced by what the kept symbols tell of it. Where it is a premise,
+//! that is any kept symbol below it; where it is a conclusion, every kept symbol above it. So each
+//! new rule follows from the old ones.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,7 +24,16 @@ fn implications(body: &Formula) -> Vec<[usize; 2]> {
             (Formula::Or(parts), true) | (Formula::And(parts), false) => &parts[..],
             _ => std::slice::from_ref(formula),
         };
-        parts.iter().filter_map(|part| if let Formula::Atom(atom) = part { Some(atom.clone()) } else { None }).collect()
+        parts
+            .iter()
+            .filter_map(|part| {
+                if let Formula::Atom(atom) = part {
+                    Some(atom.clone())
+                } else {
+                    None
+                }
+            })
+            .collect()
     };
     let ways = match body {
         Formula::Implies(a, b) => vec![(a, b)],
@@ -34,7 +44,12 @@ fn implications(body: &Formula) -> Vec<[usize; 2]> {
     for (premise, conclusion) in ways {
         let conclusions = parts(conclusion, false);
         for a in parts(premise, true).iter().filter(|a| is_general(a)) {
-            found.extend(conclusions.iter().filter(|b| b.args == a.args).map(|b| [a.relation, b.relation]));
+            found.extend(
+                conclusions
+                    .iter()
+                    .filter(|b| b.args == a.args)
+                    .map(|b| [a.relation, b.relation]),
+            );
         }
     }
     found
@@ -42,7 +57,10 @@ fn implications(body: &Formula) -> Vec<[usize; 2]> {
 
 /// Whether its arguments are different variables.
 fn is_general(atom: &Atom) -> bool {
-    atom.args.iter().enumerate().all(|(place, term)| term.variable().is_some() && !atom.args[..place].contains(term))
+    atom.args
+        .iter()
+        .enumerate()
+        .all(|(place, term)| term.variable().is_some() && !atom.args[..place].contains(term))
 }
 
 pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
@@ -53,7 +71,12 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
     };
     // A mined rule holds only so often, and that tells nothing of the rules made from it.
     let is_certain = |rule: &Rule| rule.strength.is_none_or(|strength| strength == 1.0);
-    for [below, above] in draft.rules.iter().filter(|rule| is_certain(rule)).flat_map(|rule| implications(&rule.body)) {
+    for [below, above] in draft
+        .rules
+        .iter()
+        .filter(|rule| is_certain(rule))
+        .flat_map(|rule| implications(&rule.body))
+    {
         focus.neighbours[0][above].push(below);
         focus.neighbours[1][below].push(above);
     }
@@ -69,36 +92,67 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
             Formula::Implies(a, b) if matches!((&**a, &**b), (Formula::Atom(a), Formula::Atom(b)) if !kept[a.relation] && a.args == b.args) => {
                 Vec::new()
             }
-            Formula::Iff(a, b) => vec![Formula::Implies(a.clone(), b.clone()), Formula::Implies(b.clone(), a.clone())],
+            Formula::Iff(a, b) => vec![
+                Formula::Implies(a.clone(), b.clone()),
+                Formula::Implies(b.clone(), a.clone()),
+            ],
             body => vec![body.clone()],
         };
-        for body in ways.iter().flat_map(|way| split(focus.bound(way, true).simplified())) {
-            let Some(first) = body.atoms().first().map(|atom| atom.relation) else { continue };
+        for body in ways
+            .iter()
+            .flat_map(|way| split(focus.bound(way, true).simplified()))
+        {
+            let Some(first) = body.atoms().first().map(|atom| atom.relation) else {
+                continue;
+            };
             let title = match &rule.title {
                 Title::Own(name) => Title::Own(name.clone()),
                 _ if !implications(&body).is_empty() => Title::Of(first, "is_a"),
                 Title::Of(_, kind) => Title::Of(first, kind),
                 Title::Pattern(..) => Title::Of(first, "rule"),
             };
-            draft.rules.push(Rule { title, body, strength: rule.strength });
+            draft.rules.push(Rule {
+                title,
+                body,
+                strength: rule.strength,
+            });
         }
     }
 }
 
-/// `a | b -> c & d` as four rules, so that each can be told from the others that say it. Those like `a -> a` go.
+/// `a | b -> c & d` as four rules, so that each can be told from the others that say it. Those like
+/// `a -> a` go.
 fn split(body: Formula) -> Vec<Formula> {
-    let Formula::Implies(premise, conclusion) = body else { return vec![body] };
-    let conclusions = if let Formula::And(parts) = *conclusion { parts } else { vec![*conclusion] };
+    let Formula::Implies(premise, conclusion) = body else {
+        return vec![body];
+    };
+    let conclusions = if let Formula::And(parts) = *conclusion {
+        parts
+    } else {
+        vec![*conclusion]
+    };
     let premises = match *premise {
-        Formula::Or(parts) if conclusions.iter().all(|part| matches!(part, Formula::Atom(_))) => parts,
+        Formula::Or(parts)
+            if conclusions
+                .iter()
+                .all(|part| matches!(part, Formula::Atom(_))) =>
+        {
+            parts
+        }
         premise => vec![premise],
     };
     let is_idle = |a: &Formula, b: &Formula| {
-        a == b || matches!((a, b), (Formula::And(parts), one) | (one, Formula::Or(parts)) if parts.contains(one))
+        a == b
+            || matches!((a, b), (Formula::And(parts), one) | (one, Formula::Or(parts)) if parts.contains(one))
     };
     premises
         .iter()
-        .flat_map(|a| conclusions.iter().filter(move |b| !is_idle(a, b)).map(move |b| a.clone().implies(b.clone())))
+        .flat_map(|a| {
+            conclusions
+                .iter()
+                .filter(move |b| !is_idle(a, b))
+                .map(move |b| a.clone().implies(b.clone()))
+        })
         .collect()
 }
 
@@ -107,8 +161,15 @@ impl Focus<'_> {
         self.nearest.entry((symbol, above)).or_insert_with(|| {
             let (mut open, mut seen, mut found) = (vec![symbol], FxHashSet::default(), Vec::new());
             while let Some(symbol) = open.pop() {
-                for &next in self.neighbours[usize::from(above)][symbol].iter().filter(|&&next| seen.insert(next)) {
-                    if self.kept[next] { found.push(next) } else { open.push(next) }
+                for &next in self.neighbours[usize::from(above)][symbol]
+                    .iter()
+                    .filter(|&&next| seen.insert(next))
+                {
+                    if self.kept[next] {
+                        found.push(next)
+                    } else {
+                        open.push(next)
+                    }
                 }
             }
             found.sort_unstable();
@@ -116,22 +177,33 @@ impl Focus<'_> {
         })
     }
 
-    /// A formula of kept symbols that follows from this one, if it is to be `weaker`, or else implies it.
+    /// A formula of kept symbols that follows from this one, if it is to be `weaker`, or else
+    /// implies it.
     fn bound(&mut self, formula: &Formula, weaker: bool) -> Formula {
-        let mut each = |parts: &[Formula], weaker: bool| parts.iter().map(|part| self.bound(part, weaker)).collect();
+        let mut each = |parts: &[Formula], weaker: bool| {
+            parts.iter().map(|part| self.bound(part, weaker)).collect()
+        };
         match formula {
             Formula::And(parts) => Formula::And(each(parts, weaker)),
             Formula::Or(parts) => Formula::Or(each(parts, weaker)),
-            Formula::Count(Count::AtMost(k), parts) => Formula::Count(Count::AtMost(*k), each(parts, !weaker)),
+            Formula::Count(Count::AtMost(k), parts) => {
+                Formula::Count(Count::AtMost(*k), each(parts, !weaker))
+            }
             Formula::Not(part) => self.bound(part, !weaker).negated(),
             Formula::Implies(a, b) => self.bound(a, !weaker).implies(self.bound(b, weaker)),
             _ if formula.atoms().iter().all(|atom| self.kept[atom.relation]) => formula.clone(),
             Formula::Atom(Atom { relation, args }) => {
-                let parts = self
-                    .nearest(*relation, weaker)
-                    .iter()
-                    .map(|&relation| Formula::Atom(Atom { relation, args: args.clone() }));
-                if weaker { Formula::all(parts.collect()) } else { Formula::any(parts.collect()) }
+                let parts = self.nearest(*relation, weaker).iter().map(|&relation| {
+                    Formula::Atom(Atom {
+                        relation,
+                        args: args.clone(),
+                    })
+                });
+                if weaker {
+                    Formula::all(parts.collect())
+                } else {
+                    Formula::any(parts.collect())
+                }
             }
             Formula::Quantified(inner) => {
                 let direction = match inner.quantifier {
@@ -141,10 +213,10 @@ impl Focus<'_> {
                 };
                 let body = self.bound(&inner.body, direction).simplified();
                 // Without its role, it would only say that such an object is somewhere in the data.
-                let is_linked = body
-                    .terms()
-                    .iter()
-                    .any(|term| term.variable().is_none_or(|variable| !inner.variables.contains(&variable)));
+                let is_linked = body.terms().iter().any(|term| {
+                    term.variable()
+                        .is_none_or(|variable| !inner.variables.contains(&variable))
+                });
                 if is_linked {
                     Formula::quantified(inner.quantifier, inner.variables.clone(), body)
                 } else {

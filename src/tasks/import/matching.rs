@@ -35,7 +35,12 @@ fn loose(name: &str) -> String {
 
 /// How data may write a constant: triples keep the brackets of an IRI, and CSV drops quotes.
 fn spellings(Constant { name, whole }: &Constant) -> [String; 4] {
-    [name.clone(), whole.clone(), format!("<{whole}>"), whole.trim_matches(['"', '<', '>']).to_owned()]
+    [
+        name.clone(),
+        whole.clone(),
+        format!("<{whole}>"),
+        whole.trim_matches(['"', '<', '>']).to_owned(),
+    ]
 }
 
 /// The names of a draft.
@@ -55,8 +60,18 @@ impl Index {
                 (Way::Name, symbol.name.clone()),
                 (Way::LooseName, loose(&symbol.name)),
             ];
-            keys.extend(symbol.label.as_deref().map(|label| (Way::Label, loose(label))));
-            keys.extend(symbol.aliases.iter().map(|alias| (Way::Alias, alias.clone())));
+            keys.extend(
+                symbol
+                    .label
+                    .as_deref()
+                    .map(|label| (Way::Label, loose(label))),
+            );
+            keys.extend(
+                symbol
+                    .aliases
+                    .iter()
+                    .map(|alias| (Way::Alias, alias.clone())),
+            );
 
             for (way, key) in keys {
                 symbols
@@ -65,7 +80,10 @@ impl Index {
                     .or_insert(Fit::One(place));
             }
         }
-        Self { symbols, objects: draft.constants.iter().flat_map(spellings).collect() }
+        Self {
+            symbols,
+            objects: draft.constants.iter().flat_map(spellings).collect(),
+        }
     }
 
     fn find(&self, name: &str, arity: usize) -> Option<(Way, Fit)> {
@@ -76,7 +94,8 @@ impl Index {
             (Way::LooseName, loose(name)),
             (Way::Label, loose(name)),
         ];
-        keys.into_iter().find_map(|(way, key)| Some((way, *self.symbols.get(&(way, key, arity))?)))
+        keys.into_iter()
+            .find_map(|(way, key)| Some((way, *self.symbols.get(&(way, key, arity))?)))
     }
 }
 
@@ -86,7 +105,9 @@ impl Vocabulary for Index {
     }
 
     fn names_one_relation(&self, name: &str) -> bool {
-        [1, 2].into_iter().any(|arity| matches!(self.find(name, arity), Some((_, Fit::One(_)))))
+        [1, 2]
+            .into_iter()
+            .any(|arity| matches!(self.find(name, arity), Some((_, Fit::One(_)))))
     }
 
     fn has_object(&self, name: &str) -> bool {
@@ -98,9 +119,17 @@ impl Vocabulary for Index {
 type Matches<'a> = FxHashMap<usize, Vec<&'a Held>>;
 
 /// Keeps only rules that can be checked on the `data`.
-pub(super) fn restrict(draft: &mut Draft, data: Vec<Source<'_>>, options: &ReadOptions) -> Result<()> {
+pub(super) fn restrict(
+    draft: &mut Draft,
+    data: Vec<Source<'_>>,
+    options: &ReadOptions,
+) -> Result<()> {
     let index = Index::new(draft);
-    let mut signature = Signature { vocabulary: &index, options, notes: &mut draft.notes };
+    let mut signature = Signature {
+        vocabulary: &index,
+        options,
+        notes: &mut draft.notes,
+    };
     let mut held = Vec::new();
     for source in data {
         held.extend(signature.read(source)?);
@@ -108,32 +137,44 @@ pub(super) fn restrict(draft: &mut Draft, data: Vec<Source<'_>>, options: &ReadO
 
     let all_rules = draft.rules.len();
     let matches = adopt_names(draft, &index, &held);
-    let kept: Vec<bool> = (0..draft.symbols.len()).map(|symbol| matches.contains_key(&symbol)).collect();
+    let kept: Vec<bool> = (0..draft.symbols.len())
+        .map(|symbol| matches.contains_key(&symbol))
+        .collect();
     focus::keep(draft, &kept);
     print::tidy(draft);
     drop_absent_objects(draft, &matches);
 
-    let strangers = held.iter().filter(|held| !index.has_relation(&held.name, held.arity));
+    let strangers = held
+        .iter()
+        .filter(|held| !index.has_relation(&held.name, held.arity));
     let mut strangers: Vec<&str> = strangers.map(|held| held.name.as_str()).collect();
     strangers.sort_unstable();
     strangers.dedup();
     if !strangers.is_empty() {
-        draft.notes.push(format!("the source does not have {}", listed(&strangers)));
+        draft
+            .notes
+            .push(format!("the source does not have {}", listed(&strangers)));
     }
     if draft.rules.is_empty() {
-        return Err(Error::data("no rule is about the relations and labels of the data alone")
-            .help("leave out --for to see them all"));
+        return Err(
+            Error::data("no rule is about the relations and labels of the data alone")
+                .help("leave out --for to see them all"),
+        );
     }
 
     let [kept, all] = [draft.rules.len(), all_rules].map(|count| thousands(count as u128));
-    draft.notes.push(format!("{kept} rule(s) bear on the data, from {all} in all"));
+    draft.notes.push(format!(
+        "{kept} rule(s) bear on the data, from {all} in all"
+    ));
     Ok(())
 }
 
 /// Gives each symbol that the data has the name by which the data calls it.
 fn adopt_names<'a>(draft: &mut Draft, index: &Index, held: &'a [Held]) -> Matches<'a> {
-    let mut fits: Vec<((Way, Fit), &Held)> =
-        held.iter().filter_map(|held| Some((index.find(&held.name, held.arity)?, held))).collect();
+    let mut fits: Vec<((Way, Fit), &Held)> = held
+        .iter()
+        .filter_map(|held| Some((index.find(&held.name, held.arity)?, held)))
+        .collect();
     // Where two names fit one symbol, the surer takes it.
     fits.sort_by_key(|(fit, _)| *fit);
 
@@ -144,12 +185,19 @@ fn adopt_names<'a>(draft: &mut Draft, index: &Index, held: &'a [Held]) -> Matche
             Fit::One(place) if !matches.contains_key(&place) => {
                 let symbol = &mut draft.symbols[place];
                 let old = std::mem::replace(&mut symbol.name, held.name.clone());
-                symbol.label = symbol.label.take().filter(|label| loose(label) != loose(&held.name)).or(Some(old));
+                symbol.label = symbol
+                    .label
+                    .take()
+                    .filter(|label| loose(label) != loose(&held.name))
+                    .or(Some(old));
                 matches.insert(place, vec![held]);
             }
-            Fit::One(place) if draft.symbols[place].name == held.name => matches.entry(place).or_default().push(held),
+            Fit::One(place) if draft.symbols[place].name == held.name => {
+                matches.entry(place).or_default().push(held)
+            }
             _ => draft.warnings.push(format!(
-                "`{}` does not fit just one class or property, so it is left out; call it by its whole name",
+                "`{}` does not fit just one class or property, so it is left out; call it by its \
+                 whole name",
                 printable(&held.name)
             )),
         }
@@ -158,10 +206,13 @@ fn adopt_names<'a>(draft: &mut Draft, index: &Index, held: &'a [Held]) -> Matche
 }
 
 fn constants(rule: &Rule) -> impl Iterator<Item = usize> + use<> {
-    rule.body
-        .terms()
-        .into_iter()
-        .filter_map(|term| if let Term::Constant(constant) = term { Some(constant) } else { None })
+    rule.body.terms().into_iter().filter_map(|term| {
+        if let Term::Constant(constant) = term {
+            Some(constant)
+        } else {
+            None
+        }
+    })
 }
 
 /// Drops the rules that name an object which the data lacks, and spells the others' as it does.
@@ -172,7 +223,9 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
     while let Some(objects) = objects_of_rules(draft, matches) {
         let mut is_present = Vec::new();
         for constant in &mut draft.constants {
-            let spelling = spellings(constant).into_iter().find(|spelling| objects.contains(spelling.as_str()));
+            let spelling = spellings(constant)
+                .into_iter()
+                .find(|spelling| objects.contains(spelling.as_str()));
             is_present.push(spelling.is_some());
             if let Some(spelling) = spelling {
                 constant.name = spelling;
@@ -180,7 +233,9 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
         }
 
         let count = draft.rules.len();
-        draft.rules.retain(|rule| constants(rule).all(|constant| is_present[constant]));
+        draft
+            .rules
+            .retain(|rule| constants(rule).all(|constant| is_present[constant]));
         if draft.rules.len() == count {
             break;
         }
@@ -188,14 +243,21 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
 
     if draft.rules.len() < before {
         let count = thousands((before - draft.rules.len()) as u128);
-        draft.notes.push(format!("left out {count} rule(s) that name an object which the data does not have"));
+        draft.notes.push(format!(
+            "left out {count} rule(s) that name an object which the data does not have"
+        ));
     }
 }
 
 /// The objects of the relations that the rules use. `None` if some data names none.
 fn objects_of_rules<'a>(draft: &Draft, matches: &Matches<'a>) -> Option<FxHashSet<&'a str>> {
     let mut objects = FxHashSet::default();
-    for &held in draft.used().iter().filter_map(|symbol| matches.get(symbol)).flatten() {
+    for &held in draft
+        .used()
+        .iter()
+        .filter_map(|symbol| matches.get(symbol))
+        .flatten()
+    {
         objects.extend(held.objects.as_ref()?.iter().map(String::as_str));
     }
     Some(objects)

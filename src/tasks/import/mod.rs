@@ -32,15 +32,16 @@ use crate::lang::syntax::TEXT_LIMIT;
 use crate::{Error, Result, Theory};
 use draft::Draft;
 
-const CLOSED: &str =
-    "The axioms are read over a closed, finite domain: the objects are those of the data, each with one name.";
+const CLOSED: &str = "The axioms are read over a closed, finite domain: the objects are those of \
+                      the data, each with one name.";
 const STRENGTHS: &str = "Each rule has its confidence as its strength.";
 
 /// How to [`import`] a file.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
-    /// Keep only what the source says about the relations and labels of these tables, or lists of labels.
+    /// Keep only what the source says about the relations and labels of these tables, or lists of
+    /// labels.
     pub for_data: Vec<String>,
     /// In a hierarchy, at most one of the children of a label holds, and at most one root.
     pub exclusive_siblings: bool,
@@ -88,13 +89,23 @@ impl Imported {
 
 /// Translates a file, whose format is told from its text. `docs/import.md` lists them.
 pub fn import(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Imported> {
-    Imported::new(path.as_ref(), options.for_data.iter().map(|path| Source::Path(path)).collect(), options)
+    Imported::new(
+        path.as_ref(),
+        options
+            .for_data
+            .iter()
+            .map(|path| Source::Path(path))
+            .collect(),
+        options,
+    )
 }
 
 impl Imported {
     pub(crate) fn new(path: &Path, data: Vec<Source<'_>>, options: &ImportOptions) -> Result<Self> {
         if !(0.0..=1.0).contains(&options.min_confidence) {
-            return Err(Error::usage("--min-confidence is no share").help("give a number in [0, 1]"));
+            return Err(
+                Error::usage("--min-confidence is no share").help("give a number in [0, 1]")
+            );
         }
 
         let mut draft = Draft::default();
@@ -105,20 +116,42 @@ impl Imported {
         let source = file_name.map_or(io::origin(path), |name| name.to_string_lossy().into_owned());
         let text = print::text(&draft, &source, !format.has_own_order());
 
-        let Draft { rules, skipped, mut warnings, notes, .. } = draft;
+        let Draft {
+            rules,
+            skipped,
+            mut warnings,
+            notes,
+            ..
+        } = draft;
         if text.len() > TEXT_LIMIT {
             warnings.push(format!(
-                "the theory passes the size limit of {} MiB; --for keeps the part that your data needs",
+                "the theory passes the size limit of {} MiB; --for keeps the part that your data \
+                 needs",
                 TEXT_LIMIT >> 20
             ));
         }
-        let skipped = skipped.into_iter().map(|(kind, items)| Skipped { kind, items }).collect();
-        Ok(Self { format: json::FORMAT, text, rules: rules.len(), skipped, warnings, notes })
+        let skipped = skipped
+            .into_iter()
+            .map(|(kind, items)| Skipped { kind, items })
+            .collect();
+        Ok(Self {
+            format: json::FORMAT,
+            text,
+            rules: rules.len(),
+            skipped,
+            warnings,
+            notes,
+        })
     }
 }
 
 /// Fills the draft with the rules of the file, or with those that bear on the `data`.
-fn translate(path: &Path, data: Vec<Source<'_>>, options: &ImportOptions, draft: &mut Draft) -> Result<Format> {
+fn translate(
+    path: &Path,
+    data: Vec<Source<'_>>,
+    options: &ImportOptions,
+    draft: &mut Draft,
+) -> Result<Format> {
     let format = read(path, options, draft).map_err(|error| error.at(io::origin(path)))?;
     if !data.is_empty() {
         matching::restrict(draft, data, &options.reading)?;
@@ -165,15 +198,20 @@ enum Format {
 impl Format {
     fn of(path: &Path, text: &str) -> Result<Self> {
         let has = |test: fn(&str) -> bool| text.lines().take(2000).map(str::trim).any(test);
-        let is_other_owl =
-            |line: &str| ["Prefix(", "Ontology(", "Prefix: ", "<Ontology "].iter().any(|start| line.starts_with(start));
+        let is_other_owl = |line: &str| {
+            ["Prefix(", "Ontology(", "Prefix: ", "<Ontology "]
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
 
         if has(is_other_owl) && !text.contains("<rdf:RDF") {
             Err(Error::data("this is OWL in a syntax that is not RDF")
                 .help("save it as Turtle or RDF/XML, as `robot convert` and Protégé do"))
         } else if let Some(syntax) = Syntax::of_text(text).or(Syntax::of_name(path)) {
             Ok(Self::Rdf(syntax))
-        } else if has(|line| line == "[Term]" || line == "[Typedef]" || line.starts_with("format-version:")) {
+        } else if has(|line| {
+            line == "[Term]" || line == "[Typedef]" || line.starts_with("format-version:")
+        }) {
             Ok(Self::Obo)
         } else if has(tptp::starts) {
             Ok(Self::Tptp)

@@ -72,8 +72,16 @@ const PARTS: [&str; 22] = [
     "annotatedProperty",
     "annotatedTarget",
 ];
-const ANNOTATIONS: [&str; 8] =
-    ["label", "comment", "seeAlso", "isDefinedBy", "deprecated", "versionInfo", "versionIRI", "priorVersion"];
+const ANNOTATIONS: [&str; 8] = [
+    "label",
+    "comment",
+    "seeAlso",
+    "isDefinedBy",
+    "deprecated",
+    "versionInfo",
+    "versionIRI",
+    "priorVersion",
+];
 
 /// Blank nodes can be shared or cyclic, so an expression may be far larger than its triples.
 const DEPTH_LIMIT: usize = 30;
@@ -100,13 +108,20 @@ struct Ontology<'a> {
 
 /// A term's name within OWL, RDFS or RDF.
 fn word(graph: &Triples, term: u32) -> Option<&str> {
-    VOCABULARIES.iter().find_map(|vocabulary| graph.get(term).strip_prefix(vocabulary))
+    VOCABULARIES
+        .iter()
+        .find_map(|vocabulary| graph.get(term).strip_prefix(vocabulary))
 }
 
 pub(super) fn read(graph: &Triples, draft: &mut Draft) {
     // A graph is a set, so a triple that is written twice counts once.
     let mut seen = FxHashSet::default();
-    let triples: Vec<[u32; 3]> = graph.all.iter().copied().filter(|&triple| seen.insert(triple)).collect();
+    let triples: Vec<[u32; 3]> = graph
+        .all
+        .iter()
+        .copied()
+        .filter(|&triple| seen.insert(triple))
+        .collect();
 
     let mut values = FxHashMap::<_, Objects>::default();
     let mut types = FxHashSet::default();
@@ -115,8 +130,13 @@ pub(super) fn read(graph: &Triples, draft: &mut Draft) {
         match (word(graph, predicate), graph.literal(object)) {
             (Some("type"), _) => types.extend(word(graph, object).map(|kind| (subject, kind))),
             (Some("label"), Some((text, language))) => {
-                let label = (language.starts_with('@') && !language.starts_with("@en"), text);
-                let best = labels.entry(graph.get(subject)).or_insert_with(|| label.clone());
+                let label = (
+                    language.starts_with('@') && !language.starts_with("@en"),
+                    text,
+                );
+                let best = labels
+                    .entry(graph.get(subject))
+                    .or_insert_with(|| label.clone());
                 *best = label.min(best.clone());
             }
             (Some(predicate), _) => values.entry((subject, predicate)).or_default().push(object),
@@ -124,7 +144,13 @@ pub(super) fn read(graph: &Triples, draft: &mut Draft) {
         }
     }
 
-    let mut ontology = Ontology { graph, values, types, draft, room: 0 };
+    let mut ontology = Ontology {
+        graph,
+        values,
+        types,
+        draft,
+        room: 0,
+    };
     for triple in triples {
         ontology.room = SIZE_LIMIT;
         if let Err(kind) = ontology.statement(triple) {
@@ -140,12 +166,18 @@ pub(super) fn read(graph: &Triples, draft: &mut Draft) {
             ontology.draft.skip(kind, shown.join(" "));
         }
     }
-    draft.symbols.iter_mut().for_each(|symbol| symbol.label = labels.get(&*symbol.whole).map(|label| label.1.clone()));
+    draft
+        .symbols
+        .iter_mut()
+        .for_each(|symbol| symbol.label = labels.get(&*symbol.whole).map(|label| label.1.clone()));
 }
 
 impl Ontology<'_> {
     fn values(&self, subject: u32, predicate: &'static str) -> Objects {
-        self.values.get(&(subject, predicate)).cloned().unwrap_or_default()
+        self.values
+            .get(&(subject, predicate))
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// The object, if there is just one.
@@ -164,10 +196,18 @@ impl Ontology<'_> {
 
     fn symbol(&mut self, term: u32, arity: usize) -> Outcome<usize> {
         let iri = self.graph.get(term);
-        if iri.starts_with('"') { Err(MALFORMED) } else { Ok(self.draft.symbol(iri, &short(iri), arity)) }
+        if iri.starts_with('"') {
+            Err(MALFORMED)
+        } else {
+            Ok(self.draft.symbol(iri, &short(iri), arity))
+        }
     }
 
-    fn list<T>(&mut self, mut node: u32, mut item: impl FnMut(&mut Self, u32) -> Outcome<T>) -> Outcome<Vec<T>> {
+    fn list<T>(
+        &mut self,
+        mut node: u32,
+        mut item: impl FnMut(&mut Self, u32) -> Outcome<T>,
+    ) -> Outcome<Vec<T>> {
         let mut items = Vec::new();
         while word(self.graph, node) != Some("nil") {
             self.spend()?;
@@ -180,7 +220,9 @@ impl Ontology<'_> {
     fn role(&mut self, term: u32) -> Outcome<Role> {
         let inverse = self.graph.is_blank(term);
         let term = if inverse {
-            self.value(term, "inverseOf").filter(|&of| !self.graph.is_blank(of)).ok_or(MALFORMED)?
+            self.value(term, "inverseOf")
+                .filter(|&of| !self.graph.is_blank(of))
+                .ok_or(MALFORMED)?
         } else {
             term
         };
@@ -189,7 +231,10 @@ impl Ontology<'_> {
         } else if word(self.graph, term).is_some() {
             return Err("axiom about a built-in property");
         }
-        Ok(Role { symbol: self.symbol(term, 2)?, inverse })
+        Ok(Role {
+            symbol: self.symbol(term, 2)?,
+            inverse,
+        })
     }
 
     fn class(&mut self, term: u32) -> Outcome<Class> {
@@ -201,8 +246,12 @@ impl Ontology<'_> {
         match word(self.graph, term) {
             Some("Thing" | "Resource") => Ok(Class::Const(true)),
             Some("Nothing") => Ok(Class::Const(false)),
-            Some("Literal" | "PlainLiteral" | "langString" | "XMLLiteral" | "real" | "rational") => Err(datatype),
-            _ if self.graph.get(term).starts_with(DATATYPES) || self.types.contains(&(term, "Datatype")) => {
+            Some(
+                "Literal" | "PlainLiteral" | "langString" | "XMLLiteral" | "real" | "rational",
+            ) => Err(datatype),
+            _ if self.graph.get(term).starts_with(DATATYPES)
+                || self.types.contains(&(term, "Datatype")) =>
+            {
                 Err(datatype)
             }
             _ if self.graph.is_blank(term) => self.expression(term, depth),
@@ -251,47 +300,80 @@ impl Ontology<'_> {
     /// All that the node `term` says of `role`.
     fn restrictions(&mut self, term: u32, role: Role, depth: usize) -> Outcome<Vec<Class>> {
         let mut bounds: Vec<(Quantifier, Option<u32>)> = Vec::new();
-        for (predicate, quantifier) in [("someValuesFrom", Quantifier::Exists), ("allValuesFrom", Quantifier::Forall)] {
-            bounds.extend(self.values(term, predicate).into_iter().map(|filler| (quantifier, Some(filler))));
+        for (predicate, quantifier) in [
+            ("someValuesFrom", Quantifier::Exists),
+            ("allValuesFrom", Quantifier::Forall),
+        ] {
+            bounds.extend(
+                self.values(term, predicate)
+                    .into_iter()
+                    .map(|filler| (quantifier, Some(filler))),
+            );
         }
         bounds.extend(self.cardinalities(term)?);
 
         let mut parts = Vec::new();
         for (quantifier, filler) in bounds {
             self.spend()?;
-            let filler = filler.map_or(Ok(Class::Const(true)), |filler| self.nested(filler, depth + 1))?;
+            let filler = filler.map_or(Ok(Class::Const(true)), |filler| {
+                self.nested(filler, depth + 1)
+            })?;
             parts.push(Class::Restriction(quantifier, role, Box::new(filler)));
         }
         for flag in self.values(term, "hasSelf") {
-            let is_true = self.graph.literal(flag).is_some_and(|(text, _)| ["true", "1"].contains(&text.trim()));
+            let is_true = self
+                .graph
+                .literal(flag)
+                .is_some_and(|(text, _)| ["true", "1"].contains(&text.trim()));
             parts.push(is_true.then_some(Class::Loop(role)).ok_or(MALFORMED)?);
         }
 
-        if parts.is_empty() { Err(MALFORMED) } else { Ok(parts) }
+        if parts.is_empty() {
+            Err(MALFORMED)
+        } else {
+            Ok(parts)
+        }
     }
 
     /// Each count of the node `term`, with the class of what it counts if there is one.
     fn cardinalities(&self, term: u32) -> Outcome<Vec<(Quantifier, Option<u32>)>> {
-        let filler = match [self.values(term, "onClass"), self.values(term, "onDataRange")].concat()[..] {
+        let filler = match [
+            self.values(term, "onClass"),
+            self.values(term, "onDataRange"),
+        ]
+        .concat()[..]
+        {
             [] => None,
             [filler] => Some(filler),
             _ => return Err(MALFORMED),
         };
         let kinds = [
-            ("cardinality", "qualifiedCardinality", Count::Exactly as fn(usize) -> Count),
+            (
+                "cardinality",
+                "qualifiedCardinality",
+                Count::Exactly as fn(usize) -> Count,
+            ),
             ("minCardinality", "minQualifiedCardinality", Count::AtLeast),
             ("maxCardinality", "maxQualifiedCardinality", Count::AtMost),
         ];
         // Drafts of OWL 2 had no qualified counts, and put `onClass` beside the plain ones.
-        let has_qualified = kinds.iter().any(|(_, qualified, _)| !self.values(term, qualified).is_empty());
+        let has_qualified = kinds
+            .iter()
+            .any(|(_, qualified, _)| !self.values(term, qualified).is_empty());
         let plain_filler = filler.filter(|_| !has_qualified);
 
         let mut bounds = Vec::new();
         for (plain, qualified, count) in kinds {
             for (predicate, filler) in [(plain, plain_filler), (qualified, filler)] {
                 for literal in self.values(term, predicate) {
-                    let number = self.graph.literal(literal).and_then(|(text, _)| text.trim().parse::<u32>().ok());
-                    bounds.push((Quantifier::Counting(count(number.ok_or(MALFORMED)? as usize)), filler));
+                    let number = self
+                        .graph
+                        .literal(literal)
+                        .and_then(|(text, _)| text.trim().parse::<u32>().ok());
+                    bounds.push((
+                        Quantifier::Counting(count(number.ok_or(MALFORMED)? as usize)),
+                        filler,
+                    ));
                 }
             }
         }
@@ -308,10 +390,21 @@ impl Ontology<'_> {
 
         let is_blank = self.graph.is_blank(subject);
         let Some(name) = word(self.graph, predicate) else {
-            let is_fact =
-                ["ObjectProperty", "DatatypeProperty"].iter().any(|kind| self.types.contains(&(predicate, kind)));
-            let is_part = [SWRL, DATATYPES].iter().any(|start| self.graph.get(predicate).starts_with(start));
-            return if is_part { Ok(()) } else { Err(if is_fact { "fact about an individual" } else { ANNOTATION }) };
+            let is_fact = ["ObjectProperty", "DatatypeProperty"]
+                .iter()
+                .any(|kind| self.types.contains(&(predicate, kind)));
+            let is_part = [SWRL, DATATYPES]
+                .iter()
+                .any(|start| self.graph.get(predicate).starts_with(start));
+            return if is_part {
+                Ok(())
+            } else {
+                Err(if is_fact {
+                    "fact about an individual"
+                } else {
+                    ANNOTATION
+                })
+            };
         };
         match name {
             "type" => return self.typed(subject, object),
@@ -341,7 +434,11 @@ impl Ontology<'_> {
             }
             "domain" | "range" => {
                 let (role, class) = (self.role(subject)?, self.class(object)?);
-                if name == "domain" { self.draft.domain(role, &class) } else { self.draft.range(role, &class) }
+                if name == "domain" {
+                    self.draft.domain(role, &class)
+                } else {
+                    self.draft.range(role, &class)
+                }
             }
             "subPropertyOf" | "equivalentProperty" | "inverseOf" | "propertyDisjointWith" => {
                 let (a, b) = (self.role(subject)?, self.role(object)?);
@@ -354,7 +451,10 @@ impl Ontology<'_> {
             }
             "propertyChainAxiom" => {
                 let (above, chain) = (self.role(subject)?, self.list(object, Self::role)?);
-                (1..DEPTH_LIMIT).contains(&chain.len()).then(|| self.draft.subrole(&chain, above)).ok_or(MALFORMED)?;
+                (1..DEPTH_LIMIT)
+                    .contains(&chain.len())
+                    .then(|| self.draft.subrole(&chain, above))
+                    .ok_or(MALFORMED)?;
             }
             "imports" => return Err("import, which is not fetched"),
             "sameAs" | "differentFrom" => return Err("fact about an individual"),
@@ -369,7 +469,10 @@ impl Ontology<'_> {
 
     fn typed(&mut self, subject: u32, kind: u32) -> Outcome<()> {
         let members = self.value(subject, "members").ok_or(MALFORMED);
-        match (word(self.graph, kind), self.graph.get(kind).strip_prefix(SWRL)) {
+        match (
+            word(self.graph, kind),
+            self.graph.get(kind).strip_prefix(SWRL),
+        ) {
             (Some(kind), _) if DECLARATIONS.contains(&kind) => {}
             (Some("AllDisjointClasses"), _) => {
                 let classes = self.list(members?, Self::class)?;
@@ -383,7 +486,10 @@ impl Ontology<'_> {
                 return Err("fact about an individual");
             }
             (Some(kind), _) => {
-                let place = KINDS.iter().position(|known| *known == kind).ok_or("other statement of OWL")?;
+                let place = KINDS
+                    .iter()
+                    .position(|known| *known == kind)
+                    .ok_or("other statement of OWL")?;
                 let role = self.role(subject)?;
                 self.draft.characteristic(role, CHARACTERISTICS[place]);
             }

@@ -1,4 +1,5 @@
-//! Folding constants out of formulas, so that `owl:Thing` and what is left out do not show in a rule.
+//! Folding constants out of formulas, so that `owl:Thing` and what is left out do not show in a
+//! rule.
 
 use rustc_hash::FxHashSet;
 
@@ -23,12 +24,17 @@ impl Formula {
             },
             Self::Iff(a, b) => match (a.simplified(), b.simplified()) {
                 (Self::Const(true), other) | (other, Self::Const(true)) => other,
-                (Self::Const(false), other) | (other, Self::Const(false)) => other.negated().simplified(),
+                (Self::Const(false), other) | (other, Self::Const(false)) => {
+                    other.negated().simplified()
+                }
                 (a, b) => Self::Iff(Box::new(a), Box::new(b)),
             },
             Self::Count(count, parts) => {
-                let parts: Vec<Self> =
-                    parts.into_iter().map(Self::simplified).filter(|part| *part != Self::Const(false)).collect();
+                let parts: Vec<Self> = parts
+                    .into_iter()
+                    .map(Self::simplified)
+                    .filter(|part| *part != Self::Const(false))
+                    .collect();
                 if matches!(count, Count::AtMost(most) if parts.len() <= most) {
                     Self::Const(true)
                 } else {
@@ -46,10 +52,12 @@ impl Formula {
 
 /// A conjunction, whose neutral part is true, or else a disjunction.
 fn junction(parts: Vec<Formula>, neutral: bool) -> Formula {
-    let flat = parts.into_iter().flat_map(|part| match (part.simplified(), neutral) {
-        (Formula::And(parts), true) | (Formula::Or(parts), false) => parts,
-        (part, _) => vec![part],
-    });
+    let flat = parts
+        .into_iter()
+        .flat_map(|part| match (part.simplified(), neutral) {
+            (Formula::And(parts), true) | (Formula::Or(parts), false) => parts,
+            (part, _) => vec![part],
+        });
     let mut seen = FxHashSet::from_iter([Formula::Const(neutral)]);
     let parts: Vec<Formula> = flat.filter(|part| seen.insert(part.clone())).collect();
     match neutral {

@@ -11,7 +11,9 @@ const DEPTH_LIMIT: usize = 90;
 const VARIABLE_LIMIT: usize = 64;
 
 pub(super) fn starts(line: &str) -> bool {
-    line.split_once('(').is_some_and(|(word, _)| ["fof", "cnf", "tff", "thf", "tcf", "include"].contains(&word.trim()))
+    line.split_once('(').is_some_and(|(word, _)| {
+        ["fof", "cnf", "tff", "thf", "tcf", "include"].contains(&word.trim())
+    })
 }
 
 /// Each token with its line.
@@ -38,11 +40,15 @@ fn tokens(mut text: &str) -> Result<Vec<(&str, usize)>> {
             ),
         };
         let length = length.ok_or_else(|| {
-            Error::data(format!("line {line}: a quote or a comment is never closed")).help("close it")
+            Error::data(format!("line {line}: a quote or a comment is never closed"))
+                .help("close it")
         })?;
         let token;
         (token, text) = text.split_at(length);
-        tokens.extend((!first.is_whitespace() && first != '%' && !token.starts_with("/*")).then_some((token, line)));
+        tokens.extend(
+            (!first.is_whitespace() && first != '%' && !token.starts_with("/*"))
+                .then_some((token, line)),
+        );
         line += token.matches('\n').count();
     }
     Ok(tokens)
@@ -50,9 +56,11 @@ fn tokens(mut text: &str) -> Result<Vec<(&str, usize)>> {
 
 fn unquoted(token: &str) -> String {
     match token.strip_prefix(['\'', '"']) {
-        Some(inner) => {
-            inner[..inner.len() - 1].split("\\\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join("\\")
-        }
+        Some(inner) => inner[..inner.len() - 1]
+            .split("\\\\")
+            .map(|part| part.replace('\\', ""))
+            .collect::<Vec<_>>()
+            .join("\\"),
         None => token.to_owned(),
     }
 }
@@ -79,13 +87,24 @@ pub(super) fn read(text: &str, draft: &mut Draft) -> Result<()> {
         depth += i64::from(token == "(") - i64::from(token == ")");
         if token == "." && depth == 0 || end + 1 == tokens.len() {
             let tokens = &tokens[std::mem::replace(&mut start, end + 1)..=end];
-            let mut parser = Parser { tokens, at: 0, draft, scope: Vec::new(), count: 0 };
+            let mut parser = Parser {
+                tokens,
+                at: 0,
+                draft,
+                scope: Vec::new(),
+                count: 0,
+            };
             match (parser.annotated(), tokens[parser.at.min(tokens.len() - 1)]) {
                 (Ok(()), _) => {}
-                (Err(Stop::Untranslated(kind)), _) => draft.skip(kind, format!("line {}", tokens[0].1)),
+                (Err(Stop::Untranslated(kind)), _) => {
+                    draft.skip(kind, format!("line {}", tokens[0].1))
+                }
                 (Err(Stop::Expected(what)), (found, line)) => {
-                    return Err(Error::data(format!("line {line}: expected {what} at `{}`", printable(found)))
-                        .help("a formula is written `fof(name, axiom, ! [X] : (p(X) => q(X))).`"));
+                    return Err(Error::data(format!(
+                        "line {line}: expected {what} at `{}`",
+                        printable(found)
+                    ))
+                    .help("a formula is written `fof(name, axiom, ! [X] : (p(X) => q(X))).`"));
                 }
             }
         }
@@ -105,12 +124,16 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn expect(&mut self, token: &'static str) -> Result<(), Stop> {
-        if self.take(token) { Ok(()) } else { Err(Stop::Expected(token)) }
+        if self.take(token) {
+            Ok(())
+        } else {
+            Err(Stop::Expected(token))
+        }
     }
 
     fn name(&mut self) -> Result<&'a str, Stop> {
-        let token =
-            Some(self.peek()).filter(|token| token.starts_with(|c: char| c.is_alphanumeric() || "$'\"".contains(c)));
+        let token = Some(self.peek())
+            .filter(|token| token.starts_with(|c: char| c.is_alphanumeric() || "$'\"".contains(c)));
         self.at += usize::from(token.is_some());
         token.ok_or(Stop::Expected("a name"))
     }
@@ -122,8 +145,13 @@ impl<'a> Parser<'a, '_> {
             "tff" | "thf" | "tcf" => return Err(Stop::Untranslated("typed formula")),
             _ => return Err(Stop::Expected("`fof` or `cnf`")),
         }
-        let (_, name, _, role, _) =
-            (self.expect("(")?, self.name()?, self.expect(",")?, self.name()?, self.expect(",")?);
+        let (_, name, _, role, _) = (
+            self.expect("(")?,
+            self.name()?,
+            self.expect(",")?,
+            self.name()?,
+            self.expect(",")?,
+        );
         if ["conjecture", "negated_conjecture", "question"].contains(&role) {
             return Err(Stop::Untranslated("conjecture"));
         }
@@ -147,7 +175,11 @@ impl<'a> Parser<'a, '_> {
             while self.take(symbol) {
                 parts.push(self.unit(depth)?);
             }
-            return Ok(if symbol == "&" { Formula::And(parts) } else { Formula::Or(parts) });
+            return Ok(if symbol == "&" {
+                Formula::And(parts)
+            } else {
+                Formula::Or(parts)
+            });
         } else if !SYMBOLS[..6].contains(&symbol) {
             return Ok(first);
         }
@@ -181,10 +213,17 @@ impl<'a> Parser<'a, '_> {
                 variables.push(self.count);
                 self.count += 1;
             }
-            let body = self.expect("]").and_then(|()| self.expect(":")).and_then(|()| self.unit(depth + 1))?;
+            let body = self
+                .expect("]")
+                .and_then(|()| self.expect(":"))
+                .and_then(|()| self.unit(depth + 1))?;
             self.scope.truncate(self.scope.len() - variables.len());
             Ok(Formula::quantified(
-                if symbol == "!" { Quantifier::Forall } else { Quantifier::Exists },
+                if symbol == "!" {
+                    Quantifier::Forall
+                } else {
+                    Quantifier::Exists
+                },
                 variables,
                 body,
             ))
@@ -194,7 +233,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn atom(&mut self) -> Result<Formula, Stop> {
-        if self.tokens.get(self.at + 1).is_some_and(|next| next.0 == "=" || next.0 == "!=") {
+        if self
+            .tokens
+            .get(self.at + 1)
+            .is_some_and(|next| next.0 == "=" || next.0 == "!=")
+        {
             let (a, equal) = (self.term()?, self.peek() == "=");
             self.at += 1;
             let same = Formula::Equal(a, self.term()?);
@@ -203,7 +246,9 @@ impl<'a> Parser<'a, '_> {
         let (name, mut args) = (self.name()?, Vec::new());
         match name {
             "$true" | "$false" => return Ok(Formula::Const(name == "$true")),
-            _ if name.starts_with('$') => return Err(Stop::Untranslated("formula with a built-in predicate")),
+            _ if name.starts_with('$') => {
+                return Err(Stop::Untranslated("formula with a built-in predicate"));
+            }
             _ if self.take("(") => {
                 while args.is_empty() || self.take(",") {
                     args.push(self.term()?);
@@ -216,7 +261,10 @@ impl<'a> Parser<'a, '_> {
             return Err(Stop::Untranslated("formula with a function"));
         }
         let name = unquoted(name);
-        Ok(Formula::Atom(Atom { relation: self.draft.symbol(&name, &name, args.len()), args }))
+        Ok(Formula::Atom(Atom {
+            relation: self.draft.symbol(&name, &name, args.len()),
+            args,
+        }))
     }
 
     fn term(&mut self) -> Result<Term, Stop> {

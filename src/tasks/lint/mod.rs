@@ -48,11 +48,18 @@ pub struct LintOptions {
 
 impl Default for LintOptions {
     fn default() -> Self {
-        Self { size: 3, sizes: Vec::new(), facts: None, budget: Duration::from_secs(10), monitor: None }
+        Self {
+            size: 3,
+            sizes: Vec::new(),
+            facts: None,
+            budget: Duration::from_secs(10),
+            monitor: None,
+        }
     }
 }
 
-/// What [`lint`] found. Constants name distinct objects, and `given` relations that are not fixed may hold any facts.
+/// What [`lint`] found. Constants name distinct objects, and `given` relations that are not fixed
+/// may hold any facts.
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -73,18 +80,21 @@ pub struct Lint {
     pub tautologies: Vec<String>,
     /// The other sentences that follow from the rest. Any one of them can go, but maybe not all.
     pub redundant: Vec<Redundant>,
-    /// The sentences whose guards no model can meet: one `given` fact that passes would leave the theory without a model.
+    /// The sentences whose guards no model can meet: one `given` fact that passes would leave the
+    /// theory without a model.
     pub never_apply: Vec<String>,
     /// The relations that no sentence reads.
     pub unused_relations: Vec<String>,
-    /// How many models there are over the relations in use, if they were counted and are fewer than 10^12.
+    /// How many models there are over the relations in use, if they were counted and are fewer than
+    /// 10^12.
     pub models: Option<u64>,
     /// The natural logarithm of that number, however large, if they were counted.
     #[serde(serialize_with = "json::optional_real")]
     pub ln_models: Option<f64>,
     /// The true atoms of one model.
     pub example: Option<Vec<String>>,
-    /// False if the budget ran out before every sentence was examined: then there may be more to find.
+    /// False if the budget ran out before every sentence was examined: then there may be more to
+    /// find.
     pub complete: bool,
     /// The theory's own [warnings](Theory::warnings).
     pub warnings: Vec<String>,
@@ -115,33 +125,65 @@ pub struct Redundant {
 /// ```
 pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let laws = theory.laws().without_nested_draws().into_owned();
+    let laws = theory
+        .hard_rules()
+        .without_nested_categoricals()
+        .into_owned();
     let blank = Blank::new(&laws, options.facts.as_ref())?;
     let sizes = blank.sizes(options.size, &options.sizes)?;
     let beliefs = blank.beliefs(&sizes, &laws.used_relations())?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
-    let unused = theory.relations().iter().zip(theory.used_relations()).filter(|(_, used)| !used);
+    let unused = theory
+        .relations()
+        .iter()
+        .zip(theory.used_relations())
+        .filter(|(_, used)| !used);
     let loose = blank.is_loose().then(|| {
-        "of numbers that nothing fixes, only comparisons with constants are understood, \
-         so more may clash or follow: fix them with --given"
+        "of numbers that nothing fixes, only comparisons with constants are understood, so more \
+         may clash or follow: fix them with --given"
             .to_owned()
     });
     let mut found = Lint {
         format: json::FORMAT,
-        sizes: theory.sorts.iter().cloned().zip(instance.domains.iter().map(|domain| domain.len())).collect(),
-        unused_relations: unused.map(|(relation, _)| relation.name().to_owned()).collect(),
+        sizes: theory
+            .sorts
+            .iter()
+            .cloned()
+            .zip(instance.domains.iter().map(|domain| domain.len()))
+            .collect(),
+        unused_relations: unused
+            .map(|(relation, _)| relation.name().to_owned())
+            .collect(),
         warnings: theory.warnings.clone(),
-        notes: loose.into_iter().chain(theory.note_on_tendencies()).collect(),
+        notes: loose
+            .into_iter()
+            .chain(theory.note_on_soft_rules())
+            .collect(),
         ..Lint::default()
     };
-    let (atoms, all) = (instance.open_atoms(), Vec::from_iter(0..laws.sentences.len()));
-    // A large theory is examined from a model with few true atoms, which a change seldom disturbs far.
+    let (atoms, all) = (
+        instance.open_atoms(),
+        Vec::from_iter(0..laws.sentences.len()),
+    );
+    // A large theory is examined from a model with few true atoms, which a change seldom disturbs
+    // far.
     let start = (all.len() > FEW_SENTENCES).then_some(&[][..]);
-    match Questions::new(&instance, &all, |sentence| instance.sizes(sentence), (&atoms, start), LITERAL_LIMIT, &clock)?
-    {
-        Some(mut questions) => found.complete = examine(&instance, &mut questions, &clock, &mut found) == Some(true),
+    match Questions::new(
+        &instance,
+        &all,
+        |sentence| instance.sizes(sentence),
+        (&atoms, start),
+        LITERAL_LIMIT,
+        &clock,
+    )? {
+        Some(mut questions) => {
+            found.complete = examine(&instance, &mut questions, &clock, &mut found) == Some(true)
+        }
         None if clock.expired() => {}
-        None => return Err(Error::limit("the theory is too large to lint at this size").help("give a smaller --size")),
+        None => {
+            return Err(Error::limit("the theory is too large to lint at this size")
+                .help("give a smaller --size"));
+        }
     }
     if blank.is_loose() && found.satisfiable == Some(true) {
         confirm_with_numbers(&laws, &blank, &sizes, &clock, &mut found)?;
@@ -152,19 +194,21 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
             let idle = never_applying(&laws, &instance, &clock)?;
             found.complete &= idle.is_some();
             found.never_apply = idle.unwrap_or_default();
-            found.warnings.extend(
-                found
-                    .never_apply
-                    .iter()
-                    .map(|name| format!("`{}` can hold only if no fact meets its guard", printable(name))),
-            );
+            found.warnings.extend(found.never_apply.iter().map(|name| {
+                format!(
+                    "`{}` can hold only if no fact meets its guard",
+                    printable(name)
+                )
+            }));
             if !blank.is_loose() {
                 count(&instance, &atoms, &clock, &mut found);
             }
         }
         Some(false) => {
             (found.models, found.ln_models) = (Some(0), Some(f64::NEG_INFINITY));
-            found.satisfiable_at = OTHER_SIZES.filter(|&size| has_model(&laws, &blank, size, &clock)).collect();
+            found.satisfiable_at = OTHER_SIZES
+                .filter(|&size| has_model(&laws, &blank, size, &clock))
+                .collect();
         }
         None => {}
     }
@@ -172,27 +216,46 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     Ok(found)
 }
 
-/// The sentences whose guards read open facts and can be met, but not in a model. `None` if the time runs out.
-fn never_applying(written: &Theory, instance: &Instance<'_>, clock: &Clock) -> Result<Option<Vec<String>>> {
+/// The sentences whose guards read open facts and can be met, but not in a model. `None` if the
+/// time runs out.
+fn never_applying(
+    written: &Theory,
+    instance: &Instance<'_>,
+    clock: &Clock,
+) -> Result<Option<Vec<String>>> {
     let (mut theory, count) = (instance.theory.clone(), written.sentences.len());
     let opened = written
         .sentences
         .iter()
         .zip(&instance.theory.sentences)
         .filter(|(written, opened)| written.guard != opened.guard);
-    theory.sentences.extend(
-        opened.map(|(written, opened)| Sentence { body: Formula::negated(written.guard.clone()), ..opened.clone() }),
+    theory
+        .sentences
+        .extend(opened.map(|(written, opened)| Sentence {
+            body: Formula::negated(written.guard.clone()),
+            ..opened.clone()
+        }));
+    let (view, all) = (
+        instance.view(&theory, instance.constants.clone()),
+        Vec::from_iter(0..theory.sentences.len()),
     );
-    let (view, all) = (instance.view(&theory, instance.constants.clone()), Vec::from_iter(0..theory.sentences.len()));
     if all.len() == count {
         return Ok(Some(Vec::new()));
     }
-    let questions = Questions::new(&view, &all, |sentence| view.sizes(sentence), (&[], None), LITERAL_LIMIT, clock)?;
+    let questions = Questions::new(
+        &view,
+        &all,
+        |sentence| view.sizes(sentence),
+        (&[], None),
+        LITERAL_LIMIT,
+        clock,
+    )?;
     Ok(questions.and_then(|mut questions| {
         let mut never = |unmet: usize| {
             Some(
-                (!questions.possible(&all[..count], Some(unmet))? && questions.possible(&[], Some(unmet))?)
-                    .then(|| theory.sentences[unmet].name.clone()),
+                (!questions.possible(&all[..count], Some(unmet))?
+                    && questions.possible(&[], Some(unmet))?)
+                .then(|| theory.sentences[unmet].name.clone()),
             )
         };
         (count..all.len())
@@ -203,7 +266,12 @@ fn never_applying(written: &Theory, instance: &Instance<'_>, clock: &Clock) -> R
 }
 
 /// Fills in what the SAT solver can tell. Anything but `Some(true)` means that time ran out.
-fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, clock: &Clock, found: &mut Lint) -> Option<bool> {
+fn examine(
+    instance: &Instance<'_>,
+    questions: &mut Questions<'_>,
+    clock: &Clock,
+    found: &mut Lint,
+) -> Option<bool> {
     let name = |sentence: usize| instance.theory.sentences[sentence].name.clone();
     let all: Vec<usize> = (0..instance.theory.sentences.len()).collect();
     let satisfiable = questions.possible(&all, None)?;
@@ -225,27 +293,45 @@ fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, clock: &Clock
         found.clash = clash.into_iter().map(name).collect();
     }
     let is_large = satisfiable && all.len() > FEW_SENTENCES;
-    let nearby = is_large.then(|| Nearby::new(instance, questions.world())).transpose().ok()?;
+    let nearby = is_large
+        .then(|| Nearby::new(instance, questions.world()))
+        .transpose()
+        .ok()?;
     for &sentence in &all {
-        let (premises, fewest) =
-            match nearby.as_ref().map_or(Ok(Answer::Unknown), |nearby| nearby.ask(sentence, clock)).ok()? {
-                Answer::Needed => continue,
-                Answer::Follows(mut near, others) => near.shrink(&others, Some(sentence)),
-                Answer::Unknown if !questions.possible(&[], Some(sentence))? => (Vec::new(), true),
-                Answer::Unknown => {
-                    let others: Vec<usize> = all.iter().copied().filter(|&other| other != sentence).collect();
-                    if !satisfiable || questions.possible(&others, Some(sentence))? {
-                        continue;
-                    }
-                    questions.shrink(&others, Some(sentence))
+        let (premises, fewest) = match nearby
+            .as_ref()
+            .map_or(Ok(Answer::Unknown), |nearby| nearby.ask(sentence, clock))
+            .ok()?
+        {
+            Answer::Needed => continue,
+            Answer::Follows(mut near, others) => near.shrink(&others, Some(sentence)),
+            Answer::Unknown if !questions.possible(&[], Some(sentence))? => (Vec::new(), true),
+            Answer::Unknown => {
+                let others: Vec<usize> = all
+                    .iter()
+                    .copied()
+                    .filter(|&other| other != sentence)
+                    .collect();
+                if !satisfiable || questions.possible(&others, Some(sentence))? {
+                    continue;
                 }
-            };
+                questions.shrink(&others, Some(sentence))
+            }
+        };
         minimal &= fewest;
         if premises.is_empty() {
             found.tautologies.push(name(sentence));
         } else {
-            let follows_from = premises.into_iter().collect::<BTreeSet<_>>().into_iter().map(name).collect();
-            found.redundant.push(Redundant { name: name(sentence), follows_from });
+            let follows_from = premises
+                .into_iter()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(name)
+                .collect();
+            found.redundant.push(Redundant {
+                name: name(sentence),
+                follows_from,
+            });
         }
     }
     Some(minimal)
@@ -253,14 +339,26 @@ fn examine(instance: &Instance<'_>, questions: &mut Questions<'_>, clock: &Clock
 
 /// At even odds, the model weight is the share of the worlds that are models.
 fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &mut Lint) {
-    // A draw counts once, at its first outcome.
+    // A categorical variable counts once, at its first outcome.
     let choices = |atom: GroundAtom| {
-        instance.draw_key(atom).map_or(2, |key| if key == atom { instance.outcome_count(atom.relation) } else { 1 })
+        instance.categorical_key(atom).map_or(2, |key| {
+            if key == atom {
+                instance.outcome_count(atom.relation)
+            } else {
+                1
+            }
+        })
     };
     if let Some(share) = exact(instance, clock) {
-        let models = atoms.iter().fold(share.p, |count, &atom| count * Wide::new(choices(atom) as f64));
+        let models = atoms.iter().fold(share.p, |count, &atom| {
+            count * Wide::new(choices(atom) as f64)
+        });
         found.models = (models.to_f64() < EXACT_COUNTS).then(|| models.to_f64().round() as u64);
-        found.ln_models = Some(found.models.map_or(models.ln(), |models| (models as f64).ln()));
+        found.ln_models = Some(
+            found
+                .models
+                .map_or(models.ln(), |models| (models as f64).ln()),
+        );
     }
 }
 
@@ -272,12 +370,17 @@ fn confirm_with_numbers(
     clock: &Clock,
     found: &mut Lint,
 ) -> Result<()> {
-    let query = Query { held: 0..theory.sentences.len(), broken: None };
+    let query = Query {
+        held: 0..theory.sentences.len(),
+        broken: None,
+    };
     let Search::Found(model) = find_world(theory, blank, sizes, &[query], clock)? else {
         found.satisfiable = None;
         found.example = None;
         found.complete &= !clock.expired();
-        found.notes.push("no numbers were found that satisfy the theory, and none were ruled out".to_owned());
+        found.notes.push(
+            "no numbers were found that satisfy the theory, and none were ruled out".to_owned(),
+        );
         return Ok(());
     };
 
@@ -300,9 +403,21 @@ fn confirm_with_numbers(
 
 /// Whether a model was found with `size` objects in every open sort.
 fn has_model(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) -> bool {
-    let Ok(sizes) = blank.sizes(size, &[]) else { return false };
+    let Ok(sizes) = blank.sizes(size, &[]) else {
+        return false;
+    };
     // Constants may have made every sort larger than was asked.
-    let is_as_asked = blank.open_sorts().into_iter().any(|sort| sizes[sort] == size);
-    let query = Query { held: 0..theory.sentences.len(), broken: None };
-    is_as_asked && matches!(find_world(theory, blank, &sizes, &[query], clock), Ok(Search::Found(_)))
+    let is_as_asked = blank
+        .open_sorts()
+        .into_iter()
+        .any(|sort| sizes[sort] == size);
+    let query = Query {
+        held: 0..theory.sentences.len(),
+        broken: None,
+    };
+    is_as_asked
+        && matches!(
+            find_world(theory, blank, &sizes, &[query], clock),
+            Ok(Search::Found(_))
+        )
 }

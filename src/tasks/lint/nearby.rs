@@ -1,7 +1,9 @@
-//! Whether one sentence of a large theory follows from the rest, asked of just the sentences near it.
+//! Whether one sentence of a large theory follows from the rest, asked of just the sentences near
+//! it.
 //!
-//! Starting from a model of all, the sentence is made to fail. Any other that fails with it joins the question, which is
-//! asked again. Either no other fails, and the sentence adds something, or those that have joined imply it.
+//! Starting from a model of all, the sentence is made to fail. Any other that fails with it joins
+//! the question, which is asked again. Either no other fails, and the sentence adds something, or
+//! those that have joined imply it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,7 +38,12 @@ pub(super) enum Answer<'a> {
 
 impl<'a> Nearby<'a> {
     pub fn new(instance: &'a Instance<'a>, model: Vec<GroundAtom>) -> Result<Self> {
-        let mut nearby = Self { instance, model, grounded: Vec::new(), readers: FxHashMap::default() };
+        let mut nearby = Self {
+            instance,
+            model,
+            grounded: Vec::new(),
+            readers: FxHashMap::default(),
+        };
         for (number, sentence) in instance.theory.sentences.iter().enumerate() {
             let (mut grounder, mut parts) = (Grounder::new(instance), Vec::new());
             each_tuple(&instance.sizes(sentence), |objects| {
@@ -44,7 +51,9 @@ impl<'a> Nearby<'a> {
                 Ok(true)
             })?;
             let (root, atoms) = (grounder.prop.and(parts), grounder.atoms().to_vec());
-            atoms.iter().for_each(|&atom| nearby.readers.entry(atom).or_default().push(number));
+            atoms
+                .iter()
+                .for_each(|&atom| nearby.readers.entry(atom).or_default().push(number));
             nearby.grounded.push((grounder.prop, root, atoms));
         }
         Ok(nearby)
@@ -54,8 +63,14 @@ impl<'a> Nearby<'a> {
         let (instance, mut asked) = (self.instance, vec![sentence]);
         for _ in 0..ROUNDS {
             let start = (&[][..], Some(&self.model[..]));
-            let Some(mut questions) =
-                Questions::new(instance, &asked, |s| instance.sizes(s), start, LITERAL_LIMIT, clock)?
+            let Some(mut questions) = Questions::new(
+                instance,
+                &asked,
+                |s| instance.sizes(s),
+                start,
+                LITERAL_LIMIT,
+                clock,
+            )?
             else {
                 break;
             };
@@ -64,16 +79,27 @@ impl<'a> Nearby<'a> {
                 Some(false) => return Ok(Answer::Follows(Box::new(questions), asked.split_off(1))),
                 None => break,
             }
-            let (world, was) = (questions.world(), |atom: &GroundAtom| self.model.binary_search(atom).is_ok());
-            let changed: FxHashSet<GroundAtom> =
-                questions.atoms().filter(|atom| world.binary_search(atom).is_ok() != was(atom)).collect();
-            let mut failing: Vec<usize> =
-                changed.iter().filter_map(|atom| self.readers.get(atom)).flatten().copied().collect();
+            let (world, was) = (questions.world(), |atom: &GroundAtom| {
+                self.model.binary_search(atom).is_ok()
+            });
+            let changed: FxHashSet<GroundAtom> = questions
+                .atoms()
+                .filter(|atom| world.binary_search(atom).is_ok() != was(atom))
+                .collect();
+            let mut failing: Vec<usize> = changed
+                .iter()
+                .filter_map(|atom| self.readers.get(atom))
+                .flatten()
+                .copied()
+                .collect();
             failing.sort_unstable();
             failing.dedup();
             failing.retain(|&other| {
                 let (prop, root, atoms) = &self.grounded[other];
-                other != sentence && !prop.evaluate(*root, |var| was(&atoms[var]) != changed.contains(&atoms[var]))
+                other != sentence
+                    && !prop.evaluate(*root, |var| {
+                        was(&atoms[var]) != changed.contains(&atoms[var])
+                    })
             });
             if failing.is_empty() {
                 return Ok(Answer::Needed);

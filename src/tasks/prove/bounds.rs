@@ -75,7 +75,9 @@ impl NodeBounds {
         match node {
             Node::Unary(op, _) if hull.touches(at[0]) => unary::value(*op, at[0]),
             // The plane of the chord is often the one that is stored, and is slow to find again.
-            Node::Unary(..) if self.planes[side].slopes[0] == hull.chord_slope => self.planes[side].at(at),
+            Node::Unary(..) if self.planes[side].slopes[0] == hull.chord_slope => {
+                self.planes[side].at(at)
+            }
             _ => self.plane(node, at, side).at(at),
         }
     }
@@ -86,14 +88,27 @@ impl NodeBounds {
         let sign = SIGNS[side];
         if let Node::Unary(op, _) = node {
             let hull = self.hulls[side];
-            let slope = if hull.touches(at[0]) { unary::slope(*op, at[0]) } else { hull.chord_slope };
-            return Plane { slopes: [slope, 0.0], offset: unary::offset(*op, a, slope, sign) };
+            let slope = if hull.touches(at[0]) {
+                unary::slope(*op, at[0])
+            } else {
+                hull.chord_slope
+            };
+            return Plane {
+                slopes: [slope, 0.0],
+                offset: unary::offset(*op, a, slope, sign),
+            };
         }
 
         // McCormick's planes, through two opposite corners.
-        let [first, second] = [(a[0], b[side]), (a[1], b[1 - side])]
-            .map(|(x, y)| Plane { slopes: [y, x], offset: widened(-x * y, (x * y).abs(), sign) });
-        if sign * first.at(at) <= sign * second.at(at) { first } else { second }
+        let [first, second] = [(a[0], b[side]), (a[1], b[1 - side])].map(|(x, y)| Plane {
+            slopes: [y, x],
+            offset: widened(-x * y, (x * y).abs(), sign),
+        });
+        if sign * first.at(at) <= sign * second.at(at) {
+            first
+        } else {
+            second
+        }
     }
 }
 
@@ -101,10 +116,20 @@ impl NodeBounds {
 fn product_range(a: Range, b: Range) -> Range {
     let corners = [a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]];
     let [low, high] = SIGNS.map(|sign| {
-        sign * corners.iter().map(|&corner| sign * widened(corner, corner.abs(), sign)).fold(f64::MIN, f64::max)
+        sign * corners
+            .iter()
+            .map(|&corner| sign * widened(corner, corner.abs(), sign))
+            .fold(f64::MIN, f64::max)
     });
     // Rounding outwards must not make a root or a logarithm of it undefined.
-    [if a[0] >= 0.0 && b[0] >= 0.0 { low.max(0.0) } else { low }, high]
+    [
+        if a[0] >= 0.0 && b[0] >= 0.0 {
+            low.max(0.0)
+        } else {
+            low
+        },
+        high,
+    ]
 }
 
 pub(super) struct Bounds<'a> {
@@ -121,8 +146,18 @@ impl<'a> Bounds<'a> {
         constraints: &[Constraint],
         clock: &Clock,
     ) -> Result<Self, Failure> {
-        let nodes = inputs.iter().map(|&value| NodeBounds { value, ..NodeBounds::default() }).collect();
-        let mut bounds = Self { objective, nodes, factors: vec![0.0; objective.nodes.len()] };
+        let nodes = inputs
+            .iter()
+            .map(|&value| NodeBounds {
+                value,
+                ..NodeBounds::default()
+            })
+            .collect();
+        let mut bounds = Self {
+            objective,
+            nodes,
+            factors: vec![0.0; objective.nodes.len()],
+        };
 
         for at in objective.inputs..objective.nodes.len() {
             if at % 256 == 0 && clock.expired() {
@@ -141,8 +176,14 @@ impl<'a> Bounds<'a> {
 
         for (slot, arg) in node.args().iter().enumerate() {
             let mut range = self.range(arg);
-            for constraint in constraints.iter().filter(|constraint| constraint.node == at && constraint.slot == slot) {
-                range = [range[0].max(constraint.range[0]), range[1].min(constraint.range[1])];
+            for constraint in constraints
+                .iter()
+                .filter(|constraint| constraint.node == at && constraint.slot == slot)
+            {
+                range = [
+                    range[0].max(constraint.range[0]),
+                    range[1].min(constraint.range[1]),
+                ];
             }
             if !range.iter().all(|end| end.is_finite()) {
                 return Err(Failure::Unbounded);
@@ -161,23 +202,36 @@ impl<'a> Bounds<'a> {
             known.value = product_range(a, b);
         }
         known.planes = [0, 1].map(|side| known.plane(node, known.args.map(middle), side));
-        if size(known.value) > LARGEST_VALUE { Err(Failure::Unbounded) } else { Ok(known) }
+        if size(known.value) > LARGEST_VALUE {
+            Err(Failure::Unbounded)
+        } else {
+            Ok(known)
+        }
     }
 
     /// The sum of the sizes of an expression's terms.
     pub fn mass(&self, expr: &AffineExpr) -> f64 {
-        expr.terms.iter().fold(expr.constant.abs(), |sum, &(node, factor)| {
-            sum + factor.abs() * size(self.nodes[node as usize].value)
-        })
+        expr.terms
+            .iter()
+            .fold(expr.constant.abs(), |sum, &(node, factor)| {
+                sum + factor.abs() * size(self.nodes[node as usize].value)
+            })
     }
 
     /// The tighter of interval arithmetic and a backward pass, at each end.
     pub fn range(&mut self, expr: &AffineExpr) -> Range {
-        let reads_only_inputs = expr.terms.iter().all(|term| (term.0 as usize) < self.objective.inputs);
+        let reads_only_inputs = expr
+            .terms
+            .iter()
+            .all(|term| (term.0 as usize) < self.objective.inputs);
         SIGNS.map(|sign| {
             let most = self.interval_bound(expr, sign);
             // Where the backward bound is NaN, `min` takes the other.
-            sign * if reads_only_inputs { most } else { most.min(self.backward_bound(expr, sign)) }
+            sign * if reads_only_inputs {
+                most
+            } else {
+                most.min(self.backward_bound(expr, sign))
+            }
         })
     }
 
@@ -186,7 +240,8 @@ impl<'a> Bounds<'a> {
         let mut sum = sign * expr.constant;
         let mut mass = expr.constant.abs();
         for &(node, factor) in &expr.terms {
-            let most = sign * factor * self.nodes[node as usize].value[usize::from(sign * factor > 0.0)];
+            let most =
+                sign * factor * self.nodes[node as usize].value[usize::from(sign * factor > 0.0)];
             sum += most;
             mass += most.abs();
         }
@@ -201,18 +256,34 @@ impl<'a> Bounds<'a> {
             self.factors[node as usize] += sign * factor;
         }
 
-        for (at, (known, node)) in self.nodes.iter().zip(&self.objective.nodes).enumerate().rev() {
+        for (at, (known, node)) in self
+            .nodes
+            .iter()
+            .zip(&self.objective.nodes)
+            .enumerate()
+            .rev()
+        {
             let factor = std::mem::take(&mut self.factors[at]);
             if factor == 0.0 {
                 continue;
             }
             let side = usize::from(factor > 0.0);
             let Plane { slopes, offset } = known.planes[side];
-            let constant = factor * if at < self.objective.inputs { known.value[side] } else { offset };
+            let constant = factor
+                * if at < self.objective.inputs {
+                    known.value[side]
+                } else {
+                    offset
+                };
             sum += constant;
             mass += constant.abs();
 
-            for (slot, arg) in node.args().iter().enumerate().filter(|&(slot, _)| slopes[slot] != 0.0) {
+            for (slot, arg) in node
+                .args()
+                .iter()
+                .enumerate()
+                .filter(|&(slot, _)| slopes[slot] != 0.0)
+            {
                 let scale = factor * slopes[slot];
                 sum += scale * arg.constant;
                 mass += scale.abs() * known.masses[slot];
@@ -221,6 +292,10 @@ impl<'a> Bounds<'a> {
                 }
             }
         }
-        if mass.is_finite() { sum + mass * self.objective.rounding } else { f64::NAN }
+        if mass.is_finite() {
+            sum + mass * self.objective.rounding
+        } else {
+            f64::NAN
+        }
     }
 }

@@ -41,15 +41,28 @@ pub(super) struct TracedDecoder<'a> {
 }
 
 impl TracedDecoder<'_> {
-    pub fn trace(&self, network: &mut Network, arguments: &[&[AffineExpr]], clock: &Clock) -> Result<AffineExpr> {
-        self.tracer.trace(self.output.place, network, arguments, clock)
+    pub fn trace(
+        &self,
+        network: &mut Network,
+        arguments: &[&[AffineExpr]],
+        clock: &Clock,
+    ) -> Result<AffineExpr> {
+        self.tracer
+            .trace(self.output.place, network, arguments, clock)
     }
 
     /// The output as a function of one point in each region.
     pub fn trace_alone(&self, regions: &[&Tree], clock: &Clock) -> Result<(Network, AffineExpr)> {
         let mut network = Network::default();
-        let points: Vec<_> = regions.iter().map(|region| network.inputs(region.sides.len())).collect();
-        let output = self.trace(&mut network, &Vec::from_iter(points.iter().map(Vec::as_slice)), clock)?;
+        let points: Vec<_> = regions
+            .iter()
+            .map(|region| network.inputs(region.sides.len()))
+            .collect();
+        let output = self.trace(
+            &mut network,
+            &Vec::from_iter(points.iter().map(Vec::as_slice)),
+            clock,
+        )?;
         Ok((network, output))
     }
 }
@@ -63,10 +76,21 @@ impl<'a> Setting<'a> {
         options: &'a ProveOptions,
         clock: &Clock,
     ) -> Result<Self> {
-        let mut setting = Self { options, decoders: BTreeMap::new(), regions: BTreeMap::new(), runtime: lone_thread() };
+        let mut setting = Self {
+            options,
+            decoders: BTreeMap::new(),
+            regions: BTreeMap::new(),
+            runtime: lone_thread(),
+        };
         for theory in theories {
-            for (id, (relation, is_used)) in theory.relations().iter().zip(theory.used_relations()).enumerate() {
-                if !is_used || relation.origin != Origin::Data || setting.decoders.contains_key(&id) {
+            for (id, (relation, is_used)) in theory
+                .relations()
+                .iter()
+                .zip(theory.used_relations())
+                .enumerate()
+            {
+                if !is_used || relation.origin != Origin::Data || setting.decoders.contains_key(&id)
+                {
                     continue;
                 }
                 let output = decoder.output(relation)?;
@@ -81,23 +105,46 @@ impl<'a> Setting<'a> {
         }
 
         // A variable that no atom reads has a point of no width.
-        for variable in theories.iter().flat_map(|theory| &theory.sentences[0].variables) {
-            setting.regions.entry(variable.sort).or_insert(Tree::leaf(Vec::new()));
+        for variable in theories
+            .iter()
+            .flat_map(|theory| &theory.sentences[0].variables)
+        {
+            setting
+                .regions
+                .entry(variable.sort)
+                .or_insert(Tree::leaf(Vec::new()));
         }
         Ok(setting)
     }
 
     /// By argument.
     pub fn regions_of(&self, relation: &Relation) -> Vec<&Tree> {
-        relation.sorts.iter().map(|sort| &self.regions[sort]).collect()
+        relation
+            .sorts
+            .iter()
+            .map(|sort| &self.regions[sort])
+            .collect()
     }
 
     /// The runtime's number for one tuple, if that is a belief. `atom` names the tuple.
-    pub fn run(&self, decoder: &TracedDecoder<'_>, points: &[&[f64]], atom: impl FnOnce() -> String) -> Result<f64> {
-        let tuple = Tuples::new(points.iter().map(|point| point.iter().map(|&x| x as f32).collect()).collect(), 1);
+    pub fn run(
+        &self,
+        decoder: &TracedDecoder<'_>,
+        points: &[&[f64]],
+        atom: impl FnOnce() -> String,
+    ) -> Result<f64> {
+        let tuple = Tuples::new(
+            points
+                .iter()
+                .map(|point| point.iter().map(|&x| x as f32).collect())
+                .collect(),
+            1,
+        );
         let output = decoder.output;
         let number = output.file.run(&[output.place], &tuple, &self.runtime)?[0][0];
-        output.accept(number, self.options.logits, || format!("{} at {:?}", atom(), tuple.points(0)))?;
+        output.accept(number, self.options.logits, || {
+            format!("{} at {:?}", atom(), tuple.points(0))
+        })?;
         Ok(number.into())
     }
 
@@ -111,27 +158,44 @@ impl<'a> Setting<'a> {
     ) -> Result<TracedDecoder<'a>> {
         let regions = self.regions_of(relation);
         let sample = sample_tuples(&regions);
-        let runner = Runner::new(&output.file, &[output.place], sample.select(0..sample.len()))?;
+        let runner = Runner::new(
+            &output.file,
+            &[output.place],
+            sample.select(0..sample.len()),
+        )?;
         let numbers = runner.run(&sample, &self.runtime)?.concat();
         let atom = |row| format!("{}({:?})", relation.name(), sample.points(row));
         for (row, &number) in numbers.iter().enumerate() {
             output.accept(number, self.options.logits, || atom(row))?;
         }
 
-        let decoder = TracedDecoder { id, relation, output, tracer: Tracer::new(&output.file, &[output.place])? };
+        let decoder = TracedDecoder {
+            id,
+            relation,
+            output,
+            tracer: Tracer::new(&output.file, &[output.place])?,
+        };
         let (network, expr) = decoder.trace_alone(&regions, clock)?;
         let traced = Objective::new(&network, &expr);
         for (row, &number) in numbers.iter().enumerate() {
-            let point: Vec<f64> = sample.points(row).concat().into_iter().map(f64::from).collect();
+            let point: Vec<f64> = sample
+                .points(row)
+                .concat()
+                .into_iter()
+                .map(f64::from)
+                .collect();
             let exact = traced.at(&point);
             // The trace merges linear steps, whose rounding the estimate therefore leaves out.
             let tolerance = traced.single_precision_error(&point) + 1e-4 * (1.0 + exact.abs());
             if (f64::from(number) - exact).abs() > tolerance {
-                let what = format!("the model gives {number} for {}, but {exact} in real arithmetic", atom(row));
+                let what = format!(
+                    "the model gives {number} for {}, but {exact} in real arithmetic",
+                    atom(row)
+                );
                 return Err(Error::data(printable(&what))
                     .help(
-                        "a proof would not describe this model; look for large numbers \
-                         that cancel, or use `check --region`",
+                        "a proof would not describe this model; look for large numbers that \
+                         cancel, or use `check --region`",
                     )
                     .at(&output.file.origin));
             }
@@ -149,10 +213,15 @@ fn sample_tuples(regions: &[&Tree]) -> Tuples {
         let in_corner = row % 4 == 1;
         let shared_seed = (row % 8 == 2).then(|| random.random());
         for (region, matrix) in regions.iter().zip(&mut matrices) {
-            let mut random = ChaCha8Rng::seed_from_u64(shared_seed.unwrap_or_else(|| random.random()));
+            let mut random =
+                ChaCha8Rng::seed_from_u64(shared_seed.unwrap_or_else(|| random.random()));
             let leaf = region.pick(random.random());
             for (x, &side) in leaf.sample(&mut random).into_iter().zip(&leaf.sides) {
-                let x = if in_corner { side[usize::from(random.random::<bool>())] } else { x };
+                let x = if in_corner {
+                    side[usize::from(random.random::<bool>())]
+                } else {
+                    x
+                };
                 matrix.push(snap(x, side) as f32);
             }
         }

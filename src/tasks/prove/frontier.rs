@@ -25,7 +25,10 @@ struct OpenCell<'a> {
 
 impl Ord for OpenCell<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.cell.bound.total_cmp(&other.cell.bound).then(self.cell.depth.cmp(&other.cell.depth))
+        self.cell
+            .bound
+            .total_cmp(&other.cell.bound)
+            .then(self.cell.depth.cmp(&other.cell.depth))
     }
 }
 
@@ -56,7 +59,13 @@ pub(super) struct Frontier<'a> {
 impl<'a> Frontier<'a> {
     /// Nothing is known until the first [`branch`](Self::branch).
     pub fn new(searches: Vec<Search<'a>>) -> Self {
-        Self { searches, cells: 0, open: BinaryHeap::new(), closed_bound: f64::NEG_INFINITY, rounds: 0 }
+        Self {
+            searches,
+            cells: 0,
+            open: BinaryHeap::new(),
+            closed_bound: f64::NEG_INFINITY,
+            rounds: 0,
+        }
     }
 
     /// No objective passes this anywhere in its region.
@@ -64,7 +73,9 @@ impl<'a> Frontier<'a> {
         if self.rounds == 0 {
             return f64::INFINITY;
         }
-        self.open.peek().map_or(self.closed_bound, |open| open.cell.bound.max(self.closed_bound))
+        self.open.peek().map_or(self.closed_bound, |open| {
+            open.cell.bound.max(self.closed_bound)
+        })
     }
 
     /// Whether no cell is left to split, or there is no memory for more.
@@ -84,7 +95,8 @@ impl<'a> Frontier<'a> {
             // A seed for each climb keeps the result the same on any number of threads.
             let mut random = ChaCha8Rng::seed_from_u64(self.rounds << 32 | number as u64);
             let search = number % count;
-            (number < count || !clock.expired()).then(|| (search, self.searches[search].restart(&mut random)))
+            (number < count || !clock.expired())
+                .then(|| (search, self.searches[search].restart(&mut random)))
         };
 
         let mut candidates: Vec<_> = (0..climbs).into_par_iter().filter_map(climb).collect();
@@ -96,18 +108,25 @@ impl<'a> Frontier<'a> {
     /// bounds. For each of these it gives the search, and the best point that the bounds suggested.
     pub fn branch(&mut self, clock: &Clock) -> Vec<(usize, Option<Candidate>)> {
         let splits: Vec<(usize, Split<'a>)> = if self.rounds == 0 {
-            self.searches.par_iter().map(|search| search.start(clock)).enumerate().collect()
+            self.searches
+                .par_iter()
+                .map(|search| search.start(clock))
+                .enumerate()
+                .collect()
         } else {
             let size = CELLS_PER_THREAD * rayon::current_num_threads();
             let batch: Vec<_> = std::iter::from_fn(|| self.open.pop()).take(size).collect();
-            let split = |OpenCell { search, cell }| (search, self.searches[search].split(&cell, clock));
+            let split =
+                |OpenCell { search, cell }| (search, self.searches[search].split(&cell, clock));
             batch.into_par_iter().with_max_len(1).map(split).collect()
         };
         self.rounds += 1;
 
         let mut candidates = Vec::new();
         for (search, split) in splits {
-            self.closed_bound = self.closed_bound.max(split.unsplit_bound.unwrap_or(f64::NEG_INFINITY));
+            self.closed_bound = self
+                .closed_bound
+                .max(split.unsplit_bound.unwrap_or(f64::NEG_INFINITY));
             for cell in split.cells {
                 self.cells += 1;
                 if cell.bound > self.searches[search].target {

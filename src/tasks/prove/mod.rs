@@ -57,7 +57,12 @@ pub struct ProveOptions {
 
 impl Default for ProveOptions {
     fn default() -> Self {
-        Self { epsilon: 0.05, logits: false, budget: Duration::from_secs(30), monitor: None }
+        Self {
+            epsilon: 0.05,
+            logits: false,
+            budget: Duration::from_secs(30),
+            monitor: None,
+        }
     }
 }
 
@@ -152,16 +157,31 @@ impl std::fmt::Display for Verdict {
 ///
 /// The upper bounds are certain for the network in real arithmetic. A witness has been run through
 /// the real model.
-pub fn prove(theory: &Theory, decoder: &Decoder, space: &Space, options: &ProveOptions) -> Result<Proof> {
+pub fn prove(
+    theory: &Theory,
+    decoder: &Decoder,
+    space: &Space,
+    options: &ProveOptions,
+) -> Result<Proof> {
     if !(0.0..=1.0).contains(&options.epsilon) {
-        return Err(Error::usage(format!("epsilon is {}", options.epsilon)).help("give a probability from 0 to 1"));
+        return Err(Error::usage(format!("epsilon is {}", options.epsilon))
+            .help("give a probability from 0 to 1"));
     }
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let mut sentences: Vec<SentenceProof> =
-        theory.sentences.iter().map(|sentence| SentenceProof::open(sentence, obstacle(theory, sentence))).collect();
-    let examined = Vec::from_iter((0..sentences.len()).filter(|&at| sentences[at].obstacle.is_none()));
-    let single_sentences: Vec<Theory> =
-        examined.iter().map(|&at| Theory { sentences: vec![theory.sentences[at].clone()], ..theory.clone() }).collect();
+    let mut sentences: Vec<SentenceProof> = theory
+        .sentences
+        .iter()
+        .map(|sentence| SentenceProof::open(sentence, obstacle(theory, sentence)))
+        .collect();
+    let examined =
+        Vec::from_iter((0..sentences.len()).filter(|&at| sentences[at].obstacle.is_none()));
+    let single_sentences: Vec<Theory> = examined
+        .iter()
+        .map(|&at| Theory {
+            sentences: vec![theory.sentences[at].clone()],
+            ..theory.clone()
+        })
+        .collect();
     let setting = Setting::new(&single_sentences, decoder, space, options, &clock)?;
 
     // Each search has one round at once, however small the budget.
@@ -181,25 +201,50 @@ pub fn prove(theory: &Theory, decoder: &Decoder, space: &Space, options: &ProveO
     share_budget(&mut provers, &mut checks, &clock)?;
 
     for (at, prover) in examined.iter().zip(provers) {
-        let doubt = checks.iter().filter(|check| prover.reads(check.relation())).find_map(ValidityCheck::doubt);
+        let doubt = checks
+            .iter()
+            .filter(|check| prover.reads(check.relation()))
+            .find_map(ValidityCheck::doubt);
         sentences[*at] = prover.finish(doubt);
     }
-    let verdict = sentences.iter().map(|sentence| sentence.verdict).max().unwrap_or(Verdict::Unknown);
-    Ok(Proof { format: json::FORMAT, verdict, epsilon: options.epsilon, sentences })
+    let verdict = sentences
+        .iter()
+        .map(|sentence| sentence.verdict)
+        .max()
+        .unwrap_or(Verdict::Unknown);
+    Ok(Proof {
+        format: json::FORMAT,
+        verdict,
+        epsilon: options.epsilon,
+        sentences,
+    })
 }
 
 /// Keeps advancing whichever unfinished search has had the least time.
-fn share_budget(provers: &mut [Prover<'_>], checks: &mut [ValidityCheck<'_>], clock: &Clock) -> Result<()> {
+fn share_budget(
+    provers: &mut [Prover<'_>],
+    checks: &mut [ValidityCheck<'_>],
+    clock: &Clock,
+) -> Result<()> {
     let mut spent = vec![Duration::ZERO; provers.len() + checks.len()];
     while !clock.expired() {
         // A witness stands whatever the decoder does elsewhere.
         let is_needed = |check: &ValidityCheck<'_>| {
-            provers.iter().any(|prover| !prover.is_refuted() && prover.reads(check.relation()))
+            provers
+                .iter()
+                .any(|prover| !prover.is_refuted() && prover.reads(check.relation()))
         };
         let open_provers = provers.iter().map(|prover| !prover.is_done());
-        let open_checks = checks.iter().map(|check| !check.is_done() && is_needed(check));
-        let open = open_provers.chain(open_checks).enumerate().filter_map(|(at, is_open)| is_open.then_some(at));
-        let Some(next) = open.min_by_key(|&at| spent[at]) else { break };
+        let open_checks = checks
+            .iter()
+            .map(|check| !check.is_done() && is_needed(check));
+        let open = open_provers
+            .chain(open_checks)
+            .enumerate()
+            .filter_map(|(at, is_open)| is_open.then_some(at));
+        let Some(next) = open.min_by_key(|&at| spent[at]) else {
+            break;
+        };
 
         let start = Instant::now();
         match next.checked_sub(provers.len()) {

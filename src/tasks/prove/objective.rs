@@ -47,12 +47,21 @@ fn ln_weight(network: &mut Network, output: &AffineExpr, logits: bool) -> Affine
     }
 }
 
-/// The atoms whose beliefs a ground formula depends on: its own, and their rivals in draws.
+/// The atoms whose beliefs a ground formula depends on: its own, and their rivals in categorical
+/// variables.
 pub(super) fn atoms_read(instance: &Instance<'_>, grounder: &Grounder<'_>) -> Vec<GroundAtom> {
-    let with_rivals = |&atom: &GroundAtom| instance.draw_key(atom).map_or(vec![atom], |_| instance.outcomes(atom));
+    let with_rivals = |&atom: &GroundAtom| {
+        instance
+            .categorical_key(atom)
+            .map_or(vec![atom], |_| instance.outcomes(atom))
+    };
     let mut seen = FxHashSet::default();
     let atoms = grounder.atoms().iter().flat_map(with_rivals);
-    atoms.filter(|atom| instance.theory.relations[atom.relation].origin == Origin::Data && seen.insert(*atom)).collect()
+    atoms
+        .filter(|atom| {
+            instance.theory.relations[atom.relation].origin == Origin::Data && seen.insert(*atom)
+        })
+        .collect()
 }
 
 /// The variables of a grounding's circuit, in the order of the grounder's atoms.
@@ -69,7 +78,9 @@ fn circuit_variables(
         Some(output) => from_probability(network, output),
         // The strength of a soft rule has no decoder.
         None => {
-            let logit = instance.belief(atom.relation, &instance.args(*atom)).map_or(0.0, Belief::logit);
+            let logit = instance
+                .belief(atom.relation, &instance.args(*atom))
+                .map_or(0.0, Belief::logit);
             from_logit(network, &AffineExpr::constant(logit))
         }
     };
@@ -77,17 +88,24 @@ fn circuit_variables(
 
     // Stick-breaking, as in the circuit: an outcome's variable is its chance against the outcomes
     // that come after it.
-    for draw in grounder.draws() {
-        let outcomes = instance.outcomes(atoms[draw[0]]).into_iter();
-        let mut weights: FxHashMap<_, _> =
-            outcomes.map(|atom| (atom, ln_weight(network, &outputs[&atom], logits))).collect();
-        let mentioned: Vec<AffineExpr> = draw.iter().flat_map(|&variable| weights.remove(&atoms[variable])).collect();
+    for categorical in grounder.categoricals() {
+        let outcomes = instance.outcomes(atoms[categorical[0]]).into_iter();
+        let mut weights: FxHashMap<_, _> = outcomes
+            .map(|atom| (atom, ln_weight(network, &outputs[&atom], logits)))
+            .collect();
+        let mentioned: Vec<AffineExpr> = categorical
+            .iter()
+            .flat_map(|&variable| weights.remove(&atoms[variable]))
+            .collect();
 
         let mut later = weights.into_values().reduce(|a, b| network.ln_add(&a, &b));
-        for (&variable, weight) in draw.iter().zip(mentioned).rev() {
+        for (&variable, weight) in categorical.iter().zip(mentioned).rev() {
             let lead = later.as_ref().map(|later| network.minus(&weight, later));
-            variables[variable] = lead.map_or([None, Some(AffineExpr::default())], |lead| from_logit(network, &lead));
-            later = Some(later.map_or_else(|| weight.clone(), |later| network.ln_add(&weight, &later)));
+            variables[variable] = lead.map_or([None, Some(AffineExpr::default())], |lead| {
+                from_logit(network, &lead)
+            });
+            later =
+                Some(later.map_or_else(|| weight.clone(), |later| network.ln_add(&weight, &later)));
         }
     }
     variables
@@ -115,7 +133,13 @@ pub(super) fn ln_violation(
             let ln_chance = variables[node.var as usize][side].as_ref()?;
             Some(network.plus(ln_chance, ln_failure[node.next[side] as usize].as_ref()?))
         };
-        ln_failure.push([0, 1].map(through).into_iter().flatten().reduce(|a, b| network.ln_add(&a, &b)));
+        ln_failure.push(
+            [0, 1]
+                .map(through)
+                .into_iter()
+                .flatten()
+                .reduce(|a, b| network.ln_add(&a, &b)),
+        );
     }
     Ok(ln_failure.swap_remove(circuit.root() as usize))
 }
@@ -154,20 +178,29 @@ fn relative_rounding(nodes: &[Node], root: &AffineExpr) -> f64 {
     for &(node, _) in exprs.clone().flat_map(|expr| &expr.terms) {
         readers[node as usize] += 1;
     }
-    let longest = exprs.map(|expr| expr.terms.len()).chain(readers).max().unwrap_or(0);
+    let longest = exprs
+        .map(|expr| expr.terms.len())
+        .chain(readers)
+        .max()
+        .unwrap_or(0);
     (3 * nodes.len() + longest + 8) as f64 * f64::EPSILON
 }
 
 impl Objective {
     pub fn new(network: &Network, root: &AffineExpr) -> Self {
-        let inputs = network.nodes.iter().take_while(|node| matches!(node, Node::Input)).count();
+        let inputs = network
+            .nodes
+            .iter()
+            .take_while(|node| matches!(node, Node::Input))
+            .count();
         let mut depths = depths(&network.nodes, root);
         // The inputs stay first and in order, whether or not they are read.
         depths[..inputs].fill(Some(usize::MAX));
 
         let mut order = Vec::from_iter((0..depths.len()).filter(|&at| depths[at].is_some()));
         order.sort_by_key(|&at| Reverse(depths[at]));
-        let starts_level = |&place: &usize| place == 0 || depths[order[place]] != depths[order[place - 1]];
+        let starts_level =
+            |&place: &usize| place == 0 || depths[order[place]] != depths[order[place - 1]];
         let levels = (0..order.len()).rev().filter(starts_level).collect();
 
         let mut new_places = vec![0; depths.len()];
@@ -175,7 +208,11 @@ impl Objective {
             new_places[at] = place;
         }
         let renumber = |expr: &AffineExpr| AffineExpr {
-            terms: expr.terms.iter().map(|&(node, factor)| (new_places[node as usize], factor)).collect(),
+            terms: expr
+                .terms
+                .iter()
+                .map(|&(node, factor)| (new_places[node as usize], factor))
+                .collect(),
             constant: expr.constant,
         };
         let nodes = Vec::from_iter(order.iter().map(|&at| match &network.nodes[at] {
@@ -185,7 +222,13 @@ impl Objective {
         }));
         let root = renumber(root);
 
-        Self { rounding: relative_rounding(&nodes, &root), nodes, inputs, root, levels }
+        Self {
+            rounding: relative_rounding(&nodes, &root),
+            nodes,
+            inputs,
+            root,
+            levels,
+        }
     }
 
     /// Each node's value at a point.
@@ -242,7 +285,10 @@ impl Objective {
         };
         let values = self.values(point);
         let error_of = |expr: &AffineExpr, errors: &[f64]| {
-            let terms = expr.terms.iter().map(|&(node, factor)| factor.abs() * errors[node as usize]);
+            let terms = expr
+                .terms
+                .iter()
+                .map(|&(node, factor)| factor.abs() * errors[node as usize]);
             terms.sum::<f64>() + rounding(expr.constant.abs())
         };
 
@@ -257,7 +303,9 @@ impl Objective {
                 }
                 Node::Product([a, b]) => {
                     let [error_a, error_b] = [a, b].map(|factor| error_of(factor, &errors));
-                    a.at(&values).abs() * error_b + b.at(&values).abs() * error_a + error_a * error_b
+                    a.at(&values).abs() * error_b
+                        + b.at(&values).abs() * error_a
+                        + error_a * error_b
                 }
             };
             errors.push(inherited + rounding(value.abs()));

@@ -59,7 +59,11 @@ struct Tableau<'a> {
 /// A violated constraint, before the plane of a hull is worked out, which is slow.
 enum Violated {
     Known(Active),
-    Hull { node: usize, at: [f64; 2], side: usize },
+    Hull {
+        node: usize,
+        at: [f64; 2],
+        side: usize,
+    },
 }
 
 /// The constraint that is violated by the largest share of its range, of those seen so far.
@@ -75,7 +79,11 @@ impl MostViolated {
         let tolerance = (1e-7 * width(range)).min(1e-5) + 1e-11 * size(range) + 1e-100;
         let share = excess / width(range).max(1e-300);
         if excess > tolerance && share > self.share {
-            *self = Self { constraint: Some(constraint), excess, share };
+            *self = Self {
+                constraint: Some(constraint),
+                excess,
+                share,
+            };
         }
     }
 }
@@ -89,11 +97,14 @@ pub(super) fn solve(bounds: &Bounds<'_>, target: f64, clock: &Clock) -> Solution
 
     // Any stop is sound, so the steps are limited in place of a rule against cycling.
     for step in 1..20 * count + 200 {
-        let is_low_enough = objective.root.at(&tableau.values) < target - 4.0 * PERTURBATION * count as f64;
+        let is_low_enough =
+            objective.root.at(&tableau.values) < target - 4.0 * PERTURBATION * count as f64;
         if is_low_enough || step % 32 == 0 && clock.expired() {
             break;
         }
-        let Some((violated, excess)) = tableau.violated(objective.levels.get(level).copied().unwrap_or(0)) else {
+        let Some((violated, excess)) =
+            tableau.violated(objective.levels.get(level).copied().unwrap_or(0))
+        else {
             level += 1;
             if level >= objective.levels.len() {
                 break;
@@ -103,9 +114,15 @@ pub(super) fn solve(bounds: &Bounds<'_>, target: f64, clock: &Clock) -> Solution
 
         let (row, span) = tableau.row(violated);
         match tableau.ratio_test(&row, excess, span) {
-            Some((entering, flipped)) => tableau.pivot(violated, excess, row, span, entering, &flipped),
+            Some((entering, flipped)) => {
+                tableau.pivot(violated, excess, row, span, entering, &flipped)
+            }
             None if tableau.is_infeasible(violated, &row) => {
-                return Solution { bound: f64::NEG_INFINITY, values: tableau.values, sensitivities: vec![0.0; count] };
+                return Solution {
+                    bound: f64::NEG_INFINITY,
+                    values: tableau.values,
+                    sensitivities: vec![0.0; count],
+                };
             }
             None => break,
         }
@@ -117,18 +134,42 @@ impl<'a> Tableau<'a> {
     /// Starts with each node at the end of its range that the objective prefers.
     fn new(bounds: &'a Bounds<'a>) -> Self {
         let mut costs = vec![0.0; bounds.nodes.len()];
-        bounds.objective.root.terms.iter().for_each(|&(node, factor)| costs[node as usize] += factor);
-        let spans: Vec<f64> = bounds.nodes.iter().map(|known| width(known.value)).collect();
+        bounds
+            .objective
+            .root
+            .terms
+            .iter()
+            .for_each(|&(node, factor)| costs[node as usize] += factor);
+        let spans: Vec<f64> = bounds
+            .nodes
+            .iter()
+            .map(|known| width(known.value))
+            .collect();
         let sides: Vec<usize> = costs.iter().map(|&cost| usize::from(cost > 0.0)).collect();
         // Multiples of the golden ratio make all the perturbations differ.
-        let nudge =
-            |node: usize| PERTURBATION * (0.5 + (node as f64 * 0.618_033_988_749_895).fract()) / spans[node].max(1e-3);
+        let nudge = |node: usize| {
+            PERTURBATION * (0.5 + (node as f64 * 0.618_033_988_749_895).fract())
+                / spans[node].max(1e-3)
+        };
         Self {
             bounds,
-            columns: sides.iter().enumerate().map(|(node, &side)| Active::End(node, SIGNS[side])).collect(),
-            costs: costs.iter().enumerate().map(|(node, cost)| -cost.abs() - nudge(node)).collect(),
+            columns: sides
+                .iter()
+                .enumerate()
+                .map(|(node, &side)| Active::End(node, SIGNS[side]))
+                .collect(),
+            costs: costs
+                .iter()
+                .enumerate()
+                .map(|(node, cost)| -cost.abs() - nudge(node))
+                .collect(),
             rows: (0..costs.len()).map(Row::Column).collect(),
-            values: bounds.nodes.iter().zip(sides).map(|(known, side)| known.value[side]).collect(),
+            values: bounds
+                .nodes
+                .iter()
+                .zip(sides)
+                .map(|(known, side)| known.value[side])
+                .collect(),
             spans,
         }
     }
@@ -139,7 +180,11 @@ impl<'a> Tableau<'a> {
         for (node, (known, &value)) in self.bounds.nodes.iter().zip(&self.values).enumerate() {
             let side = usize::from(value > known.value[1]);
             let end = Active::End(node, SIGNS[side]);
-            worst.offer(SIGNS[side] * (value - known.value[side]), known.value, Violated::Known(end));
+            worst.offer(
+                SIGNS[side] * (value - known.value[side]),
+                known.value,
+                Violated::Known(end),
+            );
             if node >= first.max(self.bounds.objective.inputs) {
                 self.offer_cuts(node, &mut worst);
             }
@@ -165,9 +210,18 @@ impl<'a> Tableau<'a> {
             is_inside &= (value - at[slot]).abs() <= 1e-4 * width(range);
 
             let side = usize::from(value > range[1]);
-            let mut cut = Cut { node, own: 0.0, slopes: [0.0; 2], limit: SIGNS[side] * range[side] };
+            let mut cut = Cut {
+                node,
+                own: 0.0,
+                slopes: [0.0; 2],
+                limit: SIGNS[side] * range[side],
+            };
             cut.slopes[slot] = SIGNS[side];
-            worst.offer(SIGNS[side] * (value - range[side]), range, Violated::Known(Active::Cut(cut)));
+            worst.offer(
+                SIGNS[side] * (value - range[side]),
+                range,
+                Violated::Known(Active::Cut(cut)),
+            );
         }
 
         for side in (0..2).filter(|_| is_inside) {
@@ -181,18 +235,38 @@ impl<'a> Tableau<'a> {
         let kind = &self.bounds.objective.nodes[node];
         let plane = self.bounds.nodes[node].plane(kind, at, side);
         let sign = SIGNS[side];
-        let cut = Cut { node, own: sign, slopes: plane.slopes.map(|slope| -sign * slope), limit: sign * plane.offset };
+        let cut = Cut {
+            node,
+            own: sign,
+            slopes: plane.slopes.map(|slope| -sign * slope),
+            limit: sign * plane.offset,
+        };
 
-        let args: f64 = kind.args().iter().zip(cut.slopes).map(|(arg, slope)| slope * arg.at(&self.values)).sum();
-        (Active::Cut(cut), (sign * self.values[node] + args - cut.limit).max(0.0))
+        let args: f64 = kind
+            .args()
+            .iter()
+            .zip(cut.slopes)
+            .map(|(arg, slope)| slope * arg.at(&self.values))
+            .sum();
+        (
+            Active::Cut(cut),
+            (sign * self.values[node] + args - cut.limit).max(0.0),
+        )
     }
 
     /// The nodes of a cut's left side, with their coefficients.
     fn terms(&self, cut: Cut) -> impl Iterator<Item = (usize, f64)> + use<'a> {
-        let args =
-            self.bounds.objective.nodes[cut.node].args().iter().zip(cut.slopes).filter(|(_, slope)| *slope != 0.0);
-        args.flat_map(|(arg, slope)| arg.terms.iter().map(move |&(node, factor)| (node as usize, slope * factor)))
-            .chain([(cut.node, cut.own)])
+        let args = self.bounds.objective.nodes[cut.node]
+            .args()
+            .iter()
+            .zip(cut.slopes)
+            .filter(|(_, slope)| *slope != 0.0);
+        args.flat_map(|(arg, slope)| {
+            arg.terms
+                .iter()
+                .map(move |&(node, factor)| (node as usize, slope * factor))
+        })
+        .chain([(cut.node, cut.own)])
     }
 
     /// How the left side of a constraint changes with each slack, and by how much it can vary.
@@ -202,7 +276,10 @@ impl<'a> Tableau<'a> {
         let mut add = |(node, factor): (usize, f64)| {
             span += factor.abs() * width(self.bounds.nodes[node].value);
             match &self.rows[node] {
-                Row::Slopes(slopes) => row.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += factor * slope),
+                Row::Slopes(slopes) => row
+                    .iter_mut()
+                    .zip(slopes)
+                    .for_each(|(sum, slope)| *sum += factor * slope),
                 &Row::Column(column) => {
                     if let Active::End(_, side) = self.columns[column] {
                         row[column] -= factor * side;
@@ -220,15 +297,19 @@ impl<'a> Tableau<'a> {
     /// The bound-flipping ratio test: the column that gives way to a violated constraint, and those
     /// whose nodes would reach their other ends first. `None` if no slack can mend the constraint.
     fn ratio_test(&self, row: &[f64], mut excess: f64, span: f64) -> Option<(usize, Vec<usize>)> {
-        let useful = (0..row.len()).filter(|&column| -row[column] * self.spans[column] > 1e-11 * span);
-        let mut ratios: Vec<(f64, usize)> = useful.map(|column| (self.costs[column] / row[column], column)).collect();
+        let useful =
+            (0..row.len()).filter(|&column| -row[column] * self.spans[column] > 1e-11 * span);
+        let mut ratios: Vec<(f64, usize)> = useful
+            .map(|column| (self.costs[column] / row[column], column))
+            .collect();
 
         let mut flipped = Vec::new();
         loop {
             let least = (0..ratios.len()).min_by(|&a, &b| ratios[a].0.total_cmp(&ratios[b].0))?;
             let (_, column) = ratios.swap_remove(least);
             excess += row[column] * self.spans[column];
-            if excess <= 0.0 || ratios.is_empty() || matches!(self.columns[column], Active::Cut(_)) {
+            if excess <= 0.0 || ratios.is_empty() || matches!(self.columns[column], Active::Cut(_))
+            {
                 return Some((column, flipped));
             }
             flipped.push(column);
@@ -237,7 +318,9 @@ impl<'a> Tableau<'a> {
 
     /// Moves the node of a column to the other end of its range.
     fn flip(&mut self, column: usize) {
-        let Active::End(node, sign) = self.columns[column] else { return };
+        let Active::End(node, sign) = self.columns[column] else {
+            return;
+        };
         self.columns[column] = Active::End(node, -sign);
         self.values[node] = self.bounds.nodes[node].value[usize::from(sign < 0.0)];
         self.costs[column] = -self.costs[column];
@@ -276,7 +359,10 @@ impl<'a> Tableau<'a> {
         let eliminate = |slopes: &mut [f64]| {
             let scale = std::mem::take(&mut slopes[entering]) / divisor;
             if scale != 0.0 {
-                slopes.iter_mut().zip(&row).for_each(|(slope, entry)| *slope -= scale * entry);
+                slopes
+                    .iter_mut()
+                    .zip(&row)
+                    .for_each(|(slope, entry)| *slope -= scale * entry);
             }
             -scale * excess
         };
@@ -299,22 +385,33 @@ impl<'a> Tableau<'a> {
 
     /// Whether the row of a constraint that no slack can mend is a Farkas certificate.
     fn is_infeasible(&self, violated: Active, row: &[f64]) -> bool {
-        let own_cut = if let Active::Cut(cut) = violated { Some((cut, 1.0)) } else { None };
-        self.certify(&AffineExpr::default(), self.cuts(row, 1.0).chain(own_cut)).bound < 0.0
+        let own_cut = if let Active::Cut(cut) = violated {
+            Some((cut, 1.0))
+        } else {
+            None
+        };
+        self.certify(&AffineExpr::default(), self.cuts(row, 1.0).chain(own_cut))
+            .bound
+            < 0.0
     }
 
     /// The tight cuts that have a positive multiplier, which is `sign` times their entry in `row`.
     fn cuts(&self, row: &[f64], sign: f64) -> impl Iterator<Item = (Cut, f64)> {
-        self.columns.iter().zip(row).filter_map(move |(tight, entry)| match tight {
-            Active::Cut(cut) if sign * entry > 0.0 => Some((*cut, sign * entry)),
-            _ => None,
-        })
+        self.columns
+            .iter()
+            .zip(row)
+            .filter_map(move |(tight, entry)| match tight {
+                Active::Cut(cut) if sign * entry > 0.0 => Some((*cut, sign * entry)),
+                _ => None,
+            })
     }
 
     /// The Lagrangian bound: the most that `expr`, plus these multiples of the cuts' slacks, can be
     /// within the nodes' ranges.
     fn certify(&self, expr: &AffineExpr, cuts: impl Iterator<Item = (Cut, f64)>) -> Solution {
-        let Bounds { objective, nodes, .. } = self.bounds;
+        let Bounds {
+            objective, nodes, ..
+        } = self.bounds;
         let mut factors = vec![0.0; nodes.len()];
         let mut sensitivities = vec![0.0; nodes.len()];
         let mut sum = expr.constant;
@@ -328,10 +425,16 @@ impl<'a> Tableau<'a> {
         for (cut, multiplier) in cuts {
             let known = &nodes[cut.node];
             let args = objective.nodes[cut.node].args().iter().zip(cut.slopes);
-            sum += multiplier * args.fold(cut.limit, |rest, (arg, slope)| rest - slope * arg.constant);
+            sum +=
+                multiplier * args.fold(cut.limit, |rest, (arg, slope)| rest - slope * arg.constant);
 
-            let sizes = cut.slopes.iter().zip(known.masses).map(|(slope, mass)| slope.abs() * mass);
-            mass += multiplier * (cut.limit.abs() + cut.own.abs() * size(known.value) + sizes.sum::<f64>());
+            let sizes = cut
+                .slopes
+                .iter()
+                .zip(known.masses)
+                .map(|(slope, mass)| slope.abs() * mass);
+            mass += multiplier
+                * (cut.limit.abs() + cut.own.abs() * size(known.value) + sizes.sum::<f64>());
             sensitivities[cut.node] += multiplier * cut.own.abs();
             for (node, factor) in self.terms(cut) {
                 factors[node] -= multiplier * factor;
@@ -339,12 +442,21 @@ impl<'a> Tableau<'a> {
             }
         }
 
-        for ((factor, known), sensitivity) in factors.into_iter().zip(nodes).zip(&mut sensitivities) {
+        for ((factor, known), sensitivity) in factors.into_iter().zip(nodes).zip(&mut sensitivities)
+        {
             sum += factor * known.value[usize::from(factor > 0.0)];
             *sensitivity += factor.abs();
         }
         let bound = sum + mass * (2.0 * objective.rounding + summands as f64 * f64::EPSILON);
-        let bound = if bound.is_finite() { bound } else { f64::INFINITY };
-        Solution { bound, values: self.values.clone(), sensitivities }
+        let bound = if bound.is_finite() {
+            bound
+        } else {
+            f64::INFINITY
+        };
+        Solution {
+            bound,
+            values: self.values.clone(),
+            sensitivities,
+        }
     }
 }

@@ -32,8 +32,9 @@ pub(super) struct Tree {
 
 fn bounding(rows: &[&[f32]]) -> Vec<Range> {
     let ends = |axis: usize| {
-        rows.iter()
-            .fold([f64::MAX, f64::MIN], |[low, high], row| [low.min(row[axis].into()), high.max(row[axis].into())])
+        rows.iter().fold([f64::MAX, f64::MIN], |[low, high], row| {
+            [low.min(row[axis].into()), high.max(row[axis].into())]
+        })
     };
     (0..rows[0].len()).map(ends).collect()
 }
@@ -41,7 +42,14 @@ fn bounding(rows: &[&[f32]]) -> Vec<Range> {
 /// Moves each face out, and rounds outwards so that the box is never too small.
 fn grown(sides: Vec<Range>, by: impl Fn(Range) -> f64) -> Vec<Range> {
     let grow = |side: Range| {
-        if by(side) == 0.0 { side } else { [(side[0] - by(side)).next_down(), (side[1] + by(side)).next_up()] }
+        if by(side) == 0.0 {
+            side
+        } else {
+            [
+                (side[0] - by(side)).next_down(),
+                (side[1] + by(side)).next_up(),
+            ]
+        }
     };
     sides.into_iter().map(grow).collect()
 }
@@ -52,13 +60,18 @@ impl Space {
         let tree = match self {
             &Self::Box(low, high) => {
                 let width = fixed.filter(|&width| width <= 1 << 16).ok_or_else(|| {
-                    Error::data(format!("the model does not fix the width of `{}`", printable(sort)))
-                        .help("export it with inputs of shape [batch, d], or give --embeddings")
+                    Error::data(format!(
+                        "the model does not fix the width of `{}`",
+                        printable(sort)
+                    ))
+                    .help("export it with inputs of shape [batch, d], or give --embeddings")
                 })?;
                 Tree::leaf(vec![[low, high]; width])
             }
             Self::Around(_, margin) | Self::Balls(_, margin) if *margin < 0.0 => {
-                return Err(Error::usage(format!("the region's margin is {margin}")).help("give 0 or more"));
+                return Err(
+                    Error::usage(format!("the region's margin is {margin}")).help("give 0 or more")
+                );
             }
             Self::Around(embeddings, margin) | Self::Balls(embeddings, margin) => {
                 let all = embeddings.of(sort)?;
@@ -70,9 +83,15 @@ impl Space {
             }
         };
 
-        match tree.sides.iter().find(|[low, high]| !(low <= high && low.abs().max(high.abs()) < 1e30)) {
-            Some([low, high]) => Err(Error::usage(format!("the region runs from {low} to {high}"))
-                .help("give the lower end first, and keep both within ±1e30")),
+        match tree
+            .sides
+            .iter()
+            .find(|[low, high]| !(low <= high && low.abs().max(high.abs()) < 1e30))
+        {
+            Some([low, high]) => Err(
+                Error::usage(format!("the region runs from {low} to {high}"))
+                    .help("give the lower end first, and keep both within ±1e30"),
+            ),
             None => Ok(tree),
         }
     }
@@ -80,7 +99,11 @@ impl Space {
 
 impl Tree {
     pub fn leaf(sides: Vec<Range>) -> Self {
-        Self { sides, boxes: 1, halves: None }
+        Self {
+            sides,
+            boxes: 1,
+            halves: None,
+        }
     }
 
     fn of_balls(rows: &mut [&[f32]], radius: f64) -> Self {
@@ -91,29 +114,50 @@ impl Tree {
             .filter(|&axis| width(sides[axis]) > 0.0);
         let halves = widest.map(|axis| {
             rows.select_nth_unstable_by(boxes / 2, |a, b| a[axis].total_cmp(&b[axis]));
-            Box::new(<[_; 2]>::from(rows.split_at_mut(boxes / 2)).map(|half| Self::of_balls(half, radius)))
+            Box::new(
+                <[_; 2]>::from(rows.split_at_mut(boxes / 2))
+                    .map(|half| Self::of_balls(half, radius)),
+            )
         });
-        Self { sides: grown(sides, |_| radius), boxes, halves }
+        Self {
+            sides: grown(sides, |_| radius),
+            boxes,
+            halves,
+        }
     }
 
     fn distance(&self, point: &[f64]) -> f64 {
-        self.sides.iter().zip(point).map(|([low, high], x)| (low - x).max(x - high).max(0.0).powi(2)).sum()
+        self.sides
+            .iter()
+            .zip(point)
+            .map(|([low, high], x)| (low - x).max(x - high).max(0.0).powi(2))
+            .sum()
     }
 
     /// A box of the region that is near the point.
     pub fn near(&self, point: &[f64]) -> &Self {
-        self.halves
-            .as_deref()
-            .map_or(self, |[a, b]| if a.distance(point) <= b.distance(point) { a } else { b }.near(point))
+        self.halves.as_deref().map_or(self, |[a, b]| {
+            if a.distance(point) <= b.distance(point) {
+                a
+            } else {
+                b
+            }
+            .near(point)
+        })
     }
 
     /// A point that is uniform in the box.
     pub fn sample(&self, random: &mut ChaCha8Rng) -> Vec<f64> {
-        self.sides.iter().map(|&side| side[0] + random.random::<f64>() * width(side)).collect()
+        self.sides
+            .iter()
+            .map(|&side| side[0] + random.random::<f64>() * width(side))
+            .collect()
     }
 
     /// The box that the bits of `choice` lead to.
     pub fn pick(&self, choice: u64) -> &Self {
-        self.halves.as_ref().map_or(self, |halves| halves[(choice & 1) as usize].pick(choice >> 1))
+        self.halves.as_ref().map_or(self, |halves| {
+            halves[(choice & 1) as usize].pick(choice >> 1)
+        })
     }
 }

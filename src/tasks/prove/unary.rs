@@ -71,8 +71,17 @@ pub(super) fn offset(op: UnaryOp, [low, high]: Range, slope: f64, sign: f64) -> 
         let y = value(op, x);
         sign * widened(y - slope * x, y.abs() + (slope * x).abs(), sign)
     };
-    let all = [low, high, tangent, -tangent].into_iter().filter(|x| (low..=high).contains(x)).map(excess);
-    sign * all.fold(f64::MIN, |most, own| if own.is_nan() { f64::INFINITY } else { most.max(own) })
+    let all = [low, high, tangent, -tangent]
+        .into_iter()
+        .filter(|x| (low..=high).contains(x))
+        .map(excess);
+    sign * all.fold(f64::MIN, |most, own| {
+        if own.is_nan() {
+            f64::INFINITY
+        } else {
+            most.max(own)
+        }
+    })
 }
 
 /// All that the curve takes on a range; `None` if it may be undefined or overflow there.
@@ -81,7 +90,11 @@ pub(super) fn image(op: UnaryOp, range: Range) -> Option<Range> {
     let is_defined = op != UnaryOp::Reciprocal || range[0] > 0.0 || range[1] < 0.0;
     // Rounding outwards must not make a root or a logarithm of the result undefined.
     let may_be_negative = matches!(op, UnaryOp::DivideBy(_) | UnaryOp::Reciprocal | UnaryOp::Ln);
-    let low = if may_be_negative || !low.is_finite() { low } else { low.max(0.0) };
+    let low = if may_be_negative || !low.is_finite() {
+        low
+    } else {
+        low.max(0.0)
+    };
     (is_defined && low.is_finite() && high.is_finite()).then_some([low, high])
 }
 
@@ -94,13 +107,18 @@ pub(super) struct Hull {
 
 impl Hull {
     pub fn touches(self, x: f64) -> bool {
-        self.on_curve.is_some_and(|[from, to]| (from..=to).contains(&x))
+        self.on_curve
+            .is_some_and(|[from, to]| (from..=to).contains(&x))
     }
 }
 
 fn chord_slope(op: UnaryOp, a: f64, b: f64) -> f64 {
     let would_cancel = b - a <= 1e-9 * (a.abs() + b.abs());
-    if would_cancel { slope(op, a.midpoint(b)) } else { (value(op, b) - value(op, a)) / (b - a) }
+    if would_cancel {
+        slope(op, a.midpoint(b))
+    } else {
+        (value(op, b) - value(op, a)) / (b - a)
+    }
 }
 
 pub(super) fn hull(op: UnaryOp, [low, high]: Range, sign: f64) -> Hull {
@@ -111,13 +129,20 @@ pub(super) fn hull(op: UnaryOp, [low, high]: Range, sign: f64) -> Hull {
         UnaryOp::Sqrt | UnaryOp::Ln => false,
         _ => true,
     };
-    Hull { on_curve: (is_convex == (sign < 0.0)).then_some([low, high]), chord_slope: chord_slope(op, low, high) }
+    Hull {
+        on_curve: (is_convex == (sign < 0.0)).then_some([low, high]),
+        chord_slope: chord_slope(op, low, high),
+    }
 }
 
 /// Across the sigmoid's inflection, the chord is the tangent that passes through the far end.
 fn sigmoid_hull([low, high]: Range, sign: f64) -> Hull {
     // By symmetry, the lower side is the upper side of the mirrored range.
-    let [far, end] = if sign > 0.0 { [low, high] } else { [-high, -low] };
+    let [far, end] = if sign > 0.0 {
+        [low, high]
+    } else {
+        [-high, -low]
+    };
 
     // Bisection. Any slope is sound, so a few steps are enough.
     let mut before = 0.0;
@@ -131,6 +156,13 @@ fn sigmoid_hull([low, high]: Range, sign: f64) -> Hull {
         }
     }
 
-    let on_curve = if sign > 0.0 { [after, high] } else { [low, -after] };
-    Hull { on_curve: Some(on_curve), chord_slope: chord_slope(UnaryOp::Sigmoid, far, after) }
+    let on_curve = if sign > 0.0 {
+        [after, high]
+    } else {
+        [low, -after]
+    };
+    Hull {
+        on_curve: Some(on_curve),
+        chord_slope: chord_slope(UnaryOp::Sigmoid, far, after),
+    }
 }

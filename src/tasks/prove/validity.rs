@@ -24,13 +24,24 @@ pub(super) struct ValidityCheck<'a> {
 }
 
 impl<'a> ValidityCheck<'a> {
-    pub fn new(setting: &'a Setting<'a>, decoder: &'a TracedDecoder<'a>, clock: &Clock) -> Result<Self> {
+    pub fn new(
+        setting: &'a Setting<'a>,
+        decoder: &'a TracedDecoder<'a>,
+        clock: &Clock,
+    ) -> Result<Self> {
         let regions = setting.regions_of(decoder.relation);
         let (mut network, output) = decoder.trace_alone(&regions, clock)?;
 
         // A node with a coefficient of 0 adds nothing, but gets a bound only where it is defined.
-        let needed = network.cancelled.iter().copied().chain(output.terms.iter().map(|term| term.0));
-        let zero = AffineExpr { terms: needed.map(|node| (node, 0.0)).collect(), constant: 0.0 };
+        let needed = network
+            .cancelled
+            .iter()
+            .copied()
+            .chain(output.terms.iter().map(|term| term.0));
+        let zero = AffineExpr {
+            terms: needed.map(|node| (node, 0.0)).collect(),
+            constant: 0.0,
+        };
 
         let mut excesses = Vec::new();
         if network.nodes.iter().any(Node::is_partial) {
@@ -47,7 +58,11 @@ impl<'a> ValidityCheck<'a> {
             target: SLACK,
             ceiling: f64::INFINITY,
         });
-        Ok(Self { setting, decoder, frontier: Frontier::new(searches.collect()) })
+        Ok(Self {
+            setting,
+            decoder,
+            frontier: Frontier::new(searches.collect()),
+        })
     }
 
     pub fn relation(&self) -> usize {
@@ -61,12 +76,18 @@ impl<'a> ValidityCheck<'a> {
     /// Fails if it finds a tuple at which the runtime gives no belief.
     pub fn advance(&mut self, clock: &Clock) -> Result<()> {
         let climbed = self.frontier.restart(clock);
-        let from_cells = self.frontier.branch(clock).into_iter().filter_map(|(search, found)| Some((search, found?)));
+        let from_cells = self
+            .frontier
+            .branch(clock)
+            .into_iter()
+            .filter_map(|(search, found)| Some((search, found?)));
 
         for (search, candidate) in climbed.into_iter().chain(from_cells) {
             if candidate.height > 0.0 {
                 let points = self.frontier.searches[search].points(&candidate.point);
-                self.setting.run(self.decoder, &points, || self.decoder.relation.name().to_owned())?;
+                self.setting.run(self.decoder, &points, || {
+                    self.decoder.relation.name().to_owned()
+                })?;
             }
         }
         Ok(())
@@ -75,8 +96,13 @@ impl<'a> ValidityCheck<'a> {
     /// What is still not shown, if anything.
     pub fn doubt(&self) -> Option<String> {
         let name = printable(self.decoder.relation.name());
-        let claim = if self.setting.options.logits { "defined" } else { "a probability" };
-        (self.frontier.upper_bound() > SLACK)
-            .then(|| format!("the output for `{name}` was not shown to be {claim} everywhere in the region"))
+        let claim = if self.setting.options.logits {
+            "defined"
+        } else {
+            "a probability"
+        };
+        (self.frontier.upper_bound() > SLACK).then(|| {
+            format!("the output for `{name}` was not shown to be {claim} everywhere in the region")
+        })
     }
 }

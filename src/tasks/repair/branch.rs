@@ -1,7 +1,8 @@
 //! The cheapest model of one component, by branch and bound on its linear relaxation.
 //!
-//! A variable costs nothing when false. Each node rounds the relaxation to a model with unit propagation, fixes the
-//! variables whose reduced cost rules a value out, and branches on the most fractional one.
+//! A variable costs nothing when false. Each node rounds the relaxation to a model with unit
+//! propagation, fixes the variables whose reduced cost rules a value out, and branches on the most
+//! fractional one.
 
 use super::linear::{Linear, Point};
 use super::propagate::Assignment;
@@ -62,7 +63,9 @@ pub(super) fn solve(
     clock: &Clock,
 ) -> Result<Solution, Failure> {
     let positive = || costs.iter().copied().filter(|&cost| cost > 0.0);
-    let unit = positive().next().filter(|&unit| positive().all(|cost| (cost - unit).abs() <= 1e-12 * unit));
+    let unit = positive()
+        .next()
+        .filter(|&unit| positive().all(|cost| (cost - unit).abs() <= 1e-12 * unit));
     let mut search = Search {
         constraints,
         costs,
@@ -76,13 +79,21 @@ pub(super) fn solve(
         work: 100 + 5 * constraints.size() as u64,
     };
     let holds = |literal: &&Literal| start[literal.var()] == literal.value();
-    if constraints.iter().all(|(literals, least)| literals.iter().filter(holds).count() >= least) {
+    if constraints
+        .iter()
+        .all(|(literals, least)| literals.iter().filter(holds).count() >= least)
+    {
         search.offer(start);
     }
     let outcome = search.run(effort);
     clock.spend(search.work);
     let (bound, point) = outcome?;
-    Ok(Solution { bound: bound.min(search.best), optimal: search.closes(bound), model: search.model, point })
+    Ok(Solution {
+        bound: bound.min(search.best),
+        optimal: search.closes(bound),
+        model: search.model,
+        point,
+    })
 }
 
 fn mean(costs: impl Iterator<Item = f64>) -> Option<f64> {
@@ -102,7 +113,8 @@ impl Search<'_> {
             Effort::Round => 0,
             Effort::Branch(work) => work,
         };
-        // The root's bound is the one reported unless the tree is finished, so it gets more patience.
+        // The root's bound is the one reported unless the tree is finished, so it gets more
+        // patience.
         for pass in 0.. {
             if self.closes(bound) || self.clock.expired() || pass > 0 && self.work > limit {
                 break;
@@ -128,11 +140,18 @@ impl Search<'_> {
 
     /// The least cost that a model can have, from `bound` up.
     fn lift(&self, bound: f64) -> f64 {
-        self.unit.map_or(bound, |unit| (bound / unit - 1e-6).ceil() * unit)
+        self.unit
+            .map_or(bound, |unit| (bound / unit - 1e-6).ceil() * unit)
     }
 
     fn offer(&mut self, model: Vec<bool>) {
-        let paid = || self.costs.iter().zip(&model).filter(|&(&cost, &value)| value && cost > 0.0).map(|(&c, _)| c);
+        let paid = || {
+            self.costs
+                .iter()
+                .zip(&model)
+                .filter(|&(&cost, &value)| value && cost > 0.0)
+                .map(|(&c, _)| c)
+        };
         let cost = paid().sum();
         if cost < self.best {
             self.scale = mean(paid()).unwrap_or(self.scale);
@@ -143,7 +162,12 @@ impl Search<'_> {
     /// The best of `bound` and the bounds met in some rounds of the relaxation.
     fn tighten(&mut self, mut bound: f64, rounds: usize) -> f64 {
         let values = &self.assignment.values;
-        let paid = self.costs.iter().zip(values).filter(|(_, value)| **value == Some(true)).map(|(cost, _)| cost);
+        let paid = self
+            .costs
+            .iter()
+            .zip(values)
+            .filter(|(_, value)| **value == Some(true))
+            .map(|(cost, _)| cost);
         bound = bound.max(paid.sum()).max(self.linear.bound(values));
         for _ in 0..rounds {
             if self.closes(bound) || self.constraints.size() > 10_000 && self.clock.expired() {
@@ -158,12 +182,20 @@ impl Search<'_> {
     /// Offers the model, if one comes of it, that follows the relaxation's surest variables first.
     fn round(&mut self) {
         let (mark, x) = (self.assignment.mark(), &self.linear.unclipped);
-        let mut open: Vec<usize> = (0..x.len()).filter(|&var| self.assignment.values[var].is_none()).collect();
+        let mut open: Vec<usize> = (0..x.len())
+            .filter(|&var| self.assignment.values[var].is_none())
+            .collect();
         open.sort_by(|&a, &b| (x[b] - 0.5).abs().total_cmp(&(x[a] - 0.5).abs()));
         self.work += (2 * self.constraints.size() + 20 * open.len()) as u64;
         let mut wishes = open.into_iter().map(|var| Literal::new(var, x[var] > 0.5));
         if wishes.all(|wish| self.assignment.assume(wish) || self.assignment.assume(!wish)) {
-            self.offer(self.assignment.values.iter().map(|&value| value == Some(true)).collect());
+            self.offer(
+                self.assignment
+                    .values
+                    .iter()
+                    .map(|&value| value == Some(true))
+                    .collect(),
+            );
         }
         self.assignment.undo(mark);
     }
@@ -171,7 +203,8 @@ impl Search<'_> {
     /// Asks the SAT solver for any model, where rounding finds none.
     fn satisfy(&mut self) -> Result<(), Failure> {
         let phases: Vec<bool> = self.linear.point.x.iter().map(|&x| x > 0.5).collect();
-        let mut solver = Solver::new(self.constraints, &phases, self.clock).ok_or(Failure::Exhausted)?;
+        let mut solver =
+            Solver::new(self.constraints, &phases, self.clock).ok_or(Failure::Exhausted)?;
         self.work += 100 * self.constraints.size() as u64;
         if !solver.solve(&[]).ok_or(Failure::Exhausted)? {
             return Err(Failure::Impossible);
@@ -180,20 +213,29 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Searches depth first from a root whose bound is `bound`, until the work passes `limit`. Returns a new bound.
+    /// Searches depth first from a root whose bound is `bound`, until the work passes `limit`.
+    /// Returns a new bound.
     fn descend(&mut self, bound: f64, limit: u64) -> f64 {
         let mut open = vec![(self.assignment.mark(), None, bound)];
         while self.work <= limit && !self.clock.expired() {
-            let Some((mark, decision, bound)) = open.pop() else { break };
+            let Some((mark, decision, bound)) = open.pop() else {
+                break;
+            };
             self.assignment.undo(mark);
-            if self.closes(bound) || decision.is_some_and(|literal| !self.assignment.assume(literal)) {
+            if self.closes(bound)
+                || decision.is_some_and(|literal| !self.assignment.assume(literal))
+            {
                 continue;
             }
             if let Some((literal, bound)) = self.node(bound) {
-                open.extend([!literal, literal].map(|literal| (self.assignment.mark(), Some(literal), bound)));
+                open.extend(
+                    [!literal, literal]
+                        .map(|literal| (self.assignment.mark(), Some(literal), bound)),
+                );
             }
         }
-        open.iter().fold(self.best, |least, &(_, _, bound)| least.min(bound))
+        open.iter()
+            .fold(self.best, |least, &(_, _, bound)| least.min(bound))
     }
 
     /// The literal to branch on and the node's bound, unless the node is settled.
@@ -213,12 +255,20 @@ impl Search<'_> {
         // Chosen before any is assumed, since the bound holds only of the variables that were open.
         let open = (0..self.costs.len()).filter(|&var| self.assignment.values[var].is_none());
         let forced = open.filter(|&var| self.closes(lagrangian + self.linear.reduced[var].abs()));
-        let forced: Vec<Literal> = forced.map(|var| Literal::new(var, self.linear.reduced[var] < 0.0)).collect();
-        if self.closes(bound) || !forced.into_iter().all(|literal| self.assignment.assume(literal)) {
+        let forced: Vec<Literal> = forced
+            .map(|var| Literal::new(var, self.linear.reduced[var] < 0.0))
+            .collect();
+        if self.closes(bound)
+            || !forced
+                .into_iter()
+                .all(|literal| self.assignment.assume(literal))
+        {
             return None;
         }
         let x = &self.linear.point.x;
-        let doubt = |var: usize| (x[var].min(1.0 - x[var]) + 1e-3 * x[var] + 1e-6) * (self.costs[var] + self.scale);
+        let doubt = |var: usize| {
+            (x[var].min(1.0 - x[var]) + 1e-3 * x[var] + 1e-6) * (self.costs[var] + self.scale)
+        };
         let open = (0..x.len()).filter(|&var| self.assignment.values[var].is_none());
         let Some(var) = open.max_by(|&a, &b| doubt(a).total_cmp(&doubt(b))) else {
             self.round();

@@ -39,7 +39,10 @@ impl Anytime for Posterior {
     }
 
     fn cost(&self) -> f64 {
-        self.estimated.iter().map(|estimate| estimate.interval[1] - estimate.interval[0]).sum()
+        self.estimated
+            .iter()
+            .map(|estimate| estimate.interval[1] - estimate.interval[0])
+            .sum()
     }
 }
 
@@ -55,17 +58,25 @@ pub(crate) fn share_budget<T: Anytime>(
     let start = Instant::now();
     let mut results: Vec<Option<Result<T>>> = (0..count).map(|_| None).collect();
     // Each structure that is not finished, with the time that it last had.
-    let mut pending: Vec<(usize, Duration)> = (0..count).map(|index| (index, Duration::ZERO)).collect();
+    let mut pending: Vec<(usize, Duration)> =
+        (0..count).map(|index| (index, Duration::ZERO)).collect();
 
     while !pending.is_empty() {
         let round = std::mem::take(&mut pending);
         for (done, &(index, last_share)) in round.iter().enumerate() {
-            let share = options.budget.saturating_sub(start.elapsed()) / (round.len() - done) as u32;
+            let share =
+                options.budget.saturating_sub(start.elapsed()) / (round.len() - done) as u32;
             if results[index].is_some() && share / 2 <= last_share {
                 continue;
             }
 
-            let found = match solve(index, &RepairOptions { budget: share, ..options.clone() }) {
+            let found = match solve(
+                index,
+                &RepairOptions {
+                    budget: share,
+                    ..options.clone()
+                },
+            ) {
                 Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
                 found => found,
             };
@@ -109,17 +120,26 @@ mod tests {
     #[test]
     fn a_hard_structure_gets_the_time_that_the_easy_ones_leave() {
         let hour = Duration::from_secs(3600);
-        let options = RepairOptions { budget: 100 * hour, ..RepairOptions::default() };
+        let options = RepairOptions {
+            budget: 100 * hour,
+            ..RepairOptions::default()
+        };
         let needed = |index: usize| if index < 2 { 30 * hour } else { Duration::ZERO };
 
-        let solve = |index, own: &RepairOptions| Ok(Attempt { is_finished: own.budget > needed(index) });
+        let solve = |index, own: &RepairOptions| {
+            Ok(Attempt {
+                is_finished: own.budget > needed(index),
+            })
+        };
         let found = share_budget(100, &options, solve).unwrap();
         assert!(found.len() == 100 && found.iter().all(Attempt::is_finished));
     }
 
     #[test]
     fn a_structure_that_never_finishes_keeps_its_result() {
-        let found = share_budget(3, &RepairOptions::default(), |_, _| Ok(Attempt { is_finished: false }));
+        let found = share_budget(3, &RepairOptions::default(), |_, _| {
+            Ok(Attempt { is_finished: false })
+        });
         assert_eq!(found.unwrap().len(), 3);
     }
 }

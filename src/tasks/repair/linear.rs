@@ -1,8 +1,9 @@
 //! The linear relaxation: minimise `costs · x` over x in [0, 1] under the constraints.
 //!
-//! It is solved by the proximal point method, each step of which is a projection, done by a few sweeps of Hildreth's
-//! method (coordinate ascent on the multipliers). A sweep costs one visit to each literal of the constraints that
-//! bind. Any multipliers ≥ 0 give a Lagrangian lower bound, so stopping early loses tightness but never soundness.
+//! It is solved by the proximal point method, each step of which is a projection, done by a few
+//! sweeps of Hildreth's method (coordinate ascent on the multipliers). A sweep costs one visit to
+//! each literal of the constraints that bind. Any multipliers ≥ 0 give a Lagrangian lower bound, so
+//! stopping early loses tightness but never soundness.
 
 use crate::logic::sat::{Constraints, Literal};
 
@@ -49,23 +50,42 @@ fn degree(literal: Literal, x: &[f64]) -> f64 {
 
 #[inline]
 fn held(literals: &[Literal], x: &[f64]) -> f64 {
-    literals.iter().map(|&literal| degree(literal, x).clamp(0.0, 1.0)).sum()
+    literals
+        .iter()
+        .map(|&literal| degree(literal, x).clamp(0.0, 1.0))
+        .sum()
 }
 
 impl<'a> Linear<'a> {
     pub fn new(constraints: &'a Constraints, costs: &'a [f64], point: Point) -> Self {
         let (reduced, unclipped) = (costs.to_vec(), point.x.clone());
-        Self { constraints, costs, point, reduced, unclipped, binding: Vec::new(), corners: Vec::new() }
+        Self {
+            constraints,
+            costs,
+            point,
+            reduced,
+            unclipped,
+            binding: Vec::new(),
+            corners: Vec::new(),
+        }
     }
 
     /// A lower bound on the cost of every model that extends `values`.
     pub fn bound(&mut self, values: &[Option<bool>]) -> f64 {
         self.reduced.copy_from_slice(self.costs);
         let (mut bound, mut magnitude) = (0.0, 0.0);
-        for (index, &multiplier) in self.point.multipliers.iter().enumerate().filter(|(_, y)| **y > 0.0) {
+        for (index, &multiplier) in self
+            .point
+            .multipliers
+            .iter()
+            .enumerate()
+            .filter(|(_, y)| **y > 0.0)
+        {
             let (literals, least) = self.constraints.get(index);
             let negative = literals.iter().filter(|literal| !literal.value()).count();
-            literals.iter().for_each(|&literal| self.reduced[literal.var()] -= signed(literal, multiplier));
+            literals
+                .iter()
+                .for_each(|&literal| self.reduced[literal.var()] -= signed(literal, multiplier));
             bound += multiplier * (least as f64 - negative as f64);
             magnitude += multiplier * literals.len() as f64;
         }
@@ -76,7 +96,8 @@ impl<'a> Linear<'a> {
         bound - 1e-13 * magnitude
     }
 
-    /// One round, which must follow a call of [`Self::bound`]. `scale` is a typical cost. Returns the work done.
+    /// One round, which must follow a call of [`Self::bound`]. `scale` is a typical cost. Returns
+    /// the work done.
     pub fn improve(&mut self, values: &[Option<bool>], scale: f64) -> u64 {
         for (var, value) in values.iter().enumerate() {
             self.unclipped[var] = match value {
@@ -88,7 +109,9 @@ impl<'a> Linear<'a> {
         self.binding.clear();
         let mut size = 0;
         for (index, (literals, least)) in self.constraints.iter().enumerate() {
-            if self.point.multipliers[index] > 0.0 || held(literals, &self.unclipped) < least as f64 + MARGIN {
+            if self.point.multipliers[index] > 0.0
+                || held(literals, &self.unclipped) < least as f64 + MARGIN
+            {
                 self.binding.push(index as u32);
                 size += literals.len();
             }
@@ -118,7 +141,9 @@ impl<'a> Linear<'a> {
             };
             let next = (*multiplier + push * scale).max(0.0);
             let push = (next - std::mem::replace(multiplier, next)) / scale;
-            literals.iter().for_each(|&literal| self.unclipped[literal.var()] += signed(literal, push));
+            literals
+                .iter()
+                .for_each(|&literal| self.unclipped[literal.var()] += signed(literal, push));
         }
     }
 }
@@ -129,7 +154,11 @@ fn exact_push(literals: &[Literal], x: &[f64], lacking: f64, corners: &mut Vec<(
     const REACH: f64 = 2.0;
     corners.clear();
     for &literal in literals {
-        let degree = if lacking > 0.0 { degree(literal, x) } else { 1.0 - degree(literal, x) };
+        let degree = if lacking > 0.0 {
+            degree(literal, x)
+        } else {
+            1.0 - degree(literal, x)
+        };
         if degree < 1.0 && degree > -REACH {
             corners.extend([((-degree).max(0.0), 1.0), (1.0 - degree, -1.0)]);
         }

@@ -1,9 +1,10 @@
-//! The most probable world that satisfies a theory, the nearest coherent beliefs, and beliefs conditioned on it.
+//! The most probable world that satisfies a theory, the nearest coherent beliefs, and beliefs
+//! conditioned on it.
 //!
-//! Repair is weighted MaxSAT: flipping an atom from its likelier value costs the size of its logit. A theory that
-//! constrains each row of a table by itself is compiled once and solved exactly, and so is an order on a few
-//! objects. Any other is searched from both sides,
-//! by cutting planes for a bound and by neighbourhoods of objects for a model.
+//! Repair is weighted MaxSAT: flipping an atom from its likelier value costs the size of its logit.
+//! A theory that constrains each row of a table by itself is compiled once and solved exactly, and
+//! so is an order on a few objects. Any other is searched from both sides, by cutting planes for a
+//! bound and by neighbourhoods of objects for a model.
 
 mod branch;
 #[cfg(feature = "cli")]
@@ -54,9 +55,11 @@ use crate::engine::count::Linear;
 use crate::engine::{Engine, Fault, Worst, find_fault};
 use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
-/// How long a uniform model may be looked for once the search has failed. It nearly always takes a moment.
+/// How long a uniform model may be looked for once the search has failed. It nearly always takes a
+/// moment.
 const LAST_RESORT: Duration = Duration::from_secs(5);
-/// For each stored atom, about how long it takes to make a first model of it, and to rewrite and check the last.
+/// For each stored atom, about how long it takes to make a first model of it, and to rewrite and
+/// check the last.
 const FINISHING: Duration = Duration::from_nanos(200);
 
 /// How [`repair`], [`project`] and [`condition`] work.
@@ -65,7 +68,8 @@ const FINISHING: Duration = Duration::from_nanos(200);
 pub struct RepairOptions {
     /// How long to search; thirty seconds by default. A proof ends the search sooner.
     pub budget: Duration,
-    /// For [`project`], the beliefs that must not move: relations, or atoms as reports write them, such as `likes(ann, bo)`.
+    /// For [`project`], the beliefs that must not move: relations, or atoms as reports write them,
+    /// such as `likes(ann, bo)`.
     pub pinned: Vec<String>,
     /// For [`posterior`], seeds the estimates.
     pub seed: u64,
@@ -75,7 +79,12 @@ pub struct RepairOptions {
 
 impl Default for RepairOptions {
     fn default() -> Self {
-        Self { budget: Duration::from_secs(30), pinned: Vec::new(), seed: 0, monitor: None }
+        Self {
+            budget: Duration::from_secs(30),
+            pinned: Vec::new(),
+            seed: 0,
+            monitor: None,
+        }
     }
 }
 
@@ -85,7 +94,8 @@ impl Default for RepairOptions {
 #[non_exhaustive]
 pub struct Repair {
     format: u32,
-    /// How many atoms have their less likely value. At a tie, such as a belief of 0.5, neither is that.
+    /// How many atoms have their less likely value. At a tie, such as a belief of 0.5, neither is
+    /// that.
     pub flips: usize,
     /// The logarithm of the probability that the beliefs give the model.
     #[serde(serialize_with = "json::real")]
@@ -97,7 +107,8 @@ pub struct Repair {
     pub ln_probability_bounds: [f64; 2],
     /// Those atoms, by relation and then by objects.
     pub flipped: Vec<Flip>,
-    /// The tendencies that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`.
+    /// The soft rules that the model breaks, and how often. Each time adds ln(1 − strength) to
+    /// `ln_probability`.
     #[serde(serialize_with = "json::pairs", skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "python", schemars(with = "json::Object<u128>"))]
     pub broken: Vec<(String, u128)>,
@@ -123,11 +134,13 @@ pub struct Flip {
     pub belief: f64,
 }
 
-/// Finds the most probable world that satisfies `theory`, or the best that it can within the budget.
+/// Finds the most probable world that satisfies `theory`, or the best that it can within the
+/// budget.
 ///
-/// The result is always a model, and is checked again before it is returned. If beliefs of exactly 0 or 1 rule out
-/// every model, they are overruled as little as possible, and the model's probability is 0. It is an error if the
-/// theory has no model on these objects, or none is found in time.
+/// The result is always a model, and is checked again before it is returned. If beliefs of exactly
+/// 0 or 1 rule out every model, they are overruled as little as possible, and the model's
+/// probability is 0. It is an error if the theory has no model on these objects, or none is found
+/// in time.
 ///
 /// ```
 /// use congruo::repair::{RepairOptions, repair};
@@ -140,12 +153,16 @@ pub struct Flip {
 /// assert_eq!(repaired.flipped[0].objects, ["1", "0"]);
 /// # Ok::<(), congruo::Error>(())
 /// ```
-pub fn repair(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Repair> {
+pub fn repair(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &RepairOptions,
+) -> Result<Repair> {
     repair_listing(theory, structure, options, usize::MAX)
 }
 
-/// As [`repair`], with [`Repair::flipped`] cut down to the `listed` that were believed most firmly. Naming a million atoms
-/// takes longer than finding them.
+/// As [`repair`], with [`Repair::flipped`] cut down to the `listed` that were believed most firmly.
+/// Naming a million atoms takes longer than finding them.
 pub(crate) fn repair_listing(
     theory: &Theory,
     structure: &dyn SoftStructure,
@@ -154,16 +171,23 @@ pub(crate) fn repair_listing(
 ) -> Result<Repair> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = bind(theory, structure, &clock)?;
-    let plain = as_laws(&original);
+    let plain = as_hard_rules(&original);
     let instance = original.under(&plain)?;
     let mut notes = original.remarks();
     let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
     let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
     let rows = Rows::new(&instance, &clock.share(0.5))?;
-    let linear = Linear::new(&instance, &plain.sentences.iter().collect::<Vec<_>>(), &clock);
+    let linear = Linear::new(
+        &instance,
+        &plain.sentences.iter().collect::<Vec<_>>(),
+        &clock,
+    );
     let solve = |prices: &Prices<'_>| match &rows {
         Some(rows) => Ok(rows.repair(prices, &clock)),
-        None => match linear.as_ref().and_then(|linear| linear.cheapest(|atom| prices.of(atom), &clock.share(0.5))) {
+        None => match linear
+            .as_ref()
+            .and_then(|linear| linear.cheapest(|atom| prices.of(atom), &clock.share(0.5)))
+        {
             Some((_, f64::INFINITY)) => Ok(Err(Failure::Impossible)),
             Some((flips, _)) => Ok(Ok(Found { flips, gap: None })),
             None => search::search(prices, &clock),
@@ -176,39 +200,64 @@ pub(crate) fn repair_listing(
         && let Some(prices) = prices.overruling()
     {
         (found, overruled) = (solve(&prices)?, true);
-        notes.push("beliefs of exactly 0 or 1 contradict the theory, so some had to be overruled".to_owned());
+        notes.push(
+            "beliefs of exactly 0 or 1 contradict the theory, so some had to be overruled"
+                .to_owned(),
+        );
     }
     if let Err(Failure::Exhausted) = found
         && let Some(model) = uniform_model(&Prices::new(&instance), &clock.lasting(LAST_RESORT))?
     {
         notes.push(
-            "the search found no model in time, so each relation is true everywhere or false everywhere".to_owned(),
+            "the search found no model in time, so each relation is true everywhere or false \
+             everywhere"
+                .to_owned(),
         );
         found = Ok(model);
     }
     clock.poll()?;
     let Found { flips, gap } = found.map_err(|failure| match failure {
-        Failure::Impossible => {
-            no_model(&instance, &clock, "no world on these objects and known values satisfies the theory")
-                .noting(&notes)
-        }
+        Failure::Impossible => no_model(
+            &instance,
+            &clock,
+            "no world on these objects and known values satisfies the theory",
+        )
+        .noting(&notes),
         Failure::Exhausted => exhausted("no model of the theory was found", &clock),
     })?;
-    let change = |&atom: &GroundAtom| (atom, u8::from(!instance.holds(atom.relation, &instance.args(atom))).into());
+    let change = |&atom: &GroundAtom| {
+        (
+            atom,
+            u8::from(!instance.holds(atom.relation, &instance.args(atom))).into(),
+        )
+    };
     let changes: Vec<_> = flips.par_iter().map(change).collect();
-    let world = Revised { theory: theory.clone(), beliefs: rewrite(&instance, Unchanged::Rounded, &changes) };
+    let world = Revised {
+        theory: theory.clone(),
+        beliefs: rewrite(&instance, Unchanged::Rounded, &changes),
+    };
     let model = Instance::new(theory, &world.beliefs, Access::Tabulate)?;
-    let (broken, ln_probability) =
-        rayon::join(|| verify(&model, &clock.lasting(Duration::MAX)), || ln_probability(&original, &model));
+    let (broken, ln_probability) = rayon::join(
+        || verify(&model, &clock.lasting(Duration::MAX)),
+        || ln_probability(&original, &model),
+    );
     let broken = broken?;
     let ln_probability = ln_probability
-        + broken.iter().map(|(sentence, count)| *count as f64 * (-sentence.strength()).ln_1p()).sum::<f64>();
-    let broken = broken.into_iter().map(|(sentence, count)| (sentence.name.clone(), count)).collect();
+        + broken
+            .iter()
+            .map(|(sentence, count)| *count as f64 * (-sentence.strength()).ln_1p())
+            .sum::<f64>();
+    let broken = broken
+        .into_iter()
+        .map(|(sentence, count)| (sentence.name.clone(), count))
+        .collect();
     let mut shown = without_ties(&original, &differing(&original, &model, flips));
     let count = shown.len();
     if listed < count {
         let mut firmest = Worst::new(listed);
-        shown.iter().for_each(|&atom| firmest.offer(0.5 + (original.marginal(atom) - 0.5).abs(), || atom));
+        shown
+            .iter()
+            .for_each(|&atom| firmest.offer(0.5 + (original.marginal(atom) - 0.5).abs(), || atom));
         shown = firmest.items.into_iter().map(|(_, atom)| atom).collect();
     }
     let flip = |&atom: &GroundAtom| Flip {
@@ -238,31 +287,55 @@ pub(crate) fn repair_listing(
 }
 
 /// The instance that every kind of repair starts from.
-fn bind<'a>(theory: &'a Theory, structure: &'a dyn SoftStructure, clock: &Clock) -> Result<Instance<'a>> {
+fn bind<'a>(
+    theory: &'a Theory,
+    structure: &'a dyn SoftStructure,
+    clock: &Clock,
+) -> Result<Instance<'a>> {
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
-    one_way::refuse_one_way_tables(&instance, clock).map_err(|error| error.noting(&instance.notes))?;
+    one_way::refuse_one_way_tables(&instance, clock)
+        .map_err(|error| error.noting(&instance.notes))?;
     Ok(instance)
 }
 
-/// A theory with the same best world that has no tendency, and is [plain](as_plain).
-fn as_laws(instance: &Instance<'_>) -> Theory {
+/// A theory with the same best world that has no soft rule, and is [plain](as_plain).
+fn as_hard_rules(instance: &Instance<'_>) -> Theory {
     // A waiver's odds are what a broken grounding multiplies the probability by.
-    as_plain(instance, &instance.theory.with_waivers(|strength| (-strength).ln_1p()))
+    as_plain(
+        instance,
+        &instance
+            .theory
+            .with_relaxation_variables(|strength| (-strength).ln_1p()),
+    )
 }
 
-/// The same models, with no closure of beliefs, no draw under a parent, and no alias.
+/// The same models, with no closure of beliefs, no categorical variable under a parent, and no
+/// alias.
 fn as_plain(instance: &Instance<'_>, theory: &Theory) -> Theory {
     let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
     let without_paths = theory.without_paths(&sizes, |relation| instance.tables[relation].skips());
-    instance.with_aliases_resolved(without_paths.without_nested_draws()).into_owned()
+    instance
+        .with_aliases_resolved(without_paths.without_nested_categoricals())
+        .into_owned()
 }
 
-/// The atoms of the theory's own relations that the model changes. `flips` are those that the search changed.
-fn differing(instance: &Instance<'_>, model: &Instance<'_>, mut flips: Vec<GroundAtom>) -> Vec<GroundAtom> {
+/// The atoms of the theory's own relations that the model changes. `flips` are those that the
+/// search changed.
+fn differing(
+    instance: &Instance<'_>,
+    model: &Instance<'_>,
+    mut flips: Vec<GroundAtom>,
+) -> Vec<GroundAtom> {
     let relations = instance.theory.relations();
-    flips.retain(|atom| relations.get(atom.relation).is_some_and(|relation| relation.parent.is_none()));
+    flips.retain(|atom| {
+        relations
+            .get(atom.relation)
+            .is_some_and(|relation| relation.parent.is_none())
+    });
     for relation in (0..relations.len()).filter(|&relation| relations[relation].parent.is_some()) {
-        let atoms = instance.tables[relation].entries().map(|(offset, _)| GroundAtom { relation, offset });
+        let atoms = instance.tables[relation]
+            .entries()
+            .map(|(offset, _)| GroundAtom { relation, offset });
         flips.extend(atoms.filter(|&atom| instance.is_true(atom) != model.is_true(atom)));
     }
     flips.retain(|&atom| !instance.is_alias(atom));
@@ -273,16 +346,24 @@ fn differing(instance: &Instance<'_>, model: &Instance<'_>, mut flips: Vec<Groun
 /// The changes that cost something. The search breaks ties one way, but the other is no flip.
 fn without_ties(instance: &Instance<'_>, changes: &[GroundAtom]) -> Vec<GroundAtom> {
     let logit = |atom: GroundAtom| belief(instance, atom).logit();
-    // A draw changes two outcomes: the one that it leaves, and the one that it takes.
-    let mut draws: FxHashMap<GroundAtom, Vec<f64>> = FxHashMap::default();
-    for (&atom, key) in changes.iter().filter_map(|atom| Some((atom, instance.draw_key(*atom)?))) {
-        draws.entry(key).or_default().push(logit(atom));
+    // A categorical variable changes two outcomes: the one that it leaves, and the one that it
+    // takes.
+    let mut categoricals: FxHashMap<GroundAtom, Vec<f64>> = FxHashMap::default();
+    for (&atom, key) in changes
+        .iter()
+        .filter_map(|atom| Some((atom, instance.categorical_key(*atom)?)))
+    {
+        categoricals.entry(key).or_default().push(logit(atom));
     }
-    let is_tie = |atom: GroundAtom| match instance.draw_key(atom) {
-        Some(key) => matches!(draws[&key][..], [a, b] if (a - b).abs() < 1e-12),
+    let is_tie = |atom: GroundAtom| match instance.categorical_key(atom) {
+        Some(key) => matches!(categoricals[&key][..], [a, b] if (a - b).abs() < 1e-12),
         None => logit(atom) == 0.0,
     };
-    changes.par_iter().copied().filter(|&atom| !is_tie(atom)).collect()
+    changes
+        .par_iter()
+        .copied()
+        .filter(|&atom| !is_tie(atom))
+        .collect()
 }
 
 fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {
@@ -290,18 +371,22 @@ fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {
     if let Err(stopped) = clock.poll() {
         return stopped;
     }
-    fault.unwrap_or_else(|| Fault::Theory(otherwise.to_owned())).into()
+    fault
+        .unwrap_or_else(|| Fault::Theory(otherwise.to_owned()))
+        .into()
 }
 
 fn exhausted(what: &str, clock: &Clock) -> Error {
     if clock.expired() {
-        Error::limit(format!("{what} within the budget")).help("give a larger --budget, or fewer objects")
+        Error::limit(format!("{what} within the budget"))
+            .help("give a larger --budget, or fewer objects")
     } else {
         Error::limit(format!("{what} within the size limit")).help("give fewer objects")
     }
 }
 
-/// Counts the violations as `check` does, with code that the search does not use. Gives those of the tendencies.
+/// Counts the violations as `check` does, with code that the search does not use. Gives those of
+/// the soft rules.
 fn verify<'a>(model: &Instance<'a>, clock: &Clock) -> Result<Vec<(&'a crate::Sentence, u128)>> {
     let (engine, mut broken) = (Engine::new(model, clock), Vec::new());
     for sentence in &model.theory.sentences {
@@ -309,22 +394,30 @@ fn verify<'a>(model: &Instance<'a>, clock: &Clock) -> Result<Vec<(&'a crate::Sen
             0 => {}
             violations if sentence.strength() < 1.0 => broken.push((sentence, violations)),
             _ => {
-                let message = format!("the repaired world still violates `{}`", printable(&sentence.name));
-                return Err(Error::new(ErrorKind::Data, message).help("this is a bug in Congruo: please report it"));
+                let message = format!(
+                    "the repaired world still violates `{}`",
+                    printable(&sentence.name)
+                );
+                return Err(Error::new(ErrorKind::Data, message)
+                    .help("this is a bug in Congruo: please report it"));
             }
         }
     }
     Ok(broken)
 }
 
-/// The logarithm of the probability that `instance` gives to `model`, which lists every atom that it does.
+/// The logarithm of the probability that `instance` gives to `model`, which lists every atom that
+/// it does.
 fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
     let theory = instance.theory;
     let of = |relation: usize| {
         let (beliefs, values) = (&instance.tables[relation], model.crisp(relation));
-        let is_draw = theory.draw_of(relation).is_some();
-        let ln = |value: f64, truth: bool| match (Belief { value, scale: beliefs.scale }) {
-            _ if value.is_nan() || is_draw && !truth => 0.0,
+        let is_categorical = theory.categorical_of(relation).is_some();
+        let ln = |value: f64, truth: bool| match (Belief {
+            value,
+            scale: beliefs.scale,
+        }) {
+            _ if value.is_nan() || is_categorical && !truth => 0.0,
             belief => belief.ln(truth),
         };
 
@@ -332,9 +425,17 @@ fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
         let mut known = beliefs.entries().peekable();
         for (offset, truth) in values.entries() {
             let atom = GroundAtom { relation, offset };
-            let value = known.next_if(|&(other, _)| other == offset).map_or(beliefs.fill, |(_, value)| value);
+            let value = known
+                .next_if(|&(other, _)| other == offset)
+                .map_or(beliefs.fill, |(_, value)| value);
             if !instance.is_alias(atom) {
-                sum += ln(value, truth == 1.0 && model.parent(atom).is_none_or(|parent| model.is_true(parent)));
+                sum += ln(
+                    value,
+                    truth == 1.0
+                        && model
+                            .parent(atom)
+                            .is_none_or(|parent| model.is_true(parent)),
+                );
             }
         }
         match instance.unlisted_variables(relation, values) {
@@ -343,5 +444,8 @@ fn ln_probability(instance: &Instance<'_>, model: &Instance<'_>) -> f64 {
         }
     };
     let used = theory.used_relations();
-    (0..theory.relations().len()).filter(|&relation| used[relation] && !theory.relations[relation].given).map(of).sum()
+    (0..theory.relations().len())
+        .filter(|&relation| used[relation] && !theory.relations[relation].given)
+        .map(of)
+        .sum()
 }

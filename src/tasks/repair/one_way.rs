@@ -26,17 +26,21 @@ pub(super) fn refuse_one_way_tables(instance: &Instance<'_>, clock: &Clock) -> R
     let theory = instance.theory;
     for (index, relation) in theory.relations().iter().enumerate() {
         let is_pairwise = matches!(relation.sorts[..], [.., a, b] if a == b);
-        let has_mirror = theory.mirror_directions().any(|[mirrored, _]| mirrored == index);
+        let has_mirror = theory
+            .mirror_directions()
+            .any(|[mirrored, _]| mirrored == index);
         if relation.given || !is_pairwise || has_mirror || !lists_one_way(&instance.tables[index]) {
             continue;
         }
 
-        let Some(rules) = OwnRules::new(theory, index, clock.lasting(PATIENCE)) else { continue };
+        let Some(rules) = OwnRules::new(theory, index, clock.lasting(PATIENCE)) else {
+            continue;
+        };
         if rules.make_symmetric() {
             let name = printable(relation.name());
             let message = format!(
-                "`{name}` must be symmetric, but the data lists its pairs in one order only, \
-                 so the other order would not share their beliefs"
+                "`{name}` must be symmetric, but the data lists its pairs in one order only, so \
+                 the other order would not share their beliefs"
             );
             return Err(Error::data(message).help(cure(theory, &name, &rules)));
         }
@@ -49,7 +53,10 @@ fn cure(theory: &Theory, name: &str, rules: &OwnRules) -> String {
     if rules.tie_pairs_to_diagonal() {
         // Otherwise each pair would still be charged for the unlisted atoms of its objects.
         cure += &format!(", with the rule `{name} is reflexive`");
-    } else if let Some(shipped) = theory.name().filter(|name| ShippedTheory::named(name).is_some()) {
+    } else if let Some(shipped) = theory
+        .name()
+        .filter(|name| ShippedTheory::named(name).is_some())
+    {
         cure += &format!(", as in 'import {shipped} mirror {name}'");
     }
     cure + "; or list both orders"
@@ -57,7 +64,14 @@ fn cure(theory: &Theory, name: &str, rules: &OwnRules) -> String {
 
 fn lists_one_way(table: &Table<'_>) -> bool {
     // An unlisted belief of a half is no evidence either way.
-    if !table.is_sparse() || (Belief { value: table.fill, scale: table.scale }).logit() == 0.0 {
+    if !table.is_sparse()
+        || (Belief {
+            value: table.fill,
+            scale: table.scale,
+        })
+        .logit()
+            == 0.0
+    {
         return false;
     }
 
@@ -85,18 +99,24 @@ struct OwnRules {
 
 impl OwnRules {
     fn new(theory: &Theory, relation: usize, clock: Clock) -> Option<Self> {
-        let mut theory = theory.laws().into_owned();
+        let mut theory = theory.hard_rules().into_owned();
         theory.sentences.retain(|sentence| {
             let atoms = sentence.atoms();
             !atoms.is_empty() && atoms.iter().all(|atom| atom.relation == relation)
         });
-        (!theory.sentences.is_empty()).then_some(Self { theory, relation, clock })
+        (!theory.sentences.is_empty()).then_some(Self {
+            theory,
+            relation,
+            clock,
+        })
     }
 
     fn make_symmetric(&self) -> bool {
         let [a, b] = self.last_two();
         // A relation that can join no two objects is symmetric only for want of pairs.
-        let joins_none = self.atom(a, b).implies(Formula::Equal(Term::Variable(a), Term::Variable(b)));
+        let joins_none = self
+            .atom(a, b)
+            .implies(Formula::Equal(Term::Variable(a), Term::Variable(b)));
         self.imply(self.atom(a, b).implies(self.atom(b, a))) && !self.imply(joins_none)
     }
 
@@ -116,18 +136,32 @@ impl OwnRules {
 
     /// The relation, with these variables as its last two arguments.
     fn atom(&self, first: usize, second: usize) -> Formula {
-        Formula::atom(self.relation, (0..self.sorts().len() - 2).chain([first, second]))
+        Formula::atom(
+            self.relation,
+            (0..self.sorts().len() - 2).chain([first, second]),
+        )
     }
 
     /// False also if that cannot be told.
     fn imply(&self, claim: Formula) -> bool {
         let mut theory = self.theory.clone();
         let rules = theory.sentences.len();
-        theory.sentences.push(Sentence::made("claim".to_owned(), self.sorts(), 0, claim));
+        theory
+            .sentences
+            .push(Sentence::made("claim".to_owned(), self.sorts(), 0, claim));
 
         let search = Blank::new(&theory, None).and_then(|blank| {
-            let query = Query { held: 0..rules, broken: Some(rules) };
-            find_world(&theory, &blank, &blank.sizes(OBJECTS, &[])?, &[query], &self.clock)
+            let query = Query {
+                held: 0..rules,
+                broken: Some(rules),
+            };
+            find_world(
+                &theory,
+                &blank,
+                &blank.sizes(OBJECTS, &[])?,
+                &[query],
+                &self.clock,
+            )
         });
         matches!(search, Ok(Search::NoWorld))
     }

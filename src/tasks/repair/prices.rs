@@ -12,7 +12,7 @@ pub(super) struct Prices<'a> {
     pub instance: &'a Instance<'a>,
     /// The cost of overruling a belief of exactly 0 or 1; infinite where that is not allowed.
     certainty: f64,
-    /// For each draw, the logarithm of its likeliest outcome's share.
+    /// For each categorical variable, the logarithm of its likeliest outcome's share.
     tops: FxHashMap<GroundAtom, f64>,
 }
 
@@ -20,36 +20,66 @@ impl<'a> Prices<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
         let mut tops = FxHashMap::default();
         for (relation, table) in instance.likeliest.iter().enumerate() {
-            for (offset, _) in table.iter().flat_map(|table| table.entries()).filter(|&(_, mark)| mark == 1.0) {
+            for (offset, _) in table
+                .iter()
+                .flat_map(|table| table.entries())
+                .filter(|&(_, mark)| mark == 1.0)
+            {
                 let atom = GroundAtom { relation, offset };
-                tops.extend(instance.draw_key(atom).map(|key| (key, belief(instance, atom).ln(true))));
+                tops.extend(
+                    instance
+                        .categorical_key(atom)
+                        .map(|key| (key, belief(instance, atom).ln(true))),
+                );
             }
         }
-        Self { instance, certainty: f64::INFINITY, tops }
+        Self {
+            instance,
+            certainty: f64::INFINITY,
+            tops,
+        }
     }
 
-    /// Prices under which a certain belief can be overruled, for a hundred times the cost of any other flip. `None`
-    /// if no belief is certain.
+    /// Prices under which a certain belief can be overruled, for a hundred times the cost of any
+    /// other flip. `None` if no belief is certain.
     pub fn overruling(self) -> Option<Self> {
         let Instance { theory, tables, .. } = self.instance;
         let used = theory.used_relations();
         let (mut any_certain, mut strongest) = (false, 1f64);
-        for table in (0..tables.len()).filter(|&r| used[r] && !theory.relations[r].given).map(|r| &tables[r]) {
-            for value in table.entries().map(|(_, value)| value).chain([table.fill]).filter(|value| !value.is_nan()) {
-                match (Belief { value, scale: table.scale }).logit().abs() {
+        for table in (0..tables.len())
+            .filter(|&r| used[r] && !theory.relations[r].given)
+            .map(|r| &tables[r])
+        {
+            for value in table
+                .entries()
+                .map(|(_, value)| value)
+                .chain([table.fill])
+                .filter(|value| !value.is_nan())
+            {
+                match (Belief {
+                    value,
+                    scale: table.scale,
+                })
+                .logit()
+                .abs()
+                {
                     f64::INFINITY => any_certain = true,
                     logit => strongest = strongest.max(logit.min(DEAREST)),
                 }
             }
         }
-        any_certain.then_some(Self { certainty: 100.0 * strongest, ..self })
+        any_certain.then_some(Self {
+            certainty: 100.0 * strongest,
+            ..self
+        })
     }
 
     pub fn keeps_certain(&self) -> bool {
         self.certainty.is_infinite()
     }
 
-    /// The atom's likelier value, and the cost of the other. A draw pays at the outcome that becomes true.
+    /// The atom's likelier value, and the cost of the other. A categorical variable pays at the
+    /// outcome that becomes true.
     pub fn of(&self, atom: GroundAtom) -> (bool, f64) {
         self.at(atom, &self.instance.args(atom))
     }
@@ -59,15 +89,27 @@ impl<'a> Prices<'a> {
     pub fn at(&self, atom: GroundAtom, args: &[u32]) -> (bool, f64) {
         let instance = self.instance;
         let belief = instance.belief(atom.relation, args).unwrap_or(false.into());
-        let (likelier, cost) = match instance.draw_key(atom) {
+        let (likelier, cost) = match instance.categorical_key(atom) {
             None => (belief.holds(), belief.logit().abs()),
-            Some(key) => (instance.holds(atom.relation, args), self.tops.get(&key).unwrap_or(&0.0) - belief.ln(true)),
+            Some(key) => (
+                instance.holds(atom.relation, args),
+                self.tops.get(&key).unwrap_or(&0.0) - belief.ln(true),
+            ),
         };
-        (likelier, if cost.is_infinite() { self.certainty } else { cost.clamp(0.0, DEAREST) })
+        (
+            likelier,
+            if cost.is_infinite() {
+                self.certainty
+            } else {
+                cost.clamp(0.0, DEAREST)
+            },
+        )
     }
 }
 
 /// The atom's belief; 0 if it is skipped.
 pub(super) fn belief(instance: &Instance<'_>, atom: GroundAtom) -> Belief {
-    instance.belief(atom.relation, &instance.args(atom)).unwrap_or(false.into())
+    instance
+        .belief(atom.relation, &instance.args(atom))
+        .unwrap_or(false.into())
 }

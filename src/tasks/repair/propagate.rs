@@ -19,7 +19,10 @@ impl<'a> Assignment<'a> {
     /// What the constraints force by themselves; `None` if that is a conflict.
     pub fn new(constraints: &'a Constraints) -> Option<Self> {
         let mut starts = vec![0; 2 * constraints.vars() + 1];
-        constraints.iter().flat_map(|(literals, _)| literals).for_each(|literal| starts[literal.index()] += 1);
+        constraints
+            .iter()
+            .flat_map(|(literals, _)| literals)
+            .for_each(|literal| starts[literal.index()] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let mut occurrences = vec![0; constraints.size()];
         for (index, (literals, _)) in constraints.iter().enumerate() {
@@ -28,11 +31,27 @@ impl<'a> Assignment<'a> {
                 occurrences[starts[literal.index()] as usize] = index as u32;
             }
         }
-        let slack = constraints.iter().map(|(literals, least)| (literals.len() - least) as i32).collect();
+        let slack = constraints
+            .iter()
+            .map(|(literals, least)| (literals.len() - least) as i32)
+            .collect();
         let values = vec![None; constraints.vars()];
-        let mut assignment = Self { constraints, values, trail: Vec::new(), counted: 0, slack, occurrences, starts };
-        let mut forced = constraints.iter().filter(|(literals, least)| literals.len() == *least).flat_map(|c| c.0);
-        forced.all(|&literal| assignment.assume(literal)).then_some(assignment)
+        let mut assignment = Self {
+            constraints,
+            values,
+            trail: Vec::new(),
+            counted: 0,
+            slack,
+            occurrences,
+            starts,
+        };
+        let mut forced = constraints
+            .iter()
+            .filter(|(literals, least)| literals.len() == *least)
+            .flat_map(|c| c.0);
+        forced
+            .all(|&literal| assignment.assume(literal))
+            .then_some(assignment)
     }
 
     /// A point that [`Self::undo`] can go back to.
@@ -45,14 +64,16 @@ impl<'a> Assignment<'a> {
             let literal = self.trail[place];
             self.values[literal.var()] = None;
             if place < self.counted {
-                self.containing(!literal).for_each(|at| self.slack[self.occurrences[at] as usize] += 1);
+                self.containing(!literal)
+                    .for_each(|at| self.slack[self.occurrences[at] as usize] += 1);
             }
         }
         self.trail.truncate(mark);
         self.counted = mark;
     }
 
-    /// Makes the literal hold, with all that follows. On a conflict it changes nothing and returns false.
+    /// Makes the literal hold, with all that follows. On a conflict it changes nothing and returns
+    /// false.
     pub fn assume(&mut self, literal: Literal) -> bool {
         if let Some(value) = self.values[literal.var()] {
             return value == literal.value();
@@ -67,7 +88,11 @@ impl<'a> Assignment<'a> {
                 self.slack[index] -= 1;
                 conflict |= self.slack[index] < 0;
                 if self.slack[index] == 0 {
-                    constraints.get(index).0.iter().for_each(|&forced| self.push(forced));
+                    constraints
+                        .get(index)
+                        .0
+                        .iter()
+                        .for_each(|&forced| self.push(forced));
                 }
             }
         }

@@ -1,7 +1,9 @@
-//! Cutting-plane inference (Riedel, 2008): only the groundings that a world has violated are ever grounded.
+//! Cutting-plane inference (Riedel, 2008): only the groundings that a world has violated are ever
+//! grounded.
 //!
-//! The cheapest world for the groundings so far costs no more than the cheapest for all. So each round gives a lower
-//! bound, and a world that is optimal for them and violates no other is optimal for the theory.
+//! The cheapest world for the groundings so far costs no more than the cheapest for all. So each
+//! round gives a lower bound, and a world that is optimal for them and violates no other is optimal
+//! for the theory.
 
 use rayon::prelude::*;
 
@@ -17,7 +19,8 @@ use crate::ground::Clauses;
 use crate::logic::sat::{Component, Components};
 use crate::query::each_tuple;
 
-/// One round adds at most this many groundings of a sentence, or else as many as there are constraints already.
+/// One round adds at most this many groundings of a sentence, or else as many as there are
+/// constraints already.
 const BATCH: usize = 50_000;
 /// The work that grounding once counts as.
 const GROUNDING_WORK: u64 = 200;
@@ -74,10 +77,27 @@ pub(super) struct Relaxation<'a> {
 
 impl<'a> Relaxation<'a> {
     /// The world that it is used with may violate only the groundings in `unchecked`.
-    pub fn new(prices: &'a Prices<'a>, scanner: &'a Scanner<'a>, clock: &'a Clock, unchecked: Seeds) -> Self {
+    pub fn new(
+        prices: &'a Prices<'a>,
+        scanner: &'a Scanner<'a>,
+        clock: &'a Clock,
+        unchecked: Seeds,
+    ) -> Self {
         let ground = Clauses::new(prices.instance, prices.keeps_certain());
-        let point = Point { x: Vec::new(), multipliers: Vec::new() };
-        Self { prices, scanner, clock, ground, variables: Vec::new(), point, unchecked, journal: Vec::new() }
+        let point = Point {
+            x: Vec::new(),
+            multipliers: Vec::new(),
+        };
+        Self {
+            prices,
+            scanner,
+            clock,
+            ground,
+            variables: Vec::new(),
+            point,
+            unchecked,
+            journal: Vec::new(),
+        }
     }
 
     /// No model costs less in the free atoms.
@@ -87,7 +107,9 @@ impl<'a> Relaxation<'a> {
 
     /// Whether the world is the cheapest for the groundings so far.
     pub fn is_optimal(&self) -> bool {
-        self.variables.iter().all(|variable| variable.status == Status::Optimal)
+        self.variables
+            .iter()
+            .all(|variable| variable.status == Status::Optimal)
     }
 
     /// Adds every grounding at once.
@@ -104,11 +126,16 @@ impl<'a> Relaxation<'a> {
 
     /// Adds the groundings that the world violates, and changes it to satisfy them.
     pub fn cut(&mut self, world: &mut World<'_>, scope: &Scope<'_>) -> Result<Cut> {
-        // After `add_all` the world must first satisfy what is there, or its violations would be added twice.
-        if self.ground.constraints.len() == self.point.multipliers.len() && !self.add_violated(world, scope)? {
+        // After `add_all` the world must first satisfy what is there, or its violations would be
+        // added twice.
+        if self.ground.constraints.len() == self.point.multipliers.len()
+            && !self.add_violated(world, scope)?
+        {
             return Ok(Cut::Model);
         }
-        Ok(self.solve(world, Effort::Round).map_or_else(Cut::Failed, |()| Cut::Changed))
+        Ok(self
+            .solve(world, Effort::Round)
+            .map_or_else(Cut::Failed, |()| Cut::Changed))
     }
 
     /// Whether the world may violate any grounding.
@@ -118,18 +145,25 @@ impl<'a> Relaxation<'a> {
         let (mut any, mut whole) = (false, true);
         for (index, sentence) in self.prices.instance.theory.sentences.iter().enumerate() {
             let (mut added, mut error) = (0, None);
-            whole &= self.scanner.violations(index, world, scope.limits, &self.unchecked, self.clock, &mut |objects| {
-                match self.ground.require(sentence, objects, &known) {
-                    Ok(is_grounding) => added += usize::from(is_grounding),
-                    Err(cause) => error = Some(cause),
-                }
-                let constraints = &self.ground.constraints;
-                error.is_none()
-                    && added < room
-                    && !constraints.contradictory
-                    && !constraints.is_full()
-                    && !self.clock.expired()
-            });
+            whole &= self.scanner.violations(
+                index,
+                world,
+                scope.limits,
+                &self.unchecked,
+                self.clock,
+                &mut |objects| {
+                    match self.ground.require(sentence, objects, &known) {
+                        Ok(is_grounding) => added += usize::from(is_grounding),
+                        Err(cause) => error = Some(cause),
+                    }
+                    let constraints = &self.ground.constraints;
+                    error.is_none()
+                        && added < room
+                        && !constraints.contradictory
+                        && !constraints.is_full()
+                        && !self.clock.expired()
+                },
+            );
             self.clock.spend(added as u64 * GROUNDING_WORK);
             error.map_or(Ok(()), Err)?;
             any |= added > 0;
@@ -143,7 +177,8 @@ impl<'a> Relaxation<'a> {
         Ok(any || !whole)
     }
 
-    /// Solves the components that are stale, or when branching not yet proved, and changes the world to match.
+    /// Solves the components that are stale, or when branching not yet proved, and changes the
+    /// world to match.
     pub fn solve(&mut self, world: &mut World<'_>, effort: Effort) -> Result<(), Failure> {
         if self.ground.constraints.contradictory {
             return Err(Failure::Impossible);
@@ -152,21 +187,35 @@ impl<'a> Relaxation<'a> {
         }
         self.catch_up(world);
         let constraints = &self.ground.constraints;
-        let Self { variables, point, clock, .. } = &*self;
+        let Self {
+            variables,
+            point,
+            clock,
+            ..
+        } = &*self;
         let components = Components::new(constraints, |var| match effort {
             Effort::Round => variables[var].status == Status::Stale,
             Effort::Branch(_) => variables[var].status != Status::Optimal,
         });
         clock.spend(3 * constraints.size() as u64);
-        let total: usize = components.list.iter().map(|component| component.constraints.len()).sum();
+        let total: usize = components
+            .list
+            .iter()
+            .map(|component| component.constraints.len())
+            .sum();
         let solve = |component: &Component| {
             if clock.expired() {
                 return Err(Failure::Exhausted);
             }
             let local = components.extract(component, constraints, |var| variables[var].likelier);
             let own = || component.vars.iter().map(|&var| &variables[var as usize]);
-            let pick = |all: &[f64], indices: &[u32]| indices.iter().map(|&index| all[index as usize]).collect();
-            let (x, multipliers) = (pick(&point.x, &component.vars), pick(&point.multipliers, &component.constraints));
+            let pick = |all: &[f64], indices: &[u32]| {
+                indices.iter().map(|&index| all[index as usize]).collect()
+            };
+            let (x, multipliers) = (
+                pick(&point.x, &component.vars),
+                pick(&point.multipliers, &component.constraints),
+            );
             let effort = match effort {
                 Effort::Round => effort,
                 Effort::Branch(work) => {
@@ -176,7 +225,14 @@ impl<'a> Relaxation<'a> {
             };
             let costs: Vec<f64> = own().map(|variable| variable.cost).collect();
             let start = own().map(|variable| variable.flipped).collect();
-            branch::solve(&local, &costs, start, Point { x, multipliers }, effort, clock)
+            branch::solve(
+                &local,
+                &costs,
+                start,
+                Point { x, multipliers },
+                effort,
+                clock,
+            )
         };
         // Waking other threads takes longer than a small problem does.
         let solutions: Vec<_> = match components.list.len() {
@@ -197,15 +253,32 @@ impl<'a> Relaxation<'a> {
     /// Makes room for the new variables and constraints.
     fn catch_up(&mut self, world: &World<'_>) {
         let (constraints, old) = (&self.ground.constraints, self.variables.len());
-        let blank =
-            Variable { atom: None, likelier: false, cost: 0.0, flipped: false, status: Status::Optimal, bound: 0.0 };
+        let blank = Variable {
+            atom: None,
+            likelier: false,
+            cost: 0.0,
+            flipped: false,
+            status: Status::Optimal,
+            bound: 0.0,
+        };
         self.variables.resize(constraints.vars(), blank.clone());
         self.point.x.resize(constraints.vars(), 0.0);
-        let new = self.ground.atoms.iter().rev().take_while(|&&(_, var)| var >= old);
+        let new = self
+            .ground
+            .atoms
+            .iter()
+            .rev()
+            .take_while(|&&(_, var)| var >= old);
         for &(atom, var) in new.filter(|&&(_, var)| !constraints.is_known(var)) {
             let (likelier, cost) = self.prices.of(atom);
             let flipped = world.holds(atom) != likelier;
-            self.variables[var] = Variable { atom: Some(atom), likelier, cost, flipped, ..blank };
+            self.variables[var] = Variable {
+                atom: Some(atom),
+                likelier,
+                cost,
+                flipped,
+                ..blank
+            };
         }
         for index in self.point.multipliers.len()..constraints.len() {
             self.variables[constraints.get(index).0[0].var()].status = Status::Stale;
@@ -215,7 +288,12 @@ impl<'a> Relaxation<'a> {
 
     fn adopt(&mut self, component: &Component, solution: Solution, world: &mut World<'_>) {
         let mut earlier_bound = 0.0;
-        for ((&var, flipped), x) in component.vars.iter().zip(solution.model).zip(solution.point.x) {
+        for ((&var, flipped), x) in component
+            .vars
+            .iter()
+            .zip(solution.model)
+            .zip(solution.point.x)
+        {
             let variable = &mut self.variables[var as usize];
             if let Some(atom) = variable.atom.filter(|_| flipped != variable.flipped) {
                 world.toggle(atom, variable.cost);
@@ -223,7 +301,11 @@ impl<'a> Relaxation<'a> {
                 self.unchecked.add(atom);
             }
             variable.flipped = flipped;
-            variable.status = if solution.optimal { Status::Optimal } else { Status::Satisfied };
+            variable.status = if solution.optimal {
+                Status::Optimal
+            } else {
+                Status::Satisfied
+            };
             earlier_bound += std::mem::take(&mut variable.bound);
             self.point.x[var as usize] = x;
         }

@@ -1,7 +1,8 @@
 //! The last resort: a world in which each relation is true everywhere or false everywhere.
 //!
-//! A draw over an argument has the same outcome everywhere. A SAT solver proposes such worlds, false before true,
-//! and a grounding that one of them violates becomes a clause against it.
+//! A categorical variable over an argument has the same outcome everywhere. A SAT solver proposes
+//! such worlds, false before true, and a grounding that one of them violates becomes a clause
+//! against it.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -23,7 +24,10 @@ const FILL_LIMIT: u64 = 1 << 22;
 fn first_alike(instance: &Instance<'_>, atom: GroundAtom) -> GroundAtom {
     let is_picked = instance.theory.outcome_position(atom.relation).is_some();
     GroundAtom {
-        offset: instance.draw_key(atom).filter(|_| is_picked).map_or(0, |key| atom.offset - key.offset),
+        offset: instance
+            .categorical_key(atom)
+            .filter(|_| is_picked)
+            .map_or(0, |key| atom.offset - key.offset),
         ..atom
     }
 }
@@ -43,10 +47,20 @@ pub(super) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option
             && instance.tables[relation].cells() > FILL_LIMIT
     };
     let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
-    let (mut clauses, mut firsts, mut tied) = (Clauses::new(instance, false), FxHashMap::default(), 0);
+    let (mut clauses, mut firsts, mut tied) =
+        (Clauses::new(instance, false), FxHashMap::default(), 0);
     for &relation in &relations {
-        let first = instance.tables[relation].entries().next().map_or(0, |(offset, _)| offset);
-        clauses.literal(GroundAtom { relation, offset: first }, &|_| None);
+        let first = instance.tables[relation]
+            .entries()
+            .next()
+            .map_or(0, |(offset, _)| offset);
+        clauses.literal(
+            GroundAtom {
+                relation,
+                offset: first,
+            },
+            &|_| None,
+        );
     }
     loop {
         for &(atom, var) in &clauses.atoms[tied..] {
@@ -57,24 +71,42 @@ pub(super) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option
                 .filter(|_| first != literal)
                 .for_each(|clause| clauses.constraints.require(1, clause));
             if is_fixed(atom.relation) {
-                clauses.constraints.require(1, [literal.flip(!unlisted(instance.crisp(atom.relation)))]);
+                clauses
+                    .constraints
+                    .require(1, [literal.flip(!unlisted(instance.crisp(atom.relation)))]);
             }
         }
         tied = clauses.atoms.len();
-        let solver = Solver::new(&clauses.constraints, &vec![false; clauses.constraints.vars()], clock);
-        let Some(solver) = solver.and_then(|mut solver| solver.solve(&[])?.then_some(solver)) else { return Ok(None) };
-        let values: FxHashMap<GroundAtom, bool> =
-            firsts.iter().map(|(&atom, literal)| (atom, solver.value(literal.var()))).collect();
+        let solver = Solver::new(
+            &clauses.constraints,
+            &vec![false; clauses.constraints.vars()],
+            clock,
+        );
+        let Some(solver) = solver.and_then(|mut solver| solver.solve(&[])?.then_some(solver))
+        else {
+            return Ok(None);
+        };
+        let values: FxHashMap<GroundAtom, bool> = firsts
+            .iter()
+            .map(|(&atom, literal)| (atom, solver.value(literal.var())))
+            .collect();
         let flips = |&relation: &usize| {
             let table = instance.crisp(relation);
             let listed = table
                 .sparse()
                 .filter(|_| is_fixed(relation) || instance.tables[relation].skips())
                 .map(|sparse| &sparse.offsets);
-            let atom =
-                |place: usize| GroundAtom { relation, offset: listed.map_or(place as u64, |offsets| offsets[place]) };
+            let atom = |place: usize| GroundAtom {
+                relation,
+                offset: listed.map_or(place as u64, |offsets| offsets[place]),
+            };
             let value = |atom: GroundAtom| values.get(&first_alike(instance, atom)) == Some(&true);
-            let shared = theory.outcome_position(relation).is_none().then(|| value(GroundAtom { relation, offset: 0 }));
+            let shared = theory.outcome_position(relation).is_none().then(|| {
+                value(GroundAtom {
+                    relation,
+                    offset: 0,
+                })
+            });
             let flip = |atom: GroundAtom| {
                 let args = instance.args(atom);
                 (instance.holds(relation, &args) != shared.unwrap_or_else(|| value(atom)))
@@ -86,7 +118,10 @@ pub(super) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option
                 .filter_map(flip)
                 .collect::<Vec<_>>()
         };
-        let world = World::new(&scanner.layout, relations.par_iter().flat_map_iter(flips).collect());
+        let world = World::new(
+            &scanner.layout,
+            relations.par_iter().flat_map_iter(flips).collect(),
+        );
         let mut violated = false;
         for (index, sentence) in theory.sentences.iter().enumerate() {
             let mut added = Ok(false);

@@ -13,7 +13,8 @@ use crate::query::{Indexer, Row, each_tuple};
 /// A sparse relation with more atoms than this is kept as a set, and not as bits.
 const BITS_LIMIT: u64 = 1 << 24;
 
-/// The indexes that joins have asked for: by relation, the positions of each one's keys and then of its target.
+/// The indexes that joins have asked for: by relation, the positions of each one's keys and then of
+/// its target.
 pub(super) struct Layout<'a> {
     pub instance: &'a Instance<'a>,
     wanted: RefCell<Vec<Vec<Vec<usize>>>>,
@@ -21,7 +22,10 @@ pub(super) struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
-        Self { instance, wanted: RefCell::new(vec![Vec::new(); instance.tables.len()]) }
+        Self {
+            instance,
+            wanted: RefCell::new(vec![Vec::new(); instance.tables.len()]),
+        }
     }
 }
 
@@ -42,7 +46,9 @@ impl Indexer for Layout<'_> {
         table
             .sparse()
             .filter(|_| !unlisted(table))
-            .map_or(table.cells() as f64 / 2.0, |sparse| sparse.offsets.len() as f64)
+            .map_or(table.cells() as f64 / 2.0, |sparse| {
+                sparse.offsets.len() as f64
+            })
     }
 
     fn index(&self, relation: usize, keys: &[usize], target: usize) -> Option<Self::Index> {
@@ -50,10 +56,18 @@ impl Indexer for Layout<'_> {
         if is_computed_when_read(table) {
             return None;
         }
-        // A bit must stand for one atom, and one row of all a relation's atoms would be slow to change.
-        if table.is_sparse() { !unlisted(table) && !keys.is_empty() } else { keys.len() + 1 == table.shape.len() }
-            .then_some(())?;
-        let (wanted, positions) = (&mut self.wanted.borrow_mut()[relation], [keys, &[target]].concat());
+        // A bit must stand for one atom, and one row of all a relation's atoms would be slow to
+        // change.
+        if table.is_sparse() {
+            !unlisted(table) && !keys.is_empty()
+        } else {
+            keys.len() + 1 == table.shape.len()
+        }
+        .then_some(())?;
+        let (wanted, positions) = (
+            &mut self.wanted.borrow_mut()[relation],
+            [keys, &[target]].concat(),
+        );
         let known = wanted.iter().position(|known| *known == positions);
         Some((
             relation,
@@ -119,16 +133,25 @@ impl<'a> World<'a> {
             }
             let (threshold, mut entries) = (table.scale.threshold(), table.entries());
             if table.is_sparse() {
-                let marked =
-                    entries.filter(|&(_, value)| (value >= threshold) != unlisted(table)).map(|(offset, _)| offset);
-                let flipped =
-                    std::iter::from_fn(|| rest.next_if(|atom| atom.relation == relation).map(|atom| atom.offset));
-                marked.chain(flipped).for_each(|offset| truths.toggle(table, offset, &table.args(offset)));
+                let marked = entries
+                    .filter(|&(_, value)| (value >= threshold) != unlisted(table))
+                    .map(|(offset, _)| offset);
+                let flipped = std::iter::from_fn(|| {
+                    rest.next_if(|atom| atom.relation == relation)
+                        .map(|atom| atom.offset)
+                });
+                marked
+                    .chain(flipped)
+                    .for_each(|offset| truths.toggle(table, offset, &table.args(offset)));
                 return truths;
             }
             _ = each_tuple(&table.shape, |args| {
-                let (offset, value) = entries.next().unwrap_or_else(|| (table.offset(args), table.raw(args)));
-                if (value >= threshold) != rest.next_if_eq(&GroundAtom { relation, offset }).is_some() {
+                let (offset, value) = entries
+                    .next()
+                    .unwrap_or_else(|| (table.offset(args), table.raw(args)));
+                if (value >= threshold)
+                    != rest.next_if_eq(&GroundAtom { relation, offset }).is_some()
+                {
                     truths.toggle(table, offset, args);
                 }
                 Ok(true)
@@ -149,7 +172,9 @@ impl<'a> World<'a> {
             != match &truths.marks {
                 Marks::Bits(bits) => bits[atom.offset as usize],
                 Marks::Set(set) => set.contains(&atom.offset),
-                Marks::Computed => self.instance.holds(atom.relation, &self.instance.args(atom)),
+                Marks::Computed => self
+                    .instance
+                    .holds(atom.relation, &self.instance.args(atom)),
             }
     }
 
@@ -199,7 +224,11 @@ impl Truths {
             cells if table.is_sparse() && cells > BITS_LIMIT => Marks::Set(FxHashSet::default()),
             cells => Marks::Bits(BitVec::repeat(false, cells as usize)),
         };
-        Self { unmarked: unlisted(table), marks, indexes: wanted.iter().map(rows).collect() }
+        Self {
+            unmarked: unlisted(table),
+            marks,
+            indexes: wanted.iter().map(rows).collect(),
+        }
     }
 
     #[inline]
@@ -213,16 +242,26 @@ impl Truths {
             Marks::Computed => unreachable!("a known fact never changes"),
         };
         for (positions, rows) in &mut self.indexes {
-            let (keys, target) = (&positions[..positions.len() - 1], args[positions[positions.len() - 1]]);
-            let key = keys.iter().fold(0, |key, &at| key * table.shape[at] as u64 + u64::from(args[at]));
+            let (keys, target) = (
+                &positions[..positions.len() - 1],
+                args[positions[positions.len() - 1]],
+            );
+            let key = keys.iter().fold(0, |key, &at| {
+                key * table.shape[at] as u64 + u64::from(args[at])
+            });
             match rows {
                 Rows::Bits(words, width) => {
-                    words[key as usize * *width + target as usize / WORD] ^= 1 << (target as usize % WORD)
+                    words[key as usize * *width + target as usize / WORD] ^=
+                        1 << (target as usize % WORD)
                 }
                 Rows::Sorted(rows) => {
                     let row = rows.entry(key).or_default();
                     let place = row.partition_point(|&object| object < target);
-                    if was_marked { _ = row.remove(place) } else { row.insert(place, target) }
+                    if was_marked {
+                        _ = row.remove(place)
+                    } else {
+                        row.insert(place, target)
+                    }
                 }
             }
         }

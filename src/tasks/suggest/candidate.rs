@@ -27,7 +27,14 @@ impl Body {
         self.links().iter().enumerate().map(move |(place, &link)| {
             (
                 link,
-                [if is_path && place > 0 { place + 1 } else { 0 }, if is_path && place < last { place + 2 } else { 1 }],
+                [
+                    if is_path && place > 0 { place + 1 } else { 0 },
+                    if is_path && place < last {
+                        place + 2
+                    } else {
+                        1
+                    },
+                ],
             )
         })
     }
@@ -62,6 +69,7 @@ pub(super) struct Candidate {
     pub counts: [Counts; 2],
     /// For a Horn rule, its head's facts, and the premises of which that relation knows something.
     pub head: Option<(u64, u64)>,
-    /// Among rules of one confidence and length, the higher goes first, since the others may follow from it.
+    /// Among rules of one confidence and length, the higher goes first, since the others may follow
+    /// from it.
     pub reach: f64,
 }

@@ -21,13 +21,20 @@ impl Rows {
     fn new(size: usize, mut entries: Vec<[u32; 3]>) -> Self {
         entries.par_sort_unstable();
         let mut starts = vec![0; size + 1];
-        entries.iter().for_each(|entry| starts[entry[0] as usize + 1] += 1);
+        entries
+            .iter()
+            .for_each(|entry| starts[entry[0] as usize + 1] += 1);
         (0..size).for_each(|object| starts[object + 1] += starts[object]);
-        Self { starts, columns: [1, 2].map(|column| entries.iter().map(|entry| entry[column]).collect()) }
+        Self {
+            starts,
+            columns: [1, 2].map(|column| entries.iter().map(|entry| entry[column]).collect()),
+        }
     }
 
     fn of(&self, object: u32) -> [&[u32]; 2] {
-        [0, 1].map(|column| &self.columns[column][self.starts[object as usize]..self.starts[object as usize + 1]])
+        [0, 1].map(|column| {
+            &self.columns[column][self.starts[object as usize]..self.starts[object as usize + 1]]
+        })
     }
 
     /// The second numbers of the pairs that start with `key`.
@@ -53,15 +60,28 @@ impl Graph {
             (0..)
                 .step_by(2)
                 .zip(relations)
-                .flat_map(|(link, (_, facts))| facts.iter().flat_map(move |&[x, y]| [[x, link, y], [y, link + 1, x]]))
+                .flat_map(|(link, (_, facts))| {
+                    facts
+                        .iter()
+                        .flat_map(move |&[x, y]| [[x, link, y], [y, link + 1, x]])
+                })
         };
         let (by_link, by_neighbour) = rayon::join(
             || Rows::new(size, edges().collect()),
             || Rows::new(size, edges().map(|[x, link, y]| [x, y, link]).collect()),
         );
-        let mut graph = Self { shape: [size; 2], by_link, by_neighbour, subjects: Vec::new() };
+        let mut graph = Self {
+            shape: [size; 2],
+            by_link,
+            by_neighbour,
+            subjects: Vec::new(),
+        };
         let mut subjects = vec![Vec::new(); 2 * relations.len()];
-        (0..size as u32).for_each(|x| graph.degrees(x).for_each(|(link, _)| subjects[link as usize].push(x)));
+        (0..size as u32).for_each(|x| {
+            graph
+                .degrees(x)
+                .for_each(|(link, _)| subjects[link as usize].push(x))
+        });
         graph.subjects = subjects;
         graph
     }
@@ -87,13 +107,25 @@ impl Graph {
 
     /// The links that lead from `x`, each with how many objects it leads to.
     pub fn degrees(&self, x: u32) -> impl Iterator<Item = (Link, usize)> {
-        self.by_link.of(x)[0].chunk_by(PartialEq::eq).map(|same| (same[0], same.len()))
+        self.by_link.of(x)[0]
+            .chunk_by(PartialEq::eq)
+            .map(|same| (same[0], same.len()))
     }
 
     /// A join of links between variables, which binds those that are `open`.
-    pub fn join(&self, atoms: impl Iterator<Item = (Link, [usize; 2])>, open: &[usize]) -> Join<Link> {
+    pub fn join(
+        &self,
+        atoms: impl Iterator<Item = (Link, [usize; 2])>,
+        open: &[usize],
+    ) -> Join<Link> {
         let fact = |(link, ends): (Link, [usize; 2])| {
-            (Fact::Holds(Atom { relation: link as usize, args: ends.map(Term::Variable).to_vec() }), true)
+            (
+                Fact::Holds(Atom {
+                    relation: link as usize,
+                    args: ends.map(Term::Variable).to_vec(),
+                }),
+                true,
+            )
         };
         Join::new(self, atoms.map(fact).collect(), open)
     }
@@ -116,18 +148,30 @@ impl Indexer for Graph {
     }
 
     fn index(&self, link: usize, keys: &[usize], target: usize) -> Option<Link> {
-        (keys.len() == 1).then(|| if link as Link == NEAR { NEAR } else { link as Link ^ Link::from(target == 0) })
+        (keys.len() == 1).then(|| {
+            if link as Link == NEAR {
+                NEAR
+            } else {
+                link as Link ^ Link::from(target == 0)
+            }
+        })
     }
 }
 
 impl Facts<Link> for Graph {
     #[inline]
     fn row<'a>(&'a self, &link: &'a Link, key: u64) -> Row<'a> {
-        Row::Sorted(if link == NEAR { self.neighbours(key as u32) } else { self.targets(key as u32, link) })
+        Row::Sorted(if link == NEAR {
+            self.neighbours(key as u32)
+        } else {
+            self.targets(key as u32, link)
+        })
     }
 
     fn contains(&self, link: usize, first: u32, offset: u64) -> bool {
         let links = self.links(first, (offset % self.size() as u64) as u32);
-        links.iter().any(|&own| own == link as Link || link as Link == NEAR)
+        links
+            .iter()
+            .any(|&own| own == link as Link || link as Link == NEAR)
     }
 }

@@ -1,7 +1,8 @@
 //! Closed Horn rules, with the counts of AMIE (Galárraga and others, 2013).
 //!
-//! A rule's support is a count of short cycles in the graph, so one join finds it for all rules at once. Premises can be
-//! far more, and are counted only for the bodies with enough support, and only until no rule could be confident enough.
+//! A rule's support is a count of short cycles in the graph, so one join finds it for all rules at
+//! once. Premises can be far more, and are counted only for the bodies with enough support, and
+//! only until no rule could be confident enough.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -24,7 +25,9 @@ type Supports = FxHashMap<(Body, Link), [u64; 2]>;
 impl Miner<'_> {
     pub(super) fn horn(&self, graph: &Graph) -> Result<Vec<Candidate>> {
         let mut supports = Vec::from_iter(
-            self.supports(graph)?.into_iter().filter(|(_, support)| support[0] >= self.options.min_support),
+            self.supports(graph)?
+                .into_iter()
+                .filter(|(_, support)| support[0] >= self.options.min_support),
         );
         supports.sort_unstable();
         let sizes: Vec<u64> = self
@@ -35,55 +38,98 @@ impl Miner<'_> {
             .collect();
         let of_body = |marks: &mut Marks, rules: &[((Body, Link), [u64; 2])]| {
             self.clock.poll()?;
-            let (body, heads) = (&rules[0].0.0, Vec::from_iter(rules.iter().map(|rule| rule.0.1)));
-            let most = rules.iter().map(|rule| rule.1[0]).max().unwrap_or(0) as f64 / self.options.min_confidence;
-            let Some((premises, known)) = self.premises(graph, body, &heads, most + 1.0, marks) else {
+            let (body, heads) = (
+                &rules[0].0.0,
+                Vec::from_iter(rules.iter().map(|rule| rule.0.1)),
+            );
+            let most = rules.iter().map(|rule| rule.1[0]).max().unwrap_or(0) as f64
+                / self.options.min_confidence;
+            let Some((premises, known)) = self.premises(graph, body, &heads, most + 1.0, marks)
+            else {
                 return Ok(Vec::new());
             };
-            let candidate = |(((_, head), support), known): (&((Body, Link), [u64; 2]), u64)| Candidate {
-                claim: Claim::Horn(body.clone(), *head),
-                counts: [0, 1].map(|side| Counts { premises: premises[side], support: support[side] }),
-                head: Some((sizes[*head as usize / 2], known)),
-                reach: support[0] as f64 / sizes[*head as usize / 2] as f64,
-            };
+            let candidate =
+                |(((_, head), support), known): (&((Body, Link), [u64; 2]), u64)| Candidate {
+                    claim: Claim::Horn(body.clone(), *head),
+                    counts: [0, 1].map(|side| Counts {
+                        premises: premises[side],
+                        support: support[side],
+                    }),
+                    head: Some((sizes[*head as usize / 2], known)),
+                    reach: support[0] as f64 / sizes[*head as usize / 2] as f64,
+                };
             Ok(rules.iter().zip(known).map(candidate).collect())
         };
         // A few bodies take most of the time, so each is handed out by itself.
-        let found =
-            supports.chunk_by(|a, b| a.0.0 == b.0.0).par_bridge().map_init(|| Marks::new(graph.size()), of_body);
-        Ok(found.collect::<Result<Vec<Vec<Candidate>>>>()?.into_iter().flatten().collect())
+        let found = supports
+            .chunk_by(|a, b| a.0.0 == b.0.0)
+            .par_bridge()
+            .map_init(|| Marks::new(graph.size()), of_body);
+        Ok(found
+            .collect::<Result<Vec<Vec<Candidate>>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Refuses a search that would take too long, by the steps that its joins would take.
     fn afford(&self, graph: &Graph) -> Result<()> {
         let degree = |x: u32| graph.neighbours(x).len() as f64;
         let of_fact = |&[x, y]: &[u32; 2]| {
-            let (near, far) = if degree(x) <= degree(y) { (x, y) } else { (y, x) };
-            graph.neighbours(near).iter().map(|&z| degree(z).min(degree(far))).sum::<f64>()
+            let (near, far) = if degree(x) <= degree(y) {
+                (x, y)
+            } else {
+                (y, x)
+            };
+            graph
+                .neighbours(near)
+                .iter()
+                .map(|&z| degree(z).min(degree(far)))
+                .sum::<f64>()
         };
-        let steps = || self.known.relations.par_iter().flat_map(|(_, facts)| facts).map(of_fact).sum::<f64>();
+        let steps = || {
+            self.known
+                .relations
+                .par_iter()
+                .flat_map(|(_, facts)| facts)
+                .map(of_fact)
+                .sum::<f64>()
+        };
         match self.options.max_atoms > 3 && steps() > STEP_LIMIT {
-            true => Err(Error::limit("rules of four atoms would take more than an hour of one core on this graph")
-                .help("give --max-atoms 3")),
+            true => Err(Error::limit(
+                "rules of four atoms would take more than an hour of one core on this graph",
+            )
+            .help("give --max-atoms 3")),
             false => Ok(()),
         }
     }
 
     fn supports(&self, graph: &Graph) -> Result<Supports> {
         self.afford(graph)?;
-        let inner =
-            |length: usize| graph.join(Body::Path(smallvec![NEAR; length]).atoms(), &Vec::from_iter(2..=length));
-        let joins: Vec<_> = (2..self.options.max_atoms).map(|length| (length, inner(length))).collect();
+        let inner = |length: usize| {
+            graph.join(
+                Body::Path(smallvec![NEAR; length]).atoms(),
+                &Vec::from_iter(2..=length),
+            )
+        };
+        let joins: Vec<_> = (2..self.options.max_atoms)
+            .map(|length| (length, inner(length)))
+            .collect();
         let too_many = |supports: Supports| match supports.len() > CANDIDATE_LIMIT {
-            true => {
-                Err(Error::limit(format!("more than {} rules have some support", thousands(CANDIDATE_LIMIT as u128)))
-                    .help("give a lower --max-atoms, or fewer relations"))
-            }
+            true => Err(Error::limit(format!(
+                "more than {} rules have some support",
+                thousands(CANDIDATE_LIMIT as u128)
+            ))
+            .help("give a lower --max-atoms, or fewer relations")),
             false => Ok(supports),
         };
         let from = |mut supports: Supports, x: u32| {
             let mut bodies = Vec::new();
-            for y in graph.neighbours(x).chunk_by(PartialEq::eq).map(|same| same[0]) {
+            for y in graph
+                .neighbours(x)
+                .chunk_by(PartialEq::eq)
+                .map(|same| same[0])
+            {
                 let links = graph.links(x, y);
                 if links.iter().all(|link| link % 2 == 1) {
                     continue;
@@ -91,10 +137,9 @@ impl Miner<'_> {
                 self.clock.poll()?;
                 bodies.clear();
                 bodies.extend(links.iter().map(|&link| Body::Path(smallvec![link])));
-                let pairs = links
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(place, &a)| links[place + 1..].iter().map(move |&b| Body::Both([a, b])));
+                let pairs = links.iter().enumerate().flat_map(|(place, &a)| {
+                    links[place + 1..].iter().map(move |&b| Body::Both([a, b]))
+                });
                 bodies.extend(pairs.filter(|_| self.options.max_atoms > 2));
                 // The join starts from the end that has fewer neighbours.
                 let turned = graph.neighbours(x).len() > graph.neighbours(y).len();
@@ -110,10 +155,12 @@ impl Miner<'_> {
                 }
                 bodies.sort_unstable();
                 bodies.dedup();
-                for (body, &head) in bodies
-                    .iter()
-                    .flat_map(|body| links.iter().filter(|&link| link % 2 == 0).map(move |head| (body, head)))
-                {
+                for (body, &head) in bodies.iter().flat_map(|body| {
+                    links
+                        .iter()
+                        .filter(|&link| link % 2 == 0)
+                        .map(move |head| (body, head))
+                }) {
                     if body.atoms().all(|atom| atom != (head, [0, 1])) {
                         supports.entry((body.clone(), head)).or_default()[self.side(x)] += 1;
                     }
@@ -123,19 +170,30 @@ impl Miner<'_> {
         };
         let merged = |mut all: Supports, more: Supports| {
             more.into_iter().for_each(|(rule, more)| {
-                all.entry(rule).or_default().iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
+                all.entry(rule)
+                    .or_default()
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(sum, more)| *sum += more)
             });
             too_many(all)
         };
         // Each thread takes every so many objects, so that there are few tables to merge.
         let threads = rayon::current_num_threads();
-        let share =
-            |first: usize| (first as u32..graph.size() as u32).step_by(threads).try_fold(Supports::default(), from);
-        (0..threads).into_par_iter().map(share).try_reduce_with(merged).unwrap_or_else(|| Ok(Supports::default()))
+        let share = |first: usize| {
+            (first as u32..graph.size() as u32)
+                .step_by(threads)
+                .try_fold(Supports::default(), from)
+        };
+        (0..threads)
+            .into_par_iter()
+            .map(share)
+            .try_reduce_with(merged)
+            .unwrap_or_else(|| Ok(Supports::default()))
     }
 
-    /// The distinct pairs of which the body holds, by side; and for each head, those of which it knows something on its more
-    /// functional side. `None` once they are more than `most`.
+    /// The distinct pairs of which the body holds, by side; and for each head, those of which it
+    /// knows something on its more functional side. `None` once they are more than `most`.
     pub(super) fn premises(
         &self,
         graph: &Graph,
@@ -144,29 +202,45 @@ impl Miner<'_> {
         most: f64,
         marks: &mut Marks,
     ) -> Option<([u64; 2], Vec<u64>)> {
-        let last = if let Body::Path(links) = body { links.len() } else { 1 };
+        let last = if let Body::Path(links) = body {
+            links.len()
+        } else {
+            1
+        };
         let join = graph.join(body.atoms(), &Vec::from_iter(1..=last));
         let (mut premises, mut starts, mut ends) = ([0; 2], Vec::new(), Vec::new());
         for &x in &graph.subjects[body.links()[0] as usize] {
             let (counted, mut pairs) = (u32::from(self.side(x) == 0), 0);
-            join.each(graph, &[graph.size(); 4], &mut [x, 0, 0, 0], &mut |objects| {
-                let (last, count) = &mut marks.0[objects[1] as usize];
-                if *last != x {
-                    ends.extend((*last == Marks::NONE).then_some(objects[1]));
-                    (*last, *count, pairs) = (x, *count + counted, pairs + 1);
-                }
-                true
-            });
+            join.each(
+                graph,
+                &[graph.size(); 4],
+                &mut [x, 0, 0, 0],
+                &mut |objects| {
+                    let (last, count) = &mut marks.0[objects[1] as usize];
+                    if *last != x {
+                        ends.extend((*last == Marks::NONE).then_some(objects[1]));
+                        (*last, *count, pairs) = (x, *count + counted, pairs + 1);
+                    }
+                    true
+                },
+            );
             premises[self.side(x)] += pairs;
             starts.extend((pairs > 0 && counted > 0).then_some((x, pairs)));
             if premises[0] as f64 > most {
                 break;
             }
         }
-        let pairs_at = |y: u32| (y, u64::from(std::mem::replace(&mut marks.0[y as usize], (Marks::NONE, 0)).1));
+        let pairs_at = |y: u32| {
+            (
+                y,
+                u64::from(std::mem::replace(&mut marks.0[y as usize], (Marks::NONE, 0)).1),
+            )
+        };
         let sides = [starts, ends.into_iter().map(pairs_at).collect()];
         let known = |&head: &Link| {
-            let side = usize::from(graph.subjects[head as usize].len() < graph.subjects[head as usize + 1].len());
+            let side = usize::from(
+                graph.subjects[head as usize].len() < graph.subjects[head as usize + 1].len(),
+            );
             sides[side]
                 .iter()
                 .filter(|own| !graph.targets(own.0, head + side as Link).is_empty())
@@ -189,8 +263,16 @@ impl Marks {
 }
 
 /// Adds every path of links that goes on from `here` through the `stops`.
-fn spell_out(graph: &Graph, here: u32, stops: &[u32], path: &mut SmallVec<[Link; 3]>, bodies: &mut Vec<Body>) {
-    let Some((&next, stops)) = stops.split_first() else { return bodies.push(Body::Path(path.clone())) };
+fn spell_out(
+    graph: &Graph,
+    here: u32,
+    stops: &[u32],
+    path: &mut SmallVec<[Link; 3]>,
+    bodies: &mut Vec<Body>,
+) {
+    let Some((&next, stops)) = stops.split_first() else {
+        return bodies.push(Body::Path(path.clone()));
+    };
     for &link in graph.links(here, next) {
         path.push(link);
         spell_out(graph, next, stops, path, bodies);

@@ -73,21 +73,42 @@ impl Default for SuggestOptions {
     }
 }
 
-/// Finds rules in triples, in tables of atoms, or in tables with a column for each label. What is not listed is false.
+/// Finds rules in triples, in tables of atoms, or in tables with a column for each label. What is
+/// not listed is false.
 pub fn suggest(files: &[impl AsRef<str>], options: &SuggestOptions) -> Result<Suggestions> {
-    Suggestions::new(files.iter().map(|file| Source::Path(file.as_ref())).collect(), options)
+    Suggestions::new(
+        files
+            .iter()
+            .map(|file| Source::Path(file.as_ref()))
+            .collect(),
+        options,
+    )
 }
 
 impl Suggestions {
     pub(crate) fn new(sources: Vec<Source<'_>>, options: &SuggestOptions) -> Result<Self> {
         let faults = [
             (options.min_support == 0, "--min-support", "a number from 1"),
-            (!(0.0..=1.0).contains(&options.min_confidence), "--min-confidence", "a share from 0 to 1"),
-            (!(2..=4).contains(&options.max_atoms), "--max-atoms", "2, 3 or 4; the conclusion counts as one"),
-            (!(0.0..1.0).contains(&options.holdout), "--holdout", "a share below 1"),
+            (
+                !(0.0..=1.0).contains(&options.min_confidence),
+                "--min-confidence",
+                "a share from 0 to 1",
+            ),
+            (
+                !(2..=4).contains(&options.max_atoms),
+                "--max-atoms",
+                "2, 3 or 4; the conclusion counts as one",
+            ),
+            (
+                !(0.0..1.0).contains(&options.holdout),
+                "--holdout",
+                "a share below 1",
+            ),
         ];
         if let Some((_, flag, cure)) = faults.into_iter().find(|fault| fault.0) {
-            return Err(Error::usage(format!("{flag} is out of its range")).help(format!("give {cure}")));
+            return Err(
+                Error::usage(format!("{flag} is out of its range")).help(format!("give {cure}"))
+            );
         }
         let known = Known::read(sources, &options.reading)?;
         let (miner, mut notes) = (Miner::new(&known, options), known.notes.clone());
@@ -102,10 +123,23 @@ impl Suggestions {
                 thousands((all - found.len()) as u128)
             )
         }));
-        let (support, confidence) = (thousands(options.min_support.into()), percent(options.min_confidence));
-        notes.extend((all == 0).then(|| format!("no rule has a support of {support} and a confidence of {confidence}; lower --min-support or --min-confidence")));
+        let (support, confidence) = (
+            thousands(options.min_support.into()),
+            percent(options.min_confidence),
+        );
+        notes.extend((all == 0).then(|| {
+            format!(
+                "no rule has a support of {support} and a confidence of {confidence}; lower \
+                 --min-support or --min-confidence"
+            )
+        }));
         let rules = report::rules(&known, &found, options.holdout > 0.0);
-        Ok(Self { format: json::FORMAT, text: report::text(&rules), rules, notes })
+        Ok(Self {
+            format: json::FORMAT,
+            text: report::text(&rules),
+            rules,
+            notes,
+        })
     }
 }
 
@@ -147,9 +181,17 @@ impl<'a> Miner<'a> {
     /// Best first.
     fn candidates(&self) -> Result<Vec<Candidate>> {
         let graph = Graph::new(self.known.size(), &self.known.relations);
-        let kinds = [self.horn(&graph)?, self.functional(&graph), self.exclusions(&graph)?, self.among_labels()?];
-        let mut found: Vec<Candidate> =
-            kinds.into_iter().flatten().filter(|candidate| self.is_good(candidate)).collect();
+        let kinds = [
+            self.horn(&graph)?,
+            self.functional(&graph),
+            self.exclusions(&graph)?,
+            self.among_labels()?,
+        ];
+        let mut found: Vec<Candidate> = kinds
+            .into_iter()
+            .flatten()
+            .filter(|candidate| self.is_good(candidate))
+            .collect();
         let rank = |own: &Candidate| {
             // Exclusions follow from implications, and may make longer rules idle.
             let kind = match &own.claim {
@@ -159,7 +201,10 @@ impl<'a> Miner<'a> {
             (-own.counts[0].confidence().unwrap_or(0.0), kind, -own.reach)
         };
         found.sort_by(|a, b| {
-            rank(a).partial_cmp(&rank(b)).expect("no figure is NaN").then_with(|| a.claim.cmp(&b.claim))
+            rank(a)
+                .partial_cmp(&rank(b))
+                .expect("no figure is NaN")
+                .then_with(|| a.claim.cmp(&b.claim))
         });
         Ok(found)
     }

@@ -1,8 +1,9 @@
 //! Whether a rule follows from those that are kept.
 //!
-//! The rules are Horn clauses, so the chase decides it: take just the facts that would break the rule, and apply the kept
-//! rules until nothing new comes. It follows if that gives its conclusion, or breaks one of them.
-//! A functional rule makes two objects one, and each then has the facts of both.
+//! The rules are Horn clauses, so the chase decides it: take just the facts that would break the
+//! rule, and apply the kept rules until nothing new comes. It follows if that gives its conclusion,
+//! or breaks one of them. A functional rule makes two objects one, and each then has the facts of
+//! both.
 
 use rustc_hash::FxHashMap;
 
@@ -21,7 +22,11 @@ fn either(a: Matrix, b: Matrix) -> Matrix {
 }
 
 fn then(a: Matrix, b: Matrix) -> Matrix {
-    a.map(|row| (0..4).filter(|z| row >> z & 1 == 1).fold(0, |ends, z| ends | b[z]))
+    a.map(|row| {
+        (0..4)
+            .filter(|z| row >> z & 1 == 1)
+            .fold(0, |ends, z| ends | b[z])
+    })
 }
 
 fn turned(a: Matrix) -> Matrix {
@@ -44,7 +49,11 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        Self { facts: FxHashMap::default(), same: [1, 2, 4, 8], open: Vec::new() }
+        Self {
+            facts: FxHashMap::default(),
+            same: [1, 2, 4, 8],
+            open: Vec::new(),
+        }
     }
 
     fn get(&self, link: Link) -> Matrix {
@@ -97,15 +106,21 @@ impl Kept {
             &Claim::Exclusion(a, b) => vec![a, b],
         };
         links.dedup_by_key(|link| *link / 2);
-        links.into_iter().for_each(|link| self.rules.entry(link / 2).or_default().push(claim.clone()));
+        links
+            .into_iter()
+            .for_each(|link| self.rules.entry(link / 2).or_default().push(claim.clone()));
     }
 
     pub fn imply(&self, claim: &Claim) -> bool {
         let mut world = World::new();
         match claim {
-            Claim::Horn(body, _) => body.atoms().for_each(|(link, ends)| world.assume(link, ends)),
+            Claim::Horn(body, _) => body
+                .atoms()
+                .for_each(|(link, ends)| world.assume(link, ends)),
             &Claim::Functional(link) => [1, 2].into_iter().for_each(|y| world.assume(link, [0, y])),
-            &Claim::Exclusion(a, b) => [a, b].into_iter().for_each(|link| world.assume(link, [0, 1])),
+            &Claim::Exclusion(a, b) => [a, b]
+                .into_iter()
+                .for_each(|link| world.assume(link, [0, 1])),
         }
         while let Some(relation) = world.open.pop() {
             for rule in self.rules.get(&relation).into_iter().flatten() {
@@ -114,10 +129,16 @@ impl Kept {
                         let combine = if let Body::Path(_) = body { then } else { both };
                         world.add(
                             *head,
-                            body.links().iter().map(|&link| world.get(link)).reduce(combine).unwrap_or_default(),
+                            body.links()
+                                .iter()
+                                .map(|&link| world.get(link))
+                                .reduce(combine)
+                                .unwrap_or_default(),
                         );
                     }
-                    &Claim::Exclusion(a, b) if both(world.get(a), world.get(b)) != [0; 4] => return true,
+                    &Claim::Exclusion(a, b) if both(world.get(a), world.get(b)) != [0; 4] => {
+                        return true;
+                    }
                     &Claim::Functional(link) => world.merge_targets(link),
                     Claim::Exclusion(..) => {}
                 }

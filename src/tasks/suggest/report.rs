@@ -35,7 +35,8 @@ pub struct Suggestion {
     pub name: String,
     /// Its formula.
     pub text: String,
-    /// The distinct pairs x, y of which its premise holds. For a functional relation, or for labels, the objects x.
+    /// The distinct pairs x, y of which its premise holds. For a functional relation, or for
+    /// labels, the objects x.
     pub premises: u64,
     /// Those of them of which the whole rule holds.
     pub support: u64,
@@ -43,7 +44,8 @@ pub struct Suggestion {
     pub confidence: f64,
     /// The support over the facts of the conclusion's relation; none if the conclusion is no atom.
     pub head_coverage: Option<f64>,
-    /// The confidence without the pairs of which that relation knows nothing, on its more functional side.
+    /// The confidence without the pairs of which that relation knows nothing, on its more
+    /// functional side.
     pub pca_confidence: Option<f64>,
     /// The counts on the objects that were held out, if any were.
     pub holdout: Option<Holdout>,
@@ -72,8 +74,12 @@ impl Suggestions {
 /// A claim's name and its formula.
 fn words(known: &Known, claim: &Claim) -> (String, String) {
     let label = |link: Link| (link as usize / 2).checked_sub(known.relations.len());
-    let name =
-        |link: Link| label(link).map_or_else(|| &known.relations[link as usize / 2].0, |label| &known.labels[label].0);
+    let name = |link: Link| {
+        label(link).map_or_else(
+            || &known.relations[link as usize / 2].0,
+            |label| &known.labels[label].0,
+        )
+    };
     let atom = |link: Link, ends: [usize; 2]| {
         let [a, b] = [0, 1].map(|side| ["x", "y", "z", "w"][ends[side ^ (link as usize % 2)]]);
         if label(link).is_some() {
@@ -84,8 +90,15 @@ fn words(known: &Known, claim: &Claim) -> (String, String) {
     };
     match *claim {
         Claim::Functional(link) => {
-            let kind = if link % 2 == 0 { "functional" } else { "injective" };
-            (format!("{} {kind}", name(link)), format!("{} & {} -> y = z", atom(link, [0, 1]), atom(link, [0, 2])))
+            let kind = if link % 2 == 0 {
+                "functional"
+            } else {
+                "injective"
+            };
+            (
+                format!("{} {kind}", name(link)),
+                format!("{} & {} -> y = z", atom(link, [0, 1]), atom(link, [0, 2])),
+            )
         }
         Claim::Exclusion(a, b) => {
             let title = if a ^ 1 == b {
@@ -93,26 +106,43 @@ fn words(known: &Known, claim: &Claim) -> (String, String) {
             } else {
                 format!("{} excludes {}", name(a), name(b))
             };
-            (title, format!("{} -> !{}", atom(a, [0, 1]), atom(b, [0, 1])))
+            (
+                title,
+                format!("{} -> !{}", atom(a, [0, 1]), atom(b, [0, 1])),
+            )
         }
         Claim::Horn(ref body, head) => {
             let title = match (body, body.links()) {
                 (_, &[link]) if link ^ 1 == head => "symmetric".to_owned(),
                 (Body::Path(_), &[a, b]) if a == head && b == head => "transitive".to_owned(),
                 (_, links) => {
-                    format!("from {}", Vec::from_iter(links.iter().map(|&link| name(link).as_str())).join(" "))
+                    format!(
+                        "from {}",
+                        Vec::from_iter(links.iter().map(|&link| name(link).as_str())).join(" ")
+                    )
                 }
             };
-            let premise = Vec::from_iter(body.atoms().map(|(link, ends)| atom(link, ends))).join(" & ");
-            (format!("{} {title}", name(head)), format!("{premise} -> {}", atom(head, [0, 1])))
+            let premise =
+                Vec::from_iter(body.atoms().map(|(link, ends)| atom(link, ends))).join(" & ");
+            (
+                format!("{} {title}", name(head)),
+                format!("{premise} -> {}", atom(head, [0, 1])),
+            )
         }
     }
 }
 
 pub(super) fn rules(known: &Known, found: &[Candidate], held_out: bool) -> Vec<Suggestion> {
     let mut taken = Taken::default();
-    let rule = |Candidate { claim, counts: [own, held], head, .. }: &Candidate| {
-        let ((name, text), share) = (words(known, claim), |of: u64| own.support as f64 / of as f64);
+    let rule = |Candidate {
+                    claim,
+                    counts: [own, held],
+                    head,
+                    ..
+                }: &Candidate| {
+        let ((name, text), share) = (words(known, claim), |of: u64| {
+            own.support as f64 / of as f64
+        });
         Suggestion {
             name: taken.fresh(&word(&name)),
             text,
@@ -132,7 +162,10 @@ pub(super) fn rules(known: &Known, found: &[Candidate], held_out: bool) -> Vec<S
 }
 
 pub(super) fn text(rules: &[Suggestion]) -> String {
-    let mut out = "# Rules that the facts obey, each with its confidence and its support out of its premises.\n# Keep those that must hold: a rule may be true of these facts by accident.\n\n".to_owned();
+    let mut out = "# Rules that the facts obey, each with its confidence and its support out of \
+                   its premises.\n# Keep those that must hold: a rule may be true of these facts \
+                   by accident.\n\n"
+        .to_owned();
     let counts = |support: u64, premises: u64| match premises {
         0 => "no premise".to_owned(),
         _ => format!(
@@ -143,7 +176,9 @@ pub(super) fn text(rules: &[Suggestion]) -> String {
         ),
     };
     for rule in rules {
-        let held = rule.holdout.map(|held| format!("; held out: {}", counts(held.support, held.premises)));
+        let held = rule
+            .holdout
+            .map(|held| format!("; held out: {}", counts(held.support, held.premises)));
         _ = writeln!(
             out,
             "{}: {}  # {}{}",

@@ -1,4 +1,5 @@
-//! The premises of AMIE's rules on CoDEx-M. Finding those of four atoms takes minutes, so each is counted by itself.
+//! The premises of AMIE's rules on CoDEx-M. Finding those of four atoms takes minutes, so each is
+//! counted by itself.
 
 use super::candidate::Body;
 use super::*;
@@ -11,17 +12,44 @@ fn the_premises_are_amies() {
     };
     let (triples, options) = (folder.join("triples.txt.gz"), SuggestOptions::default());
     let known = Known::read([Source::Path(triples.to_str().unwrap())], &options.reading).unwrap();
-    let (miner, graph) = (Miner::new(&known, &options), Graph::new(known.size(), &known.relations));
-    let link = |name: &str| 2 * known.relations.iter().position(|known| known.0 == name).unwrap() as u32;
+    let (miner, graph) = (
+        Miner::new(&known, &options),
+        Graph::new(known.size(), &known.relations),
+    );
+    let link = |name: &str| {
+        2 * known
+            .relations
+            .iter()
+            .position(|known| known.0 == name)
+            .unwrap() as u32
+    };
     // All but one are chains from ?a to ?b.
     let chains = Vec::from_iter(rules.lines().skip(1).filter(|line| !line.contains("?p")));
     assert_eq!(chains.len(), 43);
-    for cells in chains.into_iter().map(|line| Vec::from_iter(line.split('\t'))) {
-        let mut links: Vec<u32> = cells[0].split_whitespace().filter(|word| word.starts_with('P')).map(link).collect();
+    for cells in chains
+        .into_iter()
+        .map(|line| Vec::from_iter(line.split('\t')))
+    {
+        let mut links: Vec<u32> = cells[0]
+            .split_whitespace()
+            .filter(|word| word.starts_with('P'))
+            .map(link)
+            .collect();
         let head = links.pop().unwrap();
         let (premises, known) = miner
-            .premises(&graph, &Body::Path(links.into()), &[head], f64::INFINITY, &mut horn::Marks::new(graph.size()))
+            .premises(
+                &graph,
+                &Body::Path(links.into()),
+                &[head],
+                f64::INFINITY,
+                &mut horn::Marks::new(graph.size()),
+            )
             .unwrap();
-        assert_eq!([premises[0], known[0]].map(|count| count.to_string()), [cells[5], cells[6]], "{}", cells[0]);
+        assert_eq!(
+            [premises[0], known[0]].map(|count| count.to_string()),
+            [cells[5], cells[6]],
+            "{}",
+            cells[0]
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Bounds on Γ that need no ground theory: the union bound, Finner's inequality, and the likeliest world.
+//! Bounds on Γ that need no ground theory: the union bound, Finner's inequality, and the likeliest
+//! world.
 
 use super::degree::degree;
 use crate::base::{Chance, Wide, epsilon};
@@ -11,7 +12,8 @@ use crate::{Belief, ErrorKind, Result};
 /// The error that the sums of a check may have: relative, and absolute.
 const TOLERANCE: (f64, f64) = (1e-5, 1e-30);
 
-/// An interval that is certain to hold −ln Γ. On that scale neither a tiny Γ nor a tiny ε is rounded away.
+/// An interval that is certain to hold −ln Γ. On that scale neither a tiny Γ nor a tiny ε is
+/// rounded away.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bounds {
     pub low: f64,
@@ -19,7 +21,10 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    pub const ANY: Self = Self { low: 0.0, high: f64::INFINITY };
+    pub const ANY: Self = Self {
+        low: 0.0,
+        high: f64::INFINITY,
+    };
 
     pub fn at_least(low: f64) -> Self {
         Self { low, ..Self::ANY }
@@ -35,12 +40,19 @@ impl Bounds {
     }
 
     pub fn narrow(&mut self, other: Self) {
-        *self = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
+        *self = Self {
+            low: self.low.max(other.low),
+            high: self.high.min(other.high),
+        };
     }
 
-    /// The bounds with an independent part of known `loss` added, and room for the rounding of long sums.
+    /// The bounds with an independent part of known `loss` added, and room for the rounding of long
+    /// sums.
     pub fn plus(self, loss: f64) -> Self {
-        Self { low: (self.low + loss) * (1.0 - 1e-9), high: (self.high + loss) * (1.0 + 1e-9) + f64::MIN_POSITIVE }
+        Self {
+            low: (self.low + loss) * (1.0 - 1e-9),
+            high: (self.high + loss) * (1.0 + 1e-9) + f64::MIN_POSITIVE,
+        }
     }
 }
 
@@ -54,7 +66,8 @@ pub(super) struct Sums {
     pub complete: bool,
     /// Whether the likeliest world is known to be a model.
     pub likeliest_holds: bool,
-    /// Γ, where the sums settle it: some grounding cannot hold, all beliefs are certain, or no two groundings meet.
+    /// Γ, where the sums settle it: some grounding cannot hold, all beliefs are certain, or no two
+    /// groundings meet.
     pub exact: Option<Chance>,
 }
 
@@ -70,7 +83,11 @@ impl Sums {
         for sentence in shortest_first.into_iter().take_while(|_| !clock.expired()) {
             // A check that cannot finish would take the time of the bounds that can.
             let affordable = 4.0 * clock.left().as_secs_f64() * rayon::current_num_threads() as f64;
-            let run = |plan: Plan| (plan.seconds() <= affordable).then(|| plan.run(&engine)).transpose();
+            let run = |plan: Plan| {
+                (plan.seconds() <= affordable)
+                    .then(|| plan.run(&engine))
+                    .transpose()
+            };
             match Plan::new(&engine, sentence).and_then(run) {
                 Ok(None) => {}
                 Ok(Some(tally)) => {
@@ -80,37 +97,57 @@ impl Sums {
                     done.push(sentence);
                     alone.push((sums.loss_sum / degree(instance, &[sentence]), sentence));
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Limit) => {}
+                Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Limit) => {
+                }
                 Err(error) => return Err(error),
             }
         }
         let complete = done.len() == sentences.len();
         let (degree, likeliest_holds) = (degree(instance, &done), complete && violations == 0);
-        let likeliest = likeliest_holds.then(|| likeliest_loss(instance, sentences, clock)).flatten();
+        let likeliest = likeliest_holds
+            .then(|| likeliest_loss(instance, sentences, clock))
+            .flatten();
         let mut bounds = likeliest.map_or(Bounds::ANY, |loss| Bounds::at_most(loss).plus(0.0));
         if complete {
-            bounds.narrow(Bounds::epsilon_at_most(risk * (1.0 + TOLERANCE.0) + TOLERANCE.1));
+            bounds.narrow(Bounds::epsilon_at_most(
+                risk * (1.0 + TOLERANCE.0) + TOLERANCE.1,
+            ));
         }
         let independent = complete && degree == 1.0 && loss * TOLERANCE.0 > TOLERANCE.1;
         let exact = match likeliest {
             Some(0.0) => Some(Chance::TRUE),
-            _ if independent || loss == f64::INFINITY => {
-                Some(Chance { p: Wide::exp(-loss), q: Wide::new(epsilon(loss)) })
-            }
+            _ if independent || loss == f64::INFINITY => Some(Chance {
+                p: Wide::exp(-loss),
+                q: Wide::new(epsilon(loss)),
+            }),
             _ => None,
         };
         let at_least = |loss: f64| (loss * (1.0 - TOLERANCE.0) - TOLERANCE.1).max(0.0);
         bounds.narrow(Bounds::at_least(at_least(apart(instance, alone))));
-        Ok(Self { loss: at_least(loss), degree, bounds, complete, likeliest_holds, exact })
+        Ok(Self {
+            loss: at_least(loss),
+            degree,
+            bounds,
+            complete,
+            likeliest_holds,
+            exact,
+        })
     }
 
     /// The bounds, given that no atom is read by more than `degree` groundings.
     pub fn bounds(&self, degree: f64) -> Bounds {
-        Bounds { low: self.bounds.low.max(self.loss / degree.min(self.degree).max(1.0)), ..self.bounds }
+        Bounds {
+            low: self
+                .bounds
+                .low
+                .max(self.loss / degree.min(self.degree).max(1.0)),
+            ..self.bounds
+        }
     }
 }
 
-/// A lower bound on −ln Γ from those of single sentences, which add up if the sentences share no relation or draw.
+/// A lower bound on −ln Γ from those of single sentences, which add up if the sentences share no
+/// relation or categorical variable.
 ///
 /// It keeps one sentence with a large degree from diluting the others.
 fn apart(instance: &Instance<'_>, mut alone: Vec<(f64, &Sentence)>) -> f64 {
@@ -118,7 +155,11 @@ fn apart(instance: &Instance<'_>, mut alone: Vec<(f64, &Sentence)>) -> f64 {
     alone.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (mut taken, mut sum) = (vec![false; theory.relations.len()], 0.0);
     for (loss, sentence) in alone {
-        let uncertain = sentence.atoms().into_iter().map(|atom| atom.relation).filter(|&r| !theory.relations[r].given);
+        let uncertain = sentence
+            .atoms()
+            .into_iter()
+            .map(|atom| atom.relation)
+            .filter(|&r| !theory.relations[r].given);
         let read: Vec<usize> = uncertain.map(|r| theory.family(r)[0]).collect();
         if !read.iter().any(|&relation| taken[relation]) {
             read.iter().for_each(|&relation| taken[relation] = true);
@@ -133,15 +174,36 @@ fn apart(instance: &Instance<'_>, mut alone: Vec<(f64, &Sentence)>) -> f64 {
 fn likeliest_loss(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Clock) -> Option<f64> {
     let theory = instance.theory;
     let mut read = vec![false; theory.relations.len()];
-    sentences.iter().flat_map(|sentence| sentence.atoms()).for_each(|atom| read[atom.relation] = true);
-    for draw in &theory.draws {
-        let any = draw.relations().iter().any(|&relation| read[relation]);
-        draw.relations().iter().for_each(|&relation| read[relation] = any);
+    sentences
+        .iter()
+        .flat_map(|sentence| sentence.atoms())
+        .for_each(|atom| read[atom.relation] = true);
+    for categorical in &theory.categoricals {
+        let any = categorical
+            .relations()
+            .iter()
+            .any(|&relation| read[relation]);
+        categorical
+            .relations()
+            .iter()
+            .for_each(|&relation| read[relation] = any);
     }
     let (mut loss, mut meter) = (0.0, Meter::new(clock));
-    for (relation, table) in instance.tables.iter().enumerate().filter(|&(relation, _)| read[relation]) {
-        let belief = |value| Belief { value, scale: table.scale };
-        let cost = |value, truth| belief(value).certain().map_or(f64::MIN_POSITIVE - belief(value).ln(truth), |_| 0.0);
+    for (relation, table) in instance
+        .tables
+        .iter()
+        .enumerate()
+        .filter(|&(relation, _)| read[relation])
+    {
+        let belief = |value| Belief {
+            value,
+            scale: table.scale,
+        };
+        let cost = |value, truth| {
+            belief(value)
+                .certain()
+                .map_or(f64::MIN_POSITIVE - belief(value).ln(truth), |_| 0.0)
+        };
         if let Some(marks) = &instance.likeliest[relation] {
             for ((_, value), (_, mark)) in table.entries().zip(marks.entries()) {
                 loss += if mark == 1.0 { cost(value, true) } else { 0.0 };

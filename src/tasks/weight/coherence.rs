@@ -1,4 +1,5 @@
-//! Coherence: the consistency of the least consistent of several structures that share their decoders.
+//! Coherence: the consistency of the least consistent of several structures that share their
+//! decoders.
 
 use serde::Serialize;
 
@@ -19,11 +20,13 @@ use crate::{Check, CheckOptions, Error, Result, Sentence, SoftStructure, Theory}
 pub struct CoherenceOptions {
     /// For the proxy of each structure, and the limits that each must keep.
     pub check: CheckOptions,
-    /// For the true ε. Its budget is shared by all the structures and groups, and begins after the checks.
+    /// For the true ε. Its budget is shared by all the structures and groups, and begins after the
+    /// checks.
     pub weight: WeightOptions,
 }
 
-/// The coherence under one group of sentences, or under the whole theory. Structures go by their index.
+/// The coherence under one group of sentences, or under the whole theory. Structures go by their
+/// index.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -82,19 +85,29 @@ pub struct Coherence {
 
 impl Weakest {
     fn new(losses: Vec<f64>, weights: Vec<Weight>) -> Self {
-        let largest =
-            |key: &dyn Fn(usize) -> f64| (0..losses.len()).fold(0, |a, b| if key(b) > key(a) { b } else { a });
+        let largest = |key: &dyn Fn(usize) -> f64| {
+            (0..losses.len()).fold(0, |a, b| if key(b) > key(a) { b } else { a })
+        };
         let weakest_by_proxy = largest(&|index| losses[index]);
         // By ln Γ, which still tells structures apart when every ε rounds to 1.
         let candidate = largest(&|index| -weights[index].ln_weight_bounds[1]);
-        let stronger = |other: usize| weights[other].ln_weight_bounds[0] >= weights[candidate].ln_weight_bounds[1];
-        let weakest = (0..weights.len()).all(|other| other == candidate || stronger(other)).then_some(candidate);
+        let stronger = |other: usize| {
+            weights[other].ln_weight_bounds[0] >= weights[candidate].ln_weight_bounds[1]
+        };
+        let weakest = (0..weights.len())
+            .all(|other| other == candidate || stronger(other))
+            .then_some(candidate);
         Self {
             loss: losses[weakest_by_proxy],
             proxy_epsilon: epsilon(losses[weakest_by_proxy]),
             weakest_by_proxy,
             epsilon: weakest.and_then(|index| weights[index].epsilon),
-            epsilon_bounds: [0, 1].map(|end| weights.iter().map(|w| w.epsilon_bounds[end]).fold(0.0, f64::max)),
+            epsilon_bounds: [0, 1].map(|end| {
+                weights
+                    .iter()
+                    .map(|w| w.epsilon_bounds[end])
+                    .fold(0.0, f64::max)
+            }),
             weakest,
             weights,
         }
@@ -109,7 +122,8 @@ pub fn coherence(
 ) -> Result<Coherence> {
     options.weight.validate()?;
     if structures.len() < 2 {
-        return Err(Error::usage("coherence needs two or more structures").help("for one, use `check` or `weight`"));
+        return Err(Error::usage("coherence needs two or more structures")
+            .help("for one, use `check` or `weight`"));
     }
     let checked = |&(name, structure): &(&str, &dyn SoftStructure)| {
         Check::ungated(theory, structure, &options.check).map_err(|error| named(error, name))
@@ -118,14 +132,20 @@ pub fn coherence(
     Check::share_map(&mut checks);
     let limits = &options.check.limits;
     let is_gate = options.weight.epsilon.is_some() || limits.bear_on(theory);
-    let judged = checks.iter().zip(structures).filter(|_| is_gate || limits.strict);
+    let judged = checks
+        .iter()
+        .zip(structures)
+        .filter(|_| is_gate || limits.strict);
     let judged: Vec<Gate> = judged
         .map(|(check, (name, _))| check.judge(limits).map_err(|error| named(error, name)))
         .collect::<Result<_>>()?;
     let theory = &*theory.weighed();
     let mut groups: Vec<Vec<&Sentence>> = Vec::new();
     for sentence in &theory.sentences {
-        match groups.iter_mut().rfind(|group| group[0].group == sentence.group) {
+        match groups
+            .iter_mut()
+            .rfind(|group| group[0].group == sentence.group)
+        {
             Some(group) => group.push(sentence),
             None => groups.push(vec![sentence]),
         }
@@ -134,14 +154,25 @@ pub fn coherence(
     let (mut overall, mut by_group) = (Vec::new(), vec![Vec::new(); groups.len()]);
     for (index, &(name, structure)) in structures.iter().enumerate() {
         let clock = clock.share(1.0 / (structures.len() - index) as f64);
-        let instance = Instance::new(theory, structure, Access::Tabulate).map_err(|error| named(error, name))?;
+        let instance = Instance::new(theory, structure, Access::Tabulate)
+            .map_err(|error| named(error, name))?;
         let (whole, parts) = weigh(&instance, &groups, options.weight.seed, &clock)?;
-        overall.push(Weight::explained(&instance, &whole, options.weight.epsilon, &clock));
-        by_group.iter_mut().zip(&parts).for_each(|(weights, part)| weights.push(Weight::new(part, None)));
+        overall.push(Weight::explained(
+            &instance,
+            &whole,
+            options.weight.epsilon,
+            &clock,
+        ));
+        by_group
+            .iter_mut()
+            .zip(&parts)
+            .for_each(|(weights, part)| weights.push(Weight::new(part, None)));
     }
     let mut gate = Gate::default();
     for ((own, weight), (name, _)) in judged.into_iter().zip(&overall).zip(structures) {
-        limits.allow(&weight.warnings).map_err(|error| named(error, name))?;
+        limits
+            .allow(&weight.warnings)
+            .map_err(|error| named(error, name))?;
         gate.include(name, weight.concluding(own, options.weight.epsilon));
     }
     let verdict = [Verdict::Refuted, Verdict::Undecided, Verdict::Proved]
@@ -150,12 +181,24 @@ pub fn coherence(
     let group = |(sentences, weights): (&Vec<&Sentence>, Vec<Weight>)| {
         let name = sentences[0].group.clone();
         // A joint check has one group for the whole theory.
-        let loss = |check: &Check| check.groups.iter().find(|group| group.name == name).map_or(check.loss, |g| g.loss);
-        GroupCoherence { coherence: Weakest::new(checks.iter().map(loss).collect(), weights), name }
+        let loss = |check: &Check| {
+            check
+                .groups
+                .iter()
+                .find(|group| group.name == name)
+                .map_or(check.loss, |g| g.loss)
+        };
+        GroupCoherence {
+            coherence: Weakest::new(checks.iter().map(loss).collect(), weights),
+            name,
+        }
     };
     Ok(Coherence {
         format: json::FORMAT,
-        names: structures.iter().map(|&(name, _)| name.to_owned()).collect(),
+        names: structures
+            .iter()
+            .map(|&(name, _)| name.to_owned())
+            .collect(),
         overall: Weakest::new(checks.iter().map(|check| check.loss).collect(), overall),
         verdict,
         gate: is_gate.then_some(gate),
@@ -167,7 +210,11 @@ pub fn coherence(
 /// The error with the structure's name before it, unless it has that already.
 fn named(error: Error, name: &str) -> Error {
     let name = printable(name);
-    if error.to_string().starts_with(&name) { error } else { error.at(name) }
+    if error.to_string().starts_with(&name) {
+        error
+    } else {
+        error.at(name)
+    }
 }
 
 /// The answers for the whole theory, which has at least half of the time, and for each group.
@@ -184,10 +231,20 @@ fn weigh(
     let for_groups = clock.share(0.5);
     let part = |(index, group): (usize, &Vec<&Sentence>)| {
         // Most groups are quick and hand their time on, so each may take more than an even share.
-        measure(instance, group, seed, &for_groups.share(2.0 / (groups.len() - index + 1) as f64))
+        measure(
+            instance,
+            group,
+            seed,
+            &for_groups.share(2.0 / (groups.len() - index + 1) as f64),
+        )
     };
     let parts: Vec<Answer> = groups.iter().enumerate().map(part).collect::<Result<_>>()?;
-    let mut whole = measure(instance, &instance.theory.sentences.iter().collect::<Vec<_>>(), seed, clock)?;
+    let mut whole = measure(
+        instance,
+        &instance.theory.sentences.iter().collect::<Vec<_>>(),
+        seed,
+        clock,
+    )?;
     // The whole theory holds no more often than any group of it.
     for part in &parts {
         whole = match *part {

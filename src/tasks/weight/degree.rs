@@ -1,20 +1,24 @@
-//! Finner's D, the most groundings that read one atom or draw, from the sentences and the domains' sizes alone.
+//! Finner's D, the most groundings that read one atom or categorical variable, from the sentences
+//! and the domains' sizes alone.
 //!
-//! Atoms with the same pattern of equal arguments are read equally often, so it is enough to count for one of each.
-//! Constants and `given` facts are taken to match always, which can only make D larger.
+//! Atoms with the same pattern of equal arguments are read equally often, so it is enough to count
+//! for one of each. Constants and `given` facts are taken to match always, which can only make D
+//! larger.
 
 use std::collections::BTreeMap;
 
 use crate::data::instance::Instance;
-use crate::lang::theory::{Draw, Formula, Sentence, Term};
+use crate::lang::theory::{Categorical, Formula, Sentence, Term};
 
 /// The most arguments and leading variables, together, whose patterns are gone through.
 const PATTERN_LIMIT: usize = 9;
 
-/// An atom as written: the leading variable, if any, at each argument that tells one atom or draw from another.
+/// An atom as written: the leading variable, if any, at each argument that tells one atom or
+/// categorical variable from another.
 type Mention = Vec<Option<usize>>;
 
-/// The mentions of one relation or draw, by sentence, and the sorts of their arguments.
+/// The mentions of one relation or categorical variable, by sentence, and the sorts of their
+/// arguments.
 #[derive(Default)]
 struct Mentions {
     sorts: Vec<usize>,
@@ -25,17 +29,32 @@ pub(super) fn degree(instance: &Instance<'_>, sentences: &[&Sentence]) -> f64 {
     let theory = instance.theory;
     let mut all: BTreeMap<usize, Mentions> = BTreeMap::new();
     for (index, sentence) in sentences.iter().enumerate() {
-        for atom in sentence.atoms().into_iter().filter(|atom| !theory.relations[atom.relation].given) {
-            let draw = theory.draw_of(atom.relation).map(|draw| &theory.draws[draw]);
+        for atom in sentence
+            .atoms()
+            .into_iter()
+            .filter(|atom| !theory.relations[atom.relation].given)
+        {
+            let categorical = theory
+                .categorical_of(atom.relation)
+                .map(|categorical| &theory.categoricals[categorical]);
             let telling = (0..atom.args.len())
-                .filter(|&arg| !matches!(draw, Some(&Draw::Argument { position, .. }) if position == arg));
+                .filter(|&arg| !matches!(categorical, Some(&Categorical::Argument { position, .. }) if position == arg));
             let leading = |arg: usize| match atom.args[arg] {
                 Term::Variable(variable) if variable < sentence.leading => Some(variable),
                 _ => None,
             };
-            let mentions = all.entry(draw.map_or(atom.relation, |draw| draw.relations()[0])).or_default();
-            mentions.sorts = telling.clone().map(|arg| theory.relations[atom.relation].sorts[arg]).collect();
-            mentions.by_sentence.entry(index).or_default().push(telling.map(leading).collect());
+            let mentions = all
+                .entry(categorical.map_or(atom.relation, |categorical| categorical.relations()[0]))
+                .or_default();
+            mentions.sorts = telling
+                .clone()
+                .map(|arg| theory.relations[atom.relation].sorts[arg])
+                .collect();
+            mentions
+                .by_sentence
+                .entry(index)
+                .or_default()
+                .push(telling.map(leading).collect());
         }
     }
     let mut most: f64 = 1.0;
@@ -44,13 +63,25 @@ pub(super) fn degree(instance: &Instance<'_>, sentences: &[&Sentence]) -> f64 {
             mentions.sort_unstable();
             mentions.dedup();
         }
-        let each = || by_sentence.iter().map(|(&index, mentions)| (sentences[index], &mentions[..]));
+        let each = || {
+            by_sentence
+                .iter()
+                .map(|(&index, mentions)| (sentences[index], &mentions[..]))
+        };
         if each().all(|(sentence, _)| sorts.len() + sentence.leading <= PATTERN_LIMIT) {
             patterns(instance, sorts, &mut Vec::new(), 1.0, &mut |atom, _| {
-                most = most.max(each().map(|(sentence, mentions)| reads(instance, sentence, mentions, atom)).sum());
+                most = most.max(
+                    each()
+                        .map(|(sentence, mentions)| reads(instance, sentence, mentions, atom))
+                        .sum(),
+                );
             });
         } else {
-            most = most.max(each().map(|(sentence, mentions)| reads_at_most(instance, sentence, mentions)).sum());
+            most = most.max(
+                each()
+                    .map(|(sentence, mentions)| reads_at_most(instance, sentence, mentions))
+                    .sum(),
+            );
         }
     }
     most
@@ -59,7 +90,8 @@ pub(super) fn degree(instance: &Instance<'_>, sentences: &[&Sentence]) -> f64 {
 /// A sort, and a label that tells its objects apart.
 type Object = (usize, usize);
 
-/// Extends `chosen` by one object of each of `sorts` in every pattern, and gives how many tuples have the pattern.
+/// Extends `chosen` by one object of each of `sorts` in every pattern, and gives how many tuples
+/// have the pattern.
 fn patterns(
     instance: &Instance<'_>,
     sorts: &[usize],
@@ -67,10 +99,21 @@ fn patterns(
     tuples: f64,
     visit: &mut dyn FnMut(&[Object], f64),
 ) {
-    let Some((&sort, rest)) = sorts.split_first() else { return visit(chosen, tuples) };
-    let used = chosen.iter().filter(|object| object.0 == sort).map(|object| object.1 + 1).max().unwrap_or(0);
+    let Some((&sort, rest)) = sorts.split_first() else {
+        return visit(chosen, tuples);
+    };
+    let used = chosen
+        .iter()
+        .filter(|object| object.0 == sort)
+        .map(|object| object.1 + 1)
+        .max()
+        .unwrap_or(0);
     for label in 0..instance.size(sort).min(used + 1) {
-        let ways = if label < used { 1 } else { instance.size(sort) - used };
+        let ways = if label < used {
+            1
+        } else {
+            instance.size(sort) - used
+        };
         chosen.push((sort, label));
         patterns(instance, rest, chosen, tuples * ways as f64, visit);
         chosen.pop();
@@ -78,16 +121,35 @@ fn patterns(
 }
 
 /// How many of the sentence's groundings may read `atom`.
-fn reads(instance: &Instance<'_>, sentence: &Sentence, mentions: &[Mention], atom: &[Object]) -> f64 {
-    let sorts: Vec<usize> = sentence.variables[..sentence.leading].iter().map(|variable| variable.sort).collect();
+fn reads(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    mentions: &[Mention],
+    atom: &[Object],
+) -> f64 {
+    let sorts: Vec<usize> = sentence.variables[..sentence.leading]
+        .iter()
+        .map(|variable| variable.sort)
+        .collect();
     let mut count = 0.0;
-    patterns(instance, &sorts, &mut atom.to_vec(), 1.0, &mut |chosen, tuples| {
-        let objects = &chosen[atom.len()..];
-        let fits = |mention: &Mention| mention.iter().zip(atom).all(|(v, arg)| v.is_none_or(|v| objects[v] == *arg));
-        if mentions.iter().any(fits) && decide(&sentence.guard, objects) != Some(false) {
-            count += tuples;
-        }
-    });
+    patterns(
+        instance,
+        &sorts,
+        &mut atom.to_vec(),
+        1.0,
+        &mut |chosen, tuples| {
+            let objects = &chosen[atom.len()..];
+            let fits = |mention: &Mention| {
+                mention
+                    .iter()
+                    .zip(atom)
+                    .all(|(v, arg)| v.is_none_or(|v| objects[v] == *arg))
+            };
+            if mentions.iter().any(fits) && decide(&sentence.guard, objects) != Some(false) {
+                count += tuples;
+            }
+        },
+    );
     count
 }
 
@@ -95,16 +157,27 @@ fn reads(instance: &Instance<'_>, sentence: &Sentence, mentions: &[Mention], ato
 fn reads_at_most(instance: &Instance<'_>, sentence: &Sentence, mentions: &[Mention]) -> f64 {
     let sizes = instance.sizes(sentence);
     let free = |mention: &Mention| -> f64 {
-        (0..sizes.len()).filter(|&v| !mention.contains(&Some(v))).map(|v| sizes[v] as f64).product()
+        (0..sizes.len())
+            .filter(|&v| !mention.contains(&Some(v)))
+            .map(|v| sizes[v] as f64)
+            .product()
     };
-    mentions.iter().map(free).sum::<f64>().min(free(&Vec::new()))
+    mentions
+        .iter()
+        .map(free)
+        .sum::<f64>()
+        .min(free(&Vec::new()))
 }
 
 /// The guard's value, if equalities between variables settle it.
 fn decide(guard: &Formula, objects: &[Object]) -> Option<bool> {
     let settled_by = |parts: &[Formula], value: bool| {
         let values: Vec<_> = parts.iter().map(|part| decide(part, objects)).collect();
-        if values.contains(&Some(value)) { Some(value) } else { (!values.contains(&None)).then_some(!value) }
+        if values.contains(&Some(value)) {
+            Some(value)
+        } else {
+            (!values.contains(&None)).then_some(!value)
+        }
     };
     match guard {
         Formula::Const(truth) => Some(*truth),

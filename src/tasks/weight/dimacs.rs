@@ -13,9 +13,11 @@ use crate::engine::count::{Lists, Network};
 use crate::logic::Circuit;
 use crate::{Error, Monitor, Result, SoftStructure, Theory};
 
-/// A ground theory in conjunctive normal form, whose weighted model count is Γ. It displays as a DIMACS file.
+/// A ground theory in conjunctive normal form, whose weighted model count is Γ. It displays as a
+/// DIMACS file.
 ///
-/// Atoms that are certain, or that no grounding needs, have no variable. Comments name the atoms of the others.
+/// Atoms that are certain, or that no grounding needs, have no variable. Comments name the atoms of
+/// the others.
 #[derive(Clone, Debug)]
 pub struct Dimacs {
     network: Network,
@@ -32,30 +34,47 @@ struct Encoding {
 
 impl Dimacs {
     /// Grounds the theory. Fails if that takes more than 256 MiB, or if `monitor` asks to stop.
-    pub fn new(theory: &Theory, structure: &dyn SoftStructure, monitor: Option<Arc<dyn Monitor>>) -> Result<Self> {
+    pub fn new(
+        theory: &Theory,
+        structure: &dyn SoftStructure,
+        monitor: Option<Arc<dyn Monitor>>,
+    ) -> Result<Self> {
         let theory = &*theory.weighed();
         let instance = Instance::new(theory, structure, Access::Tabulate)?;
         let clock = Clock::new(&monitor);
         let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(theory));
-        let grounded = ground(&instance, &resolved.sentences.iter().collect::<Vec<_>>(), &clock);
+        let grounded = ground(
+            &instance,
+            &resolved.sentences.iter().collect::<Vec<_>>(),
+            &clock,
+        );
         clock.poll()?;
         let (network, atoms) = match grounded {
             Grounded::Whole { network, atoms, .. } => (network, atoms),
             Grounded::Impossible => return Ok(Self::contradiction()),
             Grounded::Part(_) => {
                 let size = MEMORY_LIMIT >> 20;
-                let message =
-                    format!("the ground theory passes the size limit: {size} MiB, and a circuit for each part");
-                return Err(
-                    Error::limit(message).help("export some of the sentences with --only, or use fewer objects")
+                let message = format!(
+                    "the ground theory passes the size limit: {size} MiB, and a circuit for each \
+                     part"
                 );
+                return Err(Error::limit(message)
+                    .help("export some of the sentences with --only, or use fewer objects"));
             }
         };
         let names = atoms.into_iter().map(|atom| {
             let name = printable(&instance.show(atom.relation, &instance.args(atom)));
-            if instance.draw_key(atom).is_some() { name + ", if no earlier outcome of its draw holds" } else { name }
+            if instance.categorical_key(atom).is_some() {
+                name + ", if no earlier outcome of its draw holds"
+            } else {
+                name
+            }
         });
-        Ok(Self { names: names.collect(), encodings: network.shapes.iter().map(Encoding::new).collect(), network })
+        Ok(Self {
+            names: names.collect(),
+            encodings: network.shapes.iter().map(Encoding::new).collect(),
+            network,
+        })
     }
 
     /// A variable that must be both true and false, since some counters refuse an empty clause.
@@ -65,13 +84,17 @@ impl Dimacs {
         network.scopes.push([]);
         clauses.push([1]);
         clauses.push([-1]);
-        Self { network, names: Vec::new(), encodings: vec![Encoding { clauses, extra: 1 }] }
+        Self {
+            network,
+            names: Vec::new(),
+            encodings: vec![Encoding { clauses, extra: 1 }],
+        }
     }
 }
 
 impl Encoding {
-    /// One clause against each path to false, if those are few. Else a variable for each node, defined both ways so
-    /// that the count stays the same.
+    /// One clause against each path to false, if those are few. Else a variable for each node,
+    /// defined both ways so that the count stays the same.
     fn new(shape: &Circuit) -> Self {
         let mut paths = vec![1usize, 0];
         for node in &shape.nodes[2..] {
@@ -88,14 +111,22 @@ impl Encoding {
                 match node {
                     Circuit::FALSE => clauses.push(clause.iter().copied()),
                     Circuit::TRUE => {}
-                    _ => open.extend(
-                        [1, 0].map(|value| (decision.next[value], clause.len(), Some(unless(decision.var, value)))),
-                    ),
+                    _ => open.extend([1, 0].map(|value| {
+                        (
+                            decision.next[value],
+                            clause.len(),
+                            Some(unless(decision.var, value)),
+                        )
+                    })),
                 }
             }
             return Self { clauses, extra: 0 };
         }
-        let width = shape.nodes[2..].iter().map(|node| node.var + 1).max().unwrap_or(0);
+        let width = shape.nodes[2..]
+            .iter()
+            .map(|node| node.var + 1)
+            .max()
+            .unwrap_or(0);
         let variable = |node: u32| (width + node - 1) as i32;
         for (node, decision) in (0..).zip(&shape.nodes).skip(2) {
             for (value, next) in decision.next.into_iter().enumerate() {
@@ -103,7 +134,9 @@ impl Encoding {
                 match next {
                     Circuit::FALSE => clauses.push([other, -own]),
                     Circuit::TRUE => clauses.push([other, own]),
-                    _ => [1, -1].into_iter().for_each(|sign| clauses.push([other, sign * own, -sign * variable(next)])),
+                    _ => [1, -1]
+                        .into_iter()
+                        .for_each(|sign| clauses.push([other, sign * own, -sign * variable(next)])),
                 }
             }
         }
@@ -127,7 +160,12 @@ fn decimal(weight: Wide) -> String {
 impl fmt::Display for Dimacs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let network = &self.network;
-        let encodings = || network.kinds.iter().map(|&kind| &self.encodings[kind as usize]);
+        let encodings = || {
+            network
+                .kinds
+                .iter()
+                .map(|&kind| &self.encodings[kind as usize])
+        };
         let variables = network.coins() + encodings().map(|encoding| encoding.extra).sum::<usize>();
         let clauses: usize = encodings().map(|encoding| encoding.clauses.len()).sum();
         writeln!(f, "c t wmc\np cnf {variables} {clauses}")?;
@@ -149,7 +187,9 @@ impl fmt::Display for Dimacs {
             for clause in 0..encoding.clauses.len() as u32 {
                 for &literal in encoding.clauses.get(clause) {
                     let index = literal.unsigned_abs() as usize - 1;
-                    let variable = scope.get(index).map_or_else(|| used + index - scope.len(), |&coin| coin as usize);
+                    let variable = scope
+                        .get(index)
+                        .map_or_else(|| used + index - scope.len(), |&coin| coin as usize);
                     write!(f, "{}{} ", if literal < 0 { "-" } else { "" }, variable + 1)?;
                 }
                 writeln!(f, "0")?;

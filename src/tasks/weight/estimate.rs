@@ -1,10 +1,12 @@
 //! ε by sampling worlds.
 //!
-//! Where failure is common, worlds are drawn as they come. Where it is rare, the estimator is Karp and Luby's (1983):
-//! pick a constraint by its chance of failing, draw a world in which it fails, and score one over the number of
-//! constraints that fail there. The mean score times the sum of the chances is ε, however small.
+//! Where failure is common, worlds are drawn as they come. Where it is rare, the estimator is Karp
+//! and Luby's (1983): pick a constraint by its chance of failing, draw a world in which it fails,
+//! and score one over the number of constraints that fail there. The mean score times the sum of
+//! the chances is ε, however small.
 //!
-//! A world is drawn as the few coins that differ from the likeliest one, and only their constraints are checked.
+//! A world is drawn as the few coins that differ from the likeliest one, and only their constraints
+//! are checked.
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
@@ -23,10 +25,22 @@ pub(super) fn estimate(survey: &Survey<'_>, seed: u64, clock: &Clock) -> Option<
     let risks = &running_sums(survey.risks.iter().copied());
     let sample = |rare: bool| {
         let (world, differing, values) = (survey.likeliest.clone(), Vec::new(), Vec::new());
-        Sample { survey, hazards, risks, rare, world, differing, values }
+        Sample {
+            survey,
+            hazards,
+            risks,
+            rare,
+            world,
+            differing,
+            values,
+        }
     };
     let total = survey.total_risk();
-    let trial = if total < 1.0 { Scores::default() } else { Scores::default().round(|| sample(false), seed, clock) };
+    let trial = if total < 1.0 {
+        Scores::default()
+    } else {
+        Scores::default().round(|| sample(false), seed, clock)
+    };
     if trial.mean() < 0.1 {
         Scores::default().finish(|| sample(true), total, seed, clock)
     } else {
@@ -68,12 +82,18 @@ impl Sampler for Sample<'_> {
 }
 
 impl Sample<'_> {
-    /// Picks a constraint, and draws the coins on a path of its diagram again, given that the path ends in false.
+    /// Picks a constraint, and draws the coins on a path of its diagram again, given that the path
+    /// ends in false.
     fn break_one(&mut self, random: &mut ChaCha8Rng) {
         let Self { survey, risks, .. } = *self;
         let target = random.random::<f64>() * risks[risks.len() - 1];
-        let constraint = risks.partition_point(|&sum| sum <= target).min(risks.len() - 1) as u32;
-        let (shape, scope) = (survey.network.shape(constraint), survey.network.scopes.get(constraint));
+        let constraint = risks
+            .partition_point(|&sum| sum <= target)
+            .min(risks.len() - 1) as u32;
+        let (shape, scope) = (
+            survey.network.shape(constraint),
+            survey.network.scopes.get(constraint),
+        );
         survey.network.chance(constraint, &mut self.values);
         let mut node = shape.root();
         while node != Circuit::FALSE && !self.values[node as usize].q.is_zero() {
@@ -86,14 +106,23 @@ impl Sample<'_> {
             }
             node = decision.next[usize::from(value)];
         }
-        self.differing.retain(|&coin| self.world[coin as usize] != survey.likeliest[coin as usize]);
+        self.differing
+            .retain(|&coin| self.world[coin as usize] != survey.likeliest[coin as usize]);
     }
 
     /// How many constraints fail, up to `enough`.
     fn failures(&self, enough: usize, meter: &mut Meter<'_>) -> Option<usize> {
-        let Survey { network, readers, likeliest, failing, .. } = self.survey;
+        let Survey {
+            network,
+            readers,
+            likeliest,
+            failing,
+            ..
+        } = self.survey;
         let differs = |&coin: &u32| self.world[coin as usize] != likeliest[coin as usize];
-        let untouched = failing.iter().filter(|&&constraint| !network.scopes.get(constraint).iter().any(differs));
+        let untouched = failing
+            .iter()
+            .filter(|&&constraint| !network.scopes.get(constraint).iter().any(differs));
         let mut count = untouched.take(enough).count();
         meter.spend(if count < enough { failing.len() } else { 1 })?;
         for &coin in &self.differing {
@@ -104,9 +133,16 @@ impl Sample<'_> {
             // A constraint is counted at the first of its coins that differs.
             let fails_here = |&&(constraint, position): &&(u32, u32)| {
                 !network.holds(constraint, |coin| self.world[coin])
-                    && !network.scopes.get(constraint)[..position as usize].iter().any(differs)
+                    && !network.scopes.get(constraint)[..position as usize]
+                        .iter()
+                        .any(differs)
             };
-            count += readers.get(coin).iter().filter(fails_here).take(enough - count).count();
+            count += readers
+                .get(coin)
+                .iter()
+                .filter(fails_here)
+                .take(enough - count)
+                .count();
         }
         Some(count)
     }

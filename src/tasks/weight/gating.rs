@@ -11,12 +11,22 @@ use crate::gate::{Figure, Gate, Outcome, Trial};
 use crate::{CheckOptions, Result, SoftStructure, Theory, check};
 
 /// The gate of a check, if any limit needs one.
-pub(super) fn checked(theory: &Theory, structure: &dyn SoftStructure, options: &WeightOptions) -> Result<Option<Gate>> {
+pub(super) fn checked(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &WeightOptions,
+) -> Result<Option<Gate>> {
     if !options.limits.bear_on(theory) {
         return Ok(None);
     }
     let (limits, monitor) = (options.limits, options.monitor.clone());
-    let options = CheckOptions { witnesses: 0, unavoidable: Some(false), limits, monitor, ..CheckOptions::default() };
+    let options = CheckOptions {
+        witnesses: 0,
+        unavoidable: Some(false),
+        limits,
+        monitor,
+        ..CheckOptions::default()
+    };
     Ok(check(theory, structure, &options)?.gate)
 }
 
@@ -37,7 +47,9 @@ pub(super) fn counted(
     let (engine, mut gate, mut skipped) = (Engine::new(instance, &clock), Gate::default(), false);
     for sentence in sentences {
         if engine.groundings(sentence)? == 0 {
-            options.limits.allow(&[format!("`{}` has no groundings", printable(&sentence.name))])?;
+            options
+                .limits
+                .allow(&[format!("`{}` has no groundings", printable(&sentence.name))])?;
             gate.push_untested(&sentence.name);
             skipped |= engine.guarded(sentence)? != Some(0);
         }

@@ -17,7 +17,8 @@ use crate::engine::count::{Grounded, Linear, Network, Sets, count, ground};
 use crate::engine::holding_everywhere;
 use crate::lang::theory::Sentence;
 
-/// With more assignments of all variables than this, the check goes first, so that there is time for it.
+/// With more assignments of all variables than this, the check goes first, so that there is time
+/// for it.
 const FEW_ASSIGNMENTS: f64 = 1e5;
 #[derive(Clone, Copy)]
 pub(super) enum Answer {
@@ -33,7 +34,14 @@ pub(super) enum Answer {
 impl Answer {
     /// The answer, given that these bounds hold too.
     pub fn within(self, other: Bounds) -> Self {
-        let Self::Bounded { mut bounds, estimate, shortfall } = self else { return self };
+        let Self::Bounded {
+            mut bounds,
+            estimate,
+            shortfall,
+        } = self
+        else {
+            return self;
+        };
         bounds.narrow(other);
         if bounds.low == f64::INFINITY {
             return Self::Exact(Chance::FALSE);
@@ -41,37 +49,63 @@ impl Answer {
         // Sharp bounds need no excuse.
         let shortfall = shortfall.filter(|_| epsilon(bounds.low) < 0.99 * epsilon(bounds.high));
         let clamped = |value: f64| value.max(epsilon(bounds.low)).min(epsilon(bounds.high));
-        Self::Bounded { bounds, estimate: estimate.map(|estimate| estimate.map(clamped)), shortfall }
+        Self::Bounded {
+            bounds,
+            estimate: estimate.map(|estimate| estimate.map(clamped)),
+            shortfall,
+        }
     }
 }
 
-const NO_CHECK: &str = "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
+const NO_CHECK: &str =
+    "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
 const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
 
-pub(super) fn measure(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
-    let resolved: Vec<Sentence> =
-        sentences.iter().map(|&sentence| instance.resolve_aliases(sentence.clone())).collect();
+pub(super) fn measure(
+    instance: &Instance<'_>,
+    sentences: &[&Sentence],
+    seed: u64,
+    clock: &Clock,
+) -> Result<Answer> {
+    let resolved: Vec<Sentence> = sentences
+        .iter()
+        .map(|&sentence| instance.resolve_aliases(sentence.clone()))
+        .collect();
     let sentences = &resolved.iter().collect::<Vec<_>>();
 
-    let answer = match Sets::new(instance, sentences, clock).map(|sets| sets.count(&clock.share(0.85))) {
-        Some((chance, true)) => Answer::Exact(chance),
-        Some((part, false)) => {
-            let found = Found { bounds: Bounds::at_least(part.loss()).plus(0.0), ..Found::NOTHING };
-            found.with(&Sums::new(instance, sentences, clock)?)
-        }
-        None => match Some(clock.share(0.9)).and_then(|clock| Linear::new(instance, sentences, &clock)?.chance(&clock))
-        {
-            Some(chance) => Answer::Exact(chance),
-            None => through_network(instance, sentences, seed, clock)?,
-        },
-    };
+    let answer =
+        match Sets::new(instance, sentences, clock).map(|sets| sets.count(&clock.share(0.85))) {
+            Some((chance, true)) => Answer::Exact(chance),
+            Some((part, false)) => {
+                let found = Found {
+                    bounds: Bounds::at_least(part.loss()).plus(0.0),
+                    ..Found::NOTHING
+                };
+                found.with(&Sums::new(instance, sentences, clock)?)
+            }
+            None => match Some(clock.share(0.9))
+                .and_then(|clock| Linear::new(instance, sentences, &clock)?.chance(&clock))
+            {
+                Some(chance) => Answer::Exact(chance),
+                None => through_network(instance, sentences, seed, clock)?,
+            },
+        };
     clock.poll()?;
     Ok(answer)
 }
 
-fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, clock: &Clock) -> Result<Answer> {
+fn through_network(
+    instance: &Instance<'_>,
+    sentences: &[&Sentence],
+    seed: u64,
+    clock: &Clock,
+) -> Result<Answer> {
     let check = || Sums::new(instance, sentences, clock);
-    let early = (sentences.iter().map(|sentence| instance.assignments(sentence)).sum::<f64>() > FEW_ASSIGNMENTS)
+    let early = (sentences
+        .iter()
+        .map(|sentence| instance.assignments(sentence))
+        .sum::<f64>()
+        > FEW_ASSIGNMENTS)
         .then(check)
         .transpose()?;
     if let Some(chance) = early.as_ref().and_then(|sums| sums.exact) {
@@ -79,25 +113,40 @@ fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, 
     }
     let start = Instant::now();
     let grounded = ground(instance, sentences, &clock.share(0.5));
-    // A pass over the network is not stopped halfway. The longest takes about half as long as the grounding did.
+    // A pass over the network is not stopped halfway. The longest takes about half as long as the
+    // grounding did.
     let clock = &clock.sooner(start.elapsed() / 2);
     let (mut network, degree) = match grounded {
         Grounded::Impossible => return Ok(Answer::Exact(Chance::FALSE)),
-        Grounded::Whole { network, degree, .. } => (network, degree),
+        Grounded::Whole {
+            network, degree, ..
+        } => (network, degree),
         Grounded::Part(network) => {
             let sums = early.map_or_else(check, Ok)?;
-            let estimate = sums.likeliest_holds.then(|| lifted::estimate(instance, sentences, seed, &clock.share(0.7)));
+            let estimate = sums
+                .likeliest_holds
+                .then(|| lifted::estimate(instance, sentences, seed, &clock.share(0.7)));
             let estimate = estimate.flatten().or_else(|| {
-                sentences.iter().any(|sentence| instance.has_open_paths(sentence)).then_some(())?;
-                let [held, worlds] = holding_everywhere(instance, sentences, seed, &clock.share(0.7))?;
+                sentences
+                    .iter()
+                    .any(|sentence| instance.has_open_paths(sentence))
+                    .then_some(())?;
+                let [held, worlds] =
+                    holding_everywhere(instance, sentences, seed, &clock.share(0.7))?;
                 Some(Estimate {
                     epsilon: 1.0 - held / worlds,
                     interval: wilson(worlds - held, worlds),
                     samples: worlds as u64,
                 })
             });
-            let bounds = Survey::new(&network, clock).map_or(Bounds::ANY, |survey| tighten(&survey, false, clock));
-            return Ok(Found { bounds: bounds.plus(0.0), estimate, ..Found::NOTHING }.with(&sums));
+            let bounds = Survey::new(&network, clock)
+                .map_or(Bounds::ANY, |survey| tighten(&survey, false, clock));
+            return Ok(Found {
+                bounds: bounds.plus(0.0),
+                estimate,
+                ..Found::NOTHING
+            }
+            .with(&sums));
         }
     };
     let counted = count(&network, &clock.share(0.7));
@@ -108,7 +157,11 @@ fn through_network(instance: &Instance<'_>, sentences: &[&Sentence], seed: u64, 
     if counted.left.len() < network.kinds.len() {
         network = network.subset(&counted.left);
     }
-    Ok(Found { degree: degree.into(), ..Found::beside(counted.chance, &network, seed, clock) }.with(&sums))
+    Ok(Found {
+        degree: degree.into(),
+        ..Found::beside(counted.chance, &network, seed, clock)
+    }
+    .with(&sums))
 }
 
 /// What is known of Γ apart from the check.
@@ -119,23 +172,45 @@ struct Found {
 }
 
 impl Found {
-    const NOTHING: Self = Self { bounds: Bounds::ANY, estimate: None, degree: f64::INFINITY };
+    const NOTHING: Self = Self {
+        bounds: Bounds::ANY,
+        estimate: None,
+        degree: f64::INFINITY,
+    };
 
-    /// For a network that could not be counted, beside an independent part that holds with the chance `known`.
+    /// For a network that could not be counted, beside an independent part that holds with the
+    /// chance `known`.
     fn beside(known: Chance, network: &Network, seed: u64, clock: &Clock) -> Self {
         let Some(survey) = Survey::new(network, clock) else {
-            return Self { bounds: Bounds::ANY.plus(known.loss()), ..Self::NOTHING };
+            return Self {
+                bounds: Bounds::ANY.plus(known.loss()),
+                ..Self::NOTHING
+            };
         };
         let estimate = estimate(&survey, seed, &clock.share(0.4));
-        let estimate = estimate.map(|estimate| estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest));
-        Self { bounds: tighten(&survey, true, clock).plus(known.loss()), estimate, ..Self::NOTHING }
+        let estimate = estimate
+            .map(|estimate| estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest));
+        Self {
+            bounds: tighten(&survey, true, clock).plus(known.loss()),
+            estimate,
+            ..Self::NOTHING
+        }
     }
 
     fn with(self, sums: &Sums) -> Answer {
         if let Some(chance) = sums.exact {
             return Answer::Exact(chance);
         }
-        let shortfall = if sums.complete { self.estimate.is_none().then_some(NO_ESTIMATE) } else { Some(NO_CHECK) };
-        Answer::Bounded { bounds: self.bounds, estimate: self.estimate, shortfall }.within(sums.bounds(self.degree))
+        let shortfall = if sums.complete {
+            self.estimate.is_none().then_some(NO_ESTIMATE)
+        } else {
+            Some(NO_CHECK)
+        };
+        Answer::Bounded {
+            bounds: self.bounds,
+            estimate: self.estimate,
+            shortfall,
+        }
+        .within(sums.bounds(self.degree))
     }
 }

@@ -1,6 +1,8 @@
-//! The model weight Γ, the probability that a random world satisfies the whole theory, and the true ε = 1 − Γ.
+//! The model weight Γ, the probability that a random world satisfies the whole theory, and the true
+//! ε = 1 − Γ.
 //!
-//! [`weight`] gives Γ exactly if it can within its budget. If not, it gives bounds that are certain and an estimate.
+//! [`weight`] gives Γ exactly if it can within its budget. If not, it gives bounds that are certain
+//! and an estimate.
 //!
 //! ```
 //! use congruo::weight::{WeightOptions, weight};
@@ -56,8 +58,8 @@ pub struct WeightOptions {
     pub budget: Duration,
     /// A threshold for [`Weight::verdict`].
     pub epsilon: Option<f64>,
-    /// Further limits for [`Weight::gate`]. They, and the theory's own, take a check beside the budget.
-    /// [`coherence`] takes them from its options for the checks.
+    /// Further limits for [`Weight::gate`]. They, and the theory's own, take a check beside the
+    /// budget. [`coherence`] takes them from its options for the checks.
     pub limits: Limits,
     /// Seeds the estimate.
     pub seed: u64,
@@ -67,13 +69,24 @@ pub struct WeightOptions {
 
 impl Default for WeightOptions {
     fn default() -> Self {
-        Self { budget: Duration::from_secs(5), epsilon: None, limits: Limits::default(), seed: 0, monitor: None }
+        Self {
+            budget: Duration::from_secs(5),
+            epsilon: None,
+            limits: Limits::default(),
+            seed: 0,
+            monitor: None,
+        }
     }
 }
 
 impl WeightOptions {
     fn validate(&self) -> Result<()> {
-        Limits { epsilon: self.epsilon, ..self.limits }.validate().and(self.limits.validate())
+        Limits {
+            epsilon: self.epsilon,
+            ..self.limits
+        }
+        .validate()
+        .and(self.limits.validate())
     }
 }
 
@@ -117,7 +130,11 @@ pub struct Estimate {
 
 impl Estimate {
     fn map(self, increasing: impl Fn(f64) -> f64) -> Self {
-        Self { epsilon: increasing(self.epsilon), interval: self.interval.map(increasing), ..self }
+        Self {
+            epsilon: increasing(self.epsilon),
+            interval: self.interval.map(increasing),
+            ..self
+        }
     }
 }
 
@@ -157,12 +174,26 @@ impl Weight {
     fn new(answer: &Answer, threshold: Option<f64>) -> Self {
         let (method, losses, epsilons, estimate, shortfall) = match *answer {
             Answer::Exact(chance) => {
-                let epsilon = if chance.q < chance.p { chance.q.to_f64() } else { 1.0 - chance.p.to_f64() };
+                let epsilon = if chance.q < chance.p {
+                    chance.q.to_f64()
+                } else {
+                    1.0 - chance.p.to_f64()
+                };
                 (Method::Exact, [chance.loss(); 2], [epsilon; 2], None, None)
             }
-            Answer::Bounded { bounds, estimate, shortfall } => {
+            Answer::Bounded {
+                bounds,
+                estimate,
+                shortfall,
+            } => {
                 let losses = [bounds.low, bounds.high];
-                (Method::Bounded, losses, losses.map(crate::base::epsilon), estimate, shortfall)
+                (
+                    Method::Bounded,
+                    losses,
+                    losses.map(crate::base::epsilon),
+                    estimate,
+                    shortfall,
+                )
             }
         };
         // An ε that is too small for an `f64` is still not 0.
@@ -189,8 +220,16 @@ impl Weight {
     }
 
     /// For a whole theory, with what the user should know of it and of the data.
-    fn explained(instance: &Instance<'_>, answer: &Answer, threshold: Option<f64>, clock: &Clock) -> Self {
-        let mut weight = Self { notes: instance.notes.clone(), ..Self::new(answer, threshold) };
+    fn explained(
+        instance: &Instance<'_>,
+        answer: &Answer,
+        threshold: Option<f64>,
+        clock: &Clock,
+    ) -> Self {
+        let mut weight = Self {
+            notes: instance.notes.clone(),
+            ..Self::new(answer, threshold)
+        };
         weight.warnings.splice(0..0, instance.warnings());
         if weight.ln_weight == Some(f64::NEG_INFINITY) {
             let fault = find_fault(instance, &clock.lasting(clock.left().min(BLAME_TIME)));
@@ -200,15 +239,28 @@ impl Weight {
     }
 }
 
-/// The probability that a random world of `structure` satisfies every grounding of every sentence of `theory`.
-pub fn weight(theory: &Theory, structure: &dyn SoftStructure, options: &WeightOptions) -> Result<Weight> {
+/// The probability that a random world of `structure` satisfies every grounding of every sentence
+/// of `theory`.
+pub fn weight(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &WeightOptions,
+) -> Result<Weight> {
     options.validate()?;
     let checked = gating::checked(theory, structure, options)?;
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let theory = &*theory.weighed();
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
-    let gate = checked.map_or_else(|| gating::counted(&instance, structure, options, &clock), |gate| Ok(Some(gate)))?;
-    let answer = measure::measure(&instance, &theory.sentences.iter().collect::<Vec<_>>(), options.seed, &clock)?;
+    let gate = checked.map_or_else(
+        || gating::counted(&instance, structure, options, &clock),
+        |gate| Ok(Some(gate)),
+    )?;
+    let answer = measure::measure(
+        &instance,
+        &theory.sentences.iter().collect::<Vec<_>>(),
+        options.seed,
+        &clock,
+    )?;
     let mut weight = Weight::explained(&instance, &answer, options.epsilon, &clock);
     weight.gate = gate.map(|gate| weight.concluding(gate, options.epsilon));
     options.limits.allow(&weight.warnings)?;

@@ -9,13 +9,23 @@ use crate::base::{Clock, Meter};
 use crate::engine::count::Propagator;
 use crate::engine::count::Residuals;
 
-/// A few worlds in which every constraint holds, the likeliest first. None need be the likeliest of all.
+/// A few worlds in which every constraint holds, the likeliest first. None need be the likeliest of
+/// all.
 pub(super) fn find_models(survey: &Survey<'_>, clock: &Clock) -> Vec<World> {
     let network = survey.network;
-    let is_model = |value: &bool| !clock.expired() && network.constraints().all(|c| network.holds(c, |_| *value));
-    let constant = [false, true].into_iter().filter(is_model).map(|value| World::repeat(value, network.coins()));
+    let is_model = |value: &bool| {
+        !clock.expired() && network.constraints().all(|c| network.holds(c, |_| *value))
+    };
+    let constant = [false, true]
+        .into_iter()
+        .filter(is_model)
+        .map(|value| World::repeat(value, network.coins()));
     let mut models: Vec<World> = constant.collect();
-    models.extend(if survey.failing.is_empty() { Some(survey.likeliest.clone()) } else { surest_first(survey, clock) });
+    models.extend(if survey.failing.is_empty() {
+        Some(survey.likeliest.clone())
+    } else {
+        surest_first(survey, clock)
+    });
     models.retain(|model| loss_of(survey, model, |_| true).is_finite());
     models.sort_by_cached_key(|model| loss_of(survey, model, |_| true).abs().to_bits());
     models.dedup();
@@ -25,10 +35,13 @@ pub(super) fn find_models(survey: &Survey<'_>, clock: &Clock) -> Vec<World> {
 /// −ln of the chance that the chosen coins have their values in `world`.
 pub(super) fn loss_of(survey: &Survey<'_>, world: &World, chosen: impl Fn(usize) -> bool) -> f64 {
     let coins = (0..world.len()).filter(|&coin| chosen(coin));
-    coins.map(|coin| Chance::of(survey.network.chances[coin], world[coin]).loss()).sum()
+    coins
+        .map(|coin| Chance::of(survey.network.chances[coin], world[coin]).loss())
+        .sum()
 }
 
-/// Gives the coins their likelier values, the surest first, with all that follows; and goes back on a clash.
+/// Gives the coins their likelier values, the surest first, with all that follows; and goes back on
+/// a clash.
 fn surest_first(survey: &Survey<'_>, clock: &Clock) -> Option<World> {
     let (network, mut residuals) = (survey.network, Residuals::new());
     let mut world = Propagator::new(network, &survey.readers, &mut residuals, Meter::new(clock))?;
@@ -52,17 +65,30 @@ fn surest_first(survey: &Survey<'_>, clock: &Clock) -> Option<World> {
         }
         place += 1;
     }
-    Some(world.values.iter().map(|&value| value == Some(true)).collect())
+    Some(
+        world
+            .values
+            .iter()
+            .map(|&value| value == Some(true))
+            .collect(),
+    )
 }
 
 /// An upper bound on Γ that is sharp when beliefs are confident.
 ///
-/// A coin is needed if some constraint, its witness, fails when that coin alone differs from `model`. So in any model
-/// either no needed coin differs, or one does together with another coin of its witness.
-pub(super) fn needed_coins_bound(survey: &Survey<'_>, model: &World, clock: &Clock) -> Option<Bounds> {
+/// A coin is needed if some constraint, its witness, fails when that coin alone differs from
+/// `model`. So in any model either no needed coin differs, or one does together with another coin
+/// of its witness.
+pub(super) fn needed_coins_bound(
+    survey: &Survey<'_>,
+    model: &World,
+    clock: &Clock,
+) -> Option<Bounds> {
     let (network, mut meter) = (survey.network, Meter::new(clock));
     let stays = |coin: usize| Chance::of(network.chances[coin], model[coin]);
-    let moves: Vec<f64> = (0..network.coins()).map(|coin| stays(coin).q.to_f64() + f64::MIN_POSITIVE).collect();
+    let moves: Vec<f64> = (0..network.coins())
+        .map(|coin| stays(coin).q.to_f64() + f64::MIN_POSITIVE)
+        .collect();
     let mut needed = Vec::new();
     for coin in 0..network.coins() {
         // The least chance, over its witnesses, that another coin differs.
@@ -86,7 +112,14 @@ pub(super) fn needed_coins_bound(survey: &Survey<'_>, model: &World, clock: &Clo
         all_stay = Chance::and(all_stay, stays(coin));
         excused = excused + stays(coin).q * Wide::new(excuse);
     }
-    // The excuses come to less than half of the chance that some coin differs, so this does not cancel.
+    // The excuses come to less than half of the chance that some coin differs, so this does not
+    // cancel.
     let q = Wide::new((all_stay.q.to_f64() - excused.to_f64()).max(0.0));
-    Some(Bounds::at_least(Chance { p: all_stay.p + excused, q }.loss()))
+    Some(Bounds::at_least(
+        Chance {
+            p: all_stay.p + excused,
+            q,
+        }
+        .loss(),
+    ))
 }

@@ -28,15 +28,32 @@ impl<'a> Survey<'a> {
         let in_time = || (!clock.expired()).then_some(());
         in_time()?;
         let each = || network.constraints().into_par_iter();
-        let chances: Vec<Wide> = each().map_init(Vec::new, |values, c| network.chance(c, values).q).collect();
-        let unit = chances.iter().fold(Wide::ZERO, |most, &q| if q > most { q } else { most });
+        let chances: Vec<Wide> = each()
+            .map_init(Vec::new, |values, c| network.chance(c, values).q)
+            .collect();
+        let unit = chances
+            .iter()
+            .fold(Wide::ZERO, |most, &q| if q > most { q } else { most });
         let unit = if unit.is_zero() { Wide::ONE } else { unit };
         let risks = chances.into_iter().map(|q| (q / unit).to_f64()).collect();
         in_time()?;
-        let likeliest: World = network.chances.iter().map(|chance| chance.p > chance.q).collect();
-        let failing = each().filter(|&constraint| !network.holds(constraint, |coin| likeliest[coin])).collect();
+        let likeliest: World = network
+            .chances
+            .iter()
+            .map(|chance| chance.p > chance.q)
+            .collect();
+        let failing = each()
+            .filter(|&constraint| !network.holds(constraint, |coin| likeliest[coin]))
+            .collect();
         in_time()?;
-        Some(Self { network, readers: network.readers(), risks, unit, likeliest, failing })
+        Some(Self {
+            network,
+            readers: network.readers(),
+            risks,
+            unit,
+            likeliest,
+            failing,
+        })
     }
 
     /// The expected number of constraints that fail.

@@ -1,7 +1,8 @@
 //! Bounds on Γ that tighten with time, from blocks of coins that are small enough to count.
 //!
-//! From above: drop the constraints that straddle blocks. From below: take one model, and let go of as many of its
-//! coins as will keep the blocks apart. Each round has larger blocks, and blocks of any size would be exact.
+//! From above: drop the constraints that straddle blocks. From below: take one model, and let go of
+//! as many of its coins as will keep the blocks apart. Each round has larger blocks, and blocks of
+//! any size would be exact.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -19,16 +20,22 @@ use crate::base::Chance;
 use crate::base::{Clock, Meter};
 use crate::engine::count::count;
 
-/// The most coins of a constraint that draws others into a block. A wider one can only begin a block.
+/// The most coins of a constraint that draws others into a block. A wider one can only begin a
+/// block.
 const PULL_LIMIT: usize = 64;
 
-/// Bounds for the network; just the one that a part of the constraints can give, unless it is `whole`.
+/// Bounds for the network; just the one that a part of the constraints can give, unless it is
+/// `whole`.
 pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds {
     let (network, mut bounds) = (survey.network, Bounds::ANY);
     if whole {
         bounds.narrow(Bounds::epsilon_at_most(survey.total_risk() * (1.0 + 1e-9)));
     }
-    let mut models = if whole { find_models(survey, &clock.share(0.6)) } else { Vec::new() };
+    let mut models = if whole {
+        find_models(survey, &clock.share(0.6))
+    } else {
+        Vec::new()
+    };
     if let Some(model) = models.first() {
         bounds.narrow(Bounds::at_most(loss_of(survey, model, |_| true)));
         bounds.narrow(needed_coins_bound(survey, model, clock).unwrap_or(Bounds::ANY));
@@ -36,13 +43,25 @@ pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds
     if clock.expired() {
         return bounds;
     }
-    let mut riskiest: Vec<(Reverse<u32>, u32)> =
-        survey.risks.iter().zip(0..).map(|(&risk, c)| (Reverse((risk as f32).to_bits()), c)).collect();
+    let mut riskiest: Vec<(Reverse<u32>, u32)> = survey
+        .risks
+        .iter()
+        .zip(0..)
+        .map(|(&risk, c)| (Reverse((risk as f32).to_bits()), c))
+        .collect();
     riskiest.par_sort_unstable();
-    let riskiest: Vec<u32> = riskiest.into_iter().map(|(_, constraint)| constraint).collect();
-    let sizes = std::iter::successors(Some(6), |size| Some(size * if *size < 24 { 8 } else { 5 } / 4));
+    let riskiest: Vec<u32> = riskiest
+        .into_iter()
+        .map(|(_, constraint)| constraint)
+        .collect();
+    let sizes = std::iter::successors(Some(6), |size| {
+        Some(size * if *size < 24 { 8 } else { 5 } / 4)
+    });
     for size in sizes.take_while(|&size| size < 2 * network.coins() + 7) {
-        if clock.expired() || bounds.high - bounds.low <= 1e-5 * bounds.low || bounds.low == f64::INFINITY {
+        if clock.expired()
+            || bounds.high - bounds.low <= 1e-5 * bounds.low
+            || bounds.low == f64::INFINITY
+        {
             break;
         }
         let above = || {
@@ -50,12 +69,15 @@ pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds
             count(&network.subset(&kept), clock).chance.loss()
         };
         let below = || {
-            let losses = models.iter().map(|model| around(survey, model, size, clock).unwrap_or(f64::INFINITY));
+            let losses = models
+                .iter()
+                .map(|model| around(survey, model, size, clock).unwrap_or(f64::INFINITY));
             losses.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
         };
         let (low, best) = rayon::join(above, below);
         bounds.narrow(Bounds::at_least(low));
-        // The model with the most weight around it need not be the likeliest. Later rounds keep to that one.
+        // The model with the most weight around it need not be the likeliest. Later rounds keep to
+        // that one.
         if let Some((index, high)) = best {
             bounds.narrow(Bounds::at_most(high));
             models = vec![models.swap_remove(index)];
@@ -66,8 +88,8 @@ pub(super) fn tighten(survey: &Survey<'_>, whole: bool, clock: &Clock) -> Bounds
 
 /// The constraints that lie inside disjoint blocks of about `size` coins.
 ///
-/// A block begins with the riskiest constraint whose coins are all free, and grows by the coin that does most to
-/// complete others. If the time runs out, the blocks so far will do.
+/// A block begins with the riskiest constraint whose coins are all free, and grows by the coin that
+/// does most to complete others. If the time runs out, the blocks so far will do.
 fn within_blocks(survey: &Survey<'_>, riskiest: &[u32], size: usize, clock: &Clock) -> Vec<u32> {
     const FREE: u32 = u32::MAX;
     let (network, mut meter) = (survey.network, Meter::new(clock));
@@ -83,7 +105,8 @@ fn within_blocks(survey: &Survey<'_>, riskiest: &[u32], size: usize, clock: &Clo
             continue;
         }
         kept.push(seed);
-        let mut candidates: BinaryHeap<(u64, Reverse<u32>)> = first.iter().map(|&c| (u64::MAX, Reverse(c))).collect();
+        let mut candidates: BinaryHeap<(u64, Reverse<u32>)> =
+            first.iter().map(|&c| (u64::MAX, Reverse(c))).collect();
         let mut room = size.max(first.len());
         while let Some((_, Reverse(coin))) = candidates.pop().filter(|_| room > 0) {
             if owners[coin as usize] != FREE {
@@ -93,12 +116,25 @@ fn within_blocks(survey: &Survey<'_>, riskiest: &[u32], size: usize, clock: &Clo
             if meter.spend(survey.readers.get(coin).len()).is_none() {
                 return kept;
             }
-            for &(constraint, _) in survey.readers.get(coin).iter().filter(|&&(other, _)| other != seed) {
+            for &(constraint, _) in survey
+                .readers
+                .get(coin)
+                .iter()
+                .filter(|&&(other, _)| other != seed)
+            {
                 let scope = network.scopes.get(constraint);
-                if scope.len() > PULL_LIMIT || scope.iter().any(|&c| ![FREE, seed].contains(&owners[c as usize])) {
+                if scope.len() > PULL_LIMIT
+                    || scope
+                        .iter()
+                        .any(|&c| ![FREE, seed].contains(&owners[c as usize]))
+                {
                     continue;
                 }
-                let missing = || scope.iter().filter(|&&other| owners[other as usize] == FREE);
+                let missing = || {
+                    scope
+                        .iter()
+                        .filter(|&&other| owners[other as usize] == FREE)
+                };
                 let count = missing().count();
                 kept.extend((count == 0).then_some(constraint));
                 let pull = survey.risks[constraint as usize] / (count as f64).powi(5);
@@ -113,21 +149,40 @@ fn within_blocks(survey: &Survey<'_>, riskiest: &[u32], size: usize, clock: &Clo
     kept
 }
 
-/// An upper bound on −ln Γ: the weight of the models that differ from `model` only in some freed coins.
+/// An upper bound on −ln Γ: the weight of the models that differ from `model` only in some freed
+/// coins.
 ///
-/// The coins likeliest to differ are freed first, as long as the constraints that could then fail tie at most `size`
-/// free coins together. A first pass frees only those that let nothing fail, which keeps blocks from filling early.
+/// The coins likeliest to differ are freed first, as long as the constraints that could then fail
+/// tie at most `size` free coins together. A first pass frees only those that let nothing fail,
+/// which keeps blocks from filling early.
 fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Option<f64> {
     let (network, choosing) = (survey.network, clock.share(0.7));
     let mut meter = Meter::new(&choosing);
     let mut order: Vec<usize> = (0..network.coins()).collect();
-    // Ties are broken at random: in the order of grounding, one object's atoms would block all the others.
+    // Ties are broken at random: in the order of grounding, one object's atoms would block all the
+    // others.
     order.shuffle(&mut ChaCha8Rng::seed_from_u64(size as u64));
-    order.sort_by_cached_key(|&coin| Reverse(Chance::of(network.chances[coin], model[coin]).loss().abs().to_bits()));
-    let (mut blocks, mut sizes) = (UnionFind::<u32>::new(network.coins()), vec![1; network.coins()]);
-    let (mut free, mut is_live) = (vec![false; network.coins()], vec![false; network.kinds.len()]);
+    order.sort_by_cached_key(|&coin| {
+        Reverse(
+            Chance::of(network.chances[coin], model[coin])
+                .loss()
+                .abs()
+                .to_bits(),
+        )
+    });
+    let (mut blocks, mut sizes) = (
+        UnionFind::<u32>::new(network.coins()),
+        vec![1; network.coins()],
+    );
+    let (mut free, mut is_live) = (
+        vec![false; network.coins()],
+        vec![false; network.kinds.len()],
+    );
     let (mut live, mut touched, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
-    for (size, &coin) in [0, size].into_iter().flat_map(|size| order.iter().map(move |coin| (size, coin))) {
+    for (size, &coin) in [0, size]
+        .into_iter()
+        .flat_map(|size| order.iter().map(move |coin| (size, coin)))
+    {
         if free[coin] {
             continue;
         }
@@ -136,17 +191,27 @@ fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Opt
         touched.clear();
         for &(constraint, _) in survey.readers.get(coin as u32) {
             let (scope, shape) = (network.scopes.get(constraint), network.shape(constraint));
-            let value = |position: usize| Some(scope[position] as usize).filter(|&c| !free[c]).map(|c| model[c]);
+            let value = |position: usize| {
+                Some(scope[position] as usize)
+                    .filter(|&c| !free[c])
+                    .map(|c| model[c])
+            };
             steps += shape.nodes.len();
             if !is_live[constraint as usize] {
-                if !shape.fold(false, |position| [false, true].map(|side| value(position) != Some(!side)), &mut scratch)
-                {
+                if !shape.fold(
+                    false,
+                    |position| [false, true].map(|side| value(position) != Some(!side)),
+                    &mut scratch,
+                ) {
                     continue;
                 }
                 live.push(constraint);
             }
             joined = joined.max(1);
-            for &other in scope.iter().filter(|&&other| free[other as usize] && other as usize != coin) {
+            for &other in scope
+                .iter()
+                .filter(|&&other| free[other as usize] && other as usize != coin)
+            {
                 let block = blocks.find_mut(other);
                 if joined <= size && !touched.contains(&block) {
                     touched.push(block);
@@ -161,7 +226,9 @@ fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Opt
             free[coin] = false;
             live.truncate(known);
         } else {
-            live[known..].iter().for_each(|&constraint| is_live[constraint as usize] = true);
+            live[known..]
+                .iter()
+                .for_each(|&constraint| is_live[constraint as usize] = true);
             for &block in &touched {
                 blocks.union(block, coin as u32);
             }
@@ -171,7 +238,13 @@ fn around(survey: &Survey<'_>, model: &World, size: usize, clock: &Clock) -> Opt
             break;
         }
     }
-    let chance = |coin: usize| if free[coin] { network.chances[coin] } else { Chance::of(Chance::TRUE, model[coin]) };
+    let chance = |coin: usize| {
+        if free[coin] {
+            network.chances[coin]
+        } else {
+            Chance::of(Chance::TRUE, model[coin])
+        }
+    };
     let rest = count(&network.subset_with(&live, chance), clock).exact()?;
     Some(loss_of(survey, model, |coin| !free[coin]) + rest.loss())
 }

@@ -10,8 +10,15 @@ fn violations(desk: &Desk, source: &str, data: &str) -> Vec<u64> {
     let imported = desk.run(&["import", source, "--for", data, "--out", "t.thy"]);
     assert_eq!(imported.status, 0, "{}", imported.stderr);
 
-    let found = desk.run(&["check", "t.thy", data, "--missing", "0", "--json"]).json();
-    found["sentences"].as_array().unwrap().iter().map(|sentence| sentence["violations"].as_u64().unwrap()).collect()
+    let found = desk
+        .run(&["check", "t.thy", data, "--missing", "0", "--json"])
+        .json();
+    found["sentences"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|sentence| sentence["violations"].as_u64().unwrap())
+        .collect()
 }
 
 #[test]
@@ -27,7 +34,15 @@ fn labels_in_every_layout() {
         r#"{"id": "p1", "child": 0.9, "root": 0.2}"#,
     ];
     for text in tables {
-        assert_eq!(violations(&Desk::with(&[("go.obo", GO), ("data", text)]), "go.obo", "data"), [1], "{text}");
+        assert_eq!(
+            violations(
+                &Desk::with(&[("go.obo", GO), ("data", text)]),
+                "go.obo",
+                "data"
+            ),
+            [1],
+            "{text}"
+        );
     }
 }
 
@@ -51,34 +66,49 @@ fn relations_in_every_layout() {
 #[test]
 fn a_rule_about_an_absent_object_is_left_out() {
     // The third rule's object is only in rows of `visits`, and the rule with `visits` goes.
-    let rules = "?a  lives  <http://e.org/Rome>   => ?a  speaks  it\t0.5\t0.8\n\
-                 ?a  visits  Oslo   => ?a  speaks  no\t0.5\t0.8\n\
-                 ?a  lives  Oslo   => ?a  speaks  it\t0.5\t0.8\n";
+    let rules = "?a  lives  <http://e.org/Rome>   => ?a  speaks  it\t0.5\t0.8\n?a  visits  Oslo   \
+                 => ?a  speaks  no\t0.5\t0.8\n?a  lives  Oslo   => ?a  speaks  it\t0.5\t0.8\n";
     let facts = "ann\tlives\t<http://e.org/Rome>\nbo\tspeaks\tit\nbo\tvisits\tOslo\n";
     let desk = Desk::with(&[("rules.tsv", rules), ("facts.tsv", facts)]);
 
     assert_eq!(violations(&desk, "rules.tsv", "facts.tsv"), [1]);
-    assert!(desk.run(&["import", "rules.tsv", "--for", "facts.tsv"]).stderr.contains("left out 2 rule(s)"));
+    assert!(
+        desk.run(&["import", "rules.tsv", "--for", "facts.tsv"])
+            .stderr
+            .contains("left out 2 rule(s)")
+    );
 }
 
 #[test]
 fn no_rule_is_derived_from_uncertain_ones() {
     let rules = "?a  p  ?b   => ?a  q  ?b\t0.5\t0.6\n?a  q  ?b   => ?a  r  ?b\t0.5\t0.1\n";
     let desk = Desk::with(&[("rules.tsv", rules), ("facts.tsv", "a\tp\tb\na\tr\tc\n")]);
-    desk.run(&["import", "rules.tsv", "--for", "facts.tsv"]).refused(&["no rule"]);
+    desk.run(&["import", "rules.tsv", "--for", "facts.tsv"])
+        .refused(&["no rule"]);
 }
 
 #[test]
 fn a_matrix_of_labels_is_no_relation() {
-    let data = crate::root().join("tests/data/fixtures/labelled.npz").display().to_string();
+    let data = crate::root()
+        .join("tests/data/fixtures/labelled.npz")
+        .display()
+        .to_string();
     let desk = Desk::with(&[("a.csv", "parent,child\nB,A\n")]);
 
     assert_eq!(violations(&desk, "a.csv", &data), [0]);
-    assert!(desk.run(&["import", "a.csv", "--for", &data]).stderr.contains("does not have `other`\n"));
+    assert!(
+        desk.run(&["import", "a.csv", "--for", &data])
+            .stderr
+            .contains("does not have `other`\n")
+    );
 }
 
 #[test]
 fn signs_tell_labels_apart() {
-    let desk = Desk::with(&[("a.csv", "parent,child\ncode,C\n"), ("labels.txt", "C#\ncode\n")]);
-    desk.run(&["import", "a.csv", "--for", "labels.txt"]).refused(&["no rule", "does not have `C#`"]);
+    let desk = Desk::with(&[
+        ("a.csv", "parent,child\ncode,C\n"),
+        ("labels.txt", "C#\ncode\n"),
+    ]);
+    desk.run(&["import", "a.csv", "--for", "labels.txt"])
+        .refused(&["no rule", "does not have `C#`"]);
 }

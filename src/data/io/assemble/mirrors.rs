@@ -21,7 +21,9 @@ pub(in crate::data::io) fn fill(theory: &Theory, beliefs: &mut Beliefs<'static>)
     let name = |relation: usize| theory.relations[relation].name().to_owned();
     let filled: Vec<(String, Filled)> = theory
         .mirror_directions()
-        .filter_map(|[target, source]| Some((name(target), filled(theory, beliefs, source, target)?)))
+        .filter_map(|[target, source]| {
+            Some((name(target), filled(theory, beliefs, source, target)?))
+        })
         .collect();
 
     let mut added = 0;
@@ -32,14 +34,22 @@ pub(in crate::data::io) fn fill(theory: &Theory, beliefs: &mut Beliefs<'static>)
     }
     if added > 0 {
         let atoms = counted(added, "atom");
-        beliefs.notes.push(format!("took {atoms} that the data does not list from their mirrors"));
+        beliefs.notes.push(format!(
+            "took {atoms} that the data does not list from their mirrors"
+        ));
     }
 }
 
 /// `None` if there is nothing to copy from, or the target is an array.
 fn filled(theory: &Theory, beliefs: &Beliefs<'static>, from: usize, to: usize) -> Option<Filled> {
     let table = |relation: usize| beliefs.tables.get(theory.relations[relation].name());
-    let family = |relation: usize| theory.family(relation).into_iter().filter_map(table).collect::<Vec<_>>();
+    let family = |relation: usize| {
+        theory
+            .family(relation)
+            .into_iter()
+            .filter_map(table)
+            .collect::<Vec<_>>()
+    };
     let (sources, targets) = (family(from), family(to));
 
     let arity = theory.relations[from].sorts.len();
@@ -70,11 +80,20 @@ fn filled(theory: &Theory, beliefs: &Beliefs<'static>, from: usize, to: usize) -
         for (offset, value) in source.entries() {
             let offset = mirrored(source, offset);
             if !is_listed(offset) {
-                entries.insert(offset, Belief { value, scale: source.scale }.on(target.scale));
+                entries.insert(
+                    offset,
+                    Belief {
+                        value,
+                        scale: source.scale,
+                    }
+                    .on(target.scale),
+                );
             } else if skips {
                 // The listed outcomes sum to 1, so this one has 0. Skipping it would hide that
                 // the two orders disagree.
-                entries.entry(offset).or_insert(Belief::from(false).on(target.scale));
+                entries
+                    .entry(offset)
+                    .or_insert(Belief::from(false).on(target.scale));
             }
         }
     } else if table(to).is_none() {
@@ -83,6 +102,12 @@ fn filled(theory: &Theory, beliefs: &Beliefs<'static>, from: usize, to: usize) -
 
     let (offsets, values) = entries.into_iter().unzip();
     let origin = table(to).unwrap_or(first).origin.clone();
-    let table = Table { origin, ..Table::listed(shape, offsets, values, target.scale) };
-    Some(Filled { table, copies: copies.into_iter().collect() })
+    let table = Table {
+        origin,
+        ..Table::listed(shape, offsets, values, target.scale)
+    };
+    Some(Filled {
+        table,
+        copies: copies.into_iter().collect(),
+    })
 }

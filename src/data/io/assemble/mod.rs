@@ -1,4 +1,5 @@
-//! From arrays and listed atoms to one soft-structure: first each sort's [objects], then each relation's [atoms].
+//! From arrays and listed atoms to one soft-structure: first each sort's [objects], then each
+//! relation's [atoms].
 
 mod atoms;
 pub(super) mod mirrors;
@@ -38,13 +39,30 @@ fn build(
     notes: &mut Vec<String>,
 ) -> Result<Beliefs<'static>> {
     let theory = context.theory;
-    let Arrays { mut tables, mut objects, sparse, .. } = arrays;
-    let mut sort =
-        |sort: usize| Sort::new(context, sort, objects.remove(&sort).map(|(names, _)| names), &tables, &listings, &[]);
-    let mut sorts: Vec<Sort> = (0..theory.sorts.len()).map(&mut sort).collect::<Result<_>>()?;
+    let Arrays {
+        mut tables,
+        mut objects,
+        sparse,
+        ..
+    } = arrays;
+    let mut sort = |sort: usize| {
+        Sort::new(
+            context,
+            sort,
+            objects.remove(&sort).map(|(names, _)| names),
+            &tables,
+            &listings,
+            &[],
+        )
+    };
+    let mut sorts: Vec<Sort> = (0..theory.sorts.len())
+        .map(&mut sort)
+        .collect::<Result<_>>()?;
     if context.options.all_objects {
-        for (sort, more) in
-            strays::by_sort(context, &sorts, strays)?.iter().enumerate().filter(|(_, more)| !more.is_empty())
+        for (sort, more) in strays::by_sort(context, &sorts, strays)?
+            .iter()
+            .enumerate()
+            .filter(|(_, more)| !more.is_empty())
         {
             sorts[sort] = Sort::new(context, sort, None, &tables, &listings, more)?;
         }
@@ -58,26 +76,57 @@ fn build(
     let mut by_relation: BTreeMap<usize, Vec<Listing>> = BTreeMap::new();
     for listing in listings {
         if let Some(array) = tables.get(&listing.relation) {
-            return Err(twice(context, listing.relation, &array.origin, &listing.sheet.origin));
+            return Err(twice(
+                context,
+                listing.relation,
+                &array.origin,
+                &listing.sheet.origin,
+            ));
         }
-        by_relation.entry(listing.relation).or_default().push(listing);
+        by_relation
+            .entry(listing.relation)
+            .or_default()
+            .push(listing);
     }
-    let built: Vec<_> = by_relation.into_par_iter().map(|(r, listings)| Ok((r, assembler.table(listings)?))).collect();
+    let built: Vec<_> = by_relation
+        .into_par_iter()
+        .map(|(r, listings)| Ok((r, assembler.table(listings)?)))
+        .collect();
     tables.extend(built.into_iter().collect::<Result<Vec<_>>>()?);
 
-    let domains = theory.sorts.iter().zip(assembler.sorts.into_iter().map(|sort| sort.domain));
-    let zeros = sparse.into_iter().filter(|&relation| context.missing(relation) == Missing::Error);
-    let zeros = zeros.map(|relation| (theory.relations[relation].name().to_owned(), Missing::Probability(0.0)));
+    let domains = theory
+        .sorts
+        .iter()
+        .zip(assembler.sorts.into_iter().map(|sort| sort.domain));
+    let zeros = sparse
+        .into_iter()
+        .filter(|&relation| context.missing(relation) == Missing::Error);
+    let zeros = zeros.map(|relation| {
+        (
+            theory.relations[relation].name().to_owned(),
+            Missing::Probability(0.0),
+        )
+    });
     Ok(Beliefs {
-        domains: domains.filter_map(|(sort, domain)| Some((sort.clone(), domain?))).collect(),
-        tables: tables.into_iter().map(|(r, table)| (theory.relations[r].name().to_owned(), table)).collect(),
+        domains: domains
+            .filter_map(|(sort, domain)| Some((sort.clone(), domain?)))
+            .collect(),
+        tables: tables
+            .into_iter()
+            .map(|(r, table)| (theory.relations[r].name().to_owned(), table))
+            .collect(),
         missing: context.options.missing,
-        missing_for: zeros.chain(context.options.missing_for.iter().cloned()).collect(),
+        missing_for: zeros
+            .chain(context.options.missing_for.iter().cloned())
+            .collect(),
         ..Beliefs::new()
     })
 }
 
 pub(super) fn twice(context: Context<'_>, relation: usize, first: &str, second: &str) -> Error {
-    Error::data(format!("{} is given twice: in {first} and in {second}", context.shown(relation)))
-        .help("keep one of the two; to compare structures, use `congruo coherence`")
+    Error::data(format!(
+        "{} is given twice: in {first} and in {second}",
+        context.shown(relation)
+    ))
+    .help("keep one of the two; to compare structures, use `congruo coherence`")
 }

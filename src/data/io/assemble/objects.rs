@@ -30,8 +30,8 @@ pub(super) struct Sort<'a> {
 type Use<'l, 'a> = (&'l Listing<'a>, &'l Objects);
 
 impl<'a> Sort<'a> {
-    /// A sort's objects are the `named` ones; or the theory's; or as many as the arrays have; or else those that the tables mention,
-    /// and `more`.
+    /// A sort's objects are the `named` ones; or the theory's; or as many as the arrays have; or
+    /// else those that the tables mention, and `more`.
     pub fn new(
         context: Context<'_>,
         sort: usize,
@@ -42,12 +42,23 @@ impl<'a> Sort<'a> {
     ) -> Result<Self> {
         let (relations, name) = (&context.theory.relations, &context.theory.sorts[sort]);
         let places = listings.iter().flat_map(|listing| {
-            listing.args.iter().zip(&relations[listing.relation].sorts).map(move |place| (listing, place))
+            listing
+                .args
+                .iter()
+                .zip(&relations[listing.relation].sorts)
+                .map(move |place| (listing, place))
         });
-        let uses: Vec<Use<'_, 'a>> =
-            places.filter(|(_, (_, of))| **of == sort).map(|(listing, (objects, _))| (listing, objects)).collect();
-        let mut axes = arrays.iter().flat_map(|(&relation, table)| relations[relation].sorts.iter().zip(&table.shape));
-        let (axis, mut numberings) = (axes.find(|axis| *axis.0 == sort).map(|axis| *axis.1), mentioned(&uses));
+        let uses: Vec<Use<'_, 'a>> = places
+            .filter(|(_, (_, of))| **of == sort)
+            .map(|(listing, (objects, _))| (listing, objects))
+            .collect();
+        let mut axes = arrays
+            .iter()
+            .flat_map(|(&relation, table)| relations[relation].sorts.iter().zip(&table.shape));
+        let (axis, mut numberings) = (
+            axes.find(|axis| *axis.0 == sort).map(|axis| *axis.1),
+            mentioned(&uses),
+        );
         let (mut names, mut slots): (Vec<&str>, Vec<&mut u32>) = Default::default();
         for (sheet, objects) in &mut numberings {
             for (id, object) in (0..).zip(objects).filter(|(_, object)| **object != UNSEEN) {
@@ -60,13 +71,23 @@ impl<'a> Sort<'a> {
             list.first().is_some_and(|first| {
                 let is_word = may_head_list(first) && list.get(1).is_none_or(|next| next != "1")
                     || first.eq_ignore_ascii_case(name);
-                is_word && size.map_or(first != "0" && !names.contains(&&**first), |size| size + 1 == list.len())
+                is_word
+                    && size.map_or(first != "0" && !names.contains(&&**first), |size| {
+                        size + 1 == list.len()
+                    })
             })
         };
         let header = named.as_mut().filter(has_header).map(|list| list.remove(0));
-        let note =
-            header.map(|header| format!("took {} for the header of the names of {}", quoted(&header), quoted(name)));
-        let named = named.map(Domain::Named).or_else(|| context.theory.members[sort].as_ref().map(Domain::from));
+        let note = header.map(|header| {
+            format!(
+                "took {} for the header of the names of {}",
+                quoted(&header),
+                quoted(name)
+            )
+        });
+        let named = named
+            .map(Domain::Named)
+            .or_else(|| context.theory.members[sort].as_ref().map(Domain::from));
         if uses.is_empty() && more.is_empty() {
             return Ok(Self {
                 is_open: named.is_none() && axis.is_none(),
@@ -85,26 +106,55 @@ impl<'a> Sort<'a> {
             .for_each(|name| *name = name.strip_suffix(".0").unwrap_or(name));
         let domain = match domain {
             Some(domain) => look_up(&domain, &names, slots)
-                .map_err(|unknown| stranger(name, &domain, unknown, &uses, context.theory.members[sort].is_some()))
+                .map_err(|unknown| {
+                    stranger(
+                        name,
+                        &domain,
+                        unknown,
+                        &uses,
+                        context.theory.members[sort].is_some(),
+                    )
+                })
                 .and(Ok(domain))?,
             None => gather(&names, slots),
         };
-        Ok(Self { domain: Some(domain), is_open, note, numberings })
+        Ok(Self {
+            domain: Some(domain),
+            is_open,
+            note,
+            numberings,
+        })
     }
 
     /// The object that each of the sheet's names is.
     pub fn numbering(&self, sheet: &Sheet) -> &[u32] {
-        self.numberings.iter().find(|(known, _)| std::ptr::eq(*known, sheet)).map_or(&[], |(_, objects)| objects)
+        self.numberings
+            .iter()
+            .find(|(known, _)| std::ptr::eq(*known, sheet))
+            .map_or(&[], |(_, objects)| objects)
     }
 
-    /// A note if two objects are probably one, spelled in two ways. Larger domains are not typed by hand.
+    /// A note if two objects are probably one, spelled in two ways. Larger domains are not typed by
+    /// hand.
     pub fn lookalikes(&self) -> Option<String> {
-        let Some(domain @ Domain::Named(names)) = &self.domain else { return None };
-        let plain = |name: &str| name.trim_end_matches('.').nfkc().collect::<String>().to_lowercase();
+        let Some(domain @ Domain::Named(names)) = &self.domain else {
+            return None;
+        };
+        let plain = |name: &str| {
+            name.trim_end_matches('.')
+                .nfkc()
+                .collect::<String>()
+                .to_lowercase()
+        };
         let mut seen = FxHashMap::default();
         let mut names = names.iter().filter(|_| domain.len() <= 10_000);
-        let (first, second) = names.find_map(|name| Some((seen.insert(plain(name), name)?, name)))?;
-        Some(format!("{} and {} look alike, but are two objects", quoted(first), quoted(second)))
+        let (first, second) =
+            names.find_map(|name| Some((seen.insert(plain(name), name)?, name)))?;
+        Some(format!(
+            "{} and {} look alike, but are two objects",
+            quoted(first),
+            quoted(second)
+        ))
     }
 }
 
@@ -118,8 +168,15 @@ fn unnamed_size(&(listing, objects): &Use<'_, '_>) -> Option<usize> {
 }
 
 /// The domain, made or checked by the tables whose objects are just their rows or columns.
-fn with_unnamed(sort: &str, mut domain: Option<Domain>, uses: &[Use<'_, '_>]) -> Result<Option<Domain>> {
-    for (listing, size) in uses.iter().filter_map(|used| Some((used.0, unnamed_size(used)?))) {
+fn with_unnamed(
+    sort: &str,
+    mut domain: Option<Domain>,
+    uses: &[Use<'_, '_>],
+) -> Result<Option<Domain>> {
+    for (listing, size) in uses
+        .iter()
+        .filter_map(|used| Some((used.0, unnamed_size(used)?)))
+    {
         let expected = domain.get_or_insert(Domain::Numbered(size)).len();
         if expected != size {
             let message = format!(
@@ -127,7 +184,9 @@ fn with_unnamed(sort: &str, mut domain: Option<Domain>, uses: &[Use<'_, '_>]) ->
                 listing.sheet.origin,
                 quoted(sort)
             );
-            return Err(Error::data(message).help("add a column `id`, or declare a sort for each set"));
+            return Err(
+                Error::data(message).help("add a column `id`, or declare a sort for each set")
+            );
         }
     }
     Ok(domain)
@@ -139,21 +198,24 @@ fn mentioned<'a>(uses: &[Use<'_, 'a>]) -> Vec<(&'a Sheet, Vec<u32>)> {
     for (which, &(&Listing { sheet, .. }, objects)) in uses.iter().enumerate() {
         // The labels of a wide table share one column of names, which need be read only once.
         let is_read = |ids| {
-            uses[which.saturating_sub(4)..which]
-                .iter()
-                .any(|(_, other)| matches!(other, Objects::Named(others, _) if Arc::ptr_eq(others, ids)))
+            uses[which.saturating_sub(4)..which].iter().any(
+                |(_, other)| matches!(other, Objects::Named(others, _) if Arc::ptr_eq(others, ids)),
+            )
         };
         let ids = match objects {
             Objects::Named(ids, _) if !is_read(ids) => &ids[..],
             Objects::Same(id) => std::slice::from_ref(id),
             _ => continue,
         };
-        let known = numberings.iter().position(|(known, _)| std::ptr::eq(*known, sheet));
+        let known = numberings
+            .iter()
+            .position(|(known, _)| std::ptr::eq(*known, sheet));
         let place = known.unwrap_or_else(|| {
             numberings.push((sheet, vec![UNSEEN; sheet.names.len()]));
             numberings.len() - 1
         });
-        ids.iter().for_each(|&id| numberings[place].1[id as usize] = 0);
+        ids.iter()
+            .for_each(|&id| numberings[place].1[id as usize] = 0);
     }
     numberings
 }
@@ -165,16 +227,25 @@ fn look_up<'n>(domain: &Domain, names: &[&'n str], slots: Vec<&mut u32>) -> Resu
         Domain::Numbered(_) => FxHashMap::default(),
     };
     for (&name, slot) in names.iter().zip(slots) {
-        *slot = if known.is_empty() { domain.find(name) } else { known.get(name).copied() }.ok_or(name)? as u32;
+        *slot = if known.is_empty() {
+            domain.find(name)
+        } else {
+            known.get(name).copied()
+        }
+        .ok_or(name)? as u32;
     }
     Ok(())
 }
 
-/// The domain of the distinct names, in natural order. Puts each name's object in its slot, if it has one.
+/// The domain of the distinct names, in natural order. Puts each name's object in its slot, if it
+/// has one.
 fn gather(names: &[&str], mut slots: Vec<&mut u32>) -> Domain {
     let mut sorted: Vec<String> = Vec::with_capacity(names.len());
     for place in natural_order(names) {
-        if sorted.last().is_none_or(|last| last != names[place as usize]) {
+        if sorted
+            .last()
+            .is_none_or(|last| last != names[place as usize])
+        {
             sorted.push(names[place as usize].to_owned());
         }
         if let Some(slot) = slots.get_mut(place as usize) {
@@ -185,26 +256,56 @@ fn gather(names: &[&str], mut slots: Vec<&mut u32>) -> Domain {
 }
 
 /// The error for a name in a table that is not among the objects that the arrays have.
-fn stranger(sort: &str, domain: &Domain, name: &str, uses: &[Use<'_, '_>], is_declared: bool) -> Error {
-    let place = uses.iter().find_map(|&(Listing { sheet, lines, .. }, objects)| match objects {
-        Objects::Named(ids, column) => {
-            let row = ids.iter().position(|&id| sheet.names.get(id) == name)?;
-            Some(format!("{}: {}", sheet.origin, sheet.cell(lines[row], *column)))
-        }
-        Objects::Same(id) if sheet.names.get(*id) == name => Some(sheet.origin.clone()),
-        _ => None,
-    });
+fn stranger(
+    sort: &str,
+    domain: &Domain,
+    name: &str,
+    uses: &[Use<'_, '_>],
+    is_declared: bool,
+) -> Error {
+    let place = uses
+        .iter()
+        .find_map(|&(Listing { sheet, lines, .. }, objects)| match objects {
+            Objects::Named(ids, column) => {
+                let row = ids.iter().position(|&id| sheet.names.get(id) == name)?;
+                Some(format!(
+                    "{}: {}",
+                    sheet.origin,
+                    sheet.cell(lines[row], *column)
+                ))
+            }
+            Objects::Same(id) if sheet.names.get(*id) == name => Some(sheet.origin.clone()),
+            _ => None,
+        });
     let sort = printable(sort);
     let help = match domain {
         Domain::Named(names) => closest(name, names.iter().map(String::as_str)).map_or(
-            format!("add it to the {}", if is_declared { "sort in the theory" } else { "list of names" }),
+            format!(
+                "add it to the {}",
+                if is_declared {
+                    "sort in the theory"
+                } else {
+                    "list of names"
+                }
+            ),
             |near| format!("did you mean {}?", quoted(near)),
         ),
         Domain::Numbered(size) if is_declared => {
-            format!("the theory gives it the whole numbers from 0 to {}", size - 1)
+            format!(
+                "the theory gives it the whole numbers from 0 to {}",
+                size - 1
+            )
         }
-        Domain::Numbered(_) => format!("the other data numbers its objects from 0: name them with {sort}=FILE"),
+        Domain::Numbered(_) => {
+            format!("the other data numbers its objects from 0: name them with {sort}=FILE")
+        }
     };
-    let message = format!("{} is not one of the {} objects of `{sort}`", quoted(name), domain.len());
-    Error::data(message).at(place.unwrap_or_default()).help(help)
+    let message = format!(
+        "{} is not one of the {} objects of `{sort}`",
+        quoted(name),
+        domain.len()
+    );
+    Error::data(message)
+        .at(place.unwrap_or_default())
+        .help(help)
 }

@@ -1,4 +1,5 @@
-//! Objects that the data mentions only in rows that are left out, such as those of relations that the theory lacks.
+//! Objects that the data mentions only in rows that are left out, such as those of relations that
+//! the theory lacks.
 
 use rustc_hash::FxHashSet;
 
@@ -16,10 +17,17 @@ struct Members<'a>(Vec<(Option<&'a Domain>, FxHashSet<&'a str>)>);
 impl<'a> Members<'a> {
     fn new(sorts: &'a [Sort<'_>], strays: &[Strays<'_>]) -> Self {
         let names = |domain: Option<&'a Domain>| match domain {
-            Some(Domain::Named(names)) if !strays.is_empty() => names.iter().map(String::as_str).collect(),
+            Some(Domain::Named(names)) if !strays.is_empty() => {
+                names.iter().map(String::as_str).collect()
+            }
             _ => FxHashSet::default(),
         };
-        Self(sorts.iter().map(|sort| (sort.domain.as_ref(), names(sort.domain.as_ref()))).collect())
+        Self(
+            sorts
+                .iter()
+                .map(|sort| (sort.domain.as_ref(), names(sort.domain.as_ref())))
+                .collect(),
+        )
     }
 
     fn has(&self, sort: usize, name: &str) -> bool {
@@ -40,16 +48,24 @@ fn names<'a, 's>(strays: &'a Strays<'s>) -> impl Iterator<Item = &'s str> + 'a {
 
 pub(super) fn note(sorts: &[Sort<'_>], strays: &[Strays<'_>]) -> Option<String> {
     let members = Members::new(sorts, strays);
-    let mut left: Vec<&str> = strays.iter().flat_map(names).filter(|name| members.is_new(name)).collect();
+    let mut left: Vec<&str> = strays
+        .iter()
+        .flat_map(names)
+        .filter(|name| members.is_new(name))
+        .collect();
     left.sort_unstable();
     left.dedup();
     let (count, some) = (thousands(left.len() as u128), listed(&left));
     (!left.is_empty()).then(|| {
-        format!("left out {count} object(s) that only ignored rows mention ({some}); --domain all takes them in")
+        format!(
+            "left out {count} object(s) that only ignored rows mention ({some}); --domain all \
+             takes them in"
+        )
     })
 }
 
-/// The objects that each sort gains. Among several sorts, one argument of a relation joins the sort that it overlaps.
+/// The objects that each sort gains. Among several sorts, one argument of a relation joins the sort
+/// that it overlaps.
 pub(super) fn by_sort<'s>(
     context: Context<'_>,
     sorts: &[Sort<'_>],
@@ -57,8 +73,11 @@ pub(super) fn by_sort<'s>(
 ) -> Result<Vec<Vec<&'s str>>> {
     let (members, mut more) = (Members::new(sorts, strays), vec![Vec::new(); sorts.len()]);
     for strays in strays {
-        let Some(new) = names(strays).find(|name| members.is_new(name)) else { continue };
-        let overlaps = |&sort: &usize| sorts.len() == 1 || names(strays).any(|name| members.has(sort, name));
+        let Some(new) = names(strays).find(|name| members.is_new(name)) else {
+            continue;
+        };
+        let overlaps =
+            |&sort: &usize| sorts.len() == 1 || names(strays).any(|name| members.has(sort, name));
         let Some(sort) = only((0..sorts.len()).filter(overlaps)) else {
             let relation = quoted(strays.relation.map_or("", |id| strays.sheet.names.get(id)));
             return Err(Error::data(format!(

@@ -42,7 +42,10 @@ struct Reader {
 }
 
 impl Known {
-    pub fn read<'a>(sources: impl IntoIterator<Item = Source<'a>>, options: &ReadOptions) -> Result<Self> {
+    pub fn read<'a>(
+        sources: impl IntoIterator<Item = Source<'a>>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let mut reader = Reader {
             objects: Names::new(),
             examples: Vec::new(),
@@ -51,24 +54,47 @@ impl Known {
             notes: Vec::new(),
         };
         for source in sources {
-            reader.add_source(source, options).map_err(|error| error.noting(&reader.notes))?;
+            reader
+                .add_source(source, options)
+                .map_err(|error| error.noting(&reader.notes))?;
         }
-        let Reader { objects, mut examples, atoms, blank, mut notes } = reader;
+        let Reader {
+            objects,
+            mut examples,
+            atoms,
+            blank,
+            mut notes,
+        } = reader;
         notes.extend(blank.then(|| "took the empty cells to be false".to_owned()));
         examples.sort_unstable();
         examples.dedup();
-        let (mut known, mut atoms) =
-            (Self { objects, examples, labels: Vec::new(), relations: Vec::new(), notes }, Vec::from_iter(atoms));
+        let (mut known, mut atoms) = (
+            Self {
+                objects,
+                examples,
+                labels: Vec::new(),
+                relations: Vec::new(),
+                notes,
+            },
+            Vec::from_iter(atoms),
+        );
         atoms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (name, mut facts) in atoms {
             facts.sort_unstable();
             facts.dedup();
             match facts.iter().filter(|fact| fact[1] == EMPTY).count() {
-                count if count == facts.len() => known.labels.push((name, facts.iter().map(|fact| fact[0]).collect())),
+                count if count == facts.len() => known
+                    .labels
+                    .push((name, facts.iter().map(|fact| fact[0]).collect())),
                 0 => known.relations.push((name, facts)),
                 _ => {
-                    let message = format!("{} has one argument in some rows, and two in others", quoted(&name));
-                    return Err(Error::data(message).help("fill in the empty cells").noting(&known.notes));
+                    let message = format!(
+                        "{} has one argument in some rows, and two in others",
+                        quoted(&name)
+                    );
+                    return Err(Error::data(message)
+                        .help("fill in the empty cells")
+                        .noting(&known.notes));
                 }
             }
         }
@@ -87,18 +113,28 @@ impl Known {
 
 /// Whether each cell of a column is true. An empty one is not, and sets `blank`.
 /// An error gives the row that is neither.
-fn truths(frame: &Frame, column: usize, scale: Scale, blank: &mut bool) -> Result<Vec<bool>, usize> {
+fn truths(
+    frame: &Frame,
+    column: usize,
+    scale: Scale,
+    blank: &mut bool,
+) -> Result<Vec<bool>, usize> {
     let mut seen = FxHashMap::default();
     let mut truth = |id: u32| {
-        let value = Notation { scale, comma: false }
-            .parse(frame.sheet.names.bytes(id))
-            .ok()
-            .filter(|&value| is_blank(value) || scale.admits(value))?;
+        let value = Notation {
+            scale,
+            comma: false,
+        }
+        .parse(frame.sheet.names.bytes(id))
+        .ok()
+        .filter(|&value| is_blank(value) || scale.admits(value))?;
         *blank |= is_blank(value);
         Some(value > if scale == Scale::Logit { 0.0 } else { 0.5 })
     };
     let cells = frame.rows.columns[column].ids().iter().enumerate();
-    cells.map(|(row, &id)| seen.entry(id).or_insert_with(|| truth(id)).ok_or(row)).collect()
+    cells
+        .map(|(row, &id)| seen.entry(id).or_insert_with(|| truth(id)).ok_or(row))
+        .collect()
 }
 
 /// Refuses a layout that does not say which rows are facts, and of what.
@@ -117,9 +153,17 @@ fn check_layout(atoms: &AtomColumns, columns: &Columns<'_>) -> Result<()> {
             && !columns.folded[column].ends_with("_id")
             && (!columns.is_integral(column) || columns.is_binary(column))
     };
-    match atoms.ignored.iter().filter(|_| columns.headed && atoms.belief.is_none()).find(may_hold_beliefs) {
-        Some(&column) => Err(Error::data(format!("it is unclear whether {} holds beliefs", columns.listed(&[column])))
-            .help("if it does, call it `p` or `logit`; if every row is a fact, remove it")),
+    match atoms
+        .ignored
+        .iter()
+        .filter(|_| columns.headed && atoms.belief.is_none())
+        .find(may_hold_beliefs)
+    {
+        Some(&column) => Err(Error::data(format!(
+            "it is unclear whether {} holds beliefs",
+            columns.listed(&[column])
+        ))
+        .help("if it does, call it `p` or `logit`; if every row is a fact, remove it")),
         None => Ok(()),
     }
 }
@@ -129,12 +173,14 @@ impl Reader {
         let mut frame = match source {
             Source::Path(path) => {
                 let path = Path::new(path);
-                table::open(path, options, |_| false, &mut self.notes).map_err(|error| error.at(origin(path)))?
+                table::open(path, options, |_| false, &mut self.notes)
+                    .map_err(|error| error.at(origin(path)))?
             }
             #[cfg(feature = "python")]
             Source::Frame(frame, _) => *frame,
         };
-        self.add(&mut frame, options).map_err(|error| error.at(&frame.sheet.origin))
+        self.add(&mut frame, options)
+            .map_err(|error| error.at(&frame.sheet.origin))
     }
 
     fn add(&mut self, frame: &mut Frame, options: &ReadOptions) -> Result<()> {
@@ -150,8 +196,14 @@ impl Reader {
             Some(atoms) => atoms,
             None if columns.headed => return self.add_labels(frame, &columns, &filled, options),
             None => AtomColumns::by_place(&columns, options.logits).ok_or_else(|| {
-                Error::data(format!("the table has {} column(s) and no header", filled.len()))
-                    .help("give head, relation and tail in each row; or a header, and a column for each label")
+                Error::data(format!(
+                    "the table has {} column(s) and no header",
+                    filled.len()
+                ))
+                .help(
+                    "give head, relation and tail in each row; or a header, and a column for each \
+                     label",
+                )
             })?,
         };
 
@@ -173,32 +225,58 @@ impl Reader {
         atoms: AtomColumns,
         options: &ReadOptions,
     ) -> Result<()> {
-        let AtomColumns { relation, args: arg_columns, belief, .. } = atoms;
+        let AtomColumns {
+            relation,
+            args: arg_columns,
+            belief,
+            ..
+        } = atoms;
         let at = |row: usize, column: usize| frame.sheet.cell(frame.rows.lines[row], column);
         let holds = belief.map(|column| {
-            truths(frame, column, columns.scale(column, options), &mut self.blank).map_err(|row| {
-                Error::data(format!("{}: this is not a probability", at(row, column))).help("for logits, pass --logits")
+            truths(
+                frame,
+                column,
+                columns.scale(column, options),
+                &mut self.blank,
+            )
+            .map_err(|row| {
+                Error::data(format!("{}: this is not a probability", at(row, column)))
+                    .help("for logits, pass --logits")
             })
         });
         let (holds, objects) = (holds.transpose()?, self.objects.merge(&frame.sheet.names));
-        let (cell, mut facts) =
-            (|column: usize, row: usize| frame.rows.columns[column].ids()[row], FxHashMap::<u32, Vec<_>>::default());
+        let (cell, mut facts) = (
+            |column: usize, row: usize| frame.rows.columns[column].ids()[row],
+            FxHashMap::<u32, Vec<_>>::default(),
+        );
         for row in 0..frame.rows.lines.len() {
-            if let Some(empty) = [relation, arg_columns[0]].into_iter().find(|&column| cell(column, row) == EMPTY) {
+            if let Some(empty) = [relation, arg_columns[0]]
+                .into_iter()
+                .find(|&column| cell(column, row) == EMPTY)
+            {
                 return Err(
-                    Error::data(format!("{}: the cell is empty", at(row, empty))).help("fill it in, or remove the row")
+                    Error::data(format!("{}: the cell is empty", at(row, empty)))
+                        .help("fill it in, or remove the row"),
                 );
             }
-            let args =
-                [0, 1].map(|place| arg_columns.get(place).map_or(EMPTY, |&column| objects[cell(column, row) as usize]));
+            let args = [0, 1].map(|place| {
+                arg_columns
+                    .get(place)
+                    .map_or(EMPTY, |&column| objects[cell(column, row) as usize])
+            });
             self.examples.extend((args[1] == EMPTY).then_some(args[0]));
-            facts
-                .entry(cell(relation, row))
-                .or_default()
-                .extend(holds.as_ref().is_none_or(|holds| holds[row]).then_some(args));
+            facts.entry(cell(relation, row)).or_default().extend(
+                holds
+                    .as_ref()
+                    .is_none_or(|holds| holds[row])
+                    .then_some(args),
+            );
         }
         facts.into_iter().for_each(|(name, facts)| {
-            self.atoms.entry(frame.sheet.names.get(name).to_owned()).or_default().extend(facts)
+            self.atoms
+                .entry(frame.sheet.names.get(name).to_owned())
+                .or_default()
+                .extend(facts)
         });
         Ok(())
     }
@@ -218,13 +296,22 @@ impl Reader {
         let (mut ignored, mut names) = (Vec::new(), rustc_hash::FxHashSet::default());
         for &column in free {
             let name = columns.header[column];
-            let is_label = columns.is_numeric(column) && !ID.contains(&&*columns.folded[column]) && !name.is_empty();
+            let is_label = columns.is_numeric(column)
+                && !ID.contains(&&*columns.folded[column])
+                && !name.is_empty();
             match truths(frame, column, options.scale(), &mut self.blank) {
                 Ok(_) if is_label && !names.insert(name) => {
-                    return Err(Error::data(format!("two columns are called {}", quoted(name))).help("rename one"));
+                    return Err(
+                        Error::data(format!("two columns are called {}", quoted(name)))
+                            .help("rename one"),
+                    );
                 }
                 Ok(holds) if is_label => {
-                    let facts = rows.iter().zip(holds).filter(|(_, holds)| *holds).map(|(&row, _)| [row, EMPTY]);
+                    let facts = rows
+                        .iter()
+                        .zip(holds)
+                        .filter(|(_, holds)| *holds)
+                        .map(|(&row, _)| [row, EMPTY]);
                     self.atoms.entry(name.to_owned()).or_default().extend(facts);
                 }
                 // A column of mostly other numbers, such as sizes, is no label.
@@ -254,10 +341,13 @@ impl Reader {
             ))
             .help("a label's cells are 0, 1 or a probability; for logits, pass --logits"));
         }
-        self.notes.extend(
-            (!ignored.is_empty())
-                .then(|| format!("{}: ignored the column(s) {}", frame.sheet.origin, some_of(&ignored))),
-        );
+        self.notes.extend((!ignored.is_empty()).then(|| {
+            format!(
+                "{}: ignored the column(s) {}",
+                frame.sheet.origin,
+                some_of(&ignored)
+            )
+        }));
         self.examples.extend(rows);
         Ok(())
     }

@@ -56,7 +56,9 @@ impl Signature<'_> {
     }
 
     fn of_folder(&mut self, path: &Path) -> Result<Vec<Held>> {
-        let files = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let files = path
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let files: BTreeSet<std::path::PathBuf> = files.map_err(|cause| Error::io(path, &cause))?;
 
         let mut held = Vec::new();
@@ -65,7 +67,10 @@ impl Signature<'_> {
             if LABELS.contains(&name.as_str()) {
                 held.extend(labels(read_list(file, self.options)?));
             } else if self.arity(&name).is_some() {
-                held.extend(self.of_file(None, file).map_err(|error| error.at(origin(file)))?);
+                held.extend(
+                    self.of_file(None, file)
+                        .map_err(|error| error.at(origin(file)))?,
+                );
             }
         }
         Ok(held)
@@ -84,7 +89,8 @@ impl Signature<'_> {
                 Format::Npy => return self.of_array(input, path),
                 Format::Npz => {
                     let (data, len) = input.seekable()?;
-                    return self.of_archive(&mut Npz::open(data, len, self.options.max_inflated)?, path);
+                    return self
+                        .of_archive(&mut Npz::open(data, len, self.options.max_inflated)?, path);
                 }
                 Format::Safetensors => {
                     let (data, len) = input.seekable()?;
@@ -106,14 +112,22 @@ impl Signature<'_> {
     fn of_archive(&self, archive: &mut dyn Archive, path: &Path) -> Result<Vec<Held>> {
         let names = archive.names();
         let objects = match names.iter().position(|name| name == DEFAULT_SORT) {
-            Some(entry) => Some(self.known_objects(names_in(archive.read(entry)?)?.iter().map(String::as_str))),
+            Some(entry) => {
+                Some(self.known_objects(names_in(archive.read(entry)?)?.iter().map(String::as_str)))
+            }
             None => None,
         };
 
         let has_labels = names.iter().any(|name| LABELS.contains(&name.as_str()));
         let mut held = Vec::new();
-        for (entry, name) in names.iter().enumerate().filter(|(_, name)| *name != DEFAULT_SORT) {
-            let Some(shape) = archive.shape(entry) else { continue };
+        for (entry, name) in names
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| *name != DEFAULT_SORT)
+        {
+            let Some(shape) = archive.shape(entry) else {
+                continue;
+            };
             if LABELS.contains(&name.as_str()) && shape.len() == 1 {
                 held.extend(labels(names_in(archive.read(entry)?)?));
             } else if has_labels && shape.len() == 2 && self.arity(name).is_none() {
@@ -121,25 +135,38 @@ impl Signature<'_> {
                 continue;
             } else {
                 // A network with one output leaves an axis of length 1.
-                let has_spare_axis = shape.last() == Some(&1) && !self.vocabulary.has_relation(name, shape.len());
+                let has_spare_axis =
+                    shape.last() == Some(&1) && !self.vocabulary.has_relation(name, shape.len());
                 let arity = shape.len() - usize::from(has_spare_axis);
-                held.push(Held { name: name.clone(), arity, objects: objects.clone() });
+                held.push(Held {
+                    name: name.clone(),
+                    arity,
+                    objects: objects.clone(),
+                });
             }
         }
 
         // The arrays of a sparse matrix are its parts, and the file's name tells its relation.
         let is_one_relation = self.count_known(&held) == 0 && self.arity(&stem(path)).is_some();
-        Ok(if is_one_relation { vec![self.whole_file(&stem(path), objects)] } else { held })
+        Ok(if is_one_relation {
+            vec![self.whole_file(&stem(path), objects)]
+        } else {
+            held
+        })
     }
 
     /// A list of names may look like a narrow table. The reading that finds more of them wins.
     fn of_table_or_list(&mut self, path: &Path) -> Result<Vec<Held>> {
         // An IRI is needed whole where its end fits several relations.
-        let wanted_whole =
-            |iri: &str| self.vocabulary.names_one_relation(iri) && !self.vocabulary.names_one_relation(&short(iri));
+        let wanted_whole = |iri: &str| {
+            self.vocabulary.names_one_relation(iri)
+                && !self.vocabulary.names_one_relation(&short(iri))
+        };
         let mut notes = Vec::new();
         let frame = table::open(path, self.options, wanted_whole, &mut notes);
-        let is_narrow = frame.as_ref().is_ok_and(|frame| frame.rows.columns.len() < 3);
+        let is_narrow = frame
+            .as_ref()
+            .is_ok_and(|frame| frame.rows.columns.len() < 3);
         let in_table = frame.and_then(|frame| self.of_table(frame, Some(&stem(path))));
         let found = in_table.as_ref().map_or(0, |held| self.count_known(held));
 
@@ -189,30 +216,50 @@ impl Signature<'_> {
     fn best_known(&self, columns: &Columns<'_>) -> Option<AtomColumns> {
         let count = |atoms: &AtomColumns| {
             let is_known = |row: &&&[String]| {
-                let arity = atoms.args.iter().filter(|&&column| !row[column].is_empty()).count();
+                let arity = atoms
+                    .args
+                    .iter()
+                    .filter(|&&column| !row[column].is_empty())
+                    .count();
                 self.vocabulary.has_relation(&row[atoms.relation], arity)
             };
             columns.rows.iter().filter(is_known).count()
         };
-        let layouts = table::filled(columns).into_iter().map(|column| AtomColumns::around(column, columns, true));
-        layouts.filter(|atoms| count(atoms) > 0).max_by_key(|atoms| (count(atoms), atoms.relation == 1))
+        let layouts = table::filled(columns)
+            .into_iter()
+            .map(|column| AtomColumns::around(column, columns, true));
+        layouts
+            .filter(|atoms| count(atoms) > 0)
+            .max_by_key(|atoms| (count(atoms), atoms.relation == 1))
     }
 
     fn of_atoms(&self, frame: &Frame, atoms: &AtomColumns) -> Vec<Held> {
         let names = &frame.sheet.names;
-        let is_known: Vec<bool> = (0..names.len() as u32).map(|id| self.vocabulary.has_object(names.get(id))).collect();
+        let is_known: Vec<bool> = (0..names.len() as u32)
+            .map(|id| self.vocabulary.has_object(names.get(id)))
+            .collect();
 
         let mut objects_of: BTreeMap<(u32, usize), BTreeSet<u32>> = BTreeMap::new();
         for (row, &relation) in frame.rows.columns[atoms.relation].ids().iter().enumerate() {
-            let args = atoms.args.iter().map(|&column| frame.rows.columns[column].ids()[row]).filter(|&id| id != EMPTY);
-            let objects = objects_of.entry((relation, args.clone().count())).or_default();
+            let args = atoms
+                .args
+                .iter()
+                .map(|&column| frame.rows.columns[column].ids()[row])
+                .filter(|&id| id != EMPTY);
+            let objects = objects_of
+                .entry((relation, args.clone().count()))
+                .or_default();
             objects.extend(args.filter(|&id| is_known[id as usize]));
         }
 
         let mut held: Vec<Held> = Vec::new();
         for ((relation, arity), ids) in objects_of {
             let objects = ids.into_iter().map(|id| names.get(id).to_owned()).collect();
-            held.push(Held { name: names.get(relation).to_owned(), arity, objects: Some(objects) });
+            held.push(Held {
+                name: names.get(relation).to_owned(),
+                arity,
+                objects: Some(objects),
+            });
         }
         held.sort_by(|a, b| a.name.cmp(&b.name));
         held
@@ -221,40 +268,70 @@ impl Signature<'_> {
     /// The relations of a table that has a column for each. They all take the same arguments.
     fn of_header(&self, frame: &Frame, columns: &Columns<'_>) -> Vec<Held> {
         let is_label = |&column: &usize| {
-            columns.headed && columns.is_numeric(column) && !ID.contains(&columns.folded[column].as_str())
+            columns.headed
+                && columns.is_numeric(column)
+                && !ID.contains(&columns.folded[column].as_str())
         };
-        let labels: Vec<usize> = table::filled(columns).into_iter().filter(is_label).collect();
+        let labels: Vec<usize> = table::filled(columns)
+            .into_iter()
+            .filter(is_label)
+            .collect();
         let known = |arity: usize| {
-            labels.iter().filter(|&&column| self.vocabulary.has_relation(columns.header[column], arity)).count()
+            labels
+                .iter()
+                .filter(|&&column| self.vocabulary.has_relation(columns.header[column], arity))
+                .count()
         };
         let arity = if known(2) > known(1) { 2 } else { 1 };
 
-        let nominal = (0..columns.width()).filter(|&column| columns.is_nominal(column) && !columns.is_binary(column));
+        let nominal = (0..columns.width())
+            .filter(|&column| columns.is_nominal(column) && !columns.is_binary(column));
         let cells = nominal.flat_map(|column| frame.rows.columns[column].ids());
         let objects = self.known_objects(cells.map(|&id| frame.sheet.names.get(id)));
-        let held =
-            |&column: &usize| Held { name: columns.header[column].to_owned(), arity, objects: Some(objects.clone()) };
+        let held = |&column: &usize| Held {
+            name: columns.header[column].to_owned(),
+            arity,
+            objects: Some(objects.clone()),
+        };
         labels.iter().map(held).collect()
     }
 
     /// The one relation that a file holds.
     fn whole_file(&self, name: &str, objects: Option<BTreeSet<String>>) -> Held {
-        Held { name: name.to_owned(), arity: self.arity(name).unwrap_or(2), objects }
+        Held {
+            name: name.to_owned(),
+            arity: self.arity(name).unwrap_or(2),
+            objects,
+        }
     }
 
     fn arity(&self, name: &str) -> Option<usize> {
-        [2, 1].into_iter().find(|&arity| self.vocabulary.has_relation(name, arity))
+        [2, 1]
+            .into_iter()
+            .find(|&arity| self.vocabulary.has_relation(name, arity))
     }
 
     fn count_known(&self, held: &[Held]) -> usize {
-        held.iter().filter(|held| self.vocabulary.has_relation(&held.name, held.arity)).count()
+        held.iter()
+            .filter(|held| self.vocabulary.has_relation(&held.name, held.arity))
+            .count()
     }
 
     fn known_objects<'n>(&self, names: impl Iterator<Item = &'n str>) -> BTreeSet<String> {
-        names.filter(|name| self.vocabulary.has_object(name)).map(str::to_owned).collect()
+        names
+            .filter(|name| self.vocabulary.has_object(name))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
 fn labels(names: impl IntoIterator<Item = String>) -> Vec<Held> {
-    names.into_iter().map(|name| Held { name, arity: 1, objects: None }).collect()
+    names
+        .into_iter()
+        .map(|name| Held {
+            name,
+            arity: 1,
+            objects: None,
+        })
+        .collect()
 }

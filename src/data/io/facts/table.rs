@@ -22,15 +22,18 @@ pub(super) fn open(
 ) -> Result<Frame> {
     let origin = origin(path);
     if let Some(syntax) = Syntax::of_name(path) {
-        return Triples::parse(&read_text(path, options, notes)?, syntax)?.frame(&origin, wanted_whole);
+        return Triples::parse(&read_text(path, options, notes)?, syntax)?
+            .frame(&origin, wanted_whole);
     }
 
     let input = Input::open(path, options)?;
     match input.format()? {
         Format::Json => json::read(&mut input.text(), &origin, None),
         #[cfg(feature = "parquet")]
-        Format::Parquet => crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
-            .frame(&origin, &["args".to_owned()]),
+        Format::Parquet => {
+            crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
+                .frame(&origin, &["args".to_owned()])
+        }
         Format::Text => {
             let mut text = input.text();
             let table = Delimited::open_mixed(&mut text, &is_header, &is_unary_fact)?;
@@ -42,8 +45,9 @@ pub(super) fn open(
             notes.extend(placed(&origin, &text.note(options.encoding.is_some())));
             frame
         }
-        _ => Err(Error::data("this is not a table")
-            .help("give triples, or a column for each label, as CSV, JSON Lines, Parquet or Turtle")),
+        _ => Err(Error::data("this is not a table").help(
+            "give triples, or a column for each label, as CSV, JSON Lines, Parquet or Turtle",
+        )),
     }
 }
 
@@ -51,13 +55,17 @@ pub(super) fn open(
 fn is_header(row: &[String], below: &[String]) -> bool {
     let folded: Vec<String> = row.iter().map(|cell| fold(cell)).collect();
     let has = |words: &[&str]| folded.iter().any(|cell| words.contains(&cell.as_str()));
-    let is_label = |(name, cell): &(&String, &String)| number_in(name).is_none() && number_in(cell).is_some();
+    let is_label =
+        |(name, cell): &(&String, &String)| number_in(name).is_none() && number_in(cell).is_some();
     let is_triple = row.len() == 3 && below.get(1).is_some_and(|cell| number_in(cell).is_none());
 
     has(RELATION) && (has(HEAD) && has(TAIL) || has(&["arg1"]) || has(PROBABILITY) || has(LOGIT))
         || !is_triple
             && row.iter().zip(below).filter(is_label).count() > 1
-            && below.iter().skip(1).any(|cell| number_in(cell).is_some_and(|value| value <= 1.0))
+            && below
+                .iter()
+                .skip(1)
+                .any(|cell| number_in(cell).is_some_and(|value| value <= 1.0))
 }
 
 /// Whether a row is an object, a label and an empty cell, as such a fact is among triples.
@@ -71,23 +79,32 @@ fn has_header(preview: &Preview) -> bool {
         |&column: &usize| number_in(columns.header[column]).is_none() && columns.is_numeric(column);
     // The tails of triples may be words in some rows and numbers in others.
     let is_no_tail = |column: usize| {
-        columns.width() != 3 || belief_column(&columns) == Some(column) || is_fractions(&columns, column)
+        columns.width() != 3
+            || belief_column(&columns) == Some(column)
+            || is_fractions(&columns, column)
     };
 
     // A lone `r` is more often a relation's name than a header.
     let has_relation_word = columns.keyword(&RELATION[..RELATION.len() - 1]).is_some();
-    preview.headed || has_relation_word || (1..columns.width()).filter(is_word_above_numbers).any(is_no_tail)
+    preview.headed
+        || has_relation_word
+        || (1..columns.width())
+            .filter(is_word_above_numbers)
+            .any(is_no_tail)
 }
 
 /// Whether the column holds probabilities, not all of them 0 or 1.
 fn is_fractions(columns: &Columns<'_>, column: usize) -> bool {
-    let is_probability = |cell: &str| number_in(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
+    let is_probability =
+        |cell: &str| number_in(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
     columns.cells(column).all(is_probability) && !columns.is_integral(column)
 }
 
 /// The column whose header says that it holds beliefs.
 fn belief_column(columns: &Columns<'_>) -> Option<usize> {
-    [PROBABILITY, LOGIT, SCORE].into_iter().find_map(|words| columns.keyword(words))
+    [PROBABILITY, LOGIT, SCORE]
+        .into_iter()
+        .find_map(|words| columns.keyword(words))
 }
 
 /// The columns of a frame's preview.
@@ -97,8 +114,11 @@ pub(super) fn columns_of(preview: &Preview) -> Columns<'_> {
 
 /// The columns that are neither empty nor an index.
 pub(super) fn filled(columns: &Columns<'_>) -> Vec<usize> {
-    let is_index = |column: usize| columns.is_index(column) || column == 0 && columns.may_count_rows();
-    (0..columns.width()).filter(|&column| !is_index(column) && !columns.is_void(column)).collect()
+    let is_index =
+        |column: usize| columns.is_index(column) || column == 0 && columns.may_count_rows();
+    (0..columns.width())
+        .filter(|&column| !is_index(column) && !columns.is_void(column))
+        .collect()
 }
 
 /// The roles of the columns in a table with a row for each atom.
@@ -113,18 +133,32 @@ impl AtomColumns {
     /// By a header that names the column of relations.
     pub fn by_header(columns: &Columns<'_>) -> Option<Self> {
         let filled = filled(columns);
-        let relation = columns.keyword(RELATION).filter(|&column| !columns.is_numeric(column) || filled.len() <= 4)?;
+        let relation = columns
+            .keyword(RELATION)
+            .filter(|&column| !columns.is_numeric(column) || filled.len() <= 4)?;
         let belief = belief_column(columns);
 
-        let others = filled.into_iter().filter(|&column| column != relation && Some(column) != belief);
+        let others = filled
+            .into_iter()
+            .filter(|&column| column != relation && Some(column) != belief);
         let (args, ignored) = match (columns.end(HEAD), columns.end(TAIL)) {
-            (Some(head), Some(tail)) => {
-                (vec![head, tail], others.filter(|&column| column != head && column != tail).collect())
+            (Some(head), Some(tail)) => (
+                vec![head, tail],
+                others
+                    .filter(|&column| column != head && column != tail)
+                    .collect(),
+            ),
+            _ if others.clone().count() > 2 => {
+                others.partition(|&column| !columns.is_row_number(column))
             }
-            _ if others.clone().count() > 2 => others.partition(|&column| !columns.is_row_number(column)),
             _ => (others.collect(), Vec::new()),
         };
-        Some(Self { relation, args, belief, ignored })
+        Some(Self {
+            relation,
+            args,
+            belief,
+            ignored,
+        })
     }
 
     /// By the places of the columns, where the relation follows the first argument.
@@ -142,19 +176,30 @@ impl AtomColumns {
     pub fn around(relation: usize, columns: &Columns<'_>, logits: bool) -> Self {
         let mut args = filled(columns);
         let has_id = columns.may_start_with_id(&args, logits) && args[2] == relation;
-        let ignored = if has_id { vec![args.remove(0)] } else { Vec::new() };
+        let ignored = if has_id {
+            vec![args.remove(0)]
+        } else {
+            Vec::new()
+        };
         args.retain(|&column| column != relation);
 
         let last_is_belief = match args[..] {
             [] | [_] => false,
             [first, last] => {
                 let is_logits = logits && columns.is_numeric(last) && !columns.is_integral(last);
-                is_logits || is_fractions(columns, last) || columns.is_binary(last) && !columns.is_numeric(first)
+                is_logits
+                    || is_fractions(columns, last)
+                    || columns.is_binary(last) && !columns.is_numeric(first)
             }
             _ => true,
         };
         let belief = belief_column(columns).or(args.last().copied().filter(|_| last_is_belief));
         args.retain(|&column| Some(column) != belief);
-        Self { relation, args, belief, ignored }
+        Self {
+            relation,
+            args,
+            belief,
+            ignored,
+        }
     }
 }

@@ -17,8 +17,11 @@ pub(crate) struct TextTable {
 impl TextTable {
     /// `None` unless the text has a header with one of each list of words.
     pub fn read(text: &str, words: [&[&str]; 2]) -> Result<Option<Self>> {
-        let is_header =
-            |row: &[String]| words.iter().all(|words| row.iter().any(|cell| words.contains(&fold(cell).as_str())));
+        let is_header = |row: &[String]| {
+            words
+                .iter()
+                .all(|words| row.iter().any(|cell| words.contains(&fold(cell).as_str())))
+        };
         let mut text = text.as_bytes();
         let table = match Delimited::open(&mut text, &|row, _| is_header(row)) {
             Ok(table) if is_header(&table.preview.first) => table,
@@ -29,10 +32,18 @@ impl TextTable {
         let kinds = vec![Kind::Names; table.preview.first.len()];
         let Frame { sheet, rows, .. } = table.load("", true, &kinds)?;
 
-        let cells = |ids: &[u32]| ids.iter().map(|&id| sheet.names.get(id).to_owned()).collect();
+        let cells = |ids: &[u32]| {
+            ids.iter()
+                .map(|&id| sheet.names.get(id).to_owned())
+                .collect()
+        };
         Ok(Some(Self {
             header: sheet.header.iter().map(|name| fold(name)).collect(),
-            columns: rows.columns.iter().map(|column| cells(column.ids())).collect(),
+            columns: rows
+                .columns
+                .iter()
+                .map(|column| cells(column.ids()))
+                .collect(),
             lines: rows.lines,
             title_note,
         }))

@@ -2,7 +2,9 @@
 
 use super::Target;
 use super::unlabelled::UNNAMED;
-use crate::data::io::columns::{Columns, Context, HEAD, ID, OUTCOME, RELATION, TAIL, is_absent, only};
+use crate::data::io::columns::{
+    Columns, Context, HEAD, ID, OUTCOME, RELATION, TAIL, is_absent, only,
+};
 use crate::data::io::frame::Preview;
 use crate::data::io::names::fold;
 use crate::data::io::number::number_in;
@@ -22,7 +24,8 @@ const ENDS: [[&str; 2]; 9] = [
 
 pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target) -> bool {
     let (first, columns) = (&preview.first, Columns::new(preview, true));
-    let word_above_numbers = |c: usize| !first[c].is_empty() && number_in(&first[c]).is_none() && columns.is_numeric(c);
+    let word_above_numbers =
+        |c: usize| !first[c].is_empty() && number_in(&first[c]).is_none() && columns.is_numeric(c);
     let is_triple = first.len() >= 3 && first.iter().any(|cell| context.relation(cell).is_some());
     let known = |name: &String| {
         [RELATION, HEAD, TAIL, ID, OUTCOME, &["arg1", "arg2", "arg3"]]
@@ -30,15 +33,28 @@ pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target)
             .any(|words| words.contains(&name.as_str()))
             || context.theory.sorts.iter().any(|sort| fold(sort) == *name)
     };
-    let all_relations = columns.header.iter().all(|name| context.relation_like(name).is_some());
+    let all_relations = columns
+        .header
+        .iter()
+        .all(|name| context.relation_like(name).is_some());
     // Where triples follow their identifiers, as in YAGO, some have none.
-    let lacks_id =
-        first.len() == 4 && context.relation(&first[2]).is_some() && columns.is_nominal(2) && !columns.is_numeric(2);
+    let lacks_id = first.len() == 4
+        && context.relation(&first[2]).is_some()
+        && columns.is_nominal(2)
+        && !columns.is_numeric(2);
     first[0].is_empty() && !columns.is_void(0) && !lacks_id
-        || context.options.columns().chain(context.selectors()).any(|name| columns.find(name).is_some())
-        || !(is_triple && matches!(target, Target::Unknown)) && (0..columns.width()).any(word_above_numbers)
+        || context
+            .options
+            .columns()
+            .chain(context.selectors())
+            .any(|name| columns.find(name).is_some())
+        || !(is_triple && matches!(target, Target::Unknown))
+            && (0..columns.width()).any(word_above_numbers)
         || !is_triple
-            && (columns.folded.iter().all(known) || columns.keyword(&["relation", "verdict", "outcome"]).is_some())
+            && (columns.folded.iter().all(known)
+                || columns
+                    .keyword(&["relation", "verdict", "outcome"])
+                    .is_some())
         || all_relations
         || heads_edges(&columns)
         || matches!(target, Target::Unknown) && heads_verdicts(context, &columns)
@@ -47,22 +63,44 @@ pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target)
         || columns.counted().0.len() == columns.width()
             && UNNAMED[1..].contains(&columns.counted().1)
             && (0..columns.width()).all(|c| columns.is_numeric(c))
-        || columns.header.iter().filter(|name| context.relation(name).is_some()).count() > 1 && preview.rows.is_empty()
+        || columns
+            .header
+            .iter()
+            .filter(|name| context.relation(name).is_some())
+            .count()
+            > 1
+            && preview.rows.is_empty()
         || preview.rows.is_empty() && !is_triple && matches!(target, Target::Unknown)
 }
 
 /// Whether the first row has the usual words for an edge's ends, and no other row has either.
 fn heads_edges(columns: &Columns<'_>) -> bool {
-    let [first, second] = &columns.folded[..] else { return false };
-    let recurs = |column: usize| columns.cells(column).any(|cell| columns.header.contains(&cell));
-    ENDS.iter().any(|ends| *ends == [first, second] || *ends == [second, first]) && !recurs(0) && !recurs(1)
+    let [first, second] = &columns.folded[..] else {
+        return false;
+    };
+    let recurs = |column: usize| {
+        columns
+            .cells(column)
+            .any(|cell| columns.header.contains(&cell))
+    };
+    ENDS.iter()
+        .any(|ends| *ends == [first, second] || *ends == [second, first])
+        && !recurs(0)
+        && !recurs(1)
 }
 
-/// Whether the header is pandas' default, `0,1,2,…`, perhaps after an index. A mere `0,1` may be a row of hard labels.
+/// Whether the header is pandas' default, `0,1,2,…`, perhaps after an index. A mere `0,1` may be a
+/// row of hard labels.
 pub(super) fn is_numbered(header: &[impl AsRef<str>], columns: &Columns<'_>) -> bool {
     let start = usize::from(header.first().is_some_and(|name| name.as_ref().is_empty()));
-    let counts = header[start..].iter().enumerate().all(|(place, name)| name.as_ref() == place.to_string());
-    counts && (header.len() > 2 || start == 1 || (0..header.len()).any(|column| !columns.is_integral(column)))
+    let counts = header[start..]
+        .iter()
+        .enumerate()
+        .all(|(place, name)| name.as_ref() == place.to_string());
+    counts
+        && (header.len() > 2
+            || start == 1
+            || (0..header.len()).any(|column| !columns.is_integral(column)))
 }
 
 /// Whether it is pandas' default header over a matrix, of labels or of one relation.
@@ -70,7 +108,9 @@ pub(super) fn is_default(context: Context<'_>, preview: &Preview, target: Target
     let (columns, relations) = (Columns::new(preview, true), context.theory.relations());
     let relation = match target {
         Target::Named(relation) | Target::Likely(relation) => Some(relation),
-        Target::Unknown => only((0..relations.len()).filter(|&relation| !relations[relation].given)),
+        Target::Unknown => {
+            only((0..relations.len()).filter(|&relation| !relations[relation].given))
+        }
     };
     let (height, width) = (columns.rows.len(), columns.width());
     // `0,1,2` may be a pair with its logit, and `0,1` the first row of a square matrix.
@@ -85,19 +125,30 @@ pub(super) fn is_default(context: Context<'_>, preview: &Preview, target: Target
     (is_matrix || !context.labels.is_empty()) && is_numbered(&columns.header, &columns)
 }
 
-/// Whether it has a word above a column of verdicts. Read as data, its row would be of a relation that no other has.
+/// Whether it has a word above a column of verdicts. Read as data, its row would be of a relation
+/// that no other has.
 fn heads_verdicts(context: Context<'_>, columns: &Columns<'_>) -> bool {
     let is_known = |cell: &str| context.relation_like(cell).is_some();
     let is_named = |column: usize| {
-        columns.cells(column).any(|cell| context.heads_verdicts(&columns.folded[column], columns.header[column], cell))
+        columns.cells(column).any(|cell| {
+            context.heads_verdicts(&columns.folded[column], columns.header[column], cell)
+        })
     };
     let (last, name) = (columns.width() - 1, columns.header[columns.width() - 1]);
-    let is_word =
-        !is_known(name) && !is_absent(name) && context.misspelt(name, last).is_none() && context.mapped(name).is_none();
-    let recurs = |column: usize| columns.cells(column).any(|cell| cell == columns.header[column]);
+    let is_word = !is_known(name)
+        && !is_absent(name)
+        && context.misspelt(name, last).is_none()
+        && context.mapped(name).is_none();
+    let recurs = |column: usize| {
+        columns
+            .cells(column)
+            .any(|cell| cell == columns.header[column])
+    };
     (0..=last).any(is_named)
         || is_word
             && columns.cells(last).any(is_known)
             && !(0..=last).any(recurs)
-            && !columns.cells(last.min(1)).any(|cell| last > 1 && context.theory.relation_named(cell).is_some())
+            && !columns
+                .cells(last.min(1))
+                .any(|cell| last > 1 && context.theory.relation_named(cell).is_some())
 }

@@ -3,7 +3,9 @@
 mod header;
 mod unlabelled;
 
-use super::columns::{Columns, Context, HEAD, ID, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL, only};
+use super::columns::{
+    Columns, Context, HEAD, ID, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL, only,
+};
 use super::frame::{Kind, Preview};
 use super::lists::fitted;
 use super::names::{fold, quoted, some_of};
@@ -21,7 +23,10 @@ pub(super) struct Score {
 /// Without a [`Score`], a row is a fact.
 pub(super) enum Form {
     /// A row for each atom, with its relation in a column.
-    Atoms { relation: usize, score: Option<Score> },
+    Atoms {
+        relation: usize,
+        score: Option<Score>,
+    },
     /// A row for each tuple, with a column that tells which relation holds of it.
     Verdicts { outcome: usize },
     /// A row for each tuple and a column for each relation.
@@ -72,32 +77,63 @@ impl Layout {
     pub fn detect(context: Context<'_>, preview: &Preview, target: Target) -> Result<Self> {
         let options = context.options;
         let by_number = options.columns().next().is_some()
-            && options.columns().all(|name| name == "row" || name.parse::<usize>().is_ok())
+            && options
+                .columns()
+                .all(|name| name == "row" || name.parse::<usize>().is_ok())
             && options.columns().any(|name| name != "row");
         let headed = preview.headed
             || header::is_default(context, preview, target)
             || !by_number && header::is_likely(context, preview, target);
         let detect = |context: Context<'_>| {
             let read = |counts_rows| {
-                Detector::new(context, Columns { counts_rows, ..Columns::new(preview, headed) }).layout(target)
+                Detector::new(
+                    context,
+                    Columns {
+                        counts_rows,
+                        ..Columns::new(preview, headed)
+                    },
+                )
+                .layout(target)
             };
             // A column called `index` is an argument after all if the table needs one more.
             let columns = Columns::new(preview, headed);
             let may_count = columns.may_count_rows()
-                && (columns.width() > 2 || context.theory.relations().iter().all(|r| r.sorts.len() < 2));
+                && (columns.width() > 2
+                    || context.theory.relations().iter().all(|r| r.sorts.len() < 2));
             may_count
                 .then(|| read(true).ok().filter(|layout| layout.is_whole))
                 .flatten()
                 .map_or_else(|| read(false), Ok)
         };
         let columns = Columns::new(preview, headed);
-        let mut named = options.columns().filter(|&name| name != "row").map(|name| columns.require(name)).peekable();
-        let absent = named.peek().cloned().and_then(Result::err).filter(|_| named.all(|found| found.is_err()));
-        let Some(absent) = absent else { return detect(context) };
+        let mut named = options
+            .columns()
+            .filter(|&name| name != "row")
+            .map(|name| columns.require(name))
+            .peekable();
+        let absent = named
+            .peek()
+            .cloned()
+            .and_then(Result::err)
+            .filter(|_| named.all(|found| found.is_err()));
+        let Some(absent) = absent else {
+            return detect(context);
+        };
         // The columns may be those of another file, while this one explains itself.
-        let options = ReadOptions { args: Vec::new(), value: None, outcome: None, ..options.clone() };
-        let layout = detect(Context { options: &options, ..context });
-        Ok(Self { unmatched: Some(absent.clone()), ..layout.map_err(|_| absent)? })
+        let options = ReadOptions {
+            args: Vec::new(),
+            value: None,
+            outcome: None,
+            ..options.clone()
+        };
+        let layout = detect(Context {
+            options: &options,
+            ..context
+        });
+        Ok(Self {
+            unmatched: Some(absent.clone()),
+            ..layout.map_err(|_| absent)?
+        })
     }
 }
 
@@ -114,53 +150,109 @@ struct Detector<'a> {
 
 impl<'a> Detector<'a> {
     fn new(context: Context<'a>, columns: Columns<'a>) -> Self {
-        let mut taken: Vec<bool> = (0..columns.width()).map(|column| columns.is_void(column)).collect();
-        context.selectors().filter_map(|name| columns.find(name)).for_each(|column| taken[column] = true);
-        Self { context, columns, taken, notes: Vec::new(), guessed: false, labelled: false }
+        let mut taken: Vec<bool> = (0..columns.width())
+            .map(|column| columns.is_void(column))
+            .collect();
+        context
+            .selectors()
+            .filter_map(|name| columns.find(name))
+            .for_each(|column| taken[column] = true);
+        Self {
+            context,
+            columns,
+            taken,
+            notes: Vec::new(),
+            guessed: false,
+            labelled: false,
+        }
     }
 
     fn layout(mut self, target: Target) -> Result<Layout> {
         let (form, args) = self.form(target)?;
         let mut kinds = vec![Kind::Unread; self.columns.width()];
-        let selectors: Vec<_> = self.context.selectors().map(|name| self.columns.require(name)).collect();
+        let selectors: Vec<_> = self
+            .context
+            .selectors()
+            .map(|name| self.columns.require(name))
+            .collect();
         let (key, scores): (_, Vec<Score>) = match &form {
             Form::Atoms { relation, score } => (Some(*relation), score.iter().copied().collect()),
             Form::Verdicts { outcome } => (Some(*outcome), Vec::new()),
-            Form::Wide(relations) => (None, relations.iter().filter_map(|relation| relation.1).collect()),
+            Form::Wide(relations) => (
+                None,
+                relations.iter().filter_map(|relation| relation.1).collect(),
+            ),
             Form::Matrix { scores, .. } => (None, scores.clone()),
         };
-        let mut roles: Vec<(usize, Kind)> = scores.iter().map(|s| (s.column, Kind::Numbers(s.scale))).collect();
-        let arguments = args.iter().filter_map(|arg| if let Argument::Column(c) = arg { Some(*c) } else { None });
+        let mut roles: Vec<(usize, Kind)> = scores
+            .iter()
+            .map(|s| (s.column, Kind::Numbers(s.scale)))
+            .collect();
+        let arguments = args.iter().filter_map(|arg| {
+            if let Argument::Column(c) = arg {
+                Some(*c)
+            } else {
+                None
+            }
+        });
         roles.extend(arguments.chain(key).map(|column| (column, Kind::Names)));
         let mut uses = rustc_hash::FxHashMap::<&str, usize>::default();
-        self.columns.header.iter().for_each(|name| *uses.entry(name).or_default() += 1);
+        self.columns
+            .header
+            .iter()
+            .for_each(|name| *uses.entry(name).or_default() += 1);
         for (column, kind) in roles {
-            let chooses_rows = selectors.iter().flatten().any(|&selector| selector == column);
+            let chooses_rows = selectors
+                .iter()
+                .flatten()
+                .any(|&selector| selector == column);
             if !matches!(std::mem::replace(&mut kinds[column], kind), Kind::Unread)
                 || chooses_rows && matches!(kind, Kind::Numbers(_))
             {
-                return Err(Error::usage(format!("column {} is given two roles", self.columns.listed(&[column])))
-                    .help("name each column once in --args, --value and --outcome"));
+                return Err(Error::usage(format!(
+                    "column {} is given two roles",
+                    self.columns.listed(&[column])
+                ))
+                .help("name each column once in --args, --value and --outcome"));
             }
             let name = self.columns.header[column];
             if !name.is_empty() && uses[name] > 1 {
-                return Err(Error::data(format!("two columns are called {}", quoted(name))).help("rename one"));
+                return Err(
+                    Error::data(format!("two columns are called {}", quoted(name)))
+                        .help("rename one"),
+                );
             }
         }
-        selectors.iter().flatten().for_each(|&column| kinds[column] = Kind::Names);
-        let ignored: Vec<usize> = self.free().into_iter().filter(|&c| matches!(kinds[c], Kind::Unread)).collect();
+        selectors
+            .iter()
+            .flatten()
+            .for_each(|&column| kinds[column] = Kind::Names);
+        let ignored: Vec<usize> = self
+            .free()
+            .into_iter()
+            .filter(|&c| matches!(kinds[c], Kind::Unread))
+            .collect();
         if !ignored.is_empty() {
-            self.notes.push(format!("ignored the column(s) {}", self.columns.listed(&ignored)));
+            self.notes.push(format!(
+                "ignored the column(s) {}",
+                self.columns.listed(&ignored)
+            ));
         }
         let was_told = self.labelled || !self.context.options.args.is_empty();
         if self.guessed || !self.columns.headed && !was_told {
             self.notes.insert(0, self.reading(&form, &args));
         }
-        let arities =
-            key.into_iter().flat_map(|key| self.columns.cells(key)).filter_map(|name| self.context.relation(name));
+        let arities = key
+            .into_iter()
+            .flat_map(|key| self.columns.cells(key))
+            .filter_map(|name| self.context.relation(name));
         let is_whole = !matches!(form, Form::Atoms { .. })
-            || arities.into_iter().all(|relation| self.context.arity(relation) <= args.len());
-        let Self { notes, labelled, .. } = self;
+            || arities
+                .into_iter()
+                .all(|relation| self.context.arity(relation) <= args.len());
+        let Self {
+            notes, labelled, ..
+        } = self;
         Ok(Layout {
             form,
             args,
@@ -178,35 +270,69 @@ impl<'a> Detector<'a> {
     fn reading(&self, form: &Form, args: &[Argument]) -> String {
         let named = |columns: &[usize]| match (self.columns.listed(columns), columns.len()) {
             (names, _) if self.columns.headed => names,
-            (numbers, count) => format!("column{} {}", if count > 1 { "s" } else { "" }, numbers.replace('`', "")),
+            (numbers, count) => format!(
+                "column{} {}",
+                if count > 1 { "s" } else { "" },
+                numbers.replace('`', "")
+            ),
         };
-        let columns: Vec<usize> =
-            args.iter().filter_map(|arg| if let Argument::Column(c) = arg { Some(*c) } else { None }).collect();
+        let columns: Vec<usize> = args
+            .iter()
+            .filter_map(|arg| {
+                if let Argument::Column(c) = arg {
+                    Some(*c)
+                } else {
+                    None
+                }
+            })
+            .collect();
         let objects = if columns.is_empty() {
             "the rows numbered from 0".to_owned()
         } else {
             format!("the objects in {}", named(&columns))
         };
         let beliefs = |score: Option<Score>| {
-            score.map_or("each row a fact".to_owned(), |score| format!("the belief in {}", named(&[score.column])))
+            score.map_or("each row a fact".to_owned(), |score| {
+                format!("the belief in {}", named(&[score.column]))
+            })
         };
         let is_facts = matches!(form, Form::Wide(relations) if relations[0].1.is_none());
         let form = match form {
             Form::Atoms { relation, score } => {
-                format!("atoms, with the relation in {}, {objects} and {}", named(&[*relation]), beliefs(*score))
+                format!(
+                    "atoms, with the relation in {}, {objects} and {}",
+                    named(&[*relation]),
+                    beliefs(*score)
+                )
             }
-            Form::Verdicts { outcome } => format!("verdicts in {}, with {objects}", named(&[*outcome])),
+            Form::Verdicts { outcome } => {
+                format!("verdicts in {}, with {objects}", named(&[*outcome]))
+            }
             Form::Wide(relations) => match relations[..] {
                 [(relation, score)] => {
-                    format!("{}, with {objects} and {}", self.context.shown(relation), beliefs(score))
+                    format!(
+                        "{}, with {objects} and {}",
+                        self.context.shown(relation),
+                        beliefs(score)
+                    )
                 }
                 _ => format!("a column for each relation, with {objects}"),
             },
-            Form::Matrix { relation, scores, .. } => {
-                format!("a matrix of {} with {} columns, and {objects}", self.context.shown(*relation), scores.len())
+            Form::Matrix {
+                relation, scores, ..
+            } => {
+                format!(
+                    "a matrix of {} with {} columns, and {objects}",
+                    self.context.shown(*relation),
+                    scores.len()
+                )
             }
         };
-        let cure = if is_facts { "; if the first row is a header, name its columns with --args" } else { "" };
+        let cure = if is_facts {
+            "; if the first row is a header, name its columns with --args"
+        } else {
+            ""
+        };
         match self.columns.headed {
             true => format!("read as a header over {form}"),
             false => format!("read without a header, as {form}{cure}"),
@@ -215,7 +341,9 @@ impl<'a> Detector<'a> {
 
     /// The columns without a role, but for the index that pandas adds.
     fn free(&self) -> Vec<usize> {
-        (0..self.columns.width()).filter(|&column| !self.taken[column] && !self.columns.is_index(column)).collect()
+        (0..self.columns.width())
+            .filter(|&column| !self.taken[column] && !self.columns.is_index(column))
+            .collect()
     }
 
     fn take(&mut self, column: usize) -> usize {
@@ -224,7 +352,9 @@ impl<'a> Detector<'a> {
     }
 
     fn form(&mut self, target: Target) -> Result<(Form, Vec<Argument>)> {
-        let Context { options, theory, .. } = self.context;
+        let Context {
+            options, theory, ..
+        } = self.context;
         let args = self.named_args()?;
         if let Some(name) = &options.outcome {
             let outcome = self.columns.require(name)?;
@@ -233,34 +363,55 @@ impl<'a> Detector<'a> {
         let labelled = |&column: &usize| {
             let name = self.columns.header[column];
             let fits = self.holds_numbers(column);
-            self.context.relation_like(name).is_some() && (fits || theory.relation_named(name).is_some())
+            self.context.relation_like(name).is_some()
+                && (fits || theory.relation_named(name).is_some())
         };
         // A label, or an object on the edge of a matrix, may be called `r`.
         let relation = self.columns.keyword(RELATION).filter(|&column| {
-            let known = self.columns.cells(column).any(|name| self.context.relation(name).is_some());
+            let known = self
+                .columns
+                .cells(column)
+                .any(|name| self.context.relation(name).is_some());
             !self.taken[column] && (known || !self.columns.is_numeric(column))
         });
-        let labels: Vec<usize> =
-            if self.is_square() { Vec::new() } else { self.free().into_iter().filter(labelled).collect() };
-        let outcome = self.columns.keyword(OUTCOME).filter(|&column| !self.taken[column]);
+        let labels: Vec<usize> = if self.is_square() {
+            Vec::new()
+        } else {
+            self.free().into_iter().filter(labelled).collect()
+        };
+        let outcome = self
+            .columns
+            .keyword(OUTCOME)
+            .filter(|&column| !self.taken[column]);
         match (target, relation, outcome) {
             (Target::Named(relation), None, _) => self.one_relation(relation, args),
             (Target::Named(relation), Some(_), _) => {
                 let name = self.context.shown(relation);
-                Err(Error::usage(format!("the table is given as {name}, but has a column of relations"))
-                    .help("give the file without NAME="))
+                Err(Error::usage(format!(
+                    "the table is given as {name}, but has a column of relations"
+                ))
+                .help("give the file without NAME="))
             }
             (_, Some(relation), _) => self.atoms(relation, args),
-            (Target::Likely(relation), ..) if labels.len() < 2 && !labels.iter().any(|&c| self.is_of(c, relation)) => {
+            (Target::Likely(relation), ..)
+                if labels.len() < 2 && !labels.iter().any(|&c| self.is_of(c, relation)) =>
+            {
                 self.one_relation(relation, args)
             }
             // The verdicts may be the names of columns, as in `model_a,model_b,winner`.
-            (.., Some(outcome)) if self.columns.cells(outcome).any(|cell| self.context.mapped(cell).is_some()) => {
+            (.., Some(outcome))
+                if self
+                    .columns
+                    .cells(outcome)
+                    .any(|cell| self.context.mapped(cell).is_some()) =>
+            {
                 self.verdicts(outcome, args)
             }
             _ if !labels.is_empty() && options.value.is_none() => self.wide(&labels, args),
             (.., Some(outcome)) => self.verdicts(outcome, args),
-            _ if !self.context.labels.is_empty() && (!self.columns.headed || self.counts_labels()) => {
+            _ if !self.context.labels.is_empty()
+                && (!self.columns.headed || self.counts_labels()) =>
+            {
                 self.bare_labels(args)
             }
             _ => self.unnamed(args),
@@ -290,105 +441,200 @@ impl<'a> Detector<'a> {
 
     /// The column of beliefs in a table that has one.
     fn score(&mut self) -> Result<Option<Score>> {
-        let keyword = |words: &[&str]| self.columns.keyword(words).filter(|&column| !self.taken[column]);
-        let column = match (&self.context.options.value, keyword(PROBABILITY), keyword(LOGIT)) {
+        let keyword = |words: &[&str]| {
+            self.columns
+                .keyword(words)
+                .filter(|&column| !self.taken[column])
+        };
+        let column = match (
+            &self.context.options.value,
+            keyword(PROBABILITY),
+            keyword(LOGIT),
+        ) {
             (Some(name), ..) => Some(self.columns.require(name)?),
             // The format's own names come first, so that an argument may be called `belief`.
             (None, Some(p), Some(logit)) => {
-                match (self.columns.folded[p] == "p", self.columns.folded[logit] == "logit") {
+                match (
+                    self.columns.folded[p] == "p",
+                    self.columns.folded[logit] == "logit",
+                ) {
                     (true, false) => Some(p),
                     (false, true) => Some(logit),
                     _ => {
-                        let message = format!("both {} may hold the beliefs", self.columns.listed(&[p, logit]));
-                        return Err(
-                            Error::data(message).help("choose one with --value, and name the arguments with --args")
+                        let message = format!(
+                            "both {} may hold the beliefs",
+                            self.columns.listed(&[p, logit])
                         );
+                        return Err(Error::data(message)
+                            .help("choose one with --value, and name the arguments with --args"));
                     }
                 }
             }
-            (None, p, logit) => p.or(logit).or_else(|| keyword(SCORE).filter(|&c| self.columns.is_numeric(c))),
+            (None, p, logit) => p
+                .or(logit)
+                .or_else(|| keyword(SCORE).filter(|&c| self.columns.is_numeric(c))),
         };
         Ok(column.map(|column| self.scored(column)))
     }
 
     fn scored(&mut self, column: usize) -> Score {
-        Score { column: self.take(column), scale: self.columns.scale(column, self.context.options) }
+        Score {
+            column: self.take(column),
+            scale: self.columns.scale(column, self.context.options),
+        }
     }
 
-    fn atoms(&mut self, relation: usize, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+    fn atoms(
+        &mut self,
+        relation: usize,
+        args: Option<Vec<Argument>>,
+    ) -> Result<(Form, Vec<Argument>)> {
         self.take(relation);
         let form = |score| Form::Atoms { relation, score };
         let score = self.score()?;
         if let Some(args) = args {
             if args.contains(&Argument::Row) {
-                return Err(Error::usage("a table of atoms cannot have `row` as an argument"));
+                return Err(Error::usage(
+                    "a table of atoms cannot have `row` as an argument",
+                ));
             }
             return Ok((form(score), args));
         }
         let mut free = self.free();
-        let most = self.context.theory.relations().iter().map(|relation| relation.sorts.len()).max().unwrap_or(0);
+        let most = self
+            .context
+            .theory
+            .relations()
+            .iter()
+            .map(|relation| relation.sorts.len())
+            .max()
+            .unwrap_or(0);
         // What `reset_index` leaves.
         let was_index = self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0);
         if free.len() > most && (was_index || self.columns.is_row_number(0)) {
             free.retain(|&column| column != 0);
         }
-        if let (Some(head), Some(tail), 0..=2) = (self.columns.end(HEAD), self.columns.end(TAIL), most) {
-            free.retain(|&column| column != head && column != tail && self.columns.is_numeric(column));
+        if let (Some(head), Some(tail), 0..=2) =
+            (self.columns.end(HEAD), self.columns.end(TAIL), most)
+        {
+            free.retain(|&column| {
+                column != head && column != tail && self.columns.is_numeric(column)
+            });
             if score.is_none() && !free.is_empty() {
-                return Err(Error::data(format!("it is unclear whether {} holds beliefs", self.columns.listed(&free)))
-                    .help("name the column of beliefs with --value; if every row is a fact, give --args alone"));
+                return Err(Error::data(format!(
+                    "it is unclear whether {} holds beliefs",
+                    self.columns.listed(&free)
+                ))
+                .help(
+                    "name the column of beliefs with --value; if every row is a fact, give --args \
+                     alone",
+                ));
             }
             free = vec![head, tail];
             if tail < head {
-                self.notes.push(format!("took the arguments in the order {}", self.columns.listed(&free)));
+                self.notes.push(format!(
+                    "took the arguments in the order {}",
+                    self.columns.listed(&free)
+                ));
             }
         }
-        if free.iter().filter_map(|&column| self.number(column)).count() >= most.max(1) && score.is_some() {
+        if free
+            .iter()
+            .filter_map(|&column| self.number(column))
+            .count()
+            >= most.max(1)
+            && score.is_some()
+        {
             free.retain(|&column| self.number(column).is_some());
         }
         Ok((form(score), self.numbered_in_order(free)?))
     }
 
-    fn verdicts(&mut self, outcome: usize, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+    fn verdicts(
+        &mut self,
+        outcome: usize,
+        args: Option<Vec<Argument>>,
+    ) -> Result<(Form, Vec<Argument>)> {
         self.take(outcome);
-        let Context { theory, options, .. } = self.context;
-        let mapped = options.map.iter().find_map(|(_, name)| theory.relation_named(name));
-        let Some(relation) = mapped.or_else(|| self.columns.cells(outcome).find_map(|v| self.context.relation_like(v)))
-        else {
+        let Context {
+            theory, options, ..
+        } = self.context;
+        let mapped = options
+            .map
+            .iter()
+            .find_map(|(_, name)| theory.relation_named(name));
+        let Some(relation) = mapped.or_else(|| {
+            self.columns
+                .cells(outcome)
+                .find_map(|v| self.context.relation_like(v))
+        }) else {
             let mut verdicts: Vec<&str> = self.columns.cells(outcome).collect();
             verdicts.sort_unstable();
             verdicts.dedup();
-            let names: Vec<&str> = theory.relations().iter().map(|relation| relation.name()).collect();
+            let names: Vec<&str> = theory
+                .relations()
+                .iter()
+                .map(|relation| relation.name())
+                .collect();
             let (verdicts, names) = (some_of(&verdicts), some_of(&names));
-            return Err(Error::data(format!("none of the verdicts {verdicts} stands for a relation of the theory"))
-                .help(format!("say which does with --map VERDICT=RELATION; the theory has {names}")));
+            return Err(Error::data(format!(
+                "none of the verdicts {verdicts} stands for a relation of the theory"
+            ))
+            .help(format!(
+                "say which does with --map VERDICT=RELATION; the theory has {names}"
+            )));
         };
         Ok((Form::Verdicts { outcome }, self.arguments(relation, args)?))
     }
 
-    fn wide(&mut self, labels: &[usize], args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+    fn wide(
+        &mut self,
+        labels: &[usize],
+        args: Option<Vec<Argument>>,
+    ) -> Result<(Form, Vec<Argument>)> {
         let mut relations: Vec<(usize, Option<Score>)> = Vec::new();
         let mut column_of = vec![None; self.context.theory.relations().len()];
         for &column in labels {
             let name = self.columns.header[column];
-            let Some(relation) = self.context.relation_like(name) else { continue };
-            let exact = |&other: &usize| self.context.relation(self.columns.header[other]) == Some(relation);
+            let Some(relation) = self.context.relation_like(name) else {
+                continue;
+            };
+            let exact = |&other: &usize| {
+                self.context.relation(self.columns.header[other]) == Some(relation)
+            };
             if !exact(&column) && labels.iter().any(exact) {
                 continue;
             }
             if let Some(earlier) = column_of[relation].replace(column) {
-                let (both, name) = (self.columns.listed(&[earlier, column]), self.context.shown(relation));
-                return Err(Error::data(format!("the columns {both} both hold {name}")).help("remove one"));
+                let (both, name) = (
+                    self.columns.listed(&[earlier, column]),
+                    self.context.shown(relation),
+                );
+                return Err(
+                    Error::data(format!("the columns {both} both hold {name}")).help("remove one")
+                );
             }
-            if let Some(&(first, _)) =
-                relations.first().filter(|first| self.context.arity(first.0) != self.context.arity(relation))
+            if let Some(&(first, _)) = relations
+                .first()
+                .filter(|first| self.context.arity(first.0) != self.context.arity(relation))
             {
                 let (first, second) = (self.context.shown(first), self.context.shown(relation));
-                return Err(Error::data(format!("{first} and {second} take different numbers of arguments"))
-                    .help("the relations of one table share its arguments: give each kind a file of its own"));
+                return Err(Error::data(format!(
+                    "{first} and {second} take different numbers of arguments"
+                ))
+                .help(
+                    "the relations of one table share its arguments: give each kind a file of its \
+                     own",
+                ));
             }
             let scale = self.context.scale(relation, self.context.options.scale());
-            relations.push((relation, Some(Score { column: self.take(column), scale })));
+            relations.push((
+                relation,
+                Some(Score {
+                    column: self.take(column),
+                    scale,
+                }),
+            ));
         }
         let guessed = args.is_none();
         let args = self.arguments(relations[0].0, args)?;
@@ -397,18 +643,37 @@ impl<'a> Detector<'a> {
             && self.context.selectors().next().is_none()
         {
             let name = self.columns.listed(&[column]);
-            self.notes.push(format!("rows with the same {name} are one example; to keep them apart, pass --args row"));
+            self.notes.push(format!(
+                "rows with the same {name} are one example; to keep them apart, pass --args row"
+            ));
         }
         Ok((Form::Wide(relations), args))
     }
 
     /// The columns that hold the arguments of `relation`, once those of the beliefs are taken.
-    fn arguments(&mut self, relation: usize, named: Option<Vec<Argument>>) -> Result<Vec<Argument>> {
-        let (arity, columns, sorts) = (self.context.arity(relation), &self.columns, &self.context.theory.sorts);
+    fn arguments(
+        &mut self,
+        relation: usize,
+        named: Option<Vec<Argument>>,
+    ) -> Result<Vec<Argument>> {
+        let (arity, columns, sorts) = (
+            self.context.arity(relation),
+            &self.columns,
+            &self.context.theory.sorts,
+        );
         let fault = |what: String| {
-            let row = if arity == 1 { ", or --args row to number the rows" } else { "" };
-            Error::data(format!("{} takes {arity} argument(s), but {what}", self.context.shown(relation)))
-                .help(format!("name the columns that hold them, in order, with --args{row}"))
+            let row = if arity == 1 {
+                ", or --args row to number the rows"
+            } else {
+                ""
+            };
+            Error::data(format!(
+                "{} takes {arity} argument(s), but {what}",
+                self.context.shown(relation)
+            ))
+            .help(format!(
+                "name the columns that hold them, in order, with --args{row}"
+            ))
         };
         match named {
             Some(named) if named.len() == arity => return Ok(named),
@@ -419,39 +684,70 @@ impl<'a> Detector<'a> {
         if arity != 1 && free.len() == arity {
             return self.in_order(relation, free);
         }
-        let called =
-            |&c: &usize| ID.contains(&&*columns.folded[c]) || sorts.iter().any(|s| fold(s) == columns.folded[c]);
+        let called = |&c: &usize| {
+            ID.contains(&&*columns.folded[c]) || sorts.iter().any(|s| fold(s) == columns.folded[c])
+        };
         let id = only(free.iter().copied().filter(called)).filter(|_| arity == 1);
         // Noughts and ones are a label that the theory does not have, and classes name no example.
-        let has_names = free.iter().any(|&c| columns.is_nominal(c) && !columns.is_binary(c) && !columns.is_class(c));
+        let has_names = free
+            .iter()
+            .any(|&c| columns.is_nominal(c) && !columns.is_binary(c) && !columns.is_class(c));
         let is_label = |c: usize| {
-            let repeats = self.context.options.repeats != Repeats::Error || self.context.selectors().next().is_some();
+            let repeats = self.context.options.repeats != Repeats::Error
+                || self.context.selectors().next().is_some();
             let is_hard = columns.is_binary(c) && (columns.cells(c).count() > 2 || has_names);
             arity == 1 && !repeats && (is_hard || columns.is_class(c))
         };
-        free.retain(|&column| id.map_or(columns.is_nominal(column) && !is_label(column), |id| id == column));
-        let index = (0..columns.width()).filter(|&column| !self.taken[column] && columns.is_index(column));
+        free.retain(|&column| {
+            id.map_or(columns.is_nominal(column) && !is_label(column), |id| {
+                id == column
+            })
+        });
+        let index =
+            (0..columns.width()).filter(|&column| !self.taken[column] && columns.is_index(column));
         match (arity, free.as_slice()) {
-            (1, []) => Ok(vec![{ index }.next_back().map_or(Argument::Row, Argument::Column)]),
+            (1, []) => Ok(vec![
+                { index }
+                    .next_back()
+                    .map_or(Argument::Row, Argument::Column),
+            ]),
             (_, []) if index.clone().count() == arity => Ok(index.map(Argument::Column).collect()),
             _ if free.len() == arity => self.in_order(relation, free),
-            _ => Err(fault(format!("the columns that may hold them are {}", columns.listed(&free)))),
+            _ => Err(fault(format!(
+                "the columns that may hold them are {}",
+                columns.listed(&free)
+            ))),
         }
     }
 
-    /// Arguments are read from left to right, unless their columns are called `head` and `tail` or the like, or after their sorts.
+    /// Arguments are read from left to right, unless their columns are called `head` and `tail` or
+    /// the like, or after their sorts.
     fn in_order(&mut self, relation: usize, mut free: Vec<usize>) -> Result<Vec<Argument>> {
         let (theory, names) = (self.context.theory, &self.columns.folded);
         let called = |words: &[&str]| {
-            only(free.iter().copied().filter(|&c| words.contains(&names[c].split('.').next().unwrap_or_default())))
+            only(
+                free.iter()
+                    .copied()
+                    .filter(|&c| words.contains(&names[c].split('.').next().unwrap_or_default())),
+            )
         };
-        let by_sort = theory.relations[relation].sorts.iter().map(|&sort| called(&[&fold(&theory.sorts[sort])]));
-        let ends = |(first, second): (&[&str], &[&str])| Some(vec![called(first)?, called(second)?]);
-        let by_end = [(HEAD, TAIL), (&["left"], &["right"]), (&["first"], &["second"]), (&["model_a"], &["model_b"])]
-            .into_iter()
-            .find_map(ends);
-        let is_order =
-            |order: &Vec<usize>| order.len() == free.len() && free.iter().all(|column| order.contains(column));
+        let by_sort = theory.relations[relation]
+            .sorts
+            .iter()
+            .map(|&sort| called(&[&fold(&theory.sorts[sort])]));
+        let ends =
+            |(first, second): (&[&str], &[&str])| Some(vec![called(first)?, called(second)?]);
+        let by_end = [
+            (HEAD, TAIL),
+            (&["left"], &["right"]),
+            (&["first"], &["second"]),
+            (&["model_a"], &["model_b"]),
+        ]
+        .into_iter()
+        .find_map(ends);
+        let is_order = |order: &Vec<usize>| {
+            order.len() == free.len() && free.iter().all(|column| order.contains(column))
+        };
         if let Some(order) = by_sort
             .collect::<Option<Vec<_>>>()
             .filter(is_order)
@@ -459,13 +755,19 @@ impl<'a> Detector<'a> {
             .filter(|order| *order != free)
         {
             free = order;
-            self.notes.push(format!("took the arguments in the order {}", self.columns.listed(&free)));
+            self.notes.push(format!(
+                "took the arguments in the order {}",
+                self.columns.listed(&free)
+            ));
         }
         self.numbered_in_order(free)
     }
 
     fn number(&self, column: usize) -> Option<u32> {
-        self.columns.folded[column].strip_prefix("arg")?.parse().ok()
+        self.columns.folded[column]
+            .strip_prefix("arg")?
+            .parse()
+            .ok()
     }
 
     fn numbered_in_order(&self, free: Vec<usize>) -> Result<Vec<Argument>> {
@@ -475,8 +777,11 @@ impl<'a> Detector<'a> {
             .collect::<Option<Vec<_>>>()
             .is_some_and(|numbers| !numbers.is_sorted())
         {
-            return Err(Error::data(format!("the columns {} are out of order", self.columns.listed(&free)))
-                .help("arguments are read from left to right: give their order with --args"));
+            return Err(Error::data(format!(
+                "the columns {} are out of order",
+                self.columns.listed(&free)
+            ))
+            .help("arguments are read from left to right: give their order with --args"));
         }
         Ok(free.into_iter().map(Argument::Column).collect())
     }

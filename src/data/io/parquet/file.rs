@@ -39,18 +39,32 @@ pub(super) struct File {
 impl File {
     pub fn open(bytes: Vec<u8>, limit: u64) -> Result<Self> {
         let bytes = Arc::new(Bytes::from(bytes));
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(&*bytes).map_err(failed)?;
+        let metadata = ParquetMetaDataReader::new()
+            .parse_and_finish(&*bytes)
+            .map_err(failed)?;
         let sum = |sum: u64, count: i64| sum.checked_add(count.try_into().ok()?);
-        let rows = metadata.row_groups().iter().map(|group| group.num_rows()).try_fold(0, sum);
+        let rows = metadata
+            .row_groups()
+            .iter()
+            .map(|group| group.num_rows())
+            .try_fold(0, sum);
         let rows = rows.ok_or_else(|| damaged("its number of rows is wrong"))?;
-        let cells = rows.saturating_mul(metadata.file_metadata().schema_descr().num_columns().max(1) as u64);
+        let cells = rows
+            .saturating_mul(metadata.file_metadata().schema_descr().num_columns().max(1) as u64);
         match u32::try_from(rows) {
-            Ok(rows) if cells <= limit / 8 => Ok(Self { bytes, metadata, rows, limit, inflated: Arc::default() }),
+            Ok(rows) if cells <= limit / 8 => Ok(Self {
+                bytes,
+                metadata,
+                rows,
+                limit,
+                inflated: Arc::default(),
+            }),
             _ => Err(too_inflated(limit)),
         }
     }
 
-    /// Every cell of a column. Those of lists are end to end, and `starts` is told where each row begins.
+    /// Every cell of a column. Those of lists are end to end, and `starts` is told where each row
+    /// begins.
     pub fn cells<T: DataType, U>(
         &self,
         column: usize,
@@ -58,27 +72,53 @@ impl File {
         mut convert: impl FnMut(&T::T) -> U,
     ) -> Result<Vec<Option<U>>> {
         const BATCH: usize = 1 << 14;
-        let (mut cells, mut levels, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut cells, mut levels, mut repeats, mut values) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for group in self.metadata.row_groups() {
-            let chunk = group.columns().get(column).ok_or_else(|| damaged("a group of rows lacks the column"))?;
+            let chunk = group
+                .columns()
+                .get(column)
+                .ok_or_else(|| damaged("a group of rows lacks the column"))?;
             let (descriptor, mut left) = (chunk.column_descr_ptr(), group.num_rows() as usize);
-            let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-            let end = start.checked_add(chunk.compressed_size()).filter(|&end| start >= 0 && end >= start);
+            let start = chunk
+                .dictionary_page_offset()
+                .unwrap_or(chunk.data_page_offset());
+            let end = start
+                .checked_add(chunk.compressed_size())
+                .filter(|&end| start >= 0 && end >= start);
             if end.is_none_or(|end| end as u64 > self.bytes.len() as u64) {
                 return Err(damaged("the footer promises more data than the file holds"));
             }
-            let stored = chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build();
-            let pages = stored.and_then(|stored| SerializedPageReader::new(self.bytes.clone(), &stored, left, None));
+            let stored = chunk
+                .clone()
+                .into_builder()
+                .set_compression(Compression::UNCOMPRESSED)
+                .build();
+            let pages = stored.and_then(|stored| {
+                SerializedPageReader::new(self.bytes.clone(), &stored, left, None)
+            });
             let (pages, codec) = (pages.map_err(failed)?, chunk.compression());
-            let pages = Inflater { pages, codec, limit: self.limit, inflated: self.inflated.clone() };
-            let (present, mut reader) =
-                (descriptor.max_def_level(), ColumnReaderImpl::<T>::new(descriptor, Box::new(pages)));
+            let pages = Inflater {
+                pages,
+                codec,
+                limit: self.limit,
+                inflated: self.inflated.clone(),
+            };
+            let (present, mut reader) = (
+                descriptor.max_def_level(),
+                ColumnReaderImpl::<T>::new(descriptor, Box::new(pages)),
+            );
             while left > 0 {
                 levels.clear();
                 values.clear();
                 repeats.clear();
                 let (count, ..) = reader
-                    .read_records(left.min(BATCH), Some(&mut levels), Some(&mut repeats), &mut values)
+                    .read_records(
+                        left.min(BATCH),
+                        Some(&mut levels),
+                        Some(&mut repeats),
+                        &mut values,
+                    )
                     .map_err(failed)?;
                 if count == 0 {
                     return Err(damaged("the footer promises more rows than the file holds"));
@@ -87,9 +127,20 @@ impl File {
                 if (cells.len() + levels.len()) as u64 > self.limit / 8 {
                     return Err(too_inflated(self.limit));
                 }
-                starts.extend((cells.len()..).zip(&repeats).filter(|&(_, &level)| level == 0).map(|(place, _)| place));
+                starts.extend(
+                    (cells.len()..)
+                        .zip(&repeats)
+                        .filter(|&(_, &level)| level == 0)
+                        .map(|(place, _)| place),
+                );
                 let mut values = values.iter().map(&mut convert);
-                cells.extend(levels.iter().map(|&level| if level == present { values.next() } else { None }));
+                cells.extend(levels.iter().map(|&level| {
+                    if level == present {
+                        values.next()
+                    } else {
+                        None
+                    }
+                }));
                 left = left.saturating_sub(count);
             }
         }
@@ -97,7 +148,8 @@ impl File {
     }
 }
 
-/// Pages inflated here and not by the `parquet` crate, whose Zstandard needs a C compiler and which has no limit.
+/// Pages inflated here and not by the `parquet` crate, whose Zstandard needs a C compiler and which
+/// has no limit.
 struct Inflater {
     pages: SerializedPageReader<Bytes>,
     codec: Compression,
@@ -108,18 +160,37 @@ struct Inflater {
 impl Inflater {
     /// Inflates `page`, but for its first `plain` bytes.
     fn inflate(&self, page: &mut Bytes, plain: usize) -> Result<()> {
-        let (plain, packed) = page.split_at_checked(plain).ok_or_else(|| damaged("a page is too short"))?;
-        let (mut out, room) = (plain.to_vec(), self.limit.saturating_sub(self.inflated.load(Ordering::Relaxed)));
-        let mut drain =
-            |reader: &mut dyn Read| reader.take(room.saturating_add(1)).read_to_end(&mut out).map_err(damaged);
+        let (plain, packed) = page
+            .split_at_checked(plain)
+            .ok_or_else(|| damaged("a page is too short"))?;
+        let (mut out, room) = (
+            plain.to_vec(),
+            self.limit
+                .saturating_sub(self.inflated.load(Ordering::Relaxed)),
+        );
+        let mut drain = |reader: &mut dyn Read| {
+            reader
+                .take(room.saturating_add(1))
+                .read_to_end(&mut out)
+                .map_err(damaged)
+        };
         let size = match self.codec {
             _ if packed.is_empty() => return Ok(()),
             Compression::UNCOMPRESSED => return Ok(()),
             Compression::GZIP(_) => drain(&mut flate2::read::MultiGzDecoder::new(packed))?,
-            Compression::ZSTD(_) => drain(&mut ruzstd::decoding::StreamingDecoder::new(packed).map_err(damaged)?)?,
-            Compression::BROTLI(_) => drain(&mut brotli_decompressor::Decompressor::new(packed, BROTLI_BUFFER))?,
+            Compression::ZSTD(_) => {
+                drain(&mut ruzstd::decoding::StreamingDecoder::new(packed).map_err(damaged)?)?
+            }
+            Compression::BROTLI(_) => drain(&mut brotli_decompressor::Decompressor::new(
+                packed,
+                BROTLI_BUFFER,
+            ))?,
             Compression::LZ4 | Compression::LZ4_RAW => {
-                let decode = if self.codec == Compression::LZ4 { lz4::legacy } else { lz4::raw };
+                let decode = if self.codec == Compression::LZ4 {
+                    lz4::legacy
+                } else {
+                    lz4::raw
+                };
                 let inflated = decode(packed, room.try_into().unwrap_or(usize::MAX))?;
                 let inflated = inflated.ok_or_else(|| too_inflated(self.limit))?;
                 out.extend_from_slice(&inflated);
@@ -132,18 +203,26 @@ impl Inflater {
                     return Err(damaged("a page promises more data than it holds"));
                 } else if size as u64 <= room {
                     out.resize(plain.len() + size, 0);
-                    snap::raw::Decoder::new().decompress(packed, &mut out[plain.len()..]).map_err(damaged)?;
+                    snap::raw::Decoder::new()
+                        .decompress(packed, &mut out[plain.len()..])
+                        .map_err(damaged)?;
                 }
                 size
             }
             other => {
-                return Err(Error::data(format!("the compression {other} is not supported"))
-                    .help("save the file with compression=\"snappy\", \"zstd\" or \"gzip\""));
+                return Err(
+                    Error::data(format!("the compression {other} is not supported"))
+                        .help("save the file with compression=\"snappy\", \"zstd\" or \"gzip\""),
+                );
             }
         };
         self.inflated.fetch_add(size as u64, Ordering::Relaxed);
         *page = out.into();
-        if size as u64 > room { Err(too_inflated(self.limit)) } else { Ok(()) }
+        if size as u64 > room {
+            Err(too_inflated(self.limit))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -152,17 +231,32 @@ impl PageReader for Inflater {
         let mut page = self.pages.get_next_page()?;
         let inflated = match &mut page {
             Some(Page::DataPage { buf, .. }) => self.inflate(buf, 0),
-            Some(Page::DataPageV2 { buf, is_compressed: true, def_levels_byte_len, rep_levels_byte_len, .. }) => {
-                self.inflate(buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
-            }
+            Some(Page::DataPageV2 {
+                buf,
+                is_compressed: true,
+                def_levels_byte_len,
+                rep_levels_byte_len,
+                ..
+            }) => self.inflate(
+                buf,
+                *def_levels_byte_len as usize + *rep_levels_byte_len as usize,
+            ),
             // The decoder makes room for every entry before it reads one.
-            Some(Page::DictionaryPage { buf, num_values, .. }) => self.inflate(buf, 0).and_then(|()| {
+            Some(Page::DictionaryPage {
+                buf, num_values, ..
+            }) => self.inflate(buf, 0).and_then(|()| {
                 let fits = *num_values as usize / 8 <= buf.len();
-                if fits { Ok(()) } else { Err(damaged("a dictionary promises more data than it holds")) }
+                if fits {
+                    Ok(())
+                } else {
+                    Err(damaged("a dictionary promises more data than it holds"))
+                }
             }),
             _ => Ok(()),
         };
-        inflated.map(|()| page).map_err(|error| ParquetError::External(Box::new(error)))
+        inflated
+            .map(|()| page)
+            .map_err(|error| ParquetError::External(Box::new(error)))
     }
 
     fn peek_next_page(&mut self) -> Decoded<Option<PageMetadata>> {

@@ -19,7 +19,9 @@ pub(super) fn raw(packed: &[u8], room: usize) -> Result<Option<Vec<u8>>> {
                 return Ok(Some(page));
             }
             Err(DecompressError::OutputTooSmall { .. }) if page.len() == room => return Ok(None),
-            Err(DecompressError::OutputTooSmall { .. }) if page.len() / BEST_RATIO <= packed.len() => {
+            Err(DecompressError::OutputTooSmall { .. })
+                if page.len() / BEST_RATIO <= packed.len() =>
+            {
                 page.resize(page.len().saturating_mul(4).min(room), 0);
             }
             Err(cause) => return Err(damaged(cause)),
@@ -29,11 +31,15 @@ pub(super) fn raw(packed: &[u8], room: usize) -> Result<Option<Vec<u8>>> {
 
 /// The page of the older codec `LZ4`. Hadoop frames its blocks, and other writers do not.
 pub(super) fn legacy(packed: &[u8], room: usize) -> Result<Option<Vec<u8>>> {
-    let Some(blocks) = hadoop_blocks(packed) else { return raw(packed, room) };
+    let Some(blocks) = hadoop_blocks(packed) else {
+        return raw(packed, room);
+    };
 
     let mut page = Vec::new();
     for block in blocks {
-        let Some(part) = raw(block, room - page.len())? else { return Ok(None) };
+        let Some(part) = raw(block, room - page.len())? else {
+            return Ok(None);
+        };
         page.extend(part);
     }
     Ok(Some(page))
@@ -64,10 +70,18 @@ mod tests {
 
     #[test]
     fn the_older_codec_may_have_frames_or_none() {
-        let frame = [&280u32.to_be_bytes()[..], &(BLOCK.len() as u32).to_be_bytes(), BLOCK].concat();
+        let frame = [
+            &280u32.to_be_bytes()[..],
+            &(BLOCK.len() as u32).to_be_bytes(),
+            BLOCK,
+        ]
+        .concat();
 
         assert_eq!(legacy(BLOCK, 1000).unwrap(), Some(text()));
-        assert_eq!(legacy(&frame.repeat(2), 1000).unwrap(), Some(text().repeat(2)));
+        assert_eq!(
+            legacy(&frame.repeat(2), 1000).unwrap(),
+            Some(text().repeat(2))
+        );
         assert_eq!(legacy(&frame.repeat(2), 559).unwrap(), None);
     }
 

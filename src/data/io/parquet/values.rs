@@ -1,9 +1,11 @@
-//! Parquet's types as numbers or names. Dates, times and UUIDs become the text that a CSV file would have.
+//! Parquet's types as numbers or names. Dates, times and UUIDs become the text that a CSV file
+//! would have.
 
 use chrono::DateTime;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::data_type::{
-    BoolType, ByteArrayType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96, Int96Type,
+    BoolType, ByteArrayType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
+    Int96, Int96Type,
 };
 use parquet::schema::types::ColumnDescriptor;
 
@@ -18,46 +20,84 @@ const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
 
 /// `None` for a type that can be neither. `starts` is as for [`File::cells`].
-pub(super) fn read(file: &File, place: usize, starts: &mut Vec<usize>, names: &mut Names) -> Result<Option<Column>> {
+pub(super) fn read(
+    file: &File,
+    place: usize,
+    starts: &mut Vec<usize>,
+    names: &mut Names,
+) -> Result<Option<Column>> {
     let column = &*file.metadata.file_metadata().schema_descr().column(place);
-    let numbers =
-        |cells: Vec<Option<f64>>| Column::Numbers(cells.into_iter().map(|cell| cell.unwrap_or(BLANK)).collect());
-    let ids = |cells: Vec<Option<u32>>| Column::Names(cells.into_iter().map(Option::unwrap_or_default).collect());
-    Ok(Some(match (column.physical_type(), column.logical_type_ref()) {
-        _ if column.converted_type() == ConvertedType::DECIMAL => decimal::read(file, place, starts, names)?,
-        (Type::INT32 | Type::INT64 | Type::INT96, _) => {
-            let cells = integers(file, place, starts, column)?;
-            let mut named = |text: &dyn Fn(i128) -> String| {
-                ids(cells.iter().map(|cell| cell.map(|x| names.add(text(x).as_bytes()))).collect())
-            };
-            match Moment::of(column, &cells) {
-                Some(moment) => named(&|x| moment.text(x)),
-                // A float cannot hold every whole number that may name an object.
-                None if cells.iter().flatten().any(|x| x.unsigned_abs() >= 1 << 53) => named(&|x| x.to_string()),
-                None => numbers(cells.iter().map(|cell| cell.map(|x| x as f64)).collect()),
+    let numbers = |cells: Vec<Option<f64>>| {
+        Column::Numbers(
+            cells
+                .into_iter()
+                .map(|cell| cell.unwrap_or(BLANK))
+                .collect(),
+        )
+    };
+    let ids = |cells: Vec<Option<u32>>| {
+        Column::Names(cells.into_iter().map(Option::unwrap_or_default).collect())
+    };
+    Ok(Some(
+        match (column.physical_type(), column.logical_type_ref()) {
+            _ if column.converted_type() == ConvertedType::DECIMAL => {
+                decimal::read(file, place, starts, names)?
             }
-        }
-        (Type::BOOLEAN, _) => {
-            ids(file.cells::<BoolType, _>(place, starts, |&x| names.add(if x { b"true" } else { b"false" }))?)
-        }
-        (Type::FLOAT, _) => numbers(file.cells::<FloatType, _>(place, starts, |&x| x.into())?),
-        (Type::DOUBLE, _) => numbers(file.cells::<DoubleType, _>(place, starts, |&x| x)?),
-        (Type::BYTE_ARRAY, _) => ids(file.cells::<ByteArrayType, _>(place, starts, |x| names.add_text(x.data()))?),
-        (_, Some(LogicalType::Float16)) => {
-            let half = |bytes: &[u8]| bytes.try_into().map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into());
-            numbers(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| half(x.data()))?)
-        }
-        _ if column.converted_type() == ConvertedType::INTERVAL => return Ok(None),
-        _ => {
-            ids(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| names.add(hexadecimal(x.data()).as_bytes()))?)
-        }
-    }))
+            (Type::INT32 | Type::INT64 | Type::INT96, _) => {
+                let cells = integers(file, place, starts, column)?;
+                let mut named = |text: &dyn Fn(i128) -> String| {
+                    ids(cells
+                        .iter()
+                        .map(|cell| cell.map(|x| names.add(text(x).as_bytes())))
+                        .collect())
+                };
+                match Moment::of(column, &cells) {
+                    Some(moment) => named(&|x| moment.text(x)),
+                    // A float cannot hold every whole number that may name an object.
+                    None if cells.iter().flatten().any(|x| x.unsigned_abs() >= 1 << 53) => {
+                        named(&|x| x.to_string())
+                    }
+                    None => numbers(cells.iter().map(|cell| cell.map(|x| x as f64)).collect()),
+                }
+            }
+            (Type::BOOLEAN, _) => ids(file.cells::<BoolType, _>(place, starts, |&x| {
+                names.add(if x { b"true" } else { b"false" })
+            })?),
+            (Type::FLOAT, _) => numbers(file.cells::<FloatType, _>(place, starts, |&x| x.into())?),
+            (Type::DOUBLE, _) => numbers(file.cells::<DoubleType, _>(place, starts, |&x| x)?),
+            (Type::BYTE_ARRAY, _) => {
+                ids(file.cells::<ByteArrayType, _>(place, starts, |x| names.add_text(x.data()))?)
+            }
+            (_, Some(LogicalType::Float16)) => {
+                let half = |bytes: &[u8]| {
+                    bytes
+                        .try_into()
+                        .map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into())
+                };
+                numbers(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| half(x.data()))?)
+            }
+            _ if column.converted_type() == ConvertedType::INTERVAL => return Ok(None),
+            _ => ids(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| {
+                names.add(hexadecimal(x.data()).as_bytes())
+            })?),
+        },
+    ))
 }
 
 /// Sixteen bytes are grouped as a UUID is.
 fn hexadecimal(bytes: &[u8]) -> String {
-    let dash = |place: usize| if bytes.len() == 16 && [4, 6, 8, 10].contains(&place) { "-" } else { "" };
-    bytes.iter().enumerate().map(|(place, byte)| format!("{}{byte:02x}", dash(place))).collect()
+    let dash = |place: usize| {
+        if bytes.len() == 16 && [4, 6, 8, 10].contains(&place) {
+            "-"
+        } else {
+            ""
+        }
+    };
+    bytes
+        .iter()
+        .enumerate()
+        .map(|(place, byte)| format!("{}{byte:02x}", dash(place)))
+        .collect()
 }
 
 fn integers(
@@ -66,14 +106,25 @@ fn integers(
     starts: &mut Vec<usize>,
     column: &ColumnDescriptor,
 ) -> Result<Vec<Option<i128>>> {
-    let unsigned = matches!(column.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
+    let unsigned = matches!(
+        column.converted_type(),
+        ConvertedType::UINT_32 | ConvertedType::UINT_64
+    );
     match column.physical_type() {
-        Type::INT32 => {
-            file.cells::<Int32Type, _>(place, starts, |&x| if unsigned { (x as u32).into() } else { x.into() })
-        }
-        Type::INT64 => {
-            file.cells::<Int64Type, _>(place, starts, |&x| if unsigned { (x as u64).into() } else { x.into() })
-        }
+        Type::INT32 => file.cells::<Int32Type, _>(place, starts, |&x| {
+            if unsigned {
+                (x as u32).into()
+            } else {
+                x.into()
+            }
+        }),
+        Type::INT64 => file.cells::<Int64Type, _>(place, starts, |&x| {
+            if unsigned {
+                (x as u64).into()
+            } else {
+                x.into()
+            }
+        }),
         _ => file.cells::<Int96Type, _>(place, starts, nanoseconds),
     }
 }
@@ -113,14 +164,25 @@ impl Moment {
             _ => return None,
         };
         // pandas keeps dates as midnights, and writes them to CSV without a time.
-        let is_dates = format == stamp && cells.iter().flatten().all(|x| x.wrapping_mul(nanoseconds) % DAY == 0);
-        Some(Self { nanoseconds, format: if is_dates { date } else { format } })
+        let is_dates = format == stamp
+            && cells
+                .iter()
+                .flatten()
+                .all(|x| x.wrapping_mul(nanoseconds) % DAY == 0);
+        Some(Self {
+            nanoseconds,
+            format: if is_dates { date } else { format },
+        })
     }
 
     fn text(&self, count: i128) -> String {
         let since = count.saturating_mul(self.nanoseconds);
         let seconds = i64::try_from(since.div_euclid(SECOND)).ok();
-        let moment = seconds.and_then(|seconds| DateTime::from_timestamp(seconds, since.rem_euclid(SECOND) as u32));
-        moment.map_or_else(|| count.to_string(), |moment| moment.format(self.format).to_string())
+        let moment = seconds
+            .and_then(|seconds| DateTime::from_timestamp(seconds, since.rem_euclid(SECOND) as u32));
+        moment.map_or_else(
+            || count.to_string(),
+            |moment| moment.format(self.format).to_string(),
+        )
     }
 }

@@ -16,7 +16,10 @@ fn integers(cells: &Cells) -> Option<Vec<Option<i64>>> {
         if cell.is_empty() {
             Some(None)
         } else {
-            cell.parse().ok().filter(|number: &i64| number.to_string() == *cell).map(Some)
+            cell.parse()
+                .ok()
+                .filter(|number: &i64| number.to_string() == *cell)
+                .map(Some)
         }
     };
     (0..cells.len())
@@ -30,8 +33,13 @@ fn put<T: DataType>(
     cells: impl Iterator<Item = Option<T::T>>,
 ) -> Result<usize> {
     let mut levels = Vec::new();
-    let values: Vec<T::T> = cells.inspect(|cell| levels.push(i16::from(cell.is_some()))).flatten().collect();
-    column.typed::<T>().write_batch(&values, Some(&levels), None)
+    let values: Vec<T::T> = cells
+        .inspect(|cell| levels.push(i16::from(cell.is_some())))
+        .flatten()
+        .collect();
+    column
+        .typed::<T>()
+        .write_batch(&values, Some(&levels), None)
 }
 
 pub(in crate::data::io) fn encode(header: &[String], columns: &[Cells]) -> Result<Vec<u8>> {
@@ -49,20 +57,36 @@ pub(in crate::data::io) fn encode(header: &[String], columns: &[Cells]) -> Resul
             .map(Arc::new)
     };
     let schema = Type::group_type_builder("schema")
-        .with_fields(header.iter().zip(columns).zip(&whole).map(field).collect::<Result<_>>()?)
+        .with_fields(
+            header
+                .iter()
+                .zip(columns)
+                .zip(&whole)
+                .map(field)
+                .collect::<Result<_>>()?,
+        )
         .build()?;
     let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default())?;
     let mut group = file.next_row_group()?;
     for (cells, whole) in columns.iter().zip(whole) {
-        let Some(mut column) = group.next_column()? else { break };
+        let Some(mut column) = group.next_column()? else {
+            break;
+        };
         match (cells, whole) {
-            (Cells::Numbers(values), _) => {
-                put::<DoubleType>(&mut column, values.iter().map(|&value| Some(value).filter(|value| !value.is_nan())))
-            }
+            (Cells::Numbers(values), _) => put::<DoubleType>(
+                &mut column,
+                values
+                    .iter()
+                    .map(|&value| Some(value).filter(|value| !value.is_nan())),
+            ),
             (_, Some(whole)) => put::<Int64Type>(&mut column, whole.into_iter()),
             _ => put::<ByteArrayType>(
                 &mut column,
-                (0..cells.len()).map(|row| Some(cells.text(row)).filter(|cell| !cell.is_empty()).map(ByteArray::from)),
+                (0..cells.len()).map(|row| {
+                    Some(cells.text(row))
+                        .filter(|cell| !cell.is_empty())
+                        .map(ByteArray::from)
+                }),
             ),
         }?;
         column.close()?;

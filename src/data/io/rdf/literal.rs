@@ -32,8 +32,14 @@ pub(super) struct Value {
 impl Value {
     /// `suffix` is what N-Triples writes after the quotes.
     pub fn new(text: &str, suffix: &str) -> Self {
-        let Some(iri) = suffix.strip_prefix("^^<").and_then(|iri| iri.strip_suffix('>')) else {
-            return Self { name: format!("\"{text}\"{}", suffix.to_lowercase()), datatype: String::new() };
+        let Some(iri) = suffix
+            .strip_prefix("^^<")
+            .and_then(|iri| iri.strip_suffix('>'))
+        else {
+            return Self {
+                name: format!("\"{text}\"{}", suffix.to_lowercase()),
+                datatype: String::new(),
+            };
         };
 
         let datatype = iri.strip_prefix(XSD).unwrap_or(iri);
@@ -43,7 +49,10 @@ impl Value {
             (_, "boolean", "0" | "false") => ("false".to_owned(), datatype),
             _ => (text.to_owned(), datatype),
         };
-        Self { name: format!("\"{text}\""), datatype: format!("^^{datatype}") }
+        Self {
+            name: format!("\"{text}\""),
+            datatype: format!("^^{datatype}"),
+        }
     }
 }
 
@@ -59,16 +68,24 @@ fn number(text: &str, datatype: &str) -> Option<String> {
 fn decimal(text: &str) -> Option<String> {
     let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let all_digits = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+    let all_digits = whole
+        .bytes()
+        .chain(fraction.bytes())
+        .all(|byte| byte.is_ascii_digit());
     if !all_digits || whole.len() + fraction.len() == 0 {
         return None;
     }
 
     let sign = if text.starts_with('-') { "-" } else { "" };
-    Some(match (whole.trim_start_matches('0'), fraction.trim_end_matches('0')) {
-        ("", "") => "0".to_owned(),
-        (whole, "") => format!("{sign}{whole}"),
-        ("", fraction) => format!("{sign}0.{fraction}"),
-        (whole, fraction) => format!("{sign}{whole}.{fraction}"),
-    })
+    Some(
+        match (
+            whole.trim_start_matches('0'),
+            fraction.trim_end_matches('0'),
+        ) {
+            ("", "") => "0".to_owned(),
+            (whole, "") => format!("{sign}{whole}"),
+            ("", fraction) => format!("{sign}0.{fraction}"),
+            (whole, fraction) => format!("{sign}{whole}.{fraction}"),
+        },
+    )
 }

@@ -25,15 +25,30 @@ const SHUFFLED_SIDES: [&str; 2] = ["generator_1", "generator_2"];
 const GAME_SIDES: [&str; 2] = ["baseline", "model"];
 const GAME_QUESTION: &str = "uid";
 
-const VERDICT: &[&str] = &["winner", "verdict", "outcome", "preference", "result", "choice"];
+const VERDICT: &[&str] = &[
+    "winner",
+    "verdict",
+    "outcome",
+    "preference",
+    "result",
+    "choice",
+];
 /// A benchmark keeps its gold answers under this name, and so it is the last resort.
 const LABEL: &str = "label";
 const OTHER_VERDICT: &[&str] = &["score", "decision", "prediction", "judgment", "judgement"];
 const BOTH_ORDERS: [&str; 2] = ["g1_winner", "g2_winner"];
 const ONE_HOT: [&str; 3] = ["winner_model_a", "winner_tie", "winner_model_b"];
 
-const QUESTION: &[&str] =
-    &["question_id", "question", "qid", "prompt_id", "query_id", "instruction", "prompt", "query"];
+const QUESTION: &[&str] = &[
+    "question_id",
+    "question",
+    "qid",
+    "prompt_id",
+    "query_id",
+    "instruction",
+    "prompt",
+    "query",
+];
 const TURN: &str = "turn";
 /// MT-Bench's `judge` is a list of a model and its prompt.
 const JUDGE: &[&str] = &["judge", "judge1", "annotator", "evaluator"];
@@ -81,14 +96,27 @@ pub(super) fn may_have_role(name: &str, options: &ReadOptions, judges: Judges<'_
         &[GAME_QUESTION, LABEL, TURN],
     ];
     let filtered = options.filter.iter().map(|(column, _)| column.as_str());
-    let mut named = options.columns().chain(options.question.as_deref()).chain(judges.column()).chain(filtered);
+    let mut named = options
+        .columns()
+        .chain(options.question.as_deref())
+        .chain(judges.column())
+        .chain(filtered);
     known.iter().any(|words| words.contains(&&*name)) || named.any(|own| fold(own) == name)
 }
 
 impl Roles {
     /// `unread` are the table's other columns, whose cells are neither text nor numbers.
-    pub fn find(header: &[String], unread: &[String], options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
-        let header = Header { names: header, folded: header.iter().map(|name| fold(name)).collect(), unread };
+    pub fn find(
+        header: &[String],
+        unread: &[String],
+        options: &ReadOptions,
+        judges: Judges<'_>,
+    ) -> Result<Self> {
+        let header = Header {
+            names: header,
+            folded: header.iter().map(|name| fold(name)).collect(),
+            unread,
+        };
         let mut notes = Vec::new();
 
         let has_games = header.games().is_some();
@@ -99,23 +127,42 @@ impl Roles {
         };
         let question = match &options.question {
             Some(name) => Some(header.require(name)?),
-            None => header.any(QUESTION).or(header.find(GAME_QUESTION).filter(|_| has_games)),
+            None => header
+                .any(QUESTION)
+                .or(header.find(GAME_QUESTION).filter(|_| has_games)),
         };
         let judge = match judges.column() {
             Some(name) => Some(header.require(name)?),
             None => header.any(JUDGE),
         };
-        let filters = options.filter.iter().map(|(column, _)| header.require(column)).collect::<Result<_>>()?;
+        let filters = options
+            .filter
+            .iter()
+            .map(|(column, _)| header.require(column))
+            .collect::<Result<_>>()?;
 
         let order_is_logged = !SHUFFLED_SIDES.contains(&header.folded[sides[0]].as_str());
         if !order_is_logged {
-            let note = "AlpacaEval shuffles each pair before its judge sees it, so position bias is not tested";
+            let note = "AlpacaEval shuffles each pair before its judge sees it, so position bias \
+                        is not tested";
             notes.push(note.to_owned());
         }
 
         let turn = header.find(TURN);
-        let roles = Self { sides, verdicts, question, turn, judge, filters, order_is_logged, notes };
-        roles.columns().into_iter().try_for_each(|column| header.check_unique(column))?;
+        let roles = Self {
+            sides,
+            verdicts,
+            question,
+            turn,
+            judge,
+            filters,
+            order_is_logged,
+            notes,
+        };
+        roles
+            .columns()
+            .into_iter()
+            .try_for_each(|column| header.check_unique(column))?;
         Ok(roles)
     }
 
@@ -127,7 +174,13 @@ impl Roles {
             Verdicts::OneHot(columns) => columns,
         };
         let others = [self.question, self.turn, self.judge].into_iter().flatten();
-        self.sides.iter().chain(verdicts).chain(&self.filters).copied().chain(others).collect()
+        self.sides
+            .iter()
+            .chain(verdicts)
+            .chain(&self.filters)
+            .copied()
+            .chain(others)
+            .collect()
     }
 }
 
@@ -153,18 +206,31 @@ impl Header<'_> {
     }
 
     fn require(&self, name: &str) -> Result<usize> {
-        self.find(name).ok_or_else(|| self.lacks(&format!("column {}", quoted(name)), "correct the name"))
+        self.find(name)
+            .ok_or_else(|| self.lacks(&format!("column {}", quoted(name)), "correct the name"))
     }
 
     fn lacks(&self, what: &str, cure: &str) -> Error {
-        Error::data(format!("the log has no {what}: its columns are {}", some_of(self.names))).help(cure)
+        Error::data(format!(
+            "the log has no {what}: its columns are {}",
+            some_of(self.names)
+        ))
+        .help(cure)
     }
 
     fn check_unique(&self, column: usize) -> Result<()> {
-        if self.folded.iter().filter(|&name| *name == self.folded[column]).count() > 1 {
-            return Err(
-                Error::data(format!("two columns are called {}", quoted(&self.names[column]))).help("rename one")
-            );
+        if self
+            .folded
+            .iter()
+            .filter(|&name| *name == self.folded[column])
+            .count()
+            > 1
+        {
+            return Err(Error::data(format!(
+                "two columns are called {}",
+                quoted(&self.names[column])
+            ))
+            .help("rename one"));
         }
         Ok(())
     }
@@ -174,22 +240,30 @@ impl Header<'_> {
             [first, second] => Ok([self.require(first)?, self.require(second)?]),
             [] => {
                 let usual = SIDES.iter().find_map(|&names| self.all(names));
-                usual.or(self.all(GAME_SIDES).filter(|_| has_games)).ok_or_else(|| {
-                    let cure = "call them `left` and `right`, or name them with --args FIRST,SECOND";
-                    self.lacks("columns for the two answers", cure)
-                })
+                usual
+                    .or(self.all(GAME_SIDES).filter(|_| has_games))
+                    .ok_or_else(|| {
+                        let cure =
+                            "call them `left` and `right`, or name them with --args FIRST,SECOND";
+                        self.lacks("columns for the two answers", cure)
+                    })
             }
-            _ => {
-                Err(Error::usage("--args must name the two answers' columns")
-                    .help("give the question's with --question"))
-            }
+            _ => Err(Error::usage("--args must name the two answers' columns")
+                .help("give the question's with --question")),
         }
     }
 
     /// The columns that a list of games has become.
     fn games(&self) -> Option<Vec<usize>> {
-        let columns = |list: &str| (1..).map_while(|place| self.find(&format!("{list}{place}"))).collect::<Vec<_>>();
-        LISTS.iter().map(|(list, _)| columns(list)).find(|columns| !columns.is_empty())
+        let columns = |list: &str| {
+            (1..)
+                .map_while(|place| self.find(&format!("{list}{place}")))
+                .collect::<Vec<_>>()
+        };
+        LISTS
+            .iter()
+            .map(|(list, _)| columns(list))
+            .find(|columns| !columns.is_empty())
     }
 
     fn verdicts(&self, notes: &mut Vec<String>) -> Result<Verdicts> {
@@ -203,14 +277,27 @@ impl Header<'_> {
 
         if let Some(columns) = self.games() {
             if columns.len() > 2 {
-                let error = Error::data("a row has more than two games, so the order of their answers is unknown");
-                return Err(error.help("write a row for each verdict, with the columns `left`, `right` and `winner`"));
+                let error = Error::data(
+                    "a row has more than two games, so the order of their answers is unknown",
+                );
+                return Err(error.help(
+                    "write a row for each verdict, with the columns `left`, `right` and `winner`",
+                ));
             }
             return Ok(Verdicts::Games(columns));
         }
-        if let Some(list) = self.unread.iter().find(|name| LISTS.iter().any(|(list, _)| name.starts_with(list))) {
-            let error = Error::data(format!("the verdicts in {} cannot be read from this format", quoted(list)));
-            return Err(error.help("give the log as JSON Lines, or name another column with --outcome"));
+        if let Some(list) = self
+            .unread
+            .iter()
+            .find(|name| LISTS.iter().any(|(list, _)| name.starts_with(list)))
+        {
+            let error = Error::data(format!(
+                "the verdicts in {} cannot be read from this format",
+                quoted(list)
+            ));
+            return Err(
+                error.help("give the log as JSON Lines, or name another column with --outcome")
+            );
         }
         self.label_or_other(notes).map(Verdicts::One)
     }
@@ -220,8 +307,12 @@ impl Header<'_> {
         match (self.find(LABEL), self.any(OTHER_VERDICT)) {
             (Some(label), Some(other)) => {
                 let [label, other] = [label, other].map(|column| quoted(&self.names[column]));
-                let error = Error::data(format!("either {label} or {other} may hold the judge's verdicts"));
-                Err(error.help("name the judge's column, and not that of the gold labels, with --outcome"))
+                let error = Error::data(format!(
+                    "either {label} or {other} may hold the judge's verdicts"
+                ));
+                Err(error.help(
+                    "name the judge's column, and not that of the gold labels, with --outcome",
+                ))
             }
             (Some(label), None) => {
                 notes.push(format!(
@@ -232,7 +323,10 @@ impl Header<'_> {
                 Ok(label)
             }
             (None, Some(other)) => Ok(other),
-            (None, None) => Err(self.lacks("column of verdicts", "call it `winner`, or name it with --outcome")),
+            (None, None) => Err(self.lacks(
+                "column of verdicts",
+                "call it `winner`, or name it with --outcome",
+            )),
         }
     }
 }

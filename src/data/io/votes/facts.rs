@@ -12,14 +12,18 @@ type OfVerdict = fn(Outcome) -> bool;
 
 const OF_PAIRS: [(&str, OfPair); 6] = [
     ("pair", |_, first| (first == 0).then_some(true)),
-    ("both", |pair, first| (first == 0).then(|| pair.has_both_orders())),
+    ("both", |pair, first| {
+        (first == 0).then(|| pair.has_both_orders())
+    }),
     ("win", |pair, first| lead(pair, first).map(|lead| lead > 0)),
     ("tie", |pair, first| lead(pair, first).map(|lead| lead == 0)),
     ("lose", |pair, first| lead(pair, first).map(|lead| lead < 0)),
     ("beats", |pair, first| Some(pair.winner() == Some(first))),
 ];
-const OF_VERDICTS: [(&str, OfVerdict); 2] =
-    [("decided", |outcome| outcome != Outcome::Tie), ("first_won", |outcome| outcome == Outcome::Win)];
+const OF_VERDICTS: [(&str, OfVerdict); 2] = [
+    ("decided", |outcome| outcome != Outcome::Tie),
+    ("first_won", |outcome| outcome == Outcome::Win),
+];
 
 /// None for an order that was not asked.
 fn lead(pair: &Pair, first: usize) -> Option<i64> {
@@ -36,15 +40,25 @@ impl Log {
                 continue;
             }
             let is_called = |name: &str| relation.names.iter().any(|own| own == name);
-            let sorts: Vec<&String> = relation.sorts.iter().map(|&sort| &theory.sorts[sort]).collect();
+            let sorts: Vec<&String> = relation
+                .sorts
+                .iter()
+                .map(|&sort| &theory.sorts[sort])
+                .collect();
 
-            let table = if let Some(&(_, value)) = OF_PAIRS.iter().find(|(name, _)| is_called(name)) {
+            let table = if let Some(&(_, value)) = OF_PAIRS.iter().find(|(name, _)| is_called(name))
+            {
                 match sorts[..] {
                     [question, a, b] if a == b && question != a => {
                         add_domain(&mut beliefs, question, &self.questions, named);
                     }
                     [a, b] if a == b && self.questions.len() == 1 => {}
-                    _ => return Err(misfit(relation.name(), "a question, and two answers of another sort")),
+                    _ => {
+                        return Err(misfit(
+                            relation.name(),
+                            "a question, and two answers of another sort",
+                        ));
+                    }
                 }
                 add_domain(&mut beliefs, sorts[1], &self.answers, named);
                 self.table_of_pairs(judge, value, sorts.len(), relation.given)?
@@ -62,10 +76,18 @@ impl Log {
     }
 
     /// A `given` relation is false where it is not listed, so it lists only its true atoms.
-    fn table_of_pairs(&self, judge: &Judge, value: OfPair, arity: usize, given: bool) -> Result<Table<'static>> {
-        let shape = [self.questions.len(), self.answers.len(), self.answers.len()][3 - arity..].to_vec();
+    fn table_of_pairs(
+        &self,
+        judge: &Judge,
+        value: OfPair,
+        arity: usize,
+        given: bool,
+    ) -> Result<Table<'static>> {
+        let shape =
+            [self.questions.len(), self.answers.len(), self.answers.len()][3 - arity..].to_vec();
         if cells(&shape).is_none() {
-            let error = Error::limit("the questions and pairs of answers pass the size limit of 2^64");
+            let error =
+                Error::limit("the questions and pairs of answers pass the size limit of 2^64");
             return Err(error.help("name each answer by its model"));
         }
         let size = self.answers.len() as u64;
@@ -94,25 +116,56 @@ impl Log {
 fn table_of_verdicts(judge: &Judge, value: OfVerdict) -> Table<'static> {
     let mut values = Vec::new();
     for Tally { won, tied, lost } in judge.pairs.iter().flat_map(|pair| pair.orders) {
-        for (count, outcome) in [(won, Outcome::Win), (tied, Outcome::Tie), (lost, Outcome::Loss)] {
-            values.extend(std::iter::repeat_n(f64::from(value(outcome)), count as usize));
+        for (count, outcome) in [
+            (won, Outcome::Win),
+            (tied, Outcome::Tie),
+            (lost, Outcome::Loss),
+        ] {
+            values.extend(std::iter::repeat_n(
+                f64::from(value(outcome)),
+                count as usize,
+            ));
         }
     }
-    Table::listed(vec![values.len()], (0..values.len() as u64).collect(), values, Scale::Probability)
+    Table::listed(
+        vec![values.len()],
+        (0..values.len() as u64).collect(),
+        values,
+        Scale::Probability,
+    )
 }
 
 fn add_domain(beliefs: &mut Beliefs<'_>, sort: &str, names: &[String], named: bool) {
-    let domain = || if named { Domain::Named(names.to_vec()) } else { Domain::Numbered(names.len()) };
-    beliefs.domains.entry(sort.to_owned()).or_insert_with(domain);
+    let domain = || {
+        if named {
+            Domain::Named(names.to_vec())
+        } else {
+            Domain::Numbered(names.len())
+        }
+    };
+    beliefs
+        .domains
+        .entry(sort.to_owned())
+        .or_insert_with(domain);
 }
 
 fn misfit(relation: &str, arguments: &str) -> Error {
-    Error::data(format!("in a judge's log, {} takes {arguments}", quoted(relation)))
-        .help("see the shipped theory `judging`")
+    Error::data(format!(
+        "in a judge's log, {} takes {arguments}",
+        quoted(relation)
+    ))
+    .help("see the shipped theory `judging`")
 }
 
 fn unknown(relation: &str) -> Error {
-    let known: Vec<&str> = OF_PAIRS.iter().map(|known| known.0).chain(OF_VERDICTS.map(|known| known.0)).collect();
-    Error::data(format!("a judge's log has no relation {}", quoted(relation)))
-        .help(format!("it has {}", some_of(&known)))
+    let known: Vec<&str> = OF_PAIRS
+        .iter()
+        .map(|known| known.0)
+        .chain(OF_VERDICTS.map(|known| known.0))
+        .collect();
+    Error::data(format!(
+        "a judge's log has no relation {}",
+        quoted(relation)
+    ))
+    .help(format!("it has {}", some_of(&known)))
 }

@@ -20,7 +20,11 @@ pub(super) struct Flattened<R> {
 
 impl<R: Read> Flattened<R> {
     pub fn new(source: R) -> Self {
-        Self { source: BufReader::with_capacity(1 << 16, source), pending: Cursor::default(), has_begun: false }
+        Self {
+            source: BufReader::with_capacity(1 << 16, source),
+            pending: Cursor::default(),
+            has_begun: false,
+        }
     }
 
     /// Takes the next line, or the whole text if that is one list.
@@ -36,7 +40,9 @@ impl<R: Read> Flattened<R> {
         self.has_begun |= !text.trim_ascii().is_empty();
 
         // Most logs have no such list, and need not be parsed twice.
-        let may_have_list = LISTS.iter().any(|(list, _)| memchr::memmem::find(text, list.as_bytes()).is_some());
+        let may_have_list = LISTS
+            .iter()
+            .any(|(list, _)| memchr::memmem::find(text, list.as_bytes()).is_some());
         if may_have_list && let Ok(mut value) = serde_json::from_slice::<Value>(text) {
             match &mut value {
                 Value::Array(rows) => rows.iter_mut().for_each(flatten),

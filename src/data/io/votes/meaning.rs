@@ -61,12 +61,20 @@ pub(super) struct VerdictColumn<'a> {
 }
 
 impl<'a> VerdictColumn<'a> {
-    pub fn new(frame: &'a Frame, column: usize, sides: [usize; 2], options: &ReadOptions) -> Result<Self> {
+    pub fn new(
+        frame: &'a Frame,
+        column: usize,
+        sides: [usize; 2],
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let Frame { sheet, rows, .. } = frame;
         let present = rows.distinct(column, &sheet.names);
         let numbers = if fold(&sheet.header[column]) == "preference" {
             Numbers::Preference
-        } else if present.iter().any(|&id| number_in(sheet.names.get(id)) == Some(-1.0)) {
+        } else if present
+            .iter()
+            .any(|&id| number_in(sheet.names.get(id)) == Some(-1.0))
+        {
             Numbers::Signed
         } else {
             Numbers::Places
@@ -80,36 +88,53 @@ impl<'a> VerdictColumn<'a> {
             mapped[id as usize] = mapping(cell, options)?;
             usual[id as usize] = usual_meaning(cell, numbers, headers);
         }
-        Ok(Self { frame, column, sides, mapped, usual })
+        Ok(Self {
+            frame,
+            column,
+            sides,
+            mapped,
+            usual,
+        })
     }
 
     /// Reads each cell as a side, such as `left` or `A>B`.
     pub fn read_as_sides(&self, rows: &[usize]) -> Result<Vec<Meaning>> {
-        rows.iter().map(|&row| self.meaning(row, self.as_side(row))).collect()
+        rows.iter()
+            .map(|&row| self.meaning(row, self.as_side(row)))
+            .collect()
     }
 
     /// Reads the cells as the winners' names if they all can be, and else as sides.
     pub fn read(&self, rows: &[usize], notes: &mut Vec<String>) -> Result<Vec<Meaning>> {
         let sheet = &self.frame.sheet;
         let all_rows = || 0..self.frame.rows.lines.len();
-        let can_be_name = |row| self.as_name(row).is_some() || !matches!(self.as_side(row), Some(WINS | LOSES));
+        let can_be_name =
+            |row| self.as_name(row).is_some() || !matches!(self.as_side(row), Some(WINS | LOSES));
         if fold(&sheet.header[self.column]) == "score" || !all_rows().all(can_be_name) {
             return self.read_as_sides(rows);
         }
 
         let readings_differ = |&&row: &&usize| {
             let readings = self.as_name(row).zip(self.as_side(row));
-            self.mapped[self.cell(row)].is_none() && readings.is_some_and(|(name, side)| name != side)
+            self.mapped[self.cell(row)].is_none()
+                && readings.is_some_and(|(name, side)| name != side)
         };
         if let Some(&row) = rows.iter().find(readings_differ) {
             // Read as names, a judge that always says `A` would seem perfectly consistent.
-            let is_surely_name = |row| self.as_name(row).is_some() && !matches!(self.as_side(row), Some(WINS | LOSES));
+            let is_surely_name = |row| {
+                self.as_name(row).is_some() && !matches!(self.as_side(row), Some(WINS | LOSES))
+            };
             if !all_rows().any(is_surely_name) {
                 return Err(self.ambiguous(row));
             }
-            notes.push(format!("took {} to name the winning answer, and not its place", sheet.column(self.column)));
+            notes.push(format!(
+                "took {} to name the winning answer, and not its place",
+                sheet.column(self.column)
+            ));
         }
-        rows.iter().map(|&row| self.meaning(row, self.as_name(row).or(self.as_side(row)))).collect()
+        rows.iter()
+            .map(|&row| self.meaning(row, self.as_name(row).or(self.as_side(row))))
+            .collect()
     }
 
     fn cell(&self, row: usize) -> usize {
@@ -121,8 +146,12 @@ impl<'a> VerdictColumn<'a> {
     }
 
     fn as_name(&self, row: usize) -> Option<Meaning> {
-        let is_named = |side: &usize| self.frame.rows.columns[*side].ids()[row] as usize == self.cell(row);
-        self.sides.iter().position(is_named).map(|side| [WINS, LOSES][side])
+        let is_named =
+            |side: &usize| self.frame.rows.columns[*side].ids()[row] as usize == self.cell(row);
+        self.sides
+            .iter()
+            .position(is_named)
+            .map(|side| [WINS, LOSES][side])
     }
 
     /// The map overrules what the cell would mean by `default`.
@@ -135,8 +164,8 @@ impl<'a> VerdictColumn<'a> {
             }),
             None => default.ok_or_else(|| {
                 self.error(row, "has no clear meaning").help(
-                    "say what each means for the first answer, as in --map 1=win,0=lose,0.5=tie; or \
-                     map it to failed or skip",
+                    "say what each means for the first answer, as in --map 1=win,0=lose,0.5=tie; \
+                     or map it to failed or skip",
                 )
             }),
         }
@@ -155,17 +184,21 @@ impl<'a> VerdictColumn<'a> {
             as_sides.push(format!("{}={word}", sheet.names.get(id)));
             as_names.push(format!("{}=name", sheet.names.get(id)));
         }
-        self.error(row, "may be a position or the name of an answer").help(format!(
-            "for positions, pass --map {}; for names, pass --map {}",
-            as_sides.join(","),
-            as_names.join(",")
-        ))
+        self.error(row, "may be a position or the name of an answer")
+            .help(format!(
+                "for positions, pass --map {}; for names, pass --map {}",
+                as_sides.join(","),
+                as_names.join(",")
+            ))
     }
 
     fn error(&self, row: usize, fault: &str) -> Error {
         let Frame { sheet, rows, .. } = self.frame;
         let verdict = quoted(sheet.names.get(self.cell(row) as u32));
-        Error::data(format!("{}: the verdict {verdict} {fault}", sheet.cell(rows.lines[row], self.column)))
+        Error::data(format!(
+            "{}: the verdict {verdict} {fault}",
+            sheet.cell(rows.lines[row], self.column)
+        ))
     }
 }
 
@@ -175,7 +208,9 @@ pub(super) fn is_verdict(cell: &str) -> bool {
 }
 
 fn mapping(cell: &str, options: &ReadOptions) -> Result<Option<Mapping>> {
-    let Some((_, word)) = options.map.iter().find(|(from, _)| alike(from, cell)) else { return Ok(None) };
+    let Some((_, word)) = options.map.iter().find(|(from, _)| alike(from, cell)) else {
+        return Ok(None);
+    };
     Ok(Some(match word.as_str() {
         "win" => Mapping::To(WINS),
         "tie" => Mapping::To(TIES),
@@ -197,15 +232,27 @@ fn usual_meaning(cell: &str, numbers: Numbers, headers: [&str; 2]) -> Option<Mea
         return Some(Meaning::Failed);
     }
     let number = number_in(cell).filter(|_| !cell.starts_with(char::is_alphabetic));
-    let by_header = || headers.iter().position(|header| fold(header) == word).map(|side| [WINS, LOSES][side]);
-    number.and_then(|number| of_number(number, numbers)).or_else(by_header).or_else(|| of_word(&word))
+    let by_header = || {
+        headers
+            .iter()
+            .position(|header| fold(header) == word)
+            .map(|side| [WINS, LOSES][side])
+    };
+    number
+        .and_then(|number| of_number(number, numbers))
+        .or_else(by_header)
+        .or_else(|| of_word(&word))
 }
 
 fn of_number(number: f64, numbers: Numbers) -> Option<Meaning> {
     match (numbers, number) {
-        (Numbers::Preference, 0.0 | 1.5) | (Numbers::Signed, 0.0) | (Numbers::Places, 3.0) => Some(TIES),
+        (Numbers::Preference, 0.0 | 1.5) | (Numbers::Signed, 0.0) | (Numbers::Places, 3.0) => {
+            Some(TIES)
+        }
         (Numbers::Preference, 1.0..1.5) | (_, 1.0) => Some(WINS),
-        (Numbers::Preference, 1.5..=2.0) | (Numbers::Signed, -1.0) | (Numbers::Places, 2.0) => Some(LOSES),
+        (Numbers::Preference, 1.5..=2.0) | (Numbers::Signed, -1.0) | (Numbers::Places, 2.0) => {
+            Some(LOSES)
+        }
         (Numbers::Preference, -1.0) => Some(Meaning::Failed),
         _ => None,
     }
@@ -217,7 +264,8 @@ fn of_word(word: &str) -> Option<Meaning> {
         "a>b" | "a>>b" | "b<a" | "b<<a" => Some(WINS),
         "lose" | "loss" | "b" | "right" | "second" | "model_b" | "model_2" => Some(LOSES),
         "b>a" | "b>>a" | "a<b" | "a<<b" => Some(LOSES),
-        "tie" | "draw" | "equal" | "c" | "a=b" | "b=a" | "both_bad" | "bothbad" | "inconsistent" => Some(TIES),
+        "tie" | "draw" | "equal" | "c" | "a=b" | "b=a" | "both_bad" | "bothbad"
+        | "inconsistent" => Some(TIES),
         _ if word.starts_with("tie_(") || word.starts_with("tie(") => Some(TIES),
         _ => None,
     }

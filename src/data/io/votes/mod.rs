@@ -100,15 +100,24 @@ impl Log {
         options: &ReadOptions,
         judges: Judges<'_>,
     ) -> Result<Self> {
-        let mut all = Votes { votes: Vec::new(), names: Names::new(), notes: Vec::new() };
+        let mut all = Votes {
+            votes: Vec::new(),
+            names: Names::new(),
+            notes: Vec::new(),
+        };
         let mut origins = Vec::new();
         for source in sources {
             let table = VoteTable::open(source, options, judges)?;
-            origins.push(table.add_to(&mut all, options, judges).map_err(|error| error.at(table.origin()))?);
+            origins.push(
+                table
+                    .add_to(&mut all, options, judges)
+                    .map_err(|error| error.at(table.origin()))?,
+            );
         }
 
         if all.votes.iter().all(|vote| vote.outcome.is_none()) {
-            return Err(Error::data("the log has no verdict").help("look at the step that wrote it, and at --where"));
+            return Err(Error::data("the log has no verdict")
+                .help("look at the step that wrote it, and at --where"));
         }
         Ok(Self::tally(all, &origins))
     }
@@ -118,11 +127,24 @@ impl Log {
         self.clusters.first() == self.clusters.last()
     }
 
-    fn tally(Votes { mut votes, names, notes }: Votes, origins: &[Origin]) -> Self {
+    fn tally(
+        Votes {
+            mut votes,
+            names,
+            notes,
+        }: Votes,
+        origins: &[Origin],
+    ) -> Self {
         let answers = renumber(&names, &mut votes, |vote| &mut vote.answers);
-        let judges = renumber(&names, &mut votes, |vote| std::slice::from_mut(&mut vote.judge));
-        let conversations = renumber(&names, &mut votes, |vote| std::slice::from_mut(&mut vote.question));
-        let turns = renumber(&names, &mut votes, |vote| std::slice::from_mut(&mut vote.turn));
+        let judges = renumber(&names, &mut votes, |vote| {
+            std::slice::from_mut(&mut vote.judge)
+        });
+        let conversations = renumber(&names, &mut votes, |vote| {
+            std::slice::from_mut(&mut vote.question)
+        });
+        let turns = renumber(&names, &mut votes, |vote| {
+            std::slice::from_mut(&mut vote.turn)
+        });
 
         let mut judges: Vec<Judge> = judges.into_iter().map(Judge::new).collect();
         for (source, origin) in origins.iter().enumerate() {
@@ -140,17 +162,34 @@ impl Log {
             }
             let Vote { question, turn, .. } = same[0];
             let name = &conversations[question as usize];
-            questions.push(if turns.len() > 1 { format!("{name}/{}", turns[turn as usize]) } else { name.clone() });
+            questions.push(if turns.len() > 1 {
+                format!("{name}/{}", turns[turn as usize])
+            } else {
+                name.clone()
+            });
             clusters.push(question);
         }
-        Self { judges, answers, questions, clusters, notes }
+        Self {
+            judges,
+            answers,
+            questions,
+            clusters,
+            notes,
+        }
     }
 }
 
 impl Judge {
     /// A judge with no verdicts yet.
     pub fn new(name: String) -> Self {
-        Self { name, pairs: Vec::new(), failed: 0, column: None, sources: Vec::new(), order_is_logged: true }
+        Self {
+            name,
+            pairs: Vec::new(),
+            failed: 0,
+            column: None,
+            sources: Vec::new(),
+            order_is_logged: true,
+        }
     }
 
     /// The pairs of each question.
@@ -173,8 +212,16 @@ impl Judge {
             return;
         };
         let answers = vote.sorted_answers();
-        if self.pairs.last().is_none_or(|last| (last.question, last.answers) != (question, answers)) {
-            self.pairs.push(Pair { question, answers, orders: Default::default() });
+        if self
+            .pairs
+            .last()
+            .is_none_or(|last| (last.question, last.answers) != (question, answers))
+        {
+            self.pairs.push(Pair {
+                question,
+                answers,
+                orders: Default::default(),
+            });
         }
 
         let last = self.pairs.len() - 1;
@@ -184,12 +231,18 @@ impl Judge {
 }
 
 /// Numbers the names in some fields from 0, in natural order, and gives them.
-fn renumber(names: &Names, votes: &mut [Vote], fields: impl Fn(&mut Vote) -> &mut [u32]) -> Vec<String> {
+fn renumber(
+    names: &Names,
+    votes: &mut [Vote],
+    fields: impl Fn(&mut Vote) -> &mut [u32],
+) -> Vec<String> {
     let mut is_used = vec![false; names.len()];
     for id in votes.iter_mut().flat_map(&fields) {
         is_used[*id as usize] = true;
     }
-    let ids: Vec<u32> = (0..names.len() as u32).filter(|&id| is_used[id as usize]).collect();
+    let ids: Vec<u32> = (0..names.len() as u32)
+        .filter(|&id| is_used[id as usize])
+        .collect();
     let used: Vec<&str> = ids.iter().map(|&id| names.get(id)).collect();
     let order = natural_order(&used);
 
@@ -200,5 +253,8 @@ fn renumber(names: &Names, votes: &mut [Vote], fields: impl Fn(&mut Vote) -> &mu
     for id in votes.iter_mut().flat_map(&fields) {
         *id = numbers[*id as usize];
     }
-    order.into_iter().map(|place| used[place as usize].to_owned()).collect()
+    order
+        .into_iter()
+        .map(|place| used[place as usize].to_owned())
+        .collect()
 }

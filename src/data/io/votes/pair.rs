@@ -77,7 +77,9 @@ impl Pair {
     /// The side that beats the other, by the mean verdict of each order.
     pub fn winner(&self) -> Option<usize> {
         // The means are compared over a common denominator, which keeps equality exact.
-        let scaled = |side: usize| self.orders[side].lead() * i64::from(self.orders[1 - side].total().max(1));
+        let scaled = |side: usize| {
+            self.orders[side].lead() * i64::from(self.orders[1 - side].total().max(1))
+        };
         match scaled(0).cmp(&scaled(1)) {
             Ordering::Greater => Some(0),
             Ordering::Equal => None,

@@ -49,9 +49,8 @@ impl VoteTable {
                 Self::read(path, options, judges).map_err(|error| error.at(origin(path)))
             }
             #[cfg(feature = "python")]
-            Source::Frame(frame, _) => {
-                Self::of_frame(*frame, "judge", options, judges).map_err(|error| error.at("the data frame"))
-            }
+            Source::Frame(frame, _) => Self::of_frame(*frame, "judge", options, judges)
+                .map_err(|error| error.at("the data frame")),
         }
     }
 
@@ -66,8 +65,10 @@ impl VoteTable {
                 json::read(&mut Flattened::new(input.text()), &origin, Some(&is_wanted))?
             }
             #[cfg(feature = "parquet")]
-            Format::Parquet => crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
-                .frame(&origin, &["judge".to_owned()])?,
+            Format::Parquet => {
+                crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
+                    .frame(&origin, &["judge".to_owned()])?
+            }
             Format::Text => return Self::of_text(input, &origin, name, options, judges),
             _ => {
                 let error = Error::data("this is not a table of verdicts");
@@ -77,27 +78,54 @@ impl VoteTable {
         Self::of_frame(frame, &name, options, judges)
     }
 
-    fn of_frame(mut frame: Frame, name: &str, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
+    fn of_frame(
+        mut frame: Frame,
+        name: &str,
+        options: &ReadOptions,
+        judges: Judges<'_>,
+    ) -> Result<Self> {
         let roles = Roles::find(&frame.sheet.header, &frame.unread, options, judges)?;
         frame.convert(&kinds(&roles, frame.sheet.header.len()))?;
-        Ok(Self { frame, roles, name: name.to_owned(), notes: Vec::new() })
+        Ok(Self {
+            frame,
+            roles,
+            name: name.to_owned(),
+            notes: Vec::new(),
+        })
     }
 
-    fn of_text(input: Input, origin: &str, name: String, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
+    fn of_text(
+        input: Input,
+        origin: &str,
+        name: String,
+        options: &ReadOptions,
+        judges: Judges<'_>,
+    ) -> Result<Self> {
         let mut text = input.text();
-        let table = Delimited::open(&mut text, &|row, _| Roles::find(row, &[], options, judges).is_ok())?;
+        let table = Delimited::open(&mut text, &|row, _| {
+            Roles::find(row, &[], options, judges).is_ok()
+        })?;
         let first_row = &table.preview.first;
         let headed = table.preview.headed;
         let mut notes = Vec::new();
 
         // Three columns that end in a verdict need no header.
         let is_bare = match &first_row[..] {
-            [first, second, verdict] if !headed => is_verdict(verdict) || verdict == first || verdict == second,
+            [first, second, verdict] if !headed => {
+                is_verdict(verdict) || verdict == first || verdict == second
+            }
             _ => false,
         };
         let roles = if is_bare {
-            notes.push("read without a header, as the first answer, the second and the verdict".to_owned());
-            Roles::find(&["first", "second", "winner"].map(str::to_owned), &[], options, judges)?
+            notes.push(
+                "read without a header, as the first answer, the second and the verdict".to_owned(),
+            );
+            Roles::find(
+                &["first", "second", "winner"].map(str::to_owned),
+                &[],
+                options,
+                judges,
+            )?
         } else {
             Roles::find(first_row, &[], options, judges)?
         };
@@ -105,15 +133,29 @@ impl VoteTable {
         let kinds = kinds(&roles, first_row.len());
         let frame = table.load(origin, headed, &kinds)?;
         notes.extend(text.note(options.encoding.is_some()));
-        Ok(Self { frame, roles, name, notes })
+        Ok(Self {
+            frame,
+            roles,
+            name,
+            notes,
+        })
     }
 
     fn ids(&self, column: usize) -> &[u32] {
         self.frame.rows.columns[column].ids()
     }
 
-    pub fn add_to(&self, all: &mut Votes, options: &ReadOptions, judges: Judges<'_>) -> Result<Origin> {
-        let Self { frame: Frame { sheet, .. }, roles, .. } = self;
+    pub fn add_to(
+        &self,
+        all: &mut Votes,
+        options: &ReadOptions,
+        judges: Judges<'_>,
+    ) -> Result<Origin> {
+        let Self {
+            frame: Frame { sheet, .. },
+            roles,
+            ..
+        } = self;
         let mut notes = [&self.notes[..], &roles.notes].concat();
 
         let rows = self.chosen_rows(options)?;
@@ -125,8 +167,14 @@ impl VoteTable {
 
         let pooled_ids = all.names.merge(&sheet.names);
         let id = |column: usize, row: usize| pooled_ids[self.ids(column)[row] as usize];
-        let sole_judge =
-            all.names.add_text(if matches!(judges, Judges::Pooled) { "all" } else { &self.name }.as_bytes());
+        let sole_judge = all.names.add_text(
+            if matches!(judges, Judges::Pooled) {
+                "all"
+            } else {
+                &self.name
+            }
+            .as_bytes(),
+        );
         // A turn means nothing without its conversation.
         let turn = roles.question.and(roles.turn);
 
@@ -153,9 +201,13 @@ impl VoteTable {
         }
 
         if skipped > 0 {
-            notes.push(format!("left out {} mapped to skip", counted(skipped, "verdict")));
+            notes.push(format!(
+                "left out {} mapped to skip",
+                counted(skipped, "verdict")
+            ));
         }
-        all.notes.extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
+        all.notes
+            .extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
         Ok(Origin {
             votes: start..all.votes.len(),
             judge_column: judge.map(|column| sheet.header[column].clone()),
@@ -187,17 +239,30 @@ impl VoteTable {
             return Ok(vec![exact]);
         }
 
-        let similar: Vec<u32> = present.iter().copied().filter(|&id| alike(sheet.names.get(id), value)).collect();
+        let similar: Vec<u32> = present
+            .iter()
+            .copied()
+            .filter(|&id| alike(sheet.names.get(id), value))
+            .collect();
         if similar.is_empty() {
             let present: Vec<&str> = present.iter().map(|&id| sheet.names.get(id)).collect();
-            let error = Error::data(format!("no row has {} in {}", quoted(value), sheet.column(column)));
+            let error = Error::data(format!(
+                "no row has {} in {}",
+                quoted(value),
+                sheet.column(column)
+            ));
             return Err(error.help(format!("it holds {}", some_of(&present))));
         }
         Ok(similar)
     }
 
     /// The column that tells the judges apart. There is none if they count as one.
-    fn judge_column(&self, rows: &[usize], judges: Judges<'_>, notes: &mut Vec<String>) -> Option<usize> {
+    fn judge_column(
+        &self,
+        rows: &[usize],
+        judges: Judges<'_>,
+        notes: &mut Vec<String>,
+    ) -> Option<usize> {
         let column = self.roles.judge?;
         if let Judges::By(_) = judges {
             return Some(column);
@@ -209,7 +274,8 @@ impl VoteTable {
         ids.dedup();
         let names: Vec<&str> = ids.into_iter().map(|id| sheet.names.get(id)).collect();
 
-        let is_crowd = names.len() > JUDGE_LIMIT || names.iter().all(|name| name.starts_with("arena_user"));
+        let is_crowd =
+            names.len() > JUDGE_LIMIT || names.iter().all(|name| name.starts_with("arena_user"));
         if matches!(judges, Judges::Found) && !is_crowd {
             return Some(column);
         }
@@ -225,35 +291,67 @@ impl VoteTable {
     }
 
     fn check_filled(&self, column: usize, rows: &[usize]) -> Result<()> {
-        let Some(&row) = rows.iter().find(|&&row| self.ids(column)[row] == EMPTY) else { return Ok(()) };
+        let Some(&row) = rows.iter().find(|&&row| self.ids(column)[row] == EMPTY) else {
+            return Ok(());
+        };
         let place = self.frame.sheet.cell(self.frame.rows.lines[row], column);
-        Err(Error::data(format!("{place}: the cell is empty")).help("fill it in, or remove the row"))
+        Err(Error::data(format!("{place}: the cell is empty"))
+            .help("fill it in, or remove the row"))
     }
 
-    fn games(&self, options: &ReadOptions, rows: &[usize], notes: &mut Vec<String>) -> Result<Vec<Game>> {
+    fn games(
+        &self,
+        options: &ReadOptions,
+        rows: &[usize],
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Game>> {
         let sides = self.roles.sides;
         let swapped = [sides[1], sides[0]];
         let open = |column: usize, sides| VerdictColumn::new(&self.frame, column, sides, options);
 
         match &self.roles.verdicts {
-            &Verdicts::One(column) => Ok(vec![Game { sides, meanings: open(column, sides)?.read(rows, notes)? }]),
+            &Verdicts::One(column) => Ok(vec![Game {
+                sides,
+                meanings: open(column, sides)?.read(rows, notes)?,
+            }]),
             &Verdicts::BothOrders([first, second]) => {
                 let first = open(first, sides)?.read(rows, notes)?;
-                let second = open(second, sides)?.read(rows, notes)?.into_iter().map(Meaning::reversed).collect();
-                Ok(vec![Game { sides, meanings: first }, Game { sides: swapped, meanings: second }])
+                let second = open(second, sides)?
+                    .read(rows, notes)?
+                    .into_iter()
+                    .map(Meaning::reversed)
+                    .collect();
+                Ok(vec![
+                    Game {
+                        sides,
+                        meanings: first,
+                    },
+                    Game {
+                        sides: swapped,
+                        meanings: second,
+                    },
+                ])
             }
             Verdicts::Games(columns) => {
-                let game = |(&column, sides)| Ok(Game { sides, meanings: open(column, sides)?.read_as_sides(rows)? });
+                let game = |(&column, sides)| {
+                    Ok(Game {
+                        sides,
+                        meanings: open(column, sides)?.read_as_sides(rows)?,
+                    })
+                };
                 columns.iter().zip([sides, swapped]).map(game).collect()
             }
-            &Verdicts::OneHot(columns) => {
-                Ok(vec![Game { sides, meanings: rows.iter().map(|&row| self.one_hot(columns, row)).collect() }])
-            }
+            &Verdicts::OneHot(columns) => Ok(vec![Game {
+                sides,
+                meanings: rows.iter().map(|&row| self.one_hot(columns, row)).collect(),
+            }]),
         }
     }
 
     fn one_hot(&self, columns: [usize; 3], row: usize) -> Meaning {
-        let is_set = |column: usize| number_in(self.frame.sheet.names.get(self.ids(column)[row])) == Some(1.0);
+        let is_set = |column: usize| {
+            number_in(self.frame.sheet.names.get(self.ids(column)[row])) == Some(1.0)
+        };
         match columns.map(is_set) {
             [true, false, false] => WINS,
             [false, true, false] => TIES,
@@ -265,5 +363,13 @@ impl VoteTable {
 
 fn kinds(roles: &Roles, width: usize) -> Vec<Kind> {
     let read = roles.columns();
-    (0..width).map(|column| if read.contains(&column) { Kind::Names } else { Kind::Unread }).collect()
+    (0..width)
+        .map(|column| {
+            if read.contains(&column) {
+                Kind::Names
+            } else {
+                Kind::Unread
+            }
+        })
+        .collect()
 }

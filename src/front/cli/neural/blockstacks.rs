@@ -37,11 +37,24 @@ impl Monitor for Counter {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     if args.out.join("labels.csv").exists() {
-        return Err(Error::usage(format!("{}: this folder already has a labels.csv", args.out.display()))
-            .help("name another folder, or remove that file"));
+        return Err(Error::usage(format!(
+            "{}: this folder already has a labels.csv",
+            args.out.display()
+        ))
+        .help("name another folder, or remove that file"));
     }
     let bar = ProgressBar::new(args.count as u64).with_finish(ProgressFinish::AndClear);
-    BlockStacks { count: args.count, seed: args.seed, monitor: Some(Arc::new(Counter(bar))) }.write(&args.out)?;
-    let (count, folder) = (thousands(args.count as u128), printable(&args.out.display().to_string()));
-    print(&format!("wrote {count} images, labels.csv and sheet.png to {folder}\n"))
+    BlockStacks {
+        count: args.count,
+        seed: args.seed,
+        monitor: Some(Arc::new(Counter(bar))),
+    }
+    .write(&args.out)?;
+    let (count, folder) = (
+        thousands(args.count as u128),
+        printable(&args.out.display().to_string()),
+    );
+    print(&format!(
+        "wrote {count} images, labels.csv and sheet.png to {folder}\n"
+    ))
 }

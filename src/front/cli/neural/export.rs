@@ -13,7 +13,8 @@ use crate::{DEFAULT_SORT, Error, Result};
 /// Write a checkpoint's embeddings, beliefs or reconstructions, or its networks as ONNX
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A checkpoint from `congruo train` or `congruo transfer`, or the shipped digits-dc or digits-nn
+    /// A checkpoint from `congruo train` or `congruo transfer`, or the shipped digits-dc or
+    /// digits-nn
     #[arg(value_name = "FILE")]
     model: PathBuf,
 
@@ -39,7 +40,8 @@ struct Outputs {
     #[arg(long, value_name = "FILE.png", value_parser = Content::Export("png"))]
     reconstructions: Option<Destination>,
 
-    /// Write a copy without the test images or their names, and with at most 100 embeddings of each rank
+    /// Write a copy without the test images or their names, and with at most 100 embeddings of each
+    /// rank
     #[arg(long, value_name = "FILE.safetensors", value_parser = Content::Export("safetensors"))]
     shareable: Option<Destination>,
 
@@ -53,16 +55,29 @@ struct Outputs {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let Outputs { embeddings, beliefs, reconstructions, shareable, decoders, encoder } = &args.outputs;
+    let Outputs {
+        embeddings,
+        beliefs,
+        reconstructions,
+        shareable,
+        decoders,
+        encoder,
+    } = &args.outputs;
     let model = super::load(&args.model)?;
     if reconstructions.is_some() && model.samples().ranks().is_empty() {
-        return Err(Error::usage(format!("{}: this checkpoint holds no images to reconstruct", args.model.display()))
-            .help("give one that `congruo train` or `congruo transfer` wrote"));
+        return Err(Error::usage(format!(
+            "{}: this checkpoint holds no images to reconstruct",
+            args.model.display()
+        ))
+        .help("give one that `congruo train` or `congruo transfer` wrote"));
     }
     if let Some(path) = shareable {
         model.shareable().save(path)?;
     }
-    for (path, graph) in [(decoders, Model::decoders_as_onnx as fn(&Model) -> _), (encoder, Model::encoder_as_onnx)] {
+    for (path, graph) in [
+        (decoders, Model::decoders_as_onnx as fn(&Model) -> _),
+        (encoder, Model::encoder_as_onnx),
+    ] {
         if let Some(path) = path {
             let bytes = graph(&model)?;
             write_atomically(path, |out| out.write_all(&bytes))?;
@@ -76,14 +91,20 @@ pub(super) fn run(args: &Args) -> Result<()> {
         let ranks: Vec<f64> = model.ranks().iter().copied().map(f64::from).collect();
         let names: Vec<_> = (0..count).map(|image| model.name(image)).collect();
         let arrays = [
-            ("embeddings", Array::Numbers(&[count, LATENT], model.embeddings().into())),
+            (
+                "embeddings",
+                Array::Numbers(&[count, LATENT], model.embeddings().into()),
+            ),
             ("ranks", Array::Numbers(&[count], ranks.into())),
             (DEFAULT_SORT, Array::Names(&names)),
         ];
         write_atomically(path, |out| write_npz(out, &arrays))?;
     }
     if let Some(path) = reconstructions {
-        Images::write_sheet(&[model.samples(), &model.reconstruct(model.samples())?], path)?;
+        Images::write_sheet(
+            &[model.samples(), &model.reconstruct(model.samples())?],
+            path,
+        )?;
     }
     Ok(())
 }
@@ -93,9 +114,21 @@ fn write_beliefs(model: &Model, region: &RegionArgs, path: &Path) -> Result<()> 
     let (cube, listing) = ([points.count(); 3], [points.count(), LATENT]);
     let mut arrays = vec![("points", Array::Numbers(&listing, points.values().into()))];
     for (name, arity) in model.relations() {
-        arrays.push((name, Array::Numbers(&cube[..arity], model.logits_of(name, points.values())?.into())));
+        arrays.push((
+            name,
+            Array::Numbers(
+                &cube[..arity],
+                model.logits_of(name, points.values())?.into(),
+            ),
+        ));
     }
-    let names: Option<Vec<_>> = points.rows().map(|rows| rows.iter().map(|&row| model.name(row)).collect());
-    arrays.extend(names.as_deref().map(|names| (DEFAULT_SORT, Array::Names(names))));
+    let names: Option<Vec<_>> = points
+        .rows()
+        .map(|rows| rows.iter().map(|&row| model.name(row)).collect());
+    arrays.extend(
+        names
+            .as_deref()
+            .map(|names| (DEFAULT_SORT, Array::Names(names))),
+    );
     write_atomically(path, |out| write_npz(out, &arrays))
 }

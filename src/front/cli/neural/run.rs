@@ -13,7 +13,9 @@ use crate::base::text::{printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
 use crate::neural::candle::Device;
-use crate::neural::{Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions};
+use crate::neural::{
+    Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions,
+};
 use crate::{Error, ErrorKind, Monitor, Result, Theory};
 
 /// Masks with less in common than this are worth a warning.
@@ -25,7 +27,8 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "FILE", value_parser = Content::Checkpoint)]
     pub out: Destination,
 
-    /// Learn a theory's own relations from this table of atoms about the images' labels or files (repeat it for several)
+    /// Learn a theory's own relations from this table of atoms about the images' labels or files
+    /// (repeat it for several)
     #[arg(long, value_name = "FILE")]
     facts: Vec<String>,
 
@@ -94,7 +97,8 @@ struct SettingsArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training with a theory")]
 struct ConsistencyArgs {
-    /// Add this theory's loss on each batch, which needs no labels: a .thy file, a shipped name, or a rule in quotes
+    /// Add this theory's loss on each batch, which needs no labels: a .thy file, a shipped name, or
+    /// a rule in quotes
     #[arg(long, value_name = "THEORY")]
     theory: Option<String>,
 
@@ -113,7 +117,9 @@ struct ConsistencyArgs {
 
 impl ConsistencyArgs {
     fn load(&self) -> Result<Option<Consistency>> {
-        let Some(theory) = &self.theory else { return Ok(None) };
+        let Some(theory) = &self.theory else {
+            return Ok(None);
+        };
         let theory = Theory::resolve(theory)?;
         warn(&[], theory.warnings());
         let defaults = Consistency::new(&theory);
@@ -148,12 +154,21 @@ impl SettingsArgs {
 impl RunArgs {
     /// Finds what faults it can before any long work.
     pub fn options(&self, defaults: TrainOptions) -> Result<TrainOptions> {
-        let settings = Settings { consistency: self.consistency.load()?, ..self.settings.over(defaults.settings) };
+        let settings = Settings {
+            consistency: self.consistency.load()?,
+            ..self.settings.over(defaults.settings)
+        };
         settings.check()?;
-        let folder = self.out.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = self
+            .out
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
         if self.out.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
-            return Err(Error::usage(format!("{}: cannot write a checkpoint here", self.out.display()))
-                .help("name a file in a folder that exists"));
+            return Err(Error::usage(format!(
+                "{}: cannot write a checkpoint here",
+                self.out.display()
+            ))
+            .help("name a file in a folder that exists"));
         }
         let device = match self.device.as_str() {
             "cuda" => Device::new_cuda(0),
@@ -161,14 +176,27 @@ impl RunArgs {
             _ => Ok(Device::Cpu),
         };
         let device = device.map_err(|cause| {
-            Error::usage(format!("cannot use {}: {}", self.device, cause.to_string().lines().next().unwrap_or("")))
-                .help(format!("it needs such a device, and a build with `--features {}`", self.device))
+            Error::usage(format!(
+                "cannot use {}: {}",
+                self.device,
+                cause.to_string().lines().next().unwrap_or("")
+            ))
+            .help(format!(
+                "it needs such a device, and a build with `--features {}`",
+                self.device
+            ))
         })?;
         let mut state = self.out.path.clone().into_os_string();
         state.push(".partial");
         // There is no place for a file beside a device such as /dev/null.
         let state = (self.out.is_file() || !self.out.exists()).then(|| state.into());
-        Ok(TrainOptions { settings, facts: None, device, state, monitor: None })
+        Ok(TrainOptions {
+            settings,
+            facts: None,
+            device,
+            state,
+            monitor: None,
+        })
     }
 
     /// The facts, if there are any, about the relations of `source` or else of `--theory`.
@@ -179,11 +207,14 @@ impl RunArgs {
             (None, Some(theory)) => Theory::resolve(theory)?,
             (None, None) => {
                 return Err(
-                    Error::usage("--facts needs the theory that declares their relations").help("add --theory THEORY")
+                    Error::usage("--facts needs the theory that declares their relations")
+                        .help("add --theory THEORY"),
                 );
             }
         };
-        Facts::read(&theory, &self.facts).inspect(|facts| warn(facts.notes(), &[])).map(Some)
+        Facts::read(&theory, &self.facts)
+            .inspect(|facts| warn(facts.notes(), &[]))
+            .map(Some)
     }
 
     /// Shows the progress of `fit`, saves its model and prints the report.
@@ -192,7 +223,10 @@ impl RunArgs {
         options: TrainOptions,
         fit: impl FnOnce(&TrainOptions, &mut dyn FnMut(&Progress)) -> Result<Model>,
     ) -> Result<()> {
-        let options = TrainOptions { monitor: Some(Arc::new(CtrlC::listen())), ..options };
+        let options = TrainOptions {
+            monitor: Some(Arc::new(CtrlC::listen())),
+            ..options
+        };
         let steps = options.settings.steps;
         let style = ProgressStyle::with_template("{wide_bar} step {pos} of {len}, {eta} left{msg}");
         let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
@@ -201,8 +235,12 @@ impl RunArgs {
         let model = fit(&options, &mut |progress| {
             bar.set_position(progress.step as u64);
             match restarts.replace(progress.restarts) {
-                None if progress.step > 1 => note(format!("going on from step {}", progress.step - 1)),
-                Some(before) if before < progress.restarts => note("validation is under 0.8: starting afresh".into()),
+                None if progress.step > 1 => {
+                    note(format!("going on from step {}", progress.step - 1))
+                }
+                Some(before) if before < progress.restarts => {
+                    note("validation is under 0.8: starting afresh".into())
+                }
                 _ => {}
             }
             if let Some(validation) = progress.validation {
@@ -215,9 +253,10 @@ impl RunArgs {
         });
         drop(bar);
         let model = model.map_err(|error| match (error.kind(), &options.state) {
-            (ErrorKind::Interrupted, Some(state)) => {
-                error.help(printable(&format!("the run is saved in {}: repeat the command to go on", state.display())))
-            }
+            (ErrorKind::Interrupted, Some(state)) => error.help(printable(&format!(
+                "the run is saved in {}: repeat the command to go on",
+                state.display()
+            ))),
             _ => error,
         })?;
         model.save(&self.out)?;
@@ -225,15 +264,26 @@ impl RunArgs {
             std::fs::remove_file(state).map_err(|cause| Error::io(state, &cause))?;
         }
         let report = model.report();
-        if report.masks.as_ref().is_some_and(|masks| masks.agreement < AGREEING) {
+        if report
+            .masks
+            .as_ref()
+            .is_some_and(|masks| masks.agreement < AGREEING)
+        {
             let cure = "more steps or a larger --beta in `congruo train` bring them together";
-            complain("warning", &format!("the relations read different axes, so some may not transfer: {cure}"));
+            complain(
+                "warning",
+                &format!("the relations read different axes, so some may not transfer: {cure}"),
+            );
         }
         if report.relations.is_empty() {
             return self.output.emit(report, || render(report));
         }
         let mut json = serde_json::json!(report);
-        json["accuracy"] = report.relations.iter().map(|own| (own.name.clone(), own.accuracy)).collect();
+        json["accuracy"] = report
+            .relations
+            .iter()
+            .map(|own| (own.name.clone(), own.accuracy))
+            .collect();
         self.output.emit(&json, || render(report))
     }
 }
@@ -261,8 +311,14 @@ impl Monitor for CtrlC {
 fn render(report: &Report) -> String {
     let mut table = Table::new(&["relation", "role", "accuracy", "axis"], 2);
     for own in &report.relations {
-        let accuracy = own.accuracy.map_or("no test facts".to_owned(), |accuracy| format!("{accuracy:.3}"));
-        table.row([own.name.as_str(), if own.guide { "guide" } else { "held out" }, &accuracy]);
+        let accuracy = own.accuracy.map_or("no test facts".to_owned(), |accuracy| {
+            format!("{accuracy:.3}")
+        });
+        table.row([
+            own.name.as_str(),
+            if own.guide { "guide" } else { "held out" },
+            &accuracy,
+        ]);
     }
     for (relation, accuracy) in &report.accuracy {
         let role = match (report.held_out, report.settings.guides.contains(relation)) {
@@ -270,14 +326,25 @@ fn render(report: &Report) -> String {
             (Some(_), true) => "guide",
             (Some(_), false) => "held out",
         };
-        let axis = report.masks.as_ref().and_then(|masks| masks.axes.get(relation));
+        let axis = report
+            .masks
+            .as_ref()
+            .and_then(|masks| masks.axes.get(relation));
         let axis = axis.map_or(String::new(), usize::to_string);
-        table.row([format!("{relation} {}", relation.long_name()), role.into(), format!("{accuracy:.3}"), axis]);
+        table.row([
+            format!("{relation} {}", relation.long_name()),
+            role.into(),
+            format!("{accuracy:.3}"),
+            axis,
+        ]);
     }
     let mut text = format!("{table}\n");
     if let Some(mean) = report.held_out {
-        let caveat =
-            report.settings.consistency.as_ref().map_or("", |_| ", trained with a theory and so not zero-shot");
+        let caveat = report
+            .settings
+            .consistency
+            .as_ref()
+            .map_or("", |_| ", trained with a theory and so not zero-shot");
         _ = writeln!(text, "held-out mean {mean:.3}{caveat}");
     }
     if let Some(masks) = &report.masks {
@@ -303,9 +370,16 @@ fn render(report: &Report) -> String {
 }
 
 pub(super) fn folder(path: &Path, side: usize, options: &TrainOptions) -> Result<Dataset> {
-    if options.facts.is_some() { Dataset::any_folder(path, side) } else { Dataset::folder(path, side) }
+    if options.facts.is_some() {
+        Dataset::any_folder(path, side)
+    } else {
+        Dataset::folder(path, side)
+    }
 }
 
 pub(super) fn side(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|side| Images::SIDES.contains(side)).ok_or("choose 28, 64 or 128")
+    text.parse()
+        .ok()
+        .filter(|side| Images::SIDES.contains(side))
+        .ok_or("choose 28, 64 or 128")
 }

@@ -34,7 +34,8 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "DIR", default_value = "study")]
     out: PathBuf,
 
-    /// Train nothing: add the rows of these folders or tables to those in DIR, and write the report again
+    /// Train nothing: add the rows of these folders or tables to those in DIR, and write the report
+    /// again
     #[arg(long, value_name = "PATH", num_args = 0.., conflicts_with = "RunArgs")]
     merge: Option<Vec<PathBuf>>,
 
@@ -55,7 +56,8 @@ struct RunArgs {
     #[arg(long, value_name = "DIR")]
     mnist: Option<PathBuf>,
 
-    /// First search for each decoder's rates and warm-up, in place of taking those of the published search
+    /// First search for each decoder's rates and warm-up, in place of taking those of the published
+    /// search
     #[arg(long)]
     tune: bool,
 
@@ -100,7 +102,10 @@ const CELLS: &str = "Choosing cells";
 const SETTINGS: &str = "Changing the preset";
 
 fn beta(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|beta| BETAS.contains(beta)).ok_or("choose 1, 4, 8 or 12")
+    text.parse()
+        .ok()
+        .filter(|beta| BETAS.contains(beta))
+        .ok_or("choose 1, 4, 8 or 12")
 }
 
 fn within(least: u64, most: u64) -> RangedU64ValueParser<usize> {
@@ -122,7 +127,10 @@ impl RunArgs {
     /// Seed by seed within an arm, so that a study cut short still covers the grid.
     fn cells(&self) -> Vec<Cell> {
         fn chosen<T: Copy + Ord>(asked: &[T], preset: &[T]) -> BTreeSet<T> {
-            if asked.is_empty() { preset } else { asked }.iter().copied().collect()
+            if asked.is_empty() { preset } else { asked }
+                .iter()
+                .copied()
+                .collect()
         }
         let mut cells = Vec::new();
         for arm in chosen(&self.arm, self.preset.arms()) {
@@ -143,8 +151,15 @@ impl RunArgs {
                     let fits = |decoder: &Decoder| {
                         decoders.contains(decoder) && betas.contains(&beta) && seeds.contains(&seed)
                     };
-                    let kept = chosen(&self.decoder, decoders).into_iter().filter(|decoder| widens || fits(decoder));
-                    cells.extend(kept.map(|decoder| Cell { arm, decoder, beta, seed }));
+                    let kept = chosen(&self.decoder, decoders)
+                        .into_iter()
+                        .filter(|decoder| widens || fits(decoder));
+                    cells.extend(kept.map(|decoder| Cell {
+                        arm,
+                        decoder,
+                        beta,
+                        seed,
+                    }));
                 }
             }
         }
@@ -176,7 +191,10 @@ struct Summary {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let (folder, others) = (Folder(args.out.clone()), args.merge.as_deref().unwrap_or_default());
+    let (folder, others) = (
+        Folder(args.out.clone()),
+        args.merge.as_deref().unwrap_or_default(),
+    );
     let (mut results, mut failed) = (folder.results(others)?, 0);
     if args.merge.is_none() {
         results.admit(&args.run.design(), None, None)?;
@@ -189,28 +207,50 @@ pub(super) fn run(args: &Args) -> Result<()> {
     if failed == 0 || results.rows().next().is_some() {
         let claims = study::publish(&results, &folder, others)?;
         let page = args.out.join(PAGE).to_string_lossy().into_owned();
-        let summary = Summary { format: json::FORMAT, runs: results.rows().count(), page, claims };
+        let summary = Summary {
+            format: json::FORMAT,
+            runs: results.rows().count(),
+            page,
+            claims,
+        };
         args.output.emit(&summary, || render(&results, &summary))?;
     }
     match failed {
         0 => Ok(()),
-        _ => Err(Error::usage(format!("{failed} of the cells failed, and the report lacks them"))
-            .help("mend the faults above, and repeat the command")),
+        _ => Err(Error::usage(format!(
+            "{failed} of the cells failed, and the report lacks them"
+        ))
+        .help("mend the faults above, and repeat the command")),
     }
 }
 
 fn list(args: &Args, results: &Results) -> Result<()> {
-    let listed = |cell @ Cell { arm, decoder, beta, seed }| Listed {
+    let listed = |cell @ Cell {
+                      arm,
+                      decoder,
+                      beta,
+                      seed,
+                  }| Listed {
         arm: arm.to_string(),
         decoder: decoder.to_string(),
         beta,
         seed,
         done: results.get(cell).is_some(),
     };
-    let listing = Listing { format: json::FORMAT, cells: args.run.cells().into_iter().map(listed).collect() };
+    let listing = Listing {
+        format: json::FORMAT,
+        cells: args.run.cells().into_iter().map(listed).collect(),
+    };
     args.output.emit(&listing, || {
         let mut table = Table::new(&["arm", "decoder", "beta", "seed", "state"], 5);
-        for Listed { arm, decoder, beta, seed, done } in &listing.cells {
+        for Listed {
+            arm,
+            decoder,
+            beta,
+            seed,
+            done,
+        } in &listing.cells
+        {
             table.row([
                 arm.as_str(),
                 decoder,
@@ -232,24 +272,57 @@ fn train(args: &RunArgs, folder: &Folder, done: &Results) -> Result<usize> {
         return Ok(0);
     }
     let digits = Dataset::idx(&args.mnist.clone().map_or_else(cached_mnist, Ok)?)?;
-    complain("note", &format!("cells to run at the preset {}: {} of {all}", design.preset, cells.len()));
+    complain(
+        "note",
+        &format!(
+            "cells to run at the preset {}: {} of {all}",
+            design.preset,
+            cells.len()
+        ),
+    );
 
     let style = ProgressStyle::with_template("{wide_bar} {pos} of {len} cells, {elapsed}{msg}");
-    let bar = ProgressBar::new(cells.len() as u64).with_style(style.expect("the template is valid"));
-    let (bar, steps) = (bar.with_finish(ProgressFinish::AndClear), AtomicUsize::new(0));
+    let bar =
+        ProgressBar::new(cells.len() as u64).with_style(style.expect("the template is valid"));
+    let (bar, steps) = (
+        bar.with_finish(ProgressFinish::AndClear),
+        AtomicUsize::new(0),
+    );
     let say = |kind, text: String| bar.suspend(|| complain(kind, &text));
     let count = || {
         bar.inc(1);
-        format!("{} of {}", finished.fetch_add(1, Ordering::Relaxed) + 1, cells.len())
+        format!(
+            "{} of {}",
+            finished.fetch_add(1, Ordering::Relaxed) + 1,
+            cells.len()
+        )
     };
     let listen = |event: Event<'_>| match event {
-        Event::Step => bar.set_message(format!(", {} steps", steps.fetch_add(1, Ordering::Relaxed) + 1)),
+        Event::Step => bar.set_message(format!(
+            ", {} steps",
+            steps.fetch_add(1, Ordering::Relaxed) + 1
+        )),
         Event::Tried(trial) => {
             let settings = format!("rate {}, warm-up {}", trial.rate, trial.warm_up);
-            say("note", format!("{} {}, {settings}: validation {:.4}", trial.decoder, trial.domain, trial.validation));
+            say(
+                "note",
+                format!(
+                    "{} {}, {settings}: validation {:.4}",
+                    trial.decoder, trial.domain, trial.validation
+                ),
+            );
         }
         Event::Done(row, seconds) => {
-            say("note", format!("{}, {}: held out {:.3}, in {}", count(), row.cell, row.held_out(), duration(seconds)));
+            say(
+                "note",
+                format!(
+                    "{}, {}: held out {:.3}, in {}",
+                    count(),
+                    row.cell,
+                    row.held_out(),
+                    duration(seconds)
+                ),
+            );
         }
         Event::Failed(cell, error) => say("error", format!("{}, {cell}: {error}", count())),
     };
@@ -258,13 +331,30 @@ fn train(args: &RunArgs, folder: &Folder, done: &Results) -> Result<usize> {
 
 fn render(results: &Results, summary: &Summary) -> String {
     let accuracy = study::accuracy(results);
-    let mut table = Table::new(&accuracy.header.iter().map(String::as_str).collect::<Vec<_>>(), 1);
+    let mut table = Table::new(
+        &accuracy
+            .header
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+        1,
+    );
     accuracy.rows.iter().for_each(|row| table.row(row));
     let mut claims = Table::new(&["Claim", "Verdict"], 2);
-    summary.claims.iter().for_each(|claim| claims.row([claim.claim.to_owned(), claim.verdict.to_string()]));
-    let claims =
-        if results.whole().is_some() { claims.to_string() } else { summary.claims[0].evidence.join(" ") + "\n" };
-    format!("{}\n\n{claims}\nThe report is {}\n", table.to_string().trim_end(), printable(&summary.page))
-        .trim_start()
-        .into()
+    summary
+        .claims
+        .iter()
+        .for_each(|claim| claims.row([claim.claim.to_owned(), claim.verdict.to_string()]));
+    let claims = if results.whole().is_some() {
+        claims.to_string()
+    } else {
+        summary.claims[0].evidence.join(" ") + "\n"
+    };
+    format!(
+        "{}\n\n{claims}\nThe report is {}\n",
+        table.to_string().trim_end(),
+        printable(&summary.page)
+    )
+    .trim_start()
+    .into()
 }

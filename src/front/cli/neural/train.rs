@@ -8,15 +8,17 @@ use crate::front::cli::output::complain;
 use crate::neural::{Dataset, MNIST_URL, TrainOptions, decoder, download_mnist, train};
 use crate::{Error, Result};
 
-/// Learn an autoencoder and five ordinal relations, or with --facts a theory's own, on MNIST or on images of your own
+/// Learn an autoencoder and five ordinal relations, or with --facts a theory's own, on MNIST or on
+/// images of your own
 #[derive(clap::Args)]
 #[command(after_help = "\
 Defaults: --steps 4000 --beta 12 --lambda 1000 --ratio 10 --warm-up 0 --patience 30
 
-Without --mnist or --images, MNIST is downloaded once into your cache. CONGRUO_CACHE names another cache, and \
-CONGRUO_MNIST_URL another mirror.")]
+Without --mnist or --images, MNIST is downloaded once into your cache. CONGRUO_CACHE names another \
+                        cache, and CONGRUO_MNIST_URL another mirror.")]
 pub(in crate::cli) struct Args {
-    /// The relation decoder: dc, nn, ntn, transr, hole, rotation, cycle or partition (ntn:K has K slices)
+    /// The relation decoder: dc, nn, ntn, transr, hole, rotation, cycle or partition (ntn:K has K
+    /// slices)
     #[arg(long, value_name = "NAME", default_value = "dc")]
     decoder: String,
 
@@ -37,28 +39,43 @@ pub(in crate::cli) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let (decoder, options) = (decoder(&args.decoder)?, args.run.options(TrainOptions::default())?);
-    let options = TrainOptions { facts: args.run.facts(None)?, ..options };
+    let (decoder, options) = (
+        decoder(&args.decoder)?,
+        args.run.options(TrainOptions::default())?,
+    );
+    let options = TrainOptions {
+        facts: args.run.facts(None)?,
+        ..options
+    };
     let data = match (&args.images, &args.mnist) {
         (Some(folder), _) => super::run::folder(folder, args.size.unwrap_or(64), &options)?,
         (None, Some(folder)) => Dataset::idx(folder)?,
         (None, None) => Dataset::idx(&cached_mnist()?)?,
     };
-    args.run.follow(options, |options, progress| train(&data, decoder, options, progress))
+    args.run.follow(options, |options, progress| {
+        train(&data, decoder, options, progress)
+    })
 }
 
 pub(super) fn cached_mnist() -> Result<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let system = match env::consts::OS {
         "windows" => variable("LOCALAPPDATA"),
         "macos" => env::home_dir().map(|home| home.join("Library/Caches")),
         _ => variable("XDG_CACHE_HOME").or_else(|| env::home_dir().map(|home| home.join(".cache"))),
     };
-    let Some(cache) = variable("CONGRUO_CACHE").or(system.map(|cache| cache.join("congruo"))) else {
-        return Err(Error::usage("there is no cache to keep MNIST in").help("set CONGRUO_CACHE, or pass --mnist"));
+    let Some(cache) = variable("CONGRUO_CACHE").or(system.map(|cache| cache.join("congruo")))
+    else {
+        return Err(Error::usage("there is no cache to keep MNIST in")
+            .help("set CONGRUO_CACHE, or pass --mnist"));
     };
     let (folder, url) = (cache.join("mnist"), env::var("CONGRUO_MNIST_URL"));
-    let fetching = |url: &str| complain("note", &format!("fetching {url} into {}", folder.display()));
+    let fetching =
+        |url: &str| complain("note", &format!("fetching {url} into {}", folder.display()));
     download_mnist(url.as_deref().unwrap_or(MNIST_URL), &folder, fetching)?;
     Ok(folder)
 }

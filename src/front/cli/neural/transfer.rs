@@ -9,14 +9,16 @@ use crate::neural::{BlockStacks, Dataset, Ordinal, TrainOptions, transfer};
 /// Freeze a model's relation decoders, learn a new domain from one relation, and test the others
 #[derive(clap::Args)]
 #[command(
-    after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 (0 with --facts) --patience 120"
+    after_help = "Defaults: --steps 2400 --beta 0.0001 --lambda 10 --ratio 16 --warm-up 300 (0 \
+                  with --facts) --patience 120"
 )]
 pub(in crate::cli) struct Args {
     /// A checkpoint from `congruo train`, or the shipped digits-dc or digits-nn
     #[arg(value_name = "FILE")]
     source: PathBuf,
 
-    /// The relations that steer the training: of G, E, L, S and P, or of --facts [default: S, or all that have facts]
+    /// The relations that steer the training: of G, E, L, S and P, or of --facts [default: S, or
+    /// all that have facts]
     #[arg(long, value_name = "RELATION,...", value_delimiter = ',')]
     guide: Vec<String>,
 
@@ -48,16 +50,31 @@ pub(super) fn run(args: &Args) -> Result<()> {
         defaults.settings.warm_up = 0;
     }
     if !args.guide.is_empty() {
-        facts = facts.map(|facts| facts.guided_by(&args.guide)).transpose()?;
+        facts = facts
+            .map(|facts| facts.guided_by(&args.guide))
+            .transpose()?;
         if facts.is_none() && source.report().settings.signature.is_none() {
-            defaults.settings.guides = args.guide.iter().map(|name| name.parse::<Ordinal>()).collect::<Result<_>>()?;
+            defaults.settings.guides = args
+                .guide
+                .iter()
+                .map(|name| name.parse::<Ordinal>())
+                .collect::<Result<_>>()?;
         }
     }
-    let options = TrainOptions { facts, ..args.run.options(defaults)? };
+    let options = TrainOptions {
+        facts,
+        ..args.run.options(defaults)?
+    };
     let data = match (&args.images, &args.mnist) {
         (Some(folder), _) => super::run::folder(folder, args.size, &options)?,
         (None, Some(folder)) => Dataset::idx(folder)?,
-        (None, None) => BlockStacks { count: args.count, ..BlockStacks::default() }.dataset(args.size)?,
+        (None, None) => BlockStacks {
+            count: args.count,
+            ..BlockStacks::default()
+        }
+        .dataset(args.size)?,
     };
-    args.run.follow(options, |options, progress| transfer(&source, &data, options, progress))
+    args.run.follow(options, |options, progress| {
+        transfer(&source, &data, options, progress)
+    })
 }

@@ -12,8 +12,13 @@ use super::*;
 fn rows(cells: Vec<Cell>, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) -> Vec<Row> {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let row = |cell: Cell| {
-        let [held_out, source, loss] = world(cell.decoder, cell.beta as f64).map(|x| x + noise * rng.random::<f64>());
-        let scores = |accuracy| Scores { validation: 1.0, accuracy: [accuracy; 5], losses: [[loss; 4]; 3] };
+        let [held_out, source, loss] =
+            world(cell.decoder, cell.beta as f64).map(|x| x + noise * rng.random::<f64>());
+        let scores = |accuracy| Scores {
+            validation: 1.0,
+            accuracy: [accuracy; 5],
+            losses: [[loss; 4]; 3],
+        };
         Row {
             cell,
             design: Preset::Cpu.design(),
@@ -29,13 +34,21 @@ fn rows(cells: Vec<Cell>, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) 
 
 fn whole_grid(seeds: usize) -> Vec<Cell> {
     grid()
-        .flat_map(|(decoder, beta)| (0..seeds).map(move |seed| Cell { arm: Arm::Grid, decoder, beta, seed }))
+        .flat_map(|(decoder, beta)| {
+            (0..seeds).map(move |seed| Cell {
+                arm: Arm::Grid,
+                decoder,
+                beta,
+                seed,
+            })
+        })
         .collect()
 }
 
 fn judged(rows: Vec<Row>) -> Vec<Verdict> {
     let mut results = Results::default();
-    rows.into_iter().for_each(|row| results.add(row, "").unwrap());
+    rows.into_iter()
+        .for_each(|row| results.add(row, "").unwrap());
     judge(&results).iter().map(|claim| claim.verdict).collect()
 }
 
@@ -44,7 +57,11 @@ fn verdicts(seeds: usize, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) 
 }
 
 fn as_in_the_paper(decoder: Decoder, beta: f64) -> [f64; 3] {
-    let held_out = if decoder == Decoder::Dc { 0.98 } else { 0.5 + 0.02 * beta + 0.03 * decoder as usize as f64 };
+    let held_out = if decoder == Decoder::Dc {
+        0.98
+    } else {
+        0.5 + 0.02 * beta + 0.03 * decoder as usize as f64
+    };
     [held_out, 0.9, 1.0 - held_out]
 }
 
@@ -88,8 +105,8 @@ fn only_a_complete_second_round_overrules_the_grid() {
     };
     let first = rows(whole_grid(5), 0.005, as_in_the_paper);
     let after = |second: &[Row]| judged([&first, second].concat());
-    let [agrees, differs] =
-        [as_in_the_paper, otherwise].map(|world| rows(Arm::Confirm.planned().unwrap(), 0.005, world));
+    let [agrees, differs] = [as_in_the_paper, otherwise]
+        .map(|world| rows(Arm::Confirm.planned().unwrap(), 0.005, world));
     assert_eq!(after(&agrees), [Reproduced; 5]);
     assert_eq!(after(&differs)[..3], [NotReproduced; 3]);
     assert_eq!(after(&differs[1..]), [Reproduced; 5]);

@@ -1,7 +1,7 @@
 //! Atoms, comparisons and their arguments.
 //!
-//! A comparison, and a closure, becomes an atom of a hidden relation. An argument such as `a + b` becomes a variable
-//! that is quantified around its atom: `exists n where a + b = n. sum(x, y, n)`.
+//! A comparison, and a closure, becomes an atom of a hidden relation. An argument such as `a + b`
+//! becomes a variable that is quantified around its atom: `exists n where a + b = n. sum(x, y, n)`.
 
 use super::formulas::{Scope, substitute};
 use super::sorts::Slot;
@@ -12,7 +12,8 @@ use crate::lang::theory::{
     Atom, Constant, Formula, Order, Origin, Quantified, Quantifier, Relation, Term, Test, Value,
 };
 
-/// An object as it is written. Until a comparison is made, [`Value::Object`] is an index into the scope's mentions.
+/// An object as it is written. Until a comparison is made, [`Value::Object`] is an index into the
+/// scope's mentions.
 pub(super) struct Mention {
     term: Term,
     slot: Slot,
@@ -27,12 +28,25 @@ impl<'a> Scope<'a, '_> {
 
     fn constant(&mut self, name: Name) -> Value {
         let slot = self.resolver.sorts.open(name.span);
-        self.resolver.constants.push((Constant { name: name.text.clone(), sort: slot }, name.span));
-        self.mention(Term::Constant(self.resolver.constants.len() - 1), slot, name)
+        self.resolver.constants.push((
+            Constant {
+                name: name.text.clone(),
+                sort: slot,
+            },
+            name.span,
+        ));
+        self.mention(
+            Term::Constant(self.resolver.constants.len() - 1),
+            slot,
+            name,
+        )
     }
 
     fn is_number(&self, name: &Name) -> bool {
-        self.resolver.signature.find(name).is_some_and(|index| self.resolver.signature.entries[index].relation.number)
+        self.resolver
+            .signature
+            .find(name)
+            .is_some_and(|index| self.resolver.signature.entries[index].relation.number)
     }
 
     fn named(&mut self, name: &'a Name) -> Result<Value> {
@@ -41,15 +55,22 @@ impl<'a> Scope<'a, '_> {
             return Ok(self.constant(name.clone()));
         }
         let is_it = |&variable: &usize| self.locals[variable].name.text == name.text;
-        let bound = self.bound[self.frame.as_ref().map_or(0, |frame| frame.outside)..].iter().copied().rfind(is_it);
-        let parameter =
-            self.frame.iter().flat_map(|frame| &frame.parameters).find(|parameter| parameter.0 == name.text);
+        let bound = self.bound[self.frame.as_ref().map_or(0, |frame| frame.outside)..]
+            .iter()
+            .copied()
+            .rfind(is_it);
+        let parameter = self
+            .frame
+            .iter()
+            .flat_map(|frame| &frame.parameters)
+            .find(|parameter| parameter.0 == name.text);
         let is_scalar = self.is_number(name)
-            && self
-                .resolver
-                .signature
-                .find(name)
-                .is_some_and(|index| self.resolver.signature.entries[index].relation.sorts.is_empty());
+            && self.resolver.signature.find(name).is_some_and(|index| {
+                self.resolver.signature.entries[index]
+                    .relation
+                    .sorts
+                    .is_empty()
+            });
         let variable = match (bound, parameter, &self.frame) {
             (Some(variable), ..) => variable,
             (_, Some((_, value)), _) => {
@@ -61,11 +82,18 @@ impl<'a> Scope<'a, '_> {
             (.., Some(_)) if self.resolver.sorts.any_lists(&name.text) => {
                 let object = self.constant(name.clone());
                 let slot = self.mentions[self.mentions.len() - 1].slot;
-                self.resolver.bare_names.push(BareName { name: name.clone(), slot, is_object: true });
+                self.resolver.bare_names.push(BareName {
+                    name: name.clone(),
+                    slot,
+                    is_object: true,
+                });
                 return Ok(object);
             }
             (.., Some(frame)) => {
-                let message = format!("`{}` is not a parameter of `{}`", name.text, frame.name.text);
+                let message = format!(
+                    "`{}` is not a parameter of `{}`",
+                    name.text, frame.name.text
+                );
                 return Err(Diagnostic::new(name.span, message)
                     .help("add it to the parameters, or quantify it; a constant needs quotes"));
             }
@@ -79,7 +107,11 @@ impl<'a> Scope<'a, '_> {
             },
         };
         self.locals[variable].used = true;
-        Ok(self.mention(Term::Variable(variable), self.locals[variable].slot, name.clone()))
+        Ok(self.mention(
+            Term::Variable(variable),
+            self.locals[variable].slot,
+            name.clone(),
+        ))
     }
 
     pub(super) fn value(&mut self, operand: &'a Operand) -> Result<Value> {
@@ -87,9 +119,10 @@ impl<'a> Scope<'a, '_> {
             Form::Name(name) => return self.named(name),
             Form::Literal(value) => Value::Literal(*value),
             Form::Call(name, args) => self.call(substitute(self.substitution, name), args)?,
-            Form::Binary(operator, sides) => {
-                Value::Binary(*operator, Box::new([self.number(&sides[0])?, self.number(&sides[1])?]))
-            }
+            Form::Binary(operator, sides) => Value::Binary(
+                *operator,
+                Box::new([self.number(&sides[0])?, self.number(&sides[1])?]),
+            ),
         };
         // Definitions may put one term inside another, again and again.
         if self.frame.is_some() && value.height() > NESTING_LIMIT {
@@ -109,7 +142,9 @@ impl<'a> Scope<'a, '_> {
 
     fn require_number(&mut self, value: &Value, span: Span) {
         if let Value::Object(mention) = *value {
-            self.resolver.numbers.push((self.mentions[mention].slot, span, false));
+            self.resolver
+                .numbers
+                .push((self.mentions[mention].slot, span, false));
         }
     }
 
@@ -117,31 +152,58 @@ impl<'a> Scope<'a, '_> {
         let signature = &self.resolver.signature;
         match args {
             _ if self.is_number(name) => {
-                let relation = self.resolver.signature.apply(name, args.len(), &mut self.resolver.sorts)?;
-                let slots = self.resolver.signature.entries[relation].relation.sorts.clone();
+                let relation =
+                    self.resolver
+                        .signature
+                        .apply(name, args.len(), &mut self.resolver.sorts)?;
+                let slots = self.resolver.signature.entries[relation]
+                    .relation
+                    .sorts
+                    .clone();
                 Ok(Value::Read(relation, self.arguments(args, &slots)?))
             }
             [only] if name.text == "abs" => Ok(Value::Absolute(Box::new(self.number(only)?))),
-            _ if signature.find(name).is_some() => {
-                Err(Diagnostic::new(name.span, format!("`{}` is true or false, and not a number", name.text))
-                    .help("between formulas write `<->` or `xor`; known values are declared with `number`"))
-            }
+            _ if signature.find(name).is_some() => Err(Diagnostic::new(
+                name.span,
+                format!("`{}` is true or false, and not a number", name.text),
+            )
+            .help(
+                "between formulas write `<->` or `xor`; known values are declared with `number`",
+            )),
             _ => {
-                let numbers =
-                    signature.entries.iter().filter(|entry| entry.relation.number).map(|entry| entry.relation.name());
-                Err(Diagnostic::new(name.span, format!("`{}` is not a `number` relation", name.text))
-                    .help("there are no other functions: declare known values with `number`, and between formulas write `<->` or `xor`")
-                    .suggest(&name.text, numbers.chain(["abs"])))
+                let numbers = signature
+                    .entries
+                    .iter()
+                    .filter(|entry| entry.relation.number)
+                    .map(|entry| entry.relation.name());
+                Err(Diagnostic::new(
+                    name.span,
+                    format!("`{}` is not a `number` relation", name.text),
+                )
+                .help(
+                    "there are no other functions: declare known values with `number`, and \
+                     between formulas write `<->` or `xor`",
+                )
+                .suggest(&name.text, numbers.chain(["abs"])))
             }
         }
     }
 
-    /// Whether the value is an object of the `wanted` sort as it stands. If not, it must be a number that names one.
+    /// Whether the value is an object of the `wanted` sort as it stands. If not, it must be a
+    /// number that names one.
     pub(super) fn fit(&mut self, value: &Value, span: Span, wanted: Slot) -> Result<bool> {
         match value {
-            &Value::Object(mention) if !self.resolver.sorts.differ_as_numbers(self.mentions[mention].slot, wanted) => {
+            &Value::Object(mention)
+                if !self
+                    .resolver
+                    .sorts
+                    .differ_as_numbers(self.mentions[mention].slot, wanted) =>
+            {
                 let Mention { slot, name, .. } = &self.mentions[mention];
-                self.resolver.sorts.unify(name, *slot, wanted).map(|()| true)
+                self.resolver
+                    .sorts
+                    .unify(name, *slot, wanted)
+                    .map(|()| true)
             }
             _ => {
                 self.resolver.numbers.push((wanted, span, true));
@@ -154,9 +216,17 @@ impl<'a> Scope<'a, '_> {
         let argument = |(arg, &wanted): (&'a Operand, &Slot)| {
             let mut value = self.value(arg)?;
             if let Value::Literal(number) = value
-                && self.resolver.sorts.members_of(wanted).is_some_and(|members| members.contains(&number.to_string()))
+                && self
+                    .resolver
+                    .sorts
+                    .members_of(wanted)
+                    .is_some_and(|members| members.contains(&number.to_string()))
             {
-                value = self.constant(Name { text: number.to_string(), quoted: true, span: arg.span });
+                value = self.constant(Name {
+                    text: number.to_string(),
+                    quoted: true,
+                    span: arg.span,
+                });
             }
             self.fit(&value, arg.span, wanted).map(|_| value)
         };
@@ -168,17 +238,21 @@ impl<'a> Scope<'a, '_> {
         HIDDEN + self.resolver.hidden.len() - 1
     }
 
-    /// The atom of a comparison. Its arguments are the objects that it mentions, from left to right.
+    /// The atom of a comparison. Its arguments are the objects that it mentions, from left to
+    /// right.
     fn test(&mut self, order: Order, mut sides: [Value; 2]) -> Formula {
         let (mut args, mut slots) = (Vec::new(), Vec::new());
         let mut place = |value: &mut Value| {
             let Value::Object(place) = value else { return };
             let Mention { term, slot, .. } = self.mentions[*place];
-            *place = args.iter().position(|&known| known == term).unwrap_or_else(|| {
-                args.push(term);
-                slots.push(slot);
-                args.len() - 1
-            });
+            *place = args
+                .iter()
+                .position(|&known| known == term)
+                .unwrap_or_else(|| {
+                    args.push(term);
+                    slots.push(slot);
+                    args.len() - 1
+                });
         };
         sides.iter_mut().for_each(|side| side.transform(&mut place));
         let relation = self.hide(Relation {
@@ -195,27 +269,48 @@ impl<'a> Scope<'a, '_> {
     }
 
     fn related(&mut self, order: Order, sides: [Value; 2], spans: [Span; 2]) -> Result<Formula> {
-        let (Order::Equal | Order::Unequal, &[Value::Object(a), Value::Object(b)]) = (order, &sides) else {
-            sides.iter().zip(spans).for_each(|(side, span)| self.require_number(side, span));
+        let (Order::Equal | Order::Unequal, &[Value::Object(a), Value::Object(b)]) =
+            (order, &sides)
+        else {
+            sides
+                .iter()
+                .zip(spans)
+                .for_each(|(side, span)| self.require_number(side, span));
             return Ok(self.test(order, sides));
         };
-        // Whole numbers of two sorts may be compared, so their sorts must first be found from the rest of the sentence.
+        // Whole numbers of two sorts may be compared, so their sorts must first be found from the
+        // rest of the sentence.
         if self.resolver.sorts.members.iter().flatten().count() > 1 {
             self.equalities.push([a, b])
         } else {
             self.equate([a, b])?
         }
         let same = Formula::Equal(self.mentions[a].term, self.mentions[b].term);
-        Ok(if order == Order::Equal { same } else { same.negated() })
+        Ok(if order == Order::Equal {
+            same
+        } else {
+            same.negated()
+        })
     }
 
     pub(super) fn equate(&mut self, [a, b]: [usize; 2]) -> Result<()> {
-        let (sorts, a, b) = (&mut self.resolver.sorts, &self.mentions[a], &self.mentions[b]);
-        if sorts.differ_as_numbers(a.slot, b.slot) { Ok(()) } else { sorts.unify(&b.name, b.slot, a.slot) }
+        let (sorts, a, b) = (
+            &mut self.resolver.sorts,
+            &self.mentions[a],
+            &self.mentions[b],
+        );
+        if sorts.differ_as_numbers(a.slot, b.slot) {
+            Ok(())
+        } else {
+            sorts.unify(&b.name, b.slot, a.slot)
+        }
     }
 
     fn distinct(&mut self, written: &'a [Operand]) -> Result<Formula> {
-        let values = written.iter().map(|arg| self.value(arg)).collect::<Result<Vec<_>>>()?;
+        let values = written
+            .iter()
+            .map(|arg| self.value(arg))
+            .collect::<Result<Vec<_>>>()?;
         let mut pairs = Vec::new();
         for (a, b) in (0..values.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
             self.resolver.grow(4, self.span)?;
@@ -229,8 +324,16 @@ impl<'a> Scope<'a, '_> {
     }
 
     /// With `closure`, an atom of the relation's closure.
-    pub(super) fn atom(&mut self, name: &'a Name, written: &'a [Operand], closure: bool) -> Result<Formula> {
-        let (name, signature) = (substitute(self.substitution, name), &self.resolver.signature);
+    pub(super) fn atom(
+        &mut self,
+        name: &'a Name,
+        written: &'a [Operand],
+        closure: bool,
+    ) -> Result<Formula> {
+        let (name, signature) = (
+            substitute(self.substitution, name),
+            &self.resolver.signature,
+        );
         if let Some(&definition) = self.resolver.definitions.get(&*name.text) {
             if closure {
                 return Err(Diagnostic::new(
@@ -243,53 +346,100 @@ impl<'a> Scope<'a, '_> {
         // A theory that declares nothing may have a relation of this name, though not in a guard.
         } else if name.text == "distinct"
             && !closure
-            && (signature.closed && signature.find(name).is_none() || self.in_guard && !signature.closed)
+            && (signature.closed && signature.find(name).is_none()
+                || self.in_guard && !signature.closed)
         {
             return self.distinct(written);
         }
-        let mut relation = self.resolver.signature.apply(name, written.len(), &mut self.resolver.sorts)?;
-        let Relation { given, number, sorts: slots, .. } = &self.resolver.signature.entries[relation].relation;
+        let mut relation =
+            self.resolver
+                .signature
+                .apply(name, written.len(), &mut self.resolver.sorts)?;
+        let Relation {
+            given,
+            number,
+            sorts: slots,
+            ..
+        } = &self.resolver.signature.entries[relation].relation;
         let (given, slots) = (*given, slots.clone());
         if *number {
-            return Err(Diagnostic::new(name.span, format!("`{}` is a number, and not true or false", name.text))
-                .help(format!("compare it, as in `{}(…) > 0`", name.text)));
+            return Err(Diagnostic::new(
+                name.span,
+                format!("`{}` is a number, and not true or false", name.text),
+            )
+            .help(format!("compare it, as in `{}(…) > 0`", name.text)));
         } else if self.in_guard && !given {
-            return Err(Diagnostic::new(name.span, format!("a guard cannot read the beliefs of `{}`", name.text))
-                .label("not a `given` relation")
-                .help("declare it with `given` if it holds known facts, or move it after the dot as a premise"));
-        } else if closure && (slots.len() != 2 || self.resolver.sorts.unify(name, slots[0], slots[1]).is_err()) {
-            return Err(Diagnostic::new(name.span, format!("`{}` has no closure", name.text))
-                .help("`R+` needs a relation of two arguments, both of one sort"));
+            return Err(Diagnostic::new(
+                name.span,
+                format!("a guard cannot read the beliefs of `{}`", name.text),
+            )
+            .label("not a `given` relation")
+            .help(
+                "declare it with `given` if it holds known facts, or move it after the dot as a \
+                 premise",
+            ));
+        } else if closure
+            && (slots.len() != 2 || self.resolver.sorts.unify(name, slots[0], slots[1]).is_err())
+        {
+            return Err(
+                Diagnostic::new(name.span, format!("`{}` has no closure", name.text))
+                    .help("`R+` needs a relation of two arguments, both of one sort"),
+            );
         }
         self.resolver.grow(name.text.len() / 16, self.span)?;
         let mut values = self.arguments(written, &slots)?;
         let object = |scope: &Self, value: &Value, slot: Slot| match *value {
-            Value::Object(mention) if !scope.resolver.sorts.differ_as_numbers(scope.mentions[mention].slot, slot) => {
+            Value::Object(mention)
+                if !scope
+                    .resolver
+                    .sorts
+                    .differ_as_numbers(scope.mentions[mention].slot, slot) =>
+            {
                 Some(scope.mentions[mention].term)
             }
             _ => None,
         };
         if closure {
-            // The objects that lie on cycles are found in linear time, and the pairs that paths join are not.
+            // The objects that lie on cycles are found in linear time, and the pairs that paths
+            // join are not.
             let ends = [0, 1].map(|end| object(self, &values[end], slots[end]));
-            values.truncate(if ends[0].is_some() && ends[0] == ends[1] { 1 } else { 2 });
+            values.truncate(if ends[0].is_some() && ends[0] == ends[1] {
+                1
+            } else {
+                2
+            });
             self.resolver.closures.push((relation, name.span));
-            let name = format!("{}+", self.resolver.signature.entries[relation].relation.name());
+            let name = format!(
+                "{}+",
+                self.resolver.signature.entries[relation].relation.name()
+            );
             relation = self.hide(Relation {
                 given,
                 origin: Origin::Paths(relation),
                 ..Relation::new(name, slots[..values.len()].to_vec())
             });
         }
-        if self.in_guard && values.iter().zip(&slots).any(|(value, &slot)| object(self, value, slot).is_none()) {
-            return Ok(self.test(Order::Equal, [Value::Read(relation, values), Value::Literal(1.0)]));
+        if self.in_guard
+            && values
+                .iter()
+                .zip(&slots)
+                .any(|(value, &slot)| object(self, value, slot).is_none())
+        {
+            return Ok(self.test(
+                Order::Equal,
+                [Value::Read(relation, values), Value::Literal(1.0)],
+            ));
         }
         let (mut args, mut around) = (Vec::new(), Vec::new());
         for ((value, slot), arg) in values.into_iter().zip(slots).zip(written) {
             args.push(match object(self, &value, slot) {
                 Some(term) => term,
                 None => {
-                    let name = Name { text: "n".to_owned(), quoted: false, span: arg.span };
+                    let name = Name {
+                        text: "n".to_owned(),
+                        quoted: false,
+                        span: arg.span,
+                    };
                     let (variable, slot) = self.make_variable(&name, slot)?;
                     let own = self.mention(Term::Variable(variable), slot, name);
                     around.push((variable, self.test(Order::Equal, [value, own])));
@@ -305,6 +455,8 @@ impl<'a> Scope<'a, '_> {
                 body,
             }))
         };
-        Ok(around.into_iter().fold(Formula::Atom(Atom { relation, args }), wrap))
+        Ok(around
+            .into_iter()
+            .fold(Formula::Atom(Atom { relation, args }), wrap))
     }
 }

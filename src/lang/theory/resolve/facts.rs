@@ -16,8 +16,12 @@ use crate::lang::theory::{Expectation, Expected, Origin, WorldAtom};
 pub(super) fn read(relation: &Relation, fact: &Fact, sorts: &Sorts) -> Result<(Vec<String>, f64)> {
     let (name, takes) = (relation.name(), relation.sorts.len());
     if fact.objects.len() != takes {
-        let message = format!("`{name}` takes {takes} argument(s), not {}", fact.objects.len());
-        return Err(Diagnostic::new(fact.span, message).help("the objects of one fact go in round brackets: `(a, b)`"));
+        let message = format!(
+            "`{name}` takes {takes} argument(s), not {}",
+            fact.objects.len()
+        );
+        return Err(Diagnostic::new(fact.span, message)
+            .help("the objects of one fact go in round brackets: `(a, b)`"));
     }
     fact.objects
         .iter()
@@ -25,27 +29,42 @@ pub(super) fn read(relation: &Relation, fact: &Fact, sorts: &Sorts) -> Result<(V
         .try_for_each(|(object, &slot)| sorts.admit(&object.text, object.span, slot))?;
     let value = match fact.value {
         None if relation.number => {
-            return Err(Diagnostic::new(fact.span, format!("`{name}` needs a number here"))
-                .help("write `tea: 2.5` in a declaration, and `price(tea) = 2.5` in a test"));
+            return Err(
+                Diagnostic::new(fact.span, format!("`{name}` needs a number here"))
+                    .help("write `tea: 2.5` in a declaration, and `price(tea) = 2.5` in a test"),
+            );
         }
         Some(value) if !relation.number && value != 0.0 && value != 1.0 => {
-            return Err(Diagnostic::new(fact.span, format!("`{name}` is true or false, and has no number"))
-                .help("declare it with `number`, or remove the number"));
+            return Err(Diagnostic::new(
+                fact.span,
+                format!("`{name}` is true or false, and has no number"),
+            )
+            .help("declare it with `number`, or remove the number"));
         }
         value => value.unwrap_or(1.0),
     };
-    Ok((fact.objects.iter().map(|object| object.text.clone()).collect(), value))
+    Ok((
+        fact.objects
+            .iter()
+            .map(|object| object.text.clone())
+            .collect(),
+        value,
+    ))
 }
 
 /// Refuses an atom that has two values.
 pub(super) fn agree<K: Hash + Eq>(atoms: impl IntoIterator<Item = (K, f64, Span)>) -> Result<()> {
     let mut seen = FxHashMap::default();
-    atoms.into_iter().try_for_each(|(atom, value, span)| match seen.insert(atom, (value, span)) {
-        Some((other, first)) if other != value => {
-            Err(Diagnostic::new(span, "this atom is given two values").also(first, "first here").help("keep one"))
-        }
-        _ => Ok(()),
-    })
+    atoms.into_iter().try_for_each(
+        |(atom, value, span)| match seen.insert(atom, (value, span)) {
+            Some((other, first)) if other != value => {
+                Err(Diagnostic::new(span, "this atom is given two values")
+                    .also(first, "first here")
+                    .help("keep one"))
+            }
+            _ => Ok(()),
+        },
+    )
 }
 
 impl Resolver<'_> {
@@ -54,7 +73,13 @@ impl Resolver<'_> {
         let tests = || {
             items
                 .iter()
-                .filter_map(|item| if let Item::Expectation(test) = item { Some(test) } else { None })
+                .filter_map(|item| {
+                    if let Item::Expectation(test) = item {
+                        Some(test)
+                    } else {
+                        None
+                    }
+                })
                 .filter(|test| test.name.span.file == 0)
         };
         distinct("test", tests().map(|test| &test.name))?;
@@ -63,43 +88,74 @@ impl Resolver<'_> {
 
     fn expectation(
         &self,
-        &ast::Expectation { ref name, size, ref expected }: &ast::Expectation,
+        &ast::Expectation {
+            ref name,
+            size,
+            ref expected,
+        }: &ast::Expectation,
     ) -> Result<Expectation> {
         let expected = match expected {
             _ if size == Some(0) => {
-                return Err(Diagnostic::new(name.span, "a sort cannot be empty").help("give a size of 1 or more"));
+                return Err(Diagnostic::new(name.span, "a sort cannot be empty")
+                    .help("give a size of 1 or more"));
             }
             ast::Expected::World(..) if size.is_some() => {
-                return Err(Diagnostic::new(name.span, "a world has just the objects that it names")
-                    .help("remove the size, and name another object in a false atom: `!P(c)`"));
+                return Err(Diagnostic::new(
+                    name.span,
+                    "a world has just the objects that it names",
+                )
+                .help("remove the size, and name another object in a false atom: `!P(c)`"));
             }
             ast::Expected::Models(_) if size.is_none() && self.sorts.members.contains(&None) => {
                 return Err(Diagnostic::new(name.span, "a count of models needs a size")
                     .help(format!("write `test {} [size 3]: models …`", name.text)));
             }
-            ast::Expected::World(atoms, rules) => {
-                Expected::World(self.world(atoms)?, rules.iter().map(|rule| self.rule(rule)).collect::<Result<_>>()?)
-            }
-            &ast::Expected::Entails(follows, span) => {
-                Expected::Entails(follows, Excerpt::new(&self.sources[0], span.start, span.end))
-            }
+            ast::Expected::World(atoms, rules) => Expected::World(
+                self.world(atoms)?,
+                rules
+                    .iter()
+                    .map(|rule| self.rule(rule))
+                    .collect::<Result<_>>()?,
+            ),
+            &ast::Expected::Entails(follows, span) => Expected::Entails(
+                follows,
+                Excerpt::new(&self.sources[0], span.start, span.end),
+            ),
             ast::Expected::Models(count) => Expected::Models(count.clone()),
         };
-        Ok(Expectation { name: name.text.clone(), origin: self.sources[0].place(name.span.start), size, expected })
+        Ok(Expectation {
+            name: name.text.clone(),
+            origin: self.sources[0].place(name.span.start),
+            size,
+            expected,
+        })
     }
 
     fn rule(&self, name: &Name) -> Result<String> {
-        let known = || self.sentences.iter().flat_map(|sentence| [sentence.name(), sentence.group()]);
-        let unknown = || {
-            Diagnostic::new(name.span, format!("the theory has no sentence or group called `{}`", name.text))
-                .suggest(&name.text, known())
+        let known = || {
+            self.sentences
+                .iter()
+                .flat_map(|sentence| [sentence.name(), sentence.group()])
         };
-        known().find(|known| *known == name.text).map(str::to_owned).ok_or_else(unknown)
+        let unknown = || {
+            Diagnostic::new(
+                name.span,
+                format!("the theory has no sentence or group called `{}`", name.text),
+            )
+            .suggest(&name.text, known())
+        };
+        known()
+            .find(|known| *known == name.text)
+            .map(str::to_owned)
+            .ok_or_else(unknown)
     }
 
     fn world(&self, written: &[(Name, Fact)]) -> Result<Vec<WorldAtom>> {
         let atom = |(name, fact): &(Name, Fact)| {
-            let index = self.signature.find(name).ok_or_else(|| self.signature.unknown(name))?;
+            let index = self
+                .signature
+                .find(name)
+                .ok_or_else(|| self.signature.unknown(name))?;
             let entry = &self.signature.entries[index];
             if entry.relation.origin != Origin::Data {
                 return Err(Diagnostic::new(
@@ -116,7 +172,9 @@ impl Resolver<'_> {
             atoms
                 .iter()
                 .zip(written)
-                .map(|((relation, objects, value), (_, fact))| ((relation, objects), *value, fact.span)),
+                .map(|((relation, objects, value), (_, fact))| {
+                    ((relation, objects), *value, fact.span)
+                }),
         )?;
         Ok(atoms)
     }

@@ -19,16 +19,19 @@ struct Hidden {
 impl Hidden {
     fn number(&mut self, relation: Relation) -> usize {
         // Its numbers cannot be hashed, but their text can.
-        *self.numbers.entry(format!("{relation:?}")).or_insert_with(|| {
-            self.relations.push(relation);
-            self.first + self.relations.len() - 1
-        })
+        *self
+            .numbers
+            .entry(format!("{relation:?}"))
+            .or_insert_with(|| {
+                self.relations.push(relation);
+                self.first + self.relations.len() - 1
+            })
     }
 }
 
 impl Resolver<'_> {
     pub(super) fn finish(mut self, title: Option<&Name>, items: &[Item]) -> Result<Theory> {
-        let (draws, mirrors) = (self.draws(items)?, self.mirrors(items)?);
+        let (categoricals, mirrors) = (self.categoricals(items)?, self.mirrors(items)?);
         let settled = self.sorts.settle()?;
         self.check_numbers(&settled)?;
         self.check_bare_names()?;
@@ -37,7 +40,10 @@ impl Resolver<'_> {
         for (Constant { name, sort }, span) in &self.constants {
             self.sorts.admit(name, *span, *sort)?;
             merged.push(*known.entry((name, settled[*sort])).or_insert_with(|| {
-                constants.push(Constant { name: name.clone(), sort: settled[*sort] });
+                constants.push(Constant {
+                    name: name.clone(),
+                    sort: settled[*sort],
+                });
                 constants.len() - 1
             }));
         }
@@ -56,7 +62,7 @@ impl Resolver<'_> {
             name: title.map(|name| name.text.clone()),
             sorts: self.sorts.names,
             members: self.sorts.members,
-            draws,
+            categoricals,
             mirrors,
             constants,
             expectations,
@@ -64,16 +70,39 @@ impl Resolver<'_> {
             words: self
                 .words
                 .into_iter()
-                .map(|(place, word)| (place, Variable { sort: settled[word.sort], ..word }))
+                .map(|(place, word)| {
+                    (
+                        place,
+                        Variable {
+                            sort: settled[word.sort],
+                            ..word
+                        },
+                    )
+                })
                 .collect(),
             is_declared: self.signature.closed,
-            library: written.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
-            ..Theory::over(self.signature.entries.into_iter().map(|entry| sorted(entry.relation)).collect())
+            library: written
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            ..Theory::over(
+                self.signature
+                    .entries
+                    .into_iter()
+                    .map(|entry| sorted(entry.relation))
+                    .collect(),
+            )
         };
-        let mut hidden = Hidden { first: theory.relations.len(), relations: Vec::new(), numbers: FxHashMap::default() };
+        let mut hidden = Hidden {
+            first: theory.relations.len(),
+            relations: Vec::new(),
+            numbers: FxHashMap::default(),
+        };
         let mut places = Vec::new();
         let place = |places: &[usize], relation: usize| {
-            relation.checked_sub(HIDDEN).map_or(relation, |occurrence| places[occurrence])
+            relation
+                .checked_sub(HIDDEN)
+                .map_or(relation, |occurrence| places[occurrence])
         };
         for mut relation in self.hidden.into_iter().map(sorted) {
             if let Origin::Test(test) = &mut relation.origin {
@@ -82,14 +111,21 @@ impl Resolver<'_> {
             places.push(hidden.number(relation));
         }
         for sentence in &mut self.sentences {
-            sentence.variables.iter_mut().for_each(|variable| variable.sort = settled[variable.sort]);
+            sentence
+                .variables
+                .iter_mut()
+                .for_each(|variable| variable.sort = settled[variable.sort]);
             let sort = |term: Term| match term {
                 Term::Variable(variable) => sentence.variables[variable].sort,
                 Term::Constant(constant) => theory.constants[constant].sort,
             };
             for formula in [&mut sentence.guard, &mut sentence.body] {
                 formula.rename(&|term| {
-                    if let Term::Constant(occurrence) = term { Term::Constant(merged[occurrence]) } else { term }
+                    if let Term::Constant(occurrence) = term {
+                        Term::Constant(merged[occurrence])
+                    } else {
+                        term
+                    }
                 });
                 formula.transform(&mut |part| match *part {
                     Formula::Atom(ref mut atom) if atom.relation >= HIDDEN => {
@@ -99,14 +135,19 @@ impl Resolver<'_> {
                         *part = theory.with_ancestors(atom)
                     }
                     Formula::Equal(a, b) if sort(a) != sort(b) => {
-                        let origin =
-                            Origin::Test(Test { order: Order::Equal, sides: [Value::Object(0), Value::Object(1)] });
+                        let origin = Origin::Test(Test {
+                            order: Order::Equal,
+                            sides: [Value::Object(0), Value::Object(1)],
+                        });
                         let relation = hidden.number(Relation {
                             given: true,
                             origin,
                             ..Relation::new("a comparison".to_owned(), vec![sort(a), sort(b)])
                         });
-                        *part = Formula::Atom(Atom { relation, args: vec![a, b] });
+                        *part = Formula::Atom(Atom {
+                            relation,
+                            args: vec![a, b],
+                        });
                     }
                     _ => {}
                 });
@@ -118,9 +159,19 @@ impl Resolver<'_> {
                 });
             }
         }
-        for [mirrored, _] in theory.mirror_directions().filter(|pair| !theory.relations[pair[0]].given) {
-            let marker = Relation::new("an alias".to_owned(), theory.relations[mirrored].sorts.clone());
-            hidden.number(Relation { given: true, origin: Origin::Aliases(mirrored), ..marker });
+        for [mirrored, _] in theory
+            .mirror_directions()
+            .filter(|pair| !theory.relations[pair[0]].given)
+        {
+            let marker = Relation::new(
+                "an alias".to_owned(),
+                theory.relations[mirrored].sorts.clone(),
+            );
+            hidden.number(Relation {
+                given: true,
+                origin: Origin::Aliases(mirrored),
+                ..marker
+            });
         }
         theory.relations.extend(hidden.relations);
         // What a pattern made has no text of its own.
@@ -128,21 +179,35 @@ impl Resolver<'_> {
             .iter_mut()
             .filter(|sentence| sentence.text.is_empty())
             .for_each(|sentence| sentence.text = print::rule(&theory, sentence));
-        Ok(Theory { sentences: self.sentences, ..theory })
+        Ok(Theory {
+            sentences: self.sentences,
+            ..theory
+        })
     }
 
     /// A bare name is read as an object or a variable before its sort is sure to be known.
     fn check_bare_names(&self) -> Result<()> {
-        for BareName { name, slot, is_object } in &self.bare_names {
+        for BareName {
+            name,
+            slot,
+            is_object,
+        } in &self.bare_names
+        {
             match (is_object, self.sorts.lists(*slot, &name.text)) {
                 (true, false) => {
-                    let message =
-                        format!("`{}` is neither a parameter nor an object of this argument's sort", name.text);
-                    return Err(Diagnostic::new(name.span, message)
-                        .help("add it to the parameters, or quantify it; a constant needs quotes"));
+                    let message = format!(
+                        "`{}` is neither a parameter nor an object of this argument's sort",
+                        name.text
+                    );
+                    return Err(Diagnostic::new(name.span, message).help(
+                        "add it to the parameters, or quantify it; a constant needs quotes",
+                    ));
                 }
                 (false, true) => {
-                    let message = format!("`{}` may be a variable, or the object of that name", name.text);
+                    let message = format!(
+                        "`{}` may be a variable, or the object of that name",
+                        name.text
+                    );
                     return Err(Diagnostic::new(name.span, message)
                         .help("put an object in quotes, or bind a variable with `forall`"));
                 }
@@ -153,16 +218,35 @@ impl Resolver<'_> {
     }
 
     fn check_numbers(&self, settled: &[usize]) -> Result<()> {
-        let Some(&(slot, span, is_argument)) = self.numbers.iter().find(|number| !self.sorts.is_whole(number.0)) else {
+        let Some(&(slot, span, is_argument)) = self
+            .numbers
+            .iter()
+            .find(|number| !self.sorts.is_whole(number.0))
+        else {
             return Ok(());
         };
-        let (sort, text) = (&self.sorts.names[settled[slot]], &self.sources[span.file].text[span.start..span.end]);
+        let (sort, text) = (
+            &self.sorts.names[settled[slot]],
+            &self.sources[span.file].text[span.start..span.end],
+        );
         Err(if is_argument {
-            Diagnostic::new(span, format!("`{text}` is a number, but this argument is an object of `{sort}`"))
-                .help(format!("an object's name goes in quotes: \"{text}\"; for whole numbers, declare a sort such as `sort Digit = 0..9`"))
+            Diagnostic::new(
+                span,
+                format!("`{text}` is a number, but this argument is an object of `{sort}`"),
+            )
+            .help(format!(
+                "an object's name goes in quotes: \"{text}\"; for whole numbers, declare a sort \
+                 such as `sort Digit = 0..9`"
+            ))
         } else {
-            Diagnostic::new(span, format!("`{text}` is an object of `{sort}`, and not a number"))
-                .help("use a `number` relation of it, or a sort such as `sort Digit = 0..9`; a name with a hyphen goes in double quotes")
+            Diagnostic::new(
+                span,
+                format!("`{text}` is an object of `{sort}`, and not a number"),
+            )
+            .help(
+                "use a `number` relation of it, or a sort such as `sort Digit = 0..9`; a name \
+                 with a hyphen goes in double quotes",
+            )
         })
     }
 }

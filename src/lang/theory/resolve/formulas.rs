@@ -15,14 +15,18 @@ pub(in crate::lang::theory) const VARIABLE_LIMIT: usize = 64;
 pub(super) type Substitution<'a> = [(&'a str, Name)];
 
 pub(super) fn substitute<'a>(substitution: &'a Substitution, name: &'a Name) -> &'a Name {
-    substitution.iter().find(|(parameter, _)| *parameter == name.text).map_or(name, |(_, relation)| relation)
+    substitution
+        .iter()
+        .find(|(parameter, _)| *parameter == name.text)
+        .map_or(name, |(_, relation)| relation)
 }
 
 pub(super) struct Local {
     pub name: Name,
     pub slot: Slot,
     pub used: bool,
-    /// Whether it comes from a definition or a computed argument, and so must give way to another of its name.
+    /// Whether it comes from a definition or a computed argument, and so must give way to another
+    /// of its name.
     made: bool,
 }
 
@@ -45,7 +49,12 @@ pub(super) struct Scope<'a, 'r: 'a> {
 
 impl Resolver<'_> {
     /// The sentence that `expr` states, still without name, group or text.
-    pub(super) fn sentence(&mut self, name: &Name, mut expr: &Expr, substitution: &Substitution) -> Result<Sentence> {
+    pub(super) fn sentence(
+        &mut self,
+        name: &Name,
+        mut expr: &Expr,
+        substitution: &Substitution,
+    ) -> Result<Sentence> {
         let (locals, bound, free, mentions, equalities, frame, depth) = Default::default();
         let mut scope = Scope {
             resolver: self,
@@ -78,51 +87,89 @@ impl Resolver<'_> {
         }
         guards.retain(|guard| *guard != Formula::Const(true));
         let mut guard = Formula::all(guards);
-        std::mem::take(&mut scope.equalities).into_iter().try_for_each(|pair| scope.equate(pair))?;
+        std::mem::take(&mut scope.equalities)
+            .into_iter()
+            .try_for_each(|pair| scope.equate(pair))?;
         let objects = scope.read_objects([&mut guard, &mut body]);
         scope.warn(name);
         scope.warn_of_negation(name, &guard, &body);
 
-        let Scope { locals, bound, free, resolver, .. } = scope;
+        let Scope {
+            locals,
+            bound,
+            free,
+            resolver,
+            ..
+        } = scope;
         for &Local { ref name, slot, .. } in free.iter().map(|&variable| &locals[variable]) {
             // `x` and `y2` are variables, whatever the objects are called.
-            if name.text.chars().filter(|c| c.is_alphabetic()).count() > 1 || name.text.starts_with(char::is_uppercase)
+            if name.text.chars().filter(|c| c.is_alphabetic()).count() > 1
+                || name.text.starts_with(char::is_uppercase)
             {
                 resolver.words.push((
                     resolver.sources[name.span.file].place(name.span.start),
-                    Variable { name: name.text.clone(), sort: slot },
+                    Variable {
+                        name: name.text.clone(),
+                        sort: slot,
+                    },
                 ));
             }
         }
         let mut order = [bound, free, unfolded].concat();
         let leading = order.len();
-        let inner: Vec<usize> =
-            (0..locals.len()).filter(|local| !order.contains(local) && !objects.contains(local)).collect();
+        let inner: Vec<usize> = (0..locals.len())
+            .filter(|local| !order.contains(local) && !objects.contains(local))
+            .collect();
         order.extend(inner);
         let mut place = vec![0; locals.len()];
-        order.iter().enumerate().for_each(|(new, &old)| place[old] = new);
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(new, &old)| place[old] = new);
         guard.renumber(&place);
         body.renumber(&place);
-        let variable = |&old: &usize| Variable { name: locals[old].name.text.clone(), sort: locals[old].slot };
+        let variable = |&old: &usize| Variable {
+            name: locals[old].name.text.clone(),
+            sort: locals[old].slot,
+        };
         let mut variables: Vec<Variable> = order.iter().map(variable).collect();
-        // Reports tell the leading variables apart by name, and in print no variable may capture another.
-        let mut taken: rustc_hash::FxHashSet<String> =
-            locals.iter().filter(|local| !local.made).map(|local| local.name.text.clone()).collect();
+        // Reports tell the leading variables apart by name, and in print no variable may capture
+        // another.
+        let mut taken: rustc_hash::FxHashSet<String> = locals
+            .iter()
+            .filter(|local| !local.made)
+            .map(|local| local.name.text.clone())
+            .collect();
         for (index, &old) in order.iter().enumerate() {
             if locals[old].made
-                || index < leading && variables[..index].iter().any(|other| other.name == variables[index].name)
+                || index < leading
+                    && variables[..index]
+                        .iter()
+                        .any(|other| other.name == variables[index].name)
             {
                 let name = &locals[old].name.text;
                 let mut names = (0..4)
                     .map(|primes| name.clone() + &"'".repeat(primes))
                     .chain((index..).map(|number| format!("{name}{number}")));
-                variables[index].name =
-                    names.find(|name| taken.insert(name.clone())).expect("there is no end to the numbers");
+                variables[index].name = names
+                    .find(|name| taken.insert(name.clone()))
+                    .expect("there is no end to the numbers");
             }
         }
         let origin = self.sources[name.span.file].place(name.span.start);
         let (name, group, text, attributes) = Default::default();
-        Ok(Sentence { name, group, variables, leading, determined: 0, attributes, guard, body, text, origin })
+        Ok(Sentence {
+            name,
+            group,
+            variables,
+            leading,
+            determined: 0,
+            attributes,
+            guard,
+            body,
+            text,
+            origin,
+        })
     }
 }
 
@@ -133,14 +180,30 @@ impl<'a> Scope<'a, '_> {
         for &variable in &self.free {
             let Local { name, slot, .. } = &self.locals[variable];
             if !self.resolver.sorts.lists(*slot, &name.text) {
-                self.resolver.bare_names.push(BareName { name: name.clone(), slot: *slot, is_object: false });
+                self.resolver.bare_names.push(BareName {
+                    name: name.clone(),
+                    slot: *slot,
+                    is_object: false,
+                });
                 continue;
             }
 
             let object = Term::Constant(self.resolver.constants.len());
-            self.resolver.constants.push((Constant { name: name.text.clone(), sort: *slot }, name.span));
+            self.resolver.constants.push((
+                Constant {
+                    name: name.text.clone(),
+                    sort: *slot,
+                },
+                name.span,
+            ));
             for formula in &mut formulas {
-                formula.rename(&|term| if term == Term::Variable(variable) { object } else { term });
+                formula.rename(&|term| {
+                    if term == Term::Variable(variable) {
+                        object
+                    } else {
+                        term
+                    }
+                });
             }
             objects.push(variable);
         }
@@ -153,72 +216,118 @@ impl<'a> Scope<'a, '_> {
             let fault = if !used {
                 "is never used, but still ranges over its domain"
             } else if self.free.contains(&index) && !self.bound.is_empty() {
-                "is not listed after `forall`, and is taken as universal too; a constant needs quotes"
+                "is not listed after `forall`, and is taken as universal too; a constant needs \
+                 quotes"
             } else if self.free.contains(&index)
-                && self.locals.iter().filter(|l| !l.made && l.name.text == name.text).count() > 1
+                && self
+                    .locals
+                    .iter()
+                    .filter(|l| !l.made && l.name.text == name.text)
+                    .count()
+                    > 1
             {
                 "is also used outside its quantifier, where it is another, universal variable"
             } else {
                 continue;
             };
             let sentence: String = sentence.text.chars().take(80).collect();
-            self.resolver.warn(name.span, &format!("in `{sentence}`, the variable `{}` {fault}", name.text));
+            self.resolver.warn(
+                name.span,
+                &format!("in `{sentence}`, the variable `{}` {fault}", name.text),
+            );
         }
     }
 
-    /// A free variable is universal over the whole sentence, so a `!` does not reach it. That misleads in two places.
+    /// A free variable is universal over the whole sentence, so a `!` does not reach it. That
+    /// misleads in two places.
     fn warn_of_negation(&mut self, sentence: &Name, guard: &Formula, body: &Formula) {
-        let uses =
-            |formula: &Formula, variable| formula.terms().iter().filter(|&&t| t == Term::Variable(variable)).count();
+        let uses = |formula: &Formula, variable| {
+            formula
+                .terms()
+                .iter()
+                .filter(|&&t| t == Term::Variable(variable))
+                .count()
+        };
         let (variable, cure) = match body {
-            Formula::Not(part) if matches!(**part, Formula::Implies(..) | Formula::Iff(..)) => {
-                (self.free.first().copied(), "to say that the rule has an exception, write `!forall")
-            }
+            Formula::Not(part) if matches!(**part, Formula::Implies(..) | Formula::Iff(..)) => (
+                self.free.first().copied(),
+                "to say that the rule has an exception, write `!forall",
+            ),
             Formula::Implies(premise, _) if !self.free.is_empty() => {
-                let parts =
-                    if let Formula::And(parts) = &**premise { &parts[..] } else { std::slice::from_ref(&**premise) };
-                let mut negated =
-                    parts.iter().filter(|part| matches!(part, Formula::Not(inner) if !inner.atoms().is_empty()));
+                let parts = if let Formula::And(parts) = &**premise {
+                    &parts[..]
+                } else {
+                    std::slice::from_ref(&**premise)
+                };
+                let mut negated = parts.iter().filter(
+                    |part| matches!(part, Formula::Not(inner) if !inner.atoms().is_empty()),
+                );
                 let only_in = |part: &Formula| {
-                    let is_within = |&v: &usize| uses(part, v) > 0 && uses(part, v) == uses(body, v) + uses(guard, v);
+                    let is_within = |&v: &usize| {
+                        uses(part, v) > 0 && uses(part, v) == uses(body, v) + uses(guard, v)
+                    };
                     self.free.iter().copied().find(is_within)
                 };
-                (negated.find_map(only_in), "to say that there is none, write `!exists")
+                (
+                    negated.find_map(only_in),
+                    "to say that there is none, write `!exists",
+                )
             }
             _ => return,
         };
-        if let Some(Name { text, span, .. }) = variable.map(|variable| &self.locals[variable].name) {
+        if let Some(Name { text, span, .. }) = variable.map(|variable| &self.locals[variable].name)
+        {
             let sentence: String = sentence.text.chars().take(80).collect();
-            let fault = format!("`!` stands over the free variable `{text}`, which is still universal outside it");
-            self.resolver.warn(*span, &format!("in `{sentence}`, {fault}; {cure} {text}. …`"));
+            let fault = format!(
+                "`!` stands over the free variable `{text}`, which is still universal outside it"
+            );
+            self.resolver.warn(
+                *span,
+                &format!("in `{sentence}`, {fault}; {cure} {text}. …`"),
+            );
         }
     }
 
     pub(super) fn declare(&mut self, name: &Name, sort: Option<&Name>) -> Result<usize> {
         if self.bound.len() + self.free.len() >= VARIABLE_LIMIT {
-            return Err(Diagnostic::limit(name.span, format!("more than the limit of {VARIABLE_LIMIT} variables")));
+            return Err(Diagnostic::limit(
+                name.span,
+                format!("more than the limit of {VARIABLE_LIMIT} variables"),
+            ));
         }
         self.resolver.grow(1 + name.text.len() / 16, self.span)?;
         let slot = match sort {
             Some(sort) => self.resolver.sorts.named(sort)?,
             None => self.resolver.sorts.open(name.span),
         };
-        self.locals.push(Local { name: name.clone(), slot, used: false, made: self.frame.is_some() });
+        self.locals.push(Local {
+            name: name.clone(),
+            slot,
+            used: false,
+            made: self.frame.is_some(),
+        });
         Ok(self.locals.len() - 1)
     }
 
     /// A variable that no formula names, of the sort of `slot`; and its own slot.
     pub(super) fn make_variable(&mut self, name: &Name, slot: Slot) -> Result<(usize, Slot)> {
         let slot = self.resolver.sorts.alike(name, slot)?;
-        self.locals.push(Local { name: name.clone(), slot, used: true, made: true });
+        self.locals.push(Local {
+            name: name.clone(),
+            slot,
+            used: true,
+            made: true,
+        });
         Ok((self.locals.len() - 1, slot))
     }
 
     /// Brings a quantifier's variables into scope, and gives them and its guard.
     fn enter(&mut self, binding: &'a Binding) -> Result<(Vec<usize>, Formula)> {
         if self.in_guard {
-            return Err(Diagnostic::new(binding.keyword, "a guard cannot have a quantifier")
-                .help("make it a premise: `forall x. (exists y. R(x, y)) -> ...`"));
+            return Err(
+                Diagnostic::new(binding.keyword, "a guard cannot have a quantifier")
+                    .help("make it a premise: `forall x. (exists y. R(x, y)) -> ...`"),
+            );
         }
         distinct("variable", binding.binders.iter().map(|(name, _)| name))?;
         let outer = self.bound.len();
@@ -236,7 +345,12 @@ impl<'a> Scope<'a, '_> {
         let (variables, guard) = self.enter(binding)?;
         let body = self.formula(&binding.body)?;
         self.bound.truncate(self.bound.len() - variables.len());
-        Ok(Formula::Quantified(Box::new(Quantified { quantifier: binding.quantifier, variables, guard, body })))
+        Ok(Formula::Quantified(Box::new(Quantified {
+            quantifier: binding.quantifier,
+            variables,
+            guard,
+            body,
+        })))
     }
 
     fn each(&mut self, parts: &'a [Expr]) -> Result<Vec<Formula>> {
@@ -266,7 +380,10 @@ impl<'a> Scope<'a, '_> {
         if self.frame.is_some() && self.depth > NESTING_LIMIT {
             return Err(Diagnostic::limit(
                 self.span,
-                format!("with its definitions put in, this passes the nesting limit of {NESTING_LIMIT} levels"),
+                format!(
+                    "with its definitions put in, this passes the nesting limit of \
+                     {NESTING_LIMIT} levels"
+                ),
             ));
         }
         self.depth += 1;
@@ -277,10 +394,15 @@ impl<'a> Scope<'a, '_> {
             Expr::Compare(order, sides) => self.compare(*order, sides),
             Expr::Not(part) => self.boxed(part).map(Formula::Not),
             Expr::Join(connective, parts) => self.join(*connective, parts),
-            Expr::Count(count, parts) => self.each(parts).map(|parts| Formula::Count(*count, parts)),
+            Expr::Count(count, parts) => {
+                self.each(parts).map(|parts| Formula::Count(*count, parts))
+            }
             Expr::Table(columns, rows) => {
                 self.resolver.grow(rows.len() * columns.len(), self.span)?;
-                self.each(columns).map(|columns| Formula::Table { columns, rows: rows.clone() })
+                self.each(columns).map(|columns| Formula::Table {
+                    columns,
+                    rows: rows.clone(),
+                })
             }
             Expr::Quantified(binding) => self.quantified(binding),
         };

@@ -7,32 +7,55 @@ use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 
 impl Resolver<'_> {
-    /// Runs after the sentences and the draws, which give inferred relations their arity.
+    /// Runs after the sentences and the categorical variables, which give inferred relations their
+    /// arity.
     pub(super) fn mirrors(&mut self, items: &[Item]) -> Result<Vec<[usize; 2]>> {
         let (mut mirrors, mut partners) = (Vec::new(), FxHashMap::default());
         for item in items {
-            let Item::Mirror(one, other) = item else { continue };
+            let Item::Mirror(one, other) = item else {
+                continue;
+            };
             let names = [one, other.as_ref().unwrap_or(one)];
-            let known =
-                names.iter().find_map(|name| self.signature.find(name)).ok_or_else(|| self.signature.unknown(one))?;
+            let known = names
+                .iter()
+                .find_map(|name| self.signature.find(name))
+                .ok_or_else(|| self.signature.unknown(one))?;
             let arity = self.signature.entries[known].relation.sorts.len();
             let mut find = |name: &Name| self.signature.apply(name, arity, &mut self.sorts);
             let pair = [find(names[0])?, find(names[1])?];
             let [a, b] = pair.map(|relation| self.signature.entries[relation].relation.clone());
-            let swapped = |place: usize| if place + 2 >= arity { 2 * arity - 3 - place } else { place };
-            let fits = |place: usize| self.sorts.unify(one, a.sorts[place], b.sorts[swapped(place)]).is_ok();
+            let swapped = |place: usize| {
+                if place + 2 >= arity {
+                    2 * arity - 3 - place
+                } else {
+                    place
+                }
+            };
+            let fits = |place: usize| {
+                self.sorts
+                    .unify(one, a.sorts[place], b.sorts[swapped(place)])
+                    .is_ok()
+            };
             if arity < 2 || (a.given, a.number) != (b.given, b.number) || !(0..arity).all(fits) {
                 return Err(Diagnostic::new(
                     names[1].span,
                     format!("`{}` cannot be the mirror of `{}`", names[1].text, one.text),
                 )
-                .help("a mirror takes the same arguments with the last two swapped, and is `given` if the other is"));
+                .help(
+                    "a mirror takes the same arguments with the last two swapped, and is `given` \
+                     if the other is",
+                ));
             }
             for (name, [own, partner]) in names.into_iter().zip([pair, [pair[1], pair[0]]]) {
-                if let Some((_, first)) = partners.insert(own, (partner, name.span)).filter(|known| known.0 != partner)
+                if let Some((_, first)) = partners
+                    .insert(own, (partner, name.span))
+                    .filter(|known| known.0 != partner)
                 {
-                    return Err(Diagnostic::new(name.span, format!("`{}` has two mirrors", name.text))
-                        .also(first, "first here"));
+                    return Err(Diagnostic::new(
+                        name.span,
+                        format!("`{}` has two mirrors", name.text),
+                    )
+                    .also(first, "first here"));
                 }
             }
             mirrors.push(pair);

@@ -1,10 +1,11 @@
-//! From the items of a theory's files to a [`Theory`]: names become indices, and everything gets a sort.
+//! From the items of a theory's files to a [`Theory`]: names become indices, and everything gets a
+//! sort.
 //!
 //! Declarations are read first, so their place in a file does not matter.
 
 mod atoms;
+mod categoricals;
 mod definitions;
-mod draws;
 mod facts;
 mod finish;
 mod formulas;
@@ -29,7 +30,8 @@ pub(super) use self::patterns::STANDARD;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-/// How many names, atoms, operators and table cells a theory may have once its patterns are expanded.
+/// How many names, atoms, operators and table cells a theory may have once its patterns are
+/// expanded.
 const SIZE_LIMIT: usize = 5_000_000;
 
 /// Until the end, when all the others are known, hidden relations are numbered from here.
@@ -92,11 +94,14 @@ pub(super) fn resolve(items: &[Item], sources: &[Source]) -> Result<Theory> {
         match item {
             Item::Theory(name) if name.span.file == 0 => {
                 if let Some(first) = title.replace(name) {
-                    let error = Diagnostic::new(name.span, "a file holds one theory").also(first.span, "named here");
+                    let error = Diagnostic::new(name.span, "a file holds one theory")
+                        .also(first.span, "named here");
                     return Err(error.help("put the second in a file of its own, and `import` it"));
                 }
             }
-            Item::Group(name, attributes, statements) => resolver.group(name, *attributes, statements)?,
+            Item::Group(name, attributes, statements) => {
+                resolver.group(name, *attributes, statements)?
+            }
             Item::Statement(statement) => resolver.statement(statement, None)?,
             _ => {}
         }
@@ -106,24 +111,33 @@ pub(super) fn resolve(items: &[Item], sources: &[Source]) -> Result<Theory> {
 
 /// The error for a second thing called `name`.
 fn twice(what: &str, name: &Name, first: Span) -> Diagnostic {
-    Diagnostic::new(name.span, format!("the {what} `{}` is defined twice", name.text))
-        .label("again here")
-        .also(first, "first here")
-        .help("rename or remove one of them")
+    Diagnostic::new(
+        name.span,
+        format!("the {what} `{}` is defined twice", name.text),
+    )
+    .label("again here")
+    .also(first, "first here")
+    .help("rename or remove one of them")
 }
 
 /// Refuses a list that has a name twice.
 fn distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a Name>) -> Result<()> {
     let mut seen = FxHashMap::default();
-    names.into_iter().try_for_each(|name| match seen.insert(&name.text, name.span) {
-        Some(first) => Err(twice(what, name, first)),
-        None => Ok(()),
-    })
+    names
+        .into_iter()
+        .try_for_each(|name| match seen.insert(&name.text, name.span) {
+            Some(first) => Err(twice(what, name, first)),
+            None => Ok(()),
+        })
 }
 
 impl Resolver<'_> {
     fn warn(&mut self, span: Span, warning: &str) {
-        self.warnings.push(format!("{}: {}", self.sources[span.file].place(span.start), printable(warning)));
+        self.warnings.push(format!(
+            "{}: {}",
+            self.sources[span.file].place(span.start),
+            printable(warning)
+        ));
     }
 
     fn grow(&mut self, by: usize, span: Span) -> Result<()> {
@@ -132,7 +146,10 @@ impl Resolver<'_> {
             return Ok(());
         }
         let limit = thousands(SIZE_LIMIT as u128);
-        Err(Diagnostic::limit(span, format!("with its patterns expanded, the theory passes the size limit of {limit}")))
+        Err(Diagnostic::limit(
+            span,
+            format!("with its patterns expanded, the theory passes the size limit of {limit}"),
+        ))
     }
 
     fn open_group(&mut self, name: &Name) -> Result<()> {
@@ -143,17 +160,27 @@ impl Resolver<'_> {
         }
     }
 
-    fn group(&mut self, name: &Name, attributes: Attributes, statements: &[Statement]) -> Result<()> {
+    fn group(
+        &mut self,
+        name: &Name,
+        attributes: Attributes,
+        statements: &[Statement],
+    ) -> Result<()> {
         self.open_group(name)?;
         if statements.is_empty() {
             self.warn(name.span, &format!("the group `{}` is empty", name.text));
         }
         let first = self.sentences.len();
-        statements.iter().try_for_each(|statement| self.statement(statement, Some(name)))?;
+        statements
+            .iter()
+            .try_for_each(|statement| self.statement(statement, Some(name)))?;
         for sentence in &mut self.sentences[first..] {
             sentence.attributes = Attributes {
                 group_weight: attributes.weight,
-                ..sentence.attributes.or(Attributes { weight: None, ..attributes })
+                ..sentence.attributes.or(Attributes {
+                    weight: None,
+                    ..attributes
+                })
             };
         }
         Ok(())
@@ -161,17 +188,37 @@ impl Resolver<'_> {
 
     fn statement(&mut self, statement: &Statement, group: Option<&Name>) -> Result<()> {
         match statement {
-            Statement::Sentence { name, attributes, formula, text } => {
+            Statement::Sentence {
+                name,
+                attributes,
+                formula,
+                text,
+            } => {
                 let sentence = self.sentence(name, formula, &[])?;
-                self.add(Sentence { text: text.clone(), attributes: *attributes, ..sentence }, name, group)
+                self.add(
+                    Sentence {
+                        text: text.clone(),
+                        attributes: *attributes,
+                        ..sentence
+                    },
+                    name,
+                    group,
+                )
             }
             Statement::Claim(claim) => self.claim(claim, group),
         }
     }
 
     fn add(&mut self, mut sentence: Sentence, name: &Name, group: Option<&Name>) -> Result<()> {
-        let namesake = self.group_names.get(&name.text).filter(|_| group.is_none_or(|group| group.text != name.text));
-        if let Some(first) = self.sentence_names.insert(name.text.clone(), name.span).or(namesake.copied()) {
+        let namesake = self
+            .group_names
+            .get(&name.text)
+            .filter(|_| group.is_none_or(|group| group.text != name.text));
+        if let Some(first) = self
+            .sentence_names
+            .insert(name.text.clone(), name.span)
+            .or(namesake.copied())
+        {
             return Err(twice("name", name, first));
         }
         if group.is_none() {
@@ -179,7 +226,11 @@ impl Resolver<'_> {
         }
         let group = group.unwrap_or(name).text.clone();
         self.grow(group.len() / 16, name.span)?;
-        self.sentences.push(Sentence { name: name.text.clone(), group, ..sentence });
+        self.sentences.push(Sentence {
+            name: name.text.clone(),
+            group,
+            ..sentence
+        });
         Ok(())
     }
 }

@@ -28,8 +28,20 @@ pub(super) struct Signature {
 }
 
 fn check_arity(name: &Name, arity: usize) -> Result<()> {
-    let error = || Diagnostic::limit(name.span, format!("`{}` passes the limit of {ARITY_LIMIT} arguments", name.text));
-    if arity <= ARITY_LIMIT { Ok(()) } else { Err(error()) }
+    let error = || {
+        Diagnostic::limit(
+            name.span,
+            format!(
+                "`{}` passes the limit of {ARITY_LIMIT} arguments",
+                name.text
+            ),
+        )
+    };
+    if arity <= ARITY_LIMIT {
+        Ok(())
+    } else {
+        Err(error())
+    }
 }
 
 impl Signature {
@@ -38,22 +50,40 @@ impl Signature {
         for item in items {
             if let Item::Relations(declared) = item {
                 signature.closed = true;
-                declared.iter().try_for_each(|declaration| signature.add(declaration, sorts))?;
+                declared
+                    .iter()
+                    .try_for_each(|declaration| signature.add(declaration, sorts))?;
             }
         }
         Ok(signature)
     }
 
     fn add(&mut self, declaration: &ast::Signature, sorts: &mut Sorts) -> Result<()> {
-        let ast::Signature { name, aliases, shape, given, number, facts } = declaration;
+        let ast::Signature {
+            name,
+            aliases,
+            shape,
+            given,
+            number,
+            facts,
+        } = declaration;
         let slots: Vec<usize> = match shape {
-            Shape::Sorts(names) => names.iter().map(|sort| sorts.named(sort)).collect::<Result<_>>()?,
+            Shape::Sorts(names) => names
+                .iter()
+                .map(|sort| sorts.named(sort))
+                .collect::<Result<_>>()?,
             Shape::Arity(1..) if sorts.names.len() > 1 => {
-                let message = format!("`{}` needs the sorts of its arguments, as the theory has several", name.text);
+                let message = format!(
+                    "`{}` needs the sorts of its arguments, as the theory has several",
+                    name.text
+                );
                 let example = format!("{}({}, {})", name.text, sorts.names[0], sorts.names[1]);
-                return Err(Diagnostic::new(name.span, message).help(format!("declare it like `{example}`")));
+                return Err(Diagnostic::new(name.span, message)
+                    .help(format!("declare it like `{example}`")));
             }
-            &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1)).map(|_| sorts.open(name.span)).collect(),
+            &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1))
+                .map(|_| sorts.open(name.span))
+                .collect(),
         };
         check_arity(name, slots.len())?;
         let names = || std::iter::once(name).chain(aliases);
@@ -71,29 +101,50 @@ impl Signature {
                 )
                 .help("declare it with `given` to list its facts here"));
             }
-            let mut written =
-                facts.iter().map(|fact| super::facts::read(&relation, fact, sorts)).collect::<Result<Vec<_>>>()?;
+            let mut written = facts
+                .iter()
+                .map(|fact| super::facts::read(&relation, fact, sorts))
+                .collect::<Result<Vec<_>>>()?;
             super::facts::agree(
-                facts.iter().zip(&written).map(|(fact, (objects, value))| (objects, *value, fact.span)),
+                facts
+                    .iter()
+                    .zip(&written)
+                    .map(|(fact, (objects, value))| (objects, *value, fact.span)),
             )?;
             written.retain(|&(_, value)| *number || value == 1.0);
             relation.origin = Origin::Written(written);
         }
         // Two files may declare a relation alike.
         if let Some(first) = self.find(name).map(|index| &self.entries[index]) {
-            let sorts_of = |of: &Relation| of.sorts.iter().map(|&slot| sorts.sort(slot)).collect::<Vec<_>>();
-            let alike = (first.relation.given, first.relation.number, &first.relation.origin)
-                == (*given, *number, &relation.origin)
+            let sorts_of = |of: &Relation| {
+                of.sorts
+                    .iter()
+                    .map(|&slot| sorts.sort(slot))
+                    .collect::<Vec<_>>()
+            };
+            let alike = (
+                first.relation.given,
+                first.relation.number,
+                &first.relation.origin,
+            ) == (*given, *number, &relation.origin)
                 && sorts_of(&first.relation) == sorts_of(&relation);
-            let named_alike = relation.names.iter().all(|name| first.relation.names.contains(name));
+            let named_alike = relation
+                .names
+                .iter()
+                .all(|name| first.relation.names.contains(name));
             if alike && named_alike && first.span.file != name.span.file {
                 return Ok(());
             }
         }
-        self.entries.push(Entry { relation, span: name.span });
-        names().try_for_each(|name| match self.index.insert(name.text.clone(), self.entries.len() - 1) {
-            Some(first) => Err(twice("relation", name, self.entries[first].span)),
-            None => Ok(()),
+        self.entries.push(Entry {
+            relation,
+            span: name.span,
+        });
+        names().try_for_each(|name| {
+            match self.index.insert(name.text.clone(), self.entries.len() - 1) {
+                Some(first) => Err(twice("relation", name, self.entries[first].span)),
+                None => Ok(()),
+            }
         })
     }
 
@@ -102,13 +153,18 @@ impl Signature {
     }
 
     pub fn unknown(&self, name: &Name) -> Diagnostic {
-        let known = self.entries.iter().flat_map(|entry| &entry.relation.names).map(String::as_str);
+        let known = self
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.relation.names)
+            .map(String::as_str);
         Diagnostic::new(name.span, format!("unknown relation `{}`", name.text))
             .help("declare it with `relation`, or with `given` if it holds known facts")
             .suggest(&name.text, known)
     }
 
-    /// The relation that `name` means when it has `arity` arguments; a new one if the theory declares none.
+    /// The relation that `name` means when it has `arity` arguments; a new one if the theory
+    /// declares none.
     pub fn apply(&mut self, name: &Name, arity: usize, sorts: &mut Sorts) -> Result<usize> {
         let Some(index) = self.find(name) else {
             if self.closed {
@@ -118,7 +174,10 @@ impl Signature {
             let slots = (0..arity).map(|_| sorts.open(name.span)).collect();
             let relation = Relation::new(name.text.clone(), slots);
             self.index.insert(name.text.clone(), self.entries.len());
-            self.entries.push(Entry { relation, span: name.span });
+            self.entries.push(Entry {
+                relation,
+                span: name.span,
+            });
             return Ok(self.entries.len() - 1);
         };
         let Entry { relation, span } = &self.entries[index];
@@ -126,9 +185,23 @@ impl Signature {
         if takes == arity {
             return Ok(index);
         }
-        let error = Diagnostic::new(name.span, format!("`{}` takes {takes} argument(s), not {arity}", name.text))
-            .also(*span, if self.closed { "declared here" } else { "first used here" });
+        let error = Diagnostic::new(
+            name.span,
+            format!("`{}` takes {takes} argument(s), not {arity}", name.text),
+        )
+        .also(
+            *span,
+            if self.closed {
+                "declared here"
+            } else {
+                "first used here"
+            },
+        );
         let cure = format!("declare its arguments: `{}/{arity}`", name.text);
-        Err(if self.closed && takes == 0 { error.help(cure) } else { error })
+        Err(if self.closed && takes == 0 {
+            error.help(cure)
+        } else {
+            error
+        })
     }
 }

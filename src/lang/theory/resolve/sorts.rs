@@ -18,16 +18,21 @@ const RANGE_LIMIT: i64 = 1_000_000;
 fn members(sort: &Name, extent: &Extent) -> Result<Members> {
     match *extent {
         Extent::Range(low, high) if high - low >= RANGE_LIMIT => {
-            let message =
-                format!("`{}` passes the limit of {} whole numbers", sort.text, thousands(RANGE_LIMIT as u128));
-            Err(Diagnostic::limit(sort.span, message).help("for large or real values, declare a `number` relation"))
+            let message = format!(
+                "`{}` passes the limit of {} whole numbers",
+                sort.text,
+                thousands(RANGE_LIMIT as u128)
+            );
+            Err(Diagnostic::limit(sort.span, message)
+                .help("for large or real values, declare a `number` relation"))
         }
         Extent::Range(low, high) if low <= high => Ok(Members::Range(low, high)),
-        Extent::Listed(ref names) if !names.is_empty() => {
-            distinct("object", names).map(|()| Members::Listed(names.iter().map(|name| name.text.clone()).collect()))
-        }
-        _ => Err(Diagnostic::new(sort.span, format!("the sort `{}` is empty", sort.text))
-            .help("write `0..9` with the smaller end first, or `{red, green}`")),
+        Extent::Listed(ref names) if !names.is_empty() => distinct("object", names)
+            .map(|()| Members::Listed(names.iter().map(|name| name.text.clone()).collect())),
+        _ => Err(
+            Diagnostic::new(sort.span, format!("the sort `{}` is empty", sort.text))
+                .help("write `0..9` with the smaller end first, or `{red, green}`"),
+        ),
     }
 }
 
@@ -48,11 +53,18 @@ impl Sorts {
         let (mut names, mut index) = (Vec::new(), FxHashMap::<String, (usize, Span)>::default());
         let mut all: Vec<Option<Members>> = Vec::new();
         for item in items {
-            let Item::Sorts(declared) = item else { continue };
+            let Item::Sorts(declared) = item else {
+                continue;
+            };
             for (name, extent) in declared {
-                let own = extent.as_ref().map(|extent| members(name, extent)).transpose()?;
+                let own = extent
+                    .as_ref()
+                    .map(|extent| members(name, extent))
+                    .transpose()?;
                 match index.get(&name.text) {
-                    Some(&(_, first)) if first.file == name.span.file => return Err(twice("sort", name, first)),
+                    Some(&(_, first)) if first.file == name.span.file => {
+                        return Err(twice("sort", name, first));
+                    }
                     Some(&(sort, _)) if all[sort].is_none() => all[sort] = own,
                     Some(&(sort, first)) if own.is_some() && all[sort] != own => {
                         return Err(twice("sort", name, first));
@@ -70,7 +82,14 @@ impl Sorts {
             names.push(DEFAULT_SORT.to_owned());
             all.push(None);
         }
-        Ok(Self { names, members: all, index, classes: UnionFind::new_empty(), known: Vec::new(), spans: Vec::new() })
+        Ok(Self {
+            names,
+            members: all,
+            index,
+            classes: UnionFind::new_empty(),
+            known: Vec::new(),
+            spans: Vec::new(),
+        })
     }
 
     /// A slot for the thing at `span`, whose sort is still open.
@@ -86,9 +105,11 @@ impl Sorts {
             Some(&(sort, _)) => sort,
             None if name.text == self.names[0] => 0,
             None => {
-                return Err(Diagnostic::new(name.span, format!("unknown sort `{}`", name.text))
-                    .help(format!("declare it: `sort {}`", name.text))
-                    .suggest(&name.text, self.names.iter().map(String::as_str)));
+                return Err(
+                    Diagnostic::new(name.span, format!("unknown sort `{}`", name.text))
+                        .help(format!("declare it: `sort {}`", name.text))
+                        .suggest(&name.text, self.names.iter().map(String::as_str)),
+                );
             }
         };
         let slot = self.open(name.span);
@@ -98,7 +119,9 @@ impl Sorts {
 
     pub fn sort(&self, slot: Slot) -> Option<usize> {
         let only = (self.names.len() == 1).then_some(0);
-        self.known[self.classes.find(slot)].map(|(sort, _)| sort).or(only)
+        self.known[self.classes.find(slot)]
+            .map(|(sort, _)| sort)
+            .or(only)
     }
 
     /// The objects of the slot's sort, if that is known by now and the theory gives them.
@@ -112,7 +135,10 @@ impl Sorts {
     }
 
     pub fn any_lists(&self, name: &str) -> bool {
-        self.members.iter().flatten().any(|members| matches!(members, Members::Listed(_)) && members.contains(name))
+        self.members
+            .iter()
+            .flatten()
+            .any(|members| matches!(members, Members::Listed(_)) && members.contains(name))
     }
 
     pub fn is_whole(&self, slot: Slot) -> bool {
@@ -132,17 +158,24 @@ impl Sorts {
 
     /// Refuses an object that the slot's sort is known not to have.
     pub fn admit(&self, name: &str, span: Span, slot: Slot) -> Result<()> {
-        let Some((members, sort)) =
-            self.members_of(slot).filter(|members| !members.contains(name)).zip(self.sort(slot))
+        let Some((members, sort)) = self
+            .members_of(slot)
+            .filter(|members| !members.contains(name))
+            .zip(self.sort(slot))
         else {
             return Ok(());
         };
-        let error = Diagnostic::new(span, format!("the sort `{}` has no object `{name}`", self.names[sort]));
+        let error = Diagnostic::new(
+            span,
+            format!("the sort `{}` has no object `{name}`", self.names[sort]),
+        );
         Err(match members {
-            Members::Range(low, high) => error.help(format!("it has the whole numbers from {low} to {high}")),
-            Members::Listed(names) => {
-                error.help("add it to the sort's list").suggest(name, names.iter().map(String::as_str))
+            Members::Range(low, high) => {
+                error.help(format!("it has the whole numbers from {low} to {high}"))
             }
+            Members::Listed(names) => error
+                .help("add it to the sort's list")
+                .suggest(name, names.iter().map(String::as_str)),
         })
     }
 
@@ -152,7 +185,10 @@ impl Sorts {
         match (self.known[slot], self.known[wanted]) {
             (Some((had, first)), Some((needs, _))) if had != needs => {
                 let (had, needs) = (&self.names[had], &self.names[needs]);
-                let message = format!("`{}` is used with two sorts, `{had}` and `{needs}`", name.text);
+                let message = format!(
+                    "`{}` is used with two sorts, `{had}` and `{needs}`",
+                    name.text
+                );
                 return Err(Diagnostic::new(name.span, message)
                     .label(format!("`{needs}` here"))
                     .also(first, format!("`{had}` here"))
@@ -170,9 +206,13 @@ impl Sorts {
     /// The sort of every slot.
     pub fn settle(&self) -> Result<Vec<usize>> {
         let undecided = |slot: Slot| {
-            Diagnostic::new(self.spans[slot], "nothing says which sort this has")
-                .help(format!("give a variable its sort, as in `forall x: {}.`", self.names[0]))
+            Diagnostic::new(self.spans[slot], "nothing says which sort this has").help(format!(
+                "give a variable its sort, as in `forall x: {}.`",
+                self.names[0]
+            ))
         };
-        (0..self.spans.len()).map(|slot| self.sort(slot).ok_or_else(|| undecided(slot))).collect()
+        (0..self.spans.len())
+            .map(|slot| self.sort(slot).ok_or_else(|| undecided(slot)))
+            .collect()
     }
 }

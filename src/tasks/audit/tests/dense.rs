@@ -24,16 +24,26 @@ impl Tournament {
         let mut random = ChaCha8Rng::seed_from_u64(size as u64);
         let mut matches = Vec::new();
         for player in 0..size - 1 {
-            matches.push(Match { players: [player as u32, player as u32 + 1], wins: [0.5; 2] });
+            matches.push(Match {
+                players: [player as u32, player as u32 + 1],
+                wins: [0.5; 2],
+            });
             for _ in 0..5 {
                 let rival = (player + random.random_range(1..=reach)) % size;
                 let won = f64::from(random.random_bool(if player % 2 == 0 { 0.7 } else { 0.3 }));
                 if rival > player || reach == size - 1 {
-                    matches.push(Match { players: [player as u32, rival as u32], wins: [won, 1.0 - won] });
+                    matches.push(Match {
+                        players: [player as u32, rival as u32],
+                        wins: [won, 1.0 - won],
+                    });
                 }
             }
         }
-        Self { size, matches, cluster_size }
+        Self {
+            size,
+            matches,
+            cluster_size,
+        }
     }
 
     fn sparse_scores(&self) -> Vec<f64> {
@@ -50,7 +60,15 @@ impl Tournament {
         };
         let observations: Vec<Observation> = self.matches.iter().enumerate().map(observe).collect();
         let order = Vec::from_iter(0..self.size);
-        Sandwich::new(&self.matches, &observations, scores, &order, &Clock::new(&None)).uncertainties(method).unwrap()
+        Sandwich::new(
+            &self.matches,
+            &observations,
+            scores,
+            &order,
+            &Clock::new(&None),
+        )
+        .uncertainties(method)
+        .unwrap()
     }
 
     /// The pseudo-inverse of the information.
@@ -65,7 +83,10 @@ impl Tournament {
             information[a][b] -= weight;
             information[b][a] -= weight;
         }
-        inverse(information).iter().map(|row| row.iter().map(|cell| cell - constant).collect()).collect()
+        inverse(information)
+            .iter()
+            .map(|row| row.iter().map(|cell| cell - constant).collect())
+            .collect()
     }
 
     /// How far a Newton step on these matches' residuals moves each score.
@@ -85,25 +106,49 @@ impl Tournament {
     /// the scores are the maximum, from which Newton's method does not move.
     fn dense_uncertainties(&self, scores: &[f64]) -> Vec<[f64; 2]> {
         let bread = self.bread(scores);
-        assert!(self.influence(&self.matches, scores, &bread).iter().all(|step| step.abs() < 1e-8));
+        assert!(
+            self.influence(&self.matches, scores, &bread)
+                .iter()
+                .all(|step| step.abs() < 1e-8)
+        );
         assert!(scores.iter().sum::<f64>().abs() < 1e-8);
 
         let clusters = self.matches.chunks(self.cluster_size);
-        let influences: Matrix = clusters.clone().map(|cluster| self.influence(cluster, scores, &bread)).collect();
-        let covariance = |a: usize, b: usize| influences.iter().map(|moves| moves[a] * moves[b]).sum::<f64>();
+        let influences: Matrix = clusters
+            .clone()
+            .map(|cluster| self.influence(cluster, scores, &bread))
+            .collect();
+        let covariance = |a: usize, b: usize| {
+            influences
+                .iter()
+                .map(|moves| moves[a] * moves[b])
+                .sum::<f64>()
+        };
         let count = |player: usize| {
-            let has_player = |cluster: &&[Match]| cluster.iter().any(|game| game.players.contains(&(player as u32)));
+            let has_player = |cluster: &&[Match]| {
+                cluster
+                    .iter()
+                    .any(|game| game.players.contains(&(player as u32)))
+            };
             clusters.clone().filter(has_player).count() as f64
         };
         let variance = |player: usize| {
             let count = count(player);
-            let floor = if count < 30.0 { bread[player][player] } else { 0.0 };
+            let floor = if count < 30.0 {
+                bread[player][player]
+            } else {
+                0.0
+            };
             (covariance(player, player) * count / (count - 1.0).max(1.0)).max(floor)
         };
 
         let uncertainty = |player: usize| {
-            let of_gap = variance(player) + variance(player + 1) - 2.0 * covariance(player, player + 1);
-            [student(count(player) - 1.0) * variance(player).sqrt(), of_gap.sqrt()]
+            let of_gap =
+                variance(player) + variance(player + 1) - 2.0 * covariance(player, player + 1);
+            [
+                student(count(player) - 1.0) * variance(player).sqrt(),
+                of_gap.sqrt(),
+            ]
         };
         (0..self.size - 1).map(uncertainty).collect()
     }
@@ -112,11 +157,20 @@ impl Tournament {
     fn errors(&self, method: Method) -> [Vec<f64>; 2] {
         let scores = self.sparse_scores();
         let mut errors = [Vec::new(), Vec::new()];
-        for (found, expected) in
-            self.sparse_uncertainties(&scores, method).iter().zip(self.dense_uncertainties(&scores))
+        for (found, expected) in self
+            .sparse_uncertainties(&scores, method)
+            .iter()
+            .zip(self.dense_uncertainties(&scores))
         {
-            for (which, found) in [found.half_width, found.error_of_lead.unwrap()].into_iter().enumerate() {
-                errors[which].push(if found == expected[which] { 0.0 } else { (found / expected[which] - 1.0).abs() });
+            for (which, found) in [found.half_width, found.error_of_lead.unwrap()]
+                .into_iter()
+                .enumerate()
+            {
+                errors[which].push(if found == expected[which] {
+                    0.0
+                } else {
+                    (found / expected[which] - 1.0).abs()
+                });
             }
         }
         errors
@@ -145,19 +199,34 @@ fn inverse(mut matrix: Matrix) -> Matrix {
 
 #[test]
 fn the_exact_method_is_the_dense_sandwich() {
-    for (size, reach, cluster_size) in [(3, 2, 1), (16, 15, 4), (31, 30, 25), (120, 119, 1), (120, 119, 7), (200, 2, 3)]
-    {
-        let errors = Tournament::new(size, reach, cluster_size).errors(Method::Exact).concat();
-        assert!(errors.iter().all(|&error| error < 1e-6), "{size} players: {errors:?}");
+    for (size, reach, cluster_size) in [
+        (3, 2, 1),
+        (16, 15, 4),
+        (31, 30, 25),
+        (120, 119, 1),
+        (120, 119, 7),
+        (200, 2, 3),
+    ] {
+        let errors = Tournament::new(size, reach, cluster_size)
+            .errors(Method::Exact)
+            .concat();
+        assert!(
+            errors.iter().all(|&error| error < 1e-6),
+            "{size} players: {errors:?}"
+        );
     }
 }
 
 #[test]
 fn the_sketch_is_within_a_few_percent_of_the_dense_sandwich() {
     for (size, reach, cluster_size) in [(250, 249, 1), (250, 249, 2), (250, 2, 1)] {
-        let [widths, _] = Tournament::new(size, reach, cluster_size).errors(Method::Sketch { seed: 0 });
+        let [widths, _] =
+            Tournament::new(size, reach, cluster_size).errors(Method::Sketch { seed: 0 });
         let mean = widths.iter().sum::<f64>() / widths.len() as f64;
-        assert!(mean < 0.04 && widths.iter().all(|&error| error < 0.12), "reach {reach}: {widths:?}");
+        assert!(
+            mean < 0.04 && widths.iter().all(|&error| error < 0.12),
+            "reach {reach}: {widths:?}"
+        );
     }
 }
 
@@ -166,6 +235,9 @@ fn only_a_chain_of_neighbours_needs_a_factor() {
     for (reach, needs_factor) in [(199, false), (2, true)] {
         let tournament = Tournament::new(200, reach, 1);
         let (_, information) = derivatives(&tournament.matches, &tournament.sparse_scores(), 0.0);
-        assert_eq!(matches!(information.preconditioner(), Preconditioner::Cholesky(_)), needs_factor);
+        assert_eq!(
+            matches!(information.preconditioner(), Preconditioner::Cholesky(_)),
+            needs_factor
+        );
     }
 }

@@ -10,13 +10,19 @@ use crate::{Check, Error, Result, SentenceCheck};
 impl Check {
     /// The same check, with its [`gate`](Self::gate) decided under `limits` and the sentences' own.
     ///
-    /// It is an error if there is a limit but no evidence: every grounding was skipped, the data has no atom of the
-    /// theory's relations, or it has one of them only under what looks like a misspelling.
+    /// It is an error if there is a limit but no evidence: every grounding was skipped, the data
+    /// has no atom of the theory's relations, or it has one of them only under what looks like a
+    /// misspelling.
     pub fn gated(mut self, limits: &Limits) -> Result<Self> {
         limits.validate()?;
         let is_gate = limits.epsilon.is_some()
-            || self.sentences.iter().any(|s| s.basis.attributes.or(limits.for_sentences()).has_limits());
-        let gate = (is_gate || limits.strict).then(|| self.judge(limits)).transpose()?;
+            || self
+                .sentences
+                .iter()
+                .any(|s| s.basis.attributes.or(limits.for_sentences()).has_limits());
+        let gate = (is_gate || limits.strict)
+            .then(|| self.judge(limits))
+            .transpose()?;
         self.gate = gate.filter(|_| is_gate);
         Ok(self)
     }
@@ -26,11 +32,23 @@ impl Check {
         self.admit(limits)?;
         let mut gate = Gate::default();
         if let Some(most) = limits.epsilon {
-            let outcome = Outcome::at_most(self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon), most);
-            gate.push(Trial::new(None, Figure::ProxyEpsilon, most, self.proxy_epsilon, outcome));
+            let outcome = Outcome::at_most(
+                self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon),
+                most,
+            );
+            gate.push(Trial::new(
+                None,
+                Figure::ProxyEpsilon,
+                most,
+                self.proxy_epsilon,
+                outcome,
+            ));
         }
         for sentence in &self.sentences {
-            sentence.judge(sentence.basis.attributes.or(limits.for_sentences()), &mut gate)?;
+            sentence.judge(
+                sentence.basis.attributes.or(limits.for_sentences()),
+                &mut gate,
+            )?;
             if sentence.groundings == 0 || sentence.is_idle() {
                 gate.push_untested(&sentence.name);
             }
@@ -41,13 +59,19 @@ impl Check {
     /// Fails if a gate cannot rest on this check.
     pub(crate) fn admit(&self, limits: &Limits) -> Result<()> {
         // The notes on reading often tell why a gate has no evidence.
-        self.check_evidence(limits).map_err(|error| error.noting(&self.notes))
+        self.check_evidence(limits)
+            .map_err(|error| error.noting(&self.notes))
     }
 
     fn check_evidence(&self, limits: &Limits) -> Result<()> {
         self.evidence.suffices(limits.strict)?;
         let lost = |sentence: &SentenceCheck| sentence.skipped > 0 || sentence.basis.uncounted;
-        if self.sentences.iter().all(|sentence| sentence.groundings == 0) && self.sentences.iter().any(lost) {
+        if self
+            .sentences
+            .iter()
+            .all(|sentence| sentence.groundings == 0)
+            && self.sentences.iter().any(lost)
+        {
             return Err(Gate::all_skipped());
         }
         limits.allow(&self.warnings)
@@ -55,55 +79,118 @@ impl Check {
 
     /// One `--map` serves all the structures of a run, so each of its names need be in only one.
     pub(crate) fn share_map(checks: &mut [Self]) {
-        let mut nowhere = checks.first().map_or(Vec::new(), |first| first.evidence.unmapped.clone());
-        nowhere.retain(|name| checks.iter().all(|check| check.evidence.unmapped.contains(name)));
-        checks.iter_mut().for_each(|check| check.evidence.unmapped.clone_from(&nowhere));
+        let mut nowhere = checks
+            .first()
+            .map_or(Vec::new(), |first| first.evidence.unmapped.clone());
+        nowhere.retain(|name| {
+            checks
+                .iter()
+                .all(|check| check.evidence.unmapped.contains(name))
+        });
+        checks
+            .iter_mut()
+            .for_each(|check| check.evidence.unmapped.clone_from(&nowhere));
     }
 }
 
 impl SentenceCheck {
     /// Whether it has groundings, but its premise is known to hold in none.
     pub(in crate::tasks::check) fn is_idle(&self) -> bool {
-        self.groundings > 0 && self.sampled.is_none() && self.premise.is_some_and(|premise| premise.holds == 0)
+        self.groundings > 0
+            && self.sampled.is_none()
+            && self.premise.is_some_and(|premise| premise.holds == 0)
     }
 
     fn judge(&self, limits: Attributes, gate: &mut Gate) -> Result<()> {
-        let mut record =
-            |figure, limit, found, outcome| gate.push(Trial::new(Some(&self.name), figure, limit, found, outcome));
+        let mut record = |figure, limit, found, outcome| {
+            gate.push(Trial::new(Some(&self.name), figure, limit, found, outcome))
+        };
         let unknown = |what: &str, cure: &str| {
-            Error::limit(format!("{what} of `{}` were not counted", printable(&self.name))).help(cure)
+            Error::limit(format!(
+                "{what} of `{}` were not counted",
+                printable(&self.name)
+            ))
+            .help(cure)
         };
         let (groundings, skipped) = (self.groundings as f64, self.skipped as f64);
         // Among the groundings that were scored, which in a sample are not all.
-        let (violated, scored) = (self.basis.violated as f64, self.sampled.map_or(groundings, |drawn| drawn as f64));
-        let share =
-            |count: f64, of: f64| if self.sampled.is_some() { wilson(count, of) } else { [count / of.max(1.0); 2] };
+        let (violated, scored) = (
+            self.basis.violated as f64,
+            self.sampled.map_or(groundings, |drawn| drawn as f64),
+        );
+        let share = |count: f64, of: f64| {
+            if self.sampled.is_some() {
+                wilson(count, of)
+            } else {
+                [count / of.max(1.0); 2]
+            }
+        };
 
         if let Some(most) = limits.max_violations {
             let found = self.violations as f64;
-            let ends =
-                if self.sampled.is_some() { share(violated, scored).map(|end| end * groundings) } else { [found; 2] };
-            record(Figure::Violations, most, found, Outcome::at_most(ends, most));
+            let ends = if self.sampled.is_some() {
+                share(violated, scored).map(|end| end * groundings)
+            } else {
+                [found; 2]
+            };
+            record(
+                Figure::Violations,
+                most,
+                found,
+                Outcome::at_most(ends, most),
+            );
         }
         if let Some(most) = limits.max_broken {
             if self.premise.is_none() && !self.basis.unconditional && self.violations > 0 {
-                return Err(unknown("the premises", "give the limit to the check itself, or write it in the theory"));
+                return Err(unknown(
+                    "the premises",
+                    "give the limit to the check itself, or write it in the theory",
+                ));
             }
-            let applied = if self.premise.is_some() { self.basis.applied as f64 } else { scored };
-            record(Figure::Broken, most, violated / applied.max(1.0), Outcome::at_most(share(violated, applied), most));
+            let applied = if self.premise.is_some() {
+                self.basis.applied as f64
+            } else {
+                scored
+            };
+            record(
+                Figure::Broken,
+                most,
+                violated / applied.max(1.0),
+                Outcome::at_most(share(violated, applied), most),
+            );
         }
         if let Some(most) = limits.max_epsilon {
-            let outcome = Outcome::at_most(self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon), most);
+            let outcome = Outcome::at_most(
+                self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon),
+                most,
+            );
             record(Figure::ProxyEpsilon, most, self.proxy_epsilon, outcome);
         }
         if let Some(least) = limits.min_coverage {
             if self.basis.uncounted {
-                return Err(unknown("the skipped groundings", "simplify its guard, or give it no limit on coverage"));
+                return Err(unknown(
+                    "the skipped groundings",
+                    "simplify its guard, or give it no limit on coverage",
+                ));
             }
-            let found = if self.skipped == 0 { 1.0 } else { groundings / (groundings + skipped) };
-            let [low, high] = if self.basis.estimated { share(scored, (scored / found).round()) } else { [found; 2] };
-            let [found, low, high] = [found, low, high].map(|share| share.min(self.basis.listed_edges.unwrap_or(1.0)));
-            record(Figure::Coverage, least, found, Outcome::at_most([-high, -low], -least));
+            let found = if self.skipped == 0 {
+                1.0
+            } else {
+                groundings / (groundings + skipped)
+            };
+            let [low, high] = if self.basis.estimated {
+                share(scored, (scored / found).round())
+            } else {
+                [found; 2]
+            };
+            let [found, low, high] =
+                [found, low, high].map(|share| share.min(self.basis.listed_edges.unwrap_or(1.0)));
+            record(
+                Figure::Coverage,
+                least,
+                found,
+                Outcome::at_most([-high, -low], -least),
+            );
         }
         Ok(())
     }

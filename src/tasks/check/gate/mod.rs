@@ -29,18 +29,24 @@ pub struct Limits {
     pub epsilon: Option<f64>,
     /// The most violations of each sentence.
     pub max_violations: Option<u64>,
-    /// The most share of each sentence's groundings that may be violated, of those whose premise holds.
+    /// The most share of each sentence's groundings that may be violated, of those whose premise
+    /// holds.
     pub max_broken: Option<f64>,
     /// The least share of each sentence's groundings that must be scored, and not skipped.
     pub min_coverage: Option<f64>,
-    /// Whether a warning, a sentence that nothing tests or a relation that the data lacks is an error.
+    /// Whether a warning, a sentence that nothing tests or a relation that the data lacks is an
+    /// error.
     pub strict: bool,
 }
 
 impl Limits {
     /// What holds for a sentence without limits of its own.
     pub(crate) fn for_sentences(&self) -> Attributes {
-        let Self { max_broken, min_coverage, .. } = *self;
+        let Self {
+            max_broken,
+            min_coverage,
+            ..
+        } = *self;
         Attributes {
             max_violations: self.max_violations.map(|count| count as f64),
             max_broken,
@@ -51,15 +57,23 @@ impl Limits {
 
     /// Whether a check of `theory` has any limit to keep.
     pub(crate) fn bear_on(&self, theory: &Theory) -> bool {
-        self.epsilon.is_some() || theory.sentences.iter().any(|s| s.attributes.or(self.for_sentences()).has_limits())
+        self.epsilon.is_some()
+            || theory
+                .sentences
+                .iter()
+                .any(|s| s.attributes.or(self.for_sentences()).has_limits())
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        for (flag, share) in
-            [("epsilon", self.epsilon), ("max-broken", self.max_broken), ("min-coverage", self.min_coverage)]
-        {
+        for (flag, share) in [
+            ("epsilon", self.epsilon),
+            ("max-broken", self.max_broken),
+            ("min-coverage", self.min_coverage),
+        ] {
             if let Some(share) = share.filter(|share| !(0.0..=1.0).contains(share)) {
-                return Err(Error::usage(format!("--{flag} is {share}")).help("give a number in [0, 1]"));
+                return Err(
+                    Error::usage(format!("--{flag} is {share}")).help("give a number in [0, 1]")
+                );
             }
         }
         Ok(())
@@ -68,7 +82,9 @@ impl Limits {
     /// Fails on the first warning, if the run is strict.
     pub(crate) fn allow(&self, warnings: &[String]) -> Result<()> {
         match warnings.first().filter(|_| self.strict) {
-            Some(first) => Err(Error::data(printable(first)).help("--strict makes every warning an error")),
+            Some(first) => {
+                Err(Error::data(printable(first)).help("--strict makes every warning an error"))
+            }
             None => Ok(()),
         }
     }
@@ -123,7 +139,8 @@ pub enum Figure {
     Coverage,
     /// A sentence's loss, whose limit is its loss in the reference of a comparison.
     Loss,
-    /// A sentence's broken share, whose limit is its share in the reference of a paired comparison, and the noise.
+    /// A sentence's broken share, whose limit is its share in the reference of a paired comparison,
+    /// and the noise.
     Change,
     /// The share of a sentence's groundings that are violated, whose limit is that share in the
     /// reference of a comparison. It stands in for the loss where one is infinite.
@@ -157,8 +174,21 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub(crate) fn new(sentence: Option<&str>, figure: Figure, limit: f64, found: f64, outcome: Outcome) -> Self {
-        Self { structure: None, sentence: sentence.map(str::to_owned), figure, limit, found, outcome }
+    pub(crate) fn new(
+        sentence: Option<&str>,
+        figure: Figure,
+        limit: f64,
+        found: f64,
+        outcome: Outcome,
+    ) -> Self {
+        Self {
+            structure: None,
+            sentence: sentence.map(str::to_owned),
+            figure,
+            limit,
+            found,
+            outcome,
+        }
     }
 }
 
@@ -193,19 +223,36 @@ impl Gate {
     }
 
     pub(crate) fn push_untested(&mut self, sentence: &str) {
-        self.untested.push(Untested { structure: None, sentence: sentence.to_owned() });
+        self.untested.push(Untested {
+            structure: None,
+            sentence: sentence.to_owned(),
+        });
     }
 
     /// Takes in the gate of one of several structures.
     pub(crate) fn include(&mut self, name: &str, part: Self) {
         let structure = || Some(name.to_owned());
-        part.trials.into_iter().for_each(|trial| self.push(Trial { structure: structure(), ..trial }));
-        self.untested.extend(part.untested.into_iter().map(|untested| Untested { structure: structure(), ..untested }));
+        part.trials.into_iter().for_each(|trial| {
+            self.push(Trial {
+                structure: structure(),
+                ..trial
+            })
+        });
+        self.untested
+            .extend(part.untested.into_iter().map(|untested| Untested {
+                structure: structure(),
+                ..untested
+            }));
     }
 
     /// The refusal of a gate that has no grounding left to judge.
     pub(crate) fn all_skipped() -> Error {
-        Error::data("every grounding was skipped, since each mentions an atom that the data does not list")
-            .help("a gate does not pass on no evidence: list those atoms, or give them a belief with --missing P")
+        Error::data(
+            "every grounding was skipped, since each mentions an atom that the data does not list",
+        )
+        .help(
+            "a gate does not pass on no evidence: list those atoms, or give them a belief with \
+             --missing P",
+        )
     }
 }

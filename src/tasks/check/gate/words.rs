@@ -8,18 +8,33 @@ use crate::base::text::{counted, figure, listed, percent, printable, thousands};
 impl Trial {
     /// The limit, such as "the proxy ε is at most 0.01" or "`swap` has at most 3 violations".
     pub(crate) fn claim(&self) -> String {
-        let (limit, name) = (self.limit, self.sentence.as_ref().map(|name| format!("`{}`", printable(name))));
+        let (limit, name) = (
+            self.limit,
+            self.sentence
+                .as_ref()
+                .map(|name| format!("`{}`", printable(name))),
+        );
         let (of, name) = name.map_or_else(Default::default, |name| (format!(" of {name}"), name));
         let share = share(limit);
         match self.figure {
             Figure::ProxyEpsilon => format!("the proxy ε{of} is at most {limit}"),
             Figure::Epsilon => format!("the true ε is at most {limit}"),
-            Figure::Violations => format!("{name} has at most {}", counted(limit as u128, "violation")),
-            Figure::Broken => format!("{name} is broken in at most {share} of the cases where it applies"),
+            Figure::Violations => {
+                format!("{name} has at most {}", counted(limit as u128, "violation"))
+            }
+            Figure::Broken => {
+                format!("{name} is broken in at most {share} of the cases where it applies")
+            }
             Figure::Coverage => format!("at least {share} of the groundings{of} are scored"),
-            Figure::Overlap => format!("{name} has beliefs in at least {share} of the reference's atoms"),
-            Figure::Loss | Figure::Change | Figure::Violated => format!("{name} is no worse than in the reference"),
-            Figure::Bias => format!("the first position's share of the wins is within {share} of a half"),
+            Figure::Overlap => {
+                format!("{name} has beliefs in at least {share} of the reference's atoms")
+            }
+            Figure::Loss | Figure::Change | Figure::Violated => {
+                format!("{name} is no worse than in the reference")
+            }
+            Figure::Bias => {
+                format!("the first position's share of the wins is within {share} of a half")
+            }
         }
     }
 
@@ -28,23 +43,45 @@ impl Trial {
         let (claim, found) = (self.claim(), self.found);
         let finding = match (self.outcome, self.figure) {
             (Outcome::Passed, _) => claim,
-            (Outcome::Undecided, Figure::Epsilon) => format!("a larger --budget may tell whether {claim}"),
+            (Outcome::Undecided, Figure::Epsilon) => {
+                format!("a larger --budget may tell whether {claim}")
+            }
             (Outcome::Undecided, Figure::Loss) => {
-                format!("it takes the unavoidable violation, from all the groundings, to tell whether {claim}")
+                format!(
+                    "it takes the unavoidable violation, from all the groundings, to tell whether \
+                     {claim}"
+                )
             }
             (Outcome::Undecided, _) => format!("draw more groundings to tell whether {claim}"),
             (_, Figure::ProxyEpsilon | Figure::Epsilon) => self.above(),
-            (_, Figure::Violations) => self.beside_limit(format!("has {}", counted(found as u128, "violation"))),
-            (_, Figure::Broken) => {
-                self.beside_limit(format!("is broken in {} of the cases where it applies", percent(found)))
+            (_, Figure::Violations) => {
+                self.beside_limit(format!("has {}", counted(found as u128, "violation")))
             }
-            (_, Figure::Coverage) => self.beside_limit(format!("has only {} of its groundings scored", percent(found))),
+            (_, Figure::Broken) => self.beside_limit(format!(
+                "is broken in {} of the cases where it applies",
+                percent(found)
+            )),
+            (_, Figure::Coverage) => self.beside_limit(format!(
+                "has only {} of its groundings scored",
+                percent(found)
+            )),
             (_, Figure::Overlap) => {
-                let finding = format!("has beliefs in only {} of the reference's atoms", percent(found));
-                format!("{}, unless --min-coverage sets another", self.beside_limit(finding))
+                let finding = format!(
+                    "has beliefs in only {} of the reference's atoms",
+                    percent(found)
+                );
+                format!(
+                    "{}, unless --min-coverage sets another",
+                    self.beside_limit(finding)
+                )
             }
             (_, Figure::Change | Figure::Violated) => {
-                format!("{} got worse, from {} broken to {}", self.subject(), percent(self.limit), percent(found))
+                format!(
+                    "{} got worse, from {} broken to {}",
+                    self.subject(),
+                    percent(self.limit),
+                    percent(found)
+                )
             }
             (_, Figure::Bias) => format!(
                 "the first position's share of the wins is {} from a half; the limit is {}",
@@ -52,24 +89,45 @@ impl Trial {
                 share(self.limit)
             ),
             (_, Figure::Loss) => {
-                format!("{} got worse, from a loss of {} to {}", self.subject(), figure(self.limit), figure(found))
+                format!(
+                    "{} got worse, from a loss of {} to {}",
+                    self.subject(),
+                    figure(self.limit),
+                    figure(found)
+                )
             }
         };
-        self.structure.as_ref().map_or(finding.clone(), |name| format!("in {}, {finding}", printable(name)))
+        self.structure.as_ref().map_or(finding.clone(), |name| {
+            format!("in {}, {finding}", printable(name))
+        })
     }
 
     fn subject(&self) -> String {
-        format!("`{}`", printable(self.sentence.as_deref().unwrap_or_default()))
+        format!(
+            "`{}`",
+            printable(self.sentence.as_deref().unwrap_or_default())
+        )
     }
 
     fn above(&self) -> String {
-        let kind = if self.figure == Figure::Epsilon { "true" } else { "proxy" };
-        let of = self.sentence.as_ref().map_or(String::new(), |_| format!(" of {}", self.subject()));
+        let kind = if self.figure == Figure::Epsilon {
+            "true"
+        } else {
+            "proxy"
+        };
+        let of = self
+            .sentence
+            .as_ref()
+            .map_or(String::new(), |_| format!(" of {}", self.subject()));
         format!("the {kind} ε{of} is above {}", self.limit)
     }
 
     fn beside_limit(&self, what: String) -> String {
-        let limit = if self.figure == Figure::Violations { thousands(self.limit as u128) } else { share(self.limit) };
+        let limit = if self.figure == Figure::Violations {
+            thousands(self.limit as u128)
+        } else {
+            share(self.limit)
+        };
         format!("{} {what}; the limit is {limit}", self.subject())
     }
 }
@@ -82,7 +140,10 @@ fn share(limit: f64) -> String {
 impl Gate {
     /// The trials that gave the gate its outcome.
     fn deciding(&self) -> Vec<&Trial> {
-        self.trials.iter().filter(|trial| trial.outcome == self.outcome).collect()
+        self.trials
+            .iter()
+            .filter(|trial| trial.outcome == self.outcome)
+            .collect()
     }
 
     pub(crate) fn headline(&self) -> String {
@@ -91,7 +152,9 @@ impl Gate {
         match (&deciding[..], self.outcome) {
             ([only], outcome) => format!("{outcome:?}: {}", only.finding()),
             (_, Outcome::Passed) => format!("Passed: all {all} limits are kept"),
-            (_, Outcome::Undecided) => format!("Undecided: {some} of {all} limits may or may not be kept"),
+            (_, Outcome::Undecided) => {
+                format!("Undecided: {some} of {all} limits may or may not be kept")
+            }
             (_, Outcome::Failed) => format!("Failed: {some} of {all} limits are not kept"),
         }
     }
@@ -102,9 +165,14 @@ impl Gate {
         if deciding.len() == 1 || self.outcome == Outcome::Passed {
             deciding.clear();
         }
-        let mut lines: Vec<String> = deciding.iter().take(most).map(|trial| trial.finding()).collect();
+        let mut lines: Vec<String> = deciding
+            .iter()
+            .take(most)
+            .map(|trial| trial.finding())
+            .collect();
         lines.extend(
-            (deciding.len() > most).then(|| format!("and {} more", thousands((deciding.len() - most) as u128))),
+            (deciding.len() > most)
+                .then(|| format!("and {} more", thousands((deciding.len() - most) as u128))),
         );
         lines.extend(self.left_untested(most));
         lines
@@ -113,19 +181,34 @@ impl Gate {
     /// A line for each of the first `most` structures that has sentences that nothing tested.
     pub(crate) fn left_untested(&self, most: usize) -> Vec<String> {
         let line = |part: &[super::Untested]| {
-            let names: Vec<&str> = part.iter().map(|untested| untested.sentence.as_str()).collect();
-            let place = part[0].structure.as_ref().map_or(String::new(), |name| format!(" in {}", printable(name)));
+            let names: Vec<&str> = part
+                .iter()
+                .map(|untested| untested.sentence.as_str())
+                .collect();
+            let place = part[0]
+                .structure
+                .as_ref()
+                .map_or(String::new(), |name| format!(" in {}", printable(name)));
             let shown = match names.len() <= most {
-                true => names.iter().map(|name| format!("`{}`", printable(name))).collect::<Vec<_>>().join(", "),
+                true => names
+                    .iter()
+                    .map(|name| format!("`{}`", printable(name)))
+                    .collect::<Vec<_>>()
+                    .join(", "),
                 false => listed(&names),
             };
             format!("nothing tested {shown}{place}")
         };
-        self.untested.chunk_by(|a, b| a.structure == b.structure).take(most).map(line).collect()
+        self.untested
+            .chunk_by(|a, b| a.structure == b.structure)
+            .take(most)
+            .map(line)
+            .collect()
     }
 }
 
-/// The verdict, with a line for each of the first ten limits that are not kept. `{:#}` gives them all.
+/// The verdict, with a line for each of the first ten limits that are not kept. `{:#}` gives them
+/// all.
 impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let details = self.details(if f.alternate() { usize::MAX } else { 10 });

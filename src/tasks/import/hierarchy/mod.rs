@@ -50,19 +50,26 @@ fn edges(text: &str, draft: &mut Draft) -> Result<Vec<Edge>> {
     if paths::is_likely(text) {
         return Ok(paths::read(text, draft));
     }
-    Err(Error::data("this is no ontology, hierarchy or file of rules that can be told").help(
-        "a table needs a header that says which column is the `parent` and which the `child`; \
-         to find rules in facts, use `congruo suggest`",
-    ))
+    Err(
+        Error::data("this is no ontology, hierarchy or file of rules that can be told").help(
+            "a table needs a header that says which column is the `parent` and which the `child`; \
+             to find rules in facts, use `congruo suggest`",
+        ),
+    )
 }
 
 fn check_acyclic(edges: &[Edge], draft: &Draft) -> Result<()> {
-    let graph = DiGraph::<(), (), usize>::from_edges(edges.iter().map(|edge| (edge.child, edge.parent)));
-    let Err(cycle) = petgraph::algo::toposort(&graph, None) else { return Ok(()) };
+    let graph =
+        DiGraph::<(), (), usize>::from_edges(edges.iter().map(|edge| (edge.child, edge.parent)));
+    let Err(cycle) = petgraph::algo::toposort(&graph, None) else {
+        return Ok(());
+    };
 
     let name = printable(&draft.symbols[cycle.node_id().index()].name);
-    Err(Error::data(format!("`{name}` is above itself, or beside a cycle in the hierarchy"))
-        .help("give a label and its child different names"))
+    Err(Error::data(format!(
+        "`{name}` is above itself, or beside a cycle in the hierarchy"
+    ))
+    .help("give a label and its child different names"))
 }
 
 fn warn_of_respelling(draft: &mut Draft) {
@@ -70,7 +77,9 @@ fn warn_of_respelling(draft: &mut Draft) {
     for symbol in &draft.symbols {
         if let Some(earlier) = spellings.insert(word(&symbol.whole).to_lowercase(), &symbol.whole) {
             let [first, second] = [earlier, &symbol.whole].map(|name| printable(name));
-            return draft.warnings.push(format!("`{first}` and `{second}` are taken to be different labels"));
+            return draft.warnings.push(format!(
+                "`{first}` and `{second}` are taken to be different labels"
+            ));
         }
     }
 }

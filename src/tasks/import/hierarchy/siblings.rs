@@ -26,8 +26,8 @@ pub(super) fn exclude(edges: &[Edge], draft: &mut Draft) {
         let [first, second] = pair.map(|label| printable(&draft.symbols[label].name));
         let count = thousands(overlaps.len() as u128);
         draft.notes.push(format!(
-            "{count} pair(s) of siblings may hold together, since a label is below both; \
-             the first is `{first}` and `{second}`"
+            "{count} pair(s) of siblings may hold together, since a label is below both; the \
+             first is `{first}` and `{second}`"
         ));
     }
 }
@@ -53,7 +53,11 @@ fn ancestors(labels: &[usize], parents: &Parents) -> BTreeSet<usize> {
     let mut found = BTreeSet::new();
     let mut open = labels.to_vec();
     while let Some(label) = open.pop() {
-        open.extend(parents[label].iter().filter(|&&parent| found.insert(parent)));
+        open.extend(
+            parents[label]
+                .iter()
+                .filter(|&&parent| found.insert(parent)),
+        );
     }
     found
 }
@@ -84,20 +88,35 @@ fn overlaps(parents: &Parents) -> BTreeSet<[usize; 2]> {
 }
 
 fn pairs_of(labels: &[usize]) -> impl Iterator<Item = [usize; 2]> {
-    (0..labels.len()).flat_map(move |first| labels[first + 1..].iter().map(move |&second| [labels[first], second]))
+    (0..labels.len()).flat_map(move |first| {
+        labels[first + 1..]
+            .iter()
+            .map(move |&second| [labels[first], second])
+    })
 }
 
 /// `siblings` are in ascending order.
 fn exclude_within(siblings: &[usize], overlaps: &BTreeSet<[usize; 2]>, draft: &mut Draft) {
     let is_sibling = |label: &usize| siblings.binary_search(label).is_ok();
-    let pairs = siblings.iter().flat_map(|&label| overlaps.range([label, 0]..[label + 1, 0]));
-    let overlapping: BTreeSet<usize> = pairs.filter(|pair| is_sibling(&pair[1])).flatten().copied().collect();
+    let pairs = siblings
+        .iter()
+        .flat_map(|&label| overlaps.range([label, 0]..[label + 1, 0]));
+    let overlapping: BTreeSet<usize> = pairs
+        .filter(|pair| is_sibling(&pair[1]))
+        .flatten()
+        .copied()
+        .collect();
 
     // The overlapping siblings count as one against the others, which keeps the rule short.
     let others = siblings.iter().filter(|label| !overlapping.contains(label));
     let mut classes: Vec<Class> = others.map(|&label| Class::Named(label)).collect();
     if !overlapping.is_empty() {
-        classes.push(Class::Or(overlapping.iter().map(|&label| Class::Named(label)).collect()));
+        classes.push(Class::Or(
+            overlapping
+                .iter()
+                .map(|&label| Class::Named(label))
+                .collect(),
+        ));
     }
     draft.disjoint(&classes);
 

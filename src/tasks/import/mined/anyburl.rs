@@ -14,17 +14,31 @@ pub(super) fn is_rule(line: &str) -> bool {
 
 pub(super) fn parse(line: &str) -> Result<Mined<'_>> {
     let (figures, rule) = leading_figures(line);
-    let (head, body) = rule.split_once(" <=").filter(|_| !rule.contains('\t')).ok_or_else(malformed)?;
+    let (head, body) = rule
+        .split_once(" <=")
+        .filter(|_| !rule.contains('\t'))
+        .ok_or_else(malformed)?;
 
     // Such as `9,7,0.77,r`, where the columns have another separator.
     let head = atom(head).filter(|head| !head.relation.contains([',', ';']) || !figures.is_empty());
     let head = head.ok_or_else(malformed)?;
-    let atoms: Vec<Triple<'_>> =
-        split_atoms(body, ", ").into_iter().map(atom).collect::<Option<_>>().ok_or_else(malformed)?;
+    let atoms: Vec<Triple<'_>> = split_atoms(body, ", ")
+        .into_iter()
+        .map(atom)
+        .collect::<Option<_>>()
+        .ok_or_else(malformed)?;
 
     let inequalities = object_identity(head, &atoms);
-    let body = atoms.into_iter().map(Condition::Holds).chain(inequalities).collect();
-    Ok(Mined { head, body, confidence: confidence(&figures)? })
+    let body = atoms
+        .into_iter()
+        .map(Condition::Holds)
+        .chain(inequalities)
+        .collect();
+    Ok(Mined {
+        head,
+        body,
+        confidence: confidence(&figures)?,
+    })
 }
 
 /// The numbers at the start of a line, and the rest of it.
@@ -47,18 +61,29 @@ fn confidence(figures: &[f64]) -> Result<Option<Confidence>> {
         [predicted, right, 0.0] if predicted > 0.0 => right / predicted,
         [.., last] => last,
     };
-    if (0.0..=1.0).contains(&value) { Ok(Some(Confidence::Standard(value))) } else { Err(bad_confidence()) }
+    if (0.0..=1.0).contains(&value) {
+        Ok(Some(Confidence::Standard(value)))
+    } else {
+        Err(bad_confidence())
+    }
 }
 
 fn argument(term: &str) -> Argument<'_> {
     let is_variable = term.len() == 1 && term.starts_with(|c: char| c.is_ascii_uppercase());
-    if is_variable { Argument::Variable(term) } else { Argument::Entity(term) }
+    if is_variable {
+        Argument::Variable(term)
+    } else {
+        Argument::Entity(term)
+    }
 }
 
 fn atom(text: &str) -> Option<Triple<'_>> {
     let triple = datalog_atom(text, argument)?;
     Some(match triple.args {
-        [Argument::Entity(ITSELF), other] | [other, Argument::Entity(ITSELF)] => Triple { args: [other; 2], ..triple },
+        [Argument::Entity(ITSELF), other] | [other, Argument::Entity(ITSELF)] => Triple {
+            args: [other; 2],
+            ..triple
+        },
         _ => triple,
     })
 }
@@ -66,7 +91,11 @@ fn atom(text: &str) -> Option<Triple<'_>> {
 /// AnyBURL counts only the groundings in which different terms stand for different entities.
 fn object_identity<'a>(head: Triple<'a>, atoms: &[Triple<'a>]) -> Vec<Condition<'a>> {
     let mut terms = Vec::new();
-    for term in head.args.into_iter().chain(atoms.iter().flat_map(|atom| atom.args)) {
+    for term in head
+        .args
+        .into_iter()
+        .chain(atoms.iter().flat_map(|atom| atom.args))
+    {
         if !terms.contains(&term) {
             terms.push(term);
         }
@@ -74,8 +103,16 @@ fn object_identity<'a>(head: Triple<'a>, atoms: &[Triple<'a>]) -> Vec<Condition<
     terms.sort_by_key(|term| matches!(term, Argument::Entity(_)));
 
     let mut inequalities = Vec::new();
-    for (place, &variable) in terms.iter().enumerate().filter(|(_, term)| matches!(term, Argument::Variable(_))) {
-        inequalities.extend(terms[place + 1..].iter().map(|&other| Condition::Different([variable, other])));
+    for (place, &variable) in terms
+        .iter()
+        .enumerate()
+        .filter(|(_, term)| matches!(term, Argument::Variable(_)))
+    {
+        inequalities.extend(
+            terms[place + 1..]
+                .iter()
+                .map(|&other| Condition::Different([variable, other])),
+        );
     }
     inequalities
 }

@@ -61,7 +61,10 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
     let mut columns = amie::Columns::default();
     let mut by_pca = 0;
 
-    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+    for (number, line) in (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
         let place = format!("line {number}");
         let parsed = if amie::is_header(line) {
             columns = amie::Columns::of_header(line).map_err(|error| error.at(&place))?;
@@ -88,19 +91,21 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
     keep_entities_apart(draft);
     if by_pca > 0 {
         let count = thousands(by_pca);
-        draft
-            .notes
-            .push(format!("{count} rule(s) have no standard confidence, so their strength is the PCA confidence"));
+        draft.notes.push(format!(
+            "{count} rule(s) have no standard confidence, so their strength is the PCA confidence"
+        ));
     }
     Ok(())
 }
 
 fn malformed() -> Error {
-    Error::data("the rule cannot be read").help("give the file as the miner wrote it, with tabs between its columns")
+    Error::data("the rule cannot be read")
+        .help("give the file as the miner wrote it, with tabs between its columns")
 }
 
 fn bad_confidence() -> Error {
-    Error::data("the confidence is not between 0 and 1").help("keep the miner's own columns, in their order")
+    Error::data("the confidence is not between 0 and 1")
+        .help("keep the miner's own columns, in their order")
 }
 
 /// A figure, which Java may have written with a decimal comma.
@@ -124,8 +129,13 @@ fn datalog_atom<'a>(text: &'a str, argument: fn(&'a str) -> Argument<'a>) -> Opt
         Some((relation, first, second))
     })?;
 
-    let is_whole = [relation, first, second].iter().all(|part| !part.trim().is_empty());
-    is_whole.then(|| Triple { relation, args: [argument(first.trim()), argument(second.trim())] })
+    let is_whole = [relation, first, second]
+        .iter()
+        .all(|part| !part.trim().is_empty());
+    is_whole.then(|| Triple {
+        relation,
+        args: [argument(first.trim()), argument(second.trim())],
+    })
 }
 
 /// The atoms of a body, each of which ends in a bracket that `separator` follows.
@@ -142,7 +152,9 @@ fn split_atoms<'a>(mut body: &'a str, separator: &str) -> Vec<&'a str> {
 
 /// The IRI in `<http://…>`.
 fn iri(name: &str) -> Option<&str> {
-    name.strip_prefix('<')?.strip_suffix('>').filter(|iri| iri.contains("://"))
+    name.strip_prefix('<')?
+        .strip_suffix('>')
+        .filter(|iri| iri.contains("://"))
 }
 
 /// Entities whose IRIs end alike go by the whole of them, as they do in RDF data.
@@ -151,14 +163,22 @@ fn keep_entities_apart(draft: &mut Draft) {
     for constant in &draft.constants {
         *uses.entry(constant.name.clone()).or_default() += 1;
     }
-    for constant in draft.constants.iter_mut().filter(|constant| uses[&constant.name] > 1) {
+    for constant in draft
+        .constants
+        .iter_mut()
+        .filter(|constant| uses[&constant.name] > 1)
+    {
         constant.name.clone_from(&constant.whole);
     }
 }
 
 impl<'a> Mined<'a> {
     fn reason_to_skip(&self, least: f64) -> Option<&'static str> {
-        let atoms = self.body.iter().filter(|condition| matches!(condition, Condition::Holds(_))).count();
+        let atoms = self
+            .body
+            .iter()
+            .filter(|condition| matches!(condition, Condition::Holds(_)))
+            .count();
         let confidence = self.confidence.map(Confidence::value);
         if atoms == 0 {
             Some("rule without a body")
@@ -172,9 +192,17 @@ impl<'a> Mined<'a> {
     }
 
     fn add_to(&self, draft: &mut Draft) {
-        let mut writer = Writer { draft, variables: Vec::new() };
+        let mut writer = Writer {
+            draft,
+            variables: Vec::new(),
+        };
         let head = writer.atom(self.head);
-        let premise = Formula::all(self.body.iter().map(|condition| writer.condition(condition)).collect());
+        let premise = Formula::all(
+            self.body
+                .iter()
+                .map(|condition| writer.condition(condition))
+                .collect(),
+        );
 
         draft.rules.push(Rule {
             title: Title::Of(head.relation, "rule"),
@@ -218,7 +246,10 @@ impl<'a> Writer<'a, '_> {
             }
             None => self.draft.symbol(relation, relation, 2),
         };
-        Atom { relation, args: args.map(|argument| self.term(argument)).to_vec() }
+        Atom {
+            relation,
+            args: args.map(|argument| self.term(argument)).to_vec(),
+        }
     }
 
     fn condition(&mut self, condition: &Condition<'a>) -> Formula {

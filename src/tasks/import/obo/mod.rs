@@ -60,7 +60,13 @@ const CLASS_LEVEL: &str = "class-level relationship";
 
 pub(super) fn read(text: &str, draft: &mut Draft) -> Result<()> {
     let Document { header, stanzas } = Document::parse(text)?;
-    let flagged = |flag: &str| stanzas.iter().filter(|stanza| stanza.is(flag)).map(|stanza| stanza.id).collect();
+    let flagged = |flag: &str| {
+        stanzas
+            .iter()
+            .filter(|stanza| stanza.is(flag))
+            .map(|stanza| stanza.id)
+            .collect()
+    };
     let mut translator = Translator {
         draft,
         metadata: flagged("is_metadata_tag"),
@@ -68,8 +74,12 @@ pub(super) fn read(text: &str, draft: &mut Draft) -> Result<()> {
         prefixes: Vec::new(),
     };
 
-    header.iter().try_for_each(|line| translator.of_header(line))?;
-    stanzas.iter().try_for_each(|stanza| translator.of_stanza(stanza))
+    header
+        .iter()
+        .try_for_each(|line| translator.of_header(line))?;
+    stanzas
+        .iter()
+        .try_for_each(|stanza| translator.of_stanza(stanza))
 }
 
 struct Translator<'a, 'b> {
@@ -86,8 +96,12 @@ impl<'a> Translator<'a, '_> {
         let place = format!("line {}: {}", line.number, line.tag);
         match line.tag {
             "format-version" => {}
-            "idspace" => self.prefixes.push(*line.words().first_chunk().ok_or_else(|| line.malformed())?),
-            "import" => self.draft.skip("import, which is not fetched", line.text.to_owned()),
+            "idspace" => self
+                .prefixes
+                .push(*line.words().first_chunk().ok_or_else(|| line.malformed())?),
+            "import" => self
+                .draft
+                .skip("import, which is not fetched", line.text.to_owned()),
             tag if HEADER_ANNOTATIONS.contains(&tag) => self.draft.skip(ANNOTATION, place),
             tag => self.draft.skip(&format!("header {tag}"), place),
         }
@@ -99,8 +113,15 @@ impl<'a> Translator<'a, '_> {
             "Term" => 1,
             "Typedef" => 2,
             kind => {
-                let kind = if kind == "Instance" { "fact about an individual" } else { &format!("stanza {kind}") };
-                self.draft.skip(kind, format!("line {}: {}", stanza.lines[0].number, stanza.id));
+                let kind = if kind == "Instance" {
+                    "fact about an individual"
+                } else {
+                    &format!("stanza {kind}")
+                };
+                self.draft.skip(
+                    kind,
+                    format!("line {}: {}", stanza.lines[0].number, stanza.id),
+                );
                 return Ok(());
             }
         };
@@ -109,7 +130,9 @@ impl<'a> Translator<'a, '_> {
         for line in &stanza.lines {
             match line.tag {
                 "id" => {}
-                "alt_id" => self.draft.alias(own, line.words().first().ok_or_else(|| line.malformed())?),
+                "alt_id" => self
+                    .draft
+                    .alias(own, line.words().first().ok_or_else(|| line.malformed())?),
                 "name" => self.draft.symbols[own].label = Some(line.text.to_owned()),
                 tag if ANNOTATIONS.contains(&tag) || self.metadata.contains(stanza.id) => {
                     self.skip(ANNOTATION, stanza, line)
@@ -145,7 +168,10 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn skip(&mut self, kind: &str, stanza: &Stanza<'_>, line: &Line<'_>) {
-        self.draft.skip(kind, format!("line {}: {} {}", line.number, stanza.id, line.tag));
+        self.draft.skip(
+            kind,
+            format!("line {}: {} {}", line.number, stanza.id, line.tag),
+        );
     }
 
     /// The kind under which a line is counted, if a relation in it rules out a translation.
@@ -163,13 +189,21 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// The lines of one `tag` define the term together. Without one, the rest say too much.
-    fn define(&mut self, stanza: &Stanza<'_>, tag: &str, join: fn(Vec<Class>) -> Class) -> Result<()> {
+    fn define(
+        &mut self,
+        stanza: &Stanza<'_>,
+        tag: &str,
+        join: fn(Vec<Class>) -> Class,
+    ) -> Result<()> {
         let lines: Vec<&Line<'_>> = stanza.lines.iter().filter(|line| line.tag == tag).collect();
 
         if let Some(kind) = lines.iter().find_map(|line| self.obstacle(stanza, line)) {
             lines.iter().for_each(|line| self.skip(kind, stanza, line));
         } else if !lines.is_empty() {
-            let parts = lines.iter().map(|line| self.class(line)).collect::<Result<_>>()?;
+            let parts = lines
+                .iter()
+                .map(|line| self.class(line))
+                .collect::<Result<_>>()?;
             let own = self.named(stanza.id);
             self.draft.equivalent(&own, &join(parts));
         }
@@ -177,10 +211,19 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn symbol(&mut self, id: &str, arity: usize) -> usize {
-        let expand =
-            |[prefix, start]: &[&str; 2]| Some(format!("{start}{}", id.strip_prefix(prefix)?.strip_prefix(':')?));
-        let iri = self.prefixes.iter().find_map(expand).or_else(|| id.contains("://").then(|| id.to_owned()));
-        self.draft.symbol(id, &iri.map_or(id.to_owned(), |iri| short(&iri)), arity)
+        let expand = |[prefix, start]: &[&str; 2]| {
+            Some(format!(
+                "{start}{}",
+                id.strip_prefix(prefix)?.strip_prefix(':')?
+            ))
+        };
+        let iri = self
+            .prefixes
+            .iter()
+            .find_map(expand)
+            .or_else(|| id.contains("://").then(|| id.to_owned()));
+        self.draft
+            .symbol(id, &iri.map_or(id.to_owned(), |iri| short(&iri)), arity)
     }
 
     fn role(&mut self, id: &str) -> Role {
@@ -188,7 +231,10 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn named(&mut self, id: &str) -> Class {
-        match id.strip_prefix("owl:").or(id.strip_prefix("http://www.w3.org/2002/07/owl#")) {
+        match id
+            .strip_prefix("owl:")
+            .or(id.strip_prefix("http://www.w3.org/2002/07/owl#"))
+        {
             Some("Thing") => Class::Const(true),
             Some("Nothing") => Class::Const(false),
             _ => Class::Named(self.symbol(id, 1)),
@@ -202,10 +248,16 @@ impl<'a> Translator<'a, '_> {
             [role, filler] if ["relationship", "intersection_of"].contains(&line.tag) => {
                 let role = self.role(role);
                 let filler = self.named(filler);
-                let restriction = |quantifier| Class::Restriction(quantifier, role, Box::new(filler.clone()));
+                let restriction =
+                    |quantifier| Class::Restriction(quantifier, role, Box::new(filler.clone()));
 
-                let mut parts: Vec<Class> = quantifiers(line)?.into_iter().map(restriction).collect();
-                Ok(if parts.len() == 1 { parts.remove(0) } else { Class::And(parts) })
+                let mut parts: Vec<Class> =
+                    quantifiers(line)?.into_iter().map(restriction).collect();
+                Ok(if parts.len() == 1 {
+                    parts.remove(0)
+                } else {
+                    Class::And(parts)
+                })
             }
             _ => Err(line.malformed()),
         }
@@ -221,7 +273,11 @@ impl<'a> Translator<'a, '_> {
             (None, None) => self.named(id),
             // A general axiom holds only of the members that stand in some relation.
             (Some(role), Some(filler)) => {
-                let condition = Class::Restriction(Quantifier::Exists, self.role(role), Box::new(self.named(filler)));
+                let condition = Class::Restriction(
+                    Quantifier::Exists,
+                    self.role(role),
+                    Box::new(self.named(filler)),
+                );
                 Class::And(vec![self.named(id), condition])
             }
             _ => return Err(line.fault("has only one of `gci_relation` and `gci_filler`")),
@@ -247,10 +303,20 @@ impl<'a> Translator<'a, '_> {
         match (line.tag, &line.words()[..]) {
             ("domain" | "range", _) => {
                 let class = self.class(line)?;
-                if line.tag == "domain" { self.draft.domain(own, &class) } else { self.draft.range(own, &class) }
+                if line.tag == "domain" {
+                    self.draft.domain(own, &class)
+                } else {
+                    self.draft.range(own, &class)
+                }
             }
-            (tag @ ("is_a" | "inverse_of" | "equivalent_to" | "disjoint_from" | "transitive_over"), words) => {
-                let [other] = words else { return Err(line.malformed()) };
+            (
+                tag @ ("is_a" | "inverse_of" | "equivalent_to" | "disjoint_from"
+                | "transitive_over"),
+                words,
+            ) => {
+                let [other] = words else {
+                    return Err(line.malformed());
+                };
                 let other = self.role(other);
                 match tag {
                     "is_a" => self.draft.subrole(&[own], other),
@@ -260,11 +326,14 @@ impl<'a> Translator<'a, '_> {
                     _ => self.draft.subrole(&[own, other], own),
                 }
             }
-            ("holds_over_chain" | "equivalent_to_chain", words) if (2..30).contains(&words.len()) => {
+            ("holds_over_chain" | "equivalent_to_chain", words)
+                if (2..30).contains(&words.len()) =>
+            {
                 let chain: Vec<Role> = words.iter().map(|id| self.role(id)).collect();
                 self.draft.subrole(&chain, own);
                 if line.tag == "equivalent_to_chain" {
-                    self.draft.skip("converse of a chain", format!("line {}", line.number));
+                    self.draft
+                        .skip("converse of a chain", format!("line {}", line.number));
                 }
             }
             ("holds_over_chain" | "equivalent_to_chain", _) => return Err(line.malformed()),
@@ -283,8 +352,12 @@ fn quantifiers(line: &Line<'_>) -> Result<Vec<Quantifier>> {
     ];
     let mut quantifiers = Vec::new();
     for (name, count) in counts {
-        let Some(value) = line.qualifier(name) else { continue };
-        let number: u32 = value.parse().map_err(|_| line.fault(&format!("has a `{name}` that is no whole number")))?;
+        let Some(value) = line.qualifier(name) else {
+            continue;
+        };
+        let number: u32 = value
+            .parse()
+            .map_err(|_| line.fault(&format!("has a `{name}` that is no whole number")))?;
         quantifiers.push(Quantifier::Counting(count(number as usize)));
     }
 

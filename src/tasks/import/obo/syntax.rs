@@ -47,11 +47,15 @@ impl<'a> Line<'a> {
 
     /// The value of `name` in `{name="value", …}`.
     pub fn qualifier(&self, name: &str) -> Option<&'a str> {
-        let mut rest = split_at_mark(self.text, '{').1.map(|inside| split_at_mark(inside, '}').0);
+        let mut rest = split_at_mark(self.text, '{')
+            .1
+            .map(|inside| split_at_mark(inside, '}').0);
         while let Some(pairs) = rest {
             let (pair, others) = split_at_mark(pairs, ',');
             match pair.split_once('=') {
-                Some((key, value)) if key.trim() == name => return Some(value.trim().trim_matches('"')),
+                Some((key, value)) if key.trim() == name => {
+                    return Some(value.trim().trim_matches('"'));
+                }
                 _ => rest = others,
             }
         }
@@ -59,7 +63,8 @@ impl<'a> Line<'a> {
     }
 
     pub fn fault(&self, what: &str) -> Error {
-        Error::data(format!("line {}: `{}` {what}", self.number, self.tag)).help("see the OBO format's guide")
+        Error::data(format!("line {}: `{}` {what}", self.number, self.tag))
+            .help("see the OBO format's guide")
     }
 
     pub fn malformed(&self) -> Error {
@@ -70,7 +75,9 @@ impl<'a> Line<'a> {
 impl Stanza<'_> {
     /// Whether it has the line `flag: true`.
     pub fn is(&self, flag: &str) -> bool {
-        self.lines.iter().any(|line| line.tag == flag && line.words() == ["true"])
+        self.lines
+            .iter()
+            .any(|line| line.tag == flag && line.words() == ["true"])
     }
 }
 
@@ -91,19 +98,35 @@ impl<'a> Document<'a> {
                 continue;
             }
             if let Some((kind, _)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-                blocks.push(Block { kind, number, lines: Vec::new() });
+                blocks.push(Block {
+                    kind,
+                    number,
+                    lines: Vec::new(),
+                });
                 continue;
             }
 
             let (tag, text) = line.split_once(':').ok_or_else(|| {
-                Error::data(format!("line {number}: this is neither `tag: value` nor the start of a stanza"))
-                    .help("join a broken line")
+                Error::data(format!(
+                    "line {number}: this is neither `tag: value` nor the start of a stanza"
+                ))
+                .help("join a broken line")
             })?;
-            let line = Line { number, tag: tag.trim(), text: split_at_mark(text, '!').0.trim() };
-            blocks.last_mut().map_or(&mut header, |block| &mut block.lines).push(line);
+            let line = Line {
+                number,
+                tag: tag.trim(),
+                text: split_at_mark(text, '!').0.trim(),
+            };
+            blocks
+                .last_mut()
+                .map_or(&mut header, |block| &mut block.lines)
+                .push(line);
         }
 
-        Ok(Self { header, stanzas: merge(blocks)? })
+        Ok(Self {
+            header,
+            stanzas: merge(blocks)?,
+        })
     }
 }
 
@@ -111,9 +134,19 @@ fn merge(blocks: Vec<Block<'_>>) -> Result<Vec<Stanza<'_>>> {
     let mut stanzas: Vec<Stanza<'_>> = Vec::new();
     let mut places = FxHashMap::default();
 
-    for Block { kind, number, lines } in blocks {
-        let id = lines.iter().find(|line| line.tag == "id").and_then(|line| line.words().first().copied());
-        let id = id.ok_or_else(|| Error::data(format!("line {number}: the stanza has no `id`")).help("add one"))?;
+    for Block {
+        kind,
+        number,
+        lines,
+    } in blocks
+    {
+        let id = lines
+            .iter()
+            .find(|line| line.tag == "id")
+            .and_then(|line| line.words().first().copied());
+        let id = id.ok_or_else(|| {
+            Error::data(format!("line {number}: the stanza has no `id`")).help("add one")
+        })?;
 
         let place = *places.entry((kind, id)).or_insert(stanzas.len());
         match stanzas.get_mut(place) {

@@ -46,12 +46,13 @@ pub struct Projection {
     pub moved: usize,
     /// Those that moved furthest.
     pub moves: Vec<Move>,
-    /// If the theory constrains each object of a sort by itself: those whose beliefs moved, the most divergent first.
+    /// If the theory constrains each object of a sort by itself: those whose beliefs moved, the
+    /// most divergent first.
     pub rows: Vec<Divergence>,
     /// The same for the sets of atoms that the rules tie together. Each goes by its first atom.
     pub components: Vec<Divergence>,
-    /// The rows, or else components, that facts, or certain or pinned beliefs, leave without coherent ones. They are as they were,
-    /// and are no part of the divergence.
+    /// The rows, or else components, that facts, or certain or pinned beliefs, leave without
+    /// coherent ones. They are as they were, and are no part of the divergence.
     pub impossible: Vec<String>,
     /// The rows, or else components, whose search ended early. Their beliefs are coherent, but
     /// nearer ones may exist.
@@ -76,7 +77,8 @@ pub struct Divergence {
     pub gap: f64,
 }
 
-/// A belief that moved. As a bet, it wins ln(to / from) if the atom is true, and ln((1 − to) / (1 − from)) if not.
+/// A belief that moved. As a bet, it wins ln(to / from) if the atom is true, and ln((1 − to) / (1 −
+/// from)) if not.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -87,7 +89,7 @@ pub struct Move {
     pub from: f64,
     /// The new one.
     pub to: f64,
-    /// Whether it is an outcome of a draw, whose bet is settled only if it is true.
+    /// Whether it is an outcome of a categorical variable, whose bet is settled only if it is true.
     pub is_outcome: bool,
 }
 
@@ -107,12 +109,14 @@ impl Moved {
 
 struct Projector<'a> {
     original: &'a Instance<'a>,
-    /// By relation, whether it is pinned and whether it is in a draw; and the single atoms that are pinned, ascending.
+    /// By relation, whether it is pinned and whether it is in a categorical variable; and the
+    /// single atoms that are pinned, ascending.
     relations: Vec<(bool, bool)>,
     pinned: Vec<GroundAtom>,
 }
 
-/// The coherent beliefs that are nearest to those of `structure`, or the best that it can find within the budget.
+/// The coherent beliefs that are nearest to those of `structure`, or the best that it can find
+/// within the budget.
 ///
 /// ```
 /// use congruo::repair::{RepairOptions, project};
@@ -123,37 +127,54 @@ struct Projector<'a> {
 /// assert!((found.revised.beliefs().belief("dog", &[]).probability() - 0.5).abs() < 1e-9);
 /// # Ok::<(), congruo::Error>(())
 /// ```
-pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairOptions) -> Result<Projection> {
+pub fn project(
+    theory: &Theory,
+    structure: &dyn SoftStructure,
+    options: &RepairOptions,
+) -> Result<Projection> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = bind(theory, structure, &clock)?;
     let projector = Projector::new(&original, &options.pinned)?;
-    let plain = as_plain(&original, &theory.laws());
+    let plain = as_plain(&original, &theory.hard_rules());
     let instance = original.under(&plain)?;
 
     // A small problem gets its structure found however short the budget, since every good answer
     // rests on that.
     let sentences = Vec::from_iter(&plain.sentences);
-    let linear = Linear::new(&instance, &sentences, &clock.share(0.002).at_least(GRACE / 10));
-    let parts = if linear.is_some() { None } else { Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))? };
+    let linear = Linear::new(
+        &instance,
+        &sentences,
+        &clock.share(0.002).at_least(GRACE / 10),
+    );
+    let parts = if linear.is_some() {
+        None
+    } else {
+        Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))?
+    };
     let outcomes: Vec<Result<Moved, Failure>> = match (&linear, &parts) {
         (Some(linear), _) => {
-            vec![projector.whole(linear.all_atoms(), |atoms, terms| oracles::of_order(linear, atoms, terms, &clock))]
+            vec![projector.whole(linear.all_atoms(), |atoms, terms| {
+                oracles::of_order(linear, atoms, terms, &clock)
+            })]
         }
         (_, Some(parts)) if parts.contradictory => vec![Err(Failure::Impossible)],
         (_, Some(parts)) => projector.each(parts, &clock),
-        _ => vec![
-            projector.whole(open_atoms(&instance)?, |atoms, terms| oracles::by_search(&instance, atoms, terms, &clock)),
-        ],
+        _ => vec![projector.whole(open_atoms(&instance)?, |atoms, terms| {
+            oracles::by_search(&instance, atoms, terms, &clock)
+        })],
     };
     clock.poll()?;
-    if outcomes.iter().any(|outcome| matches!(outcome, Err(Failure::Exhausted))) {
+    if outcomes
+        .iter()
+        .any(|outcome| matches!(outcome, Err(Failure::Exhausted)))
+    {
         return Err(exhausted("no model of the theory was found", &clock));
     } else if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
         return Err(no_model(
             &instance,
             &clock,
-            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; \
-             --clamp frees the listed ones, and a --missing between 0 and 1 the others",
+            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; --clamp frees \
+             the listed ones, and a --missing between 0 and 1 the others",
         )
         .noting(&original.notes));
     }
@@ -163,38 +184,61 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
     let mut unfinished = Vec::new();
     for (part, outcome) in outcomes.into_iter().enumerate() {
         let is_finished = outcome.as_ref().is_ok_and(Moved::is_finished);
-        let name = || parts.as_ref().map(|parts| parts.name(&instance, part)).unwrap_or_default();
-        let Ok(Moved { first, divergence, gap, changes: own }) = outcome else {
+        let name = || {
+            parts
+                .as_ref()
+                .map(|parts| parts.name(&instance, part))
+                .unwrap_or_default()
+        };
+        let Ok(Moved {
+            first,
+            divergence,
+            gap,
+            changes: own,
+        }) = outcome
+        else {
             impossible.push(name());
             continue;
         };
-        let Some(first) = first.filter(|_| !own.is_empty()) else { continue };
+        let Some(first) = first.filter(|_| !own.is_empty()) else {
+            continue;
+        };
         if !is_finished {
-            unfinished.push(Some(name()).filter(|name| !name.is_empty()).unwrap_or_else(|| show(first)));
+            unfinished.push(
+                Some(name())
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or_else(|| show(first)),
+            );
         }
-        components.push(Divergence { name: show(first), divergence, gap });
+        components.push(Divergence {
+            name: show(first),
+            divergence,
+            gap,
+        });
         changes.extend(own);
         match parts.as_ref().and_then(|parts| parts.sort).map(|_| name()) {
-            Some(name) if rows.last().is_none_or(|row| row.name != name) => {
-                rows.push(Divergence { name, divergence, gap })
-            }
-            _ => rows
-                .last_mut()
-                .into_iter()
-                .for_each(|row| (row.divergence, row.gap) = (row.divergence + divergence, row.gap + gap)),
+            Some(name) if rows.last().is_none_or(|row| row.name != name) => rows.push(Divergence {
+                name,
+                divergence,
+                gap,
+            }),
+            _ => rows.last_mut().into_iter().for_each(|row| {
+                (row.divergence, row.gap) = (row.divergence + divergence, row.gap + gap)
+            }),
         }
     }
     impossible.dedup();
     unfinished.dedup();
-    let (divergence, gap) = components.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.divergence, sum.1 + own.gap));
+    let (divergence, gap) = components.iter().fold((0.0, 0.0), |sum, own| {
+        (sum.0 + own.divergence, sum.1 + own.gap)
+    });
     [&mut rows, &mut components]
         .into_iter()
         .for_each(|list| list.sort_by(|a, b| b.divergence.total_cmp(&a.divergence)));
     let mut furthest = Worst::new(MOVES);
-    changes
-        .iter()
-        .enumerate()
-        .for_each(|(place, &(atom, to))| furthest.offer((to - original.marginal(atom)).abs(), || place));
+    changes.iter().enumerate().for_each(|(place, &(atom, to))| {
+        furthest.offer((to - original.marginal(atom)).abs(), || place)
+    });
     let moves = furthest
         .items
         .iter()
@@ -209,17 +253,32 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
     let names: Vec<&str> = impossible.iter().map(String::as_str).collect();
     let kept = (!names.is_empty()).then(|| {
         format!(
-            "the theory has no model at {} that keeps the facts and the pinned or certain beliefs, so nothing moved there",
+            "the theory has no model at {} that keeps the facts and the pinned or certain \
+             beliefs, so nothing moved there",
             listed(&names)
         )
     });
     let cut_short = (!unfinished.is_empty()).then(|| {
         let names = listed(&unfinished.iter().map(String::as_str).collect::<Vec<_>>());
-        format!("the search did not finish at {names}: those beliefs are coherent, but a larger --budget may find nearer ones")
+        format!(
+            "the search did not finish at {names}: those beliefs are coherent, but a larger \
+             --budget may find nearer ones"
+        )
     });
-    let notes =
-        original.remarks().into_iter().chain(kept).chain(cut_short).chain(theory.note_on_tendencies()).collect();
-    let (moved, revised) = (changes.len(), Revised { theory: theory.clone(), beliefs: original.revised(changes) });
+    let notes = original
+        .remarks()
+        .into_iter()
+        .chain(kept)
+        .chain(cut_short)
+        .chain(theory.note_on_soft_rules())
+        .collect();
+    let (moved, revised) = (
+        changes.len(),
+        Revised {
+            theory: theory.clone(),
+            beliefs: original.revised(changes),
+        },
+    );
     Ok(Projection {
         format: json::FORMAT,
         divergence,
@@ -237,13 +296,22 @@ pub fn project(theory: &Theory, structure: &dyn SoftStructure, options: &RepairO
 
 /// The atoms of the relations in use, but for unlisted ones that are skipped or certain.
 fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
-    let (used, relations) = (instance.theory.used_relations(), instance.theory.relations());
+    let (used, relations) = (
+        instance.theory.used_relations(),
+        instance.theory.relations(),
+    );
     let of = |relation: usize| {
         let table = &instance.tables[relation];
-        let listed =
-            table.sparse().filter(|_| table.skips() || table.certain_fill().is_some()).map(|sparse| &sparse.offsets);
-        (0..listed.map_or(table.cells(), |offsets| offsets.len() as u64))
-            .map(move |place| GroundAtom { relation, offset: listed.map_or(place, |offsets| offsets[place as usize]) })
+        let listed = table
+            .sparse()
+            .filter(|_| table.skips() || table.certain_fill().is_some())
+            .map(|sparse| &sparse.offsets);
+        (0..listed.map_or(table.cells(), |offsets| offsets.len() as u64)).map(move |place| {
+            GroundAtom {
+                relation,
+                offset: listed.map_or(place, |offsets| offsets[place as usize]),
+            }
+        })
     };
     let atoms: Vec<GroundAtom> = (0..relations.len())
         .filter(|&relation| used[relation] && !relations[relation].given)
@@ -251,8 +319,10 @@ fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
         .take(ATOM_LIMIT + 1)
         .collect();
     if atoms.len() > ATOM_LIMIT {
-        Err(Error::limit("more than the limit of 30,000,000 beliefs might move")
-            .help("pass --missing 0, or give fewer objects"))
+        Err(
+            Error::limit("more than the limit of 30,000,000 beliefs might move")
+                .help("pass --missing 0, or give fewer objects"),
+        )
     } else {
         Ok(atoms)
     }
@@ -261,21 +331,33 @@ fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
 impl<'a> Projector<'a> {
     fn new(original: &'a Instance<'a>, pins: &[String]) -> Result<Self> {
         let theory = original.theory;
-        let (mut relations, mut pinned) = (vec![(false, false); theory.relations().len()], Vec::new());
-        theory.draws.iter().flat_map(|draw| draw.relations()).for_each(|&relation| relations[relation].1 = true);
+        let (mut relations, mut pinned) =
+            (vec![(false, false); theory.relations().len()], Vec::new());
+        theory
+            .categoricals
+            .iter()
+            .flat_map(|categorical| categorical.relations())
+            .for_each(|&relation| relations[relation].1 = true);
         for pin in pins {
             let written = pin
                 .strip_suffix(')')
                 .and_then(|atom| atom.split_once('('))
                 .filter(|_| theory.relation_named(pin).is_none());
-            let (name, refuse) = (written.map_or(&**pin, |atom| atom.0).trim(), |help: String| {
-                Error::usage(format!("cannot pin `{}`", printable(pin))).help(printable(&help))
-            });
+            let (name, refuse) = (
+                written.map_or(&**pin, |atom| atom.0).trim(),
+                |help: String| {
+                    Error::usage(format!("cannot pin `{}`", printable(pin))).help(printable(&help))
+                },
+            );
             let near = || {
-                closest(name, theory.relations().iter().map(|relation| relation.name()))
-                    .map_or("name a relation, or an atom such as `likes(ann, bo)`".to_owned(), |near| {
-                        format!("did you mean `{near}`?")
-                    })
+                closest(
+                    name,
+                    theory.relations().iter().map(|relation| relation.name()),
+                )
+                .map_or(
+                    "name a relation, or an atom such as `likes(ann, bo)`".to_owned(),
+                    |near| format!("did you mean `{near}`?"),
+                )
             };
             let relation = theory.relation_named(name).ok_or_else(|| refuse(near()))?;
             let (Some((_, names)), sorts) = (written, &theory.relations[relation].sorts) else {
@@ -283,16 +365,31 @@ impl<'a> Projector<'a> {
                 continue;
             };
             let object = |(name, &sort): (&str, &usize)| {
-                original.domains[sort].find(name.trim().trim_matches('"')).map(|object| object as u32)
+                original.domains[sort]
+                    .find(name.trim().trim_matches('"'))
+                    .map(|object| object as u32)
             };
-            let args: Option<Vec<u32>> = names.splitn(sorts.len(), ',').zip(sorts).map(object).collect();
-            let args = args.filter(|args| args.len() == sorts.len()).ok_or_else(|| {
-                refuse(format!("`{name}` takes {} object(s) of the data, with commas between them", sorts.len()))
-            })?;
+            let args: Option<Vec<u32>> = names
+                .splitn(sorts.len(), ',')
+                .zip(sorts)
+                .map(object)
+                .collect();
+            let args = args
+                .filter(|args| args.len() == sorts.len())
+                .ok_or_else(|| {
+                    refuse(format!(
+                        "`{name}` takes {} object(s) of the data, with commas between them",
+                        sorts.len()
+                    ))
+                })?;
             pinned.push(original.atom(relation, &args));
         }
         pinned.sort_unstable();
-        Ok(Self { original, relations, pinned })
+        Ok(Self {
+            original,
+            relations,
+            pinned,
+        })
     }
 
     /// `None` for an alias or an atom of a hidden relation, which has no belief of its own.
@@ -305,10 +402,20 @@ impl<'a> Projector<'a> {
             Some(_) => Belief::from_probability(original.marginal(atom)),
             None => original.belief(atom.relation, &original.args(atom))?,
         };
-        let has_pin = |atom: GroundAtom| self.relations[atom.relation].0 || self.pinned.binary_search(&atom).is_ok();
-        let weight = if has_pin(atom) || original.alias(atom).is_some_and(has_pin) { PINNED } else { 1.0 };
+        let has_pin = |atom: GroundAtom| {
+            self.relations[atom.relation].0 || self.pinned.binary_search(&atom).is_ok()
+        };
+        let weight = if has_pin(atom) || original.alias(atom).is_some_and(has_pin) {
+            PINNED
+        } else {
+            1.0
+        };
         Some(Term {
-            prior: if is_outcome { belief.ln(true) } else { belief.logit() },
+            prior: if is_outcome {
+                belief.ln(true)
+            } else {
+                belief.logit()
+            },
             belief: belief.probability(),
             is_outcome,
             weight,
@@ -320,26 +427,41 @@ impl<'a> Projector<'a> {
         atoms: Vec<GroundAtom>,
         solve: impl FnOnce(&[GroundAtom], &[Option<Term>]) -> Result<Nearest, Failure>,
     ) -> Result<Moved, Failure> {
-        self.part(&atoms.iter().copied().map(Some).collect::<Vec<_>>(), |terms| solve(&atoms, terms))
+        self.part(
+            &atoms.iter().copied().map(Some).collect::<Vec<_>>(),
+            |terms| solve(&atoms, terms),
+        )
     }
 
     fn each(&self, parts: &Parts, clock: &Clock) -> Vec<Result<Moved, Failure>> {
-        let implications: Vec<_> = parts.forms.iter().map(|form| Implications::new(&form.constraints)).collect();
+        let implications: Vec<_> = parts
+            .forms
+            .iter()
+            .map(|form| Implications::new(&form.constraints))
+            .collect();
         let compiling = clock.share(0.3).at_least(GRACE);
-        for (form, _) in parts.forms.iter().zip(&implications).filter(|(_, found)| found.is_none()) {
+        for (form, _) in parts
+            .forms
+            .iter()
+            .zip(&implications)
+            .filter(|(_, found)| found.is_none())
+        {
             form.circuit(&compiling);
         }
 
         // Each outcome comes with whether its time ran out.
         let round = |numbers: &[usize]| -> Vec<(Result<Moved, Failure>, bool)> {
             let left = AtomicUsize::new(numbers.len());
-            // Most parts are quick and hand their time on, so each may take more than an even share.
+            // Most parts are quick and hand their time on, so each may take more than an even
+            // share.
             let ahead = 4.0 * rayon::current_num_threads() as f64;
             let solve = |&part: &usize| {
-                let own = clock.share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
+                let own = clock
+                    .share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
                 let (form, atoms) = parts.get(part);
-                let nearest =
-                    |terms: &[_]| oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own);
+                let nearest = |terms: &[_]| {
+                    oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own)
+                };
                 let outcome = self.part(&atoms, nearest);
                 let is_cut_short = own.expired() && !outcome.as_ref().is_ok_and(Moved::is_finished);
                 (outcome, is_cut_short)
@@ -351,10 +473,14 @@ impl<'a> Projector<'a> {
         let (mut outcomes, cut_short): (Vec<_>, Vec<_>) = round(&all).into_iter().unzip();
 
         // Those that were cut short start again with the time that the others left.
-        let again: Vec<usize> = all.into_iter().filter(|&part| cut_short[part] && !clock.expired()).collect();
+        let again: Vec<usize> = all
+            .into_iter()
+            .filter(|&part| cut_short[part] && !clock.expired())
+            .collect();
         for (&part, (outcome, _)) in again.iter().zip(round(&again)) {
-            let divergence =
-                |outcome: &Result<Moved, Failure>| outcome.as_ref().map_or(f64::INFINITY, |own| own.divergence);
+            let divergence = |outcome: &Result<Moved, Failure>| {
+                outcome.as_ref().map_or(f64::INFINITY, |own| own.divergence)
+            };
             if divergence(&outcome) <= divergence(&outcomes[part]) {
                 outcomes[part] = outcome;
             }
@@ -369,29 +495,48 @@ impl<'a> Projector<'a> {
     ) -> Result<Moved, Failure> {
         let terms: Vec<Option<Term>> = atoms.iter().map(|atom| self.term((*atom)?)).collect();
         let Nearest { beliefs, bound } = solve(&terms)?;
-        let mut moved = Moved { first: None, divergence: 0.0, gap: 0.0, changes: Vec::new() };
-        for (atom, term, m) in
-            atoms.iter().zip(terms).zip(beliefs).filter_map(|((atom, term), m)| Some(((*atom)?, term?, m)))
+        let mut moved = Moved {
+            first: None,
+            divergence: 0.0,
+            gap: 0.0,
+            changes: Vec::new(),
+        };
+        for (atom, term, m) in atoms
+            .iter()
+            .zip(terms)
+            .zip(beliefs)
+            .filter_map(|((atom, term), m)| Some(((*atom)?, term?, m)))
         {
             moved.first = Some(moved.first.map_or(atom, |first| first.min(atom)));
-            if m == term.belief && (m % 1.0 != 0.0 || term.certain().is_some() || term.prior.abs() > 30.0) {
+            if m == term.belief
+                && (m % 1.0 != 0.0 || term.certain().is_some() || term.prior.abs() > 30.0)
+            {
                 continue;
             }
             if term.weight == PINNED || term.certain().is_some() {
                 // A bound that large shows that the pins are at fault, and not the time.
-                let tolerance = if term.certain().is_some() { 0.0 } else { PIN_TOLERANCE };
+                let tolerance = if term.certain().is_some() {
+                    0.0
+                } else {
+                    PIN_TOLERANCE
+                };
                 if (m - term.belief).abs() > tolerance {
-                    return Err(if term.certain().is_some() || bound > PINNED * tolerance * tolerance {
-                        Failure::Impossible
-                    } else {
-                        Failure::Exhausted
-                    });
+                    return Err(
+                        if term.certain().is_some() || bound > PINNED * tolerance * tolerance {
+                            Failure::Impossible
+                        } else {
+                            Failure::Exhausted
+                        },
+                    );
                 }
             } else {
                 moved.divergence += term.divergence(m);
                 moved.changes.push((atom, m));
             }
         }
-        Ok(Moved { gap: (moved.divergence - bound).max(0.0), ..moved })
+        Ok(Moved {
+            gap: (moved.divergence - bound).max(0.0),
+            ..moved
+        })
     }
 }

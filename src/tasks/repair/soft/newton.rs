@@ -1,8 +1,8 @@
 //! The nearest coherent beliefs under any theory, given only a way to find its cheapest model.
 //!
-//! Each step replaces the divergence by its quadratic expansion, and finds the least of that with a [`Corral`]. The
-//! corral's point is a mixture of models, so it is coherent. Its gradient is a set of stakes, on which the cheapest
-//! model gives a lower bound.
+//! Each step replaces the divergence by its quadratic expansion, and finds the least of that with a
+//! [`Corral`]. The corral's point is a mixture of models, so it is coherent. Its gradient is a set
+//! of stakes, on which the cheapest model gives a lower bound.
 
 use std::time::Duration;
 
@@ -41,11 +41,19 @@ pub(super) fn nearest(
     start: Option<Nearest>,
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
-    let (mut linked, mut corral) = (Vec::from_iter(terms.iter().map(|term| term.prior)), Corral::default());
+    let (mut linked, mut corral) = (
+        Vec::from_iter(terms.iter().map(|term| term.prior)),
+        Corral::default(),
+    );
     let first = oracle(&linked.iter().map(|prior| -prior).collect::<Vec<_>>())?.0;
-    let mut best = Nearest { beliefs: first.iter().map(|&value| f64::from(value)).collect(), bound: 0.0 };
+    let mut best = Nearest {
+        beliefs: first.iter().map(|&value| f64::from(value)).collect(),
+        bound: 0.0,
+    };
     let start = start.or_else(|| {
-        (terms.len() > MANY).then(|| by_thresholds(terms, oracle, MANY_THRESHOLDS, &clock.share(0.5))).flatten()
+        (terms.len() > MANY)
+            .then(|| by_thresholds(terms, oracle, MANY_THRESHOLDS, &clock.share(0.5)))
+            .flatten()
     });
     let mut divergence = total(terms, &best.beliefs);
     if let Some(start) = start {
@@ -57,7 +65,10 @@ pub(super) fn nearest(
         let expand = |(term, &linked): (&Term, &f64)| {
             let (m, variance) = term.unlink(linked);
             let variance = variance.max(term.weight / STIFFEST);
-            (m - (linked - term.prior) * variance, (term.weight / variance).sqrt())
+            (
+                m - (linked - term.prior) * variance,
+                (term.weight / variance).sqrt(),
+            )
         };
         let (target, scales) = terms.iter().zip(&linked).map(expand).unzip();
         corral.aim(target, scales, room * 3 / 4);
@@ -65,30 +76,60 @@ pub(super) fn nearest(
         let gap = divergence - best.bound;
         let (point, stakes, least) = loop {
             let (offset, point) = (corral.offset(), corral.point());
-            let stakes: Vec<f64> = offset.iter().zip(&corral.scales).map(|(offset, scale)| offset * scale).collect();
+            let stakes: Vec<f64> = offset
+                .iter()
+                .zip(&corral.scales)
+                .map(|(offset, scale)| offset * scale)
+                .collect();
             let distance = dot(&offset, &offset);
-            let Some((model, least)) = (distance > 1e-22 && !clock.expired()).then(|| oracle(&stakes).ok()).flatten()
+            let Some((model, least)) = (distance > 1e-22 && !clock.expired())
+                .then(|| oracle(&stakes).ok())
+                .flatten()
             else {
                 break (point, stakes, f64::NEG_INFINITY);
             };
-            let gain: f64 =
-                stakes.iter().zip(&point).zip(&model).map(|((stake, m), &value)| stake * (m - f64::from(value))).sum();
+            let gain: f64 = stakes
+                .iter()
+                .zip(&point)
+                .zip(&model)
+                .map(|((stake, m), &value)| stake * (m - f64::from(value)))
+                .sum();
             if gain <= 0.02 * distance.min(gap) || corral.len() >= room || !corral.add(model) {
                 break (point, stakes, least);
             }
         };
-        if point.iter().zip(terms).all(|(m, term)| (m - term.belief).abs() <= 1e-10) {
-            return Ok(Nearest { beliefs: terms.iter().map(|term| term.belief).collect(), bound: 0.0 });
+        if point
+            .iter()
+            .zip(terms)
+            .all(|(m, term)| (m - term.belief).abs() <= 1e-10)
+        {
+            return Ok(Nearest {
+                beliefs: terms.iter().map(|term| term.belief).collect(),
+                bound: 0.0,
+            });
         }
-        // The point and the stakes each say where to expand next. Away from the answer, one of them overshoots.
+        // The point and the stakes each say where to expand next. Away from the answer, one of them
+        // overshoots.
         for (((linked, term), &m), stake) in linked.iter_mut().zip(terms).zip(&point).zip(&stakes) {
-            let (by_point, by_stake) = (term.link(m) - *linked, term.prior + stake / term.weight - *linked);
-            *linked += if by_point.abs() < by_stake.abs() { by_point } else { by_stake.clamp(-30.0, 30.0) };
+            let (by_point, by_stake) = (
+                term.link(m) - *linked,
+                term.prior + stake / term.weight - *linked,
+            );
+            *linked += if by_point.abs() < by_stake.abs() {
+                by_point
+            } else {
+                by_stake.clamp(-30.0, 30.0)
+            };
         }
         best.bound = best.bound.max(bound(terms, &stakes, least));
         mix(terms, &mut best.beliefs, &mut divergence, point);
-        idle = if divergence - best.bound < 0.95 * gap { 0 } else { idle + 1 };
-        if divergence - best.bound <= TOLERANCE * (1.0 + divergence) || clock.expired() || idle > 60 {
+        idle = if divergence - best.bound < 0.95 * gap {
+            0
+        } else {
+            idle + 1
+        };
+        if divergence - best.bound <= TOLERANCE * (1.0 + divergence) || clock.expired() || idle > 60
+        {
             break;
         }
         // An expansion at the best beliefs so far is sure to lead downhill.
@@ -124,7 +165,8 @@ impl Nearest {
     }
 }
 
-/// Takes `other` in place of `beliefs` if it is nearer, or else the nearest of a few mixtures of the two.
+/// Takes `other` in place of `beliefs` if it is nearer, or else the nearest of a few mixtures of
+/// the two.
 fn mix(terms: &[Term], beliefs: &mut Vec<f64>, divergence: &mut f64, mut other: Vec<f64>) {
     for _ in 0..4 {
         let own = total(terms, &other);
@@ -132,26 +174,45 @@ fn mix(terms: &[Term], beliefs: &mut Vec<f64>, divergence: &mut f64, mut other: 
             (*beliefs, *divergence) = (other, own);
             return;
         }
-        other.iter_mut().zip(&*beliefs).for_each(|(other, old)| *other = old + 0.3 * (*other - old));
+        other
+            .iter_mut()
+            .zip(&*beliefs)
+            .for_each(|(other, old)| *other = old + 0.3 * (*other - old));
     }
 }
 
-/// The mean of the best models under thresholds that are spread evenly from 0 to 1, or for a draw under Gumbel's noise.
-fn by_thresholds(terms: &[Term], oracle: &mut Oracle<'_>, most: u32, clock: &Clock) -> Option<Nearest> {
-    let (mut sums, mut count, mut random) = (vec![0.0; terms.len()], 0.0, ChaCha8Rng::seed_from_u64(0));
+/// The mean of the best models under thresholds that are spread evenly from 0 to 1, or for a draw
+/// under Gumbel's noise.
+fn by_thresholds(
+    terms: &[Term],
+    oracle: &mut Oracle<'_>,
+    most: u32,
+    clock: &Clock,
+) -> Option<Nearest> {
+    let (mut sums, mut count, mut random) =
+        (vec![0.0; terms.len()], 0.0, ChaCha8Rng::seed_from_u64(0));
     for number in (1..=most).take_while(|_| !clock.expired()) {
         let threshold = f64::from(number.reverse_bits()) / 2f64.powi(32);
         let cost = |term: &Term| if term.is_outcome { (-random.random_range(1e-12..1.0f64).ln()).ln() } else { term.link(threshold) } - term.prior;
-        let Ok((model, _)) = oracle(&terms.iter().map(cost).collect::<Vec<_>>()) else { break };
-        sums.iter_mut().zip(model).for_each(|(sum, value)| *sum += f64::from(value));
+        let Ok((model, _)) = oracle(&terms.iter().map(cost).collect::<Vec<_>>()) else {
+            break;
+        };
+        sums.iter_mut()
+            .zip(model)
+            .for_each(|(sum, value)| *sum += f64::from(value));
         count += 1.0;
     }
-    (count > 0.0).then(|| Nearest { beliefs: sums.into_iter().map(|sum| sum / count).collect(), bound: 0.0 })
+    (count > 0.0).then(|| Nearest {
+        beliefs: sums.into_iter().map(|sum| sum / count).collect(),
+        bound: 0.0,
+    })
 }
 
-/// Mirror descent on the distribution over models. `marginals` gives those of the one that has these log-weights.
+/// Mirror descent on the distribution over models. `marginals` gives those of the one that has
+/// these log-weights.
 ///
-/// A step costs one pass over a circuit, however many atoms there are, but the last digits come slowly.
+/// A step costs one pass over a circuit, however many atoms there are, but the last digits come
+/// slowly.
 pub(super) fn by_descent(
     terms: &[Term],
     marginals: impl Fn(&[f64]) -> Vec<f64>,
@@ -160,8 +221,12 @@ pub(super) fn by_descent(
 ) -> Result<Nearest, Failure> {
     let mut weights: Vec<f64> = terms.iter().map(|term| term.prior).collect();
     oracle(&weights)?;
-    let mut best = Nearest { beliefs: marginals(&weights), bound: 0.0 };
-    let (mut divergence, mut step, mut momentum) = (total(terms, &best.beliefs), 0.5, vec![0.0; terms.len()]);
+    let mut best = Nearest {
+        beliefs: marginals(&weights),
+        bound: 0.0,
+    };
+    let (mut divergence, mut step, mut momentum) =
+        (total(terms, &best.beliefs), 0.5, vec![0.0; terms.len()]);
     for number in (1..).take_while(|_| !clock.expired()) {
         let stakes: Vec<f64> = terms
             .iter()
@@ -177,8 +242,14 @@ pub(super) fn by_descent(
         momentum
             .iter_mut()
             .zip(&stakes)
-            .for_each(|(momentum, stake)| *momentum = 0.9 * *momentum - step * stake.clamp(-30.0, 30.0));
-        let next: Vec<f64> = weights.iter().zip(&momentum).map(|(weight, change)| weight + change).collect();
+            .for_each(|(momentum, stake)| {
+                *momentum = 0.9 * *momentum - step * stake.clamp(-30.0, 30.0)
+            });
+        let next: Vec<f64> = weights
+            .iter()
+            .zip(&momentum)
+            .map(|(weight, change)| weight + change)
+            .collect();
         let beliefs = marginals(&next);
         match total(terms, &beliefs) {
             nearer if nearer < divergence => {

@@ -19,7 +19,8 @@ use crate::tasks::repair::search::search;
 
 const BRANCH_WORK: u64 = 3_000_000;
 
-/// The variables of a part. Some have values that are known, some are no atoms, and the rest are open.
+/// The variables of a part. Some have values that are known, some are no atoms, and the rest are
+/// open.
 struct Variables {
     known: Vec<Option<bool>>,
     open: Vec<usize>,
@@ -38,13 +39,20 @@ impl Variables {
 
     /// Each variable's cheaper value, and what the other costs.
     fn prices(&self, costs: &[f64]) -> Vec<(bool, f64)> {
-        let mut prices: Vec<(bool, f64)> =
-            self.known.iter().map(|known| known.map_or((false, 0.0), |value| (value, f64::INFINITY))).collect();
-        self.open.iter().zip(costs).for_each(|(&var, &cost)| prices[var] = (cost < 0.0, cost.abs()));
+        let mut prices: Vec<(bool, f64)> = self
+            .known
+            .iter()
+            .map(|known| known.map_or((false, 0.0), |value| (value, f64::INFINITY)))
+            .collect();
+        self.open
+            .iter()
+            .zip(costs)
+            .for_each(|(&var, &cost)| prices[var] = (cost < 0.0, cost.abs()));
         prices
     }
 
-    /// `flips` gives the variables in which a cheap model differs from their cheaper values, and by how much it may miss.
+    /// `flips` gives the variables in which a cheap model differs from their cheaper values, and by
+    /// how much it may miss.
     fn oracle(
         &self,
         mut flips: impl FnMut(&[(bool, f64)]) -> Result<(Vec<usize>, f64), Failure>,
@@ -54,7 +62,11 @@ impl Variables {
             let (flips, gap) = flips(&prices)?;
             flips.into_iter().for_each(|var| prices[var].0 ^= true);
             let model: Vec<bool> = self.open.iter().map(|&var| prices[var].0).collect();
-            let cost: f64 = model.iter().zip(costs).map(|(&value, cost)| f64::from(value) * cost).sum();
+            let cost: f64 = model
+                .iter()
+                .zip(costs)
+                .map(|(&value, cost)| f64::from(value) * cost)
+                .sum();
             Ok((model, cost - gap))
         }
     }
@@ -62,26 +74,50 @@ impl Variables {
     /// The open variables' marginals, where each multiplies a model's weight by the exponential of
     /// its entry in `logs` if it is true.
     fn marginals(&self, smooth: &Circuit, logs: &[f64]) -> Vec<f64> {
-        let allowed = |known: Option<bool>, value: bool| if known == Some(!value) { Wide::ZERO } else { Wide::ONE };
-        let mut weights: Vec<[Wide; 2]> =
-            self.known.iter().map(|&known| [allowed(known, false), allowed(known, true)]).collect();
+        let allowed = |known: Option<bool>, value: bool| {
+            if known == Some(!value) {
+                Wide::ZERO
+            } else {
+                Wide::ONE
+            }
+        };
+        let mut weights: Vec<[Wide; 2]> = self
+            .known
+            .iter()
+            .map(|&known| [allowed(known, false), allowed(known, true)])
+            .collect();
         for (&var, &log) in self.open.iter().zip(logs) {
             weights[var] = [Wide::exp(-log.max(0.0)), Wide::exp(log.min(0.0))];
         }
 
         let flows = smooth.flows(true, weights.len(), |var| weights[var]);
-        self.open.iter().map(|&var| (flows[var][1] / (flows[var][0] + flows[var][1])).to_f64()).collect()
+        self.open
+            .iter()
+            .map(|&var| (flows[var][1] / (flows[var][0] + flows[var][1])).to_f64())
+            .collect()
     }
 
     /// From the open variables to all.
     fn whole(&self, terms: &[Option<Term>], found: Nearest) -> Nearest {
-        let mut beliefs: Vec<f64> = self.known.iter().map(|&known| f64::from(known == Some(true))).collect();
-        let forced = terms.iter().zip(&self.known).filter_map(|(term, known)| term.zip(*known));
-        self.open.iter().zip(found.beliefs).for_each(|(&var, m)| beliefs[var] = m);
+        let mut beliefs: Vec<f64> = self
+            .known
+            .iter()
+            .map(|&known| f64::from(known == Some(true)))
+            .collect();
+        let forced = terms
+            .iter()
+            .zip(&self.known)
+            .filter_map(|(term, known)| term.zip(*known));
+        self.open
+            .iter()
+            .zip(found.beliefs)
+            .for_each(|(&var, m)| beliefs[var] = m);
         Nearest {
             beliefs,
             bound: found.bound
-                + forced.map(|(term, value)| term.weight * term.divergence(f64::from(value))).sum::<f64>(),
+                + forced
+                    .map(|(term, value)| term.weight * term.divergence(f64::from(value)))
+                    .sum::<f64>(),
         }
     }
 
@@ -91,12 +127,21 @@ impl Variables {
         conditioned: impl FnOnce() -> Option<Vec<f64>>,
         clock: &Clock,
     ) -> Result<Nearest, Failure> {
-        let own = Self::new(terms, terms.iter().map(|term| term.and_then(|term| term.certain())).collect());
+        let own = Self::new(
+            terms,
+            terms
+                .iter()
+                .map(|term| term.and_then(|term| term.certain()))
+                .collect(),
+        );
         let mut found = newton::nearest(&own.terms, &mut own.oracle(flips), None, clock)?;
         if !found.is_final(&own.terms)
             && let Some(marginals) = conditioned()
         {
-            found.improve(&own.terms, own.open.iter().map(|&var| marginals[var]).collect());
+            found.improve(
+                &own.terms,
+                own.open.iter().map(|&var| marginals[var]).collect(),
+            );
         }
         Ok(own.whole(terms, found))
     }
@@ -110,14 +155,26 @@ pub(super) fn of_form(
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
     if let Some((implications, terms)) = implications.and_then(|found| {
-        Some((found, terms.iter().map(|term| term.filter(|term| !term.is_outcome)).collect::<Option<Vec<_>>>()?))
+        Some((
+            found,
+            terms
+                .iter()
+                .map(|term| term.filter(|term| !term.is_outcome))
+                .collect::<Option<Vec<_>>>()?,
+        ))
     }) {
         return Ok(implications.nearest(&terms, clock));
     }
     let (constraints, circuit) = (&form.constraints, form.circuit(clock));
     let mut forced = Assignment::new(constraints).ok_or(Failure::Impossible)?;
-    let mut certain = terms.iter().enumerate().filter_map(|(var, term)| Some(Literal::new(var, (*term)?.certain()?)));
-    certain.all(|literal| forced.assume(literal)).then_some(()).ok_or(Failure::Impossible)?;
+    let mut certain = terms
+        .iter()
+        .enumerate()
+        .filter_map(|(var, term)| Some(Literal::new(var, (*term)?.certain()?)));
+    certain
+        .all(|literal| forced.assume(literal))
+        .then_some(())
+        .ok_or(Failure::Impossible)?;
     let own = Variables::new(terms, forced.values);
     let flips = |prices: &[(bool, f64)]| {
         if let Some(circuit) = circuit {
@@ -125,13 +182,24 @@ pub(super) fn of_form(
         }
         let mut turned = crate::logic::sat::Constraints::over(prices.len());
         constraints.iter().for_each(|(literals, least)| {
-            turned.require(least, literals.iter().map(|literal| literal.flip(prices[literal.var()].0)))
+            turned.require(
+                least,
+                literals
+                    .iter()
+                    .map(|literal| literal.flip(prices[literal.var()].0)),
+            )
         });
         (0..prices.len())
             .filter(|&var| prices[var].1.is_infinite())
             .for_each(|var| turned.require(1, [Literal::new(var, false)]));
-        let costs: Vec<f64> = prices.iter().map(|price| if price.1.is_finite() { price.1 } else { 0.0 }).collect();
-        let point = Point { x: vec![0.0; costs.len()], multipliers: vec![0.0; turned.len()] };
+        let costs: Vec<f64> = prices
+            .iter()
+            .map(|price| if price.1.is_finite() { price.1 } else { 0.0 })
+            .collect();
+        let point = Point {
+            x: vec![0.0; costs.len()],
+            multipliers: vec![0.0; turned.len()],
+        };
         let solution = branch::solve(
             &turned,
             &costs,
@@ -140,16 +208,25 @@ pub(super) fn of_form(
             Effort::Branch(BRANCH_WORK),
             &clock.at_least(GRACE),
         )?;
-        let flips: Vec<usize> = (0..costs.len()).filter(|&var| solution.model[var]).collect();
+        let flips: Vec<usize> = (0..costs.len())
+            .filter(|&var| solution.model[var])
+            .collect();
         let gap = flips.iter().map(|&var| costs[var]).sum::<f64>() - solution.bound;
         Ok((flips, gap.max(0.0)))
     };
     let mut oracle = own.oracle(flips);
     let smooth = form.smooth(clock);
-    let start = match smooth.filter(|_| own.open.len() > MANY && own.terms.iter().all(|term| term.weight == 1.0)) {
+    let start = match smooth
+        .filter(|_| own.open.len() > MANY && own.terms.iter().all(|term| term.weight == 1.0))
+    {
         Some(smooth) => {
             let marginals = |logs: &[f64]| own.marginals(smooth, logs);
-            Some(newton::by_descent(&own.terms, marginals, &mut oracle, &clock.share(0.6))?)
+            Some(newton::by_descent(
+                &own.terms,
+                marginals,
+                &mut oracle,
+                &clock.share(0.6),
+            )?)
         }
         None => None,
     };
@@ -170,7 +247,11 @@ pub(super) fn of_order(
     terms: &[Option<Term>],
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
-    let var = |atom: GroundAtom| atoms.binary_search(&atom).expect("the order has no other atom");
+    let var = |atom: GroundAtom| {
+        atoms
+            .binary_search(&atom)
+            .expect("the order has no other atom")
+    };
     let flips = |prices: &[(bool, f64)]| match linear
         .cheapest(|atom| prices[var(atom)], &clock.at_least(GRACE))
         .ok_or(Failure::Exhausted)?
@@ -179,41 +260,69 @@ pub(super) fn of_order(
         (flips, _) => Ok((flips.into_iter().map(var).collect(), 0.0)),
     };
     let conditioned = || {
-        let found = linear.marginals(&clock.at_least(GRACE)).filter(|found| found.len() == atoms.len())?;
+        let found = linear
+            .marginals(&clock.at_least(GRACE))
+            .filter(|found| found.len() == atoms.len())?;
         let mut marginals = vec![0.0; atoms.len()];
-        found.into_iter().for_each(|(atom, marginal)| marginals[var(atom)] = marginal);
+        found
+            .into_iter()
+            .for_each(|(atom, marginal)| marginals[var(atom)] = marginal);
         Some(marginals)
     };
     Variables::nearest(terms, flips, conditioned, clock)
 }
 
-/// For a theory that is too large to ground. `atoms` are all that are not sure to stay as they are, ascending.
+/// For a theory that is too large to ground. `atoms` are all that are not sure to stay as they are,
+/// ascending.
 pub(super) fn by_search(
     instance: &Instance<'_>,
     atoms: &[GroundAtom],
     terms: &[Option<Term>],
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
-    let (theory, mut beliefs, slice) =
-        (instance.theory, rewrite(instance, Unchanged::Precise, &[]), (clock.left() / 12).max(GRACE));
+    let (theory, mut beliefs, slice) = (
+        instance.theory,
+        rewrite(instance, Unchanged::Precise, &[]),
+        (clock.left() / 12).max(GRACE),
+    );
     let flips = |prices: &[(bool, f64)]| {
-        let logits: Vec<(GroundAtom, f64)> =
-            atoms.iter().zip(prices).map(|(&atom, &(value, cost))| (atom, if value { cost } else { -cost })).collect();
+        let logits: Vec<(GroundAtom, f64)> = atoms
+            .iter()
+            .zip(prices)
+            .map(|(&atom, &(value, cost))| (atom, if value { cost } else { -cost }))
+            .collect();
         for own in logits.chunk_by(|a, b| a.0.relation == b.0.relation) {
-            let (relation, (offsets, values)) =
-                (own[0].0.relation, own.iter().map(|&(atom, logit)| (atom.offset, logit)).unzip());
+            let (relation, (offsets, values)) = (
+                own[0].0.relation,
+                own.iter()
+                    .map(|&(atom, logit)| (atom.offset, logit))
+                    .unzip(),
+            );
             beliefs.tables.insert(
                 theory.relations[relation].name().to_owned(),
-                Table::listed(instance.tables[relation].shape.clone(), offsets, values, Scale::Logit),
+                Table::listed(
+                    instance.tables[relation].shape.clone(),
+                    offsets,
+                    values,
+                    Scale::Logit,
+                ),
             );
         }
         instance.record_aliases(&mut beliefs);
-        let priced = Instance::new(theory, &beliefs, Access::Tabulate).map_err(|_| Failure::Exhausted)?;
-        let found = search(&Prices::new(&priced), &clock.lasting(slice)).map_err(|_| Failure::Exhausted)??;
+        let priced =
+            Instance::new(theory, &beliefs, Access::Tabulate).map_err(|_| Failure::Exhausted)?;
+        let found = search(&Prices::new(&priced), &clock.lasting(slice))
+            .map_err(|_| Failure::Exhausted)??;
         let value = |atom: GroundAtom| {
-            priced.holds(atom.relation, &priced.args(atom)) != found.flips.binary_search(&atom).is_ok()
+            priced.holds(atom.relation, &priced.args(atom))
+                != found.flips.binary_search(&atom).is_ok()
         };
-        Ok(((0..atoms.len()).filter(|&var| value(atoms[var]) != prices[var].0).collect(), found.gap.unwrap_or(0.0)))
+        Ok((
+            (0..atoms.len())
+                .filter(|&var| value(atoms[var]) != prices[var].0)
+                .collect(),
+            found.gap.unwrap_or(0.0),
+        ))
     };
     Variables::nearest(terms, flips, || None, clock)
 }

@@ -10,7 +10,8 @@ pub(super) struct Term {
     /// The belief on the scale of [`Self::link`].
     pub prior: f64,
     pub belief: f64,
-    /// For an outcome of a draw, m ln(m/b) − m + b. What that adds cancels over the draw, and leaves no term below 0.
+    /// For an outcome of a categorical variable, m ln(m/b) − m + b. What that adds cancels over the
+    /// categorical variable, and leaves no term below 0.
     pub is_outcome: bool,
     pub weight: f64,
 }
@@ -18,7 +19,11 @@ pub(super) struct Term {
 impl Term {
     /// The logit, or for an outcome the logarithm. The divergence's slope is this less the prior.
     pub fn link(&self, m: f64) -> f64 {
-        if self.is_outcome { m.ln() } else { (m / (1.0 - m)).ln() }
+        if self.is_outcome {
+            m.ln()
+        } else {
+            (m / (1.0 - m)).ln()
+        }
     }
 
     /// The inverse of the link, and its derivative.
@@ -26,7 +31,10 @@ impl Term {
         let small = (-linked.abs()).exp();
         match self.is_outcome {
             true => (linked.exp(), linked.exp()),
-            false => (if linked > 0.0 { 1.0 } else { small } / (1.0 + small), small / ((1.0 + small) * (1.0 + small))),
+            false => (
+                if linked > 0.0 { 1.0 } else { small } / (1.0 + small),
+                small / ((1.0 + small) * (1.0 + small)),
+            ),
         }
     }
 
@@ -39,7 +47,10 @@ impl Term {
     pub fn divergence(&self, m: f64) -> f64 {
         let part = |m: f64, ln: f64| if m > 0.0 { m * (m.ln() - ln) } else { 0.0 };
         match self.is_outcome {
-            _ if m == self.belief && (m < 1.0 || self.certain().is_some()) && (m > 0.0 || self.certain().is_some()) => {
+            _ if m == self.belief
+                && (m < 1.0 || self.certain().is_some())
+                && (m > 0.0 || self.certain().is_some()) =>
+            {
                 0.0
             }
             true => part(m, self.prior) - m + self.belief,
@@ -58,14 +69,21 @@ impl Term {
             * match self.is_outcome {
                 true => self.belief * stake.exp_m1(),
                 false if stake.abs() < 1.0 => (self.belief * stake.exp_m1()).ln_1p(),
-                false => Belief::from_logit(self.prior).ln(false) - Belief::from_logit(self.prior + stake).ln(false),
+                false => {
+                    Belief::from_logit(self.prior).ln(false)
+                        - Belief::from_logit(self.prior + stake).ln(false)
+                }
             }
     }
 }
 
 /// The weighted divergence.
 pub(super) fn total(terms: &[Term], beliefs: &[f64]) -> f64 {
-    terms.iter().zip(beliefs).map(|(term, &m)| term.weight * term.divergence(m)).sum()
+    terms
+        .iter()
+        .zip(beliefs)
+        .map(|(term, &m)| term.weight * term.divergence(m))
+        .sum()
 }
 
 /// A lower bound on the least divergence, if no model pays less than `least` on these stakes.
@@ -73,9 +91,13 @@ pub(super) fn bound(terms: &[Term], stakes: &[f64], least: f64) -> f64 {
     let (sum, size) = terms
         .iter()
         .zip(stakes)
-        .fold((0.0, 0.0), |(sum, size), (term, &stake)| (sum + term.conjugate(stake), size + stake.abs()));
+        .fold((0.0, 0.0), |(sum, size), (term, &stake)| {
+            (sum + term.conjugate(stake), size + stake.abs())
+        });
     // What rounding may have added.
-    Some(least - sum - 1e-14 * size).filter(|bound| bound.is_finite()).unwrap_or(0.0)
+    Some(least - sum - 1e-14 * size)
+        .filter(|bound| bound.is_finite())
+        .unwrap_or(0.0)
 }
 
 /// Coherent beliefs, and a number that the least divergence is certainly not below.

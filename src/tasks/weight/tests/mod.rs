@@ -26,38 +26,71 @@ fn unhurried() -> Clock {
 }
 
 fn bind(case: &Case) -> (Instance<'_>, Vec<&Sentence>) {
-    (Instance::new(&case.theory, &case.beliefs, Access::Tabulate).unwrap(), case.theory.sentences.iter().collect())
+    (
+        Instance::new(&case.theory, &case.beliefs, Access::Tabulate).unwrap(),
+        case.theory.sentences.iter().collect(),
+    )
 }
 
 /// The ground theory and its degree; `None` if it is plainly impossible.
 fn network(instance: &Instance<'_>) -> Option<(Network, u32)> {
-    match ground(instance, &instance.theory.sentences.iter().collect::<Vec<_>>(), &unhurried()) {
-        Grounded::Whole { network, degree, .. } => Some((network, degree)),
+    match ground(
+        instance,
+        &instance.theory.sentences.iter().collect::<Vec<_>>(),
+        &unhurried(),
+    ) {
+        Grounded::Whole {
+            network, degree, ..
+        } => Some((network, degree)),
         Grounded::Impossible => None,
         Grounded::Part(_) => panic!("a small theory fits"),
     }
 }
 
 fn assert_equal(found: Chance, case: &Case) {
-    for (found, truth) in [found.p.to_f64(), found.q.to_f64()].into_iter().zip(case.truth) {
-        assert!((found - truth).abs() <= 1e-7 * truth, "{found} is not {truth}\n{}{:?}", case.text, case.beliefs);
+    for (found, truth) in [found.p.to_f64(), found.q.to_f64()]
+        .into_iter()
+        .zip(case.truth)
+    {
+        assert!(
+            (found - truth).abs() <= 1e-7 * truth,
+            "{found} is not {truth}\n{}{:?}",
+            case.text,
+            case.beliefs
+        );
     }
 }
 
 fn assert_contains(bounds: Bounds, case: &Case) {
-    let loss = Chance { p: Wide::new(case.truth[0]), q: Wide::new(case.truth[1]) }.loss();
+    let loss = Chance {
+        p: Wide::new(case.truth[0]),
+        q: Wide::new(case.truth[1]),
+    }
+    .loss();
     let contains = bounds.low <= loss * (1.0 + 1e-7) && loss * (1.0 - 1e-7) <= bounds.high;
-    assert!(contains, "{loss} is outside {bounds:?}\n{}{:?}", case.text, case.beliefs);
+    assert!(
+        contains,
+        "{loss} is outside {bounds:?}\n{}{:?}",
+        case.text, case.beliefs
+    );
 }
 
 /// The weighted count of a DIMACS file, by trying both values of each variable in turn.
 fn count_dimacs(text: &str) -> f64 {
     fn count(clauses: &[Vec<i32>], weights: &[[f64; 2]], var: i32) -> f64 {
-        let Some((pair, rest)) = weights.split_first() else { return 1.0 };
+        let Some((pair, rest)) = weights.split_first() else {
+            return 1.0;
+        };
         let side = |(literal, weight): (i32, &f64)| {
             let open = clauses.iter().filter(|clause| !clause.contains(&literal));
-            let left: Vec<Vec<i32>> = open.map(|c| c.iter().copied().filter(|&l| l != -literal).collect()).collect();
-            if left.iter().any(Vec::is_empty) { 0.0 } else { weight * count(&left, rest, var + 1) }
+            let left: Vec<Vec<i32>> = open
+                .map(|c| c.iter().copied().filter(|&l| l != -literal).collect())
+                .collect();
+            if left.iter().any(Vec::is_empty) {
+                0.0
+            } else {
+                weight * count(&left, rest, var + 1)
+            }
         };
         [var, -var].into_iter().zip(pair).map(side).sum()
     }
@@ -65,14 +98,23 @@ fn count_dimacs(text: &str) -> f64 {
     for words in text.lines().map(|line| line.split(' ').collect::<Vec<_>>()) {
         match words[..] {
             ["p", "cnf", vars, count] => {
-                (weights, declared) = (vec![[0.0; 2]; vars.parse().unwrap()], count.parse().unwrap())
+                (weights, declared) = (
+                    vec![[0.0; 2]; vars.parse().unwrap()],
+                    count.parse().unwrap(),
+                )
             }
             ["c", "p", "weight", literal, weight, "0"] => {
                 let literal: i32 = literal.parse().unwrap();
-                weights[literal.unsigned_abs() as usize - 1][usize::from(literal < 0)] = weight.parse().unwrap();
+                weights[literal.unsigned_abs() as usize - 1][usize::from(literal < 0)] =
+                    weight.parse().unwrap();
             }
             ["c", ..] => {}
-            _ => clauses.push(words[..words.len() - 1].iter().map(|word| word.parse().unwrap()).collect()),
+            _ => clauses.push(
+                words[..words.len() - 1]
+                    .iter()
+                    .map(|word| word.parse().unwrap())
+                    .collect(),
+            ),
         }
     }
     assert_eq!(clauses.len(), declared);
@@ -132,17 +174,30 @@ fn intervals_cover_brute_force() {
     let (mut covered, mut runs) = (0, 0);
     for seed in 0..300 {
         let (case, clock) = (case(seed), unhurried());
-        let Some((network, _)) = network(&bind(&case).0).filter(|(network, _)| network.coins() > 0) else { continue };
+        let Some((network, _)) = network(&bind(&case).0).filter(|(network, _)| network.coins() > 0)
+        else {
+            continue;
+        };
         if network.kinds.is_empty() {
             continue;
         }
-        let found = estimate::estimate(&Survey::new(&network, &clock).unwrap(), seed, &clock).unwrap();
+        let found =
+            estimate::estimate(&Survey::new(&network, &clock).unwrap(), seed, &clock).unwrap();
         let truth = case.truth[1];
-        assert!((found.epsilon - truth).abs() <= 0.03 * truth, "{found:?} is far from {truth}\n{}", case.text);
-        covered += usize::from(found.interval[0] * (1.0 - 1e-7) <= truth && truth <= found.interval[1] * (1.0 + 1e-7));
+        assert!(
+            (found.epsilon - truth).abs() <= 0.03 * truth,
+            "{found:?} is far from {truth}\n{}",
+            case.text
+        );
+        covered += usize::from(
+            found.interval[0] * (1.0 - 1e-7) <= truth && truth <= found.interval[1] * (1.0 + 1e-7),
+        );
         runs += 1;
     }
-    assert!(runs > 100 && covered * 100 >= runs * 92, "{covered} of {runs}");
+    assert!(
+        runs > 100 && covered * 100 >= runs * 92,
+        "{covered} of {runs}"
+    );
 }
 
 #[test]
@@ -151,27 +206,49 @@ fn the_estimate_without_grounding_is_near_brute_force() {
     for seed in 0..600 {
         let (case, clock) = (case(seed), unhurried());
         let (instance, sentences) = bind(&case);
-        if case.truth[1] < 0.3 || !Sums::new(&instance, &sentences, &clock).unwrap().likeliest_holds {
+        if case.truth[1] < 0.3
+            || !Sums::new(&instance, &sentences, &clock)
+                .unwrap()
+                .likeliest_holds
+        {
             continue;
         }
-        let Some(found) = lifted::estimate(&instance, &sentences, seed, &clock) else { continue };
-        assert!((found.epsilon / case.truth[1] - 1.0).abs() < 0.03, "{found:?} {:?}\n{}", case.truth, case.text);
+        let Some(found) = lifted::estimate(&instance, &sentences, seed, &clock) else {
+            continue;
+        };
+        assert!(
+            (found.epsilon / case.truth[1] - 1.0).abs() < 0.03,
+            "{found:?} {:?}\n{}",
+            case.truth,
+            case.text
+        );
         runs += 1;
     }
     assert!(runs >= 5, "{runs}");
     // Each flip of one atom breaks an order, unless it is between neighbours or on the diagonal.
     let theory = Theory::parse("t: G(i,j) & G(j,k) -> G(i,k)").unwrap();
-    let order = from_fn(6, |_, pair| Belief::from_logit(if pair[0] > pair[1] { 40.0 } else { -40.0 }));
+    let order = from_fn(6, |_, pair| {
+        Belief::from_logit(if pair[0] > pair[1] { 40.0 } else { -40.0 })
+    });
     let instance = Instance::new(&theory, &order, Access::Tabulate).unwrap();
     let found = lifted::estimate(&instance, &[&theory.sentences[0]], 0, &unhurried()).unwrap();
-    assert!((found.epsilon / (25.0 * (-40f64).exp()) - 1.0).abs() < 0.03, "{found:?}");
+    assert!(
+        (found.epsilon / (25.0 * (-40f64).exp()) - 1.0).abs() < 0.03,
+        "{found:?}"
+    );
 }
 
 #[test]
 fn the_degree_of_transitivity_is_exact() {
     let structure = from_fn(500, |_, _| Belief::from_probability(0.5));
-    for (guard, expected) in [("", 3.0 * 500.0 - 2.0), ("where i != j & j != k & i != k", 3.0 * 498.0)] {
-        let theory = Theory::parse(&format!("t: forall i, j, k {guard}. G(i,j) & G(j,k) -> G(i,k)")).unwrap();
+    for (guard, expected) in [
+        ("", 3.0 * 500.0 - 2.0),
+        ("where i != j & j != k & i != k", 3.0 * 498.0),
+    ] {
+        let theory = Theory::parse(&format!(
+            "t: forall i, j, k {guard}. G(i,j) & G(j,k) -> G(i,k)"
+        ))
+        .unwrap();
         let instance = Instance::new(&theory, &structure, Access::Lazy).unwrap();
         assert_eq!(degree::degree(&instance, &[&theory.sentences[0]]), expected);
     }
@@ -181,8 +258,16 @@ fn the_degree_of_transitivity_is_exact() {
 fn larger_blocks_reach_the_exact_value() {
     let theory = Theory::parse("t: G(i,j) & G(j,k) -> G(i,k)").unwrap();
     let structure = from_fn(5, |_, _| Belief::from_probability(0.5));
-    let (network, _) = network(&Instance::new(&theory, &structure, Access::Tabulate).unwrap()).unwrap();
-    let bounds = tighten::tighten(&Survey::new(&network, &unhurried()).unwrap(), true, &unhurried());
+    let (network, _) =
+        network(&Instance::new(&theory, &structure, Access::Tabulate).unwrap()).unwrap();
+    let bounds = tighten::tighten(
+        &Survey::new(&network, &unhurried()).unwrap(),
+        true,
+        &unhurried(),
+    );
     let truth = (2f64.powi(25) / 154_303.0).ln();
-    assert!((bounds.low - truth).abs() < 1e-9 && (bounds.high - truth).abs() < 1e-9, "{bounds:?}");
+    assert!(
+        (bounds.low - truth).abs() < 1e-9 && (bounds.high - truth).abs() < 1e-9,
+        "{bounds:?}"
+    );
 }
