@@ -9,7 +9,7 @@ given pair(Question, Answer, Answer), both(Question, Answer, Answer)
 given win(Question, Answer, Answer), lose(Question, Answer, Answer), beats(Question, Answer, Answer)
 given decided(Verdict), first_won(Verdict)
 
-# This is a count and not a law: a fair judge breaks it half the time.
+# This is only a count: a fair judge breaks it half the time.
 first_wins: forall v where decided(v). !first_won(v)
 
 swaps:       forall q, a, b where both(q, a, b). (win(q, a, b) <-> lose(q, b, a)) & (lose(q, a, b) <-> win(q, b, a))

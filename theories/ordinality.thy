@@ -1,6 +1,6 @@
 # Greater, equal, less, successor and predecessor, as they behave on numbers
 #
-# The four groups are the paper's Con-A and its three Con-I losses, so the theory's loss is the paper's aggregate.
+# The groups are the paper's losses: Con-A, across relations, and the three Con-I, of individual ones.
 theory ordinality
 relation isGreater/2 as G, isEqual/2 as E, isLess/2 as L, isSuccessor/2 as S, isPredecessor/2 as P
 
@@ -9,7 +9,7 @@ group con_a {
   across: forall i, j. table(G(i,j), E(i,j), L(i,j), S(i,j), P(i,j)) { TFFFF, TFFTF, FTFFF, FFTFF, FFTFT }
 }
 
-# Each relation on its own.
+# Each relation on its own: transitivity, asymmetry and reflexivity.
 group con_i_t { G, E, L are transitive }
 group con_i_a { G, L, S, P are asymmetric }
 group con_i_r { E is reflexive }
