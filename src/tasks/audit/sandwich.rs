@@ -220,8 +220,8 @@ impl<'a> Sandwich<'a> {
 
         // The columns are dealt round the sketch's, each with a random sign.
         let mut sketched = vec![[0.0; BLOCK]; self.order.len()];
-        for system in 0..BLOCK {
-            for index in (block * BLOCK + system..columns.len()).step_by(SKETCH_COLUMNS) {
+        for (system, first) in (block * BLOCK..(block + 1) * BLOCK).enumerate() {
+            for index in (first..columns.len()).step_by(SKETCH_COLUMNS) {
                 let sign = if random.random() { 1.0 } else { -1.0 };
                 for &(player, value) in columns.column(index) {
                     sketched[player as usize][system] += sign * value;
