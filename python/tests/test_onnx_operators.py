@@ -206,7 +206,9 @@ def edge_cases():
     vector = TIES[0, 0]
     for pair in [(TIES, vector), (vector, vector), (vector, TIES.transpose(0, 2, 1))]:
         yield 13, "computed = Neg(b) y = MatMul(a, computed)", pair
-    yield 13, "y = Mul(a, b)", [EDGES, np.float32([[1]])]
+    for name in ["Mul", "Div", "Pow"]:
+        yield 13, f"y = {name}(a, b)", [EDGES, np.float32([[1]])]
+    yield 13, "ratio = Div(a, b) y = Floor(ratio)", [np.float32([41, 82]), np.float32(41)]
     scales = np.float32([0.5, 0.25])
     yield 13, "y = QuantizeLinear(a, b, c)", [TIES[:, :, :2], scales, np.uint8([0, 1])]
 

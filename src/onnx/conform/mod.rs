@@ -139,14 +139,8 @@ impl Rewriter {
             "MatMul" | "MatMulInteger" if node.input.len() > 1 && second.rank.is_none_or(|rank| rank == 1) => {
                 self.product_with_vector(node)
             }
-            // The runtime raises a real number only to a real power.
-            "Pow"
-                if result.data_type == Some(DataType::FLOAT)
-                    && second.data_type.is_some_and(|kind| kind != DataType::FLOAT) =>
-            {
-                node.input[1] = self.cast_to_float(&node.input[1]);
-                self.add_node(node)
-            }
+            "Div" if node.input.len() == 2 => self.quotient(node),
+            "Pow" if node.input.len() == 2 => self.power(node),
             // The runtime's extremes of no Booleans are the smallest and the largest integer.
             "ReduceMax" | "ReduceMin" if result.data_type == Some(DataType::BOOL) => {
                 let extreme = self.add_node(node);
@@ -236,6 +230,32 @@ impl Rewriter {
         let shape = self.add("Shape", &[&product], []);
         let shape = self.add("Slice", &[&shape, &zero, &kept_axes], []);
         self.add("Reshape", &[&product, &shape], [])
+    }
+
+    /// The runtime takes a divisor of one element for a scalar, and loses its axes. It also
+    /// multiplies by the reciprocal, so that 41 / 41 falls short of 1.
+    fn quotient(&mut self, mut node: NodeProto) -> String {
+        let divisor = self.expand_like(&node.input[1], &node.input[0]);
+        node.input[1].clone_from(&divisor);
+        let quotient = self.add_node(node);
+        self.expand_like(&quotient, &divisor)
+    }
+
+    /// The runtime loses the axes of an exponent of one element, and raises a real number only to a
+    /// real power.
+    fn power(&mut self, mut node: NodeProto) -> String {
+        let exponent = node.input[1].clone();
+        if self.values.input(&node, 0).data_type == Some(DataType::FLOAT) {
+            node.input[1] = self.cast_to_float(&exponent);
+        }
+        let power = self.add_node(node);
+        self.expand_like(&power, &exponent)
+    }
+
+    /// `x` in the shape that it and `other` broadcast to.
+    fn expand_like(&mut self, x: &str, other: &str) -> String {
+        let shape = self.add("Shape", &[other], []);
+        self.add("Expand", &[x, &shape], [])
     }
 
     fn cast_to_float(&mut self, x: &str) -> String {
