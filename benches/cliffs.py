@@ -5,25 +5,96 @@ from __future__ import annotations
 import contextlib
 import shlex
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from harness import BINARY, ROOT, congruo
+from harness import BINARY, congruo
 
-WRITER = ROOT.parent / "shared" / "cliffs.py"
 ORDER = "G is strict_total_order"
+COMMANDS = """
+check '(exists z. R(x,z) & R(z,y)) -> R(x,y)' sparse.tsv --missing 0
+check 'R is total' sparse.tsv --missing 0
+check 'R is transitive' sparse.tsv --missing 0.001
+check 'R is functional' sparse.tsv --missing 0.001
+check 'R is transitive' hub.tsv --missing 0
+check 'R(x,y) & R(x,z) -> y = z' hub.tsv --missing 0
+check softmax.thy softmax.npz --logits --only one
+check softmax.thy softmax.npz --logits --only stable
+check softmax.thy softmax.npz --logits --only coarse
+check tree.thy tree.npz --joint
+repair tree.thy tree.npz --out repaired.npz
+lint tree.thy
+"""
+ROWS = 1000
 
 
-def cliffs(folder: Path) -> list[str]:
-    if not WRITER.exists():
-        return ["Skipped: `../shared/cliffs.py` is not there to write the inputs."]
+def write_graph(name: str, edges: Iterable[tuple[int, int]], random: np.random.Generator) -> None:
+    with Path(name).open("w") as file:
+        for head, tail in dict.fromkeys(edges):
+            print(f"n{head}", "R", f"n{tail}", round(random.uniform(0.01, 0.99), 4), sep="\t", file=file)
+
+
+def write_graphs(random: np.random.Generator) -> None:
+    """A large graph of low degree, and a star."""
+    entities = 100_000
+    tails = random.integers(entities, size=(entities, 3)).tolist()
+    write_graph("sparse.tsv", ((head, tail) for head in range(entities) for tail in tails[head]), random)
+
+    outward = [(0, leaf) for leaf in range(1, 50_001)]
+    write_graph("hub.tsv", outward + [(leaf, hub) for hub, leaf in outward], random)
+
+
+def write_softmax(random: np.random.Generator) -> None:
+    """Many classes, of which some make up one coarse label. Each image has an augmented copy."""
+    classes = 10_000
+    theory = [
+        "sort Image, Class",
+        "relation label(Image, Class), living(Image)",
+        "given copy(Image, Image), alive(Class)",
+        "exclusive k in label(i, k)",
+        "one: exists exactly 1 k. label(i, k)",
+        "stable: forall i, j where copy(i, j). exists k. label(i, k) & label(j, k)",
+        "coarse: forall i. living(i) <-> exists k where alive(k). label(i, k)",
+    ]
+    Path("softmax.thy").write_text("\n".join(theory))
+
+    images = np.arange(ROWS)
+    np.savez(
+        "softmax.npz",
+        label=3 * random.standard_normal((ROWS, classes), np.float32),
+        living=3 * random.standard_normal(ROWS, np.float32),
+        copy=(images[:, None] + 1) % ROWS == images,
+        alive=np.arange(classes) < 0.4 * classes,
+    )
+
+
+def write_tree(random: np.random.Generator) -> None:
+    """A hierarchy in which a label has eight children, and at most one of them holds."""
+    labels = [f"L{number}" for number in range(4000)]
+    theory = []
+    for parent, first in zip(labels, range(1, len(labels), 8), strict=False):
+        children = labels[first : first + 8]
+        theory += [f"under_{child}: {child}(x) -> {parent}(x)" for child in children]
+        theory.append(f"one_of_{parent}: atmost(1, {'(x), '.join(children)}(x))")
+    Path("tree.thy").write_text("\n".join(theory))
+
+    scores = np.clip(random.beta(0.3, 3, (ROWS, len(labels))), 1e-6, 1 - 1e-6)
+    np.savez("tree.npz", scores=scores.astype(np.float32), labels=labels)
+
+
+def cliffs() -> list[str]:
+    random = np.random.default_rng(0)
+    write_graphs(random)
+    write_softmax(random)
+    write_tree(random)
+
     lines = ["| Command | Seconds | MiB |", "|---|---|---|"]
-    for line in subprocess.check_output([sys.executable, WRITER, folder], text=True).splitlines():
-        done = congruo(*shlex.split(line)[1:], repeats=2)
-        lines.append(f"| `{line.removeprefix('congruo ')}` | {done.seconds:.1f} | {done.mebibytes:.0f} |")
+    for command in COMMANDS.strip().splitlines():
+        done = congruo(*shlex.split(command), repeats=2)
+        lines.append(f"| `{command}` | {done.seconds:.1f} | {done.mebibytes:.0f} |")
     return lines
 
 
@@ -64,7 +135,7 @@ def run() -> list[str]:
             timed(2, "check", "exists x, y, z. G(x,y) & G(y,z) & G(z,x)", "g60.npz"),
         ]
         head = ["| With a budget | Seconds |", "|---|---|"], ["| Refused | Seconds |", "|---|---|"]
-        return [*cliffs(Path(folder)), "", *head[0], *budgets, "", *head[1], *refusals]
+        return [*cliffs(), "", *head[0], *budgets, "", *head[1], *refusals]
 
 
 if __name__ == "__main__":

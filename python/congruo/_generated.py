@@ -44,7 +44,6 @@ __all__ = [
     "Redundant",
     "SentenceCheck",
     "SentenceExplanation",
-    "SentenceProof",
     "Skipped",
     "Slice",
     "Sliced",
@@ -946,7 +945,7 @@ class Move:
     to: float
     """The new one."""
     is_outcome: bool
-    """Whether it is an outcome of a draw, whose bet is settled only if it is true."""
+    """Whether it is an outcome of a categorical variable, whose bet is settled only if it is true."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -1057,7 +1056,7 @@ class ProofFields:
     """The worst of the sentences' verdicts."""
     epsilon: float
     """As it was asked."""
-    sentences: list[SentenceProof]
+    sentences: list[results.SentenceProof]
     """In the theory's order."""
 
 
@@ -1125,7 +1124,7 @@ class RepairFields:
     flipped: list[Flip]
     """Those atoms, by relation and then by objects."""
     broken: dict[str, int] = field(default_factory=dict)
-    """The tendencies that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`."""
+    """The soft rules that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1188,8 +1187,8 @@ class SentenceExplanation:
     """The groundings with the least p, worst first."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SentenceProof:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SentenceProofFields:
     """The bounds of one sentence."""
     name: str
     """The sentence's name."""

@@ -90,7 +90,7 @@ class Inputs:
             extra = len(shape) - len(relation.sorts)
             if not (extra == 0 and relation.given) and (extra != len(batch) or tuple(shape[:extra]) != batch):
                 raise DataError(
-                    f"`{relation.name}` has shape {list(shape)}, but it takes {len(relation.sorts)} argument(s)"
+                    f"`{relation.name}` has shape {list(shape)}, but its arity is {len(relation.sorts)}"
                     + (f" and `{first.name}` has a batch of {batch[0]}" if batch else "")
                     + "\n  help: an array has one axis for each argument, after a batch axis if all the logits have one"
                 )

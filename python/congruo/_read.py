@@ -265,7 +265,7 @@ def _sizes(theory: Theory, beliefs: Beliefs, embeddings: Mapping[str, Any]) -> d
         shape = beliefs._tables[relation.name].shape
         if len(shape) != len(relation.sorts):
             arity = len(relation.sorts)
-            raise DataError(f"`{relation.name}` has shape {shape}, but the theory gives it {arity} argument(s)")
+            raise DataError(f"`{relation.name}` has shape {shape}, but its arity in the theory is {arity}")
         claims += [(sort, size, f"`{relation.name}`") for sort, size in zip(relation.sorts, shape, strict=True)]
     first: dict[str, tuple[int, str]] = {}
     for sort, size, source in claims:

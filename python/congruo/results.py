@@ -337,6 +337,13 @@ class Posterior(_generated.PosteriorFields, Report):
         return f"{len(self.estimated):,} estimated, {len(self.impossible):,} left as they were"
 
 
+class SentenceProof(_generated.SentenceProofFields, Record):
+    """The verdict on one sentence. It is true only if the sentence is proved."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+
 class Proof(_generated.ProofFields, Report):
     """What `prove` finds. It is true only if every sentence is proved. As a table it has a row for each."""
 

@@ -151,7 +151,7 @@ fn drawn_models_replace_those_of_an_earlier_run_and_nothing_else() {
     names.sort();
     assert_eq!(names, ["model-1.csv", "model-2.csv"]);
 
-    draw("2", ".").refused(&["model-7.csv", "not a drawn model"]);
+    draw("2", ".").refused(&["model-7.csv", "not a drawn solution"]);
     assert_eq!(desk.read("model-7.csv"), PETS);
 }
 

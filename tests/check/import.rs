@@ -171,7 +171,7 @@ fn entities_are_expanded_but_not_without_end() {
 #[test]
 fn the_relation_ontologys_two_forms_agree() {
     let folder = root().join("../shared/data/ontologies");
-    if !folder.exists() {
+    if !folder.exists() && std::env::var_os("CI").is_none() {
         return eprintln!("skipped: {} is missing", folder.display());
     }
     let [owl, obo, pizza] = ["ro.owl.gz", "ro.obo.gz", "pizza.owl"]

@@ -149,9 +149,10 @@ fn every_horn_rule_is_found_with_its_counts() {
 #[test]
 fn the_rules_of_three_atoms_have_amies_counts() {
     let folder = root().join("../shared/data/kg/codex-m");
-    let Ok(table) = std::fs::read_to_string(folder.join("amie-rules.tsv")) else {
+    if !folder.exists() && std::env::var_os("CI").is_none() {
         return eprintln!("skipped: {} is missing", folder.display());
-    };
+    }
+    let table = std::fs::read_to_string(folder.join("amie-rules.tsv")).unwrap();
     let triples = folder.join("triples.txt.gz").display().to_string();
     let found = rules(
         &Desk::with(&[])

@@ -257,7 +257,7 @@ fn mistakes_are_explained() {
         ("blockstacks --out .", "already has a labels.csv"),
         ("export source --beliefs b.csv", "ends in .npz"),
         ("check ordinality cut", "cut: the checkpoint is damaged"),
-        ("check ordinality source source", "a whole structure"),
+        ("check ordinality source source", "a whole set of beliefs"),
         (
             "check ordinality source --reach 1",
             "only for extrapolation",

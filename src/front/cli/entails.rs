@@ -55,14 +55,12 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 fn text(found: &Entailment, equivalent: bool) -> String {
-    let (size, verdict) = (
-        found.size,
-        if equivalent {
-            "The two are equivalent"
-        } else {
-            "The claim holds"
-        },
-    );
+    let size = found.size;
+    let verdict = if equivalent {
+        "The two are equivalent"
+    } else {
+        "The claim holds"
+    };
     let Some(example) = &found.counterexample else {
         return match found.holds {
             Some(_) if found.every_size => format!(
@@ -79,13 +77,13 @@ fn text(found: &Entailment, equivalent: bool) -> String {
             None => format!("Undecided. There is no counterexample up to size {size}.\n"),
         };
     };
-    let (goal, model) = if example.reversed {
+    let (goal, premises) = if example.reversed {
         ("theory", "claim")
     } else {
         ("claim", "theory")
     };
     let mut text = format!(
-        "The {goal} does not follow from the {model}. This model, on {}, breaks `{}`:\n",
+        "The {goal} does not follow from the {premises}. This solution, on {}, breaks `{}`:\n",
         domains(&example.sizes),
         printable(&example.breaks)
     );

@@ -62,62 +62,36 @@ pub(super) fn domains(sizes: &[(String, usize)]) -> String {
 fn lines(found: &Lint, most: usize) -> Vec<String> {
     let sizes = domains(&found.sizes);
     let mut lines = vec![match found.satisfiable {
-        Some(true) => format!("Satisfiable on {sizes}, {}.", models(found)),
+        Some(true) => format!("Satisfiable on {sizes}, {}.", solutions(found)),
         Some(false) => format!("Unsatisfiable on {sizes}."),
         None => format!("Undecided on {sizes}."),
     }];
-    let mut list = |title: &str, items: &[String]| {
-        if !items.is_empty() {
-            let more = if items.len() > most {
-                format!(", and {} more (see --all)", items.len() - most)
-            } else {
-                String::new()
-            };
-            lines.push(format!(
-                "  {title}: {}{more}",
-                items[..items.len().min(most)].join(", ")
-            ));
-        }
-    };
-    list(
-        if found.clash.len() == 1 {
-            "cannot hold"
-        } else {
-            "cannot hold together"
-        },
-        &found.clash,
-    );
-    list(
-        "sizes that have a model",
-        &found
-            .satisfiable_at
-            .iter()
-            .map(usize::to_string)
-            .collect::<Vec<_>>(),
-    );
-    list("no model meets the guard of", &found.never_apply);
-    list("always true", &found.tautologies);
-    for redundant in found.redundant.iter().take(most) {
-        list(
-            &format!("{} follows from", redundant.name),
-            &redundant.follows_from,
-        );
+    let mut list = |title: &str, items: &[String]| lines.extend(listed(title, items, most));
+
+    match found.clash.len() {
+        1 => list("cannot hold", &found.clash),
+        _ => list("cannot hold together", &found.clash),
     }
-    list(
-        "so do, from others",
-        &found
-            .redundant
-            .iter()
-            .skip(most)
-            .map(|redundant| redundant.name.clone())
-            .collect::<Vec<_>>(),
-    );
+    let sizes: Vec<String> = found.satisfiable_at.iter().map(usize::to_string).collect();
+    list("sizes that have a solution", &sizes);
+    list("no solution meets the guard of", &found.never_apply);
+    list("always true", &found.tautologies);
+
+    let (explained, rest) = found.redundant.split_at(most.min(found.redundant.len()));
+    for redundant in explained {
+        let title = format!("{} follows from", redundant.name);
+        list(&title, &redundant.follows_from);
+    }
+    let rest: Vec<String> = rest.iter().map(|rule| rule.name.clone()).collect();
+    list("so do, from others", &rest);
+
     list("unused relations", &found.unused_relations);
     match found.example.as_deref() {
         None => {}
-        Some([]) => list("one model", &["every atom is false".to_owned()]),
-        Some(atoms) => list("true in one model", atoms),
+        Some([]) => list("one solution", &["every atom is false".to_owned()]),
+        Some(atoms) => list("true in one solution", atoms),
     }
+
     if !found.complete {
         lines.push(
             "The budget ran out, so there may be more to find: raise --budget or lower --size."
@@ -128,18 +102,28 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
     lines
 }
 
-fn models(found: &Lint) -> String {
+/// A line with the first `most` items, if there are any.
+fn listed(title: &str, items: &[String], most: usize) -> Option<String> {
+    let (shown, hidden) = items.split_at(most.min(items.len()));
+    let more = match hidden.len() {
+        0 => String::new(),
+        count => format!(", and {count} more (see --all)"),
+    };
+    (!items.is_empty()).then(|| format!("  {title}: {}{more}", shown.join(", ")))
+}
+
+fn solutions(found: &Lint) -> String {
     match (found.models, found.ln_models) {
-        (Some(1), _) => "with 1 model".to_owned(),
-        (Some(models), _) => format!("with {} models", thousands(models.into())),
+        (Some(1), _) => "with 1 solution".to_owned(),
+        (Some(models), _) => format!("with {} solutions", thousands(models.into())),
         (None, Some(ln)) => {
             let digits = ln / std::f64::consts::LN_10;
             format!(
-                "with about {:.3}e{} models",
+                "with about {:.3}e{} solutions",
                 10f64.powf(digits.fract()),
                 digits.trunc()
             )
         }
-        (None, None) => "but the models were not counted".to_owned(),
+        (None, None) => "but the solutions were not counted".to_owned(),
     }
 }

@@ -6,10 +6,8 @@ mod check;
 mod coherence;
 mod compare;
 mod data;
-
 mod entails;
 mod explain;
-
 mod gate;
 mod import;
 mod lint;
@@ -18,6 +16,7 @@ mod models;
 #[cfg(feature = "neural")]
 mod neural;
 mod output;
+mod overview;
 mod progress;
 mod prove;
 mod repair;
@@ -42,7 +41,7 @@ use crate::{ErrorKind, Result};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Done = 0,
-    /// The gate is refuted, or the theory has no model.
+    /// The gate is refuted, or the theory has no solution.
     Failed = 1,
     Undecided = 3,
 }
@@ -57,16 +56,19 @@ impl From<Option<bool>> for Status {
 
 const BAD_INPUT: u8 = 2;
 const INTERRUPTED: u8 = 130;
+const HELP_WIDTH: usize = 110;
 
 /// Measure how consistent a model's beliefs are with rules of first-order logic.
 #[derive(Parser)]
-#[command(name = "congruo", bin_name = "congruo", version, max_term_width = 110, after_help = AFTER_HELP)]
+#[command(name = "congruo", bin_name = "congruo", version)]
+#[command(max_term_width = HELP_WIDTH, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 
     /// Use this many threads [default: one for each core]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Resources")]
+    #[arg(long, global = true, value_name = "N", help_heading = "Resources")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
 
@@ -150,7 +152,7 @@ fn context(title: &str) -> Context {
 
 /// Every command with its options.
 pub(super) fn definition() -> clap::Command {
-    Cli::command()
+    overview::grouped(Cli::command())
 }
 
 fn command_name(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Option<String> {

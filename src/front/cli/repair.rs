@@ -278,13 +278,13 @@ fn text(repaired: &Repair, out: &Path) -> String {
     let [least, most] = repaired.ln_probability_bounds;
     let verdict = match repaired.optimal {
         true => "proved optimal".to_owned(),
-        false if most.is_finite() => format!("not proved optimal; no model is above {most:.4}"),
+        false if most.is_finite() => format!("not proved optimal; no solution is above {most:.4}"),
         false => "not proved optimal".to_owned(),
     };
     let flips = counted(repaired.flips, "atom");
     let out = printable(&out.display().to_string());
     let mut text = format!(
-        "Flipped {flips}, and wrote the model to {out}.\nln probability {least:.4}: {verdict}.\n"
+        "Flipped {flips}, and wrote the solution to {out}.\nln probability {least:.4}: {verdict}.\n"
     );
     if !repaired.broken.is_empty() {
         let (names, times): (Vec<&str>, Vec<u128>) = repaired

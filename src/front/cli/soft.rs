@@ -161,7 +161,7 @@ fn text(found: &Projection) -> String {
     }
     if has_bets {
         text += &format!(
-            "Under the logarithmic score, these bets together win at least {} in every model.\n",
+            "Under the logarithmic score, these bets together win at least {} in every solution.\n",
             figure(found.divergence)
         );
     }

@@ -41,7 +41,7 @@ impl RegionArgs {
         };
         if sources.len() > 1 {
             return Err(Error::usage(format!(
-                "{}: a checkpoint is a whole structure",
+                "{}: a checkpoint is a whole set of beliefs",
                 path.display()
             ))
             .help("give it alone, or compare several with `congruo coherence`"));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::data::io::{Revised, origin, refuse_input};
 use crate::{Error, Result};
 
-/// Leaves the folder with these models, and none of an earlier run.
+/// Leaves the folder with these solutions, and none of an earlier run.
 pub(super) fn write_models(models: &[Revised], folder: &Path, inputs: &[PathBuf]) -> Result<()> {
     fs::create_dir_all(folder).map_err(|cause| Error::io(folder, &cause))?;
     let earlier = earlier_models(folder)?;
@@ -30,7 +30,7 @@ pub(super) fn write_models(models: &[Revised], folder: &Path, inputs: &[PathBuf]
     Ok(())
 }
 
-/// The files of the folder that are named like a model. It is an error if one holds something else.
+/// The files of the folder that are named like a solution. It is an error if one holds something else.
 fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).map_err(|cause| Error::io(folder, &cause))? {
@@ -44,7 +44,7 @@ fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
         }
 
         if !fs::read(&path).is_ok_and(|bytes| is_drawn_model(&bytes)) {
-            let error = Error::usage("this file is not a drawn model, so it is not replaced")
+            let error = Error::usage("this file is not a drawn solution, so it is not replaced")
                 .at(origin(&path));
             return Err(error.help("name another folder, or move the file"));
         }
