@@ -14,7 +14,7 @@ from congruo import _generated, _native
 
 ROOT = Path(__file__).resolve().parents[2]
 RULE = "dog(x) -> animal(x)"
-PETS = "image,dog,animal,note\na,0.9,0.2,loud\nb,0.1,0.8,loud\n"
+PETS = "image,dog,animal,size\na,0.9,0.2,0.35\nb,0.1,0.8,0.75\n"
 
 FUNCTIONS = {
     "check": [congruo.check],
@@ -133,7 +133,7 @@ def test_an_error_in_reading_reaches_the_reports(tmp_path):
 
 def test_a_repair_writes_the_table_back_in_its_form(pets, tmp_path):
     congruo.repair(RULE, pets, out=tmp_path / "wide.csv")
-    assert (tmp_path / "wide.csv").read_text() == "image,dog,animal,note\na,1,1,loud\nb,0,1,loud\n"
+    assert (tmp_path / "wide.csv").read_text() == "image,dog,animal,size\na,1,1,0.35\nb,0,1,0.75\n"
     congruo.repair(RULE, pets, out=tmp_path / "long.csv", long=True)
     assert (tmp_path / "long.csv").read_text().startswith("relation,arg1,p\n")
 

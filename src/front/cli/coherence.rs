@@ -5,8 +5,7 @@ use std::fmt::Write;
 use super::args::TheoryArgs;
 use super::data::DataArgs;
 use super::gate::{further, reporting_errors};
-use super::output::{LongOutputArgs, Table, warn};
-use super::scores::ROWS;
+use super::output::{LongOutputArgs, Table, rows_shown, warn};
 use super::weight::verdict;
 use super::{Status, context};
 use crate::Result;
@@ -119,14 +118,15 @@ fn render(found: &Coherence, threshold: Option<f64>, all: bool) -> String {
         3,
     );
     let (mut shown, mut rest): (Vec<_>, _) = (found.groups.iter().collect(), String::new());
-    if !all && shown.len() > ROWS.0 {
+    let most = rows_shown(shown.len(), all);
+    if most < shown.len() {
         rest = format!(
             "These are the weakest {} of {} groups; --all prints every one.\n",
-            ROWS.1,
+            most,
             thousands(shown.len() as u128)
         );
         shown.sort_by(|a, b| b.coherence.loss.total_cmp(&a.coherence.loss));
-        shown.truncate(ROWS.1);
+        shown.truncate(most);
     }
     for group in shown {
         let figures = &group.coherence;

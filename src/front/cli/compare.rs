@@ -1,13 +1,14 @@
 //! `congruo compare`.
 
-use std::fmt::Write;
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
 
 use super::args::TheoryArgs;
 use super::data::DataArgs;
 use super::gate::{further, reporting_errors};
-use super::output::{LongOutputArgs, Table, warn_of};
-use super::scores::ROWS;
-use super::{Status, context};
+use super::output::{LongOutputArgs, Table, rows_shown, warn_of};
+use super::{Status, context, slices};
 use crate::base::text::{figure, listed, printable, thousands};
 use crate::front::request::compare::CompareRequest;
 use crate::gate::{Figure, Outcome};
@@ -53,107 +54,100 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 fn render(comparison: &Comparison, all: bool) -> String {
-    let Comparison {
-        models,
-        checks,
-        worse,
-        better,
-        ..
-    } = comparison;
-    let is_undecided = |name: &String| {
-        let mut trials = comparison.gate.trials.iter();
-        trials.any(|trial| {
-            trial.outcome == Outcome::Undecided && trial.structure.as_ref() == Some(name)
-        })
-    };
-    let mut out = String::new();
-    for (model, name) in models.iter().enumerate().skip(1) {
-        let names = |list: &[Difference]| {
-            list.iter()
-                .filter(|d| d.model == model)
-                .map(|d| d.sentence.clone())
-                .collect::<Vec<_>>()
-        };
-        let (worse, better) = (names(worse), names(better));
-        let verdict = match worse.len() {
-            0 if is_undecided(name) => "may be worse".to_owned(),
-            0 => "is nowhere worse".to_owned(),
-            _ => format!(
-                "is WORSE in {}",
-                listed(&worse.iter().map(String::as_str).collect::<Vec<_>>())
-            ),
-        };
-        _ = writeln!(
-            out,
-            "against {}, {} {verdict}, and better in {} of {}",
-            printable(&models[0]),
-            printable(name),
-            better.len(),
-            checks[0].sentences.len()
-        );
-    }
-    if !comparison.paired.is_empty() {
-        return format!(
-            "{out}{}\n{}",
-            further(Some(&comparison.gate), Figure::Change, all),
-            super::slices::paired(comparison, all)
-        );
-    }
-    out += &further(Some(&comparison.gate), Figure::Loss, all);
-    let marked = worse
-        .iter()
-        .map(|d| (d, "worse"))
-        .chain(better.iter().map(|d| (d, "better")));
-    let marks: rustc_hash::FxHashMap<_, _> = marked
-        .map(|(d, mark)| ((d.model, d.sentence.as_str()), mark))
+    let verdicts: String = (1..comparison.models.len())
+        .map(|model| verdict(comparison, model))
         .collect();
-    let mark = |model: usize, place: usize| {
-        marks
-            .get(&(model, checks[0].sentences[place].name.as_str()))
-            .copied()
-            .unwrap_or("")
+
+    let (tested, table) = if comparison.paired.is_empty() {
+        (Figure::Loss, losses(comparison, all))
+    } else {
+        (Figure::Change, slices::paired(comparison, all))
     };
-    let (mut places, mut rest): (Vec<usize>, _) =
-        ((0..checks[0].sentences.len()).collect(), String::new());
-    if !all && places.len() > ROWS.0 {
-        rest = format!(
-            "These are {} of {} sentences, the worse ones first; --all prints every one.\n",
-            ROWS.1,
-            thousands(places.len() as u128)
-        );
+    let trials = further(Some(&comparison.gate), tested, all);
+    format!("{verdicts}{trials}\n{table}")
+}
+
+/// One line on how a model fares against the reference.
+fn verdict(comparison: &Comparison, model: usize) -> String {
+    let name = &comparison.models[model];
+    let is_own = |difference: &&Difference| difference.model == model;
+    let worse: Vec<&str> = (comparison.worse.iter().filter(is_own))
+        .map(|difference| difference.sentence.as_str())
+        .collect();
+    let better = comparison.better.iter().filter(is_own).count();
+    let is_undecided =
+        comparison.gate.trials.iter().any(|trial| {
+            trial.outcome == Outcome::Undecided && trial.structure.as_ref() == Some(name)
+        });
+
+    let verdict = match worse.len() {
+        0 if is_undecided => "may be worse".to_owned(),
+        0 => "is nowhere worse".to_owned(),
+        _ => format!("is WORSE in {}", listed(&worse)),
+    };
+    format!(
+        "against {}, {} {verdict}, and better in {better} of {}\n",
+        printable(&comparison.models[0]),
+        printable(name),
+        comparison.checks[0].sentences.len()
+    )
+}
+
+/// The word "worse" or "better", by model and sentence.
+fn marks(comparison: &Comparison) -> FxHashMap<(usize, &str), &'static str> {
+    let mut marks = FxHashMap::default();
+    for (differences, mark) in [(&comparison.worse, "worse"), (&comparison.better, "better")] {
+        for difference in differences {
+            marks.insert((difference.model, difference.sentence.as_str()), mark);
+        }
+    }
+    marks
+}
+
+/// A row for each sentence, with three columns for each model.
+fn losses(comparison: &Comparison, all: bool) -> String {
+    let checks = &comparison.checks;
+    let sentences = &checks[0].sentences;
+    let marks = marks(comparison);
+    let mark = |model: usize, place: usize| {
+        let key = (model, sentences[place].name.as_str());
+        marks.get(&key).copied().unwrap_or("")
+    };
+
+    let shown = rows_shown(sentences.len(), all);
+    let mut places: Vec<usize> = (0..sentences.len()).collect();
+    let mut rest = String::new();
+    if shown < sentences.len() {
+        // In the alphabet, "worse" is after "better", which is after no mark.
         places = checks[checks.len() - 1].ranked();
-        places.sort_by_key(|&place| {
-            std::cmp::Reverse((1..checks.len()).map(|model| mark(model, place)).max())
-        });
-        places.truncate(ROWS.1);
-    }
-    let header = models
-        .iter()
-        .flat_map(|name| [name.as_str(), "violations", ""]);
-    let mut table = Table::new(
-        &["loss of"].into_iter().chain(header).collect::<Vec<_>>(),
-        1,
-    );
-    for place in places {
-        let cells = checks.iter().enumerate().flat_map(|(model, check)| {
-            [
-                figure(check.sentences[place].loss),
-                thousands(check.sentences[place].violations),
-                mark(model, place).to_owned(),
-            ]
-        });
-        table.row(
-            [checks[0].sentences[place].name.clone()]
-                .into_iter()
-                .chain(cells),
+        places
+            .sort_by_key(|&place| Reverse((1..checks.len()).map(|model| mark(model, place)).max()));
+        places.truncate(shown);
+        rest = format!(
+            "These are {shown} of {} sentences, the worse ones first; --all prints every one.\n",
+            thousands(sentences.len() as u128)
         );
     }
-    table.row(
-        ["the theory".to_owned()].into_iter().chain(
-            checks
-                .iter()
-                .flat_map(|check| [figure(check.loss), String::new(), String::new()]),
-        ),
-    );
-    format!("{out}\n{table}{rest}")
+
+    let mut header = vec!["loss of"];
+    for name in &comparison.models {
+        header.extend([name, "violations", ""]);
+    }
+    let mut table = Table::new(&header, 1);
+    for place in places {
+        let mut row = vec![sentences[place].name.clone()];
+        for (model, check) in checks.iter().enumerate() {
+            row.push(figure(check.sentences[place].loss));
+            row.push(thousands(check.sentences[place].violations));
+            row.push(mark(model, place).to_owned());
+        }
+        table.row(row);
+    }
+
+    let mut totals = vec!["the theory".to_owned()];
+    for check in checks {
+        totals.extend([figure(check.loss), String::new(), String::new()]);
+    }
+    table.row(totals);
+    format!("{table}{rest}")
 }

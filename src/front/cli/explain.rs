@@ -51,109 +51,100 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 fn render(explanation: &Explanation) -> String {
-    let scope = explanation.object.as_ref().map_or(String::new(), |name| {
-        format!(" over the groundings that bind {}", printable(name))
-    });
+    let mut out = headline(explanation);
+
+    let blame = &explanation.blame;
+    out += &culprits("relation", &blame.relations);
+    out += &culprits("object", &blame.objects);
+    out += &culprits("atom", &blame.atoms);
+
+    let mut sentences: Vec<&SentenceExplanation> = explanation.sentences.iter().collect();
+    sentences.retain(|sentence| sentence.loss > 0.0);
+    sentences.sort_by(|a, b| b.loss.total_cmp(&a.loss));
+    for shown in sentences.iter().take(SENTENCES_SHOWN) {
+        out += &sentence(shown);
+    }
+
+    let hidden = sentences.len().saturating_sub(SENTENCES_SHOWN);
+    if hidden > 0 {
+        out += &format!("\nand {hidden} more with some loss: see one with --only NAME\n");
+    }
+    out
+}
+
+fn headline(explanation: &Explanation) -> String {
+    let scope = match &explanation.object {
+        Some(name) => format!(" over the groundings that bind {}", printable(name)),
+        None => String::new(),
+    };
     let mut out = format!("loss {}{scope}\n", figure(explanation.loss));
+
     if let Some(change) = &explanation.best_change {
-        let (atom, from, to) = (
+        _ = writeln!(
+            out,
+            "best single change: {} from {} to {} lowers it by {}",
             printable(&change.atom),
             belief(change.from),
             belief(change.to),
-        );
-        _ = writeln!(
-            out,
-            "best single change: {atom} from {from} to {to} lowers it by {}",
             figure(change.gain)
-        );
-    }
-    let blame = &explanation.blame;
-    for (title, culprits) in [
-        ("relation", &blame.relations),
-        ("object", &blame.objects),
-        ("atom", &blame.atoms),
-    ] {
-        let mut table = Table::new(&[title, "belief", "blame"], 1);
-        let row = |culprit: &Culprit| {
-            [
-                culprit.name.clone(),
-                culprit.belief.map_or(String::new(), belief),
-                percent(culprit.share),
-            ]
-        };
-        culprits.iter().for_each(|culprit| table.row(row(culprit)));
-        if !culprits.is_empty() {
-            _ = write!(out, "\n{table}");
-        }
-    }
-    let mut sentences: Vec<&SentenceExplanation> = explanation
-        .sentences
-        .iter()
-        .filter(|sentence| sentence.loss > 0.0)
-        .collect();
-    sentences.sort_by(|a, b| b.loss.total_cmp(&a.loss));
-    sentences
-        .iter()
-        .take(SENTENCES_SHOWN)
-        .for_each(|shown| out += &sentence(shown));
-    if sentences.len() > SENTENCES_SHOWN {
-        _ = writeln!(
-            out,
-            "\nand {} more with some loss: see one with --only NAME",
-            sentences.len() - SENTENCES_SHOWN
         );
     }
     out
 }
 
+fn culprits(title: &str, culprits: &[Culprit]) -> String {
+    if culprits.is_empty() {
+        return String::new();
+    }
+
+    let mut table = Table::new(&[title, "belief", "blame"], 1);
+    for culprit in culprits {
+        let believed = culprit.belief.map_or(String::new(), belief);
+        table.row([culprit.name.clone(), believed, percent(culprit.share)]);
+    }
+    format!("\n{table}")
+}
+
 fn sentence(sentence: &SentenceExplanation) -> String {
-    let (violations, groundings) = (
+    let mut out = format!(
+        "\n{}: {}\nloss {}, {} violated of {} groundings\n",
+        printable(&sentence.name),
+        one_line(&sentence.text),
+        figure(sentence.loss),
         thousands(sentence.violations),
         thousands(sentence.groundings),
     );
-    let mut out = format!(
-        "\n{}: {}\n",
-        printable(&sentence.name),
-        one_line(&sentence.text)
-    );
-    _ = writeln!(
-        out,
-        "loss {}, {violations} violated of {groundings} groundings",
-        figure(sentence.loss)
-    );
-    let wide = sentence.columns.len() > COLUMNS_SHOWN;
-    let columns: Vec<&str> = if wide {
+    if !sentence.rows.is_empty() {
+        for line in failing_rows(sentence).to_string().lines() {
+            _ = writeln!(out, "  {line}");
+        }
+    }
+    out + "worst groundings:\n" + &witnesses(&sentence.worst)
+}
+
+/// The rows of the sentence's truth table in which it fails.
+fn failing_rows(sentence: &SentenceExplanation) -> Table {
+    let is_wide = sentence.columns.len() > COLUMNS_SHOWN;
+    let columns: Vec<&str> = if is_wide {
         vec!["true, and all else false"]
     } else {
         sentence.columns.iter().map(String::as_str).collect()
     };
-    let mut table = Table::new(
-        &[&columns[..], &["expected violations", "share"]].concat(),
-        columns.len(),
-    );
+    let header = [&columns[..], &["expected violations", "share"]].concat();
+
+    let mut table = Table::new(&header, columns.len());
     for row in &sentence.rows {
-        let truths = row
-            .values
-            .chars()
-            .zip(&sentence.columns)
-            .filter(|&(value, _)| value == 'T')
-            .map(|(_, column)| column.as_str());
-        let cells = if wide {
-            vec![truths.collect::<Vec<_>>().join(", ")]
+        let mut cells: Vec<String> = if is_wide {
+            let true_atoms: Vec<&str> = (row.values.chars().zip(&sentence.columns))
+                .filter(|&(value, _)| value == 'T')
+                .map(|(_, column)| column.as_str())
+                .collect();
+            vec![true_atoms.join(", ")]
         } else {
             row.values.chars().map(String::from).collect()
         };
-        table.row(
-            cells
-                .into_iter()
-                .chain([figure(row.expected_violations), percent(row.share)]),
-        );
+        cells.extend([figure(row.expected_violations), percent(row.share)]);
+        table.row(cells);
     }
-    if !sentence.rows.is_empty() {
-        table
-            .to_string()
-            .lines()
-            .for_each(|line| _ = writeln!(out, "  {line}"));
-    }
-    out + "worst groundings:\n" + &witnesses(&sentence.worst)
+    table
 }

@@ -171,3 +171,16 @@ impl std::fmt::Display for Table {
         Ok(())
     }
 }
+
+/// How many of `count` rows a table shows. A long table is cut well short, so that it never hides
+/// just a few.
+pub(super) fn rows_shown(count: usize, all: bool) -> usize {
+    const LONGEST_WHOLE: usize = 40;
+    const CUT_TO: usize = 20;
+
+    if all || count <= LONGEST_WHOLE {
+        count
+    } else {
+        CUT_TO
+    }
+}

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::base::text::{belief, printable};
 use crate::front::page::proof::{self, bounds, headline};
 use crate::front::request::prove::ProveRequest;
-use crate::prove::{Proof, Verdict};
+use crate::prove::{Proof, SentenceProof, Verdict};
 
 /// The witnesses of so many refuted sentences are printed.
 const SHOWN_WITNESSES: usize = 3;
@@ -60,52 +60,44 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
 fn text(found: &Proof) -> String {
     let mut table = Table::new(&["sentence", "verdict", "worst q at least", "at most"], 2);
-    found.sentences.iter().for_each(|own| {
-        table.row(
-            [own.name.clone(), own.verdict.to_string()]
-                .into_iter()
-                .chain(bounds(own)),
-        )
-    });
-    let mut text = format!("{}.\n\n{table}", headline(found));
-    for (own, obstacle) in found
-        .sentences
-        .iter()
-        .filter_map(|own| Some((own, own.obstacle.as_ref()?)))
-    {
-        text += &format!("`{}` is left unknown: {obstacle}.\n", printable(&own.name));
+    for sentence in &found.sentences {
+        let verdict = [sentence.name.clone(), sentence.verdict.to_string()];
+        table.row(verdict.into_iter().chain(bounds(sentence)));
     }
-    for own in found
-        .sentences
-        .iter()
-        .filter(|own| own.verdict == Verdict::Refuted)
-        .take(SHOWN_WITNESSES)
-    {
-        let same = own.coinciding.iter().map(|names| names.join(" = "));
-        let beliefs = own
-            .beliefs
-            .iter()
-            .map(|own| format!("{} {}", own.atom, belief(own.belief)));
-        text += &format!(
-            "\n{}\n",
-            printable(&format!(
-                "{} breaks with {}",
-                own.name,
-                Vec::from_iter(same.chain(beliefs)).join(", ")
-            ))
-        );
-        for (name, point) in own.witness.iter().flatten() {
-            let numbers = point
-                .iter()
-                .take(SHOWN_AXES)
-                .map(|x| format!("{x:.4}"))
-                .chain((point.len() > SHOWN_AXES).then(|| "…".to_owned()));
-            text += &format!(
-                "  {} = [{}]\n",
-                printable(name),
-                Vec::from_iter(numbers).join(", ")
-            );
+    let mut text = format!("{}.\n\n{table}", headline(found));
+
+    for sentence in &found.sentences {
+        if let Some(obstacle) = &sentence.obstacle {
+            let name = printable(&sentence.name);
+            text += &format!("`{name}` is left unknown: {obstacle}.\n");
         }
+    }
+
+    let refuted = (found.sentences.iter()).filter(|sentence| sentence.verdict == Verdict::Refuted);
+    text.extend(refuted.take(SHOWN_WITNESSES).map(witness));
+    text
+}
+
+/// The beliefs that break a sentence, and the points at which the decoder has them.
+fn witness(sentence: &SentenceProof) -> String {
+    let equalities = sentence.coinciding.iter().map(|names| names.join(" = "));
+    let beliefs =
+        (sentence.beliefs.iter()).map(|own| format!("{} {}", own.atom, belief(own.belief)));
+    let evidence = Vec::from_iter(equalities.chain(beliefs)).join(", ");
+    let mut text = format!(
+        "\n{} breaks with {}\n",
+        printable(&sentence.name),
+        printable(&evidence)
+    );
+
+    for (name, point) in sentence.witness.iter().flatten() {
+        let mut numbers: Vec<String> = (point.iter().take(SHOWN_AXES))
+            .map(|x| format!("{x:.4}"))
+            .collect();
+        if point.len() > SHOWN_AXES {
+            numbers.push("…".to_owned());
+        }
+        text += &format!("  {} = [{}]\n", printable(name), numbers.join(", "));
     }
     text
 }

@@ -207,46 +207,41 @@ struct Split<'a> {
 }
 
 fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> Result<()> {
-    let (flips, ln_probability) = parts.iter().fold((0, 0.0), |sum, (_, part)| {
-        (sum.0 + part.flips, sum.1 + part.ln_probability)
-    });
-    let optimal = parts.iter().all(|(_, part)| part.optimal);
-    args.output.emit(
-        &Split {
-            format: json::FORMAT,
-            by,
-            flips,
-            ln_probability,
-            optimal,
-            parts,
-        },
-        || {
-            let (mut table, mut worst) = (
-                Table::new(&[by, "flips", "ln probability", "optimal"], 1),
-                Vec::from_iter(parts),
-            );
-            worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
-            for (key, part) in worst.into_iter().take(SHOWN) {
-                table.row([
-                    key.clone(),
-                    thousands(part.flips as u128),
-                    format!("{:.4}", part.ln_probability),
-                    part.optimal.to_string(),
-                ]);
-            }
-            let flips = counted(flips, "atom");
-            let count = counted(parts.len(), "part");
-            let rest = if parts.len() > SHOWN {
-                format!("These are the {SHOWN} with the most flips; --json lists all.\n")
-            } else {
-                String::new()
-            };
-            format!(
-                "Flipped {flips} in {count}, and wrote the solutions to {}.\n\n{table}{rest}",
-                printable(&out.display().to_string())
-            )
-        },
-    )
+    let repairs = || parts.iter().map(|(_, part)| part);
+    let split = Split {
+        format: json::FORMAT,
+        by,
+        flips: repairs().map(|part| part.flips).sum(),
+        ln_probability: repairs().fold(0.0, |sum, part| sum + part.ln_probability),
+        optimal: repairs().all(|part| part.optimal),
+        parts,
+    };
+    args.output.emit(&split, || split_text(&split, out))
+}
+
+fn split_text(split: &Split, out: &Path) -> String {
+    let mut worst = Vec::from_iter(split.parts);
+    worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
+    let mut table = Table::new(&[split.by, "flips", "ln probability", "optimal"], 1);
+    for (key, part) in worst.into_iter().take(SHOWN) {
+        table.row([
+            key.clone(),
+            thousands(part.flips as u128),
+            format!("{:.4}", part.ln_probability),
+            part.optimal.to_string(),
+        ]);
+    }
+
+    let mut text = format!(
+        "Flipped {} in {}, and wrote the solutions to {}.\n\n{table}",
+        counted(split.flips, "atom"),
+        counted(split.parts.len(), "part"),
+        printable(&out.display().to_string())
+    );
+    if split.parts.len() > SHOWN {
+        text += &format!("These are the {SHOWN} with the most flips; --json lists all.\n");
+    }
+    text
 }
 
 /// Says how to read a file that leaves atoms out.
@@ -298,6 +293,11 @@ fn text(repaired: &Repair, out: &Path) -> String {
             crate::base::text::listed(&names)
         );
     }
+    text + &surest_flips(repaired)
+}
+
+/// The flips that go against the firmest beliefs.
+fn surest_flips(repaired: &Repair) -> String {
     let mut surest: Vec<&Flip> = repaired.flipped.iter().collect();
     surest.sort_by(|a, b| (b.belief - 0.5).abs().total_cmp(&(a.belief - 0.5).abs()));
     let mut table = Table::new(&["atom", "now", "belief"], 2);
@@ -313,6 +313,7 @@ fn text(repaired: &Repair, out: &Path) -> String {
             belief(flip.belief),
         ]);
     }
+    let mut text = String::new();
     if !surest.is_empty() {
         text += &format!("\n{table}");
     }

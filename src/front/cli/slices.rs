@@ -1,64 +1,71 @@
 //! Violations side by side: by the values of a column, or by the objects of a sort.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 
-use super::output::Table;
-use super::scores::ROWS;
+use super::output::{Table, rows_shown};
 use crate::base::text::{figure, percent, printable, thousands};
 use crate::{Check, Comparison, Rate, SentenceCheck};
 
 /// How many of a sentence's worst objects are named.
 const NAMED: usize = 3;
 
+/// A paired test with a smaller p-value is marked.
+const SIGNIFICANT: f64 = 0.05;
+
+/// The totals of one value of the `--by` column.
+struct PartTotals<'a> {
+    key: &'a str,
+    loss: f64,
+    violations: u128,
+    /// The groundings whose premise holds.
+    applies: u128,
+}
+
+impl<'a> PartTotals<'a> {
+    fn new(key: &'a str, check: &Check) -> Self {
+        let total = |count: fn(&SentenceCheck) -> u128| {
+            let counts = check.sentences.iter().map(count);
+            counts.fold(0, u128::saturating_add)
+        };
+        Self {
+            key,
+            loss: check.loss,
+            violations: total(|own| own.violations),
+            applies: total(|own| own.premise.map_or(own.groundings, |premise| premise.holds)),
+        }
+    }
+
+    fn broken(&self) -> f64 {
+        self.violations as f64 / self.applies.max(1) as f64
+    }
+}
+
 /// The parts of `--by`, the most broken first.
 pub(super) fn summary(by: &str, parts: &[(String, Check)], all: bool) -> String {
-    let counts = |check: &Check| {
-        let applies = |sentence: &SentenceCheck| {
-            sentence
-                .premise
-                .map_or(sentence.groundings, |premise| premise.holds)
-        };
-        check.sentences.iter().fold([0u128; 2], |sum, s| {
-            [
-                sum[0].saturating_add(s.violations),
-                sum[1].saturating_add(applies(s)),
-            ]
-        })
-    };
-    let share = |[violations, applies]: [u128; 2]| violations as f64 / applies.max(1) as f64;
-    let mut rows: Vec<_> = parts
+    let mut parts: Vec<PartTotals> = parts
         .iter()
-        .map(|(key, check)| (key, check, counts(check)))
+        .map(|(key, check)| PartTotals::new(key, check))
         .collect();
-    rows.sort_by(|a, b| {
-        share(b.2)
-            .total_cmp(&share(a.2))
-            .then(b.1.loss.total_cmp(&a.1.loss))
-    });
-    let (mut table, most) = (
-        Table::new(&[by, "loss", "violations", "applies", "broken"], 1),
-        if all || rows.len() <= ROWS.0 {
-            rows.len()
-        } else {
-            ROWS.1
-        },
-    );
-    for &(key, check, counts) in &rows[..most] {
+    parts.sort_by(|a, b| (b.broken().total_cmp(&a.broken())).then(b.loss.total_cmp(&a.loss)));
+
+    let count = parts.len();
+    let shown = rows_shown(count, all);
+    let mut table = Table::new(&[by, "loss", "violations", "applies", "broken"], 1);
+    for part in &parts[..shown] {
         table.row([
-            key.clone(),
-            figure(check.loss),
-            thousands(counts[0]),
-            thousands(counts[1]),
-            percent(share(counts)),
+            part.key.to_owned(),
+            figure(part.loss),
+            thousands(part.violations),
+            thousands(part.applies),
+            percent(part.broken()),
         ]);
     }
-    let rest = (most < rows.len()).then(|| {
-        format!(
-            "These are the worst {most} of {}; --all prints every one in full.\n",
-            rows.len()
-        )
-    });
-    format!("{table}{}", rest.unwrap_or_default())
+
+    if shown == count {
+        return table.to_string();
+    }
+    format!("{table}These are the worst {shown} of {count}; --all prints every one in full.\n")
 }
 
 impl Rate {
@@ -73,113 +80,94 @@ impl Rate {
 
 /// What `--cluster` adds to a check.
 pub(super) fn clustered(sentences: &[&SentenceCheck], all: bool) -> String {
-    let (mut table, mut worst) = (
-        Table::new(&["", "violations", "applies", "broken", "95% interval"], 1),
-        String::new(),
-    );
-    for (name, sliced) in sentences
-        .iter()
-        .filter_map(|sentence| Some((&sentence.name, sentence.sliced.as_ref()?)))
-    {
-        let counts = [sliced.broken.count, sliced.broken.of].map(|count| thousands(count.into()));
-        table.row(
-            [name.clone()]
-                .into_iter()
-                .chain(counts)
-                .chain(sliced.broken.cells()),
-        );
-        let mut slices: Vec<_> = sliced
-            .slices
+    if sentences.iter().all(|sentence| sentence.sliced.is_none()) {
+        return String::new();
+    }
+
+    let mut table = Table::new(&["", "violations", "applies", "broken", "95% interval"], 1);
+    let mut worst = String::new();
+    for sentence in sentences {
+        let Some(sliced) = &sentence.sliced else {
+            continue;
+        };
+        let [share, interval] = sliced.broken.cells();
+        table.row([
+            sentence.name.clone(),
+            thousands(sliced.broken.count.into()),
+            thousands(sliced.broken.of.into()),
+            share,
+            interval,
+        ]);
+
+        let mut slices = Vec::from_iter(&sliced.slices);
+        slices.retain(|slice| slice.violations > 0);
+        slices.sort_by_key(|slice| (Reverse(slice.violations), slice.applies));
+        let named: Vec<String> = slices
             .iter()
-            .filter(|slice| slice.violations > 0)
-            .collect();
-        slices.sort_by_key(|slice| (std::cmp::Reverse(slice.violations), slice.applies));
-        let named = slices.iter().take(if all { usize::MAX } else { NAMED });
-        let named: Vec<_> = named
-            .map(|slice| {
-                format!(
-                    "{} ({} of {})",
-                    printable(&slice.object),
-                    slice.violations,
-                    slice.applies
-                )
-            })
+            .take(if all { usize::MAX } else { NAMED })
+            .map(|own| format!("{} ({} of {})", own.object, own.violations, own.applies))
             .collect();
         if !named.is_empty() {
-            _ = writeln!(
-                worst,
-                "most violations of {}: {}",
-                printable(name),
-                named.join(", ")
-            );
+            let line = format!("most violations of {}: {}", sentence.name, named.join(", "));
+            _ = writeln!(worst, "{}", printable(&line));
         }
     }
-    if sentences.iter().all(|sentence| sentence.sliced.is_none()) {
-        String::new()
-    } else {
-        format!("\n{table}{worst}")
-    }
+    format!("\n{table}{worst}")
 }
 
 /// The table of a paired comparison.
 pub(super) fn paired(comparison: &Comparison, all: bool) -> String {
-    let mut table = Table::new(
-        &[
-            "broken share of",
-            "in",
-            "reference",
-            "model",
-            "change, 95% interval",
-            "p",
-            "",
-        ],
-        2,
-    );
     let mut tests = Vec::from_iter(&comparison.paired);
-    let most = if all || tests.len() <= ROWS.0 {
-        tests.len()
-    } else {
-        ROWS.1
-    };
-    if most < tests.len() {
+    let count = tests.len();
+    let shown = rows_shown(count, all);
+    if shown < count {
         tests.sort_by(|a, b| {
-            (b.to > b.from)
-                .cmp(&(a.to > a.from))
-                .then(a.p_value.total_cmp(&b.p_value))
+            let worse_first = (b.to > b.from).cmp(&(a.to > a.from));
+            worse_first.then(a.p_value.total_cmp(&b.p_value))
         });
     }
-    for test in &tests[..most] {
-        let mark = if test.p_value >= 0.05 {
-            ""
-        } else if test.to > test.from {
-            "worse"
-        } else {
-            "better"
-        };
-        let ([low, high], model) = (
-            test.interval.map(|end| 100.0 * end),
-            comparison.models[test.model].clone(),
-        );
-        let p = if test.p_value < 0.001 {
-            "<0.001".to_owned()
-        } else {
-            format!("{:.3}", test.p_value)
+
+    let change = "change, 95% interval";
+    let header = [
+        "broken share of",
+        "in",
+        "reference",
+        "model",
+        change,
+        "p",
+        "",
+    ];
+    let mut table = Table::new(&header, 2);
+    for test in &tests[..shown] {
+        let [low, high] = test.interval.map(|end| 100.0 * end);
+        let mark = match test.p_value {
+            SIGNIFICANT.. => "",
+            _ if test.to > test.from => "worse",
+            _ => "better",
         };
         table.row([
             test.sentence.clone(),
-            model,
+            comparison.models[test.model].clone(),
             percent(test.from),
             percent(test.to),
             format!("{low:+.2} to {high:+.2} points"),
-            p,
+            p_value(test.p_value),
             mark.to_owned(),
         ]);
     }
-    let rest = (most < tests.len()).then(|| {
-        format!(
-            "These are {most} of {} tests, the worse ones first; --all prints every one.\n",
-            tests.len()
-        )
-    });
-    format!("{table}{}", rest.unwrap_or_default())
+
+    if shown == count {
+        return table.to_string();
+    }
+    format!(
+        "{table}These are {shown} of {count} tests, the worse ones first; --all prints every one.\n"
+    )
+}
+
+fn p_value(p: f64) -> String {
+    if p < 0.001 {
+        "<0.001".to_owned()
+    } else {
+        format!("{p:.3}")
+    }
 }

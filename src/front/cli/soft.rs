@@ -81,41 +81,39 @@ pub(super) fn emit(
     let Some(by) = by else {
         return output.emit(&parts[0].1, || text(&parts[0].1));
     };
-    let (divergence, gap, moved) = parts.iter().fold((0.0, 0.0, 0), |sum, (_, part)| {
-        (
-            sum.0 + part.divergence,
-            sum.1 + part.gap,
-            sum.2 + part.moved,
-        )
-    });
-    output.emit(
-        &Split {
-            format: json::FORMAT,
-            by,
-            divergence: Some(divergence),
-            gap: Some(gap),
-            parts,
-        },
-        || {
-            let mut worst: Vec<(&str, f64)> = parts
-                .iter()
-                .map(|(key, part)| (key.as_str(), part.divergence))
-                .collect();
-            worst.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let with = |has: fn(&Projection) -> bool| {
-                parts
-                    .iter()
-                    .filter(|(_, part)| has(part))
-                    .map(|(key, _)| key.as_str())
-                    .collect::<Vec<_>>()
-            };
-            let left = shortfall(
-                &with(|part| !part.impossible.is_empty()),
-                &with(|part| !part.unfinished.is_empty()),
-            );
-            headline(divergence, gap, moved) + &left + &ranking(by, worst.into_iter())
-        },
-    )
+
+    let total =
+        |of: fn(&Projection) -> f64| parts.iter().fold(0.0, |sum, (_, part)| sum + of(part));
+    let divergence = total(|part| part.divergence);
+    let gap = total(|part| part.gap);
+    let moved = parts.iter().map(|(_, part)| part.moved).sum();
+    let split = Split {
+        format: json::FORMAT,
+        by,
+        divergence: Some(divergence),
+        gap: Some(gap),
+        parts,
+    };
+    output.emit(&split, || {
+        headline(divergence, gap, moved) + &parts_text(by, parts)
+    })
+}
+
+/// The parts that were left or not finished, and those that moved most.
+fn parts_text(by: &str, parts: &[(String, Projection)]) -> String {
+    let keys = |has: fn(&Projection) -> bool| -> Vec<&str> {
+        let chosen = parts.iter().filter(|(_, part)| has(part));
+        chosen.map(|(key, _)| key.as_str()).collect()
+    };
+    let impossible = keys(|part| !part.impossible.is_empty());
+    let unfinished = keys(|part| !part.unfinished.is_empty());
+
+    let mut worst: Vec<(&str, f64)> = parts
+        .iter()
+        .map(|(key, part)| (key.as_str(), part.divergence))
+        .collect();
+    worst.sort_by(|a, b| b.1.total_cmp(&a.1));
+    shortfall(&impossible, &unfinished) + &ranking(by, worst.into_iter())
 }
 
 fn text(found: &Projection) -> String {
@@ -126,46 +124,52 @@ fn text(found: &Projection) -> String {
     };
     let [impossible, unfinished] = [&found.impossible, &found.unfinished]
         .map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
-    let mut text = headline(found.divergence, found.gap, found.moved)
+    let divergences = list.iter().map(|own| (own.name.as_str(), own.divergence));
+
+    headline(found.divergence, found.gap, found.moved)
         + &shortfall(&impossible, &unfinished)
-        + &ranking(
-            title,
-            list.iter().map(|own| (own.name.as_str(), own.divergence)),
-        );
-    let has_bets = (1..=SHOWN).contains(&found.moved) && found.gap <= 1e-6;
+        + &ranking(title, divergences)
+        + &moves(found)
+}
+
+/// The largest moves. If they are all shown and optimal, they are also bets that cannot lose.
+fn moves(found: &Projection) -> String {
+    if found.moved == 0 {
+        return String::new();
+    }
+    let has_bets = found.moved <= SHOWN && found.gap <= 1e-6;
+
     let mut table = Table::new(&["atom", "was", "now", "wins if true", "if false"], 1);
     for own in found.moves.iter().take(SHOWN) {
-        let wins = |to: f64, from: f64| {
-            if to > 0.0 {
-                format!("{:+.3}", (to / from).ln())
-            } else {
-                "never".to_owned()
-            }
-        };
-        let bets = [
-            wins(own.to, own.from),
-            if own.is_outcome {
-                "0".to_owned()
-            } else {
-                wins(1.0 - own.to, 1.0 - own.from)
-            },
-        ];
-        table.row(
-            [own.atom.clone(), belief(own.from), belief(own.to)]
-                .into_iter()
-                .chain(bets.into_iter().filter(|_| has_bets)),
-        );
+        let mut row = vec![own.atom.clone(), belief(own.from), belief(own.to)];
+        if has_bets {
+            row.push(winnings(own.from, own.to));
+            // When an outcome is false, the bet on another one pays.
+            row.push(match own.is_outcome {
+                true => "0".to_owned(),
+                false => winnings(1.0 - own.from, 1.0 - own.to),
+            });
+        }
+        table.row(row);
     }
-    if found.moved > 0 {
-        text += &format!("\n{table}");
+
+    if !has_bets {
+        return format!("\n{table}");
     }
-    if has_bets {
-        text += &format!(
-            "Under the logarithmic score, these bets together win at least {} in every solution.\n",
-            figure(found.divergence)
-        );
+    format!(
+        "\n{table}Under the logarithmic score, these bets together win at least {} in every \
+         solution.\n",
+        figure(found.divergence)
+    )
+}
+
+/// The gain in logarithmic score if an event happens whose probability has moved so.
+fn winnings(from: f64, to: f64) -> String {
+    if to > 0.0 {
+        format!("{:+.3}", (to / from).ln())
+    } else {
+        "never".to_owned()
     }
-    text
 }
 
 /// Without `output`, it gives only a note on the estimates.

@@ -13,7 +13,7 @@ use crate::base::json;
 use crate::base::text::{printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::data::io::{write_atomically, write_npy_header};
-use crate::{Error, Result, Theory, TruthTable};
+use crate::{Error, Result, Sentence, Theory, TruthTable};
 
 /// The most rows that are printed, and the most entries of a tensor that is exported.
 const ROW_LIMIT: usize = 1 << 16;
@@ -68,88 +68,82 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     if let Some((path, size)) = args.tensor.as_ref().zip(args.size) {
         export(&theory, path, size)?;
     }
-    let mut sentences = Vec::new();
-    for sentence in theory.sentences() {
-        let table = TruthTable::new(&theory, sentence.name())?;
-        if if args.all {
-            table.rows()
-        } else {
-            table.valid_rows().count()
-        } > ROW_LIMIT
-        {
-            let (name, limit) = (printable(sentence.name()), thousands(ROW_LIMIT as u128));
-            return Err(Error::limit(format!(
-                "the table of `{name}` passes the size limit of {limit} printed rows"
-            ))
-            .help("choose other sentences with --only"));
-        }
-        let letters = |row: usize| {
-            (0..table.columns().len())
-                .map(|column| if table.value(row, column) { 'T' } else { 'F' })
-                .collect()
-        };
-        let rows = |valid: bool| {
-            (0..table.rows())
-                .rev()
-                .filter(|&row| table.is_valid(row) == valid)
-                .map(letters)
-                .collect()
-        };
-        let (name, text, columns) = (sentence.name(), sentence.text(), table.columns().to_vec());
-        sentences.push(Shown {
-            name,
-            text,
-            columns,
-            valid: rows(true),
-            invalid: args.all.then(|| rows(false)),
-        });
-    }
+
+    let sentences = theory.sentences().iter();
     let tables = Tables {
         format: json::FORMAT,
-        sentences,
+        sentences: sentences
+            .map(|sentence| tabulate(&theory, sentence, args.all))
+            .collect::<Result<_>>()?,
     };
     args.output.emit(&tables, || {
-        tables
-            .sentences
-            .iter()
-            .map(render)
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(tables.sentences.iter().map(render)).join("\n")
     })?;
     Ok(Status::Done)
 }
 
+/// The valid rows of a sentence's truth table, and with `all` the others too.
+fn tabulate<'a>(theory: &Theory, sentence: &'a Sentence, all: bool) -> Result<Shown<'a>> {
+    let table = TruthTable::new(theory, sentence.name())?;
+    let printed = if all {
+        table.rows()
+    } else {
+        table.valid_rows().count()
+    };
+    if printed > ROW_LIMIT {
+        let message = format!(
+            "the table of `{}` passes the size limit of {} printed rows",
+            printable(sentence.name()),
+            thousands(ROW_LIMIT as u128)
+        );
+        return Err(Error::limit(message).help("choose other sentences with --only"));
+    }
+
+    let letters = |row: usize| {
+        (0..table.columns().len())
+            .map(|column| if table.value(row, column) { 'T' } else { 'F' })
+            .collect()
+    };
+    let rows = |valid: bool| {
+        (0..table.rows())
+            .rev()
+            .filter(|&row| table.is_valid(row) == valid)
+            .map(letters)
+            .collect()
+    };
+    Ok(Shown {
+        name: sentence.name(),
+        text: sentence.text(),
+        columns: table.columns().to_vec(),
+        valid: rows(true),
+        invalid: all.then(|| rows(false)),
+    })
+}
+
 fn render(shown: &Shown<'_>) -> String {
-    let header: Vec<&str> = shown
-        .columns
-        .iter()
-        .map(String::as_str)
-        .chain(["valid"])
-        .collect();
-    let mut rows: Vec<String> = shown
-        .valid
-        .iter()
-        .map(|row| format!("{row}T"))
-        .chain(shown.invalid.iter().flatten().map(|row| format!("{row}F")))
-        .collect();
-    rows.sort_by(|a, b| b.cmp(a));
-    let mut table = Table::new(&header, header.len());
-    rows.iter()
-        .for_each(|row| table.row(row.chars().map(String::from)));
-    let (valid, all) = (
+    let heading = format!(
+        "{}: {}\n{} of {} rows are valid\n",
+        printable(shown.name),
+        one_line(shown.text),
         thousands(shown.valid.len() as u128),
         thousands(1 << shown.columns.len()),
     );
-    format!(
-        "{}: {}\n{valid} of {all} rows are valid\n{}",
-        printable(shown.name),
-        one_line(shown.text),
-        if rows.is_empty() {
-            String::new()
-        } else {
-            table.to_string()
-        }
-    )
+
+    let valid = shown.valid.iter().map(|row| format!("{row}T"));
+    let invalid = shown.invalid.iter().flatten().map(|row| format!("{row}F"));
+    let mut rows: Vec<String> = valid.chain(invalid).collect();
+    if rows.is_empty() {
+        return heading;
+    }
+    rows.sort_by(|a, b| b.cmp(a));
+
+    let mut header: Vec<&str> = shown.columns.iter().map(String::as_str).collect();
+    header.push("valid");
+    let mut table = Table::new(&header, header.len());
+    for row in rows {
+        table.row(row.chars().map(String::from));
+    }
+    format!("{heading}{table}")
 }
 
 fn export(theory: &Theory, path: &Path, size: usize) -> Result<()> {

@@ -162,49 +162,45 @@ impl Held<'_> {
     }
 }
 
+fn export_table<'py>(
+    module: &Bound<'py, PyModule>,
+    table: Table<'_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = module.py();
+    let (values, offsets) = match table.store {
+        Store::Dense(Values::F32(values)) => {
+            (values.into_owned().into_pyarray(py).into_any(), None)
+        }
+        Store::Dense(Values::F64(values)) => {
+            (values.into_owned().into_pyarray(py).into_any(), None)
+        }
+        Store::Sparse(sparse) => {
+            let Sparse {
+                offsets, values, ..
+            } = sparse.into_owned();
+            (
+                values.into_pyarray(py).into_any(),
+                Some(offsets.into_pyarray(py)),
+            )
+        }
+        Store::Lazy(..) | Store::Computed(_) => unreachable!("only an instance has such tables"),
+    };
+
+    let is_logits = table.scale == Scale::Logit;
+    module.call_method1(
+        "Table",
+        (table.shape, values, offsets, is_logits, table.origin),
+    )
+}
+
 /// Hands the engine's beliefs over to Python.
 pub(super) fn export<'py>(py: Python<'py>, beliefs: Beliefs<'_>) -> PyResult<Bound<'py, PyAny>> {
     let module = py.import("congruo._beliefs")?;
     let mut tables = BTreeMap::new();
-    for (
-        name,
-        Table {
-            shape,
-            store,
-            scale,
-            origin,
-            ..
-        },
-    ) in beliefs.tables
-    {
-        let (values, offsets) = match store {
-            Store::Dense(Values::F32(values)) => {
-                (values.into_owned().into_pyarray(py).into_any(), None)
-            }
-            Store::Dense(Values::F64(values)) => {
-                (values.into_owned().into_pyarray(py).into_any(), None)
-            }
-            Store::Sparse(sparse) => {
-                let Sparse {
-                    offsets, values, ..
-                } = sparse.into_owned();
-                (
-                    values.into_pyarray(py).into_any(),
-                    Some(offsets.into_pyarray(py)),
-                )
-            }
-            Store::Lazy(..) | Store::Computed(_) => {
-                unreachable!("only an instance has such tables")
-            }
-        };
-        tables.insert(
-            name,
-            module.call_method1(
-                "Table",
-                (shape, values, offsets, scale == Scale::Logit, origin),
-            )?,
-        );
+    for (name, table) in beliefs.tables {
+        tables.insert(name, export_table(&module, table)?);
     }
+
     let objects = |(sort, domain)| match domain {
         Domain::Numbered(size) => (sort, Objects::Numbered(size)),
         Domain::Named(names) => (sort, Objects::Named(names)),

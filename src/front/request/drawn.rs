@@ -39,7 +39,7 @@ fn earlier_models(folder: &Path) -> Result<Vec<PathBuf>> {
         let number = name
             .strip_prefix("model-")
             .and_then(|rest| rest.strip_suffix(".csv"));
-        if !number.is_some_and(|number| number.parse::<u64>().is_ok()) {
+        if number.is_none_or(|number| number.parse::<u64>().is_err()) {
             continue;
         }
 

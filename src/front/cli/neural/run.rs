@@ -159,33 +159,14 @@ impl RunArgs {
             ..self.settings.over(defaults.settings)
         };
         settings.check()?;
-        let folder = self
-            .out
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
+
+        let folder = self.out.parent();
+        let folder = folder.filter(|folder| !folder.as_os_str().is_empty());
         if self.out.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
-            return Err(Error::usage(format!(
-                "{}: cannot write a checkpoint here",
-                self.out.display()
-            ))
-            .help("name a file in a folder that exists"));
+            let message = format!("{}: cannot write a checkpoint here", self.out.display());
+            return Err(Error::usage(message).help("name a file in a folder that exists"));
         }
-        let device = match self.device.as_str() {
-            "cuda" => Device::new_cuda(0),
-            "metal" => Device::new_metal(0),
-            _ => Ok(Device::Cpu),
-        };
-        let device = device.map_err(|cause| {
-            Error::usage(format!(
-                "cannot use {}: {}",
-                self.device,
-                cause.to_string().lines().next().unwrap_or("")
-            ))
-            .help(format!(
-                "it needs such a device, and a build with `--features {}`",
-                self.device
-            ))
-        })?;
+
         let mut state = self.out.path.clone().into_os_string();
         state.push(".partial");
         // There is no place for a file beside a device such as /dev/null.
@@ -193,9 +174,24 @@ impl RunArgs {
         Ok(TrainOptions {
             settings,
             facts: None,
-            device,
+            device: self.open_device()?,
             state,
             monitor: None,
+        })
+    }
+
+    fn open_device(&self) -> Result<Device> {
+        let name = self.device.as_str();
+        let device = match name {
+            "cuda" => Device::new_cuda(0),
+            "metal" => Device::new_metal(0),
+            _ => Ok(Device::Cpu),
+        };
+        device.map_err(|cause| {
+            let cause = cause.to_string();
+            let cause = cause.lines().next().unwrap_or("");
+            let cure = format!("it needs such a device, and a build with `--features {name}`");
+            Error::usage(format!("cannot use {name}: {cause}")).help(cure)
         })
     }
 
@@ -227,31 +223,10 @@ impl RunArgs {
             monitor: Some(Arc::new(CtrlC::listen())),
             ..options
         };
-        let steps = options.settings.steps;
-        let style = ProgressStyle::with_template("{wide_bar} step {pos} of {len}, {eta} left{msg}");
-        let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
-        let (bar, mut restarts) = (bar.with_finish(ProgressFinish::AndClear), None);
-        let note = |text: String| bar.suspend(|| complain("note", &text));
-        let model = fit(&options, &mut |progress| {
-            bar.set_position(progress.step as u64);
-            match restarts.replace(progress.restarts) {
-                None if progress.step > 1 => {
-                    note(format!("going on from step {}", progress.step - 1))
-                }
-                Some(before) if before < progress.restarts => {
-                    note("validation is under 0.8: starting afresh".into())
-                }
-                _ => {}
-            }
-            if let Some(validation) = progress.validation {
-                let scores = format!(", loss {:.1}, validation {validation:.3}", progress.loss);
-                if bar.is_hidden() {
-                    note(format!("step {} of {steps}{scores}", progress.step));
-                }
-                bar.set_message(scores);
-            }
-        });
+        let mut bar = TrainingBar::new(options.settings.steps);
+        let model = fit(&options, &mut |progress| bar.show(progress));
         drop(bar);
+
         let model = model.map_err(|error| match (error.kind(), &options.state) {
             (ErrorKind::Interrupted, Some(state)) => error.help(printable(&format!(
                 "the run is saved in {}: repeat the command to go on",
@@ -263,28 +238,77 @@ impl RunArgs {
         if let Some(state) = options.state.as_ref().filter(|state| state.exists()) {
             std::fs::remove_file(state).map_err(|cause| Error::io(state, &cause))?;
         }
-        let report = model.report();
-        if report
-            .masks
-            .as_ref()
-            .is_some_and(|masks| masks.agreement < AGREEING)
+        self.print(model.report())
+    }
+
+    fn print(&self, report: &Report) -> Result<()> {
+        if let Some(masks) = &report.masks
+            && masks.agreement < AGREEING
         {
-            let cure = "more steps or a larger --beta in `congruo train` bring them together";
             complain(
                 "warning",
-                &format!("the relations read different axes, so some may not transfer: {cure}"),
+                "the relations read different axes, so some may not transfer: more steps or a \
+                 larger --beta in `congruo train` bring them together",
             );
         }
+
         if report.relations.is_empty() {
             return self.output.emit(report, || render(report));
         }
-        let mut json = serde_json::json!(report);
-        json["accuracy"] = report
+        // A theory's own relations are listed under the same key as the ordinal ones.
+        let accuracies = report
             .relations
             .iter()
-            .map(|own| (own.name.clone(), own.accuracy))
-            .collect();
+            .map(|own| (own.name.clone(), own.accuracy));
+        let mut json = serde_json::json!(report);
+        json["accuracy"] = accuracies.collect();
         self.output.emit(&json, || render(report))
+    }
+}
+
+/// A progress bar, or notes where there is no terminal. It is cleared when it is dropped.
+struct TrainingBar {
+    bar: ProgressBar,
+    steps: usize,
+    /// How many restarts there had been at the last step that was shown.
+    restarts: Option<usize>,
+}
+
+impl TrainingBar {
+    fn new(steps: usize) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} step {pos} of {len}, {eta} left{msg}");
+        let bar = ProgressBar::new(steps as u64)
+            .with_style(style.expect("the template is valid"))
+            .with_finish(ProgressFinish::AndClear);
+        Self {
+            bar,
+            steps,
+            restarts: None,
+        }
+    }
+
+    fn note(&self, text: &str) {
+        self.bar.suspend(|| complain("note", text));
+    }
+
+    fn show(&mut self, progress: &Progress) {
+        let step = progress.step;
+        self.bar.set_position(step as u64);
+        match self.restarts.replace(progress.restarts) {
+            None if step > 1 => self.note(&format!("going on from step {}", step - 1)),
+            Some(before) if before < progress.restarts => {
+                self.note("validation is under 0.8: starting afresh");
+            }
+            _ => {}
+        }
+
+        if let Some(validation) = progress.validation {
+            let scores = format!(", loss {:.1}, validation {validation:.3}", progress.loss);
+            if self.bar.is_hidden() {
+                self.note(&format!("step {step} of {}{scores}", self.steps));
+            }
+            self.bar.set_message(scores);
+        }
     }
 }
 
@@ -308,7 +332,7 @@ impl Monitor for CtrlC {
     }
 }
 
-fn render(report: &Report) -> String {
+fn accuracies(report: &Report) -> Table {
     let mut table = Table::new(&["relation", "role", "accuracy", "axis"], 2);
     for own in &report.relations {
         let accuracy = own.accuracy.map_or("no test facts".to_owned(), |accuracy| {
@@ -338,7 +362,11 @@ fn render(report: &Report) -> String {
             axis,
         ]);
     }
-    let mut text = format!("{table}\n");
+    table
+}
+
+fn render(report: &Report) -> String {
+    let mut text = format!("{}\n", accuracies(report));
     if let Some(mean) = report.held_out {
         let caveat = report
             .settings
