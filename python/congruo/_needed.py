@@ -32,7 +32,8 @@ def score_needed(
     `facts` are known triples of head, relation and tail, and get belief 1. `score` takes a list of triples and gives
     the model's probability of each. It is asked for the triples in `also`, such as the model's best guesses. Then it is
     asked for those that a rule concludes from the believed ones, until no more are concluded. So no violation comes
-    from a triple that was not scored, unless the rule has an inner quantifier: such rules ask for nothing.
+    from a triple that was not scored. A rule that concludes `exists z. R(x,z)` needs every such triple, for each x
+    where it fails.
 
     Every other triple has the belief `missing`. Past `limit` triples to score, it is an error.
     """

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from congruo import _generated
 from congruo._beliefs import Beliefs
@@ -33,7 +33,10 @@ class Gate(_generated.GateFields, Record):
 
 
 class _Gated(Report):
-    gate: Gate | None
+    if TYPE_CHECKING:
+        # Read-only, so that a report which always has a gate may say so.
+        @property
+        def gate(self) -> Gate | None: ...
 
     @property
     def passed(self) -> bool:

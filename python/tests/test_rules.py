@@ -155,6 +155,20 @@ def test_only_the_needed_triples_are_scored_and_the_violations_are_those_of_the_
         congruo.score_needed("r is transitive", facts, lambda triples: np.full(len(triples), 3.0))
 
 
+def test_a_rule_that_concludes_an_existence_asks_for_its_witnesses():
+    facts = [("ann", "works_at", "acme"), ("bob", "works_at", "acme"), ("bob", "lives_in", "rome")]
+    asked = []
+
+    def score(triples):
+        asked.extend(triples)
+        return [0.9 if triple == ("ann", "lives_in", "rome") else 0.1 for triple in triples]
+
+    theory = "housed: works_at(x,y) -> exists z. lives_in(x,z)\none_job: works_at is functional"
+    beliefs = congruo.score_needed(theory, facts, score)
+    assert sorted(asked) == [("ann", "lives_in", place) for place in ["acme", "ann", "bob", "rome"]]
+    assert congruo.check(theory, beliefs).violations == 0
+
+
 def test_the_road_from_a_knowledge_graph(tmp_path, monkeypatch):
     monkeypatch.setenv("PYSTOW_HOME", str(tmp_path))
     figures = runpy.run_path(str(EXAMPLES / "knowledge_graph.py"))["main"](epochs=10)

@@ -8,6 +8,7 @@ use crate::base::{Clock, option};
 use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::data::structure::Table;
 use crate::ground::Grounder;
+use crate::lang::theory::{Formula, Sentence};
 use crate::query::each_candidate;
 use crate::{Beliefs, Error, Missing, Monitor, Result, Scale, Theory};
 
@@ -43,8 +44,8 @@ impl Default for NeededOptions {
 ///
 /// `facts` get belief 1. `score` gives the probability of each of some triples. It is asked for
 /// those that a rule concludes from the believed ones, until no more are concluded. So no violation
-/// comes from a triple that was not scored, unless the rule has an inner quantifier: such rules ask
-/// for nothing.
+/// comes from a triple that was not scored. A rule that concludes `exists z. R(x,z)` needs every
+/// such triple, for each x where it fails.
 ///
 /// ```
 /// use congruo::needed::{NeededOptions, score_needed};
@@ -212,12 +213,15 @@ impl<'a> Scoring<'a> {
 
         let mut found = BTreeSet::new();
         let mut outcome = Ok(());
-        for sentence in self
-            .theory
-            .sentences
-            .iter()
-            .filter(|sentence| !sentence.body.has_quantifier())
-        {
+        for sentence in &self.theory.sentences {
+            let helpful = self.helpful_relations(sentence);
+            if helpful.is_empty() {
+                continue;
+            }
+            let is_wanted = |atom: &&GroundAtom| {
+                helpful.contains(&atom.relation) && !self.beliefs.contains_key(atom)
+            };
+
             each_candidate(&instance, sentence, &mut |objects| {
                 grounder.clear();
                 match clock
@@ -225,12 +229,7 @@ impl<'a> Scoring<'a> {
                     .and_then(|()| grounder.ground(sentence, objects))
                 {
                     Ok(Some(root)) if !grounder.holds(root) => {
-                        found.extend(
-                            grounder
-                                .atoms()
-                                .iter()
-                                .filter(|atom| !self.beliefs.contains_key(atom)),
-                        );
+                        found.extend(grounder.atoms().iter().filter(is_wanted));
                     }
                     Ok(_) => {}
                     Err(error) => outcome = Err(error),
@@ -239,6 +238,21 @@ impl<'a> Scoring<'a> {
             });
         }
         outcome.map(|()| found)
+    }
+
+    /// The relations of which a triple can mend a violation by being believed. An unscored triple
+    /// of any other is not to blame.
+    fn helpful_relations(&self, sentence: &Sentence) -> BTreeSet<usize> {
+        let mut relations = BTreeSet::new();
+        sentence.body.walk_signed(Some(true), &mut |part, helps| {
+            if let Formula::Atom(atom) = part
+                && helps != Some(false)
+            {
+                let edges = self.theory.doubtful_paths(atom.relation);
+                relations.insert(edges.unwrap_or(atom.relation));
+            }
+        });
+        relations
     }
 
     /// The beliefs so far, with `missing` for every other triple.
