@@ -382,3 +382,99 @@ fn bad_input_is_refused() {
             .contains("no rule has a support of 10")
     );
 }
+
+/// Twenty couples, with a row for each spouse.
+fn couples(header: &str, row: impl Fn(String, String) -> String) -> Desk {
+    let rows: String = (0..40)
+        .map(|n| row(format!("p{n}"), format!("p{}", n ^ 1)))
+        .collect();
+    Desk::with(&[("weds.csv", &format!("{header}{rows}"))])
+}
+
+fn with_options(desk: &Desk, options: &str) -> Vec<String> {
+    let args: Vec<&str> = options.split_whitespace().collect();
+    texts(desk, &[&["weds.csv"], &args[..]].concat())
+}
+
+#[test]
+fn the_options_for_tables_work_as_in_check() {
+    let plain = with_options(&couples("", |a, b| format!("{a},weds,{b}\n")), "");
+    assert!(plain.contains(&"weds(y, x) -> weds(x, y)".to_owned()));
+
+    // In each row, A and B stand for the spouses.
+    let cases = [
+        ("u,note,relation,v\n", "A,x,weds,B\n", "--args u,v"),
+        ("", "weds,A,B\n", "--args 2,3"),
+        (
+            "h,relation,t,w\n",
+            "A,weds,B,0.9\nA,weds,z,0.1\n",
+            "--value w",
+        ),
+        (
+            "h;relation;t;w\n",
+            "A;weds;B;0,900\nA;weds;z;0,1\n",
+            "--value w",
+        ),
+        ("u,v,w\n", "A,B,0.9\nA,z,0.1\n", "--args u,v --value w"),
+        ("u,v,weds\n", "A,B,3\nA,z,-3\n", "--args u,v --logits"),
+        ("", "A,P26,B\nA,P1,z\n", "--map P26=weds,P1=skip"),
+        (
+            "u,v,said\n",
+            "A,B,yes\nA,z,no\n",
+            "--outcome said --map yes=weds,no=skip",
+        ),
+        (
+            "h,relation,t,part\n",
+            "A,weds,B,a\nA,weds,z,b\n",
+            "--where part=a",
+        ),
+        ("", "A,weds,B,a\nA,weds,z,b\n", "--where 4=a"),
+        (
+            "h,relation,t,p\n",
+            "A,weds,B,1\nA,weds,z,0.6\nA,weds,z,0\n",
+            "--repeats mean",
+        ),
+        (
+            "h,relation,t,p\n",
+            "A,weds,B,0.6\nA,weds,B,0\n",
+            "--repeats max",
+        ),
+    ];
+    for (header, rows, options) in cases {
+        let desk = couples(header, |a, b| rows.replace('A', &a).replace('B', &b));
+        assert_eq!(with_options(&desk, options), plain, "{options}");
+    }
+}
+
+#[test]
+fn labels_are_chosen_renamed_and_combined() {
+    let rows: String = (0..40)
+        .map(|n| format!("i{n},a,{0},{0}\ni{n},b,1,\n", n % 2))
+        .collect();
+    let desk = Desk::with(&[("weds.csv", &format!("id,part,dog,pet\n{rows}"))]);
+
+    assert_eq!(
+        with_options(&desk, "--where part=a --map dog=hound"),
+        ["hound(x) -> pet(x)", "pet(x) -> hound(x)"]
+    );
+    assert_eq!(with_options(&desk, "--repeats mean").len(), 2);
+    assert_eq!(with_options(&desk, ""), Vec::<String>::new());
+}
+
+#[test]
+fn no_option_for_tables_is_ignored() {
+    let desk = couples("h,relation,t,p\n", |a, b| {
+        format!("{a},weds,{b},1\n{a},weds,{b},0\n")
+    });
+    let run = |options: &[&str]| desk.run(&[&["suggest", "weds.csv"], options].concat());
+
+    run(&[]).refused(&["duplicate rows disagree", "--repeats"]);
+    for option in ["--args", "--value", "--outcome"] {
+        run(&[option, "other"]).refused(&["no column `other`"]);
+    }
+    run(&["--where", "other=1"]).refused(&["no column `other`"]);
+    run(&["--where", "p=7"]).refused(&["`p`"]);
+
+    let renamed = run(&["--repeats", "max", "--map", "wed=x"]);
+    assert!(renamed.stderr.contains("no `wed` to rename"));
+}

@@ -14,8 +14,8 @@ use super::source::Loader;
 use crate::{Beliefs, Error, Result};
 
 /// One table's chosen rows.
-struct Chosen {
-    sheet: Sheet,
+pub(super) struct Chosen {
+    pub sheet: Sheet,
     layout: Layout,
     /// The verdicts of the whole file, so that every part has the same outcomes.
     verdicts: Vec<u32>,
@@ -23,7 +23,7 @@ struct Chosen {
 
 /// A table's rows by the value of the column that splits them, or for every part if it has no such
 /// column.
-enum Parts {
+pub(super) enum Parts {
     Split(BTreeMap<String, Rows>),
     Shared(Rows),
 }
@@ -242,7 +242,11 @@ fn take_or_clone<T: Clone + Default>(item: &mut T, take: bool) -> T {
     }
 }
 
-fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<(Chosen, Parts)> {
+pub(super) fn choose(
+    context: Context<'_>,
+    mut frame: Frame,
+    mut layout: Layout,
+) -> Result<(Chosen, Parts)> {
     let mut selectors = layout
         .selectors
         .iter()

@@ -1,6 +1,7 @@
 //! Holds each judge to the limits.
 
 use super::{AuditOptions, JudgeAudit};
+use crate::base::option;
 use crate::base::text::printable;
 use crate::gate::{Figure, Gate, Outcome, Trial};
 use crate::{Error, Rate, Result};
@@ -26,7 +27,7 @@ impl AuditOptions {
             return Err(Error::usage("an audit has no ε").help("limit its swaps or its cycles"));
         }
         if self.bootstrap > 0 && !BOOTSTRAP_ROUNDS.contains(&self.bootstrap) {
-            let error = Error::usage(format!("--bootstrap is {}", self.bootstrap));
+            let error = Error::usage(format!("{} is {}", option("bootstrap"), self.bootstrap));
             return Err(error.help("give from 100 to 100,000 rounds"));
         }
         self.limits.validate()

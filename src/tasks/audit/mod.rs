@@ -124,7 +124,7 @@ impl Audit {
         let mut notes = log.notes.clone();
         if log.has_one_cluster() {
             let note = "there is one question, so the intervals take its verdicts to be \
-                        independent; --question names a column";
+                        independent; if a column tells the questions, name it";
             notes.push(note.to_owned());
         }
         let agreement = agreement::between(log, &mut notes);

@@ -4,7 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draft::{Constant, Draft, Rule};
 use super::{focus, print};
-use crate::base::text::{listed, printable, thousands};
+use crate::base::option;
+use crate::base::text::{counted, listed, printable, thousands};
 use crate::data::io::facts::{Held, Signature, Vocabulary};
 use crate::data::io::{ReadOptions, Source};
 use crate::lang::theory::Term;
@@ -125,15 +126,7 @@ pub(super) fn restrict(
     options: &ReadOptions,
 ) -> Result<()> {
     let index = Index::new(draft);
-    let mut signature = Signature {
-        vocabulary: &index,
-        options,
-        notes: &mut draft.notes,
-    };
-    let mut held = Vec::new();
-    for source in data {
-        held.extend(signature.read(source)?);
-    }
+    let held = Signature::of(data, &index, options, &mut draft.notes)?;
 
     let all_rules = draft.rules.len();
     let matches = adopt_names(draft, &index, &held);
@@ -158,13 +151,14 @@ pub(super) fn restrict(
     if draft.rules.is_empty() {
         return Err(
             Error::data("no rule is about the relations and labels of the data alone")
-                .help("leave out --for to see them all"),
+                .help(format!("leave out {} to see them all", option("for"))),
         );
     }
 
-    let [kept, all] = [draft.rules.len(), all_rules].map(|count| thousands(count as u128));
     draft.notes.push(format!(
-        "{kept} rule(s) bear on the data, from {all} in all"
+        "kept {} about the data, from {} in all",
+        counted(draft.rules.len(), "rule"),
+        thousands(all_rules as u128)
     ));
     Ok(())
 }
@@ -242,9 +236,9 @@ fn drop_absent_objects(draft: &mut Draft, matches: &Matches<'_>) {
     }
 
     if draft.rules.len() < before {
-        let count = thousands((before - draft.rules.len()) as u128);
+        let count = counted(before - draft.rules.len(), "rule");
         draft.notes.push(format!(
-            "left out {count} rule(s) that name an object which the data does not have"
+            "left out {count} about an object which the data does not have"
         ));
     }
 }

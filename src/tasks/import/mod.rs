@@ -24,10 +24,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::base::json;
 use crate::base::text::listed;
+use crate::base::{json, option};
 use crate::data::io::rdf::{Syntax, Triples};
-use crate::data::io::{self, ReadOptions, Source};
+use crate::data::io::{self, ReadOptions, Repeats, Source};
 use crate::lang::syntax::TEXT_LIMIT;
 use crate::{Error, Result, Theory};
 use draft::Draft;
@@ -47,8 +47,48 @@ pub struct ImportOptions {
     pub exclusive_siblings: bool,
     /// Leave out the mined rules of a lower confidence.
     pub min_confidence: f64,
-    /// Of these, `encoding` and `max_inflated` apply.
+    /// How to read the files. Those that name or choose columns are for `for_data`, and `logits`
+    /// and `repeats` are refused, since no belief is read.
     pub reading: ReadOptions,
+}
+
+impl ImportOptions {
+    fn validate(&self, has_data: bool) -> Result<()> {
+        if !(0.0..=1.0).contains(&self.min_confidence) {
+            let message = format!("{} is no share", option("min-confidence"));
+            return Err(Error::usage(message).help("give a number in [0, 1]"));
+        }
+
+        let reading = &self.reading;
+        let for_beliefs = [
+            ("logits", reading.logits),
+            ("repeats", reading.repeats != Repeats::Error),
+        ];
+        if let Some(name) = first_given(for_beliefs) {
+            let message = format!("{} is for beliefs, and an import reads none", option(name));
+            return Err(Error::usage(message).help("leave it out"));
+        }
+
+        let for_tables = [
+            ("args", !reading.args.is_empty()),
+            ("value", reading.value.is_some()),
+            ("outcome", reading.outcome.is_some()),
+            ("map", !reading.map.is_empty()),
+            ("where", !reading.filter.is_empty()),
+        ];
+        if let Some(name) = first_given(for_tables).filter(|_| !has_data) {
+            let message = format!("{} says how to read data, and there is none", option(name));
+            let cure = format!("give the data with {}, or leave it out", option("for"));
+            return Err(Error::usage(message).help(cure));
+        }
+        Ok(())
+    }
+}
+
+fn first_given(options: impl IntoIterator<Item = (&'static str, bool)>) -> Option<&'static str> {
+    options
+        .into_iter()
+        .find_map(|(name, is_given)| is_given.then_some(name))
 }
 
 /// A theory made from another format. It serialises as `congruo import --json` prints it.
@@ -102,11 +142,7 @@ pub fn import(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Importe
 
 impl Imported {
     pub(crate) fn new(path: &Path, data: Vec<Source<'_>>, options: &ImportOptions) -> Result<Self> {
-        if !(0.0..=1.0).contains(&options.min_confidence) {
-            return Err(
-                Error::usage("--min-confidence is no share").help("give a number in [0, 1]")
-            );
-        }
+        options.validate(!data.is_empty())?;
 
         let mut draft = Draft::default();
         let format = translate(path, data, options, &mut draft)
@@ -125,7 +161,7 @@ impl Imported {
         } = draft;
         if text.len() > TEXT_LIMIT {
             warnings.push(format!(
-                "the theory passes the size limit of {} MiB; --for keeps the part that your data \
+                "the theory passes the size limit of {} MiB; import only the part that your data \
                  needs",
                 TEXT_LIMIT >> 20
             ));
@@ -179,7 +215,7 @@ fn read(path: &Path, options: &ImportOptions, draft: &mut Draft) -> Result<Forma
         let kinds: Vec<&str> = draft.skipped.keys().map(String::as_str).collect();
         let help = match kinds[..] {
             [] => "it may hold only names".to_owned(),
-            _ => format!("what it has is of the kind(s) {}", listed(&kinds)),
+            _ => format!("all that it has is {}", listed(&kinds)),
         };
         return Err(Error::data("nothing in it can be stated as a rule").help(help));
     }
@@ -224,9 +260,15 @@ impl Format {
 
     fn check_options(self, options: &ImportOptions) -> Result<()> {
         let misplaced = if options.min_confidence > 0.0 && !matches!(self, Self::Mined) {
-            "--min-confidence is only for the rules of AMIE and AnyBURL"
+            format!(
+                "{} is only for the rules of AMIE and AnyBURL",
+                option("min-confidence")
+            )
         } else if options.exclusive_siblings && !matches!(self, Self::Hierarchy) {
-            "--exclusive-siblings is only for a hierarchy of labels"
+            format!(
+                "{} is only for a hierarchy of labels",
+                option("exclusive-siblings")
+            )
         } else {
             return Ok(());
         };

@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Miner;
 use super::candidate::{Body, Candidate, Claim, Counts};
 use super::graph::{Graph, Link, NEAR};
+use crate::base::option;
 use crate::base::text::thousands;
 use crate::{Error, Result};
 
@@ -99,7 +100,7 @@ impl Miner<'_> {
             true => Err(Error::limit(
                 "rules of four atoms would take more than an hour of one core on this graph",
             )
-            .help("give --max-atoms 3")),
+            .help(format!("give {}", option("max-atoms").of(3)))),
             false => Ok(()),
         }
     }
@@ -120,7 +121,10 @@ impl Miner<'_> {
                 "more than {} rules have some support",
                 thousands(CANDIDATE_LIMIT as u128)
             ))
-            .help("give a lower --max-atoms, or fewer relations")),
+            .help(format!(
+                "give a lower {}, or fewer relations",
+                option("max-atoms")
+            ))),
             false => Ok(supports),
         };
         let from = |mut supports: Supports, x: u32| {

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::base::text::{percent, thousands};
-use crate::base::{Clock, json};
+use crate::base::text::{counted, percent, thousands};
+use crate::base::{Clock, json, option};
 use crate::data::io::facts::Known;
 use crate::data::io::{ReadOptions, Source};
 use crate::{Error, Monitor, Result};
@@ -52,7 +52,7 @@ pub struct SuggestOptions {
     pub seed: u64,
     /// Keep the rules that follow from better ones, too.
     pub all: bool,
-    /// Of these, `logits`, `encoding` and `max_inflated` apply.
+    /// How to read the tables, as for `check`. Atoms that they do not list are always false.
     pub reading: ReadOptions,
     /// Can stop the work.
     pub monitor: Option<Arc<dyn Monitor>>,
@@ -85,54 +85,50 @@ pub fn suggest(files: &[impl AsRef<str>], options: &SuggestOptions) -> Result<Su
     )
 }
 
+impl SuggestOptions {
+    fn validate(&self) -> Result<()> {
+        let (name, range) = if self.min_support == 0 {
+            ("min-support", "a number from 1")
+        } else if !(0.0..=1.0).contains(&self.min_confidence) {
+            ("min-confidence", "a share from 0 to 1")
+        } else if !(2..=4).contains(&self.max_atoms) {
+            ("max-atoms", "2, 3 or 4; the conclusion counts as one")
+        } else if !(0.0..1.0).contains(&self.holdout) {
+            ("holdout", "a share below 1")
+        } else {
+            return Ok(());
+        };
+
+        let message = format!("{} is out of its range", option(name));
+        Err(Error::usage(message).help(format!("give {range}")))
+    }
+}
+
 impl Suggestions {
     pub(crate) fn new(sources: Vec<Source<'_>>, options: &SuggestOptions) -> Result<Self> {
-        let faults = [
-            (options.min_support == 0, "--min-support", "a number from 1"),
-            (
-                !(0.0..=1.0).contains(&options.min_confidence),
-                "--min-confidence",
-                "a share from 0 to 1",
-            ),
-            (
-                !(2..=4).contains(&options.max_atoms),
-                "--max-atoms",
-                "2, 3 or 4; the conclusion counts as one",
-            ),
-            (
-                !(0.0..1.0).contains(&options.holdout),
-                "--holdout",
-                "a share below 1",
-            ),
-        ];
-        if let Some((_, flag, cure)) = faults.into_iter().find(|fault| fault.0) {
-            return Err(
-                Error::usage(format!("{flag} is out of its range")).help(format!("give {cure}"))
-            );
-        }
+        options.validate()?;
         let known = Known::read(sources, &options.reading)?;
-        let (miner, mut notes) = (Miner::new(&known, options), known.notes.clone());
+        let mut notes = known.notes.clone();
+
+        let miner = Miner::new(&known, options);
         let mut found = miner.candidates()?;
-        let all = found.len();
+        if found.is_empty() {
+            notes.push(format!(
+                "no rule has a support of {} and a confidence of {}; ask for less of either",
+                thousands(options.min_support.into()),
+                percent(options.min_confidence)
+            ));
+        }
+
+        let before_pruning = found.len();
         if !options.all {
             miner.prune(&mut found)?;
         }
-        notes.extend((found.len() < all).then(|| {
-            format!(
-                "left out {} rule(s) that follow from better ones; --all keeps them",
-                thousands((all - found.len()) as u128)
-            )
-        }));
-        let (support, confidence) = (
-            thousands(options.min_support.into()),
-            percent(options.min_confidence),
-        );
-        notes.extend((all == 0).then(|| {
-            format!(
-                "no rule has a support of {support} and a confidence of {confidence}; lower \
-                 --min-support or --min-confidence"
-            )
-        }));
+        if found.len() < before_pruning {
+            let implied = counted(before_pruning - found.len(), "rule");
+            notes.push(format!("left out {implied} that better ones imply"));
+        }
+
         let rules = report::rules(&known, &found, options.holdout > 0.0);
         Ok(Self {
             format: json::FORMAT,
@@ -215,7 +211,12 @@ impl<'a> Miner<'a> {
                 "{} rules are too many to hold against each other",
                 thousands(found.len() as u128)
             ))
-            .help("raise --min-support or --min-confidence, or keep them all with --all"));
+            .help(format!(
+                "raise {} or {}, or keep them all with {}",
+                option("min-support"),
+                option("min-confidence"),
+                option("all")
+            )));
         }
         let mut kept = Kept::default();
         found.retain(|candidate| {

@@ -7,12 +7,18 @@ use crate::Desk;
 /// The violations of each rule that the `source` has for the `data`, on that data.
 #[track_caller]
 fn violations(desk: &Desk, source: &str, data: &str) -> Vec<u64> {
-    let imported = desk.run(&["import", source, "--for", data, "--out", "t.thy"]);
-    assert_eq!(imported.status, 0, "{}", imported.stderr);
+    violations_with(desk, source, data, &[])
+}
 
-    let found = desk
-        .run(&["check", "t.thy", data, "--missing", "0", "--json"])
-        .json();
+/// The same, where both commands have these `options`.
+#[track_caller]
+fn violations_with(desk: &Desk, source: &str, data: &str, options: &[&str]) -> Vec<u64> {
+    let import = ["import", source, "--for", data, "--out", "t.thy"];
+    let imported = desk.run(&[&import, options].concat());
+    assert_eq!(imported.status, 0, "{options:?}: {}", imported.stderr);
+
+    let check = ["check", "t.thy", data, "--missing", "0", "--json"];
+    let found = desk.run(&[&check, options].concat()).json();
     found["sentences"]
         .as_array()
         .unwrap()
@@ -75,7 +81,7 @@ fn a_rule_about_an_absent_object_is_left_out() {
     assert!(
         desk.run(&["import", "rules.tsv", "--for", "facts.tsv"])
             .stderr
-            .contains("left out 2 rule(s)")
+            .contains("left out 2 rules")
     );
 }
 
@@ -111,4 +117,52 @@ fn signs_tell_labels_apart() {
     ]);
     desk.run(&["import", "a.csv", "--for", "labels.txt"])
         .refused(&["no rule", "does not have `C#`"]);
+}
+
+#[test]
+fn the_options_for_tables_work_as_in_check() {
+    let ontology =
+        format!("{PREFIXES}:knows a owl:SymmetricProperty . :likes a owl:SymmetricProperty .");
+    let cases = [
+        ("data", "u,note,relation,v\na,x,knows,b\n", "--args u,v"),
+        ("data", "u,relation,v,w\na,knows,b,0.9\n", "--value w"),
+        ("data", "a,P1,b\na,likes,b\n", "--map P1=knows,likes=skip"),
+        ("data", "u,v,P1\na,b,1\n", "--map P1=knows"),
+        (
+            "data",
+            "u,v,said\na,b,yes\n",
+            "--outcome said --map yes=knows",
+        ),
+        (
+            "data",
+            "h,relation,t,part\na,knows,b,x\na,likes,b,y\n",
+            "--where part=x",
+        ),
+        ("knows=data", "u,v,part\na,b,x\nb,a,y\n", "--where part=x"),
+    ];
+    for (source, text, options) in cases {
+        let desk = Desk::with(&[("o.ttl", &ontology), ("data", text)]);
+        let options: Vec<&str> = options.split(' ').collect();
+        assert_eq!(
+            violations_with(&desk, "o.ttl", source, &options),
+            [1],
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn no_option_for_tables_is_ignored() {
+    let desk = Desk::with(&[
+        ("a.csv", "parent,child\nB,A\n"),
+        ("data", "id,A,B\nx,1,0\n"),
+    ]);
+    let run = |options: &[&str]| desk.run(&[&["import", "a.csv"], options].concat());
+
+    run(&["--map", "A=B"]).refused(&["--map", "--for"]);
+    run(&["--for", "data", "--logits"]).refused(&["--logits", "reads none"]);
+    run(&["--for", "data", "--repeats", "max"]).refused(&["--repeats", "reads none"]);
+    run(&["--for", "data", "--value", "other"]).refused(&["column `other`"]);
+    run(&["--for", "data", "--where", "other=1"]).refused(&["column `other`"]);
+    run(&["--for", "data", "--where", "id=y"]).refused(&["no row has `y`"]);
 }

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::table::{self, AtomColumns};
+use super::declared::{Declarations, relation_for};
+use super::roles::{AtomColumns, Told, find_all};
+use super::table;
 use crate::data::io::archive::{Archive, Npz, Safetensors};
 use crate::data::io::arrays::{LABELS, names_in};
-use crate::data::io::columns::{Columns, ID};
+use crate::data::io::columns::{Columns, Context, alike, is_absent};
 use crate::data::io::frame::{Column, Frame, Kind};
 use crate::data::io::input::{Format, Input, origin};
-use crate::data::io::names::EMPTY;
+use crate::data::io::names::{EMPTY, quoted};
 use crate::data::io::rdf::short;
 use crate::data::io::source::{split_source, stem};
 use crate::data::io::{ReadOptions, Source, npy, read_list};
@@ -33,13 +35,52 @@ pub(crate) struct Held {
 
 /// Finds the relations of any source that `check` reads, or of a list of labels.
 pub(crate) struct Signature<'a> {
-    pub vocabulary: &'a dyn Vocabulary,
-    pub options: &'a ReadOptions,
-    pub notes: &'a mut Vec<String>,
+    vocabulary: &'a dyn Vocabulary,
+    context: Context<'a>,
+    notes: &'a mut Vec<String>,
+    /// The columns that the options name, and that no table has had so far.
+    unmet: Vec<&'a str>,
 }
 
 impl Signature<'_> {
-    pub fn read(&mut self, source: Source<'_>) -> Result<Vec<Held>> {
+    /// The relations of the `sources`, by the names that the options' map gives them.
+    pub fn of(
+        sources: Vec<Source<'_>>,
+        vocabulary: &dyn Vocabulary,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Held>> {
+        let no_relations = Declarations::none()?;
+        let context = no_relations.context(options);
+        let named = options.columns().filter(|&name| name != "row");
+        let mut signature = Signature {
+            vocabulary,
+            context,
+            notes,
+            unmet: named.chain(context.selectors()).collect(),
+        };
+
+        let mut held = Vec::new();
+        for source in sources {
+            held.extend(signature.read(source)?);
+        }
+        if let Some(name) = signature.unmet.first() {
+            let message = format!("no table of the data has a column {}", quoted(name));
+            return Err(Error::data(message).help("name it as its header does"));
+        }
+
+        let mut unmapped: Vec<String> = options.map.iter().map(|(from, _)| from.clone()).collect();
+        unmapped.retain(|from| !held.iter().any(|own| alike(from, &own.name)));
+        notes.extend(table::unmapped_note(&unmapped));
+
+        let renamed = |own: Held| {
+            let name = relation_for(context, &own.name)?.to_owned();
+            Some(Held { name, ..own })
+        };
+        Ok(held.into_iter().filter_map(renamed).collect())
+    }
+
+    fn read(&mut self, source: Source<'_>) -> Result<Vec<Held>> {
         match source {
             Source::Path(source) => {
                 let (name, path) = split_source(source);
@@ -65,7 +106,7 @@ impl Signature<'_> {
         for file in files.iter().filter(|file| file.is_file()) {
             let name = stem(file);
             if LABELS.contains(&name.as_str()) {
-                held.extend(labels(read_list(file, self.options)?));
+                held.extend(labels(read_list(file, self.context.options)?));
             } else if self.arity(&name).is_some() {
                 held.extend(
                     self.of_file(None, file)
@@ -79,18 +120,20 @@ impl Signature<'_> {
     /// `name` is the one in `NAME=FILE`.
     fn of_file(&mut self, name: Option<&str>, path: &Path) -> Result<Vec<Held>> {
         if let Some(name) = name {
-            return Ok(vec![self.whole_file(name, None)]);
+            return Ok(vec![self.of_named_file(name, path)?]);
         }
 
         // A pipe can be read only once, so it is taken for a table.
         if path.is_file() {
-            let input = Input::open(path, self.options)?;
+            let input = Input::open(path, self.context.options)?;
             match input.format()? {
                 Format::Npy => return self.of_array(input, path),
                 Format::Npz => {
                     let (data, len) = input.seekable()?;
-                    return self
-                        .of_archive(&mut Npz::open(data, len, self.options.max_inflated)?, path);
+                    return self.of_archive(
+                        &mut Npz::open(data, len, self.context.options.max_inflated)?,
+                        path,
+                    );
                 }
                 Format::Safetensors => {
                     let (data, len) = input.seekable()?;
@@ -102,6 +145,28 @@ impl Signature<'_> {
         self.of_table_or_list(path)
     }
 
+    /// The file need only be opened if the options may name its columns.
+    fn of_named_file(&mut self, name: &str, path: &Path) -> Result<Held> {
+        let options = self.context.options;
+        let names_columns = options.columns().next().is_some() || !options.filter.is_empty();
+        let is_array = || -> Result<bool> {
+            let format = Input::open(path, options)?.format()?;
+            Ok(matches!(
+                format,
+                Format::Npy | Format::Npz | Format::Safetensors
+            ))
+        };
+        if !names_columns || path.is_file() && is_array()? {
+            return Ok(self.whole_file(name, None));
+        }
+
+        let frame = table::open(path, self.context, |_| false, self.notes)?;
+        let frame = self.chosen_rows(frame)?;
+        let preview = frame.preview();
+        let told = Told::new(self.context, &table::columns_of(&preview))?;
+        Ok(self.of_one_relation(name, &frame, &told))
+    }
+
     fn of_array(&self, input: Input, path: &Path) -> Result<Vec<Held>> {
         if self.arity(&stem(path)).is_some() {
             return Ok(vec![self.whole_file(&stem(path), None)]);
@@ -109,8 +174,18 @@ impl Signature<'_> {
         Ok(labels(names_in(npy::read_input(input)?)?))
     }
 
-    fn of_archive(&self, archive: &mut dyn Archive, path: &Path) -> Result<Vec<Held>> {
+    fn of_archive(&mut self, archive: &mut dyn Archive, path: &Path) -> Result<Vec<Held>> {
         let names = archive.names();
+        // The column of beliefs may be an array: the labels' matrix.
+        if let Some(value) = self
+            .context
+            .options
+            .value
+            .as_ref()
+            .filter(|value| names.contains(value))
+        {
+            self.unmet.retain(|name| name != value);
+        }
         let objects = match names.iter().position(|name| name == DEFAULT_SORT) {
             Some(entry) => {
                 Some(self.known_objects(names_in(archive.read(entry)?)?.iter().map(String::as_str)))
@@ -136,7 +211,7 @@ impl Signature<'_> {
             } else {
                 // A network with one output leaves an axis of length 1.
                 let has_spare_axis =
-                    shape.last() == Some(&1) && !self.vocabulary.has_relation(name, shape.len());
+                    shape.last() == Some(&1) && !self.has_relation(name, shape.len());
                 let arity = shape.len() - usize::from(has_spare_axis);
                 held.push(Held {
                     name: name.clone(),
@@ -163,16 +238,20 @@ impl Signature<'_> {
                 && !self.vocabulary.names_one_relation(&short(iri))
         };
         let mut notes = Vec::new();
-        let frame = table::open(path, self.options, wanted_whole, &mut notes);
+        let frame = table::open(path, self.context, wanted_whole, &mut notes);
         let is_narrow = frame
             .as_ref()
             .is_ok_and(|frame| frame.rows.columns.len() < 3);
+        let has_named_column = frame
+            .as_ref()
+            .is_ok_and(|frame| self.has_named_column(frame));
         let in_table = frame.and_then(|frame| self.of_table(frame, Some(&stem(path))));
         let found = in_table.as_ref().map_or(0, |held| self.count_known(held));
 
         if path.is_file()
+            && !has_named_column
             && (is_narrow || found == 0)
-            && let Ok(in_list) = read_list(path, self.options).map(labels)
+            && let Ok(in_list) = read_list(path, self.context.options).map(labels)
             && self.count_known(&in_list) >= found.max(1)
         {
             return Ok(in_list);
@@ -181,27 +260,54 @@ impl Signature<'_> {
         in_table
     }
 
-    fn of_table(&self, mut frame: Frame, file_name: Option<&str>) -> Result<Vec<Held>> {
-        frame.convert(&vec![Kind::Names; frame.rows.columns.len()])?;
+    fn has_named_column(&self, frame: &Frame) -> bool {
         let preview = frame.preview();
         let columns = table::columns_of(&preview);
-        if let Some(atoms) = AtomColumns::by_header(&columns) {
+        let mut named = self
+            .context
+            .options
+            .columns()
+            .chain(self.context.selectors());
+        named.any(|name| columns.find(name).is_some())
+    }
+
+    fn chosen_rows(&mut self, mut frame: Frame) -> Result<Frame> {
+        frame.convert(&vec![Kind::Names; frame.rows.columns.len()])?;
+
+        let preview = frame.preview();
+        let columns = table::columns_of(&preview);
+        self.unmet.retain(|name| find_all(&columns, name).is_err());
+        table::chosen_rows(self.context, frame)
+    }
+
+    fn of_table(&mut self, frame: Frame, file_name: Option<&str>) -> Result<Vec<Held>> {
+        let frame = self.chosen_rows(frame)?;
+        let preview = frame.preview();
+        let columns = table::columns_of(&preview);
+        let told = Told::new(self.context, &columns)?;
+
+        if let Some(verdicts) = AtomColumns::of_verdicts(self.context, &columns, &told) {
+            return Ok(self.of_verdicts(&frame, &verdicts));
+        }
+        if let Some(atoms) = AtomColumns::by_header(&columns, &told) {
             return Ok(self.of_atoms(&frame, &atoms));
         }
 
-        let in_header = self.of_header(&frame, &columns);
+        let in_header = self.of_header(&frame, &columns, &told);
         let file_name = file_name.filter(|name| self.arity(name).is_some());
         if let Some(name) = file_name.filter(|_| self.count_known(&in_header) < 2) {
-            let names = (0..frame.sheet.names.len() as u32).map(|id| frame.sheet.names.get(id));
-            return Ok(vec![self.whole_file(name, Some(self.known_objects(names)))]);
+            return Ok(vec![self.of_one_relation(name, &frame, &told)]);
         }
         if self.count_known(&in_header) > 0 {
             return Ok(in_header);
         }
 
         // Only the names matter, so any number will do for a belief.
-        let by_place = AtomColumns::by_place(&columns, true).filter(|_| !columns.headed);
-        Ok(match self.best_known(&columns).or(by_place) {
+        let atoms = self
+            .best_known(&columns, &told)
+            .or_else(|| AtomColumns::by_elimination(&columns, &told))
+            .or_else(|| AtomColumns::by_place(&columns, &told, true));
+        Ok(match atoms {
             Some(atoms) => self.of_atoms(&frame, &atoms),
             None if columns.headed => in_header,
             // A list of labels that came through a pipe.
@@ -213,7 +319,7 @@ impl Signature<'_> {
     }
 
     /// The layout under which most of the first rows are atoms of the vocabulary, if any are.
-    fn best_known(&self, columns: &Columns<'_>) -> Option<AtomColumns> {
+    fn best_known(&self, columns: &Columns<'_>, told: &Told) -> Option<AtomColumns> {
         let count = |atoms: &AtomColumns| {
             let is_known = |row: &&&[String]| {
                 let arity = atoms
@@ -221,13 +327,14 @@ impl Signature<'_> {
                     .iter()
                     .filter(|&&column| !row[column].is_empty())
                     .count();
-                self.vocabulary.has_relation(&row[atoms.relation], arity)
+                self.has_relation(&row[atoms.relation], arity)
             };
             columns.rows.iter().filter(is_known).count()
         };
-        let layouts = table::filled(columns)
-            .into_iter()
-            .map(|column| AtomColumns::around(column, columns, true));
+        let layouts = told
+            .free
+            .iter()
+            .map(|&column| AtomColumns::around(column, columns, told, true));
         layouts
             .filter(|atoms| count(atoms) > 0)
             .max_by_key(|atoms| (count(atoms), atoms.relation == 1))
@@ -265,29 +372,54 @@ impl Signature<'_> {
         held
     }
 
-    /// The relations of a table that has a column for each. They all take the same arguments.
-    fn of_header(&self, frame: &Frame, columns: &Columns<'_>) -> Vec<Held> {
-        let is_label = |&column: &usize| {
-            columns.headed
-                && columns.is_numeric(column)
-                && !ID.contains(&columns.folded[column].as_str())
+    fn of_verdicts(&self, frame: &Frame, verdicts: &AtomColumns) -> Vec<Held> {
+        let mut held = self.of_atoms(frame, verdicts);
+        held.retain(|own| !is_absent(&own.name) || self.context.mapped(&own.name).is_some());
+
+        // Without a column of objects, each row is one.
+        for own in &mut held {
+            own.arity = verdicts.args.len().max(1);
+        }
+        held
+    }
+
+    /// A table of one relation, whose header may name objects as its cells do.
+    fn of_one_relation(&self, name: &str, frame: &Frame, told: &Told) -> Held {
+        let Some(args) = &told.args else {
+            let header = frame.sheet.header.iter().map(String::as_str);
+            let mut objects = self.known_objects(header);
+            objects.extend(self.objects_in(frame, 0..frame.rows.columns.len()));
+            return self.whole_file(name, Some(objects));
         };
-        let labels: Vec<usize> = table::filled(columns)
-            .into_iter()
-            .filter(is_label)
-            .collect();
+
+        Held {
+            name: name.to_owned(),
+            arity: args.len().max(1),
+            objects: Some(self.objects_in(frame, args.iter().copied())),
+        }
+    }
+
+    /// The relations of a table that has a column for each. They all take the same arguments.
+    fn of_header(&self, frame: &Frame, columns: &Columns<'_>, told: &Told) -> Vec<Held> {
+        let labels = told.label_columns(columns);
         let known = |arity: usize| {
             labels
                 .iter()
-                .filter(|&&column| self.vocabulary.has_relation(columns.header[column], arity))
+                .filter(|&&column| self.has_relation(columns.header[column], arity))
                 .count()
         };
-        let arity = if known(2) > known(1) { 2 } else { 1 };
+        let arity = match &told.args {
+            Some(args) => args.len().max(1),
+            None if known(2) > known(1) => 2,
+            None => 1,
+        };
 
         let nominal = (0..columns.width())
             .filter(|&column| columns.is_nominal(column) && !columns.is_binary(column));
-        let cells = nominal.flat_map(|column| frame.rows.columns[column].ids());
-        let objects = self.known_objects(cells.map(|&id| frame.sheet.names.get(id)));
+        let objects = match &told.args {
+            Some(args) => self.objects_in(frame, args.iter().copied()),
+            None => self.objects_in(frame, nominal),
+        };
         let held = |&column: &usize| Held {
             name: columns.header[column].to_owned(),
             arity,
@@ -305,15 +437,30 @@ impl Signature<'_> {
         }
     }
 
+    /// Whether the vocabulary has the relation that a name in the data stands for.
+    fn has_relation(&self, name: &str, arity: usize) -> bool {
+        relation_for(self.context, name)
+            .is_some_and(|name| self.vocabulary.has_relation(name, arity))
+    }
+
+    fn objects_in(&self, frame: &Frame, columns: impl Iterator<Item = usize>) -> BTreeSet<String> {
+        let names = &frame.sheet.names;
+        let ids: BTreeSet<u32> = columns
+            .flat_map(|column| frame.rows.columns[column].ids())
+            .copied()
+            .collect();
+        self.known_objects(ids.into_iter().map(|id| names.get(id)))
+    }
+
     fn arity(&self, name: &str) -> Option<usize> {
         [2, 1]
             .into_iter()
-            .find(|&arity| self.vocabulary.has_relation(name, arity))
+            .find(|&arity| self.has_relation(name, arity))
     }
 
     fn count_known(&self, held: &[Held]) -> usize {
         held.iter()
-            .filter(|held| self.vocabulary.has_relation(&held.name, held.arity))
+            .filter(|held| self.has_relation(&held.name, held.arity))
             .count()
     }
 

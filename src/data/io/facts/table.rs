@@ -1,25 +1,30 @@
-//! Opening a table without a theory, and telling which of its columns hold atoms.
+//! Opening a table without a theory.
 
 use std::path::Path;
 
-use crate::data::io::columns::{Columns, HEAD, LOGIT, PROBABILITY, RELATION, SCORE, TAIL};
+use crate::data::io::columns::{
+    Columns, Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL,
+};
 use crate::data::io::delimited::Delimited;
 use crate::data::io::frame::{Frame, Kind, Preview};
 use crate::data::io::input::{Format, Input, origin};
-use crate::data::io::names::fold;
+use crate::data::io::layout::{Form, Layout};
+use crate::data::io::names::{fold, some_of};
 use crate::data::io::notes::placed;
 use crate::data::io::number::number_in;
 use crate::data::io::rdf::{Syntax, Triples};
-use crate::data::io::{ReadOptions, json, read_text};
+use crate::data::io::select::{Parts, choose};
+use crate::data::io::{json, read_text};
 use crate::{Error, Result};
 
 /// Reads a table of any format. In RDF, the relations that are `wanted_whole` keep their IRIs.
 pub(super) fn open(
     path: &Path,
-    options: &ReadOptions,
+    context: Context<'_>,
     wanted_whole: impl Fn(&str) -> bool,
     notes: &mut Vec<String>,
 ) -> Result<Frame> {
+    let options = context.options;
     let origin = origin(path);
     if let Some(syntax) = Syntax::of_name(path) {
         return Triples::parse(&read_text(path, options, notes)?, syntax)?
@@ -28,27 +33,75 @@ pub(super) fn open(
 
     let input = Input::open(path, options)?;
     match input.format()? {
-        Format::Json => json::read(&mut input.text(), &origin, None),
-        #[cfg(feature = "parquet")]
-        Format::Parquet => {
-            crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
-                .frame(&origin, &["args".to_owned()])
-        }
-        Format::Text => {
+        format @ (Format::Json | Format::Text) => {
             let mut text = input.text();
-            let table = Delimited::open_mixed(&mut text, &is_header, &is_unary_fact)?;
-            notes.extend(placed(&origin, &table.title_note()));
-
-            let headed = has_header(&table.preview);
-            let kinds = vec![Kind::Names; table.preview.first.len()];
-            let frame = table.load(&origin, headed, &kinds);
+            let frame = if format == Format::Json {
+                json::read(&mut text, &origin, None)
+            } else {
+                read_delimited(&mut text, context, &origin, notes)
+            };
             notes.extend(placed(&origin, &text.note(options.encoding.is_some())));
             frame
+        }
+        #[cfg(feature = "parquet")]
+        Format::Parquet => {
+            let lists: Vec<String> = options.columns().chain(["args"]).map(Into::into).collect();
+            crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
+                .frame(&origin, &lists)
         }
         _ => Err(Error::data("this is not a table").help(
             "give triples, or a column for each label, as CSV, JSON Lines, Parquet or Turtle",
         )),
     }
+}
+
+fn read_delimited(
+    text: &mut (dyn std::io::Read + Send),
+    context: Context<'_>,
+    origin: &str,
+    notes: &mut Vec<String>,
+) -> Result<Frame> {
+    let is_header =
+        |row: &[String], below: &[String]| context.is_header(row, below) || is_header(row, below);
+    let table = Delimited::open_mixed(text, &is_header, &is_unary_fact)?;
+    notes.extend(placed(origin, &table.title_note()));
+
+    let headed = has_header(context, &table.preview);
+    let kinds = vec![Kind::Names; table.preview.first.len()];
+    table.load(origin, headed, &kinds)
+}
+
+/// The table with only the rows that the options choose. Its cells must all be names.
+pub(super) fn chosen_rows(context: Context<'_>, frame: Frame) -> Result<Frame> {
+    let preview = frame.preview();
+    let columns = columns_of(&preview);
+    let selectors = context.selectors().map(|name| columns.require(name));
+    let layout = Layout {
+        form: Form::Wide(Vec::new()),
+        args: Vec::new(),
+        headed: columns.headed,
+        kinds: Vec::new(),
+        selectors: selectors.collect(),
+        unmatched: None,
+        notes: Vec::new(),
+        is_whole: true,
+        labelled: false,
+    };
+
+    let unread = frame.unread.clone();
+    let (chosen, Parts::Shared(rows)) = choose(context, frame, layout)? else {
+        unreachable!("no column splits a table that is read without a theory");
+    };
+    Ok(Frame {
+        sheet: chosen.sheet,
+        rows,
+        unread,
+    })
+}
+
+/// What to say of the names in the map that the data does not have.
+pub(super) fn unmapped_note(names: &[String]) -> Option<String> {
+    (!names.is_empty()).then(|| format!("the data has no {} to rename", some_of(names)))
 }
 
 /// Whether a row surely names the columns of atoms, or those of labels.
@@ -73,7 +126,7 @@ fn is_unary_fact(row: &[String]) -> bool {
     matches!(row, [object, label, tail] if !object.is_empty() && !label.is_empty() && tail.is_empty())
 }
 
-fn has_header(preview: &Preview) -> bool {
+fn has_header(context: Context<'_>, preview: &Preview) -> bool {
     let columns = Columns::new(preview, true);
     let is_word_above_numbers =
         |&column: &usize| number_in(columns.header[column]).is_none() && columns.is_numeric(column);
@@ -86,22 +139,36 @@ fn has_header(preview: &Preview) -> bool {
 
     // A lone `r` is more often a relation's name than a header.
     let has_relation_word = columns.keyword(&RELATION[..RELATION.len() - 1]).is_some();
+    // `winner` may as well be the tail of a triple.
+    let has_verdict_word = columns.keyword(OUTCOME).is_some_and(|column| {
+        columns
+            .cells(column)
+            .any(|cell| context.mapped(cell).is_some())
+    });
+    let has_named_column = context
+        .options
+        .columns()
+        .chain(context.selectors())
+        .any(|name| name.parse::<usize>().is_err() && columns.find(name).is_some());
+
     preview.headed
         || has_relation_word
+        || has_verdict_word
+        || has_named_column
         || (1..columns.width())
             .filter(is_word_above_numbers)
             .any(is_no_tail)
 }
 
 /// Whether the column holds probabilities, not all of them 0 or 1.
-fn is_fractions(columns: &Columns<'_>, column: usize) -> bool {
+pub(super) fn is_fractions(columns: &Columns<'_>, column: usize) -> bool {
     let is_probability =
         |cell: &str| number_in(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
     columns.cells(column).all(is_probability) && !columns.is_integral(column)
 }
 
 /// The column whose header says that it holds beliefs.
-fn belief_column(columns: &Columns<'_>) -> Option<usize> {
+pub(super) fn belief_column(columns: &Columns<'_>) -> Option<usize> {
     [PROBABILITY, LOGIT, SCORE]
         .into_iter()
         .find_map(|words| columns.keyword(words))
@@ -119,87 +186,4 @@ pub(super) fn filled(columns: &Columns<'_>) -> Vec<usize> {
     (0..columns.width())
         .filter(|&column| !is_index(column) && !columns.is_void(column))
         .collect()
-}
-
-/// The roles of the columns in a table with a row for each atom.
-pub(super) struct AtomColumns {
-    pub relation: usize,
-    pub args: Vec<usize>,
-    pub belief: Option<usize>,
-    pub ignored: Vec<usize>,
-}
-
-impl AtomColumns {
-    /// By a header that names the column of relations.
-    pub fn by_header(columns: &Columns<'_>) -> Option<Self> {
-        let filled = filled(columns);
-        let relation = columns
-            .keyword(RELATION)
-            .filter(|&column| !columns.is_numeric(column) || filled.len() <= 4)?;
-        let belief = belief_column(columns);
-
-        let others = filled
-            .into_iter()
-            .filter(|&column| column != relation && Some(column) != belief);
-        let (args, ignored) = match (columns.end(HEAD), columns.end(TAIL)) {
-            (Some(head), Some(tail)) => (
-                vec![head, tail],
-                others
-                    .filter(|&column| column != head && column != tail)
-                    .collect(),
-            ),
-            _ if others.clone().count() > 2 => {
-                others.partition(|&column| !columns.is_row_number(column))
-            }
-            _ => (others.collect(), Vec::new()),
-        };
-        Some(Self {
-            relation,
-            args,
-            belief,
-            ignored,
-        })
-    }
-
-    /// By the places of the columns, where the relation follows the first argument.
-    pub fn by_place(columns: &Columns<'_>, logits: bool) -> Option<Self> {
-        let filled = filled(columns);
-        let relation = match filled.len() {
-            _ if columns.seems_to_start_with_id(&filled, logits) => filled[2],
-            3 | 4 => filled[1],
-            _ => return None,
-        };
-        Some(Self::around(relation, columns, logits))
-    }
-
-    /// With the relations in a given column.
-    pub fn around(relation: usize, columns: &Columns<'_>, logits: bool) -> Self {
-        let mut args = filled(columns);
-        let has_id = columns.may_start_with_id(&args, logits) && args[2] == relation;
-        let ignored = if has_id {
-            vec![args.remove(0)]
-        } else {
-            Vec::new()
-        };
-        args.retain(|&column| column != relation);
-
-        let last_is_belief = match args[..] {
-            [] | [_] => false,
-            [first, last] => {
-                let is_logits = logits && columns.is_numeric(last) && !columns.is_integral(last);
-                is_logits
-                    || is_fractions(columns, last)
-                    || columns.is_binary(last) && !columns.is_numeric(first)
-            }
-            _ => true,
-        };
-        let belief = belief_column(columns).or(args.last().copied().filter(|_| last_is_belief));
-        args.retain(|&column| Some(column) != belief);
-        Self {
-            relation,
-            args,
-            belief,
-            ignored,
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 use super::Judges;
 use super::games::LISTS;
+use crate::base::option;
 use crate::data::io::ReadOptions;
 use crate::data::io::names::{fold, quoted, some_of};
 use crate::{Error, Result};
@@ -243,13 +244,18 @@ impl Header<'_> {
                 usual
                     .or(self.all(GAME_SIDES).filter(|_| has_games))
                     .ok_or_else(|| {
-                        let cure =
-                            "call them `left` and `right`, or name them with --args FIRST,SECOND";
-                        self.lacks("columns for the two answers", cure)
+                        let cure = format!(
+                            "call them `left` and `right`, or name them with {}",
+                            option("args").of("FIRST,SECOND")
+                        );
+                        self.lacks("columns for the two answers", &cure)
                     })
             }
-            _ => Err(Error::usage("--args must name the two answers' columns")
-                .help("give the question's with --question")),
+            _ => Err(Error::usage(format!(
+                "{} must name the two answers' columns",
+                option("args")
+            ))
+            .help(format!("give the question's with {}", option("question")))),
         }
     }
 
@@ -295,9 +301,10 @@ impl Header<'_> {
                 "the verdicts in {} cannot be read from this format",
                 quoted(list)
             ));
-            return Err(
-                error.help("give the log as JSON Lines, or name another column with --outcome")
-            );
+            return Err(error.help(format!(
+                "give the log as JSON Lines, or name another column with {}",
+                option("outcome")
+            )));
         }
         self.label_or_other(notes).map(Verdicts::One)
     }
@@ -310,14 +317,15 @@ impl Header<'_> {
                 let error = Error::data(format!(
                     "either {label} or {other} may hold the judge's verdicts"
                 ));
-                Err(error.help(
-                    "name the judge's column, and not that of the gold labels, with --outcome",
-                ))
+                Err(error.help(format!(
+                    "name the judge's column, and not that of the gold labels, with {}",
+                    option("outcome")
+                )))
             }
             (Some(label), None) => {
                 notes.push(format!(
                     "took {} for the judge's verdicts; if it holds gold labels, name the judge's \
-                     column with --outcome",
+                     column as the outcome",
                     quoted(&self.names[label])
                 ));
                 Ok(label)
@@ -325,7 +333,7 @@ impl Header<'_> {
             (None, Some(other)) => Ok(other),
             (None, None) => Err(self.lacks(
                 "column of verdicts",
-                "call it `winner`, or name it with --outcome",
+                &format!("call it `winner`, or name it with {}", option("outcome")),
             )),
         }
     }

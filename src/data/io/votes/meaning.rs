@@ -1,6 +1,7 @@
 //! What the cells of a column of verdicts mean.
 
 use super::Outcome;
+use crate::base::option;
 use crate::data::io::ReadOptions;
 use crate::data::io::columns::{alike, is_absent};
 use crate::data::io::frame::Frame;
@@ -31,7 +32,7 @@ impl Meaning {
     }
 }
 
-/// What `--map` says of a cell.
+/// What the map says of a cell.
 #[derive(Clone, Copy)]
 enum Mapping {
     To(Meaning),
@@ -163,10 +164,11 @@ impl<'a> VerdictColumn<'a> {
                 error.help("correct the row, or map the verdict to win, tie or lose")
             }),
             None => default.ok_or_else(|| {
-                self.error(row, "has no clear meaning").help(
-                    "say what each means for the first answer, as in --map 1=win,0=lose,0.5=tie; \
-                     or map it to failed or skip",
-                )
+                self.error(row, "has no clear meaning").help(format!(
+                    "say what each means for the first answer, as in {}; or map it to failed or \
+                     skip",
+                    option("map").of("1=win,0=lose,0.5=tie")
+                ))
             }),
         }
     }
@@ -186,9 +188,9 @@ impl<'a> VerdictColumn<'a> {
         }
         self.error(row, "may be a position or the name of an answer")
             .help(format!(
-                "for positions, pass --map {}; for names, pass --map {}",
-                as_sides.join(","),
-                as_names.join(",")
+                "for positions, pass {}; for names, pass {}",
+                option("map").of(as_sides.join(",")),
+                option("map").of(as_names.join(","))
             ))
     }
 

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use super::names::{Names, natural_order};
 use super::{ReadOptions, Source};
+use crate::base::option;
 use crate::{Error, Result};
 pub(crate) use pair::{Outcome, Pair, Tally};
 use table::VoteTable;
@@ -116,8 +117,10 @@ impl Log {
         }
 
         if all.votes.iter().all(|vote| vote.outcome.is_none()) {
-            return Err(Error::data("the log has no verdict")
-                .help("look at the step that wrote it, and at --where"));
+            return Err(Error::data("the log has no verdict").help(format!(
+                "look at the step that wrote it, and at {}",
+                option("where")
+            )));
         }
         Ok(Self::tally(all, &origins))
     }

@@ -107,7 +107,7 @@ impl VoteTable {
         })?;
         let first_row = &table.preview.first;
         let headed = table.preview.headed;
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(table.title_note());
 
         // Three columns that end in a verdict need no header.
         let is_bare = match &first_row[..] {
@@ -215,7 +215,7 @@ impl VoteTable {
         })
     }
 
-    /// The rows that pass `--where`. Values for one column are alternatives.
+    /// The rows that pass the filter. Values for one column are alternatives.
     fn chosen_rows(&self, options: &ReadOptions) -> Result<Vec<usize>> {
         let mut rows = Vec::from_iter(0..self.frame.rows.lines.len());
         for &column in &self.roles.filters {
@@ -281,7 +281,8 @@ impl VoteTable {
         }
         if names.len() > 1 {
             notes.push(format!(
-                "took the {} names in {} ({}) as one judge; --by keeps them apart",
+                "took the {} names in {} ({}) as one judge; split by that column to keep them \
+                 apart",
                 names.len(),
                 quoted(&sheet.header[column]),
                 some_of(&names[..2])

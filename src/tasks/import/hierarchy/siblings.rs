@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Edge;
-use crate::base::text::{printable, thousands};
+use crate::base::text::{counted, printable};
 use crate::tasks::import::axioms::Class;
 use crate::tasks::import::draft::Draft;
 
@@ -24,9 +24,9 @@ pub(super) fn exclude(edges: &[Edge], draft: &mut Draft) {
 
     if let Some(pair) = overlaps.first() {
         let [first, second] = pair.map(|label| printable(&draft.symbols[label].name));
-        let count = thousands(overlaps.len() as u128);
+        let count = counted(overlaps.len(), "pair");
         draft.notes.push(format!(
-            "{count} pair(s) of siblings may hold together, since a label is below both; the \
+            "{count} of siblings may hold together, since a label is below both; the \
              first is `{first}` and `{second}`"
         ));
     }

@@ -54,9 +54,14 @@ pub(super) fn read(text: &str, draft: &mut Draft) -> Result<Option<Vec<Edge>>> {
         .filter(|name| !name.is_empty())
         .collect();
     if !ignored.is_empty() {
+        let noun = if ignored.len() == 1 {
+            "column"
+        } else {
+            "columns"
+        };
         draft
             .notes
-            .push(format!("ignored the column(s) {}", listed(&ignored)));
+            .push(format!("ignored the {noun} {}", listed(&ignored)));
     }
 
     let nulls = null_words(&table.columns[child], &table.columns[parent])?;

@@ -6,7 +6,7 @@ mod anyburl;
 use rustc_hash::FxHashMap;
 
 use super::draft::{Draft, Rule, Title};
-use crate::base::text::thousands;
+use crate::base::text::counted;
 use crate::data::io::rdf::short;
 use crate::lang::theory::{Atom, Formula, Term};
 use crate::{Error, Result};
@@ -90,9 +90,9 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
 
     keep_entities_apart(draft);
     if by_pca > 0 {
-        let count = thousands(by_pca);
+        let count = counted(by_pca, "rule");
         draft.notes.push(format!(
-            "{count} rule(s) have no standard confidence, so their strength is the PCA confidence"
+            "took the PCA confidence as the strength of {count} without a standard confidence"
         ));
     }
     Ok(())
