@@ -458,7 +458,7 @@ fn labels_are_chosen_renamed_and_combined() {
         ["hound(x) -> pet(x)", "pet(x) -> hound(x)"]
     );
     assert_eq!(with_options(&desk, "--repeats mean").len(), 2);
-    assert_eq!(with_options(&desk, ""), Vec::<String>::new());
+    assert_eq!(with_options(&desk, ""), ["pet(x) -> dog(x)"]);
 }
 
 #[test]

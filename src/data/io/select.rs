@@ -16,9 +16,9 @@ use crate::{Beliefs, Error, Result};
 /// One table's chosen rows.
 pub(super) struct Chosen {
     pub sheet: Sheet,
-    layout: Layout,
+    pub layout: Layout,
     /// The verdicts of the whole file, so that every part has the same outcomes.
-    verdicts: Vec<u32>,
+    pub verdicts: Vec<u32>,
 }
 
 /// A table's rows by the value of the column that splits them, or for every part if it has no such
@@ -149,7 +149,7 @@ impl Loader<'_> {
 
     /// The names in the data that might have stood for a relation, as the map leaves them, and the
     /// names in the map that the data does not have. A gate looks for misspellings among them.
-    fn unused_names(&mut self) -> (Vec<String>, Vec<String>) {
+    pub fn unused_names(&mut self) -> (Vec<String>, Vec<String>) {
         let (
             context,
             Arrays {
@@ -200,7 +200,7 @@ impl Loader<'_> {
     }
 
     /// A column that the user names must be in some table, though not in all.
-    fn check_columns_exist(&self) -> Result<()> {
+    pub fn check_columns_exist(&self) -> Result<()> {
         let in_some = |fault: &dyn Fn(&Layout) -> Option<&Error>| match self.tables.first() {
             Some((frame, first))
                 if self

@@ -58,6 +58,19 @@ pub(super) struct Counts {
 }
 
 impl Counts {
+    /// From figures on the objects that rules are found from, and on those held out.
+    pub fn by_side(premises: [u64; 2], support: [u64; 2]) -> [Self; 2] {
+        [0, 1].map(|side| Self {
+            premises: premises[side],
+            support: support[side],
+        })
+    }
+
+    /// For an exclusion, which holds of the premises that are not `broken`.
+    pub fn all_but(premises: [u64; 2], broken: [u64; 2]) -> [Self; 2] {
+        Self::by_side(premises, [0, 1].map(|side| premises[side] - broken[side]))
+    }
+
     pub fn confidence(self) -> Option<f64> {
         (self.premises > 0).then(|| self.support as f64 / self.premises as f64)
     }

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::Miner;
 use super::candidate::{Body, Candidate, Claim, Counts};
 use super::graph::{Graph, Link, NEAR};
+use super::miner::Miner;
 use crate::base::option;
 use crate::base::text::thousands;
 use crate::{Error, Result};
@@ -52,10 +52,7 @@ impl Miner<'_> {
             let candidate =
                 |(((_, head), support), known): (&((Body, Link), [u64; 2]), u64)| Candidate {
                     claim: Claim::Horn(body.clone(), *head),
-                    counts: [0, 1].map(|side| Counts {
-                        premises: premises[side],
-                        support: support[side],
-                    }),
+                    counts: Counts::by_side(premises, *support),
                     head: Some((sizes[*head as usize / 2], known)),
                     reach: support[0] as f64 / sizes[*head as usize / 2] as f64,
                 };

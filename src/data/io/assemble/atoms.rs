@@ -233,7 +233,7 @@ impl Assembler<'_> {
 
 /// The one number for the rows of an atom, which does not depend on their order.
 #[inline]
-fn combine(rows: &mut [(u64, f64)], repeats: Repeats) -> Option<f64> {
+pub(in crate::data::io) fn combine(rows: &mut [(u64, f64)], repeats: Repeats) -> Option<f64> {
     if rows[1..].iter().all(|row| row.1 == rows[0].1) {
         return Some(rows[0].1);
     }

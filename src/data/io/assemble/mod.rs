@@ -1,7 +1,7 @@
 //! From arrays and listed atoms to one soft-structure: first each sort's [objects], then each
 //! relation's [atoms].
 
-mod atoms;
+pub(super) mod atoms;
 pub(super) mod mirrors;
 mod objects;
 mod strays;

@@ -210,6 +210,10 @@ impl Contents {
             Some(_) => Err(Error::data("it is unclear which columns hold the objects")
                 .help(format!("name them, in order, with {}", option("args")))),
             None if columns.headed => Self::labels(context, frame, columns, told),
+            None if told.args.is_some() => Err(Error::data(
+                "it is unclear which column holds the relations",
+            )
+            .help("add a header, and call that column `relation`")),
             None => {
                 let width = counted(told.free.len(), "column");
                 Err(Error::data(format!("the table has {width} and no header")).help(

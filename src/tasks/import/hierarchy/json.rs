@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 
-use super::Edge;
+use super::edge::Edge;
 use crate::base::text::printable;
 use crate::tasks::import::draft::Draft;
 use crate::{Error, Result};

@@ -1,5 +1,6 @@
 //! Hierarchies of labels: a table of parents and children, paths, or nested JSON.
 
+mod edge;
 mod json;
 mod paths;
 mod siblings;
@@ -14,13 +15,7 @@ use super::draft::Draft;
 use crate::base::text::printable;
 use crate::lang::theory::naming::word;
 use crate::{Error, Result};
-
-/// That one label is directly below another. Both are places among the draft's symbols.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Edge {
-    child: usize,
-    parent: usize,
-}
+use edge::Edge;
 
 /// Each label implies its parents. If siblings are `exclusive`, at most one of them holds.
 pub(super) fn read(text: &str, exclusive: bool, draft: &mut Draft) -> Result<()> {

@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Edge;
+use super::edge::Edge;
 use crate::base::text::printable;
 use crate::tasks::import::draft::Draft;
 

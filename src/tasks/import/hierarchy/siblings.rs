@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Edge;
+use super::edge::Edge;
 use crate::base::text::{counted, printable};
 use crate::tasks::import::axioms::Class;
 use crate::tasks::import::draft::Draft;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::Edge;
+use super::edge::Edge;
 use crate::base::text::listed;
 use crate::data::io::facts::TextTable;
 use crate::tasks::import::draft::Draft;

@@ -6,8 +6,8 @@
 //! r(?a,?b) <= p(?a,?h), q(?h,?b)
 //! ```
 
-use super::{Argument, Condition, Confidence, Mined, Triple};
-use super::{bad_confidence, datalog_atom, figure, malformed, split_atoms};
+use super::syntax::{Argument, Condition, Confidence, Mined, Triple};
+use super::syntax::{bad_confidence, datalog_atom, figure, malformed, split_atoms};
 use crate::Result;
 
 /// Where the confidences are. AMIE's options may leave either out.

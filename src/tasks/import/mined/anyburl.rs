@@ -1,8 +1,8 @@
 //! The format of AnyBURL, which PyClause and SAFRAN share: the number of predictions, how many
 //! were right, the confidence, and then `r(X,Y) <= p(X,A), q(A,Y)`.
 
-use super::{Argument, Condition, Confidence, Mined, Triple};
-use super::{bad_confidence, datalog_atom, figure, malformed, split_atoms};
+use super::syntax::{Argument, Condition, Confidence, Mined, Triple};
+use super::syntax::{bad_confidence, datalog_atom, figure, malformed, split_atoms};
 use crate::Result;
 
 /// Stands for the other argument of its atom.

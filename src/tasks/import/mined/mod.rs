@@ -2,55 +2,19 @@
 
 mod amie;
 mod anyburl;
+mod syntax;
 
 use rustc_hash::FxHashMap;
 
 use super::draft::{Draft, Rule, Title};
+use crate::Result;
 use crate::base::text::counted;
 use crate::data::io::rdf::short;
 use crate::lang::theory::{Atom, Formula, Term};
-use crate::{Error, Result};
+use syntax::{Argument, Condition, Confidence, Mined, Triple};
 
 /// The most atoms of a rule's body.
 const BODY_LIMIT: usize = 30;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Argument<'a> {
-    Variable(&'a str),
-    Entity(&'a str),
-}
-
-#[derive(Clone, Copy)]
-struct Triple<'a> {
-    relation: &'a str,
-    args: [Argument<'a>; 2],
-}
-
-enum Condition<'a> {
-    Holds(Triple<'a>),
-    Equal([Argument<'a>; 2]),
-    Different([Argument<'a>; 2]),
-}
-
-#[derive(Clone, Copy)]
-enum Confidence {
-    Standard(f64),
-    /// Under the partial completeness assumption.
-    Pca(f64),
-}
-
-impl Confidence {
-    fn value(self) -> f64 {
-        let (Self::Standard(value) | Self::Pca(value)) = self;
-        value
-    }
-}
-
-struct Mined<'a> {
-    head: Triple<'a>,
-    body: Vec<Condition<'a>>,
-    confidence: Option<Confidence>,
-}
 
 pub(super) fn is_rule(line: &str) -> bool {
     amie::is_rule(line) || anyburl::is_rule(line)
@@ -96,58 +60,6 @@ pub(super) fn read(text: &str, least: f64, draft: &mut Draft) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn malformed() -> Error {
-    Error::data("the rule cannot be read")
-        .help("give the file as the miner wrote it, with tabs between its columns")
-}
-
-fn bad_confidence() -> Error {
-    Error::data("the confidence is not between 0 and 1")
-        .help("keep the miner's own columns, in their order")
-}
-
-/// A figure, which Java may have written with a decimal comma.
-fn figure(cell: &str) -> Option<f64> {
-    cell.trim().replace(',', ".").parse().ok()
-}
-
-/// Reads `relation(a,b)`. An entity's name may have commas and brackets, and a variable's has none.
-fn datalog_atom<'a>(text: &'a str, argument: fn(&'a str) -> Argument<'a>) -> Option<Triple<'a>> {
-    let text = text.trim();
-    let text = text.strip_suffix(')')?;
-    let is_variable = |term: &'a str| matches!(argument(term.trim()), Argument::Variable(_));
-
-    let variable_first = text.match_indices('(').find_map(|(open, _)| {
-        let (first, second) = text[open + 1..].split_once(',')?;
-        is_variable(first).then_some((&text[..open], first, second))
-    });
-    let (relation, first, second) = variable_first.or_else(|| {
-        let (relation, args) = text.split_once('(')?;
-        let (first, second) = args.rsplit_once(',')?;
-        Some((relation, first, second))
-    })?;
-
-    let is_whole = [relation, first, second]
-        .iter()
-        .all(|part| !part.trim().is_empty());
-    is_whole.then(|| Triple {
-        relation,
-        args: [argument(first.trim()), argument(second.trim())],
-    })
-}
-
-/// The atoms of a body, each of which ends in a bracket that `separator` follows.
-fn split_atoms<'a>(mut body: &'a str, separator: &str) -> Vec<&'a str> {
-    let boundary = format!("){separator}");
-    let mut atoms = Vec::new();
-    while let Some(end) = body.find(&boundary) {
-        atoms.push(&body[..=end]);
-        body = &body[end + boundary.len()..];
-    }
-    atoms.extend(Some(body).filter(|rest| !rest.trim().is_empty()));
-    atoms
 }
 
 /// The IRI in `<http://…>`.
