@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::Miner;
 use super::candidate::{Body, Candidate, Claim, Counts};
 use super::graph::{Graph, Link, NEAR};
+use super::miner::Miner;
+use crate::base::option;
 use crate::base::text::thousands;
 use crate::{Error, Result};
 
@@ -51,10 +52,7 @@ impl Miner<'_> {
             let candidate =
                 |(((_, head), support), known): (&((Body, Link), [u64; 2]), u64)| Candidate {
                     claim: Claim::Horn(body.clone(), *head),
-                    counts: [0, 1].map(|side| Counts {
-                        premises: premises[side],
-                        support: support[side],
-                    }),
+                    counts: Counts::by_side(premises, *support),
                     head: Some((sizes[*head as usize / 2], known)),
                     reach: support[0] as f64 / sizes[*head as usize / 2] as f64,
                 };
@@ -99,7 +97,7 @@ impl Miner<'_> {
             true => Err(Error::limit(
                 "rules of four atoms would take more than an hour of one core on this graph",
             )
-            .help("give --max-atoms 3")),
+            .help(format!("give {}", option("max-atoms").of(3)))),
             false => Ok(()),
         }
     }
@@ -120,7 +118,10 @@ impl Miner<'_> {
                 "more than {} rules have some support",
                 thousands(CANDIDATE_LIMIT as u128)
             ))
-            .help("give a lower --max-atoms, or fewer relations")),
+            .help(format!(
+                "give a lower {}, or fewer relations",
+                option("max-atoms")
+            ))),
             false => Ok(supports),
         };
         let from = |mut supports: Supports, x: u32| {
