@@ -1,8 +1,9 @@
 //! Bytes into text, in one encoding for the whole file.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufReader, Read};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_rw::{DecodingReader, MalformedError};
 
 use crate::{Error, Result};
 
@@ -20,130 +21,58 @@ pub(crate) fn named(label: &str) -> Result<&'static Encoding> {
         })
 }
 
-/// The encoding that a file's first bytes show: by a byte-order mark, or by the zeros that UTF-16
-/// puts beside ASCII.
+/// The encoding that a byte-order mark shows, if these first bytes of a file have one.
 pub(crate) fn shown(head: &[u8]) -> Option<&'static Encoding> {
-    match head {
-        [9..=126, 0, 9..=126, 0, ..] => Some(UTF_16LE),
-        [0, 9..=126, 0, 9..=126, ..] => Some(UTF_16BE),
-        _ => Encoding::for_bom(head).map(|(encoding, _)| encoding),
-    }
+    Encoding::for_bom(head).map(|(encoding, _)| encoding)
 }
 
-/// A stream as UTF-8. Bytes that are not text in its encoding are an error.
-///
-/// Where the encoding is not known, the first character beyond ASCII tells UTF-8 from Windows-1252,
-/// in which spreadsheets save. A pipe cannot be read twice, so the choice waits until then.
+/// A stream as UTF-8. Bytes that are not text in its encoding are an error that names their line.
 pub(crate) struct Text<R> {
-    source: R,
-    decoder: Option<Decoder>,
-    /// What has been decoded and not yet read.
-    ready: io::Cursor<Vec<u8>>,
+    reader: DecodingReader<BufReader<R>>,
+    expected: &'static Encoding,
+    actual: &'static Encoding,
     line: usize,
-    ended: bool,
 }
 
 impl<R: Read> Text<R> {
+    /// A byte-order mark overrules `encoding`, which is UTF-8 by default.
     pub fn new(source: R, encoding: Option<&'static Encoding>) -> Self {
-        let decoder = encoding.map(Encoding::new_decoder_with_bom_removal);
+        let expected = encoding.unwrap_or(UTF_8);
+        let source = BufReader::with_capacity(1 << 16, source);
         Self {
-            source,
-            decoder,
-            ready: Default::default(),
+            reader: DecodingReader::new(source, expected.new_decoder()),
+            expected,
+            actual: expected,
             line: 1,
-            ended: false,
         }
     }
 
-    /// What to say if the encoding was a guess.
+    /// What to say if the user declared an encoding, and the file was read in another.
     pub fn note(&self, declared: bool) -> Option<String> {
-        let is_legacy = self
-            .decoder
-            .as_ref()
-            .is_some_and(|decoder| decoder.encoding() == WINDOWS_1252);
-        (is_legacy && !declared).then(|| {
-            "read as Windows-1252, since it is not UTF-8; --encoding names another".to_owned()
-        })
+        let name = self.actual.name();
+        (declared && self.actual != self.expected)
+            .then(|| format!("read as {name}, as its byte-order mark says"))
     }
 
-    fn refill(&mut self) -> io::Result<()> {
-        const PIECE: usize = 1 << 16;
-        let mut bytes = Vec::with_capacity(PIECE + 3);
-        self.ended = self
-            .source
-            .by_ref()
-            .take(PIECE as u64)
-            .read_to_end(&mut bytes)?
-            < PIECE;
-        let plain = if self.decoder.is_none() {
-            Encoding::ascii_valid_up_to(&bytes)
-        } else {
-            bytes.len()
-        };
-        if plain < bytes.len() {
-            self.source.by_ref().take(3).read_to_end(&mut bytes)?;
-            let encoding = if Encoding::utf8_valid_up_to(&bytes[plain..]) > 0 {
-                UTF_8
-            } else {
-                WINDOWS_1252
-            };
-            self.decoder = Some(encoding.new_decoder_without_bom_handling());
-        }
-        let mut fault = None;
-        if let Some(decoder) = &mut self.decoder {
-            let mut text = vec![
-                0;
-                decoder
-                    .max_utf8_buffer_length_without_replacement(bytes.len())
-                    .unwrap_or(0)
-            ];
-            let (result, _, written) =
-                decoder.decode_to_utf8_without_replacement(&bytes, &mut text, self.ended);
-            text.truncate(written);
-            (bytes, fault) = (
-                text,
-                (result != DecoderResult::InputEmpty).then(|| decoder.encoding().name()),
-            );
-        }
-        self.line += memchr::memchr_iter(b'\n', &bytes).count();
-        self.ready = io::Cursor::new(bytes);
-        fault.map_or(Ok(()), |name| {
-            let error = Error::data(format!("line {} is not valid {name}", self.line));
-            Err(io::Error::other(error.help("save the file as UTF-8")))
-        })
+    fn malformed(&self) -> Error {
+        let name = self.actual.name();
+        Error::data(format!("line {} is not valid {name}", self.line))
+            .help("save the file as UTF-8")
     }
 }
 
 impl<R: Read> Read for Text<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.ready.fill_buf()?.is_empty() && !self.ended {
-            self.refill()?;
+        let result = self.reader.read(buffer);
+        if let Some(decoder) = self.reader.decoder_ref() {
+            self.actual = decoder.encoding();
         }
-        self.ready.read(buffer)
-    }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(bytes: &[u8]) -> io::Result<String> {
-        io::read_to_string(Text::new(bytes, shown(bytes)))
-    }
-
-    #[test]
-    fn a_character_may_lie_across_two_pieces() {
-        for length in 65_530..65_540 {
-            let text = "a".repeat(length) + "😀é";
-            assert_eq!(read(text.as_bytes()).unwrap(), text);
-            let legacy = [&text.as_bytes()[..length], b"\xe9\x80!"].concat();
-            assert_eq!(read(&legacy).unwrap(), "a".repeat(length) + "é€!");
-        }
-    }
-
-    #[test]
-    fn a_file_has_one_encoding() {
-        let error = read(b"zo\xc3\xab\nann\nzo\xeb\n").unwrap_err().to_string();
-        assert!(error.contains("line 3 is not valid UTF-8"), "{error}");
+        let length = result.map_err(|cause| match MalformedError::wrapped_in(&cause) {
+            Some(_) => io::Error::other(self.malformed()),
+            None => cause,
+        })?;
+        self.line += memchr::memchr_iter(b'\n', &buffer[..length]).count();
+        Ok(length)
     }
 }

@@ -251,7 +251,7 @@ fn a_header_over_verdicts_is_not_data() {
         );
         assert_eq!((totals(&output), output.status), (expected, 1), "{text}");
         assert_eq!(
-            output.stderr.contains("2 row(s) without a verdict"),
+            output.stderr.contains("2 rows without a verdict"),
             text.contains("N/A")
         );
     }
@@ -489,7 +489,7 @@ fn objects_of_other_relations_are_noted_or_taken_in() {
         "g.tsv --missing 0 --json",
     );
     assert!(
-        totals(&output) == [2, 0, 1] && output.stderr.contains("3 object(s)"),
+        totals(&output) == [2, 0, 1] && output.stderr.contains("3 objects"),
         "{}",
         output.stderr
     );

@@ -28,10 +28,9 @@ pub fn floats(shape: &str, values: &[f32]) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs ../shared/data/formats/npy"]
 fn public_npy_files_have_their_known_values() {
-    let Some(folder) = shared("formats/npy") else {
-        return;
-    };
+    let folder = shared("formats/npy");
     let expected: Value =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
     for (key, expected) in expected.as_object().unwrap() {
@@ -58,6 +57,18 @@ fn public_npy_files_have_their_known_values() {
                 number => assert_eq!(Some(belief.logit()), number.as_f64(), "{key}"),
             }
         }
+    }
+}
+
+#[test]
+fn a_header_is_read_as_python_reads_it() {
+    let array = |shape: &str| Case::new("A(x)").file("A.npy", floats(shape, &[0.5, 1.0]));
+
+    for shape in ["2,", " 2 , ", "2L,"] {
+        assert_eq!(array(shape).atoms(), "A(0)=0.5 A(1)=1");
+    }
+    for shape in ["-2,", "2.0,", "'2',", "2 2", &"(".repeat(10_000)] {
+        array(shape).fails(&["A.npy", "damaged", "its header"]);
     }
 }
 

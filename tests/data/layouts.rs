@@ -110,7 +110,7 @@ fn verdicts_are_split_filtered_and_counted() {
             .unwrap()
             .notes()
             .iter()
-            .any(|note| note.contains("verdict(s) `2`"))
+            .any(|note| note.contains("verdict `2`"))
     );
     let error = io::read_split(&case.theory, &case.sources, &case.options, "jugde").unwrap_err();
     assert!(error.to_string().contains("did you mean `judge`"));
@@ -127,7 +127,7 @@ fn verdicts_are_split_filtered_and_counted() {
     verdicts("A=win").fails(&["--map has none of the verdicts"]);
     verdicts("1=win")
         .with(|options| options.args.clear())
-        .fails(&["3 argument(s)", "`judge`, `q`", "--args"]);
+        .fails(&["3 arguments", "`judge`, `q`", "--args"]);
 }
 
 #[test]
@@ -304,7 +304,7 @@ fn a_column_of_classes_does_not_name_the_examples() {
         beliefs
             .notes()
             .iter()
-            .any(|note| note.contains("--args row")),
+            .any(|note| note.contains("`row` keeps them apart")),
         "{:?}",
         beliefs.notes()
     );

@@ -1,6 +1,7 @@
 //! Reading data: every format and layout, as people save them, and damaged.
 
 mod arrays;
+mod encodings;
 mod fuzz;
 mod layouts;
 mod notes;
@@ -18,23 +19,23 @@ const THEORY: &str = "relation G/2, A/1  rule: G(x, y) -> A(x)";
 /// What the fixtures and most tables here hold, as [`atoms`] writes it.
 const ATOMS: &str =
     "G(ann,ann)=0.5 G(ann,zoë)=0.25 G(zoë,ann)=1 G(zoë,zoë)=0.125 A(ann)=0.75 A(zoë)=0";
-const TABLE: &str = "relation,x,y,p\nG,ann,ann,0.5\nG,ann,zoë,0.25\nG,zoë,ann,1\nG,zoë,zoë,0.125\\
-                     nA,ann,,0.75\nA,zoë,,0\n";
+const TABLE: &str = "\
+relation,x,y,p
+G,ann,ann,0.5
+G,ann,zoë,0.25
+G,zoë,ann,1
+G,zoë,zoë,0.125
+A,ann,,0.75
+A,zoë,,0
+";
 
-/// A folder of real data, which only CI must have.
-fn shared(folder: &str) -> Option<PathBuf> {
+/// A folder of public data that is not in the repository. A test that needs one is `#[ignore]`.
+fn shared(folder: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../shared/data")
         .join(folder);
-    assert!(
-        path.exists() || std::env::var_os("CI").is_none(),
-        "{} is missing",
-        path.display()
-    );
-    if !path.exists() {
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.exists().then_some(path)
+    assert!(path.exists(), "{} is missing", path.display());
+    path
 }
 
 fn fixture(name: &str) -> Vec<u8> {

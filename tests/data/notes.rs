@@ -35,8 +35,3 @@ fn at_every_stage() {
         "no column `9`",
     );
 }
-
-#[test]
-fn a_guessed_encoding_is_among_them() {
-    table(THEORY, b"relation,x,p\nA,zo\xeb,oops\n").fails(&["`oops`", "read as Windows-1252"]);
-}

@@ -31,14 +31,12 @@ fn check(theory: &str, sources: &[String], flags: &str, stdin: &[u8]) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-fn files(folder: &str, names: &str) -> Option<Vec<String>> {
-    let folder = shared(folder)?;
-    Some(
-        names
-            .split(' ')
-            .map(|name| folder.join(name).display().to_string())
-            .collect(),
-    )
+fn files(folder: &str, names: &str) -> Vec<String> {
+    let folder = shared(folder);
+    names
+        .split(' ')
+        .map(|name| folder.join(name).display().to_string())
+        .collect()
 }
 
 /// A sentence's violations and groundings.
@@ -63,21 +61,19 @@ fn standard_input_is_read_as_a_file_is() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data/kg/family"]
 fn no_family_has_a_fathers_brother_who_is_no_uncle() {
-    let Some(files) = files("kg/family", "facts.tsv train.tsv valid.tsv test.tsv") else {
-        return;
-    };
+    let files = files("kg/family", "facts.tsv train.tsv valid.tsv test.tsv");
     let check = check("kinship", &files, "--only fathers_brother --missing 0", b"");
     assert_eq!(counts(&check, 0), [0, 3007u64.pow(3)]);
     assert_eq!(check["sentences"][0]["premise"]["holds"], 2167);
 }
 
 #[test]
+#[ignore = "needs ../shared/data/kg/umls and kg/nations"]
 fn graphs_have_their_known_entities() {
     for (folder, entities) in [("kg/umls", 135), ("kg/nations", 14)] {
-        let Some(files) = files(folder, "train.tsv valid.tsv test.tsv") else {
-            return;
-        };
+        let files = files(folder, "train.tsv valid.tsv test.tsv");
         let text: String = files
             .iter()
             .map(|file| std::fs::read_to_string(file).unwrap())
@@ -98,10 +94,9 @@ fn graphs_have_their_known_entities() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data/judges"]
 fn gpt4_contradicts_itself_as_often_as_is_known() {
-    let Some(files) = files("judges", "judgments.csv") else {
-        return;
-    };
+    let files = files("judges", "judgments.csv");
     let theory = "sort Question, Answer  relation W(Question, Answer, Answer)
         asymmetric: W(q, a, b) -> !W(q, b, a)
         transitive: forall q, a, b, c where a != b & b != c & a != c. W(q, a, b) & W(q, b, c) -> \
@@ -131,10 +126,9 @@ fn gpt4_contradicts_itself_as_often_as_is_known() {
 /// With every belief 0.5, the clauses hold with the probability of their models among all 2^41
 /// worlds.
 #[test]
+#[ignore = "needs ../shared/data/road-r"]
 fn road_r_has_its_known_number_of_models() {
-    let Some(files) = files("road-r", "requirements_dimacs.txt labels.tsv") else {
-        return;
-    };
+    let files = files("road-r", "requirements_dimacs.txt labels.tsv");
     let labels = congruo::io::read_names(files[1].as_ref()).unwrap();
     let named = format!("--joint --labels {}", files[1]);
     let text = format!("{}\n{}\n", labels.join(","), ["0.5"; 41].join(","));

@@ -77,11 +77,10 @@ fn every_way_of_saving_gives_the_same_atoms() {
             .flat_map(order)
             .collect()
     };
-    let windows = TABLE.chars().map(|c| c as u8).collect();
+
     let others = [
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
-        windows,
         gzip(TABLE.as_bytes()),
     ];
     for bytes in texts.map(String::into_bytes).into_iter().chain(others) {
@@ -91,6 +90,32 @@ fn every_way_of_saving_gives_the_same_atoms() {
             "{}",
             String::from_utf8_lossy(&bytes)
         );
+    }
+}
+
+#[test]
+fn quotes_may_follow_spaces_or_belong_to_a_name() {
+    let cases = [
+        (r#"A, "b, c" , 1"#, "b, c"),
+        (r#"A,"""b""",1"#, r#""b""#),
+        (r#"A,"Weird Al" Yankovic,1"#, r#""Weird Al" Yankovic"#),
+        (r#"A,"b" and "c",1"#, r#""b" and "c""#),
+        (r#"A,5" disk,"1""#, r#"5" disk"#),
+    ];
+    for (row, name) in cases {
+        let case = table(THEORY, format!("relation,x,p\n{row}"));
+        assert_eq!(case.atoms(), format!("A({name})=1"));
+    }
+
+    let spaced = "relation  x  y  p\nG  \"a b\"  \"a b\"  1 \n  A  \"a b\"  \"\"  0\n";
+    assert_eq!(table(THEORY, spaced).atoms(), "G(a b,a b)=1 A(a b)=0");
+}
+
+#[test]
+fn an_open_quote_swallows_no_rows() {
+    for rows in ["A,\"c,1\nA,\"d\",1\n", "A,\"c,1\n", "A,c,\"1"] {
+        let text = format!("relation,x,p\r\n\nA,\"a\nb\",1\n{rows}");
+        table(THEORY, text).fails(&["line 5", "not closed"]);
     }
 }
 
@@ -132,13 +157,13 @@ fn faults_are_named_with_their_place() {
         ("0.25", "2.5", &["line 3, column `p`", "[0, 1]", "--logits"]),
         ("0.25", "nan", &["line 3, column `p`", "NaN"]),
         ("0.25", "", &["line 3, column `p`", "empty"]),
-        ("0.25", "0,25", &["line 3", "5 cell(s)", "decimal comma"]),
-        (",0.25", "", &["line 3", "3 cell(s)"]),
+        ("0.25", "0,25", &["line 3", "5 cells", "decimal comma"]),
+        (",0.25", "", &["line 3", "3 cells"]),
         ("G,ann,zoë", "G,ann,", &["line 3, column `y`", "empty"]),
         (
             "A,zoë,",
             "A,zoë,ann",
-            &["line 7", "`A` takes 1 argument(s)", "`zoë`, `ann`"],
+            &["line 7", "`A` takes 1 argument,", "`zoë`, `ann`"],
         ),
         ("G,ann,zoë", ",ann,zoë", &["line 3", "no relation"]),
         ("G,ann,zoë", "G,\"ann,zoë", &["line 3", "not closed"]),
@@ -239,10 +264,9 @@ fn the_header_decides_the_scale_and_given_relations_are_facts() {
 }
 
 #[test]
+#[ignore = "needs ../shared/data/formats/csv-spectrum"]
 fn public_csv_files_have_their_known_cells() {
-    let Some(folder) = shared("formats/csv-spectrum") else {
-        return;
-    };
+    let folder = shared("formats/csv-spectrum");
     for entry in folder.join("csvs").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let known = std::fs::read(

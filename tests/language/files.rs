@@ -17,8 +17,6 @@ fn encodings_and_line_ends_make_no_difference() {
         text.replace(' ', "\u{a0}").into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
-        utf16(text, u16::to_be_bytes),
     ];
     for bytes in forms {
         let folder = folder(&[("t.thy", bytes)]);

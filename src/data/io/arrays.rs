@@ -6,13 +6,13 @@ use std::collections::btree_map::Entry;
 use rayon::prelude::*;
 
 use super::archive::Archive;
-use super::assemble::twice;
 use super::columns::{Context, only};
 use super::listing::ignored_note;
 use super::lists::fitted;
 use super::names::{quoted, some_of};
 use super::sparse::Stored;
 use super::tensor::Tensor;
+use crate::base::option;
 use crate::data::structure::{Store, Table};
 use crate::{DEFAULT_SORT, Error, Result, Scale, Values};
 
@@ -27,7 +27,7 @@ pub(super) struct Arrays {
     /// By sort: the names, and where they came from.
     pub objects: BTreeMap<usize, (Vec<String>, String)>,
     pub notes: Vec<String>,
-    /// The names in the data that could have stood for relations, and the others that `--map` may
+    /// The names in the data that could have stood for relations, and the others that `map` may
     /// name.
     pub offered: Vec<String>,
     pub others: Vec<String>,
@@ -294,7 +294,7 @@ impl Arrays {
                     "any of {} may hold the labels' beliefs",
                     some_of(&matrices)
                 ))
-                .help("choose one with --value"));
+                .help(format!("choose one with {}", option("value"))));
             }
         }
         let ignored = ignored_note(
@@ -415,4 +415,12 @@ fn transposed<T: Copy + Default + Send + Sync>(values: &[T], width: usize) -> Ve
         }
     });
     columns
+}
+
+pub(super) fn twice(context: Context<'_>, relation: usize, first: &str, second: &str) -> Error {
+    Error::data(format!(
+        "{} is given twice: in {first} and in {second}",
+        context.shown(relation)
+    ))
+    .help("keep one of the two; to compare structures, use `congruo coherence`")
 }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::ReadOptions;
 use super::delimited::Delimited;
 use super::frame::{Frame, Kind};
 use super::input::{Input, origin};
 use super::names::quoted;
 use super::number::Notation;
+use super::options::ReadOptions;
 use crate::{Error, Result, Scale};
 
 /// One row of a table.

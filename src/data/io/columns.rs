@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ReadOptions;
 use super::frame::Preview;
 use super::names::{fold, quoted, some_of};
 use super::number::{Notation, number_in};
+use super::options::ReadOptions;
 use crate::base::text::{Spelling, closest};
 use crate::{Error, Missing, Result, Scale, Theory};
 

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
-use super::ReadOptions;
+use super::options::ReadOptions;
 use crate::base::encoding::{self, Text};
+use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::{Error, ErrorKind, Result};
 
@@ -51,9 +52,11 @@ pub(crate) fn origin(path: &Path) -> String {
 pub(super) fn unreadable(cause: io::Error) -> Error {
     use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
     match cause.downcast::<Error>() {
-        Ok(error) if error.kind() == ErrorKind::Data => {
-            error.help("save the file as UTF-8, or name its encoding with --encoding")
-        }
+        Ok(error) if error.kind() == ErrorKind::Data => error.help(format!(
+            "save the file as UTF-8, or name its encoding: {} reads what Excel saves as CSV in \
+             Western Europe and America",
+            option("encoding").of("windows-1252")
+        )),
         Ok(error) => error,
         Err(cause) if matches!(cause.kind(), InvalidData | InvalidInput | UnexpectedEof) => {
             damaged(cause)
@@ -75,7 +78,10 @@ pub(super) fn too_inflated(limit: u64) -> Error {
         "it inflates past the size limit of {} bytes",
         thousands(limit.into())
     ))
-    .help("if you trust the file, raise the limit with --max-inflated, or store it uncompressed")
+    .help(format!(
+        "if you trust the file, raise the limit with {}, or store it uncompressed",
+        option("max-inflated")
+    ))
 }
 
 /// A reader that fails, and does not just end, past a limit.
@@ -185,10 +191,13 @@ impl Input {
                 "inflate it into a pipe, and give `-` as the file",
             ),
             head => {
-                if self.encoding().is_none_or(Encoding::is_ascii_compatible) && head.contains(&0) {
+                // A byte-order mark overrules the option, which is the same for every file.
+                let encoding = encoding::shown(head).or(self.declared);
+                if encoding.is_none_or(Encoding::is_ascii_compatible) && head.contains(&0) {
+                    let utf16 = option("encoding").of("utf-16le");
                     return refuse(
                         "no known format of arrays, and has a NUL byte, so it is not text",
-                        export,
+                        &format!("{export}; for UTF-16 without a byte-order mark, pass {utf16}"),
                     );
                 }
                 let mut marks = head.iter().filter(|byte| byte.is_ascii_graphic());
@@ -224,13 +233,8 @@ impl Input {
 
     /// The bytes as UTF-8.
     pub fn text(self) -> Text<Stream> {
-        let encoding = self.encoding();
-        Text::new(self.stream(), encoding)
-    }
-
-    /// A byte-order mark overrules the option, which is the same for every file.
-    fn encoding(&self) -> Option<&'static Encoding> {
-        encoding::shown(&self.head).or(self.declared)
+        let declared = self.declared;
+        Text::new(self.stream(), declared)
     }
 }
 

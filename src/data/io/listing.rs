@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::columns::Context;
 use super::frame::{Rows, Sheet};
-use super::layout::{Argument, Form, Layout, Score};
+use super::layout::{Argument, Layout, Score, TableForm};
 use super::names::{EMPTY, quoted, some_of};
 use super::number::is_blank;
+use crate::base::option;
+use crate::base::text::counted;
 use crate::{Error, Result, Scale};
 
 /// One argument of every atom of a [`Listing`].
@@ -53,16 +55,16 @@ impl<'a> Lister<'a, '_> {
     /// `verdicts` are all those of the file, which may be more than those of `rows`.
     pub fn list(&mut self, mut rows: Rows, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
         match &self.layout.form {
-            &Form::Atoms { relation, score } => self.atoms(rows, relation, score),
-            &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
-            Form::Wide(relations) => {
+            &TableForm::Atoms { relation, score } => self.atoms(rows, relation, score),
+            &TableForm::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
+            TableForm::Wide(relations) => {
                 let (lines, args) = self.shared(&mut rows)?;
                 let list = |&(relation, score)| {
                     self.listing(relation, &lines, args.clone(), &mut rows, score)
                 };
                 relations.iter().map(list).collect()
             }
-            &Form::Matrix {
+            &TableForm::Matrix {
                 relation,
                 ref scores,
                 named,
@@ -158,7 +160,10 @@ impl<'a> Lister<'a, '_> {
                     "no column holds the values of {}",
                     self.context.shown(relation)
                 ))
-                .help("call it `value`, or name it with --value"));
+                .help(format!(
+                    "call it `value`, or name it with {}",
+                    option("value")
+                )));
             }
             return Ok(listing(vec![1.0; lines.len()], Scale::Probability));
         };
@@ -173,7 +178,7 @@ impl<'a> Lister<'a, '_> {
         }
         let (scale, needs_value) = (
             self.context.scale(relation, scale),
-            matches!(self.layout.form, Form::Atoms { .. }),
+            matches!(self.layout.form, TableForm::Atoms { .. }),
         );
         let fits = |value: f64| {
             if given {
@@ -193,8 +198,10 @@ impl<'a> Lister<'a, '_> {
             Error::data(format!("{name} has no value"))
                 .help("a `number` needs one for every object")
         } else if is_blank(value) {
-            Error::data(format!("the belief in {name} is empty"))
-                .help("fill it in, or remove the row and pass --missing")
+            Error::data(format!("the belief in {name} is empty")).help(format!(
+                "fill it in, or remove the row and pass {}",
+                option("missing")
+            ))
         } else if value.is_nan() {
             Error::data(format!("the belief in {name} is NaN"))
                 .help("a belief must be a number: look for a fault in the model")
@@ -207,10 +214,11 @@ impl<'a> Lister<'a, '_> {
             Error::data(format!(
                 "the belief in {name} is {value}, but a probability lies in [0, 1]"
             ))
-            .help(
-                "for logits, pass --logits, or rename the column `p` to `logit`; a percentage \
+            .help(format!(
+                "for logits, pass {}, or rename the column `p` to `logit`; a percentage \
                  needs its % sign",
-            )
+                option("logits")
+            ))
         };
         Err(error.at(self.sheet.cell(lines[row], column)))
     }
@@ -357,16 +365,21 @@ impl<'a> Lister<'a, '_> {
             count => format!("{count}: {}", some_of(&found)),
         };
         let help = match (found.len() > arity, scored) {
-            (true, false) => "call the column of beliefs `p` or `logit`, or name it with --value",
-            (true, true) => "name the columns that hold the arguments with --args",
-            (false, _) => "give each argument a column, in order",
+            (true, false) => format!(
+                "call the column of beliefs `p` or `logit`, or name it with {}",
+                option("value")
+            ),
+            (true, true) => format!(
+                "name the columns that hold the arguments with {}",
+                option("args")
+            ),
+            (false, _) => "give each argument a column, in order".to_owned(),
         };
-        let (place, name) = (
-            self.sheet.row(rows.lines[row]),
-            self.context.shown(relation),
-        );
+        let place = self.sheet.row(rows.lines[row]);
+        let name = self.context.shown(relation);
+        let arguments = counted(arity, "argument");
         Err(Error::data(format!(
-            "{place}: {name} takes {arity} argument(s), but the row has {what}"
+            "{place}: {name} takes {arguments}, but the row has {what}"
         ))
         .help(help))
     }

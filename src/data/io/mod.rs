@@ -32,12 +32,15 @@ mod notes;
 mod npy;
 mod number;
 mod options;
+mod out_column;
 mod pages;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod pieces;
 mod provenance;
 pub(crate) mod rdf;
 mod records;
+mod row_parser;
 mod save;
 mod select;
 mod source;
@@ -70,6 +73,7 @@ pub(crate) use write::write_npy_header;
 #[cfg(all(feature = "cli", feature = "neural"))]
 pub(crate) use write::{Array, write_npz};
 
+use crate::base::text::counted;
 use crate::{Beliefs, Result, Theory};
 
 /// Where some of a structure's beliefs come from.
@@ -264,9 +268,12 @@ fn read_votes<'a>(
         beliefs
             .missing_for
             .extend(options.missing_for.iter().cloned());
-        beliefs.notes.extend(log.notes.iter().cloned().chain(
-            (judge.failed > 0).then(|| format!("left out {} failed verdict(s)", judge.failed)),
-        ));
+        beliefs.notes.extend(
+            log.notes.iter().cloned().chain(
+                (judge.failed > 0)
+                    .then(|| format!("left out {}", counted(judge.failed, "failed verdict"))),
+            ),
+        );
 
         Ok((by.map_or(String::new(), |_| judge.name.clone()), beliefs))
     };

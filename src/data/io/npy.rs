@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use py_literal::Value;
+
 use super::input::{Input, PICKLE_CURE, damaged, unreadable};
 use super::names::quoted;
 use super::tensor::{Element, Header, Tensor, unknown_type};
@@ -9,6 +11,8 @@ use crate::{Error, Result};
 
 /// The longest header that is read. NumPy itself refuses more than 10,000 bytes.
 const HEADER_LIMIT: u64 = 1 << 16;
+/// The most axes that NumPy gives an array.
+const MOST_AXES: usize = 64;
 
 pub(super) fn read_input(input: Input) -> Result<Tensor> {
     let (mut data, len) = input.seekable()?;
@@ -23,9 +27,10 @@ pub(super) fn read(data: &mut dyn Read, len: u64) -> Result<Tensor> {
 
 /// Reads the header, and tells how many bytes are left.
 pub(super) fn header(data: &mut dyn Read, len: u64) -> Result<(Header, u64)> {
-    let (mut start, mut size) = ([0; 8], [0; 4]);
-    data.read_exact(&mut start).map_err(unreadable)?;
-    let size_bytes = match start.strip_prefix(b"\x93NUMPY") {
+    let mut magic_and_version = [0; 8];
+    data.read_exact(&mut magic_and_version)
+        .map_err(unreadable)?;
+    let size_bytes = match magic_and_version.strip_prefix(b"\x93NUMPY") {
         Some([1, _]) => 2,
         Some([2 | 3, _]) => 4,
         _ => {
@@ -33,41 +38,76 @@ pub(super) fn header(data: &mut dyn Read, len: u64) -> Result<(Header, u64)> {
                 .help("save it with np.save"));
         }
     };
+
+    let mut size = [0; 4];
     data.read_exact(&mut size[..size_bytes])
         .map_err(unreadable)?;
     let size = u64::from(u32::from_le_bytes(size));
     let left = len
         .checked_sub(8 + size_bytes as u64 + size)
-        .filter(|_| size <= HEADER_LIMIT);
-    let left = left.ok_or_else(|| damaged(format!("it promises a header of {size} bytes")))?;
+        .filter(|_| size <= HEADER_LIMIT)
+        .ok_or_else(|| damaged(format!("it promises a header of {size} bytes")))?;
+
     let mut text = vec![0; size as usize];
     data.read_exact(&mut text).map_err(unreadable)?;
-    Ok((
-        parse(&String::from_utf8_lossy(&text).replace('"', "'"))?,
-        left,
-    ))
+    Ok((parse(&String::from_utf8_lossy(&text))?, left))
 }
 
-/// Parses a Python dictionary such as `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 3),
-/// }`.
+/// Parses a header such as `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 3)}`.
 fn parse(text: &str) -> Result<Header> {
-    let bad = |key: &str| damaged(format!("its header has no valid `{key}`"));
-    let after = |key: &str| {
-        let rest = text
-            .split_once(&format!("'{key}'"))
-            .and_then(|(_, rest)| rest.trim_start().strip_prefix(':'));
-        rest.map(str::trim_start).ok_or_else(|| bad(key))
+    let entries = dictionary(text)?;
+    let entry = |key: &str| {
+        let is_key = |name: &Value| name.as_string().is_some_and(|name| name == key);
+        let (_, value) = entries.iter().find(|(name, _)| is_key(name))?;
+        Some(value)
     };
-    let between = |key: &str, open: char, close: char| {
-        after(key)?
-            .strip_prefix(open)
-            .and_then(|rest| Some(rest.split_once(close)?.0))
-            .ok_or_else(|| bad(key))
-    };
-    if after("descr")?.starts_with('[') {
+
+    let descr = entry("descr")
+        .and_then(Value::as_string)
+        .ok_or_else(|| invalid("descr"))?;
+    let (element, width) = element_and_width(descr)?;
+    Ok(Header {
+        element,
+        width,
+        big_endian: descr.starts_with('>'),
+        fortran: entry("fortran_order")
+            .and_then(Value::as_boolean)
+            .ok_or_else(|| invalid("fortran_order"))?,
+        shape: entry("shape")
+            .and_then(shape)
+            .ok_or_else(|| invalid("shape"))?,
+    })
+}
+
+fn dictionary(text: &str) -> Result<Vec<(Value, Value)>> {
+    let no_dictionary = || damaged("its header is not a dictionary of an array's type and shape");
+
+    // The parser's time is exponential in the depth of brackets. A plain array has two pairs, for
+    // the dictionary and the shape, and only the fields of a record add a list.
+    if text.contains('[') {
         return Err(unknown_type("records"));
     }
-    let descr = between("descr", '\'', '\'')?;
+    if text.matches(['{', '(']).count() > 2 {
+        return Err(no_dictionary());
+    }
+
+    // Python 2 wrote sizes as `3L`. No key or type has that letter.
+    match text.trim().replace('L', "").parse() {
+        Ok(Value::Dict(entries)) => Ok(entries),
+        _ => Err(no_dictionary()),
+    }
+}
+
+fn shape(value: &Value) -> Option<Vec<usize>> {
+    let sizes = value.as_tuple().filter(|sizes| sizes.len() <= MOST_AXES)?;
+    sizes
+        .iter()
+        .map(|size| usize::try_from(size.as_integer()?).ok())
+        .collect()
+}
+
+/// The kind of element that a type such as `<f4` names, and how many bytes each takes.
+fn element_and_width(descr: &str) -> Result<(Element, usize)> {
     let (kind, digits) = descr
         .trim_start_matches(['<', '>', '|', '='])
         .split_at_checked(1)
@@ -88,30 +128,13 @@ fn parse(text: &str) -> Result<Header> {
         "c" => return Err(unknown_type("complex numbers")),
         _ => return Err(unknown_type(&format!("elements of type {}", quoted(descr)))),
     };
-    let width = digits
-        .parse::<u16>()
-        .ok()
-        .filter(|&width| width > 0)
-        .ok_or_else(|| bad("descr"))?;
-    // Python 2 wrote sizes as `3L`.
-    let sizes = between("shape", '(', ')')?
-        .split(',')
-        .map(|size| size.trim().trim_end_matches('L'));
-    let shape: Option<Vec<usize>> = sizes
-        .filter(|size| !size.is_empty())
-        .map(|size| size.parse().ok())
-        .collect();
-    Ok(Header {
-        element,
-        width: usize::from(width) * unit,
-        big_endian: descr.starts_with('>'),
-        fortran: match after("fortran_order")? {
-            order if order.starts_with("True") => true,
-            order if order.starts_with("False") => false,
-            _ => return Err(bad("fortran_order")),
-        },
-        shape: shape
-            .filter(|shape| shape.len() <= 64)
-            .ok_or_else(|| bad("shape"))?,
-    })
+
+    match digits.parse::<u16>() {
+        Ok(units @ 1..) => Ok((element, usize::from(units) * unit)),
+        _ => Err(invalid("descr")),
+    }
+}
+
+fn invalid(key: &str) -> Error {
+    damaged(format!("its header has no valid `{key}`"))
 }

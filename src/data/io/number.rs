@@ -1,6 +1,7 @@
 //! Numbers as people write them.
 
 use super::names::{clean, quoted};
+use crate::base::option;
 use crate::{Error, Result, Scale};
 
 /// An empty cell. It is a NaN that no model or parser produces, so that a real NaN is still an
@@ -50,7 +51,10 @@ impl Notation {
             (_, Scale::Logit) if percentage.is_some() => {
                 return fault(
                     "is a percentage, not a logit",
-                    "call the column `p`, or leave out --logits; write a `number` without the sign",
+                    &format!(
+                        "call the column `p`, or leave out {}; write a `number` without the sign",
+                        option("logits")
+                    ),
                 );
             }
             (_, Scale::Logit) if may_be_thousands(&text, if self.comma { '.' } else { ',' }) => {

@@ -49,8 +49,8 @@ pub struct ReadOptions {
     pub labels: Vec<String>,
     /// The most bytes that one compressed file may inflate to: 2 GiB by default.
     pub max_inflated: u64,
-    /// The encoding of text files, such as `shift_jis`. Without it they are UTF-8, UTF-16 or
-    /// Windows-1252.
+    /// The encoding of text files, such as `shift_jis`. Without it they are UTF-8, or UTF-16 with
+    /// a byte-order mark.
     pub encoding: Option<String>,
     /// The sources are a pairwise judge's log, as [`audit`](crate::audit) reads it, and give the
     /// relations of `judging`.

@@ -1,20 +1,12 @@
-//! Cutting delimited text into pieces of whole records, and records into cells.
+//! The records of delimited text, as `csv_core` reads them.
 //!
-//! A quote counts only at the start of a cell, as in every CSV reader. Spaces around a cell do not
-//! count.
+//! People also write by hand, so spaces around a cell do not count, even outside its quotes, and a
+//! quote that is left open is an error. Both need the bytes that each cell came from, which
+//! `csv_core` tells and `csv::Reader` does not.
 
-use std::borrow::Cow;
-use std::io::Read;
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 
-use memchr::{memchr, memrchr};
-
-use super::input::unreadable;
 use crate::{Error, Result};
-
-/// About how many bytes a thread parses at a time.
-pub(super) const PIECE: usize = 1 << 20;
-/// The most bytes of one record.
-const RECORD_LIMIT: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -23,13 +15,18 @@ pub(super) struct Dialect {
     pub newline: u8,
 }
 
-/// Where a cell lies in the text, without its quotes.
+/// A place in a text.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub byte: usize,
+    pub line: u64,
+}
+
+/// A cell that has been read. [`Records::bytes`] gives its content.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cell {
     start: u32,
     end: u32,
-    /// Whether it has doubled quotes in it.
-    escaped: bool,
 }
 
 impl Cell {
@@ -37,134 +34,131 @@ impl Cell {
     pub fn is_empty(self) -> bool {
         self.start == self.end
     }
-
-    /// Leaves out a full stop at its end, and the spaces before that.
-    pub fn strip_full_stop(&mut self, text: &[u8]) {
-        if let Some(rest) = text[self.start as usize..self.end as usize].strip_suffix(b".") {
-            self.end = self.start + rest.trim_ascii_end().len() as u32;
-        }
-    }
-
-    #[inline]
-    pub fn bytes(self, text: &[u8]) -> Cow<'_, [u8]> {
-        let raw = &text[self.start as usize..self.end as usize];
-        if self.escaped {
-            unescaped(raw).into()
-        } else {
-            raw.into()
-        }
-    }
-}
-
-fn unescaped(raw: &[u8]) -> Vec<u8> {
-    let mut second = true;
-    let keep = |&byte: &u8| {
-        second ^= byte == b'"';
-        byte != b'"' || second
-    };
-    raw.iter().copied().filter(keep).collect()
-}
-
-/// The place of the quote that closes the one at `open`.
-fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
-    let mut at = open + 1;
-    loop {
-        at += memchr(b'"', &text[at..])?;
-        if text.get(at + 1) != Some(&b'"') {
-            return Some(at);
-        }
-        at += 2;
-    }
 }
 
 /// The records of a text.
 pub(super) struct Records<'a> {
     text: &'a [u8],
-    dialect: Dialect,
-    /// Where the next record starts, and on which line.
-    pub at: usize,
-    pub line: u64,
+    newline: u8,
+    reader: Reader,
+    /// Where the search for the next record starts.
+    pub position: Position,
+    /// The cells so far, without their quotes, in the first `filled` bytes.
+    contents: Vec<u8>,
+    filled: usize,
 }
 
 impl<'a> Records<'a> {
+    /// `text` starts with a record, on `line`.
     pub fn new(text: &'a [u8], dialect: Dialect, line: u64) -> Self {
+        let mut reader = ReaderBuilder::new()
+            .delimiter(dialect.delimiter)
+            .terminator(Terminator::Any(dialect.newline))
+            .build();
+        // The reader treats a byte-order mark at its start apart. After a blank line it does not,
+        // so it cannot matter where a file was cut into pieces.
+        reader.read_field(&[dialect.newline], &mut [0]);
+
         Self {
             text,
-            dialect,
-            at: 0,
-            line,
+            newline: dialect.newline,
+            reader,
+            position: Position { byte: 0, line },
+            // No cell is longer than its source, so this never fills up.
+            contents: vec![0; text.len() + 1],
+            filled: 0,
         }
     }
 
     /// Puts the cells of the next record that is not blank in `cells`, and gives its line.
     #[inline]
     pub fn next(&mut self, cells: &mut Vec<Cell>) -> Result<Option<u64>> {
-        while self.at < self.text.len() {
-            let line = self.line;
+        loop {
+            self.skip_spaces();
+            let line = self.position.line;
             cells.clear();
-            while self.cell(cells)? {}
-            self.line += 1;
+            match self.text.get(self.position.byte) {
+                None => return Ok(None),
+                Some(&byte) if byte == self.newline => self.position.byte += 1,
+                Some(_) => while self.read_cell(cells)? {},
+            }
+            self.position.line += 1;
+
             if !cells.iter().all(|cell| cell.is_empty()) {
                 return Ok(Some(line));
             }
         }
-        Ok(None)
+    }
+
+    #[inline]
+    pub fn bytes(&self, cell: Cell) -> &[u8] {
+        &self.contents[cell.start as usize..cell.end as usize]
+    }
+
+    /// Leaves out a full stop at the end of `cell`, and the spaces before that.
+    pub fn strip_full_stop(&self, cell: &mut Cell) {
+        if let Some(rest) = self.bytes(*cell).strip_suffix(b".") {
+            cell.end = cell.start + rest.trim_ascii_end().len() as u32;
+        }
+    }
+
+    #[inline]
+    fn skip_spaces(&mut self) {
+        while self.text.get(self.position.byte) == Some(&b' ') {
+            self.position.byte += 1;
+        }
     }
 
     /// Reads one cell, and tells whether the record goes on.
     #[inline]
-    fn cell(&mut self, cells: &mut Vec<Cell>) -> Result<bool> {
-        let (text, Dialect { delimiter, newline }) = (self.text, self.dialect);
-        let mut start = self.at;
-        while text.get(start) == Some(&b' ') {
-            start += 1;
+    fn read_cell(&mut self, cells: &mut Vec<Cell>) -> Result<bool> {
+        self.skip_spaces();
+        let rest = &self.text[self.position.byte..];
+        let start = self.filled;
+        let (result, read, mut length) = self.reader.read_field(rest, &mut self.contents[start..]);
+        self.position.byte += read;
+
+        if rest.first() == Some(&b'"') {
+            let has_separator = result != ReadFieldResult::InputEmpty;
+            let source = &rest[..read - usize::from(has_separator)];
+            length = self.check_quotes(source.trim_ascii_end(), length)?;
         }
-        let close = if text.get(start) == Some(&b'"') {
-            Some(self.quoted(start)?)
-        } else {
-            None
-        };
-        let stop = find_either(
-            text,
-            close.map_or(start, |close| close + 1),
-            delimiter,
-            newline,
-        );
-        let mut end = stop;
-        while end > start && text[end - 1].is_ascii_whitespace() {
-            end -= 1;
-        }
-        cells.push(match close {
-            Some(close) if close + 1 == end => Cell {
-                start: start as u32 + 1,
-                end: close as u32,
-                escaped: text[start + 1..close].contains(&b'"'),
-            },
-            // Such as `"Weird Al" Yankovic`: the quotes are part of the name.
-            Some(close) if text[start..close].contains(&newline) => {
-                return Err(self.unclosed(start, close));
-            }
-            _ => Cell {
-                start: start as u32,
-                end: end as u32,
-                escaped: false,
-            },
+
+        self.filled += self.contents[start..start + length].trim_ascii_end().len();
+        cells.push(Cell {
+            start: start as u32,
+            end: self.filled as u32,
         });
-        self.at = (stop + 1).min(text.len());
-        Ok(text.get(stop) == Some(&delimiter))
+        Ok(result == ReadFieldResult::Field { record_end: false })
     }
 
-    fn quoted(&mut self, open: usize) -> Result<usize> {
-        let close = closing_quote(self.text, open).ok_or_else(|| self.unclosed(open, open))?;
-        self.line += count(&self.text[open..close], self.dialect.newline) as u64;
-        Ok(close)
-    }
+    /// Checks a cell whose `source` starts with a quote, and of which the reader made `length`
+    /// bytes. Returns its true length.
+    #[inline]
+    fn check_quotes(&mut self, source: &[u8], length: usize) -> Result<usize> {
+        let content = &mut self.contents[self.filled..];
+        let quotes = count(source, b'"');
+        let line_breaks = count(source, self.newline);
 
-    /// The error for the quote at `open`, when the lines up to `counted` have been counted.
-    fn unclosed(&self, open: usize, counted: usize) -> Error {
-        let line = self.line - count(&self.text[open..counted], self.dialect.newline) as u64;
-        Error::data(format!("line {line}: a quote is opened and not closed"))
-            .help("close it; to put a quote in a name, double it and put the name in quotes")
+        // A well-formed cell has a quote at each end, and two for each in its content.
+        if source.ends_with(b"\"") && quotes == 2 + 2 * count(&content[..length], b'"') {
+            self.position.line += line_breaks as u64;
+            return Ok(length);
+        }
+
+        let ends_text = self.position.byte == self.text.len();
+        if line_breaks > 0 || ends_text && quotes % 2 == 1 {
+            let line = self.position.line;
+            return Err(
+                Error::data(format!("line {line}: a quote is opened and not closed")).help(
+                    "close it; to put a quote in a name, double it and put the name in quotes",
+                ),
+            );
+        }
+
+        // In a name such as `"Weird Al" Yankovic`, the quotes belong to it.
+        content[..source.len()].copy_from_slice(source);
+        Ok(source.len())
     }
 }
 
@@ -179,93 +173,4 @@ pub(super) fn count(text: &[u8], byte: u8) -> usize {
             )
         })
         .sum()
-}
-
-/// The first place from `at` that holds `a` or `b`, or else the end. Cells are too short for
-/// `memchr2` to pay.
-#[inline]
-fn find_either(text: &[u8], mut at: usize, a: u8, b: u8) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & ONES << 7;
-    while let Some(&bytes) = text[at..].first_chunk() {
-        let word = u64::from_le_bytes(bytes);
-        let found =
-            zero_bytes(word ^ (ONES * u64::from(a))) | zero_bytes(word ^ (ONES * u64::from(b)));
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    at + text[at..]
-        .iter()
-        .take_while(|&&byte| byte != a && byte != b)
-        .count()
-}
-
-/// A stream, handed out in pieces that end where a record does.
-pub(super) struct Pieces<'a> {
-    pub stream: &'a mut (dyn Read + Send),
-    pub dialect: Dialect,
-    /// What has been read and not handed out, and the line on which it starts.
-    pub pending: Vec<u8>,
-    pub line: u64,
-}
-
-impl Pieces<'_> {
-    /// Puts the next piece in `piece`, and gives the line on which it starts.
-    pub fn next(&mut self, piece: &mut Vec<u8>) -> Result<Option<u64>> {
-        piece.clear();
-        piece.append(&mut self.pending);
-        let end = loop {
-            let wanted = PIECE.max(piece.len());
-            piece.reserve(wanted);
-            if Read::take(&mut *self.stream, wanted as u64)
-                .read_to_end(piece)
-                .map_err(unreadable)?
-                < wanted
-            {
-                break piece.len();
-            } else if let Some(end) = last_boundary(piece, self.dialect) {
-                break end;
-            } else if piece.len() > RECORD_LIMIT {
-                return Err(Error::limit(format!(
-                    "line {}: the row passes the size limit of 64 MiB",
-                    self.line
-                ))
-                .help("look for a quote that is not closed"));
-            }
-        };
-        self.pending.extend(piece.drain(end..));
-        let line = self.line;
-        self.line += count(piece, self.dialect.newline) as u64;
-        if self.line >= u32::MAX.into() {
-            return Err(Error::limit(
-                "the table passes the size limit of 2^32 lines",
-            ));
-        }
-        Ok((end > 0).then_some(line))
-    }
-}
-
-/// The end of the last whole record of `text`, which starts with a record.
-pub(super) fn last_boundary(text: &[u8], Dialect { delimiter, newline }: Dialect) -> Option<usize> {
-    let (mut at, mut boundary) = (0, None);
-    loop {
-        let quote = memchr(b'"', &text[at..]).map(|place| at + place);
-        boundary = memrchr(newline, &text[at..quote.unwrap_or(text.len())])
-            .map(|place| at + place + 1)
-            .or(boundary);
-        let Some(quote) = quote else { return boundary };
-        let before = text[..quote]
-            .iter()
-            .rev()
-            .find(|&&byte| byte != b' ' || delimiter == b' ');
-        at = match before.is_none_or(|&byte| byte == delimiter || byte == newline) {
-            true => match closing_quote(text, quote) {
-                Some(close) => close + 1,
-                None => return boundary,
-            },
-            false => quote + 1,
-        };
-    }
 }

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::formula::as_text;
+use super::out_column::OutColumn;
 use super::provenance::refuse_input;
 use super::write::{Array, write_atomically, write_npz};
+use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::data::structure::{Domain, Table};
 use crate::{Beliefs, Error, Missing, Relation, Result, Theory};
@@ -168,7 +170,7 @@ fn is_partial(tables: &Tables<'_>, whole: bool) -> bool {
     })
 }
 
-/// Returns whether the file leaves out some atoms, so that it must be read with `--missing`.
+/// Returns whether the file leaves out some atoms, so that a reader must fill them in.
 fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
     let (tables, domains) = contents(theory, beliefs);
 
@@ -180,9 +182,10 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
             .help("write a .csv file"))
     };
     match Format::of(path)? {
-        Format::Npz if skips => {
-            refuse("an array cannot leave out the atoms that --missing skip drops".to_owned())
-        }
+        Format::Npz if skips => refuse(format!(
+            "an array cannot leave out the atoms that {} drops",
+            option("missing").of("skip")
+        )),
         Format::Npz if spelled_out > WHOLE_ARRAYS => refuse(format!(
             "as arrays, these sparse relations would take {} numbers",
             thousands(spelled_out.into())
@@ -209,7 +212,7 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
                 form.check_scales()
                     .map_err(|error| error.at(path.display()))?;
                 write_table(path, form.header.as_deref(), &columns)?;
-                let rows = columns.iter().map(Cells::len).max().unwrap_or(0) as u64;
+                let rows = columns.iter().map(OutColumn::len).max().unwrap_or(0) as u64;
                 Ok(skips
                     || tables.iter().any(|(relation, table)| {
                         !relation.given && table.is_sparse() && table.cells() > rows
@@ -241,35 +244,7 @@ fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
     }
 }
 
-/// A column to write. An empty cell is empty text, or NaN.
-#[derive(Clone)]
-pub(super) enum Cells {
-    Text(Vec<String>),
-    Numbers(Vec<f64>),
-    /// Each cell as its place among a few names.
-    Coded(Vec<String>, Vec<u32>),
-}
-
-impl Cells {
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Text(cells) => cells.len(),
-            Self::Numbers(values) => values.len(),
-            Self::Coded(_, codes) => codes.len(),
-        }
-    }
-
-    /// The cell, if the column is of text.
-    pub fn text(&self, row: usize) -> &str {
-        match self {
-            Self::Text(cells) => cells.get(row).map_or("", String::as_str),
-            Self::Coded(names, codes) => &names[codes[row] as usize],
-            Self::Numbers(_) => "",
-        }
-    }
-}
-
-fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Result<()> {
+fn write_table(path: &Path, header: Option<&[String]>, columns: &[OutColumn]) -> Result<()> {
     use rayon::prelude::*;
     #[cfg(feature = "parquet")]
     if let Format::Parquet = Format::of(path)? {
@@ -284,7 +259,7 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
         });
     }
     let (rows, each) = (
-        columns.iter().map(Cells::len).max().unwrap_or(0),
+        columns.iter().map(OutColumn::len).max().unwrap_or(0),
         (1usize << 16).div_ceil(columns.len().max(1)),
     );
     let lines = |first: &usize| {
@@ -293,10 +268,10 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[Cells]) -> Res
             for cells in columns {
                 number.clear();
                 match cells {
-                    Cells::Numbers(values) if values[row].fract() == 0.0 => {
+                    OutColumn::Numbers(values) if values[row].fract() == 0.0 => {
                         write!(number, "{}", values[row])?
                     }
-                    Cells::Numbers(values) if !values[row].is_nan() => {
+                    OutColumn::Numbers(values) if !values[row].is_nan() => {
                         write!(number, "{:?}", values[row])?
                     }
                     cells => number.extend(as_text(cells.text(row)).bytes()),
@@ -359,12 +334,12 @@ impl Listing {
         let columns = self
             .codes
             .into_iter()
-            .map(|codes| Cells::Coded(self.names.clone(), codes));
+            .map(|codes| OutColumn::Coded(self.names.clone(), codes));
         write_table(
             path,
             Some(&self.header),
             &columns
-                .chain([Cells::Numbers(self.values)])
+                .chain([OutColumn::Numbers(self.values)])
                 .collect::<Vec<_>>(),
         )
     }

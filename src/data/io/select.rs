@@ -1,20 +1,22 @@
-//! Choosing rows by `--where`, and dealing them into structures by `--by`.
+//! Choosing the rows that pass the filter, and splitting them into parts by a column.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::arrays::Arrays;
 use super::assemble::assemble;
 use super::columns::{Context, alike};
 use super::frame::{Column, Frame, Kind, Rows, Sheet};
-use super::layout::{Argument, Form, Layout};
+use super::layout::{Argument, Layout, TableForm};
 use super::listing::Lister;
 use super::names::{EMPTY, natural_order, quoted, some_of};
 use super::notes::placed;
 use super::source::Loader;
+use crate::base::option;
 use crate::{Beliefs, Error, Result};
 
 /// One table's chosen rows.
-struct Chosen {
+struct ChosenTable {
     sheet: Sheet,
     layout: Layout,
     /// The verdicts of the whole file, so that every part has the same outcomes.
@@ -28,143 +30,83 @@ enum Parts {
     Shared(Rows),
 }
 
+impl Parts {
+    /// The rows of the part `key`, if it has any. The last part need not copy the shared ones.
+    fn take(&mut self, key: &str, is_last: bool) -> Option<Rows> {
+        match self {
+            Self::Split(parts) => parts.remove(key),
+            Self::Shared(rows) => Some(take_or_clone(rows, is_last)),
+        }
+    }
+}
+
 impl Loader<'_> {
     /// The structures by the value of the context's `by` column; without one, the one structure.
     pub fn finish(mut self) -> Result<Vec<(String, Beliefs<'static>)>> {
         let notes_so_far = self.notes();
         let noted = |error: Error| error.noting(&notes_so_far);
         self.check_columns_exist().map_err(noted)?;
+        self.note_unused_labels();
         let (unused, unmapped) = self.unused_names();
-        let Self {
-            context,
-            mut arrays,
-            tables,
-            wide,
-        } = self;
-        let form = wide
-            .filter(|_| tables.len() == 1 && arrays.tables.is_empty())
-            .map(std::sync::Arc::new);
-        if !context.options.labels.is_empty()
-            && !arrays.labelled
-            && !tables.iter().any(|(_, layout)| layout.labelled)
-        {
-            arrays.notes.push(
-                "the labels were not used: the data has no matrix whose columns lack names"
-                    .to_owned(),
-            );
-        }
-        let choose = |(frame, layout): (Frame, Layout)| {
+
+        // A wide table can be written back only if it is all of the data.
+        let is_alone = self.tables.len() == 1 && self.arrays.tables.is_empty();
+        let wide = self.wide.filter(|_| is_alone).map(Arc::new);
+
+        let context = self.context;
+        let mut tables = Vec::new();
+        let mut parts = Vec::new();
+        for (frame, layout) in self.tables {
             let origin = frame.sheet.origin.clone();
-            choose(context, frame, layout).map_err(|error| noted(error.at(origin)))
-        };
-        let (tables, mut parts): (Vec<Chosen>, Vec<Parts>) =
-            tables.into_iter().map(choose).collect::<Result<_>>()?;
-        let keys = parts.iter().flat_map(|parts| {
-            if let Parts::Split(parts) = parts {
-                Some(parts.keys())
-            } else {
-                None
-            }
-        });
-        let keys: Vec<&str> = keys
-            .flatten()
-            .map(String::as_str)
-            .chain(context.by.is_none().then_some(""))
-            .collect();
-        let mut keys: Vec<String> = natural_order(&keys)
-            .iter()
-            .map(|&place| keys[place as usize].to_owned())
-            .collect();
-        keys.dedup();
-        if keys.is_empty() {
-            return Err(noted(Error::data("there are no rows to split")));
+            let (table, rows) =
+                choose(context, frame, layout).map_err(|error| noted(error.at(origin)))?;
+            tables.push(table);
+            parts.push(rows);
         }
-        let count = keys.len();
-        let build = |(place, key): (usize, String)| {
-            let last = place + 1 == count;
-            let (mut arrays, mut listings, mut strays) =
-                (take_or_clone(&mut arrays, last), Vec::new(), Vec::new());
-            let within = |error: Error| {
-                context.by.map_or(error.clone(), |by| {
-                    error.at(format!("{} {}", quoted(by), quoted(&key)))
-                })
+
+        let keys = part_keys(context, &parts).map_err(noted)?;
+        let mut structures = Vec::new();
+        for (place, key) in keys.iter().enumerate() {
+            let is_last = place + 1 == keys.len();
+            let arrays = take_or_clone(&mut self.arrays, is_last);
+            let rows = parts.iter_mut().map(|parts| parts.take(key, is_last));
+
+            let beliefs = Beliefs {
+                unused: unused.clone(),
+                unmapped: unmapped.clone(),
+                form: wide.clone(),
+                ..assemble_part(context, key, arrays, tables.iter().zip(rows))?
             };
-            for (
-                Chosen {
-                    sheet,
-                    layout,
-                    verdicts,
-                },
-                parts,
-            ) in tables.iter().zip(&mut parts)
-            {
-                let rows = match parts {
-                    Parts::Split(parts) => parts.remove(&key),
-                    Parts::Shared(rows) => Some(take_or_clone(rows, last)),
-                };
-                let (Some(rows), mut notes) = (rows, layout.notes.clone()) else {
-                    continue;
-                };
-                let listed = Lister {
-                    context,
-                    sheet,
-                    layout,
-                    notes: &mut notes,
-                    strays: &mut strays,
-                }
-                .list(rows, verdicts);
-                arrays.notes.extend(placed(&sheet.origin, &notes));
-                listings
-                    .extend(listed.map_err(|error| error.at(&sheet.origin).noting(&arrays.notes))?);
-            }
-            // With --missing, nothing at all would pass for a perfect score.
-            let no_rows = listings.iter().all(|listing| listing.values.is_empty());
-            if no_rows
-                && arrays.tables.is_empty()
-                && context.theory.used_relations().contains(&true)
-            {
-                let names: Vec<&str> = context
-                    .theory
-                    .relations()
-                    .iter()
-                    .map(|relation| relation.name())
-                    .collect();
-                let error = Error::data(format!("the data has no beliefs for {}", some_of(&names)))
-                    .help("use the theory's names, or rename with --map NAME=RELATION");
-                return Err(within(error).noting(&arrays.notes));
-            }
-            let beliefs = assemble(context, arrays, listings, &strays).map_err(within)?;
-            Ok((
-                key,
-                Beliefs {
-                    unused: unused.clone(),
-                    unmapped: unmapped.clone(),
-                    form: form.clone(),
-                    ..beliefs
-                },
-            ))
-        };
-        keys.into_iter().enumerate().map(build).collect()
+            structures.push((key.clone(), beliefs));
+        }
+        Ok(structures)
+    }
+
+    fn note_unused_labels(&mut self) {
+        let were_used =
+            self.arrays.labelled || self.tables.iter().any(|(_, layout)| layout.labelled);
+        if !self.context.options.labels.is_empty() && !were_used {
+            let note = "the labels were not used: the data has no matrix whose columns lack names";
+            self.arrays.notes.push(note.to_owned());
+        }
     }
 
     /// The names in the data that might have stood for a relation, as the map leaves them, and the
     /// names in the map that the data does not have. A gate looks for misspellings among them.
     fn unused_names(&mut self) -> (Vec<String>, Vec<String>) {
-        let (
-            context,
-            Arrays {
-                offered, others, ..
-            },
-        ) = (self.context, &mut self.arrays);
+        let context = self.context;
+        let Arrays {
+            offered, others, ..
+        } = &mut self.arrays;
         for (Frame { sheet, rows, .. }, layout) in &self.tables {
-            if let Form::Atoms { relation: key, .. } | Form::Verdicts { outcome: key } = layout.form
-            {
+            if let Some(key) = layout.form.relation_column() {
                 offered.extend(
                     rows.distinct(key, &sheet.names)
                         .into_iter()
                         .map(|id| sheet.names.get(id).to_owned()),
                 );
             }
+
             for (column, name) in sheet
                 .header
                 .iter()
@@ -172,18 +114,18 @@ impl Loader<'_> {
                 .filter(|(_, name)| !name.is_empty())
             {
                 // A misspelt label of noughts and ones may have been taken for the examples' names.
-                let is_id = matches!(layout.form, Form::Wide(_))
+                let is_id = matches!(layout.form, TableForm::Wide(_))
                     && layout.args == [Argument::Column(column)];
                 let is_unread = matches!(layout.kinds.get(column), Some(Kind::Unread));
                 if is_unread || is_id && name.len() > 2 {
-                    &mut *offered
+                    offered.push(name.clone());
                 } else {
-                    &mut *others
+                    others.push(name.clone());
                 }
-                .push(name.clone());
             }
             offered.extend(context.labels.iter().filter(|_| layout.labelled).cloned());
         }
+
         let keys = context.options.map.iter().map(|(from, _)| from);
         let unmapped = keys
             .filter(|from| !offered.iter().chain(&*others).any(|name| alike(from, name)))
@@ -216,6 +158,7 @@ impl Loader<'_> {
         for (place, _) in self.context.selectors().enumerate() {
             in_some(&|layout| layout.selectors[place].as_ref().err())?;
         }
+
         let options = self.context.options;
         let named = self.context.selectors().chain(
             options
@@ -242,7 +185,86 @@ fn take_or_clone<T: Clone + Default>(item: &mut T, take: bool) -> T {
     }
 }
 
-fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<(Chosen, Parts)> {
+/// The values that the tables are split by, in natural order. Data that is not split has one part,
+/// whose key is empty.
+fn part_keys(context: Context<'_>, parts: &[Parts]) -> Result<Vec<String>> {
+    if context.by.is_none() {
+        return Ok(vec![String::new()]);
+    }
+
+    let mut keys: Vec<&str> = Vec::new();
+    for parts in parts {
+        if let Parts::Split(parts) = parts {
+            keys.extend(parts.keys().map(String::as_str));
+        }
+    }
+    if keys.is_empty() {
+        return Err(Error::data("there are no rows to split"));
+    }
+
+    let mut sorted: Vec<String> = natural_order(&keys)
+        .iter()
+        .map(|&place| keys[place as usize].to_owned())
+        .collect();
+    sorted.dedup();
+    Ok(sorted)
+}
+
+/// The beliefs of the part `key`, from the arrays and from its rows of each table.
+fn assemble_part<'a>(
+    context: Context<'a>,
+    key: &str,
+    mut arrays: Arrays,
+    tables: impl Iterator<Item = (&'a ChosenTable, Option<Rows>)>,
+) -> Result<Beliefs<'static>> {
+    let mut listings = Vec::new();
+    let mut strays = Vec::new();
+    for (table, rows) in tables {
+        let Some(rows) = rows else { continue };
+        let origin = &table.sheet.origin;
+        let mut notes = table.layout.notes.clone();
+        let listed = Lister {
+            context,
+            sheet: &table.sheet,
+            layout: &table.layout,
+            notes: &mut notes,
+            strays: &mut strays,
+        }
+        .list(rows, &table.verdicts);
+
+        arrays.notes.extend(placed(origin, &notes));
+        listings.extend(listed.map_err(|error| error.at(origin).noting(&arrays.notes))?);
+    }
+
+    let in_part = |error: Error| match context.by {
+        Some(by) => error.at(format!("{} {}", quoted(by), quoted(key))),
+        None => error,
+    };
+
+    // With a belief for missing atoms, nothing at all would pass for a perfect score.
+    let no_rows = listings.iter().all(|listing| listing.values.is_empty());
+    if no_rows && arrays.tables.is_empty() && context.theory.used_relations().contains(&true) {
+        return Err(in_part(no_beliefs(context)).noting(&arrays.notes));
+    }
+    assemble(context, arrays, listings, &strays).map_err(in_part)
+}
+
+fn no_beliefs(context: Context<'_>) -> Error {
+    let relations = context.theory.relations();
+    let names: Vec<&str> = relations.iter().map(|relation| relation.name()).collect();
+    Error::data(format!("the data has no beliefs for {}", some_of(&names))).help(format!(
+        "use the theory's names, or rename with {}",
+        option("map").pair("NAME", "RELATION")
+    ))
+}
+
+/// Filters one table's rows, and splits those that are left.
+fn choose(
+    context: Context<'_>,
+    mut frame: Frame,
+    mut layout: Layout,
+) -> Result<(ChosenTable, Parts)> {
+    // The column to split by comes first among the selectors, and then those of the filters.
     let mut selectors = layout
         .selectors
         .iter()
@@ -250,10 +272,11 @@ fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<
     let by = context.by.and_then(|_| selectors.next().flatten());
     let mut filters: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
     for (column, (_, value)) in selectors.zip(&context.options.filter) {
-        column
-            .into_iter()
-            .for_each(|column| filters.entry(column).or_default().push(value));
+        if let Some(column) = column {
+            filters.entry(column).or_default().push(value);
+        }
     }
+
     // A row keeps the number that it has in the file.
     if layout.args == [Argument::Row] && (by.is_some() || !filters.is_empty()) {
         layout.args = vec![Argument::Column(frame.rows.columns.len())];
@@ -262,77 +285,27 @@ fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<
         numbers.make_names(&mut frame.sheet.names);
         frame.push("row", numbers);
     }
-    if matches!(layout.form, Form::Atoms { .. }) {
+    if matches!(layout.form, TableForm::Atoms { .. }) {
         restore_whole_numbers(&mut frame, &mut layout);
     }
+
     let Frame {
         sheet, mut rows, ..
     } = frame;
-    let names = &sheet.names;
-    let verdicts = if let Form::Verdicts { outcome } = layout.form {
-        rows.distinct(outcome, names)
-    } else {
-        Vec::new()
+    let verdicts = match layout.form {
+        TableForm::Verdicts { outcome } => rows.distinct(outcome, &sheet.names),
+        _ => Vec::new(),
     };
     for (column, values) in filters {
-        let (present, mut dropped) = (rows.distinct(column, names), vec![1; names.len()]);
-        for value in values {
-            let exact = present.iter().any(|&id| names.get(id) == value);
-            let same = |id: &&u32| {
-                if exact {
-                    names.get(**id) == value
-                } else {
-                    alike(names.get(**id), value)
-                }
-            };
-            if present
-                .iter()
-                .filter(same)
-                .map(|&id| dropped[id as usize] = 0)
-                .count()
-                == 0
-            {
-                let mut present: Vec<&str> = present.iter().map(|&id| names.get(id)).collect();
-                present.sort_unstable();
-                return Err(Error::data(format!(
-                    "no row has {} in {}",
-                    quoted(value),
-                    sheet.column(column)
-                ))
-                .help(format!("it holds {}", some_of(&present))));
-            }
-        }
-        rows = rows.deal(column, &dropped, 1).swap_remove(0);
+        rows = filter(&sheet, rows, column, &values)?;
     }
+
     let parts = match by {
+        Some(column) => Parts::Split(split(&sheet, rows, column)?),
         None => Parts::Shared(rows),
-        Some(column) => {
-            if let Some(row) = rows.columns[column]
-                .ids()
-                .iter()
-                .position(|&id| id == EMPTY)
-            {
-                return Err(Error::data(format!(
-                    "{}: the cell is empty",
-                    sheet.cell(rows.lines[row], column)
-                ))
-                .help("every row needs a value to be split by"));
-            }
-            let (keys, mut part_of) = (rows.distinct(column, names), vec![0; names.len()]);
-            (0..)
-                .zip(&keys)
-                .for_each(|(part, &id)| part_of[id as usize] = part);
-            let parts = rows.deal(column, &part_of, keys.len());
-            Parts::Split(
-                keys.iter()
-                    .map(|&id| names.get(id).to_owned())
-                    .zip(parts)
-                    .collect(),
-            )
-        }
     };
     Ok((
-        Chosen {
+        ChosenTable {
             sheet,
             layout,
             verdicts,
@@ -341,20 +314,69 @@ fn choose(context: Context<'_>, mut frame: Frame, mut layout: Layout) -> Result<
     ))
 }
 
+/// The rows that have one of `values` in `column`. Each value must be in some row.
+fn filter(sheet: &Sheet, rows: Rows, column: usize, values: &[&str]) -> Result<Rows> {
+    let names = &sheet.names;
+    let present = rows.distinct(column, names);
+    let matching = |is_match: &dyn Fn(&str) -> bool| -> Vec<u32> {
+        present
+            .iter()
+            .copied()
+            .filter(|&id| is_match(names.get(id)))
+            .collect()
+    };
+
+    // Only part 0 is dealt, so the rows of part 1 are dropped.
+    let mut part_of = vec![1; names.len()];
+    for &value in values {
+        let mut ids = matching(&|name| name == value);
+        if ids.is_empty() {
+            ids = matching(&|name| alike(name, value));
+        }
+        if ids.is_empty() {
+            let mut present: Vec<&str> = present.iter().map(|&id| names.get(id)).collect();
+            present.sort_unstable();
+            let message = format!("no row has {} in {}", quoted(value), sheet.column(column));
+            return Err(Error::data(message).help(format!("it holds {}", some_of(&present))));
+        }
+
+        for id in ids {
+            part_of[id as usize] = 0;
+        }
+    }
+    Ok(rows.deal(column, &part_of, 1).swap_remove(0))
+}
+
+/// The rows by their value in `column`.
+fn split(sheet: &Sheet, rows: Rows, column: usize) -> Result<BTreeMap<String, Rows>> {
+    if let Some(row) = rows.columns[column]
+        .ids()
+        .iter()
+        .position(|&id| id == EMPTY)
+    {
+        let cell = sheet.cell(rows.lines[row], column);
+        return Err(Error::data(format!("{cell}: the cell is empty"))
+            .help("every row needs a value to be split by"));
+    }
+
+    let ids = rows.distinct(column, &sheet.names);
+    let mut part_of = vec![0; sheet.names.len()];
+    for (part, &id) in (0..).zip(&ids) {
+        part_of[id as usize] = part;
+    }
+
+    let keys = ids.iter().map(|&id| sheet.names.get(id).to_owned());
+    Ok(keys.zip(rows.deal(column, &part_of, ids.len())).collect())
+}
+
 /// pandas writes the object `7` as `7.0` in a column that has empty cells, and as `7` in the column
 /// beside it.
 fn restore_whole_numbers(Frame { sheet, rows, .. }: &mut Frame, layout: &mut Layout) {
-    let columns = layout.args.iter().filter_map(|arg| {
-        if let Argument::Column(c) = arg {
-            Some(*c)
-        } else {
-            None
-        }
-    });
-    let columns: Vec<usize> = columns.collect();
+    let columns: Vec<usize> = layout.args.iter().filter_map(Argument::column).collect();
     let Some((&first, others)) = columns.split_first() else {
         return;
     };
+
     for &column in others {
         let all = |column: usize, suffix: &str| {
             let whole = |name: &str| {

@@ -3,22 +3,22 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::WideTable;
 use super::archive::{Archive, Npz, Safetensors};
 use super::arrays::{Arrays, LABELS, names_in};
 use super::columns::{Context, only};
 use super::delimited::Delimited;
-use super::frame::Frame;
-use super::frame::Kind;
+use super::frame::{Column, Frame, Kind};
 use super::input::{Format, Input, origin, unreadable};
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
-use super::names::{clean, quoted, some_of};
+use super::names::{clean, plural, quoted, some_of};
 use super::notes::placed;
 use super::rdf::{Syntax, Triples};
 use super::tensor::Tensor;
+use super::wide::WideTable;
 use super::{ReadOptions, Source, json, npy, sparse};
+use crate::base::option;
 use crate::{Error, Result};
 
 /// The sources read so far.
@@ -49,19 +49,38 @@ pub(super) fn split_source(source: &str) -> (Option<&str>, &Path) {
     }
 }
 
+fn is_called_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| end == "json" || end == "jsonl" || end == "ndjson")
+}
+
 fn unnamed(kind: &str, origin: &str) -> Error {
     Error::usage(format!("{kind} does not say which relation it holds")).help(format!(
-        "write NAME={origin}; for a matrix with a column for each label, name the columns with \
-         --labels"
+        "write NAME={origin}; for a matrix with a column for each label, name the columns with {}",
+        option("labels")
     ))
 }
 
 fn no_arguments(name: &str) -> Error {
     Error::usage(format!(
-        "--domain all cannot tell which columns of {} hold objects",
+        "{} cannot tell which columns of {} hold objects",
+        option("domain").of("all"),
         quoted(name)
     ))
     .help("declare the relation in the theory; no sentence need use it")
+}
+
+/// The error for a table that makes no sense without the columns that could not be read.
+fn needs_unread_columns(cause: Option<Error>, unread: &[String]) -> Error {
+    let error = cause.unwrap_or_else(|| Error::data("the table lacks arguments"));
+    let columns = plural(unread.len(), "column");
+    let unread = some_of(unread);
+    error.help(format!(
+        "the {columns} {unread} may hold lists, or a type that is not read: name a list with {} \
+         or {}, and cast any other column to text",
+        option("args"),
+        option("value")
+    ))
 }
 
 impl Loader<'_> {
@@ -99,122 +118,149 @@ impl Loader<'_> {
     }
 
     fn add_file(&mut self, name: Option<&str>, path: &Path) -> Result<()> {
-        let (context, origin, limit) = (
-            self.context,
-            origin(path),
-            self.context.options.max_inflated,
-        );
+        let context = self.context;
+        let origin = origin(path);
         let input = Input::open(path, context.options)?;
-        let called_json = path
-            .extension()
-            .is_some_and(|end| ["json", "jsonl", "ndjson"].iter().any(|&json| end == json));
-        let format = input.format().map(|format| {
-            if format == Format::Text && called_json {
-                Format::Json
-            } else {
-                format
-            }
-        })?;
+        let format = match input.format()? {
+            Format::Text if is_called_json(path) => Format::Json,
+            format => format,
+        };
         self.arrays.offered.extend(name.map(str::to_owned));
         self.arrays.others.push(stem(path));
-        let target = match name.map(|name| (name, context.relation(name), context.sort(name, &[])))
-        {
-            Some((_, Some(relation), _)) => Target::Named(relation),
-            Some((_, _, Some(sort))) => {
-                return self
-                    .arrays
-                    .add_objects(context, sort, read_list(input)?, &origin);
-            }
-            Some((name, ..)) if context.options.all_objects && format != Format::Npy => {
-                return Err(no_arguments(name));
-            }
-            Some((name, ..)) => {
-                self.arrays.notes.extend(
-                    ignored_note(context, vec![name]).map(|note| format!("{origin}: {note}")),
-                );
-                return Ok(());
-            }
+
+        let target = match name {
+            Some(name) => match context.relation(name) {
+                Some(relation) => Target::Named(relation),
+                None => return self.add_objects_or_ignore(name, input, format, &origin),
+            },
             None => context
                 .relation(&stem(path))
                 .map_or(Target::Unknown, Target::Likely),
         };
+
         if let Some(syntax) = Syntax::of_name(path).filter(|_| format == Format::Text) {
-            let mut stream = input.text();
-            let text = std::io::read_to_string(&mut stream).map_err(unreadable)?;
-            self.arrays.notes.extend(placed(
-                &origin,
-                &stream.note(context.options.encoding.is_some()),
-            ));
-            let graph = Triples::parse(&text, syntax)?;
-            return self.add_frame(
-                graph.frame(&origin, |name| context.relation(name).is_some())?,
-                target,
-            );
+            return self.add_rdf(input, syntax, target, &origin);
         }
-        let mut archive: Box<dyn Archive> = match format {
-            Format::Npy => return self.add_array(npy::read_input(input)?, target, path),
-            Format::Text | Format::Json => return self.add_text(input, format, target, &origin),
+        match format {
+            Format::Npy => self.add_array(npy::read_input(input)?, target, path),
+            Format::Text | Format::Json => self.add_text(input, format, target, &origin),
             #[cfg(feature = "parquet")]
-            Format::Parquet => return self.add_parquet(input, target, &origin),
+            Format::Parquet => self.add_parquet(input, target, &origin),
             #[cfg(not(feature = "parquet"))]
-            Format::Parquet => {
-                return Err(Error::data("this build does not read Parquet")
-                    .help("build with the feature `parquet`"));
+            Format::Parquet => Err(Error::data("this build does not read Parquet")
+                .help("build with the feature `parquet`")),
+            Format::Npz => {
+                let (data, len) = input.seekable()?;
+                let mut archive = Npz::open(data, len, context.options.max_inflated)?;
+                self.add_archive(&mut archive, target, &origin)
             }
-            Format::Npz => input
-                .seekable()
-                .and_then(|(data, len)| Npz::open(data, len, limit))
-                .map(Box::new)?,
-            Format::Safetensors => input
-                .seekable()
-                .and_then(|(data, len)| Safetensors::open(data, len))
-                .map(Box::new)?,
-        };
-        if let Some(stored) = sparse::read(&mut *archive)? {
-            return match target {
-                Target::Named(r) | Target::Likely(r) => {
-                    self.arrays.add_sparse(context, r, stored, &origin)
-                }
-                _ if !context.labels.is_empty() => {
-                    self.arrays.add_sparse_labelled(context, stored, &origin)
-                }
-                _ => Err(unnamed("a sparse matrix", &origin)),
-            };
+            Format::Safetensors => {
+                let (data, len) = input.seekable()?;
+                self.add_archive(&mut Safetensors::open(data, len)?, target, &origin)
+            }
         }
-        let Target::Named(relation) = target else {
-            return self.arrays.add_archive(context, &mut *archive, &origin);
-        };
+    }
+
+    /// Reads `NAME=path` where the name is not that of a relation.
+    fn add_objects_or_ignore(
+        &mut self,
+        name: &str,
+        input: Input,
+        format: Format,
+        origin: &str,
+    ) -> Result<()> {
+        let context = self.context;
+        if let Some(sort) = context.sort(name, &[]) {
+            return self
+                .arrays
+                .add_objects(context, sort, read_list(input)?, origin);
+        }
+        if context.options.all_objects && format != Format::Npy {
+            return Err(no_arguments(name));
+        }
+
+        let note = ignored_note(context, vec![name]);
+        self.arrays.notes.extend(placed(origin, &note));
+        Ok(())
+    }
+
+    fn add_rdf(
+        &mut self,
+        input: Input,
+        syntax: Syntax,
+        target: Target,
+        origin: &str,
+    ) -> Result<()> {
+        let context = self.context;
+        let mut stream = input.text();
+        let text = std::io::read_to_string(&mut stream).map_err(unreadable)?;
+        let note = stream.note(context.options.encoding.is_some());
+        self.arrays.notes.extend(placed(origin, &note));
+
+        let graph = Triples::parse(&text, syntax)?;
+        let frame = graph.frame(origin, |name| context.relation(name).is_some())?;
+        self.add_frame(frame, target)
+    }
+
+    fn add_archive(
+        &mut self,
+        archive: &mut dyn Archive,
+        target: Target,
+        origin: &str,
+    ) -> Result<()> {
+        let context = self.context;
+        match (sparse::read(archive)?, target) {
+            (Some(stored), Target::Named(relation) | Target::Likely(relation)) => {
+                self.arrays.add_sparse(context, relation, stored, origin)
+            }
+            (Some(stored), Target::Unknown) if !context.labels.is_empty() => {
+                self.arrays.add_sparse_labelled(context, stored, origin)
+            }
+            (Some(_), Target::Unknown) => Err(unnamed("a sparse matrix", origin)),
+            (None, Target::Named(relation)) => self.add_one_array(archive, relation, origin),
+            (None, _) => self.arrays.add_archive(context, archive, origin),
+        }
+    }
+
+    /// Takes from an archive only the array of `relation`, and any names of objects.
+    fn add_one_array(
+        &mut self,
+        archive: &mut dyn Archive,
+        relation: usize,
+        origin: &str,
+    ) -> Result<()> {
+        let context = self.context;
         let names = archive.names();
-        let entry = only(0..names.len()).or_else(|| {
-            names
-                .iter()
-                .position(|n| context.relation(n) == Some(relation))
-        });
-        let entry = entry.ok_or_else(|| {
-            Error::usage(format!(
+        let is_relation = |name: &String| context.relation(name) == Some(relation);
+        let Some(chosen) = only(0..names.len()).or_else(|| names.iter().position(is_relation))
+        else {
+            let message = format!(
                 "the file has {} arrays, and none is called {}",
                 names.len(),
                 context.shown(relation)
-            ))
-            .help("give the file without NAME=, and rename an array with --map ARRAY=RELATION")
-        })?;
+            );
+            return Err(Error::usage(message).help(format!(
+                "give the file without NAME=, and rename an array with {}",
+                option("map").pair("ARRAY", "RELATION")
+            )));
+        };
         self.arrays
-            .add_relation(context, relation, archive.read(entry)?, &origin)?;
-        for (entry, name) in names
-            .iter()
-            .enumerate()
-            .filter(|&(other, _)| other != entry)
-        {
-            if let Some(sort) = context.sort(name, &names) {
+            .add_relation(context, relation, archive.read(chosen)?, origin)?;
+
+        for (entry, name) in names.iter().enumerate() {
+            if entry != chosen
+                && let Some(sort) = context.sort(name, &names)
+            {
                 self.arrays
-                    .add_objects(context, sort, archive.read(entry)?, &origin)?;
+                    .add_objects(context, sort, archive.read(entry)?, origin)?;
             }
         }
         Ok(())
     }
 
     fn add_array(&mut self, tensor: Tensor, target: Target, path: &Path) -> Result<()> {
-        let (context, origin) = (self.context, origin(path));
+        let context = self.context;
+        let origin = origin(path);
         match (target, context.sort(&stem(path), &[])) {
             (Target::Named(r) | Target::Likely(r), _) => {
                 self.arrays.add_relation(context, r, tensor, &origin)
@@ -313,7 +359,8 @@ impl Loader<'_> {
             return Err(Error::data("the table has no column of text or numbers"));
         }
         // A list has become a column for each item.
-        let (header, mut options) = (&frame.sheet.header, self.context.options.clone());
+        let header = &frame.sheet.header;
+        let mut options = self.context.options.clone();
         let items = |name: &String| -> Vec<String> {
             (1..)
                 .map(|item| format!("{name}{item}"))
@@ -342,21 +389,19 @@ impl Loader<'_> {
 
     fn add_frame(&mut self, mut frame: Frame, target: Target) -> Result<()> {
         let layout = self.layout_of(&frame, target);
-        let unread = some_of(&frame.unread);
         if !frame.unread.is_empty() && !layout.as_ref().is_ok_and(|layout| layout.is_whole) {
-            let cause = layout.map_or_else(
-                |error| error.to_string().lines().take(1).collect(),
-                |_| "the table lacks arguments".to_owned(),
-            );
-            return Err(Error::data(format!(
-                "{cause}; the column(s) {unread} hold lists, or a type that is not read"
-            ))
-            .help("name a list with --args or --value; cast any other column to text"));
+            return Err(needs_unread_columns(layout.err(), &frame.unread));
         }
+
         let mut layout = layout?;
-        layout.notes.extend(
-            (!frame.unread.is_empty()).then(|| format!("ignored the nested column(s) {unread}")),
-        );
+        if !frame.unread.is_empty() {
+            let columns = plural(frame.unread.len(), "column");
+            let unread = some_of(&frame.unread);
+            layout
+                .notes
+                .push(format!("ignored the nested {columns} {unread}"));
+        }
+
         let whole = WideTable::is_wanted(self.context, &layout).then(|| frame.rows.columns.clone());
         frame
             .convert(&layout.kinds)
@@ -367,7 +412,7 @@ impl Loader<'_> {
                 .columns
                 .iter_mut()
                 .zip(whole)
-                .filter(|(column, _)| matches!(column, super::frame::Column::Unread))
+                .filter(|(column, _)| matches!(column, Column::Unread))
                 .for_each(|(column, was)| *column = was);
             self.wide = Some(WideTable::new(self.context, &frame, &layout));
         }
@@ -387,13 +432,12 @@ impl Loader<'_> {
             path.is_file() && !stem(path).is_empty() && !stem(path).starts_with('.')
         });
         paths.sort();
-        let (mut folder, tables) = (
-            Folder {
-                paths: Vec::new(),
-                options: context.options,
-            },
-            self.tables.len(),
-        );
+
+        let tables_before = self.tables.len();
+        let mut folder = Folder {
+            paths: Vec::new(),
+            options: context.options,
+        };
         for file in paths {
             let is_array = file
                 .to_string_lossy()
@@ -417,7 +461,8 @@ impl Loader<'_> {
                 name => self.arrays.offered.push(name.to_owned()),
             }
         }
-        if folder.paths.is_empty() && self.tables.len() == tables {
+
+        if folder.paths.is_empty() && self.tables.len() == tables_before {
             return Err(Error::data(
                 "the folder holds no .npy array, and no table that is named after a relation",
             )

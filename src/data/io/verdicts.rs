@@ -3,8 +3,10 @@
 use super::columns::{Context, is_absent};
 use super::frame::Rows;
 use super::listing::{Lister, Listing};
-use super::names::{EMPTY, quoted, some_of};
+use super::names::{EMPTY, plural, quoted, some_of};
 use super::number::BLANK;
+use crate::base::option;
+use crate::base::text::counted;
 use crate::{Error, Missing, Result, Scale};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,16 +59,19 @@ impl<'a> Lister<'a, '_> {
             .filter(|&&id| meaning[id as usize] == Verdict::Skipped)
             .count();
         if let Some(first) = absent().next() {
-            let (count, first) = (absent().count(), sheet.row(rows.lines[first]));
+            let count = counted(absent().count(), "row");
+            let first = sheet.row(rows.lines[first]);
             self.notes.push(format!(
-                "left out {count} row(s) without a verdict, of {}; the first is {first}",
+                "left out {count} without a verdict, of {}; the first is {first}",
                 ids.len()
             ));
         }
-        self.notes.extend(
-            (skipped > 0)
-                .then(|| format!("left out {skipped} row(s) whose verdict is mapped to skip")),
-        );
+        self.notes.extend((skipped > 0).then(|| {
+            format!(
+                "left out {} whose verdict is mapped to skip",
+                counted(skipped, "row")
+            )
+        }));
         let is_dropped = |verdict: &Verdict| {
             *verdict == Verdict::Skipped || *verdict == Verdict::Absent && !stay
         };
@@ -83,9 +88,10 @@ impl<'a> Lister<'a, '_> {
         let (lines, args) = self.shared(&mut rows)?;
         let list = |relation: usize| {
             if context.arity(relation) != args.len() {
-                let (name, count) = (context.shown(relation), args.len());
+                let name = context.shown(relation);
+                let arguments = counted(args.len(), "argument");
                 return Err(Error::data(format!(
-                    "{name} is an outcome, but does not take {count} argument(s)"
+                    "{name} is an outcome, but does not take {arguments}"
                 )));
             }
             let value = |&id: &u32| match meaning[id as usize] {
@@ -124,7 +130,8 @@ impl<'a> Lister<'a, '_> {
                 .map(|&id| self.sheet.names.get(id))
                 .collect();
             return Err(Error::data(format!(
-                "--map has none of the verdicts {}",
+                "{} has none of the verdicts {}",
+                option("map"),
                 some_of(&verdicts)
             )));
         }
@@ -167,14 +174,17 @@ impl<'a> Lister<'a, '_> {
             let meant = (others.len() < 1000)
                 .then(|| context.misspelt(names.get(id), self.layout.args.len()))
                 .flatten();
-            let cure =
-                "map it with --map VERDICT=RELATION, or leave its rows out with --map VERDICT=skip";
+            let cure = format!(
+                "map it with {}, or leave its rows out with {}",
+                option("map").pair("VERDICT", "RELATION"),
+                option("map").pair("VERDICT", "skip")
+            );
             match meant.map(quoted) {
                 meant if exclusive => {
                     return Err(Error::data(format!(
                         "{place}: the verdict {verdict} is none of the exclusive outcomes"
                     ))
-                    .help(meant.map_or(cure.to_owned(), |meant| {
+                    .help(meant.map_or(cure.clone(), |meant| {
                         format!("did you mean {meant}? If not, {cure}")
                     })));
                 }
@@ -183,8 +193,8 @@ impl<'a> Lister<'a, '_> {
                         "{place}: the verdict {verdict} looks like a misspelling of {meant}"
                     ))
                     .help(format!(
-                        "correct it; if it makes every outcome false, pass --map {}=other",
-                        verdict.trim_matches('`')
+                        "correct it; if it makes every outcome false, pass {}",
+                        option("map").pair(verdict.trim_matches('`'), "other")
                     )));
                 }
                 None => others.push(names.get(id)),
@@ -193,7 +203,8 @@ impl<'a> Lister<'a, '_> {
         others.sort_unstable();
         self.notes.extend((!others.is_empty()).then(|| {
             format!(
-                "the verdict(s) {} make no relation of the theory true",
+                "no relation of the theory is made true by the {} {}",
+                plural(others.len(), "verdict"),
                 some_of(&others)
             )
         }));

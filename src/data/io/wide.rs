@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::columns::Context;
 use super::frame::{Column, Frame, Kind};
-use super::layout::{Argument, Form, Layout};
+use super::layout::{Argument, Layout, TableForm};
 use super::names::EMPTY;
-use super::save::Cells;
+use super::out_column::OutColumn;
+use crate::base::option;
 use crate::base::text::{listed, printable};
 use crate::data::structure::Domain;
 use crate::{Belief, Beliefs, Error, Result, Scale, Theory};
@@ -23,7 +24,7 @@ pub(crate) struct WideTable {
     /// `None` if the table has no header.
     pub(super) header: Option<Vec<String>>,
     /// As they were read, with logits as probabilities.
-    columns: Vec<Cells>,
+    columns: Vec<OutColumn>,
     /// By column, the relation whose beliefs it holds.
     labels: Vec<Option<(usize, Last)>>,
     /// By argument, the names in its column. `None` where the rows are the objects.
@@ -45,9 +46,9 @@ enum Spare {
 impl Spare {
     /// `whole_logits` says that the theory's own logits are whole numbers, so that these may be
     /// too.
-    fn of(cells: &Cells, whole_logits: bool) -> Self {
+    fn of(cells: &OutColumn, whole_logits: bool) -> Self {
         let number = |row: usize| match cells {
-            Cells::Numbers(values) => Some(values[row]),
+            OutColumn::Numbers(values) => Some(values[row]),
             _ if cells.text(row).is_empty() => Some(f64::NAN),
             _ => cells.text(row).replace(',', ".").parse().ok(),
         };
@@ -70,8 +71,8 @@ impl Spare {
 impl WideTable {
     pub(super) fn is_wanted(context: Context<'_>, layout: &Layout) -> bool {
         let is_wide = match &layout.form {
-            Form::Wide(relations) => relations.len() > 1 || context.arity(relations[0].0) == 1,
-            form => matches!(form, Form::Matrix { .. }),
+            TableForm::Wide(relations) => relations.len() > 1 || context.arity(relations[0].0) == 1,
+            form => matches!(form, TableForm::Matrix { .. }),
         };
         let has_beliefs = layout
             .kinds
@@ -102,12 +103,12 @@ impl WideTable {
             Vec::from_iter(layout.args.iter().map(of_column)),
         );
         match &layout.form {
-            Form::Wide(relations) => relations.iter().for_each(|&(relation, score)| {
+            TableForm::Wide(relations) => relations.iter().for_each(|&(relation, score)| {
                 score
                     .into_iter()
                     .for_each(|score| labels[score.column] = Some((relation, Last::None)))
             }),
-            &Form::Matrix {
+            &TableForm::Matrix {
                 relation,
                 ref scores,
                 named,
@@ -148,15 +149,15 @@ impl WideTable {
                             .as_ref()
                             .is_some_and(|label| !context.theory.relations[label.0].given) =>
                 {
-                    Cells::Numbers(
+                    OutColumn::Numbers(
                         values
                             .iter()
                             .map(|&logit| Belief::from_logit(logit).probability())
                             .collect(),
                     )
                 }
-                Column::Numbers(values) => Cells::Numbers(values.clone()),
-                column => Cells::Text(
+                Column::Numbers(values) => OutColumn::Numbers(values.clone()),
+                column => OutColumn::Text(
                     text(column.ids())
                         .into_iter()
                         .chain(std::iter::repeat(String::new()))
@@ -164,7 +165,7 @@ impl WideTable {
                         .collect(),
                 ),
             };
-        let columns: Vec<Cells> = rows
+        let columns: Vec<OutColumn> = rows
             .columns
             .iter()
             .zip(&layout.kinds)
@@ -215,7 +216,7 @@ impl WideTable {
                     let beliefs = logits
                         .into_iter()
                         .map(|logit| Belief::from_logit(logit).probability());
-                    self.columns[place] = Cells::Numbers(beliefs.collect());
+                    self.columns[place] = OutColumn::Numbers(beliefs.collect());
                     self.converted.push(name);
                 }
             }
@@ -233,7 +234,8 @@ impl WideTable {
         ))
         .help(format!(
             "declare `{first}` with `relation` if it holds logits, or with `number` if not; or \
-             pass --long to write the theory's atoms alone"
+             pass {} to write the theory's atoms alone",
+            option("long")
         )))
     }
 
@@ -251,7 +253,7 @@ impl WideTable {
 
     /// Its columns, with these beliefs. `None` if they have a relation or an atom that it has no
     /// place for.
-    pub(super) fn filled(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> Option<Vec<Cells>> {
+    pub(super) fn filled(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> Option<Vec<OutColumn>> {
         use rayon::prelude::*;
         let places = |domain: &Domain| {
             (0..domain.len())
@@ -310,7 +312,7 @@ impl WideTable {
             .zip(&covered)
             .all(fits)
             .then_some(())?;
-        let fill = |(label, cells): (&Option<(usize, Last)>, &Cells)| {
+        let fill = |(label, cells): (&Option<(usize, Last)>, &OutColumn)| {
             let table = label
                 .as_ref()
                 .and_then(|(relation, _)| beliefs.tables.get(theory.relations[*relation].name()));
@@ -332,7 +334,7 @@ impl WideTable {
                         .collect::<crate::data::structure::Args>(),
                 )
             };
-            Some(Cells::Numbers(
+            Some(OutColumn::Numbers(
                 objects[&sorts[..self.args.len()]]
                     .iter()
                     .map(value)

@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 
 use super::objects::Sort;
+use crate::base::option;
 use crate::base::text::printable;
-use crate::data::io::Repeats;
 use crate::data::io::columns::Context;
 use crate::data::io::frame::Sheet;
 use crate::data::io::listing::{Listing, Objects};
 use crate::data::io::number::{BLANK, is_blank};
+use crate::data::io::options::Repeats;
 use crate::data::structure::{Domain, Store, Table, cells};
 use crate::{Belief, Error, Result, Scale};
 
@@ -217,17 +218,20 @@ impl Assembler<'_> {
             first.2,
             first.0.row(first.1)
         );
+        let mut cure = format!(
+            "remove one, or combine them with {}; if a column tells them apart, use {} or {}",
+            option("repeats").of("mean"),
+            option("by"),
+            option("where")
+        );
+        if shape.len() == 1 {
+            let by_row = option("args").of("row");
+            cure += &format!("; if each row is an example of its own, pass {by_row}");
+        }
+
         Error::data(format!("duplicate rows disagree: {message}"))
             .at(format!("{}: {}", other.0.origin, other.0.row(other.1)))
-            .help(format!(
-                "remove one, or combine them with --repeats mean; if a column tells them apart, \
-                 use --by or --where{}",
-                if shape.len() == 1 {
-                    "; if each row is an example of its own, pass --args row"
-                } else {
-                    ""
-                }
-            ))
+            .help(cure)
     }
 }
 

@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::arrays::Arrays;
+use super::arrays::{Arrays, twice};
 use super::columns::Context;
 use super::listing::{Listing, Strays};
 
-use crate::{Beliefs, Error, Missing, Result};
+use crate::{Beliefs, Missing, Result};
 use atoms::Assembler;
 use objects::Sort;
 
@@ -121,12 +121,4 @@ fn build(
             .collect(),
         ..Beliefs::new()
     })
-}
-
-pub(super) fn twice(context: Context<'_>, relation: usize, first: &str, second: &str) -> Error {
-    Error::data(format!(
-        "{} is given twice: in {first} and in {second}",
-        context.shown(relation)
-    ))
-    .help("keep one of the two; to compare structures, use `congruo coherence`")
 }

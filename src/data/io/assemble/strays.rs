@@ -4,7 +4,8 @@
 use rustc_hash::FxHashSet;
 
 use super::objects::Sort;
-use crate::base::text::{listed, thousands};
+use crate::base::option;
+use crate::base::text::{counted, listed};
 use crate::data::io::columns::{Context, only};
 use crate::data::io::listing::Strays;
 use crate::data::io::names::quoted;
@@ -55,13 +56,10 @@ pub(super) fn note(sorts: &[Sort<'_>], strays: &[Strays<'_>]) -> Option<String> 
         .collect();
     left.sort_unstable();
     left.dedup();
-    let (count, some) = (thousands(left.len() as u128), listed(&left));
-    (!left.is_empty()).then(|| {
-        format!(
-            "left out {count} object(s) that only ignored rows mention ({some}); --domain all \
-             takes them in"
-        )
-    })
+    let objects = counted(left.len(), "object");
+    let some = listed(&left);
+    (!left.is_empty())
+        .then(|| format!("left out {objects} that only ignored rows mention ({some})"))
 }
 
 /// The objects that each sort gains. Among several sorts, one argument of a relation joins the sort
@@ -81,7 +79,8 @@ pub(super) fn by_sort<'s>(
         let Some(sort) = only((0..sorts.len()).filter(overlaps)) else {
             let relation = quoted(strays.relation.map_or("", |id| strays.sheet.names.get(id)));
             return Err(Error::data(format!(
-                "--domain all cannot tell the sort of {}, an object of {relation}",
+                "{} cannot tell the sort of {}, an object of {relation}",
+                option("domain").of("all"),
                 quoted(new)
             ))
             .at(&strays.sheet.origin)
@@ -90,11 +89,15 @@ pub(super) fn by_sort<'s>(
         if !sorts[sort].is_open {
             let sort = quoted(&context.theory.sorts[sort]);
             return Err(Error::data(format!(
-                "--domain all cannot add {} to {sort}, whose objects are fixed by arrays or a list",
+                "{} cannot add {} to {sort}, whose objects are fixed by arrays or a list",
+                option("domain").of("all"),
                 quoted(new)
             ))
             .at(&strays.sheet.origin)
-            .help("add it there, or leave out --domain all"));
+            .help(format!(
+                "add it there, or leave out {}",
+                option("domain").of("all")
+            )));
         }
         more[sort].extend(names(strays));
     }

@@ -8,9 +8,11 @@ use super::columns::{
 };
 use super::frame::{Kind, Preview};
 use super::lists::fitted;
-use super::names::{fold, quoted, some_of};
+use super::names::{fold, plural, quoted, some_of};
 
-use super::{ReadOptions, Repeats};
+use super::options::{ReadOptions, Repeats};
+use crate::base::option;
+use crate::base::text::counted;
 use crate::{Error, Result, Scale};
 
 /// A column of beliefs.
@@ -21,7 +23,7 @@ pub(super) struct Score {
 }
 
 /// Without a [`Score`], a row is a fact.
-pub(super) enum Form {
+pub(super) enum TableForm {
     /// A row for each atom, with its relation in a column.
     Atoms {
         relation: usize,
@@ -40,6 +42,27 @@ pub(super) enum Form {
     },
 }
 
+impl TableForm {
+    /// The columns of beliefs.
+    fn scores(&self) -> Vec<Score> {
+        match self {
+            Self::Atoms { score, .. } => score.iter().copied().collect(),
+            Self::Verdicts { .. } => Vec::new(),
+            Self::Wide(relations) => relations.iter().filter_map(|&(_, score)| score).collect(),
+            Self::Matrix { scores, .. } => scores.clone(),
+        }
+    }
+
+    /// The column that tells each row's relation, by its name or by a verdict.
+    pub fn relation_column(&self) -> Option<usize> {
+        match *self {
+            Self::Atoms { relation, .. } => Some(relation),
+            Self::Verdicts { outcome } => Some(outcome),
+            Self::Wide(_) | Self::Matrix { .. } => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Argument {
     Column(usize),
@@ -47,8 +70,17 @@ pub(super) enum Argument {
     Row,
 }
 
+impl Argument {
+    pub fn column(&self) -> Option<usize> {
+        match *self {
+            Self::Column(column) => Some(column),
+            Self::Row => None,
+        }
+    }
+}
+
 pub(super) struct Layout {
-    pub form: Form,
+    pub form: TableForm,
     pub args: Vec<Argument>,
     pub headed: bool,
     pub kinds: Vec<Kind>,
@@ -75,66 +107,80 @@ pub(super) enum Target {
 
 impl Layout {
     pub fn detect(context: Context<'_>, preview: &Preview, target: Target) -> Result<Self> {
-        let options = context.options;
-        let by_number = options.columns().next().is_some()
-            && options
-                .columns()
-                .all(|name| name == "row" || name.parse::<usize>().is_ok())
-            && options.columns().any(|name| name != "row");
         let headed = preview.headed
             || header::is_default(context, preview, target)
-            || !by_number && header::is_likely(context, preview, target);
-        let detect = |context: Context<'_>| {
-            let read = |counts_rows| {
-                Detector::new(
-                    context,
-                    Columns {
-                        counts_rows,
-                        ..Columns::new(preview, headed)
-                    },
-                )
-                .layout(target)
-            };
-            // A column called `index` is an argument after all if the table needs one more.
-            let columns = Columns::new(preview, headed);
-            let may_count = columns.may_count_rows()
-                && (columns.width() > 2
-                    || context.theory.relations().iter().all(|r| r.sorts.len() < 2));
-            may_count
-                .then(|| read(true).ok().filter(|layout| layout.is_whole))
-                .flatten()
-                .map_or_else(|| read(false), Ok)
+            || !names_columns_by_number(context.options)
+                && header::is_likely(context, preview, target);
+
+        let Some(absent) = lacks_all_named(context.options, &Columns::new(preview, headed)) else {
+            return Self::assign_roles(context, preview, headed, target);
         };
-        let columns = Columns::new(preview, headed);
-        let mut named = options
-            .columns()
-            .filter(|&name| name != "row")
-            .map(|name| columns.require(name))
-            .peekable();
-        let absent = named
-            .peek()
-            .cloned()
-            .and_then(Result::err)
-            .filter(|_| named.all(|found| found.is_err()));
-        let Some(absent) = absent else {
-            return detect(context);
-        };
+
         // The columns may be those of another file, while this one explains itself.
         let options = ReadOptions {
             args: Vec::new(),
             value: None,
             outcome: None,
-            ..options.clone()
+            ..context.options.clone()
         };
-        let layout = detect(Context {
+        let context = Context {
             options: &options,
             ..context
-        });
-        Ok(Self {
-            unmatched: Some(absent.clone()),
-            ..layout.map_err(|_| absent)?
-        })
+        };
+        match Self::assign_roles(context, preview, headed, target) {
+            Ok(layout) => Ok(Self {
+                unmatched: Some(absent),
+                ..layout
+            }),
+            Err(_) => Err(absent),
+        }
     }
+
+    fn assign_roles(
+        context: Context<'_>,
+        preview: &Preview,
+        headed: bool,
+        target: Target,
+    ) -> Result<Self> {
+        let read = |counts_rows| {
+            let columns = Columns {
+                counts_rows,
+                ..Columns::new(preview, headed)
+            };
+            Detector::new(context, columns).layout(target)
+        };
+
+        // A column called `index` is an argument after all if the table needs one more.
+        let columns = Columns::new(preview, headed);
+        let relations = context.theory.relations();
+        let is_unary = relations.iter().all(|relation| relation.sorts.len() < 2);
+        if columns.may_count_rows()
+            && (columns.width() > 2 || is_unary)
+            && let Ok(layout) = read(true)
+            && layout.is_whole
+        {
+            return Ok(layout);
+        }
+        read(false)
+    }
+}
+
+/// The columns that the options name. `row` stands for the row's number, and is none of them.
+fn named_columns(options: &ReadOptions) -> impl Iterator<Item = &str> {
+    options.columns().filter(|&name| name != "row")
+}
+
+/// Whether the options go by the columns' numbers, as they must where there is no header.
+fn names_columns_by_number(options: &ReadOptions) -> bool {
+    named_columns(options).next().is_some()
+        && named_columns(options).all(|name| name.parse::<usize>().is_ok())
+}
+
+/// The error for the first column that the options name, if the table has none of them.
+fn lacks_all_named(options: &ReadOptions, columns: &Columns<'_>) -> Option<Error> {
+    let mut found = named_columns(options).map(|name| columns.require(name));
+    let first = found.next()?.err()?;
+    found.all(|column| column.is_err()).then_some(first)
 }
 
 struct Detector<'a> {
@@ -169,123 +215,112 @@ impl<'a> Detector<'a> {
 
     fn layout(mut self, target: Target) -> Result<Layout> {
         let (form, args) = self.form(target)?;
-        let mut kinds = vec![Kind::Unread; self.columns.width()];
         let selectors: Vec<_> = self
             .context
             .selectors()
             .map(|name| self.columns.require(name))
             .collect();
-        let (key, scores): (_, Vec<Score>) = match &form {
-            Form::Atoms { relation, score } => (Some(*relation), score.iter().copied().collect()),
-            Form::Verdicts { outcome } => (Some(*outcome), Vec::new()),
-            Form::Wide(relations) => (
-                None,
-                relations.iter().filter_map(|relation| relation.1).collect(),
-            ),
-            Form::Matrix { scores, .. } => (None, scores.clone()),
-        };
-        let mut roles: Vec<(usize, Kind)> = scores
-            .iter()
-            .map(|s| (s.column, Kind::Numbers(s.scale)))
-            .collect();
-        let arguments = args.iter().filter_map(|arg| {
-            if let Argument::Column(c) = arg {
-                Some(*c)
-            } else {
-                None
-            }
-        });
-        roles.extend(arguments.chain(key).map(|column| (column, Kind::Names)));
-        let mut uses = rustc_hash::FxHashMap::<&str, usize>::default();
-        self.columns
-            .header
-            .iter()
-            .for_each(|name| *uses.entry(name).or_default() += 1);
-        for (column, kind) in roles {
-            let chooses_rows = selectors
-                .iter()
-                .flatten()
-                .any(|&selector| selector == column);
-            if !matches!(std::mem::replace(&mut kinds[column], kind), Kind::Unread)
-                || chooses_rows && matches!(kind, Kind::Numbers(_))
-            {
-                return Err(Error::usage(format!(
-                    "column {} is given two roles",
-                    self.columns.listed(&[column])
-                ))
-                .help("name each column once in --args, --value and --outcome"));
-            }
-            let name = self.columns.header[column];
-            if !name.is_empty() && uses[name] > 1 {
-                return Err(
-                    Error::data(format!("two columns are called {}", quoted(name)))
-                        .help("rename one"),
-                );
-            }
-        }
-        selectors
-            .iter()
-            .flatten()
-            .for_each(|&column| kinds[column] = Kind::Names);
-        let ignored: Vec<usize> = self
-            .free()
-            .into_iter()
-            .filter(|&c| matches!(kinds[c], Kind::Unread))
-            .collect();
-        if !ignored.is_empty() {
-            self.notes.push(format!(
-                "ignored the column(s) {}",
-                self.columns.listed(&ignored)
-            ));
-        }
+        let selector_columns: Vec<usize> = selectors.iter().flatten().copied().collect();
+        let kinds = self.kinds(&form, &args, &selector_columns)?;
+
+        self.note_ignored(&kinds);
         let was_told = self.labelled || !self.context.options.args.is_empty();
         if self.guessed || !self.columns.headed && !was_told {
             self.notes.insert(0, self.reading(&form, &args));
         }
-        let arities = key
-            .into_iter()
-            .flat_map(|key| self.columns.cells(key))
-            .filter_map(|name| self.context.relation(name));
-        let is_whole = !matches!(form, Form::Atoms { .. })
-            || arities
-                .into_iter()
-                .all(|relation| self.context.arity(relation) <= args.len());
-        let Self {
-            notes, labelled, ..
-        } = self;
+
         Ok(Layout {
+            is_whole: self.has_every_argument(&form, &args),
             form,
             args,
             headed: self.columns.headed,
             kinds,
             selectors,
             unmatched: None,
-            notes,
-            is_whole,
-            labelled,
+            notes: self.notes,
+            labelled: self.labelled,
         })
     }
 
+    /// How each column is to be read. One that is read must have one role, and a name of its own.
+    fn kinds(&self, form: &TableForm, args: &[Argument], selectors: &[usize]) -> Result<Vec<Kind>> {
+        let numbers = form
+            .scores()
+            .into_iter()
+            .map(|score| (score.column, Kind::Numbers(score.scale)));
+        let names = args
+            .iter()
+            .filter_map(Argument::column)
+            .chain(form.relation_column())
+            .map(|column| (column, Kind::Names));
+
+        let mut columns_called = rustc_hash::FxHashMap::<&str, usize>::default();
+        for name in &self.columns.header {
+            *columns_called.entry(name).or_default() += 1;
+        }
+
+        let mut kinds = vec![Kind::Unread; self.columns.width()];
+        for (column, kind) in numbers.chain(names) {
+            // A column of names may also choose the rows, but not one of beliefs.
+            let selects_by_belief = matches!(kind, Kind::Numbers(_)) && selectors.contains(&column);
+            if selects_by_belief || !matches!(kinds[column], Kind::Unread) {
+                return Err(self.two_roles(column));
+            }
+
+            let name = self.columns.header[column];
+            if !name.is_empty() && columns_called[name] > 1 {
+                return Err(
+                    Error::data(format!("two columns are called {}", quoted(name)))
+                        .help("rename one"),
+                );
+            }
+            kinds[column] = kind;
+        }
+
+        for &column in selectors {
+            kinds[column] = Kind::Names;
+        }
+        Ok(kinds)
+    }
+
+    fn two_roles(&self, column: usize) -> Error {
+        let column = self.columns.listed(&[column]);
+        Error::usage(format!("column {column} is given two roles")).help(format!(
+            "name each column once in {}, {} and {}",
+            option("args"),
+            option("value"),
+            option("outcome")
+        ))
+    }
+
+    fn note_ignored(&mut self, kinds: &[Kind]) {
+        let mut ignored = self.free();
+        ignored.retain(|&column| matches!(kinds[column], Kind::Unread));
+        if !ignored.is_empty() {
+            let columns = plural(ignored.len(), "column");
+            let names = self.columns.listed(&ignored);
+            self.notes.push(format!("ignored the {columns} {names}"));
+        }
+    }
+
+    /// Whether there is a column for every argument of the relations in the first rows.
+    fn has_every_argument(&self, form: &TableForm, args: &[Argument]) -> bool {
+        let &TableForm::Atoms { relation, .. } = form else {
+            return true;
+        };
+        self.columns
+            .cells(relation)
+            .filter_map(|name| self.context.relation(name))
+            .all(|relation| self.context.arity(relation) <= args.len())
+    }
+
     /// How the table is read, in one line.
-    fn reading(&self, form: &Form, args: &[Argument]) -> String {
+    fn reading(&self, form: &TableForm, args: &[Argument]) -> String {
         let named = |columns: &[usize]| match (self.columns.listed(columns), columns.len()) {
             (names, _) if self.columns.headed => names,
-            (numbers, count) => format!(
-                "column{} {}",
-                if count > 1 { "s" } else { "" },
-                numbers.replace('`', "")
-            ),
+            (numbers, count) => format!("{} {}", plural(count, "column"), numbers.replace('`', "")),
         };
-        let columns: Vec<usize> = args
-            .iter()
-            .filter_map(|arg| {
-                if let Argument::Column(c) = arg {
-                    Some(*c)
-                } else {
-                    None
-                }
-            })
-            .collect();
+        let columns: Vec<usize> = args.iter().filter_map(Argument::column).collect();
         let objects = if columns.is_empty() {
             "the rows numbered from 0".to_owned()
         } else {
@@ -296,19 +331,20 @@ impl<'a> Detector<'a> {
                 format!("the belief in {}", named(&[score.column]))
             })
         };
-        let is_facts = matches!(form, Form::Wide(relations) if relations[0].1.is_none());
+
+        let is_facts = matches!(form, TableForm::Wide(relations) if relations[0].1.is_none());
         let form = match form {
-            Form::Atoms { relation, score } => {
+            TableForm::Atoms { relation, score } => {
                 format!(
                     "atoms, with the relation in {}, {objects} and {}",
                     named(&[*relation]),
                     beliefs(*score)
                 )
             }
-            Form::Verdicts { outcome } => {
+            TableForm::Verdicts { outcome } => {
                 format!("verdicts in {}, with {objects}", named(&[*outcome]))
             }
-            Form::Wide(relations) => match relations[..] {
+            TableForm::Wide(relations) => match relations[..] {
                 [(relation, score)] => {
                     format!(
                         "{}, with {objects} and {}",
@@ -318,7 +354,7 @@ impl<'a> Detector<'a> {
                 }
                 _ => format!("a column for each relation, with {objects}"),
             },
-            Form::Matrix {
+            TableForm::Matrix {
                 relation, scores, ..
             } => {
                 format!(
@@ -328,8 +364,9 @@ impl<'a> Detector<'a> {
                 )
             }
         };
+
         let cure = if is_facts {
-            "; if the first row is a header, name its columns with --args"
+            "; if the first row is a header, say which columns hold the arguments"
         } else {
             ""
         };
@@ -351,7 +388,7 @@ impl<'a> Detector<'a> {
         column
     }
 
-    fn form(&mut self, target: Target) -> Result<(Form, Vec<Argument>)> {
+    fn form(&mut self, target: Target) -> Result<(TableForm, Vec<Argument>)> {
         let Context {
             options, theory, ..
         } = self.context;
@@ -360,6 +397,7 @@ impl<'a> Detector<'a> {
             let outcome = self.columns.require(name)?;
             return self.verdicts(outcome, args);
         }
+
         let labelled = |&column: &usize| {
             let name = self.columns.header[column];
             let fits = self.holds_numbers(column);
@@ -383,6 +421,7 @@ impl<'a> Detector<'a> {
             .columns
             .keyword(OUTCOME)
             .filter(|&column| !self.taken[column]);
+
         match (target, relation, outcome) {
             (Target::Named(relation), None, _) => self.one_relation(relation, args),
             (Target::Named(relation), Some(_), _) => {
@@ -465,8 +504,11 @@ impl<'a> Detector<'a> {
                             "both {} may hold the beliefs",
                             self.columns.listed(&[p, logit])
                         );
-                        return Err(Error::data(message)
-                            .help("choose one with --value, and name the arguments with --args"));
+                        return Err(Error::data(message).help(format!(
+                            "choose one with {}, and name the arguments with {}",
+                            option("value"),
+                            option("args")
+                        )));
                     }
                 }
             }
@@ -488,9 +530,9 @@ impl<'a> Detector<'a> {
         &mut self,
         relation: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
+    ) -> Result<(TableForm, Vec<Argument>)> {
         self.take(relation);
-        let form = |score| Form::Atoms { relation, score };
+        let form = |score| TableForm::Atoms { relation, score };
         let score = self.score()?;
         if let Some(args) = args {
             if args.contains(&Argument::Row) {
@@ -500,6 +542,7 @@ impl<'a> Detector<'a> {
             }
             return Ok((form(score), args));
         }
+
         let mut free = self.free();
         let most = self
             .context
@@ -509,11 +552,13 @@ impl<'a> Detector<'a> {
             .map(|relation| relation.sorts.len())
             .max()
             .unwrap_or(0);
+
         // What `reset_index` leaves.
         let was_index = self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0);
         if free.len() > most && (was_index || self.columns.is_row_number(0)) {
             free.retain(|&column| column != 0);
         }
+
         if let (Some(head), Some(tail), 0..=2) =
             (self.columns.end(HEAD), self.columns.end(TAIL), most)
         {
@@ -525,10 +570,11 @@ impl<'a> Detector<'a> {
                     "it is unclear whether {} holds beliefs",
                     self.columns.listed(&free)
                 ))
-                .help(
-                    "name the column of beliefs with --value; if every row is a fact, give --args \
-                     alone",
-                ));
+                .help(format!(
+                    "name the column of beliefs with {}; if every row is a fact, give {} alone",
+                    option("value"),
+                    option("args")
+                )));
             }
             free = vec![head, tail];
             if tail < head {
@@ -554,7 +600,7 @@ impl<'a> Detector<'a> {
         &mut self,
         outcome: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
+    ) -> Result<(TableForm, Vec<Argument>)> {
         self.take(outcome);
         let Context {
             theory, options, ..
@@ -576,22 +622,27 @@ impl<'a> Detector<'a> {
                 .iter()
                 .map(|relation| relation.name())
                 .collect();
-            let (verdicts, names) = (some_of(&verdicts), some_of(&names));
+            let verdicts = some_of(&verdicts);
+            let names = some_of(&names);
             return Err(Error::data(format!(
                 "none of the verdicts {verdicts} stands for a relation of the theory"
             ))
             .help(format!(
-                "say which does with --map VERDICT=RELATION; the theory has {names}"
+                "say which does with {}; the theory has {names}",
+                option("map").pair("VERDICT", "RELATION")
             )));
         };
-        Ok((Form::Verdicts { outcome }, self.arguments(relation, args)?))
+        Ok((
+            TableForm::Verdicts { outcome },
+            self.arguments(relation, args)?,
+        ))
     }
 
     fn wide(
         &mut self,
         labels: &[usize],
         args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
+    ) -> Result<(TableForm, Vec<Argument>)> {
         let mut relations: Vec<(usize, Option<Score>)> = Vec::new();
         let mut column_of = vec![None; self.context.theory.relations().len()];
         for &column in labels {
@@ -605,11 +656,10 @@ impl<'a> Detector<'a> {
             if !exact(&column) && labels.iter().any(exact) {
                 continue;
             }
+
             if let Some(earlier) = column_of[relation].replace(column) {
-                let (both, name) = (
-                    self.columns.listed(&[earlier, column]),
-                    self.context.shown(relation),
-                );
+                let both = self.columns.listed(&[earlier, column]);
+                let name = self.context.shown(relation);
                 return Err(
                     Error::data(format!("the columns {both} both hold {name}")).help("remove one")
                 );
@@ -627,6 +677,7 @@ impl<'a> Detector<'a> {
                      own",
                 ));
             }
+
             let scale = self.context.scale(relation, self.context.options.scale());
             relations.push((
                 relation,
@@ -636,6 +687,7 @@ impl<'a> Detector<'a> {
                 }),
             ));
         }
+
         let guessed = args.is_none();
         let args = self.arguments(relations[0].0, args)?;
         if let (true, &[Argument::Column(column)]) = (guessed, &args[..])
@@ -644,10 +696,10 @@ impl<'a> Detector<'a> {
         {
             let name = self.columns.listed(&[column]);
             self.notes.push(format!(
-                "rows with the same {name} are one example; to keep them apart, pass --args row"
+                "rows with the same {name} are one example; the argument `row` keeps them apart"
             ));
         }
-        Ok((Form::Wide(relations), args))
+        Ok((TableForm::Wide(relations), args))
     }
 
     /// The columns that hold the arguments of `relation`, once those of the beliefs are taken.
@@ -656,38 +708,41 @@ impl<'a> Detector<'a> {
         relation: usize,
         named: Option<Vec<Argument>>,
     ) -> Result<Vec<Argument>> {
-        let (arity, columns, sorts) = (
-            self.context.arity(relation),
-            &self.columns,
-            &self.context.theory.sorts,
-        );
+        let arity = self.context.arity(relation);
+        let columns = &self.columns;
+        let sorts = &self.context.theory.sorts;
         let fault = |what: String| {
             let row = if arity == 1 {
-                ", or --args row to number the rows"
+                format!(", or {} to number the rows", option("args").of("row"))
             } else {
-                ""
+                String::new()
             };
             Error::data(format!(
-                "{} takes {arity} argument(s), but {what}",
-                self.context.shown(relation)
+                "{} takes {}, but {what}",
+                self.context.shown(relation),
+                counted(arity, "argument")
             ))
             .help(format!(
-                "name the columns that hold them, in order, with --args{row}"
+                "name the columns that hold them, in order, with {}{row}",
+                option("args")
             ))
         };
+
         match named {
             Some(named) if named.len() == arity => return Ok(named),
-            Some(named) => return Err(fault(format!("--args names {}", named.len()))),
+            Some(named) => return Err(fault(format!("{} names {}", option("args"), named.len()))),
             None => {}
         }
         let mut free = self.free();
         if arity != 1 && free.len() == arity {
             return self.in_order(relation, free);
         }
+
         let called = |&c: &usize| {
             ID.contains(&&*columns.folded[c]) || sorts.iter().any(|s| fold(s) == columns.folded[c])
         };
         let id = only(free.iter().copied().filter(called)).filter(|_| arity == 1);
+
         // Noughts and ones are a label that the theory does not have, and classes name no example.
         let has_names = free
             .iter()
@@ -781,7 +836,10 @@ impl<'a> Detector<'a> {
                 "the columns {} are out of order",
                 self.columns.listed(&free)
             ))
-            .help("arguments are read from left to right: give their order with --args"));
+            .help(format!(
+                "arguments are read from left to right: give their order with {}",
+                option("args")
+            )));
         }
         Ok(free.into_iter().map(Argument::Column).collect())
     }

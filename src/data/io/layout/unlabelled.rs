@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Argument, Detector, Form, Score};
+use super::{Argument, Detector, Score, TableForm};
+use crate::base::option;
 use crate::data::io::columns::{Context, LOGIT, PROBABILITY, SCORE, only};
 use crate::data::io::lists::fitted;
 use crate::data::io::names::some_of;
@@ -19,7 +20,7 @@ impl Detector<'_> {
         &mut self,
         relation: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
+    ) -> Result<(TableForm, Vec<Argument>)> {
         let (arity, free, name) = (
             self.context.arity(relation),
             self.free(),
@@ -66,7 +67,7 @@ impl Detector<'_> {
             ..score
         });
         Ok((
-            Form::Wide(vec![(relation, score)]),
+            TableForm::Wide(vec![(relation, score)]),
             self.arguments(relation, args)?,
         ))
     }
@@ -94,7 +95,10 @@ impl Detector<'_> {
             return Err(Error::data(
                 "it is unclear whether the table is a matrix or a list of pairs",
             )
-            .help("put names on both edges of a matrix; for pairs, give --args 1,2"));
+            .help(format!(
+                "put names on both edges of a matrix; for pairs, give {}",
+                option("args").of("1,2")
+            )));
         }
         Ok(self.is_square() || !pairs && free[1..].iter().chain(free.last()).all(beliefs))
     }
@@ -135,7 +139,7 @@ impl Detector<'_> {
             && (first + 1..self.columns.width()).all(|c| self.holds_numbers(c))
     }
 
-    fn matrix(&mut self, relation: usize) -> (Form, Vec<Argument>) {
+    fn matrix(&mut self, relation: usize) -> (TableForm, Vec<Argument>) {
         let (columns, mut free) = (&self.columns, self.free());
         let index =
             (0..columns.width()).rfind(|&column| !self.taken[column] && columns.is_index(column));
@@ -168,7 +172,7 @@ impl Detector<'_> {
         let rows = rows.filter(|_| named || !columns.counts_rows);
         self.guessed |= rows.is_none();
         (
-            Form::Matrix {
+            TableForm::Matrix {
                 relation,
                 scores,
                 named,
@@ -181,7 +185,7 @@ impl Detector<'_> {
     pub(super) fn bare_labels(
         &mut self,
         args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
+    ) -> Result<(TableForm, Vec<Argument>)> {
         let (run, mut free) = (self.columns.counted().0, self.free());
         let all = free.len();
         free.retain(|&column| {
@@ -227,7 +231,10 @@ impl Detector<'_> {
 
     /// A table whose header, if it has one, names no relation: triples, or the beliefs of the
     /// theory's only relation.
-    pub(super) fn unnamed(&mut self, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
+    pub(super) fn unnamed(
+        &mut self,
+        args: Option<Vec<Argument>>,
+    ) -> Result<(TableForm, Vec<Argument>)> {
         let has_id = args.is_none() && self.starts_with_id();
         if has_id {
             let id = self.take(self.free()[0]);
@@ -291,7 +298,7 @@ impl Detector<'_> {
             let score = self.score()?.or_else(|| last.map(|last| self.scored(last)));
             let args =
                 args.unwrap_or_else(|| self.free().into_iter().map(Argument::Column).collect());
-            return Ok((Form::Atoms { relation, score }, args));
+            return Ok((TableForm::Atoms { relation, score }, args));
         }
         let beliefs =
             (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given);
@@ -404,10 +411,12 @@ impl Detector<'_> {
             "the table names none of the relations {}: {columns}",
             some_of(&names)
         ))
-        .help(
+        .help(format!(
             "give it a column `relation`, or a column for each relation; for a table of one \
-             relation, write NAME=FILE; for verdicts, pass --outcome and --map; for a matrix of \
-             labels, --labels",
-        )
+             relation, write NAME=FILE; for verdicts, pass {} and {}; for a matrix of labels, {}",
+            option("outcome"),
+            option("map"),
+            option("labels")
+        ))
     }
 }

@@ -8,10 +8,10 @@ use parquet::errors::Result;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 
-use crate::data::io::save::Cells;
+use crate::data::io::out_column::OutColumn;
 
 /// The cells as whole numbers, if that loses nothing.
-fn integers(cells: &Cells) -> Option<Vec<Option<i64>>> {
+fn integers(cells: &OutColumn) -> Option<Vec<Option<i64>>> {
     let integer = |cell: &str| {
         if cell.is_empty() {
             Some(None)
@@ -42,11 +42,11 @@ fn put<T: DataType>(
         .write_batch(&values, Some(&levels), None)
 }
 
-pub(in crate::data::io) fn encode(header: &[String], columns: &[Cells]) -> Result<Vec<u8>> {
+pub(in crate::data::io) fn encode(header: &[String], columns: &[OutColumn]) -> Result<Vec<u8>> {
     let whole: Vec<_> = columns.iter().map(integers).collect();
-    let field = |((name, cells), whole): ((&String, &Cells), &Option<_>)| {
+    let field = |((name, cells), whole): ((&String, &OutColumn), &Option<_>)| {
         let (physical, logical) = match (cells, whole) {
-            (Cells::Numbers(_), _) => (Physical::DOUBLE, None),
+            (OutColumn::Numbers(_), _) => (Physical::DOUBLE, None),
             (_, Some(_)) => (Physical::INT64, None),
             _ => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         };
@@ -73,7 +73,7 @@ pub(in crate::data::io) fn encode(header: &[String], columns: &[Cells]) -> Resul
             break;
         };
         match (cells, whole) {
-            (Cells::Numbers(values), _) => put::<DoubleType>(
+            (OutColumn::Numbers(values), _) => put::<DoubleType>(
                 &mut column,
                 values
                     .iter()
