@@ -32,8 +32,8 @@ fn triples_with_or_without_a_score_or_a_header() {
         "a;isa;b;0,5\nb;isa;c;1\n",
         "tail,relation,head,rank,score\nb,isa,a,2,0.5\nc,isa,b,1,1\n",
         "e1,edge,e2,conf\na,isa,b,0.5\nb,isa,c,1\n",
-        "head_id,head_label,relation_id,relation_label,tail_id,tail_label,score\n0,a,0,isa,1,b,.5\\
-         n1,b,0,isa,2,c,1\n",
+        "head_id,head_label,relation_id,relation_label,tail_id,tail_label,score\n\
+         0,a,0,isa,1,b,.5\n1,b,0,isa,2,c,1\n",
         "from,to,p\na,b,0.5\nb,c,1\n",
     ];
     for text in scored {

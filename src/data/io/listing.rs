@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::columns::Context;
 use super::frame::{Rows, Sheet};
-use super::layout::{Argument, Layout, Score, TableForm};
+use super::layout::{Argument, Form, Layout, Score};
 use super::names::{EMPTY, quoted, some_of};
 use super::number::is_blank;
 use crate::base::option;
@@ -55,16 +55,16 @@ impl<'a> Lister<'a, '_> {
     /// `verdicts` are all those of the file, which may be more than those of `rows`.
     pub fn list(&mut self, mut rows: Rows, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
         match &self.layout.form {
-            &TableForm::Atoms { relation, score } => self.atoms(rows, relation, score),
-            &TableForm::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
-            TableForm::Wide(relations) => {
+            &Form::Atoms { relation, score } => self.atoms(rows, relation, score),
+            &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
+            Form::Wide(relations) => {
                 let (lines, args) = self.shared(&mut rows)?;
                 let list = |&(relation, score)| {
                     self.listing(relation, &lines, args.clone(), &mut rows, score)
                 };
                 relations.iter().map(list).collect()
             }
-            &TableForm::Matrix {
+            &Form::Matrix {
                 relation,
                 ref scores,
                 named,
@@ -178,7 +178,7 @@ impl<'a> Lister<'a, '_> {
         }
         let (scale, needs_value) = (
             self.context.scale(relation, scale),
-            matches!(self.layout.form, TableForm::Atoms { .. }),
+            matches!(self.layout.form, Form::Atoms { .. }),
         );
         let fits = |value: f64| {
             if given {

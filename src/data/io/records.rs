@@ -4,7 +4,7 @@
 //! quote that is left open is an error. Both need the bytes that each cell came from, which
 //! `csv_core` tells and `csv::Reader` does not.
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
+use csv_core::{ReadFieldResult, ReadRecordResult, Reader, ReaderBuilder, Terminator};
 
 use crate::{Error, Result};
 
@@ -41,6 +41,10 @@ pub(super) struct Records<'a> {
     text: &'a [u8],
     newline: u8,
     reader: Reader,
+    /// Without quotes or runs of spaces to mind, whole records are read, which is quicker.
+    is_plain: bool,
+    /// Where the reader reports the ends of a plain record's cells, some at a time.
+    ends: [usize; 64],
     /// Where the search for the next record starts.
     pub position: Position,
     /// The cells so far, without their quotes, in the first `filled` bytes.
@@ -63,6 +67,8 @@ impl<'a> Records<'a> {
             text,
             newline: dialect.newline,
             reader,
+            is_plain: dialect.delimiter != b' ' && memchr::memchr(b'"', text).is_none(),
+            ends: [0; 64],
             position: Position { byte: 0, line },
             // No cell is longer than its source, so this never fills up.
             contents: vec![0; text.len() + 1],
@@ -80,6 +86,7 @@ impl<'a> Records<'a> {
             match self.text.get(self.position.byte) {
                 None => return Ok(None),
                 Some(&byte) if byte == self.newline => self.position.byte += 1,
+                Some(_) if self.is_plain => self.read_plain_record(cells),
                 Some(_) => while self.read_cell(cells)? {},
             }
             self.position.line += 1;
@@ -109,6 +116,35 @@ impl<'a> Records<'a> {
         }
     }
 
+    #[inline]
+    fn read_plain_record(&mut self, cells: &mut Vec<Cell>) {
+        let record_start = self.filled;
+        let mut cell_start = record_start;
+        loop {
+            let (result, read, written, ended) = self.reader.read_record(
+                &self.text[self.position.byte..],
+                &mut self.contents[self.filled..],
+                &mut self.ends,
+            );
+            self.position.byte += read;
+            self.filled += written;
+
+            for end in &self.ends[..ended] {
+                let cell_end = record_start + end;
+                let rest = self.contents[cell_start..cell_end].trim_ascii_start();
+                let start = cell_end - rest.len();
+                cells.push(Cell {
+                    start: start as u32,
+                    end: (start + rest.trim_ascii_end().len()) as u32,
+                });
+                cell_start = cell_end;
+            }
+            if matches!(result, ReadRecordResult::Record | ReadRecordResult::End) {
+                return;
+            }
+        }
+    }
+
     /// Reads one cell, and tells whether the record goes on.
     #[inline]
     fn read_cell(&mut self, cells: &mut Vec<Cell>) -> Result<bool> {
@@ -120,6 +156,9 @@ impl<'a> Records<'a> {
 
         if rest.first() == Some(&b'"') {
             let has_separator = result != ReadFieldResult::InputEmpty;
+            if !has_separator && self.is_in_quotes() {
+                return Err(self.unclosed());
+            }
             let source = &rest[..read - usize::from(has_separator)];
             length = self.check_quotes(source.trim_ascii_end(), length)?;
         }
@@ -146,19 +185,26 @@ impl<'a> Records<'a> {
             return Ok(length);
         }
 
-        let ends_text = self.position.byte == self.text.len();
-        if line_breaks > 0 || ends_text && quotes % 2 == 1 {
-            let line = self.position.line;
-            return Err(
-                Error::data(format!("line {line}: a quote is opened and not closed")).help(
-                    "close it; to put a quote in a name, double it and put the name in quotes",
-                ),
-            );
+        if line_breaks > 0 {
+            // The quote that seemed to close it belongs to a later row.
+            return Err(self.unclosed());
         }
 
         // In a name such as `"Weird Al" Yankovic`, the quotes belong to it.
         content[..source.len()].copy_from_slice(source);
         Ok(source.len())
+    }
+
+    /// Whether the text ended within quotes, where a line break would not end the cell.
+    fn is_in_quotes(&mut self) -> bool {
+        let (result, ..) = self.reader.read_field(&[self.newline], &mut [0]);
+        result != ReadFieldResult::Field { record_end: true }
+    }
+
+    fn unclosed(&self) -> Error {
+        let line = self.position.line;
+        Error::data(format!("line {line}: a quote is opened and not closed"))
+            .help("close it; to put a quote in a name, double it and put the name in quotes")
     }
 }
 
@@ -173,4 +219,40 @@ pub(super) fn count(text: &[u8], byte: u8) -> usize {
             )
         })
         .sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_of_reading_agree_with_splitting_at_commas() {
+        let wide: Vec<String> = (0..200).map(|cell| format!(" {cell} ")).collect();
+        let text = format!("a, b ,\r\n\n ,\n{}\n,c", wide.join(","));
+        let mut expected: Vec<(u64, Vec<&str>)> = (1..)
+            .zip(
+                text.lines()
+                    .map(|row| row.split(',').map(str::trim).collect()),
+            )
+            .collect();
+        expected.retain(|(_, cells)| !cells.concat().is_empty());
+
+        for is_plain in [true, false] {
+            let dialect = Dialect {
+                delimiter: b',',
+                newline: b'\n',
+            };
+            let mut records = Records {
+                is_plain,
+                ..Records::new(text.as_bytes(), dialect, 1)
+            };
+            let mut cells = Vec::new();
+            for (line, row) in &expected {
+                assert_eq!(records.next(&mut cells).unwrap(), Some(*line));
+                let content = |&cell| str::from_utf8(records.bytes(cell)).unwrap();
+                assert_eq!(&cells.iter().map(content).collect::<Vec<_>>(), row);
+            }
+            assert_eq!(records.next(&mut cells).unwrap(), None);
+        }
+    }
 }

@@ -7,7 +7,7 @@ use super::arrays::Arrays;
 use super::assemble::assemble;
 use super::columns::{Context, alike};
 use super::frame::{Column, Frame, Kind, Rows, Sheet};
-use super::layout::{Argument, Layout, TableForm};
+use super::layout::{Argument, Form, Layout};
 use super::listing::Lister;
 use super::names::{EMPTY, natural_order, quoted, some_of};
 use super::notes::placed;
@@ -16,16 +16,16 @@ use crate::base::option;
 use crate::{Beliefs, Error, Result};
 
 /// One table's chosen rows.
-struct ChosenTable {
-    sheet: Sheet,
-    layout: Layout,
+pub(super) struct ChosenTable {
+    pub sheet: Sheet,
+    pub layout: Layout,
     /// The verdicts of the whole file, so that every part has the same outcomes.
-    verdicts: Vec<u32>,
+    pub verdicts: Vec<u32>,
 }
 
 /// A table's rows by the value of the column that splits them, or for every part if it has no such
 /// column.
-enum Parts {
+pub(super) enum Parts {
     Split(BTreeMap<String, Rows>),
     Shared(Rows),
 }
@@ -93,7 +93,7 @@ impl Loader<'_> {
 
     /// The names in the data that might have stood for a relation, as the map leaves them, and the
     /// names in the map that the data does not have. A gate looks for misspellings among them.
-    fn unused_names(&mut self) -> (Vec<String>, Vec<String>) {
+    pub fn unused_names(&mut self) -> (Vec<String>, Vec<String>) {
         let context = self.context;
         let Arrays {
             offered, others, ..
@@ -114,7 +114,7 @@ impl Loader<'_> {
                 .filter(|(_, name)| !name.is_empty())
             {
                 // A misspelt label of noughts and ones may have been taken for the examples' names.
-                let is_id = matches!(layout.form, TableForm::Wide(_))
+                let is_id = matches!(layout.form, Form::Wide(_))
                     && layout.args == [Argument::Column(column)];
                 let is_unread = matches!(layout.kinds.get(column), Some(Kind::Unread));
                 if is_unread || is_id && name.len() > 2 {
@@ -142,7 +142,7 @@ impl Loader<'_> {
     }
 
     /// A column that the user names must be in some table, though not in all.
-    fn check_columns_exist(&self) -> Result<()> {
+    pub fn check_columns_exist(&self) -> Result<()> {
         let in_some = |fault: &dyn Fn(&Layout) -> Option<&Error>| match self.tables.first() {
             Some((frame, first))
                 if self
@@ -259,7 +259,7 @@ fn no_beliefs(context: Context<'_>) -> Error {
 }
 
 /// Filters one table's rows, and splits those that are left.
-fn choose(
+pub(super) fn choose(
     context: Context<'_>,
     mut frame: Frame,
     mut layout: Layout,
@@ -285,7 +285,7 @@ fn choose(
         numbers.make_names(&mut frame.sheet.names);
         frame.push("row", numbers);
     }
-    if matches!(layout.form, TableForm::Atoms { .. }) {
+    if matches!(layout.form, Form::Atoms { .. }) {
         restore_whole_numbers(&mut frame, &mut layout);
     }
 
@@ -293,7 +293,7 @@ fn choose(
         sheet, mut rows, ..
     } = frame;
     let verdicts = match layout.form {
-        TableForm::Verdicts { outcome } => rows.distinct(outcome, &sheet.names),
+        Form::Verdicts { outcome } => rows.distinct(outcome, &sheet.names),
         _ => Vec::new(),
     };
     for (column, values) in filters {

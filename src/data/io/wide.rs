@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::columns::Context;
 use super::frame::{Column, Frame, Kind};
-use super::layout::{Argument, Layout, TableForm};
+use super::layout::{Argument, Form, Layout};
 use super::names::EMPTY;
 use super::out_column::OutColumn;
 use crate::base::option;
@@ -71,8 +71,8 @@ impl Spare {
 impl WideTable {
     pub(super) fn is_wanted(context: Context<'_>, layout: &Layout) -> bool {
         let is_wide = match &layout.form {
-            TableForm::Wide(relations) => relations.len() > 1 || context.arity(relations[0].0) == 1,
-            form => matches!(form, TableForm::Matrix { .. }),
+            Form::Wide(relations) => relations.len() > 1 || context.arity(relations[0].0) == 1,
+            form => matches!(form, Form::Matrix { .. }),
         };
         let has_beliefs = layout
             .kinds
@@ -103,12 +103,12 @@ impl WideTable {
             Vec::from_iter(layout.args.iter().map(of_column)),
         );
         match &layout.form {
-            TableForm::Wide(relations) => relations.iter().for_each(|&(relation, score)| {
+            Form::Wide(relations) => relations.iter().for_each(|&(relation, score)| {
                 score
                     .into_iter()
                     .for_each(|score| labels[score.column] = Some((relation, Last::None)))
             }),
-            &TableForm::Matrix {
+            &Form::Matrix {
                 relation,
                 ref scores,
                 named,

@@ -23,7 +23,7 @@ pub(super) struct Score {
 }
 
 /// Without a [`Score`], a row is a fact.
-pub(super) enum TableForm {
+pub(super) enum Form {
     /// A row for each atom, with its relation in a column.
     Atoms {
         relation: usize,
@@ -42,7 +42,7 @@ pub(super) enum TableForm {
     },
 }
 
-impl TableForm {
+impl Form {
     /// The columns of beliefs.
     fn scores(&self) -> Vec<Score> {
         match self {
@@ -80,7 +80,7 @@ impl Argument {
 }
 
 pub(super) struct Layout {
-    pub form: TableForm,
+    pub form: Form,
     pub args: Vec<Argument>,
     pub headed: bool,
     pub kinds: Vec<Kind>,
@@ -243,7 +243,7 @@ impl<'a> Detector<'a> {
     }
 
     /// How each column is to be read. One that is read must have one role, and a name of its own.
-    fn kinds(&self, form: &TableForm, args: &[Argument], selectors: &[usize]) -> Result<Vec<Kind>> {
+    fn kinds(&self, form: &Form, args: &[Argument], selectors: &[usize]) -> Result<Vec<Kind>> {
         let numbers = form
             .scores()
             .into_iter()
@@ -304,8 +304,8 @@ impl<'a> Detector<'a> {
     }
 
     /// Whether there is a column for every argument of the relations in the first rows.
-    fn has_every_argument(&self, form: &TableForm, args: &[Argument]) -> bool {
-        let &TableForm::Atoms { relation, .. } = form else {
+    fn has_every_argument(&self, form: &Form, args: &[Argument]) -> bool {
+        let &Form::Atoms { relation, .. } = form else {
             return true;
         };
         self.columns
@@ -315,7 +315,7 @@ impl<'a> Detector<'a> {
     }
 
     /// How the table is read, in one line.
-    fn reading(&self, form: &TableForm, args: &[Argument]) -> String {
+    fn reading(&self, form: &Form, args: &[Argument]) -> String {
         let named = |columns: &[usize]| match (self.columns.listed(columns), columns.len()) {
             (names, _) if self.columns.headed => names,
             (numbers, count) => format!("{} {}", plural(count, "column"), numbers.replace('`', "")),
@@ -332,19 +332,19 @@ impl<'a> Detector<'a> {
             })
         };
 
-        let is_facts = matches!(form, TableForm::Wide(relations) if relations[0].1.is_none());
+        let is_facts = matches!(form, Form::Wide(relations) if relations[0].1.is_none());
         let form = match form {
-            TableForm::Atoms { relation, score } => {
+            Form::Atoms { relation, score } => {
                 format!(
                     "atoms, with the relation in {}, {objects} and {}",
                     named(&[*relation]),
                     beliefs(*score)
                 )
             }
-            TableForm::Verdicts { outcome } => {
+            Form::Verdicts { outcome } => {
                 format!("verdicts in {}, with {objects}", named(&[*outcome]))
             }
-            TableForm::Wide(relations) => match relations[..] {
+            Form::Wide(relations) => match relations[..] {
                 [(relation, score)] => {
                     format!(
                         "{}, with {objects} and {}",
@@ -354,7 +354,7 @@ impl<'a> Detector<'a> {
                 }
                 _ => format!("a column for each relation, with {objects}"),
             },
-            TableForm::Matrix {
+            Form::Matrix {
                 relation, scores, ..
             } => {
                 format!(
@@ -388,7 +388,7 @@ impl<'a> Detector<'a> {
         column
     }
 
-    fn form(&mut self, target: Target) -> Result<(TableForm, Vec<Argument>)> {
+    fn form(&mut self, target: Target) -> Result<(Form, Vec<Argument>)> {
         let Context {
             options, theory, ..
         } = self.context;
@@ -530,9 +530,9 @@ impl<'a> Detector<'a> {
         &mut self,
         relation: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    ) -> Result<(Form, Vec<Argument>)> {
         self.take(relation);
-        let form = |score| TableForm::Atoms { relation, score };
+        let form = |score| Form::Atoms { relation, score };
         let score = self.score()?;
         if let Some(args) = args {
             if args.contains(&Argument::Row) {
@@ -600,7 +600,7 @@ impl<'a> Detector<'a> {
         &mut self,
         outcome: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    ) -> Result<(Form, Vec<Argument>)> {
         self.take(outcome);
         let Context {
             theory, options, ..
@@ -632,17 +632,14 @@ impl<'a> Detector<'a> {
                 option("map").pair("VERDICT", "RELATION")
             )));
         };
-        Ok((
-            TableForm::Verdicts { outcome },
-            self.arguments(relation, args)?,
-        ))
+        Ok((Form::Verdicts { outcome }, self.arguments(relation, args)?))
     }
 
     fn wide(
         &mut self,
         labels: &[usize],
         args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    ) -> Result<(Form, Vec<Argument>)> {
         let mut relations: Vec<(usize, Option<Score>)> = Vec::new();
         let mut column_of = vec![None; self.context.theory.relations().len()];
         for &column in labels {
@@ -699,7 +696,7 @@ impl<'a> Detector<'a> {
                 "rows with the same {name} are one example; the argument `row` keeps them apart"
             ));
         }
-        Ok((TableForm::Wide(relations), args))
+        Ok((Form::Wide(relations), args))
     }
 
     /// The columns that hold the arguments of `relation`, once those of the beliefs are taken.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Argument, Detector, Score, TableForm};
+use super::{Argument, Detector, Form, Score};
 use crate::base::option;
 use crate::data::io::columns::{Context, LOGIT, PROBABILITY, SCORE, only};
 use crate::data::io::lists::fitted;
@@ -20,7 +20,7 @@ impl Detector<'_> {
         &mut self,
         relation: usize,
         args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    ) -> Result<(Form, Vec<Argument>)> {
         let (arity, free, name) = (
             self.context.arity(relation),
             self.free(),
@@ -67,7 +67,7 @@ impl Detector<'_> {
             ..score
         });
         Ok((
-            TableForm::Wide(vec![(relation, score)]),
+            Form::Wide(vec![(relation, score)]),
             self.arguments(relation, args)?,
         ))
     }
@@ -139,7 +139,7 @@ impl Detector<'_> {
             && (first + 1..self.columns.width()).all(|c| self.holds_numbers(c))
     }
 
-    fn matrix(&mut self, relation: usize) -> (TableForm, Vec<Argument>) {
+    fn matrix(&mut self, relation: usize) -> (Form, Vec<Argument>) {
         let (columns, mut free) = (&self.columns, self.free());
         let index =
             (0..columns.width()).rfind(|&column| !self.taken[column] && columns.is_index(column));
@@ -172,7 +172,7 @@ impl Detector<'_> {
         let rows = rows.filter(|_| named || !columns.counts_rows);
         self.guessed |= rows.is_none();
         (
-            TableForm::Matrix {
+            Form::Matrix {
                 relation,
                 scores,
                 named,
@@ -185,7 +185,7 @@ impl Detector<'_> {
     pub(super) fn bare_labels(
         &mut self,
         args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    ) -> Result<(Form, Vec<Argument>)> {
         let (run, mut free) = (self.columns.counted().0, self.free());
         let all = free.len();
         free.retain(|&column| {
@@ -231,10 +231,7 @@ impl Detector<'_> {
 
     /// A table whose header, if it has one, names no relation: triples, or the beliefs of the
     /// theory's only relation.
-    pub(super) fn unnamed(
-        &mut self,
-        args: Option<Vec<Argument>>,
-    ) -> Result<(TableForm, Vec<Argument>)> {
+    pub(super) fn unnamed(&mut self, args: Option<Vec<Argument>>) -> Result<(Form, Vec<Argument>)> {
         let has_id = args.is_none() && self.starts_with_id();
         if has_id {
             let id = self.take(self.free()[0]);
@@ -298,7 +295,7 @@ impl Detector<'_> {
             let score = self.score()?.or_else(|| last.map(|last| self.scored(last)));
             let args =
                 args.unwrap_or_else(|| self.free().into_iter().map(Argument::Column).collect());
-            return Ok((TableForm::Atoms { relation, score }, args));
+            return Ok((Form::Atoms { relation, score }, args));
         }
         let beliefs =
             (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given);
