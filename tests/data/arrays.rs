@@ -62,6 +62,18 @@ fn public_npy_files_have_their_known_values() {
 }
 
 #[test]
+fn a_header_is_read_as_python_reads_it() {
+    let array = |shape: &str| Case::new("A(x)").file("A.npy", floats(shape, &[0.5, 1.0]));
+
+    for shape in ["2,", " 2 , ", "2L,"] {
+        assert_eq!(array(shape).atoms(), "A(0)=0.5 A(1)=1");
+    }
+    for shape in ["-2,", "2.0,", "'2',", "2 2", &"(".repeat(10_000)] {
+        array(shape).fails(&["A.npy", "damaged", "its header"]);
+    }
+}
+
+#[test]
 fn archives_are_read_plain_and_gzipped() {
     for name in ["deflated.npz", "bfloat16.safetensors"] {
         assert_eq!(Case::new(THEORY).file(name, fixture(name)).atoms(), ATOMS);

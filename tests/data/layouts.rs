@@ -32,8 +32,8 @@ fn triples_with_or_without_a_score_or_a_header() {
         "a;isa;b;0,5\nb;isa;c;1\n",
         "tail,relation,head,rank,score\nb,isa,a,2,0.5\nc,isa,b,1,1\n",
         "e1,edge,e2,conf\na,isa,b,0.5\nb,isa,c,1\n",
-        "head_id,head_label,relation_id,relation_label,tail_id,tail_label,score\n0,a,0,isa,1,b,.5\\
-         n1,b,0,isa,2,c,1\n",
+        "head_id,head_label,relation_id,relation_label,tail_id,tail_label,score\n\
+         0,a,0,isa,1,b,.5\n1,b,0,isa,2,c,1\n",
         "from,to,p\na,b,0.5\nb,c,1\n",
     ];
     for text in scored {
@@ -110,7 +110,7 @@ fn verdicts_are_split_filtered_and_counted() {
             .unwrap()
             .notes()
             .iter()
-            .any(|note| note.contains("verdict(s) `2`"))
+            .any(|note| note.contains("verdict `2`"))
     );
     let error = io::read_split(&case.theory, &case.sources, &case.options, "jugde").unwrap_err();
     assert!(error.to_string().contains("did you mean `judge`"));
@@ -127,7 +127,7 @@ fn verdicts_are_split_filtered_and_counted() {
     verdicts("A=win").fails(&["--map has none of the verdicts"]);
     verdicts("1=win")
         .with(|options| options.args.clear())
-        .fails(&["3 argument(s)", "`judge`, `q`", "--args"]);
+        .fails(&["3 arguments", "`judge`, `q`", "--args"]);
 }
 
 #[test]
@@ -304,7 +304,7 @@ fn a_column_of_classes_does_not_name_the_examples() {
         beliefs
             .notes()
             .iter()
-            .any(|note| note.contains("--args row")),
+            .any(|note| note.contains("`row` keeps them apart")),
         "{:?}",
         beliefs.notes()
     );

@@ -11,7 +11,7 @@ use crate::{Beliefs, Error, Missing, Result, Theory};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the data")]
 pub(crate) struct FileArgs {
-    /// The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]
+    /// The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Argument, Detector, Form, Score};
+use crate::base::option;
 use crate::data::io::columns::{Context, LOGIT, PROBABILITY, SCORE, only};
 use crate::data::io::lists::fitted;
 use crate::data::io::names::some_of;
@@ -94,7 +95,10 @@ impl Detector<'_> {
             return Err(Error::data(
                 "it is unclear whether the table is a matrix or a list of pairs",
             )
-            .help("put names on both edges of a matrix; for pairs, give --args 1,2"));
+            .help(format!(
+                "put names on both edges of a matrix; for pairs, give {}",
+                option("args").of("1,2")
+            )));
         }
         Ok(self.is_square() || !pairs && free[1..].iter().chain(free.last()).all(beliefs))
     }
@@ -404,10 +408,12 @@ impl Detector<'_> {
             "the table names none of the relations {}: {columns}",
             some_of(&names)
         ))
-        .help(
+        .help(format!(
             "give it a column `relation`, or a column for each relation; for a table of one \
-             relation, write NAME=FILE; for verdicts, pass --outcome and --map; for a matrix of \
-             labels, --labels",
-        )
+             relation, write NAME=FILE; for verdicts, pass {} and {}; for a matrix of labels, {}",
+            option("outcome"),
+            option("map"),
+            option("labels")
+        ))
     }
 }
