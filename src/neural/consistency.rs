@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::relations::{Head, head_of};
 use super::weights::Tensors;
+use crate::base::option;
 use crate::base::text::printable;
 use crate::lang::theory::Origin;
 use crate::{
@@ -185,16 +186,17 @@ impl Regulariser {
                     printable(relation.name())
                 ))
                 .help(format!(
-                    "it has {names}, {arities}, and no given facts; for other relations, train \
-                     with --facts"
+                    "it has {names}, {arities}, and no given facts; for other relations, train with {}", option("facts")
                 )));
             };
             relations.push((relation.name().to_owned(), head.clone()));
             let count = objects.pow(head.arity as u32);
             if count > MOST_TUPLES {
                 return Err(
-                    Error::limit(format!("every step would decode {count} tuples"))
-                        .help("ground the theory on fewer --theory-objects"),
+                    Error::limit(format!("every step would decode {count} tuples")).help(format!(
+                        "ground the theory on fewer {}",
+                        option("theory-objects")
+                    )),
                 );
             }
             undecided = undecided.logits(
@@ -218,9 +220,10 @@ impl Regulariser {
             },
         );
         let trial = trial.map_err(|error| match error.kind() {
-            ErrorKind::Limit => {
-                error.help("every step would take that long: ground it on fewer --theory-objects")
-            }
+            ErrorKind::Limit => error.help(format!(
+                "every step would take that long: ground it on fewer {}",
+                option("theory-objects")
+            )),
             _ => error,
         })?;
         if let Some(sentence) = trial

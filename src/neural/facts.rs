@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::text::{listed, printable};
+use crate::base::text::{counted, listed, printable};
 use crate::data::structure::Domain;
 use crate::lang::theory::Origin;
 use crate::{Error, Missing, Result, Theory, io};
@@ -87,8 +87,8 @@ impl Facts {
             for (offset, value) in table.entries() {
                 if value != 0.0 && value != 1.0 || table.shape.len() != arity {
                     return Err(Error::data(format!(
-                        "`{shown}` has {value} for {} object(s)",
-                        table.shape.len()
+                        "`{shown}` has {value} for {}",
+                        counted(table.shape.len(), "object")
                     ))
                     .help(format!("a fact about it is 0 or 1, for {arity}"))
                     .at(&origin));

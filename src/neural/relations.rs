@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::ordinal::pairs;
 use super::weights::{Array, Tensors, Weights};
 use super::{LATENT, LnBeliefs, Ordinal, Parameter, RelationDecoder, Signature, facts};
-use crate::base::text::printable;
+use crate::base::text::{counted, printable};
 use crate::{Error, Relation, Theory};
 
 /// What the names of the relations' weights start with.
@@ -45,8 +45,9 @@ pub(super) fn heads(
         };
         let lacking = || {
             Error::usage(printable(&format!(
-                "the decoder `{}` has no form for `{name}`, which has {arity} argument(s)",
-                decoder.name()
+                "the decoder `{}` has no form for `{name}`, which has {}",
+                decoder.name(),
+                counted(arity, "argument")
             )))
             .help("give it one in `for_arity`")
         };

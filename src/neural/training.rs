@@ -20,7 +20,7 @@ use super::weights::{Weights, split_off};
 use super::{
     Abandoned, Dataset, Model, Ordinal, RelationDecoder, Settings, TrainOptions, checkpoint,
 };
-use crate::base::Clock;
+use crate::base::{Clock, option};
 use crate::{Error, ErrorKind, Result};
 
 /// So many steps pass between validations.
@@ -73,8 +73,13 @@ pub fn transfer(
 ) -> Result<Model> {
     if options.facts.is_none() && source.report().settings.signature.is_some() {
         return Err(
-            Error::usage("this model's relations are not settled by the ranks of labels")
-                .help("add --facts FILE, and choose --guide among its relations"),
+            Error::usage("this model's relations are not settled by the ranks of labels").help(
+                format!(
+                    "add {}, and choose {} among its relations",
+                    option("facts").of("FILE"),
+                    option("guide")
+                ),
+            ),
         );
     }
     fit(

@@ -8,8 +8,8 @@ use rten::ThreadPool;
 use super::embeddings::Rows;
 use super::file::lone_thread;
 use super::{Decoder, Embeddings, Output, Runner, Tuples};
-use crate::base::Clock;
 use crate::base::text::{printable, thousands};
+use crate::base::{Clock, option};
 use crate::data::structure::{Recorder, cells};
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Relation, Result, Scale, SoftStructure, Theory, Workload};
@@ -192,10 +192,11 @@ impl Decoder {
                         printable(pass.relations[0].0.name()),
                         thousands(MOST_ATOMS.into())
                     ))
-                    .help(
-                        "estimate the loss with `check --sample N`, or take fewer objects with \
-                         --points",
-                    )
+                    .help(format!(
+                        "estimate the loss with `check` and {}, or take fewer objects with {}",
+                        option("sample").of("N"),
+                        option("points")
+                    ))
                 })?;
             for ((relation, _), values) in
                 pass.relations

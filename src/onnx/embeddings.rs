@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::base::option;
 use crate::base::text::printable;
 use crate::data::structure::Domain;
 use crate::{DEFAULT_SORT, Error, Result, Theory, io};
@@ -130,8 +131,10 @@ impl Embeddings {
             .or_else(|| self.sorts.get(DEFAULT_SORT))
             .ok_or_else(|| {
                 let sort = printable(sort);
-                Error::usage(format!("the objects of `{sort}` have no embeddings"))
-                    .help(format!("add --embeddings {sort}=FILE.npy"))
+                Error::usage(format!("the objects of `{sort}` have no embeddings")).help(format!(
+                    "add {}",
+                    option("embeddings").pair(sort, "FILE.npy")
+                ))
             })
     }
 }

@@ -38,7 +38,8 @@ pub(crate) use file::{File, lone_thread};
 pub(crate) use runner::Runner;
 pub(crate) use tuples::Tuples;
 
-use crate::base::text::{listed, printable};
+use crate::base::option;
+use crate::base::text::{counted, listed, printable};
 use crate::{Error, Relation, Result};
 
 /// The decoders of some relations, from one file or from several.
@@ -65,8 +66,9 @@ impl Output {
     ) -> Result<()> {
         let help = if value.is_nan() {
             "look in the model for a division by zero, or a root or logarithm of a negative number"
+                .to_owned()
         } else if !logits && !(0.0..=1.0).contains(&value) {
-            "if the model gives logits, pass --logits"
+            format!("if the model gives logits, pass {}", option("logits"))
         } else {
             return Ok(());
         };
@@ -139,8 +141,9 @@ impl Decoder {
         {
             [output] if output.file.arity(output.place) == arity && arity > 0 => Ok(output),
             [output] => Err(Error::data(format!(
-                "`{name}` takes {arity} argument(s), but its output reads {} input(s)",
-                output.file.arity(output.place)
+                "`{name}` takes {}, but its output reads {}",
+                counted(arity, "argument"),
+                counted(output.file.arity(output.place), "input")
             ))
             .help("export the decoder with one input for each argument, in order")
             .at(&output.file.origin)),

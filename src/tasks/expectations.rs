@@ -154,7 +154,7 @@ fn outcome(
             };
             let names: Vec<&str> = broken.iter().map(|sentence| sentence.name()).collect();
             let found = if names.is_empty() {
-                "it is a model".to_owned()
+                "it is a solution".to_owned()
             } else {
                 format!("it breaks {}", listed(&names))
             };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::base::text::{listed, printable, thousands};
-use crate::base::{Clock, json};
+use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::count;
 use crate::io::Revised;
@@ -92,11 +92,10 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let (relations, used) = (blank.theory.relations(), blank.theory.used_relations());
     if blank.is_loose() {
         let error = Error::usage(
-            "the rules compare values that nothing fixes, so the models cannot be counted",
+            "the rules compare values that nothing fixes, so the solutions cannot be counted",
         );
         return Err(error.help(
-            "list the `number` and `given` relations that they read in the theory, or pass them \
-             with --given",
+            format!("list the `number` and `given` relations that they read in the theory, or pass them with {}", option("given")),
         ));
     }
     let sizes = blank.sizes(options.size, &options.sizes)?;
@@ -117,7 +116,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
             sizes[sort],
             printable(&theory.sorts[sort])
         );
-        return Err(Error::usage(message).help("give a larger --size"));
+        return Err(Error::usage(message).help(format!("give a larger {}", option("size"))));
     }
     let wanted: Vec<bool> = (0..relations.len())
         .map(|index| !blank.open_numbers().any(|open| open == index))
@@ -132,7 +131,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let atoms: Vec<GroundAtom> = open.clone().flat_map(of).collect();
     if options.draw.saturating_mul(atoms.len() + 100) > DRAWN_LIMIT {
         return Err(Error::limit(format!(
-            "the drawn models would pass the limit of {} atoms",
+            "the drawn solutions would pass the limit of {} atoms",
             thousands(DRAWN_LIMIT as u128)
         ))
         .help("draw fewer"));
@@ -140,10 +139,13 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let found = count::models(&instance, &atoms, (options.draw, options.seed), &clock);
     clock.poll()?;
     let (count, worlds) = found.ok_or_else(|| match clock.expired() {
-        true => Error::limit("the models could not be counted within the budget")
-            .help("give a smaller --size, or a larger --budget"),
+        true => Error::limit("the solutions could not be counted within the budget").help(format!(
+            "give a smaller {}, or a larger {}",
+            option("size"),
+            option("budget")
+        )),
         false => Error::limit("the theory is too large to count at this size")
-            .help("give a smaller --size"),
+            .help(format!("give a smaller {}", option("size"))),
     })?;
     let unused: Vec<&str> = open
         .filter(|&index| !used[index])
@@ -151,7 +153,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
         .collect();
     let unused = (!unused.is_empty()).then(|| {
         format!(
-            "no law reads {}, so each atom there doubles the count",
+            "no hard rule reads {}, so each atom there doubles the count",
             listed(&unused)
         )
     });

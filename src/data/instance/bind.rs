@@ -205,13 +205,19 @@ impl<'a> Instance<'a> {
         let help = match closest(relation.name(), strangers) {
             Some(near) => format!("the data has `{}`: rename one of the two", printable(near)),
             None if relation.number => {
-                "add them, or leave out the sentences that use it with --only".to_owned()
+                format!(
+                    "add them, or leave out the sentences that use it with {}",
+                    option("only")
+                )
             }
             None if name == "distinct" => "to say that objects differ, put `distinct` after \
                                            `where`, or declare the relations"
                 .to_owned(),
-            None => "add them, leave out the sentences that use it with --only, or pass --missing"
-                .to_owned(),
+            None => format!(
+                "add them, leave out the sentences that use it with {}, or pass {}",
+                option("only"),
+                option("missing")
+            ),
         };
 
         Err(Error::data(format!(
@@ -247,9 +253,10 @@ impl<'a> Instance<'a> {
                 thousands(table.cells().into()),
                 thousands(TABULATION_LIMIT.into())
             ))
-            .help(
-                "estimate the loss with --sample N, which asks only for the atoms that it needs",
-            ));
+            .help(format!(
+                "estimate the loss with {}, which asks only for the atoms that it needs",
+                option("sample").of("N")
+            )));
         }
         let ask = |offset: usize| {
             let objects: Vec<usize> = table
@@ -318,7 +325,10 @@ impl<'a> Instance<'a> {
             Error::data(format!(
                 "{atom} is {value}, but a probability lies in [0, 1]"
             ))
-            .help("if the numbers are logits, pass --logits")
+            .help(format!(
+                "if the numbers are logits, pass {}",
+                option("logits")
+            ))
         };
         Err(placed(error, table))
     }
@@ -355,11 +365,16 @@ impl<'a> Instance<'a> {
                     more => format!(", and so are {} more atoms", thousands(more.into())),
                 };
                 let help = if self.is_nested(index) {
-                    "pass --missing 0 if they are impossible; atoms of a nested `exclusive` cannot \
-                     be skipped"
+                    format!(
+                        "pass {} if they are impossible; atoms of a nested `exclusive` cannot be skipped",
+                        option("missing").of(0)
+                    )
                 } else {
-                    "pass --missing 0 (or any probability) to give them a belief, or --missing \
-                     skip to drop the groundings that mention them"
+                    format!(
+                        "pass {} (or any probability) to give them a belief, or {} to drop the groundings that mention them",
+                        option("missing").of(0),
+                        option("missing").of("skip")
+                    )
                 };
                 let error = Error::data(format!("{atom} is missing{others}")).help(help);
                 return Err(placed(error, table));
@@ -451,7 +466,7 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
         if let Missing::Probability(p) = missing
             && !Scale::Probability.admits(p)
         {
-            return Err(Error::usage(format!("--missing is {p}"))
+            return Err(Error::usage(format!("{} is {p}", option("missing")))
                 .help("give a probability in [0, 1], or `skip`"));
         }
     }
@@ -462,7 +477,8 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
                     format!("did you mean `{}`?", printable(near))
                 });
             return Err(Error::usage(format!(
-                "--missing names `{}`, which the theory does not have",
+                "{} names `{}`, which the theory does not have",
+                option("missing"),
                 printable(name)
             ))
             .help(help));
@@ -472,15 +488,15 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
                 "`{}` is a `number`, so every atom of it must be listed",
                 printable(name)
             ))
-            .help("leave it out of --missing"));
+            .help(format!("leave it out of {}", option("missing"))));
         } else if theory.relations[relation].given && missing != Missing::Probability(0.0) {
             return Err(Error::usage(format!(
                 "`{}` is `given`, so its unlisted atoms are false",
                 printable(name)
             ))
             .help(format!(
-                "to say that it may be absent, pass --missing {}=0",
-                printable(name)
+                "to say that it may be absent, pass {}",
+                option("missing").pair(printable(name), 0)
             )));
         }
     }
@@ -488,7 +504,7 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
         .clamp
         .filter(|&margin| !(margin > 0.0 && margin < 0.5))
     {
-        Some(margin) => Err(Error::usage(format!("--clamp is {margin}"))
+        Some(margin) => Err(Error::usage(format!("{} is {margin}", option("clamp")))
             .help("give a margin between 0 and 0.5, such as 1e-7")),
         None => Ok(()),
     }

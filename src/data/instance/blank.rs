@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::bind::find;
 use super::domains::array_domains;
 use super::{GroundAtom, Instance};
+use crate::base::option;
 use crate::base::text::{closest, printable, thousands};
 use crate::data::structure::{Domain, Store, Table, cells};
 use crate::lang::theory::{Origin, Relation};
@@ -103,12 +104,13 @@ impl<'a> Blank<'a> {
                     printable(name),
                     self.least(sort)
                 ))
-                .help("leave it out of --size"));
+                .help(format!("leave it out of {}", option("size"))));
             }
             sizes[sort] = *size;
         }
         if sizes.contains(&0) {
-            return Err(Error::usage("--size is 0").help("give every sort at least one object"));
+            return Err(Error::usage(format!("{} is 0", option("size")))
+                .help("give every sort at least one object"));
         }
         Ok((0..sizes.len())
             .map(|sort| {
@@ -165,7 +167,7 @@ impl<'a> Blank<'a> {
                 "these domains pass the limit of {} atoms",
                 thousands(ATOM_LIMIT.into())
             );
-            return Err(Error::limit(message).help("give a smaller --size"));
+            return Err(Error::limit(message).help(format!("give a smaller {}", option("size"))));
         }
         let mut beliefs = Beliefs::new();
         for (sort, name) in self.theory.sorts.iter().enumerate() {

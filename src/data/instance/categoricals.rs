@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::bind::{TABULATION_LIMIT, placed};
 use super::{GroundAtom, Instance};
 use crate::base::text::printable;
-use crate::base::{Chance, Wide};
+use crate::base::{Chance, Wide, option};
 use crate::data::structure::{Sparse, Store, Table};
 use crate::lang::theory::Categorical;
 use crate::{Belief, Error, Missing, Result, Scale};
@@ -397,7 +397,7 @@ impl Instance<'_> {
                 "the unlisted outcomes of `{name}` cannot be given this probability"
             ));
             return Err(placed(
-                error.help(format!("pass --missing {name}=0")),
+                error.help(format!("pass {}", option("missing").pair(&name, 0))),
                 table,
             ));
         }
@@ -438,13 +438,17 @@ impl Instance<'_> {
                 .iter()
                 .any(|&relation| self.is_nested(relation))
         {
-            "one outcome must be possible: list at least one"
+            "one outcome must be possible: list at least one".to_owned()
         } else if sum == 0.0 {
-            "one outcome must be possible; pass --missing skip to drop the draws that were never \
-             made"
+            format!(
+                "one outcome must be possible; pass {} to drop the categorical variables that have none listed",
+                option("missing").of("skip")
+            )
         } else {
-            "pass --logits if they are the inputs of a softmax; if they are independent, do not \
-             declare them exclusive"
+            format!(
+                "pass {} if they are the inputs of a softmax; if they are independent, do not declare them exclusive",
+                option("logits")
+            )
         };
         let error = Error::data(format!(
             "{atom} and the outcomes that exclude it sum to {sum:.4}, not 1"

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::bind::{find, placed, shown};
-use crate::base::text::printable;
+use crate::base::text::{counted, printable};
 use crate::data::structure::{Domain, Store, cells};
 use crate::lang::theory::Members;
 use crate::{Beliefs, Error, Result, SoftStructure, Theory};
@@ -72,7 +72,10 @@ pub(super) fn array_domains<'a>(
             Err(placed(Error::data(message).help(help), table))
         };
         if table.shape.len() != relation.sorts.len() {
-            let what = format!("the theory gives it {} argument(s)", relation.sorts.len());
+            let what = format!(
+                "the theory gives it {}",
+                counted(relation.sorts.len(), "argument")
+            );
             return fault(what, "an array has one axis for each argument, in order");
         }
         if let Store::Dense(values) = &table.store

@@ -96,25 +96,30 @@ impl Evidence {
                      misspelling of it"
                 ),
                 format!(
-                    "correct one, or pass --map {other}={relation}; if they do differ, pass \
-                     --missing {relation}=0"
+                    "correct one, or pass {}; if they do differ, pass {}",
+                    option("map").pair(&other, &relation),
+                    option("missing").pair(&relation, 0)
                 ),
             )
         } else if !self.unmapped.is_empty() {
             let fault = format!(
-                "--map names {}, which the data does not have",
+                "{} names {}, which the data does not have",
+                option("map"),
                 shown(&self.unmapped)
             );
             (
                 fault,
-                "correct the name, or leave it out of --map".to_owned(),
+                format!("correct the name, or leave it out of {}", option("map")),
             )
         } else if self.no_atoms {
             let fault = "the data has no atom of the relations that the rules read, so there is \
                          no evidence to pass on";
             (
                 fault.to_owned(),
-                "use the theory's names, or rename with --map NAME=RELATION".to_owned(),
+                format!(
+                    "use the theory's names, or rename with {}",
+                    option("map").pair("NAME", "RELATION")
+                ),
             )
         } else if !self.not_logits.is_empty() {
             let fault = format!(
@@ -122,19 +127,22 @@ impl Evidence {
                  count as true",
                 shown(&self.not_logits)
             );
-            let cure = "leave out --logits; if they are logits, call their column `logit`, or \
-                        give their sigmoids";
-            (fault, cure.to_owned())
+            let cure = format!(
+                "leave out {}; if they are logits, call their column `logit`, or give their sigmoids",
+                option("logits")
+            );
+            (fault, cure)
         } else if let Some(first) = self.absent.first().filter(|_| strict) {
             let fault = format!(
-                "the data has no atom of {}, and --strict is set",
-                shown(&self.absent)
+                "the data has no atom of {}, and {} is set",
+                shown(&self.absent),
+                option("strict")
             );
             (
                 fault,
                 format!(
-                    "add them, or say that it may be absent with --missing {}=0",
-                    printable(first)
+                    "add them, or say that it may be absent with {}",
+                    option("missing").pair(printable(first), 0)
                 ),
             )
         } else {

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Instance;
 use super::bind::{empty, find, placed, shown};
+use crate::base::option;
 use crate::base::text::printable;
 use crate::data::structure::{Comparison, Number, Store, Table, cells};
 use crate::lang::theory::{Origin, Relation, Test, Value};
@@ -187,9 +188,10 @@ impl Instance<'_> {
             .map_or("missing".to_owned(), |entry| entry.1.to_string());
         let atom = printable(&self.show(relation, &table.args(sound as u64)));
         Err(placed(
-            Error::data(format!("{atom} is {value}")).help(
-                "a `number` needs a finite value for every object; --missing does not fill it in",
-            ),
+            Error::data(format!("{atom} is {value}")).help(format!(
+                "a `number` needs a finite value for every object; {} does not fill it in",
+                option("missing")
+            )),
             table,
         ))
     }

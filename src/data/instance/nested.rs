@@ -7,6 +7,7 @@
 use super::bind::placed;
 use super::categoricals::SUM_TOLERANCE;
 use super::{GroundAtom, Instance};
+use crate::base::option;
 use crate::base::text::printable;
 use crate::data::structure::{Store, Table};
 use crate::lang::theory::Categorical;
@@ -66,10 +67,13 @@ impl Instance<'_> {
                 && !self.theory.relations[relation].given
         }) {
             let message = format!(
-                "atoms of `{}` cannot be skipped, as it is part of a draw with `under`",
+                "atoms of `{}` cannot be skipped, as it is part of a categorical variable with `under`",
                 printable(self.theory.relations[skipping].name())
             );
-            return Err(Error::data(message).help("list them all, or pass --missing 0"));
+            return Err(Error::data(message).help(format!(
+                "list them all, or pass {}",
+                option("missing").of(0)
+            )));
         }
         relations
             .iter()
@@ -93,7 +97,8 @@ impl Instance<'_> {
             });
             let (sum, above) = (
                 outcomes.iter().map(raw).sum::<f64>(),
-                self.parent(key).expect("the draw has a parent"),
+                self.parent(key)
+                    .expect("the categorical variable has a parent"),
             );
             let wanted = self.marginal(above);
             if (sum - wanted).abs() > SUM_TOLERANCE {
@@ -104,10 +109,12 @@ impl Instance<'_> {
                      {wanted:.4}"
                 ));
                 let help = if sum == 0.0 {
-                    "list the outcomes under each parent that is possible"
+                    "list the outcomes under each parent that is possible".to_owned()
                 } else {
-                    "multiply chances that are given the parent by its belief, or pass the inputs \
-                     of each softmax with --logits"
+                    format!(
+                        "multiply chances that are given the parent by its belief, or pass the inputs of each softmax with {}",
+                        option("logits")
+                    )
                 };
                 return Err(placed(error.help(help), &self.tables[first]));
             }
@@ -144,7 +151,9 @@ impl Instance<'_> {
             .collect();
 
         for &key in &unlisted {
-            let parent = self.parent(key).expect("the draw has a parent");
+            let parent = self
+                .parent(key)
+                .expect("the categorical variable has a parent");
             let belief = self.marginal(parent);
             if belief > SUM_TOLERANCE {
                 let [atom, parent] = [key, parent]

@@ -13,6 +13,7 @@ use petgraph::graph::DiGraph;
 
 use super::Instance;
 use super::bind::empty;
+use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::data::structure::Table;
 use crate::{Belief, Error, Result};
@@ -186,7 +187,10 @@ impl Instance<'_> {
             Graph::new(table, keep).map(Arc::new).ok_or_else(|| {
                 too_many(
                     "possible edges",
-                    "list fewer, and pass --missing 0 for the others",
+                    &format!(
+                        "list fewer, and pass {} for the others",
+                        option("missing").of(0)
+                    ),
                 )
             })
         };

@@ -39,10 +39,10 @@ impl<'a> Recorder<'a> {
         scale: Scale,
     ) -> Result<Self> {
         if stored.clamp.is_some() && !theory.categoricals.is_empty() {
-            return Err(
-                Error::usage("a sample of decoders cannot clamp the outcomes of a draw")
-                    .help("have the decoders give logits, or clamp in them"),
-            );
+            return Err(Error::usage(
+                "a sample of decoders cannot clamp the outcomes of a categorical variable",
+            )
+            .help("have the decoders give logits, or clamp in them"));
         }
         let answers = |(name, shape)| {
             (

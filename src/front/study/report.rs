@@ -11,6 +11,7 @@ use super::results::Results;
 use super::row::Row;
 use super::tuning::{self, Tuning};
 use super::{figures, paper, pictures, tables};
+use crate::base::option;
 use crate::base::text::thousands;
 use crate::front::page;
 use crate::{Error, Result};
@@ -28,7 +29,10 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
             "{}: there are no results to report",
             folder.0.display()
         ))
-        .help("run the study first, or give --merge the folders or tables that have its rows"));
+        .help(format!(
+            "run the study first, or give {} the folders or tables that have its rows",
+            option("merge")
+        )));
     };
     let folders: Vec<_> = [&folder.0]
         .into_iter()

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::design::{Arm, BETAS, Cell, Decoder, Design, Recipe, grid};
 use super::row::Row;
 use super::statistics::{Correlation, correlation, mean};
+use crate::base::option;
 use crate::{Error, Result};
 
 /// A claim is judged only on a whole grid with at least so many seeds.
@@ -57,9 +58,10 @@ impl Results {
                 "`{name}` is {new} here, but {old} for {} in {origin}",
                 row.cell
             ))
-            .help(
-                "these are two studies: give them the same settings, or a folder each with --out",
-            )),
+            .help(format!(
+                "these are two studies: give them the same settings, or a folder each with {}",
+                option("out")
+            ))),
             None => Ok(()),
         }
     }

@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::results::Results;
 use super::row::{Row, Scores, rounded};
 use super::tuning::{self, DOMAINS, Trial, Tuning};
-use crate::base::thread_pool;
+use crate::base::{option, thread_pool};
 use crate::neural::{
     BlockStacks, Dataset, Model, Progress, Settings, TrainOptions, decoder, train, transfer,
 };
@@ -227,7 +227,10 @@ impl<'a> Runner<'a> {
                 "{}: this model has other settings or images",
                 path.display()
             ))
-            .help("remove it, or name another folder with --out"));
+            .help(format!(
+                "remove it, or name another folder with {}",
+                option("out")
+            )));
         }
         let state = path.with_extension("safetensors.partial");
         let options = TrainOptions {

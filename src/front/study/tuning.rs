@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::design::{Decoder, Recipe};
 use super::row::{FORMAT, check_format};
+use crate::base::option;
 use crate::data::io::cells::{self, Cells};
 use crate::{Error, Result};
 
@@ -82,7 +83,7 @@ impl Tuning {
             })
             .ok_or_else(|| {
                 Error::data(format!("{decoder} has no trial in the {domain} domain"))
-                    .help("remove the file, or pass --tune")
+                    .help(format!("remove the file, or pass {}", option("tune")))
             })
     }
 

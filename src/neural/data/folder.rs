@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::{Dataset, Images, check_side};
+use crate::base::option;
 use crate::base::text::printable;
 use crate::{Error, Result};
 
@@ -195,8 +196,10 @@ fn rows(text: &[u8], numbered: bool) -> Result<Vec<Row>> {
             label: match number {
                 Some(number) => (number + 0.0).to_string(),
                 None if numbered => {
-                    return Err(fault(label, "is not a number")
-                        .help("number the labels in their order, or train with --facts"));
+                    return Err(fault(label, "is not a number").help(format!(
+                        "number the labels in their order, or train with {}",
+                        option("facts")
+                    )));
                 }
                 None => record[label].to_owned(),
             },

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use ureq::tls::TlsConfig;
 
 use super::{Dataset, Images, hex};
+use crate::base::option;
 use crate::base::text::printable;
 use crate::{Error, ErrorKind, Result, io};
 
@@ -148,8 +149,10 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
         }
         let url = format!("{}/{name}.gz", url.trim_end_matches('/'));
         let fault = |what: String| {
-            Error::new(ErrorKind::Io, format!("{}: {what}", printable(&url)))
-                .help("fetch MNIST's four files some other way, and name their folder with --mnist")
+            Error::new(ErrorKind::Io, format!("{}: {what}", printable(&url))).help(format!(
+                "fetch MNIST's four files some other way, and name their folder with {}",
+                option("mnist")
+            ))
         };
         fetching(&url);
         let answer = agent

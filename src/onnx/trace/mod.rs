@@ -79,7 +79,10 @@ impl<'a> Tracer<'a> {
             return Err(Error::limit(format!(
                 "the decoder has more than the limit of {limit} weights for a proof"
             ))
-            .help("sample its region with `check --region`")
+            .help(format!(
+                "sample its region with `check` and {}",
+                option("region")
+            ))
             .at(&file.origin));
         }
 
@@ -239,8 +242,12 @@ impl<'a> Tracer<'a> {
             .help(
                 "export a decoder that treats each row by itself, and does not use the batch size",
             ),
-            Refusal::TooLarge => Error::limit(format!("{place} is too large for a proof"))
-                .help("sample the decoder's region with `check --region`"),
+            Refusal::TooLarge => {
+                Error::limit(format!("{place} is too large for a proof")).help(format!(
+                    "sample the decoder's region with `check` and {}",
+                    option("region")
+                ))
+            }
         };
         error.at(&self.file.origin)
     }

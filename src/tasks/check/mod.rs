@@ -18,8 +18,8 @@ use shard::{Found, Part, merged};
 pub use shard::{Shard, merge};
 pub use slices::{Rate, Slice, Sliced};
 
-use crate::base::Clock;
 use crate::base::text::{printable, rough};
+use crate::base::{Clock, option};
 use crate::data::instance::{Access, Evidence, Instance, Scope};
 use crate::data::structure::Table;
 use crate::engine::{
@@ -151,9 +151,8 @@ pub fn check_shard(
         ))
         .help("ask for fewer"));
     } else if options.cluster.is_some() {
-        return Err(
-            Error::usage("a shard cannot be counted object by object").help("leave out --cluster")
-        );
+        return Err(Error::usage("a shard cannot be counted object by object")
+            .help(format!("leave out {}", option("cluster"))));
     } else if index >= count {
         return Err(Error::usage(format!(
             "there is no shard {index} among {count}, counted from 0"
@@ -175,13 +174,13 @@ pub fn check_shard(
     let mut shard = match options.sample {
         Some(0) => {
             return Err(Error::usage("a sample of 0 groundings tells nothing")
-                .help("pass --sample 10000, say"));
+                .help(format!("pass {}, say", option("sample").of(10000))));
         }
         Some(_) if count > 1 || options.baseline || options.unavoidable == Some(true) => {
             return Err(Error::usage(
                 "a sample cannot be sharded, or give a baseline or the unavoidable violation",
             )
-            .help("leave out --sample"));
+            .help(format!("leave out {}", option("sample"))));
         }
         Some(size) => sampled(engine, options, size, structure.as_beliefs().is_some())?,
         None => exact(engine, options, index, count)?,
@@ -296,7 +295,7 @@ fn sampled(
             "a sample of {} groundings passes the limit on work",
             rough(groundings)
         ))
-        .help("draw fewer, or raise --limit"));
+        .help(format!("draw fewer, or raise {}", option("limit"))));
     }
     engine.clock.announce(workload);
     engine.whole = sentences.len() as f64;

@@ -8,9 +8,9 @@ use super::gate::Limits;
 use super::report::Basis;
 use super::{Baseline, Check, CheckOptions, GroupCheck, Premise, SentenceCheck, Unavoidable};
 use crate::Witness;
-use crate::base::epsilon;
 use crate::base::json;
 use crate::base::text::printable;
+use crate::base::{epsilon, option};
 use crate::data::instance::{Evidence, Instance};
 use crate::engine::{Spread, Totals};
 use crate::{Error, Result};
@@ -225,8 +225,10 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
             .is_none_or(|shard| shard.index != index)
     }) {
         return Err(
-            Error::data(format!("shard {}/{count} is missing", lost + 1))
-                .help(format!("run it with --shard {}/{count}", lost + 1)),
+            Error::data(format!("shard {}/{count} is missing", lost + 1)).help(format!(
+                "run it with {}",
+                option("shard").of(format!("{}/{count}", lost + 1))
+            )),
         );
     }
     let mut whole = shards.remove(0);

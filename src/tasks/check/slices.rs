@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::base::Clock;
 use crate::base::statistics::clustered;
 use crate::base::text::{listed, printable};
+use crate::base::{Clock, option};
 use crate::data::instance::{Access, Instance};
 use crate::engine::{Engine, Slices};
 use crate::{Check, CheckOptions, Error, Result, SoftStructure, Theory};
@@ -102,10 +102,13 @@ impl Check {
             return Err(Error::usage(format!(
                 "`{sentence}` has no leading variable of the sort `{name}`"
             ))
-            .help("choose the other sentences with --only"));
+            .help(format!(
+                "choose the other sentences with {}",
+                option("only")
+            )));
         } else if options.sample.is_some() {
             return Err(Error::usage("a sample cannot be counted object by object")
-                .help("leave out --sample"));
+                .help(format!("leave out {}", option("sample"))));
         }
         let (instance, clock) = (
             Instance::new(theory, structure, Access::Tabulate)?,

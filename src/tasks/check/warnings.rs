@@ -114,7 +114,7 @@ pub(super) fn of_sentences(sentences: &[SentenceCheck], fault: Option<String>) -
     } else if !infinite.is_empty() {
         warnings.push(format!(
             "the loss of {} is infinite, as a grounding has probability 0. Read the violations \
-             instead; if the model saturates, pass its logits or --clamp 1e-7",
+             instead; if the model saturates, pass its logits or clamp its beliefs at 1e-7",
             listed(&infinite)
         ));
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use sizes::Sizes;
 
-use crate::base::{Clock, json};
+use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, Instance};
 use crate::engine::{Query, Search, find_world};
 use crate::io::Revised;
@@ -151,10 +151,11 @@ enum Models {
 pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Result<Entailment> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     if options.size == 0 {
-        return Err(Error::usage("--size is 0").help("give every sort at least one object"));
+        return Err(Error::usage(format!("{} is 0", option("size")))
+            .help("give every sort at least one object"));
     } else if claim.hard_rules().sentences.is_empty() {
         return Err(
-            Error::theory("the claim has no law, so there is nothing to ask")
+            Error::theory("the claim has no hard rule, so there is nothing to ask")
                 .help("remove its strengths"),
         );
     }
@@ -228,7 +229,7 @@ impl Inquiry<'_> {
                     Search::Unconfirmed if found.holds.take().is_none() => {}
                     Search::Unconfirmed => found.notes.push(format!(
                         "at size {level}, no numbers were found for a counterexample, and none \
-                         were ruled out: fix them with --given"
+                         were ruled out: give them as facts"
                     )),
                     Search::OutOfResources => return Ok(self.given_up(found, level)),
                 }
@@ -259,17 +260,15 @@ impl Inquiry<'_> {
             }
             Models::Unconfirmed => {
                 found.holds = None;
-                let doubt = "no numbers were found that satisfy the theory, and from one without \
-                             a model everything follows: fix them with --given";
+                let doubt = "no numbers were found that satisfy the theory, and from one without a solution everything follows: give them as facts";
                 found.notes.push(doubt.to_owned());
             }
             Models::None => {
                 let message = format!(
-                    "the theory has no model up to size {most}, so every claim would follow"
+                    "the theory has no solution up to size {most}, so every claim would follow"
                 );
                 return Err(Error::theory(message).help(
-                    "`congruo lint` names the sentences that clash; if it needs more objects, \
-                     raise --size",
+                    format!("`congruo lint` names the sentences that clash; if it needs more objects, raise {}", option("size")),
                 ));
             }
         }
@@ -283,7 +282,7 @@ impl Inquiry<'_> {
 
     fn given_up(&self, mut found: Entailment, level: usize) -> Entailment {
         let reason = if self.clock.expired() {
-            "needs a larger --budget"
+            "needs a larger budget"
         } else {
             "is too large to try"
         };

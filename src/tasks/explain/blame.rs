@@ -77,8 +77,11 @@ impl Blames {
                 }
             }
         }
-        let softened = softened
-            .then(|| format!("the loss is infinite, so blame is found as with --clamp {MARGIN:e}"));
+        let softened = softened.then(|| {
+            format!(
+                "the loss is infinite, so blame is found with the beliefs clamped at {MARGIN:e}"
+            )
+        });
         let infinite = (!infinite.is_empty()).then(|| {
             format!(
                 "no blame is given for {}, whose loss stays infinite",

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use nearby::{Answer, Nearby};
 
-use crate::base::Clock;
 use crate::base::Wide;
 use crate::base::json;
 use crate::base::text::printable;
+use crate::base::{Clock, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::count::exact;
 use crate::engine::{Query, Questions, Search, find_world};
@@ -140,7 +140,7 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
         .filter(|(_, used)| !used);
     let loose = blank.is_loose().then(|| {
         "of numbers that nothing fixes, only comparisons with constants are understood, so more \
-         may clash or follow: fix them with --given"
+         may clash or follow: give them as facts"
             .to_owned()
     });
     let mut found = Lint {
@@ -182,7 +182,7 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
         None if clock.expired() => {}
         None => {
             return Err(Error::limit("the theory is too large to lint at this size")
-                .help("give a smaller --size"));
+                .help(format!("give a smaller {}", option("size"))));
         }
     }
     if blank.is_loose() && found.satisfiable == Some(true) {

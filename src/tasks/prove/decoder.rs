@@ -11,8 +11,8 @@ use super::ProveOptions;
 use super::objective::Objective;
 use super::search::snap;
 use super::space::{Space, Tree};
-use crate::base::Clock;
 use crate::base::text::printable;
+use crate::base::{Clock, option};
 use crate::lang::theory::Origin;
 use crate::onnx::network::{AffineExpr, Network};
 use crate::onnx::trace::Tracer;
@@ -194,8 +194,7 @@ impl<'a> Setting<'a> {
                 );
                 return Err(Error::data(printable(&what))
                     .help(
-                        "a proof would not describe this model; look for large numbers that \
-                         cancel, or use `check --region`",
+                        format!("a proof would not describe this model; look for large numbers that cancel, or sample the region with `check` and {}", option("region")),
                     )
                     .at(&output.file.origin));
             }

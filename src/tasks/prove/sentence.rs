@@ -7,8 +7,8 @@ use super::frontier::Frontier;
 use super::objective::{Objective, atoms_read, ln_violation};
 use super::search::{Candidate, Search};
 use super::{AtomBelief, SentenceProof, Verdict};
-use crate::base::Clock;
 use crate::base::text::{belief, printable, thousands};
+use crate::base::{Clock, option};
 use crate::data::instance::{Access, Instance};
 use crate::ground::Grounder;
 use crate::lang::theory::Origin;
@@ -41,7 +41,7 @@ pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
             )),
             _ if declared.parent.is_some() || theory.outcome_position(relation).is_some() => {
                 Some(format!(
-                    "the draw of `{}` is over objects, or under another relation",
+                    "the categorical variable of `{}` is over objects, or under another relation",
                     printable(declared.name())
                 ))
             }
@@ -395,7 +395,11 @@ fn trace_case<'a>(
                 printable(&sentence.name),
                 thousands(MOST_TERMS as u128)
             ))
-            .help("leave it out with --only, or sample the region with `check --region`"));
+            .help(format!(
+                "leave it out with {}, or sample the region with `check` and {}",
+                option("only"),
+                option("region")
+            )));
         }
     }
     *terms_left -= network.terms;

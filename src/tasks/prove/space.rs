@@ -5,6 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::bounds::width;
 use super::unary::Range;
+use crate::base::option;
 use crate::base::text::printable;
 use crate::onnx::Embeddings;
 use crate::{Error, Result};
@@ -64,7 +65,10 @@ impl Space {
                         "the model does not fix the width of `{}`",
                         printable(sort)
                     ))
-                    .help("export it with inputs of shape [batch, d], or give --embeddings")
+                    .help(format!(
+                        "export it with inputs of shape [batch, d], or give {}",
+                        option("embeddings")
+                    ))
                 })?;
                 Tree::leaf(vec![[low, high]; width])
             }

@@ -99,7 +99,7 @@ fn conditioned(
             )
             .noting(&original.notes),
             Failure::Exhausted => exhausted(
-                "conditioning takes an exact count of the models, which did not end",
+                "conditioning takes an exact count of the solutions, which did not end",
                 &clock,
             ),
         })

@@ -47,9 +47,9 @@ use rows::Rows;
 use search::Found;
 use uniform::uniform_model;
 
-use crate::base::Clock;
 use crate::base::json;
 use crate::base::text::printable;
+use crate::base::{Clock, option};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::engine::count::Linear;
 use crate::engine::{Engine, Fault, Worst, find_fault};
@@ -209,7 +209,7 @@ pub(crate) fn repair_listing(
         && let Some(model) = uniform_model(&Prices::new(&instance), &clock.lasting(LAST_RESORT))?
     {
         notes.push(
-            "the search found no model in time, so each relation is true everywhere or false \
+            "the search found no solution in time, so each relation is true everywhere or false \
              everywhere"
                 .to_owned(),
         );
@@ -223,7 +223,7 @@ pub(crate) fn repair_listing(
             "no world on these objects and known values satisfies the theory",
         )
         .noting(&notes),
-        Failure::Exhausted => exhausted("no model of the theory was found", &clock),
+        Failure::Exhausted => exhausted("no solution of the theory was found", &clock),
     })?;
     let change = |&atom: &GroundAtom| {
         (
@@ -378,8 +378,10 @@ fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {
 
 fn exhausted(what: &str, clock: &Clock) -> Error {
     if clock.expired() {
-        Error::limit(format!("{what} within the budget"))
-            .help("give a larger --budget, or fewer objects")
+        Error::limit(format!("{what} within the budget")).help(format!(
+            "give a larger {}, or fewer objects",
+            option("budget")
+        ))
     } else {
         Error::limit(format!("{what} within the size limit")).help("give fewer objects")
     }

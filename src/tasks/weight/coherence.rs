@@ -122,7 +122,7 @@ pub fn coherence(
 ) -> Result<Coherence> {
     options.weight.validate()?;
     if structures.len() < 2 {
-        return Err(Error::usage("coherence needs two or more structures")
+        return Err(Error::usage("coherence needs two or more sets of beliefs")
             .help("for one, use `check` or `weight`"));
     }
     let checked = |&(name, structure): &(&str, &dyn SoftStructure)| {

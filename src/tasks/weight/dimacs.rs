@@ -58,14 +58,16 @@ impl Dimacs {
                     "the ground theory passes the size limit: {size} MiB, and a circuit for each \
                      part"
                 );
-                return Err(Error::limit(message)
-                    .help("export some of the sentences with --only, or use fewer objects"));
+                return Err(Error::limit(message).help(format!(
+                    "export some of the sentences with {}, or use fewer objects",
+                    option("only")
+                )));
             }
         };
         let names = atoms.into_iter().map(|atom| {
             let name = printable(&instance.show(atom.relation, &instance.args(atom)));
             if instance.categorical_key(atom).is_some() {
-                name + ", if no earlier outcome of its draw holds"
+                name + ", if no earlier outcome of its categorical variable holds"
             } else {
                 name
             }

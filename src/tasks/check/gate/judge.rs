@@ -77,7 +77,7 @@ impl Check {
         limits.allow(&self.warnings)
     }
 
-    /// One `--map` serves all the structures of a run, so each of its names need be in only one.
+    /// One renaming serves all the structures of a run, so each of its names need be in only one.
     pub(crate) fn share_map(checks: &mut [Self]) {
         let mut nowhere = checks
             .first()

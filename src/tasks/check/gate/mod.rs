@@ -16,8 +16,8 @@ mod words;
 
 use serde::Serialize;
 
-use crate::base::json;
 use crate::base::text::printable;
+use crate::base::{json, option};
 use crate::lang::theory::Attributes;
 use crate::{Error, Result, Theory};
 
@@ -65,15 +65,14 @@ impl Limits {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        for (flag, share) in [
+        for (name, share) in [
             ("epsilon", self.epsilon),
             ("max-broken", self.max_broken),
             ("min-coverage", self.min_coverage),
         ] {
             if let Some(share) = share.filter(|share| !(0.0..=1.0).contains(share)) {
-                return Err(
-                    Error::usage(format!("--{flag} is {share}")).help("give a number in [0, 1]")
-                );
+                return Err(Error::usage(format!("{} is {share}", option(name)))
+                    .help("give a number in [0, 1]"));
             }
         }
         Ok(())
@@ -82,9 +81,8 @@ impl Limits {
     /// Fails on the first warning, if the run is strict.
     pub(crate) fn allow(&self, warnings: &[String]) -> Result<()> {
         match warnings.first().filter(|_| self.strict) {
-            Some(first) => {
-                Err(Error::data(printable(first)).help("--strict makes every warning an error"))
-            }
+            Some(first) => Err(Error::data(printable(first))
+                .help(format!("{} makes every warning an error", option("strict")))),
             None => Ok(()),
         }
     }
@@ -250,9 +248,9 @@ impl Gate {
         Error::data(
             "every grounding was skipped, since each mentions an atom that the data does not list",
         )
-        .help(
-            "a gate does not pass on no evidence: list those atoms, or give them a belief with \
-             --missing P",
-        )
+        .help(format!(
+            "a gate does not pass on no evidence: list those atoms, or give them a belief with {}",
+            option("missing").of("P")
+        ))
     }
 }

@@ -44,7 +44,7 @@ impl Trial {
         let finding = match (self.outcome, self.figure) {
             (Outcome::Passed, _) => claim,
             (Outcome::Undecided, Figure::Epsilon) => {
-                format!("a larger --budget may tell whether {claim}")
+                format!("a larger budget may tell whether {claim}")
             }
             (Outcome::Undecided, Figure::Loss) => {
                 format!(
@@ -71,7 +71,7 @@ impl Trial {
                     percent(found)
                 );
                 format!(
-                    "{}, unless --min-coverage sets another",
+                    "{}, unless a minimum coverage is set",
                     self.beside_limit(finding)
                 )
             }

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use super::branch::Failure;
 use super::{RepairOptions, Revised, as_plain, bind, exhausted, no_model};
-use crate::base::text::{closest, listed, printable};
-use crate::base::{Clock, json};
+use crate::base::text::{closest, counted, listed, printable};
+use crate::base::{Clock, json, option};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::count::Linear;
 use crate::engine::{Parts, Worst};
@@ -168,13 +168,12 @@ pub fn project(
         .iter()
         .any(|outcome| matches!(outcome, Err(Failure::Exhausted)))
     {
-        return Err(exhausted("no model of the theory was found", &clock));
+        return Err(exhausted("no solution of the theory was found", &clock));
     } else if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
         return Err(no_model(
             &instance,
             &clock,
-            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; --clamp frees \
-             the listed ones, and a --missing between 0 and 1 the others",
+            &format!("no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} frees the listed ones, and a {} between 0 and 1 the others", option("clamp"), option("missing")),
         )
         .noting(&original.notes));
     }
@@ -253,7 +252,7 @@ pub fn project(
     let names: Vec<&str> = impossible.iter().map(String::as_str).collect();
     let kept = (!names.is_empty()).then(|| {
         format!(
-            "the theory has no model at {} that keeps the facts and the pinned or certain \
+            "the theory has no solution at {} that keeps the facts and the pinned or certain \
              beliefs, so nothing moved there",
             listed(&names)
         )
@@ -261,8 +260,7 @@ pub fn project(
     let cut_short = (!unfinished.is_empty()).then(|| {
         let names = listed(&unfinished.iter().map(String::as_str).collect::<Vec<_>>());
         format!(
-            "the search did not finish at {names}: those beliefs are coherent, but a larger \
-             --budget may find nearer ones"
+            "the search did not finish at {names}: those beliefs are coherent, but a larger budget may find nearer ones"
         )
     });
     let notes = original
@@ -320,8 +318,10 @@ fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
         .collect();
     if atoms.len() > ATOM_LIMIT {
         Err(
-            Error::limit("more than the limit of 30,000,000 beliefs might move")
-                .help("pass --missing 0, or give fewer objects"),
+            Error::limit("more than the limit of 30,000,000 beliefs might move").help(format!(
+                "pass {}, or give fewer objects",
+                option("missing").of(0)
+            )),
         )
     } else {
         Ok(atoms)
@@ -378,8 +378,8 @@ impl<'a> Projector<'a> {
                 .filter(|args| args.len() == sorts.len())
                 .ok_or_else(|| {
                     refuse(format!(
-                        "`{name}` takes {} object(s) of the data, with commas between them",
-                        sorts.len()
+                        "`{name}` takes {} of the data, with commas between them",
+                        counted(sorts.len(), "object")
                     ))
                 })?;
             pinned.push(original.atom(relation, &args));
