@@ -42,7 +42,8 @@ pub fn theory_loss(
         return Err(Error::data("there are no logits")
             .help("give a tensor for each of the theory's relations"));
     };
-    let (mut beliefs, mut flat) = (Beliefs::new(), Vec::new());
+    let mut beliefs = Beliefs::new();
+    let mut flat = Vec::new();
     for (at, &(name, tensor)) in logits.iter().enumerate() {
         if logits[..at].iter().any(|(other, _)| *other == name) {
             return Err(Error::data(format!("`{}` is given twice", printable(name)))
@@ -152,10 +153,8 @@ pub(super) struct Regulariser {
 impl Regulariser {
     /// Finds every fault of the theory before the first step.
     pub fn new(settings: &Consistency, heads: &[Head], batch: usize) -> Result<Self> {
-        let (theory, objects) = (
-            Theory::parse(&settings.theory)?,
-            settings.objects.min(batch),
-        );
+        let theory = Theory::parse(&settings.theory)?;
+        let objects = settings.objects.min(batch);
         if let Some(constant) = theory.constants.first() {
             return Err(Error::usage(format!(
                 "the theory names the object `{}`",
@@ -166,7 +165,8 @@ impl Regulariser {
                  constants",
             ));
         }
-        let (mut relations, mut undecided) = (Vec::new(), Beliefs::new());
+        let mut relations = Vec::new();
+        let mut undecided = Beliefs::new();
         let names =
             printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
         let arities = if heads.iter().all(|head| head.arity == 2) {

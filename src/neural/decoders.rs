@@ -310,7 +310,8 @@ impl RelationDecoder for Ntn {
     }
 
     fn parameters(&self, latent: usize) -> Vec<Parameter> {
-        let (width, slices) = (self.arity * latent, self.slices);
+        let width = self.arity * latent;
+        let slices = self.slices;
         vec![
             linear("bilinear", &[width, slices, width], width * width),
             linear("linear", &[width, slices], width),

@@ -72,7 +72,9 @@ impl Facts {
                 ..Default::default()
             },
         )?;
-        let (mut relations, mut notes, mut size) = (Vec::new(), read.notes.clone(), 0);
+        let mut relations = Vec::new();
+        let mut notes = read.notes.clone();
+        let mut size = 0;
         let origin = listed(&Vec::from_iter(sources.iter().map(AsRef::as_ref)));
         for (name, arity) in names {
             let relation = theory.relation_named(&name).map(|at| &theory.relations[at]);
@@ -83,7 +85,8 @@ impl Facts {
             else {
                 continue;
             };
-            let (mut offsets, shown) = ([Vec::new(), Vec::new()], printable(&name));
+            let mut offsets = [Vec::new(), Vec::new()];
+            let shown = printable(&name);
             for (offset, value) in table.entries() {
                 if value != 0.0 && value != 1.0 || table.shape.len() != arity {
                     return Err(Error::data(format!(

@@ -123,11 +123,10 @@ impl Model {
         learner: &Learner<'_>,
         test: &Images,
     ) -> Result<Self> {
-        let (embeddings, heads) = (
-            embed(&weights, test, learner.device)?,
-            learner.heads.to_vec(),
-        );
-        let (mut accuracy, mut relations) = (BTreeMap::new(), Vec::new());
+        let embeddings = embed(&weights, test, learner.device)?;
+        let heads = learner.heads.to_vec();
+        let mut accuracy = BTreeMap::new();
+        let mut relations = Vec::new();
         if let (Some(facts), Some(signature)) = (&learner.supervision, &run.settings.signature) {
             let found = facts.accuracy(2, false, &weights, learner.device)?;
             let learned = |Head { name, .. }: &Head| Learned {
@@ -248,7 +247,8 @@ impl Model {
     pub(crate) fn draw(&self, embeddings: &[f64], ranks: &[u32]) -> Result<Images> {
         let [side, _, channels] = self.report().image;
         let network = Autoencoder::new(side, channels);
-        let (tensors, mut pixels) = (tensors(&self.weights, &Device::Cpu, |_| false)?, Vec::new());
+        let tensors = tensors(&self.weights, &Device::Cpu, |_| false)?;
+        let mut pixels = Vec::new();
         for latent in embeddings.chunks(64 * LATENT) {
             let latent = Tensor::from_iter(latent.iter().map(|&z| z as f32), &Device::Cpu)?
                 .reshape(((), LATENT))?;
@@ -304,7 +304,8 @@ impl Model {
                 crate::base::text::printable(relation)
             )));
         };
-        let (count, most) = (points.len() / LATENT, MOST_POINTS[head.arity - 1]);
+        let count = points.len() / LATENT;
+        let most = MOST_POINTS[head.arity - 1];
         if !points.len().is_multiple_of(LATENT) {
             return Err(Error::data(format!(
                 "{} numbers do not make points of width {LATENT}",
@@ -358,10 +359,8 @@ pub(super) fn embed(
     images: &Images,
     device: &Device,
 ) -> candle_core::Result<Vec<f64>> {
-    let (network, tensors) = (
-        Autoencoder::new(images.side(), images.channels()),
-        tensors(weights, device, |_| false)?,
-    );
+    let network = Autoencoder::new(images.side(), images.channels());
+    let tensors = tensors(weights, device, |_| false)?;
     let mut embeddings = Vec::with_capacity(images.count() * LATENT);
     for chosen in (0..images.count()).collect::<Vec<_>>().chunks(128) {
         let (means, _) = network.encode(
@@ -380,7 +379,8 @@ pub(super) fn embed(
 }
 
 fn masks(weights: &Weights) -> Option<Masks> {
-    let (mut axes, mut common) = (BTreeMap::new(), [1.0f32; LATENT]);
+    let mut axes = BTreeMap::new();
+    let mut common = [1.0f32; LATENT];
     for relation in Ordinal::ALL {
         let logits = weights
             .get(&relations::key(relation, "mask"))

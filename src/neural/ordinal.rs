@@ -90,7 +90,8 @@ pub(super) fn pairs(
     let mut order: Vec<u32> = (0..ranks.len() as u32).collect();
     order.sort_by_key(|&image| ranks[image as usize]);
     let place = |rank| order.partition_point(|&image| i64::from(ranks[image as usize]) < rank);
-    let (mut runs, mut total) = (Vec::with_capacity(ranks.len()), 0);
+    let mut runs = Vec::with_capacity(ranks.len());
+    let mut total = 0;
     for &rank in ranks {
         let partners = relation.partners(rank);
         let run = place(partners.start)..place(partners.end);
@@ -105,7 +106,8 @@ pub(super) fn pairs(
     let draw = |_| {
         let pick = rng.random_range(0..total);
         let first = runs.partition_point(|(before, _)| *before <= pick) - 1;
-        let (at, run) = ((pick - runs[first].0) as usize, &runs[first].1);
+        let at = (pick - runs[first].0) as usize;
+        let run = &runs[first].1;
         let skip = if truth {
             run.start
         } else {
@@ -125,13 +127,15 @@ mod tests {
 
     #[test]
     fn pairs_are_uniform_among_those_of_their_truth() {
-        let (ranks, rng) = ([3, 0, 1, 1, 4, 0], &mut ChaCha8Rng::seed_from_u64(0));
+        let ranks = [3, 0, 1, 1, 4, 0];
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
         for (relation, truth) in Ordinal::ALL
             .into_iter()
             .flat_map(|relation| [(relation, true), (relation, false)])
         {
             let fits = |at: usize| {
-                let (a, b) = (ranks[at / 6], ranks[at % 6]);
+                let a = ranks[at / 6];
+                let b = ranks[at % 6];
                 [a > b, a == b, a < b, a == b + 1, a + 1 == b][relation as usize] == truth
             };
             let mut counts = [0.0; 36];

@@ -206,7 +206,8 @@ impl Scorer {
         ranks: &[u32],
     ) -> Result<BTreeMap<Ordinal, f64>> {
         let accuracy = |&relation: &Ordinal| {
-            let (rng, mut right) = (&mut ChaCha8Rng::seed_from_u64(relation as u64), 0);
+            let rng = &mut ChaCha8Rng::seed_from_u64(relation as u64);
+            let mut right = 0;
             for truth in [true, false] {
                 let places = pairs(ranks, relation, truth, SCORED_PAIRS, rng);
                 let logits =

@@ -16,7 +16,8 @@ fn ln_1p_exp(x: &Tensor) -> Result<Tensor> {
 /// ln(exp(a) + exp(b)).
 pub(super) fn ln_add(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let first = a.ge(b)?;
-    let (large, small) = (first.where_cond(a, b)?, first.where_cond(b, a)?);
+    let large = first.where_cond(a, b)?;
+    let small = first.where_cond(b, a)?;
     ln_1p_exp(&(small - &large)?)? + large
 }
 

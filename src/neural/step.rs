@@ -131,11 +131,9 @@ impl Learner<'_> {
         step: usize,
         rng: &mut ChaCha8Rng,
     ) -> Result<Tensor> {
-        let (batch, lambda, mut loss) = (
-            chosen.len(),
-            self.settings.lambda,
-            Tensor::new(0f32, self.device)?,
-        );
+        let batch = chosen.len();
+        let lambda = self.settings.lambda;
+        let mut loss = Tensor::new(0f32, self.device)?;
         let ranks: Vec<_> = chosen
             .iter()
             .map(|&image| self.images.ranks()[image])
@@ -208,7 +206,8 @@ mod tests {
             lambda: 30.0,
             ..TrainOptions::default().settings
         };
-        let (network, device) = (Autoencoder::new(28, 1), &Device::Cpu);
+        let network = Autoencoder::new(28, 1);
+        let device = &Device::Cpu;
         let mut weights = network.initial(&images, &mut rng());
         weights.extend(relations::initial(heads, &mut rng()));
         let learner = Learner {

@@ -77,10 +77,8 @@ impl Model {
             pixels,
             ranks.iter().take(kept).copied().collect(),
         )?;
-        let (network, heads) = (
-            Autoencoder::new(side, channels),
-            relations::heads(&decoder, header.report.settings.signature.as_ref())?,
-        );
+        let network = Autoencoder::new(side, channels);
+        let heads = relations::heads(&decoder, header.report.settings.signature.as_ref())?;
         let mut shapes = (network
             .arrays()
             .map(|(name, length)| (name.to_owned(), vec![length])))

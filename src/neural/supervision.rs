@@ -71,7 +71,8 @@ impl<'a> Supervision<'a> {
             .keys()
             .map(|&rank| (plain(&data.label(rank)), rank))
             .collect();
-        let (mut objects, mut classes) = (Vec::new(), FxHashMap::default());
+        let mut objects = Vec::new();
+        let mut classes = FxHashMap::default();
         for name in &facts.objects {
             objects.push(match (labels.get(&plain(name)), files.get(name.as_str())) {
                 (Some(&rank), None) => {

@@ -252,7 +252,8 @@ fn fit(
     }
     let inputs = hex(&inputs.finalize());
     let fresh = |abandoned| {
-        let (settings, inputs) = (settings.clone(), inputs.clone());
+        let settings = settings.clone();
+        let inputs = inputs.clone();
         let run = Run {
             settings,
             inputs,

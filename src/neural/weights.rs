@@ -72,10 +72,8 @@ pub(super) fn adam(
         let Some(gradient) = found.filter(|_| tensors[name].is_variable()) else {
             continue;
         };
-        let (gradient, count) = (
-            gradient.flatten_all()?.to_vec1::<f32>()?,
-            array.values.len(),
-        );
+        let gradient = gradient.flatten_all()?.to_vec1::<f32>()?;
+        let count = array.values.len();
         let zeros = || Array {
             shape: vec![2, count],
             values: vec![0.0; 2 * count],

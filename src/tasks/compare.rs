@@ -74,7 +74,7 @@ pub struct Paired {
 }
 
 impl Paired {
-    /// Each object's pull on the difference of the two ratios gives its variance.
+    /// A paired t-test, which is one of `tests`.
     fn new(
         model: usize,
         sentence: &str,
@@ -83,39 +83,52 @@ impl Paired {
         tests: usize,
     ) -> Self {
         let [from, to] = sides.map(|side| side.broken.share().unwrap_or(0.0));
-        let mut pulls: BTreeMap<&str, f64> = BTreeMap::new();
-        for (side, share, sign) in [(sides[0], from, -1.0), (sides[1], to, 1.0)] {
-            for slice in &side.slices {
-                let pull = (slice.violations as f64 - share * slice.applies as f64)
-                    / side.broken.of as f64;
-                *pulls.entry(&slice.object).or_default() += sign * pull;
-            }
-        }
-        let (mut interval, mut p, freedom) = ([-1.0, 1.0], 1.0, pulls.len() as f64 - 1.0);
-        if sides.iter().all(|side| side.slices.len() > 1) {
-            // Objects that all pull alike do not show that there is no noise: one more violation
-            // would be some.
-            let least = 0.5 / sides[0].broken.of.min(sides[1].broken.of) as f64;
-            let error = (pulls.values().map(|pull| pull * pull).sum::<f64>() * (freedom + 1.0)
-                / freedom)
-                .sqrt()
-                .max(least);
-            interval = [-1.0, 1.0]
-                .map(|side| (to - from + side * student(freedom) * error).clamp(-1.0, 1.0));
-            p = p_value(
-                ((to - from).abs() - tolerance * from.min(to)).max(0.0) / error,
-                freedom,
-            );
-        }
-        Self {
+        let mut paired = Self {
             model,
             sentence: sentence.to_owned(),
             from,
             to,
-            interval,
-            p_value: (p * tests as f64).min(1.0),
+            interval: [-1.0, 1.0],
+            p_value: 1.0,
+        };
+
+        // One object tells nothing of the variance.
+        if sides.iter().all(|side| side.slices.len() > 1) {
+            let (error, freedom) = standard_error(sides, [from, to]);
+            paired.interval = [-1.0, 1.0]
+                .map(|sign| (to - from + sign * student(freedom) * error).clamp(-1.0, 1.0));
+
+            let excess = ((to - from).abs() - tolerance * from.min(to)).max(0.0);
+            // Bonferroni's correction.
+            paired.p_value = (p_value(excess / error, freedom) * tests as f64).min(1.0);
+        }
+        paired
+    }
+}
+
+/// The standard error of the difference of the two broken `shares`, and its degrees of freedom.
+/// Each object's influence on the difference gives its variance.
+fn standard_error(sides: [&Sliced; 2], shares: [f64; 2]) -> (f64, f64) {
+    let mut influences: BTreeMap<&str, f64> = BTreeMap::new();
+    for (side, share, sign) in [(sides[0], shares[0], -1.0), (sides[1], shares[1], 1.0)] {
+        for slice in &side.slices {
+            let residual = slice.violations as f64 - share * slice.applies as f64;
+            *influences.entry(&slice.object).or_default() +=
+                sign * (residual / side.broken.of as f64);
         }
     }
+
+    let freedom = influences.len() as f64 - 1.0;
+    let squares: f64 = influences
+        .values()
+        .map(|influence| influence * influence)
+        .sum();
+    let error = (squares * (freedom + 1.0) / freedom).sqrt();
+
+    // Objects that are all alike do not show that there is no noise: one more violation would be
+    // some.
+    let least = 0.5 / sides[0].broken.of.min(sides[1].broken.of) as f64;
+    (error.max(least), freedom)
 }
 
 /// Compares each later check with the first.
@@ -144,6 +157,7 @@ impl Comparison {
         limits.validate()?;
         let (models, mut checks): (Vec<String>, Vec<Check>) = checks.into_iter().unzip();
         Check::share_map(&mut checks);
+
         let Some((reference, later)) = checks.split_first().filter(|(_, later)| !later.is_empty())
         else {
             return Err(Error::usage("a comparison needs two models or more"));
@@ -155,67 +169,84 @@ impl Comparison {
         reference
             .admit(limits)
             .map_err(|error| error.at(printable(&models[0])))?;
-        let (mut worse, mut better, mut paired, mut gate) =
-            (Vec::new(), Vec::new(), Vec::new(), Gate::default());
-        let tests = later.len() * reference.sentences.len();
-        for (model, check) in (1..).zip(later) {
-            if !check
-                .sentences
-                .iter()
-                .map(SentenceCheck::identity)
-                .eq(reference.sentences.iter().map(SentenceCheck::identity))
-            {
-                return Err(Error::usage("the checks are of different theories")
-                    .help("check every model against the same one"));
-            }
-            let mut own = check
-                .judge(limits)
-                .map_err(|error| error.at(printable(&models[model])))?;
-            let scopes = reference.scope.as_ref().zip(check.scope.as_ref());
-            let shares = scopes.map(|(reference, later)| reference.shares_in(later));
-            for (old, new) in reference.sentences.iter().zip(&check.sentences) {
-                let sides = old.sliced.as_ref().zip(new.sliced.as_ref());
-                let test = sides
-                    .map(|sides| Paired::new(model, &new.name, sides.into(), tolerance, tests));
-                let (mut trial, is_better) = match &test {
-                    Some(test) => test.judge(),
-                    None => judge(old, new, tolerance),
-                };
-                if old.groundings > 0 && new.groundings == 0 {
-                    trial.outcome = Outcome::Failed;
-                }
-                let overlap = judge_overlap(old, new, shares.as_deref(), limits);
 
-                let difference = Difference {
-                    model,
-                    sentence: new.name.clone(),
-                    from: old.loss,
-                    to: new.loss,
-                };
-                if overlap
-                    .iter()
-                    .chain([&trial])
-                    .any(|trial| trial.outcome == Outcome::Failed)
-                {
-                    worse.push(difference);
-                } else if is_better {
-                    better.push(difference);
-                }
-                own.push(trial);
-                overlap.into_iter().for_each(|trial| own.push(trial));
-                paired.extend(test);
-            }
-            gate.include(&models[model], own);
-        }
-        Ok(Self {
+        let mut comparison = Self {
             format: json::FORMAT,
             models,
-            worse,
-            better,
-            paired,
-            gate,
+            worse: Vec::new(),
+            better: Vec::new(),
+            paired: Vec::new(),
+            gate: Gate::default(),
+            checks: Vec::new(),
+        };
+        for (model, check) in (1..).zip(later) {
+            comparison.add(model, reference, check, tolerance, limits)?;
+        }
+        Ok(Self {
             checks,
+            ..comparison
         })
+    }
+
+    /// Judges the `check` of the later model with this place.
+    fn add(
+        &mut self,
+        model: usize,
+        reference: &Check,
+        check: &Check,
+        tolerance: f64,
+        limits: &Limits,
+    ) -> Result<()> {
+        let [old_rules, new_rules] =
+            [reference, check].map(|check| check.sentences.iter().map(SentenceCheck::identity));
+        if !old_rules.eq(new_rules) {
+            return Err(Error::usage("the checks are of different theories")
+                .help("check every model against the same one"));
+        }
+
+        let mut gate = check
+            .judge(limits)
+            .map_err(|error| error.at(printable(&self.models[model])))?;
+        let tests = (self.models.len() - 1) * reference.sentences.len();
+        let scopes = reference.scope.as_ref().zip(check.scope.as_ref());
+        let shares = scopes.map(|(reference, later)| reference.shares_in(later));
+
+        for (old, new) in reference.sentences.iter().zip(&check.sentences) {
+            let sides = old.sliced.as_ref().zip(new.sliced.as_ref());
+            let test =
+                sides.map(|sides| Paired::new(model, &new.name, sides.into(), tolerance, tests));
+            let (mut trial, is_better) = match &test {
+                Some(test) => test.judge(),
+                None => judge(old, new, tolerance),
+            };
+            // A sentence that lost all its groundings has a loss of 0 that says nothing.
+            if old.groundings > 0 && new.groundings == 0 {
+                trial.outcome = Outcome::Failed;
+            }
+
+            let overlap = judge_overlap(old, new, shares.as_deref(), limits);
+            let mut is_worse = false;
+            for trial in std::iter::once(trial).chain(overlap) {
+                is_worse |= trial.outcome == Outcome::Failed;
+                gate.push(trial);
+            }
+
+            let difference = Difference {
+                model,
+                sentence: new.name.clone(),
+                from: old.loss,
+                to: new.loss,
+            };
+            if is_worse {
+                self.worse.push(difference);
+            } else if is_better {
+                self.better.push(difference);
+            }
+            self.paired.extend(test);
+        }
+
+        self.gate.include(&self.models[model], gate);
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::base::text::listed;
 use crate::base::{Clock, json};
 use crate::data::instance::{Access, Instance};
-use crate::data::structure::{Domain, Table};
+use crate::data::structure::{Domain, Table, cells};
 use crate::engine::Engine;
 use crate::entails::{EntailsOptions, entails};
 use crate::lang::theory::{Expectation, Expected, Origin, WorldAtom};
@@ -119,182 +119,184 @@ pub fn test(theory: &Theory, options: &TestOptions) -> Result<Tests> {
     })
 }
 
+/// Whether the test passed, if that could be told, and what was found in words.
 fn outcome(
     theory: &Theory,
     test: &Expectation,
-    &TestOptions {
-        budget,
-        ref monitor,
-        ..
-    }: &TestOptions,
+    options: &TestOptions,
 ) -> Result<(Option<bool>, String)> {
-    let (monitor, placed) = (monitor.clone(), |error: Error| error.at(&test.origin));
-    Ok(match &test.expected {
+    let placed = |error: Error| error.at(&test.origin);
+    match &test.expected {
         Expected::World(atoms, rules) => {
             let whole = theory.without_categoricals(|_| true);
             let world = world(&whole, atoms);
-            let (instance, clock, mut broken) = (
-                Instance::new(&whole, &world, Access::Tabulate).map_err(placed)?,
-                Clock::new(&monitor),
-                Vec::new(),
-            );
-            for sentence in whole
-                .sentences
-                .iter()
-                .filter(|sentence| sentence.strength() == 1.0 || !rules.is_empty())
-            {
-                broken.extend(
-                    (Engine::new(&instance, &clock).violations(sentence)? > 0).then_some(sentence),
-                );
-            }
-            let is_broken = |rule: &String| {
-                broken
-                    .iter()
-                    .any(|sentence| sentence.name == *rule || sentence.group == *rule)
-            };
-            let names: Vec<&str> = broken.iter().map(|sentence| sentence.name()).collect();
-            let found = if names.is_empty() {
-                "it is a solution".to_owned()
-            } else {
-                format!("it breaks {}", listed(&names))
-            };
-            (
-                Some(rules.is_empty() == broken.is_empty() && rules.iter().all(is_broken)),
-                found,
-            )
+            let instance = Instance::new(&whole, &world, Access::Tabulate).map_err(placed)?;
+            test_world(&instance, rules, &Clock::new(&options.monitor))
         }
         Expected::Entails(wanted, excerpt) => {
-            let size = test.size.unwrap_or(EntailsOptions::default().size);
-            let found = entails(
-                theory,
-                &excerpt.claim(theory)?,
-                &EntailsOptions {
-                    size,
-                    budget,
-                    monitor,
-                    ..EntailsOptions::default()
-                },
-            )
-            .map_err(placed)?;
-            let words = match (found.holds, found.counterexample) {
-                (_, Some(example)) => format!(
-                    "it fails in {{ {} }}, of size {}",
-                    Vec::from_iter(
-                        example
-                            .true_atoms
-                            .iter()
-                            .chain(&example.numbers)
-                            .map(ToString::to_string)
-                    )
-                    .join(", "),
-                    example.size
-                ),
-                (None, _) => found.notes.join("; "),
-                _ if found.every_size => "it follows at every size".to_owned(),
-                _ => format!("it follows up to size {size}"),
-            };
-            (found.holds.map(|holds| holds == *wanted), words)
+            let claim = excerpt.claim(theory)?;
+            test_entailment(theory, &claim, *wanted, test.size, options).map_err(placed)
         }
-        Expected::Models(wanted) => match models(
-            theory,
-            &ModelsOptions {
-                size: test.size.unwrap_or(1),
-                budget,
-                monitor,
-                ..ModelsOptions::default()
-            },
-        ) {
-            Ok(found) => (
-                Some(found.count.trim_start_matches('0') == wanted.trim_start_matches('0')),
-                format!("there are {}", found.count),
-            ),
-            Err(error) if error.kind() == ErrorKind::Limit => (
-                None,
-                error
-                    .to_string()
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
-            Err(error) => return Err(placed(error)),
-        },
-    })
+        Expected::Models(wanted) => test_count(theory, wanted, test.size, options).map_err(placed),
+    }
+}
+
+/// The world must break each of `rules`. If there are none, it must break no hard rule.
+fn test_world(
+    instance: &Instance<'_>,
+    rules: &[String],
+    clock: &Clock,
+) -> Result<(Option<bool>, String)> {
+    let mut broken = Vec::new();
+    for sentence in &instance.theory.sentences {
+        let matters = sentence.strength() == 1.0 || !rules.is_empty();
+        if matters && Engine::new(instance, clock).violations(sentence)? > 0 {
+            broken.push(sentence);
+        }
+    }
+
+    let is_broken = |rule: &String| {
+        broken
+            .iter()
+            .any(|sentence| sentence.name == *rule || sentence.group == *rule)
+    };
+    let passed = rules.is_empty() == broken.is_empty() && rules.iter().all(is_broken);
+
+    let names: Vec<&str> = broken.iter().map(|sentence| sentence.name()).collect();
+    let words = if names.is_empty() {
+        "it is a solution".to_owned()
+    } else {
+        format!("it breaks {}", listed(&names))
+    };
+    Ok((Some(passed), words))
+}
+
+fn test_entailment(
+    theory: &Theory,
+    claim: &Theory,
+    wanted: bool,
+    size: Option<usize>,
+    options: &TestOptions,
+) -> Result<(Option<bool>, String)> {
+    let defaults = EntailsOptions::default();
+    let size = size.unwrap_or(defaults.size);
+    let options = EntailsOptions {
+        size,
+        budget: options.budget,
+        monitor: options.monitor.clone(),
+        ..defaults
+    };
+    let found = entails(theory, claim, &options)?;
+
+    let words = match (found.holds, found.counterexample) {
+        (_, Some(example)) => {
+            let facts = example.true_atoms.iter().chain(&example.numbers);
+            let facts: Vec<String> = facts.map(ToString::to_string).collect();
+            format!(
+                "it fails in {{ {} }}, of size {}",
+                facts.join(", "),
+                example.size
+            )
+        }
+        (None, _) => found.notes.join("; "),
+        _ if found.every_size => "it follows at every size".to_owned(),
+        _ => format!("it follows up to size {size}"),
+    };
+    Ok((found.holds.map(|holds| holds == wanted), words))
+}
+
+/// `wanted` is in decimal digits. A count that passes a limit leaves the test undecided.
+fn test_count(
+    theory: &Theory,
+    wanted: &str,
+    size: Option<usize>,
+    options: &TestOptions,
+) -> Result<(Option<bool>, String)> {
+    let options = ModelsOptions {
+        size: size.unwrap_or(1),
+        budget: options.budget,
+        monitor: options.monitor.clone(),
+        ..ModelsOptions::default()
+    };
+
+    match models(theory, &options) {
+        Ok(found) => {
+            let passed = found.count.trim_start_matches('0') == wanted.trim_start_matches('0');
+            Ok((Some(passed), format!("there are {}", found.count)))
+        }
+        Err(error) if error.kind() == ErrorKind::Limit => {
+            // The lines after the first advise options that a test does not have.
+            let text = error.to_string();
+            Ok((None, text.lines().next().unwrap_or_default().to_owned()))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// The objects are those that the theory or the atoms name, and an atom that is not listed is
 /// false.
 fn world(theory: &Theory, atoms: &[WorldAtom]) -> Beliefs<'static> {
-    let (mut objects, mut world) = (
-        theory.named_objects(),
-        Beliefs::new().missing(Missing::Probability(0.0)),
-    );
-    objects
-        .iter_mut()
-        .zip(&theory.members)
-        .for_each(|(objects, members)| {
-            members
-                .iter()
-                .for_each(|members| *objects = members.names())
-        });
-    let mut number = |(name, &sort): (&String, &usize)| {
-        let objects: &mut Vec<String> = &mut objects[sort];
-        objects
+    let mut objects = theory.named_objects();
+    for (objects, members) in objects.iter_mut().zip(&theory.members) {
+        if let Some(members) = members {
+            *objects = members.names();
+        }
+    }
+
+    // By relation, the arguments and the value of each atom. All are numbered before any offset is
+    // found, as they may add objects.
+    let mut entries = vec![Vec::new(); theory.relations.len()];
+    for (relation, names, value) in atoms {
+        let args: Vec<usize> = names
             .iter()
-            .position(|known| known == name)
-            .unwrap_or_else(|| {
-                objects.push(name.clone());
-                objects.len() - 1
-            })
-    };
-    let args: Vec<Vec<usize>> = atoms
-        .iter()
-        .map(|(relation, names, _)| {
-            names
-                .iter()
-                .zip(&theory.relations[*relation].sorts)
-                .map(&mut number)
-                .collect()
-        })
-        .collect();
-    for (index, relation) in theory
-        .relations()
-        .iter()
-        .enumerate()
-        .filter(|(_, relation)| relation.origin == Origin::Data)
-    {
+            .zip(&theory.relations[*relation].sorts)
+            .map(|(name, &sort)| find_or_add(&mut objects[sort], name))
+            .collect();
+        entries[*relation].push((args, *value));
+    }
+
+    let mut world = Beliefs::new().missing(Missing::Probability(0.0));
+    for (relation, entries) in theory.relations().iter().zip(entries) {
         let shape: Vec<usize> = relation
             .sorts
             .iter()
             .map(|&sort| objects[sort].len())
             .collect();
-        let offset = |args: &[usize]| {
-            args.iter().zip(&shape).fold(0u64, |offset, (&arg, &size)| {
-                offset.wrapping_mul(size as u64).wrapping_add(arg as u64)
-            })
-        };
-        let entries: BTreeMap<u64, f64> = atoms
-            .iter()
-            .zip(&args)
-            .filter(|(atom, _)| atom.0 == index)
-            .map(|(atom, args)| (offset(args), atom.2))
-            .collect();
-        let (offsets, values) = entries.into_iter().unzip();
         // A relation past the limit on atoms is refused when the world is bound.
-        if crate::data::structure::cells(&shape).is_some() {
-            world.tables.insert(
-                relation.name().to_owned(),
-                Table::listed(shape, offsets, values, Scale::Probability),
-            );
+        if relation.origin == Origin::Data && cells(&shape).is_some() {
+            world
+                .tables
+                .insert(relation.name().to_owned(), listed_table(shape, &entries));
         }
     }
-    Beliefs {
-        domains: theory
-            .sorts
-            .iter()
-            .cloned()
-            .zip(objects.into_iter().map(Domain::Named))
-            .collect(),
-        ..world
-    }
+
+    let domains = objects.into_iter().map(Domain::Named);
+    world.domains = theory.sorts.iter().cloned().zip(domains).collect();
+    world
+}
+
+fn find_or_add(objects: &mut Vec<String>, name: &str) -> usize {
+    objects
+        .iter()
+        .position(|known| known == name)
+        .unwrap_or_else(|| {
+            objects.push(name.to_owned());
+            objects.len() - 1
+        })
+}
+
+/// Of two values for one atom, the later counts.
+fn listed_table(shape: Vec<usize>, entries: &[(Vec<usize>, f64)]) -> Table<'static> {
+    let offset = |args: &[usize]| {
+        args.iter().zip(&shape).fold(0u64, |offset, (&arg, &size)| {
+            offset * size as u64 + arg as u64
+        })
+    };
+    let by_offset: BTreeMap<u64, f64> = entries
+        .iter()
+        .map(|(args, value)| (offset(args), *value))
+        .collect();
+
+    let (offsets, values) = by_offset.into_iter().unzip();
+    Table::listed(shape, offsets, values, Scale::Probability)
 }

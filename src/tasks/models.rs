@@ -1,4 +1,4 @@
-//! How many models a theory has, and models drawn at random.
+//! How many solutions a theory has, and solutions drawn at random.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::io::Revised;
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
-/// The most atoms that the drawn models may have in all.
+/// The most atoms that the drawn solutions may have in all.
 const DRAWN_LIMIT: usize = 200_000_000;
 
 /// How [`models`] works.
@@ -85,92 +85,119 @@ pub struct Models {
 /// ```
 pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let hard_rules = theory.hard_rules();
     let blank = Blank::new(
-        &theory.hard_rules().without_categoricals(|_| true),
+        &hard_rules.without_categoricals(|_| true),
         options.facts.as_ref(),
     )?;
-    let (relations, used) = (blank.theory.relations(), blank.theory.used_relations());
-    if blank.is_loose() {
-        let error = Error::usage(
-            "the rules compare values that nothing fixes, so the solutions cannot be counted",
-        );
-        return Err(error.help(
-            format!("list the `number` and `given` relations that they read in the theory, or pass them with {}", option("given")),
-        ));
-    }
+    refuse_open_comparisons(&blank)?;
     let sizes = blank.sizes(options.size, &options.sizes)?;
-    let asked = |sort: usize| {
-        options
-            .sizes
-            .iter()
-            .rfind(|(name, _)| *name == theory.sorts[sort])
-            .map_or(options.size, |own| own.1)
-    };
-    if let Some(sort) = blank
-        .open_sorts()
-        .into_iter()
-        .find(|&sort| sizes[sort] > asked(sort))
-    {
-        let message = format!(
-            "the theory names {} objects of `{}`, which is more than the size",
-            sizes[sort],
-            printable(&theory.sorts[sort])
-        );
-        return Err(Error::usage(message).help(format!("give a larger {}", option("size"))));
+    check_sizes_as_asked(&blank, &sizes, options)?;
+
+    let relations = blank.theory.relations();
+    let mut wanted = vec![true; relations.len()];
+    for number in blank.open_numbers() {
+        wanted[number] = false;
     }
-    let wanted: Vec<bool> = (0..relations.len())
-        .map(|index| !blank.open_numbers().any(|open| open == index))
-        .collect();
     let beliefs = blank.beliefs(&sizes, &wanted)?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
-    let open = (0..relations.len())
-        .filter(|&index| !relations[index].given && relations[index].origin == Origin::Data);
-    let of = |relation: usize| {
+
+    let open: Vec<usize> = (0..relations.len())
+        .filter(|&index| !relations[index].given && relations[index].origin == Origin::Data)
+        .collect();
+    let atoms_of = |&relation: &usize| {
         (0..instance.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset })
     };
-    let atoms: Vec<GroundAtom> = open.clone().flat_map(of).collect();
-    if options.draw.saturating_mul(atoms.len() + 100) > DRAWN_LIMIT {
-        return Err(Error::limit(format!(
-            "the drawn solutions would pass the limit of {} atoms",
-            thousands(DRAWN_LIMIT as u128)
-        ))
-        .help("draw fewer"));
-    }
+    let atoms: Vec<GroundAtom> = open.iter().flat_map(atoms_of).collect();
+    check_drawn_size(options.draw, atoms.len())?;
+
     let found = count::models(&instance, &atoms, (options.draw, options.seed), &clock);
     clock.poll()?;
-    let (count, worlds) = found.ok_or_else(|| match clock.expired() {
-        true => Error::limit("the solutions could not be counted within the budget").help(format!(
-            "give a smaller {}, or a larger {}",
-            option("size"),
-            option("budget")
-        )),
-        false => Error::limit("the theory is too large to count at this size")
-            .help(format!("give a smaller {}", option("size"))),
-    })?;
-    let unused: Vec<&str> = open
-        .filter(|&index| !used[index])
-        .map(|index| relations[index].name())
-        .collect();
-    let unused = (!unused.is_empty()).then(|| {
-        format!(
-            "no hard rule reads {}, so each atom there doubles the count",
-            listed(&unused)
-        )
-    });
+    let (count, worlds) = found.ok_or_else(|| uncounted(&clock))?;
+
+    let revised = |world: &Vec<GroundAtom>| Revised {
+        theory: theory.clone(),
+        beliefs: blank.world(&beliefs, world),
+    };
+    let notes = [
+        note_on_unread(&blank.theory, &open),
+        theory.note_on_soft_rules(),
+    ];
     Ok(Models {
         format: json::FORMAT,
         count: count.to_string(),
         sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
-        drawn: worlds
-            .iter()
-            .map(|world| Revised {
-                theory: theory.clone(),
-                beliefs: blank.world(&beliefs, world),
-            })
-            .collect(),
-        notes: unused
-            .into_iter()
-            .chain(theory.note_on_soft_rules())
-            .collect(),
+        drawn: worlds.iter().map(revised).collect(),
+        notes: notes.into_iter().flatten().collect(),
+    })
+}
+
+fn refuse_open_comparisons(blank: &Blank<'_>) -> Result<()> {
+    if !blank.is_loose() {
+        return Ok(());
+    }
+
+    let message = "the rules compare values that nothing fixes, so the solutions cannot be counted";
+    Err(Error::usage(message).help(format!(
+        "list the `number` and `given` relations that they read in the theory, or pass them with {}",
+        option("given")
+    )))
+}
+
+/// Named objects may have made a sort larger, and a count at another size would mislead.
+fn check_sizes_as_asked(blank: &Blank<'_>, sizes: &[usize], options: &ModelsOptions) -> Result<()> {
+    for sort in blank.open_sorts() {
+        let name = &blank.theory.sorts[sort];
+        let own = options.sizes.iter().rfind(|(other, _)| other == name);
+        let asked = own.map_or(options.size, |&(_, size)| size);
+
+        if sizes[sort] > asked {
+            let message = format!(
+                "the theory names {} objects of `{}`, which is more than the size",
+                sizes[sort],
+                printable(name)
+            );
+            return Err(Error::usage(message).help(format!("give a larger {}", option("size"))));
+        }
+    }
+    Ok(())
+}
+
+fn check_drawn_size(solutions: usize, atoms: usize) -> Result<()> {
+    // Even a solution with few atoms takes some room.
+    if solutions.saturating_mul(atoms + 100) > DRAWN_LIMIT {
+        let limit = thousands(DRAWN_LIMIT as u128);
+        let message = format!("the drawn solutions would pass the limit of {limit} atoms");
+        return Err(Error::limit(message).help("draw fewer"));
+    }
+    Ok(())
+}
+
+/// Why the counter gave up.
+fn uncounted(clock: &Clock) -> Error {
+    let size = option("size");
+    if clock.expired() {
+        Error::limit("the solutions could not be counted within the budget").help(format!(
+            "give a smaller {size}, or a larger {}",
+            option("budget")
+        ))
+    } else {
+        Error::limit("the theory is too large to count at this size")
+            .help(format!("give a smaller {size}"))
+    }
+}
+
+fn note_on_unread(theory: &Theory, open: &[usize]) -> Option<String> {
+    let used = theory.used_relations();
+    let unread: Vec<&str> = open
+        .iter()
+        .filter(|&&index| !used[index])
+        .map(|&index| theory.relations[index].name())
+        .collect();
+    (!unread.is_empty()).then(|| {
+        format!(
+            "no hard rule reads {}, so each atom there doubles the count",
+            listed(&unread)
+        )
     })
 }

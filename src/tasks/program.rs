@@ -177,6 +177,7 @@ impl Program {
         } else {
             self.run(structure, monitor, derivatives, proxy)
         }?;
+
         let relations = self
             .theory
             .relations
@@ -211,6 +212,7 @@ impl Program {
                 &Clock::new(monitor),
             )?);
         }
+
         let exact = plans.exact.wait();
         let (losses, slopes) = exact.evaluate(&exact.logits(&instance), 1, derivatives);
         Ok((
@@ -231,16 +233,17 @@ impl Program {
         derivatives: bool,
         work: impl FnOnce(&Engine<'_>, &[Plan]) -> Result<T>,
     ) -> Result<T> {
-        let (instance, clock) = (
-            Instance::new(&self.theory, structure, Access::Tabulate)?,
-            Clock::new(monitor),
-        );
+        let instance = Instance::new(&self.theory, structure, Access::Tabulate)?;
+        let clock = Clock::new(monitor);
         let mut engine = Engine {
             columns: self.options.columns,
             sums: Sums::Soft,
             ..Engine::new(&instance, &clock)
         };
-        (engine.tuning.plain, engine.tuning.runs) = (derivatives, self.runs);
+        engine.tuning.plain = derivatives;
+        engine.tuning.runs = self.runs;
+
+        // Single precision is used only for beliefs that came in it.
         let mut tables = structure
             .as_beliefs()
             .into_iter()
@@ -248,6 +251,7 @@ impl Program {
         if derivatives && !tables.any(|table| matches!(table.store, Store::Dense(Values::F32(_)))) {
             engine.tuning.single = Some(false);
         }
+
         let plans = self.plans_for(&instance);
         let made = &plans.made[usize::from(derivatives)];
         // Not under a lock: planning may wait for the pool, whose threads may be waiting to get
@@ -268,6 +272,7 @@ impl Program {
                 exact: OnceLock::new(),
             }),
         };
+
         let surplus = (shapes.len() + 1).saturating_sub(SHAPES);
         shapes.drain(..surplus);
         shapes.push(plans.clone());

@@ -170,6 +170,7 @@ pub fn sample(embeddings: &[f64], width: usize, options: &RegionOptions) -> Resu
                 .help(format!("ask for at most {}", MOST_NUMBERS / width)),
         );
     }
+
     let mut rng = ChaCha8Rng::seed_from_u64(options.seed);
     let mut rows = None;
     let values = match options.region {
@@ -187,6 +188,7 @@ pub fn sample(embeddings: &[f64], width: usize, options: &RegionOptions) -> Resu
         Region::Interpolation => interpolate(embeddings, width, options.points, &mut rng),
         Region::Extrapolation => extrapolate(embeddings, width, options, &mut rng)?,
     };
+
     if values.iter().any(|value| !value.is_finite()) {
         return Err(Error::data("the region is too wide for double precision")
             .help("scale the embeddings down"));
@@ -235,6 +237,7 @@ fn extrapolate(
         return Err(Error::usage(format!("the reach is {reach}"))
             .help("give a positive number, such as 0.5"));
     }
+
     let ends = |at| {
         axis(embeddings, width, at).fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)))
     };
@@ -246,14 +249,17 @@ fn extrapolate(
         )
         .help("extrapolation needs two different embeddings"));
     }
+
     let ln_inside = -(2.0 * reach).ln_1p();
     let some_outside = -(wide.len() as f64 * ln_inside).exp_m1();
+
     let mut values = Vec::with_capacity(options.points * width);
     for _ in 0..options.points {
         let first = (-rng.random::<f64>() * some_outside).ln_1p() / ln_inside;
         let first = wide[(first as usize).min(wide.len() - 1)];
         for (at, &(low, high)) in sides.iter().enumerate() {
-            let (span, share) = (high - low, rng.random::<f64>());
+            let span = high - low;
+            let share = rng.random::<f64>();
             values.push(match at.cmp(&first) {
                 std::cmp::Ordering::Less => low + share * span,
                 std::cmp::Ordering::Equal if rng.random() => {

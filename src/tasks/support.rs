@@ -25,10 +25,8 @@ pub fn log_support(
     structure: &dyn SoftStructure,
     labels: &dyn SoftStructure,
 ) -> Result<f64> {
-    let (soft, labelled) = (
-        Instance::new(theory, structure, Access::Tabulate)?,
-        Instance::new(theory, labels, Access::Tabulate)?,
-    );
+    let soft = Instance::new(theory, structure, Access::Tabulate)?;
+    let labelled = Instance::new(theory, labels, Access::Tabulate)?;
     for (sort, (ours, theirs)) in theory
         .sorts
         .iter()
@@ -49,7 +47,8 @@ pub fn log_support(
     for relation in
         (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given)
     {
-        let (table, truths) = (&soft.tables[relation], &labelled.tables[relation]);
+        let table = &soft.tables[relation];
+        let truths = &labelled.tables[relation];
         let term = |args: &[u32]| {
             let truth = labelled.is_true(labelled.atom(relation, args));
             let belief = table.belief(args).filter(|_| truths.belief(args).is_some());

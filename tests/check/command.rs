@@ -114,7 +114,7 @@ fn an_infinite_loss_is_put_down_to_the_model_or_to_the_theory() {
     let desk = Desk::with(&[("sure.csv", "relation,a,p\nA,x,0\nA,y,0.5\n")]);
     let model = desk.run(&["check", "A(x)", "sure.csv", "--json"]);
     assert!(
-        model.json()["loss"] == "inf" && model.stderr.contains("--clamp"),
+        model.json()["loss"] == "inf" && model.stderr.contains("clamp its beliefs"),
         "{}",
         model.stderr
     );

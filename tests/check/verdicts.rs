@@ -179,15 +179,15 @@ fn nothing_follows_from_a_theory_without_a_model() {
         "yes: p(x)\nno: !p(x)\ntest anything: entails q(x)\n",
     )]);
     desk.run(&["entails", "void.thy", "q(x)"])
-        .refused(&["has no model"]);
+        .refused(&["has no solution"]);
     desk.run(&["test", "void.thy"])
-        .refused(&["void.thy:3", "has no model"]);
+        .refused(&["void.thy:3", "has no solution"]);
     desk.run(&[
         "entails",
         "number a/1  high: a(x) > 5  low: a(x) < 3",
         "a(x) = 0",
     ])
-    .refused(&["has no model"]);
+    .refused(&["has no solution"]);
     assert_eq!(
         desk.run(&[
             "entails",

@@ -5,13 +5,12 @@ use rustc_hash::FxHashSet;
 
 use super::Instance;
 use super::domains::{array_domains, decoder_domains};
+use super::tables::{TABULATION_LIMIT, empty, find, placed, shown};
+use crate::base::option;
 use crate::base::text::{closest, printable, thousands};
 use crate::data::structure::{Domain, Store, Table, cells};
-use crate::lang::theory::{Origin, Relation, Term, Theory};
+use crate::lang::theory::{Origin, Relation, Sentence, Term, Theory};
 use crate::{Belief, Beliefs, Error, Missing, Result, Scale, SoftStructure};
-
-/// The most atoms of one relation that are asked of a decoder and kept.
-pub(super) const TABULATION_LIMIT: u64 = 1 << 29;
 
 /// When a structure that is not held as arrays is asked for its beliefs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,11 +33,50 @@ impl<'a> Instance<'a> {
 
     fn bind(theory: &'a Theory, structure: &'a dyn SoftStructure, access: Access) -> Result<Self> {
         let beliefs = structure.as_beliefs();
+        let mut instance = Self::without_tables(theory, structure)?;
+        instance.check_domains()?;
+        if let Some(beliefs) = beliefs {
+            check_missing(theory, beliefs)?;
+            check_clamp(beliefs.clamp)?;
+        }
+
+        let used = theory.used_relations();
+        let clamp = beliefs.and_then(|beliefs| beliefs.clamp);
+        let missing = |index: usize| {
+            beliefs.map_or(Missing::Error, |beliefs| {
+                beliefs.missing_of(&theory.relations[index])
+            })
+        };
+        instance.load_tables(structure, access, &used, &missing)?;
+
+        for categorical in &theory.categoricals {
+            if used[categorical.relations()[0]] {
+                instance.condition_on_parent(categorical, &missing)?;
+                instance.normalise(categorical, &missing, clamp)?;
+            }
+        }
+        if let Some(margin) = clamp {
+            instance.clamp_independent_atoms(margin);
+        }
+
+        // The rest is derived from the tables, which no longer change.
+        instance.any_skips = instance.tables.iter().any(Table::skips);
+        instance.constants = instance.resolve_constants()?;
+        instance.compute_hidden(&used)?;
+        if let Some(beliefs) = beliefs {
+            instance.mark_aliases(beliefs, &used)?;
+        }
+        Ok(instance)
+    }
+
+    fn without_tables(theory: &'a Theory, structure: &'a dyn SoftStructure) -> Result<Self> {
+        let beliefs = structure.as_beliefs();
         let domains = match beliefs {
             Some(beliefs) => array_domains(theory, beliefs)?,
             None => decoder_domains(theory, structure)?,
         };
-        let mut instance = Self {
+
+        Ok(Self {
             theory,
             domains,
             tables: Vec::new(),
@@ -55,94 +93,77 @@ impl<'a> Instance<'a> {
             files: beliefs.map_or(&[], |beliefs| &beliefs.files),
             aliased: Vec::new(),
             paths: Default::default(),
+        })
+    }
+
+    /// Gives each declared relation its table, and checks the numbers of those in use.
+    fn load_tables(
+        &mut self,
+        structure: &'a dyn SoftStructure,
+        access: Access,
+        used: &[bool],
+        missing: &dyn Fn(usize) -> Missing,
+    ) -> Result<()> {
+        let theory = self.theory;
+        let beliefs = structure.as_beliefs();
+        let whole = match access {
+            Access::Lazy => needed_whole(theory),
+            Access::Tabulate => Vec::new(),
         };
-        instance.check_domains()?;
-        beliefs
-            .map(|beliefs| check_settings(theory, beliefs))
-            .transpose()?;
-        let clamp = beliefs.and_then(|beliefs| beliefs.clamp);
-        let missing = |index: usize| {
-            beliefs.map_or(Missing::Error, |beliefs| {
-                beliefs.missing_of(&theory.relations[index])
-            })
-        };
-        let used = theory.used_relations();
-        let whole = if access == Access::Lazy {
-            needed_whole(theory)
-        } else {
-            Vec::new()
-        };
+
         for (index, relation) in theory.relations().iter().enumerate() {
+            if !used[index] {
+                self.tables.push(empty(self.shape(relation)));
+                continue;
+            }
+
             let table = match beliefs {
-                _ if !used[index] => empty(instance.shape(relation)),
-                _ if relation.origin != Origin::Data => instance.written(relation, beliefs)?,
-                Some(beliefs) => instance.stored(relation, beliefs)?,
-                None => instance.asked(
-                    index,
-                    structure,
-                    if whole.contains(&index) {
-                        Access::Tabulate
-                    } else {
-                        access
-                    },
-                )?,
+                _ if relation.origin != Origin::Data => self.written(relation, beliefs)?,
+                Some(beliefs) => self.stored(relation, beliefs)?,
+                None if whole.contains(&index) => self.asked(index, structure, Access::Tabulate)?,
+                None => self.asked(index, structure, access)?,
             };
-            instance.tables.push(table);
-            if used[index] && relation.number {
-                instance.check_values(index)?;
-            } else if used[index] {
-                instance.check_numbers(index)?;
-                instance.settle_unlisted(index, missing(index))?;
+            self.tables.push(table);
+
+            if relation.number {
+                self.check_values(index)?;
+            } else {
+                self.check_numbers(index)?;
+                self.settle_unlisted(index, missing(index))?;
             }
         }
-        for categorical in theory
-            .categoricals
-            .iter()
-            .filter(|categorical| used[categorical.relations()[0]])
-        {
-            instance.condition_on_parent(categorical, &missing)?;
-            instance.normalise(categorical, &missing, clamp)?;
-        }
-        for (index, relation) in theory.relations().iter().enumerate() {
-            if let Some(margin) =
-                clamp.filter(|_| !relation.given && theory.categorical_of(index).is_none())
-            {
-                clamp_table(&mut instance.tables[index], margin);
+        Ok(())
+    }
+
+    /// The outcomes of a categorical variable are clamped as they are normalised, and not here.
+    fn clamp_independent_atoms(&mut self, margin: f64) {
+        for (index, relation) in self.theory.relations().iter().enumerate() {
+            if !relation.given && self.theory.categorical_of(index).is_none() {
+                clamp_table(&mut self.tables[index], margin);
             }
         }
-        instance.any_skips = instance.tables.iter().any(Table::skips);
-        instance.constants = instance.resolve_constants()?;
-        instance.compute_hidden(&used)?;
-        if let Some(beliefs) = beliefs {
-            instance.mark_aliases(beliefs, &used)?;
-        }
-        Ok(instance)
     }
 
     /// The same beliefs, with those that are listed kept `margin` away from 0 and 1.
     pub fn clamped(&self, margin: f64) -> Result<Instance<'_>> {
-        let (mut instance, theory) = (self.view(self.theory, self.constants.clone()), self.theory);
-        for (index, table) in instance
-            .tables
-            .iter_mut()
-            .enumerate()
-            .take(theory.relations().len())
-            .filter(|&(index, _)| !theory.relations[index].given)
-        {
-            match theory.categorical_of(index) {
-                // Back to the inputs of a softmax, to be normalised again.
-                Some(_) => renumber(table, |belief| belief.ln(true)),
-                None => clamp_table(table, margin),
+        let theory = self.theory;
+        let mut instance = self.view(theory, self.constants.clone());
+        instance.clamp_independent_atoms(margin);
+
+        // Outcomes go back to being the inputs of a softmax, to be normalised again.
+        for (index, relation) in theory.relations().iter().enumerate() {
+            if !relation.given && theory.categorical_of(index).is_some() {
+                renumber(&mut instance.tables[index], |belief| belief.ln(true));
             }
         }
-        for categorical in theory
-            .categoricals
-            .iter()
-            .filter(|categorical| self.likeliest[categorical.relations()[0]].is_some())
-        {
-            instance.normalise(categorical, &|_| Missing::Skip, Some(margin))?;
+        for categorical in &theory.categoricals {
+            if self.likeliest[categorical.relations()[0]].is_some() {
+                instance.normalise(categorical, &|_| Missing::Skip, Some(margin))?;
+            }
         }
-        instance.retrace().map(|()| instance)
+
+        instance.retrace()?;
+        Ok(instance)
     }
 
     pub(super) fn shape(&self, relation: &Relation) -> Vec<usize> {
@@ -186,51 +207,53 @@ impl<'a> Instance<'a> {
         if let Some(table) = find(relation, beliefs)? {
             return Ok(table.borrowed());
         }
-        let name = shown(relation);
-        if !relation.number && (relation.given || beliefs.missing_of(relation) != Missing::Error) {
-            self.notes.extend(
-                beliefs
-                    .set_apart(relation)
-                    .is_none()
-                    .then(|| format!("the data lists no atom of `{name}`")),
-            );
-            return Ok(empty(self.shape(relation)));
+
+        let may_be_absent =
+            !relation.number && (relation.given || beliefs.missing_of(relation) != Missing::Error);
+        if !may_be_absent {
+            return Err(self.absent_relation(relation, beliefs));
         }
-        let strangers = beliefs
+
+        if beliefs.set_apart(relation).is_none() {
+            self.notes
+                .push(format!("the data lists no atom of `{}`", shown(relation)));
+        }
+        Ok(empty(self.shape(relation)))
+    }
+
+    fn absent_relation(&self, relation: &Relation, beliefs: &Beliefs<'_>) -> Error {
+        let name = shown(relation);
+        let unknown_names = beliefs
             .tables
             .keys()
             .chain(&beliefs.unused)
             .map(String::as_str)
-            .filter(|n| self.theory.relation_named(n).is_none());
-        let help = match closest(relation.name(), strangers) {
+            .filter(|name| self.theory.relation_named(name).is_none());
+
+        let only = option("only");
+        let help = match closest(relation.name(), unknown_names) {
             Some(near) => format!("the data has `{}`: rename one of the two", printable(near)),
             None if relation.number => {
-                format!(
-                    "add them, or leave out the sentences that use it with {}",
-                    option("only")
-                )
+                format!("add them, or leave out the sentences that use it with {only}")
             }
             None if name == "distinct" => "to say that objects differ, put `distinct` after \
                                            `where`, or declare the relations"
                 .to_owned(),
             None => format!(
-                "add them, leave out the sentences that use it with {}, or pass {}",
-                option("only"),
+                "add them, leave out the sentences that use it with {only}, or pass {}",
                 option("missing")
             ),
         };
 
-        Err(Error::data(format!(
-            "the data has no {} for `{name}`",
-            if relation.number {
-                "numbers"
-            } else {
-                "beliefs"
-            }
-        ))
-        .help(help))
+        let what = if relation.number {
+            "numbers"
+        } else {
+            "beliefs"
+        };
+        Error::data(format!("the data has no {what} for `{name}`")).help(help)
     }
 
+    /// The table of a relation whose beliefs a decoder gives.
     fn asked(
         &self,
         index: usize,
@@ -246,6 +269,7 @@ impl<'a> Instance<'a> {
         if access == Access::Lazy {
             return Ok(table);
         }
+
         if table.cells() > TABULATION_LIMIT {
             return Err(Error::limit(format!(
                 "`{}` has {} atoms, past the size limit of {} for a decoder",
@@ -258,6 +282,7 @@ impl<'a> Instance<'a> {
                 option("sample").of("N")
             )));
         }
+
         let ask = |offset: usize| {
             let objects: Vec<usize> = table
                 .args(offset as u64)
@@ -271,6 +296,7 @@ impl<'a> Instance<'a> {
             .map(ask)
             .map(|belief| (belief.value, belief.scale))
             .unzip();
+
         // A logit can stand for any probability, but not the other way round.
         table.scale = if scales.contains(&Scale::Logit) {
             Scale::Logit
@@ -288,30 +314,26 @@ impl<'a> Instance<'a> {
         Ok(table)
     }
 
+    /// Every belief must be in range, and every fact 0 or 1.
     fn check_numbers(&self, index: usize) -> Result<()> {
         let table = &self.tables[index];
+        let given = self.theory.relations[index].given;
         let (least, most) = match table.scale {
             Scale::Probability => (0.0, 1.0),
             Scale::Logit => (f32::NEG_INFINITY, f32::INFINITY),
         };
-        let all_fine = table.within(least, most, false);
-        let given = self.theory.relations[index].given;
-        let wrong = |&(_, value): &(u64, f64)| {
-            !table.scale.admits(value)
-                || given
-                    && Belief {
-                        value,
-                        scale: table.scale,
-                    }
-                    .certain()
-                    .is_none()
+
+        // One quick pass clears most tables.
+        if table.within(least, most, false) && !given {
+            return Ok(());
+        }
+        let is_wrong = |value: f64| {
+            !table.scale.admits(value) || given && table.as_belief(value).certain().is_none()
         };
-        let Some((offset, value)) = (given || !all_fine)
-            .then(|| table.entries().find(wrong))
-            .flatten()
-        else {
+        let Some((offset, value)) = table.entries().find(|&(_, value)| is_wrong(value)) else {
             return Ok(());
         };
+
         let atom = printable(&self.show(index, &table.args(offset)));
         let error = if value.is_nan() {
             Error::data(format!("{atom} is NaN"))
@@ -347,98 +369,93 @@ impl<'a> Instance<'a> {
         let Some(sparse) = table.sparse() else {
             return Ok(());
         };
+
         let unlisted = table.cells() - sparse.offsets.len() as u64;
         self.tables[index].fill = match missing {
             Missing::Probability(probability) => {
                 Belief::from_probability(probability).on(table.scale)
             }
             Missing::Error if unlisted > 0 => {
-                let first = sparse
-                    .offsets
-                    .iter()
-                    .zip(0..)
-                    .take_while(|&(&offset, place)| offset == place)
-                    .count();
-                let atom = printable(&self.show(index, &table.args(first as u64)));
-                let others = match unlisted - 1 {
-                    0 => String::new(),
-                    more => format!(", and so are {} more atoms", thousands(more.into())),
-                };
-                let help = if self.is_nested(index) {
-                    format!(
-                        "pass {} if they are impossible; atoms of a nested `exclusive` cannot be skipped",
-                        option("missing").of(0)
-                    )
-                } else {
-                    format!(
-                        "pass {} (or any probability) to give them a belief, or {} to drop the groundings that mention them",
-                        option("missing").of(0),
-                        option("missing").of("skip")
-                    )
-                };
-                let error = Error::data(format!("{atom} is missing{others}")).help(help);
-                return Err(placed(error, table));
+                return Err(self.missing_atoms(index, &sparse.offsets, unlisted));
             }
             Missing::Error | Missing::Skip => f64::NAN,
         };
         Ok(())
     }
 
+    /// The error that names the first atom whose offset is not among the `listed`, which ascend.
+    fn missing_atoms(&self, index: usize, listed: &[u64], unlisted: u64) -> Error {
+        let table = &self.tables[index];
+        let first_gap = listed
+            .iter()
+            .zip(0..)
+            .take_while(|&(&offset, place)| offset == place)
+            .count();
+        let atom = printable(&self.show(index, &table.args(first_gap as u64)));
+        let others = match unlisted - 1 {
+            0 => String::new(),
+            1 => ", and so is 1 more atom".to_owned(),
+            more => format!(", and so are {} more atoms", thousands(more.into())),
+        };
+
+        let zero = option("missing").of(0);
+        let help = if self.is_nested(index) {
+            format!(
+                "pass {zero} if they are impossible; atoms of a nested `exclusive` cannot be \
+                 skipped"
+            )
+        } else {
+            format!(
+                "pass {zero} (or any probability) to give them a belief, or {} to drop the \
+                 groundings that mention them",
+                option("missing").of("skip")
+            )
+        };
+        placed(
+            Error::data(format!("{atom} is missing{others}")).help(help),
+            table,
+        )
+    }
+
+    /// The object that each constant names, and 0 for one that no sentence uses.
     fn resolve_constants(&self) -> Result<Vec<u32>> {
         let mut objects = vec![None; self.theory.constants.len()];
-        for sentence in self
-            .theory
-            .sentences
-            .iter()
-            .filter(|_| !self.theory.constants.is_empty())
-        {
+        if objects.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        for sentence in &self.theory.sentences {
             for term in [sentence.guard.terms(), sentence.body.terms()].concat() {
-                let Term::Constant(index) = term else {
-                    continue;
-                };
-                let (constant, object) = (&self.theory.constants[index], &mut objects[index]);
-                let domain = self.domains[constant.sort].as_ref();
-                *object = object.or_else(|| domain.find(&constant.name));
-                if object.is_none() {
-                    let help = match domain {
-                        Domain::Named(names) => {
-                            closest(&constant.name, names.iter().map(String::as_str))
-                                .map_or("add it to the data".to_owned(), |n| {
-                                    format!("did you mean \"{}\"?", printable(n))
-                                })
-                        }
-                        Domain::Numbered(_) => {
-                            "the objects are numbered: name them in an array `objects`".to_owned()
-                        }
-                    };
-                    let message =
-                        format!("the data has no object \"{}\"", printable(&constant.name));
-                    return Err(Error::data(message).at(&sentence.origin).help(help));
+                if let Term::Constant(index) = term
+                    && objects[index].is_none()
+                {
+                    objects[index] = Some(self.resolve_constant(index, sentence)?);
                 }
             }
         }
-        Ok(objects
-            .into_iter()
-            .map(|object| object.unwrap_or(0) as u32)
-            .collect())
+        Ok(objects.into_iter().map(Option::unwrap_or_default).collect())
     }
-}
 
-pub(super) fn shown(relation: &Relation) -> String {
-    printable(relation.name())
-}
+    fn resolve_constant(&self, index: usize, sentence: &Sentence) -> Result<u32> {
+        let constant = &self.theory.constants[index];
+        let domain = self.domains[constant.sort].as_ref();
+        if let Some(object) = domain.find(&constant.name) {
+            return Ok(object as u32);
+        }
 
-/// The error with the table's file before it.
-pub(super) fn placed(error: Error, table: &Table<'_>) -> Error {
-    if table.origin.is_empty() {
-        error
-    } else {
-        error.at(&table.origin)
+        let help = match domain {
+            Domain::Named(names) => match closest(&constant.name, names.iter().map(String::as_str))
+            {
+                Some(near) => format!("did you mean \"{}\"?", printable(near)),
+                None => "add it to the data".to_owned(),
+            },
+            Domain::Numbered(_) => {
+                "the objects are numbered: name them in an array `objects`".to_owned()
+            }
+        };
+        let message = format!("the data has no object \"{}\"", printable(&constant.name));
+        Err(Error::data(message).at(&sentence.origin).help(help))
     }
-}
-
-pub(super) fn empty(shape: Vec<usize>) -> Table<'static> {
-    Table::of_facts(shape, Vec::new(), 0.0)
 }
 
 /// The relations of which a decoder is asked for every atom, even where the others are asked for a
@@ -461,7 +478,8 @@ fn needed_whole(theory: &Theory) -> Vec<usize> {
         .collect()
 }
 
-fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
+/// What unlisted atoms are to get must be a probability, for a relation that can take one.
+fn check_missing(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
     for &missing in beliefs.missing_for.values().chain([&beliefs.missing]) {
         if let Missing::Probability(p) = missing
             && !Scale::Probability.admits(p)
@@ -500,10 +518,11 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
             )));
         }
     }
-    match beliefs
-        .clamp
-        .filter(|&margin| !(margin > 0.0 && margin < 0.5))
-    {
+    Ok(())
+}
+
+fn check_clamp(clamp: Option<f64>) -> Result<()> {
+    match clamp.filter(|&margin| !(margin > 0.0 && margin < 0.5)) {
         Some(margin) => Err(Error::usage(format!("{} is {margin}", option("clamp")))
             .help("give a margin between 0 and 0.5, such as 1e-7")),
         None => Ok(()),
@@ -512,15 +531,11 @@ fn check_settings(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
 
 /// Clamps as logits, since 1 − `margin` may round to 1.
 fn clamp_table(table: &mut Table<'_>, margin: f64) {
-    let (bound, fill) = (
-        -Belief::from_probability(margin).logit(),
-        Belief {
-            value: table.fill,
-            scale: table.scale,
-        },
-    );
+    let bound = -Belief::from_probability(margin).logit();
     renumber(table, |belief| belief.logit().clamp(-bound, bound));
-    (table.scale, table.fill) = (Scale::Logit, fill.logit());
+
+    table.fill = table.as_belief(table.fill).logit();
+    table.scale = Scale::Logit;
 }
 
 fn renumber(table: &mut Table<'_>, new: impl Fn(Belief) -> f64) {
@@ -536,23 +551,5 @@ fn renumber(table: &mut Table<'_>, new: impl Fn(Belief) -> f64) {
     match &mut table.store {
         Store::Sparse(sparse) => sparse.to_mut().values = values,
         store => *store = Store::Dense(values.into()),
-    }
-}
-
-pub(super) fn find<'a>(
-    relation: &Relation,
-    beliefs: &'a Beliefs<'a>,
-) -> Result<Option<&'a Table<'a>>> {
-    let mut found = relation
-        .names
-        .iter()
-        .filter_map(|name| beliefs.tables.get(name));
-    match (found.next(), found.next()) {
-        (Some(_), Some(_)) => Err(Error::data(format!(
-            "the data has `{}` under two of its names",
-            shown(relation)
-        ))
-        .help("keep one of the two")),
-        (table, _) => Ok(table),
     }
 }

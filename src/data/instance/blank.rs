@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::bind::find;
 use super::domains::array_domains;
+use super::tables::find;
 use super::{GroundAtom, Instance};
 use crate::base::option;
 use crate::base::text::{closest, printable, thousands};
@@ -37,6 +37,7 @@ impl<'a> Blank<'a> {
             .iter()
             .map(table)
             .collect::<Result<_>>()?;
+
         let mut domains: Vec<Option<Domain>> = theory
             .members
             .iter()
@@ -60,6 +61,7 @@ impl<'a> Blank<'a> {
                 domains[sort] = Some(found[sort].as_ref().clone());
             }
         }
+
         let named = theory.named_objects();
         Ok(Self {
             theory: theory.opened(|relation| tables[relation].is_some()),
@@ -86,7 +88,8 @@ impl<'a> Blank<'a> {
     /// By sort: `size`, or what `others` say by name, where it is open and has no more named
     /// objects than that.
     pub fn sizes(&self, size: usize, others: &[(String, usize)]) -> Result<Vec<usize>> {
-        let (sorts, mut sizes) = (&self.theory.sorts, vec![size; self.domains.len()]);
+        let sorts = &self.theory.sorts;
+        let mut sizes = vec![size; self.domains.len()];
         for (name, size) in others {
             let Some(sort) = sorts.iter().position(|sort| sort == name) else {
                 let help = match closest(name, sorts.iter().map(String::as_str)) {
@@ -108,19 +111,16 @@ impl<'a> Blank<'a> {
             }
             sizes[sort] = *size;
         }
+
         if sizes.contains(&0) {
             return Err(Error::usage(format!("{} is 0", option("size")))
                 .help("give every sort at least one object"));
         }
-        Ok((0..sizes.len())
-            .map(|sort| {
-                self.least(sort).max(if self.domains[sort].is_none() {
-                    sizes[sort]
-                } else {
-                    0
-                })
-            })
-            .collect())
+        let settled = |sort: usize| match &self.domains[sort] {
+            Some(fixed) => fixed.len(),
+            None => sizes[sort].max(self.least(sort)),
+        };
+        Ok((0..sizes.len()).map(settled).collect())
     }
 
     /// The `number` relations that nothing gives values to.
@@ -155,6 +155,7 @@ impl<'a> Blank<'a> {
                 .map(|pair| pair.0)
         };
         let shape = |sorts: &[usize]| sorts.iter().map(|&sort| sizes[sort]).collect::<Vec<_>>();
+
         let atoms = relations()
             .filter(|(_, facts)| facts.is_none())
             .try_fold(0u64, |sum, (relation, _)| {
@@ -169,41 +170,34 @@ impl<'a> Blank<'a> {
             );
             return Err(Error::limit(message).help(format!("give a smaller {}", option("size"))));
         }
+
         let mut beliefs = Beliefs::new();
         for (sort, name) in self.theory.sorts.iter().enumerate() {
-            let numbers = (0usize..)
-                .map(|number| number.to_string())
-                .filter(|number| !self.named[sort].contains(number));
-            let names = || {
-                Domain::Named(
-                    self.named[sort]
-                        .iter()
-                        .cloned()
-                        .chain(numbers)
-                        .take(sizes[sort])
-                        .collect(),
-                )
-            };
-            beliefs.domains.insert(
-                name.clone(),
-                self.domains[sort].clone().unwrap_or_else(names),
-            );
+            beliefs
+                .domains
+                .insert(name.clone(), self.domain(sort, sizes[sort]));
         }
         for (relation, facts) in relations() {
-            let shape = shape(&relation.sorts);
-            let even = || {
-                Table::new(
-                    shape.clone(),
-                    Store::Dense(vec![0f32; shape.iter().product()].into()),
-                    Scale::Logit,
-                )
+            let table = match *facts {
+                Some(facts) => facts.borrowed(),
+                None => even_odds(shape(&relation.sorts)),
             };
-            beliefs.tables.insert(
-                relation.name().to_owned(),
-                facts.map_or_else(even, Table::borrowed),
-            );
+            beliefs.tables.insert(relation.name().to_owned(), table);
         }
         Ok(beliefs)
+    }
+
+    /// A sort's objects: those that are fixed, or else the named ones and then numbers.
+    fn domain(&self, sort: usize, size: usize) -> Domain {
+        if let Some(fixed) = &self.domains[sort] {
+            return fixed.clone();
+        }
+
+        let named = &self.named[sort];
+        let numbers = (0usize..)
+            .map(|number| number.to_string())
+            .filter(|number| !named.contains(number));
+        Domain::Named(named.iter().cloned().chain(numbers).take(size).collect())
     }
 
     /// The world of these `beliefs` in which just the `true_atoms` hold, among those that are open.
@@ -226,7 +220,8 @@ impl<'a> Blank<'a> {
                     .iter()
                     .filter(|atom| atom.relation == index)
                     .for_each(|atom| values[atom.offset as usize] = 1.0);
-                (table.store, table.scale) = (Store::Dense(values.into()), Scale::Probability);
+                table.store = Store::Dense(values.into());
+                table.scale = Scale::Probability;
             }
             world.tables.insert(relation.name().to_owned(), table);
         }
@@ -234,10 +229,16 @@ impl<'a> Blank<'a> {
     }
 }
 
+fn even_odds(shape: Vec<usize>) -> Table<'static> {
+    let logits = vec![0f32; shape.iter().product()];
+    Table::new(shape, Store::Dense(logits.into()), Scale::Logit)
+}
+
 impl Instance<'_> {
     /// Every atom of the relations of beliefs that the theory uses.
     pub fn open_atoms(&self) -> Vec<GroundAtom> {
-        let (used, relations) = (self.theory.used_relations(), self.theory.relations());
+        let used = self.theory.used_relations();
+        let relations = self.theory.relations();
         let of = |relation: usize| {
             (0..self.tables[relation].cells()).map(move |offset| GroundAtom { relation, offset })
         };

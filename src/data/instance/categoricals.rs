@@ -1,10 +1,11 @@
-//! Exclusive outcomes: normalising a softmax, and turning it into independent coins.
+//! Exclusive outcomes: normalising a softmax, and turning it into independent Bernoulli
+//! variables.
 
 use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::bind::{TABULATION_LIMIT, placed};
+use super::tables::{TABULATION_LIMIT, placed};
 use super::{GroundAtom, Instance};
 use crate::base::text::printable;
 use crate::base::{Chance, Wide, option};
@@ -15,158 +16,212 @@ use crate::{Belief, Error, Missing, Result, Scale};
 /// How far from 1 the probabilities of a categorical variable may sum, since files round them.
 pub(super) const SUM_TOLERANCE: f64 = 0.02;
 
+/// The place of the greatest of `count` values: the first, on a tie.
+fn argmax<T: PartialOrd>(count: usize, value: impl Fn(usize) -> T) -> usize {
+    (0..count).fold(0, |best, next| {
+        if value(next) > value(best) {
+            next
+        } else {
+            best
+        }
+    })
+}
+
 /// Each outcome's share of a categorical variable, as a logit, and which is the likeliest (the
 /// first, on a tie).
 ///
 /// A logit is read as the input of a softmax. Fails with the sum if probabilities do not sum to 1.
 fn shares(raw: &[Belief], clamp: Option<f64>) -> Result<(Vec<f64>, usize), f64> {
-    let softmax = raw.iter().any(|belief| belief.scale == Scale::Logit);
-    let mut powers: Vec<f64> = raw
-        .iter()
-        .map(|b| {
-            if b.scale == Scale::Logit {
-                b.value
-            } else {
-                b.value.ln()
-            }
-        })
-        .collect();
-    let likeliest = (0..raw.len()).fold(0, |best, next| {
-        if powers[next] > powers[best] {
-            next
-        } else {
-            best
-        }
-    });
-    let top = powers.get(likeliest).copied().unwrap_or(f64::NEG_INFINITY);
-    let sum: f64 = raw.iter().map(|belief| belief.value).sum();
-    if top == f64::NEG_INFINITY || powers.iter().any(|power| power.is_nan()) {
+    let ln_weight = |belief: &Belief| match belief.scale {
+        Scale::Logit => belief.value,
+        Scale::Probability => belief.value.ln(),
+    };
+    let mut ln_weights: Vec<f64> = raw.iter().map(ln_weight).collect();
+    let likeliest = argmax(raw.len(), |outcome| ln_weights[outcome]);
+    let top = ln_weights
+        .get(likeliest)
+        .copied()
+        .unwrap_or(f64::NEG_INFINITY);
+
+    if top == f64::NEG_INFINITY || ln_weights.iter().any(|value| value.is_nan()) {
         return Err(0.0);
-    } else if !softmax && (sum - 1.0).abs() > SUM_TOLERANCE {
+    }
+    let is_softmax = raw.iter().any(|belief| belief.scale == Scale::Logit);
+    let sum: f64 = raw.iter().map(|belief| belief.value).sum();
+    if !is_softmax && (sum - 1.0).abs() > SUM_TOLERANCE {
         return Err(sum);
     }
-    powers
-        .iter_mut()
-        .for_each(|power| *power = if *power == top { 0.0 } else { *power - top });
-    if let Some(margin) = clamp {
-        let floor = (margin * powers.iter().map(|power| power.exp()).sum::<f64>()).ln();
-        powers
-            .iter_mut()
-            .for_each(|power| *power = power.max(floor));
+
+    // Relative to the top, nothing overflows. The test keeps an infinite top from giving NaN.
+    for value in &mut ln_weights {
+        *value = if *value == top { 0.0 } else { *value - top };
     }
+    if let Some(margin) = clamp {
+        let total: f64 = ln_weights.iter().map(|value| value.exp()).sum();
+        let floor = (margin * total).ln();
+        for value in &mut ln_weights {
+            *value = value.max(floor);
+        }
+    }
+    Ok((log_odds(ln_weights, likeliest), likeliest))
+}
+
+/// Turns each outcome's log weight into its log odds against all the other outcomes.
+fn log_odds(mut values: Vec<f64>, likeliest: usize) -> Vec<f64> {
+    // The rivals of the likeliest are summed relative to the runner-up, so as not to underflow.
+    let top = std::mem::replace(&mut values[likeliest], f64::NEG_INFINITY);
+    let second = values.iter().copied().fold(f64::MIN, f64::max);
+    let weights: Vec<f64> = values.iter().map(|value| (value - second).exp()).collect();
+    let rivals: f64 = weights.iter().sum();
+    let unit = second.exp();
+
     // Any other outcome has the likeliest among its rivals, so taking its weight from the total
     // cannot cancel.
-    let own = std::mem::replace(&mut powers[likeliest], f64::NEG_INFINITY);
-    let second = powers.iter().copied().fold(f64::MIN, f64::max);
-    let weights: Vec<f64> = powers.iter().map(|power| (power - second).exp()).collect();
-    let (unit, others) = (second.exp(), weights.iter().sum::<f64>());
-    for (power, weight) in powers.iter_mut().zip(weights) {
-        *power -= (own.exp() + unit * (others - weight)).ln();
+    for (value, weight) in values.iter_mut().zip(weights) {
+        *value -= (top.exp() + unit * (rivals - weight)).ln();
     }
-    powers[likeliest] = own - second - others.ln();
-    Ok((powers, likeliest))
+    values[likeliest] = top - second - rivals.ln();
+    values
+}
+
+/// An outcome that a table stores.
+struct StoredOutcome {
+    /// The offset of its categorical variable's [key](Instance::categorical_key).
+    key: u64,
+    /// Which of the categorical variable's relations it is of.
+    member: u32,
+    /// Its place among the entries of that relation's table.
+    place: u32,
+    value: f64,
+}
+
+/// Where the outcomes of the categorical variables lie in one table.
+#[derive(Clone, Copy)]
+struct OutcomeAxis {
+    /// How far apart the outcomes of one variable are.
+    stride: u64,
+    /// How many of them the table has.
+    size: u64,
+}
+
+impl OutcomeAxis {
+    /// The offset of an outcome of the variable with this number.
+    fn offset(self, variable: u64, outcome: u64) -> u64 {
+        (variable / self.stride * self.size + outcome) * self.stride + variable % self.stride
+    }
+
+    /// The number of the variable that the atom at `offset` is an outcome of.
+    fn variable(self, offset: u64) -> u64 {
+        offset / self.stride / self.size * self.stride + offset % self.stride
+    }
+
+    /// Which outcome of its variable the atom at `offset` is.
+    fn outcome(self, offset: u64) -> u64 {
+        offset / self.stride % self.size
+    }
 }
 
 impl Instance<'_> {
     /// The first outcome of the categorical variable that `atom` belongs to, which serves as the
-    /// categorical variable's name.
+    /// variable's name.
     pub fn categorical_key(&self, atom: GroundAtom) -> Option<GroundAtom> {
-        Some(
-            match self.theory.categoricals[self.theory.categorical_of(atom.relation)?] {
-                Categorical::Relations(ref relations) => GroundAtom {
-                    relation: relations[0],
-                    ..atom
-                },
-                Categorical::Argument { relation, position } => {
-                    let (stride, size) = self.axis(relation, position);
-                    GroundAtom {
-                        relation,
-                        offset: atom.offset - atom.offset / stride % size * stride,
-                    }
-                }
+        let categorical = self.theory.categorical_of(atom.relation)?;
+        Some(match self.theory.categoricals[categorical] {
+            Categorical::Relations(ref relations) => GroundAtom {
+                relation: relations[0],
+                ..atom
             },
-        )
+            Categorical::Argument { relation, position } => {
+                let axis = self.axis(relation, position);
+                let offset = atom.offset - axis.outcome(atom.offset) * axis.stride;
+                GroundAtom { relation, offset }
+            }
+        })
     }
 
-    /// All the outcomes of the categorical variable that `atom` belongs to; none if it is an
-    /// independent coin.
+    /// All the outcomes of the categorical variable that `atom` belongs to; none if it is
+    /// independent.
     pub fn outcomes(&self, atom: GroundAtom) -> Vec<GroundAtom> {
-        let Some((categorical, key)) = self
-            .theory
-            .categorical_of(atom.relation)
-            .zip(self.categorical_key(atom))
-        else {
+        let categorical = self.theory.categorical_of(atom.relation);
+        let Some((categorical, key)) = categorical.zip(self.categorical_key(atom)) else {
             return Vec::new();
         };
+
         match self.theory.categoricals[categorical] {
             Categorical::Relations(ref relations) => relations
                 .iter()
                 .map(|&relation| GroundAtom { relation, ..key })
                 .collect(),
             Categorical::Argument { relation, position } => {
-                let (stride, size) = self.axis(relation, position);
-                (0..size)
+                let axis = self.axis(relation, position);
+                (0..axis.size)
                     .map(|outcome| GroundAtom {
                         relation,
-                        offset: key.offset + outcome * stride,
+                        offset: key.offset + outcome * axis.stride,
                     })
                     .collect()
             }
         }
     }
 
-    fn axis(&self, relation: usize, position: usize) -> (u64, u64) {
+    fn axis(&self, relation: usize, position: usize) -> OutcomeAxis {
         let shape = &self.tables[relation].shape;
-        (
-            shape[position + 1..]
+        OutcomeAxis {
+            stride: shape[position + 1..]
                 .iter()
                 .map(|&size| size as u64)
                 .product(),
-            shape[position] as u64,
-        )
+            size: shape[position] as u64,
+        }
     }
 
-    /// Independent coins for distinct outcomes of one categorical variable, by stick-breaking: coin
-    /// `t` has the chance of outcome `t` given that no earlier one was drawn. An outcome is true
-    /// when its coin is the first true one.
+    /// Independent Bernoulli variables for distinct outcomes of one categorical variable, by
+    /// stick-breaking: variable `t` has the chance of outcome `t` given that no earlier one holds.
+    /// An outcome is true when its variable is the first true one.
     pub fn sticks(&self, mentioned: &[GroundAtom]) -> Vec<Chance> {
-        let chance = |atom: GroundAtom| self.chance(atom.relation, &self.args(atom));
-        let mut coins: Vec<Chance> = mentioned.iter().map(|&atom| chance(atom)).collect();
-        if coins.len() < 2 {
-            return coins;
+        let mut chances: Vec<Chance> = mentioned
+            .iter()
+            .map(|&atom| self.chance(atom.relation, &self.args(atom)))
+            .collect();
+        if chances.len() < 2 {
+            return chances;
         }
-        let top = (0..coins.len()).fold(0, |best, next| {
-            if coins[next].p > coins[best].p {
-                next
-            } else {
-                best
-            }
-        });
-        let others = (0..coins.len())
-            .filter(|&t| t != top)
-            .fold(Wide::ZERO, |sum, t| sum + coins[t].p);
-        let taken = if coins[top].q.is_zero() {
+
+        let mut rest = self.unmentioned_weight(mentioned, &chances);
+        for chance in chances.iter_mut().rev() {
+            let own = chance.p;
+            *chance = Chance::from_odds(own, rest);
+            rest = rest + own;
+        }
+        chances
+    }
+
+    /// The probability of the outcomes other than the `mentioned`, which have these `chances`.
+    fn unmentioned_weight(&self, mentioned: &[GroundAtom], chances: &[Chance]) -> Wide {
+        let top = argmax(chances.len(), |outcome| chances[outcome].p);
+        let others = (0..chances.len())
+            .filter(|&outcome| outcome != top)
+            .fold(Wide::ZERO, |sum, outcome| sum + chances[outcome].p);
+        let left = chances[top].q;
+        let taken = if left.is_zero() {
             0.0
         } else {
-            (others / coins[top].q).to_f64()
+            (others / left).to_f64()
         };
-        // The weight of the outcomes not mentioned. A subtraction is quick, and good unless it
-        // nearly cancels.
-        let mut rest = if taken < 0.999 {
-            coins[top].q * Wide::new(1.0 - taken)
-        } else {
-            let mut sorted = mentioned.to_vec();
-            sorted.sort_unstable();
-            let unmentioned = self
-                .outcomes(mentioned[0])
-                .into_iter()
-                .filter(|atom| sorted.binary_search(atom).is_err());
-            unmentioned.fold(Wide::ZERO, |sum, atom| sum + chance(atom).p)
-        };
-        for coin in coins.iter_mut().rev() {
-            (*coin, rest) = (Chance::from_odds(coin.p, rest), rest + coin.p);
+
+        // A subtraction is quick, and good unless it nearly cancels.
+        if taken < 0.999 {
+            return left * Wide::new(1.0 - taken);
         }
-        coins
+
+        let mut sorted = mentioned.to_vec();
+        sorted.sort_unstable();
+        self.outcomes(mentioned[0])
+            .into_iter()
+            .filter(|atom| sorted.binary_search(atom).is_err())
+            .fold(Wide::ZERO, |sum, atom| {
+                sum + self.chance(atom.relation, &self.args(atom)).p
+            })
     }
 
     /// For an outcome that is asked of a decoder: its belief, if the categorical variable is valid,
@@ -213,73 +268,73 @@ impl Instance<'_> {
         if matches!(self.tables[relations[0]].store, Store::Lazy(..)) {
             return Ok(());
         }
-        for &relation in relations
-            .iter()
-            .filter(|&&relation| matches!(missing(relation), Missing::Probability(p) if p > 0.0))
-        {
-            self.fill_in(relation)?;
-        }
-        if relations
-            .iter()
-            .all(|&relation| !self.tables[relation].is_sparse())
-        {
-            return self.normalise_arrays(categorical, clamp);
-        }
-        // Each stored atom as (its categorical variable, which of the relations, its place in that
-        // table, its number).
-        let mut atoms = Vec::new();
-        for (which, &relation) in relations.iter().enumerate() {
-            for (place, (offset, value)) in self.tables[relation].entries().enumerate() {
-                let key = self
-                    .categorical_key(GroundAtom { relation, offset })
-                    .map_or(0, |key| key.offset);
-                atoms.push((key, which as u32, place as u32, value));
+
+        for &relation in relations {
+            if matches!(missing(relation), Missing::Probability(p) if p > 0.0) {
+                self.fill_in(relation)?;
             }
         }
-        atoms.par_sort_by_key(|atom| atom.0);
-        let normalised = atoms.par_chunk_by_mut(|a, b| a.0 == b.0).map(|outcomes| {
-            let scale = |which: u32| self.tables[relations[which as usize]].scale;
-            let raw: Vec<Belief> = outcomes
-                .iter()
-                .map(|o| Belief {
-                    value: o.3,
-                    scale: scale(o.1),
-                })
-                .collect();
-            let (logits, likeliest) = shares(&raw, clamp).map_err(|sum| (outcomes[0].0, sum))?;
-            outcomes
-                .iter_mut()
-                .zip(logits)
-                .for_each(|(outcome, logit)| outcome.3 = logit);
-            Ok((outcomes[likeliest].1, outcomes[likeliest].2))
-        });
-        let normalised: Vec<Result<(u32, u32), (u64, f64)>> = normalised.collect();
-        let winners: Vec<(u32, u32)> = normalised
-            .into_iter()
-            .collect::<Result<_, _>>()
-            .map_err(|(key, sum)| self.bad_sum(categorical, key, sum))?;
+
         if relations
             .iter()
-            .all(|&relation| missing(relation) != Missing::Skip)
+            .any(|&relation| self.tables[relation].is_sparse())
         {
-            self.check_all_drawn(
-                categorical,
-                atoms
-                    .chunk_by(|a, b| a.0 == b.0)
-                    .map(|outcomes| outcomes[0].0),
-            )?;
+            let may_skip = relations
+                .iter()
+                .any(|&relation| missing(relation) == Missing::Skip);
+            self.normalise_lists(categorical, may_skip, clamp)
+        } else {
+            self.normalise_arrays(categorical, clamp)
         }
+    }
+
+    /// As [`Self::normalise`], where the outcomes of one variable are brought together by sorting.
+    fn normalise_lists(
+        &mut self,
+        categorical: &Categorical,
+        may_skip: bool,
+        clamp: Option<f64>,
+    ) -> Result<()> {
+        let relations = categorical.relations();
+        let mut stored = self.stored_outcomes(relations);
+
+        // Gives the member and the place of the likeliest outcome.
+        let normalise_one = |outcomes: &mut [StoredOutcome]| {
+            let belief = |outcome: &StoredOutcome| {
+                self.tables[relations[outcome.member as usize]].as_belief(outcome.value)
+            };
+            let raw: Vec<Belief> = outcomes.iter().map(belief).collect();
+            let (logits, likeliest) = shares(&raw, clamp).map_err(|sum| (outcomes[0].key, sum))?;
+            for (outcome, logit) in outcomes.iter_mut().zip(logits) {
+                outcome.value = logit;
+            }
+            Ok((outcomes[likeliest].member, outcomes[likeliest].place))
+        };
+        let winners = stored
+            .par_chunk_by_mut(|a, b| a.key == b.key)
+            .map(normalise_one)
+            .collect();
+        let winners = self.unless_bad_sum(categorical, winners)?;
+
+        if !may_skip {
+            let keys = stored
+                .chunk_by(|a, b| a.key == b.key)
+                .map(|outcomes| outcomes[0].key);
+            self.check_all_listed(categorical, keys)?;
+        }
+
         let mut logits: Vec<Vec<f64>> = relations
             .iter()
-            .map(|&r| vec![0.0; self.tables[r].entries().count()])
+            .map(|&relation| vec![0.0; self.tables[relation].entries().count()])
             .collect();
         let mut marks = logits.clone();
-        atoms
-            .iter()
-            .for_each(|&(_, which, place, logit)| logits[which as usize][place as usize] = logit);
-        winners
-            .iter()
-            .for_each(|&(which, place)| marks[which as usize][place as usize] = 1.0);
+        for outcome in stored {
+            logits[outcome.member as usize][outcome.place as usize] = outcome.value;
+        }
+        for (member, place) in winners {
+            marks[member as usize][place as usize] = 1.0;
+        }
+
         for ((&relation, logits), marks) in relations.iter().zip(logits).zip(marks) {
             let old = &self.tables[relation];
             let fill = if old.skips() {
@@ -293,75 +348,106 @@ impl Instance<'_> {
         Ok(())
     }
 
+    /// Sorted by key, and within one variable in the order of its outcomes.
+    fn stored_outcomes(&self, relations: &[usize]) -> Vec<StoredOutcome> {
+        let mut stored = Vec::new();
+        for (member, &relation) in relations.iter().enumerate() {
+            for (place, (offset, value)) in self.tables[relation].entries().enumerate() {
+                let key = self.categorical_key(GroundAtom { relation, offset });
+                stored.push(StoredOutcome {
+                    key: key.map_or(0, |key| key.offset),
+                    member: member as u32,
+                    place: place as u32,
+                    value,
+                });
+            }
+        }
+        stored.par_sort_by_key(|outcome| outcome.key);
+        stored
+    }
+
     /// As [`Self::normalise`], where every outcome is stored and so has a place that can be
     /// computed.
     fn normalise_arrays(&mut self, categorical: &Categorical, clamp: Option<f64>) -> Result<()> {
-        let (relations, (stride, size)) = (categorical.relations(), self.outcome_axis(categorical));
-        let (stride, size, cells) = (
-            stride as usize,
-            size as usize,
-            self.tables[relations[0]].cells() as usize,
-        );
-        let (width, key) = ((size * relations.len()).max(1), |n: usize| {
-            n / stride * stride * size + n % stride
-        });
+        let relations = categorical.relations();
+        let axis = self.outcome_axis(categorical);
+        let cells = self.tables[relations[0]].cells() as usize;
+
+        // `logits` has a row of this width for each variable.
+        let width = (axis.size as usize * relations.len()).max(1);
         let mut logits = vec![0.0; cells * relations.len()];
-        let one = |(number, logits): (usize, &mut [f64])| {
-            let mut raw = Vec::with_capacity(width);
-            for table in relations.iter().map(|&relation| &self.tables[relation]) {
-                let Store::Dense(values) = &table.store else {
-                    unreachable!("every table is an array")
-                };
-                raw.extend((0..size).map(|t| Belief {
-                    value: values.get(key(number) + t * stride),
-                    scale: table.scale,
-                }));
-            }
-            let (shares, likeliest) =
-                shares(&raw, clamp).map_err(|sum| (key(number) as u64, sum))?;
-            logits.copy_from_slice(&shares);
-            Ok(likeliest)
+        let normalise_one = |(variable, row): (usize, &mut [f64])| {
+            let key = axis.offset(variable as u64, 0);
+            let raw = self.array_outcomes(relations, axis, key);
+            let (shares, likeliest) = shares(&raw, clamp).map_err(|sum| (key, sum))?;
+            row.copy_from_slice(&shares);
+            Ok(likeliest as u64)
         };
-        let winners: Vec<Result<usize, (u64, f64)>> =
-            logits.par_chunks_mut(width).enumerate().map(one).collect();
-        let winners: Vec<usize> = winners
-            .into_iter()
-            .collect::<Result<_, _>>()
-            .map_err(|(key, sum)| self.bad_sum(categorical, key, sum))?;
-        for (which, &relation) in relations.iter().enumerate() {
+        let winners = logits
+            .par_chunks_mut(width)
+            .enumerate()
+            .map(normalise_one)
+            .collect();
+        let winners = self.unless_bad_sum(categorical, winners)?;
+
+        for (member, &relation) in relations.iter().enumerate() {
             let mut marks = vec![0f32; cells];
-            for (number, winner) in winners
-                .iter()
-                .enumerate()
-                .filter(|(_, winner)| *winner / size == which)
-            {
-                marks[key(number) + winner % size * stride] = 1.0;
+            for (variable, &winner) in (0..).zip(&winners) {
+                if winner / axis.size == member as u64 {
+                    marks[axis.offset(variable, winner % axis.size) as usize] = 1.0;
+                }
             }
-            let place = |at: usize| {
-                (at / stride / size * stride + at % stride) * width + which + at / stride % size
+
+            let logit_at = |offset: usize| {
+                let row = axis.variable(offset as u64) as usize;
+                logits[row * width + member + axis.outcome(offset as u64) as usize]
             };
-            let own = match (relations.len(), stride) {
-                (1, 1) => std::mem::take(&mut logits),
-                _ => (0..cells)
-                    .into_par_iter()
-                    .map(|offset| logits[place(offset)])
-                    .collect(),
+            let own = if relations.len() == 1 && axis.stride == 1 {
+                // The rows are in the table's order already.
+                std::mem::take(&mut logits)
+            } else {
+                (0..cells).into_par_iter().map(logit_at).collect()
             };
+
             let old = &self.tables[relation];
-            self.likeliest[relation] = Some(Table::new(
-                old.shape.clone(),
-                Store::Dense(marks.into()),
-                Scale::Probability,
-            ));
+            let marks = Store::Dense(marks.into());
+            self.likeliest[relation] =
+                Some(Table::new(old.shape.clone(), marks, Scale::Probability));
             self.tables[relation] = with_numbers(old, own, Scale::Logit, f64::NEG_INFINITY);
         }
         Ok(())
     }
 
-    /// How far apart a categorical variable's outcomes are in one table, and how many there are.
-    fn outcome_axis(&self, categorical: &Categorical) -> (u64, u64) {
+    /// The beliefs in the outcomes of the variable with this key.
+    fn array_outcomes(&self, relations: &[usize], axis: OutcomeAxis, key: u64) -> Vec<Belief> {
+        let mut beliefs = Vec::with_capacity(relations.len() * axis.size as usize);
+        for &relation in relations {
+            let table = &self.tables[relation];
+            let Store::Dense(values) = &table.store else {
+                unreachable!("every table is an array")
+            };
+            let offsets = (0..axis.size).map(|outcome| key + outcome * axis.stride);
+            beliefs.extend(offsets.map(|offset| table.as_belief(values.get(offset as usize))));
+        }
+        beliefs
+    }
+
+    /// Fails on the first variable, given by key and sum, whose outcomes do not sum to 1. Taking
+    /// them in order keeps the error the same whatever the threads did.
+    fn unless_bad_sum<T>(
+        &self,
+        categorical: &Categorical,
+        results: Vec<Result<T, (u64, f64)>>,
+    ) -> Result<Vec<T>> {
+        results
+            .into_iter()
+            .collect::<Result<_, _>>()
+            .map_err(|(key, sum)| self.bad_sum(categorical, key, sum))
+    }
+
+    fn outcome_axis(&self, categorical: &Categorical) -> OutcomeAxis {
         match *categorical {
-            Categorical::Relations(_) => (1, 1),
+            Categorical::Relations(_) => OutcomeAxis { stride: 1, size: 1 },
             Categorical::Argument { relation, position } => self.axis(relation, position),
         }
     }
@@ -373,12 +459,12 @@ impl Instance<'_> {
             .categorical_of(relation)
             .map(|categorical| &self.theory.categoricals[categorical]);
         categorical.map_or(0, |categorical| {
-            categorical.relations().len() * self.outcome_axis(categorical).1 as usize
+            categorical.relations().len() * self.outcome_axis(categorical).size as usize
         })
     }
 
-    /// Stores the unlisted outcomes too, since their shares differ from categorical variable to
-    /// categorical variable.
+    /// Stores the unlisted outcomes too, since their shares differ from one categorical variable
+    /// to the next.
     pub(super) fn fill_in(&mut self, relation: usize) -> Result<()> {
         let table = &mut self.tables[relation];
         if table.sparse().is_none() {
@@ -410,20 +496,17 @@ impl Instance<'_> {
     }
 
     /// `listed` are the keys of the categorical variables that have some outcome listed, ascending.
-    fn check_all_drawn(
+    fn check_all_listed(
         &self,
         categorical: &Categorical,
         mut listed: impl Iterator<Item = u64>,
     ) -> Result<()> {
-        let (stride, size) = self.outcome_axis(categorical);
-        let categoricals = self.tables[categorical.relations()[0]]
-            .cells()
-            .checked_div(size)
-            .unwrap_or(0);
-        match (0..categoricals)
-            .map(|n| n / stride * stride * size + n % stride)
-            .find(|&key| listed.next() != Some(key))
-        {
+        let axis = self.outcome_axis(categorical);
+        let cells = self.tables[categorical.relations()[0]].cells();
+        let variables = cells.checked_div(axis.size).unwrap_or(0);
+
+        let mut keys = (0..variables).map(|variable| axis.offset(variable, 0));
+        match keys.find(|&key| listed.next() != Some(key)) {
             Some(key) => Err(self.bad_sum(categorical, key, 0.0)),
             None => Ok(()),
         }
@@ -432,21 +515,23 @@ impl Instance<'_> {
     fn bad_sum(&self, categorical: &Categorical, key: u64, sum: f64) -> Error {
         let relation = categorical.relations()[0];
         let atom = printable(&self.show(relation, &self.tables[relation].args(key)));
-        let help = if sum == 0.0
-            && categorical
-                .relations()
-                .iter()
-                .any(|&relation| self.is_nested(relation))
-        {
+        let is_nested = categorical
+            .relations()
+            .iter()
+            .any(|&relation| self.is_nested(relation));
+
+        let help = if sum == 0.0 && is_nested {
             "one outcome must be possible: list at least one".to_owned()
         } else if sum == 0.0 {
             format!(
-                "one outcome must be possible; pass {} to drop the categorical variables that have none listed",
+                "one outcome must be possible; pass {} to drop the categorical variables that \
+                 have none listed",
                 option("missing").of("skip")
             )
         } else {
             format!(
-                "pass {} if they are the inputs of a softmax; if they are independent, do not declare them exclusive",
+                "pass {} if they are the inputs of a softmax; if they are independent, do not \
+                 declare them exclusive",
                 option("logits")
             )
         };

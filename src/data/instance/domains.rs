@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::bind::{find, placed, shown};
+use super::tables::{find, placed, shown};
 use crate::base::text::{counted, printable};
-use crate::data::structure::{Domain, Store, cells};
+use crate::data::structure::{Domain, Store, Table, cells};
 use crate::lang::theory::Members;
-use crate::{Beliefs, Error, Result, SoftStructure, Theory};
+use crate::{Beliefs, Error, Relation, Result, SoftStructure, Theory};
 
 /// The objects of a sort that the theory gives. The data may name them in another order.
 fn fitted<'a>(
@@ -17,10 +17,8 @@ fn fitted<'a>(
     let Some(Domain::Named(names)) = named.as_deref() else {
         return Ok(Cow::Owned(members.into()));
     };
-    let (own, mut listed) = (
-        members.names(),
-        names.iter().collect::<rustc_hash::FxHashSet<_>>(),
-    );
+    let own = members.names();
+    let mut listed = names.iter().collect::<rustc_hash::FxHashSet<_>>();
     let fault = match own.iter().find(|name| !listed.remove(name)) {
         Some(absent) => format!("lack \"{absent}\""),
         None => match names.iter().find(|name| listed.contains(name)) {
@@ -34,84 +32,116 @@ fn fitted<'a>(
     .help("name the same objects, or leave the names out"))
 }
 
+/// A sort's objects, and what gave them, for an error to name.
+struct Settled<'a> {
+    domain: Cow<'a, Domain>,
+    source: String,
+}
+
 /// Each sort's objects: the theory's, the named ones, or as many as the arrays have. All the arrays
 /// must agree.
 pub(super) fn array_domains<'a>(
     theory: &Theory,
     beliefs: &'a Beliefs<'a>,
 ) -> Result<Vec<Cow<'a, Domain>>> {
-    let named = |(sort, members): (&String, &Option<Members>)| {
-        let only = || {
-            beliefs
-                .domains
-                .get(crate::DEFAULT_SORT)
-                .filter(|_| theory.sorts.len() == 1)
-        };
-        let named = beliefs.domains.get(sort).or_else(only).map(Cow::Borrowed);
-        Ok(match members {
-            Some(members) => Some((fitted(sort, members, named)?, "the theory".to_owned())),
-            None => named.map(|domain| (domain, "the list of names".to_owned())),
-        })
-    };
-    let mut domains: Vec<Option<(Cow<Domain>, String)>> = theory
-        .sorts
-        .iter()
-        .zip(&theory.members)
-        .map(named)
+    let mut sorts: Vec<Option<Settled<'a>>> = (0..theory.sorts.len())
+        .map(|sort| declared(theory, beliefs, sort))
         .collect::<Result<_>>()?;
+
     for relation in theory.relations() {
-        let Some(table) = find(relation, beliefs)? else {
-            continue;
-        };
-        let fault = |what: String, help: &str| {
-            let message = format!(
-                "`{}` has shape {:?}, but {what}",
-                shown(relation),
-                table.shape
-            );
-            Err(placed(Error::data(message).help(help), table))
-        };
-        if table.shape.len() != relation.sorts.len() {
-            let what = format!(
-                "the theory gives it {}",
-                counted(relation.sorts.len(), "argument")
-            );
-            return fault(what, "an array has one axis for each argument, in order");
-        }
-        if let Store::Dense(values) = &table.store
-            && cells(&table.shape) != Some(values.len() as u64)
-        {
-            return fault(
-                format!("{} numbers", values.len()),
-                "give one number for each atom",
-            );
-        }
-        for (axis, (&sort, &size)) in relation.sorts.iter().zip(&table.shape).enumerate() {
-            let first = || {
-                (
-                    Cow::Owned(Domain::Numbered(size)),
-                    format!("axis {axis} of `{}`", shown(relation)),
-                )
-            };
-            let (domain, source) = domains[sort].get_or_insert_with(first);
-            if domain.len() != size {
-                let what = format!(
-                    "{source} gives `{}` a size of {}",
-                    theory.sorts[sort],
-                    domain.len()
-                );
-                return fault(
-                    what,
-                    "axes follow the arguments; if they range over different sets, declare a sort \
-                     for each",
-                );
-            }
+        if let Some(table) = find(relation, beliefs)? {
+            check_shape(relation, table)?;
+            settle_axes(theory, relation, table, &mut sorts)?;
         }
     }
-    Ok(domains
+
+    let no_objects = || Cow::Owned(Domain::Numbered(0));
+    Ok(sorts
         .into_iter()
-        .map(|domain| domain.map_or(Cow::Owned(Domain::Numbered(0)), |(domain, _)| domain))
+        .map(|sort| sort.map_or_else(no_objects, |settled| settled.domain))
         .collect())
+}
+
+/// A sort's objects, if the theory lists them or the data names them.
+fn declared<'a>(
+    theory: &Theory,
+    beliefs: &'a Beliefs<'a>,
+    sort: usize,
+) -> Result<Option<Settled<'a>>> {
+    let name = &theory.sorts[sort];
+    // Data that names no sort fits a theory that has just one.
+    let default = beliefs
+        .domains
+        .get(crate::DEFAULT_SORT)
+        .filter(|_| theory.sorts.len() == 1);
+    let named = beliefs.domains.get(name).or(default).map(Cow::Borrowed);
+
+    Ok(match &theory.members[sort] {
+        Some(members) => Some(Settled {
+            domain: fitted(name, members, named)?,
+            source: "the theory".to_owned(),
+        }),
+        None => named.map(|domain| Settled {
+            domain,
+            source: "the list of names".to_owned(),
+        }),
+    })
+}
+
+fn check_shape(relation: &Relation, table: &Table<'_>) -> Result<()> {
+    if table.shape.len() != relation.sorts.len() {
+        let conflict = format!(
+            "the theory gives it {}",
+            counted(relation.sorts.len(), "argument")
+        );
+        return Err(shape_error(relation, table, &conflict)
+            .help("an array has one axis for each argument, in order"));
+    }
+
+    if let Store::Dense(values) = &table.store
+        && cells(&table.shape) != Some(values.len() as u64)
+    {
+        let conflict = format!("{} numbers", values.len());
+        return Err(shape_error(relation, table, &conflict).help("give one number for each atom"));
+    }
+    Ok(())
+}
+
+/// Each axis gives its sort a size, or must agree with the one that it has.
+fn settle_axes(
+    theory: &Theory,
+    relation: &Relation,
+    table: &Table<'_>,
+    sorts: &mut [Option<Settled<'_>>],
+) -> Result<()> {
+    for (axis, (&sort, &size)) in relation.sorts.iter().zip(&table.shape).enumerate() {
+        let Settled { domain, source } = sorts[sort].get_or_insert_with(|| Settled {
+            domain: Cow::Owned(Domain::Numbered(size)),
+            source: format!("axis {axis} of `{}`", shown(relation)),
+        });
+
+        if domain.len() != size {
+            let conflict = format!(
+                "{source} gives `{}` a size of {}",
+                theory.sorts[sort],
+                domain.len()
+            );
+            return Err(shape_error(relation, table, &conflict).help(
+                "axes follow the arguments; if they range over different sets, declare a sort for \
+                 each",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn shape_error(relation: &Relation, table: &Table<'_>, conflict: &str) -> Error {
+    let message = format!(
+        "`{}` has shape {:?}, but {conflict}",
+        shown(relation),
+        table.shape
+    );
+    placed(Error::data(message), table)
 }
 
 pub(super) fn decoder_domains(

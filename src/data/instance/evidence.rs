@@ -3,9 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bind::find;
+use super::tables::find;
+use crate::base::option;
 use crate::base::text::{Spelling, listed, printable};
 use crate::data::structure::Table;
+use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Relation, Result, Scale, SoftStructure, Theory};
 
 /// From this many numbers, one relation tells its scale whatever the others hold.
@@ -32,54 +34,29 @@ impl Evidence {
         let Some(beliefs) = structure.as_beliefs() else {
             return Self::default();
         };
-        let used = theory
+
+        let read = theory
             .relations
             .iter()
             .zip(theory.used_relations())
-            .filter(|(relation, used)| {
-                *used && relation.origin == crate::lang::theory::Origin::Data
-            })
-            .map(|(used, _)| used);
-        let (present, mut absent): (Vec<_>, Vec<_>) = used.partition(|relation| {
-            find(relation, beliefs)
-                .ok()
-                .flatten()
-                .is_some_and(|table| table.stored() > 0)
-        });
-        let nothing = present.is_empty() && !absent.is_empty();
+            .filter(|(relation, used)| *used && relation.origin == Origin::Data)
+            .map(|(relation, _)| relation);
+        let has_atoms = |relation: &&Relation| matches!(find(relation, beliefs), Ok(Some(table)) if table.stored() > 0);
+        let (present, mut absent): (Vec<_>, Vec<_>) = read.partition(has_atoms);
+        let has_nothing = present.is_empty() && !absent.is_empty();
+
         absent.retain(|relation| beliefs.set_apart(relation).is_none());
-        let no_beliefs = present.iter().all(|relation| relation.given)
+        let has_only_facts = present.iter().all(|relation| relation.given)
             && absent.iter().any(|relation| !relation.given);
 
-        let others = beliefs
-            .tables
-            .keys()
-            .chain(&beliefs.unused)
-            .take_while(|_| !absent.is_empty());
-        let others: Vec<(&String, Spelling)> = others
-            .filter(|name| theory.relation_named(name).is_none())
-            .map(|name| (name, Spelling::of(name)))
-            .collect();
-        let misspelt = absent
-            .iter()
-            .flat_map(|relation| &relation.names)
-            .find_map(|name| {
-                let spelling = Spelling::of(name);
-                others
-                    .iter()
-                    .find(|(_, other)| other.resembles(&spelling))
-                    .map(|&(other, _)| (name.clone(), other.clone()))
-            });
-        let absent = absent
-            .iter()
-            .map(|relation| relation.name().to_owned())
-            .collect();
-        let not_logits = probabilities_as_logits(&present, beliefs);
         Self {
-            no_atoms: nothing || no_beliefs,
-            absent,
-            misspelt,
-            not_logits,
+            no_atoms: has_nothing || has_only_facts,
+            absent: absent
+                .iter()
+                .map(|relation| relation.name().to_owned())
+                .collect(),
+            misspelt: misspelling(&absent, theory, beliefs),
+            not_logits: probabilities_as_logits(&present, beliefs),
             unmapped: beliefs.unmapped.clone(),
         }
     }
@@ -88,68 +65,98 @@ impl Evidence {
     pub fn suffices(&self, strict: bool) -> Result<()> {
         let shown =
             |names: &[String]| listed(&names.iter().map(String::as_str).collect::<Vec<_>>());
-        let (fault, cure) = if let Some((relation, other)) = &self.misspelt {
-            let (relation, other) = (printable(relation), printable(other));
-            (
-                format!(
-                    "the data has no atom of `{relation}`, but has `{other}`, which looks like a \
-                     misspelling of it"
-                ),
-                format!(
-                    "correct one, or pass {}; if they do differ, pass {}",
-                    option("map").pair(&other, &relation),
-                    option("missing").pair(&relation, 0)
-                ),
-            )
-        } else if !self.unmapped.is_empty() {
+
+        if let Some((relation, other)) = &self.misspelt {
+            return Err(misspelling_error(&printable(relation), &printable(other)));
+        }
+
+        if !self.unmapped.is_empty() {
+            let map = option("map");
             let fault = format!(
-                "{} names {}, which the data does not have",
-                option("map"),
+                "{map} names {}, which the data does not have",
                 shown(&self.unmapped)
             );
-            (
-                fault,
-                format!("correct the name, or leave it out of {}", option("map")),
-            )
-        } else if self.no_atoms {
+            return Err(
+                Error::data(fault).help(format!("correct the name, or leave it out of {map}"))
+            );
+        }
+
+        if self.no_atoms {
             let fault = "the data has no atom of the relations that the rules read, so there is \
                          no evidence to pass on";
-            (
-                fault.to_owned(),
-                format!(
-                    "use the theory's names, or rename with {}",
-                    option("map").pair("NAME", "RELATION")
-                ),
-            )
-        } else if !self.not_logits.is_empty() {
+            let map = option("map").pair("NAME", "RELATION");
+            return Err(
+                Error::data(fault).help(format!("use the theory's names, or rename with {map}"))
+            );
+        }
+
+        if !self.not_logits.is_empty() {
             let fault = format!(
                 "every number of {} lies from 0 to 1, as probabilities do; as logits, all would \
                  count as true",
                 shown(&self.not_logits)
             );
-            let cure = format!(
-                "leave out {}; if they are logits, call their column `logit`, or give their sigmoids",
+            return Err(Error::data(fault).help(format!(
+                "leave out {}; if they are logits, call their column `logit`, or give their \
+                 sigmoids",
                 option("logits")
-            );
-            (fault, cure)
-        } else if let Some(first) = self.absent.first().filter(|_| strict) {
+            )));
+        }
+
+        if strict && let Some(first) = self.absent.first() {
             let fault = format!(
                 "the data has no atom of {}, and {} is set",
                 shown(&self.absent),
                 option("strict")
             );
-            (
-                fault,
-                format!(
-                    "add them, or say that it may be absent with {}",
-                    option("missing").pair(printable(first), 0)
-                ),
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Error::data(fault).help(cure))
+            let missing = option("missing").pair(printable(first), 0);
+            return Err(Error::data(fault).help(format!(
+                "add them, or say that it may be absent with {missing}"
+            )));
+        }
+        Ok(())
     }
+}
+
+/// A name of one of the `absent` relations, and one in the data that looks like it.
+fn misspelling(
+    absent: &[&Relation],
+    theory: &Theory,
+    beliefs: &Beliefs<'_>,
+) -> Option<(String, String)> {
+    if absent.is_empty() {
+        return None;
+    }
+
+    let unknown: Vec<(&String, Spelling)> = beliefs
+        .tables
+        .keys()
+        .chain(&beliefs.unused)
+        .filter(|name| theory.relation_named(name).is_none())
+        .map(|name| (name, Spelling::of(name)))
+        .collect();
+    absent
+        .iter()
+        .flat_map(|relation| &relation.names)
+        .find_map(|name| {
+            let spelling = Spelling::of(name);
+            let &(other, _) = unknown
+                .iter()
+                .find(|(_, other)| other.resembles(&spelling))?;
+            Some((name.clone(), other.clone()))
+        })
+}
+
+fn misspelling_error(relation: &str, other: &str) -> Error {
+    let fault = format!(
+        "the data has no atom of `{relation}`, but has `{other}`, which looks like a misspelling \
+         of it"
+    );
+    Error::data(fault).help(format!(
+        "correct one, or pass {}; if they do differ, pass {}",
+        option("map").pair(other, relation),
+        option("missing").pair(relation, 0)
+    ))
 }
 
 /// The names of the relations that hold probabilities, though they were said to hold logits.

@@ -17,10 +17,8 @@ pub(crate) struct Index {
 
 impl Index {
     fn new(table: &Table<'_>, keys: &[usize], target: usize) -> Self {
-        let (offsets, shape) = (
-            table.sparse().map_or(&[][..], |sparse| &sparse.offsets),
-            &table.shape,
-        );
+        let offsets = table.sparse().map_or(&[][..], |sparse| &sparse.offsets);
+        let shape = &table.shape;
         let strides: Vec<u64> = (1..=shape.len())
             .map(|next| shape[next..].iter().map(|&n| n as u64).product())
             .collect();
@@ -66,12 +64,11 @@ impl Index {
         let mut pairs: Vec<u64> = offsets.par_iter().with_min_len(1 << 14).map(pair).collect();
         pairs.par_sort_unstable();
         pairs.dedup();
-        let (size, every) = (
-            shape[target] as u64,
-            values <= 4 * pairs.len() as u64 + 1024 || keys.len() < 2,
-        );
-        let (mut found, mut starts, mut objects) =
-            (Vec::new(), Vec::new(), Vec::with_capacity(pairs.len()));
+        let size = shape[target] as u64;
+        let every = values <= 4 * pairs.len() as u64 + 1024 || keys.len() < 2;
+        let mut found = Vec::new();
+        let mut starts = Vec::new();
+        let mut objects = Vec::with_capacity(pairs.len());
         for (key, object) in pairs
             .into_iter()
             .map(|pair| (pair / size, (pair % size) as u32))
@@ -127,10 +124,8 @@ pub(crate) struct Indexes(Mutex<Vec<(Vec<usize>, Arc<Index>)>>);
 impl Indexes {
     /// `keys` must ascend.
     pub fn get(&self, table: &Table<'_>, keys: &[usize], target: usize) -> Arc<Index> {
-        let (made, name) = (
-            || self.0.lock().unwrap_or_else(PoisonError::into_inner),
-            [keys, &[target]].concat(),
-        );
+        let made = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = [keys, &[target]].concat();
         if let Some((_, index)) = made().iter().find(|(known, _)| *known == name) {
             return index.clone();
         }

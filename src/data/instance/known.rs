@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Instance;
-use super::bind::{empty, find, placed, shown};
+use super::tables::{empty, find, placed, shown};
 use crate::base::option;
 use crate::base::text::printable;
 use crate::data::structure::{Comparison, Number, Store, Table, cells};
@@ -30,15 +30,11 @@ fn tabulate(
         .enumerate()
         .with_min_len(256)
         .for_each(|(batch, values)| {
-            let (mut columns, mut rest) = (
-                vec![[0; BATCH]; first + sizes.len()],
-                std::array::from_fn::<_, BATCH, _>(|lane| batch * BATCH + lane),
-            );
+            let mut columns = vec![[0; BATCH]; first + sizes.len()];
+            let mut rest: [usize; BATCH] = std::array::from_fn(|lane| batch * BATCH + lane);
             for (column, &size) in columns[first..].iter_mut().zip(sizes).rev() {
-                (*column, rest) = (
-                    rest.map(|number| (number % size) as u32),
-                    rest.map(|number| number / size),
-                );
+                *column = rest.map(|number| (number % size) as u32);
+                rest = rest.map(|number| number / size);
             }
             values.copy_from_slice(&of(&columns)[..values.len()]);
         });
@@ -48,31 +44,45 @@ fn tabulate(
 /// The offsets at which it holds, if they are few. A join can then follow them, and a kernel is
 /// quicker if they are not.
 fn few_facts(test: &Test, comparison: &Comparison, shape: &[usize]) -> Option<Vec<u64>> {
-    let all = cells(shape)?;
-    let is_few = |count: usize, inputs: usize| {
-        count <= (4 * inputs).max(1 << 12) || count as u64 <= (all / 16).min(2 * SCAN_LIMIT)
-    };
+    let atoms = cells(shape)?;
+
+    // The arguments before `split` are all that the left side reads.
     let split = test.sides[0]
         .places()
         .into_iter()
         .max()
         .map_or(0, |last| last + 1);
     let halves = [&shape[..split], &shape[split..]];
-    if test.sides[1].places().iter().any(|&place| place < split)
-        || halves
-            .iter()
-            .any(|half| cells(half).is_none_or(|cells| cells > SCAN_LIMIT))
-    {
-        let values =
-            (all <= SCAN_LIMIT).then(|| tabulate(shape, 0, |columns| comparison.at(columns)))?;
-        let offsets: Vec<u64> = (0..all)
+    let sides_are_apart = test.sides[1].places().iter().all(|&place| place >= split);
+    let is_small = |half: &&[usize]| cells(half).is_some_and(|cells| cells <= SCAN_LIMIT);
+
+    if sides_are_apart && halves.iter().all(is_small) {
+        facts_by_sorting(comparison, halves, atoms)
+    } else if atoms <= SCAN_LIMIT {
+        let values = tabulate(shape, 0, |columns| comparison.at(columns));
+        let offsets: Vec<u64> = (0..atoms)
             .filter(|&offset| values[offset as usize] == 1.0)
             .collect();
-        return is_few(offsets.len(), shape.iter().sum()).then_some(offsets);
+        are_few(offsets.len(), shape.iter().sum(), atoms).then_some(offsets)
+    } else {
+        None
     }
-    // The sides share no argument, so one is sorted and the other looked up in it.
+}
+
+/// Whether `count` facts are few beside the `inputs` that they come from, or among all the `atoms`.
+fn are_few(count: usize, inputs: usize, atoms: u64) -> bool {
+    count <= (4 * inputs).max(1 << 12) || count as u64 <= (atoms / 16).min(2 * SCAN_LIMIT)
+}
+
+/// As [`few_facts`] where the sides share no argument, so that one can be sorted and the other
+/// looked up in it. `halves` are the sizes of each side's arguments.
+fn facts_by_sorting(
+    comparison: &Comparison,
+    halves: [&[usize]; 2],
+    atoms: u64,
+) -> Option<Vec<u64>> {
     let [left, right] = [0, 1].map(|side| {
-        tabulate(halves[side], side * split, |columns| {
+        tabulate(halves[side], side * halves[0].len(), |columns| {
             comparison.sides[side].at(columns)
         })
     });
@@ -83,28 +93,32 @@ fn few_facts(test: &Test, comparison: &Comparison, shape: &[usize]) -> Option<Ve
         .filter(|(value, _)| !value.is_nan())
         .collect();
     sorted.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let runs = |value: f64| {
-        let (low, high) = (
-            sorted.partition_point(|other| other.0 < value),
-            sorted.partition_point(|other| other.0 <= value),
-        );
+
+    // Of the right sides that are greater than `value`, equal and less, those that make it hold.
+    let matching_runs = |value: f64| {
+        let low = sorted.partition_point(|other| other.0 < value);
+        let high = sorted.partition_point(|other| other.0 <= value);
         [&sorted[high..], &sorted[low..high], &sorted[..low]]
             .into_iter()
             .zip(comparison.allows)
-            .filter(move |run| run.1 && !value.is_nan())
-            .map(|run| run.0)
+            .filter(move |&(_, is_allowed)| is_allowed && !value.is_nan())
+            .map(|(run, _)| run)
     };
-    is_few(
-        left.iter()
-            .flat_map(|&value| runs(value))
-            .map(<[_]>::len)
-            .sum(),
-        left.len() + right.len(),
-    )
-    .then_some(())?;
+
+    let count = left
+        .iter()
+        .flat_map(|&value| matching_runs(value))
+        .map(<[_]>::len)
+        .sum();
+    if !are_few(count, left.len() + right.len(), atoms) {
+        return None;
+    }
+
     let row = |(&value, row): (&f64, u64)| {
         let start = row * right.len() as u64;
-        runs(value).flatten().map(move |other| start + other.1)
+        matching_runs(value)
+            .flatten()
+            .map(move |&(_, column)| start + column)
     };
     let mut offsets: Vec<u64> = left.iter().zip(0..).flat_map(row).collect();
     offsets.par_sort_unstable();
@@ -118,32 +132,28 @@ impl Instance<'_> {
         relation: &Relation,
         beliefs: Option<&Beliefs<'_>>,
     ) -> Result<Table<'static>> {
-        let (Origin::Written(facts), table, name) = (
-            &relation.origin,
-            empty(self.shape(relation)),
-            shown(relation),
-        ) else {
-            unreachable!("the caller has looked")
+        let Origin::Written(facts) = &relation.origin else {
+            unreachable!("a declared relation is of the data, or written")
         };
-        if let Some(twice) = beliefs
-            .map(|beliefs| find(relation, beliefs))
-            .transpose()?
-            .flatten()
+        let name = shown(relation);
+        if let Some(beliefs) = beliefs
+            && let Some(twice) = find(relation, beliefs)?
         {
+            let message = format!("the theory lists the facts of `{name}`, and so does the data");
             return Err(placed(
-                Error::data(format!(
-                    "the theory lists the facts of `{name}`, and so does the data"
-                ))
-                .help("keep them in one place"),
+                Error::data(message).help("keep them in one place"),
                 twice,
             ));
         }
+
+        let table = empty(self.shape(relation));
         let objects = |&sort: &usize| {
             (0..self.size(sort))
                 .map(|object| (self.domains[sort].name(object), object as u32))
                 .collect()
         };
         let objects: Vec<FxHashMap<_, u32>> = relation.sorts.iter().map(objects).collect();
+
         let mut entries = Vec::new();
         for (names, value) in facts {
             let lacks = |object: &str| {
@@ -159,6 +169,7 @@ impl Instance<'_> {
                 .map(|(name, known)| known.get(&**name).copied().ok_or_else(|| lacks(name)));
             entries.push((table.offset(&args.collect::<Result<Vec<u32>>>()?), *value));
         }
+
         entries.sort_by_key(|entry| entry.0);
         entries.dedup_by_key(|entry| entry.0);
         let (offsets, values) = entries.into_iter().unzip();
@@ -198,71 +209,62 @@ impl Instance<'_> {
 
     /// Adds the tables of the hidden relations that have none yet.
     pub(super) fn compute_hidden(&mut self, used: &[bool]) -> Result<()> {
-        for (index, relation) in self
-            .theory
-            .relations
-            .iter()
-            .enumerate()
-            .skip(self.tables.len())
-        {
-            let shape = self.shape(relation);
-            self.tables.push(match &relation.origin {
-                &Origin::Enforced(strength) => {
-                    self.likeliest[index] = Some(Table::listed(
-                        Vec::new(),
-                        vec![0],
-                        vec![1.0],
-                        Scale::Probability,
-                    ));
-                    Table::listed(shape, vec![0], vec![strength], Scale::Probability)
+        for index in self.tables.len()..self.theory.relations.len() {
+            self.tables.push(self.hidden_table(index, used[index]));
+
+            match self.theory.relations[index].origin {
+                // A soft rule counts as enforced, however low its strength.
+                Origin::Enforced(_) => {
+                    let certain = Table::listed(Vec::new(), vec![0], vec![1.0], Scale::Probability);
+                    self.likeliest[index] = Some(certain);
                 }
-                &Origin::Bernoulli(logit) if used[index] => Table {
-                    fill: logit,
-                    scale: Scale::Logit,
-                    ..empty(shape)
-                },
-                Origin::OpenTest(_) if used[index] => Table {
-                    fill: 0.0,
-                    scale: Scale::Logit,
-                    ..empty(shape)
-                },
-                &Origin::Listed(of) => Table::of_facts(
-                    shape,
-                    self.tables[of]
-                        .entries()
-                        .map(|(offset, _)| offset)
-                        .collect(),
-                    1.0,
-                ),
-                Origin::Test(test) if used[index] => {
-                    let comparison = self.comparison(test, &relation.sorts);
-                    match few_facts(test, &comparison, &shape) {
-                        Some(offsets) => Table::of_facts(shape, offsets, 1.0),
-                        None => Table::new(
-                            shape,
-                            Store::Computed(Arc::new(comparison)),
-                            Scale::Probability,
-                        ),
-                    }
-                }
-                _ => empty(shape),
-            });
-            if let Origin::Paths(of) = relation.origin
-                && used[index]
-            {
-                self.trace(index, of)?;
+                Origin::Paths(of) if used[index] => self.trace(index, of)?,
+                _ => {}
             }
         }
         Ok(())
     }
 
+    /// The table of a closure or of a marker of aliases is empty, and is filled in later.
+    fn hidden_table(&self, index: usize, is_used: bool) -> Table<'static> {
+        let relation = &self.theory.relations[index];
+        let shape = self.shape(relation);
+        let uniform = |logit: f64, shape| Table {
+            fill: logit,
+            scale: Scale::Logit,
+            ..empty(shape)
+        };
+
+        match &relation.origin {
+            &Origin::Enforced(strength) => {
+                Table::listed(shape, vec![0], vec![strength], Scale::Probability)
+            }
+            &Origin::Bernoulli(logit) if is_used => uniform(logit, shape),
+            Origin::OpenTest(_) if is_used => uniform(0.0, shape),
+            &Origin::Listed(of) => {
+                let offsets = self.tables[of].entries().map(|(offset, _)| offset);
+                Table::of_facts(shape, offsets.collect(), 1.0)
+            }
+            Origin::Test(test) if is_used => {
+                let comparison = self.comparison(test, &relation.sorts);
+                match few_facts(test, &comparison, &shape) {
+                    Some(offsets) => Table::of_facts(shape, offsets, 1.0),
+                    None => Table::new(
+                        shape,
+                        Store::Computed(Arc::new(comparison)),
+                        Scale::Probability,
+                    ),
+                }
+            }
+            _ => empty(shape),
+        }
+    }
+
     /// The same beliefs under a theory that was [rewritten](Theory::with_relaxation_variables) from
     /// this one.
     pub fn under<'b>(&'b self, theory: &'b Theory) -> Result<Instance<'b>> {
-        let (mut instance, used) = (
-            self.view(theory, self.constants.clone()),
-            theory.used_relations(),
-        );
+        let mut instance = self.view(theory, self.constants.clone());
+        let used = theory.used_relations();
         instance.check_domains()?;
         instance.likeliest.resize(theory.relations.len(), None);
         instance
@@ -337,10 +339,8 @@ impl Instance<'_> {
                 Box::new(sides.each_ref().map(|side| self.number(side, sorts))),
             ),
             &Value::Read(relation, ref args) => {
-                let (table, wanted) = (
-                    &self.tables[relation],
-                    &self.theory.relations[relation].sorts,
-                );
+                let table = &self.tables[relation];
+                let wanted = &self.theory.relations[relation].sorts;
                 match args[..] {
                     [Value::Object(place)] if sorts[place] == wanted[0] => Number::Of(
                         place,

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::bind::{find, shown};
+use super::tables::{find, shown};
 use super::{GroundAtom, Instance};
 use crate::data::structure::{Args, Comparison, Number, Store, Table};
 use crate::lang::theory::{Atom, Formula, Operator, Order, Origin, Sentence};

@@ -14,6 +14,7 @@ mod rewrite;
 mod scope;
 mod shape;
 mod shuffle;
+mod tables;
 
 use std::borrow::Cow;
 
@@ -47,7 +48,7 @@ pub(crate) struct Instance<'a> {
     pub tables: Vec<Table<'a>>,
     /// Where beliefs of 0.5 or more are not what counts as true, 1 at the atoms that are: each
     /// categorical variable's likeliest outcome, the paths along edges that count as true, and the
-    /// coin of a strength.
+    /// Bernoulli variable of a strength.
     pub likeliest: Vec<Option<Table<'a>>>,
     /// The object that each constant names; meaningless for constants that no sentence uses.
     pub constants: Vec<u32>,

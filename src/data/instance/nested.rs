@@ -4,8 +4,8 @@
 //! sentence stands beside the parent's in a conjunction. So the engine sees an ordinary categorical
 //! variable.
 
-use super::bind::placed;
 use super::categoricals::SUM_TOLERANCE;
+use super::tables::placed;
 use super::{GroundAtom, Instance};
 use crate::base::option;
 use crate::base::text::printable;
@@ -57,77 +57,105 @@ impl Instance<'_> {
         categorical: &Categorical,
         missing: &dyn Fn(usize) -> Missing,
     ) -> Result<()> {
-        let (relations, first) = (categorical.relations(), categorical.relations()[0]);
-        let Some(parent) = self.theory.relations[first].parent else {
+        let relations = categorical.relations();
+        let Some(parent) = self.theory.relations[relations[0]].parent else {
             return Ok(());
         };
-        if let Some(&skipping) = relations.iter().chain([&parent]).find(|&&relation| {
-            missing(relation) == Missing::Skip
-                && self.tables[relation].is_sparse()
-                && !self.theory.relations[relation].given
-        }) {
-            let message = format!(
-                "atoms of `{}` cannot be skipped, as it is part of a categorical variable with `under`",
-                printable(self.theory.relations[skipping].name())
-            );
-            return Err(Error::data(message).help(format!(
-                "list them all, or pass {}",
-                option("missing").of(0)
-            )));
+
+        for &relation in relations.iter().chain([&parent]) {
+            if missing(relation) == Missing::Skip {
+                self.refuse_to_skip(relation)?;
+            }
         }
-        relations
-            .iter()
-            .try_for_each(|&relation| self.fill_in(relation))?;
+        for &relation in relations {
+            self.fill_in(relation)?;
+        }
+
         if relations
             .iter()
             .any(|&relation| self.tables[relation].scale == Scale::Logit)
         {
             return self.settle_impossible_softmaxes(categorical);
         }
-        let mut logits = vec![vec![0.0; self.tables[first].cells() as usize]; relations.len()];
-        for key in (0..self.tables[first].cells())
+
+        let logits = self.softmax_inputs(relations)?;
+        for (&relation, logits) in relations.iter().zip(logits) {
+            self.tables[relation].store = Store::Dense(logits.into());
+            self.tables[relation].scale = Scale::Logit;
+        }
+        Ok(())
+    }
+
+    /// Fails if the relation, which is nested, has unlisted beliefs.
+    fn refuse_to_skip(&self, relation: usize) -> Result<()> {
+        let declared = &self.theory.relations[relation];
+        if declared.given || !self.tables[relation].is_sparse() {
+            return Ok(());
+        }
+
+        let message = format!(
+            "atoms of `{}` cannot be skipped, as it is part of a categorical variable with `under`",
+            printable(declared.name())
+        );
+        Err(Error::data(message).help(format!(
+            "list them all, or pass {}",
+            option("missing").of(0)
+        )))
+    }
+
+    /// By relation and offset, the logarithms of the outcomes' probabilities. Those under an
+    /// impossible parent get even shares.
+    fn softmax_inputs(&self, relations: &[usize]) -> Result<Vec<Vec<f64>>> {
+        let first = relations[0];
+        let cells = self.tables[first].cells();
+        let probability = |atom: &GroundAtom| self.tables[atom.relation].raw(&self.args(*atom));
+        let keys = (0..cells)
             .map(|offset| GroundAtom {
                 relation: first,
                 offset,
             })
-            .filter(|&atom| self.categorical_key(atom) == Some(atom))
-        {
-            let (outcomes, raw) = (self.outcomes(key), |atom: &GroundAtom| {
-                self.tables[atom.relation].raw(&self.args(*atom))
-            });
-            let (sum, above) = (
-                outcomes.iter().map(raw).sum::<f64>(),
-                self.parent(key)
-                    .expect("the categorical variable has a parent"),
-            );
-            let wanted = self.marginal(above);
-            if (sum - wanted).abs() > SUM_TOLERANCE {
-                let [atom, above] =
-                    [key, above].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
-                let error = Error::data(format!(
-                    "{atom} and the outcomes that exclude it sum to {sum:.4}, but {above} is \
-                     {wanted:.4}"
-                ));
-                let help = if sum == 0.0 {
-                    "list the outcomes under each parent that is possible".to_owned()
-                } else {
-                    format!(
-                        "multiply chances that are given the parent by its belief, or pass the inputs of each softmax with {}",
-                        option("logits")
-                    )
-                };
-                return Err(placed(error.help(help), &self.tables[first]));
-            }
-            for atom in outcomes.iter().filter(|_| sum > 0.0) {
-                logits[relations
-                    .iter()
-                    .position(|&own| own == atom.relation)
-                    .unwrap_or(0)][atom.offset as usize] = raw(atom).ln();
+            .filter(|&atom| self.categorical_key(atom) == Some(atom));
+
+        let mut logits = vec![vec![0.0; cells as usize]; relations.len()];
+        for key in keys {
+            let outcomes = self.outcomes(key);
+            let sum: f64 = outcomes.iter().map(probability).sum();
+            self.check_sum_is_parents(key, sum)?;
+
+            if sum > 0.0 {
+                for atom in &outcomes {
+                    let member = relations.iter().position(|&own| own == atom.relation);
+                    logits[member.unwrap_or(0)][atom.offset as usize] = probability(atom).ln();
+                }
             }
         }
-        for (&relation, logits) in relations.iter().zip(logits) {
-            (self.tables[relation].store, self.tables[relation].scale) =
-                (Store::Dense(logits.into()), Scale::Logit);
+        Ok(logits)
+    }
+
+    /// `sum` is that of the outcomes of the categorical variable `key`.
+    fn check_sum_is_parents(&self, key: GroundAtom, sum: f64) -> Result<()> {
+        let parent = self
+            .parent(key)
+            .expect("the categorical variable has a parent");
+        let wanted = self.marginal(parent);
+
+        if (sum - wanted).abs() > SUM_TOLERANCE {
+            let [atom, parent] =
+                [key, parent].map(|atom| printable(&self.show(atom.relation, &self.args(atom))));
+            let error = Error::data(format!(
+                "{atom} and the outcomes that exclude it sum to {sum:.4}, but {parent} is \
+                 {wanted:.4}"
+            ));
+            let help = if sum == 0.0 {
+                "list the outcomes under each parent that is possible".to_owned()
+            } else {
+                format!(
+                    "multiply chances that are given the parent by its belief, or pass the inputs \
+                     of each softmax with {}",
+                    option("logits")
+                )
+            };
+            return Err(placed(error.help(help), &self.tables[key.relation]));
         }
         Ok(())
     }
@@ -191,38 +219,31 @@ impl Instance<'_> {
         Ok(())
     }
 
-    /// Where a sentence has taken the place of a categorical variable of `drawn`, makes each
-    /// outcome a coin whose odds are its share. The worlds that obey the sentence then keep the
-    /// ratios of their probabilities.
-    pub(super) fn separate_outcomes(&mut self, drawn: &Instance<'_>) {
-        let gone = drawn
+    /// Where a sentence has taken the place of a categorical variable of `original`, makes each
+    /// outcome an independent atom whose odds are its share. The worlds that obey the sentence then
+    /// keep the ratios of their probabilities.
+    pub(super) fn separate_outcomes(&mut self, original: &Instance<'_>) {
+        let replaced = original
             .theory
             .categoricals
             .iter()
-            .filter(|categorical| !self.theory.categoricals.contains(categorical));
-        for &relation in gone
+            .filter(|categorical| !self.theory.categoricals.contains(categorical))
             .flat_map(Categorical::relations)
-            .filter(|&&relation| drawn.likeliest[relation].is_some())
-        {
-            let table = &drawn.tables[relation];
+            .filter(|&&relation| original.likeliest[relation].is_some());
+
+        for &relation in replaced {
+            let table = &original.tables[relation];
             let logits: Vec<f64> = table
                 .entries()
-                .map(|(_, value)| {
-                    Belief {
-                        value,
-                        scale: table.scale,
-                    }
-                    .ln(true)
-                })
+                .map(|(_, value)| table.as_belief(value).ln(true))
                 .collect();
-            (self.tables[relation], self.likeliest[relation]) = (
-                Table::new(
-                    table.shape.clone(),
-                    Store::Dense(logits.into()),
-                    Scale::Logit,
-                ),
-                None,
+
+            self.tables[relation] = Table::new(
+                table.shape.clone(),
+                Store::Dense(logits.into()),
+                Scale::Logit,
             );
+            self.likeliest[relation] = None;
         }
     }
 }

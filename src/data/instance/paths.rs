@@ -12,7 +12,7 @@ use std::sync::Arc;
 use petgraph::graph::DiGraph;
 
 use super::Instance;
-use super::bind::empty;
+use super::tables::empty;
 use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::data::structure::Table;
@@ -39,52 +39,74 @@ pub(crate) struct Paths {
     pub is_open: bool,
 }
 
+/// The offsets of the atoms whose beliefs `keep` takes, ascending. `None` past the limit.
+fn edge_offsets(table: &Table<'_>, keep: impl Fn(Belief) -> bool) -> Option<Vec<u64>> {
+    let is_edge = |value: f64| !value.is_nan() && keep(table.as_belief(value));
+    let offsets: Vec<u64> = if table.is_sparse() && is_edge(table.fill) {
+        (0..table.cells())
+            .filter(|&offset| is_edge(table.raw(&table.args(offset))))
+            .take(PAIR_LIMIT + 1)
+            .collect()
+    } else {
+        table
+            .entries()
+            .filter(|&(_, value)| is_edge(value))
+            .map(|(offset, _)| offset)
+            .take(PAIR_LIMIT + 1)
+            .collect()
+    };
+    (offsets.len() <= PAIR_LIMIT).then_some(offsets)
+}
+
+/// Whether every edge is certainly there, certainly absent, or skipped.
+fn is_certain(table: &Table<'_>) -> bool {
+    let listed = table.entries().map(|(_, value)| value);
+    let unlisted = table.sparse().map(|_| table.fill);
+    listed
+        .chain(unlisted)
+        .all(|value| value.is_nan() || table.as_belief(value).certain().is_some())
+}
+
 impl Graph {
     /// Of the atoms whose beliefs `keep` takes. `None` past the limit.
     fn new(table: &Table<'_>, keep: impl Fn(Belief) -> bool) -> Option<Self> {
-        let (size, keep) = (table.shape[0], |value: f64| {
-            !value.is_nan()
-                && keep(Belief {
-                    value,
-                    scale: table.scale,
-                })
-        });
-        let offsets: Vec<u64> = match table.is_sparse() && keep(table.fill) {
-            true => (0..table.cells())
-                .filter(|&offset| keep(table.raw(&table.args(offset))))
-                .take(PAIR_LIMIT + 1)
-                .collect(),
-            false => table
-                .entries()
-                .filter(|entry| keep(entry.1))
-                .map(|entry| entry.0)
-                .take(PAIR_LIMIT + 1)
-                .collect(),
-        };
-        (offsets.len() <= PAIR_LIMIT).then_some(())?;
+        let size = table.shape[0];
+        let offsets = edge_offsets(table, keep)?;
         let edges = || {
             offsets
                 .iter()
                 .map(|offset| ((offset / size as u64) as u32, (offset % size as u64) as u32))
         };
+
         let mut graph = DiGraph::<(), ()>::with_capacity(size, offsets.len());
-        (0..size).for_each(|_| _ = graph.add_node(()));
+        for _ in 0..size {
+            graph.add_node(());
+        }
         graph.extend_with_edges(edges());
+
         let members: Vec<Vec<u32>> = petgraph::algo::kosaraju_scc(&graph)
             .into_iter()
             .map(|nodes| nodes.into_iter().map(|node| node.index() as u32).collect())
             .collect();
-        let (mut component, mut starts) = (vec![0; size], vec![0; size + 1]);
-        members.iter().zip(0..).for_each(|(objects, number)| {
-            objects
-                .iter()
-                .for_each(|&object| component[object as usize] = number)
-        });
-        edges().for_each(|(from, _)| starts[from as usize + 1] += 1);
-        (0..size).for_each(|object| starts[object + 1] += starts[object]);
+        let mut component = vec![0; size];
+        for (objects, number) in members.iter().zip(0..) {
+            for &object in objects {
+                component[object as usize] = number;
+            }
+        }
+
+        // The offsets ascend, so the edges are grouped by their source already.
+        let mut starts = vec![0; size + 1];
+        for (from, _) in edges() {
+            starts[from as usize + 1] += 1;
+        }
+        for object in 0..size {
+            starts[object + 1] += starts[object];
+        }
+
         Some(Self {
             starts,
-            targets: edges().map(|edge| edge.1).collect(),
+            targets: edges().map(|(_, to)| to).collect(),
             component,
             members,
         })
@@ -115,31 +137,8 @@ impl Graph {
                     .collect(),
             );
         }
-        let (mut reached, mut stamps, mut pairs) =
-            (Vec::<Vec<u32>>::new(), vec![usize::MAX; size], 0);
-        for (own, members) in self.members.iter().enumerate() {
-            let mut next: Vec<u32> = members
-                .iter()
-                .flat_map(|&member| self.next(member))
-                .map(|&target| self.component[target as usize])
-                .collect();
-            // The nearest first: it has often reached the others already.
-            next.sort_unstable_by(|a, b| b.cmp(a));
-            let mut all = Vec::new();
-            for other in next.into_iter().map(|other| other as usize) {
-                if stamps[self.members[other][0] as usize] != own {
-                    let beyond = self.members[other]
-                        .iter()
-                        .chain(reached.get(other).into_iter().flatten());
-                    all.extend(beyond.filter(|&&object| {
-                        std::mem::replace(&mut stamps[object as usize], own) != own
-                    }));
-                }
-            }
-            pairs = Some(pairs + all.len() * members.len()).filter(|&pairs| pairs <= PAIR_LIMIT)?;
-            all.sort_unstable();
-            reached.push(all);
-        }
+
+        let reached = self.reached()?;
         let row = |from: usize| {
             reached[self.component[from] as usize]
                 .iter()
@@ -148,9 +147,50 @@ impl Graph {
         Some((0..size).flat_map(row).collect())
     }
 
+    /// By component, the objects that one or more steps lead to, ascending. `None` past the limit.
+    fn reached(&self) -> Option<Vec<Vec<u32>>> {
+        let mut reached: Vec<Vec<u32>> = Vec::new();
+        // By object, the last component that was found to reach it.
+        let mut stamps = vec![usize::MAX; self.component.len()];
+        let mut pairs = 0;
+
+        for (own, members) in self.members.iter().enumerate() {
+            let mut successors: Vec<u32> = members
+                .iter()
+                .flat_map(|&member| self.next(member))
+                .map(|&target| self.component[target as usize])
+                .collect();
+            // The nearest first: it has often reached the others already.
+            successors.sort_unstable_by(|a, b| b.cmp(a));
+
+            let mut objects = Vec::new();
+            for other in successors.into_iter().map(|other| other as usize) {
+                if stamps[self.members[other][0] as usize] == own {
+                    continue;
+                }
+                let beyond = reached.get(other).into_iter().flatten();
+                for &object in self.members[other].iter().chain(beyond) {
+                    if stamps[object as usize] != own {
+                        stamps[object as usize] = own;
+                        objects.push(object);
+                    }
+                }
+            }
+
+            pairs += objects.len() * members.len();
+            if pairs > PAIR_LIMIT {
+                return None;
+            }
+            objects.sort_unstable();
+            reached.push(objects);
+        }
+        Some(reached)
+    }
+
     /// The edges of a shortest path of one or more steps.
     pub fn path(&self, from: u32, to: u32) -> Option<Vec<[u32; 2]>> {
-        let (mut before, mut queue) = (rustc_hash::FxHashMap::default(), VecDeque::from([from]));
+        let mut before = rustc_hash::FxHashMap::default();
+        let mut queue = VecDeque::from([from]);
         while !before.contains_key(&to) {
             let object = queue.pop_front()?;
             for &next in self
@@ -175,54 +215,31 @@ impl Graph {
 impl Instance<'_> {
     /// Fills in the tables of a closure. An edge that is skipped is absent.
     pub(super) fn trace(&mut self, relation: usize, of: usize) -> Result<()> {
-        let (table, shape) = (&self.tables[of], self.tables[relation].shape.clone());
-        let too_many = |what: &str, help: &str| {
-            let (name, limit) = (
-                printable(self.theory.relations[of].name()),
-                thousands(PAIR_LIMIT as u128),
-            );
-            Error::limit(format!("`{name}+` passes the size limit of {limit} {what}")).help(help)
-        };
+        let edges = &self.tables[of];
+        let shape = self.tables[relation].shape.clone();
+        let is_certain = is_certain(edges);
         let graph = |table: &Table<'_>, keep: fn(Belief) -> bool| {
             Graph::new(table, keep).map(Arc::new).ok_or_else(|| {
-                too_many(
-                    "possible edges",
-                    &format!(
-                        "list fewer, and pass {} for the others",
-                        option("missing").of(0)
-                    ),
-                )
+                let zero = option("missing").of(0);
+                self.too_many(of, "possible edges")
+                    .help(format!("list fewer, and pass {zero} for the others"))
             })
         };
-        let numbers = || {
-            table
-                .entries()
-                .map(|entry| entry.1)
-                .chain(table.sparse().map(|_| table.fill))
-        };
-        let is_certain = numbers().all(|value| {
-            value.is_nan()
-                || Belief {
-                    value,
-                    scale: table.scale,
-                }
-                .certain()
-                .is_some()
-        });
 
         let crisp = graph(self.crisp(of), Belief::holds)?;
         let possible = if is_certain {
             crisp.clone()
         } else {
-            graph(table, |belief| belief.certain() != Some(false))?
+            graph(edges, |belief| belief.certain() != Some(false))?
         };
+
         let held = crisp.closure(shape.len()).ok_or_else(|| {
-            too_many(
-                "pairs",
-                "only `R+(a, a)`, as in `R is acyclic`, has no such limit",
-            )
+            self.too_many(of, "pairs")
+                .help("only `R+(a, a)`, as in `R is acyclic`, has no such limit")
         })?;
         let held = Table::of_facts(shape.clone(), held, 1.0);
+
+        // If the possible paths are too many to list, every pair is taken to have one.
         let doubtful = (!is_certain).then(|| match possible.closure(shape.len()) {
             Some(offsets) => Table::of_facts(shape, offsets, 0.5),
             None => Table {
@@ -230,11 +247,16 @@ impl Instance<'_> {
                 ..empty(shape)
             },
         });
-        (self.tables[relation], self.likeliest[relation]) =
-            match doubtful.filter(|table| table.stored() > 0 || table.fill > 0.0) {
-                Some(table) => (table, Some(held)),
-                None => (held, None),
-            };
+        let doubtful = doubtful.filter(|table| table.stored() > 0 || table.fill > 0.0);
+
+        let is_open = doubtful.is_some();
+        if let Some(doubtful) = doubtful {
+            self.tables[relation] = doubtful;
+            self.likeliest[relation] = Some(held);
+        } else {
+            self.tables[relation] = held;
+            self.likeliest[relation] = None;
+        }
         self.indexes[relation] = Default::default();
         self.paths.insert(
             relation,
@@ -242,10 +264,16 @@ impl Instance<'_> {
                 of,
                 possible,
                 crisp,
-                is_open: self.likeliest[relation].is_some(),
+                is_open,
             }),
         );
         Ok(())
+    }
+
+    fn too_many(&self, edges: usize, what: &str) -> Error {
+        let name = printable(self.theory.relations[edges].name());
+        let limit = thousands(PAIR_LIMIT as u128);
+        Error::limit(format!("`{name}+` passes the size limit of {limit} {what}"))
     }
 
     /// After the beliefs have changed.
@@ -275,8 +303,8 @@ impl Instance<'_> {
     pub fn with_crisp_paths(&self) -> Instance<'_> {
         let mut instance = self.view(self.theory, self.constants.clone());
         for (relation, _) in instance.paths.drain() {
-            (instance.tables[relation], instance.likeliest[relation]) =
-                (self.crisp(relation).borrowed(), None);
+            instance.tables[relation] = self.crisp(relation).borrowed();
+            instance.likeliest[relation] = None;
         }
         instance
     }

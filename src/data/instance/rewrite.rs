@@ -39,77 +39,97 @@ pub(crate) fn rewrite(
         .cloned()
         .zip(instance.domains.iter().map(Cow::as_ref).cloned())
         .collect();
-    for (index, _) in theory
-        .used_relations()
-        .into_iter()
-        .enumerate()
-        .filter(|&(index, used)| used && theory.relations[index].origin == Origin::Data)
-    {
-        let (relation, stored) = (&theory.relations[index], &instance.tables[index]);
-        let rest = if relation.number {
-            Unchanged::Precise
-        } else if relation.given {
-            Unchanged::Rounded
-        } else {
-            rest
-        };
-        let (old, scale) = match rest {
-            Unchanged::Rounded => (instance.crisp(index), Scale::Probability),
-            // The logits of a categorical variable's shares are not the inputs of its softmax.
-            Unchanged::Precise if theory.categorical_of(index).is_none() => (stored, stored.scale),
-            Unchanged::Kept | Unchanged::Precise => (stored, Scale::Probability),
-        };
-        let number = |value: f64| match (Belief {
-            value,
-            scale: old.scale,
-        }) {
-            belief if rest == Unchanged::Rounded => f64::from(u8::from(belief.holds())),
-            belief => belief.on(scale),
-        };
-        let end = |relation: usize| changes.partition_point(|(atom, _)| atom.relation < relation);
-        let changes = changes[end(index)..end(index + 1)].iter();
-        let changes =
-            changes.map(|&(atom, p)| (atom.offset, Belief::from_probability(p).on(scale)));
-        let entries = old.entries().map(|(offset, value)| (offset, number(value)));
-        let mut table = if old.sparse().is_some() {
-            // The sort is stable, so a change comes before the entry that it replaces.
-            let mut entries: Vec<(u64, f64)> = changes.chain(entries).collect();
-            entries.sort_by_key(|&(offset, _)| offset);
-            entries.dedup_by_key(|&mut (offset, _)| offset);
-            let (offsets, values) = entries.into_iter().unzip();
-            Table::listed(old.shape.clone(), offsets, values, scale)
-        } else {
-            let mut values: Vec<f64> = entries.map(|(_, value)| value).collect();
-            changes.for_each(|(offset, value)| values[offset as usize] = value);
-            Table::new(old.shape.clone(), Store::Dense(values.into()), scale)
-        };
-        let mut missing = stored.skips().then_some(Missing::Skip);
-        if !stored.skips() && old.sparse().is_some() {
-            table.fill = number(old.fill);
-            let fill = Missing::Probability(
-                Belief {
-                    value: table.fill,
-                    scale,
-                }
-                .probability(),
-            );
-            missing = Some(fill).filter(|_| !relation.given && table.sparse().is_some());
+
+    for (index, is_used) in theory.used_relations().into_iter().enumerate() {
+        let relation = &theory.relations[index];
+        if !is_used || relation.origin != Origin::Data {
+            continue;
         }
-        match missing {
-            Some(missing) if [Missing::Error, missing].contains(&beliefs.missing) => {
-                beliefs.missing = missing
-            }
-            Some(missing) => drop(
-                beliefs
-                    .missing_for
-                    .insert(relation.name().to_owned(), missing),
-            ),
-            None => {}
+
+        let start = changes.partition_point(|(atom, _)| atom.relation < index);
+        let end = changes.partition_point(|(atom, _)| atom.relation <= index);
+        let table = rewritten_table(instance, index, rest, &changes[start..end]);
+
+        if instance.tables[index].skips() {
+            set_missing(&mut beliefs, relation.name(), Missing::Skip);
+        } else if !relation.given && table.sparse().is_some() {
+            let fill = table.as_belief(table.fill).probability();
+            set_missing(&mut beliefs, relation.name(), Missing::Probability(fill));
         }
         beliefs.tables.insert(relation.name().to_owned(), table);
     }
+
     instance.record_aliases(&mut beliefs);
     beliefs
+}
+
+/// The first relation's treatment of unlisted atoms becomes the default, and others are exceptions.
+fn set_missing(beliefs: &mut Beliefs<'_>, relation: &str, missing: Missing) {
+    if beliefs.missing == Missing::Error || beliefs.missing == missing {
+        beliefs.missing = missing;
+    } else {
+        beliefs.missing_for.insert(relation.to_owned(), missing);
+    }
+}
+
+/// One relation's table, with `changes`, which are all of its atoms.
+fn rewritten_table(
+    instance: &Instance<'_>,
+    index: usize,
+    rest: Unchanged,
+    changes: &[(GroundAtom, f64)],
+) -> Table<'static> {
+    let relation = &instance.theory.relations[index];
+    let stored = &instance.tables[index];
+    let rest = if relation.number {
+        Unchanged::Precise
+    } else if relation.given {
+        Unchanged::Rounded
+    } else {
+        rest
+    };
+
+    let old = match rest {
+        Unchanged::Rounded => instance.crisp(index),
+        Unchanged::Kept | Unchanged::Precise => stored,
+    };
+    // The logits of a categorical variable's shares are not the inputs of its softmax.
+    let keeps_scale = rest == Unchanged::Precise && instance.theory.categorical_of(index).is_none();
+    let scale = if keeps_scale {
+        stored.scale
+    } else {
+        Scale::Probability
+    };
+    let convert = |value: f64| match rest {
+        Unchanged::Rounded => f64::from(old.as_belief(value).holds()),
+        Unchanged::Kept | Unchanged::Precise => old.as_belief(value).on(scale),
+    };
+
+    let changes = changes
+        .iter()
+        .map(|&(atom, p)| (atom.offset, Belief::from_probability(p).on(scale)));
+    let entries = old
+        .entries()
+        .map(|(offset, value)| (offset, convert(value)));
+    if old.sparse().is_none() {
+        let mut values: Vec<f64> = entries.map(|(_, value)| value).collect();
+        for (offset, value) in changes {
+            values[offset as usize] = value;
+        }
+        return Table::new(old.shape.clone(), Store::Dense(values.into()), scale);
+    }
+
+    // The sort is stable, so a change comes before the entry that it replaces.
+    let mut entries: Vec<(u64, f64)> = changes.chain(entries).collect();
+    entries.sort_by_key(|&(offset, _)| offset);
+    entries.dedup_by_key(|&mut (offset, _)| offset);
+
+    let (offsets, values) = entries.into_iter().unzip();
+    let mut table = Table::listed(old.shape.clone(), offsets, values, scale);
+    if !stored.skips() {
+        table.fill = convert(old.fill);
+    }
+    table
 }
 
 /// `changes`, with those that give every alias the new belief of its mirror.

@@ -60,7 +60,8 @@ impl Number {
             }
             Self::Absolute(part) => part.at(columns).map(f64::abs),
             Self::Binary(operator, sides) => {
-                let (mut left, right) = (sides[0].at(columns), sides[1].at(columns));
+                let mut left = sides[0].at(columns);
+                let right = sides[1].at(columns);
                 let pairs = left.iter_mut().zip(&right);
                 match operator {
                     Operator::Plus => pairs.for_each(|(a, b)| *a += b),

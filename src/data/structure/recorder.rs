@@ -73,7 +73,8 @@ impl<'a> Recorder<'a> {
                     .unwrap_or_else(PoisonError::into_inner),
             ));
             if offsets.len() > MOST_ATOMS {
-                let (name, most) = (printable(name), thousands(MOST_ATOMS as u128));
+                let name = printable(name);
+                let most = thousands(MOST_ATOMS as u128);
                 return Err(Error::limit(format!(
                     "the sample reads more than {most} atoms of `{name}`"
                 ))

@@ -89,10 +89,12 @@ impl Sparse {
     /// The place in `offsets` and `values` of the atom whose first argument is `first`.
     #[inline]
     pub fn find(&self, first: u32, offset: u64) -> Option<usize> {
-        let (start, end) = (self.starts[first as usize], self.starts[first as usize + 1]);
+        let start = self.starts[first as usize];
+        let end = self.starts[first as usize + 1];
         let row = &self.offsets[start..end];
         // Halving without branches, which would be mispredicted half the time.
-        let (mut place, mut len) = (0, row.len());
+        let mut place = 0;
+        let mut len = row.len();
         while len > 1 {
             let middle = place + len / 2;
             place = std::hint::select_unpredictable(row[middle] <= offset, middle, place);
@@ -105,7 +107,8 @@ impl Sparse {
     /// join, in which an atom is often the last one again, or the next in its row.
     pub fn find_all(&self, firsts: &[u32], offsets: &[u64], fill: f64, found: &mut [f64]) {
         // Reading both ends of every row first lets the cache misses overlap.
-        let (mut touched, mut last) = (0, u32::MAX);
+        let mut touched = 0;
+        let mut last = u32::MAX;
         for &first in firsts
             .iter()
             .filter(|&&first| std::mem::replace(&mut last, first) != first)
@@ -121,9 +124,11 @@ impl Sparse {
             }
         }
         std::hint::black_box(touched);
-        let (offsets, mut lane) = (&offsets[..firsts.len()], 0);
+        let offsets = &offsets[..firsts.len()];
+        let mut lane = 0;
         while let Some(&offset) = offsets.get(lane) {
-            let (start, mut place) = (lane, self.find(firsts[lane], offset));
+            let start = lane;
+            let mut place = self.find(firsts[lane], offset);
             found[lane] = place.map_or(fill, |place| self.values[place]);
             lane += 1;
             while offsets.get(lane) == Some(&offset) {
@@ -281,6 +286,15 @@ impl<'a> Table<'a> {
                 structure.belief(name, &objects).logit()
             }
             Store::Computed(comparison) => comparison.at::<1>(args.as_chunks().0)[0],
+        }
+    }
+
+    /// What one of this table's numbers means, on its scale.
+    #[inline]
+    pub fn as_belief(&self, value: f64) -> Belief {
+        Belief {
+            value,
+            scale: self.scale,
         }
     }
 

@@ -112,7 +112,8 @@ struct Axis<'a> {
 impl<'a> Axis<'a> {
     fn new(order: &'a Order) -> Self {
         let size = order.objects.len();
-        let (mut cell, mut members) = (vec![0; size], vec![0.0; size.min(CELLS)]);
+        let mut cell = vec![0; size];
+        let mut members = vec![0.0; size.min(CELLS)];
         for (place, &object) in order.objects.iter().enumerate() {
             cell[object] = place * members.len() / size;
             members[cell[object]] += 1.0;
@@ -131,13 +132,13 @@ fn figure(
     orders: &[Order],
     blames: Option<&Blames>,
 ) -> Markup {
-    let (table, signature) = (
-        &instance.tables[relation],
-        &instance.theory.relations[relation],
-    );
+    let table = &instance.tables[relation];
+    let signature = &instance.theory.relations[relation];
     let sorts = &signature.sorts[signature.sorts.len() - 2..];
-    let (rows, columns) = (Axis::new(&orders[sorts[0]]), Axis::new(&orders[sorts[1]]));
-    let (height, width) = (rows.members.len(), columns.members.len());
+    let rows = Axis::new(&orders[sorts[0]]);
+    let columns = Axis::new(&orders[sorts[1]]);
+    let height = rows.members.len();
+    let width = columns.members.len();
     // By cell: the sum of the stored beliefs, how many there are, and their blame.
     let mut cells = vec![[0.0; 3]; height * width];
     let mut blame = blames
@@ -194,7 +195,8 @@ fn figure(
 }
 
 fn caption(rows: &Axis<'_>, columns: &Axis<'_>, layers: f64, top: f64) -> String {
-    let (height, width) = (rows.cell.len(), columns.cell.len());
+    let height = rows.cell.len();
+    let width = columns.cell.len();
     let mut parts = vec![
         format!(
             "{} × {}",

@@ -99,11 +99,9 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
             .map(count)
             .fold(0, u128::saturating_add)
     };
-    let (groundings, skipped, sampled) = (
-        sum(|s| s.groundings),
-        sum(|s| s.skipped),
-        check.sentences.iter().any(|s| s.sampled.is_some()),
-    );
+    let groundings = sum(|s| s.groundings);
+    let skipped = sum(|s| s.skipped);
+    let sampled = check.sentences.iter().any(|s| s.sampled.is_some());
     let gate = check
         .gate
         .as_ref()

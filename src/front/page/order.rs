@@ -14,7 +14,8 @@ pub(super) fn each_pair(table: &Table<'_>, mut visit: impl FnMut(usize, usize, f
     let &[.., rows, columns] = &table.shape[..] else {
         return;
     };
-    let (mut start, mut row) = (0, 0);
+    let mut start = 0;
+    let mut row = 0;
     for (offset, value) in table.entries() {
         if offset - start >= columns as u64 {
             (start, row) = (
@@ -51,12 +52,11 @@ pub(super) fn order(instance: &Instance<'_>, relations: &[usize], sort: usize) -
             reason: String::new(),
         };
     };
-    let (table, name) = (
-        instance.crisp(relation),
-        instance.theory.relations[relation].name(),
-    );
-    let (mut balance, mut degree, threshold) =
-        (vec![0i64; size], vec![0i64; size], table.scale.threshold());
+    let table = instance.crisp(relation);
+    let name = instance.theory.relations[relation].name();
+    let mut balance = vec![0i64; size];
+    let mut degree = vec![0i64; size];
+    let threshold = table.scale.threshold();
     each_pair(table, |row, column, value| {
         for (object, sign, of) in [(row, 1, ends(relation)[0]), (column, -1, ends(relation)[1])] {
             if of == sort && value >= threshold {

@@ -64,7 +64,8 @@ struct Finding {
 type Second<'a> = Option<Confirmation<'a>>;
 
 pub fn judge(results: &Results) -> Vec<Claim> {
-    let (whole, second) = (results.whole(), Confirmation::of(results));
+    let whole = results.whole();
+    let second = Confirmation::of(results);
     let claim = |[claim, plainly]: [&'static str; 2],
                  find: fn(&Results, Second<'_>) -> Option<Finding>,
                  rule: &str,
@@ -194,13 +195,11 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
     // The runs of one seed start from the same weights, so they count as one.
     let seeds = |decoder| results.by_seed(decoder, Row::held_out);
     let overall = |decoder| mean(&seeds(decoder));
-    let (mut leads, mut evidence) = (
-        Vec::new(),
-        vec![format!(
-            "DC has a mean held-out accuracy of {:.3}.",
-            overall(Decoder::Dc)
-        )],
-    );
+    let mut leads = Vec::new();
+    let mut evidence = vec![format!(
+        "DC has a mean held-out accuracy of {:.3}.",
+        overall(Decoder::Dc)
+    )];
     for &rival in RIVALS {
         let mut lead = difference(seeds(Decoder::Dc), seeds(rival))?;
         evidence.push(format!(
@@ -249,7 +248,8 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
         |theirs: &[f64], own: &[f64]| Some(difference(logs(theirs), logs(own))?.map(f64::exp));
     let in_paper = |rival| paper::coherence(rival)[0].0 / paper::coherence(Decoder::Dc)[0].0;
     let (beta, own) = results.least(Decoder::Dc, Row::aggregate)?;
-    let (mut ratios, mut falls_short) = (Vec::new(), false);
+    let mut ratios = Vec::new();
+    let mut falls_short = false;
     let mut evidence = vec![format!(
         "DC has an aggregate loss of {:.2} at β = {beta}.",
         mean(&own)
@@ -296,7 +296,8 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
 }
 
 fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
-    let (mut sensitive, mut evidence) = (Vec::new(), Vec::new());
+    let mut sensitive = Vec::new();
+    let mut evidence = Vec::new();
     for decoder in Decoder::ALL {
         let mut samples: Vec<_> = results
             .betas()
@@ -310,7 +311,8 @@ fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
                 .collect::<Vec<_>>(),
         );
         samples.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
-        let (worst, best) = (samples.first()?, samples.last()?);
+        let worst = samples.first()?;
+        let best = samples.last()?;
         let pairs = samples
             .iter()
             .enumerate()
@@ -462,7 +464,10 @@ fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
 }
 
 fn interpolation_predicts(results: &Results, _: Second<'_>) -> Option<Finding> {
-    let (mut holds, mut fails, mut evidence, mut effect) = (true, true, Vec::new(), None);
+    let mut holds = true;
+    let mut fails = true;
+    let mut evidence = Vec::new();
+    let mut effect = None;
     for (loss, paper) in paper::SPEARMAN[1].into_iter().enumerate().take(3) {
         let measure = |row: &Row| row.source.losses[1][loss];
         let ((text, rho), in_paper) = (

@@ -36,20 +36,16 @@ fn bars(canvas: &mut Canvas, panel: &Panel, title: &str, groups: &[(String, Vec<
     canvas.panel(panel, title);
     let span = panel.width / groups.len() as f64;
     for (group, (label, bars)) in groups.iter().enumerate() {
-        let (middle, width) = (
-            panel.left + span * (group as f64 + 0.5),
-            (0.84 * span / bars.len() as f64).min(30.0),
-        );
+        let middle = panel.left + span * (group as f64 + 0.5);
+        let width = (0.84 * span / bars.len() as f64).min(30.0);
         canvas.text([middle, panel.bottom() + 16.0], "middle", label);
         for (at, bar) in bars
             .iter()
             .enumerate()
             .filter(|(_, bar)| !bar.values.is_empty())
         {
-            let (x, y) = (
-                middle + width * (at as f64 + 0.5 - bars.len() as f64 / 2.0),
-                panel.y(mean(&bar.values)),
-            );
+            let x = middle + width * (at as f64 + 0.5 - bars.len() as f64 / 2.0);
+            let y = panel.y(mean(&bar.values));
             // A bar at the floor still shows.
             let y = y.min(panel.bottom() - 1.5);
             canvas.rectangle(
@@ -86,7 +82,8 @@ fn beta_legend(canvas: &mut Canvas, results: &Results) {
 
 /// The paper's Figure 2.
 pub fn accuracy(results: &Results) -> String {
-    let (mut canvas, scale) = (Canvas::default(), Scale::Linear(0.0, 1.0, 0.25));
+    let mut canvas = Canvas::default();
+    let scale = Scale::Linear(0.0, 1.0, 0.25);
     decoder_legend(&mut canvas, results);
     beta_legend(&mut canvas, results);
     for (column, (name, domain)) in DOMAINS.into_iter().enumerate() {

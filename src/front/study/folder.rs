@@ -72,7 +72,8 @@ impl Folder {
 
     /// The files that hold its rows: the tables, and the cells.
     fn files(&self) -> Result<Vec<PathBuf>> {
-        let (cells, mut files) = (self.0.join(CELLS), Vec::new());
+        let cells = self.0.join(CELLS);
+        let mut files = Vec::new();
         if cells.is_dir() {
             let listed = cells
                 .read_dir()
@@ -98,7 +99,8 @@ impl Folder {
 
     /// Its rows, and those of other folders or tables.
     pub fn results(&self, others: &[PathBuf]) -> Result<Results> {
-        let (mut files, mut results) = (self.files()?, Results::default());
+        let mut files = self.files()?;
+        let mut results = Results::default();
         for other in others {
             let more = if other.is_dir() {
                 Self(other.clone()).files()?

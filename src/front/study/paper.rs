@@ -29,11 +29,10 @@ pub const SPEARMAN: [[f64; 4]; 3] = [
 
 /// Rows of what differs or is left open, what the paper has, and what the study has.
 pub fn departures(results: &Results, first: &Row) -> Result<Vec<Vec<String>>> {
-    let (design, size) = (first.design, first.design.size(first.cell.arm));
-    let (source, target) = (
-        design.source(first.cell, first.recipe),
-        design.target(first.cell, first.recipe)?,
-    );
+    let design = first.design;
+    let size = first.design.size(first.cell.arm);
+    let source = design.source(first.cell, first.recipe);
+    let target = design.target(first.cell, first.recipe)?;
     let count = |number: usize| thousands(number as u128);
     let recipes: BTreeMap<_, _> = results
         .rows()
@@ -53,10 +52,8 @@ pub fn departures(results: &Results, first: &Row) -> Result<Vec<Vec<String>>> {
         .rows()
         .filter(|row| row.cell.arm.planned().is_none());
     let seeds: BTreeSet<_> = first_round.map(|row| row.cell.seed).collect();
-    let (steps, is_adapted) = (
-        [design.source_steps, design.target_steps],
-        design.preset != Preset::Paper,
-    );
+    let steps = [design.source_steps, design.target_steps];
+    let is_adapted = design.preset != Preset::Paper;
 
     let mut rows = Vec::new();
     let mut add = |differs: bool, what: &str, paper: &str, here: &str| {

@@ -97,10 +97,8 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         )
     };
     canvas.legend([62.0, 22.0], Ordinal::ALL.map(name));
-    let (panel, across) = (
-        Panel::half(0, 64.0, 260.0, Scale::Linear(0.0, 1.0, 0.25)),
-        Scale::Linear(-REACH, REACH, 1.0),
-    );
+    let panel = Panel::half(0, 64.0, 260.0, Scale::Linear(0.0, 1.0, 0.25));
+    let across = Scale::Linear(-REACH, REACH, 1.0);
     canvas.panel(
         &panel,
         &format!("DC's beliefs at β = {}, seed {}", cell.beta, cell.seed),
@@ -189,7 +187,8 @@ pub fn reconstructions(pairs: &[Pair]) -> Result<Option<String>> {
     let Some(first) = pairs.first() else {
         return Ok(None);
     };
-    let (mut canvas, mut top) = (Canvas::default(), 0.0);
+    let mut canvas = Canvas::default();
+    let mut top = 0.0;
     let mut section = |title: &str, tile: f64, rows: Vec<(String, Images)>| -> Result<()> {
         canvas.title([140.0, top + 26.0], title);
         top += 36.0;

@@ -54,7 +54,8 @@ pub fn rounded(value: f64) -> f64 {
 impl Scores {
     /// As `congruo check ordinality MODEL --columns --region REGION --region-seed SEED` finds them.
     pub fn measure(model: &Model, points: usize, seed: usize) -> Result<Self> {
-        let (theory, report) = (ordinality()?, model.report());
+        let theory = ordinality()?;
+        let report = model.report();
         let options = CheckOptions {
             columns: true,
             unavoidable: Some(false),

@@ -135,7 +135,8 @@ impl<'a> Runner<'a> {
                 beta: tuning::BETA,
                 seed: tuning::SEED,
             };
-            let (mut tuning, mut source) = (Tuning(Vec::new()), None);
+            let mut tuning = Tuning(Vec::new());
+            let mut source = None;
             for domain in DOMAINS {
                 let mut best = None;
                 for (number, (rate, warm_up)) in (1..).zip(tuning::candidates(domain)) {
@@ -207,10 +208,8 @@ impl<'a> Runner<'a> {
             .or_default()
             .clone();
         let _claim = claim.lock();
-        let (path, data) = (
-            self.folder.model(name),
-            source.map_or(Ok(&self.digits), |_| self.stacks(cell.arm))?,
-        );
+        let path = self.folder.model(name);
+        let data = source.map_or(Ok(&self.digits), |_| self.stacks(cell.arm))?;
         if path.exists() {
             let (model, [.., test]) = (Model::load(&path)?, data.splits());
             let report = model.report();
@@ -263,7 +262,8 @@ fn side_by_side<T: Sync, R: Send + Sync>(
     items: &[T],
     work: impl Fn(&T) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let (threads, next) = (rayon::current_num_threads(), AtomicUsize::new(0));
+    let threads = rayon::current_num_threads();
+    let next = AtomicUsize::new(0);
     let workers = threads.min(items.len());
     let pools = (0..workers)
         .map(|_| thread_pool(threads / workers))

@@ -55,9 +55,12 @@ impl Estimate {
 /// A weighted sum of the means of independent samples, with Welch and Satterthwaite's interval.
 /// Each sample needs two values.
 pub fn contrast(terms: &[(f64, Vec<f64>)]) -> Option<Estimate> {
-    let (mut value, mut variance, mut doubt) = (0.0, 0.0, 0.0);
+    let mut value = 0.0;
+    let mut variance = 0.0;
+    let mut doubt = 0.0;
     for (weight, sample) in terms {
-        let (count, deviation) = (sample.len() as f64, deviation(sample)?);
+        let count = sample.len() as f64;
+        let deviation = deviation(sample)?;
         let share = (weight * deviation).powi(2) / count;
         value += weight * mean(sample);
         variance += share;
@@ -91,7 +94,8 @@ pub fn permutation_test(samples: &[Vec<f64>]) -> f64 {
             .map(|sample| next(sample.len()).powi(2) / sample.len() as f64)
             .sum()
     };
-    let (mut pooled, rng) = (samples.concat(), &mut ChaCha8Rng::seed_from_u64(0));
+    let mut pooled = samples.concat();
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
     // A permutation within the samples changes nothing but the rounding.
     let observed = between(&pooled) * (1.0 - 1e-14);
     let as_far = (0..PERMUTATIONS).filter(|_| {
@@ -117,9 +121,11 @@ fn ranks(values: &[f64]) -> Vec<f64> {
 /// Spearman's ρ: the correlation of the ranks. There is none if either side is constant.
 pub fn spearman(pairs: impl Iterator<Item = [f64; 2]>) -> Option<f64> {
     let (firsts, seconds): (Vec<f64>, Vec<f64>) = pairs.map(<(f64, f64)>::from).unzip();
-    let (middle, mut sums) = ((firsts.len() + 1) as f64 / 2.0, [0.0; 3]);
+    let middle = (firsts.len() + 1) as f64 / 2.0;
+    let mut sums = [0.0; 3];
     for (a, b) in ranks(&firsts).into_iter().zip(ranks(&seconds)) {
-        let (a, b) = (a - middle, b - middle);
+        let a = a - middle;
+        let b = b - middle;
         sums = [sums[0] + a * b, sums[1] + a * a, sums[2] + b * b];
     }
     (sums[1] * sums[2] > 0.0).then(|| sums[0] / (sums[1] * sums[2]).sqrt())

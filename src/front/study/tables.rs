@@ -235,10 +235,8 @@ pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
                 .first()
                 .map_or(NONE.into(), |&change| signed(change, 3)),
         };
-        let (coherence, target) = (
-            both(Row::aggregate, 2),
-            both(|row| row.target.losses[0].iter().sum(), 2),
-        );
+        let coherence = both(Row::aggregate, 2);
+        let target = both(|row| row.target.losses[0].iter().sum(), 2);
         table.row(
             format!("{} at β = {beta}", decoder.title()),
             [

@@ -88,7 +88,8 @@ impl Tuning {
     }
 
     pub fn recipe(&self, decoder: Decoder) -> Result<Recipe> {
-        let (source, target) = (self.best(decoder, "source")?, self.best(decoder, "target")?);
+        let source = self.best(decoder, "source")?;
+        let target = self.best(decoder, "target")?;
         Ok(Recipe {
             source_rate: source.rate,
             target_rate: target.rate,

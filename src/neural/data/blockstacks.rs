@@ -96,12 +96,14 @@ impl BlockStacks {
         }
         let camera = Camera::new(FILE_SIDE);
         let write = |image| {
-            let (factors, split) = (self.factors(image), SPLITS[split_at(image, self.count)]);
+            let factors = self.factors(image);
+            let split = SPLITS[split_at(image, self.count)];
             let file = format!("{split}/{image:05}.png");
             let picture = png(&[&self.render(&camera, &factors)?], FILE_SIDE, 1)?;
             // Waiting for the disk after each of thousands of files would take longer than
             // rendering them.
-            let (path, draft) = (folder.join(&file), folder.join(format!("{file}.tmp")));
+            let path = folder.join(&file);
+            let draft = folder.join(format!("{file}.tmp"));
             let written = fs::write(&draft, picture).and_then(|()| fs::rename(&draft, &path));
             written.map_err(|cause| Error::io(&path, &cause))?;
             let Factors {

@@ -45,14 +45,13 @@ impl Dataset {
     /// The last twentieth of the training images is the validation split. A label is its own rank.
     pub fn idx(folder: &Path) -> Result<Self> {
         let read = |images: usize| {
-            let (pixels, labels) = (
-                array(folder, FILES[images].0, &[28, 28])?,
-                array(folder, FILES[images + 1].0, &[])?,
-            );
+            let pixels = array(folder, FILES[images].0, &[28, 28])?;
+            let labels = array(folder, FILES[images + 1].0, &[])?;
             Images::new(28, 1, pixels, labels.into_iter().map(u32::from).collect())
                 .map_err(|error| error.at(folder.join(FILES[images].0).display()))
         };
-        let (all, test) = (read(0)?, read(2)?);
+        let all = read(0)?;
+        let test = read(2)?;
         let cut = all.count() - all.count() / 20;
         Self::new(all.select(0..cut), all.select(cut..all.count()), test)
             .map_err(|error| error.at(folder.display()))
@@ -94,10 +93,8 @@ fn array(folder: &Path, name: &str, item: &[u32]) -> Result<Vec<u8>> {
     };
     match words.as_slice() {
         [magic, count, shape @ ..] if *magic == 0x801 + item.len() as u32 && shape == item => {
-            let (found, expected) = (
-                bytes.len() - 4 * words.len(),
-                u64::from(*count) * u64::from(item.iter().product::<u32>()),
-            );
+            let found = bytes.len() - 4 * words.len();
+            let expected = u64::from(*count) * u64::from(item.iter().product::<u32>());
             if found as u64 != expected {
                 return Err(fault(format!(
                     "its header promises {expected} bytes, but it has {found}"

@@ -35,7 +35,8 @@ impl Images {
     pub fn new(side: usize, channels: usize, pixels: Vec<u8>, ranks: Vec<u32>) -> Result<Self> {
         check_side(side)?;
         if !matches!(channels, 1 | 3) || pixels.len() != ranks.len() * side * side * channels {
-            let (bytes, count) = (pixels.len(), ranks.len());
+            let bytes = pixels.len();
+            let count = ranks.len();
             return Err(Error::data(format!(
                 "{bytes} bytes are not {count} images of {side}×{side}×{channels}"
             ))
@@ -99,7 +100,8 @@ impl Images {
 
     /// The mean image, and the root mean square of the differences from it, on a scale of 0 to 1.
     pub(super) fn moments(&self) -> (Vec<f32>, f32) {
-        let (mut sums, mut squares) = (vec![0u64; self.bytes_each()], 0u64);
+        let mut sums = vec![0u64; self.bytes_each()];
+        let mut squares = 0u64;
         for image in self.pixels.chunks(self.bytes_each()) {
             sums.iter_mut()
                 .zip(image)

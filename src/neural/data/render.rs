@@ -61,7 +61,9 @@ impl Scene {
             [x - EDGE / 2.0, y - EDGE / 2.0, 0.0],
             [x + EDGE / 2.0, y + EDGE / 2.0, self.height()],
         );
-        let (mut enter, mut leave, mut face) = (f32::MIN, f32::MAX, 0);
+        let mut enter = f32::MIN;
+        let mut leave = f32::MAX;
+        let mut face = 0;
         for axis in 0..3 {
             let [a, b] = [low, high].map(|end| (end[axis] - from[axis]) * inverse[axis]);
             let (near, far) = if a < b { (a, b) } else { (b, a) };
@@ -133,7 +135,8 @@ impl Camera {
     pub fn new(side: usize) -> Self {
         let forward = unit(from_fn(|axis| CENTRE[axis] - EYE[axis]));
         let right = unit(cross(forward, [0.0, 0.0, 1.0]));
-        let (down, fine) = (cross(forward, right), 192usize.div_ceil(side).max(2));
+        let down = cross(forward, right);
+        let fine = 192usize.div_ceil(side).max(2);
         let ray = |x: usize, y: usize| {
             let [x, y] =
                 [x, y].map(|at| FIELD * ((2 * at + 1) as f32 / (side * fine) as f32 - 1.0));

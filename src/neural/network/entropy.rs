@@ -53,13 +53,15 @@ fn total(logits: &[f32], pixels: &[f32]) -> f64 {
         .chunks(LANES * FACTORS)
         .zip(pixels.chunks(LANES * FACTORS))
     {
-        let (mut terms, mut factors) = ([0.0; LANES * FACTORS], [1.0; LANES * FACTORS]);
+        let mut terms = [0.0; LANES * FACTORS];
+        let mut factors = [1.0; LANES * FACTORS];
         for (((term, factor), &x), pixel) in
             terms.iter_mut().zip(&mut factors).zip(logits).zip(pixels)
         {
             (*term, *factor) = (x.max(0.0) - x * pixel, 1.0 + exp_neg_abs(x));
         }
-        let (mut sums, mut products) = ([0.0f32; LANES], [1.0f32; LANES]);
+        let mut sums = [0.0f32; LANES];
+        let mut products = [1.0f32; LANES];
         for at in 0..FACTORS {
             for lane in 0..LANES {
                 sums[lane] += terms[at * LANES + lane];
@@ -112,7 +114,8 @@ impl CustomOp2 for CrossEntropy {
         _: &Tensor,
         dy: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let (scale, mut gradient) = (dy.to_scalar::<f32>()?, vec![0.0; x.elem_count()]);
+        let scale = dy.to_scalar::<f32>()?;
+        let mut gradient = vec![0.0; x.elem_count()];
         with_floats([x, pixels], |[logits, pixels]| {
             let pieces = (
                 gradient.par_chunks_mut(PIECE),

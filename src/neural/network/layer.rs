@@ -101,7 +101,8 @@ impl Layer {
     /// The weights as [`Self::scatter`] reads them: by window row, coarse channel, and place in the
     /// row.
     pub fn flip(&self, parameters: &[f32]) -> Vec<f32> {
-        let (run, channels) = (self.window_row(), self.coarse.channels);
+        let run = self.window_row();
+        let channels = self.coarse.channels;
         let mut flipped = Vec::with_capacity(self.weights());
         for row in parameters[..self.weights()].chunks(run * channels) {
             for channel in 0..channels {
@@ -162,11 +163,10 @@ impl Layer {
         } else {
             (input, gradient)
         };
-        let (padded, width) = (self.pad(fine), self.coarse.channels);
-        let (places, corners) = (
-            self.places(),
-            self.corners(coarse.len() / self.coarse.len()),
-        );
+        let padded = self.pad(fine);
+        let width = self.coarse.channels;
+        let places = self.places();
+        let corners = self.corners(coarse.len() / self.coarse.len());
         let targets = &multiples(places.len(), width);
         Product {
             left: &padded,
@@ -246,11 +246,10 @@ impl Layer {
 
     /// From padded fine images to coarse ones.
     fn gather(&self, weights: &[f32], padded: &[f32]) -> Vec<f32> {
-        let (rows, width) = (
-            &self.corners(padded.len() / self.padded().len()),
-            self.coarse.channels,
-        );
-        let (mut coarse, targets) = (vec![0.0; rows.len() * width], &multiples(rows.len(), width));
+        let rows = &self.corners(padded.len() / self.padded().len());
+        let width = self.coarse.channels;
+        let mut coarse = vec![0.0; rows.len() * width];
+        let targets = &multiples(rows.len(), width);
         Product {
             left: padded,
             rows,
@@ -266,12 +265,11 @@ impl Layer {
 
     /// From coarse images to fine ones.
     fn scatter(&self, flipped: &[f32], coarse: &[f32]) -> Vec<f32> {
-        let (images, channels, width) = (
-            coarse.len() / self.coarse.len(),
-            self.coarse.channels,
-            self.window_row(),
-        );
-        let (corners, depth) = (self.corners(images), &multiples(channels, 1));
+        let images = coarse.len() / self.coarse.len();
+        let channels = self.coarse.channels;
+        let width = self.window_row();
+        let corners = self.corners(images);
+        let depth = &multiples(channels, 1);
         let mut padded = vec![0.0; images * self.padded().len()];
         for (rows, targets) in multiples(corners.len(), channels)
             .chunks(WINDOW_BLOCK)

@@ -43,7 +43,8 @@ impl Autoencoder {
             _ => (vec![(32, 4); side.ilog2() as usize - 2], 256),
         };
         let image = Grid { side, channels };
-        let (mut down, mut grid) = (Vec::new(), image);
+        let mut down = Vec::new();
+        let mut grid = image;
         for (channels, kernel) in plan {
             down.push(Layer::convolution(grid, channels, kernel));
             grid = down[down.len() - 1].coarse;
@@ -53,7 +54,8 @@ impl Autoencoder {
             relu: at > 0,
             ..layer
         });
-        let (up, piece) = (up.collect(), (256 / side).min(8));
+        let up = up.collect();
+        let piece = (256 / side).min(8);
         let dense = |layers: [Layer; 2]| Stack {
             layers: layers.to_vec(),
             piece: 32,
@@ -127,7 +129,8 @@ impl Autoencoder {
         chosen: &[usize],
         device: &Device,
     ) -> Result<Tensor> {
-        let (mean, scale) = (&weights[MEAN].values, weights[DEVIATION].values[0].recip());
+        let mean = &weights[MEAN].values;
+        let scale = weights[DEVIATION].values[0].recip();
         let mut values = Vec::with_capacity(chosen.len() * mean.len());
         for &image in chosen {
             let pixels = images.pixels(image).iter().zip(mean);
@@ -149,10 +152,8 @@ impl Autoencoder {
 
     /// From pixels to the means of their posteriors.
     pub fn encoder(&self, weights: &Weights) -> Writer {
-        let (w, shape) = (
-            Writer::default(),
-            [self.image.side, self.image.side, self.image.channels],
-        );
+        let w = Writer::default();
+        let shape = [self.image.side, self.image.side, self.image.channels];
         let centred = w.apply(
             "Sub",
             &[

@@ -104,7 +104,8 @@ impl Product<'_> {
 
     #[inline(always)]
     fn strips<S: Simd, const ROWS: usize>(&mut self, simd: S) {
-        let (lanes, stride) = (S::F32_LANES, self.width.next_multiple_of(S::F32_LANES));
+        let lanes = S::F32_LANES;
+        let stride = self.width.next_multiple_of(S::F32_LANES);
         let mut widened = Vec::new();
         let right = if stride == self.width {
             self.right

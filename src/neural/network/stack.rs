@@ -55,7 +55,8 @@ impl Stack {
 
     /// The same by candle's own ops, for any device.
     pub fn apply_portably(&self, input: &Tensor, parameters: &Tensor) -> Result<Tensor> {
-        let (count, first) = (input.dim(0)?, self.layers[0].input());
+        let count = input.dim(0)?;
+        let first = self.layers[0].input();
         let mut images = input
             .reshape((count, first.side, first.side, first.channels))?
             .permute((0, 3, 1, 2))?;
@@ -67,10 +68,8 @@ impl Stack {
                 layer.fine.channels,
                 layer.coarse.channels,
             ))?;
-            let (input, weights) = (
-                images.contiguous()?,
-                weights.permute((3, 2, 0, 1))?.contiguous()?,
-            );
+            let input = images.contiguous()?;
+            let weights = weights.permute((3, 2, 0, 1))?.contiguous()?;
             let sums = if layer.transposed {
                 input.conv_transpose2d(&weights, layer.padding, 0, Layer::STRIDE, 1)?
             } else {
@@ -136,11 +135,11 @@ impl CustomOp2 for Pass {
         s2: &CpuStorage,
         l2: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
-        let (stack, input, parameters) = (&self.stack, floats(s1, l1)?, floats(s2, l2)?);
-        let (count, flipped) = (
-            input.len() / stack.inputs(),
-            stack.flipped(parameters, true),
-        );
+        let stack = &self.stack;
+        let input = floats(s1, l1)?;
+        let parameters = floats(s2, l2)?;
+        let count = input.len() / stack.inputs();
+        let flipped = stack.flipped(parameters, true);
         let mut output = vec![0.0; count * stack.outputs()];
         let pieces = input.par_chunks(stack.piece * stack.inputs());
         let hidden = pieces
@@ -178,7 +177,8 @@ impl CustomOp2 for Pass {
         let Some(hidden) = self.hidden.as_ref().and_then(OnceLock::get) else {
             candle_core::bail!("the forward pass kept nothing for a backward one")
         };
-        let (stack, onward) = (&self.stack, x.track_op());
+        let stack = &self.stack;
+        let onward = x.track_op();
         let pieces: Vec<_> =
             with_floats([x, w, y, dy], |[input, parameters, output, gradient]| {
                 let flipped = stack.flipped(parameters, false);
@@ -192,8 +192,8 @@ impl CustomOp2 for Pass {
                 )
                     .into_par_iter()
                     .map(|(hidden, input, mut output, gradient)| {
-                        let (mut gradient, mut sums) =
-                            (gradient.to_vec(), vec![0.0; parameters.len()]);
+                        let mut gradient = gradient.to_vec();
+                        let mut sums = vec![0.0; parameters.len()];
                         for (at, (layer, span)) in stack.spans().into_iter().enumerate().rev() {
                             layer.undo_activation(output, &mut gradient);
                             output = if at == 0 { input } else { &hidden[at - 1] };

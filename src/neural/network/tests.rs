@@ -31,11 +31,10 @@ fn gradient_check(
     plain: impl Fn(&Tensor) -> Result<Tensor>,
     rng: &mut ChaCha8Rng,
 ) -> Result<()> {
-    let (var, wide) = (
-        Var::from_tensor(at)?,
-        Var::from_tensor(&at.to_dtype(DType::F64)?)?,
-    );
-    let (value, expected) = (fast(&var)?, plain(&wide)?);
+    let var = Var::from_tensor(at)?;
+    let wide = Var::from_tensor(&at.to_dtype(DType::F64)?)?;
+    let value = fast(&var)?;
+    let expected = plain(&wide)?;
     let [got, want] = [doubles(&value)?[0], doubles(&expected)?[0]];
     assert!(
         (got - want).abs() < 1e-4 * (1.0 + want.abs()),
@@ -129,10 +128,8 @@ fn stacks_have_the_right_values_and_gradients() -> Result<()> {
 fn cross_entropy_has_the_right_value_and_gradient() -> Result<()> {
     let rng = &mut ChaCha8Rng::seed_from_u64(2);
     for (count, size) in [(3, 1e-30), (17_001, 4.0), (100, 200.0)] {
-        let (logits, pixels) = (
-            uniform(1, count, -size..size, rng)?,
-            uniform(1, count, 0.0..1.0, rng)?,
-        );
+        let logits = uniform(1, count, -size..size, rng)?;
+        let pixels = uniform(1, count, 0.0..1.0, rng)?;
         let fast = |x: &Tensor| cross_entropy(x, &pixels)? * 0.5;
         gradient_check(
             &logits,
@@ -150,7 +147,9 @@ fn every_instruction_set_gives_the_same_product() {
         let numbers: Vec<f32> = (0..200 * 53).map(|at| (at % 7) as f32 - 3.0).collect();
         let (rows, depth): (Vec<_>, Vec<_>) =
             ((0..11).collect(), (0..200).map(|at| 3 * at).collect());
-        let (left, right, mut out) = (&numbers, &numbers, vec![1.0; 63]);
+        let left = &numbers;
+        let right = &numbers;
+        let mut out = vec![1.0; 63];
         simd.vectorize(product::Product {
             left,
             rows: &rows,

@@ -17,6 +17,7 @@ use super::file::File;
 use super::network::{AffineExpr, Network};
 use super::proto::{self, NodeExt};
 use crate::base::Clock;
+use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::{Error, Result};
 use step::Step;

@@ -201,7 +201,8 @@ impl Check {
         let loss = groups
             .iter()
             .fold(0.0, |sum, group| sum + group.weight * group.loss);
-        let (proxy_weight, proxy_epsilon) = ((-loss).exp(), epsilon(loss));
+        let proxy_weight = (-loss).exp();
+        let proxy_epsilon = epsilon(loss);
         Self {
             format: json::FORMAT,
             loss,
@@ -224,7 +225,8 @@ impl Check {
     pub(crate) fn ranked(&self) -> Vec<usize> {
         let mut places: Vec<usize> = (0..self.sentences.len()).collect();
         places.sort_by(|&a, &b| {
-            let (a, b) = (&self.sentences[a], &self.sentences[b]);
+            let a = &self.sentences[a];
+            let b = &self.sentences[b];
             (b.violations > 0)
                 .cmp(&(a.violations > 0))
                 .then(b.loss.total_cmp(&a.loss))

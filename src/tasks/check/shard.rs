@@ -29,7 +29,7 @@ pub struct Shard {
     witnesses: usize,
     sampled: bool,
     pub(super) parts: Vec<Part>,
-    /// Set if the loss is infinite and the theory has no model.
+    /// Set if the loss is infinite and the theory has no solution.
     pub(super) fault: Option<String>,
     #[serde(default)]
     pub(super) evidence: Evidence,
@@ -47,7 +47,7 @@ pub(super) struct Part {
     pub text: String,
     /// By task.
     pub sums: Vec<(u64, Totals)>,
-    pub found: Vec<Found>,
+    pub found: Vec<RankedWitness>,
     pub has_premise: bool,
     /// The groundings there would be if none were skipped.
     pub guarded: Option<u128>,
@@ -81,7 +81,7 @@ fn read_interval<'de, D: serde::Deserializer<'de>>(
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Found {
+pub(super) struct RankedWitness {
     /// The loss by which it was chosen.
     #[serde(serialize_with = "json::real", deserialize_with = "json::read_real")]
     pub rank: f64,
@@ -114,6 +114,11 @@ impl Shard {
             warnings: Vec::new(),
             notes: Vec::new(),
         }
+    }
+
+    pub(super) fn has_infinite_loss(&self) -> bool {
+        let mut sums = self.parts.iter().flat_map(|part| &part.sums);
+        sums.any(|(_, totals)| totals.loss_sum == f64::INFINITY)
     }
 
     /// The shard as JSON, which [`Self::from_json`] reads back to the last bit.
@@ -202,35 +207,10 @@ pub fn merge(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
 pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     let mut shards: Vec<Shard> = shards.into_iter().collect();
     shards.sort_by_key(|shard| shard.index);
-    let Some(first) = shards.first() else {
-        return Err(Error::usage("there are no shards to merge"));
-    };
-    let identity = |shard: &Shard| (shard.count, shard.fingerprint.clone(), shard.parts.len());
-    if let Some(other) = shards
-        .iter()
-        .find(|shard| identity(shard) != identity(first) || shard.index >= shard.count)
-    {
-        let (a, b) = (first.index.saturating_add(1), other.index.saturating_add(1));
-        return Err(Error::data(format!(
-            "shards {a}/{} and {b}/{} are of different checks",
-            first.count, other.count
-        ))
-        .help("run every shard with the same theory, data, options and version of Congruo"));
-    }
-    let count = first.count;
+    check_same_run(&shards)?;
     shards.dedup_by_key(|shard| shard.index);
-    if let Some(lost) = (0..count).find(|&index| {
-        shards
-            .get(index as usize)
-            .is_none_or(|shard| shard.index != index)
-    }) {
-        return Err(
-            Error::data(format!("shard {}/{count} is missing", lost + 1)).help(format!(
-                "run it with {}",
-                option("shard").of(format!("{}/{count}", lost + 1))
-            )),
-        );
-    }
+    check_none_missing(&shards)?;
+
     let mut whole = shards.remove(0);
     for shard in shards {
         whole.fault = whole.fault.or(shard.fault);
@@ -243,66 +223,107 @@ pub(super) fn merged(shards: impl IntoIterator<Item = Shard>) -> Result<Check> {
     Ok(report(whole))
 }
 
+/// Fails unless there are shards, and all are of one check.
+fn check_same_run(shards: &[Shard]) -> Result<()> {
+    let Some(first) = shards.first() else {
+        return Err(Error::usage("there are no shards to merge"));
+    };
+
+    let identity = |shard: &Shard| (shard.count, shard.fingerprint.clone(), shard.parts.len());
+    let is_foreign =
+        |shard: &&Shard| identity(shard) != identity(first) || shard.index >= shard.count;
+    let Some(other) = shards.iter().find(is_foreign) else {
+        return Ok(());
+    };
+
+    let [first, other] =
+        [first, other].map(|shard| format!("{}/{}", shard.index.saturating_add(1), shard.count));
+    Err(Error::data(format!(
+        "shards {first} and {other} are of different checks"
+    ))
+    .help("run every shard with the same theory, data, options and version of Congruo"))
+}
+
+/// `shards` are one or more, in order and without repeats.
+fn check_none_missing(shards: &[Shard]) -> Result<()> {
+    let count = shards[0].count;
+    let is_missing = |&index: &u64| {
+        shards
+            .get(index as usize)
+            .is_none_or(|shard| shard.index != index)
+    };
+    let Some(index) = (0..count).find(is_missing) else {
+        return Ok(());
+    };
+
+    let name = format!("{}/{count}", index + 1);
+    Err(Error::data(format!("shard {name} is missing"))
+        .help(format!("run it with {}", option("shard").of(name))))
+}
+
+/// The check whose sums are all in `whole`.
 fn report(whole: Shard) -> Check {
-    let Shard {
-        parts,
-        fault,
-        evidence,
-        scope,
-        mut warnings,
-        notes,
-        witnesses,
-        sampled,
-        ..
-    } = whole;
-    let (sentences, spreads): (Vec<SentenceCheck>, Vec<Doubt>) = parts
+    let (sentences, doubts): (Vec<SentenceCheck>, Vec<Doubt>) = whole
+        .parts
         .into_iter()
-        .map(|part| sentence(part, witnesses, sampled))
+        .map(|part| sentence(part, whole.witnesses, whole.sampled))
         .unzip();
-    warnings.extend(super::warnings::of_sentences(&sentences, fault));
+    let mut warnings = whole.warnings;
+    warnings.extend(super::warnings::of_sentences(&sentences, whole.fault));
+
+    let mut groups = Vec::new();
+    let mut theory_doubt = Doubt::default();
+    for members in members_by_group(&sentences) {
+        let (group, doubt) = group(&members, &sentences, &doubts);
+        theory_doubt.add(doubt, group.weight);
+        groups.push(group);
+    }
+
+    let mut check = Check::new(groups, sentences, warnings, whole.notes);
+    check.loss_interval = theory_doubt.interval(check.loss);
+    check.evidence = whole.evidence;
+    check.scope = whole.scope;
+    check
+}
+
+/// The places of each group's sentences, with the groups in the order of their first.
+fn members_by_group(sentences: &[SentenceCheck]) -> Vec<Vec<usize>> {
     let mut members: Vec<Vec<usize>> = Vec::new();
     let mut places = rustc_hash::FxHashMap::default();
     for (index, sentence) in sentences.iter().enumerate() {
-        let place = *places.entry(&sentence.group).or_insert(members.len());
-        members.resize(members.len().max(place + 1), Vec::new());
+        let place = *places.entry(&sentence.group).or_insert_with(|| {
+            members.push(Vec::new());
+            members.len() - 1
+        });
         members[place].push(index);
     }
-    let mut whole = Doubt::default();
-    let group = |members: &Vec<usize>| {
-        let own = |&member: &usize| sentences[member].basis.attributes.weight.unwrap_or(1.0);
-        let (total, first, mut doubt) = (
-            members.iter().map(own).sum::<f64>(),
-            &sentences[members[0]],
-            Doubt::default(),
-        );
-        let loss = members
-            .iter()
-            .map(|member| own(member) * sentences[*member].loss)
-            .sum::<f64>()
-            / total;
-        members
-            .iter()
-            .for_each(|member| doubt.add(spreads[*member], own(member) / total));
-        let weight = first.basis.attributes.group_weight.unwrap_or(1.0);
-        whole.add(doubt, weight);
-        GroupCheck {
-            name: first.group.clone(),
-            weight,
-            loss,
-            loss_interval: doubt.interval(loss),
-            proxy_epsilon: epsilon(loss),
-        }
+    members
+}
+
+/// A group's loss is the weighted mean of its `members`' losses.
+fn group(members: &[usize], sentences: &[SentenceCheck], doubts: &[Doubt]) -> (GroupCheck, Doubt) {
+    let weight = |member: usize| sentences[member].basis.attributes.weight.unwrap_or(1.0);
+    let total: f64 = members.iter().map(|&member| weight(member)).sum();
+    let weighted: f64 = members
+        .iter()
+        .map(|&member| weight(member) * sentences[member].loss)
+        .sum();
+    let loss = weighted / total;
+
+    let mut doubt = Doubt::default();
+    for &member in members {
+        doubt.add(doubts[member], weight(member) / total);
+    }
+
+    let first = &sentences[members[0]];
+    let group = GroupCheck {
+        name: first.group.clone(),
+        weight: first.basis.attributes.group_weight.unwrap_or(1.0),
+        loss,
+        loss_interval: doubt.interval(loss),
+        proxy_epsilon: epsilon(loss),
     };
-    let mut check = Check::new(
-        members.iter().map(group).collect(),
-        sentences,
-        warnings,
-        notes,
-    );
-    check.loss_interval = whole.interval(check.loss);
-    check.evidence = evidence;
-    check.scope = scope;
-    check
+    (group, doubt)
 }
 
 /// How unsure a loss is.
@@ -316,17 +337,14 @@ struct Doubt {
 
 impl Doubt {
     fn add(&mut self, other: Self, weight: f64) {
-        other
-            .spread
-            .into_iter()
-            .for_each(|spread| self.spread.get_or_insert_default().add(spread, weight));
-        other.margins.into_iter().for_each(|margins| {
-            self.margins
-                .get_or_insert_default()
-                .iter_mut()
-                .zip(margins)
-                .for_each(|(sum, margin)| *sum += weight * margin)
-        });
+        if let Some(spread) = other.spread {
+            self.spread.get_or_insert_default().add(spread, weight);
+        }
+        if let Some([below, above]) = other.margins {
+            let sums = self.margins.get_or_insert_default();
+            sums[0] += weight * below;
+            sums[1] += weight * above;
+        }
     }
 
     fn interval(self, loss: f64) -> Option<[f64; 2]> {
@@ -339,42 +357,30 @@ impl Doubt {
     }
 }
 
-fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doubt) {
+fn sentence(part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doubt) {
     let mut totals = Totals::in_order(part.sums);
     totals.premises = part.premises.unwrap_or(totals.premises);
+    let scored = totals.groundings.max(1) as f64;
+    let loss = totals.loss_sum / scored;
+
+    // The counts of a sample are scaled up to all the groundings.
     let (groundings, spread) = part
         .sample
         .unwrap_or((totals.groundings, Spread::default()));
-    let scale = groundings as f64 / totals.groundings.max(1) as f64;
-    let scaled = |count: u128| {
-        if part.sample.is_some() {
-            (count as f64 * scale).round() as u128
-        } else {
-            count
-        }
-    };
-    let loss = totals.loss_sum / totals.groundings.max(1) as f64;
-    let margins = part.interval.map(|ends| {
-        ends.map(|end| (end - totals.loss_sum).abs() / totals.groundings.max(1) as f64)
-    });
+    let scale = part.sample.map(|_| groundings as f64 / scored);
+    let scaled = |count: u128| scale.map_or(count, |scale| (count as f64 * scale).round() as u128);
+
+    let margin = |end: f64| (end - totals.loss_sum).abs() / scored;
     let doubt = Doubt {
         spread: sampled.then_some(spread),
-        margins,
+        margins: part.interval.map(|ends| ends.map(margin)),
     };
-    part.found.sort_by(|a, b| {
-        b.rank
-            .total_cmp(&a.rank)
-            .then_with(|| a.objects.cmp(&b.objects))
-    });
-    part.found.truncate(witnesses);
-    part.found.sort_by(|a, b| {
-        b.witness
-            .loss
-            .total_cmp(&a.witness.loss)
-            .then_with(|| a.objects.cmp(&b.objects))
-    });
-    let violation_rate =
-        (totals.premises > 0).then(|| totals.violations as f64 / totals.premises as f64);
+    let premise = Premise {
+        holds: scaled(totals.premises),
+        violation_rate: (totals.premises > 0)
+            .then(|| totals.violations as f64 / totals.premises as f64),
+    };
+
     let sentence = SentenceCheck {
         name: part.name,
         group: part.group,
@@ -387,23 +393,12 @@ fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, 
         loss,
         loss_interval: doubt.interval(loss),
         proxy_epsilon: epsilon(loss),
-        expected_violations: totals.expected_violations
-            * if part.sample.is_some() { scale } else { 1.0 },
+        expected_violations: totals.expected_violations * scale.unwrap_or(1.0),
         violations: scaled(totals.violations),
-        premise: part.has_premise.then(|| Premise {
-            holds: scaled(totals.premises),
-            violation_rate,
-        }),
-        // The bound is a difference, and leaves a rounding error where beliefs such as 0.7 and 0.3
-        // just meet.
-        unavoidable: part.unavoidable.map(|bound| Unavoidable {
-            violations: if bound.violations < 1e-12 * totals.expected_violations {
-                0.0
-            } else {
-                bound.violations
-            },
-            ..bound
-        }),
+        premise: part.has_premise.then_some(premise),
+        unavoidable: part
+            .unavoidable
+            .map(|bound| without_rounding_error(bound, totals.expected_violations)),
         basis: Basis {
             violated: totals.violations,
             applied: totals.premises,
@@ -411,7 +406,35 @@ fn sentence(mut part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, 
         },
         baseline: part.baseline,
         sliced: None,
-        worst: part.found.into_iter().map(|found| found.witness).collect(),
+        worst: worst_witnesses(part.found, witnesses),
     };
     (sentence, doubt)
+}
+
+/// The bound is a difference, and leaves a rounding error where beliefs such as 0.7 and 0.3 just
+/// meet.
+fn without_rounding_error(mut bound: Unavoidable, expected_violations: f64) -> Unavoidable {
+    if bound.violations < 1e-12 * expected_violations {
+        bound.violations = 0.0;
+    }
+    bound
+}
+
+/// They are chosen by the ranks that the shards chose by, so that sharding changes nothing, and
+/// then put in the order of the losses that are shown.
+fn worst_witnesses(mut found: Vec<RankedWitness>, count: usize) -> Vec<Witness> {
+    found.sort_by(|a, b| {
+        b.rank
+            .total_cmp(&a.rank)
+            .then_with(|| a.objects.cmp(&b.objects))
+    });
+    found.truncate(count);
+
+    found.sort_by(|a, b| {
+        b.witness
+            .loss
+            .total_cmp(&a.witness.loss)
+            .then_with(|| a.objects.cmp(&b.objects))
+    });
+    found.into_iter().map(|ranked| ranked.witness).collect()
 }

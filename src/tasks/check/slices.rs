@@ -84,48 +84,24 @@ impl Check {
         name: &str,
         options: &CheckOptions,
     ) -> Result<()> {
-        let sort = theory
-            .sorts
-            .iter()
-            .position(|sort| sort.eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                let sorts: Vec<&str> = theory.sorts.iter().map(String::as_str).collect();
-                Error::usage(format!("the theory has no sort `{}`", printable(name)))
-                    .help(format!("it has {}", listed(&sorts)))
-            })?;
-        if let Some(other) = theory.sentences.iter().find(|s| {
-            s.variables[..s.leading]
-                .iter()
-                .all(|variable| variable.sort != sort)
-        }) {
-            let (sentence, name) = (printable(&other.name), printable(name));
-            return Err(Error::usage(format!(
-                "`{sentence}` has no leading variable of the sort `{name}`"
-            ))
-            .help(format!(
-                "choose the other sentences with {}",
-                option("only")
-            )));
-        } else if options.sample.is_some() {
+        let sort = cluster_sort(theory, name)?;
+        if options.sample.is_some() {
             return Err(Error::usage("a sample cannot be counted object by object")
                 .help(format!("leave out {}", option("sample"))));
         }
-        let (instance, clock) = (
-            Instance::new(theory, structure, Access::Tabulate)?,
-            Clock::new(&options.monitor),
-        );
-        for (sentence, Slices { total, by_object }) in self
-            .sentences
-            .iter_mut()
-            .zip(Engine::new(&instance, &clock).slices(sort, options.limit)?)
-        {
-            let slice = |(object, &[violations, applies]): (usize, &[u64; 2])| {
-                (applies > 0).then(|| Slice {
-                    object: instance.domains[sort].name(object).into_owned(),
-                    violations,
-                    applies,
-                })
-            };
+
+        let instance = Instance::new(theory, structure, Access::Tabulate)?;
+        let clock = Clock::new(&options.monitor);
+        let counts = Engine::new(&instance, &clock).slices(sort, options.limit)?;
+
+        let slice = |(object, &[violations, applies]): (usize, &[u64; 2])| {
+            (applies > 0).then(|| Slice {
+                object: instance.domains[sort].name(object).into_owned(),
+                violations,
+                applies,
+            })
+        };
+        for (sentence, Slices { total, by_object }) in self.sentences.iter_mut().zip(counts) {
             let slices = by_object.iter().enumerate().filter_map(slice).collect();
             sentence.sliced = Some(Sliced {
                 broken: Rate::clustered(total, by_object.into_iter()),
@@ -134,4 +110,33 @@ impl Check {
         }
         Ok(())
     }
+}
+
+/// The sort of this name. Every sentence must have a leading variable of it.
+fn cluster_sort(theory: &Theory, name: &str) -> Result<usize> {
+    let sort = theory
+        .sorts
+        .iter()
+        .position(|sort| sort.eq_ignore_ascii_case(name));
+    let name = printable(name);
+    let Some(sort) = sort else {
+        let sorts: Vec<&str> = theory.sorts.iter().map(String::as_str).collect();
+        return Err(Error::usage(format!("the theory has no sort `{name}`"))
+            .help(format!("it has {}", listed(&sorts))));
+    };
+
+    for sentence in &theory.sentences {
+        let leading = &sentence.variables[..sentence.leading];
+        if leading.iter().all(|variable| variable.sort != sort) {
+            let message = format!(
+                "`{}` has no leading variable of the sort `{name}`",
+                printable(&sentence.name)
+            );
+            return Err(Error::usage(message).help(format!(
+                "choose the other sentences with {}",
+                option("only")
+            )));
+        }
+    }
+    Ok(sort)
 }

@@ -13,7 +13,7 @@ use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, Instance};
 use crate::engine::{Query, Search, find_world};
 use crate::io::Revised;
-use crate::{Belief, Beliefs, Error, Monitor, Result, Theory};
+use crate::{Beliefs, Error, Monitor, Result, Theory};
 
 /// How [`entails`] works.
 #[derive(Clone, Debug)]
@@ -125,12 +125,13 @@ struct Inquiry<'a> {
     clock: &'a Clock,
 }
 
-/// What is known so far of the theory's own models.
+/// Whether the theory itself is known to have a solution.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Models {
-    None,
+enum Solvable {
+    NotYet,
+    /// It has one if comparisons are free atoms, but no numbers were found to bear that out.
     Unconfirmed,
-    Some,
+    Yes,
 }
 
 /// Whether every model of the hard rules of `theory` is one of `claim`, which [`Theory::claim`]
@@ -197,6 +198,43 @@ pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Res
     Ok(found)
 }
 
+impl Entailment {
+    /// Withdraws the answer. Only the first reason is noted.
+    fn leave_open(&mut self, reason: String) {
+        if self.holds.take().is_some() {
+            self.notes.push(reason);
+        }
+    }
+
+    /// The answer, when no size up to `most` has shown a counterexample. If any size has one, some
+    /// size up to `settling` does.
+    fn concluded(mut self, solvable: Solvable, most: usize, settling: usize) -> Result<Self> {
+        match solvable {
+            _ if self.holds.is_none() => {}
+            Solvable::Yes => {
+                self.size = most;
+                self.every_size = settling <= most;
+            }
+            Solvable::Unconfirmed => self.leave_open(
+                "no numbers were found that satisfy the theory, and from one without a solution \
+                 everything follows: give them as facts"
+                    .to_owned(),
+            ),
+            Solvable::NotYet => {
+                let message = format!(
+                    "the theory has no solution up to size {most}, so every claim would follow"
+                );
+                return Err(Error::theory(message).help(format!(
+                    "`congruo lint` names the sentences that clash; if it needs more objects, \
+                     raise {}",
+                    option("size")
+                )));
+            }
+        }
+        Ok(self)
+    }
+}
+
 impl Inquiry<'_> {
     /// Tries ever larger domains, with up to `most` objects in each open sort.
     fn run(&self, sizes: &Sizes, most: usize) -> Result<Entailment> {
@@ -208,43 +246,39 @@ impl Inquiry<'_> {
             every_size: false,
             notes: Vec::new(),
         };
-        let mut models = Models::None;
+        let mut solvable = Solvable::NotYet;
 
         for level in 1..=most.min(sizes.settling) {
             let Some(all) = sizes.at_level(level) else {
                 return Ok(self.given_up(found, level));
             };
+
             for sizes in &all {
                 match self.search(sizes, &self.queries)? {
                     Search::NoWorld => {}
                     Search::Found(example) => {
-                        let example =
-                            self.counterexample(example.world, &self.queries[example.query])?;
-                        return Ok(Entailment {
-                            holds: Some(false),
-                            counterexample: Some(example),
-                            ..found
-                        });
+                        let query = &self.queries[example.query];
+                        found.counterexample = Some(self.counterexample(example.world, query)?);
+                        found.holds = Some(false);
+                        return Ok(found);
                     }
-                    Search::Unconfirmed if found.holds.take().is_none() => {}
-                    Search::Unconfirmed => found.notes.push(format!(
+                    Search::Unconfirmed => found.leave_open(format!(
                         "at size {level}, no numbers were found for a counterexample, and none \
                          were ruled out: give them as facts"
                     )),
                     Search::OutOfResources => return Ok(self.given_up(found, level)),
                 }
 
-                if models != Models::Some && found.holds.is_some() {
-                    match self.search(
-                        sizes,
-                        &[Query {
-                            held: 0..self.premises,
-                            broken: None,
-                        }],
-                    )? {
+                // That there is no counterexample means something only if there is a solution.
+                if solvable != Solvable::Yes && found.holds.is_some() {
+                    let any_solution = Query {
+                        held: 0..self.premises,
+                        broken: None,
+                    };
+                    match self.search(sizes, &[any_solution])? {
                         Search::NoWorld => {}
-                        Search::Found(_) => models = Models::Some,
-                        Search::Unconfirmed => models = Models::Unconfirmed,
+                        Search::Found(_) => solvable = Solvable::Yes,
+                        Search::Unconfirmed => solvable = Solvable::Unconfirmed,
                         Search::OutOfResources => return Ok(self.given_up(found, level)),
                     }
                 }
@@ -252,27 +286,7 @@ impl Inquiry<'_> {
             found.size += usize::from(found.holds.is_some());
         }
 
-        match models {
-            _ if found.holds.is_none() => {}
-            Models::Some => {
-                found.size = most;
-                found.every_size = sizes.settling <= most;
-            }
-            Models::Unconfirmed => {
-                found.holds = None;
-                let doubt = "no numbers were found that satisfy the theory, and from one without a solution everything follows: give them as facts";
-                found.notes.push(doubt.to_owned());
-            }
-            Models::None => {
-                let message = format!(
-                    "the theory has no solution up to size {most}, so every claim would follow"
-                );
-                return Err(Error::theory(message).help(
-                    format!("`congruo lint` names the sentences that clash; if it needs more objects, raise {}", option("size")),
-                ));
-            }
-        }
-        Ok(found)
+        found.concluded(solvable, most, sizes.settling)
     }
 
     fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<Search> {
@@ -297,44 +311,19 @@ impl Inquiry<'_> {
         let theory = self.whole;
         let instance = Instance::new(theory, &world, Access::Tabulate)?;
 
-        let mut facts = Vec::new();
-        for (index, relation) in theory.relations().iter().enumerate() {
-            let table = &instance.tables[index];
-            let is_shown = |value: f64| {
-                relation.number
-                    || Belief {
-                        value,
-                        scale: table.scale,
-                    }
-                    .holds()
-            };
-            if world.tables.contains_key(relation.name()) {
-                facts.extend(table.entries().filter(|&(_, value)| is_shown(value)).map(
-                    |(offset, value)| Fact {
-                        relation: relation.name().to_owned(),
-                        args: instance.names(index, &table.args(offset)),
-                        value: relation.number.then_some(value),
-                    },
-                ));
-            }
-        }
+        let facts = facts(&instance, &world);
         let (numbers, true_atoms) = facts.into_iter().partition(|fact| fact.value.is_some());
 
+        let open_sizes = self
+            .blank
+            .open_sorts()
+            .into_iter()
+            .map(|sort| instance.size(sort));
+        let sizes = instance.domains.iter().map(|domain| domain.len());
         let goal = query.broken.expect("every query of an inquiry has a goal");
         Ok(Counterexample {
-            size: self
-                .blank
-                .open_sorts()
-                .into_iter()
-                .map(|sort| instance.size(sort))
-                .max()
-                .unwrap_or(0),
-            sizes: theory
-                .sorts
-                .iter()
-                .cloned()
-                .zip(instance.domains.iter().map(|domain| domain.len()))
-                .collect(),
+            size: open_sizes.max().unwrap_or(0),
+            sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
             breaks: theory.sentences[goal].name.clone(),
             reversed: goal < self.premises,
             true_atoms,
@@ -345,4 +334,26 @@ impl Inquiry<'_> {
             },
         })
     }
+}
+
+/// The true atoms and the numbers of the relations that `world` has. `instance` is bound to it.
+fn facts(instance: &Instance<'_>, world: &Beliefs<'_>) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    for (index, relation) in instance.theory.relations().iter().enumerate() {
+        if !world.tables.contains_key(relation.name()) {
+            continue;
+        }
+
+        let table = &instance.tables[index];
+        for (offset, value) in table.entries() {
+            if relation.number || table.as_belief(value).holds() {
+                facts.push(Fact {
+                    relation: relation.name().to_owned(),
+                    args: instance.names(index, &table.args(offset)),
+                    value: relation.number.then_some(value),
+                });
+            }
+        }
+    }
+    facts
 }

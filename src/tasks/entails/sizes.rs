@@ -64,7 +64,8 @@ impl Sizes {
 /// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts
 /// are taken away.
 fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool) -> bool {
-    let (theory, mut survives) = (&blank.theory, true);
+    let theory = &blank.theory;
+    let mut survives = true;
     sentence.body.walk_signed(Some(truth), &mut |part, sign| {
         survives &= match part {
             Formula::Quantified(inner)
@@ -94,7 +95,8 @@ fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool)
 /// do, then the objects that break the goal, with those that have names, are a counterexample by
 /// themselves (Bernays and Schönfinkel).
 fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Option<Vec<usize>> {
-    let (open, named) = (blank.open_sorts(), blank.theory.named_objects());
+    let open = blank.open_sorts();
+    let named = blank.theory.named_objects();
     let all = |sentences: &[Sentence], truth: bool| {
         sentences
             .iter()

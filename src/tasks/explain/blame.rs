@@ -1,11 +1,10 @@
 //! Shares the loss among atoms, objects and relations.
 
 use super::{Blame, Culprit};
-use crate::Result;
-use crate::engine::{Derivatives, Engine, Worst, zeros};
-
 use crate::base::text::listed;
 use crate::data::instance::{GroundAtom, Instance};
+use crate::engine::{Derivatives, Engine, Worst, zeros};
+use crate::{Result, Sentence, Theory};
 
 /// How far beliefs are kept from 0 and 1 where the loss is infinite, and so has no derivative.
 const MARGIN: f64 = 1e-6;
@@ -28,105 +27,103 @@ pub(crate) struct Blames {
 
 impl Blames {
     pub(super) fn new(engine: &Engine<'_>, softened: bool) -> Result<Self> {
-        let (engine, instance) = (
-            Engine {
-                whole: engine.whole / 2.0,
-                ..engine.plain()
-            },
-            engine.instance,
-        );
-        let (mut atoms, mut gradient, mut slopes) =
-            (zeros(instance), zeros(instance), zeros(instance));
+        let instance = engine.instance;
+        let engine = Engine {
+            whole: engine.whole / 2.0,
+            ..engine.plain()
+        };
+        let mut blames = Self {
+            atoms: zeros(instance),
+            gradient: zeros(instance),
+            notes: Vec::new(),
+        };
+
+        let mut slopes = zeros(instance);
         let mut infinite = Vec::new();
         let plans = engine.plans()?;
         for (plan, weight) in plans.iter().zip(instance.theory.weights()) {
             let loss = weight * plan.differentiate(&engine, weight, &mut slopes)?;
-            let mut read = vec![false; slopes.len()];
-            for atom in plan.sentence.atoms() {
-                instance
-                    .theory
-                    .family(
-                        instance
-                            .theory
-                            .doubtful_paths(atom.relation)
-                            .unwrap_or(atom.relation),
-                    )
-                    .iter()
-                    .for_each(|&relation| read[relation] = true);
-            }
-            let read: Vec<usize> = (0..read.len()).filter(|&relation| read[relation]).collect();
-            let size: f64 = read
-                .iter()
-                .flat_map(|&relation| &slopes[relation])
-                .map(|slope| slope.abs())
-                .sum();
-            let scale = if loss.is_finite() && size > 0.0 {
-                loss / size
-            } else {
-                0.0
-            };
-            infinite.extend((!loss.is_finite()).then_some(plan.sentence.name.as_str()));
-            for relation in read {
-                for ((slope, blame), sum) in slopes[relation]
-                    .iter_mut()
-                    .zip(&mut atoms[relation])
-                    .zip(&mut gradient[relation])
-                {
-                    *blame += slope.abs() * scale;
-                    *sum += std::mem::take(slope);
-                }
+            blames.share(
+                loss,
+                &relations_read(instance.theory, &plan.sentence),
+                &mut slopes,
+            );
+            if !loss.is_finite() {
+                infinite.push(plan.sentence.name.as_str());
             }
         }
-        let softened = softened.then(|| {
-            format!(
+
+        if softened {
+            blames.notes.push(format!(
                 "the loss is infinite, so blame is found with the beliefs clamped at {MARGIN:e}"
-            )
-        });
-        let infinite = (!infinite.is_empty()).then(|| {
-            format!(
+            ));
+        }
+        if !infinite.is_empty() {
+            blames.notes.push(format!(
                 "no blame is given for {}, whose loss stays infinite",
                 listed(&infinite)
-            )
-        });
-        Ok(Self {
-            atoms,
-            gradient,
-            notes: softened.into_iter().chain(infinite).collect(),
-        })
+            ));
+        }
+        Ok(blames)
     }
 
+    /// Shares one sentence's loss among the atoms of `relations`, by the size of their `slopes`.
+    /// Those are left at 0, for the next sentence.
+    fn share(&mut self, loss: f64, relations: &[usize], slopes: &mut Derivatives) {
+        let size: f64 = relations
+            .iter()
+            .flat_map(|&relation| &slopes[relation])
+            .map(|slope| slope.abs())
+            .sum();
+        let scale = if loss.is_finite() && size > 0.0 {
+            loss / size
+        } else {
+            0.0
+        };
+
+        for &relation in relations {
+            let totals = self.atoms[relation]
+                .iter_mut()
+                .zip(&mut self.gradient[relation]);
+            for (slope, (blame, derivative)) in slopes[relation].iter_mut().zip(totals) {
+                *blame += slope.abs() * scale;
+                *derivative += std::mem::take(slope);
+            }
+        }
+    }
+
+    /// The `top` relations, objects and atoms.
     pub fn summary(&self, instance: &Instance<'_>, top: usize) -> Blame {
         let mut objects: Vec<Vec<f64>> = instance
             .domains
             .iter()
             .map(|domain| vec![0.0; domain.len()])
             .collect();
-        let (mut relations, mut atoms, mut total) = (Worst::new(top), Worst::new(top), 0.0);
+        let mut relations = Worst::new(top);
+        let mut atoms = Worst::new(top);
+        let mut total = 0.0;
+
         for (relation, (table, blames)) in instance.tables.iter().zip(&self.atoms).enumerate() {
             let sorts = &instance.theory.relations[relation].sorts;
-            for ((offset, _), &blame) in table
-                .entries()
-                .zip(blames)
-                .filter(|&(_, &blame)| blame > 0.0)
-            {
-                atoms.offer(blame, || GroundAtom { relation, offset });
-                let mut rest = offset;
-                for (&sort, &size) in sorts.iter().zip(&table.shape).rev() {
-                    objects[sort][(rest % size as u64) as usize] += blame / sorts.len() as f64;
-                    rest /= size as u64;
+            for ((offset, _), &blame) in table.entries().zip(blames) {
+                if blame > 0.0 {
+                    atoms.offer(blame, || GroundAtom { relation, offset });
+                    split_among_arguments(blame, offset, sorts, &mut objects);
                 }
             }
+
             let sum = blames.iter().sum();
             relations.offer(sum, || relation);
             total += sum;
         }
+
         let mut worst = Worst::new(top);
         for (sort, blames) in objects.iter().enumerate() {
-            blames
-                .iter()
-                .enumerate()
-                .for_each(|(object, &blame)| worst.offer(blame, || (sort, object)));
+            for (object, &blame) in blames.iter().enumerate() {
+                worst.offer(blame, || (sort, object));
+            }
         }
+
         let culprit = |name: String, blame: f64, belief| Culprit {
             name,
             share: blame / total,
@@ -163,5 +160,33 @@ impl Blames {
             objects: worst.items.iter().map(object).collect(),
             atoms: atoms.items.iter().map(atom).collect(),
         }
+    }
+}
+
+/// The relations whose beliefs a sentence depends on, ascending. Those include a closure's edges
+/// and an outcome's rivals.
+fn relations_read(theory: &Theory, sentence: &Sentence) -> Vec<usize> {
+    let mut relations: Vec<usize> = sentence
+        .atoms()
+        .iter()
+        .map(|atom| {
+            theory
+                .doubtful_paths(atom.relation)
+                .unwrap_or(atom.relation)
+        })
+        .flat_map(|relation| theory.family(relation))
+        .collect();
+    relations.sort_unstable();
+    relations.dedup();
+    relations
+}
+
+/// Adds the blame of the atom at `offset` to its arguments', which `objects` has by sort.
+fn split_among_arguments(blame: f64, offset: u64, sorts: &[usize], objects: &mut [Vec<f64>]) {
+    let mut rest = offset;
+    for &sort in sorts.iter().rev() {
+        let size = objects[sort].len() as u64;
+        objects[sort][(rest % size) as usize] += blame / sorts.len() as f64;
+        rest /= size;
     }
 }

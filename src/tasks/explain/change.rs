@@ -9,12 +9,12 @@ use rayon::prelude::*;
 use super::Change;
 use super::blame::Blames;
 use super::focus::Focus;
-use crate::base::Chance;
-use crate::data::instance::GroundAtom;
+use crate::Result;
+use crate::base::{Chance, Clock};
+use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::{Engine, Worst};
 use crate::ground::Grounder;
 use crate::query::each_candidate;
-use crate::{Belief, Result};
 
 /// How many atoms each of two rankings puts forward.
 const CANDIDATES: usize = 8;
@@ -31,37 +31,11 @@ pub(super) fn best(
     blames: &Blames,
     groundings: &[u128],
 ) -> Result<Option<Change>> {
-    let instance = engine.instance;
-    let (mut steepest, mut farthest) = (Worst::new(CANDIDATES), Worst::new(CANDIDATES));
-    for (relation, (table, slopes)) in instance.tables.iter().zip(&blames.gradient).enumerate() {
-        for ((offset, value), &slope) in table
-            .entries()
-            .zip(slopes)
-            .filter(|&(_, &slope)| slope != 0.0)
-        {
-            // To first order, the gain from moving the belief all the way that the gradient points.
-            let belief = Belief {
-                value,
-                scale: table.scale,
-            }
-            .probability();
-            let gain = slope.abs() / if slope > 0.0 { 1.0 - belief } else { belief }.max(1e-3);
-            steepest.offer(slope.abs(), || GroundAtom { relation, offset });
-            farthest.offer(gain, || GroundAtom { relation, offset });
-        }
-    }
-    let mut candidates: Vec<GroundAtom> = steepest
-        .items
-        .iter()
-        .chain(&farthest.items)
-        .map(|item| item.1)
-        .collect();
-    candidates.sort_unstable();
-    candidates.dedup();
-    let changes = candidates
+    let changes = candidates(engine.instance, blames)
         .into_par_iter()
         .map(|atom| optimise(engine, atom, groundings))
         .collect::<Result<Vec<_>>>()?;
+
     Ok(changes
         .into_iter()
         .flatten()
@@ -69,46 +43,110 @@ pub(super) fn best(
         .max_by(|a, b| a.gain.total_cmp(&b.gain)))
 }
 
+/// The atoms with the steepest slopes, and those that promise the most gain.
+fn candidates(instance: &Instance<'_>, blames: &Blames) -> Vec<GroundAtom> {
+    let mut steepest = Worst::new(CANDIDATES);
+    let mut farthest = Worst::new(CANDIDATES);
+    for (relation, (table, slopes)) in instance.tables.iter().zip(&blames.gradient).enumerate() {
+        for ((offset, value), &slope) in table.entries().zip(slopes) {
+            if slope == 0.0 {
+                continue;
+            }
+
+            // To first order, the gain from moving the belief all the way that the gradient points.
+            let belief = table.as_belief(value).probability();
+            let divisor = if slope > 0.0 { 1.0 - belief } else { belief };
+            let gain = slope.abs() / divisor.max(1e-3);
+            steepest.offer(slope.abs(), || GroundAtom { relation, offset });
+            farthest.offer(gain, || GroundAtom { relation, offset });
+        }
+    }
+
+    let ranked = steepest.items.iter().chain(&farthest.items);
+    let mut candidates: Vec<GroundAtom> = ranked.map(|&(_, atom)| atom).collect();
+    candidates.sort_unstable();
+    candidates.dedup();
+    candidates
+}
+
+/// A grounding that reads the atom whose belief is to change.
+struct LossTerm {
+    /// Its weight in the theory loss.
+    weight: f64,
+    /// Its chance, given that the atom is true and that it is false.
+    when_true: Chance,
+    when_false: Chance,
+}
+
+/// The best belief for one atom. `None` if too many groundings read it.
 fn optimise(engine: &Engine<'_>, atom: GroundAtom, groundings: &[u128]) -> Result<Option<Change>> {
     let mut focus = Focus::on_atom(engine.instance, atom);
-    focus
-        .theory
-        .sentences
-        .iter_mut()
-        .for_each(|sentence| *sentence = sentence.clone().softened(engine.instance.theory));
+    for sentence in &mut focus.theory.sentences {
+        *sentence = sentence.clone().softened(engine.instance.theory);
+    }
     let instance = focus.instance(engine.instance);
+
+    let Some(mut terms) = loss_terms(&instance, atom, groundings, engine.clock)? else {
+        return Ok(None);
+    };
+    // A grounding that fails either way would make every loss infinite.
+    terms.retain(|term| !(term.when_true.p.is_zero() && term.when_false.p.is_zero()));
+    let loss = |belief: Chance| -> f64 {
+        terms
+            .iter()
+            .map(|term| term.weight * belief.choose(term.when_true, term.when_false).loss())
+            .sum()
+    };
+
     let args = instance.args(atom);
-    let mut grounder = Grounder::new(&instance);
-    // For each grounding: its weight in the loss, and its chance given that the atom is true and
-    // that it is false.
-    let (mut terms, mut work): (Vec<(f64, [Chance; 2])>, f64) = (Vec::new(), 0.0);
-    for ((sentence, weight), &count) in focus
-        .theory
+    let from = instance.chance(atom.relation, &args);
+    let to = Chance::from_logit(ternary_search(|logit| loss(Chance::from_logit(logit))));
+    Ok(Some(Change {
+        atom: instance.show(atom.relation, &args),
+        from: from.p.to_f64(),
+        to: to.p.to_f64(),
+        gain: loss(from) - loss(to),
+    }))
+}
+
+/// One for each grounding of `instance`, which is focused on `atom`. `None` past the limit.
+fn loss_terms(
+    instance: &Instance<'_>,
+    atom: GroundAtom,
+    groundings: &[u128],
+    clock: &Clock,
+) -> Result<Option<Vec<LossTerm>>> {
+    let theory = instance.theory;
+    let mut grounder = Grounder::new(instance);
+    let mut terms = Vec::new();
+    let mut mentions = 0.0;
+
+    for ((sentence, weight), &count) in theory
         .sentences
         .iter()
-        .zip(focus.theory.weights())
+        .zip(theory.weights())
         .zip(groundings)
     {
-        let (mut found, each) = (
-            Vec::new(),
-            instance.mentions(sentence, &sentence.body).max(1.0),
-        );
-        each_candidate(&instance, sentence, &mut |objects| {
-            found.push(objects.to_vec());
-            work += each;
-            work <= MENTION_LIMIT
+        let mentions_each = instance.mentions(sentence, &sentence.body).max(1.0);
+        let mut assignments = Vec::new();
+        each_candidate(instance, sentence, &mut |objects| {
+            assignments.push(objects.to_vec());
+            mentions += mentions_each;
+            mentions <= MENTION_LIMIT
         });
-        if work > MENTION_LIMIT {
+        if mentions > MENTION_LIMIT {
             return Ok(None);
         }
-        for objects in found {
-            engine.clock.poll()?;
+
+        for objects in assignments {
+            clock.poll()?;
             grounder.clear();
             let Some(root) = grounder.ground(sentence, &objects)? else {
                 continue;
             };
+
             let truth = grounder.variable(atom);
-            let mut given = |value: bool| {
+            let mut given = |value: bool| -> Result<Chance> {
                 let [holds, fails] = [root, !root]
                     .map(|outcome| grounder.prop.and(vec![outcome, truth.flip(!value)]));
                 Ok(Chance::from_odds(
@@ -116,35 +154,28 @@ fn optimise(engine: &Engine<'_>, atom: GroundAtom, groundings: &[u128]) -> Resul
                     grounder.chance(sentence, fails)?.p,
                 ))
             };
-            let chances: [Result<Chance>; 2] = [given(true), given(false)];
-            let [when_true, when_false] = chances;
-            terms.push((weight / count as f64, [when_true?, when_false?]));
+            terms.push(LossTerm {
+                weight: weight / count as f64,
+                when_true: given(true)?,
+                when_false: given(false)?,
+            });
         }
     }
-    terms.retain(|(_, [a, b])| !(a.p.is_zero() && b.p.is_zero()));
-    let loss = |belief: Chance| -> f64 {
-        terms
-            .iter()
-            .map(|&(weight, [a, b])| weight * belief.choose(a, b).loss())
-            .sum()
-    };
+    Ok(Some(terms))
+}
+
+/// The logit within [`REACH`] at which `loss`, which has one minimum, is least.
+fn ternary_search(loss: impl Fn(f64) -> f64) -> f64 {
     let (mut low, mut high) = (-REACH, REACH);
+    // Each step keeps two thirds, so these leave an interval under 1e-5 wide.
     for _ in 0..36 {
-        let (left, right) = ((2.0 * low + high) / 3.0, (low + 2.0 * high) / 3.0);
-        if loss(Chance::from_logit(left)) < loss(Chance::from_logit(right)) {
-            high = right
+        let left = (2.0 * low + high) / 3.0;
+        let right = (low + 2.0 * high) / 3.0;
+        if loss(left) < loss(right) {
+            high = right;
         } else {
-            low = left
+            low = left;
         }
     }
-    let (from, to) = (
-        instance.chance(atom.relation, &args),
-        Chance::from_logit((low + high) / 2.0),
-    );
-    Ok(Some(Change {
-        atom: instance.show(atom.relation, &args),
-        from: from.p.to_f64(),
-        to: to.p.to_f64(),
-        gain: loss(from) - loss(to),
-    }))
+    (low + high) / 2.0
 }

@@ -3,7 +3,7 @@
 use crate::base::text::{closest, printable};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::data::structure::Domain;
-use crate::lang::theory::{Constant, Formula, Sentence, Term};
+use crate::lang::theory::{Categorical, Constant, Formula, Sentence, Term};
 use crate::{Error, Result, Theory};
 
 pub(super) struct Focus {
@@ -28,6 +28,7 @@ impl Focus {
                 Some(focus.constant(instance, sort, domain.find(name)? as u32))
             });
         let terms: Vec<Option<Term>> = found.collect();
+
         if terms.iter().all(Option::is_none) {
             let names = instance.domains.iter().flat_map(|domain| {
                 if let Domain::Named(names) = domain.as_ref() {
@@ -43,6 +44,7 @@ impl Focus {
                     .help(help.unwrap_or("write it as the reports do".into())),
             );
         }
+
         focus.theory.sentences.retain_mut(|sentence| {
             let named = sentence
                 .atoms()
@@ -58,6 +60,7 @@ impl Focus {
             let cases: Vec<Formula> = (0..sentence.leading).filter_map(equal).collect();
             named || !cases.is_empty() && narrow(sentence, cases)
         });
+
         if focus.theory.sentences.is_empty() {
             return Err(
                 Error::usage(format!("no grounding binds \"{}\"", printable(name)))
@@ -69,7 +72,8 @@ impl Focus {
 
     /// At least the groundings that read an atom. Every sentence keeps its place.
     pub fn on_atom(instance: &Instance<'_>, atom: GroundAtom) -> Self {
-        let (mut focus, theory) = (Self::all(instance), instance.theory);
+        let mut focus = Self::all(instance);
+        let theory = instance.theory;
         let sorts = theory.relations[atom.relation]
             .sorts
             .iter()
@@ -77,11 +81,17 @@ impl Focus {
         let terms: Vec<Term> = sorts
             .map(|(&sort, object)| focus.constant(instance, sort, object))
             .collect();
+
         // Changing one outcome of a categorical variable changes the others.
         let categorical = theory
             .categorical_of(atom.relation)
             .map(|categorical| &theory.categoricals[categorical]);
-        let free = |place: usize| matches!(categorical, Some(&crate::lang::theory::Categorical::Argument { position, .. }) if position == place);
+        let outcome_position = match categorical {
+            Some(&Categorical::Argument { position, .. }) => Some(position),
+            _ => None,
+        };
+        let free = |place: usize| outcome_position == Some(place);
+
         for sentence in focus
             .theory
             .sentences

@@ -15,7 +15,7 @@ use crate::base::Clock;
 use crate::base::json;
 use crate::data::instance::{Access, Instance};
 use crate::engine::{Engine, Plan, describe};
-use crate::{CheckOptions, Monitor, Result, SoftStructure, Theory, Witness};
+use crate::{CheckOptions, Monitor, Result, Sentence, SoftStructure, Theory, Witness};
 
 /// How to [`explain`].
 #[derive(Clone, Debug)]
@@ -150,11 +150,12 @@ pub fn explain(
     options: &ExplainOptions,
 ) -> Result<Explanation> {
     let whole = Instance::new(theory, structure, Access::Tabulate)?;
-    let focus = options.object.as_deref().map_or_else(
-        || Ok(focus::Focus::all(&whole)),
-        |name| focus::Focus::on_object(&whole, name),
-    )?;
+    let focus = match &options.object {
+        Some(name) => focus::Focus::on_object(&whole, name)?,
+        None => focus::Focus::all(&whole),
+    };
     let instance = focus.instance(&whole);
+
     let clock = Clock::new(&options.monitor);
     let mut engine = Engine {
         witnesses: options.top.max(rows::WITNESSES),
@@ -165,34 +166,15 @@ pub fn explain(
     engine.whole = 5.0 * plans.iter().map(Plan::seconds).sum::<f64>();
     engine.announce(&[&plans], engine.whole, options.limit)?;
 
-    let (mut loss, mut sentences) = (0.0, Vec::new());
-    for ((plan, written), weight) in plans
+    let sentences: Vec<SentenceExplanation> = plans
         .iter()
         .zip(&instance.theory.sentences)
+        .map(|(plan, written)| explain_sentence(&engine, plan, written, options.top))
+        .collect::<Result<_>>()?;
+    let loss = sentences
+        .iter()
         .zip(instance.theory.weights())
-    {
-        let (sentence, tally) = (&plan.sentence, plan.run(&engine)?);
-        let worst = tally
-            .worst
-            .items
-            .iter()
-            .take(options.top)
-            .map(|(_, objects)| describe(&engine, sentence, objects));
-        let (columns, mut rows) = rows::failing(&engine, written, plan, &tally)?;
-        rows.truncate(options.top);
-        let mean = tally.totals.loss();
-        loss += weight * mean;
-        sentences.push(SentenceExplanation {
-            name: sentence.name.clone(),
-            text: sentence.text.clone(),
-            groundings: tally.totals.groundings,
-            loss: mean,
-            violations: tally.totals.violations,
-            columns,
-            rows,
-            worst: worst.filter_map(Result::transpose).collect::<Result<_>>()?,
-        });
-    }
+        .fold(0.0, |sum, (sentence, weight)| sum + weight * sentence.loss);
 
     let softened = blame::softened(&instance, loss)?;
     let engine = Engine {
@@ -200,40 +182,70 @@ pub fn explain(
         ..Engine::new(softened.as_ref().unwrap_or(&instance), &clock)
     };
     let blames = Blames::new(&engine, softened.is_some())?;
-    let groundings: Vec<u128> = sentences
-        .iter()
-        .map(|sentence| sentence.groundings)
-        .collect();
-    let is_estimate = plans.iter().any(|plan| plan.is_estimate);
-    let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(instance.theory));
-    let resolved = engine.instance.view(&resolved, instance.constants.clone());
-    let engine = Engine {
-        instance: &resolved,
-        ..engine
-    };
-    let best_change = if is_estimate {
+
+    let mut notes = [whole.remarks(), blames.notes.clone()].concat();
+    let best_change = if plans.iter().any(|plan| plan.is_estimate) {
+        notes.push(
+            "the figures of rules with a closure are estimates from random worlds".to_owned(),
+        );
         None
     } else {
-        change::best(&engine, &blames, &groundings)?
+        let groundings: Vec<u128> = sentences
+            .iter()
+            .map(|sentence| sentence.groundings)
+            .collect();
+        let theory = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(instance.theory));
+        let resolved = engine.instance.view(&theory, instance.constants.clone());
+        change::best(
+            &Engine {
+                instance: &resolved,
+                ..engine
+            },
+            &blames,
+            &groundings,
+        )?
     };
-    let estimated = is_estimate
-        .then(|| "the figures of rules with a closure are estimates from random worlds".to_owned());
-    let notes = whole
-        .remarks()
-        .iter()
-        .chain(&blames.notes)
-        .chain(&estimated)
-        .cloned()
-        .collect();
-    let blame = blames.summary(&instance, options.top);
+
     Ok(Explanation {
         format: json::FORMAT,
         object: options.object.clone(),
         loss,
-        blame,
+        blame: blames.summary(&instance, options.top),
         best_change,
         sentences,
         notes,
+    })
+}
+
+/// The truth table is that of the sentence as `written`, and not as the plan has rewritten it.
+fn explain_sentence(
+    engine: &Engine<'_>,
+    plan: &Plan,
+    written: &Sentence,
+    top: usize,
+) -> Result<SentenceExplanation> {
+    let sentence = &plan.sentence;
+    let tally = plan.run(engine)?;
+
+    let (columns, mut rows) = rows::failing(engine, written, plan, &tally)?;
+    rows.truncate(top);
+    let worst = tally
+        .worst
+        .items
+        .iter()
+        .take(top)
+        .filter_map(|(_, objects)| describe(engine, sentence, objects).transpose())
+        .collect::<Result<_>>()?;
+
+    Ok(SentenceExplanation {
+        name: sentence.name.clone(),
+        text: sentence.text.clone(),
+        groundings: tally.totals.groundings,
+        loss: tally.totals.loss(),
+        violations: tally.totals.violations,
+        columns,
+        rows,
+        worst,
     })
 }
 

@@ -29,84 +29,118 @@ pub(super) fn failing(
     let Some(columns) = columns(&[&sentence.body], LARGE).filter(|_| total > 0.0) else {
         return Ok(Default::default());
     };
-    let fails = |row: &Vec<bool>| {
-        evaluate(
-            &sentence.body,
-            &columns,
-            &row.iter()
-                .map(|&value| u64::from(value))
-                .collect::<Vec<_>>(),
-        ) & 1
-            == 0
+    let table = BodyTable { sentence, columns };
+
+    let is_affordable =
+        |rows: &Vec<Row>| rows.len() == 1 || plan.seconds() * rows.len() as f64 <= SECONDS;
+    let all_rows = table.invalid_rows().filter(is_affordable);
+    // A sole invalid row holds all the violating probability, and takes no pass.
+    let is_sole = all_rows.as_ref().is_some_and(|rows| rows.len() == 1);
+    let rows = match all_rows {
+        Some(rows) => rows,
+        None => table.rows_of_worst(engine, plan, tally)?,
     };
-    let all = (0..1usize << columns.len().min(SMALL)).map(|row| {
-        (0..columns.len())
-            .map(|column| column < SMALL && row >> column & 1 == 1)
-            .collect()
-    });
-    let mut rows: Vec<Vec<bool>> = all.filter(fails).collect();
-    let only = columns.len() <= SMALL && rows.len() == 1;
-    if !only && (columns.len() > SMALL || plan.seconds() * rows.len() as f64 > SECONDS) {
-        let mut grounder = engine.grounder();
-        rows.clear();
-        grounder.follows_paths = false;
-        for (_, objects) in &tally.worst.items {
-            grounder.clear();
-            let mut holds = |column: &Formula| {
-                Ok(grounder
-                    .ground_part(sentence, column, &objects[..sentence.leading])?
-                    .is_some_and(|root| grounder.holds(root)))
-            };
-            let row = columns
-                .iter()
-                .map(|column| holds(column))
-                .collect::<Result<Vec<bool>>>()?;
-            if fails(&row) && !rows.contains(&row) && plan.seconds() * rows.len() as f64 <= SECONDS
-            {
-                rows.push(row);
-            }
-        }
-    }
-    let engine = Engine {
+
+    let quiet = Engine {
         whole: 0.0,
         witnesses: 0,
         ..engine.clone()
     };
-    let measure = |row: Vec<bool>| {
-        let values = row
-            .iter()
-            .map(|&value| if value { 'T' } else { 'F' })
-            .collect();
-        let table = Formula::Table {
-            columns: columns.iter().map(|&column| column.clone()).collect(),
-            rows: vec![row],
-        };
-        let avoids = Sentence {
-            body: Formula::Not(Box::new(table)),
-            ..sentence.clone()
-        };
-        let mass = if only {
+    let mut failing = Vec::new();
+    for row in rows {
+        let mass = if is_sole {
             total
         } else {
-            Plan::new(&engine, &avoids)?
-                .run(&engine)?
-                .totals
-                .expected_violations
+            table.mass(&quiet, &row)?
         };
-        Ok(FailingRow {
-            values,
-            expected_violations: mass,
-            share: (mass / total).min(1.0),
-        })
-    };
-    let mut rows = rows.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
-    rows.retain(|row| row.expected_violations > 0.0);
-    rows.sort_by(|a, b| b.expected_violations.total_cmp(&a.expected_violations));
-    Ok((
-        columns
-            .iter()
-            .map(|column| show(engine.instance.theory, sentence, column))
-            .collect(),
-        rows,
-    ))
+        if mass > 0.0 {
+            failing.push(FailingRow {
+                values: row
+                    .iter()
+                    .map(|&value| if value { 'T' } else { 'F' })
+                    .collect(),
+                expected_violations: mass,
+                share: (mass / total).min(1.0),
+            });
+        }
+    }
+    failing.sort_by(|a, b| b.expected_violations.total_cmp(&a.expected_violations));
+
+    let headers = table
+        .columns
+        .iter()
+        .map(|column| show(engine.instance.theory, sentence, column));
+    Ok((headers.collect(), failing))
+}
+
+/// A value for each column.
+type Row = Vec<bool>;
+
+/// The truth table of a sentence's body.
+struct BodyTable<'a> {
+    sentence: &'a Sentence,
+    columns: Vec<&'a Formula>,
+}
+
+impl BodyTable<'_> {
+    fn is_invalid(&self, row: &[bool]) -> bool {
+        let bits: Vec<u64> = row.iter().map(|&value| u64::from(value)).collect();
+        evaluate(&self.sentence.body, &self.columns, &bits) & 1 == 0
+    }
+
+    /// `None` if the table is too large to go through.
+    fn invalid_rows(&self) -> Option<Vec<Row>> {
+        let width = self.columns.len();
+        if width > SMALL {
+            return None;
+        }
+
+        let row =
+            |bits: usize| -> Row { (0..width).map(|column| bits >> column & 1 == 1).collect() };
+        Some(
+            (0..1 << width)
+                .map(row)
+                .filter(|row| self.is_invalid(row))
+                .collect(),
+        )
+    }
+
+    /// The invalid rows that the worst groundings fall in, as many as there is time to measure.
+    fn rows_of_worst(&self, engine: &Engine<'_>, plan: &Plan, tally: &Tally) -> Result<Vec<Row>> {
+        let mut grounder = engine.grounder();
+        grounder.follows_paths = false;
+
+        let mut rows = Vec::new();
+        for (_, objects) in &tally.worst.items {
+            grounder.clear();
+            let leading = &objects[..self.sentence.leading];
+            let mut row = Row::new();
+            for column in &self.columns {
+                let root = grounder.ground_part(self.sentence, column, leading)?;
+                row.push(root.is_some_and(|root| grounder.holds(root)));
+            }
+
+            let has_time = plan.seconds() * rows.len() as f64 <= SECONDS;
+            if has_time && self.is_invalid(&row) && !rows.contains(&row) {
+                rows.push(row);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// A row's probability, summed over the groundings: the expected violations of a sentence that
+    /// forbids just that row.
+    fn mass(&self, engine: &Engine<'_>, row: &[bool]) -> Result<f64> {
+        let just_this_row = Formula::Table {
+            columns: self.columns.iter().map(|&column| column.clone()).collect(),
+            rows: vec![row.to_vec()],
+        };
+        let forbidding = Sentence {
+            body: Formula::Not(Box::new(just_this_row)),
+            ..self.sentence.clone()
+        };
+
+        let tally = Plan::new(engine, &forbidding)?.run(engine)?;
+        Ok(tally.totals.expected_violations)
+    }
 }

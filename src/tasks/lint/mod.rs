@@ -27,7 +27,7 @@ const LITERAL_LIMIT: usize = Questions::LITERAL_LIMIT;
 const EXACT_COUNTS: f64 = 1e12;
 /// With more sentences than this, a question about one is first put to those near it.
 const FEW_SENTENCES: usize = 32;
-/// The sizes that are tried when the one asked for has no model.
+/// The sizes that are tried when the one asked for has no solution.
 const OTHER_SIZES: std::ops::RangeInclusive<usize> = 1..=6;
 
 /// How [`lint`] works.
@@ -125,143 +125,140 @@ pub struct Redundant {
 /// ```
 pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
-    let laws = theory
+    let hard_rules = theory
         .hard_rules()
         .without_nested_categoricals()
         .into_owned();
-    let blank = Blank::new(&laws, options.facts.as_ref())?;
+    let blank = Blank::new(&hard_rules, options.facts.as_ref())?;
     let sizes = blank.sizes(options.size, &options.sizes)?;
-    let beliefs = blank.beliefs(&sizes, &laws.used_relations())?;
+    let beliefs = blank.beliefs(&sizes, &hard_rules.used_relations())?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
+    let atoms = instance.open_atoms();
+
+    let mut found = before_solving(theory, &blank, &instance);
+    solve(&instance, &atoms, &clock, &mut found)?;
+    if blank.is_loose() && found.satisfiable == Some(true) {
+        confirm_with_numbers(&hard_rules, &blank, &sizes, &clock, &mut found)?;
+    }
+    clock.poll()?;
+
+    match found.satisfiable {
+        Some(true) => {
+            let idle = never_applying(&hard_rules, &instance, &clock)?;
+            found.complete &= idle.is_some();
+            found.never_apply = idle.unwrap_or_default();
+            for name in &found.never_apply {
+                let name = printable(name);
+                found
+                    .warnings
+                    .push(format!("`{name}` can hold only if no fact meets its guard"));
+            }
+
+            if !blank.is_loose() {
+                count(&instance, &atoms, &clock, &mut found);
+            }
+        }
+        Some(false) => {
+            found.models = Some(0);
+            found.ln_models = Some(f64::NEG_INFINITY);
+            found.satisfiable_at = OTHER_SIZES
+                .filter(|&size| has_solution(&hard_rules, &blank, size, &clock))
+                .collect();
+        }
+        None => {}
+    }
+
+    clock.poll()?;
+    Ok(found)
+}
+
+/// What can be told without a solver.
+fn before_solving(theory: &Theory, blank: &Blank<'_>, instance: &Instance<'_>) -> Lint {
+    let sizes = instance.domains.iter().map(|domain| domain.len());
     let unused = theory
         .relations()
         .iter()
         .zip(theory.used_relations())
-        .filter(|(_, used)| !used);
+        .filter(|(_, used)| !used)
+        .map(|(relation, _)| relation.name().to_owned());
     let loose = blank.is_loose().then(|| {
         "of numbers that nothing fixes, only comparisons with constants are understood, so more \
          may clash or follow: give them as facts"
             .to_owned()
     });
-    let mut found = Lint {
+
+    Lint {
         format: json::FORMAT,
-        sizes: theory
-            .sorts
-            .iter()
-            .cloned()
-            .zip(instance.domains.iter().map(|domain| domain.len()))
-            .collect(),
-        unused_relations: unused
-            .map(|(relation, _)| relation.name().to_owned())
-            .collect(),
+        sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
+        unused_relations: unused.collect(),
         warnings: theory.warnings.clone(),
         notes: loose
             .into_iter()
             .chain(theory.note_on_soft_rules())
             .collect(),
         ..Lint::default()
-    };
-    let (atoms, all) = (
-        instance.open_atoms(),
-        Vec::from_iter(0..laws.sentences.len()),
-    );
-    // A large theory is examined from a model with few true atoms, which a change seldom disturbs
-    // far.
-    let start = (all.len() > FEW_SENTENCES).then_some(&[][..]);
-    match Questions::new(
-        &instance,
-        &all,
-        |sentence| instance.sizes(sentence),
-        (&atoms, start),
-        LITERAL_LIMIT,
-        &clock,
-    )? {
-        Some(mut questions) => {
-            found.complete = examine(&instance, &mut questions, &clock, &mut found) == Some(true)
-        }
-        None if clock.expired() => {}
-        None => {
-            return Err(Error::limit("the theory is too large to lint at this size")
-                .help(format!("give a smaller {}", option("size"))));
-        }
     }
-    if blank.is_loose() && found.satisfiable == Some(true) {
-        confirm_with_numbers(&laws, &blank, &sizes, &clock, &mut found)?;
-    }
-    clock.poll()?;
-    match found.satisfiable {
-        Some(true) => {
-            let idle = never_applying(&laws, &instance, &clock)?;
-            found.complete &= idle.is_some();
-            found.never_apply = idle.unwrap_or_default();
-            found.warnings.extend(found.never_apply.iter().map(|name| {
-                format!(
-                    "`{}` can hold only if no fact meets its guard",
-                    printable(name)
-                )
-            }));
-            if !blank.is_loose() {
-                count(&instance, &atoms, &clock, &mut found);
-            }
-        }
-        Some(false) => {
-            (found.models, found.ln_models) = (Some(0), Some(f64::NEG_INFINITY));
-            found.satisfiable_at = OTHER_SIZES
-                .filter(|&size| has_model(&laws, &blank, size, &clock))
-                .collect();
-        }
-        None => {}
-    }
-    clock.poll()?;
-    Ok(found)
 }
 
-/// The sentences whose guards read open facts and can be met, but not in a model. `None` if the
-/// time runs out.
+/// Grounds the theory and [examines](examine) it, as far as there is time.
+fn solve(
+    instance: &Instance<'_>,
+    atoms: &[GroundAtom],
+    clock: &Clock,
+    found: &mut Lint,
+) -> Result<()> {
+    let all = Vec::from_iter(0..instance.theory.sentences.len());
+    // A large theory is examined from a solution with few true atoms, which a change seldom
+    // disturbs far.
+    let start = (all.len() > FEW_SENTENCES).then_some(&[][..]);
+    let sizes = |sentence: &Sentence| instance.sizes(sentence);
+
+    match Questions::new(instance, &all, sizes, (atoms, start), LITERAL_LIMIT, clock)? {
+        Some(mut questions) => {
+            found.complete = examine(instance, &mut questions, clock, found) == Some(true);
+            Ok(())
+        }
+        None if clock.expired() => Ok(()),
+        None => Err(Error::limit("the theory is too large to lint at this size")
+            .help(format!("give a smaller {}", option("size")))),
+    }
+}
+
+/// The sentences whose guards read open facts and can be met, but not in a solution. `None` if
+/// the time runs out.
 fn never_applying(
     written: &Theory,
     instance: &Instance<'_>,
     clock: &Clock,
 ) -> Result<Option<Vec<String>>> {
-    let (mut theory, count) = (instance.theory.clone(), written.sentences.len());
-    let opened = written
-        .sentences
-        .iter()
-        .zip(&instance.theory.sentences)
-        .filter(|(written, opened)| written.guard != opened.guard);
-    theory
-        .sentences
-        .extend(opened.map(|(written, opened)| Sentence {
-            body: Formula::negated(written.guard.clone()),
-            ..opened.clone()
-        }));
-    let (view, all) = (
-        instance.view(&theory, instance.constants.clone()),
-        Vec::from_iter(0..theory.sentences.len()),
-    );
-    if all.len() == count {
+    // After the theory's sentences come probes, each of which says that one guard is never met.
+    let mut theory = instance.theory.clone();
+    for (written, opened) in written.sentences.iter().zip(&instance.theory.sentences) {
+        if written.guard != opened.guard {
+            theory.sentences.push(Sentence {
+                body: Formula::negated(written.guard.clone()),
+                ..opened.clone()
+            });
+        }
+    }
+    let all = Vec::from_iter(0..theory.sentences.len());
+    let (own, probes) = all.split_at(written.sentences.len());
+    if probes.is_empty() {
         return Ok(Some(Vec::new()));
     }
-    let questions = Questions::new(
-        &view,
-        &all,
-        |sentence| view.sizes(sentence),
-        (&[], None),
-        LITERAL_LIMIT,
-        clock,
-    )?;
+
+    let view = instance.view(&theory, instance.constants.clone());
+    let sizes = |sentence: &Sentence| view.sizes(sentence);
+    let questions = Questions::new(&view, &all, sizes, (&[], None), LITERAL_LIMIT, clock)?;
+
     Ok(questions.and_then(|mut questions| {
-        let mut never = |unmet: usize| {
-            Some(
-                (!questions.possible(&all[..count], Some(unmet))?
-                    && questions.possible(&[], Some(unmet))?)
-                .then(|| theory.sentences[unmet].name.clone()),
-            )
-        };
-        (count..all.len())
-            .map(&mut never)
-            .collect::<Option<Vec<_>>>()
-            .map(|names| names.into_iter().flatten().collect())
+        let mut names = Vec::new();
+        for &probe in probes {
+            if !questions.possible(own, Some(probe))? && questions.possible(&[], Some(probe))? {
+                names.push(theory.sentences[probe].name.clone());
+            }
+        }
+        Some(names)
     }))
 }
 
@@ -272,59 +269,77 @@ fn examine(
     clock: &Clock,
     found: &mut Lint,
 ) -> Option<bool> {
-    let name = |sentence: usize| instance.theory.sentences[sentence].name.clone();
-    let all: Vec<usize> = (0..instance.theory.sentences.len()).collect();
+    let theory = instance.theory;
+    let all: Vec<usize> = (0..theory.sentences.len()).collect();
     let satisfiable = questions.possible(&all, None)?;
     found.satisfiable = Some(satisfiable);
-    let mut minimal = true;
-    if satisfiable {
-        let show = |atom: GroundAtom| instance.show(atom.relation, &instance.args(atom));
-        found.example = Some(
-            questions
-                .world()
-                .into_iter()
-                .filter(|&atom| !instance.theory.relations[atom.relation].is_hidden())
-                .map(show)
-                .collect(),
-        );
+
+    let clash_is_minimal = if satisfiable {
+        let example = questions
+            .world()
+            .into_iter()
+            .filter(|&atom| !theory.relations[atom.relation].is_hidden())
+            .map(|atom| instance.show(atom.relation, &instance.args(atom)));
+        found.example = Some(example.collect());
+        true
     } else {
-        let clash;
-        (clash, minimal) = questions.shrink(&all, None);
-        found.clash = clash.into_iter().map(name).collect();
-    }
-    let is_large = satisfiable && all.len() > FEW_SENTENCES;
-    let nearby = is_large
-        .then(|| Nearby::new(instance, questions.world()))
-        .transpose()
-        .ok()?;
-    for &sentence in &all {
-        let (premises, fewest) = match nearby
-            .as_ref()
-            .map_or(Ok(Answer::Unknown), |nearby| nearby.ask(sentence, clock))
-            .ok()?
-        {
+        let (clash, is_minimal) = questions.shrink(&all, None);
+        found.clash = clash
+            .into_iter()
+            .map(|sentence| theory.sentences[sentence].name.clone())
+            .collect();
+        is_minimal
+    };
+
+    let premises_are_minimal = find_redundant(instance, questions, clock, found)?;
+    Some(clash_is_minimal && premises_are_minimal)
+}
+
+/// Fills in the tautologies, and the sentences that follow from others. Gives whether every set of
+/// premises was shrunk to a minimal one, and `None` if the solver gave up.
+fn find_redundant(
+    instance: &Instance<'_>,
+    questions: &mut Questions<'_>,
+    clock: &Clock,
+    found: &mut Lint,
+) -> Option<bool> {
+    let sentences = &instance.theory.sentences;
+    let name = |sentence: usize| sentences[sentence].name.clone();
+    let satisfiable = found.satisfiable == Some(true);
+    let nearby = if satisfiable && sentences.len() > FEW_SENTENCES {
+        Some(Nearby::new(instance, questions.world()).ok()?)
+    } else {
+        None
+    };
+
+    let mut all_minimal = true;
+    for sentence in 0..sentences.len() {
+        let answer = match &nearby {
+            Some(nearby) => nearby.ask(sentence, clock).ok()?,
+            None => Answer::Unknown,
+        };
+        let (premises, is_minimal) = match answer {
             Answer::Needed => continue,
             Answer::Follows(mut near, others) => near.shrink(&others, Some(sentence)),
             Answer::Unknown if !questions.possible(&[], Some(sentence))? => (Vec::new(), true),
+            // Everything follows from sentences that clash.
+            Answer::Unknown if !satisfiable => continue,
             Answer::Unknown => {
-                let others: Vec<usize> = all
-                    .iter()
-                    .copied()
+                let others: Vec<usize> = (0..sentences.len())
                     .filter(|&other| other != sentence)
                     .collect();
-                if !satisfiable || questions.possible(&others, Some(sentence))? {
+                if questions.possible(&others, Some(sentence))? {
                     continue;
                 }
                 questions.shrink(&others, Some(sentence))
             }
         };
-        minimal &= fewest;
+        all_minimal &= is_minimal;
+
         if premises.is_empty() {
             found.tautologies.push(name(sentence));
         } else {
-            let follows_from = premises
-                .into_iter()
-                .collect::<BTreeSet<_>>()
+            let follows_from = BTreeSet::from_iter(premises)
                 .into_iter()
                 .map(name)
                 .collect();
@@ -334,7 +349,7 @@ fn examine(
             });
         }
     }
-    Some(minimal)
+    Some(all_minimal)
 }
 
 /// At even odds, the model weight is the share of the worlds that are models.
@@ -362,7 +377,7 @@ fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &m
     }
 }
 
-/// The solver's model takes comparisons as free atoms. It stands only if some numbers bear it out.
+/// The solver's solution takes comparisons as free atoms. It stands only if some numbers bear it out.
 fn confirm_with_numbers(
     theory: &Theory,
     blank: &Blank<'_>,
@@ -401,8 +416,8 @@ fn confirm_with_numbers(
     Ok(())
 }
 
-/// Whether a model was found with `size` objects in every open sort.
-fn has_model(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) -> bool {
+/// Whether a solution was found with `size` objects in every open sort.
+fn has_solution(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) -> bool {
     let Ok(sizes) = blank.sizes(size, &[]) else {
         return false;
     };

@@ -45,12 +45,14 @@ impl<'a> Nearby<'a> {
             readers: FxHashMap::default(),
         };
         for (number, sentence) in instance.theory.sentences.iter().enumerate() {
-            let (mut grounder, mut parts) = (Grounder::new(instance), Vec::new());
+            let mut grounder = Grounder::new(instance);
+            let mut parts = Vec::new();
             each_tuple(&instance.sizes(sentence), |objects| {
                 parts.extend(grounder.ground(sentence, objects)?);
                 Ok(true)
             })?;
-            let (root, atoms) = (grounder.prop.and(parts), grounder.atoms().to_vec());
+            let root = grounder.prop.and(parts);
+            let atoms = grounder.atoms().to_vec();
             atoms
                 .iter()
                 .for_each(|&atom| nearby.readers.entry(atom).or_default().push(number));
@@ -60,7 +62,8 @@ impl<'a> Nearby<'a> {
     }
 
     pub fn ask(&self, sentence: usize, clock: &'a Clock) -> Result<Answer<'a>> {
-        let (instance, mut asked) = (self.instance, vec![sentence]);
+        let instance = self.instance;
+        let mut asked = vec![sentence];
         for _ in 0..ROUNDS {
             let start = (&[][..], Some(&self.model[..]));
             let Some(mut questions) = Questions::new(
@@ -79,9 +82,8 @@ impl<'a> Nearby<'a> {
                 Some(false) => return Ok(Answer::Follows(Box::new(questions), asked.split_off(1))),
                 None => break,
             }
-            let (world, was) = (questions.world(), |atom: &GroundAtom| {
-                self.model.binary_search(atom).is_ok()
-            });
+            let world = questions.world();
+            let was = |atom: &GroundAtom| self.model.binary_search(atom).is_ok();
             let changed: FxHashSet<GroundAtom> = questions
                 .atoms()
                 .filter(|atom| world.binary_search(atom).is_ok() != was(atom))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::base::Clock;
 use crate::base::Wide;
+use crate::base::option;
 use crate::base::text::printable;
 use crate::data::instance::{Access, Instance};
 use crate::engine::count::{Grounded, MEMORY_LIMIT, ground};

@@ -39,7 +39,6 @@ use serde::Serialize;
 use crate::base::Clock;
 use crate::base::Wide;
 use crate::base::json;
-use crate::base::text::counted;
 use crate::data::instance::{Access, Instance};
 use crate::engine::{Fault, find_fault};
 use crate::gate::{Gate, Limits};

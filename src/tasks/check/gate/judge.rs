@@ -102,96 +102,103 @@ impl SentenceCheck {
     }
 
     fn judge(&self, limits: Attributes, gate: &mut Gate) -> Result<()> {
-        let mut record = |figure, limit, found, outcome| {
-            gate.push(Trial::new(Some(&self.name), figure, limit, found, outcome))
-        };
-        let unknown = |what: &str, cure: &str| {
-            Error::limit(format!(
-                "{what} of `{}` were not counted",
-                printable(&self.name)
-            ))
-            .help(cure)
-        };
-        let (groundings, skipped) = (self.groundings as f64, self.skipped as f64);
-        // Among the groundings that were scored, which in a sample are not all.
-        let (violated, scored) = (
-            self.basis.violated as f64,
-            self.sampled.map_or(groundings, |drawn| drawn as f64),
-        );
-        let share = |count: f64, of: f64| {
-            if self.sampled.is_some() {
-                wilson(count, of)
-            } else {
-                [count / of.max(1.0); 2]
-            }
-        };
-
         if let Some(most) = limits.max_violations {
-            let found = self.violations as f64;
-            let ends = if self.sampled.is_some() {
-                share(violated, scored).map(|end| end * groundings)
-            } else {
-                [found; 2]
-            };
-            record(
-                Figure::Violations,
-                most,
-                found,
-                Outcome::at_most(ends, most),
-            );
+            gate.push(self.judge_violations(most));
         }
         if let Some(most) = limits.max_broken {
-            if self.premise.is_none() && !self.basis.unconditional && self.violations > 0 {
-                return Err(unknown(
-                    "the premises",
-                    "give the limit to the check itself, or write it in the theory",
-                ));
-            }
-            let applied = if self.premise.is_some() {
-                self.basis.applied as f64
-            } else {
-                scored
-            };
-            record(
-                Figure::Broken,
-                most,
-                violated / applied.max(1.0),
-                Outcome::at_most(share(violated, applied), most),
-            );
+            gate.push(self.judge_broken(most)?);
         }
         if let Some(most) = limits.max_epsilon {
-            let outcome = Outcome::at_most(
-                self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon),
-                most,
-            );
-            record(Figure::ProxyEpsilon, most, self.proxy_epsilon, outcome);
+            let ends = self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon);
+            let outcome = Outcome::at_most(ends, most);
+            gate.push(self.trial(Figure::ProxyEpsilon, most, self.proxy_epsilon, outcome));
         }
         if let Some(least) = limits.min_coverage {
-            if self.basis.uncounted {
-                return Err(unknown(
-                    "the skipped groundings",
-                    "simplify its guard, or give it no limit on coverage",
-                ));
-            }
-            let found = if self.skipped == 0 {
-                1.0
-            } else {
-                groundings / (groundings + skipped)
-            };
-            let [low, high] = if self.basis.estimated {
-                share(scored, (scored / found).round())
-            } else {
-                [found; 2]
-            };
-            let [found, low, high] =
-                [found, low, high].map(|share| share.min(self.basis.listed_edges.unwrap_or(1.0)));
-            record(
-                Figure::Coverage,
-                least,
-                found,
-                Outcome::at_most([-high, -low], -least),
-            );
+            gate.push(self.judge_coverage(least)?);
         }
         Ok(())
+    }
+
+    fn judge_violations(&self, most: f64) -> Trial {
+        let found = self.violations as f64;
+        let ends = match self.sampled {
+            Some(drawn) => wilson(self.basis.violated as f64, drawn as f64)
+                .map(|share| share * self.groundings as f64),
+            None => [found; 2],
+        };
+        self.trial(
+            Figure::Violations,
+            most,
+            found,
+            Outcome::at_most(ends, most),
+        )
+    }
+
+    fn judge_broken(&self, most: f64) -> Result<Trial> {
+        // With no violation the share is 0, however many premises hold.
+        if self.premise.is_none() && !self.basis.unconditional && self.violations > 0 {
+            return Err(self
+                .uncounted("the premises")
+                .help("give the limit to the check itself, or write it in the theory"));
+        }
+
+        let violated = self.basis.violated as f64;
+        let applied = match self.premise {
+            Some(_) => self.basis.applied as f64,
+            None => self.scored(),
+        };
+        let outcome = Outcome::at_most(self.share_interval(violated, applied), most);
+        Ok(self.trial(Figure::Broken, most, violated / applied.max(1.0), outcome))
+    }
+
+    fn judge_coverage(&self, least: f64) -> Result<Trial> {
+        if self.basis.uncounted {
+            return Err(self
+                .uncounted("the skipped groundings")
+                .help("simplify its guard, or give it no limit on coverage"));
+        }
+
+        let groundings = self.groundings as f64;
+        let found = match self.skipped {
+            0 => 1.0,
+            skipped => groundings / (groundings + skipped as f64),
+        };
+        let [low, high] = if self.basis.estimated {
+            self.share_interval(self.scored(), (self.scored() / found).round())
+        } else {
+            [found; 2]
+        };
+
+        // A closure skips edges, and not groundings.
+        let listed_edges = self.basis.listed_edges.unwrap_or(1.0);
+        let [found, low, high] = [found, low, high].map(|share| share.min(listed_edges));
+        // A least value is a most for the negation.
+        let outcome = Outcome::at_most([-high, -low], -least);
+        Ok(self.trial(Figure::Coverage, least, found, outcome))
+    }
+
+    /// How many groundings were scored, which in a sample are not all.
+    fn scored(&self) -> f64 {
+        self.sampled
+            .map_or(self.groundings as f64, |drawn| drawn as f64)
+    }
+
+    /// Where a share of the scored groundings puts that of them all.
+    fn share_interval(&self, count: f64, of: f64) -> [f64; 2] {
+        match self.sampled {
+            Some(_) => wilson(count, of),
+            None => [count / of.max(1.0); 2],
+        }
+    }
+
+    fn trial(&self, figure: Figure, limit: f64, found: f64, outcome: Outcome) -> Trial {
+        Trial::new(Some(&self.name), figure, limit, found, outcome)
+    }
+
+    fn uncounted(&self, what: &str) -> Error {
+        Error::limit(format!(
+            "{what} of `{}` were not counted",
+            printable(&self.name)
+        ))
     }
 }

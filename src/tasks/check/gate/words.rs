@@ -8,14 +8,11 @@ use crate::base::text::{counted, figure, listed, percent, printable, thousands};
 impl Trial {
     /// The limit, such as "the proxy ε is at most 0.01" or "`swap` has at most 3 violations".
     pub(crate) fn claim(&self) -> String {
-        let (limit, name) = (
-            self.limit,
-            self.sentence
-                .as_ref()
-                .map(|name| format!("`{}`", printable(name))),
-        );
-        let (of, name) = name.map_or_else(Default::default, |name| (format!(" of {name}"), name));
+        let limit = self.limit;
         let share = share(limit);
+        let name = self.subject();
+        let of = self.of_subject();
+
         match self.figure {
             Figure::ProxyEpsilon => format!("the proxy ε{of} is at most {limit}"),
             Figure::Epsilon => format!("the true ε is at most {limit}"),
@@ -40,7 +37,8 @@ impl Trial {
 
     /// What was found, where the limit is not known to be kept.
     pub(crate) fn finding(&self) -> String {
-        let (claim, found) = (self.claim(), self.found);
+        let claim = self.claim();
+        let found = self.found;
         let finding = match (self.outcome, self.figure) {
             (Outcome::Passed, _) => claim,
             (Outcome::Undecided, Figure::Epsilon) => {
@@ -115,11 +113,15 @@ impl Trial {
         } else {
             "proxy"
         };
-        let of = self
-            .sentence
-            .as_ref()
-            .map_or(String::new(), |_| format!(" of {}", self.subject()));
-        format!("the {kind} ε{of} is above {}", self.limit)
+        format!("the {kind} ε{} is above {}", self.of_subject(), self.limit)
+    }
+
+    /// " of `name`", or nothing if the limit is on the whole theory.
+    fn of_subject(&self) -> String {
+        match self.sentence {
+            Some(_) => format!(" of {}", self.subject()),
+            None => String::new(),
+        }
     }
 
     fn beside_limit(&self, what: String) -> String {
@@ -147,7 +149,8 @@ impl Gate {
     }
 
     pub(crate) fn headline(&self) -> String {
-        let (deciding, all) = (self.deciding(), thousands(self.trials.len() as u128));
+        let deciding = self.deciding();
+        let all = thousands(self.trials.len() as u128);
         let some = thousands(deciding.len() as u128);
         match (&deciding[..], self.outcome) {
             ([only], outcome) => format!("{outcome:?}: {}", only.finding()),
