@@ -186,7 +186,9 @@ impl Regulariser {
                     printable(relation.name())
                 ))
                 .help(format!(
-                    "it has {names}, {arities}, and no given facts; for other relations, train with {}", option("facts")
+                    "it has {names}, {arities}, and no given facts; for other relations, train \
+                     with {}",
+                    option("facts")
                 )));
             };
             relations.push((relation.name().to_owned(), head.clone()));

@@ -139,7 +139,8 @@ fn refuse_open_comparisons(blank: &Blank<'_>) -> Result<()> {
 
     let message = "the rules compare values that nothing fixes, so the solutions cannot be counted";
     Err(Error::usage(message).help(format!(
-        "list the `number` and `given` relations that they read in the theory, or pass them with {}",
+        "list the `number` and `given` relations that they read in the theory, or pass them with \
+         {}",
         option("given")
     )))
 }

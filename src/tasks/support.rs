@@ -9,7 +9,7 @@ use crate::{Error, Result, SoftStructure, Theory};
 ///
 /// It runs over the atoms of the relations that the theory's sentences read, other than `given`
 /// ones. In `labels`, a belief of 0.5 or more counts as true. Atoms that either side skips are left
-/// out. A draw counts once, by its labelled outcome.
+/// out. A categorical variable counts once, by its labelled outcome.
 ///
 /// ```
 /// use congruo::{Beliefs, Theory, log_support};
@@ -27,58 +27,63 @@ pub fn log_support(
 ) -> Result<f64> {
     let soft = Instance::new(theory, structure, Access::Tabulate)?;
     let labelled = Instance::new(theory, labels, Access::Tabulate)?;
-    for (sort, (ours, theirs)) in theory
-        .sorts
-        .iter()
-        .zip(soft.domains.iter().zip(&labelled.domains))
-    {
-        let named = [structure, labels]
-            .iter()
-            .all(|side| side.names(sort).is_some());
-        if ours.len() != theirs.len() || named && ours != theirs {
-            return Err(Error::data(format!(
+
+    for (sort, name) in theory.sorts.iter().enumerate() {
+        let ours = &soft.domains[sort];
+        let theirs = &labelled.domains[sort];
+        let are_named = structure.names(name).is_some() && labels.names(name).is_some();
+        if ours.len() != theirs.len() || are_named && ours != theirs {
+            let message = format!(
                 "the beliefs and the labels have different objects in `{}`",
-                printable(sort)
-            ))
-            .help("give both the same objects, in the same order"));
+                printable(name)
+            );
+            return Err(Error::data(message).help("give both the same objects, in the same order"));
         }
     }
+
     let mut total = 0.0;
-    for relation in
-        (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given)
-    {
-        let table = &soft.tables[relation];
-        let truths = &labelled.tables[relation];
-        let term = |args: &[u32]| {
-            let truth = labelled.is_true(labelled.atom(relation, args));
-            let belief = table.belief(args).filter(|_| truths.belief(args).is_some());
-            belief
-                .filter(|_| truth || theory.categorical_of(relation).is_none())
-                .map_or(0.0, |belief| belief.ln(truth))
-        };
-        let Some((ours, theirs)) = table.sparse().zip(truths.sparse()) else {
-            total += (0..table.cells())
-                .map(|offset| term(&table.args(offset)))
-                .sum::<f64>();
-            continue;
-        };
-        let mut listed = [&ours.offsets[..], &theirs.offsets].concat();
-        listed.sort_unstable();
-        listed.dedup();
-        total += listed
-            .iter()
-            .map(|&offset| term(&table.args(offset)))
-            .sum::<f64>();
-        // The atoms that neither lists are all alike.
-        let unlisted = table.cells() - listed.len() as u64;
-        if unlisted > 0 {
-            let first = listed
-                .iter()
-                .zip(0..)
-                .take_while(|&(&offset, place)| offset == place)
-                .count();
-            total += unlisted as f64 * term(&table.args(first as u64));
+    for (index, relation) in theory.relations().iter().enumerate() {
+        if !relation.given {
+            let [listed, unlisted] = relation_support(&soft, &labelled, index);
+            total += listed;
+            total += unlisted;
         }
     }
     Ok(total)
+}
+
+/// The logarithm of the support from a relation's atoms: those that either side lists, and the
+/// others.
+fn relation_support(soft: &Instance<'_>, labelled: &Instance<'_>, relation: usize) -> [f64; 2] {
+    let table = &soft.tables[relation];
+    let labels = &labelled.tables[relation];
+    let term = |offset: u64| {
+        let args = table.args(offset);
+        let truth = labelled.is_true(labelled.atom(relation, &args));
+        let counts = labels.belief(&args).is_some()
+            && (truth || soft.theory.categorical_of(relation).is_none());
+        table
+            .belief(&args)
+            .filter(|_| counts)
+            .map_or(0.0, |belief| belief.ln(truth))
+    };
+
+    let Some((ours, theirs)) = table.sparse().zip(labels.sparse()) else {
+        return [(0..table.cells()).map(term).sum(), 0.0];
+    };
+    let mut listed = [&ours.offsets[..], &theirs.offsets].concat();
+    listed.sort_unstable();
+    listed.dedup();
+
+    // The atoms that neither lists are all alike, so the first stands for them.
+    let first_gap = listed
+        .iter()
+        .zip(0..)
+        .take_while(|&(&offset, place)| offset == place)
+        .count();
+    let of_unlisted = match table.cells() - listed.len() as u64 {
+        0 => 0.0,
+        unlisted => unlisted as f64 * term(first_gap as u64),
+    };
+    [listed.into_iter().map(term).sum(), of_unlisted]
 }

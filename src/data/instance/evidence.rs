@@ -41,7 +41,10 @@ impl Evidence {
             .zip(theory.used_relations())
             .filter(|(relation, used)| *used && relation.origin == Origin::Data)
             .map(|(relation, _)| relation);
-        let has_atoms = |relation: &&Relation| matches!(find(relation, beliefs), Ok(Some(table)) if table.stored() > 0);
+        let has_atoms = |relation: &&Relation| {
+            let table = find(relation, beliefs).ok().flatten();
+            table.is_some_and(|table| table.stored() > 0)
+        };
         let (present, mut absent): (Vec<_>, Vec<_>) = read.partition(has_atoms);
         let has_nothing = present.is_empty() && !absent.is_empty();
 

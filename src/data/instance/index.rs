@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use crate::data::structure::Table;
+use crate::data::structure::{Sparse, Table};
 
 /// For each value of some arguments, the objects that are listed with it at one other.
 pub(crate) struct Index {
@@ -17,76 +17,79 @@ pub(crate) struct Index {
 
 impl Index {
     fn new(table: &Table<'_>, keys: &[usize], target: usize) -> Self {
-        let offsets = table.sparse().map_or(&[][..], |sparse| &sparse.offsets);
-        let shape = &table.shape;
-        let strides: Vec<u64> = (1..=shape.len())
-            .map(|next| shape[next..].iter().map(|&n| n as u64).product())
-            .collect();
-        let values: u64 = keys
-            .iter()
-            .map(|&position| shape[position] as u64)
-            .product();
-        // The table is sorted this way already, and knows where its rows begin.
-        if let Some(sparse) = table.sparse().filter(|_| target == keys.len()) {
-            let rows = || sparse.starts.windows(2).zip(0u32..);
-            if target == 0 {
-                let objects: Vec<u32> = rows()
-                    .filter(|(row, _)| row[0] < row[1])
-                    .map(|(_, first)| first)
-                    .collect();
-                return Self {
-                    keys: None,
-                    starts: vec![0, objects.len()],
-                    objects,
-                };
-            } else if keys == [0] && shape.len() == 2 {
-                let mut objects = Vec::with_capacity(offsets.len());
-                for (row, first) in rows() {
-                    objects.extend(
-                        offsets[row[0]..row[1]]
-                            .iter()
-                            .map(|offset| (offset - u64::from(first) * strides[0]) as u32),
-                    );
-                }
-                return Self {
-                    keys: None,
-                    starts: sparse.starts.clone(),
-                    objects,
-                };
+        // In two cases the table is sorted this way already, and knows where its rows begin.
+        match table.sparse() {
+            Some(sparse) if keys.is_empty() && target == 0 => Self::of_first_arguments(sparse),
+            Some(sparse) if keys == [0] && target == 1 && table.shape.len() == 2 => {
+                Self::of_matrix_rows(sparse, table.shape[1] as u64)
             }
+            _ => Self::by_sorting(table, keys, target),
         }
-        let pair = |&offset: &u64| {
-            let arg = |position: usize| offset / strides[position] % shape[position] as u64;
-            keys.iter().chain([&target]).fold(0, |number, &position| {
-                number * shape[position] as u64 + arg(position)
-            })
-        };
-        let mut pairs: Vec<u64> = offsets.par_iter().with_min_len(1 << 14).map(pair).collect();
-        pairs.par_sort_unstable();
-        pairs.dedup();
-        let size = shape[target] as u64;
-        let every = values <= 4 * pairs.len() as u64 + 1024 || keys.len() < 2;
-        let mut found = Vec::new();
+    }
+
+    /// One row, of the objects that are the first argument of some atom.
+    fn of_first_arguments(sparse: &Sparse) -> Self {
+        let objects: Vec<u32> = sparse
+            .starts
+            .windows(2)
+            .zip(0u32..)
+            .filter(|(row, _)| row[0] < row[1])
+            .map(|(_, first)| first)
+            .collect();
+        Self {
+            keys: None,
+            starts: vec![0, objects.len()],
+            objects,
+        }
+    }
+
+    /// The second arguments of a binary relation, by the first.
+    fn of_matrix_rows(sparse: &Sparse, width: u64) -> Self {
+        let mut objects = Vec::with_capacity(sparse.offsets.len());
+        for (row, first) in sparse.starts.windows(2).zip(0u64..) {
+            let offsets = &sparse.offsets[row[0]..row[1]];
+            objects.extend(offsets.iter().map(|offset| (offset - first * width) as u32));
+        }
+        Self {
+            keys: None,
+            starts: sparse.starts.clone(),
+            objects,
+        }
+    }
+
+    fn by_sorting(table: &Table<'_>, keys: &[usize], target: usize) -> Self {
+        let pairs = sorted_projections(table, &[keys, &[target]].concat());
+        let size = table.shape[target] as u64;
+
+        // A row for every key saves a search, unless most of them would be empty.
+        let all_keys: u64 = keys
+            .iter()
+            .map(|&position| table.shape[position] as u64)
+            .product();
+        let has_every_row = keys.len() < 2 || all_keys <= 4 * pairs.len() as u64 + 1024;
+
+        let mut occurring = Vec::new();
         let mut starts = Vec::new();
         let mut objects = Vec::with_capacity(pairs.len());
-        for (key, object) in pairs
-            .into_iter()
-            .map(|pair| (pair / size, (pair % size) as u32))
-        {
-            if every {
+        for pair in pairs {
+            let key = pair / size;
+            if has_every_row {
                 starts.resize(key as usize + 1, objects.len());
-            } else if found.last() != Some(&key) {
-                found.push(key);
+            } else if occurring.last() != Some(&key) {
+                occurring.push(key);
                 starts.push(objects.len());
             }
-            objects.push(object);
+            objects.push((pair % size) as u32);
         }
-        starts.resize(
-            if every { values as usize } else { found.len() } + 1,
-            objects.len(),
-        );
+
+        let rows = if has_every_row {
+            all_keys as usize
+        } else {
+            occurring.len()
+        };
+        starts.resize(rows + 1, objects.len());
         Self {
-            keys: (!every).then_some(found),
+            keys: (!has_every_row).then_some(occurring),
             starts,
             objects,
         }
@@ -115,6 +118,29 @@ impl Index {
             .filter(move |&(_, len)| len >= least);
         rows.map(|(row, len)| (self.keys.as_ref().map_or(row as u64, |keys| keys[row]), len))
     }
+}
+
+/// The row-major numbers of the listed atoms' arguments at `positions`, ascending and distinct.
+fn sorted_projections(table: &Table<'_>, positions: &[usize]) -> Vec<u64> {
+    let offsets = table.sparse().map_or(&[][..], |sparse| &sparse.offsets);
+    let sizes: Vec<u64> = table.shape.iter().map(|&size| size as u64).collect();
+    let strides: Vec<u64> = (1..=sizes.len())
+        .map(|next| sizes[next..].iter().product())
+        .collect();
+
+    let project = |&offset: &u64| {
+        positions.iter().fold(0, |number, &position| {
+            number * sizes[position] + offset / strides[position] % sizes[position]
+        })
+    };
+    let mut numbers: Vec<u64> = offsets
+        .par_iter()
+        .with_min_len(1 << 14)
+        .map(project)
+        .collect();
+    numbers.par_sort_unstable();
+    numbers.dedup();
+    numbers
 }
 
 /// The indexes of one table that have been asked for, by their keys and then their target.

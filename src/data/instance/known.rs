@@ -209,10 +209,11 @@ impl Instance<'_> {
 
     /// Adds the tables of the hidden relations that have none yet.
     pub(super) fn compute_hidden(&mut self, used: &[bool]) -> Result<()> {
-        for index in self.tables.len()..self.theory.relations.len() {
+        let relations = self.theory.relations.iter().enumerate();
+        for (index, relation) in relations.skip(self.tables.len()) {
             self.tables.push(self.hidden_table(index, used[index]));
 
-            match self.theory.relations[index].origin {
+            match relation.origin {
                 // A soft rule counts as enforced, however low its strength.
                 Origin::Enforced(_) => {
                     let certain = Table::listed(Vec::new(), vec![0], vec![1.0], Scale::Probability);

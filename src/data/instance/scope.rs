@@ -56,8 +56,8 @@ impl Scope {
             .zip(&other.domains)
             .map(|(own, theirs)| matched(own, theirs))
             .collect();
-        let share = |pair| match pair {
-            (&Some(ref own), &Some(ref theirs)) => self.share(own, other, theirs, &objects),
+        let share = |pair: (&Option<Atoms>, &Option<Atoms>)| match pair {
+            (Some(own), Some(theirs)) => self.share(own, other, theirs, &objects),
             _ => 1.0,
         };
         self.relations
@@ -80,6 +80,7 @@ impl Scope {
             .iter()
             .map(|&sort| self.domains[sort].len() as f64)
             .product();
+
         let (shared, all) = match (&own.listed, &theirs.listed) {
             (None, None) => {
                 let shared = own

@@ -92,7 +92,8 @@ impl Pictures {
     pub(super) fn html(&self) -> Markup {
         html! {
             p.hint {
-                "Rows are a relation's first argument and columns its second. Darker blue is a stronger belief, and "
+                "Rows are a relation's first argument and columns its second. Darker blue is a \
+                 stronger belief, and "
                 "grey none given. Darker red is more of the loss, on each map's own scale."
             }
             div.maps { @for map in &self.maps { (map) } }

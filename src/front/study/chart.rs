@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::document::signed;
+use super::numbers::signed;
 
 pub const WIDTH: f64 = 1000.0;
 pub const INK: &str = "#1b2330";

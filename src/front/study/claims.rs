@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::confirmation::{BEST_DC, BEST_NN, Confirmation, WORST_DC};
-use super::design::Decoder;
-use super::document::{estimate, interval, signed};
+use super::confirmation::Confirmation;
+use super::design::{BEST_DC, BEST_NN, Decoder, WORST_DC};
+use super::numbers::{estimate, interval, signed};
 use super::paper;
 use super::results::{LEAST_SEEDS, Results};
 use super::row::{LOSSES, Row};
@@ -63,108 +63,121 @@ struct Finding {
 
 type Second<'a> = Option<Confirmation<'a>>;
 
+/// A claim of the paper, and how it is judged.
+struct Criterion {
+    claim: &'static str,
+    plainly: &'static str,
+    /// Gives `None` if a measure does not vary.
+    find: fn(&Results, Second<'_>) -> Option<Finding>,
+    rule: String,
+    /// What the second round adds to the rule.
+    second_rule: &'static str,
+}
+
+impl Finding {
+    fn unclear(reason: String) -> Self {
+        Self {
+            verdict: Verdict::Unclear,
+            effect: reason.clone(),
+            evidence: vec![reason],
+        }
+    }
+}
+
 pub fn judge(results: &Results) -> Vec<Claim> {
     let whole = results.whole();
     let second = Confirmation::of(results);
-    let claim = |[claim, plainly]: [&'static str; 2],
-                 find: fn(&Results, Second<'_>) -> Option<Finding>,
-                 rule: &str,
-                 later| {
-        let lacking = match whole {
-            Some(_) => "A measure is the same in every run.".to_owned(),
-            None => format!("A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."),
+
+    let judged = |criterion: Criterion| {
+        let finding = match &whole {
+            Some(grid) => (criterion.find)(grid, second).unwrap_or_else(|| {
+                Finding::unclear("A measure is the same in every run.".to_owned())
+            }),
+            None => Finding::unclear(format!(
+                "A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."
+            )),
         };
-        let unclear = Finding {
-            verdict: Verdict::Unclear,
-            effect: lacking.clone(),
-            evidence: vec![lacking],
+        let rule = match second {
+            Some(_) => format!("{} {}", criterion.rule, criterion.second_rule),
+            None => criterion.rule,
         };
-        let Finding {
-            verdict,
-            effect,
-            evidence,
-        } = whole
-            .as_ref()
-            .and_then(|grid| find(grid, second))
-            .unwrap_or(unclear);
-        let rule = format!("{rule} {}", second.map_or("", |_| later))
-            .trim_end()
-            .to_owned();
+
         Claim {
-            claim,
-            plainly,
-            verdict,
-            effect,
-            evidence,
+            claim: criterion.claim,
+            plainly: criterion.plainly,
+            verdict: finding.verdict,
+            effect: finding.effect,
+            evidence: finding.evidence,
             rule,
         }
     };
-    vec![
-        claim(
-            [
-                "DC transfers best",
-                "DC is the most accurate on the four relations that are never taught on the blocks",
-            ],
-            transfers_best,
-            "It holds if DC's lead in held-out accuracy is clearly above 0 against every other \
-             decoder, where each seed gives one mean over β. It fails if one lead is clearly \
-             below 0.",
-            "Against NN, the second round decides, with each at the β that was its best in the \
-             grid.",
-        ),
-        claim(
-            [
-                "DC is the most coherent",
-                "DC's beliefs break the rules of order least, in the worse of the two domains",
-            ],
-            most_coherent,
-            "It holds if every other decoder's aggregate loss is clearly above DC's, each at its \
-             best β and by the ratio of geometric means. It fails if one is clearly below.",
-            "Against NN, the second round decides, and the claim also fails if NN's ratio is \
-             clearly below the paper's and not clearly above 1.",
-        ),
-        claim(
-            [
-                "DC alone is insensitive to β",
-                "DC, and no other decoder, does equally well however hard the embeddings of \
-                 digits are compressed (β)",
-            ],
-            alone_insensitive,
-            &format!(
-                "A decoder is sensitive if β moves its mean held-out accuracy by over {MARGIN}, \
-                 with p < 0.05 in a permutation test. It is insensitive if the gap between any \
-                 two values of β is clearly under {MARGIN}. The claim fails if DC is sensitive or \
-                 another is insensitive."
+    criteria().map(judged).into()
+}
+
+fn criteria() -> [Criterion; 5] {
+    [
+        Criterion {
+            claim: "DC transfers best",
+            plainly: "DC is the most accurate on the four relations that are never taught on the \
+                      blocks",
+            find: transfers_best,
+            rule: "It holds if DC's lead in held-out accuracy is clearly above 0 against every \
+                   other decoder, where each seed gives one mean over β. It fails if one lead is \
+                   clearly below 0."
+                .to_owned(),
+            second_rule: "Against NN, the second round decides, with each at the β that was its \
+                          best in the grid.",
+        },
+        Criterion {
+            claim: "DC is the most coherent",
+            plainly: "DC's beliefs break the rules of order least, in the worse of the two \
+                      domains",
+            find: most_coherent,
+            rule: "It holds if every other decoder's aggregate loss is clearly above DC's, each \
+                   at its best β and by the ratio of geometric means. It fails if one is clearly \
+                   below."
+                .to_owned(),
+            second_rule: "Against NN, the second round decides, and the claim also fails if NN's \
+                          ratio is clearly below the paper's and not clearly above 1.",
+        },
+        Criterion {
+            claim: "DC alone is insensitive to β",
+            plainly: "DC, and no other decoder, does equally well however hard the embeddings of \
+                      digits are compressed (β)",
+            find: alone_insensitive,
+            rule: format!(
+                "A decoder is sensitive if β moves its mean held-out accuracy by over \
+                 {MARGIN}, with p < 0.05 in a permutation test. It is insensitive if the gap \
+                 between any two values of β is clearly under {MARGIN}. The claim fails if DC \
+                 is sensitive or another is insensitive."
             ),
-            "It also fails if, in the second round, DC is clearly better at β = 8 than at β = 1.",
-        ),
-        claim(
-            [
-                "Source accuracy does not predict transfer",
-                "Accuracy on the digits does not tell which model will do well on the blocks",
-            ],
-            accuracy_misleads,
-            &format!(
-                "It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is clearly \
-                 above."
+            second_rule: "It also fails if, in the second round, DC is clearly better at β = 8 \
+                          than at β = 1.",
+        },
+        Criterion {
+            claim: "Source accuracy does not predict transfer",
+            plainly: "Accuracy on the digits does not tell which model will do well on the \
+                      blocks",
+            find: accuracy_misleads,
+            rule: format!(
+                "It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is \
+                 clearly above."
             ),
-            "The interval over seeds decides. That rule came with the second round, after these \
-             runs had been seen.",
-        ),
-        claim(
-            [
-                "Consistency under interpolation predicts transfer, with ρ near −0.75",
-                "How far a model breaks the rules at points between the digits' embeddings does \
-                 tell, and strongly",
-            ],
-            interpolation_predicts,
-            &format!(
+            second_rule: "The interval over seeds decides. That rule came with the second round, \
+                          after these runs had been seen.",
+        },
+        Criterion {
+            claim: "Consistency under interpolation predicts transfer, with ρ near −0.75",
+            plainly: "How far a model breaks the rules at points between the digits' embeddings \
+                      does tell, and strongly",
+            find: interpolation_predicts,
+            rule: format!(
                 "It holds if, for each of the three losses that the paper singles out, ρ is \
-                 clearly below −{STRONG} and its interval reaches the paper's. It fails if all \
-                 three are clearly weaker than the paper's."
+                 clearly below −{STRONG} and its interval reaches the paper's. It fails if \
+                 all three are clearly weaker than the paper's."
             ),
-            "The grid decides.",
-        ),
+            second_rule: "The grid decides.",
+        },
     ]
 }
 
@@ -195,6 +208,7 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
     // The runs of one seed start from the same weights, so they count as one.
     let seeds = |decoder| results.by_seed(decoder, Row::held_out);
     let overall = |decoder| mean(&seeds(decoder));
+
     let mut leads = Vec::new();
     let mut evidence = vec![format!(
         "DC has a mean held-out accuracy of {:.3}.",
@@ -224,6 +238,7 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
         }
         leads.push(lead);
     }
+
     let (verdict, rival, lead) = ahead(&leads, 0.0)?;
     let effect = format!(
         "DC's least certain lead is {}, over {}.",
@@ -247,6 +262,7 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
     let times =
         |theirs: &[f64], own: &[f64]| Some(difference(logs(theirs), logs(own))?.map(f64::exp));
     let in_paper = |rival| paper::coherence(rival)[0].0 / paper::coherence(Decoder::Dc)[0].0;
+
     let (beta, own) = results.least(Decoder::Dc, Row::aggregate)?;
     let mut ratios = Vec::new();
     let mut falls_short = false;
@@ -277,6 +293,7 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
         }
         ratios.push(ratio);
     }
+
     let (verdict, rival, ratio) = ahead(&ratios, 1.0)?;
     let effect = format!(
         "{}'s loss is {} times DC's. The paper has {:.1}.",
@@ -295,46 +312,57 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
     })
 }
 
-fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
-    let mut sensitive = Vec::new();
-    let mut evidence = Vec::new();
-    for decoder in Decoder::ALL {
-        let mut samples: Vec<_> = results
-            .betas()
-            .iter()
-            .map(|&b| (b, results.values(decoder, b, Row::held_out)))
-            .collect();
-        let p = permutation_test(
-            &samples
-                .iter()
-                .map(|(_, values)| values.clone())
-                .collect::<Vec<_>>(),
-        );
-        samples.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
-        let worst = samples.first()?;
-        let best = samples.last()?;
-        let pairs = samples
-            .iter()
-            .enumerate()
-            .flat_map(|(at, a)| samples[..at].iter().map(move |b| (a, b)));
-        let gaps = pairs.map(|(a, b)| difference(a.1.clone(), b.1.clone()));
-        let narrow = gaps
-            .collect::<Option<Vec<_>>>()?
-            .iter()
-            .all(|gap| gap.high < MARGIN);
-        let (found, word) = match (mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05, narrow) {
-            (true, _) => (Some(true), "sensitive"),
-            (_, true) => (Some(false), "insensitive"),
-            _ => (None, "undecided"),
-        };
-        let [from, to] =
-            [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
-        evidence.push(format!(
-            "{} is {word}: from {from} to {to}, p = {p:.4}.",
-            decoder.title()
-        ));
-        sensitive.push(found);
+/// Whether β moves a decoder's held-out accuracy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sensitivity {
+    Sensitive,
+    Insensitive,
+    Undecided,
+}
+
+/// A decoder's sensitivity to β, and the evidence for it in words.
+fn sensitivity(results: &Results, decoder: Decoder) -> Option<(Sensitivity, String)> {
+    let betas = results.betas();
+    let accuracies: Vec<Vec<f64>> = betas
+        .iter()
+        .map(|&beta| results.values(decoder, beta, Row::held_out))
+        .collect();
+    let p = permutation_test(&accuracies);
+
+    let mut ranked: Vec<_> = betas.iter().zip(accuracies).collect();
+    ranked.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
+    let worst = ranked.first()?;
+    let best = ranked.last()?;
+
+    let mut gaps_are_narrow = true;
+    for (place, (_, better)) in ranked.iter().enumerate() {
+        for (_, worse) in &ranked[..place] {
+            gaps_are_narrow &= difference(better.clone(), worse.clone())?.high < MARGIN;
+        }
     }
+
+    let (found, word) = if mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05 {
+        (Sensitivity::Sensitive, "sensitive")
+    } else if gaps_are_narrow {
+        (Sensitivity::Insensitive, "insensitive")
+    } else {
+        (Sensitivity::Undecided, "undecided")
+    };
+    let [from, to] =
+        [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
+    let title = decoder.title();
+    Some((
+        found,
+        format!("{title} is {word}: from {from} to {to}, p = {p:.4}."),
+    ))
+}
+
+fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
+    let (sensitivities, mut evidence): (Vec<Sensitivity>, Vec<String>) = Decoder::ALL
+        .into_iter()
+        .map(|decoder| sensitivity(results, decoder))
+        .collect::<Option<_>>()?;
+
     let [low, high] = [WORST_DC, BEST_DC].map(|setting @ (decoder, beta)| match second {
         Some(second) => second.values(setting, Row::held_out),
         None => results.values(decoder, beta, Row::held_out),
@@ -351,10 +379,15 @@ fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
             estimate(gain, 3)
         )
     }));
-    let (own, others) = sensitive.split_first()?;
-    let fails =
-        *own == Some(true) || others.contains(&Some(false)) || second.is_some() && gain.low > 0.0;
-    let holds = !fails && *own == Some(false) && others.iter().all(|other| *other == Some(true));
+
+    let (&own, others) = sensitivities.split_first()?;
+    let fails = own == Sensitivity::Sensitive
+        || others.contains(&Sensitivity::Insensitive)
+        || second.is_some() && gain.low > 0.0;
+    let holds = !fails
+        && own == Sensitivity::Insensitive
+        && others.iter().all(|&other| other == Sensitivity::Sensitive);
+
     let effect = format!(
         "From β = 1 to β = 8, DC's accuracy gains {}.",
         estimate(gain, 3)

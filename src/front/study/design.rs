@@ -4,7 +4,6 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use super::confirmation;
 use crate::neural::{Consistency, Settings, TrainOptions};
 use crate::{Result, Theory};
 
@@ -19,6 +18,41 @@ pub fn grid() -> impl Iterator<Item = (Decoder, usize)> {
     Decoder::ALL
         .into_iter()
         .flat_map(|decoder| BETAS.map(|beta| (decoder, beta)))
+}
+
+/// A decoder, and a value of β.
+pub type Setting = (Decoder, usize);
+
+/// The settings that the second round compares, at the β where the grid found each.
+pub const BEST_DC: Setting = (Decoder::Dc, 8);
+pub const WORST_DC: Setting = (Decoder::Dc, 1);
+pub const BEST_NN: Setting = (Decoder::Nn, 12);
+
+/// Every decoder at a low β and at the usual one. The grid has the seeds before these.
+fn survey(arm: Arm) -> Vec<Cell> {
+    let at = |(beta, seed)| {
+        Decoder::ALL.map(|decoder| Cell {
+            arm,
+            decoder,
+            beta,
+            seed,
+        })
+    };
+    [(1, 3), (8, 4)].into_iter().flat_map(at).collect()
+}
+
+/// The cells of the second round.
+pub fn second_round() -> Vec<Cell> {
+    let mut cells = survey(Arm::Confirm);
+    for ((decoder, beta), seeds) in [(WORST_DC, 5..12), (BEST_DC, 12..13), (BEST_NN, 5..13)] {
+        cells.extend(seeds.map(|seed| Cell {
+            arm: Arm::Confirm,
+            decoder,
+            beta,
+            seed,
+        }));
+    }
+    cells
 }
 
 pub fn ordinality() -> Result<Theory> {
@@ -71,8 +105,8 @@ impl Arm {
     /// Its cells, if they are fixed in advance.
     pub fn planned(self) -> Option<Vec<Cell>> {
         match self {
-            Self::Confirm => Some(confirmation::cells()),
-            Self::Switched => Some(confirmation::survey(self)),
+            Self::Confirm => Some(second_round()),
+            Self::Switched => Some(survey(self)),
             _ => None,
         }
     }

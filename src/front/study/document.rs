@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::claims::{Claim, Verdict};
-use super::statistics::Estimate;
+
 use crate::front::page::data_url;
 
 /// A table whose first column names the rows. In a cell, a second line is a lesser one.
@@ -42,28 +42,6 @@ pub enum Block<'a> {
     Claim(&'a Claim),
     Table(Table),
     Figure(Figure),
-}
-
-/// A number with a true minus sign, and none on a zero.
-pub fn signed(value: f64, places: usize) -> String {
-    let digits = format!("{:.places$}", value.abs());
-    if value < 0.0 && digits.contains(|digit| matches!(digit, '1'..='9')) {
-        format!("−{digits}")
-    } else {
-        digits
-    }
-}
-
-pub fn interval([low, high]: [f64; 2], places: usize) -> String {
-    format!("[{}, {}]", signed(low, places), signed(high, places))
-}
-
-pub fn estimate(Estimate { value, low, high }: Estimate, places: usize) -> String {
-    format!(
-        "{} {}",
-        signed(value, places),
-        interval([low, high], places)
-    )
 }
 
 pub fn html(blocks: &[Block<'_>]) -> Markup {

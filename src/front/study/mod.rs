@@ -13,6 +13,7 @@ mod design;
 mod document;
 mod figures;
 mod folder;
+mod numbers;
 mod paper;
 mod pictures;
 mod report;

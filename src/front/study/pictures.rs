@@ -79,6 +79,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
     else {
         return Ok(None);
     };
+
     let centres: Vec<f64> = by_rank(&models[0], axis)
         .iter()
         .map(|places| mean(places))
@@ -89,6 +90,19 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
     };
 
     let mut canvas = Canvas::default();
+    draw_beliefs(&mut canvas, *cell, &models[0], axis, step)?;
+    draw_ranks(&mut canvas, models, axis, step);
+    Ok(Some(canvas.finish(372.0)))
+}
+
+/// The left panel: each relation's belief, by the difference on `axis` in units of `step`.
+fn draw_beliefs(
+    canvas: &mut Canvas,
+    cell: Cell,
+    source: &Model,
+    axis: usize,
+    step: f64,
+) -> Result<()> {
     let name = |relation: Ordinal| {
         (
             relation.long_name().to_owned(),
@@ -97,6 +111,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         )
     };
     canvas.legend([62.0, 22.0], Ordinal::ALL.map(name));
+
     let panel = Panel::half(0, 64.0, 260.0, Scale::Linear(0.0, 1.0, 0.25));
     let across = Scale::Linear(-REACH, REACH, 1.0);
     canvas.panel(
@@ -108,6 +123,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         across,
         &format!("difference on axis {axis}, in mean steps from one digit to the next"),
     );
+
     let differences: Vec<f64> = (0..=2 * SAMPLES)
         .map(|at| REACH * (at as f64 / SAMPLES as f64 - 1.0))
         .collect();
@@ -116,9 +132,10 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         .chunks_mut(LATENT)
         .zip(&differences)
         .for_each(|(point, difference)| point[axis] = difference * step);
+
     for relation in Ordinal::ALL {
         // Each point against the middle one, which is the origin.
-        let logits = models[0]
+        let logits = source
             .logits(relation, &points)?
             .into_iter()
             .skip(SAMPLES)
@@ -136,7 +153,11 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
             2.0,
         );
     }
+    Ok(())
+}
 
+/// The right panel: where the test images of each rank lie on `axis`, in units of `step`.
+fn draw_ranks(canvas: &mut Canvas, models: &[Model; 2], axis: usize, step: f64) {
     // DC reads only differences, so each domain is measured from its own rank 0.
     let domains = models.each_ref().map(|model| {
         let ranks = by_rank(model, axis);
@@ -148,6 +169,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         };
         ranks.into_iter().map(middle).collect::<Vec<_>>()
     });
+
     let [low, high] =
         extremes(domains.iter().flatten().flatten().copied()).map(|end| end.clamp(-12.0, 24.0));
     let panel = Panel::half(
@@ -163,6 +185,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
         across,
         "the digit, or the red cube's height: medians, and the middle 90%",
     );
+
     let colours = [INK, "#ad2323"];
     canvas.legend(
         [700.0, 22.0],
@@ -171,6 +194,7 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
             .zip(colours)
             .map(|(name, c)| (name.to_string(), c, 1.0)),
     );
+
     for ((ranks, colour), shift) in domains.iter().zip(colours).zip([0.0, 6.0]) {
         for (rank, places) in ranks.iter().enumerate() {
             let [low, median, high] = places
@@ -180,13 +204,13 @@ pub fn comparator(pairs: &[Pair]) -> Result<Option<String>> {
             canvas.dot(median, 3.0, colour, 1.0);
         }
     }
-    Ok(Some(canvas.finish(372.0)))
 }
 
 pub fn reconstructions(pairs: &[Pair]) -> Result<Option<String>> {
     let Some(first) = pairs.first() else {
         return Ok(None);
     };
+
     let mut canvas = Canvas::default();
     let mut top = 0.0;
     let mut section = |title: &str, tile: f64, rows: Vec<(String, Images)>| -> Result<()> {
@@ -203,6 +227,7 @@ pub fn reconstructions(pairs: &[Pair]) -> Result<Option<String>> {
         }
         Ok(())
     };
+
     let label = |pair: &Pair| format!("{}, β = {}", pair.cell.decoder.title(), pair.cell.beta);
     let digits = |pair: &Pair| {
         let model = &pair.models[0];
@@ -222,6 +247,7 @@ pub fn reconstructions(pairs: &[Pair]) -> Result<Option<String>> {
         TILE / 2.0,
         rows,
     )?;
+
     let stacks = first.models[1].samples();
     let back = pairs
         .iter()

@@ -34,6 +34,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
             option("merge")
         )));
     };
+
     let folders: Vec<_> = [&folder.0]
         .into_iter()
         .chain(others)
@@ -41,6 +42,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
         .cloned()
         .map(Folder)
         .collect();
+
     let tunings = folders
         .iter()
         .map(Folder::tuning)
@@ -86,6 +88,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
             folder.write(figure.file, &figure.svg)?;
         }
     }
+
     let verdict = headline(results, &claims);
     folder.write(MARKDOWN, &document::markdown(&verdict.headline, &report.0))?;
     folder.write(

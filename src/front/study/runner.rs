@@ -124,57 +124,56 @@ impl<'a> Runner<'a> {
     /// Tries each rate in the source domain, and then each rate and warm-up in the target under the
     /// best source.
     fn tune(&self) -> Result<Tuning> {
+        let by_decoder = side_by_side(&Decoder::ALL, |&decoder| self.tune_decoder(decoder))?;
+        let trials = by_decoder.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(Tuning(trials.concat()))
+    }
+
+    fn tune_decoder(&self, decoder: Decoder) -> Result<Vec<Trial>> {
         let design = Design {
             target_steps: self.design.target_steps.min(tuning::TARGET_STEPS),
             ..self.design
         };
-        let search = |&decoder: &Decoder| {
-            let cell = Cell {
-                arm: Arm::Grid,
-                decoder,
-                beta: tuning::BETA,
-                seed: tuning::SEED,
-            };
-            let mut tuning = Tuning(Vec::new());
-            let mut source = None;
-            for domain in DOMAINS {
-                let mut best = None;
-                for (number, (rate, warm_up)) in (1..).zip(tuning::candidates(domain)) {
-                    let recipe = Recipe {
-                        source_rate: rate,
-                        target_rate: rate,
-                        warm_up,
-                    };
-                    let settings = if source.is_some() {
-                        design.target(cell, recipe)?
-                    } else {
-                        design.source(cell, recipe)
-                    };
-                    let name = format!("tuning-{decoder}-{domain}-{number}");
-                    let model = self.model(&name, cell, settings, source.as_ref())?;
-                    let trial = Trial {
-                        decoder,
-                        domain,
-                        rate,
-                        warm_up,
-                        validation: rounded(model.report().validation),
-                    };
-                    (self.listen)(Event::Tried(&trial));
-                    tuning.0.push(trial);
-                    if *tuning.best(decoder, domain)? == trial {
-                        best = Some(model);
-                    }
-                }
-                source = best;
-            }
-            Ok(tuning.0)
+        let cell = Cell {
+            arm: Arm::Grid,
+            decoder,
+            beta: tuning::BETA,
+            seed: tuning::SEED,
         };
-        Ok(Tuning(
-            side_by_side(&Decoder::ALL, search)?
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
-        ))
+
+        let mut tuning = Tuning(Vec::new());
+        let mut source = None;
+        for domain in DOMAINS {
+            let mut best = None;
+            for (number, (rate, warm_up)) in (1..).zip(tuning::candidates(domain)) {
+                let recipe = Recipe {
+                    source_rate: rate,
+                    target_rate: rate,
+                    warm_up,
+                };
+                let settings = match source {
+                    Some(_) => design.target(cell, recipe)?,
+                    None => design.source(cell, recipe),
+                };
+                let name = format!("tuning-{decoder}-{domain}-{number}");
+                let model = self.model(&name, cell, settings, source.as_ref())?;
+
+                let trial = Trial {
+                    decoder,
+                    domain,
+                    rate,
+                    warm_up,
+                    validation: rounded(model.report().validation),
+                };
+                (self.listen)(Event::Tried(&trial));
+                tuning.0.push(trial);
+                if *tuning.best(decoder, domain)? == trial {
+                    best = Some(model);
+                }
+            }
+            source = best;
+        }
+        Ok(tuning.0)
     }
 
     fn stacks(&self, arm: Arm) -> Result<&Dataset> {
@@ -200,6 +199,7 @@ impl<'a> Runner<'a> {
         settings: Settings,
         source: Option<&Model>,
     ) -> Result<Model> {
+        // Cells may share a source. One of them trains it, while the others wait here.
         let claim = self
             .claims
             .lock()
@@ -208,6 +208,7 @@ impl<'a> Runner<'a> {
             .or_default()
             .clone();
         let _claim = claim.lock();
+
         let path = self.folder.model(name);
         let data = source.map_or(Ok(&self.digits), |_| self.stacks(cell.arm))?;
         if path.exists() {
@@ -231,6 +232,7 @@ impl<'a> Runner<'a> {
                 option("out")
             )));
         }
+
         let state = path.with_extension("safetensors.partial");
         let options = TrainOptions {
             settings,
@@ -247,6 +249,7 @@ impl<'a> Runner<'a> {
                 progress,
             )?,
         };
+
         model.save(&path)?;
         // A short run leaves no state.
         _ = std::fs::remove_file(state);

@@ -2,7 +2,8 @@
 
 use super::claims::Claim;
 use super::design::{Arm, Cell, Decoder, grid};
-use super::document::{Table, estimate, interval, signed};
+use super::document::Table;
+use super::numbers::{estimate, interval, signed};
 use super::paper;
 use super::results::Results;
 use super::row::{LOSSES, REGIONS, Row, Scores};

@@ -377,7 +377,8 @@ fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &m
     }
 }
 
-/// The solver's solution takes comparisons as free atoms. It stands only if some numbers bear it out.
+/// The solver's solution takes comparisons as free atoms. It stands only if some numbers bear it
+/// out.
 fn confirm_with_numbers(
     theory: &Theory,
     blank: &Blank<'_>,

@@ -1,28 +1,27 @@
 //! Whether one sentence of a large theory follows from the rest, asked of just the sentences near
 //! it.
 //!
-//! Starting from a model of all, the sentence is made to fail. Any other that fails with it joins
-//! the question, which is asked again. Either no other fails, and the sentence adds something, or
-//! those that have joined imply it.
+//! Starting from a solution of all, the sentence is made to fail. Any other that fails with it
+//! joins the question, which is asked again. Either no other fails, and the sentence adds
+//! something, or those that have joined imply it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::LITERAL_LIMIT;
-use crate::Result;
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Questions;
 use crate::ground::Grounder;
 use crate::logic::{Lit, Prop};
 use crate::query::each_tuple;
+use crate::{Result, Sentence};
 
 /// Past this many rounds, the whole theory is as quick to ask.
 const ROUNDS: usize = 32;
 
 pub(super) struct Nearby<'a> {
     instance: &'a Instance<'a>,
-    /// The true atoms of a model, ascending.
-    model: Vec<GroundAtom>,
+    /// The true atoms of a solution, ascending.
+    solution: Vec<GroundAtom>,
     /// By sentence: the conjunction of its groundings, and the atom of each variable.
     grounded: Vec<(Prop, Lit, Vec<GroundAtom>)>,
     readers: FxHashMap<GroundAtom, Vec<usize>>,
@@ -37,10 +36,10 @@ pub(super) enum Answer<'a> {
 }
 
 impl<'a> Nearby<'a> {
-    pub fn new(instance: &'a Instance<'a>, model: Vec<GroundAtom>) -> Result<Self> {
+    pub fn new(instance: &'a Instance<'a>, solution: Vec<GroundAtom>) -> Result<Self> {
         let mut nearby = Self {
             instance,
-            model,
+            solution,
             grounded: Vec::new(),
             readers: FxHashMap::default(),
         };
@@ -51,6 +50,7 @@ impl<'a> Nearby<'a> {
                 parts.extend(grounder.ground(sentence, objects)?);
                 Ok(true)
             })?;
+
             let root = grounder.prop.and(parts);
             let atoms = grounder.atoms().to_vec();
             atoms
@@ -63,15 +63,17 @@ impl<'a> Nearby<'a> {
 
     pub fn ask(&self, sentence: usize, clock: &'a Clock) -> Result<Answer<'a>> {
         let instance = self.instance;
+        let sizes = |sentence: &Sentence| instance.sizes(sentence);
+        let start = (&[][..], Some(&self.solution[..]));
+
         let mut asked = vec![sentence];
         for _ in 0..ROUNDS {
-            let start = (&[][..], Some(&self.model[..]));
             let Some(mut questions) = Questions::new(
                 instance,
                 &asked,
-                |s| instance.sizes(s),
+                sizes,
                 start,
-                LITERAL_LIMIT,
+                Questions::LITERAL_LIMIT,
                 clock,
             )?
             else {
@@ -82,32 +84,41 @@ impl<'a> Nearby<'a> {
                 Some(false) => return Ok(Answer::Follows(Box::new(questions), asked.split_off(1))),
                 None => break,
             }
+
             let world = questions.world();
-            let was = |atom: &GroundAtom| self.model.binary_search(atom).is_ok();
             let changed: FxHashSet<GroundAtom> = questions
                 .atoms()
-                .filter(|atom| world.binary_search(atom).is_ok() != was(atom))
+                .filter(|atom| world.binary_search(atom).is_ok() != self.was_true(atom))
                 .collect();
-            let mut failing: Vec<usize> = changed
-                .iter()
-                .filter_map(|atom| self.readers.get(atom))
-                .flatten()
-                .copied()
-                .collect();
-            failing.sort_unstable();
-            failing.dedup();
-            failing.retain(|&other| {
-                let (prop, root, atoms) = &self.grounded[other];
-                other != sentence
-                    && !prop.evaluate(*root, |var| {
-                        was(&atoms[var]) != changed.contains(&atoms[var])
-                    })
-            });
+            let failing = self.others_failing(sentence, &changed);
             if failing.is_empty() {
                 return Ok(Answer::Needed);
             }
             asked.extend(failing);
         }
         Ok(Answer::Unknown)
+    }
+
+    fn was_true(&self, atom: &GroundAtom) -> bool {
+        self.solution.binary_search(atom).is_ok()
+    }
+
+    /// The sentences besides `sentence` that fail when the solution's `changed` atoms are flipped.
+    fn others_failing(&self, sentence: usize, changed: &FxHashSet<GroundAtom>) -> Vec<usize> {
+        let mut readers: Vec<usize> = changed
+            .iter()
+            .filter_map(|atom| self.readers.get(atom))
+            .flatten()
+            .copied()
+            .collect();
+        readers.sort_unstable();
+        readers.dedup();
+
+        let is_true = |atom: &GroundAtom| self.was_true(atom) != changed.contains(atom);
+        readers.retain(|&other| {
+            let (prop, root, atoms) = &self.grounded[other];
+            other != sentence && !prop.evaluate(*root, |variable| is_true(&atoms[variable]))
+        });
+        readers
     }
 }

@@ -193,9 +193,11 @@ impl<'a> Setting<'a> {
                     atom(row)
                 );
                 return Err(Error::data(printable(&what))
-                    .help(
-                        format!("a proof would not describe this model; look for large numbers that cancel, or sample the region with `check` and {}", option("region")),
-                    )
+                    .help(format!(
+                        "a proof would not describe this model; look for large numbers \
+                         that cancel, or sample the region with `check` and {}",
+                        option("region")
+                    ))
                     .at(&output.file.origin));
             }
         }

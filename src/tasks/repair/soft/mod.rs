@@ -173,7 +173,12 @@ pub fn project(
         return Err(no_model(
             &instance,
             &clock,
-            &format!("no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} frees the listed ones, and a {} between 0 and 1 the others", option("clamp"), option("missing")),
+            &format!(
+                "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} \
+                 frees the listed ones, and a {} between 0 and 1 the others",
+                option("clamp"),
+                option("missing")
+            ),
         )
         .noting(&original.notes));
     }
@@ -260,7 +265,8 @@ pub fn project(
     let cut_short = (!unfinished.is_empty()).then(|| {
         let names = listed(&unfinished.iter().map(String::as_str).collect::<Vec<_>>());
         format!(
-            "the search did not finish at {names}: those beliefs are coherent, but a larger budget may find nearer ones"
+            "the search did not finish at {names}: those beliefs are coherent, but a larger \
+             budget may find nearer ones"
         )
     });
     let notes = original
