@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::relations::{Head, head_of};
 use super::weights::Tensors;
+use crate::base::option;
 use crate::base::text::printable;
 use crate::lang::theory::Origin;
 use crate::{
@@ -41,7 +42,8 @@ pub fn theory_loss(
         return Err(Error::data("there are no logits")
             .help("give a tensor for each of the theory's relations"));
     };
-    let (mut beliefs, mut flat) = (Beliefs::new(), Vec::new());
+    let mut beliefs = Beliefs::new();
+    let mut flat = Vec::new();
     for (at, &(name, tensor)) in logits.iter().enumerate() {
         if logits[..at].iter().any(|(other, _)| *other == name) {
             return Err(Error::data(format!("`{}` is given twice", printable(name)))
@@ -151,10 +153,8 @@ pub(super) struct Regulariser {
 impl Regulariser {
     /// Finds every fault of the theory before the first step.
     pub fn new(settings: &Consistency, heads: &[Head], batch: usize) -> Result<Self> {
-        let (theory, objects) = (
-            Theory::parse(&settings.theory)?,
-            settings.objects.min(batch),
-        );
+        let theory = Theory::parse(&settings.theory)?;
+        let objects = settings.objects.min(batch);
         if let Some(constant) = theory.constants.first() {
             return Err(Error::usage(format!(
                 "the theory names the object `{}`",
@@ -165,7 +165,8 @@ impl Regulariser {
                  constants",
             ));
         }
-        let (mut relations, mut undecided) = (Vec::new(), Beliefs::new());
+        let mut relations = Vec::new();
+        let mut undecided = Beliefs::new();
         let names =
             printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
         let arities = if heads.iter().all(|head| head.arity == 2) {
@@ -186,15 +187,18 @@ impl Regulariser {
                 ))
                 .help(format!(
                     "it has {names}, {arities}, and no given facts; for other relations, train \
-                     with --facts"
+                     with {}",
+                    option("facts")
                 )));
             };
             relations.push((relation.name().to_owned(), head.clone()));
             let count = objects.pow(head.arity as u32);
             if count > MOST_TUPLES {
                 return Err(
-                    Error::limit(format!("every step would decode {count} tuples"))
-                        .help("ground the theory on fewer --theory-objects"),
+                    Error::limit(format!("every step would decode {count} tuples")).help(format!(
+                        "ground the theory on fewer {}",
+                        option("theory-objects")
+                    )),
                 );
             }
             undecided = undecided.logits(
@@ -218,9 +222,10 @@ impl Regulariser {
             },
         );
         let trial = trial.map_err(|error| match error.kind() {
-            ErrorKind::Limit => {
-                error.help("every step would take that long: ground it on fewer --theory-objects")
-            }
+            ErrorKind::Limit => error.help(format!(
+                "every step would take that long: ground it on fewer {}",
+                option("theory-objects")
+            )),
             _ => error,
         })?;
         if let Some(sentence) = trial

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::ordinal::pairs;
 use super::weights::{Array, Tensors, Weights};
 use super::{LATENT, LnBeliefs, Ordinal, Parameter, RelationDecoder, Signature, facts};
-use crate::base::text::printable;
+use crate::base::text::{counted, printable};
 use crate::{Error, Relation, Theory};
 
 /// What the names of the relations' weights start with.
@@ -45,8 +45,9 @@ pub(super) fn heads(
         };
         let lacking = || {
             Error::usage(printable(&format!(
-                "the decoder `{}` has no form for `{name}`, which has {arity} argument(s)",
-                decoder.name()
+                "the decoder `{}` has no form for `{name}`, which has {}",
+                decoder.name(),
+                counted(arity, "argument")
             )))
             .help("give it one in `for_arity`")
         };
@@ -205,7 +206,8 @@ impl Scorer {
         ranks: &[u32],
     ) -> Result<BTreeMap<Ordinal, f64>> {
         let accuracy = |&relation: &Ordinal| {
-            let (rng, mut right) = (&mut ChaCha8Rng::seed_from_u64(relation as u64), 0);
+            let rng = &mut ChaCha8Rng::seed_from_u64(relation as u64);
+            let mut right = 0;
             for truth in [true, false] {
                 let places = pairs(ranks, relation, truth, SCORED_PAIRS, rng);
                 let logits =

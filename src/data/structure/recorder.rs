@@ -39,10 +39,10 @@ impl<'a> Recorder<'a> {
         scale: Scale,
     ) -> Result<Self> {
         if stored.clamp.is_some() && !theory.categoricals.is_empty() {
-            return Err(
-                Error::usage("a sample of decoders cannot clamp the outcomes of a draw")
-                    .help("have the decoders give logits, or clamp in them"),
-            );
+            return Err(Error::usage(
+                "a sample of decoders cannot clamp the outcomes of a categorical variable",
+            )
+            .help("have the decoders give logits, or clamp in them"));
         }
         let answers = |(name, shape)| {
             (
@@ -73,7 +73,8 @@ impl<'a> Recorder<'a> {
                     .unwrap_or_else(PoisonError::into_inner),
             ));
             if offsets.len() > MOST_ATOMS {
-                let (name, most) = (printable(name), thousands(MOST_ATOMS as u128));
+                let name = printable(name);
+                let most = thousands(MOST_ATOMS as u128);
                 return Err(Error::limit(format!(
                     "the sample reads more than {most} atoms of `{name}`"
                 ))

@@ -11,6 +11,7 @@ use super::results::Results;
 use super::row::Row;
 use super::tuning::{self, Tuning};
 use super::{figures, paper, pictures, tables};
+use crate::base::option;
 use crate::base::text::thousands;
 use crate::front::page;
 use crate::{Error, Result};
@@ -28,8 +29,12 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
             "{}: there are no results to report",
             folder.0.display()
         ))
-        .help("run the study first, or give --merge the folders or tables that have its rows"));
+        .help(format!(
+            "run the study first, or give {} the folders or tables that have its rows",
+            option("merge")
+        )));
     };
+
     let folders: Vec<_> = [&folder.0]
         .into_iter()
         .chain(others)
@@ -37,6 +42,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
         .cloned()
         .map(Folder)
         .collect();
+
     let tunings = folders
         .iter()
         .map(Folder::tuning)
@@ -82,6 +88,7 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
             folder.write(figure.file, &figure.svg)?;
         }
     }
+
     let verdict = headline(results, &claims);
     folder.write(MARKDOWN, &document::markdown(&verdict.headline, &report.0))?;
     folder.write(

@@ -2,7 +2,8 @@
 
 use super::claims::Claim;
 use super::design::{Arm, Cell, Decoder, grid};
-use super::document::{Table, estimate, interval, signed};
+use super::document::Table;
+use super::numbers::{estimate, interval, signed};
 use super::paper;
 use super::results::Results;
 use super::row::{LOSSES, REGIONS, Row, Scores};
@@ -235,10 +236,8 @@ pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
                 .first()
                 .map_or(NONE.into(), |&change| signed(change, 3)),
         };
-        let (coherence, target) = (
-            both(Row::aggregate, 2),
-            both(|row| row.target.losses[0].iter().sum(), 2),
-        );
+        let coherence = both(Row::aggregate, 2);
+        let target = both(|row| row.target.losses[0].iter().sum(), 2);
         table.row(
             format!("{} at β = {beta}", decoder.title()),
             [

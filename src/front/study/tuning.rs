@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::design::{Decoder, Recipe};
 use super::row::{FORMAT, check_format};
+use crate::base::option;
 use crate::data::io::cells::{self, Cells};
 use crate::{Error, Result};
 
@@ -82,12 +83,13 @@ impl Tuning {
             })
             .ok_or_else(|| {
                 Error::data(format!("{decoder} has no trial in the {domain} domain"))
-                    .help("remove the file, or pass --tune")
+                    .help(format!("remove the file, or pass {}", option("tune")))
             })
     }
 
     pub fn recipe(&self, decoder: Decoder) -> Result<Recipe> {
-        let (source, target) = (self.best(decoder, "source")?, self.best(decoder, "target")?);
+        let source = self.best(decoder, "source")?;
+        let target = self.best(decoder, "target")?;
         Ok(Recipe {
             source_rate: source.rate,
             target_rate: target.rate,

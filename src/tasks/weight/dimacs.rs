@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::base::Clock;
 use crate::base::Wide;
+use crate::base::option;
 use crate::base::text::printable;
 use crate::data::instance::{Access, Instance};
 use crate::engine::count::{Grounded, MEMORY_LIMIT, ground};
@@ -58,14 +59,16 @@ impl Dimacs {
                     "the ground theory passes the size limit: {size} MiB, and a circuit for each \
                      part"
                 );
-                return Err(Error::limit(message)
-                    .help("export some of the sentences with --only, or use fewer objects"));
+                return Err(Error::limit(message).help(format!(
+                    "export some of the sentences with {}, or use fewer objects",
+                    option("only")
+                )));
             }
         };
         let names = atoms.into_iter().map(|atom| {
             let name = printable(&instance.show(atom.relation, &instance.args(atom)));
             if instance.categorical_key(atom).is_some() {
-                name + ", if no earlier outcome of its draw holds"
+                name + ", if no earlier outcome of its categorical variable holds"
             } else {
                 name
             }
