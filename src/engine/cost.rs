@@ -5,10 +5,8 @@
 
 use super::kernel::{Kernel, Leaf};
 use super::vector::{Op, Tape};
-use super::{Engine, Plan};
-use crate::base::text::{duration, printable, rough};
 use crate::data::instance::Instance;
-use crate::{Error, Result, Workload};
+use crate::query::Counter;
 
 /// One choice of a join, and putting a grounding that it finds in a batch.
 pub(super) const JOIN_STEP: f64 = 1e-8;
@@ -65,45 +63,9 @@ pub(super) fn of_leaf(instance: &Instance<'_>, leaf: &Leaf) -> f64 {
     }
 }
 
-impl Engine<'_> {
-    /// Refuses work of more than `limit` seconds, and tells the monitor of any other.
-    pub fn announce(&self, plans: &[&[Plan]], core_seconds: f64, limit: f64) -> Result<()> {
-        refuse_past(
-            plans,
-            core_seconds,
-            limit,
-            "estimate the loss with --sample 1000000",
-        )?;
-        let groundings = plans
-            .iter()
-            .copied()
-            .flatten()
-            .map(|plan| plan.visits)
-            .sum();
-        self.clock.announce(Workload {
-            groundings,
-            core_seconds,
-        });
-        Ok(())
-    }
-}
-
-/// An error that names the longest of the plans, if `seconds` pass `limit`.
-pub(crate) fn refuse_past(plans: &[&[Plan]], seconds: f64, limit: f64, advice: &str) -> Result<()> {
-    let longest = plans
-        .iter()
-        .copied()
-        .flatten()
-        .max_by(|a, b| a.seconds().total_cmp(&b.seconds()));
-    let Some(plan) = longest.filter(|_| seconds > limit) else {
-        return Ok(());
-    };
-    let (name, visits) = (printable(&plan.sentence.name), rough(plan.visits));
-    Err(Error::limit(format!(
-        "`{name}` has {visits} groundings to visit: the work would take one core about {}, past \
-         the limit of {}",
-        duration(seconds),
-        duration(limit)
-    ))
-    .help(format!("{advice}; or allow more with --limit SECONDS")))
+/// Counting the groundings that a join does not visit.
+pub(super) fn counting_seconds(counter: &Option<Counter>) -> f64 {
+    counter
+        .as_ref()
+        .map_or(0.0, |counter| counter.steps * JOIN_STEP)
 }

@@ -5,10 +5,13 @@
 //! variable has the logarithm of its share as that logit, and a constraint lets just one be true,
 //! so Γ differs from the circuit's chance by a known factor.
 
+use std::borrow::Cow;
+use std::f64::consts::LN_2;
+
 use rayon::prelude::*;
 
-use super::Parts;
 use super::vector::{Real, vectorised};
+use super::{ConstraintForm, Parts};
 use crate::base::{Chance, Clock};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::logic::Circuit;
@@ -48,106 +51,86 @@ pub(crate) struct Exact {
 impl Exact {
     /// It serves any beliefs of the instance's [shape](crate::data::instance::Shape).
     pub fn new(original: &Instance<'_>, clock: &Clock) -> Result<Self> {
-        let (relations, weighed) = (original.theory.relations(), original.theory.weighed());
+        let weighed = original.theory.weighed();
         let plain = weighed.without_nested_categoricals();
         let instance = original.under(&plain)?;
-        let too_large = || {
-            clock.poll().err().unwrap_or_else(|| {
-                Error::limit(
-                    "the theory has no small circuit on these objects, so the exact loss is out \
-                     of reach",
-                )
-                .help("use the proxy loss, or fewer objects")
-            })
+
+        let parts = Parts::new(&instance, false, clock)?.ok_or_else(|| out_of_reach(clock))?;
+        let is_false = |form: &ConstraintForm| {
+            form.circuit(clock)
+                .is_some_and(|circuit| circuit.root() == Circuit::FALSE)
         };
-        let parts = Parts::new(&instance, false, clock)?.ok_or_else(too_large)?;
-        if parts.contradictory
-            || parts.forms.iter().any(|form| {
-                form.circuit(clock)
-                    .is_some_and(|circuit| circuit.root() == Circuit::FALSE)
-            })
-        {
+        if parts.contradictory || parts.forms.iter().any(is_false) {
             return Err(Error::theory(
                 "no world on these objects satisfies the theory, so the exact loss is infinite",
             )
             .help("`congruo lint` examines a theory by itself"));
         }
-        let mut starts = vec![0];
-        relations
-            .iter()
-            .zip(&original.tables)
-            .for_each(|(relation, table)| {
-                starts.push(
-                    starts[starts.len() - 1] + if relation.given { 0 } else { table.stored() },
-                )
-            });
-        let input = |atom: GroundAtom| {
-            let table = original
-                .tables
-                .get(atom.relation)
-                .filter(|_| atom.relation < relations.len())?;
-            Some(
-                (starts[atom.relation]
-                    + table
-                        .sparse()
-                        .map_or(Ok(atom.offset as usize), |sparse| {
-                            sparse.offsets.binary_search(&atom.offset)
-                        })
-                        .ok()?) as u32,
-            )
-        };
-        let block = |form: &super::Form| {
-            Some(Block {
-                circuit: form.circuit(clock)?.clone(),
-                #[cfg(feature = "python")]
-                smooth: form.smooth(clock).cloned(),
-                vars: form.constraints.vars(),
-                slots: Vec::new(),
-            })
-        };
-        let mut blocks: Vec<Block> = parts
+
+        let blocks: Option<Vec<Block>> = parts
             .forms
             .iter()
-            .map(block)
-            .collect::<Option<_>>()
-            .ok_or_else(too_large)?;
-        let (mut constants, mut categoricals, mut auxiliary, inputs) =
-            (vec![0.0], Vec::new(), 0, starts[relations.len()]);
+            .map(|form| Block::new(form, clock))
+            .collect();
+        let mut exact = Self {
+            starts: input_starts(original),
+            constants: vec![0.0],
+            categoricals: Vec::new(),
+            blocks: blocks.ok_or_else(|| out_of_reach(clock))?,
+            auxiliary: 0,
+        };
+
         for (form, atoms) in (0..parts.len()).map(|part| parts.get(part)) {
             for atom in atoms {
-                auxiliary += usize::from(atom.is_none());
-                blocks[form].slots.push(atom.map_or(inputs as u32, |atom| {
-                    input(atom).unwrap_or_else(|| {
-                        constants.push(
-                            instance
-                                .belief(atom.relation, &instance.args(atom))
-                                .map_or(0.0, Belief::logit),
-                        );
-                        (inputs + constants.len() - 1) as u32
-                    })
-                }));
-                let Some(atom) = atom.filter(|&atom| {
-                    input(atom).is_some() && original.theory.categorical_of(atom.relation).is_some()
-                }) else {
-                    continue;
-                };
-                let mut outcomes = original
-                    .outcomes(atom)
-                    .into_iter()
-                    .filter_map(input)
-                    .peekable();
-                if outcomes.peek().copied() == input(atom) {
-                    categoricals.push(outcomes.collect());
-                }
+                let slot = exact.allot_slot(original, &instance, atom);
+                exact.blocks[form].slots.push(slot);
             }
         }
-        Ok(Self {
-            starts,
-            constants,
-            categoricals,
-            blocks,
-            auxiliary,
-        })
+        Ok(exact)
+    }
+
+    /// Where the logit of a circuit's variable is read. `instance` is `original` under the theory
+    /// that was compiled.
+    fn allot_slot(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        atom: Option<GroundAtom>,
+    ) -> u32 {
+        let Some(atom) = atom else {
+            self.auxiliary += 1;
+            return self.inputs() as u32;
+        };
+        let Some(input) = self.input(original, atom) else {
+            let belief = instance.belief(atom.relation, &instance.args(atom));
+            self.constants.push(belief.map_or(0.0, Belief::logit));
+            return (self.inputs() + self.constants.len() - 1) as u32;
+        };
+
+        // A softmax is recorded once, at its first outcome.
+        if original.theory.categorical_of(atom.relation).is_some() {
+            let outcomes = original.outcomes(atom).into_iter();
+            let mut inputs = outcomes
+                .filter_map(|outcome| self.input(original, outcome))
+                .peekable();
+            if inputs.peek() == Some(&input) {
+                let inputs = inputs.collect();
+                self.categoricals.push(inputs);
+            }
+        }
+        input
+    }
+
+    /// The atom's place among the inputs. `None` if it is not stored, or of a hidden relation.
+    fn input(&self, original: &Instance<'_>, atom: GroundAtom) -> Option<u32> {
+        if atom.relation >= original.theory.relations().len() {
+            return None;
+        }
+        let entry = match original.tables.get(atom.relation)?.sparse() {
+            Some(sparse) => sparse.offsets.binary_search(&atom.offset).ok()?,
+            None => atom.offset as usize,
+        };
+        Some((self.starts[atom.relation] + entry) as u32)
     }
 
     pub fn inputs(&self) -> usize {
@@ -157,10 +140,8 @@ impl Exact {
     /// The inputs that an instance has.
     pub fn logits(&self, instance: &Instance<'_>) -> Vec<f64> {
         let of = |relation: usize| {
-            let (table, is_categorical) = (
-                &instance.tables[relation],
-                instance.theory.categorical_of(relation).is_some(),
-            );
+            let table = &instance.tables[relation];
+            let is_categorical = instance.theory.categorical_of(relation).is_some();
             let beliefs = table
                 .entries()
                 .take(self.starts[relation + 1] - self.starts[relation])
@@ -187,92 +168,132 @@ impl Exact {
         items: usize,
         derivatives: bool,
     ) -> (Vec<f64>, Vec<f64>) {
-        let (inputs, mut logits) = (self.inputs(), std::borrow::Cow::Borrowed(logits));
-        let (mut losses, mut slopes) = (
-            vec![0.0 - self.auxiliary as f64 * std::f64::consts::LN_2; items],
-            vec![0.0; logits.len() * usize::from(derivatives)],
-        );
+        let inputs = self.inputs();
+        let mut logits = Cow::Borrowed(logits);
+        // A variable that is no atom is a fair coin in the circuit, which halves its chance.
+        let mut losses = vec![0.0 - self.auxiliary as f64 * LN_2; items];
+        let mut slopes = vec![0.0; logits.len() * usize::from(derivatives)];
+
         if !self.categoricals.is_empty() {
-            logits
-                .to_mut()
-                .par_chunks_mut(inputs)
-                .zip(&mut losses)
-                .with_min_len(64)
-                .for_each(|(row, loss)| {
-                    *loss -= self
-                        .categoricals
-                        .iter()
-                        .map(|categorical| to_shares(row, categorical))
-                        .sum::<f64>()
-                });
+            let rows = logits.to_mut().par_chunks_mut(inputs).zip(&mut losses);
+            rows.with_min_len(64).for_each(|(row, loss)| {
+                let factors = self
+                    .categoricals
+                    .iter()
+                    .map(|categorical| to_shares(row, categorical));
+                *loss -= factors.sum::<f64>();
+            });
         }
+
         for block in &self.blocks {
-            let (copies, each) = (
-                block.slots.len() / block.vars,
-                LANES * (TASK_NODES / block.circuit.nodes.len()).max(1),
-            );
-            let slots = |number: usize| {
-                (
-                    number / copies,
-                    &block.slots[number % copies * block.vars..][..block.vars],
-                )
-            };
-            let task = |task: usize| {
-                let mut work = Work::new(block, derivatives);
-                for first in (task * each..(items * copies).min((task + 1) * each)).step_by(LANES) {
-                    let len = LANES.min(items * copies - first);
-                    for (lane, (item, slots)) in (first..first + len).map(slots).enumerate() {
-                        let row = &logits[item * inputs..][..inputs];
-                        work.logits
-                            .iter_mut()
-                            .zip(slots)
-                            .for_each(|(lanes, &slot)| {
-                                lanes[lane] = *row
-                                    .get(slot as usize)
-                                    .unwrap_or_else(|| &self.constants[slot as usize - inputs])
-                            });
-                    }
-                    work.run(len);
-                }
-                (work.losses, work.slopes)
-            };
-            for (task, (own, by_var)) in (0..(items * copies).div_ceil(each))
-                .into_par_iter()
-                .map(task)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .enumerate()
-            {
-                for (place, (item, slots)) in (task * each..task * each + own.len())
-                    .map(slots)
-                    .enumerate()
-                {
-                    losses[item] += own[place];
-                    let lanes = by_var.iter().skip(place / LANES * block.vars);
-                    slots
-                        .iter()
-                        .zip(lanes)
-                        .filter(|(slot, _)| (**slot as usize) < inputs)
-                        .for_each(|(&slot, lanes)| {
-                            slopes[item * inputs + slot as usize] = lanes[place % LANES]
-                        });
-                }
-            }
+            self.add_block(block, &logits, derivatives, &mut losses, &mut slopes);
         }
+
         if !self.categoricals.is_empty() {
-            slopes
-                .par_chunks_mut(inputs)
-                .zip(logits.par_chunks(inputs))
-                .with_min_len(64)
-                .for_each(|(slopes, row)| {
-                    self.categoricals
-                        .iter()
-                        .for_each(|categorical| through_softmax(slopes, row, categorical))
-                });
+            let rows = slopes.par_chunks_mut(inputs).zip(logits.par_chunks(inputs));
+            rows.with_min_len(64).for_each(|(slopes, row)| {
+                for categorical in &self.categoricals {
+                    through_softmax(slopes, row, categorical);
+                }
+            });
         }
+
+        // Rounding may have taken a loss of 0 below it.
         losses.iter_mut().for_each(|loss| *loss = loss.max(0.0));
         (losses, slopes)
     }
+
+    /// Evaluates every part of the block for every item. The results are added in order, whatever
+    /// the number of threads.
+    fn add_block(
+        &self,
+        block: &Block,
+        logits: &[f64],
+        derivatives: bool,
+        losses: &mut [f64],
+        slopes: &mut [f64],
+    ) {
+        let inputs = self.inputs();
+        let copies = block.slots.len() / block.vars;
+        let total = losses.len() * copies;
+        let per_task = LANES * (TASK_NODES / block.circuit.nodes.len()).max(1);
+        let item_and_slots = |number: usize| {
+            let slots = &block.slots[number % copies * block.vars..][..block.vars];
+            (number / copies, slots)
+        };
+
+        let run = |task: usize| {
+            let mut work = Work::new(block, derivatives);
+            for first in (task * per_task..total.min((task + 1) * per_task)).step_by(LANES) {
+                let len = LANES.min(total - first);
+                for (lane, (item, slots)) in (first..first + len).map(item_and_slots).enumerate() {
+                    let row = &logits[item * inputs..][..inputs];
+                    for (lanes, &slot) in work.logits.iter_mut().zip(slots) {
+                        let constant = || &self.constants[slot as usize - inputs];
+                        lanes[lane] = *row.get(slot as usize).unwrap_or_else(constant);
+                    }
+                }
+                work.run(len);
+            }
+            (work.losses, work.slopes)
+        };
+        let results: Vec<_> = (0..total.div_ceil(per_task))
+            .into_par_iter()
+            .map(run)
+            .collect();
+
+        for (task, (by_part, by_var)) in results.into_iter().enumerate() {
+            for (place, loss) in by_part.into_iter().enumerate() {
+                let (item, slots) = item_and_slots(task * per_task + place);
+                losses[item] += loss;
+
+                // No two parts share an atom, so each derivative is written once.
+                let lanes = by_var.iter().skip(place / LANES * block.vars);
+                for (&slot, lanes) in slots.iter().zip(lanes) {
+                    if (slot as usize) < inputs {
+                        slopes[item * inputs + slot as usize] = lanes[place % LANES];
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Block {
+    /// `None` if the form has no small circuit.
+    fn new(form: &ConstraintForm, clock: &Clock) -> Option<Self> {
+        Some(Self {
+            circuit: form.circuit(clock)?.clone(),
+            #[cfg(feature = "python")]
+            smooth: form.smooth(clock).cloned(),
+            vars: form.constraints.vars(),
+            slots: Vec::new(),
+        })
+    }
+}
+
+/// Why compiling gave up: it was stopped, or the circuit is too large.
+fn out_of_reach(clock: &Clock) -> Error {
+    if let Err(stopped) = clock.poll() {
+        return stopped;
+    }
+    Error::limit(
+        "the theory has no small circuit on these objects, so the exact loss is out of reach",
+    )
+    .help("use the proxy loss, or fewer objects")
+}
+
+/// See [`Exact::starts`]. Facts are no inputs.
+fn input_starts(instance: &Instance<'_>) -> Vec<usize> {
+    let mut starts = vec![0];
+    let mut end = 0;
+    for (relation, table) in instance.theory.relations().iter().zip(&instance.tables) {
+        if !relation.given {
+            end += table.stored();
+        }
+        starts.push(end);
+    }
+    starts
 }
 
 /// Makes the inputs of a softmax the logarithms of their shares, and gives the logarithm of the
@@ -323,11 +344,9 @@ struct Work<'a> {
 
 impl<'a> Work<'a> {
     fn new(Block { circuit, vars, .. }: &'a Block, derivatives: bool) -> Self {
-        let (mut below, logits, coins) = (
-            vec![[0.0; LANES]; circuit.nodes.len()],
-            vec![[0.0; LANES]; *vars],
-            vec![[[0.0; LANES]; 2]; *vars],
-        );
+        let mut below = vec![[0.0; LANES]; circuit.nodes.len()];
+        let logits = vec![[0.0; LANES]; *vars];
+        let coins = vec![[[0.0; LANES]; 2]; *vars];
         let above = below.clone();
         below[Circuit::TRUE as usize] = [1.0; LANES];
         Self {
@@ -354,6 +373,8 @@ impl<'a> Work<'a> {
                 self.losses.push(-chance.ln());
                 continue;
             }
+
+            // The lane may have underflowed, so it is recomputed with an unbounded exponent.
             let coins: Vec<Chance> = self
                 .logits
                 .iter()
@@ -386,19 +407,22 @@ impl<'a> Work<'a> {
                 (yes[lane], no[lane]) = logits[lane].sigmoid::<FUSED>();
             }
         }
+
+        // Upwards: the chance that each node is true.
         for (number, node) in circuit.nodes.iter().enumerate().skip(2) {
-            let ([no, yes], low, high) = (
-                &coins[node.var as usize],
-                below[node.next[0] as usize],
-                below[node.next[1] as usize],
-            );
+            let [no, yes] = &coins[node.var as usize];
+            let low = below[node.next[0] as usize];
+            let high = below[node.next[1] as usize];
             let mut own = [0.0; LANES];
             for lane in 0..LANES {
                 own[lane] = yes[lane].madd::<FUSED>(high[lane], no[lane] * low[lane]);
             }
             below[number] = own;
         }
-        let (chances, slopes) = (below[circuit.root() as usize], &mut self.slopes[first..]);
+
+        // Downwards: the derivative of the loss by each node, and so by each chance.
+        let chances = below[circuit.root() as usize];
+        let slopes = &mut self.slopes[first..];
         above[circuit.root() as usize] = chances.map(|chance| -1.0 / chance.max(SMALLEST));
         for (number, node) in circuit
             .nodes
@@ -408,16 +432,13 @@ impl<'a> Work<'a> {
             .rev()
             .take_while(|_| self.derivatives)
         {
-            let (own, [low, high]) = (
-                std::mem::replace(&mut above[number], [0.0; LANES]),
-                node.next.map(|next| next as usize),
-            );
-            let (mut slope, mut sides, [no, yes]) = (
-                slopes[node.var as usize],
-                [above[low], above[high]],
-                &coins[node.var as usize],
-            );
-            let (when_false, when_true) = (&below[low], &below[high]);
+            let own = std::mem::replace(&mut above[number], [0.0; LANES]);
+            let [low, high] = node.next.map(|next| next as usize);
+            let mut slope = slopes[node.var as usize];
+            let mut sides = [above[low], above[high]];
+            let [no, yes] = &coins[node.var as usize];
+            let when_false = &below[low];
+            let when_true = &below[high];
             for lane in 0..LANES {
                 slope[lane] =
                     own[lane].madd::<FUSED>(when_true[lane] - when_false[lane], slope[lane]);
@@ -426,6 +447,8 @@ impl<'a> Work<'a> {
             }
             (slopes[node.var as usize], above[low], above[high]) = (slope, sides[0], sides[1]);
         }
+
+        // From the chances to their logits.
         for (slope, [no, yes]) in slopes.iter_mut().zip(coins.iter()) {
             for lane in 0..LANES {
                 slope[lane] *= no[lane] * yes[lane];

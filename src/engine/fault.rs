@@ -1,8 +1,9 @@
 //! Who is to blame where no beliefs could satisfy a theory: its rules, or the data's known values.
 
 use super::questions::Questions;
-use super::{Engine, Plan, Query, Search, describe, find_world};
+use super::{Engine, Plan, Query, WorldSearch, describe, find_world};
 use crate::base::Clock;
+use crate::base::option;
 use crate::base::text::{counted, printable};
 use crate::data::instance::{Blank, Instance};
 use crate::lang::theory::Sentence;
@@ -31,14 +32,15 @@ impl Fault {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
+        let only = option("only");
         match fault {
-            Fault::Theory(message) => Self::theory(message).help(
-                "`congruo lint` examines a theory by itself, and --only leaves sentences out",
-            ),
-            Fault::Data(message) => Self::data(message).help(
-                "only beliefs can change: correct the data, or leave the rule out with --only; \
-                 `congruo check` lists the violations",
-            ),
+            Fault::Theory(message) => Self::theory(message).help(format!(
+                "`congruo lint` examines a theory by itself, and {only} leaves sentences out"
+            )),
+            Fault::Data(message) => Self::data(message).help(format!(
+                "only beliefs can change: correct the data, or leave the rule out with {only}; \
+                 `congruo check` lists the violations"
+            )),
         }
     }
 }
@@ -137,7 +139,7 @@ fn clash_on_any_data(instance: &Instance<'_>, sentences: &[Sentence], clock: &Cl
     };
     matches!(
         find_world(&theory, &blank, &sizes, &[query], clock),
-        Ok(Search::NoWorld)
+        Ok(WorldSearch::NoWorld)
     )
 }
 
@@ -150,11 +152,11 @@ fn find_clash(instance: &Instance<'_>, clock: &Clock) -> Option<Vec<usize>> {
     let share = (GROUNDINGS / sentences.len() as f64).max(8.0);
 
     // Which paths can exist depends on the beliefs.
-    let is_law = |sentence: &Sentence| {
+    let is_hard = |sentence: &Sentence| {
         sentence.strength() == 1.0 && !instance.theory.has_doubtful_paths(sentence)
     };
     let all: Vec<usize> = (0..sentences.len())
-        .filter(|&number| is_law(&sentences[number]))
+        .filter(|&number| is_hard(&sentences[number]))
         .collect();
     // A handful of objects first: most clashes show there, and a refutation is far easier to find.
     [64.0, share].into_iter().find_map(|groundings| {

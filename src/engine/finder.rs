@@ -24,7 +24,7 @@ pub(crate) struct FoundWorld {
     pub world: Beliefs<'static>,
 }
 
-pub(crate) enum Search {
+pub(crate) enum WorldSearch {
     Found(Box<FoundWorld>),
     NoWorld,
     /// The solver has a world, but no numbers were found that bear it out.
@@ -40,15 +40,15 @@ pub(crate) fn find_world(
     sizes: &[usize],
     queries: &[Query],
     clock: &Clock,
-) -> Result<Search> {
+) -> Result<WorldSearch> {
     let used = theory.used_relations();
     let beliefs = match blank.beliefs(sizes, &used) {
-        Err(error) if error.kind() == ErrorKind::Limit => return Ok(Search::OutOfResources),
+        Err(error) if error.kind() == ErrorKind::Limit => return Ok(WorldSearch::OutOfResources),
         beliefs => beliefs?,
     };
 
     let search = solve(theory, blank, &beliefs, queries, clock)?;
-    if !matches!(search, Search::Unconfirmed)
+    if !matches!(search, WorldSearch::Unconfirmed)
         || !blank.open_numbers().any(|relation| used[relation])
     {
         return Ok(search);
@@ -64,11 +64,11 @@ pub(crate) fn find_world(
             queries,
             clock,
         )?;
-        if matches!(search, Search::Found(_) | Search::OutOfResources) {
+        if matches!(search, WorldSearch::Found(_) | WorldSearch::OutOfResources) {
             return Ok(search);
         }
     }
-    Ok(Search::Unconfirmed)
+    Ok(WorldSearch::Unconfirmed)
 }
 
 fn solve(
@@ -77,7 +77,7 @@ fn solve(
     beliefs: &Beliefs<'_>,
     queries: &[Query],
     clock: &Clock,
-) -> Result<Search> {
+) -> Result<WorldSearch> {
     let instance = Instance::new(&blank.theory, beliefs, Access::Tabulate)?;
     let all: Vec<usize> = (0..blank.theory.sentences.len()).collect();
     let sizes = |sentence: &_| instance.sizes(sentence);
@@ -91,25 +91,25 @@ fn solve(
     ) {
         Ok(Some(questions)) => questions,
         Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
-        _ => return Ok(Search::OutOfResources),
+        _ => return Ok(WorldSearch::OutOfResources),
     };
 
-    let mut search = Search::NoWorld;
+    let mut search = WorldSearch::NoWorld;
     for (place, query) in queries.iter().enumerate() {
         match questions.possible(&all[query.held.clone()], query.broken) {
-            None => return Ok(Search::OutOfResources),
+            None => return Ok(WorldSearch::OutOfResources),
             Some(false) => continue,
             Some(true) => {}
         }
 
         let world = blank.world(beliefs, &questions.world());
         if answers(theory, &world, query, clock)? {
-            return Ok(Search::Found(Box::new(FoundWorld {
+            return Ok(WorldSearch::Found(Box::new(FoundWorld {
                 query: place,
                 world,
             })));
         }
-        search = Search::Unconfirmed;
+        search = WorldSearch::Unconfirmed;
     }
     Ok(search)
 }

@@ -48,7 +48,8 @@ impl Fold {
             let uses = kernel.volume();
             Compiled::new(engine, kernel, uses)
         };
-        let (outer, inner) = (compile(Part::Outer)?, compile(Part::Inner(quantified))?);
+        let outer = compile(Part::Outer)?;
+        let inner = compile(Part::Inner(quantified))?;
         let streamed = inner.kernel.volume() * inner.seconds(instance)
             + outer.kernel.volume() * cost::FOLD_START;
         let tiling = Tiling::new(instance, &inner.kernel, Some(outer.kernel.sizes.len()));
@@ -95,7 +96,8 @@ impl Fold {
         z: &Shared,
         units: Range<u64>,
     ) -> Result<Tally> {
-        let (mut outer, mut inner) = (Scorer::new(engine, sentence), Scorer::new(engine, sentence));
+        let mut outer = Scorer::new(engine, sentence);
+        let mut inner = Scorer::new(engine, sentence);
         inner.tally.worst = Worst::new(0);
         let kernel = &self.outer.kernel;
         let mut batch = Batch::new(kernel);
@@ -122,10 +124,8 @@ impl Fold {
                 },
             )?,
             Order::Streamed(stream) => stream.each(kernel, units, |plain| {
-                let (variable, size) = (
-                    kernel.sizes.len(),
-                    self.inner.kernel.sizes[kernel.sizes.len()],
-                );
+                let variable = kernel.sizes.len();
+                let size = self.inner.kernel.sizes[kernel.sizes.len()];
                 batch.columns.clone_from(&plain.columns);
                 (batch.len, batch.run) = (plain.len, plain.run);
                 batch.folded.clear();

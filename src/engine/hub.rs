@@ -16,14 +16,13 @@ use rustc_hash::FxHashMap;
 use super::kernel::{Kernel, Leaf};
 use super::route::{Kernels, Router};
 use super::score::Scorer;
-use super::search::Found;
 use super::vector::Batch;
 use super::{Engine, Method, Tally};
 use crate::Belief;
 use crate::base::{Chance, Wide};
 use crate::lang::theory::{Formula, Sentence, Term};
 use crate::logic::{Circuit, Decision, compile_in_order};
-use crate::query::{Catalog, Estimate, Fact, ListedJoin};
+use crate::query::{Catalog, Cube, Estimate, Fact, ListedJoin};
 
 /// Each term of the series is at most a third of the last, so the rest is below 1e-9 of the first.
 const TERMS: usize = 16;
@@ -95,31 +94,28 @@ impl Hub {
         catalog: &Catalog<'_>,
         sentence: &Sentence,
         kernels: &Kernels,
-        found: &Found,
+        join: &ListedJoin,
+        cube: &Cube,
     ) -> Option<Self> {
-        let (kernel, sizes, tail) = (
-            &kernels.compiled[0].kernel,
-            &found.join.sizes,
-            *found.join.join.order().last()?,
-        );
+        let kernel = &kernels.compiled[0].kernel;
+        let sizes = &join.sizes;
+        let tail = *join.join.order().last()?;
+
+        // The tail, and the variables that share a listed atom with it.
         let has_tail = |fact: &Fact| fact.variables().contains(&tail);
-        let held = found
-            .cube
-            .iter()
-            .filter(|(fact, value)| *value && has_tail(fact));
+        let held = cube.iter().filter(|(fact, value)| *value && has_tail(fact));
         let mut near: Vec<usize> = held.flat_map(|(fact, _)| fact.variables()).collect();
         near.sort_unstable();
         near.dedup();
-        let equates = found
-            .cube
+
+        let equates = cube
             .iter()
             .any(|(fact, value)| *value && matches!(fact, Fact::Same(..)));
         let is_general = kernel.sizes.len() == sentence.leading && kernel.categoricals.is_empty();
-        (is_general
-            && !equates
-            && !sentence.body.has_quantifier()
-            && (1..sentence.leading).contains(&near.len()))
-        .then_some(())?;
+        let has_two_sides = (1..sentence.leading).contains(&near.len());
+        if !is_general || equates || sentence.body.has_quantifier() || !has_two_sides {
+            return None;
+        }
 
         let roles: Vec<Role> = kernel
             .leaves
@@ -136,8 +132,7 @@ impl Hub {
         )
         .ok()?;
 
-        let own = found
-            .cube
+        let own = cube
             .iter()
             .filter(|(fact, _)| has_tail(fact) && fact.is_within(&near))
             .cloned()
@@ -189,7 +184,9 @@ impl Hub {
         router: &mut Router<'_, Scorer<'_>>,
     ) {
         let kernels = router.kernels.expect("a hub is planned from the kernels");
-        let (kernel, last, mut tied) = (&kernels.compiled[0].kernel, join.depth() - 1, Vec::new());
+        let kernel = &kernels.compiled[0].kernel;
+        let last = join.depth() - 1;
+        let mut tied = Vec::new();
         let mut reader = Reader {
             hub: self,
             catalog,
@@ -204,54 +201,34 @@ impl Hub {
             .into_iter()
             .filter(|pair| !is_tail(pair))
             .collect();
+
         join.each_prefix(catalog, last, units, |objects| {
-            let (row, constants) = (
-                self.spokes.reach(catalog, 0, objects),
-                &catalog.instance.constants,
-            );
-            let differ = |&(a, b): &(Term, Term)| {
-                a.object(objects, constants) != b.object(objects, constants)
-            };
-            let few_ties = || {
-                self.least == 1
-                    || 4 * self
-                        .ties
-                        .iter()
-                        .map(|tie| tie.reach(catalog, 0, objects))
-                        .sum::<usize>()
-                        < row
-            };
-            if row < self.least || !rivals.iter().all(differ) || !few_ties() {
-                return join.each_run(
-                    catalog,
-                    last,
-                    0..usize::MAX,
-                    objects,
-                    &mut |objects, run| match run {
+            if !self.is_worth_summing(catalog, &rivals, objects) {
+                let whole_row = 0..usize::MAX;
+                return join.each_run(catalog, last, whole_row, objects, &mut |objects, run| {
+                    match run {
                         Some((variable, row)) => router.push_run(objects, variable, row),
                         None => router.push(objects, None),
-                    },
-                );
+                    }
+                });
             }
-            let key = self
-                .keys
-                .iter()
-                .map(|&variable| objects[variable])
-                .collect();
-            let cell = hubs
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(key)
-                .or_default()
-                .clone();
-            let spokes = cell.get_or_init(|| reader.spokes(objects));
+
+            let row = hubs.row(
+                self.keys
+                    .iter()
+                    .map(|&variable| objects[variable])
+                    .collect(),
+            );
+            let spokes = row.get_or_init(|| reader.spokes(objects));
+
             tied.clone_from(&spokes.others);
             for tie in &self.ties {
                 tie.gather(catalog, objects, self.tail, &mut tied);
             }
             tied.sort_unstable();
             tied.dedup();
+
+            // The series takes all but the tied spokes, which are visited.
             reader.sum(spokes, &tied, objects, &mut router.visitor.tally);
             router.tick(64)
                 && tied.iter().all(|&object| {
@@ -259,6 +236,35 @@ impl Hub {
                     !join.join.accepts(catalog, last, objects) || router.push(objects, None)
                 })
         });
+    }
+
+    /// Whether the path's row is long and has few ties. Its `rivals` must differ too, since the
+    /// circuit is that of the pattern in which all do.
+    #[inline]
+    fn is_worth_summing(
+        &self,
+        catalog: &Catalog<'_>,
+        rivals: &[(Term, Term)],
+        objects: &[u32],
+    ) -> bool {
+        let row = self.spokes.reach(catalog, 0, objects);
+        let constants = &catalog.instance.constants;
+        let differ =
+            |&(a, b): &(Term, Term)| a.object(objects, constants) != b.object(objects, constants);
+        if row < self.least || !rivals.iter().all(differ) {
+            return false;
+        }
+
+        let ties = self.ties.iter().map(|tie| tie.reach(catalog, 0, objects));
+        self.least == 1 || 4 * ties.sum::<usize>() < row
+    }
+}
+
+impl Hubs {
+    /// The row is filled outside the lock, so that tasks wait only for a row that they need.
+    fn row(&self, key: Vec<u32>) -> Arc<OnceLock<Spokes>> {
+        let mut rows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        rows.entry(key).or_default().clone()
     }
 }
 
@@ -303,7 +309,8 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, side: Role, objects: &[u32]) {
-        let (instance, kernel) = (self.catalog.instance, self.kernel);
+        let instance = self.catalog.instance;
+        let kernel = self.kernel;
         self.batch.clear();
         self.batch.push(objects);
         self.leaves.clear();
@@ -339,6 +346,7 @@ impl Reader<'_> {
             }
             node
         });
+
         let mut reached = vec![(roots[0], Wide::ONE)];
         // Parents have the larger numbers, so all that reaches a node has arrived when it is taken.
         while let Some(place) = (0..reached.len())
@@ -359,38 +367,42 @@ impl Reader<'_> {
                 }
             }
         }
+
         match reached[..] {
-            [(only, _)] => Some((
-                Kind {
+            [(only, _)] => {
+                let kind = Kind {
                     soft: [only; 2],
                     crisp,
                     exponent: None,
-                },
-                0.0,
-            )),
-            [one, other] => {
-                let ((a, _), (b, y)) = if one.1 > other.1 {
-                    (one, other)
-                } else {
-                    (other, one)
                 };
-                let exponent = Some((y.ln() / LN_2).floor().min(-2.0))
-                    .filter(|&exponent| exponent > -1e6)? as i64;
-                Some((
-                    Kind {
-                        soft: [a, b],
-                        crisp,
-                        exponent: Some(exponent),
-                    },
-                    (y / centre(exponent)).to_f64() - 1.0,
-                ))
+                Some((kind, 0.0))
+            }
+            [one, other] => {
+                // y is the smaller of the two weights.
+                let [(a, _), (b, y)] = if one.1 > other.1 {
+                    [one, other]
+                } else {
+                    [other, one]
+                };
+                let exponent = (y.ln() / LN_2).floor().min(-2.0);
+                let exponent = (exponent > -1e6).then_some(exponent as i64)?;
+
+                let kind = Kind {
+                    soft: [a, b],
+                    crisp,
+                    exponent: Some(exponent),
+                };
+                Some((kind, (y / centre(exponent)).to_f64() - 1.0))
             }
             _ => None,
         }
     }
 
+    /// Sorts a path's row into buckets.
     fn spokes(&mut self, objects: &mut [u32]) -> Spokes {
-        let (hub, mut spokes, mut numbers) = (self.hub, Spokes::default(), FxHashMap::default());
+        let hub = self.hub;
+        let mut spokes = Spokes::default();
+        let mut numbers = FxHashMap::default();
         hub.spokes.each(self.catalog, objects, |objects| {
             let object = objects[hub.tail];
             let Some((kind, offset)) = self.classify(objects) else {
@@ -435,6 +447,7 @@ impl Reader<'_> {
             &mut values,
             step,
         );
+
         let place = |object: &u32| {
             spokes
                 .places
@@ -444,6 +457,7 @@ impl Reader<'_> {
         };
         let mut taken: Vec<_> = tied.iter().filter_map(place).collect();
         taken.sort_by_key(|&(_, bucket, _)| std::cmp::Reverse(bucket));
+
         for (bucket, number) in spokes.buckets.iter().zip(0..) {
             let mut moments = bucket.moments;
             while let Some((.., offset)) = taken.pop_if(|place| place.1 == number) {
@@ -452,6 +466,7 @@ impl Reader<'_> {
             if moments[0] == 0.0 {
                 continue;
             }
+
             let [a, b] = bucket.kind.soft.map(|node| !values[node as usize].0);
             let at = |offset: f64| {
                 let y = bucket.centre * Wide::new(1.0 + offset);
@@ -461,7 +476,8 @@ impl Reader<'_> {
                 }
                 .choose(b, a)
             };
-            let (middle, totals) = (at(0.0), &mut tally.totals);
+            let middle = at(0.0);
+            let totals = &mut tally.totals;
             // p is middle.p × (1 + slope × δ). The difference is taken on the side where it does
             // not cancel.
             let share = |part: Wide| {
@@ -476,23 +492,24 @@ impl Reader<'_> {
             } else {
                 share(b.p) - share(a.p)
             };
+
             let series = (1..=TERMS)
                 .rev()
                 .fold(0.0, |rest, k| -slope * (moments[k] / k as f64 + rest));
             totals.loss_sum += moments[0] * middle.loss() + series;
             totals.expected_violations +=
                 moments[0] * middle.q.to_f64() - slope * middle.p.to_f64() * moments[1];
+
             let [violations, groundings, premises] = bucket
                 .kind
                 .crisp
                 .map(|node| u128::from(values[node as usize].1) * moments[0] as u128);
-            (totals.violations, totals.groundings) = (
-                totals.violations + violations,
-                totals.groundings + groundings,
-            );
+            totals.violations += violations;
+            totals.groundings += groundings;
             totals.premises += premises;
             tally.mark(Method::Hub);
 
+            // The loss is monotonic in δ, so the worst spokes are at one end of the bucket.
             let members = &bucket.members;
             for rank in 0..members.len() {
                 let (offset, object) = members[if slope < 0.0 {

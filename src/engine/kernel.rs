@@ -11,10 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::Engine;
 use super::pattern::{Pattern, Patterns};
-use super::vector::Batch;
 use crate::Result;
-use crate::base::Chance;
-use crate::data::instance::{GroundAtom, Instance};
+use crate::data::instance::Instance;
 use crate::ground::{Column, Expander, Reader, break_sticks};
 use crate::lang::theory::{Atom, Quantified, Quantifier, Sentence, Term};
 use crate::logic::{Lit, Prop};
@@ -24,7 +22,7 @@ pub(crate) enum Arg {
     /// One of the kernel's variables.
     Variable(usize),
     Object(u32),
-    /// A stand-in for one of the objects that are not bound; see [`Batch::object`].
+    /// A stand-in for one of the objects that are not bound; see [`super::vector::Batch::object`].
     Other {
         sort: usize,
         object: u32,
@@ -40,7 +38,7 @@ pub(crate) struct Site {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Leaf {
     Atom(Site),
-    /// The stick-breaking coin of an outcome in [`Kernel::categorical variables`].
+    /// The stick-breaking coin of an outcome in [`Kernel::categoricals`].
     Coin {
         categorical: usize,
         place: usize,
@@ -93,54 +91,24 @@ impl Kernel {
         part: Part<'_>,
     ) -> Result<Self> {
         let instance = engine.instance;
-        let mut bound = vec![Vec::new(); instance.theory.sorts.len()];
-        let mut bind = |sort: usize, arg: Arg| {
-            bound[sort].push(arg);
-            (arg, bound[sort].len() as u32 - 1)
+        let mut bindings = Bindings::new(instance, sentence, patterns, pattern);
+        let inner = match part {
+            Part::Inner(quantified) => {
+                let sort = sentence.variables[quantified.variables[0]].sort;
+                Some((quantified, bindings.bind_inner(sort, instance.size(sort))))
+            }
+            Part::Whole | Part::Outer => None,
         };
-        // By term: what it is, and its stand-in.
-        let mut constants = vec![(Arg::Object(0), 0); instance.constants.len()];
-        for &constant in &patterns.constants {
-            constants[constant] = bind(
-                instance.theory.constants[constant].sort,
-                Arg::Object(instance.constants[constant]),
-            );
-        }
-        let (mut sizes, mut leading, mut unequal) =
-            (Vec::new(), Vec::<(Arg, u32)>::new(), Vec::new());
-        for (variable, &term) in pattern.iter().enumerate() {
-            let known = |term: Term| match term {
-                Term::Variable(other) => leading[other],
-                Term::Constant(constant) => constants[constant],
-            };
-            let sort = sentence.variables[variable].sort;
-            let meaning = if term == Term::Variable(variable) {
-                unequal.extend(
-                    patterns.rivals[variable]
-                        .iter()
-                        .map(|&rival| Leaf::Same(sizes.len(), known(rival).0)),
-                );
-                sizes.push(instance.size(sort));
-                bind(sort, Arg::Variable(sizes.len() - 1))
-            } else {
-                known(term)
-            };
-            leading.push(meaning);
-        }
-        let mut inner = None;
-        if let Part::Inner(quantified) = part {
-            let sort = sentence.variables[quantified.variables[0]].sort;
-            unequal = bound[sort]
-                .iter()
-                .map(|&arg| Leaf::Same(sizes.len(), arg))
-                .collect();
-            inner = Some((quantified, bound[sort].len() as u32));
-            bound[sort].push(Arg::Variable(sizes.len()));
-            sizes.push(instance.size(sort));
-        }
-
+        let Bindings {
+            sizes,
+            bound,
+            leading,
+            constants,
+            unequal,
+        } = bindings;
         let (leading, objects): (Vec<Arg>, Vec<u32>) = leading.into_iter().unzip();
         let constants: Vec<u32> = constants.into_iter().map(|(_, object)| object).collect();
+
         let mut prop = Prop::default();
         let folded = matches!(part, Part::Outer);
         let mut reader = Symbolic {
@@ -155,25 +123,22 @@ impl Kernel {
             .into_iter()
             .map(|leaf| !reader.leaves.lit(&mut prop, leaf, Column::default()))
             .collect();
+
         let mut expander = Expander::new(sentence, &objects, &constants, &mut prop, &mut reader);
-        let (body, premise) = if let Some((quantified, object)) = inner {
+        let mut premise = Lit::FALSE;
+        let body;
+        if let Some((quantified, object)) = inner {
             expander.objects[quantified.variables[0]] = Some(object);
-            (
-                expander
-                    .instance(quantified)?
-                    .flip(quantified.quantifier == Quantifier::Exists),
-                Lit::FALSE,
-            )
+            let is_exists = quantified.quantifier == Quantifier::Exists;
+            body = expander.instance(quantified)?.flip(is_exists);
         } else {
             conditions.push(expander.expand(&sentence.guard)?);
-            let body = expander.expand(&sentence.body)?;
-            (
-                body,
-                sentence
-                    .premise()
-                    .map_or(Ok(Lit::FALSE), |premise| expander.expand(premise))?,
-            )
-        };
+            body = expander.expand(&sentence.body)?;
+            if let Some(formula) = sentence.premise() {
+                premise = expander.expand(formula)?;
+            }
+        }
+
         conditions.extend(reader.listed);
         let counted = prop.and(conditions);
         let roots = [
@@ -181,6 +146,7 @@ impl Kernel {
             counted,
             prop.and(vec![counted, premise]),
         ];
+
         let (mut leaves, columns): (Vec<Leaf>, Vec<Column>) = reader.leaves.all.into_iter().unzip();
         let (groups, categoricals) = take_categoricals(instance, &mut leaves, &columns);
         let roots = break_sticks(&mut prop, &roots, &groups);
@@ -211,62 +177,6 @@ impl Kernel {
         }
     }
 
-    pub fn outcomes(
-        &self,
-        instance: &Instance<'_>,
-        categorical: usize,
-        batch: &Batch,
-        lane: usize,
-    ) -> Vec<GroundAtom> {
-        self.categoricals[categorical]
-            .iter()
-            .map(|site| instance.atom(site.relation, &batch.args(self, site, lane)))
-            .collect()
-    }
-
-    /// Every leaf's chance in one lane, with no underflow.
-    pub fn chances(&self, instance: &Instance<'_>, batch: &Batch, lane: usize) -> Vec<Chance> {
-        let coins: Vec<Vec<Chance>> = (0..self.categoricals.len())
-            .map(|categorical| instance.sticks(&self.outcomes(instance, categorical, batch, lane)))
-            .collect();
-        let chance = |leaf: &Leaf| match *leaf {
-            Leaf::Coin { categorical, place } => coins[categorical][place],
-            _ => self.read(instance, leaf, batch, lane).0,
-        };
-        self.leaves.iter().map(chance).collect()
-    }
-
-    /// A leaf's chance and crisp value in one lane. For a coin they are those of its outcome.
-    pub fn read(
-        &self,
-        instance: &Instance<'_>,
-        leaf: &Leaf,
-        batch: &Batch,
-        lane: usize,
-    ) -> (Chance, bool) {
-        let certain = |truth: bool| (Chance::TRUE.of(truth), truth);
-        let atom = |site: &Site| {
-            let args = batch.args(self, site, lane);
-            (
-                instance.chance(site.relation, &args),
-                instance.holds(site.relation, &args),
-            )
-        };
-        match *leaf {
-            Leaf::Atom(ref site) => atom(site),
-            Leaf::Coin { categorical, place } => atom(&self.categoricals[categorical][place]),
-            Leaf::Listed(ref site) => certain(
-                instance
-                    .belief(site.relation, &batch.args(self, site, lane))
-                    .is_some(),
-            ),
-            Leaf::Same(variable, other) => {
-                certain(batch.columns[variable][lane] == batch.object(self, other, lane))
-            }
-            Leaf::Folded => unreachable!("a fold leaves the lanes that underflow to the grounder"),
-        }
-    }
-
     /// The variables that a leaf reads. `None` if it may read any.
     pub fn reads(&self, leaf: &Leaf) -> Option<Vec<usize>> {
         let args: Vec<Arg> = match *leaf {
@@ -286,6 +196,82 @@ impl Kernel {
             }
         });
         (!args.iter().any(|arg| matches!(arg, Arg::Other { .. }))).then(|| variables.collect())
+    }
+}
+
+/// The stand-in objects of a pattern. The first two fields become the [`Kernel`]'s.
+struct Bindings {
+    sizes: Vec<usize>,
+    bound: Vec<Vec<Arg>>,
+    /// By leading variable and by constant: what it is, and its stand-in.
+    leading: Vec<(Arg, u32)>,
+    constants: Vec<(Arg, u32)>,
+    /// The equalities that are false at an assignment of this pattern.
+    unequal: Vec<Leaf>,
+}
+
+impl Bindings {
+    fn new(
+        instance: &Instance<'_>,
+        sentence: &Sentence,
+        patterns: &Patterns,
+        pattern: &Pattern,
+    ) -> Self {
+        let mut bindings = Self {
+            sizes: Vec::new(),
+            bound: vec![Vec::new(); instance.theory.sorts.len()],
+            leading: Vec::new(),
+            constants: vec![(Arg::Object(0), 0); instance.constants.len()],
+            unequal: Vec::new(),
+        };
+
+        for &constant in &patterns.constants {
+            let sort = instance.theory.constants[constant].sort;
+            let object = Arg::Object(instance.constants[constant]);
+            bindings.constants[constant] = bindings.bind(sort, object);
+        }
+
+        for (variable, &term) in pattern.iter().enumerate() {
+            // A variable that equals an earlier term shares its stand-in.
+            if term != Term::Variable(variable) {
+                bindings.leading.push(bindings.of(term));
+                continue;
+            }
+
+            let own = bindings.sizes.len();
+            for &rival in &patterns.rivals[variable] {
+                bindings.unequal.push(Leaf::Same(own, bindings.of(rival).0));
+            }
+            let sort = sentence.variables[variable].sort;
+            bindings.sizes.push(instance.size(sort));
+            let meaning = bindings.bind(sort, Arg::Variable(own));
+            bindings.leading.push(meaning);
+        }
+        bindings
+    }
+
+    /// Adds a last variable that differs from every bound object, and gives its stand-in. The
+    /// pattern's own inequalities are left to the outer kernel.
+    fn bind_inner(&mut self, sort: usize, size: usize) -> u32 {
+        let own = self.sizes.len();
+        self.unequal = self.bound[sort]
+            .iter()
+            .map(|&arg| Leaf::Same(own, arg))
+            .collect();
+        self.sizes.push(size);
+        self.bind(sort, Arg::Variable(own)).1
+    }
+
+    fn bind(&mut self, sort: usize, arg: Arg) -> (Arg, u32) {
+        self.bound[sort].push(arg);
+        (arg, self.bound[sort].len() as u32 - 1)
+    }
+
+    fn of(&self, term: Term) -> (Arg, u32) {
+        match term {
+            Term::Variable(variable) => self.leading[variable],
+            Term::Constant(constant) => self.constants[constant],
+        }
     }
 }
 

@@ -10,8 +10,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::compiled::{Compiled, FAILS};
-use super::plan::{Plan, Work};
-use super::tile::Rows;
+use super::job::Work;
+use super::plan::Plan;
+use super::tile::TileRows;
 use super::vector::{Batch, Machine};
 use super::{Engine, Visitor};
 use crate::Result;
@@ -41,7 +42,7 @@ impl Plan {
         let mut total = 0.0;
         for job in &self.jobs {
             let rows = match &job.work {
-                Work::Tile(kernel, tiling) => Some(Rows::new(
+                Work::Tile(kernel, tiling) => Some(TileRows::new(
                     engine,
                     &self.compiled(*kernel).kernel,
                     tiling,

@@ -22,11 +22,9 @@ pub(super) fn drawn<'a>(
     beliefs: &Beliefs<'a>,
     attempt: u64,
 ) -> Beliefs<'a> {
-    let (mut pool, mut random, mut facts) = (
-        vec![0.0],
-        ChaCha8Rng::seed_from_u64(attempt),
-        beliefs.clone(),
-    );
+    let mut pool = vec![0.0];
+    let mut random = ChaCha8Rng::seed_from_u64(attempt);
+    let mut facts = beliefs.clone();
     for relation in &theory.relations {
         if let Origin::Test(test) = &relation.origin {
             test.sides.iter().for_each(|side| {
@@ -45,7 +43,8 @@ pub(super) fn drawn<'a>(
             .is_some_and(|relation| blank.theory.relations[relation].given)
     });
     // The first tries have the plainest numbers.
-    let (steps, terms) = ([0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -0.5], 1 + attempt / 50);
+    let steps = [0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -0.5];
+    let terms = 1 + attempt / 50;
     for relation in blank.open_numbers() {
         let Some(table) = facts.tables.get_mut(theory.relations[relation].name()) else {
             continue;

@@ -22,12 +22,12 @@ const STEP_LIMIT: usize = 500_000;
 const GROUND_LIMIT: f64 = 1e8;
 
 /// The constraints of some parts. A variable that is no atom has its value fixed by the atoms.
-pub(crate) struct Form {
+pub(crate) struct ConstraintForm {
     pub constraints: Constraints,
     circuits: OnceLock<Option<(Circuit, Option<Circuit>)>>,
 }
 
-impl Form {
+impl ConstraintForm {
     fn circuits(&self, clock: &Clock) -> Option<&(Circuit, Option<Circuit>)> {
         // Not under the cell's lock: compiling may wait for the pool, whose threads may be waiting
         // to get here.
@@ -55,7 +55,7 @@ impl Form {
 type Placing = Vec<Option<(GroundAtom, u64)>>;
 
 pub(crate) struct Parts {
-    pub forms: Vec<Form>,
+    pub forms: Vec<ConstraintForm>,
     /// The parts of one row, each with its form.
     pieces: Vec<(usize, Placing)>,
     /// The sort whose objects are the rows, if there is one. If not, all is one row.
@@ -80,7 +80,8 @@ impl Parts {
         if !is_sparse && instance.ground_size() > GROUND_LIMIT {
             return Ok(None);
         }
-        let (mut ground, mut outcome) = (Clauses::new(instance, keep_certain), Ok(true));
+        let mut ground = Clauses::new(instance, keep_certain);
+        let mut outcome = Ok(true);
         for sentence in &instance.theory.sentences {
             each_candidate(instance, sentence, &mut |objects| {
                 outcome = ground
@@ -112,7 +113,8 @@ impl Parts {
         else {
             return Ok(None);
         };
-        let (rows, mut ground) = (instance.size(sort), Clauses::new(instance, false));
+        let rows = instance.size(sort);
+        let mut ground = Clauses::new(instance, false);
         if rows == 0 || instance.ground_size() > limit * rows as f64 {
             return Ok(None);
         }
@@ -145,13 +147,15 @@ impl Parts {
         sort: Option<usize>,
         rows: usize,
     ) -> Self {
-        let (all, mut atoms) = (&ground.constraints, vec![None; ground.constraints.vars()]);
+        let all = &ground.constraints;
+        let mut atoms = vec![None; ground.constraints.vars()];
         ground
             .atoms
             .iter()
             .for_each(|&(atom, var)| atoms[var] = Some((atom, stride(atom.relation))));
-        let (components, mut forms, mut pieces) =
-            (Components::new(all, |_| true), Vec::new(), Vec::new());
+        let components = Components::new(all, |_| true);
+        let mut forms = Vec::new();
+        let mut pieces = Vec::new();
         let mut numbers: FxHashMap<Vec<(Vec<Literal>, usize)>, usize> = FxHashMap::default();
         for component in components
             .list
@@ -167,7 +171,7 @@ impl Parts {
                         .collect(),
                 )
                 .or_insert_with(|| {
-                    forms.push(Form {
+                    forms.push(ConstraintForm {
                         constraints,
                         circuits: OnceLock::new(),
                     });

@@ -17,33 +17,11 @@ use crate::ground::Worlds;
 use crate::lang::theory::Sentence;
 use crate::query::each_candidate;
 
-/// The most nodes of formulas and circuits that an exact loss may take in all.
-const EXACT_NODES: usize = 4_000_000;
 /// The operations on words after which no further grounding is tried, if a few have been.
 const WORK: usize = 1_500_000_000;
 const FEWEST_GROUNDINGS: usize = 8;
 /// The most groundings that are listed to draw from. Past that, assignments are drawn blindly.
 const LISTED: usize = 1_000_000;
-
-pub(super) fn are_cheap(engine: &Engine<'_>, sentence: &Sentence) -> bool {
-    let (mut grounder, mut left) = (engine.grounder(), Some(EXACT_NODES));
-    each_candidate(engine.instance, sentence, &mut |objects| {
-        grounder.clear();
-        let circuit = grounder.ground(sentence, objects).and_then(|root| {
-            root.map(|root| grounder.circuit(sentence, root))
-                .transpose()
-        });
-        let size = circuit.ok().map(|circuit| {
-            10 + grounder.prop.nodes().len()
-                + circuit.map_or(0, |circuit| 10 * circuit.0.nodes.len())
-        });
-        left = left
-            .zip(size)
-            .and_then(|(left, size)| left.checked_sub(size));
-        left.is_some()
-    });
-    left.is_some()
-}
 
 fn ones(worlds: &[u64]) -> f64 {
     worlds.iter().map(|word| f64::from(word.count_ones())).sum()
@@ -70,87 +48,47 @@ impl<'a> Trials<'a> {
         sentence: &'a Sentence,
         mut visit: impl FnMut(&Worlds<'_>, &[u64]),
     ) -> Result<Self> {
-        let (instance, crisp) = (engine.instance, engine.instance.with_crisp_paths());
-        let counting = Engine {
-            instance: &crisp,
-            sums: Sums::All,
-            whole: 0.0,
-            ..engine.clone()
-        };
-        let plan = Plan::new(&counting, sentence)?;
-        let mut tally = plan.run(&counting)?;
-        if !plan.sees_premises {
-            tally.totals.premises = counting.premises(sentence)?;
-        }
+        let mut tally = crisp_tally(engine, sentence)?;
+        let mut worlds = Worlds::new(engine.instance, engine.seed);
+
         // Where some groundings are violated, those are the ones to show.
-        let (violated, mut worlds) = (
-            std::mem::replace(&mut tally.worst, Worst::new(engine.witnesses)),
-            Worlds::new(instance, engine.seed),
-        );
-        for (_, objects) in violated
-            .items
-            .into_iter()
-            .filter(|_| tally.totals.violations > 0)
-        {
-            worlds
-                .holding(sentence, &objects)?
-                .into_iter()
-                .for_each(|holding| {
-                    tally
-                        .worst
-                        .offer(loss(&holding).max(f64::MIN_POSITIVE), || objects.clone())
-                });
+        let has_violations = tally.totals.violations > 0;
+        let violated = std::mem::replace(&mut tally.worst, Worst::new(engine.witnesses));
+        if has_violations {
+            for (_, objects) in violated.items {
+                if let Some(holding) = worlds.holding(sentence, &objects)? {
+                    let loss = loss(&holding).max(f64::MIN_POSITIVE);
+                    tally.worst.offer(loss, || objects.clone());
+                }
+            }
         }
-        let (candidates, population) = candidates(instance, sentence, engine.seed);
-        let (mut sums, mut squares, mut tried, start) = ([0.0; 4], 0.0, 0, worlds.work);
+
+        let (candidates, population) = candidates(engine.instance, sentence, engine.seed);
+        let work_before = worlds.work;
+        let mut sums = TrialSums::default();
+        let mut tried = 0;
         for objects in &candidates {
-            if tried >= FEWEST_GROUNDINGS && worlds.work - start > WORK {
+            if tried >= FEWEST_GROUNDINGS && worlds.work - work_before > WORK {
                 break;
             }
             tried += 1;
             engine.poll()?;
+
             let Some(holding) = worlds.holding(sentence, objects)? else {
                 continue;
             };
-            let (held, all, loss) = (ones(&holding), worlds.count() as f64, loss(&holding));
-            let [least, most] = if worlds.last_atoms().is_empty() {
-                [held / all; 2]
-            } else {
-                wilson(held, all)
-            };
-            let terms = [
-                loss,
-                1.0 - held / all,
-                -most.ln(),
-                if held > 0.0 {
-                    -least.ln()
-                } else {
-                    f64::INFINITY
-                },
-            ];
-            sums.iter_mut()
-                .zip(terms)
-                .for_each(|(sum, term)| *sum += term);
-            squares += loss * loss;
-            if tally.totals.violations == 0 {
+            let loss = sums.add(&worlds, &holding);
+            if !has_violations {
                 tally.worst.offer(loss, || objects.clone());
             }
             visit(&worlds, &holding);
         }
-        let (tried, [loss, failures, low, high]) = (tried.max(1) as f64, sums);
-        // Groundings share their worlds, so their intervals are added end to end. That of the
-        // choice of them comes on top.
-        let (scale, margin) = (
-            population / tried,
-            1.96 * ((squares - loss * loss / tried).max(0.0) * (1.0 - tried / population).max(0.0))
-                .sqrt(),
-        );
-        (tally.totals.loss_sum, tally.totals.expected_violations) =
-            (loss * scale, failures * scale);
-        tally.interval = Some([
-            (low - margin).clamp(0.0, loss) * scale,
-            (high + margin) * scale,
-        ]);
+
+        let tried = tried.max(1) as f64;
+        let scale = population / tried;
+        tally.totals.loss_sum = sums.loss * scale;
+        tally.totals.expected_violations = sums.failures * scale;
+        tally.interval = Some(sums.interval(tried, population).map(|end| end * scale));
         tally.mark(Method::Worlds);
         Ok(Self {
             tally,
@@ -160,14 +98,79 @@ impl<'a> Trials<'a> {
     }
 }
 
+/// The exact counts, which need only the paths along the rounded edges.
+fn crisp_tally(engine: &Engine<'_>, sentence: &Sentence) -> Result<Tally> {
+    let crisp = engine.instance.with_crisp_paths();
+    let counting = Engine {
+        instance: &crisp,
+        sums: Sums::All,
+        whole: 0.0,
+        ..engine.clone()
+    };
+
+    let plan = Plan::new(&counting, sentence)?;
+    let mut tally = plan.run(&counting)?;
+    if !plan.sees_premises {
+        tally.totals.premises = counting.premises(sentence)?;
+    }
+    Ok(tally)
+}
+
+/// Sums over the groundings that were tried.
+#[derive(Default)]
+struct TrialSums {
+    loss: f64,
+    loss_squares: f64,
+    failures: f64,
+    /// The ends of each loss's interval.
+    low: f64,
+    high: f64,
+}
+
+impl TrialSums {
+    /// Adds the grounding that was last tried in `worlds`, and gives its loss.
+    fn add(&mut self, worlds: &Worlds<'_>, holding: &[u64]) -> f64 {
+        let held = ones(holding);
+        let all = worlds.count() as f64;
+        let loss = loss(holding);
+        // A grounding that reads no uncertain atom has no sampling error.
+        let [least, most] = if worlds.last_atoms().is_empty() {
+            [held / all; 2]
+        } else {
+            wilson(held, all)
+        };
+
+        self.loss += loss;
+        self.loss_squares += loss * loss;
+        self.failures += 1.0 - held / all;
+        self.low -= most.ln();
+        self.high += if held > 0.0 {
+            -least.ln()
+        } else {
+            f64::INFINITY
+        };
+        loss
+    }
+
+    /// The 95% interval of the summed loss. Groundings share their worlds, so their intervals are
+    /// added end to end. That of the choice of them comes on top.
+    fn interval(&self, tried: f64, population: f64) -> [f64; 2] {
+        let scatter = (self.loss_squares - self.loss * self.loss / tried).max(0.0);
+        let untried = (1.0 - tried / population).max(0.0);
+        let margin = 1.96 * (scatter * untried).sqrt();
+        [
+            (self.low - margin).clamp(0.0, self.loss),
+            self.high + margin,
+        ]
+    }
+}
+
 /// Assignments in random order, and how many they are drawn from. Every grounding that can fail is
 /// among those.
 fn candidates(instance: &Instance<'_>, sentence: &Sentence, seed: u64) -> (Vec<Vec<u32>>, f64) {
-    let (mut found, mut random, sizes) = (
-        Vec::new(),
-        ChaCha8Rng::seed_from_u64(seed),
-        instance.sizes(sentence),
-    );
+    let mut found = Vec::new();
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let sizes = instance.sizes(sentence);
     each_candidate(instance, sentence, &mut |objects| {
         found.push(objects.to_vec());
         found.len() <= LISTED

@@ -56,7 +56,8 @@ impl Patterns {
             all = longer;
         }
         let numbers = all.iter().cloned().zip(0..).collect();
-        let (mut variable_pairs, mut object_pairs) = (Vec::new(), Vec::new());
+        let mut variable_pairs = Vec::new();
+        let mut object_pairs = Vec::new();
         for (variable, rival) in rivals
             .iter()
             .enumerate()

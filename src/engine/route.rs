@@ -95,10 +95,8 @@ impl<'a, V: Visitor> Router<'a, V> {
     pub fn push_run(&mut self, objects: &mut [u32], variable: usize, mut row: &[u32]) -> bool {
         while let Some(&next) = row.first() {
             objects[variable] = next;
-            let (patterns, batch) = (
-                self.kernels.map(|kernels| &kernels.patterns),
-                self.batches.first_mut().and_then(Option::as_mut),
-            );
+            let patterns = self.kernels.map(|kernels| &kernels.patterns);
+            let batch = self.batches.first_mut().and_then(Option::as_mut);
             let Some((patterns, batch)) = patterns
                 .filter(|patterns| patterns.all_differ(objects))
                 .zip(batch)
@@ -128,10 +126,8 @@ impl<'a, V: Visitor> Router<'a, V> {
         else {
             return true;
         };
-        let (outcome, size) = (
-            self.visitor.batch(&kernels.compiled[number], batch),
-            kernels.compiled[number].tape.ops.len(),
-        );
+        let outcome = self.visitor.batch(&kernels.compiled[number], batch);
+        let size = kernels.compiled[number].tape.ops.len();
         batch.clear();
         self.keep(outcome) && self.tick(LANES + size)
     }

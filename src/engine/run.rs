@@ -7,8 +7,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::cost::counting_seconds;
 use super::hub::Hubs;
-use super::plan::{Job, Plan, Work, counting_seconds};
+use super::job::{Job, Work};
+use super::paths::Trials;
+use super::plan::Plan;
 use super::route::Router;
 use super::score::Scorer;
 use super::tally::{Tally, Totals};
@@ -34,8 +37,8 @@ pub(crate) struct Partial {
 impl Job {
     /// Into how many tasks of about `seconds` it should be cut.
     pub fn pieces(&self, seconds: f64) -> u64 {
-        let least = if let Work::Join(found) = &self.work {
-            found.batch_seconds
+        let least = if let Work::Join(part) = &self.work {
+            part.batch_seconds
         } else {
             0.0
         };
@@ -82,81 +85,99 @@ impl Plan {
             tally: Tally::new(engine.witnesses),
         };
         if self.is_estimate && wanted(0) {
-            let tally = super::paths::Trials::run(engine, &self.sentence, |_, _| {})?.tally;
+            partial.tally = Trials::run(engine, &self.sentence, |_, _| {})?.tally;
+            partial
+                .sums
+                .push((0, std::mem::take(&mut partial.tally.totals)));
             engine.advance(self.seconds());
-            partial = Partial {
-                sums: vec![(0, tally.totals)],
-                tally: Tally {
-                    totals: Totals::default(),
-                    ..tally
-                },
-            };
         }
+
+        // Tasks are numbered through all the jobs.
         let mut numbers = 0..;
-        let single = self.single(engine);
         for job in &self.jobs {
             let tasks = job.tasks(engine);
-            let share = job.seconds / tasks.len() as f64;
-            let tasks: Vec<_> = tasks
-                .into_iter()
-                .zip(&mut numbers)
-                .filter(|&(_, number)| wanted(number))
-                .collect();
-            let shared = match &job.work {
-                _ if tasks.is_empty() => continue,
-                Work::Tile(kernel, tiling) => {
-                    tiling.prepare(engine, self.compiled(*kernel), single)
-                }
-                Work::Fold(fold) => fold.prepare(engine, single),
-                Work::Stream(..) | Work::Join(_) => Shared::default(),
-            };
-            let hubs = Hubs::default();
-            let run = |(units, number): (Range<u64>, u64)| {
-                let tally = self.tally(engine, job, (&shared, &hubs), units)?;
-                engine.advance(share);
-                Ok((number, tally))
-            };
-            for (number, mut tally) in tasks
-                .into_par_iter()
-                .with_max_len(1)
-                .map(run)
-                .collect::<Result<Vec<_>>>()?
-            {
+            let seconds_each = job.seconds / tasks.len() as f64;
+            let numbered = tasks.into_iter().zip(&mut numbers);
+            let tasks: Vec<_> = numbered.filter(|&(_, number)| wanted(number)).collect();
+
+            for (number, mut tally) in self.run_tasks(engine, job, tasks, seconds_each)? {
                 partial
                     .sums
                     .push((number, std::mem::take(&mut tally.totals)));
                 partial.tally.merge(tally);
             }
         }
-        partial
-            .sums
-            .iter_mut()
-            .for_each(|(_, sum)| sum.expected_violations /= self.strength);
+
+        // Softening scaled each q by the strength.
+        for (_, sum) in &mut partial.sums {
+            sum.expected_violations /= self.strength;
+        }
+
+        // The counter is one more task, whose count replaces those of the jobs.
         if let Some(counter) = &self.counter {
-            partial
-                .sums
-                .iter_mut()
-                .for_each(|(_, sum)| sum.groundings = 0);
+            for (_, sum) in &mut partial.sums {
+                sum.groundings = 0;
+            }
             if wanted(numbers.start) {
-                partial.sums.push((
-                    numbers.start,
-                    Totals {
-                        groundings: counter.count(&self.catalog(engine), engine.clock)?,
-                        ..Totals::default()
-                    },
-                ));
+                let groundings = counter.count(&self.catalog(engine), engine.clock)?;
+                let totals = Totals {
+                    groundings,
+                    ..Totals::default()
+                };
+                partial.sums.push((numbers.start, totals));
                 engine.advance(counting_seconds(&self.counter));
             }
         }
         Ok(partial)
     }
 
-    /// One task. `shared` is what was prepared for its job.
+    /// Runs some numbered tasks of one job on all threads, and gives their tallies in order.
+    fn run_tasks(
+        &self,
+        engine: &Engine<'_>,
+        job: &Job,
+        tasks: Vec<(Range<u64>, u64)>,
+        seconds_each: f64,
+    ) -> Result<Vec<(u64, Tally)>> {
+        if tasks.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let single = self.single(engine);
+        let shared = match &job.work {
+            Work::Tile(kernel, tiling) => tiling.prepare(engine, self.compiled(*kernel), single),
+            Work::Fold(fold) => fold.prepare(engine, single),
+            Work::Stream(..) | Work::Join(_) => Shared::default(),
+        };
+        let hubs = Hubs::default();
+
+        let run = |(units, number): (Range<u64>, u64)| {
+            let mut tally = self.tally(engine, job, &shared, &hubs, units)?;
+            tally.mark(self.method(job));
+            engine.advance(seconds_each);
+            Ok((number, tally))
+        };
+        tasks.into_par_iter().with_max_len(1).map(run).collect()
+    }
+
+    fn method(&self, job: &Job) -> Method {
+        match &job.work {
+            Work::Tile(..) => Method::Tile,
+            Work::Fold(_) => Method::Fold,
+            Work::Stream(..) => Method::Stream,
+            Work::Join(part) if part.idle.is_some() => Method::Classes,
+            Work::Join(_) if self.kernels.is_some() => Method::Join,
+            Work::Join(_) => Method::Direct,
+        }
+    }
+
+    /// One task. All those of a job have the same `shared` and `hubs`.
     fn tally(
         &self,
         engine: &Engine<'_>,
         job: &Job,
-        (z, hubs): (&Shared, &Hubs),
+        shared: &Shared,
+        hubs: &Hubs,
         units: Range<u64>,
     ) -> Result<Tally> {
         let scorer = || {
@@ -164,46 +185,37 @@ impl Plan {
             scorer.single = self.single(engine);
             scorer
         };
-        let (mut tally, method) = match &job.work {
-            Work::Tile(kernel, tiling) => (
-                tiling.tally(engine, &self.sentence, self.compiled(*kernel), z, units)?,
-                Method::Tile,
+
+        match &job.work {
+            Work::Tile(kernel, tiling) => tiling.tally(
+                engine,
+                &self.sentence,
+                self.compiled(*kernel),
+                shared,
+                units,
             ),
-            Work::Fold(fold) => (fold.tally(engine, &self.sentence, z, units)?, Method::Fold),
+            Work::Fold(fold) => fold.tally(engine, &self.sentence, shared, units),
             Work::Stream(..) => {
                 let mut scorer = scorer();
                 self.visit(engine, job, units, &mut scorer)?;
-                (scorer.tally, Method::Stream)
+                Ok(scorer.tally)
             }
-            Work::Join(found) => {
-                let (mut scorer, catalog) = (scorer(), self.catalog(engine));
+            Work::Join(part) => {
+                let catalog = self.catalog(engine);
+                let mut scorer = scorer();
                 let mut router = Router::new(engine, self.kernels.as_ref(), &mut scorer);
-                match &found.hub {
-                    Some(hub) => hub.score(&catalog, &found.join, hubs, units, &mut router),
-                    None => found.route(&catalog, units, &mut router),
+                match &part.hub {
+                    Some(hub) => hub.score(&catalog, &part.join, hubs, units, &mut router),
+                    None => part.route(&catalog, units, &mut router),
                 }
                 router.finish()?;
-                found
-                    .idle
-                    .iter()
-                    .for_each(|idle| idle.add_ties(&catalog, &mut scorer.tally.worst));
-                let plain = if self.kernels.is_some() {
-                    Method::Join
-                } else {
-                    Method::Direct
-                };
-                (
-                    scorer.tally,
-                    if found.idle.is_some() {
-                        Method::Classes
-                    } else {
-                        plain
-                    },
-                )
+
+                if let Some(idle) = &part.idle {
+                    idle.add_ties(&catalog, &mut scorer.tally.worst);
+                }
+                Ok(scorer.tally)
             }
-        };
-        tally.mark(method);
-        Ok(tally)
+        }
     }
 
     /// Shows the visitor some of the groundings of a stream or a join.
@@ -216,7 +228,8 @@ impl Plan {
     ) -> Result<()> {
         match &job.work {
             Work::Stream(kernel, stream) => {
-                let (compiled, mut work) = (self.compiled(*kernel), usize::MAX / 2);
+                let compiled = self.compiled(*kernel);
+                let mut work = usize::MAX / 2;
                 stream.each(&compiled.kernel, units, |batch| {
                     work += compiled.tape.ops.len() + 4;
                     if work > 1024 {
@@ -226,9 +239,9 @@ impl Plan {
                     visitor.batch(compiled, batch)
                 })
             }
-            Work::Join(found) => {
+            Work::Join(part) => {
                 let mut router = Router::new(engine, self.kernels.as_ref(), visitor);
-                found.route(&self.catalog(engine), units, &mut router);
+                part.route(&self.catalog(engine), units, &mut router);
                 router.finish()
             }
             Work::Tile(..) | Work::Fold(_) => {

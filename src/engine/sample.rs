@@ -12,11 +12,13 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Gamma, Normal};
 
 use super::Engine;
+use super::candidates::compile_kernels;
+use super::cost::counting_seconds;
 use super::pattern::Patterns;
-use super::plan::{counting_seconds, kernels, volume};
-use super::route::Router;
+use super::plan::volume;
+use super::route::{Kernels, Router};
 use super::score::Scorer;
-use super::tally::Tally;
+use super::tally::{Tally, Totals};
 use crate::base::json;
 use crate::data::instance::Instance;
 use crate::data::structure::Table;
@@ -40,6 +42,38 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
+    /// Of the mean loss of `size` groundings, whose atoms have at most this `surprisal`.
+    fn of(totals: &Totals, size: u64, surprisal: f64) -> Self {
+        let Totals {
+            loss_sum,
+            loss_squares,
+            ..
+        } = *totals;
+        let n = size as f64;
+        let variance = if loss_sum.is_finite() {
+            (loss_squares - loss_sum.powi(2) / n).max(0.0) / (n * n)
+        } else {
+            0.0
+        };
+
+        // Σ l² / Σ l is a loss of the size that carries the sum, and needs no witness to have been
+        // kept.
+        let typical = if loss_sum > 0.0 {
+            loss_squares / loss_sum
+        } else {
+            0.0
+        };
+        let largest = surprisal.max(typical);
+
+        // Where every belief is 0 or 1, a violation that was not drawn has infinite loss.
+        let step = if largest > 0.0 {
+            largest / n
+        } else {
+            f64::INFINITY
+        };
+        Self { variance, step }
+    }
+
     /// Adds an independent estimate that enters with `weight`.
     pub fn add(&mut self, other: Self, weight: f64) {
         self.variance += other.variance * weight * weight;
@@ -89,137 +123,188 @@ pub(crate) fn sample(
     patience: u64,
 ) -> Result<Option<Sample>> {
     let instance = engine.instance;
-    let (volume, sizes, skips) = (
-        volume(instance, sentence)?,
-        instance.sizes(sentence),
-        instance.reads(sentence, Table::skips),
-    );
-    let lazy = instance.reads(sentence, Table::is_lazy);
+    let volume = volume(instance, sentence)?;
     if volume == 0 || sentence.leading == 0 || instance.has_open_paths(sentence) {
         return Ok(None);
     }
-    let (strength, sentence) = (
-        sentence.strength(),
-        &engine.resolve_aliases(sentence.clone().softened(instance.theory)),
-    );
-    let patterns = Patterns::new(instance, sentence)
-        .filter(|patterns| !lazy && size > 2 * patterns.all.len() as u64);
-    let sparse = instance.reads(sentence, Table::is_sparse);
-    let kernels = patterns.filter(|_| !sparse || !sentence.body.has_quantifier());
-    let kernels =
-        kernels.and_then(|patterns| self::kernels(engine, sentence, patterns, size as f64));
-    let unguarded = sentence.guard == Formula::Const(true);
-    let chunk = |number: u64| {
-        let mut key = [0; 32];
-        key.copy_from_slice(
-            [seed[0], seed[1], number, 0]
-                .map(u64::to_le_bytes)
-                .as_flattened(),
-        );
-        let mut rng = ChaCha8Rng::from_seed(key);
-        let wanted = CHUNK.min(size - number * CHUNK);
-        let (mut scorer, mut grounder) = (Scorer::new(engine, sentence), engine.grounder());
-        scorer.squares = true;
-        let mut router = Router::new(engine, kernels.as_ref(), &mut scorer);
-        let (mut objects, mut drawn, mut kept, mut surprise) =
-            (vec![0; sizes.len()], 0u64, 0, 0f64);
-        while kept < wanted {
-            if drawn > patience * (kept + 20) {
-                return Ok(None);
-            } else if drawn % 256 == 0 {
-                engine.poll()?;
-            }
-            drawn += 1;
-            objects
-                .iter_mut()
-                .zip(&sizes)
-                .for_each(|(object, &size)| *object = rng.random_range(0..size as u32));
-            let looks = lazy && number == 0;
-            grounder.clear();
-            let part = if skips || looks {
-                &sentence.body
-            } else {
-                &Formula::Const(true)
-            };
-            if unguarded && !skips && !looks
-                || grounder.ground_part(sentence, part, &objects)?.is_some()
-            {
-                let beliefs = grounder
-                    .atoms()
-                    .iter()
-                    .filter(|_| looks)
-                    .filter_map(|&a| instance.belief(a.relation, &instance.args(a)));
-                surprise = beliefs.map(surprisal).fold(surprise, f64::max);
-                if !router.push(&objects, None) {
-                    break;
-                }
-                kept += 1;
-            }
-        }
-        router.finish()?;
-        engine.advance(wanted as f64 / size as f64);
-        Ok(Some((scorer.tally, drawn, surprise)))
+
+    let softened = engine.resolve_aliases(sentence.clone().softened(instance.theory));
+    let mut sampler = Sampler {
+        engine,
+        sentence: &softened,
+        kernels: None,
+        sizes: instance.sizes(sentence),
+        skips: instance.reads(sentence, Table::skips),
+        lazy: instance.reads(sentence, Table::is_lazy),
+        size,
+        seed,
+        patience,
     };
-    let chunks = (0..size.div_ceil(CHUNK))
-        .into_par_iter()
-        .map(chunk)
-        .collect::<Result<Option<Vec<_>>>>()?;
-    let Some(chunks) = chunks else {
+    sampler.kernels = sampler.compile();
+
+    let numbers = (0..size.div_ceil(CHUNK)).into_par_iter();
+    let chunks: Result<Option<Vec<Chunk>>> = numbers.map(|number| sampler.chunk(number)).collect();
+    let Some(chunks) = chunks? else {
         return Ok(None);
     };
-    let (mut tally, mut drawn, mut largest) = (
-        Tally::new(engine.witnesses),
-        0,
-        stored_surprisal(instance, sentence),
-    );
-    for (part, tries, surprise) in chunks {
-        tally.merge(part);
-        (drawn, largest) = (drawn + tries, largest.max(surprise));
+
+    let mut tally = Tally::new(engine.witnesses);
+    let mut tries = 0;
+    let mut surprisal = stored_surprisal(instance, &softened);
+    for chunk in chunks {
+        tally.merge(chunk.tally);
+        tries += chunk.tries;
+        surprisal = surprisal.max(chunk.surprisal);
     }
-    tally.totals.expected_violations /= strength;
-    let countable =
-        !(lazy && !sentence.guard.atoms().is_empty() || skips && sentence.body.has_quantifier());
-    let catalog = Catalog::new(instance);
-    let counter = countable
-        .then(|| counter(&catalog, sentence, Wanted::Listed))
-        .flatten();
-    let groundings = match counter
-        .as_ref()
-        .filter(|_| counting_seconds(&counter) < COUNT_SECONDS)
-    {
-        Some(counter) => (counter.count(&catalog, engine.clock)?, true),
+    tally.totals.expected_violations /= sentence.strength();
+
+    let groundings = match sampler.count_groundings()? {
+        Some(exact) => (exact, true),
         None => (
-            (volume as f64 * size as f64 / drawn as f64).round() as u128,
+            (volume as f64 * size as f64 / tries as f64).round() as u128,
             false,
         ),
     };
-    let (n, totals) = (size as f64, tally.totals);
-    // Σ l² / Σ l is a loss of the size that carries the sum, and needs no witness to have been
-    // kept.
-    let typical = if totals.loss_sum > 0.0 {
-        totals.loss_squares / totals.loss_sum
-    } else {
-        0.0
-    };
-    let largest = largest.max(typical);
-    let spread = Spread {
-        variance: if totals.loss_sum.is_finite() {
-            (totals.loss_squares - totals.loss_sum.powi(2) / n).max(0.0) / (n * n)
-        } else {
-            0.0
-        },
-        // Where every belief is 0 or 1, a violation that was not drawn has infinite loss.
-        step: if largest > 0.0 {
-            largest / n
-        } else {
-            f64::INFINITY
-        },
-    };
     Ok(Some(Sample {
+        spread: Spread::of(&tally.totals, size, surprisal),
         tally,
         groundings,
-        spread,
     }))
+}
+
+/// Rejection sampling: it draws assignments, and keeps those that are groundings.
+struct Sampler<'a> {
+    engine: &'a Engine<'a>,
+    sentence: &'a Sentence,
+    kernels: Option<Kernels>,
+    /// By leading variable.
+    sizes: Vec<usize>,
+    /// Whether the sentence reads a table with skipped atoms, and one that is filled on demand.
+    skips: bool,
+    lazy: bool,
+    size: u64,
+    seed: [u64; 2],
+    patience: u64,
+}
+
+struct Chunk {
+    tally: Tally,
+    /// How many assignments were drawn, kept or not.
+    tries: u64,
+    /// The largest [`surprisal`] among the beliefs that were looked at.
+    surprisal: f64,
+}
+
+impl Sampler<'_> {
+    /// The kernels, where they are quicker than the grounder.
+    fn compile(&self) -> Option<Kernels> {
+        let Self {
+            engine,
+            sentence,
+            size,
+            ..
+        } = *self;
+        let follows_listed =
+            engine.instance.reads(sentence, Table::is_sparse) && sentence.body.has_quantifier();
+        let patterns = Patterns::new(engine.instance, sentence)?;
+        if self.lazy || follows_listed || size <= 2 * patterns.all.len() as u64 {
+            return None;
+        }
+        compile_kernels(engine, sentence, patterns, size as f64).ok()
+    }
+
+    /// Each chunk has a generator of its own, so that the threads do not change the sample.
+    fn generator(&self, chunk: u64) -> ChaCha8Rng {
+        let words = [self.seed[0], self.seed[1], chunk, 0].map(u64::to_le_bytes);
+        let mut key = [0; 32];
+        key.copy_from_slice(words.as_flattened());
+        ChaCha8Rng::from_seed(key)
+    }
+
+    /// `None` if too few assignments are groundings.
+    fn chunk(&self, number: u64) -> Result<Option<Chunk>> {
+        let Self {
+            engine, sentence, ..
+        } = *self;
+        let instance = engine.instance;
+        let wanted = CHUNK.min(self.size - number * CHUNK);
+
+        // Beliefs that are not stored have no known extremes, so the first chunk looks at some.
+        let looks = self.lazy && number == 0;
+        let reads_body = self.skips || looks;
+        let keeps_all = sentence.guard == Formula::Const(true) && !reads_body;
+        let part = if reads_body {
+            &sentence.body
+        } else {
+            &Formula::Const(true)
+        };
+
+        let mut rng = self.generator(number);
+        let mut grounder = engine.grounder();
+        let mut scorer = Scorer::new(engine, sentence);
+        scorer.squares = true;
+        let mut router = Router::new(engine, self.kernels.as_ref(), &mut scorer);
+
+        let mut objects = vec![0; self.sizes.len()];
+        let mut tries = 0;
+        let mut kept = 0;
+        let mut largest = 0.0;
+        while kept < wanted {
+            if tries > self.patience * (kept + 20) {
+                return Ok(None);
+            }
+            if tries % 256 == 0 {
+                engine.poll()?;
+            }
+
+            tries += 1;
+            for (object, &size) in objects.iter_mut().zip(&self.sizes) {
+                *object = rng.random_range(0..size as u32);
+            }
+            grounder.clear();
+            if !keeps_all && grounder.ground_part(sentence, part, &objects)?.is_none() {
+                continue;
+            }
+
+            if looks {
+                let atoms = grounder.atoms().iter();
+                let beliefs =
+                    atoms.filter_map(|&atom| instance.belief(atom.relation, &instance.args(atom)));
+                largest = beliefs.map(surprisal).fold(largest, f64::max);
+            }
+            if !router.push(&objects, None) {
+                break;
+            }
+            kept += 1;
+        }
+
+        router.finish()?;
+        engine.advance(wanted as f64 / self.size as f64);
+        Ok(Some(Chunk {
+            tally: scorer.tally,
+            tries,
+            surprisal: largest,
+        }))
+    }
+
+    /// `None` if there is no quick way to count them.
+    fn count_groundings(&self) -> Result<Option<u128>> {
+        let Self {
+            engine, sentence, ..
+        } = *self;
+        let has_lazy_guard = self.lazy && !sentence.guard.atoms().is_empty();
+        if has_lazy_guard || self.skips && sentence.body.has_quantifier() {
+            return Ok(None);
+        }
+
+        let catalog = Catalog::new(engine.instance);
+        let counter = counter(&catalog, sentence, Wanted::Listed);
+        let is_quick = counting_seconds(&counter) < COUNT_SECONDS;
+        counter
+            .filter(|_| is_quick)
+            .map(|counter| counter.count(&catalog, engine.clock))
+            .transpose()
+    }
 }
 
 /// The loss if the atom takes its less likely value; 0 if that is impossible.

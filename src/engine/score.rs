@@ -34,8 +34,9 @@ pub(crate) struct Scorer<'a> {
 impl<'a> Scorer<'a> {
     pub fn new(engine: &'a Engine<'a>, sentence: &'a Sentence) -> Self {
         let arch = engine.tuning.arch;
-        let (singles, doubles, grounder) =
-            (Machine::new(arch), Machine::new(arch), engine.grounder());
+        let singles = Machine::new(arch);
+        let doubles = Machine::new(arch);
+        let grounder = engine.grounder();
         Self {
             tally: Tally::new(engine.witnesses),
             single: false,
@@ -58,7 +59,8 @@ impl<'a> Scorer<'a> {
         range: Range<usize>,
     ) -> Result<Totals> {
         self.tally.totals = Totals::default();
-        let (mut batch, mut objects) = (Batch::new(&compiled.kernel), objects.to_vec());
+        let mut batch = Batch::new(&compiled.kernel);
+        let mut objects = objects.to_vec();
         for first in range.clone().step_by(LANES) {
             objects[variable] = first as u32;
             batch.set_run(&objects, variable, LANES.min(range.end - first));
@@ -160,7 +162,8 @@ impl Visitor for Scorer<'_> {
     }
 
     fn single(&mut self, objects: &[u32], weight: u128) -> Result<()> {
-        let (grounder, sentence) = (&mut self.grounder, self.sentence);
+        let grounder = &mut self.grounder;
+        let sentence = self.sentence;
         grounder.clear();
         let Some(root) = grounder.ground(sentence, objects)? else {
             return Ok(());
@@ -233,10 +236,8 @@ impl<T: Real> Scores<T> {
                     .map(|(&bit, weight)| u128::from(bit) * weight)
                     .sum()
             };
-            let (loss_sum, expected_violations) = (
-                sum(&scores.losses.0),
-                sum(machine.soft(&compiled.tape, FAILS)),
-            );
+            let loss_sum = sum(&scores.losses.0);
+            let expected_violations = sum(machine.soft(&compiled.tape, FAILS));
             let [groundings, violations, premises] = [COUNTED, FAILS, PREMISE].map(count);
             scores.totals = Totals {
                 groundings,
@@ -260,12 +261,13 @@ impl<T: Real> Scores<T> {
     ) -> Option<Totals> {
         const STEP: usize = 16;
         (len == LANES).then_some(())?;
-        let (p, q) = (
-            machine.soft(tape, HOLDS).as_chunks::<STEP>().0,
-            machine.soft(tape, FAILS).as_chunks::<STEP>().0,
-        );
-        let (mut all_hold, mut some_fails, mut least, mut most, mut sum) =
-            (p[0], q[0], p[0], q[0], q[0]);
+        let p = machine.soft(tape, HOLDS).as_chunks::<STEP>().0;
+        let q = machine.soft(tape, FAILS).as_chunks::<STEP>().0;
+        let mut all_hold = p[0];
+        let mut some_fails = q[0];
+        let mut least = p[0];
+        let mut most = q[0];
+        let mut sum = q[0];
         for (p, q) in p[1..].iter().zip(&q[1..]) {
             for lane in 0..STEP {
                 some_fails[lane] = all_hold[lane].madd::<FUSED>(q[lane], some_fails[lane]);
@@ -274,7 +276,8 @@ impl<T: Real> Scores<T> {
                     (least[lane].smaller(p[lane]), most[lane].larger(q[lane]));
             }
         }
-        let (mut losses, mut doubtful) = ([T::ZERO; STEP], false);
+        let mut losses = [T::ZERO; STEP];
+        let mut doubtful = false;
         for lane in 0..STEP {
             losses[lane] = T::loss::<FUSED>(all_hold[lane], T::ZERO, some_fails[lane]);
             doubtful |= all_hold[lane] < T::FLOOR;
@@ -282,10 +285,8 @@ impl<T: Real> Scores<T> {
         for lane in (0..STEP).take(if bar < f64::INFINITY { STEP } else { 0 }) {
             doubtful |= T::loss::<FUSED>(least[lane], T::ZERO, most[lane]) > T::of(bar);
         }
-        let (loss_sum, expected_violations) = (
-            reduce(&losses, |a, b| a + b).wide(),
-            reduce(&sum, |a, b| a + b).wide(),
-        );
+        let loss_sum = reduce(&losses, |a, b| a + b).wide();
+        let expected_violations = reduce(&sum, |a, b| a + b).wide();
         (!doubtful).then_some(Totals {
             loss_sum,
             expected_violations,
@@ -311,7 +312,8 @@ impl<T: Real> Scores<T> {
         Compiled { tape, .. }: &Compiled,
         len: usize,
     ) -> Self {
-        let (p, mut q) = (machine.soft(tape, HOLDS), Row(*machine.soft(tape, FAILS)));
+        let p = machine.soft(tape, HOLDS);
+        let mut q = Row(*machine.soft(tape, FAILS));
         q.0[len..].fill(T::ZERO);
         let mut losses = Row([T::ZERO; LANES]);
         let mut underflow = false;
@@ -321,10 +323,8 @@ impl<T: Real> Scores<T> {
             let loss = T::loss::<FUSED>(p, T::ZERO, q.0[lane]);
             losses.0[lane] = if lost { T::ZERO } else { loss };
         }
-        let (loss_sum, expected_violations) = (
-            reduce(&losses.0, |a, b| a + b).wide(),
-            reduce(&q.0, |a, b| a + b).wide(),
-        );
+        let loss_sum = reduce(&losses.0, |a, b| a + b).wide();
+        let expected_violations = reduce(&q.0, |a, b| a + b).wide();
         let totals = Totals {
             loss_sum,
             expected_violations,

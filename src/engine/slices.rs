@@ -7,6 +7,7 @@
 use rayon::prelude::*;
 
 use super::{Engine, cost};
+use crate::base::option;
 use crate::base::text::{duration, printable};
 use crate::data::instance::Instance;
 use crate::data::structure::Table;
@@ -54,7 +55,8 @@ impl Slices {
 impl<'a> Engine<'a> {
     /// For each sentence. Work of more than `limit` seconds for one is refused.
     pub fn slices(&self, sort: usize, limit: f64) -> Result<Vec<Slices>> {
-        let (instance, theory) = (self.instance, self.instance.theory);
+        let instance = self.instance;
+        let theory = self.instance.theory;
         // After the relations, as facts, come as many that say which of their atoms are listed.
         let relations = theory
             .relations
@@ -100,10 +102,8 @@ impl<'a> Engine<'a> {
             || cubes(&catalog, sentence, Wanted::Listed).unwrap_or_else(|| vec![Vec::new()]);
         let cubes =
             exact.unwrap_or_else(|| candidates().into_iter().map(|cube| (None, cube)).collect());
-        let (sizes, mut variables) = (
-            self.instance.sizes(sentence),
-            (0..sentence.leading).collect::<Vec<_>>(),
-        );
+        let sizes = self.instance.sizes(sentence);
+        let mut variables = (0..sentence.leading).collect::<Vec<_>>();
         let join = |(which, cube)| (which, ListedJoin::new(&catalog, &sizes, cube, &variables));
         let joins: Vec<(Option<usize>, ListedJoin)> = cubes.into_iter().map(join).collect();
         let grounding =
@@ -120,13 +120,19 @@ impl<'a> Engine<'a> {
                 "counting `{name}` object by object would take one core about {}",
                 duration(seconds)
             ))
-            .help("leave it out with --only, or allow more with --limit SECONDS"));
+            .help(format!(
+                "leave it out with {}, or allow more with {}",
+                option("only"),
+                option("limit").of("SECONDS")
+            )));
         }
         variables.retain(|&variable| sentence.variables[variable].sort == sort);
         let size = self.instance.size(sort);
         let run = |(which, join): &(Option<usize>, ListedJoin)| {
-            let (mut slices, mut grounder, mut steps, mut outcome) =
-                (Slices::new(size), self.grounder(), 0u32, Ok(()));
+            let mut slices = Slices::new(size);
+            let mut grounder = self.grounder();
+            let mut steps = 0u32;
+            let mut outcome = Ok(());
             grounder.follows_paths = false;
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });
@@ -170,7 +176,8 @@ impl<'a> Engine<'a> {
 /// The atoms of a relation that count as true, or those that are `listed` where the others are
 /// skipped.
 fn as_facts<'a>(instance: &'a Instance<'_>, relation: usize, listed: bool) -> Table<'a> {
-    let (table, crisp) = (&instance.tables[relation], instance.crisp(relation));
+    let table = &instance.tables[relation];
+    let crisp = instance.crisp(relation);
     let offsets: Vec<u64> = match listed {
         false if instance.theory.relations[relation].given => return table.borrowed(),
         false => crisp

@@ -89,11 +89,10 @@ impl Stream {
         let mut objects = vec![0; kernel.sizes.len()];
         for number in batches {
             if let Some(run) = self.run {
-                let (blocks, within) = (number / self.block, number % self.block);
-                let (row, first) = (
-                    blocks / self.chunks * self.block + within,
-                    (blocks % self.chunks) as usize * LANES,
-                );
+                let blocks = number / self.block;
+                let within = number % self.block;
+                let row = blocks / self.chunks * self.block + within;
+                let first = (blocks % self.chunks) as usize * LANES;
                 if row >= self.rows {
                     continue;
                 }

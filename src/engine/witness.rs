@@ -9,9 +9,10 @@ use super::Engine;
 use crate::Result;
 use crate::base::json;
 use crate::base::{Chance, Wide, epsilon};
-use crate::data::instance::GroundAtom;
+use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::{Grounder, Worlds, reason};
 use crate::lang::theory::Sentence;
+use crate::logic::Circuit;
 
 /// The most atoms that are listed.
 const ATOMS_SHOWN: usize = 12;
@@ -82,56 +83,17 @@ pub(crate) fn describe<'a>(
     objects: &[u32],
 ) -> Result<Option<Witness>> {
     let instance = engine.instance;
-    let (objects, mut grounder) = (&objects[..sentence.leading], engine.grounder());
+    let objects = &objects[..sentence.leading];
+    let mut grounder = engine.grounder();
     // Beliefs of 0 and 1 are shown too, unless there may be a great many of them.
     grounder.fold_certain = instance.mentions(sentence, &sentence.body) > 2.0 * ATOMS_SHOWN as f64;
-    let has_paths = sentence
-        .atoms()
-        .iter()
-        .any(|atom| instance.paths.contains_key(&atom.relation));
-    let compile = |grounder: &mut Grounder<'a>| {
-        grounder.clear();
-        let Some(root) = grounder.ground(sentence, objects)? else {
-            return Ok(None);
-        };
-        Ok::<_, crate::Error>(Some((
-            !grounder.holds(root),
-            grounder.circuit(sentence, root)?,
-        )))
-    };
-    let (compiled, estimate) = match compile(&mut grounder) {
-        Err(_) if instance.has_open_paths(sentence) => {
-            grounder.follows_paths = false;
-            (
-                compile(&mut grounder)?,
-                Worlds::new(instance, engine.seed).holding(sentence, objects)?,
-            )
-        }
-        compiled => (compiled?, None),
-    };
-    let Some((violated, (circuit, chances))) = compiled else {
+
+    let Some(grounding) = Evaluated::new(engine, &mut grounder, sentence, objects)? else {
         return Ok(None);
     };
-    let chance = match estimate.map(|holding| super::paths::loss(&holding)) {
-        Some(loss) => Chance {
-            p: Wide::exp(-loss),
-            q: Wide::new(epsilon(loss)),
-        },
-        None => circuit.chance(|var| chances[var], &mut Vec::new()),
-    };
-    let mut seen = FxHashSet::default();
-    let is_shown = |atom: GroundAtom| {
-        !instance.theory.relations[atom.relation].is_hidden() && seen.insert(atom)
-    };
-    let mut vars: Vec<usize> = grounder
-        .atoms()
-        .iter()
-        .copied()
-        .map(is_shown)
-        .enumerate()
-        .filter_map(|(var, shown)| shown.then_some(var))
-        .collect();
-    let reason = (violated && (sentence.body.has_quantifier() || has_paths))
+
+    // The atoms that break the sentence come first, and the others fill what room is left.
+    let reason = (grounding.violated && needs_reason(instance, sentence))
         .then(|| reason(instance, sentence, objects, ATOMS_SHOWN))
         .flatten();
     let breaking = reason
@@ -139,45 +101,130 @@ pub(crate) fn describe<'a>(
         .map(|reason| (reason.atoms.len(), reason.more))
         .filter(|&(count, _)| count > 0);
     let mut atoms = reason.map_or(Vec::new(), |reason| reason.atoms);
-    vars.retain(|&var| !atoms.contains(&grounder.atoms()[var]));
+
+    let mut others = visible_vars(instance, grounder.atoms());
+    others.retain(|&var| !atoms.contains(&grounder.atoms()[var]));
     let room = ATOMS_SHOWN - atoms.len();
-    let more_atoms = vars.len().saturating_sub(room) + grounder.lumped();
+    let more_atoms = others.len().saturating_sub(room) + grounder.lumped();
     if more_atoms > 0 {
-        let gradient = circuit.gradient(&chances);
-        vars.sort_by(|&a, &b| gradient[b].abs().total_cmp(&gradient[a].abs()));
-        vars.truncate(room);
+        grounding.sort_by_influence(&mut others);
+        others.truncate(room);
     }
-    atoms.extend(vars.into_iter().map(|var| grounder.atoms()[var]));
+    atoms.extend(others.into_iter().map(|var| grounder.atoms()[var]));
+
     let show = |atom: GroundAtom| {
-        (
-            instance.show(atom.relation, &instance.args(atom)),
-            instance.marginal(atom),
-        )
-    };
-    let name = |(variable, &object): (&crate::lang::theory::Variable, &u32)| {
-        (
-            variable.name.clone(),
-            instance.domains[variable.sort]
-                .name(object as usize)
-                .into_owned(),
-        )
+        let name = instance.show(atom.relation, &instance.args(atom));
+        (name, instance.marginal(atom))
     };
     Ok(Some(Witness {
-        bindings: sentence
-            .variables
-            .iter()
-            .zip(objects)
-            .take(sentence.leading - sentence.determined)
-            .map(name)
-            .collect(),
-        probability: chance.p.to_f64().min(1.0),
-        loss: chance.loss(),
-        violated,
+        bindings: bindings(instance, sentence, objects),
+        probability: grounding.chance.p.to_f64().min(1.0),
+        loss: grounding.chance.loss(),
+        violated: grounding.violated,
         atoms: atoms.into_iter().map(show).collect(),
         numbers: numbers_read(engine, sentence, objects),
         more_atoms,
         breaking,
     }))
+}
+
+/// One grounding, compiled.
+struct Evaluated {
+    violated: bool,
+    chance: Chance,
+    circuit: Circuit,
+    /// By variable of the circuit.
+    chances: Vec<Chance>,
+}
+
+impl Evaluated {
+    /// Where paths have no small circuit, the chance is estimated from random worlds.
+    fn new<'a>(
+        engine: &Engine<'a>,
+        grounder: &mut Grounder<'a>,
+        sentence: &'a Sentence,
+        objects: &[u32],
+    ) -> Result<Option<Self>> {
+        let exact = Self::exactly(grounder, sentence, objects);
+        if exact.is_ok() || !engine.instance.has_open_paths(sentence) {
+            return exact;
+        }
+
+        grounder.follows_paths = false;
+        let mut evaluated = Self::exactly(grounder, sentence, objects)?;
+        let holding = Worlds::new(engine.instance, engine.seed).holding(sentence, objects)?;
+        if let (Some(evaluated), Some(holding)) = (&mut evaluated, holding) {
+            let loss = super::paths::loss(&holding);
+            evaluated.chance = Chance {
+                p: Wide::exp(-loss),
+                q: Wide::new(epsilon(loss)),
+            };
+        }
+        Ok(evaluated)
+    }
+
+    fn exactly<'a>(
+        grounder: &mut Grounder<'a>,
+        sentence: &'a Sentence,
+        objects: &[u32],
+    ) -> Result<Option<Self>> {
+        grounder.clear();
+        let Some(root) = grounder.ground(sentence, objects)? else {
+            return Ok(None);
+        };
+
+        let violated = !grounder.holds(root);
+        let (circuit, chances) = grounder.circuit(sentence, root)?;
+        let chance = circuit.chance(|var| chances[var], &mut Vec::new());
+        Ok(Some(Self {
+            violated,
+            chance,
+            circuit,
+            chances,
+        }))
+    }
+
+    /// Puts first the variables that sway the loss most.
+    fn sort_by_influence(&self, vars: &mut [usize]) {
+        let gradient = self.circuit.gradient(&self.chances);
+        vars.sort_by(|&a, &b| gradient[b].abs().total_cmp(&gradient[a].abs()));
+    }
+}
+
+/// Whether a violation may be the work of a few among many atoms.
+fn needs_reason(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    sentence.body.has_quantifier()
+        || sentence
+            .atoms()
+            .iter()
+            .any(|atom| instance.paths.contains_key(&atom.relation))
+}
+
+/// The first place of each atom that is not of a hidden relation.
+fn visible_vars(instance: &Instance<'_>, atoms: &[GroundAtom]) -> Vec<usize> {
+    let mut seen = FxHashSet::default();
+    let is_visible = |&var: &usize| {
+        let atom = atoms[var];
+        !instance.theory.relations[atom.relation].is_hidden() && seen.insert(atom)
+    };
+    (0..atoms.len()).filter(is_visible).collect()
+}
+
+/// The names of the leading variables and their objects, without those that the others determine.
+fn bindings(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    objects: &[u32],
+) -> Vec<(String, String)> {
+    let shown = &sentence.variables[..sentence.leading - sentence.determined];
+    shown
+        .iter()
+        .zip(objects)
+        .map(|(variable, &object)| {
+            let object = instance.domains[variable.sort].name(object as usize);
+            (variable.name.clone(), object.into_owned())
+        })
+        .collect()
 }
 
 /// The numbers of the comparisons whose objects the grounding fixes.

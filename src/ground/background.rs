@@ -29,7 +29,8 @@ impl Background {
         quantified: &Quantified,
     ) -> Option<Self> {
         has_independent_instances(instance.theory, sentence, quantified).then_some(())?;
-        let (variable, catalog) = (quantified.variables[0], Catalog::new(instance));
+        let variable = quantified.variables[0];
+        let catalog = Catalog::new(instance);
         let sizes: Vec<usize> = sentence
             .variables
             .iter()
@@ -105,7 +106,8 @@ pub(super) fn binomial_coins(event: Chance, trials: usize, coins: usize) -> Vec<
     let next = |mass: Wide, k: usize| {
         mass * Wide::new((trials - k) as f64 / (k + 1) as f64) * event.p / event.q
     };
-    let (mut masses, mut mass) = (Vec::new(), Wide::exp(-(trials as f64) * (!event).loss()));
+    let mut masses = Vec::new();
+    let mut mass = Wide::exp(-(trials as f64) * (!event).loss());
     for k in 0..coins {
         masses.push(mass);
         mass = next(mass, k);

@@ -208,8 +208,9 @@ impl<'a> Grounder<'a> {
     /// `roots` over independent coins, and each variable's chance. Call it once, when all formulas
     /// are grounded.
     fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
-        let (instance, atoms, categoricals) =
-            (self.instance, &self.vars.atoms, self.categoricals());
+        let instance = self.instance;
+        let atoms = &self.vars.atoms;
+        let categoricals = self.categoricals();
         let mut chances: Vec<Chance> = (0..atoms.len())
             .map(|var| self.vars.chance(instance, var))
             .collect();
@@ -251,7 +252,8 @@ impl<'a> Grounder<'a> {
 
     /// The chance that `root` holds.
     pub fn chance(&mut self, sentence: &Sentence, root: Lit) -> Result<Chance> {
-        let (instance, atoms) = (self.instance, &self.vars.atoms);
+        let instance = self.instance;
+        let atoms = &self.vars.atoms;
         let independent = root.constant().is_some()
             || atoms
                 .iter()
@@ -410,10 +412,8 @@ impl Reader for Concrete<'_> {
         quantified: &Quantified,
         parts: &mut Vec<Lit>,
     ) -> Result<()> {
-        let (trials, universal) = (
-            std::mem::take(&mut self.rest),
-            quantified.quantifier == Quantifier::Forall,
-        );
+        let trials = std::mem::take(&mut self.rest);
+        let universal = quantified.quantifier == Quantifier::Forall;
         let Some(event) = parts
             .pop_if(|_| trials > 0)
             .map(|part| part.flip(universal))
@@ -422,7 +422,8 @@ impl Reader for Concrete<'_> {
         };
         let (least, most) = quantified.quantifier.range();
         let coins = trials.min(if most == usize::MAX { least } else { most + 1 });
-        let (instance, vars) = (self.instance, &mut *self.vars);
+        let instance = self.instance;
+        let vars = &mut *self.vars;
         let read: Vec<usize> = prop
             .postorder(&[event])
             .into_iter()
@@ -442,10 +443,8 @@ impl Reader for Concrete<'_> {
             .read_once(event, coin)
             .or_else(compiled)
             .ok_or_else(|| too_large(self.sentence))?;
-        let (holds, mut so_many) = (
-            prop.evaluate(event, |var| vars.holds(instance, var)),
-            Lit::TRUE,
-        );
+        let holds = prop.evaluate(event, |var| vars.holds(instance, var));
+        let mut so_many = Lit::TRUE;
         // The premise is grounded after the whole, and its instances are the same ones again.
         vars.lumped = vars.lumped.max((trials - 1) * read.len());
         for (k, coin) in binomial_coins(chance, trials, coins)

@@ -224,7 +224,8 @@ impl<'a, R: Reader> Expander<'a, R> {
     }
 
     fn instances(&mut self, quantified: &Quantified) -> Result<Vec<Lit>> {
-        let (variables, mut parts) = (&quantified.variables, Vec::new());
+        let variables = &quantified.variables;
+        let mut parts = Vec::new();
         let listed = self.reader.instances(quantified, &self.objects)?;
         let sizes = listed.is_none().then(|| {
             variables

@@ -18,9 +18,8 @@ pub(super) fn path(
     [from, to]: [u32; 2],
     mut edge: impl FnMut(&mut Prop, [u32; 2]) -> Option<Lit>,
 ) -> Option<Lit> {
-    let (graph, component) = (&paths.possible, |object: u32| {
-        paths.possible.component[object as usize]
-    });
+    let graph = &paths.possible;
+    let component = |object: u32| paths.possible.component[object as usize];
     // A shortest path neither returns to its start nor goes on from its end.
     let (mut into, mut open, mut edges) = (FxHashMap::<u32, Vec<u32>>::default(), vec![from], 0);
     while let Some(object) = open.pop() {
@@ -32,7 +31,8 @@ pub(super) fn path(
             into.entry(next).or_default().push(object);
         }
     }
-    let (mut between, mut reached) = (vec![to], FxHashMap::from_iter([(from, Lit::TRUE)]));
+    let mut between = vec![to];
+    let mut reached = FxHashMap::from_iter([(from, Lit::TRUE)]);
     for place in 0.. {
         let Some(object) = between.get(place).filter(|_| place <= OBJECT_LIMIT) else {
             break;

@@ -107,10 +107,8 @@ impl Reasoner<'_> {
                     return Some(Reason::plain(instance.holds(atom.relation, &args)));
                 }
                 let firmness = (instance.belief(atom.relation, &args)?.probability() - 0.5).abs();
-                let (holds, atoms) = (
-                    instance.holds(atom.relation, &args),
-                    vec![instance.atom(atom.relation, &args)],
-                );
+                let holds = instance.holds(atom.relation, &args);
+                let atoms = vec![instance.atom(atom.relation, &args)];
                 Reason {
                     holds,
                     firmness,
@@ -141,7 +139,8 @@ impl Reasoner<'_> {
 
     /// Each instance, true if it is one that the quantifier counts.
     fn instances(&mut self, quantified: &Quantified) -> Option<Vec<Reason>> {
-        let (instance, variables) = (self.instance, &quantified.variables);
+        let instance = self.instance;
+        let variables = &quantified.variables;
         let sizes: Vec<usize> = variables
             .iter()
             .map(|&v| instance.size(self.sentence.variables[v].sort))
@@ -188,7 +187,8 @@ impl Reasoner<'_> {
     fn count(&self, (least, most): (usize, usize), parts: Vec<Reason>) -> Reason {
         let (mut yes, mut no): (Vec<Reason>, Vec<Reason>) =
             parts.into_iter().partition(|part| part.holds);
-        let (count, is_long) = (yes.len(), yes.len() + no.len() > self.most);
+        let count = yes.len();
+        let is_long = yes.len() + no.len() > self.most;
         let needed = match () {
             () if count > most => Some(most + 1),
             () => Some(least).filter(|_| count >= least && most == usize::MAX),
@@ -207,7 +207,8 @@ impl Reasoner<'_> {
     /// A reason that needs every part. Each has some of the room, so that a long one hides no
     /// other.
     fn all(&self, holds: bool, parts: Vec<Reason>) -> Reason {
-        let (mut whole, mut others) = (Reason::plain(holds), parts.len().min(self.most));
+        let mut whole = Reason::plain(holds);
+        let mut others = parts.len().min(self.most);
         for part in parts {
             others = others.saturating_sub(1);
             let room = self.most - others;

@@ -42,10 +42,8 @@ impl<'a> Worlds<'a> {
             .filter(|paths| paths.is_open)
             .map(|paths| paths.possible.targets.len())
             .max();
-        let (words, mut grounder) = (
-            (EDGE_WORDS / edges.unwrap_or(1).max(1)).clamp(WORDS[0], WORDS[1]),
-            Grounder::new(instance),
-        );
+        let words = (EDGE_WORDS / edges.unwrap_or(1).max(1)).clamp(WORDS[0], WORDS[1]);
+        let mut grounder = Grounder::new(instance);
         grounder.follows_paths = false;
         Self {
             instance,
@@ -104,10 +102,12 @@ impl<'a> Worlds<'a> {
     /// By object, the worlds in which a path leads to it from `from`. For `cycles`, only within its
     /// component.
     fn reach(&mut self, paths: &Paths, from: u32, cycles: bool) -> FxHashMap<u32, Vec<u64>> {
-        let (graph, words) = (&paths.possible, self.words);
+        let graph = &paths.possible;
+        let words = self.words;
         if !self.edges.contains_key(&paths.of) {
             use rayon::prelude::*;
-            let (instance, worlds) = (self.instance, &*self);
+            let instance = self.instance;
+            let worlds = &*self;
             let row = |a: u32| {
                 graph
                     .next(a)
@@ -126,10 +126,8 @@ impl<'a> Worlds<'a> {
         );
         // The worlds in which each waiting object has been reached since its edges were last
         // followed.
-        let (mut queue, mut news) = (
-            VecDeque::from([from]),
-            FxHashMap::from_iter([(from, vec![u64::MAX; words])]),
-        );
+        let mut queue = VecDeque::from([from]);
+        let mut news = FxHashMap::from_iter([(from, vec![u64::MAX; words])]);
         while let Some((object, fresh)) = queue
             .pop_front()
             .and_then(|object| news.remove_entry(&object))
@@ -142,10 +140,8 @@ impl<'a> Worlds<'a> {
                     !cycles || graph.component[next as usize] == graph.component[from as usize]
                 })
             {
-                let (known, present) = (
-                    reached.entry(next).or_insert_with(|| vec![0; words]),
-                    &edges[edge * words..][..words],
-                );
+                let known = reached.entry(next).or_insert_with(|| vec![0; words]);
+                let present = &edges[edge * words..][..words];
                 if (0..words).any(|word| fresh[word] & present[word] & !known[word] != 0) {
                     let waiting = news.entry(next).or_insert_with(|| {
                         queue.push_back(next);
@@ -168,7 +164,8 @@ impl<'a> Worlds<'a> {
         if self.atoms.len() * self.words > KEPT_WORDS {
             self.atoms.clear();
         }
-        let (instance, args) = (self.instance, self.instance.args(atom));
+        let instance = self.instance;
+        let args = self.instance.args(atom);
         match instance.open_paths(atom.relation) {
             Some(paths) if args.len() == 1 => {
                 let back = self.reach(paths, args[0], true).remove(&args[0]);

@@ -136,7 +136,8 @@ impl Bdd {
         }
         let negate = high.is_negated();
         let decision = (level, high.flip(negate), low.flip(negate));
-        let (nodes, hash) = (&self.nodes, FxBuildHasher.hash_one(decision));
+        let nodes = &self.nodes;
+        let hash = FxBuildHasher.hash_one(decision);
         let rehash = |&node: &u32| FxBuildHasher.hash_one(nodes[node as usize]);
         let entry = self
             .unique
@@ -185,7 +186,8 @@ impl Bdd {
                     }
                 },
                 Step::Combine(call, level) => {
-                    let (low, high) = (self.pop(), self.pop());
+                    let low = self.pop();
+                    let high = self.pop();
                     let result = self.decide(level, high, low);
                     self.remember(call, result);
                     result

@@ -138,12 +138,11 @@ impl Circuit {
             .copied()
             .chain((0..vars as u32).filter(|&var| untested[var as usize]));
         // Layers are numbered from the top, and turned over at the end.
-        let (mut nodes, mut layer) = (
-            Vec::new(),
-            Vec::from_iter(Some(root).filter(|&root| root != Edge::FALSE)),
-        );
+        let mut nodes = Vec::new();
+        let mut layer = Vec::from_iter(Some(root).filter(|&root| root != Edge::FALSE));
         for var in order {
-            let (end, mut numbers) = (nodes.len() + layer.len(), FxHashMap::default());
+            let end = nodes.len() + layer.len();
+            let mut numbers = FxHashMap::default();
             for edge in std::mem::take(&mut layer) {
                 let split = bdd.split(edge).filter(|&(tested, ..)| tested == var);
                 let next = split
@@ -223,11 +222,9 @@ impl Circuit {
         vars: usize,
         weights: impl Fn(usize) -> [S; 2],
     ) -> Vec<[S; 2]> {
-        let (mut below, mut above, mut flows) = (
-            Vec::new(),
-            vec![S::ZERO; self.nodes.len()],
-            vec![[S::ZERO; 2]; vars],
-        );
+        let mut below = Vec::new();
+        let mut above = vec![S::ZERO; self.nodes.len()];
+        let mut flows = vec![[S::ZERO; 2]; vars];
         self.fold(end, &weights, &mut below);
         above[self.root() as usize] = S::ONE;
         for (node, &Decision { var, next }) in self.nodes.iter().enumerate().skip(2).rev() {
@@ -294,7 +291,9 @@ impl Circuit {
                 })
             })
         };
-        let (mut rest, mut node, mut flips) = (Vec::new(), self.root(), Vec::new());
+        let mut rest = Vec::new();
+        let mut node = self.root();
+        let mut flips = Vec::new();
         self.fold(true, costs, &mut rest)
             .0
             .is_finite()

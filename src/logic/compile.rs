@@ -59,10 +59,10 @@ pub(crate) fn compile<K: Ord>(
         (bdd.surplus, bdd.clock) = (steps, effort.clock.cloned());
         build(prop, &nodes, roots, bdd)
     };
-    let (small, late) = (effort.steps.min(STEP_LIMIT / 16), || {
-        effort.clock.is_some_and(Clock::expired)
-    });
-    let (mut built, mut tried) = (Vec::new(), Vec::<(usize, Vec<u32>)>::new());
+    let small = effort.steps.min(STEP_LIMIT / 16);
+    let late = || effort.clock.is_some_and(Clock::expired);
+    let mut built = Vec::new();
+    let mut tried = Vec::<(usize, Vec<u32>)>::new();
     for choice in 0..4 {
         let wants_more = built.is_empty() || effort.smallest && written.len() < 10_000;
         if !wants_more || choice > 0 && late() {
@@ -144,7 +144,8 @@ fn build(
 /// Parts that begin at one level are conjoined first, so that the diagram below them is gone
 /// through only once.
 fn conjoin(bdd: &mut Bdd, parts: &[Edge]) -> Result<Edge, TooLarge> {
-    let (mut all, mut alike) = (Edge::TRUE, Edge::TRUE);
+    let mut all = Edge::TRUE;
+    let mut alike = Edge::TRUE;
     for (place, &part) in parts.iter().enumerate() {
         alike = bdd.ite(part, alike, Edge::FALSE)?;
         // A long run of such parts may blow up by itself, where the parts below would have kept it

@@ -61,7 +61,9 @@ impl Decomposition {
         let mut queue: BinaryHeap<_> = (0..vertices)
             .map(|vertex| Reverse((neighbours[vertex].len(), vertex)))
             .collect();
-        let (mut times, mut bags, mut time) = (vec![LEFT; vertices], vec![Vec::new(); vertices], 0);
+        let mut times = vec![LEFT; vertices];
+        let mut bags = vec![Vec::new(); vertices];
+        let mut time = 0;
         while let Some(Reverse((degree, vertex))) = queue.pop() {
             if times[vertex] != LEFT || degree != neighbours[vertex].len() {
                 continue;
@@ -128,11 +130,9 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
     )?;
     let mut upwards: Vec<usize> = (0..nodes.len()).collect();
     upwards.sort_unstable_by_key(|&vertex| tree.times[vertex]);
-    let (mut sizes, mut children, mut open) = (
-        vec![1; nodes.len()],
-        vec![Vec::new(); nodes.len()],
-        Vec::new(),
-    );
+    let mut sizes = vec![1; nodes.len()];
+    let mut children = vec![Vec::new(); nodes.len()];
+    let mut open = Vec::new();
     for vertex in upwards {
         match tree.parent(vertex) {
             Some(parent) => {

@@ -91,7 +91,8 @@ pub(crate) fn cheapest_order(
             .map(|first| with(least, set, first))
             .fold(f64::INFINITY, f64::min)
     })?;
-    let (mut set, mut order) = (least.len() - 1, Vec::new());
+    let mut set = least.len() - 1;
+    let mut order = Vec::new();
     while let Some(first) = members(set).find(|&first| with(&least, set, first) == least[set]) {
         order.push(first);
         set ^= 1 << first;
@@ -180,8 +181,11 @@ impl Tournament {
 
     /// By a, then b: the chance that it is an order with a before b.
     pub fn flows(&self, clock: &Clock) -> Option<Vec<Wide>> {
-        let (size, ahead, ordered) = (self.size, self.ahead(), self.ordered(clock)?);
-        let (all, half) = (ordered.len() - 1, size / 2);
+        let size = self.size;
+        let ahead = self.ahead();
+        let ordered = self.ordered(clock)?;
+        let all = ordered.len() - 1;
+        let half = size / 2;
         // For each subset, the chance that the others are in order and ahead of it.
         let mut reached = vec![Wide::ZERO; all + 1];
         reached[all] = Wide::ONE;
@@ -196,9 +200,11 @@ impl Tournament {
         for set in (1..=all).rev() {
             (set % (1 << 14) != 0 || !clock.expired()).then_some(())?;
             for first in members(set) {
-                let (rest, step) = (set ^ 1 << first, reached[set] * ahead.of(first, set));
+                let rest = set ^ 1 << first;
+                let step = reached[set] * ahead.of(first, set);
                 reached[rest] = reached[rest] + step;
-                let (mass, [low, high]) = (step * ordered[rest], &mut masses[first]);
+                let mass = step * ordered[rest];
+                let [low, high] = &mut masses[first];
                 [&mut low[rest & ((1 << half) - 1)], &mut high[rest >> half]]
                     .into_iter()
                     .for_each(|sum| *sum = *sum + mass);

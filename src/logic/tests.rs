@@ -79,10 +79,8 @@ fn counts_of_fair_coins_are_binomial() {
 fn long_formulas_neither_underflow_nor_overflow_the_stack() {
     let mut prop = Prop::default();
     let vars: Vec<Lit> = (0..100_000).map(|var| prop.var(var)).collect();
-    let (first, second) = (
-        prop.and(vars[..50_000].to_vec()),
-        prop.and(vars[50_000..].to_vec()),
-    );
+    let first = prop.and(vars[..50_000].to_vec());
+    let second = prop.and(vars[50_000..].to_vec());
     let root = prop.and(vec![first, second]);
     assert_close(
         chance_of(&prop, root, &vec![Chance::from_logit(-10_000.0); 100_000]).loss(),
@@ -101,10 +99,8 @@ fn a_loss_keeps_its_precision_at_both_ends() {
 
 #[test]
 fn every_function_of_three_variables_has_the_marginals_and_the_cheapest_model_of_its_rows() {
-    let (weights, prices) = (
-        [[2.0, 3.0], [5.0, 7.0], [11.0, 13.0]],
-        [(true, 1.0), (false, 2.0), (true, 4.0)],
-    );
+    let weights = [[2.0, 3.0], [5.0, 7.0], [11.0, 13.0]];
+    let prices = [(true, 1.0), (false, 2.0), (true, 4.0)];
     for function in 0..256 {
         let mut prop = Prop::default();
         let vars = [0, 1, 2].map(|var| prop.var(var));
@@ -157,7 +153,8 @@ fn a_hierarchy_written_level_by_level_has_a_small_circuit() {
 
 #[test]
 fn only_a_formula_that_reads_each_variable_once_goes_without_a_circuit() {
-    let (mut prop, chances) = (Prop::default(), [-1.0, 0.5, 2.0].map(Chance::from_logit));
+    let mut prop = Prop::default();
+    let chances = [-1.0, 0.5, 2.0].map(Chance::from_logit);
     let [a, b, c] = [0, 1, 2].map(|var| prop.var(var));
     let odd = prop.xor(a, !b);
     let once = prop.implies(odd, c);

@@ -172,10 +172,8 @@ impl ListedJoin {
         window: Range<u64>,
         mut visit: impl FnMut(&mut [u32]) -> bool,
     ) -> bool {
-        let (window, objects) = (
-            window.start as usize..window.end as usize,
-            &mut vec![0; self.sizes.len()],
-        );
+        let window = window.start as usize..window.end as usize;
+        let objects = &mut vec![0; self.sizes.len()];
         self.join
             .descend(catalog, &self.sizes, 0..depth, window, objects, &mut visit)
     }

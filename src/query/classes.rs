@@ -40,7 +40,8 @@ pub(crate) fn classes(
     rivals: &[(Term, Term)],
 ) -> Option<Vec<Class>> {
     let (always, splits) = dependences(catalog, sentence, rivals);
-    let (mut waiting, mut classes) = (vec![cube.clone()], Vec::new());
+    let mut waiting = vec![cube.clone()];
+    let mut classes = Vec::new();
     while let Some(cube) = waiting.pop() {
         let decided = |fact: &Fact| {
             cube.iter()
@@ -97,7 +98,9 @@ fn dependences(
     sentence: &Sentence,
     rivals: &[(Term, Term)],
 ) -> (Vec<usize>, Vec<(Fact, Vec<usize>)>) {
-    let (mut always, mut splits, mut doubtful) = (Vec::new(), Vec::new(), false);
+    let mut always = Vec::new();
+    let mut splits = Vec::new();
+    let mut doubtful = false;
     let quantified = sentence.body.has_quantifier();
     for leaf in [sentence.guard.leaves(), sentence.body.leaves()].concat() {
         let fact = match leaf {

@@ -215,7 +215,8 @@ impl<'a> Analysis<'a> {
                 .into_iter()
                 .fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part)),
             Formula::Count(count, parts) => {
-                let (parts, (least, most)) = (self.each(parts), count.range());
+                let parts = self.each(parts);
+                let (least, most) = count.range();
                 let mut some = |value: usize, least: usize| {
                     self.prop.count(
                         (least, usize::MAX),

@@ -60,7 +60,8 @@ impl Counter {
                     .filter(|v| free.contains(v))
                     .collect::<Vec<_>>()
             };
-            let (mut parts, mut joined) = (UnionFind::new(sizes.len()), vec![false; sizes.len()]);
+            let mut parts = UnionFind::new(sizes.len());
+            let mut joined = vec![false; sizes.len()];
             for linked in cube
                 .iter()
                 .filter(|literal| literal.1)

@@ -34,18 +34,17 @@ impl Estimate {
 impl ListedJoin {
     /// The join must need no variable bound.
     pub fn estimate(&self, catalog: &Catalog<'_>) -> Estimate {
-        let (mut estimate, mut rng, width) = (
-            Estimate::default(),
-            ChaCha8Rng::seed_from_u64(0),
-            self.width(catalog),
-        );
+        let mut estimate = Estimate::default();
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let width = self.width(catalog);
         let Some(first) = self.join.levels.first().filter(|_| width > 0) else {
             return Estimate {
                 found: width as f64,
                 ..estimate
             };
         };
-        let (mut objects, mut probes) = (vec![0; self.sizes.len()], Probes::new());
+        let mut objects = vec![0; self.sizes.len()];
+        let mut probes = Probes::new();
         let choices = first.open(catalog, self.sizes[first.variable], &objects, &mut probes);
         let hubs = self.hubs(choices);
         let others = width - hubs.len() as u64;

@@ -30,10 +30,8 @@ pub(crate) fn cubes(
     sentence: &Sentence,
     wanted: Wanted,
 ) -> Option<Vec<Cube>> {
-    let (reading, derived) = (
-        |relation| Reading::listed(catalog.instance, relation),
-        |inner: &Quantified| catalog.derived_atom(inner),
-    );
+    let reading = |relation| Reading::listed(catalog.instance, relation);
+    let derived = |inner: &Quantified| catalog.derived_atom(inner);
     let mut analysis = Analysis::new(&reading, Inner::Derived(&derived));
     let mut parts = vec![analysis.possible(&sentence.guard)[1]];
     match (wanted, sentence.premise()) {
@@ -89,10 +87,8 @@ pub(crate) fn each_candidate(
         instance,
         derived: &derive(instance, sentence),
     };
-    let (sizes, variables) = (
-        instance.sizes(sentence),
-        (0..sentence.leading).collect::<Vec<_>>(),
-    );
+    let sizes = instance.sizes(sentence);
+    let variables = (0..sentence.leading).collect::<Vec<_>>();
     let cubes = cubes(&catalog, sentence, Wanted::Fallible).unwrap_or_else(|| vec![Vec::new()]);
     let mut joins = cubes
         .into_iter()
@@ -160,11 +156,9 @@ fn all_sizes(instance: &Instance<'_>, sentence: &Sentence) -> Vec<usize> {
 /// through its variables, grouped by the leading ones. Those that would be too long, or tell
 /// nothing, are left out.
 pub(crate) fn derive(instance: &Instance<'_>, sentence: &Sentence) -> Vec<Derived> {
-    let (catalog, sizes, mut derived) = (
-        Catalog::new(instance),
-        all_sizes(instance, sentence),
-        Vec::new(),
-    );
+    let catalog = Catalog::new(instance);
+    let sizes = all_sizes(instance, sentence);
+    let mut derived = Vec::new();
     let volume: f64 = sizes[..sentence.leading]
         .iter()
         .map(|&size| size as f64)
@@ -219,10 +213,8 @@ pub(crate) fn derive(instance: &Instance<'_>, sentence: &Sentence) -> Vec<Derive
             offsets,
             Vec::new(),
         )));
-        let (table, indexes) = (
-            Table::new(shape, store, Scale::Probability),
-            Default::default(),
-        );
+        let table = Table::new(shape, store, Scale::Probability);
+        let indexes = Default::default();
         derived.push(Derived {
             variable: quantified.variables[0],
             atom,
@@ -269,7 +261,8 @@ impl Instances {
         with_body: bool,
         is_bound: impl Fn(usize) -> bool,
     ) -> Option<Self> {
-        let (catalog, sizes) = (Catalog::new(instance), all_sizes(instance, sentence));
+        let catalog = Catalog::new(instance);
+        let sizes = all_sizes(instance, sentence);
         let join = |way: Cube| {
             let mut open = variables(&way);
             open.iter()

@@ -68,13 +68,11 @@ pub(super) struct Key {
 
 impl Key {
     fn new(terms: impl DoubleEndedIterator<Item = (Term, usize)>, constants: &[u32]) -> Self {
-        let (mut key, mut stride) = (
-            Self {
-                base: 0,
-                parts: SmallVec::new(),
-            },
-            1u64,
-        );
+        let mut key = Self {
+            base: 0,
+            parts: SmallVec::new(),
+        };
+        let mut stride = 1u64;
         for (term, size) in terms.rev() {
             match term {
                 Term::Variable(variable) => key.parts.push((variable, stride)),
@@ -196,18 +194,17 @@ impl<I> Level<I> {
         open: &[usize],
         (variable, lead): (usize, Option<usize>),
     ) -> Self {
-        let (own, mut level) = (
-            Term::Variable(variable),
-            Self {
-                variable,
-                copy: None,
-                sources: Vec::new(),
-                tests: Vec::new(),
-            },
-        );
+        let own = Term::Variable(variable);
+        let mut level = Self {
+            variable,
+            copy: None,
+            sources: Vec::new(),
+            tests: Vec::new(),
+        };
         let is_open = |term: Term| term.variable().is_some_and(|other| open.contains(&other));
         for (place, (fact, wanted)) in std::mem::take(cube).into_iter().enumerate() {
-            let (mentioned, mut settled) = (fact.variables().contains(&variable), false);
+            let mentioned = fact.variables().contains(&variable);
+            let mut settled = false;
             let complete = !fact
                 .variables()
                 .into_iter()
@@ -390,7 +387,8 @@ impl<I> Join<I> {
         let Some(level) = self.levels[levels.clone()].first() else {
             return window.is_empty() || visit(objects);
         };
-        let (mut probes, size) = (Probes::new(), sizes[level.variable]);
+        let mut probes = Probes::new();
+        let size = sizes[level.variable];
         let mut choices = level.open(facts, size, objects, &mut probes);
         let sifted;
         if level.copy.is_none()
@@ -404,7 +402,8 @@ impl<I> Join<I> {
                 choices
             };
         }
-        let (rest, mut last) = (levels.start + 1..levels.end, None);
+        let rest = levels.start + 1..levels.end;
+        let mut last = None;
         let window = window.start..window.end.min(choices.len());
         self.touch(facts, rest.start, choices, window.clone(), objects);
         for object in window.map(|place| choices.get(place)) {
@@ -444,7 +443,8 @@ impl<I> Join<I> {
         else {
             return;
         };
-        let (variable, mut touched) = (self.levels[next - 1].variable, 0);
+        let variable = self.levels[next - 1].variable;
+        let mut touched = 0;
         for source in level
             .sources
             .iter()

@@ -18,7 +18,8 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
     let mut matched = 0;
     for seed in 0..1500 {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let (size, share) = (rng.random_range(2..6usize), rng.random_range(0.1..0.9));
+        let size = rng.random_range(2..6usize);
+        let share = rng.random_range(0.1..0.9);
         let mut beliefs = Beliefs::new().missing(Missing::Probability(0.0));
         let mut listed: Vec<Vec<u64>> = Vec::new();
         for (arity, name) in ["Z", "A", "B", "C"].into_iter().enumerate() {
@@ -38,7 +39,8 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
         }
         let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
         let literal = |rng: &mut ChaCha8Rng| {
-            let (relation, value) = (rng.random_range(0..5), rng.random_bool(0.65));
+            let relation = rng.random_range(0..5);
+            let value = rng.random_bool(0.65);
             let mut term = || {
                 Some(rng.random_range(0..=VARIABLES))
                     .filter(|&v| v < VARIABLES)
@@ -59,7 +61,8 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
         let cube: Cube = (0..rng.random_range(0..6))
             .map(|_| literal(&mut rng))
             .collect();
-        let (bound, sizes) = (rng.random_range(0..3), [size; VARIABLES]);
+        let bound = rng.random_range(0..3);
+        let sizes = [size; VARIABLES];
         let start: Vec<u32> = (0..VARIABLES)
             .map(|_| rng.random_range(0..size as u32))
             .collect();
@@ -83,11 +86,9 @@ fn random_cubes_are_joined_and_counted_as_by_a_loop() {
             Ok(true)
         })
         .unwrap();
-        let (catalog, open, mut found) = (
-            Catalog::new(&instance),
-            (bound..VARIABLES).collect::<Vec<_>>(),
-            Vec::new(),
-        );
+        let catalog = Catalog::new(&instance);
+        let open = (bound..VARIABLES).collect::<Vec<_>>();
+        let mut found = Vec::new();
         ListedJoin::new(&catalog, &sizes, cube.clone(), &open).each(
             &catalog,
             &mut start.clone(),

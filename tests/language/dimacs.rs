@@ -65,7 +65,7 @@ fn labels_files_come_in_many_forms() {
 fn unnamed_variables_go_by_their_number() {
     let theory = load(&format!("c 2 x1\nc 3 variables in all\n{CNF}"), None).unwrap();
     assert_eq!(labels(&theory), ["x1_", "x1", "x3"]);
-    assert!(theory.warnings()[0].contains("2 variable(s) have no name"));
+    assert!(theory.warnings()[0].contains("2 variables have no name"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn faults_are_placed() {
         "this clause has no end",
     );
     assert_fails(load("p cnf 2 0", None), "no sentences");
-    assert_fails(load(CNF, Some("a\nb")), "2 label(s) for 3 variable(s)");
+    assert_fails(load(CNF, Some("a\nb")), "2 labels for 3 variables");
     assert_fails(load(CNF, Some("1,a\nNA,b\n3,c")), "the line for variable 2");
     assert_fails(load(CNF, Some("a\nb\na")), "two variables are called `a`");
     assert_fails(

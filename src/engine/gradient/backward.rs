@@ -71,7 +71,8 @@ impl<T: Real> Backward<T> {
         sink: &mut Sink<'_>,
         coins: &mut Vec<(usize, [T; LANES])>,
     ) {
-        let (values, adjoints) = (&self.machine.soft, &mut self.adjoints);
+        let values = &self.machine.soft;
+        let adjoints = &mut self.adjoints;
         let outputs = [tape.outputs[0] as usize, tape.outputs[1] as usize];
         // The derivatives of the larger of the two would nearly cancel, so each lane goes back
         // through the smaller.
@@ -125,7 +126,8 @@ impl<T: Real> Backward<T> {
                     disbelief,
                     ..
                 } => {
-                    let (belief, disbelief) = (belief as usize, disbelief as usize);
+                    let belief = belief as usize;
+                    let disbelief = disbelief as usize;
                     let mut slopes =
                         std::mem::replace(&mut adjoints[belief], Row([T::ZERO; LANES]));
                     let against =

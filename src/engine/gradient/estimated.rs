@@ -30,8 +30,10 @@ pub(super) fn differentiate(
     weight: f64,
     sums: &mut Derivatives,
 ) -> Result<f64> {
-    let (instance, mut by_world, mut even, mut atoms) =
-        (engine.instance, Vec::new(), 0.0, BTreeSet::new());
+    let instance = engine.instance;
+    let mut by_world = Vec::new();
+    let mut even = 0.0;
+    let mut atoms = BTreeSet::new();
     let Trials {
         tally,
         worlds,

@@ -11,22 +11,21 @@ mod tiled;
 use rayon::prelude::*;
 
 use backward::{Backward, tape};
+pub(crate) use sink::Derivatives;
 use sink::Sink;
 
 use super::compiled::Compiled;
-use super::plan::{Job, Plan, Work};
+use super::job::{Job, Work};
+use super::plan::Plan;
 use super::score::SINGLE_FROM;
 
-use super::tile::Rows;
+use super::tile::TileRows;
 use super::vector::{Batch, LANES, Real, Row};
 use super::{Engine, Sums, Tally, Visitor};
 use crate::Result;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::Grounder;
 use crate::lang::theory::Sentence;
-
-/// By relation, one number for each stored atom, in the order of its table's entries.
-pub(crate) type Derivatives = Vec<Vec<f64>>;
 
 /// About how long the loss of one task's groundings takes. It bounds the length of a task's list.
 const TASK_SECONDS: f64 = 3e-4;
@@ -43,7 +42,8 @@ impl Engine<'_> {
     /// The theory loss and its derivatives, from a plan for each sentence and the sentences'
     /// `weights`.
     pub fn differentiate(&self, plans: &[Plan], weights: &[f64]) -> Result<(f64, Derivatives)> {
-        let (mut loss, mut sums) = (0.0, zeros(self.instance));
+        let mut loss = 0.0;
+        let mut sums = zeros(self.instance);
         for (plan, &weight) in plans.iter().zip(weights) {
             loss += weight * plan.differentiate(self, weight, &mut sums)?;
         }
@@ -108,10 +108,10 @@ impl Plan {
                 Work::Tile(kernel, tiling) if least > f64::FLOOR => {
                     let kernel = &self.compiled(*kernel).kernel;
                     if single {
-                        Rows::<f32>::new(engine, kernel, tiling, false)
+                        TileRows::<f32>::new(engine, kernel, tiling, false)
                             .differentiate(weight, sums)?;
                     } else {
-                        Rows::<f64>::new(engine, kernel, tiling, false)
+                        TileRows::<f64>::new(engine, kernel, tiling, false)
                             .differentiate(weight, sums)?;
                     }
                 }
@@ -184,12 +184,10 @@ struct Worker<'a, T> {
 
 impl<T: Real> Visitor for Worker<'_, T> {
     fn batch(&mut self, compiled: &Compiled, batch: &Batch) -> Result<()> {
-        let (
-            instance,
-            Compiled {
-                kernel, circuit, ..
-            },
-        ) = (self.engine.instance, compiled);
+        let instance = self.engine.instance;
+        let Compiled {
+            kernel, circuit, ..
+        } = compiled;
         let tape = tape(&compiled.backward, circuit);
         self.backward.machine.run(instance, kernel, tape, batch);
         let holds = *self.backward.machine.soft(tape, 0);

@@ -1,10 +1,12 @@
 //! Collects derivatives by coins, and turns them into derivatives by stored atoms.
 
-use super::Derivatives;
 use crate::base::Wide;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::kernel::{Kernel, Leaf, Site};
 use crate::engine::vector::{Batch, LANES, Real, line};
+
+/// By relation, one number for each stored atom, in the order of its table's entries.
+pub(crate) type Derivatives = Vec<Vec<f64>>;
 
 /// Contributions to evenly spaced entries of one table.
 struct Span {
@@ -38,10 +40,8 @@ impl<'a> Sink<'a> {
             len,
         } in self.spans.drain(..)
         {
-            let (slopes, sums) = (
-                rest.split_off(..len).unwrap_or_default(),
-                &mut sums[relation][first..],
-            );
+            let slopes = rest.split_off(..len).unwrap_or_default();
+            let sums = &mut sums[relation][first..];
             match step {
                 1 => sums
                     .iter_mut()
@@ -133,7 +133,9 @@ impl<'a> Sink<'a> {
         site: &Site,
         slopes: &[T; LANES],
     ) {
-        let (instance, relation, slopes) = (self.instance, site.relation, &slopes[..batch.len]);
+        let instance = self.instance;
+        let relation = site.relation;
+        let slopes = &slopes[..batch.len];
         let table = &instance.tables[relation];
         let plain = table.sparse().is_none() && instance.likeliest[relation].is_none();
         match line(table, kernel, batch, site).filter(|_| plain) {

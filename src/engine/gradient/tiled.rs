@@ -9,7 +9,7 @@ use super::Derivatives;
 use super::backward::{Backward, tape};
 use super::sink::Sink;
 use crate::Result;
-use crate::engine::tile::{Line, Rows, STEP};
+use crate::engine::tile::{Line, STEP, TileRows};
 use crate::engine::vector::{Batch, LANES, Real, Tape, reduce, vectorised};
 
 /// Rows that one task takes.
@@ -18,12 +18,13 @@ const CHUNK: usize = 32;
 /// Lines whose derivatives are held before they are added.
 const WAVE: usize = 256;
 
-impl<T: Real> Rows<'_, T> {
+impl<T: Real> TileRows<'_, T> {
     pub(super) fn differentiate(&self, weight: f64, sums: &mut Derivatives) -> Result<()> {
         let (tiling, Some(first)) = (self.tiling, self.z.first()) else {
             return Ok(());
         };
-        let (height, width) = (tiling.rows(), first.yes.len());
+        let height = tiling.rows();
+        let width = first.yes.len();
         let [x_tape, z_tape, y_tape] =
             [&tiling.x, &tiling.z, &tiling.y].map(|side| tape(&side.backward, &side.circuit));
         let mut by_z = vec![vec![T::ZERO; width]; self.z.len()];
@@ -72,10 +73,8 @@ impl<T: Real> Rows<'_, T> {
         for (wave, lines) in by_z.chunks(WAVE).enumerate() {
             let line = |backward: &mut Backward<T>, (place, seeds): (usize, &Vec<T>)| {
                 let number = wave * WAVE + place;
-                let (mut objects, mut sink) = (
-                    tiling.shared_objects(number / height),
-                    Sink::new(self.engine.instance),
-                );
+                let mut objects = tiling.shared_objects(number / height);
+                let mut sink = Sink::new(self.engine.instance);
                 objects[tiling.row] = (number % height) as u32;
                 self.back(backward, z_tape, &objects, tiling.lane, seeds, &mut sink);
                 sink
@@ -103,10 +102,8 @@ impl<T: Real> Rows<'_, T> {
         by_z: &mut [Vec<T>],
     ) -> (Vec<[T; CHUNK]>, Vec<T>) {
         let width = z[0].yes.len();
-        let (mut by_x, mut by_y) = (
-            vec![[T::ZERO; CHUNK]; sides.len()],
-            vec![T::ZERO; sides.len() * width],
-        );
+        let mut by_x = vec![[T::ZERO; CHUNK]; sides.len()];
+        let mut by_y = vec![T::ZERO; sides.len() * width];
         vectorised!(self.engine.tuning.arch, |FUSED| {
             for (((x, y), by_x), by_y) in sides.iter().zip(&mut by_x).zip(by_y.chunks_mut(width)) {
                 for (row, (z, by_z)) in z.iter().zip(by_z.iter_mut()).enumerate() {
@@ -128,11 +125,9 @@ impl<T: Real> Rows<'_, T> {
         seeds: &[T],
         sink: &mut Sink<'_>,
     ) {
-        let (mut batch, mut objects, size) = (
-            Batch::new(self.kernel),
-            objects.to_vec(),
-            self.tiling.sizes[variable],
-        );
+        let mut batch = Batch::new(self.kernel);
+        let mut objects = objects.to_vec();
+        let size = self.tiling.sizes[variable];
         for first in (0..size).step_by(LANES) {
             objects[variable] = first as u32;
             batch.set_run(&objects, variable, LANES.min(size - first));
@@ -160,25 +155,22 @@ fn along<T: Real, const FUSED: bool>(
     let steps = z.len() / STEP;
     let [z, not_z, y, not_y] =
         [z, not_z, y, not_y].map(|values| &values.as_chunks::<STEP>().0[..steps]);
-    let (by_z, by_y) = (
-        &mut by_z.as_chunks_mut::<STEP>().0[..steps],
-        &mut by_y.as_chunks_mut::<STEP>().0[..steps],
-    );
+    let by_z = &mut by_z.as_chunks_mut::<STEP>().0[..steps];
+    let by_y = &mut by_y.as_chunks_mut::<STEP>().0[..steps];
     let mut by_x = [T::ZERO; STEP];
     for step in 0..steps {
         // Copies tell the compiler that nothing read here is written here.
-        let (z, not_z, y, not_y, mut for_z, mut for_y) = (
-            z[step],
-            not_z[step],
-            y[step],
-            not_y[step],
-            by_z[step],
-            by_y[step],
-        );
+        let z = z[step];
+        let not_z = not_z[step];
+        let y = y[step];
+        let not_y = not_y[step];
+        let mut for_z = by_z[step];
+        let mut for_y = by_y[step];
         for lane in 0..STEP {
             let inverse =
                 T::ONE / x.madd::<FUSED>(z[lane].madd::<FUSED>(not_y[lane], not_z[lane]), not_x);
-            let (over_y, over_z) = (y[lane] * inverse, z[lane] * inverse);
+            let over_y = y[lane] * inverse;
+            let over_z = z[lane] * inverse;
             by_x[lane] = z[lane].madd::<FUSED>(over_y, by_x[lane]);
             for_z[lane] = x.madd::<FUSED>(over_y, for_z[lane]);
             for_y[lane] = x.madd::<FUSED>(over_z, for_y[lane]);

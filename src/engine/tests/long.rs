@@ -15,10 +15,8 @@ fn many_theories_agree_with_the_plain_interpreter() {
     let number = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
-    let (first, rounds) = (
-        number("FIRST_SEED", 0),
-        number("THEORIES", 1_000_000).div_ceil(ROUND),
-    );
+    let first = number("FIRST_SEED", 0);
+    let rounds = number("THEORIES", 1_000_000).div_ceil(ROUND);
     // Each worker has a pool of its own, so that a thread that waits within one round cannot take
     // up another.
     let pool = || {
@@ -65,11 +63,9 @@ fn round(seed: u64) -> Round {
         max_local_rejects: u32::MAX,
         ..Config::default()
     });
-    let (cases, arches, mut round) = (
-        prop_oneof![9 => random_cases(), 1 => graph_cases()],
-        arches(),
-        Round::default(),
-    );
+    let cases = prop_oneof![9 => random_cases(), 1 => graph_cases()];
+    let arches = arches();
+    let mut round = Round::default();
     for number in 0..ROUND as usize {
         let (theory, beliefs) = cases.new_tree(&mut runner).unwrap().current();
         let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
@@ -89,10 +85,8 @@ fn round(seed: u64) -> Round {
             .zip(paths)
             .for_each(|(count, taken)| *count += u64::from(taken));
         // Every method meets every theory; the instruction sets and precisions take turns.
-        let (arch, single) = (
-            arches[number % arches.len()],
-            Some(number / arches.len() % 2 == 0),
-        );
+        let arch = arches[number % arches.len()];
+        let single = Some(number / arches.len() % 2 == 0);
         let tunings = METHODS
             .map(Some)
             .into_iter()

@@ -327,10 +327,8 @@ fn random_sentences_agree_with_the_plain_interpreter() {
 
 #[test]
 fn a_logit_just_below_zero_counts_as_false() {
-    let (theory, beliefs) = (
-        Theory::parse("rule: A(x)").unwrap(),
-        Beliefs::new().logits("A", &[2], vec![-1e-17, 0.0]),
-    );
+    let theory = Theory::parse("rule: A(x)").unwrap();
+    let beliefs = Beliefs::new().logits("A", &[2], vec![-1e-17, 0.0]);
     assert_eq!(
         plain_groundings(&theory, &beliefs, 0)
             .iter()
@@ -456,7 +454,8 @@ fn gradient_agrees_with_differences(theory: &Theory, beliefs: &Beliefs<'_>) {
         let plain = plain_groundings(theory, &moved, 0);
         plain.iter().map(|grounding| grounding.loss).sum::<f64>() / plain.len().max(1) as f64
     };
-    let (above, below) = (moved(STEP), moved(-STEP));
+    let above = moved(STEP);
+    let below = moved(-STEP);
     let instance = Instance::new(theory, beliefs, Access::Tabulate).unwrap();
     for tuning in tunings() {
         let engine = engine(&instance, tuning).plain();
@@ -531,10 +530,8 @@ fn the_unavoidable_violation_lies_between_the_certain_and_the_expected_ones() {
         ],
         random_cases(),
         |theory, beliefs| {
-            let (instance, plain) = (
-                Instance::new(theory, beliefs, Access::Tabulate).unwrap(),
-                plain_groundings(theory, beliefs, 0),
-            );
+            let instance = Instance::new(theory, beliefs, Access::Tabulate).unwrap();
+            let plain = plain_groundings(theory, beliefs, 0);
             let expected: f64 = plain.iter().map(|grounding| grounding.failure).sum();
             let certain = plain
                 .iter()

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Tiling, factor::Term, pack::Walker};
+use super::{Tiling, factor::Term, walker::Walker};
 use crate::engine::Engine;
 use crate::engine::kernel::Kernel;
 use crate::engine::vector::{LANES, Tape, vectorised};
@@ -45,7 +45,8 @@ fn fill(
 impl Bits {
     pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling) -> Self {
         const ROWS: usize = 64;
-        let (width, planes) = (words(tiling.lanes()), tiling.z.crisp.outputs.len());
+        let width = words(tiling.lanes());
+        let planes = tiling.z.crisp.outputs.len();
         let mut words =
             vec![0; tiling.assignments(&tiling.shared) as usize * tiling.rows() * planes * width];
         words
@@ -108,7 +109,8 @@ impl<'a> Counting<'a> {
     }
 
     pub fn prepare(&mut self, shared: usize, objects: &[u32]) {
-        let (tiling, mut objects) = (self.tiling, objects.to_vec());
+        let tiling = self.tiling;
+        let mut objects = objects.to_vec();
         fill(
             &mut self.walker,
             &tiling.x.crisp,
@@ -129,7 +131,8 @@ impl<'a> Counting<'a> {
     /// Calls `visit` with the number of Z's plane in each row where the term's x holds.
     #[inline(always)]
     fn each_row(&self, [x, z, _]: Term, mut visit: impl FnMut(usize)) {
-        let (height, planes) = (words(self.tiling.rows()), self.tiling.z.crisp.outputs.len());
+        let height = words(self.tiling.rows());
+        let planes = self.tiling.z.crisp.outputs.len();
         for (place, mut word) in self.x[x * height..][..height].iter().copied().enumerate() {
             while word != 0 {
                 visit(self.base + (place * 64 + word.trailing_zeros() as usize) * planes + z);
@@ -151,7 +154,8 @@ impl<'a> Counting<'a> {
 
     #[inline(always)]
     fn count_term(&self, term: Term) -> u64 {
-        let (lanes, width) = (self.tiling.lanes(), words(self.tiling.lanes()));
+        let lanes = self.tiling.lanes();
+        let width = words(self.tiling.lanes());
         let y = &self.y[term[2] * width..][..width];
         let z = |plane: usize| &self.z.words[plane * width..][..width];
         let spare = |place: usize| {

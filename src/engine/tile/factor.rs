@@ -17,7 +17,7 @@ const STEP_LIMIT: usize = 20_000;
 /// The planes of X, Z and Y whose product is a term.
 pub(crate) type Term = [usize; 3];
 
-pub(crate) enum Form {
+pub(crate) enum Factorisation {
     /// It cannot fail.
     Tautology,
     /// It fails with probability x·z·y. Plane 0 of each side is the factor and plane 1 its
@@ -44,7 +44,7 @@ impl Side {
 }
 
 pub(super) struct Factors {
-    pub form: Form,
+    pub form: Factorisation,
     /// X, Z and Y.
     pub sides: [Side; 3],
     pub counts: [Vec<Term>; 3],
@@ -68,15 +68,16 @@ impl Factors {
                 (leaves[0].len() + leaves[1].len()) as u32,
             ],
         };
-        let (mut soft, mut crisp) = (Planes::default(), Planes::default());
+        let mut soft = Planes::default();
+        let mut crisp = Planes::default();
         let fails = cutter.terms(roots[0])?;
         let form = match fails[..] {
-            [] => Form::Tautology,
+            [] => Factorisation::Tautology,
             [term] => {
                 soft.0 = term.map(|factor| vec![factor, !factor]);
-                Form::Product
+                Factorisation::Product
             }
-            _ => Form::Sum {
+            _ => Factorisation::Sum {
                 holds: soft.add(cutter.terms(!roots[0])?),
                 fails: soft.add(fails.clone()),
             },
@@ -154,8 +155,9 @@ impl Cutter {
     /// Each function other than false that `f` becomes at `level`, after the condition under which
     /// it does.
     fn cut(&mut self, f: Edge, level: u32) -> Option<Vec<(Edge, Edge)>> {
-        let (mut open, mut seen, mut ends) =
-            (vec![f], rustc_hash::FxHashSet::default(), Vec::new());
+        let mut open = vec![f];
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut ends = Vec::new();
         while let Some(edge) = open.pop() {
             match self
                 .bdd
@@ -184,10 +186,8 @@ impl Cutter {
         if let Some(&region) = known.get(&f) {
             return region;
         }
-        let (high, low) = (
-            self.region(high, level, end, known),
-            self.region(low, level, end, known),
-        );
+        let high = self.region(high, level, end, known);
+        let low = self.region(low, level, end, known);
         let region = self.bdd.decide(self.bdd.level(f), high, low);
         known.insert(f, region);
         region

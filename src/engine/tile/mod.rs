@@ -7,34 +7,21 @@
 //! multiplications in registers. For a clause there is one term.
 
 mod bits;
+mod cells;
 mod factor;
 mod lanes;
 mod pack;
 mod quick;
 mod rows;
 mod run;
+mod shape;
 mod split;
 mod sweep;
+mod walker;
 
-pub(crate) use factor::Form;
+pub(crate) use factor::Factorisation;
 pub(crate) use pack::Shared;
-pub(crate) use rows::{Line, Rows, STEP};
+pub(crate) use rows::{Line, STEP, TileRows};
 pub(crate) use split::Tiling;
 
-/// Lanes in a strip.
-const WIDTH: usize = 32;
-
-/// Outer assignments in a block. They share each panel of Z while it is in the cache.
-const BLOCK: usize = 32;
-
-/// Rows in a panel. It is also the most factors whose product in single precision keeps the
-/// promised accuracy.
-const PANEL: usize = 32;
-
-/// Rows in a cell: the groundings of one lane that share a logarithm, and are searched together for
-/// witnesses.
-const CELL: usize = 16 * PANEL;
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Strip<T>([T; WIDTH]);
+use shape::{BLOCK, CELL, PANEL, Strip, WIDTH};

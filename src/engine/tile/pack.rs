@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::bits::Bits;
 use super::split::Tiling;
+use super::walker::Walker;
 use super::{Strip, WIDTH};
-use crate::data::instance::Instance;
 use crate::engine::Engine;
 use crate::engine::kernel::Kernel;
-use crate::engine::vector::{Batch, LANES, Machine, Real, Tape};
+use crate::engine::vector::{LANES, Real};
 
 /// Strips in a batch.
 const STRIPS: usize = LANES / WIDTH;
@@ -35,10 +35,8 @@ impl<T: Real> Panels<T> {
     pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling, parallel: bool) -> Self {
         let batches = tiling.lanes().div_ceil(LANES);
         let columns = |number: usize| {
-            let (mut objects, first) = (
-                tiling.shared_objects(number / batches),
-                number % batches * LANES,
-            );
+            let mut objects = tiling.shared_objects(number / batches);
+            let first = number % batches * LANES;
             let strips = STRIPS.min((tiling.lanes() - first).div_ceil(WIDTH));
             let mut columns: Vec<_> = (0..strips)
                 .map(|_| vec![Strip([T::ZERO; WIDTH]); tiling.rows() * tiling.z.planes()])
@@ -110,7 +108,8 @@ impl<'a, T: Real> Block<'a, T> {
         if self.number.replace(number) == Some(number) {
             return;
         }
-        let (Tiling { x, y, .. }, rows) = (tiling, tiling.rows());
+        let Tiling { x, y, .. } = tiling;
+        let rows = tiling.rows();
         self.len = assignments.len();
         self.x.resize(self.len * x.planes() * rows, T::ZERO);
         self.y.clear();
@@ -133,43 +132,5 @@ impl<'a, T: Real> Block<'a, T> {
                 }
             }
         }
-    }
-}
-
-/// Runs a side's tape along one variable.
-pub(crate) struct Walker<'a, T> {
-    instance: &'a Instance<'a>,
-    kernel: &'a Kernel,
-    pub machine: Machine<T>,
-    pub batch: Batch,
-}
-
-impl<'a, T: Real> Walker<'a, T> {
-    pub fn new(engine: &Engine<'a>, kernel: &'a Kernel) -> Self {
-        Self {
-            instance: engine.instance,
-            kernel,
-            machine: Machine::new(engine.tuning.arch),
-            batch: Batch::new(kernel),
-        }
-    }
-
-    /// Evaluates the batch that begins at object `first` of `variable`, and gives its length.
-    pub fn run(
-        &mut self,
-        tape: &Tape,
-        objects: &mut [u32],
-        variable: usize,
-        first: usize,
-    ) -> usize {
-        objects[variable] = first as u32;
-        self.batch.set_run(
-            objects,
-            variable,
-            LANES.min(self.kernel.sizes[variable] - first),
-        );
-        self.machine
-            .run(self.instance, self.kernel, tape, &self.batch);
-        self.batch.len
     }
 }

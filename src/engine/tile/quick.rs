@@ -2,13 +2,13 @@
 //!
 //! That halves the multiplications, but a p near 0 then loses its digits. So
 //! [`Summary::doubt`](super::sweep::Summary) bounds the error, and a strip with too much of it is
-//! swept again with care.
+//! recomputed keeping both p and q.
 
 use pulp::Simd;
 
+use super::cells::{Cells, Sweep};
 use super::factor::Term;
 use super::lanes::Lanes;
-use super::sweep::{Cells, Sweep};
 use super::{Strip, WIDTH};
 
 /// The most terms of a sum that stay in registers.
@@ -31,7 +31,7 @@ pub(super) fn sweep<S: Simd>(
         [a, b] => panels::<S, 2>(simd, cells, sweep, [a, b], 16),
         [a, b, c] => panels::<S, 3>(simd, cells, sweep, [a, b, c], 16),
         [a, b, c, d] => panels::<S, TERMS>(simd, cells, sweep, [a, b, c, d], 16),
-        _ => unreachable!("a longer sum is swept with care"),
+        _ => unreachable!("a longer sum keeps both p and q"),
     }
 }
 
@@ -50,16 +50,17 @@ fn panels<S: Simd, const K: usize>(
         strip,
         ..
     } = *sweep;
-    let (height, strips, panel) = (
-        tiling.rows(),
-        tiling.lanes().div_ceil(WIDTH),
-        CHAINS * factors,
-    );
-    let (x_planes, y_planes) = (tiling.x.planes(), tiling.y.planes());
+    let height = tiling.rows();
+    let strips = tiling.lanes().div_ceil(WIDTH);
+    let panel = CHAINS * factors;
+    let x_planes = tiling.x.planes();
+    let y_planes = tiling.y.planes();
     for first in sweep.rows.clone().step_by(panel) {
         let rows = panel.min(sweep.rows.end - first);
         for outer in 0..block.len {
-            let (mut x, mut z, mut y) = ([&block.x[..0]; K], [&column[..0]; K], [&block.y[0]; K]);
+            let mut x = [&block.x[..0]; K];
+            let mut z = [&column[..0]; K];
+            let mut y = [&block.y[0]; K];
             for (k, term) in terms.iter().enumerate() {
                 x[k] = &block.x[(outer * x_planes + term[0]) * height + first..][..rows];
                 z[k] = &column[term[1] * height + first..][..rows];
@@ -91,7 +92,9 @@ fn descend<S: Simd, const K: usize>(
     lane: usize,
     (x, z, y): Factors<'_, &Strip<f32>, K>,
 ) {
-    let (zero, one, at) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0), first + lane);
+    let zero = simd.splat_f32s(0.0);
+    let one = simd.splat_f32s(1.0);
+    let at = first + lane;
     let mut ys = [zero; K];
     (0..K).for_each(|k| ys[k] = f32::load::<S>(&y[k].0, lane));
     // A lone term leaves y out of its sums, and puts it in at the end.
@@ -104,7 +107,8 @@ fn descend<S: Simd, const K: usize>(
     };
     let rows = x[0].len();
     for step in 0..rows / CHAINS {
-        let (mut xs, mut zs) = (x, z);
+        let mut xs = x;
+        let mut zs = z;
         (0..K).for_each(|k| {
             (xs[k], zs[k]) = (
                 &x[k].as_chunks::<CHAINS>().0[step],
@@ -131,14 +135,10 @@ fn descend<S: Simd, const K: usize>(
         }
     }
 
-    let (mut mantissa, mut exponent) = (
-        f32::load::<S>(&cells.mantissa.0, at),
-        f32::load::<S>(&cells.exponent.0, at),
-    );
-    let (mut floor, mut some_fails) = (
-        f32::load::<S>(&cells.floor.0, at),
-        f32::load::<S>(&cells.some_fails.0, at),
-    );
+    let mut mantissa = f32::load::<S>(&cells.mantissa.0, at);
+    let mut exponent = f32::load::<S>(&cells.exponent.0, at);
+    let mut floor = f32::load::<S>(&cells.floor.0, at);
+    let mut some_fails = f32::load::<S>(&cells.some_fails.0, at);
     for chain in 0..CHAINS {
         let fails = simd.mul_f32s(run.some_fails[chain], scale);
         let holds = f32::if_less(

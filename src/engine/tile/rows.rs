@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::factor::{Form, Side};
-use super::{Tiling, pack::Walker};
+use super::factor::{Factorisation, Side};
+use super::{Tiling, walker::Walker};
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::kernel::Kernel;
@@ -33,13 +33,11 @@ impl<T: Real> Line<T> {
         size: usize,
     ) -> Self {
         let padded = size.next_multiple_of(STEP);
-        let (mut line, mut objects) = (
-            Self {
-                yes: vec![T::ZERO; padded],
-                no: vec![T::ONE; padded],
-            },
-            objects.to_vec(),
-        );
+        let mut line = Self {
+            yes: vec![T::ZERO; padded],
+            no: vec![T::ONE; padded],
+        };
+        let mut objects = objects.to_vec();
         for first in (0..size).step_by(LANES) {
             let len = walker.run(&side.soft, &mut objects, variable, first);
             line.yes[first..first + len]
@@ -51,7 +49,7 @@ impl<T: Real> Line<T> {
 }
 
 /// Z, by shared assignment and row.
-pub(crate) struct Rows<'a, T> {
+pub(crate) struct TileRows<'a, T> {
     pub engine: &'a Engine<'a>,
     pub kernel: &'a Kernel,
     pub tiling: &'a Tiling,
@@ -59,7 +57,7 @@ pub(crate) struct Rows<'a, T> {
     least: bool,
 }
 
-impl<'a, T: Real> Rows<'a, T> {
+impl<'a, T: Real> TileRows<'a, T> {
     /// With `least`, the factors are Fréchet's bounds. A tautology has no rows.
     pub fn new(
         engine: &'a Engine<'a>,
@@ -79,7 +77,7 @@ impl<'a, T: Real> Rows<'a, T> {
             objects[tiling.row] = (number % tiling.rows()) as u32;
             Line::new(walker, &tiling.z, &objects, tiling.lane, tiling.lanes())
         };
-        if let Form::Product = tiling.form {
+        if let Factorisation::Product = tiling.form {
             let numbers = 0..tiling.assignments(&tiling.shared) as usize * tiling.rows();
             rows.z = numbers
                 .into_par_iter()
@@ -106,10 +104,11 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
-impl Rows<'_, f64> {
+impl TileRows<'_, f64> {
     /// Σ max(0, x + z + y − 2) over some blocks.
     pub fn unavoidable(&self, blocks: Range<u64>) -> Result<f64> {
-        let (mut walker, mut total) = (self.walker(), 0.0);
+        let mut walker = self.walker();
+        let mut total = 0.0;
         for number in blocks.take_while(|_| !self.z.is_empty()) {
             let (shared, assignments) = self.tiling.block(number);
             let sides: Vec<_> = assignments

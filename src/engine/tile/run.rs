@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::bits::{Bits, Counting};
+use super::cells::{Cells, Sweep};
 use super::lanes::Lanes;
 use super::pack::{Block, Panels, Shared};
-use super::sweep::{Cells, Summary, Sweep};
+use super::sweep::Summary;
 use super::{CELL, WIDTH, quick};
-use super::{Form, Tiling};
+use super::{Factorisation, Tiling};
 use crate::Result;
 use crate::base::epsilon;
 use crate::engine::compiled::Compiled;
@@ -112,7 +113,8 @@ impl<'a, T: Lanes> Tier<'a, T> {
             return;
         }
         for cell in 0..place.assignments.len() * WIDTH {
-            let (least, most) = (self.cells.least.0[cell], self.cells.most.0[cell]);
+            let least = self.cells.least.0[cell];
+            let most = self.cells.most.0[cell];
             if beats(bound, least, most) && !Cells::underflowed(self.cells.floor.0[cell]) {
                 let loss = if by_p || most > T::of(NEAR_ONE) {
                     -least.wide().ln()
@@ -141,7 +143,7 @@ impl Tier<'_, f32> {
         place: &Place<'_>,
     ) -> Option<Summary> {
         let terms = match &tiling.form {
-            Form::Sum { fails, .. } => {
+            Factorisation::Sum { fails, .. } => {
                 Some(&fails[..]).filter(|terms| terms.len() <= quick::TERMS)?
             }
             _ => &[[0; 3]],
@@ -170,10 +172,8 @@ impl Tier<'_, f32> {
         places: &[Place<'_>],
         losses: &mut [f64],
     ) -> Option<()> {
-        let (width, mut doubts) = (
-            tiling.lanes().next_multiple_of(WIDTH),
-            vec![0.0; losses.len()],
-        );
+        let width = tiling.lanes().next_multiple_of(WIDTH);
+        let mut doubts = vec![0.0; losses.len()];
         for place in places {
             engine.poll().ok()?;
             self.sweep_quickly(engine, tiling, z, place)?;
@@ -198,10 +198,11 @@ impl Tier<'_, f32> {
 impl Tiling {
     /// Packs Z. `single` says whether single precision may be tried.
     pub fn prepare(&self, engine: &Engine<'_>, compiled: &Compiled, single: bool) -> Shared {
-        let (shared, kernel) = (Shared::default(), &compiled.kernel);
+        let shared = Shared::default();
+        let kernel = &compiled.kernel;
         shared.bits.get_or_init(|| Bits::new(engine, kernel, self));
         match self.form {
-            Form::Tautology => {}
+            Factorisation::Tautology => {}
             _ if engine.sums == Sums::Crisp => {}
             _ if single && compiled.shallow => {
                 _ = shared.singles.set(Panels::new(engine, kernel, self, true))
@@ -217,14 +218,12 @@ impl Tiling {
         shared: usize,
         assignments: &'a [Vec<u32>],
     ) -> impl Iterator<Item = Place<'a>> {
-        let (strips, height) = (
-            if let Form::Tautology = self.form {
-                0
-            } else {
-                self.lanes().div_ceil(WIDTH)
-            },
-            self.rows(),
-        );
+        let strips = if let Factorisation::Tautology = self.form {
+            0
+        } else {
+            self.lanes().div_ceil(WIDTH)
+        };
+        let height = self.rows();
         (0..strips).flat_map(move |strip| {
             (0..height).step_by(CELL).map(move |row| Place {
                 number,
@@ -260,15 +259,15 @@ impl Tiling {
         let kernel = &compiled.kernel;
         let mut counting =
             Counting::new(engine, kernel, self, z.bits.get().expect("it was prepared"));
-        let (mut singles, mut doubles) = (
-            z.singles
-                .get()
-                .map(|panels| (Tier::<f32>::new(engine, compiled), panels)),
-            None,
-        );
+        let mut singles = z
+            .singles
+            .get()
+            .map(|panels| (Tier::<f32>::new(engine, compiled), panels));
+        let mut doubles = None;
         let mut scorer = Scorer::new(engine, sentence);
-        let (mut totals, mut cells, mut underflowed) =
-            (Totals::default(), Worst::new(engine.witnesses), false);
+        let mut totals = Totals::default();
+        let mut cells = Worst::new(engine.witnesses);
+        let mut underflowed = false;
         // A quick sweep that fails is time lost, so only a few may.
         let mut tries = 3;
         for number in blocks {
@@ -361,12 +360,11 @@ impl Tiling {
             self,
             z.bits.get().expect("it was prepared"),
         );
-        let (mut singles, mut doubles) = (
-            z.singles
-                .get()
-                .map(|panels| (Tier::<f32>::new(engine, compiled), panels)),
-            None,
-        );
+        let mut singles = z
+            .singles
+            .get()
+            .map(|panels| (Tier::<f32>::new(engine, compiled), panels));
+        let mut doubles = None;
         let width = self.lanes().next_multiple_of(WIDTH);
         for number in blocks {
             let (shared, assignments) = self.block(number);

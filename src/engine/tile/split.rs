@@ -1,7 +1,7 @@
 //! Chooses which of a kernel's variables runs down the rows and which along the lanes, and numbers
 //! the blocks.
 
-use super::factor::{Factors, Form, Side, Term};
+use super::factor::{Factorisation, Factors, Side, Term};
 use super::{BLOCK, WIDTH};
 use crate::data::instance::Instance;
 use crate::engine::cost;
@@ -24,7 +24,7 @@ pub(crate) struct Tiling {
     pub x: Side,
     pub z: Side,
     pub y: Side,
-    pub form: Form,
+    pub form: Factorisation,
     /// Disjoint crisp terms for the groundings that are violated, counted, and have their premise
     /// hold.
     pub counts: [Vec<Term>; 3],
@@ -97,7 +97,8 @@ impl Tiling {
             sides: [x, z, y],
             counts,
         } = Factors::new(kernel, &leaves)?;
-        let (height, width) = (kernel.sizes[row] as f64, kernel.sizes[lane] as f64);
+        let height = kernel.sizes[row] as f64;
+        let width = kernel.sizes[lane] as f64;
         let sweep =
             grounding_seconds(&form) * kernel.sizes[lane].next_multiple_of(WIDTH) as f64 / width;
         let pack =
@@ -147,7 +148,8 @@ impl Tiling {
     pub fn block(&self, number: u64) -> (usize, Vec<Vec<u32>>) {
         let outers = self.assignments(&self.outer);
         let per_shared = outers.div_ceil(BLOCK as u64);
-        let (shared, first) = (number / per_shared, number % per_shared * BLOCK as u64);
+        let shared = number / per_shared;
+        let first = number % per_shared * BLOCK as u64;
         let objects = |outer: u64| {
             let mut objects = self.shared_objects(shared as usize);
             assign(&mut objects, &self.outer, &self.sizes, outer);
@@ -168,11 +170,11 @@ impl Tiling {
     }
 }
 
-fn grounding_seconds(form: &Form) -> f64 {
+fn grounding_seconds(form: &Factorisation) -> f64 {
     match form {
-        Form::Tautology => cost::TILE_BIT,
-        Form::Product => cost::TILE_PRODUCT,
-        Form::Sum { holds, fails } => {
+        Factorisation::Tautology => cost::TILE_BIT,
+        Factorisation::Product => cost::TILE_PRODUCT,
+        Factorisation::Sum { holds, fails } => {
             cost::TILE_PRODUCT + cost::TILE_TERM * (holds.len() + fails.len()) as f64
         }
     }

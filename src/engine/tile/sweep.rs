@@ -5,14 +5,11 @@
 //! tell small losses from none, so the chance that some grounding fails is kept beside it:
 //! `Q += P·q; P *= p`.
 
-use std::ops::Range;
-
 use pulp::{Arch, Simd, WithSimd};
 
-use super::factor::{Form, Term};
+use super::cells::{Cells, Plane, Sweep};
+use super::factor::{Factorisation, Term};
 use super::lanes::Lanes;
-use super::pack::Block;
-use super::split::Tiling;
 use super::{BLOCK, PANEL, Strip, WIDTH, quick};
 use crate::engine::vector::{reduce, vectorised};
 
@@ -22,29 +19,6 @@ const DOUBLE_FLOOR: f64 = 1e-150;
 
 /// In double precision, a cell whose q sum to less than this has that sum for its loss.
 const LINEAR: f64 = 1e-7;
-
-/// One number for each cell, by outer assignment and lane. Without the spare strip, planes would
-/// lie a multiple of 4 KiB apart, and a load from one would wait for a store to another.
-#[repr(align(64))]
-pub(super) struct Plane<T>(pub [T; (BLOCK + 1) * WIDTH]);
-
-/// The cells of one strip.
-pub(super) struct Cells<T> {
-    pub loss: Plane<T>,
-    /// Σ q.
-    pub sum: Plane<T>,
-    /// The largest q and the least p. A sweep sets at least the one that was asked for.
-    pub most: Plane<T>,
-    pub least: Plane<T>,
-    /// The least product between renormalisations; in double precision, the least p.
-    pub floor: Plane<T>,
-    pub mantissa: Plane<T>,
-    pub exponent: Plane<T>,
-    pub some_fails: Plane<T>,
-    /// A panel's p and q, where they are sums of terms.
-    holds: [Strip<T>; PANEL],
-    fails: [Strip<T>; PANEL],
-}
 
 /// What a strip's cells come to, without those that underflowed.
 pub(super) struct Summary {
@@ -57,22 +31,10 @@ pub(super) struct Summary {
     pub doubt: f64,
 }
 
-pub(super) struct Sweep<'a, T> {
-    pub tiling: &'a Tiling,
-    pub block: &'a Block<'a, T>,
-    pub column: &'a [Strip<T>],
-    pub strip: usize,
-    pub rows: Range<usize>,
-    /// Whether to find each cell's least p, and not its largest q.
-    pub by_p: bool,
-}
-
 impl<T: Lanes> Cells<T> {
     pub fn new() -> Box<Self> {
-        let (plane, panel) = (
-            || Plane([T::ZERO; (BLOCK + 1) * WIDTH]),
-            [Strip([T::ZERO; WIDTH]); PANEL],
-        );
+        let plane = || Plane([T::ZERO; (BLOCK + 1) * WIDTH]);
+        let panel = [Strip([T::ZERO; WIDTH]); PANEL];
         let [
             loss,
             sum,
@@ -159,11 +121,9 @@ impl<T: Lanes> Cells<T> {
         }
         let mut underflow = false;
         for cell in 0..cells {
-            let (mantissa, exponent, sum) = (
-                self.mantissa.0[cell],
-                self.exponent.0[cell].exponent() - bias,
-                self.sum.0[cell],
-            );
+            let mantissa = self.mantissa.0[cell];
+            let exponent = self.exponent.0[cell].exponent() - bias;
+            let sum = self.sum.0[cell];
             let loss = T::loss::<FUSED>(
                 mantissa,
                 exponent,
@@ -254,19 +214,18 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
         strip,
         ..
     } = *sweep;
-    let (height, strips, count) = (
-        tiling.rows(),
-        tiling.lanes().div_ceil(WIDTH),
-        T::count::<S>(),
-    );
-    let (x_planes, y_planes) = (tiling.x.planes(), tiling.y.planes());
+    let height = tiling.rows();
+    let strips = tiling.lanes().div_ceil(WIDTH);
+    let count = T::count::<S>();
+    let x_planes = tiling.x.planes();
+    let y_planes = tiling.y.planes();
     for first in sweep.rows.clone().step_by(PANEL) {
         let rows = PANEL.min(sweep.rows.end - first);
         let z = &column[first..];
         for outer in 0..block.len {
             let x = &block.x[outer * x_planes * height + first..];
             let y = &block.y[(outer * strips + strip) * y_planes..][..y_planes];
-            if let Form::Sum { holds, fails } = &tiling.form {
+            if let Factorisation::Sum { holds, fails } = &tiling.form {
                 add_terms::<T, S>(simd, &mut cells.holds[..rows], holds, (x, height), z, y);
                 add_terms::<T, S>(simd, &mut cells.fails[..rows], fails, (x, height), z, y);
             }
@@ -278,7 +237,7 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                     Run::<T, S>::begin(simd, cells, at[1]),
                 ];
                 let mut scales = [T::splat(simd, T::ONE); 2];
-                if let Form::Product = tiling.form {
+                if let Factorisation::Product = tiling.form {
                     scales = [
                         T::load::<S>(&y[0].0, lanes[0]),
                         T::load::<S>(&y[0].0, lanes[1]),
@@ -331,10 +290,8 @@ fn add_terms<T: Lanes, S: Simd>(
             let x = T::splat(simd, x);
             for vector in 0..WIDTH / T::count::<S>() {
                 let lane = vector * T::count::<S>();
-                let (part, y) = (
-                    T::times(simd, x, T::load::<S>(&z.0, lane)),
-                    T::load::<S>(&y.0, lane),
-                );
+                let part = T::times(simd, x, T::load::<S>(&z.0, lane));
+                let y = T::load::<S>(&y.0, lane);
                 let total = if index == 0 {
                     T::times(simd, part, y)
                 } else {
@@ -363,11 +320,10 @@ struct Product<'a, T: Lanes, S: Simd> {
 impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
     #[inline(always)]
     fn at(&self, simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
-        let (x, not_x) = (T::splat(simd, self.x[row]), T::splat(simd, self.not_x[row]));
-        let (z, not_z) = (
-            T::load::<S>(&self.z[row].0, self.lanes[side]),
-            T::load::<S>(&self.not_z[row].0, self.lanes[side]),
-        );
+        let x = T::splat(simd, self.x[row]);
+        let not_x = T::splat(simd, self.not_x[row]);
+        let z = T::load::<S>(&self.z[row].0, self.lanes[side]);
+        let not_z = T::load::<S>(&self.not_z[row].0, self.lanes[side]);
         (
             T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x),
             T::times(simd, x, z),
@@ -429,7 +385,8 @@ struct Run<T: Lanes, S: Simd> {
 impl<T: Lanes, S: Simd> Run<T, S> {
     #[inline(always)]
     fn begin(simd: S, cells: &Cells<T>, at: usize) -> Self {
-        let (zero, one) = (T::splat(simd, T::ZERO), T::splat(simd, T::ONE));
+        let zero = T::splat(simd, T::ZERO);
+        let one = T::splat(simd, T::ONE);
         let all_hold = if T::SINGLE {
             one
         } else {

@@ -164,13 +164,13 @@ impl Loader {
         batch: &Batch,
         categorical: usize,
     ) -> Vec<[[f64; LANES]; 2]> {
-        let (sites, mut coins) = (
-            &kernel.categoricals[categorical],
-            std::mem::take(&mut self.coins[categorical].1),
-        );
+        let sites = &kernel.categoricals[categorical];
+        let mut coins = std::mem::take(&mut self.coins[categorical].1);
         coins.resize(sites.len(), [[0.0; LANES]; 2]);
         // The likeliest outcome that is mentioned, its complement, and the sum of the others.
-        let (mut top, mut rest, mut others) = ([0.0; LANES], [1.0; LANES], [0.0; LANES]);
+        let mut top = [0.0; LANES];
+        let mut rest = [1.0; LANES];
+        let mut others = [0.0; LANES];
         for (site, [shares, _]) in sites.iter().zip(&mut coins) {
             let logits = self.doubles(&instance.tables[site.relation], kernel, batch, site);
             for lane in 0..LANES {
@@ -333,7 +333,8 @@ pub(crate) fn line(
     site: &Site,
 ) -> Option<(usize, usize)> {
     let run = batch.run?;
-    let (mut start, mut step) = (0, 0);
+    let mut start = 0;
+    let mut step = 0;
     for (&arg, &size) in site.args.iter().zip(&table.shape) {
         if let Arg::Other { sort, object } = arg {
             let moving = batch.columns[run][0]..=batch.columns[run][batch.len - 1];

@@ -26,10 +26,8 @@ pub(crate) struct Machine<T> {
 
 impl<T: Real> Machine<T> {
     pub fn new(arch: Arch) -> Self {
-        let (soft, crisp) = (
-            vec![Row([T::ZERO; LANES]), Row([T::ONE; LANES])],
-            vec![Row([0; LANES]), Row([1; LANES])],
-        );
+        let soft = vec![Row([T::ZERO; LANES]), Row([T::ONE; LANES])];
+        let crisp = vec![Row([0; LANES]), Row([1; LANES])];
         Self {
             arch,
             least: false,
@@ -134,7 +132,8 @@ fn operands<T>(rows: &mut [Row<T>], out: u32, inputs: [u32; 4]) -> (&mut Lanes<T
     let (out, after) = rest
         .split_first_mut()
         .expect("the machine has the tape's slots");
-    let (before, after) = (&*before, &*after);
+    let before = &*before;
+    let after = &*after;
     let row = |slot: u32| {
         &before
             .get(slot as usize)
@@ -186,7 +185,10 @@ fn scale<T: Real, const FUSED: bool>(
 #[inline(always)]
 fn least<T: Real>(out: &mut Lanes<T>, b: &Lanes<T>, d: &Lanes<T>, high: &Lanes<T>, low: &Lanes<T>) {
     for lane in 0..LANES {
-        let (b, d, high, low) = (b[lane], d[lane], high[lane], low[lane]);
+        let b = b[lane];
+        let d = d[lane];
+        let high = high[lane];
+        let low = low[lane];
         let when_true = if high == T::ONE { b } else { high - d };
         let when_false = if low == T::ONE { d } else { low - b };
         out[lane] = when_true.larger(T::ZERO) + when_false.larger(T::ZERO);

@@ -2,6 +2,7 @@
 
 mod batch;
 mod dispatch;
+mod lane;
 mod load;
 mod machine;
 mod real;

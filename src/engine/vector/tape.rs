@@ -43,7 +43,8 @@ impl Tape {
             first_gate,
         } = Values::new(circuit);
         let count = first_gate + gates.len();
-        let (mut needs, mut last_use) = (vec![(false, false); count], vec![None; count]);
+        let mut needs = vec![(false, false); count];
+        let mut last_use = vec![None; count];
         let either = |a: (bool, bool), b: (bool, bool)| (a.0 | b.0, a.1 | b.1);
         for (&output, &want) in outputs.iter().zip(wanted) {
             needs[output] = either(needs[output], want);
@@ -121,7 +122,8 @@ impl Values {
             .map(|node| 2 * node.var as usize + 4)
             .max()
             .unwrap_or(2);
-        let (mut gates, mut numbers) = (Vec::new(), vec![0, 1]);
+        let mut gates = Vec::new();
+        let mut numbers = vec![0, 1];
         for &Decision { var, next } in &circuit.nodes[2..] {
             let belief = 2 * var as usize + 2;
             numbers.push(match next.map(|node| numbers[node as usize]) {
@@ -169,7 +171,8 @@ impl Builder<'_> {
         }
         debug_assert!(slot < self.first_gate);
         let pair = slot & !1;
-        let (belief, disbelief) = (self.take(), self.take());
+        let belief = self.take();
+        let disbelief = self.take();
         (self.places[pair], self.places[pair + 1]) = (Some(belief), Some(disbelief));
         let (a, b) = (self.needs[pair], self.needs[pair + 1]);
         let leaf = pair as u32 / 2 - 1;

@@ -164,12 +164,12 @@ impl Expr {
 /// An argument, or a side of a comparison.
 #[derive(Debug)]
 pub(crate) struct Operand {
-    pub form: Form,
+    pub form: OperandKind,
     pub span: Span,
 }
 
 #[derive(Debug)]
-pub(crate) enum Form {
+pub(crate) enum OperandKind {
     Name(Name),
     Literal(f64),
     Call(Name, Vec<Operand>),

@@ -4,9 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::items::{Reader, child, children};
-use super::{Diagnostic, Pair, Rule};
-
 /// How much one sentence counts, and the limits that a gate holds it to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Attributes {
@@ -23,7 +20,7 @@ pub(crate) struct Attributes {
 }
 
 /// Which numbers an attribute takes, as a test and in words.
-type Range = (fn(f64) -> bool, &'static str);
+pub(super) type Range = (fn(f64) -> bool, &'static str);
 
 const COUNT: Range = (
     |value| value >= 0.0 && value.fract() == 0.0,
@@ -44,7 +41,7 @@ const STRENGTH: Range = (
 );
 
 impl Attributes {
-    fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 6] {
+    pub(super) fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 6] {
         [
             ("weight", WEIGHT, &mut self.weight),
             ("strength", STRENGTH, &mut self.strength),
@@ -91,52 +88,5 @@ impl fmt::Display for Attributes {
         } else {
             write!(f, " [{}]", written.join(", "))
         }
-    }
-}
-
-impl Reader<'_> {
-    pub fn attributes(&self, owner: &Pair) -> Result<Attributes, Diagnostic> {
-        let mut attributes = Attributes::default();
-        for pair in
-            children(owner, Rule::attributes).flat_map(|list| children(&list, Rule::attribute))
-        {
-            let (name, amount) = (
-                self.name(&pair).0,
-                child(&pair, Rule::amount).expect("the grammar requires it"),
-            );
-            let known = attributes.slots().map(|slot| slot.0);
-            let Some((_, (fits, range), slot)) = attributes
-                .slots()
-                .into_iter()
-                .find(|slot| slot.0 == name.text)
-            else {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("unknown attribute `{}`", name.text),
-                )
-                .help(format!("there are {}", known.join(", ")))
-                .suggest(&name.text, known));
-            };
-            let value = amount
-                .as_str()
-                .replace('_', "")
-                .replace('%', "e-2")
-                .parse()
-                .ok()
-                .filter(|&value| fits(value));
-            let value = value.ok_or_else(|| {
-                Diagnostic::new(
-                    self.span_of(&amount),
-                    format!("`{}` takes {range}", name.text),
-                )
-            })?;
-            if slot.replace(value).is_some() {
-                return Err(
-                    Diagnostic::new(name.span, format!("`{}` is given twice", name.text))
-                        .help("keep one"),
-                );
-            }
-        }
-        Ok(attributes)
     }
 }

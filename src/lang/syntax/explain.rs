@@ -79,7 +79,8 @@ pub(super) fn check_nesting(reader: &Reader) -> Result<(), Diagnostic> {
 }
 
 pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
-    let (text, mut at) = (reader.text, offset(failure));
+    let text = reader.text;
+    let mut at = offset(failure);
     if let Some(header) = isabelle_header(text) {
         return Diagnostic::new(
             reader.span(header, header + "theory".len()),

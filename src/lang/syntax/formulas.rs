@@ -8,6 +8,7 @@ use super::ast::{Binding, Connective, Expr};
 use super::ast::{Count, Quantifier};
 use super::items::{Reader, child, children};
 use super::{Diagnostic, NESTING_LIMIT, Pair, Rule, Span};
+use crate::base::text::counted;
 
 pub(super) type Tokens<'a> = Peekable<Pairs<'a, Rule>>;
 
@@ -145,7 +146,8 @@ impl Reader<'_> {
 
     /// A count or a table.
     fn list(&self, token: &Pair, depth: usize) -> Tree {
-        let (mut parts, mut height) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut height = 0;
         for formula in children(token, Rule::formula) {
             let (part, part_height) = self.nested(formula, self.deeper(depth, token)?)?;
             parts.push(part);
@@ -168,8 +170,9 @@ impl Reader<'_> {
             "a row of a table has only the letters T and F".to_owned()
         } else if letters.len() != columns {
             format!(
-                "this row has {} value(s), but the table has {columns} column(s)",
-                letters.len()
+                "this row has {}, but the table has {}",
+                counted(letters.len(), "value"),
+                counted(columns, "column")
             )
         } else {
             return Ok(letters.bytes().map(|letter| letter == b'T').collect());

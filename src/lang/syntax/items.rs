@@ -116,10 +116,8 @@ impl Reader<'_> {
                     .collect::<Result<_, _>>()?,
             ),
             Rule::relations => {
-                let (given, number) = (
-                    child(pair, Rule::kw_relation).is_none(),
-                    child(pair, Rule::kw_number).is_some(),
-                );
+                let given = child(pair, Rule::kw_relation).is_none();
+                let number = child(pair, Rule::kw_number).is_some();
                 let signatures = children(pair, Rule::signature)
                     .map(|pair| self.signature(&pair, given, number));
                 Item::Relations(signatures.collect::<Result<_, _>>()?)
@@ -235,5 +233,44 @@ impl Reader<'_> {
             formula: self.formula(formula)?,
             text,
         })
+    }
+}
+
+impl Reader<'_> {
+    pub fn attributes(&self, owner: &Pair) -> Result<Attributes, Diagnostic> {
+        let mut attributes = Attributes::default();
+        for list in children(owner, Rule::attributes) {
+            for pair in children(&list, Rule::attribute) {
+                self.set_attribute(&pair, &mut attributes)?;
+            }
+        }
+        Ok(attributes)
+    }
+
+    fn set_attribute(&self, pair: &Pair, attributes: &mut Attributes) -> Result<(), Diagnostic> {
+        let name = self.name(pair).0;
+        let slots = attributes.slots();
+        let known: Vec<&str> = slots.iter().map(|slot| slot.0).collect();
+        let Some((_, (fits, range), slot)) = slots.into_iter().find(|slot| slot.0 == name.text)
+        else {
+            let message = format!("unknown attribute `{}`", name.text);
+            return Err(Diagnostic::new(name.span, message)
+                .help(format!("there are {}", known.join(", ")))
+                .suggest(&name.text, known));
+        };
+
+        // A percentage is read as an exponent, so that it is rounded only once.
+        let amount = child(pair, Rule::amount).expect("the grammar requires it");
+        let digits = amount.as_str().replace('_', "").replace('%', "e-2");
+        let Some(value) = digits.parse().ok().filter(|&value| fits(value)) else {
+            let message = format!("`{}` takes {range}", name.text);
+            return Err(Diagnostic::new(self.span_of(&amount), message));
+        };
+
+        if slot.replace(value).is_some() {
+            let message = format!("`{}` is given twice", name.text);
+            return Err(Diagnostic::new(name.span, message).help("keep one"));
+        }
+        Ok(())
     }
 }

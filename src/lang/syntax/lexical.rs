@@ -54,7 +54,9 @@ pub(super) fn starts_item(text: &str) -> bool {
 /// The characters of `text` outside comments, with their offsets, and whether each is inside
 /// quotes.
 fn scan(text: &str) -> impl Iterator<Item = (usize, char, bool)> {
-    let (mut comment, mut quoted, mut escaped) = (false, false, false);
+    let mut comment = false;
+    let mut quoted = false;
+    let mut escaped = false;
     text.char_indices().filter_map(move |(at, c)| {
         let was_quoted = quoted;
         match c {

@@ -5,6 +5,7 @@ mod attributes;
 mod diagnostic;
 mod explain;
 mod formulas;
+mod grammar;
 mod items;
 pub(crate) mod lexical;
 mod source;
@@ -15,23 +16,12 @@ use pest::Parser;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use diagnostic::Diagnostic;
-pub(crate) use source::{Source, Span, read_text};
+pub(crate) use source::{Source, Span, TEXT_LIMIT, read_text};
 
-use self::grammar::{Grammar, Rule};
-
-mod grammar {
-    #[derive(pest_derive::Parser)]
-    #[grammar = "../grammar/theory.pest"]
-    pub(super) struct Grammar;
-}
-
-type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+use self::grammar::{Grammar, Pair, Rule};
 
 /// How deep brackets and formulas may nest. Everything that walks a formula recurses.
 pub(crate) const NESTING_LIMIT: usize = 200;
-
-/// How many bytes of text a theory may have, its imports included.
-pub(crate) const TEXT_LIMIT: usize = 8 << 20;
 
 /// Parses the source numbered `file`. With `allow_bare`, the whole text may be one rule without a
 /// name.

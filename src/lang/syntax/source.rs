@@ -7,10 +7,12 @@ use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::TEXT_LIMIT;
 use crate::base::encoding;
 use crate::base::text::printable;
 use crate::{Error, Result};
+
+/// How many bytes of text a theory may have, its imports included.
+pub(crate) const TEXT_LIMIT: usize = 8 << 20;
 
 /// A range of bytes in one of a theory's sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

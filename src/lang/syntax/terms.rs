@@ -1,6 +1,6 @@
 //! Arguments and arithmetic.
 
-use super::ast::{Expr, Form, Operand, Operator, Order};
+use super::ast::{Expr, Operand, OperandKind, Operator, Order};
 use super::items::{Reader, child, children};
 use super::{Diagnostic, Pair, Rule, Span};
 
@@ -13,7 +13,7 @@ fn joined(operator: Operator, left: Operand, right: Operand) -> Operand {
         ..left.span
     };
     Operand {
-        form: Form::Binary(operator, Box::new([left, right])),
+        form: OperandKind::Binary(operator, Box::new([left, right])),
         span,
     }
 }
@@ -59,7 +59,7 @@ impl Reader<'_> {
                     order,
                     Box::new([a, b].map(|name| Operand {
                         span: name.span,
-                        form: Form::Name(name),
+                        form: OperandKind::Name(name),
                     })),
                 )
             }
@@ -94,7 +94,8 @@ impl Reader<'_> {
         let join = |operator, (left, a): (Operand, usize), (right, b): (Operand, usize)| {
             Ok((joined(operator, left, right), self.deeper(a.max(b), term)?))
         };
-        let (mut sum, mut product) = (None, self.factor(&mut tokens)?);
+        let mut sum = None;
+        let mut product = self.factor(&mut tokens)?;
         loop {
             let operator = tokens.next().and_then(|token| {
                 Operator::ALL
@@ -126,11 +127,13 @@ impl Reader<'_> {
                 Some(terms) => {
                     let (args, height) = self.operands(&terms)?;
                     span.end = self.span_of(&terms).end;
-                    (Form::Call(name, args), self.deeper(height, &terms)?)
+                    (OperandKind::Call(name, args), self.deeper(height, &terms)?)
                 }
-                None => (Form::Name(name), 0),
+                None => (OperandKind::Name(name), 0),
             },
-            None if token.as_rule() == Rule::decimal => (Form::Literal(self.decimal(&token)?), 0),
+            None if token.as_rule() == Rule::decimal => {
+                (OperandKind::Literal(self.decimal(&token)?), 0)
+            }
             None => {
                 let (inner, height) = self.term(&tokens.next().expect("a bracket holds a term"))?;
                 span.end = tokens
@@ -144,9 +147,9 @@ impl Reader<'_> {
         };
         let sign = self.span_of(first);
         Ok(match form {
-            Form::Literal(value) => (
+            OperandKind::Literal(value) => (
                 Operand {
-                    form: Form::Literal(0.0 - value),
+                    form: OperandKind::Literal(0.0 - value),
                     span: Span {
                         end: span.end,
                         ..sign
@@ -158,7 +161,7 @@ impl Reader<'_> {
                 joined(
                     Operator::Times,
                     Operand {
-                        form: Form::Literal(-1.0),
+                        form: OperandKind::Literal(-1.0),
                         span: sign,
                     },
                     Operand { form, span },

@@ -5,10 +5,8 @@ use super::Formula;
 /// The formulas' distinct atoms, equalities and inner quantifiers, as written. `None` past `limit`
 /// of them.
 pub(crate) fn columns<'a>(formulas: &[&'a Formula], limit: usize) -> Option<Vec<&'a Formula>> {
-    let (mut columns, mut open) = (
-        Vec::new(),
-        formulas.iter().rev().copied().collect::<Vec<_>>(),
-    );
+    let mut columns = Vec::new();
+    let mut open = formulas.iter().rev().copied().collect::<Vec<_>>();
     while let Some(formula) = open.pop() {
         match formula {
             Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_)
@@ -45,7 +43,8 @@ pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) 
         Formula::Iff(..) => parts().fold(u64::MAX, |a, b| a ^ b),
         Formula::Implies(a, b) => !evaluate(a, columns, values) | evaluate(b, columns, values),
         Formula::Count(count, _) => {
-            let (parts, (least, most)) = (parts().collect::<Vec<u64>>(), count.range());
+            let parts = parts().collect::<Vec<u64>>();
+            let (least, most) = count.range();
             let held = |row: usize| parts.iter().filter(|&&part| part >> row & 1 == 1).count();
             (0..64).fold(0, |bits, row| {
                 bits | u64::from((least..=most).contains(&held(row))) << row

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Atom, Formula, Relation, Sentence, Term, Theory, Variable, show};
 use crate::Result;
 use crate::base::json;
+use crate::base::text::counted;
 use crate::base::text::{may_head_list, thousands};
 use crate::lang::syntax::{Diagnostic, Source, Span, read_text};
 
@@ -239,8 +240,9 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
     clauses.extend(open);
     if clauses.len() != promised {
         let message = format!(
-            "the header declares {promised} clause(s), but the file has {}",
-            clauses.len()
+            "the header declares {}, but the file has {}",
+            counted(promised, "clause"),
+            thousands(clauses.len() as u128)
         );
         let error = Diagnostic::new(first.span, message)
             .help("each clause ends in 0; if none is lost, fix the header");
@@ -289,10 +291,10 @@ fn listed_names<'a>(
         };
     if names.len() != cnf.variables {
         let message = format!(
-            "{} has {} label(s) for {} variable(s)",
+            "{} has {} for {}",
             sources[1].name,
-            names.len(),
-            cnf.variables
+            counted(names.len(), "label"),
+            counted(cnf.variables, "variable")
         );
         let cure = match (1..=cnf.variables)
             .zip(&names)
@@ -399,9 +401,15 @@ fn build(sources: &[Source]) -> Result<Theory, Diagnostic> {
     let (names, made_up) = names(sources, &cnf)?;
     let warning = (made_up > 0).then(|| {
         let cure = "give a labels file, or add comments such as `c 1 Car`";
+        let unnamed = if made_up == 1 {
+            "has no name, and goes by x and its number"
+        } else {
+            "have no name, and go by x and their number"
+        };
         format!(
-            "{}: {made_up} variable(s) have no name, and go by x and their number; {cure}",
-            sources[0].name
+            "{}: {} {unnamed}; {cure}",
+            sources[0].name,
+            counted(made_up, "variable")
         )
     });
     let ignored = [WEIGHTS, PROJECTION].into_iter().filter_map(|kind| {

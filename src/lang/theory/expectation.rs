@@ -1,8 +1,5 @@
 //! What a theory's `test` lines expect of it.
 
-use super::Theory;
-use super::load::Loader;
-use crate::Result;
 use crate::lang::syntax::Source;
 
 #[derive(Clone, Debug)]
@@ -16,11 +13,11 @@ pub(crate) struct Expectation {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expected {
-    /// A world, and the sentences or groups that it must break. With none, it must be a model.
+    /// A world, and the sentences or groups that it must break. With none, it must be a solution.
     World(Vec<WorldAtom>, Vec<String>),
     /// Whether the claim follows.
     Entails(bool, Excerpt),
-    /// The number of models, in digits.
+    /// The number of solutions, in digits.
     Models(String),
 }
 
@@ -51,12 +48,9 @@ impl Excerpt {
         }
     }
 
-    pub fn claim(&self, theory: &Theory) -> Result<Theory> {
+    /// The text, padded so that it stands where it does in its file.
+    pub(super) fn source(&self) -> Source {
         let text = "\n".repeat(self.lines) + &" ".repeat(self.columns) + &self.text;
-        Loader::run_beside(
-            Source::new(&self.file, &text),
-            super::load::Origin::Inline,
-            Some(theory),
-        )
+        Source::new(&self.file, &text)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::expectation::Excerpt;
 use super::resolve::{STANDARD, resolve};
 use super::shipped::{PATTERNS, ShippedTheory};
 use super::{Theory, dimacs};
@@ -90,6 +91,20 @@ impl Theory {
             );
         }
         Ok(self)
+    }
+}
+
+impl ShippedTheory {
+    /// The theory itself.
+    pub fn theory(&self) -> Theory {
+        Loader::run(self.text(), Origin::Shipped(self.name()))
+            .expect("shipped theories are well formed")
+    }
+}
+
+impl Excerpt {
+    pub fn claim(&self, theory: &Theory) -> Result<Theory> {
+        Loader::run_beside(self.source(), Origin::Inline, Some(theory))
     }
 }
 

@@ -172,7 +172,8 @@ impl Theory {
             library,
             expectations,
         ) = Default::default();
-        let (sorts, members) = (vec![DEFAULT_SORT.to_owned()], vec![None]);
+        let sorts = vec![DEFAULT_SORT.to_owned()];
+        let members = vec![None];
         Self {
             name,
             sorts,
@@ -323,10 +324,8 @@ impl Theory {
                 .iter()
                 .flat_map(|(objects, _)| relation.sorts.iter().copied().zip(objects))
         });
-        let (mut named, mut seen) = (
-            vec![Vec::new(); self.sorts.len()],
-            rustc_hash::FxHashSet::default(),
-        );
+        let mut named = vec![Vec::new(); self.sorts.len()];
+        let mut seen = rustc_hash::FxHashSet::default();
         let all = self
             .constants
             .iter()

@@ -39,7 +39,9 @@ impl Sentence {
     /// it is sure to lie in its sort. Joins and kernels then serve it as they serve a table of
     /// sums.
     pub(crate) fn flattened(&self, theory: &Theory) -> Self {
-        let (mut sentence, mut moved, mut guards) = (self.clone(), Vec::new(), Vec::new());
+        let mut sentence = self.clone();
+        let mut moved = Vec::new();
+        let mut guards = Vec::new();
         if self.variables.len() == self.leading || theory.members.iter().all(Option::is_none) {
             return sentence;
         }
@@ -170,12 +172,10 @@ impl Theory {
             .enumerate()
             .filter(|(_, sentence)| sentence.strength() < 1.0)
         {
-            let (theory, sorts) = (
-                theory.to_mut(),
-                sentence.variables[..sentence.leading]
-                    .iter()
-                    .map(|variable| variable.sort),
-            );
+            let theory = theory.to_mut();
+            let sorts = sentence.variables[..sentence.leading]
+                .iter()
+                .map(|variable| variable.sort);
             let coin = theory.add_bernoulli(
                 format!("{} is waived", sentence.name),
                 sorts.collect(),
@@ -289,11 +289,9 @@ impl Theory {
         }
         let mut theory = Cow::Borrowed(self);
         for (edges, may_help) in may_help {
-            let (theory, sort, name) = (
-                theory.to_mut(),
-                self.relations[edges].sorts[0],
-                format!("{}+", self.relations[edges].name()),
-            );
+            let theory = theory.to_mut();
+            let sort = self.relations[edges].sorts[0];
+            let name = format!("{}+", self.relations[edges].name());
             let (pair, mut paths, mut laws) = (
                 |relation: usize, a: usize, b: usize| Formula::atom(relation, [a, b]),
                 edges,
@@ -382,7 +380,8 @@ impl Theory {
     /// A comparison that reads such a relation becomes a free atom. Numbers might not bear out
     /// every way to set those.
     pub(crate) fn opened(&self, fixed: impl Fn(usize) -> bool) -> Self {
-        let (mut theory, mut open) = (self.clone(), Vec::new());
+        let mut theory = self.clone();
+        let mut open = Vec::new();
         for (index, relation) in theory.relations.iter_mut().enumerate() {
             open.push(
                 relation.given
@@ -399,7 +398,8 @@ impl Theory {
         }
         let open_guard = |guard: &mut Formula, body: &mut Formula, quantifier: Quantifier| {
             if guard.atoms().iter().any(|atom| open[atom.relation]) {
-                let (premise, rest) = (guard.take(), body.take());
+                let premise = guard.take();
+                let rest = body.take();
                 *body = if quantifier == Quantifier::Forall {
                     premise.implies(rest)
                 } else {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::resolve::VARIABLE_LIMIT;
 use super::{Formula, Sentence, Theory, Variable, print};
+use crate::base::option;
 use crate::base::text::{closest, printable};
 use crate::{Error, Result};
 
@@ -106,7 +107,7 @@ impl Theory {
             );
             return Err(Error::usage(message)
                 .at(&limited.origin)
-                .help("leave out --joint, or remove them"));
+                .help(format!("leave out {}, or remove them", option("joint"))));
         }
         Ok(Self {
             sentences: vec![joint],
@@ -127,11 +128,9 @@ impl Theory {
                                 self.sorts[variable.sort], within.name, within.origin
                             )
                         };
-                        let (name, one, other) = (
-                            &variable.name,
-                            usage(known, first),
-                            usage(variable, sentence),
-                        );
+                        let name = &variable.name;
+                        let one = usage(known, first);
+                        let other = usage(variable, sentence);
                         let message = format!(
                             "cannot join the sentences: `{name}` has the sort {one} but {other}"
                         );

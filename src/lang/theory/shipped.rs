@@ -1,7 +1,5 @@
 //! The theories embedded from `theories/`.
 
-use super::Theory;
-use super::load::{Loader, Origin};
 use crate::lang::syntax::Source;
 
 /// The patterns that every theory may use.
@@ -72,12 +70,6 @@ impl ShippedTheory {
     /// The text of its `.thy` file.
     pub fn source(&self) -> &'static str {
         self.source
-    }
-
-    /// The theory itself.
-    pub fn theory(&self) -> Theory {
-        Loader::run(self.text(), Origin::Shipped(self.name))
-            .expect("shipped theories are well formed")
     }
 
     pub(super) fn text(&self) -> Source {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::naming::Taken;
 use super::{Count, Formula, Members, Origin, Quantifier, Term, Theory};
+use crate::base::option;
 use crate::{Error, Result};
 
 /// TPTP cannot count, and writing a count out takes space that grows quickly.
@@ -45,7 +46,7 @@ fn sized(text: String) -> Result<String> {
         true => Err(Error::limit(
             "in TPTP, which cannot count, it passes the size limit of 16 MiB",
         )
-        .help("leave it out with --only")),
+        .help(format!("leave it out with {}", option("only")))),
         false => Ok(text),
     }
 }
@@ -68,7 +69,8 @@ fn at_least(k: usize, parts: &[String]) -> Result<String> {
         _ if k > parts.len() => Ok("$false".to_owned()),
         _ if k == parts.len() => sized(all(parts.to_vec())),
         _ => {
-            let (mut ways, mut size) = (Vec::new(), 0);
+            let mut ways = Vec::new();
+            let mut size = 0;
             for some in k.saturating_sub(right.len())..=k.min(left.len()) {
                 let sides = [(some, left), (k - some, right)]
                     .into_iter()
@@ -106,7 +108,8 @@ impl Writer<'_> {
 
     /// Gives the variables new names, and says that each is of its sort.
     fn bind(&mut self, variables: &[usize]) -> (Vec<String>, Vec<String>) {
-        let (mut names, mut guards) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut guards = Vec::new();
         for &variable in variables {
             self.bound += 1;
             let (sort, name) = &mut self.variables[variable];
@@ -132,7 +135,8 @@ impl Writer<'_> {
     }
 
     fn forall(&mut self, variables: &[usize], guard: &Formula, body: &Formula) -> Result<String> {
-        let ((names, guards), body) = (self.guarded(variables, guard)?, self.formula(body)?);
+        let (names, guards) = self.guarded(variables, guard)?;
+        let body = self.formula(body)?;
         let body = if guards.is_empty() {
             body
         } else {
@@ -153,9 +157,12 @@ impl Writer<'_> {
         guard: &Formula,
         body: &Formula,
     ) -> Result<String> {
-        let (mut tuples, mut parts, mut size) = (Vec::<Vec<String>>::new(), Vec::new(), 0);
+        let mut tuples = Vec::<Vec<String>>::new();
+        let mut parts = Vec::new();
+        let mut size = 0;
         while tuples.len() < k && size <= SIZE_LIMIT {
-            let ((names, guards), start) = (self.guarded(variables, guard)?, parts.len());
+            let (names, guards) = self.guarded(variables, guard)?;
+            let start = parts.len();
             parts.extend(tuples.iter().map(|other| {
                 any(other
                     .iter()
@@ -183,10 +190,8 @@ impl Writer<'_> {
         sized(match formula {
             Formula::Const(value) => format!("${value}"),
             Formula::Atom(atom) => {
-                let (name, args) = (
-                    spell(self.theory.relations[atom.relation].name(), '\''),
-                    atom.args.iter().map(|&term| self.term(term)),
-                );
+                let name = spell(self.theory.relations[atom.relation].name(), '\'');
+                let args = atom.args.iter().map(|&term| self.term(term));
                 if atom.args.is_empty() {
                     name
                 } else {
@@ -258,10 +263,11 @@ impl Theory {
             );
             return Err(Error::theory(message)
                 .at(&sentence.origin)
-                .help("leave it out with --only"));
+                .help(format!("leave it out with {}", option("only"))));
         }
-        let (mut predicates, mut names, mut out) =
-            (Taken::default(), Taken::default(), String::new());
+        let mut predicates = Taken::default();
+        let mut names = Taken::default();
+        let mut out = String::new();
         self.relations
             .iter()
             .for_each(|relation| _ = predicates.claim(relation.name()));

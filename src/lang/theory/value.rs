@@ -75,7 +75,8 @@ impl Value {
                 .bounds(range)
                 .map(|(low, high)| (low.max(-high).max(0), high.max(-low)))?,
             Self::Binary(operator, sides) => {
-                let ((a, b), (c, d)) = (sides[0].bounds(range)?, sides[1].bounds(range)?);
+                let (a, b) = sides[0].bounds(range)?;
+                let (c, d) = sides[1].bounds(range)?;
                 let corners = |of: fn(i64, i64) -> i64| {
                     let corners = [of(a, c), of(a, d), of(b, c), of(b, d)];
                     Some((*corners.iter().min()?, *corners.iter().max()?))

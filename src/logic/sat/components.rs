@@ -27,7 +27,8 @@ impl Components {
             }
         }
         let roots = sets.into_labeling();
-        let (mut list, mut numbers) = (Vec::new(), vec![u32::MAX; roots.len()]);
+        let mut list = Vec::new();
+        let mut numbers = vec![u32::MAX; roots.len()];
         for var in (0..roots.len()).filter(|&var| !constraints.is_known(var) && wanted(var)) {
             if numbers[roots[var] as usize] == u32::MAX {
                 numbers[roots[var] as usize] = list.len() as u32;

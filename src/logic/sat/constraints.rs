@@ -200,7 +200,8 @@ impl Constraints {
     /// too large. `None` if it takes more than about `steps`.
     pub fn circuits(&self, steps: usize, clock: &Clock) -> Option<(Circuit, Option<Circuit>)> {
         const NODE_LIMIT: usize = 4_000_000;
-        let (mut prop, mut parts) = (Prop::default(), vec![Lit::from(!self.contradictory)]);
+        let mut prop = Prop::default();
+        let mut parts = vec![Lit::from(!self.contradictory)];
         for (literals, least) in self.iter() {
             let literals = literals
                 .iter()

@@ -102,7 +102,8 @@ impl Encoder {
                 out.require_between(*least, *most, &parts);
             }
             _ => {
-                let (mut clause, mut open) = (Vec::new(), vec![root]);
+                let mut clause = Vec::new();
+                let mut open = vec![root];
                 while let Some(lit) = open.pop() {
                     match &prop.nodes()[lit.node()] {
                         Node::And(parts) if lit.is_negated() => {

@@ -11,7 +11,7 @@ use sizes::Sizes;
 
 use crate::base::{Clock, json};
 use crate::data::instance::{Access, Blank, Instance};
-use crate::engine::{Query, Search, find_world};
+use crate::engine::{Query, WorldSearch, find_world};
 use crate::io::Revised;
 use crate::{Belief, Beliefs, Error, Monitor, Result, Theory};
 
@@ -215,8 +215,8 @@ impl Inquiry<'_> {
             };
             for sizes in &all {
                 match self.search(sizes, &self.queries)? {
-                    Search::NoWorld => {}
-                    Search::Found(example) => {
+                    WorldSearch::NoWorld => {}
+                    WorldSearch::Found(example) => {
                         let example =
                             self.counterexample(example.world, &self.queries[example.query])?;
                         return Ok(Entailment {
@@ -225,12 +225,12 @@ impl Inquiry<'_> {
                             ..found
                         });
                     }
-                    Search::Unconfirmed if found.holds.take().is_none() => {}
-                    Search::Unconfirmed => found.notes.push(format!(
+                    WorldSearch::Unconfirmed if found.holds.take().is_none() => {}
+                    WorldSearch::Unconfirmed => found.notes.push(format!(
                         "at size {level}, no numbers were found for a counterexample, and none \
                          were ruled out: fix them with --given"
                     )),
-                    Search::OutOfResources => return Ok(self.given_up(found, level)),
+                    WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
                 }
 
                 if models != Models::Some && found.holds.is_some() {
@@ -241,10 +241,10 @@ impl Inquiry<'_> {
                             broken: None,
                         }],
                     )? {
-                        Search::NoWorld => {}
-                        Search::Found(_) => models = Models::Some,
-                        Search::Unconfirmed => models = Models::Unconfirmed,
-                        Search::OutOfResources => return Ok(self.given_up(found, level)),
+                        WorldSearch::NoWorld => {}
+                        WorldSearch::Found(_) => models = Models::Some,
+                        WorldSearch::Unconfirmed => models = Models::Unconfirmed,
+                        WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
                     }
                 }
             }
@@ -276,7 +276,7 @@ impl Inquiry<'_> {
         Ok(found)
     }
 
-    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<Search> {
+    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<WorldSearch> {
         let search = find_world(self.whole, self.blank, sizes, queries, self.clock);
         self.clock.poll().and(search)
     }

@@ -18,7 +18,7 @@ use crate::base::json;
 use crate::base::text::printable;
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::count::exact;
-use crate::engine::{Query, Questions, Search, find_world};
+use crate::engine::{Query, Questions, WorldSearch, find_world};
 use crate::lang::theory::{Formula, Origin, Sentence};
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
@@ -374,7 +374,7 @@ fn confirm_with_numbers(
         held: 0..theory.sentences.len(),
         broken: None,
     };
-    let Search::Found(model) = find_world(theory, blank, sizes, &[query], clock)? else {
+    let WorldSearch::Found(model) = find_world(theory, blank, sizes, &[query], clock)? else {
         found.satisfiable = None;
         found.example = None;
         found.complete &= !clock.expired();
@@ -418,6 +418,6 @@ fn has_model(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) -> 
     is_as_asked
         && matches!(
             find_world(theory, blank, &sizes, &[query], clock),
-            Ok(Search::Found(_))
+            Ok(WorldSearch::Found(_))
         )
 }

@@ -9,7 +9,7 @@ use crate::base::Clock;
 use crate::base::text::printable;
 use crate::data::instance::{Blank, Instance};
 use crate::data::structure::Table;
-use crate::engine::{Query, Search, find_world};
+use crate::engine::{Query, WorldSearch, find_world};
 use crate::lang::theory::{Formula, Sentence, Term};
 use crate::{Belief, Error, Result, ShippedTheory, Theory};
 
@@ -163,6 +163,6 @@ impl OwnRules {
                 &self.clock,
             )
         });
-        matches!(search, Ok(Search::NoWorld))
+        matches!(search, Ok(WorldSearch::NoWorld))
     }
 }

@@ -3,22 +3,15 @@
 //! A comparison, and a closure, becomes an atom of a hidden relation. An argument such as `a + b`
 //! becomes a variable that is quantified around its atom: `exists n where a + b = n. sum(x, y, n)`.
 
-use super::formulas::{Scope, substitute};
+use super::errors::Result;
+use super::resolver::{BareName, HIDDEN};
+use super::scope::{Mention, Scope, substitute};
 use super::sorts::Slot;
-use super::{BareName, HIDDEN, Result};
-use crate::lang::syntax::ast::{Form, Name, Operand};
+use crate::lang::syntax::ast::{Name, Operand, OperandKind};
 use crate::lang::syntax::{Diagnostic, NESTING_LIMIT, Span};
 use crate::lang::theory::{
     Atom, Constant, Formula, Order, Origin, Quantified, Quantifier, Relation, Term, Test, Value,
 };
-
-/// An object as it is written. Until a comparison is made, [`Value::Object`] is an index into the
-/// scope's mentions.
-pub(super) struct Mention {
-    term: Term,
-    slot: Slot,
-    name: Name,
-}
 
 impl<'a> Scope<'a, '_> {
     fn mention(&mut self, term: Term, slot: Slot, name: Name) -> Value {
@@ -74,7 +67,8 @@ impl<'a> Scope<'a, '_> {
         let variable = match (bound, parameter, &self.frame) {
             (Some(variable), ..) => variable,
             (_, Some((_, value)), _) => {
-                let (value, mut size) = (value.clone(), 0);
+                let value = value.clone();
+                let mut size = 0;
                 value.walk(&mut |_| size += 1);
                 return self.resolver.grow(size, self.span).map(|()| value);
             }
@@ -116,10 +110,12 @@ impl<'a> Scope<'a, '_> {
 
     pub(super) fn value(&mut self, operand: &'a Operand) -> Result<Value> {
         let value = match &operand.form {
-            Form::Name(name) => return self.named(name),
-            Form::Literal(value) => Value::Literal(*value),
-            Form::Call(name, args) => self.call(substitute(self.substitution, name), args)?,
-            Form::Binary(operator, sides) => Value::Binary(
+            OperandKind::Name(name) => return self.named(name),
+            OperandKind::Literal(value) => Value::Literal(*value),
+            OperandKind::Call(name, args) => {
+                self.call(substitute(self.substitution, name), args)?
+            }
+            OperandKind::Binary(operator, sides) => Value::Binary(
                 *operator,
                 Box::new([self.number(&sides[0])?, self.number(&sides[1])?]),
             ),
@@ -241,7 +237,8 @@ impl<'a> Scope<'a, '_> {
     /// The atom of a comparison. Its arguments are the objects that it mentions, from left to
     /// right.
     fn test(&mut self, order: Order, mut sides: [Value; 2]) -> Formula {
-        let (mut args, mut slots) = (Vec::new(), Vec::new());
+        let mut args = Vec::new();
+        let mut slots = Vec::new();
         let mut place = |value: &mut Value| {
             let Value::Object(place) = value else { return };
             let Mention { term, slot, .. } = self.mentions[*place];
@@ -294,11 +291,9 @@ impl<'a> Scope<'a, '_> {
     }
 
     pub(super) fn equate(&mut self, [a, b]: [usize; 2]) -> Result<()> {
-        let (sorts, a, b) = (
-            &mut self.resolver.sorts,
-            &self.mentions[a],
-            &self.mentions[b],
-        );
+        let sorts = &mut self.resolver.sorts;
+        let a = &self.mentions[a];
+        let b = &self.mentions[b];
         if sorts.differ_as_numbers(a.slot, b.slot) {
             Ok(())
         } else {
@@ -330,10 +325,8 @@ impl<'a> Scope<'a, '_> {
         written: &'a [Operand],
         closure: bool,
     ) -> Result<Formula> {
-        let (name, signature) = (
-            substitute(self.substitution, name),
-            &self.resolver.signature,
-        );
+        let name = substitute(self.substitution, name);
+        let signature = &self.resolver.signature;
         if let Some(&definition) = self.resolver.definitions.get(&*name.text) {
             if closure {
                 return Err(Diagnostic::new(
@@ -361,7 +354,8 @@ impl<'a> Scope<'a, '_> {
             sorts: slots,
             ..
         } = &self.resolver.signature.entries[relation].relation;
-        let (given, slots) = (*given, slots.clone());
+        let given = *given;
+        let slots = slots.clone();
         if *number {
             return Err(Diagnostic::new(
                 name.span,
@@ -430,7 +424,8 @@ impl<'a> Scope<'a, '_> {
                 [Value::Read(relation, values), Value::Literal(1.0)],
             ));
         }
-        let (mut args, mut around) = (Vec::new(), Vec::new());
+        let mut args = Vec::new();
+        let mut around = Vec::new();
         for ((value, slot), arg) in values.into_iter().zip(slots).zip(written) {
             args.push(match object(self, &value, slot) {
                 Some(term) => term,

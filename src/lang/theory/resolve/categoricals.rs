@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Resolver, Result, distinct};
+use super::errors::{Result, distinct};
+use super::resolver::Resolver;
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Exclusive, Item, Name};
 use crate::lang::theory::Categorical;
@@ -34,7 +35,8 @@ impl Resolver<'_> {
                 let entry = &self.signature.entries[relation];
                 if entry.relation.given {
                     let message = format!(
-                        "`{}` holds known facts, so it cannot be the outcome of a draw",
+                        "`{}` holds known facts, so it cannot be the outcome of a categorical \
+                         variable",
                         name.text
                     );
                     return Err(Diagnostic::new(name.span, message)
@@ -45,7 +47,10 @@ impl Resolver<'_> {
                         format!("`{}` is an outcome twice", name.text),
                     )
                     .also(first, "first here")
-                    .help("a relation belongs to one draw; state other exclusions as sentences"));
+                    .help(
+                        "a relation belongs to one categorical variable; state other exclusions \
+                         as sentences",
+                    ));
                 }
             }
             parent
@@ -63,7 +68,8 @@ impl Resolver<'_> {
             .find(|&first| ancestors(first).count() == DEPTH_LIMIT)
         {
             let message = format!(
-                "this draw stands under itself, or under more than the limit of {} others",
+                "this categorical variable stands under itself, or under more than the limit of \
+                 {} others",
                 DEPTH_LIMIT - 1
             );
             return Err(Diagnostic::new(drawn[&first], message)
@@ -76,7 +82,8 @@ impl Resolver<'_> {
         {
             return Err(Diagnostic::new(
                 span,
-                "an outcome of a draw that stands under another relation has no closure",
+                "an outcome of a categorical variable that stands under another relation has \
+                 no closure",
             ));
         }
         categoricals.sort_by_key(|categorical| ancestors(categorical.relations()[0]).count());
@@ -102,7 +109,10 @@ impl Resolver<'_> {
         {
             return Err(Diagnostic::new(
                 name.span,
-                format!("this draw cannot stand under `{}`", name.text),
+                format!(
+                    "this categorical variable cannot stand under `{}`",
+                    name.text
+                ),
             )
             .help(
                 "the parent is a relation with the arguments of the outcomes, but for one that is \
@@ -118,12 +128,14 @@ impl Resolver<'_> {
 
     fn among(&mut self, names: &[Name]) -> Result<Categorical> {
         if let [only] = names {
-            return Err(
-                Diagnostic::new(only.span, "a draw needs two or more outcomes").help(
-                    "write `exclusive win, tie, lose` for relations, or `exclusive c in class(x, \
+            return Err(Diagnostic::new(
+                only.span,
+                "a categorical variable needs two or more outcomes",
+            )
+            .help(
+                "write `exclusive win, tie, lose` for relations, or `exclusive c in class(x, \
                      c)` for an argument",
-                ),
-            );
+            ));
         }
         let known = names
             .iter()
@@ -141,7 +153,10 @@ impl Resolver<'_> {
                     ),
                 )
                 .also(model_name.span, "")
-                .help("the outcomes of one draw have the same sorts, in the same order")
+                .help(
+                    "the outcomes of one categorical variable have the same sorts, in the \
+                     same order",
+                )
             };
             let relation = match self.signature.find(name) {
                 Some(relation) => relation,
@@ -168,10 +183,11 @@ impl Resolver<'_> {
                 .filter(|arg| arg.text != "_" || outcome.text == "_"),
         )?;
         if let Some(constant) = args.iter().find(|arg| arg.quoted) {
-            return Err(
-                Diagnostic::new(constant.span, "a draw covers a whole relation")
-                    .help("write a variable here"),
-            );
+            return Err(Diagnostic::new(
+                constant.span,
+                "a categorical variable covers a whole relation",
+            )
+            .help("write a variable here"));
         }
         let position = args
             .iter()
@@ -184,7 +200,7 @@ impl Resolver<'_> {
                         outcome.text, relation.text
                     ),
                 )
-                .help("name the argument that is drawn: `exclusive c in class(x, c)`")
+                .help("name the argument that holds the outcome: `exclusive c in class(x, c)`")
             })?;
         Ok(Categorical::Argument {
             relation: self

@@ -4,20 +4,21 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use super::errors::Result;
 use super::sorts::Sorts;
-use super::{Resolver, Result, distinct};
 use crate::Relation;
-use crate::lang::syntax::ast::{self, Fact, Item, Name};
+use crate::base::text::counted;
+use crate::lang::syntax::ast::Fact;
 use crate::lang::syntax::{Diagnostic, Span};
-use crate::lang::theory::expectation::Excerpt;
-use crate::lang::theory::{Expectation, Expected, Origin, WorldAtom};
 
 /// The fact's objects and its number. The relation's sorts are slots.
 pub(super) fn read(relation: &Relation, fact: &Fact, sorts: &Sorts) -> Result<(Vec<String>, f64)> {
-    let (name, takes) = (relation.name(), relation.sorts.len());
+    let name = relation.name();
+    let takes = relation.sorts.len();
     if fact.objects.len() != takes {
         let message = format!(
-            "`{name}` takes {takes} argument(s), not {}",
+            "`{name}` takes {}, not {}",
+            counted(takes, "argument"),
             fact.objects.len()
         );
         return Err(Diagnostic::new(fact.span, message)
@@ -65,117 +66,4 @@ pub(super) fn agree<K: Hash + Eq>(atoms: impl IntoIterator<Item = (K, f64, Span)
             _ => Ok(()),
         },
     )
-}
-
-impl Resolver<'_> {
-    /// The tests of the main file. It runs after the sentences.
-    pub(super) fn expectations(&self, items: &[Item]) -> Result<Vec<Expectation>> {
-        let tests = || {
-            items
-                .iter()
-                .filter_map(|item| {
-                    if let Item::Expectation(test) = item {
-                        Some(test)
-                    } else {
-                        None
-                    }
-                })
-                .filter(|test| test.name.span.file == 0)
-        };
-        distinct("test", tests().map(|test| &test.name))?;
-        tests().map(|test| self.expectation(test)).collect()
-    }
-
-    fn expectation(
-        &self,
-        &ast::Expectation {
-            ref name,
-            size,
-            ref expected,
-        }: &ast::Expectation,
-    ) -> Result<Expectation> {
-        let expected = match expected {
-            _ if size == Some(0) => {
-                return Err(Diagnostic::new(name.span, "a sort cannot be empty")
-                    .help("give a size of 1 or more"));
-            }
-            ast::Expected::World(..) if size.is_some() => {
-                return Err(Diagnostic::new(
-                    name.span,
-                    "a world has just the objects that it names",
-                )
-                .help("remove the size, and name another object in a false atom: `!P(c)`"));
-            }
-            ast::Expected::Models(_) if size.is_none() && self.sorts.members.contains(&None) => {
-                return Err(Diagnostic::new(name.span, "a count of models needs a size")
-                    .help(format!("write `test {} [size 3]: models …`", name.text)));
-            }
-            ast::Expected::World(atoms, rules) => Expected::World(
-                self.world(atoms)?,
-                rules
-                    .iter()
-                    .map(|rule| self.rule(rule))
-                    .collect::<Result<_>>()?,
-            ),
-            &ast::Expected::Entails(follows, span) => Expected::Entails(
-                follows,
-                Excerpt::new(&self.sources[0], span.start, span.end),
-            ),
-            ast::Expected::Models(count) => Expected::Models(count.clone()),
-        };
-        Ok(Expectation {
-            name: name.text.clone(),
-            origin: self.sources[0].place(name.span.start),
-            size,
-            expected,
-        })
-    }
-
-    fn rule(&self, name: &Name) -> Result<String> {
-        let known = || {
-            self.sentences
-                .iter()
-                .flat_map(|sentence| [sentence.name(), sentence.group()])
-        };
-        let unknown = || {
-            Diagnostic::new(
-                name.span,
-                format!("the theory has no sentence or group called `{}`", name.text),
-            )
-            .suggest(&name.text, known())
-        };
-        known()
-            .find(|known| *known == name.text)
-            .map(str::to_owned)
-            .ok_or_else(unknown)
-    }
-
-    fn world(&self, written: &[(Name, Fact)]) -> Result<Vec<WorldAtom>> {
-        let atom = |(name, fact): &(Name, Fact)| {
-            let index = self
-                .signature
-                .find(name)
-                .ok_or_else(|| self.signature.unknown(name))?;
-            let entry = &self.signature.entries[index];
-            if entry.relation.origin != Origin::Data {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("the theory already lists the facts of `{}`", name.text),
-                )
-                .also(entry.span, "here")
-                .help("remove them from this world"));
-            }
-            read(&entry.relation, fact, &self.sorts).map(|(objects, value)| (index, objects, value))
-        };
-        let atoms = written.iter().map(atom).collect::<Result<Vec<_>>>()?;
-        agree(
-            atoms
-                .iter()
-                .zip(written)
-                .map(|((relation, objects, value), (_, fact))| {
-                    ((relation, objects), *value, fact.span)
-                }),
-        )?;
-        Ok(atoms)
-    }
 }

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{BareName, HIDDEN, Resolver, Result};
+use super::errors::Result;
+use super::resolver::{BareName, HIDDEN, Resolver};
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::theory::{
@@ -31,12 +32,15 @@ impl Hidden {
 
 impl Resolver<'_> {
     pub(super) fn finish(mut self, title: Option<&Name>, items: &[Item]) -> Result<Theory> {
-        let (categoricals, mirrors) = (self.categoricals(items)?, self.mirrors(items)?);
+        let categoricals = self.categoricals(items)?;
+        let mirrors = self.mirrors(items)?;
         let settled = self.sorts.settle()?;
         self.check_numbers(&settled)?;
         self.check_bare_names()?;
         let expectations = self.expectations(items)?;
-        let (mut constants, mut known, mut merged) = (Vec::new(), FxHashMap::default(), Vec::new());
+        let mut constants = Vec::new();
+        let mut known = FxHashMap::default();
+        let mut merged = Vec::new();
         for (Constant { name, sort }, span) in &self.constants {
             self.sorts.admit(name, *span, *sort)?;
             merged.push(*known.entry((name, settled[*sort])).or_insert_with(|| {
@@ -225,10 +229,8 @@ impl Resolver<'_> {
         else {
             return Ok(());
         };
-        let (sort, text) = (
-            &self.sorts.names[settled[slot]],
-            &self.sources[span.file].text[span.start..span.end],
-        );
+        let sort = &self.sorts.names[settled[slot]];
+        let text = &self.sources[span.file].text[span.start..span.end];
         Err(if is_argument {
             Diagnostic::new(
                 span,

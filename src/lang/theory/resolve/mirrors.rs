@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Resolver, Result};
+use super::errors::Result;
+use super::resolver::Resolver;
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 
@@ -10,7 +11,8 @@ impl Resolver<'_> {
     /// Runs after the sentences and the categorical variables, which give inferred relations their
     /// arity.
     pub(super) fn mirrors(&mut self, items: &[Item]) -> Result<Vec<[usize; 2]>> {
-        let (mut mirrors, mut partners) = (Vec::new(), FxHashMap::default());
+        let mut mirrors = Vec::new();
+        let mut partners = FxHashMap::default();
         for item in items {
             let Item::Mirror(one, other) = item else {
                 continue;

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::errors::{Result, twice};
 use super::sorts::Sorts;
-use super::{Result, twice};
 use crate::Relation;
+use crate::base::text::counted;
 use crate::lang::syntax::ast::{self, Item, Name, Shape};
 use crate::lang::syntax::{Diagnostic, Span};
 use crate::lang::theory::Origin;
@@ -187,7 +188,11 @@ impl Signature {
         }
         let error = Diagnostic::new(
             name.span,
-            format!("`{}` takes {takes} argument(s), not {arity}", name.text),
+            format!(
+                "`{}` takes {}, not {arity}",
+                name.text,
+                counted(takes, "argument")
+            ),
         )
         .also(
             *span,

@@ -3,7 +3,7 @@
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::{Result, distinct, twice};
+use super::errors::{Result, distinct, twice};
 use crate::DEFAULT_SORT;
 use crate::base::text::thousands;
 use crate::lang::syntax::ast::{Extent, Item, Name};
@@ -181,10 +181,12 @@ impl Sorts {
 
     /// Records that `name`, whose slot is `slot`, is used where the sort of `wanted` is needed.
     pub fn unify(&mut self, name: &Name, slot: Slot, wanted: Slot) -> Result<()> {
-        let (slot, wanted) = (self.classes.find_mut(slot), self.classes.find_mut(wanted));
+        let slot = self.classes.find_mut(slot);
+        let wanted = self.classes.find_mut(wanted);
         match (self.known[slot], self.known[wanted]) {
             (Some((had, first)), Some((needs, _))) if had != needs => {
-                let (had, needs) = (&self.names[had], &self.names[needs]);
+                let had = &self.names[had];
+                let needs = &self.names[needs];
                 let message = format!(
                     "`{}` is used with two sorts, `{had}` and `{needs}`",
                     name.text

@@ -7,7 +7,7 @@ use crate::Scale;
 use crate::base::{Clock, Wide};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::data::structure::Table;
-use crate::engine::Form;
+use crate::engine::ConstraintForm;
 use crate::engine::count::Linear;
 use crate::logic::Circuit;
 use crate::logic::sat::Literal;
@@ -149,7 +149,7 @@ impl Variables {
 
 /// `terms` has that of each of the form's variables that is an atom.
 pub(super) fn of_form(
-    form: &Form,
+    form: &ConstraintForm,
     implications: Option<&Implications>,
     terms: &[Option<Term>],
     clock: &Clock,
