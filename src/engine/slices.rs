@@ -102,10 +102,12 @@ impl<'a> Engine<'a> {
             || cubes(&catalog, sentence, Wanted::Listed).unwrap_or_else(|| vec![Vec::new()]);
         let cubes =
             exact.unwrap_or_else(|| candidates().into_iter().map(|cube| (None, cube)).collect());
+
         let sizes = self.instance.sizes(sentence);
         let mut variables = (0..sentence.leading).collect::<Vec<_>>();
         let join = |(which, cube)| (which, ListedJoin::new(&catalog, &sizes, cube, &variables));
         let joins: Vec<(Option<usize>, ListedJoin)> = cubes.into_iter().map(join).collect();
+
         let grounding =
             cost::GROUNDING + self.instance.mentions(sentence, &sentence.body) * cost::GROUND_NODE;
         let estimate = |(which, join): &(Option<usize>, ListedJoin)| {
@@ -126,6 +128,7 @@ impl<'a> Engine<'a> {
                 option("limit").of("SECONDS")
             )));
         }
+
         variables.retain(|&variable| sentence.variables[variable].sort == sort);
         let size = self.instance.size(sort);
         let run = |(which, join): &(Option<usize>, ListedJoin)| {
@@ -134,6 +137,7 @@ impl<'a> Engine<'a> {
             let mut steps = 0u32;
             let mut outcome = Ok(());
             grounder.follows_paths = false;
+
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });
                 (steps % (1 << 16) == 0).then(|| self.poll()).transpose()?;
@@ -141,6 +145,7 @@ impl<'a> Engine<'a> {
                     slices.add(*which, &variables, objects);
                     return Ok(());
                 }
+
                 grounder.clear();
                 let Some(body) = grounder.ground(sentence, objects)? else {
                     return Ok(());
@@ -160,11 +165,13 @@ impl<'a> Engine<'a> {
                     .for_each(|which| slices.add(which, &variables, objects));
                 Ok(())
             };
+
             join.each(&catalog, &mut vec![0; sizes.len()], |objects| {
                 visit(objects).map_err(|error| outcome = Err(error)).is_ok()
             });
             outcome.map(|()| slices)
         };
+
         joins
             .par_iter()
             .map(run)

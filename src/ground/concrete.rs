@@ -309,6 +309,8 @@ impl Reader for Concrete<'_> {
             return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
                 .ok_or_else(|| too_large(sentence));
         }
+
+        // An alias is read as the atom that it mirrors.
         if let Some((relation, args)) = instance
             .alias_of(atom.relation, args)
             .filter(|_| !self.columns)
@@ -322,6 +324,7 @@ impl Reader for Concrete<'_> {
             }
             return self.atom(prop, &mirror, &args, &[]);
         }
+
         let given = self.instance.theory.relations[atom.relation].given;
         let belief = self
             .instance
@@ -333,7 +336,7 @@ impl Reader for Concrete<'_> {
                 return Err(
                     Error::data(format!("the decoder's belief in {atom} is not valid")).help(
                         "give a logit or a probability in [0, 1]; a `given` atom is 0 or 1, and a \
-                         draw's outcomes sum to 1",
+                         categorical variable's outcomes sum to 1",
                     ),
                 );
             }
@@ -343,6 +346,7 @@ impl Reader for Concrete<'_> {
         if let Some(truth) = belief.certain().filter(|_| given || self.fold_certain) {
             return Ok(Lit::from(truth));
         }
+
         let ground = self.instance.atom(atom.relation, args);
         let column = if self.columns {
             Column::of(atom, self.sentence)
@@ -420,6 +424,8 @@ impl Reader for Concrete<'_> {
         else {
             return Ok(());
         };
+
+        // The quantifier can tell apart only so many successes among the like instances.
         let (least, most) = quantified.quantifier.range();
         let coins = trials.min(if most == usize::MAX { least } else { most + 1 });
         let instance = self.instance;
@@ -433,6 +439,7 @@ impl Reader for Concrete<'_> {
             parts.extend(vec![event.flip(universal); coins]);
             return Ok(());
         };
+
         let coin = |var: usize| vars.chance(instance, var);
         let compiled = || {
             compile(prop, &[event], |var| var, Effort::ANY)
@@ -444,6 +451,8 @@ impl Reader for Concrete<'_> {
             .or_else(compiled)
             .ok_or_else(|| too_large(self.sentence))?;
         let holds = prop.evaluate(event, |var| vars.holds(instance, var));
+
+        // Instance k becomes "more than k of them succeed", a chain of independent variables.
         let mut so_many = Lit::TRUE;
         // The premise is grounded after the whole, and its instances are the same ones again.
         vars.lumped = vars.lumped.max((trials - 1) * read.len());

@@ -83,38 +83,13 @@ impl Reasoner<'_> {
         let values: Vec<bool> = parts.iter().map(|part| part.holds).collect();
         let object =
             |term: &crate::lang::theory::Term| term.object(&self.objects, &instance.constants);
+
         Some(match formula {
             Formula::Const(truth) => Reason::plain(*truth),
             Formula::Equal(a, b) => Reason::plain(object(a) == object(b)),
             Formula::Atom(atom) => {
                 let args: Vec<u32> = atom.args.iter().map(object).collect();
-                if let Some(paths) = instance.paths.get(&atom.relation) {
-                    let edges = paths
-                        .crisp
-                        .path(args[0], args[args.len() - 1])
-                        .unwrap_or_default();
-                    let atoms: Vec<GroundAtom> = edges
-                        .iter()
-                        .take(self.most)
-                        .map(|ends| instance.atom(paths.of, ends))
-                        .collect();
-                    return Some(Reason {
-                        more: edges.len() - atoms.len(),
-                        atoms,
-                        ..Reason::plain(!edges.is_empty())
-                    });
-                } else if instance.theory.relations[atom.relation].is_hidden() {
-                    return Some(Reason::plain(instance.holds(atom.relation, &args)));
-                }
-                let firmness = (instance.belief(atom.relation, &args)?.probability() - 0.5).abs();
-                let holds = instance.holds(atom.relation, &args);
-                let atoms = vec![instance.atom(atom.relation, &args)];
-                Reason {
-                    holds,
-                    firmness,
-                    atoms,
-                    more: 0,
-                }
+                self.atom(atom.relation, &args)?
             }
             Formula::Not(_) => parts.pop()?.flip(true),
             Formula::And(_) => self.count(
@@ -134,6 +109,40 @@ impl Reasoner<'_> {
                 let parts = self.instances(quantified)?;
                 self.count(quantified.quantifier.range(), parts)
             }
+        })
+    }
+
+    /// The reason for an atom of a closure is the edges of one path. `None` if it is skipped.
+    fn atom(&self, relation: usize, args: &[u32]) -> Option<Reason> {
+        let instance = self.instance;
+        if let Some(paths) = instance.paths.get(&relation) {
+            let edges = paths
+                .crisp
+                .path(args[0], args[args.len() - 1])
+                .unwrap_or_default();
+            let atoms: Vec<GroundAtom> = edges
+                .iter()
+                .take(self.most)
+                .map(|ends| instance.atom(paths.of, ends))
+                .collect();
+            return Some(Reason {
+                more: edges.len() - atoms.len(),
+                atoms,
+                ..Reason::plain(!edges.is_empty())
+            });
+        }
+        if instance.theory.relations[relation].is_hidden() {
+            return Some(Reason::plain(instance.holds(relation, args)));
+        }
+
+        let firmness = (instance.belief(relation, args)?.probability() - 0.5).abs();
+        let holds = instance.holds(relation, args);
+        let atoms = vec![instance.atom(relation, args)];
+        Some(Reason {
+            holds,
+            firmness,
+            atoms,
+            more: 0,
         })
     }
 

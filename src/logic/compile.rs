@@ -31,6 +31,31 @@ impl Effort<'_> {
     };
 }
 
+/// A way to order the variables.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Heuristic {
+    Written,
+    Ranked,
+    Decomposition,
+    Force,
+}
+
+impl Heuristic {
+    /// In the order in which they are tried.
+    const ALL: [Self; 4] = [
+        Self::Written,
+        Self::Ranked,
+        Self::Decomposition,
+        Self::Force,
+    ];
+}
+
+struct Attempt {
+    order: Vec<u32>,
+    /// How far it got, if it ran out of budget.
+    calls: usize,
+}
+
 /// Diagrams for `roots`. Variables with a smaller `rank` are suggested to come first.
 pub(crate) fn compile<K: Ord>(
     prop: &Prop,
@@ -44,49 +69,58 @@ pub(crate) fn compile<K: Ord>(
         .iter()
         .map(|&node| prop.nodes()[node].parts().len())
         .sum::<usize>();
-    let propose = |choice: usize| match choice {
-        0 => Some(written.clone()),
-        1 => {
+
+    let propose = |heuristic: Heuristic| match heuristic {
+        Heuristic::Written => Some(written.clone()),
+        Heuristic::Ranked => {
             let mut ranked = written.clone();
             ranked.sort_by_cached_key(|&var| rank(var as usize));
             Some(ranked)
         }
-        2 => order::by_decomposition(prop, &nodes),
-        _ => Some(order::by_force(prop, &nodes)),
+        Heuristic::Decomposition => order::by_decomposition(prop, &nodes),
+        Heuristic::Force => Some(order::by_force(prop, &nodes)),
     };
     let attempt = |order: &[u32], steps: usize| {
         let mut bdd = Bdd::new(order.to_vec(), linear + steps);
-        (bdd.surplus, bdd.clock) = (steps, effort.clock.cloned());
+        bdd.surplus = steps;
+        bdd.clock = effort.clock.cloned();
         build(prop, &nodes, roots, bdd)
     };
-    let small = effort.steps.min(STEP_LIMIT / 16);
     let late = || effort.clock.is_some_and(Clock::expired);
+
+    // First each order has a small budget.
+    let small = effort.steps.min(STEP_LIMIT / 16);
     let mut built = Vec::new();
-    let mut tried = Vec::<(usize, Vec<u32>)>::new();
-    for choice in 0..4 {
+    let mut tried = Vec::<Attempt>::new();
+    for heuristic in Heuristic::ALL {
         let wants_more = built.is_empty() || effort.smallest && written.len() < 10_000;
-        if !wants_more || choice > 0 && late() {
+        if !wants_more || heuristic != Heuristic::Written && late() {
             break;
-        } else if let Some(order) =
-            propose(choice).filter(|order| tried.iter().all(|(_, earlier)| earlier != order))
-        {
-            match attempt(&order, small) {
-                Ok(diagram) => {
-                    built.push(diagram);
-                    tried.push((0, order));
-                }
-                Err(TooLarge(calls)) => tried.push((calls, order)),
-            }
         }
+        let Some(order) = propose(heuristic) else {
+            continue;
+        };
+        if tried.iter().any(|earlier| earlier.order == order) {
+            continue;
+        }
+
+        let mut calls = 0;
+        match attempt(&order, small) {
+            Ok(diagram) => built.push(diagram),
+            Err(TooLarge(reached)) => calls = reached,
+        }
+        tried.push(Attempt { order, calls });
     }
+
     if built.len() > 1 {
         built.sort_by_cached_key(|(bdd, edges)| Circuit::new(bdd, edges).nodes.len());
     } else if built.is_empty() && small < effort.steps && !late() {
-        tried.sort_by_key(|&(calls, _)| std::cmp::Reverse(calls));
+        // The two that got furthest have the whole budget.
+        tried.sort_by_key(|earlier| std::cmp::Reverse(earlier.calls));
         built = tried
             .par_iter()
             .take(2)
-            .filter_map(|(_, order)| attempt(order, effort.steps).ok())
+            .filter_map(|earlier| attempt(&earlier.order, effort.steps).ok())
             .collect();
     }
     built.into_iter().next().ok_or(TooLarge(0))

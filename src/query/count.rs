@@ -31,6 +31,98 @@ struct Product {
     open: Vec<ListedJoin>,
 }
 
+/// The connected components into which a cube's positive facts link its free variables.
+struct Links<'a> {
+    free: &'a [usize],
+    components: UnionFind<usize>,
+    /// By variable, whether a positive fact reads it.
+    joined: Vec<bool>,
+}
+
+impl<'a> Links<'a> {
+    fn new(cube: &Cube, free: &'a [usize], variables: usize) -> Self {
+        let mut links = Self {
+            free,
+            components: UnionFind::new(variables),
+            joined: vec![false; variables],
+        };
+        for (fact, _) in cube.iter().filter(|(_, value)| *value) {
+            let read = links.free_in(fact);
+            for &variable in &read {
+                links.components.union(read[0], variable);
+                links.joined[variable] = true;
+            }
+        }
+        links
+    }
+
+    fn free_in(&self, fact: &Fact) -> Vec<usize> {
+        let variables = fact.variables().into_iter();
+        variables
+            .filter(|variable| self.free.contains(variable))
+            .collect()
+    }
+
+    /// Whether one join binds them all.
+    fn are_joined(&self, variables: &[usize]) -> bool {
+        variables
+            .iter()
+            .all(|&variable| self.joined[variable] && self.components.equiv(variable, variables[0]))
+    }
+
+    /// `None` if the fact reads no free variable.
+    fn component_of(&self, fact: &Fact) -> Option<usize> {
+        self.free_in(fact)
+            .first()
+            .map(|&variable| self.components.find(variable))
+    }
+}
+
+impl Product {
+    /// A join for each component, times the sizes of the variables that no fact constrains.
+    fn new(
+        catalog: &Catalog<'_>,
+        sizes: &[usize],
+        mut cube: Cube,
+        links: &Links<'_>,
+        negative: bool,
+    ) -> Self {
+        let unconstrained = links
+            .free
+            .iter()
+            .filter(|&&variable| !links.joined[variable]);
+        let factor = unconstrained
+            .map(|&variable| sizes[variable] as u128)
+            .product();
+
+        let mut closed = Vec::new();
+        let mut open = Vec::new();
+        while let Some(component) = cube.first().map(|(fact, _)| links.component_of(fact)) {
+            let own: Cube = cube
+                .extract_if(.., |(fact, _)| links.component_of(fact) == component)
+                .collect();
+            let is_member = |&variable: &usize| Some(links.components.find(variable)) == component;
+            let members: Vec<usize> = links.free.iter().copied().filter(is_member).collect();
+
+            let is_closed = own.iter().all(|(fact, _)| fact.is_within(&members));
+            let join = ListedJoin::new(catalog, sizes, own, &members);
+            if is_closed {
+                closed.push(join);
+            } else {
+                open.push(join);
+            }
+        }
+
+        open.sort_by_key(ListedJoin::depth);
+        Self {
+            negative,
+            factor,
+            closed,
+            open,
+        }
+    }
+}
+
 impl Counter {
     /// Of the assignments to `variables`; any others in the cubes will be bound. The cubes must be
     /// disjoint, and the product of `sizes` must fit.
@@ -40,12 +132,11 @@ impl Counter {
         cubes: Vec<Cube>,
         variables: &[usize],
     ) -> Option<Self> {
+        let negatives = |cube: &Cube| cube.iter().filter(|(_, value)| !value).count();
+        let expansion: usize = cubes.iter().map(|cube| 1 << negatives(cube).min(16)).sum();
+        let few_negatives = expansion <= 1 << FEW_NEGATIVES;
+
         let mut terms = Vec::new();
-        let few = cubes
-            .iter()
-            .map(|cube| 1 << cube.iter().filter(|literal| !literal.1).count().min(16))
-            .sum::<usize>()
-            <= 1 << FEW_NEGATIVES;
         let mut waiting: Vec<_> = cubes
             .into_iter()
             .map(|cube| (false, cube, variables.to_vec()))
@@ -54,76 +145,30 @@ impl Counter {
             if !merge_equal(&mut cube, &mut free) {
                 continue;
             }
-            let links = |fact: &Fact| {
-                fact.variables()
-                    .into_iter()
-                    .filter(|v| free.contains(v))
-                    .collect::<Vec<_>>()
-            };
-            let mut parts = UnionFind::new(sizes.len());
-            let mut joined = vec![false; sizes.len()];
-            for linked in cube
-                .iter()
-                .filter(|literal| literal.1)
-                .map(|literal| links(&literal.0))
-            {
-                linked.iter().for_each(|&variable| {
-                    (_, joined[variable]) = (parts.union(linked[0], variable), true)
-                });
-            }
-            let stays = |linked: Vec<usize>| {
-                linked
-                    .iter()
-                    .all(|&v| !few && joined[v] && parts.equiv(v, linked[0]))
+
+            let links = Links::new(&cube, &free, sizes.len());
+            let is_expanded = |fact: &Fact| {
+                let read = links.free_in(fact);
+                !read.is_empty() && (few_negatives || !links.are_joined(&read))
             };
             if let Some(place) = cube
                 .iter()
-                .position(|(fact, value)| !value && !stays(links(fact)))
+                .position(|(fact, value)| !value && is_expanded(fact))
             {
+                // #(rest & !fact) = #(rest) − #(rest & fact).
                 let (fact, _) = cube.remove(place);
-                waiting.push((
-                    !negative,
-                    [&cube[..], &[(fact, true)]].concat(),
-                    free.clone(),
-                ));
+                let with_fact = [&cube[..], &[(fact, true)]].concat();
+                waiting.push((!negative, with_fact, free.clone()));
                 waiting.push((negative, cube, free));
                 continue;
             }
-            let factor = free
-                .iter()
-                .filter(|&&variable| !joined[variable])
-                .map(|&variable| sizes[variable] as u128)
-                .product();
-            let mut product = Product {
-                negative,
-                factor,
-                closed: Vec::new(),
-                open: Vec::new(),
-            };
-            let part = |fact: &Fact| links(fact).first().map(|&variable| parts.find(variable));
-            while let Some(first) = cube.first().map(|(fact, _)| part(fact)) {
-                let own: Cube = cube
-                    .extract_if(.., |(fact, _)| part(fact) == first)
-                    .collect();
-                let bound: Vec<usize> = free
-                    .iter()
-                    .copied()
-                    .filter(|&v| Some(parts.find(v)) == first)
-                    .collect();
-                let closed = own.iter().all(|(fact, _)| fact.is_within(&bound));
-                if closed {
-                    &mut product.closed
-                } else {
-                    &mut product.open
-                }
-                .push(ListedJoin::new(catalog, sizes, own, &bound));
-            }
-            product.open.sort_by_key(ListedJoin::depth);
-            terms.push(product);
+
+            terms.push(Product::new(catalog, sizes, cube, &links, negative));
             if terms.len() > TERM_LIMIT {
                 return None;
             }
         }
+
         let steps = terms
             .iter()
             .flat_map(|term| &term.closed)

@@ -270,6 +270,7 @@ impl Tiling {
         let mut underflowed = false;
         // A quick sweep that fails is time lost, so only a few may.
         let mut tries = 3;
+
         for number in blocks {
             let (shared, assignments) = self.block(number);
             for objects in &assignments {
@@ -281,6 +282,7 @@ impl Tiling {
                 }
             }
             engine.poll()?;
+
             for place in self
                 .places(number, shared, &assignments)
                 .take_while(|_| engine.sums != Sums::Crisp)
@@ -292,6 +294,8 @@ impl Tiling {
                         && scorer.tally.worst.threshold() == f64::INFINITY
                 };
                 let is_settled = settled(&totals, &scorer);
+
+                // Single precision is tried first, until it underflows or the sums prove too small.
                 let too_small = doubles.is_some() && totals.expected_violations <= SINGLE_FROM;
                 if let Some((tier, panels)) = singles
                     .as_mut()
@@ -305,6 +309,7 @@ impl Tiling {
                     tries -= i32::from(quick.is_none() && tries > 0);
                     let summary =
                         quick.unwrap_or_else(|| tier.sweep(engine, self, panels, &place, by_p));
+
                     underflowed |= summary.underflow;
                     if is_settled
                         || !summary.underflow
@@ -319,6 +324,7 @@ impl Tiling {
                         continue;
                     }
                 }
+
                 let tier = doubles.get_or_insert_with(|| Tier::<f64>::new(engine, compiled));
                 let panels = z
                     .doubles
@@ -327,6 +333,8 @@ impl Tiling {
                 tier.offer(&summary, by_p, self, &place, &mut cells);
                 totals.loss_sum += summary.loss;
                 totals.expected_violations += summary.sum;
+
+                // A cell that underflows even in double precision is scored grounding by grounding.
                 for cell in tier.underflowed(&place).take_while(|_| summary.underflow) {
                     if !settled(&totals, &scorer) {
                         totals.loss_sum +=
@@ -335,6 +343,8 @@ impl Tiling {
                 }
             }
         }
+
+        // The worst groundings lie in the worst cells.
         for (_, objects) in &cells.items {
             self.rescan(&mut scorer, compiled, objects)?;
         }
@@ -410,6 +420,7 @@ impl Tiling {
                     }
                 }
             }
+
             for (objects, losses) in assignments.iter().zip(losses.chunks(width)) {
                 counting.prepare(shared, objects);
                 visit(

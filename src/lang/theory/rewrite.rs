@@ -292,7 +292,7 @@ impl Theory {
             let theory = theory.to_mut();
             let sort = self.relations[edges].sorts[0];
             let name = format!("{}+", self.relations[edges].name());
-            let (pair, mut paths, mut laws) = (
+            let (pair, mut paths, mut rules) = (
                 |relation: usize, a: usize, b: usize| Formula::atom(relation, [a, b]),
                 edges,
                 Vec::new(),
@@ -308,7 +308,7 @@ impl Theory {
                 let longer = theory.add_bernoulli(name.clone(), vec![sort; 2], NEARLY_EVEN);
                 let halves = if may_help { paths } else { longer };
                 let chain = Formula::And(vec![pair(halves, 0, 2), pair(halves, 2, 1)]);
-                laws.extend([
+                rules.extend([
                     (2, 0, pair(paths, 0, 1).implies(pair(longer, 0, 1))),
                     (3, 0, chain.clone().implies(pair(longer, 0, 1))),
                 ]);
@@ -316,7 +316,7 @@ impl Theory {
                     pair(paths, 0, 1),
                     Formula::quantified(Quantifier::Exists, vec![2], chain),
                 ]);
-                laws.extend(may_help.then(|| (3, 1, pair(longer, 0, 1).implies(grounds))));
+                rules.extend(may_help.then(|| (3, 1, pair(longer, 0, 1).implies(grounds))));
                 paths = longer;
             }
             for sentence in &mut theory.sentences {
@@ -334,7 +334,7 @@ impl Theory {
             }
             theory
                 .sentences
-                .extend(laws.into_iter().map(|(count, inner, body)| {
+                .extend(rules.into_iter().map(|(count, inner, body)| {
                     Sentence::made(name.clone(), &vec![sort; count], inner, body)
                 }));
         }

@@ -3,8 +3,11 @@
 use std::fmt::Write;
 
 use super::naming::Taken;
-use super::{Count, Formula, Members, Origin, Quantifier, Term, Theory};
+use super::{
+    Count, Formula, Members, Notation, Origin, Quantifier, Relation, Sentence, Term, Theory,
+};
 use crate::base::option;
+use crate::base::text::printable;
 use crate::{Error, Result};
 
 /// TPTP cannot count, and writing a count out takes space that grows quickly.
@@ -97,7 +100,38 @@ struct Writer<'a> {
     bound: usize,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(theory: &'a Theory) -> Self {
+        // A sort's predicate must not take a relation's name.
+        let mut predicates = Taken::default();
+        for relation in &theory.relations {
+            _ = predicates.claim(relation.name());
+        }
+
+        let several = theory.sorts.iter().filter(|_| theory.sorts.len() > 1);
+        let sorts = several
+            .map(|sort| spell(&predicates.fresh(sort), '\''))
+            .collect();
+        Self {
+            theory,
+            sorts,
+            variables: Vec::new(),
+            bound: 0,
+        }
+    }
+
+    fn sentence(&mut self, sentence: &Sentence) -> Result<String> {
+        let variables = sentence.variables.iter();
+        self.variables = variables
+            .map(|variable| (variable.sort, String::new()))
+            .collect();
+        self.bound = 0;
+
+        let leading = Vec::from_iter(0..sentence.leading);
+        self.forall(&leading, &sentence.guard, &sentence.body)
+            .map_err(|error| error.at(&sentence.origin))
+    }
+
     fn term(&self, term: Term) -> String {
         match term {
             Term::Variable(variable) => self.variables[variable].1.clone(),
@@ -247,126 +281,99 @@ impl Theory {
     /// The theory as TPTP axioms, for a prover. A prover's domains may be infinite, and Congruo's
     /// are not.
     ///
-    /// Counts are written out, each draw becomes an axiom, and several sorts become predicates.
-    /// Tendencies are left out, and arithmetic or a closure is an error: first-order logic can
-    /// state neither.
+    /// Counts are written out, each categorical variable becomes an axiom, and several sorts become
+    /// predicates. Soft rules are left out, and arithmetic or a closure is an error: first-order
+    /// logic can state neither.
     pub fn to_tptp(&self) -> Result<String> {
-        let laws = self.hard_rules();
-        if let Some(sentence) = laws.sentences.iter().find(|s| {
-            s.atoms()
-                .iter()
-                .any(|atom| self.relations[atom.relation].is_hidden())
-        }) {
-            let message = format!(
-                "`{}` has arithmetic or a closure, which TPTP's first-order form cannot state",
-                crate::base::text::printable(&sentence.name)
-            );
-            return Err(Error::theory(message)
-                .at(&sentence.origin)
-                .help(format!("leave it out with {}", option("only"))));
+        let hard = self.hard_rules();
+        for sentence in &hard.sentences {
+            self.check_first_order(sentence)?;
         }
-        let mut predicates = Taken::default();
-        let mut names = Taken::default();
+
         let mut out = String::new();
-        self.relations
-            .iter()
-            .for_each(|relation| _ = predicates.claim(relation.name()));
-        let several = self.sorts.iter().filter(|_| self.sorts.len() > 1);
-        let sorts = several
-            .map(|sort| spell(&predicates.fresh(sort), '\''))
-            .collect();
-        let mut writer = Writer {
-            theory: self,
-            sorts,
-            variables: Vec::new(),
-            bound: 0,
-        };
+        let mut names = Taken::default();
         let mut axiom = |name: &str, text: String| {
-            _ = writeln!(
-                out,
-                "fof({}, axiom, {text}).",
-                spell(&names.fresh(name), '\'')
-            )
+            let name = spell(&names.fresh(name), '\'');
+            _ = writeln!(out, "fof({name}, axiom, {text}).");
         };
-        for sentence in &laws.without_categoricals(|_| true).sentences {
-            writer.variables = sentence
-                .variables
-                .iter()
-                .map(|variable| (variable.sort, String::new()))
-                .collect();
-            writer.bound = 0;
-            let text = writer.forall(
-                &Vec::from_iter(0..sentence.leading),
-                &sentence.guard,
-                &sentence.body,
-            );
-            axiom(
-                &sentence.name,
-                text.map_err(|error| error.at(&sentence.origin))?,
-            );
+
+        let mut writer = Writer::new(self);
+        for sentence in &hard.without_categoricals(|_| true).sentences {
+            axiom(&sentence.name, writer.sentence(sentence)?);
         }
         for (sort, members) in self.members.iter().enumerate() {
-            let Some(names) = members.as_ref().map(Members::names) else {
-                continue;
-            };
-            let is_one = any(names
-                .iter()
-                .map(|name| format!("X = {}", spell(name, '"')))
-                .collect());
-            axiom(
-                "sort",
-                sized(
-                    writer
-                        .sorts
-                        .get(sort)
-                        .map_or(format!("! [X] : {is_one}"), |sort| {
-                            format!("! [X] : ({sort}(X) <=> {is_one})")
-                        }),
-                )?,
-            );
+            if let Some(members) = members {
+                axiom("sort", members_axiom(members, writer.sorts.get(sort))?);
+            }
         }
         for relation in self.relations().iter().filter(|relation| !relation.number) {
-            let Origin::Written(facts) = &relation.origin else {
-                continue;
-            };
-            let variables: Vec<String> = (1..=relation.sorts.len())
-                .map(|number| format!("X{number}"))
-                .collect();
-            let is = |objects: &[String]| {
-                all(variables
-                    .iter()
-                    .zip(objects)
-                    .map(|(variable, name)| format!("{variable} = {}", spell(name, '"')))
-                    .collect())
-            };
-            let text = format!(
-                "({} <=> {})",
-                super::Notation::applied(&spell(relation.name(), '\''), &variables),
-                any(facts.iter().map(|fact| is(&fact.0)).collect())
-            );
-            axiom(
-                "facts",
-                if variables.is_empty() {
-                    text
-                } else {
-                    format!("! [{}] : {text}", variables.join(", "))
-                },
-            );
+            if let Origin::Written(facts) = &relation.origin {
+                axiom("facts", facts_axiom(relation, facts));
+            }
         }
-        writer
-            .sorts
-            .iter()
-            .for_each(|sort| axiom("sort", format!("? [X] : {sort}(X)")));
-        for constant in self.constants.iter().filter(|_| self.sorts.len() > 1) {
-            axiom(
-                "sort",
-                format!(
-                    "{}({})",
-                    writer.sorts[constant.sort],
-                    spell(&constant.name, '"')
-                ),
-            );
+
+        // No sort is empty, and each constant is of its own.
+        if self.sorts.len() > 1 {
+            for sort in &writer.sorts {
+                axiom("sort", format!("? [X] : {sort}(X)"));
+            }
+            for constant in &self.constants {
+                let object = spell(&constant.name, '"');
+                axiom("sort", format!("{}({object})", writer.sorts[constant.sort]));
+            }
         }
         Ok(out)
+    }
+
+    fn check_first_order(&self, sentence: &Sentence) -> Result<()> {
+        let atoms = sentence.atoms();
+        if !atoms
+            .iter()
+            .any(|atom| self.relations[atom.relation].is_hidden())
+        {
+            return Ok(());
+        }
+
+        let message = format!(
+            "`{}` has arithmetic or a closure, which TPTP's first-order form cannot state",
+            printable(&sentence.name)
+        );
+        Err(Error::theory(message)
+            .at(&sentence.origin)
+            .help(format!("leave it out with {}", option("only"))))
+    }
+}
+
+/// That a sort has just these objects. A theory's only sort has no `predicate`.
+fn members_axiom(members: &Members, predicate: Option<&String>) -> Result<String> {
+    let names = members.names();
+    let is_one = any(names
+        .iter()
+        .map(|name| format!("X = {}", spell(name, '"')))
+        .collect());
+    sized(match predicate {
+        Some(sort) => format!("! [X] : ({sort}(X) <=> {is_one})"),
+        None => format!("! [X] : {is_one}"),
+    })
+}
+
+/// That a relation holds of just these objects.
+fn facts_axiom(relation: &Relation, facts: &[(Vec<String>, f64)]) -> String {
+    let variables: Vec<String> = (1..=relation.sorts.len())
+        .map(|number| format!("X{number}"))
+        .collect();
+    let are = |objects: &[String]| {
+        let pairs = variables.iter().zip(objects);
+        all(pairs
+            .map(|(variable, name)| format!("{variable} = {}", spell(name, '"')))
+            .collect())
+    };
+
+    let atom = Notation::applied(&spell(relation.name(), '\''), &variables);
+    let listed = any(facts.iter().map(|(objects, _)| are(objects)).collect());
+    if variables.is_empty() {
+        format!("({atom} <=> {listed})")
+    } else {
+        format!("! [{}] : ({atom} <=> {listed})", variables.join(", "))
     }
 }

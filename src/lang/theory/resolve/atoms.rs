@@ -326,132 +326,151 @@ impl<'a> Scope<'a, '_> {
         closure: bool,
     ) -> Result<Formula> {
         let name = substitute(self.substitution, name);
-        let signature = &self.resolver.signature;
         if let Some(&definition) = self.resolver.definitions.get(&*name.text) {
             if closure {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("`{}` is a definition, which has no closure", name.text),
-                )
-                .help("put `+` after the name of a relation"));
+                let message = format!("`{}` is a definition, which has no closure", name.text);
+                return Err(Diagnostic::new(name.span, message)
+                    .help("put `+` after the name of a relation"));
             }
             return self.defined(name, definition, written);
-        // A theory that declares nothing may have a relation of this name, though not in a guard.
-        } else if name.text == "distinct"
-            && !closure
-            && (signature.closed && signature.find(name).is_none()
-                || self.in_guard && !signature.closed)
-        {
+        }
+        if !closure && self.is_built_in_distinct(name) {
             return self.distinct(written);
         }
-        let mut relation =
-            self.resolver
-                .signature
-                .apply(name, written.len(), &mut self.resolver.sorts)?;
-        let Relation {
-            given,
-            number,
-            sorts: slots,
-            ..
-        } = &self.resolver.signature.entries[relation].relation;
-        let given = *given;
-        let slots = slots.clone();
-        if *number {
-            return Err(Diagnostic::new(
-                name.span,
-                format!("`{}` is a number, and not true or false", name.text),
-            )
-            .help(format!("compare it, as in `{}(…) > 0`", name.text)));
-        } else if self.in_guard && !given {
-            return Err(Diagnostic::new(
-                name.span,
-                format!("a guard cannot read the beliefs of `{}`", name.text),
-            )
-            .label("not a `given` relation")
-            .help(
-                "declare it with `given` if it holds known facts, or move it after the dot as a \
-                 premise",
-            ));
-        } else if closure
+
+        let resolver = &mut *self.resolver;
+        let mut relation = resolver
+            .signature
+            .apply(name, written.len(), &mut resolver.sorts)?;
+        let slots = resolver.signature.entries[relation].relation.sorts.clone();
+        self.check_use(name, relation, closure)?;
+        self.resolver.grow(name.text.len() / 16, self.span)?;
+
+        let mut values = self.arguments(written, &slots)?;
+        if closure {
+            relation = self.closure_of(name, relation, &mut values, &slots);
+        }
+
+        // A guard has no quantifier, so there an atom with a computed argument becomes a test.
+        let is_computed = |(value, &slot): (&Value, &Slot)| self.as_term(value, slot).is_none();
+        if self.in_guard && values.iter().zip(&slots).any(is_computed) {
+            let sides = [Value::Read(relation, values), Value::Literal(1.0)];
+            return Ok(self.test(Order::Equal, sides));
+        }
+        self.atom_at(relation, values, slots, written)
+    }
+
+    /// A theory that declares nothing may have a relation of this name, though not in a guard.
+    fn is_built_in_distinct(&self, name: &Name) -> bool {
+        let signature = &self.resolver.signature;
+        name.text == "distinct"
+            && if signature.closed {
+                signature.find(name).is_none()
+            } else {
+                self.in_guard
+            }
+    }
+
+    /// Refuses a relation that cannot stand here as an atom.
+    fn check_use(&mut self, name: &Name, relation: usize, closure: bool) -> Result<()> {
+        let relation = &self.resolver.signature.entries[relation].relation;
+        let Name { text, span, .. } = name;
+
+        if relation.number {
+            let message = format!("`{text}` is a number, and not true or false");
+            return Err(
+                Diagnostic::new(*span, message).help(format!("compare it, as in `{text}(…) > 0`"))
+            );
+        }
+        if self.in_guard && !relation.given {
+            let message = format!("a guard cannot read the beliefs of `{text}`");
+            return Err(Diagnostic::new(*span, message)
+                .label("not a `given` relation")
+                .help(
+                    "declare it with `given` if it holds known facts, or move it after the dot as \
+                     a premise",
+                ));
+        }
+
+        let slots = &relation.sorts;
+        if closure
             && (slots.len() != 2 || self.resolver.sorts.unify(name, slots[0], slots[1]).is_err())
         {
-            return Err(
-                Diagnostic::new(name.span, format!("`{}` has no closure", name.text))
-                    .help("`R+` needs a relation of two arguments, both of one sort"),
-            );
+            return Err(Diagnostic::new(*span, format!("`{text}` has no closure"))
+                .help("`R+` needs a relation of two arguments, both of one sort"));
         }
-        self.resolver.grow(name.text.len() / 16, self.span)?;
-        let mut values = self.arguments(written, &slots)?;
-        let object = |scope: &Self, value: &Value, slot: Slot| match *value {
-            Value::Object(mention)
-                if !scope
-                    .resolver
-                    .sorts
-                    .differ_as_numbers(scope.mentions[mention].slot, slot) =>
-            {
-                Some(scope.mentions[mention].term)
-            }
-            _ => None,
+        Ok(())
+    }
+
+    /// The term that `value` is, unless it must be computed or converted to the sort of `slot`.
+    fn as_term(&self, value: &Value, slot: Slot) -> Option<Term> {
+        let Value::Object(mention) = *value else {
+            return None;
         };
-        if closure {
-            // The objects that lie on cycles are found in linear time, and the pairs that paths
-            // join are not.
-            let ends = [0, 1].map(|end| object(self, &values[end], slots[end]));
-            values.truncate(if ends[0].is_some() && ends[0] == ends[1] {
-                1
-            } else {
-                2
-            });
-            self.resolver.closures.push((relation, name.span));
-            let name = format!(
-                "{}+",
-                self.resolver.signature.entries[relation].relation.name()
-            );
-            relation = self.hide(Relation {
-                given,
-                origin: Origin::Paths(relation),
-                ..Relation::new(name, slots[..values.len()].to_vec())
-            });
+        let mention = &self.mentions[mention];
+        (!self.resolver.sorts.differ_as_numbers(mention.slot, slot)).then_some(mention.term)
+    }
+
+    /// The hidden relation for `R+`. If both `ends` are one object, it takes just one: the objects
+    /// that lie on cycles are found in linear time, and the pairs that paths join are not.
+    fn closure_of(
+        &mut self,
+        name: &Name,
+        relation: usize,
+        ends: &mut Vec<Value>,
+        slots: &[Slot],
+    ) -> usize {
+        let [from, to] = [0, 1].map(|end| self.as_term(&ends[end], slots[end]));
+        if from.is_some() && from == to {
+            ends.truncate(1);
         }
-        if self.in_guard
-            && values
-                .iter()
-                .zip(&slots)
-                .any(|(value, &slot)| object(self, value, slot).is_none())
-        {
-            return Ok(self.test(
-                Order::Equal,
-                [Value::Read(relation, values), Value::Literal(1.0)],
-            ));
-        }
+
+        self.resolver.closures.push((relation, name.span));
+        let edges = &self.resolver.signature.entries[relation].relation;
+        let paths = Relation {
+            given: edges.given,
+            origin: Origin::Paths(relation),
+            ..Relation::new(format!("{}+", edges.name()), slots[..ends.len()].to_vec())
+        };
+        self.hide(paths)
+    }
+
+    /// A computed argument gets a variable: `P(x + 1)` is `exists n where x + 1 = n. P(n)`.
+    fn atom_at(
+        &mut self,
+        relation: usize,
+        values: Vec<Value>,
+        slots: Vec<Slot>,
+        written: &[Operand],
+    ) -> Result<Formula> {
         let mut args = Vec::new();
-        let mut around = Vec::new();
+        let mut computed = Vec::new();
         for ((value, slot), arg) in values.into_iter().zip(slots).zip(written) {
-            args.push(match object(self, &value, slot) {
-                Some(term) => term,
-                None => {
-                    let name = Name {
-                        text: "n".to_owned(),
-                        quoted: false,
-                        span: arg.span,
-                    };
-                    let (variable, slot) = self.make_variable(&name, slot)?;
-                    let own = self.mention(Term::Variable(variable), slot, name);
-                    around.push((variable, self.test(Order::Equal, [value, own])));
-                    Term::Variable(variable)
-                }
-            });
+            if let Some(term) = self.as_term(&value, slot) {
+                args.push(term);
+                continue;
+            }
+
+            let name = Name {
+                text: "n".to_owned(),
+                quoted: false,
+                span: arg.span,
+            };
+            let (variable, slot) = self.make_variable(&name, slot)?;
+            let own = self.mention(Term::Variable(variable), slot, name);
+            computed.push((variable, self.test(Order::Equal, [value, own])));
+            args.push(Term::Variable(variable));
         }
-        let wrap = |body, (variable, guard)| {
-            Formula::Quantified(Box::new(Quantified {
+
+        let mut formula = Formula::Atom(Atom { relation, args });
+        for (variable, guard) in computed {
+            formula = Formula::Quantified(Box::new(Quantified {
                 quantifier: Quantifier::Exists,
                 variables: vec![variable],
                 guard,
-                body,
-            }))
-        };
-        Ok(around
-            .into_iter()
-            .fold(Formula::Atom(Atom { relation, args }), wrap))
+                body: formula,
+            }));
+        }
+        Ok(formula)
     }
 }

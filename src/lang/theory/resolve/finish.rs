@@ -1,13 +1,16 @@
 //! The last step: every sort is settled, and what occurs several times is merged.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::errors::Result;
+use super::patterns::STANDARD;
 use super::resolver::{BareName, HIDDEN, Resolver};
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::theory::{
-    Atom, Constant, Formula, Order, Origin, Relation, Term, Test, Theory, Value, Variable, print,
+    Atom, Constant, Formula, Order, Origin, Relation, Sentence, Term, Test, Theory, Value, print,
 };
 
 /// The hidden relations, each once, numbered after the others.
@@ -15,9 +18,73 @@ struct Hidden {
     first: usize,
     relations: Vec<Relation>,
     numbers: FxHashMap<String, usize>,
+    /// By occurrence, its relation.
+    places: Vec<usize>,
 }
 
 impl Hidden {
+    fn new(first: usize, occurrences: impl Iterator<Item = Relation>) -> Self {
+        let mut hidden = Self {
+            first,
+            relations: Vec::new(),
+            numbers: FxHashMap::default(),
+            places: Vec::new(),
+        };
+        for mut relation in occurrences {
+            if let Origin::Test(test) = &mut relation.origin {
+                test.renumber(|read| hidden.place(read));
+            }
+            let place = hidden.number(relation);
+            hidden.places.push(place);
+        }
+        hidden
+    }
+
+    /// The final number of a relation, hidden or not.
+    fn place(&self, relation: usize) -> usize {
+        match relation.checked_sub(HIDDEN) {
+            Some(occurrence) => self.places[occurrence],
+            None => relation,
+        }
+    }
+
+    /// The relation that compares objects of two sorts by their numbers.
+    fn equality(&mut self, sorts: [usize; 2]) -> usize {
+        let test = Test {
+            order: Order::Equal,
+            sides: [Value::Object(0), Value::Object(1)],
+        };
+        self.number(Relation {
+            given: true,
+            origin: Origin::Test(test),
+            ..Relation::new("a comparison".to_owned(), sorts.to_vec())
+        })
+    }
+
+    /// A soft rule needs the atom that says whether it is enforced.
+    fn add_enforcement(&mut self, sentence: &Sentence) {
+        if sentence.strength() < 1.0 {
+            self.number(Relation {
+                origin: Origin::Enforced(sentence.strength()),
+                ..Relation::new("enforced".to_owned(), Vec::new())
+            });
+        }
+    }
+
+    /// For each mirrored relation of beliefs, the relation that marks its aliases.
+    fn add_aliases(&mut self, theory: &Theory) {
+        for [mirrored, _] in theory.mirror_directions() {
+            let relation = &theory.relations[mirrored];
+            if !relation.given {
+                self.number(Relation {
+                    given: true,
+                    origin: Origin::Aliases(mirrored),
+                    ..Relation::new("an alias".to_owned(), relation.sorts.clone())
+                });
+            }
+        }
+    }
+
     fn number(&mut self, relation: Relation) -> usize {
         // Its numbers cannot be hashed, but their text can.
         *self
@@ -30,6 +97,48 @@ impl Hidden {
     }
 }
 
+/// The text of the theory's own definitions and patterns, which a claim about it may use.
+fn library(items: &[Item]) -> BTreeSet<String> {
+    let texts = items.iter().filter_map(|item| match item {
+        Item::Definition(definition) => Some(&definition.text),
+        Item::Pattern(pattern) if pattern.name.span.file != STANDARD => Some(&pattern.text),
+        _ => None,
+    });
+    texts.map(|text| format!("{text};\n")).collect()
+}
+
+/// Gives constants and hidden relations their final numbers, and rewrites the atoms whose meaning
+/// depends on declarations or sorts. `merged` is each constant's place, by occurrence.
+fn renumber(sentence: &mut Sentence, theory: &Theory, merged: &[usize], hidden: &mut Hidden) {
+    let sort = |term: Term| match term {
+        Term::Variable(variable) => sentence.variables[variable].sort,
+        Term::Constant(constant) => theory.constants[constant].sort,
+    };
+
+    for formula in [&mut sentence.guard, &mut sentence.body] {
+        formula.rename(&|term| match term {
+            Term::Constant(occurrence) => Term::Constant(merged[occurrence]),
+            Term::Variable(_) => term,
+        });
+        formula.transform(&mut |part| match *part {
+            Formula::Atom(ref mut atom) if atom.relation >= HIDDEN => {
+                atom.relation = hidden.place(atom.relation);
+            }
+            Formula::Atom(ref atom) if theory.relations[atom.relation].parent.is_some() => {
+                *part = theory.with_ancestors(atom);
+            }
+            Formula::Equal(a, b) if sort(a) != sort(b) => {
+                let relation = hidden.equality([sort(a), sort(b)]);
+                *part = Formula::Atom(Atom {
+                    relation,
+                    args: vec![a, b],
+                });
+            }
+            _ => {}
+        });
+    }
+}
+
 impl Resolver<'_> {
     pub(super) fn finish(mut self, title: Option<&Name>, items: &[Item]) -> Result<Theory> {
         let categoricals = self.categoricals(items)?;
@@ -38,30 +147,20 @@ impl Resolver<'_> {
         self.check_numbers(&settled)?;
         self.check_bare_names()?;
         let expectations = self.expectations(items)?;
-        let mut constants = Vec::new();
-        let mut known = FxHashMap::default();
-        let mut merged = Vec::new();
-        for (Constant { name, sort }, span) in &self.constants {
-            self.sorts.admit(name, *span, *sort)?;
-            merged.push(*known.entry((name, settled[*sort])).or_insert_with(|| {
-                constants.push(Constant {
-                    name: name.clone(),
-                    sort: settled[*sort],
-                });
-                constants.len() - 1
-            }));
-        }
+        let (constants, merged) = self.merge_constants(&settled)?;
+
         let sorted = |relation: Relation| Relation {
             sorts: relation.sorts.iter().map(|&slot| settled[slot]).collect(),
             ..relation
         };
-        let written = items.iter().filter_map(|item| match item {
-            Item::Definition(definition) => Some(format!("{};\n", definition.text)),
-            Item::Pattern(pattern) => {
-                (pattern.name.span.file != super::STANDARD).then(|| format!("{};\n", pattern.text))
-            }
-            _ => None,
-        });
+        let relations = self
+            .signature
+            .entries
+            .into_iter()
+            .map(|entry| sorted(entry.relation));
+        for (_, word) in &mut self.words {
+            word.sort = settled[word.sort];
+        }
         let mut theory = Theory {
             name: title.map(|name| name.text.clone()),
             sorts: self.sorts.names,
@@ -71,122 +170,53 @@ impl Resolver<'_> {
             constants,
             expectations,
             warnings: self.warnings,
-            words: self
-                .words
-                .into_iter()
-                .map(|(place, word)| {
-                    (
-                        place,
-                        Variable {
-                            sort: settled[word.sort],
-                            ..word
-                        },
-                    )
-                })
-                .collect(),
+            words: self.words,
             is_declared: self.signature.closed,
-            library: written
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
-                .collect(),
-            ..Theory::over(
-                self.signature
-                    .entries
-                    .into_iter()
-                    .map(|entry| sorted(entry.relation))
-                    .collect(),
-            )
+            library: library(items).into_iter().collect(),
+            ..Theory::over(relations.collect())
         };
-        let mut hidden = Hidden {
-            first: theory.relations.len(),
-            relations: Vec::new(),
-            numbers: FxHashMap::default(),
-        };
-        let mut places = Vec::new();
-        let place = |places: &[usize], relation: usize| {
-            relation
-                .checked_sub(HIDDEN)
-                .map_or(relation, |occurrence| places[occurrence])
-        };
-        for mut relation in self.hidden.into_iter().map(sorted) {
-            if let Origin::Test(test) = &mut relation.origin {
-                test.renumber(|read| place(&places, read));
-            }
-            places.push(hidden.number(relation));
-        }
+
+        let mut hidden = Hidden::new(theory.relations.len(), self.hidden.into_iter().map(sorted));
         for sentence in &mut self.sentences {
-            sentence
-                .variables
-                .iter_mut()
-                .for_each(|variable| variable.sort = settled[variable.sort]);
-            let sort = |term: Term| match term {
-                Term::Variable(variable) => sentence.variables[variable].sort,
-                Term::Constant(constant) => theory.constants[constant].sort,
-            };
-            for formula in [&mut sentence.guard, &mut sentence.body] {
-                formula.rename(&|term| {
-                    if let Term::Constant(occurrence) = term {
-                        Term::Constant(merged[occurrence])
-                    } else {
-                        term
-                    }
-                });
-                formula.transform(&mut |part| match *part {
-                    Formula::Atom(ref mut atom) if atom.relation >= HIDDEN => {
-                        atom.relation = place(&places, atom.relation)
-                    }
-                    Formula::Atom(ref atom) if theory.relations[atom.relation].parent.is_some() => {
-                        *part = theory.with_ancestors(atom)
-                    }
-                    Formula::Equal(a, b) if sort(a) != sort(b) => {
-                        let origin = Origin::Test(Test {
-                            order: Order::Equal,
-                            sides: [Value::Object(0), Value::Object(1)],
-                        });
-                        let relation = hidden.number(Relation {
-                            given: true,
-                            origin,
-                            ..Relation::new("a comparison".to_owned(), vec![sort(a), sort(b)])
-                        });
-                        *part = Formula::Atom(Atom {
-                            relation,
-                            args: vec![a, b],
-                        });
-                    }
-                    _ => {}
-                });
+            for variable in &mut sentence.variables {
+                variable.sort = settled[variable.sort];
             }
-            if sentence.strength() < 1.0 {
-                hidden.number(Relation {
-                    origin: Origin::Enforced(sentence.strength()),
-                    ..Relation::new("enforced".to_owned(), Vec::new())
-                });
-            }
+            renumber(sentence, &theory, &merged, &mut hidden);
+            hidden.add_enforcement(sentence);
         }
-        for [mirrored, _] in theory
-            .mirror_directions()
-            .filter(|pair| !theory.relations[pair[0]].given)
-        {
-            let marker = Relation::new(
-                "an alias".to_owned(),
-                theory.relations[mirrored].sorts.clone(),
-            );
-            hidden.number(Relation {
-                given: true,
-                origin: Origin::Aliases(mirrored),
-                ..marker
-            });
-        }
+        hidden.add_aliases(&theory);
         theory.relations.extend(hidden.relations);
+
         // What a pattern made has no text of its own.
-        self.sentences
-            .iter_mut()
-            .filter(|sentence| sentence.text.is_empty())
-            .for_each(|sentence| sentence.text = print::rule(&theory, sentence));
+        for sentence in &mut self.sentences {
+            if sentence.text.is_empty() {
+                sentence.text = print::rule(&theory, sentence);
+            }
+        }
         Ok(Theory {
             sentences: self.sentences,
             ..theory
         })
+    }
+
+    /// Each constant once, and by occurrence its place among them.
+    fn merge_constants(&self, settled: &[usize]) -> Result<(Vec<Constant>, Vec<usize>)> {
+        let mut constants = Vec::new();
+        let mut known = FxHashMap::default();
+        let mut places = Vec::new();
+        for (Constant { name, sort: slot }, span) in &self.constants {
+            self.sorts.admit(name, *span, *slot)?;
+
+            let sort = settled[*slot];
+            places.push(*known.entry((name, sort)).or_insert_with(|| {
+                constants.push(Constant {
+                    name: name.clone(),
+                    sort,
+                });
+                constants.len() - 1
+            }));
+        }
+        Ok((constants, places))
     }
 
     /// A bare name is read as an object or a variable before its sort is sure to be known.

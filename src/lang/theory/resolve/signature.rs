@@ -45,6 +45,61 @@ fn check_arity(name: &Name, arity: usize) -> Result<()> {
     }
 }
 
+fn argument_slots(name: &Name, shape: &Shape, sorts: &mut Sorts) -> Result<Vec<usize>> {
+    Ok(match shape {
+        Shape::Sorts(names) => names
+            .iter()
+            .map(|sort| sorts.named(sort))
+            .collect::<Result<_>>()?,
+        Shape::Arity(1..) if sorts.names.len() > 1 => {
+            let message = format!(
+                "`{}` needs the sorts of its arguments, as the theory has several",
+                name.text
+            );
+            let example = format!("{}({}, {})", name.text, sorts.names[0], sorts.names[1]);
+            return Err(
+                Diagnostic::new(name.span, message).help(format!("declare it like `{example}`"))
+            );
+        }
+        &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1))
+            .map(|_| sorts.open(name.span))
+            .collect(),
+    })
+}
+
+fn written_facts(
+    name: &Name,
+    relation: &Relation,
+    facts: &[ast::Fact],
+    sorts: &Sorts,
+) -> Result<Origin> {
+    if !relation.given {
+        let message = format!("`{}` holds beliefs, which the data must give", name.text);
+        return Err(Diagnostic::new(name.span, message)
+            .help("declare it with `given` to list its facts here"));
+    }
+
+    let read = |fact| super::facts::read(relation, fact, sorts);
+    let mut written = facts.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let placed = facts.iter().zip(&written);
+    super::facts::agree(placed.map(|(fact, (objects, value))| (objects, *value, fact.span)))?;
+
+    // What is not listed is false.
+    written.retain(|&(_, value)| relation.number || value == 1.0);
+    Ok(Origin::Written(written))
+}
+
+/// Whether `relation` says nothing that `first` has not.
+fn repeats(relation: &Relation, first: &Relation, sorts: &Sorts) -> bool {
+    let sorts_of =
+        |of: &Relation| -> Vec<_> { of.sorts.iter().map(|&slot| sorts.sort(slot)).collect() };
+    first.given == relation.given
+        && first.number == relation.number
+        && first.origin == relation.origin
+        && sorts_of(first) == sorts_of(relation)
+        && relation.names.iter().all(|name| first.names.contains(name))
+}
+
 impl Signature {
     pub fn declare(items: &[Item], sorts: &mut Sorts) -> Result<Self> {
         let mut signature = Self::default();
@@ -68,25 +123,9 @@ impl Signature {
             number,
             facts,
         } = declaration;
-        let slots: Vec<usize> = match shape {
-            Shape::Sorts(names) => names
-                .iter()
-                .map(|sort| sorts.named(sort))
-                .collect::<Result<_>>()?,
-            Shape::Arity(1..) if sorts.names.len() > 1 => {
-                let message = format!(
-                    "`{}` needs the sorts of its arguments, as the theory has several",
-                    name.text
-                );
-                let example = format!("{}({}, {})", name.text, sorts.names[0], sorts.names[1]);
-                return Err(Diagnostic::new(name.span, message)
-                    .help(format!("declare it like `{example}`")));
-            }
-            &Shape::Arity(arity) => (0..arity.min(ARITY_LIMIT + 1))
-                .map(|_| sorts.open(name.span))
-                .collect(),
-        };
+        let slots = argument_slots(name, shape, sorts)?;
         check_arity(name, slots.len())?;
+
         let names = || std::iter::once(name).chain(aliases);
         let mut relation = Relation {
             names: names().map(|name| name.text.clone()).collect(),
@@ -95,48 +134,17 @@ impl Signature {
             ..Relation::new(String::new(), slots)
         };
         if let Some(facts) = facts {
-            if !given {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("`{}` holds beliefs, which the data must give", name.text),
-                )
-                .help("declare it with `given` to list its facts here"));
-            }
-            let mut written = facts
-                .iter()
-                .map(|fact| super::facts::read(&relation, fact, sorts))
-                .collect::<Result<Vec<_>>>()?;
-            super::facts::agree(
-                facts
-                    .iter()
-                    .zip(&written)
-                    .map(|(fact, (objects, value))| (objects, *value, fact.span)),
-            )?;
-            written.retain(|&(_, value)| *number || value == 1.0);
-            relation.origin = Origin::Written(written);
+            relation.origin = written_facts(name, &relation, facts, sorts)?;
         }
+
         // Two files may declare a relation alike.
-        if let Some(first) = self.find(name).map(|index| &self.entries[index]) {
-            let sorts_of = |of: &Relation| {
-                of.sorts
-                    .iter()
-                    .map(|&slot| sorts.sort(slot))
-                    .collect::<Vec<_>>()
-            };
-            let alike = (
-                first.relation.given,
-                first.relation.number,
-                &first.relation.origin,
-            ) == (*given, *number, &relation.origin)
-                && sorts_of(&first.relation) == sorts_of(&relation);
-            let named_alike = relation
-                .names
-                .iter()
-                .all(|name| first.relation.names.contains(name));
-            if alike && named_alike && first.span.file != name.span.file {
-                return Ok(());
-            }
+        if let Some(first) = self.find(name).map(|index| &self.entries[index])
+            && first.span.file != name.span.file
+            && repeats(&relation, &first.relation, sorts)
+        {
+            return Ok(());
         }
+
         self.entries.push(Entry {
             relation,
             span: name.span,
