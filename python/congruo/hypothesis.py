@@ -30,7 +30,7 @@ def models(theory: TheoryLike, *, min_size: int = 1, max_size: int = 4) -> strat
     chosen = choose(theory)
     sizes = [size for size in range(min_size, max_size + 1) if _questions.models(chosen, size=size).count]
     if not sizes:
-        raise UsageError(f"the theory has no model with {min_size} to {max_size} objects")
+        raise UsageError(f"the theory has no solution with {min_size} to {max_size} objects")
 
     def draw(size: int, seed: int) -> Beliefs:
         return _questions.models(chosen, size=size, draw=1, seed=seed).drawn[0]

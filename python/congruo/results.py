@@ -201,7 +201,7 @@ class Lint(_generated.LintFields, Report):
 
     def to_records(self) -> list[dict[str, Any]]:
         findings = [(name, "is in a clash") for name in self.clash]
-        findings += [(name, "has a guard that no model meets") for name in self.never_apply]
+        findings += [(name, "has a guard that no solution meets") for name in self.never_apply]
         findings += [(name, "always holds") for name in self.tautologies]
         findings += [(rule.name, f"follows from {', '.join(rule.follows_from)}") for rule in self.redundant]
         findings += [(name, "is never read") for name in self.unused_relations]
@@ -210,7 +210,7 @@ class Lint(_generated.LintFields, Report):
     def _headline(self) -> str:
         verdict = {True: "satisfiable", False: "unsatisfiable", None: "undecided"}[self.satisfiable]
         sizes = ", ".join(f"{size} {sort}" for sort, size in self.sizes.items())
-        models = f": {self.models:,} models" if self.models else ""
+        models = f": {counted(self.models, 'solution')}" if self.models else ""
         return f"{verdict} with {sizes}{models}{'' if self.complete else '; the budget ran out'}"
 
     def _warnings(self) -> list[str]:
@@ -218,7 +218,7 @@ class Lint(_generated.LintFields, Report):
 
 
 class Repair(_generated.RepairFields, Report):
-    """What `repair` finds. `world` is the model, as beliefs of 0 and 1. As a table it has a row for each flip."""
+    """What `repair` finds. `world` is the solution, as beliefs of 0 and 1. As a table it has a row for each flip."""
 
     world: Beliefs
 
@@ -392,7 +392,7 @@ class Models(_generated.ModelsFields, Report):
         return [{"sort": sort, "size": size} for sort, size in self.sizes.items()]
 
     def _headline(self) -> str:
-        return f"{self._json['count']} {'model' if self.count == 1 else 'models'}"
+        return f"{self._json['count']} {'solution' if self.count == 1 else 'solutions'}"
 
 
 class Outcome(_generated.OutcomeFields, Record):

@@ -208,8 +208,9 @@ impl<'a> Grounder<'a> {
     /// `roots` over independent coins, and each variable's chance. Call it once, when all formulas
     /// are grounded.
     fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
-        let (instance, atoms, categoricals) =
-            (self.instance, &self.vars.atoms, self.categoricals());
+        let instance = self.instance;
+        let atoms = &self.vars.atoms;
+        let categoricals = self.categoricals();
         let mut chances: Vec<Chance> = (0..atoms.len())
             .map(|var| self.vars.chance(instance, var))
             .collect();
@@ -251,7 +252,8 @@ impl<'a> Grounder<'a> {
 
     /// The chance that `root` holds.
     pub fn chance(&mut self, sentence: &Sentence, root: Lit) -> Result<Chance> {
-        let (instance, atoms) = (self.instance, &self.vars.atoms);
+        let instance = self.instance;
+        let atoms = &self.vars.atoms;
         let independent = root.constant().is_some()
             || atoms
                 .iter()
@@ -307,6 +309,8 @@ impl Reader for Concrete<'_> {
             return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
                 .ok_or_else(|| too_large(sentence));
         }
+
+        // An alias is read as the atom that it mirrors.
         if let Some((relation, args)) = instance
             .alias_of(atom.relation, args)
             .filter(|_| !self.columns)
@@ -320,6 +324,7 @@ impl Reader for Concrete<'_> {
             }
             return self.atom(prop, &mirror, &args, &[]);
         }
+
         let given = self.instance.theory.relations[atom.relation].given;
         let belief = self
             .instance
@@ -331,7 +336,7 @@ impl Reader for Concrete<'_> {
                 return Err(
                     Error::data(format!("the decoder's belief in {atom} is not valid")).help(
                         "give a logit or a probability in [0, 1]; a `given` atom is 0 or 1, and a \
-                         draw's outcomes sum to 1",
+                         categorical variable's outcomes sum to 1",
                     ),
                 );
             }
@@ -341,6 +346,7 @@ impl Reader for Concrete<'_> {
         if let Some(truth) = belief.certain().filter(|_| given || self.fold_certain) {
             return Ok(Lit::from(truth));
         }
+
         let ground = self.instance.atom(atom.relation, args);
         let column = if self.columns {
             Column::of(atom, self.sentence)
@@ -410,19 +416,20 @@ impl Reader for Concrete<'_> {
         quantified: &Quantified,
         parts: &mut Vec<Lit>,
     ) -> Result<()> {
-        let (trials, universal) = (
-            std::mem::take(&mut self.rest),
-            quantified.quantifier == Quantifier::Forall,
-        );
+        let trials = std::mem::take(&mut self.rest);
+        let universal = quantified.quantifier == Quantifier::Forall;
         let Some(event) = parts
             .pop_if(|_| trials > 0)
             .map(|part| part.flip(universal))
         else {
             return Ok(());
         };
+
+        // The quantifier can tell apart only so many successes among the like instances.
         let (least, most) = quantified.quantifier.range();
         let coins = trials.min(if most == usize::MAX { least } else { most + 1 });
-        let (instance, vars) = (self.instance, &mut *self.vars);
+        let instance = self.instance;
+        let vars = &mut *self.vars;
         let read: Vec<usize> = prop
             .postorder(&[event])
             .into_iter()
@@ -432,6 +439,7 @@ impl Reader for Concrete<'_> {
             parts.extend(vec![event.flip(universal); coins]);
             return Ok(());
         };
+
         let coin = |var: usize| vars.chance(instance, var);
         let compiled = || {
             compile(prop, &[event], |var| var, Effort::ANY)
@@ -442,10 +450,10 @@ impl Reader for Concrete<'_> {
             .read_once(event, coin)
             .or_else(compiled)
             .ok_or_else(|| too_large(self.sentence))?;
-        let (holds, mut so_many) = (
-            prop.evaluate(event, |var| vars.holds(instance, var)),
-            Lit::TRUE,
-        );
+        let holds = prop.evaluate(event, |var| vars.holds(instance, var));
+
+        // Instance k becomes "more than k of them succeed", a chain of independent variables.
+        let mut so_many = Lit::TRUE;
         // The premise is grounded after the whole, and its instances are the same ones again.
         vars.lumped = vars.lumped.max((trials - 1) * read.len());
         for (k, coin) in binomial_coins(chance, trials, coins)

@@ -83,40 +83,13 @@ impl Reasoner<'_> {
         let values: Vec<bool> = parts.iter().map(|part| part.holds).collect();
         let object =
             |term: &crate::lang::theory::Term| term.object(&self.objects, &instance.constants);
+
         Some(match formula {
             Formula::Const(truth) => Reason::plain(*truth),
             Formula::Equal(a, b) => Reason::plain(object(a) == object(b)),
             Formula::Atom(atom) => {
                 let args: Vec<u32> = atom.args.iter().map(object).collect();
-                if let Some(paths) = instance.paths.get(&atom.relation) {
-                    let edges = paths
-                        .crisp
-                        .path(args[0], args[args.len() - 1])
-                        .unwrap_or_default();
-                    let atoms: Vec<GroundAtom> = edges
-                        .iter()
-                        .take(self.most)
-                        .map(|ends| instance.atom(paths.of, ends))
-                        .collect();
-                    return Some(Reason {
-                        more: edges.len() - atoms.len(),
-                        atoms,
-                        ..Reason::plain(!edges.is_empty())
-                    });
-                } else if instance.theory.relations[atom.relation].is_hidden() {
-                    return Some(Reason::plain(instance.holds(atom.relation, &args)));
-                }
-                let firmness = (instance.belief(atom.relation, &args)?.probability() - 0.5).abs();
-                let (holds, atoms) = (
-                    instance.holds(atom.relation, &args),
-                    vec![instance.atom(atom.relation, &args)],
-                );
-                Reason {
-                    holds,
-                    firmness,
-                    atoms,
-                    more: 0,
-                }
+                self.atom(atom.relation, &args)?
             }
             Formula::Not(_) => parts.pop()?.flip(true),
             Formula::And(_) => self.count(
@@ -139,9 +112,44 @@ impl Reasoner<'_> {
         })
     }
 
+    /// The reason for an atom of a closure is the edges of one path. `None` if it is skipped.
+    fn atom(&self, relation: usize, args: &[u32]) -> Option<Reason> {
+        let instance = self.instance;
+        if let Some(paths) = instance.paths.get(&relation) {
+            let edges = paths
+                .crisp
+                .path(args[0], args[args.len() - 1])
+                .unwrap_or_default();
+            let atoms: Vec<GroundAtom> = edges
+                .iter()
+                .take(self.most)
+                .map(|ends| instance.atom(paths.of, ends))
+                .collect();
+            return Some(Reason {
+                more: edges.len() - atoms.len(),
+                atoms,
+                ..Reason::plain(!edges.is_empty())
+            });
+        }
+        if instance.theory.relations[relation].is_hidden() {
+            return Some(Reason::plain(instance.holds(relation, args)));
+        }
+
+        let firmness = (instance.belief(relation, args)?.probability() - 0.5).abs();
+        let holds = instance.holds(relation, args);
+        let atoms = vec![instance.atom(relation, args)];
+        Some(Reason {
+            holds,
+            firmness,
+            atoms,
+            more: 0,
+        })
+    }
+
     /// Each instance, true if it is one that the quantifier counts.
     fn instances(&mut self, quantified: &Quantified) -> Option<Vec<Reason>> {
-        let (instance, variables) = (self.instance, &quantified.variables);
+        let instance = self.instance;
+        let variables = &quantified.variables;
         let sizes: Vec<usize> = variables
             .iter()
             .map(|&v| instance.size(self.sentence.variables[v].sort))
@@ -188,7 +196,8 @@ impl Reasoner<'_> {
     fn count(&self, (least, most): (usize, usize), parts: Vec<Reason>) -> Reason {
         let (mut yes, mut no): (Vec<Reason>, Vec<Reason>) =
             parts.into_iter().partition(|part| part.holds);
-        let (count, is_long) = (yes.len(), yes.len() + no.len() > self.most);
+        let count = yes.len();
+        let is_long = yes.len() + no.len() > self.most;
         let needed = match () {
             () if count > most => Some(most + 1),
             () => Some(least).filter(|_| count >= least && most == usize::MAX),
@@ -207,7 +216,8 @@ impl Reasoner<'_> {
     /// A reason that needs every part. Each has some of the room, so that a long one hides no
     /// other.
     fn all(&self, holds: bool, parts: Vec<Reason>) -> Reason {
-        let (mut whole, mut others) = (Reason::plain(holds), parts.len().min(self.most));
+        let mut whole = Reason::plain(holds);
+        let mut others = parts.len().min(self.most);
         for part in parts {
             others = others.saturating_sub(1);
             let room = self.most - others;

@@ -7,10 +7,12 @@ use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::TEXT_LIMIT;
 use crate::base::encoding;
 use crate::base::text::printable;
 use crate::{Error, Result};
+
+/// How many bytes of text a theory may have, its imports included.
+pub(crate) const TEXT_LIMIT: usize = 8 << 20;
 
 /// A range of bytes in one of a theory's sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +96,8 @@ fn decode(bytes: Vec<u8>) -> Result<String> {
     match std::io::read_to_string(encoding::Text::new(&bytes[..], Some(encoding))) {
         Ok(text) if !text.contains('\0') => Ok(text),
         Err(cause) if !bytes.contains(&0) => Err(Error::theory(cause.to_string())),
-        _ => Err(Error::theory("not a text file")
-            .help("if this is data, give the theory first and the data after it")),
+        _ => Err(Error::theory("not a text file").help(
+            "save a theory as UTF-8; if this is data, give the theory first and the data after it",
+        )),
     }
 }

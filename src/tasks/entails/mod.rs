@@ -11,7 +11,7 @@ use sizes::Sizes;
 
 use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, Instance};
-use crate::engine::{Query, Search, find_world};
+use crate::engine::{Query, WorldSearch, find_world};
 use crate::io::Revised;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
@@ -255,18 +255,18 @@ impl Inquiry<'_> {
 
             for sizes in &all {
                 match self.search(sizes, &self.queries)? {
-                    Search::NoWorld => {}
-                    Search::Found(example) => {
+                    WorldSearch::NoWorld => {}
+                    WorldSearch::Found(example) => {
                         let query = &self.queries[example.query];
                         found.counterexample = Some(self.counterexample(example.world, query)?);
                         found.holds = Some(false);
                         return Ok(found);
                     }
-                    Search::Unconfirmed => found.leave_open(format!(
+                    WorldSearch::Unconfirmed => found.leave_open(format!(
                         "at size {level}, no numbers were found for a counterexample, and none \
                          were ruled out: give them as facts"
                     )),
-                    Search::OutOfResources => return Ok(self.given_up(found, level)),
+                    WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
                 }
 
                 // That there is no counterexample means something only if there is a solution.
@@ -276,10 +276,10 @@ impl Inquiry<'_> {
                         broken: None,
                     };
                     match self.search(sizes, &[any_solution])? {
-                        Search::NoWorld => {}
-                        Search::Found(_) => solvable = Solvable::Yes,
-                        Search::Unconfirmed => solvable = Solvable::Unconfirmed,
-                        Search::OutOfResources => return Ok(self.given_up(found, level)),
+                        WorldSearch::NoWorld => {}
+                        WorldSearch::Found(_) => solvable = Solvable::Yes,
+                        WorldSearch::Unconfirmed => solvable = Solvable::Unconfirmed,
+                        WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
                     }
                 }
             }
@@ -289,7 +289,7 @@ impl Inquiry<'_> {
         found.concluded(solvable, most, sizes.settling)
     }
 
-    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<Search> {
+    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<WorldSearch> {
         let search = find_world(self.whole, self.blank, sizes, queries, self.clock);
         self.clock.poll().and(search)
     }
