@@ -140,7 +140,9 @@ impl<'a> Engine<'a> {
 
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });
-                (steps % (1 << 16) == 0).then(|| self.poll()).transpose()?;
+                (steps.is_multiple_of(1 << 16))
+                    .then(|| self.poll())
+                    .transpose()?;
                 if let Some(which) = which {
                     slices.add(*which, &variables, objects);
                     return Ok(());

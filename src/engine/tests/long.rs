@@ -86,7 +86,7 @@ fn round(seed: u64) -> Round {
             .for_each(|(count, taken)| *count += u64::from(taken));
         // Every method meets every theory; the instruction sets and precisions take turns.
         let arch = arches[number % arches.len()];
-        let single = Some(number / arches.len() % 2 == 0);
+        let single = Some((number / arches.len()).is_multiple_of(2));
         let tunings = METHODS
             .map(Some)
             .into_iter()
