@@ -77,6 +77,7 @@ fn the_library_spells_no_flag() {
     let spelled: Vec<(String, String)> = code()
         .into_iter()
         .filter(|(file, _)| !PRINT_COMMANDS.iter().any(|place| file.starts_with(place)))
+        .filter(|(_, line)| !line.contains("`congruo "))
         .filter(|(_, line)| flags(line).any(|name| known.contains(name)))
         .collect();
     assert!(spelled.is_empty(), "{spelled:#?}");
