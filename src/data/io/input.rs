@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
+use super::names::clean;
 use super::options::ReadOptions;
 use crate::base::encoding::{self, Text};
 use crate::base::option;
@@ -241,3 +242,12 @@ impl Input {
 pub(super) const PICKLE_CURE: &str = "save plain arrays: np.savez(\"beliefs.npz\", \
                                       G=np.asarray(G, dtype=float), objects=np.asarray(names, \
                                       dtype=str))";
+
+/// A file's name without any of its extensions that tell a format.
+pub(super) fn stem(path: &Path) -> String {
+    let name = clean(path.file_name().unwrap_or_default().as_encoded_bytes());
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    name.rsplit_once('.')
+        .map_or(name, |(stem, _)| stem)
+        .to_owned()
+}

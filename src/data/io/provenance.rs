@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::input::origin;
-use super::source::stem;
+use super::input::{origin, stem};
 use crate::{Error, Result, Theory};
 
 /// Refuses to write to one of the `inputs`, by whatever name or link it is reached.

@@ -8,11 +8,11 @@ use super::arrays::{Arrays, LABELS, names_in};
 use super::columns::{Context, only};
 use super::delimited::Delimited;
 use super::frame::{Column, Frame, Kind};
-use super::input::{Format, Input, origin, unreadable};
+use super::input::{Format, Input, origin, stem, unreadable};
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
-use super::names::{clean, plural, quoted, some_of};
+use super::names::{plural, quoted, some_of};
 use super::notes::placed;
 use super::rdf::{Syntax, Triples};
 use super::tensor::Tensor;
@@ -28,15 +28,6 @@ pub(super) struct Loader<'a> {
     pub tables: Vec<(Frame, Layout)>,
     /// The last wide table, whole, if it is to be kept.
     pub wide: Option<WideTable>,
-}
-
-/// A file's name without any of its extensions that tell a format.
-pub(super) fn stem(path: &Path) -> String {
-    let name = clean(path.file_name().unwrap_or_default().as_encoded_bytes());
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
-    name.rsplit_once('.')
-        .map_or(name, |(stem, _)| stem)
-        .to_owned()
 }
 
 /// The two parts of `NAME=path`; or just the path, if there is no name or a file is called so.

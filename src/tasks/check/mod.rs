@@ -2,6 +2,7 @@
 
 mod exact;
 pub mod gate;
+mod options;
 mod part;
 mod report;
 mod sampled;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use exact::exact;
-use gate::Limits;
+pub use options::CheckOptions;
 pub use report::{Baseline, Check, GroupCheck, Premise, SentenceCheck, Unavoidable};
 use sampled::sampled;
 use shard::merged;
@@ -23,7 +24,7 @@ pub use slices::{Rate, Slice, Sliced};
 use crate::base::{Clock, option};
 use crate::data::instance::{Access, Evidence, Instance, Scope};
 use crate::engine::{Engine, Fault, find_fault};
-use crate::{Error, Monitor, Result, SoftStructure, Theory};
+use crate::{Error, Result, SoftStructure, Theory};
 
 /// How long to look for a proof that an infinite loss is the theory's fault. The search is bounded
 /// in size too, and nearly always ends far sooner.
@@ -31,52 +32,6 @@ const FAULT_TIME: Duration = Duration::from_secs(2);
 
 /// The most groundings of one sentence that are reported.
 const WITNESS_LIMIT: usize = 10_000;
-
-/// How to run a [`check`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CheckOptions {
-    /// Treat atoms that are written differently as independent even where they coincide, as the
-    /// paper's Equations 23 and 24 do.
-    pub columns: bool,
-    /// Draw this many groundings of each sentence, and give intervals.
-    pub sample: Option<u64>,
-    /// Seeds the sample, the baseline, and the worlds in which paths are looked for.
-    pub seed: u64,
-    /// How many of each sentence's worst groundings to report: 5 by default, and at most 10,000.
-    pub witnesses: usize,
-    /// Whether to find the violation that no dependence between the atoms could avoid, which takes
-    /// a second pass. By default, only if that pass is very short.
-    pub unavoidable: Option<bool>,
-    /// Also score the same beliefs, shuffled.
-    pub baseline: bool,
-    /// Refuse work that is expected to take one core more seconds than this: 3,600 by default.
-    pub limit: f64,
-    /// Also count the violations by the objects of this sort. A [comparison](crate::compare()) is
-    /// then a paired test.
-    pub cluster: Option<String>,
-    /// The limits of the [gate](Check::gate), beside those that the theory sets.
-    pub limits: Limits,
-    /// Follows the work, and may stop it.
-    pub monitor: Option<Arc<dyn Monitor>>,
-}
-
-impl Default for CheckOptions {
-    fn default() -> Self {
-        Self {
-            columns: false,
-            sample: None,
-            seed: 0,
-            witnesses: 5,
-            unavoidable: None,
-            baseline: false,
-            limit: 3600.0,
-            cluster: None,
-            limits: Limits::default(),
-            monitor: None,
-        }
-    }
-}
 
 /// Scores a soft-structure against every sentence of a theory, on the threads of the current rayon
 /// pool.

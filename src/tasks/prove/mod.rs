@@ -17,6 +17,8 @@ mod bounds;
 mod decoder;
 mod frontier;
 mod objective;
+mod options;
+mod report;
 mod search;
 mod sentence;
 mod simplex;
@@ -26,132 +28,17 @@ mod tests;
 mod unary;
 mod validity;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-use serde::Serialize;
 
 use crate::base::{Clock, json};
 use crate::onnx::Decoder;
-use crate::{Error, Monitor, Result, Sentence, Theory};
+use crate::{Error, Result, Theory};
 use decoder::Setting;
+pub use options::ProveOptions;
+pub use report::{AtomBelief, Proof, SentenceProof, Verdict};
 use sentence::{Prover, obstacle};
 pub use space::Space;
 use validity::ValidityCheck;
-
-/// What [`prove`] asks, and for how long.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ProveOptions {
-    /// The most that the probability q of breaking a sentence may be, at any grounding; 0.05 by
-    /// default.
-    pub epsilon: f64,
-    /// Whether the decoder gives logits, and not probabilities.
-    pub logits: bool,
-    /// The time for all the sentences together; 30 seconds by default.
-    pub budget: Duration,
-    /// May stop the work.
-    pub monitor: Option<Arc<dyn Monitor>>,
-}
-
-impl Default for ProveOptions {
-    fn default() -> Self {
-        Self {
-            epsilon: 0.05,
-            logits: false,
-            budget: Duration::from_secs(30),
-            monitor: None,
-        }
-    }
-}
-
-/// How a sentence, or the theory, stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "python", schemars(rename = "ProofVerdict"))]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// No grounding in the region has a q above ε.
-    Proved,
-    /// The bounds lie on both sides of ε.
-    Unknown,
-    /// The witness has a q above ε.
-    Refuted,
-}
-
-/// What [`prove`] finds.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Proof {
-    format: u32,
-    /// The worst of the sentences' verdicts.
-    pub verdict: Verdict,
-    /// As it was asked.
-    pub epsilon: f64,
-    /// In the theory's order.
-    pub sentences: Vec<SentenceProof>,
-}
-
-/// The bounds of one sentence.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct SentenceProof {
-    /// The sentence's name.
-    pub name: String,
-    /// The sentence as it was written.
-    pub text: String,
-    /// How it stands.
-    pub verdict: Verdict,
-    /// The q of the witness, and one that no grounding passes.
-    pub worst_q_bounds: [f64; 2],
-    /// Each variable's point, at the worst grounding that was found.
-    pub witness: Option<BTreeMap<String, Vec<f64>>>,
-    /// The variables that are one object there. Others are different objects, even at the same
-    /// point.
-    pub coinciding: Vec<Vec<String>>,
-    /// What the real model believes there.
-    pub beliefs: Vec<AtomBelief>,
-    /// How many parts of the region were bounded.
-    pub cells: u64,
-    /// Why the sentence is left unknown, unless it is only for want of time.
-    pub obstacle: Option<String>,
-}
-
-/// A belief at a witness.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct AtomBelief {
-    /// With variables for its objects.
-    pub atom: String,
-    /// Its probability.
-    pub belief: f64,
-}
-
-impl SentenceProof {
-    fn open(sentence: &Sentence, obstacle: Option<String>) -> Self {
-        Self {
-            name: sentence.name.clone(),
-            text: sentence.text.clone(),
-            verdict: Verdict::Unknown,
-            worst_q_bounds: [0.0, 1.0],
-            witness: None,
-            coinciding: Vec::new(),
-            beliefs: Vec::new(),
-            cells: 0,
-            obstacle,
-        }
-    }
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["proved", "unknown", "refuted"][*self as usize])
-    }
-}
 
 /// Bounds each sentence's largest q over every grounding of every finite set of points in `space`.
 ///

@@ -14,13 +14,14 @@ use crate::data::io::assemble::atoms::combine;
 use crate::data::io::columns::Context;
 use crate::data::io::frame::Frame;
 use crate::data::io::input::origin;
+use crate::data::io::input::stem;
 use crate::data::io::layout::Layout;
 use crate::data::io::listing::{Lister, Listing, Objects};
 use crate::data::io::names::{EMPTY, Names};
 use crate::data::io::notes::placed;
 use crate::data::io::number::is_blank;
 use crate::data::io::select::{Parts, choose};
-use crate::data::io::source::{Loader, stem};
+use crate::data::io::source::Loader;
 use crate::data::io::{ReadOptions, Source};
 use crate::{Belief, Error, Result, Scale};
 

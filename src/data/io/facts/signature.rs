@@ -10,10 +10,11 @@ use crate::data::io::archive::{Archive, Npz, Safetensors};
 use crate::data::io::arrays::{LABELS, names_in};
 use crate::data::io::columns::{Columns, Context, alike, is_absent};
 use crate::data::io::frame::{Column, Frame, Kind};
+use crate::data::io::input::stem;
 use crate::data::io::input::{Format, Input, origin};
 use crate::data::io::names::{EMPTY, quoted};
 use crate::data::io::rdf::short;
-use crate::data::io::source::{split_source, stem};
+use crate::data::io::source::split_source;
 use crate::data::io::{ReadOptions, Source, npy, read_list};
 use crate::{DEFAULT_SORT, Error, Result};
 

@@ -10,10 +10,10 @@ use crate::base::text::counted;
 use crate::data::io::columns::alike;
 use crate::data::io::delimited::Delimited;
 use crate::data::io::frame::{Frame, Kind};
+use crate::data::io::input::stem;
 use crate::data::io::input::{Format, Input, origin};
 use crate::data::io::names::{EMPTY, quoted, some_of};
 use crate::data::io::number::number_in;
-use crate::data::io::source::stem;
 use crate::data::io::{ReadOptions, Source, json};
 use crate::{Error, Result};
 
