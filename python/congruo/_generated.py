@@ -70,7 +70,7 @@ class ReadKeywords(TypedDict, total=False):
     repeats: Literal["mean", "max"] | None
     """Combine rows that give one atom different beliefs"""
     encoding: str | None
-    """The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]"""
+    """The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]"""
     max_inflated: float | None
     """Refuse a compressed file that inflates to more bytes than this [default: 2147483648]"""
     missing: float | Literal["skip"] | Mapping[str, float | Literal["skip"]] | None
@@ -361,7 +361,7 @@ class AuditKeywords(TypedDict, total=False):
     filter: Mapping[Any, Any] | None
     """Read only the rows that have this value in this column"""
     encoding: str | None
-    """The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]"""
+    """The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]"""
     max_inflated: float | None
     """Refuse a compressed file that inflates to more bytes than this [default: 2147483648]"""
     max_swaps: float | None
@@ -408,7 +408,7 @@ class ImportKeywords(TypedDict, total=False):
     repeats: Literal["mean", "max"] | None
     """Combine rows that give one atom different beliefs"""
     encoding: str | None
-    """The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]"""
+    """The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]"""
     max_inflated: float | None
     """Refuse a compressed file that inflates to more bytes than this [default: 2147483648]"""
 
@@ -444,7 +444,7 @@ class SuggestKeywords(TypedDict, total=False):
     repeats: Literal["mean", "max"] | None
     """Combine rows that give one atom different beliefs"""
     encoding: str | None
-    """The encoding of text files, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]"""
+    """The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]"""
     max_inflated: float | None
     """Refuse a compressed file that inflates to more bytes than this [default: 2147483648]"""
 
