@@ -251,7 +251,7 @@ fn mistakes_are_explained() {
             "transfer source --guide Q --out m",
             "it has G, E, L, S and P",
         ),
-        ("transfer source --out source", "overwrite the source"),
+        ("transfer source --out source", "would replace this input"),
         ("transfer source --count 3 --out m", "neighbouring labels"),
         ("transfer labels.csv --out m", "not a checkpoint"),
         ("blockstacks --out .", "already has a labels.csv"),
