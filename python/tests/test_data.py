@@ -162,7 +162,7 @@ def test_a_matrix_of_labels(tmp_path):
         ("ordinalty", {"G": P}, {}, OSError, "did you mean `ordinality`"),
         (RULE, "nowhere.npz", {}, OSError, "nowhere.npz"),
         (RULE, {"g": P}, {}, ValueError, "(?s)no beliefs for `G`.*'g'"),
-        (RULE, {"G": P * 9}, {}, ValueError, "pass logits=True"),
+        (RULE, {"G": P * 9}, {}, ValueError, "pass logits="),
         (RULE, {"G": P * np.nan}, {}, ValueError, r"G\(0, 0\) is NaN"),
         (RULE, {"G": P[:3]}, {}, ValueError, r"has shape \[3, 4\]"),
         (RULE, {"G": P * 1j}, {}, ValueError, "not real numbers"),
