@@ -235,93 +235,81 @@ fn text(text: &str) -> String {
         .replace("www.", "www\\.")
 }
 
-fn markdown(
-    title: &str,
-    Findings {
-        gate,
-        figures,
-        checks,
-        table,
-        warnings,
-    }: &Findings<'_>,
-) -> String {
+fn markdown(title: &str, findings: &Findings<'_>) -> String {
     let mut out = format!("### Congruo: {}\n", text(title));
-    let list = |out: &mut String, lines: Vec<String>| {
-        out.extend((!lines.is_empty()).then_some("\n"));
-        lines
-            .iter()
-            .for_each(|line| _ = writeln!(out, "- {}", text(line)));
-    };
-    if let Some(gate) = gate {
+    if let Some(gate) = findings.gate {
         _ = writeln!(out, "\n**{}**", text(&gate.headline()));
-        list(&mut out, gate.details(SHOWN));
+        out += &bullets(gate.details(SHOWN));
     }
-    figures
-        .iter()
-        .for_each(|line| _ = writeln!(out, "\n{}", text(line)));
-    for (place, row) in table.iter().enumerate() {
-        let line = row
-            .iter()
-            .map(|cell| text(cell))
-            .collect::<Vec<_>>()
-            .join(" | ");
-        out += &if place == 0 {
-            format!("\n| {line} |\n|---|{}\n", "--:|".repeat(row.len() - 1))
-        } else {
-            format!("| {line} |\n")
+    if let Some(figures) = &findings.figures {
+        _ = writeln!(out, "\n{}", text(figures));
+    }
+
+    for (place, row) in findings.table.iter().enumerate() {
+        let cells: Vec<String> = row.iter().map(|cell| text(cell)).collect();
+        let line = cells.join(" | ");
+        _ = match place {
+            0 => writeln!(out, "\n| {line} |\n|---|{}", "--:|".repeat(row.len() - 1)),
+            _ => writeln!(out, "| {line} |"),
         };
     }
-    let warned = |warnings: &[String]| {
-        warnings
-            .iter()
-            .take(SHOWN)
-            .map(|warning| format!("Warning: {warning}"))
-            .collect()
-    };
-    for (name, check) in checks.iter().take(SHOWN) {
-        out.extend((!name.is_empty()).then(|| format!("\n#### {}\n", text(name))));
+
+    for (name, check) in findings.checks.iter().take(SHOWN) {
+        if !name.is_empty() {
+            _ = writeln!(out, "\n#### {}", text(name));
+        }
+        out += &check_summary(check);
+    }
+    let hidden = findings.checks.len().saturating_sub(SHOWN);
+    if hidden > 0 {
+        _ = writeln!(out, "\n{hidden} more are in the JSON report.");
+    }
+    out + &warning_bullets(findings.warnings)
+}
+
+/// The loss, a table of the worst rules, and the warnings.
+fn check_summary(check: &Check) -> String {
+    let mut out = format!(
+        "\nThe loss is {}, and the proxy ε {}.\n\n",
+        figure(check.loss),
+        text(&figure(check.proxy_epsilon))
+    );
+
+    out += "| Rule | Loss | Violations | Groundings | Skipped | Broken where it applies |\n";
+    out += "|---|--:|--:|--:|--:|--:|\n";
+    for place in check.ranked().into_iter().take(SHOWN) {
+        let sentence = &check.sentences[place];
+        let counts = [sentence.violations, sentence.groundings, sentence.skipped].map(thousands);
+        let broken = sentence.premise.and_then(|premise| premise.violation_rate);
         _ = writeln!(
             out,
-            "\nThe loss is {}, and the proxy ε {}.\n",
-            figure(check.loss),
-            text(&figure(check.proxy_epsilon))
+            "| {} | {} | {} | {} |",
+            text(&sentence.name),
+            figure(sentence.loss),
+            counts.join(" | "),
+            text(&broken.map_or(String::new(), percent))
         );
-        out += "| Rule | Loss | Violations | Groundings | Skipped | Broken where it applies \
-                |\n|---|--:|--:|--:|--:|--:|\n";
-        for sentence in check
-            .ranked()
-            .into_iter()
-            .take(SHOWN)
-            .map(|place| &check.sentences[place])
-        {
-            let counts = [sentence.violations, sentence.groundings, sentence.skipped]
-                .map(thousands)
-                .join(" | ");
-            let broken = sentence
-                .premise
-                .and_then(|premise| premise.violation_rate)
-                .map_or(String::new(), percent);
-            _ = writeln!(
-                out,
-                "| {} | {} | {counts} | {} |",
-                text(&sentence.name),
-                figure(sentence.loss),
-                text(&broken)
-            );
-        }
-        if check.sentences.len() > SHOWN {
-            _ = writeln!(
-                out,
-                "\nThese are the worst {SHOWN} of {} rules.",
-                thousands(check.sentences.len() as u128)
-            );
-        }
-        list(&mut out, warned(&check.warnings));
     }
-    out.extend(
-        (checks.len() > SHOWN)
-            .then(|| format!("\n{} more are in the JSON report.\n", checks.len() - SHOWN)),
-    );
-    list(&mut out, warned(warnings));
-    out
+
+    if check.sentences.len() > SHOWN {
+        let count = thousands(check.sentences.len() as u128);
+        _ = writeln!(out, "\nThese are the worst {SHOWN} of {count} rules.");
+    }
+    out + &warning_bullets(&check.warnings)
+}
+
+fn warning_bullets(warnings: &[String]) -> String {
+    let shown = warnings.iter().take(SHOWN);
+    bullets(shown.map(|warning| format!("Warning: {warning}")).collect())
+}
+
+fn bullets(lines: Vec<String>) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let items: String = lines
+        .iter()
+        .map(|line| format!("- {}\n", text(line)))
+        .collect();
+    format!("\n{items}")
 }

@@ -150,95 +150,90 @@ pub(super) struct Regulariser {
     pub delay: usize,
 }
 
+/// Each relation that the theory reads, by its name there, with the head that decodes it.
+fn learned_relations(theory: &Theory, heads: &[Head]) -> Result<Vec<(String, Head)>> {
+    let names = printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
+    let arities = if heads.iter().all(|head| head.arity == 2) {
+        "each of two arguments"
+    } else {
+        "as its own theory declares them"
+    };
+
+    let mut relations = Vec::new();
+    for (relation, is_used) in theory.relations().iter().zip(theory.used_relations()) {
+        if !is_used || relation.origin != Origin::Data {
+            continue;
+        }
+        let fits = |head: &&Head| relation.sorts().len() == head.arity && !relation.is_given();
+        let Some(head) = head_of(heads, relation).filter(fits) else {
+            let name = printable(relation.name());
+            let error = Error::usage(format!("the model cannot learn the theory's `{name}`"));
+            return Err(error.help(format!(
+                "it has {names}, {arities}, and no given facts; for other relations, train with {}",
+                option("facts")
+            )));
+        };
+        relations.push((relation.name().to_owned(), head.clone()));
+    }
+    if relations.is_empty() {
+        let error = Error::usage("the theory speaks of no relation");
+        return Err(error.help(format!("write rules about {names}")));
+    }
+
+    // The order of the decoders in the graph decides how their gradients are rounded.
+    relations.sort_by_key(|(_, own)| heads.iter().position(|head| head.name == own.name));
+    Ok(relations)
+}
+
+/// Checks the theory once at even odds, to learn that a step is affordable and its loss finite.
+fn try_out(theory: &Theory, relations: &[(String, Head)], objects: usize) -> Result<()> {
+    let fewer = option("theory-objects");
+    let mut undecided = Beliefs::new();
+    for (name, head) in relations {
+        let count = objects.pow(head.arity as u32);
+        if count > MOST_TUPLES {
+            let error = Error::limit(format!("every step would decode {count} tuples"));
+            return Err(error.help(format!("ground the theory on fewer {fewer}")));
+        }
+        undecided = undecided.logits(name, &vec![objects; head.arity], vec![0.0f32; count]);
+    }
+
+    let options = CheckOptions {
+        limit: MOST_SECONDS,
+        ..CheckOptions::default()
+    };
+    let trial = check(theory, &undecided, &options).map_err(|error| match error.kind() {
+        ErrorKind::Limit => error.help(format!(
+            "every step would take that long: ground it on fewer {fewer}"
+        )),
+        _ => error,
+    })?;
+
+    let Some(sentence) = trial.sentences.iter().find(|own| own.loss.is_infinite()) else {
+        return Ok(());
+    };
+    let name = printable(&sentence.name);
+    let error = Error::usage(format!(
+        "no beliefs can satisfy `{name}` on {objects} objects"
+    ));
+    Err(error.help("its loss is infinite: mend it, or leave it out"))
+}
+
 impl Regulariser {
     /// Finds every fault of the theory before the first step.
     pub fn new(settings: &Consistency, heads: &[Head], batch: usize) -> Result<Self> {
         let theory = Theory::parse(&settings.theory)?;
-        let objects = settings.objects.min(batch);
         if let Some(constant) = theory.constants.first() {
-            return Err(Error::usage(format!(
-                "the theory names the object `{}`",
-                printable(&constant.name)
-            ))
-            .help(
+            let name = printable(&constant.name);
+            return Err(Error::usage(format!("the theory names the object `{name}`")).help(
                 "its objects are the images of a random batch, so train with a theory that has no \
                  constants",
             ));
         }
-        let mut relations = Vec::new();
-        let mut undecided = Beliefs::new();
-        let names =
-            printable(&Vec::from_iter(heads.iter().map(|head| head.name.as_str())).join(", "));
-        let arities = if heads.iter().all(|head| head.arity == 2) {
-            "each of two arguments"
-        } else {
-            "as its own theory declares them"
-        };
-        let used = theory.relations().iter().zip(theory.used_relations());
-        for (relation, _) in
-            used.filter(|(relation, used)| *used && relation.origin == Origin::Data)
-        {
-            let Some(head) = head_of(heads, relation)
-                .filter(|head| relation.sorts().len() == head.arity && !relation.is_given())
-            else {
-                return Err(Error::usage(format!(
-                    "the model cannot learn the theory's `{}`",
-                    printable(relation.name())
-                ))
-                .help(format!(
-                    "it has {names}, {arities}, and no given facts; for other relations, train \
-                     with {}",
-                    option("facts")
-                )));
-            };
-            relations.push((relation.name().to_owned(), head.clone()));
-            let count = objects.pow(head.arity as u32);
-            if count > MOST_TUPLES {
-                return Err(
-                    Error::limit(format!("every step would decode {count} tuples")).help(format!(
-                        "ground the theory on fewer {}",
-                        option("theory-objects")
-                    )),
-                );
-            }
-            undecided = undecided.logits(
-                relation.name(),
-                &vec![objects; head.arity],
-                vec![0.0f32; count],
-            );
-        }
-        if relations.is_empty() {
-            return Err(Error::usage("the theory speaks of no relation")
-                .help(format!("write rules about {names}")));
-        }
-        // The order of the decoders in the graph decides how their gradients are rounded.
-        relations.sort_by_key(|(_, own)| heads.iter().position(|head| head.name == own.name));
-        let trial = check(
-            &theory,
-            &undecided,
-            &CheckOptions {
-                limit: MOST_SECONDS,
-                ..CheckOptions::default()
-            },
-        );
-        let trial = trial.map_err(|error| match error.kind() {
-            ErrorKind::Limit => error.help(format!(
-                "every step would take that long: ground it on fewer {}",
-                option("theory-objects")
-            )),
-            _ => error,
-        })?;
-        if let Some(sentence) = trial
-            .sentences
-            .iter()
-            .find(|sentence| sentence.loss.is_infinite())
-        {
-            return Err(Error::usage(format!(
-                "no beliefs can satisfy `{}` on {objects} objects",
-                printable(&sentence.name)
-            ))
-            .help("its loss is infinite: mend it, or leave it out"));
-        }
+
+        let objects = settings.objects.min(batch);
+        let relations = learned_relations(&theory, heads)?;
+        try_out(&theory, &relations, objects)?;
         Ok(Self {
             theory,
             relations,

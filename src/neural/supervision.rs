@@ -42,100 +42,99 @@ pub(super) struct Supervision<'a> {
     relations: Vec<(&'a Head, bool, BySplit<'a>)>,
 }
 
+/// The class or the image that each of the facts' objects is, and by rank the object of each class.
+fn find_objects(names: &[String], data: &Dataset) -> Result<(Vec<Object>, FxHashMap<u32, u32>)> {
+    let mut members: FxHashMap<u32, [Vec<usize>; 3]> = FxHashMap::default();
+    let mut files: FxHashMap<&str, Image> = FxHashMap::default();
+    for (split, images) in data.splits().into_iter().enumerate() {
+        for (image, &rank) in images.ranks().iter().enumerate() {
+            members.entry(rank).or_default()[split].push(image);
+        }
+        for (image, name) in images.names.iter().enumerate() {
+            files.insert(name, (split, image));
+        }
+    }
+
+    // 3 and 3.0 are one label.
+    let plain = |name: &str| {
+        name.parse::<f64>()
+            .map_or_else(|_| name.to_owned(), |number| number.to_string())
+    };
+    let labels: FxHashMap<String, u32> = members
+        .keys()
+        .map(|&rank| (plain(&data.label(rank)), rank))
+        .collect();
+
+    let mut objects = Vec::new();
+    let mut classes = FxHashMap::default();
+    for name in names {
+        let unclear = |what: &str| {
+            let name = printable(name);
+            Error::data(format!(
+                "the facts speak of `{name}`, which is {what} of the images"
+            ))
+            .help("write each object as the images' labels.csv does")
+        };
+        match (labels.get(&plain(name)), files.get(name.as_str())) {
+            (Some(&rank), None) => {
+                classes.insert(rank, objects.len() as u32);
+                objects.push(Object::Class(members[&rank].clone()));
+            }
+            (None, Some(&image)) => objects.push(Object::File(image)),
+            (Some(_), Some(_)) => return Err(unclear("both a label and a file")),
+            (None, None) => return Err(unclear("neither a label nor a file")),
+        }
+    }
+    Ok((objects, classes))
+}
+
+/// A tuple belongs to the latest split of its files, so that no test image is trained on. Each of
+/// its classes must have images there.
+fn belongs(tuple: &[u32], objects: &[Object], split: usize) -> bool {
+    let mut objects = tuple.iter().map(|&object| &objects[object as usize]);
+    let splits = objects.clone().map(|object| match object {
+        Object::File((own, _)) => *own,
+        Object::Class(_) => split,
+    });
+    splits.max() == Some(split)
+        && objects
+            .all(|object| !matches!(object, Object::Class(images) if images[split].is_empty()))
+}
+
 impl<'a> Supervision<'a> {
     pub fn new(facts: &'a Facts, heads: &'a [Head], data: &'a Dataset) -> Result<Self> {
-        // 3 and 3.0 are one label.
-        let plain = |name: &str| {
-            name.parse::<f64>()
-                .map_or_else(|_| name.to_owned(), |number| number.to_string())
-        };
-        let (mut members, mut files) = (
-            FxHashMap::<u32, [Vec<usize>; 3]>::default(),
-            FxHashMap::default(),
-        );
-        for (split, images) in data.splits().into_iter().enumerate() {
-            images
-                .ranks()
-                .iter()
-                .enumerate()
-                .for_each(|(image, &rank)| members.entry(rank).or_default()[split].push(image));
-            files.extend(
-                images
-                    .names
-                    .iter()
-                    .enumerate()
-                    .map(|(image, name)| (name.as_str(), (split, image))),
-            );
-        }
-        let labels: FxHashMap<String, u32> = members
-            .keys()
-            .map(|&rank| (plain(&data.label(rank)), rank))
-            .collect();
-        let mut objects = Vec::new();
-        let mut classes = FxHashMap::default();
-        for name in &facts.objects {
-            objects.push(match (labels.get(&plain(name)), files.get(name.as_str())) {
-                (Some(&rank), None) => {
-                    classes.insert(rank, objects.len() as u32);
-                    Object::Class(members[&rank].clone())
-                }
-                (None, Some(&image)) => Object::File(image),
-                (label, _) => {
-                    let what = if label.is_some() {
-                        "both a label and a file"
-                    } else {
-                        "neither a label nor a file"
-                    };
-                    return Err(Error::data(format!(
-                        "the facts speak of `{}`, which is {what} of the images",
-                        printable(name)
-                    ))
-                    .help("write each object as the images' labels.csv does"));
-                }
-            });
-        }
-        let belongs = |tuple: &[u32], split: usize| {
-            let objects = tuple.iter().map(|&object| &objects[object as usize]);
-            let latest = objects
-                .clone()
-                .map(|object| {
-                    if let Object::File((own, _)) = object {
-                        *own
-                    } else {
-                        split
-                    }
-                })
-                .max();
-            latest == Some(split)
-                && objects.into_iter().all(
-                    |object| !matches!(object, Object::Class(images) if images[split].is_empty()),
-                )
-        };
+        let (objects, classes) = find_objects(&facts.objects, data)?;
+
         let mut relations = Vec::new();
         for (name, tuples) in &facts.relations {
-            let head = heads
-                .iter()
-                .find(|head| head.name == *name)
-                .ok_or_else(|| {
-                    Error::usage(format!("the model has no relation `{}`", printable(name)))
-                })?;
+            let Some(head) = heads.iter().find(|head| head.name == *name) else {
+                return Err(Error::usage(format!(
+                    "the model has no relation `{}`",
+                    printable(name)
+                )));
+            };
             let splits = [0, 1, 2].map(|split| {
                 tuples.each_ref().map(|own| {
-                    Vec::from_iter(own.chunks(head.arity).filter(|tuple| belongs(tuple, split)))
+                    Vec::from_iter(
+                        own.chunks(head.arity)
+                            .filter(|tuple| belongs(tuple, &objects, split)),
+                    )
                 })
             });
             relations.push((head, facts.signature.guides.contains(name), splits));
         }
+
         for (split, name) in ["training", "validation"].into_iter().enumerate() {
-            if !relations.iter().any(|(_, is_guide, splits)| {
+            let is_guided = relations.iter().any(|(_, is_guide, splits)| {
                 *is_guide && splits[split].iter().all(|own| !own.is_empty())
-            }) {
-                return Err(Error::data(format!(
-                    "no guide has both a true and a false fact about the {name} images"
-                ))
-                .help("give more facts, or more images"));
+            });
+            if !is_guided {
+                let message =
+                    format!("no guide has both a true and a false fact about the {name} images");
+                return Err(Error::data(message).help("give more facts, or more images"));
             }
         }
+
         Ok(Self {
             data,
             objects,

@@ -188,75 +188,23 @@ fn fit(
     options: &TrainOptions,
     progress: &mut dyn FnMut(&Progress),
 ) -> Result<Model> {
-    let TrainOptions { facts, device, .. } = options;
-    let guides = if facts.is_some() {
-        Vec::new()
-    } else {
-        options.settings.guides.clone()
-    };
-    let settings = &Settings {
-        guides,
-        signature: facts.as_ref().map(|facts| facts.signature.clone()),
-        ..options.settings.clone()
-    };
+    let settings = &settings_for(options);
     settings.check()?;
     keep_large_blocks();
+
     let heads = &relations::heads(&decoder, settings.signature.as_ref())?;
-    let names = |heads: &[Head]| {
-        std::collections::BTreeSet::from_iter(
-            heads.iter().map(|head| (head.name.clone(), head.arity)),
-        )
-    };
-    if source.is_some_and(|source| names(&source.heads) != names(heads)) {
-        return Err(
-            Error::usage("the facts are about other relations than the model has")
-                .help("read them under the model's own theory"),
-        );
+    if source.is_some_and(|source| signature(&source.heads) != signature(heads)) {
+        let error = Error::usage("the facts are about other relations than the model has");
+        return Err(error.help("read them under the model's own theory"));
     }
-    let supervision = facts
-        .as_ref()
-        .map(|facts| Supervision::new(facts, heads, data))
-        .transpose()?;
-    facts
-        .as_ref()
-        .map_or_else(|| data.check_ranks(), |_| Ok(()))?;
-    let network = Autoencoder::new(data.train.side(), data.train.channels());
-    let consistency = settings
-        .consistency
-        .as_ref()
-        .filter(|one| facts.is_none() || one.weight > 0.0);
-    let regulariser = consistency
-        .map(|one| Regulariser::new(one, heads, settings.batch))
-        .transpose()?;
-    let target = source.is_some();
-    let learner = Learner {
-        network,
-        heads,
-        supervision,
-        images: &data.train,
-        settings,
-        device,
-        target,
-        regulariser,
-    };
+    let learner = learner(data, heads, settings, options, source.is_some())?;
+
     let frozen = source.map(Model::relation_weights);
-    let mut inputs = data.digest().chain_update(decoder.name());
-    facts.iter().for_each(|facts| {
-        inputs.update(format!(
-            "{:?}{:?}{:?}",
-            data.labels, facts.objects, facts.relations
-        ))
-    });
-    for array in frozen.iter().flat_map(Weights::values) {
-        inputs.update(bytemuck::cast_slice(&array.values));
-    }
-    let inputs = hex(&inputs.finalize());
+    let inputs = fingerprint(data, &*decoder, options, frozen.as_ref());
     let fresh = |abandoned| {
-        let settings = settings.clone();
-        let inputs = inputs.clone();
         let run = Run {
-            settings,
-            inputs,
+            settings: settings.clone(),
+            inputs: inputs.clone(),
             abandoned,
             step: 0,
             best_step: 0,
@@ -278,16 +226,97 @@ fn fit(
         }
     };
 
+    let state = run_to_end(&learner, data, options, &fresh, progress)?;
+    let origin = Origin {
+        run: state.run,
+        source: source.map(|source| source.report().settings.clone()),
+    };
+    Model::tested(decoder.clone(), state.best, origin, &learner, &data.test)
+}
+
+/// Facts take the place of the ordinal relations, and so of the guides among them.
+fn settings_for(options: &TrainOptions) -> Settings {
+    let mut settings = options.settings.clone();
+    settings.signature = options.facts.as_ref().map(|facts| facts.signature.clone());
+    if options.facts.is_some() {
+        settings.guides.clear();
+    }
+    settings
+}
+
+fn signature(heads: &[Head]) -> std::collections::BTreeSet<(&str, usize)> {
+    heads
+        .iter()
+        .map(|head| (head.name.as_str(), head.arity))
+        .collect()
+}
+
+fn learner<'a>(
+    data: &'a Dataset,
+    heads: &'a [Head],
+    settings: &'a Settings,
+    options: &'a TrainOptions,
+    target: bool,
+) -> Result<Learner<'a>> {
+    let supervision = match &options.facts {
+        Some(facts) => Some(Supervision::new(facts, heads, data)?),
+        None => data.check_ranks().map(|()| None)?,
+    };
+
+    // With facts, a theory of no weight only declares their relations.
+    let regulariser = (settings.consistency.as_ref())
+        .filter(|consistency| options.facts.is_none() || consistency.weight > 0.0)
+        .map(|consistency| Regulariser::new(consistency, heads, settings.batch))
+        .transpose()?;
+
+    Ok(Learner {
+        network: Autoencoder::new(data.train.side(), data.train.channels()),
+        heads,
+        supervision,
+        images: &data.train,
+        settings,
+        device: &options.device,
+        target,
+        regulariser,
+    })
+}
+
+/// A digest of everything but the settings that a run depends on, so that no other run resumes it.
+fn fingerprint(
+    data: &Dataset,
+    decoder: &dyn RelationDecoder,
+    options: &TrainOptions,
+    frozen: Option<&Weights>,
+) -> String {
+    let mut digest = data.digest().chain_update(decoder.name());
+    if let Some(facts) = &options.facts {
+        digest.update(format!(
+            "{:?}{:?}{:?}",
+            data.labels, facts.objects, facts.relations
+        ));
+    }
+    for array in frozen.into_iter().flat_map(Weights::values) {
+        digest.update(bytemuck::cast_slice(&array.values));
+    }
+    hex(&digest.finalize())
+}
+
+/// Takes steps from the saved state, if there is one. An attempt that is stuck starts `fresh`.
+fn run_to_end(
+    learner: &Learner,
+    data: &Dataset,
+    options: &TrainOptions,
+    fresh: &dyn Fn(Vec<Abandoned>) -> State,
+    progress: &mut dyn FnMut(&Progress),
+) -> Result<State> {
+    let path = options.state.as_deref();
+    let save = |state: &State| path.map_or(Ok(()), |path| state.save(path));
+
     let mut state = fresh(Vec::new());
-    if let Some(path) = options.state.as_deref().filter(|path| path.exists()) {
+    if let Some(path) = path.filter(|path| path.exists()) {
         state.resume(path)?;
     }
-    let save = |state: &State| {
-        options
-            .state
-            .as_deref()
-            .map_or(Ok(()), |path| state.save(path))
-    };
+
     let mut saved = Instant::now();
     while !state.run.is_over(data.train.count()) {
         if let Err(interrupted) = Clock::new(&options.monitor).poll() {
@@ -300,10 +329,11 @@ fn fit(
             });
             state = fresh(state.run.abandoned);
         }
-        let reached = advance(&learner, data, &mut state).inspect_err(|error| {
+
+        let reached = advance(learner, data, &mut state).inspect_err(|error| {
             // A run that diverged would only do so again, and its state would stand in the way of a
             // better one.
-            if let (ErrorKind::Usage, Some(path)) = (error.kind(), &options.state) {
+            if let (ErrorKind::Usage, Some(path)) = (error.kind(), path) {
                 _ = std::fs::remove_file(path);
             }
         })?;
@@ -311,16 +341,13 @@ fn fit(
             save(&state)?;
             saved = Instant::now();
         }
+
         progress(&reached);
         if let Some(monitor) = &options.monitor {
-            monitor.advance(1.0 / settings.steps as f64);
+            monitor.advance(1.0 / learner.settings.steps as f64);
         }
     }
-    let origin = Origin {
-        run: state.run,
-        source: source.map(|source| source.report().settings.clone()),
-    };
-    Model::tested(decoder.clone(), state.best, origin, &learner, &data.test)
+    Ok(state)
 }
 
 /// One step, and a validation if one is due.

@@ -3,152 +3,229 @@
 use super::archive::Archive;
 use super::input::damaged;
 use super::tensor::Tensor;
-use crate::Result;
-use crate::data::structure::cells;
+use crate::data::structure::{Values, cells};
+use crate::{Error, Result};
+
+/// A row-major offset, and the value there.
+type Entry = (u64, f64);
 
 /// The stored entries of an array.
 pub(super) struct Stored {
     pub shape: Vec<usize>,
-    /// By row-major offset, ascending.
-    pub entries: Vec<(u64, f64)>,
+    /// Ascending.
+    pub entries: Vec<Entry>,
     pub boolean: bool,
 }
 
 /// `None` if the archive is of another kind.
 pub(super) fn read(archive: &mut dyn Archive) -> Result<Option<Stored>> {
-    let names = archive.names();
-    let place = |name: &str| names.iter().position(|known| known == name);
-    let (Some(format), Some(_), Some(data)) = (place("format"), place("shape"), place("data"))
+    let mut arrays = Members {
+        names: archive.names(),
+        archive,
+    };
+    let [Some(format), Some(_), Some(data)] =
+        ["format", "shape", "data"].map(|name| arrays.place(name))
     else {
         return Ok(None);
     };
-    let (
-        Tensor::Names(format),
-        Tensor::Numbers {
-            shape: layout,
-            values,
-            boolean,
+    let format = arrays.archive.read(format)?;
+    let data = arrays.archive.read(data)?;
+    let Tensor::Names(format) = format else {
+        return Ok(None);
+    };
+    let Tensor::Numbers {
+        shape: layout,
+        values,
+        boolean,
+    } = data
+    else {
+        return Ok(None);
+    };
+
+    let format = format.first().map_or("", String::as_str);
+    let shape = arrays.shape()?;
+    let matrix = Matrix {
+        // Except as coordinates, a vector is stored as a matrix of one row.
+        sizes: match shape[..] {
+            [length] if format != "coo" => vec![1, length],
+            _ => shape.clone(),
         },
-    ) = (archive.read(format)?, archive.read(data)?)
-    else {
-        return Ok(None);
+        values,
     };
-    let wrong = || damaged("the arrays of the sparse matrix do not fit together");
-    let mut integers = |name: &str| match archive.read(place(name).ok_or_else(wrong)?)? {
-        Tensor::Numbers { values, .. } => Ok((0..values.len())
-            .map(|at| values.get(at) as i64)
-            .collect::<Vec<i64>>()),
-        Tensor::Names(_) => Err(wrong()),
-    };
-    let shape: Vec<usize> = integers("shape")?
-        .into_iter()
-        .map(|size| usize::try_from(size).map_err(|_| wrong()))
-        .collect::<Result<_>>()?;
-    let (count, mut entries) = (values.len(), Vec::with_capacity(values.len()));
-    cells(&shape)
-        .filter(|_| shape.iter().all(|&size| size < 1 << 31))
-        .ok_or_else(wrong)?;
-    // A vector is stored as a matrix of one row.
-    let sizes = if shape.len() == 1 && format != ["coo"] {
-        vec![1, shape[0]]
-    } else {
-        shape.clone()
-    };
-    let offset = |at: &[i64]| {
-        let step = |offset: u64, (&at, &size): (&i64, &usize)| {
-            (0..size as i64)
-                .contains(&at)
-                .then(|| offset * size as u64 + at as u64)
-        };
-        at.iter()
-            .zip(&sizes)
-            .try_fold(0, step)
-            .filter(|_| at.len() == sizes.len())
-    };
-    match (format.first().map_or("", String::as_str), &layout[..]) {
-        ("coo", [_]) => {
-            let axes = if place("coords").is_some() {
-                integers("coords")?
-            } else {
-                [integers("row")?, integers("col")?].concat()
-            };
-            let axes: Vec<&[i64]> = axes.chunks(count.max(1)).collect();
-            for entry in 0..count {
-                // The rows of a vector are all 0.
-                let at = axes
-                    .iter()
-                    .skip(axes.len().saturating_sub(sizes.len()))
-                    .map(|axis| axis.get(entry).copied());
-                let at: Option<smallvec::SmallVec<[i64; 4]>> = at.collect();
-                entries.push((
-                    at.and_then(|at| offset(&at)).ok_or_else(wrong)?,
-                    values.get(entry),
-                ));
-            }
-        }
-        ("dia", &[_, length]) => {
-            let diagonals = integers("offsets")?;
-            for entry in (0..count).filter(|&entry| values.get(entry) != 0.0) {
-                let (column, diagonal) = (
-                    (entry % length) as i64,
-                    diagonals.get(entry / length).ok_or_else(wrong)?,
-                );
-                entries.extend(
-                    offset(&[column.saturating_sub(*diagonal), column])
-                        .map(|offset| (offset, values.get(entry))),
-                );
-            }
-        }
-        (kind @ ("csr" | "csc"), [_]) | (kind @ "bsr", [_, _, _]) => {
-            let (height, width) = if kind == "bsr" {
-                (layout[1] as i64, layout[2] as i64)
-            } else {
-                (1, 1)
-            };
-            let (starts, others) = (integers("indptr")?, integers("indices")?);
-            if starts.first() != Some(&0)
-                || !starts.is_sorted()
-                || starts.last() != Some(&(others.len() as i64))
-                || others.len() != layout[0]
-            {
-                return Err(wrong());
-            }
-            for (line, block) in (0i64..)
-                .zip(starts.windows(2))
-                .flat_map(|(line, ends)| (ends[0]..ends[1]).map(move |block| (line, block)))
-            {
-                for within in 0..height * width {
-                    let at = [
-                        line * height + within / width,
-                        others[block as usize]
-                            .saturating_mul(width)
-                            .saturating_add(within % width),
-                    ];
-                    let value = values.get((block * height * width + within) as usize);
-                    let offset = offset(&if kind == "csc" { [at[1], at[0]] } else { at })
-                        .ok_or_else(wrong)?;
-                    // The zeros of a block only fill it up.
-                    entries.extend((kind != "bsr" || value != 0.0).then_some((offset, value)));
-                }
-            }
-        }
+    let mut entries = match (format, &layout[..]) {
+        ("coo", [_]) => matrix.coordinates(&mut arrays)?,
+        ("dia", &[_, length]) => matrix.diagonals(&mut arrays, length)?,
+        ("csr", &[count]) => matrix.compressed(&mut arrays, count, Compressed::Rows)?,
+        ("csc", &[count]) => matrix.compressed(&mut arrays, count, Compressed::Columns)?,
+        ("bsr", &[count, height, width]) => matrix.compressed(
+            &mut arrays,
+            count,
+            Compressed::Blocks(height as i64, width as i64),
+        )?,
         _ => return Err(wrong()),
-    }
-    entries.sort_by_key(|&(offset, _)| offset);
-    // As in SciPy, entries at one place add up.
-    entries.dedup_by(|next, first| {
-        if next.0 == first.0 {
-            first.1 = if boolean {
-                first.1.max(next.1)
-            } else {
-                first.1 + next.1
-            };
-        }
-        next.0 == first.0
-    });
+    };
+
+    add_up_repeats(&mut entries, boolean);
     Ok(Some(Stored {
         shape,
         entries,
         boolean,
     }))
+}
+
+fn wrong() -> Error {
+    damaged("the arrays of the sparse matrix do not fit together")
+}
+
+/// Sorts the entries. As in SciPy, those at one place add up.
+fn add_up_repeats(entries: &mut Vec<Entry>, boolean: bool) {
+    entries.sort_by_key(|&(offset, _)| offset);
+    entries.dedup_by(|(offset, value), (kept_offset, kept)| {
+        let is_repeat = offset == kept_offset;
+        if is_repeat {
+            *kept = if boolean {
+                kept.max(*value)
+            } else {
+                *kept + *value
+            };
+        }
+        is_repeat
+    });
+}
+
+/// The arrays of an archive, by name.
+struct Members<'a> {
+    archive: &'a mut dyn Archive,
+    names: Vec<String>,
+}
+
+impl Members<'_> {
+    fn place(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|known| known == name)
+    }
+
+    fn integers(&mut self, name: &str) -> Result<Vec<i64>> {
+        let place = self.place(name).ok_or_else(wrong)?;
+        let Tensor::Numbers { values, .. } = self.archive.read(place)? else {
+            return Err(wrong());
+        };
+        Ok((0..values.len()).map(|at| values.get(at) as i64).collect())
+    }
+
+    fn shape(&mut self) -> Result<Vec<usize>> {
+        let size = |size: i64| usize::try_from(size).ok().filter(|&size| size < 1 << 31);
+        let shape: Option<Vec<usize>> = self.integers("shape")?.into_iter().map(size).collect();
+        shape
+            .filter(|shape| cells(shape).is_some())
+            .ok_or_else(wrong)
+    }
+}
+
+/// What `indptr` runs over.
+#[derive(Clone, Copy, PartialEq)]
+enum Compressed {
+    Rows,
+    Columns,
+    /// Rows of dense blocks, of this height and width.
+    Blocks(i64, i64),
+}
+
+struct Matrix {
+    sizes: Vec<usize>,
+    values: Values<'static>,
+}
+
+impl Matrix {
+    /// `None` outside the matrix.
+    fn offset(&self, at: &[i64]) -> Option<u64> {
+        if at.len() != self.sizes.len() {
+            return None;
+        }
+        at.iter()
+            .zip(&self.sizes)
+            .try_fold(0, |offset, (&at, &size)| {
+                let is_inside = (0..size as i64).contains(&at);
+                is_inside.then(|| offset * size as u64 + at as u64)
+            })
+    }
+
+    fn coordinates(&self, arrays: &mut Members) -> Result<Vec<Entry>> {
+        let coordinates = if arrays.place("coords").is_some() {
+            arrays.integers("coords")?
+        } else {
+            [arrays.integers("row")?, arrays.integers("col")?].concat()
+        };
+        let count = self.values.len();
+        let axes: Vec<&[i64]> = coordinates.chunks(count.max(1)).collect();
+        // The rows of a vector are all 0.
+        let axes = &axes[axes.len().saturating_sub(self.sizes.len())..];
+
+        let entry = |entry: usize| {
+            let at = axes.iter().map(|axis| axis.get(entry).copied());
+            let at: smallvec::SmallVec<[i64; 4]> = at.collect::<Option<_>>()?;
+            Some((self.offset(&at)?, self.values.get(entry)))
+        };
+        (0..count)
+            .map(entry)
+            .collect::<Option<_>>()
+            .ok_or_else(wrong)
+    }
+
+    /// Each diagonal has `length` values, by column. Those outside the matrix are padding.
+    fn diagonals(&self, arrays: &mut Members, length: usize) -> Result<Vec<Entry>> {
+        let diagonals = arrays.integers("offsets")?;
+        let mut entries = Vec::new();
+        for entry in (0..self.values.len()).filter(|&entry| self.values.get(entry) != 0.0) {
+            let diagonal = *diagonals.get(entry / length).ok_or_else(wrong)?;
+            let column = (entry % length) as i64;
+            if let Some(offset) = self.offset(&[column.saturating_sub(diagonal), column]) {
+                entries.push((offset, self.values.get(entry)));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// There are `count` blocks. In CSR and CSC a block is one value.
+    fn compressed(
+        &self,
+        arrays: &mut Members,
+        count: usize,
+        kind: Compressed,
+    ) -> Result<Vec<Entry>> {
+        let starts = arrays.integers("indptr")?;
+        let indices = arrays.integers("indices")?;
+        let spans_all = starts.first() == Some(&0) && starts.last() == Some(&(count as i64));
+        if !spans_all || !starts.is_sorted() || indices.len() != count {
+            return Err(wrong());
+        }
+
+        let (height, width) = match kind {
+            Compressed::Blocks(height, width) => (height, width),
+            _ => (1, 1),
+        };
+        let blocks = (0i64..)
+            .zip(starts.windows(2))
+            .flat_map(|(line, ends)| (ends[0]..ends[1]).map(move |block| (line, block)));
+
+        let mut entries = Vec::with_capacity(self.values.len());
+        for (line, block) in blocks {
+            let first_across = indices[block as usize].saturating_mul(width);
+            for within in 0..height * width {
+                let mut at = [
+                    line * height + within / width,
+                    first_across.saturating_add(within % width),
+                ];
+                if kind == Compressed::Columns {
+                    at.reverse();
+                }
+                let offset = self.offset(&at).ok_or_else(wrong)?;
+                let value = self.values.get((block * height * width + within) as usize);
+                // The zeros of a block only fill it up.
+                if value != 0.0 || !matches!(kind, Compressed::Blocks(..)) {
+                    entries.push((offset, value));
+                }
+            }
+        }
+        Ok(entries)
+    }
 }

@@ -81,22 +81,8 @@ pub(super) fn check_nesting(reader: &Reader) -> Result<(), Diagnostic> {
 pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
     let text = reader.text;
     let mut at = offset(failure);
-    if let Some(header) = isabelle_header(text) {
-        return Diagnostic::new(
-            reader.span(header, header + "theory".len()),
-            "this is an Isabelle theory",
-        )
-        .help(
-            "Congruo's .thy files are another language, with rules such as `name: G(i,j) -> \
-             !G(j,i)`",
-        );
-    }
-    if is_data(text) {
-        return Diagnostic::new(
-            reader.span(0, text.lines().next().map_or(0, str::len)),
-            "this is data, not a theory",
-        )
-        .help("give the theory first and the data after it");
+    if let Some(diagnostic) = other_kind_of_file(reader) {
+        return diagnostic;
     }
     let ErrorVariant::ParsingError { positives, .. } = &failure.variant else {
         return Diagnostic::limit(
@@ -104,58 +90,89 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
             "this formula nests too deeply for the thread's stack",
         );
     };
+
     // The first half of `&&` or `||` was read as a connective.
-    if ["&", "|"]
-        .iter()
-        .any(|half| text[..at].ends_with(half) && text[at..].starts_with(half))
-    {
+    let splits = |half| text[..at].ends_with(half) && text[at..].starts_with(half);
+    if splits('&') || splits('|') {
         at -= 1;
     }
-    let rest = &text[at..];
-    if rest.starts_with(':') && positives.contains(&Rule::equal) && !positives.contains(&Rule::and)
-    {
-        let name = last_word(&text[..at]);
-        let end = text[..at].trim_end().len();
+
+    let wants = |rule| positives.contains(&rule);
+    if text[at..].starts_with(':') && wants(Rule::equal) && !wants(Rule::and) {
+        let start = text[..at].trim_end().len() - last_word(&text[..at]).len();
         return Diagnostic::new(
-            reader.span(end - name.len(), at + 1),
+            reader.span(start, at + 1),
             "expected a formula, found a sentence's name",
         )
         .help("the sentence before this one is unfinished");
     }
-    if [Rule::attribute, Rule::amount, Rule::close_square]
-        .iter()
-        .any(|rule| positives.contains(rule))
-    {
+    if wants(Rule::attribute) || wants(Rule::amount) || wants(Rule::close_square) {
         return Diagnostic::new(
             reader.span(at, at),
             "expected an attribute with its number, or `]`",
         )
         .help("write `name [max_violations 0, max_broken 5%]: …`; arguments go in round brackets");
     }
-    let habit = HABITS.iter().find_map(|(spellings, cure)| {
-        let whole = |spelling: &str| prefix(Rule::word, rest).is_none_or(|word| word == spelling);
-        Some((
-            *spellings
-                .iter()
-                .find(|spelling| rest.starts_with(**spelling) && whole(spelling))?,
-            *cure,
-        ))
-    });
-    let token = (habit.map(|(spelling, _)| spelling))
-        .or_else(|| {
-            [Rule::string, Rule::row, Rule::implies]
-                .into_iter()
-                .find_map(|rule| prefix(rule, rest))
-        })
-        .unwrap_or_else(|| &rest[..rest.chars().next().map_or(0, char::len_utf8)]);
-    let end_of_code = || {
-        code(text)
-            .filter(|(_, c)| !c.is_whitespace())
-            .last()
-            .map_or(0, |(at, c)| at + c.len_utf8())
-    };
+    unexpected_token(reader, at, positives)
+}
+
+fn other_kind_of_file(reader: &Reader) -> Option<Diagnostic> {
+    let text = reader.text;
+    if let Some(header) = isabelle_header(text) {
+        let span = reader.span(header, header + "theory".len());
+        return Some(Diagnostic::new(span, "this is an Isabelle theory").help(
+            "Congruo's .thy files are another language, with rules such as `name: G(i,j) -> \
+             !G(j,i)`",
+        ));
+    }
+
+    is_data(text).then(|| {
+        let first_line = reader.span(0, text.lines().next().map_or(0, str::len));
+        Diagnostic::new(first_line, "this is data, not a theory")
+            .help("give the theory first and the data after it")
+    })
+}
+
+/// The spelling from another language that `rest` starts with, and what to write in its place.
+fn habit(rest: &str) -> Option<(&'static str, &'static str)> {
+    let is_whole = |spelling: &str| prefix(Rule::word, rest).is_none_or(|word| word == spelling);
+    HABITS.iter().find_map(|(spellings, cure)| {
+        let mut spellings = spellings.iter();
+        let spelling =
+            spellings.find(|spelling| rest.starts_with(**spelling) && is_whole(spelling))?;
+        Some((*spelling, *cure))
+    })
+}
+
+fn first_token(rest: &str) -> &str {
+    let first_character = &rest[..rest.chars().next().map_or(0, char::len_utf8)];
+    [Rule::string, Rule::row, Rule::implies]
+        .into_iter()
+        .find_map(|rule| prefix(rule, rest))
+        .unwrap_or(first_character)
+}
+
+/// A character that may be invisible, or look like another, is given with its code point.
+fn described(token: &str) -> String {
+    match token.chars().next() {
+        None => "the end of the text".to_owned(),
+        Some(c) if token.len() == c.len_utf8() && !c.is_ascii_graphic() && !c.is_alphanumeric() => {
+            format!("`{c}` (U+{:04X})", u32::from(c))
+        }
+        Some(_) => format!("`{token}`"),
+    }
+}
+
+fn unexpected_token(reader: &Reader, at: usize, positives: &[Rule]) -> Diagnostic {
+    let (before, rest) = reader.text.split_at(at);
+    let habit = habit(rest);
+    let token = habit.map_or_else(|| first_token(rest), |(spelling, _)| spelling);
+
     let span = if rest.is_empty() {
-        reader.span(end_of_code(), end_of_code())
+        // The place to show is after the last code, and not after the comments that follow it.
+        let last = code(reader.text).filter(|(_, c)| !c.is_whitespace()).last();
+        let end = last.map_or(0, |(at, c)| at + c.len_utf8());
+        reader.span(end, end)
     } else {
         reader.span(at, at + token.len())
     };
@@ -163,26 +180,22 @@ pub(super) fn explain(reader: &Reader, failure: &Failure) -> Diagnostic {
         return Diagnostic::new(span, "this quote is never closed")
             .help("end the name with `\"` on the same line");
     }
-    let found = match token.chars().next() {
-        None => "the end of the text".to_owned(),
-        Some(c) if token.len() == c.len_utf8() && !c.is_ascii_graphic() && !c.is_alphanumeric() => {
-            format!("`{c}` (U+{:04X})", u32::from(c))
-        }
-        Some(_) => format!("`{token}`"),
-    };
-    let mut diagnostic = Diagnostic::new(
-        span,
-        format!("expected {}, found {found}", expected(positives)),
+
+    let message = format!(
+        "expected {}, found {}",
+        expected(positives),
+        described(token)
     );
+    let mut diagnostic = Diagnostic::new(span, message);
     if let Some((_, cure)) = habit {
         return diagnostic.help(cure);
     }
-    if let Some(open) = unclosed(&text[..at])
-        .filter(|_| rest.is_empty() || positives.contains(&Rule::close) && token != "(")
-    {
+
+    let may_lack_bracket = rest.is_empty() || positives.contains(&Rule::close) && token != "(";
+    if may_lack_bracket && let Some(open) = unclosed(before) {
         diagnostic = diagnostic.also(reader.span(open, open + 1), "this is still open");
     }
-    match advice(&text[..at], token, positives) {
+    match advice(before, token, positives) {
         Some(advice) => diagnostic.help(advice),
         None => diagnostic,
     }
