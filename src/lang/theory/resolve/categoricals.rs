@@ -4,18 +4,21 @@ use rustc_hash::FxHashMap;
 
 use super::errors::{Result, distinct};
 use super::resolver::Resolver;
-use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Exclusive, Item, Name};
+use crate::lang::syntax::{Diagnostic, Span};
 use crate::lang::theory::Categorical;
 
 /// How many categorical variables may stand one under another.
 const DEPTH_LIMIT: usize = 64;
 
+/// Where each relation was declared to be an outcome.
+type Declared = FxHashMap<usize, Span>;
+
 impl Resolver<'_> {
     /// Runs after the sentences, which give inferred relations their arity.
     pub(super) fn categoricals(&mut self, items: &[Item]) -> Result<Vec<Categorical>> {
         let mut categoricals = Vec::new();
-        let mut drawn = FxHashMap::default();
+        let mut declared = Declared::default();
         for item in items {
             let Item::Exclusive(exclusive, parent) = item else {
                 continue;
@@ -31,63 +34,75 @@ impl Resolver<'_> {
                     std::slice::from_ref(relation),
                 ),
             };
+
             for (&relation, name) in categorical.relations().iter().zip(names) {
-                let entry = &self.signature.entries[relation];
-                if entry.relation.given {
-                    let message = format!(
-                        "`{}` holds known facts, so it cannot be the outcome of a categorical \
-                         variable",
-                        name.text
-                    );
-                    return Err(Diagnostic::new(name.span, message)
-                        .also(entry.span, "declared `given` here"));
-                } else if let Some(first) = drawn.insert(relation, name.span) {
-                    return Err(Diagnostic::new(
-                        name.span,
-                        format!("`{}` is an outcome twice", name.text),
-                    )
-                    .also(first, "first here")
-                    .help(
-                        "a relation belongs to one categorical variable; state other exclusions \
-                         as sentences",
-                    ));
-                }
+                self.declare_outcome(relation, name, &mut declared)?;
             }
-            parent
-                .as_ref()
-                .map(|parent| self.stand_under(&categorical, parent))
-                .transpose()?;
+            if let Some(parent) = parent {
+                self.stand_under(&categorical, parent)?;
+            }
             categoricals.push(categorical);
         }
+
+        self.check_nesting(&categoricals, &declared)?;
+        categoricals.sort_by_key(|categorical| self.depth(categorical.relations()[0]));
+        Ok(categoricals)
+    }
+
+    fn declare_outcome(&self, relation: usize, name: &Name, declared: &mut Declared) -> Result<()> {
+        let entry = &self.signature.entries[relation];
+        if entry.relation.given {
+            let message = format!(
+                "`{}` holds known facts, so it cannot be the outcome of a categorical variable",
+                name.text
+            );
+            return Err(
+                Diagnostic::new(name.span, message).also(entry.span, "declared `given` here")
+            );
+        }
+
+        let Some(first) = declared.insert(relation, name.span) else {
+            return Ok(());
+        };
+        Err(Diagnostic::new(name.span, format!("`{}` is an outcome twice", name.text))
+            .also(first, "first here")
+            .help("a relation belongs to one categorical variable; state other exclusions as sentences"))
+    }
+
+    /// How many relations this one stands under. In a cycle it is the limit.
+    fn depth(&self, relation: usize) -> usize {
         let parent = |&relation: &usize| self.signature.entries[relation].relation.parent;
-        let ancestors =
-            |relation: usize| std::iter::successors(parent(&relation), parent).take(DEPTH_LIMIT);
-        if let Some(first) = categoricals
+        std::iter::successors(parent(&relation), parent)
+            .take(DEPTH_LIMIT)
+            .count()
+    }
+
+    fn check_nesting(&self, categoricals: &[Categorical], declared: &Declared) -> Result<()> {
+        let mut outcomes = categoricals
             .iter()
-            .map(|categorical| categorical.relations()[0])
-            .find(|&first| ancestors(first).count() == DEPTH_LIMIT)
-        {
+            .map(|categorical| categorical.relations()[0]);
+        if let Some(outcome) = outcomes.find(|&outcome| self.depth(outcome) == DEPTH_LIMIT) {
             let message = format!(
                 "this categorical variable stands under itself, or under more than the limit of \
                  {} others",
                 DEPTH_LIMIT - 1
             );
-            return Err(Diagnostic::new(drawn[&first], message)
+            return Err(Diagnostic::new(declared[&outcome], message)
                 .help("the relations after `under` must form a tree"));
         }
-        if let Some(&(_, span)) = self
+
+        match self
             .closures
             .iter()
-            .find(|(relation, _)| parent(relation).is_some())
+            .find(|&&(relation, _)| self.depth(relation) > 0)
         {
-            return Err(Diagnostic::new(
+            Some(&(_, span)) => Err(Diagnostic::new(
                 span,
                 "an outcome of a categorical variable that stands under another relation has \
                  no closure",
-            ));
+            )),
+            None => Ok(()),
         }
-        categoricals.sort_by_key(|categorical| ancestors(categorical.relations()[0]).count());
-        Ok(categoricals)
     }
 
     fn stand_under(&mut self, categorical: &Categorical, name: &Name) -> Result<()> {
