@@ -7,8 +7,7 @@ use std::borrow::Cow;
 /// Apostrophes are passed over, so that a name that has its own gets one more and keeps them.
 fn looks_like_formula(cell: &str) -> bool {
     let cell = cell.trim_start_matches('\'').trim_start();
-    let is_number = cell.parse::<f64>().is_ok();
-    cell.starts_with(['=', '+', '-', '@']) && cell.len() > 1 && !is_number
+    cell.starts_with(['=', '+', '-', '@']) && cell.len() > 1 && cell.parse::<f64>().is_err()
 }
 
 /// The cell to write for this text.
