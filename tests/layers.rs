@@ -1,25 +1,16 @@
 //! Imports go one way: a layer names only itself and those below it, and no task reaches inside
 //! another.
 
-use std::path::{Path, PathBuf};
+mod source_tree;
+
+use std::path::Path;
+
+use source_tree::sources;
 
 const LAYERS: [&str; 11] = [
     "base", "logic", "lang", "data", "query", "ground", "engine", "onnx", "tasks", "neural",
     "front",
 ];
-
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .flat_map(|entry| sources(&entry.unwrap().path()))
-            .collect(),
-        Err(_) => Vec::from_iter(
-            path.extension()
-                .filter(|&extension| extension == "rs")
-                .map(|_| path.to_owned()),
-        ),
-    }
-}
 
 /// The paths that a `use` tree, or a plain path, at the start of `tokens` stands for.
 fn expand(tokens: &mut &[String], mut path: Vec<String>, found: &mut Vec<Vec<String>>) {

@@ -1,21 +1,15 @@
 //! The library names an option as data, so that the command and Python can each spell it.
 
+mod source_tree;
+
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
+
+use source_tree::sources;
 
 /// These print command lines for the user to run.
 const PRINT_COMMANDS: [&str; 3] = ["front/cli", "front/study", "tasks/audit/report.rs"];
-
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .flat_map(|entry| sources(&entry.unwrap().path()))
-            .collect(),
-        Err(_) if path.extension().is_some_and(|extension| extension == "rs") => vec![path.into()],
-        Err(_) => Vec::new(),
-    }
-}
 
 /// Each line of the source that is neither a comment nor a test, with its file.
 fn code() -> Vec<(String, String)> {

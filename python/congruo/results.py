@@ -301,17 +301,21 @@ class Suggestions(_generated.SuggestionsFields, _Written):
         return ["text", "premises", "support", "confidence", "holdout"]
 
 
-class Projection(_generated.ProjectionFields, Report):
-    """What `project` finds. As a table it has the rows that moved, or else the components, the most divergent first."""
-
+class _Coherent(Report):
     beliefs: Beliefs
+    impossible: list[str]
 
     def __bool__(self) -> bool:
         """Whether every row was made coherent."""
         return not self.impossible
 
     def _warnings(self) -> list[str]:
-        return _left_incoherent(self.impossible)
+        rows = self.impossible
+        return [f"{counted(len(rows), 'row')} could not be made coherent, such as {rows[0]}"] if rows else []
+
+
+class Projection(_generated.ProjectionFields, _Coherent):
+    """What `project` finds. As a table it has the rows that moved, or else the components, the most divergent first."""
 
     def to_records(self) -> list[dict[str, Any]]:
         return [asdict(own) for own in self.rows or self.components]
@@ -321,17 +325,8 @@ class Projection(_generated.ProjectionFields, Report):
         return f"{self.moved:,} moved, divergence {figure(self.divergence)} with a gap of {figure(self.gap)}{left}"
 
 
-class Posterior(_generated.PosteriorFields, Report):
+class Posterior(_generated.PosteriorFields, _Coherent):
     """What `posterior` finds. As a table it has the atoms whose probabilities are estimates."""
-
-    beliefs: Beliefs
-
-    def __bool__(self) -> bool:
-        """Whether every row was made coherent."""
-        return not self.impossible
-
-    def _warnings(self) -> list[str]:
-        return _left_incoherent(self.impossible)
 
     def to_records(self) -> list[dict[str, Any]]:
         return [asdict(own) for own in self.estimated]
@@ -418,7 +413,3 @@ class Outcomes(_generated.OutcomesFields, Report):
 
 def _placed(names: list[str], messages: list[list[str]]) -> list[str]:
     return [f"{name}: {message}" for name, own in zip(names, messages, strict=True) for message in own]
-
-
-def _left_incoherent(rows: list[str]) -> list[str]:
-    return [f"{counted(len(rows), 'row')} could not be made coherent, such as {rows[0]}"] if rows else []

@@ -6,6 +6,7 @@ pub(crate) mod encoding;
 pub(crate) mod error;
 pub(crate) mod json;
 mod option;
+mod path;
 pub(crate) mod statistics;
 pub(crate) mod text;
 #[cfg(feature = "cli")]
@@ -16,6 +17,7 @@ pub(crate) use clock::{Clock, Meter};
 pub use clock::{Monitor, Workload};
 pub use option::NamedOption;
 pub(crate) use option::option;
+pub(crate) use path::folder_of;
 #[cfg(feature = "cli")]
 pub(crate) use threads::thread_pool;
 pub(crate) use wide::{Chance, Wide, epsilon};

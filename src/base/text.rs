@@ -119,14 +119,20 @@ pub(crate) fn thousands(count: u128) -> String {
     out
 }
 
+/// A noun with a regular plural, in the form that suits `count` things.
+pub(crate) fn plural(count: impl TryInto<u128>, noun: &str) -> String {
+    let ending = if matches!(count.try_into(), Ok(1)) {
+        ""
+    } else {
+        "s"
+    };
+    format!("{noun}{ending}")
+}
+
 /// A count with its noun, which must have a regular plural: `1 atom`, `3,000 atoms`.
 pub(crate) fn counted(count: impl TryInto<u128>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(0);
-    format!(
-        "{} {noun}{}",
-        thousands(count),
-        if count == 1 { "" } else { "s" }
-    )
+    format!("{} {}", thousands(count), plural(count, noun))
 }
 
 /// A large number to two figures: `8.0e9`. Smaller ones are given whole.

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rten_onnx::onnx::{DataLocation, GraphProto, TensorProto};
 
+use crate::base::folder_of;
 use crate::base::text::printable;
 use crate::{Error, Result};
 
@@ -74,10 +75,7 @@ fn locate(location: &str, model: &Path) -> io::Result<PathBuf> {
         return Err(outside());
     }
 
-    let folder = model
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
+    let folder = folder_of(model);
     let path = folder.join(location).canonicalize()?;
 
     // A download cache keeps both the model and its weights as links into one other folder.

@@ -6,8 +6,9 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use super::input::origin;
-use super::provenance::{folder_of, refuse_input, resolved};
+use super::provenance::{refuse_input, resolved};
 use super::save::Format;
+use crate::base::folder_of;
 use crate::{Error, Result};
 
 /// How much of an existing file is read to tell what it holds.

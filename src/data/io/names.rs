@@ -224,12 +224,6 @@ pub(super) fn quoted(text: &str) -> String {
     }
 }
 
-/// A noun with a regular plural, in the form that suits `count` things.
-pub(super) fn plural(count: usize, noun: &str) -> String {
-    let ending = if count == 1 { "" } else { "s" };
-    format!("{noun}{ending}")
-}
-
 /// The first few of `items`, for a message.
 pub(super) fn some_of(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 8;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::input::{origin, stem};
+use crate::base::folder_of;
 use crate::{Error, Result, Theory};
 
 /// Refuses to write to one of the `inputs`, by whatever name or link it is reached.
@@ -23,12 +24,6 @@ pub(crate) fn source_paths(source: &str) -> Vec<PathBuf> {
     paths
         .map(|path| PathBuf::from(if path == "-" { "/dev/stdin" } else { path }))
         .collect()
-}
-
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
 }
 
 /// One name for each file, whether or not it exists yet.

@@ -12,13 +12,14 @@ use super::input::{Format, Input, origin, stem, unreadable};
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
-use super::names::{plural, quoted, some_of};
+use super::names::{quoted, some_of};
 use super::notes::placed;
 use super::rdf::{Syntax, Triples};
 use super::tensor::Tensor;
 use super::wide::WideTable;
 use super::{ReadOptions, Source, json, npy, sparse};
 use crate::base::option;
+use crate::base::text::plural;
 use crate::{Error, Result};
 
 /// The sources read so far.

@@ -3,10 +3,10 @@
 use super::columns::{Context, is_absent};
 use super::frame::Rows;
 use super::listing::{Lister, Listing};
-use super::names::{EMPTY, plural, quoted, some_of};
+use super::names::{EMPTY, quoted, some_of};
 use super::number::BLANK;
 use crate::base::option;
-use crate::base::text::counted;
+use crate::base::text::{counted, plural};
 use crate::{Error, Missing, Result, Scale};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -40,13 +40,8 @@ pub(super) struct TptpArgs {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let found = args.request.run(&args.file, sources(&args.for_data))?;
-    args.output.emit(&found, || {
-        if args.request.out.is_some() {
-            String::new()
-        } else {
-            found.text.clone()
-        }
-    })?;
+    args.output
+        .emit_theory(&found, &found.text, args.request.out.is_some())?;
 
     let counts: Vec<String> = found
         .skipped

@@ -33,6 +33,11 @@ impl OutputArgs {
         }
         print(&if self.json { json() } else { text() })
     }
+
+    /// As [`Self::emit`], but the text of a theory that went to a file is not printed too.
+    pub fn emit_theory(&self, result: &impl Serialize, text: &str, is_written: bool) -> Result<()> {
+        self.emit(result, || if is_written { "" } else { text }.to_owned())
+    }
 }
 
 /// For a command that shortens long tables.

@@ -48,10 +48,7 @@ pub(super) fn render(check: &Check, worst: Option<u32>, all: bool) -> String {
 }
 
 fn headline(check: &Check) -> String {
-    let total = |count: fn(&SentenceCheck) -> u128| {
-        let counts = check.sentences.iter().map(count);
-        thousands(counts.fold(0, u128::saturating_add))
-    };
+    let total = |count: fn(&SentenceCheck) -> u128| thousands(check.total(count));
     // Only a sample has an interval.
     let (about, margin) = match check.loss_interval {
         Some(ends) => ("about ", format!(" (95%: {})", interval(Some(ends)))),

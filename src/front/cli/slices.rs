@@ -24,15 +24,11 @@ struct PartTotals<'a> {
 
 impl<'a> PartTotals<'a> {
     fn new(key: &'a str, check: &Check) -> Self {
-        let total = |count: fn(&SentenceCheck) -> u128| {
-            let counts = check.sentences.iter().map(count);
-            counts.fold(0, u128::saturating_add)
-        };
         Self {
             key,
             loss: check.loss,
-            violations: total(|own| own.violations),
-            applies: total(|own| own.premise.map_or(own.groundings, |premise| premise.holds)),
+            violations: check.total(|own| own.violations),
+            applies: check.total(|own| own.premise.map_or(own.groundings, |premise| premise.holds)),
         }
     }
 

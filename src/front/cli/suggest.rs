@@ -25,13 +25,8 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let found = args
         .request
         .run(sources(&args.data), &context(&args.data.join(", ")))?;
-    args.output.emit(&found, || {
-        if args.request.out.is_some() {
-            String::new()
-        } else {
-            found.text.clone()
-        }
-    })?;
+    args.output
+        .emit_theory(&found, &found.text, args.request.out.is_some())?;
     warn(&found.notes, &[]);
     Ok(Status::Done)
 }

@@ -92,15 +92,8 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
         .iter()
         .filter(|sentence| sentence.violations > 0)
         .count();
-    let sum = |count: fn(&crate::SentenceCheck) -> u128| {
-        check
-            .sentences
-            .iter()
-            .map(count)
-            .fold(0, u128::saturating_add)
-    };
-    let groundings = sum(|s| s.groundings);
-    let skipped = sum(|s| s.skipped);
+    let groundings = check.total(|s| s.groundings);
+    let skipped = check.total(|s| s.skipped);
     let sampled = check.sentences.iter().any(|s| s.sampled.is_some());
     let gate = check
         .gate
@@ -123,7 +116,7 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
     }));
     figures.push((figure(check.proxy_epsilon), "proxy ε"));
     figures.push((
-        thousands(sum(|s| s.violations)),
+        thousands(check.total(|s| s.violations)),
         if sampled {
             "violations, estimated"
         } else {

@@ -61,7 +61,7 @@ fn is_drawn_model(text: &[u8]) -> bool {
         .headers()
         .is_ok_and(|header| header.iter().all(is_own_column));
 
-    // A `number` relation may have any value.
+    // Not only 0 and 1 pass, since the values of a `number` relation are in the same column.
     let is_doubt = |cell: &str| {
         cell.parse()
             .is_ok_and(|belief: f64| 0.0 < belief && belief < 1.0)

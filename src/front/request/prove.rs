@@ -60,8 +60,7 @@ impl ProveRequest {
         context: &Context,
     ) -> Result<Proof> {
         if self.range.is_some() && embeddings.is_some() {
-            let cure = format!("give {} or {}", option("box"), option("embeddings"));
-            return Err(Error::usage("a proof needs one region, and this is two").help(cure));
+            return Err(region_error("a proof needs one region, and this is two"));
         }
 
         let subject = Subject::load(files, theory)?;
@@ -91,12 +90,17 @@ impl ProveRequest {
             (None, Some(embeddings), None) => {
                 Ok(Space::Around(embeddings, self.reach.unwrap_or(0.0)))
             }
-            (None, None, _) => {
-                let cure = format!("give {} or {}", option("box"), option("embeddings"));
-                Err(Error::usage("a proof needs a region").help(cure))
-            }
+            (None, None, _) => Err(region_error("a proof needs a region")),
         }
     }
+}
+
+fn region_error(message: &str) -> Error {
+    Error::usage(message).help(format!(
+        "give {} or {}",
+        option("box"),
+        option("embeddings")
+    ))
 }
 
 impl Subject {

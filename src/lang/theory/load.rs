@@ -6,6 +6,7 @@ use super::expectation::Excerpt;
 use super::resolve::{STANDARD, resolve};
 use super::shipped::{PATTERNS, ShippedTheory};
 use super::{Theory, dimacs};
+use crate::base::folder_of;
 use crate::base::text::{closest, printable};
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::syntax::{self, Diagnostic, Source, TEXT_LIMIT, lexical, read_text};
@@ -131,10 +132,7 @@ fn is_rule(text: &str) -> bool {
 
 /// The file beside `path` whose name is most like it.
 fn similar_file(path: &Path) -> Option<PathBuf> {
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     let entries = std::fs::read_dir(folder).ok()?.flatten().take(10_000);
     let mut names: Vec<String> = entries
         .filter_map(|entry| entry.file_name().into_string().ok())

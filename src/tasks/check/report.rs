@@ -192,6 +192,15 @@ pub struct Baseline {
 }
 
 impl Check {
+    /// A count, added up over the sentences.
+    #[cfg(feature = "cli")]
+    pub(crate) fn total(&self, count: impl Fn(&SentenceCheck) -> u128) -> u128 {
+        self.sentences
+            .iter()
+            .map(count)
+            .fold(0, u128::saturating_add)
+    }
+
     pub(super) fn new(
         groups: Vec<GroupCheck>,
         sentences: Vec<SentenceCheck>,

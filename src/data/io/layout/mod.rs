@@ -1,18 +1,16 @@
 //! Telling how a table lays out its beliefs. Where it could be read in two ways, it is refused.
 
+mod arguments;
 mod header;
+mod notes;
 mod unlabelled;
 
-use super::columns::{
-    Columns, Context, HEAD, ID, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL, only,
-};
+use super::columns::{Columns, Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL};
 use super::frame::{Kind, Preview};
 use super::lists::fitted;
-use super::names::{fold, plural, quoted, some_of};
-
-use super::options::{ReadOptions, Repeats};
+use super::names::{quoted, some_of};
+use super::options::ReadOptions;
 use crate::base::option;
-use crate::base::text::counted;
 use crate::{Error, Result, Scale};
 
 /// A column of beliefs.
@@ -293,16 +291,6 @@ impl<'a> Detector<'a> {
         ))
     }
 
-    fn note_ignored(&mut self, kinds: &[Kind]) {
-        let mut ignored = self.free();
-        ignored.retain(|&column| matches!(kinds[column], Kind::Unread));
-        if !ignored.is_empty() {
-            let columns = plural(ignored.len(), "column");
-            let names = self.columns.listed(&ignored);
-            self.notes.push(format!("ignored the {columns} {names}"));
-        }
-    }
-
     /// Whether there is a column for every argument of the relations in the first rows.
     fn has_every_argument(&self, form: &Form, args: &[Argument]) -> bool {
         let &Form::Atoms { relation, .. } = form else {
@@ -312,68 +300,6 @@ impl<'a> Detector<'a> {
             .cells(relation)
             .filter_map(|name| self.context.relation(name))
             .all(|relation| self.context.arity(relation) <= args.len())
-    }
-
-    /// How the table is read, in one line.
-    fn reading(&self, form: &Form, args: &[Argument]) -> String {
-        let named = |columns: &[usize]| match (self.columns.listed(columns), columns.len()) {
-            (names, _) if self.columns.headed => names,
-            (numbers, count) => format!("{} {}", plural(count, "column"), numbers.replace('`', "")),
-        };
-        let columns: Vec<usize> = args.iter().filter_map(Argument::column).collect();
-        let objects = if columns.is_empty() {
-            "the rows numbered from 0".to_owned()
-        } else {
-            format!("the objects in {}", named(&columns))
-        };
-        let beliefs = |score: Option<Score>| {
-            score.map_or("each row a fact".to_owned(), |score| {
-                format!("the belief in {}", named(&[score.column]))
-            })
-        };
-
-        let is_facts = matches!(form, Form::Wide(relations) if relations[0].1.is_none());
-        let form = match form {
-            Form::Atoms { relation, score } => {
-                format!(
-                    "atoms, with the relation in {}, {objects} and {}",
-                    named(&[*relation]),
-                    beliefs(*score)
-                )
-            }
-            Form::Verdicts { outcome } => {
-                format!("verdicts in {}, with {objects}", named(&[*outcome]))
-            }
-            Form::Wide(relations) => match relations[..] {
-                [(relation, score)] => {
-                    format!(
-                        "{}, with {objects} and {}",
-                        self.context.shown(relation),
-                        beliefs(score)
-                    )
-                }
-                _ => format!("a column for each relation, with {objects}"),
-            },
-            Form::Matrix {
-                relation, scores, ..
-            } => {
-                format!(
-                    "a matrix of {} with {} columns, and {objects}",
-                    self.context.shown(*relation),
-                    scores.len()
-                )
-            }
-        };
-
-        let cure = if is_facts {
-            "; if the first row is a header, say which columns hold the arguments"
-        } else {
-            ""
-        };
-        match self.columns.headed {
-            true => format!("read as a header over {form}"),
-            false => format!("read without a header, as {form}{cure}"),
-        }
     }
 
     /// The columns without a role, but for the index that pandas adds.
@@ -697,147 +623,5 @@ impl<'a> Detector<'a> {
             ));
         }
         Ok((Form::Wide(relations), args))
-    }
-
-    /// The columns that hold the arguments of `relation`, once those of the beliefs are taken.
-    fn arguments(
-        &mut self,
-        relation: usize,
-        named: Option<Vec<Argument>>,
-    ) -> Result<Vec<Argument>> {
-        let arity = self.context.arity(relation);
-        let columns = &self.columns;
-        let sorts = &self.context.theory.sorts;
-        let fault = |what: String| {
-            let row = if arity == 1 {
-                format!(", or {} to number the rows", option("args").of("row"))
-            } else {
-                String::new()
-            };
-            Error::data(format!(
-                "{} takes {}, but {what}",
-                self.context.shown(relation),
-                counted(arity, "argument")
-            ))
-            .help(format!(
-                "name the columns that hold them, in order, with {}{row}",
-                option("args")
-            ))
-        };
-
-        match named {
-            Some(named) if named.len() == arity => return Ok(named),
-            Some(named) => return Err(fault(format!("{} names {}", option("args"), named.len()))),
-            None => {}
-        }
-        let mut free = self.free();
-        if arity != 1 && free.len() == arity {
-            return self.in_order(relation, free);
-        }
-
-        let called = |&c: &usize| {
-            ID.contains(&&*columns.folded[c]) || sorts.iter().any(|s| fold(s) == columns.folded[c])
-        };
-        let id = only(free.iter().copied().filter(called)).filter(|_| arity == 1);
-
-        // Noughts and ones are a label that the theory does not have, and classes name no example.
-        let has_names = free
-            .iter()
-            .any(|&c| columns.is_nominal(c) && !columns.is_binary(c) && !columns.is_class(c));
-        let is_label = |c: usize| {
-            let repeats = self.context.options.repeats != Repeats::Error
-                || self.context.selectors().next().is_some();
-            let is_hard = columns.is_binary(c) && (columns.cells(c).count() > 2 || has_names);
-            arity == 1 && !repeats && (is_hard || columns.is_class(c))
-        };
-        free.retain(|&column| {
-            id.map_or(columns.is_nominal(column) && !is_label(column), |id| {
-                id == column
-            })
-        });
-        let index =
-            (0..columns.width()).filter(|&column| !self.taken[column] && columns.is_index(column));
-        match (arity, free.as_slice()) {
-            (1, []) => Ok(vec![
-                { index }
-                    .next_back()
-                    .map_or(Argument::Row, Argument::Column),
-            ]),
-            (_, []) if index.clone().count() == arity => Ok(index.map(Argument::Column).collect()),
-            _ if free.len() == arity => self.in_order(relation, free),
-            _ => Err(fault(format!(
-                "the columns that may hold them are {}",
-                columns.listed(&free)
-            ))),
-        }
-    }
-
-    /// Arguments are read from left to right, unless their columns are called `head` and `tail` or
-    /// the like, or after their sorts.
-    fn in_order(&mut self, relation: usize, mut free: Vec<usize>) -> Result<Vec<Argument>> {
-        let (theory, names) = (self.context.theory, &self.columns.folded);
-        let called = |words: &[&str]| {
-            only(
-                free.iter()
-                    .copied()
-                    .filter(|&c| words.contains(&names[c].split('.').next().unwrap_or_default())),
-            )
-        };
-        let by_sort = theory.relations[relation]
-            .sorts
-            .iter()
-            .map(|&sort| called(&[&fold(&theory.sorts[sort])]));
-        let ends =
-            |(first, second): (&[&str], &[&str])| Some(vec![called(first)?, called(second)?]);
-        let by_end = [
-            (HEAD, TAIL),
-            (&["left"], &["right"]),
-            (&["first"], &["second"]),
-            (&["model_a"], &["model_b"]),
-        ]
-        .into_iter()
-        .find_map(ends);
-        let is_order = |order: &Vec<usize>| {
-            order.len() == free.len() && free.iter().all(|column| order.contains(column))
-        };
-        if let Some(order) = by_sort
-            .collect::<Option<Vec<_>>>()
-            .filter(is_order)
-            .or(by_end.filter(is_order))
-            .filter(|order| *order != free)
-        {
-            free = order;
-            self.notes.push(format!(
-                "took the arguments in the order {}",
-                self.columns.listed(&free)
-            ));
-        }
-        self.numbered_in_order(free)
-    }
-
-    fn number(&self, column: usize) -> Option<u32> {
-        self.columns.folded[column]
-            .strip_prefix("arg")?
-            .parse()
-            .ok()
-    }
-
-    fn numbered_in_order(&self, free: Vec<usize>) -> Result<Vec<Argument>> {
-        if free
-            .iter()
-            .map(|&column| self.number(column))
-            .collect::<Option<Vec<_>>>()
-            .is_some_and(|numbers| !numbers.is_sorted())
-        {
-            return Err(Error::data(format!(
-                "the columns {} are out of order",
-                self.columns.listed(&free)
-            ))
-            .help(format!(
-                "arguments are read from left to right: give their order with {}",
-                option("args")
-            )));
-        }
-        Ok(free.into_iter().map(Argument::Column).collect())
     }
 }

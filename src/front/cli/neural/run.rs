@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
+use crate::base::folder_of;
 use crate::base::text::{printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
@@ -160,9 +161,7 @@ impl RunArgs {
         };
         settings.check()?;
 
-        let folder = self.out.parent();
-        let folder = folder.filter(|folder| !folder.as_os_str().is_empty());
-        if self.out.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
+        if self.out.is_dir() || !folder_of(&self.out).is_dir() {
             let message = format!("{}: cannot write a checkpoint here", self.out.display());
             return Err(Error::usage(message).help("name a file in a folder that exists"));
         }
