@@ -3,10 +3,33 @@
 //! A decoder is stated once, as a [`Formula`]. On candle's tensors that computes beliefs, and on
 //! the symbols of `symbol.rs` it writes an ONNX graph. Parameters are tensors in both cases.
 
-use candle_core::{D, Result, Tensor};
+use candle_core::{D, Result, Tensor, bail};
 
-use super::LnBeliefs;
-use super::stable::{ln_add, ln_one_minus_decay, ln_softmax};
+use super::stable::{ln_add, ln_one_minus_decay, ln_sigmoids, ln_softmax};
+
+/// Two vectors with a number for each tuple. Kept apart, neither saturates.
+#[derive(Clone, Debug)]
+pub struct LnBeliefs {
+    /// ln φ.
+    pub belief: Tensor,
+    /// ln(1 − φ).
+    pub disbelief: Tensor,
+}
+
+impl LnBeliefs {
+    /// The beliefs that are the sigmoids of `logits`.
+    pub fn from_logits(logits: &Tensor) -> Result<Self> {
+        let (belief, disbelief) = ln_sigmoids(&logits.flatten_all()?)?;
+        Ok(Self { belief, disbelief })
+    }
+}
+
+pub(super) fn exactly<T, const N: usize>(tensors: &[T]) -> Result<&[T; N]> {
+    match tensors.try_into() {
+        Ok(tensors) => Ok(tensors),
+        Err(_) => bail!("the decoder takes {N} tensors here, not {}", tensors.len()),
+    }
+}
 
 pub(super) trait Formula {
     /// `arguments` has a matrix for each place, with a row for each tuple.

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use candle_core::{Device, Result, Tensor};
 
-use super::batch::{Batch, Formula};
-use super::decoders::exactly;
+use super::batch::{Batch, Formula, exactly};
 use super::symbol::{Symbol, SymbolicBeliefs};
 use super::{LnBeliefs, Parameter, RelationDecoder};
 

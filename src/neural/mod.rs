@@ -16,6 +16,7 @@
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
+mod assess;
 mod batch;
 mod checkpoint;
 mod consistency;
@@ -24,6 +25,7 @@ mod decoders;
 mod export;
 mod facts;
 mod forms;
+mod interface;
 mod model;
 mod network;
 mod options;
@@ -39,15 +41,14 @@ mod weights;
 
 pub use candle_core as candle;
 
+pub use self::batch::LnBeliefs;
 pub use self::consistency::{Consistency, theory_loss};
 #[cfg(feature = "cli")]
 pub(crate) use self::data::png;
 pub use self::data::{BlockStacks, Dataset, Images, MNIST_URL, download_mnist};
-pub use self::decoders::{
-    DynamicComparator, Feedforward, HolE, LnBeliefs, Ntn, Parameter, RelationDecoder, TransR,
-    decoder,
-};
+pub use self::decoders::{DynamicComparator, Feedforward, HolE, Ntn, TransR, decoder};
 pub use self::facts::{Facts, Signature};
+pub use self::interface::{Parameter, RelationDecoder};
 pub use self::model::{Abandoned, Learned, Masks, Model, Report};
 pub use self::options::{Settings, TrainOptions};
 pub use self::ordinal::Ordinal;

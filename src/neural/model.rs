@@ -7,14 +7,12 @@ use std::sync::Arc;
 use candle_core::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::network::Autoencoder;
+use super::network::{Autoencoder, embed};
 use super::relations::{self, Head, Scorer, head_of};
-use super::stable::ln_softmax;
-use super::step::Learner;
-use super::training::Run;
+
 use super::weights::{Weights, tensors};
 use super::{Images, LATENT, Ordinal, RelationDecoder, Settings};
-use crate::base::json;
+
 use crate::tasks::regions::{RegionOptions, sample};
 use crate::{Beliefs, DEFAULT_SORT, Error, Relation, Result, Theory};
 
@@ -28,7 +26,7 @@ const MOST_POINTS: [usize; 3] = [25_000_000, 5000, 300];
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    format: u32,
+    pub(super) format: u32,
     /// How many steps the last attempt took.
     pub steps: usize,
     /// Each ordinal relation's accuracy on class-balanced pairs of test images. It is empty after a
@@ -90,12 +88,6 @@ pub struct Masks {
     pub agreement: f64,
 }
 
-/// The run that a model comes from.
-pub(super) struct Origin {
-    pub run: Run,
-    pub source: Option<Settings>,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Header {
     pub report: Report,
@@ -116,75 +108,6 @@ pub struct Model {
 }
 
 impl Model {
-    pub(super) fn tested(
-        decoder: Arc<dyn RelationDecoder>,
-        weights: Weights,
-        Origin { run, source }: Origin,
-        learner: &Learner<'_>,
-        test: &Images,
-    ) -> Result<Self> {
-        let embeddings = embed(&weights, test, learner.device)?;
-        let heads = learner.heads.to_vec();
-        let mut accuracy = BTreeMap::new();
-        let mut relations = Vec::new();
-        if let (Some(facts), Some(signature)) = (&learner.supervision, &run.settings.signature) {
-            let found = facts.accuracy(2, false, &weights, learner.device)?;
-            let learned = |Head { name, .. }: &Head| Learned {
-                name: name.clone(),
-                guide: signature.guides.contains(name),
-                accuracy: found.get(name).copied(),
-            };
-            relations.extend(heads.iter().map(learned));
-        } else {
-            accuracy = Scorer::new(&weights, &embeddings)?.accuracy(
-                &heads,
-                &Ordinal::ALL,
-                test.ranks(),
-            )?;
-        }
-        let held_out = accuracy
-            .iter()
-            .filter(|(relation, _)| !run.settings.guides.contains(relation))
-            .map(|(_, &accuracy)| accuracy);
-        let held_out: Vec<f64> = held_out
-            .chain(
-                relations
-                    .iter()
-                    .filter(|own| !own.guide)
-                    .filter_map(|own| own.accuracy),
-            )
-            .collect();
-        let report = Report {
-            format: json::FORMAT,
-            steps: run.step,
-            accuracy,
-            relations,
-            held_out: (!held_out.is_empty())
-                .then(|| held_out.iter().sum::<f64>() / held_out.len() as f64),
-            best_step: run.best_step,
-            validation: run.best_score,
-            restarts: run.abandoned,
-            masks: masks(&weights),
-            decoder: decoder.name(),
-            image: [test.side(), test.side(), test.channels()],
-            settings: run.settings,
-            source,
-        };
-        let header = Header {
-            report,
-            ranks: test.ranks().to_vec(),
-            names: test.names.clone(),
-        };
-        Ok(Self {
-            decoder,
-            heads,
-            header,
-            weights,
-            embeddings,
-            samples: test.select(0..test.count().min(SAMPLES)),
-        })
-    }
-
     /// How it was trained, and how well it does.
     pub fn report(&self) -> &Report {
         &self.header.report
@@ -352,54 +275,4 @@ impl fmt::Debug for Model {
             .field("report", self.report())
             .finish_non_exhaustive()
     }
-}
-
-pub(super) fn embed(
-    weights: &Weights,
-    images: &Images,
-    device: &Device,
-) -> candle_core::Result<Vec<f64>> {
-    let network = Autoencoder::new(images.side(), images.channels());
-    let tensors = tensors(weights, device, |_| false)?;
-    let mut embeddings = Vec::with_capacity(images.count() * LATENT);
-    for chosen in (0..images.count()).collect::<Vec<_>>().chunks(128) {
-        let (means, _) = network.encode(
-            &tensors,
-            &Autoencoder::standardise(weights, images, chosen, device)?,
-        )?;
-        embeddings.extend(
-            means
-                .flatten_all()?
-                .to_vec1::<f32>()?
-                .into_iter()
-                .map(f64::from),
-        );
-    }
-    Ok(embeddings)
-}
-
-fn masks(weights: &Weights) -> Option<Masks> {
-    let mut axes = BTreeMap::new();
-    let mut common = [1.0f32; LATENT];
-    for relation in Ordinal::ALL {
-        let logits = weights
-            .get(&relations::key(relation, "mask"))
-            .filter(|array| array.shape == [LATENT])?;
-        let mask: Vec<f32> = logits
-            .tensor(&Device::Cpu)
-            .and_then(|logits| ln_softmax(&logits)?.exp()?.to_vec1())
-            .ok()?;
-        axes.insert(
-            relation,
-            (0..LATENT).max_by(|&a, &b| mask[a].total_cmp(&mask[b]))?,
-        );
-        common
-            .iter_mut()
-            .zip(mask)
-            .for_each(|(common, weight)| *common = common.min(weight));
-    }
-    Some(Masks {
-        axes,
-        agreement: common.iter().sum::<f32>().into(),
-    })
 }

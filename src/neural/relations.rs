@@ -10,13 +10,10 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::ordinal::pairs;
-use super::weights::{Array, Tensors, Weights};
+use super::weights::{Array, RELATIONS, Tensors, Weights};
 use super::{LATENT, LnBeliefs, Ordinal, Parameter, RelationDecoder, Signature, facts};
 use crate::base::text::{counted, printable};
 use crate::{Error, Relation, Theory};
-
-/// What the names of the relations' weights start with.
-pub(super) const PREFIX: &str = "relations.";
 
 /// An accuracy is measured on so many true pairs, and as many false ones.
 const SCORED_PAIRS: usize = 10_000;
@@ -80,7 +77,7 @@ pub(super) fn head_of<'a>(heads: &'a [Head], relation: &Relation) -> Option<&'a 
 }
 
 pub(super) fn key(relation: impl Display, parameter: &str) -> String {
-    format!("{PREFIX}{relation}.{parameter}")
+    format!("{RELATIONS}{relation}.{parameter}")
 }
 
 /// Every parameter of every relation, by the name of its weights.
@@ -170,7 +167,7 @@ impl Scorer {
         Ok(Self {
             tensors: weights
                 .iter()
-                .filter(|(name, _)| name.starts_with(PREFIX))
+                .filter(|(name, _)| name.starts_with(RELATIONS))
                 .map(widen)
                 .collect::<Result<_>>()?,
             points,

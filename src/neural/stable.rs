@@ -21,11 +21,6 @@ pub(super) fn ln_add(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     ln_1p_exp(&(small - &large)?)? + large
 }
 
-/// ln(1 + exp(x)).
-pub(super) fn softplus(x: &Tensor) -> Result<Tensor> {
-    ln_add(x, &x.zeros_like()?)
-}
-
 /// ln σ(x) and ln σ(−x).
 pub(super) fn ln_sigmoids(x: &Tensor) -> Result<(Tensor, Tensor)> {
     let below = x.lt(0.0)?.where_cond(x, &x.zeros_like()?)?;

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashMap;
 
-use super::model::embed;
+use super::network::embed;
 use super::relations::{Head, Scorer};
 use super::weights::Weights;
 use super::{Dataset, Facts};

@@ -9,10 +9,10 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
+use super::assess::{Outcome, assess};
 use super::consistency::Regulariser;
 use super::data::hex;
-use super::model::{Origin, embed};
-use super::network::Autoencoder;
+use super::network::{Autoencoder, embed};
 use super::relations::{self, Head, Scorer};
 use super::step::Learner;
 use super::supervision::Supervision;
@@ -93,14 +93,14 @@ pub fn transfer(
 
 /// The part of a run's state that is not arrays.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Run {
-    pub settings: Settings,
+struct Run {
+    settings: Settings,
     /// A digest of the images, the kind of decoder, and its frozen weights.
     inputs: String,
-    pub abandoned: Vec<Abandoned>,
-    pub step: usize,
-    pub best_step: usize,
-    pub best_score: f64,
+    abandoned: Vec<Abandoned>,
+    step: usize,
+    best_step: usize,
+    best_score: f64,
     /// When the score last rose. A tie moves `best_step` but not this.
     improved_at: usize,
 }
@@ -227,11 +227,15 @@ fn fit(
     };
 
     let state = run_to_end(&learner, data, options, &fresh, progress)?;
-    let origin = Origin {
-        run: state.run,
+    let outcome = Outcome {
+        weights: state.best,
+        steps: state.run.step,
+        best_step: state.run.best_step,
+        validation: state.run.best_score,
+        restarts: state.run.abandoned,
         source: source.map(|source| source.report().settings.clone()),
     };
-    Model::tested(decoder.clone(), state.best, origin, &learner, &data.test)
+    assess(decoder.clone(), outcome, &learner, &data.test)
 }
 
 /// Facts take the place of the ordinal relations, and so of the guides among them.
@@ -359,55 +363,67 @@ fn advance(learner: &Learner, data: &Dataset, state: &mut State) -> Result<Progr
         best,
     } = state;
     run.step += 1;
-    let diverged = |what: &str| {
-        Error::usage(format!(
-            "training diverged: {what} not finite at step {}",
-            run.step
-        ))
-        .help("lower the learning rate, beta or lambda")
-    };
     let loss = learner.step(weights, moments, run.step, &mut run.rng())?;
     if !loss.is_finite() {
-        return Err(diverged("the loss is"));
+        return Err(diverged("the loss is", run.step));
     }
-    let mut validation = None;
-    if run.step.is_multiple_of(VALIDATE_EVERY) || run.step == run.settings.steps {
-        let embeddings = if learner.supervision.is_some() {
-            Vec::new()
-        } else {
-            embed(weights, &data.validation, learner.device)?
-        };
-        let mut numbers = weights.values().flat_map(|array| &array.values);
-        if !numbers.all(|weight| weight.is_finite())
-            || !embeddings.iter().all(|value| value.is_finite())
-        {
-            return Err(diverged("the weights or embeddings are"));
-        }
-        let accuracy: Vec<f64> = match &learner.supervision {
-            Some(facts) => facts
-                .accuracy(1, true, weights, learner.device)?
-                .into_values()
-                .collect(),
-            None => Scorer::new(weights, &embeddings)?
-                .accuracy(learner.heads, &run.settings.guides, data.validation.ranks())?
-                .into_values()
-                .collect(),
-        };
-        let score = *validation.insert(accuracy.iter().sum::<f64>() / accuracy.len() as f64);
+
+    let is_due = run.step.is_multiple_of(VALIDATE_EVERY) || run.step == run.settings.steps;
+    let validation = is_due
+        .then(|| validate(learner, data, weights, run.step))
+        .transpose()?;
+    if let Some(score) = validation {
         if score > run.best_score {
             run.improved_at = run.step;
         }
         if score >= run.best_score {
-            (run.best_score, run.best_step) = (score, run.step);
+            run.best_score = score;
+            run.best_step = run.step;
             best.clone_from(weights);
         }
     }
+
     Ok(Progress {
         restarts: run.abandoned.len(),
         step: run.step,
         loss,
         validation,
     })
+}
+
+/// The guides' mean accuracy on the validation split.
+fn validate(learner: &Learner, data: &Dataset, weights: &Weights, step: usize) -> Result<f64> {
+    let not_finite = || Err(diverged("the weights or embeddings are", step));
+    let mut numbers = weights.values().flat_map(|array| &array.values);
+    if !numbers.all(|weight| weight.is_finite()) {
+        return not_finite();
+    }
+
+    let accuracies: Vec<f64> = if let Some(facts) = &learner.supervision {
+        let by_relation = facts.accuracy(1, true, weights, learner.device)?;
+        by_relation.into_values().collect()
+    } else {
+        let embeddings = embed(weights, &data.validation, learner.device)?;
+        if !embeddings.iter().all(|value| value.is_finite()) {
+            return not_finite();
+        }
+        Scorer::new(weights, &embeddings)?
+            .accuracy(
+                learner.heads,
+                &learner.settings.guides,
+                data.validation.ranks(),
+            )?
+            .into_values()
+            .collect()
+    };
+    Ok(accuracies.iter().sum::<f64>() / accuracies.len() as f64)
+}
+
+fn diverged(what: &str, step: usize) -> Error {
+    Error::usage(format!(
+        "training diverged: {what} not finite at step {step}"
+    ))
+    .help("lower the learning rate, beta or lambda")
 }
 
 /// glibc hands each large block back to the system when it is freed, so every step would fault its

@@ -8,6 +8,9 @@ use candle_core::backprop::GradStore;
 use candle_core::{Device, Result, Tensor, Var};
 use rayon::prelude::*;
 
+/// What the names of the relations' weights start with.
+pub(super) const RELATIONS: &str = "relations.";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Array {
     pub shape: Vec<usize>,
@@ -23,13 +26,21 @@ impl Array {
 pub(super) type Weights = BTreeMap<String, Array>;
 pub(super) type Tensors = BTreeMap<String, Tensor>;
 
-/// The weights on a device. Only those that `learns` picks get a gradient.
+/// The weights as tensors. Only those that `learns` picks get a gradient.
+///
+/// The autoencoder's go to `device`. The relations' stay on the CPU, since their ops are many and
+/// each is too small to be worth a launch on a GPU.
 pub(super) fn tensors(
     weights: &Weights,
     device: &Device,
     learns: impl Fn(&str) -> bool,
 ) -> Result<Tensors> {
     let tensor = |(name, array): (&String, &Array)| {
+        let device = if name.starts_with(RELATIONS) {
+            &Device::Cpu
+        } else {
+            device
+        };
         let tensor = match learns(name) {
             true => Var::from_slice(&array.values, array.shape.as_slice(), device)?.into_inner(),
             false => array.tensor(device)?,
@@ -67,12 +78,14 @@ pub(super) fn adam(
     let [first_bias, second_bias] = DECAYS.map(|decay| 1.0 - decay.powf(step as f32));
     // The moments of a dead unit would decay into denormals, which are slow.
     let flush = |value: f32| if value.abs() < 1e-30 { 0.0 } else { value };
+
     for (name, array) in weights {
         let found = gradients.iter().find_map(|store| store.get(&tensors[name]));
         let Some(gradient) = found.filter(|_| tensors[name].is_variable()) else {
             continue;
         };
         let gradient = gradient.flatten_all()?.to_vec1::<f32>()?;
+
         let count = array.values.len();
         let zeros = || Array {
             shape: vec![2, count],
@@ -83,6 +96,7 @@ pub(super) fn adam(
             .or_insert_with(zeros)
             .values
             .split_at_mut(count);
+
         let rate = rate(name) as f32 * second_bias.sqrt() / first_bias;
         let arrays = (
             array.values.par_chunks_mut(PIECE),

@@ -5,8 +5,7 @@ use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::{floats, with_floats};
-use crate::neural::stable::softplus;
+use super::{floats, gpu, with_floats};
 
 /// Pieces of a fixed size make the sum the same at any number of threads.
 const PIECE: usize = 1 << 14;
@@ -22,13 +21,8 @@ pub(super) fn cross_entropy(logits: &Tensor, pixels: &Tensor) -> Result<Tensor> 
             .contiguous()?
             .apply_op2(&pixels.contiguous()?, CrossEntropy)
     } else {
-        cross_entropy_portably(logits, pixels)
+        gpu::cross_entropy(logits, pixels)
     }
-}
-
-/// The same by candle's own ops, for any device.
-pub(super) fn cross_entropy_portably(logits: &Tensor, pixels: &Tensor) -> Result<Tensor> {
-    (softplus(logits)? - (logits * pixels)?)?.sum_all()
 }
 
 /// exp(−|x|) to six digits, in a form that vectorises. It stops at exp(−30), far above the

@@ -3,6 +3,9 @@
 //! A layer joins a fine grid to a coarse one. A convolution goes from fine to coarse and its
 //! transpose goes back, so each is the other's backward pass. A dense layer is a convolution of an
 //! image of one pixel.
+//!
+//! No matrix of windows is built. Each pass is a [`Product`], which reads and writes through tables
+//! of offsets: `out[targets[i] + c] += Σₖ left[rows[i] + depth[k]] · right[k · width + c]`.
 
 use super::product::Product;
 
@@ -38,15 +41,16 @@ impl Layer {
     pub const STRIDE: usize = 2;
 
     pub fn convolution(fine: Grid, channels: usize, kernel: usize) -> Self {
+        let padding = 1;
         let coarse = Grid {
-            side: (fine.side + 2 - kernel) / Self::STRIDE + 1,
+            side: (fine.side + 2 * padding - kernel) / Self::STRIDE + 1,
             channels,
         };
         Self {
             fine,
             coarse,
             kernel,
-            padding: 1,
+            padding,
             transposed: false,
             relu: true,
         }
@@ -61,6 +65,15 @@ impl Layer {
             padding: 0,
             transposed: false,
             relu,
+        }
+    }
+
+    /// The layer that goes back from this one's output to its input.
+    pub fn transpose(self, relu: bool) -> Self {
+        Self {
+            transposed: true,
+            relu,
+            ..self
         }
     }
 
@@ -80,12 +93,12 @@ impl Layer {
         }
     }
 
-    pub fn weights(&self) -> usize {
+    pub fn weight_count(&self) -> usize {
         self.kernel * self.window_row() * self.coarse.channels
     }
 
-    pub fn parameters(&self) -> usize {
-        self.weights() + self.output().channels
+    pub fn parameter_count(&self) -> usize {
+        self.weight_count() + self.output().channels
     }
 
     /// How many inputs an output sums, on average.
@@ -100,27 +113,28 @@ impl Layer {
 
     /// The weights as [`Self::scatter`] reads them: by window row, coarse channel, and place in the
     /// row.
-    pub fn flip(&self, parameters: &[f32]) -> Vec<f32> {
+    pub fn rearrange(&self, parameters: &[f32]) -> Vec<f32> {
         let run = self.window_row();
         let channels = self.coarse.channels;
-        let mut flipped = Vec::with_capacity(self.weights());
-        for row in parameters[..self.weights()].chunks(run * channels) {
+        let mut rearranged = Vec::with_capacity(self.weight_count());
+        for row in parameters[..self.weight_count()].chunks(run * channels) {
             for channel in 0..channels {
-                flipped.extend(row.chunks_exact(channels).map(|place| place[channel]));
+                rearranged.extend(row.chunks_exact(channels).map(|place| place[channel]));
             }
         }
-        flipped
+        rearranged
     }
 
-    /// `flipped` is read only by a transposed layer.
-    pub fn forward(&self, parameters: &[f32], flipped: &[f32], input: &[f32]) -> Vec<f32> {
-        let (weights, biases) = parameters.split_at(self.weights());
+    /// `rearranged` is read only by a transposed layer.
+    pub fn forward(&self, parameters: &[f32], rearranged: &[f32], input: &[f32]) -> Vec<f32> {
+        let (weights, biases) = parameters.split_at(self.weight_count());
         let mut output = if self.transposed {
-            self.scatter(flipped, input)
+            self.scatter(rearranged, input)
         } else {
             self.gather(weights, &self.pad(input))
         };
         let floor = if self.relu { 0.0 } else { f32::NEG_INFINITY };
+        // A whole row of the image vectorises, where three channels would not.
         let biases = biases.repeat(self.output().side);
         for row in output.chunks_exact_mut(biases.len()) {
             for (value, bias) in row.iter_mut().zip(&biases) {
@@ -145,15 +159,19 @@ impl Layer {
     }
 
     /// Adds the gradient of the parameters to `sums`. Returns that of the input, if `onward`.
+    ///
+    /// `gradient` has been through [`Self::undo_activation`]. Going back is the other direction, so
+    /// here `rearranged` is read only by a layer that is not transposed.
     pub fn backward(
         &self,
-        (parameters, flipped): (&[f32], &[f32]),
+        (parameters, rearranged): (&[f32], &[f32]),
         input: &[f32],
         gradient: &[f32],
         sums: &mut [f32],
         onward: bool,
     ) -> Vec<f32> {
-        let (weight_sums, bias_sums) = sums.split_at_mut(self.weights());
+        let (weight_sums, bias_sums) = sums.split_at_mut(self.weight_count());
+        // First over rows of the image, which are long enough to vectorise.
         let mut row_sums = vec![0.0; self.output().side * bias_sums.len()];
         add_rows(&mut row_sums, gradient);
         add_rows(bias_sums, &row_sums);
@@ -180,11 +198,12 @@ impl Layer {
         .run();
         match (onward, self.transposed) {
             (false, _) => Vec::new(),
-            (true, true) => self.gather(parameters, &padded),
-            (true, false) => self.scatter(flipped, gradient),
+            (true, true) => self.gather(&parameters[..self.weight_count()], &padded),
+            (true, false) => self.scatter(rearranged, gradient),
         }
     }
 
+    /// How many numbers one row of a window has.
     fn window_row(&self) -> usize {
         self.kernel * self.fine.channels
     }
@@ -196,6 +215,7 @@ impl Layer {
         }
     }
 
+    /// How many numbers one row of a padded image has.
     fn padded_row(&self) -> usize {
         self.padded().side * self.fine.channels
     }
@@ -264,7 +284,7 @@ impl Layer {
     }
 
     /// From coarse images to fine ones.
-    fn scatter(&self, flipped: &[f32], coarse: &[f32]) -> Vec<f32> {
+    fn scatter(&self, rearranged: &[f32], coarse: &[f32]) -> Vec<f32> {
         let images = coarse.len() / self.coarse.len();
         let channels = self.coarse.channels;
         let width = self.window_row();
@@ -275,7 +295,7 @@ impl Layer {
             .chunks(WINDOW_BLOCK)
             .zip(corners.chunks(WINDOW_BLOCK))
         {
-            for (y, right) in flipped.chunks(channels * width).enumerate() {
+            for (y, right) in rearranged.chunks(channels * width).enumerate() {
                 let out = &mut padded[y * self.padded_row()..];
                 Product {
                     left: coarse,
@@ -289,6 +309,12 @@ impl Layer {
                 .run();
             }
         }
+        self.unpad(padded)
+    }
+
+    /// In place: a row only ever moves towards the start.
+    fn unpad(&self, mut padded: Vec<f32>) -> Vec<f32> {
+        let images = padded.len() / self.padded().len();
         let row = self.fine.side * self.fine.channels;
         for (y, start) in self.padded_rows(images).enumerate() {
             padded.copy_within(start..start + row, y * row);

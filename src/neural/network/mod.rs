@@ -1,20 +1,21 @@
 //! The β-VAE of the paper's Table 2.
 
 mod entropy;
+mod gpu;
 mod layer;
+mod onnx;
 mod product;
 mod stack;
 #[cfg(test)]
 mod tests;
 
-use candle_core::{CpuStorage, Device, Layout, Result, Storage, Tensor};
+use candle_core::{CpuStorage, DType, Device, Layout, Result, Storage, Tensor};
 use rand_chacha::ChaCha8Rng;
 
 use self::layer::{Grid, Layer};
 use self::stack::Stack;
-use super::weights::{Array, Tensors, Weights};
+use super::weights::{Array, Tensors, Weights, tensors};
 use super::{Images, LATENT};
-use crate::onnx::write::Writer;
 
 /// The names of the four stacks' parameters.
 const STACKS: [&str; 4] = [
@@ -49,22 +50,14 @@ impl Autoencoder {
             down.push(Layer::convolution(grid, channels, kernel));
             grid = down[down.len() - 1].coarse;
         }
-        let up = down.iter().enumerate().rev().map(|(at, &layer)| Layer {
-            transposed: true,
-            relu: at > 0,
-            ..layer
-        });
-        let up = up.collect();
+        // The decoder ends in logits, so its last layer has no ReLU.
+        let up = down.iter().enumerate().rev();
+        let up = up.map(|(at, layer)| layer.transpose(at > 0)).collect();
+
         let piece = (256 / side).min(8);
-        let dense = |layers: [Layer; 2]| Stack {
-            layers: layers.to_vec(),
-            piece: 32,
-        };
+        let dense = |layers: [Layer; 2]| Stack::new(layers.to_vec(), 32);
         let stacks = [
-            Stack {
-                layers: down,
-                piece,
-            },
+            Stack::new(down, piece),
             dense([
                 Layer::dense(grid.len(), hidden, true),
                 Layer::dense(hidden, 2 * LATENT, false),
@@ -73,7 +66,7 @@ impl Autoencoder {
                 Layer::dense(LATENT, hidden, true),
                 Layer::dense(hidden, grid.len(), true),
             ]),
-            Stack { layers: up, piece },
+            Stack::new(up, piece),
         ];
         Self { image, stacks }
     }
@@ -83,7 +76,7 @@ impl Autoencoder {
         let input = [(MEAN, self.image.len()), (DEVIATION, 1)];
         STACKS
             .into_iter()
-            .zip(self.stacks.iter().map(Stack::parameters))
+            .zip(self.stacks.iter().map(Stack::parameter_count))
             .chain(input)
     }
 
@@ -91,12 +84,14 @@ impl Autoencoder {
     pub fn initial(&self, images: &Images, rng: &mut ChaCha8Rng) -> Weights {
         let mut stacks = self.stacks.each_ref().map(|stack| stack.initial(rng));
         let (mean, deviation) = images.moments();
+
         // Little noise at first, so that it does not drown what the encoder has to say.
         stacks[1]
             .iter_mut()
             .rev()
             .take(LATENT)
             .for_each(|bias| *bias = -4.0);
+
         // The decoder starts at the mean colour.
         let channels = self.image.channels;
         for (channel, bias) in stacks[3].iter_mut().rev().take(channels).rev().enumerate() {
@@ -105,6 +100,7 @@ impl Autoencoder {
             let level = level.clamp(0.01, 0.99);
             *bias = (level / (1.0 - level)).ln();
         }
+
         let arrays = STACKS
             .into_iter()
             .zip(stacks)
@@ -122,107 +118,25 @@ impl Autoencoder {
             .collect()
     }
 
-    /// The chosen images as the encoder takes them.
-    pub fn standardise(
-        weights: &Weights,
-        images: &Images,
-        chosen: &[usize],
-        device: &Device,
-    ) -> Result<Tensor> {
-        let mean = &weights[MEAN].values;
-        let scale = weights[DEVIATION].values[0].recip();
-        let mut values = Vec::with_capacity(chosen.len() * mean.len());
-        for &image in chosen {
-            let pixels = images.pixels(image).iter().zip(mean);
-            values.extend(
-                pixels.map(|(&pixel, mean)| (f32::from(pixel) * (1.0 / 255.0) - mean) * scale),
-            );
-        }
-        Tensor::from_vec(values, (chosen.len(), mean.len()), device)
+    /// A row for each chosen image, with its pixels in [0, 1].
+    pub fn pixels(images: &Images, chosen: &[usize], device: &Device) -> Result<Tensor> {
+        let rows: Vec<&[u8]> = chosen.iter().map(|&image| images.pixels(image)).collect();
+        // They travel to a GPU as bytes, at a quarter of the size.
+        let bytes = Tensor::new(rows.concat(), device)?.reshape((chosen.len(), ()))?;
+        bytes.to_dtype(DType::F32)? * (1.0 / 255.0)
     }
 
-    /// The means and log-variances of the images' posteriors.
-    pub fn encode(&self, tensors: &Tensors, standardised: &Tensor) -> Result<(Tensor, Tensor)> {
-        let both = self.apply(1, tensors, &self.apply(0, tensors, standardised)?)?;
+    /// The means and log-variances of the images' posteriors, on the CPU.
+    pub fn encode(&self, tensors: &Tensors, pixels: &Tensor) -> Result<(Tensor, Tensor)> {
+        let scale = tensors[DEVIATION].to_vec1::<f32>()?[0].recip();
+        let standardised = (pixels.broadcast_sub(&tensors[MEAN])? * f64::from(scale))?;
+
+        let features = self.apply(0, tensors, &standardised)?;
+        let both = self.apply(1, tensors, &features)?.to_device(&Device::Cpu)?;
         Ok((
             both.narrow(1, 0, LATENT)?.contiguous()?,
             both.narrow(1, LATENT, LATENT)?.contiguous()?,
         ))
-    }
-
-    /// From pixels to the means of their posteriors.
-    pub fn encoder(&self, weights: &Weights) -> Writer {
-        let w = Writer::default();
-        let shape = [self.image.side, self.image.side, self.image.channels];
-        let centred = w.apply(
-            "Sub",
-            &[
-                &w.input("pixels", &shape),
-                &w.floats(&shape, &weights[MEAN].values),
-            ],
-        );
-        let standard = w.apply(
-            "Div",
-            &[&centred, &w.floats(&[], &weights[DEVIATION].values)],
-        );
-        let mut x = w.apply_with("Transpose", &[&standard], &[("perm", &[0, 3, 1, 2])]);
-        for (layer, span) in self.stacks[0].spans() {
-            let (kernels, biases) = weights[STACKS[0]].values[span].split_at(layer.weights());
-            let kernels = w.floats(
-                &[
-                    layer.kernel,
-                    layer.kernel,
-                    layer.fine.channels,
-                    layer.coarse.channels,
-                ],
-                kernels,
-            );
-            let inputs = [
-                &x,
-                &w.apply_with("Transpose", &[&kernels], &[("perm", &[3, 2, 0, 1])]),
-                &w.floats(&[biases.len()], biases),
-            ];
-            let window: [(&str, &[i64]); 3] = [
-                ("kernel_shape", &[layer.kernel as i64; 2]),
-                ("pads", &[layer.padding as i64; 4]),
-                ("strides", &[Layer::STRIDE as i64; 2]),
-            ];
-            x = w.apply(
-                "Relu",
-                &[&w.apply_with("Conv", &inputs.map(String::as_str), &window)],
-            );
-        }
-        x = w.apply(
-            "Flatten",
-            &[&w.apply_with("Transpose", &[&x], &[("perm", &[0, 2, 3, 1])])],
-        );
-        for (layer, span) in self.stacks[1].spans() {
-            let (matrix, biases) = weights[STACKS[1]].values[span].split_at(layer.weights());
-            x = w.apply(
-                "Gemm",
-                &[
-                    &x,
-                    &w.floats(&[layer.fine.channels, biases.len()], matrix),
-                    &w.floats(&[biases.len()], biases),
-                ],
-            );
-            x = if layer.relu {
-                w.apply("Relu", &[&x])
-            } else {
-                x
-            };
-        }
-        let means = w.apply(
-            "Slice",
-            &[
-                &x,
-                &w.integers(&[0]),
-                &w.integers(&[LATENT as i64]),
-                &w.integers(&[1]),
-            ],
-        );
-        w.output("embeddings", &[LATENT], &means);
-        w
     }
 
     /// The logits of the pixels.
@@ -230,31 +144,30 @@ impl Autoencoder {
         self.apply(3, tensors, &self.apply(2, tensors, latent)?)
     }
 
-    /// The cross-entropy of the chosen images' reconstructions from `latent`, summed over all their
-    /// pixels.
-    pub fn error(
-        &self,
-        tensors: &Tensors,
-        latent: &Tensor,
-        images: &Images,
-        chosen: &[usize],
-    ) -> Result<Tensor> {
-        let mut pixels = Vec::with_capacity(chosen.len() * self.image.len());
-        for &image in chosen {
-            pixels.extend(
-                images
-                    .pixels(image)
-                    .iter()
-                    .map(|&pixel| f32::from(pixel) * (1.0 / 255.0)),
-            );
-        }
-        let pixels = Tensor::from_vec(pixels, (chosen.len(), self.image.len()), latent.device())?;
-        entropy::cross_entropy(&self.decode(tensors, latent)?, &pixels)
+    /// The cross-entropy of the images' reconstructions from `latent`, summed over all their pixels.
+    pub fn error(&self, tensors: &Tensors, latent: &Tensor, pixels: &Tensor) -> Result<Tensor> {
+        let logits = self.decode(tensors, &latent.to_device(pixels.device())?)?;
+        entropy::cross_entropy(&logits, pixels)
     }
 
     fn apply(&self, stack: usize, tensors: &Tensors, input: &Tensor) -> Result<Tensor> {
         self.stacks[stack].apply(input, &tensors[STACKS[stack]])
     }
+}
+
+/// The means of the images' posteriors.
+pub(super) fn embed(weights: &Weights, images: &Images, device: &Device) -> Result<Vec<f64>> {
+    let network = Autoencoder::new(images.side(), images.channels());
+    let tensors = tensors(weights, device, |_| false)?;
+
+    let mut embeddings = Vec::with_capacity(images.count() * LATENT);
+    for chosen in Vec::from_iter(0..images.count()).chunks(128) {
+        let pixels = Autoencoder::pixels(images, chosen, device)?;
+        let (means, _) = network.encode(&tensors, &pixels)?;
+        let means = means.flatten_all()?.to_vec1::<f32>()?;
+        embeddings.extend(means.into_iter().map(f64::from));
+    }
+    Ok(embeddings)
 }
 
 fn floats<'a>(storage: &'a CpuStorage, layout: &Layout) -> Result<&'a [f32]> {

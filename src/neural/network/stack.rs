@@ -7,11 +7,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
+use candle_core::{CpuStorage, CustomOp2, Device, Layout, Result, Shape, Tensor};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+use super::gpu::{self, DeviceLayer};
 use super::layer::{Layer, add_rows};
 use super::{floats, with_floats};
 
@@ -21,11 +22,20 @@ pub(super) struct Stack {
     pub layers: Vec<Layer>,
     /// How many images go through together.
     pub piece: usize,
+    device_layers: OnceLock<Vec<DeviceLayer>>,
 }
 
 impl Stack {
-    pub fn parameters(&self) -> usize {
-        self.layers.iter().map(Layer::parameters).sum()
+    pub fn new(layers: Vec<Layer>, piece: usize) -> Self {
+        Self {
+            layers,
+            piece,
+            device_layers: OnceLock::new(),
+        }
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.layers.iter().map(Layer::parameter_count).sum()
     }
 
     /// He's uniform weights, smaller in a last layer, and biases of zero.
@@ -34,7 +44,7 @@ impl Stack {
         for layer in &self.layers {
             let gain = if layer.relu { 6.0 } else { 0.3 };
             let bound = (gain / layer.fan_in() as f32).sqrt();
-            parameters.extend((0..layer.weights()).map(|_| rng.random_range(-bound..bound)));
+            parameters.extend((0..layer.weight_count()).map(|_| rng.random_range(-bound..bound)));
             parameters.resize(parameters.len() + layer.output().channels, 0.0);
         }
         parameters
@@ -43,7 +53,7 @@ impl Stack {
     /// Maps a matrix with an image in each row to another.
     pub fn apply(&self, input: &Tensor, parameters: &Tensor) -> Result<Tensor> {
         if !input.device().is_cpu() {
-            return self.apply_portably(input, parameters);
+            return gpu::apply(self.on_device(input.device())?, input, parameters);
         }
         let learning = input.track_op() || parameters.track_op();
         let op = Pass {
@@ -53,36 +63,14 @@ impl Stack {
         input.contiguous()?.apply_op2(parameters, op)
     }
 
-    /// The same by candle's own ops, for any device.
-    pub fn apply_portably(&self, input: &Tensor, parameters: &Tensor) -> Result<Tensor> {
-        let count = input.dim(0)?;
-        let first = self.layers[0].input();
-        let mut images = input
-            .reshape((count, first.side, first.side, first.channels))?
-            .permute((0, 3, 1, 2))?;
-        for (layer, span) in self.spans() {
-            let weights = parameters.narrow(0, span.start, layer.weights())?;
-            let weights = weights.reshape((
-                layer.kernel,
-                layer.kernel,
-                layer.fine.channels,
-                layer.coarse.channels,
-            ))?;
-            let input = images.contiguous()?;
-            let weights = weights.permute((3, 2, 0, 1))?.contiguous()?;
-            let sums = if layer.transposed {
-                input.conv_transpose2d(&weights, layer.padding, 0, Layer::STRIDE, 1)?
-            } else {
-                input.conv2d(&weights, layer.padding, Layer::STRIDE, 1, 1)?
-            };
-            let biases =
-                parameters.narrow(0, span.start + layer.weights(), layer.output().channels)?;
-            images = sums.broadcast_add(&biases.reshape((1, (), 1, 1))?)?;
-            if layer.relu {
-                images = images.relu()?;
-            }
+    /// The layers with their tables on `device`, which must be the same at every call.
+    pub fn on_device(&self, device: &Device) -> Result<&[DeviceLayer]> {
+        let upload = |&layer| DeviceLayer::new(layer, device);
+        if self.device_layers.get().is_none() {
+            let layers = self.layers.iter().map(upload).collect::<Result<_>>()?;
+            self.device_layers.get_or_init(|| layers);
         }
-        images.permute((0, 2, 3, 1))?.flatten_from(1)
+        Ok(self.device_layers.get().map_or(&[], Vec::as_slice))
     }
 
     /// Each layer, with the place of its parameters.
@@ -90,21 +78,47 @@ impl Stack {
         let mut end = 0;
         let span = |layer| {
             let start = end;
-            end += Layer::parameters(layer);
+            end += Layer::parameter_count(layer);
             (layer, start..end)
         };
         self.layers.iter().map(span).collect()
     }
 
-    fn flipped(&self, parameters: &[f32], transposed: bool) -> Vec<Vec<f32>> {
-        let flip = |(layer, span): (&Layer, Range<usize>)| {
+    /// The weights as `scatter` reads them, for the layers that are `transposed` or for the others.
+    fn rearranged(&self, parameters: &[f32], transposed: bool) -> Vec<Vec<f32>> {
+        let rearrange = |(layer, span): (&Layer, Range<usize>)| {
             if layer.transposed == transposed {
-                layer.flip(&parameters[span])
+                layer.rearrange(&parameters[span])
             } else {
                 Vec::new()
             }
         };
-        self.spans().into_par_iter().map(flip).collect()
+        self.spans().into_par_iter().map(rearrange).collect()
+    }
+
+    /// One piece's gradients: of its input if `onward`, and of the parameters. `activations` has
+    /// its input, and then the output of each layer.
+    fn backward(
+        &self,
+        (parameters, rearranged): (&[f32], &[Vec<f32>]),
+        activations: &[&[f32]],
+        gradient: &[f32],
+        onward: bool,
+    ) -> (Vec<f32>, Vec<f32>) {
+        let mut gradient = gradient.to_vec();
+        let mut sums = vec![0.0; parameters.len()];
+        for (at, (layer, span)) in self.spans().into_iter().enumerate().rev() {
+            layer.undo_activation(activations[at + 1], &mut gradient);
+            let weights = (&parameters[span.clone()], rearranged[at].as_slice());
+            gradient = layer.backward(
+                weights,
+                activations[at],
+                &gradient,
+                &mut sums[span],
+                onward || at > 0,
+            );
+        }
+        (gradient, sums)
     }
 
     fn inputs(&self) -> usize {
@@ -139,17 +153,18 @@ impl CustomOp2 for Pass {
         let input = floats(s1, l1)?;
         let parameters = floats(s2, l2)?;
         let count = input.len() / stack.inputs();
-        let flipped = stack.flipped(parameters, true);
+
+        let rearranged = stack.rearranged(parameters, true);
         let mut output = vec![0.0; count * stack.outputs()];
         let pieces = input.par_chunks(stack.piece * stack.inputs());
         let hidden = pieces
             .zip(output.par_chunks_mut(stack.piece * stack.outputs()))
             .map(|(input, output)| {
                 let mut hidden: Vec<Vec<f32>> = Vec::new();
-                for ((layer, span), flipped) in stack.spans().into_iter().zip(&flipped) {
+                for ((layer, span), rearranged) in stack.spans().into_iter().zip(&rearranged) {
                     hidden.push(layer.forward(
                         &parameters[span],
-                        flipped,
+                        rearranged,
                         hidden.last().map_or(input, Vec::as_slice),
                     ));
                 }
@@ -161,6 +176,7 @@ impl CustomOp2 for Pass {
                 }
             });
         let hidden = hidden.collect();
+
         if let Some(kept) = &self.hidden {
             kept.get_or_init(|| hidden);
         }
@@ -181,35 +197,23 @@ impl CustomOp2 for Pass {
         let onward = x.track_op();
         let pieces: Vec<_> =
             with_floats([x, w, y, dy], |[input, parameters, output, gradient]| {
-                let flipped = stack.flipped(parameters, false);
-                let [inputs, outputs] =
-                    [stack.inputs(), stack.outputs()].map(|each| stack.piece * each);
-                (
-                    hidden,
-                    input.par_chunks(inputs),
-                    output.par_chunks(outputs),
-                    gradient.par_chunks(outputs),
-                )
+                let rearranged = stack.rearranged(parameters, false);
+                let inputs = input.par_chunks(stack.piece * stack.inputs());
+                let outputs = output.par_chunks(stack.piece * stack.outputs());
+                let gradients = gradient.par_chunks(stack.piece * stack.outputs());
+
+                let backward = |(input, hidden, output, gradient): (_, &Vec<Vec<f32>>, _, _)| {
+                    let mut activations: Vec<&[f32]> = vec![input];
+                    activations.extend(hidden.iter().map(Vec::as_slice));
+                    activations.push(output);
+                    stack.backward((parameters, &rearranged), &activations, gradient, onward)
+                };
+                (inputs, hidden, outputs, gradients)
                     .into_par_iter()
-                    .map(|(hidden, input, mut output, gradient)| {
-                        let mut gradient = gradient.to_vec();
-                        let mut sums = vec![0.0; parameters.len()];
-                        for (at, (layer, span)) in stack.spans().into_iter().enumerate().rev() {
-                            layer.undo_activation(output, &mut gradient);
-                            output = if at == 0 { input } else { &hidden[at - 1] };
-                            let weights = (&parameters[span.clone()], flipped[at].as_slice());
-                            gradient = layer.backward(
-                                weights,
-                                output,
-                                &gradient,
-                                &mut sums[span],
-                                onward || at > 0,
-                            );
-                        }
-                        (gradient, sums)
-                    })
+                    .map(backward)
                     .collect()
             })?;
+
         let (gradients, mut sums): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
         let mut total = sums.pop().unwrap_or_default();
         sums.iter().for_each(|piece| add_rows(&mut total, piece));

@@ -4,8 +4,8 @@
 use candle_core::{DType, Var};
 use rand::{RngExt, SeedableRng};
 
-use super::entropy::{cross_entropy, cross_entropy_portably};
 use super::*;
+use crate::neural::stable::ln_add;
 
 fn uniform(
     rows: usize,
@@ -21,6 +21,45 @@ fn uniform(
 
 fn doubles(tensor: &Tensor) -> Result<Vec<f64>> {
     tensor.to_dtype(DType::F64)?.flatten_all()?.to_vec1()
+}
+
+/// A stack by candle's own convolutions.
+fn plain_stack(stack: &Stack, input: &Tensor, parameters: &Tensor) -> Result<Tensor> {
+    let count = input.dim(0)?;
+    let first = stack.layers[0].input();
+    let mut images = input
+        .reshape((count, first.side, first.side, first.channels))?
+        .permute((0, 3, 1, 2))?;
+    for (layer, span) in stack.spans() {
+        let weights = parameters.narrow(0, span.start, layer.weight_count())?;
+        let weights = weights.reshape((
+            layer.kernel,
+            layer.kernel,
+            layer.fine.channels,
+            layer.coarse.channels,
+        ))?;
+        let input = images.contiguous()?;
+        let weights = weights.permute((3, 2, 0, 1))?.contiguous()?;
+        let sums = if layer.transposed {
+            input.conv_transpose2d(&weights, layer.padding, 0, Layer::STRIDE, 1)?
+        } else {
+            input.conv2d(&weights, layer.padding, Layer::STRIDE, 1, 1)?
+        };
+        let biases = parameters.narrow(
+            0,
+            span.start + layer.weight_count(),
+            layer.output().channels,
+        )?;
+        images = sums.broadcast_add(&biases.reshape((1, (), 1, 1))?)?;
+        if layer.relu {
+            images = images.relu()?;
+        }
+    }
+    images.permute((0, 2, 3, 1))?.flatten_from(1)
+}
+
+fn plain_cross_entropy(logits: &Tensor, pixels: &Tensor) -> Result<Tensor> {
+    (ln_add(logits, &logits.zeros_like()?)? - (logits * pixels)?)?.sum_all()
 }
 
 /// Compares the value of `fast`, and its gradient along random directions, with `plain` and its
@@ -82,24 +121,14 @@ fn stacks_have_the_right_values_and_gradients() -> Result<()> {
         21,
         4,
     );
-    let odd = [
-        colour,
-        Layer {
-            transposed: true,
-            relu: false,
-            ..colour
-        },
-    ];
+    let odd = [colour, colour.transpose(false)];
     let mut stacks = Autoencoder::new(28, 1).stacks.to_vec();
-    stacks.push(Stack {
-        layers: odd.to_vec(),
-        piece: 2,
-    });
+    stacks.push(Stack::new(odd.to_vec(), 2));
     for mut stack in stacks {
         // Three images make a whole piece and a short one.
         stack.piece = 2;
         let input = uniform(3, stack.layers[0].input().len(), -1.0..1.0, rng)?;
-        let jitter = uniform(1, stack.parameters(), -0.02..0.02, rng)?.squeeze(0)?;
+        let jitter = uniform(1, stack.parameter_count(), -0.02..0.02, rng)?.squeeze(0)?;
         let parameters = (Tensor::new(stack.initial(rng), &Device::Cpu)? + jitter)?;
         let mix = uniform(
             3,
@@ -107,19 +136,27 @@ fn stacks_have_the_right_values_and_gradients() -> Result<()> {
             -1.0..1.0,
             rng,
         )?;
-        let fast = |x: &Tensor, w: &Tensor| (stack.apply(x, w)? * &mix)?.sum_all();
         let plain = |x: &Tensor, w: &Tensor| {
-            let output =
-                stack.apply_portably(&x.to_dtype(DType::F64)?, &w.to_dtype(DType::F64)?)?;
+            let output = plain_stack(&stack, &x.to_dtype(DType::F64)?, &w.to_dtype(DType::F64)?)?;
             (output * mix.to_dtype(DType::F64)?)?.sum_all()
         };
-        gradient_check(
-            &input,
-            |x| fast(x, &parameters),
-            |x| plain(x, &parameters),
-            rng,
-        )?;
-        gradient_check(&parameters, |w| fast(&input, w), |w| plain(&input, w), rng)?;
+        let device_layers = stack.on_device(&Device::Cpu)?;
+        for as_on_a_gpu in [false, true] {
+            let fast = |x: &Tensor, w: &Tensor| {
+                let output = match as_on_a_gpu {
+                    true => gpu::apply(device_layers, x, w)?,
+                    false => stack.apply(x, w)?,
+                };
+                (output * &mix)?.sum_all()
+            };
+            gradient_check(
+                &input,
+                |x| fast(x, &parameters),
+                |x| plain(x, &parameters),
+                rng,
+            )?;
+            gradient_check(&parameters, |w| fast(&input, w), |w| plain(&input, w), rng)?;
+        }
     }
     Ok(())
 }
@@ -130,13 +167,10 @@ fn cross_entropy_has_the_right_value_and_gradient() -> Result<()> {
     for (count, size) in [(3, 1e-30), (17_001, 4.0), (100, 200.0)] {
         let logits = uniform(1, count, -size..size, rng)?;
         let pixels = uniform(1, count, 0.0..1.0, rng)?;
-        let fast = |x: &Tensor| cross_entropy(x, &pixels)? * 0.5;
-        gradient_check(
-            &logits,
-            fast,
-            |x| cross_entropy_portably(x, &pixels.to_dtype(DType::F64)?)? * 0.5,
-            rng,
-        )?;
+        let plain = |x: &Tensor| plain_cross_entropy(x, &pixels.to_dtype(DType::F64)?)? * 0.5;
+        for fast in [entropy::cross_entropy, gpu::cross_entropy] {
+            gradient_check(&logits, |x| fast(x, &pixels)? * 0.5, plain, rng)?;
+        }
     }
     Ok(())
 }
