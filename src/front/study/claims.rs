@@ -4,13 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::confirmation::Confirmation;
-use super::design::{BEST_DC, BEST_NN, Decoder, WORST_DC};
+use super::design::Decoder;
 use super::numbers::{estimate, interval, signed};
 use super::paper;
 use super::results::{LEAST_SEEDS, Results};
 use super::row::{LOSSES, Row};
-use super::statistics::{Estimate, contrast, extremes, mean, permutation_test, spearman};
+use super::statistics::{Estimate, contrast, extremes, mean, permutation_test};
 
 /// A difference in held-out accuracy that matters.
 const MARGIN: f64 = 0.05;
@@ -61,17 +60,13 @@ struct Finding {
     evidence: Vec<String>,
 }
 
-type Second<'a> = Option<Confirmation<'a>>;
-
 /// A claim of the paper, and how it is judged.
 struct Criterion {
     claim: &'static str,
     plainly: &'static str,
     /// Gives `None` if a measure does not vary.
-    find: fn(&Results, Second<'_>) -> Option<Finding>,
+    find: fn(&Results) -> Option<Finding>,
     rule: String,
-    /// What the second round adds to the rule.
-    second_rule: &'static str,
 }
 
 impl Finding {
@@ -86,20 +81,15 @@ impl Finding {
 
 pub fn judge(results: &Results) -> Vec<Claim> {
     let whole = results.whole();
-    let second = Confirmation::of(results);
 
     let judged = |criterion: Criterion| {
         let finding = match &whole {
-            Some(grid) => (criterion.find)(grid, second).unwrap_or_else(|| {
+            Some(grid) => (criterion.find)(grid).unwrap_or_else(|| {
                 Finding::unclear("A measure is the same in every run.".to_owned())
             }),
             None => Finding::unclear(format!(
                 "A verdict needs the whole grid, with at least {LEAST_SEEDS} seeds."
             )),
-        };
-        let rule = match second {
-            Some(_) => format!("{} {}", criterion.rule, criterion.second_rule),
-            None => criterion.rule,
         };
 
         Claim {
@@ -108,7 +98,7 @@ pub fn judge(results: &Results) -> Vec<Claim> {
             verdict: finding.verdict,
             effect: finding.effect,
             evidence: finding.evidence,
-            rule,
+            rule: criterion.rule,
         }
     };
     criteria().map(judged).into()
@@ -125,8 +115,6 @@ fn criteria() -> [Criterion; 5] {
                    other decoder, where each seed gives one mean over β. It fails if one lead is \
                    clearly below 0."
                 .to_owned(),
-            second_rule: "Against NN, the second round decides, with each at the β that was its \
-                          best in the grid.",
         },
         Criterion {
             claim: "DC is the most coherent",
@@ -137,8 +125,6 @@ fn criteria() -> [Criterion; 5] {
                    at its best β and by the ratio of geometric means. It fails if one is clearly \
                    below."
                 .to_owned(),
-            second_rule: "Against NN, the second round decides, and the claim also fails if NN's \
-                          ratio is clearly below the paper's and not clearly above 1.",
         },
         Criterion {
             claim: "DC alone is insensitive to β",
@@ -151,8 +137,6 @@ fn criteria() -> [Criterion; 5] {
                  between any two values of β is clearly under {MARGIN}. The claim fails if DC \
                  is sensitive or another is insensitive."
             ),
-            second_rule: "It also fails if, in the second round, DC is clearly better at β = 8 \
-                          than at β = 1.",
         },
         Criterion {
             claim: "Source accuracy does not predict transfer",
@@ -163,8 +147,6 @@ fn criteria() -> [Criterion; 5] {
                 "It holds if Spearman's ρ is clearly below {STRONG}, and fails if it is \
                  clearly above."
             ),
-            second_rule: "The interval over seeds decides. That rule came with the second round, \
-                          after these runs had been seen.",
         },
         Criterion {
             claim: "Consistency under interpolation predicts transfer, with ρ near −0.75",
@@ -176,7 +158,6 @@ fn criteria() -> [Criterion; 5] {
                  clearly below −{STRONG} and its interval reaches the paper's. It fails if \
                  all three are clearly weaker than the paper's."
             ),
-            second_rule: "The grid decides.",
         },
     ]
 }
@@ -204,7 +185,7 @@ fn difference(first: Vec<f64>, second: Vec<f64>) -> Option<Estimate> {
     contrast(&[(1.0, first), (-1.0, second)])
 }
 
-fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
+fn transfers_best(results: &Results) -> Option<Finding> {
     // The runs of one seed start from the same weights, so they count as one.
     let seeds = |decoder| results.by_seed(decoder, Row::held_out);
     let overall = |decoder| mean(&seeds(decoder));
@@ -215,27 +196,13 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
         overall(Decoder::Dc)
     )];
     for &rival in RIVALS {
-        let mut lead = difference(seeds(Decoder::Dc), seeds(rival))?;
+        let lead = difference(seeds(Decoder::Dc), seeds(rival))?;
         evidence.push(format!(
             "{} has {:.3}: DC's lead is {}.",
             rival.title(),
             overall(rival),
             estimate(lead, 3)
         ));
-        if let (Decoder::Nn, Some(second)) = (rival, second) {
-            let [own, theirs] =
-                [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::held_out));
-            let means = format!(
-                "DC has {:.3} at β = 8, and NN {:.3} at β = 12",
-                mean(&own),
-                mean(&theirs)
-            );
-            lead = difference(own, theirs)?;
-            evidence.push(format!(
-                "In the second round {means}: DC's lead is {}.",
-                estimate(lead, 3)
-            ));
-        }
         leads.push(lead);
     }
 
@@ -252,7 +219,7 @@ fn transfers_best(results: &Results, second: Second<'_>) -> Option<Finding> {
     })
 }
 
-fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
+fn most_coherent(results: &Results) -> Option<Finding> {
     let logs = |losses: &[f64]| {
         losses
             .iter()
@@ -265,48 +232,32 @@ fn most_coherent(results: &Results, second: Second<'_>) -> Option<Finding> {
 
     let (beta, own) = results.least(Decoder::Dc, Row::aggregate)?;
     let mut ratios = Vec::new();
-    let mut falls_short = false;
+
     let mut evidence = vec![format!(
         "DC has an aggregate loss of {:.2} at β = {beta}.",
         mean(&own)
     )];
     for &rival in RIVALS {
         let (beta, losses) = results.least(rival, Row::aggregate)?;
-        let mut ratio = times(&losses, &own)?;
+        let ratio = times(&losses, &own)?;
         evidence.push(format!(
-            "{} has {:.2} at β = {beta}: {} times DC's.",
+            "{} has {:.2} at β = {beta}. Its geometric mean is {} times DC's.",
             rival.title(),
             mean(&losses),
             estimate(ratio, 2)
         ));
-        if let (Decoder::Nn, Some(second)) = (rival, second) {
-            let [own, losses] =
-                [BEST_DC, BEST_NN].map(|setting| second.values(setting, Row::aggregate));
-            ratio = times(&losses, &own)?;
-            falls_short = ratio.low <= 1.0 && ratio.high < in_paper(rival);
-            evidence.push(format!(
-                "In the second round DC has {:.2} at β = 8, and NN {:.2} at β = 12: {} times DC's.",
-                mean(&own),
-                mean(&losses),
-                estimate(ratio, 2)
-            ));
-        }
         ratios.push(ratio);
     }
 
     let (verdict, rival, ratio) = ahead(&ratios, 1.0)?;
     let effect = format!(
-        "{}'s loss is {} times DC's. The paper has {:.1}.",
+        "{}'s loss is {} times DC's, by geometric means. The paper has {:.1}.",
         rival.title(),
         estimate(ratio, 2),
         in_paper(rival)
     );
     Some(Finding {
-        verdict: if falls_short {
-            Verdict::NotReproduced
-        } else {
-            verdict
-        },
+        verdict,
         effect,
         evidence,
     })
@@ -320,8 +271,15 @@ enum Sensitivity {
     Undecided,
 }
 
-/// A decoder's sensitivity to β, and the evidence for it in words.
-fn sensitivity(results: &Results, decoder: Decoder) -> Option<(Sensitivity, String)> {
+/// How β bears on one decoder.
+struct BetaEffect {
+    sensitivity: Sensitivity,
+    /// The held-out accuracy at its best β, less that at its worst.
+    widest_gap: Estimate,
+    evidence: String,
+}
+
+fn beta_effect(results: &Results, decoder: Decoder) -> Option<BetaEffect> {
     let betas = results.betas();
     let accuracies: Vec<Vec<f64>> = betas
         .iter()
@@ -333,6 +291,7 @@ fn sensitivity(results: &Results, decoder: Decoder) -> Option<(Sensitivity, Stri
     ranked.sort_by(|a, b| mean(&a.1).total_cmp(&mean(&b.1)));
     let worst = ranked.first()?;
     let best = ranked.last()?;
+    let widest_gap = difference(best.1.clone(), worst.1.clone())?;
 
     let mut gaps_are_narrow = true;
     for (place, (_, better)) in ranked.iter().enumerate() {
@@ -341,7 +300,7 @@ fn sensitivity(results: &Results, decoder: Decoder) -> Option<(Sensitivity, Stri
         }
     }
 
-    let (found, word) = if mean(&best.1) - mean(&worst.1) > MARGIN && p < 0.05 {
+    let (sensitivity, word) = if widest_gap.value > MARGIN && p < 0.05 {
         (Sensitivity::Sensitive, "sensitive")
     } else if gaps_are_narrow {
         (Sensitivity::Insensitive, "insensitive")
@@ -351,51 +310,39 @@ fn sensitivity(results: &Results, decoder: Decoder) -> Option<(Sensitivity, Stri
     let [from, to] =
         [worst, best].map(|(beta, values)| format!("{:.3} at β = {beta}", mean(values)));
     let title = decoder.title();
-    Some((
-        found,
-        format!("{title} is {word}: from {from} to {to}, p = {p:.4}."),
-    ))
+    Some(BetaEffect {
+        sensitivity,
+        widest_gap,
+        evidence: format!("{title} is {word}: from {from} to {to}, p = {p:.4}."),
+    })
 }
 
-fn alone_insensitive(results: &Results, second: Second<'_>) -> Option<Finding> {
-    let (sensitivities, mut evidence): (Vec<Sensitivity>, Vec<String>) = Decoder::ALL
+fn alone_insensitive(results: &Results) -> Option<Finding> {
+    let effects: Vec<BetaEffect> = Decoder::ALL
         .into_iter()
-        .map(|decoder| sensitivity(results, decoder))
+        .map(|decoder| beta_effect(results, decoder))
         .collect::<Option<_>>()?;
+    let (own, others) = effects.split_first()?;
+    let others_that_are = |kind| {
+        others
+            .iter()
+            .filter(|other| other.sensitivity == kind)
+            .count()
+    };
 
-    let [low, high] = [WORST_DC, BEST_DC].map(|setting @ (decoder, beta)| match second {
-        Some(second) => second.values(setting, Row::held_out),
-        None => results.values(decoder, beta, Row::held_out),
-    });
-    let means = format!(
-        "from {:.3} at β = 1 to {:.3} at β = 8",
-        mean(&low),
-        mean(&high)
-    );
-    let gain = difference(high, low)?;
-    evidence.extend(second.map(|_| {
-        format!(
-            "In the second round DC goes {means}: a gain of {}.",
-            estimate(gain, 3)
-        )
-    }));
-
-    let (&own, others) = sensitivities.split_first()?;
-    let fails = own == Sensitivity::Sensitive
-        || others.contains(&Sensitivity::Insensitive)
-        || second.is_some() && gain.low > 0.0;
-    let holds = !fails
-        && own == Sensitivity::Insensitive
-        && others.iter().all(|&other| other == Sensitivity::Sensitive);
+    let steady_rivals = others_that_are(Sensitivity::Insensitive);
+    let fails = own.sensitivity == Sensitivity::Sensitive || steady_rivals > 0;
+    let holds = own.sensitivity == Sensitivity::Insensitive
+        && others_that_are(Sensitivity::Sensitive) == others.len();
 
     let effect = format!(
-        "From β = 1 to β = 8, DC's accuracy gains {}.",
-        estimate(gain, 3)
+        "DC's best β leads its worst by {}. Insensitive among the other four: {steady_rivals}.",
+        estimate(own.widest_gap, 3)
     );
     Some(Finding {
         verdict: Verdict::of(holds, fails),
         effect,
-        evidence,
+        evidence: effects.into_iter().map(|effect| effect.evidence).collect(),
     })
 }
 
@@ -440,54 +387,18 @@ fn prediction(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(Strin
     ))
 }
 
-/// The same for these settings alone: each seed gives one ρ, and they are averaged by Fisher's z.
-fn repeated(results: &Results, measure: impl Fn(&Row) -> f64) -> Option<(String, Estimate)> {
-    let within = |seed| {
-        spearman(
-            results
-                .arm(super::Arm::Grid)
-                .filter(|row| row.cell.seed == seed)
-                .map(|row| [measure(row), row.held_out()]),
-        )
-    };
-    let each: Vec<f64> = results
-        .seeds()
-        .into_iter()
-        .map(within)
-        .collect::<Option<_>>()?;
-    // A perfect correlation has no finite z.
-    let found = contrast(&[(
-        1.0,
-        each.iter()
-            .map(|rho| rho.clamp(-0.9999, 0.9999).atanh())
-            .collect(),
-    )])?
-    .map(f64::tanh);
-    let each = Vec::from_iter(each.into_iter().map(|rho| signed(rho, 2))).join(", ");
-    Some((
-        format!(
-            "Within single seeds ρ is {each}, which makes {}.",
-            estimate(found, 2)
-        ),
-        found,
-    ))
-}
-
-fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
-    let (text, mut rho) = prediction(results, Row::source_accuracy)?;
-    let range = |measure: fn(&Row) -> f64| extremes(results.arm(super::Arm::Grid).map(measure));
-    let ([least, most], [worst, best]) = (range(Row::source_accuracy), range(Row::held_out));
-    let mut evidence = vec![
+fn accuracy_misleads(results: &Results) -> Option<Finding> {
+    let (text, rho) = prediction(results, Row::source_accuracy)?;
+    let range = |measure: fn(&Row) -> f64| extremes(results.grid().map(measure));
+    let [least, most] = range(Row::source_accuracy);
+    let [worst, best] = range(Row::held_out);
+    let evidence = vec![
         format!("Source accuracy against held-out accuracy: {text}."),
         format!(
             "Source accuracy runs from {least:.3} to {most:.3}, and held-out accuracy from \
              {worst:.3} to {best:.3}."
         ),
     ];
-    if let Some((text, found)) = second.and_then(|_| repeated(results, Row::source_accuracy)) {
-        evidence.push(text);
-        rho = found;
-    }
     let effect = format!("The rank correlation is {}.", estimate(rho, 2));
     Some(Finding {
         verdict: Verdict::of(rho.high < STRONG, rho.low > STRONG),
@@ -496,21 +407,17 @@ fn accuracy_misleads(results: &Results, second: Second<'_>) -> Option<Finding> {
     })
 }
 
-fn interpolation_predicts(results: &Results, _: Second<'_>) -> Option<Finding> {
+fn interpolation_predicts(results: &Results) -> Option<Finding> {
     let mut holds = true;
     let mut fails = true;
     let mut evidence = Vec::new();
     let mut effect = None;
     for (loss, paper) in paper::SPEARMAN[1].into_iter().enumerate().take(3) {
         let measure = |row: &Row| row.source.losses[1][loss];
-        let ((text, rho), in_paper) = (
-            prediction(results, measure)?,
-            format!("The paper has {}.", signed(paper, 2)),
-        );
-        (holds, fails) = (
-            holds && rho.high < -STRONG && rho.low <= paper,
-            fails && rho.low > paper,
-        );
+        let (text, rho) = prediction(results, measure)?;
+        let in_paper = format!("The paper has {}.", signed(paper, 2));
+        holds &= rho.high < -STRONG && rho.low <= paper;
+        fails &= rho.low > paper;
 
         evidence.push(format!("{}: {text}. {in_paper}", LOSSES[loss].1));
         effect.get_or_insert(format!(

@@ -20,13 +20,15 @@ pub fn grid() -> impl Iterator<Item = (Decoder, usize)> {
         .flat_map(|decoder| BETAS.map(|beta| (decoder, beta)))
 }
 
-/// A decoder, and a value of β.
-pub type Setting = (Decoder, usize);
+/// The seeds of the readings of λ in the preset `cpu`. No setting or rule was chosen with them.
+const FRESH_SEEDS: [usize; 3] = [20, 21, 22];
 
-/// The settings that the second round compares, at the β where the grid found each.
-pub const BEST_DC: Setting = (Decoder::Dc, 8);
-pub const WORST_DC: Setting = (Decoder::Dc, 1);
-pub const BEST_NN: Setting = (Decoder::Nn, 12);
+/// The paper's λ in the target domain.
+const PAPERS_LAMBDA: f64 = 0.01;
+
+/// The arm `rescaled` divides the reconstruction by this. Adam ignores the scale of a loss, so it
+/// multiplies β and λ in its place.
+pub const RESCALING: f64 = 1000.0;
 
 /// Every decoder at a low β and at the usual one. The grid has the seeds before these.
 fn survey(arm: Arm) -> Vec<Cell> {
@@ -41,10 +43,14 @@ fn survey(arm: Arm) -> Vec<Cell> {
     [(1, 3), (8, 4)].into_iter().flat_map(at).collect()
 }
 
-/// The cells of the second round.
-pub fn second_round() -> Vec<Cell> {
+/// The survey, and more seeds of the two decoders that come closest to each other.
+fn repeats() -> Vec<Cell> {
     let mut cells = survey(Arm::Confirm);
-    for ((decoder, beta), seeds) in [(WORST_DC, 5..12), (BEST_DC, 12..13), (BEST_NN, 5..13)] {
+    for (decoder, beta, seeds) in [
+        (Decoder::Dc, 1, 5..12),
+        (Decoder::Dc, 8, 12..13),
+        (Decoder::Nn, 12, 5..13),
+    ] {
         cells.extend(seeds.map(|seed| Cell {
             arm: Arm::Confirm,
             decoder,
@@ -80,32 +86,50 @@ impl Decoder {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Arm {
-    /// The paper's zero-shot transfer
+    /// The paper's zero-shot transfer, with its λ on the sum over a batch's pairs
     Grid,
     /// The transfer with the theory's loss added
     Theory,
     /// The zero-shot transfer at 128×128
     Large,
-    /// The second round: the zero-shot transfer at fresh seeds, for the claims that the grid leaves
-    /// unclear
+    /// Some cells of the grid at further seeds, above all of DC and NN
     Confirm,
-    /// A part of that round, with the warm-up off where tuning chose it, and on where it did not
+    /// A part of those, with the warm-up off where tuning chose it, and on where it did not
     Switched,
+    /// The grid with the paper's λ on the mean over a batch's pairs
+    Mean,
+    /// The same with the reconstruction weighed down, so that a short run learns its guide
+    Rescaled,
 }
 
 impl Arm {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Grid,
         Self::Theory,
         Self::Large,
         Self::Confirm,
         Self::Switched,
+        Self::Mean,
+        Self::Rescaled,
     ];
+
+    /// The arms that run the whole grid, each under one reading of the paper's λ. A report judges
+    /// the first that it has.
+    pub const READINGS: [Self; 3] = [Self::Rescaled, Self::Mean, Self::Grid];
+
+    /// How it reads λ, in a word.
+    pub fn reading(self) -> &'static str {
+        match self {
+            Self::Mean => "mean",
+            Self::Rescaled => "rescaled",
+            _ => "sum",
+        }
+    }
 
     /// Its cells, if they are fixed in advance.
     pub fn planned(self) -> Option<Vec<Cell>> {
         match self {
-            Self::Confirm => Some(second_round()),
+            Self::Confirm => Some(repeats()),
             Self::Switched => Some(survey(self)),
             _ => None,
         }
@@ -225,8 +249,13 @@ impl Preset {
             Self::Paper => &[0, 1, 2, 3, 4],
         };
         match (arm, self) {
-            (Arm::Grid, Self::Quick) => (&Decoder::ALL, &[1, USUAL_BETA], seeds),
-            (Arm::Grid | Arm::Confirm | Arm::Switched, _) => (&Decoder::ALL, &BETAS, seeds),
+            (Arm::Grid | Arm::Mean | Arm::Rescaled, Self::Quick) => {
+                (&Decoder::ALL, &[1, USUAL_BETA], seeds)
+            }
+            (Arm::Mean | Arm::Rescaled, Self::Cpu) => (&Decoder::ALL, &BETAS, &FRESH_SEEDS),
+            (Arm::Grid | Arm::Mean | Arm::Rescaled | Arm::Confirm | Arm::Switched, _) => {
+                (&Decoder::ALL, &BETAS, seeds)
+            }
             (Arm::Theory, _) => (&Decoder::ALL, &[USUAL_BETA], seeds),
             (Arm::Large, _) => (&[Decoder::Dc, Decoder::Nn], &[USUAL_BETA], &[0]),
         }
@@ -264,12 +293,19 @@ impl Design {
 
     pub fn target(&self, cell: Cell, recipe: Recipe) -> Result<Settings> {
         let defaults = TrainOptions::target().settings;
-        let (ratio, lambda) = match self.preset {
-            // The paper's λ of 0.01 is read as the weight of a sum over the pairs.
-            Preset::Paper => (3.0, 0.01 * 3.0 * defaults.batch as f64),
+        let (ratio, on_a_sum) = match self.preset {
+            Preset::Paper => (3.0, PAPERS_LAMBDA * 3.0 * defaults.batch as f64),
             _ => (defaults.ratio, defaults.lambda),
         };
+        // `Settings::lambda` always weighs a mean.
+        let (lambda, beta) = match cell.arm {
+            Arm::Mean => (PAPERS_LAMBDA, defaults.beta),
+            Arm::Rescaled => (PAPERS_LAMBDA * RESCALING, defaults.beta * RESCALING),
+            _ => (on_a_sum, defaults.beta),
+        };
+
         Ok(Settings {
+            beta,
             seed: cell.seed as u64,
             steps: self.target_steps,
             learning_rate: recipe.target_rate,

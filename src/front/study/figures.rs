@@ -1,7 +1,7 @@
 //! The figures that are drawn from the rows alone.
 
 use super::chart::{COLOURS, Canvas, INK, Panel, Scale};
-use super::design::{Arm, BETAS, Decoder};
+use super::design::{BETAS, Decoder};
 use super::results::Results;
 use super::row::{LOSSES, REGIONS, Row, Scores};
 use super::statistics::{extremes, mean};
@@ -156,7 +156,7 @@ pub fn consistency(results: &Results, losses: &[usize]) -> String {
     beta_legend(&mut canvas, results);
     for (line, &loss) in losses.iter().enumerate() {
         let all = results
-            .arm(Arm::Grid)
+            .grid()
             .flat_map(|row| row.source.losses.iter().chain(&row.target.losses));
         let scale = Scale::decades(extremes(all.map(|losses| losses[loss])), FLOOR);
         for (column, (name, domain)) in DOMAINS.into_iter().enumerate() {
@@ -190,7 +190,7 @@ pub fn predictors(results: &Results) -> String {
     let mut canvas = Canvas::default();
     decoder_legend(&mut canvas, results);
     beta_legend(&mut canvas, results);
-    let range = |measure: fn(&Row) -> f64| extremes(results.arm(Arm::Grid).map(measure));
+    let range = |measure: fn(&Row) -> f64| extremes(results.grid().map(measure));
     let tenths = |measure| {
         let low = (range(measure)[0] * 10.0).floor().min(9.0) / 10.0;
         Scale::Linear(low, 1.0, if low < 0.75 { 0.1 } else { 0.02 })
@@ -212,7 +212,7 @@ pub fn predictors(results: &Results) -> String {
         let panel = Panel::half(column, 64.0, 260.0, tenths(Row::held_out));
         canvas.panel(&panel, &format!("Held-out accuracy against {name}"));
         canvas.across(&panel, across, &format!("{name}, on MNIST"));
-        for row in results.arm(Arm::Grid) {
+        for row in results.grid() {
             let point = panel.at(across, [measure(row), row.held_out()]);
             canvas.dot(
                 point,

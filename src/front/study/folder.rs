@@ -15,13 +15,15 @@ const CELLS: &str = "cells";
 const MODELS: &str = "models";
 const TUNING: &str = "tuning.csv";
 
-/// By [`Arm`]. The zero-shot grid has a table to itself.
-const TABLES: [&str; 5] = [
+/// By [`Arm`].
+const TABLES: [&str; 7] = [
     "runs.csv",
     "with-theory.csv",
     "large.csv",
     "confirm.csv",
     "switched.csv",
+    "mean.csv",
+    "rescaled.csv",
 ];
 
 #[derive(Clone)]

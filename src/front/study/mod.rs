@@ -2,13 +2,13 @@
 //! BlockStacks.
 //!
 //! ```text
-//! design, tuning ─ runner ─ row ─ folder ─ results ─┬─ claims, tables ─┬─ report ─ document
-//!                                                   └─ figures ────────┘
+//! design, tuning ─ runner ─ row ─ folder ─ results ─┬─ claims, tables, readings ─┬─ report ─ document
+//!                                                   └─ figures ──────────────────┘
 //! ```
 
 mod chart;
 mod claims;
-mod confirmation;
+
 mod design;
 mod document;
 mod figures;
@@ -16,6 +16,7 @@ mod folder;
 mod numbers;
 mod paper;
 mod pictures;
+mod readings;
 mod report;
 mod results;
 mod row;

@@ -2,7 +2,7 @@
 //! passed on.
 
 use super::chart::{COLOURS, Canvas, INK, Panel, Scale};
-use super::design::{Arm, Cell, Decoder};
+use super::design::{Cell, Decoder};
 use super::folder::Folder;
 use super::results::Results;
 use super::statistics::{extremes, mean};
@@ -29,7 +29,7 @@ pub fn examples(results: &Results, folders: &[Folder]) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
     for decoder in results.decoders() {
         let cells = results
-            .arm(Arm::Grid)
+            .grid()
             .map(|row| row.cell)
             .filter(|cell| cell.decoder == decoder);
         let Some(cell) = cells.min_by_key(|cell| (std::cmp::Reverse(cell.beta), cell.seed)) else {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::claims::{Claim, Verdict, judge};
-use super::confirmation::Confirmation;
-use super::design::{Arm, Decoder};
+use super::design::{Arm, Decoder, RESCALING};
 use super::document::{self, Block, Figure, Table};
 use super::folder::Folder;
+use super::readings::Readings;
 use super::results::Results;
 use super::row::Row;
 use super::tuning::{self, Tuning};
@@ -24,7 +24,7 @@ const RECONSTRUCTIONS: &str = "reconstructions.svg";
 /// Writes the tables, the figures and the report to `folder`. Models, pictures and tuning are taken
 /// from it, or else from those of `others` that are folders.
 pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result<Vec<Claim>> {
-    let Some(first) = results.rows().next() else {
+    let Some(first) = results.grid().chain(results.rows()).next() else {
         return Err(Error::usage(format!(
             "{}: there are no results to report",
             folder.0.display()
@@ -71,11 +71,13 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
     let claims = judge(results);
     let mut report = Report(Vec::new());
     report.claims(results, first, &claims);
-    report.warm_up(results);
+
     if !results.decoders().is_empty() {
         report.grid(results);
     }
     report.models(comparator, reconstructions);
+    report.readings(results);
+    report.warm_up(results);
     report.arms(results);
     report.method(results, first, tuning.as_ref())?;
 
@@ -111,13 +113,7 @@ fn headline(results: &Results, claims: &[Claim]) -> page::Verdict {
             .filter(|claim| claim.verdict == verdict)
             .count()
     };
-    let mut figures = vec![(results.arm(Arm::Grid).count().to_string(), "zero-shot runs")];
-    if Confirmation::of(results).is_some() {
-        figures.push((
-            results.arm(Arm::Confirm).count().to_string(),
-            "more in a second round",
-        ));
-    }
+    let mut figures = vec![(results.grid().count().to_string(), "zero-shot runs")];
     let headline = if results.whole().is_some() {
         let counts = [
             Verdict::Reproduced,
@@ -193,9 +189,10 @@ impl<'a> Report<'a> {
              preset {}. Five ordinal relations are learned on MNIST, in at most {source} steps. \
              Their decoders are frozen, and a new encoder learns BlockStacks at {size}×{size} \
              from isSuccessor alone, in at most {target} steps. The other four relations are held \
-             out.",
+             out. {reading}",
             design.preset,
             size = design.size(first.cell.arm),
+            reading = paper::reading(first.cell.arm),
         ));
         if results.whole().is_some() {
             self.section(
@@ -205,13 +202,6 @@ impl<'a> Report<'a> {
                  throughout its interval. Those of differences are Welch's. Those of ρ are about \
                  these five decoders, and not decoders in general.",
             );
-            if Confirmation::of(results).is_some() {
-                self.text(
-                    "A second round, at fresh seeds, tests what three seeds of the grid left \
-                     unclear. Its cells and tests were fixed before it ran. Figures are the \
-                     grid's unless they name that round.",
-                );
-            }
             let missing: Vec<_> = results.missing().iter().map(ToString::to_string).collect();
             if !missing.is_empty() {
                 self.text(format!(
@@ -229,14 +219,43 @@ impl<'a> Report<'a> {
         }
     }
 
+    fn readings(&mut self, results: &Results) {
+        let Some(readings) = Readings::of(results) else {
+            return;
+        };
+        self.section(
+            "The readings of λ",
+            format!(
+                "Sum takes the paper's λ of 0.01 as the weight of the sum over a batch's pairs, \
+                 and mean as that of their mean. Rescaled is mean with the reconstruction divided \
+                 by {RESCALING}. Each reading has its own seeds. The sections above are of the \
+                 reading {}.",
+                results.reading.reading()
+            ),
+        );
+        self.table(readings.accuracy());
+        self.table(readings.verdicts());
+
+        self.text("The paper's Table 1, with the best β in brackets.");
+        self.table(readings.coherence());
+        self.text("The paper's Table 4.");
+        self.table(readings.spearman());
+        self.text(
+            "The factor is the geometric mean, over the twenty single losses, of the larger of a \
+             loss and the paper's over the smaller. A loss under 0.01 counts as 0.01. The \
+             difference is the mean over the twelve correlations.",
+        );
+        self.table(readings.distances());
+    }
+
     fn warm_up(&mut self, results: &Results) {
         if let Some(table) = tables::warm_up(results) {
             self.section(
                 "With and without the warm-up",
                 "In a warm-up, which the paper lacks, the transfer first learns from true pairs \
                  alone. Here each decoder's sources at β = 1 and 8 are transferred both ways, at \
-                 its tuned rate. A cell has the held-out accuracy with its standard deviation \
-                 over runs, and the guide's beneath. The change is paired.",
+                 its tuned rate and with λ on a sum. A cell has the held-out accuracy with its \
+                 standard deviation over runs, and the guide's beneath. The change is paired.",
             );
             self.table(table);
         }
@@ -344,7 +363,7 @@ impl<'a> Report<'a> {
         if results.arm(Arm::Large).next().is_some() {
             self.section(
                 "At 128×128",
-                "The same source models and settings, with the paper's size of image and its five \
+                "Runs with λ on a sum, repeated with the paper's size of image and its five \
                  convolutions. The target loss is the sum of the four losses on BlockStacks' data.",
             );
             self.table(tables::against_the_grid(results, Arm::Large));
@@ -352,7 +371,7 @@ impl<'a> Report<'a> {
         if results.arm(Arm::Theory).next().is_some() {
             self.section(
                 "Past the paper: training with the theory",
-                "The same source models and settings, with the loss of the theory ordinality on \
+                "Runs with λ on a sum, repeated with the loss of the theory ordinality on \
                  each target batch added at a weight of 1, which is not tuned. For every decoder \
                  it waits 300 steps, or a quarter of the run if that is less. It reads no label, \
                  but it consults the held-out decoders. So these runs are not zero-shot, and \
@@ -369,9 +388,10 @@ impl<'a> Report<'a> {
             self.section(
                 "Tuning",
                 format!(
-                    "Every decoder had the same trials, at β = {} and with a seed of their own. A \
-                     cell has the guides' accuracy on the validation split, and a tick marks the \
-                     choice. No held-out relation and no test image has a part in it.{}",
+                    "Every decoder had the same trials, at β = {}, with λ on a sum and with a seed \
+                     of their own. A cell has the guides' accuracy on the validation split, and a \
+                     tick marks the choice. No held-out relation and no test image has a part in \
+                     it.{}",
                     tuning::BETA,
                     if *trials == Tuning::shipped()? {
                         " These are the published trials, from the preset cpu."

@@ -11,9 +11,22 @@ use crate::{Error, Result};
 /// A claim is judged only on a whole grid with at least so many seeds.
 pub const LEAST_SEEDS: usize = 3;
 
-/// Each row with the file that it is from.
-#[derive(Default)]
-pub struct Results(BTreeMap<Cell, (Row, String)>);
+#[derive(Clone)]
+pub struct Results {
+    /// Each row with the file that it is from.
+    rows: BTreeMap<Cell, (Row, String)>,
+    /// Which of [`Arm::READINGS`] is meant by "the grid".
+    pub reading: Arm,
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self {
+            rows: BTreeMap::new(),
+            reading: Arm::Grid,
+        }
+    }
+}
 
 impl Results {
     pub fn add(&mut self, row: Row, origin: &str) -> Result<()> {
@@ -23,13 +36,13 @@ impl Results {
             Some((row.cell.decoder, row.recipe)),
         )
         .map_err(|e| e.at(origin))?;
-        match self.0.get(&row.cell) {
+        match self.rows.get(&row.cell) {
             Some((known, other)) if *known != row => Err(Error::data(format!(
                 "{origin} and {other} give different numbers for {}",
                 row.cell
             ))
             .help("different processors train to different weights: remove one of the two rows")),
-            _ => Ok(_ = self.0.insert(row.cell, (row, origin.to_owned()))),
+            _ => Ok(_ = self.rows.insert(row.cell, (row, origin.to_owned()))),
         }
     }
 
@@ -41,10 +54,10 @@ impl Results {
         recipe: Option<(Decoder, Recipe)>,
     ) -> Result<()> {
         let kin = self
-            .0
+            .rows
             .values()
             .find(|(row, _)| recipe.is_some_and(|(decoder, _)| decoder == row.cell.decoder));
-        let Some((row, origin)) = kin.or(self.0.values().next()) else {
+        let Some((row, origin)) = kin.or(self.rows.values().next()) else {
             return Ok(());
         };
         let new = Row::settings(
@@ -67,46 +80,64 @@ impl Results {
     }
 
     pub fn get(&self, cell: Cell) -> Option<&Row> {
-        self.0.get(&cell).map(|(row, _)| row)
+        self.rows.get(&cell).map(|(row, _)| row)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.0.values().map(|(row, _)| row)
+        self.rows.values().map(|(row, _)| row)
     }
 
     pub fn arm(&self, arm: Arm) -> impl Iterator<Item = &Row> {
         self.rows().filter(move |row| row.cell.arm == arm)
     }
 
+    pub fn grid(&self) -> impl Iterator<Item = &Row> {
+        self.arm(self.reading)
+    }
+
     /// The decoders that the grid has.
     pub fn decoders(&self) -> BTreeSet<Decoder> {
-        self.arm(Arm::Grid).map(|row| row.cell.decoder).collect()
+        self.grid().map(|row| row.cell.decoder).collect()
     }
 
     pub fn betas(&self) -> BTreeSet<usize> {
-        self.arm(Arm::Grid).map(|row| row.cell.beta).collect()
+        self.grid().map(|row| row.cell.beta).collect()
     }
 
     pub fn seeds(&self) -> BTreeSet<usize> {
-        self.arm(Arm::Grid).map(|row| row.cell.seed).collect()
+        self.grid().map(|row| row.cell.seed).collect()
     }
 
     /// The rows of some cells.
     pub fn only(&self, keep: impl Fn(&Cell) -> bool) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter(|(cell, _)| keep(cell))
-                .map(|(cell, row)| (*cell, row.clone()))
-                .collect(),
-        )
+        let mut kept = self.clone();
+        kept.rows.retain(|cell, _| keep(cell));
+        kept
+    }
+
+    /// The same rows, under each reading of λ that has any.
+    pub fn readings(&self) -> Vec<Self> {
+        let under = |reading| Self {
+            reading,
+            ..self.clone()
+        };
+        let all = Arm::READINGS.into_iter().map(under);
+        all.filter(|results| results.grid().next().is_some())
+            .collect()
+    }
+
+    /// The same rows, under the first reading that can be judged, or else the first that has any.
+    pub fn leading(&self) -> Self {
+        let readings = self.readings();
+        let whole = readings.iter().find(|results| results.whole().is_some());
+        whole.or(readings.first()).unwrap_or(self).clone()
     }
 
     /// The cells that the whole grid lacks, at the seeds that it has.
     pub fn missing(&self) -> Vec<Cell> {
         let cells = |seed| {
             grid().map(move |(decoder, beta)| Cell {
-                arm: Arm::Grid,
+                arm: self.reading,
                 decoder,
                 beta,
                 seed,
@@ -127,8 +158,7 @@ impl Results {
     }
 
     fn of(&self, decoder: Decoder) -> impl Iterator<Item = &Row> {
-        self.arm(Arm::Grid)
-            .filter(move |row| row.cell.decoder == decoder)
+        self.grid().filter(move |row| row.cell.decoder == decoder)
     }
 
     /// A measure at each seed of one setting of the grid.
@@ -167,7 +197,7 @@ impl Results {
     /// The rank correlation over the grid of a measure with the held-out accuracy.
     pub fn predicts(&self, measure: impl Fn(&Row) -> f64) -> Option<Correlation> {
         let mut settings = BTreeMap::<_, Vec<_>>::new();
-        for row in self.arm(Arm::Grid) {
+        for row in self.grid() {
             let Cell {
                 decoder,
                 beta,

@@ -11,6 +11,7 @@ use super::results::Results;
 use super::row::{Row, Scores, rounded};
 use super::tuning::{self, DOMAINS, Trial, Tuning};
 use crate::base::{option, thread_pool};
+use crate::neural::candle::Device;
 use crate::neural::{
     BlockStacks, Dataset, Model, Progress, Settings, TrainOptions, decoder, train, transfer,
 };
@@ -34,6 +35,8 @@ pub struct Runner<'a> {
     stacks: BTreeMap<usize, OnceLock<Result<Dataset>>>,
     /// A lock for each model, since cells of several arms may want one source at once.
     claims: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
+    /// Each model opens the device anew, since threads cannot share a handle of cuBLAS.
+    open_device: &'a (dyn Fn() -> Result<Device> + Sync),
     listen: &'a (dyn Fn(Event<'_>) + Sync),
 }
 
@@ -42,6 +45,7 @@ impl<'a> Runner<'a> {
         folder: &'a Folder,
         design: Design,
         digits: Dataset,
+        open_device: &'a (dyn Fn() -> Result<Device> + Sync),
         listen: &'a (dyn Fn(Event<'_>) + Sync),
     ) -> Self {
         let stacks = Arm::ALL
@@ -55,6 +59,7 @@ impl<'a> Runner<'a> {
             digits,
             stacks,
             claims: Mutex::default(),
+            open_device,
             listen,
         }
     }
@@ -237,6 +242,7 @@ impl<'a> Runner<'a> {
         let options = TrainOptions {
             settings,
             state: Some(state.clone()),
+            device: (self.open_device)()?,
             ..TrainOptions::default()
         };
         let progress = |_: &Progress| (self.listen)(Event::Step);

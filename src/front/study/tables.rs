@@ -10,7 +10,7 @@ use super::row::{LOSSES, REGIONS, Row, Scores};
 use super::statistics::{contrast, deviation, mean};
 use super::tuning::{DOMAINS, Tuning, candidates};
 
-const NONE: &str = "–";
+pub const NONE: &str = "–";
 
 /// The mean over seeds, with their standard deviation.
 fn spread(values: &[f64], places: usize) -> String {
@@ -103,6 +103,13 @@ pub fn accuracy(results: &Results) -> Table {
     table
 }
 
+/// A row of the paper's Table 1: the aggregate and then each loss, at the β where its mean is least.
+pub fn least_losses(results: &Results, decoder: Decoder) -> Vec<(usize, Vec<f64>)> {
+    let each = (0..LOSSES.len()).map(|loss| results.least(decoder, |row| row.coherence(loss)));
+    let aggregate = results.least(decoder, Row::aggregate);
+    [aggregate].into_iter().chain(each).flatten().collect()
+}
+
 /// The paper's Table 1.
 pub fn coherence(results: &Results) -> Table {
     let mut table = Table::new(
@@ -111,11 +118,7 @@ pub fn coherence(results: &Results) -> Table {
             .chain(LOSSES.map(|(_, title)| title)),
     );
     for decoder in results.decoders() {
-        let each = (0..LOSSES.len()).map(|loss| results.least(decoder, |row| row.coherence(loss)));
-        let found = [results.least(decoder, Row::aggregate)]
-            .into_iter()
-            .chain(each)
-            .flatten();
+        let found = least_losses(results, decoder).into_iter();
         let cell = |((beta, values), (paper, paper_beta)): ((usize, Vec<f64>), (f64, usize))| {
             format!(
                 "{} ({beta})\npaper {paper:.2} ({paper_beta})",
@@ -172,7 +175,7 @@ pub fn masks(results: &Results) -> Table {
     for beta in results.betas() {
         let cell = |&seed: &usize| {
             let row = results.get(Cell {
-                arm: Arm::Grid,
+                arm: results.reading,
                 decoder: Decoder::Dc,
                 beta,
                 seed,

@@ -1,6 +1,7 @@
 //! The commands of the neural backend.
 
 mod blockstacks;
+mod device;
 mod export;
 mod run;
 mod study;

@@ -9,11 +9,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
+use super::device::DeviceArgs;
 use crate::base::folder_of;
 use crate::base::text::{printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::front::cli::output::{OutputArgs, Table, complain, warn};
-use crate::neural::candle::Device;
 use crate::neural::{
     Consistency, Dataset, Facts, Images, Model, Progress, Report, Settings, TrainOptions,
 };
@@ -39,9 +39,8 @@ pub(super) struct RunArgs {
     #[command(flatten)]
     consistency: ConsistencyArgs,
 
-    /// Where the networks run; cuda and metal need a build with that cargo feature
-    #[arg(long, value_parser = ["cpu", "cuda", "metal"], default_value = "cpu", help_heading = "Resources")]
-    device: String,
+    #[command(flatten)]
+    device: DeviceArgs,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -173,24 +172,9 @@ impl RunArgs {
         Ok(TrainOptions {
             settings,
             facts: None,
-            device: self.open_device()?,
+            device: self.device.open()?,
             state,
             monitor: None,
-        })
-    }
-
-    fn open_device(&self) -> Result<Device> {
-        let name = self.device.as_str();
-        let device = match name {
-            "cuda" => Device::new_cuda(0),
-            "metal" => Device::new_metal(0),
-            _ => Ok(Device::Cpu),
-        };
-        device.map_err(|cause| {
-            let cause = cause.to_string();
-            let cause = cause.lines().next().unwrap_or("");
-            let cure = format!("it needs such a device, and a build with `--features {name}`");
-            Error::usage(format!("cannot use {name}: {cause}")).help(cure)
         })
     }
 

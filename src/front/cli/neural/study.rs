@@ -8,6 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+use super::device::DeviceArgs;
 use super::train::cached_mnist;
 use crate::base::json;
 use crate::base::text::{duration, printable};
@@ -25,7 +26,7 @@ Examples:
   congruo study --out first-look
   congruo study --preset cpu --out study
   congruo study --preset cpu --arm grid --decoder dc --beta 8 --seed 1 --out part
-  congruo study --preset cpu --arm confirm,switched --out study
+  congruo study --preset cpu --arm rescaled --out study
   congruo study --merge part other-part --out study
 
 Cells run side by side, one for each thread. Repeat a command that was stopped, and it goes on.")]
@@ -41,6 +42,9 @@ pub(in crate::cli) struct Args {
 
     #[command(flatten)]
     run: RunArgs,
+
+    #[command(flatten)]
+    device: DeviceArgs,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -191,20 +195,22 @@ struct Summary {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let (folder, others) = (
-        Folder(args.out.clone()),
-        args.merge.as_deref().unwrap_or_default(),
-    );
-    let (mut results, mut failed) = (folder.results(others)?, 0);
+    let folder = Folder(args.out.clone());
+    let others = args.merge.as_deref().unwrap_or_default();
+    let mut results = folder.results(others)?;
+
+    let mut failed = 0;
     if args.merge.is_none() {
         results.admit(&args.run.design(), None, None)?;
         if args.run.list {
             return list(args, &results);
         }
-        failed = train(&args.run, &folder, &results)?;
+        failed = train(&args.run, &args.device, &folder, &results)?;
         results = folder.results(&[])?;
     }
+
     if failed == 0 || results.rows().next().is_some() {
+        let results = results.leading();
         let claims = study::publish(&results, &folder, others)?;
         let page = args.out.join(PAGE).to_string_lossy().into_owned();
         let summary = Summary {
@@ -264,13 +270,16 @@ fn list(args: &Args, results: &Results) -> Result<()> {
 }
 
 /// Runs the cells that are still to do, and gives how many failed.
-fn train(args: &RunArgs, folder: &Folder, done: &Results) -> Result<usize> {
-    let (design, mut cells) = (args.design(), args.cells());
-    let (all, finished) = (cells.len(), AtomicUsize::new(0));
+fn train(args: &RunArgs, device: &DeviceArgs, folder: &Folder, done: &Results) -> Result<usize> {
+    let design = args.design();
+    let mut cells = args.cells();
+    let all = cells.len();
     cells.retain(|&cell| done.get(cell).is_none());
     if cells.is_empty() && !args.tune {
         return Ok(0);
     }
+    // A device that is not there is one error, and not one for each cell.
+    device.open()?;
     let digits = Dataset::idx(&args.mnist.clone().map_or_else(cached_mnist, Ok)?)?;
     complain(
         "note",
@@ -284,10 +293,10 @@ fn train(args: &RunArgs, folder: &Folder, done: &Results) -> Result<usize> {
     let style = ProgressStyle::with_template("{wide_bar} {pos} of {len} cells, {elapsed}{msg}");
     let bar =
         ProgressBar::new(cells.len() as u64).with_style(style.expect("the template is valid"));
-    let (bar, steps) = (
-        bar.with_finish(ProgressFinish::AndClear),
-        AtomicUsize::new(0),
-    );
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+
+    let steps = AtomicUsize::new(0);
+    let finished = AtomicUsize::new(0);
     let say = |kind, text: String| bar.suspend(|| complain(kind, &text));
     let count = || {
         bar.inc(1);
@@ -326,7 +335,7 @@ fn train(args: &RunArgs, folder: &Folder, done: &Results) -> Result<usize> {
         }
         Event::Failed(cell, error) => say("error", format!("{}, {cell}: {error}", count())),
     };
-    Runner::new(folder, design, digits, &listen).run(&cells, done, args.tune)
+    Runner::new(folder, design, digits, &|| device.open(), &listen).run(&cells, done, args.tune)
 }
 
 fn render(results: &Results, summary: &Summary) -> String {

@@ -49,7 +49,10 @@ fn judged(rows: Vec<Row>) -> Vec<Verdict> {
     let mut results = Results::default();
     rows.into_iter()
         .for_each(|row| results.add(row, "").unwrap());
-    judge(&results).iter().map(|claim| claim.verdict).collect()
+    judge(&results.leading())
+        .iter()
+        .map(|claim| claim.verdict)
+        .collect()
 }
 
 fn verdicts(seeds: usize, noise: f64, world: impl Fn(Decoder, f64) -> [f64; 3]) -> Vec<Verdict> {
@@ -70,14 +73,17 @@ fn the_papers_world_is_reproduced() {
     assert_eq!(verdicts(5, 0.005, as_in_the_paper), [Reproduced; 5]);
 }
 
-#[test]
-fn the_opposite_world_is_not() {
-    let world = |decoder, beta: f64| match decoder {
+fn the_opposite(decoder: Decoder, beta: f64) -> [f64; 3] {
+    match decoder {
         Decoder::Dc => [0.5 + 0.02 * beta, 0.5 + 0.02 * beta, 0.5],
         Decoder::Nn => [0.8, 0.8, 0.1],
         _ => [0.9 + 0.02 * decoder as usize as f64; 3],
-    };
-    assert_eq!(verdicts(3, 0.005, world), [NotReproduced; 5]);
+    }
+}
+
+#[test]
+fn the_opposite_world_is_not() {
+    assert_eq!(verdicts(3, 0.005, the_opposite), [NotReproduced; 5]);
 }
 
 #[test]
@@ -97,17 +103,14 @@ fn noise_and_too_few_seeds_decide_nothing() {
 }
 
 #[test]
-fn only_a_complete_second_round_overrules_the_grid() {
-    let otherwise = |decoder, beta: f64| match decoder {
-        Decoder::Dc => [0.9 + 0.008 * beta, 0.9, 0.02],
-        Decoder::Nn => [0.99, 0.9, 0.02],
-        _ => as_in_the_paper(decoder, beta),
-    };
-    let first = rows(whole_grid(5), 0.005, as_in_the_paper);
-    let after = |second: &[Row]| judged([&first, second].concat());
-    let [agrees, differs] = [as_in_the_paper, otherwise]
-        .map(|world| rows(Arm::Confirm.planned().unwrap(), 0.005, world));
-    assert_eq!(after(&agrees), [Reproduced; 5]);
-    assert_eq!(after(&differs)[..3], [NotReproduced; 3]);
-    assert_eq!(after(&differs[1..]), [Reproduced; 5]);
+fn only_a_whole_grid_under_another_reading_takes_the_lead() {
+    let sum = rows(whole_grid(5), 0.005, as_in_the_paper);
+    let cells = whole_grid(3).into_iter().map(|cell| Cell {
+        arm: Arm::Rescaled,
+        ..cell
+    });
+    let rescaled = rows(cells.collect(), 0.005, the_opposite);
+
+    assert_eq!(judged([&sum[..], &rescaled].concat()), [NotReproduced; 5]);
+    assert_eq!(judged([&sum[..], &rescaled[1..]].concat()), [Reproduced; 5]);
 }
