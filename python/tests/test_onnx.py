@@ -202,7 +202,7 @@ def written(path, body, width=1, batch="n", opset=17):
 
 
 def prove_asymmetric(path, epsilon=0.5, logits=True, box=(-1, 1)):
-    return congruo.prove("G is asymmetric", path, epsilon=epsilon, box=box, logits=logits, budget=600)
+    return congruo.prove("G is asymmetric", path, epsilon=epsilon, box=box, logits=logits, budget=np.inf)
 
 
 def spike(x):

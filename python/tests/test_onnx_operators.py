@@ -138,7 +138,7 @@ def proved_logit(model, inputs, weights, path):
     wrapper.apply("MatMul", wrapper.flat_outputs(), wrapper.constant(weights[:, None]), output="G")
 
     wrapper.save(path, [1, len(point)])
-    proof = congruo.prove(RULE, path, epsilon=0.0, embeddings=point[None], radius=0, logits=True, budget=600)
+    proof = congruo.prove(RULE, path, epsilon=0.0, embeddings=point[None], radius=0, logits=True, budget=np.inf)
     return [np.log(q / (1 - q)) if q < 1 else np.inf for q in proof.sentences[0].worst_q_bounds]
 
 

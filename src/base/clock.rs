@@ -31,6 +31,21 @@ pub trait Monitor: Debug + Send + Sync {
     fn interrupted(&self) -> bool {
         false
     }
+
+    /// The time by which budgets are kept. Tests put a count of work in its place.
+    #[doc(hidden)]
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+}
+
+/// Why a search ended with no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StopReason {
+    /// The clock [expired](Clock::expired).
+    OutOfTime,
+    /// It passed a limit on size, so more time would not help.
+    TooLarge,
 }
 
 /// Clocks made from one another have their own deadlines, and share all else.
@@ -63,7 +78,7 @@ impl Clock {
     /// A clock that runs out `budget` from now, whenever this one does.
     pub fn lasting(&self, budget: Duration) -> Self {
         Self {
-            deadline: Instant::now().checked_add(budget),
+            deadline: self.now().checked_add(budget),
             run: self.run.clone(),
         }
     }
@@ -85,15 +100,31 @@ impl Clock {
         self.lasting(self.left().saturating_sub(margin))
     }
 
+    pub fn now(&self) -> Instant {
+        self.run
+            .monitor
+            .as_ref()
+            .map_or_else(Instant::now, |monitor| monitor.now())
+    }
+
     pub fn left(&self) -> Duration {
         self.deadline.map_or(Duration::MAX, |deadline| {
-            deadline.saturating_duration_since(Instant::now())
+            deadline.saturating_duration_since(self.now())
         })
     }
 
     /// Whether the time is up, or the monitor has asked to stop.
     pub fn expired(&self) -> bool {
         self.poll().is_err() || self.left().is_zero()
+    }
+
+    /// Why a search must stop now, if it must. Size comes first, since time would not cure it.
+    pub fn reason_to_stop(&self, is_too_large: bool) -> Option<StopReason> {
+        if is_too_large {
+            Some(StopReason::TooLarge)
+        } else {
+            self.expired().then_some(StopReason::OutOfTime)
+        }
     }
 
     /// An error if the monitor has ever asked to stop.

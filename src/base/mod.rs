@@ -13,7 +13,7 @@ pub(crate) mod text;
 mod threads;
 mod wide;
 
-pub(crate) use clock::{Clock, Meter};
+pub(crate) use clock::{Clock, Meter, StopReason};
 pub use clock::{Monitor, Workload};
 pub use option::NamedOption;
 pub(crate) use option::option;

@@ -55,7 +55,7 @@ impl Exact {
         let plain = weighed.without_nested_categoricals();
         let instance = original.under(&plain)?;
 
-        let parts = Parts::new(&instance, false, clock)?.ok_or_else(|| out_of_reach(clock))?;
+        let parts = Parts::new(&instance, false, clock)?.map_err(|_| out_of_reach(clock))?;
         let is_false = |form: &ConstraintForm| {
             form.circuit(clock)
                 .is_some_and(|circuit| circuit.root() == Circuit::FALSE)

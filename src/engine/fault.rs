@@ -161,10 +161,11 @@ fn find_clash(instance: &Instance<'_>, clock: &Clock) -> Option<Vec<usize>> {
     // A handful of objects first: most clashes show there, and a refutation is far easier to find.
     [64.0, share].into_iter().find_map(|groundings| {
         let sizes = |sentence: &Sentence| first_objects(instance.sizes(sentence), groundings);
-        let mut questions =
-            Questions::new(instance, &all, sizes, (&[], None), LITERALS, clock).ok()??;
+        let mut questions = Questions::new(instance, &all, sizes, (&[], None), LITERALS, clock)
+            .ok()?
+            .ok()?;
 
-        if questions.possible(&all, None)? {
+        if questions.possible(&all, None).ok()? {
             return None;
         }
         Some(questions.shrink(&all, None).0)

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::{Engine, Questions, numbers};
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 use crate::data::instance::{Access, Blank, Instance};
 use crate::{Beliefs, ErrorKind, Result, Theory};
 
@@ -29,8 +29,7 @@ pub(crate) enum WorldSearch {
     NoWorld,
     /// The solver has a world, but no numbers were found that bear it out.
     Unconfirmed,
-    /// The time or the memory ran out.
-    OutOfResources,
+    Stopped(StopReason),
 }
 
 /// A world that answers one of the `queries`. `blank` was made from `theory`; `sizes` are by sort.
@@ -43,7 +42,9 @@ pub(crate) fn find_world(
 ) -> Result<WorldSearch> {
     let used = theory.used_relations();
     let beliefs = match blank.beliefs(sizes, &used) {
-        Err(error) if error.kind() == ErrorKind::Limit => return Ok(WorldSearch::OutOfResources),
+        Err(error) if error.kind() == ErrorKind::Limit => {
+            return Ok(WorldSearch::Stopped(StopReason::TooLarge));
+        }
         beliefs => beliefs?,
     };
 
@@ -64,7 +65,7 @@ pub(crate) fn find_world(
             queries,
             clock,
         )?;
-        if matches!(search, WorldSearch::Found(_) | WorldSearch::OutOfResources) {
+        if matches!(search, WorldSearch::Found(_) | WorldSearch::Stopped(_)) {
             return Ok(search);
         }
     }
@@ -89,17 +90,18 @@ fn solve(
         Questions::LITERAL_LIMIT,
         clock,
     ) {
-        Ok(Some(questions)) => questions,
+        Ok(Ok(questions)) => questions,
+        Ok(Err(reason)) => return Ok(WorldSearch::Stopped(reason)),
         Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
-        _ => return Ok(WorldSearch::OutOfResources),
+        Err(_) => return Ok(WorldSearch::Stopped(StopReason::TooLarge)),
     };
 
     let mut search = WorldSearch::NoWorld;
     for (place, query) in queries.iter().enumerate() {
         match questions.possible(&all[query.held.clone()], query.broken) {
-            None => return Ok(WorldSearch::OutOfResources),
-            Some(false) => continue,
-            Some(true) => {}
+            Err(reason) => return Ok(WorldSearch::Stopped(reason)),
+            Ok(false) => continue,
+            Ok(true) => {}
         }
 
         let world = blank.world(beliefs, &questions.world());

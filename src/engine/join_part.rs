@@ -85,7 +85,7 @@ impl JoinPart {
             return Ok(Some(part));
         }
 
-        let Some(counter) = Counter::new(catalog, &sizes, vec![class.rest.clone()], &class.idle)
+        let Ok(counter) = Counter::new(catalog, &sizes, vec![class.rest.clone()], &class.idle)
         else {
             return Ok(None);
         };

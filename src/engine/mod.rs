@@ -56,7 +56,7 @@ pub(crate) use parts::{ConstraintForm, Parts};
 pub(crate) use paths::holding_everywhere;
 pub(crate) use plan::Plan;
 pub(crate) use questions::Questions;
-pub(crate) use sample::{Sample, Spread, sample};
+pub(crate) use sample::{NoSample, Sample, Spread, sample};
 pub(crate) use slices::Slices;
 pub(crate) use tally::{Tally, Totals, Worst};
 pub(crate) use visitor::Visitor;

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::Clauses;
 use crate::logic::Circuit;
@@ -66,40 +66,47 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    /// `None` if the time or the memory runs out. With `keep_certain`, a belief of 0 or 1 may be
-    /// taken as a fact.
-    pub fn new(instance: &Instance<'_>, keep_certain: bool, clock: &Clock) -> Result<Option<Self>> {
+    /// With `keep_certain`, a belief of 0 or 1 may be taken as a fact.
+    pub fn new(
+        instance: &Instance<'_>,
+        keep_certain: bool,
+        clock: &Clock,
+    ) -> Result<Result<Self, StopReason>> {
         if let Some(rows) = Self::of_rows(instance, GROUND_LIMIT, clock)? {
-            return Ok(Some(rows));
+            return Ok(Ok(rows));
         }
+
         let is_sparse = instance.theory.sentences.iter().any(|sentence| {
             instance.reads(sentence, |table| {
                 table.is_sparse() && (table.skips() || table.certain_fill().is_some())
             })
         });
         if !is_sparse && instance.ground_size() > GROUND_LIMIT {
-            return Ok(None);
+            return Ok(Err(StopReason::TooLarge));
         }
+
         let mut ground = Clauses::new(instance, keep_certain);
-        let mut outcome = Ok(true);
+        let mut outcome = Ok(None);
         for sentence in &instance.theory.sentences {
             each_candidate(instance, sentence, &mut |objects| {
                 outcome = ground
                     .require(sentence, objects, &|_| None)
-                    .map(|_| !ground.constraints.is_full() && !clock.expired());
-                matches!(outcome, Ok(true))
+                    .map(|_| clock.reason_to_stop(ground.constraints.is_full()));
+                matches!(outcome, Ok(None))
             });
             match outcome {
-                Ok(true) => {}
+                Ok(None) => {}
+                Ok(Some(reason)) => return Ok(Err(reason)),
                 Err(error) if error.kind() != crate::ErrorKind::Limit => return Err(error),
-                _ => return Ok(None),
+                Err(_) => return Ok(Err(StopReason::TooLarge)),
             }
         }
+
         // Without those facts, the part that is at fault can be told from the rest.
         if ground.constraints.contradictory && keep_certain && !is_sparse {
             return Self::new(instance, false, clock);
         }
-        Ok(Some(Self::split(&ground, |_| 0, None, 1)))
+        Ok(Ok(Self::split(&ground, |_| 0, None, 1)))
     }
 
     /// `None` unless the theory has a separator, and the groundings of a row mention at most
@@ -148,44 +155,38 @@ impl Parts {
         rows: usize,
     ) -> Self {
         let all = &ground.constraints;
-        let mut atoms = vec![None; ground.constraints.vars()];
-        ground
-            .atoms
-            .iter()
-            .for_each(|&(atom, var)| atoms[var] = Some((atom, stride(atom.relation))));
+        let mut atoms = vec![None; all.vars()];
+        for &(atom, var) in &ground.atoms {
+            atoms[var] = Some((atom, stride(atom.relation)));
+        }
+
         let components = Components::new(all, |_| true);
         let mut forms = Vec::new();
         let mut pieces = Vec::new();
         let mut numbers: FxHashMap<Vec<(Vec<Literal>, usize)>, usize> = FxHashMap::default();
-        for component in components
-            .list
-            .iter()
-            .filter(|component| !component.constraints.is_empty())
-        {
+        for component in &components.list {
+            if component.constraints.is_empty() {
+                continue;
+            }
+
+            // Each component numbers its variables afresh, so parts of one form have equal keys.
             let constraints = components.extract(component, all, |_| false);
-            let form = *numbers
-                .entry(
-                    constraints
-                        .iter()
-                        .map(|(literals, least)| (literals.to_vec(), least))
-                        .collect(),
-                )
-                .or_insert_with(|| {
-                    forms.push(ConstraintForm {
-                        constraints,
-                        circuits: OnceLock::new(),
-                    });
-                    forms.len() - 1
+            let key = constraints
+                .iter()
+                .map(|(literals, least)| (literals.to_vec(), least))
+                .collect();
+            let form = *numbers.entry(key).or_insert(forms.len());
+            if form == forms.len() {
+                forms.push(ConstraintForm {
+                    constraints,
+                    circuits: OnceLock::new(),
                 });
-            pieces.push((
-                form,
-                component
-                    .vars
-                    .iter()
-                    .map(|&var| atoms[var as usize])
-                    .collect(),
-            ));
+            }
+
+            let placing = component.vars.iter().map(|&var| atoms[var as usize]);
+            pieces.push((form, placing.collect()));
         }
+
         Self {
             forms,
             pieces,

@@ -10,8 +10,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{Engine, Method, Plan, Sums, Tally, Worst};
 use crate::Result;
-use crate::base::Clock;
 use crate::base::statistics::wilson;
+use crate::base::{Clock, StopReason};
 use crate::data::instance::Instance;
 use crate::ground::Worlds;
 use crate::lang::theory::Sentence;
@@ -189,27 +189,32 @@ fn candidates(instance: &Instance<'_>, sentence: &Sentence, seed: u64) -> (Vec<V
     (found, sizes.iter().map(|&size| size as f64).product())
 }
 
-/// In how many random worlds every grounding of the sentences holds, and of how many. `None` if the
-/// time runs out.
+/// In how many random worlds every grounding of the sentences holds, and of how many.
 pub(crate) fn holding_everywhere(
     instance: &Instance<'_>,
     sentences: &[&Sentence],
     seed: u64,
     clock: &Clock,
-) -> Option<[f64; 2]> {
+) -> Result<[f64; 2], StopReason> {
     let mut worlds = Worlds::new(instance, seed);
-    let mut all = Some(vec![u64::MAX; worlds.count() / 64]);
+    // A bit for each world in which no grounding has failed yet.
+    let mut unbroken = vec![u64::MAX; worlds.count() / 64];
+
     for sentence in sentences {
+        let mut stop = None;
         each_candidate(instance, sentence, &mut |objects| {
-            match (worlds.holding(sentence, objects), &mut all) {
-                (Ok(holding), Some(all)) if !clock.expired() => all
-                    .iter_mut()
-                    .zip(holding.iter().flatten())
-                    .for_each(|(all, word)| *all &= word),
-                _ => all = None,
+            let holding = worlds.holding(sentence, objects);
+            stop = clock.reason_to_stop(holding.is_err());
+            if let Ok(holding) = holding {
+                for (all, word) in unbroken.iter_mut().zip(holding.iter().flatten()) {
+                    *all &= word;
+                }
             }
-            all.as_ref().is_some_and(|all| ones(all) > 0.0)
+            stop.is_none() && ones(&unbroken) > 0.0
         });
+        if let Some(reason) = stop {
+            return Err(reason);
+        }
     }
-    Some([ones(&all?), worlds.count() as f64])
+    Ok([ones(&unbroken), worlds.count() as f64])
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::thresholds::relate_thresholds;
 use crate::Result;
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::Clauses;
 use crate::lang::theory::Sentence;
@@ -25,8 +25,7 @@ impl<'a> Questions<'a> {
 
     /// Grounds the sentences with these `numbers`, their leading variables over `sizes`. Only
     /// `given` atoms are taken from the instance. The solver first tries true for the atoms in
-    /// `start`, if there is one, and false for the others. `None` if that passes `limit` literals,
-    /// or time runs out.
+    /// `start`, if there is one, and false for the others. It stops once it passes `limit` literals.
     pub fn new(
         instance: &Instance<'_>,
         numbers: &[usize],
@@ -34,7 +33,7 @@ impl<'a> Questions<'a> {
         (extra_atoms, start): (&[GroundAtom], Option<&[GroundAtom]>),
         limit: usize,
         clock: &'a Clock,
-    ) -> Result<Option<Self>> {
+    ) -> Result<Result<Self, StopReason>> {
         let mut ground = Clauses::new(instance, false);
         for &atom in extra_atoms {
             ground.literal(atom, &|_| None);
@@ -43,12 +42,14 @@ impl<'a> Questions<'a> {
         for &number in numbers {
             let sentence = &instance.theory.sentences[number];
             let mut groundings = vec![ground.constraints.fresh(Some(true)); 2];
-            let whole = each_tuple(&sizes(sentence), |objects| {
+            let mut stop = None;
+            each_tuple(&sizes(sentence), |objects| {
                 groundings.extend(ground.define(sentence, objects)?);
-                Ok(ground.constraints.size() + groundings.len() <= limit && !clock.expired())
+                stop = clock.reason_to_stop(ground.constraints.size() + groundings.len() > limit);
+                Ok(stop.is_none())
             })?;
-            if !whole {
-                return Ok(None);
+            if let Some(reason) = stop {
+                return Ok(Err(reason));
             }
             sentences.insert(number, ground.constraints.and(&groundings));
         }
@@ -71,9 +72,8 @@ impl<'a> Questions<'a> {
         )
     }
 
-    /// Whether some world satisfies the sentences `held` and falsifies `failed`; `None` if time
-    /// runs out.
-    pub fn possible(&mut self, held: &[usize], failed: Option<usize>) -> Option<bool> {
+    /// Whether some world satisfies the sentences `held` and falsifies `failed`.
+    pub fn possible(&mut self, held: &[usize], failed: Option<usize>) -> Result<bool, StopReason> {
         let failed = failed.map(|sentence| !self.sentences[&sentence]);
         let assumptions: Vec<Literal> = failed
             .into_iter()
@@ -111,9 +111,9 @@ impl<'a> Questions<'a> {
                 .collect();
             if rest.len() < core.len() {
                 match self.possible(&rest, failed) {
-                    Some(true) => {}
-                    Some(false) => core = self.used(&rest),
-                    None => return (core, false),
+                    Ok(true) => {}
+                    Ok(false) => core = self.used(&rest),
+                    Err(_) => return (core, false),
                 }
             }
         }

@@ -113,19 +113,31 @@ pub(crate) struct Sample {
     pub spread: Spread,
 }
 
-/// Draws `size` groundings, with replacement. `None` if fewer than about one assignment in
-/// `patience` is one.
+/// Why a sentence was not sampled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum NoSample {
+    /// It has at most one grounding, or too few of the assignments are groundings.
+    TooFew,
+    /// It reads a closure of uncertain edges.
+    OpenPaths,
+}
+
+/// Draws `size` groundings, with replacement. At least about one assignment in `patience` must be
+/// a grounding.
 pub(crate) fn sample(
     engine: &Engine<'_>,
     sentence: &Sentence,
     size: u64,
     seed: [u64; 2],
     patience: u64,
-) -> Result<Option<Sample>> {
+) -> Result<Result<Sample, NoSample>> {
     let instance = engine.instance;
     let volume = volume(instance, sentence)?;
-    if volume == 0 || sentence.leading == 0 || instance.has_open_paths(sentence) {
-        return Ok(None);
+    if volume == 0 || sentence.leading == 0 {
+        return Ok(Err(NoSample::TooFew));
+    }
+    if instance.has_open_paths(sentence) {
+        return Ok(Err(NoSample::OpenPaths));
     }
 
     let softened = engine.resolve_aliases(sentence.clone().softened(instance.theory));
@@ -145,7 +157,7 @@ pub(crate) fn sample(
     let numbers = (0..size.div_ceil(CHUNK)).into_par_iter();
     let chunks: Result<Option<Vec<Chunk>>> = numbers.map(|number| sampler.chunk(number)).collect();
     let Some(chunks) = chunks? else {
-        return Ok(None);
+        return Ok(Err(NoSample::TooFew));
     };
 
     let mut tally = Tally::new(engine.witnesses);
@@ -165,7 +177,7 @@ pub(crate) fn sample(
             false,
         ),
     };
-    Ok(Some(Sample {
+    Ok(Ok(Sample {
         spread: Spread::of(&tally.totals, size, surprisal),
         tally,
         groundings,

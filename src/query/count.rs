@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Catalog, Cube, Fact, ListedJoin};
 use crate::Result;
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 use crate::lang::theory::Term;
 
 /// Past this many terms of inclusion and exclusion, counting is given up.
@@ -131,7 +131,7 @@ impl Counter {
         sizes: &[usize],
         cubes: Vec<Cube>,
         variables: &[usize],
-    ) -> Option<Self> {
+    ) -> Result<Self, StopReason> {
         let negatives = |cube: &Cube| cube.iter().filter(|(_, value)| !value).count();
         let expansion: usize = cubes.iter().map(|cube| 1 << negatives(cube).min(16)).sum();
         let few_negatives = expansion <= 1 << FEW_NEGATIVES;
@@ -165,7 +165,7 @@ impl Counter {
 
             terms.push(Product::new(catalog, sizes, cube, &links, negative));
             if terms.len() > TERM_LIMIT {
-                return None;
+                return Err(StopReason::TooLarge);
             }
         }
 
@@ -174,7 +174,7 @@ impl Counter {
             .flat_map(|term| &term.closed)
             .map(|join| join.estimate(catalog).steps)
             .sum();
-        Some(Self { terms, steps })
+        Ok(Self { terms, steps })
     }
 
     /// How many joins [`Self::count_at`] may run.

@@ -75,6 +75,7 @@ pub(crate) fn counter(
         cubes(catalog, sentence, wanted)?,
         &variables,
     )
+    .ok()
 }
 
 /// Visits at least every grounding that can fail, once each, until `visit` returns false.

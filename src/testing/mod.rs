@@ -5,7 +5,11 @@
 
 mod plain;
 mod strategies;
+#[cfg(test)]
+pub(crate) mod ticks;
 
+#[cfg(test)]
+use crate::Monitor;
 pub use plain::{PlainGrounding, plain_groundings};
 pub use strategies::{
     SIGNATURE, crisp_structures, formulas, models, sparse_structures, structures, theories,

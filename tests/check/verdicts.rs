@@ -381,7 +381,7 @@ fn out_of_time_a_projection_is_as_near_as_conditioning_and_says_what_is_left() {
     );
     assert_eq!(report["parts"]["u"]["unfinished"], serde_json::json!(["a"]));
     assert_eq!(
-        run(&["--soft"]).json()["parts"]["u"]["unfinished"],
+        run(&["--soft", "--budget", "inf"]).json()["parts"]["u"]["unfinished"],
         serde_json::json!([])
     );
 }

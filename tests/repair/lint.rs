@@ -9,7 +9,7 @@ use crate::brute::{config, formula, place, theory_text};
 
 fn linted(text: &str, size: usize) -> Lint {
     let mut options = LintOptions::default();
-    (options.size, options.budget) = (size, Duration::from_secs(600));
+    (options.size, options.budget) = (size, Duration::MAX);
     lint(&Theory::parse(text).unwrap(), &options).unwrap()
 }
 

@@ -8,3 +8,24 @@ mod random;
 mod repair;
 mod soft;
 mod stopping;
+#[path = "../../src/testing/ticks.rs"]
+mod ticks;
+
+use std::time::Duration;
+
+use congruo::Monitor;
+use congruo::repair::RepairOptions;
+use congruo::weight::WeightOptions;
+
+/// Options with no budget, so that the answer does not depend on the machine's speed.
+fn unlimited() -> RepairOptions {
+    let mut options = RepairOptions::default();
+    options.budget = Duration::MAX;
+    options
+}
+
+fn unlimited_weight() -> WeightOptions {
+    let mut options = WeightOptions::default();
+    options.budget = Duration::MAX;
+    options
+}

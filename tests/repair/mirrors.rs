@@ -3,11 +3,13 @@
 use std::fmt::Write;
 
 use congruo::io::{self, ReadOptions};
-use congruo::repair::{RepairOptions, posterior, project, repair};
-use congruo::weight::{WeightOptions, weight};
+use congruo::repair::{posterior, project, repair};
+use congruo::weight::weight;
 use congruo::{Beliefs, CheckOptions, Missing, SoftStructure, Theory, check};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::{unlimited, unlimited_weight};
 
 const OBJECTS: usize = 3;
 const UNLISTED: f64 = 0.3;
@@ -153,7 +155,7 @@ fn every_task_agrees_with_the_listed_worlds() {
         let what = format!("{}\n{table}", case.theory);
         let theory = Theory::parse(case.theory).unwrap();
         let beliefs = read(&theory, &table, Missing::Probability(UNLISTED));
-        let options = RepairOptions::default();
+        let options = unlimited();
 
         let loss = -holding.iter().map(|p| p.ln()).sum::<f64>() / groundings.len() as f64;
         assert_close(
@@ -163,7 +165,7 @@ fn every_task_agrees_with_the_listed_worlds() {
             loss,
             &what,
         );
-        let weighed = weight(&theory, &beliefs, &WeightOptions::default()).unwrap();
+        let weighed = weight(&theory, &beliefs, &unlimited_weight()).unwrap();
         assert_close(weighed.ln_weight.unwrap(), total.ln(), &what);
 
         let repaired = repair(&theory, &beliefs, &options).unwrap();
@@ -216,12 +218,7 @@ fn a_mirrored_verdict_counts_once_and_cannot_go_both_ways() {
         .unwrap();
     }
 
-    let repaired = repair(
-        &theory,
-        &read(&theory, &table, Missing::Skip),
-        &RepairOptions::default(),
-    )
-    .unwrap();
+    let repaired = repair(&theory, &read(&theory, &table, Missing::Skip), &unlimited()).unwrap();
     assert_close(
         repaired.ln_probability,
         (0.9f64 * 0.8 * 0.3).ln(),
@@ -238,7 +235,7 @@ fn a_mirrored_verdict_counts_once_and_cannot_go_both_ways() {
 #[test]
 fn pairs_in_one_order_under_a_symmetric_rule_are_refused_with_a_cure_that_works() {
     let table = "relation,left,right,p\nsame,a,b,0.99\nsame,b,c,0.99\nsame,a,c,0.99\n";
-    let options = RepairOptions::default();
+    let options = unlimited();
     for missing in [
         Missing::Probability(0.0),
         Missing::Probability(0.001),
@@ -302,7 +299,7 @@ fn a_skipped_edge_is_absent_from_the_paths_that_a_rule_asks_for() {
         "relation,a,b,p\nR,u,u,0\nR,v,u,0.4\nR,v,v,0.5\n",
         Missing::Skip,
     );
-    let options = RepairOptions::default();
+    let options = unlimited();
 
     // Nothing leads back to u, so R(v, u) must be false.
     assert_close(

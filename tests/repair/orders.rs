@@ -1,9 +1,11 @@
 //! Orders on more objects than a search can count: weight, marginals and the best, against every
 //! permutation.
 
-use congruo::repair::{RepairOptions, condition, repair};
-use congruo::weight::{WeightOptions, weight};
+use congruo::repair::{condition, repair};
+use congruo::weight::weight;
 use congruo::{Belief, SoftStructure, Theory, from_fn};
+
+use crate::{unlimited, unlimited_weight};
 
 const ORDER: &str = "later(x, y) & later(y, z) -> later(x, z); !later(x, x); forall x, y where x \
                      != y. later(x, y) | later(y, x)";
@@ -64,7 +66,7 @@ fn eight_objects_agree_with_every_permutation() {
             (sum + own, best.max(*own))
         });
         assert!(
-            (weight(&theory(), &beliefs, &WeightOptions::default())
+            (weight(&theory(), &beliefs, &unlimited_weight())
                 .unwrap()
                 .ln_weight
                 .unwrap()
@@ -72,9 +74,9 @@ fn eight_objects_agree_with_every_permutation() {
             .abs()
                 < 1e-9
         );
-        let repaired = repair(&theory(), &beliefs, &RepairOptions::default()).unwrap();
+        let repaired = repair(&theory(), &beliefs, &unlimited()).unwrap();
         assert!(repaired.optimal && (repaired.ln_probability - best.ln()).abs() < 1e-9);
-        let given = condition(&theory(), &beliefs, &RepairOptions::default()).unwrap();
+        let given = condition(&theory(), &beliefs, &unlimited()).unwrap();
         for (a, b) in (0..N * N).map(|at| (at / N, at % N)) {
             let truth = orders
                 .iter()
@@ -96,7 +98,7 @@ fn coin_flips_on_sixteen_objects_give_each_order_alike() {
     let coins = from_fn(16, |_, _| Belief::from_probability(0.5));
     let expected = (1..=16).map(|k| f64::from(k).ln()).sum::<f64>() - 256.0 * 2f64.ln();
     assert!(
-        (weight(&theory(), &coins, &WeightOptions::default())
+        (weight(&theory(), &coins, &unlimited_weight())
             .unwrap()
             .ln_weight
             .unwrap()
@@ -104,6 +106,6 @@ fn coin_flips_on_sixteen_objects_give_each_order_alike() {
             .abs()
             < 1e-9
     );
-    let given = condition(&theory(), &coins, &RepairOptions::default()).unwrap();
+    let given = condition(&theory(), &coins, &unlimited()).unwrap();
     assert!((given.beliefs().belief("later", &[3, 12]).probability() - 0.5).abs() < 1e-9);
 }

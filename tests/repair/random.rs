@@ -1,11 +1,12 @@
 //! Repair and conditioning of random theories, against a visit to every world.
 
-use congruo::repair::{RepairOptions, condition, repair};
+use congruo::repair::{condition, repair};
 use congruo::{Beliefs, SoftStructure, Theory};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use crate::brute::{Formula, config, formula, place, theory_text};
+use crate::unlimited;
 
 fn belief() -> impl Strategy<Value = f64> {
     prop_oneof![20 => 0.001..0.999, 2 => prop::sample::select(vec![0.0, 1.0, 0.5, 0.25, 1e-200])]
@@ -59,7 +60,7 @@ fn compare(
         .filter(is_model)
         .map(|world| (world, ln(world)))
         .collect();
-    let repaired = repair(&theory, &beliefs, &RepairOptions::default());
+    let repaired = repair(&theory, &beliefs, &unlimited());
     let Some(best) = models.iter().map(|&(_, ln)| ln).reduce(f64::max) else {
         prop_assert!(crate::brute::says_unsatisfiable(&repaired.unwrap_err()));
         return Ok(());
@@ -88,7 +89,7 @@ fn compare(
     if padded {
         return Ok(());
     }
-    let given = condition(&theory, &beliefs, &RepairOptions::default());
+    let given = condition(&theory, &beliefs, &unlimited());
     prop_assert_eq!(given.is_ok(), best.is_finite());
     let mass = |mask: u64| {
         models

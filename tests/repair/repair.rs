@@ -8,6 +8,9 @@ use congruo::{Beliefs, CheckOptions, ErrorKind, Missing, Monitor, SoftStructure,
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::ticks::ticking;
+use crate::unlimited;
+
 pub const TOTAL_ORDER: &str = "transitive: G(i,j) & G(j,k) -> G(i,k);  irreflexive: !G(i,i);
     total: forall i, j where i != j. G(i,j) xor G(j,i)";
 
@@ -20,14 +23,25 @@ fn ln_sigmoid(logit: f64) -> f64 {
     -(-logit).exp().ln_1p()
 }
 
-fn within(seconds: f64) -> RepairOptions {
+fn spent() -> RepairOptions {
     let mut options = RepairOptions::default();
-    options.budget = Duration::from_secs_f64(seconds);
+    options.budget = Duration::ZERO;
     options
 }
 
+/// A repair that may look at the clock so many times.
+fn repair_within(looks: u32, theory: &Theory, beliefs: &Beliefs<'_>) -> Repair {
+    let tick = Duration::from_micros(100);
+    ticking(tick, |monitor| {
+        let mut options = RepairOptions::default();
+        options.budget = looks * tick;
+        options.monitor = Some(monitor);
+        repair(theory, beliefs, &options).unwrap()
+    })
+}
+
 fn proved(theory: &Theory, beliefs: &Beliefs<'_>) -> Repair {
-    let repaired = repair(theory, beliefs, &within(600.0)).unwrap();
+    let repaired = repair(theory, beliefs, &unlimited()).unwrap();
     assert!(repaired.optimal);
     assert_eq!(violations(theory, repaired.world.beliefs()), 0);
     repaired
@@ -116,7 +130,7 @@ fn total_orders_are_conditioned() {
     let given = condition(
         &theory,
         &Beliefs::new().logits("G", &[n, n], &g[..]),
-        &within(600.0),
+        &unlimited(),
     )
     .unwrap();
     let add = |a: f64, b: f64| (a.exp() + b.exp()).ln();
@@ -130,12 +144,11 @@ fn total_orders_are_conditioned() {
 #[test]
 fn a_hard_problem_gets_a_model_and_a_bound() {
     let (theory, n) = (Theory::parse(TOTAL_ORDER).unwrap(), 40);
-    let repaired = repair(
+    let repaired = repair_within(
+        2_000,
         &theory,
         &Beliefs::new().logits("G", &[n, n], logits(0, n * n)),
-        &within(0.5),
-    )
-    .unwrap();
+    );
     assert_eq!(violations(&theory, repaired.world.beliefs()), 0);
     let [least, most] = repaired.ln_probability_bounds;
     assert!(
@@ -167,7 +180,7 @@ fn universal_theories_get_a_model_in_no_time() {
                         logits(seed, shape.iter().product()),
                     )
                 });
-        let repaired = repair(&theory, &beliefs, &within(0.0)).unwrap();
+        let repaired = repair(&theory, &beliefs, &spent()).unwrap();
         assert!(
             !repaired.optimal && violations(&theory, repaired.world.beliefs()) == 0,
             "{name}"
@@ -182,7 +195,7 @@ fn a_defined_relation_follows_its_order() {
     let beliefs = Beliefs::new()
         .logits("G", &[n, n], logits(6, n * n))
         .logits("S", &[n, n], logits(7, n * n));
-    let world = repair(&theory, &beliefs, &within(5.0)).unwrap().world;
+    let world = repair_within(10_000, &theory, &beliefs).world;
     let steps: f64 = (0..n * n)
         .map(|pair| {
             world
@@ -225,7 +238,7 @@ fn rows_with_a_draw_agree_with_brute_force() {
         let beliefs = Beliefs::new()
             .logits("class", &[rows, 5], &class[..])
             .logits("odd", &[rows], &odd[..]);
-        let given = condition(&theory, &beliefs, &within(600.0)).unwrap();
+        let given = condition(&theory, &beliefs, &unlimited()).unwrap();
         let mut best = 0.0;
         for (row, class) in class.chunks(5).enumerate() {
             let total: f64 = class.iter().map(|logit| logit.exp()).sum();
@@ -329,7 +342,7 @@ fn saved_files_read_back() {
         .probabilities("likes", &[2, 1], vec![0.4, 0.1])
         .probabilities("rain", &[], vec![0.9])
         .probabilities("fan", &[2], vec![1.0, 0.0]);
-    let given = condition(&theory, &beliefs, &within(600.0)).unwrap();
+    let given = condition(&theory, &beliefs, &unlimited()).unwrap();
     for name in ["out.csv", "out.npz"] {
         for (revised, likes) in [
             (&proved(&theory, &beliefs).world, 1.0),
@@ -360,7 +373,7 @@ fn failures_say_why() {
     };
     let clash = run(
         &format!("{TOTAL_ORDER}; loop: G(\"0\", \"0\")"),
-        within(600.0),
+        unlimited(),
     );
     assert!(
         clash
@@ -369,10 +382,10 @@ fn failures_say_why() {
         "{clash}"
     );
     assert_eq!(
-        run("s: forall a. exists exactly 1 b. G(a, b)", within(0.0)).kind(),
+        run("s: forall a. exists exactly 1 b. G(a, b)", spent()).kind(),
         ErrorKind::Limit
     );
-    let mut options = within(600.0);
+    let mut options = unlimited();
     options.monitor = Some(Arc::new(Stop));
     assert_eq!(run(TOTAL_ORDER, options).kind(), ErrorKind::Interrupted);
 }

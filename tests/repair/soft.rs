@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use congruo::repair::{Projection, RepairOptions, condition, posterior, project};
+use congruo::repair::{Projection, condition, posterior, project};
 use congruo::{Beliefs, ErrorKind, GradientOptions, Program, SoftStructure, Theory};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::brute::{Formula, config, formula, place, theory_text};
 use crate::repair::TOTAL_ORDER;
+use crate::{ticks::ticking, unlimited};
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -99,7 +100,7 @@ fn compare(sentences: &[Formula], p: &[f64], facts: u64, padded: bool) {
         .filter(is_model)
         .map(|world| bits(world, soft))
         .collect();
-    let found = project(&theory, &beliefs, &RepairOptions::default());
+    let found = project(&theory, &beliefs, &unlimited());
     if models.is_empty() {
         return assert!(found.map_or_else(
             |error| crate::brute::says_unsatisfiable(&error),
@@ -170,10 +171,10 @@ proptest! {
         let beliefs = (0..6).fold(Beliefs::new(), |beliefs, label| beliefs.probabilities(&format!("l{label}"), &[], vec![p[label]]));
         let worlds = (0..64).map(|world| Vec::from_iter((0..6).map(|label| f64::from(world >> label & 1))));
         let models: Vec<Vec<f64>> = worlds.filter(|world| edges.iter().all(|&(a, b)| world[a] <= world[b])).collect();
-        let found = project(&theory, &beliefs, &RepairOptions::default()).unwrap();
+        let found = project(&theory, &beliefs, &unlimited()).unwrap();
         let m: Vec<f64> = (0..6).map(|label| found.revised.beliefs().belief(&format!("l{label}"), &[]).probability()).collect();
         assert_nearest(&models, &p, &m, &found);
-        prop_assert_eq!(project(&theory, found.revised.beliefs(), &RepairOptions::default()).unwrap().moved, 0);
+        prop_assert_eq!(project(&theory, found.revised.beliefs(), &unlimited()).unwrap().moved, 0);
     }
 }
 
@@ -206,12 +207,7 @@ fn total_orders() {
         .collect();
     for p in (0..10).map(|seed| uniform(seed, 16)) {
         let beliefs = Beliefs::new().probabilities("G", &[4, 4], &p[..]);
-        let found = project(
-            &Theory::parse(TOTAL_ORDER).unwrap(),
-            &beliefs,
-            &RepairOptions::default(),
-        )
-        .unwrap();
+        let found = project(&Theory::parse(TOTAL_ORDER).unwrap(), &beliefs, &unlimited()).unwrap();
         let m: Vec<f64> = (0..16)
             .map(|pair| {
                 found
@@ -236,7 +232,7 @@ fn forecasts_that_do_not_add_up() {
     let theory = Theory::parse("sum: either <-> P | only_Q\napart: !(P & only_Q)").unwrap();
     let (beliefs, mut options) = (
         scalars(&[("P", 0.01), ("only_Q", 0.95), ("either", 0.02)]),
-        RepairOptions::default(),
+        unlimited(),
     );
     assert!((project(&theory, &beliefs, &options).unwrap().divergence - 2.06).abs() < 0.005);
     let coherent = scalars(&[("P", 0.25), ("only_Q", 0.5), ("either", 0.75)]);
@@ -264,7 +260,7 @@ fn a_draw_moves_as_one() {
     )
     .unwrap();
     let beliefs = scalars(&[("cat", 0.6), ("dog", 0.2), ("fish", 0.2), ("furry", 0.2)]);
-    let found = project(&theory, &beliefs, &RepairOptions::default()).unwrap();
+    let found = project(&theory, &beliefs, &unlimited()).unwrap();
     for (name, expected) in [
         ("cat", 0.375),
         ("dog", 0.125),
@@ -308,26 +304,26 @@ fn estimates_cover_the_counted_marginals() {
         .map(|relation| relation.name())
         .collect();
     let beliefs = scalars(&Vec::from_iter(names.iter().map(|&name| (name, 0.5))));
-    let mut options = RepairOptions::default();
-    options.budget = Duration::from_secs(1);
-    assert_eq!(
-        condition(&theory, &beliefs, &options).unwrap_err().kind(),
-        ErrorKind::Limit
-    );
-    // The budget is in seconds, so a slow machine needs more of it for a narrow interval. Every
-    // interval must cover.
-    for seconds in [8, 24, 72] {
-        options.budget = Duration::from_secs(seconds);
-        let found = posterior(&theory, &beliefs, &options).unwrap();
-        let widths = [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)].map(|(name, truth)| {
-            let own = found.estimated.iter().find(|own| own.atom == name).unwrap();
-            let width = own.interval[1] - own.interval[0];
-            assert!((own.probability - truth).abs() < 1.5 * width, "{own:?}");
-            width
-        });
-        if widths.iter().all(|&width| width < 0.3) {
-            return;
-        }
+
+    let tick = Duration::from_micros(100);
+    let within = |looks: u32, monitor| {
+        let mut options = unlimited();
+        options.budget = looks * tick;
+        options.monitor = Some(monitor);
+        options
+    };
+    let counted = ticking(tick, |monitor| {
+        condition(&theory, &beliefs, &within(1_000, monitor))
+    });
+    assert_eq!(counted.unwrap_err().kind(), ErrorKind::Limit);
+
+    let found = ticking(tick, |monitor| {
+        posterior(&theory, &beliefs, &within(20_000, monitor)).unwrap()
+    });
+    for (name, truth) in [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)] {
+        let own = found.estimated.iter().find(|own| own.atom == name).unwrap();
+        let width = own.interval[1] - own.interval[0];
+        assert!(width < 0.3, "{own:?}");
+        assert!((own.probability - truth).abs() < 1.5 * width, "{own:?}");
     }
-    panic!("no budget gave a narrow interval");
 }

@@ -9,12 +9,30 @@ use congruo::weight::{
 };
 use congruo::{Belief, ErrorKind, Monitor, SoftStructure, Theory, from_fn};
 
-use crate::{TRANSITIVE, assert_near};
+use crate::ticks::ticking;
+use crate::{TRANSITIVE, assert_near, unlimited};
 
-fn run(text: &str, structure: &dyn SoftStructure, seconds: f64, epsilon: Option<f64>) -> Weight {
-    let mut options = WeightOptions::default();
-    (options.budget, options.epsilon) = (Duration::from_secs_f64(seconds), epsilon);
+fn run(text: &str, structure: &dyn SoftStructure, epsilon: Option<f64>) -> Weight {
+    let mut options = unlimited();
+    options.epsilon = epsilon;
     weight(&Theory::parse(text).unwrap(), structure, &options).unwrap()
+}
+
+/// A run that may look at the clock so many times.
+fn run_within(
+    looks: u32,
+    text: &str,
+    structure: &dyn SoftStructure,
+    epsilon: Option<f64>,
+) -> Weight {
+    let tick = Duration::from_micros(100);
+    ticking(tick, |monitor| {
+        let mut options = WeightOptions::default();
+        options.budget = looks * tick;
+        options.epsilon = epsilon;
+        options.monitor = Some(monitor);
+        weight(&Theory::parse(text).unwrap(), structure, &options).unwrap()
+    })
 }
 
 fn uniform(size: usize, probability: f64) -> impl SoftStructure {
@@ -30,12 +48,7 @@ fn ordered(size: usize, logit: f64) -> impl SoftStructure {
 
 #[test]
 fn pairs_are_exact_at_scale() {
-    let found = run(
-        "asymmetric: G(i,j) -> !G(j,i)",
-        &uniform(600, 0.3),
-        60.0,
-        None,
-    );
+    let found = run("asymmetric: G(i,j) -> !G(j,i)", &uniform(600, 0.3), None);
     assert_near(
         found.ln_weight.unwrap(),
         600.0 * 0.7f64.ln() + 300.0 * 599.0 * 0.91f64.ln(),
@@ -47,7 +60,6 @@ fn groundings_that_share_no_atom_are_exact_at_scale() {
     let found = run(
         "serial: forall i. exists j. G(i,j)",
         &uniform(400, 0.01),
-        60.0,
         None,
     );
     assert!(
@@ -58,7 +70,7 @@ fn groundings_that_share_no_atom_are_exact_at_scale() {
 
 #[test]
 fn certain_beliefs_are_exact_at_scale() {
-    let found = run(TRANSITIVE, &ordered(300, f64::INFINITY), 60.0, Some(0.0));
+    let found = run(TRANSITIVE, &ordered(300, f64::INFINITY), Some(0.0));
     assert_eq!(
         (found.epsilon, found.verdict),
         (Some(0.0), Some(Verdict::Proved))
@@ -68,10 +80,10 @@ fn certain_beliefs_are_exact_at_scale() {
 #[test]
 fn a_deep_search_stays_within_the_stack() {
     for size in [500, 1500] {
-        let found = run(
+        let found = run_within(
+            2_000,
             "some: exists i. A(i)\nthen: A(i) -> B(i)",
             &uniform(size, 0.001),
-            2.0,
             None,
         );
         let truth = ((1.0 - 0.001 * 0.999f64).powi(size as i32) - 0.999f64.powi(size as i32)).ln();
@@ -86,9 +98,9 @@ fn a_deep_search_stays_within_the_stack() {
 #[test]
 fn a_tiny_epsilon_is_not_rounded_away() {
     // Each flip of one atom breaks the order, unless it is between neighbours or on the diagonal.
-    let found = run(TRANSITIVE, &ordered(6, 50.0), 60.0, None);
+    let found = run(TRANSITIVE, &ordered(6, 50.0), None);
     assert_near(found.epsilon.unwrap(), 25.0 * (-50f64).exp());
-    let beyond_f64 = run(TRANSITIVE, &ordered(4, 10_000.0), 60.0, Some(0.0));
+    let beyond_f64 = run(TRANSITIVE, &ordered(4, 10_000.0), Some(0.0));
     assert_eq!(
         (beyond_f64.epsilon, beyond_f64.verdict),
         (Some(0.0), Some(Verdict::Refuted))
@@ -97,7 +109,7 @@ fn a_tiny_epsilon_is_not_rounded_away() {
 
 #[test]
 fn confident_beliefs_get_sharp_bounds_and_an_estimate() {
-    let found = run(TRANSITIVE, &ordered(30, 25.0), 60.0, Some(1e-7));
+    let found = run_within(20_000, TRANSITIVE, &ordered(30, 25.0), Some(1e-7));
     let first_order = 29.0 * 29.0 * (-25f64).exp();
     assert_eq!(
         (found.method, found.epsilon, found.verdict),
@@ -118,20 +130,20 @@ fn confident_beliefs_get_sharp_bounds_and_an_estimate() {
 fn bounds_hold_under_any_budget() {
     // There are 7,307,450,299,510,288 transitive relations on ten objects.
     let truth = 7_307_450_299_510_288f64.ln() - 100.0 * 2f64.ln();
-    for seconds in [0.0, 0.002, 0.02, 0.5] {
-        let [low, high] = run(TRANSITIVE, &uniform(10, 0.5), seconds, None).ln_weight_bounds;
+    for looks in [0, 20, 200, 2_000] {
+        let [low, high] = run_within(looks, TRANSITIVE, &uniform(10, 0.5), None).ln_weight_bounds;
         assert!(low <= truth && truth <= high, "{low} {high}");
     }
 }
 
 #[test]
 fn the_gate_is_decided_by_what_is_certain() {
-    let verdict = |size, seconds, epsilon| {
-        run(TRANSITIVE, &uniform(size, 0.5), seconds, Some(epsilon)).verdict
-    };
-    assert_eq!(verdict(3, 60.0, 341.0 / 512.0), Some(Verdict::Proved));
-    assert_eq!(verdict(3, 60.0, 0.66), Some(Verdict::Refuted));
-    assert_eq!(verdict(20, 0.0, 0.5), Some(Verdict::Undecided));
+    let verdict = |epsilon| run(TRANSITIVE, &uniform(3, 0.5), Some(epsilon)).verdict;
+    assert_eq!(verdict(341.0 / 512.0), Some(Verdict::Proved));
+    assert_eq!(verdict(0.66), Some(Verdict::Refuted));
+
+    let unstarted = run_within(0, TRANSITIVE, &uniform(20, 0.5), Some(0.5));
+    assert_eq!(unstarted.verdict, Some(Verdict::Undecided));
 }
 
 #[test]
@@ -148,7 +160,7 @@ fn threads_do_not_change_the_bytes() {
                 .num_threads(threads)
                 .build()
                 .unwrap();
-            pool.install(|| serde_json::to_string(&run(text, &structure, 600.0, None)).unwrap())
+            pool.install(|| serde_json::to_string(&run(text, &structure, None)).unwrap())
         };
         assert_eq!(json(1), json(3));
     }
@@ -165,8 +177,7 @@ fn a_monitor_that_asks_once_stops_the_work() {
         }
     }
 
-    let mut options = WeightOptions::default();
-    options.budget = Duration::MAX;
+    let mut options = unlimited();
     options.monitor = Some(Arc::new(Once::default()));
     let error = weight(
         &Theory::parse(TRANSITIVE).unwrap(),
@@ -186,12 +197,10 @@ fn the_proxy_and_the_truth_can_name_different_structures() {
         })
     };
     let (few, many) = (beliefs(2, 0.8), beliefs(20, 0.9));
-    let found = coherence(
-        &theory,
-        &[("few", &few), ("many", &many)],
-        &CoherenceOptions::default(),
-    )
-    .unwrap();
+    let mut options = CoherenceOptions::default();
+    options.weight = unlimited();
+
+    let found = coherence(&theory, &[("few", &few), ("many", &many)], &options).unwrap();
     assert_eq!(
         (found.overall.weakest_by_proxy, found.overall.weakest),
         (0, Some(1))

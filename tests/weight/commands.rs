@@ -76,7 +76,11 @@ fn reference_cases() {
                 .iter()
                 .map(|arg| arg.as_str().unwrap())
                 .collect();
-            let found = congruo(&folder, &[&args[..], &["--json"]].concat()).json();
+            let found = congruo(
+                &folder,
+                &[&args[..], &["--json", "--budget", "inf"]].concat(),
+            )
+            .json();
             for (key, expected) in run["expect"].as_object().unwrap() {
                 match expected.as_f64() {
                     Some(expected) => assert_near(found[key].as_f64().unwrap(), expected),
@@ -109,7 +113,7 @@ fn the_gate_sets_the_exit_status() {
     };
     let proved = "exact: true ε 0.6660, ln Γ -1.097\nproved: the true ε is at most 0.7\n";
     assert_eq!(gate("3.csv", "0.7", "inf"), (0, proved.to_owned()));
-    assert_eq!(gate("3.csv", "0.6", "60").0, 1);
+    assert_eq!(gate("3.csv", "0.6", "inf").0, 1);
     assert_eq!(gate("20.csv", "0.6", "1e-9").0, 3);
     assert_eq!(
         (
@@ -125,7 +129,7 @@ fn the_gate_sets_the_exit_status() {
 fn bounds_leave_the_exact_fields_null() {
     let found = congruo(
         coin_flips(&[20]).path(),
-        &["weight", "t.thy", "20.csv", "--budget", "0.2", "--json"],
+        &["weight", "t.thy", "20.csv", "--budget", "1e-9", "--json"],
     )
     .json();
     assert_eq!(

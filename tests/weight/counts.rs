@@ -1,23 +1,17 @@
 //! With every belief 0.5, Γ × 2^atoms is the number of models.
 
-use congruo::weight::{WeightOptions, weight};
+use congruo::weight::weight;
 use congruo::{Belief, Theory, from_fn};
 
-use crate::{TRANSITIVE, assert_near};
+use crate::{TRANSITIVE, assert_near, unlimited};
 
 const REFLEXIVE: &str = "reflexive: G(i,i)\n";
 const SYMMETRIC: &str = "symmetric: G(i,j) -> G(j,i)\n";
 const ASYMMETRIC: &str = "asymmetric: G(i,j) -> !G(j,i)\n";
 
-/// ln Γ, under the default budget.
 fn ln_weight(text: &str, size: usize) -> f64 {
     let coin_flips = from_fn(size, |_, _| Belief::from_probability(0.5));
-    let found = weight(
-        &Theory::parse(text).unwrap(),
-        &coin_flips,
-        &WeightOptions::default(),
-    )
-    .unwrap();
+    let found = weight(&Theory::parse(text).unwrap(), &coin_flips, &unlimited()).unwrap();
     found.ln_weight.expect("an exact answer")
 }
 
@@ -107,7 +101,7 @@ fn independent_sets_of_a_long_path() {
         "next" => Belief::from(objects[0] + 1 == objects[1]),
         _ => Belief::from_probability(0.5),
     });
-    let found = weight(&theory.unwrap(), &path, &WeightOptions::default()).unwrap();
+    let found = weight(&theory.unwrap(), &path, &unlimited()).unwrap();
     let ln_fibonacci = (SIZE + 2) as f64 * (0.5 + 1.25f64.sqrt()).ln() - 5f64.sqrt().ln();
     assert_near(
         found.ln_weight.unwrap(),

@@ -3,7 +3,7 @@
 use batsat::{Callbacks, SolverInterface, SolverOpts, Var, lbool};
 
 use super::{Constraints, Literal};
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 
 struct Stop<'a>(&'a Clock);
 
@@ -16,9 +16,12 @@ impl Callbacks for Stop<'_> {
 pub(crate) struct Solver<'a>(batsat::Solver<Stop<'a>>);
 
 impl<'a> Solver<'a> {
-    /// Each variable is first tried at its value in `phases`, where it has one. `None` if time or
-    /// memory runs out.
-    pub fn new(constraints: &Constraints, phases: &[bool], clock: &'a Clock) -> Option<Self> {
+    /// Each variable is first tried at its value in `phases`, where it has one.
+    pub fn new(
+        constraints: &Constraints,
+        phases: &[bool],
+        clock: &'a Clock,
+    ) -> Result<Self, StopReason> {
         let mut clauses = Constraints::over(constraints.vars());
         for (literals, least) in constraints.iter() {
             if least == 1 {
@@ -29,8 +32,9 @@ impl<'a> Solver<'a> {
             }
         }
         if clauses.is_full() {
-            return None;
+            return Err(StopReason::TooLarge);
         }
+
         let mut solver = batsat::Solver::new(SolverOpts::default(), Stop(clock));
         for var in 0..clauses.vars() {
             solver.new_var(
@@ -40,27 +44,32 @@ impl<'a> Solver<'a> {
                 true,
             );
         }
+
         let mut clause = Vec::new();
         if constraints.contradictory {
             solver.add_clause_reuse(&mut clause);
         }
         for (index, (literals, _)) in clauses.iter().enumerate() {
             if index % 4096 == 4095 && clock.expired() {
-                return None;
+                return Err(StopReason::OutOfTime);
             }
             clause.clear();
             clause.extend(literals.iter().copied().map(native));
             solver.add_clause_reuse(&mut clause);
         }
-        Some(Self(solver))
+
+        Ok(Self(solver))
     }
 
-    /// Whether there is a model in which `assumptions` hold; `None` if time runs out.
-    pub fn solve(&mut self, assumptions: &[Literal]) -> Option<bool> {
+    /// Whether there is a model in which `assumptions` hold.
+    pub fn solve(&mut self, assumptions: &[Literal]) -> Result<bool, StopReason> {
         let answer = self
             .0
             .solve_limited(&assumptions.iter().copied().map(native).collect::<Vec<_>>());
-        (answer != lbool::UNDEF).then(|| answer == lbool::TRUE)
+        if answer == lbool::UNDEF {
+            return Err(StopReason::OutOfTime);
+        }
+        Ok(answer == lbool::TRUE)
     }
 
     /// The variable's value in the model just found.

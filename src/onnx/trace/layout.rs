@@ -151,11 +151,7 @@ pub(super) fn without_axes(x: &Tensor, axes: &[usize]) -> Traced<Tensor> {
 
 pub(super) fn squeeze(step: &Step<'_>) -> Traced<Tensor> {
     let x = step.input(0)?;
-    let mut axes = step
-        .list("axes", 1)?
-        .into_iter()
-        .map(|axis| x.inner_axis(axis))
-        .collect::<Traced<Vec<_>>>()?;
+    let mut axes = step.inner_axes()?;
     if axes.is_empty() {
         axes.extend(
             (0..x.rank()).filter(|&axis| x.shape()[axis] == 1 && Some(axis) != x.batch_axis),

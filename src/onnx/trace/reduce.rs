@@ -91,11 +91,7 @@ pub(super) fn reduce(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     };
 
     let x = step.input(0)?;
-    let mut axes = step
-        .list("axes", 1)?
-        .into_iter()
-        .map(|axis| x.inner_axis(axis))
-        .collect::<Traced<Vec<_>>>()?;
+    let mut axes = step.inner_axes()?;
     if axes.is_empty() && !step.node.flag("noop_with_empty_axes") {
         axes.extend(0..x.rank());
     }

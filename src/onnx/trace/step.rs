@@ -42,4 +42,12 @@ impl<'a> Step<'a> {
                 .unwrap_or_default()),
         }
     }
+
+    /// The axes of the first input that the attribute `axes`, or else the second input, names. The
+    /// batch's axis is refused.
+    pub fn inner_axes(&self) -> Traced<Vec<usize>> {
+        let x = self.input(0)?;
+        let axes = self.list("axes", 1)?;
+        axes.into_iter().map(|axis| x.inner_axis(axis)).collect()
+    }
 }

@@ -5,7 +5,7 @@ use super::part::note_on_estimate;
 use super::shard::{Part, Shard};
 use crate::base::option;
 use crate::base::text::{printable, rough};
-use crate::engine::{Engine, Plan, Sample, Tally, refuse_past, sample};
+use crate::engine::{Engine, NoSample, Plan, Sample, Tally, refuse_past, sample};
 use crate::lang::theory::Sentence;
 use crate::{Error, Result, Workload};
 
@@ -43,19 +43,27 @@ pub(super) fn sampled(
         let seed = [options.seed, number as u64];
         let draw = |patience: u64| sample(&engine, sentence, size, seed, patience);
 
-        let part = if let Some(sample) = draw(PATIENCE)? {
-            from_sample(&engine, sentence, sample, &mut shard.notes)?
-        } else {
-            let plan = Plan::new(&quiet, sentence)?;
-            if plan.seconds() > EXACT_SECONDS
-                && let Some(sample) = draw(LONG_PATIENCE)?
-            {
-                from_sample(&engine, sentence, sample, &mut shard.notes)?
-            } else {
-                let tally = run_exactly(&quiet, sentence, &plan, options.limit, &mut shard.notes)?;
-                let mut part = from_tally(&engine, sentence, tally)?;
-                part.count_premises(&quiet, &plan, options, true)?;
-                part
+        let part = match draw(PATIENCE)? {
+            Ok(sample) => from_sample(&engine, sentence, sample, &mut shard.notes)?,
+            Err(reason) => {
+                let plan = Plan::new(&quiet, sentence)?;
+                if plan.seconds() > EXACT_SECONDS
+                    && let Ok(sample) = draw(LONG_PATIENCE)?
+                {
+                    from_sample(&engine, sentence, sample, &mut shard.notes)?
+                } else {
+                    let tally = run_exactly(
+                        &quiet,
+                        sentence,
+                        &plan,
+                        reason,
+                        options.limit,
+                        &mut shard.notes,
+                    )?;
+                    let mut part = from_tally(&engine, sentence, tally)?;
+                    part.count_premises(&quiet, &plan, options, true)?;
+                    part
+                }
             }
         };
         shard.parts.push(part);
@@ -88,17 +96,27 @@ fn run_exactly(
     engine: &Engine<'_>,
     sentence: &Sentence,
     plan: &Plan,
+    reason: NoSample,
     limit: f64,
     notes: &mut Vec<String>,
 ) -> Result<Tally> {
-    let advice = "its groundings are too rare to sample";
+    let (advice, remark) = match reason {
+        NoSample::TooFew => (
+            "its groundings are too rare to sample",
+            "has too few groundings to sample",
+        ),
+        NoSample::OpenPaths => (
+            "a closure of uncertain edges cannot be sampled",
+            "reads a closure that cannot be sampled",
+        ),
+    };
     refuse_past(&[std::slice::from_ref(plan)], plan.seconds(), limit, advice)?;
 
     notes.push(if plan.is_estimate {
         note_on_estimate(sentence)
     } else {
         let name = printable(&sentence.name);
-        format!("`{name}` has too few groundings to sample, and was scored exactly")
+        format!("`{name}` {remark}, and was scored exactly")
     });
     plan.run(engine)
 }

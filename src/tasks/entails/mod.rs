@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use sizes::Sizes;
 
-use crate::base::{Clock, json, option};
+use crate::base::{Clock, StopReason, json, option};
 use crate::data::instance::{Access, Blank, Instance};
 use crate::engine::{Query, WorldSearch, find_world};
 use crate::io::Revised;
@@ -266,7 +266,7 @@ impl Inquiry<'_> {
                         "at size {level}, no numbers were found for a counterexample, and none \
                          were ruled out: give them as facts"
                     )),
-                    WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
+                    WorldSearch::Stopped(reason) => return Ok(given_up(found, level, reason)),
                 }
 
                 // That there is no counterexample means something only if there is a solution.
@@ -279,7 +279,7 @@ impl Inquiry<'_> {
                         WorldSearch::NoWorld => {}
                         WorldSearch::Found(_) => solvable = Solvable::Yes,
                         WorldSearch::Unconfirmed => solvable = Solvable::Unconfirmed,
-                        WorldSearch::OutOfResources => return Ok(self.given_up(found, level)),
+                        WorldSearch::Stopped(reason) => return Ok(given_up(found, level, reason)),
                     }
                 }
             }
@@ -292,19 +292,6 @@ impl Inquiry<'_> {
     fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<WorldSearch> {
         let search = find_world(self.whole, self.blank, sizes, queries, self.clock);
         self.clock.poll().and(search)
-    }
-
-    fn given_up(&self, mut found: Entailment, level: usize) -> Entailment {
-        let reason = if self.clock.expired() {
-            "needs a larger budget"
-        } else {
-            "is too large to try"
-        };
-        found.notes.push(format!("size {level} {reason}"));
-        Entailment {
-            holds: None,
-            ..found
-        }
     }
 
     fn counterexample(&self, world: Beliefs<'static>, query: &Query) -> Result<Counterexample> {
@@ -356,4 +343,17 @@ fn facts(instance: &Instance<'_>, world: &Beliefs<'_>) -> Vec<Fact> {
         }
     }
     facts
+}
+
+/// Leaves the question open, since the search at size `level` stopped.
+fn given_up(mut found: Entailment, level: usize, reason: StopReason) -> Entailment {
+    let why = match reason {
+        StopReason::OutOfTime => "needs a larger budget",
+        StopReason::TooLarge => "is too large to try",
+    };
+    found.notes.push(format!("size {level} {why}"));
+    Entailment {
+        holds: None,
+        ..found
+    }
 }

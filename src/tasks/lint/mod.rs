@@ -15,7 +15,7 @@ use nearby::{Answer, Nearby};
 use crate::base::Wide;
 use crate::base::json;
 use crate::base::text::printable;
-use crate::base::{Clock, option};
+use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::count::exact;
 use crate::engine::{Query, Questions, WorldSearch, find_world};
@@ -214,14 +214,18 @@ fn solve(
     let sizes = |sentence: &Sentence| instance.sizes(sentence);
 
     match Questions::new(instance, &all, sizes, (atoms, start), LITERAL_LIMIT, clock)? {
-        Some(mut questions) => {
+        Ok(mut questions) => {
             found.complete = examine(instance, &mut questions, clock, found) == Some(true);
             Ok(())
         }
-        None if clock.expired() => Ok(()),
-        None => Err(Error::limit("the theory is too large to lint at this size")
-            .help(format!("give a smaller {}", option("size")))),
+        Err(StopReason::OutOfTime) => Ok(()),
+        Err(StopReason::TooLarge) => Err(too_large()),
     }
+}
+
+fn too_large() -> Error {
+    Error::limit("the theory is too large to lint at this size")
+        .help(format!("give a smaller {}", option("size")))
 }
 
 /// The sentences whose guards read open facts and can be met, but not in a solution. `None` if
@@ -251,15 +255,20 @@ fn never_applying(
     let sizes = |sentence: &Sentence| view.sizes(sentence);
     let questions = Questions::new(&view, &all, sizes, (&[], None), LITERAL_LIMIT, clock)?;
 
-    Ok(questions.and_then(|mut questions| {
+    let names = questions.and_then(|mut questions| {
         let mut names = Vec::new();
         for &probe in probes {
             if !questions.possible(own, Some(probe))? && questions.possible(&[], Some(probe))? {
                 names.push(theory.sentences[probe].name.clone());
             }
         }
-        Some(names)
-    }))
+        Ok(names)
+    });
+    match names {
+        Ok(names) => Ok(Some(names)),
+        Err(StopReason::OutOfTime) => Ok(None),
+        Err(StopReason::TooLarge) => Err(too_large()),
+    }
 }
 
 /// Fills in what the SAT solver can tell. Anything but `Some(true)` means that time ran out.
@@ -271,7 +280,7 @@ fn examine(
 ) -> Option<bool> {
     let theory = instance.theory;
     let all: Vec<usize> = (0..theory.sentences.len()).collect();
-    let satisfiable = questions.possible(&all, None)?;
+    let satisfiable = questions.possible(&all, None).ok()?;
     found.satisfiable = Some(satisfiable);
 
     let clash_is_minimal = if satisfiable {
@@ -321,14 +330,14 @@ fn find_redundant(
         let (premises, is_minimal) = match answer {
             Answer::Needed => continue,
             Answer::Follows(mut near, others) => near.shrink(&others, Some(sentence)),
-            Answer::Unknown if !questions.possible(&[], Some(sentence))? => (Vec::new(), true),
+            Answer::Unknown if !questions.possible(&[], Some(sentence)).ok()? => (Vec::new(), true),
             // Everything follows from sentences that clash.
             Answer::Unknown if !satisfiable => continue,
             Answer::Unknown => {
                 let others: Vec<usize> = (0..sentences.len())
                     .filter(|&other| other != sentence)
                     .collect();
-                if questions.possible(&others, Some(sentence))? {
+                if questions.possible(&others, Some(sentence)).ok()? {
                     continue;
                 }
                 questions.shrink(&others, Some(sentence))

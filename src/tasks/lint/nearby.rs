@@ -68,7 +68,7 @@ impl<'a> Nearby<'a> {
 
         let mut asked = vec![sentence];
         for _ in 0..ROUNDS {
-            let Some(mut questions) = Questions::new(
+            let Ok(mut questions) = Questions::new(
                 instance,
                 &asked,
                 sizes,
@@ -80,9 +80,9 @@ impl<'a> Nearby<'a> {
                 break;
             };
             match questions.possible(&asked[1..], Some(sentence)) {
-                Some(true) => {}
-                Some(false) => return Ok(Answer::Follows(Box::new(questions), asked.split_off(1))),
-                None => break,
+                Ok(true) => {}
+                Ok(false) => return Ok(Answer::Follows(Box::new(questions), asked.split_off(1))),
+                Err(_) => break,
             }
 
             let world = questions.world();

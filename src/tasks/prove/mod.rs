@@ -28,7 +28,7 @@ mod tests;
 mod unary;
 mod validity;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::{Clock, json};
 use crate::onnx::Decoder;
@@ -133,12 +133,12 @@ fn share_budget(
             break;
         };
 
-        let start = Instant::now();
+        let start = clock.now();
         match next.checked_sub(provers.len()) {
             None => provers[next].advance(clock)?,
             Some(check) => checks[check].advance(clock)?,
         }
-        spent[next] += start.elapsed();
+        spent[next] += clock.now() - start;
     }
     clock.poll()
 }

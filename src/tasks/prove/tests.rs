@@ -13,6 +13,7 @@ use crate::Theory;
 use crate::onnx::network::UnaryOp;
 use crate::onnx::write::Writer;
 use crate::onnx::{Decoder, Embeddings, File, Tuples, lone_thread};
+use crate::testing::ticks::ticking;
 
 /// Every cell that any test makes is sampled, at its corners and within, since a wrong bound may
 /// hide behind a right verdict.
@@ -47,21 +48,31 @@ fn decoder(width: usize, outputs: impl FnOnce(&Writer, &str, &str) -> Vec<String
     Decoder::of(File::new(w.finish(), "test".to_owned()).unwrap())
 }
 
-fn run(
-    theory: &str,
-    decoder: &Decoder,
-    space: &Space,
-    epsilon: f64,
-    logits: bool,
-    seconds: f64,
-) -> Proof {
+fn run(theory: &str, decoder: &Decoder, space: &Space, epsilon: f64, logits: bool) -> Proof {
     let options = ProveOptions {
         epsilon,
         logits,
-        budget: Duration::from_secs_f64(seconds),
+        budget: Duration::MAX,
         monitor: None,
     };
     prove(&Theory::parse(theory).unwrap(), decoder, space, &options).unwrap()
+}
+
+/// A proof over the unit box that may look at the clock only so often, and so may end undecided.
+fn run_briefly(theory: &str, decoder: &Decoder, epsilon: f64, logits: bool) -> Proof {
+    const LOOKS: u32 = 2_000;
+    let tick = Duration::from_micros(100);
+    let theory = Theory::parse(theory).unwrap();
+
+    ticking(tick, |monitor| {
+        let options = ProveOptions {
+            epsilon,
+            logits,
+            budget: LOOKS * tick,
+            monitor: Some(monitor),
+        };
+        prove(&theory, decoder, &Space::Box(-1.0, 1.0), &options).unwrap()
+    })
 }
 
 #[test]
@@ -133,6 +144,7 @@ fn network(w: &Writer, x: &str, width: usize, random: &mut ChaCha8Rng) -> String
             "ReduceL2",
             "LayerNormalization",
         ];
+
         x = match kinds[random.random_range(0..kinds.len())] {
             kind @ ("Mul" | "Max" | "Min") => w.apply(kind, &[&x, &other]),
             "Div" => w.apply(
@@ -216,12 +228,16 @@ fn attack(
     logits: bool,
     random: &mut ChaCha8Rng,
 ) -> f64 {
-    let (mut best, pool) = ((0.0, vec![0.0; 3 * width]), lone_thread());
+    let pool = lone_thread();
+    let mut best = (0.0, vec![0.0; 3 * width]);
+
     for spread in [2.0, 2.0, 1.0, 0.3, 0.1, 0.03, 0.01] {
         let mut near = |x: &f32| (x + random.random_range(-spread..spread)).clamp(-1.0, 1.0);
         let triples: Vec<Vec<f32>> = (0..300)
             .map(|_| best.1.iter().map(&mut near).collect())
             .collect();
+
+        // Each triple of points gives nine ordered pairs.
         let side = |of: fn(usize) -> usize| {
             triples
                 .iter()
@@ -238,6 +254,7 @@ fn attack(
                 &pool,
             )
             .unwrap();
+
         for (at, triple) in triples.into_iter().enumerate() {
             let number =
                 |output: usize, a: usize, b: usize| f64::from(found[output][9 * at + 3 * a + b]);
@@ -262,11 +279,12 @@ fn no_attack_passes_a_bound() {
     let mut decided = 0;
     let cases = std::env::var("CONGRUO_PROOF_CASES").map_or(60, |cases| cases.parse().unwrap());
     for seed in 0..cases {
-        let (random, rule) = (
-            &mut ChaCha8Rng::seed_from_u64(seed),
-            RULES[seed as usize % 5],
-        );
-        let (width, logits) = (random.random_range(1..3), seed % 5 == 4 || random.random());
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let rule = RULES[seed as usize % 5];
+        let width = random.random_range(1..3);
+        // The rule with a categorical variable is written for logits.
+        let logits = seed % 5 == 4 || random.random();
+
         let decoder = decoder(width, |w, a, b| {
             let x = w.apply_with("Concat", &[a, b], &[("axis", &[1])]);
             let [own, gate, other, last] = [(); 4].map(|()| network(w, &x, width, random));
@@ -281,16 +299,10 @@ fn no_attack_passes_a_bound() {
                 belief(last),
             ]
         });
+
         let worst = attack(&decoder, width, rule, logits, random);
         for epsilon in [0.98 * worst, 1.02 * worst, 1.3 * worst].map(|epsilon| epsilon.min(0.999)) {
-            let found = run(
-                rule.0,
-                &decoder,
-                &Space::Box(-1.0, 1.0),
-                epsilon,
-                logits,
-                0.1,
-            );
+            let found = run_briefly(rule.0, &decoder, epsilon, logits);
             let [low, high] = found.sentences[0].worst_q_bounds;
             assert!(
                 high >= worst * (1.0 - 1e-3) - 1e-6,
@@ -339,7 +351,6 @@ fn an_order_with_a_margin_is_proved() {
                 &Space::Box(-1.0, 1.0),
                 epsilon,
                 true,
-                60.0,
             )
             .verdict
         };
@@ -375,14 +386,7 @@ fn a_spike_that_no_sample_meets_is_found() {
             ],
         )]
     });
-    let found = run(
-        "!G(x, y)",
-        &decoder,
-        &Space::Box(-1.0, 1.0),
-        0.5,
-        true,
-        60.0,
-    );
+    let found = run("!G(x, y)", &decoder, &Space::Box(-1.0, 1.0), 0.5, true);
     let witness = found.sentences[0].witness.as_ref().unwrap();
     assert_eq!(found.verdict, Verdict::Refuted);
     assert!(
@@ -399,7 +403,7 @@ fn a_spike_that_no_sample_meets_is_found() {
             radius,
         )
     };
-    let verdict = |space| run("!G(x, y)", &decoder, &space, 0.5, true, 60.0).verdict;
+    let verdict = |space| run("!G(x, y)", &decoder, &space, 0.5, true).verdict;
     assert_eq!(
         [0.0, 0.04, 0.06].map(|radius| verdict(balls(radius))),
         [Verdict::Proved, Verdict::Proved, Verdict::Refuted]
@@ -416,7 +420,6 @@ fn what_has_no_bound_is_named_and_the_rest_is_proved() {
         &Space::Box(0.0, 1.0),
         0.01,
         true,
-        60.0,
     );
     assert!(
         found.sentences[0]

@@ -6,7 +6,7 @@
 
 use super::linear::{Linear, Point};
 use super::propagate::Assignment;
-use crate::base::Clock;
+use crate::base::{Clock, StopReason};
 use crate::logic::sat::{Constraints, Literal, Solver};
 
 /// A model within this share of a bound counts as proved optimal.
@@ -27,6 +27,12 @@ pub(super) enum Failure {
     Impossible,
     /// Time or memory ran out.
     Exhausted,
+}
+
+impl From<StopReason> for Failure {
+    fn from(_: StopReason) -> Self {
+        Self::Exhausted
+    }
 }
 
 pub(super) struct Solution {
@@ -203,10 +209,9 @@ impl Search<'_> {
     /// Asks the SAT solver for any model, where rounding finds none.
     fn satisfy(&mut self) -> Result<(), Failure> {
         let phases: Vec<bool> = self.linear.point.x.iter().map(|&x| x > 0.5).collect();
-        let mut solver =
-            Solver::new(self.constraints, &phases, self.clock).ok_or(Failure::Exhausted)?;
+        let mut solver = Solver::new(self.constraints, &phases, self.clock)?;
         self.work += 100 * self.constraints.size() as u64;
-        if !solver.solve(&[]).ok_or(Failure::Exhausted)? {
+        if !solver.solve(&[])? {
             return Err(Failure::Impossible);
         }
         self.offer((0..phases.len()).map(|var| solver.value(var)).collect());

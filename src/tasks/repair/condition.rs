@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::branch::Failure;
-use super::{RepairOptions, Revised, exhausted, no_model, sampled};
+use super::{RepairOptions, Revised, exhausted, no_model, sampled, stopped};
 use crate::base::text::listed;
 use crate::base::{Chance, Clock, Wide, json};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
@@ -12,6 +12,8 @@ use crate::engine::Parts;
 use crate::engine::count::{Linear, exact};
 use crate::logic::Circuit;
 use crate::{Result, SoftStructure, Theory};
+
+const UNCOUNTED: &str = "conditioning takes an exact count of the solutions, which did not end";
 
 /// Beliefs conditioned on a theory, part by part.
 #[derive(Clone, Debug, Serialize)]
@@ -98,10 +100,7 @@ fn conditioned(
                 "the beliefs give the theory probability 0: no conditioning on it",
             )
             .noting(&original.notes),
-            Failure::Exhausted => exhausted(
-                "conditioning takes an exact count of the solutions, which did not end",
-                &clock,
-            ),
+            Failure::Exhausted => exhausted(UNCOUNTED, &clock),
         })
     };
     let (mut found, mut impossible, mut estimated) = (Vec::new(), Vec::new(), Vec::new());
@@ -119,7 +118,7 @@ fn conditioned(
             .map_err(refuse)?;
     } else {
         let parts =
-            Parts::new(&instance, true, &clock)?.ok_or_else(|| refuse(Failure::Exhausted))?;
+            Parts::new(&instance, true, &clock)?.map_err(|reason| stopped(UNCOUNTED, reason))?;
         let counting = clock.share(if lenient { 0.6 } else { 1.0 });
         parts
             .forms

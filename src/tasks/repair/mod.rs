@@ -49,7 +49,7 @@ use uniform::uniform_model;
 
 use crate::base::json;
 use crate::base::text::printable;
-use crate::base::{Clock, option};
+use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::engine::count::Linear;
 use crate::engine::{Engine, Fault, Worst, find_fault};
@@ -377,13 +377,23 @@ fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {
 }
 
 fn exhausted(what: &str, clock: &Clock) -> Error {
-    if clock.expired() {
-        Error::limit(format!("{what} within the budget")).help(format!(
+    let reason = if clock.expired() {
+        StopReason::OutOfTime
+    } else {
+        StopReason::TooLarge
+    };
+    stopped(what, reason)
+}
+
+fn stopped(what: &str, reason: StopReason) -> Error {
+    match reason {
+        StopReason::OutOfTime => Error::limit(format!("{what} within the budget")).help(format!(
             "give a larger {}, or fewer objects",
             option("budget")
-        ))
-    } else {
-        Error::limit(format!("{what} within the size limit")).help("give fewer objects")
+        )),
+        StopReason::TooLarge => {
+            Error::limit(format!("{what} within the size limit")).help("give fewer objects")
+        }
     }
 }
 

@@ -82,7 +82,9 @@ pub(super) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option
             &vec![false; clauses.constraints.vars()],
             clock,
         );
-        let Some(solver) = solver.and_then(|mut solver| solver.solve(&[])?.then_some(solver))
+        let Some(solver) = solver
+            .ok()
+            .and_then(|mut solver| solver.solve(&[]).ok()?.then_some(solver))
         else {
             return Ok(None);
         };

@@ -1,7 +1,5 @@
 //! Spends a budget: on an exact count if one can be had, and else on an estimate and on bounds.
 
-use std::time::Instant;
-
 use super::Estimate;
 use super::bounds::{Bounds, Sums};
 use super::estimate::estimate;
@@ -111,11 +109,11 @@ fn through_network(
     if let Some(chance) = early.as_ref().and_then(|sums| sums.exact) {
         return Ok(Answer::Exact(chance));
     }
-    let start = Instant::now();
+    let start = clock.now();
     let grounded = ground(instance, sentences, &clock.share(0.5));
     // A pass over the network is not stopped halfway. The longest takes about half as long as the
     // grounding did.
-    let clock = &clock.sooner(start.elapsed() / 2);
+    let clock = &clock.sooner((clock.now() - start) / 2);
     let (mut network, degree) = match grounded {
         Grounded::Impossible => return Ok(Answer::Exact(Chance::FALSE)),
         Grounded::Whole {
@@ -132,7 +130,7 @@ fn through_network(
                     .any(|sentence| instance.has_open_paths(sentence))
                     .then_some(())?;
                 let [held, worlds] =
-                    holding_everywhere(instance, sentences, seed, &clock.share(0.7))?;
+                    holding_everywhere(instance, sentences, seed, &clock.share(0.7)).ok()?;
                 Some(Estimate {
                     epsilon: 1.0 - held / worlds,
                     interval: wilson(worlds - held, worlds),

@@ -149,7 +149,7 @@ pub fn project(
     let parts = if linear.is_some() {
         None
     } else {
-        Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))?
+        Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))?.ok()
     };
     let outcomes: Vec<Result<Moved, Failure>> = match (&linear, &parts) {
         (Some(linear), _) => {
