@@ -37,7 +37,8 @@ impl Wide {
             return Self::ZERO;
         }
         let bits = value.to_bits();
-        let mantissa = f64::from_bits(bits & ((1 << 52) - 1) | 1f64.to_bits());
+        let fraction = bits & ((1 << 52) - 1);
+        let mantissa = f64::from_bits(fraction | 1f64.to_bits());
         Self {
             exponent: exponent + ((bits >> 52) as i64 - 1023) as f64,
             mantissa,
@@ -54,19 +55,22 @@ impl Wide {
         }
     }
 
-    /// e^`power`.
+    /// e^`power`. The relative error grows with the power, as about 1e-16 of it.
     pub fn exp(power: f64) -> Self {
+        // An `f64` holds up to e^709.
         if power.abs() < 700.0 {
             return Self::new(power.exp());
         }
         if power == f64::NEG_INFINITY {
             return Self::ZERO;
         }
+        // Clamped, since an infinity less its floor would be NaN.
         let twos = (power * LOG2_E).clamp(f64::MIN, f64::MAX);
         Self::scaled((twos - twos.floor()).exp2(), twos.floor())
     }
 
     pub fn ln(self) -> f64 {
+        // An `f64` holds up to 2^1023.
         if self.exponent.abs() < 1000.0 {
             self.to_f64().ln()
         } else {
@@ -127,6 +131,7 @@ impl Add for Wide {
             (other, self)
         };
         let gap = small.exponent - large.exponent;
+        // A term that is 64 places down is lost in rounding anyway.
         // The gap between two zeros is NaN, which also takes the second branch.
         if gap > -64.0 {
             Self::scaled(
@@ -142,6 +147,7 @@ impl Add for Wide {
 /// The probability that an event fails, from its loss −ln p.
 #[inline]
 pub(crate) fn epsilon(loss: f64) -> f64 {
+    // Adding 0 turns −0 into 0, which reports would otherwise print with its sign.
     -(-loss).exp_m1() + 0.0
 }
 
@@ -208,7 +214,7 @@ impl Chance {
         if value { self } else { !self }
     }
 
-    /// −ln p, from whichever of the two is the more precise.
+    /// −ln p, from whichever of the two is the more precise. It is 0 if q is too small for an `f64`.
     pub fn loss(self) -> f64 {
         if self.q < self.p {
             -(-self.q.to_f64()).ln_1p()

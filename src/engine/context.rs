@@ -140,10 +140,10 @@ impl<'a> Engine<'a> {
         grounder.clock = Some(self.clock);
         grounder.follows_paths = self.sums != Sums::Crisp;
         grounder.lumps_from = match self.tuning.method {
-            _ if !self.tuning.lumps => usize::MAX,
-            None => LUMPS_FROM,
-            Some(Method::Background) => 1,
-            Some(_) => usize::MAX,
+            _ if !self.tuning.lumps => None,
+            None => Some(LUMPS_FROM),
+            Some(Method::Background) => Some(1),
+            Some(_) => None,
         };
         grounder
     }

@@ -101,6 +101,8 @@ impl Fold {
         inner.tally.worst = Worst::new(0);
         let kernel = &self.outer.kernel;
         let mut batch = Batch::new(kernel);
+
+        // Either way `batch.folded` gets each lane's inner loss, and whether it holds crisply.
         match &self.order {
             Order::Tiled(tiling) => tiling.by_lane(
                 engine,
@@ -112,6 +114,7 @@ impl Fold {
                     for (first, losses) in (0..).step_by(LANES).zip(losses.chunks(LANES)) {
                         objects[tiling.lane] = first as u32;
                         batch.set_run(&objects, tiling.lane, losses.len());
+
                         batch.folded.clear();
                         batch
                             .folded
@@ -124,10 +127,14 @@ impl Fold {
                 },
             )?,
             Order::Streamed(stream) => stream.each(kernel, units, |plain| {
+                // The inner kernel has the outer one's variables, and then the quantifier's.
                 let variable = kernel.sizes.len();
-                let size = self.inner.kernel.sizes[kernel.sizes.len()];
+                let size = self.inner.kernel.sizes[variable];
+
                 batch.columns.clone_from(&plain.columns);
-                (batch.len, batch.run) = (plain.len, plain.run);
+                batch.len = plain.len;
+                batch.run = plain.run;
+
                 batch.folded.clear();
                 for lane in 0..batch.len {
                     engine.poll()?;

@@ -60,7 +60,8 @@ impl Plan {
                     grounder: engine.grounder(),
                     sum: 0.0,
                 };
-                (visitor.machine.least, visitor.grounder.lumps_from) = (true, usize::MAX);
+                visitor.machine.least = true;
+                visitor.grounder.lumps_from = None;
                 match &rows {
                     Some(rows) => visitor.sum = rows.unavoidable(units)?,
                     None => self.visit(engine, job, units, &mut visitor)?,

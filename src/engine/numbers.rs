@@ -22,45 +22,50 @@ pub(super) fn drawn<'a>(
     beliefs: &Beliefs<'a>,
     attempt: u64,
 ) -> Beliefs<'a> {
-    let mut pool = vec![0.0];
+    let pool = mentioned_numbers(theory);
     let mut random = ChaCha8Rng::seed_from_u64(attempt);
+
     let mut facts = beliefs.clone();
-    for relation in &theory.relations {
-        if let Origin::Test(test) = &relation.origin {
-            test.sides.iter().for_each(|side| {
-                side.walk(&mut |part| {
-                    if let Value::Literal(value) = *part {
-                        pool.push(value)
-                    }
-                })
-            });
-        }
-    }
     facts.tables.retain(|name, _| {
         blank
             .theory
             .relation_named(name)
             .is_some_and(|relation| blank.theory.relations[relation].given)
     });
-    // The first tries have the plainest numbers.
+
+    // The first tries have the plainest numbers: few terms, and only the first steps.
     let steps = [0.0, 1.0, 2.0, -1.0, 0.5, 3.0, -0.5];
+    let steps = &steps[..(2 + attempt as usize / 10).min(steps.len())];
     let terms = 1 + attempt / 50;
+    let mut value = || {
+        let sum: f64 = (0..terms).filter_map(|_| pool.choose(&mut random)).sum();
+        sum + steps[random.random_range(0..steps.len())]
+    };
+
     for relation in blank.open_numbers() {
         let Some(table) = facts.tables.get_mut(theory.relations[relation].name()) else {
             continue;
         };
-        let mut value = || {
-            (0..terms)
-                .filter_map(|_| pool.choose(&mut random))
-                .sum::<f64>()
-                + steps[random.random_range(0..(2 + attempt as usize / 10).min(steps.len()))]
-        };
-        table.store = Store::Dense(
-            (0..table.cells())
-                .map(|_| value())
-                .collect::<Vec<f64>>()
-                .into(),
-        );
+        let values: Vec<f64> = (0..table.cells()).map(|_| value()).collect();
+        table.store = Store::Dense(values.into());
     }
     facts
+}
+
+/// Zero, and every literal in the theory's comparisons.
+fn mentioned_numbers(theory: &Theory) -> Vec<f64> {
+    let mut numbers = vec![0.0];
+    for relation in &theory.relations {
+        let Origin::Test(test) = &relation.origin else {
+            continue;
+        };
+        for side in &test.sides {
+            side.walk(&mut |part| {
+                if let Value::Literal(value) = *part {
+                    numbers.push(value);
+                }
+            });
+        }
+    }
+    numbers
 }

@@ -34,42 +34,22 @@ pub(crate) struct Patterns {
 impl Patterns {
     pub fn new(instance: &Instance<'_>, sentence: &Sentence) -> Option<Self> {
         let (rivals, constants) = rivals(instance, sentence);
-        let mut all: Vec<Pattern> = vec![Vec::new()];
-        for (variable, rivals) in rivals.iter().enumerate() {
-            let size = instance.size(sentence.variables[variable].sort);
-            let mut longer = Vec::new();
-            for pattern in &all {
-                let is_first =
-                    |&term: &Term| !matches!(term, Term::Variable(other) if pattern[other] != term);
-                let taken: Vec<Term> = rivals.iter().copied().filter(is_first).collect();
-                let fresh = (taken.len() < size).then_some(Term::Variable(variable));
-                longer.extend(
-                    fresh
-                        .into_iter()
-                        .chain(taken)
-                        .map(|term| [&pattern[..], &[term]].concat()),
-                );
-                if longer.len() > PATTERN_LIMIT {
-                    return None;
-                }
-            }
-            all = longer;
-        }
+        let all = enumerate(instance, sentence, &rivals)?;
         let numbers = all.iter().cloned().zip(0..).collect();
+
         let mut variable_pairs = Vec::new();
         let mut object_pairs = Vec::new();
-        for (variable, rival) in rivals
-            .iter()
-            .enumerate()
-            .flat_map(|(v, rivals)| rivals.iter().map(move |&r| (v, r)))
-        {
-            match rival {
-                Term::Variable(other) => variable_pairs.push((variable, other)),
-                Term::Constant(constant) => {
-                    object_pairs.push((variable, instance.constants[constant]))
+        for (variable, rivals) in rivals.iter().enumerate() {
+            for &rival in rivals {
+                match rival {
+                    Term::Variable(other) => variable_pairs.push((variable, other)),
+                    Term::Constant(constant) => {
+                        object_pairs.push((variable, instance.constants[constant]))
+                    }
                 }
             }
         }
+
         Some(Self {
             rivals,
             constants,
@@ -151,6 +131,8 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
         Term::Variable(variable) => variable,
         Term::Constant(constant) => variables + constant,
     };
+
+    // Terms are put in one class if it matters whether their objects are equal.
     let mut classes = UnionFind::new(variables + theory.constants.len());
     let mut terms: Vec<Term> = (0..variables).map(Term::Variable).collect();
     // The first soft atom of each relation or draw. Any other may coincide with it, place by place.
@@ -177,10 +159,12 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
     }
     let mut seen = FxHashSet::default();
     terms.retain(|&term| seen.insert(term));
+
     let sort = |term: Term| match term {
         Term::Variable(variable) => sentence.variables[variable].sort,
         Term::Constant(constant) => theory.constants[constant].sort,
     };
+
     // An inner variable meets every object of its sort, so it matters how many of those are bound.
     for inner in sentence.leading..variables {
         for &term in terms
@@ -190,6 +174,8 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
             classes.union(inner, node(term));
         }
     }
+
+    // `terms` has the variables first, and after them the constants that are mentioned.
     let constants = &terms[variables..];
     let rivals = (0..sentence.leading).map(|variable| {
         let earlier = constants.iter().chain(&terms[..variable]).copied();
@@ -197,11 +183,36 @@ fn rivals(instance: &Instance<'_>, sentence: &Sentence) -> (Vec<Vec<Term>>, Vec<
             .filter(|&term| classes.equiv(variable, node(term)))
             .collect()
     });
-    (
-        rivals.collect(),
-        constants
-            .iter()
-            .map(|&term| node(term) - variables)
-            .collect(),
-    )
+    let numbers = constants.iter().map(|&term| node(term) - variables);
+    (rivals.collect(), numbers.collect())
+}
+
+/// Every pattern, built up one variable at a time. `None` past [`PATTERN_LIMIT`].
+fn enumerate(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    rivals: &[Vec<Term>],
+) -> Option<Vec<Pattern>> {
+    let mut all: Vec<Pattern> = vec![Vec::new()];
+    for (variable, rivals) in rivals.iter().enumerate() {
+        let size = instance.size(sentence.variables[variable].sort);
+        let mut longer = Vec::new();
+        for pattern in &all {
+            // The variable has the object of a rival, which goes by the first term that has it, or a
+            // fresh one if the sort has any left.
+            let is_first =
+                |&term: &Term| !matches!(term, Term::Variable(other) if pattern[other] != term);
+            let taken: Vec<Term> = rivals.iter().copied().filter(is_first).collect();
+            let fresh = (taken.len() < size).then_some(Term::Variable(variable));
+
+            for term in fresh.into_iter().chain(taken) {
+                longer.push([&pattern[..], &[term]].concat());
+            }
+            if longer.len() > PATTERN_LIMIT {
+                return None;
+            }
+        }
+        all = longer;
+    }
+    Some(all)
 }

@@ -116,6 +116,7 @@ impl Visitor for Scorer<'_> {
         let engine = self.engine;
         // Each lane's loss is needed only for a witness, a sample or a weight.
         let bar = (!self.squares && batch.weights.is_empty()).then(|| self.tally.worst.threshold());
+
         if self.single
             && compiled.shallow
             && batch.weights.is_empty()
@@ -135,8 +136,10 @@ impl Visitor for Scorer<'_> {
                 self.add(&scores, compiled, batch);
                 return Ok(());
             }
+            // Some p underflowed, so this batch and all later ones take double precision.
             self.single = false;
         }
+
         let Some(scores) = Scores::new(
             engine,
             &mut self.doubles,
@@ -148,6 +151,8 @@ impl Visitor for Scorer<'_> {
             return Ok(());
         };
         self.add(&scores, compiled, batch);
+
+        // What underflowed even there is scored alone, with an unbounded exponent.
         for lane in (0..batch.len).take_while(|_| scores.underflow) {
             if self.doubles.soft(&compiled.tape, HOLDS)[lane] < f64::FLOOR
                 && !self.tally.is_settled()
@@ -217,38 +222,42 @@ impl<T: Real> Scores<T> {
             *totals += sums;
             return None;
         }
+
         let mut scores = vectorised!(engine.tuning.arch, |FUSED| Self::read::<FUSED>(
             machine, compiled, batch.len
         ));
         if !batch.weights.is_empty() {
-            let sum = |values: &[T]| {
-                values[..batch.len]
-                    .iter()
-                    .zip(&batch.weights)
-                    .map(|(value, &weight)| value.wide() * weight as f64)
-                    .sum()
-            };
-            let count = |output: usize| {
-                machine
-                    .crisp(&compiled.tape, output)
-                    .iter()
-                    .zip(&batch.weights)
-                    .map(|(&bit, weight)| u128::from(bit) * weight)
-                    .sum()
-            };
-            let loss_sum = sum(&scores.losses.0);
-            let expected_violations = sum(machine.soft(&compiled.tape, FAILS));
-            let [groundings, violations, premises] = [COUNTED, FAILS, PREMISE].map(count);
-            scores.totals = Totals {
-                groundings,
-                loss_sum,
-                loss_squares: 0.0,
-                expected_violations,
-                violations,
-                premises,
-            };
+            scores.totals = scores.weighted_totals(machine, &compiled.tape, batch);
         }
         Some(scores)
+    }
+
+    /// The totals of a batch in which each lane stands for many groundings.
+    fn weighted_totals(&self, machine: &Machine<T>, tape: &Tape, batch: &Batch) -> Totals {
+        let sum = |values: &[T]| {
+            values[..batch.len]
+                .iter()
+                .zip(&batch.weights)
+                .map(|(value, &weight)| value.wide() * weight as f64)
+                .sum()
+        };
+        let count = |output: usize| {
+            machine
+                .crisp(tape, output)
+                .iter()
+                .zip(&batch.weights)
+                .map(|(&bit, weight)| u128::from(bit) * weight)
+                .sum()
+        };
+
+        Totals {
+            groundings: count(COUNTED),
+            loss_sum: sum(&self.losses.0),
+            loss_squares: 0.0,
+            expected_violations: sum(machine.soft(tape, FAILS)),
+            violations: count(FAILS),
+            premises: count(PREMISE),
+        }
     }
 
     /// The totals with one logarithm for several lanes, as in a tile.

@@ -212,13 +212,17 @@ fn guards(
 ) -> Option<Vec<(Option<usize>, Cube)>> {
     let atoms = sentence.body.atoms();
     let unlisted_hold = |atom: &&Atom| {
-        Some(instance.crisp(atom.relation))
-            .is_some_and(|t| t.is_sparse() && t.fill >= t.scale.threshold())
+        let table = instance.crisp(atom.relation);
+        table.is_sparse() && table.fill >= table.scale.threshold()
     };
-    (!sentence.body.has_quantifier()
-        && !instance.reads(sentence, Table::is_computed)
-        && !atoms.iter().any(unlisted_hold))
-    .then_some(())?;
+    if sentence.body.has_quantifier()
+        || instance.reads(sentence, Table::is_computed)
+        || atoms.iter().any(unlisted_hold)
+    {
+        return None;
+    }
+
+    // An assignment is scored if it passes the guard and mentions no skipped atom.
     let skipping = atoms
         .into_iter()
         .filter(|atom| instance.tables[atom.relation].skips());
@@ -229,6 +233,8 @@ fn guards(
         })
     });
     let scored: Vec<Formula> = listed.chain([sentence.guard.clone()]).collect();
+
+    // The violations, and then the premises that hold.
     let conditions = [
         sentence.body.clone().negated(),
         sentence.premise().cloned().unwrap_or(Formula::Const(true)),

@@ -32,6 +32,9 @@ impl Stream {
                 .iter()
                 .flat_map(|leaf| kernel.sites(leaf).first())
         };
+
+        // The lanes run along the variable that is the last argument of the most atoms, since those
+        // are then read from consecutive memory.
         let ends = |variable: usize| {
             sites()
                 .filter(|site| site.args.last() == Some(&Arg::Variable(variable)))
@@ -46,6 +49,9 @@ impl Stream {
         let rows = others.iter().fold(1u64, |rows, &variable| {
             rows.saturating_mul(kernel.sizes[variable] as u64)
         });
+
+        // An atom with that variable in an earlier place is read across its rows. Taking a few rows
+        // together uses the whole of each cache line.
         let transposed = run.is_some_and(|run| {
             sites().any(|site| {
                 site.args
@@ -60,6 +66,7 @@ impl Stream {
         } else {
             1
         };
+
         Self {
             run,
             others,

@@ -149,6 +149,7 @@ fn cases(title: &str, gate: &Gate) -> Vec<Case> {
         .iter()
         .map(|u| key(&u.structure, &u.sentence))
         .collect();
+
     let mut limited = rustc_hash::FxHashSet::default();
     let case = |trial: &Trial| {
         let key = trial
@@ -171,6 +172,8 @@ fn cases(title: &str, gate: &Gate) -> Vec<Case> {
         }
     };
     let mut cases: Vec<Case> = gate.trials.iter().map(case).collect();
+
+    // A sentence that has no limit still shows, as skipped, if nothing tested it.
     for untested in gate
         .untested
         .iter()

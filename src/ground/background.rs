@@ -28,7 +28,9 @@ impl Background {
         sentence: &Sentence,
         quantified: &Quantified,
     ) -> Option<Self> {
-        has_independent_instances(instance.theory, sentence, quantified).then_some(())?;
+        if !has_independent_instances(instance.theory, sentence, quantified) {
+            return None;
+        }
         let variable = quantified.variables[0];
         let catalog = Catalog::new(instance);
         let sizes: Vec<usize> = sentence
@@ -36,21 +38,21 @@ impl Background {
             .iter()
             .map(|variable| instance.size(variable.sort))
             .collect();
-        let atoms = [quantified.guard.atoms(), quantified.body.atoms()].concat();
-        let joins = atoms
-            .into_iter()
-            .filter(|atom| atom.args.contains(&Term::Variable(variable)))
-            .map(|atom| {
-                let join = || {
-                    ListedJoin::new(
-                        &catalog,
-                        &sizes,
-                        vec![(Fact::Holds(atom.clone()), true)],
-                        &[variable],
-                    )
-                };
-                instance.tables[atom.relation].is_sparse().then(join)
-            });
+
+        // An object stands out if some atom about it is listed.
+        let mut joins = Vec::new();
+        for atom in [quantified.guard.atoms(), quantified.body.atoms()].concat() {
+            if !atom.args.contains(&Term::Variable(variable)) {
+                continue;
+            }
+            if !instance.tables[atom.relation].is_sparse() {
+                return None;
+            }
+            let cube = vec![(Fact::Holds(atom.clone()), true)];
+            joins.push(ListedJoin::new(&catalog, &sizes, cube, &[variable]));
+        }
+
+        // So does one that another term of the sentence may stand for.
         let sort = |term: &Term| match *term {
             Term::Variable(variable) => sentence.variables[variable].sort,
             Term::Constant(constant) => instance.theory.constants[constant].sort,
@@ -59,10 +61,11 @@ impl Background {
         bound.retain(|term| {
             *term != Term::Variable(variable) && sort(term) == sentence.variables[variable].sort
         });
+
         Some(Self {
             variable,
             size: sizes[variable],
-            joins: joins.collect::<Option<_>>()?,
+            joins,
             bound,
         })
     }

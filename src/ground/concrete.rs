@@ -1,4 +1,10 @@
 //! Grounds sentences on an instance's own objects, with known atoms folded away.
+//!
+//! Over sparse data, most instances of a quantifier read only unlisted atoms, and so are alike.
+//! They can be *lumped*: [`Concrete::instances`] lists the others and then one representative, and
+//! [`Concrete::complete`] replaces its formula by a few coins for their binomial count. This rests
+//! on [`Background::new`], which takes only a sentence's sole inner variable, and no categorical
+//! variable under it.
 
 use std::collections::BTreeMap;
 
@@ -26,21 +32,58 @@ pub(crate) struct Grounder<'a> {
     pub fold_certain: bool,
     /// Whether atoms that are written differently stay apart. Off at first.
     pub columns: bool,
-    /// From how many instances of a quantifier that read only unlisted atoms, they become a few
-    /// variables that are no atoms. Never, at first.
-    pub lumps_from: usize,
+    /// The least number of alike instances that are lumped. `None` at first, for never. A lump is
+    /// known by its first atom alone, so [clear](Self::clear) the grounder between groundings.
+    pub lumps_from: Option<usize>,
     /// Can end a long compilation. None at first.
     pub clock: Option<&'a Clock>,
-    /// Whether an open closure becomes a formula over its edges, and not a variable. On at first.
+    /// Whether a closure of uncertain edges becomes a formula over them, and not a variable. On at
+    /// first.
     pub follows_paths: bool,
     instance: &'a Instance<'a>,
     vars: Vars,
-    joins: Joins,
+    listings: FxHashMap<ListingKey, Listing>,
 }
 
-/// By the address of a sentence, a quantifier's first variable, and whether its body rules
-/// instances out.
-type Joins = FxHashMap<(usize, usize, bool), (Option<Instances>, Option<Background>)>;
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ListingKey {
+    /// The sentence's address.
+    sentence: usize,
+    /// The quantifier's first variable, which no other quantifier of the sentence binds.
+    variable: usize,
+    /// Whether the body may rule instances out, as well as the guard.
+    with_body: bool,
+}
+
+/// How a quantifier's instances are listed.
+enum Listing {
+    /// A join finds those that can matter.
+    Joined(Instances),
+    Background(Background),
+    Every,
+}
+
+impl Listing {
+    fn new(
+        instance: &Instance<'_>,
+        sentence: &Sentence,
+        quantified: &Quantified,
+        with_body: bool,
+        objects: &[Option<u32>],
+    ) -> Self {
+        let is_bound = |variable: usize| objects[variable].is_some();
+        if let Some(instances) = Instances::new(instance, sentence, quantified, with_body, is_bound)
+        {
+            Self::Joined(instances)
+        } else if with_body
+            && let Some(background) = Background::new(instance, sentence, quantified)
+        {
+            Self::Background(background)
+        } else {
+            Self::Every
+        }
+    }
+}
 
 #[derive(Default)]
 struct Vars {
@@ -50,8 +93,8 @@ struct Vars {
     /// together.
     ranks: Vec<Option<u32>>,
     numbers: FxHashMap<(GroundAtom, Column), usize>,
-    /// The chance and the crisp value of each variable that stands for many unlisted atoms. In
-    /// `atoms` it has one of them.
+    /// For each coin of a lump: its chance, and whether it holds when beliefs are rounded. In
+    /// `atoms` it has one of the lump's atoms.
     lumps: FxHashMap<usize, (Chance, bool)>,
     /// How many atoms those stand for, beyond the ones that have variables.
     lumped: usize,
@@ -94,17 +137,16 @@ impl Vars {
 
 impl<'a> Grounder<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
-        let (prop, vars, joins) = Default::default();
         Self {
-            prop,
+            prop: Prop::default(),
             fold_certain: true,
             columns: false,
-            lumps_from: usize::MAX,
+            lumps_from: None,
             clock: None,
             follows_paths: true,
             instance,
-            vars,
-            joins,
+            vars: Vars::default(),
+            listings: FxHashMap::default(),
         }
     }
 
@@ -162,11 +204,11 @@ impl<'a> Grounder<'a> {
             fold_certain,
             columns,
             vars: &mut self.vars,
-            joins: &mut self.joins,
+            listings: &mut self.listings,
             skipped: false,
             follows_paths,
             lumps_from,
-            rest: 0,
+            alike: None,
         };
         let mut expander = Expander::new(
             sentence,
@@ -193,8 +235,8 @@ impl<'a> Grounder<'a> {
                 categoricals.entry((key, column)).or_default().push(var);
             }
         }
-        // Under `--columns` one outcome may stand in several columns. They are independent of the
-        // first.
+        // With `columns`, one outcome may have several variables. Only the first belongs to the
+        // categorical variable, and the rest stay plain coins.
         for vars in categoricals.values_mut().filter(|_| self.columns) {
             let mut seen = rustc_hash::FxHashSet::default();
             vars.retain(|&var| seen.insert(self.vars.atoms[var]));
@@ -205,8 +247,8 @@ impl<'a> Grounder<'a> {
             .collect()
     }
 
-    /// `roots` over independent coins, and each variable's chance. Call it once, when all formulas
-    /// are grounded.
+    /// `roots` over independent coins, and each variable's chance. The coins depend on which
+    /// outcomes have variables, so they serve only the formulas that are grounded so far.
     fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
         let instance = self.instance;
         let atoms = &self.vars.atoms;
@@ -283,13 +325,13 @@ struct Concrete<'a> {
     fold_certain: bool,
     columns: bool,
     vars: &'a mut Vars,
-    joins: &'a mut Joins,
+    listings: &'a mut FxHashMap<ListingKey, Listing>,
     skipped: bool,
     follows_paths: bool,
-    lumps_from: usize,
-    /// How many instances the last one of the quantifier in hand stands for; 0 if it is only
-    /// itself.
-    rest: usize,
+    lumps_from: Option<usize>,
+    /// Left by `instances` for `complete`, if the last instance is a representative: how many it
+    /// stands for, itself included.
+    alike: Option<usize>,
 }
 
 impl Reader for Concrete<'_> {
@@ -301,13 +343,21 @@ impl Reader for Concrete<'_> {
             .open_paths(atom.relation)
             .filter(|_| self.follows_paths)
         {
+            // An edge is written nowhere. With no arguments, it gets no rank and no column.
             let written = Atom {
                 relation: paths.of,
                 args: Vec::new(),
             };
-            let edge = |prop: &mut Prop, ends: [u32; 2]| self.atom(prop, &written, &ends, &[]).ok();
-            return super::paths::path(prop, paths, [args[0], args[args.len() - 1]], edge)
-                .ok_or_else(|| too_large(sentence));
+            let mut invalid = None;
+            let edge = |prop: &mut Prop, ends: [u32; 2]| {
+                self.atom(prop, &written, &ends, &[])
+                    .map_err(|error| invalid = Some(error))
+                    .ok()
+            };
+            // A closure from a term to itself has one argument.
+            let ends = [args[0], args[args.len() - 1]];
+            let path = super::paths::path(prop, paths, ends, edge);
+            return path.ok_or_else(|| invalid.unwrap_or_else(|| too_large(sentence)));
         }
 
         // An alias is read as the atom that it mirrors.
@@ -353,7 +403,10 @@ impl Reader for Concrete<'_> {
         } else {
             Column::default()
         };
-        let inner = |term: &Term| matches!(*term, Term::Variable(variable) if variable >= self.sentence.leading);
+        let inner = |term: &Term| {
+            term.variable()
+                .is_some_and(|variable| variable >= sentence.leading)
+        };
         Ok(prop.var(self.vars.number(ground, column, || {
             atom.args
                 .iter()
@@ -370,42 +423,34 @@ impl Reader for Concrete<'_> {
         let Self {
             instance, sentence, ..
         } = *self;
-        let with_body = !self.reads_all();
-        let plan = || {
-            let instances = Instances::new(instance, sentence, quantified, with_body, |variable| {
-                objects[variable].is_some()
-            });
-            let background = (with_body && instances.is_none())
-                .then(|| Background::new(instance, sentence, quantified));
-            (instances, background.flatten())
+        let key = ListingKey {
+            sentence: std::ptr::from_ref(sentence).addr(),
+            variable: quantified.variables[0],
+            with_body: !self.reads_all(),
         };
-        let key = (
-            std::ptr::from_ref(sentence).addr(),
-            quantified.variables[0],
-            with_body,
-        );
-        let bound = || {
-            objects
-                .iter()
-                .map(|object| object.unwrap_or(0))
-                .collect::<Vec<u32>>()
-        };
-        match self.joins.entry(key).or_insert_with(plan) {
-            (Some(instances), _) => instances
-                .find(
+        let listing = self.listings.entry(key).or_insert_with(|| {
+            Listing::new(instance, sentence, quantified, key.with_body, objects)
+        });
+
+        // A join overwrites the places that are not bound.
+        let bound = || Vec::from_iter(objects.iter().map(|object| object.unwrap_or(0)));
+        match (listing, self.lumps_from) {
+            (Listing::Joined(instances), _) => {
+                let found = instances.find(
                     instance,
                     &quantified.variables,
                     &mut bound(),
                     2 * ATOM_LIMIT,
-                )
-                .map(Some)
-                .ok_or_else(|| too_large(sentence)),
-            (_, Some(background)) if self.lumps_from < usize::MAX => Ok(background
-                .split(instance, &mut bound(), self.lumps_from)
-                .map(|(objects, rest)| {
-                    self.rest = rest;
-                    objects
-                })),
+                );
+                found.map(Some).ok_or_else(|| too_large(sentence))
+            }
+            (Listing::Background(background), Some(least)) => {
+                let Some((objects, alike)) = background.split(instance, &mut bound(), least) else {
+                    return Ok(None);
+                };
+                self.alike = Some(alike);
+                Ok(Some(objects))
+            }
             _ => Ok(None),
         }
     }
@@ -416,12 +461,12 @@ impl Reader for Concrete<'_> {
         quantified: &Quantified,
         parts: &mut Vec<Lit>,
     ) -> Result<()> {
-        let trials = std::mem::take(&mut self.rest);
+        let Some(trials) = self.alike.take() else {
+            return Ok(());
+        };
+        // A `forall` counts its counterexamples.
         let universal = quantified.quantifier == Quantifier::Forall;
-        let Some(event) = parts
-            .pop_if(|_| trials > 0)
-            .map(|part| part.flip(universal))
-        else {
+        let Some(event) = parts.pop().map(|part| part.flip(universal)) else {
             return Ok(());
         };
 
@@ -454,17 +499,13 @@ impl Reader for Concrete<'_> {
 
         // Instance k becomes "more than k of them succeed", a chain of independent variables.
         let mut so_many = Lit::TRUE;
-        // The premise is grounded after the whole, and its instances are the same ones again.
+        // A caller may ground the premise too, after the whole body. Its atoms are the same ones.
         vars.lumped = vars.lumped.max((trials - 1) * read.len());
         for (k, coin) in binomial_coins(chance, trials, coins)
             .into_iter()
             .enumerate()
         {
-            let var = vars.number(
-                vars.atoms[first],
-                Column(vec![Some(usize::MAX - k)]),
-                || None,
-            );
+            let var = vars.number(vars.atoms[first], Column::of_lump(k), || None);
             vars.lumps.insert(var, (coin, holds));
             let more = prop.var(var);
             so_many = prop.and(vec![so_many, more]);

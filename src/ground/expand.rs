@@ -30,6 +30,11 @@ pub(crate) fn too_large(sentence: &Sentence) -> Error {
 pub(crate) struct Column(pub Vec<Option<usize>>);
 
 impl Column {
+    /// Sets the `k`th coin of a lump apart from the atom that it borrows. No variable has such a number.
+    pub fn of_lump(k: usize) -> Self {
+        Self(vec![Some(usize::MAX - k)])
+    }
+
     pub fn of(atom: &Atom, sentence: &Sentence) -> Self {
         let written = |term: &Term| match *term {
             Term::Variable(variable) if variable < sentence.leading => Some(variable),
@@ -167,24 +172,32 @@ impl<'a, R: Reader> Expander<'a, R> {
                 let parts = self.each(parts)?;
                 self.prop.count(count.range(), parts)
             }
-            Formula::Table { columns, rows } => {
-                let columns = self.each(columns)?;
-                let row = |row: &Vec<bool>| {
-                    self.prop
-                        .and(columns.iter().zip(row).map(|(c, &v)| c.flip(!v)).collect())
-                };
-                let rows = rows.iter().map(row).collect();
-                self.prop.or(rows)
-            }
-            Formula::Quantified(quantified) => {
-                let mut parts = self.instances(quantified)?;
-                self.reader.complete(self.prop, quantified, &mut parts)?;
-                match quantified.quantifier {
-                    Quantifier::Forall => self.prop.and(parts),
-                    Quantifier::Exists => self.prop.or(parts),
-                    Quantifier::Counting(count) => self.prop.count(count.range(), parts),
-                }
-            }
+            Formula::Table { columns, rows } => self.table(columns, rows)?,
+            Formula::Quantified(quantified) => self.quantify(quantified)?,
+        })
+    }
+
+    /// Some row gives the value of every column.
+    fn table(&mut self, columns: &[Formula], rows: &[Vec<bool>]) -> Result<Lit> {
+        let columns = self.each(columns)?;
+        let mut matches = Vec::new();
+        for row in rows {
+            let cells = columns
+                .iter()
+                .zip(row)
+                .map(|(column, &value)| column.flip(!value));
+            matches.push(self.prop.and(cells.collect()));
+        }
+        Ok(self.prop.or(matches))
+    }
+
+    fn quantify(&mut self, quantified: &Quantified) -> Result<Lit> {
+        let mut parts = self.instances(quantified)?;
+        self.reader.complete(self.prop, quantified, &mut parts)?;
+        Ok(match quantified.quantifier {
+            Quantifier::Forall => self.prop.and(parts),
+            Quantifier::Exists => self.prop.or(parts),
+            Quantifier::Counting(count) => self.prop.count(count.range(), parts),
         })
     }
 

@@ -148,6 +148,31 @@ impl Reasoner<'_> {
 
     /// Each instance, true if it is one that the quantifier counts.
     fn instances(&mut self, quantified: &Quantified) -> Option<Vec<Reason>> {
+        let variables = &quantified.variables;
+        let tuples = self.tuples(quantified)?;
+        self.left = self.left.checked_sub(tuples.len() / variables.len())?;
+
+        for &variable in variables {
+            self.bound[variable] = true;
+        }
+        let mut parts = Vec::new();
+        for tuple in tuples.chunks(variables.len()) {
+            for (&variable, &object) in variables.iter().zip(tuple) {
+                self.objects[variable] = object;
+            }
+            if self.of(&quantified.guard)?.holds {
+                let body = self.of(&quantified.body)?;
+                parts.push(body.flip(quantified.quantifier == Quantifier::Forall));
+            }
+        }
+        for &variable in variables {
+            self.bound[variable] = false;
+        }
+        Some(parts)
+    }
+
+    /// The objects of the instances that are worth showing, one tuple after another.
+    fn tuples(&self, quantified: &Quantified) -> Option<Vec<u32>> {
         let instance = self.instance;
         let variables = &quantified.variables;
         let sizes: Vec<usize> = variables
@@ -161,6 +186,7 @@ impl Reasoner<'_> {
             Some(joins) => joins.find(instance, variables, &mut self.objects.clone(), self.left)?,
             None => Vec::new(),
         };
+
         // Where no instance is listed, a few of the others show what is lacking.
         if tuples.is_empty() {
             let room = if joins.is_some() { 3 } else { self.left + 1 } * variables.len();
@@ -169,27 +195,7 @@ impl Reasoner<'_> {
                 Ok(tuples.len() < room)
             });
         }
-        self.left = self.left.checked_sub(tuples.len() / variables.len())?;
-        let mut parts = Vec::new();
-        variables
-            .iter()
-            .for_each(|&variable| self.bound[variable] = true);
-        for tuple in tuples.chunks(variables.len()) {
-            variables
-                .iter()
-                .zip(tuple)
-                .for_each(|(&variable, &object)| self.objects[variable] = object);
-            if self.of(&quantified.guard)?.holds {
-                parts.push(
-                    self.of(&quantified.body)?
-                        .flip(quantified.quantifier == Quantifier::Forall),
-                );
-            }
-        }
-        variables
-            .iter()
-            .for_each(|&variable| self.bound[variable] = false);
-        Some(parts)
+        Some(tuples)
     }
 
     /// Why the number of true parts is within the range, or is not.

@@ -102,28 +102,12 @@ impl<'a> Worlds<'a> {
     /// By object, the worlds in which a path leads to it from `from`. For `cycles`, only within its
     /// component.
     fn reach(&mut self, paths: &Paths, from: u32, cycles: bool) -> FxHashMap<u32, Vec<u64>> {
+        self.draw_edges(paths);
         let graph = &paths.possible;
         let words = self.words;
-        if !self.edges.contains_key(&paths.of) {
-            use rayon::prelude::*;
-            let instance = self.instance;
-            let worlds = &*self;
-            let row = |a: u32| {
-                graph
-                    .next(a)
-                    .iter()
-                    .flat_map(move |&b| worlds.draw(instance.atom(paths.of, &[a, b])))
-            };
-            let edges = (0..graph.component.len() as u32)
-                .into_par_iter()
-                .flat_map_iter(row)
-                .collect();
-            self.edges.insert(paths.of, edges);
-        }
-        let (edges, mut reached) = (
-            &self.edges[&paths.of],
-            FxHashMap::<u32, Vec<u64>>::default(),
-        );
+        let edges = &self.edges[&paths.of];
+        let mut reached = FxHashMap::<u32, Vec<u64>>::default();
+
         // The worlds in which each waiting object has been reached since its edges were last
         // followed.
         let mut queue = VecDeque::from([from]);
@@ -155,6 +139,28 @@ impl<'a> Worlds<'a> {
             }
         }
         reached
+    }
+
+    /// Draws, once, the worlds in which each possible edge is present.
+    fn draw_edges(&mut self, paths: &Paths) {
+        use rayon::prelude::*;
+
+        if self.edges.contains_key(&paths.of) {
+            return;
+        }
+        let graph = &paths.possible;
+        let worlds = &*self;
+        let row = |a: u32| {
+            graph
+                .next(a)
+                .iter()
+                .flat_map(move |&b| worlds.draw(worlds.instance.atom(paths.of, &[a, b])))
+        };
+        let edges = (0..graph.component.len() as u32)
+            .into_par_iter()
+            .flat_map_iter(row)
+            .collect();
+        self.edges.insert(paths.of, edges);
     }
 
     fn values(&mut self, atom: GroundAtom) -> Vec<u64> {

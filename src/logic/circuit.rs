@@ -137,11 +137,14 @@ impl Circuit {
             .iter()
             .copied()
             .chain((0..vars as u32).filter(|&var| untested[var as usize]));
+
         // Layers are numbered from the top, and turned over at the end.
         let mut nodes = Vec::new();
         let mut layer = Vec::from_iter(Some(root).filter(|&root| root != Edge::FALSE));
         for var in order {
             let end = nodes.len() + layer.len();
+            // A node of this layer is an edge of the diagram. One that does not test `var` is passed on
+            // down both branches.
             let mut numbers = FxHashMap::default();
             for edge in std::mem::take(&mut layer) {
                 let split = bdd.split(edge).filter(|&(tested, ..)| tested == var);
@@ -156,8 +159,11 @@ impl Circuit {
                     });
                 nodes.push((var, next));
             }
-            (end < limit).then_some(())?;
+            if end >= limit {
+                return None;
+            }
         }
+
         let number =
             |node: Option<usize>| node.map_or(Self::FALSE, |node| (nodes.len() + 1 - node) as u32);
         let turned = nodes.iter().rev().map(|&(var, next)| Decision {

@@ -13,6 +13,9 @@ use crate::base::Clock;
 /// The most steps that one order may take, beyond a few for each connective.
 pub(crate) const STEP_LIMIT: usize = 2_000_000;
 
+/// With this many variables, comparing the orders costs more than it saves.
+const COMPARED_VARS: usize = 10_000;
+
 /// How hard to look for a small diagram.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort<'a> {
@@ -52,7 +55,8 @@ impl Heuristic {
 
 struct Attempt {
     order: Vec<u32>,
-    /// How far it got, if it ran out of budget.
+    /// How many calls of [`Bdd::ite`] it began, if it ran out of budget. Every order makes about the
+    /// same calls, at different costs in steps, so this measures how far it got.
     calls: usize,
 }
 
@@ -65,6 +69,7 @@ pub(crate) fn compile<K: Ord>(
 ) -> Result<(Bdd, Vec<Edge>), TooLarge> {
     let nodes = prop.postorder(roots);
     let written = order::vars(prop, &nodes);
+    // Even a diagram that stays small takes a few steps for each part of the formula.
     let linear = 4 * nodes
         .iter()
         .map(|&node| prop.nodes()[node].parts().len())
@@ -82,6 +87,7 @@ pub(crate) fn compile<K: Ord>(
     };
     let attempt = |order: &[u32], steps: usize| {
         let mut bdd = Bdd::new(order.to_vec(), linear + steps);
+        // Only cheap calls may draw on the linear allowance. The costly ones share `steps`.
         bdd.surplus = steps;
         bdd.clock = effort.clock.cloned();
         build(prop, &nodes, roots, bdd)
@@ -93,7 +99,7 @@ pub(crate) fn compile<K: Ord>(
     let mut built = Vec::new();
     let mut tried = Vec::<Attempt>::new();
     for heuristic in Heuristic::ALL {
-        let wants_more = built.is_empty() || effort.smallest && written.len() < 10_000;
+        let wants_more = built.is_empty() || effort.smallest && written.len() < COMPARED_VARS;
         if !wants_more || heuristic != Heuristic::Written && late() {
             break;
         }
@@ -123,6 +129,7 @@ pub(crate) fn compile<K: Ord>(
             .filter_map(|earlier| attempt(&earlier.order, effort.steps).ok())
             .collect();
     }
+    // No caller asks how far the whole got. One with a clock can ask it whether time ran out.
     built.into_iter().next().ok_or(TooLarge(0))
 }
 
@@ -195,14 +202,18 @@ fn conjoin(bdd: &mut Bdd, parts: &[Edge]) -> Result<Edge, TooLarge> {
     Ok(all)
 }
 
-/// A sequential counter: `rest[held]` says whether the parts taken so far bring `held` earlier ones
-/// into range.
+/// A sequential counter. `rest[held]` says whether the count is in range, if `held` of the parts not
+/// yet taken are true. `most` is at most the number of parts.
 fn count(bdd: &mut Bdd, parts: &[Edge], least: usize, most: usize) -> Result<Edge, TooLarge> {
+    // From this count on, more true parts cannot change the answer.
     let settled = if most == parts.len() { least } else { most + 1 };
     let mut rest: Vec<Edge> = (0..=settled)
         .map(|held| Edge::FALSE.flip((least..=most).contains(&held)))
         .collect();
+
     for (taken, &part) in parts.iter().enumerate() {
+        // Smaller counts cannot reach `least`, and larger ones cannot occur. Going upwards,
+        // `rest[held + 1]` is still that of the round before.
         for held in least.saturating_sub(taken + 1)..settled.min(parts.len() - taken) {
             rest[held] = bdd.ite(part, rest[held + 1], rest[held])?;
         }

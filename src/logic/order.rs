@@ -40,13 +40,13 @@ impl Decomposition {
         width: usize,
         meter: &mut Meter<'_>,
     ) -> Option<Self> {
-        const LEFT: u32 = u32::MAX;
         let mut neighbours: Vec<FxHashSet<u32>> = vec![FxHashSet::default(); vertices];
         let mut edges = 0;
         let mut connect = |neighbours: &mut [FxHashSet<u32>], clique: &[u32]| {
-            meter
-                .spend(clique.len().pow(2))
-                .filter(|()| clique.len() <= width && edges <= EDGE_LIMIT)?;
+            meter.spend(clique.len().pow(2))?;
+            if clique.len() > width || edges > EDGE_LIMIT {
+                return None;
+            }
             for &a in clique {
                 edges += clique
                     .iter()
@@ -58,17 +58,22 @@ impl Decomposition {
         for clique in cliques {
             connect(&mut neighbours, &clique)?;
         }
+
         let mut queue: BinaryHeap<_> = (0..vertices)
             .map(|vertex| Reverse((neighbours[vertex].len(), vertex)))
             .collect();
-        let mut times = vec![LEFT; vertices];
+        let mut times = vec![None; vertices];
         let mut bags = vec![Vec::new(); vertices];
         let mut time = 0;
         while let Some(Reverse((degree, vertex))) = queue.pop() {
-            if times[vertex] != LEFT || degree != neighbours[vertex].len() {
+            // A vertex is queued again whenever its degree changes, so some entries are stale.
+            if times[vertex].is_some() || degree != neighbours[vertex].len() {
                 continue;
             }
-            (times[vertex], time) = (time, time + 1);
+            times[vertex] = Some(time);
+            time += 1;
+
+            // Its neighbours become a clique, and it leaves the graph.
             bags[vertex] = std::mem::take(&mut neighbours[vertex])
                 .into_iter()
                 .collect();
@@ -78,6 +83,8 @@ impl Decomposition {
                 queue.push(Reverse((neighbours[other as usize].len(), other as usize)));
             }
         }
+
+        let times = times.into_iter().flatten().collect();
         Some(Self { times, bags })
     }
 
@@ -110,6 +117,8 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
     if nodes.len() > EDGE_LIMIT / 16 {
         return None;
     }
+
+    // The graph has a vertex for each node, and an edge to each of its parts.
     let mut places = vec![0; prop.nodes().len()];
     nodes
         .iter()
@@ -128,6 +137,8 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
         NARROW,
         &mut Meter::new(&Clock::default()),
     )?;
+
+    // A parent is eliminated after its children, so this order sums the branches' sizes.
     let mut upwards: Vec<usize> = (0..nodes.len()).collect();
     upwards.sort_unstable_by_key(|&vertex| tree.times[vertex]);
     let mut sizes = vec![1; nodes.len()];
@@ -142,6 +153,7 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
             None => open.push(vertex),
         }
     }
+
     let mut sorted = Vec::new();
     while let Some(vertex) = open.pop() {
         sorted.push(nodes[vertex]);

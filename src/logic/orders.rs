@@ -186,10 +186,14 @@ impl Tournament {
         let ordered = self.ordered(clock)?;
         let all = ordered.len() - 1;
         let half = size / 2;
+
         // For each subset, the chance that the others are in order and ahead of it.
         let mut reached = vec![Wide::ZERO; all + 1];
         reached[all] = Wide::ONE;
-        // By the first object, and by each half of the set behind it.
+
+        // By the first object, and by each half of the set behind it. Two tables of 2^(n/2) do for
+        // one of 2^n, since each question is about a single object.
+
         let mut masses = vec![
             [
                 vec![Wide::ZERO; 1 << half],
@@ -198,11 +202,14 @@ impl Tournament {
             size
         ];
         for set in (1..=all).rev() {
-            (set % (1 << 14) != 0 || !clock.expired()).then_some(())?;
+            if set % (1 << 14) == 0 && clock.expired() {
+                return None;
+            }
             for first in members(set) {
                 let rest = set ^ 1 << first;
                 let step = reached[set] * ahead.of(first, set);
                 reached[rest] = reached[rest] + step;
+
                 let mass = step * ordered[rest];
                 let [low, high] = &mut masses[first];
                 [&mut low[rest & ((1 << half) - 1)], &mut high[rest >> half]]
@@ -210,6 +217,8 @@ impl Tournament {
                     .for_each(|sum| *sum = *sum + mass);
             }
         }
+
+        // a is before b if b is in the set behind it.
         let flow = |(a, b): (usize, usize)| {
             let (masses, bit) = if b < half {
                 (&masses[a][0], b)

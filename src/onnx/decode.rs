@@ -222,6 +222,7 @@ impl Decoder {
         work: impl Fn(&dyn SoftStructure) -> Result<T>,
     ) -> Result<T> {
         let (passes, stored) = self.plan(theory, embeddings, options)?;
+        // Each relation wants atoms of its own, so each gets a pass of its own.
         let alone: Vec<Pass<'_>> = passes
             .iter()
             .flat_map(|pass| {
@@ -236,12 +237,14 @@ impl Decoder {
             .map(|pass| (pass.relations[0].0.name().to_owned(), pass.shape()))
             .collect();
         let mut recorder = Recorder::new(theory, stored, shapes, options.scale())?;
+
         loop {
             let outcome = work(&recorder)?;
             let wanted = recorder.wanted()?;
             if wanted.is_empty() {
                 return Ok(outcome);
             }
+
             for (name, offsets) in wanted {
                 for pass in alone
                     .iter()

@@ -189,12 +189,10 @@ impl ListedJoin {
         objects: &mut [u32],
         visit: &mut impl FnMut(&mut [u32], Option<(usize, &[u32])>) -> bool,
     ) -> bool {
-        let Some(last) = self
-            .join
-            .levels
-            .last()
-            .filter(|_| depth + 1 < self.depth() || depth > 0 && depth < self.depth())
-        else {
+        // The window applies to the first level that is walked. Only under a prefix is it sure to be the
+        // whole row, so without one that level cannot be handed over in one piece.
+        let has_run = depth + 1 < self.depth() || depth > 0 && depth < self.depth();
+        let Some(last) = self.join.levels.last().filter(|_| has_run) else {
             return self.join.descend(
                 catalog,
                 &self.sizes,
@@ -204,6 +202,7 @@ impl ListedJoin {
                 &mut |objects| visit(objects, None),
             );
         };
+
         self.join.descend(
             catalog,
             &self.sizes,

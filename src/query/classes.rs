@@ -42,12 +42,14 @@ pub(crate) fn classes(
     let (always, splits) = dependences(catalog, sentence, rivals);
     let mut waiting = vec![cube.clone()];
     let mut classes = Vec::new();
+
     while let Some(cube) = waiting.pop() {
         let decided = |fact: &Fact| {
             cube.iter()
                 .find(|(known, _)| is_same_fact(known, fact))
                 .map(|&(_, value)| value)
         };
+        // A variable is live if the value always depends on it, or it stands in a fact that holds.
         let woken = splits
             .iter()
             .filter(|(fact, _)| decided(fact) == Some(true))
@@ -59,10 +61,12 @@ pub(crate) fn classes(
         let awake: Vec<usize> = woken.chain(held).chain(always.iter().copied()).collect();
         let (live, idle): (Vec<usize>, Vec<usize>) =
             (0..sentence.leading).partition(|variable| awake.contains(variable));
-        match splits
-            .iter()
-            .find(|(fact, reads)| reads.iter().any(|v| idle.contains(v)) && decided(fact).is_none())
-        {
+
+        // A fact that is still undecided could wake an idle variable, so the cube is split by it.
+        let undecided = splits.iter().find(|(fact, reads)| {
+            reads.iter().any(|v| idle.contains(v)) && decided(fact).is_none()
+        });
+        match undecided {
             Some((fact, _)) => waiting
                 .extend([false, true].map(|value| [&cube[..], &[(fact.clone(), value)]].concat())),
             None => {
@@ -81,6 +85,8 @@ pub(crate) fn classes(
             return None;
         }
     }
+
+    // With no idle variable anywhere, the split would save nothing.
     classes
         .iter()
         .any(|class| !class.idle.is_empty())
@@ -102,6 +108,7 @@ fn dependences(
     let mut splits = Vec::new();
     let mut doubtful = false;
     let quantified = sentence.body.has_quantifier();
+
     for leaf in [sentence.guard.leaves(), sentence.body.leaves()].concat() {
         let fact = match leaf {
             Formula::Atom(atom) => {
@@ -116,6 +123,7 @@ fn dependences(
             Formula::Quantified(inner) => catalog.derived_atom(inner).map(Fact::Holds),
             _ => unreachable!("a leaf is an atom, an equality or a quantifier"),
         };
+
         let reads = leaf
             .terms()
             .into_iter()
@@ -127,6 +135,8 @@ fn dependences(
             None => always.extend(reads),
         }
     }
+
+    // Two unlisted atoms that are uncertain are alike, yet it matters whether they are one atom.
     let equalities = rivals
         .iter()
         .filter(|_| doubtful)

@@ -214,49 +214,58 @@ impl<'a> Analysis<'a> {
                 .each(parts)
                 .into_iter()
                 .fold([Lit::TRUE, Lit::FALSE], |odd, part| self.xor(odd, part)),
-            Formula::Count(count, parts) => {
-                let parts = self.each(parts);
-                let (least, most) = count.range();
-                let mut some = |value: usize, least: usize| {
-                    self.prop.count(
-                        (least, usize::MAX),
-                        parts.iter().map(|part| part[value]).collect(),
-                    )
-                };
-                let outside = vec![
-                    some(0, (parts.len() + 1).saturating_sub(least)),
-                    some(1, most.saturating_add(1)),
-                ];
-                let inside = vec![some(1, least), some(0, parts.len().saturating_sub(most))];
-                [self.prop.or(outside), self.prop.and(inside)]
+            Formula::Count(count, parts) => self.count(count.range(), parts),
+            Formula::Table { columns, rows } => self.table(columns, rows),
+            Formula::Quantified(quantified) => self.quantified(quantified),
+        }
+    }
+
+    fn count(&mut self, (least, most): (usize, usize), parts: &[Formula]) -> [Lit; 2] {
+        let parts = self.each(parts);
+        // That at least so many parts can have the value.
+        let mut enough = |value: bool, needed: usize| {
+            let can = parts.iter().map(|part| part[usize::from(value)]);
+            self.prop.count((needed, usize::MAX), can.collect())
+        };
+
+        let too_few = enough(false, (parts.len() + 1).saturating_sub(least));
+        let too_many = enough(true, most.saturating_add(1));
+        let inside = vec![
+            enough(true, least),
+            enough(false, parts.len().saturating_sub(most)),
+        ];
+        [self.prop.or(vec![too_few, too_many]), self.prop.and(inside)]
+    }
+
+    fn table(&mut self, columns: &[Formula], rows: &[Vec<bool>]) -> [Lit; 2] {
+        let columns = self.each(columns);
+        let mut mismatches = Vec::new();
+        for row in rows {
+            let cells: Vec<_> = columns
+                .iter()
+                .zip(row)
+                .map(|(&column, &value)| if value { column } else { negated(column) })
+                .collect();
+            mismatches.push(negated(self.all(&cells)));
+        }
+        negated(self.all(&mismatches))
+    }
+
+    fn quantified(&mut self, quantified: &Quantified) -> [Lit; 2] {
+        let some_matters = match self.inner {
+            Inner::Unknown => Lit::TRUE,
+            Inner::Joined => self.matters(quantified),
+            Inner::Derived(atom) => {
+                atom(quantified).map_or(Lit::TRUE, |atom| self.fact(Fact::Holds(atom)))
             }
-            Formula::Table { columns, rows } => {
-                let columns = self.each(columns);
-                let row = |row: &Vec<bool>| {
-                    let cells: Vec<_> = columns
-                        .iter()
-                        .zip(row)
-                        .map(|(&c, &value)| if value { c } else { negated(c) })
-                        .collect();
-                    negated(self.all(&cells))
-                };
-                let rows: Vec<[Lit; 2]> = rows.iter().map(row).collect();
-                negated(self.all(&rows))
-            }
-            Formula::Quantified(quantified) => {
-                let some = match self.inner {
-                    Inner::Unknown => Lit::TRUE,
-                    Inner::Joined => self.matters(quantified),
-                    Inner::Derived(atom) => {
-                        atom(quantified).map_or(Lit::TRUE, |atom| self.fact(Fact::Holds(atom)))
-                    }
-                };
-                if quantified.quantifier.range().0 == 0 {
-                    [some, Lit::TRUE]
-                } else {
-                    [Lit::TRUE, some]
-                }
-            }
+        };
+
+        // Where no instance matters the count is 0, which settles the quantifier one way.
+        let holds_of_none = quantified.quantifier.range().0 == 0;
+        if holds_of_none {
+            [some_matters, Lit::TRUE]
+        } else {
+            [Lit::TRUE, some_matters]
         }
     }
 

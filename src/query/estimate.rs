@@ -43,42 +43,56 @@ impl ListedJoin {
                 ..estimate
             };
         };
+
         let mut objects = vec![0; self.sizes.len()];
         let mut probes = Probes::new();
         let choices = first.open(catalog, self.sizes[first.variable], &objects, &mut probes);
         let hubs = self.hubs(choices);
-        let others = width - hubs.len() as u64;
-        let plain = self
-            .join
-            .levels
-            .iter()
-            .all(|level| level.sources.is_empty() && level.takes_all(&Probes::new()));
-        let descents = if plain {
-            1
-        } else {
-            (width / 64).clamp(DESCENTS[0], DESCENTS[1])
+        let mut starts = self.stratified_sample(width, &hubs, &mut rng);
+        // A sample would miss the hubs, or be swamped by one, so each is followed for certain.
+        for &hub in &hubs {
+            starts.extend([(hub, 1.0 / HUB_DESCENTS as f64); HUB_DESCENTS as usize]);
         }
-        .min(others * 8);
-        let sample = (0..descents).map(|descent| {
-            let rank = (((descent as f64 + rng.random::<f64>()) * others as f64 / descents as f64)
-                as usize)
-                .min(others as usize - 1);
-            (
-                hubs.iter()
-                    .fold(rank, |place, &hub| place + usize::from(hub <= place)),
-                others as f64 / descents as f64,
-            )
-        });
-        let certain = hubs
-            .iter()
-            .flat_map(|&hub| [(hub, 1.0 / HUB_DESCENTS as f64); HUB_DESCENTS as usize]);
-        for (place, weight) in sample.chain(certain).collect::<Vec<_>>() {
+
+        for (place, weight) in starts {
             estimate.steps += weight;
             if first.take(catalog, &probes, choices.get(place), &mut objects) {
                 self.descend_once(catalog, weight, &mut objects, &mut rng, &mut estimate);
             }
         }
         estimate
+    }
+
+    /// Places among the first level's choices that are no `hubs`, each with how many it stands for.
+    fn stratified_sample(
+        &self,
+        width: u64,
+        hubs: &[usize],
+        rng: &mut ChaCha8Rng,
+    ) -> Vec<(usize, f64)> {
+        let others = width - hubs.len() as u64;
+        // Where no level filters, every descent is the same.
+        let is_plain = self
+            .join
+            .levels
+            .iter()
+            .all(|level| level.sources.is_empty() && level.takes_all(&Probes::new()));
+        let descents = if is_plain {
+            1
+        } else {
+            (width / 64).clamp(DESCENTS[0], DESCENTS[1])
+        };
+        let descents = descents.min(others * 8);
+
+        let start = |descent: u64| {
+            let position = (descent as f64 + rng.random::<f64>()) * others as f64 / descents as f64;
+            let rank = (position as usize).min(others as usize - 1);
+            let place = hubs
+                .iter()
+                .fold(rank, |place, &hub| place + usize::from(hub <= place));
+            (place, others as f64 / descents as f64)
+        };
+        (0..descents).map(start).collect()
     }
 
     /// The places of the first choices that have the longest rows at some later level, ascending.

@@ -157,13 +157,7 @@ fn all_sizes(instance: &Instance<'_>, sentence: &Sentence) -> Vec<usize> {
 /// through its variables, grouped by the leading ones. Those that would be too long, or tell
 /// nothing, are left out.
 pub(crate) fn derive(instance: &Instance<'_>, sentence: &Sentence) -> Vec<Derived> {
-    let catalog = Catalog::new(instance);
-    let sizes = all_sizes(instance, sentence);
     let mut derived = Vec::new();
-    let volume: f64 = sizes[..sentence.leading]
-        .iter()
-        .map(|&size| size as f64)
-        .product();
     for leaf in sentence.body.leaves() {
         let Formula::Quantified(quantified) = leaf else {
             continue;
@@ -177,53 +171,67 @@ pub(crate) fn derive(instance: &Instance<'_>, sentence: &Sentence) -> Vec<Derive
         if tables().any(Table::skips) || !tables().any(Table::is_sparse) {
             continue;
         }
-        let ways = ways(instance, quantified, true);
-        let kept: Vec<usize> = (0..sentence.leading)
-            .filter(|v| ways.iter().all(|way| variables(way).contains(v)))
-            .collect();
-        let shape: Vec<usize> = kept.iter().map(|&variable| sizes[variable]).collect();
-        if kept.is_empty() || cells(&shape).is_none() {
-            continue;
-        }
-        let joins: Vec<_> = ways
-            .into_iter()
-            .map(|way| ListedJoin::new(&catalog, &sizes, way.clone(), &variables(&way)))
-            .collect();
-        let work: f64 = joins
-            .iter()
-            .map(|join| join.estimate(&catalog))
-            .map(|estimate| estimate.steps + estimate.found)
-            .sum();
-        if work > DERIVED_LIMIT.min(1e4 + 20.0 * volume) {
-            continue;
-        }
-        let offset = |objects: &[u32]| {
-            kept.iter().fold(0, |offset, &v| {
-                offset * sizes[v] as u64 + u64::from(objects[v])
-            })
-        };
-        let Some(offsets) = project(&catalog, &joins, offset) else {
-            continue;
-        };
-        let atom = Atom {
-            relation: instance.tables.len() + derived.len(),
-            args: kept.into_iter().map(Term::Variable).collect(),
-        };
-        let store = Store::Sparse(std::borrow::Cow::Owned(Sparse::new(
-            &shape,
-            offsets,
-            Vec::new(),
-        )));
-        let table = Table::new(shape, store, Scale::Probability);
-        let indexes = Default::default();
-        derived.push(Derived {
-            variable: quantified.variables[0],
-            atom,
-            table,
-            indexes,
-        });
+
+        let relation = instance.tables.len() + derived.len();
+        derived.extend(derive_one(instance, sentence, quantified, relation));
     }
     derived
+}
+
+fn derive_one(
+    instance: &Instance<'_>,
+    sentence: &Sentence,
+    quantified: &Quantified,
+    relation: usize,
+) -> Option<Derived> {
+    let catalog = Catalog::new(instance);
+    let sizes = all_sizes(instance, sentence);
+
+    // The relation is over the leading variables that every way of mattering binds.
+    let ways = ways(instance, quantified, true);
+    let kept: Vec<usize> = (0..sentence.leading)
+        .filter(|v| ways.iter().all(|way| variables(way).contains(v)))
+        .collect();
+    let shape: Vec<usize> = kept.iter().map(|&variable| sizes[variable]).collect();
+    if kept.is_empty() || cells(&shape).is_none() {
+        return None;
+    }
+
+    // It is not worth much more work than a visit to every assignment.
+    let joins: Vec<_> = ways
+        .into_iter()
+        .map(|way| ListedJoin::new(&catalog, &sizes, way.clone(), &variables(&way)))
+        .collect();
+    let work: f64 = joins
+        .iter()
+        .map(|join| join.estimate(&catalog))
+        .map(|estimate| estimate.steps + estimate.found)
+        .sum();
+    let volume: f64 = sizes[..sentence.leading]
+        .iter()
+        .map(|&size| size as f64)
+        .product();
+    if work > DERIVED_LIMIT.min(1e4 + 20.0 * volume) {
+        return None;
+    }
+
+    let offset = |objects: &[u32]| {
+        kept.iter().fold(0, |offset, &v| {
+            offset * sizes[v] as u64 + u64::from(objects[v])
+        })
+    };
+    let offsets = project(&catalog, &joins, offset)?;
+    let listed = Sparse::new(&shape, offsets, Vec::new());
+    let store = Store::Sparse(std::borrow::Cow::Owned(listed));
+    Some(Derived {
+        variable: quantified.variables[0],
+        atom: Atom {
+            relation,
+            args: kept.into_iter().map(Term::Variable).collect(),
+        },
+        table: Table::new(shape, store, Scale::Probability),
+        indexes: Default::default(),
+    })
 }
 
 /// The distinct offsets of the joins' assignments, ascending. `None` if there are many more than

@@ -27,6 +27,8 @@ pub(crate) trait Indexer {
 pub(crate) trait Facts<I> {
     /// `key` is the row-major number of the index's keys.
     fn row<'a>(&'a self, index: &'a I, key: u64) -> Row<'a>;
+    /// `offset` is the row-major number of the atom. `first` is its first argument, or 0 if it has
+    /// none, which spares a sparse table part of its search.
     fn contains(&self, relation: usize, first: u32, offset: u64) -> bool;
     /// Called at each step. False ends the search.
     #[inline(always)]
@@ -38,7 +40,8 @@ pub(crate) trait Facts<I> {
 /// A set of objects.
 #[derive(Clone, Copy)]
 pub(crate) enum Row<'a> {
-    /// Ascending, and perhaps with repeats.
+    /// Ascending, and perhaps with repeats. A [`Catalog`](super::Catalog)'s rows have none, and only
+    /// those may be cut into windows: two windows would each visit a repeat that they share.
     Sorted(&'a [u32]),
     Bits(&'a [usize]),
 }
@@ -78,9 +81,15 @@ impl Key {
                 Term::Variable(variable) => key.parts.push((variable, stride)),
                 Term::Constant(constant) => key.base += u64::from(constants[constant]) * stride,
             }
+            // The last product is never used, and may overflow.
             stride = stride.wrapping_mul(size as u64);
         }
         key
+    }
+
+    /// The key that is just the term's object.
+    fn of_term(term: Term, constants: &[u32]) -> Self {
+        Self::new([(term, 1)].into_iter(), constants)
     }
 
     #[inline(always)]
@@ -187,71 +196,86 @@ impl Choices<'_> {
 pub(super) type Probes<'a> = SmallVec<[(Row<'a>, bool); 4]>;
 
 impl<I> Level<I> {
-    /// Takes from `cube` the facts that binding `variable` settles.
+    /// Takes from `cube` the facts whose last unbound variable is `variable`. `unbound` are those
+    /// that later levels bind, and `lead` is the place of the fact for which [`narrowest`] chose it.
     fn new(
         indexer: &impl Indexer<Index = I>,
         cube: &mut Cube,
-        open: &[usize],
+        unbound: &[usize],
         (variable, lead): (usize, Option<usize>),
     ) -> Self {
-        let own = Term::Variable(variable);
         let mut level = Self {
             variable,
             copy: None,
             sources: Vec::new(),
             tests: Vec::new(),
         };
-        let is_open = |term: Term| term.variable().is_some_and(|other| open.contains(&other));
+
         for (place, (fact, wanted)) in std::mem::take(cube).into_iter().enumerate() {
-            let mentioned = fact.variables().contains(&variable);
-            let mut settled = false;
-            let complete = !fact
-                .variables()
-                .into_iter()
-                .any(|other| open.contains(&other));
-            match fact {
-                Fact::Same(a, b) if lead == Some(place) => {
-                    level.copy = Some(Key::new(
-                        [(if a == own { b } else { a }, 1)].into_iter(),
-                        indexer.constants(),
-                    ));
-                    settled = true;
+            let variables = fact.variables();
+            let is_bound = !variables.iter().any(|other| unbound.contains(other));
+            let is_lead = lead == Some(place);
+
+            let is_enforced = match &fact {
+                &Fact::Same(a, b) if is_lead => {
+                    let other = if a == Term::Variable(variable) { b } else { a };
+                    level.copy = Some(Key::of_term(other, indexer.constants()));
+                    true
                 }
-                Fact::Holds(Atom { relation, ref args }) if mentioned && (complete || wanted) => {
-                    let keys: Vec<usize> = (0..args.len())
-                        .filter(|&at| args[at] != own && !is_open(args[at]))
-                        .collect();
-                    let target = args.iter().position(|&term| term == own).unwrap_or(0);
-                    settled = keys.len() + 1 == args.len();
-                    // That an object occurs somewhere in a relation is slow to probe, and the next
-                    // level finds it out.
-                    let useful = settled || wanted && (!keys.is_empty() || lead == Some(place));
-                    match useful
-                        .then(|| indexer.index(relation, &keys, target))
-                        .flatten()
-                    {
-                        Some(index) => {
-                            let terms = keys
-                                .iter()
-                                .map(|&at| (args[at], indexer.shape(relation)[at]));
-                            level.sources.push(Source {
-                                index,
-                                key: Key::new(terms, indexer.constants()),
-                                wanted,
-                            });
-                        }
-                        None => settled = false,
-                    }
+                // An atom that must hold narrows the choices even before all its arguments are bound.
+                Fact::Holds(atom) if variables.contains(&variable) && (is_bound || wanted) => {
+                    level.add_source(indexer, atom, wanted, unbound, is_lead)
                 }
-                _ => {}
-            }
-            if !complete {
+                _ => false,
+            };
+
+            if !is_bound {
                 cube.push((fact, wanted));
-            } else if !settled {
+            } else if !is_enforced {
                 level.tests.push((Test::new(indexer, &fact), wanted));
             }
         }
         level
+    }
+
+    /// Adds a row of the atom's relation, if one is of use. Returns whether that row decides the atom.
+    /// It does not if an argument is unbound, or the variable stands twice, as in `R(x, x)`.
+    fn add_source(
+        &mut self,
+        indexer: &impl Indexer<Index = I>,
+        atom: &Atom,
+        wanted: bool,
+        unbound: &[usize],
+        is_lead: bool,
+    ) -> bool {
+        let Atom { relation, ref args } = *atom;
+        let own = Term::Variable(self.variable);
+        let is_unbound = |term: Term| {
+            term.variable()
+                .is_some_and(|other| unbound.contains(&other))
+        };
+        let keys: Vec<usize> = (0..args.len())
+            .filter(|&at| args[at] != own && !is_unbound(args[at]))
+            .collect();
+        let target = args.iter().position(|&term| term == own).unwrap_or(0);
+        let decides = keys.len() + 1 == args.len();
+
+        // That an object occurs somewhere in a relation is slow to probe, and the next level finds it
+        // out.
+        let is_useful = decides || wanted && (!keys.is_empty() || is_lead);
+        if !is_useful {
+            return false;
+        }
+        let Some(index) = indexer.index(relation, &keys, target) else {
+            return false;
+        };
+
+        let terms = keys
+            .iter()
+            .map(|&at| (args[at], indexer.shape(relation)[at]));
+        let key = Key::new(terms, indexer.constants());
+        self.sources.push(Source { index, key, wanted });
+        decides
     }
 
     /// The shortest row that the variable must be in, with the others in `probes`.
@@ -284,6 +308,8 @@ impl<I> Level<I> {
                 row => probes.push((row, *wanted)),
             }
         }
+
+        // The variable may range over only the first objects of its sort.
         match choices {
             Choices::Listed(row) if row.last().is_some_and(|&last| last as usize >= size) => {
                 Choices::Listed(&row[..row.partition_point(|&object| (object as usize) < size)])
@@ -385,33 +411,35 @@ impl<I> Join<I> {
         visit: &mut impl FnMut(&mut [u32]) -> bool,
     ) -> bool {
         let Some(level) = self.levels[levels.clone()].first() else {
+            // With no level there is one assignment, and so a width of 1.
             return window.is_empty() || visit(objects);
         };
+
         let mut probes = Probes::new();
         let size = sizes[level.variable];
         let mut choices = level.open(facts, size, objects, &mut probes);
+        // Where no row has narrowed the whole sort, rows of bits do so a word at a time.
         let sifted;
         if level.copy.is_none()
-            && choices.len() == size
+            && matches!(choices, Choices::Span(..))
             && probes.iter().any(|(row, _)| matches!(row, Row::Bits(_)))
         {
             sifted = sift(&probes, size);
-            choices = if let Choices::Span(..) = choices {
-                Choices::Listed(&sifted)
-            } else {
-                choices
-            };
+            choices = Choices::Listed(&sifted);
         }
+
         let rest = levels.start + 1..levels.end;
-        let mut last = None;
+
         let window = window.start..window.end.min(choices.len());
         self.touch(facts, rest.start, choices, window.clone(), objects);
+
+        let mut previous = None;
         for object in window.map(|place| choices.get(place)) {
             if !facts.go_on() {
                 return false;
-            } else if last.replace(object) != Some(object)
-                && level.take(facts, &probes, object, objects)
-            {
+            }
+            let is_repeat = previous.replace(object) == Some(object);
+            if !is_repeat && level.take(facts, &probes, object, objects) {
                 let whole = if rest.is_empty() {
                     visit(objects)
                 } else {
@@ -461,7 +489,8 @@ impl<I> Join<I> {
         std::hint::black_box(touched);
     }
 
-    /// Whether the objects, which are all bound, pass the levels from `first` on.
+    /// Whether the objects, which are all bound, pass the levels from `first` on. The earlier
+    /// levels, the sizes and [`Self::begins`] are for the caller to check.
     pub fn accepts(&self, facts: &impl Facts<I>, first: usize, objects: &[u32]) -> bool {
         self.levels[first..].iter().all(
             |Level {
@@ -486,15 +515,11 @@ impl<I> Join<I> {
 fn sift(probes: &Probes<'_>, size: usize) -> Vec<u32> {
     let mut objects = Vec::new();
     for place in 0..size.div_ceil(WORD) {
-        let mut word = probes.iter().fold(
-            usize::MAX >> ((place + 1) * WORD).saturating_sub(size),
-            |word, probe| match *probe {
-                (Row::Bits(words), wanted) => {
-                    word & if wanted { words[place] } else { !words[place] }
-                }
-                (Row::Sorted(_), _) => word,
-            },
-        );
+        let below_size = usize::MAX >> ((place + 1) * WORD).saturating_sub(size);
+        let mut word = probes.iter().fold(below_size, |word, probe| match *probe {
+            (Row::Bits(words), wanted) => word & if wanted { words[place] } else { !words[place] },
+            (Row::Sorted(_), _) => word,
+        });
         while word != 0 {
             objects.push((place * WORD) as u32 + word.trailing_zeros());
             word &= word - 1;
@@ -509,6 +534,7 @@ fn narrowest(indexer: &impl Indexer, cube: &Cube, open: &[usize]) -> (usize, Opt
     let unbound = |term: &Term| term.variable().filter(|variable| open.contains(variable));
     let offer = |(place, (fact, wanted)): (usize, &(Fact, bool))| match fact {
         _ if !wanted => None,
+        // An equality with just one side unbound leaves one choice for no work, so it beats any row.
         Fact::Same(a, b) => Some((-1.0, unbound(a).xor(unbound(b))?, place)),
         Fact::Holds(atom) => {
             let keys = atom

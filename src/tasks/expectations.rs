@@ -93,6 +93,7 @@ pub fn test(theory: &Theory, options: &TestOptions) -> Result<Tests> {
         .filter(|test| test.name.contains(&options.filter))
         .map(run)
         .collect::<Result<Vec<_>>>()?;
+
     if theory.expectations.is_empty() {
         return Err(Error::theory("the theory has no tests").help(
             "write one beside the rules: `test chain: allows { before(a, b), before(b, c), \
@@ -108,6 +109,8 @@ pub fn test(theory: &Theory, options: &TestOptions) -> Result<Tests> {
             Error::usage("no test has such a name").help(format!("there are {}", listed(&names)))
         );
     }
+
+    // One failure fails the whole. Short of that, one undecided test leaves it undecided.
     let passed = [Some(false), None]
         .into_iter()
         .find(|&worst| tests.iter().any(|test| test.passed == worst))

@@ -52,6 +52,8 @@ impl TruthTable {
                 ))
                 .help("`check` still scores it exactly, through a compiled circuit")
             })?;
+
+        // The rows are evaluated 64 at a time. One that fails the guard is valid.
         let rows = 1usize << columns.len();
         let word = |word: usize| {
             let bits = |column: usize| {
@@ -65,6 +67,7 @@ impl TruthTable {
         };
         let mut valid = BitVec::from_vec((0..rows.div_ceil(64)).map(word).collect());
         valid.truncate(rows);
+
         Ok(Self {
             columns: columns
                 .iter()

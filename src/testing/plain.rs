@@ -61,39 +61,20 @@ impl Plain<'_> {
         if !self.holds(guard, objects, &|_| false) {
             return None;
         }
+
         let mut atoms = BTreeSet::new();
         self.mentioned(body, objects, &mut atoms);
         if atoms.iter().any(|atom| self.belief(atom).value.is_nan()) {
             return None;
         }
-        // Each world as its true atoms and the logarithm of its probability; and the likeliest
-        // choices.
-        let (mut worlds, mut crisp) = (vec![(Vec::new(), 0.0)], Vec::new());
-        for choices in atoms
-            .iter()
-            .map(|atom| (self.outcomes(atom), atom))
-            .collect::<BTreeMap<_, _>>()
-            .into_iter()
-            .map(|(o, a)| self.choices(o, a))
-        {
-            let best = choices.iter().fold(
-                &choices[0],
-                |best, next| if next.1 > best.1 { next } else { best },
-            );
-            crisp.extend(best.0.clone());
-            let extend = |(truths, ln): &(Vec<Ground>, f64)| {
-                choices
-                    .iter()
-                    .map(|(atom, more)| ([&truths[..], atom.as_slice()].concat(), ln + more))
-                    .collect::<Vec<_>>()
-            };
-            worlds = worlds.iter().flat_map(extend).collect();
-        }
+
+        let (worlds, crisp) = self.worlds(&atoms);
         let (good, bad): (Vec<_>, Vec<_>) = worlds
             .iter()
             .partition(|(truths, _)| self.holds(body, objects, &|atom| truths.contains(atom)));
         let failure = log_sum(bad.iter().map(|world| world.1)).exp();
         let strength = self.sentence.strength();
+
         let crisply =
             |formula: &Formula| self.holds(formula, objects, &|atom| crisp.contains(atom));
         Some(PlainGrounding {
@@ -111,6 +92,36 @@ impl Plain<'_> {
             violated: !crisply(body),
             premise: matches!(body, Formula::Implies(premise, _) if crisply(premise)),
         })
+    }
+
+    /// Each world over the atoms, as its true atoms and the logarithm of its probability; and the true
+    /// atoms of the likeliest.
+    fn worlds(&self, atoms: &BTreeSet<Ground>) -> (Vec<(Vec<Ground>, f64)>, Vec<Ground>) {
+        // The atoms of one categorical variable have the same outcomes, and so make one entry.
+        let variables: BTreeMap<_, _> = atoms
+            .iter()
+            .map(|atom| (self.outcomes(atom), atom))
+            .collect();
+
+        let mut worlds = vec![(Vec::new(), 0.0)];
+        let mut likeliest = Vec::new();
+        for (outcomes, atom) in variables {
+            let choices = self.choices(outcomes, atom);
+            let best = choices.iter().fold(
+                &choices[0],
+                |best, next| if next.1 > best.1 { next } else { best },
+            );
+            likeliest.extend(best.0.clone());
+
+            let extend = |(truths, ln): &(Vec<Ground>, f64)| {
+                choices
+                    .iter()
+                    .map(|(atom, more)| ([&truths[..], atom.as_slice()].concat(), ln + more))
+                    .collect::<Vec<_>>()
+            };
+            worlds = worlds.iter().flat_map(extend).collect();
+        }
+        (worlds, likeliest)
     }
 
     fn belief(&self, (relation, args): &Ground) -> Belief {
@@ -154,41 +165,10 @@ impl Plain<'_> {
             .iter()
             .all(|draw| !draw.relations().contains(&atom.0))
         {
-            let Belief { value, scale } = self.belief(atom);
-            let softplus = |x: f64| {
-                if x > 0.0 {
-                    x + (-x).exp().ln_1p()
-                } else {
-                    x.exp().ln_1p()
-                }
-            };
-            let (yes, no) = if scale == Scale::Logit {
-                // A logit just below 0 counts as false, though its two logarithms round to the
-                // same.
-                let (yes, no) = (-softplus(-value), -softplus(value));
-                (
-                    yes,
-                    if value < 0.0 {
-                        no.max(yes.next_up())
-                    } else {
-                        no
-                    },
-                )
-            } else {
-                (value.ln(), (-value).ln_1p())
-            };
-            return vec![
-                (Some(atom.clone()), yes),
-                (
-                    None,
-                    if value == 0.5 && scale != Scale::Logit {
-                        yes
-                    } else {
-                        no
-                    },
-                ),
-            ];
+            let (yes, no) = ln_chances(self.belief(atom));
+            return vec![(Some(atom.clone()), yes), (None, no)];
         }
+
         let power = |outcome: &Ground| match self.belief(outcome) {
             Belief { value, .. } if value.is_nan() => f64::NEG_INFINITY,
             Belief { value, scale } => {
@@ -390,6 +370,7 @@ impl Plain<'_> {
             Count::AtMost(k) => held <= k,
             Count::AtLeast(k) => held >= k,
         };
+
         match formula {
             Formula::Const(truth) => *truth,
             Formula::Atom(atom) => {
@@ -449,5 +430,31 @@ fn log_sum(powers: impl Iterator<Item = f64>) -> f64 {
                 .ln_1p()
         }
         _ => f64::NEG_INFINITY,
+    }
+}
+
+/// The logarithms of the chances that a Bernoulli variable is true and that it is false. The second
+/// is the larger just when the belief rounds to false.
+fn ln_chances(Belief { value, scale }: Belief) -> (f64, f64) {
+    if scale != Scale::Logit {
+        let yes = value.ln();
+        let no = if value == 0.5 { yes } else { (-value).ln_1p() };
+        return (yes, no);
+    }
+
+    let softplus = |x: f64| {
+        if x > 0.0 {
+            x + (-x).exp().ln_1p()
+        } else {
+            x.exp().ln_1p()
+        }
+    };
+    let yes = -softplus(-value);
+    let no = -softplus(value);
+    // A logit just below 0 counts as false, though its two logarithms round to the same.
+    if value < 0.0 {
+        (yes, no.max(yes.next_up()))
+    } else {
+        (yes, no)
     }
 }

@@ -71,23 +71,10 @@ impl<T: Real> Backward<T> {
         sink: &mut Sink<'_>,
         coins: &mut Vec<(usize, [T; LANES])>,
     ) {
+        self.seed_outputs(tape, seeds);
+
         let values = &self.machine.soft;
         let adjoints = &mut self.adjoints;
-        let outputs = [tape.outputs[0] as usize, tape.outputs[1] as usize];
-        // The derivatives of the larger of the two would nearly cancel, so each lane goes back
-        // through the smaller.
-        for (output, negated) in outputs.into_iter().zip([false, true]) {
-            for (lane, &seed) in seeds.iter().enumerate() {
-                let through = (values[outputs[0]].0[lane] < T::of(0.5)) != negated;
-                adjoints[output].0[lane] = if !through {
-                    T::ZERO
-                } else if negated {
-                    -seed
-                } else {
-                    seed
-                };
-            }
-        }
         for &op in tape.ops.iter().rev() {
             match op {
                 Op::Gate {
@@ -98,12 +85,14 @@ impl<T: Real> Backward<T> {
                     low,
                     ..
                 } => {
+                    // Taking an adjoint leaves its slot clear for the next batch.
                     let adjoint =
                         std::mem::replace(&mut adjoints[out as usize], Row([T::ZERO; LANES]));
                     for (weight, branch) in [
                         (belief as usize, high as usize),
                         (disbelief as usize, low as usize),
                     ] {
+                        // A constant branch needs no adjoint, and a false one adds nothing to its weight's.
                         if branch != Circuit::FALSE as usize {
                             accumulate::<T, FUSED>(
                                 &mut adjoints[weight].0,
@@ -132,17 +121,35 @@ impl<T: Real> Backward<T> {
                         std::mem::replace(&mut adjoints[belief], Row([T::ZERO; LANES]));
                     let against =
                         std::mem::replace(&mut adjoints[disbelief], Row([T::ZERO; LANES]));
+
+                    // By the logit: dp = p·q, and dq = −p·q.
                     for lane in 0..LANES {
                         slopes.0[lane] = (slopes.0[lane] - against.0[lane])
                             * values[belief].0[lane]
                             * values[disbelief].0[lane];
                     }
+
                     match &kernel.leaves[leaf as usize] {
                         Leaf::Atom(site) => sink.push_site(kernel, batch, site, &slopes.0),
                         Leaf::Coin { .. } => coins.push((leaf as usize, slopes.0)),
                         Leaf::Listed(_) | Leaf::Same(..) | Leaf::Folded => {}
                     }
                 }
+            }
+        }
+    }
+
+    /// The derivatives of the larger of p and q would nearly cancel, so each lane goes back through
+    /// the smaller.
+    #[inline(always)]
+    fn seed_outputs(&mut self, tape: &Tape, seeds: &[T; LANES]) {
+        let values = &self.machine.soft;
+        let outputs = [tape.outputs[0] as usize, tape.outputs[1] as usize];
+        for (output, negated) in outputs.into_iter().zip([false, true]) {
+            for (lane, &seed) in seeds.iter().enumerate() {
+                let is_smaller = (values[outputs[0]].0[lane] < T::of(0.5)) != negated;
+                let signed = if negated { -seed } else { seed };
+                self.adjoints[output].0[lane] = if is_smaller { signed } else { T::ZERO };
             }
         }
     }

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::Derivatives;
 use super::sink::Sink;
 use crate::Result;
+use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Engine;
 use crate::engine::paths::Trials;
 use crate::lang::theory::Sentence;
@@ -31,6 +32,8 @@ pub(super) fn differentiate(
     sums: &mut Derivatives,
 ) -> Result<f64> {
     let instance = engine.instance;
+    // A world's weight is `even + by_world[world]`. The first term gives the plain means, and the
+    // second takes away the means where each grounding holds.
     let mut by_world = Vec::new();
     let mut even = 0.0;
     let mut atoms = BTreeSet::new();
@@ -50,36 +53,40 @@ pub(super) fn differentiate(
                 .filter(|atom| !instance.theory.relations[atom.relation].is_hidden()),
         );
     })?;
-    for paths in sentence
-        .atoms()
-        .iter()
-        .filter_map(|atom| instance.open_paths(atom.relation))
-        .filter(|_| even > 0.0)
-    {
-        let row = |a: u32| {
-            paths
-                .possible
-                .next(a)
-                .iter()
-                .map(move |&b| instance.canonical(instance.atom(paths.of, &[a, b])))
-        };
-        atoms.extend((0..paths.possible.component.len() as u32).flat_map(row));
+
+    if even > 0.0 {
+        atoms.extend(possible_edges(instance, sentence));
     }
-    atoms.extend(
-        atoms
-            .iter()
-            .flat_map(|&atom| instance.outcomes(atom))
-            .collect::<Vec<_>>(),
-    );
+    // The outcomes of a categorical variable move together.
+    let outcomes: Vec<_> = atoms
+        .iter()
+        .flat_map(|&atom| instance.outcomes(atom))
+        .collect();
+    atoms.extend(outcomes);
+
     let mut sink = Sink::new(instance);
-    atoms.into_iter().for_each(|atom| {
-        sink.push(
-            atom,
-            members(&worlds.draw(atom))
-                .map(|world| even + by_world[world])
-                .sum(),
-        )
-    });
+    for atom in atoms {
+        let slope = members(&worlds.draw(atom))
+            .map(|world| even + by_world[world])
+            .sum();
+        sink.push(atom, slope);
+    }
     sink.drain_into(weight * scale / tally.totals.groundings.max(1) as f64, sums);
     Ok(tally.totals.loss())
+}
+
+/// Every edge that a path in the sentence's closures can take.
+fn possible_edges(instance: &Instance<'_>, sentence: &Sentence) -> Vec<GroundAtom> {
+    let mut edges = Vec::new();
+    for atom in sentence.atoms() {
+        let Some(paths) = instance.open_paths(atom.relation) else {
+            continue;
+        };
+        for from in 0..paths.possible.component.len() as u32 {
+            for &to in paths.possible.next(from) {
+                edges.push(instance.canonical(instance.atom(paths.of, &[from, to])));
+            }
+        }
+    }
+    edges
 }

@@ -89,6 +89,7 @@ impl Plan {
         weight: f64,
         sums: &mut Derivatives,
     ) -> Result<()> {
+        // The least p of any grounding. The way back divides by p, so it decides the precision.
         let least = tally
             .worst
             .items
@@ -103,6 +104,7 @@ impl Plan {
             && shallow
             && least > f32::FLOOR.wide()
             && tally.totals.expected_violations > SINGLE_FROM;
+
         for job in &self.jobs {
             match &job.work {
                 Work::Tile(kernel, tiling) if least > f64::FLOOR => {
@@ -115,6 +117,7 @@ impl Plan {
                             .differentiate(weight, sums)?;
                     }
                 }
+                // A tile cannot go back from a p that underflows, so its groundings are streamed.
                 Work::Tile(kernel, _) => {
                     let compiled = self.compiled(*kernel);
                     let job = Job::streamed(

@@ -25,8 +25,10 @@ impl<T: Real> TileRows<'_, T> {
         };
         let height = tiling.rows();
         let width = first.yes.len();
-        let [x_tape, z_tape, y_tape] =
-            [&tiling.x, &tiling.z, &tiling.y].map(|side| tape(&side.backward, &side.circuit));
+        let [x_tape, y_tape] =
+            [&tiling.x, &tiling.y].map(|side| tape(&side.backward, &side.circuit));
+
+        // Every block adds to the derivatives by Z, so that side goes back last.
         let mut by_z = vec![vec![T::ZERO; width]; self.z.len()];
         for number in 0..tiling.blocks() {
             self.engine.poll()?;
@@ -39,6 +41,8 @@ impl<T: Real> TileRows<'_, T> {
                     |walker, objects| self.sides(walker, objects),
                 )
                 .collect();
+
+            // A task takes a few rows. It has their derivatives by X, and its share of those by Y.
             let rows = shared * height..(shared + 1) * height;
             let chunks = self.z[rows.clone()]
                 .par_chunks(CHUNK)
@@ -47,6 +51,7 @@ impl<T: Real> TileRows<'_, T> {
             let parts: Vec<_> = chunks
                 .map(|(chunk, (z, by_z))| self.chunk(&sides, chunk * CHUNK, z, by_z))
                 .collect();
+
             let outer = |backward: &mut Backward<T>, (outer, objects): (usize, &Vec<u32>)| {
                 let by_x: Vec<T> = parts.iter().flat_map(|(by_x, _)| by_x[outer]).collect();
                 let mut by_y = vec![T::ZERO; width];
@@ -55,6 +60,7 @@ impl<T: Real> TileRows<'_, T> {
                         .zip(&part[outer * width..])
                         .for_each(|(sum, &slope)| *sum = *sum + slope);
                 }
+
                 let mut sink = Sink::new(self.engine.instance);
                 self.back(backward, x_tape, objects, tiling.row, &by_x, &mut sink);
                 self.back(backward, y_tape, objects, tiling.lane, &by_y, &mut sink);
@@ -70,6 +76,17 @@ impl<T: Real> TileRows<'_, T> {
                 .into_iter()
                 .for_each(|mut sink| sink.drain_into(weight, sums));
         }
+
+        self.back_through_z(&by_z, weight, sums);
+        Ok(())
+    }
+
+    /// `by_z` has the derivatives by each line of Z.
+    fn back_through_z(&self, by_z: &[Vec<T>], weight: f64, sums: &mut Derivatives) {
+        let tiling = self.tiling;
+        let height = tiling.rows();
+        let z_tape = tape(&tiling.z.backward, &tiling.z.circuit);
+
         for (wave, lines) in by_z.chunks(WAVE).enumerate() {
             let line = |backward: &mut Backward<T>, (place, seeds): (usize, &Vec<T>)| {
                 let number = wave * WAVE + place;
@@ -79,6 +96,7 @@ impl<T: Real> TileRows<'_, T> {
                 self.back(backward, z_tape, &objects, tiling.lane, seeds, &mut sink);
                 sink
             };
+
             let sinks: Vec<_> = lines
                 .par_iter()
                 .enumerate()
@@ -89,7 +107,6 @@ impl<T: Real> TileRows<'_, T> {
                 .into_iter()
                 .for_each(|mut sink| sink.drain_into(weight, sums));
         }
-        Ok(())
     }
 
     /// Adds to the derivatives by some rows of Z, and gives those by X and Y for each outer

@@ -35,6 +35,6 @@ pub(super) struct Sweep<'a, T> {
     pub column: &'a [Strip<T>],
     pub strip: usize,
     pub rows: Range<usize>,
-    /// Whether to find each cell's least p, and not its largest q.
+    /// Whether to find each cell's least p, and not its largest q, which near 1 cannot rank cells.
     pub by_p: bool,
 }

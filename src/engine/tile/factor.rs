@@ -53,6 +53,7 @@ pub(super) struct Factors {
 impl Factors {
     /// `leaves` are those of X, Z and Y. `None` if there would be too many terms.
     pub fn new(kernel: &Kernel, leaves: &[Vec<usize>; 3]) -> Option<Self> {
+        // With the sides in this order, two cuts through the diagram part it into factors.
         let order = leaves.iter().flatten().map(|&leaf| leaf as u32).collect();
         let (bdd, roots) = compile_in_order(
             &kernel.prop,
@@ -68,12 +69,14 @@ impl Factors {
                 (leaves[0].len() + leaves[1].len()) as u32,
             ],
         };
+
         let mut soft = Planes::default();
         let mut crisp = Planes::default();
         let fails = cutter.terms(roots[0])?;
         let form = match fails[..] {
             [] => Factorisation::Tautology,
             [term] => {
+                // Each factor has its complement beside it, so that p needs no subtraction.
                 soft.0 = term.map(|factor| vec![factor, !factor]);
                 Factorisation::Product
             }
@@ -82,11 +85,14 @@ impl Factors {
                 fails: soft.add(fails.clone()),
             },
         };
+
         let counts = [
             crisp.add(fails),
             crisp.add(cutter.terms(roots[1])?),
             crisp.add(cutter.terms(roots[2])?),
         ];
+
+        // A tape is told whether the soft values are wanted, and whether the crisp ones.
         let sides = [0, 1, 2].map(|side| {
             let tape = |circuit: &Circuit, want: (bool, bool)| {
                 Tape::new(circuit, &vec![want; circuit.roots.len()], true)

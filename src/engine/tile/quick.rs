@@ -55,9 +55,11 @@ fn panels<S: Simd, const K: usize>(
     let panel = CHAINS * factors;
     let x_planes = tiling.x.planes();
     let y_planes = tiling.y.planes();
+
     for first in sweep.rows.clone().step_by(panel) {
         let rows = panel.min(sweep.rows.end - first);
         for outer in 0..block.len {
+            // Each term's planes. The empty slices are only there to be overwritten.
             let mut x = [&block.x[..0]; K];
             let mut z = [&column[..0]; K];
             let mut y = [&block.y[0]; K];
@@ -66,6 +68,7 @@ fn panels<S: Simd, const K: usize>(
                 z[k] = &column[term[1] * height + first..][..rows];
                 y[k] = &block.y[(outer * strips + strip) * y_planes + term[2]];
             }
+
             for vector in 0..WIDTH / f32::count::<S>() {
                 descend(
                     simd,
@@ -77,6 +80,8 @@ fn panels<S: Simd, const K: usize>(
             }
         }
     }
+
+    // The number of renormalisations.
     CHAINS * sweep.rows.len().div_ceil(panel)
 }
 

@@ -99,6 +99,7 @@ impl<'a, T: Lanes> Tier<'a, T> {
             let loss = worst.threshold() * (1.0 + 1e-9);
             (T::of((-loss).exp()), T::of(epsilon(loss)))
         };
+        // Near 1 a q has lost its precision, so there cells are compared by p.
         let beats = |(p, q): (T, T), least: T, most: T| {
             if by_p || most > T::of(NEAR_ONE) {
                 least < p
@@ -106,12 +107,15 @@ impl<'a, T: Lanes> Tier<'a, T> {
                 most > q
             }
         };
+
+        // Most strips have no cell that is worse than the witnesses so far.
         let mut bound = bounds(worst);
         if by_p && !beats(bound, T::of(summary.least), T::ONE)
             || !by_p && T::of(summary.most) <= bound.1
         {
             return;
         }
+
         for cell in 0..place.assignments.len() * WIDTH {
             let least = self.cells.least.0[cell];
             let most = self.cells.most.0[cell];

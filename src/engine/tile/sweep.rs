@@ -1,6 +1,19 @@
 //! The innermost loops: one strip of lanes, down the rows of a cell, for every outer assignment of
 //! a block.
 //!
+//! ```text
+//!                 lanes: a strip has WIDTH of them
+//!                 y[outer, lane]
+//!               +----------------+ -+
+//! x[outer, row] | z[row, lane]   |  | a panel: PANEL rows, which stay in the cache
+//!               +----------------+ -+
+//!               | ...            |
+//! ```
+//!
+//! An *outer* assignment binds every variable but the row's and the lane's, and a *block* is up to
+//! `BLOCK` of them. A *cell* is one lane under one outer assignment, taken down the rows. A side has
+//! one *plane* for each of its factors, and a [`Term`] names a plane of x, of z and of y.
+//!
 //! A cell takes one logarithm, of the product of its p. In single precision that product cannot
 //! tell small losses from none, so the chance that some grounding fails is kept beside it:
 //! `Q += P·q; P *= p`.
@@ -17,17 +30,22 @@ use crate::engine::vector::{reduce, vectorised};
 /// this.
 const DOUBLE_FLOOR: f64 = 1e-150;
 
-/// In double precision, a cell whose q sum to less than this has that sum for its loss.
+/// A cell whose q sum to less than this has that sum for its loss.
 const LINEAR: f64 = 1e-7;
 
-/// What a strip's cells come to, without those that underflowed.
+/// What a strip's cells come to.
 pub(super) struct Summary {
+    /// Without the cells that underflowed, which the caller must score again.
     pub loss: f64,
+    /// Σ q, over all the cells.
     pub sum: f64,
+    /// The largest q. It means nothing after a sweep [by p](Sweep::by_p).
     pub most: f64,
+    /// The least p. In single precision it means something only after a sweep by p.
     pub least: f64,
     pub underflow: bool,
-    /// Σ q / p, at most. A [quick](super::quick) sweep errs by a few roundings of this.
+    /// Σ q / p, at most, if no q is within 1e-9 of 1 and the sweep was not by p. A
+    /// [quick](super::quick) sweep errs by a few roundings of this.
     pub doubt: f64,
 }
 
@@ -35,25 +53,15 @@ impl<T: Lanes> Cells<T> {
     pub fn new() -> Box<Self> {
         let plane = || Plane([T::ZERO; (BLOCK + 1) * WIDTH]);
         let panel = [Strip([T::ZERO; WIDTH]); PANEL];
-        let [
-            loss,
-            sum,
-            most,
-            least,
-            floor,
-            mantissa,
-            exponent,
-            some_fails,
-        ] = std::array::from_fn(|_| plane());
         Box::new(Self {
-            loss,
-            sum,
-            most,
-            least,
-            floor,
-            mantissa,
-            exponent,
-            some_fails,
+            loss: plane(),
+            sum: plane(),
+            most: plane(),
+            least: plane(),
+            floor: plane(),
+            mantissa: plane(),
+            exponent: plane(),
+            some_fails: plane(),
             holds: panel,
             fails: panel,
         })
@@ -73,6 +81,7 @@ impl<T: Lanes> Cells<T> {
     pub fn sweep(&mut self, arch: Arch, sweep: &Sweep<'_, T>) -> Summary {
         self.clear(sweep);
         arch.dispatch(Call(self, sweep));
+        // As `descend` and `Run::end` make them. `PANEL` is even, so only the last pair is short.
         let renormalisations = sweep.rows.len().div_ceil(if T::SINGLE { PANEL } else { 2 });
         vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep, renormalisations))
     }
@@ -104,35 +113,71 @@ impl<T: Lanes> Cells<T> {
         sweep: &Sweep<'_, T>,
         renormalisations: usize,
     ) -> Summary {
+        // The `min` changes nothing, but lets the compiler drop the checks of bounds.
         let cells = sweep.block.len.min(BLOCK) * WIDTH;
-        let bias = T::of((renormalisations * T::BIAS) as f64);
-        let lanes = sweep.tiling.lanes() - sweep.strip * WIDTH;
-        if lanes < WIDTH {
-            for first in (0..cells).step_by(WIDTH) {
-                for (plane, nothing) in [
-                    (&mut self.sum, T::ZERO),
-                    (&mut self.most, T::ZERO),
-                    (&mut self.least, T::ONE),
-                    (&mut self.floor, T::ONE),
-                ] {
-                    plane.0[first + lanes..first + WIDTH].fill(nothing);
-                }
+        self.blank_spare_lanes(sweep, cells);
+        let underflow = self.take_logarithms::<FUSED>(cells, renormalisations);
+
+        let mut doubts = [T::ZERO; WIDTH];
+        for outer in 0..cells / WIDTH {
+            for (lane, doubt) in doubts.iter_mut().enumerate() {
+                *doubt = *doubt + self.doubt(outer * WIDTH + lane);
             }
         }
+
+        Summary {
+            doubt: reduce(&doubts, |a, b| a + b).wide(),
+            loss: reduce(&self.loss.0[..cells], |a, b| a + b).wide(),
+            sum: reduce(&self.sum.0[..cells], |a, b| a + b).wide(),
+            most: reduce(&self.most.0[..cells], T::larger).wide(),
+            least: reduce(&self.least.0[..cells], T::smaller).wide(),
+            underflow,
+        }
+    }
+
+    /// Makes the lanes past the tile's edge count for nothing. Their products can stay, since a
+    /// cell whose q sum to 0 has that for its loss.
+    #[inline(always)]
+    fn blank_spare_lanes(&mut self, sweep: &Sweep<'_, T>, cells: usize) {
+        let lanes = sweep.tiling.lanes() - sweep.strip * WIDTH;
+        if lanes >= WIDTH {
+            return;
+        }
+        for first in (0..cells).step_by(WIDTH) {
+            for (plane, nothing) in [
+                (&mut self.sum, T::ZERO),
+                (&mut self.most, T::ZERO),
+                (&mut self.least, T::ONE),
+                (&mut self.floor, T::ONE),
+            ] {
+                plane.0[first + lanes..first + WIDTH].fill(nothing);
+            }
+        }
+    }
+
+    /// Turns each cell's product into its loss. Returns whether any underflowed, and so was given 0.
+    #[inline(always)]
+    fn take_logarithms<const FUSED: bool>(
+        &mut self,
+        cells: usize,
+        renormalisations: usize,
+    ) -> bool {
+        // Each renormalisation added a float's exponent field as it is stored, bias and all.
+        let bias = T::of((renormalisations * T::BIAS) as f64);
+
         let mut underflow = false;
         for cell in 0..cells {
             let mantissa = self.mantissa.0[cell];
             let exponent = self.exponent.0[cell].exponent() - bias;
             let sum = self.sum.0[cell];
-            let loss = T::loss::<FUSED>(
-                mantissa,
-                exponent,
-                if T::SINGLE {
-                    self.some_fails.0[cell]
-                } else {
-                    T::ONE
-                },
-            );
+            // Double precision keeps no such chance. With 1 in its place, the product is used.
+            let some_fails = if T::SINGLE {
+                self.some_fails.0[cell]
+            } else {
+                T::ONE
+            };
+            let loss = T::loss::<FUSED>(mantissa, exponent, some_fails);
+
             let lost = Self::underflowed(self.floor.0[cell]);
             underflow |= lost;
             self.loss.0[cell] = if lost {
@@ -143,20 +188,7 @@ impl<T: Lanes> Cells<T> {
                 loss
             };
         }
-        let mut doubts = [T::ZERO; WIDTH];
-        for outer in 0..cells / WIDTH {
-            for (lane, doubt) in doubts.iter_mut().enumerate() {
-                *doubt = *doubt + self.doubt(outer * WIDTH + lane);
-            }
-        }
-        Summary {
-            doubt: reduce(&doubts, |a, b| a + b).wide(),
-            loss: reduce(&self.loss.0[..cells], |a, b| a + b).wide(),
-            sum: reduce(&self.sum.0[..cells], |a, b| a + b).wide(),
-            most: reduce(&self.most.0[..cells], T::larger).wide(),
-            least: reduce(&self.least.0[..cells], T::smaller).wide(),
-            underflow,
-        }
+        underflow
     }
 }
 
@@ -195,6 +227,7 @@ impl<T: Lanes> WithSimd for Call<'_, T> {
         } else {
             panels::<T, S, false>(simd, cells, sweep)
         }
+        // In double precision the floor is the least p.
         if !T::SINGLE {
             cells.least.0[..used].copy_from_slice(&cells.floor.0[..used]);
         }
@@ -219,6 +252,7 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
     let count = T::count::<S>();
     let x_planes = tiling.x.planes();
     let y_planes = tiling.y.planes();
+
     for first in sweep.rows.clone().step_by(PANEL) {
         let rows = PANEL.min(sweep.rows.end - first);
         let z = &column[first..];
@@ -229,6 +263,8 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                 add_terms::<T, S>(simd, &mut cells.holds[..rows], holds, (x, height), z, y);
                 add_terms::<T, S>(simd, &mut cells.fails[..rows], fails, (x, height), z, y);
             }
+
+            // Two vectors go down together, so that neither waits for its own multiplications.
             for pair in 0..WIDTH / (2 * count) {
                 let lanes = [2 * pair * count, (2 * pair + 1) * count];
                 let at = [outer * WIDTH + lanes[0], outer * WIDTH + lanes[1]];
@@ -236,6 +272,8 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                     Run::<T, S>::begin(simd, cells, at[0]),
                     Run::<T, S>::begin(simd, cells, at[1]),
                 ];
+
+                // A clause's y is the same in every row, so its q is scaled by y only at the end.
                 let mut scales = [T::splat(simd, T::ONE); 2];
                 if let Factorisation::Product = tiling.form {
                     scales = [
@@ -263,6 +301,7 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                     };
                     descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
                 }
+
                 let [left, right] = runs;
                 left.end::<BY_P>(simd, cells, at[0], scales[0]);
                 right.end::<BY_P>(simd, cells, at[1], scales[1]);
@@ -281,11 +320,12 @@ fn add_terms<T: Lanes, S: Simd>(
     y: &[Strip<T>],
 ) {
     for (index, term) in terms.iter().enumerate() {
-        let y = y[term[2]];
+        let [x_plane, z_plane, y_plane] = *term;
+        let y = y[y_plane];
         for ((sum, &x), z) in sums
             .iter_mut()
-            .zip(&x[term[0] * height..])
-            .zip(&z[term[1] * height..])
+            .zip(&x[x_plane * height..])
+            .zip(&z[z_plane * height..])
         {
             let x = T::splat(simd, x);
             for vector in 0..WIDTH / T::count::<S>() {
@@ -324,6 +364,7 @@ impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
         let not_x = T::splat(simd, self.not_x[row]);
         let z = T::load::<S>(&self.z[row].0, self.lanes[side]);
         let not_z = T::load::<S>(&self.not_z[row].0, self.lanes[side]);
+        // p = 1 − xzy = ¬x + x(¬z + z·¬y), in which nothing cancels.
         (
             T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x),
             T::times(simd, x, z),
@@ -425,32 +466,19 @@ impl<T: Lanes, S: Simd> Run<T, S> {
         at: usize,
         scale: T::Vector<S>,
     ) {
-        let mut floor = self.least;
-        if T::SINGLE {
-            let some_fails = T::times(simd, self.some_fails, scale);
-            let none_fails = T::minus(simd, T::splat(simd, T::ONE), some_fails);
-            floor = T::if_less(
-                simd,
-                [some_fails, T::splat(simd, T::of(0.5))],
-                none_fails,
-                self.all_hold,
-            );
-            self.all_hold = T::times(simd, T::load::<S>(&cells.mantissa.0, at), floor);
-            T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
-            let some_fails = T::fused(
-                simd,
-                T::load::<S>(&cells.some_fails.0, at),
-                none_fails,
-                some_fails,
-            );
-            T::store::<S>(&mut cells.some_fails.0, at, some_fails);
-        }
+        let floor = if T::SINGLE {
+            self.multiply_in_panel(simd, cells, at, scale)
+        } else {
+            self.least
+        };
         T::store::<S>(&mut cells.mantissa.0, at, self.all_hold);
         T::store::<S>(&mut cells.exponent.0, at, self.exponent);
+
         let floor = T::least(simd, floor, T::load::<S>(&cells.floor.0, at));
         T::store::<S>(&mut cells.floor.0, at, floor);
         let sum = T::fused(simd, self.sum, scale, T::load::<S>(&cells.sum.0, at));
         T::store::<S>(&mut cells.sum.0, at, sum);
+
         if !BY_P {
             let most = T::most(
                 simd,
@@ -462,5 +490,30 @@ impl<T: Lanes, S: Simd> Run<T, S> {
             let least = T::least(simd, self.least, T::load::<S>(&cells.least.0, at));
             T::store::<S>(&mut cells.least.0, at, least);
         }
+    }
+
+    /// Single precision: joins the panel's product and chance of a failure to the cell's. Returns
+    /// the panel's product.
+    #[inline(always)]
+    fn multiply_in_panel(
+        &mut self,
+        simd: S,
+        cells: &mut Cells<T>,
+        at: usize,
+        scale: T::Vector<S>,
+    ) -> T::Vector<S> {
+        let some_fails = T::times(simd, self.some_fails, scale);
+        let none_fails = T::minus(simd, T::splat(simd, T::ONE), some_fails);
+        // Of the product and the chance of a failure, the one below a half is the more precise.
+        let half = T::splat(simd, T::of(0.5));
+        let product = T::if_less(simd, [some_fails, half], none_fails, self.all_hold);
+
+        self.all_hold = T::times(simd, T::load::<S>(&cells.mantissa.0, at), product);
+        T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
+
+        let so_far = T::load::<S>(&cells.some_fails.0, at);
+        let some_fails = T::fused(simd, so_far, none_fails, some_fails);
+        T::store::<S>(&mut cells.some_fails.0, at, some_fails);
+        product
     }
 }

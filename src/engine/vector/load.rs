@@ -18,9 +18,17 @@ pub(super) struct Loader {
     singles: [f32; LANES],
     doubles: [f64; LANES],
     offsets: [u64; LANES],
-    /// By categorical variable: whether this batch has needed it yet, and each coin's chance and
-    /// that of its complement.
-    coins: Vec<(bool, Vec<[[f64; LANES]; 2]>)>,
+    /// By categorical variable.
+    sticks: Vec<Stick>,
+}
+
+/// The coins of one categorical variable.
+#[derive(Default)]
+struct Stick {
+    /// Whether they are those of the batch in hand.
+    is_ready: bool,
+    /// Each coin's chance, and that of its complement.
+    coins: Vec<[[f64; LANES]; 2]>,
 }
 
 impl Loader {
@@ -29,13 +37,15 @@ impl Loader {
             singles: [0.0; LANES],
             doubles: [0.0; LANES],
             offsets: [0; LANES],
-            coins: Vec::new(),
+            sticks: Vec::new(),
         }
     }
 
     /// Call it before each batch.
     pub fn forget(&mut self) {
-        self.coins.iter_mut().for_each(|(ready, _)| *ready = false);
+        for stick in &mut self.sticks {
+            stick.is_ready = false;
+        }
     }
 
     #[inline(always)]
@@ -91,47 +101,65 @@ impl Loader {
                 certain(target);
             }
             Leaf::Coin { categorical, place } => {
-                self.coins
-                    .resize(self.coins.len().max(categorical + 1), Default::default());
-                if !self.coins[categorical].0 {
-                    self.coins[categorical] = (
-                        true,
-                        self.break_stick::<FUSED>(instance, kernel, batch, categorical),
-                    );
-                }
+                let [p, q] = self.coin::<FUSED>(instance, kernel, batch, categorical, place);
                 if let Some((belief, disbelief)) = &mut target.soft {
-                    let [p, q] = &self.coins[categorical].1[place];
-                    (0..LANES).for_each(|lane| {
-                        (belief[lane], disbelief[lane]) = (T::of(p[lane]), T::of(q[lane]))
-                    });
+                    for lane in 0..LANES {
+                        belief[lane] = T::of(p[lane]);
+                        disbelief[lane] = T::of(q[lane]);
+                    }
                 }
-                self.mark(
-                    instance,
-                    kernel,
-                    batch,
-                    &kernel.categoricals[categorical][place],
-                    target.holds,
-                );
+
+                let site = &kernel.categoricals[categorical][place];
+                self.mark(instance, kernel, batch, site, target.holds);
             }
-            Leaf::Folded => {
-                for (lane, &(loss, holds)) in batch.folded.iter().enumerate() {
-                    (self.doubles[lane], target.holds[lane]) = (loss, u8::from(holds));
-                }
-                let Some((belief, disbelief)) = target.soft else {
-                    return;
-                };
-                for (lane, &loss) in self.doubles.iter().enumerate() {
-                    let p = loss.exp_neg_abs::<FUSED>();
-                    (belief[lane], disbelief[lane]) = (
-                        T::of(p),
-                        T::of(if loss < 1e-5 {
-                            loss - loss * loss / 2.0
-                        } else {
-                            1.0 - p
-                        }),
-                    );
-                }
-            }
+            Leaf::Folded => self.load_folded::<T, FUSED>(batch, target),
+        }
+    }
+
+    /// The p and q of one coin. A categorical variable's stick is broken once for each batch.
+    #[inline(always)]
+    fn coin<const FUSED: bool>(
+        &mut self,
+        instance: &Instance<'_>,
+        kernel: &Kernel,
+        batch: &Batch,
+        categorical: usize,
+        place: usize,
+    ) -> &[[f64; LANES]; 2] {
+        if self.sticks.len() <= categorical {
+            self.sticks.resize_with(categorical + 1, Stick::default);
+        }
+        if !self.sticks[categorical].is_ready {
+            let coins = self.break_stick::<FUSED>(instance, kernel, batch, categorical);
+            self.sticks[categorical] = Stick {
+                is_ready: true,
+                coins,
+            };
+        }
+        &self.sticks[categorical].coins[place]
+    }
+
+    /// A folded quantifier, whose p is e^−loss.
+    #[inline(always)]
+    fn load_folded<T: Real, const FUSED: bool>(&mut self, batch: &Batch, target: Target<'_, T>) {
+        for (lane, &(loss, holds)) in batch.folded.iter().enumerate() {
+            self.doubles[lane] = loss;
+            target.holds[lane] = u8::from(holds);
+        }
+        let Some((belief, disbelief)) = target.soft else {
+            return;
+        };
+
+        for (lane, &loss) in self.doubles.iter().enumerate() {
+            let p = loss.exp_neg_abs::<FUSED>();
+            // For a small loss 1 − p would cancel, and two terms of its series are enough.
+            let q = if loss < 1e-5 {
+                loss - loss * loss / 2.0
+            } else {
+                1.0 - p
+            };
+            belief[lane] = T::of(p);
+            disbelief[lane] = T::of(q);
         }
     }
 
@@ -165,8 +193,9 @@ impl Loader {
         categorical: usize,
     ) -> Vec<[[f64; LANES]; 2]> {
         let sites = &kernel.categoricals[categorical];
-        let mut coins = std::mem::take(&mut self.coins[categorical].1);
+        let mut coins = std::mem::take(&mut self.sticks[categorical].coins);
         coins.resize(sites.len(), [[0.0; LANES]; 2]);
+
         // The likeliest outcome that is mentioned, its complement, and the sum of the others.
         let mut top = [0.0; LANES];
         let mut rest = [1.0; LANES];
@@ -177,9 +206,12 @@ impl Loader {
                 let (p, q) = logits[lane].sigmoid::<FUSED>();
                 others[lane] += p.smaller(top[lane]);
                 rest[lane] = if p > top[lane] { q } else { rest[lane] };
-                (top[lane], shares[lane]) = (p.larger(top[lane]), p);
+                top[lane] = p.larger(top[lane]);
+                shares[lane] = p;
             }
         }
+
+        // `rest` becomes the chance of the outcomes that are not mentioned. That takes a subtraction.
         let all = sites.len() == instance.outcome_count(sites[0].relation);
         let cancels: Vec<usize> = (0..batch.len)
             .filter(|&lane| !all && others[lane] > 0.999 * rest[lane])
@@ -191,6 +223,8 @@ impl Loader {
                 (rest[lane] - others[lane]).larger(0.0)
             }
         });
+
+        // A coin is its outcome's share of what the earlier ones leave.
         for [p, q] in coins.iter_mut().rev() {
             for lane in 0..LANES {
                 let total = rest[lane] + p[lane];
@@ -203,14 +237,13 @@ impl Loader {
                 rest[lane] = total;
             }
         }
+
+        // Where the subtraction cancelled, the lane is done again the slow way.
         for lane in cancels {
-            for ([p, q], coin) in coins.iter_mut().zip(instance.sticks(&kernel.outcomes(
-                instance,
-                categorical,
-                batch,
-                lane,
-            ))) {
-                (p[lane], q[lane]) = (coin.p.to_f64(), coin.q.to_f64());
+            let outcomes = kernel.outcomes(instance, categorical, batch, lane);
+            for ([p, q], coin) in coins.iter_mut().zip(instance.sticks(&outcomes)) {
+                p[lane] = coin.p.to_f64();
+                q[lane] = coin.q.to_f64();
             }
         }
         coins
@@ -282,24 +315,17 @@ impl Loader {
                         batch.object(kernel, arg, lane.min(batch.len.saturating_sub(1)))
                     }),
                 };
-                self.doubles = comparison.at(&site
-                    .args
-                    .iter()
-                    .map(column)
-                    .collect::<smallvec::SmallVec<[_; 3]>>());
+
+                let columns: smallvec::SmallVec<[_; 3]> = site.args.iter().map(column).collect();
+                self.doubles = comparison.at(&columns);
             }
             _ => {
-                self.fetch(
-                    table,
-                    kernel,
-                    batch,
-                    site,
-                    if table.skips() {
-                        Belief::from(false).on(table.scale)
-                    } else {
-                        table.fill
-                    },
-                );
+                let unlisted = if table.skips() {
+                    Belief::from(false).on(table.scale)
+                } else {
+                    table.fill
+                };
+                self.fetch(table, kernel, batch, site, unlisted);
             }
         }
         &self.doubles

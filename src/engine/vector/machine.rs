@@ -82,6 +82,7 @@ impl<T: Real> Machine<T> {
                         .crisp
                         .get_disjoint_mut(slots)
                         .expect("a leaf has two slots");
+
                     let target = Target {
                         soft: soft.then_some((&mut p.0, &mut q.0)),
                         holds: &mut holds.0,
@@ -104,6 +105,7 @@ impl<T: Real> Machine<T> {
                     let inputs = [belief, disbelief, high, low];
                     if soft {
                         let (out, [b, d, h, l]) = operands(&mut self.soft, out, inputs);
+                        // A branch in slot 0 or 1 is that constant, which saves a multiplication.
                         match (high, low) {
                             _ if self.least => least(out, b, d, h, l),
                             (_, 0) => scale::<T, FUSED>(out, b, h, None),
@@ -113,6 +115,7 @@ impl<T: Real> Machine<T> {
                             _ => mix::<T, FUSED>(out, b, d, h, l),
                         }
                     }
+
                     if crisp {
                         let (out, [b, d, h, l]) = operands(&mut self.crisp, out, inputs);
                         choose(out, b, d, h, l);

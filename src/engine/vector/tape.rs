@@ -36,27 +36,15 @@ impl Tape {
     /// `wanted` says for each of the circuit's outputs whether its soft and its crisp value are
     /// read. Unless `reuse`, every value keeps its slot to the end, as a backward pass needs.
     pub fn new(circuit: &Circuit, wanted: &[(bool, bool)], reuse: bool) -> Self {
-        const KEPT: usize = usize::MAX;
+        let values = Values::new(circuit);
+        let (needs, mut last_use) = values.liveness(wanted);
         let Values {
             gates,
             outputs,
             first_gate,
-        } = Values::new(circuit);
-        let count = first_gate + gates.len();
-        let mut needs = vec![(false, false); count];
-        let mut last_use = vec![None; count];
-        let either = |a: (bool, bool), b: (bool, bool)| (a.0 | b.0, a.1 | b.1);
-        for (&output, &want) in outputs.iter().zip(wanted) {
-            needs[output] = either(needs[output], want);
-            last_use[output] = Some(KEPT);
-        }
-        for (index, &gate) in gates.iter().enumerate().rev() {
-            let need = needs[first_gate + index];
-            for input in gate.into_iter().filter(|_| need != (false, false)) {
-                needs[input] = either(needs[input], need);
-                last_use[input] = last_use[input].or(Some(index));
-            }
-        }
+        } = values;
+        let count = needs.len();
+
         let mut builder = Builder {
             tape: Self {
                 ops: Vec::new(),
@@ -70,11 +58,13 @@ impl Tape {
             needs: &needs,
             first_gate,
         };
+
         for (index, &gate) in gates.iter().enumerate() {
             let (soft, crisp) = needs[first_gate + index];
             if !soft && !crisp {
                 continue;
             }
+
             let [belief, disbelief, high, low] = gate.map(|input| builder.place(input));
             let out = builder.take();
             builder.places[first_gate + index] = Some(out);
@@ -87,12 +77,15 @@ impl Tape {
                 soft,
                 crisp,
             });
+
+            // The inputs are freed only now, so that a gate never writes over one of its own.
             for input in gate.into_iter().filter(|&input| reuse && input >= 2) {
                 if last_use[input].take_if(|last| *last == index).is_some() {
                     builder.free.extend(builder.places[input]);
                 }
             }
         }
+
         let outputs = outputs.iter().zip(wanted);
         builder.tape.outputs = outputs
             .map(|(&output, want)| {
@@ -144,6 +137,28 @@ impl Values {
                 .collect(),
             first_gate,
         }
+    }
+
+    /// By value: whether its soft and its crisp form are needed, and the last gate that reads it.
+    fn liveness(&self, wanted: &[(bool, bool)]) -> (Vec<(bool, bool)>, Vec<Option<usize>>) {
+        // An output is read after every gate.
+        let end = self.gates.len();
+        let mut needs = vec![(false, false); self.first_gate + end];
+        let mut last_use = vec![None; needs.len()];
+        let either = |a: (bool, bool), b: (bool, bool)| (a.0 | b.0, a.1 | b.1);
+
+        for (&output, &want) in self.outputs.iter().zip(wanted) {
+            needs[output] = either(needs[output], want);
+            last_use[output] = Some(end);
+        }
+        for (index, &gate) in self.gates.iter().enumerate().rev() {
+            let need = needs[self.first_gate + index];
+            for input in gate.into_iter().filter(|_| need != (false, false)) {
+                needs[input] = either(needs[input], need);
+                last_use[input] = last_use[input].or(Some(index));
+            }
+        }
+        (needs, last_use)
     }
 }
 

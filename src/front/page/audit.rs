@@ -13,7 +13,7 @@ const SHOWN: usize = 60;
 const FOOTER: &str = "Intervals are at 95%, and take the verdicts on one question to be \
                       dependent. Scores are Bradley–Terry's: a lead of 1 is odds of e to 1.";
 
-pub(crate) fn audit(title: &str, audit: &Audit) -> String {
+fn verdict(audit: &Audit) -> Verdict {
     let sum = |count: fn(&JudgeAudit) -> u64| {
         thousands(audit.judges.iter().map(count).sum::<u64>().into())
     };
@@ -35,10 +35,19 @@ pub(crate) fn audit(title: &str, audit: &Audit) -> String {
                 .map(|best| (best.name.clone(), "ranked first")),
         );
     }
+
     let (good, headline) = match &audit.gate {
         Some(gate) => (gate.outcome.passed(), gate.headline()),
         None => (judges::is_sound(audit), judges::headline(audit)),
     };
+    Verdict {
+        good,
+        headline,
+        figures,
+    }
+}
+
+pub(crate) fn audit(title: &str, audit: &Audit) -> String {
     let body = html! {
         (sections::limits(audit.gate.as_ref()))
         @for message in audit.warnings.iter().chain(&audit.notes).take(12) { p.warning { (visible(message)) } }
@@ -51,17 +60,7 @@ pub(crate) fn audit(title: &str, audit: &Audit) -> String {
         }
         @if !audit.agreement.is_empty() { h2 { "Agreement" } (table(&judges::agreement(audit, SHOWN), None)) }
     };
-    document(
-        "audit",
-        title,
-        &Verdict {
-            good,
-            headline,
-            figures,
-        },
-        &body,
-        FOOTER,
-    )
+    document("audit", title, &verdict(audit), &body, FOOTER)
 }
 
 /// Columns that are empty below the header are left out. Each row may end in a picture.

@@ -11,6 +11,7 @@ pub(crate) fn coherence(theory: &str, found: &Coherence, pictures: &[Pictures]) 
         structures,
         ..
     } = found;
+
     let headline = match &found.gate {
         Some(gate) => gate.headline(),
         None => format!(
@@ -28,21 +29,23 @@ pub(crate) fn coherence(theory: &str, found: &Coherence, pictures: &[Pictures]) 
             .weakest
             .map(|index| (names[index].clone(), "weakest by true ε")),
     );
+    let good = found.gate.as_ref().and_then(|gate| gate.outcome.passed());
+    let verdict = Verdict {
+        good,
+        headline,
+        figures,
+    };
+
     let parts: Vec<_> = names
         .iter()
         .zip(structures)
         .zip(pictures)
         .map(|((name, check), pictures)| (name.as_str(), check, pictures))
         .collect();
-    let good = found.gate.as_ref().and_then(|gate| gate.outcome.passed());
     several(
         "coherence",
         theory,
-        &Verdict {
-            good,
-            headline,
-            figures,
-        },
+        &verdict,
         found.gate.as_ref(),
         &parts,
         [&[], &[]],

@@ -7,6 +7,7 @@ use super::order::{Order, each_pair, order};
 use super::{data_url, visible};
 use crate::base::text::{belief, thousands};
 use crate::data::instance::Instance;
+use crate::data::structure::Table;
 use crate::tasks::explain::{Blame, Blames, with_blames};
 use crate::{Belief, Check, CheckOptions, Result, SoftStructure, Theory};
 
@@ -47,46 +48,50 @@ impl Pictures {
             structure,
             check.loss,
             options,
-            |instance, blames| {
-                let used = theory.used_relations();
-                let drawn = |&relation: &usize| {
-                    let table = &instance.tables[relation];
-                    used[relation]
-                        && !theory.relations[relation].given
-                        && !theory.relations[relation].is_hidden()
-                        && table.shape.len() >= 2
-                        && table.cells() > 0
-                };
-                let mut relations: Vec<usize> = (0..used.len()).filter(drawn).collect();
-                let orders: Vec<Order> = (0..theory.sorts.len())
-                    .map(|sort| order(instance, &relations, sort))
-                    .collect();
-                let mut notes = blames.map_or(
-                    vec!["Blame needs an exact pass, which was not made.".to_owned()],
-                    |blames| blames.notes.clone(),
-                );
-                if relations.len() > RELATIONS {
-                    notes.push(format!(
-                        "{RELATIONS} of {} relations are drawn, those with the most blame.",
-                        relations.len()
-                    ));
-                    let blame = |relation: usize| {
-                        blames.map_or(0.0, |blames| blames.atoms[relation].iter().sum::<f64>())
-                    };
-                    relations.sort_by(|&a, &b| blame(b).total_cmp(&blame(a)));
-                    relations.truncate(RELATIONS);
-                }
-                let maps = relations
-                    .iter()
-                    .map(|&relation| figure(instance, relation, &orders, blames))
-                    .collect();
-                Self {
-                    maps,
-                    blame: blames.map(|blames| blames.summary(instance, CULPRITS)),
-                    notes,
-                }
-            },
+            |instance, blames| Self::draw(theory, instance, blames),
         )
+    }
+
+    fn draw(theory: &Theory, instance: &Instance<'_>, blames: Option<&Blames>) -> Self {
+        let used = theory.used_relations();
+        let drawn = |&relation: &usize| {
+            let table = &instance.tables[relation];
+            used[relation]
+                && !theory.relations[relation].given
+                && !theory.relations[relation].is_hidden()
+                && table.shape.len() >= 2
+                && table.cells() > 0
+        };
+        let mut relations: Vec<usize> = (0..used.len()).filter(drawn).collect();
+        let orders: Vec<Order> = (0..theory.sorts.len())
+            .map(|sort| order(instance, &relations, sort))
+            .collect();
+
+        let mut notes = blames.map_or(
+            vec!["Blame needs an exact pass, which was not made.".to_owned()],
+            |blames| blames.notes.clone(),
+        );
+        if relations.len() > RELATIONS {
+            notes.push(format!(
+                "{RELATIONS} of {} relations are drawn, those with the most blame.",
+                relations.len()
+            ));
+            let blame = |relation: usize| {
+                blames.map_or(0.0, |blames| blames.atoms[relation].iter().sum::<f64>())
+            };
+            relations.sort_by(|&a, &b| blame(b).total_cmp(&blame(a)));
+            relations.truncate(RELATIONS);
+        }
+
+        let maps = relations
+            .iter()
+            .map(|&relation| figure(instance, relation, &orders, blames))
+            .collect();
+        Self {
+            maps,
+            blame: blames.map(|blames| blames.summary(instance, CULPRITS)),
+            notes,
+        }
     }
 
     pub(super) fn html(&self) -> Markup {
@@ -138,38 +143,25 @@ fn figure(
     let sorts = &signature.sorts[signature.sorts.len() - 2..];
     let rows = Axis::new(&orders[sorts[0]]);
     let columns = Axis::new(&orders[sorts[1]]);
-    let height = rows.members.len();
     let width = columns.members.len();
-    // By cell: the sum of the stored beliefs, how many there are, and their blame.
-    let mut cells = vec![[0.0; 3]; height * width];
-    let mut blame = blames
-        .into_iter()
-        .flat_map(|blames| &blames.atoms[relation]);
-    let probability = |value: f64| {
-        Belief {
-            value,
-            scale: table.scale,
-        }
-        .probability()
-    };
-    each_pair(table, |row, column, value| {
-        let cell = &mut cells[rows.cell[row] * width + columns.cell[column]];
-        *cell = [
-            cell[0] + probability(value),
-            cell[1] + 1.0,
-            cell[2] + blame.next().unwrap_or(&0.0),
-        ];
-    });
+    let cells = cells(
+        table,
+        [&rows, &columns],
+        blames.map_or(&[], |blames| &blames.atoms[relation]),
+    );
+
+    // Earlier arguments make layers, over which a cell's belief is averaged.
     let layers = table.cells() as f64 / (rows.cell.len() as f64 * columns.cell.len() as f64);
-    let mean = |(place, &[sum, stored, _]): (usize, &[f64; 3])| {
+    let mean = |(place, cell): (usize, &Cell)| {
         let all = rows.members[place / width] * columns.members[place % width] * layers;
         if table.fill.is_nan() {
-            sum / stored
+            cell.beliefs / cell.stored
         } else {
-            (sum + (all - stored) * probability(table.fill)) / all
+            (cell.beliefs + (all - cell.stored) * probability(table, table.fill)) / all
         }
     };
     let means: Vec<f64> = cells.iter().enumerate().map(mean).collect();
+
     // The means of a sparse relation are all near 0, and would draw a blank map.
     let top = Some(means.iter().copied().fold(0.0, f64::max))
         .filter(|&top| top > 0.0 && top < 0.25)
@@ -177,8 +169,9 @@ fn figure(
     let name = visible(signature.name());
     let most = cells
         .iter()
-        .map(|cell| cell[2])
+        .map(|cell| cell.blame)
         .fold(f64::MIN_POSITIVE, f64::max);
+
     html! {
         figure {
             figcaption { b { (name) } " " small { (visible(&caption(&rows, &columns, layers, top))) } }
@@ -188,7 +181,7 @@ fn figure(
                 }
                 img alt={ "Beliefs in " (name) } src=(image(width, means.iter().map(|mean| mean / top), BLUES));
                 @if blames.is_some() {
-                    img alt={ "Blame in " (name) } src=(image(width, cells.iter().map(|cell| (cell[2] / most).sqrt()), REDS));
+                    img alt={ "Blame in " (name) } src=(image(width, cells.iter().map(|cell| (cell.blame / most).sqrt()), REDS));
                 }
             }
         }
@@ -250,4 +243,34 @@ fn image(width: usize, shades: impl Iterator<Item = f64>, ramp: [[u8; 3]; 3]) ->
         .and_then(|mut writer| writer.write_image_data(&pixels))
         .expect("the image is whole, and goes to memory");
     data_url("png", &bytes)
+}
+
+/// Sums over the stored atoms that fall in one cell of a map.
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    beliefs: f64,
+    stored: f64,
+    blame: f64,
+}
+
+/// The map's cells, row by row. `blames` are by stored atom, or empty.
+fn cells(table: &Table<'_>, [rows, columns]: [&Axis; 2], blames: &[f64]) -> Vec<Cell> {
+    let width = columns.members.len();
+    let mut cells = vec![Cell::default(); rows.members.len() * width];
+    let mut blames = blames.iter();
+    each_pair(table, |row, column, value| {
+        let cell = &mut cells[rows.cell[row] * width + columns.cell[column]];
+        cell.beliefs += probability(table, value);
+        cell.stored += 1.0;
+        cell.blame += blames.next().unwrap_or(&0.0);
+    });
+    cells
+}
+
+fn probability(table: &Table<'_>, value: f64) -> f64 {
+    Belief {
+        value,
+        scale: table.scale,
+    }
+    .probability()
 }

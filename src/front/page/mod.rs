@@ -87,6 +87,11 @@ pub(crate) fn document(
 
 /// The page of one check.
 pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String {
+    let body = html! { (sections::limits(check.gate.as_ref())) (sections::details(check, pictures, false)) };
+    document("check", theory, &verdict_of_check(check), &body, LOSS)
+}
+
+fn verdict_of_check(check: &Check) -> Verdict {
     let broken = check
         .sentences
         .iter()
@@ -95,6 +100,7 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
     let groundings = check.total(|s| s.groundings);
     let skipped = check.total(|s| s.skipped);
     let sampled = check.sentences.iter().any(|s| s.sampled.is_some());
+
     let gate = check
         .gate
         .as_ref()
@@ -107,6 +113,7 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
         (1, all) => (Some(false), format!("1 of {all} rules is violated")),
         (broken, all) => (Some(false), format!("{broken} of {all} rules are violated")),
     });
+
     let mut figures = vec![(figure(check.loss), "loss")];
     figures.extend(check.loss_interval.map(|[low, high]| {
         (
@@ -125,18 +132,12 @@ pub(crate) fn check(theory: &str, check: &Check, pictures: &Pictures) -> String 
     ));
     figures.push((thousands(groundings), "groundings"));
     figures.extend((skipped > 0).then(|| (thousands(skipped), "skipped")));
-    let body = html! { (sections::limits(check.gate.as_ref())) (sections::details(check, pictures, false)) };
-    document(
-        "check",
-        theory,
-        &Verdict {
-            good,
-            headline,
-            figures,
-        },
-        &body,
-        LOSS,
-    )
+
+    Verdict {
+        good,
+        headline,
+        figures,
+    }
 }
 
 /// The page of several structures: a table of them side by side, then each in full.
@@ -167,6 +168,7 @@ pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pict
         gate,
         ..
     } = comparison;
+
     let mut culprits: Vec<&str> = worse
         .iter()
         .map(|difference| models[difference.model].as_str())
@@ -185,6 +187,12 @@ pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pict
         (worse.len().to_string(), "worse"),
         (better.len().to_string(), "better"),
     ];
+    let verdict = Verdict {
+        good: gate.outcome.passed(),
+        headline,
+        figures,
+    };
+
     let parts: Vec<_> = models
         .iter()
         .zip(checks)
@@ -194,11 +202,7 @@ pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pict
     several(
         "compare",
         theory,
-        &Verdict {
-            good: gate.outcome.passed(),
-            headline,
-            figures,
-        },
+        &verdict,
         Some(gate),
         &parts,
         [worse, better],

@@ -32,58 +32,68 @@ pub(super) fn each_pair(table: &Table<'_>, mut visit: impl FnMut(usize, usize, f
 pub(super) fn order(instance: &Instance<'_>, relations: &[usize], sort: usize) -> Order {
     let size = instance.size(sort);
     let mut objects: Vec<usize> = (0..size).collect();
-    let ends = |relation: usize| {
-        instance.theory.relations[relation]
+
+    // Each relation with whether its rows, and its columns, are of the sort.
+    let sides = relations.iter().filter_map(|&relation| {
+        let ends = instance.theory.relations[relation]
             .sorts
-            .last_chunk::<2>()
-            .copied()
-            .unwrap_or([usize::MAX; 2])
-    };
-    let square = relations
-        .iter()
-        .find(|&&relation| ends(relation) == [sort; 2]);
-    let Some(&relation) = square.or_else(|| {
-        relations
-            .iter()
-            .find(|&&relation| ends(relation).contains(&sort))
-    }) else {
+            .last_chunk::<2>()?;
+        Some((relation, ends.map(|end| end == sort)))
+    });
+    let square = sides.clone().find(|(_, sides)| *sides == [true; 2]);
+    let Some((relation, sides)) =
+        square.or_else(|| sides.clone().find(|(_, sides)| sides.contains(&true)))
+    else {
         return Order {
             objects,
             reason: String::new(),
         };
     };
+
     let table = instance.crisp(relation);
     let name = instance.theory.relations[relation].name();
-    let mut balance = vec![0i64; size];
-    let mut degree = vec![0i64; size];
+    let reason = if let Some(balance) = ranking(table, sides, size) {
+        objects.sort_by_key(|&object| balance[object]);
+        format!("ranked by {name}")
+    } else if sides == [true; 2] {
+        let cluster = clusters(table, size);
+        objects.sort_by_key(|&object| cluster[object].unwrap_or(size));
+        format!("clustered by {name}")
+    } else {
+        String::new()
+    };
+    Order { objects, reason }
+}
+
+/// By object, its true atoms as a row less those as a column. `None` if these nearly cancel.
+fn ranking(table: &Table<'_>, [rows, columns]: [bool; 2], size: usize) -> Option<Vec<i64>> {
     let threshold = table.scale.threshold();
+    let mut balance = vec![0i64; size];
+    let mut degrees = 0;
     each_pair(table, |row, column, value| {
-        for (object, sign, of) in [(row, 1, ends(relation)[0]), (column, -1, ends(relation)[1])] {
-            if of == sort && value >= threshold {
+        for (object, sign, counts) in [(row, 1, rows), (column, -1, columns)] {
+            if counts && value >= threshold {
                 balance[object] += sign;
-                degree[object] += 1;
+                degrees += 1;
             }
         }
     });
-    if 4 * balance.iter().map(|balance| balance.abs()).sum::<i64>() > degree.iter().sum() {
-        objects.sort_by_key(|&object| balance[object]);
-        return Order {
-            objects,
-            reason: format!("ranked by {name}"),
-        };
-    }
-    // The relation is nearly symmetric. Each object that is not yet in a cluster starts one, and
-    // takes its neighbours.
-    let mut cluster = vec![usize::MAX; size];
+
+    let imbalance: i64 = balance.iter().map(|balance| balance.abs()).sum();
+    (4 * imbalance > degrees).then_some(balance)
+}
+
+/// For a relation that is nearly symmetric. Each object that is not yet in a cluster starts one, and
+/// takes its neighbours.
+fn clusters(table: &Table<'_>, size: usize) -> Vec<Option<usize>> {
+    let threshold = table.scale.threshold();
+    let mut cluster: Vec<Option<usize>> = vec![None; size];
     each_pair(table, |row, column, value| {
-        cluster[row] = cluster[row].min(row);
-        if cluster[row] == row && cluster[column] == usize::MAX && value >= threshold {
-            cluster[column] = row;
+        let own = cluster[row].map_or(row, |first| first.min(row));
+        cluster[row] = Some(own);
+        if own == row && value >= threshold {
+            cluster[column].get_or_insert(row);
         }
     });
-    objects.sort_by_key(|&object| cluster[object]);
-    Order {
-        objects,
-        reason: format!("clustered by {name}"),
-    }
+    cluster
 }

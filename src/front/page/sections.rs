@@ -96,6 +96,8 @@ fn rules(check: &Check) -> Markup {
         }),
         ("Unavoidable", SentenceCheck::shown_unavoidable),
     ];
+
+    // The worst rules are shown, in the theory's order, under the columns that any of them fills.
     let mut places = check.ranked();
     places.truncate(RULES_SHOWN);
     places.sort_unstable();
@@ -108,6 +110,7 @@ fn rules(check: &Check) -> Markup {
         .map(|sentence| sentence.loss)
         .filter(|loss| loss.is_finite())
         .fold(f64::MIN_POSITIVE, f64::max);
+
     html! {
         div.scroll { table {
             thead { tr { th { "Rule" } th { "Loss" } @for (title, _) in &columns { th { (title) } } } }

@@ -68,6 +68,8 @@ impl Diagnostic {
     pub fn render(self, sources: &[Source]) -> Error {
         let mut report =
             Group::with_title(Level::ERROR.no_name().primary_title(tidy(&self.message)));
+
+        // Each snippet quotes the surroundings of one label, with any others that fall there.
         let mut pending: Vec<_> = self.labels.iter().collect();
         while let Some(&&(lead, _)) = pending.first() {
             let source = &sources[lead.file];
@@ -80,6 +82,7 @@ impl Diagnostic {
             };
             let from = boundary(lead.start.saturating_sub(CONTEXT).max(line.start));
             let to = boundary((lead.start + CONTEXT).min(line.end));
+
             // Blanks stand for what is cut, so that the column stays right; the renderer trims
             // them.
             let indent = " ".repeat(source.text[line.start..from].chars().count());
@@ -87,11 +90,12 @@ impl Diagnostic {
             let mut snippet = Snippet::source(quoted(to) + "\n")
                 .path(&source.name)
                 .line_start(number);
-            let (here, elsewhere) = pending
+
+            let (here, elsewhere): (Vec<&(Span, String)>, _) = pending
                 .iter()
                 .partition(|(span, _)| span.file == lead.file && (from..=to).contains(&span.start));
             pending = elsewhere;
-            for (span, label) in Vec::<&(Span, String)>::into_iter(here) {
+            for (span, label) in here {
                 let kind = if *span == self.labels[0].0 {
                     AnnotationKind::Primary
                 } else {
@@ -105,6 +109,7 @@ impl Diagnostic {
             }
             report = report.element(snippet);
         }
+
         let error = Error::new(self.kind, Renderer::plain().render(&[report]));
         match self.help {
             Some(help) => error.help(tidy(&help)),

@@ -253,7 +253,20 @@ fn expected(rules: &[Rule]) -> String {
     } else if has(Rule::formula) || has(Rule::atom) || has(Rule::guard) {
         return "a formula".to_owned();
     }
+
+    let wanted = choices(rules);
+    match wanted.split_last() {
+        None => "a formula".to_owned(),
+        Some((only, [])) => (*only).to_owned(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+    }
+}
+
+/// The grammar's rules in a user's words. What could come, but is seldom meant, is left out.
+fn choices(rules: &[Rule]) -> Vec<&'static str> {
+    let has = |rule| rules.contains(&rule);
     let between_items = has(Rule::file) || has(Rule::EOI) || has(Rule::claim);
+
     let choices = [
         (has(Rule::and) && has(Rule::or), "a connective"),
         (between_items, "a named sentence"),
@@ -298,16 +311,11 @@ fn expected(rules: &[Rule]) -> String {
         ),
         (has(Rule::close_brace), "`}`"),
     ];
-    let wanted: Vec<&str> = choices
-        .iter()
-        .filter(|(wanted, _)| *wanted)
-        .map(|(_, words)| *words)
-        .collect();
-    match wanted.split_last() {
-        None => "a formula".to_owned(),
-        Some((only, [])) => (*only).to_owned(),
-        Some((last, others)) => format!("{} or {last}", others.join(", ")),
-    }
+
+    choices
+        .into_iter()
+        .filter_map(|(wanted, words)| wanted.then_some(words))
+        .collect()
 }
 
 /// The likely cure, from the text before the fault, the token there and what was expected.
@@ -319,12 +327,15 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
         .next_back()
         .and_then(|line| line.split_whitespace().next());
     let quantifies = matches!(last_word, "forall" | "exists");
+    // The parser took the last word for the name of a sentence, and wants its `:` or `is`.
     let wants_label = has(Rule::kw_is) && !quantifies && !has(Rule::and) && !has(Rule::dot);
     let is_last = |words: &[&str]| {
         words
             .iter()
             .any(|word| word.eq_ignore_ascii_case(last_word))
     };
+
+    // The first that fits is given, so the surer signs come first.
     let advice = if opener == Some("import") {
         "a file's path goes in quotes: `import \"base.thy\"`"
     } else if opener == Some("exclusive") {

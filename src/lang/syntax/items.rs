@@ -122,44 +122,16 @@ impl Reader<'_> {
                     .map(|pair| self.signature(&pair, given, number));
                 Item::Relations(signatures.collect::<Result<_, _>>()?)
             }
-            Rule::exclusive => Item::Exclusive(
-                match (self.name(pair), child(pair, Rule::kw_in)) {
-                    ((outcome, Some(relation)), Some(_)) => Exclusive::Argument {
-                        outcome,
-                        relation,
-                        args: self.arguments(pair),
-                    },
-                    _ => Exclusive::Relations(self.names(pair)),
-                },
-                child(pair, Rule::parent).map(|parent| self.name(&parent).0),
-            ),
-            Rule::definition => Item::Definition(Definition {
-                name: self.name(pair).0,
-                parameters: children(pair, Rule::binder)
-                    .map(|binder| self.name(&binder))
-                    .collect(),
-                body: self
-                    .formula(child(pair, Rule::formula).expect("the grammar requires a body"))?,
-                text: self.written(pair),
-            }),
+            Rule::exclusive => self.exclusive(pair),
+            Rule::definition => Item::Definition(self.definition(pair)?),
             Rule::expectation => Item::Expectation(self.expectation(pair)?),
             Rule::mirror => Item::Mirror(self.name(pair).0, self.name(pair).1),
-            Rule::pattern => {
-                let body = match child(pair, Rule::formula) {
-                    Some(formula) => PatternBody::Formula(self.formula(formula)?),
-                    None => PatternBody::Block(self.block(pair)?),
-                };
-                Item::Pattern(Pattern {
-                    name: self.name(pair).0,
-                    parameters: self.arguments(pair),
-                    body,
-                    text: self.written(pair),
-                })
-            }
+            Rule::pattern => Item::Pattern(self.pattern(pair)?),
             Rule::group => {
                 Item::Group(self.name(pair).0, self.attributes(pair)?, self.block(pair)?)
             }
             Rule::formula => {
+                // A formula by itself is a sentence with no name.
                 let name = Name {
                     text: BARE_NAME.to_owned(),
                     quoted: false,
@@ -168,6 +140,43 @@ impl Reader<'_> {
                 Item::Statement(self.sentence(name, Attributes::default(), pair.clone())?)
             }
             _ => Item::Statement(self.statement(pair)?),
+        })
+    }
+
+    fn exclusive(&self, pair: &Pair) -> Item {
+        let outcomes = match (self.name(pair), child(pair, Rule::kw_in)) {
+            ((outcome, Some(relation)), Some(_)) => Exclusive::Argument {
+                outcome,
+                relation,
+                args: self.arguments(pair),
+            },
+            _ => Exclusive::Relations(self.names(pair)),
+        };
+        let parent = child(pair, Rule::parent).map(|parent| self.name(&parent).0);
+        Item::Exclusive(outcomes, parent)
+    }
+
+    fn definition(&self, pair: &Pair) -> Result<Definition, Diagnostic> {
+        let parameters = children(pair, Rule::binder).map(|binder| self.name(&binder));
+        let body = child(pair, Rule::formula).expect("the grammar requires a body");
+        Ok(Definition {
+            name: self.name(pair).0,
+            parameters: parameters.collect(),
+            body: self.formula(body)?,
+            text: self.written(pair),
+        })
+    }
+
+    fn pattern(&self, pair: &Pair) -> Result<Pattern, Diagnostic> {
+        let body = match child(pair, Rule::formula) {
+            Some(formula) => PatternBody::Formula(self.formula(formula)?),
+            None => PatternBody::Block(self.block(pair)?),
+        };
+        Ok(Pattern {
+            name: self.name(pair).0,
+            parameters: self.arguments(pair),
+            body,
+            text: self.written(pair),
         })
     }
 

@@ -22,22 +22,9 @@ impl Reader<'_> {
     /// An atom, an equality or a comparison.
     pub fn leaf(&self, token: &Pair) -> Result<Expr, Diagnostic> {
         if token.as_rule() == Rule::comparison {
-            let symbol = child(token, Rule::order)
-                .map_or("", |order| order.as_str())
-                .replace('≤', "<=")
-                .replace('≥', ">=")
-                .replace('≠', "!=");
-            let order = Order::ALL
-                .into_iter()
-                .find(|order| order.symbol() == symbol)
-                .expect("the grammar has these alone");
-            let sides = self
-                .operands(token)?
-                .0
-                .try_into()
-                .expect("a comparison has two sides");
-            return Ok(Expr::Compare(order, sides));
+            return self.comparison(token);
         }
+
         Ok(match self.name(token) {
             (relation, None) => {
                 let args = child(token, Rule::terms)
@@ -64,6 +51,24 @@ impl Reader<'_> {
                 )
             }
         })
+    }
+
+    fn comparison(&self, token: &Pair) -> Result<Expr, Diagnostic> {
+        let symbol = child(token, Rule::order)
+            .map_or("", |order| order.as_str())
+            .replace('≤', "<=")
+            .replace('≥', ">=")
+            .replace('≠', "!=");
+        let order = Order::ALL
+            .into_iter()
+            .find(|order| order.symbol() == symbol)
+            .expect("the grammar has these alone");
+
+        let (sides, _) = self.operands(token)?;
+        Ok(Expr::Compare(
+            order,
+            sides.try_into().expect("a comparison has two sides"),
+        ))
     }
 
     pub fn decimal(&self, pair: &Pair) -> Result<f64, Diagnostic> {
@@ -120,6 +125,35 @@ impl Reader<'_> {
     fn factor(&self, tokens: &mut super::formulas::Tokens) -> Tree {
         let signs: Vec<Pair> =
             std::iter::from_fn(|| tokens.next_if(|token| token.as_rule() == Rule::minus)).collect();
+        let (operand, height) = self.unsigned_factor(tokens)?;
+
+        // Minus signs cancel in pairs.
+        let Some(first) = signs.first().filter(|_| signs.len() % 2 == 1) else {
+            return Ok((operand, height));
+        };
+        let sign = self.span_of(first);
+        if let OperandKind::Literal(value) = operand.form {
+            // Taken from 0, so that `-0` is not a negative zero.
+            let form = OperandKind::Literal(0.0 - value);
+            let span = Span {
+                end: operand.span.end,
+                ..sign
+            };
+            return Ok((Operand { form, span }, 0));
+        }
+
+        let minus_one = Operand {
+            form: OperandKind::Literal(-1.0),
+            span: sign,
+        };
+        Ok((
+            joined(Operator::Times, minus_one, operand),
+            self.deeper(height, first)?,
+        ))
+    }
+
+    /// A name, a call, a number, or a term in brackets.
+    fn unsigned_factor(&self, tokens: &mut super::formulas::Tokens) -> Tree {
         let token = tokens.next().expect("the grammar requires a factor");
         let mut span = self.span_of(&token);
         let (form, height) = match self.name_of(&token) {
@@ -142,32 +176,6 @@ impl Reader<'_> {
                 (inner.form, height)
             }
         };
-        let Some(first) = signs.first().filter(|_| signs.len() % 2 == 1) else {
-            return Ok((Operand { form, span }, height));
-        };
-        let sign = self.span_of(first);
-        Ok(match form {
-            OperandKind::Literal(value) => (
-                Operand {
-                    form: OperandKind::Literal(0.0 - value),
-                    span: Span {
-                        end: span.end,
-                        ..sign
-                    },
-                },
-                0,
-            ),
-            form => (
-                joined(
-                    Operator::Times,
-                    Operand {
-                        form: OperandKind::Literal(-1.0),
-                        span: sign,
-                    },
-                    Operand { form, span },
-                ),
-                self.deeper(height, first)?,
-            ),
-        })
+        Ok((Operand { form, span }, height))
     }
 }

@@ -28,6 +28,7 @@ pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) 
             .map(|part| evaluate(part, columns, values))
     };
     let all = |truth: bool| if truth { u64::MAX } else { 0 };
+
     match formula {
         Formula::Const(truth) => all(*truth),
         Formula::Atom(_) | Formula::Equal(..) | Formula::Quantified(_) => {
@@ -40,6 +41,7 @@ pub(crate) fn evaluate(formula: &Formula, columns: &[&Formula], values: &[u64]) 
         Formula::And(_) => parts().fold(u64::MAX, |a, b| a & b),
         Formula::Or(_) => parts().fold(0, |a, b| a | b),
         Formula::Xor(_) => parts().fold(0, |a, b| a ^ b),
+        // Starting from true makes it the negation of `xor`.
         Formula::Iff(..) => parts().fold(u64::MAX, |a, b| a ^ b),
         Formula::Implies(a, b) => !evaluate(a, columns, values) | evaluate(b, columns, values),
         Formula::Count(count, _) => {

@@ -204,6 +204,7 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
     let lines = Piece::lines(sources, 0).take_while(|line| line.text != "%");
     let (comments, lines): (Vec<_>, Vec<_>) =
         lines.partition(|line| line.text.starts_with(['c', 'C']) || extension(line).is_some());
+
     let first = lines.first().copied().unwrap_or(Piece {
         text: "",
         span: Span {
@@ -213,9 +214,25 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
         },
     });
     let (variables, promised) = header(first)?;
+    let clauses = clauses(&lines[1..], first.span, variables, promised)?;
+    Ok(Cnf {
+        variables,
+        header: first.span,
+        clauses,
+        comments,
+    })
+}
+
+/// Each clause's literals and where it begins. They must be as the `header` promised.
+fn clauses(
+    lines: &[Piece],
+    header: Span,
+    variables: usize,
+    promised: usize,
+) -> Result<Vec<(Vec<i64>, Span)>, Diagnostic> {
     let mut clauses = Vec::new();
     let mut open: Option<(Vec<i64>, Span)> = None;
-    for word in lines[1..].iter().flat_map(|line| line.words()) {
+    for word in lines.iter().flat_map(|line| line.words()) {
         let literal: i64 = word.text.parse().map_err(|_| {
             Diagnostic::new(
                 word.span,
@@ -228,13 +245,14 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
                 word.span,
                 format!("there is no variable {}", literal.unsigned_abs()),
             )
-            .also(first.span, format!("the header declares {variables}")));
+            .also(header, format!("the header declares {variables}")));
         }
         match literal {
             0 => clauses.push(open.take().unwrap_or((Vec::new(), word.span))),
             _ => open.get_or_insert((Vec::new(), word.span)).0.push(literal),
         }
     }
+
     // The format lets the last clause go without its 0.
     let unended = open.as_ref().map(|&(_, span)| span);
     clauses.extend(open);
@@ -244,18 +262,13 @@ fn parse(sources: &[Source]) -> Result<Cnf<'_>, Diagnostic> {
             counted(promised, "clause"),
             thousands(clauses.len() as u128)
         );
-        let error = Diagnostic::new(first.span, message)
+        let error = Diagnostic::new(header, message)
             .help("each clause ends in 0; if none is lost, fix the header");
         return Err(unended.into_iter().fold(error, |error, span| {
             error.also(span, "this clause has no end")
         }));
     }
-    Ok(Cnf {
-        variables,
-        header: first.span,
-        clauses,
-        comments,
-    })
+    Ok(clauses)
 }
 
 /// The names in a labels file, by variable. It may have a header, and may count from 0.
@@ -270,6 +283,8 @@ fn listed_names<'a>(
         .iter()
         .filter_map(|line| line.row().or_else(|| line.numbered()))
         .collect();
+
+    // Either most lines have a number, or a line's place is its number.
     let names: Vec<(usize, Piece)> =
         if numbered.len() >= cnf.variables || 2 * numbered.len() > lines.len() {
             let shift = usize::from(numbered.iter().any(|&(number, _)| number == 0));
@@ -289,6 +304,7 @@ fn listed_names<'a>(
                 )
                 .collect()
         };
+
     if names.len() != cnf.variables {
         let message = format!(
             "{} has {} for {}",

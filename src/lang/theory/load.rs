@@ -284,30 +284,10 @@ impl Loader {
         let origin = match ShippedTheory::named(&name.text) {
             _ if name.quoted && path.is_file() => Origin::file(&path),
             Some(shipped) => Origin::Shipped(shipped.name()),
-            None if name.quoted => {
-                let error =
-                    Diagnostic::new(name.span, format!("there is no file {}", path.display()));
-                return Err(
-                    match similar_file(&path).as_deref().and_then(Path::file_name) {
-                        Some(meant) => error.help(format!("did you mean `{}`?", meant.display())),
-                        None => {
-                            error.help("a path starts from the folder of the file that imports it")
-                        }
-                    },
-                );
-            }
-            None => {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("no shipped theory is called `{}`", name.text),
-                )
-                .help(format!(
-                    "to import a file, quote its path: `import \"{}.thy\"`",
-                    name.text
-                ))
-                .suggest(&name.text, shipped_names()));
-            }
+            None if name.quoted => return Err(no_such_file(name, &path)),
+            None => return Err(not_shipped(name)),
         };
+
         if let Some(start) = self.open.iter().position(|(open, _)| open.is(&origin)) {
             let chain = self.open[start..].iter().chain([&self.open[start]]);
             let chain: Vec<&str> = chain.map(|&(_, file)| &*self.sources[file].name).collect();
@@ -316,7 +296,8 @@ impl Loader {
                 format!("the imports form a cycle: {}", chain.join(" -> ")),
             )
             .help("move what the files share into one that imports neither"));
-        } else if self.open.len() > IMPORT_LIMIT {
+        }
+        if self.open.len() > IMPORT_LIMIT {
             return Err(Diagnostic::limit(
                 name.span,
                 format!("imports pass the nesting limit of {IMPORT_LIMIT}"),
@@ -324,4 +305,21 @@ impl Loader {
         }
         Ok(origin)
     }
+}
+
+fn no_such_file(name: &Name, path: &Path) -> Diagnostic {
+    let error = Diagnostic::new(name.span, format!("there is no file {}", path.display()));
+    match similar_file(path).as_deref().and_then(Path::file_name) {
+        Some(meant) => error.help(format!("did you mean `{}`?", meant.display())),
+        None => error.help("a path starts from the folder of the file that imports it"),
+    }
+}
+
+fn not_shipped(name: &Name) -> Diagnostic {
+    let Name { text, span, .. } = name;
+    Diagnostic::new(*span, format!("no shipped theory is called `{text}`"))
+        .help(format!(
+            "to import a file, quote its path: `import \"{text}.thy\"`"
+        ))
+        .suggest(text, shipped_names())
 }

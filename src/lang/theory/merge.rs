@@ -37,70 +37,78 @@ impl Theory {
             .relations
             .iter_mut()
             .for_each(|relation| relation.parent = None);
-        let sorts = [(0..self.sorts.len()).collect(), whole.add_sorts(other)?];
-        let mut relations = [
-            (0..whole.relations.len()).collect(),
-            whole.add_relations(self, other, &sorts[1])?,
+
+        // The whole begins as this theory, whose sorts and relations so keep their numbers.
+        let own_sorts = Vec::from_iter(0..self.sorts.len());
+        let own_relations = Vec::from_iter(0..whole.relations.len());
+        let other_sorts = whole.add_sorts(other)?;
+        let other_relations = whole.add_relations(self, other, &other_sorts)?;
+
+        let sides = [
+            whole.translate(self, &own_sorts, own_relations),
+            whole.translate(other, &other_sorts, other_relations),
         ];
-        let mut sides = [Vec::new(), Vec::new()];
-        for (((theory, sorts), relations), side) in [self, other]
-            .into_iter()
-            .zip(&sorts)
-            .zip(&mut relations)
-            .zip(&mut sides)
-        {
-            for hidden in &theory.relations[relations.len()..] {
-                let mut hidden = Relation {
-                    sorts: hidden.sorts.iter().map(|&sort| sorts[sort]).collect(),
-                    ..hidden.clone()
-                };
-                match &mut hidden.origin {
-                    Origin::Test(test) => test.renumber(|read| relations[read]),
-                    Origin::Paths(of) => {
-                        (*of, hidden.given) =
-                            (relations[*of], whole.relations[relations[*of]].given)
-                    }
-                    _ => {}
-                }
-                relations.push(place_of(&mut whole.relations, hidden));
-            }
-            let constant = |own: &super::Constant| {
-                place_of(
-                    &mut whole.constants,
-                    super::Constant {
-                        sort: sorts[own.sort],
-                        ..own.clone()
-                    },
-                )
+        Ok((whole, sides))
+    }
+
+    /// The sentences of `part` in this theory's numbers, given those of its `sorts` and its visible
+    /// `relations`. Its constants and hidden relations are added.
+    fn translate(
+        &mut self,
+        part: &Self,
+        sorts: &[usize],
+        mut relations: Vec<usize>,
+    ) -> Vec<Sentence> {
+        self.add_hidden(part, sorts, &mut relations);
+        let add_constant = |own: &super::Constant| {
+            let constant = super::Constant {
+                sort: sorts[own.sort],
+                ..own.clone()
             };
-            let constants: Vec<usize> = theory.constants.iter().map(constant).collect();
-            side.clone_from(
-                &theory
-                    .without_categoricals(|_: &Categorical| true)
-                    .sentences,
-            );
-            for sentence in side {
-                sentence
-                    .variables
-                    .iter_mut()
-                    .for_each(|variable| variable.sort = sorts[variable.sort]);
-                for formula in [&mut sentence.guard, &mut sentence.body] {
-                    formula.rename(&|term| {
-                        if let Term::Constant(own) = term {
-                            Term::Constant(constants[own])
-                        } else {
-                            term
-                        }
-                    });
-                    formula.transform(&mut |part| {
-                        if let Formula::Atom(atom) = part {
-                            atom.relation = relations[atom.relation]
-                        }
-                    });
-                }
+            place_of(&mut self.constants, constant)
+        };
+        let constants: Vec<usize> = part.constants.iter().map(add_constant).collect();
+
+        let mut sentences = part
+            .without_categoricals(|_: &Categorical| true)
+            .sentences
+            .clone();
+        for sentence in &mut sentences {
+            for variable in &mut sentence.variables {
+                variable.sort = sorts[variable.sort];
+            }
+            for formula in [&mut sentence.guard, &mut sentence.body] {
+                formula.rename(&|term| match term {
+                    Term::Constant(own) => Term::Constant(constants[own]),
+                    Term::Variable(_) => term,
+                });
+                formula.transform(&mut |part| {
+                    if let Formula::Atom(atom) = part {
+                        atom.relation = relations[atom.relation];
+                    }
+                });
             }
         }
-        Ok((whole, sides))
+        sentences
+    }
+
+    /// Adds the hidden relations of `part`, and their numbers here to `relations`.
+    fn add_hidden(&mut self, part: &Self, sorts: &[usize], relations: &mut Vec<usize>) {
+        for hidden in &part.relations[relations.len()..] {
+            let mut hidden = Relation {
+                sorts: hidden.sorts.iter().map(|&sort| sorts[sort]).collect(),
+                ..hidden.clone()
+            };
+            match &mut hidden.origin {
+                Origin::Test(test) => test.renumber(|read| relations[read]),
+                Origin::Paths(of) => {
+                    *of = relations[*of];
+                    hidden.given = self.relations[*of].given;
+                }
+                _ => {}
+            }
+            relations.push(place_of(&mut self.relations, hidden));
+        }
     }
 
     fn add_sorts(&mut self, other: &Self) -> Result<Vec<usize>> {

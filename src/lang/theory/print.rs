@@ -197,14 +197,8 @@ impl Printer<'_, '_> {
         match formula {
             Formula::Const(value) => self.out += &value.to_string(),
             Formula::Atom(atom) => {
-                self.out += &(self.names.atom)(
-                    atom.relation,
-                    &atom
-                        .args
-                        .iter()
-                        .map(|&term| self.term(term))
-                        .collect::<Vec<_>>(),
-                )
+                let args: Vec<_> = atom.args.iter().map(|&term| self.term(term)).collect();
+                self.out += &(self.names.atom)(atom.relation, &args);
             }
             Formula::Equal(a, b) => self.out += &format!("{} = {}", self.term(*a), self.term(*b)),
             Formula::Not(part) => match **part {
@@ -217,7 +211,8 @@ impl Printer<'_, '_> {
                 }
             },
             Formula::Count(count, parts) => {
-                self.list(&format!("{}({}, ", words(*count).0, words(*count).1), parts)
+                let (word, number) = words(*count);
+                self.list(&format!("{word}({number}, "), parts);
             }
             Formula::Table { columns, rows } => {
                 self.list("table(", columns);
@@ -378,35 +373,39 @@ impl Display for Theory {
             writeln!(f, "mirror {one}, {other}")?;
         }
         writeln!(f)?;
+
         for group in self.sentences.chunk_by(|a, b| a.group == b.group) {
-            let line = |sentence: &Sentence| {
-                format!(
-                    "{}{}: {}",
-                    spell(&sentence.name),
-                    sentence.attributes,
-                    rule(self, sentence)
-                )
-            };
-            match group {
-                [alone]
-                    if alone.name == alone.group
-                        && alone.attributes.weight == alone.attributes.group_weight =>
-                {
-                    writeln!(f, "{}", line(alone))?
-                }
-                _ => {
-                    let attributes = Attributes {
-                        weight: group[0].attributes.group_weight,
-                        ..Attributes::default()
-                    };
-                    writeln!(f, "group {}{attributes} {{", spell(&group[0].group))?;
-                    group
-                        .iter()
-                        .try_for_each(|sentence| writeln!(f, "  {}", line(sentence)))?;
-                    writeln!(f, "}}")?;
-                }
-            }
+            write_group(f, self, group)?;
         }
         Ok(())
     }
+}
+
+fn write_group(f: &mut Formatter<'_>, theory: &Theory, group: &[Sentence]) -> fmt::Result {
+    let line = |sentence: &Sentence| {
+        format!(
+            "{}{}: {}",
+            spell(&sentence.name),
+            sentence.attributes,
+            rule(theory, sentence)
+        )
+    };
+
+    // A sentence outside any group is read as a group of its own name and weight.
+    if let [alone] = group
+        && alone.name == alone.group
+        && alone.attributes.weight == alone.attributes.group_weight
+    {
+        return writeln!(f, "{}", line(alone));
+    }
+
+    let attributes = Attributes {
+        weight: group[0].attributes.group_weight,
+        ..Attributes::default()
+    };
+    writeln!(f, "group {}{attributes} {{", spell(&group[0].group))?;
+    for sentence in group {
+        writeln!(f, "  {}", line(sentence))?;
+    }
+    writeln!(f, "}}")
 }

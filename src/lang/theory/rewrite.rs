@@ -2,6 +2,7 @@
 //! tasks that need that.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::{
     Atom, Categorical, Count, Formula, Order, Origin, Quantified, Quantifier, Relation, Sentence,
@@ -45,6 +46,7 @@ impl Sentence {
         if self.variables.len() == self.leading || theory.members.iter().all(Option::is_none) {
             return sentence;
         }
+
         sentence.body.transform(&mut |part| {
             if let Formula::Quantified(inner) = part
                 && self.is_determined(theory, inner)
@@ -56,6 +58,8 @@ impl Sentence {
         });
         guards.extend(Some(sentence.guard.take()).filter(|guard| *guard != Formula::Const(true)));
         sentence.guard = Formula::all(guards);
+
+        // The moved variables come after the leading ones, and before the remaining inner ones.
         let inner =
             (self.leading..self.variables.len()).filter(|variable| !moved.contains(variable));
         let order: Vec<usize> = (0..self.leading)
@@ -70,6 +74,7 @@ impl Sentence {
         [&mut sentence.guard, &mut sentence.body]
             .into_iter()
             .for_each(|part| part.renumber(&place));
+
         let variables = order
             .iter()
             .map(|&old| self.variables[old].clone())
@@ -277,48 +282,21 @@ impl Theory {
         sizes: &[usize],
         skips: impl Fn(usize) -> bool,
     ) -> Cow<'_, Self> {
-        let mut may_help = std::collections::BTreeMap::<usize, bool>::new();
-        for sentence in &self.sentences {
-            sentence.body.walk_signed(Some(true), &mut |part, sign| {
-                if let Formula::Atom(atom) = part
-                    && let Some(of) = self.doubtful_paths(atom.relation)
-                {
-                    *may_help.entry(of).or_default() |= sign != Some(false);
-                }
-            });
-        }
         let mut theory = Cow::Borrowed(self);
-        for (edges, may_help) in may_help {
+        for (edges, may_help) in self.closure_signs() {
             let theory = theory.to_mut();
-            let sort = self.relations[edges].sorts[0];
-            let name = format!("{}+", self.relations[edges].name());
-            let (pair, mut paths, mut rules) = (
-                |relation: usize, a: usize, b: usize| Formula::atom(relation, [a, b]),
-                edges,
-                Vec::new(),
-            );
-            if may_help && skips(edges) {
-                paths = theory.add_listed_edges(edges);
-            }
-            for _ in 0..if may_help {
-                sizes[sort].next_power_of_two().ilog2()
+            let (paths, rules) = if may_help {
+                let steps = if skips(edges) {
+                    theory.add_listed_edges(edges)
+                } else {
+                    edges
+                };
+                let size = sizes[self.relations[edges].sorts[0]];
+                theory.add_paths_by_doubling(edges, steps, size)
             } else {
-                1
-            } {
-                let longer = theory.add_bernoulli(name.clone(), vec![sort; 2], NEARLY_EVEN);
-                let halves = if may_help { paths } else { longer };
-                let chain = Formula::And(vec![pair(halves, 0, 2), pair(halves, 2, 1)]);
-                rules.extend([
-                    (2, 0, pair(paths, 0, 1).implies(pair(longer, 0, 1))),
-                    (3, 0, chain.clone().implies(pair(longer, 0, 1))),
-                ]);
-                let grounds = Formula::Or(vec![
-                    pair(paths, 0, 1),
-                    Formula::quantified(Quantifier::Exists, vec![2], chain),
-                ]);
-                rules.extend(may_help.then(|| (3, 1, pair(longer, 0, 1).implies(grounds))));
-                paths = longer;
-            }
+                theory.add_transitive_cover(edges)
+            };
+
             for sentence in &mut theory.sentences {
                 sentence.body.transform(&mut |part| {
                     if let Formula::Atom(atom) = part
@@ -332,13 +310,73 @@ impl Theory {
                     }
                 });
             }
-            theory
-                .sentences
-                .extend(rules.into_iter().map(|(count, inner, body)| {
-                    Sentence::made(name.clone(), &vec![sort; count], inner, body)
-                }));
+            theory.sentences.extend(rules);
         }
         theory
+    }
+
+    /// For each relation of beliefs whose closure is read, whether a path can ever help a rule hold.
+    fn closure_signs(&self) -> BTreeMap<usize, bool> {
+        let mut may_help = BTreeMap::<usize, bool>::new();
+        for sentence in &self.sentences {
+            sentence.body.walk_signed(Some(true), &mut |part, sign| {
+                if let Formula::Atom(atom) = part
+                    && let Some(of) = self.doubtful_paths(atom.relation)
+                {
+                    *may_help.entry(of).or_default() |= sign != Some(false);
+                }
+            });
+        }
+        may_help
+    }
+
+    /// A transitive relation that holds of the edges, and the rules that make it so.
+    fn add_transitive_cover(&mut self, edges: usize) -> (usize, Vec<Sentence>) {
+        let sort = self.relations[edges].sorts[0];
+        let name = format!("{}+", self.relations[edges].name());
+        let cover = self.add_bernoulli(name.clone(), vec![sort; 2], NEARLY_EVEN);
+
+        let holds = Formula::atom(cover, [0, 1]);
+        let rules = vec![
+            Sentence::made(
+                name.clone(),
+                &[sort; 2],
+                0,
+                Formula::atom(edges, [0, 1]).implies(holds.clone()),
+            ),
+            Sentence::made(name, &[sort; 3], 0, two_steps(cover).implies(holds)),
+        ];
+        (cover, rules)
+    }
+
+    /// The relation that holds just where a path of `steps` leads, among `size` objects, and the rules
+    /// that define it.
+    fn add_paths_by_doubling(
+        &mut self,
+        edges: usize,
+        steps: usize,
+        size: usize,
+    ) -> (usize, Vec<Sentence>) {
+        let sort = self.relations[edges].sorts[0];
+        let name = format!("{}+", self.relations[edges].name());
+        let rule = |variables: usize, inner: usize, body| {
+            Sentence::made(name.clone(), &vec![sort; variables], inner, body)
+        };
+
+        let mut paths = steps;
+        let mut rules = Vec::new();
+        for _ in 0..size.next_power_of_two().ilog2() {
+            let doubled = self.add_bernoulli(name.clone(), vec![sort; 2], NEARLY_EVEN);
+            let [short, long] = [paths, doubled].map(|relation| Formula::atom(relation, [0, 1]));
+            let through_some = Formula::quantified(Quantifier::Exists, vec![2], two_steps(paths));
+            rules.extend([
+                rule(2, 0, short.clone().implies(long.clone())),
+                rule(3, 0, two_steps(paths).implies(long.clone())),
+                rule(3, 1, long.implies(Formula::Or(vec![short, through_some]))),
+            ]);
+            paths = doubled;
+        }
+        (paths, rules)
     }
 
     /// Adds a relation that equals `edges` where the data lists it, and is false elsewhere. A rule
@@ -417,4 +455,12 @@ impl Theory {
         }
         theory
     }
+}
+
+/// The relation leads from variable 0 to variable 1 by way of variable 2.
+fn two_steps(relation: usize) -> Formula {
+    Formula::And(vec![
+        Formula::atom(relation, [0, 2]),
+        Formula::atom(relation, [2, 1]),
+    ])
 }

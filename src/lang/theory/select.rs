@@ -25,21 +25,9 @@ impl Theory {
             .map(AsRef::as_ref)
             .find(|name| !all.contains(name))
         {
-            let help = closest(name, known())
-                .map(|meant| format!("did you mean `{meant}`?"))
-                .unwrap_or_else(|| {
-                    let mut groups: Vec<&str> =
-                        self.sentences.iter().map(Sentence::group).collect();
-                    groups.dedup();
-                    let more = if groups.len() > 12 { ", …" } else { "" };
-                    format!("it has {}{more}", groups[..groups.len().min(12)].join(", "))
-                });
-            let message = format!(
-                "the theory has no sentence or group called `{}`",
-                printable(name)
-            );
-            return Err(Error::usage(message).help(printable(&help)));
+            return Err(self.unknown_name(name, closest(name, known())));
         }
+
         let wanted: FxHashSet<&str> = if names.is_empty() {
             all
         } else {
@@ -53,6 +41,26 @@ impl Theory {
             wanted.contains(sentence.name()) || wanted.contains(sentence.group())
         });
         Ok(theory)
+    }
+
+    fn unknown_name(&self, name: &str, meant: Option<&str>) -> Error {
+        const SHOWN: usize = 12;
+        let help = match meant {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => {
+                let mut groups: Vec<&str> = self.sentences.iter().map(Sentence::group).collect();
+                groups.dedup();
+                let more = if groups.len() > SHOWN { ", …" } else { "" };
+                groups.truncate(SHOWN);
+                format!("it has {}{more}", groups.join(", "))
+            }
+        };
+
+        let message = format!(
+            "the theory has no sentence or group called `{}`",
+            printable(name)
+        );
+        Error::usage(message).help(printable(&help))
     }
 
     /// The theory with its sentences conjoined on their variables' names into one, called `joint`.

@@ -236,36 +236,14 @@ impl<'a> Writer<'a> {
             Formula::Not(part) => format!("~ {}", self.formula(part)?),
             Formula::And(parts) => all(self.each(parts)?),
             Formula::Or(parts) => any(self.each(parts)?),
-            Formula::Xor(parts) => {
-                let mut parts = self.each(parts)?;
-                while parts.len() > 1 {
-                    parts = parts
-                        .chunks(2)
-                        .map(|two| joined(two.to_vec(), " <~> ", ""))
-                        .collect();
-                }
-                any(parts)
-            }
+            Formula::Xor(parts) => odd(self.each(parts)?),
             Formula::Implies(a, b) => format!("({} => {})", self.formula(a)?, self.formula(b)?),
             Formula::Iff(a, b) => format!("({} <=> {})", self.formula(a)?, self.formula(b)?),
             Formula::Count(count, parts) => {
                 let parts = self.each(parts)?;
                 counted(*count, |k| at_least(k, &parts))?
             }
-            Formula::Table { columns, rows } => {
-                let columns = self.each(columns)?;
-                let cell = |(column, &holds): (&String, &bool)| {
-                    if holds {
-                        column.clone()
-                    } else {
-                        format!("~ {column}")
-                    }
-                };
-                any(rows
-                    .iter()
-                    .map(|row| all(columns.iter().zip(row).map(cell).collect()))
-                    .collect())
-            }
+            Formula::Table { columns, rows } => some_row(&self.each(columns)?, rows),
             Formula::Quantified(inner) => match inner.quantifier {
                 Quantifier::Forall => self.forall(&inner.variables, &inner.guard, &inner.body)?,
                 Quantifier::Exists => self.exist(1, &inner.variables, &inner.guard, &inner.body)?,
@@ -376,4 +354,27 @@ fn facts_axiom(relation: &Relation, facts: &[(Vec<String>, f64)]) -> String {
     } else {
         format!("! [{}] : ({atom} <=> {listed})", variables.join(", "))
     }
+}
+
+/// TPTP's `<~>` takes just two operands. A balanced tree of them keeps the nesting shallow.
+fn odd(mut parts: Vec<String>) -> String {
+    while parts.len() > 1 {
+        parts = parts
+            .chunks(2)
+            .map(|two| joined(two.to_vec(), " <~> ", ""))
+            .collect();
+    }
+    any(parts)
+}
+
+fn some_row(columns: &[String], rows: &[Vec<bool>]) -> String {
+    let cell = |(column, &holds): (&String, &bool)| {
+        if holds {
+            column.clone()
+        } else {
+            format!("~ {column}")
+        }
+    };
+    let row = |row: &Vec<bool>| all(columns.iter().zip(row).map(cell).collect());
+    any(rows.iter().map(row).collect())
 }

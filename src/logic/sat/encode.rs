@@ -163,6 +163,23 @@ impl Encoder {
 
 /// Constraints over six variables that have the truth table `table`.
 fn implicates(table: u64) -> Constraints {
+    let (pairs, others): (Vec<_>, Vec<_>) = prime_implicates(table)
+        .into_iter()
+        .partition(|clause| clause.len() == 2);
+
+    let mut out = Constraints::over(COLUMNS.len());
+    for clause in others {
+        out.require(1, clause);
+    }
+    // If every two of some literals form a clause, then at most one of them fails.
+    for clique in cover_by_cliques(&pairs) {
+        out.require(clique.len() - 1, clique);
+    }
+    out
+}
+
+/// The clauses that follow from `table`, and would not without any one of their literals.
+fn prime_implicates(table: u64) -> Vec<Vec<Literal>> {
     let rows = |literal: Literal| {
         if literal.value() {
             COLUMNS[literal.var()]
@@ -170,6 +187,8 @@ fn implicates(table: u64) -> Constraints {
             !COLUMNS[literal.var()]
         }
     };
+
+    // Six variables have only 729 clauses, so all are tried.
     let mut clauses: Vec<Vec<Literal>> = vec![Vec::new()];
     for var in 0..COLUMNS.len() {
         for index in 0..clauses.len() {
@@ -178,6 +197,7 @@ fn implicates(table: u64) -> Constraints {
             clauses.extend(longer);
         }
     }
+
     let follows = |clause: &[Literal], without: Option<Literal>| {
         clause
             .iter()
@@ -188,19 +208,20 @@ fn implicates(table: u64) -> Constraints {
     clauses.retain(|clause| {
         follows(clause, None) && !clause.iter().any(|&literal| follows(clause, Some(literal)))
     });
-    let (pairs, others): (Vec<_>, Vec<_>) =
-        clauses.into_iter().partition(|clause| clause.len() == 2);
-    let mut out = Constraints::over(COLUMNS.len());
-    others.into_iter().for_each(|clause| out.require(1, clause));
-    // If every two of some literals form a clause, then at most one of them fails.
+    clauses
+}
+
+/// Maximal cliques, found greedily, that between them hold each of the `pairs`.
+fn cover_by_cliques(pairs: &[Vec<Literal>]) -> Vec<Vec<Literal>> {
     let mut cliques: Vec<Vec<Literal>> = Vec::new();
-    for pair in &pairs {
+    for pair in pairs {
         if cliques
             .iter()
             .any(|clique| pair.iter().all(|literal| clique.contains(literal)))
         {
             continue;
         }
+
         let mut clique = pair.clone();
         for &next in pairs.iter().flatten() {
             if clique.iter().all(|&member| {
@@ -211,8 +232,7 @@ fn implicates(table: u64) -> Constraints {
                 clique.push(next);
             }
         }
-        out.require(clique.len() - 1, clique.iter().copied());
         cliques.push(clique);
     }
-    out
+    cliques
 }

@@ -16,7 +16,8 @@ use values::Values;
 const OLDEST_OPSET: i64 = 7;
 
 pub(super) fn conform(model: &mut ModelProto) -> Result<()> {
-    // A model of other operators alone need name no version, and the runtime will refuse those.
+    // A model whose operators are all of other domains need name no version, and the runtime will
+    // refuse those.
     let opset = proto::opset(model).unwrap_or(i64::MAX);
     if opset < OLDEST_OPSET {
         return Err(
@@ -149,7 +150,7 @@ impl Rewriter {
         }
 
         let has_input = |place: usize| node.input.get(place).is_some_and(|name| !name.is_empty());
-        let is_zero = |place| self.values.input(node, place).is_zero;
+        let is_known_zero = |place| self.values.input(node, place).is_zero;
         let has_text = |name, text| {
             node.attribute(name)
                 .is_some_and(|attribute| attribute.s.as_deref() == Some(text))
@@ -163,7 +164,7 @@ impl Rewriter {
                 Err(in_training_mode(node))
             }
             // Its inputs after the data are the share to drop, and whether it is training.
-            Some("Dropout") if has_input(2) && !is_zero(1) && !is_zero(2) => {
+            Some("Dropout") if has_input(2) && !is_known_zero(1) && !is_known_zero(2) => {
                 Err(in_training_mode(node))
             }
             Some("BitCast" | "DynamicQuantizeLinear" | "NonMaxSuppression") => {
@@ -214,6 +215,8 @@ impl Rewriter {
             }
             _ => return self.nodes.push(node),
         };
+
+        // The result takes the name of the old output, so that its readers need no change.
         self.add("Identity", &[&replacement], []);
         if let Some(last) = self.nodes.last_mut() {
             last.output = vec![output.clone()];
@@ -245,6 +248,7 @@ impl Rewriter {
             return self.add_node(node);
         }
 
+        // A slice from the last element, backwards, to before the first, reverses the axis.
         let axis = node.integer("axis").unwrap_or(0);
         let [minus_one, past_first, axes] =
             [-1, i32::MIN.into(), axis].map(|value| self.constant(&[1], value));
@@ -282,6 +286,7 @@ impl Rewriter {
 
     /// The runtime leaves an axis of size 1 after the product of a stack of matrices with a vector.
     fn product_with_vector(&mut self, node: NodeProto) -> String {
+        // The shape of a shape is the rank.
         let [left_rank, right_rank] = [0, 1].map(|place| {
             let shape = self.add("Shape", &[&node.input[place]], []);
             self.add("Shape", &[&shape], [])
@@ -300,6 +305,8 @@ impl Rewriter {
     /// The runtime takes a divisor of one element for a scalar, and loses its axes. It also
     /// multiplies by the reciprocal, so that 41 / 41 falls short of 1.
     fn quotient(&mut self, mut node: NodeProto) -> String {
+        // Expanding the divisor keeps it from passing for a scalar, and expanding the quotient restores
+        // any axes that were lost even so.
         let divisor = self.expand_like(&node.input[1], &node.input[0]);
         node.input[1].clone_from(&divisor);
         let quotient = self.add_node(node);

@@ -164,6 +164,7 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
         tasks,
     )
         .hash(&mut hasher);
+
     for sentence in &instance.theory.sentences {
         (
             &sentence.name,
@@ -173,6 +174,7 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
         )
             .hash(&mut hasher);
     }
+    // These hold floats, which cannot be hashed, but their text can.
     let attributes: Vec<_> = instance
         .theory
         .sentences
@@ -184,6 +186,7 @@ fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize])
         &instance.theory.relations[instance.theory.relations().len()..]
     )
     .hash(&mut hasher);
+
     for domain in &instance.domains {
         (0..domain.len()).for_each(|object| domain.name(object).hash(&mut hasher));
     }

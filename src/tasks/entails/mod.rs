@@ -250,7 +250,7 @@ impl Inquiry<'_> {
 
         for level in 1..=most.min(sizes.settling) {
             let Some(all) = sizes.at_level(level) else {
-                return Ok(self.given_up(found, level));
+                return Ok(given_up(found, level, StopReason::OutOfTime));
             };
 
             for sizes in &all {

@@ -80,6 +80,7 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
         focus.neighbours[0][above].push(below);
         focus.neighbours[1][below].push(above);
     }
+
     for rule in std::mem::take(&mut draft.rules) {
         if rule.body.atoms().iter().all(|atom| kept[atom.relation]) {
             draft.rules.push(rule);
@@ -87,20 +88,28 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
         } else if !is_certain(&rule) {
             continue;
         }
+
+        focus.rewrite(&rule, &mut draft.rules);
+    }
+}
+
+impl Focus<'_> {
+    /// Adds to `rules` what follows from `rule` about the kept symbols alone.
+    fn rewrite(&mut self, rule: &Rule, rules: &mut Vec<Rule>) {
+        let is_dropped_subsumption = |a: &Formula, b: &Formula| matches!((a, b), (Formula::Atom(a), Formula::Atom(b)) if !self.kept[a.relation] && a.args == b.args);
         let ways = match &rule.body {
             // The rules of the kept symbols below it say as much.
-            Formula::Implies(a, b) if matches!((&**a, &**b), (Formula::Atom(a), Formula::Atom(b)) if !kept[a.relation] && a.args == b.args) => {
-                Vec::new()
-            }
+            Formula::Implies(a, b) if is_dropped_subsumption(a, b) => Vec::new(),
             Formula::Iff(a, b) => vec![
                 Formula::Implies(a.clone(), b.clone()),
                 Formula::Implies(b.clone(), a.clone()),
             ],
             body => vec![body.clone()],
         };
+
         for body in ways
             .iter()
-            .flat_map(|way| split(focus.bound(way, true).simplified()))
+            .flat_map(|way| split(self.bound(way, true).simplified()))
         {
             let Some(first) = body.atoms().first().map(|atom| atom.relation) else {
                 continue;
@@ -111,7 +120,7 @@ pub(super) fn keep(draft: &mut Draft, kept: &[bool]) {
                 Title::Of(_, kind) => Title::Of(first, kind),
                 Title::Pattern(..) => Title::Of(first, "rule"),
             };
-            draft.rules.push(Rule {
+            rules.push(Rule {
                 title,
                 body,
                 strength: rule.strength,
@@ -183,9 +192,11 @@ impl Focus<'_> {
         let mut each = |parts: &[Formula], weaker: bool| {
             parts.iter().map(|part| self.bound(part, weaker)).collect()
         };
+
         match formula {
             Formula::And(parts) => Formula::And(each(parts, weaker)),
             Formula::Or(parts) => Formula::Or(each(parts, weaker)),
+            // Under a negation, an upper limit or a premise, the direction turns round.
             Formula::Count(Count::AtMost(k), parts) => {
                 Formula::Count(Count::AtMost(*k), each(parts, !weaker))
             }

@@ -29,6 +29,7 @@ impl Formula {
                 }
                 (a, b) => Self::Iff(Box::new(a), Box::new(b)),
             },
+            // A part that is false adds nothing to a count.
             Self::Count(count, parts) => {
                 let parts: Vec<Self> = parts
                     .into_iter()

@@ -1,5 +1,5 @@
-//! The best bound that all the nodes' hulls give together: a linear programme, by the dual simplex
-//! method.
+//! The least upper bound that all the nodes' hulls give together: a linear programme, maximised by
+//! the dual simplex method.
 //!
 //! Constraints are found as they are violated, from the root downwards, so a bound that needs only
 //! the last layers never looks at the first. The tableau is not trusted. It yields multipliers, and
@@ -10,7 +10,8 @@ use super::unary::Range;
 use crate::base::Clock;
 use crate::onnx::network::AffineExpr;
 
-/// Each cost is changed by about this much over its variable's range, which breaks ties.
+/// Each cost is changed by about this much over its variable's range, which breaks ties. Like the
+/// tolerances below, it bears on how tight a bound is, and never on whether it is sound.
 const PERTURBATION: f64 = 1e-8;
 
 /// `own` times a node plus `slopes` times its arguments is at most `limit`.
@@ -41,7 +42,7 @@ pub(super) struct Solution {
     /// Minus infinity if no point meets the constraints.
     pub bound: f64,
     pub values: Vec<f64>,
-    /// By node, how much the bound would fall if its hull were a unit nearer.
+    /// By node, how much the bound would fall if its hull and its range were a unit nearer.
     pub sensitivities: Vec<f64>,
 }
 
@@ -97,11 +98,15 @@ pub(super) fn solve(bounds: &Bounds<'_>, target: f64, clock: &Clock) -> Solution
 
     // Any stop is sound, so the steps are limited in place of a rule against cycling.
     for step in 1..20 * count + 200 {
+        // The nudges may have kept the point a little short of the optimum, hence the margin.
         let is_low_enough =
             objective.root.at(&tableau.values) < target - 4.0 * PERTURBATION * count as f64;
         if is_low_enough || step % 32 == 0 && clock.expired() {
             break;
         }
+
+        // `levels` has the first node of each stage, from the root down. A stage's hulls are let in
+        // once those above it are met.
         let Some((violated, excess)) =
             tableau.violated(objective.levels.get(level).copied().unwrap_or(0))
         else {
@@ -140,17 +145,20 @@ impl<'a> Tableau<'a> {
             .terms
             .iter()
             .for_each(|&(node, factor)| costs[node as usize] += factor);
+
         let spans: Vec<f64> = bounds
             .nodes
             .iter()
             .map(|known| width(known.value))
             .collect();
         let sides: Vec<usize> = costs.iter().map(|&cost| usize::from(cost > 0.0)).collect();
+
         // Multiples of the golden ratio make all the perturbations differ.
         let nudge = |node: usize| {
             PERTURBATION * (0.5 + (node as f64 * 0.618_033_988_749_895).fract())
                 / spans[node].max(1e-3)
         };
+
         Self {
             bounds,
             columns: sides
@@ -281,21 +289,22 @@ impl<'a> Tableau<'a> {
                     .zip(slopes)
                     .for_each(|(sum, slope)| *sum += factor * slope),
                 &Row::Column(column) => {
-                    if let Active::End(_, side) = self.columns[column] {
-                        row[column] -= factor * side;
+                    if let Active::End(_, sign) = self.columns[column] {
+                        row[column] -= factor * sign;
                     }
                 }
             }
         };
         match tight {
-            Active::End(node, side) => add((node, side)),
+            Active::End(node, sign) => add((node, sign)),
             Active::Cut(cut) => self.terms(cut).for_each(add),
         }
         (row, span)
     }
 
     /// The bound-flipping ratio test: the column that gives way to a violated constraint, and those
-    /// whose nodes would reach their other ends first. `None` if no slack can mend the constraint.
+    /// whose nodes would reach their other ends first. `None` if no slack reduces the excess. If all of
+    /// them together fall short, the last gives way even so, and a later step finds the violation.
     fn ratio_test(&self, row: &[f64], mut excess: f64, span: f64) -> Option<(usize, Vec<usize>)> {
         let useful =
             (0..row.len()).filter(|&column| -row[column] * self.spans[column] > 1e-11 * span);
@@ -316,13 +325,15 @@ impl<'a> Tableau<'a> {
         }
     }
 
-    /// Moves the node of a column to the other end of its range.
+    /// Moves the node of a column to the other end of its range. Its cost turns positive, until the
+    /// pivot that follows.
     fn flip(&mut self, column: usize) {
         let Active::End(node, sign) = self.columns[column] else {
             return;
         };
-        self.columns[column] = Active::End(node, -sign);
-        self.values[node] = self.bounds.nodes[node].value[usize::from(sign < 0.0)];
+        let sign = -sign;
+        self.columns[column] = Active::End(node, sign);
+        self.values[node] = self.bounds.nodes[node].value[usize::from(sign > 0.0)];
         self.costs[column] = -self.costs[column];
 
         for (row, value) in self.rows.iter_mut().zip(&mut self.values) {
@@ -354,7 +365,9 @@ impl<'a> Tableau<'a> {
             self.rows[node] = Row::Slopes(slopes);
         }
 
-        // Substitutes the new slack for the old in one row, and gives the change in its value.
+        // The new slack is s = −excess − Σ row[j]·s[j], so the one that it replaces is
+        // −(excess + s + Σ of the others) / divisor. With a 1 in `row` for s, one loop substitutes that
+        // into a row of the tableau. It gives the change in the row's value.
         let divisor = std::mem::replace(&mut row[entering], 1.0);
         let eliminate = |slopes: &mut [f64]| {
             let scale = std::mem::take(&mut slopes[entering]) / divisor;
@@ -419,7 +432,8 @@ impl<'a> Tableau<'a> {
             factors[node as usize] += factor;
         }
 
-        // The size and the number of the summands bound the rounding.
+        // The size and the number of the summands bound the rounding. `mass` is the sum of their
+        // magnitudes, and each addition errs by at most an epsilon of that.
         let mut mass = self.bounds.mass(expr);
         let mut summands = 0;
         for (cut, multiplier) in cuts {

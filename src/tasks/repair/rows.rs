@@ -52,7 +52,7 @@ impl Rows {
         let parts: Vec<Vec<GroundAtom>> = (0..self.0.len())
             .into_par_iter()
             .map(part)
-            .collect::<Result<_, _>>()?;
+            .collect::<Result<_, Failure>>()?;
         let mut flips = parts.concat();
         flips.par_sort_unstable();
         Ok(Found { flips, gap: None })

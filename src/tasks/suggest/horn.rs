@@ -13,6 +13,7 @@ use super::graph::{Graph, Link, NEAR};
 use super::miner::Miner;
 use crate::base::option;
 use crate::base::text::thousands;
+use crate::query::Join;
 use crate::{Error, Result};
 
 /// The most different rules that have any support. Each takes about 100 bytes.
@@ -31,24 +32,27 @@ impl Miner<'_> {
                 .filter(|(_, support)| support[0] >= self.options.min_support),
         );
         supports.sort_unstable();
+
         let sizes: Vec<u64> = self
             .known
             .relations
             .iter()
             .map(|(_, facts)| facts.iter().filter(|fact| self.side(fact[0]) == 0).count() as u64)
             .collect();
+
+        // The rules with one body share the count of its premises.
         let of_body = |marks: &mut Marks, rules: &[((Body, Link), [u64; 2])]| {
             self.clock.poll()?;
-            let (body, heads) = (
-                &rules[0].0.0,
-                Vec::from_iter(rules.iter().map(|rule| rule.0.1)),
-            );
-            let most = rules.iter().map(|rule| rule.1[0]).max().unwrap_or(0) as f64
-                / self.options.min_confidence;
+            let ((body, _), _) = &rules[0];
+            let heads = Vec::from_iter(rules.iter().map(|&((_, head), _)| head));
+            // With more premises than this, no head could be confident enough.
+            let best_support = rules.iter().map(|(_, support)| support[0]).max();
+            let most = best_support.unwrap_or(0) as f64 / self.options.min_confidence;
             let Some((premises, known)) = self.premises(graph, body, &heads, most + 1.0, marks)
             else {
                 return Ok(Vec::new());
             };
+
             let candidate =
                 |(((_, head), support), known): (&((Body, Link), [u64; 2]), u64)| Candidate {
                     claim: Claim::Horn(body.clone(), *head),
@@ -58,6 +62,7 @@ impl Miner<'_> {
                 };
             Ok(rules.iter().zip(known).map(candidate).collect())
         };
+
         // A few bodies take most of the time, so each is handed out by itself.
         let found = supports
             .chunk_by(|a, b| a.0.0 == b.0.0)
@@ -113,84 +118,79 @@ impl Miner<'_> {
         let joins: Vec<_> = (2..self.options.max_atoms)
             .map(|length| (length, inner(length)))
             .collect();
-        let too_many = |supports: Supports| match supports.len() > CANDIDATE_LIMIT {
-            true => Err(Error::limit(format!(
-                "more than {} rules have some support",
-                thousands(CANDIDATE_LIMIT as u128)
-            ))
-            .help(format!(
-                "give a lower {}, or fewer relations",
-                option("max-atoms")
-            ))),
-            false => Ok(supports),
-        };
-        let from = |mut supports: Supports, x: u32| {
+
+        let count_from = |mut supports: Supports, x: u32| {
             let mut bodies = Vec::new();
-            for y in graph
-                .neighbours(x)
-                .chunk_by(PartialEq::eq)
-                .map(|same| same[0])
-            {
+            for same in graph.neighbours(x).chunk_by(PartialEq::eq) {
+                let y = same[0];
+                // An odd link is a relation read backwards. The pair (y, x) has it for a head.
                 let links = graph.links(x, y);
-                if links.iter().all(|link| link % 2 == 1) {
+                let heads = || links.iter().filter(|&link| link % 2 == 0);
+                if heads().next().is_none() {
                     continue;
                 }
                 self.clock.poll()?;
-                bodies.clear();
-                bodies.extend(links.iter().map(|&link| Body::Path(smallvec![link])));
-                let pairs = links.iter().enumerate().flat_map(|(place, &a)| {
-                    links[place + 1..].iter().map(move |&b| Body::Both([a, b]))
-                });
-                bodies.extend(pairs.filter(|_| self.options.max_atoms > 2));
-                // The join starts from the end that has fewer neighbours.
-                let turned = graph.neighbours(x).len() > graph.neighbours(y).len();
-                for (length, join) in &joins {
-                    let mut objects = if turned { [y, x, 0, 0] } else { [x, y, 0, 0] };
-                    join.each(graph, &[graph.size(); 4], &mut objects, &mut |objects| {
-                        let mut stops: SmallVec<[u32; 4]> = objects[2..=*length].into();
-                        stops[..if turned { length - 1 } else { 0 }].reverse();
-                        stops.push(y);
-                        spell_out(graph, x, &stops, &mut SmallVec::new(), &mut bodies);
-                        true
-                    });
-                }
-                bodies.sort_unstable();
-                bodies.dedup();
-                for (body, &head) in bodies.iter().flat_map(|body| {
-                    links
-                        .iter()
-                        .filter(|&link| link % 2 == 0)
-                        .map(move |head| (body, head))
-                }) {
-                    if body.atoms().all(|atom| atom != (head, [0, 1])) {
-                        supports.entry((body.clone(), head)).or_default()[self.side(x)] += 1;
+
+                self.bodies_between(graph, &joins, [x, y], &mut bodies);
+                for body in &bodies {
+                    for &head in heads() {
+                        if body.atoms().all(|atom| atom != (head, [0, 1])) {
+                            supports.entry((body.clone(), head)).or_default()[self.side(x)] += 1;
+                        }
                     }
                 }
             }
-            too_many(supports)
+            within_limit(supports)
         };
-        let merged = |mut all: Supports, more: Supports| {
-            more.into_iter().for_each(|(rule, more)| {
-                all.entry(rule)
-                    .or_default()
-                    .iter_mut()
-                    .zip(more)
-                    .for_each(|(sum, more)| *sum += more)
-            });
-            too_many(all)
-        };
+
         // Each thread takes every so many objects, so that there are few tables to merge.
         let threads = rayon::current_num_threads();
         let share = |first: usize| {
             (first as u32..graph.size() as u32)
                 .step_by(threads)
-                .try_fold(Supports::default(), from)
+                .try_fold(Supports::default(), count_from)
         };
         (0..threads)
             .into_par_iter()
             .map(share)
             .try_reduce_with(merged)
             .unwrap_or_else(|| Ok(Supports::default()))
+    }
+
+    /// Fills `bodies` with those that hold of x and y, each once. `joins` find the paths of each length.
+    fn bodies_between(
+        &self,
+        graph: &Graph,
+        joins: &[(usize, Join<Link>)],
+        [x, y]: [u32; 2],
+        bodies: &mut Vec<Body>,
+    ) {
+        let links = graph.links(x, y);
+        bodies.clear();
+        bodies.extend(links.iter().map(|&link| Body::Path(smallvec![link])));
+        if self.options.max_atoms > 2 {
+            for (place, &a) in links.iter().enumerate() {
+                bodies.extend(links[place + 1..].iter().map(|&b| Body::Both([a, b])));
+            }
+        }
+
+        // The join starts from the end that has fewer neighbours.
+        let turned = graph.neighbours(x).len() > graph.neighbours(y).len();
+        for (length, join) in joins {
+            let mut objects = if turned { [y, x, 0, 0] } else { [x, y, 0, 0] };
+            join.each(graph, &[graph.size(); 4], &mut objects, &mut |objects| {
+                let mut stops: SmallVec<[u32; 4]> = objects[2..=*length].into();
+                if turned {
+                    stops.reverse();
+                }
+                stops.push(y);
+                spell_out(graph, x, &stops, &mut SmallVec::new(), bodies);
+                true
+            });
+        }
+
+        bodies.sort_unstable();
+        bodies.dedup();
     }
 
     /// The distinct pairs of which the body holds, by side; and for each head, those of which it
@@ -209,9 +209,14 @@ impl Miner<'_> {
             1
         };
         let join = graph.join(body.atoms(), &Vec::from_iter(1..=last));
-        let (mut premises, mut starts, mut ends) = ([0; 2], Vec::new(), Vec::new());
+
+        // The pairs on side 0 are counted by their starts here, and by their ends in `marks`.
+        let mut premises = [0; 2];
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
         for &x in &graph.subjects[body.links()[0] as usize] {
-            let (counted, mut pairs) = (u32::from(self.side(x) == 0), 0);
+            let counted = u32::from(self.side(x) == 0);
+            let mut pairs = 0;
             join.each(
                 graph,
                 &[graph.size(); 4],
@@ -220,7 +225,9 @@ impl Miner<'_> {
                     let (last, count) = &mut marks.0[objects[1] as usize];
                     if *last != x {
                         ends.extend((*last == Marks::NONE).then_some(objects[1]));
-                        (*last, *count, pairs) = (x, *count + counted, pairs + 1);
+                        *last = x;
+                        *count += counted;
+                        pairs += 1;
                     }
                     true
                 },
@@ -231,13 +238,14 @@ impl Miner<'_> {
                 break;
             }
         }
+
+        // Reading a mark clears it for the next body.
         let pairs_at = |y: u32| {
-            (
-                y,
-                u64::from(std::mem::replace(&mut marks.0[y as usize], (Marks::NONE, 0)).1),
-            )
+            let (_, count) = std::mem::replace(&mut marks.0[y as usize], (Marks::NONE, 0));
+            (y, u64::from(count))
         };
         let sides = [starts, ends.into_iter().map(pairs_at).collect()];
+
         let known = |&head: &Link| {
             let side = usize::from(
                 graph.subjects[head as usize].len() < graph.subjects[head as usize + 1].len(),
@@ -279,4 +287,26 @@ fn spell_out(
         spell_out(graph, next, stops, path, bodies);
         path.pop();
     }
+}
+
+fn merged(mut all: Supports, more: Supports) -> Result<Supports> {
+    for (rule, counts) in more {
+        for (sum, count) in all.entry(rule).or_default().iter_mut().zip(counts) {
+            *sum += count;
+        }
+    }
+    within_limit(all)
+}
+
+fn within_limit(supports: Supports) -> Result<Supports> {
+    if supports.len() <= CANDIDATE_LIMIT {
+        return Ok(supports);
+    }
+    let limit = thousands(CANDIDATE_LIMIT as u128);
+    Err(
+        Error::limit(format!("more than {limit} rules have some support")).help(format!(
+            "give a lower {}, or fewer relations",
+            option("max-atoms")
+        )),
+    )
 }

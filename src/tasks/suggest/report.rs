@@ -73,6 +73,7 @@ impl Suggestions {
 
 /// A claim's name and its formula.
 fn words(known: &Known, claim: &Claim) -> (String, String) {
+    // A link is twice its relation's number, plus 1 if it is read backwards. Labels follow relations.
     let label = |link: Link| (link as usize / 2).checked_sub(known.relations.len());
     let name = |link: Link| {
         label(link).map_or_else(
@@ -88,6 +89,7 @@ fn words(known: &Known, claim: &Claim) -> (String, String) {
             format!("{}({a}, {b})", spell(name(link)))
         }
     };
+
     match *claim {
         Claim::Functional(link) => {
             let kind = if link % 2 == 0 {

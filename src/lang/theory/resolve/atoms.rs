@@ -4,7 +4,7 @@
 //! becomes a variable that is quantified around its atom: `exists n where a + b = n. sum(x, y, n)`.
 
 use super::errors::Result;
-use super::resolver::{BareName, HIDDEN};
+use super::resolver::{BareName, HIDDEN, NumberUse};
 use super::scope::{Mention, Scope, substitute};
 use super::sorts::Slot;
 use crate::lang::syntax::ast::{Name, Operand, OperandKind};
@@ -21,6 +21,7 @@ impl<'a> Scope<'a, '_> {
 
     fn constant(&mut self, name: Name) -> Value {
         let slot = self.resolver.sorts.open(name.span);
+        // Until the sorts are settled, the constant's `sort` holds its slot.
         self.resolver.constants.push((
             Constant {
                 name: name.text.clone(),
@@ -42,70 +43,84 @@ impl<'a> Scope<'a, '_> {
             .is_some_and(|index| self.resolver.signature.entries[index].relation.number)
     }
 
+    /// What a name stands for. In order: a constant if it is quoted, a bound variable, a definition's
+    /// parameter, a number with no arguments, and last an object or a free variable.
     fn named(&mut self, name: &'a Name) -> Result<Value> {
         self.resolver.grow(1 + name.text.len() / 16, self.span)?;
         if name.quoted {
             return Ok(self.constant(name.clone()));
         }
+
+        // A definition cannot see the variables that are bound where it is used.
+        let visible = &self.bound[self.frame.as_ref().map_or(0, |frame| frame.outside)..];
         let is_it = |&variable: &usize| self.locals[variable].name.text == name.text;
-        let bound = self.bound[self.frame.as_ref().map_or(0, |frame| frame.outside)..]
-            .iter()
-            .copied()
-            .rfind(is_it);
-        let parameter = self
-            .frame
-            .iter()
-            .flat_map(|frame| &frame.parameters)
-            .find(|parameter| parameter.0 == name.text);
-        let is_scalar = self.is_number(name)
-            && self.resolver.signature.find(name).is_some_and(|index| {
-                self.resolver.signature.entries[index]
-                    .relation
-                    .sorts
-                    .is_empty()
-            });
-        let variable = match (bound, parameter, &self.frame) {
-            (Some(variable), ..) => variable,
-            (_, Some((_, value)), _) => {
-                let value = value.clone();
-                let mut size = 0;
-                value.walk(&mut |_| size += 1);
-                return self.resolver.grow(size, self.span).map(|()| value);
+        if let Some(variable) = visible.iter().copied().rfind(is_it) {
+            return Ok(self.use_variable(variable, name));
+        }
+
+        let mut parameters = self.frame.iter().flat_map(|frame| &frame.parameters);
+        if let Some((_, value)) = parameters.find(|parameter| parameter.0 == name.text) {
+            let value = value.clone();
+            let mut size = 0;
+            value.walk(&mut |_| size += 1);
+            return self.resolver.grow(size, self.span).map(|()| value);
+        }
+
+        if self.is_scalar(name) {
+            return self.call(name, &[]);
+        }
+
+        // A definition has no free variables, so there the name can only be that of a listed object.
+        if let Some(frame) = &self.frame {
+            if self.resolver.sorts.any_lists(&name.text) {
+                return Ok(self.bare_object(name));
             }
-            _ if is_scalar => return self.call(name, &[]),
-            (.., Some(_)) if self.resolver.sorts.any_lists(&name.text) => {
-                let object = self.constant(name.clone());
-                let slot = self.mentions[self.mentions.len() - 1].slot;
-                self.resolver.bare_names.push(BareName {
-                    name: name.clone(),
-                    slot,
-                    is_object: true,
-                });
-                return Ok(object);
+            let message = format!(
+                "`{}` is not a parameter of `{}`",
+                name.text, frame.name.text
+            );
+            return Err(Diagnostic::new(name.span, message)
+                .help("add it to the parameters, or quantify it; a constant needs quotes"));
+        }
+
+        let variable = match self.free.iter().copied().find(is_it) {
+            Some(variable) => variable,
+            None => {
+                let variable = self.declare(name, None)?;
+                self.free.push(variable);
+                variable
             }
-            (.., Some(frame)) => {
-                let message = format!(
-                    "`{}` is not a parameter of `{}`",
-                    name.text, frame.name.text
-                );
-                return Err(Diagnostic::new(name.span, message)
-                    .help("add it to the parameters, or quantify it; a constant needs quotes"));
-            }
-            _ => match self.free.iter().copied().find(is_it) {
-                Some(variable) => variable,
-                None => {
-                    let variable = self.declare(name, None)?;
-                    self.free.push(variable);
-                    variable
-                }
-            },
         };
+        Ok(self.use_variable(variable, name))
+    }
+
+    fn is_scalar(&self, name: &Name) -> bool {
+        let signature = &self.resolver.signature;
+        signature.find(name).is_some_and(|index| {
+            let relation = &signature.entries[index].relation;
+            relation.number && relation.sorts.is_empty()
+        })
+    }
+
+    fn use_variable(&mut self, variable: usize, name: &Name) -> Value {
         self.locals[variable].used = true;
-        Ok(self.mention(
+        self.mention(
             Term::Variable(variable),
             self.locals[variable].slot,
             name.clone(),
-        ))
+        )
+    }
+
+    /// An object named without quotes. Whether its sort lists it is checked once the sort is known.
+    fn bare_object(&mut self, name: &Name) -> Value {
+        let object = self.constant(name.clone());
+        let slot = self.mentions[self.mentions.len() - 1].slot;
+        self.resolver.bare_names.push(BareName {
+            name: name.clone(),
+            slot,
+            is_object: true,
+        });
+        object
     }
 
     pub(super) fn value(&mut self, operand: &'a Operand) -> Result<Value> {
@@ -140,7 +155,7 @@ impl<'a> Scope<'a, '_> {
         if let Value::Object(mention) = *value {
             self.resolver
                 .numbers
-                .push((self.mentions[mention].slot, span, false));
+                .push((self.mentions[mention].slot, span, NumberUse::Operand));
         }
     }
 
@@ -159,6 +174,10 @@ impl<'a> Scope<'a, '_> {
                 Ok(Value::Read(relation, self.arguments(args, &slots)?))
             }
             [only] if name.text == "abs" => Ok(Value::Absolute(Box::new(self.number(only)?))),
+            _ if name.text == "abs" && signature.find(name).is_none() => {
+                let message = format!("`abs` takes 1 argument, not {}", args.len());
+                Err(Diagnostic::new(name.span, message).help("a distance is `abs(a - b)`"))
+            }
             _ if signature.find(name).is_some() => Err(Diagnostic::new(
                 name.span,
                 format!("`{}` is true or false, and not a number", name.text),
@@ -193,7 +212,7 @@ impl<'a> Scope<'a, '_> {
                 if !self
                     .resolver
                     .sorts
-                    .differ_as_numbers(self.mentions[mention].slot, wanted) =>
+                    .are_distinct_number_sorts(self.mentions[mention].slot, wanted) =>
             {
                 let Mention { slot, name, .. } = &self.mentions[mention];
                 self.resolver
@@ -202,7 +221,9 @@ impl<'a> Scope<'a, '_> {
                     .map(|()| true)
             }
             _ => {
-                self.resolver.numbers.push((wanted, span, true));
+                self.resolver
+                    .numbers
+                    .push((wanted, span, NumberUse::Argument));
                 Ok(false)
             }
         }
@@ -211,6 +232,7 @@ impl<'a> Scope<'a, '_> {
     fn arguments(&mut self, written: &'a [Operand], slots: &[Slot]) -> Result<Vec<Value>> {
         let argument = |(arg, &wanted): (&'a Operand, &Slot)| {
             let mut value = self.value(arg)?;
+            // A number that the sort lists is a constant, which spares `P(3)` a quantifier.
             if let Value::Literal(number) = value
                 && self
                     .resolver
@@ -239,10 +261,12 @@ impl<'a> Scope<'a, '_> {
     fn test(&mut self, order: Order, mut sides: [Value; 2]) -> Formula {
         let mut args = Vec::new();
         let mut slots = Vec::new();
-        let mut place = |value: &mut Value| {
-            let Value::Object(place) = value else { return };
-            let Mention { term, slot, .. } = self.mentions[*place];
-            *place = args
+
+        // Until here a `Value::Object` is the number of a mention. From here it is a place in `args`.
+        let mut to_argument = |value: &mut Value| {
+            let Value::Object(number) = value else { return };
+            let Mention { term, slot, .. } = self.mentions[*number];
+            *number = args
                 .iter()
                 .position(|&known| known == term)
                 .unwrap_or_else(|| {
@@ -251,7 +275,10 @@ impl<'a> Scope<'a, '_> {
                     args.len() - 1
                 });
         };
-        sides.iter_mut().for_each(|side| side.transform(&mut place));
+        for side in &mut sides {
+            side.transform(&mut to_argument);
+        }
+
         let relation = self.hide(Relation {
             given: true,
             origin: Origin::Test(Test { order, sides }),
@@ -277,7 +304,8 @@ impl<'a> Scope<'a, '_> {
         };
         // Whole numbers of two sorts may be compared, so their sorts must first be found from the
         // rest of the sentence.
-        if self.resolver.sorts.members.iter().flatten().count() > 1 {
+        let listed_sorts = self.resolver.sorts.members.iter().flatten().count();
+        if listed_sorts > 1 {
             self.equalities.push([a, b])
         } else {
             self.equate([a, b])?
@@ -294,7 +322,7 @@ impl<'a> Scope<'a, '_> {
         let sorts = &mut self.resolver.sorts;
         let a = &self.mentions[a];
         let b = &self.mentions[b];
-        if sorts.differ_as_numbers(a.slot, b.slot) {
+        if sorts.are_distinct_number_sorts(a.slot, b.slot) {
             Ok(())
         } else {
             sorts.unify(&b.name, b.slot, a.slot)
@@ -408,7 +436,11 @@ impl<'a> Scope<'a, '_> {
             return None;
         };
         let mention = &self.mentions[mention];
-        (!self.resolver.sorts.differ_as_numbers(mention.slot, slot)).then_some(mention.term)
+        (!self
+            .resolver
+            .sorts
+            .are_distinct_number_sorts(mention.slot, slot))
+        .then_some(mention.term)
     }
 
     /// The hidden relation for `R+`. If both `ends` are one object, it takes just one: the objects

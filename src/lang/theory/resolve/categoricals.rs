@@ -152,11 +152,14 @@ impl Resolver<'_> {
                      c)` for an argument",
             ));
         }
+
+        // An outcome that no sentence mentions takes its arguments from one that is known.
         let known = names
             .iter()
             .find_map(|name| Some((name, self.signature.find(name)?)));
         let (model_name, model) = known.ok_or_else(|| self.signature.unknown(&names[0]))?;
         let slots = self.signature.entries[model].relation.sorts.clone();
+
         let mut relations = Vec::new();
         for name in names {
             let unlike = || {
@@ -173,6 +176,7 @@ impl Resolver<'_> {
                      same order",
                 )
             };
+
             let relation = match self.signature.find(name) {
                 Some(relation) => relation,
                 None => self.signature.apply(name, slots.len(), &mut self.sorts)?,

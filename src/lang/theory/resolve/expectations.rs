@@ -27,32 +27,15 @@ impl Resolver<'_> {
         tests().map(|test| self.expectation(test)).collect()
     }
 
-    fn expectation(
-        &self,
-        &ast::Expectation {
+    fn expectation(&self, test: &ast::Expectation) -> Result<Expectation> {
+        self.check_size(test)?;
+        let ast::Expectation {
             ref name,
             size,
             ref expected,
-        }: &ast::Expectation,
-    ) -> Result<Expectation> {
+        } = *test;
+
         let expected = match expected {
-            _ if size == Some(0) => {
-                return Err(Diagnostic::new(name.span, "a sort cannot be empty")
-                    .help("give a size of 1 or more"));
-            }
-            ast::Expected::World(..) if size.is_some() => {
-                return Err(Diagnostic::new(
-                    name.span,
-                    "a world has just the objects that it names",
-                )
-                .help("remove the size, and name another object in a false atom: `!P(c)`"));
-            }
-            ast::Expected::Models(_) if size.is_none() && self.sorts.members.contains(&None) => {
-                return Err(
-                    Diagnostic::new(name.span, "a count of solutions needs a size")
-                        .help(format!("write `test {} [size 3]: models …`", name.text)),
-                );
-            }
             ast::Expected::World(atoms, rules) => Expected::World(
                 self.world(atoms)?,
                 rules
@@ -72,6 +55,25 @@ impl Resolver<'_> {
             size,
             expected,
         })
+    }
+
+    /// Refuses a size that the test cannot use, and the lack of one that it needs.
+    fn check_size(&self, test: &ast::Expectation) -> Result<()> {
+        let name = &test.name;
+        let refuse =
+            |message: &str, help: &str| Err(Diagnostic::new(name.span, message).help(help));
+        match (&test.expected, test.size) {
+            (_, Some(0)) => refuse("a sort cannot be empty", "give a size of 1 or more"),
+            (ast::Expected::World(..), Some(_)) => refuse(
+                "a world has just the objects that it names",
+                "remove the size, and name another object in a false atom: `!P(c)`",
+            ),
+            (ast::Expected::Models(_), None) if self.sorts.members.contains(&None) => refuse(
+                "a count of solutions needs a size",
+                &format!("write `test {} [size 3]: models …`", name.text),
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn rule(&self, name: &Name) -> Result<String> {

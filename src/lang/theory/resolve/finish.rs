@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::errors::Result;
 use super::patterns::STANDARD;
-use super::resolver::{BareName, HIDDEN, Resolver};
+use super::resolver::{BareName, HIDDEN, NumberUse, Resolver};
 use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::theory::{
@@ -252,7 +252,7 @@ impl Resolver<'_> {
     }
 
     fn check_numbers(&self, settled: &[usize]) -> Result<()> {
-        let Some(&(slot, span, is_argument)) = self
+        let Some(&(slot, span, usage)) = self
             .numbers
             .iter()
             .find(|number| !self.sorts.is_whole(number.0))
@@ -261,7 +261,7 @@ impl Resolver<'_> {
         };
         let sort = &self.sorts.names[settled[slot]];
         let text = &self.sources[span.file].text[span.start..span.end];
-        Err(if is_argument {
+        Err(if usage == NumberUse::Argument {
             Diagnostic::new(
                 span,
                 format!("`{text}` is a number, but this argument is an object of `{sort}`"),

@@ -36,8 +36,8 @@ pub(super) struct Resolver<'a> {
     /// One for each occurrence, as with the next three.
     pub constants: Vec<(Constant, Span)>,
     pub hidden: Vec<Relation>,
-    /// The slots that must be of whole numbers, with whether each is that of a relation's argument.
-    pub numbers: Vec<(Slot, Span, bool)>,
+    /// The slots that must be of whole numbers, and why.
+    pub numbers: Vec<(Slot, Span, NumberUse)>,
     /// The relations whose closures are read.
     pub closures: Vec<(usize, Span)>,
     pub sentences: Vec<Sentence>,
@@ -131,4 +131,13 @@ impl<'a> Resolver<'a> {
         });
         Ok(())
     }
+}
+
+/// Why a sort must be of whole numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum NumberUse {
+    /// One of its objects is used as a number, as `x` is in `x + 1`.
+    Operand,
+    /// A number names one of its objects, as in `P(x + 1)`.
+    Argument,
 }

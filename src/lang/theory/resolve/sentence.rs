@@ -219,40 +219,18 @@ impl<'a> Scope<'a, '_> {
     /// A free variable is universal over the whole sentence, so a `!` does not reach it. That
     /// misleads in two places.
     fn warn_of_negation(&mut self, sentence: &Name, guard: &Formula, body: &Formula) {
-        let uses = |formula: &Formula, variable| {
-            formula
-                .terms()
-                .iter()
-                .filter(|&&t| t == Term::Variable(variable))
-                .count()
-        };
         let (variable, cure) = match body {
             Formula::Not(part) if matches!(**part, Formula::Implies(..) | Formula::Iff(..)) => (
                 self.free.first().copied(),
                 "to say that the rule has an exception, write `!forall",
             ),
-            Formula::Implies(premise, _) if !self.free.is_empty() => {
-                let parts = if let Formula::And(parts) = &**premise {
-                    &parts[..]
-                } else {
-                    std::slice::from_ref(&**premise)
-                };
-                let mut negated = parts.iter().filter(
-                    |part| matches!(part, Formula::Not(inner) if !inner.atoms().is_empty()),
-                );
-                let only_in = |part: &Formula| {
-                    let is_within = |&v: &usize| {
-                        uses(part, v) > 0 && uses(part, v) == uses(body, v) + uses(guard, v)
-                    };
-                    self.free.iter().copied().find(is_within)
-                };
-                (
-                    negated.find_map(only_in),
-                    "to say that there is none, write `!exists",
-                )
-            }
+            Formula::Implies(premise, _) if !self.free.is_empty() => (
+                self.only_under_negation(premise, guard, body),
+                "to say that there is none, write `!exists",
+            ),
             _ => return,
         };
+
         if let Some(Name { text, span, .. }) = variable.map(|variable| &self.locals[variable].name)
         {
             let sentence: String = sentence.text.chars().take(80).collect();
@@ -264,5 +242,35 @@ impl<'a> Scope<'a, '_> {
                 &format!("in `{sentence}`, {fault}; {cure} {text}. …`"),
             );
         }
+    }
+
+    /// A free variable that the sentence mentions only within one negated conjunct of its `premise`.
+    fn only_under_negation(
+        &self,
+        premise: &Formula,
+        guard: &Formula,
+        body: &Formula,
+    ) -> Option<usize> {
+        let uses = |formula: &Formula, variable| {
+            formula
+                .terms()
+                .iter()
+                .filter(|&&term| term == Term::Variable(variable))
+                .count()
+        };
+        let only_in = |part: &Formula| {
+            let is_within =
+                |&v: &usize| uses(part, v) > 0 && uses(part, v) == uses(body, v) + uses(guard, v);
+            self.free.iter().copied().find(is_within)
+        };
+
+        let conjuncts = match premise {
+            Formula::And(parts) => &parts[..],
+            _ => std::slice::from_ref(premise),
+        };
+        conjuncts
+            .iter()
+            .filter(|part| matches!(part, Formula::Not(inner) if !inner.atoms().is_empty()))
+            .find_map(only_in)
     }
 }

@@ -189,32 +189,33 @@ impl Signature {
             });
             return Ok(self.entries.len() - 1);
         };
+
+        if self.entries[index].relation.sorts.len() != arity {
+            return Err(self.wrong_arity(name, index, arity));
+        }
+        Ok(index)
+    }
+
+    fn wrong_arity(&self, name: &Name, index: usize, arity: usize) -> Diagnostic {
         let Entry { relation, span } = &self.entries[index];
         let takes = relation.sorts.len();
-        if takes == arity {
-            return Ok(index);
-        }
-        let error = Diagnostic::new(
-            name.span,
-            format!(
-                "`{}` takes {}, not {arity}",
-                name.text,
-                counted(takes, "argument")
-            ),
-        )
-        .also(
-            *span,
-            if self.closed {
-                "declared here"
-            } else {
-                "first used here"
-            },
+        let message = format!(
+            "`{}` takes {}, not {arity}",
+            name.text,
+            counted(takes, "argument")
         );
-        let cure = format!("declare its arguments: `{}/{arity}`", name.text);
-        Err(if self.closed && takes == 0 {
-            error.help(cure)
+        let earlier = if self.closed {
+            "declared here"
+        } else {
+            "first used here"
+        };
+        let error = Diagnostic::new(name.span, message).also(*span, earlier);
+
+        // `relation R` alone declares no arguments, which is seldom meant.
+        if self.closed && takes == 0 {
+            error.help(format!("declare its arguments: `{}/{arity}`", name.text))
         } else {
             error
-        })
+        }
     }
 }

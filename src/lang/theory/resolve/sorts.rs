@@ -50,8 +50,10 @@ pub(super) struct Sorts {
 impl Sorts {
     /// Two files may declare the same sort.
     pub fn declare(items: &[Item]) -> Result<Self> {
-        let (mut names, mut index) = (Vec::new(), FxHashMap::<String, (usize, Span)>::default());
+        let mut names = Vec::new();
+        let mut index = FxHashMap::<String, (usize, Span)>::default();
         let mut all: Vec<Option<Members>> = Vec::new();
+
         for item in items {
             let Item::Sorts(declared) = item else {
                 continue;
@@ -65,6 +67,7 @@ impl Sorts {
                     Some(&(_, first)) if first.file == name.span.file => {
                         return Err(twice("sort", name, first));
                     }
+                    // Only one of the files need list the members, but two lists must agree.
                     Some(&(sort, _)) if all[sort].is_none() => all[sort] = own,
                     Some(&(sort, first)) if own.is_some() && all[sort] != own => {
                         return Err(twice("sort", name, first));
@@ -78,6 +81,7 @@ impl Sorts {
                 }
             }
         }
+
         if names.is_empty() {
             names.push(DEFAULT_SORT.to_owned());
             all.push(None);
@@ -146,7 +150,7 @@ impl Sorts {
     }
 
     /// Whether the two are different sorts of whole numbers, whose objects are matched by value.
-    pub fn differ_as_numbers(&self, a: Slot, b: Slot) -> bool {
+    pub fn are_distinct_number_sorts(&self, a: Slot, b: Slot) -> bool {
         self.is_whole(a) && self.is_whole(b) && self.sort(a) != self.sort(b)
     }
 

@@ -38,7 +38,6 @@ impl Trial {
     /// What was found, where the limit is not known to be kept.
     pub(crate) fn finding(&self) -> String {
         let claim = self.claim();
-        let found = self.found;
         let finding = match (self.outcome, self.figure) {
             (Outcome::Passed, _) => claim,
             (Outcome::Undecided, Figure::Epsilon) => {
@@ -51,53 +50,54 @@ impl Trial {
                 )
             }
             (Outcome::Undecided, _) => format!("draw more groundings to tell whether {claim}"),
-            (_, Figure::ProxyEpsilon | Figure::Epsilon) => self.above(),
-            (_, Figure::Violations) => {
+            _ => self.failure(),
+        };
+
+        match &self.structure {
+            Some(name) => format!("in {}, {finding}", printable(name)),
+            None => finding,
+        }
+    }
+
+    /// How the figure passes its limit.
+    fn failure(&self) -> String {
+        let Self { found, limit, .. } = *self;
+        let share_found = percent(found);
+
+        match self.figure {
+            Figure::ProxyEpsilon | Figure::Epsilon => self.above(),
+            Figure::Violations => {
                 self.beside_limit(format!("has {}", counted(found as u128, "violation")))
             }
-            (_, Figure::Broken) => self.beside_limit(format!(
-                "is broken in {} of the cases where it applies",
-                percent(found)
+            Figure::Broken => self.beside_limit(format!(
+                "is broken in {share_found} of the cases where it applies"
             )),
-            (_, Figure::Coverage) => self.beside_limit(format!(
-                "has only {} of its groundings scored",
-                percent(found)
-            )),
-            (_, Figure::Overlap) => {
-                let finding = format!(
-                    "has beliefs in only {} of the reference's atoms",
-                    percent(found)
-                );
+            Figure::Coverage => {
+                self.beside_limit(format!("has only {share_found} of its groundings scored"))
+            }
+            Figure::Overlap => {
+                let finding = format!("has beliefs in only {share_found} of the reference's atoms");
                 format!(
                     "{}, unless a minimum coverage is set",
                     self.beside_limit(finding)
                 )
             }
-            (_, Figure::Change | Figure::Violated) => {
-                format!(
-                    "{} got worse, from {} broken to {}",
-                    self.subject(),
-                    percent(self.limit),
-                    percent(found)
-                )
-            }
-            (_, Figure::Bias) => format!(
-                "the first position's share of the wins is {} from a half; the limit is {}",
-                percent(found),
-                share(self.limit)
+            Figure::Change | Figure::Violated => format!(
+                "{} got worse, from {} broken to {share_found}",
+                self.subject(),
+                percent(limit)
             ),
-            (_, Figure::Loss) => {
-                format!(
-                    "{} got worse, from a loss of {} to {}",
-                    self.subject(),
-                    figure(self.limit),
-                    figure(found)
-                )
-            }
-        };
-        self.structure.as_ref().map_or(finding.clone(), |name| {
-            format!("in {}, {finding}", printable(name))
-        })
+            Figure::Bias => format!(
+                "the first position's share of the wins is {share_found} from a half; the limit is {}",
+                share(limit)
+            ),
+            Figure::Loss => format!(
+                "{} got worse, from a loss of {} to {}",
+                self.subject(),
+                figure(limit),
+                figure(found)
+            ),
+        }
     }
 
     fn subject(&self) -> String {

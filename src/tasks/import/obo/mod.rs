@@ -300,6 +300,7 @@ impl<'a> Translator<'a, '_> {
             }
             return Ok(true);
         }
+
         match (line.tag, &line.words()[..]) {
             ("domain" | "range", _) => {
                 let class = self.class(line)?;
