@@ -4,8 +4,9 @@
 //! Newton's method finds it. The Hessian is a Laplacian of the graph of comparisons, so each step
 //! takes time that follows the number of pairs that were compared.
 
-use super::cholesky::Edge;
-use super::laplacian::Laplacian;
+use super::conjugate_gradients::solve_in_series;
+use super::laplacian::{Edge, Laplacian};
+use super::preconditioner::Preconditioner;
 
 const MOST_STEPS: usize = 500;
 /// Each Newton step need only be solved roughly, since the next one corrects it.
@@ -50,6 +51,7 @@ pub(super) fn fit(matches: &[Match], scores: &mut [f64], ridge: f64, tolerance: 
     // Far from the maximum a whole step may overshoot, so no gap moves by more than this.
     let mut trust_radius = 1.0;
     let mut step = vec![0.0; scores.len()];
+    let mut preconditioner = Preconditioner::Jacobi;
 
     for _ in 0..MOST_STEPS {
         let (gradient, information) = derivatives(matches, scores, ridge);
@@ -63,7 +65,7 @@ pub(super) fn fit(matches: &[Match], scores: &mut [f64], ridge: f64, tolerance: 
             trust_radius *= 0.8;
         }
 
-        step = information.solve_one(&gradient, STEP_TOLERANCE);
+        step = solve_in_series(&information, &mut preconditioner, &gradient, STEP_TOLERANCE);
         let largest_move = matches
             .iter()
             .map(|game| game.gap(&step).abs())

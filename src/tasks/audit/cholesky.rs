@@ -1,8 +1,12 @@
-//! An approximate Cholesky factor of a graph's Laplacian, to precondition conjugate gradients.
+//! An approximate Cholesky factor of a graph's Laplacian, to precondition iterative solvers.
 //!
 //! Gaussian elimination of a vertex joins every two of its neighbours, which soon fills the
-//! matrix. Here a random tree with the same expectation joins them, so the number of edges never
-//! grows (Kyng and Sachdeva 2016, sampled as by Gao, Kyng and Spielman 2023).
+//! matrix. Here random edges with the same expectation join them (Kyng and Sachdeva 2016, sampled
+//! as by Gao, Kyng and Spielman 2023). An edge stands for some number of parallel *copies*, and
+//! each copy is replaced by at most one, so the graph never grows.
+//!
+//! Along a chain of neighbours the errors of sampling would pile up. But there parallel edges are
+//! common, so each neighbour soon has many copies, and the elimination is close to exact.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,117 +14,151 @@ use std::collections::BinaryHeap;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-#[derive(Clone, Copy)]
-pub(super) struct Edge {
-    pub ends: [u32; 2],
-    pub weight: f64,
-}
+use super::lanes::Value;
+use super::laplacian::{Laplacian, Neighbour};
+use super::rows::SparseRows;
+
+/// Parallel edges are merged into at most so many copies.
+const MOST_COPIES: u32 = 8;
 
 #[derive(Clone, Copy)]
-struct Neighbour {
-    vertex: usize,
-    weight: f64,
-}
-
-/// A vertex, with the neighbours that it had when it was eliminated.
-struct Column {
-    vertex: usize,
+struct Pivot {
+    vertex: u32,
     /// 0 for the last vertex, which has no neighbour left.
-    inverse_pivot: f64,
-    neighbours: Vec<Neighbour>,
+    inverse: f64,
 }
 
 pub(super) struct ApproximateCholesky {
-    /// In the order of elimination.
-    columns: Vec<Column>,
+    /// Each comes before its neighbours.
+    pivots: Vec<Pivot>,
+    /// By pivot, the neighbours that it had when it was eliminated.
+    columns: SparseRows<Neighbour>,
 }
 
 impl ApproximateCholesky {
-    pub fn new(size: usize, edges: &[Edge], ridge: f64) -> Self {
-        let mut graph = Remaining::new(size, edges);
+    pub fn new(laplacian: &Laplacian) -> Self {
+        let mut graph = Remaining::new(laplacian);
         let mut random = ChaCha8Rng::seed_from_u64(0);
-        let mut columns = Vec::with_capacity(size);
-
+        let mut columns = vec![Vec::new(); laplacian.size()];
         while let Some(vertex) = graph.least_degree() {
-            let neighbours = graph.remove(vertex);
-            graph.join_by_tree(&neighbours, &mut random);
-
-            let pivot = ridge
-                + neighbours
-                    .iter()
-                    .map(|neighbour| neighbour.weight)
-                    .sum::<f64>();
-            let inverse_pivot = if pivot > 0.0 { pivot.recip() } else { 0.0 };
-            columns.push(Column {
-                vertex,
-                inverse_pivot,
-                neighbours,
-            });
+            columns[vertex] = graph.remove(vertex);
+            graph.join(&columns[vertex], &mut random);
         }
-        Self { columns }
+
+        let mut factor = Self {
+            pivots: Vec::with_capacity(columns.len()),
+            columns: SparseRows::new(),
+        };
+        for vertex in substitution_order(&columns) {
+            factor.push(vertex, &columns[vertex as usize], laplacian.ridge);
+        }
+        factor
+    }
+
+    fn push(&mut self, vertex: u32, column: &[MultiEdge], ridge: f64) {
+        let pivot = ridge + column.iter().map(|edge| edge.weight).sum::<f64>();
+        let inverse = if pivot > 0.0 { pivot.recip() } else { 0.0 };
+        self.pivots.push(Pivot { vertex, inverse });
+        self.columns.push(column.iter().map(|edge| Neighbour {
+            vertex: edge.vertex,
+            weight: edge.weight,
+        }));
     }
 
     /// Forward and back substitution, in place.
-    pub fn solve<const N: usize>(&self, vectors: &mut [[f64; N]]) {
-        for column in &self.columns {
-            let row = vectors[column.vertex].map(|value| value * column.inverse_pivot);
-            vectors[column.vertex] = row;
-            for neighbour in &column.neighbours {
-                add_scaled(&mut vectors[neighbour.vertex], neighbour.weight, &row);
+    #[inline(always)]
+    pub fn solve<T: Value>(&self, vector: &mut [T]) {
+        for (pivot, column) in self.pivots.iter().zip(self.columns.iter()) {
+            let value = vector[pivot.vertex as usize] * pivot.inverse;
+            for neighbour in column {
+                vector[neighbour.vertex as usize] += value * neighbour.weight;
             }
         }
-        for column in self.columns.iter().rev() {
-            let mut row = vectors[column.vertex];
-            for neighbour in &column.neighbours {
-                add_scaled(
-                    &mut row,
-                    neighbour.weight * column.inverse_pivot,
-                    &vectors[neighbour.vertex],
-                );
+        for (pivot, column) in self.pivots.iter().zip(self.columns.iter()).rev() {
+            let mut sum = vector[pivot.vertex as usize];
+            for neighbour in column {
+                sum += vector[neighbour.vertex as usize] * neighbour.weight;
             }
-            vectors[column.vertex] = row;
+            vector[pivot.vertex as usize] = sum * pivot.inverse;
         }
     }
 }
 
-pub(super) fn add_scaled<const N: usize>(sum: &mut [f64; N], factor: f64, term: &[f64; N]) {
-    for (sum, term) in sum.iter_mut().zip(term) {
-        *sum += factor * term;
+/// The order of elimination jumps all over the graph, and so would miss the cache. Substitution
+/// needs only that each vertex precede those in its column, so this takes the least that is ready.
+fn substitution_order(columns: &[Vec<MultiEdge>]) -> Vec<u32> {
+    let mut awaited = vec![0u32; columns.len()];
+    for edge in columns.iter().flatten() {
+        awaited[edge.vertex as usize] += 1;
     }
+
+    let mut ready: BinaryHeap<_> = (0..columns.len() as u32)
+        .filter(|&vertex| awaited[vertex as usize] == 0)
+        .map(Reverse)
+        .collect();
+    let mut order = Vec::with_capacity(columns.len());
+    while let Some(Reverse(vertex)) = ready.pop() {
+        order.push(vertex);
+        for edge in &columns[vertex as usize] {
+            awaited[edge.vertex as usize] -= 1;
+            if awaited[edge.vertex as usize] == 0 {
+                ready.push(Reverse(edge.vertex));
+            }
+        }
+    }
+    order
+}
+
+/// Parallel edges to one vertex.
+#[derive(Clone, Copy)]
+struct MultiEdge {
+    vertex: u32,
+    copies: u32,
+    /// Of all the copies together.
+    weight: f64,
 }
 
 /// The multigraph on the vertices that are not yet eliminated.
 struct Remaining {
     /// These lists keep their edges to eliminated vertices, which `degrees` does not count.
-    adjacent: Vec<Vec<Neighbour>>,
-    degrees: Vec<usize>,
+    adjacent: Vec<Vec<MultiEdge>>,
+    degrees: Vec<u32>,
     eliminated: Vec<bool>,
     /// Degrees and their vertices. An entry is stale once the degree has changed.
-    queue: BinaryHeap<Reverse<(usize, usize)>>,
+    queue: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
 impl Remaining {
-    fn new(size: usize, edges: &[Edge]) -> Self {
+    fn new(laplacian: &Laplacian) -> Self {
+        let size = laplacian.size();
         let mut graph = Self {
             adjacent: vec![Vec::new(); size],
             degrees: vec![0; size],
             eliminated: vec![false; size],
             queue: BinaryHeap::new(),
         };
-        for edge in edges {
-            graph.connect(edge.ends.map(|end| end as usize), edge.weight);
+        for edge in &laplacian.edges {
+            graph.connect(edge.ends, edge.weight, 1);
         }
-        graph.queue = (0..size)
-            .map(|vertex| Reverse((graph.degrees[vertex], vertex)))
+        graph.queue = graph
+            .degrees
+            .iter()
+            .copied()
+            .zip(0..)
+            .map(Reverse)
             .collect();
         graph
     }
 
-    fn connect(&mut self, [a, b]: [usize; 2], weight: f64) {
+    fn connect(&mut self, [a, b]: [u32; 2], weight: f64, copies: u32) {
         if weight > 0.0 {
             for (from, vertex) in [(a, b), (b, a)] {
-                self.adjacent[from].push(Neighbour { vertex, weight });
-                self.degrees[from] += 1;
+                self.adjacent[from as usize].push(MultiEdge {
+                    vertex,
+                    copies,
+                    weight,
+                });
+                self.degrees[from as usize] += 1;
             }
         }
     }
@@ -128,6 +166,7 @@ impl Remaining {
     fn least_degree(&mut self) -> Option<usize> {
         loop {
             let Reverse((degree, vertex)) = self.queue.pop()?;
+            let vertex = vertex as usize;
             if !self.eliminated[vertex] && degree == self.degrees[vertex] {
                 return Some(vertex);
             }
@@ -135,18 +174,20 @@ impl Remaining {
     }
 
     /// Gives the vertex's neighbours, each once, from the lightest to the heaviest.
-    fn remove(&mut self, vertex: usize) -> Vec<Neighbour> {
+    fn remove(&mut self, vertex: usize) -> Vec<MultiEdge> {
         self.eliminated[vertex] = true;
         let mut edges = std::mem::take(&mut self.adjacent[vertex]);
-        edges.retain(|edge| !self.eliminated[edge.vertex]);
+        edges.retain(|edge| !self.eliminated[edge.vertex as usize]);
         edges.sort_by_key(|edge| edge.vertex);
 
         let mut neighbours = Vec::new();
         for parallel in edges.chunk_by(|a, b| a.vertex == b.vertex) {
             let vertex = parallel[0].vertex;
-            self.degrees[vertex] -= parallel.len();
-            neighbours.push(Neighbour {
+            self.degrees[vertex as usize] -= parallel.len() as u32;
+            let copies: u32 = parallel.iter().map(|edge| edge.copies).sum();
+            neighbours.push(MultiEdge {
                 vertex,
+                copies: copies.min(MOST_COPIES),
                 weight: parallel.iter().map(|edge| edge.weight).sum(),
             });
         }
@@ -154,8 +195,8 @@ impl Remaining {
         neighbours
     }
 
-    /// Joins each neighbour to one later neighbour, drawn in proportion to its weight.
-    fn join_by_tree(&mut self, neighbours: &[Neighbour], random: &mut ChaCha8Rng) {
+    /// Joins each copy of each neighbour to a later neighbour, drawn in proportion to its weight.
+    fn join(&mut self, neighbours: &[MultiEdge], random: &mut ChaCha8Rng) {
         let mut total = 0.0;
         let mut cumulative = Vec::with_capacity(neighbours.len());
         for neighbour in neighbours {
@@ -164,19 +205,31 @@ impl Remaining {
         }
 
         let last = neighbours.len().saturating_sub(1);
+        let mut drawn = Vec::new();
         for (place, neighbour) in neighbours[..last].iter().enumerate() {
-            let later = total - cumulative[place];
-            let point = cumulative[place] + later * random.random::<f64>();
-            let drawn = cumulative.partition_point(|&sum| sum <= point).min(last);
-            self.connect(
-                [neighbour.vertex, neighbours[drawn].vertex],
-                neighbour.weight * later / total,
-            );
+            // Evenly spaced draws vary less than independent ones.
+            let spacing = (total - cumulative[place]) / f64::from(neighbour.copies);
+            let offset: f64 = random.random();
+            drawn.clear();
+            drawn.extend((0..neighbour.copies).map(|copy| {
+                let point = cumulative[place] + spacing * (f64::from(copy) + offset);
+                cumulative.partition_point(|&sum| sum <= point).min(last)
+            }));
+
+            for same in drawn.chunk_by(|a, b| a == b) {
+                let copies = same.len() as u32;
+                let weight = neighbour.weight * f64::from(copies) * spacing / total;
+                self.connect(
+                    [neighbour.vertex, neighbours[same[0]].vertex],
+                    weight,
+                    copies,
+                );
+            }
         }
 
-        for neighbour in neighbours {
+        for &MultiEdge { vertex, .. } in neighbours {
             self.queue
-                .push(Reverse((self.degrees[neighbour.vertex], neighbour.vertex)));
+                .push(Reverse((self.degrees[vertex as usize], vertex)));
         }
     }
 }

@@ -11,13 +11,13 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use super::bradley_terry::{Match, Observation};
-use super::graph::strong_components;
+use super::graph::{breadth_first_order, membership, strong_components};
 use crate::data::io::votes::{Log, Pair};
 
 /// Its players are places in `answers`.
 #[derive(Default)]
 pub(super) struct Component {
-    /// Ascending.
+    /// Rivals are near each other here, so that the solvers find them in the cache.
     pub answers: Vec<u32>,
     pub matches: Vec<Match>,
     /// Empty until [`Components::observe`] is called.
@@ -52,18 +52,15 @@ impl Components {
             winners.map(|side| [game.players[side], game.players[1 - side]])
         });
 
-        let mut all = Vec::new();
-        let mut component_of = vec![0; answer_count];
+        let members = strong_components(answer_count, wins);
+        let component_of = membership(&members);
+
+        let mut all: Vec<Component> = members.iter().map(|_| Component::default()).collect();
         let mut player_of = vec![0; answer_count];
-        for answers in strong_components(answer_count, wins) {
-            for (player, &answer) in (0..).zip(&answers) {
-                component_of[answer as usize] = all.len();
-                player_of[answer as usize] = player;
-            }
-            all.push(Component {
-                answers,
-                ..Component::default()
-            });
+        for answer in breadth_first_order(answer_count, matches.iter().map(|game| game.players)) {
+            let answers = &mut all[component_of[answer as usize]].answers;
+            player_of[answer as usize] = answers.len() as u32;
+            answers.push(answer);
         }
 
         let mut homes = FxHashMap::default();
@@ -137,8 +134,13 @@ impl Components {
                 .map(|&index| self.all[index].answers.len())
                 .sum::<usize>()
         };
-        let least_answer =
-            |piece: &[usize]| piece.iter().map(|&index| self.all[index].answers[0]).min();
+        let least_answer = |piece: &[usize]| {
+            piece
+                .iter()
+                .flat_map(|&index| &self.all[index].answers)
+                .min()
+                .copied()
+        };
         let mut pieces: Vec<Vec<usize>> = by_root
             .into_values()
             .filter(|piece| size(piece) > 1)

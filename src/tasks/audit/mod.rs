@@ -10,22 +10,29 @@
 //! # Ok::<(), congruo::Error>(())
 //! ```
 
+mod aggregation;
 mod agreement;
 mod bootstrap;
 mod bradley_terry;
+mod chebyshev;
 mod cholesky;
 mod components;
+mod conjugate_gradients;
 mod cycles;
 mod gating;
 mod graph;
+mod lanes;
 mod laplacian;
 mod next;
 mod order;
 mod position;
+mod preconditioner;
 mod ranking;
 mod rates;
 mod report;
+mod rows;
 mod sandwich;
+mod spectrum;
 #[cfg(test)]
 mod tests;
 

@@ -112,11 +112,12 @@ fn margins(pairs: &[Pair], places: &[usize], size: usize) -> Vec<Vec<Margin>> {
     margins
 }
 
-/// The margins among `members`, which are ascending, with each numbered by its place among them.
+/// The margins among `members`, with each numbered by its place among them.
 fn margins_within(members: &[u32], margins: &[Vec<Margin>]) -> Vec<Vec<Margin>> {
+    let numbers: FxHashMap<u32, usize> = members.iter().copied().zip(0..).collect();
     let renumber = |margin: &Margin| {
         Some(Margin {
-            rival: members.binary_search(&(margin.rival as u32)).ok()?,
+            rival: *numbers.get(&(margin.rival as u32))?,
             ..*margin
         })
     };
@@ -193,17 +194,27 @@ fn exact_order(margins: &[Vec<Margin>], clock: &Clock) -> Option<Vec<usize>> {
 fn insertion_search(margins: &[Vec<Margin>], clock: &Clock) -> Vec<usize> {
     let mut order = Vec::from_iter(0..margins.len());
     let mut positions = vec![0.0; margins.len()];
+    // By answer, the last pass in which it or a rival moved. Later passes move ever fewer answers,
+    // and one whose surroundings have stood for a whole pass still has its best place.
+    let mut disturbed = vec![0; margins.len()];
 
-    while !clock.expired() {
+    for pass in (0..).take_while(|_| !clock.expired()) {
         for (place, &answer) in order.iter().enumerate() {
             positions[answer] = place as f64;
         }
         let mut moved = false;
         for &answer in &order {
+            if disturbed[answer] + 1 < pass {
+                continue;
+            }
             if let Some(position) = better_position(positions[answer], &margins[answer], &positions)
             {
                 positions[answer] = position;
                 moved = true;
+                disturbed[answer] = pass;
+                for margin in &margins[answer] {
+                    disturbed[margin.rival] = pass;
+                }
             }
         }
         if !moved {

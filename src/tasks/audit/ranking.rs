@@ -161,7 +161,7 @@ fn rank_component(
 
     // Scores that differ only by rounding keep the order of their names.
     let mut order = Vec::from_iter(0..answers.len());
-    order.sort_by_key(|&player| -(scores[player] * 1e8).round() as i64);
+    order.sort_by_cached_key(|&player| (-(scores[player] * 1e8).round() as i64, answers[player]));
     let standing = |&player: &usize| Standing {
         answer: answers[player],
         tier,

@@ -14,8 +14,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::bradley_terry::{Match, Observation, derivatives};
-use super::cholesky::add_scaled;
-use super::laplacian::{Laplacian, Preconditioner};
+use super::chebyshev::{Chebyshev, Workspace};
+use super::lanes::{LANES, Lanes};
+use super::laplacian::Laplacian;
+use super::rows::SparseRows;
 use crate::Result;
 use crate::base::Clock;
 use crate::base::statistics::student;
@@ -24,10 +26,11 @@ use crate::base::statistics::student;
 pub(super) const EXACT_LIMIT: usize = 2000;
 /// With so many columns a standard error is off by at most about 1 / √(2 · 512), which is 3%.
 const SKETCH_COLUMNS: usize = 512;
-/// How many systems are solved side by side.
-const BLOCK: usize = 16;
-const EXACT_TOLERANCE: f64 = 1e-9;
-const SKETCH_TOLERANCE: f64 = 1e-4;
+/// The sketch is shared between threads in so many parts.
+const SKETCH_PARTS: usize = 16;
+const EXACT_ACCURACY: f64 = 1e-11;
+/// A solve errs by at most this, which is small beside the sketch's own error.
+pub(super) const SKETCH_ACCURACY: f64 = 5e-3;
 /// A player in fewer clusters than this shows too little spread to be surer than the model says.
 const FEW_CLUSTERS: usize = 30;
 
@@ -53,41 +56,24 @@ struct Moments {
     covariance_with_next: f64,
 }
 
-/// A sparse matrix with a row for each player.
-#[derive(Default)]
-struct Columns {
-    /// Rows and their values.
-    entries: Vec<(u32, f64)>,
-    /// Where each column's entries end.
-    ends: Vec<usize>,
+/// A sparse matrix with a row for each player. Each column lists its players and their values.
+type Columns = SparseRows<(u32, f64)>;
+
+/// A column that adds `variance` to the gap between two players.
+fn gap_column([a, b]: [u32; 2], variance: f64) -> [(u32, f64); 2] {
+    [(a, variance.sqrt()), (b, -variance.sqrt())]
 }
 
-impl Columns {
-    fn push(&mut self, entries: impl IntoIterator<Item = (u32, f64)>) {
-        self.entries.extend(entries);
-        self.ends.push(self.entries.len());
-    }
-
-    /// A column that adds `variance` to the gap between two players.
-    fn push_gap(&mut self, [a, b]: [u32; 2], variance: f64) {
-        self.push([(a, variance.sqrt()), (b, -variance.sqrt())]);
-    }
-
-    fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    fn column(&self, index: usize) -> &[(u32, f64)] {
-        let start = index
-            .checked_sub(1)
-            .map_or(0, |previous| self.ends[previous]);
-        &self.entries[start..self.ends[index]]
-    }
+/// What one thread needs for its solves.
+struct Buffers {
+    /// By player.
+    right_sides: Vec<Lanes>,
+    workspace: Workspace,
 }
 
 pub(super) struct Sandwich<'a> {
     information: Laplacian,
-    preconditioner: Preconditioner,
+    solver: Chebyshev,
     /// G, or a narrower matrix with the same G Gᵀ.
     gradients: Columns,
     /// By player, the number of clusters that it is in.
@@ -107,11 +93,11 @@ impl<'a> Sandwich<'a> {
         clock: &'a Clock,
     ) -> Self {
         let (_, information) = derivatives(matches, scores, 0.0);
-        let preconditioner = information.preconditioner();
+        let solver = Chebyshev::new(&information);
         let (gradients, cluster_counts) = cluster_gradients(matches, observations, scores);
         Self {
             information,
-            preconditioner,
+            solver,
             gradients,
             cluster_counts,
             order,
@@ -162,55 +148,66 @@ impl<'a> Sandwich<'a> {
         Ok((0..self.order.len()).map(uncertainty).collect())
     }
 
+    fn buffers(&self) -> Buffers {
+        Buffers {
+            right_sides: vec![Lanes::default(); self.order.len()],
+            workspace: self.solver.workspace(),
+        }
+    }
+
     /// The robust moments, and the variances that the model alone gives: the diagonal of H⁺.
     fn exact(&self) -> Result<(Vec<Moments>, Vec<f64>)> {
         // Blocks overlap by one player, so that each player shares a block with the next.
-        let starts: Vec<usize> = (0..self.order.len()).step_by(BLOCK - 1).collect();
+        let starts: Vec<usize> = (0..self.order.len()).step_by(LANES - 1).collect();
         let blocks: Vec<_> = starts
             .into_par_iter()
-            .map(|start| self.exact_block(start))
+            .map_init(
+                || self.buffers(),
+                |buffers, start| self.exact_block(start, buffers),
+            )
             .collect::<Result<_>>()?;
         Ok(blocks.into_iter().flatten().unzip())
     }
 
-    fn exact_block(&self, start: usize) -> Result<Vec<(Moments, f64)>> {
+    fn exact_block(&self, start: usize, buffers: &mut Buffers) -> Result<Vec<(Moments, f64)>> {
         self.clock.poll()?;
-        let players = &self.order[start..self.order.len().min(start + BLOCK)];
-        let mut units = vec![[0.0; BLOCK]; self.order.len()];
-        for (system, &player) in players.iter().enumerate() {
-            units[player][system] = 1.0;
+        let players = &self.order[start..self.order.len().min(start + LANES)];
+        let units = &mut buffers.right_sides;
+        units.fill(Lanes::default());
+        for (lane, &player) in players.iter().enumerate() {
+            units[player].0[lane] = 1.0;
         }
         let inverse = self
-            .information
-            .solve(&self.preconditioner, &units, EXACT_TOLERANCE)
-            .values;
+            .solver
+            .solve(units, EXACT_ACCURACY, &mut buffers.workspace);
 
-        let mut moments = [Moments::default(); BLOCK - 1];
-        for cluster in 0..self.gradients.len() {
+        let mut moments = [Moments::default(); LANES - 1];
+        for cluster in self.gradients.iter() {
             // How far this cluster moves each of the block's scores.
-            let mut influence = [0.0; BLOCK];
-            for &(player, slope) in self.gradients.column(cluster) {
-                add_scaled(&mut influence, slope, &inverse[player as usize]);
+            let mut influence = Lanes::default();
+            for &(player, slope) in cluster {
+                influence += inverse[player as usize] * slope;
             }
-            for (system, moments) in moments.iter_mut().enumerate() {
-                moments.variance += influence[system] * influence[system];
-                moments.covariance_with_next += influence[system] * influence[system + 1];
+            let Lanes(influence) = influence;
+            for (lane, moments) in moments.iter_mut().enumerate() {
+                moments.variance += influence[lane] * influence[lane];
+                moments.covariance_with_next += influence[lane] * influence[lane + 1];
             }
         }
 
         let modelled = players
             .iter()
             .enumerate()
-            .map(|(system, &player)| inverse[player][system]);
+            .map(|(lane, &player)| inverse[player].0[lane]);
         Ok(moments.into_iter().zip(modelled).collect())
     }
 
     /// Estimates the diagonal of H⁺. It is a sandwich too, since H = B Bᵀ with a column for each
     /// edge.
     fn sketch_modelled(&self, seed: u64) -> Result<Vec<f64>> {
-        let mut edges = Columns::default();
-        for edge in self.information.edges() {
-            edges.push_gap(edge.ends, edge.weight);
+        let mut edges = Columns::new();
+        for edge in &self.information.edges {
+            edges.push(gap_column(edge.ends, edge.weight));
         }
         Ok(self
             .sketch(&edges, seed)?
@@ -224,72 +221,81 @@ impl<'a> Sandwich<'a> {
     /// Most of a score's variance comes from the player's own verdicts. That part is known exactly,
     /// with the diagonal of H in place of H, and serves as a control variate.
     fn sketch(&self, columns: &Columns, seed: u64) -> Result<Vec<Moments>> {
-        let mut own_squares = vec![0.0; self.order.len()];
-        for &(player, value) in &columns.entries {
-            own_squares[player as usize] += value * value;
+        let mut sums = vec![Moments::default(); self.order.len()];
+        for &(player, value) in columns.entries() {
+            let degree = self.information.diagonal[player as usize];
+            sums[player as usize].variance += (value / degree).powi(2);
         }
-        let control = |&player: &usize| {
-            let variance = own_squares[player] / self.information.diagonal()[player].powi(2);
-            Moments {
-                variance,
-                covariance_with_next: 0.0,
-            }
-        };
-        let mut sums: Vec<Moments> = self.order.iter().map(control).collect();
 
-        // Adding the blocks in order keeps the result the same at any number of threads.
-        let blocks = (0..SKETCH_COLUMNS / BLOCK)
-            .into_par_iter()
-            .map(|block| self.sketch_block(columns, block, seed));
-        for block in blocks.collect::<Result<Vec<_>>>()? {
-            for (sum, part) in sums.iter_mut().zip(block) {
-                sum.variance += part.variance;
-                sum.covariance_with_next += part.covariance_with_next;
+        // Adding the parts in order keeps the result the same at any number of threads.
+        let parts = (0..SKETCH_PARTS).into_par_iter().map_init(
+            || self.buffers(),
+            |buffers, part| self.sketch_part(columns, part, seed, buffers),
+        );
+        for part in parts.collect::<Result<Vec<_>>>()? {
+            for (sum, term) in sums.iter_mut().zip(part) {
+                sum.variance += term.variance;
+                sum.covariance_with_next += term.covariance_with_next;
             }
         }
-        for sum in &mut sums {
-            sum.variance = sum.variance.max(0.0);
-        }
-        Ok(sums)
+
+        let of_player = |&player: &usize| Moments {
+            variance: sums[player].variance.max(0.0),
+            ..sums[player]
+        };
+        Ok(self.order.iter().map(of_player).collect())
     }
 
-    /// What one block of the sketch's columns adds to the moments, less its part of the control.
-    fn sketch_block(&self, columns: &Columns, block: usize, seed: u64) -> Result<Vec<Moments>> {
-        self.clock.poll()?;
+    /// By player, what some of the sketch's columns add to the moments, less their part of the
+    /// control.
+    fn sketch_part(
+        &self,
+        columns: &Columns,
+        part: usize,
+        seed: u64,
+        buffers: &mut Buffers,
+    ) -> Result<Vec<Moments>> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        random.set_stream(block as u64);
+        random.set_stream(part as u64);
+        let mut next_players = vec![None; self.order.len()];
+        for two in self.order.windows(2) {
+            next_players[two[0]] = Some(two[1]);
+        }
 
-        // The columns are dealt round the sketch's, each with a random sign.
-        let mut sketched = vec![[0.0; BLOCK]; self.order.len()];
-        for (system, first) in (block * BLOCK..(block + 1) * BLOCK).enumerate() {
-            for index in (first..columns.len()).step_by(SKETCH_COLUMNS) {
-                let sign = if random.random() { 1.0 } else { -1.0 };
-                for &(player, value) in columns.column(index) {
-                    sketched[player as usize][system] += sign * value;
+        let mut sums = vec![Moments::default(); self.order.len()];
+        for first in (part * LANES..SKETCH_COLUMNS).step_by(SKETCH_PARTS * LANES) {
+            self.clock.poll()?;
+            let sketched = &mut buffers.right_sides;
+            count_sketch(columns, first, &mut random, sketched);
+            let influence = self
+                .solver
+                .solve(sketched, SKETCH_ACCURACY, &mut buffers.workspace);
+
+            for (player, sum) in sums.iter_mut().enumerate() {
+                let own = influence[player];
+                let control = sketched[player] * self.information.diagonal[player].recip();
+                sum.variance += own.dot(own) - control.dot(control);
+                if let Some(next) = next_players[player] {
+                    sum.covariance_with_next += own.dot(influence[next]);
                 }
             }
         }
-        let influence = self
-            .information
-            .solve(&self.preconditioner, &sketched, SKETCH_TOLERANCE)
-            .values;
-
-        let moments = |(place, &player): (usize, &usize)| {
-            let control = dot(&sketched[player], &sketched[player])
-                / self.information.diagonal()[player].powi(2);
-            let next = self.order.get(place + 1);
-            Moments {
-                variance: dot(&influence[player], &influence[player]) - control,
-                covariance_with_next: next
-                    .map_or(0.0, |&next| dot(&influence[player], &influence[next])),
-            }
-        };
-        Ok(self.order.iter().enumerate().map(moments).collect())
+        Ok(sums)
     }
 }
 
-fn dot(a: &[f64; BLOCK], b: &[f64; BLOCK]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// Fills `sketched` with the sketch's columns from `first` on. The given columns are dealt round
+/// the sketch's, each with a random sign.
+fn count_sketch(columns: &Columns, first: usize, random: &mut ChaCha8Rng, sketched: &mut [Lanes]) {
+    sketched.fill(Lanes::default());
+    for start in (first..columns.len()).step_by(SKETCH_COLUMNS) {
+        for (lane, index) in (start..columns.len()).take(LANES).enumerate() {
+            let sign = if random.random() { 1.0 } else { -1.0 };
+            for &(player, value) in &columns[index] {
+                sketched[player as usize].0[lane] += sign * value;
+            }
+        }
+    }
 }
 
 /// Each cluster's part of the gradient, and by player the number of clusters that it is in.
@@ -304,7 +310,7 @@ fn cluster_gradients(
         won - (won + lost) * chances[observation.game as usize]
     };
 
-    let mut gradients = Columns::default();
+    let mut gradients = Columns::new();
     let mut cluster_counts = vec![0; scores.len()];
     // An arena has a million clusters of one verdict. Those on one match can share a column.
     let mut lone_squares = vec![0.0; matches.len()];
@@ -342,7 +348,7 @@ fn cluster_gradients(
 
     for (game, squares) in matches.iter().zip(lone_squares) {
         if squares > 0.0 {
-            gradients.push_gap(game.players, squares);
+            gradients.push(gap_column(game.players, squares));
         }
     }
     (gradients, cluster_counts)

@@ -6,7 +6,8 @@ use rand_chacha::ChaCha8Rng;
 use crate::base::Clock;
 use crate::base::statistics::student;
 use crate::tasks::audit::bradley_terry::{Match, Observation, derivatives, fit};
-use crate::tasks::audit::laplacian::Preconditioner;
+use crate::tasks::audit::chebyshev::choose_preconditioner;
+use crate::tasks::audit::preconditioner::Preconditioner;
 use crate::tasks::audit::sandwich::{Method, Sandwich, Uncertainty};
 
 type Matrix = Vec<Vec<f64>>;
@@ -44,6 +45,34 @@ impl Tournament {
             matches,
             cluster_size,
         }
+    }
+
+    /// Groups in which anyone meets anyone, joined in a chain by a single match each.
+    fn of_groups(count: usize, group_size: usize) -> Self {
+        let group = Self::new(group_size, group_size - 1, 1);
+        let mut matches = Vec::new();
+        for first in (0..count).map(|index| (index * group_size) as u32) {
+            matches.extend(group.matches.iter().map(|game| Match {
+                players: game.players.map(|player| first + player),
+                wins: game.wins,
+            }));
+            if first > 0 {
+                matches.push(Match {
+                    players: [first - 1, first],
+                    wins: [0.5; 2],
+                });
+            }
+        }
+        Self {
+            size: count * group_size,
+            matches,
+            cluster_size: 1,
+        }
+    }
+
+    fn preconditioner(&self) -> Preconditioner {
+        let (_, information) = derivatives(&self.matches, &self.sparse_scores(), 0.0);
+        choose_preconditioner(&information).0
     }
 
     fn sparse_scores(&self) -> Vec<f64> {
@@ -231,13 +260,23 @@ fn the_sketch_is_within_a_few_percent_of_the_dense_sandwich() {
 }
 
 #[test]
-fn only_a_chain_of_neighbours_needs_a_factor() {
-    for (reach, needs_factor) in [(199, false), (2, true)] {
-        let tournament = Tournament::new(200, reach, 1);
-        let (_, information) = derivatives(&tournament.matches, &tournament.sparse_scores(), 0.0);
-        assert_eq!(
-            matches!(information.preconditioner(), Preconditioner::Cholesky(_)),
-            needs_factor
-        );
-    }
+fn groups_that_seldom_meet_get_the_dense_sandwich_too() {
+    let tournament = Tournament::of_groups(2, 125);
+    let errors = tournament.errors(Method::Exact).concat();
+    assert!(errors.iter().all(|&error| error < 1e-6), "{errors:?}");
+
+    let [widths, _] = tournament.errors(Method::Sketch { seed: 0 });
+    assert!(widths.iter().all(|&error| error < 0.12), "{widths:?}");
+}
+
+#[test]
+fn each_shape_of_tournament_gets_its_preconditioner() {
+    let at_random = Tournament::new(200, 199, 1).preconditioner();
+    assert!(matches!(at_random, Preconditioner::Jacobi));
+
+    let in_groups = Tournament::of_groups(2, 125).preconditioner();
+    assert!(matches!(in_groups, Preconditioner::TwoLevel(_)));
+
+    let in_a_chain = Tournament::new(200, 2, 1).preconditioner();
+    assert!(matches!(in_a_chain, Preconditioner::Cholesky(_)));
 }
