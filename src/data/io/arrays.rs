@@ -19,6 +19,9 @@ use crate::{DEFAULT_SORT, Error, Result, Scale, Values};
 /// What an array that names the columns of a matrix is called.
 pub(super) const LABELS: &[&str] = &["labels", "label_names", "classes", "columns"];
 
+pub(super) const UNUSED_LABELS: &str =
+    "the labels were not used: the data has no matrix whose columns lack names";
+
 /// What the sources have given whole.
 #[derive(Clone, Default)]
 pub(super) struct Arrays {
@@ -358,7 +361,7 @@ impl Arrays {
     }
 }
 
-fn misfit(labels: &[String], what: &str) -> Error {
+pub(super) fn misfit(labels: &[String], what: &str) -> Error {
     Error::data(format!("there are {} labels, but {what}", labels.len())).help(
         "the matrix has a row for each example and a column for each label; a header over the \
          labels is `label`",

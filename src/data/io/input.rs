@@ -66,6 +66,16 @@ pub(super) fn unreadable(cause: io::Error) -> Error {
     }
 }
 
+/// All of a text, in which lines that end in a lone carriage return end in a line feed.
+pub(super) fn whole_text(stream: &mut dyn Read) -> Result<String> {
+    let text = io::read_to_string(stream).map_err(unreadable)?;
+    Ok(if text.contains('\n') {
+        text
+    } else {
+        text.replace('\r', "\n")
+    })
+}
+
 pub(super) fn damaged(cause: impl ToString) -> Error {
     Error::data(format!(
         "the file is damaged: {}",
@@ -173,6 +183,7 @@ impl Input {
         let refuse =
             |what: &str, help: &str| Err(Error::data(format!("this is {what}")).help(help));
         let export = "save it as CSV, Parquet or .npz";
+
         match self.head.as_slice() {
             [] => Err(Error::data("the file is empty").help("look at the step that wrote it")),
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Format::Npy),
@@ -201,13 +212,7 @@ impl Input {
                         &format!("{export}; for UTF-16 without a byte-order mark, pass {utf16}"),
                     );
                 }
-                let mut marks = head.iter().filter(|byte| byte.is_ascii_graphic());
-                Ok(match (marks.next(), marks.next()) {
-                    (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'[' | b']')) => {
-                        Format::Json
-                    }
-                    _ => Format::Text,
-                })
+                Ok(text_format(head))
             }
         }
     }
@@ -236,6 +241,15 @@ impl Input {
     pub fn text(self) -> Text<Stream> {
         let declared = self.declared;
         Text::new(self.stream(), declared)
+    }
+}
+
+/// JSON starts with a record or a list of them. A table's first cell may start with one bracket.
+fn text_format(head: &[u8]) -> Format {
+    let mut marks = head.iter().filter(|byte| byte.is_ascii_graphic());
+    match (marks.next(), marks.next()) {
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'[' | b']')) => Format::Json,
+        _ => Format::Text,
     }
 }
 

@@ -55,7 +55,10 @@ impl<'a> Lister<'a, '_> {
     /// `verdicts` are all those of the file, which may be more than those of `rows`.
     pub fn list(&mut self, mut rows: Rows, verdicts: &[u32]) -> Result<Vec<Listing<'a>>> {
         match &self.layout.form {
-            &Form::Atoms { relation, score } => self.atoms(rows, relation, score),
+            &Form::Atoms {
+                relation_column,
+                score,
+            } => self.atoms(rows, relation_column, score),
             &Form::Verdicts { outcome } => self.verdicts(rows, outcome, verdicts),
             Form::Wide(relations) => {
                 let (lines, args) = self.shared(&mut rows)?;

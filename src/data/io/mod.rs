@@ -1,7 +1,8 @@
 //! Reading beliefs from files, as models and people save them.
 //!
 //! A format is told from a file's first bytes, and a table's layout from its header and the theory.
-//! `docs/data.md` lists them all.
+//! `docs/data.md` lists them all. Every task opens its files through `open`. What follows is the way
+//! of beliefs; `facts` and `votes` read the same tables without a theory.
 //!
 //! ```text
 //! .npy, .npz, safetensors, folder ─ tensor ─ arrays ─────────────────┬─ assemble ─ Beliefs
@@ -12,6 +13,7 @@
 mod archive;
 mod arrays;
 mod assemble;
+mod belief_table;
 #[cfg(all(feature = "cli", feature = "neural"))]
 pub(crate) mod cells;
 mod columns;
@@ -19,6 +21,7 @@ mod delimited;
 #[cfg(feature = "cli")]
 mod destination;
 pub(crate) mod facts;
+mod filter;
 mod formula;
 mod frame;
 mod framing;
@@ -31,6 +34,7 @@ mod names;
 mod notes;
 mod npy;
 mod number;
+mod open;
 mod options;
 mod out_column;
 mod pages;
@@ -166,16 +170,12 @@ pub(crate) fn read_text(
     match input.format()? {
         input::Format::Text | input::Format::Json => {
             let mut stream = input.text();
-            let text = std::io::read_to_string(&mut stream).map_err(input::unreadable)?;
+            let text = input::whole_text(&mut stream)?;
             notes.extend(notes::placed(
                 &origin(path),
                 &stream.note(options.encoding.is_some()),
             ));
-            Ok(if text.contains('\n') {
-                text
-            } else {
-                text.replace('\r', "\n")
-            })
+            Ok(text)
         }
         _ => Err(crate::Error::data("this is not a text file").help("save it as text")),
     }
@@ -223,24 +223,22 @@ fn read_tables_and_arrays<'a>(
     } else {
         &options.labels
     };
+
+    // A misspelt encoding is a mistake even if no file turns out to be text.
     options
         .encoding
         .as_deref()
         .map(crate::base::encoding::named)
         .transpose()?;
     let folded = &columns::folded_names(theory);
-    let mut loader = Loader {
-        context: Context {
-            theory,
-            options,
-            by,
-            labels,
-            folded,
-        },
-        arrays: Default::default(),
-        tables: Vec::new(),
-        wide: None,
-    };
+
+    let mut loader = Loader::new(Context {
+        theory,
+        options,
+        by,
+        labels,
+        folded,
+    });
     for source in sources {
         loader
             .add_source(source)

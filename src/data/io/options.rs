@@ -103,4 +103,18 @@ impl ReadOptions {
             .chain(&self.outcome)
             .map(String::as_str)
     }
+
+    /// As [`Self::columns`], without `row`, which stands for the row's number unless a column is
+    /// called so.
+    pub(super) fn required_columns(&self) -> impl Iterator<Item = &str> {
+        self.columns().filter(|&name| name != "row")
+    }
+
+    /// Whether the columns go by their numbers, as they must where there is no header.
+    pub(super) fn names_columns_by_number(&self) -> bool {
+        self.required_columns().next().is_some()
+            && self
+                .required_columns()
+                .all(|name| name.parse::<usize>().is_ok())
+    }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::arrays::Arrays;
+use super::arrays::{Arrays, UNUSED_LABELS};
 use super::assemble::assemble;
 use super::columns::{Context, alike};
+use super::filter::passing_names;
 use super::frame::{Column, Frame, Kind, Rows, Sheet};
 use super::layout::{Argument, Form, Layout};
 use super::listing::Lister;
@@ -86,8 +87,7 @@ impl Loader<'_> {
         let were_used =
             self.arrays.labelled || self.tables.iter().any(|(_, layout)| layout.labelled);
         if !self.context.options.labels.is_empty() && !were_used {
-            let note = "the labels were not used: the data has no matrix whose columns lack names";
-            self.arrays.notes.push(note.to_owned());
+            self.arrays.notes.push(UNUSED_LABELS.to_owned());
         }
     }
 
@@ -316,34 +316,12 @@ pub(super) fn choose(
 
 /// The rows that have one of `values` in `column`. Each value must be in some row.
 fn filter(sheet: &Sheet, rows: Rows, column: usize, values: &[&str]) -> Result<Rows> {
-    let names = &sheet.names;
-    let present = rows.distinct(column, names);
-    let matching = |is_match: &dyn Fn(&str) -> bool| -> Vec<u32> {
-        present
-            .iter()
-            .copied()
-            .filter(|&id| is_match(names.get(id)))
-            .collect()
-    };
-
     // Only part 0 is dealt, so the rows of part 1 are dropped.
-    let mut part_of = vec![1; names.len()];
-    for &value in values {
-        let mut ids = matching(&|name| name == value);
-        if ids.is_empty() {
-            ids = matching(&|name| alike(name, value));
-        }
-        if ids.is_empty() {
-            let mut present: Vec<&str> = present.iter().map(|&id| names.get(id)).collect();
-            present.sort_unstable();
-            let message = format!("no row has {} in {}", quoted(value), sheet.column(column));
-            return Err(Error::data(message).help(format!("it holds {}", some_of(&present))));
-        }
-
-        for id in ids {
-            part_of[id as usize] = 0;
-        }
-    }
+    let passes = passing_names(sheet, &rows, column, values)?;
+    let part_of: Vec<u32> = passes
+        .into_iter()
+        .map(|passes| u32::from(!passes))
+        .collect();
     Ok(rows.deal(column, &part_of, 1).swap_remove(0))
 }
 

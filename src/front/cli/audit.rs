@@ -19,7 +19,7 @@ const SHOWN: (usize, usize) = (8, 25);
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Logs of verdicts: Chatbot Arena, MT-Bench, AlpacaEval, Arena-Hard, JudgeBench, or any table
-    /// with columns such as left,right,winner
+    /// with columns such as left,right,winner. NAME=FILE names a file's judge
     #[arg(required = true)]
     files: Vec<String>,
 

@@ -9,7 +9,7 @@ use crate::front::request::rules::SuggestRequest;
 /// Print a theory of the rules that some facts obey, with the support and confidence of each
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Triples, tables of atoms, or tables with a column for each label. What is not listed is
+    /// Tables or arrays, as `check` reads them; NAME=FILE for one relation. What is not listed is
     /// false
     #[arg(required = true)]
     data: Vec<String>,

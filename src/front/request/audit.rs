@@ -1,7 +1,7 @@
 //! `audit`.
 
 use super::gate::GateArgs;
-use super::reading::FileArgs;
+use super::reading::{FileArgs, RowArgs};
 use super::values::{pair, share};
 use super::{Context, write_text};
 use crate::Result;
@@ -68,9 +68,8 @@ struct LogArgs {
     #[arg(long, value_name = "VERDICT=MEANING,...", value_delimiter = ',', value_parser = pair)]
     map: Vec<(String, String)>,
 
-    /// Read only the rows that have this value in this column
-    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = pair)]
-    filter: Vec<(String, String)>,
+    #[command(flatten)]
+    rows: RowArgs,
 
     #[command(flatten)]
     files: FileArgs,
@@ -83,7 +82,7 @@ impl AuditRequest {
             args: self.log.args.clone(),
             outcome: self.log.outcome.clone(),
             map: self.log.map.clone(),
-            filter: self.log.filter.clone(),
+            filter: self.log.rows.filter.clone(),
             ..self.log.files.options()
         };
         let options = AuditOptions {

@@ -30,6 +30,15 @@ impl FileArgs {
     }
 }
 
+/// For the rows of any table or log.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading the data")]
+pub(crate) struct RowArgs {
+    /// Read only the rows that have this value in this column
+    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = pair)]
+    pub filter: Vec<(String, String)>,
+}
+
 /// For any table, with or without a theory.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the data")]
@@ -54,9 +63,8 @@ pub(crate) struct TableArgs {
     #[arg(long, value_name = "NAME=RELATION,...", value_delimiter = ',', value_parser = pair)]
     map: Vec<(String, String)>,
 
-    /// Read only the rows that have this value in this column
-    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = pair)]
-    filter: Vec<(String, String)>,
+    #[command(flatten)]
+    rows: RowArgs,
 
     /// Combine rows that give one atom different beliefs
     #[arg(long, value_name = "HOW")]
@@ -80,7 +88,7 @@ impl TableArgs {
             value: self.value.clone(),
             outcome: self.outcome.clone(),
             map: self.map.clone(),
-            filter: self.filter.clone(),
+            filter: self.rows.filter.clone(),
             repeats: match self.repeats {
                 Some(Combination::Mean) => Repeats::Mean,
                 Some(Combination::Max) => Repeats::Max,

@@ -1,12 +1,12 @@
 //! `import` and `suggest`, which make a theory.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::reading::TableArgs;
 use super::values::{count, share};
 use super::{Context, write_text};
 use crate::Result;
-use crate::data::io::{Content, Destination, Source};
+use crate::data::io::{Content, Destination, Source, read_list};
 use crate::import::{ImportOptions, Imported};
 use crate::suggest::{SuggestOptions, Suggestions};
 
@@ -79,10 +79,19 @@ pub(crate) struct SuggestRequest {
 
     #[command(flatten)]
     tables: TableArgs,
+
+    /// The names of the columns of a matrix that does not name them
+    #[arg(long, value_name = "FILE", help_heading = "Reading the data")]
+    labels: Option<PathBuf>,
 }
 
 impl SuggestRequest {
     pub fn run(&self, facts: Vec<Source<'_>>, context: &Context) -> Result<Suggestions> {
+        let mut reading = self.tables.options();
+        if let Some(path) = &self.labels {
+            reading.labels = read_list(path, &reading)?;
+        }
+
         let options = SuggestOptions {
             min_support: self.min_support,
             min_confidence: self.min_confidence,
@@ -90,7 +99,7 @@ impl SuggestRequest {
             holdout: self.holdout.unwrap_or(0.0),
             seed: self.seed,
             all: self.all,
-            reading: self.tables.options(),
+            reading,
             monitor: context.monitor.clone(),
         };
         let found = Suggestions::new(facts, &options)?;

@@ -1,20 +1,19 @@
-//! The facts in some tables. They are read as `check` reads beliefs, for the relations that a
+//! The facts in some data. Tables are read as `check` reads beliefs, for the relations that a
 //! survey of the tables finds. But they stay lists: `check` indexes each relation by every object,
 //! which a graph of thousands of relations cannot afford.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use super::declared::Declarations;
-use super::survey::{Survey, Surveyed};
+use super::arrays::{ArrayFacts, FactArrays};
+use super::declared::{Declarations, relation_for};
+use super::sources::{Found, Sources};
 use super::table;
 use crate::base::option;
 use crate::base::text::printable;
+use crate::data::io::arrays::{UNUSED_LABELS, twice};
 use crate::data::io::assemble::atoms::combine;
 use crate::data::io::columns::Context;
 use crate::data::io::frame::Frame;
-use crate::data::io::input::origin;
-use crate::data::io::input::stem;
 use crate::data::io::layout::Layout;
 use crate::data::io::listing::{Lister, Listing, Objects};
 use crate::data::io::names::{EMPTY, Names};
@@ -81,17 +80,11 @@ impl Known {
         sources: impl IntoIterator<Item = Source<'a>>,
         options: &ReadOptions,
     ) -> Result<()> {
-        let no_relations = Declarations::none()?;
-        let context = no_relations.context(options);
-        let mut survey = Survey::default();
-        let tables: Vec<Surveyed> = sources
-            .into_iter()
-            .map(|source| open(source, context, &mut survey, &mut self.notes))
-            .collect::<Result<_>>()?;
-
-        let declarations = Declarations::new(&survey.arities)?;
+        let mut found = survey(sources, options, &mut self.notes)?;
+        let declarations = Declarations::new(&found.survey.arities)?;
         let context = declarations.context(options);
-        let mut loader = lay_out(context, tables)?;
+
+        let mut loader = lay_out(context, &mut found)?;
         loader.check_columns_exist()?;
         let (_, unmapped) = loader.unused_names();
         self.notes.extend(table::unmapped_note(&unmapped));
@@ -102,8 +95,47 @@ impl Known {
             self.list(context, frame, layout, &mut by_relation)
                 .map_err(|error| error.at(origin))?;
         }
+
+        let origins = by_relation
+            .iter()
+            .map(|(&relation, listed)| (relation, listed.origins.join(", ")));
+        self.add_arrays(context, &found.arrays, origins.collect())?;
         for (relation, listed) in by_relation {
             self.add_relation(context, relation, listed)?;
+        }
+        Ok(())
+    }
+
+    /// An array holds all of its relation. `origins` has those that the tables hold.
+    fn add_arrays(
+        &mut self,
+        context: Context<'_>,
+        arrays: &FactArrays,
+        mut origins: BTreeMap<usize, String>,
+    ) -> Result<()> {
+        let mut axes: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
+        for length in arrays.lengths() {
+            let names = arrays.objects(length)?;
+            let objects = names.iter().map(|name| self.objects.add(name.as_bytes()));
+            axes.insert(length, objects.collect());
+        }
+
+        for array in &arrays.relations {
+            let Some(relation) = declared(context, &array.name) else {
+                continue;
+            };
+            if let Some(other) = origins.insert(relation, array.origin.clone()) {
+                return Err(twice(context, relation, &other, &array.origin));
+            }
+            self.keep(context, relation, facts_of(array, &axes));
+        }
+
+        let is_examples =
+            |length: usize| arrays.relations.iter().any(|array| array.shape == [length]);
+        for (length, objects) in axes {
+            if is_examples(length) {
+                self.examples.extend(objects);
+            }
         }
         Ok(())
     }
@@ -180,13 +212,18 @@ impl Known {
             }
         }
 
-        if is_label {
-            let objects = facts.iter().map(|args| args[0]).collect();
-            self.labels.push((name.to_owned(), objects));
-        } else if !facts.is_empty() {
-            self.relations.push((name.to_owned(), facts));
-        }
+        self.keep(context, relation, facts);
         Ok(())
+    }
+
+    fn keep(&mut self, context: Context<'_>, relation: usize, facts: Vec<[u32; 2]>) {
+        let name = context.theory.relations()[relation].name().to_owned();
+        if context.arity(relation) == 1 {
+            let objects = facts.iter().map(|args| args[0]).collect();
+            self.labels.push((name, objects));
+        } else if !facts.is_empty() {
+            self.relations.push((name, facts));
+        }
     }
 
     fn clash(&self, relation: &str, args: &[u32]) -> Error {
@@ -234,41 +271,74 @@ fn unpack(args: u64) -> [u32; 2] {
     [(args >> 32) as u32, args as u32]
 }
 
-fn lay_out(context: Context<'_>, tables: Vec<Surveyed>) -> Result<Loader<'_>> {
-    let mut loader = Loader {
-        context,
-        arrays: Default::default(),
-        tables: Vec::new(),
-        wide: None,
+/// An array's facts, in ascending order. `axes` has the objects along an axis of each length.
+fn facts_of(array: &ArrayFacts, axes: &BTreeMap<usize, Vec<u32>>) -> Vec<[u32; 2]> {
+    let object = |axis: usize, index: usize| {
+        array
+            .shape
+            .get(axis)
+            .map_or(EMPTY, |length| axes[length][index])
     };
-    for mut table in tables {
+    let mut facts: Vec<[u32; 2]> = array
+        .indices()
+        .map(|[row, column]| [object(0, row), object(1, column)])
+        .collect();
+
+    facts.sort_unstable();
+    facts.dedup();
+    facts
+}
+
+/// The relation that a name in the data was declared as, unless the map says to skip it.
+fn declared(context: Context<'_>, name: &str) -> Option<usize> {
+    context.theory.relation_named(relation_for(context, name)?)
+}
+
+/// Opens the sources, and finds their relations.
+fn survey<'a>(
+    sources: impl IntoIterator<Item = Source<'a>>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<Found> {
+    let no_relations = Declarations::none()?;
+    let context = no_relations.context(options);
+    let mut opened = Sources::new(context, notes);
+    for source in sources {
+        opened.add(source)?;
+    }
+
+    let mut found = opened.found;
+    for array in &found.arrays.relations {
+        found.names.push(array.name.clone());
+        found
+            .survey
+            .declare(context, &array.name, array.shape.len())
+            .map_err(|error| error.at(&array.origin))?;
+    }
+
+    notes.append(&mut found.arrays.notes);
+    if !options.labels.is_empty() && !found.arrays.used_labels && !found.survey.used_labels {
+        notes.push(UNUSED_LABELS.to_owned());
+    }
+    Ok(found)
+}
+
+/// Takes the tables out of `found`, and lays them out for the context's relations.
+fn lay_out<'a>(context: Context<'a>, found: &mut Found) -> Result<Loader<'a>> {
+    let mut loader = Loader::new(context);
+    loader.arrays.offered.append(&mut found.names);
+
+    for mut table in found.tables.drain(..) {
         let layout = table
             .lay_out(context)
             .map_err(|error| error.at(&table.frame.sheet.origin))?;
         loader.tables.push((table.frame, layout));
     }
-    Ok(loader)
-}
-
-fn open(
-    source: Source<'_>,
-    context: Context<'_>,
-    survey: &mut Survey,
-    notes: &mut Vec<String>,
-) -> Result<Surveyed> {
-    match source {
-        Source::Path(path) => {
-            let path = Path::new(path);
-            table::open(path, context, |_| false, notes)
-                .and_then(|frame| survey.add(context, frame, Some(&stem(path))))
-                .map_err(|error| error.at(origin(path)))
-        }
-        #[cfg(feature = "python")]
-        Source::Frame(frame, _) => {
-            let origin = frame.sheet.origin.clone();
-            survey
-                .add(context, *frame, None)
-                .map_err(|error| error.at(origin))
+    for (name, mut table) in found.named_tables.drain(..) {
+        if let Some(relation) = declared(context, &name) {
+            table.layout.form.set_sole_relation(relation);
+            loader.tables.push((table.frame, table.layout));
         }
     }
+    Ok(loader)
 }

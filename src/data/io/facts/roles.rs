@@ -1,7 +1,10 @@
 //! Which columns of a table hold what, where no theory tells.
 
-use super::table::{belief_column, filled, is_fractions};
-use crate::data::io::columns::{Columns, Context, HEAD, ID, OUTCOME, RELATION, TAIL, only};
+use crate::base::option;
+use crate::data::io::columns::{
+    Columns, Context, HEAD, ID, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL, only,
+};
+use crate::data::io::number::number_in;
 use crate::{Error, Result};
 
 /// The roles that the options give to a table's columns.
@@ -30,9 +33,11 @@ impl Told {
             free: filled(columns),
             unmatched: None,
         };
-        told.free.retain(|column| !selectors.contains(column));
+        let middle = middle_of_triples(columns, &told.free).filter(|_| options.args.is_empty());
+        told.free
+            .retain(|&column| !selectors.contains(&column) || Some(column) == middle);
 
-        let named: Vec<&str> = options.columns().filter(|&name| name != "row").collect();
+        let named: Vec<&str> = options.required_columns().collect();
         if let Some(first) = named.first()
             && named.iter().all(|name| find_all(columns, name).is_err())
         {
@@ -73,6 +78,17 @@ impl Told {
                 && !ID.contains(&columns.folded[column].as_str())
         };
         self.free.iter().copied().filter(is_label).collect()
+    }
+}
+
+/// The column of relations in triples without a header. It keeps that role if it chooses rows too.
+fn middle_of_triples(columns: &Columns<'_>, filled: &[usize]) -> Option<usize> {
+    let is_belief = |column: usize| is_fractions(columns, column) || columns.is_binary(column);
+    match *filled {
+        _ if columns.headed => None,
+        [_, middle, _] => Some(middle),
+        [_, middle, _, last] if is_belief(last) => Some(middle),
+        _ => None,
     }
 }
 
@@ -221,4 +237,39 @@ impl AtomColumns {
             ignored,
         }
     }
+}
+
+/// Whether the column holds probabilities, not all of them 0 or 1.
+pub(super) fn is_fractions(columns: &Columns<'_>, column: usize) -> bool {
+    let is_probability =
+        |cell: &str| number_in(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
+    columns.cells(column).all(is_probability) && !columns.is_integral(column)
+}
+
+/// The column whose header says that it holds beliefs.
+pub(super) fn belief_column(columns: &Columns<'_>) -> Option<usize> {
+    [PROBABILITY, LOGIT, SCORE]
+        .into_iter()
+        .find_map(|words| columns.keyword(words))
+}
+
+/// The columns that are neither empty nor an index.
+fn filled(columns: &Columns<'_>) -> Vec<usize> {
+    let is_index =
+        |column: usize| columns.is_index(column) || column == 0 && columns.may_count_rows();
+    (0..columns.width())
+        .filter(|&column| !is_index(column) && !columns.is_void(column))
+        .collect()
+}
+
+pub(super) fn check_arity(columns: &Columns<'_>, args: &[usize]) -> Result<()> {
+    if args.len() <= 2 {
+        return Ok(());
+    }
+
+    let message = format!(
+        "a fact has one or two arguments, but the columns that may hold them are {}",
+        columns.listed(args)
+    );
+    Err(Error::data(message).help(format!("name one or two with {}", option("args"))))
 }

@@ -5,17 +5,17 @@ use std::path::Path;
 
 use super::declared::{Declarations, relation_for};
 use super::roles::{AtomColumns, Told, find_all};
-use super::table;
-use crate::data::io::archive::{Archive, Npz, Safetensors};
+use super::table::{self, FactReader};
+use crate::data::io::archive::Archive;
 use crate::data::io::arrays::{LABELS, names_in};
 use crate::data::io::columns::{Columns, Context, alike, is_absent};
 use crate::data::io::frame::{Column, Frame, Kind};
-use crate::data::io::input::stem;
-use crate::data::io::input::{Format, Input, origin};
+use crate::data::io::input::{origin, stem};
 use crate::data::io::names::{EMPTY, quoted};
+use crate::data::io::open::{Contents, Opener, TableFile, files_in, split_source};
 use crate::data::io::rdf::short;
-use crate::data::io::source::split_source;
-use crate::data::io::{ReadOptions, Source, npy, read_list};
+use crate::data::io::tensor::Tensor;
+use crate::data::io::{ReadOptions, Source, read_list};
 use crate::{DEFAULT_SORT, Error, Result};
 
 /// The names that the theory may use. They tell how a table is laid out, as a theory's do.
@@ -38,6 +38,7 @@ pub(crate) struct Held {
 pub(crate) struct Signature<'a> {
     vocabulary: &'a dyn Vocabulary,
     context: Context<'a>,
+    opener: Opener<'a>,
     notes: &'a mut Vec<String>,
     /// The columns that the options name, and that no table has had so far.
     unmet: Vec<&'a str>,
@@ -53,10 +54,11 @@ impl Signature<'_> {
     ) -> Result<Vec<Held>> {
         let no_relations = Declarations::none()?;
         let context = no_relations.context(options);
-        let named = options.columns().filter(|&name| name != "row");
+        let named = options.required_columns();
         let mut signature = Signature {
             vocabulary,
             context,
+            opener: Opener::new(options),
             notes,
             unmet: named.chain(context.selectors()).collect(),
         };
@@ -98,13 +100,8 @@ impl Signature<'_> {
     }
 
     fn of_folder(&mut self, path: &Path) -> Result<Vec<Held>> {
-        let files = path
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let files: BTreeSet<std::path::PathBuf> = files.map_err(|cause| Error::io(path, &cause))?;
-
         let mut held = Vec::new();
-        for file in files.iter().filter(|file| file.is_file()) {
+        for file in &files_in(path)? {
             let name = stem(file);
             if LABELS.contains(&name.as_str()) {
                 held.extend(labels(read_list(file, self.context.options)?));
@@ -124,55 +121,35 @@ impl Signature<'_> {
             return Ok(vec![self.of_named_file(name, path)?]);
         }
 
-        // A pipe can be read only once, so it is taken for a table.
-        if path.is_file() {
-            let input = Input::open(path, self.context.options)?;
-            match input.format()? {
-                Format::Npy => return self.of_array(input, path),
-                Format::Npz => {
-                    let (data, len) = input.seekable()?;
-                    return self.of_archive(
-                        &mut Npz::open(data, len, self.context.options.max_inflated)?,
-                        path,
-                    );
-                }
-                Format::Safetensors => {
-                    let (data, len) = input.seekable()?;
-                    return self.of_archive(&mut Safetensors::open(data, len)?, path);
-                }
-                Format::Text | Format::Json | Format::Parquet => {}
-            }
+        match self.opener.open(path)?.contents()? {
+            Contents::Array(tensor) => self.of_array(tensor, path),
+            Contents::Archive(mut archive) => self.of_archive(&mut *archive, path),
+            Contents::Table(table) => self.of_table_or_list(table, path),
         }
-        self.of_table_or_list(path)
     }
 
-    /// The file need only be opened if the options may name its columns.
+    /// The name tells all, so the file is read only if the options may name its columns.
     fn of_named_file(&mut self, name: &str, path: &Path) -> Result<Held> {
         let options = self.context.options;
         let names_columns = options.columns().next().is_some() || !options.filter.is_empty();
-        let is_array = || -> Result<bool> {
-            let format = Input::open(path, options)?.format()?;
-            Ok(matches!(
-                format,
-                Format::Npy | Format::Npz | Format::Safetensors
-            ))
-        };
-        if !names_columns || path.is_file() && is_array()? {
+        let file = self.opener.open(path)?;
+        let contents = (names_columns && file.is_table()).then(|| file.contents());
+        let Some(Contents::Table(table)) = contents.transpose()? else {
             return Ok(self.whole_file(name, None));
-        }
+        };
 
-        let frame = table::open(path, self.context, |_| false, self.notes)?;
+        let frame = FactReader::new(self.context).read(table, self.notes)?;
         let frame = self.chosen_rows(frame)?;
         let preview = frame.preview();
         let told = Told::new(self.context, &table::columns_of(&preview))?;
         Ok(self.of_one_relation(name, &frame, &told))
     }
 
-    fn of_array(&self, input: Input, path: &Path) -> Result<Vec<Held>> {
+    fn of_array(&self, tensor: Tensor, path: &Path) -> Result<Vec<Held>> {
         if self.arity(&stem(path)).is_some() {
             return Ok(vec![self.whole_file(&stem(path), None)]);
         }
-        Ok(labels(names_in(npy::read_input(input)?)?))
+        Ok(labels(names_in(tensor)?))
     }
 
     fn of_archive(&mut self, archive: &mut dyn Archive, path: &Path) -> Result<Vec<Held>> {
@@ -232,14 +209,19 @@ impl Signature<'_> {
     }
 
     /// A list of names may look like a narrow table. The reading that finds more of them wins.
-    fn of_table_or_list(&mut self, path: &Path) -> Result<Vec<Held>> {
+    fn of_table_or_list(&mut self, table: TableFile<'_>, path: &Path) -> Result<Vec<Held>> {
         // An IRI is needed whole where its end fits several relations.
         let wanted_whole = |iri: &str| {
             self.vocabulary.names_one_relation(iri)
                 && !self.vocabulary.names_one_relation(&short(iri))
         };
         let mut notes = Vec::new();
-        let frame = table::open(path, self.context, wanted_whole, &mut notes);
+        let reader = FactReader {
+            context: self.context,
+            is_wanted_whole: &wanted_whole,
+        };
+        let frame = reader.read(table, &mut notes);
+
         let is_narrow = frame
             .as_ref()
             .is_ok_and(|frame| frame.rows.columns.len() < 3);
@@ -249,6 +231,7 @@ impl Signature<'_> {
         let in_table = frame.and_then(|frame| self.of_table(frame, Some(&stem(path))));
         let found = in_table.as_ref().map_or(0, |held| self.count_known(held));
 
+        // A pipe can be read only once.
         if path.is_file()
             && !has_named_column
             && (is_narrow || found == 0)

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::declared::{Arities, relation_for};
-use super::roles::{AtomColumns, Told};
+use super::roles::{AtomColumns, Told, check_arity};
 use super::table;
 use crate::base::option;
 use crate::base::text::counted;
 use crate::data::io::columns::{Columns, Context, is_absent};
 use crate::data::io::frame::{Column, Frame, Kind};
 use crate::data::io::layout::{Form, Layout, Target};
+use crate::data::io::lists::fitted;
 use crate::data::io::names::{EMPTY, quoted, some_of};
 use crate::data::io::number::{Notation, has_decimal_comma, is_blank, number_in};
 use crate::data::io::{ReadOptions, Repeats};
@@ -24,6 +25,8 @@ pub(super) struct Survey {
     pub arities: Arities,
     /// How many rows are examples of their own.
     numbered_rows: usize,
+    /// Whether the options' labels have named any columns.
+    pub used_labels: bool,
 }
 
 /// A table, with options that name the columns whose roles were found.
@@ -58,6 +61,8 @@ impl Survey {
             return Err(Error::data("the table has no rows").help("look at the step that wrote it"));
         }
 
+        self.used_labels |= name_columns(&mut frame, &context.options.labels);
+
         let preview = frame.preview();
         let columns = table::columns_of(&preview);
         let told = Told::new(context, &columns)?;
@@ -75,6 +80,15 @@ impl Survey {
             outcome: None,
             ..context.options.clone()
         };
+        if !columns.headed {
+            // The column of relations no longer goes by its number.
+            for (name, _) in &mut options.filter {
+                if let Some(column) = columns.find(name) {
+                    name.clone_from(&header[column]);
+                }
+            }
+        }
+
         let mut sole_relation = None;
         let arity = options.args.len().max(1);
 
@@ -161,7 +175,7 @@ impl Survey {
         Ok(())
     }
 
-    fn declare(&mut self, context: Context<'_>, name: &str, arity: usize) -> Result<()> {
+    pub fn declare(&mut self, context: Context<'_>, name: &str, arity: usize) -> Result<()> {
         let Some(relation) = relation_for(context, name) else {
             return Ok(());
         };
@@ -311,6 +325,29 @@ impl Surveyed {
     }
 }
 
+/// Puts the labels above a matrix whose header is absent or only counts its columns, and tells
+/// whether it did. A column of examples may come first.
+fn name_columns(frame: &mut Frame, labels: &[String]) -> bool {
+    let preview = frame.preview();
+    let columns = table::columns_of(&preview);
+    let width = columns.width();
+    let unnamed = if columns.headed {
+        columns.counted().0
+    } else {
+        let has_examples = fitted(labels, width).len() != width;
+        usize::from(has_examples)..width
+    };
+
+    let labels = fitted(labels, unnamed.len());
+    let fits = !labels.is_empty()
+        && labels.len() == unnamed.len()
+        && unnamed.clone().all(|column| columns.is_numeric(column));
+    if fits {
+        frame.sheet.header[unnamed].clone_from_slice(labels);
+    }
+    fits
+}
+
 /// Gives a table without a header the one that the options imply, and names its relations' column.
 fn number_columns(frame: &mut Frame, contents: &Contents) {
     for (column, name) in frame.sheet.header.iter_mut().enumerate() {
@@ -341,18 +378,6 @@ fn holds_beliefs(frame: &Frame, columns: &Columns<'_>, column: usize, scale: Sca
 
     2 * probabilities.count() > columns.cells(column).count().max(4)
         || frame.rows.columns[column].ids().iter().all(is_belief)
-}
-
-fn check_arity(columns: &Columns<'_>, args: &[usize]) -> Result<()> {
-    if args.len() <= 2 {
-        return Ok(());
-    }
-
-    let message = format!(
-        "a fact has one or two arguments, but the columns that may hold them are {}",
-        columns.listed(args)
-    );
-    Err(Error::data(message).help(format!("name one or two with {}", option("args"))))
 }
 
 /// Refuses a table that does not say whether all its rows are facts.

@@ -1,74 +1,84 @@
-//! Opening a table without a theory.
+//! Reading a table without a theory.
 
-use std::path::Path;
-
+use super::roles::{belief_column, is_fractions};
+use crate::Result;
 use crate::data::io::columns::{
-    Columns, Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL,
+    Columns, Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, TAIL,
 };
 use crate::data::io::delimited::Delimited;
 use crate::data::io::frame::{Frame, Kind, Preview};
-use crate::data::io::input::{Format, Input, origin};
 use crate::data::io::layout::{Form, Layout};
 use crate::data::io::names::{fold, some_of};
 use crate::data::io::notes::placed;
 use crate::data::io::number::number_in;
-use crate::data::io::rdf::{Syntax, Triples};
+use crate::data::io::open::{TableFile, TableReader};
 use crate::data::io::select::{Parts, choose};
-use crate::data::io::{json, read_text};
-use crate::{Error, Result};
 
-/// Reads a table of any format. In RDF, the relations that are `wanted_whole` keep their IRIs.
-pub(super) fn open(
-    path: &Path,
-    context: Context<'_>,
-    wanted_whole: impl Fn(&str) -> bool,
-    notes: &mut Vec<String>,
-) -> Result<Frame> {
-    let options = context.options;
-    let origin = origin(path);
-    if let Some(syntax) = Syntax::of_name(path) {
-        return Triples::parse(&read_text(path, options, notes)?, syntax)?
-            .frame(&origin, wanted_whole);
+/// Reads every column, since their roles are not known yet.
+pub(super) struct FactReader<'a> {
+    pub context: Context<'a>,
+    /// In RDF, the relations that keep their whole IRIs.
+    pub is_wanted_whole: &'a dyn Fn(&str) -> bool,
+}
+
+impl<'a> FactReader<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            is_wanted_whole: &|_| false,
+        }
     }
 
-    let input = Input::open(path, options)?;
-    match input.format()? {
-        format @ (Format::Json | Format::Text) => {
-            let mut text = input.text();
-            let frame = if format == Format::Json {
-                json::read(&mut text, &origin, None)
-            } else {
-                read_delimited(&mut text, context, &origin, notes)
-            };
-            notes.extend(placed(&origin, &text.note(options.encoding.is_some())));
-            frame
-        }
-        #[cfg(feature = "parquet")]
-        Format::Parquet => {
-            let lists: Vec<String> = options.columns().chain(["args"]).map(Into::into).collect();
-            crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
-                .frame(&origin, &lists)
-        }
-        _ => Err(Error::data("this is not a table").help(
-            "give triples, or a column for each label, as CSV, JSON Lines, Parquet or Turtle",
-        )),
+    pub fn read(mut self, table: TableFile<'_>, notes: &mut Vec<String>) -> Result<Frame> {
+        let (frame, title_note) = table.read(&mut self, notes)?;
+        notes.extend(placed(&frame.sheet.origin, &title_note));
+        Ok(frame)
     }
 }
 
-fn read_delimited(
-    text: &mut (dyn std::io::Read + Send),
-    context: Context<'_>,
-    origin: &str,
-    notes: &mut Vec<String>,
-) -> Result<Frame> {
-    let is_header =
-        |row: &[String], below: &[String]| context.is_header(row, below) || is_header(row, below);
-    let table = Delimited::open_mixed(text, &is_header, &is_unary_fact)?;
-    notes.extend(placed(origin, &table.title_note()));
+impl TableReader for FactReader<'_> {
+    /// The table, and the note on its title.
+    type Output = (Frame, Option<String>);
 
-    let headed = has_header(context, &table.preview);
-    let kinds = vec![Kind::Names; table.preview.first.len()];
-    table.load(origin, headed, &kinds)
+    fn is_header(&self, row: &[String], below: &[String]) -> bool {
+        self.context.is_header(row, below) || is_header(row, below)
+    }
+
+    fn is_data(&self, row: &[String]) -> bool {
+        is_unary_fact(row)
+    }
+
+    fn is_relation(&self, name: &str) -> bool {
+        (self.is_wanted_whole)(name)
+    }
+
+    /// Atoms that have no column for any argument.
+    #[cfg(feature = "parquet")]
+    fn lacks_columns(&self, frame: &Frame) -> bool {
+        use super::roles::{AtomColumns, Told};
+
+        let preview = frame.preview();
+        let columns = columns_of(&preview);
+        columns.keyword(RELATION).is_some()
+            && Told::new(self.context, &columns)
+                .ok()
+                .and_then(|told| AtomColumns::by_header(&columns, &told))
+                .is_some_and(|atoms| atoms.args.is_empty())
+    }
+
+    fn take_text(&mut self, table: Delimited<'_>, origin: &str) -> Result<Self::Output> {
+        let title_note = table.title_note();
+        let headed = has_header(self.context, &table.preview);
+        let kinds = vec![Kind::Names; table.preview.first.len()];
+        let frame = table
+            .load(origin, headed, &kinds)
+            .map_err(|error| error.noting(&placed(origin, &title_note)))?;
+        Ok((frame, title_note))
+    }
+
+    fn take_frame(&mut self, frame: Frame) -> Result<Self::Output> {
+        Ok((frame, None))
+    }
 }
 
 /// The table with only the rows that the options choose. Its cells must all be names.
@@ -126,7 +136,7 @@ fn is_unary_fact(row: &[String]) -> bool {
     matches!(row, [object, label, tail] if !object.is_empty() && !label.is_empty() && tail.is_empty())
 }
 
-fn has_header(context: Context<'_>, preview: &Preview) -> bool {
+pub(super) fn has_header(context: Context<'_>, preview: &Preview) -> bool {
     let columns = Columns::new(preview, true);
     let is_word_above_numbers =
         |&column: &usize| number_in(columns.header[column]).is_none() && columns.is_numeric(column);
@@ -160,30 +170,7 @@ fn has_header(context: Context<'_>, preview: &Preview) -> bool {
             .any(is_no_tail)
 }
 
-/// Whether the column holds probabilities, not all of them 0 or 1.
-pub(super) fn is_fractions(columns: &Columns<'_>, column: usize) -> bool {
-    let is_probability =
-        |cell: &str| number_in(cell).is_some_and(|value| (0.0..=1.0).contains(&value));
-    columns.cells(column).all(is_probability) && !columns.is_integral(column)
-}
-
-/// The column whose header says that it holds beliefs.
-pub(super) fn belief_column(columns: &Columns<'_>) -> Option<usize> {
-    [PROBABILITY, LOGIT, SCORE]
-        .into_iter()
-        .find_map(|words| columns.keyword(words))
-}
-
 /// The columns of a frame's preview.
 pub(super) fn columns_of(preview: &Preview) -> Columns<'_> {
     Columns::new(preview, preview.first.iter().any(|name| !name.is_empty()))
-}
-
-/// The columns that are neither empty nor an index.
-pub(super) fn filled(columns: &Columns<'_>) -> Vec<usize> {
-    let is_index =
-        |column: usize| columns.is_index(column) || column == 0 && columns.may_count_rows();
-    (0..columns.width())
-        .filter(|&column| !is_index(column) && !columns.is_void(column))
-        .collect()
 }

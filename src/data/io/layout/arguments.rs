@@ -125,7 +125,8 @@ impl Detector<'_> {
         self.numbered_in_order(free)
     }
 
-    pub(super) fn number(&self, column: usize) -> Option<u32> {
+    /// The 1 of a column called `arg1`.
+    pub(super) fn argument_number(&self, column: usize) -> Option<u32> {
         self.columns.folded[column]
             .strip_prefix("arg")?
             .parse()
@@ -135,7 +136,7 @@ impl Detector<'_> {
     pub(super) fn numbered_in_order(&self, free: Vec<usize>) -> Result<Vec<Argument>> {
         if free
             .iter()
-            .map(|&column| self.number(column))
+            .map(|&column| self.argument_number(column))
             .collect::<Option<Vec<_>>>()
             .is_some_and(|numbers| !numbers.is_sorted())
         {

@@ -104,7 +104,7 @@ pub(super) fn is_numbered(header: &[impl AsRef<str>], columns: &Columns<'_>) -> 
 }
 
 /// Whether it is pandas' default header over a matrix, of labels or of one relation.
-pub(super) fn is_default(context: Context<'_>, preview: &Preview, target: Target) -> bool {
+pub(super) fn is_pandas_default(context: Context<'_>, preview: &Preview, target: Target) -> bool {
     let (columns, relations) = (Columns::new(preview, true), context.theory.relations());
     let relation = match target {
         Target::Named(relation) | Target::Likely(relation) => Some(relation),

@@ -1,14 +1,25 @@
-//! Telling how a table lays out its beliefs. Where it could be read in two ways, it is refused.
+//! Telling how a table lays out its beliefs, from its first rows, the theory and the options.
+//!
+//! [`Layout::detect`] settles whether there is a header. A `Detector` then gives each column at most
+//! one role: `form` has the order in which the forms are tried, and `arguments` finds the objects
+//! among the columns that are left. Where that order does not decide, the table is refused. Where
+//! a role is a guess, a note says how the table was read.
+//!
+//! A *selector* is a column that chooses rows, by a filter or by splitting the table.
+//!
+//! A name in the data is looked up in one of three ways, of which each accepts more:
+//! `Theory::relation_named` takes it as it is, [`Context::relation`] applies the options' map, and
+//! [`Context::relation_like`] also overlooks case.
 
 mod arguments;
+mod form;
 mod header;
 mod notes;
 mod unlabelled;
 
-use super::columns::{Columns, Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL};
+use super::columns::{Columns, Context, RELATION};
 use super::frame::{Kind, Preview};
-use super::lists::fitted;
-use super::names::{quoted, some_of};
+use super::names::quoted;
 use super::options::ReadOptions;
 use crate::base::option;
 use crate::{Error, Result, Scale};
@@ -20,16 +31,17 @@ pub(super) struct Score {
     pub scale: Scale,
 }
 
-/// Without a [`Score`], a row is a fact.
+/// Without a [`Score`], a row is a fact. A `relation` is a place among the theory's, not a column.
 pub(super) enum Form {
     /// A row for each atom, with its relation in a column.
     Atoms {
-        relation: usize,
+        relation_column: usize,
         score: Option<Score>,
     },
     /// A row for each tuple, with a column that tells which relation holds of it.
     Verdicts { outcome: usize },
-    /// A row for each tuple and a column for each relation.
+    /// A row for each tuple, and each relation with its column. A table of one relation is the
+    /// narrowest of these, and the only one that may have no column of beliefs.
     Wide(Vec<(usize, Option<Score>)>),
     /// One relation, with a column for each object at its last argument.
     Matrix {
@@ -54,9 +66,20 @@ impl Form {
     /// The column that tells each row's relation, by its name or by a verdict.
     pub fn relation_column(&self) -> Option<usize> {
         match *self {
-            Self::Atoms { relation, .. } => Some(relation),
+            Self::Atoms {
+                relation_column, ..
+            } => Some(relation_column),
             Self::Verdicts { outcome } => Some(outcome),
             Self::Wide(_) | Self::Matrix { .. } => None,
+        }
+    }
+
+    /// Makes a table of one relation hold another, of the same arity.
+    pub fn set_sole_relation(&mut self, new: usize) {
+        match self {
+            Self::Wide(relations) => relations[0].0 = new,
+            Self::Matrix { relation, .. } => *relation = new,
+            Self::Atoms { .. } | Self::Verdicts { .. } => {}
         }
     }
 }
@@ -105,11 +128,7 @@ pub(super) enum Target {
 
 impl Layout {
     pub fn detect(context: Context<'_>, preview: &Preview, target: Target) -> Result<Self> {
-        let headed = preview.headed
-            || header::is_default(context, preview, target)
-            || !names_columns_by_number(context.options)
-                && header::is_likely(context, preview, target);
-
+        let headed = has_header(context, preview, target);
         let Some(absent) = lacks_all_named(context.options, &Columns::new(preview, headed)) else {
             return Self::assign_roles(context, preview, headed, target);
         };
@@ -125,6 +144,7 @@ impl Layout {
             options: &options,
             ..context
         };
+        let headed = headed || has_header(context, preview, target);
         match Self::assign_roles(context, preview, headed, target) {
             Ok(layout) => Ok(Self {
                 unmatched: Some(absent),
@@ -145,15 +165,15 @@ impl Layout {
                 counts_rows,
                 ..Columns::new(preview, headed)
             };
-            Detector::new(context, columns).layout(target)
+            Detector::new(context, columns, target).layout(target)
         };
 
-        // A column called `index` is an argument after all if the table needs one more.
+        // A first column called `index` is taken to count the rows, unless the table then fails or
+        // lacks an argument. Of just two columns it may be half of a pair, if the theory has pairs.
         let columns = Columns::new(preview, headed);
-        let relations = context.theory.relations();
-        let is_unary = relations.iter().all(|relation| relation.sorts.len() < 2);
+        let may_be_pairs = columns.width() <= 2 && max_arity(context) >= 2;
         if columns.may_count_rows()
-            && (columns.width() > 2 || is_unary)
+            && !may_be_pairs
             && let Ok(layout) = read(true)
             && layout.is_whole
         {
@@ -163,20 +183,39 @@ impl Layout {
     }
 }
 
-/// The columns that the options name. `row` stands for the row's number, and is none of them.
-fn named_columns(options: &ReadOptions) -> impl Iterator<Item = &str> {
-    options.columns().filter(|&name| name != "row")
+fn has_header(context: Context<'_>, preview: &Preview, target: Target) -> bool {
+    // Options that give columns by their numbers say that there is none, which outweighs a guess.
+    let may_guess = !context.options.names_columns_by_number();
+    preview.headed
+        || header::is_pandas_default(context, preview, target)
+        || (may_guess && header::is_likely(context, preview, target))
 }
 
-/// Whether the options go by the columns' numbers, as they must where there is no header.
-fn names_columns_by_number(options: &ReadOptions) -> bool {
-    named_columns(options).next().is_some()
-        && named_columns(options).all(|name| name.parse::<usize>().is_ok())
+fn max_arity(context: Context<'_>) -> usize {
+    let relations = context.theory.relations().iter();
+    relations
+        .map(|relation| relation.sorts.len())
+        .max()
+        .unwrap_or(0)
+}
+
+/// Whether a selector is the column of relations too: a filter asks for a relation's name in it,
+/// and it is called so or is the middle of triples.
+fn chooses_relations(context: Context<'_>, columns: &Columns<'_>, column: usize) -> bool {
+    let asks_for_relation = |(name, value): &(String, String)| {
+        columns.find(name) == Some(column) && context.relation_like(value).is_some()
+    };
+    let is_in_place = if columns.headed {
+        columns.keyword(RELATION) == Some(column)
+    } else {
+        column == 1 && context.labels.is_empty()
+    };
+    is_in_place && context.options.filter.iter().any(asks_for_relation)
 }
 
 /// The error for the first column that the options name, if the table has none of them.
 fn lacks_all_named(options: &ReadOptions, columns: &Columns<'_>) -> Option<Error> {
-    let mut found = named_columns(options).map(|name| columns.require(name));
+    let mut found = options.required_columns().map(|name| columns.require(name));
     let first = found.next()?.err()?;
     found.all(|column| column.is_err()).then_some(first)
 }
@@ -189,18 +228,20 @@ struct Detector<'a> {
     notes: Vec<String>,
     /// Whether a column got its role from its cells or its place, and not from its name.
     guessed: bool,
+    /// As [`Layout::labelled`].
     labelled: bool,
 }
 
 impl<'a> Detector<'a> {
-    fn new(context: Context<'a>, columns: Columns<'a>) -> Self {
+    fn new(context: Context<'a>, columns: Columns<'a>, target: Target) -> Self {
         let mut taken: Vec<bool> = (0..columns.width())
             .map(|column| columns.is_void(column))
             .collect();
-        context
-            .selectors()
-            .filter_map(|name| columns.find(name))
-            .for_each(|column| taken[column] = true);
+        let may_have_relations = !matches!(target, Target::Named(_));
+        for column in context.selectors().filter_map(|name| columns.find(name)) {
+            taken[column] = !(may_have_relations && chooses_relations(context, &columns, column));
+        }
+
         Self {
             context,
             columns,
@@ -240,7 +281,8 @@ impl<'a> Detector<'a> {
         })
     }
 
-    /// How each column is to be read. One that is read must have one role, and a name of its own.
+    /// How each column is to be read. One that holds beliefs, objects or relations must have just
+    /// that role, and a name of its own.
     fn kinds(&self, form: &Form, args: &[Argument], selectors: &[usize]) -> Result<Vec<Kind>> {
         let numbers = form
             .scores()
@@ -293,11 +335,14 @@ impl<'a> Detector<'a> {
 
     /// Whether there is a column for every argument of the relations in the first rows.
     fn has_every_argument(&self, form: &Form, args: &[Argument]) -> bool {
-        let &Form::Atoms { relation, .. } = form else {
+        let &Form::Atoms {
+            relation_column, ..
+        } = form
+        else {
             return true;
         };
         self.columns
-            .cells(relation)
+            .cells(relation_column)
             .filter_map(|name| self.context.relation(name))
             .all(|relation| self.context.arity(relation) <= args.len())
     }
@@ -312,316 +357,5 @@ impl<'a> Detector<'a> {
     fn take(&mut self, column: usize) -> usize {
         self.taken[column] = true;
         column
-    }
-
-    fn form(&mut self, target: Target) -> Result<(Form, Vec<Argument>)> {
-        let Context {
-            options, theory, ..
-        } = self.context;
-        let args = self.named_args()?;
-        if let Some(name) = &options.outcome {
-            let outcome = self.columns.require(name)?;
-            return self.verdicts(outcome, args);
-        }
-
-        let labelled = |&column: &usize| {
-            let name = self.columns.header[column];
-            let fits = self.holds_numbers(column);
-            self.context.relation_like(name).is_some()
-                && (fits || theory.relation_named(name).is_some())
-        };
-        // A label, or an object on the edge of a matrix, may be called `r`.
-        let relation = self.columns.keyword(RELATION).filter(|&column| {
-            let known = self
-                .columns
-                .cells(column)
-                .any(|name| self.context.relation(name).is_some());
-            !self.taken[column] && (known || !self.columns.is_numeric(column))
-        });
-        let labels: Vec<usize> = if self.is_square() {
-            Vec::new()
-        } else {
-            self.free().into_iter().filter(labelled).collect()
-        };
-        let outcome = self
-            .columns
-            .keyword(OUTCOME)
-            .filter(|&column| !self.taken[column]);
-
-        match (target, relation, outcome) {
-            (Target::Named(relation), None, _) => self.one_relation(relation, args),
-            (Target::Named(relation), Some(_), _) => {
-                let name = self.context.shown(relation);
-                Err(Error::usage(format!(
-                    "the table is given as {name}, but has a column of relations"
-                ))
-                .help("give the file without NAME="))
-            }
-            (_, Some(relation), _) => self.atoms(relation, args),
-            (Target::Likely(relation), ..)
-                if labels.len() < 2 && !labels.iter().any(|&c| self.is_of(c, relation)) =>
-            {
-                self.one_relation(relation, args)
-            }
-            // The verdicts may be the names of columns, as in `model_a,model_b,winner`.
-            (.., Some(outcome))
-                if self
-                    .columns
-                    .cells(outcome)
-                    .any(|cell| self.context.mapped(cell).is_some()) =>
-            {
-                self.verdicts(outcome, args)
-            }
-            _ if !labels.is_empty() && options.value.is_none() => self.wide(&labels, args),
-            (.., Some(outcome)) => self.verdicts(outcome, args),
-            _ if !self.context.labels.is_empty()
-                && (!self.columns.headed || self.counts_labels()) =>
-            {
-                self.bare_labels(args)
-            }
-            _ => self.unnamed(args),
-        }
-    }
-
-    /// Whether the header only counts the columns that the labels name.
-    fn counts_labels(&self) -> bool {
-        let count = self.columns.counted().0.len();
-        header::is_numbered(&self.columns.header, &self.columns)
-            || count > 1 && fitted(self.context.labels, count).len() == count
-    }
-
-    fn is_of(&self, column: usize, relation: usize) -> bool {
-        self.context.relation_like(self.columns.header[column]) == Some(relation)
-    }
-
-    fn named_args(&mut self) -> Result<Option<Vec<Argument>>> {
-        let names = &self.context.options.args;
-        let mut argument = |name: &String| match self.columns.require(name) {
-            Err(_) if name == "row" && names.len() == 1 => Ok(Argument::Row),
-            column => Ok(Argument::Column(self.take(column?))),
-        };
-        let args: Vec<Argument> = names.iter().map(&mut argument).collect::<Result<_>>()?;
-        Ok((!args.is_empty()).then_some(args))
-    }
-
-    /// The column of beliefs in a table that has one.
-    fn score(&mut self) -> Result<Option<Score>> {
-        let keyword = |words: &[&str]| {
-            self.columns
-                .keyword(words)
-                .filter(|&column| !self.taken[column])
-        };
-        let column = match (
-            &self.context.options.value,
-            keyword(PROBABILITY),
-            keyword(LOGIT),
-        ) {
-            (Some(name), ..) => Some(self.columns.require(name)?),
-            // The format's own names come first, so that an argument may be called `belief`.
-            (None, Some(p), Some(logit)) => {
-                match (
-                    self.columns.folded[p] == "p",
-                    self.columns.folded[logit] == "logit",
-                ) {
-                    (true, false) => Some(p),
-                    (false, true) => Some(logit),
-                    _ => {
-                        let message = format!(
-                            "both {} may hold the beliefs",
-                            self.columns.listed(&[p, logit])
-                        );
-                        return Err(Error::data(message).help(format!(
-                            "choose one with {}, and name the arguments with {}",
-                            option("value"),
-                            option("args")
-                        )));
-                    }
-                }
-            }
-            (None, p, logit) => p
-                .or(logit)
-                .or_else(|| keyword(SCORE).filter(|&c| self.columns.is_numeric(c))),
-        };
-        Ok(column.map(|column| self.scored(column)))
-    }
-
-    fn scored(&mut self, column: usize) -> Score {
-        Score {
-            column: self.take(column),
-            scale: self.columns.scale(column, self.context.options),
-        }
-    }
-
-    fn atoms(
-        &mut self,
-        relation: usize,
-        args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
-        self.take(relation);
-        let form = |score| Form::Atoms { relation, score };
-        let score = self.score()?;
-        if let Some(args) = args {
-            if args.contains(&Argument::Row) {
-                return Err(Error::usage(
-                    "a table of atoms cannot have `row` as an argument",
-                ));
-            }
-            return Ok((form(score), args));
-        }
-
-        let mut free = self.free();
-        let most = self
-            .context
-            .theory
-            .relations()
-            .iter()
-            .map(|relation| relation.sorts.len())
-            .max()
-            .unwrap_or(0);
-
-        // What `reset_index` leaves.
-        let was_index = self.columns.keyword(&["index"]) == Some(0) && self.columns.is_integral(0);
-        if free.len() > most && (was_index || self.columns.is_row_number(0)) {
-            free.retain(|&column| column != 0);
-        }
-
-        if let (Some(head), Some(tail), 0..=2) =
-            (self.columns.end(HEAD), self.columns.end(TAIL), most)
-        {
-            free.retain(|&column| {
-                column != head && column != tail && self.columns.is_numeric(column)
-            });
-            if score.is_none() && !free.is_empty() {
-                return Err(Error::data(format!(
-                    "it is unclear whether {} holds beliefs",
-                    self.columns.listed(&free)
-                ))
-                .help(format!(
-                    "name the column of beliefs with {}; if every row is a fact, give {} alone",
-                    option("value"),
-                    option("args")
-                )));
-            }
-            free = vec![head, tail];
-            if tail < head {
-                self.notes.push(format!(
-                    "took the arguments in the order {}",
-                    self.columns.listed(&free)
-                ));
-            }
-        }
-        if free
-            .iter()
-            .filter_map(|&column| self.number(column))
-            .count()
-            >= most.max(1)
-            && score.is_some()
-        {
-            free.retain(|&column| self.number(column).is_some());
-        }
-        Ok((form(score), self.numbered_in_order(free)?))
-    }
-
-    fn verdicts(
-        &mut self,
-        outcome: usize,
-        args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
-        self.take(outcome);
-        let Context {
-            theory, options, ..
-        } = self.context;
-        let mapped = options
-            .map
-            .iter()
-            .find_map(|(_, name)| theory.relation_named(name));
-        let Some(relation) = mapped.or_else(|| {
-            self.columns
-                .cells(outcome)
-                .find_map(|v| self.context.relation_like(v))
-        }) else {
-            let mut verdicts: Vec<&str> = self.columns.cells(outcome).collect();
-            verdicts.sort_unstable();
-            verdicts.dedup();
-            let names: Vec<&str> = theory
-                .relations()
-                .iter()
-                .map(|relation| relation.name())
-                .collect();
-            let verdicts = some_of(&verdicts);
-            let names = some_of(&names);
-            return Err(Error::data(format!(
-                "none of the verdicts {verdicts} stands for a relation of the theory"
-            ))
-            .help(format!(
-                "say which does with {}; the theory has {names}",
-                option("map").pair("VERDICT", "RELATION")
-            )));
-        };
-        Ok((Form::Verdicts { outcome }, self.arguments(relation, args)?))
-    }
-
-    fn wide(
-        &mut self,
-        labels: &[usize],
-        args: Option<Vec<Argument>>,
-    ) -> Result<(Form, Vec<Argument>)> {
-        let mut relations: Vec<(usize, Option<Score>)> = Vec::new();
-        let mut column_of = vec![None; self.context.theory.relations().len()];
-        for &column in labels {
-            let name = self.columns.header[column];
-            let Some(relation) = self.context.relation_like(name) else {
-                continue;
-            };
-            let exact = |&other: &usize| {
-                self.context.relation(self.columns.header[other]) == Some(relation)
-            };
-            if !exact(&column) && labels.iter().any(exact) {
-                continue;
-            }
-
-            if let Some(earlier) = column_of[relation].replace(column) {
-                let both = self.columns.listed(&[earlier, column]);
-                let name = self.context.shown(relation);
-                return Err(
-                    Error::data(format!("the columns {both} both hold {name}")).help("remove one")
-                );
-            }
-            if let Some(&(first, _)) = relations
-                .first()
-                .filter(|first| self.context.arity(first.0) != self.context.arity(relation))
-            {
-                let (first, second) = (self.context.shown(first), self.context.shown(relation));
-                return Err(Error::data(format!(
-                    "{first} and {second} take different numbers of arguments"
-                ))
-                .help(
-                    "the relations of one table share its arguments: give each kind a file of its \
-                     own",
-                ));
-            }
-
-            let scale = self.context.scale(relation, self.context.options.scale());
-            relations.push((
-                relation,
-                Some(Score {
-                    column: self.take(column),
-                    scale,
-                }),
-            ));
-        }
-
-        let guessed = args.is_none();
-        let args = self.arguments(relations[0].0, args)?;
-        if let (true, &[Argument::Column(column)]) = (guessed, &args[..])
-            && self.columns.has_repeats(column)
-            && self.context.selectors().next().is_none()
-        {
-            let name = self.columns.listed(&[column]);
-            self.notes.push(format!(
-                "rows with the same {name} are one example; the argument `row` keeps them apart"
-            ));
-        }
-        Ok((Form::Wide(relations), args))
     }
 }

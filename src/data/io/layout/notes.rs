@@ -35,7 +35,10 @@ impl Detector<'_> {
 
         let is_facts = matches!(form, Form::Wide(relations) if relations[0].1.is_none());
         let form = match form {
-            Form::Atoms { relation, score } => {
+            Form::Atoms {
+                relation_column: relation,
+                score,
+            } => {
                 format!(
                     "atoms, with the relation in {}, {objects} and {}",
                     named(&[*relation]),

@@ -295,7 +295,13 @@ impl Detector<'_> {
             let score = self.score()?.or_else(|| last.map(|last| self.scored(last)));
             let args =
                 args.unwrap_or_else(|| self.free().into_iter().map(Argument::Column).collect());
-            return Ok((Form::Atoms { relation, score }, args));
+            return Ok((
+                Form::Atoms {
+                    relation_column: relation,
+                    score,
+                },
+                args,
+            ));
         }
         let beliefs =
             (0..theory.relations().len()).filter(|&relation| !theory.relations[relation].given);

@@ -4,12 +4,14 @@ mod literal;
 mod xml;
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::path::Path;
 
 use oxrdfio::{RdfFormat, RdfParser};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::{Column, Frame};
+use super::input::whole_text;
 use super::names::{EMPTY, Names};
 use crate::base::text::printable;
 use crate::{Error, Result};
@@ -79,7 +81,18 @@ pub(crate) fn short(iri: &str) -> String {
     }
 }
 
+/// An IRI without its `<` and `>`. Any other term stays as it is.
+fn without_brackets(term: &str) -> &str {
+    term.strip_prefix('<')
+        .and_then(|term| term.strip_suffix('>'))
+        .unwrap_or(term)
+}
+
 impl Triples {
+    pub(super) fn read(text: &mut dyn Read, syntax: Syntax) -> Result<Self> {
+        Self::parse(&whole_text(text)?, syntax)
+    }
+
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self> {
         let (format, text) = match Syntax::of_text(text).unwrap_or(syntax) {
             Syntax::Turtle => (RdfFormat::Turtle, Cow::Borrowed(text)),
@@ -89,43 +102,35 @@ impl Triples {
             .lenient()
             .with_base_iri("file:///")
             .expect("it is an IRI");
+
         let mut graph = Self {
             terms: Names::new(),
             all: Vec::new(),
         };
         for quad in parser.for_slice(text.as_bytes()) {
-            let quad = quad.map_err(|cause| {
-                let after = graph.all.last().map(|last| {
-                    format!(
-                        ", after a statement about {}",
-                        printable(graph.get(last[0]))
-                    )
-                });
-                let cause: String = cause.to_string().chars().take(300).collect();
-                Error::data(format!(
-                    "this is not valid {}{}: {}",
-                    format.name(),
-                    after.unwrap_or_default(),
-                    printable(&cause)
-                ))
-                .help("mend it, or save it again as Turtle or RDF/XML")
-            })?;
+            let quad = quad.map_err(|cause| graph.invalid(format, &cause.to_string()))?;
             let terms = [
                 quad.subject.to_string(),
                 quad.predicate.to_string(),
                 quad.object.to_string(),
             ];
-            let bare = |term: &str| {
-                term.strip_prefix('<')
-                    .and_then(|term| term.strip_suffix('>'))
-                    .unwrap_or(term)
-                    .to_owned()
-            };
-            graph
-                .all
-                .push(terms.map(|term| graph.terms.add(bare(&term).as_bytes())));
+            let triple = terms.map(|term| graph.terms.add(without_brackets(&term).as_bytes()));
+            graph.all.push(triple);
         }
         Ok(graph)
+    }
+
+    /// The error for text that breaks off after the triples so far.
+    fn invalid(&self, format: RdfFormat, cause: &str) -> Error {
+        let after = self.all.last().map_or(String::new(), |last| {
+            format!(", after a statement about {}", printable(self.get(last[0])))
+        });
+        let cause = printable(&cause.chars().take(300).collect::<String>());
+        Error::data(format!(
+            "this is not valid {}{after}: {cause}",
+            format.name()
+        ))
+        .help("mend it, or save it again as Turtle or RDF/XML")
     }
 
     pub fn get(&self, term: u32) -> &str {
@@ -216,27 +221,41 @@ impl Triples {
     }
 
     /// A table of atoms. `a rdf:type C` is `C(a)`, unless the types are wanted as a relation of
-    /// their own.
-    pub(super) fn frame(&self, origin: &str, is_relation: impl Fn(&str) -> bool) -> Result<Frame> {
+    /// their own. `number` counts the graphs that are read together, from 1.
+    pub(super) fn frame(
+        &self,
+        origin: &str,
+        number: usize,
+        is_relation: impl Fn(&str) -> bool,
+    ) -> Result<Frame> {
         if self.all.is_empty() {
             return Err(
                 Error::data("the file has no triples").help("look at the step that wrote it")
             );
         }
+
         let as_classes = !is_relation("type") && !is_relation(TYPE);
         let atom = |&[a, relation, b]: &[u32; 3]| match as_classes && self.get(relation) == TYPE {
             true => [b, a, EMPTY],
             false => [relation, a, b],
         };
         let atoms: Vec<[u32; 3]> = self.all.iter().map(atom).collect();
+
         let relations = self.names(atoms.iter().map(|atom| atom[0]), is_relation);
-        let objects = self.names(
+        let mut objects = self.names(
             atoms
                 .iter()
                 .flat_map(|atom| [atom[1], atom[2]])
                 .filter(|&term| term != EMPTY),
             |_| false,
         );
+        // A blank node's label means nothing outside its file.
+        for (&term, name) in &mut objects {
+            if number > 1 && self.is_blank(term) {
+                *name = format!("{name}@{number}");
+            }
+        }
+
         let mut frame = Frame::new(origin, atoms.len() as u32);
         frame.sheet.unit = "triple";
         for (place, (header, names)) in [

@@ -5,6 +5,7 @@ mod facts;
 mod games;
 mod meaning;
 mod pair;
+mod reader;
 mod table;
 
 use std::ops::Range;
@@ -12,11 +13,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::names::{Names, natural_order};
+use super::open::Opener;
 use super::{ReadOptions, Source};
 use crate::base::option;
 use crate::{Error, Result};
 pub(crate) use pair::{Outcome, Pair, Tally};
-use table::VoteTable;
+use reader::LogReader;
 
 pub(crate) struct Judge {
     pub name: String,
@@ -107,8 +109,10 @@ impl Log {
             notes: Vec::new(),
         };
         let mut origins = Vec::new();
+        let mut opener = Opener::new(options);
         for source in sources {
-            let table = VoteTable::open(source, options, judges)?;
+            let mut reader = LogReader { options, judges };
+            let table = reader.read(source, &mut opener, &mut all.notes)?;
             origins.push(
                 table
                     .add_to(&mut all, options, judges)

@@ -1,20 +1,14 @@
 //! One source of a log: its table, and the votes in its rows.
 
-use std::path::Path;
-
-use super::columns::{Roles, Verdicts, may_have_role};
-use super::games::Flattened;
-use super::meaning::{LOSES, Meaning, TIES, VerdictColumn, WINS, is_verdict};
+use super::columns::{Roles, Verdicts};
+use super::meaning::{LOSES, Meaning, TIES, VerdictColumn, WINS};
 use super::{Judges, Origin, Vote, Votes};
 use crate::base::text::counted;
-use crate::data::io::columns::alike;
-use crate::data::io::delimited::Delimited;
-use crate::data::io::frame::{Frame, Kind};
-use crate::data::io::input::stem;
-use crate::data::io::input::{Format, Input, origin};
+use crate::data::io::ReadOptions;
+use crate::data::io::filter::passing_names;
+use crate::data::io::frame::Frame;
 use crate::data::io::names::{EMPTY, quoted, some_of};
 use crate::data::io::number::number_in;
-use crate::data::io::{ReadOptions, Source, json};
 use crate::{Error, Result};
 
 /// A judge column with more names than this is one of voters, each with too few votes to be
@@ -22,11 +16,11 @@ use crate::{Error, Result};
 const JUDGE_LIMIT: usize = 50;
 
 pub(super) struct VoteTable {
-    frame: Frame,
-    roles: Roles,
+    pub frame: Frame,
+    pub roles: Roles,
     /// What the judge is called if no column says.
-    name: String,
-    notes: Vec<String>,
+    pub name: String,
+    pub notes: Vec<String>,
 }
 
 /// The verdicts that the rows have for one order of their answers.
@@ -40,105 +34,6 @@ struct Game {
 impl VoteTable {
     pub fn origin(&self) -> &str {
         &self.frame.sheet.origin
-    }
-
-    pub fn open(source: Source<'_>, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
-        match source {
-            Source::Path(path) => {
-                let path = Path::new(path);
-                Self::read(path, options, judges).map_err(|error| error.at(origin(path)))
-            }
-            #[cfg(feature = "python")]
-            Source::Frame(frame, _) => Self::of_frame(*frame, "judge", options, judges)
-                .map_err(|error| error.at("the data frame")),
-        }
-    }
-
-    fn read(path: &Path, options: &ReadOptions, judges: Judges<'_>) -> Result<Self> {
-        let input = Input::open(path, options)?;
-        let origin = origin(path);
-        let name = stem(path);
-
-        let frame = match input.format()? {
-            Format::Json => {
-                let is_wanted = |key: &str| may_have_role(key, options, judges);
-                json::read(&mut Flattened::new(input.text()), &origin, Some(&is_wanted))?
-            }
-            #[cfg(feature = "parquet")]
-            Format::Parquet => {
-                crate::data::io::parquet::Parquet::open(input.bytes()?, options.max_inflated)?
-                    .frame(&origin, &["judge".to_owned()])?
-            }
-            Format::Text => return Self::of_text(input, &origin, name, options, judges),
-            _ => {
-                let error = Error::data("this is not a table of verdicts");
-                return Err(error.help("give CSV, JSON, JSON Lines or Parquet"));
-            }
-        };
-        Self::of_frame(frame, &name, options, judges)
-    }
-
-    fn of_frame(
-        mut frame: Frame,
-        name: &str,
-        options: &ReadOptions,
-        judges: Judges<'_>,
-    ) -> Result<Self> {
-        let roles = Roles::find(&frame.sheet.header, &frame.unread, options, judges)?;
-        frame.convert(&kinds(&roles, frame.sheet.header.len()))?;
-        Ok(Self {
-            frame,
-            roles,
-            name: name.to_owned(),
-            notes: Vec::new(),
-        })
-    }
-
-    fn of_text(
-        input: Input,
-        origin: &str,
-        name: String,
-        options: &ReadOptions,
-        judges: Judges<'_>,
-    ) -> Result<Self> {
-        let mut text = input.text();
-        let table = Delimited::open(&mut text, &|row, _| {
-            Roles::find(row, &[], options, judges).is_ok()
-        })?;
-        let first_row = &table.preview.first;
-        let headed = table.preview.headed;
-        let mut notes = Vec::from_iter(table.title_note());
-
-        // Three columns that end in a verdict need no header.
-        let is_bare = match &first_row[..] {
-            [first, second, verdict] if !headed => {
-                is_verdict(verdict) || verdict == first || verdict == second
-            }
-            _ => false,
-        };
-        let roles = if is_bare {
-            notes.push(
-                "read without a header, as the first answer, the second and the verdict".to_owned(),
-            );
-            Roles::find(
-                &["first", "second", "winner"].map(str::to_owned),
-                &[],
-                options,
-                judges,
-            )?
-        } else {
-            Roles::find(first_row, &[], options, judges)?
-        };
-
-        let kinds = kinds(&roles, first_row.len());
-        let frame = table.load(origin, headed, &kinds)?;
-        notes.extend(text.note(options.encoding.is_some()));
-        Ok(Self {
-            frame,
-            roles,
-            name,
-            notes,
-        })
     }
 
     fn ids(&self, column: usize) -> &[u32] {
@@ -210,7 +105,10 @@ impl VoteTable {
             .extend(notes.iter().map(|note| format!("{}: {note}", sheet.origin)));
         Ok(Origin {
             votes: start..all.votes.len(),
-            judge_column: judge.map(|column| sheet.header[column].clone()),
+            judge_column: judge.map(|column| match sheet.header[column].as_str() {
+                "" => (column + 1).to_string(),
+                name => name.to_owned(),
+            }),
             order_is_logged: roles.order_is_logged,
         })
     }
@@ -219,41 +117,15 @@ impl VoteTable {
     fn chosen_rows(&self, options: &ReadOptions) -> Result<Vec<usize>> {
         let mut rows = Vec::from_iter(0..self.frame.rows.lines.len());
         for &column in &self.roles.filters {
-            let mut is_wanted = vec![false; self.frame.sheet.names.len()];
             let filters = self.roles.filters.iter().zip(&options.filter);
-            for (_, (_, value)) in filters.filter(|&(&own, _)| own == column) {
-                for id in self.cells_like(value, column)? {
-                    is_wanted[id as usize] = true;
-                }
-            }
-            rows.retain(|&row| is_wanted[self.ids(column)[row] as usize]);
+            let values: Vec<&str> = filters
+                .filter(|&(&own, _)| own == column)
+                .map(|(_, (_, value))| value.as_str())
+                .collect();
+            let passes = passing_names(&self.frame.sheet, &self.frame.rows, column, &values)?;
+            rows.retain(|&row| passes[self.ids(column)[row] as usize]);
         }
         Ok(rows)
-    }
-
-    /// The cell that is `value`, or else those that differ from it only in how they are written.
-    fn cells_like(&self, value: &str, column: usize) -> Result<Vec<u32>> {
-        let Frame { sheet, rows, .. } = &self.frame;
-        let present = rows.distinct(column, &sheet.names);
-        if let Some(&exact) = present.iter().find(|&&id| sheet.names.get(id) == value) {
-            return Ok(vec![exact]);
-        }
-
-        let similar: Vec<u32> = present
-            .iter()
-            .copied()
-            .filter(|&id| alike(sheet.names.get(id), value))
-            .collect();
-        if similar.is_empty() {
-            let present: Vec<&str> = present.iter().map(|&id| sheet.names.get(id)).collect();
-            let error = Error::data(format!(
-                "no row has {} in {}",
-                quoted(value),
-                sheet.column(column)
-            ));
-            return Err(error.help(format!("it holds {}", some_of(&present))));
-        }
-        Ok(similar)
     }
 
     /// The column that tells the judges apart. There is none if they count as one.
@@ -360,17 +232,4 @@ impl VoteTable {
             _ => Meaning::Failed,
         }
     }
-}
-
-fn kinds(roles: &Roles, width: usize) -> Vec<Kind> {
-    let read = roles.columns();
-    (0..width)
-        .map(|column| {
-            if read.contains(&column) {
-                Kind::Names
-            } else {
-                Kind::Unread
-            }
-        })
-        .collect()
 }
