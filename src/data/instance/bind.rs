@@ -488,35 +488,42 @@ fn check_missing(theory: &Theory, beliefs: &Beliefs<'_>) -> Result<()> {
                 .help("give a probability in [0, 1], or `skip`"));
         }
     }
-    for (name, &missing) in &beliefs.missing_for {
-        let Some(relation) = theory.relation_named(name) else {
-            let help = closest(name, theory.relations.iter().map(Relation::name))
-                .map_or("use the theory's name for it".to_owned(), |near| {
-                    format!("did you mean `{}`?", printable(near))
-                });
-            return Err(Error::usage(format!(
-                "{} names `{}`, which the theory does not have",
-                option("missing"),
-                printable(name)
-            ))
-            .help(help));
-        };
-        if theory.relations[relation].number {
-            return Err(Error::usage(format!(
-                "`{}` is a `number`, so every atom of it must be listed",
-                printable(name)
-            ))
-            .help(format!("leave it out of {}", option("missing"))));
-        } else if theory.relations[relation].given && missing != Missing::Probability(0.0) {
-            return Err(Error::usage(format!(
-                "`{}` is `given`, so its unlisted atoms are false",
-                printable(name)
-            ))
-            .help(format!(
-                "to say that it may be absent, pass {}",
-                option("missing").pair(printable(name), 0)
-            )));
-        }
+
+    beliefs
+        .missing_for
+        .iter()
+        .try_for_each(|(name, &missing)| check_missing_for(theory, name, missing))
+}
+
+fn check_missing_for(theory: &Theory, name: &str, missing: Missing) -> Result<()> {
+    let Some(relation) = theory.relation_named(name) else {
+        let help = closest(name, theory.relations.iter().map(Relation::name))
+            .map_or("use the theory's name for it".to_owned(), |near| {
+                format!("did you mean `{}`?", printable(near))
+            });
+        return Err(Error::usage(format!(
+            "{} names `{}`, which the theory does not have",
+            option("missing"),
+            printable(name)
+        ))
+        .help(help));
+    };
+
+    if theory.relations[relation].number {
+        return Err(Error::usage(format!(
+            "`{}` is a `number`, so every atom of it must be listed",
+            printable(name)
+        ))
+        .help(format!("leave it out of {}", option("missing"))));
+    } else if theory.relations[relation].given && missing != Missing::Probability(0.0) {
+        return Err(Error::usage(format!(
+            "`{}` is `given`, so its unlisted atoms are false",
+            printable(name)
+        ))
+        .help(format!(
+            "to say that it may be absent, pass {}",
+            option("missing").pair(printable(name), 0)
+        )));
     }
     Ok(())
 }

@@ -22,18 +22,39 @@ pub(super) trait Archive {
     fn read(&mut self, entry: usize) -> Result<Tensor>;
 }
 
+/// As [`Archive::read`], with the array's name in an error.
+pub(super) fn read_named(archive: &mut dyn Archive, entry: usize) -> Result<Tensor> {
+    let tensor = archive.read(entry);
+    tensor.map_err(|error| error.at(format!("array {}", quoted(&archive.names()[entry]))))
+}
+
 pub(super) struct Npz {
     zip: ZipArchive<Box<dyn Seekable>>,
     entries: Vec<(String, usize)>,
 }
 
+/// Refuses the other formats that are zip files, by the name of an entry.
+fn refuse_other_format(entry: &str) -> Result<()> {
+    if entry.ends_with("data.pkl") {
+        return Err(Error::data("this is a PyTorch pickle, which can run code when it is read").help(
+            "save plain tensors: safetensors.torch.save_file({\"G\": G}, \"beliefs.safetensors\")",
+        ));
+    }
+    if entry.starts_with("xl/") || entry == "content.xml" {
+        return Err(Error::data("this is a workbook").help("save the sheet as CSV"));
+    }
+    Ok(())
+}
+
 impl Npz {
     pub fn open(data: Box<dyn Seekable>, len: u64, limit: u64) -> Result<Self> {
         let mut zip = ZipArchive::new(data).map_err(damaged)?;
-        let (mut entries, mut inflated) = (Vec::new(), 0u64);
+        let mut entries = Vec::new();
+        let mut inflated = 0u64;
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).map_err(damaged)?;
             let name = clean(entry.name_raw()).into_owned();
+
             let stored = entry.compression() == CompressionMethod::Stored;
             if !stored {
                 inflated = inflated.saturating_add(entry.size());
@@ -41,6 +62,7 @@ impl Npz {
             if inflated > limit {
                 return Err(too_inflated(limit));
             }
+
             // Deflate cannot pack more than 1,032 bytes into one.
             if entry.compressed_size() > len
                 || entry.size() / if stored { 1 } else { 1032 } > entry.compressed_size()
@@ -50,22 +72,14 @@ impl Npz {
                     quoted(&name)
                 )));
             }
-            if name.ends_with("data.pkl") {
-                return Err(Error::data(
-                    "this is a PyTorch pickle, which can run code when it is read",
-                )
-                .help(
-                    "save plain tensors: safetensors.torch.save_file({\"G\": G}, \
-                     \"beliefs.safetensors\")",
-                ));
-            } else if name.starts_with("xl/") || name == "content.xml" {
-                return Err(Error::data("this is a workbook").help("save the sheet as CSV"));
-            }
+
+            refuse_other_format(&name)?;
             entries.extend(
                 name.strip_suffix(".npy")
                     .map(|name| (name.to_owned(), index)),
             );
         }
+
         if entries.is_empty() {
             return Err(Error::data("the archive holds no .npy array")
                 .help("unpack it, and give the files in it"));

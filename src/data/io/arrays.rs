@@ -5,11 +5,12 @@ use std::collections::btree_map::Entry;
 
 use rayon::prelude::*;
 
-use super::archive::Archive;
+use super::archive::{Archive, read_named};
 use super::columns::{Context, only};
 use super::listing::ignored_note;
 use super::lists::fitted;
 use super::names::{quoted, some_of};
+use super::notes::placed;
 use super::sparse::Stored;
 use super::tensor::Tensor;
 use crate::base::option;
@@ -148,41 +149,26 @@ impl Arrays {
     pub fn add_sparse_labelled(
         &mut self,
         context: Context<'_>,
+        labels: &[String],
         matrix: Stored,
         origin: &str,
     ) -> Result<()> {
-        let Stored {
-            shape,
-            entries,
-            boolean,
-        } = matrix;
-        let labels = fitted(context.labels, shape.last().copied().unwrap_or(0));
-        if shape.len() != 2 || shape[1] != labels.len() {
-            return Err(misfit(labels, &format!("the matrix has shape {shape:?}")));
+        let labels = labels_of_columns(labels, &matrix.shape)?;
+        let width = labels.len() as u64;
+        let mut columns = vec![Vec::new(); labels.len()];
+        for (offset, value) in matrix.entries {
+            columns[(offset % width) as usize].push((offset / width, value));
         }
-        let (mut columns, width) = (vec![Vec::new(); shape[1]], shape[1] as u64);
-        entries.into_iter().for_each(|(offset, value)| {
-            columns[(offset % width) as usize].push((offset / width, value))
-        });
-        for (relation, entries) in self
-            .relations_of(context, labels, origin)
-            .into_iter()
-            .zip(columns)
-        {
-            relation
-                .map(|relation| {
-                    self.add_sparse(
-                        context,
-                        relation,
-                        Stored {
-                            shape: vec![shape[0]],
-                            entries,
-                            boolean,
-                        },
-                        origin,
-                    )
-                })
-                .transpose()?;
+
+        let relations = self.relations_of(context, labels, origin);
+        for (relation, entries) in relations.into_iter().zip(columns) {
+            let Some(relation) = relation else { continue };
+            let column = Stored {
+                shape: vec![matrix.shape[0]],
+                entries,
+                boolean: matrix.boolean,
+            };
+            self.add_sparse(context, relation, column, origin)?;
         }
         Ok(())
     }
@@ -240,73 +226,67 @@ impl Arrays {
         archive: &mut dyn Archive,
         origin: &str,
     ) -> Result<()> {
-        let (names, mut others) = (archive.names(), Vec::new());
-        self.offered.extend(
-            names
-                .iter()
-                .filter(|name| context.sort(name, &names).is_none())
-                .cloned(),
-        );
-        let read = |archive: &mut dyn Archive, entry: usize| {
-            archive
-                .read(entry)
-                .map_err(|error| error.at(format!("array {}", quoted(&names[entry]))))
-        };
+        let names = archive.names();
+        let may_be_relation = |name: &&String| context.sort(name, &names).is_none();
+        self.offered
+            .extend(names.iter().filter(may_be_relation).cloned());
+
+        let mut others = Vec::new();
         for (entry, name) in names.iter().enumerate() {
             match (context.relation(name), context.sort(name, &names)) {
                 (None, None) => others.push(entry),
-                (relation, sort) => match (read(archive, entry)?, relation, sort) {
-                    (tensor @ Tensor::Names(_), _, Some(sort)) | (tensor, None, Some(sort)) => {
-                        self.add_objects(context, sort, tensor, origin)?;
+                (None, Some(sort)) => {
+                    self.add_objects(context, sort, read_named(archive, entry)?, origin)?
+                }
+                // A relation may be called as a sort is.
+                (Some(relation), sort) => match (read_named(archive, entry)?, sort) {
+                    (list @ Tensor::Names(_), Some(sort)) => {
+                        self.add_objects(context, sort, list, origin)?
                     }
-                    (tensor, relation, _) => {
-                        relation.map_or(Ok(()), |relation| {
-                            self.add_relation(context, relation, tensor, origin)
-                        })?;
-                    }
+                    (tensor, _) => self.add_relation(context, relation, tensor, origin)?,
                 },
             }
         }
-        let mut labels = context.labels.to_vec();
-        let is_list = |&entry: &usize| {
-            LABELS.contains(&&*names[entry]) && archive.shape(entry).is_some_and(|s| s.len() == 1)
-        };
-        let lacks_unary = (0..context.theory.relations().len())
-            .any(|r| context.arity(r) == 1 && !self.tables.contains_key(&r));
-        if let Some(list) = others.iter().copied().find(is_list).filter(|_| lacks_unary)
-            && let Tensor::Names(listed) = read(archive, list)?
-        {
-            labels = listed;
-            others.retain(|&entry| entry != list);
-        }
+
+        let own_labels = self.take_labels(context, archive, &mut others)?;
+        let labels = own_labels.as_deref().unwrap_or(context.labels);
         if labels
             .iter()
             .any(|label| context.relation_like(label).is_some())
+            && let Some(matrix) = take_matrix(context, archive, &mut others)?
         {
-            let mut matrices = others.clone();
-            matrices.retain(|&entry| match &context.options.value {
-                Some(name) => *name == names[entry],
-                None => archive.shape(entry).is_some_and(|shape| shape.len() == 2),
-            });
-            if let [matrix] = matrices[..] {
-                self.add_labelled(context, &labels, read(archive, matrix)?, origin)?;
-                others.retain(|&entry| entry != matrix);
-            } else if !matrices.is_empty() {
-                let matrices: Vec<&String> = matrices.iter().map(|&entry| &names[entry]).collect();
-                return Err(Error::data(format!(
-                    "any of {} may hold the labels' beliefs",
-                    some_of(&matrices)
-                ))
-                .help(format!("choose one with {}", option("value"))));
-            }
+            self.add_labelled(context, labels, matrix, origin)?;
         }
-        let ignored = ignored_note(
-            context,
-            others.iter().map(|&entry| names[entry].as_str()).collect(),
-        );
+
+        let ignored = others.iter().map(|&entry| names[entry].as_str()).collect();
         self.notes
-            .extend(ignored.map(|note| format!("{origin}: {note}")));
+            .extend(placed(origin, &ignored_note(context, ignored)));
         Ok(())
+    }
+
+    /// Takes a list of labels out of `entries`, if a relation of one argument has no beliefs yet.
+    fn take_labels(
+        &self,
+        context: Context<'_>,
+        archive: &mut dyn Archive,
+        entries: &mut Vec<usize>,
+    ) -> Result<Option<Vec<String>>> {
+        let names = archive.names();
+        let is_list = |&entry: &usize| {
+            LABELS.contains(&names[entry].as_str())
+                && archive.shape(entry).is_some_and(|shape| shape.len() == 1)
+        };
+        let lacks_unary = (0..context.theory.relations().len())
+            .any(|relation| context.arity(relation) == 1 && !self.tables.contains_key(&relation));
+
+        if lacks_unary
+            && let Some(place) = entries.iter().position(is_list)
+            && let Tensor::Names(labels) = read_named(archive, entries[place])?
+        {
+            entries.remove(place);
+            return Ok(Some(labels));
+        }
+        Ok(None)
     }
 
     /// Adds each column of a matrix as the unary relation that its label names.
@@ -317,22 +297,15 @@ impl Arrays {
         matrix: Tensor,
         origin: &str,
     ) -> Result<()> {
-        let labels = if let Tensor::Numbers { shape, .. } = &matrix {
-            fitted(labels, shape.last().copied().unwrap_or(0))
-        } else {
-            labels
+        let Tensor::Numbers {
+            shape,
+            values,
+            boolean,
+        } = matrix
+        else {
+            return Err(misfit(labels, "the array holds text"));
         };
-        let (shape, values, boolean) = match matrix {
-            Tensor::Numbers {
-                shape,
-                values,
-                boolean,
-            } if shape.len() == 2 && shape[1] == labels.len() => (shape, values, boolean),
-            Tensor::Numbers { shape, .. } => {
-                return Err(misfit(labels, &format!("the matrix has shape {shape:?}")));
-            }
-            Tensor::Names(_) => return Err(misfit(labels, "the array holds text")),
-        };
+        let labels = labels_of_columns(labels, &shape)?;
         let columns: Vec<Values> = match values {
             Values::F32(values) => transposed(&values, labels.len())
                 .into_iter()
@@ -343,25 +316,70 @@ impl Arrays {
                 .map(Values::from)
                 .collect(),
         };
-        for (relation, values) in self
-            .relations_of(context, labels, origin)
-            .into_iter()
-            .zip(columns)
-        {
-            let tensor = Tensor::Numbers {
+
+        let relations = self.relations_of(context, labels, origin);
+        for (relation, values) in relations.into_iter().zip(columns) {
+            let Some(relation) = relation else { continue };
+            let column = Tensor::Numbers {
                 shape: vec![shape[0]],
                 values,
                 boolean,
             };
-            relation
-                .map(|relation| self.add_relation(context, relation, tensor, origin))
-                .transpose()?;
+            self.add_relation(context, relation, column, origin)?;
         }
         Ok(())
     }
 }
 
-pub(super) fn misfit(labels: &[String], what: &str) -> Error {
+/// Takes the matrix of the labels' beliefs out of `entries`.
+fn take_matrix(
+    context: Context<'_>,
+    archive: &mut dyn Archive,
+    entries: &mut Vec<usize>,
+) -> Result<Option<Tensor>> {
+    let names = archive.names();
+    let is_matrix = |entry: &mut usize| match &context.options.value {
+        Some(name) => *name == names[*entry],
+        None => archive.shape(*entry).is_some_and(|shape| shape.len() == 2),
+    };
+    let matrices: Vec<usize> = entries.extract_if(.., is_matrix).collect();
+
+    match matrices[..] {
+        [] => Ok(None),
+        [matrix] => read_named(archive, matrix).map(Some),
+        _ => Err(several_matrices(
+            matrices.iter().map(|&entry| &names[entry]),
+        )),
+    }
+}
+
+/// The labels without any header, if a matrix of this shape has a column for each.
+fn labels_of_columns<'a>(labels: &'a [String], shape: &[usize]) -> Result<&'a [String]> {
+    let labels = fitted(labels, shape.last().copied().unwrap_or(0));
+    match *shape {
+        [_, width] if width == labels.len() => Ok(labels),
+        _ => Err(misfit(labels, &format!("the matrix has shape {shape:?}"))),
+    }
+}
+
+pub(super) fn several_matrices<'a>(names: impl Iterator<Item = &'a String>) -> Error {
+    let names = some_of(&names.collect::<Vec<_>>());
+    Error::data(format!("any of {names} may hold the labels' beliefs"))
+        .help(format!("choose one with {}", option("value")))
+}
+
+/// The error for `NAME=FILE`, where the file has `count` arrays.
+pub(super) fn no_array_called(name: &str, count: usize) -> Error {
+    Error::usage(format!(
+        "the file has {count} arrays, and none is called {name}"
+    ))
+    .help(format!(
+        "give the file without NAME=, and rename an array with {}",
+        option("map").pair("ARRAY", "RELATION")
+    ))
+}
+
+fn misfit(labels: &[String], what: &str) -> Error {
     Error::data(format!("there are {} labels, but {what}", labels.len())).help(
         "the matrix has a row for each example and a column for each label; a header over the \
          labels is `label`",

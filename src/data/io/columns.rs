@@ -231,6 +231,14 @@ pub(super) fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
+/// Columns such as `column_0`, `column_1`, ….
+#[derive(Default)]
+pub(super) struct Counted<'a> {
+    pub columns: Range<usize>,
+    /// What their names start with.
+    pub stem: &'a str,
+}
+
 /// The start of a table, with its first row taken as a header or as data.
 pub(super) struct Columns<'a> {
     pub headed: bool,
@@ -363,9 +371,8 @@ impl<'a> Columns<'a> {
         self.cells(column).all(|cell| cell == "0" || cell == "1")
     }
 
-    /// The longest run of columns whose names only count them, such as `column_0`, `column_1`, …,
-    /// and what they start with.
-    pub fn counted(&self) -> (Range<usize>, &str) {
+    /// The longest run of columns whose names only count them. It may be empty.
+    pub fn counted(&self) -> Counted<'_> {
         let run = |start: usize| {
             let stem = self.folded[start]
                 .strip_suffix(['0', '1'])
@@ -379,12 +386,15 @@ impl<'a> Columns<'a> {
                         .is_some_and(|digits| digits.parse() == Ok(*number))
                 })
                 .count();
-            Some((start..start + count, stem))
+            Some(Counted {
+                columns: start..start + count,
+                stem,
+            })
         };
         (0..self.width())
             .filter_map(run)
-            .max_by_key(|(run, _)| run.len())
-            .unwrap_or((0..0, ""))
+            .max_by_key(|run| run.columns.len())
+            .unwrap_or_default()
     }
 
     /// Whether most cells are numbers, so that one slip is reported as a slip.

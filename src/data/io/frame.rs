@@ -179,6 +179,8 @@ impl Rows {
             .iter()
             .filter(|&&part| (part as usize) < count)
             .for_each(|&part| sizes[part as usize] += 1);
+
+        // Nothing need be copied if one part gets every row.
         if let Some(whole) = sizes
             .iter()
             .position(|&size| size == parts.len() && size > 0)
@@ -194,20 +196,7 @@ impl Rows {
             dealt[whole] = self;
             return dealt;
         }
-        fn deal<T>(
-            items: Vec<T>,
-            parts: &[u32],
-            sizes: &[usize],
-        ) -> impl Iterator<Item = Vec<T>> + use<T> {
-            let mut dealt: Vec<Vec<T>> =
-                sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
-            for (item, &part) in items.into_iter().zip(parts) {
-                if let Some(part) = dealt.get_mut(part as usize) {
-                    part.push(item);
-                }
-            }
-            dealt.into_iter()
-        }
+
         let mut dealt: Vec<Self> = deal(self.lines, &parts, &sizes)
             .map(|lines| Self {
                 lines,
@@ -354,4 +343,15 @@ impl Frame {
         }
         Ok(())
     }
+}
+
+/// Deals `items` by their `parts`, which have these `sizes`.
+fn deal<T>(items: Vec<T>, parts: &[u32], sizes: &[usize]) -> impl Iterator<Item = Vec<T>> + use<T> {
+    let mut dealt: Vec<Vec<T>> = sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
+    for (item, &part) in items.into_iter().zip(parts) {
+        if let Some(part) = dealt.get_mut(part as usize) {
+            part.push(item);
+        }
+    }
+    dealt.into_iter()
 }

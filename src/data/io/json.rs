@@ -41,30 +41,8 @@ pub(super) fn read(stream: &mut dyn Read, origin: &str, wanted: Wanted<'_>) -> R
         places: FxHashMap::default(),
         shared: Vec::new(),
     };
-    let (mut reader, mut text) = (BufReader::with_capacity(1 << 16, stream), Vec::new());
-    builder.frame.sheet.unit = "line";
-    for line in 1..u32::MAX {
-        text.clear();
-        if reader.read_until(b'\n', &mut text).map_err(unreadable)? == 0 {
-            break;
-        } else if text.trim_ascii().is_empty() {
-            continue;
-        } else if builder.frame.rows.lines.is_empty() && text.trim_ascii().starts_with(b"[") {
-            reader.read_to_end(&mut text).map_err(unreadable)?;
-            builder.frame.sheet.unit = "record";
-            let records: Vec<Value> =
-                serde_json::from_slice(&text).map_err(|cause| malformed(line, &cause))?;
-            (1..)
-                .zip(&records)
-                .try_for_each(|(place, record)| builder.record(place, record))?;
-            break;
-        }
-        builder.record(
-            line,
-            &serde_json::from_slice(text.trim_ascii_end())
-                .map_err(|cause| malformed(line, &cause))?,
-        )?;
-    }
+    builder.read(BufReader::with_capacity(1 << 16, stream))?;
+
     let Frame { sheet, rows, .. } = &mut builder.frame;
     rows.columns
         .iter_mut()
@@ -107,6 +85,39 @@ fn pad(column: &mut Column, rows: usize) {
 }
 
 impl Builder<'_> {
+    /// Adds a record for each line, or for each item of a list.
+    fn read(&mut self, mut reader: impl BufRead) -> Result<()> {
+        self.frame.sheet.unit = "line";
+        let mut text = Vec::new();
+        for line in 1..u32::MAX {
+            text.clear();
+            if reader.read_until(b'\n', &mut text).map_err(unreadable)? == 0 {
+                break;
+            }
+            if text.trim_ascii().is_empty() {
+                continue;
+            }
+
+            if self.frame.rows.lines.is_empty() && text.trim_ascii().starts_with(b"[") {
+                reader.read_to_end(&mut text).map_err(unreadable)?;
+                return self.read_list(line, &text);
+            }
+            let record = serde_json::from_slice(text.trim_ascii_end())
+                .map_err(|cause| malformed(line, &cause))?;
+            self.record(line, &record)?;
+        }
+        Ok(())
+    }
+
+    fn read_list(&mut self, first_line: u32, text: &[u8]) -> Result<()> {
+        self.frame.sheet.unit = "record";
+        let records: Vec<Value> =
+            serde_json::from_slice(text).map_err(|cause| malformed(first_line, &cause))?;
+        (1..)
+            .zip(&records)
+            .try_for_each(|(place, record)| self.record(place, record))
+    }
+
     fn record(&mut self, line: u32, record: &Value) -> Result<()> {
         if self.frame.rows.lines.is_empty() && self.wanted.is_none() {
             let mut keys = Vec::new();
@@ -160,6 +171,21 @@ impl Builder<'_> {
             })
     }
 
+    /// A list is a column for each item that is not itself nested.
+    fn add_items(&mut self, key: &str, items: &[Value]) -> Result<()> {
+        let is_nested = |item: &Value| item.is_array() || item.is_object();
+        let unread = &mut self.frame.unread;
+        if items.iter().any(is_nested)
+            && unread.len() < COLUMN_LIMIT
+            && !unread.iter().any(|known| known == key)
+        {
+            unread.push(key.to_owned());
+        }
+
+        let mut scalars = (1..).zip(items).filter(|(_, item)| !is_nested(item));
+        scalars.try_for_each(|(place, item)| self.add(&format!("{key}{place}"), item))
+    }
+
     fn add(&mut self, key: &str, value: &Value) -> Result<()> {
         // A float cannot hold every whole number that may name an object.
         let exact = |number: &serde_json::Number| {
@@ -169,29 +195,17 @@ impl Builder<'_> {
         };
         let (number, text) = match value {
             Value::Object(_) => return self.add_within(key, value),
-            Value::Array(items) => {
-                let is_nested = items.iter().any(|item| item.is_array() || item.is_object());
-                let unread = &mut self.frame.unread;
-                if is_nested
-                    && unread.len() < COLUMN_LIMIT
-                    && !unread.iter().any(|known| known == key)
-                {
-                    unread.push(key.to_owned());
-                }
-                let mut scalars = (1..)
-                    .zip(items)
-                    .filter(|(_, item)| !item.is_array() && !item.is_object());
-                return scalars
-                    .try_for_each(|(place, item)| self.add(&format!("{key}{place}"), item));
-            }
+            Value::Array(items) => return self.add_items(key, items),
             Value::Null => (Some(BLANK), None),
             Value::Number(number) => (exact(number), None),
             Value::Bool(_) => (None, None),
             Value::String(text) => (None, Some(text.as_str())),
         };
+
         let place = self.place(key)?;
         let Frame { sheet, rows, .. } = &mut self.frame;
-        let (column, row) = (&mut rows.columns[place], rows.lines.len());
+        let column = &mut rows.columns[place];
+        let row = rows.lines.len();
         if matches!(column, Column::Names(ids) if ids.len() > row)
             || matches!(column, Column::Numbers(v) if v.len() > row)
         {
@@ -202,6 +216,8 @@ impl Builder<'_> {
                 ),
             );
         }
+
+        // A column holds numbers until its first name.
         pad(column, row);
         match (column, number) {
             (Column::Numbers(values), Some(number)) => values.push(number),

@@ -149,55 +149,69 @@ impl<'a> Lister<'a, '_> {
         rows: &mut Rows,
         score: Option<Score>,
     ) -> Result<Listing<'a>> {
-        let listing = |values, scale| Listing {
+        let (values, scale) = match score {
+            Some(score) => (
+                self.values(relation, lines, rows, score)?,
+                self.context.scale(relation, score.scale),
+            ),
+            None if self.context.theory.relations[relation].number => {
+                let name = self.context.shown(relation);
+                let help = format!("call it `value`, or name it with {}", option("value"));
+                return Err(Error::data(format!("no column holds the values of {name}")).help(help));
+            }
+            None => (vec![1.0; lines.len()], Scale::Probability),
+        };
+        Ok(Listing {
             relation,
             sheet: self.sheet,
             lines: lines.clone(),
             args,
             values,
             scale,
-        };
-        let Some(Score { column, scale }) = score else {
-            if self.context.theory.relations[relation].number {
-                return Err(Error::data(format!(
-                    "no column holds the values of {}",
-                    self.context.shown(relation)
-                ))
-                .help(format!(
-                    "call it `value`, or name it with {}",
-                    option("value")
-                )));
+        })
+    }
+
+    /// Takes a column of numbers out of `rows`, if the relation admits them all.
+    fn values(
+        &self,
+        relation: usize,
+        lines: &[u32],
+        rows: &mut Rows,
+        score: Score,
+    ) -> Result<Vec<f64>> {
+        let mut values = std::mem::take(&mut rows.columns[score.column]).into_numbers();
+        let declaration = &self.context.theory.relations[relation];
+        let is_crisp = declaration.given && !declaration.number;
+        if is_crisp && score.scale == Scale::Logit {
+            for value in values.iter_mut().filter(|value| value.is_infinite()) {
+                *value = f64::from(*value > 0.0);
             }
-            return Ok(listing(vec![1.0; lines.len()], Scale::Probability));
-        };
-        let mut values = std::mem::take(&mut rows.columns[column]).into_numbers();
-        let number = self.context.theory.relations[relation].number;
-        let given = self.context.theory.relations[relation].given && !number;
-        if given && scale == Scale::Logit {
-            values
-                .iter_mut()
-                .filter(|value| value.is_infinite())
-                .for_each(|value| *value = f64::from(*value > 0.0));
         }
-        let (scale, needs_value) = (
-            self.context.scale(relation, scale),
-            matches!(self.layout.form, Form::Atoms { .. }),
-        );
+
+        // An empty cell lists no atom, unless its row has nothing else to say.
+        let may_be_blank = !matches!(self.layout.form, Form::Atoms { .. });
+        let scale = self.context.scale(relation, score.scale);
         let fits = |value: f64| {
-            if given {
+            let is_admitted = if is_crisp {
                 value == 0.0 || value == 1.0
             } else {
                 scale.admits(value)
-            }
+            };
+            is_admitted || may_be_blank && is_blank(value)
         };
-        let Some(row) = values
-            .iter()
-            .position(|&value| !fits(value) && (needs_value || !is_blank(value)))
-        else {
-            return Ok(listing(values, scale));
-        };
-        let (value, name) = (values[row], self.context.shown(relation));
-        let error = if number {
+        match values.iter().position(|&value| !fits(value)) {
+            Some(row) => Err(self
+                .bad_value(relation, values[row])
+                .at(self.sheet.cell(lines[row], score.column))),
+            None => Ok(values),
+        }
+    }
+
+    fn bad_value(&self, relation: usize, value: f64) -> Error {
+        let declaration = &self.context.theory.relations[relation];
+        let name = self.context.shown(relation);
+
+        if declaration.number {
             Error::data(format!("{name} has no value"))
                 .help("a `number` needs one for every object")
         } else if is_blank(value) {
@@ -208,7 +222,7 @@ impl<'a> Lister<'a, '_> {
         } else if value.is_nan() {
             Error::data(format!("the belief in {name} is NaN"))
                 .help("a belief must be a number: look for a fault in the model")
-        } else if given {
+        } else if declaration.given {
             Error::data(format!(
                 "{name} is {value}, but a `given` relation is 0 or 1"
             ))
@@ -222,8 +236,7 @@ impl<'a> Lister<'a, '_> {
                  needs its % sign",
                 option("logits")
             ))
-        };
-        Err(error.at(self.sheet.cell(lines[row], column)))
+        }
     }
 
     fn atoms(
@@ -232,7 +245,6 @@ impl<'a> Lister<'a, '_> {
         column: usize,
         score: Option<Score>,
     ) -> Result<Vec<Listing<'a>>> {
-        let (names, mut ignored) = (&self.sheet.names, Vec::new());
         if let Some(row) = rows.columns[column]
             .ids()
             .iter()
@@ -243,6 +255,9 @@ impl<'a> Lister<'a, '_> {
                 self.sheet.cell(rows.lines[row], column)
             )));
         }
+
+        let names = &self.sheet.names;
+        let mut ignored = Vec::new();
         let mut relation_of = vec![u32::MAX; names.len()];
         for id in rows.distinct(column, names) {
             match self.context.relation(names.get(id)) {
@@ -254,6 +269,7 @@ impl<'a> Lister<'a, '_> {
             self.leave_out(&rows, column, |id| relation_of[id as usize] == u32::MAX);
         }
         self.notes.extend(ignored_note(self.context, ignored));
+
         let parts = rows.deal(column, &relation_of, self.context.theory.relations.len());
         let list = |(relation, mut rows): (usize, Rows)| {
             let args = self.filled_arguments(relation, &rows, score.is_some())?;
@@ -289,12 +305,10 @@ impl<'a> Lister<'a, '_> {
 
     /// Notes the objects of the rows that are left out for their name in the column `key`.
     pub fn leave_out(&mut self, rows: &Rows, key: usize, is_left_out: impl Fn(u32) -> bool) {
-        let (
-            sheet,
-            Context {
-                theory, options, ..
-            },
-        ) = (self.sheet, self.context);
+        let sheet = self.sheet;
+        let Context {
+            theory, options, ..
+        } = self.context;
         let cells = |column: usize| {
             let cells = rows.columns[key]
                 .ids()
@@ -303,6 +317,7 @@ impl<'a> Lister<'a, '_> {
                 .zip(rows.columns[column].ids().iter().copied());
             cells.filter(|&(key, id)| is_left_out(key) && id != EMPTY)
         };
+
         for column in self.argument_columns().collect::<Vec<_>>() {
             // Only to choose a sort for them need the relations be told apart.
             if options.all_objects && theory.sorts.len() > 1 {
@@ -340,32 +355,40 @@ impl<'a> Lister<'a, '_> {
         scored: bool,
     ) -> Result<Vec<Argument>> {
         let ids = |arg: &Argument| {
-            if let Argument::Column(c) = *arg {
-                rows.columns[c].ids()
-            } else {
-                &[]
-            }
+            arg.column()
+                .map_or(&[][..], |column| rows.columns[column].ids())
         };
         let is_filled =
             |arg: &Argument, row: usize| ids(arg).get(row).is_some_and(|&id| id != EMPTY);
         let (filled, empty): (Vec<Argument>, Vec<_>) =
             self.layout.args.iter().partition(|arg| is_filled(arg, 0));
-        let arity = self.context.arity(relation);
-        let stray = empty
-            .iter()
-            .filter_map(|arg| ids(arg).iter().position(|&id| id != EMPTY))
-            .min();
-        let Some(row) = (filled.len() != arity).then_some(0).or(stray) else {
+
+        let first_filled = |arg: &Argument| ids(arg).iter().position(|&id| id != EMPTY);
+        let bad_row = if filled.len() == self.context.arity(relation) {
+            empty.iter().filter_map(first_filled).min()
+        } else {
+            Some(0)
+        };
+        let Some(row) = bad_row else {
             return Ok(filled);
         };
+
         let found = self.layout.args.iter().filter(|arg| is_filled(arg, row));
         let found: Vec<&str> = found
             .map(|arg| self.sheet.names.get(ids(arg)[row]))
             .collect();
+        Err(self
+            .wrong_arguments(relation, &found, scored)
+            .at(self.sheet.row(rows.lines[row])))
+    }
+
+    /// The error for a row that has the objects `found`.
+    fn wrong_arguments(&self, relation: usize, found: &[&str], scored: bool) -> Error {
+        let arity = self.context.arity(relation);
         let what = match found.len() {
             0 => "none".to_owned(),
             count if count == arity => "them in other columns than the rows above".to_owned(),
-            count => format!("{count}: {}", some_of(&found)),
+            count => format!("{count}: {}", some_of(found)),
         };
         let help = match (found.len() > arity, scored) {
             (true, false) => format!(
@@ -378,13 +401,10 @@ impl<'a> Lister<'a, '_> {
             ),
             (false, _) => "give each argument a column, in order".to_owned(),
         };
-        let place = self.sheet.row(rows.lines[row]);
+
         let name = self.context.shown(relation);
         let arguments = counted(arity, "argument");
-        Err(Error::data(format!(
-            "{place}: {name} takes {arguments}, but the row has {what}"
-        ))
-        .help(help))
+        Error::data(format!("{name} takes {arguments}, but the row has {what}")).help(help)
     }
 }
 

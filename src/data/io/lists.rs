@@ -35,21 +35,13 @@ pub(super) fn read_list(input: Input) -> Result<Tensor> {
             );
         }
     }
+
     let mut text = Vec::new();
     input.text().read_to_end(&mut text).map_err(unreadable)?;
     if let Ok(value @ (Value::Array(_) | Value::Object(_))) = serde_json::from_slice(&text) {
-        let names = json::names(&value).ok_or_else(|| {
-            Error::data("the JSON is not a list of names").help(
-                r#"write ["cat", "dog"], or {"0": "cat", "1": "dog"} with no number left out"#,
-            )
-        })?;
-        return Ok(Tensor::Names(
-            names
-                .iter()
-                .map(|name| clean(name.as_bytes()).into_owned())
-                .collect(),
-        ));
+        return in_json(&value).map(Tensor::Names);
     }
+
     let lines = text
         .split(|byte| b"\r\n".contains(byte))
         .map(clean)
@@ -58,32 +50,42 @@ pub(super) fn read_list(input: Input) -> Result<Tensor> {
     if let Some(names) = numbered(&lines) {
         return Ok(Tensor::Names(names));
     }
-    let header = lines.first().map_or("", String::as_str);
-    let table = ['\t', ';', ',']
+    match lines.first().and_then(|header| column_of_names(header)) {
+        Some((delimiter, column)) => in_column(&text, delimiter, column).map(Tensor::Names),
+        None => one_on_each_line(lines),
+    }
+}
+
+fn in_json(value: &Value) -> Result<Vec<String>> {
+    let names = json::names(value).ok_or_else(|| {
+        Error::data("the JSON is not a list of names")
+            .help(r#"write ["cat", "dog"], or {"0": "cat", "1": "dog"} with no number left out"#)
+    })?;
+    Ok(names
+        .iter()
+        .map(|name| clean(name.as_bytes()).into_owned())
+        .collect())
+}
+
+/// The delimiter and the column of names, if the line is the header of a table that has one.
+fn column_of_names(header: &str) -> Option<(char, usize)> {
+    let heads_names = |cell: &str| NAMES.contains(&fold(cell.trim_matches('"')).as_str());
+    ['\t', ';', ',']
         .into_iter()
         .filter(|&delimiter| header.contains(delimiter))
-        .find_map(|delimiter| {
-            Some((
-                delimiter,
-                header
-                    .split(delimiter)
-                    .position(|name| NAMES.contains(&&*fold(name.trim_matches('"'))))?,
-            ))
-        });
-    let Some((delimiter, column)) = table else {
-        return one_on_each_line(lines);
-    };
+        .find_map(|delimiter| Some((delimiter, header.split(delimiter).position(heads_names)?)))
+}
+
+fn in_column(text: &[u8], delimiter: char, column: usize) -> Result<Vec<String>> {
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(delimiter as u8)
-        .from_reader(&text[..]);
+        .from_reader(text);
     let name = |record: csv::ByteRecord| clean(record.get(column).unwrap_or_default()).into_owned();
     let names: csv::Result<Vec<String>> = reader
         .byte_records()
         .map(|record| record.map(name))
         .collect();
-    names
-        .map(Tensor::Names)
-        .map_err(|cause| Error::data(cause.to_string()))
+    names.map_err(|cause| Error::data(cause.to_string()))
 }
 
 fn one_on_each_line(lines: Vec<String>) -> Result<Tensor> {

@@ -35,6 +35,7 @@ impl Notation {
         {
             return Ok(value);
         }
+
         let cell = clean(cell);
         let text = cell
             .trim_start_matches('\'')
@@ -43,6 +44,7 @@ impl Notation {
         let fault = |what: &str, help: &str| {
             Err(Error::data(format!("{} {what}", quoted(&cell))).help(help))
         };
+
         let percentage = text.strip_suffix('%').map(str::trim_end);
         match (text.as_str(), self.scale) {
             ("" | "na" | "n/a" | "#n/a" | "<na>" | "null" | "none", _) => return Ok(BLANK),
@@ -66,16 +68,13 @@ impl Notation {
             }
             _ => {}
         }
+
         let digits = percentage.unwrap_or(&text).replacen(',', ".", 1);
-        // Shifting the exponent gives the very number that the fraction would: dividing by 100
-        // rounds twice.
-        let shifted = percentage.and_then(|_| format!("{digits}e-2").parse().ok());
-        match shifted.or_else(|| {
-            digits
-                .parse()
-                .ok()
-                .map(|x: f64| if percentage.is_some() { x / 100.0 } else { x })
-        }) {
+        let value = match percentage {
+            Some(_) => hundredths(&digits),
+            None => digits.parse().ok(),
+        };
+        match value {
             Some(value) => Ok(value),
             None => fault("is not a number", "write a belief as 0.25, 2.5e-1 or 25%"),
         }
@@ -133,4 +132,11 @@ pub(super) fn number_in(cell: &str) -> Option<f64> {
 /// Whether the cell is a number whose comma can only be a decimal one.
 pub(super) fn has_decimal_comma(cell: &str) -> bool {
     cell.contains(',') && !may_be_thousands(cell, ',') && number_in(cell).is_some()
+}
+
+/// Shifting the exponent gives the very number that the fraction would: dividing by 100 rounds
+/// twice, and so is left for digits that have an exponent of their own.
+fn hundredths(digits: &str) -> Option<f64> {
+    let shifted = format!("{digits}e-2").parse().ok();
+    shifted.or_else(|| Some(digits.parse::<f64>().ok()? / 100.0))
 }

@@ -1,7 +1,10 @@
 //! Writes a world, or revised beliefs, as data that `check` reads.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
+
+use rayon::prelude::*;
 
 use super::formula::as_text;
 use super::out_column::OutColumn;
@@ -245,7 +248,6 @@ fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
 }
 
 fn write_table(path: &Path, header: Option<&[String]>, columns: &[OutColumn]) -> Result<()> {
-    use rayon::prelude::*;
     #[cfg(feature = "parquet")]
     if let Format::Parquet = Format::of(path)? {
         let names: Vec<String> = header.map_or_else(
@@ -258,45 +260,57 @@ fn write_table(path: &Path, header: Option<&[String]>, columns: &[OutColumn]) ->
             )
         });
     }
-    let (rows, each) = (
-        columns.iter().map(OutColumn::len).max().unwrap_or(0),
-        (1usize << 16).div_ceil(columns.len().max(1)),
-    );
-    let lines = |first: &usize| {
-        let (mut writer, mut number) = (csv::Writer::from_writer(Vec::new()), Vec::new());
-        for row in *first..rows.min(first + each) {
-            for cells in columns {
-                number.clear();
-                match cells {
-                    OutColumn::Numbers(values) if values[row].fract() == 0.0 => {
-                        write!(number, "{}", values[row])?
-                    }
-                    OutColumn::Numbers(values) if !values[row].is_nan() => {
-                        write!(number, "{:?}", values[row])?
-                    }
-                    cells => number.extend(as_text(cells.text(row)).bytes()),
+    write_atomically(path, |out| write_csv(out, header, columns))
+}
+
+/// Blocks of rows are formatted in parallel, a few at a time.
+fn write_csv(
+    out: &mut dyn Write,
+    header: Option<&[String]>,
+    columns: &[OutColumn],
+) -> io::Result<()> {
+    const CELLS_IN_BLOCK: usize = 1 << 16;
+    const BLOCKS_AT_ONCE: usize = 64;
+
+    if let Some(header) = header {
+        csv::Writer::from_writer(&mut *out)
+            .write_record(header.iter().map(|name| as_text(name).into_owned()))?;
+    }
+
+    let rows = columns.iter().map(OutColumn::len).max().unwrap_or(0);
+    let block_rows = CELLS_IN_BLOCK.div_ceil(columns.len().max(1));
+    let starts: Vec<usize> = (0..rows).step_by(block_rows).collect();
+    for starts in starts.chunks(BLOCKS_AT_ONCE) {
+        let block = |&start: &usize| csv_lines(columns, start..rows.min(start + block_rows));
+        let texts = starts
+            .par_iter()
+            .map(block)
+            .collect::<io::Result<Vec<_>>>()?;
+        texts.iter().try_for_each(|text| out.write_all(text))?;
+    }
+    Ok(())
+}
+
+fn csv_lines(columns: &[OutColumn], rows: Range<usize>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut cell = Vec::new();
+    for row in rows {
+        for cells in columns {
+            cell.clear();
+            match cells {
+                OutColumn::Numbers(values) if values[row].fract() == 0.0 => {
+                    write!(cell, "{}", values[row])?
                 }
-                writer.write_field(&number)?;
+                OutColumn::Numbers(values) if !values[row].is_nan() => {
+                    write!(cell, "{:?}", values[row])?
+                }
+                cells => cell.extend(as_text(cells.text(row)).bytes()),
             }
-            writer.write_record(None::<&[u8]>)?;
+            writer.write_field(&cell)?;
         }
-        writer.into_inner().map_err(csv::IntoInnerError::into_error)
-    };
-    write_atomically(path, |out| {
-        if let Some(header) = header {
-            csv::Writer::from_writer(&mut *out)
-                .write_record(header.iter().map(|name| as_text(name).into_owned()))?;
-        }
-        for firsts in Vec::from_iter((0..rows).step_by(each)).chunks(64) {
-            firsts
-                .par_iter()
-                .map(lines)
-                .collect::<io::Result<Vec<_>>>()?
-                .iter()
-                .try_for_each(|text| out.write_all(text))?;
-        }
-        Ok(())
-    })
+        writer.write_record(None::<&[u8]>)?;
+    }
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
 /// A table of atoms, column by column.
@@ -357,26 +371,29 @@ impl Listing {
                     .collect()
             })
             .collect();
-        let (key, relations) = (
-            key.map(&mut code),
-            Vec::from_iter(tables.iter().map(|(relation, _)| code(relation.name()))),
-        );
+        let key = key.map(&mut code);
+        let relations: Vec<u32> = tables
+            .iter()
+            .map(|(relation, _)| code(relation.name()))
+            .collect();
+
         let mut row = |place: usize, args: &[u32], value: f64| {
             let args = args
                 .iter()
                 .zip(&tables[place].0.sorts)
                 .map(|(&arg, &sort)| objects[sort][arg as usize]);
-            self.codes
-                .iter_mut()
-                .zip(
-                    key.into_iter()
-                        .chain([relations[place]])
-                        .chain(args)
-                        .chain(std::iter::repeat(0)),
-                )
-                .for_each(|(column, code)| column.push(code));
+            // Code 0 is the empty cell, for the arguments that this relation lacks.
+            let codes = key
+                .into_iter()
+                .chain([relations[place]])
+                .chain(args)
+                .chain(std::iter::repeat(0));
+            for (column, code) in self.codes.iter_mut().zip(codes) {
+                column.push(code);
+            }
             self.values.push(value);
         };
+
         let mut seen: Vec<Vec<bool>> = domains
             .iter()
             .map(|domain| vec![false; domain.len()])
@@ -395,6 +412,7 @@ impl Listing {
                 row(place, &args, table.raw(&args));
             }
         }
+
         // A table's domain is the objects that it mentions, so each must have a row.
         for (place, &(relation, table)) in tables
             .iter()

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::archive::Archive;
-use super::arrays::{Arrays, LABELS, names_in};
+use super::arrays::{Arrays, LABELS, names_in, no_array_called};
 use super::belief_table::{BeliefReader, BeliefTable};
 use super::columns::{Context, only};
 use super::frame::Frame;
@@ -160,9 +160,9 @@ impl<'a> Loader<'a> {
             (Some(stored), Target::Named(relation) | Target::Likely(relation)) => {
                 self.arrays.add_sparse(context, relation, stored, origin)
             }
-            (Some(stored), Target::Unknown) if !context.labels.is_empty() => {
-                self.arrays.add_sparse_labelled(context, stored, origin)
-            }
+            (Some(stored), Target::Unknown) if !context.labels.is_empty() => self
+                .arrays
+                .add_sparse_labelled(context, context.labels, stored, origin),
             (Some(_), Target::Unknown) => Err(unnamed("a sparse matrix", origin)),
             (None, Target::Named(relation)) => self.add_one_array(archive, relation, origin),
             (None, _) => self.arrays.add_archive(context, archive, origin),
@@ -179,18 +179,9 @@ impl<'a> Loader<'a> {
         let context = self.context;
         let names = archive.names();
         let is_relation = |name: &String| context.relation(name) == Some(relation);
-        let Some(chosen) = only(0..names.len()).or_else(|| names.iter().position(is_relation))
-        else {
-            let message = format!(
-                "the file has {} arrays, and none is called {}",
-                names.len(),
-                context.shown(relation)
-            );
-            return Err(Error::usage(message).help(format!(
-                "give the file without NAME=, and rename an array with {}",
-                option("map").pair("ARRAY", "RELATION")
-            )));
-        };
+        let chosen = only(0..names.len())
+            .or_else(|| names.iter().position(is_relation))
+            .ok_or_else(|| no_array_called(&context.shown(relation), names.len()))?;
         self.arrays
             .add_relation(context, relation, archive.read(chosen)?, origin)?;
 

@@ -45,8 +45,8 @@ pub(super) enum Tensor {
 }
 
 impl Header {
-    /// Reads the elements from `data`, which has `available` bytes.
-    pub fn read(&self, data: &mut dyn Read, available: u64) -> Result<Tensor> {
+    /// The number of elements, if they fill the `available` bytes.
+    fn count(&self, available: u64) -> Result<usize> {
         let promised = cells(&self.shape).and_then(|count| count.checked_mul(self.width as u64));
         if promised != Some(available) {
             let promised = promised.map_or("over 2^64".to_owned(), |bytes| thousands(bytes.into()));
@@ -59,6 +59,7 @@ impl Header {
                 Error::data(message).help("the file was cut short or added to: save it again")
             );
         }
+
         // An array without elements costs no bytes, however long its other axes are.
         if available == 0 && self.shape.iter().any(|&size| size > 1 << 24) {
             return Err(Error::data(format!(
@@ -66,7 +67,13 @@ impl Header {
                 self.shape
             )));
         }
-        let count = (available / self.width as u64) as usize;
+        Ok((available / self.width as u64) as usize)
+    }
+
+    /// Reads the elements from `data`, which has `available` bytes.
+    pub fn read(&self, data: &mut dyn Read, available: u64) -> Result<Tensor> {
+        let count = self.count(available)?;
+
         let values: Values = match (self.element, self.width) {
             (Element::Bytes | Element::Unicode, _) => return self.names(data, count),
             (Element::Float, 4) => self.arranged(self.stored::<f32>(data, count)?).into(),

@@ -159,47 +159,31 @@ impl<'a> Lister<'a, '_> {
         meaning: &[Verdict],
         outcomes: &[usize],
     ) -> Result<()> {
-        let (context, names) = (self.context, &self.sheet.names);
+        let context = self.context;
+        let names = &self.sheet.names;
         let exclusive = outcomes
             .iter()
             .any(|&relation| context.theory.categorical_of(relation).is_some());
-        let (mut seen, mut others) = (vec![false; names.len()], Vec::new());
+
+        let mut seen = vec![false; names.len()];
+        let mut others = Vec::new();
         for (&id, &line) in rows.columns[column].ids().iter().zip(&rows.lines) {
             if meaning[id as usize] != Verdict::Other
                 || std::mem::replace(&mut seen[id as usize], true)
             {
                 continue;
             }
-            let (place, verdict) = (self.sheet.cell(line, column), quoted(names.get(id)));
+
+            // Looking for a misspelling is slow, and so many verdicts are free text.
+            let verdict = names.get(id);
             let meant = (others.len() < 1000)
-                .then(|| context.misspelt(names.get(id), self.layout.args.len()))
+                .then(|| context.misspelt(verdict, self.layout.args.len()))
                 .flatten();
-            let cure = format!(
-                "map it with {}, or leave its rows out with {}",
-                option("map").pair("VERDICT", "RELATION"),
-                option("map").pair("VERDICT", "skip")
-            );
-            match meant.map(quoted) {
-                meant if exclusive => {
-                    return Err(Error::data(format!(
-                        "{place}: the verdict {verdict} is none of the exclusive outcomes"
-                    ))
-                    .help(meant.map_or(cure.clone(), |meant| {
-                        format!("did you mean {meant}? If not, {cure}")
-                    })));
-                }
-                Some(meant) => {
-                    return Err(Error::data(format!(
-                        "{place}: the verdict {verdict} looks like a misspelling of {meant}"
-                    ))
-                    .help(format!(
-                        "correct it; if it makes every outcome false, pass {}",
-                        option("map").pair(verdict.trim_matches('`'), "other")
-                    )));
-                }
-                None => others.push(names.get(id)),
-            }
+            check_other(verdict, meant, exclusive)
+                .map_err(|error| error.at(self.sheet.cell(line, column)))?;
+            others.push(verdict);
         }
+
         others.sort_unstable();
         self.notes.extend((!others.is_empty()).then(|| {
             format!(
@@ -210,4 +194,31 @@ impl<'a> Lister<'a, '_> {
         }));
         Ok(())
     }
+}
+
+/// `meant` is the outcome that the verdict looks like, if there is one.
+fn check_other(verdict: &str, meant: Option<&str>, exclusive: bool) -> Result<()> {
+    let verdict = quoted(verdict);
+    let meant = meant.map(quoted);
+
+    if exclusive {
+        let cure = format!(
+            "map it with {}, or leave its rows out with {}",
+            option("map").pair("VERDICT", "RELATION"),
+            option("map").pair("VERDICT", "skip")
+        );
+        let help = match meant {
+            Some(meant) => format!("did you mean {meant}? If not, {cure}"),
+            None => cure,
+        };
+        let message = format!("the verdict {verdict} is none of the exclusive outcomes");
+        return Err(Error::data(message).help(help));
+    }
+
+    let Some(meant) = meant else { return Ok(()) };
+    let message = format!("the verdict {verdict} looks like a misspelling of {meant}");
+    Err(Error::data(message).help(format!(
+        "correct it; if it makes every outcome false, pass {}",
+        option("map").pair(verdict.trim_matches('`'), "other")
+    )))
 }

@@ -1,15 +1,16 @@
 //! A table with a column for each label, kept to be written again with new beliefs.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::columns::Context;
-use super::frame::{Column, Frame, Kind};
-use super::layout::{Argument, Form, Layout};
+use super::frame::{Column, Frame, Kind, Sheet};
+use super::layout::{Argument, Form, Layout, Score};
 use super::names::EMPTY;
 use super::out_column::OutColumn;
 use crate::base::option;
 use crate::base::text::{listed, printable};
-use crate::data::structure::Domain;
+use crate::data::structure::Args;
 use crate::{Belief, Beliefs, Error, Result, Scale, Theory};
 
 /// The object at the last argument of a matrix's column.
@@ -81,97 +82,19 @@ impl WideTable {
         context.options.keep_wide && is_wide && has_beliefs && context.selectors().next().is_none()
     }
 
-    pub(super) fn new(
-        context: Context<'_>,
-        Frame { sheet, rows, .. }: &Frame,
-        layout: &Layout,
-    ) -> Self {
-        let text = |ids: &[u32]| {
-            ids.iter()
-                .map(|&id| sheet.names.get(id).to_owned())
-                .collect::<Vec<_>>()
-        };
-        let of_column = |arg: &Argument| {
-            if let Argument::Column(column) = *arg {
-                Some(text(rows.columns[column].ids()))
-            } else {
-                None
-            }
-        };
-        let (mut labels, mut args) = (
-            vec![None; rows.columns.len()],
-            Vec::from_iter(layout.args.iter().map(of_column)),
-        );
-        match &layout.form {
-            Form::Wide(relations) => relations.iter().for_each(|&(relation, score)| {
-                score
-                    .into_iter()
-                    .for_each(|score| labels[score.column] = Some((relation, Last::None)))
-            }),
-            &Form::Matrix {
-                relation,
-                ref scores,
-                named,
-            } => {
-                let (sorts, heads) = (
-                    &context.theory.relations[relation].sorts,
-                    Vec::from_iter(
-                        scores
-                            .iter()
-                            .map(|score| sheet.heads.get(score.column).copied().unwrap_or(EMPTY)),
-                    ),
-                );
-                if named
-                    && args[0].is_none()
-                    && sorts[0] == sorts[1]
-                    && rows.lines.len() == scores.len()
-                {
-                    args[0] = Some(text(&heads));
-                }
-                for ((score, name), place) in scores.iter().zip(text(&heads)).zip(0..) {
-                    labels[score.column] = Some((
-                        relation,
-                        if named {
-                            Last::Named(name)
-                        } else {
-                            Last::Place(place)
-                        },
-                    ));
-                }
-            }
-            _ => {}
+    pub(super) fn new(context: Context<'_>, frame: &Frame, layout: &Layout) -> Self {
+        let Frame { sheet, rows, .. } = frame;
+        let labels = labels_by_column(frame, &layout.form);
+
+        let mut columns = Vec::new();
+        for ((column, kind), label) in rows.columns.iter().zip(&layout.kinds).zip(&labels) {
+            let holds_logits = matches!(kind, Kind::Numbers(Scale::Logit))
+                && label
+                    .as_ref()
+                    .is_some_and(|&(relation, _)| !context.theory.relations[relation].given);
+            columns.push(out_column(frame, column, holds_logits));
         }
-        let cells =
-            |((column, kind), label): ((&Column, &Kind), &Option<(usize, Last)>)| match column {
-                Column::Numbers(values)
-                    if matches!(kind, Kind::Numbers(Scale::Logit))
-                        && label
-                            .as_ref()
-                            .is_some_and(|label| !context.theory.relations[label.0].given) =>
-                {
-                    OutColumn::Numbers(
-                        values
-                            .iter()
-                            .map(|&logit| Belief::from_logit(logit).probability())
-                            .collect(),
-                    )
-                }
-                Column::Numbers(values) => OutColumn::Numbers(values.clone()),
-                column => OutColumn::Text(
-                    text(column.ids())
-                        .into_iter()
-                        .chain(std::iter::repeat(String::new()))
-                        .take(rows.lines.len())
-                        .collect(),
-                ),
-            };
-        let columns: Vec<OutColumn> = rows
-            .columns
-            .iter()
-            .zip(&layout.kinds)
-            .zip(&labels)
-            .map(cells)
-            .collect();
+
         let header = layout
             .headed
             .then(|| sheet.header.iter().take(columns.len()).cloned().collect());
@@ -179,7 +102,7 @@ impl WideTable {
             header,
             columns,
             labels,
-            args,
+            args: names_by_argument(context.theory, frame, layout),
             converted: Vec::new(),
             doubtful: Vec::new(),
         };
@@ -254,64 +177,22 @@ impl WideTable {
     /// Its columns, with these beliefs. `None` if they have a relation or an atom that it has no
     /// place for.
     pub(super) fn filled(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> Option<Vec<OutColumn>> {
-        use rayon::prelude::*;
-        let places = |domain: &Domain| {
-            (0..domain.len())
-                .map(|object| (domain.name(object).into_owned(), object as u32))
-                .collect()
-        };
-        let places: Vec<FxHashMap<String, u32>> = theory
-            .sorts
-            .iter()
-            .map(|sort| places(&beliefs.domains[sort]))
-            .collect();
-        let object = |sort: usize, name: &str| {
-            places[sort]
-                .get(name)
-                .or_else(|| places[sort].get(name.strip_suffix(".0")?))
-                .copied()
-        };
-        let (mut objects, mut covered) = (
-            FxHashMap::<&[usize], Vec<Vec<u32>>>::default(),
-            vec![0; theory.relations.len()],
-        );
-        for (label, cells) in self.labels.iter().zip(&self.columns) {
-            let Some(&(relation, _)) = label.as_ref() else {
-                continue;
-            };
-            let (sorts, rows) = (
-                &theory.relations[relation].sorts[..self.args.len()],
-                cells.len(),
-            );
-            let of_row = |row: usize| {
-                self.args
-                    .iter()
-                    .zip(sorts)
-                    .map(|(names, &sort)| {
-                        names
-                            .as_ref()
-                            .map_or(Some(row as u32), |names| object(sort, &names[row]))
-                    })
-                    .collect()
-            };
-            if !objects.contains_key(sorts) {
-                objects.insert(sorts, (0..rows).map(of_row).collect::<Option<_>>()?);
-            }
-            covered[relation] += rows;
+        if !self.has_room(theory, beliefs) {
+            return None;
         }
-        let fits = |(relation, &covered): (&crate::Relation, &usize)| {
-            relation.given
-                || beliefs
-                    .tables
-                    .get(relation.name())
-                    .is_none_or(|table| table.stored() <= covered)
-        };
-        theory
-            .relations()
-            .iter()
-            .zip(&covered)
-            .all(fits)
-            .then_some(())?;
+
+        // The rows' objects are looked up once for all the relations that have the same sorts.
+        let index = ObjectIndex::new(theory, beliefs);
+        let row_sorts = |relation: usize| &theory.relations[relation].sorts[..self.args.len()];
+        let mut tuples = FxHashMap::<&[usize], Vec<Vec<u32>>>::default();
+        for (relation, cells) in self.labelled_columns() {
+            let sorts = row_sorts(relation);
+            if !tuples.contains_key(sorts) {
+                let of_row = |row: usize| self.objects_of_row(row, sorts, &index);
+                tuples.insert(sorts, (0..cells.len()).map(of_row).collect::<Option<_>>()?);
+            }
+        }
+
         let fill = |(label, cells): (&Option<(usize, Last)>, &OutColumn)| {
             let table = label
                 .as_ref()
@@ -319,26 +200,18 @@ impl WideTable {
             let (Some((relation, last)), Some(table)) = (label, table) else {
                 return Some(cells.clone());
             };
-            let sorts = &theory.relations[*relation].sorts;
+
             let last = match last {
                 Last::None => None,
-                Last::Named(name) => Some(object(sorts[sorts.len() - 1], name)?),
+                Last::Named(name) => {
+                    Some(index.find(*theory.relations[*relation].sorts.last()?, name)?)
+                }
                 Last::Place(place) => Some(*place),
             };
-            let value = |args: &Vec<u32>| {
-                table.raw(
-                    &args
-                        .iter()
-                        .copied()
-                        .chain(last)
-                        .collect::<crate::data::structure::Args>(),
-                )
-            };
+            let value =
+                |args: &Vec<u32>| table.raw(&args.iter().copied().chain(last).collect::<Args>());
             Some(OutColumn::Numbers(
-                objects[&sorts[..self.args.len()]]
-                    .iter()
-                    .map(value)
-                    .collect(),
+                tuples[row_sorts(*relation)].iter().map(value).collect(),
             ))
         };
         self.labels
@@ -346,5 +219,143 @@ impl WideTable {
             .zip(&self.columns)
             .map(fill)
             .collect()
+    }
+
+    /// The columns of beliefs, each with its relation.
+    fn labelled_columns(&self) -> impl Iterator<Item = (usize, &OutColumn)> {
+        let columns = self.labels.iter().zip(&self.columns);
+        columns.filter_map(|(label, cells)| Some((label.as_ref()?.0, cells)))
+    }
+
+    /// Whether each relation has as many cells as the beliefs have atoms of it.
+    fn has_room(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> bool {
+        let mut room = vec![0; theory.relations.len()];
+        for (relation, cells) in self.labelled_columns() {
+            room[relation] += cells.len();
+        }
+
+        theory.relations().iter().zip(room).all(|(relation, room)| {
+            let table = beliefs.tables.get(relation.name());
+            relation.given || table.is_none_or(|table| table.stored() <= room)
+        })
+    }
+
+    fn objects_of_row(&self, row: usize, sorts: &[usize], index: &ObjectIndex) -> Option<Vec<u32>> {
+        let object = |(names, &sort): (&Option<Vec<String>>, &usize)| match names {
+            Some(names) => index.find(sort, &names[row]),
+            None => Some(row as u32),
+        };
+        self.args.iter().zip(sorts).map(object).collect()
+    }
+}
+
+/// By sort, the object that each name stands for.
+struct ObjectIndex(Vec<FxHashMap<String, u32>>);
+
+impl ObjectIndex {
+    fn new(theory: &Theory, beliefs: &Beliefs<'_>) -> Self {
+        let of_sort = |sort: &String| {
+            let domain = &beliefs.domains[sort];
+            (0..domain.len())
+                .map(|object| (domain.name(object).into_owned(), object as u32))
+                .collect()
+        };
+        Self(theory.sorts.iter().map(of_sort).collect())
+    }
+
+    /// `7.0` may be the object `7`.
+    fn find(&self, sort: usize, name: &str) -> Option<u32> {
+        let objects = &self.0[sort];
+        objects
+            .get(name)
+            .or_else(|| objects.get(name.strip_suffix(".0")?))
+            .copied()
+    }
+}
+
+/// As [`WideTable::labels`].
+fn labels_by_column(frame: &Frame, form: &Form) -> Vec<Option<(usize, Last)>> {
+    let mut labels = vec![None; frame.rows.columns.len()];
+    match form {
+        Form::Wide(relations) => {
+            for &(relation, score) in relations {
+                if let Some(score) = score {
+                    labels[score.column] = Some((relation, Last::None));
+                }
+            }
+        }
+        Form::Matrix {
+            relation,
+            scores,
+            named,
+        } => {
+            for (place, score) in (0..).zip(scores) {
+                let last = if *named {
+                    Last::Named(object_above(&frame.sheet, score))
+                } else {
+                    Last::Place(place)
+                };
+                labels[score.column] = Some((*relation, last));
+            }
+        }
+        Form::Atoms { .. } | Form::Verdicts { .. } => {}
+    }
+    labels
+}
+
+/// As [`WideTable::args`].
+fn names_by_argument(theory: &Theory, frame: &Frame, layout: &Layout) -> Vec<Option<Vec<String>>> {
+    let Frame { sheet, rows, .. } = frame;
+    let names = |arg: &Argument| Some(texts(sheet, &rows.columns[arg.column()?]));
+    let mut args: Vec<_> = layout.args.iter().map(names).collect();
+
+    // The rows of a square matrix are called as its columns are, unless they have names.
+    if let Form::Matrix {
+        relation,
+        scores,
+        named: true,
+    } = &layout.form
+        && let sorts = &theory.relations[*relation].sorts
+        && args[0].is_none()
+        && sorts[0] == sorts[1]
+        && rows.lines.len() == scores.len()
+    {
+        args[0] = Some(
+            scores
+                .iter()
+                .map(|score| object_above(sheet, score))
+                .collect(),
+        );
+    }
+    args
+}
+
+/// The name in the header of a matrix's column.
+fn object_above(sheet: &Sheet, score: &Score) -> String {
+    let id = sheet.heads.get(score.column).copied().unwrap_or(EMPTY);
+    sheet.names.get(id).to_owned()
+}
+
+fn texts(sheet: &Sheet, column: &Column) -> Vec<String> {
+    column
+        .ids()
+        .iter()
+        .map(|&id| sheet.names.get(id).to_owned())
+        .collect()
+}
+
+fn out_column(frame: &Frame, column: &Column, holds_logits: bool) -> OutColumn {
+    match column {
+        Column::Numbers(logits) if holds_logits => {
+            let probability = |&logit: &f64| Belief::from_logit(logit).probability();
+            OutColumn::Numbers(logits.iter().map(probability).collect())
+        }
+        Column::Numbers(values) => OutColumn::Numbers(values.clone()),
+        column => {
+            // A column that was not read has no cells.
+            let mut cells = texts(&frame.sheet, column);
+            cells.resize(frame.rows.lines.len(), String::new());
+            OutColumn::Text(cells)
+        }
     }
 }

@@ -22,51 +22,33 @@ impl Assembler<'_> {
     /// The table of one relation from all its listings.
     pub fn table(&self, mut listings: Vec<Listing<'_>>) -> Result<Table<'static>> {
         let relation = listings[0].relation;
+        let sorts = &self.context.theory.relations[relation].sorts;
         let size = |&sort: &usize| self.sorts[sort].domain.as_ref().map_or(0, Domain::len);
-        let shape: Vec<usize> = self.context.theory.relations[relation]
-            .sorts
-            .iter()
-            .map(size)
-            .collect();
+        let shape: Vec<usize> = sorts.iter().map(size).collect();
         let cells = cells(&shape).ok_or_else(|| {
-            Error::limit(format!(
-                "{} passes the size limit of 2^64 atoms",
-                self.context.shown(relation)
-            ))
-            .help("give its arguments smaller sorts")
+            let name = self.context.shown(relation);
+            Error::limit(format!("{name} passes the size limit of 2^64 atoms"))
+                .help("give its arguments smaller sorts")
         })?;
-        // A logit can stand for any probability, but not the other way round.
-        let logits = listings.iter().any(|listing| listing.scale == Scale::Logit);
-        let scale = if logits {
-            Scale::Logit
-        } else {
-            Scale::Probability
-        };
-        for listing in listings.iter_mut().filter(|listing| listing.scale != scale) {
-            let listed = listing.values.iter_mut().filter(|value| !is_blank(**value));
-            listed.for_each(|value| *value = Belief::from_probability(*value).logit());
-        }
+
+        let scale = convert_to_one_scale(&mut listings);
         let mut origins: Vec<&str> = listings
             .iter()
             .map(|listing| listing.sheet.origin.as_str())
             .collect();
         origins.dedup();
         let origin = origins.join(", ");
+
         let rows: usize = listings.iter().map(|listing| listing.values.len()).sum();
-        if let Some(values) = (rows as u64 == cells)
-            .then(|| self.dense(&mut listings, &shape, rows))
-            .flatten()
+        let table = if rows as u64 == cells
+            && let Some(values) = self.dense(&mut listings, &shape, rows)
         {
-            return Ok(Table {
-                origin,
-                ..Table::new(shape, Store::Dense(values.into()), scale)
-            });
-        }
-        let (offsets, values) = self.sorted(&listings, &shape, rows)?;
-        Ok(Table {
-            origin,
-            ..Table::listed(shape, offsets, values, scale)
-        })
+            Table::new(shape, Store::Dense(values.into()), scale)
+        } else {
+            let (offsets, values) = self.sorted(&listings, &shape, rows)?;
+            Table::listed(shape, offsets, values, scale)
+        };
+        Ok(Table { origin, ..table })
     }
 
     /// The offsets of the atoms that the rows list, ascending, and one value for each.
@@ -248,4 +230,20 @@ pub(in crate::data::io) fn combine(rows: &mut [(u64, f64)], repeats: Repeats) ->
         Repeats::Mean => Some(rows.iter().map(|row| row.1).sum::<f64>() / rows.len() as f64)
             .filter(|x| !x.is_nan()),
     }
+}
+
+/// A logit can stand for any probability, but not the other way round.
+fn convert_to_one_scale(listings: &mut [Listing<'_>]) -> Scale {
+    if listings.iter().all(|listing| listing.scale != Scale::Logit) {
+        return Scale::Probability;
+    }
+
+    for listing in listings
+        .iter_mut()
+        .filter(|listing| listing.scale != Scale::Logit)
+    {
+        let listed = listing.values.iter_mut().filter(|value| !is_blank(**value));
+        listed.for_each(|value| *value = Belief::from_probability(*value).logit());
+    }
+    Scale::Logit
 }

@@ -12,7 +12,7 @@ use crate::data::io::frame::Sheet;
 use crate::data::io::listing::{Listing, Objects};
 use crate::data::io::names::{natural_order, quoted};
 use crate::data::structure::{Domain, Table};
-use crate::{Error, Result};
+use crate::{Error, Result, Theory};
 
 const UNSEEN: u32 = u32::MAX;
 
@@ -40,54 +40,30 @@ impl<'a> Sort<'a> {
         listings: &[Listing<'a>],
         more: &[&str],
     ) -> Result<Self> {
-        let (relations, name) = (&context.theory.relations, &context.theory.sorts[sort]);
-        let places = listings.iter().flat_map(|listing| {
-            listing
-                .args
-                .iter()
-                .zip(&relations[listing.relation].sorts)
-                .map(move |place| (listing, place))
-        });
-        let uses: Vec<Use<'_, 'a>> = places
-            .filter(|(_, (_, of))| **of == sort)
-            .map(|(listing, (objects, _))| (listing, objects))
-            .collect();
-        let mut axes = arrays
-            .iter()
-            .flat_map(|(&relation, table)| relations[relation].sorts.iter().zip(&table.shape));
-        let (axis, mut numberings) = (
-            axes.find(|axis| *axis.0 == sort).map(|axis| *axis.1),
-            mentioned(&uses),
-        );
-        let (mut names, mut slots): (Vec<&str>, Vec<&mut u32>) = Default::default();
+        let theory = context.theory;
+        let name = &theory.sorts[sort];
+        let uses = uses_of(theory, sort, listings);
+        let axis = axis_length(theory, sort, arrays);
+
+        // Each name that a sheet mentions, and the slot that is to have its object.
+        let mut numberings = mentioned(&uses);
+        let mut names: Vec<&str> = Vec::new();
+        let mut slots: Vec<&mut u32> = Vec::new();
         for (sheet, objects) in &mut numberings {
             for (id, object) in (0..).zip(objects).filter(|(_, object)| **object != UNSEEN) {
                 names.push(sheet.names.get(id));
                 slots.push(object);
             }
         }
+
         let size = axis.or_else(|| uses.iter().find_map(unnamed_size));
-        let has_header = |list: &&mut Vec<String>| {
-            list.first().is_some_and(|first| {
-                let is_word = may_head_list(first) && list.get(1).is_none_or(|next| next != "1")
-                    || first.eq_ignore_ascii_case(name);
-                is_word
-                    && size.map_or(first != "0" && !names.contains(&&**first), |size| {
-                        size + 1 == list.len()
-                    })
-            })
-        };
-        let header = named.as_mut().filter(has_header).map(|list| list.remove(0));
-        let note = header.map(|header| {
-            format!(
-                "took {} for the header of the names of {}",
-                quoted(&header),
-                quoted(name)
-            )
-        });
+        let note = named
+            .as_mut()
+            .and_then(|list| drop_header(list, name, size, &names));
+        let declared = theory.members[sort].as_ref();
         let named = named
             .map(Domain::Named)
-            .or_else(|| context.theory.members[sort].as_ref().map(Domain::from));
+            .or_else(|| declared.map(Domain::from));
         if uses.is_empty() && more.is_empty() {
             return Ok(Self {
                 is_open: named.is_none() && axis.is_none(),
@@ -96,26 +72,24 @@ impl<'a> Sort<'a> {
                 numberings: Vec::new(),
             });
         }
-        let domain = with_unnamed(name, named.or(axis.map(Domain::Numbered)), &uses)?;
-        let is_open = domain.is_none();
+
         names.extend(more);
         // A column of whole numbers that has passed through floating point.
-        names
-            .iter_mut()
-            .filter(|_| context.theory.range(sort).is_some())
-            .for_each(|name| *name = name.strip_suffix(".0").unwrap_or(name));
-        let domain = match domain {
-            Some(domain) => look_up(&domain, &names, slots)
-                .map_err(|unknown| {
-                    stranger(
-                        name,
-                        &domain,
-                        unknown,
-                        &uses,
-                        context.theory.members[sort].is_some(),
-                    )
-                })
-                .and(Ok(domain))?,
+        if theory.range(sort).is_some() {
+            for name in &mut names {
+                *name = name.strip_suffix(".0").unwrap_or(name);
+            }
+        }
+
+        let closed = with_unnamed(name, named.or(axis.map(Domain::Numbered)), &uses)?;
+        let is_open = closed.is_none();
+        let domain = match closed {
+            Some(domain) => {
+                look_up(&domain, &names, slots).map_err(|unknown| {
+                    stranger(name, &domain, unknown, &uses, declared.is_some())
+                })?;
+                domain
+            }
             None => gather(&names, slots),
         };
         Ok(Self {
@@ -263,8 +237,36 @@ fn stranger(
     uses: &[Use<'_, '_>],
     is_declared: bool,
 ) -> Error {
-    let place = uses
-        .iter()
+    let sort = printable(sort);
+    let help = match domain {
+        Domain::Named(names) => match closest(name, names.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean {}?", quoted(near)),
+            None if is_declared => "add it to the sort in the theory".to_owned(),
+            None => "add it to the list of names".to_owned(),
+        },
+        Domain::Numbered(size) if is_declared => {
+            format!(
+                "the theory gives it the whole numbers from 0 to {}",
+                size - 1
+            )
+        }
+        Domain::Numbered(_) => {
+            format!("the other data numbers its objects from 0: name them with {sort}=FILE")
+        }
+    };
+
+    let message = format!(
+        "{} is not one of the {} objects of `{sort}`",
+        quoted(name),
+        domain.len()
+    );
+    let place = first_mention(name, uses).unwrap_or_default();
+    Error::data(message).at(place).help(help)
+}
+
+/// The file and cell where a name first stands.
+fn first_mention(name: &str, uses: &[Use<'_, '_>]) -> Option<String> {
+    uses.iter()
         .find_map(|&(Listing { sheet, lines, .. }, objects)| match objects {
             Objects::Named(ids, column) => {
                 let row = ids.iter().position(|&id| sheet.names.get(id) == name)?;
@@ -276,36 +278,54 @@ fn stranger(
             }
             Objects::Same(id) if sheet.names.get(*id) == name => Some(sheet.origin.clone()),
             _ => None,
-        });
-    let sort = printable(sort);
-    let help = match domain {
-        Domain::Named(names) => closest(name, names.iter().map(String::as_str)).map_or(
-            format!(
-                "add it to the {}",
-                if is_declared {
-                    "sort in the theory"
-                } else {
-                    "list of names"
-                }
-            ),
-            |near| format!("did you mean {}?", quoted(near)),
-        ),
-        Domain::Numbered(size) if is_declared => {
-            format!(
-                "the theory gives it the whole numbers from 0 to {}",
-                size - 1
-            )
-        }
-        Domain::Numbered(_) => {
-            format!("the other data numbers its objects from 0: name them with {sort}=FILE")
-        }
+        })
+}
+
+fn uses_of<'l, 'a>(theory: &Theory, sort: usize, listings: &'l [Listing<'a>]) -> Vec<Use<'l, 'a>> {
+    let mut uses = Vec::new();
+    for listing in listings {
+        let args = listing
+            .args
+            .iter()
+            .zip(&theory.relations[listing.relation].sorts);
+        uses.extend(
+            args.filter(|&(_, &own)| own == sort)
+                .map(|(objects, _)| (listing, objects)),
+        );
+    }
+    uses
+}
+
+/// The length of the first axis of this sort that an array has.
+fn axis_length(theory: &Theory, sort: usize, arrays: &BTreeMap<usize, Table<'_>>) -> Option<usize> {
+    let mut axes = arrays
+        .iter()
+        .flat_map(|(&relation, table)| theory.relations[relation].sorts.iter().zip(&table.shape));
+    axes.find(|&(&own, _)| own == sort)
+        .map(|(_, &length)| length)
+}
+
+/// Removes the first name of a list if it is a header, and gives a note that says so. `size` is the
+/// sort's, if that is known, and `mentioned` has the names that the tables use.
+fn drop_header(
+    list: &mut Vec<String>,
+    sort: &str,
+    size: Option<usize>,
+    mentioned: &[&str],
+) -> Option<String> {
+    let first = list.first()?;
+    let is_word = may_head_list(first) && list.get(1).is_none_or(|next| next != "1")
+        || first.eq_ignore_ascii_case(sort);
+    let is_spare = match size {
+        Some(size) => size + 1 == list.len(),
+        None => first != "0" && !mentioned.contains(&first.as_str()),
     };
-    let message = format!(
-        "{} is not one of the {} objects of `{sort}`",
-        quoted(name),
-        domain.len()
-    );
-    Error::data(message)
-        .at(place.unwrap_or_default())
-        .help(help)
+
+    (is_word && is_spare).then(|| {
+        let header = quoted(&list.remove(0));
+        format!(
+            "took {header} for the header of the names of {}",
+            quoted(sort)
+        )
+    })
 }

@@ -1,38 +1,46 @@
 //! The facts in arrays. With no theory to say, every array of numbers is a relation, and its axes
-//! are its arguments.
+//! are its arguments. Once those relations are declared, the arrays are read as `check` reads them.
 
 use std::collections::BTreeSet;
 
+use super::declared::declared;
 use crate::base::option;
 use crate::data::io::ReadOptions;
-use crate::data::io::archive::Archive;
-use crate::data::io::arrays::{LABELS, misfit, names_in};
-use crate::data::io::columns::only;
+use crate::data::io::archive::{Archive, read_named};
+use crate::data::io::arrays::{Arrays, LABELS, names_in, no_array_called, several_matrices};
+use crate::data::io::columns::{Context, only};
 use crate::data::io::lists::fitted;
 use crate::data::io::names::{quoted, some_of};
 use crate::data::io::sparse::{self, Stored};
 use crate::data::io::tensor::Tensor;
-use crate::{DEFAULT_SORT, Error, Result, Scale};
-
-/// The true atoms of an array.
-pub(super) struct ArrayFacts {
-    pub name: String,
-    pub origin: String,
-    /// Of one axis or two.
-    pub shape: Vec<usize>,
-    /// Row-major, and ascending.
-    offsets: Vec<u64>,
-}
+use crate::data::structure::Table;
+use crate::{DEFAULT_SORT, Error, Result};
 
 /// The arrays and the lists of names of all the sources.
 #[derive(Default)]
 pub(super) struct FactArrays {
-    pub relations: Vec<ArrayFacts>,
+    surveyed: Vec<SurveyedArray>,
     /// Lists of objects, each with what it is called.
     lists: Vec<(String, Vec<String>)>,
     /// Whether the options' labels have named any columns.
     pub used_labels: bool,
     pub notes: Vec<String>,
+}
+
+/// An array that waits for its relations to be declared.
+struct SurveyedArray {
+    array: Array,
+    holds: Holds,
+    origin: String,
+}
+
+enum Holds {
+    Relation {
+        name: String,
+        arity: usize,
+    },
+    /// A column for each of these.
+    Labels(Vec<String>),
 }
 
 /// An array as it was read.
@@ -50,14 +58,10 @@ pub(super) fn arrays_in(
         return Ok(vec![(file_name.to_owned(), Array::Sparse(matrix))]);
     }
 
-    let mut arrays = Vec::new();
-    for (entry, name) in archive.names().into_iter().enumerate() {
-        let tensor = archive
-            .read(entry)
-            .map_err(|error| error.at(format!("array {}", quoted(&name))))?;
-        arrays.push((name, Array::Dense(tensor)));
-    }
-    Ok(arrays)
+    let names = archive.names().into_iter().enumerate();
+    names
+        .map(|(entry, name)| Ok((name, Array::Dense(read_named(archive, entry)?))))
+        .collect()
 }
 
 impl Array {
@@ -71,48 +75,45 @@ impl Array {
         }
     }
 
-    /// The offsets of the beliefs that are likelier than not.
-    fn true_offsets(&self, options: &ReadOptions) -> Result<Vec<u64>> {
-        let (entries, is_boolean): (Box<dyn Iterator<Item = (u64, f64)>>, bool) = match self {
-            Self::Dense(Tensor::Numbers {
-                values, boolean, ..
-            }) => {
-                let entry = |offset: usize| (offset as u64, values.get(offset));
-                (Box::new((0..values.len()).map(entry)), *boolean)
-            }
-            Self::Sparse(matrix) => (Box::new(matrix.entries.iter().copied()), matrix.boolean),
-            Self::Dense(Tensor::Names(_)) => return Err(Error::data("it holds text, not beliefs")),
-        };
-        let scale = if is_boolean {
-            Scale::Probability
-        } else {
-            options.scale()
-        };
-
-        let mut offsets = Vec::new();
-        for (offset, value) in entries {
-            if !scale.admits(value) {
-                let error = Error::data(format!("element {offset} is {value}, which is no belief"));
-                return Err(error.help(format!(
-                    "for logits, pass {}; leave out an array of other numbers with {}",
-                    option("logits"),
-                    option("map").pair("ARRAY", "skip")
-                )));
-            }
-            if value > scale.threshold() {
-                offsets.push(offset);
-            }
+    /// The number of columns, if it is a matrix.
+    fn width(&self) -> Option<usize> {
+        match self.shape()? {
+            &[_, width] => Some(width),
+            _ => None,
         }
-        Ok(offsets)
+    }
+
+    /// A network with one output leaves an axis of length 1, and older SciPy has no vectors.
+    fn arity(&self) -> usize {
+        match (self, self.shape().unwrap_or_default()) {
+            (Self::Sparse(_), [1, _]) => 1,
+            (_, shape @ [_, .., 1]) => shape.len() - 1,
+            (_, shape) => shape.len(),
+        }
     }
 }
 
-impl ArrayFacts {
-    /// Each fact's place along each axis. An array of one axis has 0 for the second.
-    pub fn indices(&self) -> impl Iterator<Item = [usize; 2]> {
-        let width = self.shape.get(1).map_or(1, |&width| width as u64);
-        let index = move |offset: &u64| [(offset / width) as usize, (offset % width) as usize];
-        self.offsets.iter().map(index)
+impl SurveyedArray {
+    fn load(self, context: Context<'_>, into: &mut Arrays) -> Result<()> {
+        let origin = &self.origin;
+        match (self.array, &self.holds) {
+            (Array::Dense(matrix), Holds::Labels(labels)) => {
+                into.add_labelled(context, labels, matrix, origin)
+            }
+            (Array::Sparse(matrix), Holds::Labels(labels)) => {
+                into.add_sparse_labelled(context, labels, matrix, origin)
+            }
+            (array, Holds::Relation { name, .. }) => match (array, declared(context, name)) {
+                (_, None) => Ok(()),
+                (Array::Dense(tensor), Some(relation)) => {
+                    into.add_relation(context, relation, tensor, origin)
+                }
+                (Array::Sparse(matrix), Some(relation)) => {
+                    into.add_sparse(context, relation, matrix, origin)
+                }
+            },
+        }
+        .map_err(|error| error.at(origin))
     }
 }
 
@@ -152,13 +153,15 @@ impl FactArrays {
         let matrix = labels_matrix(&numbers, labels, options)?;
         self.used_labels |= matrix.is_some() && own_labels.is_none();
 
-        for (place, (name, array)) in numbers.iter().enumerate() {
-            if Some(place) == matrix {
-                self.add_labels(labels, array, origin, options)
-            } else {
-                self.add_relation(name, array, origin, options)
+        for (place, (name, array)) in numbers.into_iter().enumerate() {
+            match array.width() {
+                Some(width) if Some(place) == matrix => self.surveyed.push(SurveyedArray {
+                    array,
+                    holds: Holds::Labels(fitted(labels, width).to_vec()),
+                    origin: origin.to_owned(),
+                }),
+                _ => self.add_relation(name, array, origin),
             }
-            .map_err(|error| error.at(format!("array {}", quoted(name))))?;
         }
         Ok(())
     }
@@ -169,7 +172,6 @@ impl FactArrays {
         name: &str,
         mut arrays: Vec<(String, Array)>,
         origin: &str,
-        options: &ReadOptions,
     ) -> Result<()> {
         let is_list =
             |(own, array): &mut (String, Array)| own == DEFAULT_SORT || array.shape().is_none();
@@ -181,86 +183,60 @@ impl FactArrays {
             }
         }
 
-        let chosen = only(&arrays).or_else(|| arrays.iter().find(|(own, _)| own == name));
-        match chosen {
-            Some((_, array)) => self.add_relation(name, array, origin, options),
-            None if arrays.is_empty() => Ok(()),
-            None => {
-                let count = arrays.len();
-                let message = format!(
-                    "the file has {count} arrays, and none is called {}",
-                    quoted(name)
-                );
-                Err(Error::usage(message).help("give the file without NAME="))
-            }
-        }
-    }
-
-    fn add_relation(
-        &mut self,
-        name: &str,
-        array: &Array,
-        origin: &str,
-        options: &ReadOptions,
-    ) -> Result<()> {
-        // A network with one output leaves an axis of length 1, and older SciPy has no vectors.
-        let mut shape = array.shape().unwrap_or_default().to_vec();
-        if shape.len() > 1 && shape.last() == Some(&1) {
-            shape.pop();
-        } else if matches!(array, Array::Sparse(_)) && shape.len() == 2 && shape[0] == 1 {
-            shape.remove(0);
-        }
-
-        if !(1..=2).contains(&shape.len()) {
-            self.notes.push(format!(
-                "{origin}: ignored {}, of shape {shape:?}: a fact has one or two arguments",
-                quoted(name)
-            ));
+        if arrays.is_empty() {
             return Ok(());
         }
-        self.relations.push(ArrayFacts {
-            name: name.to_owned(),
+
+        let chosen = only(0..arrays.len())
+            .or_else(|| arrays.iter().position(|(own, _)| own == name))
+            .ok_or_else(|| no_array_called(&quoted(name), arrays.len()))?;
+        let (_, array) = arrays.swap_remove(chosen);
+        self.add_relation(name.to_owned(), array, origin);
+        Ok(())
+    }
+
+    fn add_relation(&mut self, name: String, array: Array, origin: &str) {
+        let arity = array.arity();
+        if !(1..=2).contains(&arity) {
+            self.notes.push(format!(
+                "{origin}: ignored {}, of shape {:?}: a fact has one or two arguments",
+                quoted(&name),
+                array.shape().unwrap_or_default()
+            ));
+            return;
+        }
+
+        self.surveyed.push(SurveyedArray {
+            array,
+            holds: Holds::Relation { name, arity },
             origin: origin.to_owned(),
-            shape,
-            offsets: array.true_offsets(options)?,
         });
-        Ok(())
     }
 
-    /// Adds each column of a matrix as a relation of one argument.
-    fn add_labels(
-        &mut self,
-        labels: &[String],
-        matrix: &Array,
-        origin: &str,
-        options: &ReadOptions,
-    ) -> Result<()> {
-        let shape = matrix.shape().unwrap_or_default();
-        let width = shape[1] as u64;
-        let mut columns = vec![Vec::new(); shape[1]];
-        for offset in matrix.true_offsets(options)? {
-            columns[(offset % width) as usize].push(offset / width);
+    /// The name, arity and origin of each relation.
+    pub fn relations(&self) -> Vec<(&str, usize, &str)> {
+        let mut relations = Vec::new();
+        for SurveyedArray { holds, origin, .. } in &self.surveyed {
+            match holds {
+                Holds::Relation { name, arity } => relations.push((&**name, *arity, &**origin)),
+                Holds::Labels(labels) => {
+                    relations.extend(labels.iter().map(|label| (&**label, 1, &**origin)));
+                }
+            }
         }
-
-        for (label, offsets) in fitted(labels, shape[1]).iter().zip(columns) {
-            self.relations.push(ArrayFacts {
-                name: label.clone(),
-                origin: origin.to_owned(),
-                shape: vec![shape[0]],
-                offsets,
-            });
-        }
-        Ok(())
+        relations
     }
 
-    /// The lengths of all the axes. Those of one length are taken to be of one sort.
-    pub fn lengths(&self) -> BTreeSet<usize> {
-        let shapes = self.relations.iter().map(|facts| &facts.shape);
-        shapes.flatten().copied().collect()
+    /// Hands the arrays of numbers to the reader of `check`. The context must have their relations.
+    pub fn load(&mut self, context: Context<'_>, into: &mut Arrays) -> Result<()> {
+        self.surveyed
+            .drain(..)
+            .try_for_each(|array| array.load(context, into))
     }
 
     /// The names of the objects along an axis: those of the list that is as long, or else numbers.
-    pub fn objects(&self, length: usize) -> Result<Vec<String>> {
+    /// `lengths` has those of all the axes.
+    pub fn objects(&self, length: usize, lengths: &BTreeSet<usize>) -> Result<Vec<String>> {
         let fits = |(_, names): &&(String, Vec<String>)| fitted(names, length).len() == length;
         let lists: Vec<_> = self.lists.iter().filter(fits).collect();
 
@@ -270,7 +246,7 @@ impl FactArrays {
                 "an array has an axis of length {length}, but no list has so many names"
             ))
             .help("give a list of names for each sort of object, or for none")),
-            [] if self.lengths().len() == 1 => Ok((0..length).map(|n| n.to_string()).collect()),
+            [] if lengths.len() == 1 => Ok((0..length).map(|n| n.to_string()).collect()),
             // The first person is not the first film.
             [] => Ok((0..length).map(|n| format!("{n} of {length}")).collect()),
             _ => {
@@ -285,42 +261,53 @@ impl FactArrays {
     }
 }
 
-/// Which of the arrays has a column for each label, if there are labels and any matrix.
+/// Which of the arrays has a column for each label, if there are labels and any matrix. The others
+/// may be relations of two arguments.
 fn labels_matrix(
     arrays: &[(String, Array)],
     labels: &[String],
     options: &ReadOptions,
 ) -> Result<Option<usize>> {
-    let width = |place: usize| match arrays[place].1.shape() {
-        Some(&[_, width]) => Some(width),
-        _ => None,
-    };
-    let is_chosen = |place: usize| {
-        options
-            .value
-            .as_ref()
-            .is_none_or(|name| *name == arrays[place].0)
-    };
-    let matrices: Vec<usize> = (0..arrays.len())
-        .filter(|&place| width(place).is_some() && is_chosen(place))
-        .collect();
-    if labels.is_empty() || matrices.is_empty() {
+    if labels.is_empty() {
         return Ok(None);
     }
 
-    let fits =
-        |&place: &usize| width(place).is_some_and(|width| fitted(labels, width).len() == width);
-    let fitting: Vec<usize> = matrices.iter().copied().filter(fits).collect();
+    let is_candidate = |&place: &usize| {
+        let (name, array) = &arrays[place];
+        array.width().is_some() && options.value.as_ref().is_none_or(|value| value == name)
+    };
+    let fits = |&place: &usize| {
+        let width = arrays[place].1.width();
+        width.is_some_and(|width| fitted(labels, width).len() == width)
+    };
+    let mut candidates = (0..arrays.len()).filter(is_candidate);
+    let fitting: Vec<usize> = candidates.clone().filter(fits).collect();
+
     match fitting[..] {
         [matrix] => Ok(Some(matrix)),
-        [] => {
-            let shape = arrays[matrices[0]].1.shape().unwrap_or_default();
-            Err(misfit(labels, &format!("the matrix has shape {shape:?}")))
+        // It is refused for its shape when it is read.
+        [] => Ok(candidates.next()),
+        _ => Err(several_matrices(
+            fitting.iter().map(|&place| &arrays[place].0),
+        )),
+    }
+}
+
+/// The offsets of the beliefs that are likelier than not.
+pub(super) fn true_offsets(table: &Table<'_>) -> Result<Vec<u64>> {
+    let mut offsets = Vec::new();
+    for (offset, value) in table.entries() {
+        if !table.scale.admits(value) {
+            let error = Error::data(format!("element {offset} is {value}, which is no belief"));
+            return Err(error.help(format!(
+                "for logits, pass {}; leave out an array of other numbers with {}",
+                option("logits"),
+                option("map").pair("ARRAY", "skip")
+            )));
         }
-        _ => {
-            let names: Vec<&String> = fitting.iter().map(|&place| &arrays[place].0).collect();
-            let message = format!("any of {} may hold the labels' beliefs", some_of(&names));
-            Err(Error::data(message).help(format!("choose one with {}", option("value"))))
+        if value > table.scale.threshold() {
+            offsets.push(offset);
         }
     }
+    Ok(offsets)
 }

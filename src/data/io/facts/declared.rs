@@ -54,3 +54,8 @@ pub(super) fn relation_for<'a>(context: Context<'a>, name: &'a str) -> Option<&'
         mapped => Some(mapped.unwrap_or(name)),
     }
 }
+
+/// The relation that a name in the data was declared as, unless the map says to skip it.
+pub(super) fn declared(context: Context<'_>, name: &str) -> Option<usize> {
+    context.theory.relation_named(relation_for(context, name)?)
+}

@@ -2,10 +2,10 @@
 //! survey of the tables finds. But they stay lists: `check` indexes each relation by every object,
 //! which a graph of thousands of relations cannot afford.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::arrays::{ArrayFacts, FactArrays};
-use super::declared::{Declarations, relation_for};
+use super::arrays::{FactArrays, true_offsets};
+use super::declared::{Declarations, declared};
 use super::sources::{Found, Sources};
 use super::table;
 use crate::base::option;
@@ -22,6 +22,7 @@ use crate::data::io::number::is_blank;
 use crate::data::io::select::{Parts, choose};
 use crate::data::io::source::Loader;
 use crate::data::io::{ReadOptions, Source};
+use crate::data::structure::Table;
 use crate::{Belief, Error, Result, Scale};
 
 /// What is true, by relation. Every list is ascending and has no repeats.
@@ -96,44 +97,49 @@ impl Known {
                 .map_err(|error| error.at(origin))?;
         }
 
-        let origins = by_relation
-            .iter()
-            .map(|(&relation, listed)| (relation, listed.origins.join(", ")));
-        self.add_arrays(context, &found.arrays, origins.collect())?;
+        // An array holds all of its relation.
+        for (&relation, array) in &loader.arrays.tables {
+            if let Some(listed) = by_relation.get(&relation) {
+                return Err(twice(
+                    context,
+                    relation,
+                    &listed.origins.join(", "),
+                    &array.origin,
+                ));
+            }
+        }
+
+        self.add_arrays(context, &loader.arrays.tables, &found.arrays)?;
         for (relation, listed) in by_relation {
             self.add_relation(context, relation, listed)?;
         }
         Ok(())
     }
 
-    /// An array holds all of its relation. `origins` has those that the tables hold.
+    /// Axes of one length are taken to be of one sort, whose names are among the `lists`.
     fn add_arrays(
         &mut self,
         context: Context<'_>,
-        arrays: &FactArrays,
-        mut origins: BTreeMap<usize, String>,
+        arrays: &BTreeMap<usize, Table<'_>>,
+        lists: &FactArrays,
     ) -> Result<()> {
+        let shapes = arrays.values().map(|array| &array.shape);
+        let lengths: BTreeSet<usize> = shapes.flatten().copied().collect();
         let mut axes: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
-        for length in arrays.lengths() {
-            let names = arrays.objects(length)?;
+        for &length in &lengths {
+            let names = lists.objects(length, &lengths)?;
             let objects = names.iter().map(|name| self.objects.add(name.as_bytes()));
             axes.insert(length, objects.collect());
         }
 
-        for array in &arrays.relations {
-            let Some(relation) = declared(context, &array.name) else {
-                continue;
-            };
-            if let Some(other) = origins.insert(relation, array.origin.clone()) {
-                return Err(twice(context, relation, &other, &array.origin));
-            }
-            self.keep(context, relation, facts_of(array, &axes));
+        for (&relation, array) in arrays {
+            let facts = facts_of(array, &axes)
+                .map_err(|error| error.at(context.shown(relation)).at(&array.origin))?;
+            self.keep(context, relation, facts);
         }
 
-        let is_examples =
-            |length: usize| arrays.relations.iter().any(|array| array.shape == [length]);
         for (length, objects) in axes {
-            if is_examples(length) {
+            if arrays.values().any(|array| array.shape == [length]) {
                 self.examples.extend(objects);
             }
         }
@@ -272,26 +278,19 @@ fn unpack(args: u64) -> [u32; 2] {
 }
 
 /// An array's facts, in ascending order. `axes` has the objects along an axis of each length.
-fn facts_of(array: &ArrayFacts, axes: &BTreeMap<usize, Vec<u32>>) -> Vec<[u32; 2]> {
-    let object = |axis: usize, index: usize| {
-        array
-            .shape
-            .get(axis)
-            .map_or(EMPTY, |length| axes[length][index])
+fn facts_of(array: &Table<'_>, axes: &BTreeMap<usize, Vec<u32>>) -> Result<Vec<[u32; 2]>> {
+    let fact = |offset: u64| {
+        let mut fact = [EMPTY; 2];
+        for (axis, index) in array.args(offset).into_iter().enumerate() {
+            fact[axis] = axes[&array.shape[axis]][index as usize];
+        }
+        fact
     };
-    let mut facts: Vec<[u32; 2]> = array
-        .indices()
-        .map(|[row, column]| [object(0, row), object(1, column)])
-        .collect();
+    let mut facts: Vec<[u32; 2]> = true_offsets(array)?.into_iter().map(fact).collect();
 
     facts.sort_unstable();
     facts.dedup();
-    facts
-}
-
-/// The relation that a name in the data was declared as, unless the map says to skip it.
-fn declared(context: Context<'_>, name: &str) -> Option<usize> {
-    context.theory.relation_named(relation_for(context, name)?)
+    Ok(facts)
 }
 
 /// Opens the sources, and finds their relations.
@@ -308,12 +307,11 @@ fn survey<'a>(
     }
 
     let mut found = opened.found;
-    for array in &found.arrays.relations {
-        found.names.push(array.name.clone());
+    for (name, arity, origin) in found.arrays.relations() {
         found
             .survey
-            .declare(context, &array.name, array.shape.len())
-            .map_err(|error| error.at(&array.origin))?;
+            .declare(context, name, arity)
+            .map_err(|error| error.at(origin))?;
     }
 
     notes.append(&mut found.arrays.notes);
@@ -323,10 +321,11 @@ fn survey<'a>(
     Ok(found)
 }
 
-/// Takes the tables out of `found`, and lays them out for the context's relations.
+/// Takes the arrays and tables out of `found`, and lays them out for the context's relations.
 fn lay_out<'a>(context: Context<'a>, found: &mut Found) -> Result<Loader<'a>> {
     let mut loader = Loader::new(context);
     loader.arrays.offered.append(&mut found.names);
+    found.arrays.load(context, &mut loader.arrays)?;
 
     for mut table in found.tables.drain(..) {
         let layout = table

@@ -2,7 +2,7 @@
 //! it: as tuples with or without a belief, or as a matrix.
 
 use super::declared::{Arities, Declarations};
-use super::roles::{Told, check_arity};
+use super::roles::{AtomColumns, Told, check_arity};
 use super::table::{FactReader, has_header};
 use crate::Result;
 use crate::data::io::belief_table::{BeliefReader, BeliefTable};
@@ -50,13 +50,10 @@ impl OneRelationReader<'_> {
             return Ok(args.len().max(1));
         }
 
-        let belief = told.belief(columns);
-        let others = told.free.iter().filter(|&&column| Some(column) != belief);
-        let (names, numbers): (Vec<usize>, Vec<usize>) =
-            others.partition(|&&column| columns.is_nominal(column) && !columns.is_binary(column));
-
-        let is_matrix = belief.is_none() && numbers.len() > 1;
-        if is_matrix {
+        let (names, numbers) = told.names_and_numbers(columns);
+        let is_matrix = told.belief(columns).is_none() && numbers.len() > 1;
+        // The reader says what is wrong with a column of relations, whatever the arity.
+        if is_matrix || AtomColumns::by_header(columns, &told).is_some() {
             return Ok(2);
         }
         check_arity(columns, &names)?;

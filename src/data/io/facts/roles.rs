@@ -68,6 +68,13 @@ impl Told {
             .or_else(|| belief_column(columns).filter(|column| self.free.contains(column)))
     }
 
+    /// The free columns, but for that of the beliefs: those that may name objects, and the others.
+    pub fn names_and_numbers(&self, columns: &Columns<'_>) -> (Vec<usize>, Vec<usize>) {
+        let belief = self.belief(columns);
+        let others = self.free.iter().filter(|&&column| Some(column) != belief);
+        others.partition(|&&column| columns.is_nominal(column) && !columns.is_binary(column))
+    }
+
     /// The columns that may each hold a label. There are none beside a column of beliefs that the
     /// options name.
     pub fn label_columns(&self, columns: &Columns<'_>) -> Vec<usize> {

@@ -88,12 +88,8 @@ impl<'a> Sources<'a> {
             Contents::Archive(mut archive) => arrays_in(&mut *archive, &own_name)?,
         };
 
-        let options = self.context.options;
         match name {
-            Some(name) => self
-                .found
-                .arrays
-                .add_named(name, arrays, &origin(path), options),
+            Some(name) => self.found.arrays.add_named(name, arrays, &origin(path)),
             None => self.add_arrays(arrays, &origin(path)),
         }
     }

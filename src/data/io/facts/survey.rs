@@ -44,8 +44,11 @@ enum Contents {
     Verdicts(AtomColumns),
     /// A column for each label.
     Labels(Vec<usize>),
-    /// The beliefs of one relation, in this column.
-    OneRelation(usize),
+    /// The tuples of one relation, each with its belief.
+    OneRelation {
+        args: Vec<usize>,
+        value: usize,
+    },
 }
 
 impl Survey {
@@ -90,8 +93,6 @@ impl Survey {
         }
 
         let mut sole_relation = None;
-        let arity = options.args.len().max(1);
-
         match &contents {
             Contents::Atoms(atoms) => {
                 check_beliefs_are_clear(atoms, &columns, &told)?;
@@ -102,18 +103,20 @@ impl Survey {
             Contents::Verdicts(verdicts) => {
                 self.add_verdicts(context, &frame, &columns, verdicts)?;
                 options.args = names(&verdicts.args);
+                options.value = told.value.map(|column| header[column].clone());
                 options.outcome = Some(header[verdicts.relation].clone());
             }
             Contents::Labels(labels) => {
                 check_arity(&columns, told.args.as_deref().unwrap_or_default())?;
                 for &column in labels {
-                    self.declare(context, &header[column], arity)?;
+                    self.declare(context, &header[column], options.args.len().max(1))?;
                 }
             }
-            &Contents::OneRelation(value) => {
-                check_arity(&columns, told.args.as_deref().unwrap_or_default())?;
+            &Contents::OneRelation { ref args, value } => {
+                check_arity(&columns, args)?;
                 let name = file_name.unwrap_or(&header[value]);
-                self.declare(context, name, arity)?;
+                self.declare(context, name, args.len().max(1))?;
+                options.args = names(args);
                 sole_relation = Some(name.to_owned());
                 options.value = Some(header[value].clone());
             }
@@ -219,8 +222,11 @@ impl Contents {
             return Ok(Self::Atoms(atoms));
         }
 
+        if let Some(tuples) = Self::one_relation(columns, told) {
+            return Ok(tuples);
+        }
+
         match told.value {
-            Some(value) if told.args.is_some() => Ok(Self::OneRelation(value)),
             Some(_) => Err(Error::data("it is unclear which columns hold the objects")
                 .help(format!("name them, in order, with {}", option("args")))),
             None if columns.headed => Self::labels(context, frame, columns, told),
@@ -232,10 +238,25 @@ impl Contents {
                 let width = counted(told.free.len(), "column");
                 Err(Error::data(format!("the table has {width} and no header")).help(
                     "give head, relation and tail in each row; or a header, and a column for each \
-                     label",
+                     label; or, for one relation, write NAME=FILE",
                 ))
             }
         }
+    }
+
+    /// Where the options name the columns, or the table has nothing but objects and a belief.
+    fn one_relation(columns: &Columns<'_>, told: &Told) -> Option<Self> {
+        if let (Some(args), Some(value)) = (told.args.clone(), told.value) {
+            return Some(Self::OneRelation { args, value });
+        }
+
+        let value = told
+            .belief(columns)
+            .filter(|&column| columns.is_numeric(column))?;
+        let (names, numbers) = told.names_and_numbers(columns);
+        let args = told.args.clone().unwrap_or(names);
+        (numbers.is_empty() && (1..=2).contains(&args.len()))
+            .then_some(Self::OneRelation { args, value })
     }
 
     fn labels(
@@ -255,7 +276,8 @@ impl Contents {
             columns.listed(&told.free)
         );
         Err(Error::data(message).help(format!(
-            "a label's cells are 0, 1 or a probability; for logits, pass {}; for verdicts, {}",
+            "a label's cells are 0, 1 or a probability; for logits, pass {}; for verdicts, {}; \
+             for one relation, write NAME=FILE",
             option("logits"),
             option("outcome").of("COLUMN")
         )))
@@ -332,7 +354,7 @@ fn name_columns(frame: &mut Frame, labels: &[String]) -> bool {
     let columns = table::columns_of(&preview);
     let width = columns.width();
     let unnamed = if columns.headed {
-        columns.counted().0
+        columns.counted().columns
     } else {
         let has_examples = fitted(labels, width).len() != width;
         usize::from(has_examples)..width

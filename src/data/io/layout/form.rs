@@ -2,9 +2,7 @@
 
 use super::{Argument, Detector, Form, Score, Target, header, max_arity};
 use crate::base::option;
-use crate::data::io::columns::{
-    Context, HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL, alike,
-};
+use crate::data::io::columns::{HEAD, LOGIT, OUTCOME, PROBABILITY, RELATION, SCORE, TAIL};
 use crate::data::io::lists::fitted;
 use crate::data::io::names::some_of;
 use crate::{Error, Result};
@@ -15,9 +13,9 @@ impl Detector<'_> {
         let options = self.context.options;
         let args = self.named_args()?;
 
-        // The verdicts name their relations, whatever the source is called.
         if let Some(name) = &options.outcome {
             let outcome = self.columns.require(name)?;
+            self.check_only_verdicts(target)?;
             return self.verdicts(outcome, args);
         }
 
@@ -25,10 +23,7 @@ impl Detector<'_> {
         match (target, self.relation_column()) {
             (Target::Named(relation), None) => return self.one_relation(relation, args),
             (Target::Named(relation), Some(_)) => {
-                let name = self.context.shown(relation);
-                let message =
-                    format!("the table is given as {name}, but has a column of relations");
-                return Err(Error::usage(message).help("give the file without NAME="));
+                return Err(self.names_its_relations(relation, "relations"));
             }
             (_, Some(column)) => return self.atoms(column, args),
             (_, None) => {}
@@ -59,6 +54,30 @@ impl Detector<'_> {
             _ if self.takes_labels() => self.bare_labels(args),
             _ => self.unnamed(args),
         }
+    }
+
+    /// Verdicts tell both the relation and the belief, so nothing else may.
+    fn check_only_verdicts(&self, target: Target) -> Result<()> {
+        if let Target::Named(relation) = target {
+            return Err(self.names_its_relations(relation, "verdicts"));
+        }
+
+        let value = self.context.options.value.as_ref();
+        if value.is_some_and(|name| self.columns.find(name).is_some()) {
+            let message = "the table is given both a column of verdicts and one of beliefs";
+            let help = format!("leave out {} or {}", option("outcome"), option("value"));
+            return Err(Error::usage(message).help(help));
+        }
+        Ok(())
+    }
+
+    /// The error for `NAME=file`, where a column of `what` tells each row's relation.
+    fn names_its_relations(&self, relation: usize, what: &str) -> Error {
+        let name = self.context.shown(relation);
+        Error::usage(format!(
+            "the table is given as {name}, but has a column of {what}"
+        ))
+        .help("give the file on its own, without NAME=")
     }
 
     /// The column that is called by one of `words`, unless it has a role.
@@ -102,8 +121,7 @@ impl Detector<'_> {
 
     /// Whether the header only counts the columns that the labels name, as `0,1,2` or `p0,p1,p2`.
     fn counts_labels(&self) -> bool {
-        let (counted_columns, _stem) = self.columns.counted();
-        let count = counted_columns.len();
+        let count = self.columns.counted().columns.len();
         header::is_numbered(&self.columns.header, &self.columns)
             || count > 1 && fitted(self.context.labels, count).len() == count
     }
@@ -202,7 +220,7 @@ impl Detector<'_> {
             free.retain(|&column| column != 0);
         }
 
-        // The triples of a knowledge graph.
+        // The triples of a knowledge graph. An end that also chooses rows is still an argument.
         if let (Some(head), Some(tail)) = (self.columns.end(HEAD), self.columns.end(TAIL))
             && max_arity <= 2
         {
@@ -251,41 +269,36 @@ impl Detector<'_> {
         args: Option<Vec<Argument>>,
     ) -> Result<(Form, Vec<Argument>)> {
         self.take(outcome);
-        let Context {
-            theory, options, ..
-        } = self.context;
+        let context = self.context;
 
         // Any of the outcomes tells the arguments. The map may have entries for other tables too,
-        // so those that the first rows use come first.
-        let is_used = |verdict: &str| self.columns.cells(outcome).any(|cell| alike(cell, verdict));
-        let used = options.map.iter().filter(|(verdict, _)| is_used(verdict));
-        let mapped = used
-            .chain(&options.map)
-            .find_map(|(_, name)| theory.relation_named(name));
-        let Some(relation) = mapped.or_else(|| {
-            self.columns
-                .cells(outcome)
-                .find_map(|v| self.context.relation_like(v))
-        }) else {
-            let mut verdicts: Vec<&str> = self.columns.cells(outcome).collect();
-            verdicts.sort_unstable();
-            verdicts.dedup();
-            let names: Vec<&str> = theory
-                .relations()
-                .iter()
-                .map(|relation| relation.name())
-                .collect();
-            let verdicts = some_of(&verdicts);
-            let names = some_of(&names);
-            return Err(Error::data(format!(
-                "none of the verdicts {verdicts} stands for a relation of the theory"
-            ))
-            .help(format!(
-                "say which does with {}; the theory has {names}",
-                option("map").pair("VERDICT", "RELATION")
-            )));
-        };
+        // so it is the last resort.
+        let verdicts = || self.columns.cells(outcome);
+        let in_map = |(_, name): &(String, String)| context.theory.relation_named(name);
+        let relation = verdicts()
+            .find_map(|verdict| context.theory.relation_named(context.mapped(verdict)?))
+            .or_else(|| verdicts().find_map(|verdict| context.relation_like(verdict)))
+            .or_else(|| context.options.map.iter().find_map(in_map))
+            .ok_or_else(|| self.unknown_verdicts(outcome))?;
         Ok((Form::Verdicts { outcome }, self.arguments(relation, args)?))
+    }
+
+    fn unknown_verdicts(&self, outcome: usize) -> Error {
+        let mut verdicts: Vec<&str> = self.columns.cells(outcome).collect();
+        verdicts.sort_unstable();
+        verdicts.dedup();
+        let relations = self.context.theory.relations();
+        let names: Vec<&str> = relations.iter().map(|relation| relation.name()).collect();
+
+        let verdicts = some_of(&verdicts);
+        Error::data(format!(
+            "none of the verdicts {verdicts} stands for a relation of the theory"
+        ))
+        .help(format!(
+            "say which does with {}; the theory has {}",
+            option("map").pair("VERDICT", "RELATION"),
+            some_of(&names)
+        ))
     }
 
     pub(super) fn wide(

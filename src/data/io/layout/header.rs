@@ -23,54 +23,74 @@ const ENDS: [[&str; 2]; 9] = [
 ];
 
 pub(super) fn is_likely(context: Context<'_>, preview: &Preview, target: Target) -> bool {
-    let (first, columns) = (&preview.first, Columns::new(preview, true));
-    let word_above_numbers =
-        |c: usize| !first[c].is_empty() && number_in(&first[c]).is_none() && columns.is_numeric(c);
+    let first = &preview.first;
+    let columns = Columns::new(preview, true);
+    let is_unnamed = matches!(target, Target::Unknown);
+    // An atom may have a word where the rows below have numbers, or an object called `head`.
     let is_triple = first.len() >= 3 && first.iter().any(|cell| context.relation(cell).is_some());
-    let known = |name: &String| {
-        [RELATION, HEAD, TAIL, ID, OUTCOME, &["arg1", "arg2", "arg3"]]
-            .iter()
-            .any(|words| words.contains(&name.as_str()))
-            || context.theory.sorts.iter().any(|sort| fold(sort) == *name)
+
+    let mut named = context.options.columns().chain(context.selectors());
+    let is_word_above_numbers = |column: usize| {
+        !first[column].is_empty()
+            && number_in(&first[column]).is_none()
+            && columns.is_numeric(column)
     };
-    let all_relations = columns
-        .header
-        .iter()
-        .all(|name| context.relation_like(name).is_some());
+    let is_alone = preview.rows.is_empty();
+
+    named.any(|name| columns.find(name).is_some())
+        || heads_index(context, first, &columns)
+        || !(is_triple && is_unnamed) && (0..columns.width()).any(is_word_above_numbers)
+        || !is_triple && names_roles(context, &columns)
+        || names_relations(context, &columns)
+        || heads_edges(&columns)
+        || is_unnamed && heads_verdicts(context, &columns)
+        || counts_columns(&columns)
+        || is_alone && is_unnamed && !is_triple
+}
+
+/// Whether it starts as the header of a data frame with an index does.
+fn heads_index(context: Context<'_>, first: &[String], columns: &Columns<'_>) -> bool {
     // Where triples follow their identifiers, as in YAGO, some have none.
     let lacks_id = first.len() == 4
         && context.relation(&first[2]).is_some()
         && columns.is_nominal(2)
         && !columns.is_numeric(2);
+
     first[0].is_empty() && !columns.is_void(0) && !lacks_id
-        || context
-            .options
-            .columns()
-            .chain(context.selectors())
-            .any(|name| columns.find(name).is_some())
-        || !(is_triple && matches!(target, Target::Unknown))
-            && (0..columns.width()).any(word_above_numbers)
-        || !is_triple
-            && (columns.folded.iter().all(known)
-                || columns
-                    .keyword(&["relation", "verdict", "outcome"])
-                    .is_some())
-        || all_relations
-        || heads_edges(&columns)
-        || matches!(target, Target::Unknown) && heads_verdicts(context, &columns)
         || columns.folded[0] == "level_0"
         || columns.may_count_rows() && columns.width() > 1
-        || columns.counted().0.len() == columns.width()
-            && UNNAMED[1..].contains(&columns.counted().1)
-            && (0..columns.width()).all(|c| columns.is_numeric(c))
+}
+
+/// Whether every cell is a word for a role or a sort, or one is a word that no object would be.
+fn names_roles(context: Context<'_>, columns: &Columns<'_>) -> bool {
+    let roles = [RELATION, HEAD, TAIL, ID, OUTCOME, &["arg1", "arg2", "arg3"]];
+    let is_known = |name: &String| {
+        roles.iter().any(|words| words.contains(&name.as_str()))
+            || context.theory.sorts.iter().any(|sort| fold(sort) == *name)
+    };
+    columns.folded.iter().all(is_known)
         || columns
-            .header
-            .iter()
-            .filter(|name| context.relation(name).is_some())
-            .count()
-            > 1
-            && preview.rows.is_empty()
-        || preview.rows.is_empty() && !is_triple && matches!(target, Target::Unknown)
+            .keyword(&["relation", "verdict", "outcome"])
+            .is_some()
+}
+
+/// Whether every cell is a relation, or several are and no row follows.
+fn names_relations(context: Context<'_>, columns: &Columns<'_>) -> bool {
+    let names = || columns.header.iter();
+    names().all(|name| context.relation_like(name).is_some())
+        || columns.rows.is_empty()
+            && names()
+                .filter(|name| context.relation(name).is_some())
+                .count()
+                > 1
+}
+
+/// Whether it is what a library calls unnamed columns of numbers, such as `column_0,column_1`.
+fn counts_columns(columns: &Columns<'_>) -> bool {
+    let counted = columns.counted();
+    counted.columns.len() == columns.width()
+        && UNNAMED[1..].contains(&counted.stem)
+        && (0..columns.width()).all(|column| columns.is_numeric(column))
 }
 
 /// Whether the first row has the usual words for an edge's ends, and no other row has either.

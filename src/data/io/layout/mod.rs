@@ -9,7 +9,8 @@
 //!
 //! A name in the data is looked up in one of three ways, of which each accepts more:
 //! `Theory::relation_named` takes it as it is, [`Context::relation`] applies the options' map, and
-//! [`Context::relation_like`] also overlooks case.
+//! [`Context::relation_like`] also overlooks case. None accepts a longer name, such as
+//! `smokes_logit`.
 
 mod arguments;
 mod form;
@@ -281,8 +282,8 @@ impl<'a> Detector<'a> {
         })
     }
 
-    /// How each column is to be read. One that holds beliefs, objects or relations must have just
-    /// that role, and a name of its own.
+    /// How each column is to be read. One that is read must have a name of its own. It has one
+    /// role, except that a column of names may also choose rows.
     fn kinds(&self, form: &Form, args: &[Argument], selectors: &[usize]) -> Result<Vec<Kind>> {
         let numbers = form
             .scores()
@@ -294,25 +295,11 @@ impl<'a> Detector<'a> {
             .chain(form.relation_column())
             .map(|column| (column, Kind::Names));
 
-        let mut columns_called = rustc_hash::FxHashMap::<&str, usize>::default();
-        for name in &self.columns.header {
-            *columns_called.entry(name).or_default() += 1;
-        }
-
         let mut kinds = vec![Kind::Unread; self.columns.width()];
         for (column, kind) in numbers.chain(names) {
-            // A column of names may also choose the rows, but not one of beliefs.
             let selects_by_belief = matches!(kind, Kind::Numbers(_)) && selectors.contains(&column);
             if selects_by_belief || !matches!(kinds[column], Kind::Unread) {
                 return Err(self.two_roles(column));
-            }
-
-            let name = self.columns.header[column];
-            if !name.is_empty() && columns_called[name] > 1 {
-                return Err(
-                    Error::data(format!("two columns are called {}", quoted(name)))
-                        .help("rename one"),
-                );
             }
             kinds[column] = kind;
         }
@@ -320,7 +307,24 @@ impl<'a> Detector<'a> {
         for &column in selectors {
             kinds[column] = Kind::Names;
         }
+
+        self.check_names_differ(&kinds)?;
         Ok(kinds)
+    }
+
+    fn check_names_differ(&self, kinds: &[Kind]) -> Result<()> {
+        let mut columns_called = rustc_hash::FxHashMap::<&str, usize>::default();
+        for name in &self.columns.header {
+            *columns_called.entry(name).or_default() += 1;
+        }
+
+        for (name, kind) in self.columns.header.iter().zip(kinds) {
+            if !matches!(kind, Kind::Unread) && !name.is_empty() && columns_called[name] > 1 {
+                let message = format!("two columns are called {}", quoted(name));
+                return Err(Error::data(message).help("rename one"));
+            }
+        }
+        Ok(())
     }
 
     fn two_roles(&self, column: usize) -> Error {

@@ -21,47 +21,16 @@ impl Detector<'_> {
         relation: usize,
         args: Option<Vec<Argument>>,
     ) -> Result<(Form, Vec<Argument>)> {
-        let (arity, free, name) = (
-            self.context.arity(relation),
-            self.free(),
-            self.context.shown(relation),
-        );
-        if arity == 2
-            && args.is_none()
-            && self.context.options.value.is_none()
-            && self.is_matrix()?
-        {
+        let is_told = args.is_some() || self.context.options.value.is_some();
+        if self.context.arity(relation) == 2 && !is_told && self.is_matrix()? {
             return Ok(self.matrix(relation));
         }
-        let mut score = self.score()?;
-        let mut numeric = self
-            .free()
-            .into_iter()
-            .filter(|&column| self.columns.is_numeric(column));
-        let spare = if args.is_some() {
-            only(numeric)
-        } else {
-            numeric.next_back().filter(|&c| Some(&c) == free.last())
+
+        let score = match self.score()? {
+            Some(score) => Some(score),
+            None if args.is_some() => only(self.free_numeric()).map(|column| self.scored(column)),
+            None => self.last_as_score(relation)?,
         };
-        let has_room = args.is_some()
-            || free.len() > arity
-            || arity == 1 && spare.is_some_and(|c| !self.columns.is_integral(c));
-        if let Some(column) = spare.filter(|_| score.is_none() && has_room) {
-            self.guessed |= args.is_none();
-            score = Some(self.scored(column));
-        }
-        let is_hard = |column: usize| self.columns.is_binary(column);
-        if score.is_none()
-            && !self.columns.headed
-            && args.is_none()
-            && arity == 1
-            && spare.is_some_and(is_hard)
-        {
-            return Err(Error::data(format!(
-                "it is unclear whether the numbers are objects or beliefs of {name}"
-            ))
-            .help("add the header `id` for objects, or `p` for beliefs"));
-        }
         let score = score.map(|score| Score {
             scale: self.context.scale(relation, score.scale),
             ..score
@@ -70,6 +39,36 @@ impl Detector<'_> {
             Form::Wide(vec![(relation, score)]),
             self.arguments(relation, args)?,
         ))
+    }
+
+    fn free_numeric(&self) -> Vec<usize> {
+        let mut free = self.free();
+        free.retain(|&column| self.columns.is_numeric(column));
+        free
+    }
+
+    /// Takes the last column for the beliefs, if it has numbers and is not needed as an argument.
+    fn last_as_score(&mut self, relation: usize) -> Result<Option<Score>> {
+        let arity = self.context.arity(relation);
+        let free = self.free();
+        let Some(&last) = free.last().filter(|&&last| self.columns.is_numeric(last)) else {
+            return Ok(None);
+        };
+
+        // The rows' numbers can be a sole argument, and fractions cannot.
+        if free.len() > arity || arity == 1 && !self.columns.is_integral(last) {
+            self.guessed = true;
+            return Ok(Some(self.scored(last)));
+        }
+        if arity == 1 && !self.columns.headed && self.columns.is_binary(last) {
+            let name = self.context.shown(relation);
+            let message =
+                format!("it is unclear whether the numbers are objects or beliefs of {name}");
+            return Err(
+                Error::data(message).help("add the header `id` for objects, or `p` for beliefs")
+            );
+        }
+        Ok(None)
     }
 
     /// Whether every column but the first holds beliefs.
@@ -140,9 +139,11 @@ impl Detector<'_> {
     }
 
     fn matrix(&mut self, relation: usize) -> (Form, Vec<Argument>) {
-        let (columns, mut free) = (&self.columns, self.free());
+        let columns = &self.columns;
+        let mut free = self.free();
         let index =
             (0..columns.width()).rfind(|&column| !self.taken[column] && columns.is_index(column));
+
         // The first column of a matrix of noughts and ones is not one of names.
         let is_bare = self.is_bare_matrix();
         let is_hard = columns
@@ -159,16 +160,19 @@ impl Detector<'_> {
         } else {
             index
         };
+
         let scale = self.context.scale(relation, self.context.options.scale());
         let scores = free
             .into_iter()
             .map(|column| Score { column, scale })
             .collect();
+
+        // A header that only counts the columns names no objects, unless the rows have such names.
         let named = columns.headed
             && !(is_bare
                 && (rows.is_none()
                     || columns.counts_rows
-                    || !columns.counted().1.is_empty() && !self.is_square()));
+                    || !columns.counted().stem.is_empty() && !self.is_square()));
         let rows = rows.filter(|_| named || !columns.counts_rows);
         self.guessed |= rows.is_none();
         (
@@ -186,46 +190,51 @@ impl Detector<'_> {
         &mut self,
         args: Option<Vec<Argument>>,
     ) -> Result<(Form, Vec<Argument>)> {
-        let (run, mut free) = (self.columns.counted().0, self.free());
-        let all = free.len();
-        free.retain(|&column| {
+        let counted = self.columns.counted().columns;
+        let is_label = |&column: &usize| {
             if self.columns.headed {
-                run.contains(&column)
+                counted.contains(&column)
             } else {
                 column > 0 || self.holds_numbers(column)
             }
-        });
-        let (labels, args) = (
-            fitted(self.context.labels, free.len()),
-            args.or_else(|| (free.len() == all).then(|| vec![Argument::Row])),
-        );
-        self.labelled = true;
-        if labels.len() != free.len() {
+        };
+        let (label_columns, others): (Vec<usize>, Vec<usize>) =
+            self.free().into_iter().partition(is_label);
+        let args = args.or_else(|| others.is_empty().then(|| vec![Argument::Row]));
+
+        let labels = fitted(self.context.labels, label_columns.len());
+        if labels.len() != label_columns.len() {
             return Err(Error::data(format!(
                 "the table has {} columns, but there are {} labels",
-                free.len(),
+                label_columns.len(),
                 labels.len()
             )));
         }
-        free.iter()
-            .zip(labels)
-            .for_each(|(&column, label)| self.columns.header[column] = label);
-        let known: Vec<usize> = free
-            .iter()
-            .copied()
-            .filter(|&c| self.context.relation_like(self.columns.header[c]).is_some())
-            .collect();
+        self.labelled = true;
+        for (&column, label) in label_columns.iter().zip(labels) {
+            self.columns.header[column] = label;
+        }
+
+        let is_known = |&column: &usize| {
+            self.context
+                .relation_like(self.columns.header[column])
+                .is_some()
+        };
+        let (known, unknown): (Vec<usize>, Vec<usize>) =
+            label_columns.into_iter().partition(is_known);
         if known.is_empty() {
             return Err(Error::data(format!(
                 "none of the labels {} is a relation of the theory",
                 some_of(labels)
             )));
         }
-        // A label that the theory does not have is no argument.
-        free.retain(|column| !known.contains(column));
-        free.iter().for_each(|&column| self.taken[column] = true);
+
+        // A label that the theory does not have is no argument. It is freed to be noted as ignored.
+        unknown.iter().for_each(|&column| self.taken[column] = true);
         let found = self.wide(&known, args);
-        free.iter().for_each(|&column| self.taken[column] = false);
+        unknown
+            .iter()
+            .for_each(|&column| self.taken[column] = false);
         found
     }
 

@@ -10,7 +10,7 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result as Decoded};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::lz4;
@@ -72,42 +72,21 @@ impl File {
         mut convert: impl FnMut(&T::T) -> U,
     ) -> Result<Vec<Option<U>>> {
         const BATCH: usize = 1 << 14;
-        let (mut cells, mut levels, mut repeats, mut values) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut cells = Vec::new();
+        let mut levels = Vec::new();
+        let mut repeats = Vec::new();
+        let mut values = Vec::new();
+
         for group in self.metadata.row_groups() {
             let chunk = group
                 .columns()
                 .get(column)
                 .ok_or_else(|| damaged("a group of rows lacks the column"))?;
-            let (descriptor, mut left) = (chunk.column_descr_ptr(), group.num_rows() as usize);
-            let start = chunk
-                .dictionary_page_offset()
-                .unwrap_or(chunk.data_page_offset());
-            let end = start
-                .checked_add(chunk.compressed_size())
-                .filter(|&end| start >= 0 && end >= start);
-            if end.is_none_or(|end| end as u64 > self.bytes.len() as u64) {
-                return Err(damaged("the footer promises more data than the file holds"));
-            }
-            let stored = chunk
-                .clone()
-                .into_builder()
-                .set_compression(Compression::UNCOMPRESSED)
-                .build();
-            let pages = stored.and_then(|stored| {
-                SerializedPageReader::new(self.bytes.clone(), &stored, left, None)
-            });
-            let (pages, codec) = (pages.map_err(failed)?, chunk.compression());
-            let pages = Inflater {
-                pages,
-                codec,
-                limit: self.limit,
-                inflated: self.inflated.clone(),
-            };
-            let (present, mut reader) = (
-                descriptor.max_def_level(),
-                ColumnReaderImpl::<T>::new(descriptor, Box::new(pages)),
-            );
+            let mut left = group.num_rows() as usize;
+            let pages = self.pages(chunk, left)?;
+            let present = chunk.column_descr().max_def_level();
+            let mut reader = ColumnReaderImpl::<T>::new(chunk.column_descr_ptr(), Box::new(pages));
+
             while left > 0 {
                 levels.clear();
                 values.clear();
@@ -123,10 +102,13 @@ impl File {
                 if count == 0 {
                     return Err(damaged("the footer promises more rows than the file holds"));
                 }
+
                 levels.resize(count.max(repeats.len()), present);
                 if (cells.len() + levels.len()) as u64 > self.limit / 8 {
                     return Err(too_inflated(self.limit));
                 }
+
+                // A repetition level of 0 starts a row, and the top definition level marks a value.
                 starts.extend(
                     (cells.len()..)
                         .zip(&repeats)
@@ -146,6 +128,34 @@ impl File {
         }
         Ok(cells)
     }
+
+    /// The pages of one column in a group of so many `rows`.
+    fn pages(&self, chunk: &ColumnChunkMetaData, rows: usize) -> Result<Inflater> {
+        let start = chunk
+            .dictionary_page_offset()
+            .unwrap_or(chunk.data_page_offset());
+        let end = start
+            .checked_add(chunk.compressed_size())
+            .filter(|&end| start >= 0 && end >= start);
+        if end.is_none_or(|end| end as u64 > self.bytes.len() as u64) {
+            return Err(damaged("the footer promises more data than the file holds"));
+        }
+
+        // Told that the pages are not compressed, the crate hands them over as they are.
+        let stored = chunk
+            .clone()
+            .into_builder()
+            .set_compression(Compression::UNCOMPRESSED)
+            .build()
+            .map_err(failed)?;
+        Ok(Inflater {
+            pages: SerializedPageReader::new(self.bytes.clone(), &stored, rows, None)
+                .map_err(failed)?,
+            codec: chunk.compression(),
+            limit: self.limit,
+            inflated: self.inflated.clone(),
+        })
+    }
 }
 
 /// Pages inflated here and not by the `parquet` crate, whose Zstandard needs a C compiler and which
@@ -163,20 +173,33 @@ impl Inflater {
         let (plain, packed) = page
             .split_at_checked(plain)
             .ok_or_else(|| damaged("a page is too short"))?;
-        let (mut out, room) = (
-            plain.to_vec(),
-            self.limit
-                .saturating_sub(self.inflated.load(Ordering::Relaxed)),
-        );
+        if packed.is_empty() || self.codec == Compression::UNCOMPRESSED {
+            return Ok(());
+        }
+
+        let mut out = plain.to_vec();
+        let room = self
+            .limit
+            .saturating_sub(self.inflated.load(Ordering::Relaxed));
+        let size = self.decompress(packed, room, &mut out)? as u64;
+        self.inflated.fetch_add(size, Ordering::Relaxed);
+        if size > room {
+            return Err(too_inflated(self.limit));
+        }
+        *page = out.into();
+        Ok(())
+    }
+
+    /// Appends to `out`, and gives the inflated size. If that is over `room`, `out` is incomplete.
+    fn decompress(&self, packed: &[u8], room: u64, out: &mut Vec<u8>) -> Result<usize> {
         let mut drain = |reader: &mut dyn Read| {
             reader
                 .take(room.saturating_add(1))
-                .read_to_end(&mut out)
+                .read_to_end(out)
                 .map_err(damaged)
         };
+
         let size = match self.codec {
-            _ if packed.is_empty() => return Ok(()),
-            Compression::UNCOMPRESSED => return Ok(()),
             Compression::GZIP(_) => drain(&mut flate2::read::MultiGzDecoder::new(packed))?,
             Compression::ZSTD(_) => {
                 drain(&mut ruzstd::decoding::StreamingDecoder::new(packed).map_err(damaged)?)?
@@ -202,9 +225,10 @@ impl Inflater {
                 if size / 32 > packed.len() {
                     return Err(damaged("a page promises more data than it holds"));
                 } else if size as u64 <= room {
-                    out.resize(plain.len() + size, 0);
+                    let start = out.len();
+                    out.resize(start + size, 0);
                     snap::raw::Decoder::new()
-                        .decompress(packed, &mut out[plain.len()..])
+                        .decompress(packed, &mut out[start..])
                         .map_err(damaged)?;
                 }
                 size
@@ -216,13 +240,7 @@ impl Inflater {
                 );
             }
         };
-        self.inflated.fetch_add(size as u64, Ordering::Relaxed);
-        *page = out.into();
-        if size as u64 > room {
-            Err(too_inflated(self.limit))
-        } else {
-            Ok(())
-        }
+        Ok(size)
     }
 }
 

@@ -27,61 +27,68 @@ pub(super) fn read(
     names: &mut Names,
 ) -> Result<Option<Column>> {
     let column = &*file.metadata.file_metadata().schema_descr().column(place);
-    let numbers = |cells: Vec<Option<f64>>| {
-        Column::Numbers(
+    let half = |bytes: &[u8]| {
+        bytes
+            .try_into()
+            .map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into())
+    };
+
+    let cells = match (column.physical_type(), column.logical_type_ref()) {
+        _ if column.converted_type() == ConvertedType::DECIMAL => {
+            decimal::read(file, place, starts, names)?
+        }
+        (Type::INT32 | Type::INT64 | Type::INT96, _) => {
+            of_integers(column, &integers(file, place, starts, column)?, names)
+        }
+        (Type::BOOLEAN, _) => of_ids(file.cells::<BoolType, _>(place, starts, |&x| {
+            names.add(if x { b"true" } else { b"false" })
+        })?),
+        (Type::FLOAT, _) => of_numbers(file.cells::<FloatType, _>(place, starts, |&x| x.into())?),
+        (Type::DOUBLE, _) => of_numbers(file.cells::<DoubleType, _>(place, starts, |&x| x)?),
+        (Type::BYTE_ARRAY, _) => {
+            of_ids(file.cells::<ByteArrayType, _>(place, starts, |x| names.add_text(x.data()))?)
+        }
+        (_, Some(LogicalType::Float16)) => {
+            of_numbers(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| half(x.data()))?)
+        }
+        _ if column.converted_type() == ConvertedType::INTERVAL => return Ok(None),
+        _ => of_ids(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| {
+            names.add(hexadecimal(x.data()).as_bytes())
+        })?),
+    };
+    Ok(Some(cells))
+}
+
+fn of_numbers(cells: Vec<Option<f64>>) -> Column {
+    Column::Numbers(
+        cells
+            .into_iter()
+            .map(|cell| cell.unwrap_or(BLANK))
+            .collect(),
+    )
+}
+
+fn of_ids(cells: Vec<Option<u32>>) -> Column {
+    Column::Names(cells.into_iter().map(Option::unwrap_or_default).collect())
+}
+
+fn of_integers(column: &ColumnDescriptor, cells: &[Option<i128>], names: &mut Names) -> Column {
+    let mut named = |text: &dyn Fn(i128) -> String| {
+        of_ids(
             cells
-                .into_iter()
-                .map(|cell| cell.unwrap_or(BLANK))
+                .iter()
+                .map(|cell| cell.map(|x| names.add(text(x).as_bytes())))
                 .collect(),
         )
     };
-    let ids = |cells: Vec<Option<u32>>| {
-        Column::Names(cells.into_iter().map(Option::unwrap_or_default).collect())
-    };
-    Ok(Some(
-        match (column.physical_type(), column.logical_type_ref()) {
-            _ if column.converted_type() == ConvertedType::DECIMAL => {
-                decimal::read(file, place, starts, names)?
-            }
-            (Type::INT32 | Type::INT64 | Type::INT96, _) => {
-                let cells = integers(file, place, starts, column)?;
-                let mut named = |text: &dyn Fn(i128) -> String| {
-                    ids(cells
-                        .iter()
-                        .map(|cell| cell.map(|x| names.add(text(x).as_bytes())))
-                        .collect())
-                };
-                match Moment::of(column, &cells) {
-                    Some(moment) => named(&|x| moment.text(x)),
-                    // A float cannot hold every whole number that may name an object.
-                    None if cells.iter().flatten().any(|x| x.unsigned_abs() >= 1 << 53) => {
-                        named(&|x| x.to_string())
-                    }
-                    None => numbers(cells.iter().map(|cell| cell.map(|x| x as f64)).collect()),
-                }
-            }
-            (Type::BOOLEAN, _) => ids(file.cells::<BoolType, _>(place, starts, |&x| {
-                names.add(if x { b"true" } else { b"false" })
-            })?),
-            (Type::FLOAT, _) => numbers(file.cells::<FloatType, _>(place, starts, |&x| x.into())?),
-            (Type::DOUBLE, _) => numbers(file.cells::<DoubleType, _>(place, starts, |&x| x)?),
-            (Type::BYTE_ARRAY, _) => {
-                ids(file.cells::<ByteArrayType, _>(place, starts, |x| names.add_text(x.data()))?)
-            }
-            (_, Some(LogicalType::Float16)) => {
-                let half = |bytes: &[u8]| {
-                    bytes
-                        .try_into()
-                        .map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into())
-                };
-                numbers(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| half(x.data()))?)
-            }
-            _ if column.converted_type() == ConvertedType::INTERVAL => return Ok(None),
-            _ => ids(file.cells::<FixedLenByteArrayType, _>(place, starts, |x| {
-                names.add(hexadecimal(x.data()).as_bytes())
-            })?),
-        },
-    ))
+    // A float cannot hold every whole number that may name an object.
+    let is_huge = |x: &i128| x.unsigned_abs() >= 1 << 53;
+
+    match Moment::of(column, cells) {
+        Some(moment) => named(&|x| moment.text(x)),
+        None if cells.iter().flatten().any(is_huge) => named(&|x| x.to_string()),
+        None => of_numbers(cells.iter().map(|cell| cell.map(|x| x as f64)).collect()),
+    }
 }
 
 /// Sixteen bytes are grouped as a UUID is.

@@ -44,53 +44,55 @@ fn put<T: DataType>(
 
 pub(in crate::data::io) fn encode(header: &[String], columns: &[OutColumn]) -> Result<Vec<u8>> {
     let whole: Vec<_> = columns.iter().map(integers).collect();
-    let field = |((name, cells), whole): ((&String, &OutColumn), &Option<_>)| {
-        let (physical, logical) = match (cells, whole) {
-            (OutColumn::Numbers(_), _) => (Physical::DOUBLE, None),
-            (_, Some(_)) => (Physical::INT64, None),
-            _ => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-        };
-        Type::primitive_type_builder(name, physical)
-            .with_repetition(Repetition::OPTIONAL)
-            .with_logical_type(logical)
-            .build()
-            .map(Arc::new)
-    };
+    let mut fields = Vec::new();
+    for ((name, cells), whole) in header.iter().zip(columns).zip(&whole) {
+        fields.push(Arc::new(field(name, cells, whole.is_some())?));
+    }
     let schema = Type::group_type_builder("schema")
-        .with_fields(
-            header
-                .iter()
-                .zip(columns)
-                .zip(&whole)
-                .map(field)
-                .collect::<Result<_>>()?,
-        )
+        .with_fields(fields)
         .build()?;
+
     let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default())?;
     let mut group = file.next_row_group()?;
     for (cells, whole) in columns.iter().zip(whole) {
         let Some(mut column) = group.next_column()? else {
             break;
         };
-        match (cells, whole) {
-            (OutColumn::Numbers(values), _) => put::<DoubleType>(
-                &mut column,
-                values
-                    .iter()
-                    .map(|&value| Some(value).filter(|value| !value.is_nan())),
-            ),
-            (_, Some(whole)) => put::<Int64Type>(&mut column, whole.into_iter()),
-            _ => put::<ByteArrayType>(
-                &mut column,
-                (0..cells.len()).map(|row| {
-                    Some(cells.text(row))
-                        .filter(|cell| !cell.is_empty())
-                        .map(ByteArray::from)
-                }),
-            ),
-        }?;
+        put_cells(&mut column, cells, whole)?;
         column.close()?;
     }
     group.close()?;
     file.into_inner()
+}
+
+fn field(name: &str, cells: &OutColumn, is_whole: bool) -> Result<Type> {
+    let (physical, logical) = match cells {
+        OutColumn::Numbers(_) => (Physical::DOUBLE, None),
+        _ if is_whole => (Physical::INT64, None),
+        _ => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+    };
+    Type::primitive_type_builder(name, physical)
+        .with_repetition(Repetition::OPTIONAL)
+        .with_logical_type(logical)
+        .build()
+}
+
+/// NaN and empty text are written as nulls.
+fn put_cells(
+    column: &mut SerializedColumnWriter<'_>,
+    cells: &OutColumn,
+    whole: Option<Vec<Option<i64>>>,
+) -> Result<usize> {
+    let number = |&value: &f64| Some(value).filter(|value| !value.is_nan());
+    let text = |row: usize| {
+        Some(cells.text(row))
+            .filter(|cell| !cell.is_empty())
+            .map(ByteArray::from)
+    };
+
+    match (cells, whole) {
+        (OutColumn::Numbers(values), _) => put::<DoubleType>(column, values.iter().map(number)),
+        (_, Some(whole)) => put::<Int64Type>(column, whole.into_iter()),
+        _ => put::<ByteArrayType>(column, (0..cells.len()).map(text)),
+    }
 }
