@@ -194,52 +194,43 @@ pub(crate) fn ranking(judge: &JudgeAudit, most: usize) -> Rows {
         "place if consistent",
     ]);
     let has_pieces = judge.ranking.last().is_some_and(|last| last.piece > 0);
-    for (
-        place,
-        ranked @ Ranked {
-            name,
-            interval: [low, high],
-            piece,
-            ..
-        },
-    ) in (1..).zip(&judge.ranking).take(most)
-    {
-        rows.push(vec![
-            format!("{place}. {name}"),
-            ranked.score.map_or("none".to_owned(), score),
-            if high.is_finite() {
-                format!("{} to {}", score(*low), score(*high))
-            } else {
-                String::new()
-            },
-            count(ranked.verdicts),
-            if has_pieces {
-                (piece + 1).to_string()
-            } else {
-                String::new()
-            },
-            ranked.place_if_consistent.map_or("none".to_owned(), |own| {
-                if own == place {
-                    String::new()
-                } else {
-                    own.to_string()
-                }
-            }),
-        ]);
+    for (place, ranked) in (1..).zip(&judge.ranking).take(most) {
+        rows.push(ranking_row(place, ranked, has_pieces));
     }
     rows
 }
 
+/// A cell that would say nothing new is empty.
+fn ranking_row(place: usize, ranked: &Ranked, has_pieces: bool) -> Vec<String> {
+    let [low, high] = ranked.interval;
+    let interval = high
+        .is_finite()
+        .then(|| format!("{} to {}", score(low), score(high)));
+    let piece = has_pieces.then(|| (ranked.piece + 1).to_string());
+    let place_if_consistent = match ranked.place_if_consistent {
+        None => "none".to_owned(),
+        Some(same) if same == place => String::new(),
+        Some(other) => other.to_string(),
+    };
+
+    vec![
+        format!("{place}. {}", ranked.name),
+        ranked.score.map_or("none".to_owned(), score),
+        interval.unwrap_or_default(),
+        count(ranked.verdicts),
+        piece.unwrap_or_default(),
+        place_if_consistent,
+    ]
+}
+
 /// What follows a ranking of at `most` so many places.
 pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
-    let order = &judge.order;
     let mut lines = Vec::new();
-    lines.extend((judge.ranking.len() > most).then(|| {
-        format!(
-            "These are the first {most} of {}.",
-            count(judge.ranking.len() as u64)
-        )
-    }));
+    if judge.ranking.len() > most {
+        let all = count(judge.ranking.len() as u64);
+        lines.push(format!("These are the first {most} of {all}."));
+    }
+
     if judge.inconsistent > 0 {
         let moved = (1..)
             .zip(&judge.ranking)
@@ -251,40 +242,40 @@ pub(crate) fn remarks(judge: &JudgeAudit, most: usize) -> Vec<String> {
             counted(moved, "place")
         ));
     }
-    if order.overturned.of > 0 {
-        let kind = if order.optimal {
-            "The order that overturns the fewest verdicts"
-        } else {
-            "The best order that was found"
-        };
-        let answers = match order
-            .answers
-            .iter()
-            .eq(judge.ranking.iter().map(|ranked| &ranked.name))
-        {
-            true => "this ranking".to_owned(),
-            false => {
-                order.answers[..order.answers.len().min(most)].join(" > ")
-                    + if order.answers.len() > most {
-                        " > …"
-                    } else {
-                        ""
-                    }
-            }
-        };
-        lines.push(format!(
-            "{kind} is {answers}: it overturns {} of {}.",
-            count(order.overturned.count),
-            count(order.overturned.of)
-        ));
+
+    if judge.order.overturned.of > 0 {
+        lines.push(remark_on_order(judge, most));
     }
-    lines.extend(judge.next.iter().map(|next| {
-        format!(
+    for next in &judge.next {
+        lines.push(format!(
             "Ask next: {} before {}, since {}.",
             next.first, next.second, next.reason
-        )
-    }));
+        ));
+    }
     lines
+}
+
+fn remark_on_order(judge: &JudgeAudit, most: usize) -> String {
+    let order = &judge.order;
+    let kind = if order.optimal {
+        "The order that overturns the fewest verdicts"
+    } else {
+        "The best order that was found"
+    };
+
+    let ranked = judge.ranking.iter().map(|ranked| &ranked.name);
+    let answers = if order.answers.iter().eq(ranked) {
+        "this ranking".to_owned()
+    } else if order.answers.len() > most {
+        order.answers[..most].join(" > ") + " > …"
+    } else {
+        order.answers.join(" > ")
+    };
+    format!(
+        "{kind} is {answers}: it overturns {} of {}.",
+        count(order.overturned.count),
+        count(order.overturned.of)
+    )
 }
 
 /// The first `most` couples of judges.

@@ -46,45 +46,52 @@ pub(super) fn write<'a>(
     arrays: impl Iterator<Item = (String, &'a Array)>,
     pixels: &[u8],
 ) -> Result<()> {
-    let encode = |array: &Array| {
+    let envelope = Envelope {
+        format: FORMAT,
+        kind: kind.to_owned(),
+        header,
+    };
+    let arrays: Vec<_> = arrays.collect();
+    io::write_atomically(path, |out| {
+        let file = encode(&envelope, &arrays, pixels).map_err(std::io::Error::other)?;
+        out.write_all(&file)
+    })
+}
+
+fn encode(
+    envelope: &Envelope<impl Serialize>,
+    arrays: &[(String, &Array)],
+    pixels: &[u8],
+) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
+    let text = serde_json::to_string(envelope)?;
+    let to_bytes = |array: &Array| {
         array
             .values
             .iter()
             .flat_map(|value| value.to_le_bytes())
-            .collect::<Vec<_>>()
+            .collect()
     };
-    let arrays: Vec<_> = arrays
-        .map(|(name, array)| (name, &array.shape, encode(array)))
-        .collect();
-    let file = || -> std::result::Result<_, Box<dyn std::error::Error + Send + Sync>> {
-        let text = serde_json::to_string(&Envelope {
-            format: FORMAT,
-            kind: kind.to_owned(),
-            header,
-        })?;
-        let mut views = Views::from([(
-            PIXELS.into(),
-            TensorView::new(Dtype::U8, vec![pixels.len()], pixels)?,
-        )]);
-        for (name, shape, bytes) in &arrays {
-            views.insert(
-                name.clone(),
-                TensorView::new(Dtype::F32, shape.to_vec(), bytes)?,
-            );
-        }
-        let sum = checksum(&text, &views);
+    let bytes: Vec<Vec<u8>> = arrays.iter().map(|(_, array)| to_bytes(array)).collect();
+
+    let mut views = Views::new();
+    views.insert(
+        PIXELS.into(),
+        TensorView::new(Dtype::U8, vec![pixels.len()], pixels)?,
+    );
+    for ((name, array), bytes) in arrays.iter().zip(&bytes) {
         views.insert(
-            CHECKSUM.into(),
-            TensorView::new(Dtype::U8, vec![sum.len()], &sum)?,
+            name.clone(),
+            TensorView::new(Dtype::F32, array.shape.clone(), bytes)?,
         );
-        Ok(safetensors::serialize(
-            views,
-            Some(HashMap::from([(ENTRY.into(), text)])),
-        )?)
-    };
-    io::write_atomically(path, |out| {
-        out.write_all(&file().map_err(std::io::Error::other)?)
-    })
+    }
+    let sum = checksum(&text, &views);
+    views.insert(
+        CHECKSUM.into(),
+        TensorView::new(Dtype::U8, vec![sum.len()], &sum)?,
+    );
+
+    let metadata = HashMap::from([(ENTRY.into(), text)]);
+    Ok(safetensors::serialize(views, Some(metadata))?)
 }
 
 /// The header, the arrays and the pixels.
@@ -105,35 +112,7 @@ pub(super) fn parse<T: DeserializeOwned>(
     bytes: &[u8],
     kind: &str,
 ) -> Result<(T, Weights, Vec<u8>)> {
-    if !starts_like_one(bytes) {
-        return Err(Error::data("not a checkpoint")
-            .help("give a file that `congruo train` or `congruo transfer` wrote"));
-    }
-    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
-    let text = metadata
-        .metadata()
-        .as_ref()
-        .and_then(|entries| entries.get(ENTRY))
-        .ok_or_else(|| damaged("no header"))?;
-    let envelope: Envelope<serde_json::Value> = serde_json::from_str(text).map_err(damaged)?;
-    if envelope.format != FORMAT {
-        return Err(Error::data(format!(
-            "the checkpoint is in format {}, not {FORMAT}",
-            envelope.format
-        ))
-        .help("read it with the version of Congruo that wrote it"));
-    }
-    let mut views: Views = SafeTensors::deserialize(bytes)
-        .map_err(damaged)?
-        .tensors()
-        .into_iter()
-        .collect();
-    if views
-        .remove(CHECKSUM)
-        .is_none_or(|sum| sum.data() != checksum(text, &views))
-    {
-        return Err(damaged("its checksum differs"));
-    }
+    let (envelope, mut views) = open(bytes)?;
     if envelope.kind != kind {
         return Err(Error::data(format!(
             "this file holds a run's {}, not its {kind}",
@@ -141,28 +120,11 @@ pub(super) fn parse<T: DeserializeOwned>(
         ))
         .help("repeat the command that was stopped, and it will finish the model"));
     }
+
     let pixels = views
         .remove(PIXELS)
         .map_or(Vec::new(), |view| view.data().to_vec());
-    let array = |(name, view): (String, TensorView)| {
-        let values = view
-            .data()
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&bytes| f32::from_le_bytes(bytes))
-            .collect();
-        let array = Array {
-            shape: view.shape().to_vec(),
-            values,
-        };
-        if view.dtype() == Dtype::F32 {
-            Ok((name, array))
-        } else {
-            Err(damaged(format!("{name} is not float32")))
-        }
-    };
-    let weights = views.into_iter().map(array).collect::<Result<_>>()?;
+    let weights = views.into_iter().map(decode_array).collect::<Result<_>>()?;
     Ok((
         serde_json::from_value(envelope.header).map_err(damaged)?,
         weights,
@@ -190,4 +152,52 @@ pub(super) fn is_one(path: &Path) -> bool {
             .and_then(|file| file.take(OPENING as u64).read_to_end(&mut opening))
             .is_ok()
         && starts_like_one(&opening)
+}
+
+/// The envelope and the tensors of a file that is whole, and of this format.
+fn open(bytes: &[u8]) -> Result<(Envelope<serde_json::Value>, Views<'_>)> {
+    if !starts_like_one(bytes) {
+        return Err(Error::data("not a checkpoint")
+            .help("give a file that `congruo train` or `congruo transfer` wrote"));
+    }
+
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+    let text = metadata
+        .metadata()
+        .as_ref()
+        .and_then(|entries| entries.get(ENTRY))
+        .ok_or_else(|| damaged("no header"))?;
+    let envelope: Envelope<serde_json::Value> = serde_json::from_str(text).map_err(damaged)?;
+    if envelope.format != FORMAT {
+        return Err(Error::data(format!(
+            "the checkpoint is in format {}, not {FORMAT}",
+            envelope.format
+        ))
+        .help("read it with the version of Congruo that wrote it"));
+    }
+
+    let mut views: Views = SafeTensors::deserialize(bytes)
+        .map_err(damaged)?
+        .tensors()
+        .into_iter()
+        .collect();
+    if views
+        .remove(CHECKSUM)
+        .is_none_or(|sum| sum.data() != checksum(text, &views))
+    {
+        return Err(damaged("its checksum differs"));
+    }
+    Ok((envelope, views))
+}
+
+fn decode_array((name, view): (String, TensorView)) -> Result<(String, Array)> {
+    if view.dtype() != Dtype::F32 {
+        return Err(damaged(format!("{name} is not float32")));
+    }
+    let (words, _) = view.data().as_chunks();
+    let array = Array {
+        shape: view.shape().to_vec(),
+        values: words.iter().map(|&word| f32::from_le_bytes(word)).collect(),
+    };
+    Ok((name, array))
 }

@@ -42,6 +42,7 @@ pub fn theory_loss(
         return Err(Error::data("there are no logits")
             .help("give a tensor for each of the theory's relations"));
     };
+
     let mut beliefs = Beliefs::new();
     let mut flat = Vec::new();
     for (at, &(name, tensor)) in logits.iter().enumerate() {
@@ -57,6 +58,7 @@ pub fn theory_loss(
         beliefs = beliefs.logits(name, tensor.dims(), values);
         flat.push(row.to_dtype(DType::F64)?);
     }
+
     let mut found = gradient(theory, &beliefs, options)?;
     let mut slopes = Vec::new();
     for &(name, tensor) in logits {
@@ -65,6 +67,7 @@ pub fn theory_loss(
             .and_then(|at| found.relations.remove(theory.relations()[at].name()));
         slopes.extend(own.unwrap_or_else(|| vec![0.0; tensor.elem_count()]));
     }
+
     let op = Differentiated {
         loss: found.loss,
         slopes: Tensor::new(slopes, &Device::Cpu)?,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{counted, listed, printable};
-use crate::data::structure::Domain;
+use crate::data::structure::{Domain, Table};
 use crate::lang::theory::Origin;
 use crate::{Error, Missing, Result, Theory, io};
 
@@ -58,6 +58,44 @@ pub(super) fn learned(theory: &Theory) -> Result<Vec<(String, usize)>> {
         .collect())
 }
 
+/// The offsets of a relation's true atoms, and of its false ones.
+fn true_and_false(
+    table: &Table<'_>,
+    name: &str,
+    arity: usize,
+    notes: &mut Vec<String>,
+) -> Result<[Vec<u64>; 2]> {
+    let shown = printable(name);
+    let mut trues = Vec::new();
+    let mut falses = Vec::new();
+    for (offset, value) in table.entries() {
+        if (value != 0.0 && value != 1.0) || table.shape.len() != arity {
+            let objects = counted(table.shape.len(), "object");
+            return Err(Error::data(format!("`{shown}` has {value} for {objects}"))
+                .help(format!("a fact about it is 0 or 1, for {arity}")));
+        }
+        if value == 1.0 {
+            trues.push(offset);
+        } else {
+            falses.push(offset);
+        }
+    }
+
+    if falses.is_empty() && !trues.is_empty() {
+        if table.cells() > MOST_UNLISTED {
+            return Err(Error::limit(format!(
+                "`{shown}` has no false fact, and too many atoms to take all others as false"
+            ))
+            .help("list some false ones, with 0"));
+        }
+        falses.extend((0..table.cells()).filter(|offset| trues.binary_search(offset).is_err()));
+        notes.push(format!(
+            "no fact of `{shown}` is false, so it is taken as false wherever it is not listed"
+        ));
+    }
+    Ok([trues, falses])
+}
+
 impl Facts {
     /// Reads tables in any layout of [`io::read`]. What they do not list is unknown, except that a
     /// relation with no false atom at all is false wherever it is not listed. Every relation that
@@ -72,6 +110,7 @@ impl Facts {
                 ..Default::default()
             },
         )?;
+
         let mut relations = Vec::new();
         let mut notes = read.notes.clone();
         let mut size = 0;
@@ -85,36 +124,8 @@ impl Facts {
             else {
                 continue;
             };
-            let mut offsets = [Vec::new(), Vec::new()];
-            let shown = printable(&name);
-            for (offset, value) in table.entries() {
-                if value != 0.0 && value != 1.0 || table.shape.len() != arity {
-                    return Err(Error::data(format!(
-                        "`{shown}` has {value} for {}",
-                        counted(table.shape.len(), "object")
-                    ))
-                    .help(format!("a fact about it is 0 or 1, for {arity}"))
-                    .at(&origin));
-                }
-                offsets[usize::from(value == 0.0)].push(offset);
-            }
-            if offsets[1].is_empty() && !offsets[0].is_empty() {
-                if table.cells() > MOST_UNLISTED {
-                    return Err(Error::limit(format!(
-                        "`{shown}` has no false fact, and too many atoms to take all others as \
-                         false"
-                    ))
-                    .help("list some false ones, with 0")
-                    .at(&origin));
-                }
-                offsets[1] = (0..table.cells())
-                    .filter(|offset| offsets[0].binary_search(offset).is_err())
-                    .collect();
-                notes.push(format!(
-                    "no fact of `{shown}` is false, so it is taken as false wherever it is not \
-                     listed"
-                ));
-            }
+            let offsets = true_and_false(table, &name, arity, &mut notes)
+                .map_err(|error| error.at(&origin))?;
             size = table.shape.iter().copied().fold(size, usize::max);
             relations.push((
                 name,
@@ -125,6 +136,7 @@ impl Facts {
                 }),
             ));
         }
+
         relations.retain(|(_, tuples)| tuples.iter().any(|own| !own.is_empty()));
         if relations.is_empty() {
             return Err(
@@ -133,6 +145,7 @@ impl Facts {
                     .at(&origin),
             );
         }
+
         let domain = read
             .domains
             .into_values()

@@ -69,6 +69,7 @@ impl Model {
                 Error::data(format!("it needs the decoder `{}`", printable(name)))
                     .help("give that to `Model::load_with`")
             })?;
+
         let ([side, _, channels], ranks) = (header.report.image, &header.ranks);
         let kept = if pixels.is_empty() { 0 } else { SAMPLES };
         let samples = Images::new(
@@ -77,6 +78,7 @@ impl Model {
             pixels,
             ranks.iter().take(kept).copied().collect(),
         )?;
+
         let network = Autoencoder::new(side, channels);
         let heads = relations::heads(&decoder, header.report.settings.signature.as_ref())?;
         let mut shapes = (network
@@ -90,6 +92,7 @@ impl Model {
             return Err(damaged(format!("{name} is missing or of the wrong shape")));
         }
         drop(shapes);
+
         let embeddings = weights
             .remove(EMBEDDINGS)
             .into_iter()

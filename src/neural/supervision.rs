@@ -3,7 +3,7 @@
 //! A fact about classes holds of their images in any split. A fact about files belongs to the
 //! latest of their splits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use candle_core::Device;
 use rand::{RngExt, SeedableRng};
@@ -38,8 +38,45 @@ pub(super) struct Supervision<'a> {
     objects: Vec<Object>,
     /// By rank, the object that is that class.
     classes: FxHashMap<u32, u32>,
-    /// Each relation that has facts, whether it is a guide, and its facts by split.
-    relations: Vec<(&'a Head, bool, BySplit<'a>)>,
+    relations: Vec<Supervised<'a>>,
+}
+
+/// A relation that has facts.
+struct Supervised<'a> {
+    head: &'a Head,
+    is_guide: bool,
+    facts: BySplit<'a>,
+}
+
+/// The training images of a step.
+struct Batch {
+    size: usize,
+    images: Vec<usize>,
+    /// By object, the places of its images.
+    places: FxHashMap<u32, Vec<u32>>,
+}
+
+/// Tuples of images that are all true of a relation, or all false.
+struct Questions<'a> {
+    head: &'a Head,
+    truth: bool,
+    /// One tuple after another.
+    images: Vec<Image>,
+}
+
+impl Supervised<'_> {
+    fn has_both_kinds(&self, split: usize) -> bool {
+        self.facts[split].iter().all(|tuples| !tuples.is_empty())
+    }
+}
+
+impl Batch {
+    fn has_room_for(&self, tuple: &[u32]) -> bool {
+        let new = tuple
+            .iter()
+            .filter(|object| !self.places.contains_key(object));
+        self.images.len() + new.count() <= self.size.max(self.images.len())
+    }
 }
 
 /// The class or the image that each of the facts' objects is, and by rank the object of each class.
@@ -121,13 +158,17 @@ impl<'a> Supervision<'a> {
                     )
                 })
             });
-            relations.push((head, facts.signature.guides.contains(name), splits));
+            relations.push(Supervised {
+                head,
+                is_guide: facts.signature.guides.contains(name),
+                facts: splits,
+            });
         }
 
         for (split, name) in ["training", "validation"].into_iter().enumerate() {
-            let is_guided = relations.iter().any(|(_, is_guide, splits)| {
-                *is_guide && splits[split].iter().all(|own| !own.is_empty())
-            });
+            let is_guided = relations
+                .iter()
+                .any(|relation| relation.is_guide && relation.has_both_kinds(split));
             if !is_guided {
                 let message =
                     format!("no guide has both a true and a false fact about the {name} images");
@@ -162,54 +203,64 @@ impl<'a> Supervision<'a> {
         tuples: f64,
         rng: &mut ChaCha8Rng,
     ) -> (Vec<usize>, Vec<(&'a Head, Balanced<u32>)>) {
-        let (train, mut places) = (&self.data.train, FxHashMap::<u32, Vec<u32>>::default());
-        let mut chosen: Vec<usize> = (0..size / 2)
-            .map(|_| rng.random_range(0..train.count()))
-            .collect();
-        for (place, &image) in chosen.iter().enumerate() {
-            self.classes
-                .get(&train.ranks()[image])
-                .into_iter()
-                .for_each(|&object| places.entry(object).or_default().push(place as u32));
-        }
-        let guides = Vec::from_iter(self.relations.iter().filter(|own| own.1));
-        let mut drawn = Vec::from_iter(guides.iter().map(|own| (own.0, Balanced::default())));
-        for round in 0..(tuples / (2 * guides.len()) as f64).ceil() as usize {
-            for (facts, drawn) in guides
-                .iter()
-                .zip(&mut drawn)
-                .flat_map(|(own, drawn)| own.2[0].iter().zip(&mut drawn.1))
-            {
-                let Some(tuple) = facts.get(rng.random_range(0..facts.len().max(1))) else {
-                    continue;
-                };
-                if round > 0
-                    && chosen.len()
-                        + tuple
-                            .iter()
-                            .filter(|object| !places.contains_key(object))
-                            .count()
-                        > size.max(chosen.len())
-                {
-                    continue;
-                }
-                for &object in *tuple {
-                    let own = places.entry(object).or_default();
-                    if own.is_empty()
-                        || chosen.len() < size
-                            && matches!(self.objects[object as usize], Object::Class(_))
+        let mut batch = self.random_half(size, rng);
+        let guides = Vec::from_iter(self.relations.iter().filter(|relation| relation.is_guide));
+        let mut drawn =
+            Vec::from_iter(guides.iter().map(|guide| (guide.head, Balanced::default())));
+
+        // A round draws a true and a false fact of each guide. The first may overfill the batch, so
+        // that no guide goes without.
+        let rounds = (tuples / (2 * guides.len()) as f64).ceil() as usize;
+        for round in 0..rounds {
+            for (guide, (_, drawn)) in guides.iter().zip(&mut drawn) {
+                for (facts, drawn) in guide.facts[0].iter().zip(drawn) {
+                    let tuple = facts.get(rng.random_range(0..facts.len().max(1)));
+                    if let Some(tuple) =
+                        tuple.filter(|tuple| round == 0 || batch.has_room_for(tuple))
                     {
-                        own.push(chosen.len() as u32);
-                        chosen.push(self.image(object, 0, rng).1);
+                        drawn.extend(
+                            tuple
+                                .iter()
+                                .map(|&object| self.place(object, &mut batch, rng)),
+                        );
                     }
-                    drawn.push(own[rng.random_range(0..own.len())]);
                 }
             }
         }
-        chosen.resize_with(chosen.len().max(size), || {
-            rng.random_range(0..train.count())
+
+        let mut images = batch.images;
+        images.resize_with(images.len().max(size), || {
+            rng.random_range(0..self.data.train.count())
         });
-        (chosen, drawn)
+        (images, drawn)
+    }
+
+    fn random_half(&self, size: usize, rng: &mut ChaCha8Rng) -> Batch {
+        let train = &self.data.train;
+        let images = Vec::from_iter((0..size / 2).map(|_| rng.random_range(0..train.count())));
+
+        let mut places: FxHashMap<u32, Vec<u32>> = FxHashMap::default();
+        for (place, &image) in (0..).zip(&images) {
+            if let Some(&object) = self.classes.get(&train.ranks()[image]) {
+                places.entry(object).or_default().push(place);
+            }
+        }
+        Batch {
+            size,
+            images,
+            places,
+        }
+    }
+
+    /// The place of an image of `object`. A class gets another image while there is room.
+    fn place(&self, object: u32, batch: &mut Batch, rng: &mut ChaCha8Rng) -> u32 {
+        let places = batch.places.entry(object).or_default();
+        let is_class = matches!(self.objects[object as usize], Object::Class(_));
+        if places.is_empty() || (is_class && batch.images.len() < batch.size) {
+            places.push(batch.images.len() as u32);
+            batch.images.push(self.image(object, 0, rng).1);
+        }
+        places[rng.random_range(0..places.len())]
     }
 
     /// By name, the accuracy on a split of each relation that has both kinds of fact there. The
@@ -221,59 +272,34 @@ impl<'a> Supervision<'a> {
         weights: &Weights,
         device: &Device,
     ) -> Result<BTreeMap<String, f64>> {
-        let (mut asked, mut places) = (Vec::new(), BTreeMap::<Image, u32>::new());
-        for (number, (head, is_guide, splits)) in self.relations.iter().enumerate() {
-            if only_guides && !is_guide || splits[split].iter().any(Vec::is_empty) {
-                continue;
-            }
-            let rng = &mut ChaCha8Rng::seed_from_u64(number as u64);
-            for (truth, facts) in [true, false].into_iter().zip(&splits[split]) {
-                let count = if facts.len() > SCORED {
-                    SCORED
-                } else {
-                    SCORED.next_multiple_of(facts.len())
-                };
-                let tuples = Vec::from_iter((0..count).map(|at| {
-                    facts[if facts.len() > SCORED {
-                        rng.random_range(0..facts.len())
-                    } else {
-                        at % facts.len()
-                    }]
-                }));
-                let images = Vec::from_iter(
-                    tuples
-                        .concat()
-                        .into_iter()
-                        .map(|object| self.image(object, split, rng)),
-                );
-                places.extend(images.iter().map(|&image| (image, 0)));
-                asked.push((head, truth, images));
-            }
-        }
-        places
-            .values_mut()
-            .zip(0..)
-            .for_each(|(place, number)| *place = number);
+        let questions = self.questions(split, only_guides);
+
+        // Each image is embedded once, however many tuples it is in.
+        let images: BTreeSet<Image> = questions
+            .iter()
+            .flat_map(|own| own.images.iter().copied())
+            .collect();
+        let places: BTreeMap<Image, u32> = images.iter().copied().zip(0..).collect();
         let mut points = Vec::new();
-        for (split, images) in self.data.splits().into_iter().enumerate() {
-            points.extend(embed(
-                weights,
-                &images.select(
-                    places
-                        .keys()
-                        .filter(|image| image.0 == split)
-                        .map(|image| image.1),
-                ),
-                device,
-            )?);
+        for (split, all) in self.data.splits().into_iter().enumerate() {
+            let numbers = images
+                .iter()
+                .filter(|image| image.0 == split)
+                .map(|image| image.1);
+            points.extend(embed(weights, &all.select(numbers), device)?);
         }
+
         let mut found = BTreeMap::new();
-        for (head, truth, images) in asked {
-            let logits = Scorer::new(weights, &points)?.logits(
-                head,
-                images.len() / head.arity,
-                |at, place| places[&images[at * head.arity + place]],
-            )?;
+        for Questions {
+            head,
+            truth,
+            images,
+        } in questions
+        {
+            let place =
+                |tuple: usize, argument: usize| places[&images[tuple * head.arity + argument]];
+            let logits =
+                Scorer::new(weights, &points)?.logits(head, images.len() / head.arity, place)?;
             let right = logits
                 .iter()
                 .filter(|&&logit| if truth { logit >= 0.0 } else { logit < 0.0 })
@@ -282,5 +308,38 @@ impl<'a> Supervision<'a> {
                 0.5 * right as f64 / logits.len() as f64;
         }
         Ok(found)
+    }
+
+    fn questions(&self, split: usize, only_guides: bool) -> Vec<Questions<'a>> {
+        let mut questions = Vec::new();
+        for (number, relation) in self.relations.iter().enumerate() {
+            if (only_guides && !relation.is_guide) || !relation.has_both_kinds(split) {
+                continue;
+            }
+
+            let rng = &mut ChaCha8Rng::seed_from_u64(number as u64);
+            for (truth, facts) in [true, false].into_iter().zip(&relation.facts[split]) {
+                let objects = scored_tuples(facts, rng).concat().into_iter();
+                questions.push(Questions {
+                    head: relation.head,
+                    truth,
+                    images: objects
+                        .map(|object| self.image(object, split, rng))
+                        .collect(),
+                });
+            }
+        }
+        questions
+    }
+}
+
+/// A sample of many facts, or else each fact equally often.
+fn scored_tuples<'f>(facts: &[&'f [u32]], rng: &mut ChaCha8Rng) -> Vec<&'f [u32]> {
+    if facts.len() > SCORED {
+        (0..SCORED)
+            .map(|_| facts[rng.random_range(0..facts.len())])
+            .collect()
+    } else {
+        facts.repeat(SCORED.div_ceil(facts.len()))
     }
 }

@@ -3,7 +3,7 @@
 use congruo::explain::{ExplainOptions, explain};
 use congruo::{Belief, Beliefs, Check, CheckOptions, Theory, check, from_fn, log_support};
 
-use super::{TRANSITIVE, assert_close, noise};
+use super::{Desk, TRANSITIVE, assert_close, noise};
 
 const SIZE: usize = 12;
 
@@ -183,4 +183,29 @@ fn the_support_of_a_draw_is_its_labelled_outcome() {
         log_support(&theory, &of(vec![0.7, 0.4]), &of(vec![1.0, 0.0])).unwrap(),
         (0.7f64 * 0.6).ln(),
     );
+}
+
+#[test]
+fn a_page_draws_a_relation_between_two_sorts_that_has_no_true_atom() {
+    let theory = "sort Person\nsort Film\nlikes(Person, Film)\nlikes(p, f) -> !likes(p, f)\n";
+    let rows = "relation,x,y,p\nlikes,ann,a,0.1\nlikes,ann,b,0.2\nlikes,ann,c,0.3\n";
+    let desk = Desk::with(&[("films.thy", theory), ("films.csv", rows)]);
+
+    let output = desk.run(&["check", "films.thy", "films.csv", "--html", "page.html"]);
+    assert_eq!(output.status, 0, "{}", output.stderr);
+    assert!(desk.read("page.html").contains("<img"));
+}
+
+#[test]
+fn a_sample_of_each_part_does_not_show_that_the_rules_hold() {
+    let rows = "run,id,dog,pet\na,1,0.9,0.9\nb,1,0.1,0.9\n";
+    let desk = Desk::with(&[("pets.csv", rows)]);
+    let page = |more: &[&str]| {
+        let line = ["check", "dog(x) -> pet(x)", "pets.csv", "--by", "run"];
+        desk.run(&[&line[..], &["--html", "page.html"], more].concat());
+        desk.read("page.html")
+    };
+
+    assert!(page(&[]).contains("Rules are violated for 0 of 2 values of run"));
+    assert!(page(&["--sample", "5"]).contains("No violation was found for any value of run"));
 }

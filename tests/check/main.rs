@@ -11,6 +11,7 @@ mod gate;
 mod import;
 #[cfg(unix)]
 mod manual;
+mod opener;
 mod output;
 #[cfg(feature = "testing")]
 mod program;

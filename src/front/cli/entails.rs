@@ -9,7 +9,7 @@ use super::output::{OutputArgs, warn};
 use super::{Status, context};
 use crate::Result;
 use crate::base::text::printable;
-use crate::entails::Entailment;
+use crate::entails::{Counterexample, Entailment};
 use crate::front::request::questions::EntailsRequest;
 
 /// The most atoms of a counterexample that are printed, except in JSON.
@@ -55,28 +55,31 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 fn text(found: &Entailment, equivalent: bool) -> String {
+    if let Some(example) = &found.counterexample {
+        return refutation(example);
+    }
+
     let size = found.size;
     let verdict = if equivalent {
         "The two are equivalent"
     } else {
         "The claim holds"
     };
-    let Some(example) = &found.counterexample else {
-        return match found.holds {
-            Some(_) if found.every_size => format!(
-                "{verdict} at every finite size: a counterexample would contain one of the sizes \
-                 that were tried.\n"
-            ),
-            Some(_) => {
-                format!(
-                    "{verdict} up to size {size}. Larger domains were not tried, and may hold a \
-                     counterexample.\n"
-                )
-            }
-            None if size == 0 => "Undecided.\n".to_owned(),
-            None => format!("Undecided. There is no counterexample up to size {size}.\n"),
-        };
-    };
+    match found.holds {
+        Some(_) if found.every_size => format!(
+            "{verdict} at every finite size: a counterexample would contain one of the sizes that \
+             were tried.\n"
+        ),
+        Some(_) => format!(
+            "{verdict} up to size {size}. Larger domains were not tried, and may hold a \
+             counterexample.\n"
+        ),
+        None if size == 0 => "Undecided.\n".to_owned(),
+        None => format!("Undecided. There is no counterexample up to size {size}.\n"),
+    }
+}
+
+fn refutation(example: &Counterexample) -> String {
     let (goal, premises) = if example.reversed {
         ("theory", "claim")
     } else {
@@ -87,11 +90,12 @@ fn text(found: &Entailment, equivalent: bool) -> String {
         domains(&example.sizes),
         printable(&example.breaks)
     );
-    let atoms = || example.numbers.iter().chain(&example.true_atoms);
-    atoms()
-        .take(SHOWN)
-        .for_each(|atom| _ = writeln!(text, "  {}", printable(&atom.to_string())));
-    text + &match atoms().count() {
+
+    let atoms = example.numbers.iter().chain(&example.true_atoms);
+    for atom in atoms.clone().take(SHOWN) {
+        _ = writeln!(text, "  {}", printable(&atom.to_string()));
+    }
+    text + &match atoms.count() {
         count if count > SHOWN => format!("  and {} more; --json lists all\n", count - SHOWN),
         _ if example.true_atoms.is_empty() => "  every atom is false\n".to_owned(),
         _ => "  every other atom is false\n".to_owned(),

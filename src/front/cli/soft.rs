@@ -179,22 +179,8 @@ pub(super) fn emit_posterior(
     parts: &[(String, Posterior)],
     path: &Path,
 ) -> Result<()> {
-    let widths: Vec<f64> = parts
-        .iter()
-        .flat_map(|(_, part)| &part.estimated)
-        .map(|own| own.interval[1] - own.interval[0])
-        .collect();
-    if let Some(widest) = widths.iter().copied().reduce(f64::max) {
-        complain(
-            "note",
-            &format!(
-                "{} conditioned probabilities are estimates, with 95% intervals up to {} wide; \
-                 without --out, --json lists them",
-                thousands(widths.len() as u128),
-                figure(widest)
-            ),
-        );
-    }
+    note_estimates(parts);
+
     let text = || {
         format!(
             "Wrote each atom's probability given the theory to {}.\n",
@@ -214,5 +200,24 @@ pub(super) fn emit_posterior(
             },
             text,
         ),
+    }
+}
+
+fn note_estimates(parts: &[(String, Posterior)]) {
+    let widths: Vec<f64> = parts
+        .iter()
+        .flat_map(|(_, part)| &part.estimated)
+        .map(|own| own.interval[1] - own.interval[0])
+        .collect();
+    if let Some(widest) = widths.iter().copied().reduce(f64::max) {
+        complain(
+            "note",
+            &format!(
+                "{} conditioned probabilities are estimates, with 95% intervals up to {} wide; \
+                 without --out, --json lists them",
+                thousands(widths.len() as u128),
+                figure(widest)
+            ),
+        );
     }
 }

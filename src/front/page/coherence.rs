@@ -1,6 +1,6 @@
 //! The page of `coherence`.
 
-use super::{Pictures, Verdict, several};
+use super::{Changes, Pictures, Verdict, several};
 use crate::base::text::{figure, range};
 use crate::weight::Coherence;
 
@@ -48,6 +48,6 @@ pub(crate) fn coherence(theory: &str, found: &Coherence, pictures: &[Pictures]) 
         &verdict,
         found.gate.as_ref(),
         &parts,
-        [&[], &[]],
+        Changes::default(),
     )
 }

@@ -140,18 +140,61 @@ fn verdict_of_check(check: &Check) -> Verdict {
     }
 }
 
+/// The page of a check for each value of the column `by`.
+pub(crate) fn split(
+    theory: &str,
+    by: &str,
+    gate: Option<&Gate>,
+    parts: &[(&str, &Check, &Pictures)],
+) -> String {
+    let outcomes: Vec<Option<bool>> = parts
+        .iter()
+        .map(|(_, check, _)| verdict_of_check(check).good)
+        .collect();
+    let violated = outcomes.iter().filter(|&&good| good == Some(false)).count();
+
+    let (good, headline) = match gate {
+        Some(gate) => (gate.outcome.passed(), gate.headline()),
+        // A sample, or a part with nothing to check, does not show that the rules hold.
+        None if violated == 0 && outcomes.contains(&None) => (
+            None,
+            format!("No violation was found for any value of {by}"),
+        ),
+        None => (
+            Some(violated == 0),
+            format!(
+                "Rules are violated for {violated} of {} values of {by}",
+                parts.len()
+            ),
+        ),
+    };
+    let verdict = Verdict {
+        good,
+        headline,
+        figures: Vec::new(),
+    };
+    several("check", theory, &verdict, gate, parts, Changes::default())
+}
+
+/// The cells of a comparison that differ from the first structure's.
+#[derive(Clone, Copy, Default)]
+struct Changes<'a> {
+    worse: &'a [Difference],
+    better: &'a [Difference],
+}
+
 /// The page of several structures: a table of them side by side, then each in full.
-pub(crate) fn several(
+fn several(
     command: &str,
     theory: &str,
     verdict: &Verdict,
     gate: Option<&Gate>,
     parts: &[(&str, &Check, &Pictures)],
-    marks: [&[Difference]; 2],
+    changes: Changes<'_>,
 ) -> String {
     let body = html! {
         (sections::limits(gate))
-        (sections::side_by_side(parts, marks))
+        (sections::side_by_side(parts, changes))
         @for (name, check, pictures) in parts {
             details.part { summary { h2 { (visible(name)) } } (sections::details(check, pictures, true)) }
         }
@@ -205,6 +248,6 @@ pub(crate) fn comparison(theory: &str, comparison: &Comparison, pictures: &[Pict
         &verdict,
         Some(gate),
         &parts,
-        [worse, better],
+        Changes { worse, better },
     )
 }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Pictures, visible};
+use super::{Changes, Pictures, visible};
 use crate::base::text::{amount, belief, figure, percent, thousands};
 use crate::gate::Gate;
 use crate::tasks::explain::Culprit;
@@ -162,11 +162,10 @@ fn worst(sentence: &SentenceCheck, open: bool) -> Markup {
     }
 }
 
-/// Each rule's loss and violations in each structure. `marks` are the cells that are worse and
-/// better.
+/// Each rule's loss and violations in each structure.
 pub(super) fn side_by_side(
     parts: &[(&str, &Check, &Pictures)],
-    [worse, better]: [&[Difference]; 2],
+    Changes { worse, better }: Changes<'_>,
 ) -> Markup {
     let Some((_, first, _)) = parts.first() else {
         return html! {};

@@ -34,7 +34,7 @@ pub(crate) struct ScoringArgs {
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub seed: u64,
 
-    /// Report this many of each sentence's worst groundings [default: 5, and fewer in a table]
+    /// Report this many of each sentence's worst groundings [default: 5 in JSON, and fewer in text]
     #[arg(long, value_name = "N")]
     pub worst: Option<u32>,
 
@@ -47,8 +47,8 @@ pub(crate) struct ScoringArgs {
     #[arg(long, conflicts_with = "sample")]
     baseline: bool,
 
-    /// Count violations by the objects of this sort, with intervals; a comparison then tests broken
-    /// shares, paired on them
+    /// Give the share of this sort's objects that have a violation, with an interval. A comparison
+    /// then tests whether that share rose
     #[arg(long, value_name = "SORT", conflicts_with = "sample")]
     cluster: Option<String>,
 
@@ -91,7 +91,7 @@ fn conjoined_if(joint: bool, theory: &Theory) -> Result<Cow<'_, Theory>> {
 
 #[derive(clap::Args)]
 pub(crate) struct CheckRequest {
-    /// Fail unless the proxy ε is at most this. A sample may leave that undecided
+    /// Fail unless the proxy ε, 1 − exp(−loss), is at most this. A sample may leave that undecided
     #[arg(long, value_name = "E", value_parser = probability)]
     epsilon: Option<f64>,
 
@@ -205,7 +205,8 @@ impl CheckRequest {
             let check =
                 crate::check(theory, &beliefs, &options).map_err(|error| error.at(&name))?;
             if self.html.is_some() {
-                pictures.push(Pictures::new(theory, &beliefs, &check, &options)?);
+                let drawn = Pictures::new(theory, &beliefs, &check, &options);
+                pictures.push(drawn.map_err(|error| error.at(&name))?);
             }
             if let Some(gate) = &check.gate {
                 split
@@ -228,46 +229,16 @@ impl CheckRequest {
 
 impl SplitCheck {
     fn page(&self, title: &str, pictures: &[Pictures]) -> String {
-        let is_violated = |check: &Check| {
-            check
-                .sentences
-                .iter()
-                .any(|sentence| sentence.violations > 0)
-        };
-        let violated = self
-            .parts
-            .iter()
-            .filter(|(_, check)| is_violated(check))
-            .count();
-        let (good, headline) = match &self.gate {
-            Some(gate) => (gate.outcome.passed(), gate.headline()),
-            None => {
-                let headline = format!(
-                    "Rules are violated for {violated} of {} values of {}",
-                    self.parts.len(),
-                    self.by
-                );
-                (Some(violated == 0), headline)
-            }
-        };
-
-        let verdict = page::Verdict {
-            good,
-            headline,
-            figures: Vec::new(),
-        };
         let parts = self
             .parts
             .iter()
             .zip(pictures)
             .map(|((key, check), pictures)| (key.as_str(), check, pictures));
-        page::several(
-            "check",
+        page::split(
             title,
-            &verdict,
+            &self.by,
             self.gate.as_ref(),
             &parts.collect::<Vec<_>>(),
-            [&[], &[]],
         )
     }
 }

@@ -46,6 +46,7 @@ impl RegionArgs {
             ))
             .help("give it alone, or compare several with `congruo coherence`"));
         }
+
         let model = load(path)?;
         let mut all = model.beliefs(&self.options_for(&model)?)?;
         let mut beliefs = Beliefs {
@@ -63,6 +64,7 @@ impl RegionArgs {
                     .insert(relation.name().to_owned(), table.clone());
             }
         }
+
         if let Some(objects) = all.domains.remove(DEFAULT_SORT) {
             beliefs.domains = theory
                 .sorts()

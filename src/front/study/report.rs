@@ -70,7 +70,8 @@ pub fn publish(results: &Results, folder: &Folder, others: &[PathBuf]) -> Result
 
     let claims = judge(results);
     let mut report = Report(Vec::new());
-    report.claims(results, first, &claims);
+    report.introduction(results, first, &claims);
+    report.claims(results, &claims);
 
     if !results.decoders().is_empty() {
         report.grid(results);
@@ -167,7 +168,7 @@ impl<'a> Report<'a> {
         self.0.push(Block::Figure(Figure { file, alt, svg }));
     }
 
-    fn claims(&mut self, results: &Results, first: &Row, claims: &'a [Claim]) {
+    fn introduction(&mut self, results: &Results, first: &Row, claims: &[Claim]) {
         let design = first.design;
         let [source, target] =
             [design.source_steps, design.target_steps].map(|steps| thousands(steps as u128));
@@ -194,6 +195,9 @@ impl<'a> Report<'a> {
             size = design.size(first.cell.arm),
             reading = paper::reading(first.cell.arm),
         ));
+    }
+
+    fn claims(&mut self, results: &Results, claims: &'a [Claim]) {
         if results.whole().is_some() {
             self.section(
                 "The claims",

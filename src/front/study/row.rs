@@ -185,6 +185,7 @@ impl Row {
             ),
         ];
         let mut fields = Vec::from(first.map(|(name, text)| (name.to_owned(), text)));
+
         for (domain, scores) in [("source", &self.source), ("target", &self.target)] {
             fields.extend(
                 scores
@@ -194,6 +195,7 @@ impl Row {
                     .map(|(name, _, value)| (name, format!("{value:?}"))),
             );
         }
+
         let last = [
             ("arm", arm.to_string()),
             ("size", self.design.size(arm).to_string()),

@@ -36,46 +36,49 @@ pub fn verdicts(claims: &[Claim]) -> Table {
 }
 
 /// The transfers that were made both with and without the warm-up, if there are any.
-pub fn warm_up<'a>(results: &'a Results) -> Option<Table> {
+pub fn warm_up(results: &Results) -> Option<Table> {
     let mut table = Table::new(["Decoder", "Runs", "Without", "With", "Change"]);
     for decoder in Decoder::ALL {
-        let pair = |switched: &'a Row| {
-            let tuned = results.get(Cell {
-                arm: Arm::Confirm,
-                ..switched.cell
-            })?;
-            Some(if tuned.recipe.warm_up > 0 {
-                [switched, tuned]
-            } else {
-                [tuned, switched]
-            })
-        };
-        let pairs: Vec<[&Row; 2]> = results
-            .arm(Arm::Switched)
-            .filter(|row| row.cell.decoder == decoder)
-            .filter_map(pair)
-            .collect();
+        let pairs = without_and_with_warm_up(results, decoder);
+        if pairs.is_empty() {
+            continue;
+        }
+
         let side = |at: usize| {
             let [held_out, guide] = [Row::held_out, Row::guide]
                 .map(|measure| Vec::from_iter(pairs.iter().map(|pair| measure(pair[at]))));
             format!("{}\nguide {}", spread(&held_out, 3), spread(&guide, 3))
         };
-        let change = contrast(&[(
-            1.0,
-            pairs
-                .iter()
-                .map(|[without, with]| with.held_out() - without.held_out())
-                .collect(),
-        )]);
-        if !pairs.is_empty() {
-            let change = change.map_or(NONE.into(), |change| estimate(change, 3));
-            table.row(
-                decoder.title(),
-                [pairs.len().to_string(), side(0), side(1), change],
-            );
-        }
+        let changes = pairs
+            .iter()
+            .map(|[without, with]| with.held_out() - without.held_out());
+        let change =
+            contrast(&[(1.0, changes.collect())]).map_or(NONE.into(), |change| estimate(change, 3));
+        table.row(
+            decoder.title(),
+            [pairs.len().to_string(), side(0), side(1), change],
+        );
     }
     (!table.rows.is_empty()).then_some(table)
+}
+
+fn without_and_with_warm_up<'a>(results: &'a Results, decoder: Decoder) -> Vec<[&'a Row; 2]> {
+    let pair = |switched: &'a Row| {
+        let tuned = results.get(Cell {
+            arm: Arm::Confirm,
+            ..switched.cell
+        })?;
+        Some(if tuned.recipe.warm_up > 0 {
+            [switched, tuned]
+        } else {
+            [tuned, switched]
+        })
+    };
+    results
+        .arm(Arm::Switched)
+        .filter(|row| row.cell.decoder == decoder)
+        .filter_map(pair)
+        .collect()
 }
 
 pub fn accuracy(results: &Results) -> Table {
@@ -194,6 +197,19 @@ pub fn masks(results: &Results) -> Table {
     table
 }
 
+/// A single change has no interval.
+fn mean_change(changes: Vec<f64>) -> String {
+    let first = changes.first().copied();
+    match contrast(&[(1.0, changes)]) {
+        Some(change) => format!(
+            "{}\n{}",
+            signed(change.value, 3),
+            interval([change.low, change.high], 3)
+        ),
+        None => first.map_or(NONE.into(), |change| signed(change, 3)),
+    }
+}
+
 /// An arm beside the runs of the grid that have the same source models.
 pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
     let mut table = Table::new([
@@ -213,6 +229,7 @@ pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
         if own.is_empty() {
             continue;
         }
+
         let twin = |row: &Row| {
             results.get(Cell {
                 arm: Arm::Grid,
@@ -225,20 +242,12 @@ pub fn against_the_grid(results: &Results, arm: Arm) -> Table {
                 [&own, &plain].map(|rows| rows.iter().copied().map(measure).collect::<Vec<_>>());
             format!("{}\ngrid {}", spread(&own, places), spread(&plain, places))
         };
+
         let changes: Vec<f64> = own
             .iter()
             .filter_map(|row| Some(row.held_out() - twin(row)?.held_out()))
             .collect();
-        let change = match contrast(&[(1.0, changes.clone())]) {
-            Some(change) => format!(
-                "{}\n{}",
-                signed(change.value, 3),
-                interval([change.low, change.high], 3)
-            ),
-            None => changes
-                .first()
-                .map_or(NONE.into(), |&change| signed(change, 3)),
-        };
+        let change = mean_change(changes);
         let coherence = both(Row::aggregate, 2);
         let target = both(|row| row.target.losses[0].iter().sum(), 2);
         table.row(

@@ -94,6 +94,7 @@ impl BlockStacks {
         for split in SPLITS.map(|split| folder.join(split)) {
             fs::create_dir_all(&split).map_err(|cause| Error::io(&split, &cause))?;
         }
+
         let camera = Camera::new(FILE_SIDE);
         let write = |image| {
             let factors = self.factors(image);
@@ -106,6 +107,7 @@ impl BlockStacks {
             let draft = folder.join(format!("{file}.tmp"));
             let written = fs::write(&draft, picture).and_then(|()| fs::rename(&draft, &path));
             written.map_err(|cause| Error::io(&path, &cause))?;
+
             let Factors {
                 place: [x, y],
                 red,
@@ -122,12 +124,15 @@ impl BlockStacks {
             .into_par_iter()
             .map(write)
             .collect::<Result<_>>()?;
+
         let first: Vec<_> = (0..self.count.min(12))
             .map(|image| camera.render(&self.factors(image).scene()))
             .collect();
         let first: Vec<_> = first.iter().map(Vec::as_slice).collect();
         let sheet = png(&first, FILE_SIDE, self.count.min(4))?;
         io::write_atomically(&folder.join("sheet.png"), |out| out.write_all(&sheet))?;
+
+        // The labels come last, so a folder that has them is whole.
         io::write_atomically(&folder.join(LABELS), |out| {
             write!(out, "file,label,split,height,x,y,colours\n{lines}")
         })

@@ -153,6 +153,7 @@ fn rows(text: &[u8], numbered: bool) -> Result<Vec<Row>> {
         .from_reader(text);
     let malformed =
         |cause: csv::Error| Error::data(cause.to_string()).help("save it as UTF-8, with commas");
+
     let header = reader.headers().map_err(malformed)?.clone();
     let column = |name: &str| {
         header
@@ -166,6 +167,7 @@ fn rows(text: &[u8], numbered: bool) -> Result<Vec<Row>> {
                 .help("make the first line `file,label`, or `file,label,split`"),
         );
     };
+
     let mut seen = std::collections::HashSet::new();
     let row = |record: csv::Result<csv::StringRecord>| {
         let record = record.map_err(malformed)?;
@@ -179,6 +181,7 @@ fn rows(text: &[u8], numbered: bool) -> Result<Vec<Row>> {
         if !seen.insert(record[file].to_owned()) {
             return Err(fault(file, "is listed twice").help("give each image one line"));
         }
+
         let number = record[label]
             .parse()
             .ok()

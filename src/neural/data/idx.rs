@@ -1,7 +1,7 @@
 //! MNIST, and other data in its four IDX files.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
@@ -58,27 +58,28 @@ impl Dataset {
     }
 }
 
-/// The bytes of an IDX array whose items have the shape `item`.
-fn array(folder: &Path, name: &str, item: &[u32]) -> Result<Vec<u8>> {
+/// Mirrors spell the names differently, and some unpack the files.
+fn find(folder: &Path, name: &str) -> Result<PathBuf> {
     let names = [
         name.to_owned(),
         format!("{name}.gz"),
         name.replace("-idx", ".idx"),
     ];
-    let Some(path) = names
-        .iter()
-        .map(|name| folder.join(name))
-        .find(|path| path.is_file())
-    else {
-        return Err(Error::new(
-            ErrorKind::Io,
-            format!("{}: there is no {name} or {name}.gz here", folder.display()),
-        )
-        .help("name the folder that holds MNIST's four files"));
-    };
+    let mut paths = names.iter().map(|name| folder.join(name));
+    paths.find(|path| path.is_file()).ok_or_else(|| {
+        let message = format!("{}: there is no {name} or {name}.gz here", folder.display());
+        Error::new(ErrorKind::Io, message).help("name the folder that holds MNIST's four files")
+    })
+}
+
+/// The bytes of an IDX array whose items have the shape `item`.
+fn array(folder: &Path, name: &str, item: &[u32]) -> Result<Vec<u8>> {
+    let path = find(folder, name)?;
     let mut bytes = std::fs::read(&path)
         .and_then(unpack)
         .map_err(|cause| Error::io(&path, &cause))?;
+
+    // The header has a magic number that tells the rank, and then the length of each axis.
     let words: Vec<u32> = bytes
         .as_chunks()
         .0
@@ -137,6 +138,7 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let agent = timeouts.tls_config(tls.build()).build().new_agent();
+
     for (name, sum) in FILES {
         let path = folder.join(format!("{name}.gz"));
         let genuine =
@@ -144,6 +146,7 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
         if std::fs::read(&path).is_ok_and(genuine) {
             continue;
         }
+
         let url = format!("{}/{name}.gz", url.trim_end_matches('/'));
         let fault = |what: String| {
             Error::new(ErrorKind::Io, format!("{}: {what}", printable(&url))).help(format!(
@@ -162,6 +165,7 @@ pub fn download_mnist(url: &str, folder: &Path, mut fetching: impl FnMut(&str)) 
                 "what came is not MNIST's file: its checksum differs".into(),
             ));
         }
+
         std::fs::create_dir_all(folder).map_err(|cause| Error::io(folder, &cause))?;
         io::write_atomically(&path, |out| out.write_all(&bytes))?;
     }

@@ -136,6 +136,8 @@ impl Camera {
         let forward = unit(from_fn(|axis| CENTRE[axis] - EYE[axis]));
         let right = unit(cross(forward, [0.0, 0.0, 1.0]));
         let down = cross(forward, right);
+
+        // A pixel averages `fine` × `fine` rays, which smooths the edges at any size.
         let fine = 192usize.div_ceil(side).max(2);
         let ray = |x: usize, y: usize| {
             let [x, y] =
@@ -162,6 +164,7 @@ impl Camera {
                 })
                 .collect()
         };
+
         let rays: Vec<Vec<Ray>> = (0..side * side).map(pixel).collect();
         let empty = rays
             .iter()

@@ -74,6 +74,7 @@ impl Product<'_> {
                 // Opaque, so that the compiler keeps a pointer for each row and does no arithmetic
                 // in the loop.
                 let starts = std::hint::black_box(starts);
+
                 let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
                 for (step, &offset) in depth.iter().enumerate() {
                     // SAFETY: the assertion above covers the last step's columns, and any bits are
@@ -93,6 +94,7 @@ impl Product<'_> {
                         });
                     });
                 }
+
                 unrolled!(row < ROWS => {
                     if let Some(target) = targets.get(row) {
                         add(simd, &mut self.out[target + column..], sums[row]);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Argument, Detector, Form, Score};
 use crate::base::option;
-use crate::data::io::columns::{Context, LOGIT, PROBABILITY, SCORE, only};
+use crate::data::io::columns::{Context, Counted, LOGIT, PROBABILITY, SCORE, only};
 use crate::data::io::lists::fitted;
 use crate::data::io::names::some_of;
 use crate::lang::theory::Categorical;
@@ -104,7 +104,8 @@ impl Detector<'_> {
 
     /// Whether the header only counts the columns, and there are no others but an index.
     fn is_bare_matrix(&self) -> bool {
-        let ((run, stem), free) = (self.columns.counted(), self.free());
+        let Counted { columns: run, stem } = self.columns.counted();
+        let free = self.free();
         let from_zero = !stem.is_empty()
             || self
                 .columns

@@ -71,6 +71,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         ))
         .help("give one that `congruo train` or `congruo transfer` wrote"));
     }
+
     if let Some(path) = shareable {
         model.shareable().save(path)?;
     }
@@ -87,18 +88,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         write_beliefs(&model, &args.region, path)?;
     }
     if let Some(path) = embeddings {
-        let count = model.ranks().len();
-        let ranks: Vec<f64> = model.ranks().iter().copied().map(f64::from).collect();
-        let names: Vec<_> = (0..count).map(|image| model.name(image)).collect();
-        let arrays = [
-            (
-                "embeddings",
-                Array::Numbers(&[count, LATENT], model.embeddings().into()),
-            ),
-            ("ranks", Array::Numbers(&[count], ranks.into())),
-            (DEFAULT_SORT, Array::Names(&names)),
-        ];
-        write_atomically(path, |out| write_npz(out, &arrays))?;
+        write_embeddings(&model, path)?;
     }
     if let Some(path) = reconstructions {
         Images::write_sheet(
@@ -130,5 +120,20 @@ fn write_beliefs(model: &Model, region: &RegionArgs, path: &Path) -> Result<()> 
             .as_deref()
             .map(|names| (DEFAULT_SORT, Array::Names(names))),
     );
+    write_atomically(path, |out| write_npz(out, &arrays))
+}
+
+fn write_embeddings(model: &Model, path: &Path) -> Result<()> {
+    let count = model.ranks().len();
+    let ranks: Vec<f64> = model.ranks().iter().copied().map(f64::from).collect();
+    let names: Vec<_> = (0..count).map(|image| model.name(image)).collect();
+    let arrays = [
+        (
+            "embeddings",
+            Array::Numbers(&[count, LATENT], model.embeddings().into()),
+        ),
+        ("ranks", Array::Numbers(&[count], ranks.into())),
+        (DEFAULT_SORT, Array::Names(&names)),
+    ];
     write_atomically(path, |out| write_npz(out, &arrays))
 }
