@@ -209,6 +209,7 @@ def edge_cases():
     for name in ["Mul", "Div", "Pow"]:
         yield 13, f"y = {name}(a, b)", [EDGES, np.float32([[1]])]
     yield 13, "ratio = Div(a, b) y = Floor(ratio)", [np.float32([41, 82]), np.float32(41)]
+    yield 13, "ratio = Div(a, b) y = Floor(ratio)", [np.float32([41]), np.float32([41])]
     scales = np.float32([0.5, 0.25])
     yield 13, "y = QuantizeLinear(a, b, c)", [TIES[:, :, :2], scales, np.uint8([0, 1])]
 

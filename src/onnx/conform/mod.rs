@@ -305,12 +305,16 @@ impl Rewriter {
     /// The runtime takes a divisor of one element for a scalar, and loses its axes. It also
     /// multiplies by the reciprocal, so that 41 / 41 falls short of 1.
     fn quotient(&mut self, mut node: NodeProto) -> String {
-        // Expanding the divisor keeps it from passing for a scalar, and expanding the quotient restores
-        // any axes that were lost even so.
+        // Two copies, each in the quotient's shape, never have just one element.
         let divisor = self.expand_like(&node.input[1], &node.input[0]);
-        node.input[1].clone_from(&divisor);
-        let quotient = self.add_node(node);
-        self.expand_like(&quotient, &divisor)
+        let two = self.constant(&[1], 2);
+        let shape = self.add("Shape", &[&divisor], []);
+        let shape = self.add("Concat", &[&two, &shape], [integer_attribute("axis", 0)]);
+        node.input[1] = self.add("Expand", &[&divisor, &shape], []);
+
+        let quotients = self.add_node(node);
+        let first = self.constant(&[], 0);
+        self.add("Gather", &[&quotients, &first], [])
     }
 
     /// The runtime loses the axes of an exponent of one element, and raises a real number only to a
