@@ -1,4 +1,5 @@
 # Builds one abi3 wheel for each platform and a source archive, and tests each wheel. It publishes nothing.
+# It also builds the Metal back end.
 name: wheels
 
 on:
@@ -35,6 +36,13 @@ jobs:
         with:
           name: wheel-${{ matrix.os }}
           path: dist
+
+  metal:
+    runs-on: macos-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable
+      - run: cargo build --locked --features metal
 
   source:
     runs-on: ubuntu-latest
