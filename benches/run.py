@@ -10,6 +10,8 @@ ALL = [
     "sparse",
     "cliffs",
     "language",
+    "claims",
+    "editor",
     "multilabel",
     "weight",
     "repair",

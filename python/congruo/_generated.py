@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agreement",
+    "Ambiguity",
     "AtomBelief",
     "Baseline",
     "Blame",
@@ -98,7 +99,7 @@ class ReadKeywords(TypedDict, total=False):
 
 class CheckKeywords(TypedDict, total=False):
     epsilon: float | None
-    """Fail unless the proxy ε is at most this. A sample may leave that undecided"""
+    """Fail unless the proxy ε, 1 − exp(−loss), is at most this. A sample may leave that undecided"""
     html: str | PathLike[str] | None
     """Also write a page that works offline. It needs every atom, even for a sample"""
     max_violations: float | None
@@ -122,14 +123,14 @@ class CheckKeywords(TypedDict, total=False):
     seed: float | None
     """Seed the sample and the baseline [default: 0]"""
     worst: int | None
-    """Report this many of each sentence's worst groundings [default: 5, and fewer in a table]"""
+    """Report this many of each sentence's worst groundings [default: 5 in JSON, and fewer in text]"""
     unavoidable: bool | None
     """Find the violation that no dependence between atoms could avoid [default: if that is quick]"""
     baseline: bool | None
     """Also score the same beliefs, shuffled among their atoms"""
     cluster: str | None
-    """Count violations by the objects of this sort, with intervals; a comparison then tests broken shares, paired
-    on them"""
+    """Give the share of this sort's objects that have a violation, with an interval. A comparison then tests
+    whether that share rose"""
     limit: float | None
     """Refuse work that is expected to take one core longer than this [default: 3600]"""
 
@@ -173,14 +174,14 @@ class CompareKeywords(TypedDict, total=False):
     seed: float | None
     """Seed the sample and the baseline [default: 0]"""
     worst: int | None
-    """Report this many of each sentence's worst groundings [default: 5, and fewer in a table]"""
+    """Report this many of each sentence's worst groundings [default: 5 in JSON, and fewer in text]"""
     unavoidable: bool | None
     """Find the violation that no dependence between atoms could avoid [default: if that is quick]"""
     baseline: bool | None
     """Also score the same beliefs, shuffled among their atoms"""
     cluster: str | None
-    """Count violations by the objects of this sort, with intervals; a comparison then tests broken shares, paired
-    on them"""
+    """Give the share of this sort's objects that have a violation, with an interval. A comparison then tests
+    whether that share rose"""
     limit: float | None
     """Refuse work that is expected to take one core longer than this [default: 3600]"""
 
@@ -238,14 +239,14 @@ class CoherenceKeywords(TypedDict, total=False):
     seed: float | None
     """Seed the sample and the baseline [default: 0]"""
     worst: int | None
-    """Report this many of each sentence's worst groundings [default: 5, and fewer in a table]"""
+    """Report this many of each sentence's worst groundings [default: 5 in JSON, and fewer in text]"""
     unavoidable: bool | None
     """Find the violation that no dependence between atoms could avoid [default: if that is quick]"""
     baseline: bool | None
     """Also score the same beliefs, shuffled among their atoms"""
     cluster: str | None
-    """Count violations by the objects of this sort, with intervals; a comparison then tests broken shares, paired
-    on them"""
+    """Give the share of this sort's objects that have a violation, with an interval. A comparison then tests
+    whether that share rose"""
     limit: float | None
     """Refuse work that is expected to take one core longer than this [default: 3600]"""
 
@@ -285,6 +286,8 @@ class PosteriorKeywords(TypedDict, total=False):
 class LintKeywords(TypedDict, total=False):
     size: int | Mapping[str, int] | None
     """How many objects every sort has, or one sort. There may be several [default: 3]"""
+    observed: str | Iterable[str] | None
+    """Name the relations that these leave undetermined, and what else to observe"""
     budget: float | None
     """Stop after this long, and report what is known [default: 10]"""
     strict: bool | None
@@ -447,6 +450,8 @@ class SuggestKeywords(TypedDict, total=False):
     """The encoding of text files, such as windows-1252 [default: UTF-8, or marked UTF-16]"""
     max_inflated: float | None
     """Refuse a compressed file that inflates to more bytes than this [default: 2147483648]"""
+    labels: str | PathLike[str] | None
+    """The names of the columns of a matrix that does not name them"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -459,6 +464,21 @@ class Agreement:
     tie."""
     without_ties: results.Rate
     """The same, among the pairs that neither finds even."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ambiguity:
+    """Two solutions on the same objects that agree on what is observed, and differ on a relation."""
+    relation: str
+    """The relation that is undetermined."""
+    sizes: dict[str, int]
+    """Each sort, and how many objects it has. No smaller size that was tried has such a pair."""
+    both: list[str]
+    """The atoms that are true in both, and the numbers."""
+    first: list[str]
+    """The atoms that are true only in the first."""
+    second: list[str]
+    """The atoms that are true only in the second."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -906,6 +926,17 @@ class LintFields:
     never_apply: list[str]
     """The sentences whose guards no model can meet: one `given` fact that passes would leave the theory without a
     model."""
+    never_true: list[str]
+    """The relations in use that are false of all objects in every solution."""
+    never_false: list[str]
+    """Those that are true of all objects in every solution."""
+    undetermined: list[str] | None = None
+    """If some relations are observed: those on which two solutions can differ though they agree on these, and on
+    all facts and numbers."""
+    ambiguities: list[Ambiguity] = field(default_factory=list)
+    """A smallest such pair of solutions for each."""
+    also_observe: list[str] | None = None
+    """More relations to observe, which would settle all the rest. None of them can be left out."""
     unused_relations: list[str]
     """The relations that no sentence reads."""
     models: int | None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Unpack
 
 from congruo import _generated, _native, _options
@@ -17,7 +16,8 @@ def lint(theory: TheoryLike, **options: Unpack[_options.Linting]) -> Lint:
     """Examines a theory with no beliefs: can it hold, and does every sentence add something?
 
     Each sort has `size` objects, 3 by default, unless `sizes` gives it another number. The data `given` fixes the
-    `given` and `number` relations that it has, and the objects of their sorts.
+    `given` and `number` relations that it has, and the objects of their sorts. With `observed`, a list of
+    relations, it names those that these leave `undetermined`.
     """
     accept(options, _options.Linting)
     made = request("lint", {**options, "size": [options.get("size"), options.get("sizes")]})
@@ -34,7 +34,7 @@ def entails(theory: TheoryLike, claim: TheoryLike, **options: Unpack[_options.En
     accept(options, _options.Entailing)
     with running("entails", options, title_of(theory), theory, claim, options.get("given")) as made:
         chosen = choose(theory, options.get("only", ()))
-        asked = claim._chosen if isinstance(claim, Theory) else chosen._whole.claim(os.fspath(claim))
+        asked = chosen._claim(claim)
         found, world = _native.entails(made, chosen._chosen, asked, _facts(chosen, options))
     return Entailment._parse(found, world=None if world is None else with_facts(world, chosen))
 

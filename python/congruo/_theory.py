@@ -104,9 +104,12 @@ class Theory:
         """What is legal but probably not meant."""
         return self._chosen.warnings()
 
-    def to_tptp(self) -> str:
-        """The theory as TPTP axioms, for a prover."""
-        return self._chosen.to_tptp()
+    def to_tptp(self, conjecture: TheoryLike | None = None) -> str:
+        """The theory as TPTP axioms, for a prover. The conjecture may use the theory's declarations."""
+        return self._chosen.to_tptp(None if conjecture is None else self._claim(conjecture))
+
+    def _claim(self, claim: TheoryLike) -> _native.Theory:
+        return claim._chosen if isinstance(claim, Theory) else self._whole.claim(os.fspath(claim))
 
     def __str__(self) -> str:
         return str(self._chosen)

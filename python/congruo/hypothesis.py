@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
@@ -16,17 +16,22 @@ from congruo import _questions
 from congruo._beliefs import Beliefs
 from congruo._commands import check
 from congruo._errors import CongruoWarning, DataError, UsageError
-from congruo._read import by_relation, by_sort, read
+from congruo._read import by_sort, read
+from congruo._sampled import Interpretation, Objects, distinct
 from congruo._theory import Theory, TheoryLike, choose
 from congruo.results import SentenceCheck
 
 __all__ = ["assert_consistent", "models", "near_models"]
 
 _SEEDS = strategies.integers(0, 2**32)
+# What operations make of a sample is cut off here, as it may have no end.
+_MOST_GENERATED = 16
+# With no more objects than this in all, a rule that needs all of them can be tested.
+_MOST_OBJECTS = 64
 
 
 def models(theory: TheoryLike, *, min_size: int = 1, max_size: int = 4) -> strategies.SearchStrategy[Beliefs]:
-    """Models of the theory, as arrays of 0 and 1 by relation. They shrink to fewer objects."""
+    """Solutions of the theory, as arrays of 0 and 1 by relation. They shrink to fewer objects."""
     chosen = choose(theory)
     sizes = [size for size in range(min_size, max_size + 1) if _questions.models(chosen, size=size).count]
     if not sizes:
@@ -39,7 +44,7 @@ def models(theory: TheoryLike, *, min_size: int = 1, max_size: int = 4) -> strat
 
 
 def near_models(theory: TheoryLike, *, min_size: int = 1, max_size: int = 4) -> strategies.SearchStrategy[Beliefs]:
-    """Worlds that break a law, and that one change turns into a model: of an atom, or of a draw's outcome."""
+    """Worlds that break a hard rule, and that one change turns into a solution: of an atom, or of an outcome."""
     chosen = choose(theory)
 
     def spoil(model: Beliefs, seed: int) -> Beliefs | None:
@@ -57,7 +62,7 @@ def near_models(theory: TheoryLike, *, min_size: int = 1, max_size: int = 4) -> 
                 if _broken(chosen, world):
                     return world
             except DataError:
-                # A draw was left without an outcome.
+                # A categorical variable was left without an outcome.
                 continue
         return None
 
@@ -74,71 +79,95 @@ def assert_consistent(
     examples: int = 300,
     only: str | Iterable[str] = (),
 ) -> None:
-    """Searches for objects on which the functions break a law, and raises `AssertionError` with the fewest found.
+    """Searches for objects on which the functions break a hard rule, and raises `AssertionError` with the fewest found.
 
     There is a function for each relation. It takes objects, and returns a truth value, a probability or, for a
-    `number` relation, a number. `objects` draws one object; with several open sorts it is a mapping by sort. The
-    objects of a listed sort are its names, and those of a range are integers. Values that are equal
-    are one object.
+    `number` relation, a number. One that takes an argument fewer is an operation, and returns the last. `objects`
+    draws one object; with several open sorts it is a mapping by sort. The objects of a listed sort are its names, and
+    those of a range are integers. Values that are equal are one object.
     """
     chosen = choose(theory, only)
-    open_sorts = [sort for sort in chosen.sorts if sort not in chosen.members]
-    single = len(open_sorts) == 1 and not isinstance(objects, Mapping)
-    drawn = {open_sorts[0]: objects} if single else by_sort(chosen, objects, "objects")
-    if absent := [sort for sort in open_sorts if sort not in drawn]:
-        raise UsageError(f"objects= has no strategy for {', '.join(absent)}")
-    fixed = {sort: [_member(name) for name in names] for sort, names in chosen.members.items()}
-
-    def broken(picked: dict[str, list[Any]]) -> list[SentenceCheck]:
-        domains, arrays = picked | fixed, {}
-        for relation, key in by_relation(chosen, functions):
-            axes = [domains[sort] for sort in relation.sorts]
-            values = [functions[key](*args) for args in itertools.product(*axes)]
-            arrays[key] = np.array(values, dtype=float).reshape([len(axis) for axis in axes])
-        return _broken(chosen, read(chosen, arrays, objects={sort: len(own) for sort, own in picked.items()}))
-
-    lists = {
-        sort: strategies.lists(cast(Any, drawn[sort]), min_size=1, max_size=max_size).map(_distinct)
-        for sort in open_sorts
-    }
+    interpretation = Interpretation(chosen, functions)
+    samples = _samples(chosen, objects, max_size)
     settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=True)
+
+    if interpretation.operations:
+        # A sample may lack the identity that a rule asks for, through no fault of the code.
+        is_universal = dict(zip(chosen.sentences, chosen._chosen.universal(), strict=True))
+        hard = [rule for rule in is_universal if rule.strength == 1]
+        if existential := [rule.name for rule in hard if not is_universal[rule]]:
+            everything = _all_objects(interpretation, samples, settings, existential)
+            _assert_holds(chosen.only(*existential), interpretation, everything)
+        if len(existential) == len(hard):
+            return
+        chosen = chosen.only(*[rule.name for rule in hard if is_universal[rule]])
+
+    def generated(sample: Objects) -> Objects:
+        return interpretation.closure(sample, max(_MOST_GENERATED, max_size))[0]
+
+    def is_broken(sample: Objects) -> bool:
+        return bool(_broken(chosen, interpretation.world(generated(sample))))
+
     try:
-        picked = hypothesis.find(strategies.fixed_dictionaries(lists), lambda own: bool(broken(own)), settings=settings)
+        smallest = hypothesis.find(samples, is_broken, settings=settings)
     except NoSuchExample:
         return
-    sentence = broken(picked)[0]
+    _assert_holds(chosen, interpretation, generated(smallest))
+
+
+def _samples(theory: Theory, objects: Any, max_size: int) -> strategies.SearchStrategy[Objects]:
+    open_sorts = [sort for sort in theory.sorts if sort not in theory.members]
+    single = len(open_sorts) == 1 and not isinstance(objects, Mapping)
+    drawn = {open_sorts[0]: objects} if single else by_sort(theory, objects, "objects")
+    if absent := [sort for sort in open_sorts if sort not in drawn]:
+        raise UsageError(f"objects= has no strategy for {', '.join(absent)}")
+
+    lists = {sort: strategies.lists(cast(Any, drawn[sort]), min_size=1, max_size=max_size) for sort in open_sorts}
+    return strategies.fixed_dictionaries({sort: own.map(distinct) for sort, own in lists.items()})
+
+
+def _all_objects(
+    interpretation: Interpretation,
+    samples: strategies.SearchStrategy[Objects],
+    settings: hypothesis.settings,
+    rules: list[str],
+) -> Objects:
+    """All that is ever drawn, and that the operations make of it. `rules` are those that need it."""
+    seen: Objects = {}
+
+    def record(sample: Objects) -> bool:
+        for sort, objects in sample.items():
+            seen[sort] = distinct(seen.get(sort, []) + objects)[: _MOST_OBJECTS + 1]
+        return False
+
+    with contextlib.suppress(NoSuchExample):
+        hypothesis.find(samples, record, settings=settings)
+
+    everything, is_closed = interpretation.closure(seen, _MOST_OBJECTS)
+    if not is_closed or any(len(objects) > _MOST_OBJECTS for objects in everything.values()):
+        raise UsageError(
+            f"there are over {_MOST_OBJECTS} objects, so a sample cannot show whether one exists as these rules ask: "
+            f"{', '.join(rules)}\n  help: leave them out with only=, or name that object by an operation, as in "
+            "`identity(e) -> mul(e, a, a)` with `lambda: 0`"
+        )
+    return everything
+
+
+def _assert_holds(theory: Theory, interpretation: Interpretation, objects: Objects) -> None:
+    broken = _broken(theory, interpretation.world(objects))
+    if not broken:
+        return
+
+    sentence = broken[0]
     lines = [f"`{sentence.name}` is broken: {sentence.text}"]
-    lines += [f"  {sort} {place}: {own!r}" for sort, all_own in picked.items() for place, own in enumerate(all_own)]
-    for worst in [worst for worst in sentence.worst if worst.violated][:1]:
-        lines.append("  at " + ", ".join(f"{variable} = {name}" for variable, name in worst.bindings.items()))
-        lines.append("  where " + ", ".join(f"{atom} is {belief:g}" for atom, belief in worst.atoms.items()))
+    lines += [f"  {sort} {place}: {own!r}" for sort, all_own in objects.items() for place, own in enumerate(all_own)]
+    worst = next((worst for worst in sentence.worst if worst.violated), None)
+    if worst is not None:
+        bindings = [f"{variable} = {name}" for variable, name in worst.bindings.items()]
+        values = [f"{atom} is {belief:g}" for atom, belief in worst.atoms.items()]
+        values += [f"{atom} is {number!r}" for atom, number in (worst.numbers or {}).items()]
+        lines += [f"  {word} {', '.join(parts)}" for word, parts in [("at", bindings), ("where", values)] if parts]
     raise AssertionError("\n".join(lines))
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    """The first of each set of equal values. They need not be hashable."""
-    kept: list[Any] = []
-    for value in values:
-        if not any(_equal(value, other) for other in kept):
-            kept.append(value)
-    return kept
-
-
-def _equal(a: Any, b: Any) -> bool:
-    """As a list's `in` has it, but arrays are compared whole, also inside containers."""
-    if a is b:
-        return True
-    if hasattr(a, "__array__") and hasattr(b, "__array__"):
-        return np.array_equal(a, b)
-    if type(a) is type(b) and type(a) in (list, tuple):
-        return len(a) == len(b) and all(map(_equal, a, b))
-    if type(a) is type(b) is dict:
-        return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
-    return bool(a == b)
-
-
-def _member(name: str) -> int | str:
-    return int(name) if name.removeprefix("-").isdecimal() else name
 
 
 def _broken(theory: Theory, world: Beliefs) -> list[SentenceCheck]:

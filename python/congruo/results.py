@@ -204,6 +204,9 @@ class Lint(_generated.LintFields, Report):
         findings += [(name, "has a guard that no solution meets") for name in self.never_apply]
         findings += [(name, "always holds") for name in self.tautologies]
         findings += [(rule.name, f"follows from {', '.join(rule.follows_from)}") for rule in self.redundant]
+        findings += [(name, "is never true") for name in self.never_true]
+        findings += [(name, "is never false") for name in self.never_false]
+        findings += [(name, "is undetermined") for name in self.undetermined or ()]
         findings += [(name, "is never read") for name in self.unused_relations]
         return [{"name": name, "finding": finding} for name, finding in findings]
 

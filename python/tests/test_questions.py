@@ -72,3 +72,54 @@ def test_unequal_values_that_tie_break_a_total_order():
     with pytest.raises(AssertionError, match="is broken"):
         by_size = {"before": lambda a, b: abs(a) < abs(b)}
         congruo.hypothesis.assert_consistent("total_order", by_size, strategies.integers(-2, 2))
+
+
+GROUP = """relation mul/3
+    closed:      forall a, b. exists exactly 1 c. mul(a, b, c)
+    associative: mul(a, b, u) & mul(b, c, v) & mul(u, c, w) -> mul(a, v, w)
+    identity:    exists e. forall a. mul(e, a, a) & mul(a, e, a)
+    inverse:     forall a. exists b, e. mul(a, b, e) & mul(e, e, e) & mul(e, a, a)"""
+
+
+def assert_group(operation, objects, **options):
+    congruo.hypothesis.assert_consistent(GROUP, {"mul": operation}, objects, examples=40, **options)
+
+
+def test_an_operation_is_tested_against_the_group_axioms():
+    assert_group(lambda a, b: (a + b) % 5, strategies.integers(0, 4))
+    with pytest.raises(AssertionError, match="`identity` is broken"):
+        assert_group(lambda a, b: (a - b) % 5, strategies.integers(0, 4))
+    with pytest.raises(AssertionError, match="`associative` is broken"):
+        assert_group(lambda a, b: (a - b) % 5, strategies.integers(0, 4), only="associative")
+
+
+def test_a_sample_that_lacks_the_identity_is_no_fault():
+    # 2 and 3 generate 0, 2, 3 and 4, and never 1.
+    assert_group(lambda a, b: a * b % 6, strategies.integers(0, 5), only=["associative", "identity"])
+
+
+def test_among_endless_objects_only_universal_rules_are_tested():
+    with pytest.raises(congruo.UsageError, match="closed, identity, inverse"):
+        assert_group(lambda a, b: a + b, strategies.integers())
+    assert_group(lambda a, b: a + b, strategies.integers(), only="associative")
+
+    neutral = "identity(e) -> mul(e, a, a)"
+    operations = {"mul": lambda a, b: a + b, "identity": lambda: 0}
+    congruo.hypothesis.assert_consistent(neutral, operations, strategies.integers(), examples=40)
+    with pytest.raises(AssertionError, match="is broken"):
+        congruo.hypothesis.assert_consistent(neutral, operations | {"identity": lambda: 1}, strategies.integers())
+
+
+def test_a_broken_rule_of_numbers_shows_them():
+    triangle = "number d/2  triangle: d(a, c) <= d(a, b) + d(b, c)"
+    with pytest.raises(AssertionError, match=r"d\(\d, \d\) is 4\.0"):
+        congruo.hypothesis.assert_consistent(triangle, {"d": lambda a, b: (a - b) ** 2}, strategies.integers(0, 2))
+
+
+def test_arithmetic_and_observed_relations_are_reached_from_python():
+    assert congruo.entails("number a/1  high: a(x) > 5", "2 * a(x) > 10").every_size
+    found = congruo.lint("ordinality_full", observed=["S"])
+    assert found.undetermined == ["G", "E", "L"] and found.ambiguities[0].sizes == {"objects": 2}
+    assert congruo.lint("ordinality_defined", observed=["isSuccessor"]).undetermined == []
+    assert congruo.lint("ordinality").undetermined is None
+    assert "conjecture" in congruo.Theory("partial_order").to_tptp("!before(x, x)")

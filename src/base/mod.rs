@@ -1,6 +1,8 @@
 //! What every layer needs: the error, the clock, numbers that cannot underflow, and text for
 //! messages.
 
+#[cfg(any(feature = "lsp", all(feature = "cli", feature = "neural")))]
+mod cache;
 mod clock;
 pub(crate) mod encoding;
 pub(crate) mod error;
@@ -13,6 +15,8 @@ pub(crate) mod text;
 mod threads;
 mod wide;
 
+#[cfg(any(feature = "lsp", all(feature = "cli", feature = "neural")))]
+pub(crate) use cache::cache_folder;
 pub(crate) use clock::{Clock, Meter, StopReason};
 pub use clock::{Monitor, Workload};
 pub use option::NamedOption;

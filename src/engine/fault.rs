@@ -1,7 +1,7 @@
 //! Who is to blame where no beliefs could satisfy a theory: its rules, or the data's known values.
 
 use super::questions::Questions;
-use super::{Engine, Plan, Query, WorldSearch, describe, find_world};
+use super::{Engine, Plan, Query, Setup, WorldSearch, describe, find_world};
 use crate::base::Clock;
 use crate::base::option;
 use crate::base::text::{counted, printable};
@@ -133,10 +133,7 @@ fn clash_on_any_data(instance: &Instance<'_>, sentences: &[Sentence], clock: &Cl
     };
     let size = |sort: usize| instance.size(sort).min(FEW_OBJECTS).max(blank.least(sort));
     let sizes: Vec<usize> = (0..theory.sorts.len()).map(size).collect();
-    let query = Query {
-        held: 0..sentences.len(),
-        broken: None,
-    };
+    let query = Query::solution_of(0..sentences.len());
     matches!(
         find_world(&theory, &blank, &sizes, &[query], clock),
         Ok(WorldSearch::NoWorld)
@@ -161,9 +158,12 @@ fn find_clash(instance: &Instance<'_>, clock: &Clock) -> Option<Vec<usize>> {
     // A handful of objects first: most clashes show there, and a refutation is far easier to find.
     [64.0, share].into_iter().find_map(|groundings| {
         let sizes = |sentence: &Sentence| first_objects(instance.sizes(sentence), groundings);
-        let mut questions = Questions::new(instance, &all, sizes, (&[], None), LITERALS, clock)
-            .ok()?
-            .ok()?;
+        let setup = Setup {
+            sizes: Some(&sizes),
+            literal_limit: LITERALS,
+            ..Setup::default()
+        };
+        let mut questions = Questions::new(instance, &all, setup, clock).ok()?.ok()?;
 
         if questions.possible(&all, None).ok()? {
             return None;

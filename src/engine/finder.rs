@@ -1,12 +1,15 @@
 //! Finite model finding: a world of a given size in which some sentences hold and another fails.
 //!
-//! The SAT solver takes a comparison of unknown numbers as a free atom, so its world may need
-//! numbers that do not exist. Every world is therefore confirmed by the evaluator, with real ones.
+//! The solver's arithmetic is exact and linear, and that of a theory is rounded and need not be
+//! linear. Every world is therefore confirmed by the evaluator.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Engine, Questions, numbers};
+use super::comparisons::Inexact;
+use super::context::Engine;
+use super::numbers;
+use super::questions::{Questions, Setup};
 use crate::base::{Clock, StopReason};
 use crate::data::instance::{Access, Blank, Instance};
 use crate::{Beliefs, ErrorKind, Result, Theory};
@@ -14,8 +17,17 @@ use crate::{Beliefs, ErrorKind, Result, Theory};
 /// What a world must do, by the numbers of the theory's sentences.
 #[derive(Clone)]
 pub(crate) struct Query {
-    pub held: Range<usize>,
+    pub held: Vec<usize>,
     pub broken: Option<usize>,
+}
+
+impl Query {
+    pub fn solution_of(sentences: Range<usize>) -> Self {
+        Self {
+            held: sentences.collect(),
+            broken: None,
+        }
+    }
 }
 
 pub(crate) struct FoundWorld {
@@ -28,11 +40,20 @@ pub(crate) enum WorldSearch {
     Found(Box<FoundWorld>),
     NoWorld,
     /// The solver has a world, but no numbers were found that bear it out.
-    Unconfirmed,
+    Unconfirmed(Inexact),
     Stopped(StopReason),
 }
 
-/// A world that answers one of the `queries`. `blank` was made from `theory`; `sizes` are by sort.
+/// A theory that is grounded at one size, for any number of questions.
+pub(crate) struct Finder<'a> {
+    theory: &'a Theory,
+    blank: &'a Blank<'a>,
+    sizes: Vec<usize>,
+    grounded: Result<(Beliefs<'a>, Questions<'a>), StopReason>,
+    clock: &'a Clock,
+}
+
+/// A world that answers one of the `queries`. See [`Finder::new`].
 pub(crate) fn find_world(
     theory: &Theory,
     blank: &Blank<'_>,
@@ -40,80 +61,95 @@ pub(crate) fn find_world(
     queries: &[Query],
     clock: &Clock,
 ) -> Result<WorldSearch> {
-    let used = theory.used_relations();
-    let beliefs = match blank.beliefs(sizes, &used) {
-        Err(error) if error.kind() == ErrorKind::Limit => {
-            return Ok(WorldSearch::Stopped(StopReason::TooLarge));
-        }
-        beliefs => beliefs?,
-    };
-
-    let search = solve(theory, blank, &beliefs, queries, clock)?;
-    if !matches!(search, WorldSearch::Unconfirmed)
-        || !blank.open_numbers().any(|relation| used[relation])
-    {
-        return Ok(search);
-    }
-
-    for attempt in 0..numbers::TRIES {
-        let facts = numbers::drawn(theory, blank, &beliefs, attempt);
-        let fixed = Blank::new(theory, Some(&facts))?;
-        let search = solve(
-            theory,
-            &fixed,
-            &fixed.beliefs(sizes, &used)?,
-            queries,
-            clock,
-        )?;
-        if matches!(search, WorldSearch::Found(_) | WorldSearch::Stopped(_)) {
-            return Ok(search);
-        }
-    }
-    Ok(WorldSearch::Unconfirmed)
+    Finder::new(theory, blank, sizes, clock)?.find(queries)
 }
 
-fn solve(
-    theory: &Theory,
-    blank: &Blank<'_>,
-    beliefs: &Beliefs<'_>,
-    queries: &[Query],
-    clock: &Clock,
-) -> Result<WorldSearch> {
-    let instance = Instance::new(&blank.theory, beliefs, Access::Tabulate)?;
-    let all: Vec<usize> = (0..blank.theory.sentences.len()).collect();
-    let sizes = |sentence: &_| instance.sizes(sentence);
-    let mut questions = match Questions::new(
-        &instance,
-        &all,
-        sizes,
-        (&[], Some(&[])),
-        Questions::LITERAL_LIMIT,
-        clock,
-    ) {
-        Ok(Ok(questions)) => questions,
-        Ok(Err(reason)) => return Ok(WorldSearch::Stopped(reason)),
-        Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
-        Err(_) => return Ok(WorldSearch::Stopped(StopReason::TooLarge)),
-    };
+impl<'a> Finder<'a> {
+    /// `blank` was made from `theory`, and `sizes` are by sort.
+    pub fn new(
+        theory: &'a Theory,
+        blank: &'a Blank<'a>,
+        sizes: &[usize],
+        clock: &'a Clock,
+    ) -> Result<Self> {
+        let ground = || -> Result<_> {
+            let beliefs = blank.beliefs(sizes, &theory.used_relations())?;
+            let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
+            let all = Vec::from_iter(0..blank.theory.sentences.len());
+            let setup = Setup {
+                start: Some(&[]),
+                first_interchangeable: Some(&blank.first_interchangeable()),
+                ..Setup::default()
+            };
+            let questions = Questions::new(&instance, &all, setup, clock)?;
+            drop(instance);
+            Ok(questions.map(|questions| (beliefs, questions)))
+        };
+        let grounded = match ground() {
+            Err(error) if error.kind() == ErrorKind::Limit => Err(StopReason::TooLarge),
+            grounded => grounded?,
+        };
 
-    let mut search = WorldSearch::NoWorld;
-    for (place, query) in queries.iter().enumerate() {
-        match questions.possible(&all[query.held.clone()], query.broken) {
-            Err(reason) => return Ok(WorldSearch::Stopped(reason)),
-            Ok(false) => continue,
-            Ok(true) => {}
-        }
-
-        let world = blank.world(beliefs, &questions.world());
-        if answers(theory, &world, query, clock)? {
-            return Ok(WorldSearch::Found(Box::new(FoundWorld {
-                query: place,
-                world,
-            })));
-        }
-        search = WorldSearch::Unconfirmed;
+        Ok(Self {
+            theory,
+            blank,
+            sizes: sizes.to_vec(),
+            grounded,
+            clock,
+        })
     }
-    Ok(search)
+
+    /// A world that answers one of the `queries`.
+    pub fn find(&mut self, queries: &[Query]) -> Result<WorldSearch> {
+        let search = self.solve(queries)?;
+        let (WorldSearch::Unconfirmed(_), Ok((beliefs, _))) = (&search, &self.grounded) else {
+            return Ok(search);
+        };
+        let used = self.theory.used_relations();
+        if !self.blank.open_numbers().any(|relation| used[relation]) {
+            return Ok(search);
+        }
+
+        for attempt in 0..numbers::TRIES {
+            let facts = numbers::drawn(self.theory, self.blank, beliefs, attempt);
+            let fixed = Blank::new(self.theory, Some(&facts))?;
+            let drawn =
+                Finder::new(self.theory, &fixed, &self.sizes, self.clock)?.solve(queries)?;
+            if matches!(drawn, WorldSearch::Found(_) | WorldSearch::Stopped(_)) {
+                return Ok(drawn);
+            }
+        }
+        Ok(search)
+    }
+
+    fn solve(&mut self, queries: &[Query]) -> Result<WorldSearch> {
+        let (beliefs, questions) = match &mut self.grounded {
+            Ok(grounded) => grounded,
+            Err(reason) => return Ok(WorldSearch::Stopped(*reason)),
+        };
+
+        let mut search = WorldSearch::NoWorld;
+        for (place, query) in queries.iter().enumerate() {
+            let numbers = match questions.possible(&query.held, query.broken) {
+                Ok(false) => continue,
+                Ok(true) => questions.numbers(),
+                Err(reason) => Err(reason),
+            };
+            let world = match numbers {
+                Ok(numbers) => self.blank.world(beliefs, &questions.world(), &numbers),
+                Err(reason) => return Ok(WorldSearch::Stopped(reason)),
+            };
+
+            if answers(self.theory, &world, query, self.clock)? {
+                return Ok(WorldSearch::Found(Box::new(FoundWorld {
+                    query: place,
+                    world,
+                })));
+            }
+            search = WorldSearch::Unconfirmed(questions.nonlinear.unwrap_or(Inexact::Rounding));
+        }
+        Ok(search)
+    }
 }
 
 /// Whether the evaluator agrees with the solver.
@@ -122,7 +158,7 @@ fn answers(theory: &Theory, world: &Beliefs<'_>, query: &Query, clock: &Clock) -
     let clock = clock.lasting(Duration::MAX);
     let engine = Engine::new(&instance, &clock);
 
-    for number in query.held.clone().chain(query.broken) {
+    for number in query.held.iter().copied().chain(query.broken) {
         let is_broken = engine.violations(&theory.sentences[number])? > 0;
         if is_broken != (Some(number) == query.broken) {
             return Ok(false);

@@ -7,6 +7,7 @@
 
 mod candidates;
 mod census;
+mod comparisons;
 mod compiled;
 mod context;
 mod cost;
@@ -37,25 +38,25 @@ mod stream;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod thresholds;
 mod tile;
 mod vector;
 mod visitor;
 mod witness;
 mod workload;
 
+pub(crate) use comparisons::Inexact;
 #[cfg(test)]
 pub(crate) use context::Tuning;
 pub(crate) use context::{Engine, Method, Sums};
 pub(crate) use exact::Exact;
 pub(crate) use fault::{Fault, find_fault};
-pub(crate) use finder::{Query, WorldSearch, find_world};
+pub(crate) use finder::{Finder, Query, WorldSearch, find_world};
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
 pub(crate) use parts::{ConstraintForm, Parts};
 pub(crate) use paths::holding_everywhere;
 pub(crate) use plan::Plan;
-pub(crate) use questions::Questions;
+pub(crate) use questions::{Questions, Setup};
 pub(crate) use sample::{NoSample, Sample, Spread, sample};
 pub(crate) use slices::Slices;
 pub(crate) use tally::{Tally, Totals, Worst};

@@ -1,8 +1,7 @@
 //! Values for the `number` relations that nothing fixes.
 //!
-//! The solver takes each comparison as a free atom. A world that it finds may need numbers that do
-//! not exist, so numbers are drawn, from those that the rules mention and their neighbours, and the
-//! solver is asked again.
+//! Where the arithmetic is not linear, the solver's numbers may not bear out its world. Numbers are
+//! then drawn, from those that the rules mention and their neighbours, and it is asked again.
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

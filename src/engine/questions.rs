@@ -1,85 +1,192 @@
 //! Questions about sets of sentences, put to a SAT solver.
 
+use std::collections::BTreeMap;
+
+use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
-use super::thresholds::relate_thresholds;
+use super::comparisons::{self, Inexact};
 use crate::Result;
 use crate::base::{Clock, StopReason};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::Clauses;
 use crate::lang::theory::Sentence;
+use crate::logic::sat::arithmetic::Linear;
 use crate::logic::sat::{Literal, Solver};
 use crate::query::each_tuple;
 
+/// How sentences are grounded for the solver.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'a> {
+    /// The sizes that a sentence's leading variables range over, if not those of their sorts.
+    pub sizes: Option<&'a dyn Fn(&Sentence) -> Vec<usize>>,
+    /// These get a variable even if no grounding reads them.
+    pub extra_atoms: &'a [GroundAtom],
+    /// The solver first tries true for these atoms, which are ascending, and false for the others.
+    pub start: Option<&'a [GroundAtom]>,
+    /// By sort, the first of the objects that no sentence and no fact tells apart.
+    pub first_interchangeable: Option<&'a [usize]>,
+    pub literal_limit: usize,
+}
+
+impl Default for Setup<'_> {
+    fn default() -> Self {
+        Self {
+            sizes: None,
+            extra_atoms: &[],
+            start: None,
+            first_interchangeable: None,
+            literal_limit: 20_000_000,
+        }
+    }
+}
+
+/// The literals that a question assumes.
+struct Selectors {
+    holds: Literal,
+    /// The sentence fails at one of the groundings that [stand for all](is_representative).
+    fails: Literal,
+}
+
 pub(crate) struct Questions<'a> {
     solver: Solver<'a>,
-    /// By the number of each sentence, a variable of its own that is true just when the sentence
-    /// is.
-    sentences: FxHashMap<usize, Literal>,
+    /// By the number of each sentence.
+    sentences: FxHashMap<usize, Selectors>,
     atoms: Vec<(GroundAtom, usize)>,
+    unknowns: BTreeMap<GroundAtom, Linear>,
+    /// Why the solver may have a world though no numbers do.
+    pub nonlinear: Option<Inexact>,
+}
+
+/// Whether a grounding uses the interchangeable objects of each sort in their order, with no gap.
+///
+/// A world that breaks a sentence anywhere can be renamed into one that breaks it at such a
+/// grounding. So a refutation need not be found again for each of the n^k others. This is the least
+/// number heuristic of finite model finders.
+fn is_representative(
+    sentence: &Sentence,
+    objects: &[u32],
+    first_interchangeable: &[usize],
+) -> bool {
+    let mut unused = first_interchangeable.to_vec();
+    sentence
+        .variables
+        .iter()
+        .zip(objects)
+        .all(|(variable, &object)| {
+            let next = &mut unused[variable.sort];
+            let is_in_order = object as usize <= *next;
+            *next = (*next).max(object as usize + 1);
+            is_in_order
+        })
+}
+
+impl Setup<'_> {
+    fn ground<'i>(
+        &self,
+        instance: &Instance<'_>,
+        sentence: &'i Sentence,
+        ground: &mut Clauses<'i>,
+        clock: &Clock,
+    ) -> Result<Result<Selectors, StopReason>> {
+        let sizes = self
+            .sizes
+            .map_or_else(|| instance.sizes(sentence), |sizes| sizes(sentence));
+
+        // With two parts or more, a conjunction gets a variable of its own.
+        let mut representatives = vec![ground.constraints.fresh(Some(true)); 2];
+        let mut others = Vec::new();
+        let mut stop = None;
+        each_tuple(&sizes, |objects| {
+            let holds = ground.define(sentence, objects)?;
+            match self.first_interchangeable {
+                Some(first) if !is_representative(sentence, objects, first) => others.extend(holds),
+                _ => representatives.extend(holds),
+            }
+
+            let size = ground.constraints.size() + representatives.len() + others.len();
+            stop = clock.reason_to_stop(size > self.literal_limit);
+            Ok(stop.is_none())
+        })?;
+        if let Some(reason) = stop {
+            return Ok(Err(reason));
+        }
+
+        let at_representatives = ground.constraints.and(&representatives);
+        others.push(at_representatives);
+        Ok(Ok(Selectors {
+            holds: ground.constraints.and(&others),
+            fails: !at_representatives,
+        }))
+    }
 }
 
 impl<'a> Questions<'a> {
-    /// The most literals that a question about a theory alone may have.
-    pub const LITERAL_LIMIT: usize = 20_000_000;
-
-    /// Grounds the sentences with these `numbers`, their leading variables over `sizes`. Only
-    /// `given` atoms are taken from the instance. The solver first tries true for the atoms in
-    /// `start`, if there is one, and false for the others. It stops once it passes `limit` literals.
+    /// Grounds the sentences with these `numbers`. Only `given` atoms are taken from the instance.
     pub fn new(
         instance: &Instance<'_>,
         numbers: &[usize],
-        sizes: impl Fn(&Sentence) -> Vec<usize>,
-        (extra_atoms, start): (&[GroundAtom], Option<&[GroundAtom]>),
-        limit: usize,
+        setup: Setup<'_>,
         clock: &'a Clock,
     ) -> Result<Result<Self, StopReason>> {
         let mut ground = Clauses::new(instance, false);
-        for &atom in extra_atoms {
+        for &atom in setup.extra_atoms {
             ground.literal(atom, &|_| None);
         }
         let mut sentences = FxHashMap::default();
         for &number in numbers {
             let sentence = &instance.theory.sentences[number];
-            let mut groundings = vec![ground.constraints.fresh(Some(true)); 2];
-            let mut stop = None;
-            each_tuple(&sizes(sentence), |objects| {
-                groundings.extend(ground.define(sentence, objects)?);
-                stop = clock.reason_to_stop(ground.constraints.size() + groundings.len() > limit);
-                Ok(stop.is_none())
-            })?;
-            if let Some(reason) = stop {
-                return Ok(Err(reason));
-            }
-            sentences.insert(number, ground.constraints.and(&groundings));
+            match setup.ground(instance, sentence, &mut ground, clock)? {
+                Ok(selectors) => sentences.insert(number, selectors),
+                Err(reason) => return Ok(Err(reason)),
+            };
         }
-        relate_thresholds(instance, &mut ground);
+        let comparisons = comparisons::encode(instance, &mut ground);
 
         let mut phases = Vec::new();
-        if let Some(start) = start {
+        if let Some(start) = setup.start {
             phases.resize(ground.constraints.vars(), false);
-            ground
-                .atoms
-                .iter()
-                .for_each(|(atom, var)| phases[*var] = start.binary_search(atom).is_ok());
+            for (atom, var) in &ground.atoms {
+                phases[*var] = start.binary_search(atom).is_ok();
+            }
         }
-        Ok(
-            Solver::new(&ground.constraints, &phases, clock).map(|solver| Self {
+
+        let solver = Solver::new(&ground.constraints, &phases, clock);
+        Ok(solver.map(|solver| match comparisons {
+            Some(comparisons) => Self {
+                solver: solver.with_bounds(comparisons.bounds),
+                sentences,
+                atoms: ground.atoms,
+                unknowns: comparisons.unknowns,
+                nonlinear: comparisons.nonlinear,
+            },
+            None => Self {
                 solver,
                 sentences,
                 atoms: ground.atoms,
-            }),
-        )
+                unknowns: BTreeMap::new(),
+                nonlinear: None,
+            },
+        }))
     }
 
     /// Whether some world satisfies the sentences `held` and falsifies `failed`.
     pub fn possible(&mut self, held: &[usize], failed: Option<usize>) -> Result<bool, StopReason> {
-        let failed = failed.map(|sentence| !self.sentences[&sentence]);
-        let assumptions: Vec<Literal> = failed
-            .into_iter()
-            .chain(held.iter().map(|&s| self.sentences[&s]))
-            .collect();
-        self.solver.solve(&assumptions)
+        let failed = failed.map(|sentence| self.sentences[&sentence].fails);
+        let held = held.iter().map(|sentence| self.sentences[sentence].holds);
+        self.solver
+            .solve(&Vec::from_iter(failed.into_iter().chain(held)))
+    }
+
+    /// The unknown numbers of the world that [`Self::possible`] just found. One that is too large for
+    /// double precision is left out.
+    pub fn numbers(&mut self) -> Result<Vec<(GroundAtom, f64)>, StopReason> {
+        let values = self.solver.numbers()?;
+        let number = |(&atom, unknown): (&GroundAtom, &Linear)| {
+            let number = unknown.at(&values).to_f64()?;
+            number.is_finite().then_some((atom, number))
+        };
+        Ok(self.unknowns.iter().filter_map(number).collect())
     }
 
     /// The true atoms of the world that [`Self::possible`] just found, in order.
@@ -123,7 +230,7 @@ impl<'a> Questions<'a> {
     fn used(&self, held: &[usize]) -> Vec<usize> {
         held.iter()
             .copied()
-            .filter(|&sentence| self.solver.used(self.sentences[&sentence]))
+            .filter(|&sentence| self.solver.used(self.sentences[&sentence].holds))
             .collect()
     }
 }

@@ -117,7 +117,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
 
     let revised = |world: &Vec<GroundAtom>| Revised {
         theory: theory.clone(),
-        beliefs: blank.world(&beliefs, world),
+        beliefs: blank.world(&beliefs, world, &[]),
     };
     let notes = [
         note_on_unread(&blank.theory, &open),
@@ -133,7 +133,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
 }
 
 fn refuse_open_comparisons(blank: &Blank<'_>) -> Result<()> {
-    if !blank.is_loose() {
+    if !blank.theory.has_open_comparisons() {
         return Ok(());
     }
 

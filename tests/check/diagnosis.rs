@@ -187,7 +187,7 @@ fn the_support_of_a_draw_is_its_labelled_outcome() {
 
 #[test]
 fn a_page_draws_a_relation_between_two_sorts_that_has_no_true_atom() {
-    let theory = "sort Person\nsort Film\nlikes(Person, Film)\nlikes(p, f) -> !likes(p, f)\n";
+    let theory = "sort Person\nsort Film\nrelation likes(Person, Film)\nnever: likes(p, f) -> !likes(p, f)\n";
     let rows = "relation,x,y,p\nlikes,ann,a,0.1\nlikes,ann,b,0.2\nlikes,ann,c,0.3\n";
     let desk = Desk::with(&[("films.thy", theory), ("films.csv", rows)]);
 

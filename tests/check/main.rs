@@ -1,5 +1,6 @@
 //! `check` and the commands built on it, as a user runs them.
 
+mod arithmetic;
 mod audit;
 mod cases;
 mod cliffs;
@@ -11,6 +12,7 @@ mod gate;
 mod import;
 #[cfg(unix)]
 mod manual;
+mod observed;
 mod opener;
 mod output;
 #[cfg(feature = "testing")]

@@ -143,13 +143,12 @@ fn holding_is_up_to_a_size_unless_that_settles_all() {
         ]),
         (Some(true), true)
     );
-    // It follows, but only by arithmetic that the solver does not know.
     assert_eq!(
         ask(&[
             "number n/1 relation P/1 s: n(x) > 1 -> P(x)",
             "2 * n(x) > 4 -> P(x)"
         ]),
-        (None, false)
+        (Some(true), true)
     );
     assert_eq!(
         ask(&[

@@ -155,7 +155,8 @@ fn lint_calls_a_theory_of_numbers_satisfiable_only_with_numbers_that_satisfy_it(
         (clash.status, &clash.json()["clash"]),
         (1, &serde_json::json!(["high", "low"]))
     );
-    assert_eq!(lint("up: a(x) > b(x)  down: a(x) < b(x)").status, 3);
+    assert_eq!(lint("up: a(x) > b(x)  down: a(x) < b(x)").status, 1);
+    assert_eq!(lint("square: a(x) * a(x) < 0").status, 3);
 
     let band = lint("high: a(x) > 5  low: a(x) < 7").json();
     assert_eq!(band["satisfiable"], true);
@@ -191,8 +192,8 @@ fn nothing_follows_from_a_theory_without_a_model() {
     assert_eq!(
         desk.run(&[
             "entails",
-            "number a/1, b/1  up: a(x) > b(x)  down: a(x) < b(x)",
-            "a(x) > b(x)"
+            "number a/1  square: a(x) * a(x) < 0",
+            "a(x) * a(x) < 1"
         ])
         .status,
         3

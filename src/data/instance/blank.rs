@@ -125,21 +125,16 @@ impl<'a> Blank<'a> {
 
     /// The `number` relations that nothing gives values to.
     pub fn open_numbers(&self) -> impl Iterator<Item = usize> {
-        (0..self.facts.len()).filter(|&index| {
-            self.facts[index].is_none()
-                && self.theory.relations[index].number
-                && self.theory.relations[index].origin == Origin::Data
-        })
+        (0..self.facts.len()).filter(|&index| self.theory.relations[index].unknown)
     }
 
-    /// Whether some comparison is a free atom, so that a world of [`Self::theory`] may be none of
-    /// the original.
-    pub fn is_loose(&self) -> bool {
-        self.theory
-            .relations
-            .iter()
-            .zip(self.theory.used_relations())
-            .any(|(relation, used)| used && matches!(relation.origin, Origin::OpenTest(_)))
+    /// By sort, the first of the objects that nothing tells apart. Any permutation of those turns a
+    /// solution into a solution.
+    pub fn first_interchangeable(&self) -> Vec<usize> {
+        let first = |(domain, named): (&Option<Domain>, &Vec<String>)| {
+            domain.as_ref().map_or(named.len(), Domain::len)
+        };
+        self.domains.iter().zip(&self.named).map(first).collect()
     }
 
     /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are
@@ -201,7 +196,13 @@ impl<'a> Blank<'a> {
     }
 
     /// The world of these `beliefs` in which just the `true_atoms` hold, among those that are open.
-    pub fn world(&self, beliefs: &Beliefs<'_>, true_atoms: &[GroundAtom]) -> Beliefs<'static> {
+    /// An open number that `numbers` lacks is 0.
+    pub fn world(
+        &self,
+        beliefs: &Beliefs<'_>,
+        true_atoms: &[GroundAtom],
+        numbers: &[(GroundAtom, f64)],
+    ) -> Beliefs<'static> {
         let mut world = Beliefs {
             domains: beliefs.domains.clone(),
             ..Beliefs::new()
@@ -214,7 +215,14 @@ impl<'a> Blank<'a> {
                 fill: 0.0,
                 ..table.owned()
             };
-            if !relation.given {
+            if relation.unknown {
+                let mut values = vec![0.0; table.cells() as usize];
+                for (atom, value) in numbers.iter().filter(|(atom, _)| atom.relation == index) {
+                    values[atom.offset as usize] = *value;
+                }
+                table.store = Store::Dense(values.into());
+                table.scale = Scale::Probability;
+            } else if !relation.given {
                 let mut values = vec![0f32; table.cells() as usize];
                 true_atoms
                     .iter()

@@ -232,6 +232,21 @@ impl<'a> Instance<'a> {
             .collect()
     }
 
+    /// A relation's true atoms, or its numbers, as a theory's test would write them.
+    pub fn show_facts(&self, relation: usize) -> Vec<String> {
+        let table = &self.tables[relation];
+        let fact = |(offset, value): (u64, f64)| {
+            let args = table.args(offset);
+            if self.theory.relations[relation].number {
+                Some(format!("{} = {value}", self.show(relation, &args)))
+            } else {
+                self.holds(relation, &args)
+                    .then(|| self.show(relation, &args))
+            }
+        };
+        table.entries().filter_map(fact).collect()
+    }
+
     /// An atom as reports write it: `knows(ann, bo)`.
     pub fn show(&self, relation: usize, args: &[u32]) -> String {
         self.theory

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use super::args::TheoryArgs;
 use super::data::GivenArgs;
-use super::lint::domains;
 use super::output::{OutputArgs, warn};
 use super::{Status, context};
-use crate::Result;
 use crate::base::text::printable;
 use crate::entails::{Counterexample, Entailment};
 use crate::front::request::questions::EntailsRequest;
+use crate::front::words::domains;
+use crate::{Relation, Result};
 
 /// The most atoms of a counterexample that are printed, except in JSON.
 const SHOWN: usize = 60;
@@ -95,8 +95,11 @@ fn refutation(example: &Counterexample) -> String {
     for atom in atoms.clone().take(SHOWN) {
         _ = writeln!(text, "  {}", printable(&atom.to_string()));
     }
+    let mut relations = example.world.theory.relations().iter();
+    let has_only_numbers = relations.all(Relation::is_number);
     text + &match atoms.count() {
         count if count > SHOWN => format!("  and {} more; --json lists all\n", count - SHOWN),
+        _ if has_only_numbers => String::new(),
         _ if example.true_atoms.is_empty() => "  every atom is false\n".to_owned(),
         _ => "  every other atom is false\n".to_owned(),
     }

@@ -36,6 +36,10 @@ pub(super) struct Args {
 pub(super) struct TptpArgs {
     #[command(flatten)]
     theory: TheoryArgs,
+
+    /// Add this claim for the prover to prove: a theory, or a rule in quotes
+    #[arg(long, value_name = "THEORY")]
+    conjecture: Option<String>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
@@ -68,5 +72,12 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 }
 
 pub(super) fn tptp(args: &TptpArgs) -> Result<Status> {
-    print(&args.theory.load()?.chosen.to_tptp()?).map(|()| Status::Done)
+    let theories = args.theory.load()?;
+    print(&match &args.conjecture {
+        Some(claim) => theories
+            .chosen
+            .to_tptp_with_conjecture(&theories.whole.claim(claim)?)?,
+        None => theories.chosen.to_tptp()?,
+    })?;
+    Ok(Status::Done)
 }

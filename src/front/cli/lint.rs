@@ -7,7 +7,8 @@ use super::{Status, context};
 use crate::Result;
 use crate::base::text::{printable, thousands};
 use crate::front::request::questions::LintRequest;
-use crate::lint::Lint;
+use crate::front::words::domains;
+use crate::lint::{Ambiguity, Lint};
 
 /// The most items of one list that are printed, except in JSON.
 const SHOWN: usize = 20;
@@ -43,20 +44,12 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             .map(|line| printable(line) + "\n")
             .collect()
     })?;
-    Ok(found.satisfiable.into())
-}
-
-/// The domains, in words.
-pub(super) fn domains(sizes: &[(String, usize)]) -> String {
-    match sizes {
-        [(_, 1)] => "1 object".to_owned(),
-        [(_, size)] => format!("{size} objects"),
-        sizes => sizes
-            .iter()
-            .map(|(sort, size)| format!("{size} of {}", printable(sort)))
-            .collect::<Vec<_>>()
-            .join(", "),
-    }
+    // Silence about the observed relations must not pass for an answer.
+    let is_unanswered = !args.request.observed.is_empty() && found.undetermined.is_none();
+    Ok(found
+        .satisfiable
+        .filter(|&satisfiable| !satisfiable || !is_unanswered)
+        .into())
 }
 
 fn lines(found: &Lint, most: usize) -> Vec<String> {
@@ -85,6 +78,8 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
     let rest: Vec<String> = rest.iter().map(|rule| rule.name.clone()).collect();
     list("so do, from others", &rest);
 
+    list("never true", &found.never_true);
+    list("never false", &found.never_false);
     list("unused relations", &found.unused_relations);
     match found.example.as_deref() {
         None => {}
@@ -92,6 +87,7 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
         Some(atoms) => list("true in one solution", atoms),
     }
 
+    lines.extend(determinacy(found, most));
     if !found.complete {
         lines.push(
             "The budget ran out, so there may be more to find: raise --budget or lower --size."
@@ -99,6 +95,53 @@ fn lines(found: &Lint, most: usize) -> Vec<String> {
         );
     }
     lines.push("These are facts about the size tried. Try others with --size.".to_owned());
+    lines
+}
+
+/// What the observed relations leave open, if any were named.
+fn determinacy(found: &Lint, most: usize) -> Vec<String> {
+    let Some(undetermined) = &found.undetermined else {
+        return Vec::new();
+    };
+    if undetermined.is_empty() {
+        return vec!["The observed relations determine all the others.".to_owned()];
+    }
+
+    let mut lines = vec!["The observed relations do not determine the others.".to_owned()];
+    lines.extend(listed("undetermined", undetermined, most));
+    lines.extend(listed(
+        "enough to observe too",
+        found.also_observe.as_deref().unwrap_or_default(),
+        most,
+    ));
+
+    // One pair often shows several relations.
+    let mut shown: Vec<(&Ambiguity, Vec<&str>)> = Vec::new();
+    for pair in &found.ambiguities {
+        let is_same = |other: &Ambiguity| {
+            (&other.sizes, &other.both, &other.first, &other.second)
+                == (&pair.sizes, &pair.both, &pair.first, &pair.second)
+        };
+        match shown.iter_mut().find(|(other, _)| is_same(other)) {
+            Some((_, relations)) => relations.push(&pair.relation),
+            None => shown.push((pair, vec![&pair.relation])),
+        }
+    }
+    for (pair, relations) in shown.into_iter().take(most) {
+        lines.push(format!(
+            "Two solutions on {} differ on {}:",
+            domains(&pair.sizes),
+            relations.join(", ")
+        ));
+        lines.extend(listed("true in both", &pair.both, most));
+        lines.extend(listed("only in one", &pair.first, most));
+        let title = if pair.first.is_empty() {
+            "only in one"
+        } else {
+            "only in the other"
+        };
+        lines.extend(listed(title, &pair.second, most));
+    }
     lines
 }
 

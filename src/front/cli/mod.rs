@@ -98,6 +98,13 @@ enum Command {
     Table(table::Args),
     Theories(theories::Args),
     Tptp(import::TptpArgs),
+    /// Run the language server that editors start, on standard input and output
+    #[cfg(feature = "lsp")]
+    Lsp {
+        /// Accepted because some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     Merge(merge::Args),
     #[cfg(feature = "neural")]
     #[command(flatten)]
@@ -129,6 +136,8 @@ impl Command {
             Self::Test(args) => test::run(&args),
             Self::Table(args) => table::run(&args),
             Self::Theories(args) => theories::run(&args),
+            #[cfg(feature = "lsp")]
+            Self::Lsp { .. } => super::lsp::serve().map(|was_shut_down| Some(was_shut_down).into()),
             Self::Merge(args) => merge::run(&args),
             #[cfg(feature = "neural")]
             Self::Neural(command) => command.run(),

@@ -27,7 +27,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     (
         "For writing a theory",
         &[
-            "theories", "lint", "test", "entails", "models", "table", "tptp",
+            "theories", "lint", "test", "entails", "models", "table", "tptp", "lsp",
         ],
     ),
     ("For your shell", &["completions"]),

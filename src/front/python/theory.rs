@@ -81,8 +81,22 @@ impl Theory {
         run(py, |_| self.0.joint()).map(Self)
     }
 
-    fn to_tptp(&self, py: Python<'_>) -> PyResult<String> {
-        run(py, |_| self.0.to_tptp())
+    fn to_tptp(&self, py: Python<'_>, conjecture: Option<&Self>) -> PyResult<String> {
+        run(py, |_| match conjecture {
+            Some(claim) => self.0.to_tptp_with_conjecture(&claim.0),
+            None => self.0.to_tptp(),
+        })
+    }
+
+    /// By sentence, whether it stays true when objects of the open sorts are taken away.
+    fn universal(&self) -> Vec<bool> {
+        let theory = &self.0;
+        let open =
+            Vec::from_iter((0..theory.sorts.len()).filter(|&sort| theory.members[sort].is_none()));
+        let sentences = theory.sentences.iter();
+        sentences
+            .map(|sentence| theory.survives_removal(&open, sentence, true))
+            .collect()
     }
 
     fn sorts(&self) -> Vec<String> {

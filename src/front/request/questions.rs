@@ -23,6 +23,10 @@ pub(crate) struct LintRequest {
     #[arg(long, value_name = "[SORT=]N", value_parser = size)]
     size: Vec<Setting<usize>>,
 
+    /// Name the relations that these leave undetermined, and what else to observe
+    #[arg(long, value_name = "RELATION,...", value_delimiter = ',')]
+    pub observed: Vec<String>,
+
     /// Stop after this long, and report what is known
     #[arg(long, value_name = "SECONDS", default_value_t = LintOptions::default().budget.into())]
     budget: Seconds,
@@ -38,6 +42,7 @@ impl LintRequest {
             size: Setting::for_all(&self.size).unwrap_or(LintOptions::default().size),
             sizes: Setting::by_name(&self.size),
             facts,
+            observed: Some(self.observed.clone()).filter(|names| !names.is_empty()),
             budget: self.budget.duration(),
             monitor: context.monitor.clone(),
         };

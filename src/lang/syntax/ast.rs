@@ -10,7 +10,7 @@ pub(crate) struct Name {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Item {
     Theory(Name),
     Import(Vec<Name>),
@@ -27,7 +27,7 @@ pub(crate) enum Item {
     Statement(Statement),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Signature {
     pub name: Name,
     pub aliases: Vec<Name>,
@@ -39,20 +39,20 @@ pub(crate) struct Signature {
 }
 
 /// The objects of a sort that needs no data.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Extent {
     Range(i64, i64),
     Listed(Vec<Name>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fact {
     pub objects: Vec<Name>,
     pub value: Option<f64>,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Definition {
     pub name: Name,
     /// Each with its sort, if one is written.
@@ -61,14 +61,14 @@ pub(crate) struct Definition {
     pub text: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Expectation {
     pub name: Name,
     pub size: Option<usize>,
     pub expected: Expected,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Expected {
     /// A world, and the rules that it must break. With none, it must be a model.
     World(Vec<(Name, Fact)>, Vec<Name>),
@@ -78,13 +78,13 @@ pub(crate) enum Expected {
     Models(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Arity(usize),
     Sorts(Vec<Name>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Exclusive {
     Relations(Vec<Name>),
     Argument {
@@ -94,7 +94,7 @@ pub(crate) enum Exclusive {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     pub name: Name,
     pub parameters: Vec<Name>,
@@ -102,13 +102,13 @@ pub(crate) struct Pattern {
     pub text: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum PatternBody {
     Formula(Expr),
     Block(Vec<Statement>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Statement {
     Sentence {
         name: Name,
@@ -120,7 +120,7 @@ pub(crate) enum Statement {
 }
 
 /// `G, L are transitive, asymmetric`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Claim {
     pub label: Option<Name>,
     pub attributes: Attributes,
@@ -129,7 +129,7 @@ pub(crate) struct Claim {
     pub properties: Vec<(Name, Vec<Name>)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Expr {
     Const(bool),
     Atom(Name, Vec<Operand>),
@@ -162,13 +162,13 @@ impl Expr {
 }
 
 /// An argument, or a side of a comparison.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Operand {
     pub form: OperandKind,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum OperandKind {
     Name(Name),
     Literal(f64),
@@ -243,7 +243,7 @@ pub(crate) enum Connective {
     And,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Binding {
     pub quantifier: Quantifier,
     pub keyword: Span,

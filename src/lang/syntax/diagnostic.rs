@@ -12,13 +12,15 @@ const CONTEXT: usize = 160;
 /// How many characters of a message are kept: it may quote a name of any length.
 const MESSAGE_LIMIT: usize = 400;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Diagnostic {
     kind: ErrorKind,
-    message: String,
+    pub message: String,
     /// The first is the fault; the others explain it.
-    labels: Vec<(Span, String)>,
-    help: Option<String>,
+    pub labels: Vec<(Span, String)>,
+    pub help: Option<String>,
+    /// The name that was probably meant, and where it goes.
+    pub meant: Option<Box<(Span, String)>>,
 }
 
 impl Diagnostic {
@@ -28,6 +30,7 @@ impl Diagnostic {
             message: message.into(),
             labels: vec![(span, String::new())],
             help: None,
+            meant: None,
         }
     }
 
@@ -60,9 +63,18 @@ impl Diagnostic {
     /// Offers the candidate closest to `name`, if one is close, in place of any other help.
     pub fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         match closest(name, candidates) {
-            Some(meant) => self.help(format!("did you mean `{meant}`?")),
+            Some(meant) => {
+                let span = self.labels[0].0;
+                self.correct(span, meant)
+            }
             None => self,
         }
+    }
+
+    /// Offers `meant` for the name at `span`, in place of any other help.
+    pub fn correct(mut self, span: Span, meant: &str) -> Self {
+        self.meant = Some(Box::new((span, meant.to_owned())));
+        self.help(format!("did you mean `{meant}`?"))
     }
 
     pub fn render(self, sources: &[Source]) -> Error {

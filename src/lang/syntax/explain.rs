@@ -196,9 +196,19 @@ fn unexpected_token(reader: &Reader, at: usize, positives: &[Rule]) -> Diagnosti
         diagnostic = diagnostic.also(reader.span(open, open + 1), "this is still open");
     }
     match advice(before, token, positives) {
-        Some(advice) => diagnostic.help(advice),
+        Some(Advice::Words(words)) => diagnostic.help(words),
+        Some(Advice::Keyword(keyword)) => {
+            let end = before.trim_end().len();
+            diagnostic.correct(reader.span(end - last_word(before).len(), end), keyword)
+        }
         None => diagnostic,
     }
+}
+
+enum Advice {
+    Words(String),
+    /// The word before the fault is this one, misspelt.
+    Keyword(&'static str),
 }
 
 /// Where `theory Name imports ... begin` starts.
@@ -319,7 +329,7 @@ fn choices(rules: &[Rule]) -> Vec<&'static str> {
 }
 
 /// The likely cure, from the text before the fault, the token there and what was expected.
-fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
+fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<Advice> {
     let has = |rule| rules.contains(&rule);
     let last_word = last_word(before);
     let opener = before
@@ -346,7 +356,7 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
     } else if let Some(keyword) =
         closest(last_word, KEYWORDS).filter(|_| wants_label && token != "(")
     {
-        return Some(format!("did you mean `{keyword}`?"));
+        return Some(Advice::Keyword(keyword));
     } else if wants_label && is_last(&["implies", "iff", "and", "or", "then"]) {
         "the connectives are `!`, `&`, `xor`, `|`, `->` and `<->`, or `not`, `and` and `or` in \
          lower case"
@@ -361,9 +371,9 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
     } else if token.starts_with(|c: char| c.is_ascii_digit())
         && (has(Rule::word) || has(Rule::file) || has(Rule::sort) || has(Rule::term))
     {
-        return Some(format!(
+        return Some(Advice::Words(format!(
             "a name that starts with a digit goes in quotes: \"{token}\""
-        ));
+        )));
     } else if matches!(token, "=" | "!") && has(Rule::and) {
         "`=` and `!=` compare objects; between formulas write `<->` or `xor`"
     } else if token == "," && has(Rule::and) {
@@ -373,5 +383,5 @@ fn advice(before: &str, token: &str, rules: &[Rule]) -> Option<String> {
     } else {
         return None;
     };
-    Some(advice.to_owned())
+    Some(Advice::Words(advice.to_owned()))
 }

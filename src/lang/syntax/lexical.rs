@@ -8,7 +8,7 @@ use pest::Parser;
 use super::{Grammar, Rule};
 
 /// The words that begin a declaration.
-pub(super) const KEYWORDS: [&str; 11] = [
+pub(crate) const KEYWORDS: [&str; 11] = [
     "theory",
     "import",
     "sort",
@@ -39,8 +39,14 @@ pub(super) fn starts_item(text: &str) -> bool {
         .map_or(0, |(at, _)| at);
     let text = &text[start..];
     let second = text.split_whitespace().nth(1);
+    prefix(Rule::label, text).is_some()
+        || starts_declaration(text)
+        || matches!(second, Some("is" | "are"))
+}
+
+/// Whether `text` begins with one of the [`KEYWORDS`], and not with a name that is spelt like one.
+pub(super) fn starts_declaration(text: &str) -> bool {
     [
-        Rule::label,
         Rule::keyword,
         Rule::kw_number,
         Rule::kw_define,
@@ -48,7 +54,6 @@ pub(super) fn starts_item(text: &str) -> bool {
     ]
     .into_iter()
     .any(|rule| prefix(rule, text).is_some())
-        || matches!(second, Some("is" | "are"))
 }
 
 /// The characters of `text` outside comments, with their offsets, and whether each is inside

@@ -8,6 +8,10 @@ mod formulas;
 mod grammar;
 mod items;
 pub(crate) mod lexical;
+#[cfg(feature = "lsp")]
+mod recovery;
+#[cfg(feature = "lsp")]
+mod relocate;
 mod source;
 mod terms;
 mod worlds;
@@ -16,6 +20,8 @@ use pest::Parser;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use diagnostic::Diagnostic;
+#[cfg(feature = "lsp")]
+pub(crate) use recovery::{Parsed, Reparser, parse_formula};
 pub(crate) use source::{Source, Span, TEXT_LIMIT, read_text};
 
 use self::grammar::{Grammar, Pair, Rule};

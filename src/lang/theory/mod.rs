@@ -2,8 +2,11 @@
 
 pub(crate) mod columns;
 mod dimacs;
+#[cfg(feature = "lsp")]
+pub(crate) mod draft;
 mod expectation;
 mod formula;
+mod imports;
 mod load;
 mod merge;
 pub(crate) mod naming;
@@ -106,6 +109,8 @@ pub struct Relation {
     /// Whether its atoms are known, as numbers are too.
     pub(crate) given: bool,
     pub(crate) number: bool,
+    /// Whether it is of numbers that nothing fixes; see [`Theory::opened`].
+    pub(crate) unknown: bool,
     pub(crate) origin: Origin,
     /// For an outcome of a categorical variable that stands under another relation. Its table is
     /// then of chances given that one.
@@ -390,6 +395,46 @@ impl Theory {
             .collect()
     }
 
+    /// Whether the sentence keeps the value `truth` at a grounding when other objects of the `sorts`
+    /// are taken away. A universal sentence keeps both values.
+    pub(crate) fn survives_removal(
+        &self,
+        sorts: &[usize],
+        sentence: &Sentence,
+        truth: bool,
+    ) -> bool {
+        let shrinks = |&variable: &usize| sorts.contains(&sentence.variables[variable].sort);
+        let mut survives = true;
+        sentence.body.walk_signed(Some(truth), &mut |part, sign| {
+            survives &= match part {
+                Formula::Quantified(inner) if inner.variables.iter().any(shrinks) => {
+                    let (least, most) = inner.quantifier.range();
+                    match sign {
+                        Some(true) => least == 0,
+                        Some(false) => most == usize::MAX,
+                        None => false,
+                    }
+                }
+                Formula::Atom(atom) if self.doubtful_paths(atom.relation).is_some() => {
+                    sign == Some(false) || !sorts.contains(&self.relations[atom.relation].sorts[0])
+                }
+                _ => true,
+            }
+        });
+        survives
+    }
+
+    /// Whether a sentence compares numbers that nothing fixes.
+    pub(crate) fn has_open_comparisons(&self) -> bool {
+        let is_open = |relation: &Relation| matches!(relation.origin, Origin::OpenTest(_));
+        self.relations.iter().any(is_open)
+            && self
+                .relations
+                .iter()
+                .zip(self.used_relations())
+                .any(|(relation, used)| used && is_open(relation))
+    }
+
     /// Whether each relation is read by a sentence, or by a hidden relation that is, or shares a
     /// categorical variable with such a one.
     pub(crate) fn used_relations(&self) -> Vec<bool> {
@@ -460,6 +505,7 @@ impl Relation {
             sorts,
             given: false,
             number: false,
+            unknown: false,
             origin: Origin::Data,
             parent: None,
         }
@@ -473,7 +519,7 @@ impl Relation {
     /// The relations that it is computed from.
     pub(crate) fn inputs(&self) -> Vec<usize> {
         match &self.origin {
-            Origin::Test(test) => test.reads(),
+            Origin::Test(test) | Origin::OpenTest(test) => test.reads(),
             &Origin::Paths(of) | &Origin::Listed(of) => vec![of],
             _ => Vec::new(),
         }

@@ -415,8 +415,8 @@ impl Theory {
     /// The same theory with the `given` relations that are not `fixed` left open, so with its
     /// guards as premises.
     ///
-    /// A comparison that reads such a relation becomes a free atom. Numbers might not bear out
-    /// every way to set those.
+    /// A comparison that reads such a relation becomes an atom of its own, to which the solver
+    /// gives its meaning.
     pub(crate) fn opened(&self, fixed: impl Fn(usize) -> bool) -> Self {
         let mut theory = self.clone();
         let mut open = Vec::new();
@@ -430,6 +430,7 @@ impl Theory {
                     },
             );
             relation.given &= !open[index] || relation.number;
+            relation.unknown = open[index] && relation.number;
             if let (true, Origin::Test(test)) = (open[index], &relation.origin) {
                 relation.origin = Origin::OpenTest(test.clone());
             }

@@ -24,6 +24,7 @@ impl ShippedTheory {
         embed![
             "ordinality",
             "ordinality_full",
+            "ordinality_defined",
             "equivalence",
             "partial_order",
             "total_order",

@@ -1,5 +1,6 @@
-//! Formulas as cardinality constraints, and a SAT solver to decide them.
+//! Formulas as cardinality constraints, and a SAT solver with linear arithmetic to decide them.
 
+pub(crate) mod arithmetic;
 mod components;
 mod constraints;
 mod encode;

@@ -1,7 +1,8 @@
 //! The bridge to BatSat, a port of MiniSat.
 
-use batsat::{Callbacks, SolverInterface, SolverOpts, Var, lbool};
+use batsat::{Callbacks, SolverInterface, SolverOpts, TheoryArg, Var, lbool};
 
+use super::arithmetic::{Bounds, Rational};
 use super::{Constraints, Literal};
 use crate::base::{Clock, StopReason};
 
@@ -13,7 +14,51 @@ impl Callbacks for Stop<'_> {
     }
 }
 
-pub(crate) struct Solver<'a>(batsat::Solver<Stop<'a>>);
+/// Linear arithmetic, as BatSat calls it during the search.
+struct Theory<'a> {
+    bounds: Bounds,
+    clock: &'a Clock,
+}
+
+impl batsat::Theory for Theory<'_> {
+    // Checking before every decision means that each conflict has a literal of the latest one, which
+    // BatSat needs.
+    fn partial_check(&mut self, solver: &mut TheoryArg) {
+        let unseen = solver.model()[self.bounds.seen..].iter();
+        let unseen =
+            unseen.map(|literal| Literal::new(literal.var().idx() as usize, literal.sign()));
+        if let Some(conflict) = self.bounds.follow(unseen, self.clock) {
+            let clause = Vec::from_iter(conflict.into_iter().map(|literal| native(!literal)));
+            solver.raise_conflict(&clause, false);
+        }
+    }
+
+    fn final_check(&mut self, solver: &mut TheoryArg) {
+        self.partial_check(solver);
+    }
+
+    fn create_level(&mut self) {
+        self.bounds.push();
+    }
+
+    fn pop_levels(&mut self, count: usize) {
+        self.bounds.pop(count);
+    }
+
+    fn n_levels(&self) -> usize {
+        self.bounds.depth()
+    }
+
+    fn explain_propagation(&mut self, _: batsat::Lit) -> &[batsat::Lit] {
+        unreachable!("it only raises conflicts")
+    }
+}
+
+pub(crate) struct Solver<'a> {
+    sat: batsat::Solver<Stop<'a>>,
+    theory: Option<Theory<'a>>,
+    clock: &'a Clock,
+}
 
 impl<'a> Solver<'a> {
     /// Each variable is first tried at its value in `phases`, where it has one.
@@ -58,28 +103,61 @@ impl<'a> Solver<'a> {
             solver.add_clause_reuse(&mut clause);
         }
 
-        Ok(Self(solver))
+        Ok(Self {
+            sat: solver,
+            theory: None,
+            clock,
+        })
+    }
+
+    /// Gives some literals the meaning of comparisons. It must come before the first question.
+    pub fn with_bounds(mut self, bounds: Bounds) -> Self {
+        self.theory = Some(Theory {
+            bounds,
+            clock: self.clock,
+        });
+        self
     }
 
     /// Whether there is a model in which `assumptions` hold.
     pub fn solve(&mut self, assumptions: &[Literal]) -> Result<bool, StopReason> {
-        let answer = self
-            .0
-            .solve_limited(&assumptions.iter().copied().map(native).collect::<Vec<_>>());
-        if answer == lbool::UNDEF {
+        let assumptions = Vec::from_iter(assumptions.iter().copied().map(native));
+        let answer = match &mut self.theory {
+            Some(theory) => self.sat.solve_limited_th(theory, &assumptions),
+            None => self.sat.solve_limited(&assumptions),
+        };
+
+        let is_unchecked = self
+            .theory
+            .as_ref()
+            .is_some_and(|theory| theory.bounds.is_out_of_time);
+        if answer == lbool::UNDEF || is_unchecked {
             return Err(StopReason::OutOfTime);
         }
         Ok(answer == lbool::TRUE)
     }
 
+    /// Values of the unknowns that bear out the model just found.
+    pub fn numbers(&mut self) -> Result<Vec<Rational>, StopReason> {
+        let Some(theory) = &mut self.theory else {
+            return Ok(Vec::new());
+        };
+        let model =
+            |var: usize| self.sat.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE;
+        theory
+            .bounds
+            .values(model, self.clock)
+            .ok_or(StopReason::OutOfTime)
+    }
+
     /// The variable's value in the model just found.
     pub fn value(&self, var: usize) -> bool {
-        self.0.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE
+        self.sat.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE
     }
 
     /// Whether the refutation just found used this assumption.
     pub fn used(&self, assumption: Literal) -> bool {
-        self.0
+        self.sat
             .unsat_core()
             .iter()
             .any(|literal| literal.var() == native(assumption).var())

@@ -11,7 +11,7 @@ use sizes::Sizes;
 
 use crate::base::{Clock, StopReason, json, option};
 use crate::data::instance::{Access, Blank, Instance};
-use crate::engine::{Query, WorldSearch, find_world};
+use crate::engine::{Finder, Inexact, Query, WorldSearch};
 use crate::io::Revised;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
@@ -129,8 +129,8 @@ struct Inquiry<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Solvable {
     NotYet,
-    /// It has one if comparisons are free atoms, but no numbers were found to bear that out.
-    Unconfirmed,
+    /// The solver has one, but no numbers were found to bear it out.
+    Unconfirmed(Inexact),
     Yes,
 }
 
@@ -176,7 +176,7 @@ pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Res
     }
     let queries = directions.iter().flat_map(|[held, goals]| {
         goals.clone().map(|goal| Query {
-            held: held.clone(),
+            held: held.clone().collect(),
             broken: Some(goal),
         })
     });
@@ -215,11 +215,10 @@ impl Entailment {
                 self.size = most;
                 self.every_size = settling <= most;
             }
-            Solvable::Unconfirmed => self.leave_open(
-                "no numbers were found that satisfy the theory, and from one without a solution \
-                 everything follows: give them as facts"
-                    .to_owned(),
-            ),
+            Solvable::Unconfirmed(reason) => self.leave_open(format!(
+                "no numbers were found that satisfy the theory, since {reason}; from a theory \
+                 without a solution everything follows, so give them as facts"
+            )),
             Solvable::NotYet => {
                 let message = format!(
                     "the theory has no solution up to size {most}, so every claim would follow"
@@ -254,7 +253,8 @@ impl Inquiry<'_> {
             };
 
             for sizes in &all {
-                match self.search(sizes, &self.queries)? {
+                let mut finder = Finder::new(self.whole, self.blank, sizes, self.clock)?;
+                match self.search(&mut finder, &self.queries)? {
                     WorldSearch::NoWorld => {}
                     WorldSearch::Found(example) => {
                         let query = &self.queries[example.query];
@@ -262,23 +262,22 @@ impl Inquiry<'_> {
                         found.holds = Some(false);
                         return Ok(found);
                     }
-                    WorldSearch::Unconfirmed => found.leave_open(format!(
+                    WorldSearch::Unconfirmed(reason) => found.leave_open(format!(
                         "at size {level}, no numbers were found for a counterexample, and none \
-                         were ruled out: give them as facts"
+                         were ruled out, since {reason}: give them as facts"
                     )),
                     WorldSearch::Stopped(reason) => return Ok(given_up(found, level, reason)),
                 }
 
                 // That there is no counterexample means something only if there is a solution.
                 if solvable != Solvable::Yes && found.holds.is_some() {
-                    let any_solution = Query {
-                        held: 0..self.premises,
-                        broken: None,
-                    };
-                    match self.search(sizes, &[any_solution])? {
+                    let any_solution = Query::solution_of(0..self.premises);
+                    match self.search(&mut finder, &[any_solution])? {
                         WorldSearch::NoWorld => {}
                         WorldSearch::Found(_) => solvable = Solvable::Yes,
-                        WorldSearch::Unconfirmed => solvable = Solvable::Unconfirmed,
+                        WorldSearch::Unconfirmed(reason) => {
+                            solvable = Solvable::Unconfirmed(reason)
+                        }
                         WorldSearch::Stopped(reason) => return Ok(given_up(found, level, reason)),
                     }
                 }
@@ -289,8 +288,8 @@ impl Inquiry<'_> {
         found.concluded(solvable, most, sizes.settling)
     }
 
-    fn search(&self, sizes: &[usize], queries: &[Query]) -> Result<WorldSearch> {
-        let search = find_world(self.whole, self.blank, sizes, queries, self.clock);
+    fn search(&self, finder: &mut Finder<'_>, queries: &[Query]) -> Result<WorldSearch> {
+        let search = finder.find(queries);
         self.clock.poll().and(search)
     }
 

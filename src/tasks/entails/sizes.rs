@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::data::instance::Blank;
-use crate::lang::theory::{Formula, Quantifier, Sentence};
+use crate::lang::theory::Sentence;
 use crate::query::each_tuple;
 
 /// By sort, the fewest and the most objects that are worth trying.
@@ -61,34 +61,6 @@ impl Sizes {
     }
 }
 
-/// Whether the sentence keeps the value `truth` at a grounding when other objects of the open sorts
-/// are taken away.
-fn survives(blank: &Blank<'_>, open: &[usize], sentence: &Sentence, truth: bool) -> bool {
-    let theory = &blank.theory;
-    let mut survives = true;
-    sentence.body.walk_signed(Some(truth), &mut |part, sign| {
-        survives &= match part {
-            Formula::Quantified(inner)
-                if inner
-                    .variables
-                    .iter()
-                    .any(|&variable| open.contains(&sentence.variables[variable].sort)) =>
-            {
-                let (least, most) = inner.quantifier.range();
-                sign == Some(true) && least == 0
-                    || sign == Some(false)
-                        && most == usize::MAX
-                        && inner.quantifier != Quantifier::Forall
-            }
-            Formula::Atom(atom) if theory.doubtful_paths(atom.relation).is_some() => {
-                sign == Some(false) || !open.contains(&theory.relations[atom.relation].sorts[0])
-            }
-            _ => true,
-        }
-    });
-    survives
-}
-
 /// By sort, a size that the smallest counterexample does not pass, if one is known.
 ///
 /// If the premises and the failure of a goal survive the loss of objects, as universal sentences
@@ -100,7 +72,7 @@ fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Optio
     let all = |sentences: &[Sentence], truth: bool| {
         sentences
             .iter()
-            .all(|sentence| survives(blank, &open, sentence, truth))
+            .all(|sentence| blank.theory.survives_removal(&open, sentence, truth))
     };
     (all(premises, true) && all(goals, false)).then_some(())?;
     let bound = |sort: usize| {

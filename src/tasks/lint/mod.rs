@@ -3,6 +3,8 @@
 //! Each finding is a fact about domains of the size tried, and may not hold for others.
 
 mod nearby;
+mod observed;
+mod probes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,6 +13,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use nearby::{Answer, Nearby};
+pub use observed::Ambiguity;
+use probes::Probe;
 
 use crate::base::Wide;
 use crate::base::json;
@@ -18,15 +22,12 @@ use crate::base::text::printable;
 use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
 use crate::engine::count::exact;
-use crate::engine::{Query, Questions, WorldSearch, find_world};
-use crate::lang::theory::{Formula, Origin, Sentence};
+use crate::engine::{Query, Questions, Setup, WorldSearch, find_world};
+use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
-const LITERAL_LIMIT: usize = Questions::LITERAL_LIMIT;
 /// Counts are made in floating point. Below this, rounding them gives the exact number.
 const EXACT_COUNTS: f64 = 1e12;
-/// With more sentences than this, a question about one is first put to those near it.
-const FEW_SENTENCES: usize = 32;
 /// The sizes that are tried when the one asked for has no solution.
 const OTHER_SIZES: std::ops::RangeInclusive<usize> = 1..=6;
 
@@ -40,6 +41,8 @@ pub struct LintOptions {
     pub sizes: Vec<(String, usize)>,
     /// Fixes the `given` and `number` relations that it has, and the objects of their sorts.
     pub facts: Option<Beliefs<'static>>,
+    /// The relations whose values will be known. With these, it asks which others they determine.
+    pub observed: Option<Vec<String>>,
     /// How long to try; ten seconds by default.
     pub budget: Duration,
     /// Can stop the work.
@@ -52,6 +55,7 @@ impl Default for LintOptions {
             size: 3,
             sizes: Vec::new(),
             facts: None,
+            observed: None,
             budget: Duration::from_secs(10),
             monitor: None,
         }
@@ -83,6 +87,20 @@ pub struct Lint {
     /// The sentences whose guards no model can meet: one `given` fact that passes would leave the
     /// theory without a model.
     pub never_apply: Vec<String>,
+    /// The relations in use that are false of all objects in every solution.
+    pub never_true: Vec<String>,
+    /// Those that are true of all objects in every solution.
+    pub never_false: Vec<String>,
+    /// If some relations are [observed](LintOptions::observed): those on which two solutions can
+    /// differ though they agree on these, and on all facts and numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undetermined: Option<Vec<String>>,
+    /// A smallest such pair of solutions for each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ambiguities: Vec<Ambiguity>,
+    /// More relations to observe, which would settle all the rest. None of them can be left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub also_observe: Option<Vec<String>>,
     /// The relations that no sentence reads.
     pub unused_relations: Vec<String>,
     /// How many models there are over the relations in use, if they were counted and are fewer than
@@ -125,6 +143,12 @@ pub struct Redundant {
 /// ```
 pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let observed = options
+        .observed
+        .as_ref()
+        .map(|names| observed::relations_named(theory, names));
+    let observed = observed.transpose()?;
+
     let hard_rules = theory
         .hard_rules()
         .without_nested_categoricals()
@@ -134,27 +158,29 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     let beliefs = blank.beliefs(&sizes, &hard_rules.used_relations())?;
     let instance = Instance::new(&blank.theory, &beliefs, Access::Tabulate)?;
     let atoms = instance.open_atoms();
+    let has_unknowns = blank.theory.has_open_comparisons();
 
-    let mut found = before_solving(theory, &blank, &instance);
-    solve(&instance, &atoms, &clock, &mut found)?;
-    if blank.is_loose() && found.satisfiable == Some(true) {
+    let mut found = before_solving(theory, &instance);
+    let solution = solve(&instance, &blank, &atoms, &clock, &mut found)?;
+    if has_unknowns && found.satisfiable == Some(true) {
         confirm_with_numbers(&hard_rules, &blank, &sizes, &clock, &mut found)?;
     }
     clock.poll()?;
 
     match found.satisfiable {
         Some(true) => {
-            let idle = never_applying(&hard_rules, &instance, &clock)?;
-            found.complete &= idle.is_some();
-            found.never_apply = idle.unwrap_or_default();
-            for name in &found.never_apply {
-                let name = printable(name);
-                found
-                    .warnings
-                    .push(format!("`{name}` can hold only if no fact meets its guard"));
+            if let Some(observed) = &observed {
+                let facts = options.facts.as_ref();
+                found.add_determinacy(observed::examine(
+                    &hard_rules,
+                    observed,
+                    facts,
+                    &sizes,
+                    &clock,
+                )?);
             }
-
-            if !blank.is_loose() {
+            found.add_probes(&probes::run(&hard_rules, &instance, &solution, &clock)?)?;
+            if !has_unknowns {
                 count(&instance, &atoms, &clock, &mut found);
             }
         }
@@ -172,8 +198,42 @@ pub fn lint(theory: &Theory, options: &LintOptions) -> Result<Lint> {
     Ok(found)
 }
 
+impl Lint {
+    fn add_determinacy(&mut self, found: observed::Determinacy) {
+        let names = Vec::from_iter(found.ambiguities.iter().map(|pair| pair.relation.clone()));
+        // An empty list would say that everything is determined.
+        self.undetermined = (found.obstacle.is_none() || !names.is_empty()).then_some(names);
+        self.ambiguities = found.ambiguities;
+        self.also_observe = found.also_observe;
+
+        if let Some(obstacle) = found.obstacle {
+            self.complete = false;
+            self.notes
+                .push(format!("more relations may be undetermined: {obstacle}"));
+        }
+    }
+
+    fn add_probes(&mut self, found: &probes::Findings) -> Result<()> {
+        match found.stop {
+            Some(StopReason::TooLarge) => return Err(too_large()),
+            Some(StopReason::OutOfTime) => self.complete = false,
+            None => {}
+        }
+
+        self.never_true = found.names(Probe::NeverHolds);
+        self.never_false = found.names(Probe::NeverFails);
+        self.never_apply = found.names(Probe::NeverApplies);
+        for name in &self.never_apply {
+            let name = printable(name);
+            self.warnings
+                .push(format!("`{name}` can hold only if no fact meets its guard"));
+        }
+        Ok(())
+    }
+}
+
 /// What can be told without a solver.
-fn before_solving(theory: &Theory, blank: &Blank<'_>, instance: &Instance<'_>) -> Lint {
+fn before_solving(theory: &Theory, instance: &Instance<'_>) -> Lint {
     let sizes = instance.domains.iter().map(|domain| domain.len());
     let unused = theory
         .relations()
@@ -181,46 +241,53 @@ fn before_solving(theory: &Theory, blank: &Blank<'_>, instance: &Instance<'_>) -
         .zip(theory.used_relations())
         .filter(|(_, used)| !used)
         .map(|(relation, _)| relation.name().to_owned());
-    let loose = blank.is_loose().then(|| {
-        "of numbers that nothing fixes, only comparisons with constants are understood, so more \
-         may clash or follow: give them as facts"
-            .to_owned()
-    });
 
     Lint {
         format: json::FORMAT,
         sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
         unused_relations: unused.collect(),
         warnings: theory.warnings.clone(),
-        notes: loose
-            .into_iter()
-            .chain(theory.note_on_soft_rules())
-            .collect(),
+        notes: theory.note_on_soft_rules().into_iter().collect(),
         ..Lint::default()
     }
 }
 
-/// Grounds the theory and [examines](examine) it, as far as there is time.
+/// Grounds the theory and [examines](examine) it, as far as there is time. Gives the true atoms
+/// of a solution, if it found one.
 fn solve(
     instance: &Instance<'_>,
+    blank: &Blank<'_>,
     atoms: &[GroundAtom],
     clock: &Clock,
     found: &mut Lint,
-) -> Result<()> {
+) -> Result<Vec<GroundAtom>> {
     let all = Vec::from_iter(0..instance.theory.sentences.len());
-    // A large theory is examined from a solution with few true atoms, which a change seldom
-    // disturbs far.
-    let start = (all.len() > FEW_SENTENCES).then_some(&[][..]);
-    let sizes = |sentence: &Sentence| instance.sizes(sentence);
-
-    match Questions::new(instance, &all, sizes, (atoms, start), LITERAL_LIMIT, clock)? {
-        Ok(mut questions) => {
-            found.complete = examine(instance, &mut questions, clock, found) == Some(true);
-            Ok(())
-        }
-        Err(StopReason::OutOfTime) => Ok(()),
-        Err(StopReason::TooLarge) => Err(too_large()),
+    let setup = Setup {
+        extra_atoms: atoms,
+        // A large theory is examined from a solution with few true atoms, which a change seldom
+        // disturbs far.
+        start: nearby::is_worthwhile(instance.theory).then_some(&[]),
+        first_interchangeable: Some(&blank.first_interchangeable()),
+        ..Setup::default()
+    };
+    let mut questions = match Questions::new(instance, &all, setup, clock)? {
+        Ok(questions) => questions,
+        Err(StopReason::OutOfTime) => return Ok(Vec::new()),
+        Err(StopReason::TooLarge) => return Err(too_large()),
+    };
+    if let Some(reason) = questions.nonlinear {
+        found.notes.push(format!(
+            "{reason}, so more may clash or follow: give the numbers as facts"
+        ));
     }
+
+    found.satisfiable = questions.possible(&all, None).ok();
+    let solution = match found.satisfiable {
+        Some(true) => questions.world(),
+        _ => Vec::new(),
+    };
+    found.complete = examine(instance, &mut questions, &solution, clock, found) == Some(true);
+    Ok(solution)
 }
 
 fn too_large() -> Error {
@@ -228,65 +295,21 @@ fn too_large() -> Error {
         .help(format!("give a smaller {}", option("size")))
 }
 
-/// The sentences whose guards read open facts and can be met, but not in a solution. `None` if
-/// the time runs out.
-fn never_applying(
-    written: &Theory,
-    instance: &Instance<'_>,
-    clock: &Clock,
-) -> Result<Option<Vec<String>>> {
-    // After the theory's sentences come probes, each of which says that one guard is never met.
-    let mut theory = instance.theory.clone();
-    for (written, opened) in written.sentences.iter().zip(&instance.theory.sentences) {
-        if written.guard != opened.guard {
-            theory.sentences.push(Sentence {
-                body: Formula::negated(written.guard.clone()),
-                ..opened.clone()
-            });
-        }
-    }
-    let all = Vec::from_iter(0..theory.sentences.len());
-    let (own, probes) = all.split_at(written.sentences.len());
-    if probes.is_empty() {
-        return Ok(Some(Vec::new()));
-    }
-
-    let view = instance.view(&theory, instance.constants.clone());
-    let sizes = |sentence: &Sentence| view.sizes(sentence);
-    let questions = Questions::new(&view, &all, sizes, (&[], None), LITERAL_LIMIT, clock)?;
-
-    let names = questions.and_then(|mut questions| {
-        let mut names = Vec::new();
-        for &probe in probes {
-            if !questions.possible(own, Some(probe))? && questions.possible(&[], Some(probe))? {
-                names.push(theory.sentences[probe].name.clone());
-            }
-        }
-        Ok(names)
-    });
-    match names {
-        Ok(names) => Ok(Some(names)),
-        Err(StopReason::OutOfTime) => Ok(None),
-        Err(StopReason::TooLarge) => Err(too_large()),
-    }
-}
-
-/// Fills in what the SAT solver can tell. Anything but `Some(true)` means that time ran out.
+/// Fills in the rest, just after the solver has said whether there is a solution. Anything but
+/// `Some(true)` means that time ran out.
 fn examine(
     instance: &Instance<'_>,
     questions: &mut Questions<'_>,
+    solution: &[GroundAtom],
     clock: &Clock,
     found: &mut Lint,
 ) -> Option<bool> {
     let theory = instance.theory;
     let all: Vec<usize> = (0..theory.sentences.len()).collect();
-    let satisfiable = questions.possible(&all, None).ok()?;
-    found.satisfiable = Some(satisfiable);
-
-    let clash_is_minimal = if satisfiable {
-        let example = questions
-            .world()
-            .into_iter()
+    let clash_is_minimal = if found.satisfiable? {
+        let example = solution
+            .iter()
+            .copied()
             .filter(|&atom| !theory.relations[atom.relation].is_hidden())
             .map(|atom| instance.show(atom.relation, &instance.args(atom)));
         found.example = Some(example.collect());
@@ -300,7 +323,7 @@ fn examine(
         is_minimal
     };
 
-    let premises_are_minimal = find_redundant(instance, questions, clock, found)?;
+    let premises_are_minimal = find_redundant(instance, questions, solution, clock, found)?;
     Some(clash_is_minimal && premises_are_minimal)
 }
 
@@ -309,14 +332,15 @@ fn examine(
 fn find_redundant(
     instance: &Instance<'_>,
     questions: &mut Questions<'_>,
+    solution: &[GroundAtom],
     clock: &Clock,
     found: &mut Lint,
 ) -> Option<bool> {
     let sentences = &instance.theory.sentences;
     let name = |sentence: usize| sentences[sentence].name.clone();
     let satisfiable = found.satisfiable == Some(true);
-    let nearby = if satisfiable && sentences.len() > FEW_SENTENCES {
-        Some(Nearby::new(instance, questions.world()).ok()?)
+    let nearby = if satisfiable && nearby::is_worthwhile(instance.theory) {
+        Some(Nearby::new(instance, sentences.len(), solution.to_vec()).ok()?)
     } else {
         None
     };
@@ -386,8 +410,7 @@ fn count(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock, found: &m
     }
 }
 
-/// The solver's solution takes comparisons as free atoms. It stands only if some numbers bear it
-/// out.
+/// The solver's solution stands only if the evaluator agrees, with numbers in double precision.
 fn confirm_with_numbers(
     theory: &Theory,
     blank: &Blank<'_>,
@@ -395,10 +418,7 @@ fn confirm_with_numbers(
     clock: &Clock,
     found: &mut Lint,
 ) -> Result<()> {
-    let query = Query {
-        held: 0..theory.sentences.len(),
-        broken: None,
-    };
+    let query = Query::solution_of(0..theory.sentences.len());
     let WorldSearch::Found(model) = find_world(theory, blank, sizes, &[query], clock)? else {
         found.satisfiable = None;
         found.example = None;
@@ -410,19 +430,13 @@ fn confirm_with_numbers(
     };
 
     let instance = Instance::new(theory, &model.world, Access::Tabulate)?;
-    let mut example = Vec::new();
-    for (index, relation) in theory.relations().iter().enumerate() {
-        let table = &instance.tables[index];
-        for (offset, value) in table.entries().filter(|_| relation.origin == Origin::Data) {
-            let args = table.args(offset);
-            if relation.number {
-                example.push(format!("{} = {value}", instance.show(index, &args)));
-            } else if instance.holds(index, &args) {
-                example.push(instance.show(index, &args));
-            }
-        }
-    }
-    found.example = Some(example);
+    let of_the_data = |&index: &usize| theory.relations[index].origin == Origin::Data;
+    let relations = (0..theory.relations().len()).filter(of_the_data);
+    found.example = Some(
+        relations
+            .flat_map(|index| instance.show_facts(index))
+            .collect(),
+    );
     Ok(())
 }
 
@@ -436,10 +450,7 @@ fn has_solution(theory: &Theory, blank: &Blank<'_>, size: usize, clock: &Clock) 
         .open_sorts()
         .into_iter()
         .any(|sort| sizes[sort] == size);
-    let query = Query {
-        held: 0..theory.sentences.len(),
-        broken: None,
-    };
+    let query = Query::solution_of(0..theory.sentences.len());
     is_as_asked
         && matches!(
             find_world(theory, blank, &sizes, &[query], clock),

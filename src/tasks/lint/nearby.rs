@@ -9,12 +9,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
-use crate::engine::Questions;
+use crate::engine::{Questions, Setup};
 use crate::ground::Grounder;
 use crate::logic::{Lit, Prop};
 use crate::query::each_tuple;
-use crate::{Result, Sentence};
+use crate::{Result, Theory};
 
+/// With no more sentences than this, the whole theory is as quick to ask.
+const FEW_SENTENCES: usize = 32;
 /// Past this many rounds, the whole theory is as quick to ask.
 const ROUNDS: usize = 32;
 
@@ -35,15 +37,26 @@ pub(super) enum Answer<'a> {
     Unknown,
 }
 
+/// Whether it pays to ask nearby. A comparison of unknowns cannot be changed by itself, as other
+/// atoms can.
+pub(super) fn is_worthwhile(theory: &Theory) -> bool {
+    theory.sentences.len() > FEW_SENTENCES && !theory.has_open_comparisons()
+}
+
 impl<'a> Nearby<'a> {
-    pub fn new(instance: &'a Instance<'a>, solution: Vec<GroundAtom>) -> Result<Self> {
+    /// The first `rules` of the sentences are the theory. Any sentence can be asked about.
+    pub fn new(
+        instance: &'a Instance<'a>,
+        rules: usize,
+        solution: Vec<GroundAtom>,
+    ) -> Result<Self> {
         let mut nearby = Self {
             instance,
             solution,
             grounded: Vec::new(),
             readers: FxHashMap::default(),
         };
-        for (number, sentence) in instance.theory.sentences.iter().enumerate() {
+        for (number, sentence) in instance.theory.sentences[..rules].iter().enumerate() {
             let mut grounder = Grounder::new(instance);
             let mut parts = Vec::new();
             each_tuple(&instance.sizes(sentence), |objects| {
@@ -63,20 +76,14 @@ impl<'a> Nearby<'a> {
 
     pub fn ask(&self, sentence: usize, clock: &'a Clock) -> Result<Answer<'a>> {
         let instance = self.instance;
-        let sizes = |sentence: &Sentence| instance.sizes(sentence);
-        let start = (&[][..], Some(&self.solution[..]));
+        let setup = Setup {
+            start: Some(&self.solution),
+            ..Setup::default()
+        };
 
         let mut asked = vec![sentence];
         for _ in 0..ROUNDS {
-            let Ok(mut questions) = Questions::new(
-                instance,
-                &asked,
-                sizes,
-                start,
-                Questions::LITERAL_LIMIT,
-                clock,
-            )?
-            else {
+            let Ok(mut questions) = Questions::new(instance, &asked, setup, clock)? else {
                 break;
             };
             match questions.possible(&asked[1..], Some(sentence)) {

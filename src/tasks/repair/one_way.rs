@@ -152,7 +152,7 @@ impl OwnRules {
 
         let search = Blank::new(&theory, None).and_then(|blank| {
             let query = Query {
-                held: 0..rules,
+                held: Vec::from_iter(0..rules),
                 broken: Some(rules),
             };
             find_world(

@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use super::run::{RunArgs, side};
+use crate::base::cache_folder;
 use crate::front::cli::output::complain;
 use crate::neural::{Dataset, MNIST_URL, TrainOptions, decoder, download_mnist, train};
 use crate::{Error, Result};
@@ -58,18 +59,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
 }
 
 pub(super) fn cached_mnist() -> Result<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let system = match env::consts::OS {
-        "windows" => variable("LOCALAPPDATA"),
-        "macos" => env::home_dir().map(|home| home.join("Library/Caches")),
-        _ => variable("XDG_CACHE_HOME").or_else(|| env::home_dir().map(|home| home.join(".cache"))),
-    };
-    let Some(cache) = variable("CONGRUO_CACHE").or(system.map(|cache| cache.join("congruo")))
-    else {
+    let Some(cache) = cache_folder() else {
         return Err(Error::usage("there is no cache to keep MNIST in")
             .help("set CONGRUO_CACHE, or pass --mnist"));
     };

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::errors::Result;
 use super::patterns::STANDARD;
 use super::resolver::{BareName, HIDDEN, NumberUse, Resolver};
-use crate::lang::syntax::Diagnostic;
 use crate::lang::syntax::ast::{Item, Name};
+use crate::lang::syntax::{Diagnostic, Span};
 use crate::lang::theory::{
     Atom, Constant, Formula, Order, Origin, Relation, Sentence, Term, Test, Theory, Value, print,
 };
@@ -161,6 +161,9 @@ impl Resolver<'_> {
         for (_, word) in &mut self.words {
             word.sort = settled[word.sort];
         }
+        let placed = |(span, warning): &(Span, String)| {
+            format!("{}: {warning}", self.sources[span.file].place(span.start))
+        };
         let mut theory = Theory {
             name: title.map(|name| name.text.clone()),
             sorts: self.sorts.names,
@@ -169,7 +172,7 @@ impl Resolver<'_> {
             mirrors,
             constants,
             expectations,
-            warnings: self.warnings,
+            warnings: self.warnings.iter().map(placed).collect(),
             words: self.words,
             is_declared: self.signature.closed,
             library: library(items).into_iter().collect(),

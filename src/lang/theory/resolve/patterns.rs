@@ -85,6 +85,10 @@ impl<'a> Patterns<'a> {
         self.active.pop();
     }
 
+    pub fn leave_all(&mut self) {
+        self.active.clear();
+    }
+
     pub fn is_expanding(&self) -> bool {
         !self.active.is_empty()
     }

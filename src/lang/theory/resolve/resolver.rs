@@ -41,9 +41,12 @@ pub(super) struct Resolver<'a> {
     /// The relations whose closures are read.
     pub closures: Vec<(usize, Span)>,
     pub sentences: Vec<Sentence>,
-    sentence_names: FxHashMap<String, Span>,
+    pub sentence_names: FxHashMap<String, Span>,
     group_names: FxHashMap<String, Span>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<(Span, String)>,
+    /// The errors in sentences that it has gone past, and how many it may.
+    pub passed_errors: Vec<Diagnostic>,
+    pub tolerance: usize,
     pub words: Vec<(String, Variable)>,
     pub bare_names: Vec<BareName>,
     size: usize,
@@ -69,6 +72,8 @@ impl<'a> Resolver<'a> {
             sentence_names: FxHashMap::default(),
             group_names: FxHashMap::default(),
             warnings: Vec::new(),
+            passed_errors: Vec::new(),
+            tolerance: 0,
             words: Vec::new(),
             bare_names: Vec::new(),
             size: 0,
@@ -76,11 +81,19 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn warn(&mut self, span: Span, warning: &str) {
-        self.warnings.push(format!(
-            "{}: {}",
-            self.sources[span.file].place(span.start),
-            printable(warning)
-        ));
+        self.warnings.push((span, printable(warning)));
+    }
+
+    /// Goes past an error in a sentence, while it may. Sentences do not depend on each other.
+    pub fn tolerate(&mut self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if self.passed_errors.len() < self.tolerance => {
+                self.passed_errors.push(error);
+                self.patterns.leave_all();
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Charges the size limit. A name costs one for every 16 bytes.

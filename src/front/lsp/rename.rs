@@ -1,0 +1,152 @@
+//! Renaming, in a file, in those that it imports, and in the open files that import those.
+//!
+//! The edits are tried on a copy of each theory first, and are given only if none gains an error.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lsp_types::{RenameParams, TextEdit, Uri, WorkspaceEdit};
+use unicode_normalization::UnicodeNormalization;
+
+use super::Refusal;
+use super::definition::uri_of;
+use super::documents::{Document, Documents};
+use super::positions::Positions;
+use crate::lang::syntax::lexical::spell;
+use crate::lang::syntax::{Reparser, Span};
+use crate::lang::theory::draft::{Draft, Home, Kind, Mention};
+
+/// A name's place in a draft, and what it becomes.
+type Change = (Span, String);
+
+pub(super) fn edits(documents: &Documents, asked: &RenameParams) -> Result<WorkspaceEdit, Refusal> {
+    let nothing = "there is no relation, sort, pattern or rule here to rename";
+    let (document, mention) = documents
+        .mention(&asked.text_document_position)
+        .ok_or(nothing)?;
+    let declaration = document.draft.declaration_of(mention).ok_or(nothing)?;
+    let new_name: String = asked.new_name.trim().trim_matches('"').nfc().collect();
+    if new_name.is_empty() {
+        return Err("the new name is empty".to_owned());
+    }
+
+    let home = &document.draft.written[declaration.span.file].home;
+    let is_shared = matches!(home, Home::File(_)) && !matches!(mention.kind, Kind::Parameter(_));
+    let readers = documents
+        .all()
+        .filter(|other| other.uri == document.uri || (is_shared && other.reads(home)));
+
+    // Two theories may read one file, so its edits are kept by their places.
+    let mut by_file: BTreeMap<String, (Uri, Vec<TextEdit>)> = BTreeMap::new();
+    for reader in readers {
+        let mut changes = changes(documents, reader, mention, &new_name)?;
+        changes.sort_by_key(|(span, _)| span.file);
+        for in_file in changes.chunk_by(|a, b| a.0.file == b.0.file) {
+            let file = in_file[0].0.file;
+            let uri = uri_of(documents, reader, file)?.ok_or("a file's path is not valid text")?;
+            let positions = Positions::new(&reader.draft, file);
+            let (_, edits) = by_file
+                .entry(uri.as_str().to_owned())
+                .or_insert((uri, Vec::new()));
+            edits.extend(
+                in_file
+                    .iter()
+                    .map(|(span, text)| TextEdit::new(positions.range(*span), text.clone())),
+            );
+            edits.sort_by_key(|edit| edit.range.start);
+            edits.dedup();
+        }
+    }
+    Ok(WorkspaceEdit::new(by_file.into_values().collect()))
+}
+
+/// The changes to one theory.
+fn changes(
+    documents: &Documents,
+    document: &Document,
+    old: &Mention,
+    new_name: &str,
+) -> Result<Vec<Change>, Refusal> {
+    let draft = &document.draft;
+    if let Some(error) = draft.errors.first() {
+        let span = error.labels[0].0;
+        let place = draft.sources[span.file].place(span.start);
+        return Err(format!(
+            "mend the error at {place} first, or a use of the name may be missed"
+        ));
+    }
+    if old.name != new_name && draft.mentions_of(old.kind, new_name).next().is_some() {
+        return Err(format!("the name `{new_name}` is in use already"));
+    }
+
+    let change = |mention: &Mention, name: &str| (mention.span, spell(name).into_owned());
+    let mut changes = Vec::from_iter(
+        draft
+            .mentions_of(old.kind, &old.name)
+            .map(|own| change(own, new_name)),
+    );
+    for (span, _) in &changes {
+        if let Home::Shipped(theory) = draft.written[span.file].home {
+            return Err(format!(
+                "`{}` belongs to the shipped theory `{theory}`",
+                old.name
+            ));
+        }
+    }
+
+    // A pattern names its sentences after their relations, and a test may name those sentences.
+    let renamed = with_changes(documents, document, &changes);
+    if old.kind != Kind::Rule {
+        for ((before, _), (after, _)) in draft
+            .rules
+            .iter()
+            .zip(&renamed.rules)
+            .filter(|(a, b)| a.0 != b.0)
+        {
+            changes.extend(
+                draft
+                    .mentions_of(Kind::Rule, before)
+                    .map(|own| change(own, after)),
+            );
+        }
+    }
+
+    match with_changes(documents, document, &changes).errors.first() {
+        Some(error) => Err(format!(
+            "that name would break the theory: {}",
+            error.message
+        )),
+        None => Ok(changes),
+    }
+}
+
+fn with_changes(documents: &Documents, document: &Document, changes: &[Change]) -> Draft {
+    let draft = &document.draft;
+    let changed = |file: usize| {
+        let mut own = Vec::from_iter(changes.iter().filter(|(span, _)| span.file == file));
+        own.sort_by_key(|(span, _)| span.start);
+
+        let old = &draft.sources[file].text;
+        let mut new = String::new();
+        let mut done = 0;
+        for (span, name) in own {
+            new.extend([&old[done..span.start], name]);
+            done = span.end;
+        }
+        new + &old[done..]
+    };
+    let open_text = |path: &Path| {
+        let home = Home::File(path.to_owned());
+        let file = draft
+            .written
+            .iter()
+            .position(|written| written.home == home);
+        file.map(changed).or_else(|| documents.open_text(path))
+    };
+    Draft::new(
+        &changed(0),
+        document.path.as_deref(),
+        &open_text,
+        &mut Reparser::default(),
+    )
+}
