@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from congruo._beliefs import Beliefs
+from congruo._errors import UsageError
 from congruo._read import by_relation, read
 from congruo._theory import Relation, Theory
 
@@ -24,11 +25,14 @@ class Interpretation:
     `mul(a, b) == c`.
     """
 
-    def __init__(self, theory: Theory, functions: Mapping[str, Callable[..., Any]]) -> None:
+    def __init__(self, theory: Theory, functions: Mapping[str, Callable[..., Any]], operations: Iterable[str]) -> None:
         self._theory = theory
         self._listed = {sort: [_member(name) for name in names] for sort, names in theory.members.items()}
         self._functions = [(relation, key, functions[key]) for relation, key in by_relation(theory, functions)]
         self.operations = {key for relation, key, own in self._functions if _is_operation(relation, own)}
+        self.operations.update(operations)
+        if unknown := sorted(self.operations - set(functions)):
+            raise UsageError(f"operations= names {', '.join(unknown)}, for which there is no function")
 
     def closure(self, objects: Objects, limit: int) -> tuple[Objects, bool]:
         """The objects with all that the operations make of them, and whether that is within `limit` for each sort."""
@@ -55,7 +59,7 @@ class Interpretation:
         for relation, key, function in self._functions:
             axes = self._axes(relation, objects)
             if key in self.operations:
-                results = (function(*args) for args in itertools.product(*axes[:-1]))
+                results = (self._result(relation, function, args) for args in itertools.product(*axes[:-1]))
                 values = [_equal(result, last) for result in results for last in axes[-1]]
             else:
                 values = [function(*args) for args in itertools.product(*axes)]
@@ -70,6 +74,14 @@ class Interpretation:
                 world._tables[relation.name] = table._replace(values=np.ones(len(offsets)), offsets=offsets)
                 world._missing_for[relation.name] = 0.0
         return world
+
+    def _result(self, relation: Relation, operation: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        """A result outside its sort would make no atom true, and so satisfy many rules for nothing."""
+        result, sort = operation(*args), relation.sorts[-1]
+        if sort in self._listed and not any(_equal(result, member) for member in self._listed[sort]):
+            call = f"{relation.name}({', '.join(map(repr, args))})"
+            raise AssertionError(f"{call} gives {result!r}, which is not of the sort {sort}")
+        return result
 
     def _axes(self, relation: Relation, objects: Objects) -> list[list[Any]]:
         domains = objects | self._listed

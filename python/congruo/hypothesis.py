@@ -78,16 +78,18 @@ def assert_consistent(
     max_size: int = 6,
     examples: int = 300,
     only: str | Iterable[str] = (),
+    operations: str | Iterable[str] = (),
 ) -> None:
     """Searches for objects on which the functions break a hard rule, and raises `AssertionError` with the fewest found.
 
     There is a function for each relation. It takes objects, and returns a truth value, a probability or, for a
-    `number` relation, a number. One that takes an argument fewer is an operation, and returns the last. `objects`
-    draws one object; with several open sorts it is a mapping by sort. The objects of a listed sort are its names, and
-    those of a range are integers. Values that are equal are one object.
+    `number` relation, a number. One that takes an argument fewer is an operation, and returns the last; `operations`
+    names those that could take more, as `max` can. `objects` draws one object; with several open sorts it is a mapping
+    by sort. The objects of a listed sort are its names, and those of a range are integers. Values that are equal are
+    one object.
     """
     chosen = choose(theory, only)
-    interpretation = Interpretation(chosen, functions)
+    interpretation = Interpretation(chosen, functions, [operations] if isinstance(operations, str) else operations)
     samples = _samples(chosen, objects, max_size)
     settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=True)
 

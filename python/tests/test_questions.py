@@ -123,3 +123,10 @@ def test_arithmetic_and_observed_relations_are_reached_from_python():
     assert congruo.lint("ordinality_defined", observed=["isSuccessor"]).undetermined == []
     assert congruo.lint("ordinality").undetermined is None
     assert "conjecture" in congruo.Theory("partial_order").to_tptp("!before(x, x)")
+
+
+def test_an_operation_must_stay_in_its_sort_and_may_be_named_as_one():
+    commutes = "sort D = 0..4  relation mul(D, D, D)  commutes: mul(a, b, c) -> mul(b, a, c)"
+    with pytest.raises(AssertionError, match=r"mul\(0, 0\) gives 5, which is not of the sort D"):
+        congruo.hypothesis.assert_consistent(commutes, {"mul": lambda a, b: a + b + 5}, {})
+    congruo.hypothesis.assert_consistent(commutes, {"mul": max}, {}, operations="mul")

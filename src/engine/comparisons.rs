@@ -14,7 +14,7 @@ use crate::data::structure::Number;
 use crate::ground::Clauses;
 use crate::lang::theory::{Operator, Origin, Test, Value};
 use crate::logic::sat::Literal;
-use crate::logic::sat::arithmetic::{Arithmetic, Bounds, Linear, Rational};
+use crate::logic::sat::arithmetic::{Arithmetic, Bounds, Linear, Rational, decimal};
 
 /// Why the solver's numbers may not bear out its world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +61,7 @@ impl Term {
 
     fn linear(self) -> Option<Linear> {
         match self {
-            Self::Known(value) => Rational::from_float(value).map(Linear::constant),
+            Self::Known(value) => decimal(value).map(Linear::constant),
             Self::Unknown(linear) => Some(linear),
             Self::Opaque => None,
         }

@@ -12,6 +12,7 @@ use super::numbers;
 use super::questions::{Questions, Setup};
 use crate::base::{Clock, StopReason};
 use crate::data::instance::{Access, Blank, Instance};
+use crate::query::each_tuple;
 use crate::{Beliefs, ErrorKind, Result, Theory};
 
 /// What a world must do, by the numbers of the theory's sentences.
@@ -165,4 +166,42 @@ fn answers(theory: &Theory, world: &Beliefs<'_>, query: &Query, clock: &Clock) -
         }
     }
     Ok(true)
+}
+
+/// The sizes from `least` to `most`, by sort, that are allowed with `level` objects at most and were
+/// not with one fewer. The smallest in all come first. `None` if they are too many to try.
+pub(crate) fn sizes_at_level(
+    least: &[usize],
+    most: &[usize],
+    level: usize,
+) -> Option<Vec<Vec<usize>>> {
+    const LIMIT: usize = 1 << 20;
+    let top = |level: usize| {
+        least
+            .iter()
+            .zip(most)
+            .map(move |(&least, &most)| most.min(level).max(least))
+    };
+    let widths = Vec::from_iter(top(level).zip(least).map(|(top, least)| top - least + 1));
+
+    let mut all: Vec<Vec<usize>> = Vec::new();
+    _ = each_tuple(&widths, |steps| {
+        let sizes = Vec::from_iter(
+            steps
+                .iter()
+                .zip(least)
+                .map(|(&step, least)| least + step as usize),
+        );
+        if level == 1
+            || sizes
+                .iter()
+                .zip(top(level - 1))
+                .any(|(&size, top)| size > top)
+        {
+            all.push(sizes);
+        }
+        Ok(all.len() < LIMIT)
+    });
+    all.sort_by_key(|sizes| sizes.iter().sum::<usize>());
+    (all.len() < LIMIT).then_some(all)
 }

@@ -50,7 +50,7 @@ pub(crate) use context::Tuning;
 pub(crate) use context::{Engine, Method, Sums};
 pub(crate) use exact::Exact;
 pub(crate) use fault::{Fault, find_fault};
-pub(crate) use finder::{Finder, Query, WorldSearch, find_world};
+pub(crate) use finder::{Finder, Query, WorldSearch, find_world, sizes_at_level};
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
 pub(crate) use parts::{ConstraintForm, Parts};

@@ -38,7 +38,7 @@ pub(super) fn drawn<'a>(
     let terms = 1 + attempt / 50;
     let mut value = || {
         let sum: f64 = (0..terms).filter_map(|_| pool.choose(&mut random)).sum();
-        sum + steps[random.random_range(0..steps.len())]
+        (sum + steps[random.random_range(0..steps.len())]).clamp(f64::MIN, f64::MAX)
     };
 
     for relation in blank.open_numbers() {

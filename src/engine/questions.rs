@@ -15,11 +15,13 @@ use crate::logic::sat::arithmetic::Linear;
 use crate::logic::sat::{Literal, Solver};
 use crate::query::each_tuple;
 
+type SizesOf<'a> = &'a dyn Fn(&Sentence) -> Vec<usize>;
+
 /// How sentences are grounded for the solver.
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'a> {
     /// The sizes that a sentence's leading variables range over, if not those of their sorts.
-    pub sizes: Option<&'a dyn Fn(&Sentence) -> Vec<usize>>,
+    pub sizes: Option<SizesOf<'a>>,
     /// These get a variable even if no grounding reads them.
     pub extra_atoms: &'a [GroundAtom],
     /// The solver first tries true for these atoms, which are ascending, and false for the others.

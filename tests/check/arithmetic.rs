@@ -37,6 +37,10 @@ fn linear_claims_are_decided() {
             true,
         ),
         ("r: 3 * a(x) = 1", "a(x) > 0.4", false),
+        // A constant is the decimal that was written.
+        ("r: a(x) >= 0.3", "10 * a(x) >= 3", true),
+        ("r: a(x) >= 0.1", "10 * a(x) > 1", false),
+        ("r: a(x) + b(x) = 1", "a(x) = 0.2 -> b(x) != 0.8", false),
         // Known numbers are coefficients like any other.
         ("r: a(x) > 1", "rate(n) * a(x) > n", true),
         ("r: a(x) > 1", "rate(n) * a(x) > n + 2", false),
@@ -166,4 +170,17 @@ fn objects_that_have_names_or_sorts_of_their_own_are_not_interchanged() {
         let found = desk.run(&["entails", theory, claim, "--json"]).json();
         assert_eq!(found["counterexample"]["size"], size, "{theory}");
     }
+}
+
+#[test]
+fn numbers_that_the_theory_lists_fix_their_objects() {
+    let theory =
+        "number price/1 = {tea: 2.5, cake: 4}  relation cheap/1  r: price(x) < 3 -> cheap(x)";
+    let desk = Desk::with(&[]);
+    assert_eq!(desk.run(&["lint", theory, "--json"]).json()["models"], 2);
+    assert_eq!(
+        desk.run(&["entails", theory, "price(x) < 4 -> cheap(x)"])
+            .status,
+        0
+    );
 }

@@ -143,3 +143,17 @@ fn facts_numbers_and_categorical_variables_count_as_known() {
     desk.run(&["lint", theory, "--observed", "wim"])
         .refused(&["no relation `wim`", "did you mean `win`"]);
 }
+
+#[test]
+fn sorts_are_tried_at_different_sizes() {
+    let theory = "sort Person, Seat  relation sits(Person, Seat), taken(Seat)
+        sits is function, injective
+        r: sits(p, s) -> taken(s)";
+    let found = Desk::with(&[])
+        .run(&["lint", theory, "--observed", "sits", "--json"])
+        .json();
+    assert_eq!(
+        found["ambiguities"][0]["sizes"],
+        json!({"Person": 1, "Seat": 2})
+    );
+}

@@ -81,6 +81,11 @@ fn a_quick_fix_lands_on_its_name_beyond_ascii() {
         ),
         ("relaton likes/2\n", "rel|aton", ("relaton", "relation")),
         (
+            "\u{feff}relation likes/1  test t: entails liks(x)",
+            "|liks",
+            ("liks", "likes"),
+        ),
+        (
             "relation \"is a\"/2\ns: isa(x, y)",
             "|isa",
             ("isa(", "\"is a\"("),
@@ -313,4 +318,24 @@ fn it_lives_through_every_keystroke() {
             .is_err()
     );
     assert_eq!(editor.quit(), Some(0));
+}
+
+#[test]
+fn a_rename_captures_nothing_and_reaches_all_that_share_a_file() {
+    let shared = "pattern sub(R): R(x) -> good(x)\np is sub\n";
+    let user = "import \"shared.thy\"\nrelation p/1, good/1\n";
+    let mut editor = Editor::start();
+    editor.write("shared.thy", shared);
+    editor.open("a.thy", user);
+    editor.open("b.thy", user);
+    let mut rename = |name| editor.ask("rename", "a.thy", position(user, "|good"), name);
+
+    assert!(rename("R").unwrap_err().contains("confused"));
+    assert_eq!(
+        rename("fine").unwrap()["changes"]
+            .as_object()
+            .unwrap()
+            .len(),
+        3
+    );
 }

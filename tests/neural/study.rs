@@ -253,6 +253,7 @@ fn the_presets_have_their_cells() {
         ("--preset quick", 10),
         ("--preset cpu", 60 + 15 + 2),
         ("--preset paper", 100),
+        ("--preset cpu --arm rescaled,mean", 60 + 60),
         ("--preset cpu --arm confirm,switched", 26 + 10),
         ("--preset cpu --arm confirm --decoder dc --beta 8", 2),
         ("--preset cpu --decoder hole --seed 0", 4 + 1),

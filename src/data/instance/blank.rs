@@ -62,7 +62,20 @@ impl<'a> Blank<'a> {
             }
         }
 
+        // Every object must have its number, so numbers that the theory lists leave room for no other.
         let named = theory.named_objects();
+        for (relation, used) in theory.relations().iter().zip(theory.used_relations()) {
+            if used && relation.number && relation.origin != Origin::Data {
+                for &sort in relation
+                    .sorts
+                    .iter()
+                    .filter(|&&sort| !named[sort].is_empty())
+                {
+                    domains[sort].get_or_insert_with(|| Domain::Named(named[sort].clone()));
+                }
+            }
+        }
+
         Ok(Self {
             theory: theory.opened(|relation| tables[relation].is_some()),
             domains,

@@ -156,16 +156,11 @@ fn findings_of(found: &Lint) -> Vec<Finding> {
     };
     let names = |names: &[String]| listed(&Vec::from_iter(names.iter().map(String::as_str)));
 
-    // A theory that has solutions at other sizes may be just as it was meant.
-    let severity = if found.satisfiable_at.is_empty() {
-        Severity::ERROR
-    } else {
-        Severity::WARNING
-    };
+    // It is no error, since the theory may have been meant for other sizes.
     add(
         &found.clash,
         Subject::Sentence,
-        severity,
+        Severity::WARNING,
         format!("{on}, no world satisfies {}", names(&found.clash)),
     );
     add(

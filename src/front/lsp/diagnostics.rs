@@ -67,7 +67,7 @@ fn placed(draft: &Draft, error: &Diagnostic) -> (Span, String) {
     (span.unwrap_or(START), message)
 }
 
-/// Of what is found in an imported file, only an error is shown, at the import.
+/// What is found in an imported file is shown at the import, unless it is only a hint.
 fn findings(document: &Document) -> Vec<(Span, Severity, String)> {
     let draft = &document.draft;
     if document.findings.is_empty() {
@@ -93,24 +93,27 @@ fn findings(document: &Document) -> Vec<(Span, Severity, String)> {
     let tests = first_mentions(Kind::Test);
 
     let placed = document.findings.iter().filter_map(|finding| {
-        let span = match &finding.subject {
-            Subject::Sentence(name) => *sentences.get(&**name)?,
-            Subject::Relation(name) => *relations.get(&**name)?,
-            Subject::Test(name) => *tests.get(&**name)?,
-            Subject::File => START,
+        let (spans, name) = match &finding.subject {
+            Subject::Sentence(name) => (&sentences, name),
+            Subject::Relation(name) => (&relations, name),
+            Subject::Test(name) => (&tests, name),
+            Subject::File => return Some((START, finding.severity, finding.message.clone())),
         };
-        let span = match span.file {
-            0 => span,
-            file => draft.written[file]
-                .imported_at
-                .filter(|_| finding.severity == Severity::ERROR)?,
-        };
-        Some((span, finding.severity, finding.message.clone()))
-    });
+        let span = *spans.get(&**name)?;
+        if span.file == 0 {
+            return Some((span, finding.severity, finding.message.clone()));
+        }
 
-    let mut all: Vec<_> = placed.collect();
-    all.dedup();
-    all
+        let import = draft.written[span.file]
+            .imported_at
+            .filter(|_| finding.severity != Severity::HINT)?;
+        Some((
+            import,
+            finding.severity,
+            format!("`{name}`: {}", finding.message),
+        ))
+    });
+    placed.collect()
 }
 
 /// The names that were probably meant, on the lines that were asked about.

@@ -118,6 +118,10 @@ impl Documents {
         for document in self.invalidate(uri) {
             document.checks = Checks::Wanted;
         }
+        // Another may have been waiting for this file to exist.
+        for document in self.0.values_mut() {
+            document.is_stale |= !document.draft.errors.is_empty();
+        }
     }
 
     pub fn close(&mut self, uri: &Uri) {

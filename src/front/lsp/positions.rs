@@ -15,13 +15,17 @@ pub(super) struct Positions<'a> {
     lines: Vec<&'a str>,
 }
 
+/// A byte-order mark is dropped, though an editor that sends one counts it.
 fn normalised_length(text: &str) -> usize {
-    text.nfc().map(char::len_utf8).sum()
+    text.trim_start_matches('\u{feff}')
+        .nfc()
+        .map(char::len_utf8)
+        .sum()
 }
 
 impl<'a> Positions<'a> {
     pub fn new(draft: &'a Draft, file: usize) -> Self {
-        let text = draft.written[file].text.trim_start_matches('\u{feff}');
+        let text = &draft.written[file].text;
         let lines = text.split("\r\n").flat_map(|part| part.split(['\r', '\n']));
         Self {
             source: &draft.sources[file],

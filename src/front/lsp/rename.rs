@@ -2,7 +2,7 @@
 //!
 //! The edits are tried on a copy of each theory first, and are given only if none gains an error.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use lsp_types::{RenameParams, TextEdit, Uri, WorkspaceEdit};
@@ -24,21 +24,15 @@ pub(super) fn edits(documents: &Documents, asked: &RenameParams) -> Result<Works
     let (document, mention) = documents
         .mention(&asked.text_document_position)
         .ok_or(nothing)?;
-    let declaration = document.draft.declaration_of(mention).ok_or(nothing)?;
+    document.draft.declaration_of(mention).ok_or(nothing)?;
     let new_name: String = asked.new_name.trim().trim_matches('"').nfc().collect();
     if new_name.is_empty() {
         return Err("the new name is empty".to_owned());
     }
 
-    let home = &document.draft.written[declaration.span.file].home;
-    let is_shared = matches!(home, Home::File(_)) && !matches!(mention.kind, Kind::Parameter(_));
-    let readers = documents
-        .all()
-        .filter(|other| other.uri == document.uri || (is_shared && other.reads(home)));
-
     // Two theories may read one file, so its edits are kept by their places.
     let mut by_file: BTreeMap<String, (Uri, Vec<TextEdit>)> = BTreeMap::new();
-    for reader in readers {
+    for reader in affected(documents, document, mention) {
         let mut changes = changes(documents, reader, mention, &new_name)?;
         changes.sort_by_key(|(span, _)| span.file);
         for in_file in changes.chunk_by(|a, b| a.0.file == b.0.file) {
@@ -58,6 +52,33 @@ pub(super) fn edits(documents: &Documents, asked: &RenameParams) -> Result<Works
         }
     }
     Ok(WorkspaceEdit::new(by_file.into_values().collect()))
+}
+
+/// `first`, and the open documents that read a file in which one of these has the name.
+fn affected<'a>(documents: &'a Documents, first: &'a Document, old: &Mention) -> Vec<&'a Document> {
+    let mut found = vec![first];
+    if matches!(old.kind, Kind::Parameter(_)) {
+        return found;
+    }
+
+    let mut done = 0;
+    while let Some(draft) = found.get(done).map(|document| &document.draft) {
+        let files = BTreeSet::from_iter(
+            draft
+                .mentions_of(old.kind, &old.name)
+                .map(|own| own.span.file),
+        );
+        let homes = files.into_iter().map(|file| &draft.written[file].home);
+        for home in homes.filter(|home| matches!(home, Home::File(_))) {
+            for other in documents.all().filter(|other| other.reads(home)) {
+                if found.iter().all(|known| known.uri != other.uri) {
+                    found.push(other);
+                }
+            }
+        }
+        done += 1;
+    }
+    found
 }
 
 /// The changes to one theory.
@@ -94,8 +115,23 @@ fn changes(
         }
     }
 
+    let mut renamed = with_changes(documents, document, &changes);
+    let kinds = |draft: &Draft| {
+        Vec::from_iter(
+            draft
+                .mentions
+                .iter()
+                .map(|own| std::mem::discriminant(&own.kind)),
+        )
+    };
+    if kinds(&renamed) != kinds(draft) {
+        return Err(format!(
+            "`{new_name}` would be confused with a parameter or a variable"
+        ));
+    }
+
     // A pattern names its sentences after their relations, and a test may name those sentences.
-    let renamed = with_changes(documents, document, &changes);
+    let direct = changes.len();
     if old.kind != Kind::Rule {
         for ((before, _), (after, _)) in draft
             .rules
@@ -111,7 +147,11 @@ fn changes(
         }
     }
 
-    match with_changes(documents, document, &changes).errors.first() {
+    if changes.len() > direct {
+        renamed = with_changes(documents, document, &changes);
+    }
+
+    match renamed.errors.first() {
         Some(error) => Err(format!(
             "that name would break the theory: {}",
             error.message

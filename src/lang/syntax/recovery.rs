@@ -16,9 +16,9 @@ use super::{Diagnostic, Rule, Span, parse};
 
 /// What goes before a piece that begins inside a group.
 const GROUP_OPENING: &str = "group continued {";
-/// A line such as `y: Person.` may look like a new sentence. So a piece that does not parse is tried
-/// with so many of the next.
-const MOST_JOINED: usize = 8;
+/// A line such as `y: Person.` may look like a new sentence. So a piece that ends too soon is tried
+/// with the next ones, up to so many.
+const MOST_JOINED: usize = 256;
 /// A piece that does not parse is tried without so many of its last lines.
 const MOST_DROPPED: usize = 4;
 
@@ -148,9 +148,15 @@ impl Reading<'_> {
         let Err(error) = self.accept(start..cuts[first].offset) else {
             return first;
         };
+        let mut fault = error.labels[0].0.start;
         for end in (first + 1..cuts.len()).take(MOST_JOINED) {
-            if self.accept(start..cuts[end].offset).is_ok() {
-                return end;
+            let rest = &self.text[fault..cuts[end - 1].offset];
+            if !code(rest).all(|(_, c)| c.is_whitespace()) {
+                break;
+            }
+            match self.accept(start..cuts[end].offset) {
+                Ok(()) => return end,
+                Err(further) => fault = further.labels[0].0.start,
             }
         }
 
@@ -166,11 +172,11 @@ impl Reading<'_> {
     fn balanced_end(&self, cuts: &[Cut]) -> usize {
         let piece = |end: usize| &self.text[cuts[end - 1].offset..cuts[end].offset];
         let mut open = -isize::from(self.opens_group(piece(1)));
-        for end in 1..cuts.len() {
+        for (end, cut) in cuts.iter().enumerate().skip(1) {
             open += open_braces(piece(end));
             if open <= 0 {
                 return end;
-            } else if cuts[end].is_declaration {
+            } else if cut.is_declaration {
                 break;
             }
         }
@@ -275,7 +281,7 @@ mod tests {
     use crate::ShippedTheory;
 
     const AWKWARD: &str = "sort A, B\nnumber price(A) = {\n  tea: 2.5,\n  cake: 4\n}\n\
-        long: forall x: A,\n  y: B,\n  z: B. R(x, y)\n  and R(x, z)\n\
+        long: forall x: A,\n  y: B,\n  z: B,\n  test: B. R(x, y)\n  and R(x, z)\n\
         pattern tree(p) {\n  p is asymmetric\n  rooted: exists r. p(r, r)\n}\n\
         group g [weight 2] { # a { brace\n  a: table(P, Q) {\n TF }\n  b: P }\nR, S are serial\n";
 

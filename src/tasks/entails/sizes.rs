@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::data::instance::Blank;
+use crate::engine::sizes_at_level;
 use crate::lang::theory::Sentence;
-use crate::query::each_tuple;
 
 /// By sort, the fewest and the most objects that are worth trying.
 pub(super) struct Sizes {
@@ -55,9 +55,9 @@ impl Sizes {
         }
     }
 
-    /// See [`at_level`].
+    /// See [`sizes_at_level`].
     pub fn at_level(&self, level: usize) -> Option<Vec<Vec<usize>>> {
-        at_level(&self.least, &self.most, level)
+        sizes_at_level(&self.least, &self.most, level)
     }
 }
 
@@ -98,41 +98,4 @@ fn enough(blank: &Blank<'_>, premises: &[Sentence], goals: &[Sentence]) -> Optio
             })
             .collect(),
     )
-}
-
-/// The sizes from `least` to `most` that are allowed with `level` objects at most and were not with
-/// one fewer, the smallest in all first. `None` if they are too many to try.
-fn at_level(least: &[usize], most: &[usize], level: usize) -> Option<Vec<Vec<usize>>> {
-    const LIMIT: usize = 1 << 20;
-    let top = |level: usize| {
-        least
-            .iter()
-            .zip(most)
-            .map(move |(&least, &most)| most.min(level).max(least))
-    };
-    let (widths, mut all): (Vec<usize>, Vec<Vec<usize>>) = (
-        top(level)
-            .zip(least)
-            .map(|(top, least)| top - least + 1)
-            .collect(),
-        Vec::new(),
-    );
-    _ = each_tuple(&widths, |steps| {
-        let sizes: Vec<usize> = steps
-            .iter()
-            .zip(least)
-            .map(|(&step, least)| least + step as usize)
-            .collect();
-        if level == 1
-            || sizes
-                .iter()
-                .zip(top(level - 1))
-                .any(|(&size, top)| size > top)
-        {
-            all.push(sizes);
-        }
-        Ok(all.len() < LIMIT)
-    });
-    all.sort_by_key(|sizes| sizes.iter().sum::<usize>());
-    (all.len() < LIMIT).then_some(all)
 }

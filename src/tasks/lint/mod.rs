@@ -220,9 +220,9 @@ impl Lint {
             None => {}
         }
 
-        self.never_true = found.names(Probe::NeverHolds);
-        self.never_false = found.names(Probe::NeverFails);
-        self.never_apply = found.names(Probe::NeverApplies);
+        self.never_true = found.names(Probe::AlwaysFalse);
+        self.never_false = found.names(Probe::AlwaysTrue);
+        self.never_apply = found.names(Probe::GuardUnmet);
         for name in &self.never_apply {
             let name = printable(name);
             self.warnings

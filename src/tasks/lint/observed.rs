@@ -8,9 +8,12 @@ use serde::Serialize;
 use crate::base::text::{closest, listed, printable};
 use crate::base::{Clock, StopReason, json};
 use crate::data::instance::{Access, Blank, Instance};
-use crate::engine::{Finder, Query, WorldSearch};
+use crate::engine::{Finder, Query, WorldSearch, sizes_at_level};
 use crate::lang::theory::{Formula, Sentence};
 use crate::{Beliefs, Error, Result, Theory};
+
+/// The theory stays grounded at each choice of sizes. Seven sorts of up to three objects pass.
+const MOST_SIZES: f64 = 2500.0;
 
 /// Two solutions on the same objects that agree on what is observed, and differ on a relation.
 #[derive(Clone, Debug, Serialize)]
@@ -222,7 +225,24 @@ impl Inquiry<'_> {
     }
 }
 
-/// Tries every size up to `sizes`, with all the sorts growing together.
+/// Every choice of sizes up to `most`, from the smallest. `None` if they are too many.
+fn all_sizes(blank: &Blank<'_>, most: &[usize]) -> Option<Vec<Vec<usize>>> {
+    let least = Vec::from_iter((0..most.len()).map(|sort| blank.least(sort)));
+    let count: f64 = least
+        .iter()
+        .zip(most)
+        .map(|(least, most)| (most - least + 1) as f64)
+        .product();
+    if count > MOST_SIZES {
+        return None;
+    }
+
+    let largest = blank.open_sorts().into_iter().map(|sort| most[sort]).max();
+    let levels = (1..=largest.unwrap_or(1)).map(|level| sizes_at_level(&least, most, level));
+    Some(levels.collect::<Option<Vec<_>>>()?.concat())
+}
+
+/// Tries every size up to `sizes`.
 pub(super) fn examine(
     theory: &Theory,
     observed: &[usize],
@@ -232,12 +252,13 @@ pub(super) fn examine(
 ) -> Result<Determinacy> {
     let doubled = Doubled::new(theory)?;
     let blank = Blank::new(&doubled.theory, facts)?;
-    let largest = blank.open_sorts().into_iter().map(|sort| sizes[sort]).max();
-    let at_level = |level: usize| {
-        Vec::from_iter((0..sizes.len()).map(|sort| sizes[sort].min(level).max(blank.least(sort))))
+    let Some(levels) = all_sizes(&blank, sizes) else {
+        let obstacle = Some("the sorts have too many sizes to try".to_owned());
+        return Ok(Determinacy {
+            obstacle,
+            ..Determinacy::default()
+        });
     };
-    let mut levels = Vec::from_iter((1..=largest.unwrap_or(1)).map(at_level));
-    levels.dedup();
 
     let finders = levels
         .iter()

@@ -12,9 +12,9 @@ use crate::{Result, Theory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Probe {
-    NeverApplies,
-    NeverHolds,
-    NeverFails,
+    GuardUnmet,
+    AlwaysFalse,
+    AlwaysTrue,
 }
 
 /// The probes that hold in every solution, each with the name of its sentence or relation.
@@ -74,8 +74,7 @@ pub(super) fn run(
         };
         // A guard that nothing could meet makes its sentence a tautology, which is reported as one.
         let is_finding = can_fail.and_then(|can_fail| {
-            Ok(!can_fail
-                && (kind != Probe::NeverApplies || questions.possible(&[], Some(probe))?))
+            Ok(!can_fail && (kind != Probe::GuardUnmet || questions.possible(&[], Some(probe))?))
         });
 
         match is_finding {
@@ -104,7 +103,7 @@ fn of_guards(written: &Theory, opened: &Theory) -> impl Iterator<Item = (Probe, 
                 body: Formula::negated(written.guard.clone()),
                 ..opened.clone()
             };
-            (Probe::NeverApplies, probe)
+            (Probe::GuardUnmet, probe)
         })
 }
 
@@ -122,8 +121,8 @@ fn of_relations(instance: &Instance<'_>, solution: &[GroundAtom]) -> Vec<(Probe,
         let holds = Formula::atom(index, 0..relation.sorts.len());
         let (kind, body) = match true_atoms[index] {
             _ if relation.given || !used[index] => continue,
-            0 => (Probe::NeverHolds, holds.negated()),
-            count if count == instance.tables[index].cells() => (Probe::NeverFails, holds),
+            0 => (Probe::AlwaysFalse, holds.negated()),
+            count if count == instance.tables[index].cells() => (Probe::AlwaysTrue, holds),
             _ => continue,
         };
         probes.push((

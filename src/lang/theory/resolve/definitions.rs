@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::errors::{Result, distinct, twice};
 use super::signature::Signature;
 use crate::lang::syntax::Diagnostic;
-use crate::lang::syntax::ast::{Definition, Item, Name};
+use crate::lang::syntax::ast::{Definition, Item};
 
 pub(super) type Definitions<'a> = FxHashMap<&'a str, &'a Definition>;
 
@@ -61,9 +61,6 @@ fn check_uses(
     places: &FxHashMap<&str, usize>,
     signature: &Signature,
 ) -> Result<()> {
-    let is_unknown =
-        |name: &Name| signature.closed && signature.find(name).is_none() && name.text != "distinct";
-
     let mut uses = DiGraph::<(), ()>::new();
     let nodes: Vec<NodeIndex> = all.iter().map(|_| uses.add_node(())).collect();
     let mut unknown = None;
@@ -71,7 +68,7 @@ fn check_uses(
         definition.body.each_name(&mut |name| {
             if let Some(&used) = places.get(&*name.text) {
                 uses.add_edge(user, nodes[used], ());
-            } else if unknown.is_none() && is_unknown(name) {
+            } else if unknown.is_none() && signature.lacks(name) {
                 unknown = Some(name);
             }
         });

@@ -2,8 +2,8 @@
 
 use super::resolver::Resolver;
 use crate::Theory;
-use crate::lang::syntax::ast::Item;
-use crate::lang::syntax::{Diagnostic, Source, Span};
+use crate::lang::syntax::ast::{Expectation, Expected, Item, Statement};
+use crate::lang::syntax::{Diagnostic, Source, Span, parse_formula};
 
 /// More errors than this are of no use at once, and each may search all names for a likely one.
 const MOST_ERRORS: usize = 50;
@@ -46,6 +46,7 @@ pub(in crate::lang::theory) fn resolve_partly(
         warnings: resolver.warnings.clone(),
         theory: None,
     };
+    let unknown_in_tests = resolver.unknown_in_tests(items);
     match title {
         Ok(title) if is_whole && found.errors.is_empty() => match resolver.finish(title, items) {
             Ok(theory) => found.theory = Some(theory),
@@ -54,5 +55,32 @@ pub(in crate::lang::theory) fn resolve_partly(
         Ok(_) => {}
         Err(error) => found.errors.push(error),
     }
+    found.errors.extend(unknown_in_tests);
     found
+}
+
+impl Resolver<'_> {
+    /// The formula of a test is resolved only when it runs, but a misspelt name can be seen now.
+    fn unknown_in_tests(&self, items: &[Item]) -> Vec<Diagnostic> {
+        let claims = items.iter().flat_map(|item| match item {
+            &Item::Expectation(Expectation {
+                expected: Expected::Entails(_, span),
+                ..
+            }) if span.file == 0 => parse_formula(&self.sources[0].text, span),
+            _ => Vec::new(),
+        });
+
+        let mut errors = Vec::new();
+        for claim in claims {
+            let Item::Statement(Statement::Sentence { formula, .. }) = claim else {
+                continue;
+            };
+            formula.each_name(&mut |name| {
+                if self.signature.lacks(name) && !self.definitions.contains_key(&*name.text) {
+                    errors.push(self.signature.unknown(name));
+                }
+            });
+        }
+        errors
+    }
 }

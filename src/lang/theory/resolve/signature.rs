@@ -161,6 +161,11 @@ impl Signature {
         self.index.get(&name.text).copied()
     }
 
+    /// Whether an atom of this name needs a declaration that is not there.
+    pub fn lacks(&self, name: &Name) -> bool {
+        self.closed && self.find(name).is_none() && name.text != "distinct"
+    }
+
     pub fn unknown(&self, name: &Name) -> Diagnostic {
         let known = self
             .entries

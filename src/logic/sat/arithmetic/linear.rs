@@ -6,6 +6,16 @@ use num_traits::{One, Zero};
 
 pub(crate) type Rational = num_rational::BigRational;
 
+/// The shortest decimal that reads as `number`, which is what its author wrote: 0.2 and 0.8 then make
+/// 1, as the doubles nearest to them do not. `None` unless it is finite.
+pub(crate) fn decimal(number: f64) -> Option<Rational> {
+    let text = number.to_string();
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    format!("{whole}{fraction}/1{}", "0".repeat(fraction.len()))
+        .parse()
+        .ok()
+}
+
 /// By variable, its coefficient. None is 0.
 pub(super) type Terms = BTreeMap<usize, Rational>;
 

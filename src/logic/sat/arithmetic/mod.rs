@@ -13,4 +13,4 @@ mod tests;
 mod witness;
 
 pub(crate) use bounds::{Arithmetic, Bounds};
-pub(crate) use linear::{Linear, Rational};
+pub(crate) use linear::{Linear, Rational, decimal};

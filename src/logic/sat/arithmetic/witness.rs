@@ -1,4 +1,4 @@
-//! Values that a person can read, and that double precision holds exactly.
+//! Values that a person can read, and that double precision holds exactly if any will do.
 //!
 //! The simplex method ends at a corner, such as 5 + δ or 1/3. Each unknown in turn is fixed at a
 //! plainer number nearby, if the others can still follow.
@@ -6,7 +6,7 @@
 use num_traits::{Signed, ToPrimitive};
 
 use super::delta::DeltaRational;
-use super::linear::Rational;
+use super::linear::{Rational, decimal};
 use super::simplex::{Failure, Side, Simplex};
 use crate::base::Clock;
 
@@ -46,9 +46,9 @@ fn fix(
     simplex.check(clock)
 }
 
-/// Whole numbers near `value`, then halves, quarters and so on, and last the nearest double.
+/// Whole numbers near `value`, then halves, quarters and so on, and last `value` as it would be printed.
 fn candidates(value: Rational) -> impl Iterator<Item = Rational> {
-    let double = value.to_f64().and_then(Rational::from_float);
+    let rounded = value.to_f64().and_then(decimal);
     let near = move |halvings: u32| {
         let step = Rational::new(1.into(), (1 << halvings).into());
         let nearest = (&value / &step).round() * &step;
@@ -56,5 +56,5 @@ fn candidates(value: Rational) -> impl Iterator<Item = Rational> {
         near.sort_by_key(|number| (number.is_negative(), number.abs()));
         std::iter::once(nearest).chain(near)
     };
-    (0..=MOST_HALVINGS).flat_map(near).chain(double)
+    (0..=MOST_HALVINGS).flat_map(near).chain(rounded)
 }
