@@ -26,7 +26,7 @@ pub(super) struct Document {
     /// What the tests and `lint` have said since the last edit.
     pub findings: Vec<Finding>,
     text: String,
-    reparser: Reparser,
+    pub reparser: Reparser,
     /// Whether it, or a file that it imports, has changed since `draft` was made.
     is_stale: bool,
     checks: Checks,

@@ -12,8 +12,8 @@ use super::Refusal;
 use super::definition::uri_of;
 use super::documents::{Document, Documents};
 use super::positions::Positions;
+use crate::lang::syntax::Span;
 use crate::lang::syntax::lexical::spell;
-use crate::lang::syntax::{Reparser, Span};
 use crate::lang::theory::draft::{Draft, Home, Kind, Mention};
 
 /// A name's place in a draft, and what it becomes.
@@ -187,6 +187,6 @@ fn with_changes(documents: &Documents, document: &Document, changes: &[Change]) 
         &changed(0),
         document.path.as_deref(),
         &open_text,
-        &mut Reparser::default(),
+        &mut document.reparser.clone(),
     )
 }

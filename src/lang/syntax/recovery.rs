@@ -33,7 +33,7 @@ pub(crate) struct Parsed {
 type Outcome = Rc<Result<Vec<Item>, Diagnostic>>;
 
 /// Remembers the pieces that were used in this round, and in the one before.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reparser {
     current: FxHashMap<String, Outcome>,
     previous: FxHashMap<String, Outcome>,

@@ -202,12 +202,16 @@ impl Draft {
             items,
             ..
         } = loader;
-        let mut resolution = resolve_partly(&items, &sources, reader.errors.is_empty());
+        let is_whole = reader.errors.is_empty();
+        let (mut resolution, mentions) = rayon::join(
+            || resolve_partly(&items, &sources, is_whole),
+            || mentions::find(&items, &sources),
+        );
         resolution
             .errors
             .retain(|error| !reader.may_explain(error, &sources));
         Self {
-            mentions: mentions::find(&items, &sources),
+            mentions,
             sources,
             written: reader.written,
             errors: [reader.errors, resolution.errors].concat(),
