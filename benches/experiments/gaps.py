@@ -1,6 +1,6 @@
 """Why the study differs from the paper in TransR's Con-A, and in the rank correlation between consistency and transfer.
 
-python gaps.py STUDY reads the grid's rows and the TransR models of the study's second round, and transfers those again.
+python gaps.py STUDY reads the grid's rows and the TransR models of the arm confirm, and transfers those again.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Does the true ε, the divergence from coherence or a proved bound predict transfer better than the proxy?
 
-python predictors.py STUDY reads the source models of the study's second round.
+python predictors.py STUDY reads the source models of the study's arm confirm.
 """
 
 from __future__ import annotations

@@ -111,7 +111,7 @@ fn the_published_report_is_what_its_rows_give() {
 #[test]
 fn the_published_tables_agree_with_plain_arithmetic() {
     let (runs, report) = (
-        rows(&published().join("runs.csv")),
+        rows(&published().join("rescaled.csv")),
         files(&published())["report.md"].replace('−', "-"),
     );
     let column = |name: &str| runs.iter().map(|row| number(row, name)).collect::<Vec<_>>();
@@ -149,6 +149,20 @@ fn the_published_tables_agree_with_plain_arithmetic() {
                 .unwrap();
             assert!((shown - rho).abs() <= 0.005, "{region} {loss}: {rho}");
         }
+    }
+
+    // Each reading of λ is shown from its own runs.
+    for (reading, table) in [("rescaled", "rescaled.csv"), ("sum", "runs.csv")] {
+        let runs = rows(&published().join(table));
+        let [a, b] = ["source_interpolation_con_a", "held_out"]
+            .map(|name| wins(runs.iter().map(|row| number(row, name)).collect()));
+        let rho = dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt();
+        let shown = cell(
+            "The paper's Table 4.",
+            &format!("interpolation, {reading}"),
+            0,
+        );
+        assert_eq!(shown, format!("{rho:.2}"));
     }
 
     let larger = |row: &Row, loss| {
