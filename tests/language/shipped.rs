@@ -79,7 +79,7 @@ fn family(relation: &str, o: &[usize]) -> bool {
 
 fn true_model(theory: &str) -> (usize, Model) {
     match theory {
-        "ordinality" | "ordinality_full" => (6, numbers),
+        "ordinality" | "ordinality_full" | "ordinality_defined" => (6, numbers),
         "equivalence" | "categories" => (7, |relation, o| {
             (o[0] % 3 == o[1] % 3) == (relation == "same")
         }),
