@@ -195,7 +195,7 @@ fn a_defined_relation_follows_its_order() {
     let beliefs = Beliefs::new()
         .logits("G", &[n, n], logits(6, n * n))
         .logits("S", &[n, n], logits(7, n * n));
-    let world = repair_within(10_000, &theory, &beliefs).world;
+    let world = repair_within(30_000, &theory, &beliefs).world;
     let steps: f64 = (0..n * n)
         .map(|pair| {
             world

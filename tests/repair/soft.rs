@@ -11,7 +11,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::brute::{Formula, config, formula, place, theory_text};
 use crate::repair::TOTAL_ORDER;
-use crate::{ticks::ticking, unlimited};
+use crate::ticks::{ticking, ticking_after};
+use crate::unlimited;
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -305,20 +306,21 @@ fn estimates_cover_the_counted_marginals() {
         .collect();
     let beliefs = scalars(&Vec::from_iter(names.iter().map(|&name| (name, 0.5))));
 
-    let tick = Duration::from_micros(100);
-    let within = |looks: u32, monitor| {
+    let within_a_second = |monitor| {
         let mut options = unlimited();
-        options.budget = looks * tick;
+        options.budget = Duration::from_secs(1);
         options.monitor = Some(monitor);
         options
     };
-    let counted = ticking(tick, |monitor| {
-        condition(&theory, &beliefs, &within(1_000, monitor))
+    let counted = ticking(Duration::from_millis(1), |monitor| {
+        condition(&theory, &beliefs, &within_a_second(monitor))
     });
     assert_eq!(counted.unwrap_err().kind(), ErrorKind::Limit);
 
-    let found = ticking(tick, |monitor| {
-        posterior(&theory, &beliefs, &within(20_000, monitor)).unwrap()
+    // Counting gets six tenths of the budget. The sampler then looks at the clock for every sample.
+    let counting = (610, Duration::from_millis(1));
+    let found = ticking_after(counting, Duration::from_micros(4), |monitor| {
+        posterior(&theory, &beliefs, &within_a_second(monitor)).unwrap()
     });
     for (name, truth) in [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)] {
         let own = found.estimated.iter().find(|own| own.atom == name).unwrap();

@@ -117,8 +117,9 @@ fn conditioned(
             })
             .map_err(refuse)?;
     } else {
-        let parts =
-            Parts::new(&instance, true, &clock)?.map_err(|reason| stopped(UNCOUNTED, reason))?;
+        let parts = Parts::new(&instance, true, &clock)?;
+        clock.poll()?;
+        let parts = parts.map_err(|reason| stopped(UNCOUNTED, reason))?;
         let counting = clock.share(if lenient { 0.6 } else { 1.0 });
         parts
             .forms
