@@ -312,14 +312,14 @@ fn estimates_cover_the_counted_marginals() {
         options.monitor = Some(monitor);
         options
     };
-    let counted = ticking(Duration::from_millis(1), |monitor| {
+    let counted = ticking(Duration::from_millis(10), |monitor| {
         condition(&theory, &beliefs, &within_a_second(monitor))
     });
     assert_eq!(counted.unwrap_err().kind(), ErrorKind::Limit);
 
-    // Counting gets six tenths of the budget. The sampler then looks at the clock for every sample.
-    let counting = (610, Duration::from_millis(1));
-    let found = ticking_after(counting, Duration::from_micros(4), |monitor| {
+    // Counting is over within three quarters of the budget. The sampler looks at every sample.
+    let counting = (750, Duration::from_millis(1));
+    let found = ticking_after(counting, Duration::from_micros(2), |monitor| {
         posterior(&theory, &beliefs, &within_a_second(monitor)).unwrap()
     });
     for (name, truth) in [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)] {
