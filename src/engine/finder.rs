@@ -4,6 +4,7 @@
 //! linear. Every world is therefore confirmed by the evaluator.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::comparisons::Inexact;
@@ -18,7 +19,8 @@ use crate::{Beliefs, ErrorKind, Result, Theory};
 /// What a world must do, by the numbers of the theory's sentences.
 #[derive(Clone)]
 pub(crate) struct Query {
-    pub held: Vec<usize>,
+    /// Shared, since a theory is held in a query for each sentence of a claim.
+    pub held: Arc<[usize]>,
     pub broken: Option<usize>,
 }
 

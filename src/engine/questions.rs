@@ -153,23 +153,22 @@ impl<'a> Questions<'a> {
             }
         }
 
-        let solver = Solver::new(&ground.constraints, &phases, clock);
-        Ok(solver.map(|solver| match comparisons {
-            Some(comparisons) => Self {
-                solver: solver.with_bounds(comparisons.bounds),
-                sentences,
-                atoms: ground.atoms,
-                unknowns: comparisons.unknowns,
-                nonlinear: comparisons.nonlinear,
-            },
-            None => Self {
+        let mut questions = match Solver::new(&ground.constraints, &phases, clock) {
+            Ok(solver) => Self {
                 solver,
                 sentences,
                 atoms: ground.atoms,
                 unknowns: BTreeMap::new(),
                 nonlinear: None,
             },
-        }))
+            Err(reason) => return Ok(Err(reason)),
+        };
+        if let Some(comparisons) = comparisons {
+            questions.solver = questions.solver.with_bounds(comparisons.bounds);
+            questions.unknowns = comparisons.unknowns;
+            questions.nonlinear = comparisons.nonlinear;
+        }
+        Ok(Ok(questions))
     }
 
     /// Whether some world satisfies the sentences `held` and falsifies `failed`.

@@ -29,11 +29,7 @@ pub(super) fn locate(
 
 fn declared_at(draft: &Draft, mention: &Mention) -> Option<Span> {
     if mention.kind == Kind::Import {
-        return Some(Span {
-            file: draft.imported_source(mention)?,
-            start: 0,
-            end: 0,
-        });
+        return draft.imported_source(mention).map(Span::start_of);
     }
 
     // A sentence that a pattern makes is named nowhere.

@@ -13,12 +13,6 @@ use crate::lang::syntax::lexical::spell;
 use crate::lang::syntax::{Diagnostic, Span};
 use crate::lang::theory::draft::{Draft, Kind};
 
-const START: Span = Span {
-    file: 0,
-    start: 0,
-    end: 0,
-};
-
 pub(super) fn of(document: &Document) -> Vec<lsp_types::Diagnostic> {
     let draft = &document.draft;
     let errors = draft.errors.iter().map(|error| {
@@ -64,7 +58,7 @@ fn placed(draft: &Draft, error: &Diagnostic) -> (Span, String) {
     let span = spans
         .find(|span| span.file == 0)
         .or(draft.written[fault.file].imported_at);
-    (span.unwrap_or(START), message)
+    (span.unwrap_or(Span::start_of(0)), message)
 }
 
 /// What is found in an imported file is shown at the import, unless it is only a hint.
@@ -97,7 +91,9 @@ fn findings(document: &Document) -> Vec<(Span, Severity, String)> {
             Subject::Sentence(name) => (&sentences, name),
             Subject::Relation(name) => (&relations, name),
             Subject::Test(name) => (&tests, name),
-            Subject::File => return Some((START, finding.severity, finding.message.clone())),
+            Subject::File => {
+                return Some((Span::start_of(0), finding.severity, finding.message.clone()));
+            }
         };
         let span = *spans.get(&**name)?;
         if span.file == 0 {

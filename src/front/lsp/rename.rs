@@ -89,6 +89,32 @@ fn changes(
     new_name: &str,
 ) -> Result<Vec<Change>, Refusal> {
     let draft = &document.draft;
+    check_renamable(draft, old, new_name)?;
+
+    let mut changes = Vec::from_iter(replacements(draft, old.kind, &old.name, new_name));
+    let mut renamed = with_changes(documents, document, &changes);
+    if is_captured(draft, &renamed) {
+        return Err(format!(
+            "`{new_name}` would be confused with a parameter or a variable"
+        ));
+    }
+
+    let in_tests = renamed_sentences(draft, &renamed);
+    if old.kind != Kind::Rule && !in_tests.is_empty() {
+        changes.extend(in_tests);
+        renamed = with_changes(documents, document, &changes);
+    }
+
+    match renamed.errors.first() {
+        Some(error) => Err(format!(
+            "that name would break the theory: {}",
+            error.message
+        )),
+        None => Ok(changes),
+    }
+}
+
+fn check_renamable(draft: &Draft, old: &Mention, new_name: &str) -> Result<(), Refusal> {
     if let Some(error) = draft.errors.first() {
         let span = error.labels[0].0;
         let place = draft.sources[span.file].place(span.start);
@@ -100,64 +126,45 @@ fn changes(
         return Err(format!("the name `{new_name}` is in use already"));
     }
 
-    let change = |mention: &Mention, name: &str| (mention.span, spell(name).into_owned());
-    let mut changes = Vec::from_iter(
-        draft
-            .mentions_of(old.kind, &old.name)
-            .map(|own| change(own, new_name)),
-    );
-    for (span, _) in &changes {
-        if let Home::Shipped(theory) = draft.written[span.file].home {
+    for mention in draft.mentions_of(old.kind, &old.name) {
+        if let Home::Shipped(theory) = draft.written[mention.span.file].home {
             return Err(format!(
                 "`{}` belongs to the shipped theory `{theory}`",
                 old.name
             ));
         }
     }
+    Ok(())
+}
 
-    let mut renamed = with_changes(documents, document, &changes);
-    let kinds = |draft: &Draft| {
-        Vec::from_iter(
-            draft
-                .mentions
-                .iter()
-                .map(|own| std::mem::discriminant(&own.kind)),
-        )
-    };
-    if kinds(&renamed) != kinds(draft) {
-        return Err(format!(
-            "`{new_name}` would be confused with a parameter or a variable"
-        ));
-    }
+fn replacements<'a>(
+    draft: &'a Draft,
+    kind: Kind,
+    old: &'a str,
+    new: &'a str,
+) -> impl Iterator<Item = Change> {
+    draft
+        .mentions_of(kind, old)
+        .map(move |mention| (mention.span, spell(new).into_owned()))
+}
 
-    // A pattern names its sentences after their relations, and a test may name those sentences.
-    let direct = changes.len();
-    if old.kind != Kind::Rule {
-        for ((before, _), (after, _)) in draft
-            .rules
-            .iter()
-            .zip(&renamed.rules)
-            .filter(|(a, b)| a.0 != b.0)
-        {
-            changes.extend(
-                draft
-                    .mentions_of(Kind::Rule, before)
-                    .map(|own| change(own, after)),
-            );
-        }
-    }
+/// Whether some name has come to mean another kind of thing.
+fn is_captured(before: &Draft, after: &Draft) -> bool {
+    let kind = |mention: &Mention| std::mem::discriminant(&mention.kind);
+    !before
+        .mentions
+        .iter()
+        .map(kind)
+        .eq(after.mentions.iter().map(kind))
+}
 
-    if changes.len() > direct {
-        renamed = with_changes(documents, document, &changes);
-    }
-
-    match renamed.errors.first() {
-        Some(error) => Err(format!(
-            "that name would break the theory: {}",
-            error.message
-        )),
-        None => Ok(changes),
-    }
+/// A pattern names its sentences after their relations, and a test may name those sentences.
+fn renamed_sentences(before: &Draft, after: &Draft) -> Vec<Change> {
+    let names = before.rules.iter().zip(&after.rules);
+    names
+        .filter(|((old, _), (new, _))| old != new)
+        .flat_map(|((old, _), (new, _))| replacements(before, Kind::Rule, old, new))
+        .collect()
 }
 
 fn with_changes(documents: &Documents, document: &Document, changes: &[Change]) -> Draft {

@@ -22,6 +22,17 @@ pub(crate) struct Span {
     pub end: usize,
 }
 
+#[cfg(feature = "lsp")]
+impl Span {
+    pub fn start_of(file: usize) -> Self {
+        Self {
+            file,
+            start: 0,
+            end: 0,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Source {
     /// What messages call it.

@@ -142,8 +142,7 @@ impl<'a> Solver<'a> {
         let Some(theory) = &mut self.theory else {
             return Ok(Vec::new());
         };
-        let model =
-            |var: usize| self.sat.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE;
+        let model = |var| value_in(&self.sat, var);
         theory
             .bounds
             .values(model, self.clock)
@@ -152,7 +151,7 @@ impl<'a> Solver<'a> {
 
     /// The variable's value in the model just found.
     pub fn value(&self, var: usize) -> bool {
-        self.sat.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE
+        value_in(&self.sat, var)
     }
 
     /// Whether the refutation just found used this assumption.
@@ -162,6 +161,10 @@ impl<'a> Solver<'a> {
             .iter()
             .any(|literal| literal.var() == native(assumption).var())
     }
+}
+
+fn value_in(sat: &batsat::Solver<Stop<'_>>, var: usize) -> bool {
+    sat.value_var(Var::unsafe_from_idx(var as u32)) == lbool::TRUE
 }
 
 fn native(literal: Literal) -> batsat::Lit {

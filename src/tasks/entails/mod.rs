@@ -175,8 +175,9 @@ pub fn entails(theory: &Theory, claim: &Theory, options: &EntailsOptions) -> Res
         directions.push([claimed, own.clone()]);
     }
     let queries = directions.iter().flat_map(|[held, goals]| {
-        goals.clone().map(|goal| Query {
-            held: held.clone().collect(),
+        let held: Arc<[usize]> = held.clone().collect();
+        goals.clone().map(move |goal| Query {
+            held: held.clone(),
             broken: Some(goal),
         })
     });

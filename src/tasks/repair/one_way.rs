@@ -152,7 +152,7 @@ impl OwnRules {
 
         let search = Blank::new(&theory, None).and_then(|blank| {
             let query = Query {
-                held: Vec::from_iter(0..rules),
+                held: (0..rules).collect(),
                 broken: Some(rules),
             };
             find_world(

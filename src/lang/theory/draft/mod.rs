@@ -25,6 +25,16 @@ pub(crate) enum Home {
     Nowhere,
 }
 
+impl From<&Origin> for Home {
+    fn from(origin: &Origin) -> Self {
+        match origin {
+            Origin::File { canonical, .. } => Self::File(canonical.clone()),
+            &Origin::Shipped(name) => Self::Shipped(name),
+            Origin::Inline => Self::Nowhere,
+        }
+    }
+}
+
 /// A source, before its line ends and accents were normalised.
 pub(crate) struct Written {
     pub home: Home,
@@ -76,16 +86,12 @@ impl Reader for Forgiving<'_> {
         origin: &Origin,
     ) -> Result<Vec<Item>, Diagnostic> {
         if file > STANDARD {
-            let (home, text) = match origin {
-                Origin::File { canonical, .. } => (
-                    Home::File(canonical.clone()),
-                    std::mem::take(&mut self.last_text),
-                ),
-                &Origin::Shipped(name) => (Home::Shipped(name), source.text.clone()),
-                Origin::Inline => (Home::Nowhere, source.text.clone()),
+            let text = match origin {
+                Origin::File { .. } => std::mem::take(&mut self.last_text),
+                _ => source.text.clone(),
             };
             self.written.push(Written {
-                home,
+                home: origin.into(),
                 text,
                 imported_at: None,
             });
@@ -160,10 +166,6 @@ impl Draft {
         reparser: &mut Reparser,
     ) -> Self {
         let origin = path.map_or(Origin::Inline, Origin::file);
-        let home = match &origin {
-            Origin::File { canonical, .. } => Home::File(canonical.clone()),
-            _ => Home::Nowhere,
-        };
         let written = |home, text: &str| Written {
             home,
             text: text.to_owned(),
@@ -175,7 +177,7 @@ impl Draft {
             reparser,
             open_text,
             written: vec![
-                written(home, text),
+                written(Home::from(&origin), text),
                 written(Home::Shipped("patterns"), PATTERNS),
             ],
             last_text: String::new(),
@@ -186,14 +188,7 @@ impl Draft {
         let name = path.map_or("<theory>".into(), Path::to_string_lossy);
         let mut loader = Loader::new(reader, Source::new(&name, text));
         if let Err(failure) = loader.read_all(origin, None) {
-            loader.reader.fail(
-                Span {
-                    file: 0,
-                    start: 0,
-                    end: 0,
-                },
-                failure,
-            );
+            loader.reader.fail(Span::start_of(0), failure);
         }
 
         let Loader {
