@@ -30,6 +30,36 @@ def to_numpy(value: Any, what: str) -> NDArray[Any]:
         raise DataError(f"{what} is not an array: {error}") from None
 
 
+def is_sparse(value: Any) -> bool:
+    """Whether it is a sparse array of SciPy's or PyTorch's."""
+    if is_from(value, "torch", "Tensor"):
+        return bool(value.layout != sys.modules["torch"].strided)
+    return hasattr(value, "tocoo")
+
+
+def listed(value: Any) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
+    """The ascending row-major offsets of the entries that are not 0, and their numbers."""
+    if not is_sparse(value):
+        flat = np.asarray(value).reshape(-1)
+        offsets = np.flatnonzero(flat)
+        return offsets.astype(np.uint64), floats(flat[offsets], "a `given` relation").astype(np.float64)
+
+    if is_from(value, "torch", "Tensor"):
+        entries = value.to_sparse_coo()
+        indices, numbers = entries._indices().numpy(force=True), entries._values().double().numpy(force=True)
+    else:
+        entries = value.tocoo()
+        indices, numbers = (entries.row, entries.col) if value.ndim == 2 else entries.coords, entries.data
+    offsets = np.ravel_multi_index(tuple(indices), tuple(value.shape))
+    if not (offsets[1:] > offsets[:-1]).all():
+        # An entry that is listed twice is their sum, and for truth values either.
+        is_truth = str(value.dtype).endswith("bool")
+        offsets, places = np.unique(offsets, return_inverse=True)
+        numbers = np.bincount(places, numbers)
+        numbers = numbers > 0 if is_truth else numbers
+    return offsets[numbers != 0].astype(np.uint64), numbers[numbers != 0].astype(np.float64)
+
+
 def floats(array: NDArray[Any], what: str) -> Floats:
     """Row-major numbers in single or double precision, copied only if they are not that already."""
     # JAX's bfloat16 and float8 are of kind V.

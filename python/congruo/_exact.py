@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from congruo import _native
 from congruo._arrays import Floats, floats
-from congruo._errors import DataError, UsageError
-from congruo._layered import Layered, Operations
-from congruo._loss import Inputs, Reduction, Shape, spread
+from congruo._beliefs import Beliefs, Table
+from congruo._inputs import Inputs, Reduction, Shape
+from congruo._layered import Layered
+from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._theory import TheoryLike, choose
 
@@ -64,39 +65,30 @@ class Exact(Inputs):
         labels: Sequence[str] | None,
         reduction: Reduction,
     ) -> None:
-        super().__init__(choose(theory, only), objects, reduction)
+        super().__init__(choose(theory, only), objects, labels, reduction)
         self.compiled: dict[object, Compiled] = {}
-        self.labels = None if labels is None else list(labels)
-        if self.labels is not None:
-            if any(relation.given or len(relation.sorts) > 1 for relation in self.relations):
-                raise UsageError("`labels` is for theories of labels alone\n  help: pass a mapping, without `labels`")
-            if len(set(self.labels)) < len(self.labels):
-                raise UsageError("`labels` has a name twice")
-            self.columns = np.array(self.order({label: column for column, label in enumerate(self.labels)}))
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy compiles for itself."""
         return vars(self) | {"compiled": {}}
 
     def call(self, logits: Any, mask: Any, ops: Operations) -> Call:
-        """Lays the logits of each item in a row."""
-        if self.labels is not None:
-            table = ops.array(logits)
-            if table.ndim not in (1, 2) or table.shape[-1] != len(self.labels) or not table.shape[0]:
-                raise DataError(f"the logits have shape {list(table.shape)}, but there are {len(self.labels)} labels")
-            masks = [] if mask is None else [spread(mask, tuple(table.shape), "the table", ops.xp)]
-            in_order = np.array_equal(self.columns, np.arange(len(self.labels)))
-            rows = [own if in_order else own[..., self.columns] for own in (ops.real(table), *masks)]
-            return Call(self, [(1,) * len(relation.sorts) for relation in self.relations], rows[0], [], rows[1:])
-        arrays = [ops.array(value) for value in self.order(logits)]
-        batch, learned = self.batch([array.shape for array in arrays]), arrays[: self.learned]
+        rows = self.rows(logits, mask, ops)
+        arrays = [rows.logits, *rows.masks]
+        if self.labels is not None and self.columns != list(range(len(self.labels))):
+            arrays = [own[..., np.array(self.columns)] for own in arrays]
+        return Call(self, list(rows.shapes), arrays[0], [ops.array(fact) for fact in rows.facts], arrays[1:])
 
-        def joined(parts: Sequence[Any]) -> Any:
-            return ops.xp.concatenate([part.reshape(*batch, -1) for part in parts], -1)
-
-        masks, shapes = self.masks(mask, learned, ops.xp), [tuple(array.shape[len(batch) :]) for array in learned]
-        row = joined([ops.real(array, learned) for array in learned])
-        return Call(self, shapes, row, arrays[self.learned :], masks and [joined(masks)])
+    def beliefs(self, numbers: Sequence[Floats], masks: Sequence[NDArray[Any]]) -> Beliefs:
+        """One item. The atoms that its masks leave out are skipped."""
+        tables = {}
+        for place, (relation, array) in enumerate(zip(self.relations, numbers, strict=True)):
+            values, offsets = array.reshape(-1), None
+            if place < len(masks) and not masks[place].all():
+                offsets = np.flatnonzero(masks[place]).astype(np.uint64)
+                values = values[offsets]
+            tables[relation.name] = Table(list(array.shape), values, offsets, not relation.given)
+        return Beliefs(tables, self.objects, math.nan if masks else None, None, [])
 
     def unpack(self, logits: Any, call: Call, beliefs: Any, ops: Operations) -> Any:
         """Rows of probabilities, in the form that the logits had."""

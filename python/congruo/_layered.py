@@ -2,40 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from congruo import _native
+from congruo._operations import Operations
 
 NEVER = -1e30
 """The logarithm of 0. Minus infinity would make derivatives NaN."""
-
-Index = NDArray[np.int64]
-
-
-class Operations(NamedTuple):
-    """What differs between frameworks. `xp` is the module with the rest."""
-
-    xp: Any
-    array: Callable[[Any], Any]
-    widen: Callable[[Any, bool], Any]
-    """In double precision if the flag is set, and else in single."""
-    constant: Callable[[NDArray[np.float64], Any], Any]
-    """The numbers in the precision and on the device of an array."""
-    take: Callable[[Any, Index, dict[object, Any]], Any]
-    """Rows of an array. The mapping is a place to keep copies of the index."""
-    ln_sigmoid: Callable[[Any], Any]
-    ln_softmax: Callable[[Any], Any]
-    """Along the second axis."""
-    fixed: Callable[[Any], Any]
-    """Without a gradient."""
-    grad: Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
-
-    def real(self, array: Any, others: Sequence[Any] = ()) -> Any:
-        return self.widen(array, any(own.dtype == self.xp.float64 for own in (array, *others)))
 
 
 class Layered:
@@ -65,7 +41,7 @@ class Layered:
     def _weights(self, logits: Any, ops: Operations) -> tuple[Any, Any]:
         """When false, and when true."""
         xp, logits = ops.xp, ops.xp.clip(logits, NEVER, -NEVER)
-        low, high = (ops.constant(own, logits) + xp.zeros_like(logits.sum(0)) for own in self.constants)
+        low, high = (ops.like(own, logits) + xp.zeros_like(logits.sum(0)) for own in self.constants)
         shares = [
             ops.ln_softmax(ops.take(logits, flat, self.copies).reshape(*draw.shape, -1)).reshape(draw.size, -1)
             for draw, flat in zip(self.draws, self.outcomes, strict=True)
@@ -78,7 +54,7 @@ class Layered:
     def _ln_chance(self, low: Any, high: Any, ops: Operations) -> Any:
         xp, total = ops.xp, low[0] * 0
         for layers in self.blocks:
-            nodes = ops.constant(np.array([NEVER, 0]).reshape(2, 1, 1), low)
+            nodes = ops.like(np.array([NEVER, 0]).reshape(2, 1, 1), low)
             for slots, when_false, when_true in layers:
                 a = ops.take(nodes, when_false, self.copies) + ops.take(low, slots, self.copies)
                 b = ops.take(nodes, when_true, self.copies) + ops.take(high, slots, self.copies)
@@ -96,4 +72,4 @@ class Layered:
         low, high = self._weights(logits, ops)
         slopes = ops.grad(lambda high: self._ln_chance(low, high, ops).sum())(high)
         own, tested = (ops.take(array, self.source, self.copies) for array in (high, slopes))
-        return ops.xp.clip(tested + ops.constant(self.free, own) * ops.xp.exp(own), 0, 1)
+        return ops.xp.clip(tested + ops.like(self.free, own) * ops.xp.exp(own), 0, 1)

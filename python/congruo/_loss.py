@@ -1,133 +1,55 @@
-"""The training losses on NumPy arrays, under the PyTorch and JAX wrappers."""
+"""The proxy loss under the PyTorch and JAX wrappers: which program serves a call, and running it."""
 
 from __future__ import annotations
 
+import itertools
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from congruo._arrays import Floats, floats
+from congruo import _native
+from congruo._arrays import Floats, floats, is_sparse, listed
 from congruo._beliefs import Beliefs, Table
-from congruo._errors import DataError, UsageError
+from congruo._errors import CongruoWarning
+from congruo._inputs import Inputs, Reduction, Rows, Shape
+from congruo._lowered import Lowered
+from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._program import Program
-from congruo._read import by_relation, domains
-from congruo._theory import Theory, TheoryLike
+from congruo._theory import Relation, TheoryLike
 
-Reduction: TypeAlias = Literal["mean", "sum", "none"]
-Shape: TypeAlias = tuple[int, ...]
-Value = TypeVar("Value")
-
-NO_SECOND_DERIVATIVE = "this loss has no second derivative: ExactLoss has one with native=False"
-
-
-class Evaluator(Protocol):
-    """What a framework differentiates. The first `learned` arrays are logits, and the others have no gradient."""
-
-    learned: int
-
-    def ranks(self) -> list[int]:
-        """How many axes each array has without a batch axis."""
-
-    def batch(self, shapes: Sequence[Sequence[int]]) -> Shape:
-        """The shape of the losses: `(B,)` with a batch axis, else `()`."""
-
-    def evaluate(self, arrays: Sequence[NDArray[Any]], derivatives: bool) -> tuple[NDArray[np.float64], list[Floats]]:
-        """Each item's loss, and if asked its derivatives by the item's logits, in their shapes and precision."""
+KEPT = 64
+"""How many programs are kept: one for each set of shapes, and of facts that are no inputs."""
+LISTED = 2**21
+"""The most atoms that a program's groundings may mention. A larger structure is quicker by itself."""
+SMALL = 2**18
+"""Up to this many, it is cheap to list even the groundings that the facts of the moment rule out."""
 
 
-class Inputs:
-    """What a loss reads. Its arrays are in the order of `relations`: first the `learned` ones, then the `given`."""
+class Compiled:
+    """A program, and which of the theory's facts are its inputs."""
 
-    def __init__(self, theory: Theory, objects: Objects | None, reduction: Reduction) -> None:
-        if reduction not in ("mean", "sum", "none"):
-            raise UsageError(f"reduction is {reduction!r}\n  help: give 'mean', 'sum' or 'none'")
-        self.theory, self.reduction, self.objects = theory, reduction, domains(theory, objects)
-        self.relations = sorted((r for r in theory.relations if r.used and not r.listed), key=lambda r: r.given)
-        self.learned = sum(not relation.given for relation in self.relations)
-        if not self.learned:
-            raise UsageError("the sentences read no belief, so there is nothing to train")
-
-    def keys(self, inputs: Mapping[str, object]) -> dict[str, str]:
-        """By relation, the name under which `inputs` has it."""
-        if not isinstance(inputs, Mapping):
-            raise TypeError(f"expected a mapping from relations to logits, not a {type(inputs).__name__}")
-        return {relation.name: key for relation, key in by_relation(self.theory, inputs)}
-
-    def order(self, inputs: Mapping[str, Value]) -> list[Value]:
-        keys = self.keys(inputs)
-        # Facts that were left out would empty their guards, and the loss would silently be 0.
-        if absent := [f"`{relation.name}`" for relation in self.relations if relation.name not in keys]:
-            raise DataError(f"the input has nothing for {', '.join(absent)}\n  help: it has {list(inputs)}")
-        return [inputs[keys[relation.name]] for relation in self.relations]
-
-    def mask_keys(self, mask: Mapping[str, object]) -> dict[str, str]:
-        """As `keys`, but a name that masks nothing is an error."""
-        keys = self.keys(mask)
-        if len(keys) < len(mask) or any(r.name in keys for r in self.relations[self.learned :]):
-            raise DataError(f"the mask has {list(mask)}\n  help: name only relations that have logits")
-        return keys
-
-    def masks(self, mask: Mapping[str, Any] | None, logits: Sequence[Any], xp: Any) -> list[Any]:
-        """No arrays without a mask, and else one of each learned relation's shape. `xp` is torch or jax.numpy."""
-        if mask is None:
-            return []
-        keys = self.mask_keys(mask)
-        masks = []
-        for relation, own in zip(self.relations[: self.learned], logits, strict=False):
-            kept = mask[keys[relation.name]] if relation.name in keys else True
-            masks.append(spread(kept, tuple(own.shape), f"`{relation.name}`", xp))
-        return masks
-
-    def batch(self, shapes: Sequence[Sequence[int]]) -> Shape:
-        """The shape of the losses: `(B,)` with a batch axis, else `()`. A `given` relation may go without the axis."""
-        first = self.relations[0]
-        batch = tuple(shapes[0][:1]) if len(shapes[0]) == len(first.sorts) + 1 else ()
-        for relation, shape in zip(self.relations, shapes, strict=False):
-            extra = len(shape) - len(relation.sorts)
-            if not (extra == 0 and relation.given) and (extra != len(batch) or tuple(shape[:extra]) != batch):
-                raise DataError(
-                    f"`{relation.name}` has shape {list(shape)}, but its arity is {len(relation.sorts)}"
-                    + (f" and `{first.name}` has a batch of {batch[0]}" if batch else "")
-                    + "\n  help: an array has one axis for each argument, after a batch axis if all the logits have one"
-                )
-        if batch == (0,):
-            raise DataError("the batch is empty")
-        return batch
-
-    def beliefs(self, numbers: Sequence[Floats], masks: Sequence[NDArray[Any]]) -> Beliefs:
-        """One item. The atoms that its masks leave out are skipped."""
-        tables = {}
-        for place, (relation, array) in enumerate(zip(self.relations, numbers, strict=True)):
-            values, offsets = array.reshape(-1), None
-            if place < len(masks) and not masks[place].all():
-                offsets = np.flatnonzero(masks[place]).astype(np.uint64)
-                values = values[offsets]
-            tables[relation.name] = Table(list(array.shape), values, offsets, not relation.given)
-        return Beliefs(tables, self.objects, math.nan if masks else None, None, [])
-
-    def reduce(self, losses: Any) -> Any:
-        if self.reduction == "none" or losses.ndim == 0:
-            return losses
-        return losses.mean() if self.reduction == "mean" else losses.sum()
+    def __init__(self, program: _native.Batched, inputs: Sequence[int]) -> None:
+        self.program, self.inputs = program, inputs
+        self.lowered: Lowered | None = None
 
 
-def spread(mask: Any, shape: Shape, what: str, xp: Any) -> Any:
-    """The mask as truth values of that shape. It has all the axes or none, since any other rule would be a guess."""
-    mask = xp.asarray(mask)
-    if mask.ndim and (mask.ndim != len(shape) or any(a not in (1, b) for a, b in zip(mask.shape, shape, strict=True))):
-        raise DataError(
-            f"the mask of {what} has shape {list(mask.shape)}, and its logits {list(shape)}"
-            "\n  help: give it every axis of the logits, each of their length or of length 1"
-        )
-    return xp.broadcast_to(mask.astype(bool) if hasattr(mask, "astype") else mask.bool(), shape)
+class Fact(NamedTuple):
+    """A `given` relation in one call."""
+
+    relation: Relation
+    shape: Shape
+    """Without a batch axis."""
+    known: Any
+    """Its numbers, if they are on the host and serve the whole batch; else None."""
 
 
 class Loss(Inputs):
-    """The proxy loss. Masks, if there are any, follow the relations' arrays."""
+    """A theory, with its programs."""
 
     def __init__(
         self,
@@ -136,49 +58,226 @@ class Loss(Inputs):
         joint: bool,
         columns: bool,
         objects: Objects | None,
+        labels: Sequence[str] | None,
         reduction: Reduction,
     ) -> None:
-        self.program, self.columns = Program(theory, only=only, joint=joint, columns=columns), columns
-        super().__init__(self.program.theory, objects, reduction)
+        self.program, self.by_columns = Program(theory, only=only, joint=joint, columns=columns), columns
+        super().__init__(self.program.theory, objects, labels, reduction)
+        self.__setstate__({})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("compiler", "compiled", "_rules")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy compiles for itself."""
+        vars(self).update(state)
+        self.compiler = _native.Compiler(self.theory._chosen, self.by_columns)
+        self.compiled: dict[object, Compiled | str] = {}
+        self.has_warned = False
 
     def rules(self) -> dict[str, Loss]:
         """The loss of each sentence that reads a belief. They are compiled when first asked for."""
         if "_rules" not in vars(self):
             alone = {sentence.name: self.theory.only(sentence.name) for sentence in self.theory.sentences}
             self._rules = {
-                name: Loss(theory, (), False, self.columns, self.objects, self.reduction)
+                name: Loss(theory, (), False, self.by_columns, self.objects, self.labels, self.reduction)
                 for name, theory in alone.items()
                 if any(relation.used and not relation.given for relation in theory.relations)
             }
         return self._rules
 
-    def own(self, mask: Mapping[str, Value] | None) -> Mapping[str, Value] | None:
+    def own(self, mask: Any) -> Any:
         """The part of a mask for the whole theory that this loss reads."""
-        keys = self.keys(mask or {})
-        return mask and {keys[r.name]: mask[keys[r.name]] for r in self.relations if r.name in keys}
+        if self.labels is not None or not mask:
+            return mask
+        keys = self.keys(mask)
+        return {keys[r.name]: mask[keys[r.name]] for r in self.relations if r.name in keys}
+
+    def compile(self, rows: Rows, facts: Sequence[Fact], lowered: bool) -> Compiled | str:
+        """The program for a call, or else what stands in the way of one.
+
+        Every fact is an input if the program is small even so. If not, those that are known choose the groundings,
+        which are listed again when they change. The circuits are kept either way.
+        """
+        everything = range(len(facts))
+        unknown = [place for place in everything if facts[place].known is None]
+        attempts: list[tuple[Sequence[int], int, bool]] = [(unknown, LISTED, lowered)]
+        if len(unknown) < len(facts):
+            attempts.insert(0, (everything, SMALL, False))
+            attempts += [(everything, LISTED, True)] * lowered
+
+        found: Compiled | str = ""
+        for inputs, limit, boxes in attempts:
+            constants = {place: listed(facts[place].known) for place in everything if place not in inputs}
+            shapes = tuple(fact.shape for fact in facts)
+            contents = tuple((place, *(own.tobytes() for own in pair)) for place, pair in constants.items())
+            key = (rows.key, shapes, contents, limit, boxes)
+
+            found = self.compiled.pop(key, None) or self._compile(rows, facts, constants, limit, boxes)
+            self.compiled[key] = found
+            if len(self.compiled) > KEPT:
+                del self.compiled[next(iter(self.compiled))]
+            if isinstance(found, Compiled):
+                break
+        return found
+
+    def _compile(
+        self, rows: Rows, facts: Sequence[Fact], constants: Mapping[int, Any], limit: int, boxes: bool
+    ) -> Compiled | str:
+        inputs = [place for place in range(len(facts)) if place not in constants]
+        ends = [0, *itertools.accumulate(math.prod(facts[place].shape) for place in inputs)]
+        # A slot's number has 31 bits, and facts that are inputs are held whole.
+        if 2 * rows.width + ends[-1] >= 2**30 or (not boxes and rows.width + ends[-1] > 8 * limit):
+            return "an input too large to unroll"
+
+        tables = {}
+        starts = {}
+        for relation, shape, start in zip(self.relations, rows.shapes, rows.starts, strict=False):
+            tables[relation.name] = Table(list(shape), np.zeros(math.prod(shape), np.float32), None, True)
+            starts[relation.name] = start
+        for place, start in zip(inputs, ends, strict=False):
+            relation, shape, _ = facts[place]
+            tables[relation.name] = Table(list(shape), np.zeros(math.prod(shape), np.float32), None, False)
+            starts[relation.name] = start
+        for place, (offsets, values) in constants.items():
+            tables[facts[place].relation.name] = facts_table(facts[place], offsets, values)
+
+        example = Beliefs(tables, self.objects, None, None, [])
+        by_relation = [starts.get(relation.name) for relation in self.theory.relations]
+        found = self.compiler.compile(example, by_relation, (rows.width, ends[-1]), rows.masked, limit, boxes)
+        return found if isinstance(found, str) else Compiled(found, inputs)
+
+    def call(self, logits: Any, mask: Any, ops: Operations) -> Call:
+        return Call(self, self.rows(logits, mask, ops), ops)
+
+
+def facts_table(fact: Fact, offsets: NDArray[np.uint64], values: Floats) -> Table:
+    """From its atoms that are not 0. A `number` has to list them all."""
+    if fact.relation.number:
+        return Table(list(fact.shape), spelled_out(fact.shape, offsets, values), None, False)
+    return Table(list(fact.shape), values, offsets, False)
+
+
+def spelled_out(shape: Shape, offsets: NDArray[np.uint64], values: Floats) -> Floats:
+    whole = np.zeros(math.prod(shape))
+    whole[offsets] = values
+    return whole
+
+
+class Call:
+    """One call's arrays: the rows of logits, the facts that are not sparse, and the rows of the mask if there is one."""
+
+    learned = 1
+
+    def __init__(self, loss: Loss, rows: Rows, ops: Operations) -> None:
+        self.loss, self.rows, self.ops = loss, rows, ops
+        self.given = loss.relations[loss.learned :]
+        self.sparse = {place: fact for place, fact in enumerate(rows.facts) if is_sparse(fact)}
+        self.dense = [place for place in range(len(self.given)) if place not in self.sparse]
+        self.arrays = [rows.logits, *(rows.facts[place] for place in self.dense), *rows.masks]
 
     def ranks(self) -> list[int]:
-        return [len(relation.sorts) for relation in self.relations + self.relations[: self.learned]]
+        return [1, *(len(self.given[place].sorts) for place in self.dense), 1]
+
+    def batch(self, shapes: Sequence[Sequence[int]]) -> Shape:
+        return tuple(shapes[0][:-1])
+
+    def facts(self, arrays: Sequence[Any], on_host: Sequence[Any]) -> tuple[list[Fact], dict[int, Any]]:
+        """Each fact, and by its place the array that it came as. `on_host` has None for an array on a device."""
+        found = dict(zip(self.dense, arrays[1:], strict=False)) | self.sparse
+        known = dict(zip(self.dense, on_host[1:], strict=False)) | self.sparse
+        facts = []
+        for place, relation in enumerate(self.given):
+            shape = tuple(found[place].shape)
+            is_shared = len(shape) == len(relation.sorts)
+            facts.append(Fact(relation, shape[not is_shared :], known[place] if is_shared else None))
+        return facts, found
 
     def evaluate(self, arrays: Sequence[NDArray[Any]], derivatives: bool) -> tuple[NDArray[np.float64], list[Floats]]:
-        batch, masks = self.batch([array.shape for array in arrays]), arrays[len(self.relations) :]
-        numbers = [floats(array, f"`{relation.name}`") for relation, array in zip(self.relations, arrays, strict=False)]
-        # One array in single precision would put the whole sum in it.
-        for place, relation in enumerate(self.relations[self.learned :], self.learned):
-            numbers[place] = numbers[place].astype(np.float64 if relation.number else numbers[0].dtype, copy=False)
+        logits = floats(arrays[0], "the logits")
+        batch = logits.shape[:-1]
+        items = math.prod(batch)
+        facts, values = self.facts(arrays, arrays)
+        mask = np.ascontiguousarray(arrays[-1], bool) if self.rows.masked else None
+
+        found = None
+        compiled = self.loss.compile(self.rows, facts, False)
+        if isinstance(compiled, Compiled):
+            parts = [self._flat(values[place], facts[place], np) for place in compiled.inputs]
+            row = self._joined(parts, np).astype(np.float64, copy=False).reshape(-1) if parts else np.zeros(0)
+            flat_mask = None if mask is None else mask.reshape(-1)
+            found = compiled.program.run(logits.reshape(-1), row, flat_mask, items, derivatives)
+
+        losses, slopes = found or self._item_by_item(logits.reshape(items, -1), facts, values, mask, derivatives)
+        return losses.reshape(batch), [slopes.reshape(logits.shape)] if derivatives else []
+
+    def _flat(self, value: Any, fact: Fact, xp: Any) -> Any:
+        """A row for each item, or one for all."""
+        if is_sparse(value):
+            value = spelled_out(fact.shape, *listed(value))
+        elif xp is np:
+            value = floats(value, f"`{fact.relation.name}`")
+        return value.reshape(-1, math.prod(fact.shape)) if math.prod(fact.shape) else value.reshape(1, 0)
+
+    @staticmethod
+    def _joined(parts: Sequence[Any], xp: Any) -> Any:
+        items = max(len(part) for part in parts)
+        if len(parts) == 1:
+            return parts[0]
+        return xp.concatenate([xp.broadcast_to(part, (items, part.shape[1])) for part in parts], 1)
+
+    def _item_by_item(
+        self,
+        logits: Floats,
+        facts: Sequence[Fact],
+        values: Mapping[int, Any],
+        mask: NDArray[np.bool_] | None,
+        derivatives: bool,
+    ) -> tuple[NDArray[np.float64], Floats]:
+        """By a plan for each structure, which suits large ones."""
+        rows, loss = self.rows, self.loss
+        places = [slice(start, start + math.prod(shape)) for start, shape in zip(rows.starts, rows.shapes, strict=True)]
+        kept = None if mask is None else mask.reshape(logits.shape)
+        shared = {fact.relation.name: facts_table(fact, *listed(fact.known)) for fact in facts if fact.known is not None}
 
         def item(index: int) -> Beliefs:
-            pairs = zip([*numbers, *masks], self.ranks(), strict=False)
-            own = [array[index, ...] if array.ndim > rank else array for array, rank in pairs]
-            return self.beliefs(own[: len(numbers)], own[len(numbers) :])
+            tables = dict(shared)
+            for place, fact in enumerate(facts):
+                if fact.known is None:
+                    tables[fact.relation.name] = facts_table(fact, *listed(values[place][index, ...]))
+            for relation, shape, own in zip(loss.relations, rows.shapes, places, strict=False):
+                numbers, offsets = logits[index, own], None
+                if kept is not None and not kept[index, own].all():
+                    offsets = np.flatnonzero(kept[index, own]).astype(np.uint64)
+                    numbers = numbers[offsets]
+                tables[relation.name] = Table(list(shape), numbers, offsets, True)
+            return Beliefs(tables, loss.objects, None if kept is None else math.nan, None, [])
 
-        found = self.program._run([item(index) for index in range(batch[0] if batch else 1)], derivatives)
-        gradients: list[Floats] = []
-        for place, (relation, array) in enumerate(
-            zip(self.relations[: self.learned * derivatives], numbers, strict=False)
-        ):
-            stored = np.concatenate([slopes[relation.name] for _, slopes in found], dtype=array.dtype)
-            gradients.append(np.zeros_like(array) if masks else stored.reshape(array.shape))
-            if masks:
-                gradients[-1][masks[place].astype(bool)] = stored
-        return np.array([loss for loss, _ in found]).reshape(batch), gradients
+        found = loss.program._run([item(index) for index in range(len(logits))], derivatives)
+        slopes = np.zeros_like(logits) if derivatives else logits[:0]
+        for index, (_, by_relation) in enumerate(found if derivatives else ()):
+            for relation, own in zip(loss.relations, places, strict=False):
+                slopes[index, own][... if kept is None else kept[index, own]] = by_relation[relation.name]
+        return np.array([own for own, _ in found]), slopes
+
+    def lowered(self, arrays: Sequence[Any], on_host: Sequence[Any], derivatives: bool) -> tuple[Any, list[Any]] | None:
+        """As `evaluate`, by the framework's own operations. None, with a warning the first time, if it cannot be."""
+        facts, values = self.facts(arrays, on_host)
+        compiled = self.loss.compile(self.rows, facts, True)
+        if isinstance(compiled, Compiled) and compiled.lowered is None:
+            compiled.lowered = Lowered(compiled.program.export(), self.rows.width)
+        if isinstance(compiled, str) or compiled.lowered is None or compiled.lowered.is_too_deep:
+            if not self.loss.has_warned:
+                self.loss.has_warned = True
+                cause = compiled if isinstance(compiled, str) else "a long quantifier"
+                message = f"the theory has {cause}, so its loss is computed on the CPU, with a copy each way"
+                warnings.warn(message, CongruoWarning, stacklevel=2)
+            return None
+
+        ops, logits = self.ops, arrays[0]
+        parts = [ops.like(self._flat(values[place], facts[place], ops.xp), logits) for place in compiled.inputs]
+        rows = logits.reshape(-1, logits.shape[-1])
+        mask = arrays[-1].reshape(rows.shape).T if self.rows.masked else None
+        known = self._joined(parts, ops.xp).T if parts else None
+        losses, slopes = compiled.lowered.run(rows.T, known, mask, ops, derivatives)
+        return losses.reshape(logits.shape[:-1]), [slopes.T.reshape(logits.shape)] if derivatives else []

@@ -1,10 +1,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Self, TypeAlias, final
+from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+from congruo._arrays import Floats
 from congruo._beliefs import Beliefs
 
 _Path: TypeAlias = str | PathLike[str]
@@ -15,7 +16,9 @@ _Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
 
 __all__ = [
     "VERSION",
+    "Batched",
     "Circuit",
+    "Compiler",
     "Onnx",
     "Program",
     "Request",
@@ -145,6 +148,26 @@ def score_needed(
 class Program:
     def __new__(cls, theory: Theory, columns: bool, exact: bool) -> Self: ...
     def run(self, batch: Sequence[Beliefs], derivatives: bool) -> list[tuple[float, dict[str, _Doubles]]]: ...
+
+@final
+class Compiler:
+    def __new__(cls, theory: Theory, columns: bool) -> Self: ...
+    def compile(
+        self,
+        example: Beliefs,
+        starts: Sequence[int | None],
+        widths: tuple[int, int],
+        masked: bool,
+        limit: int,
+        boxes: bool,
+    ) -> Batched | str: ...
+
+@final
+class Batched:
+    def run(
+        self, logits: Floats, facts: _Doubles, mask: NDArray[np.bool_] | None, items: int, derivatives: bool
+    ) -> tuple[_Doubles, Floats] | None: ...
+    def export(self) -> dict[str, Any]: ...
 
 @final
 class Circuit:

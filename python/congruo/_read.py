@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 
 from congruo import _frames, _native, _options
-from congruo._arrays import floats, is_from, to_numpy
+from congruo._arrays import floats, is_from, is_sparse, listed, to_numpy
 from congruo._beliefs import Beliefs, Table
 from congruo._decoders import Decoder, draw_points
 from congruo._errors import DataError, UsageError
@@ -202,13 +202,17 @@ def by_relation(theory: Theory, data: Mapping[str, Any]) -> list[tuple[Relation,
 
 def table(relation: Relation, value: Any, logits: bool) -> Table:
     what = f"`{relation.name}`"
+    if relation.given and not relation.number and is_sparse(value):
+        offsets, facts = listed(value)
+        return Table(list(value.shape), facts, offsets, False)
+
     array = to_numpy(value, what)
     logits = logits and not relation.given and array.dtype != np.bool_
     values = floats(array, what).reshape(-1)
     if not np.ma.is_masked(value):
         return Table(list(array.shape), values, None, logits)
-    listed = np.flatnonzero(~np.ma.getmaskarray(value))
-    return Table(list(array.shape), values[listed], listed.astype(np.uint64), logits)
+    kept = np.flatnonzero(~np.ma.getmaskarray(value))
+    return Table(list(array.shape), values[kept], kept.astype(np.uint64), logits)
 
 
 def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[Beliefs, list[Decoder]]:

@@ -11,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from congruo import _loss
 from congruo._errors import UsageError
 from congruo._exact import Call, Exact
-from congruo._layered import Operations
-from congruo._loss import NO_SECOND_DERIVATIVE, Evaluator, Loss, Reduction
+from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Reduction
+from congruo._loss import Loss
+from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._theory import TheoryLike
 
@@ -24,10 +26,13 @@ __all__ = ["Conditioning", "ConsistencyLoss", "ExactLoss"]
 class ConsistencyLoss:
     """Maps `{"G": logits, ...}` to the theory loss L. It works under `grad`, `jvp`, `jit` and `vmap`.
 
-    `given` relations go in the same mapping, as 0 and 1. If the logits have a leading batch axis, each item is a
-    structure of its own, and `reduction` combines their losses. `only`, `joint`, `columns` and `objects` are as in
-    `congruo.check`. The work is done on the CPU: arrays on a GPU are copied there, and the results back. There is no
-    second derivative.
+    `given` relations go in the same mapping, as 0 and 1, dense or in SciPy's sparse form. If the logits have a leading
+    batch axis, each item is a structure of its own, and `reduction` combines their losses. With `labels`, the names of
+    the columns, the input and the mask are tables with a row for each example. `only`, `joint`, `columns` and `objects`
+    are as in `congruo.check`. There is no second derivative.
+
+    If JAX runs on the CPU, the work goes to Congruo's own code, and else through JAX's operations on their device.
+    `native=True` or `False` takes the one or the other wherever it runs.
     """
 
     def __init__(
@@ -38,20 +43,21 @@ class ConsistencyLoss:
         joint: bool = False,
         columns: bool = False,
         objects: Objects | None = None,
+        labels: Sequence[str] | None = None,
         reduction: Reduction = "mean",
+        native: bool | None = None,
     ) -> None:
-        self._loss = Loss(theory, only, joint, columns, objects, reduction)
+        self._loss, self._native = Loss(theory, only, joint, columns, objects, labels, reduction), native
 
-    def __call__(self, logits: Mapping[str, ArrayLike], mask: Mapping[str, ArrayLike] | None = None) -> jax.Array:
+    def __call__(self, logits: Mapping[str, Any] | ArrayLike, mask: Any = None) -> jax.Array:
         """`mask` is false at the atoms that are padding or unknown. A grounding that reads one is left out."""
-        return _proxy(self._loss, logits, mask)
+        return _proxy(self._loss, logits, mask, self._native)
 
-    def by_rule(
-        self, logits: Mapping[str, ArrayLike], mask: Mapping[str, ArrayLike] | None = None
-    ) -> dict[str, jax.Array]:
+    def by_rule(self, logits: Mapping[str, Any] | ArrayLike, mask: Any = None) -> dict[str, jax.Array]:
         """The loss of each sentence by itself."""
-        self._loss.mask_keys(mask or {})
-        return {name: _proxy(rule, logits, rule.own(mask)) for name, rule in self._loss.rules().items()}
+        if self._loss.labels is None:
+            self._loss.mask_keys(mask or {})
+        return {name: _proxy(rule, logits, rule.own(mask), self._native) for name, rule in self._loss.rules().items()}
 
 
 class ExactLoss:
@@ -106,10 +112,14 @@ class Conditioning:
 
 _OPERATIONS = Operations(
     xp=jnp,
-    array=jnp.asarray,
+    array=lambda value: jnp.asarray(value.toarray() if hasattr(value, "toarray") else value),
     widen=lambda array, double: array.astype(jnp.float64 if double else jnp.float32),
-    constant=lambda numbers, model: jnp.asarray(numbers, model.dtype),
-    take=lambda array, index, _: array[index],
+    like=lambda numbers, model: jnp.asarray(numbers).astype(model.dtype),
+    truths=lambda numbers, _: jnp.asarray(numbers).astype(bool),
+    lasting=lambda constant, model, _: jnp.asarray(constant, model.dtype if constant.dtype.kind == "f" else jnp.int32),
+    arange=lambda count, _: jnp.arange(count, dtype=jnp.int32),
+    add_at=lambda array, index, rows: array.at[index].add(rows),
+    loop=lambda count, step, state: step(0, state) if count == 1 else jax.lax.fori_loop(0, count, step, state),
     ln_sigmoid=jax.nn.log_sigmoid,
     ln_softmax=lambda array: jax.nn.log_softmax(array, 1),
     fixed=jax.lax.stop_gradient,
@@ -132,15 +142,27 @@ def _in_framework(call: Call, conditioned: bool) -> Any:
     return call.in_framework(list(call.groups([np.asarray(own) for own in call.arrays[1:]])), _OPERATIONS, conditioned)
 
 
-def _proxy(loss: Loss, logits: Mapping[str, ArrayLike], mask: Mapping[str, ArrayLike] | None) -> jax.Array:
-    arrays = [jnp.asarray(value) for value in loss.order(logits)]
-    learned, masks = arrays[: loss.learned], loss.masks(mask, arrays, jnp)
-    arrays[: loss.learned] = [_OPERATIONS.real(array, learned) for array in learned]
-    reduced: jax.Array = loss.reduce(_differentiable(loss, arrays + masks))
+class _Lowered:
+    """A call that goes through JAX's own operations, with the facts that were constants when it was made."""
+
+    def __init__(self, call: _loss.Call) -> None:
+        self.call = call
+        self.learned, self.ranks, self.batch, self.evaluate = call.learned, call.ranks, call.batch, call.evaluate
+        self.on_host = [None if isinstance(own, jax.core.Tracer) else own for own in call.arrays]
+
+
+def _proxy(loss: Loss, logits: Any, mask: Any, native: bool | None) -> jax.Array:
+    # Facts that are constants stay so under `jit`.
+    with jax.ensure_compile_time_eval():
+        call = loss.call(logits, mask, _OPERATIONS)
+    is_native = jax.default_backend() == "cpu" if native is None else native
+    reduced: jax.Array = loss.reduce(_differentiable(call if is_native else _Lowered(call), call.arrays))
     return reduced
 
 
 def _evaluate(loss: Evaluator, arrays: Sequence[jax.Array], derivatives: bool) -> tuple[jax.Array, list[jax.Array]]:
+    if isinstance(loss, _Lowered) and (lowered := loss.call.lowered(arrays, loss.on_host, derivatives)) is not None:
+        return lowered
     dtype = arrays[0].dtype
 
     def on_host(*values: Any) -> Any:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
 import torch
+from numpy.typing import NDArray
 
-from congruo._arrays import to_numpy
+from congruo import _loss
+from congruo._arrays import is_sparse, to_numpy
 from congruo._errors import UsageError
 from congruo._exact import Call, Compiled, Exact
-from congruo._layered import Index, Operations
-from congruo._loss import NO_SECOND_DERIVATIVE, Evaluator, Loss, Reduction
+from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Reduction
+from congruo._loss import Loss
+from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._theory import TheoryLike
 
@@ -23,10 +29,13 @@ _Callable = TypeVar("_Callable")
 class ConsistencyLoss(torch.nn.Module):
     """Maps `{"G": logits, ...}` to the theory loss L, with its exact gradient.
 
-    `given` relations go in the same mapping, as 0 and 1. If the logits have a leading batch axis, each item is a
-    structure of its own, and `reduction` combines their losses. `only`, `joint`, `columns` and `objects` are as in
-    `congruo.check`. The work is done on the CPU: tensors on a GPU are copied there, and the results back. There is no
-    second derivative.
+    `given` relations go in the same mapping, as 0 and 1, dense or sparse. If the logits have a leading batch axis, each
+    item is a structure of its own, and `reduction` combines their losses. With `labels`, the names of the columns, the
+    input and the mask are tables with a row for each example. `only`, `joint`, `columns` and `objects` are as in
+    `congruo.check`. There is no second derivative.
+
+    Logits on the CPU go to Congruo's own code, and others through PyTorch's operations on their device. `native=True`
+    or `False` takes the one or the other wherever they are.
     """
 
     def __init__(
@@ -37,22 +46,38 @@ class ConsistencyLoss(torch.nn.Module):
         joint: bool = False,
         columns: bool = False,
         objects: Objects | None = None,
+        labels: Sequence[str] | None = None,
         reduction: Reduction = "mean",
+        native: bool | None = None,
     ) -> None:
         super().__init__()
-        self._loss = Loss(theory, only, joint, columns, objects, reduction)
+        self._loss, self._native = Loss(theory, only, joint, columns, objects, labels, reduction), native
+        self._register()
 
-    def forward(self, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None = None) -> torch.Tensor:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._register()
+
+    def _register(self) -> None:
+        self._number = next(_NUMBERS)
+        _MODULES[self._number] = self
+
+    def forward(self, logits: Mapping[str, Any] | torch.Tensor, mask: Any = None) -> torch.Tensor:
         """`mask` is false at the atoms that are padding or unknown. A grounding that reads one is left out."""
-        reduced: torch.Tensor = _proxy(self._loss, logits, mask)
+        if torch.compiler.is_compiling() and _suits_operator(logits, mask):
+            names, tensors = _flattened(logits, mask)
+            losses = _operator(self._number, names, tensors, _is_tracked(tensors))[0]
+        else:
+            losses = _proxy(self._loss, logits, mask, self._native)
+        reduced: torch.Tensor = self._loss.reduce(losses)
         return reduced
 
-    def by_rule(
-        self, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None = None
-    ) -> dict[str, torch.Tensor]:
+    def by_rule(self, logits: Mapping[str, Any] | torch.Tensor, mask: Any = None) -> dict[str, torch.Tensor]:
         """The loss of each sentence by itself."""
-        self._loss.mask_keys(mask or {})
-        return {name: _proxy(rule, logits, rule.own(mask)) for name, rule in self._loss.rules().items()}
+        if self._loss.labels is None:
+            self._loss.mask_keys(mask or {})
+        rules = self._loss.rules().items()
+        return {name: rule.reduce(_proxy(rule, logits, rule.own(mask), self._native)) for name, rule in rules}
 
     def extra_repr(self) -> str:
         return f"{self._loss.theory!r}, reduction={self._loss.reduction!r}"
@@ -82,7 +107,7 @@ class ExactLoss(torch.nn.Module):
 
     def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None) -> torch.Tensor:
         call, groups = _prepare(self._exact, logits, mask, self._native)
-        losses = _run(call, call.arrays) if self._native else call.in_framework(groups, _OPERATIONS, False)
+        losses = _run(call, call.arrays, True) if self._native else call.in_framework(groups, _OPERATIONS, False)
         reduced: torch.Tensor = self._exact.reduce(losses)
         return reduced
 
@@ -116,21 +141,34 @@ def _eager(function: _Callable) -> _Callable:
 
 
 @_eager
-def _lasting(index: Index, device: torch.device) -> torch.Tensor:
+def _copy(constant: NDArray[Any], model: torch.Tensor) -> torch.Tensor:
     """A tensor that later calls can use too.
 
     One made in inference mode could never serve in training, and one made inside a transformation of
     `torch.func` dies with it. PyTorch has no public way to step outside those.
     """
     with torch.inference_mode(False), torch._C._DisableFuncTorch():
-        return torch.from_numpy(index).to(device)
+        tensor = torch.from_numpy(constant)
+        return tensor.to(model.device, model.dtype if tensor.is_floating_point() else None)
 
 
-def _take(tensor: torch.Tensor, index: Index, copies: dict[object, Any]) -> torch.Tensor:
-    key = id(index), tensor.device
+def _lasting(constant: NDArray[Any], model: torch.Tensor, copies: dict[object, Any]) -> Any:
+    key = id(constant), model.device, model.dtype
     if key not in copies:
-        copies[key] = _lasting(index, tensor.device)
-    return tensor.index_select(0, copies[key])
+        copies[key] = _copy(constant, model)
+    return copies[key]
+
+
+def _array(value: Any) -> torch.Tensor:
+    if not is_sparse(value):
+        return torch.as_tensor(value)
+    return value.to_dense() if isinstance(value, torch.Tensor) else torch.as_tensor(value.toarray())
+
+
+def _loop(count: int, step: Callable[[Any, Any], Any], state: Any) -> Any:
+    for number in range(count):
+        state = step(number, state)
+    return state
 
 
 def _grad(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[torch.Tensor], Any]:
@@ -147,10 +185,14 @@ def _grad(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[torch.T
 
 _OPERATIONS = Operations(
     xp=torch,
-    array=torch.as_tensor,
+    array=_array,
     widen=lambda tensor, double: tensor.to(torch.float64 if double else torch.float32),
-    constant=lambda numbers, model: torch.as_tensor(numbers, dtype=model.dtype, device=model.device),
-    take=_take,
+    like=lambda numbers, model: torch.as_tensor(numbers, dtype=model.dtype, device=model.device),
+    truths=lambda numbers, model: torch.as_tensor(numbers, dtype=torch.bool, device=model.device),
+    lasting=_lasting,
+    arange=lambda count, model: torch.arange(count, device=model.device),
+    add_at=lambda tensor, index, rows: tensor.index_add_(0, index, rows),
+    loop=_loop,
     ln_sigmoid=torch.nn.functional.logsigmoid,
     ln_softmax=lambda tensor: tensor.log_softmax(1),
     fixed=lambda tensor: tensor.detach(),
@@ -190,36 +232,51 @@ class _Constant(torch.autograd.Function):
 
 
 @_eager
-def _proxy(loss: Loss, logits: Mapping[str, torch.Tensor], mask: Mapping[str, Any] | None) -> Any:
-    tensors = [torch.as_tensor(value) for value in loss.order(logits)]
-    return loss.reduce(_run(loss, tensors + loss.masks(mask, tensors, torch)))
+def _proxy(loss: Loss, logits: Any, mask: Any, native: bool | None) -> Any:
+    call = loss.call(logits, mask, _OPERATIONS)
+    return _Function.apply((call, native), _is_tracked(call.arrays), *call.arrays)[0]
 
 
 @_eager
-def _run(loss: Evaluator, tensors: Sequence[torch.Tensor]) -> Any:
-    return _Function.apply(loss, _is_tracked(tensors), *tensors)[0]
+def _run(loss: Evaluator, tensors: Sequence[torch.Tensor], native: bool) -> Any:
+    return _Function.apply((loss, native), _is_tracked(tensors), *tensors)[0]
+
+
+def _evaluate(
+    loss: Evaluator, native: bool | None, tensors: Sequence[torch.Tensor], derivatives: bool
+) -> tuple[torch.Tensor, ...]:
+    """The losses, and then their slopes if these are asked for."""
+    logits = tensors[0]
+    if isinstance(loss, _loss.Call) and not (logits.is_cpu if native is None else native):
+        on_host = [to_numpy(own, "a tensor") if own.is_cpu else None for own in tensors[1:]]
+        found = loss.lowered(tensors, [None, *on_host], derivatives)
+        if found is not None:
+            return found[0], *found[1]
+
+    losses, gradients = loss.evaluate([to_numpy(tensor, "a tensor") for tensor in tensors], derivatives)
+    return torch.from_numpy(losses).to(logits), *(torch.from_numpy(own).to(logits.device) for own in gradients)
 
 
 def _is_tracked(tensors: Sequence[torch.Tensor]) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
 
+def _scaled(slopes: torch.Tensor, seed: torch.Tensor) -> torch.Tensor:
+    return slopes * seed.reshape(seed.shape + (1,) * (slopes.ndim - seed.ndim))
+
+
 class _Function(torch.autograd.Function):
     """Gives the losses, and then their slopes if these are asked for."""
 
     @staticmethod
-    def forward(loss: Evaluator, derivatives: bool, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        losses, gradients = loss.evaluate([to_numpy(tensor, "a tensor") for tensor in tensors], derivatives)
-        # They stay in single precision at least: a mean over many groundings has slopes too small for half.
-        slopes = [torch.from_numpy(g).to(t.device) for g, t in zip(gradients, tensors, strict=False)]
-        dtype = torch.promote_types(tensors[0].dtype, torch.float32)
-        return torch.from_numpy(losses).to(tensors[0].device, dtype), *slopes
+    def forward(how: tuple[Evaluator, bool | None], derivatives: bool, *tensors: torch.Tensor) -> tuple[Any, ...]:
+        return _evaluate(*how, tensors, derivatives)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
         ctx.set_materialize_grads(False)
-        ctx.loss, _, *tensors = inputs
-        ctx.unlearned = len(tensors) - ctx.loss.learned
+        ctx.how, _, *tensors = inputs
+        ctx.unlearned = len(tensors) - ctx.how[0].learned
         # Under nested transformations a tensor can hide that an outer one tracks it, and then the
         # slopes were not asked for. The inputs are kept in their place.
         ctx.has_slopes = len(output) > 1
@@ -230,11 +287,8 @@ class _Function(torch.autograd.Function):
         seed, *by_slopes = seeds
         if any(own is not None for own in by_slopes):
             raise RuntimeError(NO_SECOND_DERIVATIVE)
-        slopes = ctx.saved_tensors if ctx.has_slopes else _Function.apply(ctx.loss, True, *ctx.saved_tensors)[1:]
-        gradients = [
-            None if seed is None else g * seed.to(g.device).reshape(seed.shape + (1,) * (g.ndim - seed.ndim))
-            for g in slopes
-        ]
+        slopes = ctx.saved_tensors if ctx.has_slopes else _Function.apply(ctx.how, True, *ctx.saved_tensors)[1:]
+        gradients = [None if seed is None else _scaled(own, seed) for own in slopes]
         return None, None, *gradients, *[None] * ctx.unlearned
 
     @staticmethod
@@ -246,7 +300,8 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def vmap(info: Any, in_dims: tuple[Any, ...], *args: Any) -> tuple[tuple[torch.Tensor, ...], tuple[int, ...]]:
         """Folds the mapped axis into the batch axis."""
-        loss, derivatives, *tensors = args
+        how, derivatives, *tensors = args
+        loss = how[0]
         mapped = [t[None] if dim is None else t.movedim(dim, 0) for t, dim in zip(tensors, in_dims[2:], strict=True)]
         batch = (info.batch_size, *loss.batch([tensor.shape[1:] for tensor in mapped]))
 
@@ -255,5 +310,86 @@ class _Function(torch.autograd.Function):
             return tensor.expand(*batch, *[-1] * rank).flatten(0, len(batch) - 1)
 
         flat = [folded(tensor, rank) for tensor, rank in zip(mapped, loss.ranks(), strict=False)]
-        found = _Function.apply(loss, derivatives or _is_tracked(tensors), *flat)
+        found = _Function.apply(how, derivatives or _is_tracked(tensors), *flat)
         return tuple(tensor.unflatten(0, batch) for tensor in found), (0,) * len(found)
+
+
+# To `torch.compile` the loss is one operator, which finds its module by a number. So a loop over blocks, which may be
+# long, is not unrolled into the graph.
+_MODULES: weakref.WeakValueDictionary[int, ConsistencyLoss] = weakref.WeakValueDictionary()
+_NUMBERS = itertools.count()
+
+
+def _suits_operator(logits: Any, mask: Any) -> bool:
+    """An operator takes only dense tensors, and cannot be transformed by `torch.func`."""
+    values = [value for own in (logits, mask) for value in (own.values() if isinstance(own, dict) else [own])]
+    are_dense = all(own is None or (isinstance(own, torch.Tensor) and own.layout == torch.strided) for own in values)
+    return are_dense and not torch._C._are_functorch_transforms_active()
+
+
+def _flattened(logits: Any, mask: Any) -> tuple[str, list[torch.Tensor]]:
+    """The tensors, and a line for each: `0` for the logits or `1` for the mask, and its name unless it is a table."""
+    lines, tensors = [], []
+    for side, own in enumerate((logits, mask)):
+        for name, tensor in own.items() if isinstance(own, dict) else [("", own)] * (own is not None):
+            lines.append(f"{side}{name}")
+            tensors.append(tensor)
+    return "\n".join(lines), tensors
+
+
+def _unflattened(number: int, names: str, tensors: Sequence[torch.Tensor]) -> tuple[Loss, Any, Any]:
+    sides: list[dict[str, torch.Tensor]] = [{}, {}]
+    for line, tensor in zip(names.split("\n"), tensors, strict=True):
+        sides[int(line[0])][line[1:]] = tensor
+    logits, mask = (own.get("", own) if own else None for own in sides)
+    return _MODULES[number]._loss, logits, mask
+
+
+def _learned(loss: Loss, logits: Any, names: str) -> list[int]:
+    """The places of the tensors that have slopes, in the order of a row."""
+    if loss.labels is not None:
+        return [0]
+    keys, lines = loss.keys(logits), names.split("\n")
+    return [lines.index(f"0{keys[relation.name]}") for relation in loss.relations[: loss.learned]]
+
+
+@torch.library.custom_op("congruo::consistency_loss", mutates_args=())
+def _operator(number: int, names: str, tensors: list[torch.Tensor], derivatives: bool) -> list[torch.Tensor]:
+    """The losses, and then the slopes of each tensor of logits if these are asked for."""
+    loss, logits, mask = _unflattened(number, names, tensors)
+    call = loss.call(logits, mask, _OPERATIONS)
+    losses, *slopes = _evaluate(call, _MODULES[number]._native, call.arrays, derivatives)
+    if not derivatives:
+        return [losses.clone()]
+
+    shapes = [tensors[place].shape for place in _learned(loss, logits, names)]
+    parts = slopes[0].split([math.prod(shape[losses.ndim :]) for shape in shapes], -1)
+    whole = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    return [own.clone(memory_format=torch.contiguous_format) for own in (losses, *whole)]
+
+
+@_operator.register_fake
+def _operator_shapes(number: int, names: str, tensors: list[torch.Tensor], derivatives: bool) -> list[torch.Tensor]:
+    loss, logits, _ = _unflattened(number, names, tensors)
+    batch = logits.shape[:-1] if loss.labels is not None else loss.batch([own.shape for own in loss.order(logits)])
+    learned = [tensors[place] for place in _learned(loss, logits, names)]
+    dtype = torch.float64 if any(own.dtype == torch.float64 for own in learned) else torch.float32
+    shapes = [batch, *(own.shape for own in learned if derivatives)]
+    return [learned[0].new_empty(shape, dtype=dtype) for shape in shapes]
+
+
+def _keep_slopes(ctx: Any, inputs: tuple[Any, ...], output: list[torch.Tensor]) -> None:
+    number, names, tensors, _ = inputs
+    loss, logits, _ = _unflattened(number, names, tensors)
+    ctx.count, ctx.places = len(tensors), _learned(loss, logits, names)
+    ctx.save_for_backward(*output[1:])
+
+
+def _operator_backward(ctx: Any, seeds: list[torch.Tensor]) -> tuple[Any, ...]:
+    gradients: list[torch.Tensor | None] = [None] * ctx.count
+    for place, slopes in zip(ctx.places, ctx.saved_tensors, strict=False):
+        gradients[place] = _scaled(slopes, seeds[0])
+    return None, None, gradients, None
+
+
+_operator.register_autograd(_operator_backward, setup_context=_keep_slopes)

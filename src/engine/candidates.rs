@@ -8,6 +8,7 @@ use super::job::{Job, Work, total_seconds};
 use super::kernel::{Kernel, Part};
 use super::pattern::Patterns;
 use super::route::Kernels;
+use super::scan::Scan;
 use super::search::{JoinSearch, Joins};
 use super::tile::{Factorisation, Tiling};
 use super::{Engine, Method, cost};
@@ -142,7 +143,10 @@ impl<'a> Problem<'a> {
         let grounder_may_win = engine.tuning.method.is_none()
             && sentence.body.has_quantifier()
             && self.reads(Table::is_sparse);
-        let probe = || search.probe(engine, catalog, sentence);
+        let probe = || {
+            engine.instance.check_remaining()?;
+            search.probe(engine, catalog, sentence)
+        };
         let probed = match grounder_may_win.then(probe) {
             Some(Ok(seconds)) => Some(seconds),
             Some(Err(error)) if !can_fold => return Err(error),
@@ -192,29 +196,42 @@ impl<'a> Problem<'a> {
     pub fn sweep(&self, kernels: &Kernels) -> Vec<Job> {
         let numbered = kernels.compiled.iter().enumerate();
         numbered
-            .map(|(number, compiled)| self.tile_or_stream(number, compiled))
+            .map(|(number, compiled)| self.sweep_one(number, compiled))
             .collect()
     }
 
-    fn tile_or_stream(&self, number: usize, compiled: &Compiled) -> Job {
+    /// The cheapest of a stream, a scan and a tile.
+    fn sweep_one(&self, number: usize, compiled: &Compiled) -> Job {
         let Engine {
             instance, tuning, ..
         } = *self.engine;
         let streamed = compiled.kernel.volume() * compiled.seconds(instance);
-        let beats_stream = |tiled: f64| tuning.prefers(Method::Tile, tiled, streamed);
+        let mut job = Job::streamed(number, &compiled.kernel, streamed);
 
-        if beats_stream(cost::TILING)
+        if !tuning.plain
+            && tuning.prefers(Method::Scan, cost::SCAN_START, job.seconds)
+            && let Some(scan) = Scan::new(instance, compiled, None)
+            && tuning.prefers(Method::Scan, scan.seconds, job.seconds)
+        {
+            job = Job {
+                units: scan.units(),
+                seconds: scan.seconds,
+                work: Work::Scan(number, Box::new(scan)),
+            };
+        }
+
+        if tuning.prefers(Method::Tile, cost::TILING, job.seconds)
             && let Some(tiling) = Tiling::new(instance, &compiled.kernel, None)
             && !(tuning.plain && matches!(tiling.form, Factorisation::Sum { .. }))
-            && beats_stream(tiling.seconds)
+            && tuning.prefers(Method::Tile, tiling.seconds, job.seconds)
         {
-            return Job {
+            job = Job {
                 units: tiling.blocks(),
                 seconds: tiling.seconds,
                 work: Work::Tile(number, Box::new(tiling)),
             };
         }
-        Job::streamed(number, &compiled.kernel, streamed)
+        job
     }
 
     /// The jobs of the search. `None` if only a fold could evaluate the groundings that it finds.
@@ -251,8 +268,9 @@ impl<'a> Problem<'a> {
         let tuning = self.engine.tuning;
         let exhaustive = match (folded, swept) {
             (Some(folded), Some(swept)) => {
-                let folds =
-                    tuning.prefers(Method::Fold, total_seconds(&folded), total_seconds(&swept));
+                let scans = || folded.iter().any(|job| job.scan().is_some());
+                let folds = tuning.method == Some(Method::Scan) && scans()
+                    || tuning.prefers(Method::Fold, total_seconds(&folded), total_seconds(&swept));
                 Some(if folds { folded } else { swept })
             }
             (folded, swept) => folded.or(swept),

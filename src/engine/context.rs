@@ -48,7 +48,7 @@ pub(crate) struct Tuning {
     pub method: Option<Method>,
     /// Whether to try single precision. By default, on all but short work.
     pub single: Option<bool>,
-    /// No folds or hubs, and tiles only of one product: what the gradient and the unavoidable
+    /// No scans, folds or hubs, and tiles only of one product: what the gradient and the unavoidable
     /// violation can run.
     pub plain: bool,
     /// Whether [`Method::Background`] may be used. It takes atoms to be independent, as the
@@ -76,6 +76,8 @@ pub(crate) enum Method {
     Tile,
     /// An inner quantifier becomes a product over its objects; see [`super::fold`].
     Fold,
+    /// Every assignment is evaluated as the arrays are read; see [`super::scan`].
+    Scan,
     /// Paths are looked for in random worlds, and the loss is an estimate; see [`super::paths`].
     Worlds,
 }
@@ -83,7 +85,7 @@ pub(crate) enum Method {
 impl Method {
     /// Whether it evaluates every assignment, and does not search for those that can fail.
     pub(super) fn is_exhaustive(self) -> bool {
-        matches!(self, Self::Stream | Self::Tile | Self::Fold)
+        matches!(self, Self::Stream | Self::Tile | Self::Fold | Self::Scan)
     }
 }
 

@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::compiled::Compiled;
 use super::kernel::{Kernel, Part};
 use super::pattern::{Pattern, Patterns};
+use super::scan::Scan;
 use super::score::Scorer;
 use super::stream::Stream;
 use super::tally::{Tally, Worst};
@@ -30,8 +31,44 @@ pub(crate) struct Fold {
 enum Order {
     /// The inner variable down the rows.
     Tiled(Box<Tiling>),
+    /// The inner variable along the lanes, over arrays.
+    Scanned(Box<Scan>),
     /// The inner variable along the lanes, for each grounding in turn.
     Streamed(Stream),
+}
+
+impl Order {
+    /// With about how long the inner kernel then takes.
+    fn cheapest(engine: &Engine<'_>, outer: &Compiled, inner: &Compiled) -> (Self, f64) {
+        let Engine {
+            instance, tuning, ..
+        } = *engine;
+        let variable = outer.kernel.sizes.len();
+        let mut order = Self::Streamed(Stream::new(&outer.kernel));
+        let mut seconds = inner.kernel.volume() * inner.seconds(instance)
+            + outer.kernel.volume() * cost::FOLD_START;
+
+        if let Some(scan) = Scan::new(instance, inner, Some(variable))
+            && tuning.prefers(Method::Scan, scan.seconds, seconds)
+        {
+            seconds = scan.seconds;
+            order = Self::Scanned(Box::new(scan));
+        }
+
+        // Where a fold is forced, its tiles are too, unless the instructions are scalar.
+        let forced = match tuning.method {
+            Some(Method::Fold) => Some(!matches!(tuning.arch, pulp::Arch::Scalar)),
+            Some(Method::Scan) => Some(false),
+            _ => None,
+        };
+        if let Some(tiling) = Tiling::new(instance, &inner.kernel, Some(variable))
+            && forced.unwrap_or(2.0 * tiling.seconds < seconds)
+        {
+            seconds = 2.0 * tiling.seconds;
+            order = Self::Tiled(Box::new(tiling));
+        }
+        (order, seconds)
+    }
 }
 
 impl Fold {
@@ -50,20 +87,7 @@ impl Fold {
         };
         let outer = compile(Part::Outer)?;
         let inner = compile(Part::Inner(quantified))?;
-        let streamed = inner.kernel.volume() * inner.seconds(instance)
-            + outer.kernel.volume() * cost::FOLD_START;
-        let tiling = Tiling::new(instance, &inner.kernel, Some(outer.kernel.sizes.len()));
-        // Where a fold is forced, its tiles are too, unless the instructions are scalar.
-        let forced = (engine.tuning.method == Some(Method::Fold))
-            .then_some(!matches!(engine.tuning.arch, pulp::Arch::Scalar));
-        let (order, seconds) =
-            match tiling.filter(|tiling| forced.unwrap_or(2.0 * tiling.seconds < streamed)) {
-                Some(tiling) => {
-                    let seconds = 2.0 * tiling.seconds;
-                    (Order::Tiled(Box::new(tiling)), seconds)
-                }
-                None => (Order::Streamed(Stream::new(&outer.kernel)), streamed),
-            };
+        let (order, seconds) = Order::cheapest(engine, &outer, &inner);
         let seconds = seconds + outer.kernel.volume() * outer.seconds(instance);
         Some(Self {
             outer,
@@ -73,9 +97,17 @@ impl Fold {
         })
     }
 
+    pub fn scan(&self) -> Option<&Scan> {
+        match &self.order {
+            Order::Scanned(scan) => Some(scan),
+            Order::Tiled(_) | Order::Streamed(_) => None,
+        }
+    }
+
     pub fn units(&self) -> u64 {
         match &self.order {
             Order::Tiled(tiling) => tiling.blocks(),
+            Order::Scanned(scan) => scan.bands(),
             Order::Streamed(stream) => stream.batches(),
         }
     }
@@ -83,12 +115,12 @@ impl Fold {
     pub fn prepare(&self, engine: &Engine<'_>, single: bool) -> Shared {
         match &self.order {
             Order::Tiled(tiling) => tiling.prepare(engine, &self.inner, single),
-            Order::Streamed(_) => Shared::default(),
+            Order::Scanned(_) | Order::Streamed(_) => Shared::default(),
         }
     }
 
-    /// The inner loss becomes an exponent, so its absolute error counts. Only a tiling tries it in
-    /// single precision.
+    /// The inner loss becomes an exponent, so its absolute error counts. Only a tiling and a scan
+    /// try it in single precision.
     pub fn tally(
         &self,
         engine: &Engine<'_>,
@@ -102,7 +134,7 @@ impl Fold {
         let kernel = &self.outer.kernel;
         let mut batch = Batch::new(kernel);
 
-        // Either way `batch.folded` gets each lane's inner loss, and whether it holds crisply.
+        // Each way `batch.folded` gets each lane's inner loss, and whether it holds crisply.
         match &self.order {
             Order::Tiled(tiling) => tiling.by_lane(
                 engine,
@@ -126,6 +158,15 @@ impl Fold {
                     Ok(())
                 },
             )?,
+            Order::Scanned(scan) => scan.by_row(engine, sentence, &self.inner, units, |rows| {
+                batch.clear();
+                batch.folded.clear();
+                for (objects, totals) in rows {
+                    batch.push(objects);
+                    batch.folded.push((totals.loss_sum, totals.violations == 0));
+                }
+                outer.batch(&self.outer, &batch)
+            })?,
             Order::Streamed(stream) => stream.each(kernel, units, |plain| {
                 // The inner kernel has the outer one's variables, and then the quantifier's.
                 let variable = kernel.sizes.len();
@@ -149,6 +190,9 @@ impl Fold {
                 }
                 outer.batch(&self.outer, &batch)
             })?,
+        }
+        if self.scan().is_some() {
+            outer.tally.mark(Method::Scan);
         }
         Ok(outer.tally)
     }

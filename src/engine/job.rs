@@ -3,12 +3,14 @@
 use super::fold::Fold;
 use super::join_part::JoinPart;
 use super::kernel::Kernel;
+use super::scan::Scan;
 use super::stream::Stream;
 use super::tile::Tiling;
 
 pub(crate) enum Work {
     /// Every assignment of the kernel with this number.
     Stream(usize, Stream),
+    Scan(usize, Box<Scan>),
     Tile(usize, Box<Tiling>),
     Fold(Box<Fold>),
     /// Its groundings go to their kernels, or to the grounder if the plan has none.
@@ -23,6 +25,15 @@ pub(crate) struct Job {
 }
 
 impl Job {
+    /// The scan that does most of its work, if one does.
+    pub fn scan(&self) -> Option<&Scan> {
+        match &self.work {
+            Work::Scan(_, scan) => Some(scan),
+            Work::Fold(fold) => fold.scan(),
+            Work::Stream(..) | Work::Tile(..) | Work::Join(_) => None,
+        }
+    }
+
     pub fn streamed(number: usize, kernel: &Kernel, seconds: f64) -> Self {
         let stream = Stream::new(kernel);
         Self {

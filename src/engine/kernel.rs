@@ -177,6 +177,26 @@ impl Kernel {
         }
     }
 
+    /// An atom's offset in a table of this shape, as a constant and a multiple of each variable's
+    /// object. `None` if it is not linear in them.
+    pub fn strides(&self, site: &Site, shape: &[usize]) -> Option<(usize, Vec<usize>)> {
+        let mut first = 0;
+        let mut strides = vec![0; self.sizes.len()];
+        let mut stride = 1;
+        for (&arg, &size) in site.args.iter().zip(shape).rev() {
+            match arg {
+                Arg::Variable(variable) => strides[variable] += stride,
+                // A stand-in moves aside for the objects that are bound.
+                Arg::Other { sort, .. } if !self.bound[sort].is_empty() => return None,
+                Arg::Object(object) | Arg::Other { object, .. } => {
+                    first += stride * object as usize
+                }
+            }
+            stride *= size;
+        }
+        Some((first, strides))
+    }
+
     /// The variables that a leaf reads. `None` if it may read any.
     pub fn reads(&self, leaf: &Leaf) -> Option<Vec<usize>> {
         let args: Vec<Arg> = match *leaf {

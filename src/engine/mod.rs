@@ -5,6 +5,9 @@
 //! [plan](plan) takes the cheapest. A plan holds no beliefs, so it can be run again on others of
 //! the same shape. What has no kernel goes to the grounder.
 
+#[cfg(any(test, feature = "python"))]
+#[cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+pub(crate) mod batched;
 mod candidates;
 mod census;
 mod comparisons;
@@ -31,6 +34,7 @@ mod questions;
 mod route;
 mod run;
 mod sample;
+mod scan;
 mod score;
 mod search;
 mod slices;
@@ -60,6 +64,8 @@ pub(crate) use questions::{Questions, Setup};
 pub(crate) use sample::{NoSample, Sample, Spread, sample};
 pub(crate) use slices::Slices;
 pub(crate) use tally::{Tally, Totals, Worst};
+#[cfg(feature = "onnx")]
+pub(crate) use vector::{Lanes, Real};
 pub(crate) use visitor::Visitor;
 pub use witness::Witness;
 pub(crate) use witness::describe;

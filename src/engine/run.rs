@@ -1,4 +1,4 @@
-//! Runs a plan on all threads.
+//! Runs plans on all threads.
 //!
 //! Each job is cut into tasks by its estimated cost alone, and their sums are added in order. So
 //! the result is the same to the last bit however many threads, or machines, share the tasks.
@@ -14,7 +14,7 @@ use super::paths::Trials;
 use super::plan::Plan;
 use super::route::Router;
 use super::score::Scorer;
-use super::tally::{Tally, Totals};
+use super::tally::{Tally, Totals, Worst};
 use super::tile::Shared;
 use super::{Engine, Method, Visitor};
 use crate::Result;
@@ -25,6 +25,9 @@ const TASK_LIMIT: u64 = 4096;
 /// Shorter work than this gains nothing from single precision.
 const SINGLE_SECONDS: f64 = 3e-4;
 
+/// The most scans that go over one part of the arrays together.
+const SHARED_SCANS: usize = 8;
+
 /// The results of some of a plan's tasks.
 #[derive(Clone, Debug)]
 pub(crate) struct Partial {
@@ -34,15 +37,37 @@ pub(crate) struct Partial {
     pub tally: Tally,
 }
 
+impl Partial {
+    pub fn into_tally(self) -> Tally {
+        Tally {
+            totals: Totals::in_order(self.sums),
+            ..self.tally
+        }
+    }
+}
+
+/// The tasks of one job that are to be run.
+struct Share<'a> {
+    /// The plan's number, and the plan.
+    owner: usize,
+    plan: &'a Plan,
+    job: &'a Job,
+    /// Each with its number in the plan.
+    tasks: Vec<(Range<u64>, u64)>,
+    /// How many the job has in all.
+    whole: usize,
+}
+
 impl Job {
     /// Into how many tasks of about `seconds` it should be cut.
     pub fn pieces(&self, seconds: f64) -> u64 {
-        let least = if let Work::Join(part) = &self.work {
-            part.batch_seconds
-        } else {
-            0.0
-        };
-        (self.seconds / seconds.max(least)) as u64
+        match &self.work {
+            Work::Join(part) => (self.seconds / seconds.max(part.batch_seconds)) as u64,
+            _ => match self.scan() {
+                Some(scan) => scan.pieces(),
+                None => (self.seconds / seconds) as u64,
+            },
+        }
     }
 
     pub fn tasks(&self, engine: &Engine<'_>) -> Vec<Range<u64>> {
@@ -58,6 +83,130 @@ impl Job {
     }
 }
 
+impl Engine<'_> {
+    /// Runs the tasks that are `wanted`, by the number of the plan and their own. It leaves no
+    /// number of the instance unchecked.
+    pub fn run(&self, plans: &[Plan], wanted: impl Fn(usize, u64) -> bool) -> Result<Vec<Partial>> {
+        let shares = plans
+            .iter()
+            .enumerate()
+            .flat_map(|(owner, plan)| plan.shares(self, owner, |task| wanted(owner, task)));
+        let (scans, others): (Vec<_>, Vec<_>) = shares.partition(|own| own.job.scan().is_some());
+
+        // Scans go first, since they check the numbers as they read them.
+        let mut tallies = self.run_scans(&scans)?;
+        self.instance.check_remaining()?;
+        for share in &others {
+            tallies.push(share.run(self)?);
+        }
+
+        let empty = Partial {
+            sums: Vec::new(),
+            tally: Tally::new(self.witnesses),
+        };
+        let mut partials = vec![empty; plans.len()];
+        for (share, tallies) in scans.iter().chain(&others).zip(tallies) {
+            share.add_to(self, tallies, &mut partials[share.owner])?;
+        }
+        for (owner, (plan, partial)) in plans.iter().zip(&mut partials).enumerate() {
+            plan.complete(self, partial, |task| wanted(owner, task))?;
+        }
+        Ok(partials)
+    }
+
+    /// By share, its tasks' tallies. The tasks with one place in their jobs run one after another,
+    /// so that sentences which read the same arrays find them in the cache.
+    fn run_scans(&self, scans: &[Share<'_>]) -> Result<Vec<Vec<Tally>>> {
+        let mut order: Vec<(usize, usize)> = (0..scans.len())
+            .flat_map(|share| (0..scans[share].tasks.len()).map(move |task| (task, share)))
+            .collect();
+        order.sort_unstable();
+        let passes: Vec<&[(usize, usize)]> = order
+            .chunk_by(|a, b| a.0 == b.0)
+            .flat_map(|alike| alike.chunks(SHARED_SCANS))
+            .collect();
+
+        let (shared, hubs) = Default::default();
+        let run = |&(task, share): &(usize, usize)| scans[share].task(self, &shared, &hubs, task);
+        let found: Vec<Tally> = passes
+            .into_par_iter()
+            .with_max_len(1)
+            .flat_map_iter(|pass| pass.iter().map(run))
+            .collect::<Result<_>>()?;
+
+        let mut tallies = vec![Vec::new(); scans.len()];
+        for ((_, share), tally) in order.into_iter().zip(found) {
+            tallies[share].push(tally);
+        }
+        for share in scans
+            .iter()
+            .filter(|share| share.tasks.len() == share.whole)
+        {
+            for &relation in share.job.scan().iter().flat_map(|scan| &scan.covered) {
+                self.instance.mark_checked(relation);
+            }
+        }
+        Ok(tallies)
+    }
+}
+
+impl Share<'_> {
+    /// Its tasks' tallies, in order.
+    fn run(&self, engine: &Engine<'_>) -> Result<Vec<Tally>> {
+        let single = self.plan.single(engine);
+        let shared = match &self.job.work {
+            Work::Tile(kernel, tiling) => {
+                tiling.prepare(engine, self.plan.compiled(*kernel), single)
+            }
+            Work::Fold(fold) => fold.prepare(engine, single),
+            Work::Stream(..) | Work::Scan(..) | Work::Join(_) => Shared::default(),
+        };
+        let hubs = Hubs::default();
+
+        let tasks = (0..self.tasks.len()).into_par_iter().with_max_len(1);
+        tasks
+            .map(|task| self.task(engine, &shared, &hubs, task))
+            .collect()
+    }
+
+    fn task(
+        &self,
+        engine: &Engine<'_>,
+        shared: &Shared,
+        hubs: &Hubs,
+        task: usize,
+    ) -> Result<Tally> {
+        let units = self.tasks[task].0.clone();
+        let mut tally = self.plan.tally(engine, self.job, shared, hubs, units)?;
+        tally.mark(self.plan.method(self.job));
+        engine.advance(self.job.seconds / self.whole as f64);
+        Ok(tally)
+    }
+
+    fn add_to(
+        &self,
+        engine: &Engine<'_>,
+        tallies: Vec<Tally>,
+        partial: &mut Partial,
+    ) -> Result<()> {
+        let mut merged = Tally::new(engine.witnesses);
+        for (mut tally, &(_, number)) in tallies.into_iter().zip(&self.tasks) {
+            partial
+                .sums
+                .push((number, std::mem::take(&mut tally.totals)));
+            merged.merge(tally);
+        }
+
+        if let Work::Scan(kernel, scan) = &self.job.work {
+            let stretches = std::mem::replace(&mut merged.worst, Worst::new(0));
+            let compiled = self.plan.compiled(*kernel);
+            merged.worst = scan.witnesses(engine, &self.plan.sentence, compiled, stretches)?;
+        }
+        partial.tally.merge(merged);
+        Ok(())
+    }
+}
+
 impl Plan {
     pub fn single(&self, engine: &Engine<'_>) -> bool {
         engine
@@ -67,23 +216,44 @@ impl Plan {
     }
 
     pub fn run(&self, engine: &Engine<'_>) -> Result<Tally> {
-        let Partial { sums, tally } = self.run_some(engine, |_| true)?;
-        Ok(Tally {
-            totals: Totals::in_order(sums),
-            ..tally
-        })
+        let mut partials = engine.run(std::slice::from_ref(self), |_, _| true)?;
+        Ok(partials.swap_remove(0).into_tally())
     }
 
     pub fn task_count(&self, engine: &Engine<'_>) -> usize {
         self.jobs.iter().map(|job| job.tasks(engine).len()).sum()
     }
 
-    /// Runs the tasks whose numbers are `wanted`.
-    pub fn run_some(&self, engine: &Engine<'_>, wanted: impl Fn(u64) -> bool) -> Result<Partial> {
-        let mut partial = Partial {
-            sums: Vec::new(),
-            tally: Tally::new(engine.witnesses),
-        };
+    /// The jobs that have a task which is `wanted`. Tasks are numbered through all the jobs.
+    fn shares(
+        &self,
+        engine: &Engine<'_>,
+        owner: usize,
+        wanted: impl Fn(u64) -> bool,
+    ) -> Vec<Share<'_>> {
+        let mut numbers = 0..;
+        let shares = self.jobs.iter().map(|job| {
+            let tasks = job.tasks(engine);
+            let whole = tasks.len();
+            let numbered = tasks.into_iter().zip(&mut numbers);
+            Share {
+                owner,
+                plan: self,
+                job,
+                tasks: numbered.filter(|&(_, number)| wanted(number)).collect(),
+                whole,
+            }
+        });
+        shares.filter(|share| !share.tasks.is_empty()).collect()
+    }
+
+    /// Adds the work that is in no job.
+    fn complete(
+        &self,
+        engine: &Engine<'_>,
+        partial: &mut Partial,
+        wanted: impl Fn(u64) -> bool,
+    ) -> Result<()> {
         if self.is_estimate && wanted(0) {
             partial.tally = Trials::run(engine, &self.sentence, |_, _| {})?.tally;
             partial
@@ -91,22 +261,7 @@ impl Plan {
                 .push((0, std::mem::take(&mut partial.tally.totals)));
             engine.advance(self.seconds());
         }
-
-        // Tasks are numbered through all the jobs.
-        let mut numbers = 0..;
-        for job in &self.jobs {
-            let tasks = job.tasks(engine);
-            let seconds_each = job.seconds / tasks.len() as f64;
-            let numbered = tasks.into_iter().zip(&mut numbers);
-            let tasks: Vec<_> = numbered.filter(|&(_, number)| wanted(number)).collect();
-
-            for (number, mut tally) in self.run_tasks(engine, job, tasks, seconds_each)? {
-                partial
-                    .sums
-                    .push((number, std::mem::take(&mut tally.totals)));
-                partial.tally.merge(tally);
-            }
-        }
+        partial.sums.sort_by_key(|&(number, _)| number);
 
         // Softening scaled each q by the strength.
         for (_, sum) in &mut partial.sums {
@@ -118,46 +273,18 @@ impl Plan {
             for (_, sum) in &mut partial.sums {
                 sum.groundings = 0;
             }
-            if wanted(numbers.start) {
+            let number = self.task_count(engine) as u64;
+            if wanted(number) {
                 let groundings = counter.count(&self.catalog(engine), engine.clock)?;
                 let totals = Totals {
                     groundings,
                     ..Totals::default()
                 };
-                partial.sums.push((numbers.start, totals));
+                partial.sums.push((number, totals));
                 engine.advance(counting_seconds(&self.counter));
             }
         }
-        Ok(partial)
-    }
-
-    /// Runs some numbered tasks of one job on all threads, and gives their tallies in order.
-    fn run_tasks(
-        &self,
-        engine: &Engine<'_>,
-        job: &Job,
-        tasks: Vec<(Range<u64>, u64)>,
-        seconds_each: f64,
-    ) -> Result<Vec<(u64, Tally)>> {
-        if tasks.is_empty() {
-            return Ok(Vec::new());
-        }
-
-        let single = self.single(engine);
-        let shared = match &job.work {
-            Work::Tile(kernel, tiling) => tiling.prepare(engine, self.compiled(*kernel), single),
-            Work::Fold(fold) => fold.prepare(engine, single),
-            Work::Stream(..) | Work::Join(_) => Shared::default(),
-        };
-        let hubs = Hubs::default();
-
-        let run = |(units, number): (Range<u64>, u64)| {
-            let mut tally = self.tally(engine, job, &shared, &hubs, units)?;
-            tally.mark(self.method(job));
-            engine.advance(seconds_each);
-            Ok((number, tally))
-        };
-        tasks.into_par_iter().with_max_len(1).map(run).collect()
+        Ok(())
     }
 
     fn method(&self, job: &Job) -> Method {
@@ -165,6 +292,7 @@ impl Plan {
             Work::Tile(..) => Method::Tile,
             Work::Fold(_) => Method::Fold,
             Work::Stream(..) => Method::Stream,
+            Work::Scan(..) => Method::Scan,
             Work::Join(part) if part.idle.is_some() => Method::Classes,
             Work::Join(_) if self.kernels.is_some() => Method::Join,
             Work::Join(_) => Method::Direct,
@@ -194,6 +322,9 @@ impl Plan {
                 shared,
                 units,
             ),
+            Work::Scan(kernel, scan) => {
+                scan.tally(engine, &self.sentence, self.compiled(*kernel), units)
+            }
             Work::Fold(fold) => fold.tally(engine, &self.sentence, shared, units),
             Work::Stream(..) => {
                 let mut scorer = scorer();
@@ -244,8 +375,8 @@ impl Plan {
                 part.route(&self.catalog(engine), units, &mut router);
                 router.finish()
             }
-            Work::Tile(..) | Work::Fold(_) => {
-                unreachable!("plans that are visited are made without tiles and folds")
+            Work::Scan(..) | Work::Tile(..) | Work::Fold(_) => {
+                unreachable!("plans that are visited are made without scans, tiles and folds")
             }
         }
     }

@@ -177,6 +177,62 @@ impl Circuit {
         })
     }
 
+    /// With the variables renumbered, and false where they get no number.
+    pub fn restricted(&self, number: impl Fn(usize) -> Option<u32>) -> Self {
+        let mut nodes = Self::ENDS.to_vec();
+        let mut known = FxHashMap::default();
+        let mut places = vec![Self::FALSE, Self::TRUE];
+        for &Decision { var, next } in &self.nodes[2..] {
+            let next = next.map(|node| places[node as usize]);
+            let var = number(var as usize).filter(|_| next[0] != next[1]);
+            places.push(var.map_or(next[0], |var| {
+                *known
+                    .entry(Decision { var, next })
+                    .or_insert_with_key(|&node| {
+                        nodes.push(node);
+                        nodes.len() as u32 - 1
+                    })
+            }));
+        }
+
+        let roots = self
+            .roots
+            .iter()
+            .map(|&root| places[root as usize])
+            .collect();
+        Self { nodes, roots }
+    }
+
+    /// With just the roots at these places, and the nodes that they reach.
+    pub fn with_roots(&self, places: &[usize]) -> Self {
+        let mut is_reached = vec![false; self.nodes.len()];
+        for &place in places {
+            is_reached[self.roots[place] as usize] = true;
+        }
+        for node in (2..self.nodes.len()).rev() {
+            for next in self.nodes[node].next {
+                is_reached[next as usize] |= is_reached[node];
+            }
+        }
+
+        let mut nodes = Self::ENDS.to_vec();
+        let mut numbers = vec![Self::FALSE, Self::TRUE];
+        for (node, &Decision { var, next }) in self.nodes.iter().enumerate().skip(2) {
+            numbers.push(nodes.len() as u32);
+            if is_reached[node] {
+                let next = next.map(|next| numbers[next as usize]);
+                nodes.push(Decision { var, next });
+            }
+        }
+        let roots = places
+            .iter()
+            .map(|&place| numbers[self.roots[place] as usize]);
+        Self {
+            nodes,
+            roots: roots.collect(),
+        }
+    }
+
     pub fn root(&self) -> u32 {
         self.roots[0]
     }

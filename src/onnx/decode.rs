@@ -7,15 +7,18 @@ use rten::ThreadPool;
 
 use super::embeddings::Rows;
 use super::file::lone_thread;
+use super::fused::Fused;
 use super::{Decoder, Embeddings, Output, Runner, Tuples};
 use crate::base::text::{printable, thousands};
 use crate::base::{Clock, option};
-use crate::data::structure::{Recorder, cells};
+use crate::data::structure::{Recorder, Store, Table, cells};
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Relation, Result, Scale, SoftStructure, Theory, Workload};
 
 /// So many tuples keep a layer's numbers in the cache.
 const BATCH_SIZE: usize = 1024;
+/// From this many tuples, [fusing](Fused) a decoder repays the work of tracing it.
+const FUSED_FROM: usize = 1 << 16;
 /// The most atoms of one relation that are computed.
 const MOST_ATOMS: u64 = 1 << 29;
 
@@ -84,6 +87,66 @@ impl Pass<'_> {
         format!("{}({})", relation.name(), names.join(", "))
     }
 
+    /// Those of the relations among the file's outputs.
+    fn places(&self) -> Vec<usize> {
+        let outputs = self.relations.iter().map(|(_, output)| output.place);
+        outputs.collect()
+    }
+
+    /// By relation, the numbers of all `count` atoms.
+    fn run_whole(&self, count: usize, options: &DecodeOptions<'_>) -> Result<Vec<Vec<f32>>> {
+        match self.run_fused(count, options)? {
+            Some(columns) => Ok(columns),
+            None => self.run(count, |at| at as u64, options),
+        }
+    }
+
+    /// `None` if the decoder does not suit, gives a number that is no belief, or does not agree
+    /// with the runtime on a sample, as where its sums cancel.
+    fn run_fused(
+        &self,
+        count: usize,
+        options: &DecodeOptions<'_>,
+    ) -> Result<Option<Vec<Vec<f32>>>> {
+        let file = &self.relations[0].1.file;
+        let places = self.places();
+        let clock = Clock::new(&options.monitor);
+        let fused = (count >= FUSED_FROM).then(|| Fused::new(file, &places, &self.rows, &clock));
+        let Some(fused) = fused.flatten() else {
+            return clock.poll().map(|()| None);
+        };
+
+        let sample = self.tuples(Runner::sample_places(count).map(|at| at as u64));
+        let expected = file.run(&places, &sample, &lone_thread())?;
+        clock.announce(Workload {
+            groundings: count as f64,
+            core_seconds: count as f64 * fused.seconds_each(),
+        });
+        let columns = fused.run(pulp::Arch::new(), &clock)?;
+
+        let is_sound = |(column, expected): (&Vec<f32>, &Vec<f32>)| {
+            let scale = expected.iter().fold(0.0, |most, own| own.abs().max(most));
+            let mut pairs = Runner::sample_places(count).zip(expected);
+            let table = Table::new(
+                vec![count],
+                Store::Dense(column[..].into()),
+                options.scale(),
+            );
+            let [least, most] = if options.logits {
+                [f32::MIN, f32::MAX]
+            } else {
+                [0.0, 1.0]
+            };
+            table.within(least, most, false)
+                && pairs.all(|(at, own)| (column[at] - own).abs() <= 4e-6 * scale)
+        };
+        Ok(columns
+            .iter()
+            .zip(&expected)
+            .all(is_sound)
+            .then_some(columns))
+    }
+
     /// By relation, the numbers of `count` atoms. `offset` says which atom comes at each place.
     fn run(
         &self,
@@ -91,11 +154,7 @@ impl Pass<'_> {
         offset: impl Fn(usize) -> u64 + Sync,
         options: &DecodeOptions<'_>,
     ) -> Result<Vec<Vec<f32>>> {
-        let places: Vec<usize> = self
-            .relations
-            .iter()
-            .map(|(_, output)| output.place)
-            .collect();
+        let places = self.places();
         let sample = self.tuples(Runner::sample_places(count).map(&offset));
         let runner = Runner::new(&self.relations[0].1.file, &places, sample)?;
 
@@ -198,10 +257,10 @@ impl Decoder {
                         option("points")
                     ))
                 })?;
-            for ((relation, _), values) in
-                pass.relations
-                    .iter()
-                    .zip(pass.run(count as usize, |at| at as u64, options)?)
+            for ((relation, _), values) in pass
+                .relations
+                .iter()
+                .zip(pass.run_whole(count as usize, options)?)
             {
                 beliefs = beliefs.array(relation.name(), &shape, values.into(), options.scale());
             }

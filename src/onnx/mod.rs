@@ -19,6 +19,7 @@ mod decode;
 mod embeddings;
 mod external;
 mod file;
+mod fused;
 pub(crate) mod network;
 mod proto;
 mod runner;

@@ -123,7 +123,8 @@ impl Program {
         if options.exact {
             program.loss(example).map(drop)
         } else {
-            program.run(example, &options.monitor, false, |_, _| Ok(()))
+            let check = |engine: &Engine<'_>, _: &[Plan]| engine.instance.check_remaining();
+            program.run(example, &options.monitor, false, check)
         }?;
         Ok(program)
     }
@@ -166,11 +167,11 @@ impl Program {
             if derivatives {
                 return engine.differentiate(plans, &self.weights);
             }
-            let losses = plans
-                .iter()
+            let partials = engine.run(plans, |_, _| true)?.into_iter();
+            let losses = partials
                 .zip(&self.weights)
-                .map(|(plan, weight)| Ok(weight * plan.run(engine)?.totals.loss()));
-            Ok((losses.sum::<Result<f64>>()? + 0.0, Vec::new()))
+                .map(|(partial, weight)| weight * partial.into_tally().totals.loss());
+            Ok((losses.sum::<f64>() + 0.0, Vec::new()))
         };
         let (loss, sums) = if self.options.exact {
             self.exact(structure, monitor, derivatives)
@@ -233,7 +234,12 @@ impl Program {
         derivatives: bool,
         work: impl FnOnce(&Engine<'_>, &[Plan]) -> Result<T>,
     ) -> Result<T> {
-        let instance = Instance::new(&self.theory, structure, Access::Tabulate)?;
+        let access = if derivatives {
+            Access::Tabulate
+        } else {
+            Access::Unchecked
+        };
+        let instance = Instance::new(&self.theory, structure, access)?;
         let clock = Clock::new(monitor);
         let mut engine = Engine {
             columns: self.options.columns,

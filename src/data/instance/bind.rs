@@ -17,6 +17,8 @@ use crate::{Belief, Beliefs, Error, Missing, Result, Scale, SoftStructure};
 pub(crate) enum Access {
     /// For every atom, once, before the work.
     Tabulate,
+    /// The same, and large arrays are [checked later](super::unchecked).
+    Unchecked,
     /// For the atoms that the work meets. Only the grounder reads such an instance.
     Lazy,
 }
@@ -92,6 +94,7 @@ impl<'a> Instance<'a> {
             form: beliefs.and_then(|beliefs| beliefs.form.clone()),
             files: beliefs.map_or(&[], |beliefs| &beliefs.files),
             aliased: Vec::new(),
+            unchecked: Vec::new(),
             paths: Default::default(),
         })
     }
@@ -108,8 +111,9 @@ impl<'a> Instance<'a> {
         let beliefs = structure.as_beliefs();
         let whole = match access {
             Access::Lazy => needed_whole(theory),
-            Access::Tabulate => Vec::new(),
+            Access::Tabulate | Access::Unchecked => Vec::new(),
         };
+        let is_clamped = beliefs.is_some_and(|beliefs| beliefs.clamp.is_some());
 
         for (index, relation) in theory.relations().iter().enumerate() {
             if !used[index] {
@@ -127,6 +131,8 @@ impl<'a> Instance<'a> {
 
             if relation.number {
                 self.check_values(index)?;
+            } else if access == Access::Unchecked && !is_clamped && self.may_check_later(index) {
+                self.unchecked.push((index, false.into()));
             } else {
                 self.check_numbers(index)?;
                 self.settle_unlisted(index, missing(index))?;
@@ -315,7 +321,7 @@ impl<'a> Instance<'a> {
     }
 
     /// Every belief must be in range, and every fact 0 or 1.
-    fn check_numbers(&self, index: usize) -> Result<()> {
+    pub(super) fn check_numbers(&self, index: usize) -> Result<()> {
         let table = &self.tables[index];
         let given = self.theory.relations[index].given;
         let (least, most) = match table.scale {

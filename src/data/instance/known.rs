@@ -330,7 +330,8 @@ impl Instance<'_> {
             .collect()
     }
 
-    fn number(&self, value: &Value, sorts: &[usize]) -> Number {
+    /// A side of a comparison whose arguments have these sorts.
+    pub fn number(&self, value: &Value, sorts: &[usize]) -> Number {
         match value {
             Value::Literal(value) => Number::Literal(*value),
             &Value::Object(place) => Number::Of(place, self.values(sorts[place])),
@@ -362,7 +363,7 @@ impl Instance<'_> {
     }
 
     /// The object of `sort` that an argument stands for.
-    fn object(&self, arg: &Value, sorts: &[usize], sort: usize) -> Number {
+    pub fn object(&self, arg: &Value, sorts: &[usize], sort: usize) -> Number {
         let mut objects: Vec<f64> = (0..self.size(sort)).map(|object| object as f64).collect();
         if let Value::Object(place) = *arg
             && sorts[place] == sort

@@ -15,6 +15,7 @@ mod scope;
 mod shape;
 mod shuffle;
 mod tables;
+mod unchecked;
 
 use std::borrow::Cow;
 
@@ -63,6 +64,8 @@ pub(crate) struct Instance<'a> {
     pub files: &'a [std::path::PathBuf],
     /// By relation, if some of its atoms are [aliases](mirrors). Empty if no relation has any.
     aliased: Vec<Option<mirrors::Aliased>>,
+    /// The relations whose check was [put off](unchecked), ascending, and whether it is done.
+    unchecked: Vec<(usize, std::sync::atomic::AtomicBool)>,
     /// By relation, for closures.
     pub paths: rustc_hash::FxHashMap<usize, std::sync::Arc<Paths>>,
 }
@@ -91,6 +94,7 @@ impl<'a> Instance<'a> {
             form: self.form.clone(),
             files: self.files,
             aliased: self.aliased.clone(),
+            unchecked: Vec::new(),
             paths: self.paths.clone(),
         }
     }

@@ -34,6 +34,19 @@ fn modulo(a: f64, b: f64) -> f64 {
 }
 
 impl Number {
+    /// Sets each of `left` to the operator's value on it and on its fellow in `right`.
+    #[inline(always)]
+    pub fn apply<const N: usize>(operator: Operator, left: &mut [f64; N], right: &[f64; N]) {
+        let pairs = left.iter_mut().zip(right);
+        match operator {
+            Operator::Plus => pairs.for_each(|(a, b)| *a += b),
+            Operator::Minus => pairs.for_each(|(a, b)| *a -= b),
+            Operator::Times => pairs.for_each(|(a, b)| *a *= b),
+            Operator::Div => pairs.for_each(|(a, &b)| *a = ((*a - modulo(*a, b)) / b).round()),
+            Operator::Mod => pairs.for_each(|(a, &b)| *a = modulo(*a, b)),
+        }
+    }
+
     /// For `N` atoms at once, from a column of objects for each argument. Objects out of range do
     /// no harm.
     pub fn at<const N: usize>(&self, columns: &[[u32; N]]) -> [f64; N] {
@@ -62,16 +75,7 @@ impl Number {
             Self::Binary(operator, sides) => {
                 let mut left = sides[0].at(columns);
                 let right = sides[1].at(columns);
-                let pairs = left.iter_mut().zip(&right);
-                match operator {
-                    Operator::Plus => pairs.for_each(|(a, b)| *a += b),
-                    Operator::Minus => pairs.for_each(|(a, b)| *a -= b),
-                    Operator::Times => pairs.for_each(|(a, b)| *a *= b),
-                    Operator::Div => {
-                        pairs.for_each(|(a, &b)| *a = ((*a - modulo(*a, b)) / b).round())
-                    }
-                    Operator::Mod => pairs.for_each(|(a, &b)| *a = modulo(*a, b)),
-                }
+                Self::apply(*operator, &mut left, &right);
                 left
             }
         }

@@ -2,6 +2,7 @@
 
 mod constructs;
 mod long;
+mod scans;
 
 use std::cell::Cell;
 
@@ -22,7 +23,7 @@ const WITNESSES: usize = 4;
 
 type Case = (Theory, Beliefs<'static>);
 
-const METHODS: [Method; 8] = [
+const METHODS: [Method; 9] = [
     Method::Direct,
     Method::Background,
     Method::Join,
@@ -31,6 +32,7 @@ const METHODS: [Method; 8] = [
     Method::Stream,
     Method::Tile,
     Method::Fold,
+    Method::Scan,
 ];
 
 thread_local! {
@@ -197,6 +199,10 @@ fn tunings() -> Vec<Tuning> {
             ..forced(Method::Stream)
         },
     ];
+    all.extend(arches().into_iter().map(|arch| Tuning {
+        arch,
+        ..forced(Method::Scan)
+    }));
     for (arch, single) in arches()
         .into_iter()
         .flat_map(|arch| [(arch, Some(false)), (arch, Some(true))])
@@ -343,7 +349,7 @@ fn a_logit_just_below_zero_counts_as_false() {
 fn ragged_sizes_agree_with_the_plain_interpreter() {
     run(
         40,
-        &[Method::Stream, Method::Tile],
+        &[Method::Stream, Method::Tile, Method::Scan],
         ragged_cases(),
         agrees_with_plain,
     );
@@ -376,7 +382,7 @@ fn long_quantifiers_agree_with_the_grounder() {
     ];
     run(
         20,
-        &[Method::Stream, Method::Fold],
+        &[Method::Stream, Method::Fold, Method::Scan],
         rules(SIGNATURE, bodies, &[&[9, 2], &[17, 50]]),
         |theory, beliefs| {
             let instance = Instance::new(theory, beliefs, Access::Tabulate).unwrap();

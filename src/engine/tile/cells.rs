@@ -24,6 +24,8 @@ pub(super) struct Cells<T> {
     pub mantissa: Plane<T>,
     pub exponent: Plane<T>,
     pub some_fails: Plane<T>,
+    /// By outer assignment, how many renormalisations were saved by leaving rows out.
+    pub spared: [usize; BLOCK],
     /// A panel's p and q, where they are sums of terms.
     pub holds: [Strip<T>; PANEL],
     pub fails: [Strip<T>; PANEL],
@@ -37,4 +39,6 @@ pub(super) struct Sweep<'a, T> {
     pub rows: Range<usize>,
     /// Whether to find each cell's least p, and not its largest q, which near 1 cannot rank cells.
     pub by_p: bool,
+    /// In double precision, a clause's rows whose x is at most this are left out.
+    pub negligible: T,
 }

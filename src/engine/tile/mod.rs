@@ -9,7 +9,6 @@
 mod bits;
 mod cells;
 mod factor;
-mod lanes;
 mod pack;
 mod quick;
 mod rows;

@@ -8,8 +8,8 @@ use pulp::Simd;
 
 use super::cells::{Cells, Sweep};
 use super::factor::Term;
-use super::lanes::Lanes;
 use super::{Strip, WIDTH};
+use crate::engine::vector::Lanes;
 
 /// The most terms of a sum that stay in registers.
 pub(super) const TERMS: usize = 4;

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use super::bits::{Bits, Counting};
 use super::cells::{Cells, Sweep};
-use super::lanes::Lanes;
 use super::pack::{Block, Panels, Shared};
 use super::sweep::Summary;
-use super::{CELL, WIDTH, quick};
+use super::{BLOCK, CELL, WIDTH, quick};
 use super::{Factorisation, Tiling};
 use crate::Result;
 use crate::base::epsilon;
 use crate::engine::compiled::Compiled;
 use crate::engine::score::{SINGLE_FROM, Scorer};
 use crate::engine::tally::{Tally, Totals, Worst};
+use crate::engine::vector::Lanes;
 use crate::engine::{Engine, Sums};
 use crate::lang::theory::Sentence;
 
@@ -28,10 +28,15 @@ const DOUBT: f64 = 16.0;
 /// A lane's loss L enters a fold as e^−L. Between these, its absolute error is then what counts.
 const EXPONENTS: Range<f64> = 1.0..80.0;
 
+/// The share of a task's sum of q that the rows which it leaves out may have.
+const NEGLIGIBLE: f64 = 1e-9;
+
 /// One precision's buffers.
 struct Tier<'a, T> {
     block: Block<'a, T>,
     cells: Box<Cells<T>>,
+    /// See [`Sweep::negligible`].
+    negligible: T,
 }
 
 /// Where a strip of cells is.
@@ -60,6 +65,7 @@ impl<'a, T: Lanes> Tier<'a, T> {
         Self {
             block: Block::new(engine, &compiled.kernel),
             cells: Cells::new(),
+            negligible: T::ZERO,
         }
     }
 
@@ -80,6 +86,7 @@ impl<'a, T: Lanes> Tier<'a, T> {
             strip: place.strip,
             rows: place.rows.clone(),
             by_p,
+            negligible: self.negligible,
         };
         self.cells.sweep(engine.tuning.arch, &sweep)
     }
@@ -161,6 +168,7 @@ impl Tier<'_, f32> {
             strip: place.strip,
             rows: place.rows.clone(),
             by_p: false,
+            negligible: 0.0,
         };
         Some(self.cells.sweep_quickly(engine.tuning.arch, &sweep, terms))
             .filter(|summary| !summary.underflow && summary.most <= NEAR_ONE)
@@ -274,6 +282,8 @@ impl Tiling {
         let mut underflowed = false;
         // A quick sweep that fails is time lost, so only a few may.
         let mut tries = 3;
+        let volume =
+            (blocks.end - blocks.start) as f64 * (BLOCK * self.rows() * self.lanes()) as f64;
 
         for number in blocks {
             let (shared, assignments) = self.block(number);
@@ -333,6 +343,8 @@ impl Tiling {
                 let panels = z
                     .doubles
                     .get_or_init(|| Panels::new(engine, kernel, self, false));
+                let harmless = NEGLIGIBLE * totals.expected_violations / volume;
+                tier.negligible = harmless.min(epsilon(cells.threshold()));
                 let summary = tier.sweep(engine, self, panels, &place, by_p);
                 tier.offer(&summary, by_p, self, &place, &mut cells);
                 totals.loss_sum += summary.loss;
@@ -426,12 +438,13 @@ impl Tiling {
             }
 
             for (objects, losses) in assignments.iter().zip(losses.chunks(width)) {
-                counting.prepare(shared, objects);
-                visit(
-                    objects,
-                    &losses[..self.lanes()],
-                    &counting.any(&self.counts[0]),
-                )?;
+                let violated = if engine.sums == Sums::Soft {
+                    vec![0; self.lanes().div_ceil(64)]
+                } else {
+                    counting.prepare(shared, objects);
+                    counting.any(&self.counts[0])
+                };
+                visit(objects, &losses[..self.lanes()], &violated)?;
             }
         }
         Ok(())

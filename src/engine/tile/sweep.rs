@@ -22,8 +22,8 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::cells::{Cells, Plane, Sweep};
 use super::factor::{Factorisation, Term};
-use super::lanes::Lanes;
 use super::{BLOCK, PANEL, Strip, WIDTH, quick};
+use crate::engine::vector::Lanes;
 use crate::engine::vector::{reduce, vectorised};
 
 /// In double precision two factors are taken between renormalisations, so each must be at least
@@ -62,6 +62,7 @@ impl<T: Lanes> Cells<T> {
             mantissa: plane(),
             exponent: plane(),
             some_fails: plane(),
+            spared: [0; BLOCK],
             holds: panel,
             fails: panel,
         })
@@ -88,6 +89,7 @@ impl<T: Lanes> Cells<T> {
 
     fn clear(&mut self, sweep: &Sweep<'_, T>) {
         let used = sweep.block.len * WIDTH;
+        self.spared = [0; BLOCK];
         [&mut self.sum, &mut self.exponent, &mut self.some_fails]
             .into_iter()
             .for_each(|plane| plane.0[..used].fill(T::ZERO));
@@ -163,12 +165,14 @@ impl<T: Lanes> Cells<T> {
         renormalisations: usize,
     ) -> bool {
         // Each renormalisation added a float's exponent field as it is stored, bias and all.
-        let bias = T::of((renormalisations * T::BIAS) as f64);
+        let biases = self
+            .spared
+            .map(|spared| T::of(((renormalisations - spared) * T::BIAS) as f64));
 
         let mut underflow = false;
         for cell in 0..cells {
             let mantissa = self.mantissa.0[cell];
-            let exponent = self.exponent.0[cell].exponent() - bias;
+            let exponent = self.exponent.0[cell].exponent() - biases[cell / WIDTH];
             let sum = self.sum.0[cell];
             // Double precision keeps no such chance. With 1 in its place, the product is used.
             let some_fails = if T::SINGLE {
@@ -264,6 +268,18 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                 add_terms::<T, S>(simd, &mut cells.fails[..rows], fails, (x, height), z, y);
             }
 
+            // Saturated beliefs need double precision, and make many rows idle.
+            let mut kept = [0; PANEL];
+            let mut len = rows;
+            if !T::SINGLE && matches!(tiling.form, Factorisation::Product) {
+                len = 0;
+                for (row, &x) in x[..rows].iter().enumerate() {
+                    kept[len % PANEL] = row as u8;
+                    len += usize::from(x > sweep.negligible);
+                }
+                cells.spared[outer] += rows.div_ceil(2) - len.div_ceil(2);
+            }
+
             // Two vectors go down together, so that neither waits for its own multiplications.
             for pair in 0..WIDTH / (2 * count) {
                 let lanes = [2 * pair * count, (2 * pair + 1) * count];
@@ -291,8 +307,9 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                         not_z: &z[height..][..rows],
                         not_y,
                         lanes,
+                        kept: &kept,
                     };
-                    descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
+                    descend::<T, S, BY_P>(simd, &mut runs, len, &source);
                 } else {
                     let source = Summed {
                         holds: &cells.holds[..rows],
@@ -355,11 +372,18 @@ struct Product<'a, T: Lanes, S: Simd> {
     not_z: &'a [Strip<T>],
     not_y: [T::Vector<S>; 2],
     lanes: [usize; 2],
+    /// In double precision, the rows that are swept.
+    kept: &'a [u8; PANEL],
 }
 
 impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
     #[inline(always)]
     fn at(&self, simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
+        let row = if T::SINGLE {
+            row
+        } else {
+            usize::from(self.kept[row % PANEL])
+        };
         let x = T::splat(simd, self.x[row]);
         let not_x = T::splat(simd, self.not_x[row]);
         let z = T::load::<S>(&self.z[row].0, self.lanes[side]);

@@ -2,14 +2,16 @@
 
 mod batch;
 mod dispatch;
-mod lane;
+mod lanes;
 mod load;
 mod machine;
+mod one_lane;
 mod real;
 mod tape;
 
 pub(crate) use batch::{Batch, LANES};
 pub(crate) use dispatch::{once, vectorised};
+pub(crate) use lanes::Lanes;
 pub(crate) use load::{line, offsets};
 pub(crate) use machine::{Machine, Row};
 pub(crate) use real::{Real, reduce};

@@ -158,7 +158,7 @@ macro_rules! real {
 real!(f32, u32, floor 1e-27, exp 7, log 4);
 real!(f64, u64, floor 1e-290, exp 12, log 9);
 
-const INVERSE_FACTORIALS: [f64; 13] = {
+pub(super) const INVERSE_FACTORIALS: [f64; 13] = {
     let mut terms = [1.0; 13];
     let mut n = 1;
     while n < terms.len() {

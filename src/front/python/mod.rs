@@ -3,6 +3,7 @@
 //! Keywords become a [request](crate::front::request), arrays come in without a copy, and reports
 //! go out as JSON. `python/congruo/_native.pyi` gives the types of all that is here.
 
+mod batched;
 mod beliefs;
 mod callables;
 mod circuit;
@@ -36,6 +37,7 @@ fn environment(args: Vec<OsString>) -> Vec<(&'static str, String)> {
 mod _native {
     #[pymodule_export]
     use super::{
+        batched::{Batched, Compiler},
         beliefs::WideForm,
         callables::{check_lazily, lazy_sample, score_needed},
         circuit::Circuit,

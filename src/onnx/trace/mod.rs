@@ -99,6 +99,11 @@ impl<'a> Tracer<'a> {
         })
     }
 
+    /// Each node's; `None` for one outside the standard set.
+    pub fn operators(&self) -> impl Iterator<Item = Option<&str>> {
+        self.nodes.iter().map(NodeExt::operator)
+    }
+
     /// An output's number for one tuple, given the point of each argument.
     pub fn trace(
         &self,

@@ -61,10 +61,12 @@ pub(super) fn exact(
         _ => plans.iter().map(|plan| plan.task_count(&engine)).collect(),
     };
     let mut shard = Shard::new(instance, options, (index, count), &tasks);
-    for (number, plan) in plans.iter().enumerate() {
-        // Each sentence starts on another shard, so that sentences with one task do not all fall to
-        // the first.
-        let partial = plan.run_some(&engine, |task| (task + number as u64) % count == index)?;
+    // Each sentence starts on another shard, so that sentences with one task do not all fall to the
+    // first.
+    let partials = engine.run(&plans, |number, task| {
+        (task + number as u64) % count == index
+    })?;
+    for (number, (plan, partial)) in plans.iter().zip(partials).enumerate() {
         let mut part = Part::new(&engine, &plan.sentence, partial.tally.worst.items, is_first)?;
         part.sums = partial.sums;
         part.interval = partial.tally.interval;

@@ -85,8 +85,10 @@ pub fn check_shard(
     options.validate_for_shard(index, count)?;
     let access = if options.sample.is_some() {
         Access::Lazy
-    } else {
+    } else if options.baseline {
         Access::Tabulate
+    } else {
+        Access::Unchecked
     };
     let instance = Instance::new(theory, structure, access)?;
     options.validate_sample(count)?;

@@ -1,0 +1,45 @@
+"""What differs between PyTorch and JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Index = NDArray[np.int64]
+
+
+class Operations(NamedTuple):
+    """`xp` is the framework's module, for the functions that the two spell alike."""
+
+    xp: Any
+    array: Callable[[Any], Any]
+    widen: Callable[[Any, bool], Any]
+    """In double precision if the flag is set, and else in single."""
+    like: Callable[[Any, Any], Any]
+    """The numbers in the precision and on the device of an array."""
+    truths: Callable[[Any, Any], Any]
+    """The numbers as truth values, on the device of an array."""
+    lasting: Callable[[NDArray[Any], Any, dict[object, Any]], Any]
+    """A constant on the device of an array, and in its precision if it is real. The mapping keeps it for later calls."""
+    arange: Callable[[int, Any], Any]
+    """On the device of an array."""
+    add_at: Callable[[Any, Any, Any], Any]
+    """The array with some rows added to those at an index. It may be changed in place."""
+    loop: Callable[[int, Callable[[Any, Any], Any], Any], Any]
+    """The state after so many steps, each of which takes its number and the state."""
+    ln_sigmoid: Callable[[Any], Any]
+    ln_softmax: Callable[[Any], Any]
+    """Along the second axis."""
+    fixed: Callable[[Any], Any]
+    """Without a gradient."""
+    grad: Callable[[Callable[[Any], Any]], Callable[[Any], Any]]
+
+    def real(self, array: Any) -> Any:
+        return self.widen(array, array.dtype == self.xp.float64)
+
+    def take(self, array: Any, index: Index, copies: dict[object, Any]) -> Any:
+        """Rows of an array."""
+        return array[self.lasting(index, array, copies)]

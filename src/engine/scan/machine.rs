@@ -1,0 +1,189 @@
+//! Runs a [program](super::program) on a step of consecutive atoms, read where they lie.
+//!
+//! The accumulator is eight vectors, which stay in registers. So an instruction is decoded once for
+//! eight vectors, and costs each of them a load and one or two multiplications.
+
+use pulp::Simd;
+
+use super::program::{Op, sigmoid_slot};
+use crate::engine::vector::Lanes;
+
+/// Vectors in a step.
+pub(super) const VECTORS: usize = 8;
+/// The most lanes in a step, under any set of instructions.
+pub(super) const WIDEST_STEP: usize = 16 * VECTORS;
+/// How many bytes ahead of a step its atoms are asked for.
+const AHEAD: usize = 1536;
+
+pub(super) type Step<T, S> = [<T as Lanes>::Vector<S>; VECTORS];
+
+/// Runs `$body` for each vector of a step, with a constant index, so that all stay in registers.
+macro_rules! each_vector {
+    (|$k:ident| $body:expr) => {
+        each_vector!(@ $k, $body, 0 1 2 3 4 5 6 7)
+    };
+    (@ $k:ident, $body:expr, $($index:literal)*) => {
+        [$({
+            let $k: usize = $index;
+            $body
+        }),*]
+    };
+}
+pub(super) use each_vector;
+
+pub(super) struct Machine<'a, T: Lanes, S: Simd> {
+    pub simd: S,
+    /// By leaf, its table's numbers.
+    pub lines: &'a [&'a [Step<T, S>]],
+    pub slots: &'a mut [Step<T, S>],
+    /// The largest bits among the probabilities so far; see [`Lanes::most_bits`].
+    pub probabilities: T::Vector<S>,
+    /// The same for the logits, without their signs.
+    pub logits: T::Vector<S>,
+}
+
+impl<T: Lanes, S: Simd> Machine<'_, T, S> {
+    /// Puts a leaf's beliefs and disbeliefs in their slots.
+    #[inline(always)]
+    pub fn take_sigmoids(&mut self, leaf: usize, step: usize) {
+        let simd = self.simd;
+        let logits = &self.lines[leaf][step];
+        let [beliefs, disbeliefs] = self.slots[sigmoid_slot(leaf)..]
+            .first_chunk_mut()
+            .expect("a leaf has two slots");
+
+        // Four at a time, as each is a long chain of operations that wait for one another.
+        for half in [0, 4] {
+            let logits = [0, 1, 2, 3].map(|k| logits[half + k]);
+            let odds = T::odds_against(simd, logits);
+            for k in 0..4 {
+                self.logits = T::most_bits(simd, self.logits, T::unsigned(simd, logits[k]));
+                let one = T::splat(simd, T::ONE);
+                let belief = T::over(simd, one, T::plus(simd, one, odds[k]));
+                beliefs[half + k] = belief;
+                disbeliefs[half + k] = T::times(simd, odds[k], belief);
+            }
+        }
+    }
+
+    /// Which of a leaf's atoms count as true: bit `k` of each lane is for vector `k`.
+    #[inline(always)]
+    pub fn truths(&self, leaf: usize, step: usize, threshold: T) -> T::Vector<S> {
+        let simd = self.simd;
+        let values = &self.lines[leaf][step];
+        let threshold = T::splat(simd, threshold);
+        let none = T::splat(simd, T::ZERO);
+        let mut truths = none;
+        each_vector!(|k| {
+            let bit = T::splat(simd, T::with_first_byte(1 << k));
+            let own = T::if_less(simd, [values[k], threshold], none, bit);
+            truths = T::either(simd, truths, own);
+        });
+        truths
+    }
+
+    /// Gives what is left in the accumulator.
+    #[inline(always)]
+    pub fn run(&mut self, ops: &[Op], step: usize) -> Step<T, S> {
+        let simd = self.simd;
+        let one = T::splat(simd, T::ONE);
+        let mut a = [one; VECTORS];
+        let mut most = self.probabilities;
+
+        macro_rules! on_leaf {
+            ($leaf:ident, |$k:ident, $b:ident| $value:expr) => {{
+                let beliefs = &self.lines[usize::from($leaf)][step];
+                a = each_vector!(|$k| {
+                    let $b = beliefs[$k];
+                    most = T::most_bits(simd, most, $b);
+                    $value
+                })
+            }};
+        }
+        macro_rules! slot {
+            ($slot:ident) => {
+                &self.slots[usize::from($slot)]
+            };
+        }
+
+        for &op in ops {
+            match op {
+                Op::Load(x) => {
+                    let x = slot!(x);
+                    a = each_vector!(|k| x[k]);
+                }
+                Op::Store(x) => {
+                    let x = &mut self.slots[usize::from(x)];
+                    each_vector!(|k| x[k] = a[k]);
+                }
+                Op::Times(x) => {
+                    let x = slot!(x);
+                    a = each_vector!(|k| T::times(simd, a[k], x[k]));
+                }
+                Op::TimesPlus(x, y) => {
+                    let [x, y] = [slot!(x), slot!(y)];
+                    a = each_vector!(|k| T::fused(simd, a[k], x[k], y[k]));
+                }
+                Op::Mix(x, y, z) => {
+                    let [x, y, z] = [slot!(x), slot!(y), slot!(z)];
+                    a = each_vector!(|k| T::fused(simd, a[k], x[k], T::times(simd, y[k], z[k])));
+                }
+                Op::Belief { leaf } => on_leaf!(leaf, |k, b| b),
+                Op::Disbelief { leaf } => on_leaf!(leaf, |k, b| T::minus(simd, one, b)),
+                Op::And { leaf } => on_leaf!(leaf, |k, b| T::times(simd, a[k], b)),
+                Op::AndNot { leaf } => on_leaf!(leaf, |k, b| T::times_not(simd, a[k], b)),
+                Op::Or { leaf } => {
+                    on_leaf!(leaf, |k, b| T::fused(simd, a[k], T::minus(simd, one, b), b))
+                }
+                Op::OrNot { leaf } => {
+                    on_leaf!(leaf, |k, b| T::fused(simd, a[k], b, T::minus(simd, one, b)))
+                }
+                Op::If { leaf, otherwise } => {
+                    let x = slot!(otherwise);
+                    on_leaf!(leaf, |k, b| T::fused(
+                        simd,
+                        a[k],
+                        b,
+                        T::times_not(simd, x[k], b)
+                    ))
+                }
+                Op::Unless { leaf, then } => {
+                    let x = slot!(then);
+                    on_leaf!(leaf, |k, b| T::fused(
+                        simd,
+                        x[k],
+                        b,
+                        T::times_not(simd, a[k], b)
+                    ))
+                }
+            }
+        }
+        self.probabilities = most;
+        a
+    }
+
+    /// Asks for the atoms of a later step, so that memory and arithmetic overlap. They may lie past
+    /// the end of a line.
+    #[inline(always)]
+    pub fn prefetch(&self, step: usize) {
+        for line in self.lines {
+            let later = line.as_ptr().wrapping_add(step).wrapping_byte_add(AHEAD);
+            for cache_line in 0..size_of::<Step<T, S>>() / 64 {
+                prefetch(later.wrapping_byte_add(64 * cache_line).cast());
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+#[inline(always)]
+pub(super) fn prefetch(address: *const i8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 has the instruction. It is a hint that reads nothing, so any address
+    // will do.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn prefetch(_address: *const i8) {}

@@ -1,0 +1,149 @@
+//! Scans, at sizes past a step, a band and a stretch, and on numbers that need each set of outputs.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::*;
+use crate::{CheckOptions, GradientOptions, Program, check};
+
+const RULES: [&str; 7] = [
+    "table(F(a, b), G(a, b), H(a, b)) { TFF, FTF, FFT, TTT }",
+    "F(a, b) & I(b, a) -> G(a, b) | U(a)",
+    "atmost(1, F(a, b), I(b, a), V(b))",
+    "F(a, b) xor G(a, \"1\") xor H(a, b)",
+    "V(b) -> V(\"0\")",
+    "forall a. U(a) -> exists b. F(a, b) & !G(a, b)",
+    "forall b. exists a. F(a, b)",
+];
+const RELATIONS: &str = "sort A, B relation F(A, B), G(A, B), H(A, B), I(B, A), U(A), V(B)\n";
+
+fn scanning() -> Vec<Tuning> {
+    let is_scan = |tuning: &Tuning| matches!(tuning.method, None | Some(Method::Scan));
+    tunings().into_iter().filter(is_scan).collect()
+}
+
+/// Logits that are spread about a centre, of which a few are far on the other side.
+fn drawn(theory: &Theory, sizes: [usize; 2], style: usize, seed: u64) -> Beliefs<'static> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let (centre, spread, outliers) = [
+        (0.0, 3.0, 0.0),
+        (-7.0, 2.0, 0.0),
+        (-9.0, 3.0, 0.02),
+        (0.0, 60.0, 0.0),
+        (-50.0, 5.0, 0.0),
+    ][style];
+
+    let mut beliefs = Beliefs::new();
+    for relation in theory.relations() {
+        let shape: Vec<usize> = relation.sorts.iter().map(|&sort| sizes[sort]).collect();
+        let logits = (0..shape.iter().product()).map(|_: usize| {
+            let logit: f64 = centre + spread * random.random_range(-1.0..1.0);
+            if random.random_bool(outliers) {
+                -logit
+            } else {
+                logit
+            }
+        });
+        let scale = [Scale::Logit, Scale::Probability][seed as usize % 2];
+        let numbers = logits.map(|logit| crate::Belief::from_logit(logit).on(scale));
+        let values = match seed % 3 {
+            0 => numbers.collect::<Vec<f64>>().into(),
+            _ => Vec::from_iter(numbers.map(|number| number as f32)).into(),
+        };
+        beliefs = beliefs.array(relation.name(), &shape, values, scale);
+    }
+    beliefs
+}
+
+#[test]
+fn scans_agree_with_the_plain_interpreter() {
+    let mut seed = 0;
+    for rule in &RULES[..5] {
+        let theory = Theory::parse(&format!("{RELATIONS}rule: {rule}")).unwrap();
+        for (style, sizes) in [[35, 67], [3, 300], [2, 4200], [70, 9], [5, 129]]
+            .into_iter()
+            .enumerate()
+        {
+            for style in [style, (style + 2) % 5] {
+                seed += 1;
+                agrees_under(&theory, &drawn(&theory, sizes, style, seed), scanning());
+            }
+        }
+    }
+    assert!(RAN.take()[Method::Scan as usize] >= 100);
+}
+
+#[test]
+fn scans_leave_out_the_diagonal() {
+    for (seed, rule) in (0..12).zip(
+        ["R(x, y) -> !R(y, x)", "R(x, y) <-> R(\"3\", x) | R(y, y)"]
+            .iter()
+            .cycle(),
+    ) {
+        let theory = Theory::parse(rule).unwrap();
+        let beliefs = drawn(&theory, [67, 0], seed as usize % 5, seed / 2);
+        agrees_under(&theory, &beliefs, scanning());
+    }
+    assert!(RAN.take()[Method::Scan as usize] >= 24);
+}
+
+#[test]
+fn scanned_folds_agree_with_the_grounder() {
+    for (seed, rule) in (0..30).zip(RULES[5..].iter().cycle()) {
+        let theory = Theory::parse(&format!("{RELATIONS}rule: {rule}")).unwrap();
+        let sizes = [[37, 70], [3, 4300], [130, 5]][seed as usize / 2 % 3];
+        let beliefs = drawn(&theory, sizes, seed as usize % 5, seed / 3);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+
+        let expected = tally(&engine(&instance, tunings()[1])).0.totals;
+        for tuning in scanning() {
+            let found = tally(&engine(&instance, tuning)).0.totals;
+            assert_eq!(found.violations, expected.violations);
+            assert_close(found.loss_sum, expected.loss_sum, tuning);
+        }
+    }
+    assert!(RAN.take()[Method::Scan as usize] >= 60);
+}
+
+#[test]
+fn a_bad_number_is_found_wherever_it_lies() {
+    const N: usize = 300;
+    let rules = [
+        "R(x, y) -> !R(y, x)",
+        "forall x. exists y. R(y, x)",
+        "R(x, \"0\") -> R(x, x)",
+        "R(x, y) -> true",
+        "R(x, y) & R(y, z) -> R(x, z)",
+    ];
+    for rule in rules {
+        let theory = Theory::parse(rule).unwrap();
+        for (place, bad) in [
+            (0, f32::NAN),
+            (7 * N + 7, 1.5),
+            (N * N - 2, -0.1),
+            (4321, f32::NAN),
+        ] {
+            let mut values = vec![0.001; N * N];
+            values[place] = bad;
+            let as_logits = Beliefs::new().logits("R", &[N, N], values.clone());
+            let beliefs = Beliefs::new().probabilities("R", &[N, N], values);
+
+            let atom = format!("R({}, {}) is", place / N, place % N);
+            let error = check(&theory, &beliefs, &CheckOptions::default()).unwrap_err();
+            assert!(error.to_string().contains(&atom), "{rule}: {error}");
+            let program = Program::new(&theory, &GradientOptions::default());
+            assert!(program.loss(&beliefs).is_err(), "{rule}");
+            assert!(!bad.is_nan() || program.loss(&as_logits).is_err(), "{rule}");
+        }
+    }
+}
+
+#[test]
+fn minus_zero_is_a_probability() {
+    let theory = Theory::parse("rule: R(x, y) -> S(x, y)").unwrap();
+    let values: Vec<f32> = (0..400).map(|place| [0.3, -0.0, 0.9][place % 3]).collect();
+    let beliefs = Beliefs::new()
+        .probabilities("R", &[20, 20], values)
+        .probabilities("S", &[20, 20], vec![0.8f32; 400]);
+    agrees_under(&theory, &beliefs, scanning());
+}
