@@ -7,6 +7,7 @@ import sys
 
 ALL = [
     "dense",
+    "scans",
     "sparse",
     "cliffs",
     "language",
@@ -19,6 +20,7 @@ ALL = [
     "audit",
     "rules",
     "gradient",
+    "training",
     "proofs",
     "neural",
 ]

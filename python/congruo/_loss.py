@@ -165,7 +165,7 @@ def spelled_out(shape: Shape, offsets: NDArray[np.uint64], values: Floats) -> Fl
 
 
 class Call:
-    """One call's arrays: the rows of logits, the facts that are not sparse, and the rows of the mask if there is one."""
+    """One call's arrays: the rows of logits, the facts that are not sparse, and those of any mask."""
 
     learned = 1
 
@@ -238,7 +238,9 @@ class Call:
         rows, loss = self.rows, self.loss
         places = [slice(start, start + math.prod(shape)) for start, shape in zip(rows.starts, rows.shapes, strict=True)]
         kept = None if mask is None else mask.reshape(logits.shape)
-        shared = {fact.relation.name: facts_table(fact, *listed(fact.known)) for fact in facts if fact.known is not None}
+        shared = {
+            fact.relation.name: facts_table(fact, *listed(fact.known)) for fact in facts if fact.known is not None
+        }
 
         def item(index: int) -> Beliefs:
             tables = dict(shared)

@@ -128,7 +128,9 @@ class Term:
             objects, outside = [], []
             for axis, (size, own) in enumerate(zip(self.sizes, block, strict=True)):
                 first = number // math.prod(counts[axis + 1 :]) % counts[axis] * own
-                along = (on.ops.arange(own, on.model) + first).reshape([own if at == axis else 1 for at in range(len(block))])
+                along = (on.ops.arange(own, on.model) + first).reshape(
+                    [own if at == axis else 1 for at in range(len(block))]
+                )
                 objects.append(xp.clip(along, 0, size - 1))
                 outside.append(along >= size)
 
@@ -342,7 +344,9 @@ class Lowered:
         """The slots that follow the logits."""
         truths = [] if facts is None else [facts != 0]
         if self.comparisons:
-            truths.append(on.ops.xp.concatenate([own.evaluate(facts, on) for own in self.comparisons])[on(self.compared)])
+            truths.append(
+                on.ops.xp.concatenate([own.evaluate(facts, on) for own in self.comparisons])[on(self.compared)]
+            )
         return truths if mask is None else [*truths, mask]
 
     @staticmethod

@@ -23,7 +23,7 @@ class Operations(NamedTuple):
     truths: Callable[[Any, Any], Any]
     """The numbers as truth values, on the device of an array."""
     lasting: Callable[[NDArray[Any], Any, dict[object, Any]], Any]
-    """A constant on the device of an array, and in its precision if it is real. The mapping keeps it for later calls."""
+    """A constant on the device of an array, and in its precision if it is real. The mapping keeps a copy."""
     arange: Callable[[int, Any], Any]
     """On the device of an array."""
     add_at: Callable[[Any, Any, Any], Any]

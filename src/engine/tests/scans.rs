@@ -34,6 +34,9 @@ fn drawn(theory: &Theory, sizes: [usize; 2], style: usize, seed: u64) -> Beliefs
     ][style];
 
     let mut beliefs = Beliefs::new();
+    for (sort, size) in theory.sorts.iter().zip(sizes) {
+        beliefs = beliefs.objects(sort, (0..size).map(|object| object.to_string()));
+    }
     for relation in theory.relations() {
         let shape: Vec<usize> = relation.sorts.iter().map(|&sort| sizes[sort]).collect();
         let logits = (0..shape.iter().product()).map(|_: usize| {
