@@ -46,6 +46,8 @@ mod ground;
 
 mod engine;
 
+mod infer;
+
 #[cfg(feature = "onnx")]
 pub mod onnx;
 
@@ -67,6 +69,7 @@ pub use data::structure::{Belief, Beliefs, Missing, Scale, SoftStructure, Values
 pub use engine::Witness;
 #[cfg(feature = "cli")]
 pub use front::cli;
+pub use infer::Inference;
 pub use lang::theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};
 pub use tasks::check::gate;
 pub use tasks::check::{

@@ -7,9 +7,9 @@ use std::path::Path;
 
 use source_tree::sources;
 
-const LAYERS: [&str; 11] = [
-    "base", "logic", "lang", "data", "query", "ground", "engine", "onnx", "tasks", "neural",
-    "front",
+const LAYERS: [&str; 12] = [
+    "base", "logic", "lang", "data", "query", "ground", "engine", "infer", "onnx", "tasks",
+    "neural", "front",
 ];
 
 /// The paths that a `use` tree, or a plain path, at the start of `tokens` stands for.

@@ -46,7 +46,7 @@ const SUBSET_STEP: f64 = 2e-8;
 
 /// Whether to go through the subsets of so many objects, with so many seconds to spend. Below six,
 /// a search is as quick as recognising the order.
-pub(super) fn suits_subsets(size: usize, seconds: f64) -> bool {
+pub(crate) fn suits_subsets(size: usize, seconds: f64) -> bool {
     size >= 6 && (size as f64 - 1.0).exp2() * size as f64 * SUBSET_STEP <= seconds
 }
 

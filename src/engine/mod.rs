@@ -1,4 +1,4 @@
-//! The evaluator: sums over a sentence's groundings, and the probability of a whole theory.
+//! The evaluator: sums over a sentence's groundings.
 //!
 //! A sentence is expanded once for each [pattern](pattern) of equal variables into a
 //! [kernel](kernel). Each [`Method`] of running the kernels gives its [cost](cost), and a
@@ -14,8 +14,6 @@ mod comparisons;
 mod compiled;
 mod context;
 mod cost;
-pub(crate) mod count;
-mod exact;
 mod fault;
 mod finder;
 mod fold;
@@ -26,7 +24,6 @@ mod join_part;
 mod kernel;
 mod least;
 mod numbers;
-mod parts;
 mod paths;
 mod pattern;
 mod plan;
@@ -52,12 +49,11 @@ pub(crate) use comparisons::Inexact;
 #[cfg(test)]
 pub(crate) use context::Tuning;
 pub(crate) use context::{Engine, Method, Sums};
-pub(crate) use exact::Exact;
+pub(crate) use cost::suits_subsets;
 pub(crate) use fault::{Fault, find_fault};
 pub(crate) use finder::{Finder, Query, WorldSearch, find_world, sizes_at_level};
 pub(crate) use gradient::{Derivatives, zeros};
 pub(crate) use least::is_clause;
-pub(crate) use parts::{ConstraintForm, Parts};
 pub(crate) use paths::holding_everywhere;
 pub(crate) use plan::Plan;
 pub(crate) use questions::{Questions, Setup};
@@ -65,7 +61,8 @@ pub(crate) use sample::{NoSample, Sample, Spread, sample};
 pub(crate) use slices::Slices;
 pub(crate) use tally::{Tally, Totals, Worst};
 #[cfg(feature = "onnx")]
-pub(crate) use vector::{Lanes, Real};
+pub(crate) use vector::Lanes;
+pub(crate) use vector::{Real, once, vectorised};
 pub(crate) use visitor::Visitor;
 pub use witness::Witness;
 pub(crate) use witness::describe;

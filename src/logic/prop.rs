@@ -198,6 +198,20 @@ impl Prop {
         order
     }
 
+    /// The conjuncts of `root`, with nested conjunctions flattened.
+    pub fn conjuncts(&self, root: Lit) -> Vec<Lit> {
+        let mut open = vec![root];
+        let mut found = Vec::new();
+        while let Some(lit) = open.pop() {
+            match &self.nodes[lit.node()] {
+                Node::And(parts) if !lit.is_negated() => open.extend(parts.iter().rev()),
+                _ if lit == Lit::TRUE => {}
+                _ => found.push(lit),
+            }
+        }
+        found
+    }
+
     /// `roots` built again, with each variable `v` replaced by `replacements[v]`.
     pub fn substitute(&mut self, roots: &[Lit], replacements: &[Lit]) -> Vec<Lit> {
         let mut built = vec![Lit::TRUE; self.nodes.len()];

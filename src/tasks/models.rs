@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::base::text::{listed, printable, thousands};
 use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
-use crate::engine::count;
+use crate::infer::count;
 use crate::io::Revised;
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance, Shape};
 use crate::data::structure::Store;
-use crate::engine::{Engine, Exact, Plan, Sums};
+use crate::engine::{Engine, Plan, Sums};
+use crate::infer::Exact;
 use crate::{Monitor, Result, SoftStructure, Theory, Values};
 
 /// How many shapes a program keeps its plans for.

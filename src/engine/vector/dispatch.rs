@@ -12,7 +12,7 @@ macro_rules! vectorised {
             #[allow(unreachable_patterns)]
             arch => {
                 const $fused: bool = true;
-                $crate::engine::vector::once(
+                $crate::engine::once(
                     arch,
                     #[inline(always)]
                     || $body,

@@ -293,7 +293,7 @@ fn text(repaired: &Repair, out: &Path) -> String {
             crate::base::text::listed(&names)
         );
     }
-    text + &surest_flips(repaired)
+    text + &super::weight::method(repaired.inference) + &surest_flips(repaired)
 }
 
 /// The flips that go against the firmest beliefs.

@@ -127,6 +127,7 @@ fn text(found: &Projection) -> String {
     let divergences = list.iter().map(|own| (own.name.as_str(), own.divergence));
 
     headline(found.divergence, found.gap, found.moved)
+        + &super::weight::method(found.inference)
         + &shortfall(&impossible, &unfinished)
         + &ranking(title, divergences)
         + &moves(found)

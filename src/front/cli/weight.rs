@@ -82,5 +82,10 @@ fn render(found: &Weight) -> String {
             thousands(estimate.samples.into())
         );
     }
-    out
+    out + &found.inference.map(method).unwrap_or_default()
+}
+
+/// The line that says how a result was found.
+pub(super) fn method(inference: crate::Inference) -> String {
+    format!("Method: {inference}.\n")
 }

@@ -10,7 +10,7 @@ use super::work::{raise, run};
 use crate::Error;
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance};
-use crate::engine::Exact;
+use crate::infer::Exact;
 
 type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the
@@ -85,12 +85,15 @@ impl Circuit {
                 layers(block.smooth.as_ref()?),
             ))
         });
-        let blocks = blocks.collect::<Option<_>>().ok_or_else(|| {
-            raise(
-                Error::limit("the circuit is too large to run as tensors")
-                    .help("use the native loss"),
-            )
-        })?;
+        let blocks = blocks
+            .collect::<Option<_>>()
+            .filter(|_| self.0.is_of_blocks())
+            .ok_or_else(|| {
+                raise(
+                    Error::limit("the circuit is too large to run as tensors")
+                        .help("use the native loss"),
+                )
+            })?;
         Ok((self.0.constants.clone(), blocks))
     }
 }

@@ -21,8 +21,8 @@ use crate::base::json;
 use crate::base::text::printable;
 use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
-use crate::engine::count::exact;
 use crate::engine::{Query, Questions, Setup, WorldSearch, find_world};
+use crate::infer::count::exact;
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 

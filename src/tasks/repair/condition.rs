@@ -3,13 +3,13 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::branch::Failure;
-use super::{RepairOptions, Revised, exhausted, no_model, sampled, stopped};
+use super::{RepairOptions, Revised, exhausted, no_model, stopped};
 use crate::base::text::listed;
 use crate::base::{Chance, Clock, Wide, json};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
-use crate::engine::Parts;
-use crate::engine::count::{Linear, exact};
+use crate::infer::count::{Linear, exact};
+use crate::infer::optimise::Failure;
+use crate::infer::{Inference, JunctionTrees, Parts, Reach, sampled};
 use crate::logic::Circuit;
 use crate::{Result, SoftStructure, Theory};
 
@@ -26,6 +26,8 @@ pub struct Posterior {
     pub impossible: Vec<String>,
     /// The atoms whose probabilities are estimates. The others are exact.
     pub estimated: Vec<Estimated>,
+    /// How they were found.
+    pub inference: Inference,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The new beliefs.
@@ -104,7 +106,22 @@ fn conditioned(
         })
     };
     let (mut found, mut impossible, mut estimated) = (Vec::new(), Vec::new(), Vec::new());
-    if let Some(linear) = Linear::new(&instance, &Vec::from_iter(&plain.sentences), &clock) {
+    let sentences = Vec::from_iter(&plain.sentences);
+    let by_trees = || {
+        let trees = JunctionTrees::new(
+            &instance,
+            &sentences,
+            true,
+            Reach::Searched,
+            &clock.share(0.3),
+        );
+        let trees = trees.filter(|trees| trees.is_whole && !trees.is_contradictory)?;
+        Some((trees.marginals(&instance, &clock)?, trees))
+    };
+
+    let mut inference = Inference::Circuits;
+    if let Some(linear) = Linear::new(&instance, &sentences, &clock) {
+        inference = Inference::Subsets;
         found = linear
             .marginals(&clock)
             .ok_or(Failure::Exhausted)
@@ -116,6 +133,17 @@ fn conditioned(
                 }
             })
             .map_err(refuse)?;
+    } else if let Some((parts, trees)) = by_trees() {
+        inference = Inference::JunctionTree;
+        for (part, marginals) in parts.into_iter().enumerate() {
+            match marginals {
+                Some(marginals) => found.extend(marginals),
+                None => impossible.push(trees.name(&instance, part)),
+            }
+        }
+        if !impossible.is_empty() && (!lenient || impossible.len() == trees.len()) {
+            return Err(refuse(Failure::Impossible));
+        }
     } else {
         let parts = Parts::new(&instance, true, &clock)?;
         clock.poll()?;
@@ -162,6 +190,9 @@ fn conditioned(
             .flatten()
             .filter(is_shown)
             .collect();
+        if !atoms.is_empty() {
+            inference = Inference::Search;
+        }
         match by_counting(&instance, &atoms, &counting)? {
             Ok(counted) => found.extend(counted),
             Err(failure) if !lenient || impossible.is_empty() && failure == Failure::Impossible => {
@@ -213,6 +244,7 @@ fn conditioned(
         format: json::FORMAT,
         impossible,
         estimated,
+        inference,
         notes,
         revised,
     })

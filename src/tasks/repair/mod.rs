@@ -1,32 +1,11 @@
 //! The most probable world that satisfies a theory, the nearest coherent beliefs, and beliefs
 //! conditioned on it.
-//!
-//! Repair is weighted MaxSAT: flipping an atom from its likelier value costs the size of its logit.
-//! A theory that constrains each row of a table by itself is compiled once and solved exactly, and
-//! so is an order on a few objects. Any other is searched from both sides, by cutting planes for a
-//! bound and by neighbourhoods of objects for a model.
 
-mod branch;
 #[cfg(feature = "cli")]
 mod budget;
-
 mod condition;
-
-mod linear;
 mod one_way;
-mod prices;
-mod propagate;
-mod ranked;
-mod relaxation;
-
-mod rows;
-
-mod sampled;
-mod scan;
-mod search;
 mod soft;
-mod uniform;
-mod world;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,24 +14,20 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use branch::Failure;
 #[cfg(feature = "cli")]
 pub(crate) use budget::{Anytime, share_budget};
 pub use condition::{Estimated, Posterior, condition, posterior};
-use prices::{Prices, belief};
 pub use soft::{Divergence, Move, Projection, project};
 
 pub use crate::data::io::Revised;
-use rows::Rows;
-use search::Found;
-use uniform::uniform_model;
 
 use crate::base::json;
 use crate::base::text::printable;
 use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
-use crate::engine::count::Linear;
 use crate::engine::{Engine, Fault, Worst, find_fault};
+use crate::infer::optimise::{Failure, Found, Prices, belief, uniform_model};
+use crate::infer::{Inference, Monotone, best_solution};
 use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
 /// How long a uniform model may be looked for once the search has failed. It nearly always takes a
@@ -105,6 +80,8 @@ pub struct Repair {
     /// The most probable model's `ln_probability` is certainly in this interval.
     #[serde(serialize_with = "json::interval")]
     pub ln_probability_bounds: [f64; 2],
+    /// How it was found.
+    pub inference: Inference,
     /// Those atoms, by relation and then by objects.
     pub flipped: Vec<Flip>,
     /// The soft rules that the model breaks, and how often. Each time adds ln(1 − strength) to
@@ -176,30 +153,14 @@ pub(crate) fn repair_listing(
     let mut notes = original.remarks();
     let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
     let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
-    let rows = Rows::new(&instance, &clock.share(0.5))?;
-    let linear = Linear::new(
-        &instance,
-        &plain.sentences.iter().collect::<Vec<_>>(),
-        &clock,
-    );
-    let solve = |prices: &Prices<'_>| match &rows {
-        Some(rows) => Ok(rows.repair(prices, &clock)),
-        None => match linear
-            .as_ref()
-            .and_then(|linear| linear.cheapest(|atom| prices.of(atom), &clock.share(0.5)))
-        {
-            Some((_, f64::INFINITY)) => Ok(Err(Failure::Impossible)),
-            Some((flips, _)) => Ok(Ok(Found { flips, gap: None })),
-            None => search::search(prices, &clock),
-        },
-    };
     let prices = Prices::new(&instance);
-    let mut found = solve(&prices)?;
+    let (mut found, mut inference) = best_solution(&prices, &clock)?;
     let mut overruled = false;
     if let Err(Failure::Impossible) = found
         && let Some(prices) = prices.overruling()
     {
-        (found, overruled) = (solve(&prices)?, true);
+        (found, inference) = best_solution(&prices, &clock)?;
+        overruled = true;
         notes.push(
             "beliefs of exactly 0 or 1 contradict the theory, so some had to be overruled"
                 .to_owned(),
@@ -279,6 +240,7 @@ pub(crate) fn repair_listing(
         ln_probability,
         optimal: gap.is_none(),
         ln_probability_bounds: [ln_probability, most],
+        inference,
         flipped,
         broken,
         notes,
@@ -402,6 +364,11 @@ fn stopped(what: &str, reason: StopReason) -> Error {
 fn verify<'a>(model: &Instance<'a>, clock: &Clock) -> Result<Vec<(&'a crate::Sentence, u128)>> {
     let (engine, mut broken) = (Engine::new(model, clock), Vec::new());
     for sentence in &model.theory.sentences {
+        // One pass along its order shows that a monotone rule holds, where there are too many pairs.
+        let is_long = model.assignments(sentence) > 1e6;
+        if is_long && Monotone::new(model, sentence).is_some_and(|rule| rule.holds(model)) {
+            continue;
+        }
         match engine.violations(sentence)? {
             0 => {}
             violations if sentence.strength() < 1.0 => broken.push((sentence, violations)),

@@ -225,7 +225,7 @@ fn weigh(
     clock: &Clock,
 ) -> Result<(Answer, Vec<Answer>)> {
     if let [only] = groups {
-        let answer = measure(instance, only, seed, clock)?;
+        let (answer, _) = measure(instance, only, seed, clock)?;
         return Ok((answer, vec![answer]));
     }
     let for_groups = clock.share(0.5);
@@ -237,9 +237,10 @@ fn weigh(
             seed,
             &for_groups.share(2.0 / (groups.len() - index + 1) as f64),
         )
+        .map(|(answer, _)| answer)
     };
     let parts: Vec<Answer> = groups.iter().enumerate().map(part).collect::<Result<_>>()?;
-    let mut whole = measure(
+    let (mut whole, _) = measure(
         instance,
         &instance.theory.sentences.iter().collect::<Vec<_>>(),
         seed,

@@ -9,8 +9,8 @@ use crate::base::Wide;
 use crate::base::option;
 use crate::base::text::printable;
 use crate::data::instance::{Access, Instance};
-use crate::engine::count::{Grounded, MEMORY_LIMIT, ground};
-use crate::engine::count::{Lists, Network};
+use crate::infer::count::{Grounded, MEMORY_LIMIT, ground};
+use crate::infer::count::{Lists, Network};
 use crate::logic::Circuit;
 use crate::{Error, Monitor, Result, SoftStructure, Theory};
 

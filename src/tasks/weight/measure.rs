@@ -11,8 +11,9 @@ use crate::base::Clock;
 use crate::base::statistics::wilson;
 use crate::base::{Chance, epsilon};
 use crate::data::instance::Instance;
-use crate::engine::count::{Grounded, Linear, Network, Sets, count, ground};
 use crate::engine::holding_everywhere;
+use crate::infer::count::{Grounded, Network, count, ground};
+use crate::infer::{Inference, JunctionTrees, Weighed, weigh};
 use crate::lang::theory::Sentence;
 
 /// With more assignments of all variables than this, the check goes first, so that there is time
@@ -64,37 +65,38 @@ pub(super) fn measure(
     sentences: &[&Sentence],
     seed: u64,
     clock: &Clock,
-) -> Result<Answer> {
+) -> Result<(Answer, Inference)> {
     let resolved: Vec<Sentence> = sentences
         .iter()
         .map(|&sentence| instance.resolve_aliases(sentence.clone()))
         .collect();
     let sentences = &resolved.iter().collect::<Vec<_>>();
 
-    let answer =
-        match Sets::new(instance, sentences, clock).map(|sets| sets.count(&clock.share(0.85))) {
-            Some((chance, true)) => Answer::Exact(chance),
-            Some((part, false)) => {
-                let found = Found {
-                    bounds: Bounds::at_least(part.loss()).plus(0.0),
-                    ..Found::NOTHING
-                };
-                found.with(&Sums::new(instance, sentences, clock)?)
-            }
-            None => match Some(clock.share(0.9))
-                .and_then(|clock| Linear::new(instance, sentences, &clock)?.chance(&clock))
-            {
-                Some(chance) => Answer::Exact(chance),
-                None => through_network(instance, sentences, seed, clock)?,
-            },
-        };
+    let search = |known| through_network(instance, sentences, known, seed, clock);
+    let found = match weigh(instance, sentences, clock) {
+        Weighed::Exact(chance, inference) => (Answer::Exact(chance), inference),
+        Weighed::AtMost(part) => {
+            let found = Found {
+                bounds: Bounds::at_least(part.loss()).plus(0.0),
+                ..Found::NOTHING
+            };
+            (
+                found.with(&Sums::new(instance, sentences, clock)?),
+                Inference::Circuits,
+            )
+        }
+        Weighed::Partly(chance, trees) => (search(Some((chance, trees)))?, Inference::Search),
+        Weighed::Unstructured => (search(None)?, Inference::Search),
+    };
     clock.poll()?;
-    Ok(answer)
+    Ok(found)
 }
 
+/// `known` has the parts that need no search, after the chance that they hold.
 fn through_network(
     instance: &Instance<'_>,
     sentences: &[&Sentence],
+    known: Option<(Chance, JunctionTrees)>,
     seed: u64,
     clock: &Clock,
 ) -> Result<Answer> {
@@ -114,11 +116,13 @@ fn through_network(
     // A pass over the network is not stopped halfway. The longest takes about half as long as the
     // grounding did.
     let clock = &clock.sooner((clock.now() - start) / 2);
-    let (mut network, degree) = match grounded {
+    let (mut network, degree, atoms) = match grounded {
         Grounded::Impossible => return Ok(Answer::Exact(Chance::FALSE)),
         Grounded::Whole {
-            network, degree, ..
-        } => (network, degree),
+            network,
+            degree,
+            atoms,
+        } => (network, degree, atoms),
         Grounded::Part(network) => {
             let sums = early.map_or_else(check, Ok)?;
             let estimate = sums
@@ -147,7 +151,18 @@ fn through_network(
             .with(&sums));
         }
     };
-    let counted = count(&network, &clock.share(0.7));
+    let mut elsewhere = Chance::TRUE;
+    if let Some((chance, trees)) = known {
+        let settled: rustc_hash::FxHashSet<_> = trees.atoms().collect();
+        let is_open = |&constraint: &u32| {
+            !settled.contains(&atoms[network.scopes.get(constraint)[0] as usize])
+        };
+        network = network.subset(&Vec::from_iter(network.constraints().filter(is_open)));
+        elsewhere = chance;
+    }
+
+    let mut counted = count(&network, &clock.share(0.7));
+    counted.chance = counted.chance.and(elsewhere);
     if let Some(chance) = counted.exact() {
         return Ok(Answer::Exact(chance));
     }

@@ -42,7 +42,9 @@ use crate::base::json;
 use crate::data::instance::{Access, Instance};
 use crate::engine::{Fault, find_fault};
 use crate::gate::{Gate, Limits};
-use crate::{Monitor, Result, SoftStructure, Theory};
+use crate::repair::{RepairOptions, repair};
+use crate::{Inference, Monitor, Result, SoftStructure, Theory};
+use bounds::Bounds;
 pub use coherence::{Coherence, CoherenceOptions, GroupCoherence, Weakest, coherence};
 pub use dimacs::Dimacs;
 use measure::Answer;
@@ -158,6 +160,9 @@ pub struct Weight {
     pub epsilon_bounds: [f64; 2],
     /// Beside bounds, if the budget and the memory limit allowed one.
     pub estimate: Option<Estimate>,
+    /// How it was found. The weights of a [`coherence`] do not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inference: Option<Inference>,
     /// Whether ε is at most [`WeightOptions::epsilon`], if that was set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
@@ -212,6 +217,7 @@ impl Weight {
             ln_weight_bounds,
             epsilon_bounds: epsilons,
             estimate,
+            inference: None,
             verdict: threshold.map(verdict),
             gate: None,
             warnings: shortfall.map(str::to_owned).into_iter().collect(),
@@ -249,20 +255,54 @@ pub fn weight(
     options.validate()?;
     let checked = gating::checked(theory, structure, options)?;
     let clock = Clock::new(&options.monitor).lasting(options.budget);
+    let written = theory;
     let theory = &*theory.weighed();
     let instance = Instance::new(theory, structure, Access::Tabulate)?;
     let gate = checked.map_or_else(
         || gating::counted(&instance, structure, options, &clock),
         |gate| Ok(Some(gate)),
     )?;
-    let answer = measure::measure(
+    let (answer, inference) = measure::measure(
         &instance,
         &theory.sentences.iter().collect::<Vec<_>>(),
         options.seed,
         &clock,
     )?;
+    let answer = with_a_solution(answer, written, &instance, structure, options, &clock);
     let mut weight = Weight::explained(&instance, &answer, options.epsilon, &clock);
+    weight.inference = Some(inference);
     weight.gate = gate.map(|gate| weight.concluding(gate, options.epsilon));
     options.limits.allow(&weight.warnings)?;
     clock.poll().map(|()| weight)
+}
+
+/// If nothing shows that Γ is above 0, the probability of one solution may.
+fn with_a_solution(
+    answer: Answer,
+    theory: &Theory,
+    instance: &Instance<'_>,
+    structure: &dyn SoftStructure,
+    options: &WeightOptions,
+    clock: &Clock,
+) -> Answer {
+    // With more, writing a solution out and checking it would overrun the budget.
+    const MOST_ATOMS: usize = 100_000;
+    let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
+    let is_unbounded =
+        matches!(answer, Answer::Bounded { bounds, .. } if bounds.high.is_infinite());
+    if !is_unbounded || atoms > MOST_ATOMS || instance.any_skips {
+        return answer;
+    }
+
+    let search = RepairOptions {
+        budget: clock
+            .left()
+            .max(options.budget / 10)
+            .min(options.budget / 4),
+        monitor: options.monitor.clone(),
+        ..RepairOptions::default()
+    };
+    repair(theory, structure, &search).map_or(answer, |found| {
+        answer.within(Bounds::at_most(-found.ln_probability * (1.0 + 1e-9)))
+    })
 }

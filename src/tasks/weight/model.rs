@@ -6,8 +6,8 @@ use super::bounds::Bounds;
 use super::survey::{Survey, World};
 use crate::base::{Chance, Wide};
 use crate::base::{Clock, Meter};
-use crate::engine::count::Propagator;
-use crate::engine::count::Residuals;
+use crate::infer::count::Propagator;
+use crate::infer::count::Residuals;
 
 /// A few worlds in which every constraint holds, the likeliest first. None need be the likeliest of
 /// all.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::base::Clock;
 use crate::base::Wide;
-use crate::engine::count::{Network, Readers};
+use crate::infer::count::{Network, Readers};
 
 /// A value for every coin.
 pub(super) type World = BitVec;

@@ -18,7 +18,7 @@ use super::model::{find_models, loss_of, needed_coins_bound};
 use super::survey::{Survey, World};
 use crate::base::Chance;
 use crate::base::{Clock, Meter};
-use crate::engine::count::count;
+use crate::infer::count::count;
 
 /// The most coins of a constraint that draws others into a block. A wider one can only begin a
 /// block.

@@ -60,6 +60,14 @@ impl Implications {
         })
     }
 
+    /// From the edges of some chains, each in its order.
+    pub fn of_chains(edges: Vec<[usize; 2]>) -> Self {
+        Self {
+            edges,
+            converges: Some(true),
+        }
+    }
+
     pub fn nearest(&self, terms: &[Term], clock: &Clock) -> Nearest {
         let priors: Vec<f64> = terms
             .iter()

@@ -1,9 +1,11 @@
 //! The nearest coherent beliefs: the marginals of some distribution over the theory's models.
 
 mod corral;
+mod descent;
 mod isotonic;
 mod newton;
 mod oracles;
+mod structured;
 mod term;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,13 +13,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::branch::Failure;
 use super::{RepairOptions, Revised, as_plain, bind, exhausted, no_model};
 use crate::base::text::{closest, counted, listed, printable};
 use crate::base::{Clock, json, option};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::engine::count::Linear;
-use crate::engine::{Parts, Worst};
+use crate::engine::Worst;
+use crate::infer::count::Linear;
+use crate::infer::optimise::Failure;
+use crate::infer::{Inference, JunctionTrees, Monotone, Parts, Reach};
 use crate::{Belief, Error, Result, SoftStructure, Theory};
 use isotonic::Implications;
 use newton::GRACE;
@@ -28,7 +31,7 @@ const MOVES: usize = 20;
 /// How far a pinned belief may be from coherent ones, and still count as one of them.
 const PIN_TOLERANCE: f64 = 1e-6;
 /// The gap, relative to 1 and the divergence, below which a component counts as finished.
-const FINISHED_GAP: f64 = 1e-6;
+const FINISHED_GAP: f64 = descent::CLOSE_ENOUGH;
 /// The most atoms of a theory that cannot be grounded.
 const ATOM_LIMIT: usize = 30_000_000;
 
@@ -57,6 +60,8 @@ pub struct Projection {
     /// The rows, or else components, whose search ended early. Their beliefs are coherent, but
     /// nearer ones may exist.
     pub unfinished: Vec<String>,
+    /// How they were found.
+    pub inference: Inference,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The new beliefs.
@@ -107,6 +112,34 @@ impl Moved {
     }
 }
 
+/// How the atoms fall into parts that are projected each by itself.
+enum Split {
+    Whole,
+    Forms(Parts),
+    Trees(JunctionTrees),
+}
+
+impl Split {
+    /// Empty for the whole.
+    fn name(&self, instance: &Instance<'_>, part: usize) -> String {
+        match self {
+            Self::Whole => String::new(),
+            Self::Forms(parts) => parts.name(instance, part),
+            Self::Trees(trees) => trees.name(instance, part),
+        }
+    }
+
+    fn has_rows(&self) -> bool {
+        match self {
+            Self::Whole => false,
+            Self::Forms(parts) => parts.sort.is_some(),
+            Self::Trees(trees) => trees.sort.is_some(),
+        }
+    }
+}
+
+type Outcomes = Vec<Result<Moved, Failure>>;
+
 struct Projector<'a> {
     original: &'a Instance<'a>,
     /// By relation, whether it is pinned and whether it is in a categorical variable; and the
@@ -138,31 +171,7 @@ pub fn project(
     let plain = as_plain(&original, &theory.hard_rules());
     let instance = original.under(&plain)?;
 
-    // A small problem gets its structure found however short the budget, since every good answer
-    // rests on that.
-    let sentences = Vec::from_iter(&plain.sentences);
-    let linear = Linear::new(
-        &instance,
-        &sentences,
-        &clock.share(0.002).at_least(GRACE / 10),
-    );
-    let parts = if linear.is_some() {
-        None
-    } else {
-        Parts::new(&instance, true, &clock.share(0.3).at_least(GRACE))?.ok()
-    };
-    let outcomes: Vec<Result<Moved, Failure>> = match (&linear, &parts) {
-        (Some(linear), _) => {
-            vec![projector.whole(linear.all_atoms(), |atoms, terms| {
-                oracles::of_order(linear, atoms, terms, &clock)
-            })]
-        }
-        (_, Some(parts)) if parts.contradictory => vec![Err(Failure::Impossible)],
-        (_, Some(parts)) => projector.each(parts, &clock),
-        _ => vec![projector.whole(open_atoms(&instance)?, |atoms, terms| {
-            oracles::by_search(&instance, atoms, terms, &clock)
-        })],
-    };
+    let (outcomes, split, inference) = projector.project(&instance, &clock)?;
     clock.poll()?;
     if outcomes
         .iter()
@@ -188,12 +197,7 @@ pub fn project(
     let mut unfinished = Vec::new();
     for (part, outcome) in outcomes.into_iter().enumerate() {
         let is_finished = outcome.as_ref().is_ok_and(Moved::is_finished);
-        let name = || {
-            parts
-                .as_ref()
-                .map(|parts| parts.name(&instance, part))
-                .unwrap_or_default()
-        };
+        let name = || split.name(&instance, part);
         let Ok(Moved {
             first,
             divergence,
@@ -220,7 +224,7 @@ pub fn project(
             gap,
         });
         changes.extend(own);
-        match parts.as_ref().and_then(|parts| parts.sort).map(|_| name()) {
+        match split.has_rows().then(name) {
             Some(name) if rows.last().is_none_or(|row| row.name != name) => rows.push(Divergence {
                 name,
                 divergence,
@@ -293,6 +297,7 @@ pub fn project(
         components,
         impossible,
         unfinished,
+        inference,
         notes,
         revised,
     })
@@ -428,6 +433,80 @@ impl<'a> Projector<'a> {
         })
     }
 
+    /// What becomes of each part, by the first method that suits the theory.
+    fn project(
+        &self,
+        instance: &Instance<'_>,
+        clock: &Clock,
+    ) -> Result<(Outcomes, Split, Inference)> {
+        let sentences = Vec::from_iter(&instance.theory.sentences);
+        if let [only] = sentences[..]
+            && let Some(monotone) = Monotone::new(instance, only)
+        {
+            let (atoms, implications) = structured::chained(&monotone, instance);
+            let solve = |_: &[_], terms: &[Option<Term>]| {
+                Ok(implications.nearest(&Vec::from_iter(terms.iter().flatten().copied()), clock))
+            };
+            return Ok((
+                vec![self.whole(atoms, solve)],
+                Split::Whole,
+                Inference::Isotonic,
+            ));
+        }
+
+        // A small problem gets its structure found however short the budget, since every good answer
+        // rests on that.
+        let recognising = clock.share(0.002).at_least(GRACE / 10);
+        if let Some(linear) = Linear::new(instance, &sentences, &recognising) {
+            let solve = |atoms: &[_], terms: &[_]| oracles::of_order(&linear, atoms, terms, clock);
+            return Ok((
+                vec![self.whole(linear.all_atoms(), solve)],
+                Split::Whole,
+                Inference::Subsets,
+            ));
+        }
+
+        let parts = Parts::new(instance, true, &clock.share(0.3).at_least(GRACE))?.ok();
+        if parts.as_ref().is_some_and(|parts| parts.contradictory) {
+            return Ok((
+                vec![Err(Failure::Impossible)],
+                Split::Whole,
+                Inference::Circuits,
+            ));
+        }
+
+        // Small parts, and implications alone, are solved to the last digit without a tree.
+        let needs_tree = |form: &crate::infer::ConstraintForm| {
+            form.constraints.vars() > newton::FEW && Implications::new(&form.constraints).is_none()
+        };
+        if parts
+            .as_ref()
+            .is_none_or(|parts| parts.forms.iter().any(needs_tree))
+            && let Some(trees) =
+                JunctionTrees::new(instance, &sentences, true, Reach::Narrow, &clock.share(0.3))
+            && trees.is_whole
+            && !trees.is_contradictory
+        {
+            return Ok((
+                self.each_tree(&trees, clock),
+                Split::Trees(trees),
+                Inference::JunctionTree,
+            ));
+        }
+
+        let Some(parts) = parts else {
+            let solve =
+                |atoms: &[_], terms: &[_]| oracles::by_search(instance, atoms, terms, clock);
+            return Ok((
+                vec![self.whole(open_atoms(instance)?, solve)],
+                Split::Whole,
+                Inference::Search,
+            ));
+        };
+        let (outcomes, inference) = self.each_form(&parts, clock);
+        Ok((outcomes, Split::Forms(parts), inference))
+    }
+
     fn whole(
         &self,
         atoms: Vec<GroundAtom>,
@@ -439,59 +518,44 @@ impl<'a> Projector<'a> {
         )
     }
 
-    fn each(&self, parts: &Parts, clock: &Clock) -> Vec<Result<Moved, Failure>> {
-        let implications: Vec<_> = parts
-            .forms
-            .iter()
+    fn each_form(&self, parts: &Parts, clock: &Clock) -> (Outcomes, Inference) {
+        let forms = parts.forms.iter();
+        let implications: Vec<_> = forms
             .map(|form| Implications::new(&form.constraints))
             .collect();
         let compiling = clock.share(0.3).at_least(GRACE);
-        for (form, _) in parts
+        let others = parts
             .forms
             .iter()
             .zip(&implications)
-            .filter(|(_, found)| found.is_none())
-        {
-            form.circuit(&compiling);
-        }
-
-        // Each outcome comes with whether its time ran out.
-        let round = |numbers: &[usize]| -> Vec<(Result<Moved, Failure>, bool)> {
-            let left = AtomicUsize::new(numbers.len());
-            // Most parts are quick and hand their time on, so each may take more than an even
-            // share.
-            let ahead = 4.0 * rayon::current_num_threads() as f64;
-            let solve = |&part: &usize| {
-                let own = clock
-                    .share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
-                let (form, atoms) = parts.get(part);
-                let nearest = |terms: &[_]| {
-                    oracles::of_form(&parts.forms[form], implications[form].as_ref(), terms, &own)
-                };
-                let outcome = self.part(&atoms, nearest);
-                let is_cut_short = own.expired() && !outcome.as_ref().is_ok_and(Moved::is_finished);
-                (outcome, is_cut_short)
-            };
-            numbers.par_iter().map(solve).collect()
+            .filter(|(_, found)| found.is_none());
+        let compiled: Vec<bool> = others
+            .map(|(form, _)| form.circuit(&compiling).is_some())
+            .collect();
+        let inference = match compiled[..] {
+            [] => Inference::Isotonic,
+            _ if compiled.contains(&false) => Inference::Search,
+            _ => Inference::Circuits,
         };
 
-        let all: Vec<usize> = (0..parts.len()).collect();
-        let (mut outcomes, cut_short): (Vec<_>, Vec<_>) = round(&all).into_iter().unzip();
+        let outcomes = each_part(parts.len(), clock, |part, clock| {
+            let (form, atoms) = parts.get(part);
+            let own = implications[form].as_ref();
+            self.part(&atoms, |terms| {
+                oracles::of_form(&parts.forms[form], own, terms, clock)
+            })
+        });
+        (outcomes, inference)
+    }
 
-        // Those that were cut short start again with the time that the others left.
-        let again: Vec<usize> = all
-            .into_iter()
-            .filter(|&part| cut_short[part] && !clock.expired())
-            .collect();
-        for (&part, (outcome, _)) in again.iter().zip(round(&again)) {
-            let divergence = |outcome: &Result<Moved, Failure>| {
-                outcome.as_ref().map_or(f64::INFINITY, |own| own.divergence)
-            };
-            if divergence(&outcome) <= divergence(&outcomes[part]) {
-                outcomes[part] = outcome;
-            }
-        }
-        outcomes
+    fn each_tree(&self, trees: &JunctionTrees, clock: &Clock) -> Outcomes {
+        each_part(trees.len(), clock, |part, clock| {
+            let values = trees.values(part);
+            let atoms: Vec<_> = values.iter().map(|value| value.atom()).collect();
+            self.part(&atoms, |terms| {
+                structured::of_tree(trees.tree(part), &values, terms, clock)
+            })
+        })
     }
 
     fn part(
@@ -545,4 +609,44 @@ impl<'a> Projector<'a> {
             ..moved
         })
     }
+}
+
+/// Shares the time among `count` parts.
+fn each_part(
+    count: usize,
+    clock: &Clock,
+    solve: impl Fn(usize, &Clock) -> Result<Moved, Failure> + Sync,
+) -> Outcomes {
+    // Each outcome comes with whether its time ran out.
+    let round = |numbers: &[usize]| -> Vec<(Result<Moved, Failure>, bool)> {
+        let left = AtomicUsize::new(numbers.len());
+        // Most parts are quick and hand their time on, so each may take more than an even share.
+        let ahead = 4.0 * rayon::current_num_threads() as f64;
+        let solve = |&part: &usize| {
+            let own =
+                clock.share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
+            let outcome = solve(part, &own);
+            let is_cut_short = own.expired() && !outcome.as_ref().is_ok_and(Moved::is_finished);
+            (outcome, is_cut_short)
+        };
+        numbers.par_iter().map(solve).collect()
+    };
+
+    let all: Vec<usize> = (0..count).collect();
+    let (mut outcomes, cut_short): (Vec<_>, Vec<_>) = round(&all).into_iter().unzip();
+
+    // Those that were cut short start again with the time that the others left.
+    let again: Vec<usize> = all
+        .into_iter()
+        .filter(|&part| cut_short[part] && !clock.expired())
+        .collect();
+    for (&part, (outcome, _)) in again.iter().zip(round(&again)) {
+        let divergence = |outcome: &Result<Moved, Failure>| {
+            outcome.as_ref().map_or(f64::INFINITY, |own| own.divergence)
+        };
+        if divergence(&outcome) <= divergence(&outcomes[part]) {
+            outcomes[part] = outcome;
+        }
+    }
+    outcomes
 }

@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use super::corral::{Corral, dot};
 use super::term::{Nearest, Term, bound, total};
 use crate::base::Clock;
-use crate::tasks::repair::branch::Failure;
+use crate::infer::optimise::Failure;
 
 /// The gap, relative to 1 and the divergence, at which the work ends.
 pub(super) const TOLERANCE: f64 = 1e-9;
@@ -23,6 +23,8 @@ const STEPS: usize = 400;
 const CORRAL_NUMBERS: usize = 16 << 20;
 /// With more atoms than this, the corral may not fill in time, so a rough answer is found first.
 pub(super) const MANY: usize = 400;
+/// With up to this many, it fills at once.
+pub(super) const FEW: usize = 100;
 
 /// How long past the deadline the work may go on that an answer cannot do without: one model, since
 /// without it nothing is coherent, and a mixture of a few, since a single model is all 0s and 1s.
@@ -206,57 +208,4 @@ fn by_thresholds(
         beliefs: sums.into_iter().map(|sum| sum / count).collect(),
         bound: 0.0,
     })
-}
-
-/// Mirror descent on the distribution over models. `marginals` gives those of the one that has
-/// these log-weights.
-///
-/// A step costs one pass over a circuit, however many atoms there are, but the last digits come
-/// slowly.
-pub(super) fn by_descent(
-    terms: &[Term],
-    marginals: impl Fn(&[f64]) -> Vec<f64>,
-    oracle: &mut Oracle<'_>,
-    clock: &Clock,
-) -> Result<Nearest, Failure> {
-    let mut weights: Vec<f64> = terms.iter().map(|term| term.prior).collect();
-    oracle(&weights)?;
-    let mut best = Nearest {
-        beliefs: marginals(&weights),
-        bound: 0.0,
-    };
-    let (mut divergence, mut step, mut momentum) =
-        (total(terms, &best.beliefs), 0.5, vec![0.0; terms.len()]);
-    for number in (1..).take_while(|_| !clock.expired()) {
-        let stakes: Vec<f64> = terms
-            .iter()
-            .zip(&best.beliefs)
-            .map(|(term, &m)| term.link(m.clamp(1e-300, 1.0 - 1e-16)) - term.prior)
-            .collect();
-        if number % 8 == 0 {
-            best.bound = best.bound.max(bound(terms, &stakes, oracle(&stakes)?.1));
-        }
-        if divergence - best.bound <= TOLERANCE * (1.0 + divergence) || step < 1e-9 {
-            break;
-        }
-        momentum
-            .iter_mut()
-            .zip(&stakes)
-            .for_each(|(momentum, stake)| {
-                *momentum = 0.9 * *momentum - step * stake.clamp(-30.0, 30.0)
-            });
-        let next: Vec<f64> = weights
-            .iter()
-            .zip(&momentum)
-            .map(|(weight, change)| weight + change)
-            .collect();
-        let beliefs = marginals(&next);
-        match total(terms, &beliefs) {
-            nearer if nearer < divergence => {
-                (weights, best.beliefs, divergence, step) = (next, beliefs, nearer, step * 1.05)
-            }
-            _ => (momentum, step) = (vec![0.0; terms.len()], step / 2.0),
-        }
-    }
-    Ok(best)
 }

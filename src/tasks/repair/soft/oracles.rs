@@ -1,5 +1,6 @@
 //! The nearest coherent beliefs of one part, by whichever way there is to find its cheapest model.
 
+use super::descent::by_descent;
 use super::isotonic::Implications;
 use super::newton::{self, GRACE, MANY};
 use super::term::{Nearest, Term};
@@ -7,15 +8,12 @@ use crate::Scale;
 use crate::base::{Clock, Wide};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::data::structure::Table;
-use crate::engine::ConstraintForm;
-use crate::engine::count::Linear;
+use crate::infer::ConstraintForm;
+use crate::infer::count::Linear;
+use crate::infer::optimise::branch::{self, Effort};
+use crate::infer::optimise::{Assignment, Failure, Point, Prices, search};
 use crate::logic::Circuit;
 use crate::logic::sat::Literal;
-use crate::tasks::repair::branch::{self, Effort, Failure};
-use crate::tasks::repair::linear::Point;
-use crate::tasks::repair::prices::Prices;
-use crate::tasks::repair::propagate::Assignment;
-use crate::tasks::repair::search::search;
 
 const BRANCH_WORK: u64 = 3_000_000;
 
@@ -221,7 +219,7 @@ pub(super) fn of_form(
     {
         Some(smooth) => {
             let marginals = |logs: &[f64]| own.marginals(smooth, logs);
-            Some(newton::by_descent(
+            Some(by_descent(
                 &own.terms,
                 marginals,
                 &mut oracle,

@@ -2,7 +2,7 @@
 
 mod oracle;
 
-use crate::engine::count::{by_object, by_separator, count};
+use crate::infer::count::{by_object, by_separator, count};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -12,12 +12,12 @@ use super::survey::Survey;
 use super::*;
 use crate::base::Chance;
 use crate::base::{Clock, Meter};
-use crate::engine::count::Network;
-use crate::engine::count::Propagator;
-use crate::engine::count::Residuals;
-use crate::engine::count::Search;
-use crate::engine::count::Sets;
-use crate::engine::count::{Grounded, ground};
+use crate::infer::count::Network;
+use crate::infer::count::Propagator;
+use crate::infer::count::Residuals;
+use crate::infer::count::Search;
+use crate::infer::count::Sets;
+use crate::infer::count::{Grounded, ground};
 use crate::{Belief, Sentence, from_fn};
 use oracle::{Case, case};
 

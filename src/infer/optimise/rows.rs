@@ -8,14 +8,14 @@ use super::search::Found;
 use crate::Result;
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
-use crate::engine::Parts;
+use crate::infer::Parts;
 
 /// With fewer rows, compiling takes longer than searching.
 const FEWEST_ROWS: usize = 32;
 /// The most atoms that one row's groundings may mention.
 const ROW_LIMIT: f64 = 50_000.0;
 
-pub(super) struct Rows(Parts);
+pub(crate) struct Rows(Parts);
 
 impl Rows {
     pub fn new(instance: &Instance<'_>, clock: &Clock) -> Result<Option<Self>> {

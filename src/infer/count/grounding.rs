@@ -121,19 +121,6 @@ pub(crate) fn ground(instance: &Instance<'_>, sentences: &[&Sentence], clock: &C
     }
 }
 
-/// The conjuncts of `root`, with nested conjunctions flattened.
-fn conjuncts(prop: &Prop, root: Lit) -> Vec<Lit> {
-    let (mut open, mut found) = (vec![root], Vec::new());
-    while let Some(lit) = open.pop() {
-        match &prop.nodes()[lit.node()] {
-            Node::And(parts) if !lit.is_negated() => open.extend(parts.iter().rev()),
-            _ if lit == Lit::TRUE => {}
-            _ => found.push(lit),
-        }
-    }
-    found
-}
-
 impl Builder<'_> {
     fn sentence(&mut self, sentence: &Sentence) -> Result<(), Halt> {
         let instance = self.instance;
@@ -239,7 +226,7 @@ impl Builder<'_> {
             .iter()
             .map(|variable| self.instance.size(variable.sort));
         self.spend(inner.fold(16, usize::saturating_mul).min(1 << 20))?;
-        for conjunct in conjuncts(&grounder.prop, root) {
+        for conjunct in grounder.prop.conjuncts(root) {
             let mut local = Local::default();
             let root = local.copy(grounder, conjunct, self.instance, &mut self.coins);
             let key = local.key(root);

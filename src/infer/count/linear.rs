@@ -8,7 +8,7 @@
 
 use crate::base::{Chance, Clock, Wide};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::engine::cost;
+use crate::engine::suits_subsets;
 use crate::ground::Grounder;
 use crate::lang::theory::{Sentence, Term};
 use crate::logic::orders::{ORDER_LIMIT, Tournament, cheapest_order};
@@ -41,7 +41,7 @@ impl<'a> Linear<'a> {
         clock: &Clock,
     ) -> Option<Self> {
         Self::recognise(instance, sentences, |size| {
-            size <= ORDER_LIMIT && cost::suits_subsets(size, clock.left().as_secs_f64())
+            size <= ORDER_LIMIT && suits_subsets(size, clock.left().as_secs_f64())
         })
     }
 

@@ -19,14 +19,14 @@ const PINNED: f64 = 1e200;
 
 /// Where the method stands. It starts well from where it ended on a similar problem.
 #[derive(Clone)]
-pub(super) struct Point {
+pub(crate) struct Point {
     /// By variable.
     pub x: Vec<f64>,
     /// By constraint.
     pub multipliers: Vec<f64>,
 }
 
-pub(super) struct Linear<'a> {
+pub(crate) struct Linear<'a> {
     constraints: &'a Constraints,
     costs: &'a [f64],
     pub point: Point,

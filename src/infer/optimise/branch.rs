@@ -10,10 +10,10 @@ use crate::base::{Clock, StopReason};
 use crate::logic::sat::{Constraints, Literal, Solver};
 
 /// A model within this share of a bound counts as proved optimal.
-pub(super) const TOLERANCE: f64 = 1e-9;
+pub(crate) const TOLERANCE: f64 = 1e-9;
 
 #[derive(Clone, Copy)]
-pub(super) enum Effort {
+pub(crate) enum Effort {
     /// Some rounds of the relaxation, and a model near it.
     Round,
     /// A search for the optimum that ends after this much work.
@@ -22,7 +22,7 @@ pub(super) enum Effort {
 
 /// Why there is no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     /// No model exists.
     Impossible,
     /// Time or memory ran out.
@@ -35,7 +35,7 @@ impl From<StopReason> for Failure {
     }
 }
 
-pub(super) struct Solution {
+pub(crate) struct Solution {
     pub model: Vec<bool>,
     /// No model costs less.
     pub bound: f64,
@@ -60,7 +60,7 @@ struct Search<'a> {
 }
 
 /// `start` is kept if it is a model and no better one is found.
-pub(super) fn solve(
+pub(crate) fn solve(
     constraints: &Constraints,
     costs: &[f64],
     start: Vec<bool>,

@@ -8,7 +8,7 @@ use crate::data::instance::{GroundAtom, Instance};
 /// Costs are capped here, so that their sums and squares stay finite.
 const DEAREST: f64 = 1e100;
 
-pub(super) struct Prices<'a> {
+pub(crate) struct Prices<'a> {
     pub instance: &'a Instance<'a>,
     /// The cost of overruling a belief of exactly 0 or 1; infinite where that is not allowed.
     certainty: f64,
@@ -108,7 +108,7 @@ impl<'a> Prices<'a> {
 }
 
 /// The atom's belief; 0 if it is skipped.
-pub(super) fn belief(instance: &Instance<'_>, atom: GroundAtom) -> Belief {
+pub(crate) fn belief(instance: &Instance<'_>, atom: GroundAtom) -> Belief {
     instance
         .belief(atom.relation, &instance.args(atom))
         .unwrap_or(false.into())

@@ -10,10 +10,11 @@ use std::f64::consts::LN_2;
 
 use rayon::prelude::*;
 
-use super::vector::{Real, vectorised};
-use super::{ConstraintForm, Parts};
+use super::tree_loss::TreeLoss;
+use super::{ConstraintForm, JunctionTrees, Parts, Reach};
 use crate::base::{Chance, Clock};
 use crate::data::instance::{GroundAtom, Instance};
+use crate::engine::{Real, vectorised};
 use crate::logic::Circuit;
 use crate::{Belief, Error, Result};
 
@@ -46,6 +47,8 @@ pub(crate) struct Exact {
     pub blocks: Vec<Block>,
     /// How many variables are no atoms.
     auxiliary: usize,
+    /// It takes the place of all the above, if some part has no small decision diagram.
+    trees: Option<TreeLoss>,
 }
 
 impl Exact {
@@ -55,31 +58,36 @@ impl Exact {
         let plain = weighed.without_nested_categoricals();
         let instance = original.under(&plain)?;
 
-        let parts = Parts::new(&instance, false, clock)?.map_err(|_| out_of_reach(clock))?;
-        let is_false = |form: &ConstraintForm| {
-            form.circuit(clock)
-                .is_some_and(|circuit| circuit.root() == Circuit::FALSE)
-        };
-        if parts.contradictory || parts.forms.iter().any(is_false) {
-            return Err(Error::theory(
-                "no world on these objects satisfies the theory, so the exact loss is infinite",
-            )
-            .help("`congruo lint` examines a theory by itself"));
-        }
-
-        let blocks: Option<Vec<Block>> = parts
-            .forms
-            .iter()
-            .map(|form| Block::new(form, clock))
-            .collect();
         let mut exact = Self {
             starts: input_starts(original),
             constants: vec![0.0],
             categoricals: Vec::new(),
-            blocks: blocks.ok_or_else(|| out_of_reach(clock))?,
+            blocks: Vec::new(),
             auxiliary: 0,
+            trees: None,
         };
 
+        let parts = Parts::new(&instance, false, clock)?.ok();
+        let is_false = |form: &ConstraintForm| {
+            form.circuit(clock)
+                .is_some_and(|circuit| circuit.root() == Circuit::FALSE)
+        };
+        let is_impossible = |parts: &Parts| parts.contradictory || parts.forms.iter().any(is_false);
+        if parts.as_ref().is_some_and(is_impossible) {
+            return Err(no_solution());
+        }
+
+        let blocks_of = |parts: &Parts| {
+            parts
+                .forms
+                .iter()
+                .map(|form| Block::new(form, clock))
+                .collect()
+        };
+        let Some((blocks, parts)) = parts.as_ref().and_then(blocks_of).zip(parts) else {
+            return exact.by_trees(original, &instance, clock);
+        };
+        exact.blocks = blocks;
         for (form, atoms) in (0..parts.len()).map(|part| parts.get(part)) {
             for atom in atoms {
                 let slot = exact.allot_slot(original, &instance, atom);
@@ -87,6 +95,32 @@ impl Exact {
             }
         }
         Ok(exact)
+    }
+
+    fn by_trees(
+        mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        clock: &Clock,
+    ) -> Result<Self> {
+        let sentences = Vec::from_iter(&instance.theory.sentences);
+        let trees = JunctionTrees::new(instance, &sentences, false, Reach::Searched, clock);
+        if trees.as_ref().is_some_and(JunctionTrees::is_impossible) {
+            return Err(no_solution());
+        }
+        let trees = trees
+            .filter(|trees| trees.is_whole)
+            .ok_or_else(|| out_of_reach(clock))?;
+        self.trees = Some(TreeLoss::new(trees, instance, |atom| {
+            self.input(original, atom)
+        }));
+        Ok(self)
+    }
+
+    /// Whether the blocks are all there is to it, so that a framework can run it.
+    #[cfg(feature = "python")]
+    pub fn is_of_blocks(&self) -> bool {
+        self.trees.is_none()
     }
 
     /// Where the logit of a circuit's variable is read. `instance` is `original` under the theory
@@ -168,6 +202,10 @@ impl Exact {
         items: usize,
         derivatives: bool,
     ) -> (Vec<f64>, Vec<f64>) {
+        if let Some(trees) = &self.trees {
+            return trees.evaluate(logits, items, derivatives);
+        }
+
         let inputs = self.inputs();
         let mut logits = Cow::Borrowed(logits);
         // A variable that is no atom is a fair coin in the circuit, which halves its chance.
@@ -270,6 +308,11 @@ impl Block {
             slots: Vec::new(),
         })
     }
+}
+
+fn no_solution() -> Error {
+    Error::theory("no world on these objects satisfies the theory, so the exact loss is infinite")
+        .help("`congruo lint` examines a theory by itself")
 }
 
 /// Why compiling gave up: it was stopped, or the circuit is too large.

@@ -2,7 +2,7 @@
 
 use crate::logic::sat::{Constraints, Literal};
 
-pub(super) struct Assignment<'a> {
+pub(crate) struct Assignment<'a> {
     constraints: &'a Constraints,
     pub values: Vec<Option<bool>>,
     trail: Vec<Literal>,

@@ -33,7 +33,7 @@ fn first_alike(instance: &Instance<'_>, atom: GroundAtom) -> GroundAtom {
 }
 
 /// `None` if there is no such model, or time runs out.
-pub(super) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option<Found>> {
+pub(crate) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option<Found>> {
     let scanner = Scanner::new(Layout::new(prices.instance));
     let (instance, theory) = (prices.instance, prices.instance.theory);
     let used = theory.used_relations();

@@ -38,7 +38,8 @@ const GRACE: Duration = Duration::from_millis(500);
 type Object = (usize, u32);
 
 /// A model, as the atoms in which it differs from the likeliest world.
-pub(super) struct Found {
+#[derive(Debug)]
+pub(crate) struct Found {
     /// Ascending.
     pub flips: Vec<GroundAtom>,
     /// How much cheaper a model might be; `None` if this one is proved optimal.
@@ -46,7 +47,7 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn new(world: &World<'_>, gap: Option<f64>) -> Self {
+    pub(super) fn new(world: &World<'_>, gap: Option<f64>) -> Self {
         Self {
             flips: world.flips.keys().copied().collect(),
             gap,
@@ -69,7 +70,7 @@ struct Search<'a> {
     random: ChaCha8Rng,
 }
 
-pub(super) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found, Failure>> {
+pub(crate) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found, Failure>> {
     let instance = prices.instance;
     let scanner = Scanner::new(Layout::new(instance));
     let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
@@ -92,6 +93,53 @@ pub(super) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found,
         random,
     }
     .run()
+}
+
+/// Cutting planes alone, for a caller that has a good model. Gives the flips of the best model, each
+/// with its cost; and a cost that none is below, unless that model is proved optimal.
+pub(crate) fn prove(
+    prices: &Prices<'_>,
+    mut best: Vec<(GroundAtom, f64)>,
+    clock: &Clock,
+) -> Result<(Vec<(GroundAtom, f64)>, Option<f64>)> {
+    let instance = prices.instance;
+    let mut cost: f64 = best.iter().map(|flip| flip.1).sum();
+    if cost == 0.0 || clock.expired() {
+        return Ok((best, Some(0.0).filter(|_| cost > 0.0)));
+    }
+
+    let scanner = Scanner::new(Layout::new(instance));
+    let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
+    let everything = Scope {
+        limits: &sizes,
+        free: &|_| true,
+    };
+    let mut world = World::new(&scanner.layout, Vec::new());
+    let mut whole = Relaxation::new(prices, &scanner, clock, Seeds::All);
+
+    let mut turn = FIRST_TURN;
+    while cost - whole.bound() > TOLERANCE * cost {
+        let outcome = match whole.cut(&mut world, &everything)? {
+            Cut::Model => {
+                if world.cost() < cost {
+                    cost = world.cost();
+                    best = world.flips.clone().into_iter().collect();
+                }
+                if whole.is_optimal() {
+                    break;
+                }
+                turn = turn.saturating_add(turn / 2);
+                whole.solve(&mut world, Effort::Branch(turn))
+            }
+            Cut::Changed => Ok(()),
+            Cut::Failed(failure) => Err(failure),
+        };
+        whole.journal.clear();
+        if outcome.is_err() {
+            return Ok((best, Some(whole.bound())));
+        }
+    }
+    Ok((best, None))
 }
 
 fn keep_better<'a>(best: &mut Option<World<'a>>, model: &World<'a>) {

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::propagate::Assignment;
+use super::optimise::Assignment;
 use crate::base::statistics::wilson;
 use crate::base::{Clock, Wide};
 use crate::logic::sat::{Constraints, Literal};
@@ -53,7 +53,7 @@ impl Sums {
 
 /// Each variable's probability and its 95% interval, given its weights when false and when true.
 /// `None` if no model came.
-pub(super) fn marginals(
+pub(crate) fn marginals(
     constraints: &Constraints,
     weights: &[[Wide; 2]],
     seed: u64,

@@ -1,0 +1,135 @@
+//! The one place that chooses a method for each question.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::count::{Linear, Sets};
+use super::optimise::{Failure, Found, Prices, Rows, search};
+use super::special::{Assignment, Pairwise};
+use super::{JunctionTrees, Reach};
+use crate::Result;
+use crate::base::{Chance, Clock};
+use crate::data::instance::Instance;
+use crate::lang::theory::Sentence;
+
+/// How a question about a whole theory was answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Inference {
+    /// A circuit for each row, or for each set of objects that share no atom with the others.
+    Circuits,
+    /// Dynamic programming over the subsets of a linear order.
+    Subsets,
+    /// Variable elimination, where the treewidth is small.
+    JunctionTree,
+    /// Pooling adjacent violators of a monotone rule.
+    Isotonic,
+    /// Shortest augmenting paths, for one-to-one links.
+    Assignment,
+    /// Annealing over clusterings, beside cutting planes for the bound.
+    Clustering,
+    /// Annealing over orders, beside cutting planes for the bound.
+    Ordering,
+    /// A search that uses no special structure.
+    Search,
+}
+
+impl fmt::Display for Inference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Circuits => "a circuit for each independent part",
+            Self::Subsets => "a pass over the subsets of an order",
+            Self::JunctionTree => "a junction tree",
+            Self::Isotonic => "isotonic regression",
+            Self::Assignment => "shortest augmenting paths",
+            Self::Clustering => "annealing over clusterings, and cutting planes",
+            Self::Ordering => "annealing over orders, and cutting planes",
+            Self::Search => "general search",
+        })
+    }
+}
+
+/// What the structure of a theory tells of its weight.
+pub(crate) enum Weighed {
+    Exact(Chance, Inference),
+    /// The chance of those sets of objects that there was time for.
+    AtMost(Chance),
+    /// The chance of the parts that have junction trees. The others are left to a search.
+    Partly(Chance, JunctionTrees),
+    Unstructured,
+}
+
+/// The sentences' aliases must be resolved.
+pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Clock) -> Weighed {
+    if let Some(sets) = Sets::new(instance, sentences, clock) {
+        return match sets.count(&clock.share(0.85)) {
+            (chance, true) => Weighed::Exact(chance, Inference::Circuits),
+            (part, false) => Weighed::AtMost(part),
+        };
+    }
+
+    let summing = clock.share(0.9);
+    let order = Linear::new(instance, sentences, &summing);
+    if let Some(chance) = order.and_then(|order| order.chance(&summing)) {
+        return Weighed::Exact(chance, Inference::Subsets);
+    }
+
+    let trees = JunctionTrees::new(instance, sentences, true, Reach::Narrow, &clock.share(0.4));
+    let found = trees.and_then(|trees| Some((trees.chance(instance, &clock.share(0.8))?, trees)));
+    match found {
+        Some((chance, trees)) if trees.is_whole || chance.p.is_zero() => {
+            Weighed::Exact(chance, Inference::JunctionTree)
+        }
+        Some((chance, trees)) if trees.len() > 0 => Weighed::Partly(chance, trees),
+        _ => Weighed::Unstructured,
+    }
+}
+
+/// The cheapest solution of the instance's theory, or the best that there is time for. The theory
+/// must have no soft rule, closure of beliefs, nested categorical variable or alias.
+pub(crate) fn best_solution(
+    prices: &Prices<'_>,
+    clock: &Clock,
+) -> Result<(Result<Found, Failure>, Inference)> {
+    let instance = prices.instance;
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+
+    if let Some(rows) = Rows::new(instance, &clock.share(0.5))? {
+        return Ok((rows.repair(prices, clock), Inference::Circuits));
+    }
+
+    let order = Linear::new(instance, &sentences, clock);
+    match order.and_then(|order| order.cheapest(|atom| prices.of(atom), &clock.share(0.5))) {
+        Some((_, f64::INFINITY)) => return Ok((Err(Failure::Impossible), Inference::Subsets)),
+        Some((flips, _)) => return Ok((Ok(Found { flips, gap: None }), Inference::Subsets)),
+        None => {}
+    }
+
+    // These take a certain belief as a fact, so they cannot overrule one.
+    if prices.keeps_certain() {
+        let links = Assignment::new(instance, &clock.share(0.3));
+        if let Some(found) = links.and_then(|links| links.cheapest(prices, &clock.share(0.8))) {
+            return Ok((found, Inference::Assignment));
+        }
+        if let Some(pairwise) = Pairwise::new(prices, &clock.share(0.5))
+            && let Some(found) = pairwise.cheapest(clock)?
+        {
+            return Ok((Ok(found), pairwise.inference()));
+        }
+    }
+
+    let trees = JunctionTrees::new(
+        instance,
+        &sentences,
+        prices.keeps_certain(),
+        Reach::Narrow,
+        &clock.share(0.2),
+    );
+    if let Some(trees) = trees.filter(|trees| trees.is_whole) {
+        return Ok((trees.cheapest(prices, clock), Inference::JunctionTree));
+    }
+    Ok((search(prices, clock)?, Inference::Search))
+}

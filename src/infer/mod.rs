@@ -1,0 +1,24 @@
+//! Questions about a whole ground theory: its weight, its marginals, its best solution, and the
+//! gradient of its weight.
+//!
+//! A question goes to [`choose`], which recognises the theory's structure by what its sentences
+//! mean, and takes the first [`Inference`] that applies.
+
+mod choose;
+pub(crate) mod count;
+mod exact;
+mod factors;
+pub(crate) mod optimise;
+mod parts;
+pub(crate) mod sampled;
+mod special;
+#[cfg(test)]
+mod tests;
+mod tree_loss;
+
+pub use choose::Inference;
+pub(crate) use choose::{Weighed, best_solution, weigh};
+pub(crate) use exact::Exact;
+pub(crate) use factors::{JunctionTrees, Reach, Tree, Value};
+pub(crate) use parts::{ConstraintForm, Parts};
+pub(crate) use special::Monotone;

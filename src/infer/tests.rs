@@ -1,0 +1,354 @@
+//! Each method by itself, against a plain enumeration of every world.
+
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::optimise::{Found, Prices, search};
+use super::special::{Assignment, Pairwise};
+use super::{Inference, JunctionTrees, Monotone, Reach, best_solution};
+use crate::base::Clock;
+use crate::data::instance::{Access, GroundAtom, Instance};
+use crate::testing::plain_groundings;
+use crate::{Beliefs, Theory};
+
+/// Logits, facts and numbers for every relation, on sorts of these sizes.
+fn drawn(theory: &Theory, sizes: &[usize], seed: u64, spread: f64) -> Beliefs<'static> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut beliefs = Beliefs::new();
+    for (sort, &size) in sizes
+        .iter()
+        .enumerate()
+        .filter(|own| theory.members[own.0].is_none())
+    {
+        beliefs = beliefs.objects(
+            &theory.sorts[sort],
+            (0..size).map(|object| object.to_string()),
+        );
+    }
+    for relation in theory.relations() {
+        let shape: Vec<usize> = relation.sorts.iter().map(|&sort| sizes[sort]).collect();
+        let draw = |_| match (relation.number, relation.given) {
+            (true, _) => f64::from(random.random_range(0..3)),
+            (_, true) => f64::from(random.random_bool(0.3)),
+            _ => spread * random.random_range(-1.0..1.0),
+        };
+        let values: Vec<f64> = (0..shape.iter().product::<usize>()).map(draw).collect();
+        beliefs = match relation.given && !relation.number {
+            true => beliefs.probabilities(relation.name(), &shape, values),
+            false => beliefs.logits(relation.name(), &shape, values),
+        };
+    }
+    beliefs
+}
+
+/// Every world, as its probability, its true atoms and whether it is a solution.
+fn worlds(
+    instance: &Instance<'_>,
+    beliefs: &Beliefs<'static>,
+) -> Vec<(f64, Vec<GroundAtom>, bool)> {
+    let theory = instance.theory;
+    let open: Vec<usize> = (0..theory.relations().len())
+        .filter(|&own| !theory.relations[own].given)
+        .collect();
+    let mut worlds = vec![(1.0, Vec::new())];
+    for &relation in &open {
+        for offset in 0..instance.tables[relation].cells() {
+            let atom = GroundAtom { relation, offset };
+            let chance = |atom: GroundAtom| instance.chance(atom.relation, &instance.args(atom));
+            let choices: Vec<_> = match instance.categorical_key(atom) {
+                None => vec![(chance(atom).q, None), (chance(atom).p, Some(atom))],
+                Some(key) if key == atom => instance
+                    .outcomes(atom)
+                    .iter()
+                    .map(|&own| (chance(own).p, Some(own)))
+                    .collect(),
+                Some(_) => continue,
+            };
+            let longer = |(p, atoms): &(f64, Vec<GroundAtom>)| {
+                let each = choices
+                    .iter()
+                    .map(|(own, atom)| (p * own.to_f64(), [&atoms[..], atom.as_slice()].concat()));
+                each.collect::<Vec<_>>()
+            };
+            worlds = worlds.iter().flat_map(longer).collect();
+        }
+    }
+
+    let judged = |(p, atoms): (f64, Vec<GroundAtom>)| {
+        let mut crisp = beliefs.clone();
+        for &relation in &open {
+            let table = &instance.tables[relation];
+            let values = (0..table.cells())
+                .map(|offset| f64::from(atoms.contains(&GroundAtom { relation, offset })));
+            crisp = crisp.probabilities(
+                theory.relations[relation].name(),
+                &table.shape,
+                Vec::from_iter(values),
+            );
+        }
+        let holds = |sentence| {
+            plain_groundings(theory, &crisp, sentence)
+                .iter()
+                .all(|own| !own.violated)
+        };
+        let is_solution = (0..theory.sentences.len()).all(holds);
+        (p, atoms, is_solution)
+    };
+    worlds.into_iter().map(judged).collect()
+}
+
+fn cost(prices: &Prices<'_>, found: &Found) -> f64 {
+    found.flips.iter().map(|&atom| prices.of(atom).1).sum()
+}
+
+#[track_caller]
+fn assert_close(found: f64, expected: f64, text: &str) {
+    assert!(
+        (found - expected).abs() <= 1e-9 * expected.abs() + 1e-300,
+        "{found} is not {expected}: {text}"
+    );
+}
+
+const TAGS: &str = "sort S, P = 0..2, T = 0..2 relation tag(S, P, T) exclusive t in tag(s, i, t)\n";
+const PEOPLE: &str = "relation risky/1, old/1 number age/1, town/1 given knows/2\n";
+
+#[test]
+fn circuits_agree_with_every_world() {
+    let cases: [(String, &[usize]); 9] = [
+        (
+            format!("{TAGS} r: tag(s, i, 2) -> tag(s, i - 1, 1) | tag(s, i - 1, 2)"),
+            &[2, 3, 3],
+        ),
+        (
+            format!("{TAGS} r: exists atmost 2 s, i. tag(s, i, 1) | tag(s, i, 0) & !tag(s, 0, 2)"),
+            &[2, 3, 3],
+        ),
+        (
+            format!("{TAGS} r: forall s, t. exists exactly 1 i. tag(s, i, t)"),
+            &[2, 3, 3],
+        ),
+        (
+            format!(
+                "{PEOPLE} r: forall a, b where age(a) < age(b). risky(a) -> risky(b) s: old(a) -> risky(a)"
+            ),
+            &[5],
+        ),
+        (
+            format!(
+                "{PEOPLE} r: town(a) = town(b) & age(b) >= age(a) & risky(b) -> risky(a) s: exists a. old(a)"
+            ),
+            &[5],
+        ),
+        (
+            format!("{PEOPLE} r: forall a, b where knows(a, b). risky(a) xor old(b)"),
+            &[5],
+        ),
+        (
+            format!("{PEOPLE} r: exists exactly 3 a. risky(a) <-> old(a)"),
+            &[5],
+        ),
+        ("R is transitive".to_owned(), &[3]),
+        (
+            "exclusive W, L relation W/2, L/2 r: forall a, b where a != b. W(a, b) <-> L(b, a)"
+                .to_owned(),
+            &[3],
+        ),
+    ];
+    let clock = Clock::default();
+    for (seed, (text, sizes)) in (0..18).zip(cases.iter().cycle()) {
+        let theory = Theory::parse(text).unwrap();
+        let beliefs = drawn(&theory, sizes, seed, [2.0, 40.0][seed as usize / 9]);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let worlds = worlds(&instance, &beliefs);
+        let weight = |keep: &dyn Fn(&[GroundAtom], bool) -> bool| -> f64 {
+            worlds
+                .iter()
+                .filter(|own| keep(&own.1, own.2))
+                .map(|own| own.0)
+                .sum()
+        };
+        let likeliest = |only_solutions: bool| {
+            worlds
+                .iter()
+                .filter(|own| own.2 || !only_solutions)
+                .map(|own| own.0)
+                .fold(0.0, f64::max)
+        };
+
+        for reach in [Reach::Narrow, Reach::OnlySearched] {
+            let sentences = Vec::from_iter(&theory.sentences);
+            let trees = JunctionTrees::new(&instance, &sentences, true, reach, &clock).unwrap();
+            assert!(trees.is_whole, "{text}");
+            let total = weight(&|_, holds| holds);
+            if reach == Reach::Narrow {
+                let chance = trees.chance(&instance, &clock).unwrap();
+                assert_close(chance.p.to_f64(), total, text);
+                assert_close(chance.q.to_f64(), weight(&|_, holds| !holds), text);
+            }
+
+            let prices = Prices::new(&instance);
+            let Ok(found) = trees.cheapest(&prices, &clock) else {
+                assert_eq!(total, 0.0, "{text}");
+                continue;
+            };
+            assert_close(
+                (-cost(&prices, &found)).exp(),
+                likeliest(true) / likeliest(false),
+                text,
+            );
+            for (atom, marginal) in trees
+                .marginals(&instance, &clock)
+                .unwrap()
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
+                assert_close(
+                    marginal,
+                    weight(&|atoms, holds| holds && atoms.contains(&atom)) / total,
+                    text,
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tiny_epsilon_keeps_its_digits() {
+    let theory =
+        Theory::parse("sort P = 0..49 relation on(P) r: forall i where i > 0. on(i - 1) -> on(i)")
+            .unwrap();
+    let beliefs = Beliefs::new().logits("on", &[50], vec![-60.0; 50]);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+    let clock = Clock::default();
+    let trees = JunctionTrees::new(
+        &instance,
+        &[&theory.sentences[0]],
+        true,
+        Reach::Narrow,
+        &clock,
+    )
+    .unwrap();
+    assert_close(
+        trees.chance(&instance, &clock).unwrap().q.to_f64(),
+        49.0 * (-60f64).exp(),
+        "a chain",
+    );
+}
+
+/// The general search is the reference here, and the tests of `repair` hold it to brute force.
+#[test]
+fn special_methods_agree_with_the_general_search() {
+    use Inference::{Clustering, Ordering};
+    let links = "sort A, B relation L(A, B) given no(A, B)\n";
+    let cases: [(String, &[usize], Inference); 12] = [
+        ("R is equivalence".into(), &[7], Clustering),
+        ("a: !D(x, x) b: D(x, y) <-> D(y, x) c: D(x, z) -> D(x, y) | D(y, z)".into(), &[7], Clustering),
+        ("relation R/2 number source/1 R is equivalence s: R(a, b) & a != b -> source(a) != source(b)".into(), &[7], Clustering),
+        ("R is strict_total_order".into(), &[24], Ordering),
+        ("a: R(x, y) | R(y, x) b: R(x, y) & R(y, z) -> R(x, z)".into(), &[7], Ordering),
+        ("R is strict_total_order f: R(\"3\", \"1\") & R(\"0\", \"4\")".into(), &[8], Ordering),
+        ("R is asymmetric n: !R(x, y) & !R(y, z) -> !R(x, z)".into(), &[7], Ordering),
+        ("L is function, injective".into(), &[9], Inference::Assignment),
+        (format!("{links} L is functional, injective"), &[9, 5], Inference::Assignment),
+        (format!("{links} a: forall b. exists exactly 1 a. L(a, b) b: forall a. exists atmost 1 b. L(a, b)"), &[8, 5], Inference::Assignment),
+        (format!("{links} L is functional, injective s: no(a, b) -> !L(a, b)"), &[5, 8], Inference::Assignment),
+        (format!("{links} exclusive b in L(a, b) L is injective"), &[5, 8], Inference::Assignment),
+    ];
+    for (seed, (text, sizes, expected)) in (0..36).zip(cases.iter().cycle()) {
+        let theory = Theory::parse(text).unwrap();
+        let mut beliefs = drawn(&theory, sizes, seed, 3.0);
+        if sizes[0] > 20 {
+            // Nearly an order already, so that the proof is short.
+            let noisy = |at: usize| {
+                (at / 24) as f64 - (at % 24) as f64 + 6.0 * (at as f64 * 1.7 + seed as f64).sin()
+            };
+            beliefs = beliefs.logits("R", &[24, 24], Vec::from_iter((0..576).map(noisy)));
+        }
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let prices = Prices::new(&instance);
+        let clock = Clock::default().lasting(Duration::from_secs(20));
+
+        let (found, inference) = best_solution(&prices, &clock).unwrap();
+        let (found, reference) = (found.unwrap(), search(&prices, &clock).unwrap().unwrap());
+        assert_eq!(
+            (inference, found.gap, reference.gap),
+            (*expected, None, None),
+            "{text}"
+        );
+        assert_close(cost(&prices, &found), cost(&prices, &reference), text);
+
+        // The annealer must get there by itself too, and not only the proof.
+        if let Some(pairwise) = Pairwise::new(&prices, &clock) {
+            assert_close(pairwise.annealed_cost(6), cost(&prices, &reference), text);
+        }
+    }
+}
+
+#[test]
+fn near_misses_are_not_taken_for_special_theories() {
+    let clock = Clock::default();
+    for text in [
+        "R is transitive, symmetric",
+        "R is strict_partial_order",
+        "R is equivalence few: forall a. exists atmost 2 b. R(a, b)",
+        "R is strict_total_order s: R(\"0\", \"1\") -> R(\"2\", \"3\")",
+        "R is functional",
+        "R is functional, injective, symmetric",
+        "R is injective two: forall a. exists atmost 2 b. R(a, b)",
+        "R is injective odd: forall a. (exists atmost 1 b. R(a, b)) | forall c. R(a, c)",
+    ] {
+        let theory = Theory::parse(text).unwrap();
+        let beliefs = drawn(&theory, &[12], 0, 1.0);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        assert!(
+            Pairwise::new(&Prices::new(&instance), &clock).is_none(),
+            "{text}"
+        );
+        assert!(Assignment::new(&instance, &clock).is_none(), "{text}");
+    }
+
+    for rule in [
+        "age(a) + 1 < age(b) & risky(a) -> risky(b)",
+        "age(a) < age(b) & town(a) < town(b) & risky(a) -> risky(b)",
+        "age(a) < age(b) & risky(a) -> old(b)",
+        "age(a) < age(b) -> risky(a) | risky(b)",
+        "age(a) < town(b) & risky(a) -> risky(b)",
+    ] {
+        let theory = Theory::parse(&format!("{PEOPLE} r: {rule}")).unwrap();
+        let beliefs = drawn(&theory, &[4], 0, 1.0);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        assert!(
+            Monotone::new(&instance, &theory.sentences[0]).is_none(),
+            "{rule}"
+        );
+    }
+}
+
+#[test]
+fn a_monotone_rule_is_checked_in_one_pass() {
+    let rules = [
+        "age(a) < age(b)",
+        "age(a) >= age(b)",
+        "!(age(b) <= age(a)) & town(b) = town(a)",
+    ];
+    let mut held = 0;
+    for (seed, rule) in (0..150).zip(rules.iter().cycle()) {
+        let theory = Theory::parse(&format!("{PEOPLE} r: {rule} & risky(a) -> risky(b)")).unwrap();
+        let beliefs = drawn(&theory, &[4], seed, 1.0);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let holds = plain_groundings(&theory, &beliefs, 0)
+            .iter()
+            .all(|own| !own.violated);
+        assert_eq!(
+            Monotone::new(&instance, &theory.sentences[0])
+                .unwrap()
+                .holds(&instance),
+            holds
+        );
+        held += usize::from(holds);
+    }
+    assert!((20..130).contains(&held));
+}
