@@ -6,7 +6,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,12 @@ class Fact(NamedTuple):
     """Its numbers, if they are on the host and serve the whole batch; else None."""
 
 
+Known: TypeAlias = tuple[list[Fact], dict[int, Any], NDArray[np.bool_] | None]
+"""The facts, the arrays that they came as, and the flat mask."""
+Found: TypeAlias = tuple[NDArray[np.float64], Floats]
+"""The losses, and their derivatives."""
+
+
 class Loss(Inputs):
     """A theory, with its programs."""
 
@@ -74,6 +80,8 @@ class Loss(Inputs):
         self.compiler = _native.Compiler(self.theory._chosen, self.by_columns)
         self.compiled: dict[object, Compiled | str] = {}
         self.has_warned = False
+        row_sort = self.compiler.row_sort()
+        self.has_rows = row_sort is not None and row_sort not in self.objects and self.labels is None
 
     def rules(self) -> dict[str, Loss]:
         """The loss of each sentence that reads a belief. They are compiled when first asked for."""
@@ -195,21 +203,46 @@ class Call:
 
     def evaluate(self, arrays: Sequence[NDArray[Any]], derivatives: bool) -> tuple[NDArray[np.float64], list[Floats]]:
         logits = floats(arrays[0], "the logits")
-        batch = logits.shape[:-1]
-        items = math.prod(batch)
         facts, values = self.facts(arrays, arrays)
-        mask = np.ascontiguousarray(arrays[-1], bool) if self.rows.masked else None
+        mask = np.ascontiguousarray(arrays[-1], bool).reshape(-1) if self.rows.masked else None
 
-        found = None
-        compiled = self.loss.compile(self.rows, facts, False)
-        if isinstance(compiled, Compiled):
-            parts = [self._flat(values[place], facts[place], np) for place in compiled.inputs]
-            row = self._joined(parts, np).astype(np.float64, copy=False).reshape(-1) if parts else np.zeros(0)
-            flat_mask = None if mask is None else mask.reshape(-1)
-            found = compiled.program.run(logits.reshape(-1), row, flat_mask, items, derivatives)
+        items = logits.reshape(math.prod(logits.shape[:-1]), logits.shape[-1])
+        if logits.ndim == 1 and mask is None and self._are_rows():
+            found = self._by_rows(logits, facts, values, derivatives)
+        else:
+            found = self._batched(self.rows, items, (facts, values, mask), derivatives)
+        losses, slopes = found or self._item_by_item(items, facts, values, mask, derivatives)
+        return losses.reshape(logits.shape[:-1]), [slopes.reshape(logits.shape)] if derivatives else []
 
-        losses, slopes = found or self._item_by_item(logits.reshape(items, -1), facts, values, mask, derivatives)
-        return losses.reshape(batch), [slopes.reshape(logits.shape)] if derivatives else []
+    def _batched(self, rows: Rows, logits: Floats, known: Known, derivatives: bool) -> Found | None:
+        facts, values, mask = known
+        compiled = self.loss.compile(rows, facts, False)
+        if isinstance(compiled, str):
+            return None
+        parts = [self._flat(values[place], facts[place], np) for place in compiled.inputs]
+        row = self._joined(parts, np).astype(np.float64, copy=False).reshape(-1) if parts else np.zeros(0)
+        return compiled.program.run(logits.reshape(-1), row, mask, len(logits), derivatives)
+
+    def _are_rows(self) -> bool:
+        return self.loss.has_rows and all(shape[0] == self.rows.shapes[0][0] > 0 for shape in self.rows.shapes)
+
+    def _by_rows(self, logits: Floats, facts: list[Fact], values: dict[int, Any], derivatives: bool) -> Found | None:
+        """Where the rules speak of each object of a sort by itself, those are a batch, and one program serves all."""
+        count = self.rows.shapes[0][0]
+        shapes = tuple((1, *shape[1:]) for shape in self.rows.shapes)
+        starts = [start // count for start in self.rows.starts]
+        parts = [part.reshape(count, -1) for part in np.split(logits, self.rows.starts[1:])]
+        table = parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
+
+        rows = Rows(table, [], [], shapes, starts, (shapes, False))
+        found = self._batched(rows, table, (facts, values, None), derivatives)
+        if found is None:
+            return None
+        losses, slopes = found
+        slopes /= count
+        if derivatives and len(parts) > 1:
+            slopes = np.concatenate([part.reshape(-1) for part in np.split(slopes.reshape(count, -1), starts[1:], 1)])
+        return losses.mean(keepdims=True), slopes
 
     def _flat(self, value: Any, fact: Fact, xp: Any) -> Any:
         """A row for each item, or one for all."""
@@ -233,7 +266,7 @@ class Call:
         values: Mapping[int, Any],
         mask: NDArray[np.bool_] | None,
         derivatives: bool,
-    ) -> tuple[NDArray[np.float64], Floats]:
+    ) -> Found:
         """By a plan for each structure, which suits large ones."""
         rows, loss = self.rows, self.loss
         places = [slice(start, start + math.prod(shape)) for start, shape in zip(rows.starts, rows.shapes, strict=True)]

@@ -152,6 +152,7 @@ class Program:
 @final
 class Compiler:
     def __new__(cls, theory: Theory, columns: bool) -> Self: ...
+    def row_sort(self) -> str | None: ...
     def compile(
         self,
         example: Beliefs,

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -67,6 +68,9 @@ class ConsistencyLoss(torch.nn.Module):
         if torch.compiler.is_compiling() and _suits_operator(logits, mask):
             names, tensors = _flattened(logits, mask)
             losses = _operator(self._number, names, tensors, _is_tracked(tensors))[0]
+        elif self._native is not False and (learned := _plain_logits(self._loss, logits)):
+            found: torch.Tensor = _Plain.apply((self._loss, logits, mask, _is_tracked(learned)), *learned)
+            return found
         else:
             losses = _proxy(self._loss, logits, mask, self._native)
         reduced: torch.Tensor = self._loss.reduce(losses)
@@ -261,7 +265,7 @@ def _is_tracked(tensors: Sequence[torch.Tensor]) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
 
-def _scaled(slopes: torch.Tensor, seed: torch.Tensor) -> torch.Tensor:
+def _scaled(slopes: Any, seed: Any) -> Any:
     return slopes * seed.reshape(seed.shape + (1,) * (slopes.ndim - seed.ndim))
 
 
@@ -312,6 +316,66 @@ class _Function(torch.autograd.Function):
         flat = [folded(tensor, rank) for tensor, rank in zip(mapped, loss.ranks(), strict=False)]
         found = _Function.apply(how, derivatives or _is_tracked(tensors), *flat)
         return tuple(tensor.unflatten(0, batch) for tensor in found), (0,) * len(found)
+
+
+_ON_HOST = _OPERATIONS._replace(
+    xp=np,
+    array=lambda value: to_numpy(value, "an input"),
+    widen=lambda array, double: array.astype(np.float64 if double else np.float32, copy=False),
+    truths=lambda numbers, _: to_numpy(numbers, "the mask").astype(bool, copy=False),
+)
+
+
+def _plain_logits(loss: Loss, logits: Any) -> list[torch.Tensor]:
+    """The tensors of logits, if they are on the CPU and nothing is tracing them; else none."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return []
+    learned = [logits] if loss.labels is not None else loss.order(logits)[: loss.learned]
+    is_plain = all(isinstance(own, torch.Tensor) and own.is_cpu and not is_sparse(own) for own in learned)
+    return learned if is_plain else []
+
+
+class _Plain(torch.autograd.Function):
+    """The reduced loss in one step, with all its work in NumPy.
+
+    A small loss takes less time than PyTorch does to record a few operations, and a large operation leaves PyTorch's
+    threads spinning on the cores that the next loss needs.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, given: tuple[Loss, Any, Any, bool], *learned: torch.Tensor) -> torch.Tensor:
+        loss, logits, mask, derivatives = given
+        call = loss.call(logits, mask, _ON_HOST)
+        losses, slopes = call.evaluate(call.arrays, derivatives)
+
+        if derivatives:
+            ctx.given = given
+            if loss.reduction == "mean" and losses.ndim:
+                slopes[0] /= len(losses)
+            parts = np.split(slopes[0], call.rows.starts[1:], -1) if len(learned) > 1 else slopes
+            ctx.slopes = [part.reshape(own.shape) for part, own in zip(parts, learned, strict=True)]
+        return torch.from_numpy(np.asarray(loss.reduce(losses), call.arrays[0].dtype))
+
+    @staticmethod
+    def backward(ctx: Any, seed: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        # A graph of the gradient takes the general function, which refuses to be differentiated again.
+        if torch.is_grad_enabled():
+            loss, logits, mask, _ = ctx.given
+            learned = [logits] if loss.labels is not None else loss.order(logits)[: loss.learned]
+            again = loss.reduce(_proxy(loss, logits, mask, True))
+            wanted = [own for own in learned if own.requires_grad]
+            # One tensor may stand for several relations, and its gradient is then given once.
+            found = dict(zip(map(id, wanted), torch.autograd.grad(again, wanted, seed, create_graph=True), strict=True))
+            return None, *(found.pop(id(own), None) for own in learned)
+        if torch._C._functorch.is_legacy_batchedtensor(seed) or torch._C._are_functorch_transforms_active():
+            return None, *(_scaled(torch.from_numpy(own), seed) for own in ctx.slopes)
+
+        numbers = seed.numpy(force=True)
+        return None, *(torch.from_numpy(np.asarray(_scaled(own, numbers))) for own in ctx.slopes)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        _Function.jvp(ctx, *tangents)
 
 
 # To `torch.compile` the loss is one operator, which finds its module by a number. So a loop over blocks, which may be

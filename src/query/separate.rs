@@ -82,7 +82,8 @@ impl Separator {
             .max_by_key(|found| instance.size(found.sort))
     }
 
-    fn of(theory: &Theory, sort: usize) -> Option<Self> {
+    /// `None` if the objects of this sort are no rows.
+    pub fn of(theory: &Theory, sort: usize) -> Option<Self> {
         let mut found = Self {
             sort,
             variables: Vec::new(),

@@ -1,6 +1,6 @@
-//! Runs the listed groundings forwards and backwards, sixteen lanes at a time.
+//! Runs the listed groundings forwards and backwards, 32 lanes at a time.
 //!
-//! The lanes are sixteen items of a large batch, or sixteen groundings of one item. `W` is the
+//! The lanes are as many items of a large batch, or groundings of one item. `W` is the
 //! number of items.
 
 use std::array::from_fn;
@@ -8,18 +8,21 @@ use std::array::from_fn;
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::weights::Weights;
+use super::weights::{BLOCK, Weights};
 use super::{Batched, Diagram, Term};
 use crate::engine::vector::{Real, vectorised};
 
-const LANES: usize = 16;
-type Lanes = [f64; LANES];
+const LANES: usize = 32;
+type Lanes<T> = [T; LANES];
 
 /// About how many edges, counted in each vector of lanes, are worth a thread of their own.
-const THREAD_EDGES: usize = 1 << 14;
+const THREAD_EDGES: usize = 1 << 15;
 /// Into how many parts the groundings are cut at most. Each has its own sums, and the cut does not
 /// depend on the threads, so neither does the result.
 const MOST_PARTS: usize = 4;
+
+/// The most leaves of a form that is evaluated in single precision.
+const SINGLE_LEAVES: usize = 256;
 
 /// By item, a row of each.
 pub(crate) struct Inputs<'a, T> {
@@ -51,19 +54,35 @@ impl Batched {
         losses: &mut [f64],
         slopes: &mut [T],
     ) -> bool {
-        if losses.len() >= LANES / 2 {
-            self.by_chunks::<T, LANES>(arch, inputs, losses, slopes)
+        // Rounding errors grow with the length of a circuit.
+        let is_shallow = self
+            .terms
+            .iter()
+            .all(|term| term.form.leaves <= SINGLE_LEAVES);
+        T::SINGLE && is_shallow && self.in_precision::<T, f32>(arch, inputs, losses, slopes)
+            || self.in_precision::<T, f64>(arch, inputs, losses, slopes)
+    }
+
+    fn in_precision<I: Real, T: Real>(
+        &self,
+        arch: Arch,
+        inputs: &Inputs<'_, I>,
+        losses: &mut [f64],
+        slopes: &mut [I],
+    ) -> bool {
+        if losses.len() >= LANES / 4 {
+            self.by_chunks::<I, T, LANES>(arch, inputs, losses, slopes)
         } else {
-            self.by_chunks::<T, 1>(arch, inputs, losses, slopes)
+            self.by_chunks::<I, T, 1>(arch, inputs, losses, slopes)
         }
     }
 
-    fn by_chunks<T: Real, const W: usize>(
+    fn by_chunks<I: Real, T: Real, const W: usize>(
         &self,
         arch: Arch,
-        inputs: &Inputs<'_, T>,
+        inputs: &Inputs<'_, I>,
         losses: &mut [f64],
-        slopes: &mut [T],
+        slopes: &mut [I],
     ) -> bool {
         let is_brief = self.is_brief(losses.len());
         let is_split = !is_brief && losses.len() <= W;
@@ -77,8 +96,8 @@ impl Batched {
             .zip(losses.chunks_mut(W))
             .map(|(first, losses)| (first, losses, slopes.next().unwrap_or_default()))
             .collect();
-        let run = |chunks: &mut [(usize, &mut [f64], &mut [T])]| {
-            let mut worker = Worker::<W>::new(self, arch, parts);
+        let run = |chunks: &mut [(usize, &mut [f64], &mut [I])]| {
+            let mut worker = Worker::<T, W>::new(self, arch, parts);
             chunks
                 .iter_mut()
                 .all(|(first, losses, slopes)| worker.chunk(inputs, *first, losses, slopes))
@@ -94,27 +113,27 @@ impl Batched {
 }
 
 /// The memory in which one thread takes chunk after chunk of items.
-struct Worker<'a, const W: usize> {
+struct Worker<'a, T, const W: usize> {
     batched: &'a Batched,
     arch: Arch,
-    weights: Weights<W>,
+    weights: Weights<T, W>,
     /// By sentence: how many groundings it has, and then the weight of each in the loss.
-    scales: Vec<[f64; W]>,
+    scales: Vec<[T; W]>,
     /// By term and vector of its groundings, 1 where they count. Empty for a term that always does.
-    counted: Vec<Vec<Lanes>>,
-    parts: Vec<Part<W>>,
+    counted: Vec<Vec<Lanes<T>>>,
+    parts: Vec<Part<T, W>>,
 }
 
 /// What a share of the groundings comes to.
-struct Part<const W: usize> {
+struct Part<T, const W: usize> {
     /// By slot of a logit, the derivative by its belief.
-    slopes: Vec<[f64; W]>,
-    losses: Lanes,
+    slopes: Vec<[T; W]>,
+    losses: Lanes<f64>,
     underflowed: bool,
-    rows: Rows,
+    rows: Rows<T>,
 }
 
-impl<'a, const W: usize> Worker<'a, W> {
+impl<'a, T: Real, const W: usize> Worker<'a, T, W> {
     fn new(batched: &'a Batched, arch: Arch, parts: usize) -> Self {
         let part = |_| Part {
             slopes: Vec::new(),
@@ -132,19 +151,19 @@ impl<'a, const W: usize> Worker<'a, W> {
         }
     }
 
-    fn chunk<T: Real>(
+    fn chunk<I: Real>(
         &mut self,
-        inputs: &Inputs<'_, T>,
+        inputs: &Inputs<'_, I>,
         first: usize,
         losses: &mut [f64],
-        slopes: &mut [T],
+        slopes: &mut [I],
     ) -> bool {
         let Self { batched, arch, .. } = *self;
         // Spare lanes repeat the last item.
         let items = from_fn(|lane| first + lane.min(losses.len() - 1));
         if !vectorised!(arch, |FUSED| self
             .weights
-            .load::<T, FUSED>(batched, inputs, items))
+            .load::<I, FUSED>(batched, inputs, items))
         {
             return false;
         }
@@ -170,7 +189,7 @@ impl<'a, const W: usize> Worker<'a, W> {
         let batched = self.batched;
         self.scales.clear();
         self.scales
-            .extend(batched.fixed_counts.iter().map(|&count| [count; W]));
+            .extend(batched.fixed_counts.iter().map(|&count| [T::of(count); W]));
 
         let rows = &mut self.parts[0].rows;
         for (term, counted) in batched.terms.iter().zip(&mut self.counted) {
@@ -195,19 +214,19 @@ impl<'a, const W: usize> Worker<'a, W> {
         }
 
         for (scales, weight) in self.scales.iter_mut().zip(&batched.weights) {
-            *scales = scales.map(|count| weight / count.max(1.0));
+            *scales = scales.map(|count| T::of(*weight) / count.larger(T::ONE));
         }
     }
 
     fn score(&mut self, derivatives: bool) {
         let mut parts = std::mem::take(&mut self.parts);
         let count = parts.len();
-        let run = |(number, part): (usize, &mut Part<W>)| {
+        let run = |(number, part): (usize, &mut Part<T, W>)| {
             part.losses = [0.0; LANES];
             part.slopes.clear();
             part.slopes.resize(
                 self.batched.layout.logits * usize::from(derivatives),
-                [0.0; W],
+                [T::ZERO; W],
             );
 
             for (term, counted) in self.batched.terms.iter().zip(&self.counted) {
@@ -229,22 +248,20 @@ impl<'a, const W: usize> Worker<'a, W> {
     }
 
     #[inline(always)]
-    fn write_slopes<T: Real>(&mut self, slopes: &mut [T]) {
+    fn write_slopes<I: Real>(&mut self, slopes: &mut [I]) {
         let (first, others) = self.parts.split_first_mut().expect("there is a part");
         for other in others {
             let sums = first.slopes.as_flattened_mut().iter_mut();
             sums.zip(other.slopes.as_flattened())
-                .for_each(|(sum, own)| *sum += own);
+                .for_each(|(sum, &own)| *sum = *sum + own);
         }
         self.weights.go_back(self.batched, &first.slopes);
 
-        // A few slots at a time, so that both layouts stay in the cache.
-        const SLOTS: usize = 64;
         let width = self.batched.layout.logits;
-        for (start, by_slot) in (0..).step_by(SLOTS).zip(self.weights.logits.chunks(SLOTS)) {
+        for (start, by_slot) in (0..).step_by(BLOCK).zip(self.weights.logits.chunks(BLOCK)) {
             for (lane, row) in slopes.chunks_mut(width).enumerate().take(W) {
                 for (slope, own) in row[start..].iter_mut().zip(by_slot) {
-                    *slope = T::of(own[lane]);
+                    *slope = I::of(own[lane].wide());
                 }
             }
         }
@@ -274,17 +291,19 @@ impl<'a, const W: usize> Groundings<'a, W> {
         }
     }
 
-    /// The slots of each, and the first of its lanes.
+    /// One leaf's slot in each.
     #[inline(always)]
-    fn each(&self) -> impl Iterator<Item = (&'a [u32], usize)> {
-        let slots = self.slots.chunks_exact(self.term.form.leaves.max(1));
-        slots.zip((0..LANES).step_by(W))
+    fn slots_of(&self, leaf: u32) -> impl Iterator<Item = usize> {
+        let slots = self.slots[leaf as usize..]
+            .iter()
+            .step_by(self.term.form.leaves);
+        slots.map(|&slot| slot as usize)
     }
 
     /// The weight of each lane in the loss.
     #[inline(always)]
-    fn scales(&self, by_sentence: &[[f64; W]], counted: Option<&Lanes>) -> Lanes {
-        let mut scales = [0.0; LANES];
+    fn scales<T: Real>(&self, by_sentence: &[[T; W]], counted: Option<&Lanes<T>>) -> Lanes<T> {
+        let mut scales = [T::ZERO; LANES];
         for (own, &sentence) in scales.as_chunks_mut().0.iter_mut().zip(self.sentences) {
             *own = by_sentence[sentence as usize];
         }
@@ -294,16 +313,17 @@ impl<'a, const W: usize> Groundings<'a, W> {
     }
 }
 
-impl<const W: usize> Part<W> {
+impl<T: Real, const W: usize> Part<T, W> {
     #[inline(always)]
     fn add<const FUSED: bool>(
         &mut self,
         groundings: &Groundings<'_, W>,
-        weights: &Weights<W>,
-        scales: Lanes,
+        weights: &Weights<T, W>,
+        scales: Lanes<T>,
     ) {
         let form = &*groundings.term.form;
-        let strength = form.strength;
+        let strength = T::of(form.strength);
+        let waived = T::of(1.0 - form.strength);
         self.rows
             .forwards::<W, FUSED>(&form.body, groundings, weights);
         let roots = [form.body.roots[0] as usize, form.body.roots[1] as usize];
@@ -311,22 +331,34 @@ impl<const W: usize> Part<W> {
 
         // The derivatives of the larger of p and q would nearly cancel, so each lane goes back
         // through the smaller.
-        let mut seeds = [[0.0; LANES]; 2];
+        let mut seeds = [[T::ZERO; LANES]; 2];
         let mut underflowed = false;
         for lane in 0..LANES {
-            let counts = scales[lane] > 0.0;
+            let counts = scales[lane] > T::ZERO;
             let p = if counts {
-                (1.0 - strength) + strength * holds[lane]
+                waived + strength * holds[lane]
             } else {
-                1.0
+                T::ONE
             };
-            let q = if counts { strength * fails[lane] } else { 0.0 };
-            underflowed |= p < f64::FLOOR;
-            self.losses[lane] += scales[lane] * f64::loss::<FUSED>(p, 0.0, q);
+            let q = if counts {
+                strength * fails[lane]
+            } else {
+                T::ZERO
+            };
+            underflowed |= p < T::FLOOR;
+            self.losses[lane] += (scales[lane] * T::loss::<FUSED>(p, T::ZERO, q)).wide();
 
             let slope = scales[lane] * strength / p;
-            seeds[0][lane] = if holds[lane] < 0.5 { -slope } else { 0.0 };
-            seeds[1][lane] = if holds[lane] < 0.5 { 0.0 } else { slope };
+            seeds[0][lane] = if holds[lane] < T::of(0.5) {
+                -slope
+            } else {
+                T::ZERO
+            };
+            seeds[1][lane] = if holds[lane] < T::of(0.5) {
+                T::ZERO
+            } else {
+                slope
+            };
         }
         self.underflowed |= underflowed;
         if self.slopes.is_empty() || form.body.constant().is_some() {
@@ -334,12 +366,13 @@ impl<const W: usize> Part<W> {
         }
 
         self.rows.backwards::<FUSED>(&form.body, roots, seeds);
-        for (slots, first) in groundings.each() {
-            for &leaf in &form.body.leaves {
+        for &leaf in &form.body.leaves {
+            let [yes, no] = &self.rows.by_weight[leaf as usize];
+            let net: Lanes<T> = from_fn(|lane| yes[lane] - no[lane]);
+            for (slot, own) in groundings.slots_of(leaf).zip(net.as_chunks::<W>().0) {
                 // The slots past the logits have no derivative.
-                if let Some(slopes) = self.slopes.get_mut(slots[leaf as usize] as usize) {
-                    let [yes, no] = &self.rows.by_weight[leaf as usize];
-                    *slopes = from_fn(|lane| slopes[lane] + (yes[first + lane] - no[first + lane]));
+                if let Some(slopes) = self.slopes.get_mut(slot) {
+                    *slopes = from_fn(|lane| slopes[lane] + own[lane]);
                 }
             }
         }
@@ -347,24 +380,24 @@ impl<const W: usize> Part<W> {
 }
 
 /// A diagram's values, and the derivatives by them.
-struct Rows {
+struct Rows<T> {
     /// By leaf, the belief and the disbelief.
-    weights: Vec<[Lanes; 2]>,
-    nodes: Vec<Lanes>,
-    by_weight: Vec<[Lanes; 2]>,
-    by_node: Vec<Lanes>,
+    weights: Vec<[Lanes<T>; 2]>,
+    nodes: Vec<Lanes<T>>,
+    by_weight: Vec<[Lanes<T>; 2]>,
+    by_node: Vec<Lanes<T>>,
 }
 
-impl Rows {
+impl<T: Real> Rows<T> {
     fn new(batched: &Batched) -> Self {
         let forms = batched.terms.iter().map(|term| &term.form);
         let leaves = forms.clone().map(|form| form.leaves).max().unwrap_or(0);
         let sizes = forms.map(|form| form.body.nodes().max(form.counted.nodes()));
-        let mut nodes = vec![[0.0; LANES]; sizes.max().unwrap_or(2)];
-        nodes[1] = [1.0; LANES];
+        let mut nodes = vec![[T::ZERO; LANES]; sizes.max().unwrap_or(2)];
+        nodes[1] = [T::ONE; LANES];
         Self {
-            weights: vec![[[0.0; LANES]; 2]; leaves],
-            by_weight: vec![[[0.0; LANES]; 2]; leaves],
+            weights: vec![[[T::ZERO; LANES]; 2]; leaves],
+            by_weight: vec![[[T::ZERO; LANES]; 2]; leaves],
             by_node: nodes.clone(),
             nodes,
         }
@@ -375,22 +408,23 @@ impl Rows {
         &mut self,
         diagram: &Diagram,
         groundings: &Groundings<'_, W>,
-        table: &Weights<W>,
+        table: &Weights<T, W>,
     ) {
-        for (slots, first) in groundings.each() {
-            for &leaf in &diagram.leaves {
-                let slot = slots[leaf as usize] as usize;
-                let [yes, no] = &mut self.weights[leaf as usize];
-                yes[first..][..W].copy_from_slice(&table.beliefs[slot]);
-                no[first..][..W].copy_from_slice(&table.disbeliefs[slot]);
+        let disbeliefs = &table.disbeliefs[..table.beliefs.len()];
+        for &leaf in &diagram.leaves {
+            let [yes, no] = &mut self.weights[leaf as usize];
+            let lanes = yes.as_chunks_mut().0.iter_mut().zip(no.as_chunks_mut().0);
+            for ((yes, no), slot) in lanes.zip(groundings.slots_of(leaf)) {
+                *yes = table.beliefs[slot];
+                *no = disbeliefs[slot];
             }
         }
 
         let weights = self.weights.as_flattened();
         for node in 2..diagram.nodes() {
-            let mut sum = [0.0; LANES];
+            let mut sum = [T::ZERO; LANES];
             for &[weight, next] in diagram.edges_of(node) {
-                sum = multiply_add::<FUSED>(
+                sum = multiply_add::<T, FUSED>(
                     &weights[weight as usize],
                     &self.nodes[next as usize],
                     &sum,
@@ -406,10 +440,10 @@ impl Rows {
         &mut self,
         diagram: &Diagram,
         roots: [usize; 2],
-        seeds: [Lanes; 2],
+        seeds: [Lanes<T>; 2],
     ) {
         for &leaf in &diagram.leaves {
-            self.by_weight[leaf as usize] = [[0.0; LANES]; 2];
+            self.by_weight[leaf as usize] = [[T::ZERO; LANES]; 2];
         }
         self.by_node[roots[0]] = seeds[0];
         self.by_node[roots[1]] = seeds[1];
@@ -418,14 +452,14 @@ impl Rows {
         let by_weight = self.by_weight.as_flattened_mut();
         for node in (2..diagram.nodes()).rev() {
             // Taking a derivative leaves its row clear for the next groundings.
-            let own = std::mem::replace(&mut self.by_node[node], [0.0; LANES]);
+            let own = std::mem::replace(&mut self.by_node[node], [T::ZERO; LANES]);
             for &[weight, next] in diagram.edges_of(node) {
                 let [weight, next] = [weight as usize, next as usize];
                 by_weight[weight] =
-                    multiply_add::<FUSED>(&own, &self.nodes[next], &by_weight[weight]);
+                    multiply_add::<T, FUSED>(&own, &self.nodes[next], &by_weight[weight]);
                 if next > 1 {
                     self.by_node[next] =
-                        multiply_add::<FUSED>(&own, &weights[weight], &self.by_node[next]);
+                        multiply_add::<T, FUSED>(&own, &weights[weight], &self.by_node[next]);
                 }
             }
         }
@@ -433,7 +467,7 @@ impl Rows {
 }
 
 #[inline(always)]
-fn multiply_add<const FUSED: bool>(a: &Lanes, b: &Lanes, c: &Lanes) -> Lanes {
+fn multiply_add<T: Real, const FUSED: bool>(a: &Lanes<T>, b: &Lanes<T>, c: &Lanes<T>) -> Lanes<T> {
     let mut sum = *c;
     for lane in 0..LANES {
         sum[lane] = a[lane].madd::<FUSED>(b[lane], sum[lane]);

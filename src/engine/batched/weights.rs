@@ -6,27 +6,30 @@ use super::run::Inputs;
 use super::{Batched, Softmax};
 use crate::engine::vector::Real;
 
+/// How many slots go from rows to lanes, or back, at a time, so that both stay in the cache.
+pub(super) const BLOCK: usize = 64;
+
 /// The slots of `W` items, side by side.
-pub(super) struct Weights<const W: usize> {
+pub(super) struct Weights<T, const W: usize> {
     /// By slot, the belief and the disbelief.
-    pub beliefs: Vec<[f64; W]>,
-    pub disbeliefs: Vec<[f64; W]>,
+    pub beliefs: Vec<[T; W]>,
+    pub disbeliefs: Vec<[T; W]>,
     /// The logits on the way in, and the derivatives by them on the way out.
-    pub logits: Vec<[f64; W]>,
+    pub logits: Vec<[T; W]>,
     facts: Vec<[f64; W]>,
     /// By outcome, in the order of one softmax's slots: its logit less the largest, and e to that.
-    shifted: Vec<[f64; W]>,
-    powers: Vec<[f64; W]>,
+    shifted: Vec<[T; W]>,
+    powers: Vec<[T; W]>,
 }
 
-impl<const W: usize> Weights<W> {
+impl<T: Real, const W: usize> Weights<T, W> {
     pub fn new(batched: &Batched) -> Self {
-        let rows = |len: usize| vec![[0.0; W]; len];
+        let rows = |len: usize| vec![[T::ZERO; W]; len];
         Self {
             beliefs: rows(batched.slots()),
             disbeliefs: rows(batched.slots()),
             logits: rows(batched.layout.logits),
-            facts: rows(batched.layout.facts),
+            facts: vec![[0.0; W]; batched.layout.facts],
             shifted: Vec::new(),
             powers: Vec::new(),
         }
@@ -34,16 +37,19 @@ impl<const W: usize> Weights<W> {
 
     /// Reads these items. False if some number is not one that the program can take.
     #[inline(always)]
-    pub fn load<T: Real, const FUSED: bool>(
+    pub fn load<I: Real, const FUSED: bool>(
         &mut self,
         batched: &Batched,
-        inputs: &Inputs<'_, T>,
+        inputs: &Inputs<'_, I>,
         items: [usize; W],
     ) -> bool {
         let width = batched.layout.logits;
-        let rows = items.map(|item| &inputs.logits[item * width..][..width]);
-        for (slot, logits) in self.logits.iter_mut().enumerate() {
-            *logits = from_fn(|lane| rows[lane][slot].wide());
+        for (start, block) in (0..).step_by(BLOCK).zip(self.logits.chunks_mut(BLOCK)) {
+            for (lane, item) in items.into_iter().enumerate() {
+                for (logits, own) in block.iter_mut().zip(&inputs.logits[item * width + start..]) {
+                    logits[lane] = T::of(own.wide());
+                }
+            }
         }
         if let Some(mask) = inputs.mask {
             let rows = items.map(|item| &mask[item * width..][..width]);
@@ -56,7 +62,7 @@ impl<const W: usize> Weights<W> {
                     if kept[lane] {
                         logits[lane]
                     } else {
-                        f64::NEG_INFINITY
+                        T::of(f64::NEG_INFINITY)
                     }
                 });
             }
@@ -67,7 +73,7 @@ impl<const W: usize> Weights<W> {
             let logits = self.logits[run.clone()].as_flattened();
             let beliefs = self.beliefs[run.clone()].as_flattened_mut();
             let disbeliefs = self.disbeliefs[run.clone()].as_flattened_mut();
-            is_sound &= sigmoids::<FUSED>(logits, beliefs, disbeliefs);
+            is_sound &= sigmoids::<T, FUSED>(logits, beliefs, disbeliefs);
         }
         for softmax in &batched.softmaxes {
             is_sound &= self.normalise::<FUSED>(batched, softmax);
@@ -77,8 +83,8 @@ impl<const W: usize> Weights<W> {
 
     #[inline(always)]
     fn set_crisp(&mut self, slot: usize, truths: [bool; W]) {
-        self.beliefs[slot] = truths.map(f64::from);
-        self.disbeliefs[slot] = truths.map(|truth| f64::from(!truth));
+        self.beliefs[slot] = truths.map(|truth| if truth { T::ONE } else { T::ZERO });
+        self.disbeliefs[slot] = truths.map(|truth| if truth { T::ZERO } else { T::ONE });
     }
 
     #[inline(always)]
@@ -119,8 +125,9 @@ impl<const W: usize> Weights<W> {
     #[inline(always)]
     fn normalise<const FUSED: bool>(&mut self, batched: &Batched, softmax: &Softmax) -> bool {
         let width = softmax.outcomes;
-        self.shifted.resize(softmax.slots.len(), [0.0; W]);
-        self.powers.resize(softmax.slots.len(), [0.0; W]);
+        let least = T::of(if T::SINGLE { f32::MIN.into() } else { f64::MIN });
+        self.shifted.resize(softmax.slots.len(), [T::ZERO; W]);
+        self.powers.resize(softmax.slots.len(), [T::ZERO; W]);
 
         let mut is_sound = true;
         for (slots, shifted) in softmax
@@ -128,7 +135,7 @@ impl<const W: usize> Weights<W> {
             .chunks(width)
             .zip(self.shifted.chunks_mut(width))
         {
-            let mut top = [f64::MIN; W];
+            let mut top = [least; W];
             for (&slot, own) in slots.iter().zip(shifted.iter_mut()) {
                 *own = self.logits[slot as usize];
                 top = from_fn(|lane| own[lane].larger(top[lane]));
@@ -137,27 +144,32 @@ impl<const W: usize> Weights<W> {
                 *own = from_fn(|lane| own[lane] - top[lane]);
             }
 
-            for lane in (0..W).filter(|&lane| top[lane] == f64::MIN) {
+            for lane in (0..W).filter(|&lane| top[lane] == least) {
                 let mask = |&slot: &u32| self.beliefs[batched.mask_start + slot as usize][lane];
                 is_sound &=
-                    batched.layout.is_masked && slots.iter().map(mask).all(|kept| kept == 0.0);
+                    batched.layout.is_masked && slots.iter().map(mask).all(|kept| kept == T::ZERO);
             }
         }
         is_sound &=
-            exponentials::<FUSED>(self.shifted.as_flattened(), self.powers.as_flattened_mut());
+            exponentials::<T, FUSED>(self.shifted.as_flattened(), self.powers.as_flattened_mut());
 
         for (slots, powers) in softmax.slots.chunks(width).zip(self.powers.chunks(width)) {
             // The rivals of the likeliest outcome are summed apart, so that its disbelief keeps its
             // digits. Any other disbelief is at least a half.
-            let mut small = [0.0; W];
-            let mut ones = [0.0; W];
+            let mut small = [T::ZERO; W];
+            let mut ones = [T::ZERO; W];
             for own in powers {
                 for lane in 0..W {
-                    small[lane] += if own[lane] < 1.0 { own[lane] } else { 0.0 };
-                    ones[lane] += if own[lane] < 1.0 { 0.0 } else { 1.0 };
+                    small[lane] = small[lane]
+                        + if own[lane] < T::ONE {
+                            own[lane]
+                        } else {
+                            T::ZERO
+                        };
+                    ones[lane] = ones[lane] + if own[lane] < T::ONE { T::ZERO } else { T::ONE };
                 }
             }
-            let unit: [f64; W] = from_fn(|lane| 1.0 / (ones[lane] + small[lane]).larger(1.0));
+            let unit: [T; W] = from_fn(|lane| T::ONE / (ones[lane] + small[lane]).larger(T::ONE));
             for (&slot, own) in slots.iter().zip(powers) {
                 let rivals = |lane: usize| (ones[lane] - own[lane]) + small[lane];
                 self.beliefs[slot as usize] = from_fn(|lane| own[lane] * unit[lane]);
@@ -170,13 +182,13 @@ impl<const W: usize> Weights<W> {
     /// Sets `logits` to the derivatives by them, from those by each slot's belief as its disbelief
     /// falls with it.
     #[inline(always)]
-    pub fn go_back(&mut self, batched: &Batched, slopes: &[[f64; W]]) {
-        self.logits.fill([0.0; W]);
+    pub fn go_back(&mut self, batched: &Batched, slopes: &[[T; W]]) {
+        self.logits.fill([T::ZERO; W]);
         for run in &batched.sigmoids {
             let [p, q, slopes] = [&self.beliefs[..], &self.disbeliefs, slopes]
                 .map(|rows| rows[run.clone()].as_flattened());
             let by_logits = self.logits[run.clone()].as_flattened_mut();
-            for (((by_logit, p), q), slope) in by_logits.iter_mut().zip(p).zip(q).zip(slopes) {
+            for (((by_logit, &p), &q), &slope) in by_logits.iter_mut().zip(p).zip(q).zip(slopes) {
                 *by_logit = slope * p * q;
             }
         }
@@ -184,21 +196,21 @@ impl<const W: usize> Weights<W> {
         let variables = batched.softmaxes.iter();
         for slots in variables.flat_map(|softmax| softmax.slots.chunks(softmax.outcomes)) {
             // As in `normalise`, an outcome that is likelier than not is kept apart from the others.
-            let mut likely = [0.0; W];
-            let mut others = [0.0; W];
+            let mut likely = [T::ZERO; W];
+            let mut others = [T::ZERO; W];
             for &slot in slots {
                 let [p, slope] = [self.beliefs[slot as usize], slopes[slot as usize]];
                 for lane in 0..W {
                     let own = p[lane] * slope[lane];
-                    likely[lane] += if p[lane] > 0.5 { own } else { 0.0 };
-                    others[lane] += if p[lane] > 0.5 { 0.0 } else { own };
+                    likely[lane] = likely[lane] + if p[lane] > T::of(0.5) { own } else { T::ZERO };
+                    others[lane] = others[lane] + if p[lane] > T::of(0.5) { T::ZERO } else { own };
                 }
             }
             for slot in slots.iter().map(|&slot| slot as usize) {
                 let [p, q, slope] = [self.beliefs[slot], self.disbeliefs[slot], slopes[slot]];
                 self.logits[slot] = from_fn(|lane| {
-                    let back = if p[lane] > 0.5 {
-                        0.0
+                    let back = if p[lane] > T::of(0.5) {
+                        T::ZERO
                     } else {
                         likely[lane] - p[lane] * slope[lane]
                     };
@@ -213,24 +225,24 @@ impl<const W: usize> Weights<W> {
 // Each returns whether no number is NaN.
 
 #[inline(always)]
-fn sigmoids<const FUSED: bool>(
-    logits: &[f64],
-    beliefs: &mut [f64],
-    disbeliefs: &mut [f64],
+fn sigmoids<T: Real, const FUSED: bool>(
+    logits: &[T],
+    beliefs: &mut [T],
+    disbeliefs: &mut [T],
 ) -> bool {
     let mut has_nan = false;
     for ((logit, belief), disbelief) in logits.iter().zip(beliefs).zip(disbeliefs) {
-        has_nan |= logit.is_nan();
+        has_nan |= logit.partial_cmp(logit).is_none();
         (*belief, *disbelief) = logit.sigmoid::<FUSED>();
     }
     !has_nan
 }
 
 #[inline(always)]
-fn exponentials<const FUSED: bool>(exponents: &[f64], powers: &mut [f64]) -> bool {
+fn exponentials<T: Real, const FUSED: bool>(exponents: &[T], powers: &mut [T]) -> bool {
     let mut has_nan = false;
     for (exponent, power) in exponents.iter().zip(powers) {
-        has_nan |= exponent.is_nan();
+        has_nan |= exponent.partial_cmp(exponent).is_none();
         *power = exponent.exp_neg_abs::<FUSED>();
     }
     !has_nan

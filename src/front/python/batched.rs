@@ -13,6 +13,7 @@ use crate::data::instance::{Access, Instance};
 use crate::engine::batched::{self, Diagram, Form, Forms, Inputs, Layout, Token, Unsuited};
 use crate::engine::{Engine, Real};
 use crate::lang::theory::Operator;
+use crate::query::separate::Separator;
 
 /// Each item's loss, and the derivatives in the precision of the logits.
 type Found<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyAny>);
@@ -44,6 +45,34 @@ impl Compiler {
             columns,
             forms: Forms::default(),
         }
+    }
+
+    /// The sort whose objects are rows, if it is the first argument of every relation of beliefs.
+    fn row_sort(&self) -> Option<&str> {
+        let theory = &self.theory;
+        let read = theory
+            .sentences
+            .iter()
+            .flat_map(|own| theory.beliefs_read(own));
+        let sort = *theory.relations[read.clone().next()?].sorts.first()?;
+        let rows = Separator::of(theory, sort).filter(|_| theory.members[sort].is_none())?;
+        let is_first = |relation: usize| rows.positions[relation] == Some(0);
+        let is_once = |relation: &crate::Relation| {
+            let own = relation.sorts.iter().filter(|&&own| own == sort).count();
+            own <= usize::from(!relation.given)
+        };
+        let is_once_in = |sentence: &crate::Sentence| {
+            sentence
+                .variables
+                .iter()
+                .filter(|own| own.sort == sort)
+                .count()
+                == 1
+        };
+        let suits = { read }.all(is_first)
+            && theory.relations.iter().all(is_once)
+            && theory.sentences.iter().all(is_once_in);
+        suits.then(|| theory.sorts[sort].as_str())
     }
 
     /// `starts` and `widths` are by relation and by row, as in the engine's layout.

@@ -6,8 +6,8 @@ use crate::engine::Lanes;
 use crate::onnx::network::{AffineExpr, Network, Node, UnaryOp};
 
 /// A product keeps `HEIGHT × VECTORS` sums in registers, of which AVX2 has sixteen.
-pub(super) const VECTORS: usize = 3;
-const HEIGHT: usize = 4;
+pub(super) const VECTORS: usize = 2;
+const HEIGHT: usize = 6;
 
 pub(super) type Tile<S> = [<S as Simd>::f32s; VECTORS];
 
@@ -15,6 +15,9 @@ pub(super) type Tile<S> = [<S as Simd>::f32s; VECTORS];
 struct Product<const N: usize> {
     first: usize,
     constants: [f32; N],
+    /// If the sums are those of consecutive ReLUs, the first of these nodes. They are then computed
+    /// while the sums are in registers.
+    rectified: Option<usize>,
     /// Each node that is read, with its weight in each sum.
     terms: Vec<(u32, [f32; N])>,
 }
@@ -34,8 +37,9 @@ enum Activation {
 #[derive(Default)]
 struct Layer {
     tall: Vec<Product<HEIGHT>>,
+    pairs: Vec<Product<2>>,
     single: Vec<Product<1>>,
-    /// Each node, with the number of its first sum.
+    /// Each node that no product computes, with the number of its first sum.
     nodes: Vec<(u32, Activation, u32)>,
 }
 
@@ -83,15 +87,12 @@ impl Stage {
                 nodes.push((number as u32, Activation::of(node)?, sums.len() as u32));
                 sums.extend_from_slice(node.args());
             }
-            layers.push(Layer {
-                nodes,
-                ..Layer::of_sums(&sums, first, &is_own)
-            });
+            layers.push(Layer::new(&sums, first, nodes, &is_own));
         }
 
         let first = sums.len();
         sums.extend_from_slice(results);
-        layers.push(Layer::of_sums(&sums, first, &is_own));
+        layers.push(Layer::new(&sums, first, Vec::new(), &is_own));
         let stage = Self {
             layers,
             results: (first..sums.len()).collect(),
@@ -105,7 +106,9 @@ impl Stage {
     pub fn multiplications(&self) -> usize {
         let of_layer = |layer: &Layer| {
             let tall = layer.tall.iter().map(|own| HEIGHT * own.terms.len());
-            tall.chain(layer.single.iter().map(|own| own.terms.len()))
+            let pairs = layer.pairs.iter().map(|own| 2 * own.terms.len());
+            tall.chain(pairs)
+                .chain(layer.single.iter().map(|own| own.terms.len()))
                 .sum::<usize>()
         };
         self.layers.iter().map(of_layer).sum::<usize>() + 8 * self.sums
@@ -133,6 +136,9 @@ impl Stage {
             for product in &layer.tall {
                 product.run(simd, memory, &shares);
             }
+            for product in &layer.pairs {
+                product.run(simd, memory, &shares);
+            }
             for product in &layer.single {
                 product.run(simd, memory, &shares);
             }
@@ -144,27 +150,27 @@ impl Stage {
 }
 
 impl Layer {
-    /// The products for the sums from `first` on.
-    fn of_sums(sums: &[AffineExpr], mut first: usize, is_own: &impl Fn(usize) -> bool) -> Self {
+    /// For the sums from `first` on, and the nodes that take them.
+    fn new(
+        sums: &[AffineExpr],
+        mut first: usize,
+        mut nodes: Vec<(u32, Activation, u32)>,
+        is_own: &impl Fn(usize) -> bool,
+    ) -> Self {
         let mut layer = Self::default();
         while first < sums.len() {
-            // Sums are taken together if they read mostly the same nodes.
-            let tall = Product::<HEIGHT>::new(sums, first, is_own).filter(|product| {
-                let weights = product.terms.iter().flat_map(|term| term.1);
-                2 * weights.filter(|&weight| weight != 0.0).count() >= HEIGHT * product.terms.len()
-            });
-            match tall {
-                Some(product) => {
-                    layer.tall.push(product);
-                    first += HEIGHT;
-                }
-                None => {
-                    layer.single.extend(Product::new(sums, first, is_own));
-                    first += 1;
-                }
+            if let Some(tall) = Product::new(sums, first, is_own).filter(Product::is_dense) {
+                layer.tall.push(tall.rectifying(&mut nodes));
+                first += HEIGHT;
+            } else if let Some(pair) = Product::new(sums, first, is_own).filter(Product::is_dense) {
+                layer.pairs.push(pair.rectifying(&mut nodes));
+                first += 2;
+            } else {
+                layer.single.extend(Product::new(sums, first, is_own));
+                first += 1;
             }
         }
-        layer
+        Self { nodes, ..layer }
     }
 }
 
@@ -181,8 +187,33 @@ impl<const N: usize> Product<N> {
         Some(Self {
             first,
             constants: own.each_ref().map(|sum| sum.constant as f32),
+            rectified: None,
             terms: terms.into_iter().collect(),
         })
+    }
+
+    /// Whether its sums read mostly the same nodes.
+    fn is_dense(&self) -> bool {
+        let weights = self.terms.iter().flat_map(|term| term.1);
+        2 * weights.filter(|&weight| weight != 0.0).count() >= N * self.terms.len()
+    }
+
+    /// Takes the nodes of its sums out of `nodes`, if they are consecutive ReLUs.
+    fn rectifying(mut self, nodes: &mut Vec<(u32, Activation, u32)>) -> Self {
+        let own = nodes.partition_point(|node| (node.2 as usize) < self.first);
+        let Some(own_nodes) = nodes[own..].first_chunk::<N>() else {
+            return self;
+        };
+        let first = own_nodes[0].0;
+        let is_next = |(row, node): (u32, &(u32, Activation, u32))| {
+            matches!(node.1, Activation::Relu)
+                && (node.0, node.2) == (first + row, self.first as u32 + row)
+        };
+        if (0..).zip(own_nodes).all(is_next) {
+            self.rectified = Some(first as usize);
+            nodes.drain(own..own + N);
+        }
+        self
     }
 
     #[inline(always)]
@@ -212,10 +243,17 @@ impl<const N: usize> Product<N> {
         }
 
         // The constant comes last, so that shares which are opposite cancel exactly.
-        let out = &mut memory.sums[self.first..][..N];
-        for row in 0..N {
-            for k in 0..VECTORS {
-                out[row][k] = simd.add_f32s(sums[row][k], simd.splat_f32s(self.constants[row]));
+        for (sum, constant) in sums.iter_mut().zip(self.constants) {
+            for vector in sum {
+                *vector = simd.add_f32s(*vector, simd.splat_f32s(constant));
+            }
+        }
+        match self.rectified {
+            None => memory.sums[self.first..][..N].copy_from_slice(&sums),
+            Some(first) => {
+                for (node, sum) in memory.nodes[first..][..N].iter_mut().zip(sums) {
+                    *node = relu(simd, sum);
+                }
             }
         }
     }
@@ -237,18 +275,15 @@ impl Activation {
     /// To the first of `sums`. NaN stays NaN.
     #[inline(always)]
     fn apply<S: Simd>(self, simd: S, sums: &[Tile<S>]) -> Tile<S> {
-        let zero = simd.splat_f32s(0.0);
         let mut tile = sums[0];
         match self {
             Self::Copy => {}
-            Self::Relu => tile.iter_mut().for_each(
-                #[inline(always)]
-                |x| *x = f32::if_less(simd, [*x, zero], zero, *x),
-            ),
-            Self::Abs => (0..VECTORS).for_each(
-                #[inline(always)]
-                |k| tile[k] = simd.abs_f32s(tile[k]),
-            ),
+            Self::Relu => tile = relu(simd, tile),
+            Self::Abs => {
+                for vector in &mut tile {
+                    *vector = simd.abs_f32s(*vector);
+                }
+            }
             Self::Square | Self::Times => {
                 let other = sums[usize::from(matches!(self, Self::Times))];
                 for k in 0..VECTORS {
@@ -264,4 +299,13 @@ impl Activation {
         }
         tile
     }
+}
+
+#[inline(always)]
+fn relu<S: Simd>(simd: S, mut tile: Tile<S>) -> Tile<S> {
+    let zero = simd.splat_f32s(0.0);
+    for vector in &mut tile {
+        *vector = f32::if_less(simd, [*vector, zero], zero, *vector);
+    }
+    tile
 }
