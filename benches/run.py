@@ -16,6 +16,8 @@ ALL = [
     "multilabel",
     "weight",
     "repair",
+    "races",
+    "solvers",
     "soft",
     "audit",
     "rules",
