@@ -65,7 +65,7 @@ def ties(random: np.random.Generator, size: int = 40) -> Problem:
 def pinned(random: np.random.Generator, size: int = 40) -> Problem:
     hidden = random.permutation(size)
     pins = (hidden[:, None] < hidden) & (random.uniform(size=(size, size)) < 0.03)
-    theory = "given pin/2 R is strict_total_order kept: pin(a, b) -> R(a, b)"
+    theory = "relation R/2 given pin/2 R is strict_total_order kept: pin(a, b) -> R(a, b)"
     own = Problem(f"An order of {size} with {pins.sum()} pairs fixed", theory, random.logistic(size=pins.shape))
     own.facts = {"pin": pins}
     own.require_transitive()
@@ -95,7 +95,7 @@ def spans(random: np.random.Generator, texts: int = 50, words: int = 60) -> Prob
 
 
 def partial_order(random: np.random.Generator, size: int = 25) -> Problem:
-    own = Problem(f"A partial order of {size}", "R is strict_partial_order", random.logistic(size=(size, size)))
+    own = Problem(f"A partial order of {size}", "R is strict_order", random.logistic(size=(size, size)))
     own.require_transitive()
     for a, b in itertools.combinations_with_replacement(range(size), 2):
         own.model.add_bool_or([~own.atoms[a, b], ~own.atoms[b, a]])
@@ -104,7 +104,7 @@ def partial_order(random: np.random.Generator, size: int = 25) -> Problem:
 
 def independent_set(random: np.random.Generator, size: int = 150) -> Problem:
     edge = np.triu(random.uniform(size=(size, size)) < 0.06, 1)
-    theory = "given edge/2 apart: edge(a, b) -> !(R(a) & R(b))"
+    theory = "relation R/1 given edge/2 apart: edge(a, b) -> !(R(a) & R(b))"
     own = Problem(f"An independent set of {size} nodes", theory, random.uniform(0.5, 3, size), {"edge": edge})
     for a, b in np.argwhere(edge):
         own.model.add_bool_or([~own.atoms[a], ~own.atoms[b]])

@@ -41,7 +41,7 @@ def check(theory: TheoryLike, data: Data, **options: Unpack[_options.Checking]) 
     evidence raises `DataError`.
 
     - `epsilon`: the most that the proxy ε may be.
-    - `max_violations`, `max_broken`, `min_coverage`: limits for each sentence without its own.
+    - `max_violations`, `max_broken`, `max_incoherent`, `min_coverage`: limits for each sentence without its own.
     - `strict`: raise on any warning, on a sentence that nothing tests, and on a relation that the data lacks.
     - `junit`, `markdown`: also write the verdict to this file, for a CI system.
     """

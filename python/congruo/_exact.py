@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from congruo import _native
 from congruo._arrays import Floats, floats
 from congruo._beliefs import Beliefs, Table
+from congruo._errors import UsageError
 from congruo._inputs import Inputs, Reduction, Shape
 from congruo._layered import Layered
 from congruo._operations import Operations
@@ -33,7 +34,7 @@ class Compiled:
         self.kept = None if kept.all() else np.flatnonzero(kept)
         masks = [] if self.kept is None else np.split(kept, self.starts[1:-1])
         example = exact.beliefs([*(np.zeros(shape) for shape in shapes), *facts], masks)
-        self.circuit = _native.Circuit(exact.theory._chosen, example)
+        self.circuit = _native.Circuit(exact.theory._chosen, example, exact.budget is not None)
 
     @functools.cached_property
     def layered(self) -> Layered:
@@ -57,6 +58,9 @@ class Compiled:
 class Exact(Inputs):
     """A theory, with its circuits."""
 
+    budget: float | None = None
+    """The seconds that a call may spend on estimates. Without it, there are none."""
+
     def __init__(
         self,
         theory: TheoryLike,
@@ -64,9 +68,14 @@ class Exact(Inputs):
         objects: Objects | None,
         labels: Sequence[str] | None,
         reduction: Reduction,
+        budget: float | None = None,
     ) -> None:
+        if budget is not None and not 0 < budget < math.inf:
+            raise UsageError(f"budget={budget!r} is no length of time\n  help: give a positive number of seconds")
         super().__init__(choose(theory, only), objects, labels, reduction)
         self.compiled: dict[object, Compiled] = {}
+        self.budget = budget
+        self.was_exact = True
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy compiles for itself."""
@@ -146,9 +155,13 @@ class Call:
         logits = floats(arrays[0], "the logits")
         rows = logits.reshape(-1, logits.shape[-1])
         losses, slopes = np.empty(len(rows)), np.zeros_like(rows)
-        for compiled, items in self.groups(arrays[1:]):
+        groups = list(self.groups(arrays[1:]))
+        self.exact.was_exact = all(compiled.circuit.is_exact() for compiled, _ in groups)
+        for compiled, items in groups:
             own = rows[items] if compiled.kept is None else rows[items][:, compiled.kept]
-            losses[items], found = compiled.circuit.run(own.astype(np.float64).reshape(-1), len(own), derivatives)
+            seconds = (self.exact.budget or 0) * len(own) / max(len(rows), 1)
+            flat = own.astype(np.float64).reshape(-1)
+            losses[items], found = compiled.circuit.run(flat, len(own), derivatives, seconds)
             if derivatives and compiled.kept is None:
                 slopes[items] = found.reshape(own.shape)
             elif derivatives:

@@ -1039,6 +1039,8 @@ class PosteriorFields:
     one of its atoms."""
     estimated: list[Estimated]
     """The atoms whose probabilities are estimates. The others are exact."""
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    """How they were found."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1075,6 +1077,8 @@ class ProjectionFields:
     unfinished: list[str]
     """The rows, or else components, whose search ended early. Their beliefs are coherent, but nearer ones may
     exist."""
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    """How they were found."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1152,6 +1156,8 @@ class RepairFields:
     """Whether it is proved that no model is more probable."""
     ln_probability_bounds: tuple[float, float]
     """The most probable model's `ln_probability` is certainly in this interval."""
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    """How it was found."""
     flipped: list[Flip]
     """Those atoms, by relation and then by objects."""
     broken: dict[str, int] = field(default_factory=dict)
@@ -1357,6 +1363,8 @@ class WeightFields:
     """The least and the most that ε can be."""
     estimate: Estimate | None
     """Beside bounds, if the budget and the memory limit allowed one."""
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"] | None = None
+    """How it was found. The weights of a `coherence` do not say."""
     verdict: Literal["proved", "refuted", "undecided"] | None = None
     """Whether ε is at most `WeightOptions::epsilon`, if that was set."""
     gate: results.Gate | None = None

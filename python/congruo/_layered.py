@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from congruo import _native
-from congruo._operations import Operations
+from congruo._operations import Index, Operations
 
 NEVER = -1e30
 """The logarithm of 0. Minus infinity would make derivatives NaN."""
+
+
+class Level(NamedTuple):
+    """Nodes of a junction tree that can be found together. Each is a sum of terms."""
+
+    sources: list[int]
+    """The earlier levels that it reads, after the constants 0 and 1."""
+    slots: Index
+    """By node, term and row, the place of a weight."""
+    children: Index
+    """By node, term and factor, a place among those nodes."""
+
+    @classmethod
+    def of(cls, slots: Index, sources: list[int], terms: int, factors: int, values: Any, children: Any) -> Level:
+        return cls(sources, slots[np.reshape(values, (-1, terms))], np.reshape(children, (-1, terms, factors)))
 
 
 class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
     def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, blocks = circuit.export()
+        constants, blocks, trees = circuit.export()
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
@@ -35,6 +50,12 @@ class Layered:
             free[source[slots]] = 0
             by_var = source[np.reshape(slots, (-1, count)).T]
             self.blocks.append([(by_var[var].copy(), np.array(low), np.array(high)) for var, low, high in layers])
+        self.trees = []
+        for is_false, slots, levels in trees:
+            free[source[slots]] = 0
+            # The weights when false come before those when true.
+            by_value = source[np.reshape(slots, (-1, len(is_false))).T] + len(free) * ~np.array(is_false)[:, None]
+            self.trees.append([Level.of(by_value, *level) for level in levels])
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -62,7 +83,21 @@ class Layered:
                 top = ops.fixed(xp.maximum(a, b))
                 nodes = top + xp.log(xp.exp(a - top) + xp.exp(b - top))
             total = total + nodes[1].sum(0)
+        for levels in self.trees:
+            total = total + self._ln_weight(levels, xp.concatenate([low, high]), ops).sum(0)
         return total
+
+    def _ln_weight(self, levels: Sequence[Level], weights: Any, ops: Operations) -> Any:
+        """Of a junction tree, in each row."""
+        xp, rows = ops.xp, levels[0].slots.shape[-1]
+        constants = ops.like(np.array([NEVER, 0]).repeat(rows).reshape(2, rows, 1), weights) + xp.zeros_like(weights[0])
+        found: list[Any] = []
+        for sources, slots, children in levels:
+            pool = xp.concatenate([constants, *(found[source] for source in sources)])
+            terms = ops.take(weights, slots, self.copies) + ops.take(pool, children, self.copies).sum(2)
+            top = ops.fixed(xp.amax(terms, 1))
+            found.append(top + xp.log(xp.exp(terms - top[:, None]).sum(1)))
+        return found[-1][0]
 
     def losses(self, logits: Any, ops: Operations) -> Any:
         return -self._ln_chance(*self._weights(logits, ops), ops)

@@ -56,7 +56,11 @@ class Cohering(_generated.CoherenceKeywords, Choosing, total=False):
 
 
 class Repairing(_generated.RepairKeywords, Choosing, total=False):
-    """The keywords of `congruo.repair` and `congruo.condition`."""
+    """The keywords of `congruo.repair`."""
+
+
+class Revising(_generated.ConditionKeywords, Choosing, total=False):
+    """The keywords of `congruo.condition`, which every kind of repair has."""
 
 
 class Projecting(_generated.ProjectKeywords, Choosing, total=False):

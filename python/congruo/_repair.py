@@ -20,7 +20,8 @@ def repair(theory: TheoryLike, data: Data, **options: Unpack[_options.Repairing]
     """The most probable world that satisfies the theory, or the best found in `budget` seconds.
 
     `out` names a .csv, .parquet or .npz file to write it to. A table with a column for each label is written in the
-    same form, unless `long` is true.
+    same form, unless `long` is true. `clusters` names a table to write the classes of an equivalence to. `gold` names
+    a file of true values, against which the result's `gold` scores the beliefs before and after.
     """
     accept(options, _options.Repairing)
     chosen, (found, world) = _revise("repair", _native.repair, theory, data, options)
@@ -41,10 +42,10 @@ def project(theory: TheoryLike, data: Data, **options: Unpack[_options.Projectin
     return warn(Projection._parse(found, beliefs=with_facts(moved, chosen)))
 
 
-def condition(theory: TheoryLike, data: Data, **options: Unpack[_options.Repairing]) -> Beliefs:
+def condition(theory: TheoryLike, data: Data, **options: Unpack[_options.Revising]) -> Beliefs:
     """Each atom's probability given that the theory holds. It takes an exact count within `budget` seconds."""
-    accept(options, _options.Repairing)
-    chosen, given = _revise("repair", _native.condition, theory, data, options)
+    accept(options, _options.Revising)
+    chosen, given = _revise("condition", _native.condition, theory, data, options)
     return with_facts(given, chosen)
 
 
@@ -60,7 +61,7 @@ def _revise(
     work: Callable[[_native.Request, _native.Theory, Beliefs], Found],
     theory: TheoryLike,
     data: Data,
-    options: _options.Repairing,
+    options: _options.Revising,
 ) -> tuple[Theory, Found]:
     with running(task, options, title_of(theory), theory, data) as request:
         chosen = choose(theory, options.get("only", ()))

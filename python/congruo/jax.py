@@ -67,6 +67,8 @@ class ExactLoss:
     Input, `mask` and `reduction` are as for `ConsistencyLoss`. With `labels`, the names of the columns, the input and
     the mask are tables with a row for each example. With `native=False` the circuit runs as JAX's own operations, which
     stay on the device of the logits and have derivatives of every order.
+
+    With a `budget`, the native loss spends that many seconds of each call on an estimate where it has no circuit.
     """
 
     def __init__(
@@ -78,8 +80,14 @@ class ExactLoss:
         labels: Sequence[str] | None = None,
         reduction: Reduction = "mean",
         native: bool = True,
+        budget: float | None = None,
     ) -> None:
-        self._exact, self._native = Exact(theory, only, objects, labels, reduction), native
+        self._exact, self._native = Exact(theory, only, objects, labels, reduction, budget), native
+
+    @property
+    def was_exact(self) -> bool:
+        """False if the last call gave an estimate."""
+        return self._exact.was_exact
 
     def __call__(self, logits: Mapping[str, ArrayLike] | ArrayLike, mask: Any = None) -> jax.Array:
         call = _prepare(self._exact, logits, mask)

@@ -94,6 +94,8 @@ class ExactLoss(torch.nn.Module):
     Input, `mask` and `reduction` are as for `ConsistencyLoss`. With `labels`, the names of the columns, the input and
     the mask are tables with a row for each example. With `native=False` the circuit runs as PyTorch's own operations,
     which stay on the device of the logits and have derivatives of every order.
+
+    With a `budget`, the native loss spends that many seconds of each call on an estimate where it has no circuit.
     """
 
     def __init__(
@@ -105,9 +107,15 @@ class ExactLoss(torch.nn.Module):
         labels: Sequence[str] | None = None,
         reduction: Reduction = "mean",
         native: bool = True,
+        budget: float | None = None,
     ) -> None:
         super().__init__()
-        self._exact, self._native = Exact(theory, only, objects, labels, reduction), native
+        self._exact, self._native = Exact(theory, only, objects, labels, reduction, budget), native
+
+    @property
+    def was_exact(self) -> bool:
+        """False if the last call gave an estimate."""
+        return self._exact.was_exact
 
     def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None) -> torch.Tensor:
         call, groups = _prepare(self._exact, logits, mask, self._native)

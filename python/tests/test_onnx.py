@@ -312,3 +312,13 @@ def test_dropout_in_evaluation_mode(tmp_path):
     body = """off = Constant<value = bool {0}>() d = Sub(a, b) kept, mask = Dropout(d, k0_5, off)
         w = Constant<value = float[4, 1] {1, 2, 3, -4}>() G = MatMul(kept, w)"""
     agrees(written(tmp_path / "model.onnx", body, width=4))
+
+
+@pytest.mark.parametrize("name", ["plain", "bilinear", "squeezed", "distmult", "deep"])
+def test_enough_pairs_to_be_fused_agree_with_the_runtime(name, tmp_path):
+    torch.manual_seed(0)
+    deep = stack(nn.Linear(8, 13), nn.ReLU(), nn.Linear(13, 7), nn.Sigmoid(), nn.Linear(7, 1))
+    path = export(deep if name == "deep" else MODELS[name](), tmp_path / "model.onnx")
+    rows = np.random.default_rng(1).normal(size=(301, 4)).astype(np.float32)
+    found = congruo.read(RULE, path, embeddings=rows, logits=True)["G"]
+    np.testing.assert_allclose(found, 1 / (1 + np.exp(-reference(path, rows))), atol=2e-6)

@@ -20,6 +20,30 @@ use crate::ground::Grounder;
 
 use crate::lang::theory::{Formula, Sentence};
 
+/// A grounding whose bound is above this is incoherent, and not just rounded.
+pub(super) const INCOHERENT: f64 = 1e-6;
+
+/// The bound over some groundings.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Excess {
+    pub sum: f64,
+    pub incoherent: u128,
+}
+
+impl Excess {
+    fn add(&mut self, bound: f64, weight: u128) {
+        self.sum += bound * weight as f64;
+        self.incoherent += weight * u128::from(bound > INCOHERENT);
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            sum: self.sum + other.sum,
+            incoherent: self.incoherent + other.incoherent,
+        }
+    }
+}
+
 /// Whether the body is a disjunction of literals, so that the bound is attained.
 pub(crate) fn is_clause(sentence: &Sentence) -> bool {
     fn disjunction(formula: &Formula, positive: bool) -> bool {
@@ -37,9 +61,9 @@ pub(crate) fn is_clause(sentence: &Sentence) -> bool {
 }
 
 impl Plan {
-    /// The sum of the bound over all groundings. The plan must have been made by [`Engine::plain`].
-    pub fn unavoidable(&self, engine: &Engine<'_>) -> Result<f64> {
-        let mut total = 0.0;
+    /// The bound over all groundings. The plan must have been made by [`Engine::plain`].
+    pub fn unavoidable(&self, engine: &Engine<'_>) -> Result<Excess> {
+        let mut total = Excess::default();
         for job in &self.jobs {
             let rows = match &job.work {
                 Work::Tile(kernel, tiling) => Some(TileRows::new(
@@ -58,23 +82,23 @@ impl Plan {
                     sentence: &self.sentence,
                     machine: Machine::new(engine.tuning.arch),
                     grounder: engine.grounder(),
-                    sum: 0.0,
+                    excess: Excess::default(),
                 };
                 visitor.machine.least = true;
                 visitor.grounder.lumps_from = None;
                 match &rows {
-                    Some(rows) => visitor.sum = rows.unavoidable(units)?,
+                    Some(rows) => visitor.excess = rows.unavoidable(units)?,
                     None => self.visit(engine, job, units, &mut visitor)?,
                 }
                 engine.advance(share);
-                Ok(visitor.sum)
+                Ok(visitor.excess)
             };
-            total += tasks
+            total = tasks
                 .into_par_iter()
                 .map(run)
-                .collect::<Result<Vec<f64>>>()?
+                .collect::<Result<Vec<Excess>>>()?
                 .into_iter()
-                .sum::<f64>();
+                .fold(total, Excess::merge);
         }
         Ok(total)
     }
@@ -85,16 +109,22 @@ struct Least<'a> {
     sentence: &'a Sentence,
     machine: Machine<f64>,
     grounder: Grounder<'a>,
-    sum: f64,
+    excess: Excess,
 }
 
 impl Visitor for Least<'_> {
     fn batch(&mut self, Compiled { kernel, tape, .. }: &Compiled, batch: &Batch) -> Result<()> {
         self.machine.run(self.engine.instance, kernel, tape, batch);
         let bounds = self.machine.soft(tape, FAILS);
-        self.sum += (0..batch.len)
-            .map(|lane| bounds[lane] * batch.weight(lane))
-            .sum::<f64>();
+        let bounds = &bounds[..batch.len];
+        if batch.weights.is_empty() {
+            self.excess.sum += bounds.iter().sum::<f64>();
+            self.excess.incoherent +=
+                bounds.iter().filter(|&&bound| bound > INCOHERENT).count() as u128;
+        }
+        for (&bound, &weight) in bounds.iter().zip(&batch.weights) {
+            self.excess.add(bound, weight);
+        }
         Ok(())
     }
 
@@ -115,7 +145,8 @@ impl Visitor for Least<'_> {
             let (p, q) = (chances[var].p.to_f64(), chances[var].q.to_f64());
             both(p, q, high) + both(q, p, low)
         };
-        self.sum += weight as f64 * circuit.walk([0.0, 1.0], &mut Vec::new(), step);
+        self.excess
+            .add(circuit.walk([0.0, 1.0], &mut Vec::new(), step), weight);
         Ok(())
     }
 }

@@ -12,7 +12,6 @@ use crate::base::{Chance, Wide, epsilon};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::{Grounder, Worlds, reason};
 use crate::lang::theory::Sentence;
-use crate::logic::Circuit;
 
 /// The most atoms that are listed.
 const ATOMS_SHOWN: usize = 12;
@@ -128,13 +127,15 @@ pub(crate) fn describe<'a>(
     }))
 }
 
+/// A count whose circuit has more nodes than this is not compiled for a witness.
+const LONG_COUNT: usize = 100_000;
+
 /// One grounding, compiled.
 struct Evaluated {
     violated: bool,
     chance: Chance,
-    circuit: Circuit,
-    /// By variable of the circuit.
-    chances: Vec<Chance>,
+    /// By variable, about how much it sways the loss.
+    influences: Vec<f64>,
 }
 
 impl Evaluated {
@@ -174,20 +175,33 @@ impl Evaluated {
         };
 
         let violated = !grounder.holds(root);
+        // In a long count every atom has nearly the same sway for each unit of its variance.
+        if grounder.prop.counting_nodes() > LONG_COUNT {
+            let chance = grounder.chance(sentence, root)?;
+            let (_, chances) = grounder.independent(&[root]);
+            let influences = chances.iter().map(|own| (own.p * own.q).to_f64()).collect();
+            return Ok(Some(Self {
+                violated,
+                chance,
+                influences,
+            }));
+        }
+
         let (circuit, chances) = grounder.circuit(sentence, root)?;
-        let chance = circuit.chance(|var| chances[var], &mut Vec::new());
         Ok(Some(Self {
             violated,
-            chance,
-            circuit,
-            chances,
+            chance: circuit.chance(|var| chances[var], &mut Vec::new()),
+            influences: circuit.gradient(&chances),
         }))
     }
 
     /// Puts first the variables that sway the loss most.
     fn sort_by_influence(&self, vars: &mut [usize]) {
-        let gradient = self.circuit.gradient(&self.chances);
-        vars.sort_by(|&a, &b| gradient[b].abs().total_cmp(&gradient[a].abs()));
+        vars.sort_by(|&a, &b| {
+            self.influences[b]
+                .abs()
+                .total_cmp(&self.influences[a].abs())
+        });
     }
 }
 

@@ -249,7 +249,7 @@ impl<'a> Grounder<'a> {
 
     /// `roots` over independent coins, and each variable's chance. The coins depend on which
     /// outcomes have variables, so they serve only the formulas that are grounded so far.
-    fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
+    pub fn independent(&mut self, roots: &[Lit]) -> (Vec<Lit>, Vec<Chance>) {
         let instance = self.instance;
         let atoms = &self.vars.atoms;
         let categoricals = self.categoricals();
@@ -267,6 +267,9 @@ impl<'a> Grounder<'a> {
 
     /// The circuit of `root`, and the chances of its variables.
     pub fn circuit(&mut self, sentence: &Sentence, root: Lit) -> Result<(Circuit, Vec<Chance>)> {
+        if self.prop.counting_nodes() > Effort::ANY.steps {
+            return Err(too_large(sentence));
+        }
         let (roots, chances) = self.independent(&[root]);
         let rank = |var: usize| (self.vars.ranks[var], self.vars.atoms[var]);
         let steps = if self.instance.has_open_paths(sentence) {

@@ -33,6 +33,8 @@ pub enum Inference {
     Clustering,
     /// Annealing over orders, beside cutting planes for the bound.
     Ordering,
+    /// Merging and annealing on a sparse graph of pairs, with a packing of cycles for the bound.
+    Multicut,
     /// A search that uses no special structure.
     Search,
 }
@@ -47,6 +49,7 @@ impl fmt::Display for Inference {
             Self::Assignment => "shortest augmenting paths",
             Self::Clustering => "annealing over clusterings, and cutting planes",
             Self::Ordering => "annealing over orders, and cutting planes",
+            Self::Multicut => "merging and annealing on the graph of listed pairs",
             Self::Search => "general search",
         })
     }

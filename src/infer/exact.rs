@@ -7,9 +7,11 @@
 
 use std::borrow::Cow;
 use std::f64::consts::LN_2;
+use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::estimated::Estimated;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Reach};
 use crate::base::{Chance, Clock};
@@ -45,15 +47,18 @@ pub(crate) struct Exact {
     /// The inputs of each softmax that matters.
     categoricals: Vec<Vec<u32>>,
     pub blocks: Vec<Block>,
+    /// The forms that have no small circuit, if an estimate will do for them.
+    estimated: Vec<Estimated>,
     /// How many variables are no atoms.
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
-    trees: Option<TreeLoss>,
+    pub trees: Option<TreeLoss>,
 }
 
 impl Exact {
     /// It serves any beliefs of the instance's [shape](crate::data::instance::Shape).
-    pub fn new(original: &Instance<'_>, clock: &Clock) -> Result<Self> {
+    /// With `may_estimate`, a part that is out of reach is sampled.
+    pub fn new(original: &Instance<'_>, may_estimate: bool, clock: &Clock) -> Result<Self> {
         let weighed = original.theory.weighed();
         let plain = weighed.without_nested_categoricals();
         let instance = original.under(&plain)?;
@@ -63,6 +68,7 @@ impl Exact {
             constants: vec![0.0],
             categoricals: Vec::new(),
             blocks: Vec::new(),
+            estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
         };
@@ -77,50 +83,45 @@ impl Exact {
             return Err(no_solution());
         }
 
-        let blocks_of = |parts: &Parts| {
-            parts
-                .forms
-                .iter()
-                .map(|form| Block::new(form, clock))
-                .collect()
-        };
-        let Some((blocks, parts)) = parts.as_ref().and_then(blocks_of).zip(parts) else {
-            return exact.by_trees(original, &instance, clock);
-        };
-        exact.blocks = blocks;
+        let has_circuits =
+            |parts: &Parts| parts.forms.iter().all(|form| form.circuit(clock).is_some());
+        if !parts.as_ref().is_some_and(has_circuits) {
+            if let Some(trees) = whole_trees(&instance, clock)? {
+                let slot = |atom: Option<GroundAtom>| exact.slot(original, &instance, atom);
+                exact.trees = Some(TreeLoss::new(trees, slot));
+                return Ok(exact);
+            }
+            clock.poll()?;
+            if !may_estimate {
+                return Err(out_of_reach(parts.is_some()));
+            }
+        }
+
+        let parts = parts.ok_or_else(|| out_of_reach(false))?;
+        let mut slots = vec![Vec::new(); parts.forms.len()];
         for (form, atoms) in (0..parts.len()).map(|part| parts.get(part)) {
-            for atom in atoms {
-                let slot = exact.allot_slot(original, &instance, atom);
-                exact.blocks[form].slots.push(slot);
+            slots[form].extend(
+                atoms
+                    .into_iter()
+                    .map(|atom| exact.allot_slot(original, &instance, atom)),
+            );
+        }
+        for (form, slots) in parts.forms.into_iter().zip(slots) {
+            match form.circuit(clock) {
+                Some(circuit) => exact.blocks.push(Block::new(&form, circuit, slots, clock)),
+                None => exact.estimated.push(Estimated {
+                    constraints: form.constraints,
+                    slots,
+                }),
             }
         }
         Ok(exact)
     }
 
-    fn by_trees(
-        mut self,
-        original: &Instance<'_>,
-        instance: &Instance<'_>,
-        clock: &Clock,
-    ) -> Result<Self> {
-        let sentences = Vec::from_iter(&instance.theory.sentences);
-        let trees = JunctionTrees::new(instance, &sentences, false, Reach::Searched, clock);
-        if trees.as_ref().is_some_and(JunctionTrees::is_impossible) {
-            return Err(no_solution());
-        }
-        let trees = trees
-            .filter(|trees| trees.is_whole)
-            .ok_or_else(|| out_of_reach(clock))?;
-        self.trees = Some(TreeLoss::new(trees, instance, |atom| {
-            self.input(original, atom)
-        }));
-        Ok(self)
-    }
-
-    /// Whether the blocks are all there is to it, so that a framework can run it.
+    /// Whether no part is sampled.
     #[cfg(feature = "python")]
-    pub fn is_of_blocks(&self) -> bool {
-        self.trees.is_none()
+    pub fn is_exact(&self) -> bool {
+        self.estimated.is_empty()
     }
 
     /// Where the logit of a circuit's variable is read. `instance` is `original` under the theory
@@ -131,18 +132,16 @@ impl Exact {
         instance: &Instance<'_>,
         atom: Option<GroundAtom>,
     ) -> u32 {
+        let input = self.slot(original, instance, atom);
         let Some(atom) = atom else {
             self.auxiliary += 1;
-            return self.inputs() as u32;
-        };
-        let Some(input) = self.input(original, atom) else {
-            let belief = instance.belief(atom.relation, &instance.args(atom));
-            self.constants.push(belief.map_or(0.0, Belief::logit));
-            return (self.inputs() + self.constants.len() - 1) as u32;
+            return input;
         };
 
         // A softmax is recorded once, at its first outcome.
-        if original.theory.categorical_of(atom.relation).is_some() {
+        if (input as usize) < self.inputs()
+            && original.theory.categorical_of(atom.relation).is_some()
+        {
             let outcomes = original.outcomes(atom).into_iter();
             let mut inputs = outcomes
                 .filter_map(|outcome| self.input(original, outcome))
@@ -153,6 +152,23 @@ impl Exact {
             }
         }
         input
+    }
+
+    /// The place of an atom's logit, which is added to the constants if it is no input.
+    fn slot(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        atom: Option<GroundAtom>,
+    ) -> u32 {
+        let Some(atom) = atom else {
+            return self.inputs() as u32;
+        };
+        self.input(original, atom).unwrap_or_else(|| {
+            let belief = instance.belief(atom.relation, &instance.args(atom));
+            self.constants.push(belief.map_or(0.0, Belief::logit));
+            (self.inputs() + self.constants.len() - 1) as u32
+        })
     }
 
     /// The atom's place among the inputs. `None` if it is not stored, or of a hidden relation.
@@ -195,15 +211,16 @@ impl Exact {
     }
 
     /// For `items` rows of inputs: each one's loss and, if they are wanted, its derivatives by
-    /// them.
+    /// them. The parts that are sampled share the `budget`.
     pub fn evaluate(
         &self,
         logits: &[f64],
         items: usize,
         derivatives: bool,
-    ) -> (Vec<f64>, Vec<f64>) {
+        budget: Duration,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
         if let Some(trees) = &self.trees {
-            return trees.evaluate(logits, items, derivatives);
+            return Ok(trees.evaluate(logits, &self.constants, items, derivatives));
         }
 
         let inputs = self.inputs();
@@ -226,6 +243,14 @@ impl Exact {
         for block in &self.blocks {
             self.add_block(block, &logits, derivatives, &mut losses, &mut slopes);
         }
+        for (item, loss) in losses.iter_mut().enumerate() {
+            for form in &self.estimated {
+                let row = item * inputs..(item + 1) * inputs;
+                let own = slopes.get_mut(row.clone()).unwrap_or_default();
+                let share = budget.div_f64((items * self.estimated.len()) as f64);
+                *loss += form.loss(&logits[row], &self.constants, own, share)?;
+            }
+        }
 
         if !self.categoricals.is_empty() {
             let rows = slopes.par_chunks_mut(inputs).zip(logits.par_chunks(inputs));
@@ -238,7 +263,7 @@ impl Exact {
 
         // Rounding may have taken a loss of 0 below it.
         losses.iter_mut().for_each(|loss| *loss = loss.max(0.0));
-        (losses, slopes)
+        Ok((losses, slopes))
     }
 
     /// Evaluates every part of the block for every item. The results are added in order, whatever
@@ -298,15 +323,24 @@ impl Exact {
 }
 
 impl Block {
-    /// `None` if the form has no small circuit.
-    fn new(form: &ConstraintForm, clock: &Clock) -> Option<Self> {
-        Some(Self {
-            circuit: form.circuit(clock)?.clone(),
+    #[cfg_attr(not(feature = "python"), expect(unused_variables))]
+    fn new(form: &ConstraintForm, circuit: &Circuit, slots: Vec<u32>, clock: &Clock) -> Self {
+        Self {
+            circuit: circuit.clone(),
             #[cfg(feature = "python")]
             smooth: form.smooth(clock).cloned(),
             vars: form.constraints.vars(),
-            slots: Vec::new(),
-        })
+            slots,
+        }
+    }
+}
+
+/// `None` unless every part has a junction tree.
+fn whole_trees(instance: &Instance<'_>, clock: &Clock) -> Result<Option<JunctionTrees>> {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    match JunctionTrees::new(instance, &sentences, false, Reach::Searched, clock) {
+        Some(trees) if trees.is_impossible() => Err(no_solution()),
+        trees => Ok(trees.filter(|trees| trees.is_whole)),
     }
 }
 
@@ -315,15 +349,16 @@ fn no_solution() -> Error {
         .help("`congruo lint` examines a theory by itself")
 }
 
-/// Why compiling gave up: it was stopped, or the circuit is too large.
-fn out_of_reach(clock: &Clock) -> Error {
-    if let Err(stopped) = clock.poll() {
-        return stopped;
-    }
+fn out_of_reach(could_estimate: bool) -> Error {
+    let help = if could_estimate {
+        "give `ExactLoss` a budget for an estimate, use the proxy loss, or give fewer objects"
+    } else {
+        "use the proxy loss, or fewer objects"
+    };
     Error::limit(
         "the theory has no small circuit on these objects, so the exact loss is out of reach",
     )
-    .help("use the proxy loss, or fewer objects")
+    .help(help)
 }
 
 /// See [`Exact::starts`]. Facts are no inputs.

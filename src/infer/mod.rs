@@ -6,6 +6,7 @@
 
 mod choose;
 pub(crate) mod count;
+mod estimated;
 mod exact;
 mod factors;
 pub(crate) mod optimise;
@@ -19,6 +20,8 @@ mod tree_loss;
 pub use choose::Inference;
 pub(crate) use choose::{Weighed, best_solution, weigh};
 pub(crate) use exact::Exact;
+#[cfg(feature = "python")]
+pub(crate) use factors::Level;
 pub(crate) use factors::{JunctionTrees, Reach, Tree, Value};
 pub(crate) use parts::{ConstraintForm, Parts};
-pub(crate) use special::Monotone;
+pub(crate) use special::{Linkage, Monotone, Pairwise};

@@ -1,4 +1,4 @@
-//! Marginals by sequential importance sampling, for a part that cannot be counted.
+//! The weight and the marginals by sequential importance sampling, for a part that cannot be counted.
 //!
 //! A model is drawn one variable at a time, with all that each forces, and weighed by its
 //! probability over the chance of drawing it. The first rounds move the chances of the draws
@@ -14,31 +14,71 @@ use crate::base::{Clock, Wide};
 use crate::logic::sat::{Constraints, Literal};
 
 const TUNING_ROUNDS: u64 = 4;
+/// The draws of one task, and the tasks between two looks at the sample's worth.
 const BATCH: usize = 64;
+const BATCHES: u64 = 16;
 /// Sampling stops once the sample is worth so many independent ones.
 const ENOUGH: f64 = 40_000.0;
 /// With less than this, the sample's own worth is too uncertain to give any interval but that from
 /// 0 to 1.
 const TRUSTED: f64 = 30.0;
 
+/// Sums of the weights of the draws.
 #[derive(Clone)]
-struct Sums {
+pub(super) struct Sums {
+    /// Those that met a dead end count too.
+    draws: usize,
     total: Wide,
     squares: Wide,
+    /// Of the draws in which each variable is true.
     by_var: Vec<Wide>,
 }
 
 impl Sums {
-    fn merge(mut self, other: Self) -> Self {
-        self.by_var
-            .iter_mut()
-            .zip(other.by_var)
-            .for_each(|(sum, more)| *sum = *sum + more);
+    fn new(vars: usize) -> Self {
         Self {
+            draws: 0,
+            total: Wide::ZERO,
+            squares: Wide::ZERO,
+            by_var: vec![Wide::ZERO; vars],
+        }
+    }
+
+    fn add(&mut self, weight: Wide, values: &[Option<bool>]) {
+        self.total = self.total + weight;
+        self.squares = self.squares + weight * weight;
+        for (sum, _) in self
+            .by_var
+            .iter_mut()
+            .zip(values)
+            .filter(|own| *own.1 == Some(true))
+        {
+            *sum = *sum + weight;
+        }
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        for (sum, more) in self.by_var.iter_mut().zip(other.by_var) {
+            *sum = *sum + more;
+        }
+        Self {
+            draws: self.draws + other.draws,
             total: self.total + other.total,
             squares: self.squares + other.squares,
             ..self
         }
+    }
+
+    /// The estimate of the models' weight.
+    pub fn ln_weight(&self) -> f64 {
+        self.total.ln() - (self.draws as f64).ln()
+    }
+
+    /// The estimates of the marginals.
+    pub fn shares(&self) -> impl Iterator<Item = f64> {
+        self.by_var
+            .iter()
+            .map(|&sum| (sum / self.total).to_f64().min(1.0))
     }
 
     /// Kish's effective size.
@@ -59,95 +99,120 @@ pub(crate) fn marginals(
     seed: u64,
     clock: &Clock,
 ) -> Option<Vec<(f64, [f64; 2])>> {
-    let mut chances: Vec<f64> = weights
-        .iter()
-        .map(|&[no, yes]| (yes / (no + yes)).to_f64())
-        .collect();
-    let (mut order, mut streams) = (Vec::from_iter(0..weights.len()), 0..);
-    let none = Sums {
-        total: Wide::ZERO,
-        squares: Wide::ZERO,
-        by_var: vec![Wide::ZERO; weights.len()],
-    };
-    for round in 0.. {
-        order.sort_by(|&a, &b| {
-            (chances[b] - 0.5)
-                .abs()
-                .total_cmp(&(chances[a] - 0.5).abs())
-        });
-        let (is_last, mut sums) = (round == TUNING_ROUNDS, none.clone());
-        let (own, enough) = if is_last {
-            (clock.share(0.9), ENOUGH)
+    let sums = sample(constraints, weights, seed, clock)?;
+    let worth = sums.effective_sample_size();
+    let interval = |share: f64| {
+        if worth < TRUSTED {
+            [0.0, 1.0]
         } else {
-            (clock.share(0.08), ENOUGH / 40.0)
-        };
-        while sums.effective_sample_size() < enough && !own.expired() {
-            let batch = |stream: u64| {
-                let (mut random, mut sums) = (ChaCha8Rng::seed_from_u64(seed), none.clone());
-                let mut world = Assignment::new(constraints)?;
-                let start = world.mark();
-                random.set_stream(stream);
-                for _ in (0..BATCH).take_while(|_| !own.expired()) {
-                    if let Some(chance) = draw(&mut world, &order, &chances, &mut random) {
-                        let weight = world
-                            .values
-                            .iter()
-                            .zip(weights)
-                            .fold(Wide::ONE, |all, (&value, own)| {
-                                all * own[usize::from(value == Some(true))]
-                            })
-                            / chance;
-                        (sums.total, sums.squares) =
-                            (sums.total + weight, sums.squares + weight * weight);
-                        sums.by_var
-                            .iter_mut()
-                            .zip(&world.values)
-                            .filter(|(_, value)| **value == Some(true))
-                            .for_each(|(sum, _)| *sum = *sum + weight);
-                    }
-                    world.undo(start);
-                }
-                Some(sums)
-            };
-            sums = Vec::from_iter((&mut streams).take(16))
+            wilson(share * worth, worth)
+        }
+    };
+    Some(
+        sums.shares()
+            .map(|share| (share, interval(share)))
+            .collect(),
+    )
+}
+
+/// The sums of the last round. `None` if no model came.
+pub(super) fn sample(
+    constraints: &Constraints,
+    weights: &[[Wide; 2]],
+    seed: u64,
+    clock: &Clock,
+) -> Option<Sums> {
+    let mut sampler = Sampler {
+        constraints,
+        weights,
+        chances: weights
+            .iter()
+            .map(|&[no, yes]| (yes / (no + yes)).to_f64())
+            .collect(),
+        order: Vec::from_iter(0..weights.len()),
+        seed,
+        streams: 0,
+    };
+    for _ in 0..TUNING_ROUNDS {
+        let sums = sampler.round(ENOUGH / 40.0, &clock.share(0.08))?;
+        sampler.tune(&sums);
+    }
+    sampler
+        .round(ENOUGH, &clock.share(0.9))
+        .filter(|sums| !sums.total.is_zero())
+}
+
+struct Sampler<'a> {
+    constraints: &'a Constraints,
+    weights: &'a [[Wide; 2]],
+    /// By variable, the chance of drawing it true.
+    chances: Vec<f64>,
+    order: Vec<usize>,
+    seed: u64,
+    /// How many streams of random numbers have been used.
+    streams: u64,
+}
+
+impl Sampler<'_> {
+    /// Draws until the sample is worth `enough`. `None` if the constraints clash by themselves.
+    fn round(&mut self, enough: f64, clock: &Clock) -> Option<Sums> {
+        let certainty = |var: usize| (self.chances[var] - 0.5).abs();
+        self.order
+            .sort_by(|&a, &b| certainty(b).total_cmp(&certainty(a)));
+
+        let mut sums = Sums::new(self.weights.len());
+        while sums.draws == 0 || sums.effective_sample_size() < enough && !clock.expired() {
+            let streams = self.streams..self.streams + BATCHES;
+            self.streams = streams.end;
+            let batches = streams
                 .into_par_iter()
-                .map(batch)
+                .map(|stream| self.batch(stream, clock));
+            sums = batches
                 .collect::<Option<Vec<_>>>()?
                 .into_iter()
                 .fold(sums, Sums::merge);
         }
-        let (worth, shares) = (
-            sums.effective_sample_size(),
-            sums.by_var
-                .iter()
-                .map(|&sum| (sum / sums.total).to_f64().min(1.0)),
-        );
-        if is_last {
-            return (worth > 0.0).then(|| {
-                shares
-                    .map(|share| {
-                        (
-                            share,
-                            if worth < TRUSTED {
-                                [0.0, 1.0]
-                            } else {
-                                wilson(share * worth, worth)
-                            },
-                        )
-                    })
-                    .collect()
-            });
-        } else if worth > 0.0 {
-            chances
-                .iter_mut()
-                .zip(shares)
-                .filter(|(chance, _)| **chance % 1.0 != 0.0)
-                .for_each(|(chance, share)| {
-                    *chance += (share - *chance) * (worth / (worth + 5.0)).min(0.7)
-                });
+        Some(sums)
+    }
+
+    /// The first batch of some has one draw, however little time there is.
+    fn batch(&self, stream: u64, clock: &Clock) -> Option<Sums> {
+        let mut sums = Sums::new(self.weights.len());
+        let is_due =
+            |sums: &Sums| sums.draws == 0 && stream.is_multiple_of(BATCHES) || !clock.expired();
+        if !is_due(&sums) {
+            return Some(sums);
+        }
+
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream(stream);
+        let mut world = Assignment::new(self.constraints)?;
+        let start = world.mark();
+        while sums.draws < BATCH && is_due(&sums) {
+            sums.draws += 1;
+            if let Some(chance) = draw(&mut world, &self.order, &self.chances, &mut random) {
+                let values = world.values.iter().zip(self.weights);
+                let weights = values.map(|(&value, own)| own[usize::from(value == Some(true))]);
+                sums.add(
+                    weights.fold(Wide::ONE, |all, own| all * own) / chance,
+                    &world.values,
+                );
+            }
+            world.undo(start);
+        }
+        Some(sums)
+    }
+
+    /// Moves the chances towards the marginals, as far as the sample can be trusted.
+    fn tune(&mut self, sums: &Sums) {
+        let worth = sums.effective_sample_size();
+        let trust = (worth / (worth + 5.0)).min(0.7);
+        for (chance, share) in self.chances.iter_mut().zip(sums.shares()) {
+            if worth > 0.0 && *chance % 1.0 != 0.0 {
+                *chance += (share - *chance) * trust;
+            }
         }
     }
-    None
 }
 
 /// Gives every variable a value, and returns the chance of those choices. `None` at a dead end.

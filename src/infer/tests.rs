@@ -292,7 +292,7 @@ fn near_misses_are_not_taken_for_special_theories() {
     let clock = Clock::default();
     for text in [
         "R is transitive, symmetric",
-        "R is strict_partial_order",
+        "R is strict_order",
         "R is equivalence few: forall a. exists atmost 2 b. R(a, b)",
         "R is strict_total_order s: R(\"0\", \"1\") -> R(\"2\", \"3\")",
         "R is functional",

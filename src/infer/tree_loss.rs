@@ -4,43 +4,28 @@
 use rayon::prelude::*;
 
 use super::{JunctionTrees, Value};
-use crate::Belief;
 use crate::base::{Chance, Wide};
-use crate::data::instance::{GroundAtom, Instance};
+use crate::data::instance::GroundAtom;
 
-/// Where a value's logit comes from.
-#[derive(Clone, Copy)]
-enum Source {
-    Input(usize),
-    Constant(f64),
-}
-
-pub(super) struct TreeLoss {
-    trees: JunctionTrees,
-    /// By part, each value with its source.
-    parts: Vec<Vec<(Value, Source)>>,
+pub(crate) struct TreeLoss {
+    pub trees: JunctionTrees,
+    /// By part, each value with the place of its logit: among the inputs, or past them among the
+    /// constants.
+    pub parts: Vec<Vec<(Value, u32)>>,
 }
 
 impl TreeLoss {
-    /// `input` gives an atom's place among the logits, if it has one.
-    pub fn new(
+    /// `slot` gives the place of an atom's logit, or that of a value which weighs 1.
+    pub(super) fn new(
         trees: JunctionTrees,
-        instance: &Instance<'_>,
-        input: impl Fn(GroundAtom) -> Option<u32>,
+        mut slot: impl FnMut(Option<GroundAtom>) -> u32,
     ) -> Self {
-        let source = |value: Value| {
-            let (Value::Truth(atom, _) | Value::Outcome(atom)) = value else {
-                return (value, Source::Constant(0.0));
-            };
-            let belief = instance.belief(atom.relation, &instance.args(atom));
-            let constant = Source::Constant(belief.map_or(0.0, Belief::logit));
-            (
-                value,
-                input(atom).map_or(constant, |place| Source::Input(place as usize)),
-            )
+        let mut placed = |value: Value| match value {
+            Value::Truth(atom, _) | Value::Outcome(atom) => (value, slot(Some(atom))),
+            Value::State => (value, slot(None)),
         };
         let parts =
-            (0..trees.len()).map(|part| trees.values(part).into_iter().map(source).collect());
+            (0..trees.len()).map(|part| trees.values(part).into_iter().map(&mut placed).collect());
         Self {
             parts: parts.collect(),
             trees,
@@ -51,6 +36,7 @@ impl TreeLoss {
     pub fn evaluate(
         &self,
         logits: &[f64],
+        constants: &[f64],
         items: usize,
         derivatives: bool,
     ) -> (Vec<f64>, Vec<f64>) {
@@ -58,7 +44,8 @@ impl TreeLoss {
         let of_item = |item: usize| {
             let row = &logits[item * width..][..width];
             let mut slopes = vec![0.0; width * usize::from(derivatives)];
-            let losses = (0..self.parts.len()).map(|part| self.add_part(part, row, &mut slopes));
+            let losses =
+                (0..self.parts.len()).map(|part| self.add_part(part, row, constants, &mut slopes));
             (losses.sum::<f64>().max(0.0), slopes)
         };
         let (losses, slopes): (Vec<f64>, Vec<Vec<f64>>) =
@@ -67,12 +54,12 @@ impl TreeLoss {
     }
 
     /// The derivative by an atom's logit is its probability less its marginal.
-    fn add_part(&self, part: usize, row: &[f64], slopes: &mut [f64]) -> f64 {
+    fn add_part(&self, part: usize, row: &[f64], constants: &[f64], slopes: &mut [f64]) -> f64 {
         let tree = self.trees.tree(part);
         let values = &self.parts[part];
-        let logit = |source: Source| match source {
-            Source::Input(place) => row[place],
-            Source::Constant(logit) => logit,
+        let logit = |slot: u32| {
+            *row.get(slot as usize)
+                .unwrap_or_else(|| &constants[slot as usize - row.len()])
         };
 
         let mut weights = Vec::with_capacity(values.len());
@@ -80,19 +67,19 @@ impl TreeLoss {
             let own = &values[weights.len()..][..size];
             let top = own
                 .iter()
-                .map(|&(_, source)| logit(source))
+                .map(|&(_, slot)| logit(slot))
                 .fold(f64::MIN, f64::max);
-            let power = |source: Source| match logit(source) {
+            let power = |slot: u32| match logit(slot) {
                 logit if logit == top => Wide::ONE,
                 logit => Wide::exp(logit - top),
             };
             let total = own
                 .iter()
-                .fold(Wide::ZERO, |sum, &(_, source)| sum + power(source));
-            weights.extend(own.iter().map(|&(value, source)| match value {
-                Value::Truth(_, truth) => Chance::from_logit(logit(source)).of(truth).p,
+                .fold(Wide::ZERO, |sum, &(_, slot)| sum + power(slot));
+            weights.extend(own.iter().map(|&(value, slot)| match value {
+                Value::Truth(_, truth) => Chance::from_logit(logit(slot)).of(truth).p,
                 Value::Outcome(_) if total.is_zero() => Wide::ZERO,
-                Value::Outcome(_) => power(source) / total,
+                Value::Outcome(_) => power(slot) / total,
                 Value::State => Wide::ONE,
             }));
         }
@@ -103,9 +90,9 @@ impl TreeLoss {
         let Some((total, marginals)) = tree.circuit.marginals(&weights) else {
             return f64::INFINITY;
         };
-        for ((&(value, source), weight), marginal) in values.iter().zip(weights).zip(marginals) {
-            if let (Some(_), Source::Input(place)) = (value.atom(), source) {
-                slopes[place] = weight.to_f64() - marginal;
+        for ((&(value, slot), weight), marginal) in values.iter().zip(weights).zip(marginals) {
+            if let (Some(_), Some(slope)) = (value.atom(), slopes.get_mut(slot as usize)) {
+                *slope = weight.to_f64() - marginal;
             }
         }
         -total.ln()

@@ -4,6 +4,7 @@
 mod bdd;
 mod circuit;
 mod compile;
+mod counting;
 pub(crate) mod order;
 pub(crate) mod orders;
 mod prop;

@@ -2,6 +2,7 @@
 
 use std::ops::Not;
 
+use super::counting::count_between;
 use crate::base::Chance;
 
 /// A node of a [`Prop`], or its negation.
@@ -236,8 +237,8 @@ impl Prop {
             .collect()
     }
 
-    /// The chance of `root`, if it has no count and reads no variable twice. Its parts are then
-    /// independent, and it needs no circuit.
+    /// The chance of `root`, if it reads no variable twice. Its parts are then independent, and it
+    /// needs no circuit.
     pub fn read_once(&self, root: Lit, coin: impl Fn(usize) -> Chance) -> Option<Chance> {
         let mut chances: Vec<Option<Chance>> = vec![None; root.node() + 1];
         chances[root.node()] = Some(Chance::TRUE);
@@ -263,10 +264,25 @@ impl Prop {
                 Node::Var(var) => coin(*var as usize),
                 Node::And(parts) => parts.iter().map(of).fold(Chance::TRUE, Chance::and),
                 Node::Xor([a, b]) => of(a).choose(!of(b), of(b)),
-                Node::Count { .. } => return None,
+                node @ Node::Count { least, most, .. } => {
+                    count_between(*least, *most, node.parts().iter().map(of).collect())
+                }
             });
         }
         chances[root.node()].map(|chance| chance.of(!root.is_negated()))
+    }
+
+    /// About how many nodes the circuit of its largest count needs.
+    pub fn counting_nodes(&self) -> usize {
+        let of = |node: &Node| match *node {
+            Node::Count { least, most, .. } => {
+                let parts = node.parts().len();
+                let edge = if most < parts { most } else { least };
+                parts * edge.min(parts.saturating_sub(edge))
+            }
+            _ => 0,
+        };
+        self.nodes.iter().map(of).max().unwrap_or(0)
     }
 
     /// The truth of `root` when each variable has the value that `truth` gives it.

@@ -211,12 +211,18 @@ impl Program {
             let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(&self.theory));
             _ = plans.exact.set(Exact::new(
                 &instance.under(&resolved)?,
+                false,
                 &Clock::new(monitor),
             )?);
         }
 
         let exact = plans.exact.wait();
-        let (losses, slopes) = exact.evaluate(&exact.logits(&instance), 1, derivatives);
+        let (losses, slopes) = exact.evaluate(
+            &exact.logits(&instance),
+            1,
+            derivatives,
+            std::time::Duration::ZERO,
+        )?;
         Ok((
             losses[0],
             exact

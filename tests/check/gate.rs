@@ -559,3 +559,42 @@ fn reports_hold_the_verdict_and_keep_names_as_text() {
     );
     run(&desk, "check", theory, flags).refused(&["needs a limit"]);
 }
+
+#[test]
+fn a_limit_on_incoherence_sees_what_rounding_hides() {
+    let rule = "number age/1 relation risky/1 rises: age(a) < age(b) & risky(a) -> risky(b)";
+    let desk = Desk::with(&[
+        ("rule.thy", rule),
+        ("either.thy", "r [max_incoherent 12]: risky(a) <-> risky(b)"),
+        (
+            "people.csv",
+            "person,age,risky\na,20,0.3\nb,30,0.2\nc,40,0.1\nd,50,0.3\n",
+        ),
+    ]);
+    let run = |most: &str| {
+        desk.run(&[
+            "check",
+            "rule.thy",
+            "people.csv",
+            "--json",
+            "--unavoidable=false",
+            "--max-incoherent",
+            most,
+        ])
+    };
+    let sentence = &run("3").json()["sentences"][0];
+    assert_eq!(
+        (
+            sentence["violations"].as_u64(),
+            sentence["incoherent"].as_u64()
+        ),
+        (Some(0), Some(3))
+    );
+    assert_eq!((run("3").status, run("2").status), (0, 1));
+
+    // A lower bound cannot pass the gate, and a sample has no count.
+    assert_eq!(desk.run(&["check", "either.thy", "people.csv"]).status, 3);
+    let sampled = ["check", "either.thy", "people.csv", "--sample", "5"];
+    desk.run(&sampled)
+        .refused(&["incoherent groundings", "not counted"]);
+}

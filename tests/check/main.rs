@@ -4,6 +4,7 @@ mod arithmetic;
 mod audit;
 mod cases;
 mod cliffs;
+mod clusters;
 mod command;
 mod constructs;
 mod diagnosis;

@@ -98,7 +98,11 @@ impl<'a> Context<'a> {
             .missing_for
             .iter()
             .find(|(name, _)| self.theory.relations[relation].names.contains(name));
-        own.map_or(self.options.missing, |&(_, missing)| missing)
+        let plain = self
+            .options
+            .missing
+            .or_declared(&self.theory.relations[relation]);
+        own.map_or(plain, |&(_, missing)| missing)
     }
 
     pub fn arity(&self, relation: usize) -> usize {

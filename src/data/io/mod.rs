@@ -16,6 +16,7 @@ mod assemble;
 mod belief_table;
 #[cfg(all(feature = "cli", feature = "neural"))]
 pub(crate) mod cells;
+mod clusters;
 mod columns;
 mod delimited;
 #[cfg(feature = "cli")]

@@ -247,7 +247,11 @@ fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
     }
 }
 
-fn write_table(path: &Path, header: Option<&[String]>, columns: &[OutColumn]) -> Result<()> {
+pub(super) fn write_table(
+    path: &Path,
+    header: Option<&[String]>,
+    columns: &[OutColumn],
+) -> Result<()> {
     #[cfg(feature = "parquet")]
     if let Format::Parquet = Format::of(path)? {
         let names: Vec<String> = header.map_or_else(

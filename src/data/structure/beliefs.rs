@@ -27,6 +27,16 @@ impl From<&Members> for Domain {
     }
 }
 
+impl Missing {
+    /// What the theory says of the relation's unlisted atoms, if this says nothing.
+    pub(crate) fn or_declared(self, relation: &Relation) -> Self {
+        match (self, relation.missing) {
+            (Self::Error, Some(belief)) => Self::Probability(belief),
+            _ => self,
+        }
+    }
+}
+
 impl Domain {
     pub fn len(&self) -> usize {
         match self {
@@ -173,7 +183,8 @@ impl<'a> Beliefs<'a> {
     }
 
     pub(crate) fn missing_of(&self, relation: &Relation) -> Missing {
-        self.set_apart(relation).unwrap_or(self.missing)
+        self.set_apart(relation)
+            .unwrap_or(self.missing.or_declared(relation))
     }
 
     /// Keeps every listed belief within `[margin, 1 − margin]`, for models that saturate.

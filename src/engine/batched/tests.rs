@@ -159,6 +159,32 @@ fn agrees(theory: &Theory, sizes: &[usize], seed: u64) {
         return;
     }
 
+    // Single precision has lanes and kernels of its own.
+    let singles: Vec<f32> = batch.logits.iter().map(|&own| own as f32).collect();
+    let inputs = Inputs {
+        logits: &singles,
+        facts: &batch.facts,
+        mask: batch.layout.is_masked.then_some(&batch.mask),
+    };
+    let mut rough_losses = vec![0.0; items];
+    let mut rough_slopes = vec![0.0f32; singles.len()];
+    if batched.evaluate(arch, &inputs, &mut rough_losses, &mut rough_slopes) {
+        for (rough, loss) in rough_losses.iter().zip(&losses) {
+            assert!(
+                (rough - loss).abs() <= 2e-5 * loss + 1e-35,
+                "{}: {rough} is not {loss}",
+                sentence.text
+            );
+        }
+        for (&rough, slope) in rough_slopes.iter().zip(&slopes) {
+            assert!(
+                (f64::from(rough) - slope).abs() <= 1e-5,
+                "{}: {rough} is not {slope}",
+                sentence.text
+            );
+        }
+    }
+
     for item in [0, items - 1] {
         let expected = plain(item);
         let error = (losses[item] - expected).abs();

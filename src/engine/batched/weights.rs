@@ -54,7 +54,7 @@ impl<T: Real, const W: usize> Weights<T, W> {
         if let Some(mask) = inputs.mask {
             let rows = items.map(|item| &mask[item * width..][..width]);
             for slot in 0..width {
-                let kept = from_fn(|lane| rows[lane][slot]);
+                let kept = rows.map(|row| row[slot]);
                 self.set_crisp(batched.mask_start + slot, kept);
                 // An outcome that is masked takes no share of its softmax.
                 let logits = &mut self.logits[slot];

@@ -546,7 +546,7 @@ fn the_unavoidable_violation_lies_between_the_certain_and_the_expected_ones() {
             certain_cases.set(certain_cases.get() + u32::from(certain > 0.0));
             for tuning in tunings() {
                 let engine = engine(&instance, tuning).plain();
-                let bound = plain_plan(&engine).unavoidable(&engine).unwrap();
+                let bound = plain_plan(&engine).unavoidable(&engine).unwrap().sum;
                 let allowed = certain * (1.0 - 1e-9)..=expected * (1.0 + 1e-9) + 1e-12;
                 assert!(
                     allowed.contains(&bound),
@@ -585,10 +585,17 @@ fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
                 }
                 _ => 0.0,
             };
-            let expected: f64 = plain_groundings(theory, beliefs, 0).iter().map(bound).sum();
+            let bounds: Vec<f64> = plain_groundings(theory, beliefs, 0)
+                .iter()
+                .map(bound)
+                .collect();
+            let expected: f64 = bounds.iter().sum();
+            let incoherent = bounds.iter().filter(|&&bound| bound > 1e-6).count();
             for tuning in tunings() {
                 let engine = engine(&instance, tuning).plain();
-                let found = plain_plan(&engine).unavoidable(&engine).unwrap();
+                let excess = plain_plan(&engine).unavoidable(&engine).unwrap();
+                assert_eq!(excess.incoherent, incoherent as u128, "under {tuning:?}");
+                let found = excess.sum;
                 assert!(
                     (found - expected).abs() < 1e-9,
                     "{found} is not {expected} under {tuning:?}"

@@ -13,6 +13,7 @@ use super::{Tiling, walker::Walker};
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::kernel::Kernel;
+use crate::engine::least::{Excess, INCOHERENT};
 use crate::engine::vector::{LANES, Real, reduce, vectorised};
 
 /// Values that a loop takes at once.
@@ -106,9 +107,9 @@ impl<'a, T: Real> TileRows<'a, T> {
 
 impl TileRows<'_, f64> {
     /// Σ max(0, x + z + y − 2) over some blocks.
-    pub fn unavoidable(&self, blocks: Range<u64>) -> Result<f64> {
+    pub fn unavoidable(&self, blocks: Range<u64>) -> Result<Excess> {
         let mut walker = self.walker();
-        let mut total = 0.0;
+        let mut total = Excess::default();
         for number in blocks.take_while(|_| !self.z.is_empty()) {
             let (shared, assignments) = self.tiling.block(number);
             let sides: Vec<_> = assignments
@@ -120,15 +121,17 @@ impl TileRows<'_, f64> {
                 .enumerate()
             {
                 self.engine.poll()?;
-                total += vectorised!(self.engine.tuning.arch, |_FUSED| {
-                    let mut sums = [0.0; STEP];
+                let [sum, count] = vectorised!(self.engine.tuning.arch, |_FUSED| {
+                    let mut sums = [[0.0; STEP]; 2];
                     for (x, y) in &sides {
                         if x.yes[row] > 0.0 {
                             excess(&mut sums, 2.0 - x.yes[row], &z.yes, &y.yes);
                         }
                     }
-                    reduce(&sums, |a, b| a + b)
+                    sums.map(|own| reduce(&own, |a, b| a + b))
                 });
+                total.sum += sum;
+                total.incoherent += count as u128;
             }
         }
         Ok(total)
@@ -136,10 +139,12 @@ impl TileRows<'_, f64> {
 }
 
 #[inline(always)]
-fn excess(sums: &mut [f64; STEP], bar: f64, z: &[f64], y: &[f64]) {
+fn excess([sums, counts]: &mut [[f64; STEP]; 2], bar: f64, z: &[f64], y: &[f64]) {
     for (z, y) in z.as_chunks::<STEP>().0.iter().zip(y.as_chunks::<STEP>().0) {
         for lane in 0..STEP {
-            sums[lane] += (z[lane] + y[lane] - bar).larger(0.0);
+            let bound = z[lane] + y[lane] - bar;
+            sums[lane] += bound.larger(0.0);
+            counts[lane] += if bound > INCOHERENT { 1.0 } else { 0.0 };
         }
     }
 }

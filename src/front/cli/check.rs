@@ -32,7 +32,7 @@ pub(super) struct Args {
 
     /// Do part I of N and print it as JSON, for `congruo merge`
     #[arg(long, value_name = "I/N", value_parser = shard, conflicts_with_all = ["by", "sample", "epsilon", "html"])]
-    #[arg(conflicts_with_all = ["max_violations", "max_broken", "min_coverage", "strict", "junit", "markdown"])]
+    #[arg(conflicts_with_all = ["max_violations", "max_broken", "max_incoherent", "min_coverage", "strict", "junit", "markdown"])]
     shard: Option<(u64, u64)>,
 
     #[command(flatten)]

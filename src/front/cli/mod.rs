@@ -9,6 +9,7 @@ mod data;
 mod entails;
 mod explain;
 mod gate;
+mod gold;
 mod import;
 mod lint;
 mod merge;

@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::args::TheoryArgs;
 use super::data::DataArgs;
 use super::output::{OutputArgs, Table, complain, warn};
-use super::{Status, context, soft};
+use super::{Status, context, gold, soft};
 use crate::base::json;
 use crate::base::text::{belief, counted, printable, thousands};
 use crate::data::io::{Content, Destination};
 use crate::front::request::reading::Layout;
 use crate::front::request::repair::{
-    ConditioningArgs, ProjectionArgs, RepairRequest, Revises, Revision, Structures,
+    ConditioningArgs, ProjectionArgs, RepairRequest, Revises, Revision, SolutionArgs, Structures,
 };
 use crate::repair::{Flip, Repair, Revised};
 use crate::{Error, Missing, Result, Theory};
@@ -25,7 +25,7 @@ const SHOWN: usize = 20;
 
 /// Find the likeliest answers that obey the theory, or the nearest probabilities that do
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("result").args(["out", "soft", "conditioned"]).required(true).multiple(true))]
+#[command(group = ArgGroup::new("result").args(["out", "clusters", "soft", "conditioned"]).required(true).multiple(true))]
 pub(super) struct Args {
     #[command(flatten)]
     theory: TheoryArgs,
@@ -37,8 +37,11 @@ pub(super) struct Args {
     #[command(flatten)]
     request: RepairRequest,
 
+    #[command(flatten)]
+    solution: SolutionArgs,
+
     /// Give the nearest coherent probabilities and their divergence, and not answers of 0 and 1
-    #[arg(long)]
+    #[arg(long, conflicts_with = "clusters")]
     soft: bool,
 
     #[command(flatten)]
@@ -64,6 +67,27 @@ pub(super) struct Args {
     output: OutputArgs,
 }
 
+impl Args {
+    fn wants_solution(&self) -> bool {
+        self.request.out.is_some() || self.solution.clusters.is_some()
+    }
+
+    /// Such as "the solution to out.csv".
+    fn written(&self, solution: &str) -> String {
+        let files = [
+            (solution, &self.request.out),
+            ("the clusters", &self.solution.clusters),
+        ];
+        let named = files.into_iter().filter_map(|(what, path)| {
+            Some(format!(
+                "{what} to {}",
+                printable(&path.as_ref()?.display().to_string())
+            ))
+        });
+        Vec::from_iter(named).join(" and ")
+    }
+}
+
 pub(super) fn run(args: &Args) -> Result<Status> {
     if !args.soft && !args.projection.pin.is_empty() {
         return Err(
@@ -87,8 +111,8 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let mut status = Status::Done;
     if args.soft {
         status = project(args, &theories.chosen, &data)?;
-    } else if let Some(out) = &args.request.out {
-        repair(args, &theories.chosen, &data, out)?;
+    } else if args.wants_solution() {
+        repair(args, &theories.chosen, &data)?;
     }
     if let Some(path) = &args.conditioned {
         status = status.max(condition(args, &theories.chosen, &data, path)?);
@@ -96,22 +120,26 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     Ok(status)
 }
 
-fn repair(args: &Args, theory: &Theory, data: &Structures<'_>, out: &Path) -> Result<()> {
+fn repair(args: &Args, theory: &Theory, data: &Structures<'_>) -> Result<()> {
     let listed = match data.by {
         _ if args.output.json || args.output.report.is_some() => usize::MAX,
         Some(_) => 0,
         None => SHOWN,
     };
-    let mut found = args
-        .request
-        .repair(theory, data, listed, &context(&args.theory.theory))?;
-    give_notes(&mut found, data.by, Some(out));
+    let mut found = args.request.repair(
+        theory,
+        data,
+        &args.solution,
+        listed,
+        &context(&args.theory.theory),
+    )?;
+    give_notes(&mut found, data.by, args.request.out.as_deref());
 
     match data.by {
-        Some(by) => summarise(args, by, &found.parts, out),
-        None => args
-            .output
-            .emit(&found.parts[0].1, || text(&found.parts[0].1, out)),
+        Some(by) => summarise(args, by, &found.parts),
+        None => args.output.emit(&found.parts[0].1, || {
+            text(&found.parts[0].1, &args.written("the solution"))
+        }),
     }
 }
 
@@ -148,7 +176,7 @@ fn condition(args: &Args, theory: &Theory, data: &Structures<'_>, path: &Path) -
     give_notes(&mut found, data.by, Some(path));
 
     // Standard output has one report, and another kind of repair comes first.
-    let is_alone = !args.soft && args.request.out.is_none();
+    let is_alone = !args.soft && !args.wants_solution();
     soft::emit_posterior(
         is_alone.then_some(&args.output),
         data.by,
@@ -206,7 +234,7 @@ struct Split<'a> {
     parts: &'a [(String, Repair)],
 }
 
-fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> Result<()> {
+fn summarise(args: &Args, by: &str, parts: &[(String, Repair)]) -> Result<()> {
     let repairs = || parts.iter().map(|(_, part)| part);
     let split = Split {
         format: json::FORMAT,
@@ -216,10 +244,13 @@ fn summarise(args: &Args, by: &str, parts: &[(String, Repair)], out: &Path) -> R
         optimal: repairs().all(|part| part.optimal),
         parts,
     };
-    args.output.emit(&split, || split_text(&split, out))
+    args.output.emit(&split, || {
+        split_text(&split, &args.written("the solutions"))
+            + &gold::of_parts(by, parts, |part| &part.gold)
+    })
 }
 
-fn split_text(split: &Split, out: &Path) -> String {
+fn split_text(split: &Split, written: &str) -> String {
     let mut worst = Vec::from_iter(split.parts);
     worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
     let mut table = Table::new(&[split.by, "flips", "ln probability", "optimal"], 1);
@@ -233,10 +264,9 @@ fn split_text(split: &Split, out: &Path) -> String {
     }
 
     let mut text = format!(
-        "Flipped {} in {}, and wrote the solutions to {}.\n\n{table}",
+        "Flipped {} in {}, and wrote {written}.\n\n{table}",
         counted(split.flips, "atom"),
-        counted(split.parts.len(), "part"),
-        printable(&out.display().to_string())
+        counted(split.parts.len(), "part")
     );
     if split.parts.len() > SHOWN {
         text += &format!("These are the {SHOWN} with the most flips; --json lists all.\n");
@@ -269,7 +299,7 @@ fn advise(revised: &Revised, missing: Missing, path: &Path) {
     );
 }
 
-fn text(repaired: &Repair, out: &Path) -> String {
+fn text(repaired: &Repair, written: &str) -> String {
     let [least, most] = repaired.ln_probability_bounds;
     let verdict = match repaired.optimal {
         true => "proved optimal".to_owned(),
@@ -277,10 +307,8 @@ fn text(repaired: &Repair, out: &Path) -> String {
         false => "not proved optimal".to_owned(),
     };
     let flips = counted(repaired.flips, "atom");
-    let out = printable(&out.display().to_string());
-    let mut text = format!(
-        "Flipped {flips}, and wrote the solution to {out}.\nln probability {least:.4}: {verdict}.\n"
-    );
+    let mut text =
+        format!("Flipped {flips}, and wrote {written}.\nln probability {least:.4}: {verdict}.\n");
     if !repaired.broken.is_empty() {
         let (names, times): (Vec<&str>, Vec<u128>) = repaired
             .broken
@@ -293,7 +321,9 @@ fn text(repaired: &Repair, out: &Path) -> String {
             crate::base::text::listed(&names)
         );
     }
-    text + &super::weight::method(repaired.inference) + &surest_flips(repaired)
+    text + &super::weight::method(repaired.inference)
+        + &surest_flips(repaired)
+        + &gold::table(&repaired.gold)
 }
 
 /// The flips that go against the firmest beliefs.

@@ -89,7 +89,7 @@ fn interval(ends: Option<[f64; 2]>) -> String {
 }
 
 /// A column that is empty in every row is not printed.
-const HEADER: [&str; 12] = [
+const HEADER: [&str; 13] = [
     "",
     "loss",
     "95% interval",
@@ -102,6 +102,7 @@ const HEADER: [&str; 12] = [
     "broken",
     "expected",
     "unavoidable",
+    "incoherent",
 ];
 
 fn row(sentence: &SentenceCheck, indent: &str, show_skipped: bool) -> [String; HEADER.len()] {
@@ -110,6 +111,10 @@ fn row(sentence: &SentenceCheck, indent: &str, show_skipped: bool) -> [String; H
     let skipped = show_skipped.then(|| thousands(sentence.skipped));
     let premises = sentence.premise.map(|premise| thousands(premise.holds));
     let broken = sentence.premise.and_then(|premise| premise.violation_rate);
+    // It is news only where the rounded answers hide some of the contradictions.
+    let incoherent = sentence
+        .incoherent
+        .filter(|&count| count > sentence.violations);
 
     [
         format!("{indent}{}", sentence.name),
@@ -124,6 +129,7 @@ fn row(sentence: &SentenceCheck, indent: &str, show_skipped: bool) -> [String; H
         broken.map(percent).unwrap_or_default(),
         amount(sentence.expected_violations),
         sentence.shown_unavoidable().unwrap_or_default(),
+        incoherent.map(thousands).unwrap_or_default(),
     ]
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::gold;
 use super::output::{OutputArgs, Table, complain};
 use crate::Result;
 use crate::base::json;
@@ -95,7 +96,9 @@ pub(super) fn emit(
         parts,
     };
     output.emit(&split, || {
-        headline(divergence, gap, moved) + &parts_text(by, parts)
+        headline(divergence, gap, moved)
+            + &parts_text(by, parts)
+            + &gold::of_parts(by, parts, |part| &part.gold)
     })
 }
 
@@ -131,6 +134,7 @@ fn text(found: &Projection) -> String {
         + &shortfall(&impossible, &unfinished)
         + &ranking(title, divergences)
         + &moves(found)
+        + &gold::table(&found.gold)
 }
 
 /// The largest moves. If they are all shown and optimal, they are also bets that cannot lose.
@@ -190,7 +194,9 @@ pub(super) fn emit_posterior(
     };
     match (output, by) {
         (None, _) => Ok(()),
-        (Some(output), None) => output.emit(&parts[0].1, text),
+        (Some(output), None) => {
+            output.emit(&parts[0].1, || text() + &gold::table(&parts[0].1.gold))
+        }
         (Some(output), Some(by)) => output.emit(
             &Split {
                 format: json::FORMAT,
@@ -199,7 +205,7 @@ pub(super) fn emit_posterior(
                 gap: None,
                 parts,
             },
-            text,
+            || text() + &gold::of_parts(by, parts, |part| &part.gold),
         ),
     }
 }

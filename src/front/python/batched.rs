@@ -27,7 +27,7 @@ pub(super) struct Compiler {
 }
 
 #[pyclass(frozen, module = "congruo._native")]
-pub(super) struct Batched(batched::Batched);
+pub(super) struct Batched(Box<batched::Batched>);
 
 #[derive(IntoPyObject)]
 enum Compiled {
@@ -105,7 +105,7 @@ impl Compiler {
         };
 
         Ok(match Python::attach(|py| run(py, compile))? {
-            Ok(program) => Compiled::Program(Batched(program)),
+            Ok(program) => Compiled::Program(Batched(Box::new(program))),
             Err(Unsuited::Closure) => Compiled::Refusal("a closure"),
             Err(Unsuited::NestedCategorical) => Compiled::Refusal("a nested `exclusive`"),
             Err(Unsuited::ComputedArgument) => Compiled::Refusal("a number that picks an atom"),

@@ -1,6 +1,8 @@
 //! A theory compiled for the exact loss: run here on a batch, or handed over for a framework to
 //! run.
 
+use std::time::Duration;
+
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
@@ -10,14 +12,22 @@ use super::work::{raise, run};
 use crate::Error;
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance};
-use crate::infer::Exact;
+use crate::infer::{Exact, Level, Value};
 
 type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the
 /// layer before. A layer's place 0 is false, and the first layer is false and true.
 type Layers = Vec<(u32, Vec<u32>, Vec<u32>)>;
-/// The constants, and for each block how many variables it has, their slots and its layers.
-type Exported = (Vec<f64>, Vec<(usize, Vec<u32>, Layers)>);
+/// The fields of a [`Level`].
+type Levels = Vec<(Vec<usize>, usize, usize, Vec<u32>, Vec<u32>)>;
+/// Whether each value is the false side of its logit, the slots of the values in each row, and the
+/// levels.
+type Tree = (Vec<bool>, Vec<u32>, Levels);
+/// The constants; for each block how many variables it has, their slots and its layers; the trees.
+type Exported = (Vec<f64>, Vec<(usize, Vec<u32>, Layers)>, Vec<Tree>);
+
+/// The most numbers of a junction tree that a framework is given.
+const TREE_LIMIT: usize = 1 << 24;
 
 #[pyclass(frozen, module = "congruo._native")]
 pub(super) struct Circuit(Exact);
@@ -44,18 +54,61 @@ fn layers(smooth: &crate::logic::Circuit) -> Layers {
         .collect()
 }
 
+/// `None` if one is too large.
+fn trees(exact: &Exact) -> Option<Vec<Tree>> {
+    let Some(loss) = &exact.trees else {
+        return Some(Vec::new());
+    };
+    let in_row = loss.trees.in_row();
+    let of = |first: usize| {
+        let circuit = &loss.trees.tree(first).circuit;
+        let is_false = loss.parts[first]
+            .iter()
+            .map(|own| matches!(own.0, Value::Truth(_, false)));
+        let slots = loss.parts[first..]
+            .iter()
+            .step_by(in_row)
+            .flatten()
+            .map(|own| own.1);
+        let fields = |own: Level| {
+            (
+                own.sources,
+                own.terms,
+                own.factors,
+                own.values,
+                own.children,
+            )
+        };
+        (circuit.size() <= TREE_LIMIT).then(|| {
+            let levels = circuit.levels().into_iter().map(fields);
+            (is_false.collect(), slots.collect(), levels.collect())
+        })
+    };
+    (0..in_row).map(of).collect()
+}
+
 #[pymethods]
 impl Circuit {
     #[new]
-    fn new(py: Python<'_>, theory: &Theory, example: Held<'_>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        theory: &Theory,
+        example: Held<'_>,
+        may_estimate: bool,
+    ) -> PyResult<Self> {
         let example = example.beliefs()?;
         run(py, |monitor| {
             Exact::new(
                 &Instance::new(&theory.0, &example, Access::Tabulate)?,
+                may_estimate,
                 &Clock::new(&monitor),
             )
         })
         .map(Self)
+    }
+
+    fn is_exact(&self) -> bool {
+        self.0.is_exact()
     }
 
     /// Each item's loss, and its derivatives. An item's logits are the stored atoms of one relation
@@ -66,6 +119,7 @@ impl Circuit {
         logits: PyReadonlyArray1<'py, f64>,
         items: usize,
         derivatives: bool,
+        seconds: f64,
     ) -> PyResult<(Doubles<'py>, Doubles<'py>)> {
         let logits = logits.as_slice()?;
         if logits.len() != items * self.0.inputs() || logits.iter().any(|logit| logit.is_nan()) {
@@ -73,7 +127,10 @@ impl Circuit {
                 Error::data("a logit is NaN, or missing").help("look for a fault in the model"),
             ));
         }
-        let (losses, slopes) = run(py, |_| Ok(self.0.evaluate(logits, items, derivatives)))?;
+        let (losses, slopes) = run(py, |_| {
+            let budget = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+            self.0.evaluate(logits, items, derivatives, budget)
+        })?;
         Ok((losses.into_pyarray(py), slopes.into_pyarray(py)))
     }
 
@@ -85,15 +142,16 @@ impl Circuit {
                 layers(block.smooth.as_ref()?),
             ))
         });
-        let blocks = blocks
+        let (blocks, trees) = blocks
             .collect::<Option<_>>()
-            .filter(|_| self.0.is_of_blocks())
+            .zip(trees(&self.0))
+            .filter(|_| self.0.is_exact())
             .ok_or_else(|| {
                 raise(
                     Error::limit("the circuit is too large to run as tensors")
                         .help("use the native loss"),
                 )
             })?;
-        Ok((self.0.constants.clone(), blocks))
+        Ok((self.0.constants.clone(), blocks, trees))
     }
 }

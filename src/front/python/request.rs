@@ -26,14 +26,17 @@ use crate::{Error, Result};
 type AddOptions = fn(Command) -> Command;
 
 /// Each task, with what adds its options to a definition.
-pub(super) const TASKS: [(&str, AddOptions); 17] = [
+pub(super) const TASKS: [(&str, AddOptions); 18] = [
     ("read", reading::ReadRequest::augment_args),
     ("check", check::CheckRequest::augment_args),
     ("explain", check::ExplainRequest::augment_args),
     ("compare", compare::CompareRequest::augment_args),
     ("weight", weight::WeightRequest::augment_args),
     ("coherence", weight::CoherenceRequest::augment_args),
-    ("repair", repair::RepairRequest::augment_args),
+    ("repair", |task| {
+        repair::SolutionArgs::augment_args(repair::RepairRequest::augment_args(task))
+    }),
+    ("condition", repair::RepairRequest::augment_args),
     ("project", |task| {
         repair::ProjectionArgs::augment_args(repair::RepairRequest::augment_args(task))
     }),

@@ -173,7 +173,7 @@ pub(super) fn repair<'py>(
     data: Held<'py>,
 ) -> PyResult<WithBeliefs<'py>> {
     revise(py, request, &data, |own, data, context| {
-        own.repair(&theory.0, data, usize::MAX, context)
+        own.repair(&theory.0, data, &request.options(), usize::MAX, context)
     })
 }
 

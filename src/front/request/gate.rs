@@ -19,6 +19,11 @@ pub(crate) struct GateArgs {
     #[arg(long, value_name = "SHARE", value_parser = share)]
     max_broken: Option<f64>,
 
+    /// Fail if a sentence has more groundings than this whose beliefs contradict it, however their
+    /// atoms depend on each other
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_incoherent: Option<u64>,
+
     /// Fail if less than this share of a sentence's groundings is scored, the rest being skipped
     #[arg(long, value_name = "SHARE", value_parser = share)]
     min_coverage: Option<f64>,
@@ -43,6 +48,7 @@ impl GateArgs {
         let Self {
             max_violations,
             max_broken,
+            max_incoherent,
             min_coverage,
             strict,
             ..
@@ -51,6 +57,7 @@ impl GateArgs {
             epsilon,
             max_violations,
             max_broken,
+            max_incoherent,
             min_coverage,
             strict,
         }

@@ -50,14 +50,14 @@ impl SumProduct {
 
     /// Each term's value and nodes.
     #[inline]
-    fn terms(&self, node: usize) -> impl Iterator<Item = (usize, &[u32])> {
+    pub(super) fn terms(&self, node: usize) -> impl Iterator<Item = (usize, &[u32])> {
         let terms = self
             .numbers_of(node as u32)
             .chunks_exact(self.nodes[node].1 as usize);
         terms.map(|term| (term[0] as usize, &term[1..]))
     }
 
-    fn inner_nodes(&self) -> std::ops::Range<usize> {
+    pub(super) fn inner_nodes(&self) -> std::ops::Range<usize> {
         Self::CONSTANTS..self.nodes.len()
     }
 

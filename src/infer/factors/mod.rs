@@ -10,6 +10,8 @@ mod circuit;
 mod eliminate;
 mod graph;
 mod grounding;
+#[cfg(feature = "python")]
+mod levels;
 mod order;
 
 use rayon::prelude::*;
@@ -20,6 +22,8 @@ use eliminate::eliminate;
 use graph::Graph;
 pub(crate) use graph::Value;
 use grounding::Builder;
+#[cfg(feature = "python")]
+pub(crate) use levels::Level;
 use order::elimination_order;
 
 use super::Monotone;
@@ -37,6 +41,8 @@ const ENTRIES_EACH: f64 = 2e5;
 const ENTRY_LIMIT: f64 = 1e8;
 /// The most atoms that the groundings of one row may mention.
 const ROW_LIMIT: f64 = 1e9;
+
+type Marginals = Vec<(GroundAtom, f64)>;
 
 /// Which components get a circuit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +153,12 @@ impl JunctionTrees {
     /// How many parts there are.
     pub fn len(&self) -> usize {
         self.rows * self.trees.len()
+    }
+
+    /// How many parts one row has.
+    #[cfg(feature = "python")]
+    pub fn in_row(&self) -> usize {
+        self.trees.len()
     }
 
     pub fn tree(&self, part: usize) -> &Tree {
@@ -260,7 +272,7 @@ impl JunctionTrees {
         &self,
         instance: &Instance<'_>,
         clock: &Clock,
-    ) -> Option<Vec<Option<Vec<(GroundAtom, f64)>>>> {
+    ) -> Option<Vec<Option<Marginals>>> {
         self.each(clock, |part| {
             let (_, shares) = self
                 .tree(part)

@@ -95,13 +95,15 @@ pub(crate) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found,
     .run()
 }
 
+type PricedFlips = Vec<(GroundAtom, f64)>;
+
 /// Cutting planes alone, for a caller that has a good model. Gives the flips of the best model, each
 /// with its cost; and a cost that none is below, unless that model is proved optimal.
 pub(crate) fn prove(
     prices: &Prices<'_>,
-    mut best: Vec<(GroundAtom, f64)>,
+    mut best: PricedFlips,
     clock: &Clock,
-) -> Result<(Vec<(GroundAtom, f64)>, Option<f64>)> {
+) -> Result<(PricedFlips, Option<f64>)> {
     let instance = prices.instance;
     let mut cost: f64 = best.iter().map(|flip| flip.1).sum();
     if cost == 0.0 || clock.expired() {

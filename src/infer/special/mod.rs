@@ -6,14 +6,17 @@
 mod anneal;
 mod assignment;
 mod clusters;
+mod linkage;
 mod monotone;
+mod multicut;
 mod orders;
 mod pairwise;
 
 pub(super) use assignment::Assignment;
+pub(crate) use linkage::Linkage;
 pub(super) use monotone::Link;
 pub(crate) use monotone::Monotone;
-pub(super) use pairwise::Pairwise;
+pub(crate) use pairwise::Pairwise;
 
 use crate::Result;
 use crate::ground::{Expander, Reader};

@@ -57,6 +57,7 @@ impl Kind {
 }
 
 /// Where the atoms about objects and pairs lie.
+#[derive(Clone)]
 struct Cells<'a> {
     instance: &'a Instance<'a>,
     relations: Vec<usize>,
@@ -111,6 +112,7 @@ impl Cells<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Pairwise<'a> {
     prices: &'a Prices<'a>,
     cells: Cells<'a>,
@@ -154,7 +156,8 @@ impl<'a> Pairwise<'a> {
             alone,
             costs: Vec::new(),
         };
-        let row = |a: u32| (!clock.expired()).then(|| pairwise.costs_of_row(a));
+        let row =
+            |a: u32| (!clock.expired()).then(|| pairwise.costs_of_row(a, |atom| prices.of(atom)));
         let rows: Option<Vec<_>> = (0..pairwise.size as u32).into_par_iter().map(row).collect();
         pairwise.costs = rows?.concat();
         side.into_iter()
@@ -173,14 +176,10 @@ impl<'a> Pairwise<'a> {
         if a == b { &self.alone } else { &self.roles }
     }
 
-    fn costs_of_row(&self, a: u32) -> Vec<[f64; 3]> {
+    fn costs_of_row(&self, a: u32, price: impl Fn(GroundAtom) -> (bool, f64)) -> Vec<[f64; 3]> {
         let mut row = vec![[f64::INFINITY; 3]; self.size];
         for b in a..self.size as u32 {
-            let priced: smallvec::SmallVec<[_; 6]> = self
-                .cells
-                .atoms(a, b)
-                .map(|atom| self.prices.of(atom))
-                .collect();
+            let priced: smallvec::SmallVec<[_; 6]> = self.cells.atoms(a, b).map(&price).collect();
             for (cost, state) in row[b as usize].iter_mut().zip(self.states_of(a, b)) {
                 let flipped = priced
                     .iter()
@@ -192,7 +191,8 @@ impl<'a> Pairwise<'a> {
         row
     }
 
-    /// Rules out the states that a sentence forbids. `None` if a grounding reads more than one cell.
+    /// Rules out the states that a sentence forbids. `None` if a conjunct of a grounding reads more
+    /// than one cell.
     fn restrict(&mut self, sentence: &'a Sentence, clock: &Clock) -> Option<()> {
         let instance = self.cells.instance;
         let mut grounder = Grounder::new(instance);
@@ -215,17 +215,20 @@ impl<'a> Pairwise<'a> {
                 .iter()
                 .map(|&atom| self.cells.place(atom))
                 .collect();
-            let [a, b] = places
-                .first()
-                .filter(|first| places.iter().all(|own| own.0 == first.0))?
-                .0;
-            for role in 0..self.states_of(a, b).len() {
-                let state = self.states_of(a, b)[role];
-                if !grounder
-                    .prop
-                    .evaluate(root, |var| state >> places[var].1 & 1 == 1)
-                {
-                    self.costs[a as usize * self.size + b as usize][role] = f64::INFINITY;
+            let prop = &grounder.prop;
+            for conjunct in prop.conjuncts(root) {
+                let nodes = prop.postorder(&[conjunct]);
+                let mut cells = nodes
+                    .iter()
+                    .filter_map(|&node| Some(places[prop.nodes()[node].var()?].0));
+                let [a, b] = cells
+                    .next()
+                    .filter(|first| cells.all(|own| own == *first))?;
+                for role in 0..self.states_of(a, b).len() {
+                    let state = self.states_of(a, b)[role];
+                    if !prop.evaluate(conjunct, |var| state >> places[var].1 & 1 == 1) {
+                        self.costs[a as usize * self.size + b as usize][role] = f64::INFINITY;
+                    }
                 }
             }
             Some(())
@@ -304,6 +307,7 @@ impl<'a> Pairwise<'a> {
             };
             (0..size * size)
                 .into_par_iter()
+                .with_min_len(1 << 14)
                 .map(gain)
                 .collect::<Vec<f64>>()
         };
@@ -321,6 +325,36 @@ impl<'a> Pairwise<'a> {
             ),
             rounds: 0,
         }
+    }
+
+    /// Every atom's value in a solution that is cheap at other prices, after one short round.
+    pub fn cheap_under(
+        &self,
+        price: impl Fn(GroundAtom) -> (bool, f64),
+        seed: u64,
+        clock: &Clock,
+    ) -> Option<Vec<(GroundAtom, bool)>> {
+        let mut repriced = self.clone();
+        let costs = (0..self.size as u32)
+            .flat_map(|a| self.costs_of_row(a, &price))
+            .flatten();
+        for (old, new) in repriced.costs.iter_mut().flatten().zip(costs) {
+            // What was ruled out stays so.
+            *old = if old.is_finite() { new } else { *old };
+        }
+
+        let mut annealer = repriced.annealer();
+        annealer.random = ChaCha8Rng::seed_from_u64(seed);
+        let labels = annealer.round(clock, || false);
+
+        let mut values = Vec::new();
+        for ([a, b], role, cost) in repriced.choices(&labels) {
+            cost.is_finite().then_some(())?;
+            let state = self.states_of(a, b)[role];
+            let atoms = self.cells.atoms(a, b).enumerate();
+            values.extend(atoms.map(|(bit, atom)| (atom, state >> bit & 1 == 1)));
+        }
+        Some(values)
     }
 
     #[cfg(test)]

@@ -36,6 +36,8 @@ pub(crate) struct Signature {
     pub number: bool,
     /// The atoms that are written out, each with its number if it has one.
     pub facts: Option<Vec<Fact>>,
+    /// The belief in its unlisted atoms.
+    pub missing: Option<f64>,
 }
 
 /// The objects of a sort that needs no data.

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Attributes {
     pub max_violations: Option<f64>,
     pub max_broken: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_incoherent: Option<f64>,
     pub max_epsilon: Option<f64>,
     pub min_coverage: Option<f64>,
     /// Among the sentences of its group.
@@ -41,12 +43,13 @@ const STRENGTH: Range = (
 );
 
 impl Attributes {
-    pub(super) fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 6] {
+    pub(super) fn slots(&mut self) -> [(&'static str, Range, &mut Option<f64>); 7] {
         [
             ("weight", WEIGHT, &mut self.weight),
             ("strength", STRENGTH, &mut self.strength),
             ("max_violations", COUNT, &mut self.max_violations),
             ("max_broken", SHARE, &mut self.max_broken),
+            ("max_incoherent", COUNT, &mut self.max_incoherent),
             ("max_epsilon", SHARE, &mut self.max_epsilon),
             ("min_coverage", SHARE, &mut self.min_coverage),
         ]

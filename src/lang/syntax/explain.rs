@@ -294,6 +294,7 @@ fn choices(rules: &[Rule]) -> Vec<&'static str> {
         (has(Rule::number) || has(Rule::signed), "a number"),
         (has(Rule::range), "a range such as `0..9`"),
         (has(Rule::to), "`..`"),
+        (has(Rule::kw_missing), "`missing`"),
         (
             has(Rule::kw_allows),
             "`allows`, `breaks`, `entails` or `models`",

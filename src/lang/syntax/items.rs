@@ -195,6 +195,7 @@ impl Reader<'_> {
                     .collect()
             })
             .transpose()?;
+        let belief = child(pair, Rule::unlisted).and_then(|own| child(&own, Rule::decimal));
         Ok(Signature {
             name,
             aliases,
@@ -202,6 +203,7 @@ impl Reader<'_> {
             given,
             number,
             facts,
+            missing: belief.map(|own| self.decimal(&own)).transpose()?,
         })
     }
 

@@ -99,9 +99,10 @@ pub(crate) enum Origin {
 
 // The numbers of a theory are never NaN.
 impl Eq for Origin {}
+impl Eq for Relation {}
 
 /// A relation of a theory's signature.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Relation {
     /// The declared name, then each one after `as`.
     pub(crate) names: Vec<String>,
@@ -112,6 +113,8 @@ pub struct Relation {
     /// Whether it is of numbers that nothing fixes; see [`Theory::opened`].
     pub(crate) unknown: bool,
     pub(crate) origin: Origin,
+    /// The belief in its unlisted atoms, unless the run gives one.
+    pub(crate) missing: Option<f64>,
     /// For an outcome of a categorical variable that stands under another relation. Its table is
     /// then of chances given that one.
     pub(crate) parent: Option<usize>,
@@ -507,6 +510,7 @@ impl Relation {
             number: false,
             unknown: false,
             origin: Origin::Data,
+            missing: None,
             parent: None,
         }
     }

@@ -327,10 +327,13 @@ impl Theory {
             Origin::Written(facts) => format!(" = {{{}}}", listed(facts.iter().map(fact))),
             _ => String::new(),
         };
+        let missing = relation
+            .missing
+            .map_or_else(String::new, |belief| format!(" [missing {belief}]"));
         let keyword = ["relation", "given", "number"]
             [usize::from(relation.given) + usize::from(relation.number)];
         format!(
-            "{keyword} {}{shape}{aliases}{facts}",
+            "{keyword} {}{shape}{aliases}{facts}{missing}",
             spell(&relation.names[0])
         )
     }

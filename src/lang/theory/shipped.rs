@@ -26,6 +26,7 @@ impl ShippedTheory {
             "ordinality_full",
             "ordinality_defined",
             "equivalence",
+            "clustering",
             "partial_order",
             "total_order",
             "preference",

@@ -26,6 +26,10 @@ impl AuditOptions {
         if self.limits.epsilon.is_some() {
             return Err(Error::usage("an audit has no ε").help("limit its swaps or its cycles"));
         }
+        if self.limits.max_incoherent.is_some() {
+            let error = Error::usage("an audit counts no incoherent groundings");
+            return Err(error.help("limit its swaps or its cycles"));
+        }
         if self.bootstrap > 0 && !BOOTSTRAP_ROUNDS.contains(&self.bootstrap) {
             let error = Error::usage(format!("{} is {}", option("bootstrap"), self.bootstrap));
             return Err(error.help("give from 100 to 100,000 rounds"));

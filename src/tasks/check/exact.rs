@@ -3,9 +3,9 @@
 use super::part::note_on_estimate;
 use super::shard::{Part, Shard};
 use super::{Baseline, CheckOptions, Unavoidable};
-use crate::Result;
 use crate::engine::{Engine, Plan, is_clause};
 use crate::lang::theory::Sentence;
+use crate::{ErrorKind, Result};
 
 /// Unless it is asked for, the unavoidable violation is found only if it takes no more than this,
 /// on one core.
@@ -73,7 +73,20 @@ pub(super) fn exact(
         part.count_premises(&engine, plan, options, is_first)?;
 
         if let Some(bound) = bound_plans.get(number).filter(|bound| !bound.is_estimate) {
-            part.unavoidable = Some(unavoidable(&bound_engine, bound, &plan.sentence)?);
+            match bound.unavoidable(&bound_engine) {
+                Ok(excess) => {
+                    let exact = is_attained(&bound_engine, bound, &plan.sentence);
+                    part.unavoidable = Some(Unavoidable {
+                        violations: excess.sum,
+                        exact,
+                    });
+                    part.incoherent = Some(excess.incoherent);
+                }
+                // Its circuit may be too large where the loss needs none.
+                Err(error)
+                    if error.kind() == ErrorKind::Limit && wanted(&engine, options).is_none() => {}
+                Err(error) => return Err(error),
+            }
         }
         if let Some((engine, plan)) = baseline_engine.as_ref().zip(baseline_plans.get(number)) {
             part.baseline = Some(baseline(engine, plan)?);
@@ -91,6 +104,14 @@ fn seconds(plans: &[Plan]) -> f64 {
     plans.iter().map(Plan::seconds).sum()
 }
 
+/// Whether the unavoidable violation is asked for. A limit on incoherence needs it.
+fn wanted(engine: &Engine<'_>, options: &CheckOptions) -> Option<bool> {
+    let limits = |sentence: &Sentence| sentence.attributes.or(options.limits.for_sentences());
+    let mut sentences = engine.instance.theory.sentences.iter();
+    let is_limited = sentences.any(|sentence| limits(sentence).max_incoherent.is_some());
+    is_limited.then_some(true).or(options.unavoidable)
+}
+
 /// The plans that find the unavoidable violations; none if those are not to be found.
 fn plan_bounds(
     engine: &Engine<'_>,
@@ -98,7 +119,7 @@ fn plan_bounds(
     loss_plans: &[Plan],
 ) -> Result<Vec<Plan>> {
     let is_cheap = |plans: &[Plan]| seconds(plans) < CHEAP_SECONDS;
-    match options.unavoidable {
+    match wanted(engine, options) {
         Some(true) => engine.plans(),
         // Nobody asked for it, so a failure to plan is no error.
         None if is_cheap(loss_plans) => Ok(engine
@@ -111,19 +132,14 @@ fn plan_bounds(
 }
 
 /// The bound is reached only by a clause whose atoms may depend on each other in any way.
-fn unavoidable(engine: &Engine<'_>, bound: &Plan, sentence: &Sentence) -> Result<Unavoidable> {
+fn is_attained(engine: &Engine<'_>, bound: &Plan, sentence: &Sentence) -> bool {
     let instance = engine.instance;
     let reads_categoricals = sentence
         .atoms()
         .iter()
         .any(|atom| instance.theory.categorical_of(atom.relation).is_some());
 
-    Ok(Unavoidable {
-        violations: bound.unavoidable(engine)?,
-        exact: is_clause(&bound.sentence)
-            && !reads_categoricals
-            && !instance.has_open_paths(sentence),
-    })
+    is_clause(&bound.sentence) && !reads_categoricals && !instance.has_open_paths(sentence)
 }
 
 fn baseline(engine: &Engine<'_>, plan: &Plan) -> Result<Baseline> {

@@ -117,6 +117,9 @@ pub struct SentenceCheck {
     pub premise: Option<Premise>,
     /// See [`CheckOptions::unavoidable`](crate::CheckOptions::unavoidable).
     pub unavoidable: Option<Unavoidable>,
+    /// How many groundings no dependence between their atoms could make certain: those whose
+    /// unavoidable violation is above 10⁻⁶. It is found with that, and is exact when that is.
+    pub incoherent: Option<u128>,
     /// See [`CheckOptions::baseline`](crate::CheckOptions::baseline).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,

@@ -54,6 +54,8 @@ pub(super) struct Part {
     /// How many groundings the sums stand for, if they are of a sample.
     pub sample: Option<(u128, Spread)>,
     pub unavoidable: Option<Unavoidable>,
+    #[serde(default)]
+    pub incoherent: Option<u128>,
     pub baseline: Option<Baseline>,
     #[serde(default)]
     pub basis: Basis,
@@ -402,6 +404,7 @@ fn sentence(part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doub
         unavoidable: part
             .unavoidable
             .map(|bound| without_rounding_error(bound, totals.expected_violations)),
+        incoherent: part.incoherent,
         basis: Basis {
             violated: totals.violations,
             applied: totals.premises,

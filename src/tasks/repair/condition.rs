@@ -28,6 +28,8 @@ pub struct Posterior {
     pub estimated: Vec<Estimated>,
     /// How they were found.
     pub inference: Inference,
+    /// The scores against true values, if those were given.
+    pub gold: Vec<super::Graded>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The new beliefs.
@@ -245,6 +247,7 @@ fn conditioned(
         impossible,
         estimated,
         inference,
+        gold: Vec::new(),
         notes,
         revised,
     })

@@ -4,8 +4,10 @@
 #[cfg(feature = "cli")]
 mod budget;
 mod condition;
+mod gold;
 mod one_way;
 mod soft;
+mod solution;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,22 +19,22 @@ use serde::Serialize;
 #[cfg(feature = "cli")]
 pub(crate) use budget::{Anytime, share_budget};
 pub use condition::{Estimated, Posterior, condition, posterior};
+pub use gold::{Graded, Grades};
 pub use soft::{Divergence, Move, Projection, project};
 
 pub use crate::data::io::Revised;
 
+use solution::Solution;
+
 use crate::base::json;
 use crate::base::text::printable;
 use crate::base::{Clock, StopReason, option};
-use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
+use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::engine::{Engine, Fault, Worst, find_fault};
-use crate::infer::optimise::{Failure, Found, Prices, belief, uniform_model};
-use crate::infer::{Inference, Monotone, best_solution};
+use crate::infer::optimise::belief;
+use crate::infer::{Inference, Monotone};
 use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
-/// How long a uniform model may be looked for once the search has failed. It nearly always takes a
-/// moment.
-const LAST_RESORT: Duration = Duration::from_secs(5);
 /// For each stored atom, about how long it takes to make a first model of it, and to rewrite and
 /// check the last.
 const FINISHING: Duration = Duration::from_nanos(200);
@@ -89,6 +91,8 @@ pub struct Repair {
     #[serde(serialize_with = "json::pairs", skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "python", schemars(with = "json::Object<u128>"))]
     pub broken: Vec<(String, u128)>,
+    /// The scores against true values, if those were given.
+    pub gold: Vec<Graded>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The model: every belief is 0 or 1.
@@ -148,54 +152,20 @@ pub(crate) fn repair_listing(
 ) -> Result<Repair> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = bind(theory, structure, &clock)?;
-    let plain = as_hard_rules(&original);
-    let instance = original.under(&plain)?;
     let mut notes = original.remarks();
-    let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
+    let atoms: usize = original.tables.iter().map(|table| table.stored()).sum();
     let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
-    let prices = Prices::new(&instance);
-    let (mut found, mut inference) = best_solution(&prices, &clock)?;
-    let mut overruled = false;
-    if let Err(Failure::Impossible) = found
-        && let Some(prices) = prices.overruling()
-    {
-        (found, inference) = best_solution(&prices, &clock)?;
-        overruled = true;
-        notes.push(
-            "beliefs of exactly 0 or 1 contradict the theory, so some had to be overruled"
-                .to_owned(),
-        );
-    }
-    if let Err(Failure::Exhausted) = found
-        && let Some(model) = uniform_model(&Prices::new(&instance), &clock.lasting(LAST_RESORT))?
-    {
-        notes.push(
-            "the search found no solution in time, so each relation is true everywhere or false \
-             everywhere"
-                .to_owned(),
-        );
-        found = Ok(model);
-    }
-    clock.poll()?;
-    let Found { flips, gap } = found.map_err(|failure| match failure {
-        Failure::Impossible => no_model(
-            &instance,
-            &clock,
-            "no world on these objects and known values satisfies the theory",
-        )
-        .noting(&notes),
-        Failure::Exhausted => exhausted("no solution of the theory was found", &clock),
-    })?;
-    let change = |&atom: &GroundAtom| {
-        (
-            atom,
-            u8::from(!instance.holds(atom.relation, &instance.args(atom))).into(),
-        )
-    };
-    let changes: Vec<_> = flips.par_iter().map(change).collect();
+    let Solution {
+        beliefs,
+        flips,
+        gap,
+        overruled,
+        inference,
+    } = Solution::find(&original, &mut notes, &clock)?;
+
     let world = Revised {
         theory: theory.clone(),
-        beliefs: rewrite(&instance, Unchanged::Rounded, &changes),
+        beliefs,
     };
     let model = Instance::new(theory, &world.beliefs, Access::Tabulate)?;
     let (broken, ln_probability) = rayon::join(
@@ -230,6 +200,7 @@ pub(crate) fn repair_listing(
     let flipped: Vec<Flip> = shown.par_iter().map(flip).collect();
     let most = match gap {
         _ if overruled => f64::NEG_INFINITY,
+        Some(_) if ln_probability == f64::NEG_INFINITY => 0.0,
         // A uniform model may have probability 0 where another has more.
         Some(f64::INFINITY) => 0.0,
         _ => (ln_probability + gap.unwrap_or(0.0)).min(0.0),
@@ -243,6 +214,7 @@ pub(crate) fn repair_listing(
         inference,
         flipped,
         broken,
+        gold: Vec::new(),
         notes,
         world,
     })
@@ -258,17 +230,6 @@ fn bind<'a>(
     one_way::refuse_one_way_tables(&instance, clock)
         .map_err(|error| error.noting(&instance.notes))?;
     Ok(instance)
-}
-
-/// A theory with the same best world that has no soft rule, and is [plain](as_plain).
-fn as_hard_rules(instance: &Instance<'_>) -> Theory {
-    // A waiver's odds are what a broken grounding multiplies the probability by.
-    as_plain(
-        instance,
-        &instance
-            .theory
-            .with_relaxation_variables(|strength| (-strength).ln_1p()),
-    )
 }
 
 /// The same models, with no closure of beliefs, no categorical variable under a parent, and no

@@ -96,6 +96,7 @@ fn repeats(relation: &Relation, first: &Relation, sorts: &Sorts) -> bool {
     first.given == relation.given
         && first.number == relation.number
         && first.origin == relation.origin
+        && (relation.missing.is_none() || first.missing == relation.missing)
         && sorts_of(first) == sorts_of(relation)
         && relation.names.iter().all(|name| first.names.contains(name))
 }
@@ -122,6 +123,7 @@ impl Signature {
             given,
             number,
             facts,
+            missing,
         } = declaration;
         let slots = argument_slots(name, shape, sorts)?;
         check_arity(name, slots.len())?;
@@ -131,8 +133,17 @@ impl Signature {
             names: names().map(|name| name.text.clone()).collect(),
             given: *given,
             number: *number,
+            missing: *missing,
             ..Relation::new(String::new(), slots)
         };
+        if missing.is_some_and(|belief| *given || belief > 1.0) {
+            let message = format!(
+                "`{}` cannot have this belief in its unlisted atoms",
+                name.text
+            );
+            return Err(Diagnostic::new(name.span, message)
+                .help("only a `relation` takes one, from 0 to 1"));
+        }
         if let Some(facts) = facts {
             relation.origin = written_facts(name, &relation, facts, sorts)?;
         }

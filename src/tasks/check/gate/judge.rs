@@ -108,6 +108,9 @@ impl SentenceCheck {
         if let Some(most) = limits.max_broken {
             gate.push(self.judge_broken(most)?);
         }
+        if let Some(most) = limits.max_incoherent {
+            gate.push(self.judge_incoherent(most)?);
+        }
         if let Some(most) = limits.max_epsilon {
             let ends = self.loss_interval.unwrap_or([self.loss; 2]).map(epsilon);
             let outcome = Outcome::at_most(ends, most);
@@ -132,6 +135,18 @@ impl SentenceCheck {
             found,
             Outcome::at_most(ends, most),
         )
+    }
+
+    /// Where the count is only a lower bound, it can fail the limit but not pass it.
+    fn judge_incoherent(&self, most: f64) -> Result<Trial> {
+        let Some((found, bound)) = self.incoherent.zip(self.unavoidable) else {
+            return Err(self
+                .uncounted("the incoherent groundings")
+                .help("give the limit to a check of every grounding, or write it in the theory"));
+        };
+        let highest = if bound.exact { found } else { self.groundings };
+        let outcome = Outcome::at_most([found as f64, highest as f64], most);
+        Ok(self.trial(Figure::Incoherent, most, found as f64, outcome))
     }
 
     fn judge_broken(&self, most: f64) -> Result<Trial> {

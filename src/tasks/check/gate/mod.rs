@@ -32,6 +32,8 @@ pub struct Limits {
     /// The most share of each sentence's groundings that may be violated, of those whose premise
     /// holds.
     pub max_broken: Option<f64>,
+    /// The most [incoherent](crate::SentenceCheck::incoherent) groundings of each sentence.
+    pub max_incoherent: Option<u64>,
     /// The least share of each sentence's groundings that must be scored, and not skipped.
     pub min_coverage: Option<f64>,
     /// Whether a warning, a sentence that nothing tests or a relation that the data lacks is an
@@ -50,6 +52,7 @@ impl Limits {
         Attributes {
             max_violations: self.max_violations.map(|count| count as f64),
             max_broken,
+            max_incoherent: self.max_incoherent.map(|count| count as f64),
             min_coverage,
             ..Default::default()
         }
@@ -131,6 +134,8 @@ pub enum Figure {
     Epsilon,
     /// A sentence's violations.
     Violations,
+    /// A sentence's incoherent groundings.
+    Incoherent,
     /// The share that is violated, of a sentence's groundings whose premise holds.
     Broken,
     /// The share of a sentence's groundings that were scored. Its limit is a least one.

@@ -19,6 +19,10 @@ impl Trial {
             Figure::Violations => {
                 format!("{name} has at most {}", counted(limit as u128, "violation"))
             }
+            Figure::Incoherent => format!(
+                "{name} has at most {}",
+                counted(limit as u128, "incoherent grounding")
+            ),
             Figure::Broken => {
                 format!("{name} is broken in at most {share} of the cases where it applies")
             }
@@ -49,6 +53,10 @@ impl Trial {
                      {claim}"
                 )
             }
+            (Outcome::Undecided, Figure::Incoherent) => format!(
+                "{} is no clause of free atoms, so its count of incoherent groundings is only a lower bound",
+                self.subject()
+            ),
             (Outcome::Undecided, _) => format!("draw more groundings to tell whether {claim}"),
             _ => self.failure(),
         };
@@ -69,6 +77,10 @@ impl Trial {
             Figure::Violations => {
                 self.beside_limit(format!("has {}", counted(found as u128, "violation")))
             }
+            Figure::Incoherent => self.beside_limit(format!(
+                "has {}",
+                counted(found as u128, "incoherent grounding")
+            )),
             Figure::Broken => self.beside_limit(format!(
                 "is broken in {share_found} of the cases where it applies"
             )),
@@ -125,7 +137,7 @@ impl Trial {
     }
 
     fn beside_limit(&self, what: String) -> String {
-        let limit = if self.figure == Figure::Violations {
+        let limit = if matches!(self.figure, Figure::Violations | Figure::Incoherent) {
             thousands(self.limit as u128)
         } else {
             share(self.limit)

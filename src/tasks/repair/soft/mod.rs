@@ -3,8 +3,10 @@
 mod corral;
 mod descent;
 mod isotonic;
+mod mixing;
 mod newton;
 mod oracles;
+mod relaxed;
 mod structured;
 mod term;
 
@@ -19,8 +21,8 @@ use crate::base::{Clock, json, option};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Worst;
 use crate::infer::count::Linear;
-use crate::infer::optimise::Failure;
-use crate::infer::{Inference, JunctionTrees, Monotone, Parts, Reach};
+use crate::infer::optimise::{Failure, Prices};
+use crate::infer::{Inference, JunctionTrees, Monotone, Pairwise, Parts, Reach};
 use crate::{Belief, Error, Result, SoftStructure, Theory};
 use isotonic::Implications;
 use newton::GRACE;
@@ -62,6 +64,8 @@ pub struct Projection {
     pub unfinished: Vec<String>,
     /// How they were found.
     pub inference: Inference,
+    /// The scores against true values, if those were given.
+    pub gold: Vec<super::Graded>,
     /// What was left out or assumed.
     pub notes: Vec<String>,
     /// The new beliefs.
@@ -298,6 +302,7 @@ pub fn project(
         impossible,
         unfinished,
         inference,
+        gold: Vec::new(),
         notes,
         revised,
     })
@@ -494,16 +499,19 @@ impl<'a> Projector<'a> {
             ));
         }
 
+        let prices = Prices::new(instance);
+        let pairwise = Pairwise::new(&prices, &clock.share(0.2));
         let Some(parts) = parts else {
-            let solve =
-                |atoms: &[_], terms: &[_]| oracles::by_search(instance, atoms, terms, clock);
+            let solve = |atoms: &[_], terms: &[_]| {
+                oracles::by_search(instance, pairwise.as_ref(), atoms, terms, clock)
+            };
             return Ok((
                 vec![self.whole(open_atoms(instance)?, solve)],
                 Split::Whole,
                 Inference::Search,
             ));
         };
-        let (outcomes, inference) = self.each_form(&parts, clock);
+        let (outcomes, inference) = self.each_form(&parts, pairwise.as_ref(), clock);
         Ok((outcomes, Split::Forms(parts), inference))
     }
 
@@ -518,7 +526,12 @@ impl<'a> Projector<'a> {
         )
     }
 
-    fn each_form(&self, parts: &Parts, clock: &Clock) -> (Outcomes, Inference) {
+    fn each_form(
+        &self,
+        parts: &Parts,
+        pairwise: Option<&Pairwise<'_>>,
+        clock: &Clock,
+    ) -> (Outcomes, Inference) {
         let forms = parts.forms.iter();
         let implications: Vec<_> = forms
             .map(|form| Implications::new(&form.constraints))
@@ -534,7 +547,9 @@ impl<'a> Projector<'a> {
             .collect();
         let inference = match compiled[..] {
             [] => Inference::Isotonic,
-            _ if compiled.contains(&false) => Inference::Search,
+            _ if compiled.contains(&false) => {
+                pairwise.map_or(Inference::Search, Pairwise::inference)
+            }
             _ => Inference::Circuits,
         };
 
@@ -542,7 +557,8 @@ impl<'a> Projector<'a> {
             let (form, atoms) = parts.get(part);
             let own = implications[form].as_ref();
             self.part(&atoms, |terms| {
-                oracles::of_form(&parts.forms[form], own, terms, clock)
+                let annealing = pairwise.map(|pairwise| oracles::Annealing::new(pairwise, &atoms));
+                oracles::of_form(&parts.forms[form], own, annealing, terms, clock)
             })
         });
         (outcomes, inference)

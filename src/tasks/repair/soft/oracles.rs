@@ -1,21 +1,76 @@
 //! The nearest coherent beliefs of one part, by whichever way there is to find its cheapest model.
 
-use super::descent::by_descent;
+use rustc_hash::FxHashMap;
+
+use super::descent::{CLOSE_ENOUGH, by_descent};
 use super::isotonic::Implications;
+use super::mixing::by_mixing;
 use super::newton::{self, GRACE, MANY};
-use super::term::{Nearest, Term};
+use super::relaxed::relaxed_bound;
+use super::term::{Nearest, Term, bound, total};
 use crate::Scale;
 use crate::base::{Clock, Wide};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::data::structure::Table;
-use crate::infer::ConstraintForm;
 use crate::infer::count::Linear;
 use crate::infer::optimise::branch::{self, Effort};
 use crate::infer::optimise::{Assignment, Failure, Point, Prices, search};
+use crate::infer::{ConstraintForm, Pairwise};
 use crate::logic::Circuit;
-use crate::logic::sat::Literal;
+use crate::logic::sat::{Constraints, Literal};
 
 const BRANCH_WORK: u64 = 3_000_000;
+/// With up to this many open variables, the exact search is quick enough for every step.
+const SEARCHED: usize = 200;
+
+/// The variables in which a cheap model differs from their cheaper values, and by how much it may
+/// miss.
+type Flips = Result<(Vec<usize>, f64), Failure>;
+
+/// Finds cheap clusterings or orders for the variables of a part, with no bound.
+pub(super) struct Annealing<'a> {
+    pairwise: &'a Pairwise<'a>,
+    vars: FxHashMap<GroundAtom, usize>,
+    calls: u64,
+}
+
+impl<'a> Annealing<'a> {
+    /// `atoms` has that of each variable.
+    pub fn new(pairwise: &'a Pairwise<'a>, atoms: &[Option<GroundAtom>]) -> Self {
+        let vars = atoms
+            .iter()
+            .enumerate()
+            .filter_map(|(var, atom)| Some(((*atom)?, var)));
+        Self {
+            pairwise,
+            vars: vars.collect(),
+            calls: 0,
+        }
+    }
+
+    fn flips(&mut self, prices: &[(bool, f64)], clock: &Clock) -> Flips {
+        self.calls += 1;
+        let price = |atom: GroundAtom| {
+            self.vars
+                .get(&atom)
+                .map_or((false, 0.0), |&var| prices[var])
+        };
+        let values = self
+            .pairwise
+            .cheap_under(price, self.calls, clock)
+            .ok_or(Failure::Exhausted)?;
+        let flipped = |(atom, value): (GroundAtom, bool)| {
+            self.vars
+                .get(&atom)
+                .copied()
+                .filter(|&var| prices[var].0 != value)
+        };
+        Ok((
+            values.into_iter().filter_map(flipped).collect(),
+            f64::INFINITY,
+        ))
+    }
+}
 
 /// The variables of a part. Some have values that are known, some are no atoms, and the rest are
 /// open.
@@ -35,6 +90,18 @@ impl Variables {
         Self { known, open, terms }
     }
 
+    /// With the values of the certain beliefs known.
+    fn of_beliefs(terms: &[Option<Term>]) -> Self {
+        let certain = terms
+            .iter()
+            .map(|term| term.and_then(|term| term.certain()));
+        Self::new(terms, certain.collect())
+    }
+
+    fn has_pins(&self) -> bool {
+        self.terms.iter().any(|term| term.weight != 1.0)
+    }
+
     /// Each variable's cheaper value, and what the other costs.
     fn prices(&self, costs: &[f64]) -> Vec<(bool, f64)> {
         let mut prices: Vec<(bool, f64)> = self
@@ -49,11 +116,9 @@ impl Variables {
         prices
     }
 
-    /// `flips` gives the variables in which a cheap model differs from their cheaper values, and by
-    /// how much it may miss.
     fn oracle(
         &self,
-        mut flips: impl FnMut(&[(bool, f64)]) -> Result<(Vec<usize>, f64), Failure>,
+        mut flips: impl FnMut(&[(bool, f64)]) -> Flips,
     ) -> impl FnMut(&[f64]) -> Result<(Vec<bool>, f64), Failure> {
         move |costs| {
             let mut prices = self.prices(costs);
@@ -121,17 +186,11 @@ impl Variables {
 
     fn nearest(
         terms: &[Option<Term>],
-        flips: impl FnMut(&[(bool, f64)]) -> Result<(Vec<usize>, f64), Failure>,
+        flips: impl FnMut(&[(bool, f64)]) -> Flips,
         conditioned: impl FnOnce() -> Option<Vec<f64>>,
         clock: &Clock,
     ) -> Result<Nearest, Failure> {
-        let own = Self::new(
-            terms,
-            terms
-                .iter()
-                .map(|term| term.and_then(|term| term.certain()))
-                .collect(),
-        );
+        let own = Self::of_beliefs(terms);
         let mut found = newton::nearest(&own.terms, &mut own.oracle(flips), None, clock)?;
         if !found.is_final(&own.terms)
             && let Some(marginals) = conditioned()
@@ -149,6 +208,7 @@ impl Variables {
 pub(super) fn of_form(
     form: &ConstraintForm,
     implications: Option<&Implications>,
+    annealing: Option<Annealing<'_>>,
     terms: &[Option<Term>],
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
@@ -174,49 +234,15 @@ pub(super) fn of_form(
         .then_some(())
         .ok_or(Failure::Impossible)?;
     let own = Variables::new(terms, forced.values);
-    let flips = |prices: &[(bool, f64)]| {
-        if let Some(circuit) = circuit {
-            return Ok((circuit.cheapest(prices).ok_or(Failure::Impossible)?, 0.0));
-        }
-        let mut turned = crate::logic::sat::Constraints::over(prices.len());
-        constraints.iter().for_each(|(literals, least)| {
-            turned.require(
-                least,
-                literals
-                    .iter()
-                    .map(|literal| literal.flip(prices[literal.var()].0)),
-            )
-        });
-        (0..prices.len())
-            .filter(|&var| prices[var].1.is_infinite())
-            .for_each(|var| turned.require(1, [Literal::new(var, false)]));
-        let costs: Vec<f64> = prices
-            .iter()
-            .map(|price| if price.1.is_finite() { price.1 } else { 0.0 })
-            .collect();
-        let point = Point {
-            x: vec![0.0; costs.len()],
-            multipliers: vec![0.0; turned.len()],
-        };
-        let solution = branch::solve(
-            &turned,
-            &costs,
-            vec![false; costs.len()],
-            point,
-            Effort::Branch(BRANCH_WORK),
-            &clock.at_least(GRACE),
-        )?;
-        let flips: Vec<usize> = (0..costs.len())
-            .filter(|&var| solution.model[var])
-            .collect();
-        let gap = flips.iter().map(|&var| costs[var]).sum::<f64>() - solution.bound;
-        Ok((flips, gap.max(0.0)))
+    let Some(circuit) = circuit else {
+        let found = without_circuit(constraints, &own, annealing, clock)?;
+        return Ok(own.whole(terms, found));
     };
-    let mut oracle = own.oracle(flips);
+
+    let mut oracle =
+        own.oracle(|prices| Ok((circuit.cheapest(prices).ok_or(Failure::Impossible)?, 0.0)));
     let smooth = form.smooth(clock);
-    let start = match smooth
-        .filter(|_| own.open.len() > MANY && own.terms.iter().all(|term| term.weight == 1.0))
-    {
+    let start = match smooth.filter(|_| own.open.len() > MANY && !own.has_pins()) {
         Some(smooth) => {
             let marginals = |logs: &[f64]| own.marginals(smooth, logs);
             Some(by_descent(
@@ -236,6 +262,110 @@ pub(super) fn of_form(
         found.improve(&own.terms, own.marginals(smooth, &priors));
     }
     Ok(own.whole(terms, found))
+}
+
+/// The exact search is slow here, so rough solutions do most of the work, and it only finishes.
+fn without_circuit(
+    constraints: &Constraints,
+    own: &Variables,
+    mut annealing: Option<Annealing<'_>>,
+    clock: &Clock,
+) -> Result<Nearest, Failure> {
+    let terms = &own.terms[..];
+    let searching = clock.at_least(GRACE);
+    let mut exact = own.oracle(|prices| {
+        by_branching(constraints, prices, Effort::Branch(BRANCH_WORK), &searching)
+    });
+    if own.open.len() <= SEARCHED || own.has_pins() {
+        return newton::nearest(terms, &mut exact, None, clock);
+    }
+
+    let mut rough = own.oracle(|prices| {
+        let annealed = annealing
+            .as_mut()
+            .and_then(|own| own.flips(prices, &searching).ok());
+        annealed.map_or_else(
+            || by_branching(constraints, prices, Effort::Round, &searching),
+            Ok,
+        )
+    });
+    let mut least = relaxed_bound(
+        constraints,
+        &own.known,
+        &own.open,
+        terms,
+        &clock.share(0.15),
+    );
+
+    // Beliefs that meet every constraint on average may be coherent. Only a corral can show it.
+    if least <= newton::TOLERANCE {
+        let found = newton::nearest(terms, &mut rough, None, &clock.share(0.7))?;
+        if found.is_final(terms) {
+            return Ok(found);
+        }
+    }
+
+    let (beliefs, stakes) = by_mixing(terms, &mut rough, &clock.share(0.7))?;
+    let divergence = total(terms, &beliefs);
+    let is_close = |least: f64| divergence * (1.0 - CLOSE_ENOUGH) <= least;
+    if !is_close(least) {
+        let proving = clock.share(0.8);
+        let endless = Effort::Branch(u64::MAX / 2);
+        let found =
+            own.oracle(|prices| by_branching(constraints, prices, endless, &proving))(&stakes);
+        least = found.map_or(least, |(_, cost)| least.max(bound(terms, &stakes, cost)));
+    }
+
+    let start = Nearest {
+        beliefs,
+        bound: least,
+    };
+    if is_close(least) || own.open.len() > MANY {
+        return Ok(start);
+    }
+    newton::nearest(terms, &mut exact, Some(start), clock)
+}
+
+fn by_branching(
+    constraints: &Constraints,
+    prices: &[(bool, f64)],
+    effort: Effort,
+    clock: &Clock,
+) -> Flips {
+    // In the search, a variable is true if it leaves its cheaper value.
+    let mut turned = Constraints::over(prices.len());
+    for (literals, least) in constraints.iter() {
+        turned.require(
+            least,
+            literals
+                .iter()
+                .map(|literal| literal.flip(prices[literal.var()].0)),
+        );
+    }
+    for var in (0..prices.len()).filter(|&var| prices[var].1.is_infinite()) {
+        turned.require(1, [Literal::new(var, false)]);
+    }
+
+    let finite = |price: &(bool, f64)| if price.1.is_finite() { price.1 } else { 0.0 };
+    let costs: Vec<f64> = prices.iter().map(finite).collect();
+    let point = Point {
+        x: vec![0.0; costs.len()],
+        multipliers: vec![0.0; turned.len()],
+    };
+    let solution = branch::solve(
+        &turned,
+        &costs,
+        vec![false; costs.len()],
+        point,
+        effort,
+        clock,
+    )?;
+
+    let flips: Vec<usize> = (0..costs.len())
+        .filter(|&var| solution.model[var])
+        .collect();
+    let gap = flips.iter().map(|&var| costs[var]).sum::<f64>() - solution.bound;
+    Ok((flips, gap.max(0.0)))
 }
 
 /// `atoms` are all those of the order, ascending.
@@ -274,10 +404,27 @@ pub(super) fn of_order(
 /// ascending.
 pub(super) fn by_search(
     instance: &Instance<'_>,
+    pairwise: Option<&Pairwise<'_>>,
     atoms: &[GroundAtom],
     terms: &[Option<Term>],
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
+    let own = Variables::of_beliefs(terms);
+    if let Some(pairwise) = pairwise.filter(|_| !own.has_pins()) {
+        let mut annealing =
+            Annealing::new(pairwise, &Vec::from_iter(atoms.iter().copied().map(Some)));
+        let mut oracle = own.oracle(|prices| annealing.flips(prices, &clock.share(0.05)));
+        if let Ok((beliefs, _)) = by_mixing(&own.terms, &mut oracle, clock) {
+            return Ok(own.whole(
+                terms,
+                Nearest {
+                    beliefs,
+                    bound: 0.0,
+                },
+            ));
+        }
+    }
+
     let (theory, mut beliefs, slice) = (
         instance.theory,
         rewrite(instance, Unchanged::Precise, &[]),

@@ -1,0 +1,90 @@
+"""The exact loss, the conditioning layer and projection on theories that have no small decision diagram."""
+
+import itertools
+
+import jax
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binom
+
+import congruo
+import congruo.jax
+from congruo.torch import Conditioning, ExactLoss
+
+COLOURS = """sort Node, Colour  relation has(Node, Colour)  given edge(Node, Node)  exclusive c in has(n, c)
+    differ: edge(a, b) & has(a, c) -> !has(b, c)"""
+CLUES = "import sudoku  given clue(Puzzle, Line, Line, Digit)  kept: clue(p, r, c, d) -> cell(p, r, c, d)"
+
+
+def test_a_sparse_graph_is_conditioned_by_the_framework():
+    random = np.random.default_rng(0)
+    hidden = random.integers(0, 3, 50)
+    edge = np.triu((random.uniform(size=(50, 50)) < 0.11) & (hidden[:, None] != hidden))
+    logits = torch.tensor(random.normal(size=(2, 50, 3)), requires_grad=True)
+    data = {"has": logits, "edge": torch.tensor(edge)}
+    first = {"has": logits[0].detach(), "edge": edge}
+
+    native, lowered = (ExactLoss(COLOURS, reduction="none", native=own)(data) for own in (True, False))
+    assert native[0].item() == pytest.approx(-congruo.weight(COLOURS, first, logits=True, budget=60).ln_weight)
+    torch.testing.assert_close(lowered, native)
+
+    (slopes,) = torch.autograd.grad(native.sum(), logits)
+    beliefs = Conditioning(COLOURS)(data)["has"]
+    torch.testing.assert_close(beliefs, logits.softmax(-1) - slopes)
+    in_jax = congruo.jax.Conditioning(COLOURS)({"has": jax.numpy.asarray(first["has"].numpy()), "edge": edge})
+    np.testing.assert_allclose(in_jax["has"], beliefs[0].detach(), atol=1e-4)
+
+
+def test_a_sudoku_with_thirty_clues_is_exact():
+    row, column = np.indices((9, 9))
+    solution = np.eye(9, dtype=bool)[(3 * row + row // 3 + column) % 9]
+    shown = np.random.default_rng(1).permutation(81).reshape(9, 9, 1) < 30
+    data = {"cell": torch.zeros(1, 9, 9, 9, dtype=torch.float64), "clue": torch.tensor(solution & shown)[None]}
+
+    solutions = np.exp(81 * np.log(9) - ExactLoss(CLUES)(data).item())
+    assert solutions == pytest.approx(int(congruo.models(CLUES, given={"clue": data["clue"]}).count))
+    beliefs = Conditioning(CLUES)(data)["cell"][0]
+    for axis in range(3):
+        np.testing.assert_allclose(beliefs.sum(axis), 1)
+    np.testing.assert_allclose(beliefs[solution & shown], 1)
+
+
+def test_a_budget_gives_an_estimate_past_the_limit():
+    logits = torch.tensor(np.random.default_rng(0).normal(size=(12, 12)), requires_grad=True)
+    rule = "R is strict_total_order"
+    with pytest.raises(congruo.LimitError, match="budget"):
+        ExactLoss(rule)({"R": logits})
+
+    loss = ExactLoss(rule, budget=20)
+    estimate = loss({"R": logits})
+    assert not loss.was_exact
+    known = {"R": logits.detach()}
+    assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.1)
+    marginals = congruo.condition(rule, known, logits=True)["R"]
+    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid() - marginals, atol=0.05)
+
+    loss({"R": logits[:3, :3]})
+    assert loss.was_exact
+
+
+def test_coherent_beliefs_in_a_long_order_do_not_move():
+    strengths = np.random.default_rng(0).normal(size=26)
+    logits = strengths[:, None] - strengths
+    np.fill_diagonal(logits, -np.inf)
+    found = congruo.project("R is strict_total_order", {"R": logits}, logits=True, budget=120)
+    assert (found.moved, found.divergence) == (0, 0)
+
+
+@pytest.mark.filterwarnings("ignore::congruo.CongruoWarning")
+def test_a_projected_order_meets_every_triangle():
+    beliefs = np.random.default_rng(0).uniform(size=(24, 24))
+    found = congruo.project("R is strict_total_order", {"R": beliefs}, budget=2)
+    moved = found.beliefs["R"]
+    np.testing.assert_allclose(moved + moved.T, 1 - np.eye(24), atol=1e-9)
+    assert max(moved[a, b] + moved[b, c] - moved[a, c] for a, b, c in itertools.permutations(range(24), 3)) < 1 + 1e-9
+
+
+def test_a_long_count_needs_no_circuit():
+    report = congruo.check("exists atmost 1000 x. P(x)", {"P": np.r_[np.full(20_000, 0.05), 1]})
+    assert report.loss == pytest.approx(-binom.logcdf(999, 20_000, 0.05))
