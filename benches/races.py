@@ -14,10 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 from harness import BINARY, ROOT, Run, agree, best, process
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, linear_sum_assignment
-from scipy.special import expit, log_expit, logsumexp, rel_entr
+from scipy.special import expit, log_expit, logit, logsumexp, rel_entr
+
+import congruo
+from congruo.torch import ExactLoss
 
 DATA = ROOT.parent / "shared" / "data"
 Array = NDArray[Any]
@@ -218,5 +223,69 @@ def records(budget: int = 10) -> Iterator[str]:
             yield f"| {library} `{name}` | {len(worth)} | {short:.3%} | {proved} | {run.seconds:.1f} |"
 
 
+def projections(budget: int = 10) -> Iterator[str]:
+    yield "| Projection | Divergence | Gap | Seconds |"
+    yield "|---|--:|--:|--:|"
+    random = np.random.default_rng(0)
+    strengths = random.normal(size=40)
+    coherent = strengths[:, None] - strengths
+    np.fill_diagonal(coherent, -np.inf)
+    problems = {
+        "Bradley–Terry beliefs on 40": ("R is strict_total_order", {"R": coherent}),
+        "An order of 40, uniform beliefs": ("R is strict_total_order", {"R": random.logistic(size=(40, 40))}),
+        "`ordinality` on 10": ("import ordinality", {name: random.logistic(size=(10, 10)) for name in "GELSP"}),
+    }
+    for title, (theory, arrays) in problems.items():
+        run, _ = ask("repair", theory, arrays, "--soft", "--budget", budget)
+        divergence, gap = run.result["divergence"], run.result["gap"]
+        yield f"| {title} | {divergence:.4g} | {gap / max(divergence, 1e-300):.2%} | {run.seconds:.1f} |"
+
+
+def linkage() -> Iterator[str]:
+    """The larger table has ten copies of the records, which share no pair."""
+    yield "| Records | Seconds | Pairwise F1 | Sum of logits within clusters | Gap |"
+    yield "|--:|--:|--:|--:|--:|"
+    pairs, truth = (pd.read_parquet(DATA / "linkage" / f"{name}.parquet") for name in ("pairs", "truth"))
+    pairs.columns, truth.columns = ["left", "right", "p"], ["object", "entity"]
+    for copies in (1, 10):
+        table = pd.concat(pairs.assign(left=pairs.left + f"/{n}", right=pairs.right + f"/{n}") for n in range(copies))
+        with tempfile.TemporaryDirectory() as name:
+            given, written = Path(name, "pairs.parquet"), Path(name, "clusters.csv")
+            table.to_parquet(given, index=False)
+            run = process([BINARY, "repair", "clustering", given, "--clamp", 1e-9, "--clusters", written, "--json"])
+            cluster = pd.read_csv(written).set_index("object").cluster
+
+        # A record that is in no pair is a cluster by itself, and so adds no pair.
+        first = truth.assign(cluster=(truth.object + "/0").map(cluster))
+        sizes = [first.groupby(keys).size() for keys in (["entity", "cluster"], "entity", "cluster")]
+        right, wanted, found = ((size * (size - 1)).sum() for size in sizes)
+        together = table.left.map(cluster).to_numpy() == table.right.map(cluster).to_numpy()
+        gain = logit(table.p.clip(1e-9, 1 - 1e-9).to_numpy()[together]).sum()
+        least, most = run.result["ln_probability_bounds"]
+        figures = f"{2 * right / (wanted + found):.3f} | {gain:,.0f} | {most - least:,.0f}"
+        yield f"| {len(truth) * copies:,} | {run.seconds:.1f} | {figures} |"
+
+
+def estimates(seeds: int = 20, budget: float = 0.1) -> Iterator[str]:
+    """Of the exact loss of an order, which `weight` and `condition` still count."""
+    yield "| Objects | Mean loss | Bias | Standard deviation | Error of a slope |"
+    yield "|--:|--:|--:|--:|--:|"
+    rule = "R is strict_total_order"
+    loss = ExactLoss(rule, budget=budget)
+    for size in (12, 16, 20):
+        rows = []
+        for seed in range(seeds):
+            logits = torch.tensor(np.random.default_rng(seed).normal(size=(size, size)), requires_grad=True)
+            estimate = loss({"R": logits})
+            (slopes,) = torch.autograd.grad(estimate, logits)
+            known = {"R": logits.detach().numpy()}
+            truth = -congruo.weight(rule, known, logits=True).ln_weight_bounds[0]
+            errors = slopes.numpy() - expit(known["R"]) + congruo.condition(rule, known, logits=True)["R"]
+            rows.append([truth, estimate.item() - truth, np.square(errors).mean()])
+        truth, bias, squares = np.mean(rows, axis=0)
+        yield f"| {size} | {truth:.0f} | {bias:+.3f} | {np.std(rows, axis=0)[1]:.3f} | {np.sqrt(squares):.3f} |"
+
+
 def run() -> list[str]:
-    return [*specialists(), "", *(records() if DATA.exists() else [])]
+    tables = [specialists(), projections(), estimates(), *([records(), linkage()] if DATA.exists() else [])]
+    return [line for table in tables for line in [*table, ""]]

@@ -32,6 +32,8 @@ __all__ = [
     "Fact",
     "FailingRow",
     "Flip",
+    "Graded",
+    "Grades",
     "GroupCheck",
     "GroupCoherence",
     "Holdout",
@@ -106,6 +108,9 @@ class CheckKeywords(TypedDict, total=False):
     """Fail if a sentence has more violations than this"""
     max_broken: float | None
     """Fail if a sentence is violated in more than this share of the groundings where its premise holds"""
+    max_incoherent: float | None
+    """Fail if a sentence has more groundings than this whose beliefs contradict it, however their atoms depend on
+    each other"""
     min_coverage: float | None
     """Fail if less than this share of a sentence's groundings is scored, the rest being skipped"""
     strict: bool | None
@@ -157,6 +162,9 @@ class CompareKeywords(TypedDict, total=False):
     """Fail if a sentence has more violations than this"""
     max_broken: float | None
     """Fail if a sentence is violated in more than this share of the groundings where its premise holds"""
+    max_incoherent: float | None
+    """Fail if a sentence has more groundings than this whose beliefs contradict it, however their atoms depend on
+    each other"""
     min_coverage: float | None
     """Fail if less than this share of a sentence's groundings is scored, the rest being skipped"""
     strict: bool | None
@@ -199,6 +207,9 @@ class WeightKeywords(TypedDict, total=False):
     """Fail if a sentence has more violations than this"""
     max_broken: float | None
     """Fail if a sentence is violated in more than this share of the groundings where its premise holds"""
+    max_incoherent: float | None
+    """Fail if a sentence has more groundings than this whose beliefs contradict it, however their atoms depend on
+    each other"""
     min_coverage: float | None
     """Fail if less than this share of a sentence's groundings is scored, the rest being skipped"""
     strict: bool | None
@@ -222,6 +233,9 @@ class CoherenceKeywords(TypedDict, total=False):
     """Fail if a sentence has more violations than this"""
     max_broken: float | None
     """Fail if a sentence is violated in more than this share of the groundings where its premise holds"""
+    max_incoherent: float | None
+    """Fail if a sentence has more groundings than this whose beliefs contradict it, however their atoms depend on
+    each other"""
     min_coverage: float | None
     """Fail if less than this share of a sentence's groundings is scored, the rest being skipped"""
     strict: bool | None
@@ -256,6 +270,23 @@ class RepairKeywords(TypedDict, total=False):
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
     """Write a row for each atom, even if the data has a column for each label"""
+    gold: str | PathLike[str] | None
+    """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
+    1"""
+    budget: float | None
+    """Search this long at most, then give the best answer found [default: 30]"""
+    clusters: str | PathLike[str] | None
+    """Write each object and its cluster to this .csv or .parquet file, for a theory of an equivalence"""
+
+
+class ConditionKeywords(TypedDict, total=False):
+    out: str | PathLike[str] | None
+    """Write the result to this .csv, .parquet or .npz file"""
+    long: bool | None
+    """Write a row for each atom, even if the data has a column for each label"""
+    gold: str | PathLike[str] | None
+    """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
+    1"""
     budget: float | None
     """Search this long at most, then give the best answer found [default: 30]"""
 
@@ -265,6 +296,9 @@ class ProjectKeywords(TypedDict, total=False):
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
     """Write a row for each atom, even if the data has a column for each label"""
+    gold: str | PathLike[str] | None
+    """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
+    1"""
     budget: float | None
     """Search this long at most, then give the best answer found [default: 30]"""
     pin: str | Iterable[str] | None
@@ -277,6 +311,9 @@ class PosteriorKeywords(TypedDict, total=False):
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
     """Write a row for each atom, even if the data has a column for each label"""
+    gold: str | PathLike[str] | None
+    """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
+    1"""
     budget: float | None
     """Search this long at most, then give the best answer found [default: 30]"""
     seed: float | None
@@ -377,6 +414,9 @@ class AuditKeywords(TypedDict, total=False):
     """Fail if a sentence has more violations than this"""
     max_broken: float | None
     """Fail if a sentence is violated in more than this share of the groundings where its premise holds"""
+    max_incoherent: float | None
+    """Fail if a sentence has more groundings than this whose beliefs contradict it, however their atoms depend on
+    each other"""
     min_coverage: float | None
     """Fail if less than this share of a sentence's groundings is scored, the rest being skipped"""
     strict: bool | None
@@ -801,6 +841,30 @@ class GateFields:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Graded:
+    """One relation's scores on the atoms whose true values are known."""
+    relation: str
+    """The relation's name."""
+    atoms: int
+    """How many atoms were scored."""
+    before: Grades
+    """Of the beliefs that were given."""
+    after: Grades
+    """Of the new ones."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grades:
+    """How near some beliefs are to the truth."""
+    accuracy: float
+    """The share of the atoms whose likelier value is right."""
+    f1: float | None
+    """Of the true atoms. It is none if no atom is true or taken to be."""
+    brier: float
+    """The mean squared error of the probabilities."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class GroupCheck:
     """One group of a `Check`."""
     name: str
@@ -1039,8 +1103,10 @@ class PosteriorFields:
     one of its atoms."""
     estimated: list[Estimated]
     """The atoms whose probabilities are estimates. The others are exact."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
     """How they were found."""
+    gold: list[Graded]
+    """The scores against true values, if those were given."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1077,8 +1143,10 @@ class ProjectionFields:
     unfinished: list[str]
     """The rows, or else components, whose search ended early. Their beliefs are coherent, but nearer ones may
     exist."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
     """How they were found."""
+    gold: list[Graded]
+    """The scores against true values, if those were given."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1156,12 +1224,14 @@ class RepairFields:
     """Whether it is proved that no model is more probable."""
     ln_probability_bounds: tuple[float, float]
     """The most probable model's `ln_probability` is certainly in this interval."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
     """How it was found."""
     flipped: list[Flip]
     """Those atoms, by relation and then by objects."""
     broken: dict[str, int] = field(default_factory=dict)
     """The soft rules that the model breaks, and how often. Each time adds ln(1 − strength) to `ln_probability`."""
+    gold: list[Graded]
+    """The scores against true values, if those were given."""
     notes: list[str]
     """What was left out or assumed."""
 
@@ -1195,6 +1265,9 @@ class SentenceCheck:
     """For an implication. It is left out on sparse data if the premise can hold nearly everywhere."""
     unavoidable: Unavoidable | None
     """See `CheckOptions::unavoidable`."""
+    incoherent: int | None
+    """How many groundings no dependence between their atoms could make certain: those whose unavoidable violation
+    is above 10⁻⁶. It is found with that, and is exact when that is."""
     baseline: Baseline | None = None
     """See `CheckOptions::baseline`."""
     sliced: Sliced | None = None
@@ -1318,7 +1391,7 @@ class TrialFields:
     """Which structure, if there are several."""
     sentence: str | None
     """Which sentence; none for the whole theory."""
-    figure: Literal["proxy_epsilon", "epsilon", "violations", "broken", "coverage", "loss", "change", "violated", "overlap", "bias"]
+    figure: Literal["proxy_epsilon", "epsilon", "violations", "incoherent", "broken", "coverage", "loss", "change", "violated", "overlap", "bias"]
     """What the limit is on."""
     limit: float
     """The limit."""
@@ -1363,7 +1436,7 @@ class WeightFields:
     """The least and the most that ε can be."""
     estimate: Estimate | None
     """Beside bounds, if the budget and the memory limit allowed one."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "search"] | None = None
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"] | None = None
     """How it was found. The weights of a `coherence` do not say."""
     verdict: Literal["proved", "refuted", "undecided"] | None = None
     """Whether ε is at most `WeightOptions::epsilon`, if that was set."""
