@@ -156,7 +156,7 @@ class Call:
         rows = logits.reshape(-1, logits.shape[-1])
         losses, slopes = np.empty(len(rows)), np.zeros_like(rows)
         groups = list(self.groups(arrays[1:]))
-        self.exact.was_exact = all(compiled.circuit.is_exact() for compiled, _ in groups)
+        self.exact.was_exact &= all(compiled.circuit.is_exact() for compiled, _ in groups)
         for compiled, items in groups:
             own = rows[items] if compiled.kept is None else rows[items][:, compiled.kept]
             seconds = (self.exact.budget or 0) * len(own) / max(len(rows), 1)

@@ -273,7 +273,7 @@ class Comparisons:
             "div": lambda a, b: xp.round((a - xp.remainder(a, b)) / b),
             "mod": xp.remainder,
         }
-        stack = []
+        stack: list[Any] = []
         for token in self.tokens:
             if token in operators:
                 stack[-2:] = [operators[token](*stack[-2:])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -12,6 +12,7 @@ from typing import TypeAlias
 from congruo import _native
 from congruo._errors import TheoryError
 from congruo._report import counted
+from congruo._tags import tagging_rules
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -62,6 +63,16 @@ class Theory:
         # Data is read against the whole, so that choosing sentences never changes a domain.
         self._whole = self._chosen = whole
 
+    @classmethod
+    def of_tags(cls, labels: Mapping[int, str] | Sequence[str]) -> Theory:
+        """The rules of BIO, BIOES or BILOU tags for `tag(Position, Tag)`, from a model's `id2label`.
+
+        >>> import congruo
+        >>> [own.name for own in congruo.Theory.of_tags(["O", "B-PER", "I-PER"]).sentences]
+        ['I-PER']
+        """
+        return cls(tagging_rules(labels))
+
     def only(self, *names: str) -> Theory:
         """The theory with just these sentences and groups."""
         return self._with(self._chosen.only(names))
@@ -85,6 +96,11 @@ class Theory:
     def members(self) -> dict[str, list[str]]:
         """The objects of the sorts that the theory lists, or gives as a range."""
         return {sort: names for sort, names in zip(self.sorts, self._chosen.members(), strict=True) if names}
+
+    @cached_property
+    def open_ranges(self) -> frozenset[str]:
+        """The sorts declared as `0..`, which end where each example does."""
+        return frozenset(self.sorts[sort] for sort in self._chosen.open_ranges())
 
     @cached_property
     def relations(self) -> tuple[Relation, ...]:

@@ -15,6 +15,7 @@ from congruo import _loss
 from congruo._errors import UsageError
 from congruo._exact import Call, Exact
 from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Reduction
+from congruo._lengths import Ragged
 from congruo._loss import Loss
 from congruo._operations import Operations
 from congruo._options import Objects
@@ -49,15 +50,25 @@ class ConsistencyLoss:
     ) -> None:
         self._loss, self._native = Loss(theory, only, joint, columns, objects, labels, reduction), native
 
-    def __call__(self, logits: Mapping[str, Any] | ArrayLike, mask: Any = None) -> jax.Array:
-        """`mask` is false at the atoms that are padding or unknown. A grounding that reads one is left out."""
-        return _proxy(self._loss, logits, mask, self._native)
+    def __call__(self, logits: Mapping[str, Any] | ArrayLike, mask: Any = None, *, lengths: Any = None) -> jax.Array:
+        """`mask` is false at the atoms that are unknown. A grounding that reads one is left out.
+
+        `lengths` ends the theory's open range where each item ends. It is a number for each, or an attention mask.
+        """
+        if lengths is None:
+            losses = _proxy(self._loss, logits, mask, self._native)
+        else:
+            ragged = Ragged(self._loss, logits, mask, lengths, _OPERATIONS)
+            losses = ragged.losses(lambda own: _proxy(self._loss, own, None, self._native))
+        reduced: jax.Array = self._loss.reduce(losses)
+        return reduced
 
     def by_rule(self, logits: Mapping[str, Any] | ArrayLike, mask: Any = None) -> dict[str, jax.Array]:
         """The loss of each sentence by itself."""
         if self._loss.labels is None:
             self._loss.mask_keys(mask or {})
-        return {name: _proxy(rule, logits, rule.own(mask), self._native) for name, rule in self._loss.rules().items()}
+        rules = self._loss.rules().items()
+        return {name: rule.reduce(_proxy(rule, logits, rule.own(mask), self._native)) for name, rule in rules}
 
 
 class ExactLoss:
@@ -89,11 +100,20 @@ class ExactLoss:
         """False if the last call gave an estimate."""
         return self._exact.was_exact
 
-    def __call__(self, logits: Mapping[str, ArrayLike] | ArrayLike, mask: Any = None) -> jax.Array:
-        call = _prepare(self._exact, logits, mask)
-        losses = _differentiable(call, call.arrays) if self._native else _in_framework(call, False)
+    def __call__(
+        self, logits: Mapping[str, ArrayLike] | ArrayLike, mask: Any = None, *, lengths: Any = None
+    ) -> jax.Array:
+        self._exact.was_exact = True
+        if lengths is None:
+            losses = self._losses(logits, mask)
+        else:
+            losses = Ragged(self._exact, logits, mask, lengths, _OPERATIONS).losses(self._losses)
         reduced: jax.Array = self._exact.reduce(losses)
         return reduced
+
+    def _losses(self, logits: Any, mask: Any = None) -> Any:
+        call = _prepare(self._exact, logits, mask)
+        return _differentiable(call, call.arrays) if self._native else _in_framework(call, False)
 
 
 class Conditioning:
@@ -113,7 +133,9 @@ class Conditioning:
     ) -> None:
         self._exact = Exact(theory, only, objects, labels, "none")
 
-    def __call__(self, logits: Mapping[str, ArrayLike] | ArrayLike) -> Any:
+    def __call__(self, logits: Mapping[str, ArrayLike] | ArrayLike, *, lengths: Any = None) -> Any:
+        if lengths is not None:
+            return Ragged(self._exact, logits, None, lengths, _OPERATIONS).beliefs(self)
         call = _prepare(self._exact, logits, None)
         return self._exact.unpack(logits, call, _in_framework(call, True), _OPERATIONS)
 
@@ -164,8 +186,8 @@ def _proxy(loss: Loss, logits: Any, mask: Any, native: bool | None) -> jax.Array
     with jax.ensure_compile_time_eval():
         call = loss.call(logits, mask, _OPERATIONS)
     is_native = jax.default_backend() == "cpu" if native is None else native
-    reduced: jax.Array = loss.reduce(_differentiable(call if is_native else _Lowered(call), call.arrays))
-    return reduced
+    losses: jax.Array = _differentiable(call if is_native else _Lowered(call), call.arrays)
+    return losses
 
 
 def _evaluate(loss: Evaluator, arrays: Sequence[jax.Array], derivatives: bool) -> tuple[jax.Array, list[jax.Array]]:

@@ -16,7 +16,8 @@ from congruo import _loss
 from congruo._arrays import is_sparse, to_numpy
 from congruo._errors import UsageError
 from congruo._exact import Call, Compiled, Exact
-from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Reduction
+from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Inputs, Reduction
+from congruo._lengths import Ragged
 from congruo._loss import Loss
 from congruo._operations import Operations
 from congruo._options import Objects
@@ -63,9 +64,17 @@ class ConsistencyLoss(torch.nn.Module):
         self._number = next(_NUMBERS)
         _MODULES[self._number] = self
 
-    def forward(self, logits: Mapping[str, Any] | torch.Tensor, mask: Any = None) -> torch.Tensor:
-        """`mask` is false at the atoms that are padding or unknown. A grounding that reads one is left out."""
-        if torch.compiler.is_compiling() and _suits_operator(logits, mask):
+    def forward(
+        self, logits: Mapping[str, Any] | torch.Tensor, mask: Any = None, *, lengths: Any = None
+    ) -> torch.Tensor:
+        """`mask` is false at the atoms that are unknown. A grounding that reads one is left out.
+
+        `lengths` ends the theory's open range where each item ends. It is a number for each, or an attention mask.
+        """
+        if lengths is not None:
+            ragged = _ragged(self._loss, logits, mask, lengths, _OPERATIONS)
+            losses = ragged.losses(lambda own: _proxy(self._loss, own, None, self._native))
+        elif torch.compiler.is_compiling() and _suits_operator(logits, mask):
             names, tensors = _flattened(logits, mask)
             losses = _operator(self._number, names, tensors, _is_tracked(tensors))[0]
         elif self._native is not False and (learned := _plain_logits(self._loss, logits)):
@@ -117,11 +126,20 @@ class ExactLoss(torch.nn.Module):
         """False if the last call gave an estimate."""
         return self._exact.was_exact
 
-    def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None) -> torch.Tensor:
-        call, groups = _prepare(self._exact, logits, mask, self._native)
-        losses = _run(call, call.arrays, True) if self._native else call.in_framework(groups, _OPERATIONS, False)
+    def forward(
+        self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None, *, lengths: Any = None
+    ) -> torch.Tensor:
+        self._exact.was_exact = True
+        if lengths is None:
+            losses = self._losses(logits, mask)
+        else:
+            losses = _ragged(self._exact, logits, mask, lengths, _OPERATIONS).losses(self._losses)
         reduced: torch.Tensor = self._exact.reduce(losses)
         return reduced
+
+    def _losses(self, logits: Any, mask: Any = None) -> Any:
+        call, groups = _prepare(self._exact, logits, mask, self._native)
+        return _run(call, call.arrays, True) if self._native else call.in_framework(groups, _OPERATIONS, False)
 
 
 class Conditioning(torch.nn.Module):
@@ -142,7 +160,9 @@ class Conditioning(torch.nn.Module):
         super().__init__()
         self._exact = Exact(theory, only, objects, labels, "none")
 
-    def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor) -> Any:
+    def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, *, lengths: Any = None) -> Any:
+        if lengths is not None:
+            return _ragged(self._exact, logits, None, lengths, _OPERATIONS).beliefs(self.forward)
         call, groups = _prepare(self._exact, logits, None, False)
         return self._exact.unpack(logits, call, call.in_framework(groups, _OPERATIONS, True), _OPERATIONS)
 
@@ -150,6 +170,11 @@ class Conditioning(torch.nn.Module):
 def _eager(function: _Callable) -> _Callable:
     """Keeps `torch.compile` from tracing the work on NumPy arrays."""
     return cast(_Callable, torch.compiler.disable(function))
+
+
+@_eager
+def _ragged(inputs: Inputs, logits: Any, mask: Any, lengths: Any, ops: Operations) -> Ragged:
+    return Ragged(inputs, logits, mask, lengths, ops)
 
 
 @_eager

@@ -32,8 +32,8 @@ def test_a_sparse_graph_is_conditioned_by_the_framework():
     (slopes,) = torch.autograd.grad(native.sum(), logits)
     beliefs = Conditioning(COLOURS)(data)["has"]
     torch.testing.assert_close(beliefs, logits.softmax(-1) - slopes)
-    in_jax = congruo.jax.Conditioning(COLOURS)({"has": jax.numpy.asarray(first["has"].numpy()), "edge": edge})
-    np.testing.assert_allclose(in_jax["has"], beliefs[0].detach(), atol=1e-4)
+    in_jax = jax.jit(lambda own: congruo.jax.ExactLoss(COLOURS, native=False)({"has": own, "edge": edge}))
+    assert float(in_jax(first["has"].numpy())) == pytest.approx(native[0].item(), rel=1e-4)
 
 
 def test_a_sudoku_with_thirty_clues_is_exact():
@@ -51,18 +51,19 @@ def test_a_sudoku_with_thirty_clues_is_exact():
 
 
 def test_a_budget_gives_an_estimate_past_the_limit():
-    logits = torch.tensor(np.random.default_rng(0).normal(size=(12, 12)), requires_grad=True)
+    # Beliefs near one order, so that the sample is good enough long before the budget ends.
+    logits = torch.tensor(np.random.default_rng(0).normal(np.tri(12, k=-1) * 4 - 2), requires_grad=True)
     rule = "R is strict_total_order"
     with pytest.raises(congruo.LimitError, match="budget"):
         ExactLoss(rule)({"R": logits})
 
-    loss = ExactLoss(rule, budget=20)
+    loss = ExactLoss(rule, budget=600)
     estimate = loss({"R": logits})
     assert not loss.was_exact
     known = {"R": logits.detach()}
-    assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.1)
+    assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.03)
     marginals = congruo.condition(rule, known, logits=True)["R"]
-    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid() - marginals, atol=0.05)
+    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid() - marginals, atol=0.02)
 
     loss({"R": logits[:3, :3]})
     assert loss.was_exact

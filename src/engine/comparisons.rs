@@ -321,7 +321,11 @@ impl Encoder<'_, '_> {
 
 /// The object of a sort of whole numbers that is `number`, if it has one.
 fn object_with_value(instance: &Instance<'_>, sort: usize, number: f64) -> Option<u32> {
-    let (low, high) = instance.theory.range(sort)?;
+    let theory = instance.theory;
+    let open = theory
+        .is_open_range(sort)
+        .then(|| (0, instance.size(sort) as i64 - 1));
+    let (low, high) = theory.range(sort).or(open)?;
     if number.fract() != 0.0 || !(low as f64..=high as f64).contains(&number) {
         return None;
     }

@@ -12,7 +12,7 @@ use crate::data::instance::{Access, Instance};
 use crate::data::structure::{Domain, Table, cells};
 use crate::engine::Engine;
 use crate::entails::{EntailsOptions, entails};
-use crate::lang::theory::{Expectation, Expected, Origin, WorldAtom};
+use crate::lang::theory::{Expectation, Expected, Members, Origin, WorldAtom};
 use crate::models::{ModelsOptions, models};
 use crate::{Beliefs, Error, ErrorKind, Missing, Monitor, Result, Scale, Theory};
 
@@ -243,6 +243,19 @@ fn world(theory: &Theory, atoms: &[WorldAtom]) -> Beliefs<'static> {
     for (objects, members) in objects.iter_mut().zip(&theory.members) {
         if let Some(members) = members {
             *objects = members.names();
+        }
+    }
+
+    for &sort in &theory.open_ranges {
+        let mentions = atoms
+            .iter()
+            .flat_map(|(relation, names, _)| names.iter().zip(&theory.relations[*relation].sorts));
+        let names = mentions
+            .filter(|own| *own.1 == sort)
+            .map(|own| own.0)
+            .chain(&objects[sort]);
+        if let Ok(range) = Members::up_to_largest(names.map(String::as_str)) {
+            objects[sort] = range.names();
         }
     }
 

@@ -361,3 +361,33 @@ fn numbers_are_read_like_any_relation_and_must_all_be_there() {
         1
     );
 }
+
+#[test]
+fn an_open_range_ends_where_each_part_does() {
+    let theory = "sort Position = 0.. relation B(Position), E(Position) ends: B(i) -> E(i + 1)
+        test \"a last B dangles\": breaks ends { B(2) }
+        test closed: allows { B(1), E(2) }
+        test count [size 2]: models 6
+        test \"not at every length\": not entails !B(3)";
+    let table = "text,position,B,E\nshort,0,0.1,0.1\nshort,1,0.9,0.1\nlong,0,0.1,0.1\nlong,1,0.9,0.1\nlong,2,0.1,0.9\n";
+    let desk = Desk::with(&[
+        ("t.thy", theory),
+        ("d.csv", table),
+        ("bad.csv", "position,B,E\n0,0.1,0.1\n-1,0.1,0.1\n"),
+    ]);
+
+    let repaired = desk
+        .run(&[
+            "repair", "t.thy", "d.csv", "--by", "text", "--out", "o.csv", "--json",
+        ])
+        .json();
+    let flips = ["short", "long"].map(|text| repaired["parts"][text]["flips"].as_u64());
+    assert_eq!(flips, [Some(1), Some(0)]);
+
+    let tested = desk.run(&["test", "t.thy"]);
+    assert_eq!(tested.status, 0, "{}{}", tested.stdout, tested.stderr);
+    desk.run(&["check", "t.thy", "bad.csv"])
+        .refused(&["-1", "open range"]);
+    desk.run(&["lint", "sort P = 1.. r: A(i)"])
+        .refused(&["begins at 0"]);
+}

@@ -565,7 +565,10 @@ fn a_limit_on_incoherence_sees_what_rounding_hides() {
     let rule = "number age/1 relation risky/1 rises: age(a) < age(b) & risky(a) -> risky(b)";
     let desk = Desk::with(&[
         ("rule.thy", rule),
-        ("either.thy", "r [max_incoherent 12]: risky(a) <-> risky(b)"),
+        (
+            "either.thy",
+            "number age/1 relation risky/1 r [max_incoherent 12]: risky(a) <-> risky(b)",
+        ),
         (
             "people.csv",
             "person,age,risky\na,20,0.3\nb,30,0.2\nc,40,0.1\nd,50,0.3\n",

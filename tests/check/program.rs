@@ -97,3 +97,37 @@ fn so_may_the_listed_atoms_and_the_belief_in_the_others() {
             .for_each(|stride| assert_fresh(&program, &theory, &beliefs(stride, missing)));
     }
 }
+
+#[test]
+fn a_bad_number_is_found_wherever_it_lies() {
+    const N: usize = 300;
+    let rules = [
+        "R(x, y) -> !R(y, x)",
+        "forall x. exists y. R(y, x)",
+        "R(x, \"0\") -> R(x, x)",
+        "R(x, y) -> true",
+        "R(x, y) & R(y, z) -> R(x, z)",
+    ];
+    for rule in rules {
+        let theory = Theory::parse(rule).unwrap();
+        for (place, bad) in [
+            (0, f32::NAN),
+            (7 * N + 7, 1.5),
+            (N * N - 2, -0.1),
+            (4321, f32::NAN),
+        ] {
+            let mut values = vec![0.001; N * N];
+            values[place] = bad;
+            let as_logits = Beliefs::new().logits("R", &[N, N], values.clone());
+            let beliefs = Beliefs::new().probabilities("R", &[N, N], values);
+
+            let atom = format!("R({}, {}) is", place / N, place % N);
+            let error = check(&theory, &beliefs, &CheckOptions::default()).unwrap_err();
+            assert!(error.to_string().contains(&atom), "{rule}: {error}");
+            let example = Beliefs::new().probabilities("R", &[N, N], vec![0.5f32; N * N]);
+            let program = Program::compile(&theory, &example, &GradientOptions::default()).unwrap();
+            assert!(program.loss(&beliefs).is_err(), "{rule}");
+            assert!(!bad.is_nan() || program.loss(&as_logits).is_err(), "{rule}");
+        }
+    }
+}

@@ -80,7 +80,7 @@ fn family(relation: &str, o: &[usize]) -> bool {
 fn true_model(theory: &str) -> (usize, Model) {
     match theory {
         "ordinality" | "ordinality_full" | "ordinality_defined" => (6, numbers),
-        "equivalence" | "categories" => (7, |relation, o| {
+        "equivalence" | "clustering" | "categories" => (7, |relation, o| {
             (o[0] % 3 == o[1] % 3) == (relation == "same")
         }),
         "partial_order" => (8, |_, o| o[0] != o[1] && o[0] & o[1] == o[0]),

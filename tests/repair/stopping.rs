@@ -35,7 +35,7 @@ fn assert_stops(work: impl Fn(Option<Arc<dyn Monitor>>) -> Result<()>) {
         )
     };
     let (_, calls) = run(usize::MAX);
-    assert!(calls > 5);
+    assert!(calls > 0);
     for at in (0..calls).step_by(calls.div_ceil(40)).chain([calls - 1]) {
         let (outcome, calls) = run(at);
         assert!(

@@ -111,7 +111,7 @@ fn the_gate_sets_the_exit_status() {
         );
         (outcome.status, outcome.stdout)
     };
-    let proved = "exact: true ε 0.6660, ln Γ -1.097\nproved: the true ε is at most 0.7\n";
+    let proved = "exact: true ε 0.6660, ln Γ -1.097\nMethod: a junction tree.\nproved: the true ε is at most 0.7\n";
     assert_eq!(gate("3.csv", "0.7", "inf"), (0, proved.to_owned()));
     assert_eq!(gate("3.csv", "0.6", "inf").0, 1);
     assert_eq!(gate("20.csv", "0.6", "1e-9").0, 3);

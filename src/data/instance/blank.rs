@@ -8,7 +8,7 @@ use super::{GroundAtom, Instance};
 use crate::base::option;
 use crate::base::text::{closest, printable, thousands};
 use crate::data::structure::{Domain, Store, Table, cells};
-use crate::lang::theory::{Origin, Relation};
+use crate::lang::theory::{Members, Origin, Relation};
 use crate::{Beliefs, Error, Result, Scale, Theory};
 
 /// The most atoms that the domains may give a theory.
@@ -93,9 +93,13 @@ impl<'a> Blank<'a> {
 
     /// The fewest objects that a sort can have.
     pub fn least(&self, sort: usize) -> usize {
+        let named = match Members::up_to_largest(self.named[sort].iter().map(String::as_str)) {
+            Ok(range) if self.theory.is_open_range(sort) => range.len(),
+            _ => self.named[sort].len(),
+        };
         self.domains[sort]
             .as_ref()
-            .map_or(self.named[sort].len().max(1), Domain::len)
+            .map_or(named.max(1), Domain::len)
     }
 
     /// By sort: `size`, or what `others` say by name, where it is open and has no more named
@@ -144,10 +148,12 @@ impl<'a> Blank<'a> {
     /// By sort, the first of the objects that nothing tells apart. Any permutation of those turns a
     /// solution into a solution.
     pub fn first_interchangeable(&self) -> Vec<usize> {
-        let first = |(domain, named): (&Option<Domain>, &Vec<String>)| {
-            domain.as_ref().map_or(named.len(), Domain::len)
+        let first = |sort: usize| match &self.domains[sort] {
+            Some(fixed) => fixed.len(),
+            None if self.theory.is_open_range(sort) => Members::WIDEST.len(),
+            None => self.named[sort].len(),
         };
-        self.domains.iter().zip(&self.named).map(first).collect()
+        (0..self.domains.len()).map(first).collect()
     }
 
     /// Even odds for the `wanted` relations. A sort's named objects come first. Numbers that are
@@ -199,6 +205,8 @@ impl<'a> Blank<'a> {
     fn domain(&self, sort: usize, size: usize) -> Domain {
         if let Some(fixed) = &self.domains[sort] {
             return fixed.clone();
+        } else if self.theory.is_open_range(sort) {
+            return Domain::Numbered(size);
         }
 
         let named = &self.named[sort];

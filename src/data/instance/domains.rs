@@ -32,6 +32,19 @@ fn fitted<'a>(
     .help("name the same objects, or leave the names out"))
 }
 
+/// The objects of an open range, if the data names them, must be all the numbers up to some end.
+fn check_open_ranges(theory: &Theory, domains: &[Cow<'_, Domain>]) -> Result<()> {
+    theory.open_ranges.iter().try_for_each(|&sort| {
+        let members = Members::Range(0, domains[sort].len() as i64 - 1);
+        fitted(
+            &theory.sorts[sort],
+            &members,
+            Some(Cow::Borrowed(&domains[sort])),
+        )
+        .map(drop)
+    })
+}
+
 /// A sort's objects, and what gave them, for an error to name.
 struct Settled<'a> {
     domain: Cow<'a, Domain>,
@@ -56,10 +69,12 @@ pub(super) fn array_domains<'a>(
     }
 
     let no_objects = || Cow::Owned(Domain::Numbered(0));
-    Ok(sorts
-        .into_iter()
-        .map(|sort| sort.map_or_else(no_objects, |settled| settled.domain))
-        .collect())
+    let domains = Vec::from_iter(
+        sorts
+            .into_iter()
+            .map(|sort| sort.map_or_else(no_objects, |settled| settled.domain)),
+    );
+    check_open_ranges(theory, &domains).map(|()| domains)
 }
 
 /// A sort's objects, if the theory lists them or the data names them.
@@ -165,10 +180,11 @@ pub(super) fn decoder_domains(
                 names.len()
             ))),
         };
-    theory
+    let domains: Vec<_> = theory
         .sorts
         .iter()
         .zip(&theory.members)
         .map(domain)
-        .collect()
+        .collect::<Result<_>>()?;
+    check_open_ranges(theory, &domains).map(|()| domains)
 }

@@ -22,7 +22,8 @@ pub(super) const RELATION: &[&str] = &[
 ];
 pub(super) const HEAD: &[&str] = &["head", "head_label", "subject", "h"];
 pub(super) const TAIL: &[&str] = &["tail", "tail_label", "object", "t"];
-pub(super) const PROBABILITY: &[&str] = &["p", "probability", "prob", "belief"];
+pub(super) const PROBABILITY: &[&str] =
+    &["p", "probability", "prob", "belief", "match_probability"];
 pub(super) const LOGIT: &[&str] = &["logit", "logits"];
 /// Probabilities, or logits if the options say so.
 pub(super) const SCORE: &[&str] = &["score", "confidence", "value"];

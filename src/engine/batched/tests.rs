@@ -11,7 +11,7 @@ use crate::data::instance::{Access, Instance};
 use crate::data::structure::Table;
 use crate::engine::Engine;
 use crate::testing::{plain_groundings, theories};
-use crate::{Beliefs, GradientOptions, Missing, Scale, Theory, gradient};
+use crate::{Beliefs, Missing, Scale, Theory};
 
 /// Random rows for a batch, and where each relation lies in them.
 struct Batch {
@@ -194,12 +194,19 @@ fn agrees(theory: &Theory, sizes: &[usize], seed: u64) {
             sentence.text
         );
 
-        let expected = gradient(theory, &beliefs(item), &GradientOptions::default()).unwrap();
-        for (name, own) in &expected.relations {
-            let start = batch.layout.starts[theory.relation_named(name).unwrap()].unwrap();
+        let beliefs = beliefs(item);
+        let instance = Instance::new(theory, &beliefs, Access::Tabulate).unwrap();
+        let mut engine = Engine::new(&instance, &clock).plain();
+        engine.tuning.single = Some(false);
+        let (_, derivatives) = engine
+            .differentiate(&engine.plans().unwrap(), &[1.0])
+            .unwrap();
+        for relation in theory.beliefs_read(sentence) {
+            let own = &derivatives[relation];
+            let start = batch.layout.starts[relation].unwrap();
             let places = (item * batch.layout.logits + start..).filter(|&at| batch.mask[at]);
             for (slope, at) in own.iter().zip(places) {
-                let slack = 1e-7 * slope.abs() + 1e-11 * expected.loss.min(1.0) + 1e-40;
+                let slack = 1e-7 * slope.abs() + 1e-11 * expected.min(1.0) + 1e-40;
                 assert!(
                     (slopes[at] - slope).abs() <= slack,
                     "{}: {} is not {slope}",

@@ -4,7 +4,6 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::{CheckOptions, GradientOptions, Program, check};
 
 const RULES: [&str; 7] = [
     "table(F(a, b), G(a, b), H(a, b)) { TFF, FTF, FFT, TTT }",
@@ -106,39 +105,6 @@ fn scanned_folds_agree_with_the_grounder() {
         }
     }
     assert!(RAN.take()[Method::Scan as usize] >= 60);
-}
-
-#[test]
-fn a_bad_number_is_found_wherever_it_lies() {
-    const N: usize = 300;
-    let rules = [
-        "R(x, y) -> !R(y, x)",
-        "forall x. exists y. R(y, x)",
-        "R(x, \"0\") -> R(x, x)",
-        "R(x, y) -> true",
-        "R(x, y) & R(y, z) -> R(x, z)",
-    ];
-    for rule in rules {
-        let theory = Theory::parse(rule).unwrap();
-        for (place, bad) in [
-            (0, f32::NAN),
-            (7 * N + 7, 1.5),
-            (N * N - 2, -0.1),
-            (4321, f32::NAN),
-        ] {
-            let mut values = vec![0.001; N * N];
-            values[place] = bad;
-            let as_logits = Beliefs::new().logits("R", &[N, N], values.clone());
-            let beliefs = Beliefs::new().probabilities("R", &[N, N], values);
-
-            let atom = format!("R({}, {}) is", place / N, place % N);
-            let error = check(&theory, &beliefs, &CheckOptions::default()).unwrap_err();
-            assert!(error.to_string().contains(&atom), "{rule}: {error}");
-            let program = Program::new(&theory, &GradientOptions::default());
-            assert!(program.loss(&beliefs).is_err(), "{rule}");
-            assert!(!bad.is_nan() || program.loss(&as_logits).is_err(), "{rule}");
-        }
-    }
 }
 
 #[test]

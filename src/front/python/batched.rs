@@ -55,7 +55,8 @@ impl Compiler {
             .iter()
             .flat_map(|own| theory.beliefs_read(own));
         let sort = *theory.relations[read.clone().next()?].sorts.first()?;
-        let rows = Separator::of(theory, sort).filter(|_| theory.members[sort].is_none())?;
+        let rows = Separator::of(theory, sort)
+            .filter(|_| theory.members[sort].is_none() && !theory.is_open_range(sort))?;
         let is_first = |relation: usize| rows.positions[relation] == Some(0);
         let is_once = |relation: &crate::Relation| {
             let own = relation.sorts.iter().filter(|&&own| own == sort).count();

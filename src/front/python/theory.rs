@@ -103,6 +103,10 @@ impl Theory {
         self.0.sorts.clone()
     }
 
+    fn open_ranges(&self) -> Vec<usize> {
+        self.0.open_ranges.clone()
+    }
+
     /// By sort, its objects if the theory gives them.
     fn members(&self) -> Vec<Option<Vec<String>>> {
         self.0

@@ -44,6 +44,8 @@ pub(crate) struct Signature {
 #[derive(Clone, Debug)]
 pub(crate) enum Extent {
     Range(i64, i64),
+    /// `0..`, which the data ends.
+    Open,
     Listed(Vec<Name>),
 }
 

@@ -89,7 +89,7 @@ impl Relocate for Item {
 impl Relocate for Extent {
     fn relocate(&mut self, to: Placement) {
         match self {
-            Self::Range(..) => {}
+            Self::Range(..) | Self::Open => {}
             Self::Listed(objects) => objects.relocate(to),
         }
     }

@@ -18,7 +18,16 @@ impl Reader<'_> {
             let ends = children(&range, Rule::whole)
                 .map(|end| end.as_str().parse::<i32>().map_err(too_large));
             let ends = ends.collect::<Result<Vec<_>, _>>()?;
-            extent = Some(Extent::Range(ends[0].into(), ends[1].into()));
+            extent = Some(match ends[..] {
+                [low, high] => Extent::Range(low.into(), high.into()),
+                [0] => Extent::Open,
+                _ => {
+                    return Err(
+                        Diagnostic::new(self.span_of(&range), "an open range begins at 0")
+                            .help("write `0..`, or give both ends"),
+                    );
+                }
+            });
         }
         Ok((self.name(pair).0, extent))
     }

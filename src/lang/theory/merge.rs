@@ -128,7 +128,19 @@ impl Theory {
                 Err(unlike("sort", name))
             }
         };
-        other.sorts.iter().zip(&other.members).map(add).collect()
+        let sorts: Vec<usize> = other
+            .sorts
+            .iter()
+            .zip(&other.members)
+            .map(add)
+            .collect::<Result<_>>()?;
+        for &open in &other.open_ranges {
+            if self.members[sorts[open]].is_some() {
+                return Err(unlike("sort", &other.sorts[open]));
+            }
+            self.open_ranges.push(sorts[open]);
+        }
+        Ok(sorts)
     }
 
     /// `own` is the theory that this one was made from.

@@ -33,6 +33,9 @@ pub(crate) use super::syntax::Attributes;
 /// The name of the one sort of a theory that declares none.
 pub const DEFAULT_SORT: &str = "objects";
 
+/// The most whole numbers in a sort.
+const RANGE_LIMIT: i64 = 1_000_000;
+
 /// A list of named sentences, with the sorts and relations that they speak of.
 #[derive(Clone, Debug)]
 pub struct Theory {
@@ -41,6 +44,8 @@ pub struct Theory {
     pub(crate) sorts: Vec<String>,
     /// By sort, its objects if the theory gives them.
     pub(crate) members: Vec<Option<Members>>,
+    /// The sorts declared as `0..`. They have no members, since the data says where they end.
+    pub(crate) open_ranges: Vec<usize>,
     /// Those that have names, and then the [hidden](Relation::is_hidden) ones.
     pub(crate) relations: Vec<Relation>,
     /// Each relation by each of its names, once one is looked for.
@@ -186,6 +191,7 @@ impl Theory {
             name,
             sorts,
             members,
+            open_ranges: Vec::new(),
             relations,
             by_name,
             categoricals,
@@ -353,6 +359,10 @@ impl Theory {
         }
     }
 
+    pub(crate) fn is_open_range(&self, sort: usize) -> bool {
+        self.open_ranges.contains(&sort)
+    }
+
     /// The relation that an atom is a path of, if that holds beliefs.
     pub(crate) fn doubtful_paths(&self, relation: usize) -> Option<usize> {
         match self.relations[relation] {
@@ -407,7 +417,8 @@ impl Theory {
         truth: bool,
     ) -> bool {
         let shrinks = |&variable: &usize| sorts.contains(&sentence.variables[variable].sort);
-        let mut survives = true;
+        // Taking a number out of a range would change what the others are.
+        let mut survives = !sorts.iter().any(|&sort| self.is_open_range(sort));
         sentence.body.walk_signed(Some(truth), &mut |part, sign| {
             survives &= match part {
                 Formula::Quantified(inner) if inner.variables.iter().any(shrinks) => {
@@ -531,6 +542,24 @@ impl Relation {
 }
 
 impl Members {
+    /// The most that an open range can have.
+    pub const WIDEST: Self = Self::Range(0, RANGE_LIMIT - 1);
+
+    /// The open range that ends at the largest of these objects. The error is a name that no such
+    /// range has.
+    pub fn up_to_largest<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, &'a str> {
+        let number = |name: &'a str| {
+            name.parse()
+                .ok()
+                .filter(|_| Self::WIDEST.contains(name))
+                .ok_or(name)
+        };
+        let largest = names
+            .into_iter()
+            .try_fold(-1, |most: i64, name| number(name).map(|own| most.max(own)))?;
+        Ok(Self::Range(0, largest))
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::Range(low, high) => (high - low + 1) as usize,

@@ -273,7 +273,8 @@ impl Theory {
     }
 
     fn signature(&self, with_relations: bool) -> String {
-        let sort = |(name, members): (&String, &Option<Members>)| match members {
+        let sort = |(sort, name): (usize, &String)| match &self.members[sort] {
+            None if self.is_open_range(sort) => format!("{} = 0..", spell(name)),
             None => spell(name).into_owned(),
             Some(Members::Range(low, high)) => format!("{} = {low}..{high}", spell(name)),
             Some(Members::Listed(names)) => {
@@ -284,13 +285,10 @@ impl Theory {
                 )
             }
         };
-        let has_sorts = self.sorts != [DEFAULT_SORT] || self.members[0].is_some();
-        let sorts = has_sorts.then(|| {
-            format!(
-                "sort {}",
-                listed(self.sorts.iter().zip(&self.members).map(sort))
-            )
-        });
+        let has_sorts =
+            self.sorts != [DEFAULT_SORT] || self.members[0].is_some() || self.is_open_range(0);
+        let sorts =
+            has_sorts.then(|| format!("sort {}", listed(self.sorts.iter().enumerate().map(sort))));
         let relations = self
             .relations()
             .iter()

@@ -59,10 +59,9 @@ pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
         .iter()
         .flat_map(|formula| formula.terms())
         .any(|term| term.variable().is_none())
-        || sentence
-            .variables
-            .iter()
-            .any(|variable| theory.members[variable.sort].is_some())
+        || sentence.variables.iter().any(|variable| {
+            theory.members[variable.sort].is_some() || theory.is_open_range(variable.sort)
+        })
     {
         Some("it names objects, which are not points of the region".to_owned())
     } else {

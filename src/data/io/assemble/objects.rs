@@ -12,6 +12,7 @@ use crate::data::io::frame::Sheet;
 use crate::data::io::listing::{Listing, Objects};
 use crate::data::io::names::{natural_order, quoted};
 use crate::data::structure::{Domain, Table};
+use crate::lang::theory::Members;
 use crate::{Error, Result, Theory};
 
 const UNSEEN: u32 = u32::MAX;
@@ -75,7 +76,7 @@ impl<'a> Sort<'a> {
 
         names.extend(more);
         // A column of whole numbers that has passed through floating point.
-        if theory.range(sort).is_some() {
+        if theory.range(sort).is_some() || theory.is_open_range(sort) {
             for name in &mut names {
                 *name = name.strip_suffix(".0").unwrap_or(name);
             }
@@ -83,6 +84,10 @@ impl<'a> Sort<'a> {
 
         let closed = with_unnamed(name, named.or(axis.map(Domain::Numbered)), &uses)?;
         let is_open = closed.is_none();
+        let closed = match closed {
+            None if theory.is_open_range(sort) => Some(open_range(name, &names)?),
+            closed => closed,
+        };
         let domain = match closed {
             Some(domain) => {
                 look_up(&domain, &names, slots).map_err(|unknown| {
@@ -130,6 +135,19 @@ impl<'a> Sort<'a> {
             quoted(second)
         ))
     }
+}
+
+/// The whole numbers from 0 to the largest of `names`.
+fn open_range(sort: &str, names: &[&str]) -> Result<Domain> {
+    let members = Members::up_to_largest(names.iter().copied()).map_err(|name| {
+        Error::data(format!(
+            "{} is no object of `{}`, which is an open range",
+            quoted(name),
+            printable(sort)
+        ))
+        .help("give whole numbers from 0 to 999,999, or check the order of the columns")
+    })?;
+    Ok(Domain::from(&members))
 }
 
 /// How many objects a table has that are just its rows or columns.

@@ -103,6 +103,7 @@ fn sort_text(name: &Name, extent: Option<&Extent>) -> String {
     match extent {
         None => format!("sort {name}"),
         Some(Extent::Range(low, high)) => format!("sort {name} = {low}..{high}"),
+        Some(Extent::Open) => format!("sort {name} = 0.."),
         Some(Extent::Listed(objects)) => {
             let (shown, rest) = objects.split_at(objects.len().min(MOST_OBJECTS));
             let more = if rest.is_empty() { "" } else { ", …" };

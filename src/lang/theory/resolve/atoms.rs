@@ -304,7 +304,8 @@ impl<'a> Scope<'a, '_> {
         };
         // Whole numbers of two sorts may be compared, so their sorts must first be found from the
         // rest of the sentence.
-        let listed_sorts = self.resolver.sorts.members.iter().flatten().count();
+        let sorts = &self.resolver.sorts;
+        let listed_sorts = sorts.members.iter().flatten().count() + sorts.open_ranges.len();
         if listed_sorts > 1 {
             self.equalities.push([a, b])
         } else {

@@ -168,6 +168,7 @@ impl Resolver<'_> {
             name: title.map(|name| name.text.clone()),
             sorts: self.sorts.names,
             members: self.sorts.members,
+            open_ranges: self.sorts.open_ranges,
             categoricals,
             mirrors,
             constants,

@@ -8,12 +8,9 @@ use crate::DEFAULT_SORT;
 use crate::base::text::thousands;
 use crate::lang::syntax::ast::{Extent, Item, Name};
 use crate::lang::syntax::{Diagnostic, Span};
-use crate::lang::theory::Members;
+use crate::lang::theory::{Members, RANGE_LIMIT};
 
 pub(super) type Slot = usize;
-
-/// The most whole numbers in a sort.
-const RANGE_LIMIT: i64 = 1_000_000;
 
 fn members(sort: &Name, extent: &Extent) -> Result<Members> {
     match *extent {
@@ -39,6 +36,7 @@ fn members(sort: &Name, extent: &Extent) -> Result<Members> {
 pub(super) struct Sorts {
     pub names: Vec<String>,
     pub members: Vec<Option<Members>>,
+    pub open_ranges: Vec<usize>,
     index: FxHashMap<String, (usize, Span)>,
     classes: UnionFind<Slot>,
     /// For the representative of each class: its sort, and the place that decided it.
@@ -53,14 +51,18 @@ impl Sorts {
         let mut names = Vec::new();
         let mut index = FxHashMap::<String, (usize, Span)>::default();
         let mut all: Vec<Option<Members>> = Vec::new();
+        let mut open = Vec::new();
 
         for item in items {
             let Item::Sorts(declared) = item else {
                 continue;
             };
             for (name, extent) in declared {
+                let is_open = matches!(extent, Some(Extent::Open));
+                open.extend(is_open.then_some(name));
                 let own = extent
                     .as_ref()
+                    .filter(|_| !is_open)
                     .map(|extent| members(name, extent))
                     .transpose()?;
                 match index.get(&name.text) {
@@ -82,6 +84,15 @@ impl Sorts {
             }
         }
 
+        let mut open_ranges = Vec::new();
+        for name in open {
+            let (sort, first) = index[&name.text];
+            if all[sort].is_some() {
+                return Err(twice("sort", name, first));
+            }
+            open_ranges.push(sort);
+        }
+
         if names.is_empty() {
             names.push(DEFAULT_SORT.to_owned());
             all.push(None);
@@ -89,6 +100,7 @@ impl Sorts {
         Ok(Self {
             names,
             members: all,
+            open_ranges,
             index,
             classes: UnionFind::new_empty(),
             known: Vec::new(),
@@ -146,7 +158,12 @@ impl Sorts {
     }
 
     pub fn is_whole(&self, slot: Slot) -> bool {
-        matches!(self.members_of(slot), Some(Members::Range(..)))
+        self.is_open_range(slot) || matches!(self.members_of(slot), Some(Members::Range(..)))
+    }
+
+    fn is_open_range(&self, slot: Slot) -> bool {
+        self.sort(slot)
+            .is_some_and(|sort| self.open_ranges.contains(&sort))
     }
 
     /// Whether the two are different sorts of whole numbers, whose objects are matched by value.
@@ -162,8 +179,9 @@ impl Sorts {
 
     /// Refuses an object that the slot's sort is known not to have.
     pub fn admit(&self, name: &str, span: Span, slot: Slot) -> Result<()> {
-        let Some((members, sort)) = self
-            .members_of(slot)
+        let widest = self.is_open_range(slot).then_some(&Members::WIDEST);
+        let Some((members, sort)) = widest
+            .or(self.members_of(slot))
             .filter(|members| !members.contains(name))
             .zip(self.sort(slot))
         else {

@@ -66,6 +66,10 @@ impl Theory {
     }
 
     fn write_tptp(&self, axioms: &[Sentence], goals: &[Sentence]) -> Result<String> {
+        if !self.open_ranges.is_empty() {
+            return Err(Error::theory("an open range has no first-order axioms")
+                .help("give it an end, as in `0..9`"));
+        }
         let mut atoms = axioms.iter().chain(goals).flat_map(Sentence::atoms);
         let has_numbers =
             atoms.any(|atom| matches!(self.relations[atom.relation].origin, Origin::Test(_)));

@@ -10,14 +10,12 @@ use crate::infer::optimise::Failure;
 /// The steps before progress is first judged.
 const FIRST_LOOK: u32 = 256;
 
-/// The mixture, and the mean of the stakes that led to it.
 pub(super) fn by_mixing(
     terms: &[Term],
     oracle: &mut Oracle<'_>,
     clock: &Clock,
-) -> Result<(Vec<f64>, Vec<f64>), Failure> {
+) -> Result<Vec<f64>, Failure> {
     let mut stakes: Vec<f64> = terms.iter().map(|term| -term.prior).collect();
-    let mut mean_stakes = stakes.clone();
     let mut beliefs = vec![0.0; terms.len()];
     let mut earlier = f64::INFINITY;
 
@@ -31,7 +29,6 @@ pub(super) fn by_mixing(
         let share = 2.0 / (f64::from(step) + 2.0);
         for (at, term) in terms.iter().enumerate() {
             beliefs[at] += share * (f64::from(solution[at]) - beliefs[at]);
-            mean_stakes[at] += share * (stakes[at] - mean_stakes[at]);
             // The slope is infinite at 0 and 1, so it is taken one step's length towards the belief.
             let probe = beliefs[at] + share * (term.belief - beliefs[at]);
             stakes[at] = term.link(probe.clamp(1e-300, 1.0 - 1e-16)) - term.prior;
@@ -48,5 +45,5 @@ pub(super) fn by_mixing(
             earlier = divergence;
         }
     }
-    Ok((beliefs, mean_stakes))
+    Ok(beliefs)
 }

@@ -7,7 +7,7 @@ use super::isotonic::Implications;
 use super::mixing::by_mixing;
 use super::newton::{self, GRACE, MANY};
 use super::relaxed::relaxed_bound;
-use super::term::{Nearest, Term, bound, total};
+use super::term::{Nearest, Term, total};
 use crate::Scale;
 use crate::base::{Clock, Wide};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
@@ -264,74 +264,62 @@ pub(super) fn of_form(
     Ok(own.whole(terms, found))
 }
 
-/// The exact search is slow here, so rough solutions do most of the work, and it only finishes.
+/// The search's own bound is weak where it does not end, so a large part gets one from the
+/// relaxation too.
 fn without_circuit(
     constraints: &Constraints,
     own: &Variables,
-    mut annealing: Option<Annealing<'_>>,
+    annealing: Option<Annealing<'_>>,
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
     let terms = &own.terms[..];
     let searching = clock.at_least(GRACE);
-    let mut exact = own.oracle(|prices| {
-        by_branching(constraints, prices, Effort::Branch(BRANCH_WORK), &searching)
-    });
+    let mut exact = own.oracle(|prices| by_branching(constraints, prices, &searching));
     if own.open.len() <= SEARCHED || own.has_pins() {
         return newton::nearest(terms, &mut exact, None, clock);
     }
 
-    let mut rough = own.oracle(|prices| {
-        let annealed = annealing
-            .as_mut()
-            .and_then(|own| own.flips(prices, &searching).ok());
-        annealed.map_or_else(
-            || by_branching(constraints, prices, Effort::Round, &searching),
-            Ok,
-        )
-    });
-    let mut least = relaxed_bound(
-        constraints,
-        &own.known,
-        &own.open,
-        terms,
-        &clock.share(0.15),
-    );
+    let least = relaxed_bound(constraints, &own.known, &own.open, terms, &clock.share(0.1));
+    let mut start = None;
+    if let Some(mut annealing) = annealing {
+        let mut rough = own.oracle(|prices| {
+            annealing
+                .flips(prices, &searching)
+                .or_else(|_| by_branching(constraints, prices, &searching))
+        });
 
-    // Beliefs that meet every constraint on average may be coherent. Only a corral can show it.
-    if least <= newton::TOLERANCE {
-        let found = newton::nearest(terms, &mut rough, None, &clock.share(0.7))?;
-        if found.is_final(terms) {
-            return Ok(found);
+        // Beliefs that meet every constraint on average may be coherent. Only a corral can show it.
+        if least <= newton::TOLERANCE {
+            let found = newton::nearest(terms, &mut rough, None, &clock.share(0.8))?;
+            if found.is_final(terms) {
+                return Ok(found);
+            }
         }
+
+        let is_last = own.open.len() > MANY;
+        let beliefs = by_mixing(
+            terms,
+            &mut rough,
+            &clock.share(if is_last { 1.0 } else { 0.3 }),
+        )?;
+        let mixed = Nearest {
+            beliefs,
+            bound: least,
+        };
+        if is_last || total(terms, &mixed.beliefs) * (1.0 - CLOSE_ENOUGH) <= least {
+            return Ok(mixed);
+        }
+        start = Some(mixed);
     }
 
-    let (beliefs, stakes) = by_mixing(terms, &mut rough, &clock.share(0.7))?;
-    let divergence = total(terms, &beliefs);
-    let is_close = |least: f64| divergence * (1.0 - CLOSE_ENOUGH) <= least;
-    if !is_close(least) {
-        let proving = clock.share(0.8);
-        let endless = Effort::Branch(u64::MAX / 2);
-        let found =
-            own.oracle(|prices| by_branching(constraints, prices, endless, &proving))(&stakes);
-        least = found.map_or(least, |(_, cost)| least.max(bound(terms, &stakes, cost)));
-    }
-
-    let start = Nearest {
-        beliefs,
-        bound: least,
-    };
-    if is_close(least) || own.open.len() > MANY {
-        return Ok(start);
-    }
-    newton::nearest(terms, &mut exact, Some(start), clock)
+    let found = newton::nearest(terms, &mut exact, start, clock)?;
+    Ok(Nearest {
+        bound: found.bound.max(least),
+        ..found
+    })
 }
 
-fn by_branching(
-    constraints: &Constraints,
-    prices: &[(bool, f64)],
-    effort: Effort,
-    clock: &Clock,
-) -> Flips {
+fn by_branching(constraints: &Constraints, prices: &[(bool, f64)], clock: &Clock) -> Flips {
     // In the search, a variable is true if it leaves its cheaper value.
     let mut turned = Constraints::over(prices.len());
     for (literals, least) in constraints.iter() {
@@ -357,7 +345,7 @@ fn by_branching(
         &costs,
         vec![false; costs.len()],
         point,
-        effort,
+        Effort::Branch(BRANCH_WORK),
         clock,
     )?;
 
@@ -414,7 +402,7 @@ pub(super) fn by_search(
         let mut annealing =
             Annealing::new(pairwise, &Vec::from_iter(atoms.iter().copied().map(Some)));
         let mut oracle = own.oracle(|prices| annealing.flips(prices, &clock.share(0.05)));
-        if let Ok((beliefs, _)) = by_mixing(&own.terms, &mut oracle, clock) {
+        if let Ok(beliefs) = by_mixing(&own.terms, &mut oracle, clock) {
             return Ok(own.whole(
                 terms,
                 Nearest {
