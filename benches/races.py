@@ -266,7 +266,7 @@ def linkage() -> Iterator[str]:
         yield f"| {len(truth) * copies:,} | {run.seconds:.1f} | {figures} |"
 
 
-def estimates(seeds: int = 20, budget: float = 0.1) -> Iterator[str]:
+def estimates(seeds: int = 10, budget: float = 0.1) -> Iterator[str]:
     """Of the exact loss of an order, which `weight` and `condition` still count."""
     yield "| Objects | Mean loss | Bias | Standard deviation | Error of a slope |"
     yield "|--:|--:|--:|--:|--:|"

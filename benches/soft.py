@@ -57,10 +57,10 @@ def hierarchy(rows: int, labels: int, sampled: int = 5) -> str:
     return line(f"A tree of {labels:,} labels, {rows:,} rows (CVXPY scaled up from {sampled})", seconds, found, peer)
 
 
-def order(size: int, budget: float = 30) -> str:
+def order(size: int) -> str:
     """CVXPY is given every order, since few facets of their hull are known."""
     p = uniform(size, size)
-    seconds, found = best(lambda: congruo.project("total_order", {"before": p}, budget=budget), 1)
+    seconds, found = best(lambda: congruo.project("total_order", {"before": p}), 1)
     peer = None
     if size <= 8:
         ranks = np.array(list(itertools.permutations(range(size))))
@@ -69,7 +69,7 @@ def order(size: int, budget: float = 30) -> str:
         models = (ranks[:, :, None] < ranks[:, None, :])[:, others].T.astype(float)
         least, peer = solve(m, p[others], [m == models @ shares, cvxpy.sum(shares) == 1])
         agree("an order", found.divergence, least - np.log1p(-p.diagonal()).sum(), 1e-5)
-    return line(f"A total order on {size}" + (f", in {budget} s" if budget != 30 else ""), seconds, found, peer)
+    return line(f"A total order on {size}", seconds, found, peer)
 
 
 def road_r(rows: int) -> list[str]:
@@ -138,7 +138,7 @@ def qualities() -> list[str]:
 
 def run() -> list[str]:
     lines = ["| Problem | Congruo, s | Divergence | Gap | CVXPY, s | Ratio |", "|---|--:|--:|--:|--:|--:|"]
-    lines += [hierarchy(1000, 4000), order(6), order(8), order(10), order(40, 5)]
+    lines += [hierarchy(1000, 4000), order(6), order(8), order(10)]
     return lines + (road_r(10_000) if ROAD_R.exists() else []) + qualities()
 
 

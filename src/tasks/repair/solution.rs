@@ -8,7 +8,7 @@ use super::{as_plain, exhausted, no_model};
 use crate::base::Clock;
 use crate::base::text::thousands;
 use crate::data::instance::{GroundAtom, Instance, Unchanged, rewrite};
-use crate::infer::optimise::{Failure, Found, Prices, uniform_model};
+use crate::infer::optimise::{Failure, Found, Prices, belief, uniform_model};
 use crate::infer::{Inference, Linkage, best_solution};
 use crate::{Beliefs, Error, Result, Theory};
 
@@ -38,7 +38,11 @@ impl Solution {
     }
 
     /// A table of scored pairs has far too many unlisted ones to flip them one by one.
-    fn of_pairs(original: &Instance<'_>, notes: &[String], clock: &Clock) -> Result<Option<Self>> {
+    fn of_pairs(
+        original: &Instance<'_>,
+        notes: &mut Vec<String>,
+        clock: &Clock,
+    ) -> Result<Option<Self>> {
         let Some(linkage) = Linkage::new(original) else {
             return Ok(None);
         };
@@ -65,8 +69,16 @@ impl Solution {
             .entries()
             .map(|(offset, value)| (GroundAtom { relation, offset }, value == 1.0));
         let flips = atoms.filter(|&(atom, value)| original.is_true(atom) != value);
+        let flips: Vec<GroundAtom> = flips.map(|own| own.0).collect();
+        if flips
+            .iter()
+            .any(|&atom| belief(original, atom).certain().is_some())
+        {
+            notes.push("some beliefs of exactly 0 or 1 were overruled".to_owned());
+        }
+
         Ok(Some(Self {
-            flips: flips.map(|own| own.0).collect(),
+            flips,
             beliefs,
             gap: linked.gap,
             overruled: false,
