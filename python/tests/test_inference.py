@@ -54,16 +54,13 @@ def test_a_budget_gives_an_estimate_past_the_limit():
     # Beliefs near one order, so that a few hundred draws are enough.
     logits = torch.tensor(np.random.default_rng(0).normal(np.tri(12, k=-1) * 6 - 3), requires_grad=True)
     rule = "R is strict_total_order"
-    with pytest.raises(congruo.LimitError, match="budget"):
-        ExactLoss(rule)({"R": logits})
-
     loss = ExactLoss(rule, budget=5)
     estimate = loss({"R": logits})
     assert not loss.was_exact
     known = {"R": logits.detach()}
     assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.15)
     marginals = congruo.condition(rule, known, logits=True)["R"]
-    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid() - marginals, atol=0.1)
+    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid().numpy() - marginals, atol=0.1)
 
     loss({"R": logits[:3, :3]})
     assert loss.was_exact

@@ -185,3 +185,28 @@ fn true_values_score_a_repair_before_and_after() {
     }
     assert_eq!(found["gold"][1]["before"]["f1"], 0.0);
 }
+
+#[test]
+fn a_true_outcome_makes_its_rivals_false() {
+    let desk = Desk::with(&[
+        (
+            "t.thy",
+            "sort I, C relation cls(I, C) exclusive c in cls(i, c) r: !cls(i, \"z\")",
+        ),
+        (
+            "d.csv",
+            "i,c,p\nu,x,0.3\nu,y,0.2\nu,z,0.5\nv,x,0.1\nv,y,0.8\nv,z,0.1\n",
+        ),
+        ("gold.csv", "i,c,p\nu,x,1\nv,y,1\n"),
+    ]);
+    let found = desk
+        .run(&[
+            "repair", "t.thy", "d.csv", "--out", "o.csv", "--gold", "gold.csv", "--json",
+        ])
+        .json();
+    let scores = &found["gold"][0];
+    assert_eq!(
+        (&scores["atoms"], &scores["before"]["f1"]),
+        (&json!(6), &json!(0.5))
+    );
+}

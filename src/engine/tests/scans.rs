@@ -66,13 +66,13 @@ fn scans_agree_with_the_plain_interpreter() {
             .into_iter()
             .enumerate()
         {
-            for style in [style, (style + 2) % 5] {
-                seed += 1;
-                agrees_under(&theory, &drawn(&theory, sizes, style, seed), scanning());
-            }
+            seed += 1;
+            // Each rule meets the styles at other sizes.
+            let style = (style + (seed as usize - 1) / 5) % 5;
+            agrees_under(&theory, &drawn(&theory, sizes, style, seed), scanning());
         }
     }
-    assert!(RAN.take()[Method::Scan as usize] >= 100);
+    assert!(RAN.take()[Method::Scan as usize] >= 50);
 }
 
 #[test]

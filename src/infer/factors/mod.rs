@@ -41,6 +41,8 @@ const ENTRIES_EACH: f64 = 2e5;
 const ENTRY_LIMIT: f64 = 1e8;
 /// The most atoms that the groundings of one row may mention.
 const ROW_LIMIT: f64 = 1e9;
+/// With more groundings than this for each of a sentence's atoms, the treewidth is not small.
+const GROUNDINGS_EACH: f64 = 20.0;
 
 type Marginals = Vec<(GroundAtom, f64)>;
 
@@ -87,6 +89,10 @@ impl JunctionTrees {
         reach: Reach,
         clock: &'a Clock,
     ) -> Option<Self> {
+        (!sentences
+            .iter()
+            .any(|sentence| is_hopeless(instance, sentence)))
+        .then_some(())?;
         let separator = separator(instance, sentences);
         let mut grounder = Grounder::new(instance);
         grounder.fold_certain = keep_certain && separator.is_none();
@@ -366,6 +372,25 @@ impl Tree {
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
         self.graph.values.iter().map(|values| values.len())
     }
+}
+
+/// Whether a sentence plainly ties each atom to too many others, so that grounding it would only
+/// waste time. Facts, sparse tables and categorical variables can each leave it few factors.
+fn is_hopeless(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    let theory = instance.theory;
+    let is_plain = |relation: usize| {
+        let table = &instance.tables[relation];
+        !theory.relations[relation].given
+            && theory.categorical_of(relation).is_none()
+            && !table.skips()
+            && table.certain_fill().is_none()
+    };
+    let cells = theory
+        .beliefs_read(sentence)
+        .into_iter()
+        .map(|own| instance.tables[own].cells() as f64);
+    sentence.atoms().iter().all(|atom| is_plain(atom.relation))
+        && instance.assignments(sentence) > GROUNDINGS_EACH * cells.sum::<f64>().max(64.0)
 }
 
 /// The rows, if the sentences are those of the theory and it has several.

@@ -1,5 +1,7 @@
 //! Whether a repair helped: the beliefs before and after it, scored against true values.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -75,70 +77,90 @@ impl Revised {
         let theory = &self.theory;
         let before = Instance::new(theory, original, Access::Tabulate)?;
         let after = Instance::new(theory, &self.beliefs, Access::Tabulate)?;
-        let used = theory.used_relations();
 
-        let mut graded = Vec::new();
-        for (index, relation) in theory.relations().iter().enumerate() {
-            let table = relation.names.iter().find_map(|name| gold.tables.get(name));
-            let Some(table) = table.filter(|_| used[index] && !relation.given) else {
+        let mut tallies: BTreeMap<usize, [Tally; 2]> = BTreeMap::new();
+        for (atom, truth) in truths(&before, gold)? {
+            if before.belief(atom.relation, &before.args(atom)).is_some() {
+                let [old, new] = tallies.entry(atom.relation).or_default();
+                old.add(&before, atom, truth);
+                new.add(&after, atom, truth);
+            }
+        }
+
+        let graded = |(relation, [old, new]): (usize, [Tally; 2])| Graded {
+            relation: theory.relations[relation].name().to_owned(),
+            atoms: old.atoms(),
+            before: old.grades(),
+            after: new.grades(),
+        };
+        Ok(tallies.into_iter().map(graded).collect())
+    }
+}
+
+/// The instance's atoms whose true values are known. A true outcome makes its rivals false.
+fn truths(instance: &Instance<'_>, gold: &Beliefs<'_>) -> Result<BTreeMap<GroundAtom, bool>> {
+    let theory = instance.theory;
+    let used = theory.used_relations();
+    let mut truths = BTreeMap::new();
+    for (index, relation) in theory.relations().iter().enumerate() {
+        let table = relation.names.iter().find_map(|name| gold.tables.get(name));
+        let Some(table) = table.filter(|_| used[index] && !relation.given) else {
+            continue;
+        };
+
+        let name = printable(relation.name());
+        let objects = |(&sort, &size): (&usize, &usize)| {
+            matched(
+                gold.domains.get(&theory.sorts[sort]),
+                size,
+                &instance.domains[sort],
+            )
+        };
+        let objects: Option<Vec<_>> = relation
+            .sorts
+            .iter()
+            .zip(&table.shape)
+            .map(objects)
+            .collect();
+        let objects = objects
+            .filter(|_| table.shape.len() == relation.sorts.len())
+            .ok_or_else(|| {
+                Error::data(format!(
+                    "the true values of `{name}` have another shape than its beliefs"
+                ))
+                .help("give an array of the same shape, or a table that names the objects")
+            })?;
+
+        let copies = gold
+            .mirrored
+            .get(relation.name())
+            .map_or(&[][..], Vec::as_slice);
+        for (offset, value) in table
+            .entries()
+            .filter(|own| copies.binary_search(&own.0).is_err())
+        {
+            let truth = table.as_belief(value).certain().ok_or_else(|| {
+                Error::data(format!("a true value of `{name}` is {value}")).help("give 0 or 1")
+            })?;
+            let own = table.args(offset);
+            let args = own
+                .iter()
+                .zip(&objects)
+                .map(|(&own, all)| all[own as usize]);
+            let Some(args) = args.collect::<Option<Vec<u32>>>() else {
                 continue;
             };
-            let name = printable(relation.name());
-            let objects = |(&sort, &size): (&usize, &usize)| {
-                matched(
-                    gold.domains.get(&theory.sorts[sort]),
-                    size,
-                    &before.domains[sort],
-                )
-            };
-            let objects: Option<Vec<_>> = relation
-                .sorts
-                .iter()
-                .zip(&table.shape)
-                .map(objects)
-                .collect();
-            let objects = objects
-                .filter(|_| table.shape.len() == relation.sorts.len())
-                .ok_or_else(|| {
-                    Error::data(format!(
-                        "the true values of `{name}` have another shape than its beliefs"
-                    ))
-                    .help("give an array of the same shape, or a table that names the objects")
-                })?;
 
-            let copies = gold
-                .mirrored
-                .get(relation.name())
-                .map_or(&[][..], Vec::as_slice);
-            let mut tallies = [Tally::default(), Tally::default()];
-            for (offset, value) in table
-                .entries()
-                .filter(|own| copies.binary_search(&own.0).is_err())
-            {
-                let truth = table.as_belief(value).certain().ok_or_else(|| {
-                    Error::data(format!("a true value of `{name}` is {value}")).help("give 0 or 1")
-                })?;
-                let own = table.args(offset);
-                let args: Option<Vec<u32>> = own
-                    .iter()
-                    .zip(&objects)
-                    .map(|(&own, all)| all[own as usize])
-                    .collect();
-                if let Some(args) = args.filter(|args| before.belief(index, args).is_some()) {
-                    tallies[0].add(&before, before.atom(index, &args), truth);
-                    tallies[1].add(&after, after.atom(index, &args), truth);
+            let atom = instance.atom(index, &args);
+            truths.insert(atom, truth);
+            if truth {
+                for outcome in instance.outcomes(atom) {
+                    truths.entry(outcome).or_insert(false);
                 }
             }
-
-            graded.extend((tallies[0].atoms() > 0).then(|| Graded {
-                relation: relation.name().to_owned(),
-                atoms: tallies[0].atoms(),
-                before: tallies[0].grades(),
-                after: tallies[1].grades(),
-            }));
         }
-        Ok(graded)
     }
+    Ok(truths)
 }
 
 /// For each of the `size` objects of the true values, its place among the beliefs' objects.
