@@ -60,7 +60,9 @@ def test_a_budget_gives_an_estimate_past_the_limit():
     known = {"R": logits.detach()}
     assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.15)
     marginals = congruo.condition(rule, known, logits=True)["R"]
-    np.testing.assert_allclose(torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid().numpy() - marginals, atol=0.1)
+    np.testing.assert_allclose(
+        torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid().numpy() - marginals, atol=0.1
+    )
 
     loss({"R": logits[:3, :3]})
     assert loss.was_exact
