@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::exact::logit_at;
 use super::sampled::sample;
 use crate::base::{Chance, Clock, option};
 use crate::logic::sat::Constraints;
@@ -29,10 +30,7 @@ impl Estimated {
     ) -> Result<f64> {
         let parts = self.slots.chunks(self.constraints.vars());
         let share = budget.div_f64(parts.len() as f64);
-        let logit = |&slot: &u32| {
-            *row.get(slot as usize)
-                .unwrap_or_else(|| &constants[slot as usize - row.len()])
-        };
+        let logit = |&slot: &u32| logit_at(row, constants, slot);
         // Each row has draws of its own, so that errors do not repeat from step to step.
         let seed = row
             .iter()

@@ -292,8 +292,7 @@ impl Exact {
                 for (lane, (item, slots)) in (first..first + len).map(item_and_slots).enumerate() {
                     let row = &logits[item * inputs..][..inputs];
                     for (lanes, &slot) in work.logits.iter_mut().zip(slots) {
-                        let constant = || &self.constants[slot as usize - inputs];
-                        lanes[lane] = *row.get(slot as usize).unwrap_or_else(constant);
+                        lanes[lane] = logit_at(row, &self.constants, slot);
                     }
                 }
                 work.run(len);
@@ -342,6 +341,13 @@ fn whole_trees(instance: &Instance<'_>, clock: &Clock) -> Result<Option<Junction
         Some(trees) if trees.is_impossible() => Err(no_solution()),
         trees => Ok(trees.filter(|trees| trees.is_whole)),
     }
+}
+
+/// A slot is a place among the inputs, or past them among the constants.
+#[inline]
+pub(super) fn logit_at(inputs: &[f64], constants: &[f64], slot: u32) -> f64 {
+    let constant = || &constants[slot as usize - inputs.len()];
+    *inputs.get(slot as usize).unwrap_or_else(constant)
 }
 
 fn no_solution() -> Error {

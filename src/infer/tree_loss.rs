@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use super::exact::logit_at;
 use super::{JunctionTrees, Value};
 use crate::base::{Chance, Wide};
 use crate::data::instance::GroundAtom;
@@ -57,10 +58,7 @@ impl TreeLoss {
     fn add_part(&self, part: usize, row: &[f64], constants: &[f64], slopes: &mut [f64]) -> f64 {
         let tree = self.trees.tree(part);
         let values = &self.parts[part];
-        let logit = |slot: u32| {
-            *row.get(slot as usize)
-                .unwrap_or_else(|| &constants[slot as usize - row.len()])
-        };
+        let logit = |slot: u32| logit_at(row, constants, slot);
 
         let mut weights = Vec::with_capacity(values.len());
         for size in tree.sizes() {

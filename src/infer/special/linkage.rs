@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::multicut::{Edge, multicut};
+use super::multicut::{Edge, MayJoin, multicut};
 use super::{has_constants, holds_in};
 use crate::base::Clock;
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
@@ -89,6 +89,12 @@ impl<'a> Linkage<'a> {
 
     /// `None` if a side rule ties two pairs together.
     pub fn cheapest(&self, clock: &Clock) -> Result<Option<Result<Linked, Failure>>> {
+        let size = self.instance.tables[self.relation].shape[0];
+        if self.side.is_empty() {
+            let nodes = Vec::from_iter(0..size as u32);
+            return Ok(Some(Ok(self.cluster(&nodes, None, clock)?)));
+        }
+
         let singles = self.world(&[]);
         let apart = Instance::new(self.instance.theory, &singles, Access::Tabulate)?;
         let mut rules = SideRules::new(&apart, self.relation, &self.side);
@@ -99,7 +105,6 @@ impl<'a> Linkage<'a> {
         }
 
         // Objects that must be together are one node.
-        let size = self.instance.tables[self.relation].shape[0];
         let mut sets = UnionFind::<u32>::new(size);
         rules
             .together
@@ -109,7 +114,6 @@ impl<'a> Linkage<'a> {
         let mut members = vec![Vec::new(); size];
         (0..size as u32).for_each(|object| members[nodes[object as usize] as usize].push(object));
 
-        let has_rules = !self.side.is_empty();
         let rules = RefCell::new(rules);
         let may_join = |a: u32, b: u32| {
             let others = &members[b as usize];
@@ -124,19 +128,23 @@ impl<'a> Linkage<'a> {
             return Ok(Some(Err(Failure::Impossible)));
         }
 
-        let edges = self.edges(&nodes);
-        let may_join = has_rules.then_some(&may_join as &dyn Fn(u32, u32) -> bool);
-        let cut = multicut(size, &edges, may_join, clock);
+        Ok(Some(Ok(self.cluster(&nodes, Some(&may_join), clock)?)))
+    }
+
+    /// `nodes` has each object's node in the graph.
+    fn cluster(&self, nodes: &[u32], may_join: MayJoin<'_>, clock: &Clock) -> Result<Linked> {
+        let size = nodes.len();
+        let cut = multicut(size, &self.edges(nodes), may_join, clock);
         clock.poll()?;
 
         let mut clusters = vec![Vec::new(); size];
-        for (object, &node) in (0..).zip(&nodes) {
+        for (object, &node) in (0..).zip(nodes) {
             clusters[cut.labels[node as usize] as usize].push(object);
         }
         clusters.retain(|cluster| cluster.len() > 1);
         clusters.sort_unstable();
         let gap = Some(cut.cost - cut.bound).filter(|&gap| gap > TOLERANCE * (1.0 + cut.cost));
-        Ok(Some(Ok(Linked { clusters, gap })))
+        Ok(Linked { clusters, gap })
     }
 
     /// A certain belief gains more than all the others together.

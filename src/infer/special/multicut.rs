@@ -36,7 +36,7 @@ pub(super) struct Cut {
 }
 
 /// Whether two nodes may share a cluster.
-type MayJoin<'a> = Option<&'a dyn Fn(u32, u32) -> bool>;
+pub(super) type MayJoin<'a> = Option<&'a dyn Fn(u32, u32) -> bool>;
 
 /// One component, with its nodes numbered afresh.
 struct Component<'a> {
