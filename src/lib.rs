@@ -73,8 +73,8 @@ pub use infer::Inference;
 pub use lang::theory::{DEFAULT_SORT, Relation, Sentence, ShippedTheory, Theory};
 pub use tasks::check::gate;
 pub use tasks::check::{
-    Baseline, Check, CheckOptions, GroupCheck, Premise, Rate, SentenceCheck, Shard, Slice, Sliced,
-    Unavoidable, check, check_shard, merge,
+    Baseline, Check, CheckOptions, GroupCheck, Incoherent, Premise, Rate, SentenceCheck, Shard,
+    Slice, Sliced, Unavoidable, check, check_shard, merge,
 };
 pub use tasks::compare::{Comparison, Difference, Paired, compare};
 pub use tasks::program::{Gradient, GradientOptions, Program, gradient};

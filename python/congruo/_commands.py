@@ -11,6 +11,7 @@ from congruo import _native, _options
 from congruo._beliefs import Beliefs
 from congruo._decoders import Decoder
 from congruo._errors import CongruoWarning, DataError, Error
+from congruo._lengths import Batch
 from congruo._options import Reading
 from congruo._read import Data, fill_in, gather, read_tables, tabulated
 from congruo._report import Report, printable
@@ -35,6 +36,7 @@ def check(theory: TheoryLike, data: Data, **options: Unpack[_options.Checking]) 
     - `only`: the sentences and groups to use.
     - `sample`, `seed`: estimate from this many random groundings of each sentence, with 95% intervals.
     - `worst`: how many of each sentence's worst groundings to report.
+    - `lengths`: the arrays are a padded batch of sequences, with these lengths or this attention mask.
     - `html`: also write a page with heat maps to this file.
 
     With a limit, here or in the theory, the result is a gate: it is true only if it `passed`. A gate that has no
@@ -47,8 +49,9 @@ def check(theory: TheoryLike, data: Data, **options: Unpack[_options.Checking]) 
     """
     accept(options, _options.Checking)
     with running("check", options, title_of(theory), theory, data) as request:
-        chosen = choose(theory, options.get("only", ()))
-        beliefs, decoders = gather(chosen, data, options)
+        batch = Batch(choose(theory, options.get("only", ())), data, options)
+        chosen = batch.theory
+        beliefs, decoders = gather(chosen, batch.data, batch.options)
 
         # A decoder is asked for all its atoms unless the sample needs fewer. Facts must be known before it is drawn.
         sample = _native.lazy_sample(request) or math.inf
@@ -81,8 +84,8 @@ def explain(theory: TheoryLike, data: Data, **options: Unpack[_options.Explainin
     """
     accept(options, _options.Explaining)
     with running("explain", options, title_of(theory), theory, data) as request:
-        chosen = choose(theory, options.get("only", ()))
-        return Explanation._parse(_native.explain(request, chosen._chosen, tabulated(chosen, data, options)))
+        batch = Batch(choose(theory, options.get("only", ())), data, options)
+        return Explanation._parse(_native.explain(request, batch.theory._chosen, batch.beliefs()))
 
 
 def weight(theory: TheoryLike, data: Data, **options: Unpack[_options.Weighing]) -> Weight:
@@ -93,8 +96,8 @@ def weight(theory: TheoryLike, data: Data, **options: Unpack[_options.Weighing])
     """
     accept(options, _options.Weighing)
     with running("weight", options, title_of(theory), theory, data) as request:
-        chosen = choose(theory, options.get("only", ()))
-        found = _native.weight(request, chosen._chosen, tabulated(chosen, data, options))
+        batch = Batch(choose(theory, options.get("only", ())), data, options)
+        found = _native.weight(request, batch.theory._chosen, batch.beliefs())
     return warn(Weight._parse(found))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,16 @@ class Inputs:
                 raise UsageError("`labels` has a name twice")
             self.columns = self.order({label: column for column, label in enumerate(self.labels)})
             self.label_shapes = [(1,) * len(relation.sorts) for relation in self.relations]
+
+    def padded(self) -> Self:
+        """The same loss for sequences of any lengths, which it takes as facts."""
+        if "_padded" not in vars(self):
+            self._padded = self._of(self.theory._with_lengths())
+        return self._padded
+
+    def _of(self, theory: Theory) -> Self:
+        """The same loss under another theory."""
+        raise NotImplementedError
 
     def keys(self, inputs: Mapping[str, object]) -> dict[str, str]:
         """By relation, the name under which `inputs` has it."""

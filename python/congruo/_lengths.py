@@ -1,83 +1,156 @@
-"""A padded batch of sequences, as one batch for each length."""
+"""A padded batch of sequences, as the input of one theory whose facts say which positions are present."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from congruo._arrays import to_numpy
+from congruo._beliefs import Beliefs, Table
 from congruo._errors import DataError, UsageError
-from congruo._inputs import Inputs
+from congruo._inputs import Inputs, Shape
+from congruo._layered import NEVER
 from congruo._operations import Index, Operations
+from congruo._options import Padding
+from congruo._read import Data, by_relation, tabulated, with_facts
+from congruo._theory import Relation, Theory
+
+STEP = 8
+"""A loss pads to a multiple of this, so that batches of about one length share a program."""
+
+
+class Alignment:
+    """Where the positions of each item lie in the arrays as given, and in arrays where they come first."""
+
+    def __init__(self, theory: Theory, shapes: Mapping[Relation, Shape], lengths: Any, step: int) -> None:
+        (self.sort,) = theory.open_ranges
+        self.shapes = shapes
+        batches = {shape[0] for relation, shape in shapes.items() if len(shape) > len(relation.sorts)}
+        padded = {
+            size
+            for relation, shape in shapes.items()
+            for sort, size in zip(relation.sorts[::-1], shape[::-1], strict=False)
+            if sort == self.sort
+        }
+        fits = all(len(shape) - len(own.sorts) in (1, 1 - own.given) for own, shape in shapes.items())
+        if not fits or len(batches) != 1 or len(padded) != 1:
+            raise DataError(
+                f"`lengths` needs a batch axis, and one padded length along `{self.sort}`"
+                f"\n  help: the shapes are { ({own.name: list(shape) for own, shape in shapes.items()}) }. The batch is"
+                " an axis before the arguments, and has no sort in the theory"
+            )
+
+        kept = _positions(to_numpy(lengths, "`lengths`"), batches.pop(), padded.pop())
+        counts = kept.sum(1)
+        self.present = np.arange(math.ceil(counts.max() / step) * step) < counts[:, None]
+        self.positions = np.zeros(self.present.shape, np.int64)
+        self.positions[self.present] = kept.nonzero()[1]
+
+    def places(self, relation: Relation) -> tuple[Index, NDArray[np.bool_]]:
+        """For each atom of the aligned array: its place in the flattened input, and whether it is present."""
+        shape = self.shapes[relation]
+        is_batched = len(shape) > len(relation.sorts)
+        places: Index = np.arange(len(self.present)) * is_batched
+        present = np.ones(len(self.present), np.bool_)
+        for sort, size in zip(relation.sorts, shape[is_batched:], strict=True):
+            between = tuple(range(1, places.ndim))
+            along = self.positions if sort == self.sort else np.arange(size)[None]
+            places = places[..., None] * size + np.expand_dims(along, between)
+            present = present[..., None] & (np.expand_dims(self.present, between) if sort == self.sort else True)
+        return places, np.broadcast_to(present, places.shape)
+
+    def sources(self, relation: Relation) -> Index:
+        """For each atom of the input, its place in the flattened aligned array. The padding has one past the end."""
+        places, present = self.places(relation)
+        sources = np.full(math.prod(self.shapes[relation]), places.size)
+        sources[places[present]] = np.flatnonzero(present)
+        return sources.reshape(self.shapes[relation])
 
 
 class Ragged:
-    """The input of a call with `lengths`: each item's number of positions, or a mask of those that it has."""
+    """The input of a loss with `lengths`, as `logits` for the loss `padded`."""
 
     def __init__(self, inputs: Inputs, logits: Any, mask: Any, lengths: Any, ops: Operations) -> None:
-        if len(inputs.theory.open_ranges) != 1 or inputs.labels is not None:
-            raise UsageError("`lengths` needs a theory with one open range\n  help: declare `sort Position = 0..`")
-        if mask is not None:
-            raise UsageError("`lengths` and `mask` do not go together\n  help: give one of them")
-        (self.sort,) = inputs.theory.open_ranges
-        self.inputs, self.ops = inputs, ops
-        self.keys = inputs.keys(logits)
-        self.arrays = [ops.array(own) for own in inputs.order(logits)]
+        if inputs.labels is not None or mask is not None:
+            raise UsageError("`lengths` does not go with `labels` or `mask`\n  help: give one of them")
+        self.padded: Any = inputs.padded()
+        self.ops, self.keys = ops, inputs.keys(logits)
+        self.learned = inputs.relations[: inputs.learned]
 
-        batch = inputs.batch([own.shape for own in self.arrays])
-        axes = [
-            size
-            for relation, array in zip(inputs.relations, self.arrays, strict=True)
-            for sort, size in zip(relation.sorts, array.shape[array.ndim - len(relation.sorts) :], strict=True)
-            if sort == self.sort
-        ]
-        if not batch or len(set(axes)) != 1:
-            raise DataError(f"`lengths` needs a batch axis, and one padded length along `{self.sort}`")
-        self.kept = _positions(to_numpy(lengths, "`lengths`"), batch[0], axes[0])
+        arrays = {own: ops.array(array) for own, array in zip(inputs.relations, inputs.order(logits), strict=True)}
+        shapes = {own: tuple(array.shape) for own, array in arrays.items()}
+        self.alignment = Alignment(inputs.theory, shapes, lengths, STEP)
 
-    def groups(self) -> Iterator[tuple[Index, dict[str, Index]]]:
-        """For each length, its items and where each relation's atoms lie in the flattened input."""
-        lengths = self.kept.sum(1)
-        for length in np.unique(lengths):
-            items = np.flatnonzero(lengths == length)
-            positions = self.kept[items].nonzero()[1].reshape(len(items), length)
-            pairs = zip(self.inputs.relations, self.arrays, strict=True)
-            yield items, {self.keys[own.name]: self._places(own.sorts, array, items, positions) for own, array in pairs}
+        self.logits = {self.padded.theory.relations[-1].name: self.alignment.present}
+        for relation, array in arrays.items():
+            places, present = self.alignment.places(relation)
+            taken = array.reshape(-1)[places]
+            # Whatever stood at the padding, NaN included, must reach neither the loss nor the gradient.
+            filler = NEVER if inputs.theory._chosen.reads_padding(relation.name) and not relation.given else 0
+            taken = taken if relation.given else ops.real(taken)
+            kept = ops.truths(present.copy(), taken)
+            self.logits[self.keys[relation.name]] = ops.xp.where(kept, taken, ops.like(np.array(filler), taken))
 
-    def _places(self, sorts: tuple[str, ...], array: Any, items: Index, positions: Index) -> Index:
-        is_batched = array.ndim > len(sorts)
-        places: Index = items * is_batched
-        for sort, size in zip(sorts, array.shape[is_batched:], strict=True):
-            along = positions if sort == self.sort else np.arange(size)[None]
-            places = places[..., None] * size + np.expand_dims(along, tuple(range(1, places.ndim)))
-        return places
-
-    def _taken(self, places: Mapping[str, Index]) -> dict[str, Any]:
-        pairs = zip(places.items(), self.arrays, strict=True)
-        return {key: array.reshape(-1)[own] for (key, own), array in pairs}
-
-    def losses(self, unreduced: Callable[[dict[str, Any]], Any]) -> Any:
-        """Each item's loss."""
-        groups = list(self.groups())
-        losses = self.ops.xp.concatenate([unreduced(self._taken(places)) for _, places in groups])
-        return losses[np.argsort(np.concatenate([items for items, _ in groups]))]
-
-    def beliefs(self, conditioned: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+    def restored(self, beliefs: Mapping[str, Any]) -> dict[str, Any]:
         """Padded as the logits were, with 0."""
-        places = [own for _, own in self.groups()]
-        found = [conditioned(self._taken(own)) for own in places]
-        padded = {}
-        for key, array in zip(places[0], self.arrays[: self.inputs.learned], strict=False):
-            filled = np.concatenate([own[key].reshape(-1) for own in places])
-            sources = np.full(math.prod(array.shape), len(filled))
-            sources[filled] = np.arange(len(filled))
-            parts = [own[key].reshape(-1) for own in found]
-            flat = self.ops.xp.concatenate([*parts, self.ops.like(np.zeros(1), parts[0])])
-            padded[key] = flat[sources].reshape(array.shape)
-        return padded
+        found = {}
+        for relation in self.learned:
+            flat = beliefs[self.keys[relation.name]].reshape(-1)
+            flat = self.ops.xp.concatenate([flat, self.ops.like(np.zeros(1), flat)])
+            found[self.keys[relation.name]] = flat[self.alignment.sources(relation)]
+        return found
+
+
+class Batch:
+    """The theory, data and keywords of a task. With `lengths`, those of one structure that has every sequence."""
+
+    def __init__(self, theory: Theory, data: Data, options: Padding) -> None:
+        self.theory, self.data, self.options = theory, data, options
+        self.alignment: Alignment | None = None
+        if options.get("lengths") is None:
+            return
+
+        self.theory = theory._with_lengths()._with_items()
+        if (
+            not isinstance(data, Mapping)
+            or any(map(callable, data.values()))
+            or {"missing", "missing_for"} & {*options}
+        ):
+            raise UsageError(
+                "lengths= is for a mapping of padded arrays, without missing="
+                "\n  help: split a table into its sequences with `congruo.read_split`"
+            )
+        arrays = {own: to_numpy(data[key], f"`{own.name}`") for own, key in by_relation(theory, data)}
+        shapes = {own: array.shape for own, array in arrays.items()}
+        self.alignment = Alignment(theory, shapes, options["lengths"], 1)
+
+        # The atoms at the padding are skipped. No grounding mentions them, so none is dropped.
+        self.options = {**options, "missing": "skip"}
+        self.data = {key: value for key, value in data.items() if not any(key in own.names for own in arrays)}
+        self.data[self.theory.relations[-1].name] = self.alignment.present
+        for relation, array in arrays.items():
+            places, present = self.alignment.places(relation)
+            taken = array.reshape(-1)[places]
+            self.data[relation.name] = (
+                np.where(present, taken, 0) if relation.given else np.ma.array(taken, mask=~present)
+            )
+
+    def beliefs(self, *, keep_wide: bool = False) -> Beliefs:
+        return tabulated(self.theory, self.data, self.options, keep_wide=keep_wide)
+
+    def restored(self, beliefs: Beliefs) -> Beliefs:
+        """Padded as the data was, with 0."""
+        if self.alignment is None:
+            return with_facts(beliefs, self.theory)
+        tables = {}
+        for relation in (own for own in self.alignment.shapes if not own.given and own.name in beliefs):
+            values = np.append(beliefs[relation.name], 0)[self.alignment.sources(relation)]
+            tables[relation.name] = Table(list(values.shape), values.reshape(-1), None, False)
+        return Beliefs(tables, {}, None, None, beliefs.notes)
 
 
 def _positions(lengths: Any, items: int, padded: int) -> Any:

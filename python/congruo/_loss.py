@@ -6,7 +6,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from congruo._lowered import Lowered
 from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._program import Program
-from congruo._theory import Relation, TheoryLike
+from congruo._theory import Relation, Theory, TheoryLike
 
 KEPT = 64
 """How many programs are kept: one for each set of shapes, and of facts that are no inputs."""
@@ -72,7 +72,8 @@ class Loss(Inputs):
         self.__setstate__({})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("compiler", "compiled", "_rules")}
+        derived = ("compiler", "compiled", "_rules", "_padded")
+        return {key: value for key, value in vars(self).items() if key not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy compiles for itself."""
@@ -83,12 +84,15 @@ class Loss(Inputs):
         row_sort = self.compiler.row_sort()
         self.has_rows = row_sort is not None and row_sort not in self.objects and self.labels is None
 
+    def _of(self, theory: Theory) -> Self:
+        return type(self)(theory, (), False, self.by_columns, self.objects, self.labels, self.reduction)
+
     def rules(self) -> dict[str, Loss]:
         """The loss of each sentence that reads a belief. They are compiled when first asked for."""
         if "_rules" not in vars(self):
             alone = {sentence.name: self.theory.only(sentence.name) for sentence in self.theory.sentences}
             self._rules = {
-                name: Loss(theory, (), False, self.by_columns, self.objects, self.labels, self.reduction)
+                name: self._of(theory)
                 for name, theory in alone.items()
                 if any(relation.used and not relation.given for relation in theory.relations)
             }

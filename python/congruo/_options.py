@@ -35,11 +35,18 @@ class Choosing(Reading, Selecting, total=False):
     """Which sentences to use, and how to read data."""
 
 
-class Checking(_generated.CheckKeywords, Choosing, total=False):
+class Padding(Choosing, total=False):
+    """The same, for the tasks that take a batch of sequences."""
+
+    lengths: Any
+    """Each item's number of positions in the theory's open range, or a mask of those that it has."""
+
+
+class Checking(_generated.CheckKeywords, Padding, total=False):
     """The keywords of `congruo.check`."""
 
 
-class Explaining(_generated.ExplainKeywords, Choosing, total=False):
+class Explaining(_generated.ExplainKeywords, Padding, total=False):
     """The keywords of `congruo.explain`."""
 
 
@@ -47,7 +54,7 @@ class Comparing(_generated.CompareKeywords, Choosing, total=False):
     """The keywords of `congruo.compare`."""
 
 
-class Weighing(_generated.WeightKeywords, Choosing, total=False):
+class Weighing(_generated.WeightKeywords, Padding, total=False):
     """The keywords of `congruo.weight`."""
 
 
@@ -55,19 +62,19 @@ class Cohering(_generated.CoherenceKeywords, Choosing, total=False):
     """The keywords of `congruo.coherence`."""
 
 
-class Repairing(_generated.RepairKeywords, Choosing, total=False):
+class Repairing(_generated.RepairKeywords, Padding, total=False):
     """The keywords of `congruo.repair`."""
 
 
-class Revising(_generated.ConditionKeywords, Choosing, total=False):
+class Revising(_generated.ConditionKeywords, Padding, total=False):
     """The keywords of `congruo.condition`, which every kind of repair has."""
 
 
-class Projecting(_generated.ProjectKeywords, Choosing, total=False):
+class Projecting(_generated.ProjectKeywords, Padding, total=False):
     """The keywords of `congruo.project`."""
 
 
-class Conditioning(_generated.PosteriorKeywords, Choosing, total=False):
+class Conditioning(_generated.PosteriorKeywords, Padding, total=False):
     """The keywords of `congruo.posterior`."""
 
 

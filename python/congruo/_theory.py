@@ -81,10 +81,19 @@ class Theory:
         """The theory with its sentences conjoined on their variables' names into one."""
         return self._with(self._chosen.joint())
 
+    def _with_lengths(self) -> Theory:
+        """With a last relation, whose facts say which positions of the open range are present."""
+        return self._with(self._chosen.with_lengths())
+
+    def _with_items(self) -> Theory:
+        """With a first argument for the item of a batch."""
+        return self._with(self._chosen.with_items())
+
     def _with(self, chosen: _native.Theory) -> Theory:
         theory = copy.copy(self)
         theory._chosen = chosen
-        vars(theory).pop("relations", None)
+        for cached in ("relations", "sorts", "members"):
+            vars(theory).pop(cached, None)
         return theory
 
     @cached_property

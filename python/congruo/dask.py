@@ -36,6 +36,8 @@ def check(
     accept(options, _options.Checking)
     if options.get("sample") is not None:
         raise UsageError("a sample cannot be sharded\n  help: leave out sample=, or use congruo.check")
+    if options.get("lengths") is not None:
+        raise UsageError("a padded batch cannot be sharded\n  help: use congruo.check")
     if options.get("html") is not None:
         raise UsageError("a page cannot be made from shards\n  help: leave out html=, or use congruo.check")
     client = client or default_client()

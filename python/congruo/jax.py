@@ -59,7 +59,7 @@ class ConsistencyLoss:
             losses = _proxy(self._loss, logits, mask, self._native)
         else:
             ragged = Ragged(self._loss, logits, mask, lengths, _OPERATIONS)
-            losses = ragged.losses(lambda own: _proxy(self._loss, own, None, self._native))
+            losses = _proxy(ragged.padded, ragged.logits, None, self._native)
         reduced: jax.Array = self._loss.reduce(losses)
         return reduced
 
@@ -103,17 +103,17 @@ class ExactLoss:
     def __call__(
         self, logits: Mapping[str, ArrayLike] | ArrayLike, mask: Any = None, *, lengths: Any = None
     ) -> jax.Array:
-        self._exact.was_exact = True
-        if lengths is None:
-            losses = self._losses(logits, mask)
-        else:
-            losses = Ragged(self._exact, logits, mask, lengths, _OPERATIONS).losses(self._losses)
-        reduced: jax.Array = self._exact.reduce(losses)
-        return reduced
+        exact = self._exact
+        if lengths is not None:
+            ragged = Ragged(exact, logits, mask, lengths, _OPERATIONS)
+            exact, logits = ragged.padded, ragged.logits
 
-    def _losses(self, logits: Any, mask: Any = None) -> Any:
-        call = _prepare(self._exact, logits, mask)
-        return _differentiable(call, call.arrays) if self._native else _in_framework(call, False)
+        exact.was_exact = True
+        call = _prepare(exact, logits, mask)
+        losses = _differentiable(call, call.arrays) if self._native else _in_framework(call, False)
+        self._exact.was_exact = exact.was_exact
+        reduced: jax.Array = exact.reduce(losses)
+        return reduced
 
 
 class Conditioning:
@@ -134,10 +134,15 @@ class Conditioning:
         self._exact = Exact(theory, only, objects, labels, "none")
 
     def __call__(self, logits: Mapping[str, ArrayLike] | ArrayLike, *, lengths: Any = None) -> Any:
-        if lengths is not None:
-            return Ragged(self._exact, logits, None, lengths, _OPERATIONS).beliefs(self)
-        call = _prepare(self._exact, logits, None)
-        return self._exact.unpack(logits, call, _in_framework(call, True), _OPERATIONS)
+        if lengths is None:
+            return _conditioned(self._exact, logits)
+        ragged = Ragged(self._exact, logits, None, lengths, _OPERATIONS)
+        return ragged.restored(_conditioned(ragged.padded, ragged.logits))
+
+
+def _conditioned(exact: Exact, logits: Any) -> Any:
+    call = _prepare(exact, logits, None)
+    return exact.unpack(logits, call, _in_framework(call, True), _OPERATIONS)
 
 
 _OPERATIONS = Operations(

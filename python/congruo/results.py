@@ -233,7 +233,8 @@ class Repair(_generated.RepairFields, Report):
 
     def _headline(self) -> str:
         proof = "proved optimal" if self.optimal else "not proved optimal"
-        return f"{self.flips:,} flipped, ln probability {figure(self.ln_probability)}: {proof}"
+        verb = "flipped" if self.changes == self.flips else "changed"
+        return f"{self.changes:,} {verb}, ln probability {figure(self.ln_probability)}: {proof}"
 
 
 class Audit(_generated.AuditFields, _Gated):
@@ -324,6 +325,8 @@ class Projection(_generated.ProjectionFields, _Coherent):
         return [asdict(own) for own in self.rows or self.components]
 
     def _headline(self) -> str:
+        if self.inference == "upward":
+            return f"{self.moved:,} raised"
         left = f", {len(self.impossible):,} left incoherent" if self.impossible else ""
         return f"{self.moved:,} moved, divergence {figure(self.divergence)} with a gap of {figure(self.gap)}{left}"
 

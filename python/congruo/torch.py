@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from congruo import _loss
 from congruo._arrays import is_sparse, to_numpy
 from congruo._errors import UsageError
-from congruo._exact import Call, Compiled, Exact
+from congruo._exact import Call, Exact, Group
 from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Inputs, Reduction
 from congruo._lengths import Ragged
 from congruo._loss import Loss
@@ -73,7 +73,7 @@ class ConsistencyLoss(torch.nn.Module):
         """
         if lengths is not None:
             ragged = _ragged(self._loss, logits, mask, lengths, _OPERATIONS)
-            losses = ragged.losses(lambda own: _proxy(self._loss, own, None, self._native))
+            losses = _proxy(ragged.padded, ragged.logits, None, self._native)
         elif torch.compiler.is_compiling() and _suits_operator(logits, mask):
             names, tensors = _flattened(logits, mask)
             losses = _operator(self._number, names, tensors, _is_tracked(tensors))[0]
@@ -129,17 +129,17 @@ class ExactLoss(torch.nn.Module):
     def forward(
         self, logits: Mapping[str, torch.Tensor] | torch.Tensor, mask: Any = None, *, lengths: Any = None
     ) -> torch.Tensor:
-        self._exact.was_exact = True
-        if lengths is None:
-            losses = self._losses(logits, mask)
-        else:
-            losses = _ragged(self._exact, logits, mask, lengths, _OPERATIONS).losses(self._losses)
-        reduced: torch.Tensor = self._exact.reduce(losses)
-        return reduced
+        exact = self._exact
+        if lengths is not None:
+            ragged = _ragged(exact, logits, mask, lengths, _OPERATIONS)
+            exact, logits = ragged.padded, ragged.logits
 
-    def _losses(self, logits: Any, mask: Any = None) -> Any:
-        call, groups = _prepare(self._exact, logits, mask, self._native)
-        return _run(call, call.arrays, True) if self._native else call.in_framework(groups, _OPERATIONS, False)
+        exact.was_exact = True
+        call, groups = _prepare(exact, logits, mask, self._native)
+        losses = _run(call, call.arrays, True) if self._native else call.in_framework(groups, _OPERATIONS, False)
+        self._exact.was_exact = exact.was_exact
+        reduced: torch.Tensor = exact.reduce(losses)
+        return reduced
 
 
 class Conditioning(torch.nn.Module):
@@ -161,10 +161,15 @@ class Conditioning(torch.nn.Module):
         self._exact = Exact(theory, only, objects, labels, "none")
 
     def forward(self, logits: Mapping[str, torch.Tensor] | torch.Tensor, *, lengths: Any = None) -> Any:
-        if lengths is not None:
-            return _ragged(self._exact, logits, None, lengths, _OPERATIONS).beliefs(self.forward)
-        call, groups = _prepare(self._exact, logits, None, False)
-        return self._exact.unpack(logits, call, call.in_framework(groups, _OPERATIONS, True), _OPERATIONS)
+        if lengths is None:
+            return _conditioned(self._exact, logits)
+        ragged = _ragged(self._exact, logits, None, lengths, _OPERATIONS)
+        return ragged.restored(_conditioned(ragged.padded, ragged.logits))
+
+
+def _conditioned(exact: Exact, logits: Any) -> Any:
+    call, groups = _prepare(exact, logits, None, False)
+    return exact.unpack(logits, call, call.in_framework(groups, _OPERATIONS, True), _OPERATIONS)
 
 
 def _eager(function: _Callable) -> _Callable:
@@ -238,7 +243,7 @@ _OPERATIONS = Operations(
 
 
 @_eager
-def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, list[tuple[Compiled, Any]]]:
+def _prepare(exact: Exact, logits: Any, mask: Any, native: bool) -> tuple[Call, list[Group]]:
     call = exact.call(logits, mask, _OPERATIONS)
     if native:
         return call, []

@@ -50,3 +50,65 @@ def test_the_proxy_loss_is_that_of_a_check_wherever_the_padding_lies():
 def test_lengths_that_do_not_fit_are_refused(lengths):
     with pytest.raises(congruo.DataError, match="do not fit"):
         ExactLoss(THEORY)({"tag": torch.tensor(LOGITS)}, lengths=lengths)
+
+
+def test_one_compilation_serves_every_length():
+    exact, proxy = ExactLoss(THEORY), ConsistencyLoss(THEORY)
+    for lengths in (LENGTHS, [1, 2, 4, 5]):
+        for loss in (exact, proxy):
+            loss({"tag": torch.tensor(LOGITS)}, lengths=lengths)
+    assert len(exact._exact.padded().compiled) == len(proxy._loss.padded().compiled) == 1
+
+
+def test_a_batch_is_checked_and_repaired_as_its_sequences_are():
+    kept = np.arange(6) >= 6 - LENGTHS[:, None]
+    padded = {"tag": np.where(kept[..., None], LOGITS, np.nan)}
+    items = [{"tag": own[at]} for own, at in zip(LOGITS, kept, strict=True)]
+
+    report = congruo.check(THEORY, padded, logits=True, lengths=kept, min_coverage=1)
+    assert report.passed
+    assert report.violations == sum(congruo.check(THEORY, own, logits=True).violations for own in items) > 0
+
+    repaired = congruo.repair(THEORY, padded, logits=True, lengths=kept)
+    each = [congruo.repair(THEORY, own, logits=True) for own in items]
+    assert repaired.ln_probability == pytest.approx(sum(own.ln_probability for own in each))
+    np.testing.assert_array_equal(repaired.world["tag"][kept], np.concatenate([own.world["tag"] for own in each]))
+    assert not repaired.world["tag"][~kept].any()
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "relation U(P)\ndefine odd(i): U(i) xor odd(i + 1)\nr: odd(0) & exists i. !U(i)",
+        "relation head(P, P)\nexclusive j in head(i, j)\nr: head(i, j) & i != j -> !head(j, i)",
+        "relation U(P) number height(P)\nr: height(i + 1) < height(i) -> U(i)",
+    ],
+)
+def test_padding_reaches_no_recursion_softmax_or_number(rules):
+    theory, random, lengths = congruo.Theory("sort P = 0..\n" + rules), np.random.default_rng(1), [3, 2]
+    data = {own.name: random.normal(size=(2,) + (4,) * len(own.sorts)) for own in theory.relations}
+    items = [
+        {name: own[(item, *[slice(end)] * (own.ndim - 1))] for name, own in data.items()}
+        for item, end in enumerate(lengths)
+    ]
+    tensors = {name: torch.tensor(own) for name, own in data.items()}
+
+    weights = [congruo.weight(theory, own, logits=True).ln_weight for own in items]
+    np.testing.assert_allclose(-ExactLoss(theory, reduction="none")(tensors, lengths=lengths), weights, atol=1e-9)
+    assert congruo.weight(theory, data, logits=True, lengths=lengths).ln_weight == pytest.approx(sum(weights))
+    losses = [congruo.check(theory, own, logits=True).loss for own in items]
+    np.testing.assert_allclose(ConsistencyLoss(theory, reduction="none")(tensors, lengths=lengths), losses, rtol=1e-5)
+
+
+def test_facts_that_differ_by_item_are_inputs_of_one_circuit():
+    theory = "sort P = 0..2 given seen(P) relation U(P)\ndefine odd(i): U(i) xor odd(i - 1)\nr: odd(i) <-> seen(i)"
+    logits, seen = torch.tensor(LOGITS[:, :3, 0], requires_grad=True), torch.tensor(LOGITS[:, :3, 1] > 0)
+    truths = seen ^ torch.nn.functional.pad(seen, (1, -1))
+    expected = torch.nn.functional.binary_cross_entropy_with_logits(logits, truths.double(), reduction="sum")
+
+    loss = ExactLoss(theory, reduction="sum")
+    found = loss({"U": logits, "seen": seen})
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(torch.autograd.grad(found, logits), torch.autograd.grad(expected, logits))
+    torch.testing.assert_close(Conditioning(theory)({"U": logits, "seen": seen})["U"], truths.double())
+    assert len(loss._exact.compiled) == 1

@@ -77,7 +77,7 @@ pub(super) enum NoKernels {
 impl<'a> Problem<'a> {
     /// The patterns of equal variables, if kernels can read the sentence's atoms.
     pub fn patterns(&self) -> Option<Patterns> {
-        let needs_grounder = self.engine.follows_paths(self.sentence) || self.reads(Table::is_lazy);
+        let needs_grounder = self.engine.unfolds(self.sentence) || self.reads(Table::is_lazy);
         Patterns::new(self.engine.instance, self.sentence).filter(|_| !needs_grounder)
     }
 

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::base::Clock;
 use crate::data::instance::Instance;
-use crate::ground::Grounder;
+use crate::ground::{Grounder, Unfolding};
 use crate::lang::theory::Sentence;
 
 /// Fewer instances of a quantifier than this are as quick one by one.
@@ -140,7 +140,9 @@ impl<'a> Engine<'a> {
         let mut grounder = Grounder::new(self.instance);
         grounder.columns = self.columns;
         grounder.clock = Some(self.clock);
-        grounder.follows_paths = self.sums != Sums::Crisp;
+        if self.sums == Sums::Crisp {
+            grounder.unfolding = Unfolding::Nothing;
+        }
         grounder.lumps_from = match self.tuning.method {
             _ if !self.tuning.lumps => None,
             None => Some(LUMPS_FROM),
@@ -150,9 +152,9 @@ impl<'a> Engine<'a> {
         grounder
     }
 
-    /// Whether the sums need the probabilities of paths along uncertain edges.
-    pub(super) fn follows_paths(&self, sentence: &Sentence) -> bool {
-        self.sums != Sums::Crisp && self.instance.has_open_paths(sentence)
+    /// Whether the sums need the probabilities of derived atoms.
+    pub(super) fn unfolds(&self, sentence: &Sentence) -> bool {
+        self.sums != Sums::Crisp && self.instance.reads_derived(sentence)
     }
 
     /// A mirror is written differently, so it stays apart where such atoms do.

@@ -150,7 +150,7 @@ fn find_clash(instance: &Instance<'_>, clock: &Clock) -> Option<Vec<usize>> {
 
     // Which paths can exist depends on the beliefs.
     let is_hard = |sentence: &Sentence| {
-        sentence.strength() == 1.0 && !instance.theory.has_doubtful_paths(sentence)
+        sentence.strength() == 1.0 && !instance.theory.reads_derived(sentence)
     };
     let all: Vec<usize> = (0..sentences.len())
         .filter(|&number| is_hard(&sentences[number]))

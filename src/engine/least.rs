@@ -14,7 +14,7 @@ use super::job::Work;
 use super::plan::Plan;
 use super::tile::TileRows;
 use super::vector::{Batch, Machine};
-use super::{Engine, Visitor};
+use super::{Engine, Visitor, Worst};
 use crate::Result;
 use crate::ground::Grounder;
 
@@ -24,23 +24,37 @@ use crate::lang::theory::{Formula, Sentence};
 pub(super) const INCOHERENT: f64 = 1e-6;
 
 /// The bound over some groundings.
-#[derive(Clone, Copy, Default)]
 pub(crate) struct Excess {
     pub sum: f64,
     pub incoherent: u128,
+    /// The incoherent groundings with the highest bounds.
+    pub worst: Worst<Vec<u32>>,
 }
 
 impl Excess {
+    pub(super) fn new(engine: &Engine<'_>) -> Self {
+        Self {
+            sum: 0.0,
+            incoherent: 0,
+            worst: Worst::new(engine.witnesses),
+        }
+    }
+
+    /// What a grounding's bound must pass for it to be among the worst.
+    pub(super) fn threshold(&self) -> f64 {
+        self.worst.threshold().max(INCOHERENT)
+    }
+
     fn add(&mut self, bound: f64, weight: u128) {
         self.sum += bound * weight as f64;
         self.incoherent += weight * u128::from(bound > INCOHERENT);
     }
 
-    fn merge(self, other: Self) -> Self {
-        Self {
-            sum: self.sum + other.sum,
-            incoherent: self.incoherent + other.incoherent,
-        }
+    fn merge(mut self, other: Self) -> Self {
+        self.sum += other.sum;
+        self.incoherent += other.incoherent;
+        self.worst.merge(other.worst);
+        self
     }
 }
 
@@ -63,7 +77,7 @@ pub(crate) fn is_clause(sentence: &Sentence) -> bool {
 impl Plan {
     /// The bound over all groundings. The plan must have been made by [`Engine::plain`].
     pub fn unavoidable(&self, engine: &Engine<'_>) -> Result<Excess> {
-        let mut total = Excess::default();
+        let mut total = Excess::new(engine);
         for job in &self.jobs {
             let rows = match &job.work {
                 Work::Tile(kernel, tiling) => Some(TileRows::new(
@@ -82,7 +96,7 @@ impl Plan {
                     sentence: &self.sentence,
                     machine: Machine::new(engine.tuning.arch),
                     grounder: engine.grounder(),
-                    excess: Excess::default(),
+                    excess: Excess::new(engine),
                 };
                 visitor.machine.least = true;
                 visitor.grounder.lumps_from = None;
@@ -125,6 +139,15 @@ impl Visitor for Least<'_> {
         for (&bound, &weight) in bounds.iter().zip(&batch.weights) {
             self.excess.add(bound, weight);
         }
+
+        let threshold = self.excess.threshold();
+        for (lane, &bound) in bounds.iter().enumerate().filter(|own| *own.1 > threshold) {
+            if batch.weight(lane) > 0.0 {
+                self.excess
+                    .worst
+                    .offer(bound, || batch.grounding(kernel, lane));
+            }
+        }
         Ok(())
     }
 
@@ -145,8 +168,11 @@ impl Visitor for Least<'_> {
             let (p, q) = (chances[var].p.to_f64(), chances[var].q.to_f64());
             both(p, q, high) + both(q, p, low)
         };
-        self.excess
-            .add(circuit.walk([0.0, 1.0], &mut Vec::new(), step), weight);
+        let bound = circuit.walk([0.0, 1.0], &mut Vec::new(), step);
+        self.excess.add(bound, weight);
+        if bound > INCOHERENT && weight > 0 {
+            self.excess.worst.offer(bound, || objects.to_vec());
+        }
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The loss of a sentence that reads the closure of uncertain edges.
+//! The loss of a sentence that reads a closure or a recursive definition of beliefs.
 //!
 //! The probability of a path is #P-hard. Where each grounding has a small circuit, the grounder
 //! finds it. Elsewhere the counts are still exact, and each grounding's p is its share of some
@@ -98,9 +98,9 @@ impl<'a> Trials<'a> {
     }
 }
 
-/// The exact counts, which need only the paths along the rounded edges.
+/// The exact counts, which need only the rounded beliefs.
 fn crisp_tally(engine: &Engine<'_>, sentence: &Sentence) -> Result<Tally> {
-    let crisp = engine.instance.with_crisp_paths();
+    let crisp = engine.instance.with_crisp_derived();
     let counting = Engine {
         instance: &crisp,
         sums: Sums::All,

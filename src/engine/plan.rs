@@ -17,8 +17,8 @@ use crate::lang::theory::Sentence;
 use crate::query::{Catalog, Counter, Derived, derive, each_candidate};
 use crate::{Error, Result};
 
-/// The most nodes of formulas and circuits that an exact loss over paths may take in all.
-const EXACT_PATH_NODES: usize = 4_000_000;
+/// The most nodes of formulas and circuits that an exact loss over derived atoms may take in all.
+const EXACT_DERIVED_NODES: usize = 4_000_000;
 
 /// It serves any beliefs with the same sizes, constants, listed atoms and value for the unlisted
 /// ones.
@@ -27,7 +27,7 @@ pub(crate) struct Plan {
     pub sentence: Sentence,
     /// The strength that it was softened by.
     pub strength: f64,
-    /// Whether its paths have no small circuit. It then has no jobs, and its loss is
+    /// Whether its derived atoms have no small circuit. It then has no jobs, and its loss is
     /// [estimated](super::paths).
     pub is_estimate: bool,
     pub derived: Vec<Derived>,
@@ -90,10 +90,10 @@ impl Plan {
 
         let visits = volume(instance, &sentence)? as f64;
         let derived = derive(instance, &sentence);
-        let is_estimate = engine.follows_paths(&sentence)
+        let is_estimate = engine.unfolds(&sentence)
             && visits > 0.0
             && (engine.tuning.method == Some(Method::Worlds)
-                || !paths_are_cheap(engine, &sentence));
+                || !unfolds_cheaply(engine, &sentence));
 
         Ok(Self {
             sentence,
@@ -170,7 +170,7 @@ pub(super) fn volume(instance: &Instance<'_>, sentence: &Sentence) -> Result<u12
 }
 
 /// Whether the circuits of all the groundings are small enough for an exact loss.
-fn paths_are_cheap(engine: &Engine<'_>, sentence: &Sentence) -> bool {
+fn unfolds_cheaply(engine: &Engine<'_>, sentence: &Sentence) -> bool {
     let mut grounder = engine.grounder();
     let mut nodes_of = |objects: &[u32]| -> Result<usize> {
         grounder.clear();
@@ -185,7 +185,7 @@ fn paths_are_cheap(engine: &Engine<'_>, sentence: &Sentence) -> bool {
     let mut cheap = true;
     each_candidate(engine.instance, sentence, &mut |objects| {
         match nodes_of(objects) {
-            Ok(nodes) if spent + nodes <= EXACT_PATH_NODES => spent += nodes,
+            Ok(nodes) if spent + nodes <= EXACT_DERIVED_NODES => spent += nodes,
             _ => cheap = false,
         }
         cheap

@@ -136,7 +136,7 @@ pub(crate) fn sample(
     if volume == 0 || sentence.leading == 0 {
         return Ok(Err(NoSample::TooFew));
     }
-    if instance.has_open_paths(sentence) {
+    if instance.reads_derived(sentence) {
         return Ok(Err(NoSample::OpenPaths));
     }
 

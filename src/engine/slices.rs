@@ -11,6 +11,7 @@ use crate::base::option;
 use crate::base::text::{duration, printable};
 use crate::data::instance::Instance;
 use crate::data::structure::Table;
+use crate::ground::Unfolding;
 use crate::lang::theory::{Atom, Formula, Relation, Sentence, Theory};
 use crate::query::{Catalog, Cube, ListedJoin, Wanted, cubes};
 use crate::{Error, Result};
@@ -136,7 +137,7 @@ impl<'a> Engine<'a> {
             let mut grounder = self.grounder();
             let mut steps = 0u32;
             let mut outcome = Ok(());
-            grounder.follows_paths = false;
+            grounder.unfolding = Unfolding::Nothing;
 
             let mut visit = |objects: &[u32]| {
                 steps = steps.wrapping_add(if which.is_some() { 1 } else { 1 << 10 });

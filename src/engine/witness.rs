@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::json;
 use crate::base::{Chance, Wide, epsilon};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::ground::{Grounder, Worlds, reason};
+use crate::ground::{Grounder, Unfolding, Worlds, reason};
 use crate::lang::theory::Sentence;
 
 /// The most atoms that are listed.
@@ -139,7 +139,7 @@ struct Evaluated {
 }
 
 impl Evaluated {
-    /// Where paths have no small circuit, the chance is estimated from random worlds.
+    /// Where derived atoms have no small circuit, the chance is estimated from random worlds.
     fn new<'a>(
         engine: &Engine<'a>,
         grounder: &mut Grounder<'a>,
@@ -147,11 +147,11 @@ impl Evaluated {
         objects: &[u32],
     ) -> Result<Option<Self>> {
         let exact = Self::exactly(grounder, sentence, objects);
-        if exact.is_ok() || !engine.instance.has_open_paths(sentence) {
+        if exact.is_ok() || !engine.instance.reads_derived(sentence) {
             return exact;
         }
 
-        grounder.follows_paths = false;
+        grounder.unfolding = Unfolding::Nothing;
         let mut evaluated = Self::exactly(grounder, sentence, objects)?;
         let holding = Worlds::new(engine.instance, engine.seed).holding(sentence, objects)?;
         if let (Some(evaluated), Some(holding)) = (&mut evaluated, holding) {
@@ -212,6 +212,7 @@ fn needs_reason(instance: &Instance<'_>, sentence: &Sentence) -> bool {
             .atoms()
             .iter()
             .any(|atom| instance.paths.contains_key(&atom.relation))
+        || instance.reads_derived(sentence)
 }
 
 /// The first place of each atom that is not of a hidden relation.

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::background::{Background, binomial_coins};
 use super::expand::ATOM_LIMIT;
+use super::recursion::dependencies_first;
 use super::{Column, Expander, Reader, break_sticks, too_large};
 use crate::base::{Chance, Clock};
 use crate::data::instance::{GroundAtom, Instance};
@@ -22,8 +23,17 @@ use crate::base::text::printable;
 use crate::lang::theory::{Atom, Formula, Quantified, Quantifier, Sentence, Term};
 use crate::{Error, Result};
 
-/// A formula of paths gets less effort than others, since an estimate can take its place.
-const PATH_STEPS: usize = 400_000;
+/// A formula of derived atoms gets less effort than others, since an estimate can take its place.
+const DERIVED_STEPS: usize = 400_000;
+/// The most atoms of a recursive definition that one atom is unfolded through.
+const UNFOLD_LIMIT: usize = 20_000;
+
+/// Which derived atoms become formulas over the atoms that decide them. The others are variables.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unfolding {
+    All,
+    Nothing,
+}
 
 /// Builds ground formulas in one arena. Variable `v` of `prop` stands for `atoms()[v]`.
 pub(crate) struct Grounder<'a> {
@@ -37,9 +47,8 @@ pub(crate) struct Grounder<'a> {
     pub lumps_from: Option<usize>,
     /// Can end a long compilation. None at first.
     pub clock: Option<&'a Clock>,
-    /// Whether a closure of uncertain edges becomes a formula over them, and not a variable. On at
-    /// first.
-    pub follows_paths: bool,
+    /// [`Unfolding::All`] at first.
+    pub unfolding: Unfolding,
     instance: &'a Instance<'a>,
     vars: Vars,
     listings: FxHashMap<ListingKey, Listing>,
@@ -98,6 +107,8 @@ struct Vars {
     lumps: FxHashMap<usize, (Chance, bool)>,
     /// How many atoms those stand for, beyond the ones that have variables.
     lumped: usize,
+    /// The formula of each defined atom.
+    unfolded: FxHashMap<GroundAtom, Lit>,
 }
 
 impl Vars {
@@ -143,7 +154,7 @@ impl<'a> Grounder<'a> {
             columns: false,
             lumps_from: None,
             clock: None,
-            follows_paths: true,
+            unfolding: Unfolding::All,
             instance,
             vars: Vars::default(),
             listings: FxHashMap::default(),
@@ -169,6 +180,7 @@ impl<'a> Grounder<'a> {
         self.vars.numbers.clear();
         self.vars.lumps.clear();
         self.vars.lumped = 0;
+        self.vars.unfolded.clear();
     }
 
     /// How many uncertain atoms have no variable of their own; see [`Self::lumps_from`].
@@ -195,7 +207,7 @@ impl<'a> Grounder<'a> {
             fold_certain,
             columns,
             lumps_from,
-            follows_paths,
+            unfolding,
             ..
         } = *self;
         let mut reader = Concrete {
@@ -206,7 +218,8 @@ impl<'a> Grounder<'a> {
             vars: &mut self.vars,
             listings: &mut self.listings,
             skipped: false,
-            follows_paths,
+            unfolding,
+            stage: None,
             lumps_from,
             alike: None,
         };
@@ -272,8 +285,8 @@ impl<'a> Grounder<'a> {
         }
         let (roots, chances) = self.independent(&[root]);
         let rank = |var: usize| (self.vars.ranks[var], self.vars.atoms[var]);
-        let steps = if self.instance.has_open_paths(sentence) {
-            PATH_STEPS
+        let steps = if self.instance.reads_derived(sentence) {
+            DERIVED_STEPS
         } else {
             Effort::ANY.steps
         };
@@ -330,11 +343,56 @@ struct Concrete<'a> {
     vars: &'a mut Vars,
     listings: &'a mut FxHashMap<ListingKey, Listing>,
     skipped: bool,
-    follows_paths: bool,
+    unfolding: Unfolding,
+    /// Within a definition, the rank of the atoms that its body reads.
+    stage: Option<u32>,
     lumps_from: Option<usize>,
     /// Left by `instances` for `complete`, if the last instance is a representative: how many it
     /// stands for, itself included.
     alike: Option<usize>,
+}
+
+impl<'a> Concrete<'a> {
+    /// The formula of an atom whose definition is `body`.
+    fn defined(&mut self, prop: &mut Prop, body: &'a Sentence, atom: GroundAtom) -> Result<Lit> {
+        let instance = self.instance;
+        let belief = instance.belief(atom.relation, &instance.args(atom));
+        let Some(belief) = belief else {
+            self.skipped = true;
+            return Ok(Lit::FALSE);
+        };
+        if let Some(truth) = belief.certain().filter(|_| self.fold_certain) {
+            return Ok(Lit::from(truth));
+        }
+
+        if !self.vars.unfolded.contains_key(&atom) {
+            let is_done = |own| self.vars.unfolded.contains_key(&own);
+            let order =
+                dependencies_first(instance, atom, self.fold_certain, UNFOLD_LIMIT, is_done)?;
+            for own in order.ok_or_else(|| too_large(self.sentence))? {
+                let formula = self.unfold(prop, body, own)?;
+                self.vars.unfolded.insert(own, formula);
+            }
+        }
+        Ok(self.vars.unfolded[&atom])
+    }
+
+    fn unfold(&mut self, prop: &mut Prop, body: &'a Sentence, atom: GroundAtom) -> Result<Lit> {
+        let instance = self.instance;
+        let mut reader = Concrete {
+            sentence: body,
+            columns: false,
+            // A later stage is tested first, so its diagram stands on top of the earlier ones.
+            stage: Some(u32::MAX - self.vars.unfolded.len() as u32),
+            lumps_from: None,
+            alike: None,
+            vars: &mut *self.vars,
+            listings: &mut *self.listings,
+            ..*self
+        };
+        let args = instance.args(atom);
+        Expander::new(body, &args, &instance.constants, prop, &mut reader).expand(&body.body)
+    }
 }
 
 impl Reader for Concrete<'_> {
@@ -342,10 +400,15 @@ impl Reader for Concrete<'_> {
         let Self {
             instance, sentence, ..
         } = *self;
-        if let Some(paths) = instance
-            .open_paths(atom.relation)
-            .filter(|_| self.follows_paths)
-        {
+        let unfolds = self.unfolding == Unfolding::All;
+        if unfolds && let Some(definition) = instance.open_definition(atom.relation) {
+            return self.defined(
+                prop,
+                &definition.sentence,
+                instance.atom(atom.relation, args),
+            );
+        }
+        if unfolds && let Some(paths) = instance.open_paths(atom.relation) {
             // An edge is written nowhere. With no arguments, it gets no rank and no column.
             let written = Atom {
                 relation: paths.of,
@@ -411,10 +474,8 @@ impl Reader for Concrete<'_> {
                 .is_some_and(|variable| variable >= sentence.leading)
         };
         Ok(prop.var(self.vars.number(ground, column, || {
-            atom.args
-                .iter()
-                .position(inner)
-                .map(|position| args[position])
+            let position = atom.args.iter().position(inner);
+            self.stage.or(position.map(|position| args[position]))
         })))
     }
 

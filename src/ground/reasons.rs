@@ -5,7 +5,7 @@
 //! deciding otherwise are first.
 
 use crate::data::instance::{GroundAtom, Instance};
-use crate::lang::theory::{Formula, Quantified, Quantifier, Sentence};
+use crate::lang::theory::{Definition, Formula, Quantified, Quantifier, Sentence};
 use crate::query::{Instances, each_tuple};
 
 /// The most instances of quantifiers that are looked at.
@@ -120,16 +120,21 @@ impl Reasoner<'_> {
                 .crisp
                 .path(args[0], args[args.len() - 1])
                 .unwrap_or_default();
-            let atoms: Vec<GroundAtom> = edges
-                .iter()
-                .take(self.most)
-                .map(|ends| instance.atom(paths.of, ends))
-                .collect();
+            let shown = edges.iter().take(self.most);
+            let steps: Vec<Reason> = shown.filter_map(|ends| self.atom(paths.of, ends)).collect();
+            let hidden = edges.len() - steps.len();
+            let whole = self.all(!edges.is_empty(), steps);
             return Some(Reason {
-                more: edges.len() - atoms.len(),
-                atoms,
-                ..Reason::plain(!edges.is_empty())
+                firmness: 0.5,
+                more: whole.more + hidden,
+                ..whole
             });
+        }
+        // Of a recursion, just the last step is shown.
+        if let Some(Definition { sentence, .. }) = instance.open_definition(relation)
+            && !std::ptr::eq(sentence, self.sentence)
+        {
+            return reason(instance, sentence, args, self.most);
         }
         if instance.theory.relations[relation].is_hidden() {
             return Some(Reason::plain(instance.holds(relation, args)));

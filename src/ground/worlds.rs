@@ -1,15 +1,16 @@
-//! Random worlds, 64 to a word, for the sentences whose paths have no small circuit.
+//! Random worlds, 64 to a word, for the sentences whose derived atoms have no small circuit.
 //!
 //! An atom's values depend only on the seed and on the atom, so every grounding sees the same
 //! worlds.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashMap;
 
-use super::Grounder;
+use super::recursion::dependencies_first;
+use super::{Grounder, Unfolding, too_large};
 use crate::Result;
 use crate::data::instance::{GroundAtom, Instance, Paths};
 use crate::lang::theory::Sentence;
@@ -30,6 +31,11 @@ pub(crate) struct Worlds<'a> {
     /// By the relation of the edges, those of its possible graph in order.
     edges: FxHashMap<usize, Vec<u64>>,
     atoms: FxHashMap<GroundAtom, Vec<u64>>,
+    /// Those of definitions are kept apart, since a recursion needs them until it ends.
+    defined: FxHashMap<GroundAtom, Vec<u64>>,
+    /// The atoms that the definitions so far have read.
+    pub behind: BTreeSet<GroundAtom>,
+    last_atoms: Vec<GroundAtom>,
     /// About how many operations on words it has done.
     pub work: usize,
 }
@@ -44,7 +50,7 @@ impl<'a> Worlds<'a> {
             .max();
         let words = (EDGE_WORDS / edges.unwrap_or(1).max(1)).clamp(WORDS[0], WORDS[1]);
         let mut grounder = Grounder::new(instance);
-        grounder.follows_paths = false;
+        grounder.unfolding = Unfolding::Nothing;
         Self {
             instance,
             grounder,
@@ -52,6 +58,9 @@ impl<'a> Worlds<'a> {
             words,
             edges: FxHashMap::default(),
             atoms: FxHashMap::default(),
+            defined: FxHashMap::default(),
+            behind: BTreeSet::new(),
+            last_atoms: Vec::new(),
             work: 0,
         }
     }
@@ -60,12 +69,12 @@ impl<'a> Worlds<'a> {
         64 * self.words
     }
 
-    /// The atoms of the last grounding, a closure's among them.
+    /// The atoms of the last grounding, derived ones among them.
     pub fn last_atoms(&self) -> &[GroundAtom] {
-        self.grounder.atoms()
+        &self.last_atoms
     }
 
-    /// The worlds in which an atom that is no closure's is true.
+    /// The worlds in which an atom that is not derived is true.
     pub fn draw(&self, atom: GroundAtom) -> Vec<u64> {
         let instance = self.instance;
         let atom = instance.canonical(atom);
@@ -102,7 +111,6 @@ impl<'a> Worlds<'a> {
     /// By object, the worlds in which a path leads to it from `from`. For `cycles`, only within its
     /// component.
     fn reach(&mut self, paths: &Paths, from: u32, cycles: bool) -> FxHashMap<u32, Vec<u64>> {
-        self.draw_edges(paths);
         let graph = &paths.possible;
         let words = self.words;
         let edges = &self.edges[&paths.of];
@@ -142,13 +150,24 @@ impl<'a> Worlds<'a> {
     }
 
     /// Draws, once, the worlds in which each possible edge is present.
-    fn draw_edges(&mut self, paths: &Paths) {
+    fn draw_edges(&mut self, paths: &Paths) -> Result<()> {
         use rayon::prelude::*;
 
         if self.edges.contains_key(&paths.of) {
-            return;
+            return Ok(());
         }
         let graph = &paths.possible;
+        if self.instance.open_definition(paths.of).is_some() {
+            let mut edges = Vec::new();
+            for a in 0..graph.component.len() as u32 {
+                for &b in graph.next(a) {
+                    edges.extend(self.values(self.instance.atom(paths.of, &[a, b]))?);
+                }
+            }
+            self.edges.insert(paths.of, edges);
+            return Ok(());
+        }
+
         let worlds = &*self;
         let row = |a: u32| {
             graph
@@ -161,12 +180,35 @@ impl<'a> Worlds<'a> {
             .flat_map_iter(row)
             .collect();
         self.edges.insert(paths.of, edges);
+        Ok(())
     }
 
-    fn values(&mut self, atom: GroundAtom) -> Vec<u64> {
-        if let Some(values) = self.atoms.get(&atom) {
-            return values.clone();
+    /// The worlds in which an atom whose definition is `body` is true.
+    fn unfold(&mut self, body: &'a Sentence, atom: GroundAtom) -> Result<Vec<u64>> {
+        let instance = self.instance;
+        let is_done = |own| self.defined.contains_key(&own);
+        let order = dependencies_first(instance, atom, true, KEPT_WORDS, is_done)?;
+
+        for own in order.ok_or_else(|| too_large(body))? {
+            let values = self.evaluate(body, &instance.args(own))?;
+            self.behind.extend(&self.last_atoms);
+            self.defined
+                .insert(own, values.unwrap_or_else(|| vec![0; self.words]));
         }
+        Ok(self.defined[&atom].clone())
+    }
+
+    fn values(&mut self, atom: GroundAtom) -> Result<Vec<u64>> {
+        if let Some(values) = self.atoms.get(&atom).or(self.defined.get(&atom)) {
+            return Ok(values.clone());
+        }
+        if let Some(definition) = self.instance.open_definition(atom.relation) {
+            return self.unfold(&definition.sentence, atom);
+        }
+        if let Some(paths) = self.instance.open_paths(atom.relation) {
+            self.draw_edges(paths)?;
+        }
+
         if self.atoms.len() * self.words > KEPT_WORDS {
             self.atoms.clear();
         }
@@ -190,23 +232,33 @@ impl<'a> Worlds<'a> {
                 self.atoms.insert(atom, self.draw(atom));
             }
         }
-        self.atoms
-            .entry(atom)
-            .or_insert_with(|| vec![0; self.words])
-            .clone()
+        let values = self.atoms.entry(atom);
+        Ok(values.or_insert_with(|| vec![0; self.words]).clone())
     }
 
     /// The worlds in which the sentence holds of `objects`; `None` if they are not one of its
     /// groundings.
     pub fn holding(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Vec<u64>>> {
+        if self.defined.len() * self.words > 4 * KEPT_WORDS {
+            self.defined.clear();
+        }
+        self.evaluate(sentence, objects)
+    }
+
+    fn evaluate(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Vec<u64>>> {
         self.grounder.clear();
         let Some(root) = self.grounder.ground(sentence, objects)? else {
             return Ok(None);
         };
-        let atoms: Vec<Vec<u64>> = (0..self.grounder.atoms().len())
-            .map(|var| self.values(self.grounder.atoms()[var]))
-            .collect();
-        let nodes = &self.grounder.prop.nodes()[..=root.node()];
+
+        // A defined atom needs the grounder for its own body.
+        let prop = std::mem::take(&mut self.grounder.prop);
+        let read = self.grounder.atoms().to_vec();
+        let atoms = read.iter().map(|&atom| self.values(atom));
+        let atoms: Vec<Vec<u64>> = atoms.collect::<Result<_>>()?;
+        self.last_atoms = read;
+
+        let nodes = &prop.nodes()[..=root.node()];
         self.work += self.words * nodes.len() * 4 + 1000;
         let mut values = Vec::with_capacity(nodes.len());
         let in_word = |word: usize| {

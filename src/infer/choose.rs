@@ -35,6 +35,8 @@ pub enum Inference {
     Ordering,
     /// Merging and annealing on a sparse graph of pairs, with a packing of cycles for the bound.
     Multicut,
+    /// Each conclusion is raised to its premises, and nothing falls.
+    Upward,
     /// A search that uses no special structure.
     Search,
 }
@@ -50,6 +52,7 @@ impl fmt::Display for Inference {
             Self::Clustering => "annealing over clusterings, and cutting planes",
             Self::Ordering => "annealing over orders, and cutting planes",
             Self::Multicut => "merging and annealing on the graph of listed pairs",
+            Self::Upward => "raising each conclusion to its premises",
             Self::Search => "general search",
         })
     }
@@ -124,13 +127,10 @@ pub(crate) fn best_solution(
         }
     }
 
-    let trees = JunctionTrees::new(
-        instance,
-        &sentences,
-        prices.keeps_certain(),
-        Reach::Narrow,
-        &clock.share(0.2),
-    );
+    let building = clock.share(0.2);
+    let keeps = prices.keeps_certain();
+    let trees = JunctionTrees::of_violated_rows(instance, keeps, &building)
+        .or_else(|| JunctionTrees::new(instance, &sentences, keeps, Reach::Narrow, &building));
     if let Some(trees) = trees.filter(|trees| trees.is_whole) {
         return Ok((trees.cheapest(prices, clock), Inference::JunctionTree));
     }

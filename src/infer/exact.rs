@@ -27,6 +27,20 @@ const TASK_NODES: usize = 1 << 12;
 /// Below this, a chance in `f64` may have lost terms to underflow.
 const SMALLEST: f64 = 1e-250;
 
+/// The most nodes for each input in a circuit that counts as small.
+const SMALL_NODES: usize = 1000;
+
+/// How hard to try.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "python"), expect(dead_code))]
+pub(crate) enum Effort {
+    /// Only a small circuit will do, and no search is made for one.
+    Small,
+    Exact,
+    /// A part that is out of reach is sampled.
+    OrEstimated,
+}
+
 /// The parts of one form.
 pub(crate) struct Block {
     circuit: Circuit,
@@ -57,8 +71,24 @@ pub(crate) struct Exact {
 
 impl Exact {
     /// It serves any beliefs of the instance's [shape](crate::data::instance::Shape).
-    /// With `may_estimate`, a part that is out of reach is sampled.
-    pub fn new(original: &Instance<'_>, may_estimate: bool, clock: &Clock) -> Result<Self> {
+    pub fn new(original: &Instance<'_>, effort: Effort, clock: &Clock) -> Result<Self> {
+        let exact = Self::compile(original, effort, clock)?;
+        if effort == Effort::Small && exact.nodes() > SMALL_NODES * exact.inputs() {
+            return Err(out_of_reach(false));
+        }
+        Ok(exact)
+    }
+
+    /// How many nodes one item takes.
+    fn nodes(&self) -> usize {
+        let of_block = |own: &Block| own.circuit.nodes.len() * own.slots.len() / own.vars.max(1);
+        let trees = self.trees.iter().flat_map(|loss| {
+            (0..loss.trees.len()).map(|part| loss.trees.tree(part).circuit.size())
+        });
+        self.blocks.iter().map(of_block).chain(trees).sum()
+    }
+
+    fn compile(original: &Instance<'_>, effort: Effort, clock: &Clock) -> Result<Self> {
         let weighed = original.theory.weighed();
         let plain = weighed.without_nested_categoricals();
         let instance = original.under(&plain)?;
@@ -73,6 +103,15 @@ impl Exact {
             trees: None,
         };
 
+        // A junction tree has one variable for a defined atom, where a diagram must unfold it.
+        let is_recursive = plain
+            .sentences
+            .iter()
+            .any(|own| instance.reads_derived(own));
+        if is_recursive && exact.try_trees(original, &instance, effort, clock)? {
+            return Ok(exact);
+        }
+
         let parts = Parts::new(&instance, false, clock)?.ok();
         let is_false = |form: &ConstraintForm| {
             form.circuit(clock)
@@ -86,13 +125,11 @@ impl Exact {
         let has_circuits =
             |parts: &Parts| parts.forms.iter().all(|form| form.circuit(clock).is_some());
         if !parts.as_ref().is_some_and(has_circuits) {
-            if let Some(trees) = whole_trees(&instance, clock)? {
-                let slot = |atom: Option<GroundAtom>| exact.slot(original, &instance, atom);
-                exact.trees = Some(TreeLoss::new(trees, slot));
+            if !is_recursive && exact.try_trees(original, &instance, effort, clock)? {
                 return Ok(exact);
             }
             clock.poll()?;
-            if !may_estimate {
+            if effort != Effort::OrEstimated {
                 return Err(out_of_reach(parts.is_some()));
             }
         }
@@ -116,6 +153,27 @@ impl Exact {
             }
         }
         Ok(exact)
+    }
+
+    /// Takes junction trees for its method, if every part has one.
+    fn try_trees(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        effort: Effort,
+        clock: &Clock,
+    ) -> Result<bool> {
+        let reach = if effort == Effort::Small {
+            Reach::Narrow
+        } else {
+            Reach::Searched
+        };
+        let Some(trees) = whole_trees(instance, reach, clock)? else {
+            return Ok(false);
+        };
+        let slot = |atom: Option<GroundAtom>| self.slot(original, instance, atom);
+        self.trees = Some(TreeLoss::new(trees, slot));
+        Ok(true)
     }
 
     /// Whether no part is sampled.
@@ -335,9 +393,13 @@ impl Block {
 }
 
 /// `None` unless every part has a junction tree.
-fn whole_trees(instance: &Instance<'_>, clock: &Clock) -> Result<Option<JunctionTrees>> {
+fn whole_trees(
+    instance: &Instance<'_>,
+    reach: Reach,
+    clock: &Clock,
+) -> Result<Option<JunctionTrees>> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
-    match JunctionTrees::new(instance, &sentences, false, Reach::Searched, clock) {
+    match JunctionTrees::new(instance, &sentences, false, reach, clock) {
         Some(trees) if trees.is_impossible() => Err(no_solution()),
         trees => Ok(trees.filter(|trees| trees.is_whole)),
     }

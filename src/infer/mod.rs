@@ -19,7 +19,7 @@ mod tree_loss;
 
 pub use choose::Inference;
 pub(crate) use choose::{Weighed, best_solution, weigh};
-pub(crate) use exact::Exact;
+pub(crate) use exact::{Effort, Exact};
 #[cfg(feature = "python")]
 pub(crate) use factors::Level;
 pub(crate) use factors::{JunctionTrees, Reach, Tree, Value};

@@ -112,22 +112,18 @@ impl Parts {
     /// `None` unless the theory has a separator, and the groundings of a row mention at most
     /// `limit` atoms.
     pub fn of_rows(instance: &Instance<'_>, limit: f64, clock: &Clock) -> Result<Option<Self>> {
-        let Some(Separator {
-            sort,
-            variables,
-            positions,
-        }) = Separator::find(instance)
-        else {
+        let Some(separator) = Separator::find(instance) else {
             return Ok(None);
         };
+        let sort = separator.sort;
         let rows = instance.size(sort);
         let mut ground = Clauses::new(instance, false);
         if rows == 0 || instance.ground_size() > limit * rows as f64 {
             return Ok(None);
         }
-        for (sentence, separator) in instance.theory.sentences.iter().zip(variables) {
+        for (sentence, &row) in instance.theory.sentences.iter().zip(&separator.variables) {
             let mut sizes = instance.sizes(sentence);
-            sizes[separator] = 1;
+            sizes[row] = 1;
             let require = |objects: &[u32]| {
                 ground
                     .require(sentence, objects, &|_| None)
@@ -137,12 +133,10 @@ impl Parts {
                 return Ok(None);
             }
         }
-        let later = |relation: usize| {
-            positions[relation].map_or(&[][..], |at| &instance.tables[relation].shape[at + 1..])
-        };
+        let strides = separator.strides(instance);
         Ok(Some(Self::split(
             &ground,
-            |relation| later(relation).iter().map(|&size| size as u64).product(),
+            |relation| strides[relation],
             Some(sort),
             rows,
         )))

@@ -5,6 +5,7 @@
 //! objects can share an atom only if one of the objects also stands elsewhere in it.
 
 use crate::data::instance::Instance;
+use crate::data::structure::Table;
 use crate::lang::theory::{Atom, Formula, Quantified, Sentence, Term, Theory};
 
 /// The positions at which `variable` tells an atom from others, for each uncertain atom of
@@ -22,7 +23,7 @@ fn positions<'f>(
             let telling = |&at: &usize| {
                 atom.args[at] == Term::Variable(variable)
                     && theory.outcome_position(atom.relation) != Some(at)
-                    && theory.doubtful_paths(atom.relation).is_none()
+                    && !theory.is_derived(atom.relation)
             };
             (atom, (0..atom.args.len()).filter(telling).collect())
         })
@@ -84,6 +85,30 @@ impl Separator {
 
     /// `None` if the objects of this sort are no rows.
     pub fn of(theory: &Theory, sort: usize) -> Option<Self> {
+        Self::with(theory, sort, true)
+    }
+
+    /// As [`Self::find`], but facts and skipped atoms may give each row a ground theory of its own.
+    pub fn of_unlike_rows(instance: &Instance<'_>) -> Option<Self> {
+        (0..instance.domains.len())
+            .filter_map(|sort| Self::with(instance.theory, sort, false))
+            .max_by_key(|found| instance.size(found.sort))
+    }
+
+    /// By relation, how far apart two rows' atoms are.
+    pub fn strides(&self, instance: &Instance<'_>) -> Vec<u64> {
+        let stride = |(position, table): (&Option<usize>, &Table<'_>)| {
+            let later = position.map_or(&[][..], |at| &table.shape[at + 1..]);
+            later.iter().map(|&size| size as u64).product()
+        };
+        self.positions
+            .iter()
+            .zip(&instance.tables)
+            .map(stride)
+            .collect()
+    }
+
+    fn with(theory: &Theory, sort: usize, alike: bool) -> Option<Self> {
         let mut found = Self {
             sort,
             variables: Vec::new(),
@@ -92,15 +117,22 @@ impl Separator {
         for sentence in &theory.sentences {
             let mut candidates =
                 (0..sentence.leading).filter(|&variable| sentence.variables[variable].sort == sort);
-            let variable = candidates.find(|&variable| found.admit(theory, sentence, variable))?;
+            let variable =
+                candidates.find(|&variable| found.admit(theory, sentence, variable, alike))?;
             found.variables.push(variable);
         }
         Some(found)
     }
 
-    /// Records the positions of `variable` if it can name the sentence's row. Equalities and given
-    /// facts must not mention it, or the rows would differ.
-    fn admit(&mut self, theory: &Theory, sentence: &Sentence, variable: usize) -> bool {
+    /// Records the positions of `variable` if it can name the sentence's row. For rows that are
+    /// `alike`, equalities and given facts must not mention it.
+    fn admit(
+        &mut self,
+        theory: &Theory,
+        sentence: &Sentence,
+        variable: usize,
+        alike: bool,
+    ) -> bool {
         let mut placed = rustc_hash::FxHashMap::default();
         let mut mentions = 0;
         for (atom, positions) in positions(theory, &sentence.body, variable) {
@@ -117,11 +149,12 @@ impl Separator {
             mentions += 1;
         }
         let terms = [sentence.guard.terms(), sentence.body.terms()].concat();
-        let fits = terms
-            .iter()
-            .filter(|&&term| term == Term::Variable(variable))
-            .count()
-            == mentions;
+        let fits = !alike
+            || terms
+                .iter()
+                .filter(|&&term| term == Term::Variable(variable))
+                .count()
+                == mentions;
         placed
             .into_iter()
             .filter(|_| fits)

@@ -246,10 +246,9 @@ impl<'a> Scoring<'a> {
         let mut relations = BTreeSet::new();
         sentence.body.walk_signed(Some(true), &mut |part, helps| {
             if let Formula::Atom(atom) = part
-                && helps != Some(false)
+                && (helps != Some(false) || self.theory.reads_definition(atom.relation))
             {
-                let edges = self.theory.doubtful_paths(atom.relation);
-                relations.insert(edges.unwrap_or(atom.relation));
+                relations.extend(self.theory.beliefs_behind(atom.relation));
             }
         });
         relations

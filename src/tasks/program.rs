@@ -7,7 +7,7 @@ use crate::base::Clock;
 use crate::data::instance::{Access, Instance, Shape};
 use crate::data::structure::Store;
 use crate::engine::{Engine, Plan, Sums};
-use crate::infer::Exact;
+use crate::infer::{Effort, Exact};
 use crate::{Monitor, Result, SoftStructure, Theory, Values};
 
 /// How many shapes a program keeps its plans for.
@@ -211,7 +211,7 @@ impl Program {
             let resolved = instance.with_aliases_resolved(std::borrow::Cow::Borrowed(&self.theory));
             _ = plans.exact.set(Exact::new(
                 &instance.under(&resolved)?,
-                false,
+                Effort::Exact,
                 &Clock::new(monitor),
             )?);
         }

@@ -237,6 +237,7 @@ impl Plain<'_> {
                 })
             }
             &Origin::Paths(of) => f64::from(self.leads(of, args, &|edge| self.known(edge) == 1.0)),
+            Origin::Defined(_) => f64::from(self.truth(&(*relation, args.clone()), &|_| false)),
             _ if own.number => self.belief(&(*relation, args.clone())).value,
             _ => f64::from(self.belief(&(*relation, args.clone())).probability() > 0.5),
         }
@@ -326,28 +327,58 @@ impl Plain<'_> {
         }
     }
 
+    /// What evaluates the body of a defined atom, and the objects for it.
+    fn unfolded(&self, (relation, args): &Ground) -> Option<(Plain<'_>, Vec<usize>)> {
+        let sentence = &self.theory.definition(*relation)?.sentence;
+        let mut objects = args.clone();
+        objects.resize(sentence.variables.len(), 0);
+        Some((Plain { sentence, ..*self }, objects))
+    }
+
+    /// The atoms with beliefs that an atom stands for.
+    fn behind(&self, atom: Ground) -> BTreeSet<Ground> {
+        let mut atoms = BTreeSet::new();
+        if self.theory.relations[atom.0].given {
+            return atoms;
+        }
+
+        if let Some((plain, objects)) = self.unfolded(&atom) {
+            plain.mentioned(&plain.sentence.body, &objects, &mut atoms);
+        } else if let Some(edges) = self.theory.doubtful_paths(atom.0) {
+            let size = self.size(self.theory.relations[edges].sorts[0]);
+            let pairs = (0..size * size).map(|pair| (edges, vec![pair / size, pair % size]));
+            for edge in pairs.filter(|edge| !self.is_skipped(edge)) {
+                atoms.extend(self.behind(edge));
+            }
+        } else {
+            atoms.insert(atom);
+        }
+        atoms
+    }
+
+    fn is_skipped(&self, atom: &Ground) -> bool {
+        let atoms = self.behind(atom.clone());
+        atoms.iter().any(|own| self.belief(own).value.is_nan())
+    }
+
+    fn truth(&self, atom: &Ground, world: &dyn Fn(&Ground) -> bool) -> bool {
+        if let Some((plain, objects)) = self.unfolded(atom) {
+            return plain.holds(&plain.sentence.body, &objects, world);
+        }
+
+        let is_edge = |edge: &Ground| !self.is_skipped(edge) && self.truth(edge, world);
+        match self.theory.doubtful_paths(atom.0) {
+            Some(edges) => self.leads(edges, &atom.1, &is_edge),
+            None if self.theory.relations[atom.0].given => self.known(atom) == 1.0,
+            None => world(atom),
+        }
+    }
+
     fn mentioned(&self, formula: &Formula, objects: &[usize], atoms: &mut BTreeSet<Ground>) {
         match formula {
-            Formula::Atom(atom) if self.theory.relations[atom.relation].given => {}
-            Formula::Atom(atom) if self.theory.doubtful_paths(atom.relation).is_some() => {
-                let (edges, size) = (
-                    self.theory.relations[atom.relation].inputs()[0],
-                    self.size(self.theory.relations[atom.relation].sorts[0]),
-                );
-                atoms.extend(
-                    (0..size * size)
-                        .map(|pair| (edges, vec![pair / size, pair % size]))
-                        .filter(|edge| !self.belief(edge).value.is_nan()),
-                );
-            }
             Formula::Atom(atom) => {
-                _ = atoms.insert((
-                    atom.relation,
-                    atom.args
-                        .iter()
-                        .map(|term| self.object(term, objects))
-                        .collect(),
-                ))
+                let args = atom.args.iter().map(|term| self.object(term, objects));
+                atoms.extend(self.behind((atom.relation, args.collect())));
             }
             Formula::Quantified(inner) => {
                 for objects in self.assignments(objects, &inner.variables) {
@@ -381,13 +412,7 @@ impl Plain<'_> {
                         .map(|term| self.object(term, objects))
                         .collect(),
                 );
-                match self.theory.doubtful_paths(atom.relation) {
-                    Some(edges) => self.leads(edges, &ground.1, world),
-                    None if self.theory.relations[atom.relation].given => {
-                        self.known(&ground) == 1.0
-                    }
-                    None => world(&ground),
-                }
+                self.truth(&ground, world)
             }
             Formula::Equal(a, b) => self.object(a, objects) == self.object(b, objects),
             Formula::Not(part) => !holds(part),

@@ -12,6 +12,7 @@ mod files;
 mod gate;
 mod import;
 #[cfg(unix)]
+mod long;
 mod manual;
 mod observed;
 mod opener;
@@ -20,6 +21,7 @@ mod output;
 mod program;
 mod properties;
 mod questions;
+mod recursion;
 mod scale;
 mod slices;
 mod suggest;

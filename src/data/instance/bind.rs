@@ -168,7 +168,7 @@ impl<'a> Instance<'a> {
             }
         }
 
-        instance.retrace()?;
+        instance.derive_again()?;
         Ok(instance)
     }
 
@@ -342,8 +342,12 @@ impl<'a> Instance<'a> {
 
         let atom = printable(&self.show(index, &table.args(offset)));
         let error = if value.is_nan() {
-            Error::data(format!("{atom} is NaN"))
-                .help("a belief must be a number: look for a fault in the model")
+            let otherwise =
+                || "a belief must be a number: look for a fault in the model".to_owned();
+            Error::data(format!("{atom} is NaN")).help(
+                self.advice_on_padding(index, offset)
+                    .unwrap_or_else(otherwise),
+            )
         } else if given {
             Error::data(format!(
                 "{atom} is {value}, but a `given` relation is 0 or 1"
@@ -405,7 +409,9 @@ impl<'a> Instance<'a> {
         };
 
         let zero = option("missing").of(0);
-        let help = if self.is_nested(index) {
+        let help = if let Some(advice) = self.advice_on_padding(index, first_gap as u64) {
+            format!("{advice}; if those atoms are false, pass {zero}")
+        } else if self.is_nested(index) {
             format!(
                 "pass {zero} if they are impossible; atoms of a nested `exclusive` cannot be \
                  skipped"
@@ -430,7 +436,7 @@ impl<'a> Instance<'a> {
             return Ok(Vec::new());
         }
 
-        for sentence in &self.theory.sentences {
+        for sentence in self.theory.sentences_and_definitions() {
             for term in [sentence.guard.terms(), sentence.body.terms()].concat() {
                 if let Term::Constant(index) = term
                     && objects[index].is_none()

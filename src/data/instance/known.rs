@@ -220,13 +220,14 @@ impl Instance<'_> {
                     self.likeliest[index] = Some(certain);
                 }
                 Origin::Paths(of) if used[index] => self.trace(index, of)?,
+                Origin::Defined(ref own) if used[index] => self.define(index, own)?,
                 _ => {}
             }
         }
         Ok(())
     }
 
-    /// The table of a closure or of a marker of aliases is empty, and is filled in later.
+    /// The table of a derived relation or of a marker of aliases is empty, and is filled in later.
     fn hidden_table(&self, index: usize, is_used: bool) -> Table<'static> {
         let relation = &self.theory.relations[index];
         let shape = self.shape(relation);
@@ -273,6 +274,7 @@ impl Instance<'_> {
             .resize_with(theory.relations.len(), Default::default);
         instance.paths.retain(|&relation, _| used[relation]);
         instance.separate_outcomes(self);
+        instance.free_definitions(self);
         instance.compute_hidden(&used).map(|()| instance)
     }
 
@@ -324,7 +326,7 @@ impl Instance<'_> {
     }
 
     /// By object, the whole number that it is.
-    fn values(&self, sort: usize) -> Vec<f64> {
+    pub(super) fn values(&self, sort: usize) -> Vec<f64> {
         (0..self.size(sort))
             .map(|object| self.domains[sort].name(object).parse().unwrap_or(f64::NAN))
             .collect()

@@ -3,12 +3,14 @@
 mod bind;
 mod blank;
 mod categoricals;
+mod definitions;
 mod domains;
 mod evidence;
 mod index;
 mod known;
 mod mirrors;
 mod nested;
+mod padding;
 mod paths;
 mod rewrite;
 mod scope;
@@ -48,7 +50,7 @@ pub(crate) struct Instance<'a> {
     /// outcome of a categorical variable has the logit of its share of the categorical variable.
     pub tables: Vec<Table<'a>>,
     /// Where beliefs of 0.5 or more are not what counts as true, 1 at the atoms that are: each
-    /// categorical variable's likeliest outcome, the paths along edges that count as true, and the
+    /// categorical variable's likeliest outcome, the derived atoms that such atoms make true, and the
     /// Bernoulli variable of a strength.
     pub likeliest: Vec<Option<Table<'a>>>,
     /// The object that each constant names; meaningless for constants that no sentence uses.
@@ -59,7 +61,7 @@ pub(crate) struct Instance<'a> {
     /// Whether any table drops the groundings that mention an unlisted atom.
     pub any_skips: bool,
     /// See [`Beliefs::form`](crate::Beliefs::form).
-    pub form: Option<std::sync::Arc<crate::data::io::WideTable>>,
+    pub form: Option<std::sync::Arc<crate::data::io::KeptTable>>,
     /// See [`Beliefs::files`](crate::Beliefs::files).
     pub files: &'a [std::path::PathBuf],
     /// By relation, if some of its atoms are [aliases](mirrors). Empty if no relation has any.

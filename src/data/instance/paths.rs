@@ -276,36 +276,10 @@ impl Instance<'_> {
         Error::limit(format!("`{name}+` passes the size limit of {limit} {what}"))
     }
 
-    /// After the beliefs have changed.
-    pub(super) fn retrace(&mut self) -> Result<()> {
-        self.paths
-            .clone()
-            .into_iter()
-            .try_for_each(|(relation, paths)| self.trace(relation, paths.of))
-    }
-
     pub fn open_paths(&self, relation: usize) -> Option<&Paths> {
         self.paths
             .get(&relation)
             .map(Arc::as_ref)
             .filter(|paths| paths.is_open)
-    }
-
-    pub fn has_open_paths(&self, sentence: &crate::Sentence) -> bool {
-        !self.paths.is_empty()
-            && sentence
-                .atoms()
-                .iter()
-                .any(|atom| self.open_paths(atom.relation).is_some())
-    }
-
-    /// The same beliefs, as if just the paths that count as true were certain to exist.
-    pub fn with_crisp_paths(&self) -> Instance<'_> {
-        let mut instance = self.view(self.theory, self.constants.clone());
-        for (relation, _) in instance.paths.drain() {
-            instance.tables[relation] = self.crisp(relation).borrowed();
-            instance.likeliest[relation] = None;
-        }
-        instance
     }
 }

@@ -38,7 +38,7 @@ impl Instance<'_> {
             }
         }
 
-        instance.retrace()?;
+        instance.derive_again()?;
         Ok(instance)
     }
 

@@ -3,11 +3,11 @@
 use super::columns::Context;
 use super::delimited::Delimited;
 use super::frame::{Column, Frame, Kind};
+use super::kept::KeptTable;
 use super::layout::{Layout, Target};
 use super::names::some_of;
 use super::notes::placed;
 use super::open::TableReader;
-use super::wide::WideTable;
 use crate::base::option;
 use crate::base::text::plural;
 use crate::{Error, Result};
@@ -22,7 +22,7 @@ pub(super) struct BeliefTable {
     pub frame: Frame,
     pub layout: Layout,
     /// All of it, if it is to be written again.
-    pub wide: Option<WideTable>,
+    pub wide: Option<KeptTable>,
 }
 
 impl TableReader for BeliefReader<'_> {
@@ -51,7 +51,7 @@ impl TableReader for BeliefReader<'_> {
             .map_err(|error| error.noting(&placed(origin, &title)))?;
         layout.notes.extend(title);
 
-        let is_kept = WideTable::is_wanted(self.context, &layout);
+        let is_kept = KeptTable::is_wanted(self.context, &layout);
         let kind = |&kind: &Kind| match kind {
             Kind::Unread if is_kept => Kind::Names,
             kind => kind,
@@ -62,7 +62,7 @@ impl TableReader for BeliefReader<'_> {
             .map_err(|error| error.noting(&placed(origin, &layout.notes)))?;
 
         Ok(BeliefTable {
-            wide: is_kept.then(|| WideTable::new(self.context, &frame, &layout)),
+            wide: is_kept.then(|| KeptTable::new(self.context, &frame, &layout)),
             frame,
             layout,
         })
@@ -84,7 +84,7 @@ impl TableReader for BeliefReader<'_> {
         }
 
         // Converting drops the columns without a role, which a table that is kept gets back.
-        let is_kept = WideTable::is_wanted(self.context, &layout);
+        let is_kept = KeptTable::is_wanted(self.context, &layout);
         let originals = is_kept.then(|| frame.rows.columns.clone());
         frame
             .convert(&layout.kinds)
@@ -101,7 +101,7 @@ impl TableReader for BeliefReader<'_> {
         }
 
         Ok(BeliefTable {
-            wide: is_kept.then(|| WideTable::new(self.context, &frame, &layout)),
+            wide: is_kept.then(|| KeptTable::new(self.context, &frame, &layout)),
             frame,
             layout,
         })

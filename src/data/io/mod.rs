@@ -28,6 +28,7 @@ mod frame;
 mod framing;
 mod input;
 mod json;
+mod kept;
 mod layout;
 mod listing;
 mod lists;
@@ -45,6 +46,7 @@ mod pieces;
 mod provenance;
 pub(crate) mod rdf;
 mod records;
+mod refill;
 mod row_parser;
 mod save;
 mod select;
@@ -53,7 +55,6 @@ mod sparse;
 mod tensor;
 mod verdicts;
 pub(crate) mod votes;
-mod wide;
 mod write;
 
 use std::path::Path;
@@ -69,9 +70,9 @@ use provenance::source_files;
 #[cfg(feature = "cli")]
 pub(crate) use provenance::{refuse_input, source_paths};
 
+pub(crate) use kept::KeptTable;
 pub use save::Revised;
 use source::Loader;
-pub(crate) use wide::WideTable;
 pub use write::write_atomically;
 #[cfg(feature = "cli")]
 pub(crate) use write::write_npy_header;

@@ -57,7 +57,7 @@ pub struct ReadOptions {
     pub votes: bool,
     /// In such a log, the column that names the question.
     pub question: Option<String>,
-    /// If the data is one table with a column for each label, keep it, so that
+    /// If the data is one table, wide or long, keep it, so that
     /// [revised](super::Revised) beliefs are saved in its form, with its other columns.
     pub keep_wide: bool,
 }

@@ -18,6 +18,20 @@ impl OutColumn {
         }
     }
 
+    /// Adds a cell: the text, or else the number.
+    pub fn push(&mut self, text: String, number: f64) {
+        match self {
+            Self::Text(cells) => cells.push(text),
+            Self::Numbers(values) => values.push(number),
+            Self::Coded(names, codes) => {
+                if names.last() != Some(&text) {
+                    names.push(text);
+                }
+                codes.push(names.len() as u32 - 1);
+            }
+        }
+    }
+
     /// The cell, if the column is of text.
     pub fn text(&self, row: usize) -> &str {
         match self {

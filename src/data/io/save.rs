@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -59,7 +60,7 @@ impl Revised {
     }
 
     /// Writes them as a table or as arrays, as `path` ends in `.csv`, `.parquet` or `.npz`. The
-    /// table is one of atoms, unless the beliefs came from a wide one that was
+    /// table is one of atoms, unless the beliefs came from one that was
     /// [kept](super::ReadOptions::keep_wide).
     ///
     /// Returns what the file must be read with: [`Missing::Error`] if it lists every atom, as it
@@ -94,7 +95,7 @@ impl Revised {
             .map_or(Missing::Error, |((_, part), _)| part.beliefs.missing))
     }
 
-    /// What the user should know of the wide table that they are saved in.
+    /// What the user should know of the table that they are saved in.
     #[cfg(feature = "cli")]
     pub(crate) fn note_on_form(&self) -> Option<String> {
         self.beliefs.form.as_ref()?.note()
@@ -152,6 +153,14 @@ fn save_split(parts: &[(&str, &Revised)], by: &str, path: &Path) -> Result<Vec<b
     let whole = contents.iter().fold(0u64, |sum, (tables, _)| {
         sum.saturating_add(spelled_out(tables))
     }) <= WHOLE_CSV;
+
+    let structures = Vec::from_iter(parts.iter().map(|(key, part)| (*key, &part.beliefs)));
+    if let Some((_, first)) = parts.first()
+        && let Some(partial) = save_as_kept(&first.theory, &structures, whole, path)?
+    {
+        return Ok(partial);
+    }
+
     let mut listing = Listing::new(
         Some(by),
         contents.first().map_or(&Vec::new(), |(tables, _)| tables),
@@ -206,28 +215,47 @@ fn save(theory: &Theory, beliefs: &Beliefs<'_>, path: &Path) -> Result<bool> {
             write_atomically(path, |out| write_npz(out, &arrays))?;
             Ok(false)
         }
-        _ => match beliefs
+        _ => {
+            let whole = spelled_out <= WHOLE_CSV;
+            if let Some(partial) = save_as_kept(theory, &[("", beliefs)], whole, path)? {
+                return Ok(partial[0]);
+            }
+            let mut listing = Listing::new(None, &tables);
+            listing.add(None, &tables, &domains, whole);
+            listing.write(path).map(|()| is_partial(&tables, whole))
+        }
+    }
+}
+
+/// Writes the table that the structures were read from, if it was kept and has room for them.
+/// Returns, for each, whether some of its atoms are left out.
+fn save_as_kept(
+    theory: &Theory,
+    structures: &[(&str, &Beliefs<'_>)],
+    whole: bool,
+    path: &Path,
+) -> Result<Option<Vec<bool>>> {
+    let Some(kept) = &structures[0].1.form else {
+        return Ok(None);
+    };
+    let is_shared = |own: &(&str, &Beliefs<'_>)| {
+        own.1
             .form
             .as_ref()
-            .and_then(|form| Some((form, form.filled(theory, beliefs)?)))
-        {
-            Some((form, columns)) => {
-                form.check_scales()
-                    .map_err(|error| error.at(path.display()))?;
-                write_table(path, form.header.as_deref(), &columns)?;
-                let rows = columns.iter().map(OutColumn::len).max().unwrap_or(0) as u64;
-                Ok(skips
-                    || tables.iter().any(|(relation, table)| {
-                        !relation.given && table.is_sparse() && table.cells() > rows
-                    }))
-            }
-            None => {
-                let (whole, mut listing) = (spelled_out <= WHOLE_CSV, Listing::new(None, &tables));
-                listing.add(None, &tables, &domains, whole);
-                listing.write(path).map(|()| is_partial(&tables, whole))
-            }
-        },
-    }
+            .is_some_and(|form| Arc::ptr_eq(form, kept))
+    };
+    let refilled = structures
+        .iter()
+        .all(is_shared)
+        .then(|| kept.refilled(theory, structures, whole));
+    let Some(refilled) = refilled.flatten() else {
+        return Ok(None);
+    };
+
+    kept.check_scales()
+        .map_err(|error| error.at(path.display()))?;
+    write_table(path, kept.header.as_deref(), &refilled.columns)?;
+    Ok(Some(refilled.partial))
 }
 
 /// Single precision, where that loses nothing.

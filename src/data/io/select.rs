@@ -50,7 +50,7 @@ impl Loader<'_> {
         self.note_unused_labels();
         let (unused, unmapped) = self.unused_names();
 
-        // A wide table can be written back only if it is all of the data.
+        // A table can be written back only if it is all of the data.
         let is_alone = self.tables.len() == 1 && self.arrays.tables.is_empty();
         let wide = self.wide.filter(|_| is_alone).map(Arc::new);
 

@@ -8,6 +8,7 @@ use super::belief_table::{BeliefReader, BeliefTable};
 use super::columns::{Context, only};
 use super::frame::Frame;
 use super::input::{Format, Input, origin, stem};
+use super::kept::KeptTable;
 use super::layout::{Layout, Target};
 use super::listing::ignored_note;
 use super::lists::read_list;
@@ -15,7 +16,6 @@ use super::names::quoted;
 use super::notes::placed;
 use super::open::{Contents, DataFile, Opener, files_in, has_extension, split_source};
 use super::tensor::Tensor;
-use super::wide::WideTable;
 use super::{ReadOptions, Source, npy, sparse};
 use crate::base::option;
 use crate::{Error, Result};
@@ -25,8 +25,8 @@ pub(super) struct Loader<'a> {
     pub context: Context<'a>,
     pub arrays: Arrays,
     pub tables: Vec<(Frame, Layout)>,
-    /// The last wide table, whole, if it is to be kept.
-    pub wide: Option<WideTable>,
+    /// The last table, whole, if it is to be kept.
+    pub wide: Option<KeptTable>,
     opener: Opener<'a>,
 }
 

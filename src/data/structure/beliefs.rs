@@ -96,9 +96,9 @@ pub struct Beliefs<'a> {
     pub(crate) clamp: Option<f64>,
     /// What reading left out or assumed.
     pub(crate) notes: Vec<String>,
-    /// The wide table that they were read from, if it was
+    /// The table that they were read from, if it was
     /// [kept](crate::io::ReadOptions::keep_wide).
-    pub(crate) form: Option<std::sync::Arc<crate::data::io::WideTable>>,
+    pub(crate) form: Option<std::sync::Arc<crate::data::io::KeptTable>>,
 }
 
 impl<'a> Beliefs<'a> {

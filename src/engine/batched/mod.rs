@@ -195,8 +195,12 @@ impl Layout {
 
     /// Whether the relation's atoms depend on the inputs.
     fn varies(&self, instance: &Instance<'_>, relation: usize) -> bool {
-        let inputs = instance.theory.relations[relation].inputs();
-        self.starts.get(relation).is_some_and(Option::is_some)
-            || inputs.into_iter().any(|input| self.varies(instance, input))
+        let is_input = |own: usize| self.starts.get(own).is_some_and(Option::is_some);
+        is_input(relation)
+            || instance
+                .theory
+                .all_inputs(relation)
+                .into_iter()
+                .any(is_input)
     }
 }

@@ -46,17 +46,15 @@ pub(super) fn differentiate(
         by_world.resize(worlds.count(), 0.0);
         members(holding).for_each(|world| by_world[world] -= 1.0 / held);
         even += held.min(1.0) / worlds.count() as f64;
-        atoms.extend(
-            worlds
-                .last_atoms()
-                .iter()
-                .filter(|atom| !instance.theory.relations[atom.relation].is_hidden()),
-        );
+        atoms.extend(worlds.last_atoms());
     })?;
 
     if even > 0.0 {
         atoms.extend(possible_edges(instance, sentence));
     }
+    atoms.extend(&worlds.behind);
+    atoms.retain(|atom: &GroundAtom| !instance.theory.relations[atom.relation].is_hidden());
+
     // The outcomes of a categorical variable move together.
     let outcomes: Vec<_> = atoms
         .iter()
@@ -78,8 +76,14 @@ pub(super) fn differentiate(
 /// Every edge that a path in the sentence's closures can take.
 fn possible_edges(instance: &Instance<'_>, sentence: &Sentence) -> Vec<GroundAtom> {
     let mut edges = Vec::new();
+    let mut relations = BTreeSet::new();
     for atom in sentence.atoms() {
-        let Some(paths) = instance.open_paths(atom.relation) else {
+        relations.insert(atom.relation);
+        relations.extend(instance.theory.all_inputs(atom.relation));
+    }
+
+    for relation in relations {
+        let Some(paths) = instance.open_paths(relation) else {
             continue;
         };
         for from in 0..paths.possible.component.len() as u32 {

@@ -15,6 +15,12 @@ const DECLARATIONS: &str = "
     exclusive dog, cat under U
     define older(x, y): age(x) > age(y) + 0.5
     define loved(y): exists x where older(y, x). R(x, y)
+    define odd(x, d: D): digit(x, d) xor odd(x, d - 1) & U(x)
+    define later(x, t: T): exists s where s > t. total(x, s) & !later(x, s) & t < 1
+    define even(d: D): !even(d - 1)
+    define tied(x, y): R(x, y) & !U(y) | K(y, x)
+    define fed(x, d: D): tied+(x, \"0\") & d = 0 | fed(x, d - 1) & U(x)
+    define kin(x, y): K(x, y) | K(y, x)
 ";
 
 const KNOWN: &[&str] = &[
@@ -33,6 +39,8 @@ const KNOWN: &[&str] = &[
     "!K+(x, x)",
     "distinct(x, y, \"0\")",
     "age(x) > 1",
+    "even(a + b)",
+    "kin+(x, y)",
 ];
 
 const BELIEVED: &[&str] = &[
@@ -52,6 +60,11 @@ const BELIEVED: &[&str] = &[
     "loved(x)",
     "R+(x, y)",
     "R+(x, x)",
+    "odd(x, a)",
+    "odd(y, b + 1)",
+    "later(y, a - 1)",
+    "tied+(x, y)",
+    "fed(y, a)",
 ];
 
 fn cases() -> impl Strategy<Value = Case> {
@@ -72,7 +85,7 @@ fn cases() -> impl Strategy<Value = Case> {
     });
     // The plain interpreter goes through every value of every edge of a closure.
     let sized = theory.prop_flat_map(|theory| {
-        let most = if theory.has_doubtful_paths(&theory.sentences[0]) {
+        let most = if theory.reads_derived(&theory.sentences[0]) {
             2usize
         } else {
             3
@@ -154,6 +167,8 @@ fn estimates_of_paths_cover_the_exact_loss_and_follow_its_gradient() {
     for rule in [
         "R is acyclic",
         "s [strength 0.8]: forall x, y where x != y. R+(x, y) -> U(y)",
+        "define step(x, y): R(x, y) & !U(x)\n step is acyclic",
+        "sort P = 0..3 relation R(P, P), U(P)\n define odd(i): R(i, i) xor odd(i - 1)\n s: odd(i) -> U(i)",
     ] {
         let theory = Theory::parse(rule).unwrap();
         let logits = |count: usize| {

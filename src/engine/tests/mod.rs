@@ -595,6 +595,23 @@ fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
                 let engine = engine(&instance, tuning).plain();
                 let excess = plain_plan(&engine).unavoidable(&engine).unwrap();
                 assert_eq!(excess.incoherent, incoherent as u128, "under {tuning:?}");
+                let worst = bounds.iter().copied().filter(|&bound| bound > 1e-6);
+                let first = excess.worst.items.first();
+                assert_eq!(first.is_some(), incoherent > 0, "under {tuning:?}");
+                if let (Some(worst), Some((found, objects))) = (worst.reduce(f64::max), first) {
+                    let groundings = plain_groundings(theory, beliefs, 0);
+                    let is_it = |own: &crate::testing::PlainGrounding| {
+                        own.objects
+                            .iter()
+                            .zip(objects)
+                            .all(|(&a, &b)| a == b as usize)
+                    };
+                    let named = bounds[groundings.iter().position(is_it).unwrap()];
+                    assert!(
+                        (found - worst).abs() + (named - worst).abs() < 1e-9,
+                        "under {tuning:?}"
+                    );
+                }
                 let found = excess.sum;
                 assert!(
                     (found - expected).abs() < 1e-9,

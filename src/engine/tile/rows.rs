@@ -14,6 +14,7 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::engine::kernel::Kernel;
 use crate::engine::least::{Excess, INCOHERENT};
+use crate::engine::vector::Batch;
 use crate::engine::vector::{LANES, Real, reduce, vectorised};
 
 /// Values that a loop takes at once.
@@ -109,7 +110,7 @@ impl TileRows<'_, f64> {
     /// Σ max(0, x + z + y − 2) over some blocks.
     pub fn unavoidable(&self, blocks: Range<u64>) -> Result<Excess> {
         let mut walker = self.walker();
-        let mut total = Excess::default();
+        let mut total = Excess::new(self.engine);
         for number in blocks.take_while(|_| !self.z.is_empty()) {
             let (shared, assignments) = self.tiling.block(number);
             let sides: Vec<_> = assignments
@@ -121,29 +122,64 @@ impl TileRows<'_, f64> {
                 .enumerate()
             {
                 self.engine.poll()?;
-                let [sum, count] = vectorised!(self.engine.tuning.arch, |_FUSED| {
-                    let mut sums = [[0.0; STEP]; 2];
+                let [sum, count, highest] = vectorised!(self.engine.tuning.arch, |_FUSED| {
+                    let mut sums = [[0.0; STEP]; 3];
                     for (x, y) in &sides {
                         if x.yes[row] > 0.0 {
                             excess(&mut sums, 2.0 - x.yes[row], &z.yes, &y.yes);
                         }
                     }
-                    sums.map(|own| reduce(&own, |a, b| a + b))
+                    let [sum, count, highest] = &sums;
+                    [
+                        reduce(sum, |a, b| a + b),
+                        reduce(count, |a, b| a + b),
+                        reduce(highest, Real::larger),
+                    ]
                 });
                 total.sum += sum;
                 total.incoherent += count as u128;
+                if highest > total.threshold() {
+                    for (objects, sides) in assignments.iter().zip(&sides) {
+                        self.offer(&mut total, objects, row, sides, z);
+                    }
+                }
             }
         }
         Ok(total)
     }
+
+    /// Offers the incoherent groundings of one row, at one outer assignment.
+    fn offer(
+        &self,
+        total: &mut Excess,
+        objects: &[u32],
+        row: usize,
+        (x, y): &(Line<f64>, Line<f64>),
+        z: &Line<f64>,
+    ) {
+        for lane in 0..self.tiling.lanes() {
+            let bound = z.yes[lane] + y.yes[lane] - (2.0 - x.yes[row]);
+            if bound <= total.threshold() {
+                continue;
+            }
+
+            let mut objects = objects.to_vec();
+            objects[self.tiling.row] = row as u32;
+            objects[self.tiling.lane] = lane as u32;
+            let mut batch = Batch::new(self.kernel);
+            batch.push(&objects);
+            total.worst.offer(bound, || batch.grounding(self.kernel, 0));
+        }
+    }
 }
 
 #[inline(always)]
-fn excess([sums, counts]: &mut [[f64; STEP]; 2], bar: f64, z: &[f64], y: &[f64]) {
+fn excess([sums, counts, highest]: &mut [[f64; STEP]; 3], bar: f64, z: &[f64], y: &[f64]) {
     for (z, y) in z.as_chunks::<STEP>().0.iter().zip(y.as_chunks::<STEP>().0) {
         for lane in 0..STEP {
             let bound = z[lane] + y[lane] - bar;
             sums[lane] += bound.larger(0.0);
+            highest[lane] = highest[lane].larger(bound);
             counts[lane] += if bound > INCOHERENT { 1.0 } else { 0.0 };
         }
     }

@@ -94,11 +94,17 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             Error::usage("--pin is only for the nearest coherent beliefs").help("add --soft"),
         );
     }
+    if !args.soft && args.projection.upward {
+        return Err(
+            Error::usage("--upward gives probabilities, and not answers of 0 and 1")
+                .help("add --soft"),
+        );
+    }
 
     let theories = args.theory.load()?;
     let layout = Layout {
         by: args.by.as_deref(),
-        keep_wide: !args.request.long,
+        keep_wide: !args.request.long && (args.request.out.is_some() || args.conditioned.is_some()),
         ..Layout::default()
     };
     let parts = args.reading.read_as(&theories, &args.data, layout)?;
@@ -252,24 +258,27 @@ fn summarise(args: &Args, by: &str, parts: &[(String, Repair)]) -> Result<()> {
 
 fn split_text(split: &Split, written: &str) -> String {
     let mut worst = Vec::from_iter(split.parts);
-    worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.flips));
-    let mut table = Table::new(&[split.by, "flips", "ln probability", "optimal"], 1);
+    worst.sort_by_key(|(_, part)| std::cmp::Reverse(part.changes));
+    let mut table = Table::new(&[split.by, "changes", "ln probability", "optimal"], 1);
     for (key, part) in worst.into_iter().take(SHOWN) {
         table.row([
             key.clone(),
-            thousands(part.flips as u128),
+            thousands(part.changes as u128),
             format!("{:.4}", part.ln_probability),
             part.optimal.to_string(),
         ]);
     }
 
     let mut text = format!(
-        "Flipped {} in {}, and wrote {written}.\n\n{table}",
-        counted(split.flips, "atom"),
+        "{} in {}, and wrote {written}.\n\n{table}",
+        changes(
+            split.flips,
+            split.parts.iter().map(|(_, part)| part.changes).sum()
+        ),
         counted(split.parts.len(), "part")
     );
     if split.parts.len() > SHOWN {
-        text += &format!("These are the {SHOWN} with the most flips; --json lists all.\n");
+        text += &format!("These are the {SHOWN} with the most changes; --json lists all.\n");
     }
     text
 }
@@ -299,6 +308,15 @@ fn advise(revised: &Revised, missing: Missing, path: &Path) {
     );
 }
 
+/// Such as "Flipped 3 atoms". The two atoms of a categorical variable are one change.
+fn changes(flips: usize, changes: usize) -> String {
+    if flips == changes {
+        format!("Flipped {}", counted(flips, "atom"))
+    } else {
+        format!("Changed {}", counted(changes, "answer"))
+    }
+}
+
 fn text(repaired: &Repair, written: &str) -> String {
     let [least, most] = repaired.ln_probability_bounds;
     let verdict = match repaired.optimal {
@@ -306,9 +324,9 @@ fn text(repaired: &Repair, written: &str) -> String {
         false if most.is_finite() => format!("not proved optimal; no solution is above {most:.4}"),
         false => "not proved optimal".to_owned(),
     };
-    let flips = counted(repaired.flips, "atom");
+    let changes = changes(repaired.flips, repaired.changes);
     let mut text =
-        format!("Flipped {flips}, and wrote {written}.\nln probability {least:.4}: {verdict}.\n");
+        format!("{changes}, and wrote {written}.\nln probability {least:.4}: {verdict}.\n");
     if !repaired.broken.is_empty() {
         let (names, times): (Vec<&str>, Vec<u128>) = repaired
             .broken
@@ -328,7 +346,11 @@ fn text(repaired: &Repair, written: &str) -> String {
 
 /// The flips that go against the firmest beliefs.
 fn surest_flips(repaired: &Repair) -> String {
-    let mut surest: Vec<&Flip> = repaired.flipped.iter().collect();
+    let mut surest: Vec<&Flip> = repaired
+        .flipped
+        .iter()
+        .filter(|own| !own.is_label)
+        .collect();
     surest.sort_by(|a, b| (b.belief - 0.5).abs().total_cmp(&(a.belief - 0.5).abs()));
     let mut table = Table::new(&["atom", "now", "belief"], 2);
     for flip in surest.iter().take(SHOWN) {
@@ -339,7 +361,9 @@ fn surest_flips(repaired: &Repair) -> String {
         };
         table.row([
             format!("{}{objects}", flip.relation),
-            flip.value.to_string(),
+            flip.becomes
+                .clone()
+                .unwrap_or_else(|| flip.value.to_string()),
             belief(flip.belief),
         ]);
     }
@@ -347,7 +371,7 @@ fn surest_flips(repaired: &Repair) -> String {
     if !surest.is_empty() {
         text += &format!("\n{table}");
     }
-    if repaired.flips > SHOWN {
+    if repaired.changes > SHOWN {
         text +=
             &format!("These are the {SHOWN} that were believed most firmly; --json lists all.\n");
     }

@@ -78,6 +78,26 @@ fn worst_groundings(mut sentences: Vec<&SentenceCheck>, asked: Option<u32>) -> S
         let name = printable(&sentence.name);
         _ = writeln!(out, "\nworst of {name}: {}", one_line(&sentence.text));
         out += &witnesses(&sentence.worst[..each.min(sentence.worst.len())]);
+        out += &most_incoherent(sentence, each);
+    }
+    out
+}
+
+/// They are news only where the rounded answers hide some of the contradictions.
+fn hides_incoherence(sentence: &SentenceCheck) -> bool {
+    sentence
+        .incoherent
+        .is_some_and(|count| count > sentence.violations)
+}
+
+fn most_incoherent(sentence: &SentenceCheck, count: usize) -> String {
+    if !hides_incoherence(sentence) || sentence.most_incoherent.is_empty() {
+        return String::new();
+    }
+
+    let mut out = format!("most incoherent of {}:\n", printable(&sentence.name));
+    for own in sentence.most_incoherent.iter().take(count) {
+        out += &witness(&format!("off by {}", figure(own.off_by)), &own.witness);
     }
     out
 }
@@ -111,10 +131,7 @@ fn row(sentence: &SentenceCheck, indent: &str, show_skipped: bool) -> [String; H
     let skipped = show_skipped.then(|| thousands(sentence.skipped));
     let premises = sentence.premise.map(|premise| thousands(premise.holds));
     let broken = sentence.premise.and_then(|premise| premise.violation_rate);
-    // It is news only where the rounded answers hide some of the contradictions.
-    let incoherent = sentence
-        .incoherent
-        .filter(|&count| count > sentence.violations);
+    let incoherent = sentence.incoherent.filter(|_| hides_incoherence(sentence));
 
     [
         format!("{indent}{}", sentence.name),
@@ -186,17 +203,20 @@ pub(super) fn one_line(text: &str) -> String {
 }
 
 pub(super) fn witnesses(witnesses: &[Witness]) -> String {
-    let mut out = String::new();
-    for witness in witnesses {
-        let place = if witness.bindings.is_empty() {
-            String::new()
-        } else {
-            format!(" at {}", printable(&witness.place()))
-        };
-        _ = writeln!(out, "  p = {}{place}", probability(witness));
-        for line in wrapped(evidence(witness)) {
-            _ = writeln!(out, "{line}");
-        }
+    let lines = |own: &Witness| witness(&format!("p = {}", probability(own)), own);
+    witnesses.iter().map(lines).collect()
+}
+
+fn witness(figure: &str, witness: &Witness) -> String {
+    let place = if witness.bindings.is_empty() {
+        String::new()
+    } else {
+        format!(" at {}", printable(&witness.place()))
+    };
+
+    let mut out = format!("  {figure}{place}\n");
+    for line in wrapped(evidence(witness)) {
+        _ = writeln!(out, "{line}");
     }
     out
 }

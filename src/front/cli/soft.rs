@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::gold;
 use super::output::{OutputArgs, Table, complain};
-use crate::Result;
 use crate::base::json;
 use crate::base::text::{belief, counted, figure, listed, printable, thousands};
 use crate::repair::{Divergence, Posterior, Projection};
+use crate::{Inference, Result};
 
 /// The most rows of a table that are printed.
 const SHOWN: usize = 10;
@@ -27,9 +27,10 @@ struct Split<'a, T: Serialize> {
     parts: &'a [(String, T)],
 }
 
-fn headline(divergence: f64, gap: f64, moved: usize) -> String {
+fn headline(divergence: f64, gap: f64, moved: usize, inference: Inference) -> String {
     match moved {
         0 => "No belief moved: divergence 0.\n".to_owned(),
+        _ if inference == Inference::Upward => format!("Raised {}.\n", counted(moved, "belief")),
         _ => format!(
             "Moved {}: divergence {}, {}.\n",
             counted(moved, "belief"),
@@ -96,7 +97,7 @@ pub(super) fn emit(
         parts,
     };
     output.emit(&split, || {
-        headline(divergence, gap, moved)
+        headline(divergence, gap, moved, parts[0].1.inference)
             + &parts_text(by, parts)
             + &gold::of_parts(by, parts, |part| &part.gold)
     })
@@ -129,7 +130,7 @@ fn text(found: &Projection) -> String {
         .map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
     let divergences = list.iter().map(|own| (own.name.as_str(), own.divergence));
 
-    headline(found.divergence, found.gap, found.moved)
+    headline(found.divergence, found.gap, found.moved, found.inference)
         + &super::weight::method(found.inference)
         + &shortfall(&impossible, &unfinished)
         + &ranking(title, divergences)
@@ -142,7 +143,8 @@ fn moves(found: &Projection) -> String {
     if found.moved == 0 {
         return String::new();
     }
-    let has_bets = found.moved <= SHOWN && found.gap <= 1e-6;
+    let has_bets =
+        found.moved <= SHOWN && found.gap <= 1e-6 && found.inference != Inference::Upward;
 
     let mut table = Table::new(&["atom", "was", "now", "wins if true", "if false"], 1);
     for own in found.moves.iter().take(SHOWN) {

@@ -8,7 +8,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, exceptions::PyValueError};
 
-use crate::data::io::WideTable;
+use crate::data::io::KeptTable;
 use crate::data::structure::{Domain, Sparse, Store, Table, cells};
 use crate::{Beliefs, Missing, Scale, Values};
 
@@ -46,7 +46,7 @@ struct HeldTable<'py> {
 
 /// The wide table that some beliefs were read from, kept for a repair to write again.
 #[pyclass(frozen, module = "congruo._native")]
-pub(super) struct WideForm(pub Arc<WideTable>);
+pub(super) struct WideForm(pub Arc<KeptTable>);
 
 /// A `congruo.Beliefs`, whose arrays stay borrowed for as long as this lives.
 #[derive(FromPyObject)]

@@ -12,7 +12,7 @@ use super::work::{raise, run};
 use crate::Error;
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance};
-use crate::infer::{Exact, Level, Value};
+use crate::infer::{Effort, Exact, Level, Value};
 
 type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the
@@ -87,6 +87,21 @@ fn trees(exact: &Exact) -> Option<Vec<Tree>> {
     (0..in_row).map(of).collect()
 }
 
+impl Circuit {
+    fn compile(
+        py: Python<'_>,
+        theory: &Theory,
+        example: &Held<'_>,
+        effort: Effort,
+    ) -> PyResult<Self> {
+        let example = example.beliefs()?;
+        run(py, |monitor| {
+            let instance = Instance::new(&theory.0, &example, Access::Tabulate)?;
+            Exact::new(&instance, effort, &Clock::new(&monitor)).map(Self)
+        })
+    }
+}
+
 #[pymethods]
 impl Circuit {
     #[new]
@@ -96,15 +111,18 @@ impl Circuit {
         example: Held<'_>,
         may_estimate: bool,
     ) -> PyResult<Self> {
-        let example = example.beliefs()?;
-        run(py, |monitor| {
-            Exact::new(
-                &Instance::new(&theory.0, &example, Access::Tabulate)?,
-                may_estimate,
-                &Clock::new(&monitor),
-            )
-        })
-        .map(Self)
+        let effort = if may_estimate {
+            Effort::OrEstimated
+        } else {
+            Effort::Exact
+        };
+        Self::compile(py, theory, &example, effort)
+    }
+
+    /// `LimitError` unless a small one is quickly found.
+    #[staticmethod]
+    fn small(py: Python<'_>, theory: &Theory, example: Held<'_>) -> PyResult<Self> {
+        Self::compile(py, theory, &example, Effort::Small)
     }
 
     fn is_exact(&self) -> bool {

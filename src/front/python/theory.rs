@@ -81,6 +81,30 @@ impl Theory {
         run(py, |_| self.0.joint()).map(Self)
     }
 
+    fn with_lengths(&self, py: Python<'_>) -> PyResult<Self> {
+        run(py, |_| self.0.with_lengths()).map(Self)
+    }
+
+    fn with_items(&self, py: Python<'_>) -> PyResult<Self> {
+        run(py, |_| self.0.with_items()).map(Self)
+    }
+
+    fn reads_padding(&self, relation: &str) -> bool {
+        let relation = self.0.relation_named(relation);
+        relation.is_some_and(|relation| self.0.reads_padding(relation))
+    }
+
+    /// With these `given` relations as beliefs. `None` if a comparison reads one.
+    fn opened(&self, relations: Vec<String>) -> Option<Self> {
+        let is_fixed = |own: usize| {
+            !relations
+                .iter()
+                .any(|name| name == self.0.relations[own].name())
+        };
+        let opened = self.0.opened(is_fixed);
+        (!opened.has_open_comparisons()).then_some(Self(opened))
+    }
+
     fn to_tptp(&self, py: Python<'_>, conjecture: Option<&Self>) -> PyResult<String> {
         run(py, |_| match conjecture {
             Some(claim) => self.0.to_tptp_with_conjecture(&claim.0),

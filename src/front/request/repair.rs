@@ -16,7 +16,7 @@ pub(crate) struct RepairRequest {
     #[arg(long, value_name = "FILE", value_parser = Content::Beliefs)]
     pub out: Option<Destination>,
 
-    /// Write a row for each atom, even if the data has a column for each label
+    /// Write a plain table of atoms, and not the table that the data came as
     #[arg(long)]
     pub long: bool,
 
@@ -44,6 +44,11 @@ pub(crate) struct ProjectionArgs {
     /// 'likes(ann, bo)'. There may be several
     #[arg(long, value_name = "NAME")]
     pub pin: Vec<String>,
+
+    /// In coherent beliefs, lower nothing: raise each conclusion to its premises, as a parent to its
+    /// children
+    #[arg(long)]
+    pub upward: bool,
 }
 
 #[derive(clap::Args)]
@@ -120,6 +125,7 @@ impl RepairRequest {
     ) -> Result<Revision<Projection>> {
         let options = RepairOptions {
             pinned: projection.pin.clone(),
+            upward: projection.upward,
             ..self.options(context)
         };
         self.revise(

@@ -125,7 +125,7 @@ impl Builder<'_> {
     fn sentence(&mut self, sentence: &Sentence) -> Result<(), Halt> {
         let instance = self.instance;
         let mut grounder = Grounder::new(instance);
-        let mut outline = Outline::new(sentence).filter(|_| !instance.has_open_paths(sentence));
+        let mut outline = Outline::new(sentence).filter(|_| !instance.reads_derived(sentence));
         let mut templates: FxHashMap<Vec<u32>, Template> = FxHashMap::default();
         let mut add = |objects: &[u32]| {
             let start = self.kinds.len() as u32;

@@ -13,7 +13,8 @@ pub(crate) enum Value {
     /// A Bernoulli variable has two: false, and then true.
     Truth(GroundAtom, bool),
     Outcome(GroundAtom),
-    /// A state of an automaton that reads a long constraint. The other variables decide it.
+    /// A state of an automaton that reads a long constraint, or a value of a defined atom. The
+    /// other variables decide it.
     State,
 }
 
@@ -32,7 +33,7 @@ impl Value {
 pub(super) enum Entry {
     Holds,
     Fails,
-    /// The automaton makes no such step, so this is no world at all.
+    /// The automaton makes no such step, or the definition gives the other value, so this is no world at all.
     Excluded,
 }
 

@@ -1,7 +1,8 @@
 //! Grounds sentences into a factor graph.
 //!
 //! The constraints on a few variables share one table. A constraint on many, such as a count, is
-//! read by an automaton, whose states are variables too and so keep the factors small.
+//! read by an automaton, whose states are variables too and so keep the factors small. An atom of
+//! a recursive definition is such a variable as well.
 
 use std::hash::Hash;
 
@@ -11,11 +12,12 @@ use smallvec::smallvec;
 use super::graph::{Entry, Factor, Graph, Scope, Value};
 use crate::base::{Clock, Meter};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::ground::Grounder;
+use crate::data::structure::Args;
+use crate::ground::{Grounder, Unfolding};
 use crate::infer::special::{Link, Monotone};
 use crate::lang::theory::Sentence;
 use crate::logic::{Edge, Lit, Node, Prop, compile_in_order};
-use crate::query::each_tuple;
+use crate::query::{each_candidate, each_tuple};
 
 /// The most entries of a table over at most four variables, and of any other.
 const NARROW_TABLE: usize = 1 << 20;
@@ -34,12 +36,15 @@ pub(super) struct Builder<'a> {
     /// Whether some grounding cannot hold.
     pub is_contradictory: bool,
     instance: &'a Instance<'a>,
+    grounder: Grounder<'a>,
     meter: Meter<'a>,
     keeps_certain: bool,
     /// Each atom's variable, and the value at which it is true.
     places: FxHashMap<GroundAtom, (u32, u32)>,
     tables: FxHashMap<Scope, usize>,
     entries: usize,
+    /// The defined atoms that have a variable, but no factor for their body yet.
+    undefined: Vec<GroundAtom>,
 }
 
 /// One conjunct of a grounding.
@@ -50,12 +55,19 @@ struct Conjunct<'p> {
     nodes: Vec<usize>,
     /// Each atom's node, variable and value, in the order of writing.
     reads: Vec<(usize, u32, u32)>,
+    /// The entry where it is false.
+    otherwise: Entry,
 }
 
 impl<'a> Builder<'a> {
     /// With `keeps_certain`, a belief of 0 or 1 is a fact.
     pub fn new(instance: &'a Instance<'a>, keeps_certain: bool, clock: &'a Clock) -> Self {
+        let mut grounder = Grounder::new(instance);
+        grounder.fold_certain = keeps_certain;
+        grounder.unfolding = Unfolding::Nothing;
+
         Self {
+            grounder,
             graph: Graph::default(),
             is_contradictory: false,
             instance,
@@ -64,6 +76,7 @@ impl<'a> Builder<'a> {
             places: FxHashMap::default(),
             tables: FxHashMap::default(),
             entries: 0,
+            undefined: Vec::new(),
         }
     }
 
@@ -73,19 +86,67 @@ impl<'a> Builder<'a> {
         (self.meter.steps <= STEP_LIMIT && self.entries <= ENTRY_LIMIT && !is_crowded).then_some(())
     }
 
-    pub fn add(
-        &mut self,
-        grounder: &mut Grounder<'a>,
-        sentence: &'a Sentence,
-        objects: &[u32],
-    ) -> Option<()> {
-        grounder.clear();
-        let root = grounder
-            .ground(sentence, objects)
-            .ok()?
-            .unwrap_or(Lit::TRUE);
+    /// The groundings that can fail.
+    pub fn add_candidates(&mut self, sentence: &'a Sentence) -> Option<()> {
+        let mut is_within = true;
+        each_candidate(self.instance, sentence, &mut |objects| {
+            is_within = self.add(sentence, objects).is_some();
+            is_within
+        });
+        is_within.then_some(())
+    }
+
+    pub fn add_all(&mut self, sentence: &'a Sentence) -> Option<()> {
+        let sizes = self.instance.sizes(sentence);
+        let is_done = each_tuple(&sizes, |objects| Ok(self.add(sentence, objects).is_some()));
+        is_done.ok()?.then_some(())
+    }
+
+    /// The groundings in which `variable` is the object `row`.
+    pub fn add_row(&mut self, sentence: &'a Sentence, variable: usize, row: u32) -> Option<()> {
+        let mut sizes = self.instance.sizes(sentence);
+        sizes[variable] = 1;
+        let is_done = each_tuple(&sizes, |objects| {
+            let mut objects = Args::from_slice(objects);
+            objects[variable] = row;
+            Ok(self.add(sentence, &objects).is_some())
+        });
+        is_done.ok()?.then_some(())
+    }
+
+    fn add(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Option<()> {
+        self.grounder.clear();
+        let root = self.grounder.ground(sentence, objects).ok()?;
+        let root = root.unwrap_or(Lit::TRUE);
         self.is_contradictory |= root == Lit::FALSE;
-        let prop = &grounder.prop;
+        self.add_formula(root, Entry::Fails)
+    }
+
+    /// Ties each defined atom that the sentences have read to its body, which may read others.
+    pub fn add_definitions(&mut self) -> Option<()> {
+        while let Some(atom) = self.undefined.pop() {
+            let definition = self.instance.open_definition(atom.relation)?;
+            let grounder = &mut self.grounder;
+            grounder.clear();
+            let body = grounder.ground(&definition.sentence, &self.instance.args(atom));
+            let body = body.ok()??;
+            let head = grounder.variable(atom);
+            let agrees = !grounder.prop.xor(body, head);
+            self.add_formula(agrees, Entry::Excluded)?;
+        }
+        Some(())
+    }
+
+    /// Of the grounder's formula `root`.
+    fn add_formula(&mut self, root: Lit, otherwise: Entry) -> Option<()> {
+        // The formula is lent out, since the factors are added through `self`.
+        let prop = std::mem::take(&mut self.grounder.prop);
+        let outcome = self.add_conjuncts(&prop, root, otherwise);
+        self.grounder.prop = prop;
+        outcome
+    }
+
+    fn add_conjuncts(&mut self, prop: &Prop, root: Lit, otherwise: Entry) -> Option<()> {
         self.spend(64 + 8 * prop.nodes().len())?;
         if root.constant().is_some() {
             return Some(());
@@ -98,7 +159,7 @@ impl<'a> Builder<'a> {
                 .iter()
                 .filter_map(|&node| Some((node, prop.nodes()[node].var()?)));
             let reads = atoms.map(|(node, var)| {
-                let (variable, value) = self.place(grounder.atoms()[var]);
+                let (variable, value) = self.place(self.grounder.atoms()[var]);
                 (node, variable, value)
             });
             let reads = reads.collect();
@@ -107,6 +168,7 @@ impl<'a> Builder<'a> {
                 root,
                 nodes,
                 reads,
+                otherwise,
             })?;
         }
         Some(())
@@ -118,6 +180,14 @@ impl<'a> Builder<'a> {
             return place;
         }
         let instance = self.instance;
+        if instance.open_definition(atom.relation).is_some() {
+            let place = (self.graph.values.len() as u32, 1);
+            self.graph.values.push(smallvec![Value::State; 2]);
+            self.places.insert(atom, place);
+            self.undefined.push(atom);
+            return place;
+        }
+
         let mut outcomes = instance.outcomes(atom);
         outcomes.retain(|&outcome| {
             let belief = instance.belief(outcome.relation, &instance.args(outcome));
@@ -209,7 +279,8 @@ impl<'a> Builder<'a> {
             let mut marked = 0;
             if !conjunct.holds(&mut truths) {
                 let classes: smallvec::SmallVec<[_; 8]> = (0..sizes.len()).map(class).collect();
-                marked = mark_failing(&mut self.graph.factors[factor].table, &sizes, &classes);
+                let table = &mut self.graph.factors[factor].table;
+                marked = mark(table, &sizes, &classes, conjunct.otherwise);
             }
             self.spend(conjunct.nodes.len() + marked)
         };
@@ -249,17 +320,24 @@ impl<'a> Builder<'a> {
             }
             state
         };
-        self.automaton(&variables, roots[0], step, |state| state == Edge::TRUE)
+        let last = |state| {
+            if state == Edge::TRUE {
+                Entry::Holds
+            } else {
+                conjunct.otherwise
+            }
+        };
+        self.automaton(&variables, roots[0], step, last)
     }
 
     /// Requires that an automaton accepts these variables. `step` takes a state, a place among the
-    /// variables, and that one's value.
+    /// variables, and that one's value. `last` gives the entry of a final state.
     fn automaton<S: Copy + Eq + Hash>(
         &mut self,
         variables: &[u32],
         start: S,
         step: impl Fn(S, usize, u32) -> S,
-        accepts: impl Fn(S) -> bool,
+        last: impl Fn(S) -> Entry,
     ) -> Option<()> {
         let mut states = vec![start];
         let mut scope = Scope::new();
@@ -274,14 +352,7 @@ impl<'a> Builder<'a> {
             scope.push(variable);
 
             if place + 1 == variables.len() {
-                let entry = |&state: &S| {
-                    if accepts(state) {
-                        Entry::Holds
-                    } else {
-                        Entry::Fails
-                    }
-                };
-                let table = reached.iter().map(entry).collect();
+                let table = reached.into_iter().map(last).collect();
                 self.graph.factors.push(Factor { scope, table });
                 break;
             }
@@ -340,9 +411,11 @@ impl<'a> Builder<'a> {
                     (_, false) => Seen::Violation,
                 }
             };
-            self.automaton(&variables, Seen::Nothing, step, |seen| {
-                seen != Seen::Violation
-            })?;
+            let last = |seen| match seen {
+                Seen::Violation => Entry::Fails,
+                _ => Entry::Holds,
+            };
+            self.automaton(&variables, Seen::Nothing, step, last)?;
         }
         Some(())
     }
@@ -367,18 +440,15 @@ impl Conjunct<'_> {
 }
 
 /// Marks the entries of a table at which each variable has a value in its class. Gives their number.
-fn mark_failing(table: &mut [Entry], sizes: &[usize], classes: &[&[u32]]) -> usize {
+fn mark(table: &mut [Entry], sizes: &[usize], classes: &[&[u32]], entry: Entry) -> usize {
     let Some((class, later)) = classes.split_first() else {
-        table[0] = Entry::Fails;
+        table[0] = table[0].max(entry);
         return 1;
     };
     let stride = table.len() / sizes[0];
-    let mark = |&value: &u32| {
-        mark_failing(
-            &mut table[value as usize * stride..][..stride],
-            &sizes[1..],
-            later,
-        )
+    let within = |&value: &u32| {
+        let part = &mut table[value as usize * stride..][..stride];
+        mark(part, &sizes[1..], later, entry)
     };
-    class.iter().map(mark).sum()
+    class.iter().map(within).sum()
 }

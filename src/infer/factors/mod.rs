@@ -30,10 +30,9 @@ use super::Monotone;
 use super::optimise::{Failure, Found, Prices};
 use crate::base::{Chance, Clock, Meter, Wide};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::ground::Grounder;
+use crate::engine::Engine;
 use crate::lang::theory::Sentence;
 use crate::query::separate::Separator;
-use crate::query::{each_candidate, each_tuple};
 
 /// The most entries of a component's tables: for each of its variables, and in all. Past the first,
 /// a search that propagates is usually quicker.
@@ -41,6 +40,8 @@ const ENTRIES_EACH: f64 = 2e5;
 const ENTRY_LIMIT: f64 = 1e8;
 /// The most atoms that the groundings of one row may mention.
 const ROW_LIMIT: f64 = 1e9;
+/// The most assignments to a sentence's leading variables in a row that is grounded by itself.
+const UNLIKE_ROW_LIMIT: f64 = 1e4;
 /// With more groundings than this for each of a sentence's atoms, the treewidth is not small.
 const GROUNDINGS_EACH: f64 = 20.0;
 
@@ -89,64 +90,86 @@ impl JunctionTrees {
         reach: Reach,
         clock: &'a Clock,
     ) -> Option<Self> {
-        (!sentences
-            .iter()
-            .any(|sentence| is_hopeless(instance, sentence)))
-        .then_some(())?;
-        let separator = separator(instance, sentences);
-        let mut grounder = Grounder::new(instance);
-        grounder.fold_certain = keep_certain && separator.is_none();
-        let mut builder = Builder::new(instance, grounder.fold_certain, clock);
-
-        for (number, &sentence) in sentences.iter().enumerate() {
-            (!instance.has_open_paths(sentence)).then_some(())?;
-            if let Some(monotone) =
-                Monotone::new(instance, sentence).filter(|_| separator.is_none())
-            {
-                builder.add_monotone(&monotone)?;
-                continue;
-            }
-
-            let mut is_within = true;
-            let mut add = |objects: &[u32]| {
-                is_within = builder.add(&mut grounder, sentence, objects).is_some();
-                is_within
-            };
-            let mut sizes = instance.sizes(sentence);
-            match &separator {
-                None if keep_certain
-                    || !instance.reads(sentence, |own| own.certain_fill().is_some()) =>
-                {
-                    each_candidate(instance, sentence, &mut add);
-                }
-                _ => {
-                    separator
-                        .iter()
-                        .for_each(|own| sizes[own.variables[number]] = 1);
-                    each_tuple(&sizes, |objects| Ok(add(objects))).ok()?;
-                }
-            }
-            is_within.then_some(())?;
+        if sentences.iter().any(|own| is_unsuited(instance, own)) {
+            return None;
         }
 
+        let separator = separator(instance, sentences);
+        let mut builder = Builder::new(instance, keep_certain && separator.is_none(), clock);
+        for (number, &sentence) in sentences.iter().enumerate() {
+            let has_certain_fill = instance.reads(sentence, |own| own.certain_fill().is_some());
+            if let Some(separator) = &separator {
+                builder.add_row(sentence, separator.variables[number], 0)?;
+            } else if let Some(monotone) = Monotone::new(instance, sentence) {
+                builder.add_monotone(&monotone)?;
+            } else if keep_certain || !has_certain_fill {
+                builder.add_candidates(sentence)?;
+            } else {
+                builder.add_all(sentence)?;
+            }
+        }
+
+        let mut trees = Self::of_graph(builder, reach, clock)?;
+        if let Some(separator) = separator {
+            trees.sort = Some(separator.sort);
+            trees.rows = instance.size(separator.sort);
+            trees.strides = separator.strides(instance);
+        }
+        Some(trees)
+    }
+
+    /// For a theory of rows that differ in their facts: just the rows whose likeliest values break a
+    /// rule. That is all that the best solution needs.
+    pub fn of_violated_rows<'a>(
+        instance: &'a Instance<'a>,
+        keep_certain: bool,
+        clock: &'a Clock,
+    ) -> Option<Self> {
+        let sentences = &instance.theory.sentences;
+        let separator =
+            Separator::of_unlike_rows(instance).filter(|_| Separator::find(instance).is_none())?;
+        let rows = instance.size(separator.sort);
+        let is_small = |own: &Sentence| {
+            let tuples: f64 = instance
+                .sizes(own)
+                .iter()
+                .map(|&size| size as f64)
+                .product();
+            tuples <= UNLIKE_ROW_LIMIT * rows as f64
+        };
+        if rows < 2 || !sentences.iter().all(is_small) {
+            return None;
+        }
+
+        let slices = Engine::new(instance, clock)
+            .slices(separator.sort, f64::INFINITY)
+            .ok()?;
+        let mut builder = Builder::new(instance, keep_certain, clock);
+        for row in (0..rows).filter(|&row| slices.iter().any(|own| own.by_object[row][0] > 0)) {
+            for (sentence, &variable) in sentences.iter().zip(&separator.variables) {
+                builder.add_row(sentence, variable, row as u32)?;
+            }
+        }
+        Self::of_graph(builder, Reach::Narrow, clock)
+    }
+
+    /// As one row.
+    fn of_graph(mut builder: Builder<'_>, reach: Reach, clock: &Clock) -> Option<Self> {
+        builder.add_definitions()?;
         let components = builder.graph.components();
         let count = components.len();
         let trees: Vec<Tree> = components
             .into_par_iter()
             .filter_map(|graph| Tree::new(graph, reach, clock))
             .collect();
-        let stride = |(relation, position): (usize, &Option<usize>)| {
-            let later = position.map_or(&[][..], |at| &instance.tables[relation].shape[at + 1..]);
-            later.iter().map(|&size| size as u64).product()
-        };
-        let positions = separator.iter().flat_map(|own| &own.positions);
+
         (!clock.expired()).then(|| Self {
             is_whole: trees.len() == count,
             trees,
             is_contradictory: builder.is_contradictory,
-            sort: separator.as_ref().map(|own| own.sort),
-            rows: separator.as_ref().map_or(1, |own| instance.size(own.sort)),
-            strides: positions.enumerate().map(stride).collect(),
+            sort: None,
+            rows: 1,
+            strides: Vec::new(),
         })
     }
 
@@ -372,6 +395,23 @@ impl Tree {
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
         self.graph.values.iter().map(|values| values.len())
     }
+}
+
+fn is_unsuited(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    is_hopeless(instance, sentence) || has_paths(instance, sentence)
+}
+
+/// Whether the sentence reads a closure of uncertain edges, through a definition or not.
+fn has_paths(instance: &Instance<'_>, sentence: &Sentence) -> bool {
+    let is_open = |relation: usize| instance.open_paths(relation).is_some();
+    sentence.atoms().iter().any(|atom| {
+        is_open(atom.relation)
+            || instance
+                .theory
+                .all_inputs(atom.relation)
+                .into_iter()
+                .any(is_open)
+    })
 }
 
 /// Whether a sentence plainly ties each atom to too many others, so that grounding it would only

@@ -51,7 +51,7 @@ impl<'a> Linkage<'a> {
         let is_plain = |sentence: &Sentence| {
             sentence.strength() == 1.0
                 && sentence.variables.len() == sentence.leading
-                && !instance.has_open_paths(sentence)
+                && !instance.reads_derived(sentence)
         };
         let suits = matches!(theory.relations[relation].sorts[..], [a, b] if a == b)
             && theory.categorical_of(relation).is_none()

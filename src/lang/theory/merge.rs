@@ -14,6 +14,29 @@ fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
         })
 }
 
+/// Gives a sentence's sorts, constants and relations these new numbers.
+pub(super) fn renumber(
+    sentence: &mut Sentence,
+    sorts: &[usize],
+    constants: &[usize],
+    relations: &[usize],
+) {
+    for variable in &mut sentence.variables {
+        variable.sort = sorts[variable.sort];
+    }
+    for formula in [&mut sentence.guard, &mut sentence.body] {
+        formula.rename(&|term| match term {
+            Term::Constant(own) => Term::Constant(constants[own]),
+            Term::Variable(_) => term,
+        });
+        formula.transform(&mut |part| {
+            if let Formula::Atom(atom) = part {
+                atom.relation = relations[atom.relation];
+            }
+        });
+    }
+}
+
 fn unlike(what: &str, name: &str) -> Error {
     Error::theory(format!(
         "the theory and the claim differ on the {what} `{}`",
@@ -59,7 +82,6 @@ impl Theory {
         sorts: &[usize],
         mut relations: Vec<usize>,
     ) -> Vec<Sentence> {
-        self.add_hidden(part, sorts, &mut relations);
         let add_constant = |own: &super::Constant| {
             let constant = super::Constant {
                 sort: sorts[own.sort],
@@ -68,32 +90,26 @@ impl Theory {
             place_of(&mut self.constants, constant)
         };
         let constants: Vec<usize> = part.constants.iter().map(add_constant).collect();
+        self.add_hidden(part, sorts, &constants, &mut relations);
 
         let mut sentences = part
             .without_categoricals(|_: &Categorical| true)
             .sentences
             .clone();
         for sentence in &mut sentences {
-            for variable in &mut sentence.variables {
-                variable.sort = sorts[variable.sort];
-            }
-            for formula in [&mut sentence.guard, &mut sentence.body] {
-                formula.rename(&|term| match term {
-                    Term::Constant(own) => Term::Constant(constants[own]),
-                    Term::Variable(_) => term,
-                });
-                formula.transform(&mut |part| {
-                    if let Formula::Atom(atom) = part {
-                        atom.relation = relations[atom.relation];
-                    }
-                });
-            }
+            renumber(sentence, sorts, &constants, &relations);
         }
         sentences
     }
 
     /// Adds the hidden relations of `part`, and their numbers here to `relations`.
-    fn add_hidden(&mut self, part: &Self, sorts: &[usize], relations: &mut Vec<usize>) {
+    pub(super) fn add_hidden(
+        &mut self,
+        part: &Self,
+        sorts: &[usize],
+        constants: &[usize],
+        relations: &mut Vec<usize>,
+    ) {
         for hidden in &part.relations[relations.len()..] {
             let mut hidden = Relation {
                 sorts: hidden.sorts.iter().map(|&sort| sorts[sort]).collect(),
@@ -104,6 +120,17 @@ impl Theory {
                 Origin::Paths(of) => {
                     *of = relations[*of];
                     hidden.given = self.relations[*of].given;
+                }
+                // It may read itself, so it needs its number first, and is never shared.
+                Origin::Defined(definition) => {
+                    let own = self.relations.len();
+                    relations.push(own);
+                    renumber(&mut definition.sentence, sorts, constants, relations);
+
+                    let is_known = |input: usize| input == own || self.relations[input].given;
+                    hidden.given = hidden.inputs().into_iter().all(is_known);
+                    self.relations.push(hidden);
+                    continue;
                 }
                 _ => {}
             }

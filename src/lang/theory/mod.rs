@@ -1,6 +1,7 @@
 //! Theories: named first-order sentences over a signature of sorts and relations.
 
 pub(crate) mod columns;
+mod derived;
 mod dimacs;
 #[cfg(feature = "lsp")]
 pub(crate) mod draft;
@@ -10,6 +11,8 @@ mod imports;
 mod load;
 mod merge;
 pub(crate) mod naming;
+#[cfg(feature = "python")]
+mod padding;
 mod print;
 mod resolve;
 mod rewrite;
@@ -22,9 +25,11 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use derived::{Definition, Recursion};
 pub(crate) use expectation::{Expectation, Expected, WorldAtom};
 pub(crate) use formula::{Atom, Count, Formula, Quantified, Quantifier, Term};
 pub(crate) use print::{Notation, show};
+pub(crate) use rewrite::NEARLY_EVEN;
 pub use shipped::ShippedTheory;
 pub(crate) use value::{Operator, Order, Test, Value};
 
@@ -95,6 +100,7 @@ pub(crate) enum Origin {
     /// The closure of another relation. With one argument, it says that a path leads from that
     /// object to itself.
     Paths(usize),
+    Defined(Box<Definition>),
     /// Every atom has this logit.
     Bernoulli(f64),
     /// One atom with this probability, which counts as true whatever that is: that a grounding is
@@ -148,7 +154,7 @@ pub(crate) struct Variable {
 }
 
 /// One named rule of a theory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sentence {
     pub(crate) name: String,
     pub(crate) group: String,
@@ -272,17 +278,12 @@ impl Theory {
             .into_iter()
     }
 
-    /// The relations of beliefs that a sentence reads, those of its closures' edges included.
+    /// The relations of beliefs that a sentence reads, through closures and definitions too.
     pub(crate) fn beliefs_read(&self, sentence: &Sentence) -> Vec<usize> {
-        let read = |atom: &&Atom| self.doubtful_paths(atom.relation).unwrap_or(atom.relation);
-        let holds_beliefs = |&relation: &usize| {
-            !self.relations[relation].given && !self.relations[relation].is_hidden()
-        };
         let mut relations: Vec<usize> = sentence
             .atoms()
             .iter()
-            .map(read)
-            .filter(holds_beliefs)
+            .flat_map(|atom| self.beliefs_behind(atom.relation))
             .collect();
         relations.sort_unstable();
         relations.dedup();
@@ -291,14 +292,12 @@ impl Theory {
 
     /// Whether a sentence reads facts or numbers that come from the data.
     pub(crate) fn reads_known_data(&self, sentence: &Sentence) -> bool {
-        let mut relations: Vec<usize> = sentence.atoms().iter().map(|atom| atom.relation).collect();
-        while let Some(relation) = relations.pop().map(|index| &self.relations[index]) {
-            if relation.given && relation.origin == Origin::Data {
-                return true;
-            }
-            relations.extend(relation.inputs());
-        }
-        false
+        let is_data = |relation: usize| {
+            self.relations[relation].given && self.relations[relation].origin == Origin::Data
+        };
+        sentence.atoms().iter().any(|atom| {
+            is_data(atom.relation) || self.all_inputs(atom.relation).into_iter().any(is_data)
+        })
     }
 
     /// The argument that picks an outcome, if the relation is a categorical variable over one.
@@ -363,26 +362,6 @@ impl Theory {
         self.open_ranges.contains(&sort)
     }
 
-    /// The relation that an atom is a path of, if that holds beliefs.
-    pub(crate) fn doubtful_paths(&self, relation: usize) -> Option<usize> {
-        match self.relations[relation] {
-            Relation {
-                origin: Origin::Paths(of),
-                given: false,
-                ..
-            } => Some(of),
-            _ => None,
-        }
-    }
-
-    /// Whether the sentence reads the closure of a relation that holds beliefs.
-    pub(crate) fn has_doubtful_paths(&self, sentence: &Sentence) -> bool {
-        sentence
-            .atoms()
-            .iter()
-            .any(|atom| self.doubtful_paths(atom.relation).is_some())
-    }
-
     /// What an outcome under a parent means: that it is drawn, and that the parent is true.
     pub(crate) fn with_ancestors(&self, atom: &Atom) -> Formula {
         let parent = |atom: &Atom| {
@@ -429,6 +408,7 @@ impl Theory {
                         None => false,
                     }
                 }
+                Formula::Atom(atom) if self.reads_definition(atom.relation) => false,
                 Formula::Atom(atom) if self.doubtful_paths(atom.relation).is_some() => {
                     sign == Some(false) || !sorts.contains(&self.relations[atom.relation].sorts[0])
                 }
@@ -531,11 +511,15 @@ impl Relation {
         !matches!(self.origin, Origin::Data | Origin::Written(_))
     }
 
-    /// The relations that it is computed from.
+    /// The relations that it is computed from. A recursive definition is among its own.
     pub(crate) fn inputs(&self) -> Vec<usize> {
         match &self.origin {
             Origin::Test(test) | Origin::OpenTest(test) => test.reads(),
             &Origin::Paths(of) | &Origin::Listed(of) => vec![of],
+            Origin::Defined(definition) => {
+                let atoms = definition.sentence.atoms();
+                atoms.iter().map(|atom| atom.relation).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -10,7 +10,7 @@ use super::{
 };
 
 /// The logit of an auxiliary atom that is free to be true, but starts out false.
-const NEARLY_EVEN: f64 = -1e-12;
+pub(crate) const NEARLY_EVEN: f64 = -1e-12;
 
 impl Sentence {
     /// The sentence as one that also holds wherever `excuse` does. It keeps its premise, and loses
@@ -426,7 +426,8 @@ impl Theory {
                     && if relation.origin == Origin::Data {
                         !fixed(index)
                     } else {
-                        relation.inputs().iter().any(|&input| open[input])
+                        let inputs = relation.inputs();
+                        inputs.iter().any(|&input| input != index && open[input])
                     },
             );
             relation.given &= !open[index] || relation.number;
@@ -446,7 +447,14 @@ impl Theory {
                 };
             }
         };
-        for sentence in &mut theory.sentences {
+        let definitions = theory
+            .relations
+            .iter_mut()
+            .filter_map(|own| match &mut own.origin {
+                Origin::Defined(definition) => Some(&mut definition.sentence),
+                _ => None,
+            });
+        for sentence in theory.sentences.iter_mut().chain(definitions) {
             sentence.body.transform(&mut |part| {
                 if let Formula::Quantified(inner) = part {
                     open_guard(&mut inner.guard, &mut inner.body, inner.quantifier)

@@ -81,6 +81,7 @@ pub(super) fn exact(
                         exact,
                     });
                     part.incoherent = Some(excess.incoherent);
+                    part.name_incoherent(&engine, &plan.sentence, excess.worst.items)?;
                 }
                 // Its circuit may be too large where the loss needs none.
                 Err(error)
@@ -139,7 +140,7 @@ fn is_attained(engine: &Engine<'_>, bound: &Plan, sentence: &Sentence) -> bool {
         .iter()
         .any(|atom| instance.theory.categorical_of(atom.relation).is_some());
 
-    is_clause(&bound.sentence) && !reads_categoricals && !instance.has_open_paths(sentence)
+    is_clause(&bound.sentence) && !reads_categoricals && !instance.reads_derived(sentence)
 }
 
 fn baseline(engine: &Engine<'_>, plan: &Plan) -> Result<Baseline> {

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use exact::exact;
 pub use options::CheckOptions;
-pub use report::{Baseline, Check, GroupCheck, Premise, SentenceCheck, Unavoidable};
+pub use report::{Baseline, Check, GroupCheck, Incoherent, Premise, SentenceCheck, Unavoidable};
 use sampled::sampled;
 use shard::merged;
 pub use shard::{Shard, merge};

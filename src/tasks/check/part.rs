@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::Incoherent;
 use super::report::Basis;
 use super::shard::{Part, RankedWitness};
 use crate::base::text::printable;
@@ -59,6 +60,20 @@ impl Part {
         })
     }
 
+    pub fn name_incoherent(
+        &mut self,
+        engine: &Engine<'_>,
+        sentence: &Sentence,
+        worst: Vec<(f64, Vec<u32>)>,
+    ) -> Result<()> {
+        for (off_by, objects) in worst {
+            let witness = describe(engine, sentence, &objects)?;
+            self.most_incoherent
+                .extend(witness.map(|witness| Incoherent { off_by, witness }));
+        }
+        Ok(())
+    }
+
     /// Where the plan does not meet every grounding whose premise holds, they are counted apart if
     /// a limit needs them.
     pub fn count_premises(
@@ -88,7 +103,7 @@ impl Part {
 
 pub(super) fn note_on_estimate(sentence: &Sentence) -> String {
     format!(
-        "the loss of `{}` is an estimate from random worlds, as its paths have no small circuit; \
+        "the loss of `{}` is an estimate from random worlds, as it has no small circuit; \
          its violations are exact",
         printable(&sentence.name)
     )

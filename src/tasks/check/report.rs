@@ -120,6 +120,9 @@ pub struct SentenceCheck {
     /// How many groundings no dependence between their atoms could make certain: those whose
     /// unavoidable violation is above 10⁻⁶. It is found with that, and is exact when that is.
     pub incoherent: Option<u128>,
+    /// The worst of those, by how much they are off.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub most_incoherent: Vec<Incoherent>,
     /// See [`CheckOptions::baseline`](crate::CheckOptions::baseline).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
@@ -180,6 +183,17 @@ pub struct Unavoidable {
     /// Whether each grounding's term is the least possible, as it is for a clause, and not only a
     /// lower bound.
     pub exact: bool,
+}
+
+/// A grounding whose beliefs contradict the sentence.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Incoherent {
+    /// Its unavoidable violation. For `risky(a) -> risky(b)`, by how much a's belief is the higher.
+    pub off_by: f64,
+    /// Its objects and beliefs.
+    pub witness: Witness,
 }
 
 /// A sentence's figures when each relation's beliefs are shuffled among its atoms.

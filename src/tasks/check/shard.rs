@@ -56,6 +56,8 @@ pub(super) struct Part {
     pub unavoidable: Option<Unavoidable>,
     #[serde(default)]
     pub incoherent: Option<u128>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub most_incoherent: Vec<super::Incoherent>,
     pub baseline: Option<Baseline>,
     #[serde(default)]
     pub basis: Basis,
@@ -405,6 +407,7 @@ fn sentence(part: Part, witnesses: usize, sampled: bool) -> (SentenceCheck, Doub
             .unavoidable
             .map(|bound| without_rounding_error(bound, totals.expected_violations)),
         incoherent: part.incoherent,
+        most_incoherent: part.most_incoherent,
         basis: Basis {
             violated: totals.violations,
             applied: totals.premises,

@@ -163,17 +163,13 @@ impl Blames {
     }
 }
 
-/// The relations whose beliefs a sentence depends on, ascending. Those include a closure's edges
-/// and an outcome's rivals.
+/// The relations whose beliefs a sentence depends on, ascending. Those include those behind a derived
+/// atom, and an outcome's rivals.
 fn relations_read(theory: &Theory, sentence: &Sentence) -> Vec<usize> {
     let mut relations: Vec<usize> = sentence
         .atoms()
         .iter()
-        .map(|atom| {
-            theory
-                .doubtful_paths(atom.relation)
-                .unwrap_or(atom.relation)
-        })
+        .flat_map(|atom| theory.beliefs_behind(atom.relation))
         .flat_map(|relation| theory.family(relation))
         .collect();
     relations.sort_unstable();

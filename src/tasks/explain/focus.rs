@@ -96,7 +96,7 @@ impl Focus {
             .theory
             .sentences
             .iter_mut()
-            .filter(|sentence| !instance.has_open_paths(sentence))
+            .filter(|sentence| !instance.reads_derived(sentence))
         {
             let reads = sentence.atoms().into_iter().filter(|read| {
                 categorical

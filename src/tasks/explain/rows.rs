@@ -3,6 +3,7 @@
 use super::FailingRow;
 use crate::Result;
 use crate::engine::{Engine, Plan, Tally};
+use crate::ground::Unfolding;
 use crate::lang::theory::columns::{columns, evaluate};
 use crate::lang::theory::{Formula, Sentence, show};
 
@@ -108,7 +109,7 @@ impl BodyTable<'_> {
     /// The invalid rows that the worst groundings fall in, as many as there is time to measure.
     fn rows_of_worst(&self, engine: &Engine<'_>, plan: &Plan, tally: &Tally) -> Result<Vec<Row>> {
         let mut grounder = engine.grounder();
-        grounder.follows_paths = false;
+        grounder.unfolding = Unfolding::Nothing;
 
         let mut rows = Vec::new();
         for (_, objects) in &tally.worst.items {

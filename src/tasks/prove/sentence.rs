@@ -32,6 +32,7 @@ pub(super) fn obstacle(theory: &Theory, sentence: &Sentence) -> Option<String> {
             | Origin::Aliases(_)
             | Origin::Listed(_) => None,
             Origin::Paths(_) => Some("its closure has no bound over all domains".to_owned()),
+            Origin::Defined(_) => Some("its recursion has no bound over all domains".to_owned()),
             Origin::Test(_) => {
                 Some("it compares numbers, which are not points of the region".to_owned())
             }

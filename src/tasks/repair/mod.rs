@@ -4,6 +4,7 @@
 #[cfg(feature = "cli")]
 mod budget;
 mod condition;
+mod flips;
 mod gold;
 mod one_way;
 mod soft;
@@ -12,26 +13,25 @@ mod solution;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 #[cfg(feature = "cli")]
 pub(crate) use budget::{Anytime, share_budget};
 pub use condition::{Estimated, Posterior, condition, posterior};
+pub use flips::Flip;
 pub use gold::{Graded, Grades};
 pub use soft::{Divergence, Move, Projection, project};
 
 pub use crate::data::io::Revised;
 
+use flips::{differing, without_ties};
 use solution::Solution;
 
 use crate::base::json;
 use crate::base::text::printable;
 use crate::base::{Clock, StopReason, option};
 use crate::data::instance::{Access, GroundAtom, Instance};
-use crate::engine::{Engine, Fault, Worst, find_fault};
-use crate::infer::optimise::belief;
+use crate::engine::{Engine, Fault, find_fault};
 use crate::infer::{Inference, Monotone};
 use crate::{Belief, Error, ErrorKind, Monitor, Result, SoftStructure, Theory};
 
@@ -48,6 +48,9 @@ pub struct RepairOptions {
     /// For [`project`], the beliefs that must not move: relations, or atoms as reports write them,
     /// such as `likes(ann, bo)`.
     pub pinned: Vec<String>,
+    /// For [`project`]: lower no belief, and raise each conclusion to the least likely of its
+    /// premises. The rules must be Horn clauses with a conclusion, as those of a hierarchy are.
+    pub upward: bool,
     /// For [`posterior`], seeds the estimates.
     pub seed: u64,
     /// Can stop the work.
@@ -59,6 +62,7 @@ impl Default for RepairOptions {
         Self {
             budget: Duration::from_secs(30),
             pinned: Vec::new(),
+            upward: false,
             seed: 0,
             monitor: None,
         }
@@ -74,6 +78,8 @@ pub struct Repair {
     /// How many atoms have their less likely value. At a tie, such as a belief of 0.5, neither is
     /// that.
     pub flips: usize,
+    /// The same, with a categorical variable counted once, though two of its atoms flip.
+    pub changes: usize,
     /// The logarithm of the probability that the beliefs give the model.
     #[serde(serialize_with = "json::real")]
     pub ln_probability: f64,
@@ -98,21 +104,6 @@ pub struct Repair {
     /// The model: every belief is 0 or 1.
     #[serde(skip)]
     pub world: Revised,
-}
-
-/// An atom whose value in the model is not its likelier one.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Flip {
-    /// The relation's name.
-    pub relation: String,
-    /// The names of its arguments.
-    pub objects: Vec<String>,
-    /// Its value in the model.
-    pub value: bool,
-    /// The belief that it is true.
-    pub belief: f64,
 }
 
 /// Finds the most probable world that satisfies `theory`, or the best that it can within the
@@ -182,22 +173,8 @@ pub(crate) fn repair_listing(
         .into_iter()
         .map(|(sentence, count)| (sentence.name.clone(), count))
         .collect();
-    let mut shown = without_ties(&original, &differing(&original, &model, flips));
-    let count = shown.len();
-    if listed < count {
-        let mut firmest = Worst::new(listed);
-        shown
-            .iter()
-            .for_each(|&atom| firmest.offer(0.5 + (original.marginal(atom) - 0.5).abs(), || atom));
-        shown = firmest.items.into_iter().map(|(_, atom)| atom).collect();
-    }
-    let flip = |&atom: &GroundAtom| Flip {
-        relation: theory.relations[atom.relation].name().to_owned(),
-        objects: original.names(atom.relation, &original.args(atom)),
-        value: !original.is_true(atom),
-        belief: original.marginal(atom),
-    };
-    let flipped: Vec<Flip> = shown.par_iter().map(flip).collect();
+    let changed = without_ties(&original, &differing(&original, &model, flips));
+    let (changes, flipped) = flips::describe(&original, &changed, listed);
     let most = match gap {
         _ if overruled => f64::NEG_INFINITY,
         Some(_) if ln_probability == f64::NEG_INFINITY => 0.0,
@@ -207,7 +184,8 @@ pub(crate) fn repair_listing(
     };
     Ok(Repair {
         format: json::FORMAT,
-        flips: count,
+        flips: changed.len(),
+        changes,
         ln_probability,
         optimal: gap.is_none(),
         ln_probability_bounds: [ln_probability, most],
@@ -232,61 +210,15 @@ fn bind<'a>(
     Ok(instance)
 }
 
-/// The same models, with no closure of beliefs, no categorical variable under a parent, and no
+/// The same models, with no derived relation of beliefs, no categorical variable under a parent, and no
 /// alias.
 fn as_plain(instance: &Instance<'_>, theory: &Theory) -> Theory {
     let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
+    let theory = theory.without_definitions();
     let without_paths = theory.without_paths(&sizes, |relation| instance.tables[relation].skips());
     instance
         .with_aliases_resolved(without_paths.without_nested_categoricals())
         .into_owned()
-}
-
-/// The atoms of the theory's own relations that the model changes. `flips` are those that the
-/// search changed.
-fn differing(
-    instance: &Instance<'_>,
-    model: &Instance<'_>,
-    mut flips: Vec<GroundAtom>,
-) -> Vec<GroundAtom> {
-    let relations = instance.theory.relations();
-    flips.retain(|atom| {
-        relations
-            .get(atom.relation)
-            .is_some_and(|relation| relation.parent.is_none())
-    });
-    for relation in (0..relations.len()).filter(|&relation| relations[relation].parent.is_some()) {
-        let atoms = instance.tables[relation]
-            .entries()
-            .map(|(offset, _)| GroundAtom { relation, offset });
-        flips.extend(atoms.filter(|&atom| instance.is_true(atom) != model.is_true(atom)));
-    }
-    flips.retain(|&atom| !instance.is_alias(atom));
-    flips.par_sort_unstable();
-    flips
-}
-
-/// The changes that cost something. The search breaks ties one way, but the other is no flip.
-fn without_ties(instance: &Instance<'_>, changes: &[GroundAtom]) -> Vec<GroundAtom> {
-    let logit = |atom: GroundAtom| belief(instance, atom).logit();
-    // A categorical variable changes two outcomes: the one that it leaves, and the one that it
-    // takes.
-    let mut categoricals: FxHashMap<GroundAtom, Vec<f64>> = FxHashMap::default();
-    for (&atom, key) in changes
-        .iter()
-        .filter_map(|atom| Some((atom, instance.categorical_key(*atom)?)))
-    {
-        categoricals.entry(key).or_default().push(logit(atom));
-    }
-    let is_tie = |atom: GroundAtom| match instance.categorical_key(atom) {
-        Some(key) => matches!(categoricals[&key][..], [a, b] if (a - b).abs() < 1e-12),
-        None => logit(atom) == 0.0,
-    };
-    changes
-        .par_iter()
-        .copied()
-        .filter(|&atom| !is_tie(atom))
-        .collect()
 }
 
 fn no_model(instance: &Instance<'_>, clock: &Clock, otherwise: &str) -> Error {

@@ -79,7 +79,7 @@ impl Sums {
         let (mut loss, mut risk, mut violations, mut done) = (0.0, 0.0, 0, Vec::new());
         let mut alone = Vec::new();
         // A path may read any edge, so these sums would not tell how the groundings overlap.
-        shortest_first.retain(|sentence| !instance.has_open_paths(sentence));
+        shortest_first.retain(|sentence| !instance.reads_derived(sentence));
         for sentence in shortest_first.into_iter().take_while(|_| !clock.expired()) {
             // A check that cannot finish would take the time of the bounds that can.
             let affordable = 4.0 * clock.left().as_secs_f64() * rayon::current_num_threads() as f64;

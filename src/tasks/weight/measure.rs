@@ -131,7 +131,7 @@ fn through_network(
             let estimate = estimate.flatten().or_else(|| {
                 sentences
                     .iter()
-                    .any(|sentence| instance.has_open_paths(sentence))
+                    .any(|sentence| instance.reads_derived(sentence))
                     .then_some(())?;
                 let [held, worlds] =
                     holding_everywhere(instance, sentences, seed, &clock.share(0.7)).ok()?;

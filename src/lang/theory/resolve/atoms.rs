@@ -3,8 +3,10 @@
 //! A comparison, and a closure, becomes an atom of a hidden relation. An argument such as `a + b`
 //! becomes a variable that is quantified around its atom: `exists n where a + b = n. sum(x, y, n)`.
 
+use super::definitions::{check_arity, uses_itself};
+use super::derived::{Derived, shifted};
 use super::errors::Result;
-use super::resolver::{BareName, HIDDEN, NumberUse};
+use super::resolver::{BareName, HIDDEN, ITSELF, NumberUse};
 use super::scope::{Mention, Scope, substitute};
 use super::sorts::Slot;
 use crate::lang::syntax::ast::{Name, Operand, OperandKind};
@@ -102,7 +104,7 @@ impl<'a> Scope<'a, '_> {
         })
     }
 
-    fn use_variable(&mut self, variable: usize, name: &Name) -> Value {
+    pub(super) fn use_variable(&mut self, variable: usize, name: &Name) -> Value {
         self.locals[variable].used = true;
         self.mention(
             Term::Variable(variable),
@@ -355,24 +357,30 @@ impl<'a> Scope<'a, '_> {
         closure: bool,
     ) -> Result<Formula> {
         let name = substitute(self.substitution, name);
-        if let Some(&definition) = self.resolver.definitions.get(&*name.text) {
-            if closure {
-                let message = format!("`{}` is a definition, which has no closure", name.text);
-                return Err(Diagnostic::new(name.span, message)
-                    .help("put `+` after the name of a relation"));
+        let (mut relation, slots) = match self.resolver.definitions.get(&*name.text) {
+            Some(&definition) => {
+                check_arity(name, definition, written.len())?;
+                if !closure && !uses_itself(definition) {
+                    return self.defined(name, definition, written);
+                }
+                let derived = self.resolver.derived(definition)?;
+                self.check_derived_use(name, &derived, closure)?;
+                (derived.relation, derived.slots)
             }
-            return self.defined(name, definition, written);
+            None if !closure && self.is_built_in_distinct(name) => return self.distinct(written),
+            None => {
+                let resolver = &mut *self.resolver;
+                let relation =
+                    resolver
+                        .signature
+                        .apply(name, written.len(), &mut resolver.sorts)?;
+                self.check_use(name, relation)?;
+                (relation, self.resolver.relation(relation).sorts.clone())
+            }
+        };
+        if closure {
+            self.check_closure(name, &slots)?;
         }
-        if !closure && self.is_built_in_distinct(name) {
-            return self.distinct(written);
-        }
-
-        let resolver = &mut *self.resolver;
-        let mut relation = resolver
-            .signature
-            .apply(name, written.len(), &mut resolver.sorts)?;
-        let slots = resolver.signature.entries[relation].relation.sorts.clone();
-        self.check_use(name, relation, closure)?;
         self.resolver.grow(name.text.len() / 16, self.span)?;
 
         let mut values = self.arguments(written, &slots)?;
@@ -401,7 +409,7 @@ impl<'a> Scope<'a, '_> {
     }
 
     /// Refuses a relation that cannot stand here as an atom.
-    fn check_use(&mut self, name: &Name, relation: usize, closure: bool) -> Result<()> {
+    fn check_use(&self, name: &Name, relation: usize) -> Result<()> {
         let relation = &self.resolver.signature.entries[relation].relation;
         let Name { text, span, .. } = name;
 
@@ -420,13 +428,29 @@ impl<'a> Scope<'a, '_> {
                      a premise",
                 ));
         }
+        Ok(())
+    }
 
-        let slots = &relation.sorts;
-        if closure
-            && (slots.len() != 2 || self.resolver.sorts.unify(name, slots[0], slots[1]).is_err())
-        {
-            return Err(Diagnostic::new(*span, format!("`{text}` has no closure"))
-                .help("`R+` needs a relation of two arguments, both of one sort"));
+    fn check_derived_use(&self, name: &Name, derived: &Derived, closure: bool) -> Result<()> {
+        let Name { text, span, .. } = name;
+        if closure && derived.relation == ITSELF {
+            let message = format!("the definition of `{text}` uses its own closure");
+            return Err(Diagnostic::new(*span, message)
+                .help("define one step, and put `+` after its name where it is used"));
+        }
+        if self.in_guard && !derived.given {
+            let message = format!("a guard cannot read `{text}`, which is not known beforehand");
+            return Err(Diagnostic::new(*span, message).help("move it after the dot"));
+        }
+        Ok(())
+    }
+
+    fn check_closure(&mut self, name: &Name, slots: &[Slot]) -> Result<()> {
+        if slots.len() != 2 || self.resolver.sorts.unify(name, slots[0], slots[1]).is_err() {
+            return Err(
+                Diagnostic::new(name.span, format!("`{}` has no closure", name.text))
+                    .help("`R+` needs a relation of two arguments, both of one sort"),
+            );
         }
         Ok(())
     }
@@ -458,14 +482,28 @@ impl<'a> Scope<'a, '_> {
             ends.truncate(1);
         }
 
-        self.resolver.closures.push((relation, name.span));
-        let edges = &self.resolver.signature.entries[relation].relation;
+        if relation < HIDDEN {
+            self.resolver.closures.push((relation, name.span));
+        }
+        let edges = self.resolver.relation(relation);
         let paths = Relation {
             given: edges.given,
             origin: Origin::Paths(relation),
             ..Relation::new(format!("{}+", edges.name()), slots[..ends.len()].to_vec())
         };
         self.hide(paths)
+    }
+
+    /// In `define carry(i): A(i - 1, a) …`, nothing else may say that `i` is a place.
+    fn note_fallback_sort(&mut self, value: &Value, wanted: Slot) {
+        if let Some((mention, _)) = shifted(value)
+            && let Mention { term, slot, name } = &self.mentions[mention]
+            && term.variable().is_some_and(|own| own < self.parameters)
+        {
+            self.resolver
+                .fallback_sorts
+                .push((name.clone(), *slot, wanted));
+        }
     }
 
     /// A computed argument gets a variable: `P(x + 1)` is `exists n where x + 1 = n. P(n)`.
@@ -483,6 +521,8 @@ impl<'a> Scope<'a, '_> {
                 args.push(term);
                 continue;
             }
+
+            self.note_fallback_sort(&value, slot);
 
             let name = Name {
                 text: "n".to_owned(),

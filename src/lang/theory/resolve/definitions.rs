@@ -1,13 +1,14 @@
 //! `define`: formulas with names. A use is resolved as its body, with the parameters bound to the
-//! arguments.
+//! arguments, unless the definition must be [a relation](super::derived).
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
 use super::errors::{Result, distinct, twice};
 use super::signature::Signature;
+use crate::base::text::counted;
 use crate::lang::syntax::Diagnostic;
-use crate::lang::syntax::ast::{Definition, Item};
+use crate::lang::syntax::ast::{Definition, Item, Name};
 
 pub(super) type Definitions<'a> = FxHashMap<&'a str, &'a Definition>;
 
@@ -55,7 +56,25 @@ fn places_by_name<'a>(
     Ok(places)
 }
 
-/// Refuses a definition that uses itself, or a relation that is not declared.
+pub(super) fn check_arity(name: &Name, definition: &Definition, args: usize) -> Result<()> {
+    let takes = definition.parameters.len();
+    if args == takes {
+        return Ok(());
+    }
+    let takes = counted(takes, "argument");
+    let message = format!("`{}` takes {takes}, not {args}", name.text);
+    Err(Diagnostic::new(name.span, message).also(definition.name.span, "defined here"))
+}
+
+pub(super) fn uses_itself(definition: &Definition) -> bool {
+    let mut found = false;
+    definition
+        .body
+        .each_name(&mut |name| found |= name.text == definition.name.text);
+    found
+}
+
+/// Refuses definitions that use each other, or a relation that is not declared.
 fn check_uses(
     all: &[&Definition],
     places: &FxHashMap<&str, usize>,
@@ -67,7 +86,9 @@ fn check_uses(
     for (definition, &user) in all.iter().zip(&nodes) {
         definition.body.each_name(&mut |name| {
             if let Some(&used) = places.get(&*name.text) {
-                uses.add_edge(user, nodes[used], ());
+                if nodes[used] != user {
+                    uses.add_edge(user, nodes[used], ());
+                }
             } else if unknown.is_none() && signature.lacks(name) {
                 unknown = Some(name);
             }
@@ -76,9 +97,12 @@ fn check_uses(
 
     if let Err(cycle) = petgraph::algo::toposort(&uses, None) {
         let name = &all[cycle.node_id().index()].name;
-        let message = format!("the definition of `{}` uses itself", name.text);
+        let message = format!(
+            "the definition of `{}` uses itself through another",
+            name.text
+        );
         return Err(Diagnostic::new(name.span, message)
-            .help("for a path of one or more steps of R, write `R+(a, b)`"));
+            .help("make them one definition, with an argument that says which is meant"));
     }
     match unknown {
         Some(name) => Err(signature.unknown(name)),

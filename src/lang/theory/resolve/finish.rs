@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::errors::Result;
 use super::patterns::STANDARD;
-use super::resolver::{BareName, HIDDEN, NumberUse, Resolver};
+use super::resolver::{BareName, HIDDEN, ITSELF, NumberUse, Resolver};
 use crate::lang::syntax::ast::{Item, Name};
 use crate::lang::syntax::{Diagnostic, Span};
 use crate::lang::theory::{
@@ -23,21 +23,34 @@ struct Hidden {
 }
 
 impl Hidden {
-    fn new(first: usize, occurrences: impl Iterator<Item = Relation>) -> Self {
-        let mut hidden = Self {
+    fn new(first: usize) -> Self {
+        Self {
             first,
             relations: Vec::new(),
             numbers: FxHashMap::default(),
             places: Vec::new(),
-        };
-        for mut relation in occurrences {
-            if let Origin::Test(test) = &mut relation.origin {
-                test.renumber(|read| hidden.place(read));
-            }
-            let place = hidden.number(relation);
-            hidden.places.push(place);
         }
-        hidden
+    }
+
+    /// Adds the next occurrence. `settle` gives a sentence its final numbers.
+    fn add(&mut self, mut relation: Relation, settle: impl Fn(&mut Sentence, &mut Self)) {
+        match &mut relation.origin {
+            Origin::Test(test) => test.renumber(|read| self.place(read)),
+            Origin::Paths(of) => *of = self.place(*of),
+            Origin::Defined(definition) => {
+                settle(&mut definition.sentence, self);
+                // A definition occurs once, so it gets the next number.
+                definition.sentence.body.transform(&mut |part| match part {
+                    Formula::Atom(atom) if atom.relation == ITSELF => {
+                        atom.relation = self.first + self.relations.len();
+                    }
+                    _ => {}
+                });
+            }
+            _ => {}
+        }
+        let place = self.number(relation);
+        self.places.push(place);
     }
 
     /// The final number of a relation, hidden or not.
@@ -121,6 +134,7 @@ fn renumber(sentence: &mut Sentence, theory: &Theory, merged: &[usize], hidden: 
             Term::Variable(_) => term,
         });
         formula.transform(&mut |part| match *part {
+            Formula::Atom(ref atom) if atom.relation == ITSELF => {}
             Formula::Atom(ref mut atom) if atom.relation >= HIDDEN => {
                 atom.relation = hidden.place(atom.relation);
             }
@@ -143,6 +157,11 @@ impl Resolver<'_> {
     pub(super) fn finish(mut self, title: Option<&Name>, items: &[Item]) -> Result<Theory> {
         let categoricals = self.categoricals(items)?;
         let mirrors = self.mirrors(items)?;
+        for (name, slot, wanted) in &self.fallback_sorts {
+            if self.sorts.sort(*slot).is_none() {
+                self.sorts.unify(name, *slot, *wanted)?;
+            }
+        }
         let settled = self.sorts.settle()?;
         self.check_numbers(&settled)?;
         self.check_bare_names()?;
@@ -180,12 +199,18 @@ impl Resolver<'_> {
             ..Theory::over(relations.collect())
         };
 
-        let mut hidden = Hidden::new(theory.relations.len(), self.hidden.into_iter().map(sorted));
-        for sentence in &mut self.sentences {
+        let settle = |sentence: &mut Sentence, hidden: &mut Hidden| {
             for variable in &mut sentence.variables {
                 variable.sort = settled[variable.sort];
             }
-            renumber(sentence, &theory, &merged, &mut hidden);
+            renumber(sentence, &theory, &merged, hidden);
+        };
+        let mut hidden = Hidden::new(theory.relations.len());
+        for occurrence in self.hidden {
+            hidden.add(sorted(occurrence), settle);
+        }
+        for sentence in &mut self.sentences {
+            settle(sentence, &mut hidden);
             hidden.add_enforcement(sentence);
         }
         hidden.add_aliases(&theory);

@@ -2,7 +2,6 @@
 
 use super::errors::{Result, distinct};
 use super::scope::{Frame, Scope};
-use crate::base::text::counted;
 use crate::lang::syntax::ast::{Binding, Connective, Definition, Expr, Name, Operand};
 use crate::lang::syntax::{Diagnostic, NESTING_LIMIT};
 use crate::lang::theory::{Formula, Quantified};
@@ -97,27 +96,13 @@ impl<'a> Scope<'a, '_> {
         formula
     }
 
-    /// A use of a definition: its body, with the parameters bound to the arguments.
+    /// A use of a definition that is no relation: its body, with the parameters bound to the arguments.
     pub(super) fn defined(
         &mut self,
         name: &Name,
         definition: &'a Definition,
         args: &'a [Operand],
     ) -> Result<Formula> {
-        let takes = definition.parameters.len();
-        if args.len() != takes {
-            return Err(Diagnostic::new(
-                name.span,
-                format!(
-                    "`{}` takes {}, not {}",
-                    name.text,
-                    counted(takes, "argument"),
-                    args.len()
-                ),
-            )
-            .also(definition.name.span, "defined here"));
-        }
-
         let mut parameters = Vec::new();
         for ((parameter, sort), arg) in definition.parameters.iter().zip(args) {
             let value = self.value(arg)?;

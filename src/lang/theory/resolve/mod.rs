@@ -7,6 +7,7 @@ mod atoms;
 mod categoricals;
 mod claims;
 mod definitions;
+mod derived;
 mod errors;
 mod expectations;
 mod facts;

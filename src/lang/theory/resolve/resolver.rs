@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::definitions::{self, Definitions};
+use super::derived::Derived;
 use super::errors::{Result, twice};
 use super::patterns::Patterns;
 use super::signature::Signature;
@@ -19,6 +20,9 @@ const SIZE_LIMIT: usize = 5_000_000;
 /// Until the end, when all the others are known, hidden relations are numbered from here.
 pub(super) const HIDDEN: usize = usize::MAX / 2;
 
+/// Until then too, the relation of a definition within its own body.
+pub(super) const ITSELF: usize = usize::MAX;
+
 /// A name without quotes that no quantifier binds, and how it was read.
 pub(super) struct BareName {
     pub name: Name,
@@ -33,6 +37,10 @@ pub(super) struct Resolver<'a> {
     pub signature: Signature,
     pub patterns: Patterns<'a>,
     pub definitions: Definitions<'a>,
+    /// The definitions that have become relations.
+    pub derived: FxHashMap<&'a str, Derived>,
+    /// For a parameter of such a one, a slot whose sort it takes if no use gives it one.
+    pub fallback_sorts: Vec<(Name, Slot, Slot)>,
     /// One for each occurrence, as with the next three.
     pub constants: Vec<(Constant, Span)>,
     pub hidden: Vec<Relation>,
@@ -62,6 +70,8 @@ impl<'a> Resolver<'a> {
             sources,
             definitions: definitions::declare(items, &signature)?,
             signature,
+            derived: FxHashMap::default(),
+            fallback_sorts: Vec::new(),
             hidden: Vec::new(),
             numbers: Vec::new(),
             closures: Vec::new(),
@@ -78,6 +88,14 @@ impl<'a> Resolver<'a> {
             bare_names: Vec::new(),
             size: 0,
         })
+    }
+
+    /// A relation, hidden or not.
+    pub fn relation(&self, relation: usize) -> &Relation {
+        match relation.checked_sub(HIDDEN) {
+            Some(occurrence) => &self.hidden[occurrence],
+            None => &self.signature.entries[relation].relation,
+        }
     }
 
     pub fn warn(&mut self, span: Span, warning: &str) {

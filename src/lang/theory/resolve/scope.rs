@@ -44,6 +44,8 @@ pub(super) struct Scope<'a, 'r: 'a> {
     pub equalities: Vec<[usize; 2]>,
     pub frame: Option<Frame<'a>>,
     pub depth: usize,
+    /// In the body of a [derived](super::derived) relation, how many locals are its parameters.
+    pub parameters: usize,
 }
 
 /// An object as it is written. Until a comparison is made, [`Value::Object`] is an index into the
@@ -80,6 +82,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             equalities: Vec::new(),
             frame: None,
             depth: 0,
+            parameters: 0,
         }
     }
 

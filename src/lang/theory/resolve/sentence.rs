@@ -77,7 +77,7 @@ impl Resolver<'_> {
 
 /// The `locals` in `order`, renamed where they must be: reports tell the leading variables apart by
 /// name, and in print no variable may capture another.
-fn named_apart(locals: &[Local], order: &[usize], leading: usize) -> Vec<Variable> {
+pub(super) fn named_apart(locals: &[Local], order: &[usize], leading: usize) -> Vec<Variable> {
     let written = locals.iter().filter(|local| !local.made);
     let mut taken: FxHashSet<String> = written.map(|local| local.name.text.clone()).collect();
 

@@ -28,8 +28,10 @@ pub(super) struct Numbers<'a> {
 }
 
 fn no_closures() -> Error {
-    Error::theory("this rule has a closure, which TPTP's first-order logic cannot state")
-        .help(format!("leave it out with {}", option("only")))
+    Error::theory(
+        "this rule has a closure or a recursion, which TPTP's first-order logic cannot state",
+    )
+    .help(format!("leave it out with {}", option("only")))
 }
 
 impl<'a> Numbers<'a> {

@@ -10,17 +10,18 @@ mod projector;
 mod relaxed;
 mod structured;
 mod term;
+mod upward;
 
 use serde::Serialize;
 
 use super::{RepairOptions, Revised, as_plain, bind, exhausted, no_model};
 use crate::base::text::listed;
 use crate::base::{Clock, json, option};
-use crate::data::instance::GroundAtom;
+use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Worst;
 use crate::infer::Inference;
 use crate::infer::optimise::Failure;
-use crate::{Result, SoftStructure, Theory};
+use crate::{Error, Result, SoftStructure, Theory};
 use projector::{Moved, Projector};
 
 /// How many of the beliefs that moved furthest are reported.
@@ -33,8 +34,10 @@ const MOVES: usize = 20;
 pub struct Projection {
     format: u32,
     /// The Kullback–Leibler divergence of the new beliefs from the old, summed over the atoms.
+    #[serde(serialize_with = "json::real")]
     pub divergence: f64,
     /// The least divergence is certainly no more than this below.
+    #[serde(serialize_with = "json::real")]
     pub gap: f64,
     /// How many beliefs moved.
     pub moved: usize,
@@ -92,7 +95,7 @@ pub struct Move {
 }
 
 /// The coherent beliefs that are nearest to those of `structure`, or the best that it can find
-/// within the budget.
+/// within the budget. With [`RepairOptions::upward`], the least that are nowhere lower.
 ///
 /// ```
 /// use congruo::repair::{RepairOptions, project};
@@ -110,139 +113,195 @@ pub fn project(
 ) -> Result<Projection> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = bind(theory, structure, &clock)?;
+    if options.upward {
+        return raised(&original, options, &clock);
+    }
+
     let projector = Projector::new(&original, &options.pinned)?;
     let plain = as_plain(&original, &theory.hard_rules());
     let instance = original.under(&plain)?;
-
     let (outcomes, split, inference) = projector.project(&instance, &clock)?;
     clock.poll()?;
+
     if outcomes
         .iter()
-        .any(|outcome| matches!(outcome, Err(Failure::Exhausted)))
+        .any(|own| matches!(own, Err(Failure::Exhausted)))
     {
         return Err(exhausted("no solution of the theory was found", &clock));
-    } else if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
-        return Err(no_model(
-            &instance,
-            &clock,
-            &format!(
-                "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} \
-                 frees the listed ones, and a {} between 0 and 1 the others",
-                option("clamp"),
-                option("missing")
-            ),
-        )
-        .noting(&original.notes));
     }
-    let (mut rows, mut components, mut impossible, mut changes) =
-        (Vec::<Divergence>::new(), Vec::new(), Vec::new(), Vec::new());
-    let show = |atom: GroundAtom| original.show(atom.relation, &original.args(atom));
-    let mut unfinished = Vec::new();
+    if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
+        let otherwise = format!(
+            "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} frees the \
+             listed ones, and a {} between 0 and 1 the others",
+            option("clamp"),
+            option("missing")
+        );
+        return Err(no_model(&instance, &clock, &otherwise).noting(&original.notes));
+    }
+
+    let mut summary = Summary::default();
     for (part, outcome) in outcomes.into_iter().enumerate() {
-        let is_finished = outcome.as_ref().is_ok_and(Moved::is_finished);
         let name = || split.name(&instance, part);
-        let Ok(Moved {
-            first,
-            divergence,
-            gap,
-            changes: own,
-        }) = outcome
-        else {
-            impossible.push(name());
-            continue;
-        };
-        let Some(first) = first.filter(|_| !own.is_empty()) else {
-            continue;
-        };
-        if !is_finished {
-            unfinished.push(
-                Some(name())
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or_else(|| show(first)),
-            );
+        match outcome {
+            Ok(moved) => summary.add(&original, moved, name, split.has_rows()),
+            Err(_) => summary.impossible.push(name()),
         }
-        components.push(Divergence {
-            name: show(first),
+    }
+    Ok(summary.report(&original, inference))
+}
+
+/// These beliefs are not the nearest, and nothing is known of how near those are.
+fn raised(original: &Instance<'_>, options: &RepairOptions, clock: &Clock) -> Result<Projection> {
+    if !options.pinned.is_empty() {
+        let [pin, upward] = ["pin", "upward"].map(option);
+        return Err(Error::usage(format!("{pin} does not go with {upward}")).help("leave one out"));
+    }
+
+    let hard = original.theory.hard_rules();
+    let changes = upward::raise(&original.under(&hard)?, clock)?;
+    let projector = Projector::new(original, &[])?;
+    let terms = changes
+        .iter()
+        .filter_map(|&(atom, to)| Some(projector.term(atom)?.divergence(to)));
+    let divergence = terms.fold(0.0, |sum, term| sum + term);
+
+    let summary = Summary {
+        changes,
+        ..Summary::default()
+    };
+    Ok(Projection {
+        divergence,
+        gap: divergence,
+        ..summary.report(original, Inference::Upward)
+    })
+}
+
+/// What became of all the parts.
+#[derive(Default)]
+struct Summary {
+    rows: Vec<Divergence>,
+    components: Vec<Divergence>,
+    impossible: Vec<String>,
+    unfinished: Vec<String>,
+    changes: Vec<(GroundAtom, f64)>,
+}
+
+impl Summary {
+    /// The parts of one row must come together.
+    fn add(
+        &mut self,
+        original: &Instance<'_>,
+        moved: Moved,
+        name: impl Fn() -> String,
+        is_row: bool,
+    ) {
+        let Some(first) = moved.first.filter(|_| !moved.changes.is_empty()) else {
+            return;
+        };
+        let first = original.show(first.relation, &original.args(first));
+        if !moved.is_finished() {
+            let name = Some(name()).filter(|name| !name.is_empty());
+            self.unfinished.push(name.unwrap_or_else(|| first.clone()));
+        }
+
+        let Moved {
+            divergence, gap, ..
+        } = moved;
+        self.changes.extend(moved.changes);
+        self.components.push(Divergence {
+            name: first,
             divergence,
             gap,
         });
-        changes.extend(own);
-        match split.has_rows().then(name) {
-            Some(name) if rows.last().is_none_or(|row| row.name != name) => rows.push(Divergence {
+        if !is_row {
+            return;
+        }
+
+        let name = name();
+        match self.rows.last_mut() {
+            Some(row) if row.name == name => {
+                row.divergence += divergence;
+                row.gap += gap;
+            }
+            _ => self.rows.push(Divergence {
                 name,
                 divergence,
                 gap,
             }),
-            _ => rows.last_mut().into_iter().for_each(|row| {
-                (row.divergence, row.gap) = (row.divergence + divergence, row.gap + gap)
-            }),
         }
     }
-    impossible.dedup();
-    unfinished.dedup();
-    let (divergence, gap) = components.iter().fold((0.0, 0.0), |sum, own| {
-        (sum.0 + own.divergence, sum.1 + own.gap)
-    });
-    [&mut rows, &mut components]
-        .into_iter()
-        .for_each(|list| list.sort_by(|a, b| b.divergence.total_cmp(&a.divergence)));
-    let mut furthest = Worst::new(MOVES);
-    changes.iter().enumerate().for_each(|(place, &(atom, to))| {
-        furthest.offer((to - original.marginal(atom)).abs(), || place)
-    });
-    let moves = furthest
-        .items
-        .iter()
-        .map(|&(_, place)| changes[place])
-        .map(|(atom, to)| Move {
-            atom: show(atom),
-            from: original.marginal(atom),
-            to,
-            is_outcome: projector.relations[atom.relation].1,
-        })
-        .collect();
-    let names: Vec<&str> = impossible.iter().map(String::as_str).collect();
-    let kept = (!names.is_empty()).then(|| {
-        format!(
-            "the theory has no solution at {} that keeps the facts and the pinned or certain \
-             beliefs, so nothing moved there",
-            listed(&names)
-        )
-    });
-    let cut_short = (!unfinished.is_empty()).then(|| {
-        let names = listed(&unfinished.iter().map(String::as_str).collect::<Vec<_>>());
-        format!(
-            "the search did not finish at {names}: those beliefs are coherent, but a larger \
-             budget may find nearer ones"
-        )
-    });
-    let notes = original
-        .remarks()
-        .into_iter()
-        .chain(kept)
-        .chain(cut_short)
-        .chain(theory.note_on_soft_rules())
-        .collect();
-    let (moved, revised) = (
-        changes.len(),
-        Revised {
-            theory: theory.clone(),
-            beliefs: original.revised(changes),
-        },
-    );
-    Ok(Projection {
-        format: json::FORMAT,
-        divergence,
-        gap,
-        moved,
-        moves,
-        rows,
-        components,
-        impossible,
-        unfinished,
-        inference,
-        gold: Vec::new(),
-        notes,
-        revised,
-    })
+
+    fn report(mut self, original: &Instance<'_>, inference: Inference) -> Projection {
+        let theory = original.theory;
+        self.impossible.dedup();
+        self.unfinished.dedup();
+        let total =
+            |of: fn(&Divergence) -> f64| self.components.iter().fold(0.0, |sum, own| sum + of(own));
+        let divergence = total(|own| own.divergence);
+        let gap = total(|own| own.gap);
+        for list in [&mut self.rows, &mut self.components] {
+            list.sort_by(|a, b| b.divergence.total_cmp(&a.divergence));
+        }
+
+        let mut notes = original.remarks();
+        notes.extend(self.shortfalls());
+        notes.extend(theory.note_on_soft_rules());
+        Projection {
+            format: json::FORMAT,
+            divergence,
+            gap,
+            moved: self.changes.len(),
+            moves: self.furthest_moves(original),
+            rows: self.rows,
+            components: self.components,
+            impossible: self.impossible,
+            unfinished: self.unfinished,
+            inference,
+            gold: Vec::new(),
+            notes,
+            revised: Revised {
+                theory: theory.clone(),
+                beliefs: original.revised(self.changes),
+            },
+        }
+    }
+
+    fn furthest_moves(&self, original: &Instance<'_>) -> Vec<Move> {
+        let mut furthest = Worst::new(MOVES);
+        for (place, &(atom, to)) in self.changes.iter().enumerate() {
+            furthest.offer((to - original.marginal(atom)).abs(), || place);
+        }
+
+        let changes = furthest.items.iter().map(|&(_, place)| self.changes[place]);
+        changes
+            .map(|(atom, to)| Move {
+                atom: original.show(atom.relation, &original.args(atom)),
+                from: original.marginal(atom),
+                to,
+                is_outcome: original.theory.categorical_of(atom.relation).is_some(),
+            })
+            .collect()
+    }
+
+    /// Notes on the parts that were left, or not finished.
+    fn shortfalls(&self) -> Vec<String> {
+        let names =
+            |names: &[String]| listed(&names.iter().map(String::as_str).collect::<Vec<_>>());
+        let mut notes = Vec::new();
+        if !self.impossible.is_empty() {
+            notes.push(format!(
+                "the theory has no solution at {} that keeps the facts and the pinned or certain \
+                 beliefs, so nothing moved there",
+                names(&self.impossible)
+            ));
+        }
+        if !self.unfinished.is_empty() {
+            notes.push(format!(
+                "the search did not finish at {}: those beliefs are coherent, but a larger budget \
+                 may find nearer ones",
+                names(&self.unfinished)
+            ));
+        }
+        notes
+    }
 }

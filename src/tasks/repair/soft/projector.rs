@@ -69,7 +69,7 @@ pub(super) struct Projector<'a> {
     original: &'a Instance<'a>,
     /// By relation, whether it is pinned and whether it is in a categorical variable; and the
     /// single atoms that are pinned, ascending.
-    pub relations: Vec<(bool, bool)>,
+    relations: Vec<(bool, bool)>,
     pinned: Vec<GroundAtom>,
 }
 
@@ -174,7 +174,7 @@ impl<'a> Projector<'a> {
     }
 
     /// `None` for an alias or an atom of a hidden relation, which has no belief of its own.
-    fn term(&self, atom: GroundAtom) -> Option<Term> {
+    pub fn term(&self, atom: GroundAtom) -> Option<Term> {
         let (&(_, is_outcome), original) = (self.relations.get(atom.relation)?, self.original);
         if original.is_alias(atom) {
             return None;

@@ -1,35 +1,49 @@
-//! A table with a column for each label, kept to be written again with new beliefs.
+//! A table of beliefs, kept to be [written again](super::refill) with new ones.
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-
-use super::columns::Context;
+use super::columns::{Context, LOGIT};
 use super::frame::{Column, Frame, Kind, Sheet};
 use super::layout::{Argument, Form, Layout, Score};
-use super::names::EMPTY;
+use super::names::{EMPTY, fold};
 use super::out_column::OutColumn;
 use crate::base::option;
 use crate::base::text::{listed, printable};
-use crate::data::structure::Args;
-use crate::{Belief, Beliefs, Error, Result, Scale, Theory};
+use crate::{Belief, Error, Result, Scale, Theory};
 
 /// The object at the last argument of a matrix's column.
 #[derive(Clone)]
-enum Last {
+pub(super) enum Last {
     None,
     Named(String),
     Place(u32),
 }
 
-pub(crate) struct WideTable {
+/// Which cells hold which relation's beliefs.
+pub(super) enum Cells {
+    /// By column, its relation.
+    Wide(Vec<Option<(usize, Last)>>),
+    /// A row for each atom.
+    Long {
+        score: usize,
+        /// By row. `None` for a relation that the theory does not have.
+        relations: Vec<Option<usize>>,
+        relation_column: Option<usize>,
+        arg_columns: Vec<usize>,
+    },
+}
+
+pub(crate) struct KeptTable {
     /// `None` if the table has no header.
     pub(super) header: Option<Vec<String>>,
     /// As they were read, with logits as probabilities.
-    columns: Vec<OutColumn>,
-    /// By column, the relation whose beliefs it holds.
-    labels: Vec<Option<(usize, Last)>>,
+    pub(super) columns: Vec<OutColumn>,
+    pub(super) rows: usize,
+    pub(super) cells: Cells,
     /// By argument, the names in its column. `None` where the rows are the objects.
-    args: Vec<Option<Vec<String>>>,
+    pub(super) args: Vec<Option<OutColumn>>,
+    /// The column that splits it into structures.
+    pub(super) key_column: Option<usize>,
+    /// Whether it has columns that reading does not need.
+    pub(super) has_spare_columns: bool,
     /// The columns outside the theory that were taken for logits, and are now probabilities.
     converted: Vec<String>,
     /// Those that may or may not be logits.
@@ -69,44 +83,67 @@ impl Spare {
     }
 }
 
-impl WideTable {
+impl KeptTable {
     pub(super) fn is_wanted(context: Context<'_>, layout: &Layout) -> bool {
-        let is_wide = match &layout.form {
-            Form::Wide(relations) => relations.len() > 1 || context.arity(relations[0].0) == 1,
-            form => matches!(form, Form::Matrix { .. }),
-        };
         let has_beliefs = layout
             .kinds
             .iter()
             .any(|kind| matches!(kind, Kind::Numbers(_)));
-        context.options.keep_wide && is_wide && has_beliefs && context.selectors().next().is_none()
+        // The rows of a part are numbered anew, and those that a filter drops are not repaired.
+        let may_split = context.by.is_none() || !layout.args.contains(&Argument::Row);
+        context.options.keep_wide
+            && has_beliefs
+            && !matches!(layout.form, Form::Verdicts { .. })
+            && context.options.filter.is_empty()
+            && may_split
     }
 
     pub(super) fn new(context: Context<'_>, frame: &Frame, layout: &Layout) -> Self {
         let Frame { sheet, rows, .. } = frame;
-        let labels = labels_by_column(frame, &layout.form);
+        let cells = Cells::new(context, frame, layout);
+        let holds_beliefs = |relation: Option<usize>| {
+            relation.is_none_or(|own| !context.theory.relations[own].given)
+        };
 
-        let mut columns = Vec::new();
-        for ((column, kind), label) in rows.columns.iter().zip(&layout.kinds).zip(&labels) {
-            let holds_logits = matches!(kind, Kind::Numbers(Scale::Logit))
-                && label
-                    .as_ref()
-                    .is_some_and(|&(relation, _)| !context.theory.relations[relation].given);
-            columns.push(out_column(frame, column, holds_logits));
+        let mut columns: Vec<OutColumn> = rows
+            .columns
+            .iter()
+            .map(|own| out_column(frame, own))
+            .collect();
+        let mut header: Vec<String> = sheet.header.iter().take(columns.len()).cloned().collect();
+        for (place, kind) in layout.kinds.iter().enumerate().take(columns.len()) {
+            let (Kind::Numbers(Scale::Logit), OutColumn::Numbers(values)) =
+                (kind, &mut columns[place])
+            else {
+                continue;
+            };
+            for (row, value) in values.iter_mut().enumerate() {
+                if holds_beliefs(cells.relation(row, place)) {
+                    *value = Belief::from_logit(*value).probability();
+                }
+            }
+            // Under this name the probabilities would be read as logits again.
+            if layout.headed && LOGIT.contains(&fold(&header[place]).as_str()) {
+                header[place] = "p".to_owned();
+            }
         }
 
-        let header = layout
-            .headed
-            .then(|| sheet.header.iter().take(columns.len()).cloned().collect());
         let mut table = Self {
-            header,
+            header: layout.headed.then_some(header),
             columns,
-            labels,
+            rows: rows.lines.len(),
             args: names_by_argument(context.theory, frame, layout),
+            key_column: layout
+                .selectors
+                .first()
+                .and_then(|own| own.as_ref().ok().copied()),
+            has_spare_columns: layout.kinds.iter().any(|kind| matches!(kind, Kind::Unread)),
+            cells,
             converted: Vec::new(),
             doubtful: Vec::new(),
         };
-        if context.options.logits {
+        // Only a wide table has labels beside those of the theory.
+        if context.options.logits && matches!(table.cells, Cells::Wide(_)) {
             table.convert_spare_logits(&rows.columns, layout);
         }
         table
@@ -122,8 +159,8 @@ impl WideTable {
         };
         let whole_logits = read
             .iter()
-            .zip(&self.labels)
-            .all(|(column, label)| label.is_none() || is_whole(column));
+            .enumerate()
+            .all(|(place, column)| self.cells.relation(0, place).is_none() || is_whole(column));
 
         for place in
             (0..self.columns.len()).filter(|&place| matches!(layout.kinds[place], Kind::Unread))
@@ -173,107 +210,57 @@ impl WideTable {
             )
         })
     }
+}
 
-    /// Its columns, with these beliefs. `None` if they have a relation or an atom that it has no
-    /// place for.
-    pub(super) fn filled(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> Option<Vec<OutColumn>> {
-        if !self.has_room(theory, beliefs) {
-            return None;
-        }
+impl Cells {
+    fn new(context: Context<'_>, frame: &Frame, layout: &Layout) -> Self {
+        let long = |score: Score, relations, relation_column| Self::Long {
+            score: score.column,
+            relations,
+            relation_column,
+            arg_columns: layout.args.iter().filter_map(Argument::column).collect(),
+        };
 
-        // The rows' objects are looked up once for all the relations that have the same sorts.
-        let index = ObjectIndex::new(theory, beliefs);
-        let row_sorts = |relation: usize| &theory.relations[relation].sorts[..self.args.len()];
-        let mut tuples = FxHashMap::<&[usize], Vec<Vec<u32>>>::default();
-        for (relation, cells) in self.labelled_columns() {
-            let sorts = row_sorts(relation);
-            if !tuples.contains_key(sorts) {
-                let of_row = |row: usize| self.objects_of_row(row, sorts, &index);
-                tuples.insert(sorts, (0..cells.len()).map(of_row).collect::<Option<_>>()?);
+        match &layout.form {
+            &Form::Atoms {
+                relation_column,
+                score: Some(score),
+            } => {
+                let names = &frame.sheet.names;
+                let mut known = rustc_hash::FxHashMap::default();
+                let relation = |&id: &u32| {
+                    *known
+                        .entry(id)
+                        .or_insert_with(|| context.relation(names.get(id)))
+                };
+                let relations = frame.rows.columns[relation_column]
+                    .ids()
+                    .iter()
+                    .map(relation);
+                long(score, relations.collect(), Some(relation_column))
             }
-        }
-
-        let fill = |(label, cells): (&Option<(usize, Last)>, &OutColumn)| {
-            let table = label
-                .as_ref()
-                .and_then(|(relation, _)| beliefs.tables.get(theory.relations[*relation].name()));
-            let (Some((relation, last)), Some(table)) = (label, table) else {
-                return Some(cells.clone());
-            };
-
-            let last = match last {
-                Last::None => None,
-                Last::Named(name) => {
-                    Some(index.find(*theory.relations[*relation].sorts.last()?, name)?)
+            Form::Wide(relations) => match relations[..] {
+                [(relation, Some(score))] if context.arity(relation) > 1 => {
+                    long(score, vec![Some(relation); frame.rows.lines.len()], None)
                 }
-                Last::Place(place) => Some(*place),
-            };
-            let value =
-                |args: &Vec<u32>| table.raw(&args.iter().copied().chain(last).collect::<Args>());
-            Some(OutColumn::Numbers(
-                tuples[row_sorts(*relation)].iter().map(value).collect(),
-            ))
-        };
-        self.labels
-            .par_iter()
-            .zip(&self.columns)
-            .map(fill)
-            .collect()
-    }
-
-    /// The columns of beliefs, each with its relation.
-    fn labelled_columns(&self) -> impl Iterator<Item = (usize, &OutColumn)> {
-        let columns = self.labels.iter().zip(&self.columns);
-        columns.filter_map(|(label, cells)| Some((label.as_ref()?.0, cells)))
-    }
-
-    /// Whether each relation has as many cells as the beliefs have atoms of it.
-    fn has_room(&self, theory: &Theory, beliefs: &Beliefs<'_>) -> bool {
-        let mut room = vec![0; theory.relations.len()];
-        for (relation, cells) in self.labelled_columns() {
-            room[relation] += cells.len();
+                _ => Self::Wide(labels_by_column(frame, &layout.form)),
+            },
+            form => Self::Wide(labels_by_column(frame, form)),
         }
-
-        theory.relations().iter().zip(room).all(|(relation, room)| {
-            let table = beliefs.tables.get(relation.name());
-            relation.given || table.is_none_or(|table| table.stored() <= room)
-        })
     }
 
-    fn objects_of_row(&self, row: usize, sorts: &[usize], index: &ObjectIndex) -> Option<Vec<u32>> {
-        let object = |(names, &sort): (&Option<Vec<String>>, &usize)| match names {
-            Some(names) => index.find(sort, &names[row]),
-            None => Some(row as u32),
-        };
-        self.args.iter().zip(sorts).map(object).collect()
+    /// The relation of the belief in a cell, if it holds one and the theory has that.
+    fn relation(&self, row: usize, column: usize) -> Option<usize> {
+        match self {
+            Self::Wide(labels) => labels[column].as_ref().map(|label| label.0),
+            Self::Long {
+                score, relations, ..
+            } => relations[row].filter(|_| column == *score),
+        }
     }
 }
 
-/// By sort, the object that each name stands for.
-struct ObjectIndex(Vec<FxHashMap<String, u32>>);
-
-impl ObjectIndex {
-    fn new(theory: &Theory, beliefs: &Beliefs<'_>) -> Self {
-        let of_sort = |sort: &String| {
-            let domain = &beliefs.domains[sort];
-            (0..domain.len())
-                .map(|object| (domain.name(object).into_owned(), object as u32))
-                .collect()
-        };
-        Self(theory.sorts.iter().map(of_sort).collect())
-    }
-
-    /// `7.0` may be the object `7`.
-    fn find(&self, sort: usize, name: &str) -> Option<u32> {
-        let objects = &self.0[sort];
-        objects
-            .get(name)
-            .or_else(|| objects.get(name.strip_suffix(".0")?))
-            .copied()
-    }
-}
-
-/// As [`WideTable::labels`].
+/// As [`Cells::Wide`].
 fn labels_by_column(frame: &Frame, form: &Form) -> Vec<Option<(usize, Last)>> {
     let mut labels = vec![None; frame.rows.columns.len()];
     match form {
@@ -303,10 +290,10 @@ fn labels_by_column(frame: &Frame, form: &Form) -> Vec<Option<(usize, Last)>> {
     labels
 }
 
-/// As [`WideTable::args`].
-fn names_by_argument(theory: &Theory, frame: &Frame, layout: &Layout) -> Vec<Option<Vec<String>>> {
+/// As [`KeptTable::args`].
+fn names_by_argument(theory: &Theory, frame: &Frame, layout: &Layout) -> Vec<Option<OutColumn>> {
     let Frame { sheet, rows, .. } = frame;
-    let names = |arg: &Argument| Some(texts(sheet, &rows.columns[arg.column()?]));
+    let names = |arg: &Argument| Some(out_column(frame, &rows.columns[arg.column()?]));
     let mut args: Vec<_> = layout.args.iter().map(names).collect();
 
     // The rows of a square matrix are called as its columns are, unless they have names.
@@ -320,12 +307,8 @@ fn names_by_argument(theory: &Theory, frame: &Frame, layout: &Layout) -> Vec<Opt
         && sorts[0] == sorts[1]
         && rows.lines.len() == scores.len()
     {
-        args[0] = Some(
-            scores
-                .iter()
-                .map(|score| object_above(sheet, score))
-                .collect(),
-        );
+        let names = scores.iter().map(|score| object_above(sheet, score));
+        args[0] = Some(OutColumn::Text(names.collect()));
     }
     args
 }
@@ -336,26 +319,21 @@ fn object_above(sheet: &Sheet, score: &Score) -> String {
     sheet.names.get(id).to_owned()
 }
 
-fn texts(sheet: &Sheet, column: &Column) -> Vec<String> {
-    column
-        .ids()
-        .iter()
-        .map(|&id| sheet.names.get(id).to_owned())
-        .collect()
-}
-
-fn out_column(frame: &Frame, column: &Column, holds_logits: bool) -> OutColumn {
+fn out_column(frame: &Frame, column: &Column) -> OutColumn {
     match column {
-        Column::Numbers(logits) if holds_logits => {
-            let probability = |&logit: &f64| Belief::from_logit(logit).probability();
-            OutColumn::Numbers(logits.iter().map(probability).collect())
-        }
         Column::Numbers(values) => OutColumn::Numbers(values.clone()),
-        column => {
-            // A column that was not read has no cells.
-            let mut cells = texts(&frame.sheet, column);
-            cells.resize(frame.rows.lines.len(), String::new());
-            OutColumn::Text(cells)
+        Column::Names(ids) => {
+            let mut names = Vec::new();
+            let mut codes = rustc_hash::FxHashMap::default();
+            let code = |&id: &u32| {
+                *codes.entry(id).or_insert_with(|| {
+                    names.push(frame.sheet.names.get(id).to_owned());
+                    names.len() as u32 - 1
+                })
+            };
+            let codes = ids.iter().map(code).collect();
+            OutColumn::Coded(names, codes)
         }
+        Column::Unread => OutColumn::Text(vec![String::new(); frame.rows.lines.len()]),
     }
 }
