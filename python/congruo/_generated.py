@@ -37,6 +37,7 @@ __all__ = [
     "GroupCheck",
     "GroupCoherence",
     "Holdout",
+    "Incoherent",
     "JudgeAudit",
     "Move",
     "Next",
@@ -269,7 +270,7 @@ class RepairKeywords(TypedDict, total=False):
     out: str | PathLike[str] | None
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
-    """Write a row for each atom, even if the data has a column for each label"""
+    """Write a plain table of atoms, and not the table that the data came as"""
     gold: str | PathLike[str] | None
     """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
     1"""
@@ -283,7 +284,7 @@ class ConditionKeywords(TypedDict, total=False):
     out: str | PathLike[str] | None
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
-    """Write a row for each atom, even if the data has a column for each label"""
+    """Write a plain table of atoms, and not the table that the data came as"""
     gold: str | PathLike[str] | None
     """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
     1"""
@@ -295,7 +296,7 @@ class ProjectKeywords(TypedDict, total=False):
     out: str | PathLike[str] | None
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
-    """Write a row for each atom, even if the data has a column for each label"""
+    """Write a plain table of atoms, and not the table that the data came as"""
     gold: str | PathLike[str] | None
     """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
     1"""
@@ -304,13 +305,15 @@ class ProjectKeywords(TypedDict, total=False):
     pin: str | Iterable[str] | None
     """In the nearest coherent beliefs, keep those of this relation, or of an atom such as 'likes(ann, bo)'. There
     may be several"""
+    upward: bool | None
+    """In coherent beliefs, lower nothing: raise each conclusion to its premises, as a parent to its children"""
 
 
 class PosteriorKeywords(TypedDict, total=False):
     out: str | PathLike[str] | None
     """Write the result to this .csv, .parquet or .npz file"""
     long: bool | None
-    """Write a row for each atom, even if the data has a column for each label"""
+    """Write a plain table of atoms, and not the table that the data came as"""
     gold: str | PathLike[str] | None
     """Score the beliefs before and after against the true values in this file, which lists some atoms with 0 or
     1"""
@@ -827,6 +830,9 @@ class Flip:
     """Its value in the model."""
     belief: float
     """The belief that it is true."""
+    becomes: str | None = None
+    """If it is an outcome that a categorical variable leaves, the label that the variable takes: an object, or a
+    relation."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -925,6 +931,15 @@ class ImportedFields:
     """What may not be meant."""
     notes: list[str]
     """What was left out or assumed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incoherent:
+    """A grounding whose beliefs contradict the sentence."""
+    off_by: float
+    """Its unavoidable violation. For `risky(a) -> risky(b)`, by how much a's belief is the higher."""
+    witness: Witness
+    """Its objects and beliefs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -1103,7 +1118,7 @@ class PosteriorFields:
     one of its atoms."""
     estimated: list[Estimated]
     """The atoms whose probabilities are estimates. The others are exact."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search"]
     """How they were found."""
     gold: list[Graded]
     """The scores against true values, if those were given."""
@@ -1143,7 +1158,7 @@ class ProjectionFields:
     unfinished: list[str]
     """The rows, or else components, whose search ended early. Their beliefs are coherent, but nearer ones may
     exist."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search"]
     """How they were found."""
     gold: list[Graded]
     """The scores against true values, if those were given."""
@@ -1218,13 +1233,15 @@ class RepairFields:
     format: int
     flips: int
     """How many atoms have their less likely value. At a tie, such as a belief of 0.5, neither is that."""
+    changes: int
+    """The same, with a categorical variable counted once, though two of its atoms flip."""
     ln_probability: float
     """The logarithm of the probability that the beliefs give the model."""
     optimal: bool
     """Whether it is proved that no model is more probable."""
     ln_probability_bounds: tuple[float, float]
     """The most probable model's `ln_probability` is certainly in this interval."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"]
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search"]
     """How it was found."""
     flipped: list[Flip]
     """Those atoms, by relation and then by objects."""
@@ -1268,6 +1285,8 @@ class SentenceCheck:
     incoherent: int | None
     """How many groundings no dependence between their atoms could make certain: those whose unavoidable violation
     is above 10⁻⁶. It is found with that, and is exact when that is."""
+    most_incoherent: list[Incoherent] = field(default_factory=list)
+    """The worst of those, by how much they are off."""
     baseline: Baseline | None = None
     """See `CheckOptions::baseline`."""
     sliced: Sliced | None = None
@@ -1436,7 +1455,7 @@ class WeightFields:
     """The least and the most that ε can be."""
     estimate: Estimate | None
     """Beside bounds, if the budget and the memory limit allowed one."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "search"] | None = None
+    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search"] | None = None
     """How it was found. The weights of a `coherence` do not say."""
     verdict: Literal["proved", "refuted", "undecided"] | None = None
     """Whether ε is at most `WeightOptions::epsilon`, if that was set."""
