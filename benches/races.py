@@ -267,11 +267,11 @@ def linkage() -> Iterator[str]:
 
 
 def estimates(seeds: int = 10, budget: float = 0.1) -> Iterator[str]:
-    """Of the exact loss of an order, which `weight` and `condition` still count."""
+    """Of the exact loss of a disguised order, which `weight` and `condition` still count."""
     yield "| Objects | Mean loss | Bias | Standard deviation | Error of a slope |"
     yield "|--:|--:|--:|--:|--:|"
     rule = "R is strict_total_order"
-    loss = ExactLoss(rule, budget=budget)
+    loss = ExactLoss(f"{rule}\nredundant: exists a. !R(a, a)", budget=budget)
     for size in (12, 16, 20):
         rows = []
         for seed in range(seeds):

@@ -393,6 +393,8 @@ class Models(_generated.ModelsFields, Report):
         return [{"sort": sort, "size": size} for sort, size in self.sizes.items()]
 
     def _headline(self) -> str:
+        if self.count is None:
+            return f"{len(self.drawn):,} drawn, not uniformly, and the solutions not counted"
         return f"{self._json['count']} {'solution' if self.count == 1 else 'solutions'}"
 
 

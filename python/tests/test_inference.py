@@ -50,21 +50,31 @@ def test_a_sudoku_with_thirty_clues_is_exact():
     np.testing.assert_allclose(beliefs[solution & shown], 1)
 
 
+def test_a_long_order_has_an_exact_loss():
+    # An order of 12 that is forced but for one triangle, which must not be a cycle.
+    logits = torch.tensor(np.where(np.tri(12, k=-1), 60.0, -60.0), requires_grad=True)
+    with torch.no_grad():
+        logits[:3, :3] = torch.tensor(np.random.default_rng(0).normal(size=(3, 3)))
+    loss = ExactLoss("R is strict_total_order")
+    long, short = loss({"R": logits}), loss({"R": logits[:3, :3]})
+    torch.testing.assert_close(long, short)
+    torch.testing.assert_close(torch.autograd.grad(long, logits), torch.autograd.grad(short, logits))
+
+
 def test_a_budget_gives_an_estimate_past_the_limit():
     # Beliefs near one order, so that a few hundred draws are enough.
     logits = torch.tensor(np.random.default_rng(0).normal(np.tri(12, k=-1) * 6 - 3), requires_grad=True)
     rule = "R is strict_total_order"
-    loss = ExactLoss(rule, budget=5)
-    estimate = loss({"R": logits})
+    # A rule that adds nothing hides the order.
+    loss = ExactLoss(f"{rule}\nsome: exists a, b, c, d. !R(a, a) | R(b, c) & R(c, d) & false", budget=3)
+    estimate, exact = loss({"R": logits}), ExactLoss(rule)({"R": logits})
     assert not loss.was_exact
-    known = {"R": logits.detach()}
-    assert estimate.item() == pytest.approx(-congruo.weight(rule, known, logits=True, budget=60).ln_weight, abs=0.15)
-    marginals = congruo.condition(rule, known, logits=True)["R"]
-    np.testing.assert_allclose(
-        torch.autograd.grad(estimate, logits)[0], known["R"].sigmoid().numpy() - marginals, atol=0.1
+    assert estimate.item() == pytest.approx(exact.item(), abs=0.15)
+    torch.testing.assert_close(
+        torch.autograd.grad(estimate, logits), torch.autograd.grad(exact, logits), atol=0.1, rtol=0
     )
 
-    loss({"R": logits[:3, :3]})
+    loss({"R": logits[:2, :2]})
     assert loss.was_exact
 
 

@@ -10,10 +10,10 @@ use super::{Engine, cost};
 use crate::base::option;
 use crate::base::text::{duration, printable};
 use crate::data::instance::Instance;
-use crate::data::structure::Table;
+use crate::data::structure::{Args, Table};
 use crate::ground::Unfolding;
 use crate::lang::theory::{Atom, Formula, Relation, Sentence, Theory};
-use crate::query::{Catalog, Cube, ListedJoin, Wanted, cubes};
+use crate::query::{Catalog, Cube, ListedJoin, Wanted, cubes, each_candidate};
 use crate::{Error, Result};
 
 /// Pairs of counts: the groundings that are violated, and those in which the premise holds.
@@ -56,34 +56,74 @@ impl Slices {
 impl<'a> Engine<'a> {
     /// For each sentence. Work of more than `limit` seconds for one is refused.
     pub fn slices(&self, sort: usize, limit: f64) -> Result<Vec<Slices>> {
-        let instance = self.instance;
-        let theory = self.instance.theory;
-        // After the relations, as facts, come as many that say which of their atoms are listed.
-        let relations = theory
-            .relations
-            .iter()
-            .chain(&theory.relations)
-            .map(|relation| Relation {
-                given: true,
-                ..relation.clone()
+        self.with_rounded(|facts| {
+            let sentences = self.instance.theory.sentences.par_iter();
+            sentences
+                .map(|sentence| self.slice(facts, sentence, sort, limit))
+                .collect()
+        })
+    }
+
+    /// For each sentence, the leading objects of its violated groundings. A join over the atoms that
+    /// count as true finds them, which suits rules whose premises seldom hold.
+    pub fn violated_groundings(&self) -> Result<Vec<Vec<Args>>> {
+        let of_sentence = |facts: &Instance<'_>, sentence: &'a Sentence| {
+            let mut grounder = self.grounder();
+            grounder.unfolding = Unfolding::Nothing;
+            let mut found = Vec::new();
+            let mut visit = |objects: &[u32]| {
+                self.poll()?;
+                grounder.clear();
+                if grounder
+                    .ground(sentence, objects)?
+                    .is_some_and(|body| !grounder.holds(body))
+                {
+                    found.push(Args::from_slice(objects));
+                }
+                Ok(())
+            };
+
+            let mut outcome = Ok(());
+            each_candidate(facts, sentence, &mut |objects| {
+                outcome = visit(objects);
+                outcome.is_ok()
             });
+            outcome.map(|()| found)
+        };
+
+        self.with_rounded(|facts| {
+            let sentences = self.instance.theory.sentences.par_iter();
+            sentences
+                .map(|sentence| of_sentence(facts, sentence))
+                .collect()
+        })
+    }
+
+    /// `work` gets the instance with its beliefs rounded into facts. After those relations come as
+    /// many that say which of their atoms are listed.
+    fn with_rounded<T>(&self, work: impl FnOnce(&Instance<'_>) -> T) -> T {
+        let instance = self.instance;
+        let theory = instance.theory;
+        let as_given = |relation: &Relation| Relation {
+            given: true,
+            ..relation.clone()
+        };
+        let relations = theory.relations.iter().chain(&theory.relations);
         let rounded = Theory {
-            relations: relations.collect(),
+            relations: relations.map(as_given).collect(),
             categoricals: Vec::new(),
             ..theory.clone()
         };
-        let mut facts = instance.view(&rounded, instance.constants.clone());
+
         let count = theory.relations.len();
+        let mut facts = instance.view(&rounded, instance.constants.clone());
         facts.tables = (0..2 * count)
             .map(|relation| as_facts(instance, relation % count, relation >= count))
             .collect();
-        (facts.likeliest, facts.any_skips) = (vec![None; 2 * count], false);
+        facts.likeliest = vec![None; 2 * count];
+        facts.any_skips = false;
         facts.indexes.resize_with(2 * count, Default::default);
-        theory
-            .sentences
-            .par_iter()
-            .map(|sentence| self.slice(&facts, sentence, sort, limit))
-            .collect()
+        work(&facts)
     }
 
     fn slice(
@@ -190,6 +230,10 @@ fn as_facts<'a>(instance: &'a Instance<'_>, relation: usize, listed: bool) -> Ta
     let crisp = instance.crisp(relation);
     let offsets: Vec<u64> = match listed {
         false if instance.theory.relations[relation].given => return table.borrowed(),
+        // Unlisted atoms that count as true cannot be spelled out.
+        false if crisp.is_sparse() && crisp.fill >= crisp.scale.threshold() => {
+            return crisp.borrowed();
+        }
         false => crisp
             .entries()
             .filter(|&(_, value)| value >= crisp.scale.threshold())

@@ -5,11 +5,12 @@ use std::fmt;
 use serde::Serialize;
 
 use super::count::{Linear, Sets};
+use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
 use super::special::{Assignment, Pairwise};
-use super::{JunctionTrees, Reach};
+use super::{JunctionTrees, Parts, Reach};
 use crate::Result;
-use crate::base::{Chance, Clock};
+use crate::base::{Chance, Clock, StopReason};
 use crate::data::instance::Instance;
 use crate::lang::theory::Sentence;
 
@@ -79,7 +80,9 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
 
     let summing = clock.share(0.9);
     let order = Linear::new(instance, sentences, &summing);
-    if let Some(chance) = order.and_then(|order| order.chance(&summing)) {
+    if let Some(chance) =
+        order.and_then(|order| order.chance(&|atom| instance.chance_of(atom), &summing))
+    {
         return Weighed::Exact(chance, Inference::Subsets);
     }
 
@@ -91,6 +94,42 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
         }
         Some((chance, trees)) if trees.len() > 0 => Weighed::Partly(chance, trees),
         _ => Weighed::Unstructured,
+    }
+}
+
+/// Each atom's probability given the instance's theory, which must have no soft rule, nested
+/// categorical variable or alias. With a `seed`, what cannot be counted is sampled.
+pub(crate) fn marginals(
+    instance: &Instance<'_>,
+    seed: Option<u64>,
+    clock: &Clock,
+) -> Result<Result<Result<Marginals, Failure>, StopReason>> {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    if let Some(order) = Linear::new(instance, &sentences, clock) {
+        return Ok(Ok(
+            match order.marginals(&|atom| instance.chance_of(atom), clock) {
+                Some(found) if found.is_empty() => Err(Failure::Impossible),
+                Some(found) => Ok(Marginals::exact(found, Inference::Subsets)),
+                None => Err(Failure::Exhausted),
+            },
+        ));
+    }
+
+    let trees = JunctionTrees::new(
+        instance,
+        &sentences,
+        true,
+        Reach::Searched,
+        &clock.share(0.3),
+    );
+    let trees = trees.filter(|trees| trees.is_whole && !trees.is_contradictory);
+    if let Some(found) = trees.and_then(|trees| Marginals::of_trees(instance, &trees, clock)) {
+        return Ok(Ok(found));
+    }
+
+    match Parts::new(instance, true, clock)? {
+        Ok(parts) => Marginals::of_parts(instance, &parts, seed, clock).map(Ok),
+        Err(reason) => Ok(Err(reason)),
     }
 }
 

@@ -7,11 +7,14 @@
 
 use std::borrow::Cow;
 use std::f64::consts::LN_2;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::count::Linear;
 use super::estimated::Estimated;
+use super::order_loss::OrderLoss;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Reach};
 use crate::base::{Chance, Clock};
@@ -27,6 +30,10 @@ const TASK_NODES: usize = 1 << 12;
 /// Below this, a chance in `f64` may have lost terms to underflow.
 const SMALLEST: f64 = 1e-250;
 
+/// An order of these sizes has no small circuit, and gets a pass over its subsets. With a budget the
+/// pass must be short.
+const LONG_ORDERS: RangeInclusive<usize> = 12..=22;
+const QUICK_ORDERS: RangeInclusive<usize> = 12..=16;
 /// The most nodes for each input in a circuit that counts as small.
 const SMALL_NODES: usize = 1000;
 
@@ -67,6 +74,8 @@ pub(crate) struct Exact {
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
     pub trees: Option<TreeLoss>,
+    /// And this, for a long order.
+    pub order: Option<OrderLoss>,
 }
 
 impl Exact {
@@ -101,7 +110,20 @@ impl Exact {
             estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
+            order: None,
         };
+
+        let sentences = Vec::from_iter(&plain.sentences);
+        let suits = |size: usize| match effort {
+            Effort::Small => false,
+            Effort::Exact => LONG_ORDERS.contains(&size),
+            Effort::OrEstimated => QUICK_ORDERS.contains(&size),
+        };
+        if let Some(order) = Linear::recognise(&instance, &sentences, suits) {
+            let slot = |atom: GroundAtom| exact.slot(original, &instance, Some(atom));
+            exact.order = Some(OrderLoss::new(&instance, order, slot));
+            return Ok(exact);
+        }
 
         // A junction tree has one variable for a defined atom, where a diagram must unfold it.
         let is_recursive = plain
@@ -277,6 +299,16 @@ impl Exact {
         derivatives: bool,
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
+        if let Some(order) = &self.order {
+            let found = order.evaluate(
+                logits,
+                &self.constants,
+                items,
+                derivatives,
+                &Clock::new(&None),
+            );
+            return Ok(found.expect("nothing stops a clock without a budget or a monitor"));
+        }
         if let Some(trees) = &self.trees {
             return Ok(trees.evaluate(logits, &self.constants, items, derivatives));
         }

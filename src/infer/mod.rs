@@ -6,10 +6,13 @@
 
 mod choose;
 pub(crate) mod count;
+mod draws;
 mod estimated;
 mod exact;
 mod factors;
+mod marginals;
 pub(crate) mod optimise;
+mod order_loss;
 mod parts;
 pub(crate) mod sampled;
 mod special;
@@ -18,7 +21,8 @@ mod tests;
 mod tree_loss;
 
 pub use choose::Inference;
-pub(crate) use choose::{Weighed, best_solution, weigh};
+pub(crate) use choose::{Weighed, best_solution, marginals, weigh};
+pub(crate) use draws::draw_unevenly;
 pub(crate) use exact::{Effort, Exact};
 #[cfg(feature = "python")]
 pub(crate) use factors::Level;

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::base::text::{listed, printable, thousands};
 use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
-use crate::infer::count;
+use crate::infer::{count, draw_unevenly};
 use crate::io::Revised;
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
 
 /// The most atoms that the drawn solutions may have in all.
 const DRAWN_LIMIT: usize = 200_000_000;
+
+/// The share of the budget that counting may take, if draws could be made without it.
+const COUNTING_SHARE: f64 = 0.75;
 
 /// How [`models`] works.
 #[derive(Clone, Debug)]
@@ -57,8 +60,10 @@ impl Default for ModelsOptions {
 #[non_exhaustive]
 pub struct Models {
     format: u32,
-    /// The exact number of models, in decimal digits.
-    #[cfg_attr(feature = "python", schemars(with = "u128"))]
+    /// The exact number of models, in decimal digits. It is empty, and null in JSON, if they could be
+    /// drawn but not counted. The draws then have unequal chances.
+    #[serde(serialize_with = "unless_empty")]
+    #[cfg_attr(feature = "python", schemars(with = "Option<u128>"))]
     pub count: String,
     /// Each sort, and how many objects it had.
     #[serde(serialize_with = "json::pairs")]
@@ -71,8 +76,14 @@ pub struct Models {
     pub notes: Vec<String>,
 }
 
+fn unless_empty<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(text)
+        .filter(|text| !text.is_empty())
+        .serialize(serializer)
+}
+
 /// Counts the worlds over all the theory's relations that obey its hard rules. It is an error if
-/// the budget does not suffice.
+/// the budget does not suffice, unless some are to be drawn and that can be done without a count.
 ///
 /// ```
 /// use congruo::Theory;
@@ -111,9 +122,22 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let atoms: Vec<GroundAtom> = open.iter().flat_map(atoms_of).collect();
     check_drawn_size(options.draw, atoms.len())?;
 
-    let found = count::models(&instance, &atoms, (options.draw, options.seed), &clock);
+    let counting = clock.share(if options.draw > 0 {
+        COUNTING_SHARE
+    } else {
+        1.0
+    });
+    let found = count::models(&instance, &atoms, (options.draw, options.seed), &counting);
     clock.poll()?;
-    let (count, worlds) = found.ok_or_else(|| uncounted(&clock))?;
+    let (count, worlds) = match found {
+        Some((count, worlds)) => (count.to_string(), worlds),
+        None if options.draw == 0 => return Err(uncounted(&clock)),
+        None => match draw_unevenly(&instance, &atoms, options.draw, options.seed, &clock)? {
+            Ok(worlds) if worlds.is_empty() => ("0".to_owned(), worlds),
+            Ok(worlds) => (String::new(), worlds),
+            Err(_) => return clock.poll().and(Err(uncounted(&clock))),
+        },
+    };
 
     let revised = |world: &Vec<GroundAtom>| Revised {
         theory: theory.clone(),
@@ -122,10 +146,13 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let notes = [
         note_on_unread(&blank.theory, &open),
         theory.note_on_soft_rules(),
+        count
+            .is_empty()
+            .then(|| "the solutions could not be counted, so the draws are not uniform".to_owned()),
     ];
     Ok(Models {
         format: json::FORMAT,
-        count: count.to_string(),
+        count,
         sizes: theory.sorts.iter().cloned().zip(sizes).collect(),
         drawn: worlds.iter().map(revised).collect(),
         notes: notes.into_iter().flatten().collect(),

@@ -212,3 +212,19 @@ fn lint_finds_a_guard_that_no_fact_may_meet() {
         1
     );
 }
+
+#[test]
+fn solutions_are_drawn_where_they_cannot_be_counted() {
+    let desk = Desk::with(&[]);
+    let draw = [
+        "--size", "16", "--draw", "2", "--budget", "8", "--out", "orders",
+    ];
+    let done = desk.run(&[&["models", "partial_order", "--json"][..], &draw].concat());
+    assert!(done.json()["count"].is_null() && done.stderr.contains("not uniform"));
+    assert_ne!(
+        desk.read("orders/model-1.csv"),
+        desk.read("orders/model-2.csv")
+    );
+    let checked = desk.run(&["check", "partial_order", "orders/model-2.csv", "--json"]);
+    assert_eq!(checked.json()["loss"], 0.0);
+}

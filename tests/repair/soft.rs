@@ -329,3 +329,46 @@ fn estimates_cover_the_counted_marginals() {
         assert!((own.probability - truth).abs() < 1.5 * width, "{own:?}");
     }
 }
+
+#[test]
+fn sparse_beliefs_stay_sparse_and_become_coherent() {
+    const FILL: f64 = 0.001;
+    let theory = Theory::parse("R is transitive").unwrap();
+    let mut text = String::from("relation,arg1,arg2,p\nR,a,b,0.9\nR,b,c,0.8\n");
+    for pair in 0..60 {
+        text += &format!("R,from{pair},to{pair},0.7\n");
+    }
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let mut reading = congruo::io::ReadOptions::default();
+    reading.missing = congruo::Missing::Probability(FILL);
+    let beliefs = congruo::io::read(&theory, &[file.path().to_str().unwrap()], &reading).unwrap();
+    let found = project(&theory, &beliefs, &unlimited()).unwrap();
+
+    // The three atoms by themselves.
+    let alone = Beliefs::new()
+        .probabilities("ab", &[], vec![0.9])
+        .probabilities("bc", &[], vec![0.8])
+        .probabilities("ac", &[], vec![FILL]);
+    let least = project(
+        &Theory::parse("ab & bc -> ac").unwrap(),
+        &alone,
+        &unlimited(),
+    )
+    .unwrap()
+    .divergence;
+    assert_eq!(found.moved, 3);
+    assert!(
+        (least..least + 0.01).contains(&found.divergence),
+        "{found:?}"
+    );
+    assert!(
+        (found.divergence - found.gap - least).abs() < 1e-5,
+        "{found:?}"
+    );
+
+    let mut options = congruo::CheckOptions::default();
+    options.unavoidable = Some(true);
+    let checked = congruo::check(&theory, found.revised.beliefs(), &options).unwrap();
+    assert_eq!(checked.sentences[0].incoherent, Some(0));
+}

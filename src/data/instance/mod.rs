@@ -163,6 +163,10 @@ impl<'a> Instance<'a> {
             .map_or(Chance::FALSE, Chance::from)
     }
 
+    pub fn chance_of(&self, atom: GroundAtom) -> Chance {
+        self.chance(atom.relation, &self.args(atom))
+    }
+
     /// Whether the sentence reads a table of some kind.
     pub fn reads(&self, sentence: &Sentence, kind: impl Fn(&Table<'a>) -> bool) -> bool {
         let mut relations: Vec<usize> = sentence.atoms().iter().map(|atom| atom.relation).collect();

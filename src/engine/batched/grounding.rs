@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::comparisons::Collector;
 use super::form::{Forms, Source};
+use super::templates::Templates;
 use super::{Batched, Layout, Term, Unsuited};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Engine;
@@ -73,10 +74,12 @@ impl<'a> Lister<'a> {
 
         self.reader.sentence = Some(sentence);
         self.reader.listings.clear();
+        let mut templates =
+            Templates::new(instance, self.reader.layout, sentence, &self.reader.varies);
         let mut outcome = Ok(());
         for join in joins {
             join.each(&catalog, &mut vec![0; sentence.leading], |objects| {
-                outcome = self.ground(number, sentence, objects);
+                outcome = self.list(number, sentence, objects, templates.as_mut());
                 outcome.is_ok()
             });
             match outcome {
@@ -136,7 +139,39 @@ impl<'a> Lister<'a> {
             || groundings * each.max(1.0) > layout.limit.saturating_sub(self.reader.mentions) as f64
     }
 
-    fn ground(&mut self, number: usize, sentence: &Sentence, objects: &[u32]) -> Result<()> {
+    fn list(
+        &mut self,
+        number: usize,
+        sentence: &Sentence,
+        objects: &[u32],
+        templates: Option<&mut Templates<'_>>,
+    ) -> Result<()> {
+        if let Some(templates) = &templates {
+            if !templates.admits(objects) {
+                return self.reader.spend(1);
+            }
+            if let Some(template) = templates.get(objects) {
+                let term = &mut self.terms[template.term];
+                let spent = 1 + term.form.leaves;
+                self.fixed_counts[number] += term.add(number, template.slots(objects));
+                return self.reader.spend(spent);
+            }
+        }
+
+        let Some((term, has_rivals)) = self.ground(sentence, objects)? else {
+            return Ok(());
+        };
+        let slots = &self.reader.leaves.slots;
+        self.fixed_counts[number] += self.terms[term].add(number, slots.iter().copied());
+        if let Some(templates) = templates.filter(|_| !has_rivals) {
+            templates.learn(objects, term, slots);
+        }
+        Ok(())
+    }
+
+    /// The grounding's term, and whether it reads several outcomes of one categorical variable. `None`
+    /// if the guard fails.
+    fn ground(&mut self, sentence: &Sentence, objects: &[u32]) -> Result<Option<(usize, bool)>> {
         let constants = &self.engine.instance.constants;
         self.prop.clear();
         self.reader.leaves.clear();
@@ -151,7 +186,7 @@ impl<'a> Lister<'a> {
         );
         let guard = expander.expand(&sentence.guard)?;
         if guard == Lit::FALSE {
-            return Ok(());
+            return Ok(None);
         }
         let body = expander.expand(&sentence.body)?;
 
@@ -180,15 +215,7 @@ impl<'a> Lister<'a> {
             });
         }
 
-        let term = &mut self.terms[self.numbers[&self.key]];
-        let is_counted = term.form.counted.constant();
-        self.fixed_counts[number] += f64::from(is_counted == Some(true));
-        let can_fail = term.form.body.constant() != Some(true);
-        if is_counted.is_none_or(|is_counted| is_counted && can_fail) {
-            term.slots.extend(&self.reader.leaves.slots);
-            term.sentences.push(number as u32);
-        }
-        Ok(())
+        Ok(Some((self.numbers[&self.key], !categoricals.is_empty())))
     }
 
     /// The program so far, without its boxes and its list of inputs.
@@ -218,6 +245,19 @@ impl<'a> Lister<'a> {
             weights: instance.theory.weights(),
             fixed_counts: self.fixed_counts,
         }
+    }
+}
+
+impl Term {
+    /// Lists a grounding unless it cannot matter. Gives 1 if it counts whatever the inputs are.
+    fn add(&mut self, sentence: usize, slots: impl Iterator<Item = u32>) -> f64 {
+        let is_counted = self.form.counted.constant();
+        let can_fail = self.form.body.constant() != Some(true);
+        if is_counted.is_none_or(|is_counted| is_counted && can_fail) {
+            self.slots.extend(slots);
+            self.sentences.push(sentence as u32);
+        }
+        f64::from(is_counted == Some(true))
     }
 }
 

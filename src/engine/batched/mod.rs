@@ -13,6 +13,7 @@ mod comparisons;
 mod form;
 mod grounding;
 mod run;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod weights;

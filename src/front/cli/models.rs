@@ -34,7 +34,9 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         .request
         .run(&theories.chosen, facts, &context(&args.theory.theory))?;
 
-    args.output.emit(&found, || format!("{}\n", found.count))?;
+    let count = Some(&*found.count).filter(|count| !count.is_empty());
+    args.output
+        .emit(&found, || format!("{}\n", count.unwrap_or("not counted")))?;
     warn(&found.notes, theories.chosen.warnings());
     if found.drawn.len() < args.request.draw.unwrap_or(0) {
         complain(

@@ -107,7 +107,7 @@ impl Compiler {
 
         Ok(match Python::attach(|py| run(py, compile))? {
             Ok(program) => Compiled::Program(Batched(Box::new(program))),
-            Err(Unsuited::Closure) => Compiled::Refusal("a closure"),
+            Err(Unsuited::Closure) => Compiled::Refusal("a closure or a recursion"),
             Err(Unsuited::NestedCategorical) => Compiled::Refusal("a nested `exclusive`"),
             Err(Unsuited::ComputedArgument) => Compiled::Refusal("a number that picks an atom"),
             Err(Unsuited::TooLarge) => Compiled::Refusal("a sentence too large to unroll"),

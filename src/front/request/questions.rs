@@ -104,7 +104,7 @@ pub(crate) struct ModelsRequest {
     #[arg(long, value_name = "[SORT=]N", value_parser = size)]
     size: Vec<Setting<usize>>,
 
-    /// Draw this many solutions at random, with equal chances and with replacement
+    /// Draw this many solutions at random, with replacement. Their chances are equal if they can be counted
     #[arg(long, value_name = "K")]
     pub draw: Option<usize>,
 

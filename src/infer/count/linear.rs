@@ -22,10 +22,15 @@ const WORLD_LIMIT: f64 = 1e5;
 /// The values of the atoms about one object or one pair, as bits.
 type State = usize;
 
-pub(crate) struct Linear<'a> {
-    instance: &'a Instance<'a>,
+/// Gives each atom's chance.
+type Chances<'c> = &'c dyn Fn(GroundAtom) -> Chance;
+
+/// It holds no beliefs, and so serves any of one shape.
+pub(crate) struct Linear {
     pub(super) size: usize,
     relations: Vec<usize>,
+    /// By relation of the theory, its categorical variable.
+    categoricals: Vec<Option<usize>>,
     /// The relations whose atoms about a single object are not skipped.
     looped: Vec<usize>,
     /// The allowed states of one object, and those of a pair whose first object is ahead.
@@ -33,9 +38,9 @@ pub(crate) struct Linear<'a> {
     ahead: Vec<State>,
 }
 
-impl<'a> Linear<'a> {
+impl Linear {
     /// `None` if the sentences are not an order, or if another method is expected to be quicker.
-    pub fn new(
+    pub fn new<'a>(
         instance: &'a Instance<'a>,
         sentences: &[&'a Sentence],
         clock: &Clock,
@@ -45,7 +50,7 @@ impl<'a> Linear<'a> {
         })
     }
 
-    pub fn recognise(
+    pub fn recognise<'a>(
         instance: &'a Instance<'a>,
         sentences: &[&'a Sentence],
         suits: impl Fn(usize) -> bool,
@@ -97,19 +102,28 @@ impl<'a> Linear<'a> {
             .filter(|&relation| listed(relation, 0, 0))
             .collect();
         let mut linear = Self {
-            instance,
             size,
             relations,
+            categoricals: (0..theory.relations().len())
+                .map(|own| theory.categorical_of(own))
+                .collect(),
             looped,
             alone: Vec::new(),
             ahead: Vec::new(),
         };
-        linear.find_states(sentences, width).map(|()| linear)
+        linear
+            .find_states(instance, sentences, width)
+            .map(|()| linear)
     }
 
     /// Fails unless the models on `width` objects are the orders.
-    fn find_states(&mut self, sentences: &[&'a Sentence], width: usize) -> Option<()> {
-        let mut grounder = Grounder::new(self.instance);
+    fn find_states<'a>(
+        &mut self,
+        instance: &'a Instance<'a>,
+        sentences: &[&'a Sentence],
+        width: usize,
+    ) -> Option<()> {
+        let mut grounder = Grounder::new(instance);
         grounder.fold_certain = false;
         let mut roots = Vec::new();
         for size in 0..=width {
@@ -128,10 +142,7 @@ impl<'a> Linear<'a> {
         // `state(a, b)` is that of a pair with a ≤ b.
         let holds = |size: usize, state: &dyn Fn(usize, usize) -> State| {
             grounder.prop.evaluate(roots[size], |var| {
-                let (atom, args) = (
-                    grounder.atoms()[var],
-                    self.instance.args(grounder.atoms()[var]),
-                );
+                let (atom, args) = (grounder.atoms()[var], instance.args(grounder.atoms()[var]));
                 let (a, b) = (args[0].min(args[1]) as usize, args[0].max(args[1]) as usize);
                 self.atoms(a, b)
                     .iter()
@@ -199,7 +210,8 @@ impl<'a> Linear<'a> {
     /// The atoms about one object, or those of a pair: first in its order, then in the other.
     pub(super) fn atoms(&self, a: usize, b: usize) -> Vec<GroundAtom> {
         let atom = |a: usize, b: usize| {
-            move |&relation: &usize| self.instance.atom(relation, &[a as u32, b as u32])
+            let offset = (a * self.size + b) as u64;
+            move |&relation: &usize| GroundAtom { relation, offset }
         };
         match a == b {
             true => self.looped.iter().map(atom(a, a)).collect(),
@@ -222,7 +234,7 @@ impl<'a> Linear<'a> {
         let keys: Vec<_> = self
             .atoms(a, b)
             .into_iter()
-            .map(|atom| self.instance.categorical_key(atom))
+            .map(|atom| self.categoricals[atom.relation].map(|own| (own, atom.offset)))
             .collect();
         (0..1 << keys.len()).filter(move |state| {
             keys.iter().flatten().all(|key| {
@@ -236,16 +248,12 @@ impl<'a> Linear<'a> {
 
     /// The chance that the atoms about an object or a pair are in one of the states that `keep`
     /// takes.
-    fn mass(&self, a: usize, b: usize, keep: impl Fn(State) -> bool) -> Wide {
-        let (instance, atoms) = (self.instance, self.atoms(a, b));
-        let factor = |state: State, (bit, &atom): (usize, &GroundAtom)| match (
-            instance.chance(atom.relation, &instance.args(atom)),
-            state >> bit & 1,
-        ) {
-            (chance, 1) => chance.p,
-            (chance, _) => instance
-                .categorical_key(atom)
-                .map_or(chance.q, |_| Wide::ONE),
+    fn mass(&self, chances: Chances<'_>, a: usize, b: usize, keep: impl Fn(State) -> bool) -> Wide {
+        let atoms = self.atoms(a, b);
+        let factor = |state: State, (bit, &atom): (usize, &GroundAtom)| match state >> bit & 1 {
+            1 => chances(atom).p,
+            _ if self.categoricals[atom.relation].is_some() => Wide::ONE,
+            _ => chances(atom).q,
         };
         let of_state = |state: State| {
             atoms
@@ -269,19 +277,20 @@ impl<'a> Linear<'a> {
 
     /// The chance that each object and each pair is in an allowed state, and the tournament that is
     /// then drawn.
-    fn split(&self) -> (Chance, Option<Tournament>) {
+    fn split(&self, chances: Chances<'_>) -> (Chance, Option<Tournament>) {
         let allowed = self.cells().fold(Chance::TRUE, |all, (a, b)| {
             let is_allowed = |state: State| {
                 self.leading(a, b).contains(&state)
                     || a != b && self.ahead.contains(&self.reversed(state))
             };
             all.and(Chance {
-                p: self.mass(a, b, is_allowed),
-                q: self.mass(a, b, |state| !is_allowed(state)),
+                p: self.mass(chances, a, b, is_allowed),
+                q: self.mass(chances, a, b, |state| !is_allowed(state)),
             })
         });
-        let ahead =
-            |a: usize, b: usize| self.mass(a, b, |state| self.leading(a, b).contains(&state));
+        let ahead = |a: usize, b: usize| {
+            self.mass(chances, a, b, |state| self.leading(a, b).contains(&state))
+        };
         (
             allowed,
             (!allowed.p.is_zero()).then(|| {
@@ -302,16 +311,16 @@ impl<'a> Linear<'a> {
     }
 
     /// Γ and ε. `None` if the time runs out, as with the other answers.
-    pub fn chance(&self, clock: &Clock) -> Option<Chance> {
-        let (allowed, tournament) = self.split();
+    pub fn chance(&self, chances: Chances<'_>, clock: &Clock) -> Option<Chance> {
+        let (allowed, tournament) = self.split(chances);
         tournament.map_or(Some(Chance::FALSE), |tournament| {
             Some(allowed.and(tournament.is_order(clock)?))
         })
     }
 
     /// Each atom's probability given the theory; none at all if that has probability 0.
-    pub fn marginals(&self, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
-        let Some(tournament) = self.split().1 else {
+    pub fn marginals(&self, chances: Chances<'_>, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
+        let Some(tournament) = self.split(chances).1 else {
             return Some(Vec::new());
         };
         let (flows, mut marginals) = (tournament.flows(clock)?, Vec::new());
@@ -324,7 +333,7 @@ impl<'a> Linear<'a> {
                     .position(|&known| known == atom)
                     .unwrap_or(0);
                 let mass = |needed: State| {
-                    self.mass(a, b, |state| {
+                    self.mass(chances, a, b, |state| {
                         self.leading(a, b).contains(&state) && state & needed == needed
                     })
                 };

@@ -40,7 +40,7 @@ pub(crate) fn exact(instance: &Instance<'_>, clock: &Clock) -> Option<Chance> {
         let (chance, whole) = sets.count(clock);
         return whole.then_some(chance);
     } else if let Some(linear) = Linear::new(instance, &sentences, clock) {
-        return linear.chance(clock);
+        return linear.chance(&|atom| instance.chance_of(atom), clock);
     }
     match ground(instance, &sentences, clock) {
         Grounded::Impossible => Some(Chance::FALSE),

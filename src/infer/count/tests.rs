@@ -23,7 +23,9 @@ fn is_order(theory: &str, size: usize, logit: impl Fn(&str, &[usize]) -> f64 + S
         panic!("it is small")
     };
     let (found, truth) = (
-        linear.chance(&clock).unwrap(),
+        linear
+            .chance(&|atom| instance.chance_of(atom), &clock)
+            .unwrap(),
         count(&network, &clock).exact().unwrap(),
     );
     for (found, truth) in [(found.p, truth.p), (found.q, truth.q)] {

@@ -141,13 +141,14 @@ impl JunctionTrees {
             return None;
         }
 
-        let slices = Engine::new(instance, clock)
-            .slices(separator.sort, f64::INFINITY)
-            .ok()?;
+        let violated = Engine::new(instance, clock).violated_groundings().ok()?;
+        let by_sentence = violated.iter().zip(&separator.variables);
+        let rows = by_sentence.flat_map(|(own, &row)| own.iter().map(move |objects| objects[row]));
+
         let mut builder = Builder::new(instance, keep_certain, clock);
-        for row in (0..rows).filter(|&row| slices.iter().any(|own| own.by_object[row][0] > 0)) {
+        for row in rows.collect::<std::collections::BTreeSet<u32>>() {
             for (sentence, &variable) in sentences.iter().zip(&separator.variables) {
-                builder.add_row(sentence, variable, row as u32)?;
+                builder.add_row(sentence, variable, row)?;
             }
         }
         Self::of_graph(builder, Reach::Narrow, clock)

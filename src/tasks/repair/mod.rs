@@ -255,14 +255,26 @@ fn stopped(what: &str, reason: StopReason) -> Error {
 /// Counts the violations as `check` does, with code that the search does not use. Gives those of
 /// the soft rules.
 fn verify<'a>(model: &Instance<'a>, clock: &Clock) -> Result<Vec<(&'a crate::Sentence, u128)>> {
-    let (engine, mut broken) = (Engine::new(model, clock), Vec::new());
-    for sentence in &model.theory.sentences {
+    let engine = Engine::new(model, clock);
+    let sentences = &model.theory.sentences;
+    // Where atoms are skipped, a plan would expand every grounding that has a quantifier.
+    let suits_joins = model.any_skips && sentences.iter().all(|own| own.body.has_quantifier());
+    let listed = suits_joins
+        .then(|| engine.violated_groundings())
+        .transpose()?;
+
+    let mut broken = Vec::new();
+    for (number, sentence) in sentences.iter().enumerate() {
         // One pass along its order shows that a monotone rule holds, where there are too many pairs.
         let is_long = model.assignments(sentence) > 1e6;
         if is_long && Monotone::new(model, sentence).is_some_and(|rule| rule.holds(model)) {
             continue;
         }
-        match engine.violations(sentence)? {
+        let violations = match &listed {
+            Some(listed) => listed[number].len() as u128,
+            None => engine.violations(sentence)?,
+        };
+        match violations {
             0 => {}
             violations if sentence.strength() < 1.0 => broken.push((sentence, violations)),
             _ => {

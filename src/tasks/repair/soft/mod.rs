@@ -8,6 +8,7 @@ mod newton;
 mod oracles;
 mod projector;
 mod relaxed;
+mod sparse;
 mod structured;
 mod term;
 mod upward;
@@ -23,6 +24,7 @@ use crate::infer::Inference;
 use crate::infer::optimise::Failure;
 use crate::{Error, Result, SoftStructure, Theory};
 use projector::{Moved, Projector};
+use sparse::Sparse;
 
 /// How many of the beliefs that moved furthest are reported.
 const MOVES: usize = 20;
@@ -117,8 +119,15 @@ pub fn project(
         return raised(&original, options, &clock);
     }
 
+    let hard = theory.hard_rules();
+    if options.pinned.is_empty()
+        && let Some(sparse) = Sparse::new(&original, &hard, &clock)?
+    {
+        return sparse.project(options, &clock);
+    }
+
     let projector = Projector::new(&original, &options.pinned)?;
-    let plain = as_plain(&original, &theory.hard_rules());
+    let plain = as_plain(&original, &hard);
     let instance = original.under(&plain)?;
     let (outcomes, split, inference) = projector.project(&instance, &clock)?;
     clock.poll()?;
@@ -159,11 +168,7 @@ fn raised(original: &Instance<'_>, options: &RepairOptions, clock: &Clock) -> Re
 
     let hard = original.theory.hard_rules();
     let changes = upward::raise(&original.under(&hard)?, clock)?;
-    let projector = Projector::new(original, &[])?;
-    let terms = changes
-        .iter()
-        .filter_map(|&(atom, to)| Some(projector.term(atom)?.divergence(to)));
-    let divergence = terms.fold(0.0, |sum, term| sum + term);
+    let divergence = Projector::new(original, &[])?.divergence(&changes);
 
     let summary = Summary {
         changes,

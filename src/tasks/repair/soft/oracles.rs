@@ -358,7 +358,8 @@ fn by_branching(constraints: &Constraints, prices: &[(bool, f64)], clock: &Clock
 
 /// `atoms` are all those of the order, ascending.
 pub(super) fn of_order(
-    linear: &Linear<'_>,
+    instance: &Instance<'_>,
+    linear: &Linear,
     atoms: &[GroundAtom],
     terms: &[Option<Term>],
     clock: &Clock,
@@ -377,7 +378,7 @@ pub(super) fn of_order(
     };
     let conditioned = || {
         let found = linear
-            .marginals(&clock.at_least(GRACE))
+            .marginals(&|atom| instance.chance_of(atom), &clock.at_least(GRACE))
             .filter(|found| found.len() == atoms.len())?;
         let mut marginals = vec![0.0; atoms.len()];
         found

@@ -174,7 +174,7 @@ impl<'a> Projector<'a> {
     }
 
     /// `None` for an alias or an atom of a hidden relation, which has no belief of its own.
-    pub fn term(&self, atom: GroundAtom) -> Option<Term> {
+    fn term(&self, atom: GroundAtom) -> Option<Term> {
         let (&(_, is_outcome), original) = (self.relations.get(atom.relation)?, self.original);
         if original.is_alias(atom) {
             return None;
@@ -203,6 +203,14 @@ impl<'a> Projector<'a> {
         })
     }
 
+    /// Of the beliefs with these changes.
+    pub fn divergence(&self, changes: &[(GroundAtom, f64)]) -> f64 {
+        let terms = changes
+            .iter()
+            .filter_map(|&(atom, to)| Some(self.term(atom)?.divergence(to)));
+        terms.fold(0.0, |sum, term| sum + term)
+    }
+
     /// What becomes of each part, by the first method that suits the theory.
     pub fn project(
         &self,
@@ -228,7 +236,9 @@ impl<'a> Projector<'a> {
         // rests on that.
         let recognising = clock.share(0.002).at_least(GRACE / 10);
         if let Some(linear) = Linear::new(instance, &sentences, &recognising) {
-            let solve = |atoms: &[_], terms: &[_]| oracles::of_order(&linear, atoms, terms, clock);
+            let solve = |atoms: &[_], terms: &[_]| {
+                oracles::of_order(instance, &linear, atoms, terms, clock)
+            };
             return Ok((
                 vec![self.whole(linear.all_atoms(), solve)],
                 Split::Whole,

@@ -1,0 +1,96 @@
+//! The exact loss of a linear order and its gradient, by a pass over the subsets of its objects.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::count::Linear;
+use super::exact::logit_at;
+use crate::base::{Chance, Clock, Wide};
+use crate::data::instance::{GroundAtom, Instance};
+
+pub(crate) struct OrderLoss {
+    order: Linear,
+    /// For each atom, the place of its logit; and for an outcome, those of its rivals.
+    slots: FxHashMap<GroundAtom, (u32, Option<Vec<u32>>)>,
+}
+
+impl OrderLoss {
+    /// `slot` gives the place of an atom's logit.
+    pub(super) fn new(
+        instance: &Instance<'_>,
+        order: Linear,
+        mut slot: impl FnMut(GroundAtom) -> u32,
+    ) -> Self {
+        let mut slots = FxHashMap::default();
+        for atom in order.all_atoms() {
+            let rivals = instance.categorical_key(atom).map(|_| {
+                let others = instance
+                    .outcomes(atom)
+                    .into_iter()
+                    .filter(|&own| own != atom);
+                others.map(&mut slot).collect()
+            });
+            slots.insert(atom, (slot(atom), rivals));
+        }
+        Self { order, slots }
+    }
+
+    /// For `items` rows of logits: each one's loss and, if they are wanted, its derivatives. `None` if
+    /// the clock stops it.
+    pub fn evaluate(
+        &self,
+        logits: &[f64],
+        constants: &[f64],
+        items: usize,
+        derivatives: bool,
+        clock: &Clock,
+    ) -> Option<(Vec<f64>, Vec<f64>)> {
+        let width = logits.len() / items.max(1);
+        let of_item = |item: usize| {
+            let row = &logits[item * width..][..width];
+            let chance = |atom: GroundAtom| self.chance(atom, row, constants);
+            let loss = self.order.chance(&chance, clock)?.loss();
+
+            // The derivative by an atom's logit is its probability less its marginal.
+            let mut slopes = vec![0.0; width * usize::from(derivatives)];
+            if derivatives {
+                for (atom, marginal) in self.order.marginals(&chance, clock)? {
+                    if let Some(slope) = slopes.get_mut(self.slots[&atom].0 as usize) {
+                        *slope = chance(atom).p.to_f64() - marginal;
+                    }
+                }
+            }
+            Some((loss, slopes))
+        };
+
+        let found: Vec<(f64, Vec<f64>)> = (0..items)
+            .into_par_iter()
+            .map(of_item)
+            .collect::<Option<_>>()?;
+        let (losses, slopes): (Vec<f64>, Vec<Vec<f64>>) = found.into_iter().unzip();
+        Some((losses, slopes.concat()))
+    }
+
+    fn chance(&self, atom: GroundAtom, row: &[f64], constants: &[f64]) -> Chance {
+        let logit = |&slot: &u32| logit_at(row, constants, slot);
+        let (own, Some(rivals)) = &self.slots[&atom] else {
+            return Chance::from_logit(logit(&self.slots[&atom].0));
+        };
+
+        let top = rivals
+            .iter()
+            .chain([own])
+            .map(logit)
+            .fold(f64::MIN, f64::max);
+        let power = |slot: &u32| match logit(slot) {
+            logit if logit == top => Wide::ONE,
+            logit => Wide::exp(logit - top),
+        };
+        Chance::from_odds(
+            power(own),
+            rivals
+                .iter()
+                .fold(Wide::ZERO, |sum, slot| sum + power(slot)),
+        )
+    }
+}
