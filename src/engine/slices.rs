@@ -230,9 +230,12 @@ fn as_facts<'a>(instance: &'a Instance<'_>, relation: usize, listed: bool) -> Ta
     let crisp = instance.crisp(relation);
     let offsets: Vec<u64> = match listed {
         false if instance.theory.relations[relation].given => return table.borrowed(),
-        // Unlisted atoms that count as true cannot be spelled out.
+        // Unlisted atoms that count as true cannot be spelled out, so nothing is told of any.
         false if crisp.is_sparse() && crisp.fill >= crisp.scale.threshold() => {
-            return crisp.borrowed();
+            return Table {
+                fill: 0.5,
+                ..Table::of_facts(table.shape.clone(), Vec::new(), 1.0)
+            };
         }
         false => crisp
             .entries()

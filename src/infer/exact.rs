@@ -39,7 +39,6 @@ const SMALL_NODES: usize = 1000;
 
 /// How hard to try.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "python"), expect(dead_code))]
 pub(crate) enum Effort {
     /// Only a small circuit will do, and no search is made for one.
     Small,

@@ -106,12 +106,13 @@ impl Plain<'_> {
         let mut worlds = vec![(Vec::new(), 0.0)];
         let mut likeliest = Vec::new();
         for (outcomes, atom) in variables {
-            let choices = self.choices(outcomes, atom);
+            let mut choices = self.choices(outcomes, atom);
             let best = choices.iter().fold(
                 &choices[0],
                 |best, next| if next.1 > best.1 { next } else { best },
             );
             likeliest.extend(best.0.clone());
+            choices.retain(|choice| choice.1 != f64::NEG_INFINITY);
 
             let extend = |(truths, ln): &(Vec<Ground>, f64)| {
                 choices

@@ -51,6 +51,16 @@ fn an_unlisted_pair_neither_joins_nor_parts() {
 }
 
 #[test]
+fn columns_called_l_and_r_are_a_pair() {
+    let desk = Desk::with(&[
+        ("long.csv", PAIRS),
+        ("short.csv", &PAIRS.replace("left,right", "l,r")),
+    ]);
+    let loss = |file| desk.run(&["check", "clustering", file, "--json"]).json()["loss"].clone();
+    assert_eq!(loss("short.csv"), loss("long.csv"));
+}
+
+#[test]
 fn clusters_are_the_best_partition_under_side_rules() {
     const SIZE: usize = 8;
     let rules = "import clustering number source/1 given checked/2

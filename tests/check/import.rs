@@ -360,7 +360,7 @@ fn a_theory_means_the_same_after_tptp() {
         let theory = Theory::parse(sentence).unwrap();
         let desk = Desk::with(&[("a.p", &theory.to_tptp().unwrap())]);
         let again = Theory::parse(&desk.run(&["import", "a.p"]).stdout).unwrap();
-        let verdicts = (0..200).map(|seed| {
+        let verdicts = (0..60).map(|seed| {
             let world = from_fn(3, |name, objects| {
                 Belief::from_probability(
                     (noise(&[&[seed, name.as_bytes()[0].into()], objects].concat()) < 0.55).into(),

@@ -72,7 +72,10 @@ fn new_atoms_follow_the_rows_and_logits_become_probabilities() {
 #[test]
 fn a_parent_rises_to_its_children_even_if_it_is_unlisted() {
     let desk = Desk::with(&[
-        ("tree.thy", "dog(x) | cat(x) -> pet(x)\npet(x) -> animal(x)"),
+        (
+            "tree.thy",
+            "pets: dog(x) | cat(x) -> pet(x)\nanimals: pet(x) -> animal(x)",
+        ),
         (
             "p.csv",
             "relation,arg1,p\ndog,rex,0.7\ncat,rex,0.2\nanimal,rex,0.1\ncat,tom,0.4\npet,tom,0.9\n",
@@ -115,7 +118,7 @@ fn inverted_pairs_are_listed_by_how_far_they_are_off() {
         ),
         (
             "people.csv",
-            "id,age,risky\nal,20,0.3\nbo,30,0.1\ncy,40,0.25\ndi,50,0.45\n",
+            "id,age,risky\nal,20,0.21\nbo,30,0.01\ncy,40,0.16\ndi,50,0.45\ned,60,0.46\n",
         ),
     ]);
     let found = desk
@@ -127,6 +130,13 @@ fn inverted_pairs_are_listed_by_how_far_they_are_off() {
         assert_eq!(own["witness"]["bindings"]["b"], b);
         super::assert_close(own["off_by"].as_f64().unwrap(), off_by);
     }
-    let text = desk.run(&["check", "rule.thy", "people.csv"]).stdout;
-    assert!(text.contains("off by 0.2000 at a = al, b = bo"), "{text}");
+
+    // The worst by its loss is only unsure.
+    let text = desk
+        .run(&["check", "rule.thy", "people.csv", "--worst", "1"])
+        .stdout;
+    assert!(
+        text.contains("at a = di, b = ed") && text.contains("off by 0.2000 at a = al, b = bo"),
+        "{text}"
+    );
 }

@@ -198,8 +198,8 @@ fn each_part_is_repaired_by_itself_into_one_table() {
     );
     assert!(
         desk.read("r.csv")
-            .starts_with("judge,relation,arg1,arg2,p\na,G,1,1,0\na,G,1,2,1\n")
-            && desk.read("c.csv").contains("\nc,G,5,6,0.89")
+            .starts_with("judge,x,y,G\na,1,2,1\na,2,1,0\nb,1,2,0\n")
+            && desk.read("c.csv").contains("\nc,5,6,0.89")
     );
     assert_eq!(
         desk.run(&[

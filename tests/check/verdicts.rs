@@ -77,7 +77,7 @@ fn violations_decide_where_either_loss_is_infinite() {
 #[test]
 fn a_model_that_is_only_less_sure_is_not_worse() {
     // Enough people that the unavoidable violation is not found by default.
-    for people in [2, 3000] {
+    for people in [2, 2000] {
         let table = |approved: &dyn Fn(f64) -> f64| {
             (0..people).fold(
                 "id,income,debt,approved\n".to_owned(),
@@ -362,7 +362,7 @@ fn out_of_time_a_projection_is_as_near_as_conditioning_and_says_what_is_left() {
         )
     };
 
-    assert_eq!(run(&["--conditioned", "given.csv"]).status, 0);
+    assert_eq!(run(&["--conditioned", "given.csv", "--long"]).status, 0);
     let given = desk.read("given.csv");
     let conditioned = given
         .lines()

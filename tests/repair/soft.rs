@@ -318,7 +318,7 @@ fn estimates_cover_the_counted_marginals() {
     assert_eq!(counted.unwrap_err().kind(), ErrorKind::Limit);
 
     // Counting is over within three quarters of the budget. The sampler looks at every sample.
-    let counting = (750, Duration::from_millis(1));
+    let counting = (75, Duration::from_millis(10));
     let found = ticking_after(counting, Duration::from_micros(2), |monitor| {
         posterior(&theory, &beliefs, &within_a_second(monitor)).unwrap()
     });

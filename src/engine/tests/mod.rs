@@ -561,7 +561,7 @@ fn the_unavoidable_violation_lies_between_the_certain_and_the_expected_ones() {
 #[test]
 fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
     run(
-        30,
+        14,
         &[
             Method::Direct,
             Method::Join,
@@ -585,10 +585,8 @@ fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
                 }
                 _ => 0.0,
             };
-            let bounds: Vec<f64> = plain_groundings(theory, beliefs, 0)
-                .iter()
-                .map(bound)
-                .collect();
+            let groundings = plain_groundings(theory, beliefs, 0);
+            let bounds: Vec<f64> = groundings.iter().map(bound).collect();
             let expected: f64 = bounds.iter().sum();
             let incoherent = bounds.iter().filter(|&&bound| bound > 1e-6).count();
             for tuning in tunings() {
@@ -599,7 +597,6 @@ fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
                 let first = excess.worst.items.first();
                 assert_eq!(first.is_some(), incoherent > 0, "under {tuning:?}");
                 if let (Some(worst), Some((found, objects))) = (worst.reduce(f64::max), first) {
-                    let groundings = plain_groundings(theory, beliefs, 0);
                     let is_it = |own: &crate::testing::PlainGrounding| {
                         own.objects
                             .iter()

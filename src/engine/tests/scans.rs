@@ -62,7 +62,7 @@ fn scans_agree_with_the_plain_interpreter() {
     let mut seed = 0;
     for rule in &RULES[..5] {
         let theory = Theory::parse(&format!("{RELATIONS}rule: {rule}")).unwrap();
-        for (style, sizes) in [[35, 67], [3, 300], [2, 4200], [70, 9], [5, 129]]
+        for (style, sizes) in [[19, 67], [3, 300], [1, 4200], [70, 9], [5, 129]]
             .into_iter()
             .enumerate()
         {

@@ -8,7 +8,7 @@ use super::gate::verdict;
 use super::output::{Table, rows_shown};
 use super::slices::clustered;
 use crate::base::text::{amount, belief, figure, percent, printable, thousands};
-use crate::{Check, SentenceCheck, Witness};
+use crate::{Check, Incoherent, SentenceCheck, Witness};
 
 /// Without `--worst`, the table is followed by a few witnesses of a few sentences.
 const SENTENCES_WITNESSED: usize = 3;
@@ -90,8 +90,15 @@ fn hides_incoherence(sentence: &SentenceCheck) -> bool {
         .is_some_and(|count| count > sentence.violations)
 }
 
+/// Left out if they are all among the worst that are shown.
 fn most_incoherent(sentence: &SentenceCheck, count: usize) -> String {
-    if !hides_incoherence(sentence) || sentence.most_incoherent.is_empty() {
+    let shown = &sentence.worst[..count.min(sentence.worst.len())];
+    let is_new = |own: &Incoherent| {
+        shown
+            .iter()
+            .all(|worst| worst.bindings != own.witness.bindings)
+    };
+    if !hides_incoherence(sentence) || !sentence.most_incoherent.iter().take(count).any(is_new) {
         return String::new();
     }
 

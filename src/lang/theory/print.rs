@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{
     Attributes, Categorical, Count, DEFAULT_SORT, Formula, Members, Origin, Quantifier, Relation,
-    Sentence, Term, Theory, Value,
+    Sentence, Term, Theory, Value, Variable,
 };
 use crate::lang::syntax::ast::Connective;
 use crate::lang::syntax::lexical::{quote, spell};
@@ -373,6 +373,9 @@ impl Display for Theory {
             let [one, other] = mirror.map(|relation| spell(self.relations[relation].name()));
             writeln!(f, "mirror {one}, {other}")?;
         }
+        for definition in (0..self.relations.len()).filter_map(|own| self.definition(own)) {
+            write_definition(f, self, &definition.sentence)?;
+        }
         writeln!(f)?;
 
         for group in self.sentences.chunk_by(|a, b| a.group == b.group) {
@@ -380,6 +383,16 @@ impl Display for Theory {
         }
         Ok(())
     }
+}
+
+fn write_definition(f: &mut Formatter<'_>, theory: &Theory, sentence: &Sentence) -> fmt::Result {
+    let parameter = |own: &Variable| match theory.sorts.len() {
+        1 => own.name.clone(),
+        _ => format!("{}: {}", own.name, spell(&theory.sorts[own.sort])),
+    };
+    let parameters = listed(sentence.variables[..sentence.leading].iter().map(parameter));
+    let body = show(theory, sentence, &sentence.body);
+    writeln!(f, "define {}({parameters}): {body}", spell(&sentence.name))
 }
 
 fn write_group(f: &mut Formatter<'_>, theory: &Theory, group: &[Sentence]) -> fmt::Result {

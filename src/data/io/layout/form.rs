@@ -89,11 +89,13 @@ impl Detector<'_> {
 
     /// The column of relations' names. One of the words for it is `r`, which may as well be a label
     /// or an object on the edge of a matrix. So a column of numbers counts only if some are mapped
-    /// to relations.
+    /// to relations, and so does an `r` that stands beside an `l`.
     fn relation_column(&self) -> Option<usize> {
         self.free_keyword(RELATION).filter(|&column| {
             let mut cells = self.columns.cells(column);
-            !self.columns.is_numeric(column)
+            let is_right = self.columns.keyword(&["r"]) == Some(column)
+                && self.columns.keyword(&["l"]).is_some();
+            !(is_right || self.columns.is_numeric(column))
                 || cells.any(|name| self.context.relation(name).is_some())
         })
     }
