@@ -106,7 +106,7 @@ fn a_parent_rises_to_its_children_even_if_it_is_unlisted() {
     );
     raise("in is transitive", "in.csv");
     assert!(positive().ends_with("in,c,d,0.8 in,a,c,0.6 in,a,d,0.6 in,b,d,0.6"));
-    raise("in is asymmetric", "in.csv").refused(&["in_asymmetric", "--only"]);
+    raise("short: in(a, b) -> !in(b, c)", "in.csv").refused(&["short", "--only"]);
 }
 
 #[test]
