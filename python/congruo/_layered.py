@@ -49,13 +49,15 @@ class Layered:
         for count, slots, layers in blocks:
             free[source[slots]] = 0
             by_var = source[np.reshape(slots, (-1, count)).T]
-            self.blocks.append([(by_var[var].copy(), np.array(low), np.array(high)) for var, low, high in layers])
+            tested = by_var[[var for var, _, _ in layers]]
+            self.blocks.append((tested, [(np.array(low), np.array(high)) for _, low, high in layers]))
         self.trees = []
         for is_false, slots, levels in trees:
             free[source[slots]] = 0
             # The weights when false come before those when true.
             by_value = source[np.reshape(slots, (-1, len(is_false))).T] + len(free) * ~np.array(is_false)[:, None]
-            self.trees.append([Level.of(by_value, *level) for level in levels])
+            tree = [Level.of(by_value, *level) for level in levels]
+            self.trees.append((np.concatenate([level.slots.reshape(-1) for level in tree]), tree))
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -74,27 +76,31 @@ class Layered:
 
     def _ln_chance(self, low: Any, high: Any, ops: Operations) -> Any:
         xp, total = ops.xp, low[0] * 0
-        for layers in self.blocks:
+        for slots, layers in self.blocks:
             nodes = ops.like(np.array([NEVER, 0]).reshape(2, 1, 1), low)
-            for slots, when_false, when_true in layers:
-                a = ops.take(nodes, when_false, self.copies) + ops.take(low, slots, self.copies)
-                b = ops.take(nodes, when_true, self.copies) + ops.take(high, slots, self.copies)
+            # One gather serves all the layers, since the gradient of each gather is as large as all the weights.
+            lows, highs = ops.take(low, slots, self.copies), ops.take(high, slots, self.copies)
+            for (when_false, when_true), if_false, if_true in zip(layers, lows, highs, strict=True):
+                a = ops.take(nodes, when_false, self.copies) + if_false
+                b = ops.take(nodes, when_true, self.copies) + if_true
                 # The second derivative of `logaddexp` is NaN where one side is far the smaller.
                 top = ops.fixed(xp.maximum(a, b))
                 nodes = top + xp.log(xp.exp(a - top) + xp.exp(b - top))
             total = total + nodes[1].sum(0)
-        for levels in self.trees:
-            total = total + self._ln_weight(levels, xp.concatenate([low, high]), ops).sum(0)
+        for slots, levels in self.trees:
+            weights = ops.take(xp.concatenate([low, high]), slots, self.copies)
+            total = total + self._ln_weight(levels, weights, ops).sum(0)
         return total
 
     def _ln_weight(self, levels: Sequence[Level], weights: Any, ops: Operations) -> Any:
-        """Of a junction tree, in each row."""
+        """Of a junction tree, in each row. `weights` are those of one level's slots after another."""
         xp, rows = ops.xp, levels[0].slots.shape[-1]
         constants = ops.like(np.array([NEVER, 0]).repeat(rows).reshape(2, rows, 1), weights) + xp.zeros_like(weights[0])
         found: list[Any] = []
-        for sources, slots, children in levels:
+        by_level = ops.split(weights, [level.slots.size for level in levels])
+        for (sources, slots, children), own in zip(levels, by_level, strict=True):
             pool = xp.concatenate([constants, *(found[source] for source in sources)])
-            terms = ops.take(weights, slots, self.copies) + ops.take(pool, children, self.copies).sum(2)
+            terms = own.reshape(*slots.shape, -1) + ops.take(pool, children, self.copies).sum(2)
             top = ops.fixed(xp.amax(terms, 1))
             found.append(top + xp.log(xp.exp(terms - top[:, None]).sum(1)))
         return found[-1][0]

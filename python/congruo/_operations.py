@@ -28,6 +28,8 @@ class Operations(NamedTuple):
     """On the device of an array."""
     add_at: Callable[[Any, Any, Any], Any]
     """The array with some rows added to those at an index. It may be changed in place."""
+    split: Callable[[Any, list[int]], Any]
+    """The array in runs of so many rows."""
     loop: Callable[[int, Callable[[Any, Any], Any], Any], Any]
     """The state after so many steps, each of which takes its number and the state."""
     ln_sigmoid: Callable[[Any], Any]

@@ -154,6 +154,7 @@ _OPERATIONS = Operations(
     lasting=lambda constant, model, _: jnp.asarray(constant, model.dtype if constant.dtype.kind == "f" else jnp.int32),
     arange=lambda count, _: jnp.arange(count, dtype=jnp.int32),
     add_at=lambda array, index, rows: array.at[index].add(rows),
+    split=lambda array, sizes: jnp.split(array, np.cumsum(sizes[:-1], dtype=int)),
     loop=lambda count, step, state: step(0, state) if count == 1 else jax.lax.fori_loop(0, count, step, state),
     ln_sigmoid=jax.nn.log_sigmoid,
     ln_softmax=lambda array: jax.nn.log_softmax(array, 1),

@@ -96,6 +96,7 @@ class Check(_generated.CheckFields, _Gated):
                 "premise_holds": sentence.premise and sentence.premise.holds,
                 "violation_rate": sentence.premise and sentence.premise.violation_rate,
                 "unavoidable": sentence.unavoidable and sentence.unavoidable.violations,
+                "incoherent": sentence.incoherent,
                 "baseline_loss": sentence.baseline and sentence.baseline.loss,
             }
             for sentence in self.sentences

@@ -234,6 +234,7 @@ _OPERATIONS = Operations(
     lasting=_lasting,
     arange=lambda count, model: torch.arange(count, device=model.device),
     add_at=lambda tensor, index, rows: tensor.index_add_(0, index, rows),
+    split=torch.split,
     loop=_loop,
     ln_sigmoid=torch.nn.functional.logsigmoid,
     ln_softmax=lambda tensor: tensor.log_softmax(1),
