@@ -70,6 +70,11 @@ def floats(array: NDArray[Any], what: str) -> Floats:
     return numbers
 
 
+def sigmoid(logits: Floats) -> Floats:
+    p: Floats = np.exp(-np.logaddexp(0, -logits))
+    return p
+
+
 def like(array: Floats, model: Any) -> Any:
     """The numbers in the framework, the precision and on the device of `model`."""
     if is_from(model, "torch", "Tensor"):

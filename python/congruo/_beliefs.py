@@ -5,14 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from congruo._arrays import Floats
+from congruo._arrays import Floats, sigmoid
 from congruo._errors import LimitError
 from congruo._native import WideForm
+from congruo._tabular import Columns, Tabulator
+from congruo._theory import Theory
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 MOST_ATOMS = 2**29
 """The most atoms of one relation that are spelled out."""
@@ -58,6 +64,27 @@ class Beliefs(Mapping[str, Floats]):
         self._states_scale = False
         self._files: list[Path] = []
         self._form: WideForm | None = None
+        self._theory: Theory | None = None
+
+    def to_pandas(self, *relations: str, long: bool = False) -> pandas.DataFrame:
+        """The listed atoms of these relations, or of all that are not `given`, as a pandas frame.
+
+        It has a column for each argument and for each relation. A categorical variable is one column, with the label
+        of its likeliest outcome. With `long`, or if the relations take different arguments, it has a row for each atom.
+        """
+        import pandas
+
+        return pandas.DataFrame(self._columns(relations, long))
+
+    def to_polars(self, *relations: str, long: bool = False) -> polars.DataFrame:
+        """As `to_pandas`, as a Polars frame."""
+        import polars
+
+        return polars.DataFrame(self._columns(relations, long), nan_to_null=True)
+
+    def _columns(self, relations: tuple[str, ...], long: bool) -> Columns:
+        assert self._theory is not None, "beliefs that reach a user have been told their theory"
+        return Tabulator(self, self._theory).columns(relations, long)
 
     def _fill(self, relation: str) -> float:
         """The probability of the relation's unlisted atoms, or NaN."""
@@ -66,7 +93,7 @@ class Beliefs(Mapping[str, Floats]):
 
     def __getitem__(self, relation: str) -> Floats:
         table = self._tables[relation]
-        values = np.exp(-np.logaddexp(0, -table.values)) if table.logits else table.values
+        values = sigmoid(table.values) if table.logits else table.values
         if table.offsets is None:
             return values.reshape(table.shape)
         if (cells := math.prod(table.shape)) > MOST_ATOMS:

@@ -104,8 +104,8 @@ def weight(theory: TheoryLike, data: Data, **options: Unpack[_options.Weighing])
 def coherence(theory: TheoryLike, structures: Data, **options: Unpack[_options.Cohering]) -> Coherence:
     """The consistency on the least consistent of several domains, by the proxy and by the true ε.
 
-    `structures` maps each domain's name to its data, or is a list of data, or with `by` is one table. `embeddings` may
-    map the same names to each domain's own.
+    `structures` maps each domain's name to its data, or is a list of data, or with `by` is one table. `embeddings` and
+    `features` may map the same names to each domain's own.
     """
     accept(options, _options.Cohering)
     with running("coherence", options, title_of(theory), theory, structures) as request:
@@ -141,14 +141,15 @@ def _several(theory: Theory, all_data: Data, options: Reading, by: str | None) -
         raise TypeError(f"expected a mapping from names to data, or a list of data, not a {type(all_data).__name__}")
 
     named: Sequence[tuple[Any, Data]] = list(all_data.items() if isinstance(all_data, Mapping) else enumerate(all_data))
-    embeddings = options.get("embeddings")
-    has_own = isinstance(embeddings, Mapping) and embeddings.keys() == {name for name, _ in named}
+
+    def own_part(rows: Any, name: object) -> Any:
+        return rows[name] if isinstance(rows, Mapping) and rows.keys() == {name for name, _ in named} else rows
 
     structures = []
     for name, data in named:
         own = options.copy()
-        if has_own:
-            own["embeddings"] = options["embeddings"][name]
+        own["embeddings"] = own_part(options.get("embeddings"), name)
+        own["features"] = own_part(options.get("features"), name)
         try:
             structures.append((str(name), tabulated(theory, data, own)))
         except Error as error:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from congruo._arrays import is_from
+from congruo._errors import DataError
 
 Column: TypeAlias = tuple[NDArray[np.float64], NDArray[np.bool_]] | list[str | None]
 """Numbers and which of them are empty cells, or text."""
@@ -42,6 +43,17 @@ def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, Column]]:
         else:
             found.append((name, convert(series)))
     return found
+
+
+def numbers(series: Any) -> NDArray[np.float64]:
+    """A column of numbers or truth values, none of which is empty."""
+    column = _polars(series) if is_from(series, "polars", "Series") else _pandas(series)
+    if isinstance(column, list):
+        raise DataError(f"the column `{series.name}` does not hold numbers\n  help: give each of its values a number")
+    values, empty = column
+    if empty.any():
+        raise DataError(f"the column `{series.name}` is empty in row {empty.argmax()}\n  help: fill or drop such rows")
+    return values
 
 
 def _index(frame: Any) -> list[tuple[str, Any]]:

@@ -22,6 +22,7 @@ class Reading(_generated.ReadKeywords, total=False):
     missing_for: Mapping[str, Missing]
     objects: Objects | None
     embeddings: Any
+    features: Any
     batch_size: int
     labels: Sequence[str] | Path
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from congruo import _frames, _native, _options
+from congruo import _estimators, _frames, _native, _options
 from congruo._arrays import floats, is_from, is_sparse, listed, to_numpy
 from congruo._beliefs import Beliefs, Table
 from congruo._decoders import Decoder, draw_points
@@ -26,7 +26,7 @@ _LOG_LISTS = ("judge", *_frames.GAME_LISTS)
 """The columns of a judge's log that may hold lists."""
 
 _FOR_TABLES = ("args", "value", "outcome", "map", "filter", "repeats", "encoding", "votes", "question")
-_FOR_ARRAYS = ("objects", "embeddings")
+_FOR_ARRAYS = ("objects", "embeddings", "features")
 _FOR_REGIONS = ("region", "points", "reach", "region_seed")
 
 
@@ -37,7 +37,8 @@ def read(theory: TheoryLike, data: Data, **options: Unpack[Reading]) -> Beliefs:
 
     - a mapping from relations to arrays (NumPy, PyTorch, JAX) or to callables;
     - a pandas or Polars frame, a path, a list of these, or a mapping from relations to these;
-    - one matrix with a row for each object, and a column for each of `labels`.
+    - one matrix with a row for each object, and a column for each of `labels`;
+    - a fitted scikit-learn estimator, or a mapping from relations to these and to arrays, with `features`.
 
     Keywords:
 
@@ -49,6 +50,8 @@ def read(theory: TheoryLike, data: Data, **options: Unpack[Reading]) -> Beliefs:
     - `objects`: for arrays and callables, the objects' names or their number; a mapping by sort if there are several.
     - `embeddings`: a row for each object, by sort if there are several. A callable gets one batch of rows for each
       argument of its relation; without embeddings, of the objects' numbers. It returns one number for each atom.
+    - `features`: the rows that an estimator predicts, one for each object. A frame's columns also give the `number`
+      and `given` relations of their names. `map` renames the classes, and `labels` names a multi-label one's outputs.
     - `region`, `points`, `reach`, `region_seed`: try callables or a checkpoint on points that `congruo.region` draws.
     - `batch_size`: the most atoms in one call, 4,096 by default.
     - `votes`, `question`: the tables are a pairwise judge's log, as `congruo.audit` reads it.
@@ -80,6 +83,8 @@ def gather(theory: Theory, data: Data, options: Reading, *, keep_wide: bool = Fa
         _refuse(options, sorted(Reading.__optional_keys__), "Beliefs that are already read")
         return data, []
     data = as_callables(theory, data)
+    if _estimators.applies(data, options):
+        return _predicted(theory, data, options)
     if isinstance(data, Mapping):
         tables = [name for name, value in data.items() if _is_table(value) and not _frames.is_bare_matrix(value)]
         if tables and len(tables) < len(data):
@@ -93,6 +98,19 @@ def gather(theory: Theory, data: Data, options: Reading, *, keep_wide: bool = Fa
         return _arrays(theory, _by_label(data, options), options)
     (beliefs,) = read_tables(theory, data, options, keep_wide=keep_wide).values()
     return beliefs, []
+
+
+def _predicted(theory: Theory, data: Data, options: Reading) -> tuple[Beliefs, list[Decoder]]:
+    if isinstance(data, Mapping) and any(map(_is_table, data.values())):
+        raise UsageError("tables and files do not mix with features=\n  help: give arrays, in the order of its rows")
+    predictions = _estimators.Predictions(theory, data, options)
+
+    # The classes are renamed by now.
+    others = options.copy()
+    others.pop("map", None)
+    beliefs, decoders = _arrays(theory, predictions.arrays, others)
+    beliefs.notes += predictions.notes
+    return beliefs, decoders
 
 
 def _is_table(value: object) -> bool:
@@ -150,7 +168,8 @@ def sources(data: Data) -> list[object]:
 
 
 def with_facts(beliefs: Beliefs, theory: Theory) -> Beliefs:
-    """Tells the beliefs which of their relations are `given`, and so are 0 where unlisted and never logits."""
+    """Tells the beliefs their theory, whose `given` relations are 0 where unlisted and never logits."""
+    beliefs._theory = theory
     for name in (name for relation in theory.relations if relation.number for name in relation.names):
         if name in beliefs:
             beliefs._tables[name] = beliefs._tables[name]._replace(logits=False)
