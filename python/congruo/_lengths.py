@@ -148,9 +148,13 @@ class Batch:
             return with_facts(beliefs, self.theory)
         tables = {}
         for relation in (own for own in self.alignment.shapes if not own.given and own.name in beliefs):
-            values = np.append(beliefs[relation.name], 0)[self.alignment.sources(relation)]
-            tables[relation.name] = Table(list(values.shape), values.reshape(-1), None, False)
-        return Beliefs(tables, {}, None, None, beliefs.notes)
+            places, present = self.alignment.places(relation)
+            shape, offsets = list(self.alignment.shapes[relation]), places[present].astype(np.uint64)
+            tables[relation.name] = Table(shape, beliefs[relation.name][present], offsets, False)
+
+        # The padding is unlisted, so a frame has no rows for it.
+        objects = {sort: names for sort, names in beliefs.objects.items() if sort != self.alignment.sort}
+        return with_facts(Beliefs(tables, objects, 0.0, None, beliefs.notes), self.theory)
 
 
 def _positions(lengths: Any, items: int, padded: int) -> Any:

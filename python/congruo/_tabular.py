@@ -80,7 +80,7 @@ class Tabulator:
 
     def _categorical(self, relation: Relation) -> Variables | None:
         table, arity = self.beliefs._tables[relation.name], len(relation.sorts)
-        rivals = self.theory._whole.rivals(relation.name, [2] * arity, [0] * arity)
+        rivals = self.theory._chosen.rivals(relation.name, [2] * arity, [0] * arity)
         if not rivals:
             return None
 

@@ -85,3 +85,9 @@ def test_names_that_only_look_like_numbers_stay_text():
 def test_an_unknown_relation():
     with pytest.raises(congruo.UsageError, match="no relation 'cat'"):
         congruo.read(ZOO, DATA).to_pandas("cat")
+
+
+def test_a_padded_batch_has_no_rows_for_its_padding():
+    theory, scores = congruo.Theory.of_tags(["O", "B-X", "I-X"]), np.full((2, 3, 3), [0.1, 0.3, 0.6])
+    world = congruo.repair(theory, {"tag": scores}, lengths=[[1, 0, 1], [0, 1, 0]]).world
+    assert both(world) == {"Item": [0, 0, 1], "Position": [0, 2, 1], "tag": ["B-X", "I-X", "B-X"]}
