@@ -20,7 +20,7 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import congruo
-from congruo.torch import Conditioning, ExactLoss
+from congruo.torch import ExactLoss
 
 WIDTH, DROPOUT, RATE, BATCH = 256, 0.5, 2e-3, 64
 EPOCHS, SEEDS = range(10, 31, 5), range(1, 6)
@@ -120,13 +120,27 @@ def precision(genes: Genes, scores: torch.Tensor) -> float:
     return float(average_precision_score(genes.truth.ravel(), scores.ravel()))
 
 
+def matrix(beliefs: congruo.Beliefs, scores: torch.Tensor, parents: Parents) -> torch.Tensor:
+    """A label that is in no rule keeps its score."""
+    return torch.tensor(np.stack([beliefs.get(label, own) for label, own in zip(parents, scores.T, strict=True)], 1))
+
+
+def projected(scores: torch.Tensor, parents: Parents, upward: bool) -> torch.Tensor:
+    found = congruo.project(rules(parents), scores, labels=list(parents), upward=upward, budget=120)
+    return matrix(found.beliefs, scores, parents)
+
+
+def conditioned(logits: torch.Tensor, tree: Parents) -> torch.Tensor:
+    return matrix(congruo.condition(rules(tree), logits, labels=list(tree), logits=True), logits.sigmoid(), tree)
+
+
 def predictions(training: Genes, validation: Genes, test: Genes, tree: Parents | None) -> list[torch.Tensor]:
     """Each seed's test logits. The validation genes choose the number of epochs, and then join the training genes."""
-    output = Conditioning(rules(tree), labels=list(tree)) if tree else torch.sigmoid
     found = {}
     for epoch, network in zip(range(1, EPOCHS[-1] + 1), train(training, tree, 0), strict=False):
         if epoch in EPOCHS:
-            found[epoch] = precision(validation, output(network(standardised(validation, training)).detach()))
+            logits = network(standardised(validation, training)).detach()
+            found[epoch] = precision(validation, conditioned(logits, tree) if tree else logits)
     epochs = max(found, key=found.__getitem__)
     print(f"Validation scores by epoch: {found}", file=sys.stderr)
 
@@ -135,21 +149,11 @@ def predictions(training: Genes, validation: Genes, test: Genes, tree: Parents |
     return [network(standardised(test, known)).detach() for network in networks]
 
 
-def revised(scores: torch.Tensor, parents: Parents, upward: bool) -> torch.Tensor:
-    """The nearest coherent scores, or each parent raised to its children."""
-    labels = list(parents)
-    beliefs = congruo.project(rules(parents), scores, labels=labels, upward=upward, budget=120).beliefs
-
-    # A label that is in no rule keeps its score.
-    return torch.tensor(np.stack([beliefs.get(label, own) for label, own in zip(labels, scores.T, strict=True)], 1))
-
-
 def main(folder: Path, name: str) -> None:
     (training, parents), (validation, _), (test, _) = (
         read(folder / f"{name}.{part}.arff.gz") for part in ("train", "valid", "test")
     )
     tree = spanning_tree(parents, training.truth)
-    conditioning = Conditioning(rules(tree), labels=list(tree))
 
     def logits(kind: str) -> list[torch.Tensor]:
         kept = Path(f"{name}.{kind}.pt")
@@ -159,10 +163,10 @@ def main(folder: Path, name: str) -> None:
 
     methods = {
         "As predicted": ("plain", torch.sigmoid),
-        "Parents raised": ("plain", lambda own: revised(own.sigmoid(), parents, True)),
-        "Projected": ("plain", lambda own: revised(own.sigmoid(), parents, False)),
-        "Conditioned": ("plain", lambda own: revised(conditioning(own), parents, True)),
-        "Trained and conditioned": ("exact", lambda own: revised(conditioning(own), parents, True)),
+        "Parents raised": ("plain", lambda own: projected(own.sigmoid(), parents, True)),
+        "Projected": ("plain", lambda own: projected(own.sigmoid(), parents, False)),
+        "Conditioned": ("plain", lambda own: projected(conditioned(own, tree), parents, True)),
+        "Trained and conditioned": ("exact", lambda own: projected(conditioned(own, tree), parents, True)),
     }
     for method, (kind, scores) in methods.items():
         found = [precision(test, scores(own)) for own in logits(kind)]

@@ -30,7 +30,7 @@ plain:   A(i, a) & B(i, b) & !carry(i - 1) -> total(i, (a + b) mod 10)
 carried: A(i, a) & B(i, b) & carry(i - 1) -> total(i, (a + b + 1) mod 10)
 last:    forall i: Place. (forall j: Place. j <= i) -> (carry(i) <-> overflow)
 """
-RATES, EPOCHS, IMAGES, SEEDS = (3e-3, 1e-2), 10, 128, range(1, 6)
+RATES, EPOCHS, IMAGES, SEEDS = (3e-3, 1e-2), 6, 128, range(1, 6)
 
 
 class Sums(NamedTuple):
@@ -126,7 +126,7 @@ def race(data: Sums) -> str:
 
     first = timeit.timeit(exact, number=1)
     ours, theirs = 1000 * np.min([[timeit.timeit(own, number=1) for own in (exact, step)] for _ in range(50)], 0)
-    return f"the loss takes {ours:.1f} ms and the network {theirs:.1f} ms. The first call takes {first:.1f} s."
+    return f"the loss takes {ours:.1f} ms and the network {theirs:.1f} ms. The first call takes {first:.2f} s."
 
 
 def trained(name: str, data: Sums, rate: float, seed: int) -> nn.Module:

@@ -213,7 +213,7 @@ def main(folder: Path) -> None:
         settings = itertools.product(RATES, weights)
         rate, weight = max(settings, key=lambda own: score(trained(*own, 0), validation, labels)[1])
         found = np.array([score(trained(rate, weight, seed), test, labels) for seed in SEEDS])
-        print(row(f"Rate {rate}, weight {weight}", *found.mean(0)), "deviations", found.std(0, ddof=1).round(3))
+        print(row(f"Rate {rate}, weight {weight}", *found.mean(0)), row("±", *found.std(0, ddof=1)), sep="\n")
 
 
 if __name__ == "__main__":
