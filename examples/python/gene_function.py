@@ -172,7 +172,7 @@ def main(folder: Path, name: str) -> None:
         found = [precision(test, scores(own)) for own in logits(kind)]
         print(f"| {name} | {method} | {np.mean(found):.4f} ± {np.std(found, ddof=1):.4f} |", flush=True)
 
-    report = congruo.check(rules(parents), logits("plain")[0], labels=list(parents), logits=True)
+    report = congruo.check(rules(parents), logits("plain")[0], labels=list(parents), logits=True, unavoidable=True)
     print(f"The first network puts a child above its parent {sum(own.incoherent for own in report.sentences):,} times.")
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from congruo._arrays import Floats, sigmoid
-from congruo._errors import LimitError
+from congruo._errors import DataError, LimitError
 from congruo._native import WideForm
 from congruo._tabular import Columns, Tabulator
 from congruo._theory import Theory
@@ -84,7 +84,26 @@ class Beliefs(Mapping[str, Floats]):
 
     def _columns(self, relations: tuple[str, ...], long: bool) -> Columns:
         assert self._theory is not None, "beliefs that reach a user have been told their theory"
+        self._sizes(self._theory, {})
         return Tabulator(self, self._theory).columns(relations, long)
+
+    def _sizes(self, theory: Theory, embeddings: Mapping[str, Any]) -> dict[str, int]:
+        """Each sort's size, on which the names, the embeddings and the arrays must agree."""
+        claims = [(sort, len(rows), "the embeddings") for sort, rows in embeddings.items()]
+        claims += [(sort, len(names), "the theory") for sort, names in theory.members.items()]
+        claims += [(sort, n if isinstance(n, int) else len(n), "objects=") for sort, n in self.objects.items()]
+        for relation in (relation for relation in theory.relations if relation.name in self):
+            shape = self._tables[relation.name].shape
+            if len(shape) != len(relation.sorts):
+                arity = len(relation.sorts)
+                raise DataError(f"`{relation.name}` has shape {shape}, but its arity in the theory is {arity}")
+            claims += [(sort, size, f"`{relation.name}`") for sort, size in zip(relation.sorts, shape, strict=True)]
+        first: dict[str, tuple[int, str]] = {}
+        for sort, size, source in claims:
+            known, known_from = first.setdefault(sort, (size, source))
+            if size != known:
+                raise DataError(f"`{sort}` has {known} objects by {known_from}, but {size} by {source}")
+        return {sort: size for sort, (size, _) in first.items()}
 
     def _fill(self, relation: str) -> float:
         """The probability of the relation's unlisted atoms, or NaN."""

@@ -183,7 +183,10 @@ class Predictions:
             self.arrays[name] = _frames.numbers(self.features[name])
 
     def _add_index(self, sort: str) -> None:
+        """A pandas index names the rows, unless it only counts them."""
         if not (is_from(self.features, "pandas", "DataFrame") or is_from(self.features, "pandas", "Series")):
+            return
+        if self.features.index.tolist() == list(range(len(self.features))):
             return
         if not self.features.index.is_unique:
             raise DataError("the index of features= repeats a name\n  help: call reset_index(), or pass objects=")

@@ -264,7 +264,7 @@ def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[
                 "\n  help: give callables and embeddings= alone"
             )
         embeddings = {sort: draw_points(rows, options) for sort, rows in embeddings.items()}
-    sizes = _sizes(theory, beliefs, embeddings)
+    sizes = beliefs._sizes(theory, embeddings)
     beliefs.objects = {**sizes, **objects}
     batch_size = _options.whole("batch_size", options.get("batch_size", 4096), 1)
     decoders = []
@@ -277,22 +277,3 @@ def _arrays(theory: Theory, data: Mapping[str, Any], options: Reading) -> tuple[
         shape = [sizes[sort] for sort in relation.sorts]
         decoders.append(Decoder(relation, function, shape, embeddings, batch_size, logits and not relation.given))
     return beliefs, decoders
-
-
-def _sizes(theory: Theory, beliefs: Beliefs, embeddings: Mapping[str, Any]) -> dict[str, int]:
-    """Each sort's size, on which the names, the embeddings and the arrays must agree before any decoder is called."""
-    claims = [(sort, len(rows), "the embeddings") for sort, rows in embeddings.items()]
-    claims += [(sort, len(names), "the theory") for sort, names in theory.members.items()]
-    claims += [(sort, n if isinstance(n, int) else len(n), "objects=") for sort, n in beliefs.objects.items()]
-    for relation in (relation for relation in theory.relations if relation.name in beliefs):
-        shape = beliefs._tables[relation.name].shape
-        if len(shape) != len(relation.sorts):
-            arity = len(relation.sorts)
-            raise DataError(f"`{relation.name}` has shape {shape}, but its arity in the theory is {arity}")
-        claims += [(sort, size, f"`{relation.name}`") for sort, size in zip(relation.sorts, shape, strict=True)]
-    first: dict[str, tuple[int, str]] = {}
-    for sort, size, source in claims:
-        known, known_from = first.setdefault(sort, (size, source))
-        if size != known:
-            raise DataError(f"`{sort}` has {known} objects by {known_from}, but {size} by {source}")
-    return {sort: size for sort, (size, _) in first.items()}

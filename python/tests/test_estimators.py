@@ -36,6 +36,11 @@ def test_a_classifier_with_its_frame():
     assert found.to_json() == expected.to_json()
 
 
+def test_an_index_that_only_counts_names_nothing():
+    beliefs = congruo.read("sort P = {ann, bo} relation ok(P) r: ok(bo)", TREE, features=X[:2].reset_index())
+    assert beliefs.to_pandas().P.tolist() == ["ann", "bo"]
+
+
 def test_a_pipeline_reads_text_and_a_column_gives_facts():
     frame = X.assign(city=KINDS, minor=X.income < 0)
     encoder = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")

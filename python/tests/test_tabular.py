@@ -91,3 +91,9 @@ def test_a_padded_batch_has_no_rows_for_its_padding():
     theory, scores = congruo.Theory.of_tags(["O", "B-X", "I-X"]), np.full((2, 3, 3), [0.1, 0.3, 0.6])
     world = congruo.repair(theory, {"tag": scores}, lengths=[[1, 0, 1], [0, 1, 0]]).world
     assert both(world) == {"Item": [0, 0, 1], "Position": [0, 2, 1], "tag": ["B-X", "I-X", "B-X"]}
+
+
+@pytest.mark.parametrize("data", [{"R": [[0.5]]}, {"R": [0.5], "S": [0.5, 0.5]}, {"R": [0.5, 0.5], "objects": ["a"]}])
+def test_arrays_that_do_not_fit_together(data):
+    with pytest.raises(congruo.DataError, match="`R`"):
+        congruo.read("R(x) -> S(x)", data).to_pandas()
