@@ -164,9 +164,9 @@ def main(folder: Path, name: str) -> None:
     methods = {
         "As predicted": ("plain", torch.sigmoid),
         "Parents raised": ("plain", lambda own: projected(own.sigmoid(), parents, True)),
+        "Trained and conditioned": ("exact", lambda own: projected(conditioned(own, tree), parents, True)),
         "Projected": ("plain", lambda own: projected(own.sigmoid(), parents, False)),
         "Conditioned": ("plain", lambda own: projected(conditioned(own, tree), parents, True)),
-        "Trained and conditioned": ("exact", lambda own: projected(conditioned(own, tree), parents, True)),
     }
     for method, (kind, scores) in methods.items():
         found = [precision(test, scores(own)) for own in logits(kind)]

@@ -31,6 +31,8 @@ carried: A(i, a) & B(i, b) & carry(i - 1) -> total(i, (a + b + 1) mod 10)
 last:    forall i: Place. (forall j: Place. j <= i) -> (carry(i) <-> overflow)
 """
 RATES, EPOCHS, IMAGES, SEEDS = (3e-3, 1e-2), 6, 128, range(1, 6)
+TRIAL, STARTS = 300, 20
+"""A start is judged after so many steps, and there are at most so many."""
 
 
 class Sums(NamedTuple):
@@ -87,20 +89,35 @@ def inputs(logits: torch.Tensor, totals: torch.Tensor) -> dict[str, torch.Tensor
     return {"A": logits[:, 0], "B": logits[:, 1], "total": total, "overflow": totals[:, -1]}
 
 
-def train(data: Sums, rate: float, seed: int, epochs: int = EPOCHS) -> nn.Module:
-    torch.manual_seed(seed)
-    network, loss = reader(), ExactLoss(THEORY)
-    size = max(1, IMAGES // (2 * data.images.shape[2]))
-    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(data.images)).split(size)]
+def attempt(data: Sums, rate: float) -> nn.Module | None:
+    """None if the loss shows a bad start, from which the network would read each digit as one of its neighbours."""
+    network, loss, places = reader(), ExactLoss(THEORY), data.images.shape[2]
+    size = max(1, IMAGES // (2 * places))
+    batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(data.images)).split(size)]
 
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, len(batches))
+    losses = []
     for batch in batches:
         optimiser.zero_grad()
-        loss(inputs(read(network, jittered(data.images[batch])), data.totals[batch])).backward()
+        surprise = loss(inputs(read(network, jittered(data.images[batch])), data.totals[batch]))
+        surprise.backward()
         optimiser.step()
         schedule.step()
+
+        losses.append(surprise.item() / places)
+        if len(losses) == TRIAL and np.mean(losses[-50:]) > np.log(2):
+            return None
     return network.eval()
+
+
+def train(data: Sums, rate: float, seed: int) -> nn.Module:
+    torch.manual_seed(seed)
+    for _ in range(STARTS):
+        if (network := attempt(data, rate)) is not None:
+            return network
+        print(f"Seed {seed} starts again.", flush=True)
+    raise RuntimeError(f"none of {STARTS} starts learnt the digits")
 
 
 @torch.no_grad()
