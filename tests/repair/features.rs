@@ -126,7 +126,7 @@ fn read(theory: &Theory, p: &[f64], missing: Missing) -> Beliefs<'static> {
 }
 
 proptest! {
-    #![proptest_config(config(16))]
+    #![proptest_config(config(40))]
 
     #[test]
     fn every_task_agrees_with_every_world(rules in vec(rule(), 1..3), p in vec(0.05..0.95, 8), skips: bool) {
