@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -52,6 +53,29 @@ def congruo(*args: object, repeats: int = 3) -> Run:
 def peer(script: str, *args: object) -> Run:
     """Runs `script`, which prints JSON. Its own timings are in the result."""
     return process([sys.executable, script, *args])
+
+
+def limited(args: Sequence[object], seconds: int) -> tuple[str, float]:
+    """What a process on one thread prints within so much processor time, and how much it took."""
+
+    def limit() -> None:
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+    one_thread = os.environ | dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    before = sum(os.times()[2:4])
+    done = subprocess.run(list(map(str, args)), stdout=subprocess.PIPE, text=True, env=one_thread, preexec_fn=limit)
+    if done.returncode > 0 and not done.stdout:
+        raise RuntimeError(f"{args} failed")
+    return done.stdout, sum(os.times()[2:4]) - before
+
+
+def kept(name: str, work: Callable[[], Any], source: Path | None = None) -> Any:
+    """What `work` gives, from a file in target unless that is missing or older than `source`."""
+    path = ROOT / "target" / f"{name}.json"
+    if not path.exists() or (source and path.stat().st_mtime < source.stat().st_mtime):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(work()))
+    return json.loads(path.read_text())
 
 
 def best(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:

@@ -24,6 +24,8 @@ ALL = [
     "gradient",
     "training",
     "proofs",
+    "decoders",
+    "acasxu",
     "neural",
 ]
 

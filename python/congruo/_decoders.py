@@ -91,19 +91,23 @@ class Decoder:
             offsets, places = np.divmod(offsets, np.uint64(size))
             ids = places.astype(np.int64)
             arguments.insert(0, self.embeddings[sort][ids] if sort in self.embeddings else ids)
-        with _inference(self.function):
-            answer = self.function(*arguments)
-        what = f"the answer of the decoder of `{self.relation.name}`"
-        array = to_numpy(answer, what)
-        if array.shape not in ((count,), (count, 1)) and not (array.shape == () and count == 1):
-            raise DataError(f"{what} has shape {array.shape}, for {count} atoms\n  help: return one number for each")
-        if array.dtype == np.bool_ and self.logits:
-            array = np.where(array, np.inf, -np.inf)
-        return floats(array, what).reshape(-1)
+        with inference(self.function):
+            return answered(self.function(*arguments), self.relation.name, count, self.logits)
+
+
+def answered(answer: Any, relation: str, count: int, logits: bool) -> Floats:
+    """A decoder's answer for `count` atoms, as a number for each."""
+    what = f"the answer of the decoder of `{relation}`"
+    array = to_numpy(answer, what)
+    if array.shape not in ((count,), (count, 1)) and not (array.shape == () and count == 1):
+        raise DataError(f"{what} has shape {array.shape}, for {count} atoms\n  help: return one number for each")
+    if array.dtype == np.bool_ and logits:
+        array = np.where(array, np.inf, -np.inf)
+    return floats(array, what).reshape(-1)
 
 
 @contextlib.contextmanager
-def _inference(function: Callable[..., Any]) -> Iterator[None]:
+def inference(function: Callable[..., Any]) -> Iterator[None]:
     """Turns off PyTorch's gradients, and the training mode of a module or of a method's module.
 
     In training mode dropout would make the beliefs random, and batch normalisation would make them

@@ -132,6 +132,7 @@ def prove(
     request: Request,
     theory: Theory,
     files: Sequence[tuple[str | None, _Path]],
+    functions: Sequence[tuple[str, object, Sequence[int], str]],
     sorts: Sequence[tuple[str, _Singles, int]],
 ) -> str: ...
 def audit(request: Request, logs: Sequence[object]) -> str: ...

@@ -14,7 +14,7 @@ from congruo._beliefs import Beliefs
 from congruo._errors import Error
 from congruo._theory import Theory
 
-_KEY_END = "\0"
+KEY_END = "\0"
 """Joins a mapping's key to its value."""
 
 
@@ -43,7 +43,7 @@ def _texts(value: Any) -> list[str]:
         return [os.fspath(value)]
     if isinstance(value, Mapping):
         pairs = [(key, item) for key, own in value.items() for item in (own if _is_list(own) else [own])]
-        return [f"{_frames.text(key)}{_KEY_END}{_frames.text(item)}" for key, item in pairs]
+        return [f"{_frames.text(key)}{KEY_END}{_frames.text(item)}" for key, item in pairs]
     if _is_list(value):
         return [text for item in value for text in _texts(item)]
     if isinstance(value, bool):

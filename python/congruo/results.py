@@ -353,7 +353,9 @@ class Proof(_generated.ProofFields, Report):
 
     def to_records(self) -> list[dict[str, Any]]:
         return [
-            {"sentence": own.name, "verdict": own.verdict, "worst q": own.worst_q_bounds, "obstacle": own.obstacle}
+            {"sentence": own.name, "verdict": own.verdict, "worst q": own.worst_q_bounds}
+            | ({"worst unavoidable": own.worst_unavoidable_bounds} if own.worst_unavoidable_bounds else {})
+            | {"obstacle": own.obstacle}
             for own in self.sentences
         ]
 

@@ -187,8 +187,6 @@ def test_a_module_is_exported():
     x, y = (torch.tensor([point]) for point in found.witness.values())
     q = max((order(a, b).sigmoid() * (-order(b, a)).sigmoid()).item() for a, b in ((x, y), (y, x)))
     assert order.training and found.verdict == "refuted" and found.worst_q_bounds[0] == pytest.approx(q, rel=1e-3)
-    with pytest.raises(congruo.DataError, match="Sin"):
-        congruo.prove(RULE, Pair(lambda a, b: (a - b).sum(1).sin()), epsilon=0.5, box=(0, 1), width=4, logits=True)
 
 
 def written(path, body, width=1, batch="n", opset=17):
@@ -201,8 +199,8 @@ def written(path, body, width=1, batch="n", opset=17):
     return path
 
 
-def prove_asymmetric(path, epsilon=0.5, logits=True, box=(-1, 1)):
-    return congruo.prove("G is asymmetric", path, epsilon=epsilon, box=box, logits=logits, budget=np.inf)
+def prove_asymmetric(path, epsilon=0.5, logits=True, box=(-1, 1), budget=np.inf):
+    return congruo.prove("G is asymmetric", path, epsilon=epsilon, box=box, logits=logits, budget=budget)
 
 
 def spike(x):
@@ -225,8 +223,8 @@ def spike(x):
 )
 def test_no_proof_reads_across_the_batch_even_where_no_sample_shows_it(leak, tmp_path):
     path = export(Pair(lambda a, b: (a - b).sum(-1) + 20 * leak(a)), tmp_path / "model.onnx")
-    with pytest.raises(congruo.DataError, match="depend on the rest of its batch"):
-        prove_asymmetric(path)
+    found = prove_asymmetric(path, 1.0, budget=0.01).sentences[0]
+    assert found.verdict == "unknown" and "depend on the rest of its batch" in found.obstacle
 
 
 def test_check_finds_one_tuple_that_reads_its_neighbour(tmp_path):
@@ -277,15 +275,15 @@ def test_integer_arithmetic_is_not_taken_for_real(tmp_path):
     # The power is 2, so every belief is near 1. Over the reals it is 2.83, and they are near 0.
     body = """eight = Constant<value_int = 8>() power = Pow(eight, k0_5) real = Cast<to=1>(power)
         gap = Sub(k2_4, real) shift = Mul(gap, k20) d = Sub(a, b) G = Add(d, shift)"""
-    with pytest.raises(congruo.DataError, match="cannot pass through the Pow node"):
-        prove_asymmetric(written(tmp_path / "model.onnx", body))
+    assert prove_asymmetric(written(tmp_path / "model.onnx", body)).verdict == "refuted"
 
 
 def test_a_model_that_single_precision_changes_is_not_proved(tmp_path):
     # Over the reals the logit is −5 everywhere. In single precision, the large number absorbs a.
     body = "big = Add(a, k100000000) back = Sub(big, k100000000) lost = Sub(a, back) x = Mul(lost, k20) G = Sub(x, k5)"
-    with pytest.raises(congruo.DataError, match="in real arithmetic"):
-        prove_asymmetric(written(tmp_path / "model.onnx", body))
+    path = written(tmp_path / "model.onnx", body)
+    assert prove_asymmetric(path).verdict == "refuted"
+    assert "in real arithmetic" in prove_asymmetric(path, 1.0, budget=0.01).sentences[0].obstacle
 
 
 def test_a_witness_above_the_bound_is_not_hidden(tmp_path):
@@ -306,6 +304,18 @@ def test_a_fixed_batch_of_one_row(tmp_path):
     assert [prove_asymmetric(path, epsilon).verdict for epsilon in (0.6, 0.4)] == ["proved", "refuted"]
     beliefs = congruo.read(RULE, path, embeddings=Z[:, :1], logits=True)["G"]
     np.testing.assert_allclose(beliefs, 1 / (1 + np.exp(Z[:, 0] - Z[:, :1])), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", ["4", "1, 1, 1, 4", "n, 2, 2"])
+def test_a_point_may_have_any_fixed_shape(shape, tmp_path):
+    text = f"""<ir_version: 9, opset_import: ["": 17]> g (float[{shape}] a, float[{shape}] b) => (G)
+        <int64[2] rows = {{-1, 4}}, float[4, 1] w = {{1, 2, 3, -4}}>
+        {{ d = Sub(a, b) flat = Reshape(d, rows) G = MatMul(flat, w) }}"""
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "model.onnx")
+    scores = Z @ np.float32([1, 2, 3, -4])
+    beliefs = congruo.read(RULE, path, embeddings=Z, logits=True)["G"]
+    np.testing.assert_allclose(beliefs, 1 / (1 + np.exp(scores - scores[:, None])), atol=1e-6)
+    assert [prove_asymmetric(path, epsilon).verdict for epsilon in (0.6, 0.4)] == ["proved", "refuted"]
 
 
 def test_dropout_in_evaluation_mode(tmp_path):

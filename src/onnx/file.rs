@@ -10,9 +10,9 @@ use rten_onnx::onnx::{DataType, GraphProto, ModelProto, ValueInfoProto};
 use rustc_hash::FxHashMap;
 
 use super::conform::conform;
-use super::external;
 use super::proto::damaged;
 use super::tuples::Tuples;
+use super::{external, sources};
 use crate::base::text::printable;
 use crate::{Error, Result};
 
@@ -34,6 +34,16 @@ pub(crate) struct Input {
     pub width: Option<usize>,
     /// Whether its batch size is fixed at 1, as is usual in networks made for verification.
     takes_one_row: bool,
+    /// Whether it has an axis for the batch.
+    is_batched: bool,
+    /// The axes that a point's numbers fill, unless they are just one.
+    axes: Option<Vec<usize>>,
+}
+
+/// The elements of a tensor. The runtime keeps Booleans as integers.
+pub(super) enum Numbers {
+    Reals(Vec<f32>),
+    Integers(Vec<i32>),
 }
 
 impl std::fmt::Debug for File {
@@ -57,6 +67,7 @@ impl File {
             let mut proto = ModelProto::parse_buf(&bytes).map_err(damaged)?;
             if let Some(graph) = &mut proto.graph {
                 external::inline(graph, path)?;
+                sources::name_nodes(graph, &bytes);
             }
             Self::new(proto, printable(&path.display().to_string()))
         };
@@ -122,6 +133,17 @@ impl File {
 
     pub fn proto(&self) -> Result<ModelProto> {
         ModelProto::parse_buf(&self.bytes).map_err(damaged)
+    }
+
+    /// The shapes and the elements of some values that depend on no input.
+    pub(super) fn constants(&self, names: &[&str]) -> Option<Vec<(Vec<usize>, Numbers)>> {
+        let ids: Vec<_> = names
+            .iter()
+            .map(|name| self.model.find_node(name))
+            .collect::<Option<_>>()?;
+        let options = RunOptions::default().with_thread_pool(Some(lone_thread()));
+        let values = self.model.run(Vec::new(), &ids, Some(options)).ok()?;
+        values.iter().map(unpack).collect()
     }
 
     /// Whether each tuple is run by itself.
@@ -190,7 +212,7 @@ impl File {
             }
             inputs.push((
                 id,
-                ValueView::from_shape([tuples.len(), width], rows)
+                ValueView::from_shape(&input.shape(tuples.len(), width)[..], rows)
                     .map_err(damaged)?
                     .into(),
             ));
@@ -212,7 +234,7 @@ impl File {
             })?;
 
         let columns = values.into_iter().zip(outputs).map(|(value, &output)| {
-            column(value, tuples.len()).ok_or_else(|| {
+            column(&value, tuples.len()).ok_or_else(|| {
                 let what = format!(
                     "output `{}` does not have one float for each tuple",
                     self.outputs[output]
@@ -234,22 +256,28 @@ fn not_loaded(error: LoadError) -> Error {
     }
 }
 
+fn unpack(value: &Value) -> Option<(Vec<usize>, Numbers)> {
+    // The runtime gives a tensor's shape only to a caller that names its rank.
+    macro_rules! by_rank {
+        ($($rank:literal)*) => {$(
+            if let Ok((shape, reals)) = value.clone().into_shape_vec::<f32, $rank>() {
+                return Some((shape.to_vec(), Numbers::Reals(reals)));
+            } else if let Ok((shape, integers)) = value.clone().into_shape_vec::<i32, $rank>() {
+                return Some((shape.to_vec(), Numbers::Integers(integers)));
+            }
+        )*};
+    }
+    by_rank!(2 1 0 3 4 5);
+    None
+}
+
 /// The numbers of an output, if it has one float for each of `count` tuples.
-fn column(value: Value, count: usize) -> Option<Vec<f32>> {
+fn column(value: &Value, count: usize) -> Option<Vec<f32>> {
+    let (shape, Numbers::Reals(numbers)) = unpack(value)? else {
+        return None;
+    };
     // A final `squeeze()` takes the batch axis too from a batch of one.
-    let scalar = value
-        .clone()
-        .into_shape_vec::<f32, 0>()
-        .map(|(_, numbers)| ([1, 1], numbers));
-    let vector = value
-        .clone()
-        .into_shape_vec::<f32, 1>()
-        .map(|([rows], numbers)| ([rows, 1], numbers));
-    let (shape, numbers) = scalar
-        .or(vector)
-        .or(value.into_shape_vec::<f32, 2>())
-        .ok()?;
-    (shape == [count, 1]).then_some(numbers)
+    (numbers.len() == count && shape.first().is_none_or(|&rows| rows == count)).then_some(numbers)
 }
 
 /// By output, the place of the last input that it depends on, counted from 1.
@@ -280,6 +308,16 @@ fn arities(graph: &GraphProto, inputs: &[Input], outputs: &[String]) -> Vec<usiz
 }
 
 impl Input {
+    /// The shape of a batch of `count` points.
+    pub fn shape(&self, count: usize, width: usize) -> Vec<usize> {
+        let axes = self.axes.clone().unwrap_or_else(|| vec![width]);
+        self.is_batched
+            .then_some(count)
+            .into_iter()
+            .chain(axes)
+            .collect()
+    }
+
     fn read(info: &ValueInfoProto) -> Result<Self> {
         let name = info.name.clone().unwrap_or_default();
         let refuse = |what: &str, help: &str| {
@@ -307,21 +345,47 @@ impl Input {
             None => vec![None; 2],
         };
 
-        match fixed_sizes[..] {
-            [batch @ (None | Some(1)), width] => Ok(Self {
-                name,
-                width: width.map(|width| width as usize),
-                takes_one_row: batch.is_some(),
-            }),
-            [Some(batch), _] => Err(refuse(
+        // A network for one point may have no axis for the batch.
+        let (batch, axes) = match fixed_sizes[..] {
+            [Some(_)] => (Some(1), &fixed_sizes[..]),
+            [batch, _, ..] => (batch, &fixed_sizes[1..]),
+            _ => {
+                return Err(refuse(
+                    "has no axis for a point's numbers",
+                    "export it with shape [batch, d]",
+                ));
+            }
+        };
+        if let Some(batch @ 2..) = batch {
+            return Err(refuse(
                 &format!("has a fixed batch size of {batch}"),
                 "export it with the first axis open: dynamic_shapes= or dynamic_axes= in PyTorch, \
                  None in skl2onnx",
-            )),
-            _ => Err(refuse(
-                &format!("has {} axes", fixed_sizes.len()),
-                "export it with shape [batch, d]",
-            )),
+            ));
         }
+
+        let sizes: Option<Vec<usize>> = axes
+            .iter()
+            .map(|size| size.map(|size| size as usize))
+            .collect();
+        let product = |sizes: &Vec<usize>| {
+            sizes
+                .iter()
+                .try_fold(1, |all: usize, &own| all.checked_mul(own))
+        };
+        let width = sizes.as_ref().and_then(product);
+        if width.is_none() && axes.len() > 1 {
+            return Err(refuse(
+                "has open axes after the first",
+                "export it with shape [batch, d]",
+            ));
+        }
+        Ok(Self {
+            width,
+            takes_one_row: batch.is_some(),
+            is_batched: fixed_sizes.len() > 1,
+            axes: sizes.filter(|sizes| sizes.len() > 1),
+            name,
+        })
     }
 }

@@ -23,6 +23,7 @@ mod fused;
 pub(crate) mod network;
 mod proto;
 mod runner;
+mod sources;
 pub(crate) mod trace;
 mod tuples;
 #[cfg(any(test, feature = "neural"))]
@@ -65,23 +66,28 @@ impl Output {
         logits: bool,
         atom: impl FnOnce() -> String,
     ) -> Result<()> {
-        let help = if value.is_nan() {
-            "look in the model for a division by zero, or a root or logarithm of a negative number"
-                .to_owned()
-        } else if !logits && !(0.0..=1.0).contains(&value) {
-            format!("if the model gives logits, pass {}", option("logits"))
-        } else {
-            return Ok(());
+        let what = || {
+            format!(
+                "output `{}` is {value} for {}",
+                self.file.outputs[self.place],
+                atom()
+            )
         };
-        let what = format!(
-            "output `{}` is {value} for {}",
-            self.file.outputs[self.place],
-            atom()
-        );
-        Err(Error::data(printable(&what))
-            .help(help)
-            .at(&self.file.origin))
+        accept(value.into(), logits, what).map_err(|error| error.at(&self.file.origin))
     }
+}
+
+/// Refuses a number that is no belief. `what` says where it came from.
+pub(crate) fn accept(value: f64, logits: bool, what: impl FnOnce() -> String) -> Result<()> {
+    let help = if value.is_nan() {
+        "look in the model for a division by zero, or a root or logarithm of a negative number"
+            .to_owned()
+    } else if !logits && !(0.0..=1.0).contains(&value) {
+        format!("if the model gives logits, pass {}", option("logits"))
+    } else {
+        return Ok(());
+    };
+    Err(Error::data(printable(&what())).help(help))
 }
 
 impl Decoder {

@@ -25,7 +25,7 @@ impl AffineExpr {
         }
     }
 
-    fn node(node: u32) -> Self {
+    pub fn node(node: u32) -> Self {
         Self {
             terms: vec![(node, 1.0)],
             constant: 0.0,
@@ -36,7 +36,7 @@ impl AffineExpr {
         self.terms.is_empty().then_some(self.constant)
     }
 
-    fn as_node(&self) -> Option<u32> {
+    pub fn as_node(&self) -> Option<u32> {
         match self.terms[..] {
             [(node, 1.0)] if self.constant == 0.0 => Some(node),
             _ => None,
@@ -53,6 +53,12 @@ impl AffineExpr {
             terms,
             constant: -self.constant,
         }
+    }
+
+    /// The number that `other` must be multiplied by to give exactly this, if there is one.
+    fn ratio_to(&self, other: &Self) -> Option<f64> {
+        let scale = self.terms.first()?.1 / other.terms.first()?.1;
+        (merge_exactly(&[(scale, other)])? == *self).then_some(scale)
     }
 
     /// Its value, given that of each node.
@@ -89,6 +95,19 @@ pub(crate) enum UnaryOp {
     Ln,
     Sigmoid,
     Softplus,
+    /// 1 above 0, and otherwise 0.
+    Step,
+    /// With this exponent, of a number that is not negative.
+    Power(f64),
+    /// With α = 1.
+    Elu,
+    Silu,
+    Gelu,
+    /// GELU's approximation by tanh.
+    GeluTanh,
+    Erf,
+    Sin,
+    Cos,
 }
 
 #[derive(Clone, Debug)]
@@ -112,8 +131,11 @@ impl Node {
 
     /// Whether some real argument leaves it undefined.
     pub fn is_partial(&self) -> bool {
-        use UnaryOp::{DivideBy, Ln, Reciprocal, Sqrt};
-        matches!(self, Self::Unary(Sqrt | Reciprocal | Ln | DivideBy(0.0), _))
+        use UnaryOp::{DivideBy, Ln, Power, Reciprocal, Sqrt};
+        matches!(
+            self,
+            Self::Unary(Sqrt | Reciprocal | Ln | Power(_) | DivideBy(0.0), _)
+        )
     }
 
     fn key(&self) -> NodeKey {
@@ -228,6 +250,10 @@ impl Network {
     }
 
     pub fn times(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
+        if let Some(product) = self.gated(a, b).or_else(|| self.gated(b, a)) {
+            return product;
+        }
+
         // The factors are ordered, so that ab and ba are one node.
         let factors = match (a.as_constant(), b.as_constant(), a.bits().cmp(b.bits())) {
             (Some(scale), ..) => return self.combine(&[(scale, b)]),
@@ -237,6 +263,25 @@ impl Network {
             (.., std::cmp::Ordering::Greater) => [b.clone(), a.clone()],
         };
         AffineExpr::node(self.intern(Node::Product(factors)))
+    }
+
+    /// A product in which `gate` is a function of the other factor, as one function of that factor.
+    /// Its bounds are far tighter so.
+    fn gated(&mut self, gate: &AffineExpr, other: &AffineExpr) -> Option<AffineExpr> {
+        if let Some(x) = self.argument(UnaryOp::Sigmoid, gate) {
+            return (x == other).then(|| self.unary(UnaryOp::Silu, other));
+        }
+
+        let x = self.argument(UnaryOp::Step, gate)?.clone();
+        if let Some(scale) = other.ratio_to(&x) {
+            let above = self.unary(UnaryOp::Relu, &x);
+            return Some(self.combine(&[(scale, &above)]));
+        }
+        let base = self.argument(UnaryOp::Square, other)?;
+        (base.ratio_to(&x)?.abs() == 1.0).then(|| {
+            let above = self.unary(UnaryOp::Relu, &x);
+            self.unary(UnaryOp::Square, &above)
+        })
     }
 
     pub fn divide(&mut self, a: &AffineExpr, b: &AffineExpr) -> AffineExpr {
@@ -264,7 +309,9 @@ impl Network {
         match (op, arg.as_constant(), mirror) {
             (UnaryOp::Relu, Some(value), _) => AffineExpr::constant(value.max(0.0)),
             (UnaryOp::Abs, Some(value), _) => AffineExpr::constant(value.abs()),
-            (UnaryOp::Abs | UnaryOp::Square, _, Some(mirror)) => mirror,
+            (UnaryOp::Step, Some(value), _) => AffineExpr::constant((value > 0.0).into()),
+            (UnaryOp::Abs | UnaryOp::Square | UnaryOp::Cos, _, Some(mirror)) => mirror,
+            (UnaryOp::Sin | UnaryOp::Erf, _, Some(mirror)) => mirror.negated(),
             (UnaryOp::Relu, _, Some(mirror)) => self.plus(&mirror, arg),
             _ => AffineExpr::node(self.intern(Node::Unary(op, [arg.clone()]))),
         }
@@ -297,8 +344,13 @@ impl Network {
 
     /// The argument of `expr`, if that is just a sigmoid.
     pub fn logit(&self, expr: &AffineExpr) -> Option<AffineExpr> {
+        self.argument(UnaryOp::Sigmoid, expr).cloned()
+    }
+
+    /// The argument of `expr`, if that is just a node of this operator.
+    pub fn argument(&self, op: UnaryOp, expr: &AffineExpr) -> Option<&AffineExpr> {
         match &self.nodes[expr.as_node()? as usize] {
-            Node::Unary(UnaryOp::Sigmoid, [logit]) => Some(logit.clone()),
+            Node::Unary(own, [arg]) if *own == op => Some(arg),
             _ => None,
         }
     }

@@ -48,8 +48,20 @@ pub(super) trait NodeExt {
             .map(|attribute| attribute.f.unwrap_or(0.0))
     }
 
+    fn text(&self, name: &str) -> Option<&str> {
+        self.attribute(name)?.s.as_deref()
+    }
+
     fn flag(&self, name: &str) -> bool {
         self.integer(name).is_some_and(|value| value != 0)
+    }
+
+    /// The α and γ of a `Selu`.
+    fn selu_scales(&self) -> [f32; 2] {
+        [
+            self.real("alpha").unwrap_or(1.673_263_2),
+            self.real("gamma").unwrap_or(1.050_701),
+        ]
     }
 
     /// The type that a `Cast` gives.
@@ -121,12 +133,30 @@ pub(super) fn integer_tensor(shape: &[usize], values: &[i64]) -> TensorProto {
     }
 }
 
+pub(super) fn real_tensor(value: f32) -> TensorProto {
+    TensorProto {
+        data_type: Some(DataType::FLOAT),
+        float_data: vec![value],
+        ..Default::default()
+    }
+}
+
 pub(super) fn integer_attribute(name: &str, value: i64) -> AttributeProto {
     let name = Some(name.to_owned());
     AttributeProto {
         name,
         i: Some(value),
         r#type: Some(AttributeType::INT),
+        ..Default::default()
+    }
+}
+
+pub(super) fn real_attribute(name: &str, value: f32) -> AttributeProto {
+    let name = Some(name.to_owned());
+    AttributeProto {
+        name,
+        f: Some(value),
+        r#type: Some(AttributeType::FLOAT),
         ..Default::default()
     }
 }

@@ -12,6 +12,12 @@ impl Tuples {
         Self { matrices, len }
     }
 
+    /// One tuple, with its points rounded to single precision.
+    pub fn one<'a>(points: impl IntoIterator<Item = &'a [f64]>) -> Self {
+        let rounded = |point: &[f64]| point.iter().map(|&x| x as f32).collect();
+        Self::new(points.into_iter().map(rounded).collect(), 1)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -6,9 +6,9 @@ use super::output::{OutputArgs, Table, warn};
 use super::{Status, context};
 use crate::Result;
 use crate::base::text::{belief, printable};
-use crate::front::page::proof::{self, bounds, headline};
+use crate::front::page::proof::{self, bounds, has_unavoidable, headline, named_rows};
 use crate::front::request::prove::ProveRequest;
-use crate::prove::{Proof, SentenceProof, Verdict};
+use crate::prove::{Callables, Proof, SentenceProof, Verdict};
 
 /// The witnesses of so many refuted sentences are printed.
 const SHOWN_WITNESSES: usize = 3;
@@ -51,15 +51,27 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     };
     warn(&[], theory.warnings());
 
-    let found = args
-        .request
-        .run(&theory, &files, embeddings, &context(&args.theory.theory))?;
+    let found = args.request.run(
+        &theory,
+        &files,
+        &Callables::new(),
+        embeddings,
+        &context(&args.theory.theory),
+    )?;
     args.output.emit(&found, || text(&found))?;
     Ok(proof::is_good(found.verdict).into())
 }
 
 fn text(found: &Proof) -> String {
-    let mut table = Table::new(&["sentence", "verdict", "worst q at least", "at most"], 2);
+    let headings = [
+        "sentence",
+        "verdict",
+        "worst q at least",
+        "at most",
+        "unavoidable at least",
+        "at most",
+    ];
+    let mut table = Table::new(&headings[..if has_unavoidable(found) { 6 } else { 4 }], 2);
     for sentence in &found.sentences {
         let verdict = [sentence.name.clone(), sentence.verdict.to_string()];
         table.row(verdict.into_iter().chain(bounds(sentence)));
@@ -90,7 +102,14 @@ fn witness(sentence: &SentenceProof) -> String {
         printable(&evidence)
     );
 
-    for (name, point) in sentence.witness.iter().flatten() {
+    for rows in named_rows(sentence) {
+        let mut table = Table::new(&Vec::from_iter(rows[0].iter().map(String::as_str)), 1);
+        rows[1..]
+            .iter()
+            .for_each(|row| table.row(row.iter().cloned()));
+        text += &table.to_string();
+    }
+    for (name, point) in proof::unnamed_points(sentence) {
         let mut numbers: Vec<String> = (point.iter().take(SHOWN_AXES))
             .map(|x| format!("{x:.4}"))
             .collect();

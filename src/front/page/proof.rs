@@ -1,5 +1,7 @@
 //! The page of a proof, which draws each witness.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
 use super::{data_url, document, visible};
@@ -30,9 +32,46 @@ pub(crate) fn headline(proof: &Proof) -> String {
     )
 }
 
+/// Whether ε limits the unavoidable violation.
+pub(crate) fn has_unavoidable(proof: &Proof) -> bool {
+    proof
+        .sentences
+        .iter()
+        .any(|own| own.worst_unavoidable_bounds.is_some())
+}
+
+/// For each list of columns that a witness's points have, a heading and a row for each such point.
+pub(crate) fn named_rows(sentence: &SentenceProof) -> Vec<Vec<Vec<String>>> {
+    let mut tables: BTreeMap<&[String], Vec<Vec<String>>> = BTreeMap::new();
+    for (name, point) in sentence.witness.iter().flatten() {
+        if let Some(columns) = sentence.columns.get(name) {
+            let heading = || vec![[&[String::new()], &columns[..]].concat()];
+            let numbers = point.iter().map(|&x| (x as f32).to_string());
+            let row = [name.clone()].into_iter().chain(numbers).collect();
+            tables.entry(columns).or_insert_with(heading).push(row);
+        }
+    }
+    tables.into_values().collect()
+}
+
+/// A witness's other points, by variable.
+pub(crate) fn unnamed_points(
+    sentence: &SentenceProof,
+) -> impl Iterator<Item = (&String, &Vec<f64>)> + Clone {
+    let points = sentence.witness.iter().flatten();
+    points.filter(|(name, _)| !sentence.columns.contains_key(*name))
+}
+
+/// Those on q, and then any on the unavoidable violation.
+pub(crate) fn bounds(sentence: &SentenceProof) -> impl Iterator<Item = String> {
+    let pairs = [sentence.worst_q_bounds].into_iter();
+    pairs
+        .chain(sentence.worst_unavoidable_bounds)
+        .flat_map(rounded)
+}
+
 /// To four digits, rounded outwards so that they are still bounds.
-pub(crate) fn bounds(sentence: &SentenceProof) -> [String; 2] {
-    let [low, high] = sentence.worst_q_bounds;
+fn rounded([low, high]: [f64; 2]) -> [String; 2] {
     [(low, f64::floor as fn(f64) -> f64), (high, f64::ceil)].map(|(bound, round)| match bound {
         ..1e-300 => if bound > 0.0 && bound == high {
             "1e-300"
@@ -63,7 +102,8 @@ fn bars(point: &[f64], largest: f64) -> Markup {
 }
 
 fn witness(sentence: &SentenceProof, draw: &Drawn) -> Result<Markup> {
-    let points = sentence.witness.iter().flatten();
+    let points = unnamed_points(sentence);
+    let has_bars = points.clone().next().is_some();
     let largest = points
         .clone()
         .flat_map(|(_, point)| point)
@@ -79,6 +119,12 @@ fn witness(sentence: &SentenceProof, draw: &Drawn) -> Result<Markup> {
             @for names in &sentence.coinciding { span { (visible(&names.join(" = "))) } }
             @for own in &sentence.beliefs { span.yes[own.belief >= 0.5] { (visible(&own.atom)) " " b { (belief(own.belief)) } } }
         }
+        @for rows in named_rows(sentence) {
+            div.scroll { table {
+                thead { tr { @for name in &rows[0] { th { (visible(name)) } } } }
+                tbody { @for row in &rows[1..] { tr { th { (visible(&row[0])) } @for number in &row[1..] { td { (number) } } } } }
+            } }
+        }
         div.maps {
             @for ((name, point), image) in points.zip(images) {
                 figure {
@@ -88,7 +134,7 @@ fn witness(sentence: &SentenceProof, draw: &Drawn) -> Result<Markup> {
                 }
             }
         }
-        p.hint { "Each bar is one axis of a point. The longest is " (format!("{largest:.3}")) "." }
+        @if has_bars { p.hint { "Each bar is one axis of a point. The longest is " (format!("{largest:.3}")) "." } }
     })
 }
 
@@ -102,7 +148,10 @@ pub(crate) fn page(theory: &str, proof: &Proof, draw: &Drawn) -> Result<String> 
         .collect::<Result<Vec<_>>>()?;
     let body = html! {
         div.scroll { table {
-            thead { tr { th { "Sentence" } th { "Verdict" } th { "Worst q is at least" } th { "and at most" } } }
+            thead { tr {
+                th { "Sentence" } th { "Verdict" } th { "Worst q is at least" } th { "and at most" }
+                @if has_unavoidable(proof) { th { "Unavoidable is at least" } th { "and at most" } }
+            } }
             tbody { @for own in &proof.sentences { tr {
                 th { (visible(&own.name)) code { (visible(&own.text)) } @if let Some(why) = &own.obstacle { small { "Left unknown: " (visible(why)) "." } } }
                 td { em class=(["good", "open", "bad"][own.verdict as usize]) { (own.verdict) } }
@@ -121,7 +170,14 @@ pub(crate) fn page(theory: &str, proof: &Proof, draw: &Drawn) -> Result<String> 
         theory,
         &verdict,
         &body,
-        "q is the probability that a rule fails at one grounding. Proved means that no grounding \
-         in the region has a q above ε.",
+        &format!(
+            "q is the probability that a rule fails at one grounding. Proved means that no grounding \
+             in the region has {} above ε.",
+            if has_unavoidable(proof) {
+                "an unavoidable violation"
+            } else {
+                "a q"
+            }
+        ),
     ))
 }

@@ -58,7 +58,10 @@ fn python_type(arg: &Arg) -> String {
         (TypeId::of::<u64>(), "float"),
         (TypeId::of::<f64>(), "float"),
         (TypeId::of::<Seconds>(), "float"),
-        (TypeId::of::<(f64, f64)>(), "tuple[float, float]"),
+        (
+            TypeId::of::<Setting<(f64, f64)>>(),
+            "tuple[float, float] | Mapping[str, tuple[float, float]]",
+        ),
         (TypeId::of::<Destination>(), "str | PathLike[str]"),
         (TypeId::of::<PathBuf>(), "str | PathLike[str]"),
         (TypeId::of::<(String, String)>(), "Mapping[Any, Any]"),

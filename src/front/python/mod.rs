@@ -11,6 +11,7 @@ mod describe;
 mod keyword;
 mod loss;
 mod onnx;
+mod prove;
 mod read;
 mod request;
 mod tasks;
@@ -46,12 +47,12 @@ mod _native {
         environment,
         loss::Program,
         onnx::{Onnx, region},
+        prove::prove,
         read::read,
         request::Request,
         tasks::{
             audit, check, check_shard, coherence, compare, condition, entails, explain,
-            import_theory, lint, merge, models, posterior, project, prove, repair, suggest, test,
-            weight,
+            import_theory, lint, merge, models, posterior, project, repair, suggest, test, weight,
         },
         theory::Theory,
         work::set_threads,

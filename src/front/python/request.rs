@@ -147,15 +147,14 @@ impl Request {
         py: Python<'_>,
         work: impl FnOnce(T, &Context) -> Result<R> + Send,
     ) -> PyResult<R> {
-        work::run(py, |monitor| {
-            work(
-                self.options(),
-                &Context {
-                    title: self.title.clone(),
-                    monitor,
-                },
-            )
-        })
+        work::run(py, |monitor| work(self.options(), &self.context(monitor)))
+    }
+
+    pub fn context(&self, monitor: work::Watcher) -> Context {
+        Context {
+            title: self.title.clone(),
+            monitor,
+        }
     }
 }
 

@@ -2,26 +2,22 @@
 
 use std::path::PathBuf;
 
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::beliefs::{Held, export};
 use super::read::Given;
 use super::request::Request;
 use super::theory::Theory;
-use super::work::{json, raise};
+use super::work::json;
 use crate::data::io::{Revised, Source};
 use crate::front::request::audit::AuditRequest;
 use crate::front::request::check::{CheckRequest, ExplainRequest};
 use crate::front::request::compare::CompareRequest;
-use crate::front::request::decoder::DecoderFile;
-use crate::front::request::prove::ProveRequest;
 use crate::front::request::questions::{EntailsRequest, LintRequest, ModelsRequest, TestRequest};
 use crate::front::request::repair::{RepairRequest, Revises, Revision, Structures};
 use crate::front::request::rules::{ImportRequest, SuggestRequest};
 use crate::front::request::weight::{CoherenceRequest, WeightRequest};
 use crate::front::request::{Context, Named};
-use crate::onnx::Embeddings;
 use crate::{Beliefs, Result, Shard};
 
 /// A report, and the beliefs that come with it.
@@ -280,29 +276,6 @@ pub(super) fn models<'py>(
 pub(super) fn test(py: Python<'_>, request: &Request, theory: &Theory) -> PyResult<String> {
     request.run(py, |own: TestRequest, context| {
         Ok(json(&own.run(&theory.0, context)?))
-    })
-}
-
-/// Each file may name its relation. `sorts` has each sort's embeddings, flat, with their width.
-#[pyfunction]
-pub(super) fn prove(
-    py: Python<'_>,
-    request: &Request,
-    theory: &Theory,
-    files: Vec<(Option<String>, PathBuf)>,
-    sorts: Vec<(String, PyReadonlyArray1<'_, f32>, usize)>,
-) -> PyResult<String> {
-    let files: Vec<DecoderFile> = files
-        .into_iter()
-        .map(|(relation, path)| DecoderFile { relation, path })
-        .collect();
-    let mut embeddings: Option<Embeddings> = None;
-    for (sort, values, width) in sorts {
-        let rows = Embeddings::new(values.as_slice()?.to_vec(), width).map_err(raise)?;
-        embeddings = Some(embeddings.unwrap_or_default().with_sort(&sort, rows));
-    }
-    request.run(py, |own: ProveRequest, context| {
-        Ok(json(&own.run(&theory.0, &files, embeddings, context)?))
     })
 }
 

@@ -2,7 +2,7 @@
 //! heard.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -72,26 +72,55 @@ pub(super) fn run<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(Watcher) -> Result<T> + Send,
 ) -> PyResult<T> {
+    run_with_caller(py, |monitor, _| work(monitor))
+}
+
+type Errand = Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>;
+
+/// The thread that waits for some work. A user's function is run there, so that it keeps that
+/// thread's state.
+#[derive(Clone)]
+pub(super) struct Caller(Sender<Errand>);
+
+impl Caller {
+    /// If `errand` raises, the work is stopped and that exception is given.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        errand: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, answer) = channel();
+        _ = self.0.send(Box::new(move |py| {
+            errand(py).map(|own| _ = sender.send(own))
+        }));
+        answer.recv().map_err(|_| Error::interrupted())
+    }
+}
+
+/// As [`run`], for work that has errands for the caller's thread.
+pub(super) fn run_with_caller<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(Watcher, Caller) -> Result<T> + Send,
+) -> PyResult<T> {
     let (pool, stop) = (pool(py).map_err(raise)?, Arc::new(Stop::default()));
-    let outcome = py.detach(|| {
+    let mut outcome = Err(Error::interrupted());
+    py.detach(|| {
         pool.in_place_scope(|scope| {
-            let (sender, receiver) = channel();
+            let (sender, errands) = channel::<Errand>();
             let monitor: Watcher = Some(stop.clone());
-            scope.spawn(move |_| _ = sender.send(work(monitor)));
+            let outcome = &mut outcome;
+            scope.spawn(move |_| *outcome = work(monitor, Caller(sender.clone())));
             loop {
-                match receiver.recv_timeout(LISTEN) {
-                    Ok(result) => return Ok(result),
-                    // The work panicked, and the scope passes that on.
-                    Err(RecvTimeoutError::Disconnected) => return Ok(Err(Error::interrupted())),
-                    Err(RecvTimeoutError::Timeout) => {
-                        let heard = Python::attach(|py| py.check_signals());
-                        heard.inspect_err(|_| stop.0.store(true, Ordering::Relaxed))?;
-                    }
-                }
+                let heard = match errands.recv_timeout(LISTEN) {
+                    Ok(errand) => Python::attach(errand),
+                    // The work has ended. If it panicked, the scope passes that on.
+                    Err(RecvTimeoutError::Disconnected) => return PyResult::Ok(()),
+                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals()),
+                };
+                heard.inspect_err(|_| stop.0.store(true, Ordering::Relaxed))?;
             }
         })
-    });
-    outcome.and_then(|result: Result<T>| result.map_err(raise))
+    })?;
+    outcome.map_err(raise)
 }
 
 pub(super) fn raise(error: Error) -> PyErr {

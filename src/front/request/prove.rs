@@ -1,13 +1,13 @@
 //! `prove`.
 
 use super::decoder::{self, DecoderFile};
-use super::values::{Seconds, probability, range};
+use super::values::{Seconds, Setting, probability, side};
 use super::{Context, write_text};
 use crate::base::option;
 use crate::data::io::{Content, Destination, origin};
 use crate::front::page::proof::{self, Drawn};
 use crate::onnx::{Decoder, Embeddings};
-use crate::prove::{Proof, ProveOptions, Space, prove};
+use crate::prove::{Callables, Proof, ProveOptions, Space, prove_with};
 use crate::{Error, Result, Theory};
 
 #[derive(clap::Args)]
@@ -16,10 +16,14 @@ pub(crate) struct ProveRequest {
     #[arg(long, value_name = "E", value_parser = probability)]
     epsilon: f64,
 
-    /// The region is this range on every axis
-    #[arg(id = "box", long = "box", value_name = "LOW,HIGH", value_parser = range, allow_hyphen_values = true)]
+    /// Let epsilon limit each clause's unavoidable violation, which leaves out what doubt explains
+    #[arg(long)]
+    unavoidable: bool,
+
+    /// The region is this range on every axis, or on the column that a `number` relation names
+    #[arg(id = "box", long = "box", value_name = "[NAME=]LOW,HIGH", value_parser = side, allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["radius", "reach"])]
-    range: Option<(f64, f64)>,
+    ranges: Vec<Setting<(f64, f64)>>,
 
     /// The region is the box round the embeddings, with each face moved out by this share of its
     /// width [default: 0]
@@ -56,23 +60,25 @@ impl ProveRequest {
         &self,
         theory: &Theory,
         files: &[DecoderFile],
+        callables: &Callables,
         embeddings: Option<Embeddings>,
         context: &Context,
     ) -> Result<Proof> {
-        if self.range.is_some() && embeddings.is_some() {
+        if !self.ranges.is_empty() && embeddings.is_some() {
             return Err(region_error("a proof needs one region, and this is two"));
         }
 
         let subject = Subject::load(files, theory)?;
         let options = ProveOptions {
             epsilon: self.epsilon,
+            unavoidable: self.unavoidable,
             // A checkpoint's decoder says for itself what it gives.
             logits: self.logits && subject.embeddings.is_none(),
             budget: self.budget.duration(),
             monitor: context.monitor.clone(),
         };
         let space = self.space(embeddings.or(subject.embeddings))?;
-        let found = prove(theory, &subject.decoder, &space, &options)?;
+        let found = prove_with(theory, &subject.decoder, callables, &space, &options)?;
 
         if let Some(path) = &self.html {
             write_text(
@@ -84,13 +90,14 @@ impl ProveRequest {
     }
 
     fn space(&self, embeddings: Option<Embeddings>) -> Result<Space> {
-        match (self.range, embeddings, self.radius) {
-            (Some((low, high)), ..) => Ok(Space::Box(low, high)),
-            (None, Some(embeddings), Some(radius)) => Ok(Space::Balls(embeddings, radius)),
-            (None, Some(embeddings), None) => {
-                Ok(Space::Around(embeddings, self.reach.unwrap_or(0.0)))
-            }
-            (None, None, _) => Err(region_error("a proof needs a region")),
+        match (embeddings, self.radius) {
+            _ if !self.ranges.is_empty() => Ok(Space::Columns(
+                Setting::by_name(&self.ranges),
+                Setting::for_all(&self.ranges),
+            )),
+            (Some(embeddings), Some(radius)) => Ok(Space::Balls(embeddings, radius)),
+            (Some(embeddings), None) => Ok(Space::Around(embeddings, self.reach.unwrap_or(0.0))),
+            (None, _) => Err(region_error("a proof needs a region")),
         }
     }
 }

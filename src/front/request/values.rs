@@ -132,6 +132,12 @@ pub(crate) fn size(text: &str) -> Result<Setting<usize>, &'static str> {
         .ok_or("give a number of objects from 1 up, for all sorts or for one")
 }
 
+/// `LOW,HIGH` for every axis, or `NAME=LOW,HIGH` for one.
+pub(crate) fn side(text: &str) -> Result<Setting<(f64, f64)>, &'static str> {
+    Setting::parse(text, |text| range(text).ok())
+        .ok_or("give two numbers, the lower first, as in -1,1")
+}
+
 pub(crate) fn missing(text: &str) -> Result<Setting<Missing>, &'static str> {
     let value = |text: &str| match text {
         "skip" => Some(Missing::Skip),

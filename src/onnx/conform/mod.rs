@@ -8,7 +8,10 @@ mod values;
 use rten_onnx::onnx::{AttributeProto, DataType, GraphProto, ModelProto, NodeProto};
 use rustc_hash::FxHashSet;
 
-use super::proto::{self, NodeExt, damaged, integer_attribute, integer_tensor, tensor_attribute};
+use super::proto::{
+    self, NodeExt, damaged, integer_attribute, integer_tensor, real_attribute, real_tensor,
+    tensor_attribute,
+};
 use crate::{Error, Result};
 use values::Values;
 
@@ -151,10 +154,7 @@ impl Rewriter {
 
         let has_input = |place: usize| node.input.get(place).is_some_and(|name| !name.is_empty());
         let is_known_zero = |place| self.values.input(node, place).is_zero;
-        let has_text = |name, text| {
-            node.attribute(name)
-                .is_some_and(|attribute| attribute.s.as_deref() == Some(text))
-        };
+        let has_text = |name, text| node.text(name) == Some(text);
         match node.operator() {
             // Before opset 14, the only sign of training is that the running statistics come out.
             Some("BatchNormalization")
@@ -189,6 +189,18 @@ impl Rewriter {
         let replacement = match node.operator().unwrap_or_default() {
             "Dropout" => x,
             "Sign" => self.sign(&x),
+            // The runtime lacks these three.
+            "Mish" => self.mish(&x),
+            "Selu" => {
+                let [alpha, gamma] = node.selu_scales();
+                self.scaled_elu(&x, alpha, gamma)
+            }
+            "Celu" => {
+                let alpha = node.real("alpha").unwrap_or(1.0);
+                let reciprocal = self.real(alpha.recip());
+                let scaled = self.add("Mul", &[&x, &reciprocal], []);
+                self.scaled_elu(&scaled, 1.0, alpha)
+            }
             "Cast" | "CastLike" if result.data_type == Some(DataType::BOOL) => self.is_nonzero(&x),
             "ArgMax" | "ArgMin" => self.arg_extreme(node, &x),
             "Softmax" | "LogSoftmax" if self.opset < 13 => self.flattened_softmax(node, &x),
@@ -221,6 +233,18 @@ impl Rewriter {
         if let Some(last) = self.nodes.last_mut() {
             last.output = vec![output.clone()];
         }
+    }
+
+    fn mish(&mut self, x: &str) -> String {
+        let soft = self.add("Softplus", &[x], []);
+        let gate = self.add("Tanh", &[&soft], []);
+        self.add("Mul", &[x, &gate], [])
+    }
+
+    fn scaled_elu(&mut self, x: &str, alpha: f32, scale: f32) -> String {
+        let elu = self.add("Elu", &[x], [real_attribute("alpha", alpha)]);
+        let scale = self.real(scale);
+        self.add("Mul", &[&elu, &scale], [])
     }
 
     /// The runtime takes the sign of 0 to be 1.
@@ -348,6 +372,14 @@ impl Rewriter {
             "Constant",
             &[],
             [tensor_attribute("value", integer_tensor(shape, &[value]))],
+        )
+    }
+
+    fn real(&mut self, value: f32) -> String {
+        self.add(
+            "Constant",
+            &[],
+            [tensor_attribute("value", real_tensor(value))],
         )
     }
 

@@ -29,6 +29,7 @@ enum Activation {
     Abs,
     Square,
     Sigmoid,
+    Silu,
     /// Of its sum and the next.
     Times,
 }
@@ -267,6 +268,7 @@ impl Activation {
             Node::Unary(UnaryOp::Abs, _) => Some(Self::Abs),
             Node::Unary(UnaryOp::Square, _) => Some(Self::Square),
             Node::Unary(UnaryOp::Sigmoid, _) => Some(Self::Sigmoid),
+            Node::Unary(UnaryOp::Silu, _) => Some(Self::Silu),
             Node::Product(_) => Some(Self::Times),
             Node::Unary(..) | Node::Input => None,
         }
@@ -294,6 +296,11 @@ impl Activation {
                 for x in f32::numbers_mut::<S>(&mut tile) {
                     let (belief, _) = crate::engine::Real::sigmoid::<false>(*x);
                     *x = if x.is_nan() { *x } else { belief };
+                }
+            }
+            Self::Silu => {
+                for x in f32::numbers_mut::<S>(&mut tile) {
+                    *x *= crate::engine::Real::sigmoid::<false>(*x).0;
                 }
             }
         }

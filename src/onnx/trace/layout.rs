@@ -252,11 +252,24 @@ pub(super) fn slice(step: &Step<'_>) -> Traced<Tensor> {
             continue;
         }
         let axis = x.inner_axis(axes.get(at).copied().unwrap_or(at as i64))?;
-        let stride = (stride > 0).then_some(stride as isize).or_unsupported()?;
-        let [start, end] = [start, end].map(|index| clamp_index(index, view.shape()[axis]));
+        let size = view.shape()[axis];
+        let stride = (stride != 0).then_some(stride as isize).or_unsupported()?;
+        let [first, past] = if stride > 0 {
+            [start, end].map(|index| clamp_index(index, size))
+        } else {
+            // Backwards, the range has its start and not its end.
+            let after = |index: i64| {
+                if index == -1 {
+                    size
+                } else {
+                    clamp_index(index.saturating_add(1), size)
+                }
+            };
+            [after(end), after(start).max(1).min(size)]
+        };
         view.slice_axis_inplace(
             Axis(axis),
-            Slice::from(start..end.max(start)).step_by(stride),
+            Slice::from(first..past.max(first)).step_by(stride),
         );
     }
     Ok(Tensor {
@@ -276,6 +289,12 @@ pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
         lengths = vec![size.div_ceil(parts) as i64; parts];
     }
 
+    Ok(cut(x, axis, lengths))
+}
+
+/// Parts of these lengths, of which the last may fall short.
+fn cut(x: &Tensor, axis: usize, lengths: Vec<i64>) -> Vec<Tensor> {
+    let size = x.shape()[axis];
     let mut start: usize = 0;
     let mut parts = Vec::new();
     for length in lengths {
@@ -290,20 +309,42 @@ pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
         });
         start = end;
     }
-    Ok(parts)
+    parts
 }
 
-/// `Where`, with a condition that does not depend on the points.
-pub(super) fn choose(step: &Step<'_>) -> Traced<Tensor> {
-    Tensor::zip(
-        [step.input(0)?, step.input(1)?, step.input(2)?],
-        |[condition, yes, no]| {
-            Ok(if condition.as_integer()? == 0 {
-                no
-            } else {
-                yes
-            }
-            .clone())
-        },
-    )
+/// The parts of a `SplitToSequence`.
+pub(super) fn sequence(step: &Step<'_>) -> Traced<Vec<Tensor>> {
+    let x = step.input(0)?;
+    let axis = x.inner_axis(step.integer("axis", 0))?;
+    let size = x.shape()[axis];
+
+    let Some(lengths) = step.optional_input(1) else {
+        let dropped = if step.integer("keepdims", 1) == 0 {
+            vec![axis]
+        } else {
+            Vec::new()
+        };
+        return cut(x, axis, vec![1; size])
+            .iter()
+            .map(|part| without_axes(part, &dropped))
+            .collect();
+    };
+    Ok(match (lengths.rank(), lengths.integers()?) {
+        (0, each) if each[0] > 0 => cut(x, axis, vec![each[0]; size.div_ceil(each[0] as usize)]),
+        (_, lengths) => cut(x, axis, lengths),
+    })
+}
+
+pub(super) fn tile(step: &Step<'_>) -> Traced<Tensor> {
+    let mut x = step.input(0)?.clone();
+    for (axis, copies) in (0..)
+        .zip(step.input(1)?.integers()?)
+        .filter(|own| own.1 != 1)
+    {
+        let axis = x.inner_axis(axis)?;
+        let size = x.shape()[axis];
+        let places = (0..copies).flat_map(|_| 0..size);
+        x.elements = x.elements.select(Axis(axis), &Vec::from_iter(places));
+    }
+    Ok(x)
 }

@@ -3,8 +3,11 @@
 //! The tuple stands for any row of a batch of any size. Each tensor knows its batch axis, and a
 //! node that would read across that axis is refused, as is any node with no exact model here.
 
+mod constants;
+mod einsum;
 mod elementwise;
 mod layout;
+mod logic;
 mod matmul;
 mod reduce;
 mod step;
@@ -17,14 +20,28 @@ use super::file::File;
 use super::network::{AffineExpr, Network};
 use super::proto::{self, NodeExt};
 use crate::base::Clock;
-use crate::base::option;
 use crate::base::text::{printable, thousands};
 use crate::{Error, Result};
 use step::Step;
-use tensor::{Element, Layout, OrUnsupported, Refusal, Tensor, Traced};
+use tensor::{Element, Layout, OrUnsupported, Refusal, Tensor, Traced, resolve_index};
 
 /// The most weights of a model that is traced.
 const MOST_WEIGHTS: usize = 2_000_000;
+
+/// The operators that a proof can pass through. Any other may still compute a constant.
+#[rustfmt::skip]
+pub(crate) const BOUNDED: &[&str] = &[
+    "Abs", "Add", "And", "BatchNormalization", "Cast", "CastLike", "Celu", "Clip", "Concat",
+    "Constant", "ConstantOfShape", "Cos", "CumSum", "Div", "Dropout", "Einsum", "Elu", "Equal",
+    "Erf", "Exp", "Expand", "Flatten", "Gather", "Gelu", "Gemm", "Greater", "GreaterOrEqual",
+    "HardSigmoid", "HardSwish", "Identity", "IsNaN", "LayerNormalization", "LeakyRelu", "Less",
+    "LessOrEqual", "Log", "LogSoftmax", "LpNormalization", "MatMul", "Max", "Min", "Mish", "Mod",
+    "Mul", "Neg", "Not", "Or", "PRelu", "Pow", "RMSNormalization", "Reciprocal", "ReduceL1",
+    "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
+    "ReduceSum", "ReduceSumSquare", "Relu", "Reshape", "Selu", "SequenceAt", "Shape", "Sigmoid",
+    "Sign", "Sin", "Slice", "Softmax", "Softplus", "Softsign", "Split", "SplitToSequence", "Sqrt",
+    "Squeeze", "Sub", "Sum", "Swish", "Tanh", "Tile", "Transpose", "Unsqueeze", "Where", "Xor",
+];
 
 /// The nodes that some outputs need, and their constants.
 pub(crate) struct Tracer<'a> {
@@ -79,13 +96,9 @@ impl<'a> Tracer<'a> {
             let limit = thousands(MOST_WEIGHTS as u128);
             return Err(Error::limit(format!(
                 "the decoder has more than the limit of {limit} weights for a proof"
-            ))
-            .help(format!(
-                "sample its region with `check` and {}",
-                option("region")
-            ))
-            .at(&file.origin));
+            )));
         }
+        let folded = constants::fold(file, &mut nodes, MOST_WEIGHTS).unwrap_or_default();
 
         // A weight of another type is left out, so that the node which reads it is refused.
         let constants = weights
@@ -94,7 +107,7 @@ impl<'a> Tracer<'a> {
         Ok(Self {
             file,
             nodes,
-            constants: constants.collect(),
+            constants: constants.chain(folded).collect(),
             opset,
         })
     }
@@ -125,7 +138,7 @@ impl<'a> Tracer<'a> {
         });
         match drops_batch_axis {
             Some(node) if self.trace_with(None, output, network, arguments, clock)? != in_batch => {
-                Err(self.explain(Refusal::MixesRows, &node.label()))
+                Err(explain(Refusal::MixesRows, &node.label()))
             }
             _ => Ok(in_batch),
         }
@@ -143,15 +156,13 @@ impl<'a> Tracer<'a> {
         let mut values = self.inputs(arguments, batch_axis);
         for node in &self.nodes {
             clock.poll()?;
-            let outputs = self
-                .step(node, &values)
-                .and_then(|step| apply(&step, network));
-            let outputs = outputs.map_err(|refusal| self.explain(refusal, &node.label()))?;
+            let outputs = self.outputs(node, &values, |step| apply(step, network));
+            let outputs = outputs.map_err(|refusal| explain(refusal, &node.label()))?;
             values.extend(node.output.iter().map(String::as_str).zip(outputs));
         }
 
         self.result(output, &values, batch_axis).map_err(|refusal| {
-            self.explain(
+            explain(
                 refusal,
                 &format!("output `{}`", printable(&self.file.outputs[output])),
             )
@@ -168,7 +179,7 @@ impl<'a> Tracer<'a> {
         let mut values = self.inputs(&Vec::from_iter(points.iter().map(Vec::as_slice)), Some(0));
 
         for node in &self.nodes {
-            let results = apply_to_layouts(&self.step(node, &values)?)?;
+            let results = self.outputs(node, &values, apply_to_layouts)?;
             values.extend(node.output.iter().map(String::as_str).zip(results));
         }
         outputs
@@ -177,21 +188,39 @@ impl<'a> Tracer<'a> {
     }
 
     fn inputs(&self, arguments: &[&[AffineExpr]], batch_axis: Option<usize>) -> Values<'_> {
-        let row = |point: &[AffineExpr]| {
-            let elements = ndarray::Array2::from_shape_fn([1, point.len()], |(_, at)| {
-                Element::Real(point[at].clone())
-            });
-            Tensor {
-                elements: elements.into_dyn(),
-                batch_axis,
+        let inputs = self.file.inputs.iter().zip(arguments);
+        let tensors = inputs.filter_map(|(input, point)| {
+            let elements = point.iter().cloned().map(Element::Real);
+            let tensor = Tensor::new(&input.shape(1, point.len()), elements, batch_axis);
+            Some((input.name.as_str(), tensor.ok()?))
+        });
+        tensors.collect()
+    }
+
+    /// A node's outputs, by `apply`. A sequence is never stored: each part is cut when it is read.
+    fn outputs(
+        &self,
+        node: &NodeProto,
+        values: &Values<'_>,
+        apply: impl FnOnce(&Step<'_>) -> Traced<Vec<Tensor>>,
+    ) -> Traced<Vec<Tensor>> {
+        match (node.operator(), &node.input[..]) {
+            (Some("SplitToSequence"), _) => Ok(Vec::new()),
+            (Some("SequenceAt"), [sequence, place]) => {
+                let is_source = |own: &&NodeProto| {
+                    own.operator() == Some("SplitToSequence") && own.output.contains(sequence)
+                };
+                let source = self.nodes.iter().find(is_source).or_unsupported()?;
+                let mut parts = layout::sequence(&self.step(source, values)?)?;
+                let place = *self
+                    .value(place, values)?
+                    .integers()?
+                    .first()
+                    .or_unsupported()?;
+                Ok(vec![parts.swap_remove(resolve_index(place, parts.len())?)])
             }
-        };
-        self.file
-            .inputs
-            .iter()
-            .zip(arguments)
-            .map(|(input, point)| (input.name.as_str(), row(point)))
-            .collect()
+            _ => apply(&self.step(node, values)?),
+        }
     }
 
     fn value<'b>(&'b self, name: &str, values: &'b Values<'_>) -> Traced<&'b Tensor> {
@@ -234,34 +263,22 @@ impl<'a> Tracer<'a> {
             .as_real()
             .cloned()
     }
+}
 
-    fn explain(&self, refusal: Refusal, place: &str) -> Error {
-        let error = match refusal {
-            Refusal::Unsupported => Error::data(format!("a proof cannot pass through {place}"))
-                .help(
-                    "it takes linear layers, ReLU, sigmoid, tanh, softmax, products, sums and \
-                     norms, with finite weights in single precision",
-                ),
-            Refusal::MixesRows => Error::data(format!(
-                "{place} may make a tuple's belief depend on the rest of its batch"
-            ))
-            .help(
-                "export a decoder that treats each row by itself, and does not use the batch size",
-            ),
-            Refusal::TooLarge => {
-                Error::limit(format!("{place} is too large for a proof")).help(format!(
-                    "sample the decoder's region with `check` and {}",
-                    option("region")
-                ))
-            }
-        };
-        error.at(&self.file.origin)
+fn explain(refusal: Refusal, place: &str) -> Error {
+    match refusal {
+        Refusal::Unsupported => Error::data(format!("a proof cannot pass through {place}")),
+        Refusal::MixesRows => Error::data(format!(
+            "{place} may make a tuple's belief depend on the rest of its batch"
+        )),
+        Refusal::TooLarge => Error::limit(format!("{place} is too large for a proof")),
     }
 }
 
 /// The outputs of one node.
 fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Vec<Tensor>> {
     let output = match step.operator {
+        operator if !BOUNDED.contains(&operator) => return Err(Refusal::Unsupported),
         // A file with dropout in training mode does not load.
         "Identity" | "Dropout" => step.input(0)?.clone(),
         "Constant" => layout::constant(step)?,
@@ -277,18 +294,17 @@ fn apply(step: &Step<'_>, network: &mut Network) -> Traced<Vec<Tensor>> {
         "Gather" => layout::gather(step)?,
         "Slice" => layout::slice(step)?,
         "Split" => return layout::split(step),
-        "Where" => layout::choose(step)?,
+        "Tile" => layout::tile(step)?,
+        "Einsum" => einsum::einsum(step, network)?,
+        "CumSum" => reduce::cumulative_sum(step, network)?,
         "MatMul" => matmul::matmul(network, step.input(0)?, step.input(1)?)?,
         "Gemm" => matmul::gemm(step, network)?,
         "Softmax" | "LogSoftmax" => reduce::softmax(step, network)?,
         "LpNormalization" => reduce::lp_normalization(step, network)?,
-        "LayerNormalization" => reduce::layer_normalization(step, network)?,
+        "LayerNormalization" | "RMSNormalization" => reduce::layer_normalization(step, network)?,
         "BatchNormalization" => reduce::batch_normalization(step, network)?,
         operator if operator.starts_with("Reduce") => reduce::reduce(step, network)?,
-        operator if operator == "CastLike" || elementwise::OPERATORS.contains(&operator) => {
-            elementwise::apply(step, network)?
-        }
-        _ => return Err(Refusal::Unsupported),
+        _ => elementwise::apply(step, network)?,
     };
     Ok(vec![output])
 }

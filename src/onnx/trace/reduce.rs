@@ -48,6 +48,31 @@ fn map_blocks(
     .permuted(&back))
 }
 
+/// The sums over some axes, which are left with a size of 1.
+pub(super) fn sum_over(x: &Tensor, axes: &[usize], network: &mut Network) -> Traced<Tensor> {
+    map_blocks(x, axes, |block| vec![network.sum(block)])
+}
+
+pub(super) fn cumulative_sum(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
+    let x = step.input(0)?;
+    let [axis] = step.input(1)?.integers()?[..] else {
+        return Err(Refusal::Unsupported);
+    };
+    let skipped = usize::from(step.node.flag("exclusive"));
+    let is_reversed = step.node.flag("reverse");
+
+    map_blocks(x, &[x.inner_axis(axis)?], |block| {
+        let part = |at: usize| {
+            if is_reversed {
+                &block[at + skipped..]
+            } else {
+                &block[..at + 1 - skipped]
+            }
+        };
+        (0..block.len()).map(|at| network.sum(part(at))).collect()
+    })
+}
+
 fn sum_of(op: UnaryOp, network: &mut Network, block: &[AffineExpr]) -> AffineExpr {
     let parts: Vec<AffineExpr> = block.iter().map(|x| network.unary(op, x)).collect();
     network.sum(&parts)
@@ -85,6 +110,7 @@ pub(super) fn reduce(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
         "ReduceL2" => l2_norm,
         "ReduceSumSquare" => |network, block| sum_of(UnaryOp::Square, network, block),
         "ReduceLogSumExp" => |network, block| fold(block, |a, b| network.ln_add(a, b)),
+        "ReduceProd" => |network, block| fold(block, |a, b| network.times(a, b)),
         "ReduceMax" => |network, block| fold(block, |a, b| network.max(a, b)),
         "ReduceMin" => |network, block| fold(block, |a, b| network.min(a, b)),
         _ => return Err(Refusal::Unsupported),
@@ -174,11 +200,17 @@ fn scale_and_shift(
     }
 }
 
+/// `LayerNormalization`, and `RMSNormalization`, which does not centre.
 pub(super) fn layer_normalization(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     let x = step.input(0)?;
     let axes = Vec::from_iter(resolve_index(step.integer("axis", -1), x.rank())?..x.rank());
     let standard = map_blocks(x, &axes, |block| {
-        let mean = mean(network, block);
+        let is_centred = step.operator == "LayerNormalization";
+        let mean = if is_centred {
+            mean(network, block)
+        } else {
+            AffineExpr::default()
+        };
         let centred: Vec<AffineExpr> = block.iter().map(|x| network.minus(x, &mean)).collect();
         let squares = sum_of(UnaryOp::Square, network, &centred);
         let variance = network.divide(&squares, &AffineExpr::constant(block.len() as f64));

@@ -33,6 +33,8 @@ pub(super) enum Element {
     Real(AffineExpr),
     /// A size, an index or a Boolean. It never depends on the points.
     Integer(i64),
+    /// A Boolean that depends on the points, as 0 or 1.
+    Truth(AffineExpr),
     /// The batch size times this positive number, as `Shape` gives it.
     PerRow(i64),
 }
@@ -40,6 +42,20 @@ pub(super) enum Element {
 impl Element {
     pub fn real(value: f32) -> Self {
         Self::Real(AffineExpr::constant(value.into()))
+    }
+
+    pub fn truth(expr: AffineExpr) -> Self {
+        match expr.as_constant() {
+            Some(known) => Self::Integer(known as i64),
+            None => Self::Truth(expr),
+        }
+    }
+
+    pub fn as_truth(&self) -> Traced<AffineExpr> {
+        match self {
+            Self::Truth(expr) => Ok(expr.clone()),
+            _ => Ok(AffineExpr::constant((self.as_integer()? != 0).into())),
+        }
     }
 
     pub fn as_real(&self) -> Traced<&AffineExpr> {
@@ -55,7 +71,7 @@ impl Element {
         match *self {
             Self::Integer(value) => Ok(value),
             Self::PerRow(_) => Err(Refusal::MixesRows),
-            Self::Real(_) => Err(Refusal::Unsupported),
+            Self::Real(_) | Self::Truth(_) => Err(Refusal::Unsupported),
         }
     }
 }

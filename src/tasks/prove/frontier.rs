@@ -7,7 +7,8 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::search::{Candidate, Cell, Search, Split};
+use super::climb::Candidate;
+use super::search::{Cell, Search, Split};
 use crate::base::Clock;
 
 /// The most numbers that the open cells hold.
@@ -53,6 +54,8 @@ pub(super) struct Frontier<'a> {
     open: BinaryHeap<OpenCell<'a>>,
     /// The largest bound of a cell that has met its target, or that cannot be split.
     closed_bound: f64,
+    /// Whether a cell that has not met its target could not be split.
+    is_stuck: bool,
     rounds: u64,
 }
 
@@ -64,6 +67,7 @@ impl<'a> Frontier<'a> {
             cells: 0,
             open: BinaryHeap::new(),
             closed_bound: f64::NEG_INFINITY,
+            is_stuck: false,
             rounds: 0,
         }
     }
@@ -78,10 +82,16 @@ impl<'a> Frontier<'a> {
         })
     }
 
+    /// Whether each objective is shown to be at most its target.
+    pub fn meets_targets(&self) -> bool {
+        self.rounds > 0 && self.open.is_empty() && !self.is_stuck
+    }
+
     /// Whether no cell is left to split, or there is no memory for more.
     pub fn is_exhausted(&self) -> bool {
         let is_full = |top: &OpenCell<'_>| {
-            let cell_size = self.searches[top.search].objective.inputs + 2 * top.cell.depth + 16;
+            let cell_size =
+                3 * self.searches[top.search].objective.inputs + 2 * top.cell.depth + 32;
             self.open.len() * cell_size > MOST_HELD
         };
         self.rounds > 0 && self.open.peek().is_none_or(is_full)
@@ -124,11 +134,16 @@ impl<'a> Frontier<'a> {
 
         let mut candidates = Vec::new();
         for (search, split) in splits {
+            self.is_stuck |= split.unsplit_bound.is_some();
             self.closed_bound = self
                 .closed_bound
                 .max(split.unsplit_bound.unwrap_or(f64::NEG_INFINITY));
-            for cell in split.cells {
+            for mut cell in split.cells {
                 self.cells += 1;
+                // These only save time, and take the most room.
+                if self.open.len() * self.searches[search].objective.nodes.len() > MOST_HELD {
+                    cell.part.ranges = None;
+                }
                 if cell.bound > self.searches[search].target {
                     self.open.push(OpenCell { search, cell });
                 } else {

@@ -14,42 +14,72 @@
 //! ```
 
 mod bounds;
+mod case;
+mod climb;
+mod comparisons;
 mod decoder;
 mod frontier;
+mod measure;
+mod monotone;
 mod objective;
 mod options;
+mod polytope;
+mod probe;
+mod relaxation;
 mod report;
+mod scope;
 mod search;
 mod sentence;
 mod simplex;
+mod slopes;
 mod space;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod unary;
 mod validity;
+mod violation;
+mod waves;
+mod witness;
 
 use std::time::Duration;
 
 use crate::base::{Clock, json};
 use crate::onnx::Decoder;
 use crate::{Error, Result, Theory};
+#[cfg(feature = "python")]
+pub(crate) use decoder::Callable;
+pub(crate) use decoder::Callables;
 use decoder::Setting;
 pub use options::ProveOptions;
 pub use report::{AtomBelief, Proof, SentenceProof, Verdict};
-use sentence::{Prover, obstacle};
+use scope::obstacle;
+use sentence::Prover;
 pub use space::Space;
 use validity::ValidityCheck;
 
 /// Bounds each sentence's largest q over every grounding of every finite set of points in `space`.
 ///
 /// The upper bounds are certain for the network in real arithmetic. A witness has been run through
-/// the real model.
+/// the real model. A decoder that has no bounds is still searched for a witness.
 pub fn prove(
     theory: &Theory,
     decoder: &Decoder,
     space: &Space,
     options: &ProveOptions,
 ) -> Result<Proof> {
+    prove_with(theory, decoder, &Callables::new(), space, options)
+}
+
+/// As [`prove`], where some relations are decoded by `callables`.
+pub(crate) fn prove_with(
+    theory: &Theory,
+    decoder: &Decoder,
+    callables: &Callables,
+    space: &Space,
+    options: &ProveOptions,
+) -> Result<Proof> {
+    space.check_names(theory)?;
     if !(0.0..=1.0).contains(&options.epsilon) {
         return Err(Error::usage(format!("epsilon is {}", options.epsilon))
             .help("give a probability from 0 to 1"));
@@ -58,7 +88,7 @@ pub fn prove(
     let mut sentences: Vec<SentenceProof> = theory
         .sentences
         .iter()
-        .map(|sentence| SentenceProof::open(sentence, obstacle(theory, sentence)))
+        .map(|sentence| SentenceProof::open(sentence, options, obstacle(theory, sentence)))
         .collect();
     let examined =
         Vec::from_iter((0..sentences.len()).filter(|&at| sentences[at].obstacle.is_none()));
@@ -68,20 +98,29 @@ pub fn prove(
             sentences: vec![theory.sentences[at].clone()],
             ..theory.clone()
         })
+        // The points give the numbers, so a comparison is an atom of its own until it is settled.
+        .map(|own| own.opened(|relation| !theory.relations[relation].number))
         .collect();
-    let setting = Setting::new(&single_sentences, decoder, space, options, &clock)?;
+    let setting = Setting::new(
+        &single_sentences,
+        decoder,
+        callables,
+        space,
+        options,
+        &clock,
+    )?;
 
     // Each search has one round at once, however small the budget.
     let first_round = || clock.share(1.0 / examined.len() as f64);
     let mut checks = Vec::new();
-    for decoder in setting.decoders.values() {
-        let mut check = ValidityCheck::new(&setting, decoder, &clock)?;
+    for (&relation, _) in setting.decoders.iter().filter(|(_, own)| own.is_traced()) {
+        let mut check = ValidityCheck::new(&setting, relation, &clock)?;
         check.advance(&first_round())?;
         checks.push(check);
     }
     let mut provers = Vec::new();
     for theory in &single_sentences {
-        let mut prover = Prover::new(&setting, theory, &clock)?;
+        let mut prover = Prover::new(&setting, theory, &first_round().share(0.5))?;
         prover.advance(&first_round())?;
         provers.push(prover);
     }
@@ -90,7 +129,7 @@ pub fn prove(
     for (at, prover) in examined.iter().zip(provers) {
         let doubt = checks
             .iter()
-            .filter(|check| prover.reads(check.relation()))
+            .filter(|check| prover.relies_on(check.relation))
             .find_map(ValidityCheck::doubt);
         sentences[*at] = prover.finish(doubt);
     }
@@ -119,7 +158,7 @@ fn share_budget(
         let is_needed = |check: &ValidityCheck<'_>| {
             provers
                 .iter()
-                .any(|prover| !prover.is_refuted() && prover.reads(check.relation()))
+                .any(|prover| !prover.is_refuted() && prover.relies_on(check.relation))
         };
         let open_provers = provers.iter().map(|prover| !prover.is_done());
         let open_checks = checks

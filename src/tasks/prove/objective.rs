@@ -1,156 +1,20 @@
-//! What a search maximises: above all the logarithm of a grounding's q, as a function of its
-//! points.
+//! What a search maximises: a function of a grounding's points, such as the logarithm of its q.
 
 use std::cmp::Reverse;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::unary;
-use crate::data::instance::{GroundAtom, Instance};
-use crate::ground::Grounder;
-use crate::lang::theory::Origin;
-use crate::logic::{Circuit, Lit};
-use crate::onnx::network::{AffineExpr, Network, Node, UnaryOp};
-use crate::{Belief, Result};
-
-/// Added to a probability that may be 0 before its logarithm is taken. It can only raise q.
-const FLOOR: f64 = 1.0 / (1u64 << 34) as f64;
-
-/// A Bernoulli variable, as ln(1 − p) and ln p. `None` stands for the logarithm of 0.
-type LnBernoulli = [Option<AffineExpr>; 2];
-
-fn from_logit(network: &mut Network, logit: &AffineExpr) -> LnBernoulli {
-    [logit.negated(), logit.clone()].map(|lead| Some(network.ln_sigmoid(&lead)))
-}
-
-/// The ReLU changes no probability, but keeps a loose lower bound from being negative.
-fn ln(network: &mut Network, probability: &AffineExpr, floor: f64) -> AffineExpr {
-    let positive = network.unary(UnaryOp::Relu, probability);
-    let raised = network.plus(&positive, &AffineExpr::constant(floor));
-    network.unary(UnaryOp::Ln, &raised)
-}
-
-fn from_probability(network: &mut Network, probability: &AffineExpr) -> LnBernoulli {
-    if let Some(logit) = network.logit(probability) {
-        return from_logit(network, &logit);
-    }
-    let complement = network.minus(&AffineExpr::constant(1.0), probability);
-    [&complement, probability].map(|side| Some(ln(network, side, FLOOR)))
-}
-
-/// The logarithm of an outcome's weight in its categorical variable.
-fn ln_weight(network: &mut Network, output: &AffineExpr, logits: bool) -> AffineExpr {
-    match network.logit(output) {
-        _ if logits => output.clone(),
-        Some(logit) => network.ln_sigmoid(&logit),
-        None => ln(network, output, 0.0),
-    }
-}
-
-/// The atoms whose beliefs a ground formula depends on: its own, and their rivals in categorical
-/// variables.
-pub(super) fn atoms_read(instance: &Instance<'_>, grounder: &Grounder<'_>) -> Vec<GroundAtom> {
-    let with_rivals = |&atom: &GroundAtom| {
-        instance
-            .categorical_key(atom)
-            .map_or(vec![atom], |_| instance.outcomes(atom))
-    };
-    let mut seen = FxHashSet::default();
-    let atoms = grounder.atoms().iter().flat_map(with_rivals);
-    atoms
-        .filter(|atom| {
-            instance.theory.relations[atom.relation].origin == Origin::Data && seen.insert(*atom)
-        })
-        .collect()
-}
-
-/// The variables of a grounding's circuit, in the order of the grounder's atoms.
-fn circuit_variables(
-    network: &mut Network,
-    outputs: &FxHashMap<GroundAtom, AffineExpr>,
-    logits: bool,
-    instance: &Instance<'_>,
-    grounder: &mut Grounder<'_>,
-) -> Vec<LnBernoulli> {
-    let atoms = grounder.atoms().to_vec();
-    let variable = |atom: &GroundAtom| match outputs.get(atom) {
-        Some(output) if logits => from_logit(network, output),
-        Some(output) => from_probability(network, output),
-        // The strength of a soft rule has no decoder.
-        None => {
-            let logit = instance
-                .belief(atom.relation, &instance.args(*atom))
-                .map_or(0.0, Belief::logit);
-            from_logit(network, &AffineExpr::constant(logit))
-        }
-    };
-    let mut variables: Vec<LnBernoulli> = atoms.iter().map(variable).collect();
-
-    // Stick-breaking, as in the circuit: an outcome's variable is its chance against the outcomes
-    // that come after it.
-    for categorical in grounder.categoricals() {
-        let outcomes = instance.outcomes(atoms[categorical[0]]).into_iter();
-        let mut weights: FxHashMap<_, _> = outcomes
-            .map(|atom| (atom, ln_weight(network, &outputs[&atom], logits)))
-            .collect();
-        let mentioned: Vec<AffineExpr> = categorical
-            .iter()
-            .flat_map(|&variable| weights.remove(&atoms[variable]))
-            .collect();
-
-        let mut later = weights.into_values().reduce(|a, b| network.ln_add(&a, &b));
-        for (&variable, weight) in categorical.iter().zip(mentioned).rev() {
-            let lead = later.as_ref().map(|later| network.minus(&weight, later));
-            variables[variable] = lead.map_or([None, Some(AffineExpr::default())], |lead| {
-                from_logit(network, &lead)
-            });
-            later =
-                Some(later.map_or_else(|| weight.clone(), |later| network.ln_add(&weight, &later)));
-        }
-    }
-    variables
-}
-
-/// ln q of a grounding of the instance's only sentence. `None` if the formula always holds.
-///
-/// `outputs` has the decoder's output for each of [`atoms_read`].
-pub(super) fn ln_violation(
-    network: &mut Network,
-    outputs: &FxHashMap<GroundAtom, AffineExpr>,
-    logits: bool,
-    instance: &Instance<'_>,
-    grounder: &mut Grounder<'_>,
-    formula: Lit,
-) -> Result<Option<AffineExpr>> {
-    let variables = circuit_variables(network, outputs, logits, instance, grounder);
-    let (circuit, _) = grounder.circuit(&instance.theory.sentences[0], formula)?;
-
-    // By node of the circuit, the logarithm of the chance of reaching false. Two are the leaves.
-    let mut ln_failure = vec![None; 2];
-    ln_failure[Circuit::FALSE as usize] = Some(AffineExpr::default());
-    for node in &circuit.nodes[2..] {
-        let through = |side: usize| {
-            let ln_chance = variables[node.var as usize][side].as_ref()?;
-            Some(network.plus(ln_chance, ln_failure[node.next[side] as usize].as_ref()?))
-        };
-        ln_failure.push(
-            [0, 1]
-                .map(through)
-                .into_iter()
-                .flatten()
-                .reduce(|a, b| network.ln_add(&a, &b)),
-        );
-    }
-    Ok(ln_failure.swap_remove(circuit.root() as usize))
-}
+use crate::onnx::network::{AffineExpr, Network, Node};
 
 /// The inputs, and then the nodes that `root` reads, the furthest from it first.
+#[derive(Clone)]
 pub(super) struct Objective {
     pub nodes: Vec<Node>,
     pub inputs: usize,
     pub root: AffineExpr,
     /// Where each distance from the root begins, the nearest first.
     pub levels: Vec<usize>,
+    /// The nodes by their distance from the inputs, the nearest first. No node reads its own layer.
+    pub layers: Vec<Vec<usize>>,
     /// More than the relative rounding of any sum over these nodes.
     pub rounding: f64,
 }
@@ -168,6 +32,22 @@ fn depths(nodes: &[Node], root: &AffineExpr) -> Vec<Option<usize>> {
         }
     }
     depths
+}
+
+fn layers(nodes: &[Node], inputs: usize) -> Vec<Vec<usize>> {
+    let mut heights = vec![0; nodes.len()];
+    let mut layers: Vec<Vec<usize>> = Vec::new();
+    for (at, node) in nodes.iter().enumerate().skip(inputs) {
+        let reads = node.args().iter().flat_map(|arg| &arg.terms);
+        let below = reads
+            .map(|term| heights[term.0 as usize])
+            .max()
+            .unwrap_or(0);
+        heights[at] = below + 1;
+        layers.resize(layers.len().max(below + 1), Vec::new());
+        layers[below].push(at);
+    }
+    layers
 }
 
 /// No sum has more parts than an expression has terms, or than a node has readers, or than three
@@ -224,6 +104,7 @@ impl Objective {
 
         Self {
             rounding: relative_rounding(&nodes, &root),
+            layers: layers(&nodes, inputs),
             nodes,
             inputs,
             root,

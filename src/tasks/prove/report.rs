@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::ProveOptions;
 use crate::Sentence;
 
 /// How a sentence, or the theory, stands.
@@ -53,8 +54,12 @@ pub struct SentenceProof {
     pub verdict: Verdict,
     /// The q of the witness, and one that no grounding passes.
     pub worst_q_bounds: [f64; 2],
+    /// The same for the unavoidable violation, if that is what ε limits.
+    pub worst_unavoidable_bounds: Option<[f64; 2]>,
     /// Each variable's point, at the worst grounding that was found.
     pub witness: Option<BTreeMap<String, Vec<f64>>>,
+    /// For each variable whose point's axes are named by `number` relations, those names in order.
+    pub columns: BTreeMap<String, Vec<String>>,
     /// The variables that are one object there. Others are different objects, even at the same
     /// point.
     pub coinciding: Vec<Vec<String>>,
@@ -78,13 +83,24 @@ pub struct AtomBelief {
 }
 
 impl SentenceProof {
-    pub(super) fn open(sentence: &Sentence, obstacle: Option<String>) -> Self {
+    /// The bounds on what ε limits.
+    pub(super) fn judged_bounds(&self) -> [f64; 2] {
+        self.worst_unavoidable_bounds.unwrap_or(self.worst_q_bounds)
+    }
+
+    pub(super) fn open(
+        sentence: &Sentence,
+        options: &ProveOptions,
+        obstacle: Option<String>,
+    ) -> Self {
         Self {
             name: sentence.name.clone(),
             text: sentence.text.clone(),
             verdict: Verdict::Unknown,
             worst_q_bounds: [0.0, 1.0],
+            worst_unavoidable_bounds: options.unavoidable.then_some([0.0, 1.0]),
             witness: None,
+            columns: BTreeMap::new(),
             coinciding: Vec::new(),
             beliefs: Vec::new(),
             cells: 0,

@@ -1,21 +1,25 @@
-//! Bounding and branching on one objective, and the climb to a witness.
+//! Bounding and branching on one objective.
 
-use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::bounds::{Bounds, Constraint, Failure, NodeBounds, middle, size, width};
+use super::bounds::{Bounds, Constraint, Failure, Part, middle, overlap, size, width};
+use super::climb::{CLIMB_STEPS, Candidate, Terrain};
 use super::objective::Objective;
+use super::relaxation::NodeBounds;
 use super::simplex::{Solution, solve};
-use super::space::Tree;
+use super::slopes;
+use super::tree::Tree;
 use super::unary::{self, Range};
 use crate::base::Clock;
 use crate::onnx::network::{Node, UnaryOp};
 
 /// With at most so many inputs, halving one is the better guess where neither kind of branch shows
 /// a gain.
-const FEW_INPUTS: usize = 8;
-/// The most steps of one climb.
-const CLIMB_STEPS: usize = 60;
+const FEW_INPUTS: usize = 12;
+/// With few inputs and more nodes than this, more cells cost less than a linear programme for each.
+const MANY_NODES: usize = 120;
+/// How many cuts a cell hands down, the latest first.
+const KEPT_CUTS: usize = 8;
 
 /// A part of the region.
 #[derive(Clone)]
@@ -25,8 +29,8 @@ pub(super) struct Cell<'a> {
     pub depth: usize,
     /// By object.
     regions: Vec<&'a Tree>,
-    inputs: Vec<Range>,
-    constraints: Vec<Constraint>,
+    /// It has every point of the cell at which the objective passes the target.
+    pub part: Part,
     /// The ways to split it, the most promising first.
     branches: Vec<Branch>,
 }
@@ -39,14 +43,8 @@ enum Branch {
     Object(usize),
     /// At a value of one argument of a node.
     Node { node: usize, slot: usize, at: f64 },
-}
-
-/// A point of the region, with the objects' points one after another.
-pub(super) struct Candidate {
-    /// The objective there. It is infinite where that is undefined, so that the runtime is shown
-    /// the point and can say what is wrong.
-    pub height: f64,
-    pub point: Vec<f64>,
+    /// At the jump of a step.
+    Step(usize),
 }
 
 /// What takes the place of a cell.
@@ -59,23 +57,13 @@ pub(super) struct Split<'a> {
 
 pub(super) struct Search<'a> {
     pub objective: Objective,
-    /// By object.
-    pub regions: Vec<&'a Tree>,
+    pub terrain: Terrain<'a>,
+    /// The terrain's guards, as they bear on the objective's nodes.
+    pub constraints: Vec<Constraint>,
     /// A cell whose bound is at most this is done with.
     pub target: f64,
     /// What the objective is known not to pass, before any work.
     pub ceiling: f64,
-}
-
-/// The nearest number in single precision within the range, since the model reads no others; if
-/// there is one.
-pub(super) fn snap(x: f64, [low, high]: Range) -> f64 {
-    let nearest = x.max(low).min(high) as f32;
-    let neighbours = [nearest, nearest.next_up(), nearest.next_down()].map(f64::from);
-    neighbours
-        .into_iter()
-        .find(|x| (low..=high).contains(x))
-        .unwrap_or(low)
 }
 
 /// The place of the largest score, if any is positive.
@@ -88,26 +76,74 @@ fn argmax(scores: impl Iterator<Item = f64>) -> Option<usize> {
 }
 
 impl<'a> Search<'a> {
+    /// A search of whole regions, with no guards.
+    pub fn over(regions: &[&'a Tree], objective: Objective, target: f64) -> Self {
+        Self {
+            objective,
+            terrain: Terrain {
+                regions: regions.to_vec(),
+                ..Terrain::default()
+            },
+            constraints: Vec::new(),
+            target,
+            ceiling: f64::INFINITY,
+        }
+    }
+
     /// The whole region as one cell.
     pub fn start(&self, clock: &Clock) -> Split<'a> {
-        let mut cell = Cell {
-            bound: self.ceiling,
-            depth: 0,
-            regions: self.regions.clone(),
-            inputs: self
-                .regions
+        let regions = self.terrain.regions.clone();
+        let mut part = Part {
+            inputs: regions
                 .iter()
                 .flat_map(|region| region.sides.clone())
                 .collect(),
-            constraints: Vec::new(),
+            constraints: self.constraints.clone(),
+            ..Part::default()
+        };
+        // Nothing reads a pinned input, so it must never be split.
+        for &(input, _) in &self.terrain.pins {
+            part.inputs[input] = [middle(part.inputs[input]); 2];
+        }
+
+        let mut cell = Cell {
+            bound: self.ceiling,
+            depth: 0,
+            regions,
+            part,
             branches: Vec::new(),
         };
         let candidate = self.examine(&mut cell, clock);
+        cell.part.constraints.extend(self.implied_constraints());
         Split {
             cells: vec![cell],
             unsplit_bound: None,
             candidate,
         }
+    }
+
+    /// Where ln q is a sum of logarithms of beliefs, it passes the target only if each of them does.
+    fn implied_constraints(&self) -> Vec<Constraint> {
+        let Objective { nodes, root, .. } = &self.objective;
+        let constraint = |&(node, factor): &(u32, f64)| {
+            let node = node as usize;
+            let most = (root.constant - self.target) / -factor * (1.0 + 1e-12);
+            // The inverse of the softplus.
+            let limit = most + (-(-most).exp_m1()).ln();
+            let is_ln_belief =
+                factor < 0.0 && matches!(nodes[node], Node::Unary(UnaryOp::Softplus, _));
+            let range = [f64::MIN, limit + 1e-12 * (1.0 + limit.abs())];
+            (is_ln_belief && limit.is_finite()).then_some(Constraint {
+                node,
+                slot: 0,
+                range,
+            })
+        };
+        let terms = root.terms.iter().filter(|term| term.1 != 0.0);
+        terms
+            .map(constraint)
+            .collect::<Option<_>>()
+            .unwrap_or_default()
     }
 
     /// Strong branching: tries each branch, and keeps the one that leaves the least to prove.
@@ -118,9 +154,13 @@ impl<'a> Search<'a> {
         for &branch in &cell.branches {
             let mut halves = [0, 1].map(|side| cell.half(branch, side));
             for half in &mut halves {
-                candidates.extend(self.examine(half, clock));
                 #[cfg(test)]
-                super::tests::audit(&self.objective, &half.inputs, &half.constraints, half.bound);
+                let before = half.part.clone();
+                candidates.extend(self.examine(half, clock));
+                // Its bound says nothing of the points that were cut away for being below the target.
+                half.bound = half.bound.max(self.target);
+                #[cfg(test)]
+                super::tests::audit(self, &before, half);
             }
 
             // The target is −∞ where ε is 0, which would make all gaps alike.
@@ -145,10 +185,14 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn is_deep(&self) -> bool {
+        self.objective.inputs <= FEW_INPUTS && self.objective.nodes.len() > MANY_NODES
+    }
+
     /// Lowers the cell's bound. If that is not enough, chooses its branches and gives a point.
     fn examine(&self, cell: &mut Cell<'a>, clock: &Clock) -> Option<Candidate> {
-        let mut bounds = match Bounds::new(&self.objective, &cell.inputs, &cell.constraints, clock)
-        {
+        let is_narrow = self.objective.inputs <= FEW_INPUTS;
+        let mut bounds = match Bounds::new(&self.objective, &cell.part, is_narrow, clock) {
             Ok(bounds) => bounds,
             Err(Failure::Empty) => {
                 cell.bound = f64::NEG_INFINITY;
@@ -156,25 +200,45 @@ impl<'a> Search<'a> {
             }
             Err(Failure::Unbounded) => {
                 cell.branches = Vec::from_iter(cell.region_branch(&[], false));
-                let centre: Vec<f64> = cell.inputs.iter().copied().map(middle).collect();
-                return Some(self.climb(&centre, &cell.regions, 0));
+                let centre: Vec<f64> = cell.part.inputs.iter().copied().map(middle).collect();
+                return Some(
+                    self.terrain
+                        .climb(&self.objective, &centre, &cell.regions, 0),
+                );
             }
         };
 
-        cell.bound = cell.bound.min(bounds.range(&self.objective.root)[1]);
-        if cell.bound <= self.target {
-            return None;
+        let (linear, mut solution) = slopes::optimise(&mut bounds, self.target);
+        let by_intervals = bounds.interval(&self.objective.root).0[1];
+        cell.bound = cell.bound.min(by_intervals).min(solution.bound);
+        if cell.bound > self.target && (cell.depth == 0 || !self.is_deep()) {
+            solution = solve(&bounds, self.target, clock);
+            cell.bound = cell.bound.min(solution.bound);
         }
-        let solution = solve(&bounds, self.target, clock);
-        cell.bound = cell.bound.min(solution.bound);
         if cell.bound <= self.target {
             return None;
         }
 
         let optimum = &solution.values[..self.objective.inputs];
-        let candidate = self.climb(optimum, &cell.regions, 0);
-        let mut moves = optimum.iter().zip(&candidate.point).zip(&cell.inputs);
+        let candidate = self
+            .terrain
+            .climb(&self.objective, optimum, &cell.regions, 0);
+        let mut moves = optimum.iter().zip(&candidate.point).zip(&cell.part.inputs);
         let is_outside = moves.any(|((from, to), &side)| (from - to).abs() > 1e-6 * size(side));
+
+        // The halves start from what was learnt here.
+        let cut = linear.reaching(self.target);
+        let part = &mut cell.part;
+        part.ranges = Some(bounds.ranges());
+        part.cuts.append(&mut bounds.late_cuts);
+        if bounds.polytope.cut(&cut) {
+            part.cuts.push(cut);
+        }
+        part.cuts.drain(..part.cuts.len().saturating_sub(KEPT_CUTS));
+        if is_narrow && let Some(sides) = bounds.polytope.bounding_box() {
+            part.inputs = sides;
+        }
+
         cell.branches = self.branches(cell, &bounds, &solution, is_outside);
         Some(candidate)
     }
@@ -187,31 +251,40 @@ impl<'a> Search<'a> {
         is_outside: bool,
     ) -> Vec<Branch> {
         let costs = self.relaxation_costs(bounds, solution);
+        // In a deep network, the split of a late node does little for the nodes before it.
+        let is_worth_trying = |node: &usize| {
+            !self.is_deep() || cell.depth % 8 == 7 || self.objective.layers[0].contains(node)
+        };
         let at_node = argmax(costs.iter().copied())
+            .filter(is_worth_trying)
             .and_then(|node| self.node_branch(node, cell, bounds, solution));
-        let of_region = cell.region_branch(&self.blame_inputs(costs, bounds), is_outside);
+        let of_region = cell.region_branch(
+            &self.blame_inputs(costs, bounds, &cell.part.inputs),
+            is_outside,
+        );
 
         // The first wins a tie. Each kind is sometimes first, so that neither is starved.
         let prefers_region =
             self.objective.inputs <= FEW_INPUTS || matches!(of_region, Some(Branch::Object(_)));
         let is_region_first = if prefers_region {
-            cell.depth % 4 != 3
+            cell.depth % 4 != 3 || self.is_deep()
         } else {
             cell.depth % 8 == 7
         };
-        if is_region_first {
+        let order = if is_region_first {
             [of_region, at_node]
         } else {
             [at_node, of_region]
-        }
-        .into_iter()
-        .flatten()
-        .collect()
+        };
+        order.into_iter().flatten().collect()
     }
 
     /// By node, how much of the bound is owed to the gap between its relaxation and its true value.
     fn relaxation_costs(&self, bounds: &Bounds<'_>, solution: &Solution) -> Vec<f64> {
         let cost = |(at, (node, known)): (usize, (&Node, &NodeBounds))| {
+            if known.is_flat() {
+                return 0.0;
+            }
             let arg = |slot: usize| {
                 node.args()[slot]
                     .at(&solution.values)
@@ -219,7 +292,7 @@ impl<'a> Search<'a> {
                     .min(known.args[slot][1])
             };
             let exact = match node {
-                Node::Input | Node::Unary(UnaryOp::DivideBy(_), _) => return 0.0,
+                Node::Input => return 0.0,
                 Node::Unary(op, _) => unary::value(*op, arg(0)),
                 Node::Product(_) => arg(0) * arg(1),
             };
@@ -252,7 +325,8 @@ impl<'a> Search<'a> {
         let args = self.objective.nodes[node].args();
         let ranges = bounds.nodes[node].args;
         let splits = |&slot: &usize| {
-            cell.constraints
+            cell.part
+                .constraints
                 .iter()
                 .filter(|own| own.node == node && own.slot == slot)
                 .count()
@@ -264,7 +338,9 @@ impl<'a> Search<'a> {
         let [low, high] = ranges[slot];
         let has_bend = match self.objective.nodes[node] {
             Node::Unary(UnaryOp::Relu | UnaryOp::Abs, _) => low < 0.0 && 0.0 < high,
-            Node::Unary(UnaryOp::Sigmoid | UnaryOp::Softplus, _) => low < -1.0 && 1.0 < high,
+            Node::Unary(UnaryOp::Step, _) => return Some(Branch::Step(node)),
+            Node::Unary(UnaryOp::Sin | UnaryOp::Cos | UnaryOp::Square | UnaryOp::Exp, _) => false,
+            Node::Unary(..) => low < -1.0 && 1.0 < high,
             _ => false,
         };
         let optimum = args[slot].at(&solution.values).max(low).min(high);
@@ -276,9 +352,27 @@ impl<'a> Search<'a> {
         Some(Branch::Node { node, slot, at })
     }
 
-    /// Passes each node's cost back to what it reads, in proportion to their widths, and gives what
-    /// reaches each input.
-    fn blame_inputs(&self, mut costs: Vec<f64>, bounds: &Bounds<'_>) -> Vec<f64> {
+    /// Shares each node's cost among the inputs, by how much each moves it. Where that was not kept,
+    /// the cost is passed back to what the node reads, in proportion to their widths.
+    fn blame_inputs(&self, mut costs: Vec<f64>, bounds: &Bounds<'_>, sides: &[Range]) -> Vec<f64> {
+        if !bounds.leanings.is_empty() {
+            let mut blame = vec![0.0; sides.len()];
+            for (leanings, cost) in bounds.leanings.chunks(sides.len()).zip(costs) {
+                let shares = || {
+                    leanings
+                        .iter()
+                        .zip(sides)
+                        .map(|(own, &side)| own * width(side))
+                };
+                let scale = cost / shares().sum::<f64>().max(1e-300);
+                blame
+                    .iter_mut()
+                    .zip(shares())
+                    .for_each(|(sum, share)| *sum += scale * share);
+            }
+            return blame;
+        }
+
         let share =
             |&(node, factor): &(u32, f64)| factor.abs() * width(bounds.nodes[node as usize].value);
         for (at, node) in self.objective.nodes.iter().enumerate().rev() {
@@ -292,101 +386,15 @@ impl<'a> Search<'a> {
         costs
     }
 
-    /// By object, its part of a candidate's point.
-    pub fn points<'b>(&self, mut point: &'b [f64]) -> Vec<&'b [f64]> {
-        self.regions
-            .iter()
-            .flat_map(|region| point.split_off(..region.sides.len()))
-            .collect()
-    }
-
     /// Climbs from a random point.
     pub fn restart(&self, random: &mut ChaCha8Rng) -> Candidate {
-        let boxes: Vec<&Tree> = self
-            .regions
-            .iter()
-            .map(|region| region.pick(random.random()))
-            .collect();
-        let point: Vec<f64> = boxes.iter().flat_map(|leaf| leaf.sample(random)).collect();
-        self.climb(&point, &boxes, CLIMB_STEPS)
+        let (point, boxes) = self.terrain.sample(random);
+        self.terrain
+            .climb(&self.objective, &point, &boxes, CLIMB_STEPS)
     }
 
-    /// The higher of a candidate, and the end of a climb from it.
     pub fn improve(&self, start: Candidate) -> Candidate {
-        if !start.height.is_finite() {
-            return start;
-        }
-        let end = self.climb(&start.point, &self.regions, CLIMB_STEPS);
-        if end.height > start.height {
-            end
-        } else {
-            start
-        }
-    }
-
-    /// Projected gradient ascent, within the box of each region that is near the starting point.
-    fn climb(&self, start: &[f64], regions: &[&Tree], steps: usize) -> Candidate {
-        let mut sides: Vec<Range> = Vec::new();
-        for region in regions {
-            sides.extend(&region.near(&start[sides.len()..]).sides);
-        }
-        let mut point: Vec<f64> = start
-            .iter()
-            .zip(&sides)
-            .map(|(&x, &side)| snap(x, side))
-            .collect();
-        let mut height = self.objective.at(&point);
-
-        // The stride is the longest move along any axis, as a share of that axis.
-        let mut stride = 0.1;
-        let mut cached_slopes = None;
-        for _ in 0..steps {
-            let slopes: &Vec<f64> =
-                cached_slopes.get_or_insert_with(|| self.projected_gradient(&point, &sides));
-            let steepest = slopes
-                .iter()
-                .fold(0.0, |most: f64, slope| most.max(slope.abs()));
-            if !steepest.is_normal() || stride < 1e-9 {
-                break;
-            }
-
-            let moves = point.iter().zip(slopes).zip(&sides);
-            let next: Vec<f64> = moves
-                .map(|((x, slope), &side)| snap(x + stride * slope / steepest * width(side), side))
-                .collect();
-            let next_height = self.objective.at(&next);
-            if next_height > height {
-                point = next;
-                height = next_height;
-                stride = (2.0 * stride).min(1.0);
-                cached_slopes = None;
-            } else {
-                stride /= 3.0;
-            }
-        }
-        Candidate {
-            height: if height.is_nan() {
-                f64::INFINITY
-            } else {
-                height
-            },
-            point,
-        }
-    }
-
-    /// The gradient in units of each side, with 0 where it points out through a face.
-    fn projected_gradient(&self, point: &[f64], sides: &[Range]) -> Vec<f64> {
-        let project = |((slope, &x), &side): ((f64, &f64), &Range)| {
-            let is_on_face = x == snap(side[usize::from(slope > 0.0)], side);
-            if is_on_face { 0.0 } else { slope * width(side) }
-        };
-        self.objective
-            .gradient(point)
-            .into_iter()
-            .zip(point)
-            .zip(sides)
-            .map(project)
-            .collect()
+        self.terrain.improve(&self.objective, start)
     }
 }
 
@@ -417,12 +425,12 @@ impl Cell<'_> {
             argmax(
                 scores
                     .iter()
-                    .zip(&self.inputs)
+                    .zip(&self.part.inputs)
                     .map(|(&score, &side)| if can_halve(side) { score } else { 0.0 }),
             )
         };
         let input = best_input(blame)
-            .or_else(|| best_input(&Vec::from_iter(self.inputs.iter().copied().map(width))))?;
+            .or_else(|| best_input(&Vec::from_iter(self.part.inputs.iter().copied().map(width))))?;
         let object = (0..self.regions.len()).rfind(|&object| self.first_input(object) <= input)?;
         Some(if self.regions[object].halves.is_some() {
             Branch::Object(object)
@@ -439,19 +447,29 @@ impl Cell<'_> {
             ..self.clone()
         };
         match branch {
-            Branch::Input(input) => half.inputs[input][1 - side] = middle(self.inputs[input]),
+            Branch::Input(input) => {
+                half.part.inputs[input][1 - side] = middle(self.part.inputs[input])
+            }
             Branch::Object(object) => {
                 let whole = self.regions[object];
                 let part = whole.halves.as_ref().map_or(whole, |halves| &halves[side]);
                 half.regions[object] = part;
-                half.inputs[self.first_input(object)..][..part.sides.len()]
-                    .copy_from_slice(&part.sides);
+                let inputs = half.part.inputs[self.first_input(object)..].iter_mut();
+                inputs
+                    .zip(&part.sides)
+                    .for_each(|(own, &side)| *own = overlap(*own, side));
             }
             Branch::Node { node, slot, at } => {
-                half.constraints.push(Constraint {
+                let range = [[f64::MIN, at], [at, f64::MAX]][side];
+                half.part.constraints.push(Constraint { node, slot, range });
+            }
+            Branch::Step(node) => {
+                // The least number above 0 is far within the rounding that every bound allows for.
+                let range = [[f64::MIN, 0.0], [0f64.next_up(), f64::MAX]][side];
+                half.part.constraints.push(Constraint {
                     node,
-                    slot,
-                    range: [[f64::MIN, at], [at, f64::MAX]][side],
+                    slot: 0,
+                    range,
                 });
             }
         }

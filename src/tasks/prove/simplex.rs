@@ -38,6 +38,7 @@ enum Row {
     Slopes(Vec<f64>),
 }
 
+#[derive(Default)]
 pub(super) struct Solution {
     /// Minus infinity if no point meets the constraints.
     pub bound: f64,
@@ -434,7 +435,7 @@ impl<'a> Tableau<'a> {
 
         // The size and the number of the summands bound the rounding. `mass` is the sum of their
         // magnitudes, and each addition errs by at most an epsilon of that.
-        let mut mass = self.bounds.mass(expr);
+        let mut mass = self.bounds.interval(expr).1;
         let mut summands = 0;
         for (cut, multiplier) in cuts {
             let known = &nodes[cut.node];

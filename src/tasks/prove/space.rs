@@ -1,14 +1,13 @@
-//! The region of a proof: a union of boxes, kept as a tree so that the search can halve it.
-
-use rand::RngExt;
-use rand_chacha::ChaCha8Rng;
+//! The region of a proof, as it is asked for.
 
 use super::bounds::width;
+use super::scope;
+use super::tree::{Tree, bounding, grown};
 use super::unary::Range;
 use crate::base::option;
-use crate::base::text::printable;
+use crate::base::text::{counted, listed, printable};
 use crate::onnx::Embeddings;
-use crate::{Error, Result};
+use crate::{Error, Relation, Result, Theory};
 
 /// Where the points may lie.
 #[derive(Clone, Debug)]
@@ -16,61 +15,96 @@ use crate::{Error, Result};
 pub enum Space {
     /// From the first number to the second, on every axis.
     Box(f64, f64),
+    /// A range for each of some `number` relations, and perhaps one for all other axes. The
+    /// `number` relations of a sort name the axes of its points, in the order declared.
+    Columns(Vec<(String, (f64, f64))>, Option<(f64, f64)>),
     /// The bounding box of the embeddings, with each face moved out by this share of its width.
     Around(Embeddings, f64),
     /// Within this distance of some embedding, on every axis.
     Balls(Embeddings, f64),
 }
 
-/// A box, and the two parts that hold all of the region within it, unless it is all region.
-/// This is a k-d tree of the boxes.
-pub(super) struct Tree {
-    pub sides: Vec<Range>,
-    /// How many boxes of the region it holds.
-    pub boxes: usize,
-    pub halves: Option<Box<[Tree; 2]>>,
-}
+/// A box. `fixed` is the width that the model asks for, if it says.
+fn sides(
+    named: &[(String, (f64, f64))],
+    others: Option<(f64, f64)>,
+    sort: &str,
+    fixed: Option<usize>,
+    columns: &[&Relation],
+) -> Result<Vec<Range>> {
+    let sort = printable(sort);
+    let width = fixed.or((!columns.is_empty()).then_some(columns.len()));
+    let width = width.filter(|&width| width <= 1 << 16).ok_or_else(|| {
+        Error::data(format!("the model does not fix the width of `{sort}`")).help(format!(
+            "export it with inputs of shape [batch, d], or give {}",
+            option("embeddings")
+        ))
+    })?;
 
-fn bounding(rows: &[&[f32]]) -> Vec<Range> {
-    let ends = |axis: usize| {
-        rows.iter().fold([f64::MAX, f64::MIN], |[low, high], row| {
-            [low.min(row[axis].into()), high.max(row[axis].into())]
-        })
-    };
-    (0..rows[0].len()).map(ends).collect()
-}
+    let own_range = |column: &Relation| named.iter().rfind(|own| column.names.contains(&own.0));
+    if width != columns.len()
+        && (others.is_none() || columns.iter().any(|own| own_range(own).is_some()))
+    {
+        let [axes, declared] = [
+            counted(width, "column"),
+            counted(columns.len(), "`number` relation"),
+        ];
+        return Err(Error::data(format!(
+            "the decoder's input has {axes}, but `{sort}` has {declared}"
+        ))
+        .help("declare one for each column, in the order of the columns"));
+    }
 
-/// Moves each face out, and rounds outwards so that the box is never too small.
-fn grown(sides: Vec<Range>, by: impl Fn(Range) -> f64) -> Vec<Range> {
-    let grow = |side: Range| {
-        if by(side) == 0.0 {
-            side
-        } else {
-            [
-                (side[0] - by(side)).next_down(),
-                (side[1] + by(side)).next_up(),
-            ]
-        }
+    let side = |axis: usize| {
+        let own = columns.get(axis).and_then(|column| own_range(column));
+        own.map(|own| own.1)
+            .or(others)
+            .map(Range::from)
+            .ok_or_else(|| {
+                let name = printable(columns[axis].name());
+                Error::usage(format!("the column `{name}` has no range"))
+                    .help(format!("add {}", option("box").pair(name, "LOW,HIGH")))
+            })
     };
-    sides.into_iter().map(grow).collect()
+    (0..width).map(side).collect()
 }
 
 impl Space {
-    /// `fixed` is the width that the model asks for, if it says.
-    pub(super) fn tree(&self, sort: &str, fixed: Option<usize>) -> Result<Tree> {
+    /// Refuses a range for a column that the theory does not have.
+    pub(super) fn check_names(&self, theory: &Theory) -> Result<()> {
+        let Self::Columns(named, _) = self else {
+            return Ok(());
+        };
+        let columns = (0..theory.sorts.len()).flat_map(|sort| scope::columns(theory, sort));
+        let names = Vec::from_iter(
+            columns
+                .flat_map(|id| &theory.relations[id].names)
+                .map(String::as_str),
+        );
+        let Some((name, _)) = named.iter().find(|own| !names.contains(&own.0.as_str())) else {
+            return Ok(());
+        };
+
+        let help = match &names[..] {
+            [] => "declare a `number` relation for each column of the decoder's input".to_owned(),
+            _ => format!("the theory's columns are {}", listed(&names)),
+        };
+        Err(Error::usage(format!("there is no column `{}`", printable(name))).help(help))
+    }
+
+    /// `fixed` is the width that the model asks for, if it says. `columns` may name the axes.
+    pub(super) fn tree(
+        &self,
+        sort: &str,
+        fixed: Option<usize>,
+        columns: &[&Relation],
+    ) -> Result<Tree> {
         let tree = match self {
             &Self::Box(low, high) => {
-                let width = fixed.filter(|&width| width <= 1 << 16).ok_or_else(|| {
-                    Error::data(format!(
-                        "the model does not fix the width of `{}`",
-                        printable(sort)
-                    ))
-                    .help(format!(
-                        "export it with inputs of shape [batch, d], or give {}",
-                        option("embeddings")
-                    ))
-                })?;
-                Tree::leaf(vec![[low, high]; width])
+                Tree::leaf(sides(&[], Some((low, high)), sort, fixed, columns)?)
+            }
+            Self::Columns(named, others) => {
+                Tree::leaf(sides(named, *others, sort, fixed, columns)?)
             }
             Self::Around(_, margin) | Self::Balls(_, margin) if *margin < 0.0 => {
                 return Err(
@@ -98,70 +132,5 @@ impl Space {
             ),
             None => Ok(tree),
         }
-    }
-}
-
-impl Tree {
-    pub fn leaf(sides: Vec<Range>) -> Self {
-        Self {
-            sides,
-            boxes: 1,
-            halves: None,
-        }
-    }
-
-    fn of_balls(rows: &mut [&[f32]], radius: f64) -> Self {
-        let sides = bounding(rows);
-        let boxes = rows.len();
-        let widest = (0..sides.len())
-            .max_by(|&a, &b| width(sides[a]).total_cmp(&width(sides[b])))
-            .filter(|&axis| width(sides[axis]) > 0.0);
-        let halves = widest.map(|axis| {
-            rows.select_nth_unstable_by(boxes / 2, |a, b| a[axis].total_cmp(&b[axis]));
-            Box::new(
-                <[_; 2]>::from(rows.split_at_mut(boxes / 2))
-                    .map(|half| Self::of_balls(half, radius)),
-            )
-        });
-        Self {
-            sides: grown(sides, |_| radius),
-            boxes,
-            halves,
-        }
-    }
-
-    fn distance(&self, point: &[f64]) -> f64 {
-        self.sides
-            .iter()
-            .zip(point)
-            .map(|([low, high], x)| (low - x).max(x - high).max(0.0).powi(2))
-            .sum()
-    }
-
-    /// A box of the region that is near the point.
-    pub fn near(&self, point: &[f64]) -> &Self {
-        self.halves.as_deref().map_or(self, |[a, b]| {
-            if a.distance(point) <= b.distance(point) {
-                a
-            } else {
-                b
-            }
-            .near(point)
-        })
-    }
-
-    /// A point that is uniform in the box.
-    pub fn sample(&self, random: &mut ChaCha8Rng) -> Vec<f64> {
-        self.sides
-            .iter()
-            .map(|&side| side[0] + random.random::<f64>() * width(side))
-            .collect()
-    }
-
-    /// The box that the bits of `choice` lead to.
-    pub fn pick(&self, choice: u64) -> &Self {
-        self.halves.as_ref().map_or(self, |halves| {
-            halves[(choice & 1) as usize].pick(choice >> 1)
-        })
     }
 }

@@ -1,41 +1,65 @@
 //! Every bound is attacked by samples and by climbing, through the real runtime and a formula
 //! written out by hand.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::bounds::Constraint;
+use super::bounds::{Constraint, Part};
 use super::objective::Objective;
-use super::{Proof, ProveOptions, Space, Verdict, prove, unary};
+use super::polytope::{Halfspace, Polytope};
+use super::search::{Cell, Search};
+use super::{Proof, ProveOptions, Space, Verdict, monotone, prove, unary};
 use crate::Theory;
-use crate::onnx::network::UnaryOp;
+use crate::onnx::network::{Network, UnaryOp};
 use crate::onnx::write::Writer;
 use crate::onnx::{Decoder, Embeddings, File, Tuples, lone_thread};
 use crate::testing::ticks::ticking;
 
 /// Every cell that any test makes is sampled, at its corners and within, since a wrong bound may
-/// hide behind a right verdict.
-pub fn audit(objective: &Objective, inputs: &[[f64; 2]], constraints: &[Constraint], bound: f64) {
-    let mut random = ChaCha8Rng::seed_from_u64(bound.to_bits());
+/// hide behind a right verdict. `before` is its part before it was examined.
+pub fn audit(search: &Search<'_>, before: &Part, cell: &Cell<'_>) {
+    let objective = &search.objective;
+    let mut random =
+        ChaCha8Rng::seed_from_u64(cell.bound.to_bits() ^ before.inputs[0][0].to_bits());
     for _ in 0..40 {
-        let point: Vec<f64> = inputs
-            .iter()
-            .map(|[low, high]| {
-                (low + (high - low) * random.random_range(-0.3..1.3)).clamp(*low, *high)
-            })
-            .collect();
+        let mut inside = |&[low, high]: &[f64; 2]| {
+            (low + (high - low) * random.random_range(-0.3..1.3))
+                .max(low)
+                .min(high)
+        };
+        let point = Vec::from_iter(before.inputs.iter().map(&mut inside));
         let values = objective.values(&point);
         let is_met = |own: &Constraint| {
             (own.range[0]..=own.range[1])
                 .contains(&objective.nodes[own.node].args()[own.slot].at(&values))
         };
+        let is_within = |part: &Part| {
+            part.inputs
+                .iter()
+                .zip(&point)
+                .all(|([low, high], x)| low <= x && x <= high)
+        };
+        let height = objective.root.at(&values);
+        if !is_within(before) || !before.constraints.iter().all(is_met) || height <= search.target {
+            continue;
+        }
+
+        // Where the objective is undefined, nothing may be claimed.
+        let is_bounded = height <= cell.bound || height.is_nan() && cell.bound >= search.ceiling;
+        assert!(is_bounded, "{point:?} passes {}", cell.bound);
+        let is_kept = |cut: &Arc<Halfspace>| dot(&cut.slopes, &point) <= cut.limit;
         assert!(
-            !constraints.iter().all(is_met) || objective.root.at(&values) <= bound,
-            "{point:?} passes {bound}"
+            is_within(&cell.part) && cell.part.cuts.iter().all(is_kept),
+            "{point:?} was cut away"
         );
     }
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn decoder(width: usize, outputs: impl FnOnce(&Writer, &str, &str) -> Vec<String>) -> Decoder {
@@ -53,33 +77,39 @@ fn run(theory: &str, decoder: &Decoder, space: &Space, epsilon: f64, logits: boo
         epsilon,
         logits,
         budget: Duration::MAX,
-        monitor: None,
+        ..ProveOptions::default()
     };
     prove(&Theory::parse(theory).unwrap(), decoder, space, &options).unwrap()
 }
 
 /// A proof over the unit box that may look at the clock only so often, and so may end undecided.
 fn run_briefly(theory: &str, decoder: &Decoder, epsilon: f64, logits: bool) -> Proof {
+    let options = ProveOptions {
+        epsilon,
+        logits,
+        ..ProveOptions::default()
+    };
+    run_briefly_with(theory, decoder, options)
+}
+
+fn run_briefly_with(theory: &str, decoder: &Decoder, options: ProveOptions) -> Proof {
     const LOOKS: u32 = 2_000;
     let tick = Duration::from_micros(100);
     let theory = Theory::parse(theory).unwrap();
 
     ticking(tick, |monitor| {
         let options = ProveOptions {
-            epsilon,
-            logits,
             budget: LOOKS * tick,
             monitor: Some(monitor),
+            ..options
         };
         prove(&theory, decoder, &Space::Box(-1.0, 1.0), &options).unwrap()
     })
 }
 
-#[test]
-fn a_line_of_any_slope_stays_on_its_side() {
+const CURVES: [UnaryOp; 21] = {
     use UnaryOp::*;
-    let mut random = ChaCha8Rng::seed_from_u64(0);
-    for curve in [
+    [
         DivideBy(3.0),
         Relu,
         Abs,
@@ -90,19 +120,49 @@ fn a_line_of_any_slope_stays_on_its_side() {
         Ln,
         Sigmoid,
         Softplus,
+        Step,
+        Power(0.4),
+        Power(2.5),
+        Power(-0.7),
+        Elu,
+        Silu,
+        Gelu,
+        GeluTanh,
+        Erf,
+        Sin,
+        Cos,
     ]
-    .repeat(400)
-    {
+};
+
+#[test]
+fn a_line_of_any_slope_stays_on_its_side() {
+    use UnaryOp::{Ln, Power, Reciprocal, Sqrt};
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    for curve in CURVES.repeat(400) {
         let low = random.random_range(-1.0..1.0) * 10f64.powf(random.random_range(-2.0..2.0));
-        let range = [low, low + 10f64.powf(random.random_range(-6.0..2.0))];
+        let narrowest = if random.random() { -6.0 } else { 0.0 };
+        let range = [low, low + 10f64.powf(random.random_range(narrowest..2.0))];
         let Some(image) = unary::image(curve, range) else {
-            assert!(matches!(curve, Sqrt | Reciprocal | Ln) && low < 0.0);
+            assert!(matches!(curve, Sqrt | Reciprocal | Ln | Power(_)) && low < 0.0);
             continue;
         };
+
+        // A tangent is the hardest case, so the point where it touches is among those tried.
+        let any_slope = random
+            .random::<bool>()
+            .then(|| random.random_range(-1.5..1.5));
         let mut inside = || random.random_range(range[0]..=range[1]);
-        let slope = unary::slope(curve, inside());
+        let touched = inside();
+        let slope = any_slope.unwrap_or(unary::slope(curve, touched));
         let [below, above] = [-1.0, 1.0].map(|side| unary::offset(curve, range, slope, side));
-        for x in (0..200).map(|_| inside()).chain(range) {
+
+        let corners = [0.0, 1e-300].map(|x: f64| x.clamp(range[0], range[1]));
+        for x in (0..200)
+            .map(|_| inside())
+            .chain(range)
+            .chain(corners)
+            .chain([touched])
+        {
             let y = unary::value(curve, x);
             assert!(
                 (below..=above).contains(&(y - slope * x)) && (image[0]..=image[1]).contains(&y),
@@ -110,6 +170,87 @@ fn a_line_of_any_slope_stays_on_its_side() {
             );
         }
     }
+}
+
+#[test]
+fn slopes_agree_with_differences() {
+    for (curve, x) in CURVES
+        .into_iter()
+        .flat_map(|curve| [-2.7, -0.3, 0.6, 3.1].map(|x| (curve, x)))
+    {
+        let difference = (unary::value(curve, x + 1e-6) - unary::value(curve, x - 1e-6)) / 2e-6;
+        let is_near = |slope: f64| difference.is_nan() || (slope - difference).abs() < 1e-6;
+        assert!(is_near(unary::slope(curve, x)), "{curve:?} at {x}");
+
+        let mut network = Network::default();
+        let input = network.inputs(1).remove(0);
+        let output = network.unary(curve, &input);
+        if let Some(slopes) = monotone::slopes(&mut network, &output) {
+            assert!(
+                is_near(Objective::new(&network, &slopes[0]).at(&[x])),
+                "{curve:?} at {x}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_polygon_has_its_maximum_at_a_corner() {
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    for _ in 0..2000 {
+        let mut line = || [(); 3].map(|()| random.random_range(-1.0..1.0));
+        let [a, b, _] = line();
+        let mut edges = vec![line(), line(), line()];
+        let mut polygon = Polytope::new(vec![[-1.0, 1.0]; 2]);
+        for &[a, b, limit] in &edges {
+            polygon.cut(&Arc::new(Halfspace {
+                slopes: vec![a, b],
+                limit,
+            }));
+        }
+
+        edges.extend([
+            [1.0, 0.0, 1.0],
+            [-1.0, 0.0, 1.0],
+            [0.0, 1.0, 1.0],
+            [0.0, -1.0, 1.0],
+        ]);
+        let meet = |[a, b, c]: [f64; 3], [d, e, f]: [f64; 3]| {
+            [c * e - b * f, a * f - c * d].map(|own| own / (a * e - b * d))
+        };
+        let corners = edges
+            .iter()
+            .flat_map(|&one| edges.iter().map(move |&other| meet(one, other)));
+        let inside = corners.filter(|corner| {
+            edges
+                .iter()
+                .all(|edge| dot(edge, corner) <= edge[2] + 1e-12)
+        });
+        let best = inside
+            .map(|[x, y]| a * x + b * y)
+            .fold(f64::NEG_INFINITY, f64::max);
+
+        let bound = polygon.maximise(&[a, b]);
+        assert!(
+            bound == best || (best - 1e-11..best + 1e-6).contains(&bound),
+            "{bound} for {best}"
+        );
+    }
+}
+
+#[test]
+fn the_manual_lists_the_bounded_operators() {
+    let manual = include_str!("../../../docs/proofs.md");
+    let (_, rest) = manual.split_once("**Run and bounded:**").unwrap();
+    let listed = rest
+        .split("\n\n")
+        .next()
+        .unwrap()
+        .split([' ', '\n', ',', '.']);
+    assert_eq!(
+        Vec::from_iter(listed.filter(|word| !word.is_empty())),
+        crate::onnx::trace::BOUNDED
+    );
 }
 
 fn layer(w: &Writer, x: &str, [from, to]: [usize; 2], random: &mut ChaCha8Rng) -> String {
@@ -143,6 +284,19 @@ fn network(w: &Writer, x: &str, width: usize, random: &mut ChaCha8Rng) -> String
             "Div",
             "ReduceL2",
             "LayerNormalization",
+            "Gelu",
+            "Elu",
+            "Selu",
+            "Celu",
+            "Mish",
+            "HardSwish",
+            "Softsign",
+            "Erf",
+            "Sin",
+            "Cos",
+            "Silu",
+            "Where",
+            "Pow",
         ];
 
         x = match kinds[random.random_range(0..kinds.len())] {
@@ -167,6 +321,22 @@ fn network(w: &Writer, x: &str, width: usize, random: &mut ChaCha8Rng) -> String
             "LayerNormalization" => w.apply(
                 "LayerNormalization",
                 &[&x, &w.floats(&[3], &[1.0, 0.3, -2.0])],
+            ),
+            "Silu" => w.apply("Mul", &[&x, &w.apply("Sigmoid", &[&x])]),
+            "Where" => {
+                let order = ["Less", "GreaterOrEqual"][random.random_range(0..2)];
+                w.apply(
+                    "Where",
+                    &[
+                        &w.apply(order, &[&x, &other]),
+                        &x,
+                        &w.apply("Neg", &[&other]),
+                    ],
+                )
+            }
+            "Pow" => w.apply(
+                "Pow",
+                &[&w.apply("Abs", &[&x]), &w.floats(&[3], &[0.7, 1.3, 2.0])],
             ),
             kind => w.apply(kind, &[&x]),
         };
@@ -313,6 +483,129 @@ fn no_attack_passes_a_bound() {
         }
     }
     assert!(decided > cases, "only {decided} were decided");
+}
+
+#[test]
+fn no_attack_passes_the_bound_of_a_deep_network() {
+    for seed in 0..4 {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let decoder = decoder(1, |w, a, b| {
+            let mut x = layer(
+                w,
+                &w.apply_with("Concat", &[a, b], &[("axis", &[1])]),
+                [2, 16],
+                random,
+            );
+            for width in [16, 16, 16, 1] {
+                let hidden = w.apply(
+                    ["Relu", "Gelu"][seed as usize % 2],
+                    &[&w.apply("Mul", &[&x, &w.floats(&[], &[0.5])])],
+                );
+                x = layer(w, &hidden, [16, width], random);
+            }
+            vec![x; 3]
+        });
+
+        let worst = attack(&decoder, 1, RULES[0], true, random);
+        let verdict = |epsilon| run_briefly(RULES[0].0, &decoder, epsilon, true).verdict;
+        assert_eq!(
+            [0.98 * worst, worst.midpoint(1.0)].map(verdict),
+            [Verdict::Refuted, Verdict::Proved]
+        );
+    }
+}
+
+/// A premise on the two columns of two objects, and the same in Rust.
+type Premise = (&'static str, fn([f32; 2], [f32; 2]) -> bool);
+
+const PREMISES: [Premise; 6] = [
+    ("u(a) <= u(b) & v(a) = v(b)", |a, b| {
+        a[0] <= b[0] && a[1] == b[1]
+    }),
+    ("u(a) <= u(b) & v(a) >= v(b)", |a, b| {
+        a[0] <= b[0] && a[1] >= b[1]
+    }),
+    ("u(a) < u(b)", |a, b| a[0] < b[0]),
+    ("u(a) - 0.5 <= u(b) & v(a) = 0 & v(b) = 0", |a, b| {
+        a[0] - 0.5 <= b[0] && a[1] == 0.0 && b[1] == 0.0
+    }),
+    ("(u(a) + 1 <= u(b) | v(a) > v(b)) & u(a) != v(b)", |a, b| {
+        (a[0] + 1.0 <= b[0] || a[1] > b[1]) && a[0] != b[1]
+    }),
+    ("abs(u(a) - u(b)) <= 0.25 & v(a) * v(b) >= 0.5", |a, b| {
+        (a[0] - b[0]).abs() <= 0.25 && a[1] * b[1] >= 0.5
+    }),
+];
+
+#[test]
+fn no_pair_on_a_grid_passes_a_bound_on_columns() {
+    let grid =
+        Vec::from_iter((0..17 * 17).map(|at| [at / 17, at % 17].map(|own| own as f32 / 8.0 - 1.0)));
+    let mut proved = 0;
+    for seed in 0..36 {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (premise, holds) = PREMISES[seed as usize % 6];
+        let unavoidable = seed % 12 < 6;
+
+        // Two in three rise with the first column and fall with the second, or nearly do.
+        let w = Writer::default();
+        let x = w.input("x", &[2]);
+        let line = w.apply("MatMul", &[&x, &w.floats(&[2, 1], &[3.0, -3.0])]);
+        let bent = w.apply(
+            "Mul",
+            &[
+                &network(&w, &x, 1, random),
+                &w.floats(&[], &[[0.1, 0.5, 4.0][seed as usize / 12]]),
+            ],
+        );
+        w.output("G", &[1], &w.apply("Add", &[&line, &bent]));
+        let decoder = Decoder::of(File::new(w.finish(), "test".to_owned()).unwrap());
+
+        let logits = decoder.outputs[0].file.run(
+            &[0],
+            &Tuples::new(vec![grid.concat()], grid.len()),
+            &lone_thread(),
+        );
+        let beliefs = Vec::from_iter(
+            logits.unwrap()[0]
+                .iter()
+                .map(|&own| 1.0 / (1.0 + f64::from(-own).exp())),
+        );
+        let rows = || grid.iter().zip(&beliefs);
+        let pairs = rows()
+            .flat_map(|a| rows().map(move |b| (a, b)))
+            .filter(|(a, b)| holds(*a.0, *b.0));
+        let violation = |((_, a), (_, b)): ((_, &f64), (_, &f64))| {
+            if unavoidable { a - b } else { a * (1.0 - b) }
+        };
+        let worst = pairs.map(violation).fold(0.0, f64::max);
+
+        for epsilon in [0.9 * worst + 1e-5, (1.2 * worst + 1e-3).min(1.0)] {
+            let options = ProveOptions {
+                epsilon,
+                unavoidable,
+                logits: true,
+                ..ProveOptions::default()
+            };
+            let theory = format!("number u/1, v/1 relation G/1 r: {premise} & G(a) -> G(b)");
+            let found = run_briefly_with(&theory, &decoder, options)
+                .sentences
+                .remove(0);
+            assert!(
+                found.judged_bounds()[1] >= worst - 1e-6,
+                "seed {seed}: {found:?} is below {worst}"
+            );
+
+            let point =
+                |name: &str| [0, 1].map(|axis| found.witness.as_ref().unwrap()[name][axis] as f32);
+            assert!(
+                found.verdict != Verdict::Refuted || holds(point("a"), point("b")),
+                "seed {seed}: {found:?}"
+            );
+            proved += u32::from(found.verdict == Verdict::Proved);
+        }
+    }
+    assert!(proved >= 30, "only {proved} were proved");
 }
 
 /// The logit is 20 times a difference of scores, less a margin of 5.

@@ -3,13 +3,14 @@
 //! A bound on q means nothing where an output is undefined, or is a probability outside [0, 1].
 //! `check` refuses such a number, so no sentence is proved until there is none.
 
-use super::decoder::{Setting, TracedDecoder};
+use super::decoder::Setting;
 use super::frontier::Frontier;
 use super::objective::Objective;
 use super::search::Search;
 use crate::Result;
 use crate::base::Clock;
 use crate::base::text::printable;
+use crate::onnx::Tuples;
 use crate::onnx::network::{AffineExpr, Node};
 
 /// How far past 0 or 1 a bound may lie. Outputs often reach both exactly, and bounds are rounded
@@ -18,17 +19,14 @@ const SLACK: f64 = 1e-6;
 
 pub(super) struct ValidityCheck<'a> {
     setting: &'a Setting<'a>,
-    decoder: &'a TracedDecoder<'a>,
+    pub relation: usize,
     /// Each of its searches is for a point where the output is too small, too large or undefined.
     frontier: Frontier<'a>,
 }
 
 impl<'a> ValidityCheck<'a> {
-    pub fn new(
-        setting: &'a Setting<'a>,
-        decoder: &'a TracedDecoder<'a>,
-        clock: &Clock,
-    ) -> Result<Self> {
+    pub fn new(setting: &'a Setting<'a>, relation: usize, clock: &Clock) -> Result<Self> {
+        let decoder = &setting.decoders[&relation];
         let regions = setting.regions_of(decoder.relation);
         let (mut network, output) = decoder.trace_alone(&regions, clock)?;
 
@@ -52,21 +50,13 @@ impl<'a> ValidityCheck<'a> {
             excesses.push(network.minus(&output, &AffineExpr::constant(1.0)));
         }
 
-        let searches = excesses.iter().map(|excess| Search {
-            objective: Objective::new(&network, excess),
-            regions: regions.clone(),
-            target: SLACK,
-            ceiling: f64::INFINITY,
-        });
+        let search = |excess| Search::over(&regions, Objective::new(&network, excess), SLACK);
+        let searches = excesses.iter().map(search);
         Ok(Self {
             setting,
-            decoder,
+            relation,
             frontier: Frontier::new(searches.collect()),
         })
-    }
-
-    pub fn relation(&self) -> usize {
-        self.decoder.id
     }
 
     pub fn is_done(&self) -> bool {
@@ -84,10 +74,10 @@ impl<'a> ValidityCheck<'a> {
 
         for (search, candidate) in climbed.into_iter().chain(from_cells) {
             if candidate.height > 0.0 {
-                let points = self.frontier.searches[search].points(&candidate.point);
-                self.setting.run(self.decoder, &points, || {
-                    self.decoder.relation.name().to_owned()
-                })?;
+                let points = self.frontier.searches[search]
+                    .terrain
+                    .points(&candidate.point);
+                self.setting.run(self.relation, &Tuples::one(points))?;
             }
         }
         Ok(())
@@ -95,7 +85,7 @@ impl<'a> ValidityCheck<'a> {
 
     /// What is still not shown, if anything.
     pub fn doubt(&self) -> Option<String> {
-        let name = printable(self.decoder.relation.name());
+        let name = printable(self.setting.decoders[&self.relation].relation.name());
         let claim = if self.setting.options.logits {
             "defined"
         } else {
