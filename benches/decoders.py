@@ -26,22 +26,18 @@ import zoo
 
 LIMIT = 10
 SENTENCES = ["symmetric", "asymmetric", "transitive"]
-EPSILONS = [0.3, 0.6]
+EPSILON = 0.4
 
 
 def verdicts(name: str, width: int, dynamo: bool) -> list[str]:
-    """One for each sentence and ε; or none, if the exporter cannot write the decoder."""
+    """One for each sentence; or none, if the exporter cannot write the decoder."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             path = zoo.export(zoo.make(name, width), width, Path(folder, "decoder.onnx"), dynamo)
         except torch.onnx.OnnxExporterError:
             return []
-        flags = [path, "--box=-1,1", "--logits", "--budget=inf", "--json"]
-        outputs = [
-            limited([BINARY, "prove", f"G is {sentence}", *flags, f"--epsilon={epsilon}"], LIMIT)[0]
-            for sentence in SENTENCES
-            for epsilon in EPSILONS
-        ]
+        flags = [path, "--box=-1,1", "--logits", f"--epsilon={EPSILON}", "--budget=inf", "--json"]
+        outputs = [limited([BINARY, "prove", f"G is {sentence}", *flags], LIMIT)[0] for sentence in SENTENCES]
     return [json.loads(output)["verdict"] if output else "unknown" for output in outputs]
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import json
 import math
+import os
+import resource
 import subprocess
 import tempfile
-import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from harness import BINARY, THREADS, agree, best, congruo
+from harness import BINARY, THREADS, agree, best, congruo, limited
 from maraboupy import Marabou, MarabouCore
 from torch import nn
 
@@ -70,12 +71,10 @@ def beside_runtime(folder: Path, width: int, hidden: int, objects: int = 2000) -
     return f"| {2 * width}, {hidden}, {hidden}, 1 | {ours.seconds:.2f} | {seconds:.2f} | {seconds / ours.seconds:.2f} |"
 
 
-def prove(theory: str, *args: object, budget: float = BUDGET) -> tuple[dict[str, Any], float]:
-    start = time.perf_counter()
-    done = subprocess.run(
-        [BINARY, "prove", theory, *map(str, args), "--budget", str(budget), "--json"], stdout=subprocess.PIPE
+def prove(theory: str, *args: object) -> dict[str, Any]:
+    return json.loads(
+        subprocess.run([BINARY, "prove", theory, *map(str, args), "--json"], stdout=subprocess.PIPE).stdout
     )
-    return json.loads(done.stdout), time.perf_counter() - start
 
 
 def marabou(decoder: Decoder, rule: str, level: float) -> tuple[str, float]:
@@ -103,9 +102,16 @@ def marabou(decoder: Decoder, rule: str, level: float) -> tuple[str, float]:
                 MarabouCore.addReluConstraint(query, before, after)
         query.markOutputVariable(values[0], place)
         (query.setLowerBound if sign > 0 else query.setUpperBound)(values[0], sign * level)
-    start = time.perf_counter()
-    answer = MarabouCore.solve(query, Marabou.createOptions(verbosity=0, timeoutInSeconds=BUDGET), "")[0]
-    return {"sat": "refuted", "unsat": "proved"}.get(answer, "unknown"), time.perf_counter() - start
+
+    # In a process of its own, it can be held to its processor time.
+    if not (child := os.fork()):
+        resource.setrlimit(resource.RLIMIT_CPU, (BUDGET, BUDGET))
+        answer = MarabouCore.solve(query, Marabou.createOptions(verbosity=0), "")[0]
+        os._exit({"sat": 1, "unsat": 0}.get(answer, 3))
+    _, status, usage = os.wait4(child, 0)
+    return {0: "proved", 1: "refuted"}.get(
+        os.waitstatus_to_exitcode(status), "unknown"
+    ), usage.ru_utime + usage.ru_stime
 
 
 def trained(widths: tuple[int, ...], seed: int) -> Decoder:
@@ -133,9 +139,9 @@ def beside_marabou(folder: Path, widths: tuple[int, ...]) -> str:
         theirs = marabou(decoder, rule, 0.004)
         for parameter in decoder.layers[-1].parameters():
             parameter.data *= 1024
-        found, spent = prove(
-            f"G is {rule}", decoder.save(folder / "m.onnx"), "--box=-1,1", "--logits", "--epsilon", 0.9
-        )
+        flags = ["--box=-1,1", "--logits", "--epsilon=0.9", "--budget=inf", "--json"]
+        output, spent = limited([BINARY, "prove", f"G is {rule}", decoder.save(folder / "m.onnx"), *flags], BUDGET)
+        found = json.loads(output) if output else {"verdict": "unknown"}
         if {found["verdict"], theirs[0]} == {"proved", "refuted"}:
             raise AssertionError(f"{widths}, {seed}, {rule}, {shift}: {found}, but Marabou finds it {theirs[0]}")
         cases += 1
@@ -149,9 +155,7 @@ def beside_marabou(folder: Path, widths: tuple[int, ...]) -> str:
 def shipped() -> list[str]:
     regions = {"data": ["--radius", 0], "box": [], "beyond": ["--reach", 0.5]}
     cases = list(itertools.product(("dc", "nn"), regions))
-    proofs = [
-        prove("ordinality", f"digits-{name}", "--epsilon", 0.5, *regions[region], budget=8)[0] for name, region in cases
-    ]
+    proofs = [prove("ordinality", f"digits-{name}", "--epsilon", 0.5, *regions[region]) for name, region in cases]
 
     def cell(own: dict[str, Any]) -> str:
         low, high = own["worst_q_bounds"]

@@ -366,8 +366,10 @@ class TestKeywords(TypedDict, total=False):
 class ProveKeywords(TypedDict, total=False):
     epsilon: float | None
     """The most that the probability of breaking a sentence may be, at any grounding"""
-    box: tuple[float, float] | None
-    """The region is this range on every axis"""
+    unavoidable: bool | None
+    """Let epsilon limit each clause's unavoidable violation, which leaves out what doubt explains"""
+    box: tuple[float, float] | Mapping[str, tuple[float, float]] | None
+    """The region is this range on every axis, or on the column that a `number` relation names"""
     reach: float | None
     """The region is the box round the embeddings, with each face moved out by this share of its width [default:
     0]"""
@@ -1308,8 +1310,12 @@ class SentenceProofFields:
     """How it stands."""
     worst_q_bounds: tuple[float, float]
     """The q of the witness, and one that no grounding passes."""
+    worst_unavoidable_bounds: tuple[float, float] | None
+    """The same for the unavoidable violation, if that is what ε limits."""
     witness: dict[str, list[float]] | None
     """Each variable's point, at the worst grounding that was found."""
+    columns: dict[str, list[str]]
+    """For each variable whose point's axes are named by `number` relations, those names in order."""
     coinciding: list[list[str]]
     """The variables that are one object there. Others are different objects, even at the same point."""
     beliefs: list[AtomBelief]

@@ -55,6 +55,13 @@ def test_a_node_without_bounds_is_named_by_its_line(tmp_path):
     assert unknown.verdict == "unknown" and "Atan node" in unknown.obstacle and "zoo.py:" in unknown.obstacle
 
 
+def test_a_constant_may_use_any_operator(tmp_path):
+    module = zoo.Pair(lambda a, b, weights: ((a - b) * weights.atan()).sum(-1), (4,))
+    pair, names = (torch.ones(1, 4), torch.zeros(1, 4)), {"output_names": ["G"]}
+    torch.onnx.export(module, pair, tmp_path / "model.onnx", dynamo=False, do_constant_folding=False, **names)
+    assert congruo.prove(RULE, tmp_path / "model.onnx", epsilon=0.26, box=(-1, 1), logits=True)
+
+
 def peak(a, b):
     """Positive on a millionth of the box."""
     return 0.5 - 100 * (((a - 0.3) ** 2).sum(-1) + ((b - 0.3) ** 2).sum(-1))

@@ -254,6 +254,18 @@ impl Network {
             return product;
         }
 
+        // A weight is taken out of its factor, so that (ra)b and (rb)a are one node too.
+        for (weighted, other) in [(a, b), (b, a)] {
+            if let [(node, weight)] = weighted.terms[..]
+                && weight != 1.0
+                && weighted.constant == 0.0
+                && other.as_node().is_some()
+            {
+                let product = self.times(&AffineExpr::node(node), other);
+                return self.combine(&[(weight, &product)]);
+            }
+        }
+
         // The factors are ordered, so that ab and ba are one node.
         let factors = match (a.as_constant(), b.as_constant(), a.bits().cmp(b.bits())) {
             (Some(scale), ..) => return self.combine(&[(scale, b)]),

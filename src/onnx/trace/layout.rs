@@ -70,10 +70,7 @@ pub(super) fn expand(x: &Tensor, sizes: &Tensor) -> Traced<Tensor> {
         .broadcast(layout.shape)
         .or_unsupported()?
         .to_owned();
-    Ok(Tensor {
-        elements,
-        batch_axis: layout.batch_axis,
-    })
+    Ok(Tensor::of(elements, layout.batch_axis))
 }
 
 /// Each tuple keeps its own elements only if as many blocks come before the batch axis as before.
@@ -83,10 +80,15 @@ fn regroup(x: &Tensor, layout: &Layout) -> Traced<Tensor> {
             .batch_axis
             .map(|axis| layout.shape[..axis].iter().product::<usize>())
     };
-    if blocks(&x.layout()) != blocks(layout) {
-        return Err(Refusal::MixesRows);
-    }
-    x.reshaped(&layout.shape, layout.batch_axis)
+    let before = blocks(&x.layout()).map(|own| own * x.passes);
+
+    let passes = match (before, &layout.shape[..]) {
+        _ if before == blocks(layout) => 1,
+        // Each row still belongs to one tuple, though a tuple's rows no longer lie together.
+        (Some(passes @ 2..), [rows, _]) if layout.batch_axis == Some(0) && rows % passes == 0 => passes,
+        _ => return Err(Refusal::MixesRows),
+    };
+    Ok(Tensor { passes, ..x.reshaped(&layout.shape, layout.batch_axis)? })
 }
 
 pub(super) fn reshape(step: &Step<'_>) -> Traced<Tensor> {
@@ -204,10 +206,7 @@ pub(super) fn concat(step: &Step<'_>) -> Traced<Tensor> {
     let elements = ndarray::concatenate(Axis(axis), &parts)
         .ok()
         .or_unsupported()?;
-    Ok(Tensor {
-        elements,
-        batch_axis: first.batch_axis,
-    })
+    Ok(Tensor::of(elements, first.batch_axis))
 }
 
 pub(super) fn gather(step: &Step<'_>) -> Traced<Tensor> {
@@ -272,10 +271,7 @@ pub(super) fn slice(step: &Step<'_>) -> Traced<Tensor> {
             Slice::from(first..past.max(first)).step_by(stride),
         );
     }
-    Ok(Tensor {
-        elements: view.to_owned(),
-        batch_axis: x.batch_axis,
-    })
+    Ok(Tensor::of(view.to_owned(), x.batch_axis))
 }
 
 pub(super) fn split(step: &Step<'_>) -> Traced<Vec<Tensor>> {
@@ -303,10 +299,7 @@ fn cut(x: &Tensor, axis: usize, lengths: Vec<i64>) -> Vec<Tensor> {
             .elements
             .slice_axis(Axis(axis), (start..end).into())
             .to_owned();
-        parts.push(Tensor {
-            elements,
-            batch_axis: x.batch_axis,
-        });
+        parts.push(Tensor::of(elements, x.batch_axis));
         start = end;
     }
     parts

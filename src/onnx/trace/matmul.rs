@@ -31,9 +31,15 @@ pub(super) fn gemm(step: &Step<'_>, network: &mut Network) -> Traced<Tensor> {
     }
     let zero = Tensor::scalar(Element::real(0.0));
     let bias = step.optional_input(2).unwrap_or(&zero);
-    product.zip_reals(bias, |product, bias| {
+    let passes = step.input(0)?.passes;
+    if passes > 1 && (step.node.flag("transA") || bias.batch_axis.is_some()) {
+        return Err(Refusal::MixesRows);
+    }
+
+    let sum = product.zip_reals(bias, |product, bias| {
         network.combine(&[(alpha, product), (beta, bias)])
-    })
+    })?;
+    Ok(Tensor { passes, ..sum })
 }
 
 /// As in NumPy, a vector stands for a row on the left and for a column on the right.

@@ -236,7 +236,13 @@ impl<'a> Tracer<'a> {
                 .then(|| self.value(name, values))
                 .transpose()
         });
-        let inputs = inputs.collect::<Traced<_>>()?;
+        let inputs: Vec<Option<&Tensor>> = inputs.collect::<Traced<_>>()?;
+
+        // These alone allow for several passes through the batch, in their first input.
+        let allowed = matches!(node.operator(), Some("Gemm" | "Reshape" | "Shape"));
+        if inputs.iter().skip(allowed.into()).flatten().any(|input| input.passes > 1) {
+            return Err(Refusal::MixesRows);
+        }
         Ok(Step {
             node,
             operator: node.operator().or_unsupported()?,

@@ -83,9 +83,16 @@ pub(super) struct Tensor {
     /// The axis along which the real tensor has such a part for each tuple, one after another.
     /// `None` if all the tuples share the whole.
     pub batch_axis: Option<usize>,
+    /// How many times the batch axis goes through all the tuples. It is above 1 only in the matrix
+    /// that attention makes of its [tokens, batch, width], for a linear layer.
+    pub passes: usize,
 }
 
 impl Tensor {
+    pub fn of(elements: ArrayD<Element>, batch_axis: Option<usize>) -> Self {
+        Self { elements, batch_axis, passes: 1 }
+    }
+
     pub fn new(
         shape: &[usize],
         elements: impl IntoIterator<Item = Element>,
@@ -94,17 +101,11 @@ impl Tensor {
         let elements = ArrayD::from_shape_vec(shape, elements.into_iter().collect())
             .ok()
             .or_unsupported()?;
-        Ok(Self {
-            elements,
-            batch_axis,
-        })
+        Ok(Self::of(elements, batch_axis))
     }
 
     pub fn scalar(element: Element) -> Self {
-        Self {
-            elements: ndarray::arr0(element).into_dyn(),
-            batch_axis: None,
-        }
+        Self::of(ndarray::arr0(element).into_dyn(), None)
     }
 
     pub fn read(tensor: &TensorProto) -> Traced<Self> {
@@ -149,10 +150,7 @@ impl Tensor {
     /// `order` must list each axis once.
     pub fn permuted(&self, order: &[usize]) -> Self {
         let batch_axis = order.iter().position(|&axis| Some(axis) == self.batch_axis);
-        Self {
-            elements: self.elements.clone().permuted_axes(order),
-            batch_axis,
-        }
+        Self::of(self.elements.clone().permuted_axes(order), batch_axis)
     }
 
     /// An axis, counted from either end, that an operator may work along.
