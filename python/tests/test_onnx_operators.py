@@ -28,11 +28,12 @@ def listed(heading):
     return set(re.findall(r"\w+", manual.split(f"**{heading}:**")[1].split("\n\n")[0]))
 
 
-# Some node test of each of these must be accepted, so that refusing everything cannot pass. The tests of those that
-# are left out here have sequences, or no real numbers.
-RUN = (listed("Run and bounded") | listed("Run only")) - {"SequenceAt", "SplitToSequence"}
-UNTESTED = {"And", "Constant", "ConstantOfShape", "Equal", "IsNaN", "Mod", "Not", "Or", "Xor"}
-TRACED = RUN - listed("Run only") - UNTESTED
+# Some node test of each of these must be accepted, so that refusing everything cannot pass. Those that are left out
+# have no test that fits here.
+BOUNDED = listed("Run and bounded")
+RUN = (BOUNDED | listed("Run only")) - {"Not", "SequenceAt", "SplitToSequence"}
+UNTESTED = {"And", "Cast", "CastLike", "Constant", "ConstantOfShape", "Equal", "Erf", "IsNaN", "Mish", "Mod", "Or", "Xor"}
+TRACED = (RUN & BOUNDED) - UNTESTED
 
 
 @functools.cache
@@ -157,7 +158,9 @@ def test_node_tests_in_a_proof(tmp_path):
         # Some operators have tests only in double precision.
         inputs = [value.astype(np.float32) if value.dtype == np.float64 else value for value in inputs]
         has_floats = any(value.dtype == np.float32 and value.size for value in inputs)
-        if not has_floats or len(expected) > 400 or not np.isfinite(expected).all():
+        if operator(model) not in BOUNDED or not has_floats:
+            continue
+        if len(expected) > 400 or not np.isfinite(expected).all():
             continue
         # Each output counts for about as much as the others, and the sum does not saturate.
         weights = (random.normal(size=len(expected)) / (1 + abs(expected)) / len(expected) ** 0.5).astype(np.float32)

@@ -85,10 +85,15 @@ fn regroup(x: &Tensor, layout: &Layout) -> Traced<Tensor> {
     let passes = match (before, &layout.shape[..]) {
         _ if before == blocks(layout) => 1,
         // Each row still belongs to one tuple, though a tuple's rows no longer lie together.
-        (Some(passes @ 2..), [rows, _]) if layout.batch_axis == Some(0) && rows % passes == 0 => passes,
+        (Some(passes @ 2..), [rows, _]) if layout.batch_axis == Some(0) && rows % passes == 0 => {
+            passes
+        }
         _ => return Err(Refusal::MixesRows),
     };
-    Ok(Tensor { passes, ..x.reshaped(&layout.shape, layout.batch_axis)? })
+    Ok(Tensor {
+        passes,
+        ..x.reshaped(&layout.shape, layout.batch_axis)?
+    })
 }
 
 pub(super) fn reshape(step: &Step<'_>) -> Traced<Tensor> {

@@ -240,7 +240,12 @@ impl<'a> Tracer<'a> {
 
         // These alone allow for several passes through the batch, in their first input.
         let allowed = matches!(node.operator(), Some("Gemm" | "Reshape" | "Shape"));
-        if inputs.iter().skip(allowed.into()).flatten().any(|input| input.passes > 1) {
+        if inputs
+            .iter()
+            .skip(allowed.into())
+            .flatten()
+            .any(|input| input.passes > 1)
+        {
             return Err(Refusal::MixesRows);
         }
         Ok(Step {

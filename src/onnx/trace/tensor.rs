@@ -90,7 +90,11 @@ pub(super) struct Tensor {
 
 impl Tensor {
     pub fn of(elements: ArrayD<Element>, batch_axis: Option<usize>) -> Self {
-        Self { elements, batch_axis, passes: 1 }
+        Self {
+            elements,
+            batch_axis,
+            passes: 1,
+        }
     }
 
     pub fn new(

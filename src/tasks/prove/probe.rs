@@ -72,7 +72,8 @@ impl<'a> Probe<'a> {
             }
             self.terrain.settle(&mut point, &sides).then_some(point)
         };
-        let points = Vec::from_iter((0..SAMPLES).filter_map(sample));
+        let mut points = Vec::from_iter((0..SAMPLES).filter_map(sample));
+        points.dedup();
         if points.is_empty() {
             return Ok(None);
         }
@@ -159,6 +160,10 @@ impl<'a> Probe<'a> {
                 _ => {
                     inputs.sort_unstable();
                     inputs.dedup();
+                    inputs.retain(|&input| width(sides[input]) > 0.0);
+                    if inputs.is_empty() {
+                        continue;
+                    }
                     self.differences(atom, point, &inputs, sides)?
                 }
             };

@@ -660,36 +660,47 @@ fn tokens_may_share_an_axis_with_the_batch() {
     let proof = |shape: &[i64], axis: i64| {
         let decoder = decoder(2, |w, a, b| {
             // As attention does, it makes one matrix of [tokens, batch, width].
-            let rows = w.apply("Reshape", &[&w.apply("Sub", &[a, b]), &w.integers(&[-1, 2, 1])]);
+            let rows = w.apply(
+                "Reshape",
+                &[&w.apply("Sub", &[a, b]), &w.integers(&[-1, 2, 1])],
+            );
             let tokens = w.apply_with("Transpose", &[&rows], &[("perm", &[1, 0, 2])]);
             let matrix = w.apply("Reshape", &[&tokens, &w.integers(&[-1, 1])]);
             let mapped = w.apply("Gemm", &[&matrix, &w.floats(&[1, 1], &[1e-9])]);
             let back = w.apply("Reshape", &[&mapped, &w.integers(shape)]);
-            vec![w.apply_with("ReduceSum", &[&back, &w.integers(&[axis])], &[("keepdims", &[0])])]
+            vec![w.apply_with(
+                "ReduceSum",
+                &[&back, &w.integers(&[axis])],
+                &[("keepdims", &[0])],
+            )]
         });
-        run_briefly("G is asymmetric", &decoder, 0.6, true).sentences.remove(0)
+        run_briefly("G is asymmetric", &decoder, 0.6, true)
+            .sentences
+            .remove(0)
     };
     assert_eq!(proof(&[2, -1], 0).verdict, Verdict::Proved);
-    assert!(proof(&[-1, 2], 1).obstacle.unwrap().contains("rest of its batch"));
+    assert!(
+        proof(&[-1, 2], 1)
+            .obstacle
+            .unwrap()
+            .contains("rest of its batch")
+    );
 }
 
 #[test]
 fn a_weighted_product_is_symmetric() {
     let decoder = decoder(5, |w, a, b| {
         let weighted = w.apply("Mul", &[a, &w.floats(&[5], &[0.3, -1.1, 2.7, 0.9, -0.2])]);
-        vec![w.apply("ReduceSum", &[&w.apply("Mul", &[&weighted, b]), &w.integers(&[1])])]
+        vec![w.apply(
+            "ReduceSum",
+            &[&w.apply("Mul", &[&weighted, b]), &w.integers(&[1])],
+        )]
     });
     let verdict = |epsilon| run_briefly("G is symmetric", &decoder, epsilon, true).verdict;
-    assert_eq!([0.26, 0.24].map(verdict), [Verdict::Proved, Verdict::Refuted]);
-}
-
-#[test]
-fn tokens_tmp() {
-    for f in ["attention-10-old", "attention-10-new", "attention-10-raw", "enc-10-old"] {
-        let d = Decoder::load(format!("/tmp/pz/{f}.onnx")).unwrap();
-        let s = run("!G(x,y)", &d, &Space::Box(0.1, 0.1001), 1.0, true).sentences.remove(0);
-        println!("{f} {:?} {:?} {:?}", s.verdict, s.worst_q_bounds, s.obstacle);
-    }
+    assert_eq!(
+        [0.26, 0.24].map(verdict),
+        [Verdict::Proved, Verdict::Refuted]
+    );
 }
 
 #[test]
