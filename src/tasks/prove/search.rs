@@ -114,7 +114,10 @@ impl<'a> Search<'a> {
             branches: Vec::new(),
         };
         let candidate = self.examine(&mut cell, clock);
-        cell.part.constraints.extend(self.implied_constraints());
+        // No point is set aside until the objective is known to be defined there.
+        if cell.part.ranges.is_some() {
+            cell.part.constraints.extend(self.implied_constraints());
+        }
         Split {
             cells: vec![cell],
             unsplit_bound: None,
