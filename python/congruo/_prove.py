@@ -112,7 +112,7 @@ def _points(theory: Theory, sort: str, box: Any, width: int | None) -> Singles:
         # The search itself reports a column that has no range, or a name that is no column.
         sides = [next((box[name] for name in own.names if name in box), (0, 1)) for own in columns] or [(0, 1)] * count
     low, high = np.array(sides, float).T
-    return (low + (high - low) * np.random.default_rng(0).random((_SAMPLE, len(sides)))).astype(np.float32)
+    return np.asarray(low + (high - low) * np.random.default_rng(0).random((_SAMPLE, len(sides))), np.float32)
 
 
 def _function(relation: str, function: Any, points: list[Any], logits: bool) -> tuple[Function, list[Singles]]:

@@ -32,7 +32,20 @@ def listed(heading):
 # have no test that fits here.
 BOUNDED = listed("Run and bounded")
 RUN = (BOUNDED | listed("Run only")) - {"Not", "SequenceAt", "SplitToSequence"}
-UNTESTED = {"And", "Cast", "CastLike", "Constant", "ConstantOfShape", "Equal", "Erf", "IsNaN", "Mish", "Mod", "Or", "Xor"}
+UNTESTED = {
+    "And",
+    "Cast",
+    "CastLike",
+    "Constant",
+    "ConstantOfShape",
+    "Equal",
+    "Erf",
+    "IsNaN",
+    "Mish",
+    "Mod",
+    "Or",
+    "Xor",
+}
 TRACED = (RUN & BOUNDED) - UNTESTED
 
 
