@@ -33,6 +33,8 @@ pub(super) enum Element {
     Real(AffineExpr),
     /// A size, an index or a Boolean. It never depends on the points.
     Integer(i64),
+    /// A Boolean that depends on the points, as 0 or 1.
+    Truth(AffineExpr),
     /// The batch size times this positive number, as `Shape` gives it.
     PerRow(i64),
 }
@@ -40,6 +42,20 @@ pub(super) enum Element {
 impl Element {
     pub fn real(value: f32) -> Self {
         Self::Real(AffineExpr::constant(value.into()))
+    }
+
+    pub fn truth(expr: AffineExpr) -> Self {
+        match expr.as_constant() {
+            Some(known) => Self::Integer(known as i64),
+            None => Self::Truth(expr),
+        }
+    }
+
+    pub fn as_truth(&self) -> Traced<AffineExpr> {
+        match self {
+            Self::Truth(expr) => Ok(expr.clone()),
+            _ => Ok(AffineExpr::constant((self.as_integer()? != 0).into())),
+        }
     }
 
     pub fn as_real(&self) -> Traced<&AffineExpr> {
@@ -55,7 +71,7 @@ impl Element {
         match *self {
             Self::Integer(value) => Ok(value),
             Self::PerRow(_) => Err(Refusal::MixesRows),
-            Self::Real(_) => Err(Refusal::Unsupported),
+            Self::Real(_) | Self::Truth(_) => Err(Refusal::Unsupported),
         }
     }
 }
@@ -67,9 +83,20 @@ pub(super) struct Tensor {
     /// The axis along which the real tensor has such a part for each tuple, one after another.
     /// `None` if all the tuples share the whole.
     pub batch_axis: Option<usize>,
+    /// How many times the batch axis goes through all the tuples. It is above 1 only in the matrix
+    /// that attention makes of its [tokens, batch, width], for a linear layer.
+    pub passes: usize,
 }
 
 impl Tensor {
+    pub fn of(elements: ArrayD<Element>, batch_axis: Option<usize>) -> Self {
+        Self {
+            elements,
+            batch_axis,
+            passes: 1,
+        }
+    }
+
     pub fn new(
         shape: &[usize],
         elements: impl IntoIterator<Item = Element>,
@@ -78,17 +105,11 @@ impl Tensor {
         let elements = ArrayD::from_shape_vec(shape, elements.into_iter().collect())
             .ok()
             .or_unsupported()?;
-        Ok(Self {
-            elements,
-            batch_axis,
-        })
+        Ok(Self::of(elements, batch_axis))
     }
 
     pub fn scalar(element: Element) -> Self {
-        Self {
-            elements: ndarray::arr0(element).into_dyn(),
-            batch_axis: None,
-        }
+        Self::of(ndarray::arr0(element).into_dyn(), None)
     }
 
     pub fn read(tensor: &TensorProto) -> Traced<Self> {
@@ -133,10 +154,7 @@ impl Tensor {
     /// `order` must list each axis once.
     pub fn permuted(&self, order: &[usize]) -> Self {
         let batch_axis = order.iter().position(|&axis| Some(axis) == self.batch_axis);
-        Self {
-            elements: self.elements.clone().permuted_axes(order),
-            batch_axis,
-        }
+        Self::of(self.elements.clone().permuted_axes(order), batch_axis)
     }
 
     /// An axis, counted from either end, that an operator may work along.
