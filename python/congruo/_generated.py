@@ -349,7 +349,7 @@ class ModelsKeywords(TypedDict, total=False):
     size: int | Mapping[str, int] | None
     """How many objects every open sort has, or one sort. There may be several [default: 3]"""
     draw: int | None
-    """Draw this many solutions at random, with equal chances and with replacement"""
+    """Draw this many solutions at random, with replacement. Their chances are equal if they can be counted"""
     out: str | PathLike[str] | None
     """Write each to a file in this folder: model-1.csv, model-2.csv and so on. They replace those of an earlier
     run"""
@@ -1038,8 +1038,9 @@ class LintFields:
 class ModelsFields:
     """What `models` found."""
     format: int
-    count: int
-    """The exact number of models, in decimal digits."""
+    count: int | None
+    """The exact number of models, in decimal digits. It is empty, and null in JSON, if they could be drawn but not
+    counted. The draws then have unequal chances."""
     sizes: dict[str, int]
     """Each sort, and how many objects it had."""
     notes: list[str]

@@ -121,9 +121,10 @@ pub fn project(
 
     let hard = theory.hard_rules();
     if options.pinned.is_empty()
-        && let Some(sparse) = Sparse::new(&original, &hard, &clock)?
+        && let Some(sparse) = Sparse::new(&original, &hard, &clock.share(0.2))?
+        && let Some(found) = sparse.project(options, &clock)?
     {
-        return sparse.project(options, &clock);
+        return Ok(found);
     }
 
     let projector = Projector::new(&original, &options.pinned)?;
@@ -167,7 +168,7 @@ fn raised(original: &Instance<'_>, options: &RepairOptions, clock: &Clock) -> Re
     }
 
     let hard = original.theory.hard_rules();
-    let changes = upward::raise(&original.under(&hard)?, clock)?;
+    let changes = upward::raise(&original.under(&hard)?, usize::MAX, clock)?;
     let divergence = Projector::new(original, &[])?.divergence(&changes);
 
     let summary = Summary {

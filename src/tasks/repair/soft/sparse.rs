@@ -2,19 +2,23 @@
 //!
 //! It takes Horn rules that the world of all atoms obeys. That world gets the probability ε, which
 //! accounts for the unlisted atoms. The rest goes to worlds of *active* atoms: those that are listed,
-//! or that follow from them. Any solution is still one without its other atoms, so the nearest
-//! beliefs in the active atoms alone bound the divergence from below.
+//! or that follow from them in a few steps. Leaving out every grounding that mentions another atom
+//! bounds the divergence from below.
 
 use super::projector::Projector;
 use super::{Projection, RepairOptions, Summary, project, upward};
 use crate::base::Clock;
 use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::engine::Engine;
-use crate::{Beliefs, ErrorKind, Missing, Result, Theory};
+use crate::{Beliefs, Missing, Result, Theory};
 
 /// With fewer unlisted atoms, or a larger belief in them, they all may move.
 const FEWEST_UNLISTED: u64 = 10_000;
 const LARGEST_FILL: f64 = 0.01;
+
+/// How many implied atoms there may be for each listed one, and besides.
+const IMPLIED_EACH: usize = 3;
+const IMPLIED_BESIDES: usize = 1000;
 
 type Changes = Vec<(GroundAtom, f64)>;
 
@@ -22,7 +26,7 @@ pub(super) struct Sparse<'a> {
     original: &'a Instance<'a>,
     fill: f64,
     listed: Vec<GroundAtom>,
-    /// The unlisted atoms that the listed ones imply.
+    /// The unlisted atoms that the listed ones imply, or the first of them.
     implied: Vec<GroundAtom>,
 }
 
@@ -34,19 +38,23 @@ impl<'a> Sparse<'a> {
         };
         let all_true = || sparse.listed.iter().map(|&atom| (atom, 1.0)).collect();
 
-        let full = sparse.restated(all_true(), 1.0);
+        let full = sparse.restated(all_true(), Missing::Probability(1.0));
         let full = Instance::new(hard, &full, Access::Tabulate)?;
         for sentence in &hard.sentences {
-            if Engine::new(&full, clock).violations(sentence)? > 0 {
-                return Ok(None);
+            if !matches!(Engine::new(&full, clock).violations(sentence), Ok(0)) {
+                return clock.poll().map(|()| None);
             }
         }
 
-        let listed = sparse.restated(all_true(), 0.0);
-        match upward::raise(&Instance::new(hard, &listed, Access::Tabulate)?, clock) {
+        let listed = sparse.restated(all_true(), Missing::Probability(0.0));
+        let most = IMPLIED_EACH * sparse.listed.len() + IMPLIED_BESIDES;
+        match upward::raise(
+            &Instance::new(hard, &listed, Access::Tabulate)?,
+            most,
+            clock,
+        ) {
             Ok(implied) => sparse.implied = implied.into_iter().map(|own| own.0).collect(),
-            Err(error) if error.kind() == ErrorKind::Theory => return Ok(None),
-            Err(error) => return Err(error),
+            Err(_) => return clock.poll().map(|()| None),
         }
         Ok(Some(sparse))
     }
@@ -91,9 +99,9 @@ impl<'a> Sparse<'a> {
     }
 
     /// The beliefs with these changes, and another for the unlisted atoms.
-    fn restated(&self, changes: Changes, unlisted: f64) -> Beliefs<'static> {
+    fn restated(&self, changes: Changes, unlisted: Missing) -> Beliefs<'static> {
         let mut beliefs = self.original.revised(changes);
-        beliefs.missing = Missing::Probability(unlisted);
+        beliefs.missing = unlisted;
         beliefs.missing_for.clear();
         beliefs
     }
@@ -102,6 +110,7 @@ impl<'a> Sparse<'a> {
     fn project_active(
         &self,
         mut changes: Changes,
+        others: Missing,
         options: &RepairOptions,
         clock: &Clock,
     ) -> Result<Projection> {
@@ -110,10 +119,15 @@ impl<'a> Sparse<'a> {
             budget: clock.left(),
             ..options.clone()
         };
-        project(self.original.theory, &self.restated(changes, 0.0), &options)
+        project(
+            self.original.theory,
+            &self.restated(changes, others),
+            &options,
+        )
     }
 
-    pub fn project(&self, options: &RepairOptions, clock: &Clock) -> Result<Projection> {
+    /// `None` if certain beliefs need more atoms than the active ones.
+    pub fn project(&self, options: &RepairOptions, clock: &Clock) -> Result<Option<Projection>> {
         let Self { original, fill, .. } = *self;
         // What each listed belief must be in the other worlds, for it to stay as it is.
         let rest = |&atom: &GroundAtom| {
@@ -122,11 +136,12 @@ impl<'a> Sparse<'a> {
                 ((original.marginal(atom) - fill) / (1.0 - fill)).max(1e-3 * fill),
             )
         };
-        let found = self.project_active(
-            self.listed.iter().map(rest).collect(),
-            options,
-            &clock.share(0.5),
-        )?;
+        let rests = self.listed.iter().map(rest).collect();
+        let found =
+            self.project_active(rests, Missing::Probability(0.0), options, &clock.share(0.5));
+        let Some(found) = found.ok().filter(|own| own.impossible.is_empty()) else {
+            return clock.poll().map(|()| None);
+        };
         let others = Instance::new(original.theory, found.revised.beliefs(), Access::Tabulate)?;
 
         let active = self.listed.iter().chain(&self.implied);
@@ -138,7 +153,7 @@ impl<'a> Sparse<'a> {
 
         let mut least = 0.0;
         if found.moved > 0
-            && let Ok(nearest) = self.project_active(Vec::new(), options, clock)
+            && let Ok(nearest) = self.project_active(Vec::new(), Missing::Skip, options, clock)
         {
             least = nearest.divergence - nearest.gap;
         }
@@ -149,10 +164,10 @@ impl<'a> Sparse<'a> {
             unfinished: found.unfinished,
             ..Summary::default()
         };
-        Ok(Projection {
+        Ok(Some(Projection {
             divergence,
             gap: (divergence - least).max(0.0),
             ..summary.report(original, found.inference)
-        })
+        }))
     }
 }

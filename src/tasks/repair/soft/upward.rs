@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::super::exhausted;
 use crate::base::text::{printable, thousands};
 use crate::base::{Clock, option};
 use crate::data::instance::{Access, GroundAtom, Instance};
@@ -72,6 +73,14 @@ fn clauses(prop: &Prop, lit: Lit) -> Option<Vec<Clause>> {
     }
 }
 
+fn in_time(clock: &Clock) -> Result<()> {
+    clock.poll()?;
+    if clock.expired() {
+        return Err(exhausted("the beliefs could not all be raised", clock));
+    }
+    Ok(())
+}
+
 fn not_horn(sentence: &Sentence) -> Error {
     let name = printable(&sentence.name);
     Error::theory(format!("`{name}` does not say which one belief to raise"))
@@ -97,7 +106,7 @@ impl Horn {
 
         for (number, sentence) in instance.theory.sentences.iter().enumerate() {
             let mut add = |objects: &[u32]| {
-                clock.in_time()?;
+                in_time(clock)?;
                 grounder.clear();
                 if let Some(root) = grounder.ground(sentence, objects)? {
                     let clauses = clauses(&grounder.prop, root);
@@ -212,8 +221,9 @@ impl Horn {
     }
 }
 
-/// The new beliefs of the atoms that rise. The theory must have only hard rules.
-pub(super) fn raise(instance: &Instance<'_>, clock: &Clock) -> Result<Changes> {
+/// The new beliefs of the atoms that rise. The theory must have only hard rules. Over sparse
+/// data it gives up the round that would bring the changes past `most`, unless that is the first.
+pub(super) fn raise(instance: &Instance<'_>, most: usize, clock: &Clock) -> Result<Changes> {
     let theory = instance.theory;
     for sentence in &theory.sentences {
         let mut beliefs = theory.beliefs_read(sentence).into_iter();
@@ -227,7 +237,7 @@ pub(super) fn raise(instance: &Instance<'_>, clock: &Clock) -> Result<Changes> {
     let is_small = assignments.sum::<f64>() <= ROWS_LIMIT;
     match Separator::find(instance).filter(|_| is_small && theory.mirrors.is_empty()) {
         Some(rows) => by_rows(instance, &rows, clock),
-        None => in_rounds(instance, clock),
+        None => in_rounds(instance, most, clock),
     }
 }
 
@@ -245,7 +255,7 @@ fn by_rows(instance: &Instance<'_>, rows: &Separator, clock: &Clock) -> Result<C
             offset: atom.offset + row * strides[atom.relation],
             ..atom
         };
-        clock.in_time().map(|()| horn.raise(instance, placed))
+        in_time(clock).map(|()| horn.raise(instance, placed))
     };
     let changes: Vec<Changes> = (0..count)
         .into_par_iter()
@@ -255,12 +265,12 @@ fn by_rows(instance: &Instance<'_>, rows: &Separator, clock: &Clock) -> Result<C
 }
 
 /// A grounding with an unlisted premise of 0 is left out, until that premise has risen.
-fn in_rounds(instance: &Instance<'_>, clock: &Clock) -> Result<Changes> {
+fn in_rounds(instance: &Instance<'_>, most: usize, clock: &Clock) -> Result<Changes> {
     let theory = instance.theory;
     let mut all = FxHashMap::default();
     let mut changes = Horn::ground(instance, None, clock)?.raise(instance, |atom| atom);
 
-    while !changes.is_empty() {
+    while !changes.is_empty() && (all.is_empty() || all.len() + changes.len() <= most) {
         all.extend(changes);
         let beliefs = instance.revised(all.iter().map(|(&atom, &to)| (atom, to)).collect());
         let raised = Instance::new(theory, &beliefs, Access::Tabulate)?;
