@@ -84,7 +84,8 @@ def test_the_wheels_workflow_installs_what_the_tests_import():
     imported = set()
     for path in Path(__file__).parent.glob("*.py"):
         imported.update(re.findall(r"^ *(?:import (\w+)|from (\w+)[\w.]* import)", path.read_text("utf-8"), re.M))
-    modules = {plain or package for plain, package in imported} - sys.stdlib_module_names - {"congruo"}
+    own = {"congruo", *(path.stem for path in Path(__file__).parent.glob("*.py"))}
+    modules = {plain or package for plain, package in imported} - sys.stdlib_module_names - own
 
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["dependency-groups"]["test"]
     providers = importlib.metadata.packages_distributions()

@@ -561,7 +561,7 @@ fn the_unavoidable_violation_lies_between_the_certain_and_the_expected_ones() {
 #[test]
 fn the_unavoidable_violation_of_a_clause_is_one_minus_its_literals() {
     run(
-        14,
+        30,
         &[
             Method::Direct,
             Method::Join,
