@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::exact::logit_at;
+use super::logits::logit_at;
 use super::sampled::sample;
 use crate::base::{Chance, Clock, option};
 use crate::logic::sat::Constraints;

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use super::count::Linear;
 use super::estimated::Estimated;
+use super::logits::logit_at;
 use super::order_loss::OrderLoss;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Reach};
@@ -299,14 +300,7 @@ impl Exact {
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
         if let Some(order) = &self.order {
-            let found = order.evaluate(
-                logits,
-                &self.constants,
-                items,
-                derivatives,
-                &Clock::new(&None),
-            );
-            return Ok(found.expect("nothing stops a clock without a budget or a monitor"));
+            return Ok(order.evaluate(logits, &self.constants, items, derivatives));
         }
         if let Some(trees) = &self.trees {
             return Ok(trees.evaluate(logits, &self.constants, items, derivatives));
@@ -434,13 +428,6 @@ fn whole_trees(
         Some(trees) if trees.is_impossible() => Err(no_solution()),
         trees => Ok(trees.filter(|trees| trees.is_whole)),
     }
-}
-
-/// A slot is a place among the inputs, or past them among the constants.
-#[inline]
-pub(super) fn logit_at(inputs: &[f64], constants: &[f64], slot: u32) -> f64 {
-    let constant = || &constants[slot as usize - inputs.len()];
-    *inputs.get(slot as usize).unwrap_or_else(constant)
 }
 
 fn no_solution() -> Error {

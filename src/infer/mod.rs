@@ -10,6 +10,7 @@ mod draws;
 mod estimated;
 mod exact;
 mod factors;
+mod logits;
 mod marginals;
 pub(crate) mod optimise;
 mod order_loss;

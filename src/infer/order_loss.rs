@@ -1,10 +1,9 @@
 //! The exact loss of a linear order and its gradient, by a pass over the subsets of its objects.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::count::Linear;
-use super::exact::logit_at;
+use super::logits::{evaluate_rows, logit_at, softmax_term};
 use crate::base::{Chance, Clock, Wide};
 use crate::data::instance::{GroundAtom, Instance};
 
@@ -35,40 +34,32 @@ impl OrderLoss {
         Self { order, slots }
     }
 
-    /// For `items` rows of logits: each one's loss and, if they are wanted, its derivatives. `None` if
-    /// the clock stops it.
+    /// For `items` rows of logits: each one's loss and, if they are wanted, its derivatives.
     pub fn evaluate(
         &self,
         logits: &[f64],
         constants: &[f64],
         items: usize,
         derivatives: bool,
-        clock: &Clock,
-    ) -> Option<(Vec<f64>, Vec<f64>)> {
-        let width = logits.len() / items.max(1);
-        let of_item = |item: usize| {
-            let row = &logits[item * width..][..width];
+    ) -> (Vec<f64>, Vec<f64>) {
+        const NEVER_STOPPED: &str = "nothing stops a clock without a budget or a monitor";
+        let clock = Clock::new(&None);
+
+        evaluate_rows(logits, items, derivatives, |row, slopes| {
             let chance = |atom: GroundAtom| self.chance(atom, row, constants);
-            let loss = self.order.chance(&chance, clock)?.loss();
 
             // The derivative by an atom's logit is its probability less its marginal.
-            let mut slopes = vec![0.0; width * usize::from(derivatives)];
             if derivatives {
-                for (atom, marginal) in self.order.marginals(&chance, clock)? {
+                let marginals = self.order.marginals(&chance, &clock);
+                for (atom, marginal) in marginals.expect(NEVER_STOPPED) {
                     if let Some(slope) = slopes.get_mut(self.slots[&atom].0 as usize) {
                         *slope = chance(atom).p.to_f64() - marginal;
                     }
                 }
             }
-            Some((loss, slopes))
-        };
-
-        let found: Vec<(f64, Vec<f64>)> = (0..items)
-            .into_par_iter()
-            .map(of_item)
-            .collect::<Option<_>>()?;
-        let (losses, slopes): (Vec<f64>, Vec<Vec<f64>>) = found.into_iter().unzip();
-        Some((losses, slopes.concat()))
+            let is_order = self.order.chance(&chance, &clock);
+            is_order.expect(NEVER_STOPPED).loss()
+        })
     }
 
     fn chance(&self, atom: GroundAtom, row: &[f64], constants: &[f64]) -> Chance {
@@ -82,10 +73,7 @@ impl OrderLoss {
             .chain([own])
             .map(logit)
             .fold(f64::MIN, f64::max);
-        let power = |slot: &u32| match logit(slot) {
-            logit if logit == top => Wide::ONE,
-            logit => Wide::exp(logit - top),
-        };
+        let power = |slot: &u32| softmax_term(logit(slot), top);
         Chance::from_odds(
             power(own),
             rivals

@@ -1,9 +1,7 @@
 //! The exact loss and its gradient on junction trees, for theories that have no small decision
 //! diagram.
 
-use rayon::prelude::*;
-
-use super::exact::logit_at;
+use super::logits::{evaluate_rows, logit_at, softmax_term};
 use super::{JunctionTrees, Value};
 use crate::base::{Chance, Wide};
 use crate::data::instance::GroundAtom;
@@ -41,17 +39,11 @@ impl TreeLoss {
         items: usize,
         derivatives: bool,
     ) -> (Vec<f64>, Vec<f64>) {
-        let width = logits.len() / items.max(1);
-        let of_item = |item: usize| {
-            let row = &logits[item * width..][..width];
-            let mut slopes = vec![0.0; width * usize::from(derivatives)];
-            let losses =
-                (0..self.parts.len()).map(|part| self.add_part(part, row, constants, &mut slopes));
-            (losses.sum::<f64>().max(0.0), slopes)
-        };
-        let (losses, slopes): (Vec<f64>, Vec<Vec<f64>>) =
-            (0..items).into_par_iter().map(of_item).unzip();
-        (losses, slopes.concat())
+        evaluate_rows(logits, items, derivatives, |row, slopes| {
+            let parts = 0..self.parts.len();
+            let losses = parts.map(|part| self.add_part(part, row, constants, slopes));
+            losses.sum::<f64>().max(0.0)
+        })
     }
 
     /// The derivative by an atom's logit is its probability less its marginal.
@@ -67,10 +59,7 @@ impl TreeLoss {
                 .iter()
                 .map(|&(_, slot)| logit(slot))
                 .fold(f64::MIN, f64::max);
-            let power = |slot: u32| match logit(slot) {
-                logit if logit == top => Wide::ONE,
-                logit => Wide::exp(logit - top),
-            };
+            let power = |slot: u32| softmax_term(logit(slot), top);
             let total = own
                 .iter()
                 .fold(Wide::ZERO, |sum, &(_, slot)| sum + power(slot));

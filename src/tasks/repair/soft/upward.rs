@@ -53,24 +53,22 @@ fn clauses(prop: &Prop, lit: Lit) -> Option<Vec<Clause>> {
             Some(each.collect::<Option<Vec<_>>>()?.concat())
         }
         (Node::And(parts), true) => parts.iter().try_fold(vec![Vec::new()], |all, &part| {
-            let own = clauses(prop, !part)?;
-            let joined = |a: &Clause| Vec::from_iter(own.iter().map(|b| [&a[..], b].concat()));
-            (all.len() * own.len() <= GROUNDING_LIMIT)
-                .then(|| all.iter().flat_map(joined).collect())
+            disjunction(&all, &clauses(prop, !part)?)
         }),
         // An equivalence is two implications.
         (&Node::Xor([a, b]), is_negated) => {
             let b = b.flip(is_negated);
-            let either = |a: Lit, b: Lit| {
-                let [a, b] = [clauses(prop, a)?, clauses(prop, b)?];
-                let joined = |a: &Clause| Vec::from_iter(b.iter().map(|b| [&a[..], b].concat()));
-                (a.len() * b.len() <= GROUNDING_LIMIT)
-                    .then(|| Vec::from_iter(a.iter().flat_map(joined)))
-            };
+            let either = |a: Lit, b: Lit| disjunction(&clauses(prop, a)?, &clauses(prop, b)?);
             Some([either(a, b)?, either(!a, !b)?].concat())
         }
         (Node::Count { .. }, _) => None,
     }
+}
+
+/// The clauses that say that all of `left` hold, or all of `right`. `None` if they are too many.
+fn disjunction(left: &[Clause], right: &[Clause]) -> Option<Vec<Clause>> {
+    let joined = |a: &Clause| Vec::from_iter(right.iter().map(|b| [&a[..], b].concat()));
+    (left.len() * right.len() <= GROUNDING_LIMIT).then(|| left.iter().flat_map(joined).collect())
 }
 
 fn in_time(clock: &Clock) -> Result<()> {
