@@ -110,6 +110,13 @@ class Beliefs(Mapping[str, Floats]):
         plain = math.nan if self._missing is None else self._missing
         return 0.0 if relation in self._given else self._missing_for.get(relation, plain)
 
+    def _at(self, relation: str, offsets: NDArray[np.int64]) -> Floats:
+        """The probabilities of the atoms at these places of the flattened array."""
+        table = self._tables[relation]
+        if table.offsets is not None and not table.logits and np.array_equal(table.offsets.view(np.int64), offsets):
+            return table.values
+        return self[relation].reshape(-1)[offsets]
+
     def __getitem__(self, relation: str) -> Floats:
         table = self._tables[relation]
         values = sigmoid(table.values) if table.logits else table.values
@@ -118,7 +125,7 @@ class Beliefs(Mapping[str, Floats]):
         if (cells := math.prod(table.shape)) > MOST_ATOMS:
             raise LimitError(f"as an array, {relation!r} would take {cells:,} numbers")
         array = np.full(cells, self._fill(relation))
-        array[table.offsets] = values
+        array[table.offsets.view(np.int64)] = values
         return array.reshape(table.shape)
 
     def __contains__(self, relation: object) -> bool:

@@ -16,7 +16,7 @@ from congruo._inputs import Inputs, Shape
 from congruo._layered import NEVER
 from congruo._operations import Index, Operations
 from congruo._options import Padding
-from congruo._read import Data, by_relation, tabulated, with_facts
+from congruo._read import Data, Listed, by_relation, tabulated, with_facts
 from congruo._theory import Relation, Theory
 
 STEP = 8
@@ -63,11 +63,34 @@ class Alignment:
             present = present[..., None] & (np.expand_dims(self.present, between) if sort == self.sort else True)
         return places, np.broadcast_to(present, places.shape)
 
+    def listed(self, relation: Relation) -> tuple[Index, Index]:
+        """For each atom that is present: its place in the flattened input, and in the flattened aligned array."""
+        shape = self.shapes[relation]
+        is_batched = len(shape) > len(relation.sorts)
+        items = np.arange(len(self.present))
+        sources, targets = items * is_batched, items
+        for sort, size in zip(relation.sorts, shape[is_batched:], strict=True):
+            if sort == self.sort:
+                parents, places = self.present[items].nonzero()
+                items = items[parents]
+                sources = sources[parents] * size + self.positions[items, places]
+                targets = targets[parents] * self.present.shape[1] + places
+            else:
+                items = items.repeat(size)
+                sources, targets = ((own[:, None] * size + np.arange(size)).reshape(-1) for own in (sources, targets))
+        return sources, targets
+
+    def aligned_shape(self, relation: Relation) -> list[int]:
+        items, length = self.present.shape
+        sizes = self.shapes[relation][::-1]
+        inner = [length if sort == self.sort else size for sort, size in zip(relation.sorts[::-1], sizes, strict=False)]
+        return [items, *inner[::-1]]
+
     def sources(self, relation: Relation) -> Index:
         """For each atom of the input, its place in the flattened aligned array. The padding has one past the end."""
-        places, present = self.places(relation)
-        sources = np.full(math.prod(self.shapes[relation]), places.size)
-        sources[places[present]] = np.flatnonzero(present)
+        places, targets = self.listed(relation)
+        sources = np.full(math.prod(self.shapes[relation]), math.prod(self.aligned_shape(relation)))
+        sources[places] = targets
         return sources.reshape(self.shapes[relation])
 
 
@@ -111,6 +134,8 @@ class Batch:
     def __init__(self, theory: Theory, data: Data, options: Padding) -> None:
         self.theory, self.data, self.options = theory, data, options
         self.alignment: Alignment | None = None
+        # By relation of beliefs, where its atoms that are present lie in the flattened input.
+        self.places: dict[Relation, Index] = {}
         if options.get("lengths") is None:
             return
 
@@ -133,11 +158,13 @@ class Batch:
         self.data = {key: value for key, value in data.items() if not any(key in own.names for own in arrays)}
         self.data[self.theory.relations[-1].name] = self.alignment.present
         for relation, array in arrays.items():
-            places, present = self.alignment.places(relation)
-            taken = array.reshape(-1)[places]
-            self.data[relation.name] = (
-                np.where(present, taken, 0) if relation.given else np.ma.array(taken, mask=~present)
-            )
+            if relation.given:
+                places, present = self.alignment.places(relation)
+                self.data[relation.name] = np.where(present, array.reshape(-1)[places], 0)
+            else:
+                self.places[relation], offsets = self.alignment.listed(relation)
+                values = array.reshape(-1)[self.places[relation]]
+                self.data[relation.name] = Listed(self.alignment.aligned_shape(relation), values, offsets)
 
     def beliefs(self, *, keep_wide: bool = False) -> Beliefs:
         return tabulated(self.theory, self.data, self.options, keep_wide=keep_wide)
@@ -147,10 +174,10 @@ class Batch:
         if self.alignment is None:
             return with_facts(beliefs, self.theory)
         tables = {}
-        for relation in (own for own in self.alignment.shapes if not own.given and own.name in beliefs):
-            places, present = self.alignment.places(relation)
-            shape, offsets = list(self.alignment.shapes[relation]), places[present].astype(np.uint64)
-            tables[relation.name] = Table(shape, beliefs[relation.name][present], offsets, False)
+        for relation in (own for own in self.places if own.name in beliefs):
+            values = beliefs._at(relation.name, self.data[relation.name].offsets)
+            offsets = self.places[relation].view(np.uint64)
+            tables[relation.name] = Table(list(self.alignment.shapes[relation]), values, offsets, False)
 
         # The padding is unlisted, so a frame has no rows for it.
         objects = {sort: names for sort, names in beliefs.objects.items() if sort != self.alignment.sort}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, Unpack
+from typing import Any, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from congruo import _estimators, _frames, _native, _options
 from congruo._arrays import floats, is_from, is_sparse, listed, to_numpy
@@ -219,15 +221,27 @@ def by_relation(theory: Theory, data: Mapping[str, Any]) -> list[tuple[Relation,
     return [(relation, keys[0]) for relation, keys in found if keys]
 
 
+class Listed(NamedTuple):
+    """An array of which only some atoms are present."""
+
+    shape: list[int]
+    values: NDArray[Any]
+    offsets: NDArray[np.int64]
+    """Where the values lie in row-major order. They ascend."""
+
+
 def table(relation: Relation, value: Any, logits: bool) -> Table:
     what = f"`{relation.name}`"
     if relation.given and not relation.number and is_sparse(value):
         offsets, facts = listed(value)
         return Table(list(value.shape), facts, offsets, False)
 
-    array = to_numpy(value, what)
+    array = to_numpy(value.values if isinstance(value, Listed) else value, what)
     logits = logits and not relation.given and array.dtype != np.bool_
     values = floats(array, what).reshape(-1)
+    if isinstance(value, Listed):
+        is_whole = len(values) == math.prod(value.shape)
+        return Table(value.shape, values, None if is_whole else value.offsets.view(np.uint64), logits)
     if not np.ma.is_masked(value):
         return Table(list(array.shape), values, None, logits)
     kept = np.flatnonzero(~np.ma.getmaskarray(value))

@@ -56,7 +56,7 @@ impl Slices {
 impl<'a> Engine<'a> {
     /// For each sentence. Work of more than `limit` seconds for one is refused.
     pub fn slices(&self, sort: usize, limit: f64) -> Result<Vec<Slices>> {
-        self.with_rounded(|facts| {
+        self.with_rounded(true, |facts| {
             let sentences = self.instance.theory.sentences.par_iter();
             sentences
                 .map(|sentence| self.slice(facts, sentence, sort, limit))
@@ -91,7 +91,7 @@ impl<'a> Engine<'a> {
             outcome.map(|()| found)
         };
 
-        self.with_rounded(|facts| {
+        self.with_rounded(false, |facts| {
             let sentences = self.instance.theory.sentences.par_iter();
             sentences
                 .map(|sentence| of_sentence(facts, sentence))
@@ -99,30 +99,31 @@ impl<'a> Engine<'a> {
         })
     }
 
-    /// `work` gets the instance with its beliefs rounded into facts. After those relations come as
-    /// many that say which of their atoms are listed.
-    fn with_rounded<T>(&self, work: impl FnOnce(&Instance<'_>) -> T) -> T {
+    /// `work` gets the instance with its beliefs rounded into facts. With `listings`, after those
+    /// relations come as many that say which of their atoms are listed.
+    fn with_rounded<T>(&self, listings: bool, work: impl FnOnce(&Instance<'_>) -> T) -> T {
         let instance = self.instance;
         let theory = instance.theory;
         let as_given = |relation: &Relation| Relation {
             given: true,
             ..relation.clone()
         };
-        let relations = theory.relations.iter().chain(&theory.relations);
+        let count = theory.relations.len();
+        let all = if listings { 2 * count } else { count };
+        let relations = theory.relations.iter().cycle().take(all);
         let rounded = Theory {
             relations: relations.map(as_given).collect(),
             categoricals: Vec::new(),
             ..theory.clone()
         };
 
-        let count = theory.relations.len();
         let mut facts = instance.view(&rounded, instance.constants.clone());
-        facts.tables = (0..2 * count)
+        facts.tables = (0..all)
             .map(|relation| as_facts(instance, relation % count, relation >= count))
             .collect();
-        facts.likeliest = vec![None; 2 * count];
+        facts.likeliest = vec![None; all];
         facts.any_skips = false;
-        facts.indexes.resize_with(2 * count, Default::default);
+        facts.indexes.resize_with(all, Default::default);
         work(&facts)
     }
 

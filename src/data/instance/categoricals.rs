@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
+use super::softmax::{argmax, into_shares, shares};
 use super::tables::{TABULATION_LIMIT, placed};
 use super::{GroundAtom, Instance};
 use crate::base::text::printable;
@@ -12,77 +13,6 @@ use crate::base::{Chance, Wide, option};
 use crate::data::structure::{Sparse, Store, Table};
 use crate::lang::theory::Categorical;
 use crate::{Belief, Error, Missing, Result, Scale};
-
-/// How far from 1 the probabilities of a categorical variable may sum, since files round them.
-pub(super) const SUM_TOLERANCE: f64 = 0.02;
-
-/// The place of the greatest of `count` values: the first, on a tie.
-fn argmax<T: PartialOrd>(count: usize, value: impl Fn(usize) -> T) -> usize {
-    (0..count).fold(0, |best, next| {
-        if value(next) > value(best) {
-            next
-        } else {
-            best
-        }
-    })
-}
-
-/// Each outcome's share of a categorical variable, as a logit, and which is the likeliest (the
-/// first, on a tie).
-///
-/// A logit is read as the input of a softmax. Fails with the sum if probabilities do not sum to 1.
-fn shares(raw: &[Belief], clamp: Option<f64>) -> Result<(Vec<f64>, usize), f64> {
-    let ln_weight = |belief: &Belief| match belief.scale {
-        Scale::Logit => belief.value,
-        Scale::Probability => belief.value.ln(),
-    };
-    let mut ln_weights: Vec<f64> = raw.iter().map(ln_weight).collect();
-    let likeliest = argmax(raw.len(), |outcome| ln_weights[outcome]);
-    let top = ln_weights
-        .get(likeliest)
-        .copied()
-        .unwrap_or(f64::NEG_INFINITY);
-
-    if top == f64::NEG_INFINITY || ln_weights.iter().any(|value| value.is_nan()) {
-        return Err(0.0);
-    }
-    let is_softmax = raw.iter().any(|belief| belief.scale == Scale::Logit);
-    let sum: f64 = raw.iter().map(|belief| belief.value).sum();
-    if !is_softmax && (sum - 1.0).abs() > SUM_TOLERANCE {
-        return Err(sum);
-    }
-
-    // Relative to the top, nothing overflows. The test keeps an infinite top from giving NaN.
-    for value in &mut ln_weights {
-        *value = if *value == top { 0.0 } else { *value - top };
-    }
-    if let Some(margin) = clamp {
-        let total: f64 = ln_weights.iter().map(|value| value.exp()).sum();
-        let floor = (margin * total).ln();
-        for value in &mut ln_weights {
-            *value = value.max(floor);
-        }
-    }
-    Ok((log_odds(ln_weights, likeliest), likeliest))
-}
-
-/// Turns each outcome's log weight into its log odds against all the other outcomes.
-fn log_odds(mut values: Vec<f64>, likeliest: usize) -> Vec<f64> {
-    // The rivals of the likeliest are summed relative to the runner-up, so as not to underflow.
-    let top = std::mem::replace(&mut values[likeliest], f64::NEG_INFINITY);
-    let second = values.iter().copied().fold(f64::MIN, f64::max);
-    let weights: Vec<f64> = values.iter().map(|value| (value - second).exp()).collect();
-    let rivals: f64 = weights.iter().sum();
-    let unit = second.exp();
-
-    // Any other outcome has the likeliest among its rivals, so taking its weight from the total
-    // cannot cancel.
-    for (value, weight) in values.iter_mut().zip(weights) {
-        *value -= (top.exp() + unit * (rivals - weight)).ln();
-    }
-    values[likeliest] = top - second - rivals.ln();
-    values
-}
 
 /// An outcome that a table stores.
 struct StoredOutcome {
@@ -282,10 +212,60 @@ impl Instance<'_> {
             let may_skip = relations
                 .iter()
                 .any(|&relation| missing(relation) == Missing::Skip);
-            self.normalise_lists(categorical, may_skip, clamp)
+            let is_adjacent = relations.len() == 1 && self.outcome_axis(categorical).stride == 1;
+            if is_adjacent {
+                self.normalise_runs(categorical, may_skip, clamp)
+            } else {
+                self.normalise_lists(categorical, may_skip, clamp)
+            }
         } else {
             self.normalise_arrays(categorical, clamp)
         }
+    }
+
+    /// As [`Self::normalise`], where one sparse table lists each variable's outcomes side by side.
+    fn normalise_runs(
+        &mut self,
+        categorical: &Categorical,
+        may_skip: bool,
+        clamp: Option<f64>,
+    ) -> Result<()> {
+        let relation = categorical.relations()[0];
+        let size = self.outcome_axis(categorical).size;
+        let table = &self.tables[relation];
+        let Some(sparse) = table.sparse() else {
+            unreachable!("the table is sparse")
+        };
+
+        // Each variable's key, and the numbers of its outcomes.
+        let mut logits = sparse.values.clone();
+        let mut runs = Vec::new();
+        let mut later = &mut logits[..];
+        let mut offsets = &sparse.offsets[..];
+        while let Some(&first) = offsets.first() {
+            let key = first - first % size;
+            let count = offsets.iter().take_while(|&&own| own < key + size).count();
+            runs.extend(later.split_off_mut(..count).map(|run| (key, run)));
+            offsets = &offsets[count..];
+        }
+
+        let winners = runs
+            .par_iter_mut()
+            .map(|(key, run)| into_shares(run, table.scale, clamp).map_err(|sum| (*key, sum)))
+            .collect();
+        let winners = self.unless_bad_sum(categorical, winners)?;
+        if !may_skip {
+            self.check_all_listed(categorical, runs.iter().map(|run| run.0))?;
+        }
+
+        let mut marks = vec![0.0; sparse.values.len()];
+        let mut start = 0;
+        for ((_, run), winner) in runs.iter().zip(winners) {
+            marks[start + winner] = 1.0;
+            start += run.len();
+        }
+        self.store_shares(relation, logits, marks);
+        Ok(())
     }
 
     /// As [`Self::normalise`], where the outcomes of one variable are brought together by sorting.
@@ -336,16 +316,21 @@ impl Instance<'_> {
         }
 
         for ((&relation, logits), marks) in relations.iter().zip(logits).zip(marks) {
-            let old = &self.tables[relation];
-            let fill = if old.skips() {
-                f64::NAN
-            } else {
-                f64::NEG_INFINITY
-            };
-            self.likeliest[relation] = Some(with_numbers(old, marks, Scale::Probability, 0.0));
-            self.tables[relation] = with_numbers(old, logits, Scale::Logit, fill);
+            self.store_shares(relation, logits, marks);
         }
         Ok(())
+    }
+
+    /// Both are in the order of the table's entries. A mark is 1 at a likeliest outcome.
+    fn store_shares(&mut self, relation: usize, logits: Vec<f64>, marks: Vec<f64>) {
+        let old = &self.tables[relation];
+        let fill = if old.skips() {
+            f64::NAN
+        } else {
+            f64::NEG_INFINITY
+        };
+        self.likeliest[relation] = Some(with_numbers(old, marks, Scale::Probability, 0.0));
+        self.tables[relation] = with_numbers(old, logits, Scale::Logit, fill);
     }
 
     /// Sorted by key, and within one variable in the order of its outcomes.
@@ -546,11 +531,11 @@ impl Instance<'_> {
 /// A table of the same atoms as `old`, with other numbers.
 fn with_numbers(old: &Table<'_>, values: Vec<f64>, scale: Scale, fill: f64) -> Table<'static> {
     let store = match old.sparse() {
-        Some(sparse) => Store::Sparse(Cow::Owned(Sparse::new(
-            &old.shape,
-            sparse.offsets.clone(),
+        Some(sparse) => Store::Sparse(Cow::Owned(Sparse {
+            starts: sparse.starts.clone(),
+            offsets: sparse.offsets.clone(),
             values,
-        ))),
+        })),
         None => Store::Dense(values.into()),
     };
     Table {

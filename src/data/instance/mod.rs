@@ -16,6 +16,7 @@ mod rewrite;
 mod scope;
 mod shape;
 mod shuffle;
+mod softmax;
 mod tables;
 mod unchecked;
 

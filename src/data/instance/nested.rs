@@ -4,7 +4,7 @@
 //! sentence stands beside the parent's in a conjunction. So the engine sees an ordinary categorical
 //! variable.
 
-use super::categoricals::SUM_TOLERANCE;
+use super::softmax::SUM_TOLERANCE;
 use super::tables::placed;
 use super::{GroundAtom, Instance};
 use crate::base::option;

@@ -108,23 +108,35 @@ fn rewritten_table(
     let changes = changes
         .iter()
         .map(|&(atom, p)| (atom.offset, Belief::from_probability(p).on(scale)));
-    let entries = old
-        .entries()
-        .map(|(offset, value)| (offset, convert(value)));
-    if old.sparse().is_none() {
-        let mut values: Vec<f64> = entries.map(|(_, value)| value).collect();
+    let Some(sparse) = old.sparse() else {
+        let mut values: Vec<f64> = old.entries().map(|(_, value)| convert(value)).collect();
         for (offset, value) in changes {
             values[offset as usize] = value;
         }
         return Table::new(old.shape.clone(), Store::Dense(values.into()), scale);
+    };
+
+    let mut changes = Vec::from_iter(changes);
+    changes.sort_by_key(|&(offset, _)| offset);
+    changes.dedup_by_key(|&mut (offset, _)| offset);
+
+    let mut offsets = Vec::with_capacity(sparse.offsets.len());
+    let mut values = Vec::with_capacity(sparse.offsets.len());
+    let mut next = 0;
+    for change in changes.into_iter().map(Some).chain([None]) {
+        // The entries before the change are kept, and the one that it replaces is passed over.
+        let is_before = |&&own: &&u64| change.is_none_or(|(offset, _)| own < offset);
+        let end = next + sparse.offsets[next..].iter().take_while(is_before).count();
+        offsets.extend_from_slice(&sparse.offsets[next..end]);
+        values.extend(sparse.values[next..end].iter().copied().map(convert));
+
+        if let Some((offset, value)) = change {
+            offsets.push(offset);
+            values.push(value);
+            next = end + usize::from(sparse.offsets.get(end) == Some(&offset));
+        }
     }
 
-    // The sort is stable, so a change comes before the entry that it replaces.
-    let mut entries: Vec<(u64, f64)> = changes.chain(entries).collect();
-    entries.sort_by_key(|&(offset, _)| offset);
-    entries.dedup_by_key(|&mut (offset, _)| offset);
-
-    let (offsets, values) = entries.into_iter().unzip();
     let mut table = Table::listed(old.shape.clone(), offsets, values, scale);
     if !stored.skips() {
         table.fill = convert(old.fill);

@@ -394,7 +394,9 @@ impl<'a> Table<'a> {
 
     /// The offset and number of each atom that is stored, in ascending order.
     pub fn entries(&self) -> impl Iterator<Item = (u64, f64)> + '_ {
-        (0..self.stored()).map(|place| match &self.store {
+        (0..self.stored()).map(
+            #[inline(always)]
+            |place| match &self.store {
             Store::Dense(values) => (place as u64, values.get(place)),
             Store::Sparse(sparse) => (sparse.offsets[place], sparse.values[place]),
             Store::Lazy(..) | Store::Computed(_) => unreachable!("such a table stores nothing"),

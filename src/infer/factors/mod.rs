@@ -14,6 +14,8 @@ mod grounding;
 mod levels;
 mod order;
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use backtrack::backtrack;
@@ -42,6 +44,8 @@ const ENTRY_LIMIT: f64 = 1e8;
 const ROW_LIMIT: f64 = 1e9;
 /// The most assignments to a sentence's leading variables in a row that is grounded by itself.
 const UNLIKE_ROW_LIMIT: f64 = 1e4;
+/// Such rows are grounded in so many groups side by side, each within the limits of one graph.
+const ROW_GROUPS: usize = 8;
 /// With more groundings than this for each of a sentence's atoms, the treewidth is not small.
 const GROUNDINGS_EACH: f64 = 20.0;
 
@@ -145,13 +149,25 @@ impl JunctionTrees {
         let by_sentence = violated.iter().zip(&separator.variables);
         let rows = by_sentence.flat_map(|(own, &row)| own.iter().map(move |objects| objects[row]));
 
-        let mut builder = Builder::new(instance, keep_certain, clock);
-        for row in rows.collect::<std::collections::BTreeSet<u32>>() {
-            for (sentence, &variable) in sentences.iter().zip(&separator.variables) {
-                builder.add_row(sentence, variable, row)?;
+        let rows = Vec::from_iter(BTreeSet::from_iter(rows));
+
+        let of_group = |group: &[u32]| {
+            let mut builder = Builder::new(instance, keep_certain, clock);
+            for &row in group {
+                for (sentence, &variable) in sentences.iter().zip(&separator.variables) {
+                    builder.add_row(sentence, variable, row)?;
+                }
             }
+            Self::of_graph(builder, Reach::Narrow, clock)
+        };
+        let groups = rows.par_chunks(rows.len().div_ceil(ROW_GROUPS).max(1));
+        let mut all = of_group(&[])?;
+        for own in groups.map(of_group).collect::<Option<Vec<_>>>()? {
+            all.trees.extend(own.trees);
+            all.is_whole &= own.is_whole;
+            all.is_contradictory |= own.is_contradictory;
         }
-        Self::of_graph(builder, Reach::Narrow, clock)
+        Some(all)
     }
 
     /// As one row.
