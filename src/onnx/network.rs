@@ -102,6 +102,8 @@ pub(crate) enum UnaryOp {
     /// With α = 1.
     Elu,
     Silu,
+    Mish,
+    HardSwish,
     Gelu,
     /// GELU's approximation by tanh.
     GeluTanh,
@@ -284,6 +286,13 @@ impl Network {
             return (x == other).then(|| self.unary(UnaryOp::Silu, other));
         }
 
+        if self
+            .argument_of_tanh(gate)
+            .is_some_and(|soft| self.argument(UnaryOp::Softplus, &soft) == Some(other))
+        {
+            return Some(self.unary(UnaryOp::Mish, other));
+        }
+
         let x = self.argument(UnaryOp::Step, gate)?.clone();
         if let Some(scale) = other.ratio_to(&x) {
             let above = self.unary(UnaryOp::Relu, &x);
@@ -347,6 +356,24 @@ impl Network {
         let gap = self.minus(a, b);
         let excess = self.unary(op, &gap);
         self.plus(b, &excess)
+    }
+
+    /// tanh x = 2σ(2x) − 1.
+    pub fn tanh(&mut self, x: &AffineExpr) -> AffineExpr {
+        let double = self.combine(&[(2.0, x)]);
+        let sigmoid = self.unary(UnaryOp::Sigmoid, &double);
+        self.combine(&[(2.0, &sigmoid), (-1.0, &AffineExpr::constant(1.0))])
+    }
+
+    /// The argument of `expr`, if that is just a [`Self::tanh`].
+    fn argument_of_tanh(&self, expr: &AffineExpr) -> Option<AffineExpr> {
+        let ([(node, 2.0)], -1.0) = (&expr.terms[..], expr.constant) else {
+            return None;
+        };
+        merge_exactly(&[(
+            0.5,
+            self.argument(UnaryOp::Sigmoid, &AffineExpr::node(*node))?,
+        )])
     }
 
     /// ln σ(x).

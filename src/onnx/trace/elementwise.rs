@@ -98,7 +98,7 @@ fn unary(step: &Step<'_>, network: &mut Network, x: &AffineExpr) -> Traced<Affin
             network.unary(UnaryOp::GeluTanh, x)
         }
         "Gelu" => network.unary(UnaryOp::Gelu, x),
-        "Tanh" => tanh(network, x),
+        "Tanh" => network.tanh(x),
         "LeakyRelu" => leaky_relu(network, x, &attribute("alpha", 0.01)?),
         "Elu" => elu(network, x, &attribute("alpha", 1.0)?),
         "Selu" => {
@@ -118,22 +118,14 @@ fn unary(step: &Step<'_>, network: &mut Network, x: &AffineExpr) -> Traced<Affin
             let gate = network.unary(UnaryOp::Sigmoid, &scaled);
             network.times(x, &gate)
         }
-        "Mish" => {
-            let soft = network.unary(UnaryOp::Softplus, x);
-            let gate = tanh(network, &soft);
-            network.times(x, &gate)
-        }
+        "Mish" => network.unary(UnaryOp::Mish, x),
         "HardSigmoid" => hard_sigmoid(
             network,
             x,
             &attribute("alpha", 0.2)?,
             &attribute("beta", 0.5)?,
         ),
-        "HardSwish" => {
-            let [sixth, half] = [1.0 / 6.0, 0.5].map(|own: f32| AffineExpr::constant(own.into()));
-            let gate = hard_sigmoid(network, x, &sixth, &half);
-            network.times(x, &gate)
-        }
+        "HardSwish" => network.unary(UnaryOp::HardSwish, x),
         "Softsign" => {
             let size = network.unary(UnaryOp::Abs, x);
             let divisor = network.plus(&size, &AffineExpr::constant(1.0));
@@ -145,13 +137,6 @@ fn unary(step: &Step<'_>, network: &mut Network, x: &AffineExpr) -> Traced<Affin
         }
         _ => return Err(Refusal::Unsupported),
     })
-}
-
-/// tanh x = 2σ(2x) − 1.
-fn tanh(network: &mut Network, x: &AffineExpr) -> AffineExpr {
-    let double = network.combine(&[(2.0, x)]);
-    let sigmoid = network.unary(UnaryOp::Sigmoid, &double);
-    network.combine(&[(2.0, &sigmoid), (-1.0, &AffineExpr::constant(1.0))])
 }
 
 /// The plain ELU times α, and then what that has added above 0 taken off again.

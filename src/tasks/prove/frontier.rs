@@ -15,8 +15,9 @@ use crate::base::Clock;
 const MOST_HELD: usize = 20_000_000;
 /// How many climbs each search gets in the first round. It gets one in each later round.
 const FIRST_CLIMBS: usize = 8;
-/// How many cells each thread splits in a round.
+/// The most cells that each thread splits in a round, and about the most terms in their objectives.
 const CELLS_PER_THREAD: usize = 16;
+const TERMS_PER_THREAD: usize = 20_000;
 
 /// A cell whose bound is still above its search's target. The largest bound comes first.
 struct OpenCell<'a> {
@@ -47,6 +48,14 @@ impl PartialEq for OpenCell<'_> {
 
 impl Eq for OpenCell<'_> {}
 
+pub(super) enum Decision {
+    /// Every objective is at most its target.
+    Within,
+    /// At this point, one is not.
+    Passes(Vec<f64>),
+    Unknown,
+}
+
 pub(super) struct Frontier<'a> {
     pub searches: Vec<Search<'a>>,
     /// How many cells have been bounded.
@@ -54,8 +63,8 @@ pub(super) struct Frontier<'a> {
     open: BinaryHeap<OpenCell<'a>>,
     /// The largest bound of a cell that has met its target, or that cannot be split.
     closed_bound: f64,
-    /// Whether a cell that has not met its target could not be split.
-    is_stuck: bool,
+    /// By search, whether a cell that has not met its target could not be split, or was given up.
+    is_stuck: Vec<bool>,
     rounds: u64,
 }
 
@@ -63,11 +72,11 @@ impl<'a> Frontier<'a> {
     /// Nothing is known until the first [`branch`](Self::branch).
     pub fn new(searches: Vec<Search<'a>>) -> Self {
         Self {
+            is_stuck: vec![false; searches.len()],
             searches,
             cells: 0,
             open: BinaryHeap::new(),
             closed_bound: f64::NEG_INFINITY,
-            is_stuck: false,
             rounds: 0,
         }
     }
@@ -84,7 +93,55 @@ impl<'a> Frontier<'a> {
 
     /// Whether each objective is shown to be at most its target.
     pub fn meets_targets(&self) -> bool {
-        self.rounds > 0 && self.open.is_empty() && !self.is_stuck
+        self.rounds > 0 && self.open.is_empty() && !self.is_stuck.contains(&true)
+    }
+
+    /// By search, whether it is not yet shown to be at most its target.
+    pub fn unmet(&self) -> Vec<bool> {
+        if self.rounds == 0 {
+            return vec![true; self.searches.len()];
+        }
+        let mut unmet = self.is_stuck.clone();
+        self.open.iter().for_each(|own| unmet[own.search] = true);
+        unmet
+    }
+
+    /// Ends a search whose objective has been shown in another way to be at most its target.
+    pub fn settle(&mut self, search: usize) {
+        self.open.retain(|own| own.search != search);
+        self.closed_bound = self.closed_bound.max(self.searches[search].target);
+    }
+
+    /// Ends some searches where they stand.
+    pub fn abandon(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        self.open.retain(|own| {
+            if is_chosen(own.search) {
+                self.is_stuck[own.search] = true;
+                self.closed_bound = self.closed_bound.max(own.cell.bound);
+            }
+            !is_chosen(own.search)
+        });
+    }
+
+    /// Searches until the targets are met or one is passed, within about `most_cells`.
+    pub fn decide(&mut self, most_cells: u64, clock: &Clock) -> Decision {
+        loop {
+            let mut found = self.restart(clock);
+            let suggested = self.branch(clock).into_iter();
+            found.extend(suggested.filter_map(|(search, own)| Some((search, own?))));
+            let passing = found
+                .into_iter()
+                .filter(|(search, own)| own.height > self.searches[*search].target)
+                .max_by(|a, b| a.1.height.total_cmp(&b.1.height));
+
+            if self.meets_targets() {
+                return Decision::Within;
+            } else if let Some((search, candidate)) = passing {
+                return Decision::Passes(self.searches[search].improve(candidate).point);
+            } else if self.is_exhausted() || self.cells > most_cells || clock.expired() {
+                return Decision::Unknown;
+            }
+        }
     }
 
     /// Whether no cell is left to split, or there is no memory for more.
@@ -124,7 +181,10 @@ impl<'a> Frontier<'a> {
                 .enumerate()
                 .collect()
         } else {
-            let size = CELLS_PER_THREAD * rayon::current_num_threads();
+            // A round of large cells is kept short, since other work takes turns with it.
+            let terms = |own: &OpenCell<'_>| self.searches[own.search].objective.terms();
+            let affordable = TERMS_PER_THREAD / self.open.peek().map_or(1, terms).max(1);
+            let size = affordable.clamp(1, CELLS_PER_THREAD) * rayon::current_num_threads();
             let batch: Vec<_> = std::iter::from_fn(|| self.open.pop()).take(size).collect();
             let split =
                 |OpenCell { search, cell }| (search, self.searches[search].split(&cell, clock));
@@ -134,7 +194,7 @@ impl<'a> Frontier<'a> {
 
         let mut candidates = Vec::new();
         for (search, split) in splits {
-            self.is_stuck |= split.unsplit_bound.is_some();
+            self.is_stuck[search] |= split.unsplit_bound.is_some();
             self.closed_bound = self
                 .closed_bound
                 .max(split.unsplit_bound.unwrap_or(f64::NEG_INFINITY));

@@ -1,12 +1,10 @@
 //! What ε is a limit on, and the search for its largest value in one case.
 
 use super::ProveOptions;
-use super::bounds::Constraint;
 use super::case::Case;
 use super::comparisons::Placement;
 use super::decoder::Setting;
 use super::monotone::{at_least, never_falls};
-use super::objective::Objective;
 use super::search::Search;
 use crate::base::Clock;
 use crate::base::text::thousands;
@@ -81,11 +79,12 @@ impl Measure {
 
 /// A case with its decoders traced.
 pub(super) struct TracedCase<'a, 'b> {
-    setting: &'a Setting<'a>,
-    case: &'b Case,
-    network: Network,
-    placement: Placement<'a>,
-    outputs: Vec<AffineExpr>,
+    pub setting: &'a Setting<'a>,
+    pub case: &'b Case,
+    pub network: Network,
+    pub placement: Placement<'a>,
+    /// By atom.
+    pub outputs: Vec<AffineExpr>,
     rises: Vec<[usize; 2]>,
 }
 
@@ -156,7 +155,7 @@ impl<'a, 'b> TracedCase<'a, 'b> {
     /// The search for a value above `epsilon`. `None` if the case cannot fail.
     pub fn search(&mut self, measure: Measure, epsilon: f64) -> Option<Search<'a>> {
         let logits = self.setting.options.logits;
-        let mut root = measure.objective(
+        let root = measure.objective(
             &mut self.network,
             self.case,
             &self.outputs,
@@ -164,33 +163,17 @@ impl<'a, 'b> TracedCase<'a, 'b> {
             logits,
         )?;
 
-        // Each guard gets a node, which the root keeps by a coefficient of 0.
-        let own_terms = root.terms.len();
-        for excess in &self.placement.excesses {
-            let copy = self.network.unary(UnaryOp::DivideBy(1.0), excess);
-            root.terms.extend(copy.as_node().map(|node| (node, 0.0)));
-        }
-        let objective = Objective::new(&self.network, &root);
-        let guard = |&(node, _): &(u32, f64)| Constraint {
-            node: node as usize,
-            slot: 0,
-            range: [f64::MIN, 0.0],
-        };
-
         let (target, ceiling) = match measure {
             // The margin covers the rounding of this logarithm, and of the exponential that undoes it.
             Measure::Q => (epsilon.ln() - 1e-11, 0.0),
             Measure::Unavoidable => (epsilon, 1.0),
         };
+        let Placement {
+            excesses, terrain, ..
+        } = &self.placement;
         Some(Search {
-            constraints: objective.root.terms[own_terms..]
-                .iter()
-                .map(guard)
-                .collect(),
-            objective,
-            terrain: self.placement.terrain.clone(),
-            target,
             ceiling,
+            ..Search::guarded(&mut self.network, &root, excesses, terrain.clone(), target)
         })
     }
 }

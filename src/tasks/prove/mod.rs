@@ -18,7 +18,10 @@ mod case;
 mod climb;
 mod comparisons;
 mod decoder;
+mod excerpt;
 mod frontier;
+mod lemmas;
+mod links;
 mod measure;
 mod monotone;
 mod objective;
@@ -118,9 +121,10 @@ pub(crate) fn prove_with(
         check.advance(&first_round())?;
         checks.push(check);
     }
+    let regions = typed_arena::Arena::new();
     let mut provers = Vec::new();
     for theory in &single_sentences {
-        let mut prover = Prover::new(&setting, theory, &first_round().share(0.5))?;
+        let mut prover = Prover::new(&setting, theory, &regions, &first_round().share(0.5))?;
         prover.advance(&first_round())?;
         provers.push(prover);
     }

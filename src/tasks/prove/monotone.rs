@@ -10,7 +10,7 @@ use super::bounds::width;
 use super::case::Atom;
 use super::comparisons::Placement;
 use super::decoder::Setting;
-use super::frontier::Frontier;
+use super::frontier::{Decision, Frontier};
 use super::objective::Objective;
 use super::search::Search;
 use crate::Result;
@@ -88,27 +88,8 @@ pub(super) fn never_falls(
         }
     }
 
-    let mut frontier = Frontier::new(searches);
-    loop {
-        let climbed = frontier
-            .restart(clock)
-            .into_iter()
-            .map(|(search, own)| (search, Some(own)));
-        let mut found = Vec::from_iter(climbed);
-        found.extend(frontier.branch(clock));
-        let falls = found.iter().any(|(search, candidate)| {
-            candidate
-                .as_ref()
-                .is_some_and(|own| own.height > frontier.searches[*search].target)
-        });
-
-        if frontier.meets_targets() {
-            return Ok(true);
-        } else if falls || frontier.is_exhausted() || frontier.cells > MOST_CELLS || clock.expired()
-        {
-            return Ok(false);
-        }
-    }
+    let decision = Frontier::new(searches).decide(MOST_CELLS, clock);
+    Ok(matches!(decision, Decision::Within))
 }
 
 /// By input, the slope of `output`, by reverse-mode differentiation. Each has a bound only where
@@ -204,6 +185,27 @@ fn slope(network: &mut Network, op: UnaryOp, x: &AffineExpr, y: &AffineExpr) -> 
             let complement = network.minus(&one, &gate);
             let rest = network.times(y, &complement);
             network.plus(&gate, &rest)
+        }
+        UnaryOp::Mish => {
+            // The gate t = tanh(softplus x) has the slope (1 − t²) σ(x).
+            let soft = network.unary(UnaryOp::Softplus, x);
+            let gate = network.tanh(&soft);
+            let square = network.unary(UnaryOp::Square, &gate);
+            let complement = network.minus(&one, &square);
+            let silu = network.unary(UnaryOp::Silu, x);
+            let rest = network.times(&silu, &complement);
+            network.plus(&gate, &rest)
+        }
+        UnaryOp::HardSwish => {
+            // Between −3 and 3 it is (x + 1.5) / 3.
+            let [start, level, end] =
+                [3.0, 1.5, -3.0].map(|shift| network.plus(x, &AffineExpr::constant(shift)));
+            let [has_started, has_ended] =
+                [start, end].map(|own| network.unary(UnaryOp::Step, &own));
+            let is_between = network.minus(&has_started, &has_ended);
+            let between = network.divide(&level, &AffineExpr::constant(3.0));
+            let rest = network.times(&is_between, &between);
+            network.plus(&has_ended, &rest)
         }
         UnaryOp::Sin => network.unary(UnaryOp::Cos, x),
         UnaryOp::Cos => network.unary(UnaryOp::Sin, x).negated(),

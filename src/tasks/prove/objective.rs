@@ -112,6 +112,12 @@ impl Objective {
         }
     }
 
+    /// How many terms the nodes have in all.
+    pub fn terms(&self) -> usize {
+        let args = self.nodes.iter().flat_map(Node::args);
+        args.map(|arg| arg.terms.len()).sum()
+    }
+
     /// Each node's value at a point.
     pub fn values(&self, point: &[f64]) -> Vec<f64> {
         let mut values = point.to_vec();

@@ -11,7 +11,7 @@ use super::slopes;
 use super::tree::Tree;
 use super::unary::{self, Range};
 use crate::base::Clock;
-use crate::onnx::network::{Node, UnaryOp};
+use crate::onnx::network::{AffineExpr, Network, Node, UnaryOp};
 
 /// With at most so many inputs, halving one is the better guess where neither kind of branch shows
 /// a gain.
@@ -85,6 +85,39 @@ impl<'a> Search<'a> {
                 ..Terrain::default()
             },
             constraints: Vec::new(),
+            target,
+            ceiling: f64::INFINITY,
+        }
+    }
+
+    /// A search of the terrain. `excesses` has what each of its guards keeps at most 0.
+    pub fn guarded(
+        network: &mut Network,
+        root: &AffineExpr,
+        excesses: &[AffineExpr],
+        terrain: Terrain<'a>,
+        target: f64,
+    ) -> Self {
+        // Each guard gets a node, which the root keeps by a coefficient of 0.
+        let mut whole = root.clone();
+        for excess in excesses {
+            let copy = network.unary(UnaryOp::DivideBy(1.0), excess);
+            whole.terms.extend(copy.as_node().map(|node| (node, 0.0)));
+        }
+        let objective = Objective::new(network, &whole);
+        let guard = |&(node, _): &(u32, f64)| Constraint {
+            node: node as usize,
+            slot: 0,
+            range: [f64::MIN, 0.0],
+        };
+
+        Self {
+            constraints: objective.root.terms[root.terms.len()..]
+                .iter()
+                .map(guard)
+                .collect(),
+            objective,
+            terrain,
             target,
             ceiling: f64::INFINITY,
         }

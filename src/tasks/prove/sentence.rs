@@ -1,14 +1,20 @@
 //! The proof of one sentence: a search for each of its cases.
 
+use std::time::Duration;
+
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+use typed_arena::Arena;
 
 use super::case::{Case, cases};
 use super::climb::Candidate;
 use super::decoder::{Setting, as_obstacle};
 use super::frontier::Frontier;
+use super::lemmas::{Lemmas, Planner};
+use super::links::Links;
 use super::measure::{MOST_TERMS, Measure, TracedCase};
 use super::probe::Probe;
+use super::tree::Tree;
 use super::witness::witnessed;
 use super::{SentenceProof, Verdict};
 use crate::base::Clock;
@@ -18,6 +24,8 @@ use crate::{Belief, Result, Theory, from_fn};
 
 /// Without bounds, a search ends after so many rounds that found nothing much worse.
 const PATIENCE: u64 = 100;
+/// Lemmas are tried once the plain search has taken this long.
+const HEAD_START: Duration = Duration::from_millis(50);
 
 pub(super) struct Prover<'a> {
     setting: &'a Setting<'a>,
@@ -26,6 +34,11 @@ pub(super) struct Prover<'a> {
     /// One for each of the frontier's searches, or else for each probe.
     cases: Vec<Case>,
     frontier: Frontier<'a>,
+    /// `None` until they are planned. The arena keeps their regions.
+    lemmas: Option<Lemmas<'a>>,
+    regions: &'a Arena<Tree>,
+    /// The time that the plain search has had, and that the lemmas have.
+    spent: [Duration; 2],
     /// A bound on the objective of q, where ε limits the unavoidable violation.
     ln_q_bound: f64,
     /// Why the sentence has no bounds, if it has none.
@@ -41,13 +54,21 @@ pub(super) struct Prover<'a> {
 
 impl<'a> Prover<'a> {
     /// `clock` has the time for what is shown before the search.
-    pub fn new(setting: &'a Setting<'a>, theory: &'a Theory, clock: &Clock) -> Result<Self> {
+    pub fn new(
+        setting: &'a Setting<'a>,
+        theory: &'a Theory,
+        regions: &'a Arena<Tree>,
+        clock: &Clock,
+    ) -> Result<Self> {
         let sentence = &theory.sentences[0];
         let mut prover = Self {
             setting,
             theory,
             cases: Vec::new(),
             frontier: Frontier::new(Vec::new()),
+            lemmas: None,
+            regions,
+            spent: Default::default(),
             ln_q_bound: 0.0,
             obstacle: None,
             probes: Vec::new(),
@@ -117,8 +138,47 @@ impl<'a> Prover<'a> {
         self.is_refuted() || self.frontier.is_exhausted() && !is_probing
     }
 
-    /// Climbs from new points, and splits the cells with the largest bounds.
+    /// A round of the plain search or of the lemmas, whichever has had less time.
     pub fn advance(&mut self, clock: &Clock) -> Result<()> {
+        let start = clock.now();
+        let is_for_lemmas = self.spent[0] > self.spent[1] + HEAD_START
+            && self.obstacle.is_none()
+            && !self.lemmas.as_ref().is_some_and(Lemmas::is_done);
+        match &mut self.lemmas {
+            _ if !is_for_lemmas => self.search(clock)?,
+            None => self.lemmas = Some(self.plan_lemmas(&clock.share(0.5))?),
+            Some(lemmas) => {
+                for case in lemmas.advance(&self.frontier.unmet(), clock) {
+                    self.frontier.settle(case);
+                }
+            }
+        }
+        self.spent[usize::from(is_for_lemmas)] += clock.now() - start;
+        Ok(())
+    }
+
+    fn plan_lemmas(&self, clock: &Clock) -> Result<Lemmas<'a>> {
+        let measure = Measure::of(self.setting.options);
+        let mut planner = Planner::new(self.regions);
+        let unmet = self.frontier.unmet();
+        for case in (0..unmet.len()).filter(|&case| unmet[case]) {
+            let mut terms_left = MOST_TERMS;
+            let traced = TracedCase::new(self.setting, &self.cases[case], &mut terms_left, clock);
+            // It has been traced before, so only the time can be lacking.
+            let links = traced
+                .ok()
+                .flatten()
+                .and_then(|own| Links::new(own, measure, clock));
+            if let Some(links) = links {
+                let target = self.frontier.searches[case].target;
+                planner.plan(case, links, [self.best_height, target], clock);
+            }
+        }
+        clock.poll().map(|()| planner.finish())
+    }
+
+    /// Climbs from new points, and splits the cells with the largest bounds.
+    fn search(&mut self, clock: &Clock) -> Result<()> {
         self.probe(clock)?;
         for (case, candidate) in self.frontier.restart(clock) {
             self.offer(case, candidate)?;
@@ -221,7 +281,7 @@ impl<'a> Prover<'a> {
         } else {
             Verdict::Unknown
         };
-        proof.cells = self.frontier.cells;
+        proof.cells = self.frontier.cells + self.lemmas.map_or(0, |own| own.frontier.cells);
         proof.obstacle = obstacle.filter(|_| proof.verdict == Verdict::Unknown);
         proof
     }

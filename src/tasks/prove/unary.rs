@@ -54,6 +54,8 @@ pub(super) fn value(op: UnaryOp, x: f64) -> f64 {
         UnaryOp::Power(exponent) => x.powf(exponent),
         UnaryOp::Elu => x.max(0.0) + x.min(0.0).exp_m1(),
         UnaryOp::Silu => x * sigmoid(x),
+        UnaryOp::Mish => x * value(UnaryOp::Softplus, x).tanh(),
+        UnaryOp::HardSwish => x * ((x + 3.0) / 6.0).clamp(0.0, 1.0),
         UnaryOp::Gelu => x * normal(x),
         UnaryOp::GeluTanh => x * sigmoid(gelu_gate(x)[0]),
         UnaryOp::Erf => libm::erf(x),
@@ -78,6 +80,13 @@ pub(super) fn slope(op: UnaryOp, x: f64) -> f64 {
         UnaryOp::Power(exponent) => exponent * x.max(1e-18).powf(exponent - 1.0),
         UnaryOp::Elu => x.min(0.0).exp(),
         UnaryOp::Silu => sigmoid(x) * (1.0 + x * sigmoid(-x)),
+        UnaryOp::Mish => {
+            let soft = value(UnaryOp::Softplus, x);
+            soft.tanh() + x * sigmoid(x) / soft.min(300.0).cosh().powi(2)
+        }
+        // At each corner it is the parabola's, which the search for a summit relies on.
+        UnaryOp::HardSwish if x.abs() <= 3.0 => (x + 1.5) / 3.0,
+        UnaryOp::HardSwish => f64::from(x > 0.0),
         UnaryOp::Gelu => {
             normal(x) + x * (-0.5 * x * x).exp() * 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2
         }

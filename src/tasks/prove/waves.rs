@@ -13,6 +13,8 @@ const LARGEST_ANGLE: f64 = 1e6;
 fn convex_part(op: UnaryOp) -> Option<Range> {
     let inflection = match op {
         UnaryOp::Erf => return Some([f64::NEG_INFINITY, 0.0]),
+        UnaryOp::Mish => return Some([-2.256_376_396_360_793, 1.490_571_179_485_428_4]),
+        UnaryOp::HardSwish => 3.0,
         UnaryOp::Gelu => SQRT_2,
         UnaryOp::GeluTanh => 1.418_504_008_790_828,
         UnaryOp::Silu => 2.399_357_280_515_467_5,
