@@ -22,6 +22,8 @@ const ENOUGH: f64 = 40_000.0;
 /// With less than this, the sample's own worth is too uncertain to give any interval but that from
 /// 0 to 1.
 const TRUSTED: f64 = 30.0;
+/// With less than this, a round's worth does not show how good its chances were.
+const COMPARABLE: f64 = 10.0;
 
 /// Sums of the weights of the draws.
 #[derive(Clone)]
@@ -133,10 +135,7 @@ pub(super) fn sample(
         seed,
         streams: 0,
     };
-    for _ in 0..TUNING_ROUNDS {
-        let sums = sampler.round(ENOUGH / 40.0, &clock.share(0.08))?;
-        sampler.tune(&sums);
-    }
+    sampler.adapt(clock)?;
     sampler
         .round(ENOUGH, &clock.share(0.9))
         .filter(|sums| !sums.total.is_zero())
@@ -154,6 +153,27 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
+    /// Tunes the chances in a few short rounds. On many variables, the noise of a small sample can do
+    /// more harm than its marginals do good, and then the best chances that were tried are kept.
+    fn adapt(&mut self, clock: &Clock) -> Option<()> {
+        let (mut best, mut best_chances) = (0.0, Vec::new());
+        let mut efficiency = 0.0;
+        for _ in (0..TUNING_ROUNDS).take_while(|_| !clock.expired()) {
+            let sums = self.round(ENOUGH / 40.0, &clock.share(0.08))?;
+            let worth = sums.effective_sample_size();
+            efficiency = worth / sums.draws as f64;
+            if worth >= COMPARABLE && efficiency > best {
+                (best, best_chances) = (efficiency, self.chances.clone());
+            }
+            self.tune(&sums);
+        }
+
+        if best > 2.0 * efficiency {
+            self.chances = best_chances;
+        }
+        Some(())
+    }
+
     /// Draws until the sample is worth `enough`. `None` if the constraints clash by themselves.
     fn round(&mut self, enough: f64, clock: &Clock) -> Option<Sums> {
         let certainty = |var: usize| (self.chances[var] - 0.5).abs();
