@@ -332,6 +332,7 @@ impl<T: Real, const W: usize> Part<T, W> {
         // The derivatives of the larger of p and q would nearly cancel, so each lane goes back
         // through the smaller.
         let mut seeds = [[T::ZERO; LANES]; 2];
+        let mut losses = [T::ZERO; LANES];
         let mut underflowed = false;
         for lane in 0..LANES {
             let counts = scales[lane] > T::ZERO;
@@ -346,7 +347,7 @@ impl<T: Real, const W: usize> Part<T, W> {
                 T::ZERO
             };
             underflowed |= p < T::FLOOR;
-            self.losses[lane] += (scales[lane] * T::loss::<FUSED>(p, T::ZERO, q)).wide();
+            losses[lane] = scales[lane] * T::loss::<FUSED>(p, T::ZERO, q);
 
             let slope = scales[lane] * strength / p;
             seeds[0][lane] = if holds[lane] < T::of(0.5) {
@@ -359,6 +360,10 @@ impl<T: Real, const W: usize> Part<T, W> {
             } else {
                 slope
             };
+        }
+        // In the loop above, these wider sums would halve the lanes of all its work.
+        for (sum, own) in self.losses.iter_mut().zip(losses) {
+            *sum += own.wide();
         }
         self.underflowed |= underflowed;
         if self.slopes.is_empty() || form.body.constant().is_some() {
