@@ -10,6 +10,7 @@ ALL = [
     "scans",
     "sparse",
     "cliffs",
+    "budgets",
     "language",
     "claims",
     "editor",

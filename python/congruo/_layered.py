@@ -9,6 +9,7 @@ import numpy as np
 
 from congruo import _native
 from congruo._operations import Index, Operations
+from congruo._subsets import Subsets
 
 NEVER = -1e30
 """The logarithm of 0. Minus infinity would make derivatives NaN."""
@@ -33,7 +34,7 @@ class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
     def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, blocks, trees = circuit.export()
+        constants, blocks, trees, order = circuit.export()
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
@@ -58,6 +59,13 @@ class Layered:
             by_value = source[np.reshape(slots, (-1, len(is_false))).T] + len(free) * ~np.array(is_false)[:, None]
             tree = [Level.of(by_value, *level) for level in levels]
             self.trees.append((np.concatenate([level.slots.reshape(-1) for level in tree]), tree))
+        self.order = None
+        if order is not None:
+            # By object or pair, state and atom: a slot, and whether the atom is true.
+            states = [np.array(own, np.int64).reshape(len(own), len(own[0]), -1, 2) for own in order]
+            for own in states:
+                free[source[own[..., 0]]] = 0
+            self.order = Subsets(*(source[own[..., 0]] + len(free) * own[..., 1] for own in states))
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -90,6 +98,8 @@ class Layered:
         for slots, levels in self.trees:
             weights = ops.take(xp.concatenate([low, high]), slots, self.copies)
             total = total + self._ln_weight(levels, weights, ops).sum(0)
+        if self.order is not None:
+            total = total + self.order.ln_weight(xp.concatenate([low, high]), ops, self.copies)
         return total
 
     def _ln_weight(self, levels: Sequence[Level], weights: Any, ops: Operations) -> Any:
@@ -101,8 +111,7 @@ class Layered:
         for (sources, slots, children), own in zip(levels, by_level, strict=True):
             pool = xp.concatenate([constants, *(found[source] for source in sources)])
             terms = own.reshape(*slots.shape, -1) + ops.take(pool, children, self.copies).sum(2)
-            top = ops.fixed(xp.amax(terms, 1))
-            found.append(top + xp.log(xp.exp(terms - top[:, None]).sum(1)))
+            found.append(ops.ln_sum(terms))
         return found[-1][0]
 
     def losses(self, logits: Any, ops: Operations) -> Any:

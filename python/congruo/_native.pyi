@@ -14,6 +14,7 @@ _Doubles: TypeAlias = NDArray[np.float64]
 _Singles: TypeAlias = NDArray[np.float32]
 _Tree: TypeAlias = tuple[list[bool], list[int], list[tuple[list[int], int, int, list[int], list[int]]]]
 _Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
+_States: TypeAlias = list[list[list[tuple[int, bool]]]]
 
 __all__ = [
     "VERSION",
@@ -184,7 +185,9 @@ class Circuit:
     def small(theory: Theory, example: Beliefs) -> Circuit: ...
     def is_exact(self) -> bool: ...
     def run(self, logits: _Doubles, items: int, derivatives: bool, seconds: float) -> tuple[_Doubles, _Doubles]: ...
-    def export(self) -> tuple[list[float], list[tuple[int, list[int], _Layers]], list[_Tree]]: ...
+    def export(
+        self,
+    ) -> tuple[list[float], list[tuple[int, list[int], _Layers]], list[_Tree], list[_States] | None]: ...
 
 @final
 class Onnx:

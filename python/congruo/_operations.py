@@ -45,3 +45,8 @@ class Operations(NamedTuple):
     def take(self, array: Any, index: Index, copies: dict[object, Any]) -> Any:
         """Rows of an array."""
         return array[self.lasting(index, array, copies)]
+
+    def ln_sum(self, terms: Any) -> Any:
+        """The log-sum-exp along the second axis, with second derivatives that stay finite."""
+        top = self.fixed(self.xp.amax(terms, 1))
+        return top + self.xp.log(self.xp.exp(terms - top[:, None]).sum(1))

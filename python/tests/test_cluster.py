@@ -12,7 +12,7 @@ import congruo
 import congruo.dask
 
 RULE = "cycle: G(a,b)&G(b,c)  ->  !G(c,a)\nlong: G(a,b) & G(b,c) & G(c,d) -> G(a,d)\nG is asymmetric"
-DATA = {"G": np.random.default_rng(0).uniform(size=(90, 90)).astype(np.float32)}
+DATA = {"G": np.random.default_rng(0).uniform(size=(56, 56)).astype(np.float32)}
 
 
 @pytest.fixture(scope="module")

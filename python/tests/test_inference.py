@@ -61,6 +61,29 @@ def test_a_long_order_has_an_exact_loss():
     torch.testing.assert_close(torch.autograd.grad(long, logits), torch.autograd.grad(short, logits))
 
 
+@pytest.mark.parametrize(
+    ("rules", "names"),
+    [
+        ("R is strict_total_order", "R"),
+        ("relation R/2, S/2  exclusive R, S  R is strict_total_order", "RS"),
+        ("R is total_order  sure: S(a, b) -> R(a, b)", "RS"),
+    ],
+)
+def test_a_long_order_is_conditioned_by_the_framework(rules, names):
+    arrays = {name: np.random.default_rng(seed).normal(size=(2, 12, 12)) for seed, name in enumerate(names)}
+    logits = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
+    native, lowered = (ExactLoss(rules, native=own)(logits) for own in (True, False))
+    torch.testing.assert_close(lowered, native)
+    torch.testing.assert_close(*(torch.autograd.grad(own, list(logits.values())) for own in (lowered, native)))
+
+    beliefs = Conditioning(rules)(logits)
+    expected = congruo.condition(rules, {name: array[1] for name, array in arrays.items()}, logits=True, budget=300)
+    for name in names:
+        np.testing.assert_allclose(beliefs[name][1].detach(), expected[name], atol=1e-9)
+    if names == "R":
+        assert float(congruo.jax.ExactLoss(rules, native=False)(arrays)) == pytest.approx(native.item(), rel=1e-4)
+
+
 def test_a_budget_gives_an_estimate_past_the_limit():
     # Beliefs near one order, so that a few hundred draws are enough.
     logits = torch.tensor(np.random.default_rng(0).normal(np.tri(12, k=-1) * 6 - 3), requires_grad=True)

@@ -52,6 +52,8 @@ pub(crate) enum StopReason {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock {
     deadline: Option<Instant>,
+    /// How long past the deadline the work may go on that an answer cannot do without.
+    overtime: Duration,
     run: Arc<Run>,
 }
 
@@ -68,6 +70,7 @@ impl Clock {
     pub fn new(monitor: &Option<Arc<dyn Monitor>>) -> Self {
         Self {
             deadline: None,
+            overtime: Duration::ZERO,
             run: Arc::new(Run {
                 monitor: monitor.clone(),
                 ..Run::default()
@@ -79,7 +82,22 @@ impl Clock {
     pub fn lasting(&self, budget: Duration) -> Self {
         Self {
             deadline: self.now().checked_add(budget),
-            run: self.run.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_overtime(&self, overtime: Duration) -> Self {
+        Self {
+            overtime,
+            ..self.clone()
+        }
+    }
+
+    /// A clock that runs out at the end of this one's overtime.
+    pub fn extended(&self) -> Self {
+        Self {
+            deadline: self.deadline.and_then(|own| own.checked_add(self.overtime)),
+            ..self.with_overtime(Duration::ZERO)
         }
     }
 

@@ -1,14 +1,15 @@
 //! The one place that chooses a method for each question.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::count::{Linear, Sets};
 use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
-use super::special::{Assignment, Pairwise};
-use super::{JunctionTrees, Parts, Reach};
+use super::special::{Assignment, Monotone, Pairwise};
+use super::{ConstraintForm, JunctionTrees, Parts, Reach};
 use crate::Result;
 use crate::base::{Chance, Clock, StopReason};
 use crate::data::instance::Instance;
@@ -174,4 +175,62 @@ pub(crate) fn best_solution(
         return Ok((trees.cheapest(prices, clock), Inference::JunctionTree));
     }
     Ok((search(prices, clock)?, Inference::Search))
+}
+
+/// The structure by which the nearest coherent beliefs are found.
+pub(crate) enum Projectable<'a> {
+    Impossible,
+    Monotone(Monotone),
+    Order(Linear),
+    Trees(JunctionTrees),
+    /// Independent parts. A clustering or an order guides those that have no circuit.
+    Parts(Parts, Option<Pairwise<'a>>),
+    /// It is too large to ground.
+    Whole(Option<Pairwise<'a>>),
+}
+
+/// The theory is as for [`best_solution`]. `is_easy` says whether parts of a form are solved to the
+/// last digit without a junction tree. A small problem gets its structure found however short the
+/// budget, within about `grace`, since every good answer rests on that.
+pub(crate) fn projectable<'a>(
+    prices: &'a Prices<'a>,
+    is_easy: impl Fn(&ConstraintForm) -> bool,
+    grace: Duration,
+    clock: &Clock,
+) -> Result<Projectable<'a>> {
+    let instance = prices.instance;
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    if let [only] = sentences[..]
+        && let Some(monotone) = Monotone::new(instance, only)
+    {
+        return Ok(Projectable::Monotone(monotone));
+    }
+
+    let recognising = clock.share(0.002).at_least(grace / 10);
+    if let Some(order) = Linear::new(instance, &sentences, &recognising) {
+        return Ok(Projectable::Order(order));
+    }
+
+    let parts = Parts::new(instance, true, &clock.share(0.3).at_least(grace))?.ok();
+    if parts.as_ref().is_some_and(|parts| parts.contradictory) {
+        return Ok(Projectable::Impossible);
+    }
+
+    let are_easy = parts
+        .as_ref()
+        .is_some_and(|parts| parts.forms.iter().all(&is_easy));
+    if !are_easy
+        && let Some(trees) =
+            JunctionTrees::new(instance, &sentences, true, Reach::Narrow, &clock.share(0.3))
+        && trees.is_whole
+        && !trees.is_contradictory
+    {
+        return Ok(Projectable::Trees(trees));
+    }
+
+    let pairwise = Pairwise::new(prices, &clock.share(0.2));
+    Ok(match parts {
+        Some(parts) => Projectable::Parts(parts, pairwise),
+        None => Projectable::Whole(pairwise),
+    })
 }

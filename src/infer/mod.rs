@@ -4,6 +4,7 @@
 //! A question goes to [`choose`], which recognises the theory's structure by what its sentences
 //! mean, and takes the first [`Inference`] that applies.
 
+mod block_loss;
 mod choose;
 pub(crate) mod count;
 mod draws;
@@ -22,11 +23,13 @@ mod tests;
 mod tree_loss;
 
 pub use choose::Inference;
-pub(crate) use choose::{Weighed, best_solution, marginals, weigh};
+pub(crate) use choose::{Projectable, Weighed, best_solution, marginals, projectable, weigh};
 pub(crate) use draws::draw_unevenly;
 pub(crate) use exact::{Effort, Exact};
 #[cfg(feature = "python")]
 pub(crate) use factors::Level;
 pub(crate) use factors::{JunctionTrees, Reach, Tree, Value};
+#[cfg(feature = "python")]
+pub(crate) use order_loss::States;
 pub(crate) use parts::{ConstraintForm, Parts};
 pub(crate) use special::{Linkage, Monotone, Pairwise};

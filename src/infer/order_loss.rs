@@ -7,6 +7,9 @@ use super::logits::{evaluate_rows, logit_at, softmax_term};
 use crate::base::{Chance, Clock, Wide};
 use crate::data::instance::{GroundAtom, Instance};
 
+#[cfg(feature = "python")]
+pub(crate) type States = Vec<Vec<Vec<(u32, bool)>>>;
+
 pub(crate) struct OrderLoss {
     order: Linear,
     /// For each atom, the place of its logit; and for an outcome, those of its rivals.
@@ -60,6 +63,29 @@ impl OrderLoss {
             let is_order = self.order.chance(&chance, &clock);
             is_order.expect(NEVER_STOPPED).loss()
         })
+    }
+
+    /// By object, and then by pair of different objects in row-major order: for each state in which the object
+    /// may be, or in which the first is ahead, each atom's slot and value.
+    #[cfg(feature = "python")]
+    pub fn states(&self) -> [States; 2] {
+        let size = self.order.size;
+        let of = |a: usize, b: usize| {
+            let atoms = self.order.atoms(a, b);
+            let values = |state: &usize| {
+                let value = |(bit, atom)| (self.slots[atom].0, state >> bit & 1 == 1);
+                atoms.iter().enumerate().map(value).collect()
+            };
+            self.order.leading(a, b).iter().map(values).collect()
+        };
+        let pairs = (0..size).flat_map(|a| (0..size).map(move |b| (a, b)));
+        [
+            (0..size).map(|a| of(a, a)).collect(),
+            pairs
+                .filter(|(a, b)| a != b)
+                .map(|(a, b)| of(a, b))
+                .collect(),
+        ]
     }
 
     fn chance(&self, atom: GroundAtom, row: &[f64], constants: &[f64]) -> Chance {

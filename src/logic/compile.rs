@@ -82,7 +82,9 @@ pub(crate) fn compile<K: Ord>(
             ranked.sort_by_cached_key(|&var| rank(var as usize));
             Some(ranked)
         }
-        Heuristic::Decomposition => order::by_decomposition(prop, &nodes),
+        Heuristic::Decomposition => {
+            order::by_decomposition(prop, &nodes, &effort.clock.cloned().unwrap_or_default())
+        }
         Heuristic::Force => Some(order::by_force(prop, &nodes)),
     };
     let attempt = |order: &[u32], steps: usize| {

@@ -113,7 +113,7 @@ pub(super) fn vars(prop: &Prop, nodes: &[usize]) -> Vec<u32> {
 
 /// Depth first through a tree decomposition of the formula's graph, the largest branch last. Then
 /// no more than log n bags are open at any level, which suits hierarchies however they are written.
-pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>> {
+pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize], clock: &Clock) -> Option<Vec<u32>> {
     if nodes.len() > EDGE_LIMIT / 16 {
         return None;
     }
@@ -131,12 +131,7 @@ pub(super) fn by_decomposition(prop: &Prop, nodes: &[usize]) -> Option<Vec<u32>>
             .iter()
             .map(move |part| vec![places[node], places[part.node()]])
     });
-    let tree = Decomposition::within(
-        nodes.len(),
-        edges,
-        NARROW,
-        &mut Meter::new(&Clock::default()),
-    )?;
+    let tree = Decomposition::within(nodes.len(), edges, NARROW, &mut Meter::new(clock))?;
 
     // A parent is eliminated after its children, so this order sums the branches' sizes.
     let mut upwards: Vec<usize> = (0..nodes.len()).collect();

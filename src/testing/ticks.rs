@@ -12,35 +12,21 @@ use super::Monitor;
 #[derive(Debug)]
 struct Ticks {
     start: Instant,
-    first_ticks: (u32, Duration),
     tick: Duration,
     looks: AtomicU32,
 }
 
 impl Monitor for Ticks {
     fn now(&self) -> Instant {
-        let looks = self.looks.fetch_add(1, Ordering::Relaxed);
-        let (count, first_tick) = self.first_ticks;
-        self.start + first_tick * looks.min(count) + self.tick * looks.saturating_sub(count)
+        self.start + self.tick * self.looks.fetch_add(1, Ordering::Relaxed)
     }
 }
 
 /// Gives `work` a monitor under which each look at the clock takes `tick`, on any machine. It runs
 /// on one thread, so that the looks come in the same order every time.
 pub fn ticking<T: Send>(tick: Duration, work: impl FnOnce(Arc<dyn Monitor>) -> T + Send) -> T {
-    ticking_after((0, tick), tick, work)
-}
-
-/// The same, after so many looks that each take another time. One search may do far more work between
-/// two looks than the next does.
-pub fn ticking_after<T: Send>(
-    first_ticks: (u32, Duration),
-    tick: Duration,
-    work: impl FnOnce(Arc<dyn Monitor>) -> T + Send,
-) -> T {
     let ticks = Arc::new(Ticks {
         start: Instant::now(),
-        first_ticks,
         tick,
         looks: AtomicU32::new(0),
     });

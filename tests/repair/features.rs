@@ -1,5 +1,6 @@
 //! Weight, repair and conditioning against a visit to every world, on random theories that cross
-//! recursion, closures, skipped atoms, soft rules and a categorical variable under a parent.
+//! recursion, closures, skipped atoms, soft rules, a categorical variable under a parent, and a table
+//! of several structures.
 #![cfg(feature = "testing")]
 
 use congruo::repair::{condition, repair};
@@ -108,36 +109,43 @@ impl World {
     }
 }
 
-fn read(theory: &Theory, p: &[f64], missing: Missing) -> Beliefs<'static> {
-    let mut text = String::from("relation,arg1,arg2,p\n");
-    for ((relation, args), p) in ATOMS.iter().zip(p) {
+/// One structure for each list of probabilities, from a table in which their rows take turns.
+fn read(theory: &Theory, runs: &[Vec<f64>], missing: Missing) -> Vec<(String, Beliefs<'static>)> {
+    let mut text = String::from("run,relation,arg1,arg2,p\n");
+    for (place, (relation, args)) in ATOMS.iter().enumerate() {
         let second = args.get(1).map_or(String::new(), usize::to_string);
-        text += &format!("{relation},{},{second},{p}\n", args[0]);
+        for (run, p) in runs.iter().enumerate() {
+            text += &format!("{run},{relation},{},{second},{}\n", args[0], p[place]);
+        }
     }
-    for (relation, p) in WEATHER.iter().zip([p[6], p[6] * p[7], p[6] * (1.0 - p[7])]) {
-        text += &format!("{relation},,,{p}\n");
+    for (run, p) in runs.iter().enumerate() {
+        for (relation, p) in WEATHER.iter().zip([p[6], p[6] * p[7], p[6] * (1.0 - p[7])]) {
+            text += &format!("{run},{relation},,,{p}\n");
+        }
     }
 
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
     let mut options = io::ReadOptions::default();
     options.missing = missing;
-    io::read(theory, &[file.path().to_str().unwrap()], &options).unwrap()
+    io::read_split(theory, &[file.path().to_str().unwrap()], &options, "run").unwrap()
 }
 
 proptest! {
     #![proptest_config(config(40))]
 
     #[test]
-    fn every_task_agrees_with_every_world(rules in vec(rule(), 1..3), p in vec(0.05..0.95, 8), skips: bool) {
+    fn every_task_agrees_with_every_world(rules in vec(rule(), 1..3), runs in vec(vec(0.05..0.95, 8), 1..4), chosen: prop::sample::Index, skips: bool) {
         let rules = rules.iter().enumerate().map(|(number, rule)| format!("r{number} {rule}\n"));
         let text = DECLARATIONS.to_owned() + &rules.collect::<String>();
         let theory = Theory::parse(&text).unwrap();
         let (missing, unlisted) = if skips { (Missing::Skip, f64::NAN) } else { (Missing::Probability(0.0), 0.0) };
-        let beliefs = read(&theory, &p, missing);
+        let chosen = chosen.index(runs.len());
+        let (_, beliefs) = read(&theory, &runs, missing).swap_remove(chosen);
+        let p = &runs[chosen];
 
         let worlds = (0..1 << ATOMS.len()).flat_map(|bits| [0, 1, 2].map(|weather| World(bits, weather)));
-        let weighed = Vec::from_iter(worlds.map(|own| (own, own.probability(&p) * own.factor(&theory, unlisted))));
+        let weighed = Vec::from_iter(worlds.map(|own| (own, own.probability(p) * own.factor(&theory, unlisted))));
         let total: f64 = weighed.iter().map(|own| own.1).sum();
         let ln_weight = weight(&theory, &beliefs, &unlimited_weight()).unwrap().ln_weight.unwrap();
         prop_assert!((ln_weight.exp() - total).abs() < 1e-9, "{ln_weight} for {total}: {text}");

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::brute::{Formula, config, formula, place, theory_text};
 use crate::repair::TOTAL_ORDER;
-use crate::ticks::{ticking, ticking_after};
+use crate::ticks::ticking;
 use crate::unlimited;
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -287,15 +287,7 @@ fn estimates_cover_the_counted_marginals() {
         )
     };
     let rules: String = (0..200)
-        .map(|rule| {
-            format!(
-                "r{rule}: {} | {} | {} | {}\n",
-                literal(),
-                literal(),
-                literal(),
-                literal()
-            )
-        })
+        .map(|rule| format!("r{rule}: {}\n", [(); 6].map(|()| literal()).join(" | ")))
         .collect();
     // This part is joined to the rest by a clause that always holds, so its marginals are known.
     let theory = Theory::parse(&(rules + "own: a -> b\ntie: !a | b | v0")).unwrap();
@@ -312,37 +304,54 @@ fn estimates_cover_the_counted_marginals() {
         options.monitor = Some(monitor);
         options
     };
-    let counted = ticking(Duration::from_millis(10), |monitor| {
+    let counted = ticking(Duration::from_millis(1), |monitor| {
         condition(&theory, &beliefs, &within_a_second(monitor))
     });
     assert_eq!(counted.unwrap_err().kind(), ErrorKind::Limit);
 
-    // Counting is over within three quarters of the budget. The sampler looks at every sample.
-    let counting = (75, Duration::from_millis(10));
-    let found = ticking_after(counting, Duration::from_micros(2), |monitor| {
+    let found = ticking(Duration::from_micros(200), |monitor| {
         posterior(&theory, &beliefs, &within_a_second(monitor)).unwrap()
     });
     for (name, truth) in [("a", 1.0 / 3.0), ("b", 2.0 / 3.0)] {
         let own = found.estimated.iter().find(|own| own.atom == name).unwrap();
         let width = own.interval[1] - own.interval[0];
-        assert!(width < 0.3, "{own:?}");
-        assert!((own.probability - truth).abs() < 1.5 * width, "{own:?}");
+        assert!(width < 0.2, "{own:?}");
+        assert!((own.probability - truth).abs() < width, "{own:?}");
     }
 }
 
-#[test]
-fn sparse_beliefs_stay_sparse_and_become_coherent() {
-    const FILL: f64 = 0.001;
-    let theory = Theory::parse("R is transitive").unwrap();
+const FILL: f64 = 0.001;
+
+/// A path of two edges, and so many `pairs` that stand alone.
+fn sparse_edges(theory: &Theory, pairs: usize) -> Beliefs<'static> {
     let mut text = String::from("relation,arg1,arg2,p\nR,a,b,0.9\nR,b,c,0.8\n");
-    for pair in 0..60 {
+    for pair in 0..pairs {
         text += &format!("R,from{pair},to{pair},0.7\n");
     }
     let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
     let mut reading = congruo::io::ReadOptions::default();
     reading.missing = congruo::Missing::Probability(FILL);
-    let beliefs = congruo::io::read(&theory, &[file.path().to_str().unwrap()], &reading).unwrap();
+    congruo::io::read(theory, &[file.path().to_str().unwrap()], &reading).unwrap()
+}
+
+#[test]
+fn an_error_names_the_budget_unless_more_time_would_not_help() {
+    let error = |rule: &str, budget: Duration| {
+        let theory = Theory::parse(rule).unwrap();
+        let mut options = unlimited();
+        options.budget = budget;
+        let found = project(&theory, &sparse_edges(&theory, 3000), &options);
+        found.unwrap_err().to_string()
+    };
+    assert!(error("R is transitive", Duration::ZERO).contains("within the budget"));
+    assert!(error("R(x, y) & R(y, z) -> !R(x, z)", Duration::MAX).contains("30,000,000"));
+}
+
+#[test]
+fn sparse_beliefs_stay_sparse_and_become_coherent() {
+    let theory = Theory::parse("R is transitive").unwrap();
+    let beliefs = sparse_edges(&theory, 60);
     let found = project(&theory, &beliefs, &unlimited()).unwrap();
 
     // The three atoms by themselves.

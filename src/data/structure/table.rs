@@ -397,10 +397,11 @@ impl<'a> Table<'a> {
         (0..self.stored()).map(
             #[inline(always)]
             |place| match &self.store {
-            Store::Dense(values) => (place as u64, values.get(place)),
-            Store::Sparse(sparse) => (sparse.offsets[place], sparse.values[place]),
-            Store::Lazy(..) | Store::Computed(_) => unreachable!("such a table stores nothing"),
-        })
+                Store::Dense(values) => (place as u64, values.get(place)),
+                Store::Sparse(sparse) => (sparse.offsets[place], sparse.values[place]),
+                Store::Lazy(..) | Store::Computed(_) => unreachable!("such a table stores nothing"),
+            },
+        )
     }
 }
 

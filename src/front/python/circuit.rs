@@ -12,7 +12,7 @@ use super::work::{raise, run};
 use crate::Error;
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance};
-use crate::infer::{Effort, Exact, Level, Value};
+use crate::infer::{Effort, Exact, Level, States, Value};
 
 type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the
@@ -23,8 +23,14 @@ type Levels = Vec<(Vec<usize>, usize, usize, Vec<u32>, Vec<u32>)>;
 /// Whether each value is the false side of its logit, the slots of the values in each row, and the
 /// levels.
 type Tree = (Vec<bool>, Vec<u32>, Levels);
-/// The constants; for each block how many variables it has, their slots and its layers; the trees.
-type Exported = (Vec<f64>, Vec<(usize, Vec<u32>, Layers)>, Vec<Tree>);
+/// The constants; for each block how many variables it has, their slots and its layers; the trees; and
+/// the states of a long order.
+type Exported = (
+    Vec<f64>,
+    Vec<(usize, Vec<u32>, Layers)>,
+    Vec<Tree>,
+    Option<[States; 2]>,
+);
 
 /// The most numbers of a junction tree that a framework is given.
 const TREE_LIMIT: usize = 1 << 24;
@@ -163,13 +169,14 @@ impl Circuit {
         let (blocks, trees) = blocks
             .collect::<Option<_>>()
             .zip(trees(&self.0))
-            .filter(|_| self.0.is_exact() && self.0.order.is_none())
+            .filter(|_| self.0.is_exact())
             .ok_or_else(|| {
                 raise(
                     Error::limit("the circuit is too large to run as tensors")
                         .help("use the native loss"),
                 )
             })?;
-        Ok((self.0.constants.clone(), blocks, trees))
+        let order = self.0.order.as_ref().map(|order| order.states());
+        Ok((self.0.constants.clone(), blocks, trees, order))
     }
 }

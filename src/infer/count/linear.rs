@@ -27,7 +27,7 @@ type Chances<'c> = &'c dyn Fn(GroundAtom) -> Chance;
 
 /// It holds no beliefs, and so serves any of one shape.
 pub(crate) struct Linear {
-    pub(super) size: usize,
+    pub size: usize,
     relations: Vec<usize>,
     /// By relation of the theory, its categorical variable.
     categoricals: Vec<Option<usize>>,
@@ -208,7 +208,7 @@ impl Linear {
     }
 
     /// The atoms about one object, or those of a pair: first in its order, then in the other.
-    pub(super) fn atoms(&self, a: usize, b: usize) -> Vec<GroundAtom> {
+    pub fn atoms(&self, a: usize, b: usize) -> Vec<GroundAtom> {
         let atom = |a: usize, b: usize| {
             let offset = (a * self.size + b) as u64;
             move |&relation: &usize| GroundAtom { relation, offset }
@@ -271,7 +271,7 @@ impl Linear {
     }
 
     /// The states in which `a` is ahead of `b`, or those allowed to it alone.
-    pub(super) fn leading(&self, a: usize, b: usize) -> &[State] {
+    pub fn leading(&self, a: usize, b: usize) -> &[State] {
         if a == b { &self.alone } else { &self.ahead }
     }
 

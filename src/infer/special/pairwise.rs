@@ -330,18 +330,19 @@ impl<'a> Pairwise<'a> {
     /// Every atom's value in a solution that is cheap at other prices, after one short round.
     pub fn cheap_under(
         &self,
-        price: impl Fn(GroundAtom) -> (bool, f64),
+        price: impl Fn(GroundAtom) -> (bool, f64) + Sync,
         seed: u64,
         clock: &Clock,
     ) -> Option<Vec<(GroundAtom, bool)>> {
         let mut repriced = self.clone();
-        let costs = (0..self.size as u32)
-            .flat_map(|a| self.costs_of_row(a, &price))
-            .flatten();
-        for (old, new) in repriced.costs.iter_mut().flatten().zip(costs) {
-            // What was ruled out stays so.
-            *old = if old.is_finite() { new } else { *old };
-        }
+        let rows = repriced.costs.par_chunks_mut(self.size).enumerate();
+        rows.with_min_len(64).for_each(|(a, row)| {
+            let costs = self.costs_of_row(a as u32, &price);
+            for (old, &new) in row.as_flattened_mut().iter_mut().zip(costs.as_flattened()) {
+                // What was ruled out stays so.
+                *old = if old.is_finite() { new } else { *old };
+            }
+        });
 
         let mut annealer = repriced.annealer();
         annealer.random = ChaCha8Rng::seed_from_u64(seed);

@@ -1,5 +1,8 @@
 //! Each atom's probability given that the theory holds.
 
+use std::time::Duration;
+
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{RepairOptions, Revised, exhausted, no_model, stopped};
@@ -11,6 +14,8 @@ use crate::infer::{Inference, marginals};
 use crate::{Result, SoftStructure, Theory};
 
 const UNCOUNTED: &str = "conditioning takes an exact count of the solutions, which did not end";
+/// For each stored atom, about how long it takes to name its estimate and to rewrite it.
+const FINISHING: Duration = Duration::from_nanos(400);
 
 /// Beliefs conditioned on a theory, part by part.
 #[derive(Clone, Debug, Serialize)]
@@ -88,6 +93,7 @@ fn conditioned(
 ) -> Result<Posterior> {
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = super::bind(theory, structure, &clock)?;
+    let clock = super::before_finishing(&original, FINISHING, &clock);
     let weighed = theory.weighed();
     let plain = original.with_aliases_resolved(weighed.without_nested_categoricals());
     let instance = original.under(&plain)?;
@@ -121,7 +127,7 @@ fn conditioned(
     Ok(Posterior {
         format: json::FORMAT,
         estimated: sampled
-            .iter()
+            .par_iter()
             .zip(&found.intervals)
             .map(estimated)
             .collect(),

@@ -144,8 +144,7 @@ pub(crate) fn repair_listing(
     let clock = Clock::new(&options.monitor).lasting(options.budget);
     let original = bind(theory, structure, &clock)?;
     let mut notes = original.remarks();
-    let atoms: usize = original.tables.iter().map(|table| table.stored()).sum();
-    let clock = clock.sooner(FINISHING.mul_f64(atoms as f64).min(options.budget / 4 * 3));
+    let clock = before_finishing(&original, FINISHING, &clock);
     let Solution {
         beliefs,
         flips,
@@ -196,6 +195,12 @@ pub(crate) fn repair_listing(
         notes,
         world,
     })
+}
+
+/// A clock that leaves `each` for every stored atom, for the work that follows a search.
+fn before_finishing(instance: &Instance<'_>, each: Duration, clock: &Clock) -> Clock {
+    let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
+    clock.sooner(each.mul_f64(atoms as f64).min(clock.left() / 4 * 3))
 }
 
 /// The instance that every kind of repair starts from.

@@ -20,6 +20,7 @@ pub(super) fn by_mixing(
     let mut earlier = f64::INFINITY;
 
     for step in 0u32..1 << 20 {
+        let start = clock.now();
         let solution = match oracle(&stakes) {
             Ok((solution, _)) => solution,
             Err(failure) if step == 0 => return Err(failure),
@@ -34,7 +35,7 @@ pub(super) fn by_mixing(
             stakes[at] = term.link(probe.clamp(1e-300, 1.0 - 1e-16)) - term.prior;
         }
 
-        if clock.expired() {
+        if clock.sooner((clock.now() - start) / 2).expired() {
             break;
         }
         if step >= FIRST_LOOK && step.is_power_of_two() {

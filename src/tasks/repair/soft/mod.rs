@@ -13,9 +13,11 @@ mod structured;
 mod term;
 mod upward;
 
+use std::time::Duration;
+
 use serde::Serialize;
 
-use super::{RepairOptions, Revised, as_plain, bind, exhausted, no_model};
+use super::{RepairOptions, Revised, as_plain, before_finishing, bind, exhausted, no_model};
 use crate::base::text::listed;
 use crate::base::{Clock, json, option};
 use crate::data::instance::{GroundAtom, Instance};
@@ -28,6 +30,8 @@ use sparse::Sparse;
 
 /// How many of the beliefs that moved furthest are reported.
 const MOVES: usize = 20;
+/// For each stored atom, about how long it takes to find its divergence and to rewrite it.
+const FINISHING: Duration = Duration::from_nanos(250);
 
 /// Coherent beliefs, and how far they are from the given ones.
 #[derive(Clone, Debug, Serialize)]
@@ -119,9 +123,13 @@ pub fn project(
         return raised(&original, options, &clock);
     }
 
+    // A long budget pays for the overtime, and only a short one is passed by it.
+    let clock = before_finishing(&original, FINISHING, &clock)
+        .sooner(newton::GRACE.min(options.budget / 6))
+        .with_overtime(newton::GRACE);
     let hard = theory.hard_rules();
     if options.pinned.is_empty()
-        && let Some(sparse) = Sparse::new(&original, &hard, &clock.share(0.2))?
+        && let Some(sparse) = Sparse::new(&original, &hard, &clock.share(0.5))?
         && let Some(found) = sparse.project(options, &clock)?
     {
         return Ok(found);

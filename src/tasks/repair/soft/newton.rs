@@ -26,8 +26,8 @@ pub(super) const MANY: usize = 400;
 /// With up to this many, it fills at once.
 pub(super) const FEW: usize = 100;
 
-/// How long past the deadline the work may go on that an answer cannot do without: one model, since
-/// without it nothing is coherent, and a mixture of a few, since a single model is all 0s and 1s.
+/// The overtime of all the parts together. It is for one model, since without that nothing is
+/// coherent, and for a mixture of a few, since a single model is all 0s and 1s.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 /// How many thresholds that mixture has, and how many there may be while there is time.
 const FEW_THRESHOLDS: u32 = 15;
@@ -63,7 +63,8 @@ pub(super) fn nearest(
         mix(terms, &mut best.beliefs, &mut divergence, start.beliefs);
     }
     let (mut first, room, mut idle) = (Some(first), (CORRAL_NUMBERS / (terms.len() + 1)).max(4), 0);
-    for _ in 0..STEPS {
+    let last_call = clock.extended();
+    for _ in (0..STEPS).take_while(|_| !last_call.expired()) {
         let expand = |(term, &linked): (&Term, &f64)| {
             let (m, variance) = term.unlink(linked);
             let variance = variance.max(term.weight / STIFFEST);
@@ -146,7 +147,7 @@ pub(super) fn nearest(
     }
     if clock.expired()
         && !best.is_final(terms)
-        && let Some(rough) = by_thresholds(terms, oracle, FEW_THRESHOLDS, &clock.lasting(GRACE))
+        && let Some(rough) = by_thresholds(terms, oracle, FEW_THRESHOLDS, &last_call)
     {
         best.improve(terms, rough.beliefs);
     }

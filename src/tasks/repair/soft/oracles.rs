@@ -1,6 +1,6 @@
 //! The nearest coherent beliefs of one part, by whichever way there is to find its cheapest model.
 
-use rustc_hash::FxHashMap;
+use std::time::Duration;
 
 use super::descent::{CLOSE_ENOUGH, by_descent};
 use super::isotonic::Implications;
@@ -14,8 +14,8 @@ use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::data::structure::Table;
 use crate::infer::count::Linear;
 use crate::infer::optimise::branch::{self, Effort};
-use crate::infer::optimise::{Assignment, Failure, Point, Prices, search};
-use crate::infer::{ConstraintForm, Pairwise};
+use crate::infer::optimise::{Assignment, Failure, Point, Prices};
+use crate::infer::{ConstraintForm, Pairwise, best_solution};
 use crate::logic::Circuit;
 use crate::logic::sat::{Constraints, Literal};
 
@@ -30,40 +30,45 @@ type Flips = Result<(Vec<usize>, f64), Failure>;
 /// Finds cheap clusterings or orders for the variables of a part, with no bound.
 pub(super) struct Annealing<'a> {
     pairwise: &'a Pairwise<'a>,
-    vars: FxHashMap<GroundAtom, usize>,
+    /// By relation and offset, the variable of each atom that has one.
+    vars: Vec<Vec<Option<u32>>>,
     calls: u64,
 }
 
 impl<'a> Annealing<'a> {
     /// `atoms` has that of each variable.
     pub fn new(pairwise: &'a Pairwise<'a>, atoms: &[Option<GroundAtom>]) -> Self {
-        let vars = atoms
-            .iter()
-            .enumerate()
-            .filter_map(|(var, atom)| Some(((*atom)?, var)));
+        let mut vars: Vec<Vec<Option<u32>>> = Vec::new();
+        for (var, atom) in (0..).zip(atoms) {
+            let Some(GroundAtom { relation, offset }) = *atom else {
+                continue;
+            };
+            vars.resize(vars.len().max(relation + 1), Vec::new());
+            let own = &mut vars[relation];
+            own.resize(own.len().max(offset as usize + 1), None);
+            own[offset as usize] = Some(var);
+        }
         Self {
             pairwise,
-            vars: vars.collect(),
+            vars,
             calls: 0,
         }
     }
 
+    fn var(&self, atom: GroundAtom) -> Option<usize> {
+        let var = (*self.vars.get(atom.relation)?.get(atom.offset as usize)?)?;
+        Some(var as usize)
+    }
+
     fn flips(&mut self, prices: &[(bool, f64)], clock: &Clock) -> Flips {
         self.calls += 1;
-        let price = |atom: GroundAtom| {
-            self.vars
-                .get(&atom)
-                .map_or((false, 0.0), |&var| prices[var])
-        };
+        let price = |atom: GroundAtom| self.var(atom).map_or((false, 0.0), |var| prices[var]);
         let values = self
             .pairwise
             .cheap_under(price, self.calls, clock)
             .ok_or(Failure::Exhausted)?;
         let flipped = |(atom, value): (GroundAtom, bool)| {
-            self.vars
-                .get(&atom)
-                .copied()
-                .filter(|&var| prices[var].0 != value)
+            self.var(atom).filter(|&var| prices[var].0 != value)
         };
         Ok((
             values.into_iter().filter_map(flipped).collect(),
@@ -273,8 +278,12 @@ fn without_circuit(
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
     let terms = &own.terms[..];
-    let searching = clock.at_least(GRACE);
-    let mut exact = own.oracle(|prices| by_branching(constraints, prices, &searching));
+    let searching = clock.extended();
+    let is_first = std::cell::Cell::new(true);
+    let branching = |prices: &[(bool, f64)]| {
+        by_branching(constraints, prices, is_first.replace(false), &searching)
+    };
+    let mut exact = own.oracle(branching);
     if own.open.len() <= SEARCHED || own.has_pins() {
         return newton::nearest(terms, &mut exact, None, clock);
     }
@@ -285,7 +294,7 @@ fn without_circuit(
         let mut rough = own.oracle(|prices| {
             annealing
                 .flips(prices, &searching)
-                .or_else(|_| by_branching(constraints, prices, &searching))
+                .or_else(|_| branching(prices))
         });
 
         // Beliefs that meet every constraint on average may be coherent. Only a corral can show it.
@@ -319,7 +328,12 @@ fn without_circuit(
     })
 }
 
-fn by_branching(constraints: &Constraints, prices: &[(bool, f64)], clock: &Clock) -> Flips {
+fn by_branching(
+    constraints: &Constraints,
+    prices: &[(bool, f64)],
+    is_first: bool,
+    clock: &Clock,
+) -> Flips {
     // In the search, a variable is true if it leaves its cheaper value.
     let mut turned = Constraints::over(prices.len());
     for (literals, least) in constraints.iter() {
@@ -336,18 +350,25 @@ fn by_branching(constraints: &Constraints, prices: &[(bool, f64)], clock: &Clock
 
     let finite = |price: &(bool, f64)| if price.1.is_finite() { price.1 } else { 0.0 };
     let costs: Vec<f64> = prices.iter().map(finite).collect();
-    let point = Point {
-        x: vec![0.0; costs.len()],
-        multipliers: vec![0.0; turned.len()],
+    let solve = |effort: Effort, clock: &Clock| {
+        let point = Point {
+            x: vec![0.0; costs.len()],
+            multipliers: vec![0.0; turned.len()],
+        };
+        branch::solve(
+            &turned,
+            &costs,
+            vec![false; costs.len()],
+            point,
+            effort,
+            clock,
+        )
     };
-    let solution = branch::solve(
-        &turned,
-        &costs,
-        vec![false; costs.len()],
-        point,
-        Effort::Branch(BRANCH_WORK),
-        clock,
-    )?;
+    // A part whose share of the time is too short for any model takes more, from the later parts.
+    let solution = match solve(Effort::Branch(BRANCH_WORK), clock) {
+        Err(Failure::Exhausted) if is_first => solve(Effort::Round, &clock.lasting(GRACE)),
+        solution => solution,
+    }?;
 
     let flips: Vec<usize> = (0..costs.len())
         .filter(|&var| solution.model[var])
@@ -414,11 +435,10 @@ pub(super) fn by_search(
         }
     }
 
-    let (theory, mut beliefs, slice) = (
-        instance.theory,
-        rewrite(instance, Unchanged::Precise, &[]),
-        (clock.left() / 12).max(GRACE),
-    );
+    let theory = instance.theory;
+    let mut beliefs = rewrite(instance, Unchanged::Precise, &[]);
+    let slice = (clock.left() / 12).max(GRACE);
+    let mut is_first = true;
     let flips = |prices: &[(bool, f64)]| {
         let logits: Vec<(GroundAtom, f64)> = atoms
             .iter()
@@ -445,8 +465,18 @@ pub(super) fn by_search(
         instance.record_aliases(&mut beliefs);
         let priced =
             Instance::new(theory, &beliefs, Access::Tabulate).map_err(|_| Failure::Exhausted)?;
-        let found = search(&Prices::new(&priced), &clock.lasting(slice))
-            .map_err(|_| Failure::Exhausted)??;
+        let prices_now = Prices::new(&priced);
+        let solve = |time: Duration| {
+            let found = best_solution(&prices_now, &clock.lasting(time));
+            found.map_err(|_| Failure::Exhausted)?.0
+        };
+        let left = || clock.extended().left();
+        let found = match solve(slice.min(left())) {
+            // Nothing can be done without one solution, so that may take all the time.
+            Err(Failure::Exhausted) if is_first => solve(left()),
+            found => found,
+        }?;
+        is_first = false;
         let value = |atom: GroundAtom| {
             priced.holds(atom.relation, &priced.args(atom))
                 != found.flips.binary_search(&atom).is_ok()

@@ -11,17 +11,20 @@ use super::{descent, oracles, structured};
 use crate::base::text::{closest, counted, printable};
 use crate::base::{Clock, option};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::infer::count::Linear;
 use crate::infer::optimise::{Failure, Prices};
-use crate::infer::{Inference, JunctionTrees, Monotone, Pairwise, Parts, Reach};
+use crate::infer::{
+    ConstraintForm, Inference, JunctionTrees, Pairwise, Parts, Projectable, projectable,
+};
 use crate::{Belief, Error, Result};
 
 /// How far a pinned belief may be from coherent ones, and still count as one of them.
 const PIN_TOLERANCE: f64 = 1e-6;
 /// The gap, relative to 1 and the divergence, below which a component counts as finished.
 const FINISHED_GAP: f64 = descent::CLOSE_ENOUGH;
+/// So many parts get a solution each, however short the budget.
+const FEW_PARTS: usize = 8;
 /// The most atoms of a theory that cannot be grounded.
-const ATOM_LIMIT: usize = 30_000_000;
+pub(super) const ATOM_LIMIT: u64 = 30_000_000;
 
 /// What became of one component.
 pub(super) struct Moved {
@@ -79,34 +82,34 @@ fn open_atoms(instance: &Instance<'_>) -> Result<Vec<GroundAtom>> {
         instance.theory.used_relations(),
         instance.theory.relations(),
     );
-    let of = |relation: usize| {
+    let believed =
+        (0..relations.len()).filter(|&relation| used[relation] && !relations[relation].given);
+    let listed = |relation: usize| {
         let table = &instance.tables[relation];
-        let listed = table
-            .sparse()
-            .filter(|_| table.skips() || table.certain_fill().is_some())
-            .map(|sparse| &sparse.offsets);
-        (0..listed.map_or(table.cells(), |offsets| offsets.len() as u64)).map(move |place| {
-            GroundAtom {
-                relation,
-                offset: listed.map_or(place, |offsets| offsets[place as usize]),
-            }
+        let sparse = table.sparse()?;
+        (table.skips() || table.certain_fill().is_some()).then_some(&sparse.offsets)
+    };
+    let count = |relation: usize| match listed(relation) {
+        Some(offsets) => offsets.len() as u64,
+        None => instance.tables[relation].cells(),
+    };
+
+    if believed.clone().map(count).fold(0, u64::saturating_add) > ATOM_LIMIT {
+        let error = Error::limit("more than the limit of 30,000,000 beliefs might move");
+        return Err(error.help(format!(
+            "pass {}, or give fewer objects",
+            option("missing").of(0)
+        )));
+    }
+
+    let atoms_of = |relation: usize| {
+        let listed = listed(relation);
+        (0..count(relation)).map(move |place| GroundAtom {
+            relation,
+            offset: listed.map_or(place, |offsets| offsets[place as usize]),
         })
     };
-    let atoms: Vec<GroundAtom> = (0..relations.len())
-        .filter(|&relation| used[relation] && !relations[relation].given)
-        .flat_map(of)
-        .take(ATOM_LIMIT + 1)
-        .collect();
-    if atoms.len() > ATOM_LIMIT {
-        Err(
-            Error::limit("more than the limit of 30,000,000 beliefs might move").help(format!(
-                "pass {}, or give fewer objects",
-                option("missing").of(0)
-            )),
-        )
-    } else {
-        Ok(atoms)
-    }
+    Ok(believed.flat_map(atoms_of).collect())
 }
 
 impl<'a> Projector<'a> {
@@ -211,83 +214,49 @@ impl<'a> Projector<'a> {
         terms.fold(0.0, |sum, term| sum + term)
     }
 
-    /// What becomes of each part, by the first method that suits the theory.
+    /// What becomes of each part, by the method that the theory's structure allows.
     pub fn project(
         &self,
         instance: &Instance<'_>,
         clock: &Clock,
     ) -> Result<(Outcomes, Split, Inference)> {
-        let sentences = Vec::from_iter(&instance.theory.sentences);
-        if let [only] = sentences[..]
-            && let Some(monotone) = Monotone::new(instance, only)
-        {
-            let (atoms, implications) = structured::chained(&monotone, instance);
-            let solve = |_: &[_], terms: &[Option<Term>]| {
-                Ok(implications.nearest(&Vec::from_iter(terms.iter().flatten().copied()), clock))
-            };
-            return Ok((
-                vec![self.whole(atoms, solve)],
-                Split::Whole,
-                Inference::Isotonic,
-            ));
-        }
-
-        // A small problem gets its structure found however short the budget, since every good answer
-        // rests on that.
-        let recognising = clock.share(0.002).at_least(GRACE / 10);
-        if let Some(linear) = Linear::new(instance, &sentences, &recognising) {
-            let solve = |atoms: &[_], terms: &[_]| {
-                oracles::of_order(instance, &linear, atoms, terms, clock)
-            };
-            return Ok((
-                vec![self.whole(linear.all_atoms(), solve)],
-                Split::Whole,
-                Inference::Subsets,
-            ));
-        }
-
-        let parts = Parts::new(instance, true, &clock.share(0.3).at_least(GRACE))?.ok();
-        if parts.as_ref().is_some_and(|parts| parts.contradictory) {
-            return Ok((
-                vec![Err(Failure::Impossible)],
-                Split::Whole,
-                Inference::Circuits,
-            ));
-        }
-
-        // Small parts, and implications alone, are solved to the last digit without a tree.
-        let needs_tree = |form: &crate::infer::ConstraintForm| {
-            form.constraints.vars() > newton::FEW && Implications::new(&form.constraints).is_none()
+        let is_easy = |form: &ConstraintForm| {
+            form.constraints.vars() <= newton::FEW || Implications::new(&form.constraints).is_some()
         };
-        if parts
-            .as_ref()
-            .is_none_or(|parts| parts.forms.iter().any(needs_tree))
-            && let Some(trees) =
-                JunctionTrees::new(instance, &sentences, true, Reach::Narrow, &clock.share(0.3))
-            && trees.is_whole
-            && !trees.is_contradictory
-        {
-            return Ok((
-                self.each_tree(&trees, clock),
-                Split::Trees(trees),
-                Inference::JunctionTree,
-            ));
-        }
-
         let prices = Prices::new(instance);
-        let pairwise = Pairwise::new(&prices, &clock.share(0.2));
-        let Some(parts) = parts else {
-            let solve = |atoms: &[_], terms: &[_]| {
-                oracles::by_search(instance, pairwise.as_ref(), atoms, terms, clock)
-            };
-            return Ok((
-                vec![self.whole(open_atoms(instance)?, solve)],
-                Split::Whole,
-                Inference::Search,
-            ));
+
+        let (outcome, inference) = match projectable(&prices, is_easy, GRACE, clock)? {
+            Projectable::Trees(trees) => {
+                let outcomes = self.each_tree(&trees, clock);
+                return Ok((outcomes, Split::Trees(trees), Inference::JunctionTree));
+            }
+            Projectable::Parts(parts, pairwise) => {
+                let (outcomes, inference) = self.each_form(&parts, pairwise.as_ref(), clock);
+                return Ok((outcomes, Split::Forms(parts), inference));
+            }
+            Projectable::Impossible => (Err(Failure::Impossible), Inference::Circuits),
+            Projectable::Monotone(monotone) => {
+                let (atoms, implications) = structured::chained(&monotone, instance);
+                let solve = |_: &[_], terms: &[Option<Term>]| {
+                    Ok(implications
+                        .nearest(&Vec::from_iter(terms.iter().flatten().copied()), clock))
+                };
+                (self.whole(atoms, solve), Inference::Isotonic)
+            }
+            Projectable::Order(order) => {
+                let solve = |atoms: &[_], terms: &[_]| {
+                    oracles::of_order(instance, &order, atoms, terms, clock)
+                };
+                (self.whole(order.all_atoms(), solve), Inference::Subsets)
+            }
+            Projectable::Whole(pairwise) => {
+                let solve = |atoms: &[_], terms: &[_]| {
+                    oracles::by_search(instance, pairwise.as_ref(), atoms, terms, clock)
+                };
+                (self.whole(open_atoms(instance)?, solve), Inference::Search)
+            }
         };
-        let (outcomes, inference) = self.each_form(&parts, pairwise.as_ref(), clock);
-        Ok((outcomes, Split::Forms(parts), inference))
+        Ok((vec![outcome], Split::Whole, inference))
     }
 
     fn whole(
@@ -328,9 +297,16 @@ impl<'a> Projector<'a> {
             _ => Inference::Circuits,
         };
 
-        let outcomes = each_part(parts.len(), clock, |part, clock| {
+        let last_call = clock.extended();
+        let are_quick = !compiled.contains(&false);
+        let outcomes = each_part(parts.len(), are_quick, clock, |part, clock| {
             let (form, atoms) = parts.get(part);
             let own = implications[form].as_ref();
+            // Even one solution of such a part takes a search, and many parts may be left.
+            let needs_search = own.is_none() && parts.forms[form].circuit(clock).is_none();
+            if needs_search && parts.len() > FEW_PARTS && last_call.expired() {
+                return Err(Failure::Exhausted);
+            }
             self.part(&atoms, |terms| {
                 let annealing = pairwise.map(|pairwise| oracles::Annealing::new(pairwise, &atoms));
                 oracles::of_form(&parts.forms[form], own, annealing, terms, clock)
@@ -340,7 +316,7 @@ impl<'a> Projector<'a> {
     }
 
     fn each_tree(&self, trees: &JunctionTrees, clock: &Clock) -> Outcomes {
-        each_part(trees.len(), clock, |part, clock| {
+        each_part(trees.len(), true, clock, |part, clock| {
             let values = trees.values(part);
             let atoms: Vec<_> = values.iter().map(|value| value.atom()).collect();
             self.part(&atoms, |terms| {
@@ -354,7 +330,8 @@ impl<'a> Projector<'a> {
         atoms: &[Option<GroundAtom>],
         solve: impl FnOnce(&[Option<Term>]) -> Result<Nearest, Failure>,
     ) -> Result<Moved, Failure> {
-        let terms: Vec<Option<Term>> = atoms.iter().map(|atom| self.term((*atom)?)).collect();
+        let terms = atoms.par_iter().with_min_len(1 << 14);
+        let terms: Vec<Option<Term>> = terms.map(|atom| self.term((*atom)?)).collect();
         let Nearest { beliefs, bound } = solve(&terms)?;
         let mut moved = Moved {
             first: None,
@@ -405,17 +382,19 @@ impl<'a> Projector<'a> {
 /// Shares the time among `count` parts.
 fn each_part(
     count: usize,
+    are_quick: bool,
     clock: &Clock,
     solve: impl Fn(usize, &Clock) -> Result<Moved, Failure> + Sync,
 ) -> Outcomes {
     // Each outcome comes with whether its time ran out.
     let round = |numbers: &[usize]| -> Vec<(Result<Moved, Failure>, bool)> {
         let left = AtomicUsize::new(numbers.len());
-        // Most parts are quick and hand their time on, so each may take more than an even share.
-        let ahead = 4.0 * rayon::current_num_threads() as f64;
+        // Quick parts hand their time on, so each may take more than an even share.
+        let ahead = if are_quick { 4.0 } else { 1.0 } * rayon::current_num_threads() as f64;
+        let overtime = GRACE.mul_f64((ahead / numbers.len().max(1) as f64).min(1.0));
         let solve = |&part: &usize| {
-            let own =
-                clock.share(ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0));
+            let share = ahead / (left.fetch_sub(1, Ordering::Relaxed) as f64 + ahead - 1.0);
+            let own = clock.share(share).with_overtime(overtime);
             let outcome = solve(part, &own);
             let is_cut_short = own.expired() && !outcome.as_ref().is_ok_and(Moved::is_finished);
             (outcome, is_cut_short)

@@ -5,8 +5,8 @@
 //! or that follow from them in a few steps. Leaving out every grounding that mentions another atom
 //! bounds the divergence from below.
 
-use super::projector::Projector;
-use super::{Projection, RepairOptions, Summary, project, upward};
+use super::projector::{ATOM_LIMIT, Projector};
+use super::{Projection, RepairOptions, Summary, exhausted, project, upward};
 use crate::base::Clock;
 use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::engine::Engine;
@@ -42,7 +42,7 @@ impl<'a> Sparse<'a> {
         let full = Instance::new(hard, &full, Access::Tabulate)?;
         for sentence in &hard.sentences {
             if !matches!(Engine::new(&full, clock).violations(sentence), Ok(0)) {
-                return clock.poll().map(|()| None);
+                return sparse.declined(clock);
             }
         }
 
@@ -54,9 +54,20 @@ impl<'a> Sparse<'a> {
             clock,
         ) {
             Ok(implied) => sparse.implied = implied.into_iter().map(|own| own.0).collect(),
-            Err(_) => return clock.poll().map(|()| None),
+            Err(_) => return sparse.declined(clock),
         }
         Ok(Some(sparse))
+    }
+
+    /// Leaves the beliefs to the dense methods. Where those would refuse them for their number, and
+    /// only time was lacking here, the error names the budget.
+    fn declined<T>(&self, clock: &Clock) -> Result<Option<T>> {
+        clock.poll()?;
+        let mut tables = self.original.tables.iter();
+        if clock.expired() && tables.any(|table| table.cells() > ATOM_LIMIT) {
+            return Err(exhausted("no coherent beliefs were found", clock));
+        }
+        Ok(None)
     }
 
     fn of_tables(original: &'a Instance<'a>) -> Option<Self> {
@@ -137,10 +148,10 @@ impl<'a> Sparse<'a> {
             )
         };
         let rests = self.listed.iter().map(rest).collect();
-        let found =
-            self.project_active(rests, Missing::Probability(0.0), options, &clock.share(0.5));
+        let half = clock.share(0.5);
+        let found = self.project_active(rests, Missing::Probability(0.0), options, &half);
         let Some(found) = found.ok().filter(|own| own.impossible.is_empty()) else {
-            return clock.poll().map(|()| None);
+            return self.declined(&half);
         };
         let others = Instance::new(original.theory, found.revised.beliefs(), Access::Tabulate)?;
 
