@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import itertools
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
@@ -28,8 +29,8 @@ def is_bare_matrix(value: Any) -> bool:
     return is_from(value, "pandas", "DataFrame") and all(is_from(axis, "pandas", "RangeIndex") for axis in value.axes)
 
 
-def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, Column]]:
-    """The columns, with one for each item of those that hold lists and are named in `lists`."""
+def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, str, Column]]:
+    """Each column's name, type and cells. One that holds lists and is named in `lists` is a column for each item."""
     if is_from(frame, "polars", "DataFrame"):
         named, convert = [(series.name, series) for series in frame.iter_columns()], _polars
     else:
@@ -39,10 +40,21 @@ def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, Column]]:
         rows = series.to_list() if name in lists else []
         if any(isinstance(row, list | tuple | np.ndarray) for row in rows):
             items = itertools.zip_longest(*(row if isinstance(row, list | tuple | np.ndarray) else () for row in rows))
-            found += [(f"{name}{place}", _items(cells, name)) for place, cells in enumerate(items, 1)]
+            found += [(f"{name}{place}", "", _items(cells, name)) for place, cells in enumerate(items, 1)]
         else:
-            found.append((name, convert(series)))
+            found.append((name, _type_name(series), convert(series)))
     return found
+
+
+def _type_name(series: Any) -> str:
+    """The Python type of the first value, if it is one that a table is written back in."""
+    known = series.drop_nulls() if is_from(series, "polars", "Series") else series.dropna()
+    first = next(iter(known), None)
+    if isinstance(first, np.bool_ | np.integer):
+        first = first.item()
+    # A `bool` is an `int` too, and a `datetime` a `date`.
+    kinds = (str, bool, int, datetime.datetime, datetime.date)
+    return next((kind.__name__ for kind in kinds if isinstance(first, kind)), "")
 
 
 def numbers(series: Any) -> NDArray[np.float64]:

@@ -94,6 +94,8 @@ def test_record_linkage():
     pd.DataFrame(pairs, columns=["left", "right", "match_probability"]).to_parquet("pairs.parquet")
     clusters = recipe("Record linkage").clusters
     assert sorted(clusters.groupby("cluster").object.agg(sorted)) == [["ann", "anne", "annie"], ["bo"]]
+    congruo.repair("clustering", "pairs.parquet", clamp=1e-9, clusters="clusters.parquet")
+    assert pd.read_parquet("clusters.parquet").equals(clusters)
 
 
 def test_a_language_models_beliefs():

@@ -276,3 +276,38 @@ def test_the_command_takes_labels_for_any_theory(tmp_path, cli):
     (tmp_path / "labels.txt").write_text(LISTS[0])
     found = cli("check", PETS, tmp_path / "scores.npy", "--labels", tmp_path / "labels.txt")
     assert found["sentences"][0]["loss"] == pytest.approx(CLEAN_PETS[0])
+
+
+OTHER_COLUMNS = {
+    "count": pa.array([1, None, -3]),
+    "id": pa.array([2**60 + 1, 2, 3]),
+    "weight": pa.array([1.0, 2.0, None]),
+    "code": pa.array(["7", "10", None]),
+    "checked": pa.array([True, None, False]),
+    "day": pa.array([dt.date(1066, 10, 14), None, dt.date(2026, 1, 2)]),
+    "midnight": pa.array([dt.datetime(2026, 1, 2), None, dt.datetime(1969, 12, 31)]),
+    "moment": pa.array([1, None, -(10**18)], pa.timestamp("ns")),
+    "zoned": pa.array([dt.datetime(2026, 1, 2, 3, 4, 5, 6, dt.UTC)] * 3, pa.timestamp("us", "Asia/Tokyo")),
+}
+
+
+@pytest.mark.parametrize("source", ["parquet", "pandas", "polars"])
+def test_a_repaired_table_keeps_the_types_of_its_columns(source, tmp_path):
+    table = pa.table({"x": ["1", "2", "1"], "y": [2, 3, 3], "p": [0.9, 0.9, 0.2], **OTHER_COLUMNS})
+    if source == "polars":
+        # Its timestamps reach Python without their nanoseconds.
+        table = table.drop_columns("moment")
+    pq.write_table(table, tmp_path / "in.parquet")
+    data = {
+        "parquet": tmp_path / "in.parquet",
+        "pandas": table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get),
+        "polars": pl.from_arrow(table),
+    }[source]
+    congruo.repair("G is transitive", {"G": data}, args=["x", "y"], missing=0, out=tmp_path / "out.parquet")
+
+    written = pq.read_table(tmp_path / "out.parquet")
+    assert written["p"].to_pylist() == [1, 1, 1]
+    in_utc = table["zoned"].cast(pa.timestamp("us", "UTC"))
+    expected = table.drop_columns(["p", "zoned"]).append_column("zoned", in_utc)
+    assert written.drop_columns("p").schema == expected.schema
+    assert written.drop_columns("p").equals(expected)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use petgraph::unionfind::UnionFind;
 
+use super::ValueType;
 use super::out_column::OutColumn;
 use super::provenance::refuse_input;
 use super::save::{Format, Revised, write_table};
@@ -82,7 +83,9 @@ impl Revised {
             .chain(["object", "cluster"])
             .map(str::to_owned)
             .collect();
-        write_table(path, Some(&header), &columns)
+        let mut types = vec![ValueType::Other; columns.len() - 1];
+        types.push(ValueType::Integer);
+        write_table(path, Some(&header), &columns, &types)
     }
 }
 

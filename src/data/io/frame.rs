@@ -1,5 +1,6 @@
 //! A table in memory, by columns. Every table becomes one, whatever its format.
 
+use super::ValueType;
 use super::names::{EMPTY, Names, clean, quoted};
 use super::number::{BLANK, Notation, is_blank};
 use crate::{Error, Result, Scale};
@@ -44,6 +45,8 @@ pub(super) struct Sheet {
     /// The header's numbers in `names`.
     pub heads: Vec<u32>,
     pub names: Names,
+    /// By column, as far as the source has types.
+    pub types: Vec<ValueType>,
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +72,7 @@ impl Sheet {
             header,
             heads: Vec::new(),
             names: Names::new(),
+            types: Vec::new(),
         };
         sheet.set_names(Names::new());
         sheet
@@ -289,6 +293,14 @@ impl Frame {
             .heads
             .push(self.sheet.names.add_text(name.as_bytes()));
         self.rows.columns.push(column);
+    }
+
+    /// Records the type that the column last added had in its source.
+    #[cfg(any(feature = "parquet", feature = "python"))]
+    pub(crate) fn set_last_type(&mut self, own: ValueType) {
+        let types = &mut self.sheet.types;
+        types.resize(self.rows.columns.len() - 1, ValueType::Other);
+        types.push(own);
     }
 
     pub(super) fn preview(&self) -> Preview {

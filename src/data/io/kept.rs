@@ -1,5 +1,6 @@
 //! A table of beliefs, kept to be [written again](super::refill) with new ones.
 
+use super::ValueType;
 use super::columns::{Context, LOGIT};
 use super::frame::{Column, Frame, Kind, Sheet};
 use super::layout::{Argument, Form, Layout, Score};
@@ -36,6 +37,7 @@ pub(crate) struct KeptTable {
     pub(super) header: Option<Vec<String>>,
     /// As they were read, with logits as probabilities.
     pub(super) columns: Vec<OutColumn>,
+    pub(super) types: Vec<ValueType>,
     pub(super) rows: usize,
     pub(super) cells: Cells,
     /// By argument, the names in its column. `None` where the rows are the objects.
@@ -131,6 +133,7 @@ impl KeptTable {
         let mut table = Self {
             header: layout.headed.then_some(header),
             columns,
+            types: sheet.types.clone(),
             rows: rows.lines.len(),
             args: names_by_argument(context.theory, frame, layout),
             key_column: layout

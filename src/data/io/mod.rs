@@ -53,6 +53,7 @@ mod select;
 mod source;
 mod sparse;
 mod tensor;
+mod value_type;
 mod verdicts;
 pub(crate) mod votes;
 mod write;
@@ -73,6 +74,7 @@ pub(crate) use provenance::{refuse_input, source_paths};
 pub(crate) use kept::KeptTable;
 pub use save::Revised;
 use source::Loader;
+pub(crate) use value_type::ValueType;
 pub use write::write_atomically;
 #[cfg(feature = "cli")]
 pub(crate) use write::write_npy_header;

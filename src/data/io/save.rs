@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::ValueType;
 use super::formula::as_text;
 use super::out_column::OutColumn;
 use super::provenance::refuse_input;
@@ -254,7 +255,7 @@ fn save_as_kept(
 
     kept.check_scales()
         .map_err(|error| error.at(path.display()))?;
-    write_table(path, kept.header.as_deref(), &refilled.columns)?;
+    write_table(path, kept.header.as_deref(), &refilled.columns, &kept.types)?;
     Ok(Some(refilled.partial))
 }
 
@@ -275,10 +276,12 @@ fn array<'a>(table: &'a Table<'_>) -> Array<'a> {
     }
 }
 
+/// Only Parquet keeps `types`, which are those of the first columns.
 pub(super) fn write_table(
     path: &Path,
     header: Option<&[String]>,
     columns: &[OutColumn],
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables))] types: &[ValueType],
 ) -> Result<()> {
     #[cfg(feature = "parquet")]
     if let Format::Parquet = Format::of(path)? {
@@ -288,7 +291,7 @@ pub(super) fn write_table(
         );
         return write_atomically(path, |out| {
             out.write_all(
-                &super::parquet::write::encode(&names, columns).map_err(io::Error::other)?,
+                &super::parquet::write::encode(&names, columns, types).map_err(io::Error::other)?,
             )
         });
     }
@@ -387,6 +390,7 @@ impl Listing {
             &columns
                 .chain([OutColumn::Numbers(self.values)])
                 .collect::<Vec<_>>(),
+            &[],
         )
     }
 

@@ -9,7 +9,7 @@ use super::beliefs::{WideForm, export};
 use super::request::Request;
 use super::theory::Theory;
 
-use crate::data::io::{self, Frame, Source};
+use crate::data::io::{self, Frame, Source, ValueType};
 use crate::front::request::Named;
 use crate::front::request::reading::{Layout, ReadRequest};
 
@@ -23,8 +23,9 @@ pub(super) enum Column<'py> {
 #[derive(FromPyObject)]
 pub(super) enum Given<'py> {
     Path(String),
-    /// The index of its relation, if one is named; the number of rows; and the columns.
-    Frame(Option<usize>, u32, Vec<(String, Column<'py>)>),
+    /// The index of its relation, if one is named; the number of rows; and the columns, each with
+    /// its name and that of its values' type.
+    Frame(Option<usize>, u32, Vec<(String, String, Column<'py>)>),
 }
 
 #[derive(FromPyObject)]
@@ -40,7 +41,7 @@ impl Given<'_> {
             Self::Frame(relation, rows, columns) => (*relation, *rows, columns),
         };
         let mut frame = Frame::new("the data frame", rows);
-        for (name, column) in columns {
+        for (name, type_name, column) in columns {
             match column {
                 Column::Numbers(values, empty) => {
                     let cells = values.as_slice()?.iter().zip(empty.as_slice()?);
@@ -51,6 +52,14 @@ impl Given<'_> {
                 }
                 Column::Text(cells) => frame.push_text(name, cells.iter().map(Option::as_ref)),
             }
+            frame.set_last_type(match type_name.as_str() {
+                "str" => ValueType::Text,
+                "bool" => ValueType::Boolean,
+                "int" => ValueType::Integer,
+                "date" => ValueType::Date,
+                "datetime" => ValueType::Timestamp,
+                _ => ValueType::Other,
+            });
         }
         Ok(Source::Frame(Box::new(frame), relation))
     }

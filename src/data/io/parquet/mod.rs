@@ -93,7 +93,10 @@ impl Parquet {
                     .flatten()
                 {
                     None => frame.unread.push(name),
-                    Some(cells) if column.max_rep_level() == 0 => frame.push(&name, cells),
+                    Some(cells) if column.max_rep_level() == 0 => {
+                        frame.push(&name, cells);
+                        frame.set_last_type(values::type_of(column));
+                    }
                     Some(cells) => self.push_items(&mut frame, &name, &cells, starts)?,
                 }
             }

@@ -12,6 +12,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::decimal;
 use super::file::File;
 use crate::Result;
+use crate::data::io::ValueType;
 use crate::data::io::frame::Column;
 use crate::data::io::names::Names;
 use crate::data::io::number::BLANK;
@@ -57,6 +58,23 @@ pub(super) fn read(
         })?),
     };
     Ok(Some(cells))
+}
+
+pub(super) fn type_of(column: &ColumnDescriptor) -> ValueType {
+    use ConvertedType::{DATE, DECIMAL, TIMESTAMP_MICROS, TIMESTAMP_MILLIS};
+
+    let (logical, converted) = (column.logical_type_ref(), column.converted_type());
+    match (column.physical_type(), logical, converted) {
+        (_, _, DECIMAL) => ValueType::Other,
+        (_, _, DATE) => ValueType::Date,
+        (Type::INT96, ..)
+        | (_, Some(LogicalType::Timestamp(_)), _)
+        | (_, _, TIMESTAMP_MILLIS | TIMESTAMP_MICROS) => ValueType::Timestamp,
+        (Type::INT32 | Type::INT64, ..) => ValueType::Integer,
+        (Type::BOOLEAN, ..) => ValueType::Boolean,
+        (Type::BYTE_ARRAY, ..) => ValueType::Text,
+        _ => ValueType::Other,
+    }
 }
 
 fn of_numbers(cells: Vec<Option<f64>>) -> Column {
