@@ -26,6 +26,12 @@ pub(crate) struct Line<T> {
     pub no: Vec<T>,
 }
 
+impl Line<f64> {
+    fn highest(&self) -> f64 {
+        reduce(&self.yes, Real::larger)
+    }
+}
+
 impl<T: Real> Line<T> {
     pub fn new(
         walker: &mut Walker<'_, T>,
@@ -117,6 +123,7 @@ impl TileRows<'_, f64> {
                 .iter()
                 .map(|objects| self.sides(&mut walker, objects))
                 .collect();
+            let highest_y = Vec::from_iter(sides.iter().map(|(_, y)| y.highest()));
             for (row, z) in self.z[shared * self.tiling.rows()..][..self.tiling.rows()]
                 .iter()
                 .enumerate()
@@ -139,8 +146,11 @@ impl TileRows<'_, f64> {
                 total.sum += sum;
                 total.incoherent += count as u128;
                 if highest > total.threshold() {
-                    for (objects, sides) in assignments.iter().zip(&sides) {
-                        self.offer(&mut total, objects, row, sides, z);
+                    let highest_z = z.highest();
+                    for ((objects, sides), y) in assignments.iter().zip(&sides).zip(&highest_y) {
+                        if highest_z + y - (2.0 - sides.0.yes[row]) > total.threshold() {
+                            self.offer(&mut total, objects, row, sides, z);
+                        }
                     }
                 }
             }
