@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -24,15 +25,23 @@ from congruo._theory import Theory, TheoryLike, choose
 KEPT = 256
 """How many circuits are kept: one for each set of shapes, given facts and masks."""
 
+SHALLOW = 32
+"""With up to so many layers, no other circuit is tried for a framework."""
+
 Built = TypeVar("Built")
+Source = tuple[_native.Theory, Beliefs]
+"""What a circuit is compiled from: the theory, and beliefs of one item's shapes."""
 
 
 class Compiled:
     """The circuit for one item's shapes, and for its facts and mask unless these are inputs."""
 
-    def __init__(self, exact: Exact, shapes: Sequence[Shape], circuit: _native.Circuit, kept: Index, size: int) -> None:
+    def __init__(
+        self, exact: Exact, shapes: Sequence[Shape], source: Source, circuit: _native.Circuit, kept: Index, size: int
+    ) -> None:
         """`kept` are the circuit's inputs, as places among `size` numbers: the logits, and then the facts."""
         self.exact, self.shapes, self.circuit, self.size = exact, shapes, circuit, size
+        self.source = source
         self.starts = [0, *itertools.accumulate(math.prod(shape) for shape in shapes)]
         self.kept = None if np.array_equal(kept, np.arange(size)) else kept
 
@@ -42,7 +51,7 @@ class Compiled:
         masks = [] if mask.all() else np.split(mask, ends[:-1])
         example = exact.beliefs([*(np.zeros(shape) for shape in shapes), *facts], masks)
         circuit = _native.Circuit(exact.theory._chosen, example, exact.budget is not None)
-        return cls(exact, shapes, circuit, np.flatnonzero(mask), len(mask))
+        return cls(exact, shapes, (exact.theory._chosen, example), circuit, np.flatnonzero(mask), len(mask))
 
     @classmethod
     def for_any(cls, exact: Exact, shapes: Sequence[Shape], facts: Sequence[Floats], inputs: list[str]) -> Self | None:
@@ -64,11 +73,17 @@ class Compiled:
         ends = list(itertools.accumulate(len(example._tables[name].values) for name in names))
         places = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
         kept = np.concatenate([places[own.name] for own in exact.theory.relations if own.name in places])
-        return cls(exact, shapes, circuit, kept, ends[-1])
+        return cls(exact, shapes, (theory, example), circuit, kept, ends[-1])
 
     @functools.cached_property
     def layered(self) -> Layered:
-        return Layered(self.circuit, self.size if self.kept is None else len(self.kept), self._draws())
+        """A framework pays for each layer. A diagram has one for each atom, and a tree about one for each position."""
+        inputs, draws = self.size if self.kept is None else len(self.kept), self._draws()
+        found = [Layered(self.circuit, inputs, draws)]
+        if found[0].blocks and found[0].depth > SHALLOW:
+            with contextlib.suppress(LimitError):
+                found.append(Layered(_native.Circuit.of_trees(*self.source), inputs, draws))
+        return min(found, key=Layered.cost)
 
     def _draws(self) -> list[list[int]]:
         """Every softmax among the inputs, also those that no sentence reads."""

@@ -13,6 +13,8 @@ from congruo._subsets import Subsets
 
 NEVER = -1e30
 """The logarithm of 0. Minus infinity would make derivatives NaN."""
+LAYER_COST = 300
+"""On a CPU, starting a layer's operations takes about as long as gathering so many numbers for each of 32 items."""
 
 
 class Level(NamedTuple):
@@ -68,6 +70,16 @@ class Layered:
             self.order = Subsets(*(source[own[..., 0]] + len(free) * own[..., 1] for own in states))
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
+
+    @property
+    def depth(self) -> int:
+        return sum(len(layers) for _, layers in self.blocks) + sum(len(levels) for _, levels in self.trees)
+
+    def cost(self) -> int:
+        """Of a pass over a usual batch, in numbers gathered for one item."""
+        in_blocks = sum(2 * len(low) * slots.shape[1] for slots, layers in self.blocks for low, _ in layers)
+        in_trees = sum(own.slots.size * own.children.shape[2] for _, levels in self.trees for own in levels)
+        return LAYER_COST * self.depth + in_blocks + in_trees
 
     def _weights(self, logits: Any, ops: Operations) -> tuple[Any, Any]:
         """When false, and when true."""

@@ -35,6 +35,22 @@ def test_each_sequence_ends_at_its_own_length():
     torch.testing.assert_close(beliefs, (logits.softmax(-1) - slopes) * attention[..., None])
 
 
+@pytest.mark.parametrize("scale", [1, 8])
+def test_conditioning_takes_a_few_layers_for_each_position(scale):
+    logits = torch.tensor(np.random.default_rng(0).normal(0, scale, (3, 24, 5)), requires_grad=True)
+    lengths = [24, 1, 17]
+    layer = Conditioning(THEORY)
+    beliefs = layer({"tag": logits}, lengths=lengths)["tag"]
+    (compiled,) = layer._exact.padded().compiled.values()
+    assert compiled.layered.depth <= 4 * 24
+
+    loss = sum(forward(own[:length]) for own, length in zip(logits, lengths, strict=True))
+    (slopes,) = torch.autograd.grad(loss, logits, create_graph=True)
+    expected = (logits.softmax(-1) - slopes) * (torch.arange(24) < torch.tensor(lengths)[:, None])[..., None]
+    torch.testing.assert_close(beliefs, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(own.square().sum(), logits) for own in (beliefs, expected)))
+
+
 def test_the_proxy_loss_is_that_of_a_check_wherever_the_padding_lies():
     padded_left = np.arange(6) >= 6 - LENGTHS[:, None]
     items = [{"tag": own[kept]} for own, kept in zip(LOGITS, padded_left, strict=True)]

@@ -35,6 +35,9 @@ const SMALL_NODES: usize = 1000;
 pub(crate) enum Effort {
     /// Only a small circuit will do, and no search is made for one.
     Small,
+    /// Only narrow junction trees will do. They have far fewer layers than a decision diagram.
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
+    Trees,
     Exact,
     /// A part that is out of reach is sampled.
     OrEstimated,
@@ -95,7 +98,7 @@ impl Exact {
 
         let sentences = Vec::from_iter(&plain.sentences);
         let suits = |size: usize| match effort {
-            Effort::Small => false,
+            Effort::Small | Effort::Trees => false,
             Effort::Exact => LONG_ORDERS.contains(&size),
             Effort::OrEstimated => QUICK_ORDERS.contains(&size),
         };
@@ -103,6 +106,13 @@ impl Exact {
             let slot = |atom: GroundAtom| exact.slot(original, &instance, Some(atom));
             exact.order = Some(OrderLoss::new(&instance, order, slot));
             return Ok(exact);
+        }
+
+        if effort == Effort::Trees {
+            let has_trees = exact.try_trees(original, &instance, effort, clock)?;
+            return has_trees
+                .then_some(exact)
+                .ok_or_else(|| out_of_reach(false));
         }
 
         // A junction tree has one variable for a defined atom, where a diagram must unfold it.
@@ -165,10 +175,9 @@ impl Exact {
         effort: Effort,
         clock: &Clock,
     ) -> Result<bool> {
-        let reach = if effort == Effort::Small {
-            Reach::Narrow
-        } else {
-            Reach::Searched
+        let reach = match effort {
+            Effort::Small | Effort::Trees => Reach::Narrow,
+            Effort::Exact | Effort::OrEstimated => Reach::Searched,
         };
         let Some(trees) = whole_trees(instance, reach, clock)? else {
             return Ok(false);

@@ -131,6 +131,12 @@ impl Circuit {
         Self::compile(py, theory, &example, Effort::Small)
     }
 
+    /// `LimitError` unless every part has a narrow junction tree.
+    #[staticmethod]
+    fn of_trees(py: Python<'_>, theory: &Theory, example: Held<'_>) -> PyResult<Self> {
+        Self::compile(py, theory, &example, Effort::Trees)
+    }
+
     fn is_exact(&self) -> bool {
         self.0.is_exact()
     }
