@@ -60,6 +60,9 @@ pub(super) struct Frontier<'a> {
     pub searches: Vec<Search<'a>>,
     /// How many cells have been bounded.
     pub cells: u64,
+    /// Whether other work takes turns with it, so that a round of large cells must be short. Short
+    /// rounds leave more of the time to climbs, and less to splits.
+    pub takes_turns: bool,
     open: BinaryHeap<OpenCell<'a>>,
     /// The largest bound of a cell that has met its target, or that cannot be split.
     closed_bound: f64,
@@ -75,6 +78,7 @@ impl<'a> Frontier<'a> {
             is_stuck: vec![false; searches.len()],
             searches,
             cells: 0,
+            takes_turns: true,
             open: BinaryHeap::new(),
             closed_bound: f64::NEG_INFINITY,
             rounds: 0,
@@ -181,9 +185,9 @@ impl<'a> Frontier<'a> {
                 .enumerate()
                 .collect()
         } else {
-            // A round of large cells is kept short, since other work takes turns with it.
             let terms = |own: &OpenCell<'_>| self.searches[own.search].objective.terms();
-            let affordable = TERMS_PER_THREAD / self.open.peek().map_or(1, terms).max(1);
+            let top = self.open.peek().filter(|_| self.takes_turns);
+            let affordable = TERMS_PER_THREAD / top.map_or(1, terms).max(1);
             let size = affordable.clamp(1, CELLS_PER_THREAD) * rayon::current_num_threads();
             let batch: Vec<_> = std::iter::from_fn(|| self.open.pop()).take(size).collect();
             let split =

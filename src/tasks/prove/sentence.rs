@@ -141,9 +141,11 @@ impl<'a> Prover<'a> {
     /// A round of the plain search or of the lemmas, whichever has had less time.
     pub fn advance(&mut self, clock: &Clock) -> Result<()> {
         let start = clock.now();
-        let is_for_lemmas = self.spent[0] > self.spent[1] + HEAD_START
-            && self.obstacle.is_none()
-            && !self.lemmas.as_ref().is_some_and(Lemmas::is_done);
+        let has_lemmas =
+            self.obstacle.is_none() && !self.lemmas.as_ref().is_some_and(Lemmas::is_done);
+        self.frontier.takes_turns = has_lemmas;
+
+        let is_for_lemmas = has_lemmas && self.spent[0] > self.spent[1] + HEAD_START;
         match &mut self.lemmas {
             _ if !is_for_lemmas => self.search(clock)?,
             None => self.lemmas = Some(self.plan_lemmas(&clock.share(0.5))?),
