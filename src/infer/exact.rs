@@ -36,7 +36,6 @@ pub(crate) enum Effort {
     /// Only a small circuit will do, and no search is made for one.
     Small,
     /// Only narrow junction trees will do. They have far fewer layers than a decision diagram.
-    #[cfg_attr(not(feature = "python"), expect(dead_code))]
     Trees,
     Exact,
     /// A part that is out of reach is sampled.
