@@ -30,8 +30,10 @@ plain:   A(i, a) & B(i, b) & !carry(i - 1) -> total(i, (a + b) mod 10)
 carried: A(i, a) & B(i, b) & carry(i - 1) -> total(i, (a + b + 1) mod 10)
 last:    forall i: Place. (forall j: Place. j <= i) -> (carry(i) <-> overflow)
 """
-RATES, EPOCHS, IMAGES, SEEDS = (3e-3, 1e-2), 6, 128, range(1, 6)
-TRIAL, STARTS = 300, 20
+RATE, IMAGES, SEEDS = 1e-2, 128, range(1, 6)
+EPOCHS = {4: 4, 15: 4, 100: 16}
+"""By the length of the numbers. A longer sum needs a better reader to come out right."""
+TRIAL, STARTS = 100, 40
 """A start is judged after so many steps, and there are at most so many."""
 
 
@@ -65,19 +67,25 @@ def sums(images: torch.Tensor, digits: torch.Tensor, places: int, seed: int) -> 
 
 
 def reader() -> nn.Module:
+    def convolution(before: int, after: int, size: int, stride: int = 1) -> list[nn.Module]:
+        layer = nn.Conv2d(before, after, size, stride, padding=size // 2 * (stride - 1), bias=False)
+        return [layer, nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+
     return nn.Sequential(
-        *(nn.Conv2d(1, 16, 5, stride=2), nn.BatchNorm2d(16), nn.ReLU()),
-        *(nn.Conv2d(16, 32, 3, stride=2, padding=1), nn.BatchNorm2d(32), nn.ReLU()),
-        *(nn.Conv2d(32, 32, 3), nn.BatchNorm2d(32), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(512, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 10)),
+        *convolution(1, 24, 5, stride=2),
+        *convolution(24, 24, 3),
+        *convolution(24, 48, 3, stride=2),
+        *convolution(48, 48, 3),
+        *(nn.Flatten(), nn.Linear(768, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 10)),
     ).to(memory_format=torch.channels_last)
 
 
 def jittered(images: torch.Tensor) -> torch.Tensor:
-    """The batch under one small random affine map."""
-    affine = torch.eye(2, 3) + 0.07 * torch.randn(1, 2, 3)
-    grid = nn.functional.affine_grid(affine, [1, 1, 28, 28], align_corners=False)
-    return nn.functional.grid_sample(images.reshape(1, -1, 28, 28), grid, align_corners=False).reshape(images.shape)
+    """Each image under a small random affine map."""
+    flat = images.reshape(-1, 1, 28, 28)
+    affine = torch.eye(2, 3) + 0.09 * torch.randn(len(flat), 2, 3)
+    grid = nn.functional.affine_grid(affine, list(flat.shape), align_corners=False)
+    return nn.functional.grid_sample(flat, grid, align_corners=False).reshape(images.shape)
 
 
 def read(network: nn.Module, images: torch.Tensor) -> torch.Tensor:
@@ -89,35 +97,43 @@ def inputs(logits: torch.Tensor, totals: torch.Tensor) -> dict[str, torch.Tensor
     return {"A": logits[:, 0], "B": logits[:, 1], "total": total, "overflow": totals[:, -1]}
 
 
-def attempt(data: Sums, rate: float) -> nn.Module | None:
-    """None if the loss shows a bad start, from which the network would read each digit as one of its neighbours."""
-    network, loss, places = reader(), ExactLoss(THEORY), data.images.shape[2]
-    size = max(1, IMAGES // (2 * places))
-    batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(data.images)).split(size)]
+def batches(data: Sums, epochs: int) -> list[torch.Tensor]:
+    size = max(1, IMAGES // (2 * data.images.shape[2]))
+    return [batch for _ in range(epochs) for batch in torch.randperm(len(data.images)).split(size)]
+
+
+def descend(network: nn.Module, optimiser: torch.optim.Optimizer, loss: ExactLoss, batch: Sums) -> float:
+    """One step. Gives the loss for each place."""
+    optimiser.zero_grad()
+    surprise = loss(inputs(read(network, batch.images), batch.totals))
+    surprise.backward()
+    optimiser.step()
+    return float(surprise.item() / batch.images.shape[2])
+
+
+def start(data: Sums, loss: ExactLoss) -> nn.Module:
+    """Many a network comes to read each digit as one of its neighbours. Its loss soon shows that, and it is dropped."""
+    for _ in range(STARTS):
+        network = reader()
+        optimiser = torch.optim.Adam(network.parameters(), fused=True)
+        trial = (Sums(data.images[batch], data.totals[batch]) for batch in batches(data, 1)[:TRIAL])
+        if np.mean([descend(network, optimiser, loss, batch) for batch in trial][-20:]) < np.log(2):
+            return network
+        print("A start is dropped.", flush=True)
+    raise RuntimeError(f"none of {STARTS} starts learnt the digits")
+
+
+def train(data: Sums, epochs: int, seed: int) -> nn.Module:
+    torch.manual_seed(seed)
+    loss, steps = ExactLoss(THEORY), batches(data, epochs)
+    network = start(data, loss)
 
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, len(batches))
-    losses = []
-    for batch in batches:
-        optimiser.zero_grad()
-        surprise = loss(inputs(read(network, jittered(data.images[batch])), data.totals[batch]))
-        surprise.backward()
-        optimiser.step()
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, len(steps))
+    for batch in steps:
+        descend(network, optimiser, loss, Sums(jittered(data.images[batch]), data.totals[batch]))
         schedule.step()
-
-        losses.append(surprise.item() / places)
-        if len(losses) == TRIAL and np.mean(losses[-50:]) > np.log(2):
-            return None
     return network.eval()
-
-
-def train(data: Sums, rate: float, seed: int) -> nn.Module:
-    torch.manual_seed(seed)
-    for _ in range(STARTS):
-        if (network := attempt(data, rate)) is not None:
-            return network
-        print(f"Seed {seed} starts again.", flush=True)
-    raise RuntimeError(f"none of {STARTS} starts learnt the digits")
 
 
 @torch.no_grad()
@@ -146,10 +162,11 @@ def race(data: Sums) -> str:
     return f"the loss takes {ours:.1f} ms and the network {theirs:.1f} ms. The first call takes {first:.2f} s."
 
 
-def trained(name: str, data: Sums, rate: float, seed: int) -> nn.Module:
-    kept, network = Path(f"{name}-{data.images.shape[2]}-{rate}-{seed}.pt"), reader().eval()
+def trained(data: Sums, seed: int) -> nn.Module:
+    places = data.images.shape[2]
+    kept, network = Path(f"network-{places}-{seed}.pt"), reader().eval()
     if not kept.exists():
-        torch.save(train(data, rate, seed).state_dict(), kept)
+        torch.save(train(data, EPOCHS.get(places, max(EPOCHS.values())), seed).state_dict(), kept)
     network.load_state_dict(torch.load(kept))
     return network
 
@@ -158,14 +175,10 @@ def main(folder: Path, lengths: list[int]) -> None:
     training, test = mnist(folder, "train"), mnist(folder, "t10k")
     print("For 32 sums of 15 digits,", race(Sums(*(own[:32] for own in sums(*training, 15, 0)))), flush=True)
 
-    # One rate serves every length. It is chosen on sums of 15 digits, with 10,000 training images held out.
-    most, held = (sums(*(own[part] for own in training), 15, 0) for part in (slice(50_000), slice(50_000, None)))
-    rate = max(RATES, key=lambda rate: accuracy(trained("validation", most, rate, 0), held))
-
     for places in lengths:
-        networks = {seed: trained("network", sums(*training, places, seed), rate, seed) for seed in SEEDS}
+        networks = {seed: trained(sums(*training, places, seed), seed) for seed in SEEDS}
         found = [accuracy(network, sums(*test, places, seed)) for seed, network in networks.items()]
-        print(f"| {places} | {np.mean(found):.1%} ± {np.std(found, ddof=1):.1%} | rate {rate} | {found}", flush=True)
+        print(f"| {places} | {np.mean(found):.1%} ± {np.std(found, ddof=1):.1%} | {found}", flush=True)
 
 
 if __name__ == "__main__":
