@@ -74,7 +74,7 @@ def run() -> list[str]:
         write_more()
         for name, problem in PROBLEMS.items():
             lines.append(f"| {name} | {' | '.join(share(task, problem) for task in TASKS.values())} |")
-    return lines
+        return [*lines, "", f"`lint` on the 5,000 clauses: {share('lint', 'many.thy')}"]
 
 
 if __name__ == "__main__":

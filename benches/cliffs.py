@@ -1,4 +1,4 @@
-"""Ordinary rules on awkward inputs, budgets, and refusals: whole commands, each with its time and memory."""
+"""Ordinary rules on awkward inputs, and refusals: whole commands, each with its time and memory."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from harness import BINARY, congruo
 
-ORDER = "G is strict_total_order"
 COMMANDS = """
 check '(exists z. R(x,z) & R(z,y)) -> R(x,y)' sparse.tsv --missing 0
 check 'R is total' sparse.tsv --missing 0
@@ -121,21 +120,13 @@ def timed(status: int, *args: str) -> str:
 def run() -> list[str]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_inputs()
-        budgets = [
-            *(timed(0, "repair", ORDER, "g2000.npz", "--out", "o.npz", "--budget", budget) for budget in "13"),
-            timed(0, "weight", ORDER, "g2000.npz", "--budget", "1"),
-            timed(0, "repair", "many.thy", "many.npz", "--out", "o.npz", "--budget", "1"),
-            timed(0, "weight", "many.thy", "many.npz", "--budget", "1"),
-            timed(0, "lint", "many.thy", "--budget", "1"),
-        ]
         refusals = [
             timed(2, "check", "G(a,b) & G(b,c) & G(c,d) & G(d,e) -> G(a,e)", "g2000.npz"),
             timed(2, "check", "forall x. exists y, z. G(x,y) & G(y,z) & G(z,x)", "g2000.npz"),
             timed(2, "check", "many.thy", "many.npz", "--joint"),
             timed(2, "check", "exists x, y, z. G(x,y) & G(y,z) & G(z,x)", "g60.npz"),
         ]
-        head = ["| With a budget | Seconds |", "|---|---|"], ["| Refused | Seconds |", "|---|---|"]
-        return [*cliffs(), "", *head[0], *budgets, "", *head[1], *refusals]
+        return [*cliffs(), "", "| Refused | Seconds |", "|---|---|", *refusals]
 
 
 if __name__ == "__main__":
