@@ -48,7 +48,12 @@ def columns(frame: Any, lists: Collection[str]) -> list[tuple[str, str, Column]]
 
 def _type_name(series: Any) -> str:
     """The Python type of the first value, if it is one that a table is written back in."""
-    known = series.drop_nulls() if is_from(series, "polars", "Series") else series.dropna()
+    is_polars = is_from(series, "polars", "Series")
+    # A wide table has thousands of such columns, which need not be copied.
+    if series.dtype.is_float() if is_polars else series.dtype.kind == "f":
+        return ""
+
+    known = series.drop_nulls() if is_polars else series.dropna()
     first = next(iter(known), None)
     if isinstance(first, np.bool_ | np.integer):
         first = first.item()
