@@ -36,7 +36,8 @@ pub(super) struct Annealing<'a> {
 }
 
 impl<'a> Annealing<'a> {
-    /// `atoms` has that of each variable.
+    /// `atoms` has that of each variable. The table spans whole relations, however few the atoms, so
+    /// it is made only for a part that needs it.
     pub fn new(pairwise: &'a Pairwise<'a>, atoms: &[Option<GroundAtom>]) -> Self {
         let mut vars: Vec<Vec<Option<u32>>> = Vec::new();
         for (var, atom) in (0..).zip(atoms) {
@@ -210,10 +211,10 @@ impl Variables {
 }
 
 /// `terms` has that of each of the form's variables that is an atom.
-pub(super) fn of_form(
+pub(super) fn of_form<'a>(
     form: &ConstraintForm,
     implications: Option<&Implications>,
-    annealing: Option<Annealing<'_>>,
+    annealing: impl FnOnce() -> Option<Annealing<'a>>,
     terms: &[Option<Term>],
     clock: &Clock,
 ) -> Result<Nearest, Failure> {
@@ -240,7 +241,7 @@ pub(super) fn of_form(
         .ok_or(Failure::Impossible)?;
     let own = Variables::new(terms, forced.values);
     let Some(circuit) = circuit else {
-        let found = without_circuit(constraints, &own, annealing, clock)?;
+        let found = without_circuit(constraints, &own, annealing(), clock)?;
         return Ok(own.whole(terms, found));
     };
 

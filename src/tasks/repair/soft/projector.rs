@@ -308,7 +308,8 @@ impl<'a> Projector<'a> {
                 return Err(Failure::Exhausted);
             }
             self.part(&atoms, |terms| {
-                let annealing = pairwise.map(|pairwise| oracles::Annealing::new(pairwise, &atoms));
+                let annealing =
+                    || pairwise.map(|pairwise| oracles::Annealing::new(pairwise, &atoms));
                 oracles::of_form(&parts.forms[form], own, annealing, terms, clock)
             })
         });
