@@ -14,7 +14,7 @@ from congruo._subsets import Subsets
 NEVER = -1e30
 """The logarithm of 0. Minus infinity would make derivatives NaN."""
 LAYER_COST = 300
-"""On a CPU, starting a layer's operations takes about as long as gathering so many numbers for each of 32 items."""
+"""A rough price for starting a layer's operations, in numbers gathered for each item of a batch."""
 
 
 class Level(NamedTuple):

@@ -15,7 +15,7 @@ use typed_arena::Arena;
 
 use super::frontier::{Decision, Frontier};
 use super::links::Links;
-use super::polytope::Halfspace;
+use super::polytope::{Halfspace, dot};
 use super::search::Search;
 use super::tree::Tree;
 use crate::base::Clock;
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
 
         let mut cuts = Vec::new();
         for direction in directions {
-            let reach: f64 = direction.iter().zip(values).map(|(a, b)| a * b).sum();
+            let reach = dot(&direction, values);
             let cut = self.cut(links, direction, clock)?;
             // A link that reads no input has no lemma, and its box says all.
             let limit = self.limits(std::slice::from_ref(&cut), 0.0)[0].limit;

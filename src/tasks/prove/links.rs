@@ -9,7 +9,7 @@ use super::excerpt::{Block, node_count};
 use super::frontier::{Decision, Frontier};
 use super::measure::{Measure, TracedCase};
 use super::objective::Objective;
-use super::polytope::{Halfspace, Polytope};
+use super::polytope::{Halfspace, Polytope, dot};
 use super::search::Search;
 use super::tree::Tree;
 use super::unary::Range;
@@ -54,10 +54,6 @@ fn descend<'n>(
         output = arg;
     }
     (output, steps)
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl Links {
