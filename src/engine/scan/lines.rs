@@ -3,7 +3,8 @@
 
 use smallvec::SmallVec;
 
-use super::machine::{WIDEST_STEP, prefetch};
+use super::machine::WIDEST_STEP;
+use super::prefetch::prefetch;
 use super::{Scan, Strided};
 use crate::engine::vector::Real;
 
@@ -105,7 +106,7 @@ fn transpose<T: Copy>(
             let start = (first + lane) * across;
             let later = values.as_ptr().wrapping_add(start + 2 * ABREAST * across);
             for bytes in (0..rows * size_of::<T>() + 63).step_by(64) {
-                prefetch(later.wrapping_byte_add(bytes).cast());
+                prefetch(later.addr() + bytes);
             }
             &values[start..][..rows]
         });

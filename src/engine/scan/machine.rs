@@ -5,6 +5,7 @@
 
 use pulp::Simd;
 
+use super::prefetch::Prefetcher;
 use super::program::{Op, sigmoid_slot};
 use crate::engine::vector::Lanes;
 
@@ -12,8 +13,6 @@ use crate::engine::vector::Lanes;
 pub(super) const VECTORS: usize = 8;
 /// The most lanes in a step, under any set of instructions.
 pub(super) const WIDEST_STEP: usize = 16 * VECTORS;
-/// How many bytes ahead of a step its atoms are asked for.
-const AHEAD: usize = 1536;
 
 pub(super) type Step<T, S> = [<T as Lanes>::Vector<S>; VECTORS];
 
@@ -36,6 +35,7 @@ pub(super) struct Machine<'a, T: Lanes, S: Simd> {
     /// By leaf, its table's numbers.
     pub lines: &'a [&'a [Step<T, S>]],
     pub slots: &'a mut [Step<T, S>],
+    pub prefetcher: Prefetcher<'a>,
     /// The largest bits among the probabilities so far; see [`Lanes::most_bits`].
     pub probabilities: T::Vector<S>,
     /// The same for the logits, without their signs.
@@ -55,6 +55,7 @@ impl<T: Lanes, S: Simd> Machine<'_, T, S> {
         // Four at a time, as each is a long chain of operations that wait for one another.
         for half in [0, 4] {
             let logits = [0, 1, 2, 3].map(|k| logits[half + k]);
+            self.prefetcher.take_turn();
             let odds = T::odds_against(simd, logits);
             for k in 0..4 {
                 self.logits = T::most_bits(simd, self.logits, T::unsigned(simd, logits[k]));
@@ -66,17 +67,22 @@ impl<T: Lanes, S: Simd> Machine<'_, T, S> {
         }
     }
 
-    /// Which of a leaf's atoms count as true: bit `k` of each lane is for vector `k`.
+    /// Which of a leaf's atoms count as true: `bits[k]` is set in the lanes where vector `k`'s do.
     #[inline(always)]
-    pub fn truths(&self, leaf: usize, step: usize, threshold: T) -> T::Vector<S> {
+    pub fn truths(
+        &self,
+        leaf: usize,
+        step: usize,
+        threshold: T,
+        bits: &[T; VECTORS],
+    ) -> T::Vector<S> {
         let simd = self.simd;
         let values = &self.lines[leaf][step];
         let threshold = T::splat(simd, threshold);
         let none = T::splat(simd, T::ZERO);
         let mut truths = none;
         each_vector!(|k| {
-            let bit = T::splat(simd, T::with_first_byte(1 << k));
-            let own = T::if_less(simd, [values[k], threshold], none, bit);
+            let own = T::if_less(simd, [values[k], threshold], none, T::splat(simd, bits[k]));
             truths = T::either(simd, truths, own);
         });
         truths
@@ -107,6 +113,7 @@ impl<T: Lanes, S: Simd> Machine<'_, T, S> {
         }
 
         for &op in ops {
+            self.prefetcher.take_turn();
             match op {
                 Op::Load(x) => {
                     let x = slot!(x);
@@ -161,29 +168,4 @@ impl<T: Lanes, S: Simd> Machine<'_, T, S> {
         self.probabilities = most;
         a
     }
-
-    /// Asks for the atoms of a later step, so that memory and arithmetic overlap. They may lie past
-    /// the end of a line.
-    #[inline(always)]
-    pub fn prefetch(&self, step: usize) {
-        for line in self.lines {
-            let later = line.as_ptr().wrapping_add(step).wrapping_byte_add(AHEAD);
-            for cache_line in 0..size_of::<Step<T, S>>() / 64 {
-                prefetch(later.wrapping_byte_add(64 * cache_line).cast());
-            }
-        }
-    }
 }
-
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-#[inline(always)]
-pub(super) fn prefetch(address: *const i8) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 has the instruction. It is a hint that reads nothing, so any address
-    // will do.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn prefetch(_address: *const i8) {}

@@ -7,9 +7,11 @@
 
 mod lines;
 mod machine;
+mod prefetch;
 mod program;
 mod scanner;
 mod stretch;
+mod truths;
 
 use std::ops::Range;
 

@@ -8,7 +8,9 @@ use pulp::{Arch, Simd, WithSimd};
 use smallvec::SmallVec;
 
 use super::machine::{Machine, Step, VECTORS, WIDEST_STEP, each_vector};
+use super::prefetch::{Prefetcher, list_addresses};
 use super::program::Program;
+use super::truths::Truths;
 use crate::engine::vector::{Lanes, reduce};
 use crate::logic::Circuit;
 
@@ -70,8 +72,8 @@ pub(super) struct Sums {
 /// The memory that one thread sums its stretches in.
 pub(super) struct Summer<T> {
     slots: Vec<T>,
-    /// By leaf and step, which atoms count as true. Rows for the crisp circuit's nodes follow.
-    truths: Vec<T>,
+    truths: Truths<T>,
+    addresses: Vec<usize>,
     /// By step and lane, the chance that all the step's groundings hold, and that some fails.
     products: Vec<T>,
     unions: Vec<T>,
@@ -86,7 +88,8 @@ impl<T: Lanes> Summer<T> {
         Self {
             // One more, so that they can begin on a cache line's edge.
             slots: vec![T::ZERO; (slots.unwrap_or(0) + 1) * WIDEST_STEP],
-            truths: vec![T::ZERO; (code.logits.len() + code.crisp.nodes.len()) * ROW],
+            truths: Truths::new(code),
+            addresses: Vec::new(),
             products: vec![T::ZERO; ROW],
             unions: vec![T::ZERO; ROW],
         }
@@ -136,7 +139,9 @@ impl<T: Lanes> WithSimd for Call<'_, T> {
 
         Sums {
             counts: if self.with_counts {
-                self.count::<S>()
+                self.summer
+                    .truths
+                    .count::<S>(&self.code.crisp, self.stretch)
             } else {
                 [0; 2]
             },
@@ -166,39 +171,42 @@ impl<T: Lanes> Call<'_, T> {
         let lines: SmallVec<[&[Step<T, S>]; 16]> = lines
             .map(|line| T::vectors::<S>(&line[..steps * width]).as_chunks().0)
             .collect();
+        let step_bytes = size_of::<Step<T, S>>();
+        let sigmoids = code.logits.iter().filter(|&&is_logit| is_logit).count();
+        list_addresses(stretch.lines, step_bytes, &mut self.summer.addresses);
+        let prefetcher = Prefetcher::new(&self.summer.addresses, program.ops.len() + 2 * sigmoids);
+
         let edge = self.summer.slots.as_ptr().align_offset(64).min(WIDEST_STEP);
         let slots = T::vectors_mut::<S>(&mut self.summer.slots[edge..]);
         let mut machine = Machine::<T, S> {
             simd,
             lines: &lines,
             slots: slots.as_chunks_mut().0,
+            prefetcher,
             probabilities: zero,
             logits: zero,
         };
         machine.slots[..2].copy_from_slice(&[[zero; VECTORS], [one; VECTORS]]);
 
-        let truths = T::vectors_mut::<S>(&mut self.summer.truths);
         let products = &mut T::vectors_mut::<S>(&mut self.summer.products)[..steps];
         let unions = &mut T::vectors_mut::<S>(&mut self.summer.unions)[..steps];
-        let has_logits = code.logits.contains(&true);
         let mut next_blank = stretch.first_blank(0) / width;
         let mut extremes = [zero, zero, one];
 
         for step in 0..steps {
-            machine.prefetch(step);
-            if has_logits || self.with_counts {
+            machine.prefetcher = prefetcher.at(step * step_bytes);
+            if sigmoids > 0 {
                 for (leaf, &is_logit) in code.logits.iter().enumerate() {
                     if is_logit {
                         machine.take_sigmoids(leaf, step);
-                    }
-                    if self.with_counts {
-                        let threshold = T::of(if is_logit { 0.0 } else { 0.5 });
-                        truths[leaf * (ROW / count) + step] = machine.truths(leaf, step, threshold);
                     }
                 }
             }
 
             let mut last = machine.run(&program.ops, step);
+            if self.with_counts {
+                self.summer.truths.record(&machine, &code.logits, step);
+            }
             if step == next_blank {
                 let nothing = if outputs == Outputs::Holds {
                     T::ONE
@@ -289,45 +297,6 @@ impl<T: Lanes> Call<'_, T> {
             ..Sums::default()
         }
     }
-
-    /// Evaluates the crisp circuit on the truths, many to a word.
-    #[inline(always)]
-    fn count<S: Simd>(&mut self) -> [u32; 2] {
-        let count = T::count::<S>();
-        let width = VECTORS * count;
-        let steps = self.stretch.len.div_ceil(width);
-        let used = steps * count * size_of::<T>();
-        let row_bytes = ROW * size_of::<T>();
-
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.summer.truths);
-        let (leaves, nodes) = bytes.split_at_mut(self.code.logits.len() * row_bytes);
-
-        // The row of the circuit's true end marks the groundings, so no other bit is ever set.
-        let counted = &mut nodes[row_bytes..][..used];
-        bytemuck::cast_slice_mut(counted).fill(T::with_first_byte(0xff));
-        let blanks = self.stretch.gaps.iter().copied();
-        for place in blanks.chain(self.stretch.len..steps * width) {
-            let lane = place / width * count + place % count;
-            counted[lane * size_of::<T>()] &= !(1 << (place % width / count));
-        }
-
-        let crisp = &self.code.crisp;
-        for (node, decision) in crisp.nodes.iter().enumerate().skip(2) {
-            let (earlier, own) = nodes.split_at_mut(node * row_bytes);
-            let [low, high] = decision.next.map(|next| next as usize * row_bytes);
-            let truths = &leaves[decision.var as usize * row_bytes..];
-            choose(&mut own[..used], truths, &earlier[high..], &earlier[low..]);
-        }
-
-        let mut counts = [0; 2];
-        for (count, &root) in counts.iter_mut().zip(&crisp.roots) {
-            let row = &nodes[root as usize * row_bytes..][..used];
-            for word in row.as_chunks().0.iter().filter(|_| root != Circuit::FALSE) {
-                *count += u32::from_ne_bytes(*word).count_ones();
-            }
-        }
-        counts
-    }
 }
 
 impl<T: Lanes> Summer<T> {
@@ -414,13 +383,4 @@ fn combine<T: Lanes, S: Simd, const P: bool, const Q: bool>(
     }
     *sum = T::plus(simd, *sum, own_sum);
     (all_hold, if Q { some_fails } else { one })
-}
-
-#[inline(always)]
-fn choose(out: &mut [u8], truths: &[u8], high: &[u8], low: &[u8]) {
-    let len = out.len();
-    let [truths, high, low] = [&truths[..len], &high[..len], &low[..len]];
-    for place in 0..len {
-        out[place] = truths[place] & high[place] | !truths[place] & low[place];
-    }
 }

@@ -68,14 +68,6 @@ pub(crate) trait Lanes: Real {
     /// The whole number in one lane of those `exponents`.
     fn exponent(self) -> Self;
 
-    /// The number whose other bytes are 0.
-    #[inline(always)]
-    fn with_first_byte(byte: u8) -> Self {
-        let mut number = Self::ZERO;
-        bytemuck::bytes_of_mut(&mut number)[0] = byte;
-        number
-    }
-
     #[inline(always)]
     fn count<S: Simd>() -> usize {
         size_of::<Self::Vector<S>>() / size_of::<Self>()
