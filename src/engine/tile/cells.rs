@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::pack::Block;
+use super::saturated::ActiveRows;
 use super::split::Tiling;
 use super::{BLOCK, PANEL, Strip, WIDTH};
 
@@ -24,8 +25,8 @@ pub(super) struct Cells<T> {
     pub mantissa: Plane<T>,
     pub exponent: Plane<T>,
     pub some_fails: Plane<T>,
-    /// By outer assignment, how many renormalisations were saved by leaving rows out.
-    pub spared: [usize; BLOCK],
+    /// By outer assignment, how often its products were renormalised.
+    pub renormalisations: [usize; BLOCK],
     /// A panel's p and q, where they are sums of terms.
     pub holds: [Strip<T>; PANEL],
     pub fails: [Strip<T>; PANEL],
@@ -39,6 +40,6 @@ pub(super) struct Sweep<'a, T> {
     pub rows: Range<usize>,
     /// Whether to find each cell's least p, and not its largest q, which near 1 cannot rank cells.
     pub by_p: bool,
-    /// In double precision, a clause's rows whose x is at most this are left out.
-    pub negligible: T,
+    /// The rows of a clause that are swept in double precision.
+    pub active: &'a ActiveRows<T>,
 }

@@ -13,6 +13,7 @@ mod pack;
 mod quick;
 mod rows;
 mod run;
+mod saturated;
 mod shape;
 mod split;
 mod sweep;

@@ -26,17 +26,21 @@ pub(super) fn sweep<S: Simd>(
     terms: &[Term],
 ) -> usize {
     match *terms {
-        [a] => panels::<S, 1>(simd, cells, sweep, [a], 32),
+        // A lone term has so little arithmetic that it waits for its chains, unless two vectors go
+        // down together. Only the widest instructions have the registers for that.
+        [a] if f32::count::<S>() == WIDTH / 2 => panels::<S, 1, 2>(simd, cells, sweep, [a], 32),
+        [a] => panels::<S, 1, 1>(simd, cells, sweep, [a], 32),
         // A sum of terms tends to fail more often, and its products to underflow sooner.
-        [a, b] => panels::<S, 2>(simd, cells, sweep, [a, b], 16),
-        [a, b, c] => panels::<S, 3>(simd, cells, sweep, [a, b, c], 16),
-        [a, b, c, d] => panels::<S, TERMS>(simd, cells, sweep, [a, b, c, d], 16),
+        [a, b] => panels::<S, 2, 1>(simd, cells, sweep, [a, b], 16),
+        [a, b, c] => panels::<S, 3, 1>(simd, cells, sweep, [a, b, c], 16),
+        [a, b, c, d] => panels::<S, TERMS, 1>(simd, cells, sweep, [a, b, c, d], 16),
         _ => unreachable!("a longer sum keeps both p and q"),
     }
 }
 
+/// For `K` terms, with `V` vectors abreast.
 #[inline(always)]
-fn panels<S: Simd, const K: usize>(
+fn panels<S: Simd, const K: usize, const V: usize>(
     simd: S,
     cells: &mut Cells<f32>,
     sweep: &Sweep<'_, f32>,
@@ -69,14 +73,8 @@ fn panels<S: Simd, const K: usize>(
                 y[k] = &block.y[(outer * strips + strip) * y_planes + term[2]];
             }
 
-            for vector in 0..WIDTH / f32::count::<S>() {
-                descend(
-                    simd,
-                    cells,
-                    outer * WIDTH,
-                    vector * f32::count::<S>(),
-                    (x, z, y),
-                );
+            for lane in (0..WIDTH).step_by(V * f32::count::<S>()) {
+                descend::<S, K, V>(simd, cells, outer * WIDTH, lane, (x, z, y));
             }
         }
     }
@@ -88,101 +86,44 @@ fn panels<S: Simd, const K: usize>(
 /// Each term's x and z by row, and its y.
 type Factors<'a, Y, const K: usize> = ([&'a [f32]; K], [&'a [Strip<f32>]; K], [Y; K]);
 
-/// One vector of cells down one panel.
+/// `V` vectors of cells down one panel. The outer assignment's cells begin at `first`.
 #[inline(always)]
-fn descend<S: Simd, const K: usize>(
+fn descend<S: Simd, const K: usize, const V: usize>(
     simd: S,
     cells: &mut Cells<f32>,
     first: usize,
     lane: usize,
     (x, z, y): Factors<'_, &Strip<f32>, K>,
 ) {
-    let zero = simd.splat_f32s(0.0);
-    let one = simd.splat_f32s(1.0);
-    let at = first + lane;
-    let mut ys = [zero; K];
-    (0..K).for_each(|k| ys[k] = f32::load::<S>(&y[k].0, lane));
-    // A lone term leaves y out of its sums, and puts it in at the end.
-    let scale = if K == 1 { ys[0] } else { one };
-    let mut run = Run::<S> {
-        all_hold: [one; CHAINS],
-        some_fails: [zero; CHAINS],
-        sums: [zero; 2],
-        most: bytemuck::cast(zero),
-    };
+    let mut runs = [Run::<S, K>::new(simd, lane, y); V];
+    for (vector, run) in runs.iter_mut().enumerate().skip(1) {
+        *run = Run::new(simd, lane + vector * f32::count::<S>(), y);
+    }
+
     let rows = x[0].len();
     for step in 0..rows / CHAINS {
         let mut xs = x;
         let mut zs = z;
-        (0..K).for_each(|k| {
-            (xs[k], zs[k]) = (
-                &x[k].as_chunks::<CHAINS>().0[step],
-                &z[k].as_chunks::<CHAINS>().0[step],
-            )
-        });
+        for k in 0..K {
+            xs[k] = &x[k].as_chunks::<CHAINS>().0[step];
+            zs[k] = &z[k].as_chunks::<CHAINS>().0[step];
+        }
         for chain in 0..CHAINS {
-            run.add::<K>(
-                simd,
-                chain,
-                failure::<S, K>(simd, (xs, zs, ys), chain, lane),
-                scale,
-            );
+            for run in &mut runs {
+                run.add(simd, chain, (xs, zs), chain);
+            }
         }
     }
     for chain in 0..CHAINS - 1 {
         if chain < rows % CHAINS {
-            run.add::<K>(
-                simd,
-                chain,
-                failure::<S, K>(simd, (x, z, ys), rows / CHAINS * CHAINS + chain, lane),
-                scale,
-            );
+            for run in &mut runs {
+                run.add(simd, chain, (x, z), rows / CHAINS * CHAINS + chain);
+            }
         }
     }
 
-    let mut mantissa = f32::load::<S>(&cells.mantissa.0, at);
-    let mut exponent = f32::load::<S>(&cells.exponent.0, at);
-    let mut floor = f32::load::<S>(&cells.floor.0, at);
-    let mut some_fails = f32::load::<S>(&cells.some_fails.0, at);
-    for chain in 0..CHAINS {
-        let fails = simd.mul_f32s(run.some_fails[chain], scale);
-        let holds = f32::if_less(
-            simd,
-            [fails, simd.splat_f32s(0.5)],
-            simd.sub_f32s(one, fails),
-            run.all_hold[chain],
-        );
-        (mantissa, floor) = (simd.mul_f32s(mantissa, holds), simd.min_f32s(floor, holds));
-        f32::renormalise(simd, &mut mantissa, &mut exponent);
-        some_fails = simd.mul_add_e_f32s(some_fails, holds, fails);
-    }
-    let sum = simd.mul_add_e_f32s(
-        simd.add_f32s(run.sums[0], run.sums[1]),
-        scale,
-        f32::load::<S>(&cells.sum.0, at),
-    );
-    let most = simd.max_f32s(
-        simd.mul_f32s(bytemuck::cast(run.most), scale),
-        f32::load::<S>(&cells.most.0, at),
-    );
-    let Cells {
-        mantissa: a,
-        exponent: b,
-        floor: c,
-        some_fails: d,
-        sum: e,
-        most: f,
-        ..
-    } = cells;
-    for (plane, value) in [
-        (a, mantissa),
-        (b, exponent),
-        (c, floor),
-        (d, some_fails),
-        (e, sum),
-        (f, most),
-    ] {
-        f32::store::<S>(&mut plane.0, at, value);
+    for run in &runs {
+        run.end(simd, cells, first + run.lane);
     }
 }
 
@@ -209,7 +150,13 @@ fn failure<S: Simd, const K: usize>(
     sum
 }
 
-struct Run<S: Simd> {
+/// One vector of cells on its way down a panel.
+#[derive(Clone, Copy)]
+struct Run<S: Simd, const K: usize> {
+    lane: usize,
+    y: [S::f32s; K],
+    /// A lone term leaves y out of its sums, and puts it in at the end.
+    scale: S::f32s,
     all_hold: [S::f32s; CHAINS],
     some_fails: [S::f32s; CHAINS],
     sums: [S::f32s; 2],
@@ -218,16 +165,79 @@ struct Run<S: Simd> {
     most: S::i32s,
 }
 
-impl<S: Simd> Run<S> {
+impl<S: Simd, const K: usize> Run<S, K> {
     #[inline(always)]
-    fn add<const K: usize>(&mut self, simd: S, chain: usize, q: S::f32s, scale: S::f32s) {
+    fn new(simd: S, lane: usize, strips: [&Strip<f32>; K]) -> Self {
+        let zero = simd.splat_f32s(0.0);
+        let one = simd.splat_f32s(1.0);
+        let mut y = [zero; K];
+        for k in 0..K {
+            y[k] = f32::load::<S>(&strips[k].0, lane);
+        }
+
+        Self {
+            lane,
+            y,
+            scale: if K == 1 { y[0] } else { one },
+            all_hold: [one; CHAINS],
+            some_fails: [zero; CHAINS],
+            sums: [zero; 2],
+            most: bytemuck::cast(zero),
+        }
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        simd: S,
+        chain: usize,
+        (x, z): ([&[f32]; K], [&[Strip<f32>]; K]),
+        row: usize,
+    ) {
+        let q = failure::<S, K>(simd, (x, z, self.y), row, self.lane);
         let first_failure = simd.mul_f32s(self.all_hold[chain], q);
         self.some_fails[chain] = simd.add_f32s(self.some_fails[chain], first_failure);
         self.all_hold[chain] = match K {
-            1 => simd.negate_mul_add_e_f32s(first_failure, scale, self.all_hold[chain]),
+            1 => simd.negate_mul_add_e_f32s(first_failure, self.scale, self.all_hold[chain]),
             _ => simd.sub_f32s(self.all_hold[chain], first_failure),
         };
+
         self.sums[chain % 2] = simd.add_f32s(self.sums[chain % 2], q);
         self.most = simd.max_i32s(self.most, bytemuck::cast(q));
+    }
+
+    /// Joins the panel to the cells from `at` on.
+    #[inline(always)]
+    fn end(&self, simd: S, cells: &mut Cells<f32>, at: usize) {
+        let one = simd.splat_f32s(1.0);
+        let half = simd.splat_f32s(0.5);
+        let mut mantissa = f32::load::<S>(&cells.mantissa.0, at);
+        let mut exponent = f32::load::<S>(&cells.exponent.0, at);
+        let mut floor = f32::load::<S>(&cells.floor.0, at);
+        let mut some_fails = f32::load::<S>(&cells.some_fails.0, at);
+
+        for chain in 0..CHAINS {
+            // Of the product and the chance of a failure, the one below a half is the more precise.
+            let fails = simd.mul_f32s(self.some_fails[chain], self.scale);
+            let none_fails = simd.sub_f32s(one, fails);
+            let holds = f32::if_less(simd, [fails, half], none_fails, self.all_hold[chain]);
+
+            mantissa = simd.mul_f32s(mantissa, holds);
+            f32::renormalise(simd, &mut mantissa, &mut exponent);
+            floor = simd.min_f32s(floor, holds);
+            some_fails = simd.mul_add_e_f32s(some_fails, holds, fails);
+        }
+        f32::store::<S>(&mut cells.mantissa.0, at, mantissa);
+        f32::store::<S>(&mut cells.exponent.0, at, exponent);
+        f32::store::<S>(&mut cells.floor.0, at, floor);
+        f32::store::<S>(&mut cells.some_fails.0, at, some_fails);
+
+        let sum = simd.add_f32s(self.sums[0], self.sums[1]);
+        let sum = simd.mul_add_e_f32s(sum, self.scale, f32::load::<S>(&cells.sum.0, at));
+        f32::store::<S>(&mut cells.sum.0, at, sum);
+
+        let most = simd.mul_f32s(bytemuck::cast(self.most), self.scale);
+        let most = simd.max_f32s(most, f32::load::<S>(&cells.most.0, at));
+        f32::store::<S>(&mut cells.most.0, at, most);
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::bits::{Bits, Counting};
 use super::cells::{Cells, Sweep};
 use super::pack::{Block, Panels, Shared};
+use super::saturated::ActiveRows;
 use super::sweep::Summary;
 use super::{BLOCK, CELL, WIDTH, quick};
 use super::{Factorisation, Tiling};
@@ -13,7 +14,7 @@ use crate::base::epsilon;
 use crate::engine::compiled::Compiled;
 use crate::engine::score::{SINGLE_FROM, Scorer};
 use crate::engine::tally::{Tally, Totals, Worst};
-use crate::engine::vector::Lanes;
+use crate::engine::vector::{Lanes, vectorised};
 use crate::engine::{Engine, Sums};
 use crate::lang::theory::Sentence;
 
@@ -35,8 +36,9 @@ const NEGLIGIBLE: f64 = 1e-9;
 struct Tier<'a, T> {
     block: Block<'a, T>,
     cells: Box<Cells<T>>,
-    /// See [`Sweep::negligible`].
-    negligible: T,
+    active: ActiveRows<T>,
+    /// In double precision, a clause's rows whose x is at most this may be left out.
+    negligible: f64,
 }
 
 /// Where a strip of cells is.
@@ -65,7 +67,8 @@ impl<'a, T: Lanes> Tier<'a, T> {
         Self {
             block: Block::new(engine, &compiled.kernel),
             cells: Cells::new(),
-            negligible: T::ZERO,
+            active: ActiveRows::new(),
+            negligible: 0.0,
         }
     }
 
@@ -78,6 +81,11 @@ impl<'a, T: Lanes> Tier<'a, T> {
         by_p: bool,
     ) -> Summary {
         self.block.prepare(tiling, place.number, place.assignments);
+        if !T::SINGLE && matches!(tiling.form, Factorisation::Product) {
+            self.active
+                .update(tiling, &self.block, place.number, self.negligible);
+        }
+
         let column = z.column(place.shared, place.strip);
         let sweep = Sweep {
             tiling,
@@ -86,7 +94,7 @@ impl<'a, T: Lanes> Tier<'a, T> {
             strip: place.strip,
             rows: place.rows.clone(),
             by_p,
-            negligible: self.negligible,
+            active: &self.active,
         };
         self.cells.sweep(engine.tuning.arch, &sweep)
     }
@@ -168,7 +176,7 @@ impl Tier<'_, f32> {
             strip: place.strip,
             rows: place.rows.clone(),
             by_p: false,
-            negligible: 0.0,
+            active: &self.active,
         };
         Some(self.cells.sweep_quickly(engine.tuning.arch, &sweep, terms))
             .filter(|summary| !summary.underflow && summary.most <= NEAR_ONE)
@@ -189,11 +197,17 @@ impl Tier<'_, f32> {
         for place in places {
             engine.poll().ok()?;
             self.sweep_quickly(engine, tiling, z, place)?;
-            for cell in 0..place.assignments.len() * WIDTH {
-                let at = cell / WIDTH * width + place.strip * WIDTH + cell % WIDTH;
-                losses[at] += f64::from(self.cells.loss.0[cell]);
-                doubts[at] += self.cells.doubt(cell);
-            }
+            vectorised!(engine.tuning.arch, |_FUSED| {
+                for outer in 0..place.assignments.len().min(BLOCK) {
+                    let first = outer * width + place.strip * WIDTH;
+                    let losses = &mut losses[first..first + WIDTH];
+                    let doubts = &mut doubts[first..first + WIDTH];
+                    for lane in 0..WIDTH {
+                        losses[lane] += f64::from(self.cells.loss.0[outer * WIDTH + lane]);
+                        doubts[lane] += self.cells.doubt(outer * WIDTH + lane);
+                    }
+                }
+            });
         }
         let is_sound = |(&loss, &doubt): (&f64, &f32)| {
             loss > SINGLE_FROM

@@ -22,7 +22,7 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::cells::{Cells, Plane, Sweep};
 use super::factor::{Factorisation, Term};
-use super::{BLOCK, PANEL, Strip, WIDTH, quick};
+use super::{BLOCK, PANEL, Strip, WIDTH, quick, saturated};
 use crate::engine::vector::Lanes;
 use crate::engine::vector::{reduce, vectorised};
 
@@ -62,7 +62,7 @@ impl<T: Lanes> Cells<T> {
             mantissa: plane(),
             exponent: plane(),
             some_fails: plane(),
-            spared: [0; BLOCK],
+            renormalisations: [0; BLOCK],
             holds: panel,
             fails: panel,
         })
@@ -82,14 +82,11 @@ impl<T: Lanes> Cells<T> {
     pub fn sweep(&mut self, arch: Arch, sweep: &Sweep<'_, T>) -> Summary {
         self.clear(sweep);
         arch.dispatch(Call(self, sweep));
-        // As `descend` and `Run::end` make them. `PANEL` is even, so only the last pair is short.
-        let renormalisations = sweep.rows.len().div_ceil(if T::SINGLE { PANEL } else { 2 });
-        vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep, renormalisations))
+        vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep))
     }
 
     fn clear(&mut self, sweep: &Sweep<'_, T>) {
         let used = sweep.block.len * WIDTH;
-        self.spared = [0; BLOCK];
         [&mut self.sum, &mut self.exponent, &mut self.some_fails]
             .into_iter()
             .for_each(|plane| plane.0[..used].fill(T::ZERO));
@@ -110,15 +107,11 @@ impl<T: Lanes> Cells<T> {
     }
 
     #[inline(always)]
-    fn finish<const FUSED: bool>(
-        &mut self,
-        sweep: &Sweep<'_, T>,
-        renormalisations: usize,
-    ) -> Summary {
+    fn finish<const FUSED: bool>(&mut self, sweep: &Sweep<'_, T>) -> Summary {
         // The `min` changes nothing, but lets the compiler drop the checks of bounds.
         let cells = sweep.block.len.min(BLOCK) * WIDTH;
         self.blank_spare_lanes(sweep, cells);
-        let underflow = self.take_logarithms::<FUSED>(cells, renormalisations);
+        let underflow = self.take_logarithms::<FUSED>(cells);
 
         let mut doubts = [T::ZERO; WIDTH];
         for outer in 0..cells / WIDTH {
@@ -159,40 +152,38 @@ impl<T: Lanes> Cells<T> {
 
     /// Turns each cell's product into its loss. Returns whether any underflowed, and so was given 0.
     #[inline(always)]
-    fn take_logarithms<const FUSED: bool>(
-        &mut self,
-        cells: usize,
-        renormalisations: usize,
-    ) -> bool {
-        // Each renormalisation added a float's exponent field as it is stored, bias and all.
-        let biases = self
-            .spared
-            .map(|spared| T::of(((renormalisations - spared) * T::BIAS) as f64));
-
-        let mut underflow = false;
-        for cell in 0..cells {
-            let mantissa = self.mantissa.0[cell];
-            let exponent = self.exponent.0[cell].exponent() - biases[cell / WIDTH];
-            let sum = self.sum.0[cell];
-            // Double precision keeps no such chance. With 1 in its place, the product is used.
-            let some_fails = if T::SINGLE {
-                self.some_fails.0[cell]
-            } else {
-                T::ONE
-            };
-            let loss = T::loss::<FUSED>(mantissa, exponent, some_fails);
-
-            let lost = Self::underflowed(self.floor.0[cell]);
-            underflow |= lost;
-            self.loss.0[cell] = if lost {
-                T::ZERO
-            } else if sum < T::of(LINEAR) {
-                sum
-            } else {
-                loss
-            };
+    fn take_logarithms<const FUSED: bool>(&mut self, cells: usize) -> bool {
+        let mut floors = [T::ONE; WIDTH];
+        for outer in 0..cells / WIDTH {
+            // Each renormalisation added a float's exponent field as it is stored, bias and all.
+            let bias = T::of((self.renormalisations[outer] * T::BIAS) as f64);
+            for (lane, floor) in floors.iter_mut().enumerate() {
+                let cell = outer * WIDTH + lane;
+                self.loss.0[cell] = self.cell_loss::<FUSED>(cell, bias);
+                *floor = floor.smaller(self.floor.0[cell]);
+            }
         }
-        underflow
+        Self::underflowed(reduce(&floors, T::smaller))
+    }
+
+    #[inline(always)]
+    fn cell_loss<const FUSED: bool>(&self, cell: usize, bias: T) -> T {
+        let exponent = self.exponent.0[cell].exponent() - bias;
+        // Double precision keeps no such chance. With 1 in its place, the product is used.
+        let some_fails = if T::SINGLE {
+            self.some_fails.0[cell]
+        } else {
+            T::ONE
+        };
+        let loss = T::loss::<FUSED>(self.mantissa.0[cell], exponent, some_fails);
+
+        let sum = self.sum.0[cell];
+        let loss = if sum < T::of(LINEAR) { sum } else { loss };
+        if Self::underflowed(self.floor.0[cell]) {
+            T::ZERO
+        } else {
+            loss
+        }
     }
 }
 
@@ -213,7 +204,8 @@ impl Cells<f32> {
 
         self.clear(sweep);
         let renormalisations = arch.dispatch(Quick(self, sweep, terms));
-        vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep, renormalisations))
+        self.renormalisations.fill(renormalisations);
+        vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep))
     }
 }
 
@@ -226,11 +218,14 @@ impl<T: Lanes> WithSimd for Call<'_, T> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(cells, sweep) = self;
         let used = sweep.block.len * WIDTH;
-        if sweep.by_p {
-            panels::<T, S, true>(simd, cells, sweep)
-        } else {
-            panels::<T, S, false>(simd, cells, sweep)
+        let is_saturated = !T::SINGLE && matches!(sweep.tiling.form, Factorisation::Product);
+        match (is_saturated, sweep.by_p) {
+            (true, true) => saturated::sweep::<T, S, true>(simd, cells, sweep),
+            (true, false) => saturated::sweep::<T, S, false>(simd, cells, sweep),
+            (false, true) => panels::<T, S, true>(simd, cells, sweep),
+            (false, false) => panels::<T, S, false>(simd, cells, sweep),
         }
+
         // In double precision the floor is the least p.
         if !T::SINGLE {
             cells.least.0[..used].copy_from_slice(&cells.floor.0[..used]);
@@ -257,6 +252,10 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
     let x_planes = tiling.x.planes();
     let y_planes = tiling.y.planes();
 
+    // As `descend` and `Run::end` make them. `PANEL` is even, so only the last pair is short.
+    let renormalisations = sweep.rows.len().div_ceil(if T::SINGLE { PANEL } else { 2 });
+    cells.renormalisations.fill(renormalisations);
+
     for first in sweep.rows.clone().step_by(PANEL) {
         let rows = PANEL.min(sweep.rows.end - first);
         let z = &column[first..];
@@ -266,18 +265,6 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
             if let Factorisation::Sum { holds, fails } = &tiling.form {
                 add_terms::<T, S>(simd, &mut cells.holds[..rows], holds, (x, height), z, y);
                 add_terms::<T, S>(simd, &mut cells.fails[..rows], fails, (x, height), z, y);
-            }
-
-            // Saturated beliefs need double precision, and make many rows idle.
-            let mut kept = [0; PANEL];
-            let mut len = rows;
-            if !T::SINGLE && matches!(tiling.form, Factorisation::Product) {
-                len = 0;
-                for (row, &x) in x[..rows].iter().enumerate() {
-                    kept[len % PANEL] = row as u8;
-                    len += usize::from(x > sweep.negligible);
-                }
-                cells.spared[outer] += rows.div_ceil(2) - len.div_ceil(2);
             }
 
             // Two vectors go down together, so that neither waits for its own multiplications.
@@ -291,7 +278,7 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
 
                 // A clause's y is the same in every row, so its q is scaled by y only at the end.
                 let mut scales = [T::splat(simd, T::ONE); 2];
-                if let Factorisation::Product = tiling.form {
+                if T::SINGLE && matches!(tiling.form, Factorisation::Product) {
                     scales = [
                         T::load::<S>(&y[0].0, lanes[0]),
                         T::load::<S>(&y[0].0, lanes[1]),
@@ -307,9 +294,8 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
                         not_z: &z[height..][..rows],
                         not_y,
                         lanes,
-                        kept: &kept,
                     };
-                    descend::<T, S, BY_P>(simd, &mut runs, len, &source);
+                    descend::<T, S, BY_P>(simd, &mut runs, rows, &source);
                 } else {
                     let source = Summed {
                         holds: &cells.holds[..rows],
@@ -372,28 +358,32 @@ struct Product<'a, T: Lanes, S: Simd> {
     not_z: &'a [Strip<T>],
     not_y: [T::Vector<S>; 2],
     lanes: [usize; 2],
-    /// In double precision, the rows that are swept.
-    kept: &'a [u8; PANEL],
 }
 
 impl<T: Lanes, S: Simd> Source<T, S> for Product<'_, T, S> {
     #[inline(always)]
     fn at(&self, simd: S, row: usize, side: usize) -> (T::Vector<S>, T::Vector<S>) {
-        let row = if T::SINGLE {
-            row
-        } else {
-            usize::from(self.kept[row % PANEL])
-        };
-        let x = T::splat(simd, self.x[row]);
-        let not_x = T::splat(simd, self.not_x[row]);
-        let z = T::load::<S>(&self.z[row].0, self.lanes[side]);
-        let not_z = T::load::<S>(&self.not_z[row].0, self.lanes[side]);
-        // p = 1 − xzy = ¬x + x(¬z + z·¬y), in which nothing cancels.
-        (
-            T::fused(simd, x, T::fused(simd, z, self.not_y[side], not_z), not_x),
-            T::times(simd, x, z),
-        )
+        let x = [T::splat(simd, self.x[row]), T::splat(simd, self.not_x[row])];
+        let z = [&self.z[row], &self.not_z[row]];
+        clause(simd, x, z, self.lanes[side], self.not_y[side])
     }
+}
+
+/// A clause's p, and its q without y. `x` and `z` each come with their complement.
+#[inline(always)]
+pub(super) fn clause<T: Lanes, S: Simd>(
+    simd: S,
+    [x, not_x]: [T::Vector<S>; 2],
+    [z, not_z]: [&Strip<T>; 2],
+    lane: usize,
+    not_y: T::Vector<S>,
+) -> (T::Vector<S>, T::Vector<S>) {
+    let z = T::load::<S>(&z.0, lane);
+    let not_z = T::load::<S>(&not_z.0, lane);
+
+    // p = 1 − xzy = ¬x + x(¬z + z·¬y), in which nothing cancels.
+    let holds = T::fused(simd, x, T::fused(simd, z, not_y, not_z), not_x);
+    (holds, T::times(simd, x, z))
 }
 
 struct Summed<'a, T> {
@@ -431,14 +421,15 @@ fn descend<T: Lanes, S: Simd, const BY_P: bool>(
                 right.add::<BY_P>(simd, source.at(simd, row, 1));
                 row += 1;
             }
-            T::renormalise(simd, &mut left.all_hold, &mut left.exponent);
-            T::renormalise(simd, &mut right.all_hold, &mut right.exponent);
+            left.renormalise(simd);
+            right.renormalise(simd);
         }
     }
 }
 
 /// One vector of cells on its way down a panel.
-struct Run<T: Lanes, S: Simd> {
+#[derive(Clone, Copy)]
+pub(super) struct Run<T: Lanes, S: Simd> {
     all_hold: T::Vector<S>,
     exponent: T::Vector<S>,
     some_fails: T::Vector<S>,
@@ -449,7 +440,7 @@ struct Run<T: Lanes, S: Simd> {
 
 impl<T: Lanes, S: Simd> Run<T, S> {
     #[inline(always)]
-    fn begin(simd: S, cells: &Cells<T>, at: usize) -> Self {
+    pub fn begin(simd: S, cells: &Cells<T>, at: usize) -> Self {
         let zero = T::splat(simd, T::ZERO);
         let one = T::splat(simd, T::ONE);
         let all_hold = if T::SINGLE {
@@ -468,7 +459,7 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     }
 
     #[inline(always)]
-    fn add<const BY_P: bool>(&mut self, simd: S, (p, q): (T::Vector<S>, T::Vector<S>)) {
+    pub fn add<const BY_P: bool>(&mut self, simd: S, (p, q): (T::Vector<S>, T::Vector<S>)) {
         if T::SINGLE {
             self.some_fails = T::fused(simd, self.all_hold, q, self.some_fails);
         }
@@ -483,7 +474,12 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     }
 
     #[inline(always)]
-    fn end<const BY_P: bool>(
+    pub fn renormalise(&mut self, simd: S) {
+        T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
+    }
+
+    #[inline(always)]
+    pub fn end<const BY_P: bool>(
         mut self,
         simd: S,
         cells: &mut Cells<T>,
@@ -533,7 +529,7 @@ impl<T: Lanes, S: Simd> Run<T, S> {
         let product = T::if_less(simd, [some_fails, half], none_fails, self.all_hold);
 
         self.all_hold = T::times(simd, T::load::<S>(&cells.mantissa.0, at), product);
-        T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
+        self.renormalise(simd);
 
         let so_far = T::load::<S>(&cells.some_fails.0, at);
         let some_fails = T::fused(simd, so_far, none_fails, some_fails);
