@@ -276,7 +276,7 @@ impl Encoder<'_, '_> {
 
     fn indicator(&mut self, atom: GroundAtom) -> Linear {
         self.apply(Application::Indicator(atom), |encoder, number| {
-            let holds = encoder.ground.literal(atom, &|_| None);
+            let holds = encoder.ground.literal(atom);
             encoder.equal_if(holds, number, &Linear::constant(Rational::one()));
             encoder.equal_if(!holds, number, &Linear::default());
         })

@@ -133,7 +133,7 @@ impl<'a> Questions<'a> {
     ) -> Result<Result<Self, StopReason>> {
         let mut ground = Clauses::new(instance, false);
         for &atom in setup.extra_atoms {
-            ground.literal(atom, &|_| None);
+            ground.literal(atom);
         }
         let mut sentences = FxHashMap::default();
         for &number in numbers {

@@ -1,12 +1,11 @@
-//! Groundings as constraints over one variable for each atom.
+//! The ground theory as clauses and counts, over one Boolean variable for each atom.
 
-use rustc_hash::FxHashMap;
-
-use super::Grounder;
+use super::{GroundTheory, Grounding, Indicator, Unfolding, Variable, Variables};
 use crate::Result;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 use crate::logic::sat::{Constraints, Encoder, Literal};
+use crate::logic::{Lit, Prop};
 
 /// Says which atoms have a value already.
 pub(crate) type Known<'k> = &'k dyn Fn(GroundAtom) -> Option<bool>;
@@ -16,28 +15,32 @@ pub(crate) struct Clauses<'a> {
     /// Each atom that has a variable, with that variable, oldest first. Other variables stand for
     /// subformulas.
     pub atoms: Vec<(GroundAtom, usize)>,
-    instance: &'a Instance<'a>,
-    grounder: Grounder<'a>,
+    theory: GroundTheory<'a>,
     encoder: Encoder,
-    literals: FxHashMap<GroundAtom, Literal>,
-    /// The literal of each of the grounder's variables.
-    local: Vec<Literal>,
+    /// By variable of the theory, the Boolean variable of its first atom. The others follow it.
+    firsts: Vec<Option<u32>>,
+    /// Those of the last grounding's indicators.
+    literals: Vec<Literal>,
+}
+
+/// The part of [`Clauses`] that gives atoms their variables.
+struct Numbering<'c> {
+    constraints: &'c mut Constraints,
+    atoms: &'c mut Vec<(GroundAtom, usize)>,
+    firsts: &'c mut Vec<Option<u32>>,
+    known: Known<'c>,
 }
 
 impl<'a> Clauses<'a> {
     /// With `keep_certain`, a belief of exactly 0 or 1 is a fact like a `given` one.
     pub fn new(instance: &'a Instance<'a>, keep_certain: bool) -> Self {
-        let mut grounder = Grounder::new(instance);
-        grounder.fold_certain = keep_certain;
-        let (constraints, encoder, literals) = Default::default();
         Self {
-            constraints,
+            constraints: Constraints::default(),
             atoms: Vec::new(),
-            instance,
-            grounder,
-            encoder,
-            literals,
-            local: Vec::new(),
+            theory: GroundTheory::new(instance, keep_certain, Unfolding::All),
+            encoder: Encoder::default(),
+            firsts: Vec::new(),
+            literals: Vec::new(),
         }
     }
 
@@ -48,81 +51,98 @@ impl<'a> Clauses<'a> {
         objects: &[u32],
         known: Known<'_>,
     ) -> Result<bool> {
-        self.grounder.clear();
-        let Some(root) = self.grounder.ground(sentence, objects)? else {
-            return Ok(false);
-        };
-        self.number_atoms(known);
-        self.encoder.require(
-            &self.grounder.prop,
-            root,
-            &self.local,
-            &mut self.constraints,
-        );
-        Ok(true)
+        let required = self.encode(sentence, objects, known, Encoder::require)?;
+        Ok(required.is_some())
     }
 
     /// A literal that holds just when `sentence` does of `objects`, if they are one of its
     /// groundings.
     pub fn define(&mut self, sentence: &'a Sentence, objects: &[u32]) -> Result<Option<Literal>> {
-        self.grounder.clear();
-        let Some(root) = self.grounder.ground(sentence, objects)? else {
+        self.encode(sentence, objects, &|_| None, Encoder::define)
+    }
+
+    pub fn literal(&mut self, atom: GroundAtom) -> Literal {
+        let indicator = self.theory.variables.indicator(atom);
+        let mut numbering = Numbering {
+            constraints: &mut self.constraints,
+            atoms: &mut self.atoms,
+            firsts: &mut self.firsts,
+            known: &|_| None,
+        };
+        numbering.literal(&self.theory.variables, indicator)
+    }
+
+    fn encode<T>(
+        &mut self,
+        sentence: &'a Sentence,
+        objects: &[u32],
+        known: Known<'_>,
+        encode: impl FnOnce(&mut Encoder, &Prop, Lit, &[Literal], &mut Constraints) -> T,
+    ) -> Result<Option<T>> {
+        let Some(grounding) = self.theory.ground(sentence, objects)? else {
             return Ok(None);
         };
-        self.number_atoms(&|_| None);
-        Ok(Some(self.encoder.define(
-            &self.grounder.prop,
+        let Grounding {
+            prop,
             root,
-            &self.local,
+            variables,
+            ..
+        } = grounding;
+
+        let mut numbering = Numbering {
+            constraints: &mut self.constraints,
+            atoms: &mut self.atoms,
+            firsts: &mut self.firsts,
+            known,
+        };
+        let indicators = grounding.indicators.iter();
+        self.literals.clear();
+        self.literals
+            .extend(indicators.map(|&own| numbering.literal(variables, own)));
+
+        Ok(Some(encode(
+            &mut self.encoder,
+            prop,
+            root,
+            &self.literals,
             &mut self.constraints,
         )))
     }
+}
 
-    fn number_atoms(&mut self, known: Known<'_>) {
-        self.local.clear();
-        for var in 0..self.grounder.atoms().len() {
-            let literal = self.literal(self.grounder.atoms()[var], known);
-            self.local.push(literal);
-        }
+impl Numbering<'_> {
+    fn literal(&mut self, variables: &Variables<'_>, indicator: Indicator) -> Literal {
+        let variable = variables.get(indicator.variable);
+        self.firsts.resize(variables.len(), None);
+        let first = match self.firsts[indicator.variable as usize] {
+            Some(first) => first,
+            None => self.add(variable),
+        };
+        self.firsts[indicator.variable as usize] = Some(first);
+
+        let rank = match variable {
+            Variable::Bernoulli(_) => 0,
+            Variable::Categorical(_) => indicator.value,
+        };
+        Literal::new((first + rank) as usize, true)
     }
 
-    /// The atom's literal. The first outcome of a categorical variable to be met brings the others
-    /// with it.
-    pub fn literal(&mut self, atom: GroundAtom, known: Known<'_>) -> Literal {
-        if let Some(&literal) = self.literals.get(&atom) {
-            return literal;
+    /// Gives the first of the new Boolean variables.
+    fn add(&mut self, variable: Variable<'_>) -> u32 {
+        let first = self.constraints.vars() as u32;
+        match variable {
+            Variable::Bernoulli(atom) => _ = self.fresh(atom),
+            Variable::Categorical(outcomes) => {
+                let literals = Vec::from_iter(outcomes.iter().map(|&outcome| self.fresh(outcome)));
+                self.constraints.require_between(1, 1, &literals);
+            }
         }
-        let outcomes = possible_outcomes(self.instance, atom, self.grounder.fold_certain);
-        if outcomes.is_empty() {
-            return self.fresh(atom, known);
-        }
-        let outcomes: Vec<Literal> = outcomes
-            .into_iter()
-            .map(|outcome| self.fresh(outcome, known))
-            .collect();
-        self.constraints.require_between(1, 1, &outcomes);
-        self.literals[&atom]
+        first
     }
 
-    fn fresh(&mut self, atom: GroundAtom, known: Known<'_>) -> Literal {
-        let literal = self.constraints.fresh(known(atom));
-        self.literals.insert(atom, literal);
+    fn fresh(&mut self, atom: GroundAtom) -> Literal {
+        let literal = self.constraints.fresh((self.known)(atom));
         self.atoms.push((atom, literal.var()));
         literal
     }
-}
-
-/// The outcomes of `atom`'s categorical variable, without the skipped ones, nor with `keep_certain`
-/// those of belief 0.
-fn possible_outcomes(
-    instance: &Instance<'_>,
-    atom: GroundAtom,
-    keep_certain: bool,
-) -> Vec<GroundAtom> {
-    let mut outcomes = instance.outcomes(atom);
-    outcomes.retain(|&outcome| {
-        let belief = instance.belief(outcome.relation, &instance.args(outcome));
-        belief.is_some_and(|belief| !keep_certain || belief.certain() != Some(false))
-    });
-    outcomes
 }

@@ -35,6 +35,31 @@ pub(crate) enum Unfolding {
     Nothing,
 }
 
+/// Why an atom is no variable of a formula.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fixed {
+    Certain(bool),
+    /// The data does not list it, or a decoder gave no valid belief.
+    Skipped,
+}
+
+#[inline]
+pub(super) fn fixed(
+    instance: &Instance<'_>,
+    relation: usize,
+    args: &[u32],
+    fold_certain: bool,
+) -> Option<Fixed> {
+    let is_given = instance.theory.relations[relation].given;
+    let Some(belief) = instance.belief(relation, args) else {
+        return Some(Fixed::Skipped);
+    };
+    match belief.certain() {
+        Some(truth) => (is_given || fold_certain).then_some(Fixed::Certain(truth)),
+        None => is_given.then_some(Fixed::Skipped),
+    }
+}
+
 /// Builds ground formulas in one arena. Variable `v` of `prop` stands for `atoms()[v]`.
 pub(crate) struct Grounder<'a> {
     pub prop: Prop,
@@ -441,14 +466,11 @@ impl Reader for Concrete<'_> {
             return self.atom(prop, &mirror, &args, &[]);
         }
 
-        let given = self.instance.theory.relations[atom.relation].given;
-        let belief = self
-            .instance
-            .belief(atom.relation, args)
-            .filter(|belief| !given || belief.certain().is_some());
-        let Some(belief) = belief else {
-            if self.instance.tables[atom.relation].is_lazy() {
-                let atom = printable(&self.instance.show(atom.relation, args));
+        match fixed(instance, atom.relation, args, self.fold_certain) {
+            None => {}
+            Some(Fixed::Certain(truth)) => return Ok(Lit::from(truth)),
+            Some(Fixed::Skipped) if instance.tables[atom.relation].is_lazy() => {
+                let atom = printable(&instance.show(atom.relation, args));
                 return Err(
                     Error::data(format!("the decoder's belief in {atom} is not valid")).help(
                         "give a logit or a probability in [0, 1]; a `given` atom is 0 or 1, and a \
@@ -456,11 +478,10 @@ impl Reader for Concrete<'_> {
                     ),
                 );
             }
-            self.skipped = true;
-            return Ok(Lit::FALSE);
-        };
-        if let Some(truth) = belief.certain().filter(|_| given || self.fold_certain) {
-            return Ok(Lit::from(truth));
+            Some(Fixed::Skipped) => {
+                self.skipped = true;
+                return Ok(Lit::FALSE);
+            }
         }
 
         let ground = self.instance.atom(atom.relation, args);

@@ -15,6 +15,7 @@ mod propagate;
 mod residual;
 mod search;
 mod sets;
+mod shapes;
 #[cfg(test)]
 mod tests;
 

@@ -5,9 +5,12 @@
 //! [circuit](circuit). If the theory constrains each row of a table by itself, just one row is
 //! grounded, and all share its circuits.
 
+mod automaton;
 mod backtrack;
 mod circuit;
+mod conjunct;
 mod eliminate;
+mod encoding;
 mod graph;
 mod grounding;
 #[cfg(feature = "python")]
@@ -40,6 +43,8 @@ use crate::query::separate::Separator;
 /// a search that propagates is usually quicker.
 const ENTRIES_EACH: f64 = 2e5;
 const ENTRY_LIMIT: f64 = 1e8;
+/// The most steps that grounding may take.
+const STEP_LIMIT: usize = 1 << 27;
 /// The most atoms that the groundings of one row may mention.
 const ROW_LIMIT: f64 = 1e9;
 /// The most assignments to a sentence's leading variables in a row that is grounded by itself.
@@ -171,9 +176,9 @@ impl JunctionTrees {
     }
 
     /// As one row.
-    fn of_graph(mut builder: Builder<'_>, reach: Reach, clock: &Clock) -> Option<Self> {
-        builder.add_definitions()?;
-        let components = builder.graph.components();
+    fn of_graph(builder: Builder<'_>, reach: Reach, clock: &Clock) -> Option<Self> {
+        let is_contradictory = builder.is_contradictory;
+        let components = builder.finish()?.components();
         let count = components.len();
         let trees: Vec<Tree> = components
             .into_par_iter()
@@ -183,7 +188,7 @@ impl JunctionTrees {
         (!clock.expired()).then(|| Self {
             is_whole: trees.len() == count,
             trees,
-            is_contradictory: builder.is_contradictory,
+            is_contradictory,
             sort: None,
             rows: 1,
             strides: Vec::new(),

@@ -88,9 +88,7 @@ pub(super) fn ranked_model<'a>(
     let mut merged = Vec::new();
     for &relation in &relations {
         each_tuple(&few(&instance.tables[relation].shape), |args| {
-            let var = ground
-                .literal(instance.atom(relation, args), &|_| None)
-                .var();
+            let var = ground.literal(instance.atom(relation, args)).var();
             merged.push((
                 var,
                 *patterns

@@ -54,13 +54,10 @@ pub(crate) fn uniform_model(prices: &Prices<'_>, clock: &Clock) -> Result<Option
             .entries()
             .next()
             .map_or(0, |(offset, _)| offset);
-        clauses.literal(
-            GroundAtom {
-                relation,
-                offset: first,
-            },
-            &|_| None,
-        );
+        clauses.literal(GroundAtom {
+            relation,
+            offset: first,
+        });
     }
     loop {
         for &(atom, var) in &clauses.atoms[tied..] {

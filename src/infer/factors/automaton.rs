@@ -1,0 +1,111 @@
+//! A constraint on many variables, such as a count, as an automaton that reads them in turn. Its
+//! states are variables too, which keeps the factors small.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+use super::conjunct::{Conjunct, Read};
+use super::encoding::Encoder;
+use super::graph::{Entry, Factor, Scope, Value};
+use crate::logic::{Edge, compile_in_order};
+
+/// The most states that an automaton has at one place.
+const STATE_LIMIT: usize = 1 << 9;
+
+impl Encoder<'_> {
+    /// The states are the nodes of a decision diagram that reads the variables as they are written.
+    pub fn by_automaton(&mut self, conjunct: &Conjunct<'_>, otherwise: Entry) -> Option<()> {
+        let mut variables = Vec::new();
+        let mut ranks = FxHashMap::default();
+        for &Read { variable, .. } in &conjunct.reads {
+            ranks.entry(variable).or_insert_with(|| {
+                variables.push(variable);
+                variables.len() - 1
+            });
+        }
+        let mut reads = conjunct.reads.clone();
+        reads.sort_by_key(|read| ranks[&read.variable]);
+
+        let nodes = conjunct.prop.nodes();
+        let order = reads.iter().map(|read| read.indicator as u32);
+        let budget = 64 * STATE_LIMIT + 64 * conjunct.nodes.len();
+        let (bdd, roots) =
+            compile_in_order(conjunct.prop, &[conjunct.root], order.collect(), budget).ok()?;
+        self.spend(nodes.len() / 4 + 16 * bdd.len())?;
+
+        let step = |mut state: Edge, place: usize, value: u32| {
+            while let Some((_, high, low)) = bdd.split(state) {
+                let read = reads[bdd.level(state) as usize];
+                if read.variable != variables[place] {
+                    break;
+                }
+                state = if read.value == value { high } else { low };
+            }
+            state
+        };
+        let last = |state| {
+            if state == Edge::TRUE {
+                Entry::Holds
+            } else {
+                otherwise
+            }
+        };
+        self.automaton(&variables, roots[0], step, last)
+    }
+
+    /// Requires that an automaton accepts these variables. `step` takes a state, a place among the
+    /// variables, and that one's value. `last` gives the entry of a final state.
+    pub fn automaton<S: Copy + Eq + Hash>(
+        &mut self,
+        variables: &[u32],
+        start: S,
+        step: impl Fn(S, usize, u32) -> S,
+        last: impl Fn(S) -> Entry,
+    ) -> Option<()> {
+        let mut states = vec![start];
+        let mut scope = Scope::new();
+        for (place, &variable) in variables.iter().enumerate() {
+            let values = 0..self.graph.size(variable) as u32;
+            let steps = states
+                .iter()
+                .flat_map(|&state| values.clone().map(move |value| (state, value)));
+            let reached: Vec<S> = steps
+                .map(|(state, value)| step(state, place, value))
+                .collect();
+            scope.push(variable);
+
+            if place + 1 == variables.len() {
+                let table = reached.into_iter().map(last).collect();
+                self.graph.factors.push(Factor { scope, table });
+                break;
+            }
+
+            let mut numbers = FxHashMap::default();
+            states.clear();
+            for &state in &reached {
+                numbers.entry(state).or_insert_with(|| {
+                    states.push(state);
+                    states.len() - 1
+                });
+            }
+            (states.len() <= STATE_LIMIT).then_some(())?;
+            self.entries += reached.len() * states.len();
+            self.spend(8 * reached.len() + reached.len() * states.len() / 16)?;
+
+            let mut table = vec![Entry::Excluded; reached.len() * states.len()];
+            for (row, state) in table.chunks_mut(states.len()).zip(&reached) {
+                row[numbers[state]] = Entry::Holds;
+            }
+            let next = self.graph.values.len() as u32;
+            self.graph
+                .values
+                .push(smallvec![Value::State; states.len()]);
+            scope.push(next);
+            let scope = std::mem::replace(&mut scope, smallvec![next]);
+            self.graph.factors.push(Factor { scope, table });
+        }
+        Some(())
+    }
+}
