@@ -2,15 +2,22 @@
 //!
 //! A variable costs nothing when false. Each node rounds the relaxation to a model with unit
 //! propagation, fixes the variables whose reduced cost rules a value out, and branches on the most
-//! fractional one.
+//! fractional one. [Local search](super::local) finds a first model where rounding cannot, and
+//! improves on the best one where the tree is not finished.
 
 use super::linear::{Linear, Point};
+use super::local::LocalSearch;
 use super::propagate::Assignment;
 use crate::base::{Clock, StopReason};
 use crate::logic::sat::{Constraints, Literal, Solver};
 
 /// A model within this share of a bound counts as proved optimal.
 pub(crate) const TOLERANCE: f64 = 1e-9;
+/// The turns that local search gets to find a first model, and the work of each for one literal.
+const LOCAL_TURNS: usize = 25;
+const LOCAL_TURN: usize = 20;
+/// The work of local search after an unfinished tree is that of the tree over this.
+const TREE_TO_LOCAL: u64 = 6;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Effort {
@@ -133,10 +140,20 @@ impl Search<'_> {
             }
         }
         if self.best.is_infinite() {
+            self.find_locally();
+        }
+        if self.best.is_infinite() {
             self.satisfy()?;
         }
+
         let point = self.linear.point.clone();
-        Ok((self.descend(bound, limit), point))
+        let root = self.assignment.values.clone();
+        let bound = self.descend(bound, limit);
+        if limit > 0 && !self.closes(bound) && !self.clock.expired() {
+            let mut local = LocalSearch::new(self.constraints, &root, &self.model);
+            self.improve_locally(&mut local, (limit / TREE_TO_LOCAL) as usize);
+        }
+        Ok((bound, point))
     }
 
     /// Whether nothing that costs `bound` or more would be an improvement.
@@ -206,7 +223,26 @@ impl Search<'_> {
         self.assignment.undo(mark);
     }
 
-    /// Asks the SAT solver for any model, where rounding finds none.
+    /// Looks for a model near the relaxation's point. The SAT solver's would ignore the costs.
+    fn find_locally(&mut self) {
+        let start = Vec::from_iter(self.linear.point.x.iter().map(|&x| x > 0.5));
+        let mut local = LocalSearch::new(self.constraints, &self.assignment.values, &start);
+        for _ in 0..LOCAL_TURNS {
+            if self.best.is_finite() || self.clock.expired() {
+                break;
+            }
+            self.improve_locally(&mut local, LOCAL_TURN * self.constraints.size());
+        }
+    }
+
+    fn improve_locally(&mut self, local: &mut LocalSearch<'_>, work: usize) {
+        self.work += work as u64;
+        if let Some(model) = local.run(self.costs, work, self.clock) {
+            self.offer(model.to_vec());
+        }
+    }
+
+    /// Asks the SAT solver for any model. It alone can show that there is none.
     fn satisfy(&mut self) -> Result<(), Failure> {
         let phases: Vec<bool> = self.linear.point.x.iter().map(|&x| x > 0.5).collect();
         let mut solver = Solver::new(self.constraints, &phases, self.clock)?;

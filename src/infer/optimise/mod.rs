@@ -3,6 +3,8 @@
 
 pub(crate) mod branch;
 mod linear;
+mod local;
+mod occurrences;
 mod prices;
 mod propagate;
 mod ranked;
@@ -15,6 +17,7 @@ mod world;
 
 pub(crate) use branch::Failure;
 pub(crate) use linear::Point;
+pub(crate) use local::LocalSearch;
 pub(crate) use prices::{Prices, belief};
 pub(crate) use propagate::Assignment;
 pub(super) use rows::Rows;

@@ -1,5 +1,6 @@
 //! A partial assignment, closed under unit propagation.
 
+use super::occurrences::Occurrences;
 use crate::logic::sat::{Constraints, Literal};
 
 pub(crate) struct Assignment<'a> {
@@ -10,27 +11,12 @@ pub(crate) struct Assignment<'a> {
     counted: usize,
     /// How many more of each constraint's literals may fail.
     slack: Vec<i32>,
-    /// The constraints that each literal is in, end to end, and where each literal's begin.
-    occurrences: Vec<u32>,
-    starts: Vec<u32>,
+    occurrences: Occurrences,
 }
 
 impl<'a> Assignment<'a> {
     /// What the constraints force by themselves; `None` if that is a conflict.
     pub fn new(constraints: &'a Constraints) -> Option<Self> {
-        let mut starts = vec![0; 2 * constraints.vars() + 1];
-        constraints
-            .iter()
-            .flat_map(|(literals, _)| literals)
-            .for_each(|literal| starts[literal.index()] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut occurrences = vec![0; constraints.size()];
-        for (index, (literals, _)) in constraints.iter().enumerate() {
-            for literal in literals {
-                starts[literal.index()] -= 1;
-                occurrences[starts[literal.index()] as usize] = index as u32;
-            }
-        }
         let slack = constraints
             .iter()
             .map(|(literals, least)| (literals.len() - least) as i32)
@@ -42,8 +28,7 @@ impl<'a> Assignment<'a> {
             trail: Vec::new(),
             counted: 0,
             slack,
-            occurrences,
-            starts,
+            occurrences: Occurrences::new(constraints),
         };
         let mut forced = constraints
             .iter()
@@ -64,8 +49,9 @@ impl<'a> Assignment<'a> {
             let literal = self.trail[place];
             self.values[literal.var()] = None;
             if place < self.counted {
-                self.containing(!literal)
-                    .for_each(|at| self.slack[self.occurrences[at] as usize] += 1);
+                for &index in self.occurrences.of(!literal) {
+                    self.slack[index as usize] += 1;
+                }
             }
         }
         self.trail.truncate(mark);
@@ -79,20 +65,18 @@ impl<'a> Assignment<'a> {
             return value == literal.value();
         }
         let (mark, constraints) = (self.mark(), self.constraints);
-        self.push(literal);
+        push(&mut self.values, &mut self.trail, literal);
         let mut conflict = false;
         while let Some(&next) = self.trail.get(self.counted).filter(|_| !conflict) {
             self.counted += 1;
-            for at in self.containing(!next) {
-                let index = self.occurrences[at] as usize;
+            for &index in self.occurrences.of(!next) {
+                let index = index as usize;
                 self.slack[index] -= 1;
                 conflict |= self.slack[index] < 0;
                 if self.slack[index] == 0 {
-                    constraints
-                        .get(index)
-                        .0
-                        .iter()
-                        .for_each(|&forced| self.push(forced));
+                    for &forced in constraints.get(index).0 {
+                        push(&mut self.values, &mut self.trail, forced);
+                    }
                 }
             }
         }
@@ -101,15 +85,13 @@ impl<'a> Assignment<'a> {
         }
         !conflict
     }
+}
 
-    fn push(&mut self, literal: Literal) {
-        if self.values[literal.var()].is_none() {
-            self.values[literal.var()] = Some(literal.value());
-            self.trail.push(literal);
-        }
-    }
-
-    fn containing(&self, literal: Literal) -> std::ops::Range<usize> {
-        self.starts[literal.index()] as usize..self.starts[literal.index() + 1] as usize
+/// Makes the literal hold, unless its variable has a value.
+#[inline]
+fn push(values: &mut [Option<bool>], trail: &mut Vec<Literal>, literal: Literal) {
+    if values[literal.var()].is_none() {
+        values[literal.var()] = Some(literal.value());
+        trail.push(literal);
     }
 }

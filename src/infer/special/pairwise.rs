@@ -327,11 +327,13 @@ impl<'a> Pairwise<'a> {
         }
     }
 
-    /// Every atom's value in a solution that is cheap at other prices, after one short round.
+    /// Every atom's value in a solution that is cheap at other prices, after just that `round` of
+    /// annealing.
     pub fn cheap_under(
         &self,
         price: impl Fn(GroundAtom) -> (bool, f64) + Sync,
         seed: u64,
+        round: u32,
         clock: &Clock,
     ) -> Option<Vec<(GroundAtom, bool)>> {
         let mut repriced = self.clone();
@@ -346,6 +348,7 @@ impl<'a> Pairwise<'a> {
 
         let mut annealer = repriced.annealer();
         annealer.random = ChaCha8Rng::seed_from_u64(seed);
+        annealer.rounds = round;
         let labels = annealer.round(clock, || false);
 
         let mut values = Vec::new();

@@ -1,5 +1,6 @@
 //! The nearest coherent beliefs: the marginals of some distribution over the theory's models.
 
+mod annealing;
 mod corral;
 mod descent;
 mod isotonic;
@@ -8,10 +9,12 @@ mod newton;
 mod oracles;
 mod projector;
 mod relaxed;
+mod searched;
 mod sparse;
 mod structured;
 mod term;
 mod upward;
+mod variables;
 
 use std::time::Duration;
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::annealing::Annealing;
 use super::isotonic::Implications;
 use super::newton::{self, GRACE};
 use super::term::{Nearest, PINNED, Term};
@@ -308,8 +309,7 @@ impl<'a> Projector<'a> {
                 return Err(Failure::Exhausted);
             }
             self.part(&atoms, |terms| {
-                let annealing =
-                    || pairwise.map(|pairwise| oracles::Annealing::new(pairwise, &atoms));
+                let annealing = || pairwise.map(|pairwise| Annealing::new(pairwise, &atoms));
                 oracles::of_form(&parts.forms[form], own, annealing, terms, clock)
             })
         });
