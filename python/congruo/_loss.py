@@ -79,7 +79,7 @@ class Loss(Inputs):
         """A copy compiles for itself."""
         vars(self).update(state)
         self.compiler = _native.Compiler(self.theory._chosen, self.by_columns)
-        self.compiled: dict[object, Compiled | str] = {}
+        self.compiled: dict[tuple[object, object], Compiled | str] = {}
         self.has_warned = False
         row_sort = self.compiler.row_sort()
         self.has_rows = row_sort is not None and row_sort not in self.objects and self.labels is None
@@ -123,15 +123,30 @@ class Loss(Inputs):
             constants = {place: listed(facts[place].known) for place in everything if place not in inputs}
             shapes = tuple(fact.shape for fact in facts)
             contents = tuple((place, *(own.tobytes() for own in pair)) for place, pair in constants.items())
-            key = (rows.key, shapes, contents, limit, boxes)
+            kind = (rows.key, shapes, tuple(constants), limit, boxes)
 
-            found = self.compiled.pop(key, None) or self._compile(rows, facts, constants, limit, boxes)
-            self.compiled[key] = found
+            found = (
+                self.compiled.pop((kind, contents), None)
+                or self._relist(kind, facts, constants)
+                or self._compile(rows, facts, constants, limit, boxes)
+            )
+            self.compiled[kind, contents] = found
             if len(self.compiled) > KEPT:
                 del self.compiled[next(iter(self.compiled))]
             if isinstance(found, Compiled):
                 break
         return found
+
+    def _relist(self, kind: object, facts: Sequence[Fact], constants: Mapping[int, Any]) -> Compiled | None:
+        """From the last program that differs only in its constant facts, if it can take these."""
+        alike = (found for (own, _), found in reversed(self.compiled.items()) if own == kind)
+        earlier = next(alike, None)
+        # A number that is no truth value is left for the compiler to name.
+        if not isinstance(earlier, Compiled) or not all((values == 1).all() for _, values in constants.values()):
+            return None
+        offsets = {facts[place].relation.name: own for place, (own, _) in constants.items()}
+        program = earlier.program.relisted([offsets.get(relation.name) for relation in self.theory.relations])
+        return None if program is None else Compiled(program, earlier.inputs)
 
     def _compile(
         self, rows: Rows, facts: Sequence[Fact], constants: Mapping[int, Any], limit: int, boxes: bool

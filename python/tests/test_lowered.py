@@ -166,6 +166,24 @@ def test_masks_facts_and_batches_are_no_reason_to_compile_again():
 
 
 @pytest.mark.parametrize("native", [True, False])
+def test_a_new_large_graph_is_not_compiled(native):
+    numbers = np.random.default_rng(0)
+    logits = {"colour": torch.tensor(numbers.normal(size=(400, 3)))}
+    loss = ConsistencyLoss(COLOURS, native=native)
+    loss(logits | {"edge": scipy.sparse.coo_array(np.eye(400, k=1))})
+
+    with mock.patch.object(_loss.Loss, "_compile", side_effect=AssertionError):
+        for density in (0.01, 0.05):
+            edges = scipy.sparse.coo_array(numbers.random((400, 400)) < density)
+            expected = congruo.check(COLOURS, logits | {"edge": edges}, logits=True).loss
+            assert loss(logits | {"edge": edges}).item() == pytest.approx(expected)
+        assert loss(logits | {"edge": scipy.sparse.coo_array((400, 400))}).item() == 0
+
+    with pytest.raises(congruo.DataError, match="is 2"):
+        loss(logits | {"edge": scipy.sparse.coo_array(2 * np.eye(400))})
+
+
+@pytest.mark.parametrize("native", [True, False])
 @pytest.mark.parametrize("nodes", [9, 400])
 def test_facts_may_be_sparse(nodes, native):
     numbers = np.random.default_rng(0)

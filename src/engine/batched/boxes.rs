@@ -16,6 +16,7 @@ use crate::logic::Lit;
 const PATTERN_LIMIT: usize = 64;
 const MENTION_LIMIT: f64 = 4096.0;
 
+#[derive(Clone)]
 pub(crate) struct BoxTerm {
     pub form: Arc<Form>,
     pub sentence: usize,

@@ -19,6 +19,7 @@ pub(crate) enum Token {
 }
 
 /// The atoms of one comparison that the groundings read.
+#[derive(Clone)]
 pub(crate) struct Comparisons {
     /// Whether it holds where the left side is below the right, equal to it, and above it.
     pub allows: [bool; 3],

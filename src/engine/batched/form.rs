@@ -53,6 +53,21 @@ pub(super) struct Source<'a> {
 #[derive(Default)]
 pub(crate) struct Forms(Mutex<FxHashMap<Vec<u32>, Arc<Form>>>);
 
+impl Form {
+    /// Whether the inputs decide if a grounding counts, or it counts and can fail.
+    pub fn can_matter(&self) -> bool {
+        let can_fail = self.body.constant() != Some(true);
+        self.counted
+            .constant()
+            .is_none_or(|is_counted| is_counted && can_fail)
+    }
+
+    /// 1 if a grounding counts whatever the inputs are.
+    pub fn fixed_count(&self) -> f64 {
+        f64::from(self.counted.constant() == Some(true))
+    }
+}
+
 impl Forms {
     /// `None` if it has no small circuit.
     pub(super) fn get(&self, key: &[u32], source: Source<'_>, clock: &Clock) -> Option<Arc<Form>> {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::comparisons::Collector;
 use super::form::{Forms, Source};
 use super::templates::Templates;
+use super::tuples::{Guarded, TupleRule, conjuncts, reads_constant_data};
 use super::{Batched, Layout, Term, Unsuited};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Engine;
@@ -32,6 +34,8 @@ pub(super) struct Lister<'a> {
     numbers: FxHashMap<Vec<u32>, usize>,
     key: Vec<u32>,
     fixed_counts: Vec<f64>,
+    tuple_rules: Vec<TupleRule>,
+    is_relistable: bool,
 }
 
 impl<'a> Lister<'a> {
@@ -59,6 +63,8 @@ impl<'a> Lister<'a> {
             numbers: FxHashMap::default(),
             key: Vec::new(),
             fixed_counts: vec![0.0; instance.theory.sentences.len()],
+            tuple_rules: Vec::new(),
+            is_relistable: true,
         }
     }
 
@@ -68,37 +74,66 @@ impl<'a> Lister<'a> {
         let catalog = Catalog::new(instance);
         let joins = self.joins(&catalog, sentence);
         let groundings: f64 = joins.iter().map(|join| join.estimate(&catalog).found).sum();
-        if self.is_too_large(sentence, groundings) {
+        let layout = self.reader.layout;
+        let is_too_large = self.is_too_large(sentence, groundings);
+        let guarded = Guarded::new(instance, layout, sentence).filter(|_| !is_too_large);
+        self.is_relistable &= guarded.is_some() || !reads_constant_data(instance, layout, sentence);
+        if is_too_large {
             return Ok(Ok(false));
         }
 
         self.reader.sentence = Some(sentence);
         self.reader.listings.clear();
-        let mut templates =
-            Templates::new(instance, self.reader.layout, sentence, &self.reader.varies);
-        let mut outcome = Ok(());
+        let outcome = match guarded {
+            Some(guarded) => self.add_tuple_rule(number, &guarded),
+            None => self.list_joined(number, sentence, &catalog, &joins),
+        };
+        match outcome {
+            Ok(()) => Ok(Ok(true)),
+            Err(error) if error.kind() != ErrorKind::Limit => Err(error),
+            Err(_) => self.engine.poll().map(|()| Err(self.reader.refusal)),
+        }
+    }
+
+    fn add_tuple_rule(&mut self, number: usize, guarded: &Guarded) -> Result<()> {
+        let instance = self.engine.instance;
+        let expand = |objects: &[u32]| {
+            let term = self.ground(&guarded.rest, objects)?;
+            let form = term.map(|(term, _)| Arc::clone(&self.terms[term].form));
+            Ok(form.map(|form| (form, self.reader.leaves.slots.clone())))
+        };
+        let rule = TupleRule::new(instance, number, guarded, expand)?;
+
+        let tuples = instance.tables[guarded.relation].stored();
+        self.reader.spend(tuples.saturating_mul(rule.mentions()))?;
+        self.tuple_rules.push(rule);
+        Ok(())
+    }
+
+    fn list_joined(
+        &mut self,
+        number: usize,
+        sentence: &Sentence,
+        catalog: &Catalog<'_>,
+        joins: &[ListedJoin],
+    ) -> Result<()> {
+        let Symbolic {
+            instance, layout, ..
+        } = self.reader;
+        let mut templates = Templates::new(instance, layout, sentence, &self.reader.varies);
         for join in joins {
-            join.each(&catalog, &mut vec![0; sentence.leading], |objects| {
+            let mut outcome = Ok(());
+            join.each(catalog, &mut vec![0; sentence.leading], |objects| {
                 outcome = self.list(number, sentence, objects, templates.as_mut());
                 outcome.is_ok()
             });
-            match outcome {
-                Ok(()) => {}
-                Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
-                Err(_) => return self.engine.poll().map(|()| Err(self.reader.refusal)),
-            }
+            outcome?;
         }
-        Ok(Ok(true))
+        Ok(())
     }
 
     /// They find the assignments that pass the part of the guard which no input can change.
     fn joins(&self, catalog: &Catalog<'_>, sentence: &Sentence) -> Vec<ListedJoin> {
-        fn conjuncts(formula: &Formula) -> Vec<&Formula> {
-            match formula {
-                Formula::And(parts) => parts.iter().flat_map(conjuncts).collect(),
-                _ => vec![formula],
-            }
-        }
         let fixed = conjuncts(&sentence.guard)
             .into_iter()
             .filter(|part| !self.reader.reads_inputs(part));
@@ -218,7 +253,7 @@ impl<'a> Lister<'a> {
         Ok(Some((self.numbers[&self.key], !categoricals.is_empty())))
     }
 
-    /// The program so far, without its boxes and its list of inputs.
+    /// The program so far, without its boxes, its list of inputs and the terms of its tuples.
     pub fn finish(self) -> Batched {
         let Symbolic {
             instance, layout, ..
@@ -226,7 +261,13 @@ impl<'a> Lister<'a> {
         let mask_start = layout.logits + layout.facts + self.reader.compared as usize;
         let mut terms = self.terms;
         terms.retain(|term| !term.sentences.is_empty());
-        for slot in terms.iter_mut().flat_map(|term| &mut term.slots) {
+        let mut tuple_rules = self.tuple_rules;
+        let bases = tuple_rules.iter_mut().flat_map(TupleRule::bases);
+        for slot in terms
+            .iter_mut()
+            .flat_map(|term| &mut term.slots)
+            .chain(bases)
+        {
             if *slot >= MASK {
                 *slot = *slot - MASK + mask_start as u32;
             }
@@ -240,7 +281,10 @@ impl<'a> Lister<'a> {
             truths: Vec::new(),
             comparisons: comparisons.map(|collector| collector.found).collect(),
             mask_start,
+            fixed_terms: terms.len(),
             terms,
+            tuple_rules: tuple_rules.into(),
+            is_relistable: self.is_relistable,
             boxes: Vec::new(),
             weights: instance.theory.weights(),
             fixed_counts: self.fixed_counts,
@@ -249,15 +293,13 @@ impl<'a> Lister<'a> {
 }
 
 impl Term {
-    /// Lists a grounding unless it cannot matter. Gives 1 if it counts whatever the inputs are.
+    /// Lists a grounding unless it cannot matter. Gives its [fixed count](super::Form::fixed_count).
     fn add(&mut self, sentence: usize, slots: impl Iterator<Item = u32>) -> f64 {
-        let is_counted = self.form.counted.constant();
-        let can_fail = self.form.body.constant() != Some(true);
-        if is_counted.is_none_or(|is_counted| is_counted && can_fail) {
+        if self.form.can_matter() {
             self.slots.extend(slots);
             self.sentences.push(sentence as u32);
         }
-        f64::from(is_counted == Some(true))
+        self.form.fixed_count()
     }
 }
 

@@ -16,6 +16,7 @@ mod run;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod tuples;
 mod weights;
 
 use std::ops::Range;
@@ -31,6 +32,7 @@ use crate::Result;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 use grounding::Lister;
+use tuples::TupleRule;
 
 /// How the arrays of one item are laid out, and how large the program may grow.
 #[derive(Clone)]
@@ -59,6 +61,7 @@ pub(crate) enum Unsuited {
 }
 
 /// The groundings of one form.
+#[derive(Clone)]
 pub(crate) struct Term {
     pub form: Arc<Form>,
     /// By grounding, the slot of each of the form's leaves.
@@ -68,6 +71,7 @@ pub(crate) struct Term {
 }
 
 /// The categorical variables of one declaration.
+#[derive(Clone)]
 pub(crate) struct Softmax {
     pub outcomes: usize,
     /// By variable, the slot of each outcome.
@@ -90,6 +94,11 @@ pub(crate) struct Batched {
     /// inputs are.
     pub weights: Vec<f64>,
     pub fixed_counts: Vec<f64>,
+    tuple_rules: Arc<[TupleRule]>,
+    /// So many terms come before those of the tuples.
+    fixed_terms: usize,
+    /// Whether just those rules read the facts that are no inputs.
+    is_relistable: bool,
 }
 
 impl Batched {
@@ -131,7 +140,44 @@ impl Batched {
             }
         }
         batched.lay_out_inputs(instance);
+
+        for rule in Arc::clone(&batched.tuple_rules).iter() {
+            let entries = instance.tables[rule.relation].entries();
+            let offsets =
+                Vec::from_iter(entries.filter(|entry| entry.1 == 1.0).map(|entry| entry.0));
+            batched.fixed_counts[rule.sentence] = rule.list(&offsets, &mut batched.terms);
+        }
         Ok(Ok(batched))
+    }
+
+    /// The same program under other facts of the same shapes, among those that are no inputs.
+    /// `true_atoms` gives a relation's offsets. `None` if they need a program of their own.
+    pub fn relisted<'f>(&self, true_atoms: impl Fn(usize) -> Option<&'f [u64]>) -> Option<Self> {
+        self.is_relistable.then_some(())?;
+        let mut terms = self.terms[..self.fixed_terms].to_vec();
+        let mut fixed_counts = self.fixed_counts.clone();
+
+        let mut mentions: usize = terms.iter().map(|term| term.slots.len()).sum();
+        for rule in self.tuple_rules.iter() {
+            let offsets = true_atoms(rule.relation)?;
+            mentions += offsets.len() * rule.mentions();
+            (mentions <= self.layout.limit).then_some(())?;
+            fixed_counts[rule.sentence] = rule.list(offsets, &mut terms);
+        }
+
+        Some(Self {
+            terms,
+            fixed_counts,
+            layout: self.layout.clone(),
+            sigmoids: self.sigmoids.clone(),
+            softmaxes: self.softmaxes.clone(),
+            truths: self.truths.clone(),
+            comparisons: self.comparisons.clone(),
+            boxes: self.boxes.clone(),
+            weights: self.weights.clone(),
+            tuple_rules: Arc::clone(&self.tuple_rules),
+            ..*self
+        })
     }
 
     fn lay_out_inputs(&mut self, instance: &Instance<'_>) {

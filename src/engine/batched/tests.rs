@@ -256,3 +256,90 @@ fn numbers_and_strengths_are_inputs_too() {
             .for_each(|seed| agrees(&theory, &[3, 3], seed));
     }
 }
+
+#[test]
+fn another_graph_is_listed_without_compiling() {
+    let signature = "sort Node, Colour relation has(Node, Colour), on(Node), link(Node, Node) \
+                     given edge(Node, Node), meet(Node, Node, Node), may(Node, Colour) \
+                     exclusive c in has(n, c)\n";
+    let rules = [
+        (
+            "forall a, b, c where edge(a, b). !(has(a, c) & has(b, c))",
+            true,
+        ),
+        (
+            "forall a, b where edge(b, a) & a != b. link(a, b) & on(b) -> link(b, a)",
+            true,
+        ),
+        (
+            "forall a, b where edge(a, b). on(a) | exists c. has(a, c) & !has(b, c)",
+            true,
+        ),
+        (
+            "forall a, b, c, d where edge(a, b). has(a, c) & has(b, d) -> on(a)",
+            true,
+        ),
+        (
+            "forall a, b, c where meet(a, b, c). on(a) & link(b, c) -> on(c)",
+            true,
+        ),
+        ("forall a, c where may(a, c). has(a, c) -> on(a)", false),
+        (
+            "forall a, b, c where edge(a, b). on(a) & on(c) -> on(b)",
+            false,
+        ),
+        (
+            "forall a, b where edge(a, b) & edge(b, a). on(a) -> on(b)",
+            false,
+        ),
+        (
+            "forall a, b where edge(a, b). on(a) -> on(b) | on(\"1\")",
+            false,
+        ),
+    ];
+    // With four colours, no mask here leaves a node just one, which would make the loss infinite.
+    let sizes = [6, 4];
+
+    for (seed, (rule, is_relistable)) in (0..27).zip(rules.into_iter().cycle()) {
+        let theory = Theory::parse(&format!("{signature}r: {rule}")).unwrap();
+        // With seeds a multiple of three apart, both batches have a mask or neither has.
+        let seed = seed + seed / 9;
+        let [first, second] = [seed, seed + 3].map(|seed| Batch::new(&theory, &sizes, 1, seed));
+        let mut layout = first.layout.clone();
+        layout.facts = 0;
+        for (start, relation) in layout.starts.iter_mut().zip(theory.relations()) {
+            *start = start.filter(|_| !relation.given);
+        }
+
+        let example = first.item(&theory, &sizes, 0, false);
+        let instance = Instance::new(&theory, &example, Access::Tabulate).unwrap();
+        let clock = Clock::default();
+        let compiled = Batched::new(&Engine::new(&instance, &clock), layout, &Forms::default());
+        let compiled = compiled.unwrap().unwrap();
+
+        let facts = (0..).zip(&second.facts).filter(|fact| *fact.1 == 1.0);
+        let offsets = Vec::from_iter(facts.map(|fact| fact.0));
+        let relisted = compiled.relisted(|_| Some(&offsets));
+        assert_eq!(relisted.is_some(), is_relistable, "{rule}");
+
+        for (program, batch) in [(&compiled, &first)]
+            .into_iter()
+            .chain(relisted.iter().zip([&second]))
+        {
+            let inputs = Inputs {
+                logits: &batch.logits,
+                facts: &[],
+                mask: batch.layout.is_masked.then_some(&batch.mask),
+            };
+            let mut loss = [0.0];
+            assert!(program.evaluate(pulp::Arch::new(), &inputs, &mut loss, &mut []));
+
+            let plain = plain_groundings(&theory, &batch.item(&theory, &sizes, 0, true), 0);
+            let expected = plain.iter().map(|own| own.loss).sum::<f64>() / plain.len() as f64;
+            assert!(
+                (loss[0] - expected).abs() <= 1e-9 * expected,
+                "{rule}: {loss:?}, {expected}"
+            );
+        }
+    }
+}

@@ -191,6 +191,13 @@ impl Batched {
         }
     }
 
+    /// The program under other facts, if they need no new one. `true_atoms` has, by relation, the
+    /// offsets of those that are no inputs.
+    fn relisted(&self, true_atoms: Vec<Option<PyReadonlyArray1<'_, u64>>>) -> Option<Self> {
+        let of = |relation: usize| true_atoms.get(relation)?.as_ref()?.as_slice().ok();
+        self.0.relisted(of).map(|program| Self(Box::new(program)))
+    }
+
     /// The program as lists, which `congruo._lowered` reads.
     fn export<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let program = &self.0;
