@@ -1,11 +1,12 @@
 //! Each method by itself, against a plain enumeration of every world.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::optimise::{Found, Prices, search};
+use super::optimise::{Found, Prices, search, wander};
 use super::special::{Assignment, Pairwise};
 use super::{Inference, JunctionTrees, Monotone, Reach, best_solution};
 use crate::base::Clock;
@@ -351,4 +352,32 @@ fn a_monotone_rule_is_checked_in_one_pass() {
         held += usize::from(holds);
     }
     assert!((20..130).contains(&held));
+}
+
+#[test]
+fn local_search_on_the_whole_theory_finds_the_likeliest_solution() {
+    let colours = "sort N, C = 0..2 relation has(N, C) given edge(N, N) exclusive c in has(n, c)
+                   r: a != b & edge(a, b) & has(a, c) -> !has(b, c)";
+    let cases: [(&str, &[usize]); 3] = [
+        (colours, &[5, 3]),
+        ("R is strict_order", &[3]),
+        ("r: forall a. exists exactly 1 b. R(a, b) xor R(b, b)", &[3]),
+    ];
+
+    for (seed, (text, sizes)) in (0..9).zip(cases.into_iter().cycle()) {
+        let theory = Theory::parse(text).unwrap();
+        let beliefs = drawn(&theory, sizes, seed, 3.0);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let worlds = worlds(&instance, &beliefs);
+        let likeliest = |only_solutions: bool| {
+            let among = worlds.iter().filter(|world| world.2 || !only_solutions);
+            among.map(|world| world.0).fold(0.0, f64::max)
+        };
+
+        let looks = Cell::new(0);
+        let is_over = || looks.replace(looks.get() + 1) > 500;
+        let flips = wander(&Prices::new(&instance), &is_over, &Clock::default());
+        let cost = flips.map_or(f64::INFINITY, |own| own.iter().map(|flip| flip.1).sum());
+        assert_close((-cost).exp(), likeliest(true) / likeliest(false), text);
+    }
 }

@@ -110,6 +110,10 @@ impl<'a> LocalSearch<'a> {
             }
             spent = self.press();
         }
+        self.best()
+    }
+
+    pub fn best(&self) -> Option<&[bool]> {
         self.best.as_deref()
     }
 

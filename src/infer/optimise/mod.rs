@@ -13,6 +13,7 @@ mod rows;
 mod scan;
 mod search;
 mod uniform;
+mod wander;
 mod world;
 
 pub(crate) use branch::Failure;
@@ -24,3 +25,5 @@ pub(super) use rows::Rows;
 pub(super) use search::prove;
 pub(crate) use search::{Found, search};
 pub(crate) use uniform::uniform_model;
+#[cfg(test)]
+pub(super) use wander::wander;

@@ -3,8 +3,10 @@
 //! Cutting planes on the whole problem raise the lower bound, and often end in a proof. Until they
 //! do, a model is built, by ranking the objects or by admitting them one at a time, and improved by
 //! large neighbourhood search: the atoms about a few objects are solved afresh while the rest stand
-//! still. The two sides take turns, each twice as long as the last.
+//! still. The two sides take turns, each twice as long as the last. Meanwhile a spare core
+//! [wanders](super::wander) over the whole problem.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
@@ -15,7 +17,7 @@ use super::prices::Prices;
 use super::ranked::{is_plain, ranked_model};
 use super::relaxation::{Cut, Relaxation, Scope};
 use super::scan::{Scanner, Seeds};
-
+use super::wander::wander;
 use super::world::{Layout, World};
 use crate::Result;
 use crate::base::Clock;
@@ -68,9 +70,48 @@ struct Search<'a> {
     tried: usize,
     fruitless: usize,
     random: ChaCha8Rng,
+    /// No model costs less.
+    bound: f64,
 }
 
 pub(crate) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found, Failure>> {
+    let has_ended = AtomicBool::new(false);
+    let cut = || {
+        let outcome = by_cutting(prices, clock);
+        has_ended.store(true, Ordering::Relaxed);
+        outcome
+    };
+    let is_over = || has_ended.load(Ordering::Relaxed) || clock.expired();
+    let beside = || {
+        prices
+            .keeps_certain()
+            .then(|| wander(prices, &is_over, clock))?
+    };
+    let (outcome, other) = rayon::join(cut, beside);
+    let (found, bound) = outcome?;
+
+    // What is proved does not depend on how far the other side had got.
+    let cost = match &found {
+        Ok(Found { gap: Some(gap), .. }) => bound + gap,
+        Err(Failure::Exhausted) => f64::INFINITY,
+        _ => return Ok(found),
+    };
+    let Some(other) = other else {
+        return Ok(found);
+    };
+
+    let other_cost: f64 = other.iter().map(|flip| flip.1).sum();
+    if other_cost >= cost {
+        return Ok(found);
+    }
+    Ok(Ok(Found {
+        flips: other.into_iter().map(|flip| flip.0).collect(),
+        gap: Some((other_cost - bound).max(0.0)),
+    }))
+}
+
+/// It also gives the bound from which the gap is measured.
+fn by_cutting(prices: &Prices<'_>, clock: &Clock) -> Result<(Result<Found, Failure>, f64)> {
     let instance = prices.instance;
     let scanner = Scanner::new(Layout::new(instance));
     let sizes: Vec<usize> = instance.domains.iter().map(|domain| domain.len()).collect();
@@ -81,7 +122,7 @@ pub(crate) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found,
         .flat_map(|&sort| (0..sizes[sort] as u32).map(move |object| (sort, object)))
         .collect();
     let random = ChaCha8Rng::seed_from_u64(0);
-    Search {
+    let mut search = Search {
         prices,
         scanner: &scanner,
         clock,
@@ -91,11 +132,13 @@ pub(crate) fn search(prices: &Prices<'_>, clock: &Clock) -> Result<Result<Found,
         tried: 0,
         fruitless: 0,
         random,
-    }
-    .run()
+        bound: 0.0,
+    };
+    let found = search.run()?;
+    Ok((found, search.bound))
 }
 
-type PricedFlips = Vec<(GroundAtom, f64)>;
+pub(crate) type PricedFlips = Vec<(GroundAtom, f64)>;
 
 /// Cutting planes alone, for a caller that has a good model. Gives the flips of the best model, each
 /// with its cost; and a cost that none is below, unless that model is proved optimal.
@@ -155,7 +198,7 @@ impl<'a> Search<'a> {
         Relaxation::new(self.prices, self.scanner, self.clock, unchecked)
     }
 
-    fn run(mut self) -> Result<Result<Found, Failure>> {
+    fn run(&mut self) -> Result<Result<Found, Failure>> {
         let (clock, sizes) = (self.clock, self.sizes.clone());
         let everything = Scope {
             limits: &sizes,
@@ -186,6 +229,7 @@ impl<'a> Search<'a> {
                     outcome => exhausted = outcome.is_err(),
                 }
             }
+            self.bound = whole.bound();
             if best.is_none() && turn == FIRST_TURN {
                 match self.rank_objects()? {
                     // With no time left to improve it, it need not be indexed.

@@ -226,3 +226,47 @@ fn cheapest(
     let gap = flips.iter().map(|&var| costs[var]).sum::<f64>() - solution.bound;
     Ok((flips, gap.max(0.0)))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::super::term::Term;
+    use super::*;
+    use crate::Belief;
+
+    #[test]
+    fn local_search_comes_near_what_branching_proves() {
+        // An independent set on a ring of five, whose clauses alone allow beliefs of a half.
+        let mut constraints = Constraints::over(5);
+        for node in 0..5 {
+            constraints.require(
+                1,
+                [node, (node + 1) % 5].map(|var| Literal::new(var, false)),
+            );
+        }
+        let terms = [1.0, 2.0, 0.5, 3.0, 1.5].map(|prior| {
+            Some(Term {
+                prior,
+                belief: Belief::from_logit(prior).probability(),
+                is_outcome: false,
+                weight: 1.0,
+            })
+        });
+        let own = &Variables::of_beliefs(&terms);
+        let part = Part {
+            constraints: &constraints,
+            own,
+        };
+
+        let clock = Clock::default();
+        let proved = part.by_branching(None, &clock).unwrap();
+        assert!(proved.is_final(&own.terms));
+
+        let calls = Cell::new(0);
+        let is_over = || calls.replace(calls.get() + 1) > 2000;
+        let mixed = part.by_local_search(&is_over, &clock).unwrap();
+        let excess = total(&own.terms, &mixed) / proved.bound - 1.0;
+        assert!((0.0..1e-3).contains(&excess), "{excess}");
+    }
+}
