@@ -36,7 +36,7 @@ class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
     def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, blocks, trees, order = circuit.export()
+        constants, blocks, trees, orders = circuit.export()
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
@@ -61,13 +61,13 @@ class Layered:
             by_value = source[np.reshape(slots, (-1, len(is_false))).T] + len(free) * ~np.array(is_false)[:, None]
             tree = [Level.of(by_value, *level) for level in levels]
             self.trees.append((np.concatenate([level.slots.reshape(-1) for level in tree]), tree))
-        self.order = None
-        if order is not None:
+        self.orders = []
+        for order in orders:
             # By object or pair, state and atom: a slot, and whether the atom is true.
             states = [np.array(own, np.int64).reshape(len(own), len(own[0]), -1, 2) for own in order]
             for own in states:
                 free[source[own[..., 0]]] = 0
-            self.order = Subsets(*(source[own[..., 0]] + len(free) * own[..., 1] for own in states))
+            self.orders.append(Subsets(*(source[own[..., 0]] + len(free) * own[..., 1] for own in states)))
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -110,8 +110,8 @@ class Layered:
         for slots, levels in self.trees:
             weights = ops.take(xp.concatenate([low, high]), slots, self.copies)
             total = total + self._ln_weight(levels, weights, ops).sum(0)
-        if self.order is not None:
-            total = total + self.order.ln_weight(xp.concatenate([low, high]), ops, self.copies)
+        for order in self.orders:
+            total = total + order.ln_weight(xp.concatenate([low, high]), ops, self.copies)
         return total
 
     def _ln_weight(self, levels: Sequence[Level], weights: Any, ops: Operations) -> Any:

@@ -67,6 +67,7 @@ def test_a_long_order_has_an_exact_loss():
         ("R is strict_total_order", "R"),
         ("relation R/2, S/2  exclusive R, S  R is strict_total_order", "RS"),
         ("R is total_order  sure: S(a, b) -> R(a, b)", "RS"),
+        ("R, S are strict_total_order  T is asymmetric", "RST"),
     ],
 )
 def test_a_long_order_is_conditioned_by_the_framework(rules, names):

@@ -9,7 +9,7 @@ use super::count::{Linear, Sets};
 use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
 use super::special::{Assignment, Monotone, Pairwise};
-use super::{ConstraintForm, JunctionTrees, Parts, Reach};
+use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach, in_turns};
 use crate::Result;
 use crate::base::{Chance, Clock, StopReason};
 use crate::data::instance::Instance;
@@ -41,6 +41,18 @@ pub enum Inference {
     Upward,
     /// A search that uses no special structure.
     Search,
+    /// Several of these, each on relations of its own.
+    Mixed,
+}
+
+impl Inference {
+    /// For independent pieces that had these methods.
+    pub(crate) fn of_pieces(methods: &[Self]) -> Self {
+        match methods {
+            [first, others @ ..] if others.iter().all(|own| own == first) => *first,
+            _ => Self::Mixed,
+        }
+    }
 }
 
 impl fmt::Display for Inference {
@@ -56,6 +68,7 @@ impl fmt::Display for Inference {
             Self::Multicut => "merging and annealing on the graph of listed pairs",
             Self::Upward => "raising each conclusion to its premises",
             Self::Search => "general search",
+            Self::Mixed => "several, each on relations of its own",
         })
     }
 }
@@ -67,7 +80,20 @@ pub(crate) enum Weighed {
     AtMost(Chance),
     /// The chance of the parts that have junction trees. The others are left to a search.
     Partly(Chance, JunctionTrees),
+    /// Each is to be weighed by itself.
+    Apart(Pieces),
     Unstructured,
+}
+
+/// Whether the instance's theory is an order whose subsets there is time for.
+fn is_short_order(instance: &Instance<'_>, clock: &Clock) -> bool {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    Linear::new(instance, &sentences, &clock.share(0.4)).is_some()
+}
+
+/// Whether it is a clustering or an order of any size.
+fn is_pairwise(instance: &Instance<'_>, clock: &Clock) -> bool {
+    Pairwise::new(&Prices::new(instance), &clock.share(0.1)).is_some()
 }
 
 /// The sentences' aliases must be resolved.
@@ -77,6 +103,10 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
             (chance, true) => Weighed::Exact(chance, Inference::Circuits),
             (part, false) => Weighed::AtMost(part),
         };
+    }
+
+    if let Some(pieces) = Pieces::new(instance, sentences, |own| is_short_order(own, clock)) {
+        return Weighed::Apart(pieces);
     }
 
     let summing = clock.share(0.9);
@@ -106,6 +136,22 @@ pub(crate) fn marginals(
     clock: &Clock,
 ) -> Result<Result<Result<Marginals, Failure>, StopReason>> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
+    if let Some(pieces) = Pieces::new(instance, &sentences, |own| is_short_order(own, clock)) {
+        let instances = pieces.instances(instance);
+        let mut found = Vec::new();
+        for (piece, clock) in in_turns(instances.iter(), clock) {
+            match marginals(piece, seed, &clock)? {
+                Ok(Ok(own)) => found.push(own),
+                // The methods below can name the part that cannot hold, and serve the others.
+                Ok(Err(Failure::Impossible)) => break,
+                failed => return Ok(failed),
+            }
+        }
+        if found.len() == instances.len() {
+            return Ok(Ok(Ok(Marginals::of_pieces(found))));
+        }
+    }
+
     if let Some(order) = Linear::new(instance, &sentences, clock) {
         return Ok(Ok(
             match order.marginals(&|atom| instance.chance_of(atom), clock) {
@@ -147,6 +193,15 @@ pub(crate) fn best_solution(
         return Ok((rows.repair(prices, clock), Inference::Circuits));
     }
 
+    let is_special = |own: &Instance<'_>| {
+        is_short_order(own, clock)
+            || prices.keeps_certain()
+                && (Assignment::new(own, &clock.share(0.1)).is_some() || is_pairwise(own, clock))
+    };
+    if let Some(pieces) = Pieces::new(instance, &sentences, is_special) {
+        return best_of_pieces(prices, &pieces, clock);
+    }
+
     let order = Linear::new(instance, &sentences, clock);
     match order.and_then(|order| order.cheapest(|atom| prices.of(atom), &clock.share(0.5))) {
         Some((_, f64::INFINITY)) => return Ok((Err(Failure::Impossible), Inference::Subsets)),
@@ -175,6 +230,46 @@ pub(crate) fn best_solution(
         return Ok((trees.cheapest(prices, clock), Inference::JunctionTree));
     }
     Ok((search(prices, clock)?, Inference::Search))
+}
+
+fn best_of_pieces(
+    prices: &Prices<'_>,
+    pieces: &Pieces,
+    clock: &Clock,
+) -> Result<(Result<Found, Failure>, Inference)> {
+    let mut all = Found {
+        flips: Vec::new(),
+        gap: None,
+    };
+    let mut methods = Vec::new();
+
+    // The rest goes first. It is often easy, and then hands its time on to the annealing.
+    for (piece, clock) in in_turns(pieces.instances(prices.instance).iter().rev(), clock) {
+        let (found, method) = best_solution(&prices.under(piece), &clock)?;
+        let Ok(Found { flips, gap }) = found else {
+            return Ok((found, method));
+        };
+        all.flips.extend(flips);
+        all.gap = all.gap.into_iter().chain(gap).reduce(|sum, gap| sum + gap);
+        methods.push(method);
+    }
+
+    all.flips.sort_unstable();
+    Ok((Ok(all), Inference::of_pieces(&methods)))
+}
+
+/// `None` if the theory is to be projected whole. It is as for [`best_solution`].
+pub(crate) fn pieces_to_project(instance: &Instance<'_>, clock: &Clock) -> Option<Pieces> {
+    let is_special = |own: &Instance<'_>| {
+        let is_monotone =
+            matches!(&own.theory.sentences[..], [only] if Monotone::new(own, only).is_some());
+        is_monotone || is_short_order(own, clock) || is_pairwise(own, clock)
+    };
+    Pieces::new(
+        instance,
+        &Vec::from_iter(&instance.theory.sentences),
+        is_special,
+    )
 }
 
 /// The structure by which the nearest coherent beliefs are found.

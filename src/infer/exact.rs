@@ -17,7 +17,7 @@ use super::count::Linear;
 use super::estimated::Estimated;
 use super::order_loss::OrderLoss;
 use super::tree_loss::TreeLoss;
-use super::{ConstraintForm, JunctionTrees, Parts, Reach};
+use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach};
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::logic::Circuit;
@@ -57,8 +57,8 @@ pub(crate) struct Exact {
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
     pub trees: Option<TreeLoss>,
-    /// And this, for a long order.
-    pub order: Option<OrderLoss>,
+    /// The long orders, which share no input with the rest.
+    pub orders: Vec<OrderLoss>,
 }
 
 impl Exact {
@@ -92,38 +92,59 @@ impl Exact {
             estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
-            order: None,
+            orders: Vec::new(),
         };
 
-        let sentences = Vec::from_iter(&plain.sentences);
         let suits = |size: usize| match effort {
             Effort::Small | Effort::Trees => false,
             Effort::Exact => LONG_ORDERS.contains(&size),
             Effort::OrEstimated => QUICK_ORDERS.contains(&size),
         };
-        if let Some(order) = Linear::recognise(&instance, &sentences, suits) {
-            let slot = |atom: GroundAtom| exact.slot(original, &instance, Some(atom));
-            exact.order = Some(OrderLoss::new(&instance, order, slot));
-            return Ok(exact);
-        }
+        let long_order = |own: &Instance<'_>| {
+            Linear::recognise(own, &Vec::from_iter(&own.theory.sentences), suits)
+        };
+        let sentences = Vec::from_iter(&plain.sentences);
+        let pieces = Pieces::new(&instance, &sentences, |own| long_order(own).is_some());
+        let apart = pieces.as_ref().map(|pieces| pieces.instances(&instance));
 
+        // At most one piece is no order.
+        for piece in apart.as_deref().unwrap_or(std::slice::from_ref(&instance)) {
+            match long_order(piece) {
+                Some(order) => {
+                    let slot = |atom: GroundAtom| exact.slot(original, piece, Some(atom));
+                    let order = OrderLoss::new(piece, order, slot);
+                    exact.orders.push(order);
+                }
+                None => exact.add_circuits(original, piece, effort, clock)?,
+            }
+        }
+        Ok(exact)
+    }
+
+    /// `instance` is `original` under the theory that is to be compiled.
+    fn add_circuits(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        effort: Effort,
+        clock: &Clock,
+    ) -> Result<()> {
         if effort == Effort::Trees {
-            let has_trees = exact.try_trees(original, &instance, effort, clock)?;
-            return has_trees
-                .then_some(exact)
-                .ok_or_else(|| out_of_reach(false));
+            let has_trees = self.try_trees(original, instance, effort, clock)?;
+            return has_trees.then_some(()).ok_or_else(|| out_of_reach(false));
         }
 
         // A junction tree has one variable for a defined atom, where a diagram must unfold it.
-        let is_recursive = plain
+        let is_recursive = instance
+            .theory
             .sentences
             .iter()
             .any(|own| instance.reads_derived(own));
-        if is_recursive && exact.try_trees(original, &instance, effort, clock)? {
-            return Ok(exact);
+        if is_recursive && self.try_trees(original, instance, effort, clock)? {
+            return Ok(());
         }
 
-        let parts = Parts::new(&instance, false, clock)?.ok();
+        let parts = Parts::new(instance, false, clock)?.ok();
         let is_false = |form: &ConstraintForm| {
             form.circuit(clock)
                 .is_some_and(|circuit| circuit.root() == Circuit::FALSE)
@@ -136,8 +157,8 @@ impl Exact {
         let has_circuits =
             |parts: &Parts| parts.forms.iter().all(|form| form.circuit(clock).is_some());
         if !parts.as_ref().is_some_and(has_circuits) {
-            if !is_recursive && exact.try_trees(original, &instance, effort, clock)? {
-                return Ok(exact);
+            if !is_recursive && self.try_trees(original, instance, effort, clock)? {
+                return Ok(());
             }
             clock.poll()?;
             if effort != Effort::OrEstimated {
@@ -151,19 +172,19 @@ impl Exact {
             slots[form].extend(
                 atoms
                     .into_iter()
-                    .map(|atom| exact.allot_slot(original, &instance, atom)),
+                    .map(|atom| self.allot_slot(original, instance, atom)),
             );
         }
         for (form, slots) in parts.forms.into_iter().zip(slots) {
             match form.circuit(clock) {
-                Some(circuit) => exact.blocks.push(Block::new(&form, circuit, slots, clock)),
-                None => exact.estimated.push(Estimated {
+                Some(circuit) => self.blocks.push(Block::new(&form, circuit, slots, clock)),
+                None => self.estimated.push(Estimated {
                     constraints: form.constraints,
                     slots,
                 }),
             }
         }
-        Ok(exact)
+        Ok(())
     }
 
     /// Takes junction trees for its method, if every part has one.
@@ -287,13 +308,30 @@ impl Exact {
         derivatives: bool,
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
-        if let Some(order) = &self.order {
-            return Ok(order.evaluate(logits, &self.constants, items, derivatives));
-        }
-        if let Some(trees) = &self.trees {
-            return Ok(trees.evaluate(logits, &self.constants, items, derivatives));
-        }
+        let (mut losses, mut slopes) = match &self.trees {
+            Some(trees) => trees.evaluate(logits, &self.constants, items, derivatives),
+            None => self.evaluate_forms(logits, items, derivatives, budget)?,
+        };
 
+        for order in &self.orders {
+            let own = order.evaluate(logits, &self.constants, items, derivatives);
+            for (sums, terms) in [(&mut losses, own.0), (&mut slopes, own.1)] {
+                sums.iter_mut()
+                    .zip(terms)
+                    .for_each(|(sum, term)| *sum += term);
+            }
+        }
+        Ok((losses, slopes))
+    }
+
+    /// As [`Self::evaluate`], for the blocks and the parts that are sampled.
+    fn evaluate_forms(
+        &self,
+        logits: &[f64],
+        items: usize,
+        derivatives: bool,
+        budget: Duration,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
         let inputs = self.inputs();
         let mut logits = Cow::Borrowed(logits);
         // A variable that is no atom is a fair coin in the circuit, which halves its chance.

@@ -31,6 +31,21 @@ impl Marginals {
         }
     }
 
+    pub(super) fn of_pieces(pieces: Vec<Self>) -> Self {
+        let methods = Vec::from_iter(pieces.iter().map(|own| own.inference));
+        let mut all = Self::exact(Vec::new(), Inference::of_pieces(&methods));
+        let mut estimates = Vec::new();
+        for mut own in pieces {
+            let exact = own.probabilities.len() - own.intervals.len();
+            estimates.extend(own.probabilities.drain(exact..));
+            all.probabilities.extend(own.probabilities);
+            all.intervals.extend(own.intervals);
+            all.impossible.extend(own.impossible);
+        }
+        all.probabilities.extend(estimates);
+        all
+    }
+
     /// `None` if the time runs out.
     pub(super) fn of_trees(
         instance: &Instance<'_>,

@@ -11,6 +11,7 @@ mod draws;
 mod estimated;
 mod exact;
 mod factors;
+mod independent;
 mod logits;
 mod marginals;
 pub(crate) mod optimise;
@@ -23,12 +24,15 @@ mod tests;
 mod tree_loss;
 
 pub use choose::Inference;
-pub(crate) use choose::{Projectable, Weighed, best_solution, marginals, projectable, weigh};
+pub(crate) use choose::{
+    Projectable, Weighed, best_solution, marginals, pieces_to_project, projectable, weigh,
+};
 pub(crate) use draws::draw_unevenly;
 pub(crate) use exact::{Effort, Exact};
 #[cfg(feature = "python")]
 pub(crate) use factors::Level;
 pub(crate) use factors::{JunctionTrees, Reach, Tree, Value};
+pub(crate) use independent::{Pieces, in_turns};
 #[cfg(feature = "python")]
 pub(crate) use order_loss::States;
 pub(crate) use parts::{ConstraintForm, Parts};

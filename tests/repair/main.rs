@@ -5,6 +5,7 @@ mod features;
 mod lint;
 mod mirrors;
 mod orders;
+mod pieces;
 mod random;
 mod repair;
 mod soft;

@@ -24,12 +24,12 @@ type Levels = Vec<(Vec<usize>, usize, usize, Vec<u32>, Vec<u32>)>;
 /// levels.
 type Tree = (Vec<bool>, Vec<u32>, Levels);
 /// The constants; for each block how many variables it has, their slots and its layers; the trees; and
-/// the states of a long order.
+/// the states of each long order.
 type Exported = (
     Vec<f64>,
     Vec<(usize, Vec<u32>, Layers)>,
     Vec<Tree>,
-    Option<[States; 2]>,
+    Vec<[States; 2]>,
 );
 
 /// The most numbers of a junction tree that a framework is given.
@@ -182,7 +182,7 @@ impl Circuit {
                         .help("use the native loss"),
                 )
             })?;
-        let order = self.0.order.as_ref().map(|order| order.states());
-        Ok((self.0.constants.clone(), blocks, trees, order))
+        let orders = self.0.orders.iter().map(|order| order.states());
+        Ok((self.0.constants.clone(), blocks, trees, orders.collect()))
     }
 }

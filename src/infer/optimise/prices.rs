@@ -74,6 +74,15 @@ impl<'a> Prices<'a> {
         })
     }
 
+    /// The same prices, for the same beliefs under another theory.
+    pub fn under<'b>(&self, instance: &'b Instance<'b>) -> Prices<'b> {
+        Prices {
+            instance,
+            certainty: self.certainty,
+            tops: self.tops.clone(),
+        }
+    }
+
     pub fn keeps_certain(&self) -> bool {
         self.certainty.is_infinite()
     }

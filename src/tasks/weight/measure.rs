@@ -13,7 +13,7 @@ use crate::base::{Chance, epsilon};
 use crate::data::instance::Instance;
 use crate::engine::holding_everywhere;
 use crate::infer::count::{Grounded, Network, count, ground};
-use crate::infer::{Inference, JunctionTrees, Weighed, weigh};
+use crate::infer::{Inference, JunctionTrees, Weighed, in_turns, weigh};
 use crate::lang::theory::Sentence;
 
 /// With more assignments of all variables than this, the check goes first, so that there is time
@@ -31,6 +31,44 @@ pub(super) enum Answer {
 }
 
 impl Answer {
+    /// For two independent theories together.
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Exact(one), Self::Exact(other)) => Self::Exact(one.and(other)),
+            (Self::Exact(known), _) | (_, Self::Exact(known)) if known.p.is_zero() => {
+                Self::Exact(known)
+            }
+            (
+                Self::Exact(known),
+                Self::Bounded {
+                    bounds,
+                    estimate,
+                    shortfall,
+                },
+            ) => Self::Bounded {
+                bounds: bounds.plus(known.loss()),
+                estimate: estimate.map(|own| beside(known, own)),
+                shortfall,
+            },
+            (Self::Bounded { .. }, Self::Exact(_)) => other.and(self),
+            (
+                Self::Bounded {
+                    bounds: one,
+                    shortfall,
+                    ..
+                },
+                Self::Bounded { bounds: other, .. },
+            ) => Self::Bounded {
+                bounds: Bounds {
+                    low: one.low + other.low,
+                    high: one.high + other.high,
+                },
+                estimate: None,
+                shortfall: shortfall.or(Some(NO_ESTIMATE)),
+            },
+        }
+    }
+
     /// The answer, given that these bounds hold too.
     pub fn within(self, other: Bounds) -> Self {
         let Self::Bounded {
@@ -56,6 +94,11 @@ impl Answer {
     }
 }
 
+/// An estimate of ε, with an independent part that holds with the chance `known`.
+fn beside(known: Chance, estimate: Estimate) -> Estimate {
+    estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest)
+}
+
 const NO_CHECK: &str =
     "the budget or a size limit did not allow one check of every sentence, so the bounds are loose";
 const NO_ESTIMATE: &str = "the budget or the memory limit did not allow an estimate";
@@ -70,8 +113,15 @@ pub(super) fn measure(
         .iter()
         .map(|&sentence| instance.resolve_aliases(sentence.clone()))
         .collect();
-    let sentences = &resolved.iter().collect::<Vec<_>>();
+    measure_resolved(instance, &Vec::from_iter(&resolved), seed, clock)
+}
 
+fn measure_resolved(
+    instance: &Instance<'_>,
+    sentences: &[&Sentence],
+    seed: u64,
+    clock: &Clock,
+) -> Result<(Answer, Inference)> {
     let search = |known| through_network(instance, sentences, known, seed, clock);
     let found = match weigh(instance, sentences, clock) {
         Weighed::Exact(chance, inference) => (Answer::Exact(chance), inference),
@@ -86,6 +136,17 @@ pub(super) fn measure(
             )
         }
         Weighed::Partly(chance, trees) => (search(Some((chance, trees)))?, Inference::Search),
+        Weighed::Apart(pieces) => {
+            let mut all = Answer::Exact(Chance::TRUE);
+            let mut methods = Vec::new();
+            for (piece, clock) in in_turns(pieces.instances(instance).iter(), clock) {
+                let sentences = Vec::from_iter(&piece.theory.sentences);
+                let (answer, method) = measure_resolved(piece, &sentences, seed, &clock)?;
+                all = all.and(answer);
+                methods.push(method);
+            }
+            (all, Inference::of_pieces(&methods))
+        }
         Weighed::Unstructured => (search(None)?, Inference::Search),
     };
     clock.poll()?;
@@ -201,8 +262,7 @@ impl Found {
             };
         };
         let estimate = estimate(&survey, seed, &clock.share(0.4));
-        let estimate = estimate
-            .map(|estimate| estimate.map(|rest| known.q.to_f64() + known.p.to_f64() * rest));
+        let estimate = estimate.map(|own| beside(known, own));
         Self {
             bounds: tighten(&survey, true, clock).plus(known.loss()),
             estimate,

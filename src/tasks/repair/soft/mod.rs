@@ -25,8 +25,8 @@ use crate::base::text::listed;
 use crate::base::{Clock, json, option};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::engine::Worst;
-use crate::infer::Inference;
 use crate::infer::optimise::Failure;
+use crate::infer::{Inference, in_turns, pieces_to_project};
 use crate::{Error, Result, SoftStructure, Theory};
 use projector::{Moved, Projector};
 use sparse::Sparse;
@@ -141,16 +141,25 @@ pub fn project(
     let projector = Projector::new(&original, &options.pinned)?;
     let plain = as_plain(&original, &hard);
     let instance = original.under(&plain)?;
-    let (outcomes, split, inference) = projector.project(&instance, &clock)?;
+    let pieces = pieces_to_project(&instance, &clock);
+    let apart = pieces.as_ref().map(|pieces| pieces.instances(&instance));
+    let instances = apart.as_deref().unwrap_or(std::slice::from_ref(&instance));
+
+    // As in a repair, the rest goes first.
+    let mut projected = Vec::new();
+    let mut methods = Vec::new();
+    for (piece, clock) in in_turns(instances.iter().rev(), &clock) {
+        let (outcomes, split, method) = projector.project(piece, &clock)?;
+        projected.push((outcomes, split));
+        methods.push(method);
+    }
     clock.poll()?;
 
-    if outcomes
-        .iter()
-        .any(|own| matches!(own, Err(Failure::Exhausted)))
-    {
+    let outcomes = || projected.iter().flat_map(|(outcomes, _)| outcomes);
+    if outcomes().any(|own| matches!(own, Err(Failure::Exhausted))) {
         return Err(exhausted("no solution of the theory was found", &clock));
     }
-    if !outcomes.is_empty() && outcomes.iter().all(Result::is_err) {
+    if outcomes().next().is_some() && outcomes().all(Result::is_err) {
         let otherwise = format!(
             "no coherent beliefs keep those that are pinned, or are exactly 0 or 1; {} frees the \
              listed ones, and a {} between 0 and 1 the others",
@@ -161,14 +170,17 @@ pub fn project(
     }
 
     let mut summary = Summary::default();
-    for (part, outcome) in outcomes.into_iter().enumerate() {
-        let name = || split.name(&instance, part);
-        match outcome {
-            Ok(moved) => summary.add(&original, moved, name, split.has_rows()),
-            Err(_) => summary.impossible.push(name()),
+    for (outcomes, split) in projected {
+        let has_rows = apart.is_none() && split.has_rows();
+        for (part, outcome) in outcomes.into_iter().enumerate() {
+            let name = || split.name(&instance, part);
+            match outcome {
+                Ok(moved) => summary.add(&original, moved, name, has_rows),
+                Err(_) => summary.impossible.push(name()),
+            }
         }
     }
-    Ok(summary.report(&original, inference))
+    Ok(summary.report(&original, Inference::of_pieces(&methods)))
 }
 
 /// These beliefs are not the nearest, and nothing is known of how near those are.
