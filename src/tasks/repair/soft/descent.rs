@@ -74,8 +74,7 @@ pub(super) fn by_descent(
 
 impl<M: Fn(&[f64]) -> Vec<f64>> Descent<'_, M> {
     fn slopes(&self, beliefs: &[f64]) -> Vec<f64> {
-        let slope =
-            |(term, &m): (&Term, &f64)| term.link(m.clamp(1e-300, 1.0 - 1e-16)) - term.prior;
+        let slope = |(term, &m): (&Term, &f64)| term.slope(m);
         self.terms.iter().zip(beliefs).map(slope).collect()
     }
 

@@ -267,6 +267,6 @@ mod tests {
         let is_over = || calls.replace(calls.get() + 1) > 2000;
         let mixed = part.by_local_search(&is_over, &clock).unwrap();
         let excess = total(&own.terms, &mixed) / proved.bound - 1.0;
-        assert!((0.0..1e-3).contains(&excess), "{excess}");
+        assert!((0.0..1e-5).contains(&excess), "{excess}");
     }
 }

@@ -26,6 +26,17 @@ impl Term {
         }
     }
 
+    /// The divergence's slope, without the weight. It is kept finite at 0 and 1.
+    pub fn slope(&self, m: f64) -> f64 {
+        self.link(m.clamp(1e-300, 1.0 - 1e-16)) - self.prior
+    }
+
+    /// The slope's own derivative, which is kept finite too.
+    pub fn curvature(&self, m: f64) -> f64 {
+        let variance = if self.is_outcome { m } else { m * (1.0 - m) };
+        1.0 / variance.max(1e-6)
+    }
+
     /// The inverse of the link, and its derivative.
     pub fn unlink(&self, linked: f64) -> (f64, f64) {
         let small = (-linked.abs()).exp();
