@@ -15,6 +15,10 @@ use crate::base::{Chance, Clock, StopReason};
 use crate::data::instance::Instance;
 use crate::lang::theory::Sentence;
 
+/// The most literals of a hard part that projection keeps. Past this there is time for few passes
+/// over them, and a search that grounds only what it violates comes nearer.
+const HARD_PART_LIMIT: usize = 16_000_000;
+
 /// How a question about a whole theory was answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "python", derive(schemars::JsonSchema))]
@@ -323,8 +327,13 @@ pub(crate) fn projectable<'a>(
         return Ok(Projectable::Trees(trees));
     }
 
-    let pairwise = Pairwise::new(prices, &clock.share(0.2));
+    let pairwise = Pairwise::new(prices, &clock.share(0.2).at_least(grace));
+    let is_vast =
+        |form: &ConstraintForm| form.constraints.size() > HARD_PART_LIMIT && !is_easy(form);
     Ok(match parts {
+        Some(parts) if pairwise.is_none() && parts.forms.iter().any(is_vast) => {
+            Projectable::Whole(None)
+        }
         Some(parts) => Projectable::Parts(parts, pairwise),
         None => Projectable::Whole(pairwise),
     })

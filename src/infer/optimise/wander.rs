@@ -73,6 +73,7 @@ pub(crate) fn wander(
 fn components(prices: &Prices<'_>, is_over: &dyn Fn() -> bool) -> Option<Vec<Component>> {
     let instance = prices.instance;
     let mut ground = Clauses::new(instance, true);
+    ground.constraints.limit = Some(SIZE_LIMIT);
     let mut groundings = 0;
     for sentence in &instance.theory.sentences {
         let mut goes_on = !is_over();
@@ -80,7 +81,8 @@ fn components(prices: &Prices<'_>, is_over: &dyn Fn() -> bool) -> Option<Vec<Com
         each_candidate(instance, sentence, &mut |objects| {
             groundings += 1;
             goes_on = ground.require(sentence, objects, &|_| None).is_ok()
-                && groundings.max(ground.constraints.size()) <= SIZE_LIMIT
+                && groundings <= SIZE_LIMIT
+                && !ground.constraints.is_full()
                 && !is_over();
             goes_on
         });

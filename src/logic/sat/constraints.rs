@@ -62,6 +62,8 @@ pub(crate) struct Constraints {
     spans: Vec<Span>,
     /// Whether a constraint that cannot hold was added.
     pub contradictory: bool,
+    /// The size at which they are full, if that is below [`Self::LIMIT`].
+    pub limit: Option<usize>,
 }
 
 impl Constraints {
@@ -89,7 +91,7 @@ impl Constraints {
     }
 
     pub fn is_full(&self) -> bool {
-        self.size().max(self.vars()) > Self::LIMIT
+        self.size().max(self.vars()) > self.limit.unwrap_or(Self::LIMIT)
     }
 
     /// The positive literal of a new variable.

@@ -28,7 +28,7 @@ use crate::engine::Worst;
 use crate::infer::optimise::Failure;
 use crate::infer::{Inference, in_turns, pieces_to_project};
 use crate::{Error, Result, SoftStructure, Theory};
-use projector::{Moved, Projector};
+use projector::{Moved, Projector, Split};
 use sparse::Sparse;
 
 /// How many of the beliefs that moved furthest are reported.
@@ -150,12 +150,12 @@ pub fn project(
     let mut methods = Vec::new();
     for (piece, clock) in in_turns(instances.iter().rev(), &clock) {
         let (outcomes, split, method) = projector.project(piece, &clock)?;
-        projected.push((outcomes, split));
+        projected.push((piece.theory, outcomes, split));
         methods.push(method);
     }
     clock.poll()?;
 
-    let outcomes = || projected.iter().flat_map(|(outcomes, _)| outcomes);
+    let outcomes = || projected.iter().flat_map(|(_, outcomes, _)| outcomes);
     if outcomes().any(|own| matches!(own, Err(Failure::Exhausted))) {
         return Err(exhausted("no solution of the theory was found", &clock));
     }
@@ -170,12 +170,16 @@ pub fn project(
     }
 
     let mut summary = Summary::default();
-    for (outcomes, split) in projected {
+    for (piece, outcomes, split) in projected {
         let has_rows = apart.is_none() && split.has_rows();
         for (part, outcome) in outcomes.into_iter().enumerate() {
             let name = || split.name(&instance, part);
             match outcome {
                 Ok(moved) => summary.add(&original, moved, name, has_rows),
+                // A piece that was taken whole has no name but that of a sentence.
+                Err(_) if matches!(split, Split::Whole) => {
+                    summary.impossible.push(piece.sentences[0].name.clone())
+                }
                 Err(_) => summary.impossible.push(name()),
             }
         }
