@@ -234,6 +234,7 @@ def projections(budget: int = 10) -> Iterator[str]:
         "Bradley–Terry beliefs on 40": ("R is strict_total_order", {"R": coherent}),
         "An order of 40, uniform beliefs": ("R is strict_total_order", {"R": random.logistic(size=(40, 40))}),
         "`ordinality` on 10": ("import ordinality", {name: random.logistic(size=(10, 10)) for name in "GELSP"}),
+        "A partial order of 30": ("R is strict_order", {"R": random.logistic(size=(30, 30))}),
     }
     for title, (theory, arrays) in problems.items():
         run, _ = ask("repair", theory, arrays, "--soft", "--budget", budget)

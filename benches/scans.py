@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dense import reading_seconds
 from harness import agree, best
 from harness import congruo as command
 
@@ -75,7 +76,7 @@ def beside_jax(seed: int, atoms: int) -> str:
         agree(rule, ours(), float(peers[0](held)), 1e-3)
         own, *theirs = in_turns(ours, *(lambda peer=peer, held=held: float(peer(held)) for peer in peers))
         cells.append(f"{1e3 * own:.1f} | {min(theirs) / own:.1f}")
-    return f"| {atoms} | {rule.count('(y, x)')} | {' | '.join(cells)} |"
+    return f"| {atoms} | {rule.count('(y, x)')} | {1e3 * reading_seconds(arrays):.1f} | {' | '.join(cells)} |"
 
 
 def shared_pass(arrays: dict[str, Any]) -> list[str]:
@@ -105,7 +106,7 @@ def from_files(arrays: dict[str, Any]) -> list[str]:
 
 
 def run() -> list[str]:
-    lines = ["| Atoms | Transposed | Probabilities, ms | Ratio | Logits, ms | Ratio |", "|--:|--:|--:|--:|--:|--:|"]
+    lines = ["| Atoms | Transposed | One read, ms | Probabilities, ms | Ratio | Logits, ms | Ratio |", "|--:" * 7 + "|"]
     lines += [beside_jax(seed, atoms) for seed, atoms in enumerate([2, 2, 3, 3, 4, 5, 5, 6, 7, 8])]
     numbers = np.random.default_rng(0)
     arrays = {name: numbers.uniform(0.001, 0.999, (4000, 4000)).astype(np.float32) for name in "GELSP"}
