@@ -169,7 +169,8 @@ impl<'a> LocalSearch<'a> {
         best.map(|(var, _)| var)
     }
 
-    /// Gives the work done, as the next three do.
+    /// Gives the work done, as the next three do. The penalties are only a guide: they drift where a
+    /// constraint has a variable twice, but the slacks, which say what is a solution, do not.
     fn flip(&mut self, var: usize) -> usize {
         let held = Literal::new(var, self.values[var]);
         let penalty = self.penalties[var];
