@@ -92,16 +92,12 @@ fn the_exact_loss_has_the_conditioned_beliefs_in_its_gradient() {
 
 #[test]
 fn a_piece_without_coherent_beliefs_is_named_and_the_other_still_moves() {
-    let theory = Theory::parse("circle: R is strict_total_order  S is strict_total_order").unwrap();
+    let theory = Theory::parse("R, S are strict_total_order").unwrap();
     let beliefs = beliefs().probabilities("R", &[SIZE, SIZE], vec![1.0; SIZE * SIZE]);
     let alone = Theory::parse("S is strict_total_order").unwrap();
 
     let [found, expected] =
         [theory, alone].map(|own| project(&own, &beliefs, &unlimited()).unwrap());
-    assert!(
-        found.impossible.len() == 1 && found.impossible[0].contains("circle"),
-        "{:?}",
-        found.impossible
-    );
+    assert_eq!(found.impossible, ["R_asymmetric"]);
     assert!((found.divergence - expected.divergence).abs() < 1e-6);
 }
