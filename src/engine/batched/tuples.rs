@@ -66,7 +66,10 @@ impl Guarded {
     /// `None` unless the sentence is of this kind.
     pub fn new(instance: &Instance<'_>, layout: &Layout, sentence: &Sentence) -> Option<Self> {
         let mut guards = conjuncts(&sentence.guard);
-        let is_fact = |guard: &&Formula| matches!(guard, Formula::Atom(atom) if is_listed_fact(instance, layout, atom.relation));
+        let is_fact = |guard: &&Formula| match guard {
+            Formula::Atom(atom) => is_listed_fact(instance, layout, atom.relation),
+            _ => false,
+        };
         let Formula::Atom(fact) = guards.remove(guards.iter().position(is_fact)?) else {
             return None;
         };
@@ -113,7 +116,10 @@ impl Guarded {
         let mut variables = self.rest.variables.iter().enumerate();
         let has_other_variable = variables
             .any(|(number, own)| sorts.contains(&own.sort) && !self.variables.contains(&number));
-        let names_object = |term: theory::Term| matches!(term, theory::Term::Constant(own) if sorts.contains(&theory.constants[own].sort));
+        let names_object = |term: theory::Term| match term {
+            theory::Term::Constant(own) => sorts.contains(&theory.constants[own].sort),
+            theory::Term::Variable(_) => false,
+        };
         let terms = [self.rest.guard.terms(), self.rest.body.terms()].concat();
 
         let is_affine = |atom: &&Atom| match layout.starts.get(atom.relation) {
@@ -126,6 +132,15 @@ impl Guarded {
             && !terms.into_iter().any(names_object)
             && self.rest.atoms().iter().all(is_affine)
             && !reads_constant_data(instance, layout, &self.rest)
+    }
+
+    /// Those of all the leading variables: the tuple's at the fact's arguments, and else `others`.
+    fn objects(&self, tuple: Tuple, others: &[u32]) -> Vec<u32> {
+        let mut objects = others.to_vec();
+        for (&variable, object) in self.variables.iter().zip(tuple) {
+            objects[variable] = object;
+        }
+        objects
     }
 
     /// Those of the leading variables, with 1 for the fact's arguments.
@@ -155,32 +170,37 @@ impl TupleRule {
             bundles: Default::default(),
         };
 
+        // These choices meet every way in which the arguments can coincide.
         let others = guarded.other_sizes(instance);
         each_tuple(&[1, 2, 3][..rule.sizes.len()], |classes| {
             // Stand-ins are even, so that each can move on by one and meet no other.
             let tuple = std::array::from_fn(|place| 2 * classes.get(place).unwrap_or(&0));
-            if rule.bundles[rule.pattern(tuple)].is_some() {
-                return Ok(true);
+            let pattern = rule.pattern(tuple);
+            if rule.bundles[pattern].is_none() {
+                rule.bundles[pattern] = Some(rule.bundle(guarded, &others, tuple, &mut expand)?);
             }
-
-            let mut bundle = Bundle::default();
-            each_tuple(&others, |others| {
-                let expand_at = |tuple: Tuple| {
-                    let mut objects = others.to_vec();
-                    for (&variable, object) in guarded.variables.iter().zip(tuple) {
-                        objects[variable] = object;
-                    }
-                    expand(&objects)
-                };
-                if let Some((form, slots)) = rule.affine(tuple, expand_at)? {
-                    bundle.add(form, slots);
-                }
-                Ok(true)
-            })?;
-            rule.bundles[rule.pattern(tuple)] = Some(bundle);
             Ok(true)
         })?;
         Ok(rule)
+    }
+
+    /// The groundings at a stand-in `tuple`, as the other variables range over these `sizes`.
+    fn bundle(
+        &self,
+        guarded: &Guarded,
+        sizes: &[usize],
+        tuple: Tuple,
+        expand: &mut impl FnMut(&[u32]) -> Result<Option<Expanded>>,
+    ) -> Result<Bundle> {
+        let mut bundle = Bundle::default();
+        each_tuple(sizes, |others| {
+            let expand_at = |tuple: Tuple| expand(&guarded.objects(tuple, others));
+            if let Some((form, slots)) = self.affine(tuple, expand_at)? {
+                bundle.add(form, slots);
+            }
+            Ok(true)
+        })?;
+        Ok(bundle)
     }
 
     /// A grounding's form and slots. A stride is how far a slot moves when one object does.

@@ -78,7 +78,12 @@ impl<T: Lanes> Truths<T> {
         if *len != stretch.len {
             *len = stretch.len;
             *whole = vec![0; ROW_BYTES];
-            for (byte, bit) in (0..stretch.len).map(Self::locate::<S>) {
+
+            // Only the last word has to be set bit by bit.
+            let word = size_of::<T::Vector<S>>();
+            let full_bytes = stretch.len / (8 * word) * word;
+            whole[..full_bytes].fill(u8::MAX);
+            for (byte, bit) in (8 * full_bytes..stretch.len).map(Self::locate::<S>) {
                 whole[byte] |= bit;
             }
         }

@@ -147,10 +147,12 @@ impl Search<'_> {
         }
 
         let point = self.linear.point.clone();
-        let root = self.assignment.values.clone();
+        let root = self.assignment.mark();
         let bound = self.descend(bound, limit);
         if limit > 0 && !self.closes(bound) && !self.clock.expired() {
-            let mut local = LocalSearch::new(self.constraints, &root, &self.model);
+            self.assignment.undo(root);
+            let mut local =
+                LocalSearch::new(self.constraints, &self.assignment.values, &self.model);
             self.improve_locally(&mut local, (limit / TREE_TO_LOCAL) as usize);
         }
         Ok((bound, point))

@@ -15,9 +15,6 @@ pub(super) struct Annealing<'a> {
     /// By relation and offset, the variable of each atom that has one.
     vars: Vec<Vec<Option<u32>>>,
     calls: u32,
-    /// Whether the runs grow longer. A mixture's error falls with its steps, until that of the
-    /// solutions is what holds it up.
-    pub is_patient: bool,
 }
 
 impl<'a> Annealing<'a> {
@@ -38,7 +35,6 @@ impl<'a> Annealing<'a> {
             pairwise,
             vars,
             calls: 0,
-            is_patient: true,
         }
     }
 
@@ -47,11 +43,13 @@ impl<'a> Annealing<'a> {
         Some(var as usize)
     }
 
-    pub fn flips(&mut self, prices: &[(bool, f64)], clock: &Clock) -> Flips {
+    /// If it `is_patient`, the runs grow longer. A mixture's error falls with its steps, until that
+    /// of the solutions is what holds it up.
+    pub fn flips(&mut self, prices: &[(bool, f64)], is_patient: bool, clock: &Clock) -> Flips {
         self.calls += 1;
         // Twice as long for every four times as many calls.
         let doublings = (self.calls / QUICK_CALLS).max(1).ilog2() / 2;
-        let round = if self.is_patient { doublings } else { 0 };
+        let round = if is_patient { doublings } else { 0 };
 
         let price = |atom: GroundAtom| self.var(atom).map_or((false, 0.0), |var| prices[var]);
         let values = self

@@ -125,7 +125,7 @@ pub(super) fn by_search(
     if let Some(pairwise) = pairwise.filter(|_| !own.has_pins()) {
         let mut annealing =
             Annealing::new(pairwise, &Vec::from_iter(atoms.iter().copied().map(Some)));
-        let mut oracle = own.oracle(|prices| annealing.flips(prices, &clock.share(0.05)));
+        let mut oracle = own.oracle(|prices| annealing.flips(prices, true, &clock.share(0.05)));
         if let Ok(beliefs) = by_mixing(&own.terms, &mut oracle, clock) {
             return Ok(own.whole(
                 terms,

@@ -86,9 +86,8 @@ impl Part<'_> {
         let searching = clock.extended();
         let mut branching = self.branching(clock);
         let mut flips = |prices: &[(bool, f64)], is_patient: bool| {
-            annealing.is_patient = is_patient;
             annealing
-                .flips(prices, &searching)
+                .flips(prices, is_patient, &searching)
                 .or_else(|_| branching(prices))
         };
 
