@@ -1121,7 +1121,7 @@ class PosteriorFields:
     one of its atoms."""
     estimated: list[Estimated]
     """The atoms whose probabilities are estimates. The others are exact."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
+    inference: Literal["circuits", "counts", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
     """How they were found."""
     gold: list[Graded]
     """The scores against true values, if those were given."""
@@ -1161,7 +1161,7 @@ class ProjectionFields:
     unfinished: list[str]
     """The rows, or else components, whose search ended early. Their beliefs are coherent, but nearer ones may
     exist."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
+    inference: Literal["circuits", "counts", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
     """How they were found."""
     gold: list[Graded]
     """The scores against true values, if those were given."""
@@ -1244,7 +1244,7 @@ class RepairFields:
     """Whether it is proved that no model is more probable."""
     ln_probability_bounds: tuple[float, float]
     """The most probable model's `ln_probability` is certainly in this interval."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
+    inference: Literal["circuits", "counts", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"]
     """How it was found."""
     flipped: list[Flip]
     """Those atoms, by relation and then by objects."""
@@ -1462,7 +1462,7 @@ class WeightFields:
     """The least and the most that ε can be."""
     estimate: Estimate | None
     """Beside bounds, if the budget and the memory limit allowed one."""
-    inference: Literal["circuits", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"] | None = None
+    inference: Literal["circuits", "counts", "subsets", "junction_tree", "isotonic", "assignment", "clustering", "ordering", "multicut", "upward", "search", "mixed"] | None = None
     """How it was found. The weights of a `coherence` do not say."""
     verdict: Literal["proved", "refuted", "undecided"] | None = None
     """Whether ε is at most `WeightOptions::epsilon`, if that was set."""

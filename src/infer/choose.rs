@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::count::{Linear, Sets};
 use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
+use super::read_once::ReadOnce;
 use super::special::{Assignment, Monotone, Pairwise};
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach, in_turns};
 use crate::Result;
@@ -27,6 +28,8 @@ const HARD_PART_LIMIT: usize = 16_000_000;
 pub enum Inference {
     /// A circuit for each row, or for each set of objects that share no atom with the others.
     Circuits,
+    /// The distribution of a count, where no atom is read twice.
+    Counts,
     /// Dynamic programming over the subsets of a linear order.
     Subsets,
     /// Variable elimination, where the treewidth is small.
@@ -63,6 +66,7 @@ impl fmt::Display for Inference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Circuits => "a circuit for each independent part",
+            Self::Counts => "the distribution of a count",
             Self::Subsets => "a pass over the subsets of an order",
             Self::JunctionTree => "a junction tree",
             Self::Isotonic => "isotonic regression",
@@ -95,6 +99,22 @@ fn is_short_order(instance: &Instance<'_>, clock: &Clock) -> bool {
     Linear::new(instance, &sentences, &clock.share(0.4)).is_some()
 }
 
+/// Whether it has a long count, and reads no atom twice.
+fn is_long_count(instance: &Instance<'_>, clock: &Clock) -> bool {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    ReadOnce::new(instance, &sentences).is_some_and(|own| own.chance(&clock.share(0.2)).is_some())
+}
+
+/// The pieces that have a method of their own for the weight and the marginals.
+fn pieces_to_sum(
+    instance: &Instance<'_>,
+    sentences: &[&Sentence],
+    clock: &Clock,
+) -> Option<Pieces> {
+    let is_special = |own: &Instance<'_>| is_short_order(own, clock) || is_long_count(own, clock);
+    Pieces::new(instance, sentences, is_special)
+}
+
 /// Whether it is a clustering or an order of any size.
 fn is_pairwise(instance: &Instance<'_>, clock: &Clock) -> bool {
     Pairwise::new(&Prices::new(instance), &clock.share(0.1)).is_some()
@@ -109,7 +129,12 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
         };
     }
 
-    if let Some(pieces) = Pieces::new(instance, sentences, |own| is_short_order(own, clock)) {
+    let counts = ReadOnce::new(instance, sentences);
+    if let Some(chance) = counts.and_then(|counts| counts.chance(&clock.share(0.5))) {
+        return Weighed::Exact(chance, Inference::Counts);
+    }
+
+    if let Some(pieces) = pieces_to_sum(instance, sentences, clock) {
         return Weighed::Apart(pieces);
     }
 
@@ -140,7 +165,12 @@ pub(crate) fn marginals(
     clock: &Clock,
 ) -> Result<Result<Result<Marginals, Failure>, StopReason>> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
-    if let Some(pieces) = Pieces::new(instance, &sentences, |own| is_short_order(own, clock)) {
+    let counts = ReadOnce::new(instance, &sentences);
+    if let Some(found) = counts.and_then(|counts| counts.marginals(&clock.share(0.5))) {
+        return Ok(Ok(Ok(Marginals::exact(found, Inference::Counts))));
+    }
+
+    if let Some(pieces) = pieces_to_sum(instance, &sentences, clock) {
         let instances = pieces.instances(instance);
         let mut found = Vec::new();
         for (piece, clock) in in_turns(instances.iter(), clock) {

@@ -14,8 +14,10 @@ use rayon::prelude::*;
 
 use super::block_loss::Block;
 use super::count::Linear;
+use super::count_loss::CountLoss;
 use super::estimated::Estimated;
 use super::order_loss::OrderLoss;
+use super::read_once::ReadOnce;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach};
 use crate::base::Clock;
@@ -57,6 +59,8 @@ pub(crate) struct Exact {
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
     pub trees: Option<TreeLoss>,
+    /// It takes their place, if there is no junction tree either.
+    pub counts: Option<CountLoss>,
     /// The long orders, which share no input with the rest.
     pub orders: Vec<OrderLoss>,
 }
@@ -92,6 +96,7 @@ impl Exact {
             estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
+            counts: None,
             orders: Vec::new(),
         };
 
@@ -160,6 +165,9 @@ impl Exact {
             if !is_recursive && self.try_trees(original, instance, effort, clock)? {
                 return Ok(());
             }
+            if effort != Effort::Small && self.try_counts(original, instance, clock)? {
+                return Ok(());
+            }
             clock.poll()?;
             if effort != Effort::OrEstimated {
                 return Err(out_of_reach(parts.is_some()));
@@ -205,6 +213,23 @@ impl Exact {
         let slot = |atom: Option<GroundAtom>| self.slot(original, instance, atom);
         self.trees = Some(TreeLoss::new(trees, slot));
         Ok(true)
+    }
+
+    /// Takes the distributions of counts for its method, if no atom is read twice.
+    fn try_counts(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        clock: &Clock,
+    ) -> Result<bool> {
+        let sentences = Vec::from_iter(&instance.theory.sentences);
+        let slot = |atom: GroundAtom| self.slot(original, instance, Some(atom));
+        let counts = ReadOnce::new(instance, &sentences);
+        self.counts = counts.and_then(|counts| CountLoss::new(&counts, slot, clock));
+        if self.counts.as_ref().is_some_and(CountLoss::is_impossible) {
+            return Err(no_solution());
+        }
+        Ok(self.counts.is_some())
     }
 
     /// Whether no part is sampled.
@@ -308,9 +333,10 @@ impl Exact {
         derivatives: bool,
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (mut losses, mut slopes) = match &self.trees {
-            Some(trees) => trees.evaluate(logits, &self.constants, items, derivatives),
-            None => self.evaluate_forms(logits, items, derivatives, budget)?,
+        let (mut losses, mut slopes) = match (&self.trees, &self.counts) {
+            (Some(trees), _) => trees.evaluate(logits, &self.constants, items, derivatives),
+            (_, Some(counts)) => counts.evaluate(logits, &self.constants, items, derivatives)?,
+            _ => self.evaluate_forms(logits, items, derivatives, budget)?,
         };
 
         for order in &self.orders {

@@ -26,7 +26,9 @@ impl Pieces {
         is_special: impl Fn(&Instance<'_>) -> bool,
     ) -> Option<Self> {
         let sets = independent_sets(instance.theory, sentences);
-        let relates_objects = |set: &[&Sentence]| set.iter().any(|own| own.variables.len() > 1);
+        // Sentences about one object at a time have no special method.
+        let relates = |own: &&Sentence| own.variables.len() > own.leading.min(1);
+        let relates_objects = |set: &[&Sentence]| set.iter().any(relates);
         let candidates = sets.iter().filter(|set| relates_objects(set)).count();
         if sets.len() < 2 || candidates > PIECE_LIMIT {
             return None;

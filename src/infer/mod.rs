@@ -7,6 +7,7 @@
 mod block_loss;
 mod choose;
 pub(crate) mod count;
+mod count_loss;
 mod draws;
 mod estimated;
 mod exact;
@@ -17,6 +18,7 @@ mod marginals;
 pub(crate) mod optimise;
 mod order_loss;
 mod parts;
+mod read_once;
 pub(crate) mod sampled;
 mod special;
 #[cfg(test)]

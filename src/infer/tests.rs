@@ -6,9 +6,13 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::count_loss::CountLoss;
 use super::optimise::{Found, Prices, search, wander};
+use super::read_once::ReadOnce;
 use super::special::{Assignment, Pairwise};
-use super::{Inference, JunctionTrees, Monotone, Reach, best_solution};
+use super::{
+    Effort, Exact, Inference, JunctionTrees, Monotone, Reach, Weighed, best_solution, weigh,
+};
 use crate::base::Clock;
 use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::testing::plain_groundings;
@@ -114,6 +118,102 @@ fn assert_close(found: f64, expected: f64, text: &str) {
 
 const TAGS: &str = "sort S, P = 0..2, T = 0..2 relation tag(S, P, T) exclusive t in tag(s, i, t)\n";
 const PEOPLE: &str = "relation risky/1, old/1 number age/1, town/1 given knows/2\n";
+
+#[test]
+fn counts_agree_with_every_world() {
+    let cases = [
+        ("exists atmost 2 a. risky(a) & !old(a)", true),
+        ("!(exists exactly 2 a. risky(a) xor old(a))", true),
+        (
+            "(exists atleast 3 a. risky(a)) -> exists exactly 1 b. old(b)",
+            true,
+        ),
+        (
+            "r: exists atmost 1 a where age(a) < 2. risky(a) s: exists a. old(a)",
+            true,
+        ),
+        (
+            "r: exists atmost 2 a. risky(a) s: old(a) -> risky(a)",
+            false,
+        ),
+        ("exists atmost 2 a, b. risky(a) & old(b)", false),
+    ];
+    let clock = Clock::default();
+    for (seed, (rules, is_read_once)) in (0..12).zip(cases.iter().cycle()) {
+        let label = if rules.starts_with("r:") { "" } else { "r: " };
+        let theory = Theory::parse(&format!("{PEOPLE} {label}{rules}")).unwrap();
+        let beliefs = drawn(&theory, &[4], seed, [2.0, 40.0][seed as usize / 6]);
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let sentences = Vec::from_iter(&theory.sentences);
+        let counts = ReadOnce::forced(&instance, &sentences);
+        assert_eq!(counts.chance(&clock).is_some(), *is_read_once, "{rules}");
+        let Some(chance) = counts.chance(&clock) else {
+            continue;
+        };
+
+        let (solutions, others): (Vec<_>, Vec<_>) = worlds(&instance, &beliefs)
+            .into_iter()
+            .partition(|own| own.2);
+        let weight: f64 = solutions.iter().map(|own| own.0).sum();
+        assert_close(chance.p.to_f64(), weight, rules);
+        assert_close(
+            chance.q.to_f64(),
+            others.iter().map(|own| own.0).sum(),
+            rules,
+        );
+        for (atom, found) in counts.marginals(&clock).unwrap() {
+            let with_atom = solutions.iter().filter(|own| own.1.contains(&atom));
+            assert_close(
+                found,
+                with_atom.map(|own| own.0).sum::<f64>() / weight,
+                rules,
+            );
+        }
+    }
+}
+
+#[test]
+fn the_loss_of_counts_is_that_of_a_circuit() {
+    let text = format!(
+        "{PEOPLE} relation R/2, S/2 r: forall a. exists atmost 1 b where knows(a, b) | a = b. R(a, b) xor S(a, b)"
+    );
+    let theory = Theory::parse(&text).unwrap();
+    let beliefs = drawn(&theory, &[9], 0, 8.0);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+    let clock = Clock::default();
+    let exact = Exact::new(&instance, Effort::Exact, &clock).unwrap();
+    let mut logits = exact.logits(&instance);
+    logits[exact.inputs() - 1] = f64::NEG_INFINITY;
+
+    let sentences = Vec::from_iter(&theory.sentences);
+    let slot = |atom: GroundAtom| (exact.starts[atom.relation] as u64 + atom.offset) as u32;
+    let counts = CountLoss::new(&ReadOnce::forced(&instance, &sentences), slot, &clock).unwrap();
+    let found = counts.evaluate(&logits, &[], 1, true).unwrap();
+    let expected = exact.evaluate(&logits, 1, true, Duration::MAX).unwrap();
+
+    assert_close(found.0[0], expected.0[0], "the loss");
+    assert!(expected.1.iter().any(|slope| slope.abs() > 0.1));
+    for (found, expected) in found.1.iter().zip(&expected.1) {
+        assert!((found - expected).abs() < 1e-9, "{found} is not {expected}");
+    }
+}
+
+#[test]
+fn a_long_count_keeps_its_method_beside_another_rule() {
+    let text =
+        format!("{PEOPLE} r: exists atmost 60 a. risky(a) s: old(a) & knows(a, b) -> old(b)");
+    let theory = Theory::parse(&text).unwrap();
+    let beliefs = drawn(&theory, &[300], 0, 2.0);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+    let sentences = Vec::from_iter(&theory.sentences);
+    let clock = Clock::default();
+
+    let Weighed::Apart(pieces) = weigh(&instance, &sentences, &clock) else {
+        panic!("the count is not set apart");
+    };
+    let found = weigh(&pieces.instances(&instance)[0], &sentences[..1], &clock);
+    assert!(matches!(found, Weighed::Exact(_, Inference::Counts)));
+}
 
 #[test]
 fn circuits_agree_with_every_world() {

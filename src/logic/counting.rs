@@ -1,15 +1,15 @@
 //! How many of some independent events happen: the Poisson binomial distribution.
 
+use std::ops::RangeInclusive;
+
+use super::tilted::Tilted;
 use crate::base::{Chance, Wide};
 
 /// Past so many steps, it pays to follow just the counts that matter.
 const LONG: usize = 1 << 20;
-/// The most that is added to a logit, and the probability below which a count is dropped.
-const TILT_LIMIT: f64 = 64.0;
-const NEGLIGIBLE: f64 = 1e-25;
 
 /// The chance that the count is from `least` to `most`. Both p and q keep their relative precision.
-pub(super) fn count_between(least: usize, most: usize, events: Vec<Chance>) -> Chance {
+pub(super) fn count_between(least: usize, most: usize, events: &[Chance]) -> Chance {
     let most = most.min(events.len());
     let threshold = if least == 0 {
         most
@@ -17,85 +17,60 @@ pub(super) fn count_between(least: usize, most: usize, events: Vec<Chance>) -> C
         least.min(events.len())
     };
     let is_long = events.len() * threshold.min(events.len() - threshold) > LONG;
-    let tilted = match () {
-        () if !is_long => None,
-        () if least == 0 && most < events.len() => at_most(most, &events),
-        () if least > 0 && most == events.len() => {
-            at_most(least - 1, &events).map(|own| own.of(false))
-        }
-        () => None,
-    };
-    tilted.unwrap_or_else(|| by_every_count(least, most, &events))
+    let tilted = is_long.then(|| by_tilting(least, most, events));
+    tilted
+        .flatten()
+        .unwrap_or_else(|| by_every_count(least, most, events))
 }
 
-/// The chance of at most `most` events, in time that grows with the spread of their count and not
-/// with `most`.
-///
-/// The odds of every event are multiplied alike, until `most` is the mean (Esscher's transform). The
-/// counts that matter to the smaller tail are then the likely ones, and the others can be dropped.
-/// `None` if there is no such factor, or that tail is not small enough to give the other.
-fn at_most(most: usize, events: &[Chance]) -> Option<Chance> {
-    let logits = Vec::from_iter(events.iter().map(|event| event.p.ln() - event.q.ln()));
-    let mean = |tilt: f64| {
-        logits
-            .iter()
-            .map(|logit| sigmoid(logit + tilt))
-            .sum::<f64>()
-    };
-    let target = most as f64 + 0.5;
-    let [mut low, mut high] = [-TILT_LIMIT, TILT_LIMIT];
-    (mean(low) < target && target < mean(high)).then_some(())?;
-    while high - low > 1e-4 {
-        let middle = (low + high) / 2.0;
-        *(if mean(middle) < target {
-            &mut low
-        } else {
-            &mut high
-        }) = middle;
-    }
-    let tilt = low;
+/// Each event's probabilities of being false and true, given the `posteriors` that the count is
+/// outside and inside the range. `None` if the chances are too extreme.
+pub(super) fn posteriors_between(
+    least: usize,
+    most: usize,
+    events: &[Chance],
+    posteriors: [f64; 2],
+) -> Option<Vec<[f64; 2]>> {
+    let chance = count_between(least, most, events);
+    let outside = ranges_outside(least, most, events.len()).map(|range| (range, false));
+    let opposites = Vec::from_iter(events.iter().map(|&event| !event));
 
-    // The tilted probabilities of the counts from `first` on.
-    let mut first = 0;
-    let mut counts = vec![1.0];
-    let mut next = Vec::new();
-    for logit in &logits {
-        let [p, q] = [logit + tilt, -(logit + tilt)].map(sigmoid);
-        next.clear();
-        next.push(counts[0] * q);
-        next.extend(counts.windows(2).map(|pair| pair[0] * p + pair[1] * q));
-        next.push(counts[counts.len() - 1] * p);
-
-        let start = next.iter().position(|&own| own > NEGLIGIBLE)?;
-        let end = next.iter().rposition(|&own| own > NEGLIGIBLE)?;
-        first += start;
-        counts.clear();
-        counts.extend_from_slice(&next[start..=end]);
-    }
-
-    let is_lower = tilt <= 0.0;
-    let in_tail = (first..)
-        .zip(counts)
-        .filter(|&(count, _)| (count <= most) == is_lower);
-    let untilted = in_tail.map(|(count, own)| own * (tilt * (target - count as f64)).exp());
-    let factor = Wide::exp(tilt);
-    let scale = events.iter().fold(Wide::exp(-tilt * target), |all, event| {
-        all * (event.q + event.p * factor)
-    });
-    let tail = scale * Wide::new(untilted.sum());
-
-    let rest = 1.0 - tail.to_f64();
-    (rest > 0.01).then(|| {
-        Chance {
-            p: tail,
-            q: Wide::new(rest),
+    let mut found = vec![[0.0; 2]; events.len()];
+    for (range, is_inside) in outside.chain([(least..=most.min(events.len()), true)]) {
+        let posterior = posteriors[usize::from(is_inside)];
+        if posterior == 0.0 {
+            continue;
         }
-        .of(is_lower)
-    })
+        let tilted = Tilted::new(range.clone(), events)?;
+        let share = posterior * (tilted.probability()? / chance.of(is_inside).p).to_f64();
+
+        // The opposite events have a pass of their own, since one less a posterior may round to 0.
+        let mirrored = events.len() - range.end()..=events.len() - range.start();
+        let sides = [Tilted::new(mirrored, &opposites)?, tilted];
+        for (side, tilted) in sides.iter().enumerate() {
+            for (sums, own) in found.iter_mut().zip(tilted.posteriors()) {
+                sums[side] += share * own;
+            }
+        }
+    }
+    Some(found)
 }
 
-fn sigmoid(logit: f64) -> f64 {
-    1.0 / (1.0 + (-logit).exp())
+fn ranges_outside(
+    least: usize,
+    most: usize,
+    events: usize,
+) -> impl Iterator<Item = RangeInclusive<usize>> {
+    let below = (least > 0).then(|| 0..=least - 1);
+    let above = (most < events).then(|| most + 1..=events);
+    below.into_iter().chain(above)
+}
+
+fn by_tilting(least: usize, most: usize, events: &[Chance]) -> Option<Chance> {
+    let probability = |range| Tilted::new(range, events)?.probability();
+    let mut outside = ranges_outside(least, most, events.len());
+    let q = outside.try_fold(Wide::ZERO, |sum, range| Some(sum + probability(range)?))?;
+    Some(Chance::from_odds(probability(least..=most)?, q))
 }
 
 fn by_every_count(least: usize, most: usize, events: &[Chance]) -> Chance {
@@ -152,7 +127,7 @@ fn it_agrees_with_every_world() {
             expected[usize::from(holds)] += chances.product::<f64>();
         }
 
-        let found = count_between(least, most, events.to_vec());
+        let found = count_between(least, most, &events);
         for (found, expected) in [found.q, found.p].into_iter().zip(expected) {
             assert!(
                 (found.to_f64() - expected).abs() <= 1e-12 * expected,
@@ -171,12 +146,46 @@ fn tilting_keeps_both_tails() {
             .unwrap_or((at % 7) as f64 - 4.0)
     };
     let events = Vec::from_iter((0..600).map(|at| Chance::from_logit(logit(at))));
-    for most in [16, 100, 215, 230, 400, 565] {
-        let found = at_most(most, &events).unwrap();
-        let expected = by_every_count(0, most, &events);
+    let one_sided = [16, 100, 215, 230, 400, 565].map(|most| (0, most));
+    for (least, most) in [(17, 17), (90, 300), (400, 410), (500, 600)]
+        .into_iter()
+        .chain(one_sided)
+    {
+        let found = by_tilting(least, most, &events).unwrap();
+        let expected = by_every_count(least, most, &events);
         for (found, expected) in [(found.p, expected.p), (found.q, expected.q)] {
             assert!((found.ln() - expected.ln()).abs() < 1e-10, "{most}");
         }
     }
-    assert!(at_most(3, &events).is_none());
+    assert!(by_tilting(0, 3, &events).is_none());
+}
+
+#[test]
+fn posteriors_follow_bayes_rule_far_out_in_a_tail() {
+    let logit = |at: usize| {
+        [-80.0, 70.0]
+            .get(at)
+            .copied()
+            .unwrap_or((at % 9) as f64 - 4.0)
+    };
+    let events = Vec::from_iter((0..400).map(|at| Chance::from_logit(logit(at))));
+    for (least, most, is_inside) in [(0, 9, true), (330, 330, true), (60, 340, false)] {
+        let posteriors = if is_inside { [0.0, 1.0] } else { [1.0, 0.0] };
+        let found = posteriors_between(least, most, &events, posteriors).unwrap();
+        let weight = |events: &[Chance]| by_every_count(least, most, events).of(is_inside).p;
+
+        for (at, truth) in [0, 1, 2, 8, 399]
+            .into_iter()
+            .flat_map(|at| [(at, false), (at, true)])
+        {
+            let mut given = events.clone();
+            given[at] = Chance::TRUE.of(truth);
+            let expected = (events[at].of(truth).p * weight(&given) / weight(&events)).to_f64();
+            let found = found[at][usize::from(truth)];
+            assert!(
+                (found / expected - 1.0).abs() < 1e-9,
+                "{least} to {most}: {at}, {truth}"
+            );
+        }
+    }
 }

@@ -8,9 +8,11 @@ mod counting;
 pub(crate) mod order;
 pub(crate) mod orders;
 mod prop;
+mod read_once;
 pub(crate) mod sat;
 #[cfg(test)]
 mod tests;
+mod tilted;
 
 pub(crate) use bdd::{Bdd, Edge, TooLarge};
 pub(crate) use circuit::{Circuit, Decision};

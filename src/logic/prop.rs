@@ -2,9 +2,6 @@
 
 use std::ops::Not;
 
-use super::counting::count_between;
-use crate::base::Chance;
-
 /// A node of a [`Prop`], or its negation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Lit(u32);
@@ -235,41 +232,6 @@ impl Prop {
             .iter()
             .map(|root| built[root.node()].flip(root.is_negated()))
             .collect()
-    }
-
-    /// The chance of `root`, if it reads no variable twice. Its parts are then independent, and it
-    /// needs no circuit.
-    pub fn read_once(&self, root: Lit, coin: impl Fn(usize) -> Chance) -> Option<Chance> {
-        let mut chances: Vec<Option<Chance>> = vec![None; root.node() + 1];
-        chances[root.node()] = Some(Chance::TRUE);
-        for index in (0..=root.node()).rev() {
-            for part in if chances[index].is_some() {
-                self.nodes[index].parts()
-            } else {
-                &[]
-            } {
-                chances[part.node()]
-                    .replace(Chance::TRUE)
-                    .is_none()
-                    .then_some(())?;
-            }
-        }
-        for index in 0..=root.node() {
-            let of = |part: &Lit| {
-                chances[part.node()].map_or(Chance::TRUE, |chance| chance.of(!part.is_negated()))
-            };
-            chances[index] = Some(match &self.nodes[index] {
-                _ if chances[index].is_none() => continue,
-                Node::True => Chance::TRUE,
-                Node::Var(var) => coin(*var as usize),
-                Node::And(parts) => parts.iter().map(of).fold(Chance::TRUE, Chance::and),
-                Node::Xor([a, b]) => of(a).choose(!of(b), of(b)),
-                node @ Node::Count { least, most, .. } => {
-                    count_between(*least, *most, node.parts().iter().map(of).collect())
-                }
-            });
-        }
-        chances[root.node()].map(|chance| chance.of(!root.is_negated()))
     }
 
     /// About how many nodes the circuit of its largest count needs.

@@ -175,7 +175,7 @@ impl Circuit {
         let (blocks, trees) = blocks
             .collect::<Option<_>>()
             .zip(trees(&self.0))
-            .filter(|_| self.0.is_exact())
+            .filter(|_| self.0.is_exact() && self.0.counts.is_none())
             .ok_or_else(|| {
                 raise(
                     Error::limit("the circuit is too large to run as tensors")

@@ -1,0 +1,87 @@
+//! The exact loss of [long counts](super::read_once), and its gradient.
+
+use super::logits::{evaluate_rows, logit_at};
+use super::read_once::ReadOnce;
+use crate::base::{Chance, Clock};
+use crate::data::instance::GroundAtom;
+use crate::logic::{Lit, Prop};
+use crate::{Error, Result};
+
+/// For the gradient, a logit beyond this is taken to be this. A mask makes logits infinite.
+const SURE: f64 = 2e4;
+
+pub(crate) struct CountLoss(Vec<Formula>);
+
+/// A grounding, with the slot of each of its variables.
+struct Formula {
+    prop: Prop,
+    root: Lit,
+    slots: Vec<u32>,
+}
+
+impl CountLoss {
+    /// `slot` gives the place of an atom's logit. `None` if an atom is read twice.
+    pub(super) fn new(
+        counts: &ReadOnce<'_>,
+        mut slot: impl FnMut(GroundAtom) -> u32,
+        clock: &Clock,
+    ) -> Option<Self> {
+        let mut formulas = Vec::new();
+        counts.each_grounding(false, clock, |grounding, atoms| {
+            grounding.prop.is_read_once(grounding.root).then_some(())?;
+            formulas.push(Formula {
+                prop: grounding.prop.clone(),
+                root: grounding.root,
+                slots: atoms.iter().copied().map(&mut slot).collect(),
+            });
+            Some(())
+        })?;
+        Some(Self(formulas))
+    }
+
+    pub fn is_impossible(&self) -> bool {
+        self.0.iter().any(|formula| formula.root == Lit::FALSE)
+    }
+
+    /// For `items` rows of logits: each one's loss and, if they are wanted, its derivatives.
+    pub fn evaluate(
+        &self,
+        logits: &[f64],
+        constants: &[f64],
+        items: usize,
+        derivatives: bool,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (losses, slopes) = evaluate_rows(logits, items, derivatives, |row, slopes| {
+            let of = |formula: &Formula| {
+                let logit = |var: usize| logit_at(row, constants, formula.slots[var]);
+                formula.loss(logit, slopes).unwrap_or(f64::NAN)
+            };
+            self.0.iter().map(of).sum()
+        });
+
+        if losses.iter().any(|loss| loss.is_nan()) {
+            let error = Error::data("the logits under a count are too extreme for its gradient");
+            return Err(error.help("clamp them"));
+        }
+        Ok((losses, slopes))
+    }
+}
+
+impl Formula {
+    /// It also sets the `slopes`, unless they are empty. `None` if they cannot be found.
+    fn loss(&self, logit: impl Fn(usize) -> f64, slopes: &mut [f64]) -> Option<f64> {
+        if !slopes.is_empty() {
+            // The derivative by an atom's logit is its probability less its marginal.
+            let coin = |var: usize| Chance::from_logit(logit(var).clamp(-SURE, SURE));
+            for (var, marginal) in self.prop.read_once_posteriors(self.root, coin)? {
+                if let Some(slope) = slopes.get_mut(self.slots[var] as usize) {
+                    *slope = coin(var).p.to_f64() - marginal;
+                }
+            }
+        }
+        let chance = self
+            .prop
+            .read_once(self.root, |var| Chance::from_logit(logit(var)))?;
+        Some(chance.loss())
+    }
+}
