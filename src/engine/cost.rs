@@ -24,11 +24,12 @@ const GATE: f64 = 1e-10;
 pub(super) const TILE_PRODUCT: f64 = 1.5e-10;
 pub(super) const TILE_TERM: f64 = 6e-11;
 pub(super) const TILE_BIT: f64 = 1e-11;
-/// In a scan: reading one atom in place and across its rows, one node of the circuit, ending a
-/// stretch, and starting at all.
+/// In a scan: reading one atom in place and across its rows, one node of the circuit, copying a
+/// row, ending a stretch, and starting at all.
 pub(super) const SCAN_LEAF: f64 = 2e-10;
-pub(super) const SCAN_TRANSPOSED: f64 = 1e-9;
+pub(super) const SCAN_TRANSPOSED: f64 = 6e-10;
 pub(super) const SCAN_NODE: f64 = 3e-11;
+pub(super) const SCAN_ROW: f64 = 5e-9;
 pub(super) const SCAN_STRETCH: f64 = 2.5e-7;
 pub(super) const SCAN_START: f64 = 2e-5;
 /// Planning a tiling, which shorter work would not repay.

@@ -220,8 +220,9 @@ impl Plan {
         Ok(partials.swap_remove(0).into_tally())
     }
 
-    pub fn task_count(&self, engine: &Engine<'_>) -> usize {
-        self.jobs.iter().map(|job| job.tasks(engine).len()).sum()
+    /// The units of each task, job after job.
+    pub fn tasks(&self, engine: &Engine<'_>) -> Vec<Range<u64>> {
+        self.jobs.iter().flat_map(|job| job.tasks(engine)).collect()
     }
 
     /// The jobs that have a task which is `wanted`. Tasks are numbered through all the jobs.
@@ -273,7 +274,7 @@ impl Plan {
             for (_, sum) in &mut partial.sums {
                 sum.groundings = 0;
             }
-            let number = self.task_count(engine) as u64;
+            let number = self.tasks(engine).len() as u64;
             if wanted(number) {
                 let groundings = counter.count(&self.catalog(engine), engine.clock)?;
                 let totals = Totals {

@@ -1,124 +1,110 @@
 //! Gives each leaf's numbers along a stretch side by side: in place where they lie so, and else in
 //! a copy.
 
+use pulp::Arch;
 use smallvec::SmallVec;
 
-use super::machine::WIDEST_STEP;
-use super::prefetch::prefetch;
+use super::layout::Place;
+use super::machine::{Aligned, WIDEST_STEP};
+use super::transpose::Band;
 use super::{Scan, Strided};
 use crate::engine::vector::Real;
 
-/// How many lanes of a transposed atom are copied together.
-const ABREAST: usize = 8;
-
 pub(super) struct Lines<'a, T> {
     scan: &'a Scan,
-    /// By leaf.
-    tables: Vec<&'a [T]>,
-    copies: Vec<Vec<T>>,
-    /// How far apart two rows of a copy are.
+    sources: Vec<Source<'a, T>>,
+    /// How far apart two rows of a transposed copy are.
     pitch: usize,
 }
 
+/// One leaf's numbers.
+struct Source<'a, T> {
+    leaf: &'a Strided,
+    table: &'a [T],
+    copy: Aligned<T>,
+    /// The first offset of what [`Self::gather`] last copied, and its rows and lanes.
+    gathered: Option<[usize; 3]>,
+}
+
 impl<'a, T: Real> Lines<'a, T> {
+    /// `tables` has that of each leaf.
     pub fn new(scan: &'a Scan, tables: Vec<&'a [T]>) -> Self {
+        let source = |(leaf, table)| Source {
+            leaf,
+            table,
+            copy: Aligned::new(0),
+            gathered: None,
+        };
         Self {
             scan,
-            copies: vec![Vec::new(); tables.len()],
-            tables,
+            sources: scan.leaves.iter().zip(tables).map(source).collect(),
             pitch: 0,
         }
     }
 
-    /// Copies the transposed leaves for `rows` stretches of `len` lanes, the first of which begins
-    /// at the objects `first`.
-    pub fn prepare_band(&mut self, first: &[u32], rows: usize, len: usize) {
+    /// Copies the transposed leaves.
+    pub fn prepare(&mut self, arch: Arch, unit: &Place) {
+        let Place { rows, len, .. } = *unit;
         // Rows that lay a multiple of 4 KiB apart would compete for the same sets of the cache.
-        self.pitch = len.next_multiple_of(WIDEST_STEP) + 16;
+        self.pitch = match self.scan.layout.stretch_rows {
+            1 => len.next_multiple_of(WIDEST_STEP) + 16,
+            _ => len,
+        };
 
-        let scan = self.scan;
-        for ((leaf, table), copy) in scan.leaves.iter().zip(&self.tables).zip(&mut self.copies) {
-            let across = leaf.strides[scan.lane];
+        for source in &mut self.sources {
+            let [across, down] = self.scan.layout.steps(source.leaf);
             if across > 1 {
-                let down = scan.others.first().map_or(0, |&row| leaf.strides[row]);
-                copy.resize(copy.len().max(rows * self.pitch), T::ZERO);
-                let copy = &mut copy[..rows * self.pitch];
-                let values = &table[leaf.offset(first)..];
-                transpose(values, [across, down], len, copy, self.pitch);
+                let band = Band {
+                    values: &source.table[source.leaf.offset(&unit.first)..],
+                    across,
+                    down,
+                    rows,
+                    len,
+                };
+                source.copy.grow(rows * self.pitch + WIDEST_STEP);
+                band.transpose(arch, &mut source.copy, self.pitch);
             }
         }
     }
 
-    /// The lines of one row of that band, whose stretch begins at the objects `first`.
-    pub fn row(&mut self, first: &[u32], row: usize, len: usize) -> SmallVec<[&[T]; 16]> {
-        let lane = self.scan.lane;
-        let pitch = self.pitch;
-        let padded = len.next_multiple_of(WIDEST_STEP);
-
-        let leaves = self.scan.leaves.iter().zip(&self.tables);
+    /// The lines of a stretch, which begins at this `row` of that unit. They go on to the end of a
+    /// step, with numbers that are harmless.
+    pub fn stretch(&mut self, place: &Place, row: usize) -> SmallVec<[&[T]; 16]> {
+        let Place { rows, len, .. } = *place;
+        let padded = (rows * len).next_multiple_of(WIDEST_STEP);
         let mut lines = SmallVec::new();
-        for ((leaf, &table), copy) in leaves.zip(&mut self.copies) {
-            lines.push(match leaf.strides[lane] {
-                0 | 1 => along(leaf, lane, &table[leaf.offset(first)..], padded, copy),
-                _ => &copy[row * pitch..][..padded],
+        for source in &mut self.sources {
+            let steps @ [across, down] = self.scan.layout.steps(source.leaf);
+            let offset = source.leaf.offset(&place.first);
+            let is_contiguous = across == 1 && (down == len || rows == 1);
+
+            lines.push(match source.table.get(offset..offset + padded) {
+                Some(line) if is_contiguous => line,
+                _ if across > 1 => &source.copy[row * self.pitch..][..padded],
+                _ => &source.gather([offset, rows, len], steps)[..padded],
             });
         }
         lines
     }
 }
 
-/// The line of a leaf that is constant along the lanes, or lies along them from the start of
-/// `values`.
-fn along<'v, T: Real>(
-    leaf: &Strided,
-    lane: usize,
-    values: &'v [T],
-    padded: usize,
-    copy: &'v mut Vec<T>,
-) -> &'v [T] {
-    let is_constant = leaf.strides[lane] == 0;
-    // The spare lanes hold the table's next numbers, which are harmless.
-    if let Some(line) = values.get(..padded).filter(|_| !is_constant) {
-        return line;
-    }
+impl<T: Real> Source<'_, T> {
+    /// Copies rows that are each constant or contiguous, one after another.
+    fn gather(&mut self, place: [usize; 3], [across, down]: [usize; 2]) -> &[T] {
+        // A leaf without the band's variable is the same in every stretch.
+        if self.gathered.replace(place) == Some(place) {
+            return &self.copy;
+        }
 
-    copy.clear();
-    if !is_constant {
-        copy.extend_from_slice(values);
-    }
-    copy.resize(padded, values[0]);
-    copy
-}
-
-/// `across` and `down` are the steps in `values` from lane to lane and from row to row.
-fn transpose<T: Copy>(
-    values: &[T],
-    [across, down]: [usize; 2],
-    len: usize,
-    copy: &mut [T],
-    pitch: usize,
-) {
-    let rows = copy.len() / pitch;
-    let whole = if down == 1 { len - len % ABREAST } else { 0 };
-
-    for first in (0..whole).step_by(ABREAST) {
-        let columns: [&[T]; ABREAST] = std::array::from_fn(|lane| {
-            let start = (first + lane) * across;
-            let later = values.as_ptr().wrapping_add(start + 2 * ABREAST * across);
-            for bytes in (0..rows * size_of::<T>() + 63).step_by(64) {
-                prefetch(later.addr() + bytes);
+        let [offset, rows, len] = place;
+        self.copy.grow(rows * len + WIDEST_STEP);
+        for (row, line) in self.copy.chunks_mut(len).take(rows).enumerate() {
+            let values = &self.table[offset + row * down..];
+            match across {
+                0 => line.fill(values[0]),
+                _ => line.copy_from_slice(&values[..len]),
             }
-            &values[start..][..rows]
-        });
-        for row in 0..rows {
-            let lanes = columns.map(|column| column[row]);
-            copy[row * pitch + first..][..ABREAST].copy_from_slice(&lanes);
         }
-    }
-
-    for lane in whole..len {
-        for row in 0..rows {
-            copy[row * pitch + lane] = values[lane * across + row * down];
-        }
+        &self.copy
     }
 }

@@ -3,11 +3,13 @@
 //! The accumulator is eight vectors, which stay in registers. So an instruction is decoded once for
 //! eight vectors, and costs each of them a load and one or two multiplications.
 
+use std::ops::{Deref, DerefMut};
+
 use pulp::Simd;
 
 use super::prefetch::Prefetcher;
 use super::program::{Op, sigmoid_slot};
-use crate::engine::vector::Lanes;
+use crate::engine::vector::{CACHE_LINE, Lanes, Real};
 
 /// Vectors in a step.
 pub(super) const VECTORS: usize = 8;
@@ -29,6 +31,47 @@ macro_rules! each_vector {
     };
 }
 pub(super) use each_vector;
+
+/// Numbers that begin on a cache line's edge, so that no vector of them lies across two lines.
+pub(super) struct Aligned<T>(Vec<T>);
+
+impl<T: Real> Aligned<T> {
+    const SPARE: usize = CACHE_LINE / size_of::<T>();
+
+    /// With at least `len` zeros.
+    pub fn new(len: usize) -> Self {
+        Self(vec![T::ZERO; len + Self::SPARE])
+    }
+
+    /// Makes room for `len` numbers. It may forget those that it has.
+    pub fn grow(&mut self, len: usize) {
+        if self.0.len() < len + Self::SPARE {
+            *self = Self::new(len);
+        }
+    }
+
+    #[inline(always)]
+    fn edge(&self) -> usize {
+        self.0.as_ptr().align_offset(CACHE_LINE).min(Self::SPARE)
+    }
+}
+
+impl<T: Real> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.0[self.edge()..]
+    }
+}
+
+impl<T: Real> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let edge = self.edge();
+        &mut self.0[edge..]
+    }
+}
 
 pub(super) struct Machine<'a, T: Lanes, S: Simd> {
     pub simd: S,

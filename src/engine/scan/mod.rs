@@ -2,33 +2,36 @@
 //!
 //! With two variables each atom is used about once, so the limit is the speed of memory. A scan
 //! reads every number once and where it lies, and in the same pass checks its range, evaluates the
-//! circuit and counts the violations. One variable runs along the lanes. The assignments to the
-//! others are *rows*, a few of which make a *band*, and a row is cut into *stretches*.
+//! circuit and counts the violations. One variable runs along the lanes, and the assignments to the
+//! others are *rows*. They are [cut](layout) into pieces that suit the caches.
 
+mod code;
+mod layout;
 mod lines;
 mod machine;
 mod prefetch;
 mod program;
+mod routine;
 mod scanner;
 mod stretch;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod transpose;
 mod truths;
 
-use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use program::Program;
-use stretch::{Code, STRETCH};
+use code::Code;
+use layout::{Layout, Place};
 
-use super::compiled::{COUNTED, Compiled, FAILS, HOLDS, PREMISE};
-use super::cost;
+use super::compiled::{COUNTED, Compiled, FAILS};
 use super::kernel::{Arg, Kernel, Leaf, Site};
-use super::stream::assign;
 use crate::Scale;
 use crate::data::instance::Instance;
 use crate::data::structure::Store;
 use crate::logic::Circuit;
 
-/// Rows in a band. A transposed atom is read across them, two cache lines at a time.
-const BAND: usize = 32;
 /// The most nodes of a circuit, whose slots must stay in the first cache.
 const NODE_LIMIT: usize = 256;
 /// About how many groundings a task has. It does not depend on the sentence, so that the tasks of
@@ -36,15 +39,13 @@ const NODE_LIMIT: usize = 256;
 const TASK_GROUNDINGS: f64 = 262_144.0;
 
 pub(crate) struct Scan {
-    /// The variable along the lanes.
-    lane: usize,
-    /// The other variables, the fastest first. A band runs along the first.
-    others: Vec<usize>,
-    sizes: Vec<usize>,
+    layout: Layout,
     /// By variable of the circuit.
     leaves: Vec<Strided>,
     /// The kernel's, for the assignments that are groundings.
     circuit: Circuit,
+    /// That of the last run.
+    code: Mutex<Option<Arc<Code>>>,
     /// A variable, and what it must differ from.
     unequal: Vec<(usize, Arg)>,
     /// The relations of which it reads, and so checks, every number.
@@ -85,7 +86,8 @@ impl Strided {
 }
 
 impl Scan {
-    /// With `lane` along the lanes, if one is given. `None` if some leaf is not in an array.
+    /// If a `lane` is given it runs along the lanes, and each row has sums of its own. `None` if some
+    /// leaf is not in an array.
     pub fn new(instance: &Instance<'_>, compiled: &Compiled, lane: Option<usize>) -> Option<Self> {
         let kernel = &compiled.kernel;
         if !compiled.shallow || compiled.circuit.nodes.len() > NODE_LIMIT {
@@ -112,23 +114,15 @@ impl Scan {
             .iter()
             .map(|site| Strided::new(instance, kernel, site));
         let leaves: Vec<Strided> = strided.collect::<Option<_>>()?;
-        let seconds_along = |lane: usize| seconds(kernel, &leaves, &circuit, lane);
-        let cheapest = (0..kernel.sizes.len())
-            .rev()
-            .min_by(|&a, &b| seconds_along(a).total_cmp(&seconds_along(b)));
-        let lane = lane.or(cheapest)?;
+        let layout = |own: usize| Layout::new(kernel, &leaves, &unequal, own, lane.is_none());
+        let seconds = |layout: &Layout| layout.seconds(kernel, &leaves, &circuit);
+        let candidates = (0..kernel.sizes.len()).rev();
+        let layout = candidates
+            .filter(|&own| lane.is_none_or(|given| given == own))
+            .map(layout)
+            .min_by(|a, b| seconds(a).total_cmp(&seconds(b)))?;
 
-        // A band runs along the variable by which the most transposed atoms lie side by side.
-        let mut others: Vec<usize> = (0..kernel.sizes.len()).rev().collect();
-        others.retain(|&variable| variable != lane);
-        others.sort_by_key(|&variable| {
-            let gains = |leaf: &&Strided| leaf.strides[lane] > 1 && leaf.strides[variable] == 1;
-            std::cmp::Reverse(leaves.iter().filter(gains).count())
-        });
-
-        let skips_rows = unequal
-            .iter()
-            .any(|&(variable, other)| variable != lane && other != Arg::Variable(lane));
+        let skips_rows = skips_rows(&unequal, layout.lane);
         let tested = circuit.with_roots(&[FAILS]);
         let covered = tested.nodes[2..]
             .iter()
@@ -137,99 +131,77 @@ impl Scan {
             .map(|site| site.relation);
 
         Some(Self {
-            lane,
-            others,
-            sizes: kernel.sizes.clone(),
-            seconds: seconds_along(lane),
+            seconds: seconds(&layout),
             covered: covered.collect(),
+            layout,
             leaves,
             circuit,
+            code: Mutex::default(),
             unequal,
         })
     }
 
-    /// A plan does not know the tables' scales, so this is made for each run.
-    fn code(&self, instance: &Instance<'_>) -> Code {
+    /// A plan does not know the tables' scales, so this is made again when they change.
+    fn code(&self, instance: &Instance<'_>) -> Arc<Code> {
         let is_logit = |leaf: &Strided| instance.tables[leaf.relation].scale == Scale::Logit;
         let logits: Vec<bool> = self.leaves.iter().map(is_logit).collect();
-        let [holds, fails] = [HOLDS, FAILS].map(|root| self.circuit.roots[root]);
-        let programs = [&[fails][..], &[holds], &[holds, fails]]
-            .map(|roots| Program::new(&self.circuit, roots, &logits));
 
-        Code {
-            logits,
-            programs,
-            crisp: self.circuit.with_roots(&[FAILS, PREMISE]),
-        }
-    }
-
-    fn rows_along_band(&self) -> usize {
-        self.others.first().map_or(1, |&row| self.sizes[row])
+        let mut last = self.code.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|code| code.logits != logits);
+        let code = last.get_or_insert_with(|| Arc::new(Code::new(&self.circuit, logits)));
+        Arc::clone(code)
     }
 
     pub fn bands(&self) -> u64 {
-        let slower = self.others.iter().skip(1);
-        slower.fold(self.rows_along_band().div_ceil(BAND) as u64, |bands, &v| {
-            bands.saturating_mul(self.sizes[v] as u64)
-        })
+        self.layout.bands()
     }
 
-    fn spans(&self) -> u64 {
-        self.sizes[self.lane].div_ceil(STRETCH) as u64
-    }
-
-    /// A unit is one band, as wide as one stretch.
     pub fn units(&self) -> u64 {
-        self.bands().saturating_mul(self.spans())
+        self.bands().saturating_mul(self.layout.spans())
     }
 
-    /// Into how many tasks it should be cut.
+    /// Into how many tasks it should be cut: a power of two, which most numbers of cores share evenly.
     pub fn pieces(&self) -> u64 {
-        let volume: f64 = self.sizes.iter().map(|&size| size as f64).product();
-        (volume / TASK_GROUNDINGS).round() as u64
-    }
-
-    /// The objects of a band's first row, and how many rows it has.
-    fn band(&self, number: u64) -> (Vec<u32>, usize) {
-        let mut objects = vec![0; self.sizes.len()];
-        let Some((&row, slower)) = self.others.split_first() else {
-            return (objects, 1);
-        };
-        let along = self.sizes[row].div_ceil(BAND) as u64;
-        let first = (number % along) as usize * BAND;
-        objects[row] = first as u32;
-        assign(&mut objects, slower, &self.sizes, number / along);
-        (objects, BAND.min(self.sizes[row] - first))
-    }
-
-    fn span(&self, number: u64) -> Range<usize> {
-        let first = number as usize * STRETCH;
-        first..self.sizes[self.lane].min(first + STRETCH)
+        let volume: f64 = self.layout.sizes.iter().map(|&size| size as f64).product();
+        (volume / TASK_GROUNDINGS).log2().round().exp2() as u64
     }
 
     /// Sets `gaps` to the places in a stretch that are no groundings. False if none is one.
-    fn find_gaps(&self, first: &[u32], len: usize, gaps: &mut Vec<usize>) -> bool {
+    fn find_gaps(&self, place: &Place, gaps: &mut Vec<usize>) -> bool {
+        let Place { first, rows, len } = place;
+        let lane = self.layout.lane;
         gaps.clear();
         for &(variable, other) in &self.unequal {
-            let theirs = match other {
-                Arg::Variable(other) => first[other],
+            let is_lane = |arg: Arg| arg == Arg::Variable(lane);
+            let object = |arg: Arg, row: usize| match arg {
+                Arg::Variable(own) if self.layout.down() == Some(own) => first[own] + row as u32,
+                Arg::Variable(own) => first[own],
                 Arg::Object(object) => object,
                 Arg::Other { .. } => unreachable!("a variable differs from bound objects only"),
             };
-            let avoided = match (variable == self.lane, other == Arg::Variable(self.lane)) {
-                (true, _) => theirs,
-                (_, true) => first[variable],
-                _ if first[variable] == theirs => return false,
+            let avoided = match Arg::Variable(variable) {
+                own if is_lane(own) => other,
+                own if is_lane(other) => own,
+                // A stretch is then one row.
+                own if object(own, 0) == object(other, 0) => return false,
                 _ => continue,
             };
 
-            let place = avoided.wrapping_sub(first[self.lane]) as usize;
-            if place < len && !gaps.contains(&place) {
-                gaps.push(place);
+            for row in 0..*rows {
+                let along = object(avoided, row).wrapping_sub(first[lane]) as usize;
+                gaps.extend((along < *len).then_some(row * len + along));
             }
         }
+        gaps.sort_unstable();
+        gaps.dedup();
         true
     }
+}
+
+/// Whether some rows have no grounding, since a variable must differ from what is not the `lane`.
+fn skips_rows(unequal: &[(usize, Arg)], lane: usize) -> bool {
+    let mut pairs = unequal.iter();
+    pairs.any(|&(variable, other)| variable != lane && other != Arg::Variable(lane))
 }
 
 fn has_distinct_variables(site: &Site) -> bool {
@@ -237,15 +209,4 @@ fn has_distinct_variables(site: &Site) -> bool {
         matches!(arg, Arg::Variable(_)) && !site.args[..place].contains(arg)
     };
     site.args.iter().enumerate().all(is_new)
-}
-
-fn seconds(kernel: &Kernel, leaves: &[Strided], circuit: &Circuit, lane: usize) -> f64 {
-    let of_leaf = |leaf: &Strided| match leaf.strides[lane] {
-        0 | 1 => cost::SCAN_LEAF,
-        _ => cost::SCAN_TRANSPOSED,
-    };
-    let each = leaves.iter().map(of_leaf).sum::<f64>()
-        + circuit.nodes.len() as f64 * cost::SCAN_NODE
-        + cost::SCAN_STRETCH / kernel.sizes[lane].min(STRETCH) as f64;
-    cost::SCAN_START + kernel.volume() * each
 }

@@ -3,19 +3,25 @@
 //! A core can wait for only so many cache lines at once, and it drops or delays the requests past
 //! that. So a step's requests are spread evenly over its instructions.
 
+use crate::engine::vector::{CACHE_LINE, prefetch};
+
 /// About how many bytes are on their way at once, over all the lines.
 const IN_FLIGHT: usize = 10 << 10;
 /// The bounds on how far ahead one line is asked for.
 const NEAREST: usize = 1 << 10;
 const FURTHEST: usize = 4 << 10;
 
-const CACHE_LINE: usize = 64;
 /// The bytes of one request.
 const PAIR: usize = 2 * CACHE_LINE;
 
+/// How many bytes ahead each of so many `lines` is asked for.
+pub(super) fn distance(lines: usize) -> usize {
+    (IN_FLIGHT / lines).clamp(NEAREST, FURTHEST)
+}
+
 /// Sets `addresses` to those that the first step asks for. They may lie past the end of a line.
 pub(super) fn list_addresses<T>(lines: &[&[T]], step_bytes: usize, addresses: &mut Vec<usize>) {
-    let ahead = (IN_FLIGHT / lines.len()).clamp(NEAREST, FURTHEST);
+    let ahead = distance(lines.len());
     addresses.clear();
     for line in lines {
         let first = line.as_ptr().addr() + ahead;
@@ -59,16 +65,3 @@ impl<'a> Prefetcher<'a> {
         }
     }
 }
-
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-#[inline(always)]
-pub(super) fn prefetch(address: usize) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 has the instruction. It is a hint that reads nothing, so any address
-    // will do.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn prefetch(_address: usize) {}

@@ -53,6 +53,35 @@ pub(super) enum Op {
     },
 }
 
+impl Op {
+    /// The leaf whose probability it reads.
+    pub fn leaf(self) -> Option<usize> {
+        match self {
+            Self::Belief { leaf }
+            | Self::Disbelief { leaf }
+            | Self::And { leaf }
+            | Self::AndNot { leaf }
+            | Self::Or { leaf }
+            | Self::OrNot { leaf }
+            | Self::If { leaf, .. }
+            | Self::Unless { leaf, .. } => Some(leaf.into()),
+            _ => None,
+        }
+    }
+
+    /// The slot that it reads, in a program without logits.
+    pub fn slot(self) -> Option<usize> {
+        match self {
+            Self::Load(slot)
+            | Self::If {
+                otherwise: slot, ..
+            }
+            | Self::Unless { then: slot, .. } => Some(slot.into()),
+            _ => None,
+        }
+    }
+}
+
 /// The slots that hold 0 and 1 are numbered as the circuit's ends are. The beliefs and disbeliefs of
 /// the leaves that are logits follow.
 pub(super) fn sigmoid_slot(leaf: usize) -> usize {

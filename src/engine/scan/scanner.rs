@@ -1,23 +1,29 @@
 //! Runs a scan's tasks, each stretch in the cheapest way that is accurate for it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Scan;
+use super::code::Code;
+use super::layout::Place;
 use super::lines::Lines;
-use super::stretch::{Code, Outputs, STRETCH, Stretch, Summer, Sums};
+use super::stretch::{Stretch, Summer};
+use super::sums::{Outputs, Sums};
 use crate::Result;
-use crate::data::structure::{Store, Values};
-use crate::engine::Engine;
+use crate::data::structure::{Args, Store, Values};
 use crate::engine::compiled::Compiled;
 use crate::engine::score::{SINGLE_FROM, Scorer};
 use crate::engine::tally::{Tally, Totals, Worst};
 use crate::engine::vector::Lanes;
+use crate::engine::{Engine, Method};
 use crate::lang::theory::Sentence;
 
 /// A row's loss L enters a fold as e^−L, so between these it is its absolute error that counts.
 const EXPONENTS: Range<f64> = 1.0..80.0;
 /// Up to this loss that error is small enough, if no one grounding has much of the loss.
 const SMALL_EXPONENT: f64 = 8.0;
+/// So many groundings choose the outputs for a task's first stretch.
+const PROBE: usize = 1024;
 
 /// What some groundings come to, and the loss of the worst.
 #[derive(Clone, Copy, Default)]
@@ -28,46 +34,72 @@ struct Scored {
 
 /// Sums stretches in the precision of the data.
 trait Sweeper {
-    fn prepare_band(&mut self, first: &[u32], rows: usize, len: usize);
+    fn prepare(&mut self, unit: &Place);
 
-    /// `None` if it takes more care than this precision has.
-    fn sum(&mut self, first: &[u32], row: usize, len: usize, gaps: &[usize]) -> Option<Sums>;
+    /// For a stretch that begins at this `row` of that unit. `None` if it takes more care than this
+    /// precision has.
+    fn sum(&mut self, place: &Place, row: usize, gaps: &[usize]) -> Option<Sums>;
 }
 
 struct Vectors<'a, T> {
     engine: &'a Engine<'a>,
-    code: Code,
+    code: Arc<Code>,
+    /// Whether the scan is long enough to repay a routine.
+    wants_routine: bool,
     lines: Lines<'a, T>,
     summer: Summer<T>,
     /// Those that suited the last stretch.
-    outputs: Outputs,
+    outputs: Option<Outputs>,
 }
 
 impl<T: Lanes> Sweeper for Vectors<'_, T> {
-    fn prepare_band(&mut self, first: &[u32], rows: usize, len: usize) {
-        self.lines.prepare_band(first, rows, len);
+    fn prepare(&mut self, unit: &Place) {
+        self.lines.prepare(self.engine.tuning.arch, unit);
     }
 
-    fn sum(&mut self, first: &[u32], row: usize, len: usize, gaps: &[usize]) -> Option<Sums> {
-        let lines = &self.lines.row(first, row, len);
-        let stretch = Stretch { lines, len, gaps };
+    fn sum(&mut self, place: &Place, row: usize, gaps: &[usize]) -> Option<Sums> {
+        let stretch = Stretch {
+            lines: &self.lines.stretch(place, row),
+            len: place.rows * place.len,
+            gaps,
+        };
         let arch = self.engine.tuning.arch;
         let with_counts = self.engine.sums != crate::engine::Sums::Soft;
+        let code = &*self.code;
+
+        let mut outputs = *self.outputs.get_or_insert_with(|| {
+            let probe = stretch.first(PROBE);
+            let probed = (stretch.len > 4 * PROBE).then(|| {
+                self.summer
+                    .interpret(arch, code, &probe, Outputs::Fails, false)
+            });
+            probed
+                .and_then(|sums| sums.suited)
+                .unwrap_or(Outputs::Fails)
+        });
 
         // Outputs that prove too few are followed by those that seem to suit, and then by both.
         for attempt in 0..3 {
-            let sums = self
-                .summer
-                .sum(arch, &self.code, &stretch, self.outputs, with_counts);
+            let routine = self
+                .wants_routine
+                .then(|| code.routine::<T>(arch, outputs, with_counts));
+            let sums = match routine.flatten() {
+                Some(routine) => self.summer.execute(arch, code, &stretch, routine),
+                None => self
+                    .summer
+                    .interpret(arch, code, &stretch, outputs, with_counts),
+            };
             let suited = sums.suited.filter(|_| sums.is_in_range)?;
             if sums.is_accurate {
                 // Both are kept once they were needed, as a change of mind costs a second pass.
-                if self.outputs == Outputs::Fails {
-                    self.outputs = suited;
-                }
+                self.outputs = Some(if outputs == Outputs::Fails {
+                    suited
+                } else {
+                    outputs
+                });
                 return Some(sums);
             }
-            self.outputs = if attempt == 0 { suited } else { Outputs::Both };
+            outputs = if attempt == 0 { suited } else { Outputs::Both };
         }
         None
     }
@@ -128,8 +160,9 @@ impl<'a> Scanner<'a> {
             engine,
             summer: Summer::new(&code),
             code,
+            wants_routine: scan.pieces() > 1 || engine.tuning.method == Some(Method::Scan),
             lines: Lines::new(scan, tables),
-            outputs: Outputs::Fails,
+            outputs: None,
         }))
     }
 
@@ -142,31 +175,42 @@ impl<'a> Scanner<'a> {
         mut visit: impl FnMut(usize, &[u32], Scored),
     ) -> Result<()> {
         self.engine.poll()?;
-        let scan = self.scan;
-        let (mut objects, rows) = scan.band(unit / scan.spans());
-        let span = scan.span(unit % scan.spans());
-        objects[scan.lane] = span.start as u32;
+        let layout = &self.scan.layout;
+        let unit = layout.unit(unit);
         if let Some(sweeper) = &mut self.sweeper {
-            sweeper.prepare_band(&objects, rows, span.len());
+            sweeper.prepare(&unit);
         }
 
-        for row in 0..rows {
-            if scan.find_gaps(&objects, span.len(), &mut self.gaps) {
-                let scored = match self.sweep(&objects, row, span.len(), least) {
-                    Some(scored) => scored,
-                    None => self.one_by_one(&objects, span.clone())?,
-                };
-                visit(row, &objects, scored);
-            }
-            if let Some(&variable) = scan.others.first() {
-                objects[variable] += 1;
+        for row in (0..unit.rows).step_by(layout.stretch_rows) {
+            let place = layout.stretch(layout.below(&unit.first, row));
+            if let Some(scored) = self.stretch(&place, row, least)? {
+                visit(row, &place.first, scored);
             }
         }
         Ok(())
     }
 
-    fn sweep(&mut self, first: &[u32], row: usize, len: usize, least: f64) -> Option<Scored> {
-        let sums = self.sweeper.as_mut()?.sum(first, row, len, &self.gaps);
+    /// Scores any place that is no larger than a stretch.
+    fn alone(&mut self, place: &Place) -> Result<Option<Scored>> {
+        if let Some(sweeper) = &mut self.sweeper {
+            sweeper.prepare(place);
+        }
+        self.stretch(place, 0, SINGLE_FROM)
+    }
+
+    /// For a place at this `row` of the one that was prepared. `None` if it has no grounding.
+    fn stretch(&mut self, place: &Place, row: usize, least: f64) -> Result<Option<Scored>> {
+        if !self.scan.find_gaps(place, &mut self.gaps) {
+            return Ok(None);
+        }
+        match self.sweep(place, row, least) {
+            Some(scored) => Ok(Some(scored)),
+            None => self.one_by_one(place).map(Some),
+        }
+    }
+
+    fn sweep(&mut self, place: &Place, row: usize, least: f64) -> Option<Scored> {
+        let sums = self.sweeper.as_mut()?.sum(place, row, &self.gaps);
         let sums = sums.filter(|sums| sums.failures >= least);
         self.failures = if sums.is_some() { 0 } else { self.failures + 1 };
         if self.failures == Self::MOST_FAILURES {
@@ -176,7 +220,7 @@ impl<'a> Scanner<'a> {
         let sums = sums?;
         let [violations, premises] = sums.counts.map(u128::from);
         let totals = Totals {
-            groundings: (len - self.gaps.len()) as u128,
+            groundings: (place.rows * place.len - self.gaps.len()) as u128,
             loss_sum: sums.loss,
             loss_squares: 0.0,
             expected_violations: sums.failures,
@@ -190,12 +234,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// By the interpreter, which does not check the numbers as it reads them.
-    fn one_by_one(&mut self, objects: &[u32], lanes: Range<usize>) -> Result<Scored> {
+    fn one_by_one(&mut self, place: &Place) -> Result<Scored> {
         self.engine.instance.check_remaining()?;
         self.scorer.tally.worst = Worst::new(self.engine.witnesses.min(1));
         let totals = self
-            .scorer
-            .along(self.compiled, objects, self.scan.lane, lanes)?;
+            .scan
+            .interpret(&mut self.scorer, self.compiled, place)?;
         let worst = self.scorer.tally.worst.items.first();
         Ok(Scored {
             totals,
@@ -226,7 +270,7 @@ impl Scan {
         Ok(tally)
     }
 
-    /// The worst groundings, which lie in the worst stretches.
+    /// The worst groundings, which lie in the worst snippets of the worst stretches.
     pub fn witnesses(
         &self,
         engine: &Engine<'_>,
@@ -234,12 +278,52 @@ impl Scan {
         compiled: &Compiled,
         stretches: Worst<Vec<u32>>,
     ) -> Result<Worst<Vec<u32>>> {
-        let mut scorer = Scorer::new(engine, sentence);
+        if stretches.items.is_empty() {
+            return Ok(stretches);
+        }
+
+        let mut scanner = Scanner::new(engine, sentence, self, compiled);
+        let mut snippets = Worst::new(engine.witnesses);
         for (_, first) in stretches.items {
-            let lanes = self.span(u64::from(first[self.lane]) / STRETCH as u64);
-            scorer.along(compiled, &first, self.lane, lanes)?;
+            engine.poll()?;
+            for snippet in self.layout.snippets(self.layout.stretch(first.into())) {
+                if let Some(scored) = scanner.alone(&snippet)? {
+                    snippets.offer(scored.worst, || snippet);
+                }
+            }
+        }
+
+        let mut scorer = Scorer::new(engine, sentence);
+        for (_, snippet) in snippets.items {
+            self.interpret(&mut scorer, compiled, &snippet)?;
         }
         Ok(scorer.tally.worst)
+    }
+
+    /// The interpreter goes along the longer side of the place.
+    fn interpret(
+        &self,
+        scorer: &mut Scorer<'_>,
+        compiled: &Compiled,
+        place: &Place,
+    ) -> Result<Totals> {
+        let across = (Some(self.layout.lane), place.len);
+        let down = (self.layout.down(), place.rows);
+        let ((variable, len), (other, lines)) = match down {
+            (Some(variable), rows) if rows > place.len => ((variable, rows), across),
+            _ => ((self.layout.lane, place.len), down),
+        };
+
+        let start = place.first[variable] as usize;
+        let mut objects = place.first.clone();
+        let mut totals = Totals::default();
+        for _ in 0..lines {
+            totals += scorer.along(compiled, &objects, variable, start..start + len)?;
+            if let Some(other) = other {
+                objects[other] += 1;
+            }
+        }
+        Ok(totals)
     }
 
     /// Calls `visit` for each of some bands, with each row's objects and totals. Their losses are
@@ -250,13 +334,14 @@ impl Scan {
         sentence: &Sentence,
         compiled: &Compiled,
         bands: Range<u64>,
-        mut visit: impl FnMut(&[(Vec<u32>, Totals)]) -> Result<()>,
+        mut visit: impl FnMut(&[(Args, Totals)]) -> Result<()>,
     ) -> Result<()> {
         let mut scanner = Scanner::new(engine, sentence, self, compiled);
+        let layout = &self.layout;
         for band in bands {
-            let (first, rows) = self.band(band);
+            let Place { first, rows, .. } = layout.unit(band * layout.spans());
             let mut sums = vec![Scored::default(); rows];
-            for unit in band * self.spans()..(band + 1) * self.spans() {
+            for unit in band * layout.spans()..(band + 1) * layout.spans() {
                 scanner.unit(unit, SINGLE_FROM, |row, _, scored| {
                     sums[row].totals += scored.totals;
                     sums[row].worst = sums[row].worst.max(scored.worst);
@@ -265,16 +350,16 @@ impl Scan {
 
             let mut found = Vec::with_capacity(rows);
             for (row, Scored { mut totals, worst }) in sums.into_iter().enumerate() {
-                let mut objects = first.clone();
-                if let Some(&variable) = self.others.first() {
-                    objects[variable] += row as u32;
-                }
+                let whole_row = Place {
+                    first: layout.below(&first, row),
+                    rows: 1,
+                    len: layout.sizes[layout.lane],
+                };
                 let is_mild = totals.loss_sum <= SMALL_EXPONENT && worst <= 1.0;
                 if EXPONENTS.contains(&totals.loss_sum) && !is_mild {
-                    let lanes = 0..self.sizes[self.lane];
-                    totals = scanner.one_by_one(&objects, lanes)?.totals;
+                    totals = scanner.one_by_one(&whole_row)?.totals;
                 }
-                found.push((objects, totals));
+                found.push((whole_row.first, totals));
             }
             visit(&found)?;
         }

@@ -1,102 +1,50 @@
-//! The sums over a stretch of one row, from the fewest outputs of the circuit that give them
-//! accurately.
-//!
-//! Small losses need q, and large ones need p. Most stretches can do with one of the two, and take
-//! the other as its complement.
+//! Sums a stretch: by a [routine](super::routine) if there is one, and else by the
+//! [interpreter](super::machine).
 
 use pulp::{Arch, Simd, WithSimd};
 use smallvec::SmallVec;
 
-use super::machine::{Machine, Step, VECTORS, WIDEST_STEP, each_vector};
+use super::code::Code;
+use super::machine::{Aligned, Machine, Step, VECTORS, WIDEST_STEP, each_vector};
 use super::prefetch::{Prefetcher, list_addresses};
-use super::program::Program;
-use super::truths::Truths;
-use crate::engine::vector::{Lanes, reduce};
-use crate::logic::Circuit;
+use super::routine::{Routine, State};
+use super::sums::{Lanewise, Outputs, RUN, Run, Sums};
+use super::truths::{BitOrder, Truths};
+use crate::engine::vector::{Lanes, vectorised};
 
 /// The most groundings in a stretch.
-pub(super) const STRETCH: usize = 4096;
-
-/// From this mean of q on, p alone gives the loss and the sum of q.
-const LIKELY_FAILURE: f64 = 0.125;
-/// The most by which q alone may multiply the relative error of the loss.
-const MOST_DOUBT: f64 = 12.0;
-/// Past this loss, q does not tell p well enough to rank a grounding.
-const NEAR_CERTAIN_FAILURE: f64 = 7.0;
-
-/// Which outputs of the circuit are computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outputs {
-    Fails,
-    Holds,
-    Both,
-}
-
-/// A sentence as a scan evaluates it.
-pub(super) struct Code {
-    /// By leaf, whether its table holds logits.
-    pub logits: Vec<bool>,
-    /// By [`Outputs`]. With both, p comes first.
-    pub programs: [Program; 3],
-    /// Its roots say whether the sentence fails, and whether its premise holds.
-    pub crisp: Circuit,
-}
+pub(super) const STRETCH: usize = 16_384;
 
 /// The groundings of a stretch.
 pub(super) struct Stretch<'a, T> {
     /// By leaf, its numbers. They go on to the end of the last step.
     pub lines: &'a [&'a [T]],
     pub len: usize,
-    /// The places that are no groundings.
+    /// The places that are no groundings, ascending.
     pub gaps: &'a [usize],
-}
-
-/// What a stretch comes to.
-#[derive(Debug, Default)]
-pub(super) struct Sums {
-    pub loss: f64,
-    /// Σ q.
-    pub failures: f64,
-    /// The loss of the worst grounding.
-    pub worst: f64,
-    /// The violations and the premises, if they were counted.
-    pub counts: [u32; 2],
-    /// Whether the outputs that were computed are enough for these sums.
-    pub is_accurate: bool,
-    /// The outputs that suit such a stretch. `None` if a product underflowed.
-    pub suited: Option<Outputs>,
-    /// Whether every number that the program read is surely in range.
-    pub is_in_range: bool,
 }
 
 /// The memory that one thread sums its stretches in.
 pub(super) struct Summer<T> {
-    slots: Vec<T>,
+    slots: Aligned<T>,
     truths: Truths<T>,
     addresses: Vec<usize>,
-    /// By step and lane, the chance that all the step's groundings hold, and that some fails.
-    products: Vec<T>,
-    unions: Vec<T>,
+    run: Run<T>,
 }
-
-/// Numbers in a row that has one vector for each step.
-const ROW: usize = STRETCH / VECTORS;
 
 impl<T: Lanes> Summer<T> {
     pub fn new(code: &Code) -> Self {
         let slots = code.programs.iter().map(|program| program.slots).max();
         Self {
-            // One more, so that they can begin on a cache line's edge.
-            slots: vec![T::ZERO; (slots.unwrap_or(0) + 1) * WIDEST_STEP],
+            slots: Aligned::new(slots.unwrap_or(0) * WIDEST_STEP),
             truths: Truths::new(code),
             addresses: Vec::new(),
-            products: vec![T::ZERO; ROW],
-            unions: vec![T::ZERO; ROW],
+            run: Run::new(),
         }
     }
 
     #[inline(never)]
-    pub fn sum(
+    pub fn interpret(
         &mut self,
         arch: Arch,
         code: &Code,
@@ -112,6 +60,44 @@ impl<T: Lanes> Summer<T> {
             with_counts,
         })
     }
+
+    /// As [`Self::interpret`], to the last bit.
+    #[inline(never)]
+    pub fn execute(
+        &mut self,
+        arch: Arch,
+        code: &Code,
+        stretch: &Stretch<'_, T>,
+        routine: &Routine,
+    ) -> Sums {
+        let lanes = Routine::lanes::<T>();
+        let steps = stretch.len.div_ceil(VECTORS * lanes);
+
+        vectorised!(arch, |FUSED| {
+            self.truths.mark_groundings(stretch, BitOrder::Plain);
+            let mut state = State::new();
+            let mut sums = Lanewise::new();
+            for first in (0..steps).step_by(RUN) {
+                let steps = first..steps.min(first + RUN);
+                let used = steps.len() * lanes;
+                routine.run(
+                    stretch.lines,
+                    steps,
+                    &mut state,
+                    self.truths.rows(),
+                    &mut self.run,
+                );
+                sums.add::<FUSED>(&mut self.run, used, &state.take_failures());
+            }
+            state.finish(&mut sums);
+
+            let mut sums = sums.judged(routine.outputs, stretch.len);
+            if routine.with_counts {
+                sums.counts = self.truths.count(&code.crisp);
+            }
+            sums
+        })
+    }
 }
 
 struct Call<'a, T> {
@@ -122,39 +108,25 @@ struct Call<'a, T> {
     with_counts: bool,
 }
 
-/// By lane: Σ q, the largest q and the least p.
-type Extremes<T> = [[T; 16]; 3];
-
 impl<T: Lanes> WithSimd for Call<'_, T> {
     type Output = Sums;
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) -> Sums {
-        let (extremes, is_in_range) = self.sweep(simd);
-        let sums = if T::count::<S>() == 1 {
-            self.finish::<S, false>(&extremes)
-        } else {
-            self.finish::<S, true>(&extremes)
-        };
-
-        Sums {
-            counts: if self.with_counts {
-                self.summer
-                    .truths
-                    .count::<S>(&self.code.crisp, self.stretch)
-            } else {
-                [0; 2]
-            },
-            is_in_range,
-            ..sums
+        let mut sums = self.sweep(simd).judged(self.outputs, self.stretch.len);
+        if self.with_counts {
+            let truths = &mut self.summer.truths;
+            let lanes = T::count::<S>();
+            truths.mark_groundings(self.stretch, BitOrder::ByLane { lanes });
+            sums.counts = truths.count(&self.code.crisp);
         }
+        sums
     }
 }
 
 impl<T: Lanes> Call<'_, T> {
-    /// Fills the summer's rows, step by step. Also says whether the numbers are in range.
     #[inline(always)]
-    fn sweep<S: Simd>(&mut self, simd: S) -> (Extremes<T>, bool) {
+    fn sweep<S: Simd>(&mut self, simd: S) -> Lanewise<T> {
         let Self {
             code,
             stretch,
@@ -176,8 +148,7 @@ impl<T: Lanes> Call<'_, T> {
         list_addresses(stretch.lines, step_bytes, &mut self.summer.addresses);
         let prefetcher = Prefetcher::new(&self.summer.addresses, program.ops.len() + 2 * sigmoids);
 
-        let edge = self.summer.slots.as_ptr().align_offset(64).min(WIDEST_STEP);
-        let slots = T::vectors_mut::<S>(&mut self.summer.slots[edge..]);
+        let slots = T::vectors_mut::<S>(&mut self.summer.slots);
         let mut machine = Machine::<T, S> {
             simd,
             lines: &lines,
@@ -188,146 +159,99 @@ impl<T: Lanes> Call<'_, T> {
         };
         machine.slots[..2].copy_from_slice(&[[zero; VECTORS], [one; VECTORS]]);
 
-        let products = &mut T::vectors_mut::<S>(&mut self.summer.products)[..steps];
-        let unions = &mut T::vectors_mut::<S>(&mut self.summer.unions)[..steps];
         let mut next_blank = stretch.first_blank(0) / width;
         let mut extremes = [zero, zero, one];
+        let mut sums = Lanewise::new();
 
-        for step in 0..steps {
-            machine.prefetcher = prefetcher.at(step * step_bytes);
-            if sigmoids > 0 {
-                for (leaf, &is_logit) in code.logits.iter().enumerate() {
-                    if is_logit {
-                        machine.take_sigmoids(leaf, step);
+        for first in (0..steps).step_by(RUN) {
+            let run = &mut self.summer.run;
+            let len = RUN.min(steps - first);
+            let (products, unions) = run.all().split_at_mut(Run::<T>::ROOM);
+            let products = &mut T::vectors_mut::<S>(products)[..len];
+            let unions = &mut T::vectors_mut::<S>(unions)[..len];
+
+            for ((step, product), union) in (first..).zip(products).zip(unions) {
+                machine.prefetcher = prefetcher.at(step * step_bytes);
+                if sigmoids > 0 {
+                    for (leaf, &is_logit) in code.logits.iter().enumerate() {
+                        if is_logit {
+                            machine.take_sigmoids(leaf, step);
+                        }
                     }
                 }
-            }
 
-            let mut last = machine.run(&program.ops, step);
-            if self.with_counts {
-                self.summer.truths.record(&machine, &code.logits, step);
-            }
-            if step == next_blank {
-                let nothing = if outputs == Outputs::Holds {
-                    T::ONE
-                } else {
-                    T::ZERO
+                let mut last = machine.run(&program.ops, step);
+                if self.with_counts {
+                    self.summer.truths.record(&machine, &code.logits, step);
+                }
+                if step == next_blank {
+                    let nothing = if outputs == Outputs::Holds {
+                        T::ONE
+                    } else {
+                        T::ZERO
+                    };
+                    let mut spilled = last;
+                    stretch.blank(T::numbers_mut::<S>(&mut spilled), step * width, nothing);
+                    last = spilled;
+                    next_blank = stretch.first_blank((step + 1) * width) / width;
+                    // Slots 0 and 1 are constants, and a constant p is 1.
+                    if outputs == Outputs::Both && program.kept > 1 {
+                        let kept = T::numbers_mut::<S>(&mut machine.slots[program.kept]);
+                        stretch.blank(kept, step * width, T::ONE);
+                    }
+                }
+
+                let extremes = &mut extremes;
+                (*product, *union) = match outputs {
+                    Outputs::Fails => combine::<T, S, false, true>(simd, &last, &last, extremes),
+                    Outputs::Holds => combine::<T, S, true, false>(simd, &last, &last, extremes),
+                    Outputs::Both => {
+                        let holds = &machine.slots[program.kept];
+                        combine::<T, S, true, true>(simd, holds, &last, extremes)
+                    }
                 };
-                let mut spilled = last;
-                stretch.blank(T::numbers_mut::<S>(&mut spilled), step * width, nothing);
-                last = spilled;
-                next_blank = stretch.first_blank((step + 1) * width) / width;
-                // Slots 0 and 1 are constants, and a constant p is 1.
-                if outputs == Outputs::Both && program.kept > 1 {
-                    let kept = T::numbers_mut::<S>(&mut machine.slots[program.kept]);
-                    stretch.blank(kept, step * width, T::ONE);
-                }
             }
 
-            (products[step], unions[step]) = match outputs {
-                Outputs::Fails => combine::<T, S, false, true>(simd, &last, &last, &mut extremes),
-                Outputs::Holds => combine::<T, S, true, false>(simd, &last, &last, &mut extremes),
-                Outputs::Both => {
-                    let holds = &machine.slots[program.kept];
-                    combine::<T, S, true, true>(simd, holds, &last, &mut extremes)
-                }
-            };
-        }
-
-        let mut by_lane = [[T::ZERO; 16], [T::ZERO; 16], [T::ONE; 16]];
-        for (lanes, vector) in by_lane.iter_mut().zip(extremes) {
-            T::store::<S>(lanes, 0, vector);
-        }
-        let is_in_range = T::bits_within::<S>(machine.probabilities, T::ONE)
-            && T::bits_within::<S>(machine.logits, T::of(f64::INFINITY));
-        (by_lane, is_in_range)
-    }
-
-    /// Takes the logarithms, and judges the accuracy.
-    #[inline(always)]
-    fn finish<S: Simd, const FUSED: bool>(
-        &mut self,
-        [sums, most_q, least_p]: &Extremes<T>,
-    ) -> Sums {
-        let len = self.stretch.len;
-        let used = len.div_ceil(VECTORS * T::count::<S>()) * T::count::<S>();
-        let (losses, least_product) = self.summer.take_logarithms::<FUSED>(used);
-        let loss = reduce(&losses, |a, b| a + b).wide();
-        let failures = reduce(sums, |a, b| a + b).wide();
-
-        // A relative error in q is q / p times as much in the loss. As a multiple of the loss, that
-        // is largest at a lane's worst grounding.
-        let mut worst = [T::ZERO; 16];
-        let mut doubts = [T::ZERO; 16];
-        for lane in 0..16 {
-            let own = lane % T::count::<S>();
-            let (p, q) = match self.outputs {
-                Outputs::Fails => ((T::ONE - most_q[own]).larger(T::FLOOR), most_q[own]),
-                Outputs::Holds => (least_p[own], T::ONE - least_p[own]),
-                Outputs::Both => (least_p[own], most_q[own]),
-            };
-            worst[lane] = T::loss::<FUSED>(p, T::ZERO, q);
-            doubts[lane] = losses[lane] * (q / (p * worst[lane]).larger(T::FLOOR));
-        }
-        let worst = reduce(&worst, T::larger).wide();
-        let doubt = reduce(&doubts, |a, b| a + b).wide();
-
-        let underflowed = least_product < T::FLOOR;
-        let p_is_enough = failures >= LIKELY_FAILURE * len as f64;
-        let q_is_enough = worst < NEAR_CERTAIN_FAILURE && doubt <= MOST_DOUBT * loss;
-        let is_enough = match self.outputs {
-            Outputs::Fails => q_is_enough,
-            Outputs::Holds => p_is_enough,
-            Outputs::Both => true,
-        };
-        let suited = match (p_is_enough, q_is_enough && !underflowed) {
-            // One less q may be 0 where p is not.
-            _ if underflowed && self.outputs != Outputs::Fails => None,
-            (true, _) => Some(Outputs::Holds),
-            (_, true) => Some(Outputs::Fails),
-            _ => Some(Outputs::Both),
-        };
-
-        Sums {
-            loss,
-            failures,
-            worst,
-            is_accurate: is_enough && !underflowed,
-            suited,
-            ..Sums::default()
-        }
-    }
-}
-
-impl<T: Lanes> Summer<T> {
-    /// The losses of the first `used` products, in 16 lanes, and the least product.
-    #[inline(always)]
-    fn take_logarithms<const FUSED: bool>(&mut self, used: usize) -> ([T; 16], T) {
-        let padded = used.next_multiple_of(16);
-        self.products[used..padded].fill(T::ONE);
-        self.unions[used..padded].fill(T::ZERO);
-
-        let products = self.products[..padded].as_chunks::<16>().0;
-        let unions = self.unions[..padded].as_chunks::<16>().0;
-        let mut losses = [T::ZERO; 16];
-        let mut least = [T::ONE; 16];
-        for (products, unions) in products.iter().zip(unions) {
-            for lane in 0..16 {
-                losses[lane] =
-                    losses[lane] + T::loss::<FUSED>(products[lane], T::ZERO, unions[lane]);
-                least[lane] = least[lane].smaller(products[lane]);
+            let mut failures = [T::ZERO; 16];
+            T::store::<S>(&mut failures, 0, std::mem::replace(&mut extremes[0], zero));
+            if count == 1 {
+                sums.add::<false>(run, len, &failures);
+            } else {
+                sums.add::<true>(run, len * count, &failures);
             }
         }
-        (losses, reduce(&least, T::smaller))
+
+        T::store::<S>(&mut sums.most_q, 0, extremes[1]);
+        T::store::<S>(&mut sums.least_p, 0, extremes[2]);
+        sums.is_in_range =
+            T::bits_within(T::numbers_mut::<S>(&mut [machine.probabilities]), T::ONE)
+                && T::bits_within(
+                    T::numbers_mut::<S>(&mut [machine.logits]),
+                    T::of(f64::INFINITY),
+                );
+        sums
     }
 }
 
 impl<T> Stretch<'_, T> {
+    /// Its first `len` groundings, or all.
+    pub fn first(&self, len: usize) -> Self {
+        Self {
+            lines: self.lines,
+            len: self.len.min(len),
+            gaps: &self.gaps[..self.gaps.len() - self.gaps_from(len).len()],
+        }
+    }
+
     /// The first place from `start` on that is no grounding.
     #[inline(always)]
     fn first_blank(&self, start: usize) -> usize {
-        let gaps = self.gaps.iter().copied().filter(|&gap| gap >= start);
-        gaps.fold(self.len, usize::min)
+        self.gaps_from(start).first().copied().unwrap_or(self.len)
+    }
+
+    #[inline(always)]
+    fn gaps_from(&self, start: usize) -> &[usize] {
+        &self.gaps[self.gaps.partition_point(|&gap| gap < start)..]
     }
 
     /// Sets those `lanes` that are no groundings. The first is at the place `start`.
@@ -338,9 +262,10 @@ impl<T> Stretch<'_, T> {
     {
         let end = (self.len - start).min(lanes.len());
         lanes[end..].fill(nothing);
-        for &gap in self.gaps {
-            if let Some(lane) = lanes.get_mut(gap.wrapping_sub(start)) {
-                *lane = nothing;
+        for &gap in self.gaps_from(start) {
+            match lanes.get_mut(gap - start) {
+                Some(lane) => *lane = nothing,
+                None => break,
             }
         }
     }

@@ -22,7 +22,12 @@ fn scanning() -> Vec<Tuning> {
 }
 
 /// Logits that are spread about a centre, of which a few are far on the other side.
-fn drawn(theory: &Theory, sizes: [usize; 2], style: usize, seed: u64) -> Beliefs<'static> {
+pub(super) fn drawn(
+    theory: &Theory,
+    sizes: [usize; 2],
+    style: usize,
+    seed: u64,
+) -> Beliefs<'static> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let (centre, spread, outliers) = [
         (0.0, 3.0, 0.0),
@@ -62,7 +67,7 @@ fn scans_agree_with_the_plain_interpreter() {
     let mut seed = 0;
     for rule in &RULES[..5] {
         let theory = Theory::parse(&format!("{RELATIONS}rule: {rule}")).unwrap();
-        for (style, sizes) in [[19, 67], [3, 300], [1, 4200], [70, 9], [5, 129]]
+        for (style, sizes) in [[19, 67], [3, 300], [1, 140], [70, 9], [5, 129]]
             .into_iter()
             .enumerate()
         {
@@ -73,6 +78,58 @@ fn scans_agree_with_the_plain_interpreter() {
         }
     }
     assert!(RAN.take()[Method::Scan as usize] >= 50);
+}
+
+/// The plain interpreter would take minutes here. Batches are held to it elsewhere, and share no
+/// loop with scans.
+#[test]
+fn scans_of_many_stretches_agree_with_batches() {
+    let with_gaps = [
+        "forall a, b where b != \"1\". F(a, b) -> U(a) | V(b)",
+        "F(a, b) & V(b) -> I(\"0\", a)",
+        "F(a, b) & U(a) -> F(\"1\", b)",
+    ];
+    let batches = Tuning {
+        method: Some(Method::Stream),
+        single: Some(false),
+        ..Tuning::default()
+    };
+
+    let mut seed = 0;
+    for rule in RULES[..4].iter().chain(&with_gaps) {
+        let theory = Theory::parse(&format!("{RELATIONS}rule: {rule}")).unwrap();
+        for sizes in [[2, 16_500], [35, 1100], [6000, 6]] {
+            seed += 1;
+            let beliefs = drawn(&theory, sizes, seed as usize % 5, seed + seed / 3);
+            let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+            let expected = tally(&engine(&instance, batches)).0;
+            for tuning in scanning() {
+                assert_same(&tally(&engine(&instance, tuning)).0, &expected, tuning);
+            }
+        }
+    }
+    assert!(RAN.take()[Method::Scan as usize] >= 42);
+}
+
+#[track_caller]
+pub(super) fn assert_same(found: &Tally, expected: &Tally, tuning: Tuning) {
+    let counts = |Tally { totals, worst, .. }: &Tally| {
+        (
+            totals.groundings,
+            totals.violations,
+            totals.premises,
+            worst.items.len(),
+        )
+    };
+    assert_eq!(counts(found), counts(expected), "{tuning:?}");
+
+    let sums = |Tally { totals, worst, .. }: &Tally| {
+        let witnesses = worst.items.iter().map(|item| item.0);
+        Vec::from_iter(witnesses.chain([totals.loss_sum, totals.expected_violations]))
+    };
+    for (found, expected) in sums(found).into_iter().zip(sums(expected)) {
+        assert_close(found, expected, tuning);
+    }
 }
 
 #[test]

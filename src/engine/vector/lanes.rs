@@ -27,8 +27,8 @@ pub(crate) trait Lanes: Real {
     /// bits are. NaN lies above them all, and above it are the numbers with a sign.
     fn most_bits<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
 
-    /// Whether no lane's bits are a larger whole number than those of `most`.
-    fn bits_within<S: Simd>(vector: Self::Vector<S>, most: Self) -> bool;
+    /// Whether no number's bits are a larger whole number than those of `most`.
+    fn bits_within(numbers: &[Self], most: Self) -> bool;
 
     fn unsigned<S: Simd>(simd: S, a: Self::Vector<S>) -> Self::Vector<S>;
 
@@ -121,9 +121,8 @@ macro_rules! lanes {
             }
 
             #[inline(always)]
-            fn bits_within<S: Simd>(vector: S::$vector, most: Self) -> bool {
-                let lanes: &[Self] = bytemuck::cast_slice(std::slice::from_ref(&vector));
-                lanes.iter().all(|lane| lane.to_bits() <= most.to_bits())
+            fn bits_within(numbers: &[Self], most: Self) -> bool {
+                numbers.iter().all(|own| own.to_bits() <= most.to_bits())
             }
 
             #[inline(always)]

@@ -1,6 +1,7 @@
 //! A vector interpreter: it runs one circuit on many groundings at once.
 
 mod batch;
+mod cache;
 mod dispatch;
 mod lanes;
 mod load;
@@ -10,6 +11,7 @@ mod real;
 mod tape;
 
 pub(crate) use batch::{Batch, LANES};
+pub(crate) use cache::{CACHE_LINE, prefetch};
 pub(crate) use dispatch::{once, vectorised};
 pub(crate) use lanes::Lanes;
 pub(crate) use load::{line, offsets};

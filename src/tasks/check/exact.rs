@@ -56,9 +56,9 @@ pub(super) fn exact(
         baseline_engine.whole = whole;
     }
 
-    let tasks: Vec<usize> = match count {
+    let tasks = match count {
         1 => Vec::new(),
-        _ => plans.iter().map(|plan| plan.task_count(&engine)).collect(),
+        _ => plans.iter().map(|plan| plan.tasks(&engine)).collect(),
     };
     let mut shard = Shard::new(instance, options, (index, count), &tasks);
     // Each sentence starts on another shard, so that sentences with one task do not all fall to the

@@ -1,6 +1,7 @@
 //! A part of a check's work, and the merging of parts. A whole check is the merge of its one shard.
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +99,7 @@ impl Shard {
         instance: &Instance<'_>,
         options: &CheckOptions,
         (index, count): (u64, u64),
-        tasks: &[usize],
+        tasks: &[Vec<Range<u64>>],
     ) -> Self {
         Self {
             shard_format: SHARD_FORMAT,
@@ -156,7 +157,12 @@ impl Shard {
     }
 }
 
-fn fingerprint(instance: &Instance<'_>, options: &CheckOptions, tasks: &[usize]) -> String {
+/// `tasks` has those of each sentence. Builds that cut the work differently must not merge.
+fn fingerprint(
+    instance: &Instance<'_>,
+    options: &CheckOptions,
+    tasks: &[Vec<Range<u64>>],
+) -> String {
     let mut hasher = rustc_hash::FxHasher::default();
     (
         env!("CARGO_PKG_VERSION"),
