@@ -1,6 +1,7 @@
 //! Every method, instruction set and precision against the plain interpreter.
 
 mod constructs;
+mod folds;
 mod long;
 mod scans;
 

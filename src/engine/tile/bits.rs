@@ -14,9 +14,12 @@ pub(super) struct Bits {
     ones: Vec<u32>,
 }
 
+/// Planes are whole blocks of so many words, so that their loops have no remainder.
+const WORDS: usize = 4;
+
 /// Words in one plane along a variable.
 fn words(size: usize) -> usize {
-    size.div_ceil(LANES) * (LANES / 64)
+    size.div_ceil(64).next_multiple_of(WORDS)
 }
 
 /// Fills `planes` with a tape's crisp outputs along a variable. Spare bits are 0.
@@ -179,15 +182,21 @@ impl<'a> Counting<'a> {
                 },
             );
         } else {
+            // They are added across only at the end, since rows are short.
+            let mut sums = [0; WORDS];
             self.each_row(
                 term,
                 #[inline(always)]
                 |plane| {
-                    for (z, y) in z(plane).iter().zip(y) {
-                        total += u64::from((z & y).count_ones());
+                    let blocks = z(plane).as_chunks::<WORDS>().0.iter();
+                    for (z, y) in blocks.zip(y.as_chunks::<WORDS>().0) {
+                        for word in 0..WORDS {
+                            sums[word] += u64::from((z[word] & y[word]).count_ones());
+                        }
                     }
                 },
             );
+            total = sums.iter().sum();
         }
         total
     }
@@ -196,17 +205,28 @@ impl<'a> Counting<'a> {
     pub fn any(&self, terms: &[Term]) -> Vec<u64> {
         let width = words(self.tiling.lanes());
         let mut found = vec![0; width];
-        for &term in terms {
-            self.each_row(term, |plane| {
-                let pairs = self.z.words[plane * width..][..width]
-                    .iter()
-                    .zip(&self.y[term[2] * width..]);
-                found
-                    .iter_mut()
-                    .zip(pairs)
-                    .for_each(|(found, (z, y))| *found |= z & y);
-            });
-        }
+        vectorised!(self.engine.tuning.arch, |_FUSED| {
+            for &term in terms {
+                // Y is the same in every row, so it is applied once.
+                let mut some_row = vec![0; width];
+                self.each_row(
+                    term,
+                    #[inline(always)]
+                    |plane| {
+                        let z = &self.z.words[plane * width..][..width];
+                        let blocks = some_row.as_chunks_mut::<WORDS>().0.iter_mut();
+                        for (any, z) in blocks.zip(z.as_chunks::<WORDS>().0) {
+                            *any = std::array::from_fn(|word| any[word] | z[word]);
+                        }
+                    },
+                );
+
+                let y = &self.y[term[2] * width..];
+                for ((found, any), y) in found.iter_mut().zip(some_row).zip(y) {
+                    *found |= any & y;
+                }
+            }
+        });
         found
     }
 }

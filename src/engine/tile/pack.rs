@@ -1,6 +1,7 @@
 //! Computes the sides' factors, and lays them out in the order that a sweep reads them.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
@@ -23,52 +24,106 @@ pub(crate) struct Shared {
     pub(super) bits: OnceLock<Bits>,
 }
 
-/// Z's planes: a column for each shared assignment and strip of lanes, by plane and row.
+impl Shared {
+    /// For a task that finds single precision too coarse.
+    pub(super) fn late_doubles(
+        &self,
+        engine: &Engine<'_>,
+        kernel: &Kernel,
+        tiling: &Tiling,
+    ) -> &Panels<f64> {
+        let panels = self.doubles.get_or_init(|| Panels::empty(tiling));
+        panels.complete(engine, kernel, tiling);
+        panels
+    }
+}
+
+/// The strips of one strip of lanes, by plane and row.
+type Column<T> = Vec<Strip<T>>;
+
+/// Z's planes: a column for each shared assignment and strip of lanes.
 pub(super) struct Panels<T> {
-    columns: Vec<Vec<Strip<T>>>,
+    /// By shared assignment and batch of lanes.
+    batches: Vec<OnceLock<Vec<Column<T>>>>,
     per_shared: usize,
+    /// How many of them some thread has begun.
+    begun: AtomicUsize,
 }
 
 impl<T: Real> Panels<T> {
-    /// `parallel` must be off inside a task: a thread that waited there might steal a task that
-    /// waits for this one.
-    pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling, parallel: bool) -> Self {
-        let batches = tiling.lanes().div_ceil(LANES);
-        let columns = |number: usize| {
-            let mut objects = tiling.shared_objects(number / batches);
-            let first = number % batches * LANES;
-            let strips = STRIPS.min((tiling.lanes() - first).div_ceil(WIDTH));
-            let mut columns: Vec<_> = (0..strips)
-                .map(|_| vec![Strip([T::ZERO; WIDTH]); tiling.rows() * tiling.z.planes()])
-                .collect();
-            let mut walker = Walker::<T>::new(engine, kernel);
-            for row in 0..tiling.rows() {
-                objects[tiling.row] = row as u32;
-                let len = walker.run(&tiling.z.soft, &mut objects, tiling.lane, first);
-                for (strip, column) in columns.iter_mut().enumerate() {
-                    for plane in 0..tiling.z.planes() {
-                        column[plane * tiling.rows() + row] =
-                            cut(walker.machine.soft(&tiling.z.soft, plane), strip, len);
-                    }
-                }
-            }
-            columns
-        };
-        let numbers = 0..tiling.assignments(&tiling.shared) as usize * batches;
-        let columns = if parallel {
-            numbers.into_par_iter().flat_map_iter(columns).collect()
-        } else {
-            numbers.flat_map(columns).collect()
-        };
+    /// It must not be called inside a task: a thread that waited here might steal a task that waits
+    /// for this one.
+    pub fn new(engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling) -> Self {
+        let panels = Self::empty(tiling);
+        let threads = 0..rayon::current_num_threads();
+        threads
+            .into_par_iter()
+            .for_each(|_| panels.complete(engine, kernel, tiling));
+        panels
+    }
+
+    fn empty(tiling: &Tiling) -> Self {
+        let per_shared = tiling.lanes().div_ceil(LANES);
+        let batches = tiling.assignments(&tiling.shared) as usize * per_shared;
         Self {
-            columns,
-            per_shared: tiling.lanes().div_ceil(WIDTH),
+            batches: (0..batches).map(|_| OnceLock::new()).collect(),
+            per_shared,
+            begun: AtomicUsize::new(0),
         }
     }
 
-    pub fn column(&self, shared: usize, strip: usize) -> &[Strip<T>] {
-        &self.columns[shared * self.per_shared + strip]
+    /// Makes the batches that are missing. The threads that call it together share that work.
+    fn complete(&self, engine: &Engine<'_>, kernel: &Kernel, tiling: &Tiling) {
+        let make = |number: usize| {
+            self.batches[number].get_or_init(|| {
+                let objects = tiling.shared_objects(number / self.per_shared);
+                pack(
+                    engine,
+                    kernel,
+                    tiling,
+                    objects,
+                    number % self.per_shared * LANES,
+                )
+            });
+        };
+        let claims = std::iter::repeat_with(|| self.begun.fetch_add(1, Ordering::Relaxed));
+        claims
+            .take_while(|&number| number < self.batches.len())
+            .for_each(make);
+        // This waits for those that other threads have begun.
+        (0..self.batches.len()).for_each(make);
     }
+
+    pub fn column(&self, shared: usize, strip: usize) -> &[Strip<T>] {
+        let batch = self.batches[shared * self.per_shared + strip / STRIPS].get();
+        &batch.expect("panels are complete before they are read")[strip % STRIPS]
+    }
+}
+
+/// The columns of the batch that begins at the lane `first`, under these shared `objects`.
+fn pack<T: Real>(
+    engine: &Engine<'_>,
+    kernel: &Kernel,
+    tiling: &Tiling,
+    mut objects: Vec<u32>,
+    first: usize,
+) -> Vec<Column<T>> {
+    let strips = STRIPS.min((tiling.lanes() - first).div_ceil(WIDTH));
+    let empty = |_| vec![Strip([T::ZERO; WIDTH]); tiling.rows() * tiling.z.planes()];
+    let mut columns: Vec<_> = (0..strips).map(empty).collect();
+
+    let mut walker = Walker::<T>::new(engine, kernel);
+    for row in 0..tiling.rows() {
+        objects[tiling.row] = row as u32;
+        let len = walker.run(&tiling.z.soft, &mut objects, tiling.lane, first);
+        for (strip, column) in columns.iter_mut().enumerate() {
+            for plane in 0..tiling.z.planes() {
+                column[plane * tiling.rows() + row] =
+                    cut(walker.machine.soft(&tiling.z.soft, plane), strip, len);
+            }
+        }
+    }
+    columns
 }
 
 /// One strip of a batch. Spare lanes repeat the last, so that they cannot underflow where no real

@@ -8,6 +8,7 @@ use pulp::Simd;
 
 use super::cells::{Cells, Sweep};
 use super::factor::Term;
+use super::shape::prefetch_next;
 use super::{Strip, WIDTH};
 use crate::engine::vector::Lanes;
 
@@ -15,6 +16,15 @@ use crate::engine::vector::Lanes;
 pub(super) const TERMS: usize = 4;
 /// Rows go to this many products in turn, so that no multiplication waits for the last.
 const CHAINS: usize = 4;
+
+/// What a sweep is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Tally,
+    /// Every uncertain atom of a fold reads the row, so y is 0 or 1. A fold also needs no sum of q,
+    /// and may get a smaller number for it, which is right only where it is tiny.
+    Fold,
+}
 
 /// Sweeps the cells, whose groundings fail with the sum of `terms`. Gives how often each product
 /// was renormalised.
@@ -24,23 +34,28 @@ pub(super) fn sweep<S: Simd>(
     cells: &mut Cells<f32>,
     sweep: &Sweep<'_, f32>,
     terms: &[Term],
+    purpose: Purpose,
 ) -> usize {
+    // A lone term has so little arithmetic that it waits for its chains, unless two vectors go down
+    // together. Only the widest instructions have the registers for that.
+    let is_wide = f32::count::<S>() == WIDTH / 2;
+    let is_fold = purpose == Purpose::Fold;
     match *terms {
-        // A lone term has so little arithmetic that it waits for its chains, unless two vectors go
-        // down together. Only the widest instructions have the registers for that.
-        [a] if f32::count::<S>() == WIDTH / 2 => panels::<S, 1, 2>(simd, cells, sweep, [a], 32),
-        [a] => panels::<S, 1, 1>(simd, cells, sweep, [a], 32),
+        [a] if is_wide && is_fold => panels::<S, 1, 2, true>(simd, cells, sweep, [a], 32),
+        [a] if is_wide => panels::<S, 1, 2, false>(simd, cells, sweep, [a], 32),
+        [a] if is_fold => panels::<S, 1, 1, true>(simd, cells, sweep, [a], 32),
+        [a] => panels::<S, 1, 1, false>(simd, cells, sweep, [a], 32),
         // A sum of terms tends to fail more often, and its products to underflow sooner.
-        [a, b] => panels::<S, 2, 1>(simd, cells, sweep, [a, b], 16),
-        [a, b, c] => panels::<S, 3, 1>(simd, cells, sweep, [a, b, c], 16),
-        [a, b, c, d] => panels::<S, TERMS, 1>(simd, cells, sweep, [a, b, c, d], 16),
+        [a, b] => panels::<S, 2, 1, false>(simd, cells, sweep, [a, b], 16),
+        [a, b, c] => panels::<S, 3, 1, false>(simd, cells, sweep, [a, b, c], 16),
+        [a, b, c, d] => panels::<S, TERMS, 1, false>(simd, cells, sweep, [a, b, c, d], 16),
         _ => unreachable!("a longer sum keeps both p and q"),
     }
 }
 
 /// For `K` terms, with `V` vectors abreast.
 #[inline(always)]
-fn panels<S: Simd, const K: usize, const V: usize>(
+fn panels<S: Simd, const K: usize, const V: usize, const FOLD: bool>(
     simd: S,
     cells: &mut Cells<f32>,
     sweep: &Sweep<'_, f32>,
@@ -71,10 +86,11 @@ fn panels<S: Simd, const K: usize, const V: usize>(
                 x[k] = &block.x[(outer * x_planes + term[0]) * height + first..][..rows];
                 z[k] = &column[term[1] * height + first..][..rows];
                 y[k] = &block.y[(outer * strips + strip) * y_planes + term[2]];
+                prefetch_next(z[k], 0, panel, outer);
             }
 
             for lane in (0..WIDTH).step_by(V * f32::count::<S>()) {
-                descend::<S, K, V>(simd, cells, outer * WIDTH, lane, (x, z, y));
+                descend::<S, K, V, FOLD>(simd, cells, outer * WIDTH, lane, (x, z, y));
             }
         }
     }
@@ -88,14 +104,14 @@ type Factors<'a, Y, const K: usize> = ([&'a [f32]; K], [&'a [Strip<f32>]; K], [Y
 
 /// `V` vectors of cells down one panel. The outer assignment's cells begin at `first`.
 #[inline(always)]
-fn descend<S: Simd, const K: usize, const V: usize>(
+fn descend<S: Simd, const K: usize, const V: usize, const FOLD: bool>(
     simd: S,
     cells: &mut Cells<f32>,
     first: usize,
     lane: usize,
     (x, z, y): Factors<'_, &Strip<f32>, K>,
 ) {
-    let mut runs = [Run::<S, K>::new(simd, lane, y); V];
+    let mut runs = [Run::<S, K, FOLD>::new(simd, lane, y); V];
     for (vector, run) in runs.iter_mut().enumerate().skip(1) {
         *run = Run::new(simd, lane + vector * f32::count::<S>(), y);
     }
@@ -152,7 +168,7 @@ fn failure<S: Simd, const K: usize>(
 
 /// One vector of cells on its way down a panel.
 #[derive(Clone, Copy)]
-struct Run<S: Simd, const K: usize> {
+struct Run<S: Simd, const K: usize, const FOLD: bool> {
     lane: usize,
     y: [S::f32s; K],
     /// A lone term leaves y out of its sums, and puts it in at the end.
@@ -165,7 +181,7 @@ struct Run<S: Simd, const K: usize> {
     most: S::i32s,
 }
 
-impl<S: Simd, const K: usize> Run<S, K> {
+impl<S: Simd, const K: usize, const FOLD: bool> Run<S, K, FOLD> {
     #[inline(always)]
     fn new(simd: S, lane: usize, strips: [&Strip<f32>; K]) -> Self {
         let zero = simd.splat_f32s(0.0);
@@ -198,11 +214,15 @@ impl<S: Simd, const K: usize> Run<S, K> {
         let first_failure = simd.mul_f32s(self.all_hold[chain], q);
         self.some_fails[chain] = simd.add_f32s(self.some_fails[chain], first_failure);
         self.all_hold[chain] = match K {
-            1 => simd.negate_mul_add_e_f32s(first_failure, self.scale, self.all_hold[chain]),
+            1 if !FOLD => {
+                simd.negate_mul_add_e_f32s(first_failure, self.scale, self.all_hold[chain])
+            }
             _ => simd.sub_f32s(self.all_hold[chain], first_failure),
         };
 
-        self.sums[chain % 2] = simd.add_f32s(self.sums[chain % 2], q);
+        if !FOLD {
+            self.sums[chain % 2] = simd.add_f32s(self.sums[chain % 2], q);
+        }
         self.most = simd.max_i32s(self.most, bytemuck::cast(q));
     }
 
@@ -232,7 +252,11 @@ impl<S: Simd, const K: usize> Run<S, K> {
         f32::store::<S>(&mut cells.floor.0, at, floor);
         f32::store::<S>(&mut cells.some_fails.0, at, some_fails);
 
-        let sum = simd.add_f32s(self.sums[0], self.sums[1]);
+        let [a, b, c, d] = self.some_fails;
+        let sum = match FOLD {
+            true => simd.add_f32s(simd.add_f32s(a, b), simd.add_f32s(c, d)),
+            false => simd.add_f32s(self.sums[0], self.sums[1]),
+        };
         let sum = simd.mul_add_e_f32s(sum, self.scale, f32::load::<S>(&cells.sum.0, at));
         f32::store::<S>(&mut cells.sum.0, at, sum);
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::bits::{Bits, Counting};
 use super::cells::{Cells, Sweep};
 use super::pack::{Block, Panels, Shared};
+use super::quick::Purpose;
 use super::saturated::ActiveRows;
 use super::sweep::Summary;
 use super::{BLOCK, CELL, WIDTH, quick};
@@ -160,6 +161,7 @@ impl Tier<'_, f32> {
         tiling: &Tiling,
         z: &Panels<f32>,
         place: &Place<'_>,
+        purpose: Purpose,
     ) -> Option<Summary> {
         let terms = match &tiling.form {
             Factorisation::Sum { fails, .. } => {
@@ -178,8 +180,11 @@ impl Tier<'_, f32> {
             by_p: false,
             active: &self.active,
         };
-        Some(self.cells.sweep_quickly(engine.tuning.arch, &sweep, terms))
-            .filter(|summary| !summary.underflow && summary.most <= NEAR_ONE)
+        Some(
+            self.cells
+                .sweep_quickly(engine.tuning.arch, &sweep, terms, purpose),
+        )
+        .filter(|summary| !summary.underflow && summary.most <= NEAR_ONE)
     }
 
     /// Adds each lane's loss over a block's rows, unless single precision is too coarse for one of
@@ -196,15 +201,15 @@ impl Tier<'_, f32> {
         let mut doubts = vec![0.0; losses.len()];
         for place in places {
             engine.poll().ok()?;
-            self.sweep_quickly(engine, tiling, z, place)?;
-            vectorised!(engine.tuning.arch, |_FUSED| {
+            self.sweep_quickly(engine, tiling, z, place, Purpose::Fold)?;
+            vectorised!(engine.tuning.arch, |FUSED| {
                 for outer in 0..place.assignments.len().min(BLOCK) {
                     let first = outer * width + place.strip * WIDTH;
                     let losses = &mut losses[first..first + WIDTH];
                     let doubts = &mut doubts[first..first + WIDTH];
                     for lane in 0..WIDTH {
                         losses[lane] += f64::from(self.cells.loss.0[outer * WIDTH + lane]);
-                        doubts[lane] += self.cells.doubt(outer * WIDTH + lane);
+                        doubts[lane] += self.cells.doubt_by_loss::<FUSED>(outer * WIDTH + lane);
                     }
                 }
             });
@@ -231,11 +236,21 @@ impl Tiling {
             Factorisation::Tautology => {}
             _ if engine.sums == Sums::Crisp => {}
             _ if single && compiled.shallow => {
-                _ = shared.singles.set(Panels::new(engine, kernel, self, true))
+                _ = shared.singles.set(Panels::new(engine, kernel, self))
             }
-            _ => _ = shared.doubles.set(Panels::new(engine, kernel, self, true)),
+            _ => _ = shared.doubles.set(Panels::new(engine, kernel, self)),
         }
         shared
+    }
+
+    fn doubles<'a>(
+        &self,
+        engine: &Engine<'a>,
+        compiled: &'a Compiled,
+        z: &'a Shared,
+    ) -> (Tier<'a, f64>, &'a Panels<f64>) {
+        let panels = z.late_doubles(engine, &compiled.kernel, self);
+        (Tier::new(engine, compiled), panels)
     }
 
     fn places<'a>(
@@ -330,7 +345,7 @@ impl Tiling {
                     .filter(|_| !underflowed && !too_small || is_settled)
                 {
                     let quick = (tries > 0)
-                        .then(|| tier.sweep_quickly(engine, self, panels, &place))
+                        .then(|| tier.sweep_quickly(engine, self, panels, &place, Purpose::Tally))
                         .flatten();
                     let quick = quick.filter(|summary| summary.doubt <= DOUBT * summary.loss);
                     let by_p = by_p && quick.is_none();
@@ -353,10 +368,8 @@ impl Tiling {
                     }
                 }
 
-                let tier = doubles.get_or_insert_with(|| Tier::<f64>::new(engine, compiled));
-                let panels = z
-                    .doubles
-                    .get_or_init(|| Panels::new(engine, kernel, self, false));
+                let (tier, panels) =
+                    doubles.get_or_insert_with(|| self.doubles(engine, compiled, z));
                 let harmless = NEGLIGIBLE * totals.expected_violations / volume;
                 tier.negligible = harmless.min(epsilon(cells.threshold()));
                 let summary = tier.sweep(engine, self, panels, &place, by_p);
@@ -424,15 +437,9 @@ impl Tiling {
             }
             for place in places {
                 engine.poll()?;
-                let tier = doubles.get_or_insert_with(|| Tier::<f64>::new(engine, compiled));
-                let summary = tier.sweep(
-                    engine,
-                    self,
-                    z.doubles
-                        .get_or_init(|| Panels::new(engine, &compiled.kernel, self, false)),
-                    &place,
-                    true,
-                );
+                let (tier, panels) =
+                    doubles.get_or_insert_with(|| self.doubles(engine, compiled, z));
+                let summary = tier.sweep(engine, self, panels, &place, true);
                 for (sums, cells) in losses
                     .chunks_mut(width)
                     .zip(tier.cells.loss.0.chunks(WIDTH))

@@ -7,6 +7,7 @@ use pulp::Simd;
 
 use super::cells::{Cells, Sweep};
 use super::pack::Block;
+use super::shape::prefetch_next;
 use super::sweep::{Run, clause};
 use super::{Tiling, WIDTH};
 use crate::engine::vector::{Lanes, Real};
@@ -116,12 +117,16 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool, const V: usize>(
     sweep: &Sweep<'_, T>,
 ) {
     let outers = sweep.block.len;
+    let (z, not_z) = sweep.column.split_at(sweep.tiling.rows());
     cells.renormalisations.fill(0);
 
     for panel in sweep.rows.start / PANEL..sweep.rows.end.div_ceil(PANEL) {
         for outer in 0..outers {
             let pairs = sweep.active.pairs(panel * outers + outer);
             cells.renormalisations[outer] += pairs.len();
+            for plane in [z, not_z] {
+                prefetch_next(plane, panel * PANEL, PANEL, outer);
+            }
             for lane in (0..WIDTH).step_by(V * T::count::<S>()) {
                 descend::<T, S, BY_P, V>(simd, cells, sweep, outer, lane, pairs);
             }

@@ -1,5 +1,7 @@
 //! The sizes of a tile's parts.
 
+use crate::engine::vector::{CACHE_LINE, prefetch};
+
 /// Lanes in a strip.
 pub(super) const WIDTH: usize = 32;
 
@@ -17,3 +19,14 @@ pub(super) const CELL: usize = 16 * PANEL;
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Strip<T>(pub [T; WIDTH]);
+
+/// Asks for one outer assignment's share of the panel after the one that begins at the row `first`.
+/// Z seldom fits the cache, and the first to read a panel would else wait for it.
+#[inline(always)]
+pub(super) fn prefetch_next<T>(plane: &[Strip<T>], first: usize, panel: usize, outer: usize) {
+    let share = panel / BLOCK * size_of::<Strip<T>>();
+    let start = plane.as_ptr().wrapping_add(first + panel).addr() + outer * share;
+    (start..start + share)
+        .step_by(CACHE_LINE)
+        .for_each(prefetch);
+}

@@ -22,8 +22,9 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::cells::{Cells, Plane, Sweep};
 use super::factor::{Factorisation, Term};
+use super::quick::Purpose;
 use super::{BLOCK, PANEL, Strip, WIDTH, quick, saturated};
-use crate::engine::vector::Lanes;
+use crate::engine::vector::{Lanes, Real};
 use crate::engine::vector::{reduce, vectorised};
 
 /// In double precision two factors are taken between renormalisations, so each must be at least
@@ -102,7 +103,7 @@ impl<T: Lanes> Cells<T> {
 
     /// A cell's share of [`Summary::doubt`].
     #[inline(always)]
-    pub fn doubt(&self, cell: usize) -> T {
+    fn doubt(&self, cell: usize) -> T {
         self.sum.0[cell] / (T::ONE - self.most.0[cell]).larger(T::of(1e-9))
     }
 
@@ -188,22 +189,37 @@ impl<T: Lanes> Cells<T> {
 }
 
 impl Cells<f32> {
+    /// A bound on a cell's Σ q / p that needs no sum of q. As a multiple of a grounding's loss, q / p
+    /// is largest at the worst grounding.
+    #[inline(always)]
+    pub fn doubt_by_loss<const FUSED: bool>(&self, cell: usize) -> f32 {
+        let q = self.most.0[cell].larger(f32::EPSILON);
+        let p = 1.0 - q;
+        self.loss.0[cell] * q / (p * f32::loss::<FUSED>(p, 0.0, q))
+    }
+
     /// `terms` are those of q, and `sweep` must not ask for the least p.
     #[inline(never)]
-    pub fn sweep_quickly(&mut self, arch: Arch, sweep: &Sweep<'_, f32>, terms: &[Term]) -> Summary {
-        struct Quick<'a>(&'a mut Cells<f32>, &'a Sweep<'a, f32>, &'a [Term]);
+    pub fn sweep_quickly(
+        &mut self,
+        arch: Arch,
+        sweep: &Sweep<'_, f32>,
+        terms: &[Term],
+        purpose: Purpose,
+    ) -> Summary {
+        struct Quick<'a>(&'a mut Cells<f32>, &'a Sweep<'a, f32>, &'a [Term], Purpose);
 
         impl WithSimd for Quick<'_> {
             type Output = usize;
 
             #[inline(always)]
             fn with_simd<S: Simd>(self, simd: S) -> usize {
-                quick::sweep(simd, self.0, self.1, self.2)
+                quick::sweep(simd, self.0, self.1, self.2, self.3)
             }
         }
 
         self.clear(sweep);
-        let renormalisations = arch.dispatch(Quick(self, sweep, terms));
+        let renormalisations = arch.dispatch(Quick(self, sweep, terms, purpose));
         self.renormalisations.fill(renormalisations);
         vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep))
     }
