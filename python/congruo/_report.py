@@ -10,6 +10,7 @@ import sys
 import types
 import typing
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from congruo._errors import UsageError
@@ -56,23 +57,31 @@ def _fields(kind: Any) -> dict[str, Any]:
 
 
 def _load(kind: Any, value: Any) -> Any:
-    """A piece of JSON as the type `kind`. Infinity comes as a string, and so may a large count."""
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
-    if value is None:
-        return None
-    if kind is float:
-        return float(value)
-    if kind is int and isinstance(value, str):
-        return _integer(value)
-    if origin in (types.UnionType, typing.Union):
-        return _load(parts[0], value)
-    if origin in (list, tuple):
-        return origin(_load(parts[0], item) for item in value)
-    if origin is dict:
-        return {key: _load(parts[1], item) for key, item in value.items()}
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
-        return value
+    """A piece of JSON as the type `kind`."""
+    return None if value is None else _loader(kind)(value)
 
+
+@functools.cache
+def _loader(kind: Any) -> Callable[[Any], Any]:
+    """It is made once for a type, since looking into types takes longer than a small check does."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    # Infinity comes as a string, and so may a large count.
+    if kind is float:
+        return float
+    if kind is int:
+        return lambda value: _integer(value) if isinstance(value, str) else value
+    if origin in (types.UnionType, typing.Union):
+        return _loader(parts[0])
+    if origin in (list, tuple):
+        return lambda items: origin([_load(parts[0], item) for item in items])
+    if origin is dict:
+        return lambda items: {key: _load(parts[1], item) for key, item in items.items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return functools.partial(_load_fields, kind)
+    return lambda value: value
+
+
+def _load_fields(kind: Any, value: dict[str, Any]) -> Any:
     # `from` is a keyword, so its field is `from_`. A field that is missing or unknown raises an error.
     hints = _fields(kind)
     names = {key: key if key in hints else f"{key}_" for key in value}

@@ -1,7 +1,7 @@
 //! Describes a grounding by name. It is evaluated afresh by the grounder, apart from the fast path
 //! that found it.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -99,15 +99,14 @@ pub(crate) fn describe<'a>(
         .as_ref()
         .map(|reason| (reason.atoms.len(), reason.more))
         .filter(|&(count, _)| count > 0);
-    let mut atoms = reason.map_or(Vec::new(), |reason| reason.atoms);
+    let mut atoms = reason.map_or(Vec::new(), |reason| reason.atoms.to_vec());
 
     let mut others = visible_vars(instance, grounder.atoms());
     others.retain(|&var| !atoms.contains(&grounder.atoms()[var]));
     let room = ATOMS_SHOWN - atoms.len();
     let more_atoms = others.len().saturating_sub(room) + grounder.lumped();
     if more_atoms > 0 {
-        grounding.sort_by_influence(&mut others);
-        others.truncate(room);
+        grounding.keep_most_influential(&mut others, room);
     }
     atoms.extend(others.into_iter().map(|var| grounder.atoms()[var]));
 
@@ -195,13 +194,15 @@ impl Evaluated {
         }))
     }
 
-    /// Puts first the variables that sway the loss most.
-    fn sort_by_influence(&self, vars: &mut [usize]) {
-        vars.sort_by(|&a, &b| {
-            self.influences[b]
-                .abs()
-                .total_cmp(&self.influences[a].abs())
-        });
+    /// Keeps the `count` variables that sway the loss most, in that order.
+    fn keep_most_influential(&self, vars: &mut Vec<usize>, count: usize) {
+        let influence = |var: usize| self.influences[var].abs();
+        let order = |&a: &usize, &b: &usize| influence(b).total_cmp(&influence(a)).then(a.cmp(&b));
+        if count < vars.len() {
+            vars.select_nth_unstable_by(count, order);
+            vars.truncate(count);
+        }
+        vars.sort_unstable_by(order);
     }
 }
 
@@ -217,7 +218,7 @@ fn needs_reason(instance: &Instance<'_>, sentence: &Sentence) -> bool {
 
 /// The first place of each atom that is not of a hidden relation.
 fn visible_vars(instance: &Instance<'_>, atoms: &[GroundAtom]) -> Vec<usize> {
-    let mut seen = FxHashSet::default();
+    let mut seen = FxHashSet::with_capacity_and_hasher(atoms.len(), FxBuildHasher);
     let is_visible = |&var: &usize| {
         let atom = atoms[var];
         !instance.theory.relations[atom.relation].is_hidden() && seen.insert(atom)

@@ -4,7 +4,10 @@
 //! one that is believed most firmly is taken. Where all are needed, those that come nearest to
 //! deciding otherwise are first.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::data::instance::{GroundAtom, Instance};
+use crate::data::structure::Args;
 use crate::lang::theory::{Definition, Formula, Quantified, Quantifier, Sentence};
 use crate::query::{Instances, each_tuple};
 
@@ -16,7 +19,7 @@ pub(crate) struct Reason {
     /// How far the least firm of its beliefs is from 0.5.
     firmness: f64,
     /// The first of its atoms, and how many more it has.
-    pub atoms: Vec<GroundAtom>,
+    pub atoms: SmallVec<[GroundAtom; 1]>,
     pub more: usize,
 }
 
@@ -25,7 +28,7 @@ impl Reason {
         Self {
             holds,
             firmness: 0.5,
-            atoms: Vec::new(),
+            atoms: SmallVec::new(),
             more: 0,
         }
     }
@@ -88,7 +91,7 @@ impl Reasoner<'_> {
             Formula::Const(truth) => Reason::plain(*truth),
             Formula::Equal(a, b) => Reason::plain(object(a) == object(b)),
             Formula::Atom(atom) => {
-                let args: Vec<u32> = atom.args.iter().map(object).collect();
+                let args: Args = atom.args.iter().map(object).collect();
                 self.atom(atom.relation, &args)?
             }
             Formula::Not(_) => parts.pop()?.flip(true),
@@ -142,7 +145,7 @@ impl Reasoner<'_> {
 
         let firmness = (instance.belief(relation, args)?.probability() - 0.5).abs();
         let holds = instance.holds(relation, args);
-        let atoms = vec![instance.atom(relation, args)];
+        let atoms = smallvec![instance.atom(relation, args)];
         Some(Reason {
             holds,
             firmness,
