@@ -102,12 +102,22 @@ impl Archive for Npz {
     fn read(&mut self, entry: usize) -> Result<Tensor> {
         let mut file = self.zip.by_index(self.entries[entry].1).map_err(damaged)?;
         let len = file.size();
-        let tensor = npy::read(&mut file, len)?;
+        let tensor = npy::read(&mut InPieces(&mut file), len)?;
         // The checksum is compared on reaching the end.
         match file.read(&mut [0]).map_err(unreadable)? {
             0 => Ok(tensor),
             _ => Err(damaged("an array is longer than the archive says")),
         }
+    }
+}
+
+/// Reads a little at a time, so that the checksum finds each piece still in the cache.
+struct InPieces<R>(R);
+
+impl<R: Read> Read for InPieces<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let len = buffer.len().min(1 << 18);
+        self.0.read(&mut buffer[..len])
     }
 }
 

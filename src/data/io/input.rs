@@ -225,6 +225,8 @@ impl Input {
                 .and_then(|()| file.metadata())
                 .map_err(unreadable)?
                 .len();
+            #[cfg(unix)]
+            let file = super::parallel::ParallelFile(file);
             return Ok((Box::new(file), len));
         }
         let bytes = self.bytes()?;

@@ -40,6 +40,8 @@ mod open;
 mod options;
 mod out_column;
 mod pages;
+#[cfg(unix)]
+mod parallel;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pieces;

@@ -128,11 +128,7 @@ impl Header {
             ))
         })?;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        // In pieces, so that an archive's checksum finds each one still in the cache.
-        bytes
-            .chunks_mut(1 << 18)
-            .try_for_each(|piece| data.read_exact(piece))
-            .map_err(unreadable)?;
+        data.read_exact(bytes).map_err(unreadable)?;
         if self.big_endian != cfg!(target_endian = "big") {
             bytes
                 .chunks_exact_mut(size_of::<T>())
