@@ -14,7 +14,9 @@ mod program;
 mod routine;
 mod scanner;
 mod stretch;
+mod summer;
 mod sums;
+mod sweeper;
 #[cfg(test)]
 mod tests;
 mod transpose;

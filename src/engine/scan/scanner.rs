@@ -1,108 +1,28 @@
 //! Runs a scan's tasks, each stretch in the cheapest way that is accurate for it.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Scan;
-use super::code::Code;
 use super::layout::Place;
-use super::lines::Lines;
-use super::stretch::{Stretch, Summer};
-use super::sums::{Outputs, Sums};
+use super::sweeper::{Sweeper, sweeper};
 use crate::Result;
-use crate::data::structure::{Args, Store, Values};
+use crate::data::structure::Args;
+use crate::engine::Engine;
 use crate::engine::compiled::Compiled;
 use crate::engine::score::{SINGLE_FROM, Scorer};
 use crate::engine::tally::{Tally, Totals, Worst};
-use crate::engine::vector::Lanes;
-use crate::engine::{Engine, Method};
 use crate::lang::theory::Sentence;
 
 /// A row's loss L enters a fold as e^−L, so between these it is its absolute error that counts.
 const EXPONENTS: Range<f64> = 1.0..80.0;
 /// Up to this loss that error is small enough, if no one grounding has much of the loss.
 const SMALL_EXPONENT: f64 = 8.0;
-/// So many groundings choose the outputs for a task's first stretch.
-const PROBE: usize = 1024;
 
 /// What some groundings come to, and the loss of the worst.
 #[derive(Clone, Copy, Default)]
 struct Scored {
     totals: Totals,
     worst: f64,
-}
-
-/// Sums stretches in the precision of the data.
-trait Sweeper {
-    fn prepare(&mut self, unit: &Place);
-
-    /// For a stretch that begins at this `row` of that unit. `None` if it takes more care than this
-    /// precision has.
-    fn sum(&mut self, place: &Place, row: usize, gaps: &[usize]) -> Option<Sums>;
-}
-
-struct Vectors<'a, T> {
-    engine: &'a Engine<'a>,
-    code: Arc<Code>,
-    /// Whether the scan is long enough to repay a routine.
-    wants_routine: bool,
-    lines: Lines<'a, T>,
-    summer: Summer<T>,
-    /// Those that suited the last stretch.
-    outputs: Option<Outputs>,
-}
-
-impl<T: Lanes> Sweeper for Vectors<'_, T> {
-    fn prepare(&mut self, unit: &Place) {
-        self.lines.prepare(self.engine.tuning.arch, unit);
-    }
-
-    fn sum(&mut self, place: &Place, row: usize, gaps: &[usize]) -> Option<Sums> {
-        let stretch = Stretch {
-            lines: &self.lines.stretch(place, row),
-            len: place.rows * place.len,
-            gaps,
-        };
-        let arch = self.engine.tuning.arch;
-        let with_counts = self.engine.sums != crate::engine::Sums::Soft;
-        let code = &*self.code;
-
-        let mut outputs = *self.outputs.get_or_insert_with(|| {
-            let probe = stretch.first(PROBE);
-            let probed = (stretch.len > 4 * PROBE).then(|| {
-                self.summer
-                    .interpret(arch, code, &probe, Outputs::Fails, false)
-            });
-            probed
-                .and_then(|sums| sums.suited)
-                .unwrap_or(Outputs::Fails)
-        });
-
-        // Outputs that prove too few are followed by those that seem to suit, and then by both.
-        for attempt in 0..3 {
-            let routine = self
-                .wants_routine
-                .then(|| code.routine::<T>(arch, outputs, with_counts));
-            let sums = match routine.flatten() {
-                Some(routine) => self.summer.execute(arch, code, &stretch, routine),
-                None => self
-                    .summer
-                    .interpret(arch, code, &stretch, outputs, with_counts),
-            };
-            let suited = sums.suited.filter(|_| sums.is_in_range)?;
-            if sums.is_accurate {
-                // Both are kept once they were needed, as a change of mind costs a second pass.
-                self.outputs = Some(if outputs == Outputs::Fails {
-                    suited
-                } else {
-                    outputs
-                });
-                return Some(sums);
-            }
-            outputs = if attempt == 0 { suited } else { Outputs::Both };
-        }
-        None
-    }
 }
 
 /// One task's state.
@@ -127,43 +47,15 @@ impl<'a> Scanner<'a> {
         scan: &'a Scan,
         compiled: &'a Compiled,
     ) -> Self {
-        let mut singles = Vec::new();
-        let mut doubles = Vec::new();
-        for leaf in &scan.leaves {
-            match &engine.instance.tables[leaf.relation].store {
-                Store::Dense(Values::F32(values)) => singles.push(&values[..]),
-                Store::Dense(Values::F64(values)) => doubles.push(&values[..]),
-                _ => unreachable!("a scan is planned for arrays"),
-            }
-        }
-
         Self {
             engine,
             scan,
             compiled,
-            sweeper: Self::sweeper(engine, scan, singles)
-                .or_else(|| Self::sweeper(engine, scan, doubles)),
+            sweeper: sweeper(engine, scan),
             failures: 0,
             scorer: Scorer::new(engine, sentence),
             gaps: Vec::new(),
         }
-    }
-
-    fn sweeper<T: Lanes>(
-        engine: &'a Engine<'a>,
-        scan: &'a Scan,
-        tables: Vec<&'a [T]>,
-    ) -> Option<Box<dyn Sweeper + 'a>> {
-        (tables.len() == scan.leaves.len()).then_some(())?;
-        let code = scan.code(engine.instance);
-        Some(Box::new(Vectors {
-            engine,
-            summer: Summer::new(&code),
-            code,
-            wants_routine: scan.pieces() > 1 || engine.tuning.method == Some(Method::Scan),
-            lines: Lines::new(scan, tables),
-            outputs: None,
-        }))
     }
 
     /// Scores the stretches of one unit. `visit` gets each one's row in the band and first objects.

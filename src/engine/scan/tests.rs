@@ -6,7 +6,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::code::Code;
 use super::routine::Avx512;
-use super::stretch::{STRETCH, Stretch, Summer};
+use super::stretch::{STRETCH, Stretch};
+use super::summer::Summer;
 use super::sums::Outputs;
 use crate::engine::vector::Lanes;
 use crate::logic::{Circuit, Effort, Lit, Prop, compile};

@@ -211,11 +211,8 @@ mod x86 {
 #[test]
 fn every_way_transposes_every_size() {
     let values = Vec::from_iter((0..5000u16).map(f32::from));
-    let mut arches = vec![Arch::Scalar, Arch::new()];
-    #[cfg(target_arch = "x86_64")]
-    arches.extend(pulp::x86::V3::try_new().map(Arch::V3));
 
-    for arch in arches {
+    for arch in crate::engine::tests::arches() {
         for [rows, len, down] in [
             [32, 50, 1],
             [17, 16, 1],

@@ -168,7 +168,7 @@ fn graph_cases() -> impl Strategy<Value = Case> {
     })
 }
 
-fn arches() -> Vec<Arch> {
+pub(super) fn arches() -> Vec<Arch> {
     #[cfg(target_arch = "x86_64")]
     let between = pulp::x86::V3::try_new().map(Arch::V3);
     #[cfg(not(target_arch = "x86_64"))]
