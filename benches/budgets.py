@@ -33,6 +33,9 @@ PROBLEMS = {
     "The same, with `--missing 0.001`": "'R is transitive' sparse.tsv --missing 0.001",
     "One tail for a head, on those": "'R is functional' sparse.tsv --missing 0",
     "Three colours on 5,000 nodes": "colours.thy colours.npz --logits",
+    "One count over 4 million atoms": "'exists atmost 1000 x, y. G(x, y)' g2000.npz",
+    "One count that reads 90,000 atoms twice": "'exists atmost 1000 x, y. G(x, y) & G(y, x)' g300.npz",
+    "A count for each of 2,000 rows": "'forall x. exists atmost 100 y. G(x, y)' g2000.npz",
     "200 empty Sudokus": "sudoku sudoku.npz --logits",
 }
 

@@ -129,6 +129,7 @@ impl Hub {
             &[kernel.fails, kernel.counted, kernel.premise],
             order,
             STEP_LIMIT,
+            None,
         )
         .ok()?;
 

@@ -18,6 +18,9 @@ use crate::lang::theory::Sentence;
 /// A sum of q beside which all that single precision can flush to zero is nothing.
 pub(crate) const SINGLE_FROM: f64 = 1e-18;
 
+/// With more nodes than this, one grounding takes long enough to look at the clock.
+const LONG_GROUNDING: usize = 256;
+
 pub(crate) struct Scorer<'a> {
     pub tally: Tally,
     /// Whether single precision may be tried.
@@ -157,6 +160,7 @@ impl Visitor for Scorer<'_> {
             if self.doubles.soft(&compiled.tape, HOLDS)[lane] < f64::FLOOR
                 && !self.tally.is_settled()
             {
+                engine.poll()?;
                 let loss = self.exact_loss(compiled, batch, lane)?;
                 self.add_one(loss, batch.weight(lane), || {
                     batch.grounding(&compiled.kernel, lane)
@@ -173,6 +177,9 @@ impl Visitor for Scorer<'_> {
         let Some(root) = grounder.ground(sentence, objects)? else {
             return Ok(());
         };
+        if grounder.prop.nodes().len() > LONG_GROUNDING {
+            self.engine.poll()?;
+        }
         if grounder.lumped() > 0 {
             self.tally.mark(Method::Background);
         }

@@ -1,11 +1,12 @@
 //! The ground theory as clauses and counts, over one Boolean variable for each atom.
 
 use super::{GroundTheory, Grounding, Indicator, Unfolding, Variable, Variables};
-use crate::Result;
+use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 use crate::logic::sat::{Constraints, Encoder, Literal};
 use crate::logic::{Lit, Prop};
+use crate::{ErrorKind, Result};
 
 /// Says which atoms have a value already.
 pub(crate) type Known<'k> = &'k dyn Fn(GroundAtom) -> Option<bool>;
@@ -44,15 +45,26 @@ impl<'a> Clauses<'a> {
         }
     }
 
-    /// Requires `sentence` to hold of `objects`. False if they are not one of its groundings.
+    /// For a caller that stops once the `clock` has expired. A long grounding is then left out.
+    pub fn within(self, clock: &'a Clock) -> Self {
+        Self {
+            theory: self.theory.within(clock),
+            ..self
+        }
+    }
+
+    /// Requires `sentence` to hold of `objects`. False if they are not one of its groundings, or it
+    /// was [left out](Self::within).
     pub fn require(
         &mut self,
         sentence: &'a Sentence,
         objects: &[u32],
         known: Known<'_>,
     ) -> Result<bool> {
-        let required = self.encode(sentence, objects, known, Encoder::require)?;
-        Ok(required.is_some())
+        match self.encode(sentence, objects, known, Encoder::require) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(false),
+            required => Ok(required?.is_some()),
+        }
     }
 
     /// A literal that holds just when `sentence` does of `objects`, if they are one of its
@@ -144,5 +156,21 @@ impl Numbering<'_> {
         let literal = self.constraints.fresh((self.known)(atom));
         self.atoms.push((atom, literal.var()));
         literal
+    }
+}
+
+#[test]
+fn a_long_grounding_is_left_out_once_the_time_is_up() {
+    use crate::data::instance::Access;
+
+    let theory = crate::Theory::parse("exists atmost 9 x, y. R(x, y)").unwrap();
+    let beliefs = crate::Beliefs::new().probabilities("R", &[200, 200], vec![0.3; 40_000]);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+
+    for (seconds, is_required) in [(0, false), (3600, true)] {
+        let clock = Clock::default().lasting(std::time::Duration::from_secs(seconds));
+        let mut clauses = Clauses::new(&instance, true).within(&clock);
+        let found = clauses.require(&theory.sentences[0], &[], &|_| None);
+        assert_eq!(found.unwrap(), is_required);
     }
 }

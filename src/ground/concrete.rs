@@ -255,6 +255,7 @@ impl<'a> Grounder<'a> {
             &mut self.prop,
             &mut reader,
         );
+        expander.clock = self.clock;
         if expander.expand(&sentence.guard)? != Lit::TRUE {
             return Ok(None);
         }

@@ -1,5 +1,6 @@
 //! Expands a first-order formula over finite domains.
 
+use crate::base::Clock;
 use crate::base::text::{printable, thousands};
 use crate::lang::theory::{Atom, Formula, Quantified, Quantifier, Sentence, Term, Theory};
 use crate::logic::{Lit, Prop, STEP_LIMIT};
@@ -8,6 +9,7 @@ use crate::{Error, Result};
 
 /// The most atoms that one grounding may mention once its inner quantifiers are expanded.
 pub(crate) const ATOM_LIMIT: usize = 5_000_000;
+const VISITS_BETWEEN_LOOKS: usize = 1 << 15;
 
 /// The refusal of a sentence that cannot be compiled.
 pub(crate) fn too_large(sentence: &Sentence) -> Error {
@@ -97,6 +99,8 @@ pub(crate) struct Expander<'a, R> {
     reader: &'a mut R,
     /// The object of each variable that is bound.
     pub objects: Vec<Option<u32>>,
+    /// It may stop a long expansion.
+    pub clock: Option<&'a Clock>,
     guards: Vec<Lit>,
     args: Vec<u32>,
     visits: usize,
@@ -119,6 +123,7 @@ impl<'a, R: Reader> Expander<'a, R> {
             prop,
             reader,
             objects,
+            clock: None,
             guards: Vec::new(),
             args: Vec::new(),
             visits: 0,
@@ -137,9 +142,11 @@ impl<'a, R: Reader> Expander<'a, R> {
     fn visit(&mut self) -> Result<()> {
         self.visits += 1;
         if self.visits > 2 * ATOM_LIMIT || self.prop.vars() > ATOM_LIMIT {
-            Err(too_large(self.sentence))
-        } else {
-            Ok(())
+            return Err(too_large(self.sentence));
+        }
+        match self.clock {
+            Some(clock) if self.visits.is_multiple_of(VISITS_BETWEEN_LOOKS) => clock.in_time(),
+            _ => Ok(()),
         }
     }
 

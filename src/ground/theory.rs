@@ -14,6 +14,7 @@ use super::outline::Outline;
 use super::variables::{Indicator, Variables};
 use super::{Grounder, Unfolding};
 use crate::Result;
+use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 use crate::logic::{Lit, Prop};
@@ -83,6 +84,12 @@ impl<'a> GroundTheory<'a> {
             variables: Variables::with_arrays(instance, keeps_certain),
             ..Self::new(instance, keeps_certain, Unfolding::All)
         }
+    }
+
+    /// A long grounding is then an error once the `clock` expires.
+    pub fn within(mut self, clock: &'a Clock) -> Self {
+        self.grounder.clock = Some(clock);
+        self
     }
 
     /// The memory that grows with the groundings.

@@ -130,7 +130,7 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
     }
 
     let counts = ReadOnce::new(instance, sentences);
-    if let Some(chance) = counts.and_then(|counts| counts.chance(&clock.share(0.5))) {
+    if let Some(chance) = counts.and_then(|counts| counts.chance(&clock.share(0.8))) {
         return Weighed::Exact(chance, Inference::Counts);
     }
 
@@ -166,7 +166,7 @@ pub(crate) fn marginals(
 ) -> Result<Result<Result<Marginals, Failure>, StopReason>> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
     let counts = ReadOnce::new(instance, &sentences);
-    if let Some(found) = counts.and_then(|counts| counts.marginals(&clock.share(0.5))) {
+    if let Some(found) = counts.and_then(|counts| counts.marginals(&clock.share(0.8))) {
         return Ok(Ok(Ok(Marginals::exact(found, Inference::Counts))));
     }
 

@@ -85,7 +85,7 @@ impl Parts {
             return Ok(Err(StopReason::TooLarge));
         }
 
-        let mut ground = Clauses::new(instance, keep_certain);
+        let mut ground = Clauses::new(instance, keep_certain).within(clock);
         let mut outcome = Ok(None);
         for sentence in &instance.theory.sentences {
             each_candidate(instance, sentence, &mut |objects| {
@@ -209,6 +209,10 @@ impl Parts {
             *form,
             placing.iter().map(|placed| placed.map(shift)).collect(),
         )
+    }
+
+    pub fn form(&self, part: usize) -> usize {
+        self.pieces[part % self.pieces.len()].0
     }
 
     /// What to call a part: by its row, or else by its first atom.

@@ -13,6 +13,9 @@ use crate::query::each_candidate;
 
 /// From so many entries on, a count's junction tree is the slower way.
 const LONG_COUNT: f64 = 1e6;
+/// About how long each atom of a grounding takes.
+const WEIGHING_SECONDS: f64 = 5e-7;
+const CONDITIONING_SECONDS: f64 = 2e-6;
 
 pub(super) struct ReadOnce<'a> {
     instance: &'a Instance<'a>,
@@ -43,6 +46,7 @@ impl<'a> ReadOnce<'a> {
     pub fn chance(&self, clock: &Clock) -> Option<Chance> {
         let mut all = Chance::TRUE;
         self.each_grounding(true, clock, |grounding, atoms| {
+            has_time(clock, atoms, WEIGHING_SECONDS)?;
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
             all = all.and(grounding.prop.read_once(grounding.root, coin)?);
             Some(())
@@ -54,6 +58,7 @@ impl<'a> ReadOnce<'a> {
     pub fn marginals(&self, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
         let mut found = Vec::new();
         self.each_grounding(true, clock, |grounding, atoms| {
+            has_time(clock, atoms, CONDITIONING_SECONDS)?;
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
             let own = grounding.prop.read_once_posteriors(grounding.root, coin)?;
             found.extend(own.into_iter().map(|(var, p)| (atoms[var], p)));
@@ -73,7 +78,8 @@ impl<'a> ReadOnce<'a> {
         clock: &Clock,
         mut visit: impl FnMut(&Grounding<'_>, &[GroundAtom]) -> Option<()>,
     ) -> Option<()> {
-        let mut theory = GroundTheory::new(self.instance, keeps_certain, Unfolding::Nothing);
+        let mut theory =
+            GroundTheory::new(self.instance, keeps_certain, Unfolding::Nothing).within(clock);
         let mut seen = FxHashSet::default();
         let mut add = |sentence: &'a Sentence, objects: &[u32]| {
             (!clock.expired()).then_some(())?;
@@ -102,6 +108,11 @@ impl<'a> ReadOnce<'a> {
         }
         Some(())
     }
+}
+
+/// The work on one grounding is not stopped halfway.
+fn has_time(clock: &Clock, atoms: &[GroundAtom], seconds_each: f64) -> Option<()> {
+    (atoms.len() as f64 * seconds_each < clock.left().as_secs_f64()).then_some(())
 }
 
 fn has_long_count(instance: &Instance<'_>, sentence: &Sentence) -> bool {

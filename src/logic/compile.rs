@@ -141,8 +141,11 @@ pub(crate) fn compile_in_order(
     roots: &[Lit],
     order: Vec<u32>,
     budget: usize,
+    clock: Option<&Clock>,
 ) -> Result<(Bdd, Vec<Edge>), TooLarge> {
-    build(prop, &prop.postorder(roots), roots, Bdd::new(order, budget))
+    let mut bdd = Bdd::new(order, budget);
+    bdd.clock = clock.cloned();
+    build(prop, &prop.postorder(roots), roots, bdd)
 }
 
 fn build(

@@ -58,6 +58,15 @@ pub(crate) enum Node {
 }
 
 impl Node {
+    /// For a count, about how many running totals must be told apart.
+    pub fn counting_states(&self) -> usize {
+        let Self::Count { least, most, parts } = self else {
+            return 0;
+        };
+        let edge = if *most < parts.len() { *most } else { *least };
+        edge.min(parts.len().saturating_sub(edge))
+    }
+
     pub fn var(&self) -> Option<usize> {
         if let Self::Var(var) = *self {
             Some(var as usize)
@@ -236,14 +245,7 @@ impl Prop {
 
     /// About how many nodes the circuit of its largest count needs.
     pub fn counting_nodes(&self) -> usize {
-        let of = |node: &Node| match *node {
-            Node::Count { least, most, .. } => {
-                let parts = node.parts().len();
-                let edge = if most < parts { most } else { least };
-                parts * edge.min(parts.saturating_sub(edge))
-            }
-            _ => 0,
-        };
+        let of = |node: &Node| node.parts().len() * node.counting_states();
         self.nodes.iter().map(of).max().unwrap_or(0)
     }
 

@@ -110,24 +110,17 @@ impl<'e> Tilted<'e> {
     /// Neither the range nor the events may be empty. `None` if no tilt within the limit reaches it.
     pub fn new(range: RangeInclusive<usize>, events: &'e [Chance]) -> Option<Self> {
         let mut logits = Vec::from_iter(events.iter().map(|event| event.p.ln() - event.q.ln()));
-        let mean = |tilt: f64| logits.iter().map(|own| sigmoid(own + tilt)).sum::<f64>();
-
-        // A mean that is up to a half outside the range is near enough, and needs no infinite tilt.
-        let [least, most] = [*range.start(), *range.end()];
-        let untilted = mean(0.0);
-        let target = untilted.clamp(least as f64 - 0.5, most as f64 + 0.5);
-        let tilt = if target == untilted {
-            0.0
-        } else {
-            bisect(mean, target)?
-        };
-
+        let tilt = tilt_towards(&range, &logits)?;
         logits.iter_mut().for_each(|logit| *logit += tilt);
         Some(Self {
             events,
-            range,
             tilt,
-            edge: if tilt > 0.0 { least } else { most },
+            edge: *if tilt > 0.0 {
+                range.start()
+            } else {
+                range.end()
+            },
+            range,
             tree: Tree::new(&logits),
         })
     }
@@ -162,19 +155,40 @@ impl<'e> Tilted<'e> {
     }
 }
 
-/// The tilt at which the `mean`, which rises with it, is the `target`.
-fn bisect(mean: impl Fn(f64) -> f64, target: f64) -> Option<f64> {
-    let [mut low, mut high] = [-TILT_LIMIT, TILT_LIMIT];
-    (mean(low) < target && target < mean(high)).then_some(())?;
-    while high - low > 1e-4 {
-        let middle = (low + high) / 2.0;
-        if mean(middle) < target {
-            low = middle;
+/// A tilt under which the mean count is in the range, or at its nearer end. It is doubled until it
+/// overshoots, and then found by bisection.
+fn tilt_towards(range: &RangeInclusive<usize>, logits: &[f64]) -> Option<f64> {
+    // A mean that is up to a half outside the range is near enough, and needs no infinite tilt.
+    let (untilted, _) = moments(logits, 0.0);
+    let target = untilted.clamp(*range.start() as f64 - 0.5, *range.end() as f64 + 0.5);
+    if target == untilted {
+        return Some(0.0);
+    }
+
+    let direction = (target - untilted).signum();
+    let (mut short, mut far) = (0.0, None);
+    loop {
+        let size = far.map_or(2.0 * short + 1.0, |far: f64| (short + far) / 2.0);
+        (size <= TILT_LIMIT && size > short && Some(size) != far).then_some(())?;
+
+        let (mean, variance) = moments(logits, direction * size);
+        let excess = direction * (mean - target);
+        if excess.abs() <= 0.25 + 0.5 * variance.sqrt() {
+            return Some(direction * size);
+        } else if excess > 0.0 {
+            far = Some(size);
         } else {
-            high = middle;
+            short = size;
         }
     }
-    Some(low)
+}
+
+/// The mean and the variance of the count.
+fn moments(logits: &[f64], tilt: f64) -> (f64, f64) {
+    let probabilities = logits.iter().map(|logit| sigmoid(logit + tilt));
+    probabilities.fold((0.0, 0.0), |(mean, variance), p| {
+        (mean + p, variance + p * (1.0 - p))
+    })
 }
 
 fn sigmoid(logit: f64) -> f64 {

@@ -164,7 +164,8 @@ impl Source<'_> {
             order.sort_by_key(|&leaf| {
                 (facts_last && is_crisp[leaf as usize], firsts[leaf as usize])
             });
-            let (bdd, edges) = compile_in_order(self.prop, &roots, order, 2 * STEP_LIMIT).ok()?;
+            let (bdd, edges) =
+                compile_in_order(self.prop, &roots, order, 2 * STEP_LIMIT, None).ok()?;
             Some(Circuit::new(&bdd, &[edges[0], !edges[0]]))
         })
     }

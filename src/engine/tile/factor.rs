@@ -60,6 +60,7 @@ impl Factors {
             &[kernel.fails, kernel.counted, kernel.premise],
             order,
             STEP_LIMIT,
+            None,
         )
         .ok()?;
         let mut cutter = Cutter {

@@ -56,7 +56,7 @@ pub(crate) fn ground<'a>(
     sentences: &[&'a Sentence],
     clock: &'a Clock,
 ) -> Grounded {
-    let mut theory = GroundTheory::whole(instance, true);
+    let mut theory = GroundTheory::whole(instance, true).within(clock);
     let mut builder = Builder::new(instance, clock);
 
     // The short sentences go first, so that a long one cannot crowd them out.

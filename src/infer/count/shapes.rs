@@ -95,6 +95,7 @@ impl<'a> Shapes<'a> {
         root: Lit,
         ranks: &[(Option<u32>, u32)],
     ) -> Option<Compiled<u32>> {
+        (prop.counting_nodes() <= Effort::ANY.steps).then_some(())?;
         let effort = Effort {
             clock: Some(self.clock),
             ..Effort::ANY

@@ -17,6 +17,11 @@ const STATE_LIMIT: usize = 1 << 9;
 impl Encoder<'_> {
     /// The states are the nodes of a decision diagram that reads the variables as they are written.
     pub fn by_automaton(&mut self, conjunct: &Conjunct<'_>, otherwise: Entry) -> Option<()> {
+        // A count with more states would be refused only after its diagram was built.
+        let nodes = conjunct.prop.nodes();
+        let has_room = |&node: &usize| nodes[node].counting_states() <= STATE_LIMIT;
+        conjunct.nodes.iter().all(has_room).then_some(())?;
+
         let mut variables = Vec::new();
         let mut ranks = FxHashMap::default();
         for &Read { variable, .. } in &conjunct.reads {
@@ -28,11 +33,17 @@ impl Encoder<'_> {
         let mut reads = conjunct.reads.clone();
         reads.sort_by_key(|read| ranks[&read.variable]);
 
-        let nodes = conjunct.prop.nodes();
         let order = reads.iter().map(|read| read.indicator as u32);
         let budget = 64 * STATE_LIMIT + 64 * conjunct.nodes.len();
-        let (bdd, roots) =
-            compile_in_order(conjunct.prop, &[conjunct.root], order.collect(), budget).ok()?;
+        let clock = Some(self.clock);
+        let (bdd, roots) = compile_in_order(
+            conjunct.prop,
+            &[conjunct.root],
+            order.collect(),
+            budget,
+            clock,
+        )
+        .ok()?;
         self.spend(nodes.len() / 4 + 16 * bdd.len())?;
 
         let step = |mut state: Edge, place: usize, value: u32| {

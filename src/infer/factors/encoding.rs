@@ -32,6 +32,7 @@ pub(super) struct Encoder<'a> {
     pub entries: usize,
     /// The defined atoms that have a variable, but no factor for their body yet.
     pub undefined: Vec<GroundAtom>,
+    pub clock: &'a Clock,
     instance: &'a Instance<'a>,
     meter: Meter<'a>,
     /// By variable of the ground theory, that of the graph.
@@ -47,6 +48,7 @@ impl<'a> Encoder<'a> {
             graph: Graph::default(),
             entries: 0,
             undefined: Vec::new(),
+            clock,
             instance,
             meter: Meter::new(clock),
             variables: Vec::new(),

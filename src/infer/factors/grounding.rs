@@ -26,7 +26,7 @@ impl<'a> Builder<'a> {
         Self {
             is_contradictory: false,
             instance,
-            theory: GroundTheory::new(instance, keeps_certain, Unfolding::Nothing),
+            theory: GroundTheory::new(instance, keeps_certain, Unfolding::Nothing).within(clock),
             encoder: Encoder::new(instance, clock),
         }
     }

@@ -83,7 +83,7 @@ impl<'a> Relaxation<'a> {
         clock: &'a Clock,
         unchecked: Seeds,
     ) -> Self {
-        let ground = Clauses::new(prices.instance, prices.keeps_certain());
+        let ground = Clauses::new(prices.instance, prices.keeps_certain()).within(clock);
         let point = Point {
             x: Vec::new(),
             multipliers: Vec::new(),

@@ -32,7 +32,7 @@ pub(crate) fn wander(
     is_over: &dyn Fn() -> bool,
     clock: &Clock,
 ) -> Option<PricedFlips> {
-    let components = components(prices, is_over)?;
+    let components = components(prices, is_over, clock)?;
     let turn = |own: &Component, search: &mut LocalSearch<'_>| {
         let work = LONGEST_TURN.min(TURN * own.constraints.size());
         search
@@ -70,9 +70,13 @@ pub(crate) fn wander(
 }
 
 /// `None` if the theory is too large, or plainly has no solution.
-fn components(prices: &Prices<'_>, is_over: &dyn Fn() -> bool) -> Option<Vec<Component>> {
+fn components(
+    prices: &Prices<'_>,
+    is_over: &dyn Fn() -> bool,
+    clock: &Clock,
+) -> Option<Vec<Component>> {
     let instance = prices.instance;
-    let mut ground = Clauses::new(instance, true);
+    let mut ground = Clauses::new(instance, true).within(clock);
     ground.constraints.limit = Some(SIZE_LIMIT);
     let mut groundings = 0;
     for sentence in &instance.theory.sentences {

@@ -24,6 +24,10 @@ const PIN_TOLERANCE: f64 = 1e-6;
 const FINISHED_GAP: f64 = descent::CLOSE_ENOUGH;
 /// So many parts get a solution each, however short the budget.
 const FEW_PARTS: usize = 8;
+/// A circuit with more nodes than this for each variable takes far longer than reading its atoms.
+const HEAVY_NODES: usize = 20;
+/// About how long a node takes in the few passes that give a part its first solution.
+const NODE_SECONDS: f64 = 4e-8;
 /// The most atoms of a theory that cannot be grounded.
 pub(super) const ATOM_LIMIT: u64 = 30_000_000;
 
@@ -299,13 +303,19 @@ impl<'a> Projector<'a> {
         };
 
         let last_call = clock.extended();
-        let are_quick = !compiled.contains(&false);
+        let size = |part: usize| {
+            let form = &parts.forms[parts.form(part)];
+            let nodes = form.circuit(&compiling).map_or(0, |own| own.nodes.len());
+            [nodes, form.constraints.vars()]
+        };
+        let are_heavy = are_heavy((0..parts.len()).map(size), clock);
+        let are_quick = !compiled.contains(&false) && !are_heavy;
         let outcomes = each_part(parts.len(), are_quick, clock, |part, clock| {
             let (form, atoms) = parts.get(part);
             let own = implications[form].as_ref();
             // Even one solution of such a part takes a search, and many parts may be left.
             let needs_search = own.is_none() && parts.forms[form].circuit(clock).is_none();
-            if needs_search && parts.len() > FEW_PARTS && last_call.expired() {
+            if (needs_search || are_heavy) && parts.len() > FEW_PARTS && last_call.expired() {
                 return Err(Failure::Exhausted);
             }
             self.part(&atoms, |terms| {
@@ -317,7 +327,17 @@ impl<'a> Projector<'a> {
     }
 
     fn each_tree(&self, trees: &JunctionTrees, clock: &Clock) -> Outcomes {
-        each_part(trees.len(), true, clock, |part, clock| {
+        let size = |part: usize| {
+            let tree = trees.tree(part);
+            [tree.circuit.size(), tree.sizes().count()]
+        };
+        let are_heavy = are_heavy((0..trees.len()).map(size), clock);
+        let last_call = clock.extended();
+
+        each_part(trees.len(), !are_heavy, clock, |part, clock| {
+            if are_heavy && last_call.expired() {
+                return Err(Failure::Exhausted);
+            }
             let values = trees.values(part);
             let atoms: Vec<_> = values.iter().map(|value| value.atom()).collect();
             self.part(&atoms, |terms| {
@@ -378,6 +398,15 @@ impl<'a> Projector<'a> {
             ..moved
         })
     }
+}
+
+/// Whether one solution of each part may take much of the budget. `sizes` has each one's nodes and
+/// variables.
+fn are_heavy(sizes: impl ExactSizeIterator<Item = [usize; 2]>, clock: &Clock) -> bool {
+    let are_many = sizes.len() > FEW_PARTS;
+    let [nodes, variables] = sizes.fold([0, 0], |sums, own| [sums[0] + own[0], sums[1] + own[1]]);
+    let seconds = nodes as f64 * NODE_SECONDS / rayon::current_num_threads() as f64;
+    are_many && nodes > HEAVY_NODES * variables && seconds > clock.left().as_secs_f64() / 4.0
 }
 
 /// Shares the time among `count` parts.
