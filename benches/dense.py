@@ -15,6 +15,7 @@ import congruo
 
 PEERS = str(Path(__file__).with_name("dense_peers.py"))
 TRANSITIVE = "G(i,j) & G(j,k) -> G(i,k)"
+TURNS = 2
 
 # The peer's name for it, what the table calls it, the rule, its relations, n, and the largest belief.
 CASES = [
@@ -62,13 +63,26 @@ def reading_seconds(arrays: Arrays) -> float:
 def against_jax(path: Path, case: str, title: str, rule: str, names: str, size: int, top: float) -> str:
     arrays, theory = uniform(path, names, size, top), congruo.Theory(rule)
     program = congruo.Program(theory)
-    (alone, loss), (whole, report) = steady(lambda: program.loss(arrays)), steady(lambda: congruo.check(theory, arrays))
-    jax = peer(PEERS, "jax", case, path).result
-    agree(title, loss, report.loss, 1e-5)
-    # The peers take atoms that coincide to be independent, which moves the loss a little.
-    agree(title, loss, jax["loss"], 0.03)
-    times = " | ".join(f"{1e3 * seconds:,.1f}" for seconds in (reading_seconds(arrays), jax["seconds"], alone, whole))
-    return f"| {title} | {size:,} | {times} | {jax['seconds'] / alone:.1f} | {jax['seconds'] / whole:.1f} |"
+    works = [
+        lambda: program.loss(arrays),
+        lambda: congruo.check(theory, arrays, worst=0, unavoidable=False),
+        lambda: congruo.check(theory, arrays),
+    ]
+    loss = program.loss(arrays)
+    agree(title, loss, congruo.check(theory, arrays).loss, 1e-5)
+
+    # A shared machine has slow spells, so each side gets several turns.
+    turns = []
+    for _ in range(TURNS):
+        peers = peer(PEERS, "jax", case, path).result
+        # The peers take atoms that coincide to be independent, which moves the loss a little.
+        agree(title, loss, peers["loss"], 0.03)
+        turns.append([reading_seconds(arrays), peers["seconds"], *(steady(work)[0] for work in works)])
+
+    least = np.min(turns, axis=0)
+    _, jax, alone, _, whole = least
+    times = " | ".join(f"{1e3 * seconds:,.1f}" for seconds in least)
+    return f"| {title} | {size:,} | {times} | {jax / alone:.1f} | {jax / whole:.1f} |"
 
 
 def confident(path: Path) -> list[str]:
@@ -97,10 +111,8 @@ def against_torch(path: Path) -> list[str]:
 
 
 def run(only: list[str] | None = None) -> list[str]:
-    lines = [
-        "| Sentence | n | One read, ms | JAX, ms | Loss, ms | `check`, ms | Ratio, loss | Ratio, `check` |",
-        "|---|---|---|---|---|---|---|---|",
-    ]
+    times = " | ".join(f"{name}, ms" for name in ["One read", "JAX", "Loss", "Counts", "`check`"])
+    lines = [f"| Sentence | n | {times} | Ratio, loss | Ratio, `check` |", "|---" * 9 + "|"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "beliefs.npz")
         lines += [against_jax(path, *case) for case in CASES if not only or case[0] in only]

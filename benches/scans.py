@@ -92,12 +92,14 @@ def shared_pass(arrays: dict[str, Any]) -> list[str]:
 def from_files(arrays: dict[str, Any]) -> list[str]:
     lines = ["| File | MiB | `np.load`, ms | The command, ms | Ratio |", "|---|--:|--:|--:|--:|"]
     with tempfile.TemporaryDirectory() as folder:
-        archive, single = Path(folder, "all.npz"), Path(folder, "G.npy")
+        archive, single, large = (Path(folder, name) for name in ["all.npz", "G.npy", "large.npy"])
         np.savez(archive, allow_pickle=False, **arrays)
         np.save(single, arrays["G"])
+        np.save(large, np.tile(arrays["G"], (4, 4)))
         for title, path, load, arguments in [
             ("Con-A, `.npz`", archive, lambda: dict(np.load(archive)), (CON_A, archive)),
             ("Asymmetry, `.npy`", single, lambda: np.load(single), ("G is asymmetric", f"G={single}")),
+            ("Asymmetry, `.npy`", large, lambda: np.load(large), ("G is asymmetric", f"G={large}")),
         ]:
             reading, ours = best(load, 5)[0], command("check", *arguments, repeats=5).seconds
             size = path.stat().st_size / 2**20
