@@ -36,6 +36,8 @@ PROBLEMS = {
     "One count over 4 million atoms": "'exists atmost 1000 x, y. G(x, y)' g2000.npz",
     "One count that reads 90,000 atoms twice": "'exists atmost 1000 x, y. G(x, y) & G(y, x)' g300.npz",
     "A count for each of 2,000 rows": "'forall x. exists atmost 100 y. G(x, y)' g2000.npz",
+    "The same for 3,000 rows": "'forall x. exists atmost 100 y. G(x, y)' g3000.npz",
+    "Asymmetry on 9 million atoms": "'G is asymmetric' g3000.npz",
     "200 empty Sudokus": "sudoku sudoku.npz --logits",
 }
 
@@ -43,6 +45,7 @@ PROBLEMS = {
 def write_more() -> None:
     random = np.random.default_rng(0)
     np.savez("g300.npz", G=random.uniform(0.01, 0.99, (300, 300)))
+    np.savez("g3000.npz", G=random.uniform(0.01, 0.99, (3000, 3000)).astype(np.float32))
     np.savez("five.npz", **{name: random.uniform(0.01, 0.99, (150, 150)) for name in "GELSP"})
     write_graph("sparse.tsv", map(tuple, random.integers(20_000, size=(60_000, 2)).tolist()), random)
     np.savez("sudoku.npz", cell=random.normal(size=(200, 9, 9, 9)))

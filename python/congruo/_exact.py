@@ -79,10 +79,13 @@ class Compiled:
     def layered(self) -> Layered:
         """A framework pays for each layer. A diagram has one for each atom, and a tree about one for each position."""
         inputs, draws = self.size if self.kept is None else len(self.kept), self._draws()
-        found = [Layered(self.circuit, inputs, draws)]
-        if found[0].blocks and found[0].depth > SHALLOW:
+        found = [Layered(own, inputs, draws)] if (own := self.circuit.export()) else []
+        if not found or (found[0].blocks and found[0].depth > SHALLOW):
             with contextlib.suppress(LimitError):
-                found.append(Layered(_native.Circuit.of_trees(*self.source), inputs, draws))
+                if own := _native.Circuit.shallow(*self.source).export():
+                    found.append(Layered(own, inputs, draws))
+        if not found:
+            raise LimitError("the circuit is too large to run as tensors\n  help: use the native loss")
         return min(found, key=Layered.cost)
 
     def _draws(self) -> list[list[int]]:

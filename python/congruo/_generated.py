@@ -1040,7 +1040,7 @@ class ModelsFields:
     format: int
     count: int | None
     """The exact number of models, in decimal digits. It is empty, and null in JSON, if they could be drawn but not
-    counted. The draws then have unequal chances."""
+    counted. A note then says whether the draws have equal chances."""
     sizes: dict[str, int]
     """Each sort, and how many objects it had."""
     notes: list[str]

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from congruo import _native
-from congruo._operations import Index, Operations
+from congruo._counts import Counts
+from congruo._operations import NEVER, Index, Operations
 from congruo._subsets import Subsets
 
-NEVER = -1e30
-"""The logarithm of 0. Minus infinity would make derivatives NaN."""
 LAYER_COST = 300
 """A rough price for starting a layer's operations, in numbers gathered for each item of a batch."""
 
@@ -35,8 +34,8 @@ class Level(NamedTuple):
 class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
-    def __init__(self, circuit: _native.Circuit, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, blocks, trees, orders = circuit.export()
+    def __init__(self, exported: _native._Exported, inputs: int, draws: Sequence[Sequence[int]]) -> None:
+        constants, blocks, trees, orders, (counted, gates, roots) = exported
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
@@ -68,6 +67,11 @@ class Layered:
             for own in states:
                 free[source[own[..., 0]]] = 0
             self.orders.append(Subsets(*(source[own[..., 0]] + len(free) * own[..., 1] for own in states)))
+        self.counts = None
+        if roots:
+            nodes, read = np.array(counted).T
+            free[source[read]] = 0
+            self.counts = Counts(nodes, source[read, None] + [0, len(free)], gates, roots)
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -79,7 +83,8 @@ class Layered:
         """Of a pass over a usual batch, in numbers gathered for one item."""
         in_blocks = sum(2 * len(low) * slots.shape[1] for slots, layers in self.blocks for low, _ in layers)
         in_trees = sum(own.slots.size * own.children.shape[2] for _, levels in self.trees for own in levels)
-        return LAYER_COST * self.depth + in_blocks + in_trees
+        steps, in_counts = self.counts.cost() if self.counts else (0, 0)
+        return LAYER_COST * (self.depth + steps) + in_blocks + in_trees + in_counts
 
     def _weights(self, logits: Any, ops: Operations) -> tuple[Any, Any]:
         """When false, and when true."""
@@ -110,8 +115,8 @@ class Layered:
         for slots, levels in self.trees:
             weights = ops.take(xp.concatenate([low, high]), slots, self.copies)
             total = total + self._ln_weight(levels, weights, ops).sum(0)
-        for order in self.orders:
-            total = total + order.ln_weight(xp.concatenate([low, high]), ops, self.copies)
+        for special in filter(None, [*self.orders, self.counts]):
+            total = total + special.ln_weight(xp.concatenate([low, high]), ops, self.copies)
         return total
 
     def _ln_weight(self, levels: Sequence[Level], weights: Any, ops: Operations) -> Any:

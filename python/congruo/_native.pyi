@@ -14,7 +14,11 @@ _Doubles: TypeAlias = NDArray[np.float64]
 _Singles: TypeAlias = NDArray[np.float32]
 _Tree: TypeAlias = tuple[list[bool], list[int], list[tuple[list[int], int, int, list[int], list[int]]]]
 _Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
+_Counts: TypeAlias = tuple[list[tuple[int, int]], list[tuple[int, int, int, list[int]]], list[int]]
 _States: TypeAlias = list[list[list[tuple[int, bool]]]]
+_Exported: TypeAlias = tuple[
+    list[float], list[tuple[int, list[int], _Layers]], list[_Tree], list[list[_States]], _Counts
+]
 
 __all__ = [
     "VERSION",
@@ -185,12 +189,10 @@ class Circuit:
     @staticmethod
     def small(theory: Theory, example: Beliefs) -> Circuit: ...
     @staticmethod
-    def of_trees(theory: Theory, example: Beliefs) -> Circuit: ...
+    def shallow(theory: Theory, example: Beliefs) -> Circuit: ...
     def is_exact(self) -> bool: ...
     def run(self, logits: _Doubles, items: int, derivatives: bool, seconds: float) -> tuple[_Doubles, _Doubles]: ...
-    def export(
-        self,
-    ) -> tuple[list[float], list[tuple[int, list[int], _Layers]], list[_Tree], list[list[_States]]]: ...
+    def export(self) -> _Exported | None: ...
 
 @final
 class Onnx:

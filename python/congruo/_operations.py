@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Index = NDArray[np.int64]
 
+NEVER = -1e30
+"""The logarithm of 0. Minus infinity would make derivatives NaN."""
+
 
 class Operations(NamedTuple):
     """`xp` is the framework's module, for the functions that the two spell alike."""
@@ -35,6 +38,8 @@ class Operations(NamedTuple):
     ln_sigmoid: Callable[[Any], Any]
     ln_softmax: Callable[[Any], Any]
     """Along the second axis."""
+    sort: Callable[[Any], Any]
+    """Along the last axis."""
     fixed: Callable[[Any], Any]
     """Without a gradient."""
     grad: Callable[[Callable[[Any], Any]], Callable[[Any], Any]]

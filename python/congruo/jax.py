@@ -158,6 +158,7 @@ _OPERATIONS = Operations(
     loop=lambda count, step, state: step(0, state) if count == 1 else jax.lax.fori_loop(0, count, step, state),
     ln_sigmoid=jax.nn.log_sigmoid,
     ln_softmax=lambda array: jax.nn.log_softmax(array, 1),
+    sort=jnp.sort,
     fixed=jax.lax.stop_gradient,
     grad=jax.grad,
 )

@@ -238,6 +238,7 @@ _OPERATIONS = Operations(
     loop=_loop,
     ln_sigmoid=torch.nn.functional.logsigmoid,
     ln_softmax=lambda tensor: tensor.log_softmax(1),
+    sort=lambda tensor: tensor.sort().values,
     fixed=lambda tensor: tensor.detach(),
     grad=_grad,
 )

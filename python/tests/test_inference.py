@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from scipy.special import logsumexp
 from scipy.stats import binom
 
 import congruo
@@ -122,3 +123,73 @@ def test_a_projected_order_meets_every_triangle():
 def test_a_long_count_needs_no_circuit():
     report = congruo.check("exists atmost 1000 x. P(x)", {"P": np.r_[np.full(20_000, 0.05), 1]})
     assert report.loss == pytest.approx(-binom.logcdf(999, 20_000, 0.05))
+
+
+def count_marginals(logits, least, most):
+    """By Bayes' rule, from the distributions of the counts before and after each atom."""
+
+    def running(own):
+        found = [np.r_[0, np.full(most, -np.inf)]]
+        for logit in own:
+            found.append(np.logaddexp(found[-1], np.r_[-np.inf, found[-1][:-1]] + logit))
+        return np.array(found)
+
+    before, after = running(logits), running(logits[::-1])[::-1]
+    total = logsumexp(before[-1, least:])
+    others = np.add.outer(np.arange(most + 1), np.arange(most + 1))
+    fits = (least <= others + 1) & (others < most)
+    chosen = range(0, len(logits), len(logits) // 20)
+    shares = [logsumexp(np.add.outer(before[at], after[at + 1])[fits]) + logits[at] - total for at in chosen]
+    return list(chosen), np.exp(shares)
+
+
+@pytest.mark.parametrize(("rule", "least", "most"), [("atmost 100", 0, 100), ("exactly 60", 60, 60)])
+def test_a_long_count_is_conditioned_by_the_framework(rule, least, most):
+    # The count is far above its range, far below it, and near it.
+    logits = np.random.default_rng(0).normal([[0], [-40], [-7]], [[1], [5], [2]], (3, 20_000))
+    layer = Conditioning(f"exists {rule} x. U(x)")
+    for kind, tolerance in [(torch.float64, 1e-9), (torch.float32, 1e-3)]:
+        for own, found in zip(logits, layer({"U": torch.tensor(logits, dtype=kind)})["U"].numpy(), strict=True):
+            chosen, expected = count_marginals(own, least, most)
+            assert found[chosen] == pytest.approx(expected, rel=tolerance, abs=0)
+
+
+def test_nested_counts_beside_another_rule_agree_with_the_native_loss():
+    rules = """relation R/2, S/2, U/1, V/1, W/1  given near/2
+        rows: forall a. V(a) xor !exists exactly 70 b where near(a, b). R(a, b) & !S(a, b)
+        chain: near(a, b) & a = b & U(a) -> W(a)"""
+    random = np.random.default_rng(1)
+    shapes = {"R": (2, 250, 250), "S": (2, 250, 250), "U": (2, 250), "V": (2, 250), "W": (2, 250)}
+    logits = {name: torch.tensor(random.normal(size=shape), requires_grad=True) for name, shape in shapes.items()}
+    logits["R"].data[0, 0, :2] = torch.tensor([-torch.inf, torch.inf])
+    inputs = logits | {"near": random.random((250, 250)) < np.linspace(0.2, 1, 250)[:, None] ** 0.2}
+
+    loss = ExactLoss(rules, reduction="sum")(inputs)
+    assert ExactLoss(rules, reduction="sum", native=False)(inputs).item() == pytest.approx(loss.item(), rel=1e-10)
+    loss.backward()
+    for name, found in Conditioning(rules)(inputs).items():
+        assert torch.allclose(found, logits[name].sigmoid() - logits[name].grad, atol=1e-9), name
+
+
+def test_a_conditioned_count_has_the_same_slopes_in_both_frameworks():
+    rule, logits = "exists exactly 30 x. U(x)", np.random.default_rng(2).normal(size=500).astype(np.float32)
+    layer = congruo.jax.Conditioning(rule)
+    in_jax = jax.jit(jax.grad(lambda own: layer({"U": own})["U"][0]))(logits)
+
+    tracked = torch.tensor(logits, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda own: Conditioning(rule)({"U": own})["U"][:2], tracked, fast_mode=True)
+    Conditioning(rule)({"U": tracked})["U"][0].backward()
+    assert np.asarray(in_jax) == pytest.approx(tracked.grad.numpy(), abs=1e-6)
+
+
+def test_two_short_counts_that_share_no_small_circuit_are_exact():
+    rules = "r: (exists exactly 65 x. A(x)) xor exists atmost 60 y. B(y)  s: C(z) -> D(z)"
+    logits = {name: torch.zeros(130, dtype=torch.float64, requires_grad=True) for name in "ABCD"}
+    one, other = binom.pmf(65, 130, 0.5), binom.cdf(60, 130, 0.5)
+    loss = ExactLoss(rules)(logits)
+    assert loss.item() == pytest.approx(-np.log(one + other - 2 * one * other) - 130 * np.log(0.75))
+
+    loss.backward()
+    given = congruo.posterior(rules, {name: np.full(130, 0.5) for name in "ABCD"})
+    assert not given.estimated
+    assert given.beliefs["B"] == pytest.approx(0.5 - logits["B"].grad.numpy())

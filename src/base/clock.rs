@@ -6,7 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use super::option;
+use super::text::thousands;
 use crate::{Error, Result};
+
+const SHORT_PASS: Duration = Duration::from_millis(500);
 
 /// What an exact run is about to do.
 #[derive(Clone, Copy, Debug)]
@@ -169,6 +173,29 @@ impl Clock {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether a pass over so many `atoms`, which cannot be stopped halfway, would end within the
+    /// overtime. A short one is always allowed.
+    pub fn allows_pass(&self, atoms: usize, each: Duration) -> bool {
+        let needed = each.mul_f64(atoms as f64);
+        needed <= SHORT_PASS || needed <= self.extended().left()
+    }
+
+    /// An error unless it [allows the pass](Self::allows_pass). `what` names the result of that.
+    pub fn afford(&self, what: &str, atoms: usize, each: Duration) -> Result<()> {
+        if self.allows_pass(atoms, each) {
+            return Ok(());
+        }
+        let message = format!(
+            "{what} of {} beliefs would take about {:.1} s more, so it cannot be had within the budget",
+            thousands(atoms as u128),
+            each.as_secs_f64() * atoms as f64
+        );
+        Err(Error::limit(message).help(format!(
+            "give a larger {}, or fewer objects",
+            option("budget")
+        )))
     }
 
     /// Records work, in units of about one visit to a literal. Searches divide their effort by this

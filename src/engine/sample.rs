@@ -280,8 +280,7 @@ impl Sampler<'_> {
 
             if looks {
                 let atoms = grounder.atoms().iter();
-                let beliefs =
-                    atoms.filter_map(|&atom| instance.belief(atom.relation, &instance.args(atom)));
+                let beliefs = atoms.filter_map(|&atom| instance.belief_of(atom));
                 largest = beliefs.map(surprisal).fold(largest, f64::max);
             }
             if !router.push(&objects, None) {

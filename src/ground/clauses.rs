@@ -1,5 +1,6 @@
 //! The ground theory as clauses and counts, over one Boolean variable for each atom.
 
+use super::expand::look_now_and_then;
 use super::{GroundTheory, Grounding, Indicator, Unfolding, Variable, Variables};
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
@@ -91,6 +92,7 @@ impl<'a> Clauses<'a> {
         known: Known<'_>,
         encode: impl FnOnce(&mut Encoder, &Prop, Lit, &[Literal], &mut Constraints) -> T,
     ) -> Result<Option<T>> {
+        let clock = self.theory.clock();
         let Some(grounding) = self.theory.ground(sentence, objects)? else {
             return Ok(None);
         };
@@ -107,10 +109,11 @@ impl<'a> Clauses<'a> {
             firsts: &mut self.firsts,
             known,
         };
-        let indicators = grounding.indicators.iter();
         self.literals.clear();
-        self.literals
-            .extend(indicators.map(|&own| numbering.literal(variables, own)));
+        for &indicator in grounding.indicators {
+            self.literals.push(numbering.literal(variables, indicator));
+            look_now_and_then(clock, self.literals.len())?;
+        }
 
         Ok(Some(encode(
             &mut self.encoder,

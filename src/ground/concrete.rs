@@ -7,11 +7,13 @@
 //! variable under it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
 use super::background::{Background, binomial_coins};
 use super::expand::ATOM_LIMIT;
+use super::numbering::Vars;
 use super::recursion::dependencies_first;
 use super::{Column, Expander, Reader, break_sticks, too_large};
 use crate::base::{Chance, Clock};
@@ -21,10 +23,12 @@ use crate::query::Instances;
 
 use crate::base::text::printable;
 use crate::lang::theory::{Atom, Formula, Quantified, Quantifier, Sentence, Term};
-use crate::{Error, Result};
+use crate::{Belief, Error, Result};
 
 /// A formula of derived atoms gets less effort than others, since an estimate can take its place.
 const DERIVED_STEPS: usize = 400_000;
+/// For each atom, about how long it takes to weigh a formula that reads none twice.
+pub(crate) const WEIGHING: Duration = Duration::from_nanos(250);
 /// The most atoms of a recursive definition that one atom is unfolded through.
 const UNFOLD_LIMIT: usize = 20_000;
 
@@ -50,8 +54,24 @@ pub(super) fn fixed(
     args: &[u32],
     fold_certain: bool,
 ) -> Option<Fixed> {
+    fixed_by(
+        instance,
+        relation,
+        instance.belief(relation, args),
+        fold_certain,
+    )
+}
+
+/// As [`fixed`], given the atom's belief.
+#[inline]
+pub(super) fn fixed_by(
+    instance: &Instance<'_>,
+    relation: usize,
+    belief: Option<Belief>,
+    fold_certain: bool,
+) -> Option<Fixed> {
     let is_given = instance.theory.relations[relation].given;
-    let Some(belief) = instance.belief(relation, args) else {
+    let Some(belief) = belief else {
         return Some(Fixed::Skipped);
     };
     match belief.certain() {
@@ -119,58 +139,6 @@ impl Listing {
     }
 }
 
-#[derive(Default)]
-struct Vars {
-    atoms: Vec<GroundAtom>,
-    columns: Vec<Column>,
-    /// The object of the first inner variable in each atom, which keeps atoms about one object
-    /// together.
-    ranks: Vec<Option<u32>>,
-    numbers: FxHashMap<(GroundAtom, Column), usize>,
-    /// For each coin of a lump: its chance, and whether it holds when beliefs are rounded. In
-    /// `atoms` it has one of the lump's atoms.
-    lumps: FxHashMap<usize, (Chance, bool)>,
-    /// How many atoms those stand for, beyond the ones that have variables.
-    lumped: usize,
-    /// The formula of each defined atom.
-    unfolded: FxHashMap<GroundAtom, Lit>,
-}
-
-impl Vars {
-    fn number(
-        &mut self,
-        atom: GroundAtom,
-        column: Column,
-        rank: impl FnOnce() -> Option<u32>,
-    ) -> usize {
-        *self
-            .numbers
-            .entry((atom, column))
-            .or_insert_with_key(|(_, column)| {
-                self.atoms.push(atom);
-                self.columns.push(column.clone());
-                self.ranks.push(rank());
-                self.atoms.len() - 1
-            })
-    }
-
-    fn chance(&self, instance: &Instance<'_>, var: usize) -> Chance {
-        let atom = self.atoms[var];
-        self.lumps.get(&var).map_or_else(
-            || instance.chance(atom.relation, &instance.args(atom)),
-            |lump| lump.0,
-        )
-    }
-
-    fn holds(&self, instance: &Instance<'_>, var: usize) -> bool {
-        let atom = self.atoms[var];
-        self.lumps.get(&var).map_or_else(
-            || instance.holds(atom.relation, &instance.args(atom)),
-            |lump| lump.1,
-        )
-    }
-}
-
 impl<'a> Grounder<'a> {
     pub fn new(instance: &'a Instance<'a>) -> Self {
         Self {
@@ -199,13 +167,7 @@ impl<'a> Grounder<'a> {
     /// Forgets all formulas and variables.
     pub fn clear(&mut self) {
         self.prop.clear();
-        self.vars.atoms.clear();
-        self.vars.columns.clear();
-        self.vars.ranks.clear();
-        self.vars.numbers.clear();
-        self.vars.lumps.clear();
-        self.vars.lumped = 0;
-        self.vars.unfolded.clear();
+        self.vars.clear();
     }
 
     /// How many uncertain atoms have no variable of their own; see [`Self::lumps_from`].
@@ -269,8 +231,10 @@ impl<'a> Grounder<'a> {
         let mut categoricals: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (var, &atom) in self.vars.atoms.iter().enumerate() {
             if let Some(key) = self.instance.categorical_key(atom) {
-                let column =
-                    self.vars.columns[var].of_categorical(self.instance.theory, atom.relation);
+                let column = self
+                    .vars
+                    .column(var)
+                    .of_categorical(self.instance.theory, atom.relation);
                 categoricals.entry((key, column)).or_default().push(var);
             }
         }
@@ -338,6 +302,10 @@ impl<'a> Grounder<'a> {
     pub fn chance(&mut self, sentence: &Sentence, root: Lit) -> Result<Chance> {
         let instance = self.instance;
         let atoms = &self.vars.atoms;
+        if let Some(clock) = self.clock {
+            clock.afford("the weight", atoms.len(), WEIGHING)?;
+        }
+
         let independent = root.constant().is_some()
             || atoms
                 .iter()
@@ -382,7 +350,7 @@ impl<'a> Concrete<'a> {
     /// The formula of an atom whose definition is `body`.
     fn defined(&mut self, prop: &mut Prop, body: &'a Sentence, atom: GroundAtom) -> Result<Lit> {
         let instance = self.instance;
-        let belief = instance.belief(atom.relation, &instance.args(atom));
+        let belief = instance.belief_of(atom);
         let Some(belief) = belief else {
             self.skipped = true;
             return Ok(Lit::FALSE);

@@ -11,6 +11,15 @@ use crate::{Error, Result};
 pub(crate) const ATOM_LIMIT: usize = 5_000_000;
 const VISITS_BETWEEN_LOOKS: usize = 1 << 15;
 
+/// An error soon after the `clock` has expired. `visits` counts the calls, from 1.
+#[inline]
+pub(super) fn look_now_and_then(clock: Option<&Clock>, visits: usize) -> Result<()> {
+    match clock {
+        Some(clock) if visits.is_multiple_of(VISITS_BETWEEN_LOOKS) => clock.in_time(),
+        _ => Ok(()),
+    }
+}
+
 /// The refusal of a sentence that cannot be compiled.
 pub(crate) fn too_large(sentence: &Sentence) -> Error {
     Error::limit(format!(
@@ -144,10 +153,7 @@ impl<'a, R: Reader> Expander<'a, R> {
         if self.visits > 2 * ATOM_LIMIT || self.prop.vars() > ATOM_LIMIT {
             return Err(too_large(self.sentence));
         }
-        match self.clock {
-            Some(clock) if self.visits.is_multiple_of(VISITS_BETWEEN_LOOKS) => clock.in_time(),
-            _ => Ok(()),
-        }
+        look_now_and_then(self.clock, self.visits)
     }
 
     pub fn expand(&mut self, formula: &Formula) -> Result<Lit> {

@@ -5,6 +5,7 @@ mod background;
 mod clauses;
 mod concrete;
 mod expand;
+mod numbering;
 mod outline;
 mod paths;
 mod reasons;
@@ -14,7 +15,7 @@ mod variables;
 mod worlds;
 
 pub(crate) use clauses::Clauses;
-pub(crate) use concrete::{Grounder, Unfolding};
+pub(crate) use concrete::{Grounder, Unfolding, WEIGHING};
 pub(crate) use expand::{ATOM_LIMIT, Column, Expander, Reader, break_sticks, too_large};
 pub(crate) use reasons::reason;
 pub(crate) use theory::{GroundTheory, Grounding};

@@ -10,6 +10,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::expand::look_now_and_then;
 use super::outline::Outline;
 use super::variables::{Indicator, Variables};
 use super::{Grounder, Unfolding};
@@ -21,6 +22,8 @@ use crate::logic::{Lit, Prop};
 
 /// The most nodes that the forms may have in all. Later groundings are expanded one by one.
 const FORM_NODE_LIMIT: usize = 1 << 18;
+/// With so many atoms in one grounding, hashing them would take longer than making arrays.
+const LONG_GROUNDING: usize = 1 << 18;
 
 /// One grounding. Variable `v` of `prop` is `indicators[v]`.
 #[derive(Clone, Copy)]
@@ -80,16 +83,19 @@ impl<'a> GroundTheory<'a> {
 
     /// For a caller that will ground the whole theory. It is slower to make, and quicker to use.
     pub fn whole(instance: &'a Instance<'a>, keeps_certain: bool) -> Self {
-        Self {
-            variables: Variables::with_arrays(instance, keeps_certain),
-            ..Self::new(instance, keeps_certain, Unfolding::All)
-        }
+        let mut theory = Self::new(instance, keeps_certain, Unfolding::All);
+        theory.variables.use_arrays();
+        theory
     }
 
     /// A long grounding is then an error once the `clock` expires.
     pub fn within(mut self, clock: &'a Clock) -> Self {
         self.grounder.clock = Some(clock);
         self
+    }
+
+    pub(super) fn clock(&self) -> Option<&'a Clock> {
+        self.grounder.clock
     }
 
     /// The memory that grows with the groundings.
@@ -106,7 +112,7 @@ impl<'a> GroundTheory<'a> {
         let Some(number) = self.find_form(sentence, objects)? else {
             self.grounder.clear();
             let root = self.grounder.ground(sentence, objects)?;
-            return Ok(root.map(|root| self.expanded(root)));
+            return root.map(|root| self.expanded(root)).transpose();
         };
 
         let form = &self.forms[number];
@@ -131,23 +137,27 @@ impl<'a> GroundTheory<'a> {
         };
         let head = self.grounder.variable(atom);
         let agrees = !self.grounder.prop.xor(body, head);
-        Ok(Some(self.expanded(agrees)))
+        self.expanded(agrees).map(Some)
     }
 
     /// The grounder's own formula.
-    fn expanded(&mut self, root: Lit) -> Grounding<'_> {
-        let atoms = self.grounder.atoms().iter();
+    fn expanded(&mut self, root: Lit) -> Result<Grounding<'_>> {
+        if self.grounder.atoms().len() >= LONG_GROUNDING {
+            self.variables.use_arrays();
+        }
         self.indicators.clear();
-        self.indicators
-            .extend(atoms.map(|&atom| self.variables.indicator(atom)));
+        for &atom in self.grounder.atoms() {
+            self.indicators.push(self.variables.indicator(atom));
+            look_now_and_then(self.grounder.clock, self.indicators.len())?;
+        }
 
-        Grounding {
+        Ok(Grounding {
             prop: &self.grounder.prop,
             root,
             indicators: &self.indicators,
             variables: &self.variables,
             form: None,
-        }
+        })
     }
 
     /// The number of the grounding's form, if it can have one. It also sets the indicators.

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::concrete::{Fixed, fixed};
+use super::concrete::{Fixed, fixed, fixed_by};
 use crate::data::instance::{GroundAtom, Instance};
 
 /// The most atoms, over all relations, that are looked up in arrays and not by hashing.
@@ -66,19 +66,22 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// For a caller that will meet most of the atoms, and so repay an array for each table.
-    pub(super) fn with_arrays(instance: &'a Instance<'a>, keeps_certain: bool) -> Self {
+    /// For a caller that will meet many of the atoms, and so repay an array for each table.
+    pub(super) fn use_arrays(&mut self) {
+        if !self.dense.is_empty() {
+            return;
+        }
         let mut room = DENSE_LIMIT;
-        let dense = instance.tables.iter().map(|table| {
+        let dense = self.instance.tables.iter().map(|table| {
             let fits = table.sparse().is_none() && table.cells() <= room;
             let cells = if fits { table.cells() } else { 0 };
             room -= cells;
             vec![None; cells as usize]
         });
+        self.dense = dense.collect();
 
-        Self {
-            dense: dense.collect(),
-            ..Self::new(instance, keeps_certain)
+        for (atom, place) in std::mem::take(&mut self.hashed) {
+            self.store(atom, place);
         }
     }
 
@@ -160,8 +163,8 @@ impl<'a> Variables<'a> {
     }
 
     fn fixed(&self, atom: GroundAtom) -> Option<Fixed> {
-        let args = self.instance.args(atom);
-        fixed(self.instance, atom.relation, &args, self.keeps_certain)
+        let belief = self.instance.belief_of(atom);
+        fixed_by(self.instance, atom.relation, belief, self.keeps_certain)
     }
 
     #[inline]
@@ -179,7 +182,10 @@ impl<'a> Variables<'a> {
             is_open: self.fixed(atom).is_none(),
         };
         self.atoms.push(atom);
+        self.store(atom, place);
+    }
 
+    fn store(&mut self, atom: GroundAtom, place: Place) {
         let array = self.dense.get_mut(atom.relation);
         match array.and_then(|array| array.get_mut(atom.offset as usize)) {
             Some(slot) => *slot = Some(place),

@@ -79,12 +79,7 @@ impl<'a> Worlds<'a> {
         let instance = self.instance;
         let atom = instance.canonical(atom);
         let key = instance.categorical_key(atom).unwrap_or(atom);
-        let chance = |atom: GroundAtom| {
-            instance
-                .chance(atom.relation, &instance.args(atom))
-                .p
-                .to_f64()
-        };
+        let chance = |atom: GroundAtom| instance.chance_of(atom).p.to_f64();
         let low: f64 = instance
             .outcomes(atom)
             .into_iter()

@@ -8,12 +8,13 @@ use serde::Serialize;
 use super::count::{Linear, Sets};
 use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
-use super::read_once::ReadOnce;
+use super::read_once::{Extent, ReadOnce};
+use super::solutions::Solutions;
 use super::special::{Assignment, Monotone, Pairwise};
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach, in_turns};
 use crate::Result;
 use crate::base::{Chance, Clock, StopReason};
-use crate::data::instance::Instance;
+use crate::data::instance::{GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 
 /// The most literals of a hard part that projection keeps. Past this there is time for few passes
@@ -84,8 +85,8 @@ impl fmt::Display for Inference {
 /// What the structure of a theory tells of its weight.
 pub(crate) enum Weighed {
     Exact(Chance, Inference),
-    /// The chance of those sets of objects that there was time for.
-    AtMost(Chance),
+    /// The chance of those independent parts that there was time for.
+    AtMost(Chance, Inference),
     /// The chance of the parts that have junction trees. The others are left to a search.
     Partly(Chance, JunctionTrees),
     /// Each is to be weighed by itself.
@@ -101,8 +102,7 @@ fn is_short_order(instance: &Instance<'_>, clock: &Clock) -> bool {
 
 /// Whether it has a long count, and reads no atom twice.
 fn is_long_count(instance: &Instance<'_>, clock: &Clock) -> bool {
-    let sentences = Vec::from_iter(&instance.theory.sentences);
-    ReadOnce::new(instance, &sentences).is_some_and(|own| own.chance(&clock.share(0.2)).is_some())
+    ReadOnce::suits(instance, Extent::Long, true, &clock.share(0.2))
 }
 
 /// The pieces that have a method of their own for the weight and the marginals.
@@ -125,13 +125,15 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
     if let Some(sets) = Sets::new(instance, sentences, clock) {
         return match sets.count(&clock.share(0.85)) {
             (chance, true) => Weighed::Exact(chance, Inference::Circuits),
-            (part, false) => Weighed::AtMost(part),
+            (part, false) => Weighed::AtMost(part, Inference::Circuits),
         };
     }
 
-    let counts = ReadOnce::new(instance, sentences);
-    if let Some(chance) = counts.and_then(|counts| counts.chance(&clock.share(0.8))) {
-        return Weighed::Exact(chance, Inference::Counts);
+    let counts = ReadOnce::new(instance, sentences, Extent::Long);
+    match counts.and_then(|counts| counts.chance(&clock.share(0.8))) {
+        Some((chance, true)) => return Weighed::Exact(chance, Inference::Counts),
+        Some((part, false)) => return Weighed::AtMost(part, Inference::Counts),
+        None => {}
     }
 
     if let Some(pieces) = pieces_to_sum(instance, sentences, clock) {
@@ -148,14 +150,24 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
 
     let trees = JunctionTrees::new(instance, sentences, true, Reach::Narrow, &clock.share(0.4));
     let found = trees.and_then(|trees| Some((trees.chance(instance, &clock.share(0.8))?, trees)));
+    if let Some((chance, trees)) = &found
+        && (trees.is_whole || chance.p.is_zero())
+    {
+        return Weighed::Exact(*chance, Inference::JunctionTree);
+    }
+
+    let counts = ReadOnce::new(instance, sentences, Extent::Any);
+    if let Some((chance, true)) = counts.and_then(|counts| counts.chance(&clock.share(0.2))) {
+        return Weighed::Exact(chance, Inference::Counts);
+    }
+
     match found {
-        Some((chance, trees)) if trees.is_whole || chance.p.is_zero() => {
-            Weighed::Exact(chance, Inference::JunctionTree)
-        }
         Some((chance, trees)) if trees.len() > 0 => Weighed::Partly(chance, trees),
         _ => Weighed::Unstructured,
     }
 }
+
+type Conditioned = Result<Result<Marginals, Failure>, StopReason>;
 
 /// Each atom's probability given the instance's theory, which must have no soft rule, nested
 /// categorical variable or alias. With a `seed`, what cannot be counted is sampled.
@@ -163,27 +175,15 @@ pub(crate) fn marginals(
     instance: &Instance<'_>,
     seed: Option<u64>,
     clock: &Clock,
-) -> Result<Result<Result<Marginals, Failure>, StopReason>> {
+) -> Result<Conditioned> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
-    let counts = ReadOnce::new(instance, &sentences);
-    if let Some(found) = counts.and_then(|counts| counts.marginals(&clock.share(0.8))) {
-        return Ok(Ok(Ok(Marginals::exact(found, Inference::Counts))));
+    if let Some(found) = marginals_of_counts(instance, Extent::Long, &clock.share(0.8)) {
+        return Ok(Ok(Ok(found)));
     }
-
-    if let Some(pieces) = pieces_to_sum(instance, &sentences, clock) {
-        let instances = pieces.instances(instance);
-        let mut found = Vec::new();
-        for (piece, clock) in in_turns(instances.iter(), clock) {
-            match marginals(piece, seed, &clock)? {
-                Ok(Ok(own)) => found.push(own),
-                // The methods below can name the part that cannot hold, and serve the others.
-                Ok(Err(Failure::Impossible)) => break,
-                failed => return Ok(failed),
-            }
-        }
-        if found.len() == instances.len() {
-            return Ok(Ok(Ok(Marginals::of_pieces(found))));
-        }
+    if let Some(pieces) = pieces_to_sum(instance, &sentences, clock)
+        && let Some(found) = marginals_of_pieces(instance, &pieces, seed, clock)?
+    {
+        return Ok(found);
     }
 
     if let Some(order) = Linear::new(instance, &sentences, clock) {
@@ -208,10 +208,88 @@ pub(crate) fn marginals(
         return Ok(Ok(found));
     }
 
+    if let Some(found) = marginals_of_counts(instance, Extent::Any, &clock.share(0.2)) {
+        return Ok(Ok(Ok(found)));
+    }
+    let is_count = |own: &Instance<'_>| ReadOnce::suits(own, Extent::Any, true, &clock.share(0.1));
+    if let Some(pieces) = Pieces::new(instance, &sentences, is_count)
+        && let Some(found) = marginals_of_pieces(instance, &pieces, seed, clock)?
+    {
+        return Ok(found);
+    }
+
     match Parts::new(instance, true, clock)? {
         Ok(parts) => Marginals::of_parts(instance, &parts, seed, clock).map(Ok),
         Err(reason) => Ok(Err(reason)),
     }
+}
+
+fn marginals_of_counts(
+    instance: &Instance<'_>,
+    extent: Extent,
+    clock: &Clock,
+) -> Option<Marginals> {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    let found = ReadOnce::new(instance, &sentences, extent)?.marginals(clock)?;
+    Some(Marginals::exact(found, Inference::Counts))
+}
+
+/// `None` if a piece cannot hold. Other methods can name the part at fault, and serve the rest.
+fn marginals_of_pieces(
+    instance: &Instance<'_>,
+    pieces: &Pieces,
+    seed: Option<u64>,
+    clock: &Clock,
+) -> Result<Option<Conditioned>> {
+    let mut found = Vec::new();
+    for (piece, clock) in in_turns(pieces.instances(instance).iter(), clock) {
+        match marginals(piece, seed, &clock)? {
+            Ok(Ok(own)) => found.push(own),
+            Ok(Err(Failure::Impossible)) => return Ok(None),
+            failed => return Ok(Some(failed)),
+        }
+    }
+    Ok(Some(Ok(Ok(Marginals::of_pieces(found)))))
+}
+
+/// Counts the solutions over `atoms`, which must ascend, and draws some with equal chances. The
+/// instance must have even odds and no categorical variable. `None` if the time or the memory runs out.
+pub(crate) fn solutions<'a>(
+    instance: &Instance<'_>,
+    atoms: &'a [GroundAtom],
+    (draws, seed): (usize, u64),
+    clock: &Clock,
+) -> Option<Solutions<'a>> {
+    // The search is as quick for a smaller order.
+    let as_order = |own: &Instance<'_>| {
+        Linear::recognise(own, &Vec::from_iter(&own.theory.sentences), |size| {
+            size >= 6
+        })
+    };
+    let is_special = |own: &Instance<'_>| as_order(own).is_some() || is_long_count(own, clock);
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    let pieces = Pieces::new(instance, &sentences, is_special);
+    let apart = pieces.as_ref().map(|pieces| pieces.instances(instance));
+    let instances = apart.as_deref().unwrap_or(std::slice::from_ref(instance));
+
+    let mut found = Solutions::new(atoms, draws, seed);
+    // The rest goes first, since a long count can be drawn from even if there is no time to sum it.
+    for piece in instances.iter().rev() {
+        let sentences = Vec::from_iter(&piece.theory.sentences);
+        let counts =
+            ReadOnce::new(piece, &sentences, Extent::Long).filter(|own| own.holds(true, clock));
+        if let Some(order) = as_order(piece) {
+            found.add_order(&order)?;
+        } else if let Some(counts) = counts {
+            found.add_counts(&counts, clock)?;
+        } else {
+            found.add_by_search(piece, clock)?;
+        }
+        if found.are_none() {
+            break;
+        }
+    }
+    Some(found)
 }
 
 /// The cheapest solution of the instance's theory, or the best that there is time for. The theory

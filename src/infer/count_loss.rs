@@ -10,7 +10,20 @@ use crate::{Error, Result};
 /// For the gradient, a logit beyond this is taken to be this. A mask makes logits infinite.
 const SURE: f64 = 2e4;
 
+#[derive(Default)]
 pub(crate) struct CountLoss(Vec<Formula>);
+
+/// The formulas, for a framework. A literal is twice a node's number, and one more if the node must be
+/// true. No node has the number 0.
+#[cfg(feature = "python")]
+#[derive(Default)]
+pub(crate) struct Gates {
+    /// A node and a slot.
+    pub inputs: Vec<(usize, u32)>,
+    /// A node, its [range](crate::logic::Node::range) and its parts, which come before it.
+    pub gates: Vec<(usize, usize, usize, Vec<usize>)>,
+    pub roots: Vec<usize>,
+}
 
 /// A grounding, with the slot of each of its variables.
 struct Formula {
@@ -27,16 +40,49 @@ impl CountLoss {
         clock: &Clock,
     ) -> Option<Self> {
         let mut formulas = Vec::new();
-        counts.each_grounding(false, clock, |grounding, atoms| {
-            grounding.prop.is_read_once(grounding.root).then_some(())?;
-            formulas.push(Formula {
-                prop: grounding.prop.clone(),
-                root: grounding.root,
-                slots: atoms.iter().copied().map(&mut slot).collect(),
-            });
-            Some(())
-        })?;
+        counts
+            .each_grounding(false, clock, |grounding, atoms| {
+                grounding.prop.is_read_once(grounding.root).then_some(())?;
+                formulas.push(Formula {
+                    prop: grounding.prop.clone(),
+                    root: grounding.root,
+                    slots: atoms.iter().copied().map(&mut slot).collect(),
+                });
+                Some(())
+            })
+            .ok()?;
         Some(Self(formulas))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The two must share no atom.
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    #[cfg(feature = "python")]
+    pub fn gates(&self) -> Gates {
+        let mut all = Gates::default();
+        let mut start = 0;
+        for Formula { prop, root, slots } in self.0.iter().filter(|own| own.root != Lit::TRUE) {
+            let literal = |lit: &Lit| 2 * (start + lit.node()) + usize::from(!lit.is_negated());
+            for index in prop.postorder(&[*root]) {
+                let node = &prop.nodes()[index];
+                if let Some(var) = node.var() {
+                    all.inputs.push((start + index, slots[var]));
+                } else {
+                    let (least, most) = node.range();
+                    let parts = node.parts().iter().map(literal).collect();
+                    all.gates.push((start + index, least, most, parts));
+                }
+            }
+            all.roots.push(literal(root));
+            start += prop.nodes().len();
+        }
+        all
     }
 
     pub fn is_impossible(&self) -> bool {

@@ -17,7 +17,7 @@ use super::count::Linear;
 use super::count_loss::CountLoss;
 use super::estimated::Estimated;
 use super::order_loss::OrderLoss;
-use super::read_once::ReadOnce;
+use super::read_once::{Extent, ReadOnce};
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach};
 use crate::base::Clock;
@@ -37,8 +37,9 @@ const SMALL_NODES: usize = 1000;
 pub(crate) enum Effort {
     /// Only a small circuit will do, and no search is made for one.
     Small,
-    /// Only narrow junction trees will do. They have far fewer layers than a decision diagram.
-    Trees,
+    /// Only narrow junction trees and the distributions of counts will do. They have far fewer layers
+    /// than a decision diagram.
+    Shallow,
     Exact,
     /// A part that is out of reach is sampled.
     OrEstimated,
@@ -59,9 +60,9 @@ pub(crate) struct Exact {
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
     pub trees: Option<TreeLoss>,
-    /// It takes their place, if there is no junction tree either.
-    pub counts: Option<CountLoss>,
-    /// The long orders, which share no input with the rest.
+    /// The long counts, which share no input with the rest.
+    pub counts: CountLoss,
+    /// The long orders, which share none either.
     pub orders: Vec<OrderLoss>,
 }
 
@@ -96,12 +97,12 @@ impl Exact {
             estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
-            counts: None,
+            counts: CountLoss::default(),
             orders: Vec::new(),
         };
 
         let suits = |size: usize| match effort {
-            Effort::Small | Effort::Trees => false,
+            Effort::Small | Effort::Shallow => false,
             Effort::Exact => LONG_ORDERS.contains(&size),
             Effort::OrEstimated => QUICK_ORDERS.contains(&size),
         };
@@ -134,9 +135,10 @@ impl Exact {
         effort: Effort,
         clock: &Clock,
     ) -> Result<()> {
-        if effort == Effort::Trees {
-            let has_trees = self.try_trees(original, instance, effort, clock)?;
-            return has_trees.then_some(()).ok_or_else(|| out_of_reach(false));
+        if effort == Effort::Shallow {
+            let is_found = self.try_counts(original, instance, Extent::Wide, effort, clock)?
+                || self.try_trees(original, instance, effort, clock)?;
+            return is_found.then_some(()).ok_or_else(|| out_of_reach(false));
         }
 
         // A junction tree has one variable for a defined atom, where a diagram must unfold it.
@@ -162,10 +164,11 @@ impl Exact {
         let has_circuits =
             |parts: &Parts| parts.forms.iter().all(|form| form.circuit(clock).is_some());
         if !parts.as_ref().is_some_and(has_circuits) {
-            if !is_recursive && self.try_trees(original, instance, effort, clock)? {
-                return Ok(());
-            }
-            if effort != Effort::Small && self.try_counts(original, instance, clock)? {
+            let may_count = effort != Effort::Small;
+            if may_count && self.try_counts(original, instance, Extent::Long, effort, clock)?
+                || !is_recursive && self.try_trees(original, instance, effort, clock)?
+                || may_count && self.try_counts(original, instance, Extent::Any, effort, clock)?
+            {
                 return Ok(());
             }
             clock.poll()?;
@@ -204,7 +207,7 @@ impl Exact {
         clock: &Clock,
     ) -> Result<bool> {
         let reach = match effort {
-            Effort::Small | Effort::Trees => Reach::Narrow,
+            Effort::Small | Effort::Shallow => Reach::Narrow,
             Effort::Exact | Effort::OrEstimated => Reach::Searched,
         };
         let Some(trees) = whole_trees(instance, reach, clock)? else {
@@ -215,21 +218,56 @@ impl Exact {
         Ok(true)
     }
 
-    /// Takes the distributions of counts for its method, if no atom is read twice.
+    /// Takes the distributions of counts for the pieces that read no atom twice, if there are any. The
+    /// rest then gets circuits.
     fn try_counts(
         &mut self,
         original: &Instance<'_>,
         instance: &Instance<'_>,
+        extent: Extent,
+        effort: Effort,
+        clock: &Clock,
+    ) -> Result<bool> {
+        if self.add_counts(original, instance, extent, clock)? {
+            return Ok(true);
+        }
+
+        let is_count = |own: &Instance<'_>| ReadOnce::suits(own, extent, false, clock);
+        let sentences = Vec::from_iter(&instance.theory.sentences);
+        let Some(pieces) = Pieces::new(instance, &sentences, is_count) else {
+            return Ok(false);
+        };
+        // At most one piece is no count.
+        for piece in &pieces.instances(instance) {
+            if !self.add_counts(original, piece, extent, clock)? {
+                self.add_circuits(original, piece, effort, clock)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether the distributions of counts served the whole instance.
+    fn add_counts(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        extent: Extent,
         clock: &Clock,
     ) -> Result<bool> {
         let sentences = Vec::from_iter(&instance.theory.sentences);
         let slot = |atom: GroundAtom| self.slot(original, instance, Some(atom));
-        let counts = ReadOnce::new(instance, &sentences);
-        self.counts = counts.and_then(|counts| CountLoss::new(&counts, slot, clock));
-        if self.counts.as_ref().is_some_and(CountLoss::is_impossible) {
-            return Err(no_solution());
+        let counts = ReadOnce::new(instance, &sentences, extent);
+        let found = counts.and_then(|counts| CountLoss::new(&counts, slot, clock));
+        clock.poll()?;
+
+        match found {
+            Some(loss) if loss.is_impossible() => Err(no_solution()),
+            Some(loss) => {
+                self.counts.append(loss);
+                Ok(true)
+            }
+            None => Ok(false),
         }
-        Ok(self.counts.is_some())
     }
 
     /// Whether no part is sampled.
@@ -279,7 +317,7 @@ impl Exact {
             return self.inputs() as u32;
         };
         self.input(original, atom).unwrap_or_else(|| {
-            let belief = instance.belief(atom.relation, &instance.args(atom));
+            let belief = instance.belief_of(atom);
             self.constants.push(belief.map_or(0.0, Belief::logit));
             (self.inputs() + self.constants.len() - 1) as u32
         })
@@ -333,14 +371,17 @@ impl Exact {
         derivatives: bool,
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (mut losses, mut slopes) = match (&self.trees, &self.counts) {
-            (Some(trees), _) => trees.evaluate(logits, &self.constants, items, derivatives),
-            (_, Some(counts)) => counts.evaluate(logits, &self.constants, items, derivatives)?,
-            _ => self.evaluate_forms(logits, items, derivatives, budget)?,
+        let (mut losses, mut slopes) = match &self.trees {
+            Some(trees) => trees.evaluate(logits, &self.constants, items, derivatives),
+            None => self.evaluate_forms(logits, items, derivatives, budget)?,
         };
 
-        for order in &self.orders {
-            let own = order.evaluate(logits, &self.constants, items, derivatives);
+        let of_counts = (!self.counts.is_empty())
+            .then(|| (self.counts).evaluate(logits, &self.constants, items, derivatives))
+            .transpose()?;
+        let orders = self.orders.iter();
+        let of_orders = orders.map(|own| own.evaluate(logits, &self.constants, items, derivatives));
+        for own in of_orders.chain(of_counts) {
             for (sums, terms) in [(&mut losses, own.0), (&mut slopes, own.1)] {
                 sums.iter_mut()
                     .zip(terms)

@@ -1,5 +1,7 @@
 //! Each atom's probability given that the theory holds, by each method that gives it.
 
+use std::time::Duration;
+
 use rayon::prelude::*;
 
 use super::count::exact;
@@ -9,6 +11,9 @@ use crate::Result;
 use crate::base::{Chance, Clock, Wide};
 use crate::data::instance::{Access, GroundAtom, Instance, Unchanged, rewrite};
 use crate::logic::Circuit;
+
+/// For each atom, about how long the least sample takes.
+const SAMPLING_PASS: Duration = Duration::from_nanos(300);
 
 type Probabilities = Result<Vec<(GroundAtom, f64)>, Failure>;
 
@@ -110,9 +115,11 @@ impl Marginals {
                 Err(Failure::Impossible)
             }
             (Err(failure), None) => Err(failure),
-            (Err(_), Some(seed)) => found
-                .sample(instance, parts, &left, seed, clock)
-                .ok_or(Failure::Exhausted),
+            (Err(_), Some(seed)) => {
+                clock.afford("a first sample", atoms.len(), SAMPLING_PASS)?;
+                let sampled = found.sample(instance, parts, &left, seed, clock);
+                sampled.ok_or(Failure::Exhausted)
+            }
         };
         Ok(outcome.and_then(|()| found.unless_all_impossible(parts.len())))
     }
@@ -159,7 +166,7 @@ fn is_shown(instance: &Instance<'_>, atom: GroundAtom) -> bool {
 /// Each variable's weight when false and when true. `atoms` has the atom of each that is one.
 fn weights(instance: &Instance<'_>, atoms: &[Option<GroundAtom>]) -> Vec<[Wide; 2]> {
     let of = |atom: GroundAtom| {
-        let Chance { p, q } = instance.chance(atom.relation, &instance.args(atom));
+        let Chance { p, q } = instance.chance_of(atom);
         [
             if instance.theory.categorical_of(atom.relation).is_some() {
                 Wide::ONE
@@ -212,12 +219,7 @@ fn by_counting(
             return Ok(Err(Failure::Exhausted));
         }
         let mut outcomes = instance.outcomes(atom);
-        outcomes.retain(|&other| {
-            other != atom
-                && instance
-                    .belief(other.relation, &instance.args(other))
-                    .is_some()
-        });
+        outcomes.retain(|&other| other != atom && instance.belief_of(other).is_some());
         let mut changes: Vec<_> = outcomes
             .into_iter()
             .map(|other| (other, 0.0))
@@ -229,7 +231,7 @@ fn by_counting(
             &Instance::new(instance.theory, &certain, Access::Tabulate)?,
             clock,
         );
-        let prior = instance.chance(atom.relation, &instance.args(atom)).p;
+        let prior = instance.chance_of(atom).p;
         Ok(given
             .map(|given| (atom, (prior * given.p / all.p).to_f64().min(1.0)))
             .ok_or(Failure::Exhausted))

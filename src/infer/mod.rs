@@ -20,6 +20,7 @@ mod order_loss;
 mod parts;
 mod read_once;
 pub(crate) mod sampled;
+mod solutions;
 mod special;
 #[cfg(test)]
 mod tests;
@@ -27,8 +28,11 @@ mod tree_loss;
 
 pub use choose::Inference;
 pub(crate) use choose::{
-    Projectable, Weighed, best_solution, marginals, pieces_to_project, projectable, weigh,
+    Projectable, Weighed, best_solution, marginals, pieces_to_project, projectable, solutions,
+    weigh,
 };
+#[cfg(feature = "python")]
+pub(crate) use count_loss::Gates;
 pub(crate) use draws::draw_unevenly;
 pub(crate) use exact::{Effort, Exact};
 #[cfg(feature = "python")]

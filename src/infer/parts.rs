@@ -200,7 +200,7 @@ impl Parts {
 
     /// The number of a part's form, and the atom, if any, that each of its variables stands for.
     pub fn get(&self, part: usize) -> (usize, Vec<Option<GroundAtom>>) {
-        let (form, placing) = &self.pieces[part % self.pieces.len()];
+        let (form, placing) = self.piece(part);
         let shift = |(atom, stride): (GroundAtom, u64)| GroundAtom {
             offset: atom.offset + self.row(part) as u64 * stride,
             ..atom
@@ -212,7 +212,11 @@ impl Parts {
     }
 
     pub fn form(&self, part: usize) -> usize {
-        self.pieces[part % self.pieces.len()].0
+        self.piece(part).0
+    }
+
+    fn piece(&self, part: usize) -> &(usize, Placing) {
+        &self.pieces[part % self.pieces.len()]
     }
 
     /// What to call a part: by its row, or else by its first atom.

@@ -1,21 +1,51 @@
-//! Theories with a long count, in which no uncertain atom is read twice.
+//! Theories with counts or other quantifiers, in which no uncertain atom is read twice.
 //!
 //! A count to k over n objects takes a junction tree n·k² entries, and a decision diagram n·k
 //! nodes. If its parts are independent, it needs neither.
 
-use rustc_hash::FxHashSet;
+use std::time::Duration;
 
 use crate::base::{Chance, Clock};
 use crate::data::instance::{GroundAtom, Instance};
-use crate::ground::{GroundTheory, Grounding, Unfolding, Variable};
-use crate::lang::theory::{Formula, Quantifier, Sentence};
+use crate::ground::{GroundTheory, Grounding, Variable, WEIGHING};
+use crate::lang::theory::{Formula, Sentence};
+use crate::logic::counting_states;
 use crate::query::each_candidate;
 
 /// From so many entries on, a count's junction tree is the slower way.
 const LONG_COUNT: f64 = 1e6;
+const MANY_INSTANCES: usize = 64;
 /// About how long each atom of a grounding takes.
-const WEIGHING_SECONDS: f64 = 5e-7;
-const CONDITIONING_SECONDS: f64 = 2e-6;
+const CONDITIONING: Duration = Duration::from_nanos(800);
+
+/// How large a quantifier must be for this method to be tried.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    /// It is then quicker than a junction tree.
+    Long,
+    /// It then takes a framework fewer layers.
+    Wide,
+    /// For a theory that has no small circuit.
+    Any,
+}
+
+impl Extent {
+    fn is_met(self, instances: usize, states: usize) -> bool {
+        match self {
+            Self::Long => instances as f64 * (states as f64 + 1.0).powi(2) >= LONG_COUNT,
+            Self::Wide => instances >= MANY_INSTANCES,
+            Self::Any => true,
+        }
+    }
+}
+
+/// Why not every grounding was visited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    Unsuited,
+    /// Of time or size.
+    PastLimit,
+}
 
 pub(super) struct ReadOnce<'a> {
     instance: &'a Instance<'a>,
@@ -23,111 +53,123 @@ pub(super) struct ReadOnce<'a> {
 }
 
 impl<'a> ReadOnce<'a> {
-    /// `None` if no count is long. Whether an atom is read twice shows only on the way.
-    pub fn new(instance: &'a Instance<'a>, sentences: &'a [&'a Sentence]) -> Option<Self> {
-        let is_long = sentences.iter().any(|own| has_long_count(instance, own));
+    /// `None` unless some quantifier has that `extent`. Whether an atom is read twice shows only on the
+    /// way.
+    pub fn new(
+        instance: &'a Instance<'a>,
+        sentences: &'a [&'a Sentence],
+        extent: Extent,
+    ) -> Option<Self> {
+        let mut has_one = false;
+        for sentence in sentences {
+            sentence.body.walk(&mut |part| {
+                if let Formula::Quantified(inner) = part {
+                    let size = |&own: &usize| instance.size(sentence.variables[own].sort);
+                    let sizes = inner.variables.iter().map(size);
+                    let instances = sizes.fold(1, usize::saturating_mul);
+                    let states = counting_states(inner.quantifier.range(), instances);
+                    has_one |= extent.is_met(instances, states);
+                }
+            });
+        }
+
         let is_recursive = sentences.iter().any(|own| instance.reads_derived(own));
-        (is_long && !is_recursive).then_some(Self {
+        (has_one && !is_recursive).then_some(Self {
             instance,
             sentences,
         })
     }
 
-    /// For counts of any length.
-    #[cfg(test)]
-    pub fn forced(instance: &'a Instance<'a>, sentences: &'a [&'a Sentence]) -> Self {
-        Self {
-            instance,
-            sentences,
-        }
+    /// Whether the instance's theory has such a quantifier, and is seen in time to read no atom twice.
+    pub fn suits(
+        instance: &Instance<'_>,
+        extent: Extent,
+        keeps_certain: bool,
+        clock: &Clock,
+    ) -> bool {
+        let sentences = Vec::from_iter(&instance.theory.sentences);
+        ReadOnce::new(instance, &sentences, extent)
+            .is_some_and(|own| own.holds(keeps_certain, clock))
     }
 
-    /// `None` if an atom is read twice, or the time runs out.
-    pub fn chance(&self, clock: &Clock) -> Option<Chance> {
+    /// Whether it is seen in time that no atom is read twice.
+    pub fn holds(&self, keeps_certain: bool, clock: &Clock) -> bool {
+        let visit = |grounding: &Grounding<'_>, _: &[GroundAtom]| {
+            grounding.prop.is_read_once(grounding.root).then_some(())
+        };
+        self.each_grounding(keeps_certain, clock, visit).is_ok()
+    }
+
+    /// The chance of the groundings that there was time for, and whether those are all. `None` if one
+    /// of them reads an atom twice.
+    pub fn chance(&self, clock: &Clock) -> Option<(Chance, bool)> {
         let mut all = Chance::TRUE;
-        self.each_grounding(true, clock, |grounding, atoms| {
-            has_time(clock, atoms, WEIGHING_SECONDS)?;
+        let mut is_in_time = true;
+        let outcome = self.each_grounding(true, clock, |grounding, atoms| {
+            is_in_time = clock.allows_pass(atoms.len(), WEIGHING);
+            is_in_time.then_some(())?;
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
             all = all.and(grounding.prop.read_once(grounding.root, coin)?);
             Some(())
-        })?;
-        Some(all)
+        });
+        (outcome != Err(Stop::Unsuited) || !is_in_time).then_some((all, outcome.is_ok()))
     }
 
-    /// `None` as for the chance, and if the theory cannot hold.
+    /// `None` if an atom is read twice, the time runs out, or the theory cannot hold.
     pub fn marginals(&self, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
         let mut found = Vec::new();
         self.each_grounding(true, clock, |grounding, atoms| {
-            has_time(clock, atoms, CONDITIONING_SECONDS)?;
+            clock.allows_pass(atoms.len(), CONDITIONING).then_some(())?;
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
             let own = grounding.prop.read_once_posteriors(grounding.root, coin)?;
             found.extend(own.into_iter().map(|(var, p)| (atoms[var], p)));
             Some(())
-        })?;
+        })
+        .ok()?;
 
         let relations = &self.instance.theory.relations;
         found.retain(|(atom, _)| !relations[atom.relation].is_hidden());
         Some(found)
     }
 
-    /// `visit` gets each grounding with the atoms of its variables, which no other grounding has.
-    /// With `keeps_certain`, a belief of 0 or 1 is a fact.
+    /// `visit` gets each grounding with the atoms of its variables, which no other grounding has. It
+    /// gives `None` if that does not suit it. With `keeps_certain`, a belief of 0 or 1 is a fact.
     pub fn each_grounding(
         &self,
         keeps_certain: bool,
         clock: &Clock,
         mut visit: impl FnMut(&Grounding<'_>, &[GroundAtom]) -> Option<()>,
-    ) -> Option<()> {
-        let mut theory =
-            GroundTheory::new(self.instance, keeps_certain, Unfolding::Nothing).within(clock);
-        let mut seen = FxHashSet::default();
+    ) -> Result<(), Stop> {
+        let mut theory = GroundTheory::whole(self.instance, keeps_certain).within(clock);
+        let mut was_read = Vec::new();
         let mut add = |sentence: &'a Sentence, objects: &[u32]| {
-            (!clock.expired()).then_some(())?;
-            let Some(grounding) = theory.ground(sentence, objects).ok()? else {
-                return Some(());
+            let grounding = clock
+                .in_time()
+                .and_then(|()| theory.ground(sentence, objects));
+            let Some(grounding) = grounding.map_err(|_| Stop::PastLimit)? else {
+                return Ok(());
             };
 
+            was_read.resize(grounding.variables.len(), false);
             let mut atoms = Vec::with_capacity(grounding.indicators.len());
             for indicator in grounding.indicators {
-                let Variable::Bernoulli(atom) = grounding.variables.get(indicator.variable) else {
-                    return None;
-                };
-                seen.insert(indicator.variable).then_some(())?;
-                atoms.push(atom);
+                let is_again = std::mem::replace(&mut was_read[indicator.variable as usize], true);
+                match grounding.variables.get(indicator.variable) {
+                    Variable::Bernoulli(atom) if !is_again => atoms.push(atom),
+                    _ => return Err(Stop::Unsuited),
+                }
             }
-            visit(&grounding, &atoms)
+            visit(&grounding, &atoms).ok_or(Stop::Unsuited)
         };
 
         for &sentence in self.sentences {
-            let mut outcome = Some(());
+            let mut outcome = Ok(());
             each_candidate(self.instance, sentence, &mut |objects| {
                 outcome = add(sentence, objects);
-                outcome.is_some()
+                outcome.is_ok()
             });
             outcome?;
         }
-        Some(())
+        Ok(())
     }
-}
-
-/// The work on one grounding is not stopped halfway.
-fn has_time(clock: &Clock, atoms: &[GroundAtom], seconds_each: f64) -> Option<()> {
-    (atoms.len() as f64 * seconds_each < clock.left().as_secs_f64()).then_some(())
-}
-
-fn has_long_count(instance: &Instance<'_>, sentence: &Sentence) -> bool {
-    let mut is_long = false;
-    sentence.body.walk(&mut |part| {
-        if let Formula::Quantified(inner) = part
-            && let Quantifier::Counting(count) = inner.quantifier
-        {
-            let size = |&variable: &usize| instance.size(sentence.variables[variable].sort) as f64;
-            let parts: f64 = inner.variables.iter().map(size).product();
-            let (least, most) = count.range();
-            let edge = if most == usize::MAX { least } else { most } as f64;
-            let states = edge.min(parts - edge).max(0.0) + 1.0;
-            is_long |= parts * states * states >= LONG_COUNT;
-        }
-    });
-    is_long
 }

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::count_loss::CountLoss;
 use super::optimise::{Found, Prices, search, wander};
-use super::read_once::ReadOnce;
+use super::read_once::{Extent, ReadOnce};
 use super::special::{Assignment, Pairwise};
 use super::{
     Effort, Exact, Inference, JunctionTrees, Monotone, Reach, Weighed, best_solution, weigh,
@@ -145,9 +145,9 @@ fn counts_agree_with_every_world() {
         let beliefs = drawn(&theory, &[4], seed, [2.0, 40.0][seed as usize / 6]);
         let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
         let sentences = Vec::from_iter(&theory.sentences);
-        let counts = ReadOnce::forced(&instance, &sentences);
+        let counts = ReadOnce::new(&instance, &sentences, Extent::Any).unwrap();
         assert_eq!(counts.chance(&clock).is_some(), *is_read_once, "{rules}");
-        let Some(chance) = counts.chance(&clock) else {
+        let Some((chance, true)) = counts.chance(&clock) else {
             continue;
         };
 
@@ -187,7 +187,12 @@ fn the_loss_of_counts_is_that_of_a_circuit() {
 
     let sentences = Vec::from_iter(&theory.sentences);
     let slot = |atom: GroundAtom| (exact.starts[atom.relation] as u64 + atom.offset) as u32;
-    let counts = CountLoss::new(&ReadOnce::forced(&instance, &sentences), slot, &clock).unwrap();
+    let counts = CountLoss::new(
+        &ReadOnce::new(&instance, &sentences, Extent::Any).unwrap(),
+        slot,
+        &clock,
+    )
+    .unwrap();
     let found = counts.evaluate(&logits, &[], 1, true).unwrap();
     let expected = exact.evaluate(&logits, 1, true, Duration::MAX).unwrap();
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::tilted::Tilted;
-use crate::base::{Chance, Wide};
+use crate::base::{Chance, Clock, Wide};
 
 /// Past so many steps, it pays to follow just the counts that matter.
 const LONG: usize = 1 << 20;
@@ -56,6 +56,41 @@ pub(super) fn posteriors_between(
     Some(found)
 }
 
+/// Each event's value in each of some draws. `are_inside` says for each draw whether the count is to be
+/// in the range, and `uniform` gives numbers from 0 to 1. `None` if the chances are too extreme, or the
+/// time runs out.
+pub(super) fn draw_between(
+    (least, most): (usize, usize),
+    events: &[Chance],
+    are_inside: &[bool],
+    mut uniform: impl FnMut() -> f64,
+    clock: &Clock,
+) -> Option<Vec<Vec<bool>>> {
+    let tilted = |range| Tilted::new(range, events);
+    let inside = tilted(least..=most)?;
+    let outside: Vec<Tilted<'_>> = ranges_outside(least, most, events.len())
+        .map(tilted)
+        .collect::<Option<_>>()?;
+    let first_share = match &outside[..] {
+        [below, above] => Chance::from_odds(below.probability()?, above.probability()?),
+        _ => Chance::TRUE,
+    };
+
+    let mut found = vec![Vec::with_capacity(are_inside.len()); events.len()];
+    for &is_inside in are_inside {
+        (!clock.expired()).then_some(())?;
+        let source = if is_inside {
+            &inside
+        } else {
+            &outside[usize::from(uniform() >= first_share.p.to_f64())]
+        };
+        for (values, value) in found.iter_mut().zip(source.draw(&mut uniform)) {
+            values.push(value);
+        }
+    }
+    Some(found)
+}
+
 fn ranges_outside(
     least: usize,
     most: usize,
@@ -68,9 +103,15 @@ fn ranges_outside(
 
 fn by_tilting(least: usize, most: usize, events: &[Chance]) -> Option<Chance> {
     let probability = |range| Tilted::new(range, events)?.probability();
+    let p = probability(least..=most)?;
+    if p.to_f64() <= 0.5 {
+        let q = Wide::new(1.0 - p.to_f64());
+        return Some(Chance { p, q });
+    }
+
     let mut outside = ranges_outside(least, most, events.len());
     let q = outside.try_fold(Wide::ZERO, |sum, range| Some(sum + probability(range)?))?;
-    Some(Chance::from_odds(probability(least..=most)?, q))
+    Some(Chance::from_odds(p, q))
 }
 
 fn by_every_count(least: usize, most: usize, events: &[Chance]) -> Chance {

@@ -9,6 +9,7 @@ pub(crate) mod order;
 pub(crate) mod orders;
 mod prop;
 mod read_once;
+mod read_once_models;
 pub(crate) mod sat;
 #[cfg(test)]
 mod tests;
@@ -17,4 +18,4 @@ mod tilted;
 pub(crate) use bdd::{Bdd, Edge, TooLarge};
 pub(crate) use circuit::{Circuit, Decision};
 pub(crate) use compile::{Effort, STEP_LIMIT, compile, compile_in_order};
-pub(crate) use prop::{Lit, Node, Prop};
+pub(crate) use prop::{Lit, Node, Prop, counting_states};

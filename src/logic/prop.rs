@@ -57,14 +57,28 @@ pub(crate) enum Node {
     },
 }
 
+/// About how many running totals must be told apart, to know whether a count is in its range.
+pub(crate) fn counting_states((least, most): (usize, usize), parts: usize) -> usize {
+    let edge = if most < parts { most } else { least };
+    edge.min(parts.saturating_sub(edge))
+}
+
 impl Node {
-    /// For a count, about how many running totals must be told apart.
+    /// The least and the most of its parts that hold when it does. A variable has no such range.
+    pub fn range(&self) -> (usize, usize) {
+        match *self {
+            Self::Xor(_) => (1, 1),
+            Self::Count { least, most, .. } => (least, most),
+            _ => (self.parts().len(), self.parts().len()),
+        }
+    }
+
+    /// It is 0 unless the node is a count.
     pub fn counting_states(&self) -> usize {
-        let Self::Count { least, most, parts } = self else {
-            return 0;
-        };
-        let edge = if *most < parts.len() { *most } else { *least };
-        edge.min(parts.len().saturating_sub(edge))
+        match self {
+            Self::Count { parts, .. } => counting_states(self.range(), parts.len()),
+            _ => 0,
+        }
     }
 
     pub fn var(&self) -> Option<usize> {

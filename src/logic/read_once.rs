@@ -2,7 +2,7 @@
 
 use super::counting::{count_between, posteriors_between};
 use super::{Lit, Node, Prop};
-use crate::base::Chance;
+use crate::base::{Chance, Wide};
 
 impl Prop {
     /// The chance of `root`. `None` if it reads some variable twice.
@@ -30,23 +30,54 @@ impl Prop {
                 posteriors.reverse();
             }
             let node = &self.nodes()[lit.node()];
+            if let Some(var) = node.var() {
+                found.push((var, posteriors[1]));
+            }
             let parts = node.parts();
-            let (least, most) = match *node {
-                Node::True => continue,
-                Node::Var(var) => {
-                    found.push((var as usize, posteriors[1]));
-                    continue;
-                }
-                Node::And(_) => (parts.len(), parts.len()),
-                Node::Xor(_) => (1, 1),
-                Node::Count { least, most, .. } => (least, most),
-            };
+            if parts.is_empty() {
+                continue;
+            }
 
+            let (least, most) = node.range();
             let events = Vec::from_iter(parts.iter().map(|&part| chance_of(&chances, part)));
             let own = posteriors_between(least, most, &events, posteriors)?;
             waiting.extend(parts.iter().copied().zip(own));
         }
         Some(found)
+    }
+
+    /// The chance of `root`, and by variable the size of its loss's derivative by that logit. `None` if
+    /// it reads some variable twice, or has a count.
+    pub fn read_once_influences(&self, root: Lit, coins: &[Chance]) -> Option<(Chance, Vec<f64>)> {
+        let chances = self.chances_of_nodes(root, |var| coins[var])?;
+        let whole = chance_of(&chances, root);
+        let mut found = vec![0.0; coins.len()];
+
+        // Each literal waits with the size of the derivative by its probability.
+        let mut waiting = Vec::from_iter((!whole.p.is_zero()).then(|| (root, Wide::ONE / whole.p)));
+        while let Some((lit, slope)) = waiting.pop() {
+            let own = chance_of(&chances, lit.flip(lit.is_negated()));
+            match &self.nodes()[lit.node()] {
+                // Nothing sways what is certain.
+                _ if own.p.is_zero() || own.q.is_zero() => {}
+                Node::True => {}
+                Node::Var(var) => found[*var as usize] = (slope * own.p * own.q).to_f64(),
+                Node::And(parts) => {
+                    let slope = slope * own.p;
+                    let of = |&part: &Lit| (part, slope / chance_of(&chances, part).p);
+                    waiting.extend(parts.iter().map(of));
+                }
+                &Node::Xor([a, b]) => {
+                    for (part, other) in [(a, b), (b, a)] {
+                        let Chance { p, q } = chance_of(&chances, other);
+                        let lean = (p.to_f64() - q.to_f64()).abs();
+                        waiting.push((part, slope * Wide::new(lean)));
+                    }
+                }
+                Node::Count { .. } => return None,
+            }
+        }
+        Some((whole, found))
     }
 
     pub fn is_read_once(&self, root: Lit) -> bool {
@@ -70,7 +101,7 @@ impl Prop {
     }
 
     /// By node, its chance if `root` depends on it.
-    fn chances_of_nodes(
+    pub(super) fn chances_of_nodes(
         &self,
         root: Lit,
         coin: impl Fn(usize) -> Chance,
@@ -94,7 +125,7 @@ impl Prop {
     }
 }
 
-fn chance_of(chances: &[Option<Chance>], lit: Lit) -> Chance {
+pub(super) fn chance_of(chances: &[Option<Chance>], lit: Lit) -> Chance {
     let chance = chances[lit.node()].expect("a part comes before its reader");
     chance.of(!lit.is_negated())
 }

@@ -165,3 +165,28 @@ fn only_a_formula_that_reads_each_variable_once_goes_without_a_circuit() {
     );
     assert_eq!(prop.read_once(twice, |var| chances[var]), None);
 }
+
+#[test]
+fn influences_without_a_circuit_are_the_sizes_of_its_gradient() {
+    let mut prop = Prop::default();
+    let vars = Vec::from_iter((0..8).map(|var| prop.var(var)));
+    let both = prop.and(vec![vars[0], !vars[1], vars[2]]);
+    let either = prop.or(vec![vars[3], vars[4]]);
+    let differ = prop.xor(either, !vars[5]);
+    let some = prop.or(vec![both, differ, vars[6]]);
+
+    let saturated = [f64::NEG_INFINITY, 1.0, 2.0, -800.0, -0.5, 0.7, -900.0, 0.0];
+    for logits in [[0.3, -1.0, 2.0, 0.1, -2.0, 1.5, -3.0, 0.2], saturated] {
+        let coins = logits.map(Chance::from_logit);
+        for root in [some, !some] {
+            let (bdd, edges) = compile(&prop, &[root], |var| var, Effort::ANY).unwrap();
+            let expected = Circuit::new(&bdd, &edges).gradient(&coins);
+            let (chance, found) = prop.read_once_influences(root, &coins).unwrap();
+
+            assert_close(chance.loss(), chance_of(&prop, root, &coins).loss());
+            for (found, expected) in found.into_iter().zip(expected) {
+                assert!((found - expected.abs()).abs() < 1e-12, "{found}");
+            }
+        }
+    }
+}

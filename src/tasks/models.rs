@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::base::text::{listed, printable, thousands};
 use crate::base::{Clock, json, option};
 use crate::data::instance::{Access, Blank, GroundAtom, Instance};
-use crate::infer::{count, draw_unevenly};
+use crate::infer::{draw_unevenly, solutions};
 use crate::io::Revised;
 use crate::lang::theory::Origin;
 use crate::{Beliefs, Error, Monitor, Result, Theory};
@@ -61,7 +61,7 @@ impl Default for ModelsOptions {
 pub struct Models {
     format: u32,
     /// The exact number of models, in decimal digits. It is empty, and null in JSON, if they could be
-    /// drawn but not counted. The draws then have unequal chances.
+    /// drawn but not counted. A note then says whether the draws have equal chances.
     #[serde(serialize_with = "unless_empty")]
     #[cfg_attr(feature = "python", schemars(with = "Option<u128>"))]
     pub count: String,
@@ -127,10 +127,17 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     } else {
         1.0
     });
-    let found = count::models(&instance, &atoms, (options.draw, options.seed), &counting);
+    let found = solutions(&instance, &atoms, (options.draw, options.seed), &counting);
     clock.poll()?;
+    let note_if_uncounted = match found {
+        Some(_) => "the solutions could not be counted, but the draws are uniform",
+        None => "the solutions could not be counted, so the draws are not uniform",
+    };
     let (count, worlds) = match found {
-        Some((count, worlds)) => (count.to_string(), worlds),
+        Some(found) => {
+            let count = found.count().map(|count| count.to_string());
+            (count.unwrap_or_default(), found.worlds())
+        }
         None if options.draw == 0 => return Err(uncounted(&clock)),
         None => match draw_unevenly(&instance, &atoms, options.draw, options.seed, &clock)? {
             Ok(worlds) if worlds.is_empty() => ("0".to_owned(), worlds),
@@ -146,9 +153,7 @@ pub fn models(theory: &Theory, options: &ModelsOptions) -> Result<Models> {
     let notes = [
         note_on_unread(&blank.theory, &open),
         theory.note_on_soft_rules(),
-        count
-            .is_empty()
-            .then(|| "the solutions could not be counted, so the draws are not uniform".to_owned()),
+        count.is_empty().then(|| note_if_uncounted.to_owned()),
     ];
     Ok(Models {
         format: json::FORMAT,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use congruo::Theory;
 use congruo::models::{ModelsOptions, models};
+use congruo::{CheckOptions, Theory, check};
+use num_bigint::BigUint;
 
 use super::Desk;
 
@@ -211,6 +212,26 @@ fn lint_finds_a_guard_that_no_fact_may_meet() {
         desk.run(&["lint", "t.thy", "--given", "peer.csv"]).status,
         1
     );
+}
+
+#[test]
+fn a_long_count_is_counted_and_drawn_from_beside_an_order() {
+    let rules = "sort A, B relation U(A), G(B, B) few: exists exactly 100 x. U(x) \
+                 order: G is strict_total_order";
+    let theory = Theory::parse(rules).unwrap();
+    let mut options = ModelsOptions::default();
+    options.sizes = vec![("A".to_owned(), 5000), ("B".to_owned(), 30)];
+    options.draw = 2;
+    let found = models(&theory, &options).unwrap();
+
+    let product = |factors: std::ops::RangeInclusive<u32>| factors.product::<BigUint>();
+    let expected = product(4901..=5000) / product(1..=100) * product(1..=30);
+    assert_eq!(found.count, expected.to_string());
+    assert!(found.notes.is_empty() && found.drawn.len() == 2);
+    for drawn in &found.drawn {
+        let report = check(&theory, drawn.beliefs(), &CheckOptions::default()).unwrap();
+        assert_eq!(report.loss, 0.0);
+    }
 }
 
 #[test]

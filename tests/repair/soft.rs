@@ -381,3 +381,15 @@ fn sparse_beliefs_stay_sparse_and_become_coherent() {
     let checked = congruo::check(&theory, found.revised.beliefs(), &options).unwrap();
     assert_eq!(checked.sentences[0].incoherent, Some(0));
 }
+
+#[test]
+fn a_first_pass_that_would_outlast_the_budget_is_refused() {
+    let theory = Theory::parse("R is strict_order").unwrap();
+    let beliefs = congruo::Beliefs::new().probabilities("R", &[1500, 1500], vec![0.6; 2_250_000]);
+    let mut options = unlimited();
+    options.budget = Duration::from_millis(1);
+    let error = project(&theory, &beliefs, &options)
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains("2,250,000 beliefs"), "{error}");
+}

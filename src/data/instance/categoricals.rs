@@ -109,10 +109,7 @@ impl Instance<'_> {
     /// stick-breaking: variable `t` has the chance of outcome `t` given that no earlier one holds.
     /// An outcome is true when its variable is the first true one.
     pub fn sticks(&self, mentioned: &[GroundAtom]) -> Vec<Chance> {
-        let mut chances: Vec<Chance> = mentioned
-            .iter()
-            .map(|&atom| self.chance(atom.relation, &self.args(atom)))
-            .collect();
+        let mut chances: Vec<Chance> = mentioned.iter().map(|&atom| self.chance_of(atom)).collect();
         if chances.len() < 2 {
             return chances;
         }
@@ -149,9 +146,7 @@ impl Instance<'_> {
         self.outcomes(mentioned[0])
             .into_iter()
             .filter(|atom| sorted.binary_search(atom).is_err())
-            .fold(Wide::ZERO, |sum, atom| {
-                sum + self.chance(atom.relation, &self.args(atom)).p
-            })
+            .fold(Wide::ZERO, |sum, atom| sum + self.chance_of(atom).p)
     }
 
     /// For an outcome that is asked of a decoder: its belief, if the categorical variable is valid,

@@ -32,7 +32,7 @@ pub(crate) use scope::Scope;
 pub(crate) use shape::Shape;
 
 use crate::base::{Chance, Wide};
-use crate::data::structure::{Args, Domain, Table};
+use crate::data::structure::{Args, Domain, Store, Table};
 use crate::lang::theory::{Formula, Sentence, Theory, Variable};
 use crate::{Belief, Scale};
 
@@ -130,6 +130,7 @@ impl<'a> Instance<'a> {
         }
     }
 
+    #[inline]
     pub fn args(&self, atom: GroundAtom) -> Args {
         self.tables[atom.relation].args(atom.offset)
     }
@@ -164,8 +165,30 @@ impl<'a> Instance<'a> {
             .map_or(Chance::FALSE, Chance::from)
     }
 
+    /// As [`Self::belief`]. A dense table is read without finding the arguments.
+    #[inline]
+    pub fn belief_of(&self, atom: GroundAtom) -> Option<Belief> {
+        let table = &self.tables[atom.relation];
+        match &table.store {
+            Store::Dense(values) => table.unless_skipped(values.get(atom.offset as usize)),
+            _ => self.belief(atom.relation, &self.args(atom)),
+        }
+    }
+
+    /// As [`Self::holds`].
+    #[inline]
+    pub fn truth_of(&self, atom: GroundAtom) -> bool {
+        match (
+            &self.likeliest[atom.relation],
+            &self.tables[atom.relation].store,
+        ) {
+            (None, Store::Dense(_)) => self.belief_of(atom).is_some_and(Belief::holds),
+            _ => self.holds(atom.relation, &self.args(atom)),
+        }
+    }
+
     pub fn chance_of(&self, atom: GroundAtom) -> Chance {
-        self.chance(atom.relation, &self.args(atom))
+        self.belief_of(atom).map_or(Chance::FALSE, Chance::from)
     }
 
     /// Whether the sentence reads a table of some kind.
@@ -198,14 +221,13 @@ impl<'a> Instance<'a> {
 
     /// How many atoms all the groundings mention, at most.
     pub fn ground_size(&self) -> f64 {
-        let size = |sentence| {
-            self.sizes(sentence)
-                .into_iter()
-                .map(|size| size as f64)
-                .product::<f64>()
-                * self.mentions(sentence, &sentence.body)
-        };
-        self.theory.sentences.iter().map(size).sum()
+        let sentences = self.theory.sentences.iter();
+        sentences.map(|own| self.ground_size_of(own)).sum()
+    }
+
+    pub fn ground_size_of(&self, sentence: &Sentence) -> f64 {
+        let sizes = self.sizes(sentence).into_iter().map(|size| size as f64);
+        sizes.product::<f64>() * self.mentions(sentence, &sentence.body)
     }
 
     /// The theory's warnings, and one for each free variable that has an object's name and so may

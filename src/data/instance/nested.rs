@@ -37,17 +37,13 @@ impl Instance<'_> {
     /// The probability that the atom is true, and not only that it is drawn if its parent is.
     pub fn marginal(&self, atom: GroundAtom) -> f64 {
         self.lineage(atom)
-            .map(|atom| {
-                self.belief(atom.relation, &self.args(atom))
-                    .map_or(0.0, Belief::probability)
-            })
+            .map(|atom| self.belief_of(atom).map_or(0.0, Belief::probability))
             .product()
     }
 
     /// Whether the atom, and each that it stands under, counts as true.
     pub fn is_true(&self, atom: GroundAtom) -> bool {
-        self.lineage(atom)
-            .all(|atom| self.holds(atom.relation, &self.args(atom)))
+        self.lineage(atom).all(|atom| self.truth_of(atom))
     }
 
     /// Turns probabilities that sum to the parent's into logits of a softmax. Logits are those

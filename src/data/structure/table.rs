@@ -301,11 +301,12 @@ impl<'a> Table<'a> {
     /// The atom's belief; `None` if groundings that mention it are skipped.
     #[inline]
     pub fn belief(&self, args: &[u32]) -> Option<Belief> {
-        let value = self.raw(args);
-        (!value.is_nan()).then_some(Belief {
-            value,
-            scale: self.scale,
-        })
+        self.unless_skipped(self.raw(args))
+    }
+
+    #[inline]
+    pub fn unless_skipped(&self, value: f64) -> Option<Belief> {
+        (!value.is_nan()).then(|| self.as_belief(value))
     }
 
     #[inline]

@@ -104,8 +104,7 @@ impl<'a> Sink<'a> {
             .outcomes(mentioned[0])
             .into_iter()
             .filter(|atom| sorted.binary_search(atom).is_err());
-        let weigh =
-            |atom: GroundAtom| (atom, instance.chance(atom.relation, &instance.args(atom)).p);
+        let weigh = |atom: GroundAtom| (atom, instance.chance_of(atom).p);
         let outcomes: Vec<(GroundAtom, Wide)> =
             mentioned.iter().copied().chain(others).map(weigh).collect();
         let mut rests = vec![Wide::ZERO; outcomes.len() + 1];

@@ -12,7 +12,7 @@ use super::work::{raise, run};
 use crate::Error;
 use crate::base::Clock;
 use crate::data::instance::{Access, Instance};
-use crate::infer::{Effort, Exact, Level, States, Value};
+use crate::infer::{Effort, Exact, Gates, Level, States, Value};
 
 type Doubles<'py> = Bound<'py, PyArray1<f64>>;
 /// From the last variable tested to the first: the variable, and each node's two children in the
@@ -23,13 +23,20 @@ type Levels = Vec<(Vec<usize>, usize, usize, Vec<u32>, Vec<u32>)>;
 /// Whether each value is the false side of its logit, the slots of the values in each row, and the
 /// levels.
 type Tree = (Vec<bool>, Vec<u32>, Levels);
-/// The constants; for each block how many variables it has, their slots and its layers; the trees; and
-/// the states of each long order.
+/// The fields of [`Gates`].
+type Counts = (
+    Vec<(usize, u32)>,
+    Vec<(usize, usize, usize, Vec<usize>)>,
+    Vec<usize>,
+);
+/// The constants; for each block how many variables it has, their slots and its layers; the trees; the
+/// states of each long order; and the long counts.
 type Exported = (
     Vec<f64>,
     Vec<(usize, Vec<u32>, Layers)>,
     Vec<Tree>,
     Vec<[States; 2]>,
+    Counts,
 );
 
 /// The most numbers of a junction tree that a framework is given.
@@ -131,10 +138,10 @@ impl Circuit {
         Self::compile(py, theory, &example, Effort::Small)
     }
 
-    /// `LimitError` unless every part has a narrow junction tree.
+    /// `LimitError` unless every part has a narrow junction tree, or is a count.
     #[staticmethod]
-    fn of_trees(py: Python<'_>, theory: &Theory, example: Held<'_>) -> PyResult<Self> {
-        Self::compile(py, theory, &example, Effort::Trees)
+    fn shallow(py: Python<'_>, theory: &Theory, example: Held<'_>) -> PyResult<Self> {
+        Self::compile(py, theory, &example, Effort::Shallow)
     }
 
     fn is_exact(&self) -> bool {
@@ -164,25 +171,23 @@ impl Circuit {
         Ok((losses.into_pyarray(py), slopes.into_pyarray(py)))
     }
 
-    fn export(&self) -> PyResult<Exported> {
+    /// `None` if it is too large to run as tensors.
+    fn export(&self) -> Option<Exported> {
+        self.0.is_exact().then_some(())?;
         let blocks = self.0.blocks.iter().map(|block| {
-            Some((
-                block.vars,
-                block.slots.clone(),
-                layers(block.smooth.as_ref()?),
-            ))
+            let layers = layers(block.smooth.as_ref()?);
+            Some((block.vars, block.slots.clone(), layers))
         });
-        let (blocks, trees) = blocks
-            .collect::<Option<_>>()
-            .zip(trees(&self.0))
-            .filter(|_| self.0.is_exact() && self.0.counts.is_none())
-            .ok_or_else(|| {
-                raise(
-                    Error::limit("the circuit is too large to run as tensors")
-                        .help("use the native loss"),
-                )
-            })?;
+        let blocks = blocks.collect::<Option<_>>()?;
+        let trees = trees(&self.0)?;
         let orders = self.0.orders.iter().map(|order| order.states());
-        Ok((self.0.constants.clone(), blocks, trees, orders.collect()))
+        let Gates {
+            inputs,
+            gates,
+            roots,
+        } = self.0.counts.gates();
+        let constants = self.0.constants.clone();
+        let counts = (inputs, gates, roots);
+        Some((constants, blocks, trees, orders.collect(), counts))
     }
 }

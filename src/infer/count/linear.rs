@@ -266,7 +266,7 @@ impl Linear {
             .fold(Wide::ZERO, |sum, state| sum + of_state(state))
     }
 
-    pub(super) fn cells(&self) -> impl Iterator<Item = (usize, usize)> + use<'_> {
+    pub fn cells(&self) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         (0..self.size).flat_map(|a| (a..self.size).map(move |b| (a, b)))
     }
 

@@ -22,7 +22,7 @@ mod tests;
 pub(crate) use components::count;
 pub(crate) use grounding::{Grounded, MEMORY_LIMIT, ground};
 pub(crate) use linear::Linear;
-pub(crate) use models::models;
+pub(crate) use models::{Share, models};
 pub(crate) use network::{Lists, Network, Readers};
 pub(crate) use propagate::Propagator;
 pub(crate) use residual::Residuals;

@@ -1,21 +1,24 @@
-//! The number of a theory's models in whole digits, and models drawn with equal chances.
+//! The search in whole numbers: how many models there are, and models drawn with equal chances.
 
 use num_bigint::BigUint;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::components::search;
 use super::search::{Measure, Search};
-use super::{Grounded, Linear, Residuals, ground};
+use super::{Grounded, Residuals, ground};
 use crate::base::{Chance, Clock};
 use crate::data::instance::{GroundAtom, Instance};
 
 /// A share of the worlds of fair coins: a whole number over two to a power.
 #[derive(Clone)]
-struct Share(BigUint, usize);
+pub(crate) struct Share(pub BigUint, pub usize);
 
 impl Share {
+    pub fn times(self, other: &Self) -> Self {
+        Self(self.0 * &other.0, self.1 + other.1)
+    }
+
     fn over(&self, power: usize) -> BigUint {
         &self.0 << (power - self.1)
     }
@@ -32,7 +35,7 @@ impl Measure for Share {
         Self(true.into(), 1)
     }
     fn and(self, other: &Self) -> Self {
-        Self(self.0 * &other.0, self.1 + other.1)
+        self.times(other)
     }
     fn either(_: Chance, [low, high]: [Self; 2]) -> Self {
         let power = low.1.max(high.1);
@@ -48,92 +51,49 @@ fn pick([low, high]: &[Share; 2], random: &mut ChaCha8Rng) -> bool {
     BigUint::from_bytes_le(&(0..bytes).map(|_| random.random()).collect::<Vec<u8>>()) % total >= low
 }
 
-/// The number of models over `atoms`, which must ascend, and the true atoms of `draws` of them.
+/// The models' share of the worlds. It draws `draws` of them: `set` takes the number of a draw, an atom
+/// and its value there. An atom that is not set is free.
 ///
-/// The instance must have even odds and no draw. `None` if the time or the memory runs out.
+/// The instance must have even odds. `None` if the time or the memory runs out.
 pub(crate) fn models(
     instance: &Instance<'_>,
-    atoms: &[GroundAtom],
-    (draws, seed): (usize, u64),
+    draws: usize,
+    random: &mut ChaCha8Rng,
     clock: &Clock,
-) -> Option<(BigUint, Vec<Vec<GroundAtom>>)> {
-    let (sentences, mut random) = (
-        Vec::from_iter(&instance.theory.sentences),
-        ChaCha8Rng::seed_from_u64(seed),
-    );
-    // Every atom is a fair coin, until a constraint says otherwise.
-    let mut worlds: Vec<Vec<bool>> = (0..draws)
-        .map(|_| atoms.iter().map(|_| random.random()).collect())
-        .collect();
-    let place = |atom: GroundAtom| {
-        atoms
-            .binary_search(&atom)
-            .expect("a constraint reads only open atoms")
+    mut set: impl FnMut(usize, GroundAtom, bool),
+) -> Option<Share> {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    let (network, atoms) = match ground(instance, &sentences, clock) {
+        Grounded::Whole { network, atoms, .. } => (network, atoms),
+        Grounded::Impossible => return Some(Share::certain(false)),
+        Grounded::Part(_) => return None,
     };
+
+    let components = network.components();
+    let mut residuals = Residuals::new();
     let mut share = Share::certain(true);
-    if let Some(linear) = Linear::recognise(instance, &sentences, |size| size >= 6) {
-        let mut order: Vec<usize> = (0..linear.size).collect();
-        share.0 = (1..=linear.size).product();
-        for (a, b) in linear.cells() {
-            share = share.and(&Share(
-                linear.leading(a, b).len().into(),
-                linear.atoms(a, b).len(),
-            ));
-        }
-        for world in &mut worlds {
-            order.shuffle(&mut random);
-            for (a, b) in linear.cells() {
-                let state = linear.leading(a, b).choose(&mut random)?;
-                linear
-                    .atoms(order[a], order[b])
-                    .into_iter()
-                    .enumerate()
-                    .for_each(|(bit, atom)| world[place(atom)] = state >> bit & 1 == 1);
-            }
-        }
-    } else {
-        let (network, named) = match ground(instance, &sentences, clock) {
-            Grounded::Whole { network, atoms, .. } => (network, atoms),
-            Grounded::Impossible => return Some((BigUint::ZERO, Vec::new())),
-            Grounded::Part(_) => return None,
-        };
-        let (components, mut residuals) = (network.components(), Residuals::new());
-        for constraints in (0..components.len() as u32).map(|component| components.get(component)) {
-            let part = network.subset(constraints);
-            let then = |search: &mut Search<'_, Share>, found: Share| {
-                for world in worlds.iter_mut().filter(|_| !found.is_impossible()) {
-                    let values = search.draw(&mut |sides| pick(sides, &mut random))?;
-                    let coins = constraints
-                        .iter()
-                        .flat_map(|&constraint| network.scopes.get(constraint))
-                        .zip(&part.scopes.items);
-                    for (&coin, value) in
-                        coins.filter_map(|(coin, &own)| Some((coin, values[own as usize]?)))
-                    {
-                        world[place(named[coin as usize])] = value;
+    for constraints in (0..components.len() as u32).map(|component| components.get(component)) {
+        let part = network.subset(constraints);
+        let then = |search: &mut Search<'_, Share>, found: Share| {
+            for draw in (0..draws).filter(|_| !found.is_impossible()) {
+                let values = search.draw(&mut |sides| pick(sides, random))?;
+                let coins = constraints
+                    .iter()
+                    .flat_map(|&constraint| network.scopes.get(constraint));
+                for (&coin, &own) in coins.zip(&part.scopes.items) {
+                    if let Some(value) = values[own as usize] {
+                        set(draw, atoms[coin as usize], value);
                     }
                 }
-                Some(found)
-            };
-            share = share.and(
-                &search(&part, usize::MAX, &mut residuals, clock, then)
-                    .filter(|_| !clock.expired())?,
-            );
-            if share.is_impossible() {
-                return Some((BigUint::ZERO, Vec::new()));
             }
+            Some(found)
+        };
+
+        let found = search(&part, usize::MAX, &mut residuals, clock, then);
+        share = share.and(&found.filter(|_| !clock.expired())?);
+        if share.is_impossible() {
+            break;
         }
     }
-    let true_atoms = |world: Vec<bool>| {
-        atoms
-            .iter()
-            .zip(world)
-            .filter(|pair| pair.1)
-            .map(|pair| *pair.0)
-            .collect()
-    };
-    Some((
-        share.0 << atoms.len() >> share.1,
-        worlds.into_iter().map(true_atoms).collect(),
-    ))
+    Some(share)
 }

@@ -262,7 +262,7 @@ impl JunctionTrees {
     }
 
     fn weights(&self, instance: &Instance<'_>, part: usize) -> Vec<Wide> {
-        let chance = |atom: GroundAtom| instance.chance(atom.relation, &instance.args(atom));
+        let chance = |atom: GroundAtom| instance.chance_of(atom);
         let weight = |value: Value| match value {
             Value::Truth(atom, truth) => chance(atom).of(truth).p,
             Value::Outcome(atom) => chance(atom).p,

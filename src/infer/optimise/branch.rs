@@ -5,6 +5,8 @@
 //! fractional one. [Local search](super::local) finds a first model where rounding cannot, and
 //! improves on the best one where the tree is not finished.
 
+use std::cmp::Reverse;
+
 use super::linear::{Linear, Point};
 use super::local::LocalSearch;
 use super::propagate::Assignment;
@@ -163,6 +165,11 @@ impl Search<'_> {
         self.lift(bound) >= self.best * (1.0 - TOLERANCE)
     }
 
+    /// A step on a small problem is too short to be worth a look at the clock.
+    fn is_out_of_time(&self) -> bool {
+        self.constraints.size() > 10_000 && self.clock.expired()
+    }
+
     /// The least cost that a model can have, from `bound` up.
     fn lift(&self, bound: f64) -> f64 {
         self.unit
@@ -195,7 +202,7 @@ impl Search<'_> {
             .map(|(cost, _)| cost);
         bound = bound.max(paid.sum()).max(self.linear.bound(values));
         for _ in 0..rounds {
-            if self.closes(bound) || self.constraints.size() > 10_000 && self.clock.expired() {
+            if self.closes(bound) || self.is_out_of_time() {
                 break;
             }
             self.work += self.linear.improve(values, self.scale);
@@ -206,11 +213,15 @@ impl Search<'_> {
 
     /// Offers the model, if one comes of it, that follows the relaxation's surest variables first.
     fn round(&mut self) {
+        if self.best.is_finite() && self.is_out_of_time() {
+            return;
+        }
         let (mark, x) = (self.assignment.mark(), &self.linear.unclipped);
         let mut open: Vec<usize> = (0..x.len())
             .filter(|&var| self.assignment.values[var].is_none())
             .collect();
-        open.sort_by(|&a, &b| (x[b] - 0.5).abs().total_cmp(&(x[a] - 0.5).abs()));
+        // The bits of numbers that are not negative have their order.
+        open.sort_by_cached_key(|&var| Reverse((x[var] - 0.5).abs().to_bits()));
         self.work += (2 * self.constraints.size() + 20 * open.len()) as u64;
         let mut wishes = open.into_iter().map(|var| Literal::new(var, x[var] > 0.5));
         if wishes.all(|wish| self.assignment.assume(wish) || self.assignment.assume(!wish)) {

@@ -118,7 +118,5 @@ impl<'a> Prices<'a> {
 
 /// The atom's belief; 0 if it is skipped.
 pub(crate) fn belief(instance: &Instance<'_>, atom: GroundAtom) -> Belief {
-    instance
-        .belief(atom.relation, &instance.args(atom))
-        .unwrap_or(false.into())
+    instance.belief_of(atom).unwrap_or(false.into())
 }

@@ -5,6 +5,8 @@
 //! round gives a lower bound, and a world that is optimal for them and violates no other is optimal
 //! for the theory.
 
+use std::time::Duration;
+
 use rayon::prelude::*;
 
 use super::branch::{self, Effort, Failure, Solution};
@@ -24,6 +26,11 @@ use crate::query::each_tuple;
 const BATCH: usize = 50_000;
 /// The work that grounding once counts as.
 const GROUNDING_WORK: u64 = 200;
+/// For each variable of a component, about how long it takes to find a first model and adopt it.
+const SOLVING: Duration = Duration::from_nanos(700);
+/// Past so many variables, a component's search leaves this long for each, to adopt what it found.
+const VAST: usize = 250_000;
+const ADOPTING: Duration = Duration::from_nanos(400);
 
 /// The part of the problem that is open.
 pub(super) struct Scope<'a> {
@@ -204,7 +211,7 @@ impl<'a> Relaxation<'a> {
             .map(|component| component.constraints.len())
             .sum();
         let solve = |component: &Component| {
-            if clock.expired() {
+            if clock.expired() || !clock.allows_pass(component.vars.len(), SOLVING) {
                 return Err(Failure::Exhausted);
             }
             let local = components.extract(component, constraints, |var| variables[var].likelier);
@@ -225,13 +232,15 @@ impl<'a> Relaxation<'a> {
             };
             let costs: Vec<f64> = own().map(|variable| variable.cost).collect();
             let start = own().map(|variable| variable.flipped).collect();
+            // A model that is not adopted and scanned in time is lost.
+            let sooner = (costs.len() > VAST).then(|| clock.sooner(ADOPTING * costs.len() as u32));
             branch::solve(
                 &local,
                 &costs,
                 start,
                 Point { x, multipliers },
                 effort,
-                clock,
+                sooner.as_ref().unwrap_or(clock),
             )
         };
         // Waking other threads takes longer than a small problem does.

@@ -172,9 +172,7 @@ impl<'a> World<'a> {
             != match &truths.marks {
                 Marks::Bits(bits) => bits[atom.offset as usize],
                 Marks::Set(set) => set.contains(&atom.offset),
-                Marks::Computed => self
-                    .instance
-                    .holds(atom.relation, &self.instance.args(atom)),
+                Marks::Computed => self.instance.truth_of(atom),
             }
     }
 

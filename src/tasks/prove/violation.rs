@@ -106,7 +106,7 @@ impl Formula {
             (Some(place), _) => Variable::Decoded(place),
             (None, Origin::OpenTest(_)) => Variable::Comparison(atom, None),
             (None, _) => {
-                let belief = instance.belief(atom.relation, &instance.args(atom));
+                let belief = instance.belief_of(atom);
                 Variable::Strength(belief.map_or(0.0, Belief::logit))
             }
         };

@@ -80,7 +80,7 @@ impl Revised {
 
         let mut tallies: BTreeMap<usize, [Tally; 2]> = BTreeMap::new();
         for (atom, truth) in truths(&before, gold)? {
-            if before.belief(atom.relation, &before.args(atom)).is_some() {
+            if before.belief_of(atom).is_some() {
                 let [old, new] = tallies.entry(atom.relation).or_default();
                 old.add(&before, atom, truth);
                 new.add(&after, atom, truth);

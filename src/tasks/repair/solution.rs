@@ -118,12 +118,7 @@ impl Solution {
 
         let Found { flips, gap } =
             found.map_err(|failure| failed(failure, &instance, notes, clock))?;
-        let change = |&atom: &GroundAtom| {
-            (
-                atom,
-                f64::from(!instance.holds(atom.relation, &instance.args(atom))),
-            )
-        };
+        let change = |&atom: &GroundAtom| (atom, f64::from(!instance.truth_of(atom)));
         let changes: Vec<_> = flips.par_iter().map(change).collect();
         Ok(Self {
             beliefs: rewrite(&instance, Unchanged::Rounded, &changes),

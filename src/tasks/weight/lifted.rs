@@ -178,8 +178,7 @@ impl<'a> Lifted<'a> {
             let root = self.grounder.ground(sentence, &objects)?;
             let truth = |var: usize| {
                 let atom = self.grounder.atoms()[var];
-                instance.holds(atom.relation, &instance.args(atom))
-                    != self.flipped.binary_search(&atom).is_ok()
+                instance.truth_of(atom) != self.flipped.binary_search(&atom).is_ok()
             };
             let fails = |()| root.is_some_and(|root| !self.grounder.prop.evaluate(root, truth));
             outcome = meter.spend(4 * self.grounder.prop.nodes().len()).map(fails);

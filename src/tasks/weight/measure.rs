@@ -125,14 +125,14 @@ fn measure_resolved(
     let search = |known| through_network(instance, sentences, known, seed, clock);
     let found = match weigh(instance, sentences, clock) {
         Weighed::Exact(chance, inference) => (Answer::Exact(chance), inference),
-        Weighed::AtMost(part) => {
+        Weighed::AtMost(part, inference) => {
             let found = Found {
                 bounds: Bounds::at_least(part.loss()).plus(0.0),
                 ..Found::NOTHING
             };
             (
                 found.with(&Sums::new(instance, sentences, clock)?),
-                Inference::Circuits,
+                inference,
             )
         }
         Weighed::Partly(chance, trees) => (search(Some((chance, trees)))?, Inference::Search),

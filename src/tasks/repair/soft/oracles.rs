@@ -179,10 +179,8 @@ pub(super) fn by_search(
             found => found,
         }?;
         is_first = false;
-        let value = |atom: GroundAtom| {
-            priced.holds(atom.relation, &priced.args(atom))
-                != found.flips.binary_search(&atom).is_ok()
-        };
+        let value =
+            |atom: GroundAtom| priced.truth_of(atom) != found.flips.binary_search(&atom).is_ok();
         Ok((
             (0..atoms.len())
                 .filter(|&var| value(atoms[var]) != prices[var].0)

@@ -1,6 +1,7 @@
 //! Splits a theory into parts, and projects each by the method that suits it.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -28,6 +29,8 @@ const FEW_PARTS: usize = 8;
 const HEAVY_NODES: usize = 20;
 /// About how long a node takes in the few passes that give a part its first solution.
 const NODE_SECONDS: f64 = 4e-8;
+/// For each atom of a theory that cannot be grounded, about how long the first solution takes.
+const SEARCH_PASS: Duration = Duration::from_nanos(600);
 /// The most atoms of a theory that cannot be grounded.
 pub(super) const ATOM_LIMIT: u64 = 30_000_000;
 
@@ -189,7 +192,7 @@ impl<'a> Projector<'a> {
         }
         let belief = match original.theory.relations[atom.relation].parent {
             Some(_) => Belief::from_probability(original.marginal(atom)),
-            None => original.belief(atom.relation, &original.args(atom))?,
+            None => original.belief_of(atom)?,
         };
         let has_pin = |atom: GroundAtom| {
             self.relations[atom.relation].0 || self.pinned.binary_search(&atom).is_ok()
@@ -255,10 +258,12 @@ impl<'a> Projector<'a> {
                 (self.whole(order.all_atoms(), solve), Inference::Subsets)
             }
             Projectable::Whole(pairwise) => {
+                let atoms = open_atoms(instance)?;
+                clock.afford("a first projection", atoms.len(), SEARCH_PASS)?;
                 let solve = |atoms: &[_], terms: &[_]| {
                     oracles::by_search(instance, pairwise.as_ref(), atoms, terms, clock)
                 };
-                (self.whole(open_atoms(instance)?, solve), Inference::Search)
+                (self.whole(atoms, solve), Inference::Search)
             }
         };
         Ok((vec![outcome], Split::Whole, inference))
