@@ -19,6 +19,8 @@ pub(super) const HUB_SPOKE: f64 = 3e-7;
 /// The logarithm and the sums of one lane, and one gate in one lane.
 pub(super) const LANE: f64 = 1e-9;
 const GATE: f64 = 1e-10;
+/// Loading an atom of a dense table into one lane.
+pub(crate) const DENSE_LEAF: f64 = 1.5e-9;
 /// In a tile: a grounding that fails in one way, one further term of a sum, and a grounding that is
 /// only counted.
 pub(super) const TILE_PRODUCT: f64 = 1.5e-10;
@@ -64,7 +66,7 @@ pub(super) fn of_tape(instance: &Instance<'_>, kernel: &Kernel, tape: &Tape) -> 
 pub(super) fn of_leaf(instance: &Instance<'_>, leaf: &Leaf) -> f64 {
     match leaf {
         Leaf::Atom(site) | Leaf::Listed(site) if instance.tables[site.relation].is_sparse() => 1e-8,
-        Leaf::Atom(_) | Leaf::Listed(_) => 1.5e-9,
+        Leaf::Atom(_) | Leaf::Listed(_) => DENSE_LEAF,
         Leaf::Same(..) => 2e-10,
         Leaf::Coin { .. } => 1.5e-8,
         Leaf::Folded => 5e-9,

@@ -49,7 +49,7 @@ pub(crate) use comparisons::Inexact;
 #[cfg(test)]
 pub(crate) use context::Tuning;
 pub(crate) use context::{Engine, Method, Sums};
-pub(crate) use cost::suits_subsets;
+pub(crate) use cost::{DENSE_LEAF, suits_subsets};
 pub(crate) use fault::{Fault, find_fault};
 pub(crate) use finder::{Finder, Query, WorldSearch, find_world, sizes_at_level};
 pub(crate) use gradient::{Derivatives, zeros};

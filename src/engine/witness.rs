@@ -186,6 +186,18 @@ impl Evaluated {
             }));
         }
 
+        if grounder.prop.counting_nodes() == 0 && grounder.prop.is_read_once(root) {
+            let (roots, chances) = grounder.independent(&[root]);
+            let found = grounder.prop.read_once_influences(roots[0], &chances);
+            if let Some((chance, influences)) = found {
+                return Ok(Some(Self {
+                    violated,
+                    chance,
+                    influences,
+                }));
+            }
+        }
+
         let (circuit, chances) = grounder.circuit(sentence, root)?;
         Ok(Some(Self {
             violated,

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::data::instance::{GroundAtom, Instance};
 use crate::data::structure::Args;
-use crate::lang::theory::{Definition, Formula, Quantified, Quantifier, Sentence};
+use crate::lang::theory::{Definition, Formula, Quantified, Quantifier, Sentence, Term};
 use crate::query::{Instances, each_tuple};
 
 /// The most instances of quantifiers that are looked at.
@@ -78,14 +78,7 @@ struct Reasoner<'a> {
 impl Reasoner<'_> {
     fn of(&mut self, formula: &Formula) -> Option<Reason> {
         let Self { instance, .. } = *self;
-        let parts = formula
-            .parts()
-            .into_iter()
-            .filter(|_| !matches!(formula, Formula::Quantified(_)));
-        let mut parts: Vec<Reason> = parts.map(|part| self.of(part)).collect::<Option<_>>()?;
-        let values: Vec<bool> = parts.iter().map(|part| part.holds).collect();
-        let object =
-            |term: &crate::lang::theory::Term| term.object(&self.objects, &instance.constants);
+        let object = |term: &Term| term.object(&self.objects, &instance.constants);
 
         Some(match formula {
             Formula::Const(truth) => Reason::plain(*truth),
@@ -94,25 +87,47 @@ impl Reasoner<'_> {
                 let args: Args = atom.args.iter().map(object).collect();
                 self.atom(atom.relation, &args)?
             }
-            Formula::Not(_) => parts.pop()?.flip(true),
-            Formula::And(_) => self.count(
-                (0, 0),
-                parts.into_iter().map(|part| part.flip(true)).collect(),
-            ),
-            Formula::Or(_) => self.count((1, usize::MAX), parts),
-            Formula::Implies(..) => {
-                parts[0].holds ^= true;
+            Formula::Not(part) => self.of(part)?.flip(true),
+            Formula::And(parts) => {
+                let opposites = parts.iter().map(|part| Some(self.of(part)?.flip(true)));
+                let opposites = opposites.collect::<Option<_>>()?;
+                self.count((0, 0), opposites)
+            }
+            Formula::Or(parts) => {
+                let parts = self.each(parts)?;
                 self.count((1, usize::MAX), parts)
             }
-            Formula::Count(count, _) => self.count(count.range(), parts),
-            Formula::Iff(..) => self.all(values[0] == values[1], parts),
-            Formula::Xor(_) => self.all(values.iter().fold(false, |odd, value| odd ^ value), parts),
-            Formula::Table { rows, .. } => self.all(rows.contains(&values), parts),
+            Formula::Implies(premise, conclusion) => {
+                let parts = vec![self.of(premise)?.flip(true), self.of(conclusion)?];
+                self.count((1, usize::MAX), parts)
+            }
+            Formula::Count(count, parts) => {
+                let parts = self.each(parts)?;
+                self.count(count.range(), parts)
+            }
+            Formula::Iff(a, b) => {
+                let parts = vec![self.of(a)?, self.of(b)?];
+                self.all(parts[0].holds == parts[1].holds, parts)
+            }
+            Formula::Xor(parts) => {
+                let parts = self.each(parts)?;
+                let is_odd = parts.iter().fold(false, |odd, part| odd ^ part.holds);
+                self.all(is_odd, parts)
+            }
+            Formula::Table { columns, rows } => {
+                let parts = self.each(columns)?;
+                let values = Vec::from_iter(parts.iter().map(|part| part.holds));
+                self.all(rows.contains(&values), parts)
+            }
             Formula::Quantified(quantified) => {
                 let parts = self.instances(quantified)?;
                 self.count(quantified.quantifier.range(), parts)
             }
         })
+    }
+
+    fn each(&mut self, formulas: &[Formula]) -> Option<Vec<Reason>> {
+        formulas.iter().map(|formula| self.of(formula)).collect()
     }
 
     /// The reason for an atom of a closure is the edges of one path. `None` if it is skipped.
@@ -163,7 +178,7 @@ impl Reasoner<'_> {
         for &variable in variables {
             self.bound[variable] = true;
         }
-        let mut parts = Vec::new();
+        let mut parts = Vec::with_capacity(tuples.len() / variables.len());
         for tuple in tuples.chunks(variables.len()) {
             for (&variable, &object) in variables.iter().zip(tuple) {
                 self.objects[variable] = object;
@@ -208,8 +223,8 @@ impl Reasoner<'_> {
 
     /// Why the number of true parts is within the range, or is not.
     fn count(&self, (least, most): (usize, usize), parts: Vec<Reason>) -> Reason {
-        let (mut yes, mut no): (Vec<Reason>, Vec<Reason>) =
-            parts.into_iter().partition(|part| part.holds);
+        let mut no = parts;
+        let mut yes = Vec::from_iter(no.extract_if(.., |part| part.holds));
         let count = yes.len();
         let is_long = yes.len() + no.len() > self.most;
         let needed = match () {
@@ -221,10 +236,11 @@ impl Reasoner<'_> {
             yes.truncate(needed);
             no.clear();
         } else if is_long {
-            no.sort_by(|a, b| a.firmness.total_cmp(&b.firmness));
+            // The bits of numbers that are not negative have their order.
+            no.sort_by_cached_key(|part| part.firmness.to_bits());
         }
-        yes.append(&mut no);
-        self.all((least..=most).contains(&count), yes)
+        no.splice(..0, yes);
+        self.all((least..=most).contains(&count), no)
     }
 
     /// A reason that needs every part. Each has some of the room, so that a long one hides no

@@ -9,6 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::factor::{Factorisation, Side};
+use super::shape::BLOCK;
 use super::{Tiling, walker::Walker};
 use crate::Result;
 use crate::engine::Engine;
@@ -19,6 +20,8 @@ use crate::engine::vector::{LANES, Real, reduce, vectorised};
 
 /// Values that a loop takes at once.
 pub(crate) const STEP: usize = 16;
+/// Rows of Z that share each line of Y while it is in the nearest cache.
+const BAND: usize = 4;
 
 /// A side's factor and its complement along one variable, padded with lanes that cannot fail.
 pub(crate) struct Line<T> {
@@ -27,6 +30,7 @@ pub(crate) struct Line<T> {
 }
 
 impl Line<f64> {
+    #[inline(always)]
     fn highest(&self) -> f64 {
         reduce(&self.yes, Real::larger)
     }
@@ -124,31 +128,41 @@ impl TileRows<'_, f64> {
                 .map(|objects| self.sides(&mut walker, objects))
                 .collect();
             let highest_y = Vec::from_iter(sides.iter().map(|(_, y)| y.highest()));
-            for (row, z) in self.z[shared * self.tiling.rows()..][..self.tiling.rows()]
-                .iter()
-                .enumerate()
-            {
+            let plane = &self.z[shared * self.tiling.rows()..][..self.tiling.rows()];
+            // The highest bounds, by row of a band, outer assignment and lane.
+            let mut tops = [[[0.0; STEP]; BLOCK]; BAND];
+
+            for (first, band) in (0..).step_by(BAND).zip(plane.chunks(BAND)) {
                 self.engine.poll()?;
-                let [sum, count, highest] = vectorised!(self.engine.tuning.arch, |_FUSED| {
-                    let mut sums = [[0.0; STEP]; 3];
-                    for (x, y) in &sides {
-                        if x.yes[row] > 0.0 {
-                            excess(&mut sums, 2.0 - x.yes[row], &z.yes, &y.yes);
+                let (lanes, highest) = vectorised!(self.engine.tuning.arch, |FUSED| {
+                    let mut highest_z = [0.0; BAND];
+                    for (highest, z) in highest_z.iter_mut().zip(band) {
+                        *highest = z.highest();
+                    }
+
+                    let mut lanes = Excesses::default();
+                    for (outer, (x, y)) in sides.iter().enumerate() {
+                        for (row, (z, x)) in band.iter().zip(&x.yes[first..]).enumerate() {
+                            let bar = 2.0 - x;
+                            tops[row][outer] = if highest_z[row] + highest_y[outer] > bar {
+                                lanes.add::<FUSED>(bar, &z.yes, &y.yes)
+                            } else {
+                                [0.0; STEP]
+                            };
                         }
                     }
-                    let [sum, count, highest] = &sums;
-                    [
-                        reduce(sum, |a, b| a + b),
-                        reduce(count, |a, b| a + b),
-                        reduce(highest, Real::larger),
-                    ]
+                    let all_tops = tops[..band.len()].as_flattened().as_flattened();
+                    (lanes, reduce(all_tops, Real::larger))
                 });
-                total.sum += sum;
-                total.incoherent += count as u128;
-                if highest > total.threshold() {
-                    let highest_z = z.highest();
-                    for ((objects, sides), y) in assignments.iter().zip(&sides).zip(&highest_y) {
-                        if highest_z + y - (2.0 - sides.0.yes[row]) > total.threshold() {
+
+                total.sum += reduce(&lanes.sums, |a, b| a + b);
+                total.incoherent += u128::from(lanes.counts.iter().sum::<u64>());
+                if highest <= total.threshold() {
+                    continue;
+                }
+                for ((row, z), tops) in (first..).zip(band).zip(&tops) {
+                    for ((objects, sides), top) in assignments.iter().zip(&sides).zip(tops) {
+                        if reduce(top, Real::larger) > total.threshold() {
                             self.offer(&mut total, objects, row, sides, z);
                         }
                     }
@@ -183,14 +197,34 @@ impl TileRows<'_, f64> {
     }
 }
 
-#[inline(always)]
-fn excess([sums, counts, highest]: &mut [[f64; STEP]; 3], bar: f64, z: &[f64], y: &[f64]) {
-    for (z, y) in z.as_chunks::<STEP>().0.iter().zip(y.as_chunks::<STEP>().0) {
-        for lane in 0..STEP {
-            let bound = z[lane] + y[lane] - bar;
-            sums[lane] += bound.larger(0.0);
-            highest[lane] = highest[lane].larger(bound);
-            counts[lane] += if bound > INCOHERENT { 1.0 } else { 0.0 };
+/// The bounds of some groundings, lane by lane.
+#[derive(Default)]
+struct Excesses {
+    sums: [f64; STEP],
+    counts: [u64; STEP],
+}
+
+impl Excesses {
+    /// Adds a line's bounds, and gives the highest in each lane.
+    #[inline(always)]
+    fn add<const FUSED: bool>(&mut self, bar: f64, z: &[f64], y: &[f64]) -> [f64; STEP] {
+        let mut highest = [0.0; STEP];
+        // The adders are the bottleneck, so two of the sums go to the multipliers. The compiler would
+        // turn them back if it could see the factor.
+        let one = if FUSED {
+            std::hint::black_box(1.0)
+        } else {
+            1.0
+        };
+        for (z, y) in z.as_chunks::<STEP>().0.iter().zip(y.as_chunks::<STEP>().0) {
+            for lane in 0..STEP {
+                let both = z[lane].madd::<FUSED>(one, y[lane]);
+                let bound = both.madd::<FUSED>(one, -bar);
+                self.sums[lane] += bound.larger(0.0);
+                highest[lane] = highest[lane].larger(bound);
+                self.counts[lane] += u64::from(bound > INCOHERENT);
+            }
         }
+        highest
     }
 }

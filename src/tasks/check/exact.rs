@@ -3,7 +3,8 @@
 use super::part::note_on_estimate;
 use super::shard::{Part, Shard};
 use super::{Baseline, CheckOptions, Unavoidable};
-use crate::engine::{Engine, Plan, is_clause};
+use crate::data::structure::Table;
+use crate::engine::{DENSE_LEAF, Engine, Plan, is_clause};
 use crate::lang::theory::Sentence;
 use crate::{ErrorKind, Result};
 
@@ -123,13 +124,25 @@ fn plan_bounds(
     match wanted(engine, options) {
         Some(true) => engine.plans(),
         // Nobody asked for it, so a failure to plan is no error.
-        None if is_cheap(loss_plans) => Ok(engine
+        None if is_cheap(loss_plans) && !unrolls_dearly(engine) => Ok(engine
             .plans()
             .ok()
             .filter(|plans| is_cheap(plans))
             .unwrap_or_default()),
         _ => Ok(Vec::new()),
     }
+}
+
+/// Whether some quantifier reads so many atoms that even the plan for its bound would be wasted. The
+/// bound reads them one by one.
+fn unrolls_dearly(engine: &Engine<'_>) -> bool {
+    let instance = engine.instance;
+    instance.theory.sentences.iter().any(|sentence| {
+        let reads = instance.ground_size_of(sentence);
+        sentence.body.has_quantifier()
+            && !instance.reads(sentence, Table::is_sparse)
+            && reads * DENSE_LEAF >= CHEAP_SECONDS
+    })
 }
 
 /// The bound is reached only by a clause whose atoms may depend on each other in any way.
