@@ -55,7 +55,7 @@ class Counts:
         # The known weights are 0, 1, those of the atoms, and then those of each layer.
         terms = np.zeros((2 * max([nodes.max(), *(gate[0] for gate in gates)]) + 2, 2), np.int64)
         terms[PADDING ^ 1, 0] = 1
-        terms[(2 * nodes[:, None] + [0, 1]).reshape(-1), 0] = 2 + np.arange(places.size)
+        terms[np.stack([2 * nodes, 2 * nodes + 1], 1).reshape(-1), 0] = 2 + np.arange(places.size)
         known = 2 + places.size
 
         self.layers = []

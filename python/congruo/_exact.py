@@ -80,7 +80,7 @@ class Compiled:
         """A framework pays for each layer. A diagram has one for each atom, and a tree about one for each position."""
         inputs, draws = self.size if self.kept is None else len(self.kept), self._draws()
         found = [Layered(own, inputs, draws)] if (own := self.circuit.export()) else []
-        if not found or (found[0].blocks and found[0].depth > SHALLOW):
+        if not found or found[0].depth > SHALLOW:
             with contextlib.suppress(LimitError):
                 if own := _native.Circuit.shallow(*self.source).export():
                     found.append(Layered(own, inputs, draws))

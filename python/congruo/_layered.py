@@ -31,11 +31,36 @@ class Level(NamedTuple):
         return cls(sources, slots[np.reshape(values, (-1, terms))], np.reshape(children, (-1, terms, factors)))
 
 
+class Coins:
+    """Variables as independent coins, one for each value but the last. The first true coin picks its value."""
+
+    def __init__(self, variables: Sequence[Sequence[int]]) -> None:
+        """By variable and value, the place of a weight."""
+        width = max(map(len, variables))
+        # Each value with those after it. Place -1 is padding.
+        rows = [[*own[at:], *[-1] * (width - len(own) + at)] for own in variables for at in range(len(own))]
+        self.rests = np.array(rows)
+        self.places = self.rests[:, 0].copy()
+        self.coins = np.flatnonzero(self.rests[:, 1] >= 0)
+        self.after = self.coins + 1
+        self.firsts = np.cumsum([0, *map(len, variables[:-1])])
+        self.values = 1 + 2 * len(self.coins)
+
+    def ln_sides(self, weights: Any, ops: Operations, copies: dict[object, Any]) -> tuple[Any, Any]:
+        """The logarithms of 1 and of each coin's two chances, and of the weight of all the worlds."""
+        xp, one = ops.xp, ops.xp.zeros_like(weights[:1])
+        rests = ops.ln_sum(ops.take(xp.concatenate([weights, one + NEVER]), self.rests, copies))
+        both = ops.take(rests, self.coins, copies)
+        if_true = ops.take(ops.take(weights, self.places, copies), self.coins, copies)
+        sides = xp.stack([ops.take(rests, self.after, copies) - both, if_true - both], 1)
+        return xp.concatenate([one, sides.reshape(-1, weights.shape[-1])]), ops.take(rests, self.firsts, copies).sum(0)
+
+
 class Layered:
     """Arrays here have a row for each input or node, and a column for each item. Weights are logarithms."""
 
     def __init__(self, exported: _native._Exported, inputs: int, draws: Sequence[Sequence[int]]) -> None:
-        constants, blocks, trees, orders, (counted, gates, roots) = exported
+        constants, blocks, trees, orders, (counted, gates, roots), trace = exported
         logits = np.array(constants)
         # The first constant stands for the variables that are no atoms, which weigh 1 either way.
         self.constants = [np.maximum(-np.logaddexp(0, sign * logits), NEVER)[:, None] for sign in (1, -1)]
@@ -71,7 +96,14 @@ class Layered:
         if roots:
             nodes, read = np.array(counted).T
             free[source[read]] = 0
-            self.counts = Counts(nodes, source[read, None] + [0, len(free)], gates, roots)
+            self.counts = Counts(nodes, np.stack([source[read], source[read] + len(free)], 1), gates, roots)
+        self.trace = None
+        if trace and trace[1]:
+            variables = [[source[slot] + len(free) * (not is_false) for slot, is_false in own] for own in trace[0]]
+            free[np.concatenate(variables) % len(free)] = 0
+            coins = Coins(variables)
+            tree = [Level.of(np.arange(coins.values)[:, None], *level) for level in trace[1]]
+            self.trace = coins, np.concatenate([level.slots.reshape(-1) for level in tree]), tree
         self.free = free[self.source, None]
         self.copies: dict[object, Any] = {}
 
@@ -115,6 +147,10 @@ class Layered:
         for slots, levels in self.trees:
             weights = ops.take(xp.concatenate([low, high]), slots, self.copies)
             total = total + self._ln_weight(levels, weights, ops).sum(0)
+        if self.trace:
+            coins, slots, levels = self.trace
+            sides, ln_total = coins.ln_sides(xp.concatenate([low, high]), ops, self.copies)
+            total = total + ln_total + self._ln_weight(levels, ops.take(sides, slots, self.copies), ops)[0]
         for special in filter(None, [*self.orders, self.counts]):
             total = total + special.ln_weight(xp.concatenate([low, high]), ops, self.copies)
         return total

@@ -13,8 +13,7 @@ from congruo._arrays import to_numpy
 from congruo._beliefs import Beliefs, Table
 from congruo._errors import DataError, UsageError
 from congruo._inputs import Inputs, Shape
-from congruo._layered import NEVER
-from congruo._operations import Index, Operations
+from congruo._operations import NEVER, Index, Operations
 from congruo._options import Padding
 from congruo._read import Data, Listed, by_relation, tabulated, with_facts
 from congruo._theory import Relation, Theory

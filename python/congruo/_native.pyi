@@ -12,12 +12,14 @@ _Path: TypeAlias = str | PathLike[str]
 _Triple: TypeAlias = tuple[str, str, str]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Singles: TypeAlias = NDArray[np.float32]
-_Tree: TypeAlias = tuple[list[bool], list[int], list[tuple[list[int], int, int, list[int], list[int]]]]
+_Levels: TypeAlias = list[tuple[list[int], int, int, list[int], list[int]]]
+_Tree: TypeAlias = tuple[list[bool], list[int], _Levels]
+_Trace: TypeAlias = tuple[list[list[tuple[int, bool]]], _Levels]
 _Layers: TypeAlias = list[tuple[int, list[int], list[int]]]
 _Counts: TypeAlias = tuple[list[tuple[int, int]], list[tuple[int, int, int, list[int]]], list[int]]
 _States: TypeAlias = list[list[list[tuple[int, bool]]]]
 _Exported: TypeAlias = tuple[
-    list[float], list[tuple[int, list[int], _Layers]], list[_Tree], list[list[_States]], _Counts
+    list[float], list[tuple[int, list[int], _Layers]], list[_Tree], list[list[_States]], _Counts, _Trace | None
 ]
 
 __all__ = [

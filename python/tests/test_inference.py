@@ -155,14 +155,14 @@ def test_a_long_count_is_conditioned_by_the_framework(rule, least, most):
 
 
 def test_nested_counts_beside_another_rule_agree_with_the_native_loss():
-    rules = """relation R/2, S/2, U/1, V/1, W/1  given near/2
-        rows: forall a. V(a) xor !exists exactly 70 b where near(a, b). R(a, b) & !S(a, b)
-        chain: near(a, b) & a = b & U(a) -> W(a)"""
+    rules = """sort A, B  relation R(A, B), S(A, B), U(A), V(A), W(A)  given near(A, B)
+        rows: forall a. V(a) xor !exists exactly 150 b where near(a, b). R(a, b) & !S(a, b)
+        chain: U(a) -> W(a)"""
     random = np.random.default_rng(1)
-    shapes = {"R": (2, 250, 250), "S": (2, 250, 250), "U": (2, 250), "V": (2, 250), "W": (2, 250)}
+    shapes = {"R": (2, 3, 800), "S": (2, 3, 800), "U": (2, 3), "V": (2, 3), "W": (2, 3)}
     logits = {name: torch.tensor(random.normal(size=shape), requires_grad=True) for name, shape in shapes.items()}
     logits["R"].data[0, 0, :2] = torch.tensor([-torch.inf, torch.inf])
-    inputs = logits | {"near": random.random((250, 250)) < np.linspace(0.2, 1, 250)[:, None] ** 0.2}
+    inputs = logits | {"near": random.random((3, 800)) < [[0.5], [0.75], [1]]}
 
     loss = ExactLoss(rules, reduction="sum")(inputs)
     assert ExactLoss(rules, reduction="sum", native=False)(inputs).item() == pytest.approx(loss.item(), rel=1e-10)
@@ -193,3 +193,38 @@ def test_two_short_counts_that_share_no_small_circuit_are_exact():
     given = congruo.posterior(rules, {name: np.full(130, 0.5) for name in "ABCD"})
     assert not given.estimated
     assert given.beliefs["B"] == pytest.approx(0.5 - logits["B"].grad.numpy())
+
+
+LATIN = """sort Line, Symbol  relation cell(Line, Line, Symbol), R(Line, Line)  exclusive s in cell(r, c, s)
+    rows: forall r, s. exists exactly 1 c. cell(r, c, s)  beats: cell(r, c, s) & R(r, c) -> !R(c, r)
+    loops: R is acyclic"""
+
+
+@pytest.mark.parametrize(
+    ("rules", "shapes"),
+    [
+        ("R is acyclic", {"R": (5, 5)}),
+        (LATIN, {"R": (4, 4), "cell": (4, 4, 4)}),
+    ],
+)
+def test_what_the_search_can_weigh_has_a_loss_and_marginals(rules, shapes):
+    random = np.random.default_rng(3)
+    arrays = {name: random.normal(size=shape) for name, shape in shapes.items()}
+    logits = {name: torch.tensor(own, requires_grad=True) for name, own in arrays.items()}
+
+    def ln_weight(changes):
+        return congruo.weight(rules, arrays | changes, logits=True, budget=600).ln_weight
+
+    loss = ExactLoss(rules)(logits)
+    assert loss.item() == pytest.approx(-ln_weight({}), rel=1e-9)
+    loss.backward()
+    conditioned = Conditioning(rules)(logits)
+    given = congruo.posterior(rules, arrays, logits=True, budget=600)
+    for name, own in logits.items():
+        step = 1e-5 * random.normal(size=own.shape)
+        change = ln_weight({name: arrays[name] - step}) - ln_weight({name: arrays[name] + step})
+        assert 2 * (own.grad.numpy() * step).sum() == pytest.approx(change, rel=1e-5)
+
+        expected = ((own.softmax(-1) if name == "cell" else own.sigmoid()) - own.grad).detach().numpy()
+        assert conditioned[name].detach().numpy() == pytest.approx(expected, abs=1e-9)
+        assert given.beliefs[name] == pytest.approx(expected, abs=1e-9)

@@ -266,7 +266,8 @@ pub(crate) fn solutions<'a>(
             size >= 6
         })
     };
-    let is_special = |own: &Instance<'_>| as_order(own).is_some() || is_long_count(own, clock);
+    let is_count = |own: &Instance<'_>| ReadOnce::suits(own, Extent::Wide, true, clock);
+    let is_special = |own: &Instance<'_>| as_order(own).is_some() || is_count(own);
     let sentences = Vec::from_iter(&instance.theory.sentences);
     let pieces = Pieces::new(instance, &sentences, is_special);
     let apart = pieces.as_ref().map(|pieces| pieces.instances(instance));
@@ -277,7 +278,7 @@ pub(crate) fn solutions<'a>(
     for piece in instances.iter().rev() {
         let sentences = Vec::from_iter(&piece.theory.sentences);
         let counts =
-            ReadOnce::new(piece, &sentences, Extent::Long).filter(|own| own.holds(true, clock));
+            ReadOnce::new(piece, &sentences, Extent::Wide).filter(|own| own.holds(true, clock));
         if let Some(order) = as_order(piece) {
             found.add_order(&order)?;
         } else if let Some(counts) = counts {

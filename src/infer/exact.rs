@@ -13,11 +13,12 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::block_loss::Block;
-use super::count::Linear;
+use super::count::{Linear, Trace};
 use super::count_loss::CountLoss;
 use super::estimated::Estimated;
 use super::order_loss::OrderLoss;
 use super::read_once::{Extent, ReadOnce};
+use super::trace_loss::TraceLoss;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach};
 use crate::base::Clock;
@@ -29,6 +30,9 @@ use crate::{Belief, Error, Result};
 /// pass must be short.
 const LONG_ORDERS: RangeInclusive<usize> = 12..=22;
 const QUICK_ORDERS: RangeInclusive<usize> = 12..=16;
+/// The most steps of a search whose trace is kept. With a budget it must be short.
+const TRACE_STEPS: usize = 1 << 28;
+const QUICK_TRACE_STEPS: usize = 1 << 22;
 /// The most nodes for each input in a circuit that counts as small.
 const SMALL_NODES: usize = 1000;
 
@@ -60,6 +64,8 @@ pub(crate) struct Exact {
     auxiliary: usize,
     /// It takes the place of all the above, if some part has no small decision diagram.
     pub trees: Option<TreeLoss>,
+    /// It takes their place, if there is no junction tree either.
+    pub trace: Option<TraceLoss>,
     /// The long counts, which share no input with the rest.
     pub counts: CountLoss,
     /// The long orders, which share none either.
@@ -97,6 +103,7 @@ impl Exact {
             estimated: Vec::new(),
             auxiliary: 0,
             trees: None,
+            trace: None,
             counts: CountLoss::default(),
             orders: Vec::new(),
         };
@@ -168,6 +175,7 @@ impl Exact {
             if may_count && self.try_counts(original, instance, Extent::Long, effort, clock)?
                 || !is_recursive && self.try_trees(original, instance, effort, clock)?
                 || may_count && self.try_counts(original, instance, Extent::Any, effort, clock)?
+                || may_count && self.try_trace(original, instance, effort, clock)?
             {
                 return Ok(());
             }
@@ -215,6 +223,29 @@ impl Exact {
         };
         let slot = |atom: Option<GroundAtom>| self.slot(original, instance, atom);
         self.trees = Some(TreeLoss::new(trees, slot));
+        Ok(true)
+    }
+
+    /// Takes the trace of the counting search for its method, if that ends.
+    fn try_trace(
+        &mut self,
+        original: &Instance<'_>,
+        instance: &Instance<'_>,
+        effort: Effort,
+        clock: &Clock,
+    ) -> Result<bool> {
+        let steps = match effort {
+            Effort::OrEstimated => QUICK_TRACE_STEPS,
+            _ => TRACE_STEPS,
+        };
+        let Some(trace) = Trace::new(instance, false, steps, clock) else {
+            return Ok(false);
+        };
+        if !trace.circuit.has_solution() {
+            return Err(no_solution());
+        }
+        let slot = |atom: Option<GroundAtom>| self.slot(original, instance, atom);
+        self.trace = Some(TraceLoss::new(trace, slot));
         Ok(true)
     }
 
@@ -371,9 +402,10 @@ impl Exact {
         derivatives: bool,
         budget: Duration,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (mut losses, mut slopes) = match &self.trees {
-            Some(trees) => trees.evaluate(logits, &self.constants, items, derivatives),
-            None => self.evaluate_forms(logits, items, derivatives, budget)?,
+        let (mut losses, mut slopes) = match (&self.trees, &self.trace) {
+            (Some(trees), _) => trees.evaluate(logits, &self.constants, items, derivatives),
+            (_, Some(trace)) => trace.evaluate(logits, &self.constants, items, derivatives),
+            _ => self.evaluate_forms(logits, items, derivatives, budget)?,
         };
 
         let of_counts = (!self.counts.is_empty())

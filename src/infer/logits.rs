@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::base::Wide;
+use super::Value;
+use crate::base::{Chance, Wide};
 
 /// A slot is a place among the inputs, or past them among the constants.
 #[inline]
@@ -19,6 +20,22 @@ pub(super) fn softmax_term(logit: f64, top: f64) -> Wide {
     } else {
         Wide::exp(logit - top)
     }
+}
+
+/// The weights of one variable's values, each of which comes with the slot of its logit.
+pub(super) fn priors(
+    values: &[(Value, u32)],
+    logit: impl Fn(u32) -> f64 + Copy,
+) -> impl Iterator<Item = Wide> {
+    let logits = values.iter().map(|&(_, slot)| logit(slot));
+    let top = logits.clone().fold(f64::MIN, f64::max);
+    let total = logits.fold(Wide::ZERO, |sum, own| sum + softmax_term(own, top));
+    values.iter().map(move |&(value, slot)| match value {
+        Value::Truth(_, truth) => Chance::from_logit(logit(slot)).of(truth).p,
+        Value::Outcome(_) if total.is_zero() => Wide::ZERO,
+        Value::Outcome(_) => softmax_term(logit(slot), top) / total,
+        Value::State => Wide::ONE,
+    })
 }
 
 /// For `items` rows of logits: each one's loss and, if they are wanted, its derivatives. `loss` takes

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::count::exact;
+use super::count::{Trace, exact};
 use super::optimise::Failure;
 use super::{Inference, JunctionTrees, Parts, sampled};
 use crate::Result;
@@ -14,6 +15,9 @@ use crate::logic::Circuit;
 
 /// For each atom, about how long the least sample takes.
 const SAMPLING_PASS: Duration = Duration::from_nanos(300);
+
+/// The relative error of a marginal from a trace.
+const ROUNDING: f64 = 1e-12;
 
 type Probabilities = Result<Vec<(GroundAtom, f64)>, Failure>;
 
@@ -198,8 +202,38 @@ fn by_circuit(
     Ok(atoms.iter().zip(marginals).filter_map(share).collect())
 }
 
-/// By Bayes' rule, with one model count for each atom: slower, but it reaches theories that have no
-/// small circuit.
+/// `None` if the search does not end, or its trace is too large.
+fn by_trace(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> Option<Probabilities> {
+    let trace = Trace::new(instance, true, usize::MAX, clock)?;
+    let values = || trace.variables.iter().flatten();
+    let priors = Vec::from_iter(values().map(|value| value.weight(instance)));
+    let Some((_, gains)) = trace.gains(&priors) else {
+        return Some(Err(Failure::Impossible));
+    };
+
+    let gains: FxHashMap<GroundAtom, f64> = values()
+        .zip(gains)
+        .filter_map(|(value, gain)| Some((value.atom()?, gain)))
+        .collect();
+    let posterior = |&atom: &GroundAtom| {
+        let prior = instance.chance_of(atom).p.to_f64();
+        let found = prior + gains.get(&atom).unwrap_or(&0.0);
+        // What the theory forces must not be left a rounding error from certain.
+        let is_forced = found < ROUNDING * prior || 1.0 - found < ROUNDING * (1.0 - prior);
+        (
+            atom,
+            if is_forced {
+                found.round().abs()
+            } else {
+                found
+            },
+        )
+    };
+    Some(Ok(atoms.iter().map(posterior).collect()))
+}
+
+/// By the counting search. If its trace cannot be kept, then by Bayes' rule with one count for each
+/// atom.
 fn by_counting(
     instance: &Instance<'_>,
     atoms: &[GroundAtom],
@@ -208,6 +242,10 @@ fn by_counting(
     if atoms.is_empty() {
         return Ok(Ok(Vec::new()));
     }
+    if let Some(found) = by_trace(instance, atoms, &clock.share(0.7)) {
+        return Ok(found);
+    }
+
     let Some(all) = exact(instance, clock) else {
         return Ok(Err(Failure::Exhausted));
     };

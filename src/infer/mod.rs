@@ -24,6 +24,7 @@ mod solutions;
 mod special;
 #[cfg(test)]
 mod tests;
+mod trace_loss;
 mod tree_loss;
 
 pub use choose::Inference;

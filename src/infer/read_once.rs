@@ -23,7 +23,7 @@ const CONDITIONING: Duration = Duration::from_nanos(800);
 pub(super) enum Extent {
     /// It is then quicker than a junction tree.
     Long,
-    /// It then takes a framework fewer layers.
+    /// It then takes a framework fewer layers, and is quicker to draw from than a search.
     Wide,
     /// For a theory that has no small circuit.
     Any,

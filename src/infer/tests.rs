@@ -6,6 +6,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::count::Trace;
 use super::count_loss::CountLoss;
 use super::optimise::{Found, Prices, search, wander};
 use super::read_once::{Extent, ReadOnce};
@@ -16,6 +17,7 @@ use super::{
 use crate::base::Clock;
 use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::testing::plain_groundings;
+use crate::testing::ticks::ticking;
 use crate::{Beliefs, Theory};
 
 /// Logits, facts and numbers for every relation, on sorts of these sizes.
@@ -173,6 +175,26 @@ fn counts_agree_with_every_world() {
 }
 
 #[test]
+fn the_counts_that_there_was_time_for_bound_the_weight() {
+    let theory = Theory::parse("forall x. exists atmost 70 y. R(x, y)").unwrap();
+    let beliefs = drawn(&theory, &[300], 0, 1.0);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+    let sentences = Vec::from_iter(&theory.sentences);
+    let within = |looks: u32| {
+        let tick = Duration::from_millis(1);
+        ticking(tick, |monitor| {
+            let clock = Clock::new(&Some(monitor)).lasting(looks * tick);
+            weigh(&instance, &sentences, &clock)
+        })
+    };
+
+    let (Weighed::AtMost(part, _), Weighed::Exact(all, _)) = (within(150), within(10_000)) else {
+        panic!("the budget makes no difference");
+    };
+    assert!((0.2..0.5).contains(&(part.loss() / all.loss())));
+}
+
+#[test]
 fn the_loss_of_counts_is_that_of_a_circuit() {
     let text = format!(
         "{PEOPLE} relation R/2, S/2 r: forall a. exists atmost 1 b where knows(a, b) | a = b. R(a, b) xor S(a, b)"
@@ -283,11 +305,26 @@ fn circuits_agree_with_every_world() {
                 .fold(0.0, f64::max)
         };
 
+        let total = weight(&|_, holds| holds);
+        let trace = Trace::new(&instance, seed % 4 == 0, usize::MAX, &clock);
+        let traced = trace.and_then(|trace| {
+            let values = trace.variables.concat();
+            let priors = Vec::from_iter(values.iter().map(|value| value.weight(&instance)));
+            let (found, gains) = trace.gains(&priors)?;
+            for ((value, prior), gain) in values.iter().zip(priors).zip(gains) {
+                if let Some(atom) = value.atom() {
+                    let expected = weight(&|atoms, holds| holds && atoms.contains(&atom)) / total;
+                    assert!((prior.to_f64() + gain - expected).abs() < 1e-9, "{text}");
+                }
+            }
+            Some(found.to_f64())
+        });
+        assert_close(traced.unwrap_or(0.0), total, text);
+
         for reach in [Reach::Narrow, Reach::OnlySearched] {
             let sentences = Vec::from_iter(&theory.sentences);
             let trees = JunctionTrees::new(&instance, &sentences, true, reach, &clock).unwrap();
             assert!(trees.is_whole, "{text}");
-            let total = weight(&|_, holds| holds);
             if reach == Reach::Narrow {
                 let chance = trees.chance(&instance, &clock).unwrap();
                 assert_close(chance.p.to_f64(), total, text);

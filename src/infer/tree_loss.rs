@@ -1,9 +1,8 @@
 //! The exact loss and its gradient on junction trees, for theories that have no small decision
 //! diagram.
 
-use super::logits::{evaluate_rows, logit_at, softmax_term};
+use super::logits::{evaluate_rows, logit_at, priors};
 use super::{JunctionTrees, Value};
-use crate::base::{Chance, Wide};
 use crate::data::instance::GroundAtom;
 
 pub(crate) struct TreeLoss {
@@ -19,10 +18,7 @@ impl TreeLoss {
         trees: JunctionTrees,
         mut slot: impl FnMut(Option<GroundAtom>) -> u32,
     ) -> Self {
-        let mut placed = |value: Value| match value {
-            Value::Truth(atom, _) | Value::Outcome(atom) => (value, slot(Some(atom))),
-            Value::State => (value, slot(None)),
-        };
+        let mut placed = |value: Value| (value, slot(value.subject()));
         let parts =
             (0..trees.len()).map(|part| trees.values(part).into_iter().map(&mut placed).collect());
         Self {
@@ -55,20 +51,7 @@ impl TreeLoss {
         let mut weights = Vec::with_capacity(values.len());
         for size in tree.sizes() {
             let own = &values[weights.len()..][..size];
-            let top = own
-                .iter()
-                .map(|&(_, slot)| logit(slot))
-                .fold(f64::MIN, f64::max);
-            let power = |slot: u32| softmax_term(logit(slot), top);
-            let total = own
-                .iter()
-                .fold(Wide::ZERO, |sum, &(_, slot)| sum + power(slot));
-            weights.extend(own.iter().map(|&(value, slot)| match value {
-                Value::Truth(_, truth) => Chance::from_logit(logit(slot)).of(truth).p,
-                Value::Outcome(_) if total.is_zero() => Wide::ZERO,
-                Value::Outcome(_) => power(slot) / total,
-                Value::State => Wide::ONE,
-            }));
+            weights.extend(priors(own, logit));
         }
 
         if slopes.is_empty() {

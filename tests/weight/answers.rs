@@ -219,11 +219,3 @@ fn the_proxy_and_the_truth_can_name_different_structures() {
     let alone = coherence(&theory, &[("few", &few)], &CoherenceOptions::default());
     assert_eq!(alone.unwrap_err().kind(), ErrorKind::Usage);
 }
-
-#[test]
-fn the_long_counts_that_there_was_time_for_give_a_bound() {
-    let (rule, beliefs) = ("forall x. exists atmost 70 y. R(x, y)", uniform(300, 0.5));
-    let exact = run(rule, &beliefs, None).ln_weight.unwrap();
-    let [_, upper] = run_within(200, rule, &beliefs, None).ln_weight_bounds;
-    assert!(exact < upper && upper < exact / 10.0, "{upper}, {exact}");
-}

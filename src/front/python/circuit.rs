@@ -23,6 +23,9 @@ type Levels = Vec<(Vec<usize>, usize, usize, Vec<u32>, Vec<u32>)>;
 /// Whether each value is the false side of its logit, the slots of the values in each row, and the
 /// levels.
 type Tree = (Vec<bool>, Vec<u32>, Levels);
+/// By variable, each value's slot and whether it is the false side of that logit; and the levels. Their
+/// value 0 weighs 1, and the others are those of the coins.
+type Trace = (Vec<Vec<(u32, bool)>>, Levels);
 /// The fields of [`Gates`].
 type Counts = (
     Vec<(usize, u32)>,
@@ -30,13 +33,14 @@ type Counts = (
     Vec<usize>,
 );
 /// The constants; for each block how many variables it has, their slots and its layers; the trees; the
-/// states of each long order; and the long counts.
+/// states of each long order; the long counts; and the trace of a search.
 type Exported = (
     Vec<f64>,
     Vec<(usize, Vec<u32>, Layers)>,
     Vec<Tree>,
     Vec<[States; 2]>,
     Counts,
+    Option<Trace>,
 );
 
 /// The most numbers of a junction tree that a framework is given.
@@ -67,6 +71,27 @@ fn layers(smooth: &crate::logic::Circuit) -> Layers {
         .collect()
 }
 
+fn fields(levels: Vec<Level>) -> Levels {
+    let of = |own: Level| {
+        (
+            own.sources,
+            own.terms,
+            own.factors,
+            own.values,
+            own.children,
+        )
+    };
+    levels.into_iter().map(of).collect()
+}
+
+fn trace(exact: &Exact) -> Option<Trace> {
+    let loss = exact.trace.as_ref()?;
+    let side = |&(value, slot): &(Value, u32)| (slot, value.atom().is_none());
+    let variables = loss.variables.iter();
+    let sides = variables.map(|own| own.iter().map(side).collect());
+    Some((sides.collect(), fields(loss.trace.circuit.levels())))
+}
+
 /// `None` if one is too large.
 fn trees(exact: &Exact) -> Option<Vec<Tree>> {
     let Some(loss) = &exact.trees else {
@@ -83,18 +108,12 @@ fn trees(exact: &Exact) -> Option<Vec<Tree>> {
             .step_by(in_row)
             .flatten()
             .map(|own| own.1);
-        let fields = |own: Level| {
-            (
-                own.sources,
-                own.terms,
-                own.factors,
-                own.values,
-                own.children,
-            )
-        };
         (circuit.size() <= TREE_LIMIT).then(|| {
-            let levels = circuit.levels().into_iter().map(fields);
-            (is_false.collect(), slots.collect(), levels.collect())
+            (
+                is_false.collect(),
+                slots.collect(),
+                fields(circuit.levels()),
+            )
         })
     };
     (0..in_row).map(of).collect()
@@ -188,6 +207,7 @@ impl Circuit {
         } = self.0.counts.gates();
         let constants = self.0.constants.clone();
         let counts = (inputs, gates, roots);
-        Some((constants, blocks, trees, orders.collect(), counts))
+        let trace = trace(&self.0);
+        Some((constants, blocks, trees, orders.collect(), counts, trace))
     }
 }

@@ -7,6 +7,7 @@ use super::network::Objects;
 use crate::base::Chance;
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::{Variable, Variables};
+use crate::infer::Value;
 
 pub(super) struct Coins<'a> {
     instance: &'a Instance<'a>,
@@ -40,6 +41,19 @@ impl<'a> Coins<'a> {
             Some(&Some(first)) => first,
             _ => self.add(variables, variable),
         }
+    }
+
+    /// The values of each variable that has been met, in the order of the coins.
+    pub fn values(&self, variables: &Variables<'_>) -> Vec<Vec<Value>> {
+        let met = self.firsts.iter().zip(0..);
+        let mut met = Vec::from_iter(met.filter_map(|(first, own)| Some(((*first)?, own))));
+        met.sort_unstable();
+
+        let of = |(_, variable): (u32, u32)| match variables.get(variable) {
+            Variable::Bernoulli(atom) => vec![Value::Truth(atom, true), Value::Truth(atom, false)],
+            Variable::Categorical(atoms) => atoms.iter().copied().map(Value::Outcome).collect(),
+        };
+        met.into_iter().map(of).collect()
     }
 
     fn add(&mut self, variables: &Variables<'_>, variable: u32) -> u32 {

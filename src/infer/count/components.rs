@@ -140,7 +140,7 @@ pub(super) fn search<M: Measure, T>(
     let turns = std::iter::successors(Some(FIRST_TURN), |turn| turn.checked_mul(4));
     for turn in turns.take_while(|&turn| turn <= steps / 4) {
         for &(ranks, weight) in &orders {
-            if clock.expired() {
+            if clock.expired() || M::is_full(&search.store) {
                 return None;
             } else if let Some(chance) = search.run(ranks, turn * weight) {
                 return then(&mut search, chance);

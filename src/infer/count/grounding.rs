@@ -8,6 +8,7 @@ use super::shapes::{Compiled, Shapes, Slot};
 use crate::base::{Clock, Meter};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::{GroundTheory, Grounding};
+use crate::infer::Value;
 use crate::lang::theory::Sentence;
 use crate::query::each_candidate;
 
@@ -58,23 +59,27 @@ pub(crate) fn ground<'a>(
 ) -> Grounded {
     let mut theory = GroundTheory::whole(instance, true).within(clock);
     let mut builder = Builder::new(instance, clock);
+    let outcome = builder.add_sentences(instance, &mut theory, sentences, clock);
+    builder.finish(outcome)
+}
 
-    // The short sentences go first, so that a long one cannot crowd them out.
-    let mut sentences = sentences.to_vec();
-    sentences.sort_by_key(|sentence| sentence.variables.len());
+/// The whole network of the instance's theory, and the values of the variables behind its coins. `None`
+/// if a limit is passed, or some grounding cannot hold.
+pub(super) fn ground_with_values(
+    instance: &Instance<'_>,
+    keeps_certain: bool,
+    clock: &Clock,
+) -> Option<(Network, Vec<Vec<Value>>)> {
+    let sentences = Vec::from_iter(&instance.theory.sentences);
+    let mut theory = GroundTheory::whole(instance, keeps_certain).within(clock);
+    let mut builder = Builder::new(instance, clock);
+    let outcome = builder.add_sentences(instance, &mut theory, &sentences, clock);
 
-    let mut is_whole = true;
-    for sentence in sentences {
-        match builder.add_sentence(instance, &mut theory, sentence) {
-            Ok(()) => {}
-            Err(Halt::Impossible) => return Grounded::Impossible,
-            Err(Halt::Limit) => is_whole = false,
-        }
-        if !is_whole && clock.expired() {
-            break;
-        }
+    let values = builder.coins.values(&theory.variables);
+    match builder.finish(outcome) {
+        Grounded::Whole { network, .. } => Some((network, values)),
+        _ => None,
     }
-    builder.finish(is_whole)
 }
 
 impl<'a> Builder<'a> {
@@ -90,6 +95,32 @@ impl<'a> Builder<'a> {
             theory_bytes: 0,
             template_bytes: 0,
         }
+    }
+
+    /// Past a limit, it still adds what fits of the other sentences.
+    fn add_sentences(
+        &mut self,
+        instance: &Instance<'_>,
+        theory: &mut GroundTheory<'a>,
+        sentences: &[&'a Sentence],
+        clock: &Clock,
+    ) -> Result<(), Halt> {
+        // The short sentences go first, so that a long one cannot crowd them out.
+        let mut sentences = sentences.to_vec();
+        sentences.sort_by_key(|sentence| sentence.variables.len());
+
+        let mut outcome = Ok(());
+        for sentence in sentences {
+            match self.add_sentence(instance, theory, sentence) {
+                Ok(()) => {}
+                Err(Halt::Impossible) => return Err(Halt::Impossible),
+                Err(Halt::Limit) => outcome = Err(Halt::Limit),
+            }
+            if outcome.is_err() && clock.expired() {
+                break;
+            }
+        }
+        outcome
     }
 
     fn add_sentence(
@@ -193,7 +224,7 @@ impl<'a> Builder<'a> {
         is_within.then_some(()).ok_or(Halt::Limit)
     }
 
-    fn finish(self, is_whole: bool) -> Grounded {
+    fn finish(self, outcome: Result<(), Halt>) -> Grounded {
         let network = Network {
             shapes: Arc::new(self.shapes.circuits),
             chances: self.coins.chances,
@@ -201,8 +232,10 @@ impl<'a> Builder<'a> {
             kinds: self.kinds,
             scopes: self.scopes,
         };
-        if !is_whole {
-            return Grounded::Part(network);
+        match outcome {
+            Ok(()) => {}
+            Err(Halt::Impossible) => return Grounded::Impossible,
+            Err(Halt::Limit) => return Grounded::Part(network),
         }
 
         Grounded::Whole {

@@ -18,6 +18,7 @@ mod sets;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 pub(crate) use components::count;
 pub(crate) use grounding::{Grounded, MEMORY_LIMIT, ground};
@@ -27,6 +28,7 @@ pub(crate) use network::{Lists, Network, Readers};
 pub(crate) use propagate::Propagator;
 pub(crate) use residual::Residuals;
 pub(crate) use sets::Sets;
+pub(crate) use trace::Trace;
 #[cfg(test)]
 pub(crate) use {order::by_object, order::by_separator, search::Search};
 

@@ -25,19 +25,21 @@ impl Share {
 }
 
 impl Measure for Share {
+    type Store = ();
+
     fn certain(truth: bool) -> Self {
         Self(truth.into(), 0)
     }
     fn is_impossible(&self) -> bool {
         self.0 == BigUint::ZERO
     }
-    fn coin(_: Chance, _: bool) -> Self {
-        Self(true.into(), 1)
+    fn and_coin(self, _: u32, _: Chance, _: bool, (): &mut ()) -> Self {
+        Self(self.0, self.1 + 1)
     }
-    fn and(self, other: &Self) -> Self {
+    fn and(self, other: &Self, (): &mut ()) -> Self {
         self.times(other)
     }
-    fn either(_: Chance, [low, high]: [Self; 2]) -> Self {
+    fn either(_: u32, _: Chance, [low, high]: [Self; 2], (): &mut ()) -> Self {
         let power = low.1.max(high.1);
         Self(low.over(power) + high.over(power), power + 1)
     }
@@ -90,7 +92,7 @@ pub(crate) fn models(
         };
 
         let found = search(&part, usize::MAX, &mut residuals, clock, then);
-        share = share.and(&found.filter(|_| !clock.expired())?);
+        share = share.times(&found.filter(|_| !clock.expired())?);
         if share.is_impossible() {
             break;
         }

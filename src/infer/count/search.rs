@@ -41,37 +41,46 @@ struct Component {
     key: Key,
 }
 
-/// What a search adds up: a probability, or an exact share of the worlds.
+/// What a search adds up: a probability, an exact share of the worlds, or a node of a circuit.
 pub(crate) trait Measure: Clone {
+    /// What the measures of one search share.
+    type Store: Default;
+
     fn certain(truth: bool) -> Self;
     fn is_impossible(&self) -> bool;
-    /// That a coin has this value.
-    fn coin(coin: Chance, value: bool) -> Self;
+    fn is_full(_: &Self::Store) -> bool {
+        false
+    }
+    /// That also an independent coin, which has that `chance`, has this value.
+    fn and_coin(self, coin: u32, chance: Chance, value: bool, store: &mut Self::Store) -> Self;
     /// Of two independent events.
-    fn and(self, other: &Self) -> Self;
+    fn and(self, other: &Self, store: &mut Self::Store) -> Self;
     /// From what it is when a coin is false, and when it is true.
-    fn either(coin: Chance, sides: [Self; 2]) -> Self;
+    fn either(coin: u32, chance: Chance, sides: [Self; 2], store: &mut Self::Store) -> Self;
 }
 
 impl Measure for Chance {
+    type Store = ();
+
     fn certain(truth: bool) -> Self {
         Self::TRUE.of(truth)
     }
     fn is_impossible(&self) -> bool {
         self.p.is_zero()
     }
-    fn coin(coin: Chance, value: bool) -> Self {
-        coin.of(value)
+    fn and_coin(self, _: u32, chance: Chance, value: bool, (): &mut ()) -> Self {
+        Self::and(self, chance.of(value))
     }
-    fn and(self, other: &Self) -> Self {
+    fn and(self, other: &Self, (): &mut ()) -> Self {
         Self::and(self, *other)
     }
-    fn either(coin: Chance, [low, high]: [Self; 2]) -> Self {
-        coin.choose(high, low)
+    fn either(_: u32, chance: Chance, [low, high]: [Self; 2], (): &mut ()) -> Self {
+        chance.choose(high, low)
     }
 }
 
-pub(crate) struct Search<'a, M = Chance> {
+pub(crate) struct Search<'a, M: Measure = Chance> {
+    pub store: M::Store,
     world: Propagator<'a>,
     /// Each coin's place in the order of branching.
     ranks: &'a [u32],
@@ -130,6 +139,7 @@ impl<'a, M: Measure> Search<'a, M> {
         let owners = vec![0; world.network.coins()];
         let (cache, lists, pending, groups, members) = Default::default();
         Self {
+            store: Default::default(),
             world,
             ranks: &[],
             allowance: 0,
@@ -191,11 +201,13 @@ impl<'a, M: Measure> Search<'a, M> {
         let mut chance = self.list(true);
         for &coin in &self.world.assigned[forced..] {
             let value = self.world.values[coin as usize] == Some(true);
-            chance = chance.and(&M::coin(self.world.network.chances[coin as usize], value));
+            let own = self.world.network.chances[coin as usize];
+            chance = chance.and_coin(coin, own, value, &mut self.store);
         }
         for index in waiting..self.pending.len() {
             if !chance.is_impossible() {
-                chance = chance.and(&self.count(self.pending[index], depth + 1)?);
+                let own = self.count(self.pending[index], depth + 1)?;
+                chance = chance.and(&own, &mut self.store);
             }
         }
         self.lists.truncate(listed);
@@ -207,14 +219,14 @@ impl<'a, M: Measure> Search<'a, M> {
         if self.world.meter.steps > self.allowance
             || depth > DEPTH_LIMIT
             || self.lists.len() > LIST_LIMIT
+            || M::is_full(&self.store)
         {
             return None;
         }
         let coin = self.choose(component.start, component.end);
-        let chance = M::either(
-            self.world.network.chances[coin as usize],
-            self.sides(coin, component, depth)?,
-        );
+        let sides = self.sides(coin, component, depth)?;
+        let own = self.world.network.chances[coin as usize];
+        let chance = M::either(coin, own, sides, &mut self.store);
         if self.cache.len() >= CACHE_LIMIT {
             self.thin_cache();
         }
@@ -333,7 +345,7 @@ impl<'a, M: Measure> Search<'a, M> {
                 group.hash[1],
             ];
             if let Some(known) = self.cache.get(&key).filter(|_| cached) {
-                chance = chance.and(known);
+                chance = chance.and(known, &mut self.store);
             } else {
                 self.pending.push(Component {
                     start: end,

@@ -12,9 +12,15 @@ pub(crate) struct SumProduct {
     root: u32,
 }
 
+impl Default for SumProduct {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl SumProduct {
-    pub(super) const ZERO: u32 = 0;
-    pub(super) const ONE: u32 = 1;
+    pub const ZERO: u32 = 0;
+    pub const ONE: u32 = 1;
     /// 1, in a world that is no solution.
     pub(super) const FAILURE: u32 = 2;
     const CONSTANTS: usize = 3;
@@ -35,7 +41,7 @@ impl SumProduct {
         self.root != Self::ZERO
     }
 
-    pub(super) fn push(&mut self, terms: &[u32], children: usize) -> u32 {
+    pub fn push(&mut self, terms: &[u32], children: usize) -> u32 {
         self.numbers.extend_from_slice(terms);
         self.nodes
             .push((self.numbers.len() as u32, children as u32 + 1));
@@ -62,7 +68,7 @@ impl SumProduct {
     }
 
     /// With just the nodes that `root` reaches.
-    pub(super) fn rooted_at(self, root: u32) -> Self {
+    pub fn rooted_at(self, root: u32) -> Self {
         let mut is_reached = vec![false; self.nodes.len()];
         is_reached[root as usize] = true;
         for node in self.inner_nodes().rev() {

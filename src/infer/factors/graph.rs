@@ -3,7 +3,8 @@
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
-use crate::data::instance::GroundAtom;
+use crate::base::Wide;
+use crate::data::instance::{GroundAtom, Instance};
 
 pub(super) type Scope = SmallVec<[u32; 4]>;
 
@@ -19,6 +20,23 @@ pub(crate) enum Value {
 }
 
 impl Value {
+    /// The atom that it is a value of, if there is one.
+    pub fn subject(self) -> Option<GroundAtom> {
+        match self {
+            Self::Truth(atom, _) | Self::Outcome(atom) => Some(atom),
+            Self::State => None,
+        }
+    }
+
+    /// Its probability, or 1 for a state.
+    pub fn weight(self, instance: &Instance<'_>) -> Wide {
+        match self {
+            Self::Truth(atom, truth) => instance.chance_of(atom).of(truth).p,
+            Self::Outcome(atom) => instance.chance_of(atom).p,
+            Self::State => Wide::ONE,
+        }
+    }
+
     /// The atom that it makes true, if there is one.
     pub fn atom(self) -> Option<GroundAtom> {
         match self {

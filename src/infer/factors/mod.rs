@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use backtrack::backtrack;
-use circuit::SumProduct;
+pub(super) use circuit::SumProduct;
 use eliminate::eliminate;
 use graph::Graph;
 pub(crate) use graph::Value;
@@ -262,13 +262,8 @@ impl JunctionTrees {
     }
 
     fn weights(&self, instance: &Instance<'_>, part: usize) -> Vec<Wide> {
-        let chance = |atom: GroundAtom| instance.chance_of(atom);
-        let weight = |value: Value| match value {
-            Value::Truth(atom, truth) => chance(atom).of(truth).p,
-            Value::Outcome(atom) => chance(atom).p,
-            Value::State => Wide::ONE,
-        };
-        self.values(part).into_iter().map(weight).collect()
+        let values = self.values(part).into_iter();
+        values.map(|value| value.weight(instance)).collect()
     }
 
     /// What `answer` gives for each part, in order. `None` if the time runs out.
