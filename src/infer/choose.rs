@@ -262,9 +262,8 @@ pub(crate) fn solutions<'a>(
 ) -> Option<Solutions<'a>> {
     // The search is as quick for a smaller order.
     let as_order = |own: &Instance<'_>| {
-        Linear::recognise(own, &Vec::from_iter(&own.theory.sentences), |size| {
-            size >= 6
-        })
+        let sentences = Vec::from_iter(&own.theory.sentences);
+        Linear::recognise(own, &sentences, |size| size >= 6)
     };
     let is_count = |own: &Instance<'_>| ReadOnce::suits(own, Extent::Wide, true, clock);
     let is_special = |own: &Instance<'_>| as_order(own).is_some() || is_count(own);

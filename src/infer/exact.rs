@@ -148,6 +148,11 @@ impl Exact {
             return is_found.then_some(()).ok_or_else(|| out_of_reach(false));
         }
 
+        let may_count = effort != Effort::Small;
+        if may_count && self.try_counts(original, instance, Extent::Deep, effort, clock)? {
+            return Ok(());
+        }
+
         // A junction tree has one variable for a defined atom, where a diagram must unfold it.
         let is_recursive = instance
             .theory
@@ -171,7 +176,6 @@ impl Exact {
         let has_circuits =
             |parts: &Parts| parts.forms.iter().all(|form| form.circuit(clock).is_some());
         if !parts.as_ref().is_some_and(has_circuits) {
-            let may_count = effort != Effort::Small;
             if may_count && self.try_counts(original, instance, Extent::Long, effort, clock)?
                 || !is_recursive && self.try_trees(original, instance, effort, clock)?
                 || may_count && self.try_counts(original, instance, Extent::Any, effort, clock)?
@@ -409,7 +413,10 @@ impl Exact {
         };
 
         let of_counts = (!self.counts.is_empty())
-            .then(|| (self.counts).evaluate(logits, &self.constants, items, derivatives))
+            .then(|| {
+                self.counts
+                    .evaluate(logits, &self.constants, items, derivatives)
+            })
             .transpose()?;
         let orders = self.orders.iter();
         let of_orders = orders.map(|own| own.evaluate(logits, &self.constants, items, derivatives));

@@ -14,6 +14,7 @@ use crate::query::each_candidate;
 
 /// From so many entries on, a count's junction tree is the slower way.
 const LONG_COUNT: f64 = 1e6;
+const MANY_STATES: usize = 100;
 const MANY_INSTANCES: usize = 64;
 /// About how long each atom of a grounding takes.
 const CONDITIONING: Duration = Duration::from_nanos(800);
@@ -21,6 +22,8 @@ const CONDITIONING: Duration = Duration::from_nanos(800);
 /// How large a quantifier must be for this method to be tried.
 #[derive(Clone, Copy)]
 pub(super) enum Extent {
+    /// It is then not worth trying for a decision diagram.
+    Deep,
     /// It is then quicker than a junction tree.
     Long,
     /// It then takes a framework fewer layers, and is quicker to draw from than a search.
@@ -32,6 +35,7 @@ pub(super) enum Extent {
 impl Extent {
     fn is_met(self, instances: usize, states: usize) -> bool {
         match self {
+            Self::Deep => states >= MANY_STATES && Self::Long.is_met(instances, states),
             Self::Long => instances as f64 * (states as f64 + 1.0).powi(2) >= LONG_COUNT,
             Self::Wide => instances >= MANY_INSTANCES,
             Self::Any => true,

@@ -46,7 +46,9 @@ impl<'a> Solutions<'a> {
     }
 
     pub fn are_none(&self) -> bool {
-        (self.share.as_ref()).is_some_and(|share| share.0 == BigUint::ZERO)
+        self.share
+            .as_ref()
+            .is_some_and(|share| share.0 == BigUint::ZERO)
     }
 
     pub fn count(&self) -> Option<BigUint> {
