@@ -225,7 +225,7 @@ impl Clock {
 
 /// One thread's view of a clock: it counts small steps, and looks at the time only now and then.
 pub(crate) struct Meter<'a> {
-    clock: &'a Clock,
+    pub clock: &'a Clock,
     next_look: usize,
     pub steps: usize,
 }

@@ -1,7 +1,7 @@
 //! The exact loss of [long counts](super::read_once), and its gradient.
 
 use super::logits::{evaluate_rows, logit_at};
-use super::read_once::ReadOnce;
+use super::read_once::{ReadOnce, require_read_once};
 use crate::base::{Chance, Clock};
 use crate::data::instance::GroundAtom;
 use crate::logic::{Lit, Prop};
@@ -42,13 +42,13 @@ impl CountLoss {
         let mut formulas = Vec::new();
         counts
             .each_grounding(false, clock, |grounding, atoms| {
-                grounding.prop.is_read_once(grounding.root).then_some(())?;
+                require_read_once(grounding)?;
                 formulas.push(Formula {
                     prop: grounding.prop.clone(),
                     root: grounding.root,
                     slots: atoms.iter().copied().map(&mut slot).collect(),
                 });
-                Some(())
+                Ok(())
             })
             .ok()?;
         Some(Self(formulas))

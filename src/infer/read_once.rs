@@ -51,6 +51,12 @@ pub(super) enum Stop {
     PastLimit,
 }
 
+/// An error if the grounding itself reads an atom twice.
+pub(super) fn require_read_once(grounding: &Grounding<'_>) -> Result<(), Stop> {
+    let is_read_once = grounding.prop.is_read_once(grounding.root);
+    is_read_once.then_some(()).ok_or(Stop::Unsuited)
+}
+
 pub(super) struct ReadOnce<'a> {
     instance: &'a Instance<'a>,
     sentences: &'a [&'a Sentence],
@@ -98,9 +104,7 @@ impl<'a> ReadOnce<'a> {
 
     /// Whether it is seen in time that no atom is read twice.
     pub fn holds(&self, keeps_certain: bool, clock: &Clock) -> bool {
-        let visit = |grounding: &Grounding<'_>, _: &[GroundAtom]| {
-            grounding.prop.is_read_once(grounding.root).then_some(())
-        };
+        let visit = |grounding: &Grounding<'_>, _: &[GroundAtom]| require_read_once(grounding);
         self.each_grounding(keeps_certain, clock, visit).is_ok()
     }
 
@@ -108,26 +112,30 @@ impl<'a> ReadOnce<'a> {
     /// of them reads an atom twice.
     pub fn chance(&self, clock: &Clock) -> Option<(Chance, bool)> {
         let mut all = Chance::TRUE;
-        let mut is_in_time = true;
         let outcome = self.each_grounding(true, clock, |grounding, atoms| {
-            is_in_time = clock.allows_pass(atoms.len(), WEIGHING);
-            is_in_time.then_some(())?;
+            if !clock.allows_pass(atoms.len(), WEIGHING) {
+                return Err(Stop::PastLimit);
+            }
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
-            all = all.and(grounding.prop.read_once(grounding.root, coin)?);
-            Some(())
+            let own = grounding.prop.read_once(grounding.root, coin);
+            all = all.and(own.ok_or(Stop::Unsuited)?);
+            Ok(())
         });
-        (outcome != Err(Stop::Unsuited) || !is_in_time).then_some((all, outcome.is_ok()))
+        (outcome != Err(Stop::Unsuited)).then_some((all, outcome.is_ok()))
     }
 
     /// `None` if an atom is read twice, the time runs out, or the theory cannot hold.
     pub fn marginals(&self, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
         let mut found = Vec::new();
         self.each_grounding(true, clock, |grounding, atoms| {
-            clock.allows_pass(atoms.len(), CONDITIONING).then_some(())?;
+            if !clock.allows_pass(atoms.len(), CONDITIONING) {
+                return Err(Stop::PastLimit);
+            }
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
-            let own = grounding.prop.read_once_posteriors(grounding.root, coin)?;
+            let own = grounding.prop.read_once_posteriors(grounding.root, coin);
+            let own = own.ok_or(Stop::Unsuited)?;
             found.extend(own.into_iter().map(|(var, p)| (atoms[var], p)));
-            Some(())
+            Ok(())
         })
         .ok()?;
 
@@ -136,13 +144,13 @@ impl<'a> ReadOnce<'a> {
         Some(found)
     }
 
-    /// `visit` gets each grounding with the atoms of its variables, which no other grounding has. It
-    /// gives `None` if that does not suit it. With `keeps_certain`, a belief of 0 or 1 is a fact.
+    /// `visit` gets each grounding with the atoms of its variables, which no other grounding has.
+    /// With `keeps_certain`, a belief of 0 or 1 is a fact.
     pub fn each_grounding(
         &self,
         keeps_certain: bool,
         clock: &Clock,
-        mut visit: impl FnMut(&Grounding<'_>, &[GroundAtom]) -> Option<()>,
+        mut visit: impl FnMut(&Grounding<'_>, &[GroundAtom]) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mut theory = GroundTheory::whole(self.instance, keeps_certain).within(clock);
         let mut was_read = Vec::new();
@@ -163,7 +171,7 @@ impl<'a> ReadOnce<'a> {
                     _ => return Err(Stop::Unsuited),
                 }
             }
-            visit(&grounding, &atoms).ok_or(Stop::Unsuited)
+            visit(&grounding, &atoms)
         };
 
         for &sentence in self.sentences {

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::count::{Linear, Share, models};
-use super::read_once::ReadOnce;
+use super::read_once::{ReadOnce, Stop};
 use crate::base::Clock;
 use crate::data::instance::{GroundAtom, Instance};
 
@@ -117,10 +117,11 @@ impl<'a> Solutions<'a> {
                         self.drawn.set(draw, atoms[var], value);
                     }
                 };
-                match draws {
+                let outcome = match draws {
                     0 => self.share.as_ref().map(drop),
                     _ => prop.read_once_draws(root, draws, &mut self.random, clock, set),
-                }
+                };
+                outcome.ok_or(Stop::PastLimit)
             })
             .ok()
     }

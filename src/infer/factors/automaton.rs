@@ -35,7 +35,7 @@ impl Encoder<'_> {
 
         let order = reads.iter().map(|read| read.indicator as u32);
         let budget = 64 * STATE_LIMIT + 64 * conjunct.nodes.len();
-        let clock = Some(self.clock);
+        let clock = Some(self.meter.clock);
         let (bdd, roots) = compile_in_order(
             conjunct.prop,
             &[conjunct.root],

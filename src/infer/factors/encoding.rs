@@ -32,9 +32,8 @@ pub(super) struct Encoder<'a> {
     pub entries: usize,
     /// The defined atoms that have a variable, but no factor for their body yet.
     pub undefined: Vec<GroundAtom>,
-    pub clock: &'a Clock,
+    pub meter: Meter<'a>,
     instance: &'a Instance<'a>,
-    meter: Meter<'a>,
     /// By variable of the ground theory, that of the graph.
     variables: Vec<Option<u32>>,
     tables: FxHashMap<Scope, usize>,
@@ -48,9 +47,8 @@ impl<'a> Encoder<'a> {
             graph: Graph::default(),
             entries: 0,
             undefined: Vec::new(),
-            clock,
-            instance,
             meter: Meter::new(clock),
+            instance,
             variables: Vec::new(),
             tables: FxHashMap::default(),
             by_form: FxHashMap::default(),
