@@ -210,7 +210,7 @@ impl<'a> Problem<'a> {
 
         if !tuning.plain
             && tuning.prefers(Method::Scan, cost::SCAN_START, job.seconds)
-            && let Some(scan) = Scan::new(instance, compiled, None)
+            && let Some(scan) = Scan::new(self.engine, compiled, None)
             && tuning.prefers(Method::Scan, scan.seconds, job.seconds)
         {
             job = Job {

@@ -48,7 +48,7 @@ impl Order {
         let mut seconds = inner.kernel.volume() * inner.seconds(instance)
             + outer.kernel.volume() * cost::FOLD_START;
 
-        if let Some(scan) = Scan::new(instance, inner, Some(variable))
+        if let Some(scan) = Scan::new(engine, inner, Some(variable))
             && tuning.prefers(Method::Scan, scan.seconds, seconds)
         {
             seconds = scan.seconds;

@@ -100,7 +100,8 @@ fn so_may_the_listed_atoms_and_the_belief_in_the_others() {
 
 #[test]
 fn a_bad_number_is_found_wherever_it_lies() {
-    const N: usize = 300;
+    // With so many objects, the scan of a symmetric sentence visits each pair once.
+    const N: usize = 577;
     let rules = [
         "R(x, y) -> !R(y, x)",
         "forall x. exists y. R(y, x)",
@@ -114,6 +115,7 @@ fn a_bad_number_is_found_wherever_it_lies() {
             (0, f32::NAN),
             (7 * N + 7, 1.5),
             (N * N - 2, -0.1),
+            (N * N - 1, 2.0),
             (4321, f32::NAN),
         ] {
             let mut values = vec![0.001; N * N];

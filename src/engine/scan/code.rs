@@ -7,6 +7,7 @@ use pulp::Arch;
 use super::program::Program;
 use super::routine::{Avx512, Routine};
 use super::sums::Outputs;
+use super::symmetry::Symmetry;
 use crate::engine::compiled::{FAILS, HOLDS, PREMISE};
 use crate::engine::vector::Lanes;
 use crate::logic::Circuit;
@@ -14,7 +15,8 @@ use crate::logic::Circuit;
 pub(super) struct Code {
     /// By leaf, whether its table holds logits.
     pub logits: Vec<bool>,
-    /// Its roots say whether the sentence fails, and whether its premise holds.
+    /// Its roots say whether the sentence fails, and whether its premise holds. With a symmetry, a
+    /// third says whether the premise holds for the objects in the other order.
     pub crisp: Circuit,
     /// By [`Outputs`]. With both, p comes first.
     pub programs: [Program; 3],
@@ -24,12 +26,17 @@ pub(super) struct Code {
 
 impl Code {
     /// For a kernel's circuit.
-    pub fn new(circuit: &Circuit, logits: Vec<bool>) -> Self {
+    pub fn new(circuit: &Circuit, logits: Vec<bool>, symmetry: Option<&Symmetry>) -> Self {
         let [holds, fails] = [HOLDS, FAILS].map(|root| circuit.roots[root]);
         let roots = [&[fails][..], &[holds], &[holds, fails]];
+        let mut crisp = circuit.with_roots(&[FAILS, PREMISE]);
+        if let Some(symmetry) = symmetry {
+            crisp = symmetry.with_image_of_last_root(&crisp);
+        }
+
         Self {
             programs: roots.map(|roots| Program::new(circuit, roots, &logits)),
-            crisp: circuit.with_roots(&[FAILS, PREMISE]),
+            crisp,
             logits,
             routines: Default::default(),
         }

@@ -18,6 +18,18 @@ const TRANSPOSED_SPAN: usize = 4096;
 /// The most groundings in a snippet.
 const SNIPPET: usize = 1024;
 
+/// How rows become stretches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rows {
+    /// Each has sums of its own.
+    Apart,
+    /// Short ones are summed together.
+    Joined,
+    /// Each begins at the diagonal, because the sentence is [symmetric](super::symmetry) in the lane
+    /// and this variable.
+    Halved { down: usize },
+}
+
 pub(super) struct Layout {
     /// The variable along the lanes.
     pub lane: usize,
@@ -27,6 +39,7 @@ pub(super) struct Layout {
     span: usize,
     /// The most rows in a stretch. A band is a whole number of stretches.
     pub stretch_rows: usize,
+    pub is_halved: bool,
 }
 
 /// Some rows of a span.
@@ -39,13 +52,12 @@ pub(super) struct Place {
 }
 
 impl Layout {
-    /// `may_join` says whether rows may be summed together.
     pub fn new(
         kernel: &Kernel,
         leaves: &[Strided],
         unequal: &[(usize, Arg)],
         lane: usize,
-        may_join: bool,
+        rows: Rows,
     ) -> Self {
         // A band runs along the variable by which the most transposed atoms lie side by side.
         let is_transposed = |leaf: &&Strided| leaf.strides[lane] > 1;
@@ -60,11 +72,16 @@ impl Layout {
             )
         });
 
+        if let Rows::Halved { down } = rows {
+            others.sort_by_key(|&variable| variable != down);
+        }
+
         let span = match leaves.iter().find(is_transposed) {
             Some(_) => TRANSPOSED_SPAN,
             None => STRETCH,
         };
         let len = kernel.sizes[lane].max(1);
+        let may_join = rows == Rows::Joined;
         let joins = may_join && len <= span && !others.is_empty() && !skips_rows(unequal, lane);
 
         Self {
@@ -77,11 +94,23 @@ impl Layout {
             } else {
                 1
             },
+            is_halved: matches!(rows, Rows::Halved { .. }),
         }
     }
 
+    /// The share of the assignments that it visits.
+    fn share(&self) -> f64 {
+        if self.is_halved { 0.5 } else { 1.0 }
+    }
+
+    /// About how many assignments it visits.
+    pub fn visits(&self) -> f64 {
+        let volume: f64 = self.sizes.iter().map(|&size| size as f64).product();
+        self.share() * volume
+    }
+
     /// About how long a scan of these leaves takes.
-    pub fn seconds(&self, kernel: &Kernel, leaves: &[Strided], circuit: &Circuit) -> f64 {
+    pub fn seconds(&self, leaves: &[Strided], circuit: &Circuit) -> f64 {
         let len = self.sizes[self.lane].min(self.span);
         let of_leaf = |leaf: &Strided| match self.steps(leaf) {
             [1, down] if down == len => cost::SCAN_LEAF,
@@ -91,8 +120,8 @@ impl Layout {
         let rows = self.stretch_rows.min(self.rows_down());
         let each = leaves.iter().map(of_leaf).sum::<f64>()
             + circuit.nodes.len() as f64 * cost::SCAN_NODE
-            + cost::SCAN_STRETCH / (rows * len) as f64;
-        cost::SCAN_START + kernel.volume() * each
+            + cost::SCAN_STRETCH / (self.share() * (rows * len) as f64);
+        cost::SCAN_START + self.visits() * each
     }
 
     /// The variable along which a band runs.
@@ -126,7 +155,8 @@ impl Layout {
         self.sizes[self.lane].div_ceil(self.span) as u64
     }
 
-    /// The units of a band are numbered in a row.
+    /// The units of a band are numbered in a row. One that lies before the diagonal of halved rows has
+    /// no rows.
     pub fn unit(&self, number: u64) -> Place {
         let mut first = Args::from_elem(0, self.sizes.len());
         first[self.lane] = ((number % self.spans()) as usize * self.span) as u32;
@@ -136,7 +166,21 @@ impl Layout {
             first[variable] = ((band % down) as usize * self.band_rows()) as u32;
             assign(&mut first, slower, &self.sizes, band / down);
         }
+
+        if let Some(down) = self.down().filter(|_| self.is_halved) {
+            if first[self.lane] as usize + self.span <= first[down] as usize {
+                return self.place(first, 0);
+            }
+            first[self.lane] = first[self.lane].max(first[down]);
+        }
         self.place(first, self.band_rows())
+    }
+
+    /// How many lanes of a halved row are no groundings, as they lie on the diagonal or before it.
+    pub fn lanes_to_diagonal(&self, place: &Place) -> usize {
+        let diagonal = self.down().map_or(0, |down| place.first[down]);
+        let lanes = (diagonal + 1).saturating_sub(place.first[self.lane]);
+        place.len.min(lanes as usize)
     }
 
     /// The stretch that begins at these objects.
@@ -164,9 +208,10 @@ impl Layout {
 
     fn place(&self, first: Args, most_rows: usize) -> Place {
         let left = |variable: usize| self.sizes[variable] - first[variable] as usize;
+        let rest_of_span = self.span - first[self.lane] as usize % self.span;
         Place {
             rows: most_rows.min(self.down().map_or(1, left)),
-            len: self.span.min(left(self.lane)),
+            len: rest_of_span.min(left(self.lane)),
             first,
         }
     }

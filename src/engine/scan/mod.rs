@@ -17,6 +17,7 @@ mod stretch;
 mod summer;
 mod sums;
 mod sweeper;
+mod symmetry;
 #[cfg(test)]
 mod tests;
 mod transpose;
@@ -25,10 +26,12 @@ mod truths;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use code::Code;
-use layout::{Layout, Place};
+use layout::{Layout, Place, Rows};
+use symmetry::Symmetry;
 
 use super::compiled::{COUNTED, Compiled, FAILS};
 use super::kernel::{Arg, Kernel, Leaf, Site};
+use super::{Engine, Method};
 use crate::Scale;
 use crate::data::instance::Instance;
 use crate::data::structure::Store;
@@ -50,6 +53,8 @@ pub(crate) struct Scan {
     code: Mutex<Option<Arc<Code>>>,
     /// A variable, and what it must differ from.
     unequal: Vec<(usize, Arg)>,
+    /// If the rows are [halved](Rows::Halved).
+    symmetry: Option<Symmetry>,
     /// The relations of which it reads, and so checks, every number.
     pub covered: Vec<usize>,
     /// About how long it all takes.
@@ -57,6 +62,7 @@ pub(crate) struct Scan {
 }
 
 /// Where an atom lies in its array.
+#[derive(Clone, PartialEq)]
 struct Strided {
     relation: usize,
     first: usize,
@@ -90,7 +96,8 @@ impl Strided {
 impl Scan {
     /// If a `lane` is given it runs along the lanes, and each row has sums of its own. `None` if some
     /// leaf is not in an array.
-    pub fn new(instance: &Instance<'_>, compiled: &Compiled, lane: Option<usize>) -> Option<Self> {
+    pub fn new(engine: &Engine<'_>, compiled: &Compiled, lane: Option<usize>) -> Option<Self> {
+        let instance = engine.instance;
         let kernel = &compiled.kernel;
         if !compiled.shallow || compiled.circuit.nodes.len() > NODE_LIMIT {
             return None;
@@ -116,12 +123,13 @@ impl Scan {
             .iter()
             .map(|site| Strided::new(instance, kernel, site));
         let leaves: Vec<Strided> = strided.collect::<Option<_>>()?;
-        let layout = |own: usize| Layout::new(kernel, &leaves, &unequal, own, lane.is_none());
-        let seconds = |layout: &Layout| layout.seconds(kernel, &leaves, &circuit);
-        let candidates = (0..kernel.sizes.len()).rev();
-        let layout = candidates
-            .filter(|&own| lane.is_none_or(|given| given == own))
-            .map(layout)
+        let symmetry = Symmetry::find(&leaves, &circuit, &unequal).filter(|_| lane.is_none());
+        let is_forced = engine.tuning.method == Some(Method::Scan);
+        let ways = ways_to_cut(kernel, lane, symmetry.as_ref(), is_forced);
+        let seconds = |layout: &Layout| layout.seconds(&leaves, &circuit);
+        let layout = ways
+            .into_iter()
+            .map(|(lane, rows)| Layout::new(kernel, &leaves, &unequal, lane, rows))
             .min_by(|a, b| seconds(a).total_cmp(&seconds(b)))?;
 
         let skips_rows = skips_rows(&unequal, layout.lane);
@@ -135,6 +143,7 @@ impl Scan {
         Some(Self {
             seconds: seconds(&layout),
             covered: covered.collect(),
+            symmetry: symmetry.filter(|_| layout.is_halved),
             layout,
             leaves,
             circuit,
@@ -150,8 +159,8 @@ impl Scan {
 
         let mut last = self.code.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|code| code.logits != logits);
-        let code = last.get_or_insert_with(|| Arc::new(Code::new(&self.circuit, logits)));
-        Arc::clone(code)
+        let code = || Arc::new(Code::new(&self.circuit, logits, self.symmetry.as_ref()));
+        Arc::clone(last.get_or_insert_with(code))
     }
 
     pub fn bands(&self) -> u64 {
@@ -164,8 +173,10 @@ impl Scan {
 
     /// Into how many tasks it should be cut: a power of two, which most numbers of cores share evenly.
     pub fn pieces(&self) -> u64 {
-        let volume: f64 = self.layout.sizes.iter().map(|&size| size as f64).product();
-        (volume / TASK_GROUNDINGS).log2().round().exp2() as u64
+        (self.layout.visits() / TASK_GROUNDINGS)
+            .log2()
+            .round()
+            .exp2() as u64
     }
 
     /// Sets `gaps` to the places in a stretch that are no groundings. False if none is one.
@@ -173,6 +184,12 @@ impl Scan {
         let Place { first, rows, len } = place;
         let lane = self.layout.lane;
         gaps.clear();
+        if self.layout.is_halved {
+            gaps.extend(0..self.layout.lanes_to_diagonal(place));
+            // A row with no grounding is read too, since that checks its numbers.
+            return true;
+        }
+
         for &(variable, other) in &self.unequal {
             let is_lane = |arg: Arg| arg == Arg::Variable(lane);
             let object = |arg: Arg, row: usize| match arg {
@@ -198,6 +215,30 @@ impl Scan {
         gaps.dedup();
         true
     }
+}
+
+/// Each variable that may run along the lanes, with what becomes of the rows. A scan that is forced
+/// takes any symmetry, so that tests meet it on few objects.
+fn ways_to_cut(
+    kernel: &Kernel,
+    lane: Option<usize>,
+    symmetry: Option<&Symmetry>,
+    is_forced: bool,
+) -> Vec<(usize, Rows)> {
+    if let Some(lane) = lane {
+        return vec![(lane, Rows::Apart)];
+    }
+
+    let mut ways = Vec::new();
+    if let Some(&Symmetry { variables, .. }) = symmetry {
+        let [one, other] = variables;
+        ways.push((one, Rows::Halved { down: other }));
+    }
+    if ways.is_empty() || !is_forced {
+        let lanes = (0..kernel.sizes.len()).rev();
+        ways.extend(lanes.map(|lane| (lane, Rows::Joined)));
+    }
+    ways
 }
 
 /// Whether some rows have no grounding, since a variable must differ from what is not the `lane`.

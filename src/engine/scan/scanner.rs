@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Scan;
 use super::layout::Place;
 use super::sweeper::{Sweeper, sweeper};
+use super::symmetry::Symmetry;
 use crate::Result;
 use crate::data::structure::Args;
 use crate::engine::Engine;
@@ -69,7 +70,7 @@ impl<'a> Scanner<'a> {
         self.engine.poll()?;
         let layout = &self.scan.layout;
         let unit = layout.unit(unit);
-        if let Some(sweeper) = &mut self.sweeper {
+        if let Some(sweeper) = self.sweeper.as_mut().filter(|_| unit.rows > 0) {
             sweeper.prepare(&unit);
         }
 
@@ -110,8 +111,8 @@ impl<'a> Scanner<'a> {
         }
 
         let sums = sums?;
-        let [violations, premises] = sums.counts.map(u128::from);
-        let totals = Totals {
+        let [violations, premises, exchanged_premises] = sums.counts.map(u128::from);
+        let mut totals = Totals {
             groundings: (place.rows * place.len - self.gaps.len()) as u128,
             loss_sum: sums.loss,
             loss_squares: 0.0,
@@ -119,6 +120,12 @@ impl<'a> Scanner<'a> {
             violations,
             premises,
         };
+        if self.scan.symmetry.is_some() {
+            totals += Totals {
+                premises: exchanged_premises,
+                ..totals
+            };
+        }
         Some(Scored {
             totals,
             worst: sums.worst,
@@ -199,6 +206,10 @@ impl Scan {
         compiled: &Compiled,
         place: &Place,
     ) -> Result<Totals> {
+        if let Some(symmetry) = &self.symmetry {
+            return self.interpret_both_orders(symmetry, scorer, compiled, place);
+        }
+
         let across = (Some(self.layout.lane), place.len);
         let down = (self.layout.down(), place.rows);
         let ((variable, len), (other, lines)) = match down {
@@ -215,6 +226,25 @@ impl Scan {
                 objects[other] += 1;
             }
         }
+        Ok(totals)
+    }
+
+    /// For a place in one halved row.
+    fn interpret_both_orders(
+        &self,
+        symmetry: &Symmetry,
+        scorer: &mut Scorer<'_>,
+        compiled: &Compiled,
+        place: &Place,
+    ) -> Result<Totals> {
+        let [lane, down] = symmetry.variables;
+        let start = place.first[lane] as usize;
+        let lanes = start + self.layout.lanes_to_diagonal(place)..start + place.len;
+        let mut totals = scorer.along(compiled, &place.first, lane, lanes.clone())?;
+
+        let mut exchanged = place.first.clone();
+        exchanged.swap(lane, down);
+        totals += scorer.along(compiled, &exchanged, down, lanes)?;
         Ok(totals)
     }
 

@@ -32,8 +32,8 @@ pub(super) struct Sums {
     pub failures: f64,
     /// The loss of the worst grounding.
     pub worst: f64,
-    /// The violations and the premises, if they were counted.
-    pub counts: [u32; 2],
+    /// By root of the [crisp circuit](super::code::Code::crisp), if they were counted.
+    pub counts: [u32; 3],
     /// Whether the outputs that were computed are enough for these sums.
     pub is_accurate: bool,
     /// The outputs that suit such a stretch. `None` if a product underflowed.
@@ -154,7 +154,7 @@ impl<T: Real> Lanewise<T> {
             loss,
             failures,
             worst,
-            counts: [0; 2],
+            counts: [0; 3],
             is_accurate: is_enough && !underflowed,
             suited,
             is_in_range: self.is_in_range,

@@ -41,7 +41,7 @@ fn agrees<T: Lanes>(seed: u64) -> bool {
     let leaves = 1 + seed as usize % 20;
     let mut circuits = std::iter::repeat_with(|| random_circuit(leaves, &mut random));
     let circuit = circuits.find(|own| own.roots[0] > Circuit::TRUE).unwrap();
-    let code = Code::new(&circuit, vec![false; leaves]);
+    let code = Code::new(&circuit, vec![false; leaves], None);
 
     let len = [1, 100, 128, 2500, 4097, STRETCH][random.random_range(0..6)];
     let mut line = || Vec::from_iter((0..len + 128).map(|_| T::of(random.random_range(0.1..0.9))));

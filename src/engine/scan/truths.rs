@@ -127,7 +127,7 @@ impl<T: Lanes> Truths<T> {
 
     /// How many of the groundings that were marked make each root of `crisp` true.
     #[inline(always)]
-    pub fn count(&mut self, crisp: &Circuit) -> [u32; 2] {
+    pub fn count(&mut self, crisp: &Circuit) -> [u32; 3] {
         let (leaves, used) = (self.leaves, self.whole.2.len());
         let (leaves, nodes) = self.rows().split_at_mut(leaves);
         for (node, decision) in crisp.nodes.iter().enumerate().skip(2) {
@@ -141,7 +141,7 @@ impl<T: Lanes> Truths<T> {
             );
         }
 
-        let mut counts = [0; 2];
+        let mut counts = [0; 3];
         for (count, &root) in counts.iter_mut().zip(&crisp.roots) {
             for word in nodes[root as usize][..used].as_chunks().0 {
                 *count += u64::from_ne_bytes(*word).count_ones();

@@ -3,6 +3,7 @@
 mod constructs;
 mod folds;
 mod long;
+mod saturated;
 mod scans;
 
 use std::cell::Cell;

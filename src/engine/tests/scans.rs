@@ -35,6 +35,8 @@ pub(super) fn drawn(
         (-9.0, 3.0, 0.02),
         (0.0, 60.0, 0.0),
         (-50.0, 5.0, 0.0),
+        (-330.0, 10.0, 0.4),
+        (0.0, 600.0, 0.0),
     ][style];
 
     let mut beliefs = Beliefs::new();
@@ -144,6 +146,64 @@ fn scans_leave_out_the_diagonal() {
         agrees_under(&theory, &beliefs, scanning());
     }
     assert!(RAN.take()[Method::Scan as usize] >= 24);
+}
+
+/// The last two only look symmetric.
+const SYMMETRIC: [&str; 6] = [
+    "R(x, y) -> !R(y, x)",
+    "R(x, y) & U(x) -> !R(y, x) | !U(y)",
+    "sort A, B relation T(B, A, A) rule: T(p, x, y) xor T(p, y, x)",
+    "sort A, B relation T(A, B, A) rule: T(x, p, y) | T(y, p, x)",
+    "R(x, y) -> R(y, x)",
+    "R(x, y) & U(x) -> !R(y, x) | U(y)",
+];
+
+#[test]
+fn halved_rows_agree_with_the_plain_interpreter() {
+    for (seed, rule) in (0..18).zip(SYMMETRIC.iter().cycle()) {
+        let theory = Theory::parse(rule).unwrap();
+        let sizes = [[33, 2], [1, 3], [38, 1]][seed as usize / 6];
+        let beliefs = drawn(&theory, sizes, seed as usize % 5, seed + seed / 6);
+        agrees_under(&theory, &beliefs, scanning());
+    }
+    assert!(RAN.take()[Method::Scan as usize] >= 24);
+}
+
+#[test]
+fn a_symmetric_sentence_visits_each_pair_once() {
+    let tasks = |rule: &str| {
+        let theory = Theory::parse(rule).unwrap();
+        let beliefs = Beliefs::new().probabilities("R", &[2048, 2048], vec![0f32; 1 << 22]);
+        let instance = Instance::new(&theory, &beliefs, Access::Unchecked).unwrap();
+        let engine = engine(&instance, Tuning::default());
+        let plan = Plan::new(&engine, &theory.sentences[0]).unwrap();
+        plan.jobs.iter().map(|job| job.tasks(&engine).len()).max()
+    };
+    assert_eq!([SYMMETRIC[0], SYMMETRIC[4]].map(tasks), [Some(8), Some(16)]);
+}
+
+/// The rows are longer than a span, and the worst pair lies in the second.
+#[test]
+fn halved_rows_of_several_spans_agree_with_batches() {
+    const SIZE: usize = 4130;
+    let theory = Theory::parse(SYMMETRIC[0]).unwrap();
+    let mut values = Vec::from_iter((0..SIZE * SIZE).map(|place| (place % 9973) as f32 / 11e3));
+    values[70 * SIZE + 4100] = 0.99;
+    values[4100 * SIZE + 70] = 0.98;
+    let beliefs = Beliefs::new().probabilities("R", &[SIZE, SIZE], values);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+
+    let [found, expected] = [Method::Scan, Method::Stream].map(|method| {
+        let tuning = Tuning {
+            method: Some(method),
+            ..Tuning::default()
+        };
+        tally(&engine(&instance, tuning)).0
+    });
+    assert_same(&found, &expected, Tuning::default());
+    let mut worst = Vec::from_iter(found.worst.items[..2].iter().map(|own| &own.1[..]));
+    worst.sort();
+    assert_eq!(worst, [[70, 4100], [4100, 70]]);
 }
 
 #[test]

@@ -25,8 +25,9 @@ pub(super) struct Cells<T> {
     pub mantissa: Plane<T>,
     pub exponent: Plane<T>,
     pub some_fails: Plane<T>,
-    /// By outer assignment, how often its products were renormalised.
-    pub renormalisations: [usize; BLOCK],
+    /// By outer assignment, how much too large its exponents are. Each renormalisation adds a float's
+    /// exponent field as it is stored, bias and all.
+    pub biases: [usize; BLOCK],
     /// A panel's p and q, where they are sums of terms.
     pub holds: [Strip<T>; PANEL],
     pub fails: [Strip<T>; PANEL],

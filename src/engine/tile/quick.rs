@@ -243,7 +243,7 @@ impl<S: Simd, const K: usize, const FOLD: bool> Run<S, K, FOLD> {
             let holds = f32::if_less(simd, [fails, half], none_fails, self.all_hold[chain]);
 
             mantissa = simd.mul_f32s(mantissa, holds);
-            f32::renormalise(simd, &mut mantissa, &mut exponent);
+            f32::renormalise(simd, 1.0, &mut mantissa, &mut exponent);
             floor = simd.min_f32s(floor, holds);
             some_fails = simd.mul_add_e_f32s(some_fails, holds, fails);
         }

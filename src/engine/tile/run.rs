@@ -6,7 +6,7 @@ use super::bits::{Bits, Counting};
 use super::cells::{Cells, Sweep};
 use super::pack::{Block, Panels, Shared};
 use super::quick::Purpose;
-use super::saturated::ActiveRows;
+use super::saturated::{ActiveRows, Leeway};
 use super::sweep::Summary;
 use super::{BLOCK, CELL, WIDTH, quick};
 use super::{Factorisation, Tiling};
@@ -83,8 +83,9 @@ impl<'a, T: Lanes> Tier<'a, T> {
     ) -> Summary {
         self.block.prepare(tiling, place.number, place.assignments);
         if !T::SINGLE && matches!(tiling.form, Factorisation::Product) {
+            let leeway = Leeway::new(self.negligible, by_p);
             self.active
-                .update(tiling, &self.block, place.number, self.negligible);
+                .update(tiling, &self.block, place.number, leeway);
         }
 
         let column = z.column(place.shared, place.strip);

@@ -27,7 +27,7 @@ use super::{BLOCK, PANEL, Strip, WIDTH, quick, saturated};
 use crate::engine::vector::{Lanes, Real};
 use crate::engine::vector::{reduce, vectorised};
 
-/// In double precision two factors are taken between renormalisations, so each must be at least
+/// In double precision several factors are taken between renormalisations, so each must be at least
 /// this.
 const DOUBLE_FLOOR: f64 = 1e-150;
 
@@ -63,7 +63,7 @@ impl<T: Lanes> Cells<T> {
             mantissa: plane(),
             exponent: plane(),
             some_fails: plane(),
-            renormalisations: [0; BLOCK],
+            biases: [0; BLOCK],
             holds: panel,
             fails: panel,
         })
@@ -156,8 +156,7 @@ impl<T: Lanes> Cells<T> {
     fn take_logarithms<const FUSED: bool>(&mut self, cells: usize) -> bool {
         let mut floors = [T::ONE; WIDTH];
         for outer in 0..cells / WIDTH {
-            // Each renormalisation added a float's exponent field as it is stored, bias and all.
-            let bias = T::of((self.renormalisations[outer] * T::BIAS) as f64);
+            let bias = T::of(self.biases[outer] as f64);
             for (lane, floor) in floors.iter_mut().enumerate() {
                 let cell = outer * WIDTH + lane;
                 self.loss.0[cell] = self.cell_loss::<FUSED>(cell, bias);
@@ -220,7 +219,7 @@ impl Cells<f32> {
 
         self.clear(sweep);
         let renormalisations = arch.dispatch(Quick(self, sweep, terms, purpose));
-        self.renormalisations.fill(renormalisations);
+        self.biases.fill(renormalisations * f32::BIAS);
         vectorised!(arch, |FUSED| self.finish::<FUSED>(sweep))
     }
 }
@@ -236,8 +235,7 @@ impl<T: Lanes> WithSimd for Call<'_, T> {
         let used = sweep.block.len * WIDTH;
         let is_saturated = !T::SINGLE && matches!(sweep.tiling.form, Factorisation::Product);
         match (is_saturated, sweep.by_p) {
-            (true, true) => saturated::sweep::<T, S, true>(simd, cells, sweep),
-            (true, false) => saturated::sweep::<T, S, false>(simd, cells, sweep),
+            (true, _) => saturated::sweep(simd, cells, sweep),
             (false, true) => panels::<T, S, true>(simd, cells, sweep),
             (false, false) => panels::<T, S, false>(simd, cells, sweep),
         }
@@ -270,7 +268,7 @@ fn panels<T: Lanes, S: Simd, const BY_P: bool>(
 
     // As `descend` and `Run::end` make them. `PANEL` is even, so only the last pair is short.
     let renormalisations = sweep.rows.len().div_ceil(if T::SINGLE { PANEL } else { 2 });
-    cells.renormalisations.fill(renormalisations);
+    cells.biases.fill(renormalisations * T::BIAS);
 
     for first in sweep.rows.clone().step_by(PANEL) {
         let rows = PANEL.min(sweep.rows.end - first);
@@ -446,10 +444,10 @@ fn descend<T: Lanes, S: Simd, const BY_P: bool>(
 /// One vector of cells on its way down a panel.
 #[derive(Clone, Copy)]
 pub(super) struct Run<T: Lanes, S: Simd> {
-    all_hold: T::Vector<S>,
-    exponent: T::Vector<S>,
+    pub all_hold: T::Vector<S>,
+    pub exponent: T::Vector<S>,
     some_fails: T::Vector<S>,
-    sum: T::Vector<S>,
+    pub sum: T::Vector<S>,
     most: T::Vector<S>,
     least: T::Vector<S>,
 }
@@ -490,8 +488,8 @@ impl<T: Lanes, S: Simd> Run<T, S> {
     }
 
     #[inline(always)]
-    pub fn renormalise(&mut self, simd: S) {
-        T::renormalise(simd, &mut self.all_hold, &mut self.exponent);
+    fn renormalise(&mut self, simd: S) {
+        T::renormalise(simd, T::ONE, &mut self.all_hold, &mut self.exponent);
     }
 
     #[inline(always)]

@@ -58,9 +58,11 @@ pub(crate) trait Lanes: Real {
         logits: [Self::Vector<S>; N],
     ) -> [Self::Vector<S>; N];
 
-    /// Moves the exponents of `product` into `exponents`, which holds whole numbers in its bits.
+    /// Moves the exponents of `product` into `exponents`, which holds whole numbers in its bits. The
+    /// product is left with the exponent of `unit`, a power of two.
     fn renormalise<S: Simd>(
         simd: S,
+        unit: Self,
         product: &mut Self::Vector<S>,
         exponents: &mut Self::Vector<S>,
     );
@@ -206,7 +208,7 @@ macro_rules! lanes {
             }
 
             #[inline(always)]
-            fn renormalise<S: Simd>(simd: S, product: &mut S::$vector, exponents: &mut S::$vector) {
+            fn renormalise<S: Simd>(simd: S, unit: Self, product: &mut S::$vector, exponents: &mut S::$vector) {
                 const FRACTION: u32 = $float::MANTISSA_DIGITS - 1;
                 // The sum is kept in the top 32 bits of a lane, as only lanes of that width can be
                 // shifted.
@@ -218,7 +220,7 @@ macro_rules! lanes {
                     *exponents = bytemuck::cast(sum + (product >> FRACTION << 32));
                 }
                 let fraction = simd.$and(*product, simd.$splat(Self::from_bits((1 << FRACTION) - 1)));
-                *product = Self::either(simd, fraction, simd.$splat(1.0));
+                *product = Self::either(simd, fraction, simd.$splat(unit));
             }
 
             #[inline(always)]
