@@ -16,7 +16,7 @@ from congruo import _native
 from congruo._arrays import Floats, floats
 from congruo._beliefs import Beliefs, Table
 from congruo._errors import LimitError, TheoryError, UsageError
-from congruo._inputs import Inputs, Reduction, Shape
+from congruo._inputs import Inputs, Reduction, Shape, dense
 from congruo._layered import Layered
 from congruo._operations import Index, Operations
 from congruo._options import Objects
@@ -186,7 +186,8 @@ class Exact(Inputs):
         arrays = [rows.logits, *rows.masks]
         if self.labels is not None and self.columns != list(range(len(self.labels))):
             arrays = [own[..., np.array(self.columns)] for own in arrays]
-        return Call(self, list(rows.shapes), arrays[0], [ops.array(fact) for fact in rows.facts], arrays[1:])
+        facts = [dense(*pair, ops) for pair in zip(self.relations[self.learned :], rows.facts, strict=True)]
+        return Call(self, list(rows.shapes), arrays[0], facts, arrays[1:])
 
     def beliefs(self, numbers: Sequence[Floats], masks: Sequence[NDArray[Any]]) -> Beliefs:
         """One item. The atoms that its masks leave out are skipped."""

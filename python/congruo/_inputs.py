@@ -15,7 +15,7 @@ from congruo._errors import DataError, UsageError
 from congruo._operations import Operations
 from congruo._options import Objects
 from congruo._read import by_relation, domains
-from congruo._theory import Theory
+from congruo._theory import Relation, Theory
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 Shape: TypeAlias = tuple[int, ...]
@@ -140,7 +140,9 @@ class Inputs:
             return Rows(ops.real(table), [], masks, self.label_shapes, self.columns, bool(masks))
 
         arrays = [
-            value if relation.given and is_sparse(value) and value.ndim == len(relation.sorts) else ops.array(value)
+            value
+            if relation.given and is_sparse(value) and value.ndim == len(relation.sorts)
+            else dense(relation, value, ops)
             for relation, value in zip(self.relations, self.order(logits), strict=True)
         ]
         batch = self.batch([array.shape for array in arrays])
@@ -170,6 +172,10 @@ class Inputs:
         if self.reduction == "none" or losses.ndim == 0:
             return losses
         return losses.mean() if self.reduction == "mean" else losses.sum()
+
+
+def dense(relation: Relation, value: Any, ops: Operations) -> Any:
+    return ops.numbers(value) if relation.number else ops.array(value)
 
 
 def spread(mask: Any, logits: Any, what: str, ops: Operations) -> Any:

@@ -108,7 +108,9 @@ class Layered:
         return total
 
     def losses(self, logits: Any, ops: Operations) -> Any:
-        return -self._ln_chance(*self._weights(logits, ops), ops)
+        losses = -self._ln_chance(*self._weights(logits, ops), ops)
+        # Rounding may have taken a loss of 0 below it. Its gradient still holds.
+        return losses - ops.fixed(ops.xp.clip(losses, None, 0))
 
     def marginals(self, logits: Any, ops: Operations) -> Any:
         """Every path tests every variable, so the slope of ln Γ by a true side's weight is that side's probability."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from congruo._arrays import to_numpy
 from congruo._beliefs import Beliefs, Table
 from congruo._errors import DataError, UsageError
-from congruo._inputs import Inputs, Shape
+from congruo._inputs import Inputs, Shape, dense
 from congruo._operations import NEVER, Index, Operations
 from congruo._options import Padding
 from congruo._read import Data, Listed, by_relation, tabulated, with_facts
@@ -103,7 +103,9 @@ class Ragged:
         self.ops, self.keys = ops, inputs.keys(logits)
         self.learned = inputs.relations[: inputs.learned]
 
-        arrays = {own: ops.array(array) for own, array in zip(inputs.relations, inputs.order(logits), strict=True)}
+        arrays = {
+            own: dense(own, array, ops) for own, array in zip(inputs.relations, inputs.order(logits), strict=True)
+        }
         shapes = {own: tuple(array.shape) for own, array in arrays.items()}
         self.alignment = Alignment(inputs.theory, shapes, lengths, STEP)
 
@@ -111,6 +113,9 @@ class Ragged:
         for relation, array in arrays.items():
             places, present = self.alignment.places(relation)
             taken = array.reshape(-1)[places]
+            if isinstance(taken, np.ndarray):
+                self.logits[self.keys[relation.name]] = np.where(present, taken, 0)
+                continue
             # Whatever stood at the padding, NaN included, must reach neither the loss nor the gradient.
             filler = NEVER if inputs.theory._chosen.reads_padding(relation.name) and not relation.given else 0
             taken = taken if relation.given else ops.real(taken)

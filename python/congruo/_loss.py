@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import warnings
@@ -46,6 +47,13 @@ class Fact(NamedTuple):
     """Without a batch axis."""
     known: Any
     """Its numbers, if they are on the host and serve the whole batch; else None."""
+
+    def is_valid(self) -> bool:
+        """As far as the host can see."""
+        if self.known is None:
+            return True
+        _, values = listed(self.known)
+        return bool((np.isfinite(values) if self.relation.number else values == 1).all())
 
 
 Known: TypeAlias = tuple[list[Fact], dict[int, Any], NDArray[np.bool_] | None]
@@ -317,6 +325,10 @@ class Call:
     def lowered(self, arrays: Sequence[Any], on_host: Sequence[Any], derivatives: bool) -> tuple[Any, list[Any]] | None:
         """As `evaluate`, by the framework's own operations. None, with a warning the first time, if it cannot be."""
         facts, values = self.facts(arrays, on_host)
+        # A bad number is left for the native code to name.
+        if not all(fact.is_valid() for fact in facts):
+            return None
+
         compiled = self.loss.compile(self.rows, facts, True)
         if isinstance(compiled, Compiled) and compiled.lowered is None:
             compiled.lowered = Lowered(compiled.program.export(), self.rows.width)
@@ -329,9 +341,12 @@ class Call:
             return None
 
         ops, logits = self.ops, arrays[0]
-        parts = [ops.like(self._flat(values[place], facts[place], ops.xp), logits) for place in compiled.inputs]
+        # Single precision cannot tell apart two times that are a minute apart, say.
+        with ops.in_double(logits) if compiled.lowered.comparisons else contextlib.nullcontext(logits) as model:
+            parts = [ops.like(self._flat(values[place], facts[place], ops.xp), model) for place in compiled.inputs]
+            known = compiled.lowered.truths(self._joined(parts, ops.xp).T if parts else None, model, ops)
+
         rows = logits.reshape(-1, logits.shape[-1])
         mask = arrays[-1].reshape(rows.shape).T if self.rows.masked else None
-        known = self._joined(parts, ops.xp).T if parts else None
         losses, slopes = compiled.lowered.run(rows.T, known, mask, ops, derivatives)
         return losses.reshape(logits.shape[:-1]), [slopes.T.reshape(logits.shape)] if derivatives else []

@@ -21,7 +21,9 @@ BLOCK = 2**25
 DEPTH = 128
 """The most layers of a circuit. Each takes a few operations, however narrow it is."""
 HUGE = 1e30
-"""Logits are cut off here, so that sums of them stay finite."""
+"""Finite logits are cut off here, so that sums of them stay finite."""
+SURE = 1e34
+"""What stands for an infinite logit. No sum of finite ones comes near it."""
 LN_HALF = -math.log(2)
 
 
@@ -159,6 +161,7 @@ class Term:
         def step(state: State, objects: Sequence[Any], zeros: Any, counts: Any) -> State:
             weights = self.gather(state.table, self.body, objects, zeros, on)
             (holds, fails), shares = self.body.forwards(weights, zeros, on)
+            holds = xp.where(holds < -SURE / 2, -math.inf, holds)
             ln_p, ln_q = holds, fails + math.log(self.strength)
             if self.strength < 1:
                 ln_p = xp.logaddexp(holds + math.log(self.strength), zeros + math.log1p(-self.strength))
@@ -306,17 +309,26 @@ class Lowered:
         self.rows[outcomes] = width + np.arange(len(outcomes))
         self.copies: dict[object, Any] = {}
 
-    def run(self, logits: Any, facts: Any, mask: Any, ops: Operations, derivatives: bool) -> tuple[Any, Any]:
+    def truths(self, facts: Any, model: Any, ops: Operations) -> list[Any]:
+        """The slots that follow the logits, up to those of the mask. `facts` are in the precision of `model`."""
+        on = Device(ops, model, self.copies)
+        truths = [] if facts is None else [facts != 0]
+        if self.comparisons:
+            truths.append(ops.xp.concatenate([own.evaluate(facts, on) for own in self.comparisons])[on(self.compared)])
+        return truths
+
+    def run(self, logits: Any, truths: list[Any], mask: Any, ops: Operations, derivatives: bool) -> tuple[Any, Any]:
         """Each item's loss, and its derivatives by the logits if they are wanted."""
         xp, on = ops.xp, Device(ops, logits, self.copies)
-        logits = xp.clip(logits, -HUGE, HUGE)
+        logits = xp.where(xp.isinf(logits), xp.clip(logits, -SURE, SURE), xp.clip(logits, -HUGE, HUGE))
         # An outcome that is masked takes no share of its softmax.
-        logits = logits if mask is None else xp.where(mask, logits, -4 * HUGE)
+        logits = logits if mask is None else xp.where(mask, logits, -4 * SURE)
         softmaxes = [Softmax(logits[on(slots)], on) for slots in self.softmaxes]
         beliefs = xp.stack([ops.ln_sigmoid(logits), ops.ln_sigmoid(-logits)], 1)
         beliefs = self._by_slot(beliefs, [own.logarithms() for own in softmaxes], on)
 
-        table = xp.concatenate([beliefs, *(self._crisp(own, on) for own in self._truths(facts, mask, on))])
+        truths = truths if mask is None else [*truths, mask]
+        table = xp.concatenate([beliefs, *(self._crisp(ops.truths(own, logits), on) for own in truths)])
         zeros = xp.zeros_like(logits[0])
         counts = on(self.fixed_counts) + zeros
         state = State(table, None, counts, xp.zeros_like(counts))
@@ -339,15 +351,6 @@ class Lowered:
     def _by_slot(self, alone: Any, by_softmax: Sequence[Any], on: Device) -> Any:
         flat = [own.reshape(-1, *alone.shape[1:]) for own in by_softmax]
         return on.ops.xp.concatenate([alone, *flat])[on(self.rows)] if flat else alone
-
-    def _truths(self, facts: Any, mask: Any, on: Device) -> list[Any]:
-        """The slots that follow the logits."""
-        truths = [] if facts is None else [facts != 0]
-        if self.comparisons:
-            truths.append(
-                on.ops.xp.concatenate([own.evaluate(facts, on) for own in self.comparisons])[on(self.compared)]
-            )
-        return truths if mask is None else [*truths, mask]
 
     @staticmethod
     def _crisp(truths: Any, on: Device) -> Any:

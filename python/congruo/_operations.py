@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Operations(NamedTuple):
 
     xp: Any
     array: Callable[[Any], Any]
+    numbers: Callable[[Any], Any]
+    """As `array`, with all their digits. Where the framework might round them, they stay in NumPy."""
+    in_double: Callable[[Any], AbstractContextManager[Any]]
+    """Allows double precision, and gives an array that has it, as near as can be to the device of another."""
     widen: Callable[[Any, bool], Any]
     """In double precision if the flag is set, and else in single."""
     like: Callable[[Any, Any], Any]

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
 from congruo import _loss
+from congruo._arrays import to_numpy
 from congruo._errors import UsageError
 from congruo._exact import Call, Exact
-from congruo._inputs import NO_SECOND_DERIVATIVE, Evaluator, Reduction
+from congruo._inputs import NO_SECOND_DERIVATIVE, Reduction
 from congruo._lengths import Ragged
 from congruo._loss import Loss
 from congruo._operations import Operations
@@ -110,7 +113,7 @@ class ExactLoss:
 
         exact.was_exact = True
         call = _prepare(exact, logits, mask)
-        losses = _differentiable(call, call.arrays) if self._native else _in_framework(call, False)
+        losses = _Work(call, False).losses() if self._native else _in_framework(call, False)
         self._exact.was_exact = exact.was_exact
         reduced: jax.Array = exact.reduce(losses)
         return reduced
@@ -145,9 +148,19 @@ def _conditioned(exact: Exact, logits: Any) -> Any:
     return exact.unpack(logits, call, _in_framework(call, True), _OPERATIONS)
 
 
+@contextlib.contextmanager
+def _in_double(_: Any) -> Iterator[jax.Array]:
+    # Before JAX 0.8 the switch is experimental.
+    switches: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    with switches.enable_x64(True):
+        yield jnp.zeros((), jnp.float64)
+
+
 _OPERATIONS = Operations(
     xp=jnp,
     array=lambda value: jnp.asarray(value.toarray() if hasattr(value, "toarray") else value),
+    numbers=lambda value: value if isinstance(value, jax.Array) else to_numpy(value, "a `number` relation"),
+    in_double=_in_double,
     widen=lambda array, double: array.astype(jnp.float64 if double else jnp.float32),
     like=lambda numbers, model: jnp.asarray(numbers).astype(model.dtype),
     truths=lambda numbers, _: jnp.asarray(numbers).astype(bool),
@@ -179,13 +192,22 @@ def _in_framework(call: Call, conditioned: bool) -> Any:
     return call.in_framework(list(call.groups([np.asarray(own) for own in call.arrays[1:]])), _OPERATIONS, conditioned)
 
 
-class _Lowered:
-    """A call that goes through JAX's own operations, with the facts that were constants when it was made."""
+class _Work:
+    """A call, and whether it goes through JAX's own operations."""
 
-    def __init__(self, call: _loss.Call) -> None:
-        self.call = call
-        self.learned, self.ranks, self.batch, self.evaluate = call.learned, call.ranks, call.batch, call.evaluate
+    def __init__(self, call: _loss.Call | Call, is_lowered: bool) -> None:
+        self.call, self.is_lowered = call, is_lowered
+        # The facts that were constants when it was made.
         self.on_host = [None if isinstance(own, jax.core.Tracer) else own for own in call.arrays]
+
+    def losses(self) -> jax.Array:
+        """JAX is not shown the NumPy arrays, which it would round to 32 bits."""
+        shown = [None if isinstance(own, np.ndarray) else own for own in self.call.arrays]
+        losses: jax.Array = _differentiable(self, shown)
+        return losses
+
+    def restored(self, shown: Sequence[Any]) -> list[Any]:
+        return [constant if own is None else own for own, constant in zip(shown, self.on_host, strict=True)]
 
 
 def _proxy(loss: Loss, logits: Any, mask: Any, native: bool | None) -> jax.Array:
@@ -193,22 +215,24 @@ def _proxy(loss: Loss, logits: Any, mask: Any, native: bool | None) -> jax.Array
     with jax.ensure_compile_time_eval():
         call = loss.call(logits, mask, _OPERATIONS)
     is_native = jax.default_backend() == "cpu" if native is None else native
-    losses: jax.Array = _differentiable(call if is_native else _Lowered(call), call.arrays)
-    return losses
+    return _Work(call, not is_native).losses()
 
 
-def _evaluate(loss: Evaluator, arrays: Sequence[jax.Array], derivatives: bool) -> tuple[jax.Array, list[jax.Array]]:
-    if isinstance(loss, _Lowered) and (lowered := loss.call.lowered(arrays, loss.on_host, derivatives)) is not None:
-        return lowered
-    dtype = arrays[0].dtype
+def _evaluate(work: _Work, arrays: Sequence[Any], derivatives: bool) -> tuple[jax.Array, list[jax.Array]]:
+    call, logits = work.call, arrays[0]
+    if isinstance(call, _loss.Call) and work.is_lowered:
+        lowered = call.lowered(work.restored(arrays), work.on_host, derivatives)
+        if lowered is not None:
+            return lowered
+    dtype = logits.dtype
 
     def on_host(*values: Any) -> Any:
-        losses, gradients = loss.evaluate([np.asarray(value) for value in values], derivatives)
+        losses, gradients = call.evaluate([np.asarray(value) for value in work.restored(values)], derivatives)
         return losses.astype(dtype), gradients
 
     if any(isinstance(array, jax.core.Tracer) for array in arrays):
-        losses = jax.ShapeDtypeStruct(loss.batch([array.shape for array in arrays]), dtype)
-        gradients = [jax.ShapeDtypeStruct(array.shape, dtype) for array in arrays[: loss.learned] if derivatives]
+        losses = jax.ShapeDtypeStruct(call.batch([logits.shape]), dtype)
+        gradients = [jax.ShapeDtypeStruct(logits.shape, dtype)] * derivatives
         found = jax.pure_callback(on_host, (losses, gradients), *arrays, vmap_method="sequential")
     else:
         # A callback would wrap an exception in one of JAX's own.
@@ -217,22 +241,22 @@ def _evaluate(loss: Evaluator, arrays: Sequence[jax.Array], derivatives: bool) -
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _differentiable(loss: Evaluator, arrays: list[jax.Array]) -> jax.Array:
-    return _evaluate(loss, arrays, False)[0]
+def _differentiable(work: _Work, arrays: list[Any]) -> jax.Array:
+    return _evaluate(work, arrays, False)[0]
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _gradients(loss: Evaluator, arrays: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
-    return _evaluate(loss, arrays, True)
+def _gradients(work: _Work, arrays: list[Any]) -> tuple[jax.Array, list[jax.Array]]:
+    return _evaluate(work, arrays, True)
 
 
 @_gradients.defjvp
-def _refuse(loss: Evaluator, primals: Any, tangents: Any) -> NoReturn:
+def _refuse(work: _Work, primals: Any, tangents: Any) -> NoReturn:
     raise RuntimeError(NO_SECOND_DERIVATIVE)
 
 
 @_differentiable.defjvp
-def _forward(loss: Evaluator, primals: Any, tangents: Any) -> tuple[jax.Array, Any]:
-    losses, gradients = _gradients(loss, primals[0])
+def _forward(work: _Work, primals: Any, tangents: Any) -> tuple[jax.Array, Any]:
+    losses, gradients = _gradients(work, primals[0])
     pairs = zip(gradients, tangents[0], strict=False)
     return losses, sum((gradient * tangent).reshape(*losses.shape, -1).sum(-1) for gradient, tangent in pairs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import weakref
@@ -207,6 +208,16 @@ def _array(value: Any) -> torch.Tensor:
     return value.to_dense() if isinstance(value, torch.Tensor) else torch.as_tensor(value.toarray())
 
 
+def _numbers(value: Any) -> torch.Tensor:
+    """PyTorch would take a list in single precision."""
+    return _array(value if isinstance(value, torch.Tensor) or is_sparse(value) else np.asarray(value))
+
+
+def _in_double(model: torch.Tensor) -> contextlib.AbstractContextManager[torch.Tensor]:
+    """Apple's GPUs have no double precision."""
+    return contextlib.nullcontext(torch.zeros((), dtype=torch.float64, device="cpu" if model.is_mps else model.device))
+
+
 def _loop(count: int, step: Callable[[Any, Any], Any], state: Any) -> Any:
     for number in range(count):
         state = step(number, state)
@@ -228,6 +239,8 @@ def _grad(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[torch.T
 _OPERATIONS = Operations(
     xp=torch,
     array=_array,
+    numbers=_numbers,
+    in_double=_in_double,
     widen=lambda tensor, double: tensor.to(torch.float64 if double else torch.float32),
     like=lambda numbers, model: torch.as_tensor(numbers, dtype=model.dtype, device=model.device),
     truths=lambda numbers, model: torch.as_tensor(numbers, dtype=torch.bool, device=model.device),
@@ -361,6 +374,7 @@ class _Function(torch.autograd.Function):
 _ON_HOST = _OPERATIONS._replace(
     xp=np,
     array=lambda value: to_numpy(value, "an input"),
+    numbers=lambda value: to_numpy(value, "an input"),
     widen=lambda array, double: array.astype(np.float64 if double else np.float32, copy=False),
     truths=lambda numbers, _: to_numpy(numbers, "the mask").astype(bool, copy=False),
 )

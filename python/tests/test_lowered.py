@@ -13,6 +13,7 @@ import torch
 
 import congruo
 import congruo.jax
+import congruo.torch
 from congruo import _loss, _lowered
 from congruo.torch import ConsistencyLoss
 
@@ -208,3 +209,54 @@ def test_a_table_of_labels(native):
     expected = ConsistencyLoss(rules)(dict(zip(labels, table.unbind(1), strict=True)))
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(own, table)[0] for own in (found, expected)))
+
+
+NUMBERS = [
+    (1.7e9 + np.array([0, 10, 20]), "t(a) < t(b)"),
+    (1_700_000_000_000 + np.array([0, 2, 4]) * 10**9, "t(a) < t(b)"),
+    ([0.1, 0.7, 0.0], "t(a) <= 0.1 & t(b) >= 0.7"),
+    (jnp.array([1_700_000_000, 1_700_000_010, 1_700_000_021]), "t(a) + 10 = t(b)"),
+]
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize(("numbers", "guard"), NUMBERS)
+def test_numbers_keep_their_digits_beside_logits_in_single_precision(numbers, guard, native):
+    theory = f"relation P/1 number t/1 r: forall a, b where {guard}. P(a) -> P(b)"
+    logits, on_host = np.array([3, -3, 1], np.float32), np.array(numbers).tolist()
+    data = {"P": logits, "t": np.array(on_host, float)}
+    proxy, exact = (congruo.Program(theory, exact=own).loss(data, logits=True) for own in (False, True))
+    assert proxy > 0.5
+
+    for name, expected in [("ConsistencyLoss", proxy), ("ExactLoss", exact)]:
+        in_torch, in_jax = (getattr(own, name)(theory, native=native) for own in (congruo.torch, congruo.jax))
+        assert in_torch({"P": torch.tensor(logits), "t": on_host}).item() == pytest.approx(expected, 1e-5)
+        traced = jax.jit(jax.value_and_grad(lambda own, loss=in_jax: loss({"P": own, "t": numbers})))
+        assert float(traced(logits)[0]) == pytest.approx(expected, 1e-5)
+
+
+def test_padded_numbers_keep_their_digits():
+    theory = "sort I = 0.. relation P(I) number t(I) r: forall a, b where t(a) < t(b). P(a) -> P(b)"
+    logits, times = np.array([[3, -3, 1], [2, 0, 9]], np.float32), np.array([[0, 10, 20], [5, 6, 0]])
+    loss = congruo.jax.ConsistencyLoss(theory)
+    early, late = (float(loss({"P": logits, "t": start + times}, lengths=[3, 2])) for start in (0, 1.7e9))
+    assert early == late > 0.5
+
+
+def test_an_impossible_grounding_is_infinite_and_a_bad_fact_is_an_error():
+    loss = ConsistencyLoss("G is asymmetric", native=False)
+    assert loss({"G": torch.tensor([[0, torch.inf], [torch.inf, 0]])}) == torch.inf
+    assert loss({"G": torch.tensor([[0, 3e38], [3e38, 0]])}).isfinite()
+
+    loss = ConsistencyLoss("relation C/1 given E/2 r: forall a, b where E(a, b). !(C(a) & C(b))", native=False)
+    with pytest.raises(congruo.DataError, match=r"E\(0, 1\)"):
+        loss({"C": torch.zeros(2), "E": np.array([[0, 0.2], [0, 0]])})
+
+
+def test_the_slope_of_a_hub_keeps_its_digits():
+    nodes = 60_000
+    edges = scipy.sparse.csr_array((np.ones(nodes - 1), ([0] * (nodes - 1), range(1, nodes))), (nodes, nodes))
+    logits = torch.zeros(nodes, requires_grad=True)
+    loss = ConsistencyLoss("relation C/1 given E/2 r: forall a, b where E(a, b). !(C(a) & C(b))")
+    loss({"C": logits, "E": edges}).backward()
+    assert logits.grad[0].item() == pytest.approx(1 / 6, 1e-6)

@@ -126,8 +126,9 @@ struct Worker<'a, T, const W: usize> {
 
 /// What a share of the groundings comes to.
 struct Part<T, const W: usize> {
-    /// By slot of a logit, the derivative by its belief.
-    slopes: Vec<[T; W]>,
+    /// By slot of a logit, the derivative by its belief. A hub's is a sum of too many terms for single
+    /// precision.
+    slopes: Vec<[f64; W]>,
     losses: Lanes<f64>,
     underflowed: bool,
     rows: Rows<T>,
@@ -226,7 +227,7 @@ impl<'a, T: Real, const W: usize> Worker<'a, T, W> {
             part.slopes.clear();
             part.slopes.resize(
                 self.batched.layout.logits * usize::from(derivatives),
-                [T::ZERO; W],
+                [0.0; W],
             );
 
             for (term, counted) in self.batched.terms.iter().zip(&self.counted) {
@@ -253,7 +254,7 @@ impl<'a, T: Real, const W: usize> Worker<'a, T, W> {
         for other in others {
             let sums = first.slopes.as_flattened_mut().iter_mut();
             sums.zip(other.slopes.as_flattened())
-                .for_each(|(sum, &own)| *sum = *sum + own);
+                .for_each(|(sum, &own)| *sum += own);
         }
         self.weights.go_back(self.batched, &first.slopes);
 
@@ -377,7 +378,7 @@ impl<T: Real, const W: usize> Part<T, W> {
             for (slot, own) in groundings.slots_of(leaf).zip(net.as_chunks::<W>().0) {
                 // The slots past the logits have no derivative.
                 if let Some(slopes) = self.slopes.get_mut(slot) {
-                    *slopes = from_fn(|lane| slopes[lane] + own[lane]);
+                    *slopes = from_fn(|lane| slopes[lane] + own[lane].wide());
                 }
             }
         }

@@ -182,14 +182,16 @@ impl<T: Real, const W: usize> Weights<T, W> {
     /// Sets `logits` to the derivatives by them, from those by each slot's belief as its disbelief
     /// falls with it.
     #[inline(always)]
-    pub fn go_back(&mut self, batched: &Batched, slopes: &[[T; W]]) {
+    pub fn go_back(&mut self, batched: &Batched, slopes: &[[f64; W]]) {
+        let slope_of = |slot: usize| -> [T; W] { from_fn(|lane| T::of(slopes[slot][lane])) };
         self.logits.fill([T::ZERO; W]);
         for run in &batched.sigmoids {
-            let [p, q, slopes] = [&self.beliefs[..], &self.disbeliefs, slopes]
-                .map(|rows| rows[run.clone()].as_flattened());
+            let [p, q] =
+                [&self.beliefs[..], &self.disbeliefs].map(|rows| rows[run.clone()].as_flattened());
+            let slopes = slopes[run.clone()].as_flattened();
             let by_logits = self.logits[run.clone()].as_flattened_mut();
             for (((by_logit, &p), &q), &slope) in by_logits.iter_mut().zip(p).zip(q).zip(slopes) {
-                *by_logit = slope * p * q;
+                *by_logit = T::of(slope) * p * q;
             }
         }
 
@@ -199,7 +201,7 @@ impl<T: Real, const W: usize> Weights<T, W> {
             let mut likely = [T::ZERO; W];
             let mut others = [T::ZERO; W];
             for &slot in slots {
-                let [p, slope] = [self.beliefs[slot as usize], slopes[slot as usize]];
+                let [p, slope] = [self.beliefs[slot as usize], slope_of(slot as usize)];
                 for lane in 0..W {
                     let own = p[lane] * slope[lane];
                     likely[lane] = likely[lane] + if p[lane] > T::of(0.5) { own } else { T::ZERO };
@@ -207,7 +209,7 @@ impl<T: Real, const W: usize> Weights<T, W> {
                 }
             }
             for slot in slots.iter().map(|&slot| slot as usize) {
-                let [p, q, slope] = [self.beliefs[slot], self.disbeliefs[slot], slopes[slot]];
+                let [p, q, slope] = [self.beliefs[slot], self.disbeliefs[slot], slope_of(slot)];
                 self.logits[slot] = from_fn(|lane| {
                     let back = if p[lane] > T::of(0.5) {
                         T::ZERO
