@@ -4,6 +4,7 @@
 #[cfg(any(feature = "lsp", all(feature = "cli", feature = "neural")))]
 mod cache;
 mod clock;
+mod doubled;
 pub(crate) mod encoding;
 pub(crate) mod error;
 pub(crate) mod json;
@@ -19,6 +20,7 @@ mod wide;
 pub(crate) use cache::cache_folder;
 pub(crate) use clock::{Clock, Meter, StopReason};
 pub use clock::{Monitor, Workload};
+pub(crate) use doubled::Doubled;
 pub use option::NamedOption;
 pub(crate) use option::option;
 pub(crate) use path::folder_of;

@@ -10,13 +10,13 @@ use std::ops::{Add, Div, Mul};
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) struct Wide {
     /// A whole number; minus infinity for zero.
-    exponent: f64,
+    pub(super) exponent: f64,
     /// In [1, 2), or 0 for zero.
-    mantissa: f64,
+    pub(super) mantissa: f64,
 }
 
 /// 2^`exponent`, for exponents of normal numbers.
-fn power_of_two(exponent: i64) -> f64 {
+pub(super) fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
@@ -32,7 +32,7 @@ impl Wide {
 
     /// `value` × 2^`exponent`, for a `value` that is zero or normal.
     #[inline]
-    fn scaled(value: f64, exponent: f64) -> Self {
+    pub(super) fn scaled(value: f64, exponent: f64) -> Self {
         if value == 0.0 || exponent == f64::NEG_INFINITY {
             return Self::ZERO;
         }

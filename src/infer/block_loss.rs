@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::ConstraintForm;
 use super::logits::logit_at;
-use crate::base::{Chance, Clock};
+use crate::base::{Chance, Clock, Doubled};
 use crate::engine::{Real, vectorised};
 use crate::logic::Circuit;
 
@@ -46,6 +46,17 @@ impl Block {
     /// How many nodes one item takes.
     pub(super) fn nodes(&self) -> usize {
         self.circuit.nodes.len() * self.slots.len() / self.vars.max(1)
+    }
+
+    /// The weight of all its parts for one item, given each slot's weight when false and when true.
+    pub(super) fn doubled_weight(&self, weights: &[[Doubled; 2]]) -> Doubled {
+        let mut values = Vec::new();
+        self.slots
+            .chunks(self.vars)
+            .fold(Doubled::ONE, |all, slots| {
+                let of = |var: usize| weights[slots[var] as usize];
+                all * self.circuit.fold(true, of, &mut values)
+            })
     }
 
     /// Evaluates every part for every item. The results are added in order, whatever

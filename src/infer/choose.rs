@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::contradictions::Contradictions;
 use super::count::{Linear, Sets};
 use super::marginals::Marginals;
 use super::optimise::{Failure, Found, Prices, Rows, search};
-use super::read_once::{Extent, ReadOnce};
+use super::read_once::{Extent, ReadOnce, Stop};
 use super::solutions::Solutions;
 use super::special::{Assignment, Monotone, Pairwise};
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach, in_turns};
 use crate::Result;
 use crate::base::{Chance, Clock, StopReason};
-use crate::data::instance::{GroundAtom, Instance};
+use crate::data::instance::{Access, GroundAtom, Instance};
 use crate::lang::theory::Sentence;
 
 /// The most literals of a hard part that projection keeps. Past this there is time for few passes
@@ -170,20 +171,50 @@ pub(crate) fn weigh(instance: &Instance<'_>, sentences: &[&Sentence], clock: &Cl
 type Conditioned = Result<Result<Marginals, Failure>, StopReason>;
 
 /// Each atom's probability given the instance's theory, which must have no soft rule, nested
-/// categorical variable or alias. With a `seed`, what cannot be counted is sampled.
+/// categorical variable or alias. With a `seed`, what cannot be counted is sampled, and a part that
+/// cannot hold does not stop the others.
 pub(crate) fn marginals(
+    instance: &Instance<'_>,
+    seed: Option<u64>,
+    clock: &Clock,
+) -> Result<Conditioned> {
+    // The contradictions that propagation shows are found at once, and then all the others.
+    let rounds = if seed.is_some() { 2 } else { 0 };
+    marginals_of_possible_parts(instance, seed, rounds, clock)
+}
+
+/// It looks for contradictions at most so many `rounds`.
+fn marginals_of_possible_parts(
+    instance: &Instance<'_>,
+    seed: Option<u64>,
+    rounds: usize,
+    clock: &Clock,
+) -> Result<Conditioned> {
+    let found = marginals_of_all(instance, seed, clock)?;
+    if rounds > 0
+        && matches!(found, Ok(Err(Failure::Impossible)))
+        && let Some(contradictions) = Contradictions::find(instance, clock)?
+    {
+        let beliefs = contradictions.lifted(instance);
+        let lifted = Instance::new(instance.theory, &beliefs, Access::Tabulate)?;
+        let found = marginals_of_possible_parts(&lifted, seed, rounds - 1, clock)?;
+        return Ok(found.map(|own| own.map(|own| contradictions.set_aside(own))));
+    }
+    Ok(found)
+}
+
+/// It may fail for the sake of one part that cannot hold.
+fn marginals_of_all(
     instance: &Instance<'_>,
     seed: Option<u64>,
     clock: &Clock,
 ) -> Result<Conditioned> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
     if let Some(found) = marginals_of_counts(instance, Extent::Long, &clock.share(0.8)) {
-        return Ok(Ok(Ok(found)));
+        return Ok(Ok(found));
     }
-    if let Some(pieces) = pieces_to_sum(instance, &sentences, clock)
-        && let Some(found) = marginals_of_pieces(instance, &pieces, seed, clock)?
-    {
-        return Ok(found);
+    if let Some(pieces) = pieces_to_sum(instance, &sentences, clock) {
+        return marginals_of_pieces(instance, &pieces, seed, clock);
     }
 
     if let Some(order) = Linear::new(instance, &sentences, clock) {
@@ -209,13 +240,11 @@ pub(crate) fn marginals(
     }
 
     if let Some(found) = marginals_of_counts(instance, Extent::Any, &clock.share(0.2)) {
-        return Ok(Ok(Ok(found)));
+        return Ok(Ok(found));
     }
     let is_count = |own: &Instance<'_>| ReadOnce::suits(own, Extent::Any, true, &clock.share(0.1));
-    if let Some(pieces) = Pieces::new(instance, &sentences, is_count)
-        && let Some(found) = marginals_of_pieces(instance, &pieces, seed, clock)?
-    {
-        return Ok(found);
+    if let Some(pieces) = Pieces::new(instance, &sentences, is_count) {
+        return marginals_of_pieces(instance, &pieces, seed, clock);
     }
 
     match Parts::new(instance, true, clock)? {
@@ -228,28 +257,29 @@ fn marginals_of_counts(
     instance: &Instance<'_>,
     extent: Extent,
     clock: &Clock,
-) -> Option<Marginals> {
+) -> Option<Result<Marginals, Failure>> {
     let sentences = Vec::from_iter(&instance.theory.sentences);
-    let found = ReadOnce::new(instance, &sentences, extent)?.marginals(clock)?;
-    Some(Marginals::exact(found, Inference::Counts))
+    match ReadOnce::new(instance, &sentences, extent)?.marginals(clock) {
+        Ok(found) => Some(Ok(Marginals::exact(found, Inference::Counts))),
+        Err(Stop::Impossible) => Some(Err(Failure::Impossible)),
+        Err(Stop::Unsuited | Stop::PastLimit) => None,
+    }
 }
 
-/// `None` if a piece cannot hold. Other methods can name the part at fault, and serve the rest.
 fn marginals_of_pieces(
     instance: &Instance<'_>,
     pieces: &Pieces,
     seed: Option<u64>,
     clock: &Clock,
-) -> Result<Option<Conditioned>> {
+) -> Result<Conditioned> {
     let mut found = Vec::new();
     for (piece, clock) in in_turns(pieces.instances(instance).iter(), clock) {
-        match marginals(piece, seed, &clock)? {
+        match marginals_of_all(piece, seed, &clock)? {
             Ok(Ok(own)) => found.push(own),
-            Ok(Err(Failure::Impossible)) => return Ok(None),
-            failed => return Ok(Some(failed)),
+            failed => return Ok(failed),
         }
     }
-    Ok(Some(Ok(Ok(Marginals::of_pieces(found)))))
+    Ok(Ok(Ok(Marginals::of_pieces(found))))
 }
 
 /// Counts the solutions over `atoms`, which must ascend, and draws some with equal chances. The
@@ -332,6 +362,10 @@ pub(crate) fn best_solution(
         {
             return Ok((Ok(found), pairwise.inference()));
         }
+    }
+
+    if Extent::Vast.is_reached(instance, &sentences) {
+        return Ok((search(prices, clock)?, Inference::Search));
     }
 
     let building = clock.share(0.2);
@@ -427,6 +461,7 @@ pub(crate) fn projectable<'a>(
         .as_ref()
         .is_some_and(|parts| parts.forms.iter().all(&is_easy));
     if !are_easy
+        && !Extent::Vast.is_reached(instance, &sentences)
         && let Some(trees) =
             JunctionTrees::new(instance, &sentences, true, Reach::Narrow, &clock.share(0.3))
         && trees.is_whole

@@ -16,12 +16,13 @@ use super::block_loss::Block;
 use super::count::{Linear, Trace};
 use super::count_loss::CountLoss;
 use super::estimated::Estimated;
+use super::logits::softmax_term;
 use super::order_loss::OrderLoss;
 use super::read_once::{Extent, ReadOnce};
 use super::trace_loss::TraceLoss;
 use super::tree_loss::TreeLoss;
 use super::{ConstraintForm, JunctionTrees, Parts, Pieces, Reach};
-use crate::base::Clock;
+use crate::base::{Chance, Clock, Doubled, Wide};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::logic::Circuit;
 use crate::{Belief, Error, Result};
@@ -35,6 +36,9 @@ const TRACE_STEPS: usize = 1 << 28;
 const QUICK_TRACE_STEPS: usize = 1 << 22;
 /// The most nodes for each input in a circuit that counts as small.
 const SMALL_NODES: usize = 1000;
+/// Each logit may add a rounding error to Γ. A loss below so much for each is found again, with more
+/// digits.
+const TINY_LOSS: f64 = 1e-10;
 
 /// How hard to try.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -411,6 +415,9 @@ impl Exact {
             (_, Some(trace)) => trace.evaluate(logits, &self.constants, items, derivatives),
             _ => self.evaluate_forms(logits, items, derivatives, budget)?,
         };
+        if self.estimated.is_empty() {
+            self.refine_tiny_losses(logits, &mut losses);
+        }
 
         let of_counts = (!self.counts.is_empty())
             .then(|| {
@@ -428,6 +435,47 @@ impl Exact {
             }
         }
         Ok((losses, slopes))
+    }
+
+    fn refine_tiny_losses(&self, logits: &[f64], losses: &mut [f64]) {
+        let inputs = self.inputs();
+        let bar = TINY_LOSS * (inputs + self.constants.len()) as f64;
+        let tiny = Vec::from_iter((0..).zip(losses).filter(|(_, loss)| **loss < bar));
+        tiny.into_par_iter().for_each(|(item, loss)| {
+            let row = &logits[item * inputs..][..inputs];
+            let weight = match (&self.trees, &self.trace) {
+                (Some(trees), _) => trees.doubled_weight(row, &self.constants),
+                (_, Some(trace)) => trace.doubled_weight(row, &self.constants),
+                _ => self.doubled_weight_of_blocks(row),
+            };
+            *loss = weight.loss();
+        });
+    }
+
+    /// Every solution tests the outcomes and the variables that are no atoms, so here they need not be
+    /// coins.
+    fn doubled_weight_of_blocks(&self, row: &[f64]) -> Doubled {
+        if self.blocks.is_empty() {
+            return Doubled::ONE;
+        }
+
+        let coin = |&logit: &f64| Doubled::sides(Chance::from_logit(logit));
+        let mut weights = Vec::from_iter(row.iter().chain(&self.constants).map(coin));
+        weights[row.len()] = [Doubled::ONE; 2];
+
+        for categorical in &self.categoricals {
+            let logits = categorical.iter().map(|&slot| row[slot as usize]);
+            let top = logits.clone().fold(f64::MIN, f64::max);
+            let terms = logits.map(|logit| softmax_term(logit, top));
+            let total = terms.clone().fold(Wide::ZERO, |sum, term| sum + term);
+            let shares = Vec::from_iter(terms.map(|term| term / total));
+            for (&slot, share) in categorical.iter().zip(Doubled::distribution(&shares)) {
+                weights[slot as usize] = [Doubled::ONE, share];
+            }
+        }
+
+        let of_blocks = self.blocks.iter().map(|own| own.doubled_weight(&weights));
+        of_blocks.fold(Doubled::ONE, |all, own| all * own)
     }
 
     /// As [`Self::evaluate`], for the blocks and the parts that are sampled.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::contradictions::Contradictions;
 use super::count::{Trace, exact};
 use super::optimise::Failure;
 use super::{Inference, JunctionTrees, Parts, sampled};
@@ -15,9 +16,6 @@ use crate::logic::Circuit;
 
 /// For each atom, about how long the least sample takes.
 const SAMPLING_PASS: Duration = Duration::from_nanos(300);
-
-/// The relative error of a marginal from a trace.
-const ROUNDING: f64 = 1e-12;
 
 type Probabilities = Result<Vec<(GroundAtom, f64)>, Failure>;
 
@@ -53,6 +51,15 @@ impl Marginals {
         }
         all.probabilities.extend(estimates);
         all
+    }
+
+    pub(super) fn without(mut self, is_dropped: impl Fn(GroundAtom) -> bool) -> Self {
+        let exact = self.probabilities.len() - self.intervals.len();
+        let estimates = self.probabilities[exact..].iter().zip(self.intervals);
+        let kept = estimates.filter(|&(&(atom, _), _)| !is_dropped(atom));
+        self.intervals = kept.map(|(_, interval)| interval).collect();
+        self.probabilities.retain(|&(atom, _)| !is_dropped(atom));
+        self
     }
 
     /// `None` if the time runs out.
@@ -105,6 +112,12 @@ impl Marginals {
             }
         }
 
+        // Neither a count that does not end nor a sample would tell.
+        let is_contradicted = |&part: &usize| Contradictions::is_plain(instance, parts, part);
+        if left.par_iter().any(is_contradicted) {
+            return Ok(Err(Failure::Impossible));
+        }
+
         let atoms = left.iter().flat_map(|&part| parts.get(part).1).flatten();
         let atoms = Vec::from_iter(atoms.filter(|&atom| is_shown(instance, atom)));
         if !atoms.is_empty() {
@@ -115,11 +128,8 @@ impl Marginals {
                 found.probabilities.extend(counted);
                 Ok(())
             }
-            (Err(Failure::Impossible), _) if found.impossible.is_empty() => {
-                Err(Failure::Impossible)
-            }
-            (Err(failure), None) => Err(failure),
-            (Err(_), Some(seed)) => {
+            (Err(failure @ Failure::Impossible), _) | (Err(failure), None) => Err(failure),
+            (Err(Failure::Exhausted), Some(seed)) => {
                 clock.afford("a first sample", atoms.len(), SAMPLING_PASS)?;
                 let sampled = found.sample(instance, parts, &left, seed, clock);
                 sampled.ok_or(Failure::Exhausted)
@@ -207,27 +217,17 @@ fn by_trace(instance: &Instance<'_>, atoms: &[GroundAtom], clock: &Clock) -> Opt
     let trace = Trace::new(instance, true, usize::MAX, clock)?;
     let values = || trace.variables.iter().flatten();
     let priors = Vec::from_iter(values().map(|value| value.weight(instance)));
-    let Some((_, gains)) = trace.gains(&priors) else {
+    let Some(posteriors) = trace.posteriors(&priors) else {
         return Some(Err(Failure::Impossible));
     };
 
-    let gains: FxHashMap<GroundAtom, f64> = values()
-        .zip(gains)
-        .filter_map(|(value, gain)| Some((value.atom()?, gain)))
+    let posteriors: FxHashMap<GroundAtom, f64> = values()
+        .zip(posteriors)
+        .filter_map(|(value, posterior)| Some((value.atom()?, posterior)))
         .collect();
     let posterior = |&atom: &GroundAtom| {
-        let prior = instance.chance_of(atom).p.to_f64();
-        let found = prior + gains.get(&atom).unwrap_or(&0.0);
-        // What the theory forces must not be left a rounding error from certain.
-        let is_forced = found < ROUNDING * prior || 1.0 - found < ROUNDING * (1.0 - prior);
-        (
-            atom,
-            if is_forced {
-                found.round().abs()
-            } else {
-                found
-            },
-        )
+        let prior = || instance.chance_of(atom).p.to_f64();
+        (atom, posteriors.get(&atom).copied().unwrap_or_else(prior))
     };
     Some(Ok(atoms.iter().map(posterior).collect()))
 }

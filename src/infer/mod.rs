@@ -6,6 +6,7 @@
 
 mod block_loss;
 mod choose;
+mod contradictions;
 pub(crate) mod count;
 mod count_loss;
 mod draws;

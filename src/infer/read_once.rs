@@ -1,7 +1,7 @@
 //! Theories with counts or other quantifiers, in which no uncertain atom is read twice.
 //!
-//! A count to k over n objects takes a junction tree n·k² entries, and a decision diagram n·k
-//! nodes. If its parts are independent, it needs neither.
+//! A count to k over n objects takes a junction tree or a decision diagram n·k nodes. If its parts
+//! are independent, it needs neither.
 
 use std::time::Duration;
 
@@ -12,31 +12,53 @@ use crate::lang::theory::{Formula, Sentence};
 use crate::logic::counting_states;
 use crate::query::each_candidate;
 
-/// From so many entries on, a count's junction tree is the slower way.
+/// A count to k over n objects is long from this n·k² on, and vast from this.
 const LONG_COUNT: f64 = 1e6;
+const VAST_COUNT: f64 = 5e7;
 const MANY_STATES: usize = 100;
 const MANY_INSTANCES: usize = 64;
 /// About how long each atom of a grounding takes.
 const CONDITIONING: Duration = Duration::from_nanos(800);
 
-/// How large a quantifier must be for this method to be tried.
+/// How large a quantifier is.
 #[derive(Clone, Copy)]
 pub(super) enum Extent {
+    /// The search then finds the best solution before a junction tree is built.
+    Vast,
     /// It is then not worth trying for a decision diagram.
     Deep,
-    /// It is then quicker than a junction tree.
+    /// This method is then quicker than a junction tree.
     Long,
-    /// It then takes a framework fewer layers, and is quicker to draw from than a search.
+    /// This method then takes a framework fewer layers, and is quicker to draw from than a search.
     Wide,
     /// For a theory that has no small circuit.
     Any,
 }
 
 impl Extent {
+    /// Whether some quantifier is at least so large.
+    pub fn is_reached(self, instance: &Instance<'_>, sentences: &[&Sentence]) -> bool {
+        let mut has_one = false;
+        for sentence in sentences {
+            sentence.body.walk(&mut |part| {
+                if let Formula::Quantified(inner) = part {
+                    let size = |&own: &usize| instance.size(sentence.variables[own].sort);
+                    let sizes = inner.variables.iter().map(size);
+                    let instances = sizes.fold(1, usize::saturating_mul);
+                    let states = counting_states(inner.quantifier.range(), instances);
+                    has_one |= self.is_met(instances, states);
+                }
+            });
+        }
+        has_one
+    }
+
     fn is_met(self, instances: usize, states: usize) -> bool {
+        let size = instances as f64 * (states as f64 + 1.0).powi(2);
         match self {
-            Self::Deep => states >= MANY_STATES && Self::Long.is_met(instances, states),
-            Self::Long => instances as f64 * (states as f64 + 1.0).powi(2) >= LONG_COUNT,
+            Self::Vast => states >= MANY_STATES && size >= VAST_COUNT,
+            Self::Deep => states >= MANY_STATES && size >= LONG_COUNT,
+            Self::Long => size >= LONG_COUNT,
             Self::Wide => instances >= MANY_INSTANCES,
             Self::Any => true,
         }
@@ -49,6 +71,8 @@ pub(super) enum Stop {
     Unsuited,
     /// Of time or size.
     PastLimit,
+    /// A grounding cannot hold, so nothing can be conditioned on it.
+    Impossible,
 }
 
 /// An error if the grounding itself reads an atom twice.
@@ -70,21 +94,8 @@ impl<'a> ReadOnce<'a> {
         sentences: &'a [&'a Sentence],
         extent: Extent,
     ) -> Option<Self> {
-        let mut has_one = false;
-        for sentence in sentences {
-            sentence.body.walk(&mut |part| {
-                if let Formula::Quantified(inner) = part {
-                    let size = |&own: &usize| instance.size(sentence.variables[own].sort);
-                    let sizes = inner.variables.iter().map(size);
-                    let instances = sizes.fold(1, usize::saturating_mul);
-                    let states = counting_states(inner.quantifier.range(), instances);
-                    has_one |= extent.is_met(instances, states);
-                }
-            });
-        }
-
         let is_recursive = sentences.iter().any(|own| instance.reads_derived(own));
-        (has_one && !is_recursive).then_some(Self {
+        (extent.is_reached(instance, sentences) && !is_recursive).then_some(Self {
             instance,
             sentences,
         })
@@ -124,24 +135,26 @@ impl<'a> ReadOnce<'a> {
         (outcome != Err(Stop::Unsuited)).then_some((all, outcome.is_ok()))
     }
 
-    /// `None` if an atom is read twice, the time runs out, or the theory cannot hold.
-    pub fn marginals(&self, clock: &Clock) -> Option<Vec<(GroundAtom, f64)>> {
+    pub fn marginals(&self, clock: &Clock) -> Result<Vec<(GroundAtom, f64)>, Stop> {
         let mut found = Vec::new();
         self.each_grounding(true, clock, |grounding, atoms| {
             if !clock.allows_pass(atoms.len(), CONDITIONING) {
                 return Err(Stop::PastLimit);
             }
+            let (prop, root) = (grounding.prop, grounding.root);
             let coin = |var: usize| self.instance.chance_of(atoms[var]);
-            let own = grounding.prop.read_once_posteriors(grounding.root, coin);
-            let own = own.ok_or(Stop::Unsuited)?;
+            let cause = || match prop.read_once(root, coin) {
+                Some(chance) if chance.p.is_zero() => Stop::Impossible,
+                _ => Stop::Unsuited,
+            };
+            let own = prop.read_once_posteriors(root, coin).ok_or_else(cause)?;
             found.extend(own.into_iter().map(|(var, p)| (atoms[var], p)));
             Ok(())
-        })
-        .ok()?;
+        })?;
 
         let relations = &self.instance.theory.relations;
         found.retain(|(atom, _)| !relations[atom.relation].is_hidden());
-        Some(found)
+        Ok(found)
     }
 
     /// `visit` gets each grounding with the atoms of its variables, which no other grounding has.

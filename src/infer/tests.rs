@@ -6,8 +6,10 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::contradictions::Contradictions;
 use super::count::Trace;
 use super::count_loss::CountLoss;
+use super::marginals::Marginals;
 use super::optimise::{Found, Prices, search, wander};
 use super::read_once::{Extent, ReadOnce};
 use super::special::{Assignment, Pairwise};
@@ -242,6 +244,38 @@ fn a_long_count_keeps_its_method_beside_another_rule() {
     assert!(matches!(found, Weighed::Exact(_, Inference::Counts)));
 }
 
+/// With Q summed out, P is a count that reads no atom twice.
+#[test]
+fn a_long_count_beside_a_rule_for_each_object_has_a_junction_tree() {
+    const SIZE: usize = 700;
+    let count = "a: exists atmost 300 x. P(x)";
+    let theory = Theory::parse(&format!("{count} b: P(x) -> Q(x)")).unwrap();
+    let logits = Vec::from_iter((0..SIZE).map(|place| 1.0 + (place as f64).sin()));
+    let beliefs = |logits: Vec<f64>| Beliefs::new().logits("P", &[SIZE], logits);
+    let both = beliefs(logits.clone()).probabilities("Q", &[SIZE], vec![0.5; SIZE]);
+    let instance = Instance::new(&theory, &both, Access::Tabulate).unwrap();
+    let clock = Clock::default();
+    let Weighed::Exact(found, Inference::JunctionTree) =
+        weigh(&instance, &Vec::from_iter(&theory.sentences), &clock)
+    else {
+        panic!("it has no junction tree");
+    };
+
+    let theory = Theory::parse(count).unwrap();
+    let given_b = beliefs(logits.iter().map(|logit| logit + 0.5f64.ln()).collect());
+    let instance = Instance::new(&theory, &given_b, Access::Tabulate).unwrap();
+    let Weighed::Exact(of_count, Inference::Counts) =
+        weigh(&instance, &[&theory.sentences[0]], &clock)
+    else {
+        panic!("the count is not weighed by itself");
+    };
+    let of_b = logits
+        .iter()
+        .map(|logit| -(-0.5 / (1.0 + (-logit).exp())).ln_1p());
+    assert!(of_count.loss() > 10.0);
+    assert_close(found.loss(), of_count.loss() + of_b.sum::<f64>(), count);
+}
+
 #[test]
 fn circuits_agree_with_every_world() {
     let cases: [(String, &[usize]); 9] = [
@@ -311,10 +345,14 @@ fn circuits_agree_with_every_world() {
             let values = trace.variables.concat();
             let priors = Vec::from_iter(values.iter().map(|value| value.weight(&instance)));
             let (found, gains) = trace.gains(&priors)?;
-            for ((value, prior), gain) in values.iter().zip(priors).zip(gains) {
+            let posteriors = trace.posteriors(&priors)?;
+            for (place, value) in values.iter().enumerate() {
                 if let Some(atom) = value.atom() {
                     let expected = weight(&|atoms, holds| holds && atoms.contains(&atom)) / total;
-                    assert!((prior.to_f64() + gain - expected).abs() < 1e-9, "{text}");
+                    let by_gain = priors[place].to_f64() + gains[place];
+                    assert!((by_gain - expected).abs() < 1e-9, "{text}");
+                    let error = (posteriors[place] - expected).abs();
+                    assert!(error <= 1e-9 * expected + expected.min(1e-28), "{text}");
                 }
             }
             Some(found.to_f64())
@@ -379,6 +417,80 @@ fn a_tiny_epsilon_keeps_its_digits() {
         49.0 * (-60f64).exp(),
         "a chain",
     );
+}
+
+#[test]
+fn a_tiny_exact_loss_keeps_its_digits() {
+    let cases: [(String, &[usize]); 3] = [
+        (
+            format!("{TAGS} r: tag(s, i, 2) -> tag(s, i - 1, 1) | tag(s, i - 1, 2)"),
+            &[2, 3, 3],
+        ),
+        (
+            format!("{PEOPLE} r: (exists a. risky(a) xor old(a)) -> forall b. old(b)"),
+            &[4],
+        ),
+        ("R is strict_order".to_owned(), &[3]),
+    ];
+    let clock = Clock::default();
+    for (text, sizes) in cases {
+        // The first outcome and the false atoms are a solution.
+        let theory = Theory::parse(&text).unwrap();
+        let mut beliefs = drawn(&theory, sizes, 0, 1.0);
+        for relation in theory.relations().iter().filter(|own| !own.given) {
+            let shape = Vec::from_iter(relation.sorts.iter().map(|&sort| sizes[sort]));
+            let logit = |place: usize| match place % 3 {
+                0 if shape.len() == 3 => 0.3,
+                _ => -44.0 - (place as f64).sin(),
+            };
+            let logits = Vec::from_iter((0..shape.iter().product()).map(logit));
+            beliefs = beliefs.logits(relation.name(), &shape, logits);
+        }
+        let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+        let failures = worlds(&instance, &beliefs).into_iter().filter(|own| !own.2);
+        let expected: f64 = failures.map(|own| own.0).sum();
+        assert!((1e-20..1e-17).contains(&expected), "{text}");
+
+        for effort in [Effort::Exact, Effort::Shallow] {
+            let exact = Exact::new(&instance, effort, &clock).unwrap();
+            assert_eq!(exact.trees.is_some(), effort == Effort::Shallow);
+            let found = exact.evaluate(&exact.logits(&instance), 1, true, Duration::MAX);
+            assert_close(found.unwrap().0[0], expected, &text);
+        }
+
+        let trace = Trace::new(&instance, false, usize::MAX, &clock).unwrap();
+        let values = trace.variables.iter().flatten();
+        let priors = Vec::from_iter(values.map(|value| value.weight(&instance)));
+        assert_close(trace.doubled_weight(&priors).loss(), expected, &text);
+    }
+}
+
+#[test]
+fn a_contradiction_that_takes_a_search_is_found_and_lifted() {
+    let text = "sort A, C = 0..2 relation F(A), P(A), Q(A), has(A, C) exclusive c in has(a, c)
+                r: F(a) -> (P(a) xor Q(a))
+                s: has(a, 0) -> (P(a) <-> Q(a))";
+    let theory = Theory::parse(text).unwrap();
+    let never = f64::NEG_INFINITY;
+    let beliefs = drawn(&theory, &[2, 3], 0, 1.0)
+        .probabilities("F", &[2], vec![1.0, 1.0])
+        .logits("has", &[2, 3], vec![0.2, never, 0.1, 3.0, never, never]);
+    let instance = Instance::new(&theory, &beliefs, Access::Tabulate).unwrap();
+    let clock = Clock::default();
+    let find = |instance: &Instance<'_>| Contradictions::find(instance, &clock).unwrap();
+
+    let found = find(&instance).unwrap();
+    let lifted = found.lifted(&instance);
+    let lifted = Instance::new(&theory, &lifted, Access::Tabulate).unwrap();
+    assert!(find(&lifted).is_none());
+    for outcome in 0..3 {
+        let chance = |own: &Instance<'_>, row: u32| own.chance(3, &[row, outcome]).p.to_f64();
+        assert_close(chance(&lifted, 0), chance(&instance, 0), "the first row");
+        assert_close(chance(&lifted, 1), 1.0 / 3.0, "the second row");
+    }
+
+    let others = found.set_aside(Marginals::exact(Vec::new(), Inference::Search));
+    assert_eq!(others.impossible, ["1"]);
 }
 
 /// The general search is the reference here, and the tests of `repair` hold it to brute force.

@@ -3,6 +3,7 @@
 use super::Value;
 use super::count::Trace;
 use super::logits::{evaluate_rows, logit_at, priors};
+use crate::base::{Doubled, Wide};
 use crate::data::instance::GroundAtom;
 
 pub(crate) struct TraceLoss {
@@ -33,8 +34,7 @@ impl TraceLoss {
         derivatives: bool,
     ) -> (Vec<f64>, Vec<f64>) {
         evaluate_rows(logits, items, derivatives, |row, slopes| {
-            let logit = |slot: u32| logit_at(row, constants, slot);
-            let priors = Vec::from_iter(self.variables.iter().flat_map(|own| priors(own, logit)));
+            let priors = self.priors(row, constants);
             if slopes.is_empty() {
                 return (-self.trace.weight(&priors).ln()).max(0.0);
             }
@@ -49,5 +49,15 @@ impl TraceLoss {
             }
             (-weight.ln()).max(0.0)
         })
+    }
+
+    /// Γ for one row of logits.
+    pub fn doubled_weight(&self, row: &[f64], constants: &[f64]) -> Doubled {
+        self.trace.doubled_weight(&self.priors(row, constants))
+    }
+
+    fn priors(&self, row: &[f64], constants: &[f64]) -> Vec<Wide> {
+        let logit = |slot: u32| logit_at(row, constants, slot);
+        Vec::from_iter(self.variables.iter().flat_map(|own| priors(own, logit)))
     }
 }

@@ -3,6 +3,7 @@
 
 use super::logits::{evaluate_rows, logit_at, priors};
 use super::{JunctionTrees, Value};
+use crate::base::Doubled;
 use crate::data::instance::GroundAtom;
 
 pub(crate) struct TreeLoss {
@@ -40,6 +41,26 @@ impl TreeLoss {
             let losses = parts.map(|part| self.add_part(part, row, constants, slopes));
             losses.sum::<f64>().max(0.0)
         })
+    }
+
+    /// Γ for one row of logits.
+    pub fn doubled_weight(&self, row: &[f64], constants: &[f64]) -> Doubled {
+        let logit = |slot: u32| logit_at(row, constants, slot);
+        let mut all = Doubled::ONE;
+        for (part, values) in self.parts.iter().enumerate() {
+            let tree = self.trees.tree(part);
+            let mut weights = Vec::with_capacity(values.len());
+            for size in tree.sizes() {
+                let own = &values[weights.len()..][..size];
+                let priors = Vec::from_iter(priors(own, logit));
+                match own[0].0 {
+                    Value::State => weights.extend(priors.into_iter().map(Doubled::from)),
+                    _ => weights.extend(Doubled::distribution(&priors)),
+                }
+            }
+            all = all * tree.circuit.weight(&weights);
+        }
+        all
     }
 
     /// The derivative by an atom's logit is its probability less its marginal.

@@ -8,7 +8,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Bdd, Edge};
-use crate::base::{Chance, Wide};
+use crate::base::{Chance, Doubled, Wide};
 
 pub(crate) trait Semiring: Copy {
     const ZERO: Self;
@@ -43,6 +43,7 @@ macro_rules! semiring {
 }
 
 semiring!(Wide: Wide::ZERO, Wide::ONE, |a, b| a + b, a * b);
+semiring!(Doubled: Doubled::ZERO, Doubled::ONE, |a, b| a + b, a * b);
 semiring!(f64: 0.0, 1.0, |a, b| a + b, a * b);
 semiring!(bool: false, true, |a, b| a | b, a & b);
 semiring!(Cost: Cost(f64::INFINITY), Cost(0.0), |a, b| Cost(a.0.min(b.0)), Cost(a.0 + b.0));

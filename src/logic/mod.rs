@@ -16,6 +16,6 @@ mod tests;
 mod tilted;
 
 pub(crate) use bdd::{Bdd, Edge, TooLarge};
-pub(crate) use circuit::{Circuit, Decision};
+pub(crate) use circuit::{Circuit, Decision, Semiring};
 pub(crate) use compile::{Effort, STEP_LIMIT, compile, compile_in_order};
 pub(crate) use prop::{Lit, Node, Prop, counting_states};

@@ -1,6 +1,7 @@
 //! `lint` and `repair`, against brute force and on real predictions.
 
 mod brute;
+mod contradictions;
 mod features;
 mod lint;
 mod mirrors;

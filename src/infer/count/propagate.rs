@@ -1,7 +1,7 @@
 //! A partial world, with the values that its constraints force and a trail to undo them by.
 
 use super::network::{Network, Readers};
-use super::residual::{Residuals, WIDTH_LIMIT};
+use super::residual::{NODE_LIMIT, Residuals, WIDTH_LIMIT};
 use crate::base::Meter;
 use crate::logic::Circuit;
 
@@ -35,9 +35,11 @@ impl<'a> Propagator<'a> {
         mut meter: Meter<'a>,
     ) -> Option<Self> {
         let whole = |constraint: u32| {
-            meter.spend(1).filter(|()| {
-                network.scopes.get(constraint).len() <= WIDTH_LIMIT && !residuals.is_full()
-            })?;
+            let is_small = network.scopes.get(constraint).len() <= WIDTH_LIMIT
+                && network.shape(constraint).nodes.len() <= NODE_LIMIT;
+            meter
+                .spend(1)
+                .filter(|()| is_small && !residuals.is_full())?;
             Some(residuals.whole(network, constraint))
         };
         let states = network.constraints().map(whole).collect::<Option<_>>()?;

@@ -12,6 +12,9 @@ use crate::logic::{Circuit, Decision};
 /// The most coins in a constraint whose residuals are taken; the recursion goes as deep.
 pub(crate) const WIDTH_LIMIT: usize = 2_048;
 
+/// The most nodes in its diagram, which is gone through for each residual.
+pub(crate) const NODE_LIMIT: usize = 1 << 16;
+
 /// The most bytes that residuals may take.
 const MEMORY_LIMIT: usize = 128 << 20;
 

@@ -8,7 +8,7 @@ use super::components::search;
 use super::grounding::ground_with_values;
 use super::residual::Residuals;
 use super::search::{Measure, Search};
-use crate::base::{Chance, Clock, Wide};
+use crate::base::{Chance, Clock, Doubled, Wide};
 use crate::data::instance::Instance;
 use crate::infer::Value;
 use crate::infer::factors::SumProduct;
@@ -17,6 +17,8 @@ use crate::infer::factors::SumProduct;
 const SIZE_LIMIT: usize = 1 << 24;
 /// The value that weighs 1. Those of the coins follow, each false and then true.
 const UNIT: u32 = 0;
+/// A difference that is less than this share of its terms is a rounding error.
+const ROUNDING: f64 = 1e-28;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Node(u32);
@@ -91,7 +93,44 @@ impl Trace {
         self.circuit.weight(&weights(&self.coins(priors)))
     }
 
-    /// That weight, and by how much each value is likelier among the solutions than its prior says.
+    /// That weight, to twice the digits.
+    pub fn doubled_weight(&self, priors: &[Wide]) -> Doubled {
+        self.circuit.weight(&doubled_weights(&self.coins(priors)))
+    }
+
+    /// Each value's probability among the solutions. `None` if their weight is 0.
+    ///
+    /// It is the prior with the [gain](Self::gains), which may all but cancel. So both have twice the
+    /// digits here.
+    pub fn posteriors(&self, priors: &[Wide]) -> Option<Vec<f64>> {
+        let weights = doubled_weights(&self.coins(priors));
+        let (weight, derivatives) = self.circuit.derivatives(&weights);
+        let total = Some(weight.rounded()).filter(|total| !total.is_zero())?;
+        // What the theory rules out must not be left a rounding error from 0.
+        let share = |part: Doubled, terms: Wide| match part.rounded() {
+            part if part < terms * Wide::new(ROUNDING) => 0.0,
+            part => (part / total).to_f64().min(1.0),
+        };
+
+        let sides = weights[1..].as_chunks().0.iter();
+        let mut coins = sides.zip(derivatives[1..].as_chunks().0);
+        let mut posteriors = Vec::with_capacity(priors.len());
+        for values in &self.variables {
+            // The weight of the solutions with a value that is still to come, and the size of its terms.
+            let mut left = weight;
+            let mut terms = total;
+            for (&[q, p], &[no, yes]) in coins.by_ref().take(values.len() - 1) {
+                let own = p * q * (yes - no);
+                posteriors.push(share(left * p + own, terms * p.rounded()));
+                left = left * q - own;
+                terms = terms * q.rounded() + left.rounded();
+            }
+            posteriors.push(share(left, terms));
+        }
+        Some(posteriors)
+    }
+
+    /// The weight, and by how much each value is likelier among the solutions than its prior says.
     /// `None` if the weight is 0.
     pub fn gains(&self, priors: &[Wide]) -> Option<(Wide, Vec<f64>)> {
         let coins = self.coins(priors);
@@ -137,4 +176,9 @@ impl Trace {
 fn weights(coins: &[Chance]) -> Vec<Wide> {
     let sides = coins.iter().flat_map(|coin| [coin.q, coin.p]);
     [Wide::ONE].into_iter().chain(sides).collect()
+}
+
+fn doubled_weights(coins: &[Chance]) -> Vec<Doubled> {
+    let sides = coins.iter().copied().flat_map(Doubled::sides);
+    [Doubled::ONE].into_iter().chain(sides).collect()
 }

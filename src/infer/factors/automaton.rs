@@ -8,19 +8,25 @@ use smallvec::smallvec;
 
 use super::conjunct::{Conjunct, Read};
 use super::encoding::Encoder;
-use super::graph::{Entry, Factor, Scope, Value};
+use super::graph::{Entry, Factor, Scope, Table, Value};
 use crate::logic::{Edge, compile_in_order};
 
-/// The most states that an automaton has at one place.
-const STATE_LIMIT: usize = 1 << 9;
+/// The most states that an automaton has at one place, and that its counts have in all.
+const STATE_LIMIT: usize = 1 << 12;
+const COUNTING_LIMIT: usize = 1 << 22;
+/// The steps that a diagram may take, besides those for its formula and its counts.
+const DIAGRAM_STEPS: usize = 1 << 15;
 
 impl Encoder<'_> {
     /// The states are the nodes of a decision diagram that reads the variables as they are written.
     pub fn by_automaton(&mut self, conjunct: &Conjunct<'_>, otherwise: Entry) -> Option<()> {
-        // A count with more states would be refused only after its diagram was built.
+        // A larger count would be refused only after its diagram was built.
         let nodes = conjunct.prop.nodes();
-        let has_room = |&node: &usize| nodes[node].counting_states() <= STATE_LIMIT;
-        conjunct.nodes.iter().all(has_room).then_some(())?;
+        let mut counting = 0;
+        for node in conjunct.nodes.iter().map(|&node| &nodes[node]) {
+            counting += node.counting_states() * node.parts().len();
+            (node.counting_states() <= STATE_LIMIT && counting <= COUNTING_LIMIT).then_some(())?;
+        }
 
         let mut variables = Vec::new();
         let mut ranks = FxHashMap::default();
@@ -34,7 +40,7 @@ impl Encoder<'_> {
         reads.sort_by_key(|read| ranks[&read.variable]);
 
         let order = reads.iter().map(|read| read.indicator as u32);
-        let budget = 64 * STATE_LIMIT + 64 * conjunct.nodes.len();
+        let budget = DIAGRAM_STEPS + 64 * conjunct.nodes.len() + 2 * counting;
         let clock = Some(self.meter.clock);
         let (bdd, roots) = compile_in_order(
             conjunct.prop,
@@ -88,33 +94,34 @@ impl Encoder<'_> {
             scope.push(variable);
 
             if place + 1 == variables.len() {
-                let table = reached.into_iter().map(last).collect();
+                let table = Table::Entries(reached.into_iter().map(last).collect());
                 self.graph.factors.push(Factor { scope, table });
                 break;
             }
 
             let mut numbers = FxHashMap::default();
             states.clear();
-            for &state in &reached {
-                numbers.entry(state).or_insert_with(|| {
+            let number = |state: S| {
+                *numbers.entry(state).or_insert_with(|| {
                     states.push(state);
-                    states.len() - 1
-                });
-            }
+                    states.len() as u32 - 1
+                })
+            };
+            let next: Vec<u32> = reached.into_iter().map(number).collect();
             (states.len() <= STATE_LIMIT).then_some(())?;
-            self.entries += reached.len() * states.len();
-            self.spend(8 * reached.len() + reached.len() * states.len() / 16)?;
+            self.bytes += size_of_val(&next[..]) + states.len() * size_of::<Value>();
+            self.spend(8 * next.len())?;
 
-            let mut table = vec![Entry::Excluded; reached.len() * states.len()];
-            for (row, state) in table.chunks_mut(states.len()).zip(&reached) {
-                row[numbers[state]] = Entry::Holds;
-            }
-            let next = self.graph.values.len() as u32;
+            let table = Table::Steps {
+                next,
+                values: states.len(),
+            };
+            let state = self.graph.values.len() as u32;
             self.graph
                 .values
                 .push(smallvec![Value::State; states.len()]);
-            scope.push(next);
-            let scope = std::mem::replace(&mut scope, smallvec![next]);
+            scope.push(state);
+            let scope = std::mem::replace(&mut scope, smallvec![state]);
             self.graph.factors.push(Factor { scope, table });
         }
         Some(())

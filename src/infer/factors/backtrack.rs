@@ -2,12 +2,14 @@
 //! consistency, kept as a circuit (Huang and Darwiche, 2007).
 
 use super::circuit::SumProduct;
-use super::graph::{Entry, Graph};
+use super::graph::{Entry, Factor, Graph};
 use crate::base::Meter;
 
 /// The most entries of tables that the search may read, and the most decisions on one path.
 const STEP_LIMIT: usize = 1 << 27;
 const DEPTH_LIMIT: usize = 512;
+/// A search reads the tables at least so many times.
+const FEWEST_PASSES: usize = 2;
 
 struct Search<'a, 'c> {
     graph: &'a Graph,
@@ -15,6 +17,8 @@ struct Search<'a, 'c> {
     /// By variable: the number of its first value, and the factors that read it.
     firsts: Vec<usize>,
     readers: Vec<Vec<usize>>,
+    /// By factor, every entry.
+    tables: Vec<Vec<Entry>>,
     circuit: SumProduct,
 }
 
@@ -23,6 +27,11 @@ type Domains = Vec<bool>;
 
 /// `None` if the search is too long.
 pub(super) fn backtrack(graph: &Graph, meter: &mut Meter<'_>) -> Option<SumProduct> {
+    let entries = graph.factors.iter().map(|factor| factor.table.len());
+    (entries.sum::<usize>() <= STEP_LIMIT / FEWEST_PASSES).then_some(())?;
+    let spelt_out =
+        |Factor { table, .. }: &Factor| (0..table.len()).map(|at| table.get(at)).collect();
+
     let mut readers = vec![Vec::new(); graph.values.len()];
     for (number, factor) in graph.factors.iter().enumerate() {
         factor
@@ -35,6 +44,7 @@ pub(super) fn backtrack(graph: &Graph, meter: &mut Meter<'_>) -> Option<SumProdu
         meter,
         firsts: graph.first_values(),
         readers,
+        tables: graph.factors.iter().map(spelt_out).collect(),
         circuit: SumProduct::new(),
     };
 
@@ -101,9 +111,10 @@ impl Search<'_, '_> {
 
         while let Some(number) = stale.pop() {
             let factor = &self.graph.factors[number];
-            self.meter.spend(factor.table.len())?;
+            let table = &self.tables[number];
+            self.meter.spend(table.len())?;
             (self.meter.steps <= STEP_LIMIT).then_some(())?;
-            if !self.mark_supported(&factor.scope, &factor.table, domains, &mut is_supported) {
+            if !self.mark_supported(&factor.scope, table, domains, &mut is_supported) {
                 return Some(false);
             }
 

@@ -3,6 +3,7 @@
 //! One pass over it gives the weight or the cheapest solution, and a pass back gives the marginals.
 
 use crate::base::{Chance, Wide};
+use crate::logic::Semiring;
 
 pub(crate) struct SumProduct {
     /// Each node's terms, end to end. A term is the number of a value, and then some earlier nodes.
@@ -117,18 +118,36 @@ impl SumProduct {
         results
     }
 
-    fn sums(&self, weights: &[Wide]) -> Vec<Wide> {
-        self.fold(
-            [Wide::ZERO, Wide::ONE, Wide::ZERO],
-            |value| weights[value],
-            |a, b| a + b,
-            |a, b| a * b,
-        )
+    fn sums<S: Semiring>(&self, weights: &[S]) -> Vec<S> {
+        let constants = [S::ZERO, S::ONE, S::ZERO];
+        self.fold(constants, |value| weights[value], S::plus, S::times)
     }
 
     /// The weight of the solutions, given that of each value.
-    pub fn weight(&self, weights: &[Wide]) -> Wide {
+    pub fn weight<S: Semiring>(&self, weights: &[S]) -> S {
         self.sums(weights)[self.root as usize]
+    }
+
+    /// That weight, and its derivative by the weight of each value.
+    pub fn derivatives<S: Semiring>(&self, weights: &[S]) -> (S, Vec<S>) {
+        let sums = self.sums(weights);
+        let mut by_node = vec![S::ZERO; sums.len()];
+        let mut by_value = vec![S::ZERO; weights.len()];
+        by_node[self.root as usize] = S::ONE;
+
+        for node in self.inner_nodes().rev() {
+            let above = by_node[node];
+            let times_child = |product: S, &child: &u32| product.times(sums[child as usize]);
+            for (value, children) in self.terms(node) {
+                by_value[value] = by_value[value].plus(children.iter().fold(above, times_child));
+                for (place, &child) in children.iter().enumerate() {
+                    let others = children[..place].iter().chain(&children[place + 1..]);
+                    let own = others.fold(above.times(weights[value]), times_child);
+                    by_node[child as usize] = by_node[child as usize].plus(own);
+                }
+            }
+        }
+        (sums[self.root as usize], by_value)
     }
 
     /// The weights of the solutions and of the other worlds, for a circuit that has both.

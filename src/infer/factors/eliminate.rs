@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 use super::circuit::SumProduct;
-use super::graph::{Entry, Graph, Scope};
+use super::graph::{Entry, Graph, Scope, Table};
 use crate::base::Meter;
 
 /// The most numbers in a circuit, which keeps it within 256 MiB.
@@ -127,13 +127,35 @@ impl Summer<'_> {
         let sizes: Vec<usize> = scope.iter().map(|&own| graph.size(own)).collect();
         let mut assignment = vec![0; sizes.len()];
 
+        // A step of an automaton leaves its next state only one value.
+        let steps = bucket
+            .factors
+            .iter()
+            .enumerate()
+            .find_map(|(number, &factor)| {
+                let factor = &graph.factors[factor];
+                match &factor.table {
+                    Table::Steps { next, .. } if factor.decided() == Some(variable) => {
+                        Some((number, next))
+                    }
+                    _ => None,
+                }
+            });
+
         self.known.clear();
         let mut nodes = Vec::new();
         let mut terms = Vec::new();
         for _ in 0..sizes.iter().product() {
-            meter.spend(graph.size(variable) * cursors.len() / 4 + 1)?;
+            let values = match steps {
+                Some((number, next)) => {
+                    let only = next[cursors[number].place / graph.size(variable)] as usize;
+                    only..only + 1
+                }
+                None => 0..graph.size(variable),
+            };
+            meter.spend(values.len() * cursors.len() / 4 + 1)?;
             terms.clear();
-            for value in 0..graph.size(variable) {
+            for value in values {
                 self.add_term(bucket, &cursors, value, first_value, &mut terms);
             }
             nodes.push(self.node(&terms, bucket.messages.len() + usize::from(self.failures)));
@@ -157,7 +179,7 @@ impl Summer<'_> {
             .map(|own| own.place + value * own.strides[own.strides.len() - 1]);
         let mut entry = Entry::Holds;
         for (&factor, place) in bucket.factors.iter().zip(places.by_ref()) {
-            entry = entry.max(self.graph.factors[factor].table[place]);
+            entry = entry.max(self.graph.factors[factor].table.get(place));
         }
         if entry == Entry::Excluded || entry == Entry::Fails && !self.failures {
             return;

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::STEP_LIMIT;
 use super::conjunct::{Conjunct, Nogoods, Read};
-use super::graph::{Entry, Factor, Graph, Scope, Value};
+use super::graph::{Entry, Factor, Graph, Scope, Table, Value};
 use crate::base::{Clock, Meter};
 use crate::data::instance::{GroundAtom, Instance};
 use crate::ground::{Grounding, Variable, Variables};
@@ -20,16 +20,16 @@ use crate::logic::Lit;
 /// The most entries of a table over at most four variables, and of any other.
 const NARROW_TABLE: usize = 1 << 20;
 const WIDE_TABLE: usize = 1 << 8;
-/// The most entries in all.
-const ENTRY_LIMIT: usize = 1 << 27;
+/// The most bytes in all.
+const MEMORY_LIMIT: usize = 1 << 27;
 /// With more factors than this for each variable, the treewidth cannot be small.
 const CROWDED: usize = 48;
 
 /// Its methods give `None` once a limit is passed, or the time is up.
 pub(super) struct Encoder<'a> {
     pub graph: Graph,
-    /// In all the tables.
-    pub entries: usize,
+    /// Of all the tables, and of the states of automata.
+    pub bytes: usize,
     /// The defined atoms that have a variable, but no factor for their body yet.
     pub undefined: Vec<GroundAtom>,
     pub meter: Meter<'a>,
@@ -45,7 +45,7 @@ impl<'a> Encoder<'a> {
     pub fn new(instance: &'a Instance<'a>, clock: &'a Clock) -> Self {
         Self {
             graph: Graph::default(),
-            entries: 0,
+            bytes: 0,
             undefined: Vec::new(),
             meter: Meter::new(clock),
             instance,
@@ -58,7 +58,7 @@ impl<'a> Encoder<'a> {
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.meter.spend(steps)?;
         let is_crowded = self.graph.factors.len() > CROWDED * self.graph.values.len() + 1024;
-        (self.meter.steps <= STEP_LIMIT && self.entries <= ENTRY_LIMIT && !is_crowded).then_some(())
+        (self.meter.steps <= STEP_LIMIT && self.bytes <= MEMORY_LIMIT && !is_crowded).then_some(())
     }
 
     /// The graph's variable for one of the ground theory's.
@@ -186,7 +186,10 @@ impl<'a> Encoder<'a> {
         let sizes: SmallVec<[usize; 8]> = scope.iter().map(|&own| self.graph.size(own)).collect();
 
         let factor = self.table(scope);
-        let marked = nogoods.mark(&mut self.graph.factors[factor].table, &order, &sizes, entry);
+        let Table::Entries(table) = &mut self.graph.factors[factor].table else {
+            unreachable!("only an automaton makes steps")
+        };
+        let marked = nogoods.mark(table, &order, &sizes, entry);
         self.spend(marked)
     }
 
@@ -197,10 +200,10 @@ impl<'a> Encoder<'a> {
                 .iter()
                 .map(|&variable| self.graph.size(variable))
                 .product();
-            self.entries += entries;
+            self.bytes += entries;
             self.graph.factors.push(Factor {
                 scope: scope.clone(),
-                table: vec![Entry::Holds; entries],
+                table: Table::Entries(vec![Entry::Holds; entries]),
             });
             self.graph.factors.len() - 1
         })

@@ -58,8 +58,49 @@ pub(super) enum Entry {
 #[derive(Clone)]
 pub(super) struct Factor {
     pub scope: Scope,
-    /// In row-major order.
-    pub table: Vec<Entry>,
+    pub table: Table,
+}
+
+/// In row-major order.
+#[derive(Clone)]
+pub(super) enum Table {
+    Entries(Vec<Entry>),
+    /// The other variables decide the last, which has so many `values`. This has its value for each of
+    /// their assignments, and any other is excluded.
+    Steps {
+        next: Vec<u32>,
+        values: usize,
+    },
+}
+
+impl Table {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Entries(entries) => entries.len(),
+            Self::Steps { next, values } => next.len() * values,
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, place: usize) -> Entry {
+        match self {
+            Self::Entries(entries) => entries[place],
+            Self::Steps { next, values } if next[place / values] as usize == place % values => {
+                Entry::Holds
+            }
+            Self::Steps { .. } => Entry::Excluded,
+        }
+    }
+}
+
+impl Factor {
+    /// The variable that its others decide, if there is one.
+    pub fn decided(&self) -> Option<u32> {
+        match self.table {
+            Table::Entries(_) => None,
+            Table::Steps { .. } => self.scope.last().copied(),
+        }
+    }
 }
 
 #[derive(Clone, Default)]

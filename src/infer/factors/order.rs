@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
 
-use super::graph::Graph;
+use super::graph::{Factor, Graph};
 use crate::base::Meter;
 
 /// A variable with more neighbours than this cannot be eliminated yet.
@@ -37,6 +37,8 @@ pub(super) fn elimination_order(
 struct Elimination<'a> {
     graph: &'a Graph,
     neighbours: Vec<FxHashSet<u32>>,
+    /// By variable, the factor in which others decide it, until one of those is eliminated.
+    deciders: Vec<Option<&'a Factor>>,
     order: Vec<u32>,
     /// How many the tables so far have, and may have.
     entries: f64,
@@ -46,7 +48,11 @@ struct Elimination<'a> {
 impl<'a> Elimination<'a> {
     fn new(graph: &'a Graph, limit: f64) -> Self {
         let mut neighbours = vec![FxHashSet::default(); graph.values.len()];
+        let mut deciders = vec![None; graph.values.len()];
         for factor in &graph.factors {
+            if let Some(variable) = factor.decided() {
+                deciders[variable as usize] = Some(factor);
+            }
             for &variable in &factor.scope {
                 let others = factor.scope.iter().filter(|&&other| other != variable);
                 neighbours[variable as usize].extend(others);
@@ -55,6 +61,7 @@ impl<'a> Elimination<'a> {
         Self {
             graph,
             neighbours,
+            deciders,
             order: Vec::new(),
             entries: 0.0,
             limit,
@@ -62,7 +69,9 @@ impl<'a> Elimination<'a> {
     }
 
     fn table_size(&self, variable: u32) -> f64 {
-        let clique = self.neighbours[variable as usize].iter().chain([&variable]);
+        let is_open = self.deciders[variable as usize].is_none();
+        let around = self.neighbours[variable as usize].iter();
+        let clique = around.chain(is_open.then_some(&variable));
         clique.map(|&own| self.graph.size(own) as f64).product()
     }
 
@@ -75,6 +84,7 @@ impl<'a> Elimination<'a> {
         let around = std::mem::take(&mut self.neighbours[variable as usize]);
         meter.spend(16 + around.len().pow(2))?;
         for &neighbour in &around {
+            self.deciders[neighbour as usize].take_if(|own| own.scope.contains(&variable));
             let own = &mut self.neighbours[neighbour as usize];
             own.remove(&variable);
             own.extend(around.iter().filter(|&&other| other != neighbour));

@@ -285,12 +285,13 @@ fn with_a_solution(
     options: &WeightOptions,
     clock: &Clock,
 ) -> Answer {
-    // With more, writing a solution out and checking it would overrun the budget.
-    const MOST_ATOMS: usize = 100_000;
+    // With more for each second of the budget, writing a solution out and checking it would overrun.
+    const MOST_ATOMS: f64 = 100_000.0;
+    let most_atoms = MOST_ATOMS * options.budget.as_secs_f64().max(1.0);
     let atoms: usize = instance.tables.iter().map(|table| table.stored()).sum();
     let is_unbounded =
         matches!(answer, Answer::Bounded { bounds, .. } if bounds.high.is_infinite());
-    if !is_unbounded || atoms > MOST_ATOMS || instance.any_skips {
+    if !is_unbounded || atoms as f64 > most_atoms || instance.any_skips {
         return answer;
     }
 
