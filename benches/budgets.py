@@ -35,6 +35,7 @@ PROBLEMS = {
     "Three colours on 5,000 nodes": "colours.thy colours.npz --logits",
     "One count over 4 million atoms": "'exists atmost 1000 x, y. G(x, y)' g2000.npz",
     "One count that reads 90,000 atoms twice": "'exists atmost 1000 x, y. G(x, y) & G(y, x)' g300.npz",
+    "A count beside a rule for each of 4,000 objects": "'a: exists atmost 900 x. P(x)  b: P(x) -> Q(x)' two.npz",
     "A count for each of 2,000 rows": "'forall x. exists atmost 100 y. G(x, y)' g2000.npz",
     "The same for 3,000 rows": "'forall x. exists atmost 100 y. G(x, y)' g3000.npz",
     "Asymmetry on 9 million atoms": "'G is asymmetric' g3000.npz",
@@ -57,6 +58,7 @@ def write_more() -> None:
     hidden = random.integers(0, 3, 5000)
     edge = np.triu((random.random((5000, 5000), np.float32) < 0.001) & (hidden[:, None] != hidden))
     np.savez("colours.npz", has=random.normal(size=(5000, 3)), edge=edge)
+    np.savez("two.npz", P=random.uniform(0.01, 0.99, 4000), Q=random.uniform(0.01, 0.99, 4000))
 
 
 def share(task: str, problem: str) -> str:
