@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import scipy.sparse
 import torch
 
 import congruo
@@ -184,9 +183,11 @@ def test_projection():
     assert given.impossible == ["2"] and given.beliefs["dog"][0] == pytest.approx(0.16 / 0.36)
 
 
-def test_a_contradiction_that_only_an_unlisted_outcome_could_resolve_is_an_error():
+def test_a_contradiction_that_only_an_unlisted_outcome_could_resolve_is_an_error(tmp_path):
     theory = """sort I, C = {cat, car}, O  relation K(I, C), G(O, O)  exclusive c in K(x, c)
                 r: !K(x, cat)  G is strict_total_order"""
-    data = {"K": scipy.sparse.csr_array([[1.0, 0.0]]), "G": np.full((7, 7), 0.4)}
+    data = tmp_path / "beliefs.csv"
+    pairs = (f"G,{a},{b},0.4" for a, b in itertools.product("abcdefg", repeat=2))
+    data.write_text("\n".join(["relation,arg1,arg2,p", "K,rex,cat,1", *pairs]))
     with pytest.raises(congruo.TheoryError, match="probability 0"):
         congruo.posterior(theory, data, missing=0)
