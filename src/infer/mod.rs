@@ -12,6 +12,7 @@ mod count_loss;
 mod draws;
 mod estimated;
 mod exact;
+mod exact_loss;
 mod factors;
 mod independent;
 mod logits;
