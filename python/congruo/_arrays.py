@@ -30,6 +30,11 @@ def to_numpy(value: Any, what: str) -> NDArray[Any]:
         raise DataError(f"{what} is not an array: {error}") from None
 
 
+def is_on_accelerator(value: Any) -> bool:
+    """Whether it is an array of JAX's that would have to be copied to the host to be read."""
+    return is_from(value, "jax", "Array") and any(device.platform != "cpu" for device in value.devices())
+
+
 def is_sparse(value: Any) -> bool:
     """Whether it is a sparse array of SciPy's or PyTorch's."""
     if is_from(value, "torch", "Tensor"):

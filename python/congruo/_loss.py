@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from congruo import _native
-from congruo._arrays import Floats, floats, is_sparse, listed
+from congruo._arrays import Floats, floats, is_on_accelerator, is_sparse, listed
 from congruo._beliefs import Beliefs, Table
 from congruo._errors import CongruoWarning
 from congruo._inputs import Inputs, Reduction, Rows, Shape
@@ -50,7 +50,7 @@ class Fact(NamedTuple):
 
     def is_valid(self) -> bool:
         """As far as the host can see."""
-        if self.known is None:
+        if self.known is None or is_on_accelerator(self.known):
             return True
         _, values = listed(self.known)
         return bool((np.isfinite(values) if self.relation.number else values == 1).all())
